@@ -1,0 +1,62 @@
+version: "2"
+run:
+  build-tags: [e2e]
+  timeout: 30m
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, misspell, nilerr, nolintlint, revive, unconvert, usestdlibvars]
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
+          msg: plan is pure; pass the time in
+    depguard:
+      rules:
+        plan-is-pure:
+          files: ["${base-path}/plan/**", "!$test"]
+          list-mode: lax
+          allow: [net/netip, net/url, github.com/sealer-seed/sealer/plan]
+          deny:
+            - {pkg: github.com/sealer-seed/sealer, desc: plan imports nothing else here}
+            - {pkg: os, desc: plan does no I/O}
+            - {pkg: net, desc: plan does no I/O}
+            - {pkg: syscall, desc: plan does no I/O}
+            - {pkg: math/rand, desc: plan is deterministic}
+            - {pkg: crypto/rand, desc: plan is deterministic}
+        packaging:
+          files: ["${base-path}/packaging/**"]
+          list-mode: lax
+          allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging]
+          deny: [{pkg: github.com/sealer-seed/sealer, desc: packaging may import plan only}]
+        transport:
+          files: ["${base-path}/transport/**"]
+          list-mode: lax
+          allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/transport]
+          deny: [{pkg: github.com/sealer-seed/sealer, desc: transport may import plan and packaging only}]
+        providers:
+          files: ["${base-path}/providers/**"]
+          list-mode: lax
+          allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/providers]
+          deny: [{pkg: github.com/sealer-seed/sealer, desc: providers may import plan and packaging only}]
+        coordinator:
+          files: ["${base-path}/coordinator/**"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/sealer-seed/sealer/agent, desc: the coordinator knows hosts only through their reports}
+            - {pkg: github.com/sealer-seed/sealer/test, desc: product code never imports the lab}
+        agent:
+          files: ["${base-path}/agent/**"]
+          list-mode: lax
+          allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/transport, github.com/sealer-seed/sealer/agent]
+          deny: [{pkg: github.com/sealer-seed/sealer, desc: "agent may import plan, packaging and transport only"}]
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path-except: ^plan/
+formatters:
+  enable: [gofmt]

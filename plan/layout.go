@@ -1,0 +1,50 @@
+package plan
+
+import "path"
+
+// Ports that every host uses. The API proxy and the mirror listen on loopback only.
+const (
+	APIServerPort  = 6443
+	APIProxyPort   = 6444
+	MirrorPort     = 6445
+	AgentPort      = 7443
+	RaftPort       = 7444
+	GossipPort     = 7445
+	EtcdClientPort = 2379
+	EtcdPeerPort   = 2380
+	VXLANPort      = 8472
+)
+
+// Places on a host that do not move with the data root.
+const (
+	BinDir        = "/usr/local/bin"
+	AgentBinary   = BinDir + "/sealer-agent"
+	AgentDir      = "/var/lib/sealer"
+	KubernetesDir = "/etc/kubernetes"
+	PKIDir        = KubernetesDir + "/pki"
+	AdminConfig   = KubernetesDir + "/admin.conf"
+	CRISocket     = "/run/containerd/containerd.sock"
+)
+
+// DataRoot is the directory that holds a host's bulky data; empty means /var/lib.
+type DataRoot string
+
+// Dir is the root itself.
+func (r DataRoot) Dir() string {
+	if r == "" {
+		return "/var/lib"
+	}
+	return string(r)
+}
+
+// Containerd is containerd's root directory.
+func (r DataRoot) Containerd() string { return path.Join(r.Dir(), "containerd") }
+
+// Kubelet is the kubelet's root directory.
+func (r DataRoot) Kubelet() string { return path.Join(r.Dir(), "kubelet") }
+
+// Etcd is etcd's data directory.
+func (r DataRoot) Etcd() string { return path.Join(r.Dir(), "etcd") }
+
+// Store is the directory of the host's image store.
+func (r DataRoot) Store() string { return path.Join(r.Dir(), "sealer", "store") }

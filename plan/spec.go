@@ -1,0 +1,99 @@
+// Package plan is the pure core of the installer: the cluster's spec, its
+// replicated state, and the planner that turns both, with what hosts report,
+// into per-host plans, barriers and cluster-wide tasks.
+//
+// Nothing here touches the network, the disk, a clock or randomness.
+package plan
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// Spec is the cluster as the operator declared it, with every host resolved to
+// its agent. It is replicated, so it holds no SSH or cloud secret.
+type Spec struct {
+	Name    string  `json:"name"`
+	Image   Image   `json:"image"`
+	Network Network `json:"network"`
+	// Agents pins the agent binary's digest, by architecture.
+	Agents               map[string]string `json:"agents"`
+	CertSANs             []string          `json:"certSANs,omitempty"`
+	ControlPlaneEndpoint string            `json:"controlPlaneEndpoint,omitempty"`
+	DataRoot             DataRoot          `json:"dataRoot,omitempty"`
+	MastersSchedulable   bool              `json:"mastersSchedulable,omitempty"`
+	// StageOnly stops every host after the fetch phase.
+	StageOnly bool   `json:"stageOnly,omitempty"`
+	Hosts     []Host `json:"hosts"`
+}
+
+// Image identifies a cluster image and the versions inside it.
+type Image struct {
+	Reference  string `json:"reference"`
+	Digest     string `json:"digest"`
+	Kubernetes string `json:"kubernetes"`
+	EtcdTag    string `json:"etcdTag"`
+	CoreDNSTag string `json:"coreDNSTag"`
+	PauseTag   string `json:"pauseTag"`
+}
+
+// Network is the cluster's networking, with defaults filled in.
+type Network struct {
+	PodCIDR netip.Prefix `json:"podCIDR"`
+	SvcCIDR netip.Prefix `json:"svcCIDR"`
+	// NodeCIDR, when valid, picks each host's address among several.
+	NodeCIDR netip.Prefix `json:"nodeCIDR,omitzero"`
+	Plugin   string       `json:"plugin"`
+	// MTU is that of pod interfaces; zero derives it from the host's link.
+	MTU       int    `json:"mtu,omitempty"`
+	ProxyMode string `json:"proxyMode"`
+}
+
+// Values of Network.Plugin.
+const (
+	PluginFlannel = "flannel"
+	PluginNone    = "none"
+)
+
+// Role is what a host does in the cluster.
+type Role string
+
+// The roles, under the names that a Clusterfile uses.
+const (
+	Master Role = "master"
+	Worker Role = "node"
+)
+
+// Host is one member of the cluster. ID, not an address, is its identity.
+type Host struct {
+	ID   string `json:"id"`
+	Role Role   `json:"role"`
+	// Address is how the Clusterfile names the host.
+	Address string `json:"address"`
+	// IP is where the other hosts reach it.
+	IP       netip.Addr        `json:"ip"`
+	NodeName string            `json:"nodeName"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Taints   []Taint           `json:"taints,omitempty"`
+}
+
+// Taint is a Kubernetes node taint.
+type Taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value,omitempty"`
+	Effect string `json:"effect"`
+}
+
+// Host finds a member by its agent ID.
+func (s Spec) Host(id string) (Host, bool) {
+	i := slices.IndexFunc(s.Hosts, func(h Host) bool { return h.ID == id })
+	if i < 0 {
+		return Host{}, false
+	}
+	return s.Hosts[i], true
+}
+
+// Masters lists the control-plane hosts in the spec's order.
+func (s Spec) Masters() []Host {
+	return slices.DeleteFunc(slices.Clone(s.Hosts), func(h Host) bool { return h.Role != Master })
+}
