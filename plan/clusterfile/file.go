@@ -1,0 +1,101 @@
+// Package clusterfile reads and validates a Clusterfile in sealer's v1alpha1
+// dialect. It is pure: paths, environment variables and host names that a file
+// mentions are returned as text for the caller to resolve.
+package clusterfile
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// Provider says where a cluster's hosts come from.
+type Provider string
+
+// The providers, under the names that a Clusterfile uses.
+const (
+	BareMetal Provider = "BAREMETAL"
+	Container Provider = "CONTAINER"
+	AliCloud  Provider = "ALI_CLOUD"
+)
+
+// File is a valid Clusterfile with its defaults filled in.
+type File struct {
+	Name string
+	// Image is a reference or the path of an archive.
+	Image    string
+	Provider Provider
+	// SSH is spec.ssh as written; each of Hosts carries its own merged copy.
+	SSH                SSH
+	Network            plan.Network
+	CertSANs           []string
+	Masters, Nodes     Pool
+	MastersSchedulable bool
+	// Hosts lists masters, then nodes, in file order. It is empty when the
+	// provider makes the hosts.
+	Hosts    []Host
+	DataRoot plan.DataRoot
+	// ControlPlaneEndpoint is host:port, or empty.
+	ControlPlaneEndpoint string
+	// Warnings are things to tell the operator, in line order.
+	Warnings []Problem
+
+	overrides []Host
+}
+
+// Overrides returns the hostOverrides of a cluster whose provider makes the
+// hosts. Address is the host's name, <cluster>-master-<n> or
+// <cluster>-node-<n>; only Role, NodeName, Labels and Taints are set beside it.
+// On bare metal it is empty, since Hosts already has the overrides applied.
+func (f *File) Overrides() []Host { return slices.Clone(f.overrides) }
+
+// Pool is the masters or the nodes. A size is zero when it was not given or
+// the provider cannot honour it.
+type Pool struct {
+	// Count is the number of hosts, with any provider.
+	Count     int
+	CPU       float64
+	MemoryGiB float64
+	// OSImage is, with Container, the base image of the host image.
+	OSImage       string
+	InstanceType  string
+	SystemDiskGiB int
+	DataDisksGiB  []int
+}
+
+// Host is one listed machine with its override applied.
+type Host struct {
+	// Address is an IP address or a name, without a port.
+	Address string
+	Role    plan.Role
+	// SSH is spec.ssh, then the port of address:port, then the override, field by field.
+	SSH SSH
+	// InternalAddress, when valid, is where the other hosts reach this one.
+	InternalAddress netip.Addr
+	// NodeName is empty unless an override gives it.
+	NodeName string
+	Labels   map[string]string
+	Taints   []plan.Taint
+}
+
+// SSH is how to log in to a host. What the file does not give stays zero, so
+// that ~/.ssh/config can supply it.
+type SSH struct {
+	User                         string
+	Port                         int
+	Passwd, PKPasswd, SudoPasswd Secret
+	// PK and Cert are paths as typed.
+	PK, Cert string
+	// Agent is nil when the file does not say whether to use ssh-agent.
+	Agent   *bool
+	Bastion *Bastion
+}
+
+// Bastion is a jump host.
+type Bastion struct {
+	// Address is an IP address or a name, without a port.
+	Address string
+	// SSH holds only what is written under bastion: nothing is inherited.
+	SSH SSH
+}

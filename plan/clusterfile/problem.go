@@ -1,0 +1,43 @@
+package clusterfile
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Problem is one mistake or warning. It never holds a secret.
+type Problem struct {
+	File string
+	// Line counts from 1; zero means the file as a whole.
+	Line int
+	// Field is a path such as spec.masters.ipList[0], or empty.
+	Field, Message, Remedy string
+}
+
+// String formats the problem as "file:line: field: message; remedy".
+func (p Problem) String() string {
+	s := p.File
+	if p.Line > 0 {
+		s += ":" + strconv.Itoa(p.Line)
+	}
+	if p.Field != "" {
+		s += ": " + p.Field
+	}
+	s += ": " + p.Message
+	if p.Remedy != "" {
+		s += "; " + p.Remedy
+	}
+	return s
+}
+
+// InvalidError holds all of a Clusterfile's mistakes, in line order.
+type InvalidError struct{ Problems []Problem }
+
+// Error lists the problems, one a line.
+func (e *InvalidError) Error() string {
+	lines := make([]string, len(e.Problems))
+	for i, p := range e.Problems {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
