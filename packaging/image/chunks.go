@@ -1,0 +1,243 @@
+package image
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+)
+
+// blobState serialises work on one blob's files and remembers which chunks its
+// partial file holds. The file itself is the only record on disk, so no crash
+// can leave the two at odds.
+type blobState struct {
+	sync.Mutex
+	blob Blob   // the description that held was checked against
+	held []bool // nil until the partial file has been hashed
+}
+
+func (s *Store) lockBlob(d Digest) *blobState {
+	s.mu.Lock()
+	state := s.states[d]
+	if state == nil {
+		state = &blobState{}
+		s.states[d] = state
+	}
+	s.mu.Unlock()
+	state.Lock()
+	return state
+}
+
+// Has reports whether the whole blob is there. It does not verify it.
+func (s *Store) Has(b Blob) bool {
+	if b.checkShape() != nil {
+		return false
+	}
+	state := s.lockBlob(b.Digest)
+	defer state.Unlock()
+	whole, err := s.observe(state, b)
+	return err == nil && whole
+}
+
+// HasChunk reports whether a chunk is there. The first question about a
+// partial blob hashes its file; any other costs one stat.
+func (s *Store) HasChunk(b Blob, index int) bool {
+	if b.checkIndex(index) != nil {
+		return false
+	}
+	state := s.lockBlob(b.Digest)
+	defer state.Unlock()
+	whole, err := s.observe(state, b)
+	return err == nil && (whole || state.held[index])
+}
+
+// ReadChunk returns a verified chunk of a whole or partial blob. A damaged
+// chunk gives ErrCorrupt and is forgotten, so that it is fetched again.
+func (s *Store) ReadChunk(b Blob, index int) ([]byte, error) {
+	if err := b.checkIndex(index); err != nil {
+		return nil, err
+	}
+	data, err := s.readUnverified(b, index)
+	if err == nil && DigestOf(data) != b.Chunks[index] {
+		err = errors.Join(ErrCorrupt, s.forgetDamage(b))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read chunk %d of %s: %w", index, b.Digest, err)
+	}
+	return data, nil
+}
+
+func (s *Store) readUnverified(b Blob, index int) ([]byte, error) {
+	state := s.lockBlob(b.Digest)
+	defer state.Unlock()
+	whole, err := s.observe(state, b)
+	if err != nil {
+		return nil, err
+	}
+	path := s.wholePath(b.Digest)
+	if !whole {
+		if !state.held[index] {
+			return nil, ErrNotFound
+		}
+		path = s.partialPath(b.Digest)
+	}
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		state.held = nil
+		return nil, ErrNotFound
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	offset, length := b.span(index)
+	data := make([]byte, length)
+	n, err := f.ReadAt(data, offset)
+	if errors.Is(err, io.EOF) {
+		err = nil // a short chunk fails verification
+	}
+	return data[:n], err
+}
+
+// WriteChunk verifies and stores a chunk; a wrong one gives ErrCorrupt and one
+// already held changes nothing. With its last chunk a blob becomes whole.
+func (s *Store) WriteChunk(b Blob, index int, data []byte) error {
+	if err := b.checkIndex(index); err != nil {
+		return err
+	}
+	err := ErrCorrupt
+	if _, length := b.span(index); int64(len(data)) == length && DigestOf(data) == b.Chunks[index] {
+		err = s.writeVerified(b, index, data)
+	}
+	if err != nil {
+		return fmt.Errorf("write chunk %d of %s: %w", index, b.Digest, err)
+	}
+	return nil
+}
+
+func (s *Store) writeVerified(b Blob, index int, data []byte) error {
+	state := s.lockBlob(b.Digest)
+	defer state.Unlock()
+	if whole, err := s.observe(state, b); err != nil || whole || state.held[index] {
+		return err
+	}
+	f, err := os.OpenFile(s.partialPath(b.Digest), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	offset, _ := b.span(index)
+	_, err = f.WriteAt(data, offset)
+	if err := errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	state.held[index] = true
+	if slices.Contains(state.held, false) {
+		return nil
+	}
+	return s.complete(state, b)
+}
+
+// observe reports whether the blob is whole; if it is not, state.held is set.
+func (s *Store) observe(state *blobState, b Blob) (whole bool, _ error) {
+	info, err := os.Stat(s.wholePath(b.Digest))
+	switch {
+	case err == nil && info.Size() == b.Size:
+		state.held = nil
+		return true, nil
+	case err == nil:
+		if err := s.demote(state, b); err != nil {
+			return false, err
+		}
+	case !errors.Is(err, fs.ErrNotExist):
+		return false, err
+	}
+	if state.held != nil && state.blob.Equal(b) {
+		return false, nil
+	}
+	state.blob = b
+	if state.held, err = hashChunks(s.partialPath(b.Digest), b); err != nil {
+		return false, err
+	}
+	if slices.Contains(state.held, false) {
+		return false, nil
+	}
+	// A process was killed between its last write and the rename.
+	err = s.complete(state, b)
+	return err == nil, err
+}
+
+// hashChunks reports which chunks a file holds; a missing file holds none.
+func hashChunks(path string, b Blob) ([]bool, error) {
+	held := make([]bool, len(b.Chunks))
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return held, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	for index, want := range b.Chunks {
+		h := sha256.New()
+		offset, length := b.span(index)
+		if _, err := io.Copy(h, io.NewSectionReader(f, offset, length)); err != nil {
+			return nil, err
+		}
+		held[index] = digestOfHash(h) == want
+	}
+	return held, nil
+}
+
+// complete turns a partial file that holds every chunk into a whole blob.
+func (s *Store) complete(state *blobState, b Blob) error {
+	state.held = nil
+	path := s.partialPath(b.Digest)
+	f, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	h := sha256.New()
+	_, err = io.CopyN(h, f, b.Size)
+	if errors.Is(err, io.EOF) {
+		err = nil // a short file fails verification
+	}
+	if err := errors.Join(err, f.Truncate(b.Size), f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	if digestOfHash(h) == b.Digest {
+		return os.Rename(path, s.wholePath(b.Digest))
+	}
+	held, err := hashChunks(path, b)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(held, false) {
+		return fmt.Errorf("an earlier chunk was damaged on disk: %w", ErrCorrupt)
+	}
+	return errors.Join(fmt.Errorf("the image lists chunks that do not make up the blob; build it again: %w", ErrCorrupt), os.Remove(path))
+}
+
+// forgetDamage makes the next use of a blob hash it again.
+func (s *Store) forgetDamage(b Blob) error {
+	state := s.lockBlob(b.Digest)
+	defer state.Unlock()
+	return s.demote(state, b)
+}
+
+// demote makes a damaged whole blob partial. It looks first, because the blob
+// may have been repaired meanwhile, or the fault may lie with the description.
+func (s *Store) demote(state *blobState, b Blob) error {
+	state.held = nil
+	actual, err := s.VerifyBlob(b.Digest)
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return nil
+	case errors.Is(err, ErrCorrupt):
+		return os.Rename(s.wholePath(b.Digest), s.partialPath(b.Digest))
+	case err == nil && !actual.Equal(b):
+		return fmt.Errorf("the image describes blob %s wrongly; build it again: %w", b.Digest, ErrCorrupt)
+	}
+	return err
+}

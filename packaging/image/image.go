@@ -1,0 +1,183 @@
+// Package image is the cluster image's format and its on-disk store.
+//
+// A cluster image is an OCI image index with one manifest per architecture.
+// Its layers are programs and the blobs of container images, and each lists
+// the digests of its chunks, so the image digest vouches for every chunk.
+package image
+
+import (
+	"cmp"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+var (
+	// ErrNotFound marks an image, blob or chunk that the store does not hold.
+	ErrNotFound = errors.New("not in the store")
+	// ErrCorrupt marks bytes that do not match their digest.
+	ErrCorrupt = errors.New("content does not match its digest")
+	// ErrNotClusterImage marks an OCI artifact of some other format.
+	ErrNotClusterImage = errors.New("not a cluster image made by sealer-seed build")
+)
+
+// Component is a group of programs that are installed together.
+type Component string
+
+// The components of a cluster image.
+const (
+	// Kubernetes is kubeadm, kubelet and kubectl.
+	Kubernetes Component = "kubernetes"
+	// Runtime is containerd, containerd-shim-runc-v2, ctr and runc.
+	Runtime Component = "runtime"
+	// CNI is the bridge, host-local, portmap and loopback plugins.
+	CNI Component = "cni"
+)
+
+// File is one program. Blob is its zstd form; Digest and Size are those of the program itself.
+type File struct {
+	Name      string
+	Component Component
+	Blob      Blob
+	Digest    Digest
+	Size      int64
+}
+
+// Container is a container image for one architecture, stored byte for byte.
+type Container struct {
+	// Reference is fully qualified, as containerd names it: docker.io/library/busybox:lab.
+	Reference string
+	Manifest  Digest
+	// MediaType is that of the manifest.
+	MediaType string
+	// Blobs are the manifest, the config, then the layers.
+	Blobs []Blob
+	// Extra marks an image that the user added and Kubernetes itself does not need.
+	Extra bool
+}
+
+// Image is the validated metadata of a cluster image. The chunk lists that its
+// methods return are shared and must not be changed.
+type Image struct {
+	Digest                                    Digest
+	Kubernetes, EtcdTag, CoreDNSTag, PauseTag string
+	Architectures                             []string
+
+	parts map[string][]part // by architecture, most urgent first
+}
+
+// part is a program or a container image, with who needs it and how soon.
+type part struct {
+	file      *File
+	container *Container
+	blobs     []Blob
+	roles     []plan.Role
+	urgency   urgency
+}
+
+// urgency orders parts by when an install first waits for them.
+type urgency int
+
+const (
+	forRuntime urgency = iota
+	forKubernetes
+	forPause
+	forEtcd
+	forControlPlane
+	forKubeProxy
+	forCNI
+	forCoreDNS
+	forExtra
+)
+
+var componentUrgency = map[Component]urgency{Runtime: forRuntime, Kubernetes: forKubernetes, CNI: forCNI}
+
+func (c Container) urgency() urgency {
+	if c.Extra {
+		return forExtra
+	}
+	name, _, _ := strings.Cut(path.Base(c.Reference), ":")
+	switch name {
+	case "pause":
+		return forPause
+	case "etcd":
+		return forEtcd
+	case "kube-proxy":
+		return forKubeProxy
+	case "coredns":
+		return forCoreDNS
+	}
+	return forControlPlane
+}
+
+func byUrgency(a, b part) int { return cmp.Compare(a.urgency, b.urgency) }
+
+// Files lists the programs of an architecture; none if the image lacks it.
+func (i *Image) Files(arch string) []File {
+	var files []File
+	for _, p := range i.parts[arch] {
+		if p.file != nil {
+			files = append(files, *p.file)
+		}
+	}
+	return files
+}
+
+// Containers lists the container images that a role runs, most urgent first.
+// Masters get all; workers get pause, kube-proxy, CoreDNS and the extras.
+func (i *Image) Containers(arch string, role plan.Role) []Container {
+	var containers []Container
+	for _, p := range i.partsFor(arch, role) {
+		if p.container != nil {
+			c := *p.container
+			c.Blobs = slices.Clone(c.Blobs)
+			containers = append(containers, c)
+		}
+	}
+	return containers
+}
+
+// BlobsFor lists the layers that a role needs, each once, most urgent first.
+func (i *Image) BlobsFor(arch string, role plan.Role) []Blob {
+	return distinctBlobs(i.partsFor(arch, role))
+}
+
+// Blobs lists the layers of every architecture, each once, most urgent first, in a stable order.
+func (i *Image) Blobs() []Blob {
+	var all []part
+	for _, arch := range i.Architectures {
+		all = append(all, i.parts[arch]...)
+	}
+	slices.SortStableFunc(all, byUrgency)
+	return distinctBlobs(all)
+}
+
+// Size is the sum of the sizes of Blobs.
+func (i *Image) Size() int64 {
+	var size int64
+	for _, b := range i.Blobs() {
+		size += b.Size
+	}
+	return size
+}
+
+func (i *Image) partsFor(arch string, role plan.Role) []part {
+	return slices.DeleteFunc(slices.Clone(i.parts[arch]), func(p part) bool { return !slices.Contains(p.roles, role) })
+}
+
+func distinctBlobs(parts []part) []Blob {
+	var blobs []Blob
+	seen := map[Digest]bool{}
+	for _, p := range parts {
+		for _, b := range p.blobs {
+			if !seen[b.Digest] {
+				seen[b.Digest] = true
+				blobs = append(blobs, b)
+			}
+		}
+	}
+	return blobs
+}

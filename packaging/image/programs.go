@@ -1,0 +1,87 @@
+package image
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// maxWindow bounds the memory that a layer can make the decoder use.
+const maxWindow = 128 << 20
+
+// PutFile compresses a program into a layer.
+func (s *Store) PutFile(name string, component Component, r io.Reader) (File, error) {
+	f := File{Name: name, Component: component}
+	h := sha256.New()
+	var err error
+	f.Blob, err = s.ingest("", func(w io.Writer) error {
+		encoder, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
+		if err != nil {
+			return err
+		}
+		f.Size, err = io.Copy(encoder, io.TeeReader(r, h))
+		if err == nil && f.Size == 0 {
+			err = errors.New("the file is empty")
+		}
+		return errors.Join(err, encoder.Close())
+	})
+	if err != nil {
+		return File{}, fmt.Errorf("store %s: %w", name, err)
+	}
+	f.Digest = digestOfHash(h)
+	return f, nil
+}
+
+// Extract writes a program to w. After any error, discard what was written.
+// ErrCorrupt also forgets the damaged chunks, so that they are fetched again.
+func (s *Store) Extract(f File, w io.Writer) error {
+	err := s.decompress(f, w)
+	if errors.Is(err, ErrCorrupt) {
+		err = errors.Join(err, s.forgetDamage(f.Blob))
+	}
+	if err != nil {
+		return fmt.Errorf("extract %s: %w", f.Name, err)
+	}
+	return nil
+}
+
+func (s *Store) decompress(f File, w io.Writer) error {
+	layer, err := s.OpenBlob(f.Blob.Digest)
+	if err != nil {
+		return err
+	}
+	defer layer.Close()
+	decoder, err := zstd.NewReader(layer, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+	if err != nil {
+		return err
+	}
+	defer decoder.Close()
+	h := sha256.New()
+	program := corruptOnError{decoder}
+	n, err := io.Copy(io.MultiWriter(w, h), io.LimitReader(program, f.Size))
+	if err != nil {
+		return err
+	}
+	excess, err := io.Copy(io.Discard, io.LimitReader(program, 1))
+	if err != nil {
+		return err
+	}
+	if n+excess != f.Size || digestOfHash(h) != f.Digest {
+		return ErrCorrupt
+	}
+	return nil
+}
+
+// corruptOnError tells a decoder's failures apart from those of the writer it is copied to.
+type corruptOnError struct{ r io.Reader }
+
+func (c corruptOnError) Read(p []byte) (int, error) {
+	n, err := c.r.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w: %w", ErrCorrupt, err)
+	}
+	return n, err
+}

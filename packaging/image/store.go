@@ -1,0 +1,101 @@
+package image
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/gofrs/flock"
+	"github.com/moby/sys/atomicwriter"
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
+)
+
+const (
+	storeVersion = 1
+	versionFile  = "sealer-store-version"
+	lockFile     = "lock"
+	blobDir      = "blobs/sha256"
+	partialDir   = "partial"
+	incomingDir  = "incoming"
+)
+
+// Store is an OCI layout directory. Goroutines may share one. Other processes
+// may tag, add and read whole blobs, but only one Store may write chunks.
+type Store struct {
+	dir string
+
+	mu     sync.Mutex
+	states map[Digest]*blobState
+}
+
+// Open opens the store in dir, creating it if need be. It writes nothing to an existing store.
+func Open(dir string) (*Store, error) {
+	s := &Store{dir: dir, states: map[Digest]*blobState{}}
+	err := s.checkVersion()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = s.create()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the image store %s: %w", dir, err)
+	}
+	return s, nil
+}
+
+func (s *Store) checkVersion() error {
+	data, err := os.ReadFile(s.path(versionFile))
+	if err != nil {
+		return err
+	}
+	if text := strings.TrimSpace(string(data)); text != strconv.Itoa(storeVersion) {
+		return fmt.Errorf("its version is %.20q and this program reads version %d; use a newer release", text, storeVersion)
+	}
+	return nil
+}
+
+// create writes the version file last, so that an interrupted one is done again.
+func (s *Store) create() error {
+	for _, sub := range []string{blobDir, partialDir, incomingDir} {
+		if err := os.MkdirAll(s.path(sub), 0o700); err != nil {
+			return err
+		}
+	}
+	if err := os.Chmod(s.dir, 0o700); err != nil {
+		return err
+	}
+	return s.locked(func() error {
+		if err := s.checkVersion(); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if _, err := os.Stat(s.path(oci.ImageIndexFile)); errors.Is(err, fs.ErrNotExist) {
+			if err := s.writeTags([]oci.Descriptor{}); err != nil {
+				return err
+			}
+		}
+		layout := fmt.Appendf(nil, `{"imageLayoutVersion":%q}`, oci.ImageLayoutVersion)
+		if err := atomicwriter.WriteFile(s.path(oci.ImageLayoutFile), layout, 0o600); err != nil {
+			return err
+		}
+		return atomicwriter.WriteFile(s.path(versionFile), fmt.Appendln(nil, storeVersion), 0o600)
+	})
+}
+
+// locked excludes other processes and, since each call opens the file anew, other goroutines.
+func (s *Store) locked(do func() error) error {
+	lock := flock.New(s.path(lockFile))
+	if err := lock.Lock(); err != nil {
+		return fmt.Errorf("lock %s: %w", lock.Path(), err)
+	}
+	return errors.Join(do(), lock.Unlock())
+}
+
+func (s *Store) path(elem ...string) string {
+	return filepath.Join(append([]string{s.dir}, elem...)...)
+}
+
+func (s *Store) wholePath(d Digest) string   { return s.path(blobDir, d.hex()) }
+func (s *Store) partialPath(d Digest) string { return s.path(partialDir, d.hex()) }

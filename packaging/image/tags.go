@@ -1,0 +1,125 @@
+package image
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/distribution/reference"
+	"github.com/moby/sys/atomicwriter"
+	"github.com/opencontainers/go-digest"
+	"github.com/opencontainers/image-spec/specs-go"
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
+)
+
+// Entry is a tagged image.
+type Entry struct {
+	Reference string
+	Image     *Image
+}
+
+// ParseReference checks a name for Tag and returns it as the store keeps it:
+// as typed, with ":latest" added when it has neither tag nor digest.
+func ParseReference(ref string) (string, error) {
+	parsed, err := reference.Parse(ref)
+	if err != nil {
+		return "", fmt.Errorf("%.300q is not an image name such as kubernetes:v1.34.3: %w", ref, err)
+	}
+	if named, ok := parsed.(reference.Named); ok {
+		return reference.TagNameOnly(named).String(), nil
+	}
+	return ref, nil
+}
+
+// Resolve finds an image by name or by digest, or fails with ErrNotFound.
+func (s *Store) Resolve(ref string) (*Image, error) {
+	if d := Digest(ref); d.Validate() == nil {
+		return s.Image(d)
+	}
+	ref, err := ParseReference(ref)
+	if err != nil {
+		return nil, err
+	}
+	tags, err := s.readTags()
+	if err != nil {
+		return nil, err
+	}
+	for _, tag := range tags {
+		if tagName(tag) == ref {
+			return s.Image(Digest(tag.Digest))
+		}
+	}
+	return nil, fmt.Errorf("image %s: %w", ref, ErrNotFound)
+}
+
+// Tag points a name at an image whose metadata the store holds.
+func (s *Store) Tag(ref string, d Digest) error {
+	ref, err := ParseReference(ref)
+	if err != nil {
+		return err
+	}
+	if _, err := s.Image(d); err != nil {
+		return err
+	}
+	index, err := s.ReadMetadata(d)
+	if err != nil {
+		return err
+	}
+	return s.locked(func() error {
+		tags, err := s.readTags()
+		if err != nil {
+			return err
+		}
+		tags = slices.DeleteFunc(tags, func(tag oci.Descriptor) bool { return tagName(tag) == ref })
+		tags = append(tags, oci.Descriptor{
+			MediaType:   oci.MediaTypeImageIndex,
+			Digest:      digest.Digest(d),
+			Size:        int64(len(index)),
+			Annotations: map[string]string{oci.AnnotationRefName: ref},
+		})
+		slices.SortFunc(tags, func(a, b oci.Descriptor) int { return cmp.Compare(tagName(a), tagName(b)) })
+		return s.writeTags(tags)
+	})
+}
+
+// List returns the tagged images, sorted by name.
+func (s *Store) List() ([]Entry, error) {
+	tags, err := s.readTags()
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]Entry, 0, len(tags))
+	for _, tag := range tags {
+		img, err := s.Image(Digest(tag.Digest))
+		if err != nil {
+			return nil, fmt.Errorf("%s cannot be read; build or pull it again: %w", tagName(tag), err)
+		}
+		entries = append(entries, Entry{Reference: tagName(tag), Image: img})
+	}
+	return entries, nil
+}
+
+func tagName(tag oci.Descriptor) string { return tag.Annotations[oci.AnnotationRefName] }
+
+func (s *Store) readTags() ([]oci.Descriptor, error) {
+	path := s.path(oci.ImageIndexFile)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var index oci.Index
+	if err := json.Unmarshal(data, &index); err != nil {
+		return nil, fmt.Errorf("read %s: %w", path, err)
+	}
+	return index.Manifests, nil
+}
+
+func (s *Store) writeTags(tags []oci.Descriptor) error {
+	data, err := json.Marshal(oci.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageIndex, Manifests: tags})
+	if err != nil {
+		return err
+	}
+	return atomicwriter.WriteFile(s.path(oci.ImageIndexFile), data, 0o600)
+}
