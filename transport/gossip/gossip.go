@@ -1,0 +1,132 @@
+// Package gossip tells agents who is alive and who holds which image.
+//
+// Traffic is encrypted, but any holder of the key can claim any name, so what
+// this package reports is a hint and must never authorise anything.
+package gossip
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+)
+
+const (
+	// announceWait only paces announcements: one that is queued goes out regardless.
+	announceWait = 100 * time.Millisecond
+	leaveWait    = 500 * time.Millisecond
+)
+
+// Config says who this agent is and where to find the others.
+type Config struct {
+	// ID is the agent's ID. Agents with another ClusterID are never heard.
+	ID, ClusterID string
+	// Address is bound, for TCP and UDP, and advertised.
+	Address netip.AddrPort
+	// Key is the cluster's AES key, of 16, 24 or 32 bytes.
+	Key []byte
+	// Peers gives the roster's addresses, and is called a few times a second.
+	// Those that are not alive are joined again and again, so partitions heal.
+	Peers func() []netip.AddrPort
+	// Log may be nil.
+	Log *slog.Logger
+}
+
+// Group is this agent's membership. Its methods are safe for concurrent use.
+type Group struct {
+	list    *memberlist.Memberlist
+	members *members
+	log     *slog.Logger
+	changed chan struct{}
+	stop    chan struct{}
+	loops   sync.WaitGroup
+	close   func() error
+}
+
+// Start listens on c.Address and joins the peers in the background.
+func Start(c Config) (*Group, error) {
+	switch {
+	case c.ID == "" || c.ClusterID == "":
+		return nil, errors.New("gossip needs an agent ID and a cluster ID")
+	case !c.Address.IsValid() || c.Address.Addr().IsUnspecified():
+		return nil, fmt.Errorf("gossip needs an address that other hosts can reach, not %s", c.Address)
+	case c.Peers == nil:
+		return nil, errors.New("gossip needs a source of peer addresses")
+	}
+	// An empty key would turn encryption off.
+	if err := memberlist.ValidateKey(c.Key); err != nil {
+		return nil, fmt.Errorf("gossip key: %w", err)
+	}
+	if c.Log == nil {
+		c.Log = slog.New(slog.DiscardHandler)
+	}
+	g := &Group{members: newMembers(), log: c.Log, changed: make(chan struct{}, 1), stop: make(chan struct{})}
+	g.close = sync.OnceValue(g.shutdown)
+
+	mc := memberlist.DefaultLANConfig()
+	mc.Name, mc.Label, mc.SecretKey = c.ID, c.ClusterID, c.Key
+	mc.BindAddr, mc.BindPort = c.Address.Addr().Unmap().String(), int(c.Address.Port())
+	mc.AdvertiseAddr, mc.AdvertisePort = mc.BindAddr, mc.BindPort
+	// An agent keeps its ID when its host's address changes.
+	mc.DeadNodeReclaimTime = time.Second
+	mc.Delegate, mc.Events = g.members, g.members
+	mc.Logger = slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug)
+	var err error
+	if g.list, err = memberlist.Create(mc); err != nil {
+		return nil, fmt.Errorf("start gossip on %s: %w", c.Address, err)
+	}
+	g.loops.Go(g.announce)
+	g.loops.Go(func() { g.rejoin(c.Peers) })
+	return g, nil
+}
+
+// Publish replaces this agent's hint. It never blocks, and sends nothing when
+// the hint is unchanged.
+func (g *Group) Publish(h Hint) {
+	meta, err := h.encode()
+	if err != nil {
+		g.log.Error("gossip hint not published", "error", err)
+		return
+	}
+	if !g.members.setOwn(meta) {
+		return
+	}
+	select {
+	case g.changed <- struct{}{}:
+	default:
+	}
+}
+
+// Alive maps the ID of each agent that is thought alive, this one included, to
+// its latest hint. The map is the caller's.
+func (g *Group) Alive() map[string]Hint { return g.members.hints() }
+
+// Close says goodbye and releases the address. It may be called again.
+func (g *Group) Close() error { return g.close() }
+
+func (g *Group) announce() {
+	for {
+		select {
+		case <-g.stop:
+			return
+		case <-g.changed:
+			_ = g.list.UpdateNode(announceWait) // It fails only by timing out.
+		}
+	}
+}
+
+func (g *Group) shutdown() error {
+	close(g.stop)
+	g.loops.Wait()
+	if err := g.list.Leave(leaveWait); err != nil {
+		g.log.Debug("gossip goodbye not confirmed; peers will notice the silence", "error", err)
+	}
+	if err := g.list.Shutdown(); err != nil {
+		return fmt.Errorf("stop gossip: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package gossip
+
+import (
+	"math/rand/v2"
+	"net/netip"
+	"time"
+)
+
+const (
+	firstJoinDelay = 200 * time.Millisecond
+	maxJoinDelay   = 15 * time.Second
+	// One answer brings the whole membership, so a few joins at a time suffice
+	// however long the roster is.
+	joinsPerRound    = 3
+	maxJoinsInFlight = 16
+)
+
+type joinSchedule struct {
+	next  time.Time
+	delay time.Duration
+}
+
+// rejoin keeps joining roster addresses that are not alive. memberlist stops
+// talking to the dead, so it would never heal a long partition by itself.
+func (g *Group) rejoin(peers func() []netip.AddrPort) {
+	inFlight := make(chan struct{}, maxJoinsInFlight)
+	tick := time.NewTicker(firstJoinDelay)
+	defer tick.Stop()
+	var missing map[netip.AddrPort]joinSchedule
+	for {
+		now, alive, before := time.Now(), g.members.addresses(), missing
+		missing = map[netip.AddrPort]joinSchedule{}
+		var due []netip.AddrPort
+		for _, address := range peers() {
+			address = netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
+			if alive[address] {
+				continue
+			}
+			missing[address] = before[address]
+			if !now.Before(before[address].next) {
+				due = append(due, address)
+			}
+		}
+		rand.Shuffle(len(due), func(i, j int) { due[i], due[j] = due[j], due[i] })
+		for _, address := range due[:min(len(due), joinsPerRound, cap(inFlight)-len(inFlight))] {
+			delay := min(max(2*missing[address].delay, firstJoinDelay), maxJoinDelay)
+			missing[address] = joinSchedule{next: now.Add(delay), delay: delay}
+			inFlight <- struct{}{}
+			// A join cannot be cancelled, so Close leaves it to its own timeout.
+			go func() {
+				defer func() { <-inFlight }()
+				if _, err := g.list.Join([]string{address.String()}); err != nil {
+					g.log.Debug("gossip peer does not answer", "peer", address, "error", err)
+				}
+			}()
+		}
+		select {
+		case <-g.stop:
+			return
+		case <-tick.C:
+		}
+	}
+}
