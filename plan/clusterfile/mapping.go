@@ -1,0 +1,135 @@
+package clusterfile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// mapping is a YAML mapping with its merge keys applied.
+type mapping struct {
+	value
+	entries []entry
+	// malformed means that the value is no mapping, and that this was reported.
+	malformed bool
+}
+
+type entry struct {
+	key string
+	value
+	// hidden means that the key may be part of a password, so path omits it.
+	hidden bool
+}
+
+// get returns a field; one that is absent is placed on its parent's line.
+func (m mapping) get(key string) value {
+	v := value{line: m.line}
+	if i := slices.IndexFunc(m.entries, func(e entry) bool { return e.key == key }); i >= 0 {
+		v = m.entries[i].value
+	}
+	v.path = m.child(key)
+	return v
+}
+
+func (v value) child(key string) string {
+	if v.path == "" {
+		return key
+	}
+	return v.path + "." + key
+}
+
+// mapping reads v as a mapping with any keys; an absent one is empty.
+func (r *reader) mapping(v value) mapping {
+	m := mapping{value: v}
+	if !v.given() {
+		return m
+	}
+	if v.node.Kind != yaml.MappingNode {
+		m.malformed = true
+		if !r.failOnLookalike(v, v.node.Value) {
+			r.fail(v, "expected fields, found "+v.shape(), "write each as `name: value`, with a space after the colon")
+		}
+		return m
+	}
+	r.collect(&m, v.node, map[string]bool{})
+	return m
+}
+
+// collect adds n's own keys and then its merged ones: the first of a name wins.
+func (r *reader) collect(m *mapping, n *yaml.Node, taken map[string]bool) {
+	var merges []value
+	lines := map[string]int{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key := newValue(pair[0], m.path, pair[0].Line)
+		if key.node.Kind != yaml.ScalarNode {
+			r.fail(key, "expected a field's name, found "+key.shape(), "fill in any {{ template }}, and "+quoteRemedy)
+			continue
+		}
+		e := entry{key: key.node.Value, value: newValue(pair[1], m.path, key.line)}
+		e.comment = cmp.Or(pair[0].LineComment, pair[1].LineComment)
+		// Between braces, what follows a comma in a password reads as a key.
+		stray := n.Style&yaml.FlowStyle != 0 && (!e.given() || strings.Contains(m.path+".", ".ssh."))
+		if e.hidden = stray || !showable(key.node); !e.hidden {
+			e.path = m.child(e.key)
+		}
+		if first, repeated := lines[e.key]; repeated {
+			r.fail(e.value, fmt.Sprintf("the key is already given at line %d", first), "keep one of the two")
+			continue
+		}
+		lines[e.key] = key.line
+		switch {
+		case key.node.Tag == "!!merge" && e.node.Kind == yaml.SequenceNode:
+			merges = r.list(e.value)
+		case key.node.Tag == "!!merge":
+			merges = []value{e.value}
+		case !taken[e.key] && !r.failOnLookalike(key, e.key):
+			taken[e.key] = true
+			m.entries = append(m.entries, e)
+		}
+	}
+	for _, merge := range merges {
+		if merge.node.Kind != yaml.MappingNode {
+			r.fail(merge, "<< merges fields, but found "+merge.shape(), "give it an alias of a mapping, such as <<: *defaults")
+			continue
+		}
+		r.collect(m, merge.node, taken)
+	}
+}
+
+// fields reads v as a mapping of the known fields; see only.
+func (r *reader) fields(v value, known []string, unsupported ...string) mapping {
+	m := r.mapping(v)
+	r.only(m, known, unsupported...)
+	return m
+}
+
+// only refuses every field but the known ones, and unsupported ones that are empty.
+func (r *reader) only(m mapping, known []string, unsupported ...string) {
+	all := slices.Concat(known, unsupported)
+	for _, e := range m.entries {
+		if slices.Contains(known, e.key) {
+			continue
+		}
+		if slices.Contains(unsupported, e.key) {
+			if !e.empty() {
+				r.fail(m.get(e.key), "is not supported by this release", "remove it")
+			}
+			continue
+		}
+		meant := otherNames[strings.ToLower(e.key)]
+		if !slices.Contains(known, meant) {
+			meant = closest(e.key, all)
+		}
+		message, remedy := "unknown field", "check its indentation; the fields here are "+strings.Join(known, ", ")
+		if e.hidden {
+			message, remedy = "holds an unknown field, not shown in case it is part of a password", remedy+"; "+quoteRemedy
+		}
+		if meant != "" {
+			remedy = "did you mean " + meant + "?"
+		}
+		r.fail(e.value, message, remedy)
+	}
+}

@@ -1,0 +1,199 @@
+package clusterfile
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// value is a place in the file. node is never an alias, and is nil for an absent field.
+type value struct {
+	node *yaml.Node
+	path string
+	line int
+	// comment is what follows a field on its line.
+	comment string
+}
+
+func newValue(n *yaml.Node, path string, line int) value {
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	return value{node: n, path: path, line: line}
+}
+
+// given is false for a field that is absent, null or "".
+func (v value) given() bool {
+	if v.node == nil {
+		return false
+	}
+	return v.node.Kind != yaml.ScalarNode || v.tagged() || v.node.Tag != "!!null" && v.node.Value != ""
+}
+
+// tagged is true of `!word`, which YAML takes out of the text. `!!str` is harmless.
+func (v value) tagged() bool { return v.node.Style&yaml.TaggedStyle != 0 && v.node.Tag != "!!str" }
+
+// empty is true of a value that is not given, of [], and of a mapping of such values.
+func (v value) empty() bool {
+	if !v.given() {
+		return true
+	}
+	if v.node.Kind != yaml.MappingNode {
+		return v.node.Kind == yaml.SequenceNode && len(v.node.Content) == 0
+	}
+	for pair := range slices.Chunk(v.node.Content, 2) {
+		if !newValue(pair[1], "", 0).empty() {
+			return false
+		}
+	}
+	return true
+}
+
+func (v value) shape() string {
+	switch v.node.Kind {
+	case yaml.MappingNode:
+		return "fields"
+	case yaml.SequenceNode:
+		return "a list"
+	}
+	return "a single value"
+}
+
+func (r *reader) failOnLookalike(at value, text string) bool {
+	name, remedy := lookalike(text)
+	if name != "" {
+		r.fail(at, "holds "+name, remedy)
+	}
+	return name != ""
+}
+
+// list reads v as a list; an absent one is empty.
+func (r *reader) list(v value) []value {
+	if !v.given() {
+		return nil
+	}
+	if v.node.Kind != yaml.SequenceNode {
+		if !r.failOnLookalike(v, v.node.Value) {
+			r.fail(v, "expected a list, found "+v.shape(), "write [a, b], or start each item's line with a dash and a space")
+		}
+		return nil
+	}
+	items := make([]value, len(v.node.Content))
+	for i, n := range v.node.Content {
+		items[i] = newValue(n, fmt.Sprintf("%s[%d]", v.path, i), n.Line)
+	}
+	return items
+}
+
+// scalar returns the text as typed, whatever type YAML would give it. Like the
+// readers built on it, it returns zero for a value that is absent or refused.
+func (r *reader) scalar(v value) string {
+	switch {
+	case !v.given():
+	case v.node.Kind != yaml.ScalarNode:
+		r.fail(v, "expected a single value, found "+v.shape(), "put text that holds brackets, braces or a colon in 'single quotes'")
+	case v.tagged():
+		r.fail(v, "starts with !, which YAML reads as a tag", "put the value in 'single quotes'")
+	default:
+		return v.node.Value
+	}
+	return ""
+}
+
+// text reads one line of text. Quoting lets a path hold typographic characters.
+func (r *reader) text(v value) string {
+	s := r.scalar(v)
+	switch {
+	case s == "":
+	case v.node.Style == 0 && r.failOnLookalike(v, s):
+	case strings.ContainsFunc(s, func(c rune) bool { return unicode.In(c, unicode.Cc, unicode.Zl, unicode.Zp) }):
+		r.fail(v, "holds a line break or control character", "write it on one line, and a path with backslashes in 'single quotes'")
+	case strings.TrimSpace(s) != s:
+		r.fail(v, "starts or ends with a space", "remove the space")
+	default:
+		return s
+	}
+	return ""
+}
+
+func (r *reader) required(v value, remedy string) string {
+	if !v.given() {
+		r.fail(v, "is missing", remedy)
+	}
+	return r.text(v)
+}
+
+// oneOf reads one of the choices, of which the first is the default.
+func (r *reader) oneOf(v value, choices ...string) string {
+	if !v.given() {
+		return choices[0]
+	}
+	s := r.text(v)
+	if s == "" || slices.Contains(choices, s) {
+		return s
+	}
+	remedy := "write one of " + strings.Join(choices, ", ")
+	if meant := closest(s, choices); meant != "" {
+		remedy = "did you mean " + meant + "?"
+	}
+	r.fail(v, "is not a supported value", remedy)
+	return ""
+}
+
+// integer reads a decimal number from low to high; ok is false if there is none.
+func (r *reader) integer(v value, low, high int) (n int, ok bool) {
+	s := r.text(v)
+	if s == "" {
+		return 0, false
+	}
+	n, err := strconv.Atoi(s)
+	if err != nil || n < low || n > high {
+		r.fail(v, fmt.Sprintf("is not a whole number from %d to %d", low, high), "write one in digits, with no unit")
+		return 0, false
+	}
+	return n, true
+}
+
+var decimal = regexp.MustCompile(`^[0-9]*\.?[0-9]+$`)
+
+// amount reads a positive number that may have a fraction.
+func (r *reader) amount(v value, unit string, high float64) float64 {
+	s := r.text(v)
+	if s == "" {
+		return 0
+	}
+	n, err := strconv.ParseFloat(s, 64)
+	if err != nil || !decimal.MatchString(s) || n <= 0 || n > high {
+		r.fail(v, fmt.Sprintf("is not a number of %s above 0 and up to %g", unit, high), "write one such as 4 or 2.5, with no unit")
+		return 0
+	}
+	return n
+}
+
+func (r *reader) boolean(v value) *bool {
+	switch strings.ToLower(r.text(v)) {
+	case "":
+	case "true", "yes", "on":
+		return new(true)
+	case "false", "no", "off":
+		return new(false)
+	default:
+		r.fail(v, "is neither true nor false", "write true or false")
+	}
+	return nil
+}
+
+// word reads a name that no command could take for an option or for two arguments.
+func (r *reader) word(v value) string {
+	s := r.text(v)
+	if strings.HasPrefix(s, "-") || len(strings.Fields(s)) > 1 {
+		r.fail(v, "starts with a dash or holds a space", "write the name alone")
+		return ""
+	}
+	return s
+}
