@@ -1,0 +1,36 @@
+// Package providers says where a cluster's hosts come from. Whatever made
+// them, the seed then reaches them over SSH.
+package providers
+
+import (
+	"context"
+
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+)
+
+// Machine is one host and the way to log in to it.
+type Machine struct {
+	clusterfile.Host
+	// Name is how status and errors name the host: on bare metal its address,
+	// with the port if that is not 22; for a container, the container's name.
+	Name string
+	// APIEndpoint is the host:port at which the laptop reaches this master's
+	// API server, if the provider publishes one.
+	APIEndpoint string
+	// KnownHosts is the file that vouches for a host that the provider made;
+	// empty means the user's own.
+	KnownHosts string
+}
+
+// Provider finds, makes and removes the hosts of a Clusterfile. It needs no
+// local state to do so. Machines are listed masters first, in a stable order.
+type Provider interface {
+	// Find lists the hosts that exist, those that are stopped or beyond the
+	// file's count too. It creates, starts and removes none.
+	Find(ctx context.Context, file *clusterfile.File) ([]Machine, error)
+	// Ensure creates or starts the hosts that are missing, waits until sshd
+	// answers on them, and returns what Find would. It never removes a host.
+	Ensure(ctx context.Context, file *clusterfile.File) ([]Machine, error)
+	// Destroy removes what Ensure made. Having nothing to remove is no error.
+	Destroy(ctx context.Context, file *clusterfile.File) error
+}
