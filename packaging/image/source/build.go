@@ -1,0 +1,82 @@
+package source
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+)
+
+// Build assembles a cluster image from upstream's releases and registries, or
+// their mirrors, verifying every checksum. It does not tag the image.
+func Build(ctx context.Context, store *image.Store, o BuildOptions) (*image.Image, error) {
+	return build(ctx, store, o, defaultNetwork)
+}
+
+type builder struct {
+	store       *image.Store
+	required    Required
+	mirrors     mirrors
+	network     network
+	progress    *reporter
+	blobFetches singleflight.Group
+}
+
+func build(ctx context.Context, store *image.Store, o BuildOptions, n network) (*image.Image, error) {
+	r, m, err := resolve(o)
+	if err != nil {
+		return nil, err
+	}
+	n.tlsOnlyHosts = m.tlsOnlyHosts()
+	b := &builder{store: store, required: r, mirrors: m, network: n, progress: &reporter{callback: o.Progress}}
+
+	var mu sync.Mutex
+	contents := image.Contents{
+		Kubernetes: r.Kubernetes, EtcdTag: r.EtcdTag, CoreDNSTag: r.CoreDNSTag, PauseTag: r.PauseTag,
+		Files:      map[string][]image.File{},
+		Containers: map[string][]image.Container{},
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelFetches)
+	for _, arch := range r.Architectures {
+		for _, release := range releasesFor(r, m, arch) {
+			goUnlessDone(ctx, group, func() error {
+				files, err := b.fetchRelease(ctx, release)
+				mu.Lock()
+				defer mu.Unlock()
+				contents.Files[arch] = append(contents.Files[arch], files...)
+				return err
+			})
+		}
+	}
+	for _, ref := range slices.Concat(r.Containers, r.ExtraImages) {
+		goUnlessDone(ctx, group, func() error {
+			containers, err := b.fetchContainer(ctx, ref)
+			mu.Lock()
+			defer mu.Unlock()
+			for arch, c := range containers {
+				c.Reference, c.Extra = withoutDigest(ref), slices.Contains(r.ExtraImages, ref)
+				contents.Containers[arch] = append(contents.Containers[arch], c)
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return store.Assemble(contents)
+}
+
+// goUnlessDone keeps queued work from starting, and announcing itself, after a failure.
+func goUnlessDone(ctx context.Context, group *errgroup.Group, work func() error) {
+	group.Go(func() error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return work()
+	})
+}

@@ -1,0 +1,61 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+)
+
+// Pull copies a cluster image from an OCI registry, with the Docker keychain's
+// credentials, and skips the layers that the store has. Anything else at ref
+// gives image.ErrNotClusterImage. It does not tag the image; progress may be nil.
+func Pull(ctx context.Context, store *image.Store, ref string, progress func(string)) (*image.Image, error) {
+	location, err := name.ParseReference(ref)
+	if err != nil {
+		return nil, fmt.Errorf("pull %s: %w", ref, err)
+	}
+	img, err := pull(ctx, store, location, &reporter{callback: progress})
+	if err != nil {
+		err = withRegistryRemedy(withFormatRemedy(err), location, "make the image with sealer-seed build")
+		return nil, fmt.Errorf("pull %s: %w", ref, err)
+	}
+	return img, nil
+}
+
+func pull(ctx context.Context, store *image.Store, location name.Reference, progress *reporter) (*image.Image, error) {
+	progress.printf("pulling %s", location)
+	repo, top, err := openRepository(ctx, defaultNetwork, location)
+	if err != nil {
+		return nil, err
+	}
+	if !top.MediaType.IsIndex() {
+		return nil, image.ErrNotClusterImage
+	}
+	index, err := v1.ParseIndexManifest(bytes.NewReader(top.Manifest))
+	if err != nil {
+		return nil, err
+	}
+	root := image.DigestOf(top.Manifest)
+	if err := store.PutMetadata(root, top.Manifest); err != nil {
+		return nil, err
+	}
+	// A registry keeps manifests apart from other blobs.
+	read := func(ctx context.Context, d image.Digest, consume func(io.Reader) error) error {
+		if !slices.ContainsFunc(index.Manifests, func(m v1.Descriptor) bool { return m.Digest.String() == string(d) }) {
+			return repo.readBlob(ctx, d, consume)
+		}
+		desc, err := repo.manifest(ctx, d)
+		if err != nil {
+			return err
+		}
+		return consume(bytes.NewReader(desc.Manifest))
+	}
+	return copyImage(ctx, store, read, root, progress)
+}

@@ -1,0 +1,73 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+)
+
+// repository reads from one repository of a registry, with the Docker keychain's credentials.
+type repository struct {
+	name    name.Repository
+	network network
+	puller  *remote.Puller
+}
+
+// openRepository also returns the manifest of ref. Each attempt has a new
+// Puller, because one remembers a failed handshake.
+func openRepository(ctx context.Context, n network, ref name.Reference) (*repository, *remote.Descriptor, error) {
+	r := &repository{name: ref.Context(), network: n}
+	var top *remote.Descriptor
+	err := n.retry(ctx, func() (err error) {
+		r.puller, err = remote.NewPuller(remote.WithTransport(n), remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithUserAgent("sealer-seed"))
+		if err == nil {
+			top, err = r.puller.Get(ctx, ref)
+		}
+		return err
+	})
+	return r, top, err
+}
+
+func (r *repository) manifest(ctx context.Context, d image.Digest) (desc *remote.Descriptor, _ error) {
+	err := r.network.retry(ctx, func() (err error) {
+		desc, err = r.puller.Get(ctx, r.name.Digest(string(d)))
+		return err
+	})
+	return desc, err
+}
+
+// readBlob calls consume again if the transfer breaks.
+func (r *repository) readBlob(ctx context.Context, d image.Digest, consume func(io.Reader) error) error {
+	return r.network.retry(ctx, func() error {
+		layer, err := r.puller.Layer(ctx, r.name.Digest(string(d)))
+		if err != nil {
+			return err
+		}
+		body, err := layer.Compressed()
+		if err != nil {
+			return err
+		}
+		defer body.Close()
+		return consume(body)
+	})
+}
+
+// withRegistryRemedy adds what to do, where the failure tells.
+func withRegistryRemedy(err error, ref name.Reference, otherwise string) error {
+	switch status := statusOf(err); {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return fmt.Errorf("%w; check the name, and log in with docker login %s", err, ref.Context().RegistryStr())
+	case status == http.StatusNotFound:
+		return fmt.Errorf("%w; check the name and tag, or %s", err, otherwise)
+	case status != 0 || isConnectionError(err):
+		return fmt.Errorf("%w; check the network and HTTPS_PROXY, or %s", err, otherwise)
+	}
+	return err
+}

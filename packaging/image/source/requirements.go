@@ -1,0 +1,181 @@
+// Package source brings cluster images into a store: built from upstream
+// releases, pulled from a registry, or loaded from an archive. None of these
+// tags the image. Only the seed links this package.
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/distribution/reference"
+)
+
+// BuildOptions says what Build fetches, and from where. Only Kubernetes is required.
+type BuildOptions struct {
+	// Kubernetes is a full version, such as v1.34.3.
+	Kubernetes string
+	// Architectures defaults to amd64 and arm64.
+	Architectures []string
+	// KubernetesMirror stands in for https://dl.k8s.io.
+	KubernetesMirror string
+	// GitHubMirror stands in for https://github.com.
+	GitHubMirror string
+	// RegistryMirrors maps a registry's host to [http://]host[:port][/prefix].
+	RegistryMirrors map[string]string
+	// These override the defaults for the Kubernetes minor; a leading v is optional.
+	ContainerdVersion, RuncVersion, CNIVersion string
+	// ExtraImages are container images for every host, named as for docker pull.
+	ExtraImages []string
+	// Progress receives one line at a time, never concurrently.
+	Progress func(string)
+}
+
+// Required is what a Build fetches, with every default filled in.
+type Required struct {
+	Kubernetes, EtcdTag, CoreDNSTag, PauseTag string
+	// These have no leading v.
+	ContainerdVersion, RuncVersion, CNIVersion string
+	Architectures                              []string
+	// Containers are the fully qualified references of Kubernetes' own images.
+	Containers []string
+	// ExtraImages are the user's, fully qualified, with a tag and any digest that pins it.
+	ExtraImages []string
+}
+
+type minorDefaults struct{ etcd, coreDNS, pause, containerd, runc, cni string }
+
+// defaults is keyed by Kubernetes minor. The seed cannot run kubeadm to ask for
+// its tags, so the installer pins these in kubeadm's and containerd's configuration.
+var defaults = map[int]minorDefaults{
+	31: {"3.5.24-0", "v1.11.3", "3.10", "2.0.14", "1.4.4", "1.9.1"},
+	32: {"3.5.24-0", "v1.11.3", "3.10", "2.0.14", "1.4.4", "1.9.1"},
+	33: {"3.5.24-0", "v1.12.0", "3.10", "2.0.14", "1.4.4", "1.9.1"},
+	34: {"3.6.5-0", "v1.12.1", "3.10.1", "2.0.14", "1.4.4", "1.9.1"},
+	35: {"3.6.6-0", "v1.13.1", "3.10.1", "2.3.7", "1.4.4", "1.9.1"},
+	36: {"3.6.8-0", "v1.14.2", "3.10.2", "2.3.7", "1.4.4", "1.9.1"},
+	37: {"3.7.0-0", "v1.14.6", "3.10.2", "2.3.7", "1.4.4", "1.9.1"},
+}
+
+var (
+	architectures  = []string{"amd64", "arm64"}
+	upstreamName   = regexp.MustCompile(`^kubernetes:(v\d+\.\d+\.\d+)$`)
+	releaseVersion = regexp.MustCompile(`^v?((\d+)\.(\d+)\.\d+(?:-[0-9a-z.]+)?)$`)
+)
+
+// UpstreamVersion returns the version in a name of exactly the form kubernetes:vX.Y.Z.
+func UpstreamVersion(ref string) (version string, ok bool) {
+	match := upstreamName.FindStringSubmatch(ref)
+	if match == nil {
+		return "", false
+	}
+	return match[1], true
+}
+
+// Requirements checks all of o, mirrors included, and resolves it without using the network.
+func Requirements(o BuildOptions) (Required, error) {
+	r, _, err := resolve(o)
+	return r, err
+}
+
+func resolve(o BuildOptions) (Required, mirrors, error) {
+	r, err := resolveVersions(o)
+	if err != nil {
+		return Required{}, mirrors{}, err
+	}
+	if r.Architectures, err = resolveArchitectures(o.Architectures); err != nil {
+		return Required{}, mirrors{}, err
+	}
+	for _, name := range []string{
+		"kube-apiserver:" + r.Kubernetes, "kube-controller-manager:" + r.Kubernetes,
+		"kube-scheduler:" + r.Kubernetes, "kube-proxy:" + r.Kubernetes,
+		"etcd:" + r.EtcdTag, "coredns/coredns:" + r.CoreDNSTag, "pause:" + r.PauseTag,
+	} {
+		r.Containers = append(r.Containers, "registry.k8s.io/"+name)
+	}
+	if r.ExtraImages, err = resolveExtras(o.ExtraImages, r.Containers); err != nil {
+		return Required{}, mirrors{}, err
+	}
+	m, err := parseMirrors(o)
+	if err != nil {
+		return Required{}, mirrors{}, err
+	}
+	return r, m, nil
+}
+
+func resolveVersions(o BuildOptions) (Required, error) {
+	match := releaseVersion.FindStringSubmatch(o.Kubernetes)
+	if match == nil {
+		return Required{}, fmt.Errorf("%q is not a Kubernetes version; give all three numbers, as in v1.34.3", o.Kubernetes)
+	}
+	minor, err := strconv.Atoi(match[3])
+	d, supported := defaults[minor]
+	if err != nil || match[2] != "1" || !supported {
+		minors := slices.Sorted(maps.Keys(defaults))
+		return Required{}, fmt.Errorf("version %s of Kubernetes is not supported; choose one from 1.%d to 1.%d", o.Kubernetes, minors[0], minors[len(minors)-1])
+	}
+	r := Required{Kubernetes: "v" + match[1], EtcdTag: d.etcd, CoreDNSTag: d.coreDNS, PauseTag: d.pause}
+	for _, v := range []struct {
+		name, given, fallback string
+		into                  *string
+	}{
+		{"containerd", o.ContainerdVersion, d.containerd, &r.ContainerdVersion},
+		{"runc", o.RuncVersion, d.runc, &r.RuncVersion},
+		{"CNI plugins", o.CNIVersion, d.cni, &r.CNIVersion},
+	} {
+		match := releaseVersion.FindStringSubmatch(cmp.Or(v.given, v.fallback))
+		if match == nil {
+			return Required{}, fmt.Errorf("%q is not a %s version; give all three numbers, as in %s", v.given, v.name, v.fallback)
+		}
+		*v.into = match[1]
+	}
+	return r, nil
+}
+
+func resolveArchitectures(given []string) ([]string, error) {
+	if len(given) == 0 {
+		given = architectures
+	}
+	for _, arch := range given {
+		if !slices.Contains(architectures, arch) {
+			return nil, fmt.Errorf("architecture %q is not supported; choose from %s", arch, strings.Join(architectures, ", "))
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(given))), nil
+}
+
+func resolveExtras(given, builtIn []string) ([]string, error) {
+	var extras []string
+	byName := map[string]string{}
+	for _, ref := range builtIn {
+		byName[ref] = ref
+	}
+	for _, text := range given {
+		named, err := reference.ParseNormalizedNamed(text)
+		if err != nil {
+			return nil, fmt.Errorf("extra image %q: %w", text, err)
+		}
+		named = reference.TagNameOnly(named)
+		if _, tagged := named.(reference.Tagged); !tagged {
+			return nil, fmt.Errorf("extra image %q has no tag for hosts to find it by; write NAME:TAG@DIGEST", text)
+		}
+		ref := named.String()
+		switch earlier, seen := byName[withoutDigest(ref)]; {
+		case !seen:
+			byName[withoutDigest(ref)] = ref
+			extras = append(extras, ref)
+		case earlier != ref:
+			return nil, fmt.Errorf("extra image %q has the same name as %s; leave it out", text, earlier)
+		}
+	}
+	return extras, nil
+}
+
+func withoutDigest(ref string) string {
+	name, _, _ := strings.Cut(ref, "@")
+	return name
+}
