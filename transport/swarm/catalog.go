@@ -1,0 +1,92 @@
+package swarm
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/transport/swarm/internal/swarmpb"
+)
+
+// chunk is one chunk of an image, and its place in that image's bitmaps.
+type chunk struct {
+	blob       image.Blob
+	index, bit int
+}
+
+func (c chunk) size() int64 { return min(image.ChunkSize, c.blob.Size-int64(c.index)*image.ChunkSize) }
+
+func (c chunk) String() string { return fmt.Sprintf("chunk %d of blob %s", c.index, c.blob.Digest) }
+
+// bitmap says which chunks a host holds. Bits past its end are clear, so a
+// peer's answer needs no checking.
+type bitmap []byte
+
+func (m bitmap) has(c chunk) bool { return c.bit/8 < len(m) && m[c.bit/8]&(1<<(c.bit%8)) != 0 }
+
+func (m *bitmap) add(c chunk) {
+	*m = append(*m, make([]byte, max(0, c.bit/8+1-len(*m)))...)
+	(*m)[c.bit/8] |= 1 << (c.bit % 8)
+}
+
+func (m bitmap) remove(c chunk) {
+	if m.has(c) {
+		m[c.bit/8] &^= 1 << (c.bit % 8)
+	}
+}
+
+// catalog numbers an image's chunks. It orders blobs by digest, so that releases
+// which disagree about urgency still agree about bitmaps.
+type catalog struct {
+	image  image.Digest
+	byBlob map[image.Digest][]chunk
+}
+
+func newCatalog(img *image.Image) *catalog {
+	blobs := img.Blobs()
+	slices.SortFunc(blobs, func(a, b image.Blob) int { return cmp.Compare(a.Digest, b.Digest) })
+	c := &catalog{image: img.Digest, byBlob: map[image.Digest][]chunk{}}
+	bit := 0
+	for _, b := range blobs {
+		for index := range b.Chunks {
+			c.byBlob[b.Digest] = append(c.byBlob[b.Digest], chunk{blob: b, index: index, bit: bit})
+			bit++
+		}
+	}
+	return c
+}
+
+// chunks lists the chunks of blobs in their order, each once.
+func (c *catalog) chunks(blobs []image.Blob) ([]chunk, error) {
+	var list []chunk
+	seen := map[image.Digest]bool{}
+	for _, b := range blobs {
+		chunks := c.byBlob[b.Digest]
+		if len(chunks) == 0 || !chunks[0].blob.Equal(b) {
+			return nil, fmt.Errorf("blob %s is not part of image %s", b.Digest, c.image)
+		}
+		if !seen[b.Digest] {
+			seen[b.Digest] = true
+			list = append(list, chunks...)
+		}
+	}
+	return list, nil
+}
+
+func (c *catalog) holdings(store *image.Store) bitmap {
+	var held bitmap
+	for _, chunks := range c.byBlob {
+		whole := store.Has(chunks[0].blob)
+		for _, ch := range chunks {
+			if whole || store.HasChunk(ch.blob, ch.index) {
+				held.add(ch)
+			}
+		}
+	}
+	return held
+}
+
+func (c *catalog) name(ch chunk) *swarmpb.ChunkName {
+	return &swarmpb.ChunkName{Image: string(c.image), Blob: string(ch.blob.Digest), Index: uint32(ch.index)}
+}
