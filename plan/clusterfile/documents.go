@@ -123,6 +123,8 @@ func (r *reader) syntaxError(text []byte, err error) {
 		r.fail(at, "invalid YAML: a value that starts with * is read as an alias, and no anchor has that name", "put a password or wildcard in 'single quotes'")
 	case strings.Contains(cause, "UTF-"), strings.Contains(cause, "Unicode"), strings.Contains(cause, "control characters"):
 		r.fail(at, "invalid YAML: "+cause, "save the file as plain UTF-8 text")
+	case bytes.HasPrefix(bytes.TrimSpace(lines[index]), []byte("```")):
+		r.fail(at, "invalid YAML: the line is a Markdown code fence", "remove the lines of backticks")
 	case tabIndent.Match(lines[index]):
 		r.fail(at, "invalid YAML: the line is indented with a tab", "indent with spaces")
 	default:

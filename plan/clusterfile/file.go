@@ -99,3 +99,7 @@ type Bastion struct {
 	// SSH holds only what is written under bastion: nothing is inherited.
 	SSH SSH
 }
+
+// String is the bastion's address. Without it, %s on a struct that points to a
+// Bastion would print the fields raw, passwords included.
+func (b Bastion) String() string { return endpoint{b.Address, b.SSH.Port}.String() }

@@ -165,7 +165,7 @@ func (r *reader) clusterName(v value) string {
 	name := r.required(at, "name the cluster, such as my-cluster")
 	if name != "" && (len(name) > maxNameLength || len(content.IsDNS1123Label(name)) > 0) {
 		r.fail(at, "is not a valid cluster name",
-			fmt.Sprintf("use at most %d lower-case letters, digits and dashes, with no dash at either end", maxNameLength))
+			fmt.Sprintf("use at most %d characters from a-z, 0-9 and -, with no dash at either end", maxNameLength))
 		return ""
 	}
 	return name

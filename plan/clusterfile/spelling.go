@@ -8,7 +8,7 @@ import (
 )
 
 // lookalike names the first character that word processors, web pages and
-// input methods put in place of YAML's punctuation. It is empty if s has none.
+// input methods put in place of ASCII. It is empty if s has none.
 func lookalike(s string) (name, remedy string) {
 	for _, c := range s {
 		switch c {
@@ -22,8 +22,9 @@ func lookalike(s string) (name, remedy string) {
 			return "an invisible character", "retype the line"
 		case '\u2011', '–', '—', '−':
 			return "a typographic dash", "retype it as -"
-		case '：', '，':
-			return "a full-width colon or comma", "retype it in ASCII"
+		}
+		if '！' <= c && c <= '～' {
+			return "a full-width character", "retype it in ASCII"
 		}
 	}
 	return "", ""

@@ -1,0 +1,106 @@
+package clusterfile_test
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+)
+
+func read(t testing.TB, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func readExamples(t testing.TB) []string {
+	t.Helper()
+	paths, err := filepath.Glob("../../examples/*")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no examples: %v", err)
+	}
+	var texts []string
+	for _, path := range paths {
+		texts = append(texts, read(t, path))
+	}
+	return texts
+}
+
+func fencedYAML(markdown string) []string {
+	var blocks []string
+	for _, match := range regexp.MustCompile("(?s)```yaml\n(apiVersion.*?)```").FindAllStringSubmatch(markdown, -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
+}
+
+func TestExamplesAreValidHoweverTheyAreSaved(t *testing.T) {
+	for _, text := range append(readExamples(t), fencedYAML(read(t, "../../docs/clusterfile.md"))...) {
+		want := parse(t, text)
+		equal(t, "warnings", len(want.Warnings), 0)
+		utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for name, variant := range map[string]string{
+			"BOM": "\ufeff" + text, "CRLF": strings.ReplaceAll(text, "\n", "\r\n"), "UTF-16": utf16, "no final newline": strings.TrimSpace(text),
+		} {
+			equal(t, name, parse(t, variant), want)
+		}
+	}
+}
+
+// TestSealersOwnFiles reads files in the styles that sealer documents and
+// writes, and sealer's originals too when they lie beside the repository.
+func TestSealersOwnFiles(t *testing.T) {
+	type sample struct{ text, want string }
+	samples := []sample{
+		{spec("provider: BAREMETAL", "ssh:", "  passwd:", "  pk: xxx", "  pkPasswd: xxx", "  user: root",
+			"masters: {ipList: [192.0.2.1, 192.0.2.2, 192.0.2.3]}", "nodes: {ipList: [192.0.2.4]}"), "BAREMETAL 3+1"},
+		{spec("provider: ALI_CLOUD", "ssh: {passwd: xxx, pk: xxx, pkPasswd: xxx}", "status: {}",
+			"masters: {cpu: 2, memory: 4, count: 3, systemDisk: 40, dataDisks: [40]}"), "ALI_CLOUD 3+0"},
+		{spec("provider: CONTAINER", `masters: {count: "1", cpu: "2", dataDisks: ["40"]}`), "CONTAINER 1+0"},
+	}
+	const dir = "../../../shared/samples/"
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		numbered := read(t, dir+"clusterfile-reference.txt")
+		blocks := fencedYAML(regexp.MustCompile(`(?m)^ +\d+ {0,2}`).ReplaceAllString(numbered, ""))
+		if len(blocks) != 2 {
+			t.Fatalf("found %d examples in the reference, want 2", len(blocks))
+		}
+		samples = append(samples, sample{blocks[0], "BAREMETAL 3+3"}, sample{blocks[1], "ALI_CLOUD 3+3"})
+		for name, want := range map[string]string{
+			"reference-baremetal":         "BAREMETAL 3+3",
+			"reference-alicloud":          "ALI_CLOUD 3+3",
+			"06-container-string-counts":  "CONTAINER 1+1",
+			"07-openebs-container-plugin": "kind Plugin is not supported",
+			"09-nvidia-star-password":     ":11: invalid YAML",
+			"15-calico-per-host-ssh":      "v2 dialect",
+			"21-v2-application-first":     "kind Application is not supported",
+			"24-two-clusters-many-docs":   "a second Cluster",
+		} {
+			samples = append(samples, sample{read(t, dir+"sealer/"+name+".yaml"), want})
+		}
+	}
+	for _, s := range samples {
+		f, err := clusterfile.Parse("Clusterfile", []byte(s.text))
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprintf("%s %d+%d", f.Provider, f.Masters.Count, f.Nodes.Count)
+		}
+		if !strings.Contains(got, s.want) {
+			t.Errorf("got %s, want %s", got, s.want)
+		}
+	}
+}
