@@ -1,0 +1,142 @@
+// Package container makes a cluster's hosts as containers of a Docker engine.
+// Each boots systemd and sshd, and is then seeded like any other host.
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+	"github.com/sealer-seed/sealer/providers"
+	"github.com/sealer-seed/sealer/providers/container/engine"
+)
+
+const (
+	loopback = "127.0.0.1"
+	sshPort  = 22
+	// parallelism bounds the hosts that are worked on at once.
+	parallelism = 8
+)
+
+// Provider finds its hosts by their labels; its local files can all be made again.
+type Provider struct {
+	engine   *engine.Engine
+	home     string
+	progress func(string)
+}
+
+var _ providers.Provider = (*Provider)(nil)
+
+// New returns a provider on the engine that the docker command would use. It
+// keeps keys under home. progress, if not nil, gets one line at a time.
+func New(home string, progress func(string)) (*Provider, error) {
+	if home == "" {
+		return nil, errors.New("the CONTAINER provider needs a directory for its keys; set SEALER_HOME")
+	}
+	home, err := filepath.Abs(home)
+	if err != nil {
+		return nil, err
+	}
+	docker, err := engine.Connect()
+	if err != nil {
+		return nil, err
+	}
+	if progress == nil {
+		progress = func(string) {}
+	}
+	return &Provider{engine: docker, home: home, progress: progress}, nil
+}
+
+// Find lists the cluster's containers and refreshes their known_hosts. If the
+// file gives no password or key, it lets this laptop's key into those that run.
+func (p *Provider) Find(ctx context.Context, file *clusterfile.File) ([]providers.Machine, error) {
+	members, err := p.members(ctx, file)
+	if err != nil || len(members) == 0 {
+		return nil, err
+	}
+	login, err := p.login(file)
+	if err != nil {
+		return nil, err
+	}
+	if login.ownKey {
+		if err := eachRunning(members, func(m member) error { return p.authorize(ctx, m.Name, login) }); err != nil {
+			return nil, err
+		}
+	}
+	return p.machines(ctx, file, members, login)
+}
+
+// Destroy removes the cluster's containers, volumes, network and local files.
+// The host image stays, for the next cluster.
+func (p *Provider) Destroy(ctx context.Context, file *clusterfile.File) error {
+	dir, err := p.dir(file)
+	if err != nil {
+		return err
+	}
+	if err := p.engine.RemoveGroup(ctx, file.Name); err != nil {
+		return err
+	}
+	return os.RemoveAll(dir)
+}
+
+// dir holds a cluster's local files.
+func (p *Provider) dir(file *clusterfile.File) (string, error) {
+	if !filepath.IsLocal(file.Name) || filepath.Base(file.Name) != file.Name || file.Name == "." {
+		return "", fmt.Errorf("%q cannot name a cluster of containers; use letters, digits and hyphens", file.Name)
+	}
+	return filepath.Join(p.home, "containers", file.Name), nil
+}
+
+func (p *Provider) machines(ctx context.Context, file *clusterfile.File, members []member, login login) ([]providers.Machine, error) {
+	knownHosts, err := p.writeKnownHosts(ctx, file, members)
+	if err != nil {
+		return nil, err
+	}
+	overrides := map[string]clusterfile.Host{}
+	for _, override := range file.Overrides() {
+		overrides[override.Address] = override
+	}
+	machines := make([]providers.Machine, len(members))
+	for i, m := range members {
+		host := overrides[m.Name]
+		host.Address, host.Role, host.InternalAddress = loopback, m.role, m.IP
+		host.SSH = login.ssh
+		host.SSH.Port = int(m.Ports[sshPort])
+		machines[i] = providers.Machine{Host: host, Name: m.Name, KnownHosts: knownHosts}
+		if m.role == plan.Master {
+			machines[i].APIEndpoint = m.endpoint(plan.APIServerPort)
+		}
+	}
+	return machines, nil
+}
+
+func (m member) endpoint(port uint16) string {
+	return net.JoinHostPort(loopback, strconv.Itoa(int(m.Ports[port])))
+}
+
+// each works on all members, and lets the others finish when one fails.
+func each(members []member, work func(i int, m member) error) error {
+	var group errgroup.Group
+	group.SetLimit(parallelism)
+	for i, m := range members {
+		group.Go(func() error { return work(i, m) })
+	}
+	return group.Wait()
+}
+
+func eachRunning(members []member, work func(member) error) error {
+	return each(members, func(_ int, m member) error {
+		if !m.Running {
+			return nil
+		}
+		return work(m)
+	})
+}

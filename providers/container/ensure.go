@@ -1,0 +1,117 @@
+package container
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+	"github.com/sealer-seed/sealer/providers"
+	"github.com/sealer-seed/sealer/providers/container/engine"
+)
+
+// Ensure creates the containers that are missing, starts those that are
+// stopped, and gives each the file's size and login. It restarts none.
+func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]providers.Machine, error) {
+	capacity, err := p.engine.Capacity(ctx)
+	if err != nil {
+		return nil, err
+	}
+	login, err := p.login(file)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.resolve(&login); err != nil {
+		return nil, err
+	}
+	sizes := map[plan.Role]engine.Size{}
+	for _, role := range roles {
+		sizes[role] = p.size(role, poolOf(file, role), capacity)
+	}
+	if err := p.createMissing(ctx, file, sizes); err != nil {
+		return nil, err
+	}
+	members, err := p.members(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range members {
+		if !m.Running {
+			p.progress("starting " + m.Name)
+		}
+	}
+	if err := each(members, func(_ int, m member) error {
+		if err := p.engine.Resize(ctx, m.Name, sizes[m.role]); err != nil {
+			return err
+		}
+		if err := p.engine.Start(ctx, m.Name); err != nil {
+			return err
+		}
+		return p.authorize(ctx, m.Name, login)
+	}); err != nil {
+		return nil, err
+	}
+	return p.machines(ctx, file, members, login)
+}
+
+// size is a pool's limits. Engines refuse more CPUs than they have, so that is capped, aloud.
+func (p *Provider) size(role plan.Role, pool clusterfile.Pool, capacity engine.Size) engine.Size {
+	size := engine.Size{CPUs: pool.CPU, MemoryBytes: int64(pool.MemoryGiB * (1 << 30))}
+	if size.CPUs > capacity.CPUs {
+		size.CPUs = capacity.CPUs
+		if pool.Count > 0 {
+			p.progress(fmt.Sprintf("%ss.cpu is %g, but the Docker engine has %g CPUs; using %[3]g", role, pool.CPU, capacity.CPUs))
+		}
+	}
+	return size
+}
+
+func (p *Provider) createMissing(ctx context.Context, file *clusterfile.File, sizes map[plan.Role]engine.Size) error {
+	hosts, err := p.engine.Hosts(ctx, file.Name)
+	if err != nil {
+		return err
+	}
+	existing, err := identify(file.Name, hosts)
+	if err != nil {
+		return err
+	}
+	absent := missing(file, existing)
+	// Images come first: a failed build then leaves nothing behind.
+	images := map[plan.Role]string{}
+	for _, m := range absent {
+		if images[m.role] == "" {
+			if images[m.role], err = p.engine.EnsureImage(ctx, poolOf(file, m.role).OSImage, p.progress); err != nil {
+				return err
+			}
+		}
+	}
+	subnet, err := p.engine.EnsureNetwork(ctx, file.Name, file.Network.NodeCIDR, []netip.Prefix{file.Network.PodCIDR, file.Network.SvcCIDR})
+	if err != nil || len(absent) == 0 {
+		return err
+	}
+	addresses, err := engine.FreeAddresses(subnet, hosts, len(absent))
+	if err != nil {
+		return err
+	}
+	ports, err := p.engine.FreePorts(ctx, 2*len(absent))
+	if err != nil {
+		return err
+	}
+	return each(absent, func(i int, m member) error {
+		m.IP, m.Ports = addresses[i], map[uint16]uint16{sshPort: ports[2*i]}
+		if m.role == plan.Master {
+			m.Ports[plan.APIServerPort] = ports[2*i+1]
+		}
+		return p.engine.Create(ctx, file.Name, images[m.role], m.Host, sizes[m.role], dataDirs(file.DataRoot)...)
+	})
+}
+
+// dataDirs is the data root, unless the volume on /var holds it already.
+func dataDirs(root plan.DataRoot) []string {
+	if strings.HasPrefix(root.Dir()+"/", "/var/") {
+		return nil
+	}
+	return []string{root.Dir()}
+}

@@ -1,0 +1,88 @@
+package container
+
+import (
+	"context"
+	"crypto/ed25519"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/sealer-seed/sealer/packaging/hostimage"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+)
+
+// writeKnownHosts records the host keys as the engine shows them, so that not
+// even the first connection is taken on trust. It returns the file's path.
+func (p *Provider) writeKnownHosts(ctx context.Context, file *clusterfile.File, members []member) (string, error) {
+	dir, err := p.dir(file)
+	if err != nil {
+		return "", err
+	}
+	lines := make([]string, len(members))
+	if err := each(members, func(i int, m member) error {
+		text, err := p.engine.ReadFile(ctx, m.Name, hostimage.HostKeyFile)
+		if errors.Is(err, fs.ErrNotExist) { // it has never booted
+			return nil
+		} else if err != nil {
+			return err
+		}
+		key, _, _, _, err := ssh.ParseAuthorizedKey(text)
+		if err != nil {
+			return fmt.Errorf("%s: read %s: %w", m.Name, hostimage.HostKeyFile, err)
+		}
+		lines[i] = knownhosts.Line([]string{m.endpoint(sshPort)}, key) + " " + m.Name + "\n"
+		return nil
+	}); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "known_hosts")
+	if err := publish(path, []byte(strings.Join(lines, "")), os.Rename); err != nil {
+		return "", fmt.Errorf("write %s: %w", path, err)
+	}
+	return path, nil
+}
+
+// ensureKey makes a private key at path unless there is one.
+func ensureKey(path string) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	_, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return err
+	}
+	block, err := ssh.MarshalPrivateKey(key, "sealer-seed")
+	if err != nil {
+		return err
+	}
+	// A link never replaces a file, so of two seeds at once the first one's key stands.
+	if err := publish(path, pem.EncodeToMemory(block), os.Link); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// publish writes a private file under a temporary name and has place give it
+// its real one, so that no reader sees a part of it.
+func publish(path string, data []byte, place func(from, to string) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(data)
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return place(temp.Name(), path)
+}

@@ -1,0 +1,164 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+)
+
+// authorizeScript takes the user as $1, and a password and a public key as two
+// lines of input, either of which may be empty. It adds and never takes away,
+// so laptops do not lock each other out.
+const authorizeScript = `
+IFS= read -r password
+IFS= read -r key
+exec 9>/run/sealer-authorize.lock
+flock 9
+id -- "$1" >/dev/null 2>&1 || useradd --create-home --shell /bin/bash -- "$1"
+[ "$1" = root ] || printf '"%s" ALL=(ALL) NOPASSWD: ALL\n' "$1" >"/etc/sudoers.d/sealer-$(id -u -- "$1")"
+[ -z "$password" ] || printf '%s:%s\n' "$1" "$password" | chpasswd
+dir=$(getent passwd -- "$1" | cut -d: -f6)/.ssh
+if [ -n "$key" ] && ! grep -qsxF -- "$key" "$dir/authorized_keys"; then
+	umask 077
+	mkdir -p "$dir"
+	printf '%s\n' "$key" >>"$dir/authorized_keys"
+	chown -R -- "$1:" "$dir"
+fi`
+
+// login is the account that the seed uses on every host.
+type login struct {
+	// ssh is what the seed is told.
+	ssh clusterfile.SSH
+	// ownKey says that the provider made the key, the file giving neither key nor password.
+	ownKey bool
+	// password and publicKey are what the hosts are told.
+	password, publicKey string
+}
+
+// login settles how to log in, without reading any of the user's secrets.
+func (p *Provider) login(file *clusterfile.File) (login, error) {
+	l := login{ssh: file.SSH}
+	if l.ssh.User == "" {
+		l.ssh.User = "root"
+	}
+	if l.ssh.Agent == nil {
+		// The hosts know none of the agent's keys, and trying them uses up sshd's attempts.
+		l.ssh.Agent = new(false)
+	}
+	if l.ssh.PK != "" || !l.ssh.Passwd.IsZero() {
+		return l, nil
+	}
+	dir, err := p.dir(file)
+	if err != nil {
+		return login{}, err
+	}
+	l.ownKey, l.ssh.PK, l.ssh.PKPasswd, l.ssh.Cert = true, filepath.Join(dir, "id_ed25519"), clusterfile.Secret{}, ""
+	if err := ensureKey(l.ssh.PK); err != nil {
+		return login{}, fmt.Errorf("make the SSH key %s: %w", l.ssh.PK, err)
+	}
+	if l.publicKey, err = publicKey(l.ssh.PK, clusterfile.Secret{}); err != nil {
+		return login{}, fmt.Errorf("read the SSH key %s (delete it to get a new one): %w", l.ssh.PK, err)
+	}
+	return l, nil
+}
+
+// resolve reads the password and the key that the file names.
+func (p *Provider) resolve(l *login) (err error) {
+	if l.password, err = reveal(l.ssh.Passwd); err != nil {
+		return fmt.Errorf("ssh.passwd: %w", err)
+	}
+	if strings.ContainsAny(l.password, "\n\x00") {
+		return errors.New("ssh.passwd holds a line break or NUL, which a host's password cannot; choose another")
+	}
+	if l.ownKey || l.ssh.PK == "" {
+		return nil
+	}
+	l.publicKey, err = publicKey(l.ssh.PK, l.ssh.PKPasswd)
+	if errors.Is(err, fs.ErrNotExist) && l.password != "" && !exists(l.ssh.PK) {
+		// Files written for sealer often name a key that is not there beside the password.
+		p.progress(fmt.Sprintf("ssh.pk %s does not exist; the hosts get the password only", l.ssh.PK))
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("ssh.pk %s: %w", l.ssh.PK, err)
+	}
+	return nil
+}
+
+func (p *Provider) authorize(ctx context.Context, name string, l login) error {
+	input := strings.NewReader(l.password + "\n" + l.publicKey + "\n")
+	if _, err := p.engine.Exec(ctx, name, input, "sh", "-ec", authorizeScript, "sh", l.ssh.User); err != nil {
+		return fmt.Errorf("set up the login of %q: %w", l.ssh.User, err)
+	}
+	return nil
+}
+
+// publicKey is the authorized_keys line of a private key file.
+func publicKey(path string, passphrase clusterfile.Secret) (string, error) {
+	pem, err := readUserFile(path)
+	if err != nil {
+		return "", err
+	}
+	signer, err := ssh.ParsePrivateKey(pem)
+	if locked := (*ssh.PassphraseMissingError)(nil); errors.As(err, &locked) {
+		if locked.PublicKey != nil {
+			return authorizedLine(locked.PublicKey), nil
+		}
+		var text string
+		if text, err = reveal(passphrase); err == nil {
+			signer, err = ssh.ParsePrivateKeyWithPassphrase(pem, []byte(text))
+		}
+		if err != nil {
+			return "", fmt.Errorf("unlock it with ssh.pkPasswd: %w", err)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	return authorizedLine(signer.PublicKey()), nil
+}
+
+func authorizedLine(key ssh.PublicKey) string {
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+}
+
+// reveal must read a secret exactly as the SSH transport does.
+func reveal(secret clusterfile.Secret) (string, error) {
+	switch {
+	case secret.FromEnv != "":
+		text := os.Getenv(secret.FromEnv)
+		if text == "" {
+			return "", fmt.Errorf("the environment variable %s is empty or not set; export it", secret.FromEnv)
+		}
+		return text, nil
+	case secret.FromFile != "":
+		data, err := readUserFile(secret.FromFile)
+		return strings.TrimSuffix(strings.TrimSuffix(string(data), "\n"), "\r"), err
+	}
+	return secret.Text, nil
+}
+
+func exists(path string) bool {
+	_, err := readUserFile(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// readUserFile reads a path as a user types it, "~/" included.
+func readUserFile(path string) ([]byte, error) {
+	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return nil, err
+		}
+		path = filepath.Join(home, rest)
+	}
+	return os.ReadFile(path)
+}

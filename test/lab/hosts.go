@@ -1,0 +1,133 @@
+//go:build linux
+
+package lab
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/netip"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sealer-seed/sealer/providers/container/engine"
+)
+
+// The login of every Host. The password is awkward on purpose.
+const (
+	User     = "ops"
+	Password = `la b'pa"ss $HOME \n;x`
+)
+
+// harden makes a host as strict as a company's server. /tmp is noexec already.
+const harden = `
+useradd --create-home --shell /bin/bash --groups sudo "$1"
+chpasswd
+printf 'PermitRootLogin no\nAllowTcpForwarding no\n' >/etc/ssh/sshd_config.d/10-lab.conf
+systemctl restart ssh.service`
+
+// Host stands in for a bare-metal server, with sshd on port 22 of IP. User logs
+// in with Password, which sudo asks for too. Root login and TCP forwarding are off.
+type Host struct {
+	Name string
+	IP   netip.Addr
+}
+
+// connect refuses to work with any engine but the lab's.
+var connect = sync.OnceValues(func() (*engine.Engine, error) {
+	if err := Require(); err != nil {
+		return nil, err
+	}
+	return engine.Connect()
+})
+
+// building keeps parallel tests from each building the host image.
+var building sync.Mutex
+
+// hostGroup holds a dot, so it differs from the group of any CONTAINER cluster named by a DNS label.
+func hostGroup(name string) string { return "lab." + name }
+
+// NewHosts boots the hosts name-1 to name-count on a network of their own, in
+// place of any earlier ones of that name.
+func NewHosts(ctx context.Context, name string, count int) ([]*Host, error) {
+	docker, err := connect()
+	if err != nil {
+		return nil, err
+	}
+	if err := RemoveHosts(ctx, name); err != nil {
+		return nil, err
+	}
+	building.Lock()
+	image, err := docker.EnsureImage(ctx, "", func(string) {})
+	building.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	subnet, err := docker.EnsureNetwork(ctx, hostGroup(name), netip.Prefix{}, nil)
+	if err != nil {
+		return nil, err
+	}
+	addresses, err := engine.FreeAddresses(subnet, nil, count)
+	if err != nil {
+		return nil, err
+	}
+	hosts := make([]*Host, count)
+	var boots errgroup.Group
+	for i, ip := range addresses {
+		host := &Host{Name: fmt.Sprintf("%s-%d", name, i+1), IP: ip}
+		hosts[i] = host
+		boots.Go(func() error {
+			if err := docker.Create(ctx, hostGroup(name), image, engine.Host{Name: host.Name, IP: ip}, engine.Size{}); err != nil {
+				return err
+			}
+			if err := host.PowerOn(ctx); err != nil {
+				return err
+			}
+			_, err := host.Exec(ctx, strings.NewReader(User+":"+Password+"\n"), "sh", "-ec", harden, "sh", User)
+			return err
+		})
+	}
+	if err := boots.Wait(); err != nil {
+		return nil, err
+	}
+	return hosts, nil
+}
+
+// RemoveHosts removes what NewHosts made under name, if anything.
+func RemoveHosts(ctx context.Context, name string) error {
+	docker, err := connect()
+	if err != nil {
+		return err
+	}
+	return docker.RemoveGroup(ctx, hostGroup(name))
+}
+
+// Exec runs argv as root through the engine, not over SSH, and returns its
+// standard output. An error carries the end of both streams. stdin may be nil.
+func (h *Host) Exec(ctx context.Context, stdin io.Reader, argv ...string) (string, error) {
+	docker, err := connect()
+	if err != nil {
+		return "", err
+	}
+	return docker.Exec(ctx, h.Name, stdin, argv...)
+}
+
+// PowerOff kills the host with no shutdown.
+func (h *Host) PowerOff(ctx context.Context) error {
+	docker, err := connect()
+	if err != nil {
+		return err
+	}
+	return docker.Kill(ctx, h.Name)
+}
+
+// PowerOn boots the host at its old address, and returns when sshd answers.
+func (h *Host) PowerOn(ctx context.Context) error {
+	docker, err := connect()
+	if err != nil {
+		return err
+	}
+	return docker.Start(ctx, h.Name)
+}
