@@ -141,6 +141,10 @@ func (r *reader) cluster(top mapping) *File {
 		r.warn(spec.get("provider"), "this release validates ALI_CLOUD but cannot apply it", "create the machines yourself and list them with provider: BAREMETAL")
 	}
 	f.SSH = r.ssh(spec.get("ssh"))
+	if f.Provider == Container && f.SSH.Port != 0 {
+		r.warn(r.mapping(spec.get("ssh")).get("port"), "has no effect with provider CONTAINER, which picks each host's port", "remove it")
+		f.SSH.Port = 0
+	}
 	f.CertSANs = r.certSANs(spec.get("certSANS"))
 	f.DataRoot = r.dataRoot(spec.get("dataRoot"))
 	f.ControlPlaneEndpoint = r.controlPlaneEndpoint(spec.get("controlPlaneEndpoint"))

@@ -171,6 +171,7 @@ func TestWarnings(t *testing.T) {
 	for field, text := range map[string]string{
 		"spec.masters.ipList":         spec("masters: {ipList: [a, b]}"),
 		"spec.nodes.cpu":              with("nodes: {cpu: 4}"),
+		"spec.ssh.port":               spec("provider: CONTAINER", "masters: {count: 1}", "ssh: {port: 22}"),
 		"spec.ssh.pk":                 with("ssh: {pk: xxx, pkPasswd: xxx}"),
 		"spec.ssh.passwd":             with("ssh:", "  passwd: #hunter2", "  user: root"),
 		"spec.ssh.bastion.sudoPasswd": with("ssh: {bastion: {address: a, sudoPasswd: b}}"),
