@@ -1,0 +1,136 @@
+// Package ssh logs in to hosts and runs commands there as root. It needs only a shell on the host:
+// no sftp, no writable or executable directory, and no TCP forwarding except on a bastion.
+package ssh
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+)
+
+const maxHandshakes = 16
+
+// Options configure a Dialer.
+type Options struct {
+	// BaseDir is where the relative paths of a Clusterfile resolve; empty is the working directory.
+	BaseDir string
+}
+
+// Target is a host and how to log in to it.
+type Target struct {
+	// Address is an IP address, a name or an alias in ~/.ssh/config, without a port.
+	Address string
+	SSH     clusterfile.SSH
+	// KnownHosts is the file of host keys, for the host and its bastions. Empty means the
+	// UserKnownHostsFile of ~/.ssh/config, or else ~/.ssh/known_hosts.
+	KnownHosts string
+	// Label is how errors name the host; the default is address[:port].
+	Label string
+}
+
+// limits are the waits of a Dialer.
+type limits struct {
+	// handshake bounds one attempt to connect and log in.
+	handshake time.Duration
+	// firstPause doubles after each attempt. No third or later attempt starts after retryFor.
+	firstPause, retryFor time.Duration
+	// silence is how long a host may leave keepalives unanswered.
+	silence time.Duration
+	// commandStart bounds the login shell's start-up and sudo.
+	commandStart time.Duration
+}
+
+// Dialer connects to hosts, sharing keys, the ssh-agent and bastions among them. It is safe for concurrent use.
+type Dialer struct {
+	limits     limits
+	keys       *keyring
+	baseDir    string
+	handshakes chan struct{}
+	// life ends with Close, and takes every connection with it.
+	life context.Context
+	end  context.CancelFunc
+
+	mu       sync.Mutex
+	bastions map[bastionID]*bastion
+}
+
+// NewDialer returns a Dialer, which the caller must close.
+func NewDialer(o Options) *Dialer {
+	life, end := context.WithCancel(context.Background())
+	return &Dialer{
+		limits: limits{
+			handshake:    10 * time.Second,
+			firstPause:   500 * time.Millisecond,
+			retryFor:     8 * time.Second,
+			silence:      25 * time.Second,
+			commandStart: 45 * time.Second,
+		},
+		keys:       &keyring{},
+		baseDir:    o.BaseDir,
+		handshakes: make(chan struct{}, maxHandshakes),
+		life:       life,
+		end:        end,
+		bastions:   map[bastionID]*bastion{},
+	}
+}
+
+// Close ends every connection that the Dialer made.
+func (d *Dialer) Close() error {
+	d.end()
+	return d.keys.close()
+}
+
+// Check reads the secrets, keys and certificates that Dial would use, for the host and its
+// bastions, and reports what is wrong with them. It uses no network.
+func (d *Dialer) Check(t Target) error {
+	_, err := d.resolve(t)
+	return err
+}
+
+// Dial logs in and settles how to become root. ctx bounds only that, not the Host's life.
+func (d *Dialer) Dial(ctx context.Context, t Target) (*Host, error) {
+	e, err := d.resolve(t)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := d.connect(ctx, e)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", e.label, err)
+	}
+	h := &Host{label: e.label, conn: conn, startLimit: d.limits.commandStart, runs: make(chan struct{}, maxRuns)}
+	if err := h.becomeRoot(ctx, e); err != nil {
+		_ = h.Close()
+		return nil, err
+	}
+	return h, nil
+}
+
+// await runs work, which cannot be interrupted, and stops waiting for it when ctx ends. It then
+// hands a result that arrives late to discard.
+func await[T any](ctx context.Context, work func() (T, error), discard func(T)) (T, error) {
+	type result struct {
+		value T
+		err   error
+	}
+	done := make(chan result)
+	go func() {
+		value, err := work()
+		select {
+		case done <- result{value, err}:
+		case <-ctx.Done():
+			if err == nil && discard != nil {
+				discard(value)
+			}
+		}
+	}()
+	select {
+	case r := <-done:
+		return r.value, r.err
+	case <-ctx.Done():
+		var zero T
+		return zero, ctx.Err()
+	}
+}

@@ -1,0 +1,126 @@
+package ssh
+
+import (
+	"bytes"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
+)
+
+const agentAnswerLimit = 10 * time.Second
+
+// keyring decrypts each key file once, which is slow by design, and holds the ssh-agent connection.
+type keyring struct {
+	mu    sync.Mutex
+	files map[keyFileID]ssh.Signer
+
+	agentOnce sync.Once
+	agentConn net.Conn
+	agentKeys []ssh.Signer
+	agentErr  error
+}
+
+type keyFileID struct{ content, passphrase string }
+
+// lockedKeyError is a key file that only an ssh-agent holding the same key can sign for.
+type lockedKeyError struct {
+	reason string
+	// public is nil when it is not known.
+	public ssh.PublicKey
+}
+
+func (e *lockedKeyError) Error() string { return e.reason }
+
+// file reads a private key. A key that needs no passphrase ignores the one given.
+func (k *keyring) file(path, passphrase string) (ssh.Signer, error) {
+	content, err := readSecretFile(path)
+	if err != nil {
+		return nil, err
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	id := keyFileID{string(content), passphrase}
+	if signer, ok := k.files[id]; ok {
+		return signer, nil
+	}
+	signer, err := parseKey(path, content, passphrase)
+	if err != nil {
+		return nil, err
+	}
+	if k.files == nil {
+		k.files = map[keyFileID]ssh.Signer{}
+	}
+	k.files[id] = signer
+	return signer, nil
+}
+
+func parseKey(path string, content []byte, passphrase string) (ssh.Signer, error) {
+	signer, err := ssh.ParsePrivateKey(content)
+	if encrypted, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {
+		if passphrase == "" {
+			public := encrypted.PublicKey
+			if public == nil {
+				public, _ = readPublicKey(path + ".pub")
+			}
+			return nil, &lockedKeyError{path + " needs a passphrase; set pkPasswd, or add the key to ssh-agent", public}
+		}
+		signer, err = ssh.ParsePrivateKeyWithPassphrase(content, []byte(passphrase))
+		if errors.Is(err, x509.IncorrectPasswordError) {
+			return nil, fmt.Errorf("pkPasswd is not the passphrase of %s; correct it", path)
+		}
+	}
+	if err == nil {
+		return signer, nil
+	}
+	if public, _, _, _, notPublic := ssh.ParseAuthorizedKey(content); notPublic == nil {
+		return nil, &lockedKeyError{path + " is a public key; name the private key's file, or add that key to ssh-agent", public}
+	}
+	return nil, fmt.Errorf("%s is not a private key in OpenSSH or PEM format: %w", path, err)
+}
+
+func readPublicKey(path string) (ssh.PublicKey, error) {
+	content, err := readSecretFile(path)
+	if err != nil {
+		return nil, err
+	}
+	key, _, _, _, err := ssh.ParseAuthorizedKey(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not an OpenSSH public key or certificate: %w", path, err)
+	}
+	return key, nil
+}
+
+// agent lists the ssh-agent's keys.
+func (k *keyring) agent() ([]ssh.Signer, error) {
+	k.agentOnce.Do(func() {
+		if k.agentConn, k.agentErr = dialAgent(); k.agentErr != nil {
+			return
+		}
+		_ = k.agentConn.SetDeadline(time.Now().Add(agentAnswerLimit))
+		k.agentKeys, k.agentErr = agent.NewClient(k.agentConn).Signers()
+		_ = k.agentConn.SetDeadline(time.Time{})
+		if k.agentErr == nil && len(k.agentKeys) == 0 {
+			k.agentErr = errors.New("it holds no key")
+		}
+	})
+	if k.agentErr != nil {
+		return nil, fmt.Errorf("ssh-agent: %w", k.agentErr)
+	}
+	return k.agentKeys, nil
+}
+
+func (k *keyring) close() error {
+	k.agentOnce.Do(func() { k.agentErr = net.ErrClosed })
+	if k.agentConn == nil {
+		return nil
+	}
+	return ignoreClosed(k.agentConn.Close())
+}
+
+func sameKey(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }
