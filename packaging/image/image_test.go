@@ -1,0 +1,243 @@
+package image_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/opencontainers/go-digest"
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/image/imagetest"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+func wantMessage(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Fatalf("got error %v, want one with %q", err, want)
+	}
+}
+
+func TestDigestDependsOnContentsAlone(t *testing.T) {
+	store := open(t, t.TempDir())
+	img := imagetest.New(t, store, 1)
+	if again := imagetest.New(t, open(t, t.TempDir()), 1); again.Digest != img.Digest {
+		t.Error("the same seed gave two digests")
+	}
+	if other := imagetest.New(t, store, 2); other.Digest == img.Digest {
+		t.Error("two seeds gave one digest")
+	}
+	reversed := image.Contents{
+		Kubernetes: img.Kubernetes, EtcdTag: img.EtcdTag, CoreDNSTag: img.CoreDNSTag, PauseTag: img.PauseTag,
+		Files: map[string][]image.File{}, Containers: map[string][]image.Container{},
+	}
+	for _, arch := range img.Architectures {
+		reversed.Files[arch], reversed.Containers[arch] = img.Files(arch), img.Containers(arch, plan.Master)
+		slices.Reverse(reversed.Files[arch])
+		slices.Reverse(reversed.Containers[arch])
+	}
+	again, err := store.Assemble(reversed)
+	check(t, err)
+	if again.Digest != img.Digest {
+		t.Error("the order of the contents changed the digest")
+	}
+}
+
+func TestRolesAndUrgency(t *testing.T) {
+	img := imagetest.New(t, open(t, t.TempDir()), 1)
+	owners := map[image.Digest]string{}
+	for _, arch := range img.Architectures {
+		for _, f := range img.Files(arch) {
+			owners[f.Blob.Digest] = string(f.Component)
+		}
+		for _, c := range slices.Backward(img.Containers(arch, plan.Master)) {
+			for _, b := range c.Blobs {
+				owners[b.Digest], _, _ = strings.Cut(path.Base(c.Reference), ":")
+			}
+		}
+	}
+	order := func(blobs []image.Blob) string {
+		var names []string
+		for i, b := range blobs {
+			if slices.ContainsFunc(blobs[:i], b.Equal) {
+				t.Errorf("%s is listed twice", b.Digest)
+			}
+			names = append(names, owners[b.Digest])
+		}
+		return strings.Join(slices.Compact(names), " ")
+	}
+	const controlPlane = "kube-apiserver kube-controller-manager kube-scheduler "
+	for want, blobs := range map[string][]image.Blob{
+		"runtime kubernetes pause kube-proxy cni coredns busybox":                                         img.BlobsFor("arm64", plan.Worker),
+		"runtime kubernetes pause etcd " + controlPlane + "kube-proxy cni coredns busybox":                img.BlobsFor("amd64", plan.Master),
+		"runtime kubernetes pause etcd " + controlPlane + controlPlane + "kube-proxy cni coredns busybox": img.Blobs(),
+		"": img.BlobsFor("riscv64", plan.Master),
+	} {
+		if got := order(blobs); got != want {
+			t.Errorf("got order %q, want %q", got, want)
+		}
+	}
+	if len(img.Blobs()) != len(owners) || img.Size() < 11<<20 || img.Size() > 13<<20 {
+		t.Errorf("%d of %d blobs, %d bytes", len(img.Blobs()), len(owners), img.Size())
+	}
+	if got := img.Containers("amd64", plan.Worker); len(got) != 4 || got[2].Extra || !got[3].Extra {
+		t.Errorf("a worker runs %v", got)
+	}
+}
+
+func TestMetadataArrivesInRounds(t *testing.T) {
+	dir := t.TempDir()
+	from, to := open(t, t.TempDir()), open(t, dir)
+	img := imagetest.New(t, from, 1)
+	for _, want := range []int{1, 2, 2} {
+		_, err := to.Image(img.Digest)
+		wantIs(t, err, image.ErrNotFound)
+		missing, err := to.MissingMetadata(img.Digest)
+		check(t, err)
+		if len(missing) != want {
+			t.Fatalf("missing %v, want %d blobs", missing, want)
+		}
+		for _, d := range missing {
+			data, err := from.ReadMetadata(d)
+			check(t, err)
+			wantIs(t, to.PutMetadata(d, data[1:]), image.ErrCorrupt)
+			check(t, to.PutMetadata(d, data))
+		}
+	}
+	got, err := to.Image(img.Digest)
+	check(t, err)
+	if !slices.EqualFunc(got.Blobs(), img.Blobs(), image.Blob.Equal) {
+		t.Error("the copy lists other blobs")
+	}
+
+	flipByte(t, pathOf(dir, "blobs/sha256", img.Digest), 3)
+	if missing, err := to.MissingMetadata(img.Digest); err != nil || !slices.Equal(missing, []image.Digest{img.Digest}) {
+		t.Errorf("with a damaged index, missing %v, %v", missing, err)
+	}
+	large := make([]byte, image.MaxMetadataSize+1)
+	wantMessage(t, to.PutMetadata(image.DigestOf(large), large), "over the limit")
+}
+
+// rewrite stores a copy of an image with the first match of pattern replaced in
+// its index, first manifest or first config, and the digests above it mended.
+func rewrite(t *testing.T, store *image.Store, root image.Digest, level, pattern, replacement string) image.Digest {
+	read := func(d digest.Digest, into any) {
+		data, err := store.ReadMetadata(image.Digest(d))
+		check(t, err)
+		check(t, json.Unmarshal(data, into))
+	}
+	write := func(name string, v any, desc *oci.Descriptor) {
+		data, err := json.Marshal(v)
+		check(t, err)
+		if name == level {
+			at := regexp.MustCompile(pattern).FindIndex(data)
+			data = slices.Concat(data[:at[0]], []byte(replacement), data[at[1]:])
+		}
+		desc.Digest, desc.Size = digest.FromBytes(data), int64(len(data))
+		check(t, store.PutMetadata(image.Digest(desc.Digest), data))
+	}
+	var (
+		index    oci.Index
+		manifest oci.Manifest
+		config   json.RawMessage
+		top      oci.Descriptor
+	)
+	read(digest.Digest(root), &index)
+	read(index.Manifests[0].Digest, &manifest)
+	read(manifest.Config.Digest, &config)
+	write("config", config, &manifest.Config)
+	write("manifest", manifest, &index.Manifests[0])
+	write("index", index, &top)
+	return image.Digest(top.Digest)
+}
+
+func TestInvalidImagesAreRefused(t *testing.T) {
+	store := open(t, t.TempDir())
+	img := imagetest.New(t, store, 1)
+	for _, c := range []struct{ level, pattern, replacement, want string }{
+		{"index", `format":"1"`, `format":"2"`, "use a newer release"},
+		{"index", `io.sealer`, `org.other`, "not a cluster image"},
+		{"index", `arm64`, `amd64`, "lists amd64 twice"},
+		{"index", `"size":\d+`, `"size":4000000`, "the limit is"},
+		{"index", `"size":\d+`, `"size":5`, "listed with 5"},
+		{"index", `sha256:\w+`, `sha256:../x`, "not a sha256 digest"},
+		{"manifest", `"kubelet"`, `"../kubelet"`, "not a plain file name"},
+		{"manifest", `"kubelet"`, `".."`, "not a plain file name"},
+		{"manifest", `"kubelet"`, `"kubeadm"`, "kubeadm is listed twice"},
+		{"manifest", `"cni"`, `"gpu"`, "unknown component"},
+		{"manifest", `,sha256:\w+`, ``, "lists 1 chunks"},
+		{"manifest", `chunks":"sha256`, `chunks":"md5`, "not a sha256 digest"},
+		{"manifest", `size":"4096"`, `size":"-1"`, "not the size"},
+		{"manifest", `master,node`, `boss`, "not a list of roles"},
+		{"manifest", `program.v1`, `program.v9`, "unknown media type"},
+		{"config", `amd64`, `arm64`, "config is for architecture"},
+		{"config", `"3.6.5-0"`, `"3.6\nx: y"`, "not a version"},
+		{"config", `"3.6.5-0"`, `"3.6.6-0"`, "other versions"},
+		{"config", `docker.io/library/busybox`, `busybox`, "canonical"},
+		{"config", `busybox:lab`, `busybox`, "tag"},
+		{"config", `sha256:\w+`, string(img.Digest), "is not a layer"},
+		{"config", `,"sha256:\w+"`, ``, "belong to no container"},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			d := rewrite(t, store, img.Digest, c.level, c.pattern, c.replacement)
+			wantMessage(t, store.Tag("bad", d), c.want)
+			_, err := store.MissingMetadata(d)
+			wantMessage(t, err, c.want)
+		})
+	}
+}
+
+func TestTags(t *testing.T) {
+	dir := t.TempDir()
+	store := open(t, dir)
+	first, second := imagetest.New(t, store, 1), imagetest.New(t, store, 2)
+	_, err := store.Resolve("mine")
+	wantIs(t, err, image.ErrNotFound)
+	wantIs(t, store.Tag("mine", image.DigestOf(nil)), image.ErrNotFound)
+	wantMessage(t, store.Tag("two words", first.Digest), "not an image name")
+
+	check(t, store.Tag("mine", first.Digest))
+	check(t, store.Tag("mine:latest", second.Digest))
+	for ref, want := range map[string]image.Digest{"mine": second.Digest, string(first.Digest): first.Digest} {
+		if got, err := store.Resolve(ref); err != nil || got.Digest != want {
+			t.Errorf("Resolve(%s) = %v, %v", ref, got, err)
+		}
+	}
+
+	// Separate Stores share nothing but the directory, as separate processes do.
+	var wg sync.WaitGroup
+	for n := range 8 {
+		other := open(t, dir)
+		wg.Go(func() {
+			if err := other.Tag(fmt.Sprintf("kubernetes:v%d", n), first.Digest); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+	entries, err := store.List()
+	check(t, err)
+	if len(entries) != 9 || entries[0].Reference != "kubernetes:v0" || entries[8].Reference != "mine:latest" {
+		t.Errorf("listed %v", entries)
+	}
+}
+
+func TestOpen(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "home", "store")
+	open(t, dir)
+	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {
+		t.Errorf("the store is %v, %v", info, err)
+	}
+	check(t, os.WriteFile(filepath.Join(dir, "sealer-store-version"), []byte("2\n"), 0o600))
+	_, err := image.Open(dir)
+	wantMessage(t, err, "use a newer release")
+}

@@ -1,0 +1,257 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+func wantAllLayers(t *testing.T, store *image.Store, img *image.Image) {
+	t.Helper()
+	for _, b := range img.Blobs() {
+		if got, err := store.VerifyBlob(b.Digest); err != nil || !got.Equal(b) {
+			t.Errorf("layer %s: %v", b.Digest, err)
+		}
+	}
+}
+
+func TestBuildTwoArchitectures(t *testing.T) {
+	u, o := newUpstream(t)
+	var blobRequests atomic.Int32
+	u.intercept = func(_ http.ResponseWriter, r *http.Request) bool {
+		if strings.Contains(r.URL.Path, "/blobs/") {
+			blobRequests.Add(1)
+		}
+		return false
+	}
+	var lines []string
+	o.Progress = func(line string) { lines = append(lines, line) }
+	store := newStore(t)
+	img, err := Build(t.Context(), store, o)
+	check(t, err)
+	wantAllLayers(t, store, img)
+	if got := []string{img.Kubernetes, img.EtcdTag, img.CoreDNSTag, img.PauseTag}; !slices.Equal(got, []string{"v1.34.3", "3.6.5-0", "v1.12.1", "3.10.1"}) {
+		t.Errorf("versions %v", got)
+	}
+	if !slices.Contains(lines, "pulling docker.io/library/busybox:lab") {
+		t.Errorf("progress %q", lines)
+	}
+
+	for arch, platform := range map[string]string{"amd64": "linux/amd64", "arm64": "linux/arm64/v8"} {
+		var names []string
+		for _, f := range img.Files(arch) {
+			var program strings.Builder
+			check(t, store.Extract(f, &program))
+			if program.String() != f.Name+" "+arch {
+				t.Errorf("%s for %s holds %q", f.Name, arch, program.String())
+			}
+			names = append(names, f.Name)
+		}
+		if got := strings.Join(names, " "); got != "containerd containerd-shim-runc-v2 ctr runc kubeadm kubectl kubelet bridge host-local loopback portmap" {
+			t.Errorf("programs for %s: %s", arch, got)
+		}
+		containers := img.Containers(arch, plan.Master)
+		if len(containers) != 8 {
+			t.Fatalf("containers for %s: %v", arch, containers)
+		}
+		for _, c := range containers {
+			original, _ := container(t, strings.NewReplacer("registry.k8s.io", "k8s", "docker.io/", "").Replace(c.Reference), platform)
+			d, err := original.Digest()
+			check(t, err)
+			if string(c.Manifest) != d.String() || len(c.Blobs) != 4 || c.Extra != strings.Contains(c.Reference, "busybox") {
+				t.Errorf("for %s, want manifest %s in %+v", arch, d, c)
+			}
+		}
+	}
+	// For each architecture: 11 programs, one base layer, and 3 more blobs for each of 8 images.
+	if got := len(img.Blobs()); got != 2*(11+1+3*8) {
+		t.Errorf("%d layers", got)
+	}
+
+	if blobRequests.Swap(0) != 2*(1+2*8) {
+		t.Error("a shared layer was fetched more than once")
+	}
+	again, err := Build(t.Context(), store, o)
+	check(t, err)
+	if again.Digest != img.Digest || blobRequests.Load() != 0 {
+		t.Errorf("a second build gave %s, not %s, and fetched %d blobs", again.Digest, img.Digest, blobRequests.Load())
+	}
+	if entries, err := store.List(); err != nil || len(entries) != 0 {
+		t.Errorf("tags %v, %v", entries, err)
+	}
+}
+
+func TestBuildFailuresNameTheThingAndTheRemedy(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func(*upstream, *BuildOptions)
+		want  []string
+	}{
+		"bad checksum": {
+			func(u *upstream, _ *BuildOptions) { u.files[kubeletPath] = []byte("other") },
+			[]string{kubeletPath, "its checksum is", "--kubernetes-mirror"},
+		},
+		"unknown version": {
+			func(_ *upstream, o *BuildOptions) { o.CNIVersion = "9.9.9" },
+			[]string{"-v9.9.9.tgz", "404", "--cni-version"},
+		},
+		"no checksum for the architecture": {
+			func(u *upstream, _ *BuildOptions) {
+				u.files[runcSumsPath] = []byte(strings.ReplaceAll(string(u.files[runcSumsPath]), "arm64", "s390x"))
+			},
+			[]string{runcSumsPath, "no SHA-256 checksum for runc.arm64"},
+		},
+		"oversized checksum file": {
+			func(u *upstream, _ *BuildOptions) { u.files[runcSumsPath] = make([]byte, maxChecksumSize+1) },
+			[]string{runcSumsPath, "over the limit"},
+		},
+		"links and escaping names in a tarball": {
+			func(u *upstream, _ *BuildOptions) {
+				u.serveTarball(containerdPath, ".sha256sum", []entry{
+					{name: "bin/containerd", link: "ctr"}, {name: "../bin/ctr", data: []byte("x")}, {name: "bin/containerd-shim-runc-v2", data: []byte("x")},
+				})
+			},
+			[]string{containerdPath, "no regular file bin/containerd, bin/ctr"},
+		},
+		"missing container image": {
+			func(_ *upstream, o *BuildOptions) { o.ExtraImages = []string{"absent"} },
+			[]string{"docker.io/library/absent:latest", "--registry-mirror"},
+		},
+		"index without the architecture": {
+			func(u *upstream, _ *BuildOptions) { u.pushIndex("library/busybox:lab", "linux/amd64") },
+			[]string{"busybox:lab", "not linux/arm64", "--arch"},
+		},
+		"image of another architecture": {
+			func(u *upstream, _ *BuildOptions) { u.pushImage("k8s/pause:3.10.1", "linux/arm64") },
+			[]string{"pause:3.10.1", "not linux/amd64"},
+		},
+		"damaged container layer": {
+			func(u *upstream, _ *BuildOptions) {
+				u.intercept = func(w http.ResponseWriter, r *http.Request) bool {
+					hit := strings.HasSuffix(r.URL.Path, string(image.DigestOf([]byte("base linux/amd64"))))
+					if hit {
+						_, _ = io.WriteString(w, "evil linux/amd64")
+					}
+					return hit
+				}
+			},
+			[]string{"pull ", "checksum"},
+		},
+		"https mirror that speaks plain HTTP": {
+			func(u *upstream, o *BuildOptions) { o.RegistryMirrors["docker.io"] = "https://" + u.host },
+			[]string{"to use plain HTTP"},
+		},
+		"mirror with credentials": {
+			func(u *upstream, o *BuildOptions) { o.GitHubMirror = "http://secret:secret@" + u.host + "/absent" },
+			[]string{"/absent/", "--github-mirror"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u, o := newUpstream(t)
+			c.spoil(u, &o)
+			_, err := build(t.Context(), newStore(t), o, quickRetries)
+			wantMessage(t, err, c.want...)
+			if strings.Contains(err.Error(), "secret") {
+				t.Errorf("the error holds a credential: %v", err)
+			}
+		})
+	}
+}
+
+func TestExtraImagePinnedByDigest(t *testing.T) {
+	u, o := newUpstream(t)
+	pinned := u.pushIndex("library/app:1", "linux/amd64")
+	u.pushIndex("library/app:1", "linux/s390x")
+	o.Architectures, o.ExtraImages = []string{"amd64"}, []string{"app:1@" + pinned.String()}
+	img, err := Build(t.Context(), newStore(t), o)
+	check(t, err)
+	if got := img.Containers("amd64", plan.Worker)[3].Reference; got != "docker.io/library/app:1" || len(img.Architectures) != 1 {
+		t.Errorf("got %s for %v", got, img.Architectures)
+	}
+}
+
+func TestBrokenTransfersAreRetried(t *testing.T) {
+	u, o := newUpstream(t)
+	want, err := Build(t.Context(), newStore(t), o)
+	check(t, err)
+	var seen sync.Map
+	u.intercept = func(w http.ResponseWriter, r *http.Request) bool {
+		if _, again := seen.LoadOrStore(r.URL.Path, true); again {
+			return false
+		}
+		switch {
+		case r.URL.Path == kubeletPath:
+			_, _ = w.Write(make([]byte, 64<<10))
+			panic(http.ErrAbortHandler)
+		case strings.Contains(r.URL.Path, "/blobs/"):
+			w.(http.Flusher).Flush()
+			panic(http.ErrAbortHandler)
+		}
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return true
+	}
+	got, err := build(t.Context(), newStore(t), o, quickRetries)
+	check(t, err)
+	if got.Digest != want.Digest {
+		t.Errorf("got %s, want %s", got.Digest, want.Digest)
+	}
+}
+
+func TestRetriesAreBounded(t *testing.T) {
+	for status, want := range map[int]int32{http.StatusBadGateway: attempts, http.StatusForbidden: 1} {
+		u, o := newUpstream(t)
+		var requests atomic.Int32
+		u.intercept = func(w http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Path == kubeletPath {
+				requests.Add(1)
+				w.WriteHeader(status)
+			}
+			return r.URL.Path == kubeletPath
+		}
+		_, err := build(t.Context(), newStore(t), o, quickRetries)
+		wantMessage(t, err, kubeletPath, http.StatusText(status))
+		if requests.Load() != want {
+			t.Errorf("status %d: %d requests, want %d", status, requests.Load(), want)
+		}
+	}
+}
+
+func TestSilentServerIsGivenUp(t *testing.T) {
+	u := newServer(t)
+	u.intercept = func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == "/body" {
+			w.(http.Flusher).Flush()
+		}
+		<-r.Context().Done()
+		return true
+	}
+	b := builder{network: network{stallTimeout: 50 * time.Millisecond}}
+	for _, path := range []string{"/headers", "/body"} {
+		target, err := parseBaseURL("http://" + u.host + path)
+		check(t, err)
+		_, err = b.get(t.Context(), target, 1, io.Discard)
+		wantMessage(t, err, "no data for")
+		if !isTransient(err) {
+			t.Errorf("%s: a stall would not be retried", path)
+		}
+	}
+}
+
+func TestCancelledBuild(t *testing.T) {
+	_, o := newUpstream(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	o.Progress = func(string) { cancel() }
+	if _, err := Build(ctx, newStore(t), o); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,56 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestEverySupportedMinorResolves(t *testing.T) {
+	for minor := 31; minor <= 37; minor++ {
+		version := fmt.Sprintf("v1.%d.2", minor)
+		r, err := Requirements(BuildOptions{Kubernetes: version, ExtraImages: []string{"nginx", "docker.io/library/nginx:latest", "registry.k8s.io/kube-proxy:" + version}})
+		check(t, err)
+		if !slices.Contains(r.Containers, "registry.k8s.io/kube-apiserver:"+version) || !slices.Equal(r.ExtraImages, []string{"docker.io/library/nginx:latest"}) {
+			t.Errorf("%+v", r)
+		}
+	}
+}
+
+func TestBadOptionsAreRefused(t *testing.T) {
+	const v = "v1.34.3"
+	pin := "@sha256:" + strings.Repeat("a", 64)
+	for _, c := range []struct {
+		options BuildOptions
+		want    string
+	}{
+		{BuildOptions{Kubernetes: "v1.30.9"}, "from 1.31 to 1.37"},
+		{BuildOptions{Kubernetes: "v1.38.0"}, "from 1.31 to 1.37"},
+		{BuildOptions{Kubernetes: "v2.34.0"}, "from 1.31 to 1.37"},
+		{BuildOptions{Kubernetes: "v1.34"}, "all three numbers"},
+		{BuildOptions{Kubernetes: v, RuncVersion: "../1.2.3"}, "not a runc version"},
+		{BuildOptions{Kubernetes: v, Architectures: []string{"x86_64"}}, "amd64, arm64"},
+		{BuildOptions{Kubernetes: v, GitHubMirror: "example.test"}, "GitHub mirror"},
+		{BuildOptions{Kubernetes: v, RegistryMirrors: map[string]string{"docker.io": "u:p@example.test"}}, "docker login"},
+		{BuildOptions{Kubernetes: v, RegistryMirrors: map[string]string{"": "example.test"}}, "HOST=MIRROR"},
+		{BuildOptions{Kubernetes: v, RegistryMirrors: map[string]string{"docker.io": "a.test", "index.docker.io": "b.test"}}, "two mirrors"},
+		{BuildOptions{Kubernetes: v, ExtraImages: []string{"Two Words"}}, "extra image"},
+		{BuildOptions{Kubernetes: v, ExtraImages: []string{"app" + pin}}, "NAME:TAG@DIGEST"},
+		{BuildOptions{Kubernetes: v, ExtraImages: []string{"app:1", "app:1" + pin}}, "same name"},
+	} {
+		_, err := Requirements(c.options)
+		wantMessage(t, err, c.want)
+	}
+}
+
+func TestUpstreamVersion(t *testing.T) {
+	for ref, want := range map[string]string{
+		"kubernetes:v1.34.3": "v1.34.3", "kubernetes:v1.20.0": "v1.20.0",
+		"kubernetes:1.34.3": "", "kubernetes:v1.34": "", "kubernetes:v1.34.3-mine": "", "example.test/kubernetes:v1.34.3": "",
+	} {
+		if got, ok := UpstreamVersion(ref); got != want || ok != (want != "") {
+			t.Errorf("UpstreamVersion(%q) = %q, %t", ref, got, ok)
+		}
+	}
+}
