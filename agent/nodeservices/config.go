@@ -1,0 +1,129 @@
+package nodeservices
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiproxy"
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
+)
+
+const configVersion = 1
+
+// Config is the file that the agent writes and Run follows. A nil service is off.
+type Config struct {
+	Version    int         `json:"version"`
+	APIProxy   *APIProxy   `json:"apiProxy,omitempty"`
+	Mirror     *Mirror     `json:"mirror,omitempty"`
+	PodNetwork *PodNetwork `json:"podNetwork,omitempty"`
+}
+
+// APIProxy is the host's own endpoint in front of every API server.
+type APIProxy struct {
+	Listen   netip.AddrPort   `json:"listen"`
+	Backends []netip.AddrPort `json:"backends"`
+	// Local is preferred while it is healthy. It is zero on workers.
+	Local netip.AddrPort `json:"local,omitzero"`
+	// CACert is the Kubernetes CA, in PEM. While it is empty no backend counts
+	// as healthy, and each connection tries them all.
+	CACert string `json:"caCert"`
+}
+
+// Mirror is a pull-only registry of the container images in the host's store.
+type Mirror struct {
+	Listen netip.AddrPort `json:"listen"`
+	// Store is the store's directory.
+	Store string `json:"store"`
+	// Image is the digest of the cluster image whose containers are served.
+	Image string `json:"image"`
+}
+
+// PodNetwork is flannel's VXLAN overlay and the CNI configuration that uses it.
+type PodNetwork struct {
+	NodeName string `json:"nodeName"`
+	// IP is the host's address; VXLAN runs on the interface that holds it.
+	IP netip.Addr `json:"ip"`
+	// PodCIDR is the whole cluster's pod range.
+	PodCIDR netip.Prefix `json:"podCIDR"`
+	// MTU is that of pod interfaces; zero means the link's, less VXLAN's 50.
+	MTU int `json:"mtu,omitempty"`
+	// Kubeconfig is a path. The file may appear, or be replaced, at any time.
+	Kubeconfig string `json:"kubeconfig"`
+	// CNIConfig is the path of the conflist to write.
+	CNIConfig string `json:"cniConfig"`
+	// StateDir holds flannel's configuration and the pods' address leases.
+	StateDir string `json:"stateDir"`
+}
+
+// Load reads the file at path. A missing file is the empty Config.
+func Load(path string) (Config, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Config{}, nil
+	}
+	if err != nil {
+		return Config{}, fmt.Errorf("read the node services' configuration: %w", err)
+	}
+	c, err := decode(data)
+	if err != nil {
+		return Config{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return c, nil
+}
+
+// Encode gives the file's content, stamped with the format's version. It
+// refuses what Load would refuse.
+func (c Config) Encode() ([]byte, error) {
+	if err := c.validate(); err != nil {
+		return nil, fmt.Errorf("node services: %w", err)
+	}
+	c.Version = configVersion
+	data, err := json.MarshalIndent(c, "", "  ")
+	if err != nil {
+		return nil, fmt.Errorf("encode the node services' configuration: %w", err)
+	}
+	return append(data, '\n'), nil
+}
+
+func decode(data []byte) (Config, error) {
+	var c Config
+	// A newer format may not fit the fields, so its version is the better error.
+	err := json.Unmarshal(data, &c)
+	switch {
+	case c.Version > configVersion:
+		return c, fmt.Errorf("format version %d is newer than this program's %d; upgrade sealer-agent", c.Version, configVersion)
+	case err != nil:
+		return c, err
+	case c.Version < 1:
+		return c, errors.New("no format version; sealer-agent writes this file, so let it run")
+	}
+	return c, c.validate()
+}
+
+func (c Config) validate() error {
+	if p := c.APIProxy; p != nil {
+		if !p.Listen.IsValid() {
+			return errors.New("apiProxy: listen is not set")
+		}
+		if err := p.targets().Validate(); err != nil {
+			return fmt.Errorf("apiProxy: %w", err)
+		}
+	}
+	if m := c.Mirror; m != nil && (!m.Listen.IsValid() || m.Store == "" || m.Image == "") {
+		return errors.New("mirror: listen, store and image must all be set")
+	}
+	if n := c.PodNetwork; n != nil {
+		if err := podnet.Config(*n).Validate(); err != nil {
+			return fmt.Errorf("podNetwork: %w", err)
+		}
+	}
+	return nil
+}
+
+func (p APIProxy) targets() apiproxy.Targets {
+	return apiproxy.Targets{Backends: p.Backends, Local: p.Local, CACert: p.CACert}
+}

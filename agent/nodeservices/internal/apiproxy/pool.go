@@ -1,0 +1,145 @@
+package apiproxy
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+)
+
+// health is the outcome of a probe, best first.
+type health int
+
+const (
+	ready health = iota
+	// unready: the port is open, but the server is starting, failing or slow.
+	unready
+	// unreachable: not even the host's kernel takes a connection.
+	unreachable
+)
+
+// missesToEvict is how many probes in a row must find a backend unreachable.
+const missesToEvict = 3
+
+// backend's fields, but for address, are guarded by the pool's lock.
+type backend struct {
+	address netip.AddrPort
+	listed  bool
+	health  health
+	misses  int
+	// unreadySince is the first of the current run of failed probes.
+	unreadySince time.Time
+	hangUps      map[*func()]struct{}
+}
+
+// pool knows the backends, their health and their connections.
+type pool struct {
+	log      *slog.Logger
+	mu       sync.Mutex
+	backends map[netip.AddrPort]*backend
+	local    netip.AddrPort
+	caCert   string
+}
+
+func newPool(log *slog.Logger) *pool {
+	return &pool{log: log, backends: map[netip.AddrPort]*backend{}}
+}
+
+func (p *pool) set(t Targets) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.local, p.caCert = t.Local, t.CACert
+	for _, b := range p.backends {
+		b.listed = false
+	}
+	for _, address := range append([]netip.AddrPort{t.Local}, t.Backends...) {
+		if !address.IsValid() {
+			continue
+		}
+		if p.backends[address] == nil {
+			p.backends[address] = &backend{address: address, health: unready, hangUps: map[*func()]struct{}{}}
+		}
+		p.backends[address].listed = true
+	}
+}
+
+// watched gives what to probe: the listed backends and those still in use. It
+// forgets the others.
+func (p *pool) watched() (backends []*backend, caCert string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.backends, func(_ netip.AddrPort, b *backend) bool { return !b.listed && len(b.hangUps) == 0 })
+	return slices.Collect(maps.Values(p.backends)), p.caCert
+}
+
+// candidates orders the listed backends for a new connection: by health, then
+// the local one, then the least used. Ties fall at random, so that hosts differ.
+func (p *pool) candidates() []*backend {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	list := slices.DeleteFunc(slices.Collect(maps.Values(p.backends)), func(b *backend) bool { return !b.listed })
+	rand.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+	load := func(b *backend) int {
+		if b.address == p.local {
+			return -1
+		}
+		return len(b.hangUps)
+	}
+	slices.SortStableFunc(list, func(a, b *backend) int {
+		return cmp.Or(cmp.Compare(a.health, b.health), cmp.Compare(load(a), load(b)))
+	})
+	return list
+}
+
+// track has hangUp called if b is evicted before forget is.
+func (p *pool) track(b *backend, hangUp func()) (forget func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	b.hangUps[&hangUp] = struct{}{}
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(b.hangUps, &hangUp)
+	}
+}
+
+// record notes a probe's outcome, and reports whether any listed backend is ready.
+//
+// Clients of a host that lost power would wait for minutes, so their connections
+// are closed after a few misses. A server that is only slow gets patience. No
+// connection is closed while there is nowhere better to go.
+func (p *pool) record(b *backend, h health, cause error, now time.Time, patience time.Duration) (anyReady bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case h == ready && b.health != ready:
+		p.log.Info("API server is ready", "backend", b.address)
+	case h != ready && (b.health != h || b.unreadySince.IsZero()):
+		p.log.Warn("API server is not ready", "backend", b.address, "error", cause)
+	}
+	b.health = h
+	if b.misses++; h != unreachable {
+		b.misses = 0
+	}
+	if h == ready {
+		b.unreadySince = time.Time{}
+	} else if b.unreadySince.IsZero() {
+		b.unreadySince = now
+	}
+	for _, other := range p.backends {
+		anyReady = anyReady || other.listed && other.health == ready
+	}
+	lost := h != ready && (b.misses >= missesToEvict || now.Sub(b.unreadySince) >= patience)
+	if lost && anyReady && len(b.hangUps) > 0 {
+		p.log.Warn("closing connections so that clients move to another API server", "backend", b.address, "connections", len(b.hangUps))
+		for hangUp := range b.hangUps {
+			(*hangUp)()
+		}
+		clear(b.hangUps)
+	}
+	return anyReady
+}

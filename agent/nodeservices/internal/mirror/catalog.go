@@ -1,0 +1,91 @@
+package mirror
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// catalog is what may be served. The agent writes the store meanwhile, so only
+// whole blobs are looked at: the store's chunk methods may repair files.
+type catalog struct {
+	store      *image.Store
+	containers []container
+}
+
+type container struct {
+	image.Container
+	repository
+	tag string
+}
+
+// repository is a name without its tag. A request may leave the registry out.
+type repository struct{ registry, path string }
+
+type content struct {
+	digest    image.Digest
+	mediaType string
+}
+
+func loadCatalog(dir string, d image.Digest, arch string) (*catalog, error) {
+	// Opening would create the store, which is the agent's to do and to undo.
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil, image.ErrNotFound
+	}
+	store, err := image.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	img, err := store.Image(d)
+	if err != nil {
+		return nil, err
+	}
+	c := &catalog{store: store}
+	// A master's containers include every other role's.
+	for _, each := range img.Containers(arch, plan.Master) {
+		name, _, _ := strings.Cut(each.Reference, "@")
+		registry, rest, _ := strings.Cut(name, "/")
+		path, tag, _ := strings.Cut(rest, ":")
+		c.containers = append(c.containers, container{Container: each, repository: repository{registry, path}, tag: tag})
+	}
+	return c, nil
+}
+
+func (c container) in(r repository) bool {
+	return c.path == r.path && (r.registry == "" || r.registry == c.registry)
+}
+
+// manifest finds a container by tag or digest. One that lacks a blob is not
+// offered, so that a pull goes elsewhere from the start.
+func (c *catalog) manifest(r repository, reference string) (content, bool) {
+	for _, each := range c.containers {
+		if each.in(r) && (reference == each.tag || reference == string(each.Manifest)) && !slices.ContainsFunc(each.Blobs, c.lacks) {
+			return content{digest: each.Manifest, mediaType: each.MediaType}, true
+		}
+	}
+	return content{}, false
+}
+
+func (c *catalog) blob(r repository, digest string) (content, bool) {
+	for _, each := range c.containers {
+		if each.in(r) && slices.ContainsFunc(each.Blobs, func(b image.Blob) bool { return string(b.Digest) == digest }) {
+			return content{digest: image.Digest(digest), mediaType: "application/octet-stream"}, true
+		}
+	}
+	return content{}, false
+}
+
+func (c *catalog) lacks(b image.Blob) bool {
+	f, err := c.store.OpenBlob(b.Digest)
+	if err != nil {
+		return true
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	return err != nil || info.Size() != b.Size
+}

@@ -1,0 +1,64 @@
+package podnet
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+)
+
+// WriteConflist tells the container runtime to give pods addresses from subnet,
+// this node's share of the pod range. The Node becomes Ready when it appears.
+func (c Config) WriteConflist(subnet netip.Prefix, mtu int) error {
+	type object = map[string]any
+	return WriteJSON(c.CNIConfig, object{
+		"cniVersion": "1.0.0",
+		"name":       "sealer",
+		"plugins": []object{{
+			"type":             "bridge",
+			"bridge":           "cni0",
+			"isGateway":        true,
+			"isDefaultGateway": true,
+			"hairpinMode":      true,
+			// A Node that is made anew may get another subnet than the bridge has.
+			"forceAddress": true,
+			// Flannel's rules masquerade, and they spare traffic between pods.
+			"ipMasq": false,
+			"mtu":    mtu,
+			"ipam": object{
+				"type":    "host-local",
+				"dataDir": filepath.Join(c.StateDir, "ipam"),
+				"ranges":  [][]object{{{"subnet": subnet}}},
+				"routes":  []object{{"dst": c.PodCIDR.Masked()}},
+			},
+		}, {
+			"type":         "portmap",
+			"capabilities": object{"portMappings": true},
+		}},
+	})
+}
+
+// WriteJSON replaces a file atomically, and only if its content would change,
+// since containerd reloads its networks at every write.
+func WriteJSON(path string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return fmt.Errorf("encode %s: %w", path, err)
+	}
+	data = append(data, '\n')
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		return nil
+	}
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	if err := renameio.WriteFile(path, data, 0o644, renameio.WithTempDir(dir)); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return nil
+}

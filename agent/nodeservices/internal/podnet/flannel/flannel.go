@@ -1,0 +1,143 @@
+// Package flannel drives flannel's VXLAN backend as a library. That library may
+// exit, panic and leak goroutines, so Run is called once in a process of its own.
+package flannel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os/exec"
+	"path/filepath"
+	"sync"
+
+	"github.com/flannel-io/flannel/pkg/backend"
+	"github.com/flannel-io/flannel/pkg/backend/vxlan"
+	"github.com/flannel-io/flannel/pkg/ip"
+	"github.com/flannel-io/flannel/pkg/lease"
+	"github.com/flannel-io/flannel/pkg/subnet"
+	"github.com/flannel-io/flannel/pkg/subnet/kube"
+	"github.com/flannel-io/flannel/pkg/trafficmngr/iptables"
+	"k8s.io/klog/v2"
+
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const (
+	annotationPrefix = "flannel.alpha.coreos.com"
+	vni              = 1
+	// rulesResyncSeconds is how soon flushed iptables rules come back. Each check
+	// starts some twenty processes.
+	rulesResyncSeconds = 20
+)
+
+// Run waits for the API and this host's Node, brings the pod network up and
+// keeps it so. It returns an error when it must be started afresh. It removes
+// nothing on the way out, so pods keep talking while it is down.
+func Run(ctx context.Context, c podnet.Config, log *slog.Logger) error {
+	klog.SetSlogLogger(log)
+	// Flannel would only log their absence, and run without its rules.
+	for _, tool := range []string{"iptables", "iptables-restore"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			return fmt.Errorf("the pod network needs the host's iptables package: %w", err)
+		}
+	}
+	node, err := awaitNode(ctx, c, log)
+	if err != nil {
+		return err
+	}
+	// Watching starts now: flannel retries stale credentials for ten minutes.
+	ended := make(chan error, 2)
+	go func() { ended <- node.awaitChange(ctx) }()
+	go func() { ended <- serve(ctx, c, log) }()
+	return <-ended
+}
+
+func serve(ctx context.Context, c podnet.Config, log *slog.Logger) error {
+	link, err := linkHolding(c.IP)
+	if err != nil {
+		return err
+	}
+	mtu, err := c.PodMTU(link.MTU)
+	if err != nil {
+		return err
+	}
+	manager, config, err := newManager(ctx, c, mtu)
+	if err != nil {
+		return err
+	}
+	address := c.IP.AsSlice()
+	overlay, err := vxlan.New(manager, &backend.ExternalInterface{Iface: link, IfaceName: link.Name, IfaceAddr: address, ExtAddr: address})
+	if err != nil {
+		return fmt.Errorf("set up VXLAN on %s: %w", link.Name, err)
+	}
+	var background sync.WaitGroup
+	network, err := overlay.RegisterNetwork(ctx, &background, config)
+	if err != nil {
+		return fmt.Errorf("set up VXLAN on %s: %w", link.Name, err)
+	}
+	if err := setOverlayMTU(mtu); err != nil {
+		return err
+	}
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		network.Run(ctx)
+	}()
+	own := network.Lease()
+	if err := keepRules(ctx, config.Network, own); err != nil {
+		return fmt.Errorf("set up masquerading: %w", err)
+	}
+	ownSubnet, err := netip.ParsePrefix(own.Subnet.String())
+	if err != nil {
+		return fmt.Errorf("the subnet of Node %s: %w", c.NodeName, err)
+	}
+	if err := c.WriteConflist(ownSubnet, mtu); err != nil {
+		return err
+	}
+	if err := manager.CompleteLease(ctx, own, &background); err != nil {
+		return fmt.Errorf("mark the network of Node %s available: %w", c.NodeName, err)
+	}
+	log.Info("pod network is up", "subnet", ownSubnet, "link", link.Name, "mtu", mtu)
+	<-stopped
+	return errors.New("flannel's VXLAN backend stopped")
+}
+
+func newManager(ctx context.Context, c podnet.Config, mtu int) (subnet.Manager, *subnet.Config, error) {
+	path := filepath.Join(c.StateDir, "net-conf.json")
+	err := podnet.WriteJSON(path, map[string]any{
+		"Network": c.PodCIDR.Masked(),
+		// Flannel's MTU is the link's: it takes the overhead off by itself.
+		"Backend": map[string]any{"Type": "vxlan", "VNI": vni, "Port": plan.VXLANPort, "MTU": mtu + podnet.VXLANOverhead},
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	manager, err := kube.NewSubnetManager(ctx, "", c.Kubeconfig, annotationPrefix, path, true)
+	if err != nil {
+		return nil, nil, fmt.Errorf("watch the Nodes: %w", err)
+	}
+	config, err := manager.GetNetworkConfig(ctx)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read %s: %w", path, err)
+	}
+	return manager, config, nil
+}
+
+// keepRules masquerades traffic that leaves the pod range and lets the host
+// forward it. The present ranges stand in for the previous ones, because
+// flannel empties its chains anyway.
+func keepRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease) error {
+	var rules iptables.IPTablesManager
+	if err := rules.Init(ctx); err != nil {
+		return err
+	}
+	var noIPv6 ip.IP6Net
+	if err := rules.SetupAndEnsureMasqRules(ctx, pods, own.Subnet, pods, noIPv6, noIPv6, noIPv6, own, rulesResyncSeconds, false); err != nil {
+		return err
+	}
+	rules.SetupAndEnsureForwardRules(ctx, pods, noIPv6, rulesResyncSeconds)
+	return nil
+}

@@ -1,0 +1,138 @@
+// Package nodeservices is what sealer-node.service runs: the API proxy, the
+// registry mirror and the pod network. They follow one file on disk and need no
+// agent, so Kubernetes keeps serving, across reboots too, with every agent stopped.
+package nodeservices
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/netip"
+	"reflect"
+	"time"
+
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiproxy"
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/mirror"
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet/flannel"
+)
+
+const reloadInterval = 150 * time.Millisecond
+
+// Options are the inputs of Run.
+type Options struct {
+	// Path is the configuration file.
+	Path string
+	// PodNetworkArgs are the arguments that make this executable call
+	// RunPodNetwork. Flannel may exit or panic, so it gets a process of its own.
+	PodNetworkArgs []string
+	// Log may be nil.
+	Log *slog.Logger
+	// Ready, if set, is called once, when the first configuration is applied.
+	Ready func()
+}
+
+// Run keeps the services as the file declares them until ctx ends, and then
+// returns nil. A change disturbs only the service that it concerns, a bad file
+// leaves the last good one in force, and a service that fails is started again.
+func Run(ctx context.Context, o Options) error {
+	if o.Path == "" || len(o.PodNetworkArgs) == 0 {
+		return errors.New("node services need a configuration path and the pod network's arguments")
+	}
+	if o.Log == nil {
+		o.Log = slog.New(slog.DiscardHandler)
+	}
+	s := newServices(o)
+	defer s.apply(ctx, Config{})
+
+	tick := time.NewTicker(reloadInterval)
+	defer tick.Stop()
+	var applied *Config
+	var complaint string
+	for {
+		if c, err := Load(o.Path); err != nil {
+			if err.Error() != complaint {
+				o.Log.Error("configuration ignored; the services stay as they are", "error", err)
+			}
+			complaint = err.Error()
+		} else {
+			complaint = ""
+			if !reflect.DeepEqual(applied, &c) {
+				s.apply(ctx, c)
+				if applied == nil && o.Ready != nil {
+					o.Ready()
+				}
+				applied = &c
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick.C:
+		}
+	}
+}
+
+// RunPodNetwork is the body of the process that Run starts with
+// Options.PodNetworkArgs; stdin is that process's standard input. It returns nil
+// when ctx ends or the parent is gone. The process must exit when it returns.
+func RunPodNetwork(ctx context.Context, stdin io.Reader, log *slog.Logger) error {
+	return podnet.Child(ctx, stdin, func(ctx context.Context, c podnet.Config) error {
+		return flannel.Run(ctx, c, log)
+	})
+}
+
+type services struct {
+	podNetworkArgs []string
+	proxy          *apiproxy.Proxy
+	mirror         *mirror.Mirror
+
+	proxySlot, mirrorSlot, podNetworkSlot slot
+}
+
+func newServices(o Options) *services {
+	s := &services{podNetworkArgs: o.PodNetworkArgs}
+	s.proxySlot.log = o.Log.With("service", "api-proxy")
+	s.mirrorSlot.log = o.Log.With("service", "mirror")
+	s.podNetworkSlot.log = o.Log.With("service", "pod-network")
+	s.proxy = apiproxy.New(s.proxySlot.log)
+	s.mirror = mirror.New(s.mirrorSlot.log)
+	return s
+}
+
+func (s *services) apply(ctx context.Context, c Config) {
+	if p := c.APIProxy; p != nil {
+		s.proxy.SetTargets(p.targets())
+		s.proxySlot.ensure(ctx, p.Listen, listening(p.Listen, s.proxy.Serve))
+	} else {
+		s.proxySlot.stop()
+	}
+	if m := c.Mirror; m != nil {
+		s.mirror.SetSource(m.Store, m.Image)
+		s.mirrorSlot.ensure(ctx, m.Listen, listening(m.Listen, s.mirror.Serve))
+	} else {
+		s.mirrorSlot.stop()
+	}
+	if n := c.PodNetwork; n != nil {
+		s.podNetworkSlot.ensure(ctx, *n, func(ctx context.Context, started func()) error {
+			started()
+			return podnet.Spawn(ctx, s.podNetworkArgs, podnet.Config(*n))
+		})
+	} else {
+		s.podNetworkSlot.stop()
+	}
+}
+
+func listening(address netip.AddrPort, serve func(context.Context, net.Listener) error) service {
+	return func(ctx context.Context, started func()) error {
+		l, err := net.Listen("tcp", address.String())
+		if err != nil {
+			return err
+		}
+		defer l.Close()
+		started()
+		return serve(ctx, l)
+	}
+}

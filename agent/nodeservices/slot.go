@@ -1,0 +1,74 @@
+package nodeservices
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+const (
+	firstRetry = 200 * time.Millisecond
+	maxRetry   = 5 * time.Second
+	// A service that lasted this long starts its backoff afresh.
+	stableAfter = 30 * time.Second
+)
+
+// service runs until ctx ends or it fails. It calls started once it can be used.
+type service func(ctx context.Context, started func()) error
+
+// slot keeps at most one service running. It is used from one goroutine.
+type slot struct {
+	log    *slog.Logger
+	key    any
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+// ensure starts run, unless the running service has the same key, which must be
+// comparable. It returns when the first attempt has started or failed.
+func (s *slot) ensure(ctx context.Context, key any, run service) {
+	if s.cancel != nil && s.key == key {
+		return
+	}
+	s.stop()
+	ctx, s.cancel = context.WithCancel(ctx)
+	done, tried := make(chan struct{}), make(chan struct{})
+	s.key, s.done = key, done
+	s.log.Info("starting")
+	go func() {
+		defer close(done)
+		s.keepRunning(ctx, run, sync.OnceFunc(func() { close(tried) }))
+	}()
+	<-tried
+}
+
+func (s *slot) keepRunning(ctx context.Context, run service, tried func()) {
+	for delay := firstRetry; ; delay = min(2*delay, maxRetry) {
+		began := time.Now()
+		err := run(ctx, tried)
+		tried()
+		if ctx.Err() != nil {
+			return
+		}
+		if time.Since(began) > stableAfter {
+			delay = firstRetry
+		}
+		s.log.Error("stopped; starting again", "error", err, "in", delay)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(delay):
+		}
+	}
+}
+
+func (s *slot) stop() {
+	if s.cancel == nil {
+		return
+	}
+	s.cancel()
+	<-s.done
+	s.cancel = nil
+	s.log.Info("stopped")
+}
