@@ -63,15 +63,19 @@ func (p *Proxy) watchAll(ctx context.Context) {
 	}
 }
 
-func (p *Proxy) watch(ctx context.Context, b *backend, caCert string) {
+// transport ignores HTTPS_PROXY, and keeps its connection between probes.
+func (p *Proxy) transport(address netip.AddrPort, caCert string) *http.Transport {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(caCert))
-	// This transport ignores HTTPS_PROXY, and keeps its connection between probes.
-	transport := &http.Transport{
-		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, b.address) },
+	return &http.Transport{
+		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, address) },
 		TLSClientConfig:     &tls.Config{RootCAs: roots, ServerName: "kubernetes", MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout: p.timing.answer,
 	}
+}
+
+func (p *Proxy) watch(ctx context.Context, b *backend, caCert string) {
+	transport := p.transport(b.address, caCert)
 	defer transport.CloseIdleConnections()
 	for {
 		began := time.Now()
@@ -105,7 +109,7 @@ func (p *Proxy) probe(ctx context.Context, transport http.RoundTripper, address 
 				return unreachable, err
 			}
 			return unready, err
-		case <-time.After(max(p.timing.interval, p.timing.dial)):
+		case <-time.After(p.timing.interval):
 			conn, err := p.dial(ctx, address)
 			if err != nil {
 				return unreachable, err

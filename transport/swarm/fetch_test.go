@@ -1,0 +1,245 @@
+package swarm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/swarm/internal/swarmpb"
+)
+
+func TestManyPeersShareOneSource(t *testing.T) {
+	source, img := newSource(t, "source", faults{})
+	var hosts []*host
+	for i := range 12 {
+		hosts = append(hosts, newHost(t, fmt.Sprint("host", i), faults{}))
+	}
+	ctx := bounded(t)
+	var running sync.WaitGroup
+	for i, h := range hosts {
+		// Only two hosts know the source, so the rest depend on chunks passed on.
+		var peers []Peer
+		for _, other := range hosts {
+			if other != h {
+				peers = append(peers, other.Peer)
+			}
+		}
+		if i >= len(hosts)-2 {
+			peers = append(peers, source.Peer)
+		}
+		running.Go(func() {
+			if err := fetchAll(ctx, h.fetcher(peers...), img.Digest); err != nil {
+				t.Errorf("%s: %v", h.Name, err)
+			}
+		})
+	}
+	running.Wait()
+	for _, h := range hosts {
+		h.assertHolds(t, img.Blobs())
+	}
+}
+
+func TestFetchResumesAndThenMakesNoCall(t *testing.T) {
+	source, img := newSource(t, "source", faults{})
+	h, chunks := newHost(t, "host", faults{}), chunksOf(t, img)
+	var had []chunk
+	var hadBytes int64
+	for _, c := range chunks {
+		if c.index == 1 {
+			had, hadBytes = append(had, c), hadBytes+c.size()
+		}
+	}
+	copyChunks(t, h, source, had)
+	restarted, err := image.Open(h.dir)
+	check(t, err)
+	if have, total := Progress(restarted, img.Blobs()); have != hadBytes || have == 0 || total != img.Size() {
+		t.Errorf("progress = %d of %d, want %d of %d", have, total, hadBytes, img.Size())
+	}
+	f := NewFetcher(restarted, func() []Peer { return []Peer{source.Peer} }, nil)
+	check(t, fetchAll(bounded(t), f, img.Digest))
+	h.assertHolds(t, img.Blobs())
+	if got, want := source.served.Load(), int64(len(chunks)-len(had)); got != want {
+		t.Errorf("%d chunks served, want %d", got, want)
+	}
+
+	f = NewFetcher(restarted, func() []Peer { t.Error("peers were looked for"); return nil }, nil)
+	check(t, fetchAll(bounded(t), f, img.Digest))
+}
+
+func TestConcurrentFetchesDownloadEachChunkOnce(t *testing.T) {
+	source, img := newSource(t, "source", faults{})
+	h, ctx := newHost(t, "host", faults{}), bounded(t)
+	f := h.fetcher(source.Peer)
+	var running sync.WaitGroup
+	for _, blobs := range [][]image.Blob{img.Blobs(), img.Blobs(), img.BlobsFor("amd64", plan.Worker)} {
+		running.Go(func() {
+			if err := f.Fetch(ctx, img, blobs); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	running.Wait()
+	h.assertHolds(t, img.Blobs())
+	if got, want := source.served.Load(), int64(len(chunksOf(t, img))); got != want {
+		t.Errorf("%d chunks served, want %d", got, want)
+	}
+}
+
+func TestPartialBlobsAreServed(t *testing.T) {
+	source, img := newSource(t, "source", faults{})
+	halves := []*host{newHost(t, "even", faults{}), newHost(t, "odd", faults{})}
+	for _, c := range chunksOf(t, img) {
+		copyChunks(t, halves[c.index%2], source, []chunk{c})
+	}
+	for _, half := range halves {
+		_, err := half.fetcher(source.Peer).Image(bounded(t), img.Digest)
+		check(t, err)
+	}
+	h := newHost(t, "host", faults{})
+	check(t, fetchAll(bounded(t), h.fetcher(halves[0].Peer, halves[1].Peer), img.Digest))
+	h.assertHolds(t, img.Blobs())
+}
+
+func corrupt(_ context.Context, r *swarmpb.GetChunkResponse) error {
+	r.Piece[0]++
+	return nil
+}
+
+func TestFaultyPeerIsReplaced(t *testing.T) {
+	for name, fault := range map[string]func(context.Context, *swarmpb.GetChunkResponse) error{
+		"bad bytes": corrupt,
+		"too many bytes": func(_ context.Context, r *swarmpb.GetChunkResponse) error {
+			r.Piece = append(r.Piece, 0)
+			return nil
+		},
+		"error": func(context.Context, *swarmpb.GetChunkResponse) error { return errors.New("input/output error") },
+		"stall": func(ctx context.Context, _ *swarmpb.GetChunkResponse) error {
+			<-ctx.Done()
+			return ctx.Err()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bad, img := newSource(t, "bad", faults{onPiece: fault})
+			good, _ := newSource(t, "good", faults{})
+			dead, silent, h := newHost(t, "dead", faults{}), silentPeer(t, "silent"), newHost(t, "host", faults{})
+			dead.server.Stop()
+			f := NewFetcher(h.store, func() []Peer {
+				if bad.served.Load() == 0 {
+					return []Peer{silent, dead.Peer, bad.Peer}
+				}
+				return []Peer{silent, dead.Peer, bad.Peer, good.Peer}
+			}, nil)
+			f.stall = time.Second
+			check(t, fetchAll(bounded(t), f, img.Digest))
+			h.assertHolds(t, img.Blobs())
+			if _, suspect := f.standing("bad"); !suspect {
+				t.Error("the bad peer is still trusted")
+			}
+		})
+	}
+}
+
+func TestFetchSeesChunksPutInItsOwnStore(t *testing.T) {
+	source, img := newSource(t, "source", faults{})
+	h, waiting, done := newHost(t, "host", faults{}), make(chan struct{}), make(chan error)
+	signal := sync.OnceFunc(func() { close(waiting) })
+	f := NewFetcher(h.store, func() []Peer { signal(); return nil }, nil)
+	ctx := bounded(t)
+	go func() { done <- f.Fetch(ctx, img, img.Blobs()) }()
+	<-waiting
+	copyChunks(t, h, source, chunksOf(t, img))
+	check(t, <-done)
+}
+
+func TestFetchErrorSaysWhatIsMissingAndWhy(t *testing.T) {
+	ctx, cancel := context.WithCancel(bounded(t))
+	defer cancel()
+	var tries atomic.Int64
+	bad, img := newSource(t, "liar", faults{onPiece: func(ctx context.Context, r *swarmpb.GetChunkResponse) error {
+		if tries.Add(1) == 2 {
+			cancel()
+		}
+		return corrupt(ctx, r)
+	}})
+	blobs := img.BlobsFor("arm64", plan.Worker)[:1]
+	err := newHost(t, "host", faults{}).fetcher(bad.Peer).Fetch(ctx, img, blobs)
+	if !errors.Is(err, context.Canceled) || !errors.Is(err, image.ErrCorrupt) ||
+		!strings.Contains(err.Error(), "peer liar") || !strings.Contains(err.Error(), string(blobs[0].Digest)) {
+		t.Errorf("error = %v", err)
+	}
+}
+
+func TestLocalWriteErrorIsReturned(t *testing.T) {
+	source, img := newSource(t, "source", faults{})
+	h := newHost(t, "host", faults{})
+	check(t, os.RemoveAll(filepath.Join(h.dir, "partial")))
+	f := h.fetcher(source.Peer)
+	if err := f.Fetch(bounded(t), img, img.Blobs()); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("error = %v, want the store's", err)
+	}
+	if _, suspect := f.standing("source"); suspect {
+		t.Error("the peer was blamed")
+	}
+}
+
+func TestSampleIsBoundedKeepsTheUsefulAndReachesEveryone(t *testing.T) {
+	var candidates []Peer
+	for i := range 1000 {
+		candidates = append(candidates, Peer{Name: fmt.Sprint(i)})
+	}
+	s, now, seen := newSample(nil), time.Now(), map[string]bool{}
+	for round := 0; len(seen) < len(candidates); round++ {
+		now = now.Add(tryout)
+		s.choose(candidates, func(c *contact) bool { return c.Name == "500" }, now)
+		if len(s.contacts) != maxContacts || s.contacts["0"] == nil || seen["500"] && s.contacts["500"] == nil || round > 50000 {
+			t.Fatalf("round %d: sample = %v", round, s.contacts)
+		}
+		for name := range s.contacts {
+			seen[name] = true
+		}
+	}
+}
+
+func TestServicesRefuseBadRequests(t *testing.T) {
+	source, img := newSource(t, "source", faults{})
+	h, ctx := newHost(t, "host", faults{}), bounded(t)
+	_, err := h.fetcher(source.Peer).Image(ctx, img.Digest)
+	check(t, err)
+	first := chunksOf(t, img)[0]
+	put := func(change func(*swarmpb.ChunkName)) error {
+		name := newCatalog(img).name(first)
+		change(name)
+		_, err := swarmpb.NewIntakeClient(h.Conn).PutChunk(ctx, &swarmpb.PutChunkRequest{Chunk: name, Data: make([]byte, first.size())})
+		return err
+	}
+	_, unenrolled := newServer(func() *image.Store { return nil }).GetHoldings(ctx, &swarmpb.GetHoldingsRequest{Image: string(img.Digest)})
+	for _, c := range []struct {
+		err  error
+		want codes.Code
+	}{
+		{put(func(*swarmpb.ChunkName) {}), codes.DataLoss},
+		{put(func(n *swarmpb.ChunkName) { n.Index = 1 << 31 }), codes.InvalidArgument},
+		{put(func(n *swarmpb.ChunkName) { n.Image = "../x" }), codes.InvalidArgument},
+		{put(func(n *swarmpb.ChunkName) { n.Image = string(image.DigestOf(nil)) }), codes.NotFound},
+		{unenrolled, codes.FailedPrecondition},
+	} {
+		if status.Code(c.err) != c.want {
+			t.Errorf("error = %v, want %s", c.err, c.want)
+		}
+	}
+	if have, _ := Progress(h.store, img.Blobs()); have != 0 {
+		t.Errorf("%d bytes were stored", have)
+	}
+}
