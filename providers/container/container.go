@@ -28,6 +28,9 @@ const (
 
 // Provider finds its hosts by their labels; its local files can all be made again.
 type Provider struct {
+	// BaseDir is where the relative paths of a Clusterfile resolve; empty is the working directory.
+	BaseDir string
+
 	engine   *engine.Engine
 	home     string
 	progress func(string)

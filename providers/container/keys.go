@@ -27,10 +27,8 @@ func (p *Provider) writeKnownHosts(ctx context.Context, file *clusterfile.File, 
 	}
 	lines := make([]string, len(members))
 	if err := each(members, func(i int, m member) error {
-		text, err := p.engine.ReadFile(ctx, m.Name, hostimage.HostKeyFile)
-		if errors.Is(err, fs.ErrNotExist) { // it has never booted
-			return nil
-		} else if err != nil {
+		text, err := p.hostKey(ctx, m)
+		if err != nil || len(text) == 0 {
 			return err
 		}
 		key, _, _, _, err := ssh.ParseAuthorizedKey(text)
@@ -47,6 +45,19 @@ func (p *Provider) writeKnownHosts(ctx context.Context, file *clusterfile.File, 
 		return "", fmt.Errorf("write %s: %w", path, err)
 	}
 	return path, nil
+}
+
+// hostKey is empty for a host that has never booted.
+func (p *Provider) hostKey(ctx context.Context, m member) ([]byte, error) {
+	if m.Running {
+		text, err := p.engine.Exec(ctx, m.Name, nil, "sh", "-c", `[ ! -e "$1" ] || cat "$1"`, "sh", hostimage.HostKeyFile)
+		return []byte(text), err
+	}
+	text, err := p.engine.ReadFile(ctx, m.Name, hostimage.HostKeyFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return text, err
 }
 
 // ensureKey makes a private key at path unless there is one.

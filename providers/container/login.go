@@ -43,7 +43,7 @@ type login struct {
 	password, publicKey string
 }
 
-// login settles how to log in, without reading any of the user's secrets.
+// login settles how to log in. It needs none of the user's secrets.
 func (p *Provider) login(file *clusterfile.File) (login, error) {
 	l := login{ssh: file.SSH}
 	if l.ssh.User == "" {
@@ -52,6 +52,13 @@ func (p *Provider) login(file *clusterfile.File) (login, error) {
 	if l.ssh.Agent == nil {
 		// The hosts know none of the agent's keys, and trying them uses up sshd's attempts.
 		l.ssh.Agent = new(false)
+	}
+	if l.ssh.PK != "" && !l.ssh.Passwd.IsZero() {
+		// Files written for sealer often name a key that is not there beside the password.
+		if _, err := p.readUserFile(l.ssh.PK); errors.Is(err, fs.ErrNotExist) {
+			p.progress(fmt.Sprintf("ssh.pk %s does not exist; logging in with the password only", l.ssh.PK))
+			l.ssh.PK, l.ssh.PKPasswd, l.ssh.Cert = "", clusterfile.Secret{}, ""
+		}
 	}
 	if l.ssh.PK != "" || !l.ssh.Passwd.IsZero() {
 		return l, nil
@@ -64,7 +71,7 @@ func (p *Provider) login(file *clusterfile.File) (login, error) {
 	if err := ensureKey(l.ssh.PK); err != nil {
 		return login{}, fmt.Errorf("make the SSH key %s: %w", l.ssh.PK, err)
 	}
-	if l.publicKey, err = publicKey(l.ssh.PK, clusterfile.Secret{}); err != nil {
+	if l.publicKey, err = p.publicKey(l.ssh.PK, clusterfile.Secret{}); err != nil {
 		return login{}, fmt.Errorf("read the SSH key %s (delete it to get a new one): %w", l.ssh.PK, err)
 	}
 	return l, nil
@@ -72,22 +79,16 @@ func (p *Provider) login(file *clusterfile.File) (login, error) {
 
 // resolve reads the password and the key that the file names.
 func (p *Provider) resolve(l *login) (err error) {
-	if l.password, err = reveal(l.ssh.Passwd); err != nil {
+	if l.password, err = p.reveal(l.ssh.Passwd); err != nil {
 		return fmt.Errorf("ssh.passwd: %w", err)
 	}
-	if strings.ContainsAny(l.password, "\n\x00") {
+	if strings.ContainsAny(l.password, "\r\n\x00") {
 		return errors.New("ssh.passwd holds a line break or NUL, which a host's password cannot; choose another")
 	}
 	if l.ownKey || l.ssh.PK == "" {
 		return nil
 	}
-	l.publicKey, err = publicKey(l.ssh.PK, l.ssh.PKPasswd)
-	if errors.Is(err, fs.ErrNotExist) && l.password != "" && !exists(l.ssh.PK) {
-		// Files written for sealer often name a key that is not there beside the password.
-		p.progress(fmt.Sprintf("ssh.pk %s does not exist; the hosts get the password only", l.ssh.PK))
-		return nil
-	}
-	if err != nil {
+	if l.publicKey, err = p.publicKey(l.ssh.PK, l.ssh.PKPasswd); err != nil {
 		return fmt.Errorf("ssh.pk %s: %w", l.ssh.PK, err)
 	}
 	return nil
@@ -101,11 +102,14 @@ func (p *Provider) authorize(ctx context.Context, name string, l login) error {
 	return nil
 }
 
-// publicKey is the authorized_keys line of a private key file.
-func publicKey(path string, passphrase clusterfile.Secret) (string, error) {
-	pem, err := readUserFile(path)
+// publicKey is the authorized_keys line of a key file.
+func (p *Provider) publicKey(path string, passphrase clusterfile.Secret) (string, error) {
+	pem, err := p.readUserFile(path)
 	if err != nil {
 		return "", err
+	}
+	if key, _, _, _, err := ssh.ParseAuthorizedKey(pem); err == nil {
+		return authorizedLine(key), nil // ssh-agent holds the private half
 	}
 	signer, err := ssh.ParsePrivateKey(pem)
 	if locked := (*ssh.PassphraseMissingError)(nil); errors.As(err, &locked) {
@@ -113,7 +117,7 @@ func publicKey(path string, passphrase clusterfile.Secret) (string, error) {
 			return authorizedLine(locked.PublicKey), nil
 		}
 		var text string
-		if text, err = reveal(passphrase); err == nil {
+		if text, err = p.reveal(passphrase); err == nil {
 			signer, err = ssh.ParsePrivateKeyWithPassphrase(pem, []byte(text))
 		}
 		if err != nil {
@@ -131,7 +135,7 @@ func authorizedLine(key ssh.PublicKey) string {
 }
 
 // reveal must read a secret exactly as the SSH transport does.
-func reveal(secret clusterfile.Secret) (string, error) {
+func (p *Provider) reveal(secret clusterfile.Secret) (string, error) {
 	switch {
 	case secret.FromEnv != "":
 		text := os.Getenv(secret.FromEnv)
@@ -140,25 +144,29 @@ func reveal(secret clusterfile.Secret) (string, error) {
 		}
 		return text, nil
 	case secret.FromFile != "":
-		data, err := readUserFile(secret.FromFile)
-		return strings.TrimSuffix(strings.TrimSuffix(string(data), "\n"), "\r"), err
+		data, err := p.readUserFile(secret.FromFile)
+		text := string(data)
+		if line, ok := strings.CutSuffix(text, "\n"); ok {
+			text = strings.TrimSuffix(line, "\r")
+		}
+		if err == nil && text == "" {
+			err = fmt.Errorf("%s is empty; write the secret there", secret.FromFile)
+		}
+		return text, err
 	}
 	return secret.Text, nil
 }
 
-func exists(path string) bool {
-	_, err := readUserFile(path)
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
 // readUserFile reads a path as a user types it, "~/" included.
-func readUserFile(path string) ([]byte, error) {
+func (p *Provider) readUserFile(path string) ([]byte, error) {
 	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
 		home, err := os.UserHomeDir()
 		if err != nil {
 			return nil, err
 		}
 		path = filepath.Join(home, rest)
+	} else if !filepath.IsAbs(path) {
+		path = filepath.Join(p.BaseDir, path)
 	}
 	return os.ReadFile(path)
 }

@@ -65,8 +65,10 @@ func writeEngineConfig(cache string) error {
 		// A relative parent keeps the containers within the limits of whoever starts the lab.
 		"cgroup-parent": labName,
 		"exec-opts":     []string{"native.cgroupdriver=cgroupfs"},
-		// Hosts ask no name server of this machine.
-		"dns": []string{"127.0.0.1"},
+		// Hosts ask no name server of this machine. Docker's resolver then leaves
+		// outside names unanswered, which by default stalls a lookup for 20 s.
+		"dns":      []string{"127.0.0.1"},
+		"dns-opts": []string{"timeout:1", "attempts:1"},
 	})
 	if err != nil {
 		return err

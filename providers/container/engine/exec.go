@@ -68,8 +68,9 @@ func (e *Engine) exec(ctx context.Context, name string, stdin io.Reader, stdout,
 	}
 }
 
-// ReadFile reads a small file of a host, running or not. If there is none, the
-// error is fs.ErrNotExist.
+// ReadFile reads a small file of a stopped host. If there is none, the error is
+// fs.ErrNotExist. Use Exec on a running host: to copy a file, older engines
+// mount its volumes again, and those mounts may propagate into it.
 func (e *Engine) ReadFile(ctx context.Context, name, path string) ([]byte, error) {
 	copied, err := e.api.CopyFromContainer(ctx, name, client.CopyFromContainerOptions{SourcePath: path})
 	if errdefs.IsNotFound(err) {
