@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 )
 
 // bastionID is equal for endpoints that can share a connection.
@@ -60,4 +62,34 @@ func (d *Dialer) bastion(ctx context.Context, e *endpoint) (*connection, error) 
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+// forward connects to an address from the bastion.
+func (c *connection) forward(ctx context.Context, network, address string) (net.Conn, error) {
+	channel, err := c.client.DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	near, far := net.Pipe()
+	go func() {
+		_, _ = io.Copy(channel, far)
+		_, _ = io.Copy(io.Discard, far)
+	}()
+	go func() {
+		_, _ = io.Copy(far, channel)
+		_ = far.Close()
+	}()
+	return &tunnel{Conn: near, channel: channel}, nil
+}
+
+// tunnel is a forwarded channel whose Close takes effect at once. The channel's own waits for the
+// bastion, which first tries to deliver what it holds to a host that may be dead.
+type tunnel struct {
+	net.Conn
+	channel net.Conn
+}
+
+func (t *tunnel) Close() error {
+	go t.channel.Close()
+	return t.Conn.Close()
 }

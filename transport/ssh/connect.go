@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -64,7 +65,7 @@ func (d *Dialer) attempt(ctx context.Context, e *endpoint, l *login) (*connectio
 		if err != nil {
 			return nil, 0, fmt.Errorf("bastion %s: %w", e.via.label, err)
 		}
-		dial = via.client.DialContext
+		dial = via.forward
 	}
 	select {
 	case d.handshakes <- struct{}{}:
@@ -116,7 +117,8 @@ func (d *Dialer) handshake(ctx context.Context, e *endpoint, l *login, w *wire) 
 		return nil, err
 	}
 	var accepted ssh.PublicKey
-	// The library may still be at work when ctx ends, so it gets a copy of the login.
+	// The library may still be at work when ctx ends, so it gets a guarded copy of the login.
+	var mu sync.Mutex
 	progress, before := *l, len(l.tried)
 	config := &ssh.ClientConfig{
 		User:              e.user,
@@ -137,7 +139,8 @@ func (d *Dialer) handshake(ctx context.Context, e *endpoint, l *login, w *wire) 
 			if w.broken.Load() {
 				return nil, errors.New("the host closed the connection")
 			}
-			w.loggingIn.Store(true)
+			mu.Lock()
+			defer mu.Unlock()
 			return progress.next(state, len(progress.tried)-before)
 		},
 	}
@@ -154,13 +157,17 @@ func (d *Dialer) handshake(ctx context.Context, e *endpoint, l *login, w *wire) 
 	go w.Close()
 	if ctx.Err() != nil {
 		err = d.noAnswer()
-	} else {
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	err = handshakeFailure(e, &progress, err, len(progress.tried) > before)
+	if errors.Is(err, errConnectionSpent) {
 		*l = progress
 	}
-	return nil, handshakeFailure(e, l, err, w.loggingIn.Load(), len(l.tried) > before)
+	return nil, err
 }
 
-func handshakeFailure(e *endpoint, l *login, err error, loggingIn, offered bool) error {
+func handshakeFailure(e *endpoint, l *login, err error, offered bool) error {
 	if verdict, ok := errors.AsType[verdictError](err); ok {
 		return verdict.error
 	}
@@ -174,8 +181,8 @@ func handshakeFailure(e *endpoint, l *login, err error, loggingIn, offered bool)
 		return errConnectionSpent
 	case errors.Is(err, errNoCredentialLeft), hungUp:
 		return l.refused()
-	case loggingIn:
-		// The credential on its way may have been wrong, so it is not sent again.
+	case offered && l.sentPassword:
+		// The password may have been wrong, so it is not sent again.
 		return unreachable(e, fmt.Errorf("while logging in: %w", err))
 	}
 	return transientError{err}

@@ -15,7 +15,7 @@ import (
 // wire is the stream under an SSH connection, watched for signs of life.
 type wire struct {
 	net.Conn
-	heard, broken, loggingIn atomic.Bool
+	heard, broken atomic.Bool
 }
 
 func (w *wire) Read(p []byte) (int, error) {

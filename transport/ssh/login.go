@@ -23,7 +23,8 @@ type login struct {
 	untried []credential
 	tried   []string
 	// allowed is the methods that the host last said it takes.
-	allowed []string
+	allowed      []string
+	sentPassword bool
 }
 
 // next picks the credential to offer on a connection that has already seen tries of them.
@@ -39,6 +40,7 @@ func (l *login) next(state *ssh.ClientAuthContext, tries int) (ssh.AuthMethod, e
 		}
 		l.untried = slices.Delete(slices.Clone(l.untried), i, i+1)
 		l.tried = append(l.tried, c.name)
+		l.sentPassword = l.sentPassword || c.signer == nil
 		return method, nil
 	}
 	return nil, errNoCredentialLeft

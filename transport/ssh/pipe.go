@@ -2,6 +2,7 @@ package ssh
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -50,7 +51,7 @@ type pipeConn struct {
 
 func (c *pipeConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	if err == io.EOF && c.exitErr != nil {
+	if errors.Is(err, io.EOF) && c.exitErr != nil {
 		err = c.exitErr
 	}
 	return n, err

@@ -1,0 +1,259 @@
+//go:build unix
+
+package ssh
+
+import (
+	"crypto/ed25519"
+	"encoding/pem"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+)
+
+const testPassword = "pa55 'word\" $x"
+
+// server is an SSH server on loopback that runs commands with /bin/sh. It takes testPassword.
+type server struct {
+	config  ssh.ServerConfig
+	hostKey ssh.Signer
+	// bin is the PATH of commands; startup is shell text that runs before each.
+	bin, startup string
+	// accept, when set, decides whether the nth connection is served.
+	accept   func(n int32, conn net.Conn) bool
+	forwards bool
+	// deaf makes it ignore keepalives.
+	deaf bool
+
+	port                   int
+	connections, passwords atomic.Int32
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newKey() (ed25519.PrivateKey, ssh.Signer) {
+	_, key, _ := ed25519.GenerateKey(nil)
+	return key, must(ssh.NewSignerFromKey(key))
+}
+
+func write(t *testing.T, path, text string) string {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func writeKey(t *testing.T, path string, key ed25519.PrivateKey, passphrase string) string {
+	if passphrase != "" {
+		return write(t, path, string(pem.EncodeToMemory(must(ssh.MarshalPrivateKeyWithPassphrase(key, "", []byte(passphrase))))))
+	}
+	return write(t, path, string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, "")))))
+}
+
+func authorized(key ssh.PublicKey) string { return string(ssh.MarshalAuthorizedKey(key)) }
+
+func certify(key ssh.PublicKey, ca ssh.Signer, kind uint32, principal string, before uint64) *ssh.Certificate {
+	cert := &ssh.Certificate{Key: key, CertType: kind, ValidPrincipals: []string{principal}, ValidBefore: before}
+	return must(cert, cert.SignCert(strings.NewReader(strings.Repeat("n", 64)), ca))
+}
+
+// newDialer gives the test an empty home, whose .ssh it returns, and no ssh-agent.
+func newDialer(t *testing.T) (d *Dialer, dotSSH string) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("SSH_AUTH_SOCK", "")
+	d = NewDialer(Options{BaseDir: filepath.Join(home, "project")})
+	d.limits.firstPause, d.limits.retryFor = time.Millisecond, 0
+	t.Cleanup(func() { _ = d.Close() })
+	return d, filepath.Join(home, ".ssh")
+}
+
+func startServer(t *testing.T, options ...func(*server)) *server {
+	s := &server{bin: t.TempDir()}
+	_, s.hostKey = newKey()
+	s.config.AddHostKey(s.hostKey)
+	s.config.PasswordCallback = func(_ ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
+		s.passwords.Add(1)
+		return allowIf(string(password) == testPassword)
+	}
+	write(t, filepath.Join(s.bin, "id"), "#!/bin/sh\necho 0\n")
+	if err := os.Symlink(must(exec.LookPath("env")), filepath.Join(s.bin, "env")); err != nil {
+		t.Fatal(err)
+	}
+	for _, option := range options {
+		option(s)
+	}
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { _ = listener.Close() })
+	s.port = listener.Addr().(*net.TCPAddr).Port
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go s.serve(s.connections.Add(1), conn)
+		}
+	}()
+	return s
+}
+
+func allowIf(ok bool) (*ssh.Permissions, error) {
+	if !ok {
+		return nil, errors.New("denied")
+	}
+	return nil, nil
+}
+
+func authorize(key ssh.PublicKey) func(*server) {
+	return func(s *server) {
+		s.config.PublicKeyCallback = func(_ ssh.ConnMetadata, offered ssh.PublicKey) (*ssh.Permissions, error) {
+			return allowIf(sameKey(offered, key))
+		}
+	}
+}
+
+func (s *server) target() Target {
+	return s.login(clusterfile.SSH{Passwd: clusterfile.Secret{Text: testPassword}})
+}
+
+func (s *server) login(login clusterfile.SSH) Target {
+	login.Port = s.port
+	return Target{Address: "127.0.0.1", SSH: login}
+}
+
+func (s *server) name() string { return "[127.0.0.1]:" + strconv.Itoa(s.port) }
+
+func (s *server) serve(n int32, conn net.Conn) {
+	defer conn.Close()
+	if s.accept != nil && !s.accept(n, conn) {
+		return
+	}
+	_, channels, requests, err := ssh.NewServerConn(conn, &s.config)
+	if err != nil {
+		return
+	}
+	if !s.deaf {
+		go ssh.DiscardRequests(requests)
+	}
+	for opened := range channels {
+		switch {
+		case opened.ChannelType() == "session":
+			go s.session(opened)
+		case s.forwards:
+			go forward(opened)
+		default:
+			_ = opened.Reject(ssh.Prohibited, "open failed")
+		}
+	}
+}
+
+func forward(opened ssh.NewChannel) {
+	var to struct {
+		Host string
+		Port uint32
+		Rest []byte `ssh:"rest"`
+	}
+	_ = ssh.Unmarshal(opened.ExtraData(), &to)
+	conn, err := net.Dial("tcp", "127.0.0.1:"+strconv.Itoa(int(to.Port)))
+	if err != nil {
+		_ = opened.Reject(ssh.ConnectionFailed, "Connection refused")
+		return
+	}
+	defer conn.Close()
+	channel, requests, err := opened.Accept()
+	if err != nil {
+		return
+	}
+	go ssh.DiscardRequests(requests)
+	go func() { _, _ = io.Copy(channel, conn); _ = channel.Close() }()
+	_, _ = io.Copy(conn, channel)
+}
+
+func (s *server) session(opened ssh.NewChannel) {
+	channel, requests, err := opened.Accept()
+	if err != nil {
+		return
+	}
+	defer channel.Close()
+	request := <-requests
+	var run struct{ Line string }
+	if request == nil || request.Type != "exec" || ssh.Unmarshal(request.Payload, &run) != nil {
+		return
+	}
+	_ = request.Reply(true, nil)
+	cmd := exec.Command("/bin/sh", "-c", s.startup+"\nexec "+run.Line)
+	cmd.Env = []string{"PATH=" + s.bin}
+	if !exists(filepath.Join(s.bin, "no-system-path")) {
+		cmd.Env[0] += ":/usr/bin:/bin"
+	}
+	cmd.Stdout, cmd.Stderr = channel, channel.Stderr()
+	stdin := must(cmd.StdinPipe())
+	if cmd.Start() != nil {
+		return
+	}
+	go func() { _, _ = io.Copy(stdin, channel); _ = stdin.Close() }()
+	go func() {
+		for request := range requests {
+			if request.Type == "signal" {
+				_ = cmd.Process.Signal(syscall.SIGTERM)
+			}
+		}
+	}()
+	_ = cmd.Wait()
+	_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(uint8(cmd.ProcessState.ExitCode()))}))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func dial(t *testing.T, d *Dialer, target Target) *Host {
+	t.Helper()
+	h, err := d.Dial(t.Context(), target)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return h
+}
+
+// wantError checks an error's kind and words, and that it keeps the password to itself.
+func wantError(t *testing.T, err error, unreachable bool, words ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("no error; want %q", words)
+	}
+	if errors.Is(err, ErrUnreachable) != unreachable || strings.Contains(err.Error(), "pa55") {
+		t.Errorf("got %q; want unreachable=%t and no password", err, unreachable)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			t.Errorf("%q lacks %q", err, word)
+		}
+	}
+	t.Log(err)
+}
+
+func dialError(t *testing.T, d *Dialer, target Target) error {
+	_, err := d.Dial(t.Context(), target)
+	return err
+}
