@@ -17,13 +17,25 @@ const (
 
 // Places on a host that do not move with the data root.
 const (
-	BinDir        = "/usr/local/bin"
-	AgentBinary   = BinDir + "/sealer-agent"
-	AgentDir      = "/var/lib/sealer"
-	KubernetesDir = "/etc/kubernetes"
-	PKIDir        = KubernetesDir + "/pki"
-	AdminConfig   = KubernetesDir + "/admin.conf"
-	CRISocket     = "/run/containerd/containerd.sock"
+	BinDir      = "/usr/local/bin"
+	AgentBinary = BinDir + "/sealer-agent"
+	// StagedAgentPrefix starts the name of an agent that is uploaded but not installed.
+	// It is not below /tmp, which may be mounted noexec.
+	StagedAgentPrefix = BinDir + "/.sealer-agent-"
+	AgentDir          = "/var/lib/sealer"
+	KubernetesDir     = "/etc/kubernetes"
+	PKIDir            = KubernetesDir + "/pki"
+	KubeletConfig     = KubernetesDir + "/kubelet.conf"
+	AdminConfig       = KubernetesDir + "/admin.conf"
+	// NodeServices is the file that sealer-node.service follows.
+	NodeServices = AgentDir + "/node/services.json"
+	// ResolvConf is the resolver file that pods inherit.
+	ResolvConf = AgentDir + "/node/resolv.conf"
+	// KubeadmDir holds the configuration that kubeadm was run with.
+	KubeadmDir = AgentDir + "/kubeadm"
+	// PatchesDir holds this host's departures from the cluster's configuration.
+	PatchesDir = KubeadmDir + "/patches"
+	CRISocket  = "/run/containerd/containerd.sock"
 )
 
 // DataRoot is the directory that holds a host's bulky data; empty means /var/lib.

@@ -35,6 +35,9 @@ type Image struct {
 	EtcdTag    string `json:"etcdTag"`
 	CoreDNSTag string `json:"coreDNSTag"`
 	PauseTag   string `json:"pauseTag"`
+	// Size is that of all layers, in bytes.
+	Size          int64    `json:"size"`
+	Architectures []string `json:"architectures"`
 }
 
 // Network is the cluster's networking, with defaults filled in.
@@ -75,6 +78,16 @@ type Host struct {
 	NodeName string            `json:"nodeName"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Taints   []Taint           `json:"taints,omitempty"`
+	Facts    Facts             `json:"facts"`
+}
+
+// Facts are what was measured on a host before anything was installed there.
+type Facts struct {
+	Arch string `json:"arch"`
+	// Container means that the host shares its kernel and its disk with others.
+	Container bool `json:"container,omitempty"`
+	// CgroupDriver is the driver of the containerd that the host will use.
+	CgroupDriver string `json:"cgroupDriver"`
 }
 
 // Taint is a Kubernetes node taint.
@@ -82,6 +95,13 @@ type Taint struct {
 	Key    string `json:"key"`
 	Value  string `json:"value,omitempty"`
 	Effect string `json:"effect"`
+}
+
+func (t Taint) String() string {
+	if t.Value == "" {
+		return t.Key + ":" + t.Effect
+	}
+	return t.Key + "=" + t.Value + ":" + t.Effect
 }
 
 // Host finds a member by its agent ID.
@@ -97,3 +117,6 @@ func (s Spec) Host(id string) (Host, bool) {
 func (s Spec) Masters() []Host {
 	return slices.DeleteFunc(slices.Clone(s.Hosts), func(h Host) bool { return h.Role != Master })
 }
+
+// Majority is the least number out of n that no other such group can miss.
+func Majority(n int) int { return n/2 + 1 }

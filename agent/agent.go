@@ -1,0 +1,136 @@
+// Package agent is one host's part in the cluster: it pulls its plan from the
+// masters, converges on it, reports, and shares the cluster image with its peers.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"path/filepath"
+	"sync"
+
+	"google.golang.org/grpc"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/agent/internal/runner"
+	"github.com/sealer-seed/sealer/agent/internal/steps"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/gossip"
+	"github.com/sealer-seed/sealer/transport/mesh"
+	"github.com/sealer-seed/sealer/transport/record"
+	"github.com/sealer-seed/sealer/transport/swarm"
+)
+
+// ErrNotEnrolled means that this host belongs to no cluster yet.
+var ErrNotEnrolled = errors.New("this host belongs to no cluster")
+
+// Agent is an enrolled host.
+type Agent struct {
+	log     *slog.Logger
+	mesh    *mesh.Mesh
+	store   *image.Store
+	gossip  *gossip.Group
+	fetcher *swarm.Fetcher
+	runner  *runner.Runner
+	// membership is as it was at the start; the mesh has the newest roster.
+	membership membership
+	// logGeneration is set before Run, on masters.
+	logGeneration func() uint64
+}
+
+func (m membership) mesh(identity Identity) (*mesh.Mesh, error) {
+	roster, err := m.roster()
+	if err != nil {
+		return nil, err
+	}
+	return mesh.New(mesh.Config{CACert: m.CACert, Cert: m.Cert, Key: identity.Key.Private, Roster: roster})
+}
+
+// Open loads an enrolled host's state and joins the gossip. Run must follow.
+func Open(identity Identity, log *slog.Logger) (*Agent, error) {
+	m, enrolled, err := record.Load[membership](membershipPath)
+	if err != nil {
+		return nil, err
+	}
+	if !enrolled {
+		return nil, ErrNotEnrolled
+	}
+	a := &Agent{log: log, membership: m, logGeneration: func() uint64 { return 0 }}
+	if a.mesh, err = m.mesh(identity); err != nil {
+		return nil, err
+	}
+	j, err := journal.Open(journalPath)
+	if err != nil {
+		return nil, err
+	}
+	machine := host.New(j)
+	if err := machine.Claim(filepath.Dir(m.DataRoot.Store())); err != nil {
+		return nil, err
+	}
+	if a.store, err = image.Open(m.DataRoot.Store()); err != nil {
+		return nil, err
+	}
+	a.fetcher = swarm.NewFetcher(a.store, a.swarmPeers, log)
+	a.runner, err = runner.New(runner.Config{
+		ClusterID: m.ClusterID, HostID: identity.ID, PlanPath: planPath, Journal: j, Log: log,
+		Performer: &steps.Performer{Host: machine, Store: a.store, Fetcher: a.fetcher, Masters: masters{a.mesh}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	a.gossip, err = gossip.Start(gossip.Config{
+		ID: identity.ID, ClusterID: m.ClusterID, Key: m.GossipKey, Log: log, Peers: a.gossipPeers,
+		Address: netip.AddrPortFrom(a.mesh.Self().IP, plan.GossipPort),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("join the gossip: %w", err)
+	}
+	return a, nil
+}
+
+// Mesh connects this agent to the others.
+func (a *Agent) Mesh() *mesh.Mesh { return a.mesh }
+
+// Store holds the cluster image.
+func (a *Agent) Store() *image.Store { return a.store }
+
+// ClusterName is the name of the cluster that this host belongs to.
+func (a *Agent) ClusterName() string { return a.membership.ClusterName }
+
+// Host is this host's entry in the spec; it is empty until the first plan.
+func (a *Agent) Host() plan.Host { return a.runner.Plan().Host }
+
+// ReportLogGeneration makes reports say how far this master's log has come. Call it before Run.
+func (a *Agent) ReportLogGeneration(generation func() uint64) { a.logGeneration = generation }
+
+// ServePeers registers what other agents may call.
+func (a *Agent) ServePeers(server grpc.ServiceRegistrar) { swarm.Serve(server, a.Store) }
+
+// Run works until ctx ends.
+func (a *Agent) Run(ctx context.Context) error {
+	var loops sync.WaitGroup
+	for _, loop := range []func(context.Context){a.runner.Run, a.sync, a.shareImage} {
+		loops.Go(func() { loop(ctx) })
+	}
+	loops.Wait()
+	a.mesh.Close()
+	return a.gossip.Close()
+}
+
+// Report is this host's account of itself.
+func (a *Agent) Report() plan.Report {
+	report := a.runner.Report()
+	report.LogGeneration = a.logGeneration()
+	p := a.runner.Plan()
+	if img, err := a.store.Image(image.Digest(p.Image.Digest)); err == nil {
+		report.Fetched, report.Needed = swarm.Progress(a.store, img.BlobsFor(p.Host.Facts.Arch, p.Host.Role))
+		if a.holdsAll(img) {
+			report.Holds = p.Image.Digest
+		}
+	}
+	return report
+}

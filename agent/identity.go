@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"fmt"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
+	"github.com/sealer-seed/sealer/transport/record"
+)
+
+const (
+	identityPath   = plan.AgentDir + "/identity.json"
+	membershipPath = plan.AgentDir + "/membership.json"
+	journalPath    = plan.AgentDir + "/journal.json"
+	planPath       = plan.AgentDir + "/plan.json"
+)
+
+// Identity is what an agent makes for itself. It lives and dies with the data
+// directory, so a wiped host comes back as a stranger.
+type Identity struct {
+	ID  string      `json:"id"`
+	Key pki.KeyPair `json:"key"`
+}
+
+// LoadIdentity reads this host's identity, and makes it on first use.
+func LoadIdentity() (Identity, error) {
+	identity, found, err := record.Load[Identity](identityPath)
+	if err != nil || found {
+		return identity, err
+	}
+	identity.ID = pki.NewID()
+	if identity.Key, err = pki.NewKeyPair(); err != nil {
+		return identity, err
+	}
+	return identity, record.Save(identityPath, identity)
+}
+
+// membership is an agent's place in one cluster.
+type membership struct {
+	ClusterID    string        `json:"clusterID"`
+	ClusterName  string        `json:"clusterName"`
+	CACert       string        `json:"caCert"`
+	Cert         string        `json:"cert"`
+	GossipKey    []byte        `json:"gossipKey"`
+	SignedRoster []byte        `json:"signedRoster"`
+	DataRoot     plan.DataRoot `json:"dataRoot,omitempty"`
+}
+
+func (m membership) roster() (pki.Roster, error) { return pki.OpenRoster(m.CACert, m.SignedRoster) }
+
+// Enrol binds this host to a cluster for good. Enrolling again in the same one changes nothing.
+func Enrol(identity Identity, e *api.Enrolment) error {
+	held, found, err := record.Load[membership](membershipPath)
+	switch {
+	case err != nil:
+		return err
+	case found && held.ClusterID == e.GetClusterId():
+		return nil
+	case found:
+		return fmt.Errorf("this host belongs to the cluster %s (%s)", held.ClusterName, held.ClusterID)
+	}
+	m := membership{
+		ClusterID: e.GetClusterId(), ClusterName: e.GetClusterName(), CACert: e.GetCaCert(), Cert: e.GetCert(),
+		GossipKey: e.GetGossipKey(), SignedRoster: e.GetSignedRoster(), DataRoot: plan.DataRoot(e.GetDataRoot()),
+	}
+	if _, err := m.mesh(identity); err != nil {
+		return err
+	}
+	return record.Save(membershipPath, m)
+}
+
+// Identify says which cluster this host belongs to, from the disk alone.
+func Identify() (api.Presence, error) {
+	identity, _, err := record.Load[Identity](identityPath)
+	if err != nil {
+		return api.Presence{}, err
+	}
+	m, enrolled, err := record.Load[membership](membershipPath)
+	presence := api.Presence{AgentID: identity.ID, ClusterID: m.ClusterID, ClusterName: m.ClusterName}
+	if enrolled {
+		presence.Roster, err = m.roster()
+	}
+	return presence, err
+}

@@ -1,0 +1,154 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/packaging/units"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/command"
+)
+
+// CNIConfigName sorts early, since containerd uses the first file of its directory.
+const CNIConfigName = "10-sealer.conflist"
+
+var ownRuntime = journal.Runtime{
+	Ctr: plan.BinDir + "/ctr", CgroupDriver: "systemd",
+	CNIBinDir: "/opt/cni/bin", CNIConfDir: "/etc/cni/net.d", Snapshotter: "overlayfs",
+}
+
+// Ctr runs containerd's client in Kubernetes' namespace.
+func Ctr(ctx context.Context, runtime journal.Runtime, args ...string) (string, error) {
+	return command.Run(ctx, runtime.Ctr, CtrArgs(args...)...)
+}
+
+// CtrArgs puts the socket and Kubernetes' namespace before ctr's arguments.
+func CtrArgs(args ...string) []string {
+	return append([]string{"--address", plan.CRISocket, "--namespace", "k8s.io"}, args...)
+}
+
+// FindRuntime tells which containerd a host that we have not touched would use:
+// the one that is there, or else ours. Its error is why what is there cannot be used.
+func FindRuntime(ctx context.Context) (journal.Runtime, error) {
+	if _, err := exec.LookPath("crio"); err == nil {
+		return journal.Runtime{}, errors.New("CRI-O is installed, and only containerd is supported")
+	}
+	var pid uint32
+	var unit UnitState
+	err := WithSystemd(ctx, func(s Systemd) (err error) {
+		unit, err = s.State(ctx, units.Containerd.Name)
+		if property, err := s.GetServicePropertyContext(ctx, units.Containerd.Name, "MainPID"); err == nil {
+			pid, _ = property.Value.Value().(uint32)
+		}
+		return err
+	})
+	if err != nil {
+		return journal.Runtime{}, err
+	}
+	_, missing := exec.LookPath("containerd")
+	switch {
+	case missing != nil && !unit.Known && !Exists(plan.CRISocket):
+		return ownRuntime, nil
+	case !unit.Active || !unit.Enabled:
+		return journal.Runtime{}, errors.New("containerd is installed, but containerd.service is not both running and enabled")
+	}
+	return inspectForeign(ctx, pid)
+}
+
+var (
+	tooOld     = regexp.MustCompile(`Server:\s+Version:\s+v?(1\.[0-5]\.\S*)`)
+	criServing = regexp.MustCompile(`(?m)^io\.containerd\.grpc\.v1\s+cri\s.*\bok\b`)
+)
+
+func inspectForeign(ctx context.Context, pid uint32) (journal.Runtime, error) {
+	runtime := journal.Runtime{Foreign: true}
+	var err error
+	if runtime.Ctr, err = exec.LookPath("ctr"); err != nil {
+		return runtime, errors.New("containerd is installed without its client, ctr")
+	}
+	version, versionErr := Ctr(ctx, runtime, "version")
+	plugins, pluginsErr := Ctr(ctx, runtime, "plugins", "list")
+	containers, containersErr := Ctr(ctx, runtime, "containers", "list", "--quiet")
+	switch err := cmp.Or(versionErr, pluginsErr, containersErr); {
+	case err != nil:
+		return runtime, fmt.Errorf("the containerd that is installed does not answer: %w", err)
+	case tooOld.MatchString(version):
+		return runtime, fmt.Errorf("containerd %s is installed, and Kubernetes needs 1.6 or later", tooOld.FindStringSubmatch(version)[1])
+	case !criServing.MatchString(plugins):
+		return runtime, errors.New("containerd is installed with its CRI plugin off, as Docker's packages leave it (disabled_plugins in /etc/containerd/config.toml)")
+	case strings.TrimSpace(containers) != "":
+		return runtime, errors.New("the containerd that is installed holds containers of another Kubernetes")
+	}
+	dump, err := dumpConfig(ctx, pid)
+	if err != nil {
+		return runtime, fmt.Errorf("read the configuration of the containerd that is installed: %w", err)
+	}
+	return withConfig(runtime, dump)
+}
+
+// dumpConfig asks the running daemon's own binary, about the file that it was started with.
+func dumpConfig(ctx context.Context, pid uint32) (string, error) {
+	cmdline, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	if err != nil {
+		return "", err
+	}
+	args := strings.Split(strings.TrimRight(string(cmdline), "\x00"), "\x00")
+	return command.Run(ctx, fmt.Sprintf("/proc/%d/exe", pid), slices.Concat(args[1:], []string{"config", "dump"})...)
+}
+
+type criSettings struct {
+	SandboxImage string                   `toml:"sandbox_image"`
+	PinnedImages struct{ Sandbox string } `toml:"pinned_images"`
+	Snapshotter  string
+	RestrictOOM  bool `toml:"restrict_oom_score_adj"`
+	CNI          struct {
+		BinDir  string   `toml:"bin_dir"`
+		BinDirs []string `toml:"bin_dirs"`
+		ConfDir string   `toml:"conf_dir"`
+	}
+	Containerd struct {
+		Snapshotter    string
+		DefaultRuntime string `toml:"default_runtime_name"`
+		Runtimes       map[string]struct{ Options struct{ SystemdCgroup bool } }
+	}
+}
+
+// withConfig reads version 2 of containerd's configuration, and the later ones, which split the CRI plugin in two.
+func withConfig(runtime journal.Runtime, dump string) (journal.Runtime, error) {
+	var config struct {
+		Plugins struct {
+			Whole   criSettings `toml:"io.containerd.grpc.v1.cri"`
+			Images  criSettings `toml:"io.containerd.cri.v1.images"`
+			Runtime criSettings `toml:"io.containerd.cri.v1.runtime"`
+		}
+	}
+	if err := toml.Unmarshal([]byte(dump), &config); err != nil {
+		return runtime, fmt.Errorf("read the configuration of the containerd that is installed: %w", err)
+	}
+	cri, images := config.Plugins.Runtime, config.Plugins.Images
+	if cri.Containerd.DefaultRuntime == "" {
+		cri = config.Plugins.Whole
+	}
+	if !cri.RestrictOOM && !MayLowerOOMScore() {
+		return runtime, errors.New("this host lacks CAP_SYS_RESOURCE, and the containerd that is installed does not set restrict_oom_score_adj")
+	}
+	runtime.CgroupDriver = "cgroupfs"
+	if cri.Containerd.Runtimes[cri.Containerd.DefaultRuntime].Options.SystemdCgroup {
+		runtime.CgroupDriver = "systemd"
+	}
+	runtime.SandboxImage = cmp.Or(images.PinnedImages.Sandbox, cri.SandboxImage)
+	runtime.Snapshotter = cmp.Or(images.Snapshotter, cri.Containerd.Snapshotter, ownRuntime.Snapshotter)
+	runtime.CNIBinDir = cmp.Or(cri.CNI.BinDir, cmp.Or(cri.CNI.BinDirs...), ownRuntime.CNIBinDir)
+	runtime.CNIConfDir = cmp.Or(cri.CNI.ConfDir, ownRuntime.CNIConfDir)
+	return runtime, nil
+}

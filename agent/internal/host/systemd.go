@@ -1,0 +1,134 @@
+package host
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/coreos/go-systemd/v22/dbus"
+
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/packaging/units"
+	"github.com/sealer-seed/sealer/transport/command"
+)
+
+// Systemd is a connection to the service manager.
+type Systemd struct{ *dbus.Conn }
+
+// WithSystemd runs use with a fresh connection, which a restart of D-Bus cannot have broken.
+func WithSystemd(ctx context.Context, use func(Systemd) error) error {
+	conn, err := dbus.NewWithContext(ctx)
+	if err != nil {
+		return fmt.Errorf("connect to systemd: %w", err)
+	}
+	defer conn.Close()
+	return use(Systemd{conn})
+}
+
+// UnitState is what systemd says of a unit.
+type UnitState struct {
+	Known, Active, Enabled bool
+}
+
+// State asks about a unit, which need not exist.
+func (s Systemd) State(ctx context.Context, name string) (UnitState, error) {
+	properties, err := s.GetUnitPropertiesContext(ctx, name)
+	if err != nil {
+		return UnitState{}, fmt.Errorf("ask systemd about %s: %w", name, err)
+	}
+	return UnitState{
+		Known:   properties["LoadState"] != "not-found",
+		Active:  properties["ActiveState"] == "active",
+		Enabled: properties["UnitFileState"] == "enabled",
+	}, nil
+}
+
+// Start returns once a unit runs.
+func (s Systemd) Start(ctx context.Context, name string) error {
+	return runJob(ctx, "start", name, s.StartUnitContext)
+}
+
+// Stop returns once a unit, which need not exist, has stopped.
+func (s Systemd) Stop(ctx context.Context, name string) error {
+	// A unit whose file was deleted may still run.
+	if state, err := s.State(ctx, name); err != nil || !state.Known && !state.Active {
+		return err
+	}
+	return runJob(ctx, "stop", name, s.StopUnitContext)
+}
+
+func runJob(ctx context.Context, verb, name string, start func(context.Context, string, string, chan<- string) (int, error)) error {
+	result := make(chan string, 1)
+	if _, err := start(ctx, name, "replace", result); err != nil {
+		return fmt.Errorf("%s %s: %w", verb, name, err)
+	}
+	select {
+	case outcome := <-result:
+		if outcome == "done" {
+			return nil
+		}
+		return &command.Error{Command: "systemctl " + verb + " " + name, Output: UnitLog(ctx, name), Err: fmt.Errorf("the job ended as %q", outcome)}
+	case <-ctx.Done():
+		return fmt.Errorf("%s %s: %w", verb, name, context.Cause(ctx))
+	}
+}
+
+// UnitLog gives the end of a unit's log, or nothing if that cannot be read.
+func UnitLog(ctx context.Context, name string) string {
+	output, _ := command.Run(ctx, "journalctl", "--unit", name, "--lines", "12", "--output", "cat", "--no-pager")
+	return command.Tail(output)
+}
+
+// NeedsRestart records that a unit is to restart when it is next run. An empty name does nothing.
+func (h *Host) NeedsRestart(name string) error {
+	if name == "" {
+		return nil
+	}
+	return h.Journal.Write(func(e *journal.Entries) { e.Restarts[name] = true })
+}
+
+// Restarted records that a unit has read its files.
+func (h *Host) Restarted(name string) error {
+	return h.Journal.Write(func(e *journal.Entries) { delete(e.Restarts, name) })
+}
+
+// Enable installs a unit and makes it start at boot.
+func (h *Host) Enable(ctx context.Context, unit units.Unit) error {
+	if err := h.Write(File{Path: unit.Path(), Mode: 0o644, ReadBy: unit.Name}, unit.Content); err != nil {
+		return err
+	}
+	link := "/etc/systemd/system/multi-user.target.wants/" + unit.Name
+	if Exists(link) && !h.Journal.Read().Restarts[unit.Name] {
+		return nil
+	}
+	if err := h.ClaimIfVacant(link); err != nil {
+		return err
+	}
+	return WithSystemd(ctx, func(s Systemd) error {
+		if _, _, err := s.EnableUnitFilesContext(ctx, []string{unit.Name}, false, true); err != nil {
+			return fmt.Errorf("enable %s: %w", unit.Name, err)
+		}
+		return s.ReloadContext(ctx)
+	})
+}
+
+// Run keeps a unit installed, enabled and running on its current files.
+func (h *Host) Run(ctx context.Context, unit units.Unit) error {
+	if err := h.Enable(ctx, unit); err != nil {
+		return err
+	}
+	return WithSystemd(ctx, func(s Systemd) error {
+		state, err := s.State(ctx, unit.Name)
+		switch {
+		case err != nil:
+			return err
+		case h.Journal.Read().Restarts[unit.Name]:
+			if err := runJob(ctx, "restart", unit.Name, s.RestartUnitContext); err != nil {
+				return err
+			}
+			return h.Restarted(unit.Name)
+		case !state.Active:
+			return s.Start(ctx, unit.Name)
+		}
+		return nil
+	})
+}

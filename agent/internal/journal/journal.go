@@ -1,0 +1,117 @@
+// Package journal is the agent's memory of its own acts. An intent is written
+// before the act, so a kill at any instant loses nothing that a later run, or
+// `delete`, has to know.
+package journal
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/sealer-seed/sealer/transport/record"
+)
+
+// Ownership says how much of a path is the installer's to remove.
+type Ownership string
+
+// The degrees of ownership.
+const (
+	// Whole is a file, or a directory with all that is in it.
+	Whole Ownership = "whole"
+	// Contents is what is inside a directory that was there, and empty, before.
+	Contents Ownership = "contents"
+	// IfEmpty is a directory made on the way to another path, which others may come to share.
+	IfEmpty Ownership = "if-empty"
+)
+
+// Entries is the content of the journal.
+type Entries struct {
+	Owned map[string]Ownership `json:"owned,omitempty"`
+	// Restarts holds the units whose files changed since they last started.
+	Restarts map[string]bool `json:"restarts,omitempty"`
+	// Outputs holds what kubeadm wrote, so it can be put back without the API.
+	Outputs map[string]Output `json:"outputs,omitempty"`
+	// Runtime is settled before the first program is installed.
+	Runtime *Runtime `json:"runtime,omitempty"`
+	// Images holds the references that were added to a containerd that is not ours.
+	Images map[string]bool `json:"images,omitempty"`
+	// KubeletStarted means that pods, links and packet rules may exist.
+	KubeletStarted bool `json:"kubeletStarted,omitempty"`
+	// EtcdHadData means that this host's member has run, so an empty disk is a loss, not a start.
+	EtcdHadData bool `json:"etcdHadData,omitempty"`
+	// APINames are the extra names with which the API's certificate was made.
+	APINames          string `json:"apiNames,omitempty"`
+	AppliedGeneration uint64 `json:"appliedGeneration,omitempty"`
+}
+
+// Output is the files, by path, that were generated from the input with this digest.
+type Output struct {
+	Input string            `json:"input"`
+	Files map[string]string `json:"files"`
+}
+
+// Runtime is the containerd that the host uses.
+type Runtime struct {
+	// Foreign means that it was there before, and is never configured, restarted or removed.
+	Foreign      bool   `json:"foreign,omitempty"`
+	Ctr          string `json:"ctr"`
+	CgroupDriver string `json:"cgroupDriver"`
+	CNIBinDir    string `json:"cniBinDir"`
+	CNIConfDir   string `json:"cniConfDir"`
+	Snapshotter  string `json:"snapshotter"`
+	// SandboxImage is the pause image that a foreign containerd asks for.
+	SandboxImage string `json:"sandboxImage,omitempty"`
+}
+
+// Journal is safe for concurrent use within one process.
+type Journal struct {
+	path    string
+	mu      sync.Mutex
+	entries Entries
+	stored  []byte
+}
+
+// Open reads the journal at path; a missing file is an empty journal.
+func Open(path string) (*Journal, error) {
+	entries, _, err := record.Load[Entries](path)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := record.Marshal(entries)
+	return &Journal{path: path, entries: entries, stored: stored}, err
+}
+
+// Read returns the entries. Their maps are shared, and must not be changed.
+func (j *Journal) Read() Entries {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.entries
+}
+
+// Write applies change to a copy, whose maps are not nil, and returns once any difference is on disk.
+func (j *Journal) Write(change func(*Entries)) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	next, err := record.Unmarshal[Entries](j.stored)
+	if err != nil {
+		return err
+	}
+	next.Owned, next.Restarts = orEmpty(next.Owned), orEmpty(next.Restarts)
+	next.Outputs, next.Images = orEmpty(next.Outputs), orEmpty(next.Images)
+	change(&next)
+	stored, err := record.Marshal(next)
+	if err != nil || bytes.Equal(stored, j.stored) {
+		return err
+	}
+	if err := record.Save(j.path, next); err != nil {
+		return err
+	}
+	j.entries, j.stored = next, stored
+	return nil
+}
+
+func orEmpty[V any](m map[string]V) map[string]V {
+	if m == nil {
+		return map[string]V{}
+	}
+	return m
+}

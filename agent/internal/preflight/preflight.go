@@ -1,0 +1,70 @@
+// Package preflight measures a host and finds all that would stop an install. It changes nothing.
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+)
+
+type survey struct {
+	api.Survey
+	request api.SurveyRequest
+	// enrolled means that our agent already runs here, and holds its own ports.
+	enrolled bool
+}
+
+// Run surveys a host on which nothing but the agent is installed.
+func Run(ctx context.Context, request api.SurveyRequest, enrolled bool) api.Survey {
+	s := &survey{request: request, enrolled: enrolled}
+	s.Facts = plan.Facts{Arch: runtime.GOARCH, Container: host.InContainer()}
+	s.checkName()
+	s.checkAddress()
+	s.checkRoutes()
+	s.checkResolver()
+	s.checkPorts()
+	s.checkKernel(ctx)
+	s.checkTools()
+	s.checkDisk()
+	s.checkForeignCluster()
+	if host.Exists("/run/systemd/system") {
+		s.checkRuntime(ctx)
+	} else {
+		s.refuse("systemd", "use a distribution that boots with systemd", "systemd is not running")
+	}
+	s.Time = time.Now()
+	return s.Survey
+}
+
+func (s *survey) refuse(check, remedy, format string, args ...any) {
+	s.Findings = append(s.Findings, api.Finding{Check: check, Problem: fmt.Sprintf(format, args...), Remedy: remedy})
+}
+
+func (s *survey) warn(check, remedy, format string, args ...any) {
+	s.Findings = append(s.Findings, api.Finding{Check: check, Problem: fmt.Sprintf(format, args...), Remedy: remedy, Warning: true})
+}
+
+var nodeName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
+
+// checkName lower-cases the name once, here, as the kubelet would.
+func (s *survey) checkName() {
+	if s.NodeName = s.request.NodeName; s.NodeName != "" {
+		return
+	}
+	const remedy = "rename the host, or set hostOverrides[].nodeName"
+	name, _ := os.Hostname()
+	switch s.NodeName = strings.ToLower(name); {
+	case !nodeName.MatchString(s.NodeName) || len(name) > 63:
+		s.refuse("name", remedy, "the host name %q is not a DNS name of at most 63 characters", name)
+	case s.NodeName != name:
+		s.warn("name", remedy, "the host name %q has upper case, so its Node will be %s", name, s.NodeName)
+	}
+}

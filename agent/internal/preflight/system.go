@@ -1,0 +1,117 @@
+package preflight
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/command"
+)
+
+// unpackedFactor is the room that an image takes as blobs, programs and container layers, over its size.
+const unpackedFactor = 6
+
+func (s *survey) checkKernel(ctx context.Context) {
+	for _, module := range host.Modules {
+		if module.Present() {
+			continue
+		}
+		if s.Facts.Container {
+			s.refuse("kernel", "run `modprobe "+module.Name+"` on the machine that runs this container", "the module %s is not loaded", module.Name)
+		} else if _, err := command.Run(ctx, "modprobe", "--dry-run", module.Name); err != nil {
+			s.refuse("kernel", "install kmod, and the modules of the running kernel", "the module %s cannot be loaded", module.Name)
+		}
+	}
+	unified, err := os.ReadFile("/sys/fs/cgroup/cgroup.controllers")
+	for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
+		if err == nil && slices.Contains(strings.Fields(string(unified)), controller) || err != nil && host.Exists("/sys/fs/cgroup/"+controller) {
+			continue
+		}
+		s.refuse("cgroups", "add cgroup_enable="+controller+" to the kernel's command line", "the cgroup controller %s is missing", controller)
+	}
+	if swaps, _ := os.ReadFile("/proc/swaps"); strings.Count(string(swaps), "\n") > 1 && !s.Facts.Container {
+		s.warn("swap", "turn it off if Secrets must never reach a disk", "swap is on, and stays on")
+	}
+}
+
+func (s *survey) checkTools() {
+	for _, tool := range []string{"iptables", "iptables-restore", "iptables-save", "mount", "umount"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			s.refuse("tools", "install the distribution's package that has it", "%s is not installed", tool)
+		}
+	}
+}
+
+func (s *survey) checkDisk() {
+	const remedy = "set dataRoot to a directory on another file system"
+	dir := s.request.DataRoot.Containerd()
+	for !host.Exists(dir) {
+		dir = filepath.Dir(dir)
+	}
+	var stat unix.Statfs_t
+	if err := unix.Statfs(dir, &stat); err != nil {
+		s.refuse("disk", remedy, "%s cannot be examined: %v", dir, err)
+		return
+	}
+	switch free, needed := int64(stat.Bavail)*stat.Bsize, unpackedFactor*s.request.ImageBytes; {
+	case stat.Flags&unix.ST_RDONLY != 0:
+		s.refuse("disk", remedy, "%s is read-only", dir)
+	case stat.Type == unix.OVERLAYFS_SUPER_MAGIC || stat.Type == unix.TMPFS_MAGIC || stat.Type == unix.NFS_SUPER_MAGIC:
+		s.refuse("disk", remedy, "%s is on overlayfs, tmpfs or NFS, where containers and etcd cannot keep their data", dir)
+	case free < needed:
+		s.refuse("disk", "free some space, or "+remedy, "%s has %d MiB free, and the install needs %d MiB", dir, free>>20, needed>>20)
+	}
+}
+
+func (s *survey) checkForeignCluster() {
+	root := s.request.DataRoot
+	paths := []string{plan.KubernetesDir, "/var/lib/kubelet", root.Kubelet(), plan.BinDir + "/kubelet", plan.BinDir + "/kubeadm"}
+	if s.request.Role == plan.Master {
+		paths = append(paths, root.Etcd())
+	}
+	for _, dir := range []string{"/etc/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system"} {
+		paths = append(paths, dir+"/kubelet.service", dir+"/kubelet.service.d", dir+"/k3s.service", dir+"/k3s-agent.service")
+	}
+	if found := occupied(paths); len(found) > 0 {
+		s.refuse("cluster", "remove that installation with the tool that made it; sealer never takes one over",
+			"another Kubernetes is or was installed: %s", strings.Join(found, ", "))
+	}
+}
+
+func occupied(paths []string) []string { return slices.Compact(slices.DeleteFunc(paths, host.Vacant)) }
+
+func (s *survey) checkRuntime(ctx context.Context) {
+	runtime, err := host.FindRuntime(ctx)
+	if err != nil {
+		s.refuse("runtime", "mend or remove that runtime; sealer never changes one that it did not install", "%v", err)
+		return
+	}
+	s.Facts.CgroupDriver = runtime.CgroupDriver
+	if runtime.Foreign {
+		s.warn("runtime", "remove it first to get the cluster image's own, under dataRoot", "the containerd that is installed will be used as it is")
+	} else {
+		paths := []string{s.request.DataRoot.Containerd(), "/etc/containerd/config.toml", "/etc/containerd/certs.d"}
+		for _, program := range []string{"containerd-shim-runc-v2", "ctr", "runc"} {
+			paths = append(paths, filepath.Join(plan.BinDir, program))
+		}
+		if found := occupied(paths); len(found) > 0 {
+			s.refuse("runtime", "move them aside; sealer never overwrites them", "parts of another container runtime are in the way: %s", strings.Join(found, ", "))
+		}
+	}
+	if s.request.Network.Plugin != plan.PluginFlannel {
+		return
+	}
+	configs, _ := os.ReadDir(runtime.CNIConfDir)
+	for _, config := range configs {
+		if name := config.Name(); name <= host.CNIConfigName && slices.Contains([]string{".conf", ".conflist", ".json"}, filepath.Ext(name)) {
+			s.refuse("network", "move it aside, or set network.plugin to none", "%s would be used instead of the pod network", filepath.Join(runtime.CNIConfDir, name))
+		}
+	}
+}

@@ -1,0 +1,125 @@
+package steps
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/packaging/units"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/command"
+)
+
+// awaitAPI waits for this master's own API server to be ready, with its current certificate.
+func (j job) awaitAPI(ctx context.Context) error {
+	config, err := clientcmd.BuildConfigFromFlags("", plan.KubernetesDir+"/super-admin.conf")
+	if err != nil {
+		return err
+	}
+	tlsConfig, err := rest.TLSConfigFor(config)
+	if err != nil {
+		return err
+	}
+	current, err := readCertificate(plan.PKIDir + "/apiserver.crt")
+	if err != nil {
+		return err
+	}
+	tlsConfig.VerifyConnection = func(state tls.ConnectionState) error {
+		if !state.PeerCertificates[0].Equal(current) {
+			return errors.New("the API server has not loaded its new certificate")
+		}
+		return nil
+	}
+	url := "https://" + netip.AddrPortFrom(j.plan.Host.IP, plan.APIServerPort).String() + "/readyz"
+	err = j.await(ctx, func(ctx context.Context) error {
+		_, err := get(ctx, tlsConfig, url)
+		return err
+	})
+	return withPodLog(ctx, err, "kube-apiserver", "etcd")
+}
+
+var rulesWritten = regexp.MustCompile(`(?m)^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\{.*\})? [1-9]`)
+
+// awaitServiceProxy waits until kube-proxy has written its rules. Once the pod
+// network is set up it waits no more, so an operator may replace kube-proxy.
+func (j job) awaitServiceProxy(ctx context.Context) error {
+	if j.Host.Journal.Read().AppliedGeneration > 0 {
+		return nil
+	}
+	err := j.await(ctx, func(ctx context.Context) error {
+		metrics, err := get(ctx, nil, "http://127.0.0.1:10249/metrics")
+		if err == nil && !rulesWritten.MatchString(metrics) {
+			err = errors.New("it has written no rules")
+		}
+		if err != nil {
+			return fmt.Errorf("kube-proxy is not serving: %w", err)
+		}
+		return nil
+	})
+	return withPodLog(ctx, err, "kube-proxy")
+}
+
+func get(ctx context.Context, tlsConfig *tls.Config, url string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := (&http.Transport{TLSClientConfig: tlsConfig, DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return "", fmt.Errorf("GET %s: %w", url, err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		failed := slices.DeleteFunc(strings.Split(string(body), "\n"), func(line string) bool { return !strings.HasPrefix(line, "[-]") })
+		err = fmt.Errorf("GET %s: %s %s", url, response.Status, strings.Join(failed, "; "))
+	}
+	return string(body), err
+}
+
+// withLog adds the end of a unit's log to an error.
+func withLog(ctx context.Context, unit string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &command.Error{Command: "journalctl -u " + unit, Output: host.UnitLog(ctx, unit), Err: err}
+}
+
+// withPodLog adds the newest log of the first of these pods that has one, or else the kubelet's.
+func withPodLog(ctx context.Context, err error, pods ...string) error {
+	if err == nil {
+		return nil
+	}
+	for _, pod := range pods {
+		logs, _ := filepath.Glob("/var/log/pods/kube-system_" + pod + "-*/" + pod + "/*.log")
+		if len(logs) == 0 {
+			continue
+		}
+		newest := slices.MaxFunc(logs, func(a, b string) int { return modified(a).Compare(modified(b)) })
+		output, _ := command.Run(ctx, "tail", newest)
+		return &command.Error{Command: "tail " + newest, Output: command.Tail(output), Err: err}
+	}
+	return withLog(ctx, units.Kubelet.Name, err)
+}
+
+func modified(path string) time.Time {
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}

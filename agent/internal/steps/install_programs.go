@@ -1,0 +1,58 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/units"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+var daemons = map[string]string{"containerd": units.Containerd.Name, "kubelet": units.Kubelet.Name}
+
+func (j job) installPrograms(ctx context.Context) error {
+	img, err := j.image()
+	if err != nil {
+		return err
+	}
+	runtime, err := j.runtime(ctx)
+	if err != nil {
+		return err
+	}
+	for _, program := range img.Files(j.plan.Host.Facts.Arch) {
+		dir := plan.BinDir
+		switch {
+		case program.Component == image.Runtime && runtime.Foreign:
+			continue
+		case program.Component == image.CNI:
+			dir = runtime.CNIBinDir
+		}
+		file := host.File{Path: filepath.Join(dir, program.Name), Mode: 0o755, ReadBy: daemons[program.Name]}
+		err := j.Host.Place(file, program.Digest, func(w io.Writer) error { return j.Store.Extract(program, w) })
+		// Any kubectl or CNI plugin will serve, so one that is there is kept.
+		if errors.Is(err, host.ErrNotOurs) && (program.Component == image.CNI || program.Name == "kubectl") {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runtime settles once whose containerd this is, before ours could be mistaken for another's.
+func (j job) runtime(ctx context.Context) (journal.Runtime, error) {
+	if settled := j.Host.Journal.Read().Runtime; settled != nil {
+		return *settled, nil
+	}
+	runtime, err := host.FindRuntime(ctx)
+	if err != nil {
+		return runtime, err
+	}
+	return runtime, j.Host.Journal.Write(func(e *journal.Entries) { e.Runtime = &runtime })
+}

@@ -1,0 +1,113 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"path/filepath"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/nodeservices"
+	"github.com/sealer-seed/sealer/packaging/units"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+)
+
+const podNetworkDir = plan.AgentDir + "/node/pod-network"
+
+// configureNode changes one service's section of the node services' file.
+func (j job) configureNode(change func(*nodeservices.Config)) error {
+	// The steps of one pass rebuild a damaged file whole.
+	config, _ := nodeservices.Load(plan.NodeServices)
+	change(&config)
+	content, err := config.Encode()
+	if err != nil {
+		return err
+	}
+	return j.Host.Write(host.File{Path: plan.NodeServices, Mode: 0o600}, string(content))
+}
+
+// awaitNode waits for one of the node services, and on failure adds their log.
+func (j job) awaitNode(ctx context.Context, check func(context.Context) error) error {
+	return withLog(ctx, units.Node.Name, j.await(ctx, check))
+}
+
+func listening(address netip.AddrPort) func(context.Context) error {
+	return func(ctx context.Context) error {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+}
+
+func (j job) serveMirror(ctx context.Context) error {
+	err := j.configureNode(func(c *nodeservices.Config) {
+		c.Mirror = &nodeservices.Mirror{Listen: plan.Mirror(), Store: j.plan.DataRoot.Store(), Image: j.plan.Image.Digest}
+	})
+	if err != nil {
+		return err
+	}
+	if err := j.Host.Run(ctx, units.Node); err != nil {
+		return err
+	}
+	return j.awaitNode(ctx, listening(plan.Mirror()))
+}
+
+func (j job) serveAPIProxy(ctx context.Context) error {
+	input := j.step.APIProxy
+	proxy := nodeservices.APIProxy{Listen: plan.APIProxy(), CACert: input.CACert}
+	for _, ip := range input.Masters {
+		backend := netip.AddrPortFrom(ip, plan.APIServerPort)
+		if proxy.Backends = append(proxy.Backends, backend); ip == j.plan.Host.IP {
+			proxy.Local = backend
+		}
+	}
+	if err := j.configureNode(func(c *nodeservices.Config) { c.APIProxy = &proxy }); err != nil {
+		return err
+	}
+	if err := j.claimKubernetes(); err != nil {
+		return err
+	}
+	if err := j.Host.Write(host.File{Path: caCertPath, Mode: 0o644}, input.CACert); err != nil {
+		return err
+	}
+	return j.awaitNode(ctx, listening(plan.APIProxy()))
+}
+
+func (j job) servePodNetwork(ctx context.Context) error {
+	runtime, err := j.runtime(ctx)
+	if err != nil {
+		return err
+	}
+	network := nodeservices.PodNetwork{
+		NodeName: j.plan.Host.NodeName, IP: j.plan.Host.IP,
+		PodCIDR: j.step.PodNetwork.PodCIDR, MTU: j.step.PodNetwork.MTU,
+		Kubeconfig: filepath.Join(podNetworkDir, "kubeconfig"),
+		CNIConfig:  filepath.Join(runtime.CNIConfDir, host.CNIConfigName),
+		StateDir:   filepath.Join(podNetworkDir, "state"),
+	}
+	err = j.keepCredential(ctx, credential{
+		purpose:    api.CredentialRequest_PURPOSE_POD_NETWORK,
+		path:       filepath.Join(podNetworkDir, "client.pem"),
+		kubeconfig: network.Kubeconfig,
+		renewAt:    renewalMargin,
+	})
+	if err != nil {
+		return err
+	}
+	if err := j.Host.Claim(network.CNIConfig); err != nil {
+		return err
+	}
+	if err := j.configureNode(func(c *nodeservices.Config) { c.PodNetwork = &network }); err != nil {
+		return err
+	}
+	return j.awaitNode(ctx, func(context.Context) error {
+		if !host.Exists(network.CNIConfig) {
+			return errors.New("the pod network has not started")
+		}
+		return nil
+	})
+}

@@ -1,0 +1,119 @@
+// Package steps carries out the steps of a plan on this host.
+//
+// A step observes first and acts only on a difference. It may be killed at any
+// instant and run again, and it runs every few seconds, so observing must be cheap.
+// To add one: name it in package plan, place it in planFor, and list it in the table here.
+package steps
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
+	"github.com/sealer-seed/sealer/transport/swarm"
+)
+
+// Masters is what steps ask of the control-plane agents.
+type Masters interface {
+	Credential(ctx context.Context, purpose api.CredentialRequest_Purpose, publicKey string) (cert string, err error)
+	Authorities(ctx context.Context) (pki.Kubernetes, error)
+}
+
+// Performer runs steps, one at a time.
+type Performer struct {
+	Host    *host.Host
+	Store   *image.Store
+	Fetcher *swarm.Fetcher
+	Masters Masters
+}
+
+// job is one run of one step.
+type job struct {
+	*Performer
+	plan plan.Plan
+	step plan.Step
+	// patience is how long the step may wait for another program.
+	patience time.Duration
+}
+
+type definition struct {
+	converge func(job, context.Context) error
+	deadline time.Duration
+	remedy   string
+}
+
+const (
+	brief = 2 * time.Minute
+	long  = 10 * time.Minute
+
+	firstPatience = 4 * time.Minute
+	// recheckPatience applies to what has held before: its loss is news, not a slow start.
+	recheckPatience = 5 * time.Second
+
+	seeAgentLog = "see `journalctl -u sealer-agent` on the host"
+	seeNodeLog  = "see `journalctl -u sealer-node` on the host"
+)
+
+var definitions = map[plan.StepKind]definition{
+	plan.FetchLayers:       {job.fetchLayers, long, "run `sealer-seed apply` again to finish the upload; check disk space, and that hosts reach each other on TCP port 7443"},
+	plan.ConfigureKernel:   {job.configureKernel, brief, "install the modules of the running kernel; in a container, load them on its machine"},
+	plan.ConfigureResolver: {job.configureResolver, brief, seeAgentLog},
+	plan.InstallPrograms:   {job.installPrograms, long, "move aside what is in the way, or free some disk space"},
+	plan.ServeMirror:       {job.serveMirror, brief, seeNodeLog},
+	plan.StartContainerd:   {job.startContainerd, brief, "see `journalctl -u containerd` on the host"},
+	plan.PullImages:        {job.pullImages, long, "check disk space, and see `journalctl -u containerd -u sealer-node` on the host"},
+	plan.ServeAPIProxy:     {job.serveAPIProxy, brief, seeNodeLog},
+	plan.WriteAuthorities:  {job.writeAuthorities, brief, "check that a majority of masters run"},
+	plan.FoundEtcd:         {job.foundEtcd, brief, "see `journalctl -u containerd` on the host"},
+	plan.WriteControlPlane: {job.writeControlPlane, brief, "run the command on the host with --v=5 to see more"},
+	plan.StartKubelet:      {job.startKubelet, long, "see `journalctl -u kubelet` on the host; check that it reaches the masters on TCP port 6443"},
+	plan.AwaitAPI:          {job.awaitAPI, long, "see /var/log/pods on the host; check that masters reach each other on TCP ports 2379 and 2380"},
+	plan.AwaitServiceProxy: {job.awaitServiceProxy, long, "see `kubectl -n kube-system logs -l k8s-app=kube-proxy`; check that the kernel supports network.proxyMode"},
+	plan.ServePodNetwork:   {job.servePodNetwork, long, seeNodeLog},
+}
+
+// Knows reports whether this agent can run steps of a kind.
+func (*Performer) Knows(kind plan.StepKind) bool {
+	_, ok := definitions[kind]
+	return ok
+}
+
+// Remedy says what to do when a step of this kind keeps failing.
+func (*Performer) Remedy(kind plan.StepKind) string { return definitions[kind].remedy }
+
+// Perform converges on one step. With recheck, the step has held before.
+func (p *Performer) Perform(ctx context.Context, whole plan.Plan, step plan.Step, recheck bool) error {
+	d := definitions[step.Kind]
+	ctx, cancel := context.WithTimeoutCause(ctx, d.deadline, fmt.Errorf("not done after %s", d.deadline))
+	defer cancel()
+	j := job{Performer: p, plan: whole, step: step, patience: firstPatience}
+	if recheck {
+		j.patience = recheckPatience
+	}
+	return d.converge(j, ctx)
+}
+
+func (j job) image() (*image.Image, error) { return j.Store.Image(image.Digest(j.plan.Image.Digest)) }
+
+// await polls until check passes, and otherwise returns its last error.
+func (j job) await(ctx context.Context, check func(context.Context) error) error {
+	giveUp := time.Now().Add(j.patience)
+	for {
+		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
+		err := check(attempt)
+		cancel()
+		if err == nil || time.Now().After(giveUp) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/command"
+)
+
+const (
+	controlPlaneConfig = plan.KubeadmDir + "/control-plane.yaml"
+	manifestsDir       = plan.KubernetesDir + "/manifests"
+	etcdManifest       = manifestsDir + "/etcd.yaml"
+)
+
+// leafCertificates maps each certificate that kubeadm makes to its authority.
+var leafCertificates = map[string]string{
+	"apiserver": "ca", "apiserver-kubelet-client": "ca", "front-proxy-client": "front-proxy-ca",
+	"apiserver-etcd-client": "etcd/ca", "etcd/server": "etcd/ca", "etcd/peer": "etcd/ca", "etcd/healthcheck-client": "etcd/ca",
+}
+
+// kubeconfigs are named as kubeadm's phases name them. The kubelet's is ours.
+var kubeconfigs = []string{"admin", "super-admin", "controller-manager", "scheduler"}
+
+func (j job) writeControlPlane(ctx context.Context) error {
+	input := j.step.Kubeadm
+	if err := j.guardEtcdData(); err != nil {
+		return err
+	}
+	if err := j.writeKubeadmInput(controlPlaneConfig, input.Config); err != nil {
+		return err
+	}
+	if err := j.keepCertificates(ctx, strings.Join(input.SANs, " ")); err != nil {
+		return err
+	}
+	if err := keepKubeconfigs(ctx); err != nil {
+		return err
+	}
+	var manifests []host.File
+	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+		manifests = append(manifests, host.File{Path: filepath.Join(manifestsDir, name+".yaml"), Mode: 0o600})
+	}
+	return j.Host.Generated("control-plane", input.Config, manifests, func() error {
+		if err := initPhase(ctx, "etcd", "local"); err != nil {
+			return err
+		}
+		return initPhase(ctx, "control-plane", "all")
+	})
+}
+
+func initPhase(ctx context.Context, phase, part string) error {
+	return command.Kubeadm(ctx, "init", "phase", phase, part, "--config", controlPlaneConfig)
+}
+
+func (j job) writeKubeadmInput(path, config string) error {
+	if err := os.MkdirAll(plan.PatchesDir, 0o700); err != nil {
+		return err
+	}
+	return j.Host.Write(host.File{Path: path, Mode: 0o600}, config)
+}
+
+// guardEtcdData keeps a member that has lost its data from starting again under its old identity.
+func (j job) guardEtcdData() error {
+	if err := j.Host.Claim(j.plan.DataRoot.Etcd()); err != nil {
+		return err
+	}
+	switch had, has := j.Host.Journal.Read().EtcdHadData, host.Exists(j.etcdMemberDir()); {
+	case has && !had:
+		return j.Host.Journal.Write(func(e *journal.Entries) { e.EtcdHadData = true })
+	case had && !has:
+		return errors.Join(errEtcdDataLost, removeIfPresent(etcdManifest))
+	}
+	return nil
+}
+
+// keepCertificates removes those that will not do, as kubeadm makes only what is missing.
+func (j job) keepCertificates(ctx context.Context, sans string) error {
+	complete := true
+	for name, authority := range leafCertificates {
+		base := filepath.Join(plan.PKIDir, name)
+		cert, _ := os.ReadFile(base + ".crt")
+		key, _ := os.ReadFile(base + ".key")
+		renamed := name == "apiserver" && j.Host.Journal.Read().APINames != sans
+		if !renamed && usable(cert, key, filepath.Join(plan.PKIDir, authority+".crt"), 0) {
+			continue
+		}
+		complete = false
+		if err := errors.Join(removeIfPresent(base+".crt"), removeIfPresent(base+".key")); err != nil {
+			return err
+		}
+	}
+	if complete {
+		return nil
+	}
+	if err := initPhase(ctx, "certs", "all"); err != nil {
+		return err
+	}
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.APINames = sans })
+}
+
+func keepKubeconfigs(ctx context.Context) error {
+	for _, name := range kubeconfigs {
+		path := filepath.Join(plan.KubernetesDir, name+".conf")
+		if config, err := clientcmd.BuildConfigFromFlags("", path); err == nil && usable(config.CertData, config.KeyData, caCertPath, 0) {
+			continue
+		}
+		if err := removeIfPresent(path); err != nil {
+			return err
+		}
+		if err := initPhase(ctx, "kubeconfig", name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func removeIfPresent(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

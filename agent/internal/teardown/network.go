@@ -1,0 +1,102 @@
+package teardown
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/google/nftables"
+	"github.com/vishvananda/netlink"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/transport/command"
+)
+
+func removeNetwork(ctx context.Context, entries journal.Entries) error {
+	links := []string{"kube-ipvs0"}
+	if entries.Runtime != nil && entries.Owned[filepath.Join(entries.Runtime.CNIConfDir, host.CNIConfigName)] != "" {
+		links = append(links, "flannel.1", "cni0")
+	}
+	var errs []error
+	for _, name := range links {
+		if link, err := netlink.LinkByName(name); err == nil {
+			errs = append(errs, netlink.LinkDel(link))
+		}
+	}
+	// A foreign containerd has removed its pods' namespaces itself, and may have others.
+	if entries.Runtime != nil && !entries.Runtime.Foreign {
+		const podNamespaces = "/run/netns/cni-"
+		errs = append(errs, unmountAll(podNamespaces))
+		namespaces, _ := filepath.Glob(podNamespaces + "*")
+		for _, path := range namespaces {
+			errs = append(errs, os.Remove(path))
+		}
+	}
+	for _, tool := range []string{"iptables", "ip6tables", "iptables-legacy", "ip6tables-legacy", "iptables-nft", "ip6tables-nft"} {
+		errs = append(errs, removeChains(ctx, tool))
+	}
+	return errors.Join(append(errs, removeProxyTables())...)
+}
+
+func removeChains(ctx context.Context, tool string) error {
+	if _, err := exec.LookPath(tool + "-save"); err != nil {
+		return nil //nolint:nilerr // without the tool, no rule was written with it
+	}
+	// A backend that the kernel lacks fails here, and holds no rules.
+	saved, _ := command.Run(ctx, tool+"-save")
+	undo := undoRules(saved)
+	if undo == "" {
+		return nil
+	}
+	_, err := command.Feed(ctx, undo, tool+"-restore", "--noflush", "--wait")
+	return err
+}
+
+// ourChain matches the chains of the kubelet, kube-proxy, flannel and the portmap plugin.
+var ourChain = regexp.MustCompile(`^(KUBE-|FLANNEL-|CNI-HOSTPORT-|CNI-DN-)`)
+
+// undoRules turns a dump of iptables into the input that removes our chains and the jumps to them.
+func undoRules(saved string) string {
+	var undo, flush, unlink, drop strings.Builder
+	table := ""
+	for line := range strings.Lines(saved) {
+		fields := strings.Fields(line)
+		switch {
+		case len(fields) == 0:
+		case strings.HasPrefix(line, "*"):
+			table = line
+		case strings.HasPrefix(line, ":") && ourChain.MatchString(fields[0][1:]):
+			fmt.Fprintf(&flush, "-F %s\n", fields[0][1:])
+			fmt.Fprintf(&drop, "-X %s\n", fields[0][1:])
+		case fields[0] == "-A" && len(fields) > 3 && !ourChain.MatchString(fields[1]):
+			if verb := fields[len(fields)-2]; (verb == "-j" || verb == "-g") && ourChain.MatchString(fields[len(fields)-1]) {
+				unlink.WriteString("-D" + strings.TrimPrefix(line, "-A"))
+			}
+		case fields[0] == "COMMIT" && drop.Len() > 0:
+			undo.WriteString(table + unlink.String() + flush.String() + drop.String() + "COMMIT\n")
+			flush.Reset()
+			unlink.Reset()
+			drop.Reset()
+		}
+	}
+	return undo.String()
+}
+
+// removeProxyTables removes what kube-proxy writes in its nftables mode.
+func removeProxyTables() error {
+	conn := &nftables.Conn{}
+	// A kernel without nftables fails here, and holds no tables.
+	tables, _ := conn.ListTables()
+	for _, table := range tables {
+		if table.Name == "kube-proxy" {
+			conn.DelTable(table)
+		}
+	}
+	return conn.Flush()
+}

@@ -1,0 +1,93 @@
+package teardown
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const podSlice = "kubepods.slice"
+
+// emptyForeignRuntime removes our pods and images from a containerd that stays.
+// Preflight saw that it had no pods, so all are ours.
+func emptyForeignRuntime(ctx context.Context, entries journal.Entries) error {
+	conn, err := grpc.NewClient("unix://"+plan.CRISocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	runtime := cri.NewRuntimeServiceClient(conn)
+	pods, err := runtime.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{})
+	if err != nil {
+		return fmt.Errorf("list containerd's pods: %w; start containerd and run delete again", err)
+	}
+	var removals errgroup.Group
+	removals.SetLimit(8)
+	for _, pod := range pods.Items {
+		removals.Go(func() error {
+			if _, err := runtime.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod.Id}); err != nil {
+				return err
+			}
+			_, err := runtime.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: pod.Id})
+			return err
+		})
+	}
+	if err := removals.Wait(); err != nil {
+		return fmt.Errorf("remove a pod: %w", err)
+	}
+	images := cri.NewImageServiceClient(conn)
+	for reference := range entries.Images {
+		if _, err := images.RemoveImage(ctx, &cri.RemoveImageRequest{Image: &cri.ImageSpec{Image: reference}}); err != nil {
+			return fmt.Errorf("remove the image %s: %w", reference, err)
+		}
+	}
+	return nil
+}
+
+// killShims ends the shims of our containerd, which outlive it by design.
+func killShims(ctx context.Context) error {
+	for {
+		alive := 0
+		links, _ := filepath.Glob("/proc/[0-9]*/exe")
+		for _, link := range links {
+			if program, _ := os.Readlink(link); strings.TrimSuffix(program, " (deleted)") == plan.BinDir+"/containerd-shim-runc-v2" {
+				if pid, err := strconv.Atoi(filepath.Base(filepath.Dir(link))); err == nil && unix.Kill(pid, unix.SIGKILL) == nil {
+					alive++
+				}
+			}
+		}
+		if alive == 0 {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%d container shims do not end: %w", alive, context.Cause(ctx))
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// stopPodSlice asks what is left of the pods to end, so that they can flush their
+// volumes, and kills those that have not after a while.
+func stopPodSlice(ctx context.Context) error {
+	return host.WithSystemd(ctx, func(s host.Systemd) error {
+		const grace = 5 * time.Second
+		kill := time.AfterFunc(grace, func() { _ = s.KillUnitWithTarget(ctx, podSlice, "all", int32(unix.SIGKILL)) })
+		defer kill.Stop()
+		return s.Stop(ctx, podSlice)
+	})
+}

@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
+	"github.com/sealer-seed/sealer/transport/record"
+)
+
+const (
+	reportInterval   = 3 * time.Second
+	progressInterval = 500 * time.Millisecond
+	callDeadline     = 5 * time.Second
+	watchDeadline    = time.Minute
+	nextMasterDelay  = 200 * time.Millisecond
+)
+
+// sync stays with one master while that one reaches the leader, and otherwise tries the next.
+func (a *Agent) sync(ctx context.Context) {
+	var lastLogged time.Time
+	for ctx.Err() == nil {
+		for _, master := range (masters{a.mesh}).inOrder() {
+			err := a.syncWith(ctx, master)
+			if !pause(ctx, nextMasterDelay) {
+				return
+			}
+			if time.Since(lastLogged) > time.Minute {
+				lastLogged = time.Now()
+				a.log.Info("trying the next master", "after", master.NodeName, "reason", err)
+			}
+		}
+	}
+}
+
+func (a *Agent) syncWith(ctx context.Context, master pki.Member) error {
+	conn, err := a.mesh.Conn(master.ID)
+	if err != nil {
+		return err
+	}
+	client := api.NewMemberClient(conn)
+	session, ctx := errgroup.WithContext(ctx)
+	for _, exchange := range []func(context.Context, api.MemberClient) error{a.watch, a.report} {
+		session.Go(func() error {
+			for {
+				if err := exchange(ctx, client); err != nil {
+					return err
+				}
+			}
+		})
+	}
+	return session.Wait()
+}
+
+// report sends one report, and returns when the next is due.
+func (a *Agent) report(ctx context.Context, client api.MemberClient) error {
+	report := a.Report()
+	call, cancel := context.WithTimeout(ctx, callDeadline)
+	defer cancel()
+	if _, err := client.Report(call, &api.ReportRequest{ReportJson: api.Encode(report)}); err != nil {
+		return err
+	}
+	interval := reportInterval
+	if !report.Converged && report.Failure == nil {
+		interval = progressInterval
+	}
+	select {
+	case <-ctx.Done():
+	case <-a.runner.Changed():
+	case <-time.After(interval):
+	}
+	return ctx.Err()
+}
+
+func (a *Agent) watch(ctx context.Context, client api.MemberClient) error {
+	ctx, cancel := context.WithTimeout(ctx, watchDeadline)
+	defer cancel()
+	news, err := client.Watch(ctx, &api.WatchRequest{
+		PlanStampJson:   api.Encode(a.runner.Plan().Stamp),
+		RosterStampJson: api.Encode(a.mesh.Roster().Stamp()),
+	})
+	if err != nil {
+		return err
+	}
+	if signed := news.GetSignedRoster(); signed != nil {
+		if err := a.adoptRoster(signed); err != nil {
+			return err
+		}
+	}
+	if news.GetPlanJson() == nil {
+		return nil
+	}
+	next, err := api.Decode[plan.Plan](news.GetPlanJson())
+	if err == nil {
+		err = a.runner.Accept(next)
+	}
+	if err != nil {
+		return fmt.Errorf("refused a plan: %w", err)
+	}
+	return nil
+}
+
+func (a *Agent) adoptRoster(signed []byte) error {
+	next := a.membership
+	next.SignedRoster = signed
+	roster, err := next.roster()
+	if err != nil {
+		return err
+	}
+	if roster.Stamp().Compare(a.mesh.Roster().Stamp()) <= 0 {
+		return fmt.Errorf("refused the roster of generation %d, which is not newer", roster.Generation)
+	}
+	if err := record.Save(membershipPath, next); err != nil {
+		return err
+	}
+	a.mesh.SetRoster(roster)
+	return nil
+}

@@ -1,0 +1,108 @@
+// Package cli is the agent's command line. systemd and the seed are its users.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sealer-seed/sealer/agent"
+	"github.com/sealer-seed/sealer/agent/nodeservices"
+	"github.com/sealer-seed/sealer/cmd/sealer-agent/internal/daemon"
+	"github.com/sealer-seed/sealer/packaging/release"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+)
+
+const (
+	// searchPath is systemd's, so a check over SSH finds what the service will.
+	searchPath      = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	oneShotDeadline = 5 * time.Minute
+)
+
+// Main runs a command and returns its exit code.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	_ = os.Setenv("PATH", searchPath) // fails only for a malformed name
+	syscall.Umask(0o022)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	log := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
+
+	root := &cobra.Command{Use: "sealer-agent", Short: "Installs this Kubernetes host and keeps it as declared", SilenceErrors: true, SilenceUsage: true}
+	root.CompletionOptions.DisableDefaultCmd = true
+	exitCode := 2
+	add := func(use, short string, run func(context.Context) error) *cobra.Command {
+		cmd := &cobra.Command{Use: use, Short: short, Hidden: short == "", Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
+			exitCode = 1
+			return run(ctx)
+		}}
+		root.AddCommand(cmd)
+		return cmd
+	}
+
+	add("run", "Run the agent (sealer-agent.service)", func(ctx context.Context) error { return daemon.Run(ctx, log) })
+	add("node-services", "Run the API proxy, the registry mirror and the pod network (sealer-node.service)", func(ctx context.Context) error {
+		ready := func() { daemon.NotifyReady(ctx, func() {}) }
+		return nodeservices.Run(ctx, nodeservices.Options{Path: plan.NodeServices, PodNetworkArgs: []string{"pod-network"}, Log: log, Ready: ready})
+	})
+	add("version", "Print the version", func(context.Context) error {
+		_, err := fmt.Fprintln(stdout, "sealer-agent", release.Version())
+		return err
+	})
+	add("identify", "Print, as JSON, which cluster this host belongs to", func(ctx context.Context) error {
+		presence, err := agent.Identify()
+		if err != nil {
+			return err
+		}
+		presence.Running = daemon.Running(ctx)
+		return json.NewEncoder(stdout).Encode(presence)
+	})
+	var clusterID string
+	add("uninstall", "Remove everything that sealer installed on this host, its etcd data included", bounded(func(ctx context.Context) error {
+		return agent.Uninstall(ctx, clusterID)
+	})).Flags().StringVar(&clusterID, "cluster-id", "", "the ID that `identify` prints, as a confirmation")
+
+	add("pod-network", "", func(ctx context.Context) error { return nodeservices.RunPodNetwork(ctx, stdin, log) })
+	add("install", "", bounded(agent.Install))
+	add("pipe", "", func(ctx context.Context) error { return daemon.Pipe(ctx, stdin, stdout) })
+	add("survey", "", bounded(func(ctx context.Context) error {
+		var request api.SurveyRequest
+		if err := json.NewDecoder(stdin).Decode(&request); err != nil {
+			return fmt.Errorf("read the request: %w", err)
+		}
+		return json.NewEncoder(stdout).Encode(agent.Survey(ctx, request))
+	}))
+
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	if err := root.Execute(); err != nil {
+		fmt.Fprintln(stderr, err)
+		return exitCode
+	}
+	return 0
+}
+
+func bounded(run func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, oneShotDeadline)
+		defer cancel()
+		return run(ctx)
+	}
+}
+
+// withoutTime leaves the time to the journal.
+func withoutTime(groups []string, a slog.Attr) slog.Attr {
+	if len(groups) == 0 && a.Key == slog.TimeKey {
+		return slog.Attr{}
+	}
+	return a
+}

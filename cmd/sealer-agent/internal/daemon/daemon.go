@@ -1,0 +1,118 @@
+// Package daemon is the running agent: the operator's socket and, once the host is
+// enrolled, the agent, the peers' port and, on a master, the coordinator.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"github.com/sealer-seed/sealer/agent"
+	"github.com/sealer-seed/sealer/coordinator"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/swarm"
+)
+
+const raftDir = plan.AgentDir + "/raft"
+
+type daemon struct {
+	identity agent.Identity
+	log      *slog.Logger
+	// start runs a part of the daemon. If one fails, all end, and systemd starts them afresh.
+	start func(part func(context.Context) error)
+
+	// enrolling lets one claim or enrolment proceed at a time.
+	enrolling sync.Mutex
+	member    atomic.Pointer[member]
+}
+
+// member is the daemon once enrolled. Only a master has a coordinator.
+type member struct {
+	agent       *agent.Agent
+	coordinator *coordinator.Coordinator
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, log *slog.Logger) error {
+	identity, err := agent.LoadIdentity()
+	if err != nil {
+		return err
+	}
+	parts, ctx := errgroup.WithContext(ctx)
+	d := &daemon{identity: identity, log: log}
+	d.start = func(part func(context.Context) error) { parts.Go(func() error { return part(ctx) }) }
+	if err := d.activate(); err != nil && !errors.Is(err, agent.ErrNotEnrolled) {
+		return err
+	}
+
+	socket, err := listenForOperator()
+	if err != nil {
+		return err
+	}
+	server := grpc.NewServer()
+	api.RegisterHostServer(server, hostService{daemon: d})
+	api.RegisterClusterServer(server, clusterService{daemon: d})
+	swarm.Receive(server, d.store)
+	d.serve(server, socket)
+	NotifyReady(ctx, d.touch)
+	return parts.Wait()
+}
+
+func (d *daemon) activate() error {
+	a, err := agent.Open(d.identity, d.log)
+	if err != nil {
+		return err
+	}
+	m := &member{agent: a}
+	self := a.Mesh().Self()
+	listener, err := net.Listen("tcp", netip.AddrPortFrom(self.IP, plan.AgentPort).String())
+	if err != nil {
+		return fmt.Errorf("listen for other agents: %w", err)
+	}
+	server := a.Mesh().NewServer()
+	a.ServePeers(server)
+	if self.Role == plan.Master {
+		if m.coordinator, err = coordinator.Open(coordinator.Config{Dir: raftDir, Mesh: a.Mesh(), Log: d.log}); err != nil {
+			return err
+		}
+		m.coordinator.ServePeers(server)
+		a.ReportLogGeneration(m.coordinator.Generation)
+		d.start(m.coordinator.Run)
+	}
+	d.serve(server, listener)
+	d.start(a.Run)
+	d.member.Store(m)
+	d.log.Info("enrolled", "cluster", a.ClusterName(), "agent", self.ID, "role", self.Role)
+	return nil
+}
+
+func (d *daemon) serve(server *grpc.Server, listener net.Listener) {
+	d.start(func(ctx context.Context) error {
+		defer context.AfterFunc(ctx, server.Stop)()
+		return server.Serve(listener)
+	})
+}
+
+func (d *daemon) store() *image.Store {
+	if m := d.member.Load(); m != nil {
+		return m.agent.Store()
+	}
+	return nil
+}
+
+// touch takes the locks of the runner, the store and the state machine, so it blocks if one is stuck.
+func (d *daemon) touch() {
+	if m := d.member.Load(); m != nil {
+		m.agent.Report()
+	}
+}

@@ -1,0 +1,124 @@
+package daemon
+
+import (
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/sealer-seed/sealer/agent"
+	"github.com/sealer-seed/sealer/coordinator"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+)
+
+type hostService struct {
+	api.UnimplementedHostServer
+	*daemon
+}
+
+func (s hostService) Describe(context.Context, *api.DescribeRequest) (*api.DescribeResponse, error) {
+	response := &api.DescribeResponse{AgentId: s.identity.ID, PublicKey: s.identity.Key.Public}
+	if m := s.member.Load(); m != nil {
+		response.ClusterId, response.ClusterName = m.agent.Mesh().Roster().ClusterID, m.agent.ClusterName()
+		response.ReportJson, response.HostJson = api.Encode(m.agent.Report()), api.Encode(m.agent.Host())
+	}
+	return response, nil
+}
+
+func (s hostService) Claim(_ context.Context, request *api.ClaimRequest) (*api.ClaimResponse, error) {
+	founders, err := api.Decode[[]plan.Host](request.GetFoundersJson())
+	if err != nil {
+		return nil, err
+	}
+	s.enrolling.Lock()
+	defer s.enrolling.Unlock()
+	presence, err := agent.Identify()
+	if err != nil {
+		return nil, err
+	}
+	if presence.ClusterID != "" {
+		return nil, status.Errorf(codes.AlreadyExists, "this host was just claimed for the cluster %s", presence.ClusterName)
+	}
+	enrolment, err := coordinator.Claim(raftDir, request.GetClusterName(), founders, &api.AdmitRequest{AgentId: s.identity.ID, PublicKey: s.identity.Key.Public})
+	if err != nil {
+		return nil, err
+	}
+	enrolment.DataRoot = request.GetDataRoot()
+	return &api.ClaimResponse{ClusterId: enrolment.GetClusterId()}, s.enrolLocked(enrolment)
+}
+
+func (s hostService) Enrol(_ context.Context, enrolment *api.Enrolment) (*api.EnrolResponse, error) {
+	s.enrolling.Lock()
+	defer s.enrolling.Unlock()
+	return &api.EnrolResponse{}, s.enrolLocked(enrolment)
+}
+
+func (d *daemon) enrolLocked(enrolment *api.Enrolment) error {
+	if err := agent.Enrol(d.identity, enrolment); err != nil {
+		return status.Error(codes.FailedPrecondition, err.Error())
+	}
+	if d.member.Load() != nil {
+		return nil
+	}
+	err := d.activate()
+	if err != nil {
+		d.start(func(context.Context) error { return err })
+	}
+	return err
+}
+
+func (s hostService) Found(ctx context.Context, _ *api.FoundRequest) (*api.FoundResponse, error) {
+	c, err := s.coordinator()
+	if err != nil {
+		return nil, err
+	}
+	return &api.FoundResponse{}, c.Found(ctx)
+}
+
+func (s hostService) Kubeconfig(context.Context, *api.KubeconfigRequest) (*api.KubeconfigResponse, error) {
+	config, err := clientcmd.LoadFromFile(plan.AdminConfig)
+	if err != nil {
+		return nil, status.Errorf(codes.FailedPrecondition, "this host has no control plane yet: %v", err)
+	}
+	current := config.Contexts[config.CurrentContext]
+	if current == nil || config.Clusters[current.Cluster] == nil || config.AuthInfos[current.AuthInfo] == nil {
+		return nil, status.Errorf(codes.FailedPrecondition, "%s has no usable context", plan.AdminConfig)
+	}
+	user := config.AuthInfos[current.AuthInfo]
+	return &api.KubeconfigResponse{CaCert: config.Clusters[current.Cluster].CertificateAuthorityData, Cert: user.ClientCertificateData, Key: user.ClientKeyData}, nil
+}
+
+func (d *daemon) coordinator() (*coordinator.Coordinator, error) {
+	if m := d.member.Load(); m != nil && m.coordinator != nil {
+		return m.coordinator, nil
+	}
+	return nil, status.Error(codes.FailedPrecondition, "this host is not a master")
+}
+
+// clusterService stands in for the coordinator's, which does not exist until the host is enrolled.
+type clusterService struct {
+	api.UnimplementedClusterServer
+	*daemon
+}
+
+func delegate[Request, Response any](ctx context.Context, d *daemon, method func(api.ClusterServer, context.Context, Request) (*Response, error), request Request) (*Response, error) {
+	c, err := d.coordinator()
+	if err != nil {
+		return nil, err
+	}
+	return method(c.Cluster(), ctx, request)
+}
+
+func (s clusterService) View(ctx context.Context, request *api.ViewRequest) (*api.ViewResponse, error) {
+	return delegate(ctx, s.daemon, api.ClusterServer.View, request)
+}
+
+func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*api.ApplyResponse, error) {
+	return delegate(ctx, s.daemon, api.ClusterServer.Apply, request)
+}
+
+func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*api.Enrolment, error) {
+	return delegate(ctx, s.daemon, api.ClusterServer.Admit, request)
+}

@@ -1,0 +1,55 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+)
+
+// socketPath is in a directory that only root can enter; whoever reaches it is the operator.
+const socketPath = "/run/sealer/agent.sock"
+
+func listenForOperator() (net.Listener, error) {
+	dir := filepath.Dir(socketPath)
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700), os.RemoveAll(socketPath)); err != nil {
+		return nil, err
+	}
+	return net.Listen("unix", socketPath)
+}
+
+func dial(ctx context.Context) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "unix", socketPath)
+}
+
+// Running reports whether an agent listens on this host.
+func Running(ctx context.Context) bool {
+	conn, err := dial(ctx)
+	return err == nil && conn.Close() == nil
+}
+
+// Pipe joins a pair of streams to the running agent, until either side ends. The
+// seed runs it over SSH, and so needs no forwarding and no port but SSH's.
+func Pipe(ctx context.Context, in io.Reader, out io.Writer) error {
+	conn, err := dial(ctx)
+	if err != nil {
+		return fmt.Errorf("the agent is not running; see `systemctl status sealer-agent`: %w", err)
+	}
+	defer conn.Close()
+	ended := make(chan error, 2)
+	relay := func(to io.Writer, from io.Reader) {
+		_, err := io.Copy(to, from)
+		ended <- err
+	}
+	go relay(conn, in)
+	go relay(out, conn)
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
+}

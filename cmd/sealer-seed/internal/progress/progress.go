@@ -1,0 +1,121 @@
+// Package progress shows an apply as it goes: a live table on a terminal, and plain lines in a pipe.
+package progress
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/swarm"
+)
+
+// Display is safe for concurrent use.
+type Display struct {
+	out   io.Writer
+	began time.Time
+	// size gives the terminal's columns and rows; it is nil for a pipe.
+	size func() (columns, rows int)
+
+	mu     sync.Mutex
+	status plan.Status
+	upload swarm.UploadProgress
+	// drawn counts the live lines on the terminal.
+	drawn int
+	// said holds the last line written to the pipe, by subject.
+	said map[string]string
+}
+
+// New returns a display that suits out.
+func New(out io.Writer) *Display {
+	d := &Display{out: out, began: time.Now(), said: map[string]string{}}
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		d.size = func() (int, int) {
+			columns, rows, err := term.GetSize(int(file.Fd()))
+			if err != nil || columns == 0 {
+				return 80, 24
+			}
+			return columns, rows
+		}
+	}
+	return d
+}
+
+// Note writes a line that stays.
+func (d *Display) Note(line string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.size == nil {
+		fmt.Fprintln(d.out, line)
+		return
+	}
+	d.drawLocked(line + "\n")
+}
+
+// Upload shows how much of the image the masters have.
+func (d *Display) Upload(p swarm.UploadProgress) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.upload = p; d.size != nil {
+		d.drawLocked("")
+		return
+	}
+	const step = 25
+	d.sayLocked("image", fmt.Sprintf("%d%% uploaded", percent(p.Sent+p.Present, p.Total)/step*step))
+}
+
+// Status shows where every host stands.
+func (d *Display) Status(status plan.Status) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.status = status; d.size != nil {
+		d.drawLocked("")
+		return
+	}
+	for _, h := range status.Hosts {
+		h.Needed = 0 // a line for each percent would flood the pipe
+		d.sayLocked(h.Address, strings.TrimSpace(string(h.Phase)+" "+detail(h)))
+	}
+	if line := clusterDetail(status); line != "" {
+		d.sayLocked("cluster", line)
+	}
+}
+
+func (d *Display) sayLocked(subject, text string) {
+	if d.said[subject] != text {
+		d.said[subject] = text
+		fmt.Fprintf(d.out, "[%4.0fs] %s: %s\n", time.Since(d.began).Seconds(), subject, text)
+	}
+}
+
+// drawLocked replaces the live lines, and puts a note above them. They must fit
+// the terminal, or moving back up would miss the first.
+func (d *Display) drawLocked(note string) {
+	columns, rows := d.size()
+	var lines []string
+	if p := d.upload; p.Sent+p.Present < p.Total {
+		lines = append(lines, fmt.Sprintf("image: %d%% of %d MiB uploaded", percent(p.Sent+p.Present, p.Total), p.Total>>20))
+	}
+	if len(d.status.Hosts) > 0 {
+		lines = append(lines, hostLines(d.status.Hosts, rows-4)...)
+		lines = append(lines, fmt.Sprintf("%s  %s", time.Since(d.began).Round(time.Second), clusterDetail(d.status)))
+	}
+	var frame strings.Builder
+	if d.drawn > 0 {
+		fmt.Fprintf(&frame, "\x1b[%dA\x1b[J", d.drawn)
+	}
+	frame.WriteString(note)
+	for _, line := range lines {
+		text := []rune(line)
+		fmt.Fprintln(&frame, string(text[:min(len(text), columns-1)]))
+	}
+	d.drawn = len(lines)
+	fmt.Fprint(d.out, frame.String())
+}
+
+func percent(part, whole int64) int64 { return min(100, 100*part/max(whole, 1)) }

@@ -1,0 +1,72 @@
+package seeding
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/pki"
+)
+
+// uninstallScript also sweeps a host on which a killed seed left only its upload.
+const uninstallScript = `if [ -x "$1" ]; then exec "$1" uninstall --cluster-id "$2"; fi; rm -f "$3"*`
+
+// Delete removes the cluster from its hosts, or the hosts if the provider made them.
+// It needs no quorum. confirm is asked first, and its error ends the work.
+func (s *Session) Delete(ctx context.Context, confirm func(what string) error) error {
+	if err := s.find(ctx); err != nil {
+		return err
+	}
+	if s.makesHosts() {
+		if len(s.targets) > 0 {
+			if err := confirm(fmt.Sprintf("the cluster %s, with its hosts %s and all their data", s.File.Name, names(s.targets))); err != nil {
+				return err
+			}
+		}
+		return s.provider.Destroy(ctx, s.File)
+	}
+
+	roster, err := s.probe(ctx)
+	if err != nil {
+		return err
+	}
+	s.warnOfUnlisted(roster)
+	if members := where(s.targets, enrolled); len(members) > 0 {
+		if err := confirm(fmt.Sprintf("the cluster %s, with its etcd data, from %s", s.File.Name, names(members))); err != nil {
+			return err
+		}
+	}
+	err = each(where(s.targets, reachable), func(t *target) error {
+		_, err := t.run(ctx, nil, "sh", "-c", uninstallScript, "sh", plan.AgentBinary, roster.ClusterID, plan.StagedAgentPrefix)
+		if err == nil && t.presence.AgentID != "" {
+			s.notef("%s: removed", t.Name)
+		}
+		return err
+	})
+	if err = errors.Join(err, unreachableError(s.targets)); err != nil {
+		return fmt.Errorf("%w\nthe other hosts are clean; run delete again for these", err)
+	}
+	return nil
+}
+
+func (s *Session) warnOfUnlisted(roster pki.Roster) {
+	for _, m := range roster.Members {
+		listed := slices.ContainsFunc(s.targets, func(t *target) bool {
+			return t.presence.AgentID == m.ID || t.Address == m.IP.String() || t.InternalAddress == m.IP
+		})
+		if !listed {
+			s.notef("warning: %s (%s) is in the cluster but not among this Clusterfile's hosts, so it is left as it is", m.NodeName, m.IP)
+		}
+	}
+}
+
+func names(targets []*target) string {
+	var all []string
+	for _, t := range targets {
+		all = append(all, t.Name)
+	}
+	return strings.Join(all, ", ")
+}

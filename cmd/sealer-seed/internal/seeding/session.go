@@ -1,0 +1,109 @@
+// Package seeding is the laptop's side of a cluster: it places agents over SSH,
+// hands them the spec and the image, and asks them how things stand.
+package seeding
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+	"github.com/sealer-seed/sealer/providers"
+	"github.com/sealer-seed/sealer/providers/baremetal"
+	"github.com/sealer-seed/sealer/providers/container"
+	"github.com/sealer-seed/sealer/transport/ssh"
+	"github.com/sealer-seed/sealer/transport/swarm"
+)
+
+// InputError is a mistake in what the operator gave, found before any host was changed.
+type InputError struct{ Err error }
+
+func (e InputError) Error() string { return e.Err.Error() }
+
+func (e InputError) Unwrap() error { return e.Err }
+
+// Progress is told how the work goes. It must be safe for concurrent use.
+type Progress interface {
+	Note(line string)
+	Upload(swarm.UploadProgress)
+	Status(plan.Status)
+}
+
+// Config is what a Session works from.
+type Config struct {
+	File *clusterfile.File
+	// Dir is the Clusterfile's directory, where its relative paths resolve.
+	Dir      string
+	Home     string
+	Progress Progress
+}
+
+// Session is one command's connections to one cluster.
+type Session struct {
+	Config
+	provider providers.Provider
+	dialer   *ssh.Dialer
+	targets  []*target
+}
+
+// Open contacts nothing yet.
+func Open(config Config) (*Session, error) {
+	s := &Session{Config: config}
+	switch config.File.Provider {
+	case clusterfile.BareMetal:
+		s.provider = baremetal.New()
+	case clusterfile.Container:
+		engine, err := container.New(config.Home, config.Progress.Note)
+		if err != nil {
+			return nil, err
+		}
+		engine.BaseDir, s.provider = config.Dir, engine
+	default:
+		return nil, InputError{fmt.Errorf("this release cannot use the provider %s; list the hosts with BAREMETAL, or use CONTAINER", config.File.Provider)}
+	}
+	s.dialer = ssh.NewDialer(ssh.Options{BaseDir: config.Dir})
+	return s, nil
+}
+
+// Close ends all connections.
+func (s *Session) Close() {
+	for _, t := range s.targets {
+		t.close()
+	}
+	_ = s.dialer.Close() // the work is over
+}
+
+func (s *Session) notef(format string, args ...any) { s.Progress.Note(fmt.Sprintf(format, args...)) }
+
+func (s *Session) makesHosts() bool { return s.File.Provider != clusterfile.BareMetal }
+
+// find takes the hosts that exist as targets.
+func (s *Session) find(ctx context.Context) error {
+	machines, err := s.provider.Find(ctx, s.File)
+	if err != nil {
+		return err
+	}
+	return s.aimAt(machines)
+}
+
+// aimAt checks every login's keys and secrets, so a mistake there touches no host.
+func (s *Session) aimAt(machines []providers.Machine) error {
+	s.targets = nil
+	var mistakes hostErrors
+	for _, machine := range machines {
+		t := &target{Machine: machine, dialer: s.dialer}
+		s.targets = append(s.targets, t)
+		mistakes.add(t, s.dialer.Check(t.login()))
+	}
+	if err := mistakes.err(); err != nil {
+		return InputError{err}
+	}
+	return nil
+}
+
+func (s *Session) masters() []*target {
+	return where(s.targets, func(t *target) bool { return t.Role == plan.Master })
+}
+
+var errNoCluster = errors.New("none of the Clusterfile's hosts belongs to a cluster; `sealer-seed apply` makes one")

@@ -1,0 +1,81 @@
+package seeding
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+)
+
+// Status gives the leader's view or, without quorum, what each host says of itself.
+func (s *Session) Status(ctx context.Context) (plan.Status, error) {
+	if s.targets == nil {
+		if err := s.find(ctx); err != nil {
+			return plan.Status{}, err
+		}
+	}
+	v, _, err := first(ctx, s.masters(), func(ctx context.Context, t *target) (view, error) {
+		if _, err := s.describeMember(ctx, t); err != nil {
+			return view{}, err
+		}
+		return t.view(ctx)
+	})
+	if err == nil {
+		return v.status, nil
+	}
+	return s.statusFromHosts(ctx)
+}
+
+// describeMember fails on a host that is not part of this Clusterfile's cluster.
+func (s *Session) describeMember(ctx context.Context, t *target) (*api.DescribeResponse, error) {
+	description, err := t.describe(ctx)
+	if err == nil && description.GetClusterName() != s.File.Name {
+		err = fmt.Errorf("%s is not a member of the cluster %s", t.Name, s.File.Name)
+	}
+	return description, err
+}
+
+// explainSilence probes the hosts, to tell a login that fails, or no cluster at all, from a cluster in trouble.
+func (s *Session) explainSilence(ctx context.Context) (clusterID string, generation uint64, err error) {
+	roster, err := s.probe(ctx)
+	if err == nil && roster.ClusterID == "" {
+		err = cmp.Or(unreachableError(s.targets), errNoCluster)
+	}
+	return roster.ClusterID, roster.Generation, err
+}
+
+func (s *Session) statusFromHosts(ctx context.Context) (status plan.Status, err error) {
+	if status.ClusterID, status.Generation, err = s.explainSilence(ctx); err != nil {
+		return status, err
+	}
+	status.Waiting = "a majority of masters"
+	status.Hosts = make([]plan.HostStatus, len(s.targets))
+	return status, each(s.targets, func(t *target) error {
+		status.Hosts[slices.Index(s.targets, t)] = s.hostStatus(ctx, t)
+		return nil
+	})
+}
+
+func (s *Session) hostStatus(ctx context.Context, t *target) plan.HostStatus {
+	var description *api.DescribeResponse
+	err := t.unreachable
+	switch {
+	case err != nil:
+	case !t.presence.Running:
+		err = errors.New("no agent runs there; `sealer-seed apply` starts one")
+	default:
+		description, err = s.describeMember(ctx, t)
+	}
+	h, hostErr := api.Decode[plan.Host](description.GetHostJson())
+	report, reportErr := api.Decode[plan.Report](description.GetReportJson())
+	h.ID, h.Address, h.Role = t.presence.AgentID, t.Name, t.Role
+	status := plan.HostStatusFrom(h, report)
+	if err = cmp.Or(err, hostErr, reportErr); err != nil {
+		status.Silent, status.Error = true, err.Error()
+	}
+	return status
+}

@@ -1,0 +1,106 @@
+package seeding
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const (
+	pollInterval = 250 * time.Millisecond
+	// failurePatience is how long a step may keep failing before its host counts as stuck.
+	failurePatience = 30 * time.Second
+	// stallPatience is how long the others may stand still beside a stuck host.
+	stallPatience = time.Minute
+)
+
+func (s *Session) uploadAndWait(ctx context.Context, finder images.Finder, wanted plan.Image, generation uint64) (plan.Status, error) {
+	work, ctx := errgroup.WithContext(ctx)
+	var last plan.Status
+	work.Go(func() error { return s.upload(ctx, finder, wanted) })
+	work.Go(func() error {
+		var v view
+		var judge judge
+		for {
+			var err error
+			if v, err = s.nextView(ctx, v); err != nil {
+				return err
+			}
+			last = v.status
+			s.Progress.Status(last)
+			if over, err := judge.verdict(last, time.Now()); over && last.Generation >= generation {
+				return err
+			}
+			if err := pause(ctx, pollInterval); err != nil {
+				return err
+			}
+		}
+	})
+	err := work.Wait()
+	return last, err
+}
+
+// nextView stays with one master for as long as it answers.
+func (s *Session) nextView(ctx context.Context, previous view) (view, error) {
+	if previous.gateway != nil {
+		if v, err := previous.gateway.view(ctx); err == nil {
+			return v, nil
+		}
+	}
+	return s.awaitView(ctx)
+}
+
+// judge decides, from one status after another, when waiting longer is of no use.
+type judge struct {
+	// failingSince is by host ID; the empty ID stands for the cluster-wide tasks.
+	failingSince map[string]time.Time
+	picture      string
+	movedAt      time.Time
+}
+
+func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error) {
+	failing := map[string]time.Time{}
+	lasting := func(id string, failure *plan.Failure) bool {
+		if failure == nil {
+			return false
+		}
+		failing[id] = cmp.Or(j.failingSince[id], now)
+		return now.Sub(failing[id]) >= failurePatience
+	}
+	var stuck []error
+	if lasting("", status.Failure) {
+		stuck = append(stuck, fmt.Errorf("the leader %s: %s", status.Leader, status.Failure))
+	}
+	busy := !status.Settled
+	var picture strings.Builder
+	for _, h := range status.Hosts {
+		switch {
+		case h.Done:
+		case lasting(h.ID, h.Failure) || h.Silent:
+			stuck = append(stuck, fmt.Errorf("%s (%s): %s", h.Address, h.NodeName, h.Error))
+		default:
+			busy = true
+			fmt.Fprintln(&picture, h.ID, h.Activity, h.Fetched)
+		}
+	}
+	j.failingSince = failing
+	if picture.String() != j.picture || j.movedAt.IsZero() {
+		j.picture, j.movedAt = picture.String(), now
+	}
+
+	if len(stuck) == 0 {
+		return !busy, nil
+	}
+	if busy && now.Sub(j.movedAt) < stallPatience {
+		return false, nil
+	}
+	return true, errors.Join(append(stuck, errors.New("the agents keep trying, and finish by themselves once the cause is gone; `sealer-seed status --watch` follows them"))...)
+}

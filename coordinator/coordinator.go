@@ -1,0 +1,177 @@
+// Package coordinator is a master's part in running the cluster: raft, the state
+// machine, and, while it leads, one loop that commits what package plan decides
+// and does the cluster-wide tasks.
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/mesh"
+	"github.com/sealer-seed/sealer/transport/record"
+)
+
+const (
+	// Five times raft's defaults: unpacking images starves hosts of CPU and disk.
+	heartbeatTimeout = 5 * time.Second
+	leaseTimeout     = heartbeatTimeout / 2
+	ioTimeout        = 10 * time.Second
+	maxEntryBytes    = 2 << 20
+	keptSnapshots    = 2
+)
+
+// Config is what a coordinator needs.
+type Config struct {
+	// Dir holds the raft log, and with it the cluster's keys.
+	Dir  string
+	Mesh *mesh.Mesh
+	Log  *slog.Logger
+}
+
+// Coordinator is one member of the raft group.
+type Coordinator struct {
+	config  Config
+	machine *machine
+	raft    *raft.Raft
+	store   *raftboltdb.BoltStore
+	// tenure is set while this member leads and has applied the whole log.
+	tenure atomic.Pointer[tenure]
+}
+
+// Open starts raft from what is on disk. With an empty disk it waits to be founded
+// or added; it never starts a group by itself.
+func Open(config Config) (*Coordinator, error) {
+	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	logger := hclog.New(&hclog.LoggerOptions{Name: "raft", Level: hclog.Info, DisableTime: true})
+	snapshots, err := raft.NewFileSnapshotStoreWithLogger(config.Dir, keptSnapshots, logger)
+	if err != nil {
+		return nil, fmt.Errorf("open raft's snapshots: %w", err)
+	}
+	store, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(config.Dir, "raft.db"), BoltOptions: &bbolt.Options{Timeout: ioTimeout}})
+	if err != nil {
+		return nil, fmt.Errorf("open raft's log: %w", err)
+	}
+	stream, err := config.Mesh.ListenRaft()
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("listen for raft: %w", err), store.Close())
+	}
+	settings := raft.DefaultConfig()
+	settings.LocalID = raft.ServerID(config.Mesh.Self().ID)
+	settings.Logger = logger
+	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, leaseTimeout
+	settings.ShutdownOnRemove = false
+
+	c := &Coordinator{config: config, machine: newMachine(), store: store}
+	network := raft.NewNetworkTransportWithLogger(stream, 3, ioTimeout, logger)
+	if c.raft, err = raft.NewRaft(settings, c.machine, store, store, snapshots, network); err != nil {
+		return nil, errors.Join(fmt.Errorf("start raft: %w", err), network.Close(), store.Close())
+	}
+	return c, nil
+}
+
+// Run leads whenever raft elects this member, until ctx ends. It then closes the log.
+func (c *Coordinator) Run(ctx context.Context) error {
+	resign := func() {}
+	for {
+		select {
+		case leading := <-c.raft.LeaderCh():
+			// Two signals of leadership in a row mean that it was lost in between.
+			resign()
+			resign = func() {}
+			if leading {
+				resign = c.beginTenure(ctx)
+			}
+		case <-ctx.Done():
+			// Shutting raft down first releases a tenure that waits for a commit.
+			err := c.raft.Shutdown().Error()
+			resign()
+			return errors.Join(err, c.store.Close())
+		}
+	}
+}
+
+// ServePeers registers what other agents may call.
+func (c *Coordinator) ServePeers(server grpc.ServiceRegistrar) {
+	api.RegisterMemberServer(server, memberService{Coordinator: c})
+	api.RegisterMasterServer(server, masterService{Coordinator: c})
+	api.RegisterClusterServer(server, c.Cluster())
+}
+
+// Cluster is the service that the operator calls.
+func (c *Coordinator) Cluster() api.ClusterServer { return clusterService{Coordinator: c} }
+
+// Generation is how far this member's copy of the log has come.
+func (c *Coordinator) Generation() uint64 { return c.machine.state().Stamp.Generation }
+
+// commit appends to the log. When it fails for lost leadership the entry may still
+// commit, so every change can be decided again without harm.
+func (c *Coordinator) commit(e entry) error {
+	data, err := record.Marshal(e)
+	if err != nil {
+		return err
+	}
+	if len(data) > maxEntryBytes {
+		return status.Errorf(codes.InvalidArgument, "the change takes %d bytes, and the limit is %d", len(data), maxEntryBytes)
+	}
+	future := c.raft.Apply(data, ioTimeout)
+	if err := future.Error(); err != nil {
+		return status.Errorf(codes.Unavailable, "commit: %v", err)
+	}
+	refusal, _ := future.Response().(error)
+	return refusal
+}
+
+var errNoLeader = status.Error(codes.Unavailable, "the masters have no leader")
+
+// route finds who is to answer a call: this member's tenure, or else the leader.
+// A call that another master passed on goes no further.
+func (c *Coordinator) route(passedOn bool) (*tenure, *grpc.ClientConn, error) {
+	if t := c.tenure.Load(); t != nil && c.raft.State() == raft.Leader {
+		return t, nil, nil
+	}
+	_, leader := c.raft.LeaderWithID()
+	if passedOn || leader == "" || string(leader) == c.config.Mesh.Self().ID {
+		return nil, nil, errNoLeader
+	}
+	conn, err := c.config.Mesh.Conn(string(leader))
+	if err != nil {
+		return nil, nil, status.Error(codes.Unavailable, err.Error())
+	}
+	return nil, conn, nil
+}
+
+func fromPeer(ctx context.Context) bool {
+	_, ok := mesh.Caller(ctx)
+	return ok
+}
+
+// raftMembers gives the group's members, and whether each votes.
+func (c *Coordinator) raftMembers() map[string]bool {
+	members := map[string]bool{}
+	for _, server := range c.raft.GetConfiguration().Configuration().Servers {
+		members[string(server.ID)] = server.Suffrage == raft.Voter
+	}
+	return members
+}
+
+func raftServer(h plan.Host) (raft.ServerID, raft.ServerAddress) {
+	return raft.ServerID(h.ID), mesh.RaftAddress(h.ID, h.IP)
+}

@@ -1,0 +1,136 @@
+package coordinator
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/raft"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
+	"github.com/sealer-seed/sealer/transport/record"
+)
+
+// charter is a cluster's identity. The first founder makes it and keeps it in a
+// file until it is committed, so its keys never pass through a laptop.
+type charter struct {
+	ClusterID   string        `json:"clusterID"`
+	ClusterName string        `json:"clusterName"`
+	Authority   pki.Authority `json:"authority"`
+	GossipKey   []byte        `json:"gossipKey"`
+	Founders    []plan.Host   `json:"founders"`
+}
+
+func charterPath(dir string) string { return filepath.Join(dir, "charter.json") }
+
+// Claim draws up a new cluster in dir, and returns the enrolment of its first founder.
+func Claim(dir, clusterName string, founders []plan.Host, first *api.AdmitRequest) (*api.Enrolment, error) {
+	c := charter{ClusterID: pki.NewID(), ClusterName: clusterName, Founders: founders, GossipKey: make([]byte, 32)}
+	_, _ = rand.Read(c.GossipKey) // documented never to fail
+	var err error
+	if c.Authority, err = pki.NewAgentAuthority(c.ClusterID); err != nil {
+		return nil, err
+	}
+	enrolment, err := c.admit(c.foundersRoster(), first)
+	if err != nil {
+		return nil, err
+	}
+	return enrolment, record.Save(charterPath(dir), c)
+}
+
+func (c charter) foundersRoster() pki.Roster {
+	return pki.NewRoster(plan.Stamp{ClusterID: c.ClusterID}, c.Founders)
+}
+
+func (c charter) admit(roster pki.Roster, request *api.AdmitRequest) (*api.Enrolment, error) {
+	if _, ok := roster.Member(request.GetAgentId()); !ok {
+		return nil, status.Errorf(codes.FailedPrecondition, "agent %s is not on the roster of %s", request.GetAgentId(), c.ClusterName)
+	}
+	cert, err := c.Authority.IssueAgent(c.ClusterID, request.GetAgentId(), request.GetPublicKey())
+	if err != nil {
+		return nil, err
+	}
+	signed, err := c.Authority.SignRoster(roster)
+	if err != nil {
+		return nil, err
+	}
+	return &api.Enrolment{
+		ClusterId: c.ClusterID, ClusterName: c.ClusterName,
+		CaCert: c.Authority.Cert, Cert: cert, GossipKey: c.GossipKey, SignedRoster: signed,
+	}, nil
+}
+
+// pendingCharter returns the charter that this founder has yet to commit. One left
+// by a claim that was cut short before enrolment is of another cluster, and ignored.
+func (c *Coordinator) pendingCharter() (charter, bool, error) {
+	pending, found, err := record.Load[charter](charterPath(c.config.Dir))
+	return pending, found && pending.ClusterID == c.config.Mesh.Roster().ClusterID, err
+}
+
+// Found starts the raft group on a founder, and on the first founder commits the
+// charter. It may be repeated. Only the operator's seed calls it.
+func (c *Coordinator) Found(ctx context.Context) error {
+	if roster := c.config.Mesh.Roster(); roster.Generation == 0 {
+		var group raft.Configuration
+		for _, m := range roster.Members {
+			id, address := raftServer(plan.Host{ID: m.ID, IP: m.IP})
+			group.Servers = append(group.Servers, raft.Server{ID: id, Address: address})
+		}
+		if err := c.raft.BootstrapCluster(group).Error(); err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
+			return fmt.Errorf("start the raft group: %w", err)
+		}
+	}
+	pending, found, err := c.pendingCharter()
+	if err != nil || !found {
+		return err
+	}
+	if err := c.campaignNow(); err != nil {
+		return err
+	}
+	for {
+		err := c.establish(ctx, pending, false)
+		if err == nil {
+			return os.Remove(charterPath(c.config.Dir))
+		}
+		if status.Code(err) != codes.Unavailable {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// campaignNow saves the first election's wait: raft rechecks for a leader at once when its timeout shrinks.
+func (c *Coordinator) campaignNow() error {
+	usual := c.raft.ReloadableConfig()
+	shorter := usual
+	shorter.HeartbeatTimeout = leaseTimeout
+	return errors.Join(c.raft.ReloadConfig(shorter), c.raft.ReloadConfig(usual))
+}
+
+func (c *Coordinator) establish(ctx context.Context, pending charter, passedOn bool) error {
+	t, leader, err := c.route(passedOn)
+	if err != nil {
+		return err
+	}
+	if t == nil {
+		_, err := api.NewMasterClient(leader).Establish(ctx, &api.EstablishRequest{CharterJson: api.Encode(pending)})
+		return err
+	}
+	err = c.commit(entry{Change: plan.Change{Found: pending.ClusterID}, Charter: &pending})
+	if c.machine.state().Stamp.ClusterID == pending.ClusterID {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,96 @@
+package coordinator
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/kube"
+)
+
+const (
+	pollWhileSettling = 500 * time.Millisecond
+	pollWhenReady     = 2 * time.Second
+	pollDeadline      = 8 * time.Second
+)
+
+func (t *tenure) observed() plan.Observed {
+	members := t.raftMembers()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return plan.Observed{
+		Now: time.Now(), Since: t.began, Leader: t.config.Mesh.Self().ID, Raft: members,
+		Reports: maps.Clone(t.reports), Nodes: maps.Clone(t.nodes), DNS: t.dns, TaskFailure: t.failure,
+	}
+}
+
+func (t *tenure) hear(id string, report plan.Report) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !reflect.DeepEqual(t.reports[id].Report, report) {
+		t.nudge()
+	}
+	t.reports[id] = plan.Heard{Report: report, At: time.Now()}
+}
+
+func (t *tenure) nudge() {
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
+}
+
+// watchKubernetes keeps the Nodes and DNS in view from when the API opens.
+func (t *tenure) watchKubernetes(ctx context.Context) {
+	for {
+		interval := pollWhileSettling
+		if state := t.machine.state(); state.APIOpen && t.pollKubernetes(ctx, state.Spec) {
+			interval = pollWhenReady
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(interval):
+		}
+	}
+}
+
+// pollKubernetes reports whether all is ready. What cannot be read counts as not ready.
+func (t *tenure) pollKubernetes(ctx context.Context, spec plan.Spec) bool {
+	ctx, cancel := context.WithTimeout(ctx, pollDeadline)
+	defer cancel()
+	var nodes map[string]plan.Node
+	client, err := kube.Connect()
+	if err == nil {
+		nodes, err = client.Nodes(ctx)
+	}
+	if err != nil {
+		t.config.Log.Debug("the Nodes cannot be read", "error", err)
+	}
+	// Until this host is Ready, it has no route to a Service.
+	dns := nodes[t.config.Mesh.Self().NodeName].Ready && client.DNSAnswers(ctx, spec.Network.DNSAddress())
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if dns != t.dns || !reflect.DeepEqual(nodes, t.nodes) {
+		t.nudge()
+	}
+	t.nodes, t.dns = nodes, dns
+	ready := dns
+	for _, h := range spec.Hosts {
+		ready = ready && nodes[h.NodeName].Ready
+	}
+	return ready
+}
+
+// noteMarks spares a second MarkNode task before the next poll.
+func (t *tenure) noteMarks(nodeName string, marks plan.Marks) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if node, ok := t.nodes[nodeName]; ok {
+		node.Marks = marks
+		t.nodes[nodeName] = node
+	}
+}

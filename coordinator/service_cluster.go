@@ -1,0 +1,92 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
+)
+
+// clusterService answers the operator, on the leader or through it.
+type clusterService struct {
+	api.UnimplementedClusterServer
+	*Coordinator
+}
+
+func (s clusterService) View(ctx context.Context, request *api.ViewRequest) (*api.ViewResponse, error) {
+	t, leader, err := s.route(fromPeer(ctx))
+	if err != nil {
+		return nil, err
+	}
+	if t == nil {
+		return api.NewClusterClient(leader).View(ctx, request)
+	}
+	state := s.machine.state()
+	return &api.ViewResponse{SpecJson: api.Encode(state.Spec), StatusJson: api.Encode(plan.Summarize(state, t.observed()))}, nil
+}
+
+func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*api.ApplyResponse, error) {
+	t, leader, err := s.route(fromPeer(ctx))
+	if err != nil {
+		return nil, err
+	}
+	if t == nil {
+		return api.NewClusterClient(leader).Apply(ctx, request)
+	}
+	spec, err := api.Decode[plan.Spec](request.GetSpecJson())
+	if err != nil {
+		return nil, err
+	}
+	// The review below is of this state, and the commit fails if the generation moves on.
+	state := s.machine.state()
+	if state.Stamp.Generation != request.GetSeenGeneration() {
+		return nil, status.Errorf(codes.Aborted, "the cluster is at generation %d, not %d", state.Stamp.Generation, request.GetSeenGeneration())
+	}
+	if _, err := plan.ReviewSpec(state.Spec, spec); err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	for id := range s.raftMembers() {
+		if h, _ := spec.Host(id); h.Role != plan.Master {
+			return nil, status.Errorf(codes.InvalidArgument, "agent %s is in the raft group, so the spec must list it as a master", id)
+		}
+	}
+	err = s.commit(entry{Change: plan.Change{SetSpec: &plan.SetSpec{Spec: spec, Seen: state.Stamp.Generation}}})
+	if errors.Is(err, plan.ErrStale) {
+		return nil, status.Error(codes.Aborted, err.Error())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &api.ApplyResponse{Generation: state.Stamp.Generation + 1}, nil
+}
+
+func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*api.Enrolment, error) {
+	pending, founding, err := s.pendingCharter()
+	if err != nil {
+		return nil, err
+	}
+	if founding && s.config.Mesh.Roster().Generation == 0 {
+		if _, founder := pending.foundersRoster().Member(request.GetAgentId()); founder {
+			return pending.admit(pending.foundersRoster(), request)
+		}
+	}
+	t, leader, err := s.route(fromPeer(ctx))
+	if err != nil {
+		return nil, err
+	}
+	if t == nil {
+		return api.NewClusterClient(leader).Admit(ctx, request)
+	}
+	current := s.machine.current()
+	if current.Charter == nil {
+		return nil, status.Error(codes.FailedPrecondition, "the cluster's founding is not finished")
+	}
+	return current.Charter.admit(current.roster(), request)
+}
+
+func (c contents) roster() pki.Roster { return pki.NewRoster(c.State.Stamp, c.State.Spec.Hosts) }

@@ -1,0 +1,33 @@
+package coordinator
+
+import (
+	"context"
+
+	"github.com/sealer-seed/sealer/transport/api"
+)
+
+// masterService answers other masters; the mesh lets no worker call it.
+type masterService struct {
+	api.UnimplementedMasterServer
+	*Coordinator
+}
+
+func (s masterService) Establish(ctx context.Context, request *api.EstablishRequest) (*api.EstablishResponse, error) {
+	pending, err := api.Decode[charter](request.GetCharterJson())
+	if err != nil {
+		return nil, err
+	}
+	return &api.EstablishResponse{}, s.establish(ctx, pending, true)
+}
+
+func (s masterService) Relay(ctx context.Context, request *api.RelayRequest) (*api.ReportResponse, error) {
+	return s.relay(ctx, request, true)
+}
+
+func (s masterService) Authorities(context.Context, *api.AuthoritiesRequest) (*api.AuthoritiesResponse, error) {
+	kubernetes := s.machine.current().Kubernetes
+	if kubernetes == nil {
+		return nil, errNoAuthorities
+	}
+	return &api.AuthoritiesResponse{KubernetesJson: api.Encode(kubernetes)}, nil
+}

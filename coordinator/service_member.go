@@ -1,0 +1,101 @@
+package coordinator
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/mesh"
+	"github.com/sealer-seed/sealer/transport/pki"
+)
+
+const longestWatch = 30 * time.Second
+
+var errNoAuthorities = status.Error(codes.Unavailable, "this master does not hold Kubernetes' authorities yet")
+
+// memberService answers any agent, about itself only: the subject of each call is
+// the certificate that it came with.
+type memberService struct {
+	api.UnimplementedMemberServer
+	*Coordinator
+}
+
+func (s memberService) Watch(ctx context.Context, request *api.WatchRequest) (*api.WatchResponse, error) {
+	caller, _ := mesh.Caller(ctx)
+	heldPlan, err := api.Decode[plan.Stamp](request.GetPlanStampJson())
+	if err != nil {
+		return nil, err
+	}
+	heldRoster, err := api.Decode[plan.Stamp](request.GetRosterStampJson())
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, longestWatch)
+	defer cancel()
+	for {
+		current, outdated := s.machine.watch()
+		response := &api.WatchResponse{}
+		if p, ok := current.State.Plans[caller.ID]; ok && p.Stamp.Compare(heldPlan) > 0 {
+			response.PlanJson = api.Encode(p)
+		}
+		if roster := current.roster(); roster.Generation > 0 && roster.Stamp().Compare(heldRoster) > 0 {
+			if response.SignedRoster, err = current.Charter.Authority.SignRoster(roster); err != nil {
+				return nil, err
+			}
+		}
+		if response.PlanJson != nil || response.SignedRoster != nil {
+			return response, nil
+		}
+		select {
+		case <-outdated:
+		case <-ctx.Done():
+			return response, nil
+		}
+	}
+}
+
+func (s memberService) Report(ctx context.Context, request *api.ReportRequest) (*api.ReportResponse, error) {
+	caller, _ := mesh.Caller(ctx)
+	return s.relay(ctx, &api.RelayRequest{AgentId: caller.ID, ReportJson: request.GetReportJson()}, false)
+}
+
+func (s memberService) Credential(ctx context.Context, request *api.CredentialRequest) (*api.CredentialResponse, error) {
+	caller, _ := mesh.Caller(ctx)
+	kubernetes := s.machine.current().Kubernetes
+	if kubernetes == nil {
+		return nil, errNoAuthorities
+	}
+	var groups []string
+	switch request.GetPurpose() {
+	case api.CredentialRequest_PURPOSE_KUBELET:
+	case api.CredentialRequest_PURPOSE_POD_NETWORK:
+		groups = []string{pki.PodNetworkGroup}
+	default:
+		return nil, status.Errorf(codes.InvalidArgument, "no credential is issued for %s", request.GetPurpose())
+	}
+	cert, err := kubernetes.IssueNode(caller.NodeName, request.GetPublicKey(), groups...)
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	return &api.CredentialResponse{Cert: cert}, nil
+}
+
+func (c *Coordinator) relay(ctx context.Context, request *api.RelayRequest, passedOn bool) (*api.ReportResponse, error) {
+	t, leader, err := c.route(passedOn)
+	if err != nil {
+		return nil, err
+	}
+	if t == nil {
+		return api.NewMasterClient(leader).Relay(ctx, request)
+	}
+	report, err := api.Decode[plan.Report](request.GetReportJson())
+	if err != nil {
+		return nil, err
+	}
+	t.hear(request.GetAgentId(), report)
+	return &api.ReportResponse{}, nil
+}

@@ -1,0 +1,33 @@
+// Package units holds the systemd units that the agent installs. They are
+// constant: no text of a user's ever enters a unit.
+package units
+
+import _ "embed" // for the unit files
+
+// Unit is a systemd service.
+type Unit struct {
+	Name    string
+	Content string
+}
+
+// Path is where the unit is installed.
+func (u Unit) Path() string { return "/etc/systemd/system/" + u.Name }
+
+var (
+	//go:embed sealer-agent.service
+	agent string
+	//go:embed sealer-node.service
+	node string
+	//go:embed containerd.service
+	containerd string
+	//go:embed kubelet.service
+	kubelet string
+)
+
+// The units of a host.
+var (
+	Agent      = Unit{"sealer-agent.service", agent}
+	Node       = Unit{"sealer-node.service", node}
+	Containerd = Unit{"containerd.service", containerd}
+	Kubelet    = Unit{"kubelet.service", kubelet}
+)

@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// planFor lists, in order, every step that the open barriers allow on a host.
+func (s State) planFor(h Host) Plan {
+	p := Plan{Stamp: s.Stamp, Host: h, Image: s.Spec.Image, DataRoot: s.Spec.DataRoot}
+	add := func(phase Phase, steps ...Step) {
+		for _, step := range steps {
+			step.Phase = phase
+			p.Steps = append(p.Steps, step)
+		}
+	}
+	until := func(b Barrier) Plan {
+		p.Awaits = b
+		return p
+	}
+
+	add(PhaseFetch, Step{Kind: FetchLayers})
+	if s.Spec.StageOnly {
+		return until(BarrierInstall)
+	}
+	add(PhaseRuntime,
+		Step{Kind: ConfigureKernel},
+		Step{Kind: ConfigureResolver},
+		Step{Kind: InstallPrograms},
+		Step{Kind: ServeMirror},
+		Step{Kind: StartContainerd},
+		Step{Kind: PullImages},
+	)
+	if s.KubernetesCA == "" {
+		return until(BarrierPKI)
+	}
+	add(PhaseRuntime, Step{Kind: ServeAPIProxy, APIProxy: &APIProxyInput{Masters: s.masterIPs(), CACert: s.KubernetesCA}})
+
+	if h.Role == Master {
+		seat := s.Seats[h.ID]
+		if seat.InitialCluster == "" {
+			return until(BarrierEtcdSeat)
+		}
+		add(PhaseControlPlane, Step{Kind: WriteAuthorities})
+		if s.EtcdClusterID == 0 {
+			add(PhaseControlPlane, Step{Kind: FoundEtcd, Etcd: &EtcdInput{InitialCluster: seat.InitialCluster}})
+		}
+		add(PhaseControlPlane,
+			Step{Kind: WriteControlPlane, Kubeadm: s.Spec.controlPlaneInput(h, seat)},
+			Step{Kind: StartKubelet, Kubelet: s.Spec.kubeletInput(h, seat)},
+			Step{Kind: AwaitAPI},
+		)
+	}
+	if !s.APIOpen {
+		return until(BarrierAPI)
+	}
+	if h.Role == Worker {
+		add(PhaseJoin, Step{Kind: StartKubelet, Kubelet: s.Spec.kubeletInput(h, Seat{})})
+	}
+	// A pod that starts before kube-proxy's rules exist leaves conntrack entries that
+	// cut it off from Services, so the Node gets its network, and turns Ready, after them.
+	add(PhaseAddons, Step{Kind: AwaitServiceProxy})
+	if network := s.Spec.Network; network.Plugin == PluginFlannel {
+		add(PhaseAddons, Step{Kind: ServePodNetwork, PodNetwork: &PodNetworkInput{PodCIDR: network.PodCIDR, MTU: network.MTU}})
+	}
+	return p
+}
+
+func (s State) masterIPs() []netip.Addr {
+	var ips []netip.Addr
+	for _, h := range s.Spec.Masters() {
+		ips = append(ips, h.IP)
+	}
+	slices.SortFunc(ips, netip.Addr.Compare)
+	return ips
+}

@@ -1,0 +1,104 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// reportLifetime is how long a report speaks for its host. Agents report every few seconds.
+const reportLifetime = 20 * time.Second
+
+// Report is what an agent says of itself.
+type Report struct {
+	// Stamp is that of the plan that the agent holds.
+	Stamp Stamp `json:"stamp"`
+	// Done lists the steps of that plan that were found or made true.
+	Done []StepKind `json:"done,omitempty"`
+	// Converged means that all of them were.
+	Converged bool `json:"converged,omitempty"`
+	// AppliedGeneration is that of the last plan that converged.
+	AppliedGeneration uint64   `json:"appliedGeneration,omitempty"`
+	Phase             Phase    `json:"phase"`
+	Step              StepKind `json:"step,omitempty"`
+	Failure           *Failure `json:"failure,omitempty"`
+	// Fetched and Needed count the bytes of the layers that this host's role needs.
+	Fetched int64 `json:"fetched,omitempty"`
+	Needed  int64 `json:"needed,omitempty"`
+	// Holds is the digest of the image of which this host has every blob.
+	Holds string `json:"holds,omitempty"`
+	// LogGeneration is, on a master, the generation that its copy of the log has reached.
+	LogGeneration uint64 `json:"logGeneration,omitempty"`
+}
+
+// Failure is why a step or a task did not finish. It is retried all the same.
+type Failure struct {
+	Step     string `json:"step"`
+	Message  string `json:"message"`
+	Command  string `json:"command,omitempty"`
+	Output   string `json:"output,omitempty"`
+	Remedy   string `json:"remedy,omitempty"`
+	Attempts int    `json:"attempts"`
+}
+
+func (f Failure) String() string {
+	text := fmt.Sprintf("step %s failed: %s", f.Step, f.Message)
+	for _, part := range [][2]string{{"command", f.Command}, {"output", f.Output}, {"next", f.Remedy}} {
+		if part[1] != "" {
+			text += "\n  " + part[0] + ": " + strings.ReplaceAll(part[1], "\n", "\n    ")
+		}
+	}
+	return text
+}
+
+// Heard is a report and when it arrived, by the leader's clock.
+type Heard struct {
+	Report Report
+	At     time.Time
+}
+
+// Node is what the Kubernetes API says of a host.
+type Node struct {
+	Ready bool
+	// Marks are those last set by a MarkNode task.
+	Marks Marks
+}
+
+// Observed is all that the leader knows beside the replicated state.
+type Observed struct {
+	Now time.Time
+	// Since is when the leader began to listen for reports.
+	Since time.Time
+	// Leader is the agent ID of the observer.
+	Leader  string
+	Reports map[string]Heard
+	// Raft holds the members of the raft group, and whether each votes.
+	Raft map[string]bool
+	// Nodes is by node name; it is empty while the API does not answer.
+	Nodes map[string]Node
+	// DNS means that the cluster's DNS Service answered a query.
+	DNS bool
+	// TaskFailure is that of the cluster-wide task that is being retried.
+	TaskFailure *Failure
+}
+
+// report returns a host's report, unless it is too old to speak for it.
+func (o Observed) report(id string) (Report, bool) {
+	heard, ok := o.Reports[id]
+	if !ok || o.Now.Sub(heard.At) > reportLifetime {
+		return Report{}, false
+	}
+	return heard.Report, true
+}
+
+func (o Observed) finished(id string, kind StepKind) bool {
+	r, _ := o.report(id)
+	return slices.Contains(r.Done, kind)
+}
+
+// converged reports whether a host is known to have carried out exactly this plan.
+func (o Observed) converged(p Plan) bool {
+	r, _ := o.report(p.Host.ID)
+	return r.Converged && r.Stamp == p.Stamp
+}

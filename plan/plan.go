@@ -1,0 +1,141 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+)
+
+// Stamp says which cluster a plan belongs to and orders that cluster's plans.
+type Stamp struct {
+	ClusterID string `json:"clusterID"`
+	// Epoch outranks the other counters, so that a restored log can supersede newer plans.
+	Epoch uint64 `json:"epoch"`
+	// Generation is that of the spec.
+	Generation uint64 `json:"generation"`
+	// Revision orders plans of one generation: each opened barrier adds steps.
+	Revision uint64 `json:"revision"`
+}
+
+// Compare orders two stamps of one cluster, older first.
+func (s Stamp) Compare(o Stamp) int {
+	return cmp.Or(cmp.Compare(s.Epoch, o.Epoch), cmp.Compare(s.Generation, o.Generation), cmp.Compare(s.Revision, o.Revision))
+}
+
+// Plan is everything that one host is to converge on. It holds no secret.
+type Plan struct {
+	Stamp    Stamp    `json:"stamp"`
+	Host     Host     `json:"host"`
+	Image    Image    `json:"image"`
+	DataRoot DataRoot `json:"dataRoot,omitempty"`
+	Steps    []Step   `json:"steps"`
+	// Awaits is what must happen before the plan gains its remaining steps.
+	Awaits Barrier `json:"awaits,omitempty"`
+	// HoldsSlot marks a plan that restarts a serving control plane. While one such
+	// plan has not converged, no other master is given one.
+	HoldsSlot bool `json:"holdsSlot,omitempty"`
+}
+
+// Phase groups steps for progress and status.
+type Phase string
+
+// The phases, in order.
+const (
+	PhasePreflight    Phase = "preflight"
+	PhaseFetch        Phase = "fetch"
+	PhaseRuntime      Phase = "runtime"
+	PhaseControlPlane Phase = "control-plane"
+	PhaseJoin         Phase = "join"
+	PhaseAddons       Phase = "addons"
+	PhaseReady        Phase = "ready"
+)
+
+// StepKind names what a step does. A kind occurs at most once in a plan.
+type StepKind string
+
+// The kinds of step. Their names are stored, and never change.
+const (
+	FetchLayers       StepKind = "fetch-layers"
+	ConfigureKernel   StepKind = "configure-kernel"
+	ConfigureResolver StepKind = "configure-resolver"
+	InstallPrograms   StepKind = "install-programs"
+	ServeMirror       StepKind = "serve-mirror"
+	StartContainerd   StepKind = "start-containerd"
+	PullImages        StepKind = "pull-images"
+	ServeAPIProxy     StepKind = "serve-api-proxy"
+	WriteAuthorities  StepKind = "write-authorities"
+	FoundEtcd         StepKind = "found-etcd"
+	WriteControlPlane StepKind = "write-control-plane"
+	StartKubelet      StepKind = "start-kubelet"
+	AwaitAPI          StepKind = "await-api"
+	AwaitServiceProxy StepKind = "await-service-proxy"
+	ServePodNetwork   StepKind = "serve-pod-network"
+)
+
+// Step is one unit of work. Of the inputs, only that of its kind is set.
+type Step struct {
+	Kind  StepKind `json:"kind"`
+	Phase Phase    `json:"phase"`
+
+	APIProxy   *APIProxyInput   `json:"apiProxy,omitempty"`
+	Etcd       *EtcdInput       `json:"etcd,omitempty"`
+	Kubeadm    *KubeadmInput    `json:"kubeadm,omitempty"`
+	Kubelet    *KubeletInput    `json:"kubelet,omitempty"`
+	PodNetwork *PodNetworkInput `json:"podNetwork,omitempty"`
+}
+
+// APIProxyInput is the input of ServeAPIProxy.
+type APIProxyInput struct {
+	Masters []netip.Addr `json:"masters"`
+	CACert  string       `json:"caCert"`
+}
+
+// EtcdInput is the input of FoundEtcd.
+type EtcdInput struct {
+	InitialCluster string `json:"initialCluster"`
+}
+
+// KubeadmInput is the input of WriteControlPlane.
+type KubeadmInput struct {
+	Config string `json:"config"`
+	// SANs are the names, beyond kubeadm's own, that the API's certificate must hold.
+	SANs []string `json:"sans"`
+}
+
+// KubeletInput is the input of StartKubelet.
+type KubeletInput struct {
+	Config string `json:"config"`
+	Patch  string `json:"patch"`
+	// Taints are set as the Node registers, before any pod can land on it.
+	// Later changes go through the API and restart nothing.
+	Taints []Taint `json:"taints,omitempty"`
+}
+
+// PodNetworkInput is the input of ServePodNetwork.
+type PodNetworkInput struct {
+	PodCIDR netip.Prefix `json:"podCIDR"`
+	MTU     int          `json:"mtu,omitempty"`
+}
+
+// Step finds the step of a kind.
+func (p Plan) Step(kind StepKind) (Step, bool) {
+	i := slices.IndexFunc(p.Steps, func(s Step) bool { return s.Kind == kind })
+	if i < 0 {
+		return Step{}, false
+	}
+	return p.Steps[i], true
+}
+
+// MayFollow reports why a host that holds a plan with the given stamp must refuse p.
+func (p Plan) MayFollow(held Stamp, hostID string) error {
+	switch {
+	case p.Stamp.ClusterID != held.ClusterID:
+		return fmt.Errorf("the plan is for cluster %s, and this host belongs to %s", p.Stamp.ClusterID, held.ClusterID)
+	case p.Host.ID != hostID:
+		return fmt.Errorf("the plan is for agent %s, and this is %s", p.Host.ID, hostID)
+	case p.Stamp.Compare(held) < 0:
+		return fmt.Errorf("the plan (%+v) is older than the one held (%+v)", p.Stamp, held)
+	}
+	return nil
+}

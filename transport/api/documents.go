@@ -1,0 +1,31 @@
+// Package api defines how the seed talks to agents, and agents to each other.
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// Encode renders a document for a *_json field.
+func Encode(document any) []byte {
+	data, err := json.Marshal(document)
+	if err != nil {
+		panic(fmt.Sprintf("%T is not a document: %v", document, err))
+	}
+	return data
+}
+
+// Decode reads a *_json field. An empty field gives the zero document.
+func Decode[T any](field []byte) (T, error) {
+	var document T
+	if len(field) == 0 {
+		return document, nil
+	}
+	if err := json.Unmarshal(field, &document); err != nil {
+		return document, status.Errorf(codes.InvalidArgument, "read a %T: %v", document, err)
+	}
+	return document, nil
+}

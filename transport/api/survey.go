@@ -1,0 +1,55 @@
+package api
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/pki"
+)
+
+// SurveyRequest is the standard input of `sealer-agent survey`: what the host is meant to become.
+type SurveyRequest struct {
+	Role     plan.Role     `json:"role"`
+	Network  plan.Network  `json:"network"`
+	DataRoot plan.DataRoot `json:"dataRoot"`
+	// InternalAddress is the address that the Clusterfile or the provider gives for cluster traffic.
+	InternalAddress netip.Addr `json:"internalAddress"`
+	// DialledAddress is the one at which the seed reached the host.
+	DialledAddress netip.Addr `json:"dialledAddress"`
+	// NodeName overrides the host's name.
+	NodeName string `json:"nodeName"`
+	// ImageBytes is the size of the cluster image.
+	ImageBytes int64 `json:"imageBytes"`
+}
+
+// Survey is the standard output of `sealer-agent survey`, which changes nothing on the host.
+type Survey struct {
+	IP       netip.Addr `json:"ip"`
+	NodeName string     `json:"nodeName"`
+	Facts    plan.Facts `json:"facts"`
+	Time     time.Time  `json:"time"`
+	Findings []Finding  `json:"findings"`
+}
+
+// Finding is one result of preflight.
+type Finding struct {
+	Check   string `json:"check"`
+	Problem string `json:"problem"`
+	Remedy  string `json:"remedy"`
+	// Warning means that the install may go on.
+	Warning bool `json:"warning,omitempty"`
+}
+
+// Presence is the standard output of `sealer-agent identify`, which reads the
+// disk and so works while the agent is stopped.
+type Presence struct {
+	// ClusterID is empty on a host that belongs to no cluster.
+	ClusterID   string `json:"clusterID"`
+	ClusterName string `json:"clusterName"`
+	AgentID     string `json:"agentID"`
+	// Running means that the agent answers on its socket.
+	Running bool `json:"running"`
+	// Roster is the newest that the host has seen.
+	Roster pki.Roster `json:"roster"`
+}

@@ -1,0 +1,127 @@
+// Package etcd asks the cluster's etcd about its members, and changes them one at a time.
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// ErrNotYet means that etcd refused a change that it will take once its members have caught up.
+var ErrNotYet = errors.New("etcd is not ready for the change")
+
+// Client talks to the voting members.
+type Client struct{ client *clientv3.Client }
+
+// Connect uses the client certificate that kubeadm made on this master.
+func Connect(voters []plan.Host) (*Client, error) {
+	tlsConfig, err := transport.TLSInfo{
+		CertFile:      filepath.Join(plan.PKIDir, "apiserver-etcd-client.crt"),
+		KeyFile:       filepath.Join(plan.PKIDir, "apiserver-etcd-client.key"),
+		TrustedCAFile: filepath.Join(plan.PKIDir, "etcd", "ca.crt"),
+	}.ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("load etcd's client certificate: %w", err)
+	}
+	config := clientv3.Config{TLS: tlsConfig, Logger: zap.NewNop()}
+	for _, h := range voters {
+		config.Endpoints = append(config.Endpoints, "https://"+netip.AddrPortFrom(h.IP, plan.EtcdClientPort).String())
+	}
+	client, err := clientv3.New(config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to etcd: %w", err)
+	}
+	return &Client{client}, nil
+}
+
+// Close ends the connection.
+func (c *Client) Close() { _ = c.client.Close() }
+
+// Membership is etcd's own account of itself.
+type Membership struct {
+	ClusterID uint64
+	members   []*etcdserverpb.Member
+}
+
+// Membership is read through etcd's leader, so it fails without quorum.
+func (c *Client) Membership(ctx context.Context) (Membership, error) {
+	list, err := c.client.MemberList(ctx)
+	if err != nil {
+		return Membership{}, fmt.Errorf("list etcd's members: %w", err)
+	}
+	return Membership{ClusterID: list.Header.ClusterId, members: list.Members}, nil
+}
+
+// Len counts the members, learners included.
+func (m Membership) Len() int { return len(m.members) }
+
+// ID is the member ID of a master, or zero.
+func (m Membership) ID(h plan.Host) uint64 {
+	for _, member := range m.members {
+		if slices.Contains(member.PeerURLs, h.EtcdPeerURL()) {
+			return member.ID
+		}
+	}
+	return 0
+}
+
+// AddLearner adds a member that does not vote, and so cannot cost the quorum.
+func (c *Client) AddLearner(ctx context.Context, h plan.Host) (memberID uint64, err error) {
+	added, err := c.client.MemberAddAsLearner(ctx, []string{h.EtcdPeerURL()})
+	if err != nil {
+		return 0, explain("add "+h.NodeName+" to etcd", err)
+	}
+	return added.Member.ID, nil
+}
+
+// Promote gives a learner its vote, provided that a majority of the new set is healthy.
+func (c *Client) Promote(ctx context.Context, m Membership, id uint64) error {
+	healthy := 0
+	for _, member := range m.members {
+		if member.ID == id && !member.IsLearner {
+			return nil
+		}
+		if c.answers(ctx, member) {
+			healthy++
+		} else if member.ID == id {
+			return fmt.Errorf("%w: the learner does not answer yet", ErrNotYet)
+		}
+	}
+	if healthy < plan.Majority(m.Len()) {
+		return fmt.Errorf("only %d of etcd's %d members answer; a new voter would put its quorum at risk", healthy, m.Len())
+	}
+	_, err := c.client.MemberPromote(ctx, id)
+	return explain("promote the etcd learner", err)
+}
+
+func (c *Client) answers(ctx context.Context, member *etcdserverpb.Member) bool {
+	if len(member.ClientURLs) == 0 {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	status, err := c.client.Status(ctx, member.ClientURLs[0])
+	return err == nil && len(status.Errors) == 0
+}
+
+func explain(action string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, rpctypes.ErrMemberLearnerNotReady), errors.Is(err, rpctypes.ErrUnhealthy):
+		return fmt.Errorf("%s: %w: %w", action, ErrNotYet, err)
+	}
+	return fmt.Errorf("%s: %w", action, err)
+}

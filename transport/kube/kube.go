@@ -1,0 +1,90 @@
+// Package kube is the leader's client of the Kubernetes API.
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	rbacapply "k8s.io/client-go/applyconfigurations/rbac/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/pki"
+)
+
+// Client acts as the cluster's administrator, through this host's API proxy.
+type Client struct{ api kubernetes.Interface }
+
+// Connect uses the admin kubeconfig that kubeadm made on this master.
+func Connect() (*Client, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", plan.AdminConfig)
+	if err != nil {
+		return nil, fmt.Errorf("load %s: %w", plan.AdminConfig, err)
+	}
+	config.QPS, config.Burst = 50, 100
+	config.ContentType = "application/vnd.kubernetes.protobuf"
+	api, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{api}, nil
+}
+
+// GrantNodeAccess lets kubelets renew their own certificates, and the pod network
+// watch Nodes. kubeadm grants the former only beside a bootstrap token, and we make none.
+func (c *Client) GrantNodeAccess(ctx context.Context) error {
+	options := metav1.ApplyOptions{FieldManager: "sealer", Force: true}
+	role := rbacapply.ClusterRole(pki.PodNetworkGroup).WithRules(
+		rbacapply.PolicyRule().WithAPIGroups("").WithResources("nodes").WithVerbs("get", "list", "watch"))
+	if _, err := c.api.RbacV1().ClusterRoles().Apply(ctx, role, options); err != nil {
+		return fmt.Errorf("create the role %s: %w", pki.PodNetworkGroup, err)
+	}
+	for _, b := range []struct{ name, role, group string }{
+		{pki.PodNetworkGroup, pki.PodNetworkGroup, pki.PodNetworkGroup},
+		{"kubeadm:node-autoapprove-certificate-rotation", "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient", "system:nodes"},
+	} {
+		binding := rbacapply.ClusterRoleBinding(b.name).
+			WithRoleRef(rbacapply.RoleRef().WithAPIGroup("rbac.authorization.k8s.io").WithKind("ClusterRole").WithName(b.role)).
+			WithSubjects(rbacapply.Subject().WithAPIGroup("rbac.authorization.k8s.io").WithKind("Group").WithName(b.group))
+		if _, err := c.api.RbacV1().ClusterRoleBindings().Apply(ctx, binding, options); err != nil {
+			return fmt.Errorf("create the binding %s: %w", b.name, err)
+		}
+	}
+	return nil
+}
+
+// DNSAnswers reports whether the DNS Service resolves the API's name. It asks only
+// once the Service has a ready endpoint: before, the query could leave by the default route.
+func (c *Client) DNSAnswers(ctx context.Context, service netip.Addr) bool {
+	list, err := c.api.DiscoveryV1().EndpointSlices(metav1.NamespaceSystem).
+		List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=kube-dns"})
+	if err != nil || !slices.ContainsFunc(list.Items, hasReadyEndpoint) {
+		return false
+	}
+	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, netip.AddrPortFrom(service, 53).String())
+	}}
+	// One replica may sit on a host that has just died.
+	for range 3 {
+		query, cancel := context.WithTimeout(ctx, time.Second)
+		_, err = resolver.LookupNetIP(query, "ip4", "kubernetes.default.svc.cluster.local.")
+		cancel()
+		if err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+func hasReadyEndpoint(slice discoveryv1.EndpointSlice) bool {
+	return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool {
+		return e.Conditions.Ready == nil || *e.Conditions.Ready
+	})
+}

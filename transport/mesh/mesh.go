@@ -1,0 +1,132 @@
+// Package mesh connects a cluster's agents over mutual TLS. A certificate says
+// who a peer is; the roster says what it may do, and is consulted on every call.
+package mesh
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/netip"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/pki"
+)
+
+const (
+	handshakeTimeout = 10 * time.Second
+	pingInterval     = 10 * time.Second
+)
+
+// Config is one agent's place in the mesh.
+type Config struct {
+	CACert, Cert, Key string
+	Roster            pki.Roster
+}
+
+// Mesh is one agent's view of its peers. It is safe for concurrent use.
+type Mesh struct {
+	self pki.Member
+	cert tls.Certificate
+	pool *x509.CertPool
+
+	mu     sync.Mutex
+	roster pki.Roster
+	conns  map[string]*grpc.ClientConn
+}
+
+// New checks the credentials and returns a mesh with no connections yet.
+func New(c Config) (*Mesh, error) {
+	cert, err := tls.X509KeyPair([]byte(c.Cert), []byte(c.Key))
+	if err != nil {
+		return nil, fmt.Errorf("load the agent's certificate: %w", err)
+	}
+	pool, err := pki.Pool(c.CACert)
+	if err != nil {
+		return nil, err
+	}
+	self, ok := c.Roster.Member(cert.Leaf.Subject.CommonName)
+	if !ok {
+		return nil, fmt.Errorf("agent %s is not on the roster", cert.Leaf.Subject.CommonName)
+	}
+	return &Mesh{self: self, cert: cert, pool: pool, roster: c.Roster, conns: map[string]*grpc.ClientConn{}}, nil
+}
+
+// Self is this agent.
+func (m *Mesh) Self() pki.Member { return m.self }
+
+// Roster is the newest roster seen.
+func (m *Mesh) Roster() pki.Roster {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.roster
+}
+
+// SetRoster adopts a roster, unless a newer one is held.
+func (m *Mesh) SetRoster(r pki.Roster) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if r.Stamp().Compare(m.roster.Stamp()) > 0 {
+		m.roster = r
+	}
+}
+
+// Conn returns the shared connection to an agent. It dials on first use.
+func (m *Mesh) Conn(id string) (*grpc.ClientConn, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if conn, ok := m.conns[id]; ok {
+		return conn, nil
+	}
+	peer, ok := m.roster.Member(id)
+	if !ok {
+		return nil, fmt.Errorf("agent %s is not on the roster", id)
+	}
+	conn, err := grpc.NewClient("passthrough:///"+netip.AddrPortFrom(peer.IP, plan.AgentPort).String(),
+		grpc.WithTransportCredentials(credentials.NewTLS(m.clientTLS(id))),
+		grpc.WithNoProxy(),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
+		// A host that returns is to be noticed within seconds, not gRPC's two minutes.
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 3 * time.Second},
+			MinConnectTimeout: handshakeTimeout,
+		}),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", peer.NodeName, err)
+	}
+	m.conns[id] = conn
+	return conn, nil
+}
+
+// Close ends all outgoing connections.
+func (m *Mesh) Close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, conn := range m.conns {
+		_ = conn.Close() // fails only when already closed
+	}
+}
+
+// clientTLS accepts only the named agent, so a new agent at an old address cannot answer for the old one.
+func (m *Mesh) clientTLS(id string) *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{m.cert}, RootCAs: m.pool, ServerName: id}
+}
+
+func (m *Mesh) serverTLS() *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{m.cert}, ClientCAs: m.pool, ClientAuth: tls.RequireAndVerifyClientCert}
+}
+
+// member identifies the peer of a finished handshake.
+func (m *Mesh) member(state tls.ConnectionState) (pki.Member, bool) {
+	if len(state.VerifiedChains) == 0 {
+		return pki.Member{}, false
+	}
+	return m.Roster().Member(state.VerifiedChains[0][0].Subject.CommonName)
+}

@@ -1,0 +1,82 @@
+// Package record encodes what agents store. Every record carries a format
+// version, and one from a newer release is refused rather than half understood.
+package record
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2/maybe"
+)
+
+const format = 1
+
+type envelope struct {
+	Format int             `json:"format"`
+	Data   json.RawMessage `json:"data"`
+}
+
+// Marshal encodes a record.
+func Marshal(value any) ([]byte, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(envelope{Format: format, Data: data})
+}
+
+// Unmarshal decodes a record. A field that T lacks is an error: dropping it would lose data.
+func Unmarshal[T any](data []byte) (T, error) {
+	var value T
+	var e envelope
+	if err := json.Unmarshal(data, &e); err != nil {
+		return value, err
+	}
+	if e.Format != format {
+		return value, fmt.Errorf("the record has format %d, and this agent reads format %d; run the agent that wrote it", e.Format, format)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(e.Data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&value)
+	return value, err
+}
+
+// Load reads a record from a file. A missing file gives the zero value and false.
+func Load[T any](path string) (value T, found bool, err error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return value, false, nil
+	}
+	if err == nil {
+		value, err = Unmarshal[T](data)
+	}
+	if err != nil {
+		return value, false, fmt.Errorf("read %s: %w", path, err)
+	}
+	return value, true, nil
+}
+
+// Save replaces a file, readable by its owner only, and returns once that would survive a power cut.
+func Save(path string, value any) error {
+	data, err := Marshal(value)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if err := maybe.WriteFile(path, data, 0o600); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
