@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -58,9 +59,11 @@ func Kubeadm(ctx context.Context, args ...string) error {
 	return err
 }
 
-// Tail keeps the end of a program's output.
+var colour = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+
+// Tail keeps the end of a program's output, without colours.
 func Tail(output string) string {
-	lines := strings.Split(strings.TrimSpace(output), "\n")
+	lines := strings.Split(strings.TrimSpace(colour.ReplaceAllString(output, "")), "\n")
 	tail := strings.Join(lines[max(0, len(lines)-keptLines):], "\n")
 	return strings.ToValidUTF8(tail[max(0, len(tail)-keptBytes):], "")
 }

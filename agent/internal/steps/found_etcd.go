@@ -2,6 +2,7 @@ package steps
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,6 +61,8 @@ func (j job) runEtcdOnce(ctx context.Context, runtime journal.Runtime, dir strin
 		"--initial-cluster="+j.step.Etcd.InitialCluster,
 		"--initial-cluster-token="+j.plan.Stamp.ClusterID,
 		"--initial-advertise-peer-urls="+self.EtcdPeerURL(),
+		"--listen-peer-urls=http://127.0.0.1:2380",
+		"--listen-client-urls=http://127.0.0.1:2379", "--advertise-client-urls=http://127.0.0.1:2379",
 		"--heartbeat-interval=20", "--election-timeout=200",
 	)...)
 	output, err := cmd.StdoutPipe()
@@ -82,7 +85,7 @@ func (j job) runEtcdOnce(ctx context.Context, runtime journal.Runtime, dir strin
 	if campaigned {
 		return nil
 	}
-	return &command.Error{Command: strings.Join(cmd.Args, " "), Output: command.Tail(log.String()), Err: errors.Join(errors.New("etcd ended early"), ended)}
+	return &command.Error{Command: strings.Join(cmd.Args, " "), Output: command.Tail(log.String()), Err: cmp.Or(ended, errors.New("etcd ended early"))}
 }
 
 // removeFoundingContainer ignores errors: most often there is no such container, and one that stays fails the next run.

@@ -35,7 +35,9 @@ func (j job) pullImages(ctx context.Context) error {
 	}
 	present := strings.Fields(listed)
 	missing := slices.DeleteFunc(slices.Clone(containers), func(c image.Container) bool { return slices.Contains(present, c.Reference) })
-	if err := j.writeRegistryHosts(mirrorOnlyDir, missing, fmt.Sprintf("server = \"http://%s\"\n", plan.Mirror())); err != nil {
+	// containerd 1.6 ignores a file with no host table, and would go to the internet.
+	mirrorOnly := fmt.Sprintf("server = \"http://%s\"\n[host]\n", plan.Mirror())
+	if err := j.writeRegistryHosts(mirrorOnlyDir, missing, mirrorOnly); err != nil {
 		return err
 	}
 	var pulls errgroup.Group
