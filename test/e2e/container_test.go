@@ -1,0 +1,75 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net/netip"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/sealer-seed/sealer/test/lab"
+)
+
+// TestContainer starts with one master and one worker that the provider makes, and grows them.
+func TestContainer(t *testing.T) {
+	s := newLaptop(t, "boxed")
+	declare := func(masters, nodes string) {
+		s.declare(t, "provider: CONTAINER", "ssh: {}", "masters: {count: "+masters+", memory: 3}", "nodes: {count: "+nodes+"}",
+			"network: {podCIDR: 10.210.0.0/16, svcCIDR: 10.211.0.0/24}", "certSANS: [boxed.example.com]")
+	}
+	declare("1", "1")
+	s.seed(t, "delete", "--yes")
+	t.Cleanup(func() {
+		s.explainFailure(t)
+		cleanup := exec.Command(seedBinary, "delete", "--yes") // not s.seed: the test's context has ended
+		cleanup.Dir, cleanup.Env = s.dir, s.env
+		check(t, cleanup.Run())
+	})
+	container := func(name string) *lab.Host {
+		address := provDocker(t, "inspect", "--format", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", name)
+		return &lab.Host{Name: name, IP: netip.MustParseAddr(strings.TrimSpace(address))}
+	}
+
+	stage(t, "one command gives a cluster", func(t *testing.T) {
+		s.expect(t, 0, []string{"plan"}, "make 1 master(s) and 1 node(s)")
+		s.expect(t, 0, apply, "is ready")
+		s.masters, s.workers = []*lab.Host{container("boxed-master-1")}, []*lab.Host{container("boxed-node-1")}
+		if host := s.restConfig(t, "").Host; !strings.HasPrefix(host, "https://127.0.0.1:") {
+			t.Fatalf("the kubeconfig points at %s, not at loopback", host)
+		}
+		wantReadyNodes(t, s.client(t, ""), 2)
+		wantPodsTalk(t, s.masters[0], "boxed-master-1", "boxed-node-1")
+		wantOutput(t, s.masters[0], `kubectl get pod/pong service/pong -o jsonpath='{.items[0].status.podIP} {.items[1].spec.clusterIP}' | sed -E 's/\.[0-9]+\.[0-9]+( |$)/\1/g'`, "10.210 10.211")
+		s.wantServedNames(t, "boxed.example.com", "api.example.com")
+	})
+	stage(t, "later masters and workers join", func(t *testing.T) {
+		before := s.incarnations(t)
+		declare("3", "2")
+		s.expect(t, 0, apply, "is ready")
+		if after := s.incarnations(t); after != before {
+			t.Fatalf("before:\n%s\nafter:\n%s", before, after)
+		}
+		s.masters = append(s.masters, container("boxed-master-2"), container("boxed-master-3"))
+		wantReadyNodes(t, s.client(t, ""), 5)
+		wantOneEtcd(t, s.masters)
+
+		check(t, s.masters[0].PowerOff(t.Context()))
+		startWeb(t, s.masters[1], "later", "boxed-node-2")
+		eventually(t, "a later master leads", func() error {
+			if status := s.status(t); !status.Quorum {
+				return fmt.Errorf("%+v", status)
+			}
+			return nil
+		})
+	})
+	stage(t, "delete removes the hosts", func(t *testing.T) {
+		declare("3", "1")
+		s.expect(t, 2, apply, "no count may be lower")
+		s.seed(t, "delete", "--yes")
+		if left := provDocker(t, "ps", "--all", "--quiet", "--filter", "name=boxed-"); strings.TrimSpace(left) != "" {
+			t.Fatalf("containers are left: %s", left)
+		}
+	})
+}

@@ -1,0 +1,61 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// laptopRule adds a rule for what the laptop sends, until the test ends or undo is called.
+func laptopRule(t *testing.T, table, rule string) (undo func()) {
+	t.Helper()
+	local(t, "nft", fmt.Sprintf("add table ip %[1]s; delete table ip %[1]s; table ip %[1]s { chain out { type filter hook output priority 0; %s; }; }", table, rule))
+	undo = func() { local(t, "nft", fmt.Sprintf("add table ip %[1]s; delete table ip %[1]s", table)) }
+	t.Cleanup(undo)
+	return undo
+}
+
+// meterSSH counts the bytes that the laptop sends to the site's SSH ports.
+func (s *site) meterSSH(t *testing.T) (read func() int64) {
+	t.Helper()
+	laptopRule(t, "meter", "ip daddr { "+addresses(s.hosts())+" } tcp dport 22 counter")
+	return func() int64 {
+		bytes, err := strconv.ParseInt(regexp.MustCompile(`bytes (\d+)`).FindStringSubmatch(local(t, "nft", "list table ip meter"))[1], 10, 64)
+		check(t, err)
+		return bytes
+	}
+}
+
+func (s *site) cutLaptopOff(t *testing.T) (reconnect func()) {
+	return laptopRule(t, "cut", "ip daddr { "+addresses(s.hosts())+" } drop")
+}
+
+// throttle caps the laptop's link to the site. Its queue is deep enough to drop nothing.
+func (s *site) throttle(t *testing.T, rate string) (undo func()) {
+	t.Helper()
+	link := regexp.MustCompile(`dev (\S+)`).FindStringSubmatch(local(t, "ip", "route", "get", s.masters[0].IP.String()))[1]
+	local(t, "tc", "qdisc", "replace", "dev", link, "root", "tbf", "rate", rate, "burst", "1mb", "limit", "64mb")
+	return func() { local(t, "tc", "qdisc", "del", "dev", link, "root") }
+}
+
+// applyUntil starts an apply, and kills it with no chance to clean up once it prints the words.
+func (s *site) applyUntil(t *testing.T, words string) {
+	t.Helper()
+	cmd := s.command(t, apply...)
+	stderr, err := cmd.StderrPipe()
+	check(t, err)
+	check(t, cmd.Start())
+	var printed strings.Builder
+	for lines := bufio.NewScanner(stderr); !strings.Contains(printed.String(), words) && lines.Scan(); {
+		fmt.Fprintln(&printed, lines.Text())
+	}
+	_ = cmd.Process.Kill() // it may have ended, which the next check reports
+	if _ = cmd.Wait(); !strings.Contains(printed.String(), words) {
+		t.Fatalf("apply ended before it printed %q:\n%s", words, printed.String())
+	}
+}

@@ -1,0 +1,197 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/test/lab"
+)
+
+// site is a set of hosts, and the laptop of their operator.
+type site struct {
+	name             string
+	masters, workers []*lab.Host
+	// dir is the laptop's home, and holds the Clusterfile.
+	dir string
+	env []string
+
+	mu sync.Mutex
+	// printed is all that the seed has printed, less kubeconfigs.
+	printed strings.Builder
+}
+
+func newLaptop(t *testing.T, name string) *site {
+	s := &site{name: name, dir: t.TempDir()}
+	s.env = append(os.Environ(), "HOME="+s.dir, "SEALER_HOME="+sealerHome, "LAB_PASSWORD="+lab.Password)
+	return s
+}
+
+func newSite(t *testing.T, name string, masters, workers int) *site {
+	t.Helper()
+	hosts, err := lab.NewHosts(t.Context(), name, masters+workers)
+	check(t, err)
+	s := newLaptop(t, name)
+	s.masters, s.workers = hosts[:masters:masters], hosts[masters:]
+	t.Cleanup(func() {
+		s.explainFailure(t)
+		check(t, lab.RemoveHosts(context.Background(), name))
+	})
+	return s
+}
+
+func (s *site) hosts() []*lab.Host { return slices.Concat(s.masters, s.workers) }
+
+func (s *site) explainFailure(t *testing.T) {
+	if !t.Failed() {
+		return
+	}
+	for _, h := range s.hosts() {
+		log, err := h.Exec(context.Background(), nil, "sh", "-c", "journalctl -u sealer-agent -u sealer-node -n 40 -o short-precise --no-pager | cut -c1-400")
+		t.Logf("%s: %v\n%s", h.Name, err, log)
+	}
+}
+
+func addresses(hosts []*lab.Host) string {
+	var all []string
+	for _, h := range hosts {
+		all = append(all, h.IP.String())
+	}
+	return strings.Join(all, ", ")
+}
+
+// declare writes a Clusterfile for the site's hosts. Each field is a line of spec, and replaces one of the same name.
+func (s *site) declare(t *testing.T, fields ...string) {
+	t.Helper()
+	spec := slices.Clone(fields)
+	for _, usual := range []string{
+		"image: kubernetes:" + kubernetes,
+		"ssh: {user: " + lab.User + ", passwd: {fromEnv: LAB_PASSWORD}}",
+		"masters: {ipList: [" + addresses(s.masters) + "]}",
+		"nodes: {ipList: [" + addresses(s.workers) + "]}",
+	} {
+		key, _, _ := strings.Cut(usual, " ")
+		if !slices.ContainsFunc(fields, func(f string) bool { return strings.HasPrefix(f, key) }) {
+			spec = append(spec, usual)
+		}
+	}
+	text := fmt.Sprintf("apiVersion: sealer.aliyun.com/v1alpha1\nkind: Cluster\nmetadata: {name: %s}\nspec:\n  %s\n", s.name, strings.Join(spec, "\n  "))
+	check(t, os.WriteFile(filepath.Join(s.dir, "Clusterfile"), []byte(text), 0o600))
+}
+
+type result struct {
+	stdout, stderr string
+	code           int
+}
+
+func (s *site) command(t *testing.T, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), seedBinary, args...)
+	cmd.Dir, cmd.Env = s.dir, s.env
+	return cmd
+}
+
+// try runs the seed, and may be called from any goroutine.
+func (s *site) try(t *testing.T, args ...string) result {
+	cmd := s.command(t, args...)
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
+		stderr.WriteString(err.Error())
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.printed.Write(stderr.Bytes()); args[0] != "kubeconfig" {
+		s.printed.Write(stdout.Bytes())
+	}
+	return result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// expect runs the seed, and wants an exit code and words in its output.
+func (s *site) expect(t *testing.T, code int, args []string, words ...string) result {
+	t.Helper()
+	r := s.try(t, args...)
+	missing := slices.DeleteFunc(slices.Clone(words), func(w string) bool { return strings.Contains(r.stdout+r.stderr, w) })
+	if r.code != code || len(missing) > 0 {
+		t.Fatalf("sealer-seed %s: exit %d, want %d; lacks %q\n%s%s", strings.Join(args, " "), r.code, code, missing, r.stderr, r.stdout)
+	}
+	return r
+}
+
+func (s *site) seed(t *testing.T, args ...string) result {
+	t.Helper()
+	return s.expect(t, 0, args)
+}
+
+var apply = []string{"apply", "--timeout", "8m"}
+
+func (s *site) status(t *testing.T) plan.Status {
+	t.Helper()
+	var status plan.Status
+	check(t, json.Unmarshal([]byte(s.seed(t, "status", "-o", "json").stdout), &status))
+	return status
+}
+
+func (s *site) awaitReady(t *testing.T) {
+	t.Helper()
+	eventually(t, "the cluster is ready", func() error {
+		if status := s.status(t); !status.Ready {
+			return fmt.Errorf("%+v", status)
+		}
+		return nil
+	})
+}
+
+func (s *site) leader(t *testing.T) (leader *lab.Host) {
+	t.Helper()
+	eventually(t, "there is a leader", func() error {
+		address := s.status(t).Leader
+		i := slices.IndexFunc(s.masters, func(h *lab.Host) bool { return h.IP.String() == address })
+		if i < 0 {
+			return fmt.Errorf("the leader is %q", address)
+		}
+		leader = s.masters[i]
+		return nil
+	})
+	return leader
+}
+
+func except(hosts []*lab.Host, out ...*lab.Host) []*lab.Host {
+	return slices.DeleteFunc(slices.Clone(hosts), func(h *lab.Host) bool { return slices.Contains(out, h) })
+}
+
+// on runs a script as root on a host, with kubectl at hand on masters.
+func on(t *testing.T, h *lab.Host, script string, args ...string) (string, error) {
+	output, err := h.Exec(t.Context(), nil, append([]string{"sh", "-ec", "export KUBECONFIG=" + plan.AdminConfig + "\n" + script, "sh"}, args...)...)
+	return strings.TrimSpace(output), err
+}
+
+func sh(t *testing.T, h *lab.Host, script string, args ...string) string {
+	t.Helper()
+	output, err := on(t, h, script, args...)
+	if err != nil {
+		t.Fatalf("%s: %s: %v", h.Name, script, err)
+	}
+	return output
+}
+
+// local runs a program on the laptop, which is inside the lab's network namespace.
+func local(t *testing.T, argv ...string) string {
+	t.Helper()
+	output, err := exec.Command(argv[0], argv[1:]...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v: %s", strings.Join(argv, " "), err, output)
+	}
+	return strings.TrimSpace(string(output))
+}
