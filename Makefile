@@ -1,9 +1,10 @@
-# make build | image | demo | unit | lint | e2e | test | bench | generate | lab-down
+# docs/development.md describes the targets and their variables.
 KUBERNETES ?= v1.34.3
 ARCHES     ?= amd64 arm64
 VERSION    ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unreleased)
 
 export SEALER_LAB_CACHE ?= $(HOME)/.cache/sealer-lab
+# One set of flags lets the product, the linters, the lab and the end-to-end tests share compiled packages.
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
@@ -11,7 +12,20 @@ MODULE  := github.com/sealer-seed/sealer
 LDFLAGS := -s -w -X $(MODULE)/packaging/release.version=$(VERSION)
 AGENTS  := cmd/sealer-seed/internal/agents/binaries
 
-.PHONY: build agents image demo unit lint cross e2e test bench generate lab lab-down
+GOLANGCI_VERSION    := 2.12.2
+PROTOC_GO_VERSION   := v1.36.12
+PROTOC_GRPC_VERSION := v1.6.2
+GOLANGCI    := $(SEALER_LAB_CACHE)/golangci-lint-$(GOLANGCI_VERSION)
+PROTOC_GO   := $(SEALER_LAB_CACHE)/protoc-gen-go-$(PROTOC_GO_VERSION)
+PROTOC_GRPC := $(SEALER_LAB_CACHE)/protoc-gen-go-grpc-$(PROTOC_GRPC_VERSION)
+
+# RUN reaches the shell through the environment and unexpanded, so a regex keeps its $, | and quotes.
+unexport RUN
+export SEALER_TEST_RUN := $(value RUN)
+
+.PHONY: build agents image demo unit lint cross e2e chaos bench test generate machine lab lab-down
+# Go uses every core already, and the order of prerequisites matters.
+.NOTPARALLEL:
 
 build: agents
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/sealer-seed
@@ -28,6 +42,40 @@ agents:
 		fi; \
 	done
 
+image: build
+	go run ./test/lab/cmd/labmirror -kubernetes $(KUBERNETES) -- bin/sealer-seed build
+
+demo: build
+	@test/scripts/demo.sh
+
+test: machine lint unit cross e2e
+
+machine:
+	@test/scripts/machine.sh
+
+lint: $(GOLANGCI)/bin/golangci-lint
+	$< run --allow-serial-runners ./...
+	cd test/lab/tools && $< run --allow-serial-runners --config $(CURDIR)/.golangci.yml ./...
+	go vet -tags e2e ./...
+
+# lint vets the code. Under the race detector's flags, vet would analyse every dependency again.
+unit:
+	CGO_ENABLED=1 go test -race -vet=off ./...
+
+# The binaries are thrown away, so they are not optimised.
+cross:
+	GOOS=darwin GOARCH=arm64 go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null ./cmd/sealer-seed
+	GOOS=windows GOARCH=amd64 go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null ./cmd/sealer-seed
+
+e2e: machine image lab
+	test/scripts/test-in-lab.sh e2e 50m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
+
+chaos: machine image lab
+	$(if $(SEED),SEALER_CHAOS_SEED='$(SEED)' )test/scripts/test-in-lab.sh 'e2e chaos' 120m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
+
+bench: machine image lab
+	test/scripts/test-in-lab.sh 'e2e bench' 60m "$${SEALER_TEST_RUN:-^TestBench}" ./test/e2e
+
 lab:
 	go build -o bin/ ./test/lab/cmd/...
 	bin/lab up
@@ -35,5 +83,21 @@ lab:
 lab-down:
 	go run ./test/lab/cmd/lab down
 
-image: build
-	go run ./test/lab/cmd/labmirror -kubernetes $(KUBERNETES) -- bin/sealer-seed build
+generate: $(PROTOC_GO)/protoc-gen-go $(PROTOC_GRPC)/protoc-gen-go-grpc
+	@command -v protoc >/dev/null || { echo "make generate needs protoc; Debian has it in protobuf-compiler" >&2; exit 1; }
+	protoc $(addprefix --plugin=,$^) --go_out=paths=source_relative:. --go-grpc_out=paths=source_relative:. \
+		transport/api/api.proto transport/swarm/internal/swarmpb/*.proto
+
+$(GOLANGCI)/bin/golangci-lint:
+	rm -rf $(GOLANGCI)
+ifneq ($(shell command -v micromamba),)
+	micromamba create --yes --quiet --override-channels --channel conda-forge --prefix $(GOLANGCI) golangci-lint==$(GOLANGCI_VERSION)
+else
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
+endif
+
+$(PROTOC_GO)/protoc-gen-go:
+	GOBIN=$(@D) go install google.golang.org/protobuf/cmd/protoc-gen-go@$(PROTOC_GO_VERSION)
+
+$(PROTOC_GRPC)/protoc-gen-go-grpc:
+	GOBIN=$(@D) go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@$(PROTOC_GRPC_VERSION)

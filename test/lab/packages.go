@@ -13,13 +13,16 @@ import (
 
 // needed maps the programs that the lab runs to their Debian packages.
 var needed = map[string]string{
+	"docker":            "docker.io",
 	"dockerd":           "docker.io",
 	"dpkg-scanpackages": "dpkg-dev",
 	"ip":                "iproute2",
 	"iptables":          "iptables",
 	"mmdebstrap":        "mmdebstrap",
+	"mount":             "mount",
 	"nft":               "nftables",
 	"nsenter":           "util-linux",
+	"unshare":           "util-linux",
 }
 
 func installPackages(ctx context.Context, log io.Writer) error {
@@ -33,12 +36,21 @@ func installPackages(ctx context.Context, log io.Writer) error {
 		return nil
 	}
 	slices.Sort(missing)
+	missing = slices.Compact(missing)
 	names := strings.Join(missing, " ")
+	if _, err := exec.LookPath("apt-get"); err != nil {
+		return fmt.Errorf("the lab needs the packages %s; run it on Debian 12, where it installs them: %w", names, err)
+	}
 	fmt.Fprintln(log, "lab: installing", names)
 	apt := []string{"env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-o", "DPkg::Lock::Timeout=600"}
 	for _, args := range [][]string{{"update"}, append([]string{"install", "-y", "--no-install-recommends"}, missing...)} {
 		if _, err := run(ctx, slices.Concat(apt, args)...); err != nil {
 			return fmt.Errorf("install the Debian packages %s: %w", names, err)
+		}
+	}
+	for program, name := range needed {
+		if _, err := exec.LookPath(program); err != nil {
+			return fmt.Errorf("%s is installed; put /usr/sbin and /usr/bin on the PATH: %w", name, err)
 		}
 	}
 	return nil
