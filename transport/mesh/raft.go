@@ -62,10 +62,22 @@ func (c *masterConn) Read(p []byte) (int, error) {
 	if err := c.HandshakeContext(ctx); err != nil {
 		return 0, err
 	}
-	if peer, _ := c.mesh.member(c.ConnectionState()); peer.Role != plan.Master {
-		return 0, errors.New("the peer is not a master on the roster")
+	if err := c.checkPeer(); err != nil {
+		return 0, err
 	}
-	return c.Conn.Read(p)
+	n, err := c.Conn.Read(p)
+	// The roster may have changed while the read waited.
+	if refusal := c.checkPeer(); refusal != nil {
+		return 0, refusal
+	}
+	return n, err
+}
+
+func (c *masterConn) checkPeer() error {
+	if peer, _ := c.mesh.member(c.ConnectionState()); peer.Role != plan.Master {
+		return errors.New("the peer is not a master on the roster")
+	}
+	return nil
 }
 
 type raftAddr string

@@ -24,7 +24,12 @@ func remove(path string, how journal.Ownership) error {
 	if err := os.RemoveAll(host.StagingPath(path)); err != nil {
 		return err
 	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	// A link is followed only if it was there before us, and led to an empty directory.
+	stat := os.Lstat
+	if how == journal.Contents {
+		stat = os.Stat
+	}
+	if info, err := stat(path); err == nil && info.IsDir() {
 		if err := empty(path); err != nil {
 			return err
 		}

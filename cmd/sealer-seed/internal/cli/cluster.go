@@ -103,7 +103,7 @@ func (a *app) statusCommand() *cobra.Command {
 			status, err := s.Status(ctx)
 			switch {
 			case watch && ctx.Err() != nil:
-				return nil
+				return nil //nolint:nilerr // an interrupt is how a watch ends
 			case err != nil:
 				return err
 			case reflect.DeepEqual(status, shown):

@@ -1,0 +1,81 @@
+package teardown
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+)
+
+// plant makes a tree from entries of the forms "dir/", "file" and "link -> target".
+func plant(t *testing.T, entries []string) string {
+	root := t.TempDir()
+	for _, entry := range entries {
+		name, target, isLink := strings.Cut(entry, " -> ")
+		path := filepath.Join(root, name)
+		err := os.MkdirAll(filepath.Dir(path), 0o755)
+		switch {
+		case err != nil:
+		case isLink:
+			err = os.Symlink(filepath.Join(root, target), path)
+		case strings.HasSuffix(name, "/"):
+			err = os.Mkdir(path, 0o755)
+		default:
+			err = os.WriteFile(path, nil, 0o644)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return root
+}
+
+func list(t *testing.T, root string) (names []string) {
+	if err := fs.WalkDir(os.DirFS(root), ".", func(name string, _ fs.DirEntry, err error) error {
+		names = append(names, name)
+		return err
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return names[1:]
+}
+
+func TestRemove(t *testing.T) {
+	type tree = []string
+	for name, c := range map[string]struct {
+		how           journal.Ownership
+		before, after tree
+	}{
+		"a file and its staging copy":  {journal.Whole, tree{"x", ".x.sealer-new", "x2"}, tree{"x2"}},
+		"a directory":                  {journal.Whole, tree{"x/a/b", "x/.hidden", "x2/c"}, tree{"x2", "x2/c"}},
+		"what was never made":          {journal.Whole, nil, nil},
+		"links inside a directory":     {journal.Whole, tree{"x/d -> theirs", "x/a/f -> theirs/data", "theirs/data"}, tree{"theirs", "theirs/data"}},
+		"a link to a file":             {journal.Whole, tree{"x -> data", "data"}, tree{"data"}},
+		"a link to a directory":        {journal.Whole, tree{"x -> theirs", "theirs/data"}, tree{"theirs", "theirs/data"}},
+		"a link as the staging copy":   {journal.Whole, tree{".x.sealer-new -> theirs", "theirs/data"}, tree{"theirs", "theirs/data"}},
+		"a broken link":                {journal.Whole, tree{"x -> nowhere"}, nil},
+		"the contents of a disk":       {journal.Contents, tree{"x/a/b", "x/lost+found/", "x/d -> theirs", "theirs/data"}, tree{"theirs", "theirs/data", "x", "x/lost+found"}},
+		"contents claimed by a link":   {journal.Contents, tree{"x -> disk", "disk/ours"}, tree{"disk", "x"}},
+		"contents that are gone":       {journal.Contents, nil, nil},
+		"an empty parent":              {journal.IfEmpty, tree{"x/"}, nil},
+		"a parent that others now use": {journal.IfEmpty, tree{"x/theirs"}, tree{"x", "x/theirs"}},
+		"a link in a parent's place":   {journal.IfEmpty, tree{"x -> theirs", "theirs/"}, tree{"theirs", "x"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := plant(t, c.before)
+			// An interrupted delete is run again.
+			for range 2 {
+				if err := remove(filepath.Join(root, "x"), c.how); err != nil {
+					t.Fatal(err)
+				}
+				if got := list(t, root); !slices.Equal(got, c.after) {
+					t.Fatalf("left %v, want %v", got, c.after)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,136 @@
+package cli_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/cli"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
+	"github.com/sealer-seed/sealer/packaging/image/imagetest"
+	"github.com/sealer-seed/sealer/packaging/release"
+)
+
+// secret is in every test's files, and no command may print it.
+const secret = "s3cr3t-000123"
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// laptop gives the test an empty home and working directory, and no ssh-agent or Docker engine.
+func laptop(t *testing.T) {
+	t.Chdir(t.TempDir())
+	home := t.TempDir()
+	for name, value := range map[string]string{
+		"HOME": home, "USERPROFILE": home, "SEALER_HOME": filepath.Join(home, "sealer"),
+		"SSH_AUTH_SOCK": "", "DOCKER_HOST": "unix://" + filepath.Join(home, "none"), "DOCKER_CERT_PATH": "",
+		"SEALER_KUBERNETES_MIRROR": "", "SEALER_GITHUB_MIRROR": "", "SEALER_REGISTRY_MIRRORS": "",
+	} {
+		t.Setenv(name, value)
+	}
+}
+
+// clusterfile writes ./Clusterfile. The spec's lines start at line 6.
+func clusterfile(t *testing.T, spec ...string) {
+	const head = "apiVersion: sealer.aliyun.com/v1alpha1\nkind: Cluster\nmetadata: {name: prod}\nspec:\n  image: kubernetes:v1.34.3\n  "
+	check(t, os.WriteFile("Clusterfile", []byte(head+strings.Join(spec, "\n  ")+"\n"), 0o600))
+}
+
+// seed runs a command whose input is a pipe that holds the cluster's name.
+func seed(t *testing.T, wantCode int, line string) (stdout, stderr string) {
+	t.Helper()
+	var out, errOut strings.Builder
+	code := cli.Main(strings.Split(line, " "), strings.NewReader("prod\n"), &out, &errOut)
+	stdout, stderr = out.String(), errOut.String()
+	if code != wantCode || code != 0 && stdout != "" || strings.Contains(stdout+stderr, secret) {
+		t.Errorf("%s: exit %d, want %d, no secret, and no result after a failure\nstdout: %s\nstderr: %s", line, code, wantCode, stdout, stderr)
+	}
+	return stdout, stderr
+}
+
+func wantIn(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("want %q in:\n%s", part, text)
+		}
+	}
+}
+
+func wantJSON(t *testing.T, gotText, wantText string) {
+	t.Helper()
+	var got, want any
+	check(t, json.Unmarshal([]byte(gotText), &got))
+	check(t, json.Unmarshal([]byte(wantText), &want))
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %s, want %s", gotText, wantText)
+	}
+}
+
+func TestVersion(t *testing.T) {
+	want := "sealer-seed " + release.Version() + " " + runtime.GOOS + "/" + runtime.GOARCH + "\n"
+	if stdout, stderr := seed(t, 0, "version"); stdout != want || stderr != "" {
+		t.Errorf("got %q and %q, want %q", stdout, stderr, want)
+	}
+}
+
+func TestUsageErrorsExit2(t *testing.T) {
+	laptop(t)
+	clusterfile(t, "provider: CONTAINER", "masters: {count: 1}")
+	for line, want := range map[string]string{
+		"aply":                      "apply",
+		"version extra":             "see `sealer-seed version --help`",
+		"apply --bogus":             "see `sealer-seed apply --help`",
+		"validate -f":               "needs an argument",
+		"validate -f missing":       "name the Clusterfile with -f",
+		"validate -f .":             "read .",
+		"validate -o yaml":          "use text or json",
+		"apply --timeout soon":      "invalid duration",
+		"apply --timeout 0":         "--timeout must be positive",
+		"apply --until join":        "--until takes only fetch",
+		"build":                     `"kubernetes" not set`,
+		"build --kubernetes latest": "latest",
+	} {
+		_, stderr := seed(t, 2, line)
+		wantIn(t, stderr, "error: ", want)
+	}
+}
+
+func TestHelpShowsNoCredentialOfTheEnvironment(t *testing.T) {
+	laptop(t)
+	t.Setenv("SEALER_KUBERNETES_MIRROR", "https://me:"+secret+"@127.0.0.1")
+	stdout, _ := seed(t, 0, "build --help")
+	wantIn(t, stdout, "$SEALER_KUBERNETES_MIRROR")
+}
+
+func TestImages(t *testing.T) {
+	laptop(t)
+	stdout, _ := seed(t, 0, "images -o json")
+	wantJSON(t, stdout, "[]")
+
+	// With no SEALER_HOME, the store is in ~/.sealer.
+	store, err := images.OpenStore(filepath.Join(os.Getenv("HOME"), ".sealer"))
+	check(t, err)
+	img := imagetest.New(t, store, 1)
+	check(t, store.Tag("kubernetes:v1.34.3", img.Digest))
+	stdout, _ = seed(t, 0, "images -o json")
+	wantJSON(t, stdout, "[]")
+
+	t.Setenv("SEALER_HOME", "")
+	want, err := json.Marshal([]map[string]any{{
+		"name": "kubernetes:v1.34.3", "digest": img.Digest, "kubernetes": "v1.34.3", "architectures": []string{"amd64", "arm64"}, "size": img.Size(),
+	}})
+	check(t, err)
+	stdout, _ = seed(t, 0, "images -o json")
+	wantJSON(t, stdout, string(want))
+	stdout, _ = seed(t, 0, "images")
+	wantIn(t, stdout, "NAME ", "\nkubernetes:v1.34.3  v1.34.3 ", "amd64,arm64", " MiB ", string(img.Digest[:19])+"\n")
+}

@@ -1,0 +1,91 @@
+package kube
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+type labels = map[string]string
+
+func mark(t *testing.T, node *corev1.Node, marks plan.Marks, wantLabels labels, wantTaints ...string) {
+	t.Helper()
+	if err := replaceMarks(node, marks); err != nil {
+		t.Fatal(err)
+	}
+	var taints []string
+	for _, taint := range node.Spec.Taints {
+		taints = append(taints, taint.ToString())
+	}
+	if !maps.Equal(node.Labels, wantLabels) || !slices.Equal(taints, wantTaints) {
+		t.Errorf("got %v and %v, want %v and %v", node.Labels, taints, wantLabels, wantTaints)
+	}
+	if got := marksOf(node); !got.Equal(marks) {
+		t.Errorf("the Node records %v, want %v", got, marks)
+	}
+}
+
+func TestReplaceMarksKeepsWhatOthersSet(t *testing.T) {
+	node := &corev1.Node{}
+	node.Labels, node.Annotations = labels{"team": "red"}, labels{"note": "theirs"}
+	// It shares a key with one of ours, but not the effect.
+	node.Spec.Taints = []corev1.Taint{{Key: "db", Value: "theirs", Effect: corev1.TaintEffectNoExecute}}
+	const theirs = "db=theirs:NoExecute"
+
+	first := plan.Marks{Labels: labels{"disk": "ssd", "tier": "web"}, Taints: []plan.Taint{{Key: "db", Value: "1", Effect: "NoSchedule"}, {Key: "gpu", Effect: "NoSchedule"}}}
+	for range 2 {
+		mark(t, node, first, labels{"team": "red", "disk": "ssd", "tier": "web"}, theirs, "db=1:NoSchedule", "gpu:NoSchedule")
+	}
+	node.Labels["later"] = "theirs"
+	second := plan.Marks{Labels: labels{"disk": "hdd"}, Taints: []plan.Taint{{Key: "db", Value: "2", Effect: "NoSchedule"}}}
+	mark(t, node, second, labels{"team": "red", "later": "theirs", "disk": "hdd"}, theirs, "db=2:NoSchedule")
+	mark(t, node, plan.Marks{}, labels{"team": "red", "later": "theirs"}, theirs)
+	if node.Annotations["note"] != "theirs" {
+		t.Errorf("annotations %v", node.Annotations)
+	}
+}
+
+func TestATaintFromRegistrationIsNotDoubled(t *testing.T) {
+	node := &corev1.Node{}
+	node.Spec.Taints = []corev1.Taint{{Key: "db", Value: "old", Effect: corev1.TaintEffectNoSchedule}}
+	mark(t, node, plan.Marks{Labels: labels{"a": ""}, Taints: []plan.Taint{{Key: "db", Value: "new", Effect: "NoSchedule"}}}, labels{"a": ""}, "db=new:NoSchedule")
+}
+
+func TestAMangledRecordRemovesNothing(t *testing.T) {
+	node := &corev1.Node{}
+	node.Labels, node.Annotations = labels{"team": "red"}, labels{marksAnnotation: `{"labels":{"team":"red"},"taints":7}`}
+	mark(t, node, plan.Marks{Labels: labels{"a": "b"}}, labels{"team": "red", "a": "b"})
+}
+
+func TestOnlyATrueReadyConditionCounts(t *testing.T) {
+	for condition, want := range map[corev1.NodeCondition]bool{
+		{Type: corev1.NodeReady, Status: corev1.ConditionTrue}:        true,
+		{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}:     false,
+		{Type: corev1.NodeDiskPressure, Status: corev1.ConditionTrue}: false,
+	} {
+		if isReady(condition) != want {
+			t.Errorf("%s=%s: want %v", condition.Type, condition.Status, want)
+		}
+	}
+}
+
+func TestAnEndpointIsReadyUnlessItSaysOtherwise(t *testing.T) {
+	slice := func(ready ...*bool) (s discoveryv1.EndpointSlice) {
+		for _, r := range ready {
+			s.Endpoints = append(s.Endpoints, discoveryv1.Endpoint{Conditions: discoveryv1.EndpointConditions{Ready: r}})
+		}
+		return s
+	}
+	yes, no := true, false
+	if hasReadyEndpoint(slice()) || hasReadyEndpoint(slice(&no)) {
+		t.Error("found a ready endpoint where there is none")
+	}
+	if !hasReadyEndpoint(slice(&no, &yes)) || !hasReadyEndpoint(slice(nil)) {
+		t.Error("missed a ready endpoint")
+	}
+}

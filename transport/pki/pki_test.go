@@ -1,0 +1,176 @@
+package pki
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func verify(cert string, ca Authority, options x509.VerifyOptions) error {
+	options.Roots = must(Pool(ca.Cert))
+	_, err := must(ParseCertificate(cert)).Verify(options)
+	return err
+}
+
+var (
+	asClient = x509.VerifyOptions{KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+	asServer = x509.VerifyOptions{KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
+)
+
+func TestIDsAreDistinctDNSLabels(t *testing.T) {
+	if a, b := NewID(), NewID(); a == b || !regexp.MustCompile(`^[a-z0-9]{24}$`).MatchString(a) {
+		t.Errorf("got %q and %q", a, b)
+	}
+}
+
+func TestAgentCertificate(t *testing.T) {
+	ca, key := must(NewAgentAuthority("cluster")), must(NewKeyPair())
+	text := must(ca.IssueAgent("cluster", "agent", key.Public))
+	if _, err := tls.X509KeyPair([]byte(text), []byte(key.Private)); err != nil {
+		t.Fatal(err)
+	}
+	cert := must(ParseCertificate(text))
+	if cert.Subject.String() != "CN=agent,O=cluster" || len(cert.IPAddresses) > 0 || cert.IsCA {
+		t.Errorf("subject %s, addresses %v, CA %v; want only the agent and its cluster", cert.Subject, cert.IPAddresses, cert.IsCA)
+	}
+	if end := must(ParseCertificate(ca.Cert)).NotAfter; !cert.NotAfter.Equal(end) {
+		t.Errorf("ends %s, and its authority %s", cert.NotAfter, end)
+	}
+	for name, c := range map[string]struct {
+		ca      Authority
+		options x509.VerifyOptions
+		valid   bool
+	}{
+		"as a client":                    {ca, asClient, true},
+		"as a server under its ID":       {ca, x509.VerifyOptions{DNSName: "agent"}, true},
+		"on a clock that is behind":      {ca, x509.VerifyOptions{CurrentTime: time.Now().Add(-23 * time.Hour)}, true},
+		"under another ID":               {ca, x509.VerifyOptions{DNSName: "other"}, false},
+		"under a namesake of its signer": {must(NewAgentAuthority("cluster")), asClient, false},
+	} {
+		if err := verify(text, c.ca, c.options); (err == nil) != c.valid {
+			t.Errorf("%s: got %v, want valid = %v", name, err, c.valid)
+		}
+	}
+}
+
+func TestNodeCertificate(t *testing.T) {
+	k := must(NewKubernetes())
+	text := must(k.IssueNode("web1", must(NewKeyPair()).Public, PodNetworkGroup))
+	cert := must(ParseCertificate(text))
+	groups := slices.Sorted(slices.Values(cert.Subject.Organization))
+	if cert.Subject.CommonName != "system:node:web1" || !slices.Equal(groups, []string{PodNetworkGroup, "system:nodes"}) {
+		t.Errorf("subject %s", cert.Subject)
+	}
+	if days := cert.NotAfter.Sub(cert.NotBefore).Hours() / 24; days < 365 || days > 367 {
+		t.Errorf("lasts %.0f days, want a year", days)
+	}
+	if err := verify(text, k.CA, asClient); err != nil {
+		t.Error(err)
+	}
+	if verify(text, k.CA, asServer) == nil || verify(text, k.Etcd, asClient) == nil || verify(text, k.FrontProxy, asClient) == nil {
+		t.Error("a node's certificate also serves as a server's, at etcd or at the front proxy")
+	}
+}
+
+func TestCertificateNeverOutlivesItsAuthority(t *testing.T) {
+	k := Kubernetes{CA: must(newAuthority("short", time.Hour))}
+	cert := must(ParseCertificate(must(k.IssueNode("web1", must(NewKeyPair()).Public))))
+	if end := must(ParseCertificate(k.CA.Cert)).NotAfter; !cert.NotAfter.Equal(end) {
+		t.Errorf("ends %s, and its authority %s", cert.NotAfter, end)
+	}
+}
+
+func TestKubernetesFilesArePairedAsKubeadmExpects(t *testing.T) {
+	files := must(NewKubernetes()).Files()
+	for base, name := range map[string]string{"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"} {
+		pair, err := tls.X509KeyPair([]byte(files[base+".crt"]), []byte(files[base+".key"]))
+		if err != nil || !pair.Leaf.IsCA || pair.Leaf.Subject.CommonName != name {
+			t.Errorf("%s is not the authority %s: %v", base, name, err)
+		}
+	}
+	if key := must(x509.ParseECPrivateKey(decode(files["sa.key"]))); !key.PublicKey.Equal(must(x509.ParsePKIXPublicKey(decode(files["sa.pub"])))) {
+		t.Error("sa.pub is not the public half of sa.key")
+	}
+}
+
+func TestBadMaterialIsRefusedWithoutShowingIt(t *testing.T) {
+	ca, key := must(NewAgentAuthority("c")), must(NewKeyPair())
+	errorOf := func(_ any, err error) error { return err }
+	for name, err := range map[string]error{
+		"no public key":          errorOf(ca.IssueAgent("c", "a", "")),
+		"a private key":          errorOf(ca.IssueAgent("c", "a", key.Private)),
+		"a mismatched authority": errorOf(Authority{Cert: ca.Cert, Key: key.Private}.IssueAgent("c", "a", key.Public)),
+		"a key for a pool":       errorOf(Pool(key.Private)),
+		"a key to parse":         errorOf(ParseCertificate(key.Private)),
+	} {
+		if err == nil || strings.Contains(err.Error(), strings.Split(key.Private, "\n")[1]) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func testRoster() Roster {
+	return NewRoster(plan.Stamp{ClusterID: "c", Epoch: 2, Generation: 7, Revision: 3}, []plan.Host{
+		{ID: "w", Role: plan.Worker, IP: netip.MustParseAddr("127.0.0.2"), NodeName: "web1"},
+		{ID: "m", Role: plan.Master, IP: netip.MustParseAddr("127.0.0.3"), NodeName: "boss1"},
+	})
+}
+
+func TestRosterSurvivesSigning(t *testing.T) {
+	ca := must(NewAgentAuthority("c"))
+	r := must(OpenRoster(ca.Cert, must(ca.SignRoster(testRoster()))))
+	if masters := r.Masters(); len(masters) != 1 || masters[0].NodeName != "boss1" {
+		t.Errorf("masters %v", masters)
+	}
+	if !reflect.DeepEqual(r, testRoster()) || r.Stamp() != (plan.Stamp{ClusterID: "c", Epoch: 2, Generation: 7}) {
+		t.Errorf("got %+v", r)
+	}
+	if m, ok := r.Member("w"); !ok || m.NodeName != "web1" {
+		t.Errorf("member w is %v, %v", m, ok)
+	}
+	if m, ok := r.Member("x"); ok {
+		t.Errorf("found %v", m)
+	}
+}
+
+func TestOpenRosterRefuses(t *testing.T) {
+	ca := must(NewAgentAuthority("c"))
+	var edited signedRoster
+	if err := json.Unmarshal(must(ca.SignRoster(testRoster())), &edited); err != nil {
+		t.Fatal(err)
+	}
+	edited.Body = bytes.Replace(edited.Body, []byte(plan.Master), []byte(plan.Worker), 1)
+	newer := testRoster()
+	newer.Format++
+	for name, c := range map[string]struct {
+		data []byte
+		want string
+	}{
+		"an edited one":     {must(json.Marshal(edited)), "not signed by this cluster"},
+		"another cluster's": {must(must(NewAgentAuthority("c")).SignRoster(testRoster())), "not signed by this cluster"},
+		"an unsigned one":   {must(json.Marshal(testRoster())), "not signed by this cluster"},
+		"a newer format":    {must(ca.SignRoster(newer)), "has format 2"},
+		"an empty file":     {nil, "read the roster"},
+	} {
+		if r, err := OpenRoster(ca.Cert, c.data); err == nil || !strings.Contains(err.Error(), c.want) || r.Members != nil {
+			t.Errorf("%s: got %v, %v; want %q", name, r, err, c.want)
+		}
+	}
+}
