@@ -106,7 +106,7 @@ func TestAFileIsClaimedOnDiskBeforeItIsWritten(t *testing.T) {
 
 func TestNothingIsWrittenWhenTheJournalCannotBe(t *testing.T) {
 	m := newMachine(t)
-	put(t, filepath.Join(m.journalPath, "in the way"), "")
+	check(t, os.Mkdir(m.journalPath, 0o700))
 	if m.Write(File{Path: m.path("a/file"), Mode: 0o644}, "x") == nil || m.Link(m.path("b/link"), "x") == nil {
 		t.Error("got no error")
 	}
