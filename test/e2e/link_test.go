@@ -23,9 +23,9 @@ func laptopRule(t *testing.T, table, rule string) (undo func()) {
 // meterSSH counts the bytes that the laptop sends to the site's SSH ports.
 func (s *site) meterSSH(t *testing.T) (read func() int64) {
 	t.Helper()
-	laptopRule(t, "meter", "ip daddr { "+addresses(s.hosts())+" } tcp dport 22 counter")
+	laptopRule(t, "tally", "ip daddr { "+addresses(s.hosts())+" } tcp dport 22 counter")
 	return func() int64 {
-		bytes, err := strconv.ParseInt(regexp.MustCompile(`bytes (\d+)`).FindStringSubmatch(local(t, "nft", "list table ip meter"))[1], 10, 64)
+		bytes, err := strconv.ParseInt(regexp.MustCompile(`bytes (\d+)`).FindStringSubmatch(local(t, "nft", "list table ip tally"))[1], 10, 64)
 		check(t, err)
 		return bytes
 	}
