@@ -38,6 +38,8 @@ type File struct {
 	DataRoot plan.DataRoot
 	// ControlPlaneEndpoint is host:port, or empty.
 	ControlPlaneEndpoint string
+	// AutoRepair is false when faults are only to be reported.
+	AutoRepair bool
 	// Warnings are things to tell the operator, in line order.
 	Warnings []Problem
 

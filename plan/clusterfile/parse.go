@@ -22,7 +22,7 @@ const (
 // unsupportedSpecFields belong to the format but have no effect in this release.
 var unsupportedSpecFields = []string{
 	"env", "hostAliases", "proxy", "registries", "alicloud", "kubernetes", "dns",
-	"addons", "manifests", "charts", "management", "upgrade", "backup",
+	"addons", "manifests", "charts", "upgrade", "backup",
 }
 
 // Parse reads a Clusterfile; filename only labels the problems. On mistakes the
@@ -130,7 +130,7 @@ func (r *reader) cluster(top mapping) *File {
 	f := &File{Name: r.clusterName(top.get("metadata"))}
 	spec := r.fields(top.get("spec"), []string{
 		"image", "provider", "ssh", "network", "certSANS", "masters", "nodes",
-		"hostOverrides", "dataRoot", "controlPlaneEndpoint",
+		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management",
 	}, append([]string{"status"}, unsupportedSpecFields...)...)
 	if spec.malformed {
 		return f
@@ -148,6 +148,7 @@ func (r *reader) cluster(top mapping) *File {
 	f.CertSANs = r.certSANs(spec.get("certSANS"))
 	f.DataRoot = r.dataRoot(spec.get("dataRoot"))
 	f.ControlPlaneEndpoint = r.controlPlaneEndpoint(spec.get("controlPlaneEndpoint"))
+	f.AutoRepair = r.autoRepair(spec.get("management"))
 
 	network := r.network(spec.get("network"))
 	f.Network = network.Network
@@ -158,6 +159,12 @@ func (r *reader) cluster(top mapping) *File {
 	f.Hosts, f.overrides = hosts.split()
 	r.checkPodCapacity(network, f.Masters.Count+f.Nodes.Count)
 	return f
+}
+
+func (r *reader) autoRepair(v value) bool {
+	management := r.fields(v, []string{"autoRepair"}, "autoUpgrade", "maintenanceWindow")
+	given := r.boolean(management.get("autoRepair"))
+	return given == nil || *given
 }
 
 func (r *reader) clusterName(v value) string {

@@ -63,9 +63,15 @@ func TestDefaults(t *testing.T) {
 			PodCIDR: netip.MustParsePrefix("100.64.0.0/10"), SvcCIDR: netip.MustParsePrefix("10.96.0.0/22"),
 			Plugin: "flannel", ProxyMode: "iptables",
 		},
-		Masters: clusterfile.Pool{Count: 1}, MastersSchedulable: true,
+		Masters: clusterfile.Pool{Count: 1}, MastersSchedulable: true, AutoRepair: true,
 		Hosts: []clusterfile.Host{{Address: "192.0.2.1", Role: plan.Master}},
 	})
+}
+
+func TestAutoRepair(t *testing.T) {
+	for typed, want := range map[string]bool{"{}": true, "{autoRepair: ~}": true, "{autoRepair: true}": true, "{autoRepair: false}": false} {
+		equal(t, typed, parse(t, with("management: "+typed)).AutoRepair, want)
+	}
 }
 
 func TestSiteFields(t *testing.T) {
