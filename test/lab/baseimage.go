@@ -18,6 +18,9 @@ import (
 
 const suite = "bookworm"
 
+// firewalls are stocked but not installed, for the tests that install one.
+const firewalls = "firewalld ufw"
+
 // stockRepository runs with the new root as $1. It downloads what the host
 // image installs and makes that the image's only apt source.
 const stockRepository = `set -eu
@@ -33,7 +36,7 @@ echo 'deb [trusted=yes] file:/srv/debs ./' >"$1/etc/apt/sources.list"
 // ensureBaseImage stands in for the registry: it gives the engine a Debian base
 // on which the host image's real Dockerfile runs with no network.
 func ensureBaseImage(ctx context.Context, cache string, log io.Writer) error {
-	packages := strings.Join(hostimage.Packages(), " ")
+	packages := strings.Join(hostimage.Packages(), " ") + " " + firewalls
 	version := fmt.Sprintf("%x", sha256.Sum256([]byte(suite+packages+stockRepository)))[:16]
 	const label = "io.sealer.lab.base"
 	has, err := docker(ctx, "image", "inspect", "--format", `{{index .Config.Labels "`+label+`"}}`, hostimage.DefaultBase)
@@ -45,6 +48,16 @@ func ensureBaseImage(ctx context.Context, cache string, log io.Writer) error {
 		fmt.Fprintln(log, "lab: bootstrapping", hostimage.DefaultBase)
 		if err := bootstrap(ctx, archive, packages); err != nil {
 			return fmt.Errorf("bootstrap %s: %w", hostimage.DefaultBase, err)
+		}
+	}
+	// The host image's tag names its base but not the base's content, so it would stay stale.
+	recipe, err := hostimage.For("")
+	if err != nil {
+		return err
+	}
+	if _, err := docker(ctx, "image", "inspect", recipe.Tag); err == nil {
+		if _, err := docker(ctx, "image", "rm", "--force", "--no-prune", recipe.Tag); err != nil {
+			return err
 		}
 	}
 	_, err = docker(ctx, "import", "--change", "LABEL "+label+"="+version, "--change", `CMD ["bash"]`, archive, hostimage.DefaultBase)
