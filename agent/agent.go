@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -75,13 +76,16 @@ func Open(identity Identity, log *slog.Logger) (*Agent, error) {
 		return nil, err
 	}
 	a.fetcher = swarm.NewFetcher(a.store, a.swarmPeers, log)
-	a.runner, err = runner.New(runner.Config{
-		ClusterID: m.ClusterID, HostID: identity.ID, PlanPath: planPath, Journal: j, Log: log,
-		Performer: &steps.Performer{Host: machine, Store: a.store, Fetcher: a.fetcher, Masters: masters{a.mesh}},
-	})
+	stored, _, err := record.Load[plan.Plan](planPath)
 	if err != nil {
 		return nil, err
 	}
+	a.runner = runner.New(runner.Config{
+		ClusterID: m.ClusterID, HostID: identity.ID, Journal: j, Log: log, Now: time.Now,
+		Stored: stored, Store: func(p plan.Plan) error { return record.Save(planPath, p) },
+		PausedHere: func() bool { return host.Exists(plan.PauseFile) },
+		Performer:  &steps.Performer{Host: machine, Store: a.store, Fetcher: a.fetcher, Masters: masters{a.mesh}},
+	})
 	a.gossip, err = gossip.Start(gossip.Config{
 		ID: identity.ID, ClusterID: m.ClusterID, Key: m.GossipKey, Log: log, Peers: a.gossipPeers,
 		Address: netip.AddrPortFrom(a.mesh.Self().IP, plan.GossipPort),
@@ -113,7 +117,7 @@ func (a *Agent) ServePeers(server grpc.ServiceRegistrar) { swarm.Serve(server, a
 // Run works until ctx ends.
 func (a *Agent) Run(ctx context.Context) error {
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context){a.runner.Run, a.sync, a.shareImage} {
+	for _, loop := range []func(context.Context){a.runner.Run, a.sync, a.shareImage, a.scrub} {
 		loops.Go(func() { loop(ctx) })
 	}
 	loops.Wait()

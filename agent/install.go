@@ -10,6 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/sealer-seed/sealer/agent/internal/firewall"
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/preflight"
@@ -20,21 +21,46 @@ import (
 )
 
 const (
-	runningBinary = "/proc/self/exe"
 	// abandonedAfter is the age at which a staged agent is taken to be a killed seed's.
 	abandonedAfter = 10 * time.Minute
 )
 
-// Survey runs preflight.
-func Survey(ctx context.Context, request api.SurveyRequest) api.Survey {
-	return preflight.Run(ctx, request, host.Exists(membershipPath))
+// Survey runs preflight. It waits for any rehearsal, whose ports it would find in use.
+func Survey(ctx context.Context, request api.SurveyRequest) (survey api.Survey, err error) {
+	err = exclusively(ctx, func() error {
+		survey = preflight.Run(ctx, request, host.Exists(membershipPath))
+		return nil
+	})
+	return survey, err
+}
+
+// Rehearse lets a seed try the paths between hosts and read this one's clock, until in ends.
+func Rehearse(ctx context.Context, in io.Reader, out io.Writer) error {
+	// The lock is shared, since two seeds may each hold one host while they wait for another.
+	return locked(ctx, (*flock.Flock).TryRLockContext, func() error {
+		// An agent that is in place may be enrolled, and need its ports, at any moment.
+		placed := host.Exists(identityPath)
+		return preflight.Rehearse(ctx, in, out, func(p api.Port) bool {
+			return placed && (p.Number == plan.AgentPort || p.Number == plan.RaftPort || p.Number == plan.GossipPort)
+		})
+	})
 }
 
 // Install makes the running binary this host's agent, and starts it. On a host that
-// is already enrolled it only starts the agent that is there.
-func Install(ctx context.Context) error {
+// is already enrolled it starts the agent that is there. Either way it first opens the
+// firewall, unless the request is empty.
+func Install(ctx context.Context, request api.InstallRequest) error {
+	openFirewall := func() error {
+		if request.Role == "" {
+			return nil
+		}
+		return firewall.Open(ctx, request)
+	}
 	return exclusively(ctx, func() error {
 		if host.Exists(membershipPath) {
+			if err := openFirewall(); err != nil {
+				return err
+			}
 			return host.WithSystemd(ctx, func(s host.Systemd) error { return s.Start(ctx, units.Agent.Name) })
 		}
 		j, err := journal.Open(journalPath)
@@ -50,27 +76,17 @@ func Install(ctx context.Context) error {
 		if err := os.Chmod(plan.AgentDir, 0o700); err != nil {
 			return err
 		}
-		digest, err := host.FileDigest(runningBinary)
-		if err != nil {
-			return err
-		}
 		h := host.New(j)
-		if err := h.Place(host.File{Path: plan.AgentBinary, Mode: 0o755, ReadBy: units.Agent.Name}, digest, copyRunningBinary); err != nil {
+		if err := h.PlaceAgent(units.Agent.Name); err != nil {
 			return err
 		}
 		removeAbandonedUploads()
+		// Only now is there an agent on the host that `delete` can ask to close it again.
+		if err := openFirewall(); err != nil {
+			return err
+		}
 		return h.Run(ctx, units.Agent)
 	})
-}
-
-func copyRunningBinary(w io.Writer) error {
-	self, err := os.Open(runningBinary)
-	if err != nil {
-		return err
-	}
-	defer self.Close()
-	_, err = io.Copy(w, self)
-	return err
 }
 
 func removeAbandonedUploads() {
@@ -100,9 +116,13 @@ func Uninstall(ctx context.Context, clusterID string) error {
 // exclusively keeps two seeds from installing or removing at once. It locks a
 // directory that is always there, and so leaves no file.
 func exclusively(ctx context.Context, work func() error) error {
+	return locked(ctx, (*flock.Flock).TryLockContext, work)
+}
+
+func locked(ctx context.Context, take func(*flock.Flock, context.Context, time.Duration) (bool, error), work func() error) error {
 	lock := flock.New(plan.BinDir, flock.SetFlag(os.O_RDONLY))
-	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
-		return fmt.Errorf("wait for another install or delete on this host: %w", err)
+	if _, err := take(lock, ctx, 100*time.Millisecond); err != nil {
+		return fmt.Errorf("wait for another check, install or delete on this host: %w", err)
 	}
 	defer lock.Close()
 	return work()

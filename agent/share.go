@@ -23,6 +23,7 @@ const (
 
 // shareImage tells the gossip what this host holds. On a master it also fetches
 // every blob, of any role or architecture, so that no host needs the laptop again.
+// The store is only a cache, so refilling it is no repair, and goes on during a pause.
 func (a *Agent) shareImage(ctx context.Context) {
 	for pause(ctx, shareInterval) {
 		p := a.runner.Plan()
@@ -30,13 +31,13 @@ func (a *Agent) shareImage(ctx context.Context) {
 		if err != nil {
 			continue // the plan's first step fetches the metadata
 		}
-		complete := a.holdsAll(img)
-		a.gossip.Publish(gossip.Hint{Image: p.Image.Digest, Complete: complete})
-		if complete || p.Host.Role != plan.Master {
-			continue
+		a.gossip.Publish(gossip.Hint{Image: p.Image.Digest, Complete: a.holdsAll(img)})
+		blobs := img.Blobs()
+		if p.Host.Role != plan.Master {
+			blobs = img.BlobsFor(p.Host.Facts.Arch, p.Host.Role)
 		}
 		spell, cancel := context.WithTimeout(ctx, fetchSpell)
-		if err := a.fetcher.Fetch(spell, img, img.Blobs()); err != nil && spell.Err() == nil {
+		if err := a.fetcher.Fetch(spell, img, blobs); err != nil && spell.Err() == nil {
 			a.log.Warn("the image cannot be stored", "error", err)
 			<-spell.Done()
 		}

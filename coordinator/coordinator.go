@@ -57,34 +57,45 @@ type Coordinator struct {
 // Open starts raft from what is on disk. With an empty disk it waits to be founded
 // or added; it never starts a group by itself.
 func Open(config Config) (*Coordinator, error) {
-	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+	store, snapshots, err := openLog(config.Dir)
+	if err != nil {
 		return nil, err
-	}
-	logger := hclog.New(&hclog.LoggerOptions{Name: "raft", Level: hclog.Info, DisableTime: true})
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(config.Dir, keptSnapshots, logger)
-	if err != nil {
-		return nil, fmt.Errorf("open raft's snapshots: %w", err)
-	}
-	store, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(config.Dir, "raft.db"), BoltOptions: &bbolt.Options{Timeout: ioTimeout}})
-	if err != nil {
-		return nil, fmt.Errorf("open raft's log: %w", err)
 	}
 	stream, err := config.Mesh.ListenRaft()
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("listen for raft: %w", err), store.Close())
 	}
-	settings := raft.DefaultConfig()
-	settings.LocalID = raft.ServerID(config.Mesh.Self().ID)
-	settings.Logger = logger
-	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, leaseTimeout
-	settings.ShutdownOnRemove = false
-
+	settings := raftSettings(config.Mesh.Self().ID)
 	c := &Coordinator{config: config, machine: newMachine(), store: store}
-	network := raft.NewNetworkTransportWithLogger(stream, 3, ioTimeout, logger)
+	network := raft.NewNetworkTransportWithLogger(stream, 3, ioTimeout, settings.Logger)
 	if c.raft, err = raft.NewRaft(settings, c.machine, store, store, snapshots, network); err != nil {
 		return nil, errors.Join(fmt.Errorf("start raft: %w", err), network.Close(), store.Close())
 	}
 	return c, nil
+}
+
+func openLog(dir string) (*raftboltdb.BoltStore, *raft.FileSnapshotStore, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, nil, err
+	}
+	snapshots, err := raft.NewFileSnapshotStore(dir, keptSnapshots, os.Stderr)
+	if err != nil {
+		return nil, nil, fmt.Errorf("open raft's snapshots: %w", err)
+	}
+	store, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(dir, "raft.db"), BoltOptions: &bbolt.Options{Timeout: ioTimeout}})
+	if err != nil {
+		return nil, nil, fmt.Errorf("open raft's log: %w", err)
+	}
+	return store, snapshots, nil
+}
+
+func raftSettings(id string) *raft.Config {
+	settings := raft.DefaultConfig()
+	settings.LocalID = raft.ServerID(id)
+	settings.Logger = hclog.New(&hclog.LoggerOptions{Name: "raft", Level: hclog.Info, DisableTime: true})
+	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, leaseTimeout
+	settings.ShutdownOnRemove = false
+	return settings
 }
 
 // Run leads whenever raft elects this member, until ctx ends. It then closes the log.

@@ -22,8 +22,18 @@ func (t *tenure) observed() plan.Observed {
 	defer t.mu.Unlock()
 	return plan.Observed{
 		Now: time.Now(), Since: t.began, Leader: t.config.Mesh.Self().ID, Raft: members,
-		Reports: maps.Clone(t.reports), Nodes: maps.Clone(t.nodes), DNS: t.dns, TaskFailure: t.failure,
+		Reports: maps.Clone(t.reports), Nodes: maps.Clone(t.nodes), Unwell: t.unwell, DNS: t.dns, TaskFailure: t.failure,
 	}
+}
+
+// observeUnwell is observed, and also brings the record of unwell Nodes up to date.
+func (t *tenure) observeUnwell(state plan.State) plan.Observed {
+	o := t.observed()
+	o.Unwell = plan.TrackUnwell(state, o)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.unwell = o.Unwell
+	return o
 }
 
 func (t *tenure) hear(id string, report plan.Report) {

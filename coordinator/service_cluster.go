@@ -51,8 +51,8 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	for id := range s.raftMembers() {
-		if h, _ := spec.Host(id); h.Role != plan.Master {
-			return nil, status.Errorf(codes.InvalidArgument, "agent %s is in the raft group, so the spec must list it as a master", id)
+		if h, _ := spec.Host(id); state.Stamp.Generation == 0 && h.Role != plan.Master {
+			return nil, status.Errorf(codes.InvalidArgument, "agent %s is a founder, so the spec must list it as a master", id)
 		}
 	}
 	err = s.commit(entry{Change: plan.Change{SetSpec: &plan.SetSpec{Spec: spec, Seen: state.Stamp.Generation}}})
@@ -63,6 +63,17 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 		return nil, err
 	}
 	return &api.ApplyResponse{Generation: state.Stamp.Generation + 1}, nil
+}
+
+func (s clusterService) Pause(ctx context.Context, request *api.PauseRequest) (*api.PauseResponse, error) {
+	t, leader, err := s.route(fromPeer(ctx))
+	if err != nil {
+		return nil, err
+	}
+	if t == nil {
+		return api.NewClusterClient(leader).Pause(ctx, request)
+	}
+	return &api.PauseResponse{}, s.commit(entry{Change: plan.Change{SetPaused: &request.Paused}})
 }
 
 func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*api.Enrolment, error) {

@@ -19,11 +19,13 @@ func (t *tenure) runTask(ctx context.Context, state plan.State, task plan.Task) 
 		return t.raft.AddNonvoter(id, address, 0, ioTimeout).Error()
 	case plan.PromoteRaftMember:
 		return t.raft.AddVoter(id, address, 0, ioTimeout).Error()
+	case plan.RemoveRaftMember:
+		return t.raft.RemoveServer(id, 0, ioTimeout).Error()
 	case plan.HandOver:
 		return t.raft.LeadershipTransferToServer(id, address).Error()
 	case plan.CreatePKI:
 		return t.createPKI()
-	case plan.IdentifyEtcd, plan.AddEtcdLearner, plan.PromoteEtcdMember:
+	case plan.IdentifyEtcd, plan.AddEtcdLearner, plan.PromoteEtcdMember, plan.RemoveEtcdMember:
 		return t.runEtcdTask(ctx, state, task)
 	case plan.PublishConfig:
 		return t.publishConfig(ctx, state.Spec)

@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -17,8 +16,7 @@ const etcdDeadline = 20 * time.Second
 func (t *tenure) runEtcdTask(ctx context.Context, state plan.State, task plan.Task) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdDeadline)
 	defer cancel()
-	voters := slices.DeleteFunc(state.Spec.Masters(), func(h plan.Host) bool { return state.Seats[h.ID].Status != plan.SeatVoter })
-	client, err := etcd.Connect(voters)
+	client, err := etcd.Connect(state.EtcdVoters())
 	if err != nil {
 		return err
 	}
@@ -29,7 +27,7 @@ func (t *tenure) runEtcdTask(ctx context.Context, state plan.State, task plan.Ta
 	}
 	if task.Kind == plan.IdentifyEtcd {
 		found := plan.RecordEtcd{ClusterID: members.ClusterID, MemberIDs: map[string]uint64{}}
-		for _, h := range voters {
+		for _, h := range state.Spec.Masters() {
 			found.MemberIDs[h.ID] = members.ID(h)
 		}
 		return t.commit(entry{Change: plan.Change{RecordEtcd: &found}})
@@ -39,22 +37,18 @@ func (t *tenure) runEtcdTask(ctx context.Context, state plan.State, task plan.Ta
 	}
 
 	seat := state.Seats[task.Host.ID]
-	if task.Kind == plan.AddEtcdLearner {
-		seat.Status, seat.InitialCluster = plan.SeatLearner, plan.InitialCluster(append(voters, task.Host))
-		seat.MemberID, err = addLearner(ctx, client, members, task.Host)
-	} else {
-		seat.Status = plan.SeatVoter
-		err = client.Promote(ctx, members, seat.MemberID)
+	switch task.Kind {
+	case plan.AddEtcdLearner:
+		seat.Status, seat.InitialCluster = plan.SeatLearner, plan.InitialCluster(append(state.EtcdVoters(), task.Host))
+		seat.MemberID, err = client.AddLearner(ctx, members, task.Host)
+	case plan.PromoteEtcdMember:
+		seat.Status, err = plan.SeatVoter, client.Promote(ctx, members, seat.MemberID)
+	default:
+		err = client.Remove(ctx, members, seat.MemberID)
+		seat = seat.Vacated()
 	}
 	if err != nil {
 		return err
 	}
 	return t.commit(entry{Change: plan.Change{SetSeat: &plan.SetSeat{HostID: task.Host.ID, Seat: seat}}})
-}
-
-func addLearner(ctx context.Context, client *etcd.Client, members etcd.Membership, h plan.Host) (uint64, error) {
-	if id := members.ID(h); id != 0 {
-		return id, nil
-	}
-	return client.AddLearner(ctx, h)
 }

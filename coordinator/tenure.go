@@ -31,6 +31,7 @@ type tenure struct {
 	mu      sync.Mutex
 	reports map[string]plan.Heard
 	nodes   map[string]plan.Node
+	unwell  map[string]time.Time
 	dns     bool
 	failure *plan.Failure
 }
@@ -73,7 +74,7 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 func (t *tenure) lead(ctx context.Context) {
 	for ctx.Err() == nil {
 		current, outdated := t.machine.watch()
-		if t.carryOut(ctx, current.State, plan.Decide(current.State, t.observed())) {
+		if t.carryOut(ctx, current.State, plan.Decide(current.State, t.observeUnwell(current.State))) {
 			continue
 		}
 		select {

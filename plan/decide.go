@@ -25,8 +25,11 @@ func Decide(s State, o Observed) Decision {
 	if !s.APIOpen && s.EtcdClusterID != 0 && s.Done[PublishConfig] != "" {
 		return Decision{Changes: []Change{{OpenAPI: true}}}
 	}
-	if h, ok := s.nextToSeat(o); ok {
-		return Decision{Changes: []Change{{SetSeat: &SetSeat{HostID: h.ID, Seat: Seat{Status: SeatReserved}}}}}
+	if change, ok := s.seatChange(o); ok {
+		return Decision{Changes: []Change{{SetSeat: &change}}}
+	}
+	if change, ok := s.repairChange(o); ok {
+		return Decision{Changes: []Change{{SetRepair: &change}}}
 	}
 	var d Decision
 	for batch := range slices.Chunk(s.duePlans(o), plansPerChange) {
@@ -38,45 +41,50 @@ func Decide(s State, o Observed) Decision {
 	return d
 }
 
-// duePlans lists the plans that differ from the committed ones and may go out now.
+// duePlans lists the plans that differ from the committed ones.
 func (s State) duePlans(o Observed) []Plan {
 	var due []Plan
 	slotTaken := false
 	for _, h := range s.Spec.Hosts {
 		held, next := s.Plans[h.ID], s.planFor(h)
-		if held.Stamp.Generation == next.Stamp.Generation && sameWork(held, next) {
-			continue
-		}
 		// A host that holds the slot keeps it, and can still be sent its fix.
 		next.HoldsSlot = held.HoldsSlot && !o.converged(held)
-		if s.APIOpen && restartsControlPlane(held, next) && !next.HoldsSlot {
-			if slotTaken || !s.mayDisrupt(h, o) {
-				continue
+		if before, changes := changesControlPlane(held, next); changes && s.APIOpen && !next.HoldsSlot {
+			if !slotTaken && s.othersServe(h, o) && s.masterSlotFree(h, o) {
+				slotTaken, next.HoldsSlot = true, true
+			} else {
+				next.Steps[slices.IndexFunc(next.Steps, func(step Step) bool { return step.Kind == WriteControlPlane })] = before
+				next.Awaits = BarrierSlot
 			}
-			slotTaken, next.HoldsSlot = true, true
 		}
-		due = append(due, next)
+		if held.Stamp.Generation != next.Stamp.Generation || !sameWork(held, next) {
+			due = append(due, next)
+		}
 	}
 	return due
 }
 
-// mayDisrupt allows one master at a time to restart, and only while all others serve.
-func (s State) mayDisrupt(h Host, o Observed) bool {
-	for _, other := range s.Spec.Masters() {
-		if other.ID == h.ID || s.Seats[other.ID].InitialCluster == "" {
-			continue
-		}
-		if !o.converged(s.Plans[other.ID]) {
-			return false
-		}
-	}
-	return true
+func (s State) othersServe(h Host, o Observed) bool {
+	return !slices.ContainsFunc(s.Spec.Masters(), func(other Host) bool {
+		return other.ID != h.ID && s.Seats[other.ID].running() && !o.serves(other.ID)
+	})
 }
 
-func restartsControlPlane(held, next Plan) bool {
-	before, serving := held.Step(WriteControlPlane)
-	after, _ := next.Step(WriteControlPlane)
-	return serving && !sameJSON(before, after)
+// masterSlotFree reports whether no other master is being changed, repaired or seated.
+func (s State) masterSlotFree(h Host, o Observed) bool {
+	return !slices.ContainsFunc(s.Spec.Masters(), func(other Host) bool {
+		seat, seated := s.Seats[other.ID]
+		held := s.Plans[other.ID]
+		return other.ID != h.ID &&
+			(seated && seat.Status != SeatVoter || held.HoldsSlot && !o.converged(held) || s.Repairs[other.ID].underWay(o.Now))
+	})
+}
+
+// changesControlPlane also returns the step that the host runs now.
+func changesControlPlane(held, next Plan) (Step, bool) {
+	before, running := held.Step(WriteControlPlane)
+	after, stays := next.Step(WriteControlPlane)
+	return before, running && stays && *before.Etcd == *after.Etcd && !sameJSON(before, after)
 }
 
 func sameWork(a, b Plan) bool {
@@ -93,29 +101,4 @@ func encode(v any) []byte {
 		panic("the types of this package always encode: " + err.Error())
 	}
 	return data
-}
-
-// nextToSeat picks a later master that is ready to start etcd, when no other is joining.
-func (s State) nextToSeat(o Observed) (Host, bool) {
-	if !s.APIOpen {
-		return Host{}, false
-	}
-	if _, _, joining := s.joiningMaster(); joining {
-		return Host{}, false
-	}
-	for _, h := range s.Spec.Masters() {
-		if _, seated := s.Seats[h.ID]; !seated && o.Raft[h.ID] && o.finished(h.ID, ServeAPIProxy) {
-			return h, true
-		}
-	}
-	return Host{}, false
-}
-
-func (s State) joiningMaster() (Host, Seat, bool) {
-	for _, h := range s.Spec.Masters() {
-		if seat, ok := s.Seats[h.ID]; ok && seat.Status != SeatVoter {
-			return h, seat, true
-		}
-	}
-	return Host{}, Seat{}, false
 }

@@ -7,7 +7,7 @@ import (
 
 // planFor lists, in order, every step that the open barriers allow on a host.
 func (s State) planFor(h Host) Plan {
-	p := Plan{Stamp: s.Stamp, Host: h, Image: s.Spec.Image, DataRoot: s.Spec.DataRoot}
+	p := Plan{Stamp: s.Stamp, Host: h, Image: s.Spec.Image, DataRoot: s.Spec.DataRoot, Paused: s.Paused, ReportOnly: s.Spec.ReportOnly}
 	add := func(phase Phase, steps ...Step) {
 		for _, step := range steps {
 			step.Phase = phase
@@ -19,7 +19,7 @@ func (s State) planFor(h Host) Plan {
 		return p
 	}
 
-	add(PhaseFetch, Step{Kind: FetchLayers})
+	add(PhaseFetch, Step{Kind: KeepAgent}, Step{Kind: FetchLayers})
 	if s.Spec.StageOnly {
 		return until(BarrierInstall)
 	}
@@ -36,26 +36,31 @@ func (s State) planFor(h Host) Plan {
 	}
 	add(PhaseRuntime, Step{Kind: ServeAPIProxy, APIProxy: &APIProxyInput{Masters: s.masterIPs(), CACert: s.KubernetesCA}})
 
+	seat := s.Seats[h.ID]
+	kubelet := []Step{{Kind: StartKubelet, Kubelet: s.Spec.kubeletInput(h)}}
+	if repair := s.Repairs[h.ID]; repair.Tries > 0 {
+		kubelet = append(kubelet, Step{Kind: RestartServices, Restart: &RestartInput{Serial: repair.Serial, Rung: repair.Rung}})
+	}
 	if h.Role == Master {
-		seat := s.Seats[h.ID]
-		if seat.InitialCluster == "" {
+		member := &EtcdInput{InitialCluster: seat.InitialCluster, Incarnation: seat.Incarnation}
+		if seat.Status == SeatReserved {
+			add(PhaseControlPlane, Step{Kind: RetireEtcd, Etcd: member})
+		}
+		if !seat.running() {
 			return until(BarrierEtcdSeat)
 		}
 		add(PhaseControlPlane, Step{Kind: WriteAuthorities})
 		if s.EtcdClusterID == 0 {
-			add(PhaseControlPlane, Step{Kind: FoundEtcd, Etcd: &EtcdInput{InitialCluster: seat.InitialCluster}})
+			add(PhaseControlPlane, Step{Kind: FoundEtcd, Etcd: member})
 		}
-		add(PhaseControlPlane,
-			Step{Kind: WriteControlPlane, Kubeadm: s.Spec.controlPlaneInput(h, seat)},
-			Step{Kind: StartKubelet, Kubelet: s.Spec.kubeletInput(h, seat)},
-			Step{Kind: AwaitAPI},
-		)
+		add(PhaseControlPlane, Step{Kind: WriteControlPlane, Kubeadm: s.Spec.controlPlaneInput(h, seat), Etcd: member})
+		add(PhaseControlPlane, append(kubelet, Step{Kind: AwaitAPI})...)
 	}
 	if !s.APIOpen {
 		return until(BarrierAPI)
 	}
 	if h.Role == Worker {
-		add(PhaseJoin, Step{Kind: StartKubelet, Kubelet: s.Spec.kubeletInput(h, Seat{})})
+		add(PhaseJoin, kubelet...)
 	}
 	// A pod that starts before kube-proxy's rules exist leaves conntrack entries that
 	// cut it off from Services, so the Node gets its network, and turns Ready, after them.

@@ -27,6 +27,8 @@ const (
 	PKIDir            = KubernetesDir + "/pki"
 	KubeletConfig     = KubernetesDir + "/kubelet.conf"
 	AdminConfig       = KubernetesDir + "/admin.conf"
+	// PauseFile, while it exists, keeps the agent from changing its host.
+	PauseFile = AgentDir + "/paused"
 	// NodeServices is the file that sealer-node.service follows.
 	NodeServices = AgentDir + "/node/services.json"
 	// ResolvConf is the resolver file that pods inherit.

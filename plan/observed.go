@@ -23,6 +23,12 @@ type Report struct {
 	Phase             Phase    `json:"phase"`
 	Step              StepKind `json:"step,omitempty"`
 	Failure           *Failure `json:"failure,omitempty"`
+	// Paused means that the host changes nothing, by its own pause or the cluster's.
+	Paused bool `json:"paused,omitempty"`
+	// EtcdLost means that the etcd member of this plan once had data, and has it no more.
+	EtcdLost bool `json:"etcdLost,omitempty"`
+	// Events are the latest repairs, oldest first.
+	Events []Event `json:"events,omitempty"`
 	// Fetched and Needed count the bytes of the layers that this host's role needs.
 	Fetched int64 `json:"fetched,omitempty"`
 	Needed  int64 `json:"needed,omitempty"`
@@ -30,6 +36,12 @@ type Report struct {
 	Holds string `json:"holds,omitempty"`
 	// LogGeneration is, on a master, the generation that its copy of the log has reached.
 	LogGeneration uint64 `json:"logGeneration,omitempty"`
+}
+
+// Event is something that an agent did, or gave up, by itself.
+type Event struct {
+	Time time.Time `json:"time"`
+	Text string    `json:"text"`
 }
 
 // Failure is why a step or a task did not finish. It is retried all the same.
@@ -75,8 +87,10 @@ type Observed struct {
 	Reports map[string]Heard
 	// Raft holds the members of the raft group, and whether each votes.
 	Raft map[string]bool
-	// Nodes is by node name; it is empty while the API does not answer.
+	// Nodes is by node name; it is nil while the API does not answer.
 	Nodes map[string]Node
+	// Unwell is the last result of TrackUnwell.
+	Unwell map[string]time.Time
 	// DNS means that the cluster's DNS Service answered a query.
 	DNS bool
 	// TaskFailure is that of the cluster-wide task that is being retried.
@@ -95,6 +109,11 @@ func (o Observed) report(id string) (Report, bool) {
 func (o Observed) finished(id string, kind StepKind) bool {
 	r, _ := o.report(id)
 	return slices.Contains(r.Done, kind)
+}
+
+// serves reports whether a master's control plane is whole and its API answers.
+func (o Observed) serves(id string) bool {
+	return o.finished(id, WriteControlPlane) && o.finished(id, AwaitAPI)
 }
 
 // converged reports whether a host is known to have carried out exactly this plan.

@@ -32,7 +32,10 @@ type Plan struct {
 	Steps    []Step   `json:"steps"`
 	// Awaits is what must happen before the plan gains its remaining steps.
 	Awaits Barrier `json:"awaits,omitempty"`
-	// HoldsSlot marks a plan that restarts a serving control plane. While one such
+	// Paused forbids every change to the host; ReportOnly forbids repairs.
+	Paused     bool `json:"paused,omitempty"`
+	ReportOnly bool `json:"reportOnly,omitempty"`
+	// HoldsSlot marks a plan that changes a serving control plane. While one such
 	// plan has not converged, no other master is given one.
 	HoldsSlot bool `json:"holdsSlot,omitempty"`
 }
@@ -56,6 +59,9 @@ type StepKind string
 
 // The kinds of step. Their names are stored, and never change.
 const (
+	KeepAgent         StepKind = "keep-agent"
+	RetireEtcd        StepKind = "retire-etcd"
+	RestartServices   StepKind = "restart-services"
 	FetchLayers       StepKind = "fetch-layers"
 	ConfigureKernel   StepKind = "configure-kernel"
 	ConfigureResolver StepKind = "configure-resolver"
@@ -83,6 +89,7 @@ type Step struct {
 	Kubeadm    *KubeadmInput    `json:"kubeadm,omitempty"`
 	Kubelet    *KubeletInput    `json:"kubelet,omitempty"`
 	PodNetwork *PodNetworkInput `json:"podNetwork,omitempty"`
+	Restart    *RestartInput    `json:"restart,omitempty"`
 }
 
 // APIProxyInput is the input of ServeAPIProxy.
@@ -91,9 +98,18 @@ type APIProxyInput struct {
 	CACert  string       `json:"caCert"`
 }
 
-// EtcdInput is the input of FoundEtcd.
+// EtcdInput is the input of FoundEtcd and RetireEtcd, and part of WriteControlPlane's.
 type EtcdInput struct {
-	InitialCluster string `json:"initialCluster"`
+	InitialCluster string `json:"initialCluster,omitempty"`
+	// Incarnation counts the members that this host had before. Data of an earlier one is never used.
+	Incarnation uint64 `json:"incarnation,omitempty"`
+}
+
+// RestartInput is the input of RestartServices, which acts once for each serial.
+type RestartInput struct {
+	Serial uint64 `json:"serial"`
+	// Rung is 1 for the kubelet, 2 for containerd too, and 3 for the node services too.
+	Rung int `json:"rung"`
 }
 
 // KubeadmInput is the input of WriteControlPlane.

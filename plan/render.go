@@ -106,11 +106,11 @@ func (s Spec) controlPlaneInput(h Host, seat Seat) *KubeadmInput {
 	return &KubeadmInput{Config: kubeadm.ControlPlane(s.kubeadmCluster(sans), s.kubeadmNode(h), seat.InitialCluster), SANs: sans}
 }
 
-func (s Spec) kubeletInput(h Host, seat Seat) *KubeletInput {
+func (s Spec) kubeletInput(h Host) *KubeletInput {
 	config := kubeadm.Join(s.kubeadmNode(h), KubeletConfig)
 	if h.Role == Master {
-		// Without the SANs, a change to them leaves the kubelet running.
-		config = kubeadm.ControlPlane(s.kubeadmCluster(nil), s.kubeadmNode(h), seat.InitialCluster)
+		// Without the SANs and etcd's members, a change to those leaves the kubelet running.
+		config = kubeadm.ControlPlane(s.kubeadmCluster(nil), s.kubeadmNode(h), "")
 	}
 	return &KubeletInput{
 		Config: config,

@@ -105,11 +105,13 @@ func refusals(committed, next Spec) []error {
 		}
 	}
 	for _, before := range committed.Hosts {
-		after, ok := next.Host(before.ID)
-		if !ok {
-			refused = append(refused, fmt.Errorf("%s (%s) is in the cluster, but no host of the Clusterfile has its agent; this release neither removes nor replaces hosts, so list it again", before.Address, before.NodeName))
+		i := slices.IndexFunc(next.Hosts, func(h Host) bool { return h.ID == before.ID || h.Replaces == before.ID })
+		if i < 0 {
+			refused = append(refused, fmt.Errorf("%s (%s) is in the cluster, but no host of the Clusterfile has its agent; "+
+				"list it again, as this release does not remove hosts, or, if it was re-imaged, add --replace %[1]s", before.Address, before.NodeName))
 			continue
 		}
+		after := next.Hosts[i]
 		fixed("the role of "+after.Address, before.Role, after.Role)
 		fixed("the internal address of "+after.Address, before.IP, after.IP)
 		fixed("the node name of "+after.Address, before.NodeName, after.NodeName)
@@ -133,6 +135,7 @@ func changedSettings(committed, next Spec) []string {
 	note("certSANS", strings.Join(committed.CertSANs, ","), strings.Join(next.CertSANs, ","))
 	note("controlPlaneEndpoint", committed.ControlPlaneEndpoint, next.ControlPlaneEndpoint)
 	note("masters.schedulable", committed.MastersSchedulable, next.MastersSchedulable)
+	note("management.autoRepair", !committed.ReportOnly, !next.ReportOnly)
 	return changes
 }
 
@@ -140,6 +143,9 @@ func reviewHost(committed, next Spec, h Host) HostReview {
 	review := HostReview{Address: h.Address, NodeName: h.NodeName, Role: h.Role, Changes: []string{}}
 	change := func(text string) { review.Changes = append(review.Changes, text) }
 	before, member := committed.Host(h.ID)
+	if _, retires := committed.Host(h.Replaces); retires {
+		change("retire its old agent")
+	}
 	if !member {
 		change("place the agent")
 	}

@@ -22,6 +22,8 @@ type Spec struct {
 	ControlPlaneEndpoint string            `json:"controlPlaneEndpoint,omitempty"`
 	DataRoot             DataRoot          `json:"dataRoot,omitempty"`
 	MastersSchedulable   bool              `json:"mastersSchedulable,omitempty"`
+	// ReportOnly is management.autoRepair turned off.
+	ReportOnly bool `json:"reportOnly,omitempty"`
 	// StageOnly stops every host after the fetch phase.
 	StageOnly bool   `json:"stageOnly,omitempty"`
 	Hosts     []Host `json:"hosts"`
@@ -69,8 +71,10 @@ const (
 
 // Host is one member of the cluster. ID, not an address, is its identity.
 type Host struct {
-	ID   string `json:"id"`
-	Role Role   `json:"role"`
+	ID string `json:"id"`
+	// Replaces is the ID that this host had before it was re-imaged.
+	Replaces string `json:"replaces,omitempty"`
+	Role     Role   `json:"role"`
 	// Address is how the Clusterfile names the host.
 	Address string `json:"address"`
 	// IP is where the other hosts reach it.

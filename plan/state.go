@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"time"
 )
 
 // Barrier is something that hosts wait for.
@@ -17,6 +19,8 @@ const (
 	BarrierAPI Barrier = "api"
 	// BarrierEtcdSeat holds a later master until etcd has added it as a learner.
 	BarrierEtcdSeat Barrier = "etcd-seat"
+	// BarrierSlot holds back a change to a control plane until all other masters serve.
+	BarrierSlot Barrier = "slot"
 	// BarrierInstall holds staged hosts until the operator asks for the install.
 	BarrierInstall Barrier = "install"
 )
@@ -32,9 +36,12 @@ type State struct {
 	EtcdClusterID uint64 `json:"etcdClusterID,omitempty"`
 	// APIOpen latches BarrierAPI.
 	APIOpen bool `json:"apiOpen,omitempty"`
-	// Seats and Plans are by agent ID.
-	Seats map[string]Seat `json:"seats,omitempty"`
-	Plans map[string]Plan `json:"plans,omitempty"`
+	// Paused stops all repair.
+	Paused bool `json:"paused,omitempty"`
+	// Repairs, Seats and Plans are by agent ID.
+	Repairs map[string]Repair `json:"repairs,omitempty"`
+	Seats   map[string]Seat   `json:"seats,omitempty"`
+	Plans   map[string]Plan   `json:"plans,omitempty"`
 	// Done holds, for each finished task, the digest of its input.
 	Done map[TaskKind]string `json:"done,omitempty"`
 }
@@ -46,13 +53,27 @@ type Seat struct {
 	MemberID uint64 `json:"memberID,omitempty"`
 	// InitialCluster is the member list with which this member first starts.
 	InitialCluster string `json:"initialCluster,omitempty"`
+	// Incarnation counts the members that this seat had before.
+	Incarnation uint64 `json:"incarnation,omitempty"`
+	// Replaced holds the times of its recent automatic replacements.
+	Replaced []time.Time `json:"replaced,omitempty"`
 }
+
+// Vacated is the seat once its member has left etcd: reserved for the next one.
+func (s Seat) Vacated() Seat {
+	return Seat{Status: SeatReserved, Incarnation: s.Incarnation + 1, Replaced: s.Replaced}
+}
+
+// running reports whether the seat has a member that is meant to run.
+func (s Seat) running() bool { return s.Status == SeatVoter || s.Status == SeatLearner }
 
 // SeatStatus is how far a master has come in joining etcd.
 type SeatStatus string
 
-// A later master goes through all three; a founder starts as a voter.
+// A founder starts as a voter, and a later master as reserved. A member whose data
+// is lost leaves, and its seat is then reserved again.
 const (
+	SeatLeaving  SeatStatus = "leaving"
 	SeatReserved SeatStatus = "reserved"
 	SeatLearner  SeatStatus = "learner"
 	SeatVoter    SeatStatus = "voter"
@@ -69,6 +90,9 @@ type Change struct {
 	SetSeat    *SetSeat      `json:"setSeat,omitempty"`
 	SetPlans   []Plan        `json:"setPlans,omitempty"`
 	FinishTask *FinishedTask `json:"finishTask,omitempty"`
+	SetRepair  *SetRepair    `json:"setRepair,omitempty"`
+	// SetPaused, when false, also forgets the repairs that were given up.
+	SetPaused *bool `json:"setPaused,omitempty"`
 }
 
 // SetSpec replaces the spec, if the generation is still the one that the operator saw.
@@ -93,6 +117,12 @@ type RecordEtcd struct {
 type SetSeat struct {
 	HostID string `json:"hostID"`
 	Seat   Seat   `json:"seat"`
+}
+
+// SetRepair begins, advances or ends the repair of one host's Node.
+type SetRepair struct {
+	HostID string `json:"hostID"`
+	Repair Repair `json:"repair"`
 }
 
 // FinishedTask records that a task ran with the input that has this digest.
@@ -120,7 +150,14 @@ func (s State) Apply(c Change) (State, error) {
 	case c.OpenAPI:
 		s.APIOpen = true
 	case c.SetSeat != nil:
+		if _, member := s.Spec.Host(c.SetSeat.HostID); !member {
+			return s, fmt.Errorf("%w: agent %s was replaced", ErrStale, c.SetSeat.HostID)
+		}
 		s.Seats = with(s.Seats, c.SetSeat.HostID, c.SetSeat.Seat)
+	case c.SetRepair != nil:
+		s.Repairs = with(s.Repairs, c.SetRepair.HostID, c.SetRepair.Repair)
+	case c.SetPaused != nil:
+		return s.setPaused(*c.SetPaused), nil
 	case len(c.SetPlans) > 0:
 		return s.setPlans(c.SetPlans)
 	case c.FinishTask != nil:
@@ -143,8 +180,68 @@ func (s State) setSpec(c SetSpec) (State, error) {
 	if c.Seen != s.Stamp.Generation {
 		return s, fmt.Errorf("%w: it is at generation %d, not %d", ErrStale, s.Stamp.Generation, c.Seen)
 	}
-	s.Spec = c.Spec
+	for _, h := range c.Spec.Hosts {
+		if seat, seated := s.Seats[h.Replaces]; seated {
+			seat.Status = SeatLeaving
+			s.Seats = with(s.Seats, h.ID, seat)
+		}
+	}
+	return s.withSpec(c.Spec), nil
+}
+
+// withSpec starts a generation, and forgets the hosts that it does not have.
+func (s State) withSpec(spec Spec) State {
+	s.Spec = spec
 	s.Stamp.Generation++
+	s.Seats, s.Plans, s.Repairs = ofMembers(s.Seats, spec), ofMembers(s.Plans, spec), ofMembers(s.Repairs, spec)
+	return s
+}
+
+func ofMembers[V any](byID map[string]V, spec Spec) map[string]V {
+	kept := map[string]V{}
+	for _, h := range spec.Hosts {
+		if value, ok := byID[h.ID]; ok {
+			kept[h.ID] = value
+		}
+	}
+	return kept
+}
+
+func (s State) setPaused(paused bool) State {
+	if s.Paused = paused; paused {
+		return s
+	}
+	s.Seats, s.Repairs = maps.Clone(s.Seats), maps.Clone(s.Repairs)
+	for id, seat := range s.Seats {
+		seat.Replaced = nil
+		s.Seats[id] = seat
+	}
+	for id, repair := range s.Repairs {
+		if repair.Tries == maxTries {
+			s.Repairs[id] = Repair{Serial: repair.Serial, Until: repair.Until}
+		}
+	}
+	return s
+}
+
+// Recovered is the state with which one master starts afresh after quorum was lost
+// for good. Its etcd member is the only one; the masters in rejoining get new ones;
+// all other masters leave the spec. The new epoch outranks every plan of the old log.
+func (s State) Recovered(survivor string, rejoining []string) (State, error) {
+	if s.Seats[survivor].Status != SeatVoter || s.EtcdClusterID == 0 {
+		return s, errors.New("this master was never a voting member of a running etcd")
+	}
+	spec := s.Spec
+	spec.Hosts = slices.DeleteFunc(slices.Clone(spec.Hosts), func(h Host) bool {
+		return h.Role == Master && h.ID != survivor && !slices.Contains(rejoining, h.ID)
+	})
+	s = s.withSpec(spec)
+	s.Stamp.Epoch++
+	for _, h := range spec.Masters() {
+		if h.ID != survivor {
+			s.Seats[h.ID] = s.Seats[h.ID].Vacated()
+		}
+	}
 	return s, nil
 }
 

@@ -12,6 +12,7 @@ type Status struct {
 	Leader     string       `json:"leader"`
 	Generation uint64       `json:"generation"`
 	Hosts      []HostStatus `json:"hosts"`
+	Paused     bool         `json:"paused"`
 	// Settled means that the leader has nothing left to do for the hosts that answer.
 	Settled bool `json:"settled"`
 	// Waiting says what the cluster as a whole still lacks.
@@ -41,6 +42,7 @@ type HostStatus struct {
 	Fetched int64    `json:"fetched,omitempty"`
 	Needed  int64    `json:"needed,omitempty"`
 	Failure *Failure `json:"failure,omitempty"`
+	Events  []Event  `json:"events,omitempty"`
 }
 
 // Summarize gives the leader's view of the cluster.
@@ -48,7 +50,7 @@ func Summarize(s State, o Observed) Status {
 	leader, _ := s.Spec.Host(o.Leader)
 	status := Status{
 		ClusterID: s.Stamp.ClusterID, Quorum: true, Leader: leader.Address, Generation: s.Stamp.Generation,
-		Hosts: []HostStatus{}, Failure: o.TaskFailure, Waiting: s.waitingFor(o),
+		Hosts: []HostStatus{}, Paused: s.Paused, Failure: o.TaskFailure, Waiting: s.waitingFor(o),
 	}
 	status.Settled = status.Waiting == ""
 	status.Ready = status.Settled && o.DNS
@@ -81,6 +83,7 @@ func (s State) waitingFor(o Observed) string {
 var barrierNames = map[Barrier]string{
 	BarrierPKI:      "the certificate authorities",
 	BarrierAPI:      "the API to answer",
+	BarrierSlot:     "the other masters to serve",
 	BarrierEtcdSeat: "its turn to join etcd",
 }
 
@@ -89,7 +92,7 @@ func HostStatusFrom(h Host, r Report) HostStatus {
 	status := HostStatus{
 		ID: h.ID, Address: h.Address, Roles: []Role{h.Role}, NodeName: h.NodeName,
 		Phase: r.Phase, Activity: string(r.Step), AppliedGeneration: r.AppliedGeneration,
-		Fetched: r.Fetched, Needed: r.Needed, Failure: r.Failure,
+		Fetched: r.Fetched, Needed: r.Needed, Failure: r.Failure, Paused: r.Paused, Events: r.Events,
 	}
 	if status.Phase == "" {
 		status.Phase = PhasePreflight
@@ -110,9 +113,9 @@ func (s State) hostStatus(h Host, o Observed) HostStatus {
 		status.Error = fmt.Sprintf("its agent has not reported for %s; check that the host is on, and that it reaches a master on TCP port %d", reportLifetime, AgentPort)
 	case !heard:
 		status.Activity = "waiting for its agent to report"
-	case !o.converged(held):
-	case held.Stamp.Generation != s.Stamp.Generation:
-		status.Activity = "waiting for the other masters to serve"
+	case s.lostEtcd(h, o):
+		status.notRepaired("its etcd member has lost its data", s.whyNotReplace(h, o))
+	case !o.converged(held) || held.Stamp.Generation != s.Stamp.Generation:
 	case held.Awaits == BarrierInstall:
 		status.Done, status.Activity = true, "staged"
 	case held.Awaits != "":
@@ -123,6 +126,17 @@ func (s State) hostStatus(h Host, o Observed) HostStatus {
 		status.Done, status.Activity = true, "waiting for a pod network to be installed"
 	default:
 		status.Activity = "waiting for its Node to be Ready"
+		if since, unwell := o.Unwell[h.ID]; unwell && (!registered || o.Now.Sub(since) > notReadyGrace) {
+			status.notRepaired("its Node is missing or not Ready", s.whyNotRestart(h, o))
+		}
 	}
 	return status
+}
+
+// notRepaired reports a fault that the leader leaves as it is, if there is a reason why.
+func (h *HostStatus) notRepaired(fault, reason string) {
+	if reason != "" {
+		h.Failure = &Failure{Step: "repair", Message: fault + ", and is not repaired: " + reason}
+		h.Error = h.Failure.Message
+	}
 }

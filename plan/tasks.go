@@ -3,6 +3,8 @@ package plan
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
+	"slices"
 )
 
 // TaskKind names a piece of cluster-wide work, which belongs to whoever leads.
@@ -12,6 +14,8 @@ type TaskKind string
 const (
 	AddRaftMember     TaskKind = "add-raft-member"
 	PromoteRaftMember TaskKind = "promote-raft-member"
+	RemoveRaftMember  TaskKind = "remove-raft-member"
+	RemoveEtcdMember  TaskKind = "remove-etcd-member"
 	HandOver          TaskKind = "hand-over"
 	CreatePKI         TaskKind = "create-pki"
 	IdentifyEtcd      TaskKind = "identify-etcd"
@@ -45,20 +49,25 @@ func (s State) dueTasks(o Observed) []Task {
 	if !s.APIOpen && len(serving) < Majority(len(s.Seats)) {
 		return tasks
 	}
-	work := s.kubernetesTasks(o)
-	// These need kubeadm and its credentials, which a late or broken leader lacks.
-	if _, heard := o.report(o.Leader); len(work) > 0 && !o.finished(o.Leader, WriteControlPlane) {
-		if heard && len(serving) > 0 {
+	// The rest needs kubeadm and its credentials, which a late or broken leader lacks.
+	if !o.finished(o.Leader, WriteControlPlane) {
+		if _, heard := o.report(o.Leader); heard && len(serving) > 0 {
 			tasks = append(tasks, Task{Kind: HandOver, Host: serving[0]})
 		}
 		return tasks
 	}
-	return append(tasks, work...)
+	return append(tasks, s.kubernetesTasks(o)...)
 }
 
-// raftTasks adds a later master without a vote, and gives it one when it has caught up.
+// raftTasks first removes agents that the operator has replaced. It adds a later
+// master without a vote, and gives it one when it has caught up.
 func (s State) raftTasks(o Observed) []Task {
 	var tasks []Task
+	for _, id := range slices.Sorted(maps.Keys(o.Raft)) {
+		if _, member := s.Spec.Host(id); !member {
+			return []Task{{Kind: RemoveRaftMember, Host: Host{ID: id}}}
+		}
+	}
 	for _, h := range s.Spec.Masters() {
 		report, heard := o.report(h.ID)
 		switch votes, member := o.Raft[h.ID]; {
@@ -74,7 +83,7 @@ func (s State) raftTasks(o Observed) []Task {
 func (s State) servingMasters(o Observed) []Host {
 	var serving []Host
 	for _, h := range s.Spec.Masters() {
-		if o.Raft[h.ID] && o.finished(h.ID, AwaitAPI) {
+		if o.Raft[h.ID] && o.serves(h.ID) {
 			serving = append(serving, h)
 		}
 	}
@@ -104,13 +113,7 @@ func (s State) kubernetesTasks(o Observed) []Task {
 	if s.dnsCanSpread(o) {
 		whenChanged(InstallDNS, s.Spec.Image.CoreDNSTag)
 	}
-	switch h, seat, _ := s.joiningMaster(); {
-	case seat.Status == SeatReserved:
-		tasks = append(tasks, Task{Kind: AddEtcdLearner, Host: h})
-	case seat.Status == SeatLearner && o.finished(h.ID, StartKubelet):
-		tasks = append(tasks, Task{Kind: PromoteEtcdMember, Host: h})
-	}
-	return tasks
+	return append(tasks, s.seatTasks(o)...)
 }
 
 // dnsCanSpread holds DNS back until its two replicas can land on two hosts, unless

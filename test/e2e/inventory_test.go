@@ -19,11 +19,11 @@ import (
 // inventoryScript leaves out only what logging in, logging and systemd itself write.
 const inventoryScript = `
 find / /var /run /tmp -xdev \( -path /run/systemd -o -path /run/log -o -path /var/log/journal -o -path /run/sudo -o -path /var/lib/sudo \
-  -o -path /run/user -o -path /run/motd.dynamic -o -path /run/xtables.lock -o -path /run/mount -o -path /run/netns -o -path /home \) -prune -o -printf 'file %p\n'
+  -o -path /run/user -o -path /run/motd.dynamic -o -name 'systemd-private-*' -o -path /run/xtables.lock -o -path /run/mount -o -path /run/netns -o -path /home \) -prune -o -printf 'file %p\n'
 find /etc /usr/local -type f -exec cksum {} + | sed 's/^/content /'
 systemctl list-units --all --plain --no-legend --type service,slice,scope | awk '$2 == "loaded" && $3 != "inactive" { print "unit", $1 }'
 awk '$2 != "/run/netns" { print "mount", $2 }' /proc/mounts
-ip -o link | awk '{ print "link", $2 }'
+ip -o link | awk -F '[ @]' '{ print "link", $2 }'
 ip route | sed 's/^/route /'
 nft list ruleset 2>/dev/null | grep -iE 'kube|flannel|cni' | sed 's/^/rule /'
 ps -eo comm= | grep -vE '^(sh|ps|grep|sed|sshd|sudo|bash)$' | sed 's/^/process /'`

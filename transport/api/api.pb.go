@@ -70,7 +70,7 @@ func (x CredentialRequest_Purpose) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CredentialRequest_Purpose.Descriptor instead.
 func (CredentialRequest_Purpose) EnumDescriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{19, 0}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{21, 0}
 }
 
 type DescribeRequest struct {
@@ -781,6 +781,86 @@ func (x *ApplyResponse) GetGeneration() uint64 {
 	return 0
 }
 
+type PauseRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Paused        bool                   `protobuf:"varint,1,opt,name=paused,proto3" json:"paused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseRequest) Reset() {
+	*x = PauseRequest{}
+	mi := &file_transport_api_api_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseRequest) ProtoMessage() {}
+
+func (x *PauseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseRequest.ProtoReflect.Descriptor instead.
+func (*PauseRequest) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *PauseRequest) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+type PauseResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseResponse) Reset() {
+	*x = PauseResponse{}
+	mi := &file_transport_api_api_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseResponse) ProtoMessage() {}
+
+func (x *PauseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseResponse.ProtoReflect.Descriptor instead.
+func (*PauseResponse) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{15}
+}
+
 type AdmitRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	AgentId       string                 `protobuf:"bytes,1,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
@@ -791,7 +871,7 @@ type AdmitRequest struct {
 
 func (x *AdmitRequest) Reset() {
 	*x = AdmitRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[14]
+	mi := &file_transport_api_api_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +883,7 @@ func (x *AdmitRequest) String() string {
 func (*AdmitRequest) ProtoMessage() {}
 
 func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[14]
+	mi := &file_transport_api_api_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +896,7 @@ func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitRequest.ProtoReflect.Descriptor instead.
 func (*AdmitRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{14}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AdmitRequest) GetAgentId() string {
@@ -843,7 +923,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[15]
+	mi := &file_transport_api_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +935,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[15]
+	mi := &file_transport_api_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +948,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{15}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *WatchRequest) GetPlanStampJson() []byte {
@@ -896,7 +976,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[16]
+	mi := &file_transport_api_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -908,7 +988,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[16]
+	mi := &file_transport_api_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -921,7 +1001,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{16}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *WatchResponse) GetPlanJson() []byte {
@@ -947,7 +1027,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[17]
+	mi := &file_transport_api_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1039,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[17]
+	mi := &file_transport_api_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1052,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{17}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReportRequest) GetReportJson() []byte {
@@ -990,7 +1070,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[18]
+	mi := &file_transport_api_api_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1082,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[18]
+	mi := &file_transport_api_api_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1015,7 +1095,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{18}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{20}
 }
 
 type CredentialRequest struct {
@@ -1028,7 +1108,7 @@ type CredentialRequest struct {
 
 func (x *CredentialRequest) Reset() {
 	*x = CredentialRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[19]
+	mi := &file_transport_api_api_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1040,7 +1120,7 @@ func (x *CredentialRequest) String() string {
 func (*CredentialRequest) ProtoMessage() {}
 
 func (x *CredentialRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[19]
+	mi := &file_transport_api_api_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1053,7 +1133,7 @@ func (x *CredentialRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialRequest.ProtoReflect.Descriptor instead.
 func (*CredentialRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{19}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CredentialRequest) GetPurpose() CredentialRequest_Purpose {
@@ -1079,7 +1159,7 @@ type CredentialResponse struct {
 
 func (x *CredentialResponse) Reset() {
 	*x = CredentialResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[20]
+	mi := &file_transport_api_api_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1091,7 +1171,7 @@ func (x *CredentialResponse) String() string {
 func (*CredentialResponse) ProtoMessage() {}
 
 func (x *CredentialResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[20]
+	mi := &file_transport_api_api_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1104,7 +1184,7 @@ func (x *CredentialResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialResponse.ProtoReflect.Descriptor instead.
 func (*CredentialResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{20}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CredentialResponse) GetCert() string {
@@ -1123,7 +1203,7 @@ type EstablishRequest struct {
 
 func (x *EstablishRequest) Reset() {
 	*x = EstablishRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[21]
+	mi := &file_transport_api_api_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1215,7 @@ func (x *EstablishRequest) String() string {
 func (*EstablishRequest) ProtoMessage() {}
 
 func (x *EstablishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[21]
+	mi := &file_transport_api_api_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1228,7 @@ func (x *EstablishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstablishRequest.ProtoReflect.Descriptor instead.
 func (*EstablishRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{21}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *EstablishRequest) GetCharterJson() []byte {
@@ -1166,7 +1246,7 @@ type EstablishResponse struct {
 
 func (x *EstablishResponse) Reset() {
 	*x = EstablishResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[22]
+	mi := &file_transport_api_api_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1178,7 +1258,7 @@ func (x *EstablishResponse) String() string {
 func (*EstablishResponse) ProtoMessage() {}
 
 func (x *EstablishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[22]
+	mi := &file_transport_api_api_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1191,7 +1271,7 @@ func (x *EstablishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstablishResponse.ProtoReflect.Descriptor instead.
 func (*EstablishResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{22}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{24}
 }
 
 type RelayRequest struct {
@@ -1204,7 +1284,7 @@ type RelayRequest struct {
 
 func (x *RelayRequest) Reset() {
 	*x = RelayRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[23]
+	mi := &file_transport_api_api_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1216,7 +1296,7 @@ func (x *RelayRequest) String() string {
 func (*RelayRequest) ProtoMessage() {}
 
 func (x *RelayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[23]
+	mi := &file_transport_api_api_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1229,7 +1309,7 @@ func (x *RelayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RelayRequest.ProtoReflect.Descriptor instead.
 func (*RelayRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{23}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RelayRequest) GetAgentId() string {
@@ -1254,7 +1334,7 @@ type AuthoritiesRequest struct {
 
 func (x *AuthoritiesRequest) Reset() {
 	*x = AuthoritiesRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[24]
+	mi := &file_transport_api_api_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1346,7 @@ func (x *AuthoritiesRequest) String() string {
 func (*AuthoritiesRequest) ProtoMessage() {}
 
 func (x *AuthoritiesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[24]
+	mi := &file_transport_api_api_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1359,7 @@ func (x *AuthoritiesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthoritiesRequest.ProtoReflect.Descriptor instead.
 func (*AuthoritiesRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{24}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{26}
 }
 
 type AuthoritiesResponse struct {
@@ -1291,7 +1371,7 @@ type AuthoritiesResponse struct {
 
 func (x *AuthoritiesResponse) Reset() {
 	*x = AuthoritiesResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[25]
+	mi := &file_transport_api_api_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1383,7 @@ func (x *AuthoritiesResponse) String() string {
 func (*AuthoritiesResponse) ProtoMessage() {}
 
 func (x *AuthoritiesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[25]
+	mi := &file_transport_api_api_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1396,7 @@ func (x *AuthoritiesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthoritiesResponse.ProtoReflect.Descriptor instead.
 func (*AuthoritiesResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{25}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *AuthoritiesResponse) GetKubernetesJson() []byte {
@@ -1378,7 +1458,10 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\rApplyResponse\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
-	"generation\"H\n" +
+	"generation\"&\n" +
+	"\fPauseRequest\x12\x16\n" +
+	"\x06paused\x18\x01 \x01(\bR\x06paused\"\x0f\n" +
+	"\rPauseResponse\"H\n" +
 	"\fAdmitRequest\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12\x1d\n" +
 	"\n" +
@@ -1419,10 +1502,11 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\x05Enrol\x12\x14.sealer.v1.Enrolment\x1a\x18.sealer.v1.EnrolResponse\x12:\n" +
 	"\x05Found\x12\x17.sealer.v1.FoundRequest\x1a\x18.sealer.v1.FoundResponse\x12I\n" +
 	"\n" +
-	"Kubeconfig\x12\x1c.sealer.v1.KubeconfigRequest\x1a\x1d.sealer.v1.KubeconfigResponse2\xb6\x01\n" +
+	"Kubeconfig\x12\x1c.sealer.v1.KubeconfigRequest\x1a\x1d.sealer.v1.KubeconfigResponse2\xf2\x01\n" +
 	"\aCluster\x127\n" +
 	"\x04View\x12\x16.sealer.v1.ViewRequest\x1a\x17.sealer.v1.ViewResponse\x12:\n" +
-	"\x05Apply\x12\x17.sealer.v1.ApplyRequest\x1a\x18.sealer.v1.ApplyResponse\x126\n" +
+	"\x05Apply\x12\x17.sealer.v1.ApplyRequest\x1a\x18.sealer.v1.ApplyResponse\x12:\n" +
+	"\x05Pause\x12\x17.sealer.v1.PauseRequest\x1a\x18.sealer.v1.PauseResponse\x126\n" +
 	"\x05Admit\x12\x17.sealer.v1.AdmitRequest\x1a\x14.sealer.v1.Enrolment2\xce\x01\n" +
 	"\x06Member\x12:\n" +
 	"\x05Watch\x12\x17.sealer.v1.WatchRequest\x1a\x18.sealer.v1.WatchResponse\x12=\n" +
@@ -1447,7 +1531,7 @@ func file_transport_api_api_proto_rawDescGZIP() []byte {
 }
 
 var file_transport_api_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_transport_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_transport_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_transport_api_api_proto_goTypes = []any{
 	(CredentialRequest_Purpose)(0), // 0: sealer.v1.CredentialRequest.Purpose
 	(*DescribeRequest)(nil),        // 1: sealer.v1.DescribeRequest
@@ -1464,18 +1548,20 @@ var file_transport_api_api_proto_goTypes = []any{
 	(*ViewResponse)(nil),           // 12: sealer.v1.ViewResponse
 	(*ApplyRequest)(nil),           // 13: sealer.v1.ApplyRequest
 	(*ApplyResponse)(nil),          // 14: sealer.v1.ApplyResponse
-	(*AdmitRequest)(nil),           // 15: sealer.v1.AdmitRequest
-	(*WatchRequest)(nil),           // 16: sealer.v1.WatchRequest
-	(*WatchResponse)(nil),          // 17: sealer.v1.WatchResponse
-	(*ReportRequest)(nil),          // 18: sealer.v1.ReportRequest
-	(*ReportResponse)(nil),         // 19: sealer.v1.ReportResponse
-	(*CredentialRequest)(nil),      // 20: sealer.v1.CredentialRequest
-	(*CredentialResponse)(nil),     // 21: sealer.v1.CredentialResponse
-	(*EstablishRequest)(nil),       // 22: sealer.v1.EstablishRequest
-	(*EstablishResponse)(nil),      // 23: sealer.v1.EstablishResponse
-	(*RelayRequest)(nil),           // 24: sealer.v1.RelayRequest
-	(*AuthoritiesRequest)(nil),     // 25: sealer.v1.AuthoritiesRequest
-	(*AuthoritiesResponse)(nil),    // 26: sealer.v1.AuthoritiesResponse
+	(*PauseRequest)(nil),           // 15: sealer.v1.PauseRequest
+	(*PauseResponse)(nil),          // 16: sealer.v1.PauseResponse
+	(*AdmitRequest)(nil),           // 17: sealer.v1.AdmitRequest
+	(*WatchRequest)(nil),           // 18: sealer.v1.WatchRequest
+	(*WatchResponse)(nil),          // 19: sealer.v1.WatchResponse
+	(*ReportRequest)(nil),          // 20: sealer.v1.ReportRequest
+	(*ReportResponse)(nil),         // 21: sealer.v1.ReportResponse
+	(*CredentialRequest)(nil),      // 22: sealer.v1.CredentialRequest
+	(*CredentialResponse)(nil),     // 23: sealer.v1.CredentialResponse
+	(*EstablishRequest)(nil),       // 24: sealer.v1.EstablishRequest
+	(*EstablishResponse)(nil),      // 25: sealer.v1.EstablishResponse
+	(*RelayRequest)(nil),           // 26: sealer.v1.RelayRequest
+	(*AuthoritiesRequest)(nil),     // 27: sealer.v1.AuthoritiesRequest
+	(*AuthoritiesResponse)(nil),    // 28: sealer.v1.AuthoritiesResponse
 }
 var file_transport_api_api_proto_depIdxs = []int32{
 	0,  // 0: sealer.v1.CredentialRequest.purpose:type_name -> sealer.v1.CredentialRequest.Purpose
@@ -1486,29 +1572,31 @@ var file_transport_api_api_proto_depIdxs = []int32{
 	9,  // 5: sealer.v1.Host.Kubeconfig:input_type -> sealer.v1.KubeconfigRequest
 	11, // 6: sealer.v1.Cluster.View:input_type -> sealer.v1.ViewRequest
 	13, // 7: sealer.v1.Cluster.Apply:input_type -> sealer.v1.ApplyRequest
-	15, // 8: sealer.v1.Cluster.Admit:input_type -> sealer.v1.AdmitRequest
-	16, // 9: sealer.v1.Member.Watch:input_type -> sealer.v1.WatchRequest
-	18, // 10: sealer.v1.Member.Report:input_type -> sealer.v1.ReportRequest
-	20, // 11: sealer.v1.Member.Credential:input_type -> sealer.v1.CredentialRequest
-	22, // 12: sealer.v1.Master.Establish:input_type -> sealer.v1.EstablishRequest
-	24, // 13: sealer.v1.Master.Relay:input_type -> sealer.v1.RelayRequest
-	25, // 14: sealer.v1.Master.Authorities:input_type -> sealer.v1.AuthoritiesRequest
-	2,  // 15: sealer.v1.Host.Describe:output_type -> sealer.v1.DescribeResponse
-	4,  // 16: sealer.v1.Host.Claim:output_type -> sealer.v1.ClaimResponse
-	6,  // 17: sealer.v1.Host.Enrol:output_type -> sealer.v1.EnrolResponse
-	8,  // 18: sealer.v1.Host.Found:output_type -> sealer.v1.FoundResponse
-	10, // 19: sealer.v1.Host.Kubeconfig:output_type -> sealer.v1.KubeconfigResponse
-	12, // 20: sealer.v1.Cluster.View:output_type -> sealer.v1.ViewResponse
-	14, // 21: sealer.v1.Cluster.Apply:output_type -> sealer.v1.ApplyResponse
-	5,  // 22: sealer.v1.Cluster.Admit:output_type -> sealer.v1.Enrolment
-	17, // 23: sealer.v1.Member.Watch:output_type -> sealer.v1.WatchResponse
-	19, // 24: sealer.v1.Member.Report:output_type -> sealer.v1.ReportResponse
-	21, // 25: sealer.v1.Member.Credential:output_type -> sealer.v1.CredentialResponse
-	23, // 26: sealer.v1.Master.Establish:output_type -> sealer.v1.EstablishResponse
-	19, // 27: sealer.v1.Master.Relay:output_type -> sealer.v1.ReportResponse
-	26, // 28: sealer.v1.Master.Authorities:output_type -> sealer.v1.AuthoritiesResponse
-	15, // [15:29] is the sub-list for method output_type
-	1,  // [1:15] is the sub-list for method input_type
+	15, // 8: sealer.v1.Cluster.Pause:input_type -> sealer.v1.PauseRequest
+	17, // 9: sealer.v1.Cluster.Admit:input_type -> sealer.v1.AdmitRequest
+	18, // 10: sealer.v1.Member.Watch:input_type -> sealer.v1.WatchRequest
+	20, // 11: sealer.v1.Member.Report:input_type -> sealer.v1.ReportRequest
+	22, // 12: sealer.v1.Member.Credential:input_type -> sealer.v1.CredentialRequest
+	24, // 13: sealer.v1.Master.Establish:input_type -> sealer.v1.EstablishRequest
+	26, // 14: sealer.v1.Master.Relay:input_type -> sealer.v1.RelayRequest
+	27, // 15: sealer.v1.Master.Authorities:input_type -> sealer.v1.AuthoritiesRequest
+	2,  // 16: sealer.v1.Host.Describe:output_type -> sealer.v1.DescribeResponse
+	4,  // 17: sealer.v1.Host.Claim:output_type -> sealer.v1.ClaimResponse
+	6,  // 18: sealer.v1.Host.Enrol:output_type -> sealer.v1.EnrolResponse
+	8,  // 19: sealer.v1.Host.Found:output_type -> sealer.v1.FoundResponse
+	10, // 20: sealer.v1.Host.Kubeconfig:output_type -> sealer.v1.KubeconfigResponse
+	12, // 21: sealer.v1.Cluster.View:output_type -> sealer.v1.ViewResponse
+	14, // 22: sealer.v1.Cluster.Apply:output_type -> sealer.v1.ApplyResponse
+	16, // 23: sealer.v1.Cluster.Pause:output_type -> sealer.v1.PauseResponse
+	5,  // 24: sealer.v1.Cluster.Admit:output_type -> sealer.v1.Enrolment
+	19, // 25: sealer.v1.Member.Watch:output_type -> sealer.v1.WatchResponse
+	21, // 26: sealer.v1.Member.Report:output_type -> sealer.v1.ReportResponse
+	23, // 27: sealer.v1.Member.Credential:output_type -> sealer.v1.CredentialResponse
+	25, // 28: sealer.v1.Master.Establish:output_type -> sealer.v1.EstablishResponse
+	21, // 29: sealer.v1.Master.Relay:output_type -> sealer.v1.ReportResponse
+	28, // 30: sealer.v1.Master.Authorities:output_type -> sealer.v1.AuthoritiesResponse
+	16, // [16:31] is the sub-list for method output_type
+	1,  // [1:16] is the sub-list for method input_type
 	1,  // [1:1] is the sub-list for extension type_name
 	1,  // [1:1] is the sub-list for extension extendee
 	0,  // [0:1] is the sub-list for field type_name
@@ -1525,7 +1613,7 @@ func file_transport_api_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_transport_api_api_proto_rawDesc), len(file_transport_api_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   4,
 		},

@@ -292,6 +292,7 @@ var Host_ServiceDesc = grpc.ServiceDesc{
 const (
 	Cluster_View_FullMethodName  = "/sealer.v1.Cluster/View"
 	Cluster_Apply_FullMethodName = "/sealer.v1.Cluster/Apply"
+	Cluster_Pause_FullMethodName = "/sealer.v1.Cluster/Pause"
 	Cluster_Admit_FullMethodName = "/sealer.v1.Cluster/Admit"
 )
 
@@ -304,6 +305,8 @@ type ClusterClient interface {
 	View(ctx context.Context, in *ViewRequest, opts ...grpc.CallOption) (*ViewResponse, error)
 	// Apply commits a spec, if the generation is still the one seen.
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
+	// Pause stops or resumes all repair.
+	Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*PauseResponse, error)
 	// Admit issues what an agent on the roster needs to enrol.
 	Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*Enrolment, error)
 }
@@ -336,6 +339,16 @@ func (c *clusterClient) Apply(ctx context.Context, in *ApplyRequest, opts ...grp
 	return out, nil
 }
 
+func (c *clusterClient) Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*PauseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PauseResponse)
+	err := c.cc.Invoke(ctx, Cluster_Pause_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clusterClient) Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*Enrolment, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Enrolment)
@@ -355,6 +368,8 @@ type ClusterServer interface {
 	View(context.Context, *ViewRequest) (*ViewResponse, error)
 	// Apply commits a spec, if the generation is still the one seen.
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)
+	// Pause stops or resumes all repair.
+	Pause(context.Context, *PauseRequest) (*PauseResponse, error)
 	// Admit issues what an agent on the roster needs to enrol.
 	Admit(context.Context, *AdmitRequest) (*Enrolment, error)
 	mustEmbedUnimplementedClusterServer()
@@ -372,6 +387,9 @@ func (UnimplementedClusterServer) View(context.Context, *ViewRequest) (*ViewResp
 }
 func (UnimplementedClusterServer) Apply(context.Context, *ApplyRequest) (*ApplyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Apply not implemented")
+}
+func (UnimplementedClusterServer) Pause(context.Context, *PauseRequest) (*PauseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Pause not implemented")
 }
 func (UnimplementedClusterServer) Admit(context.Context, *AdmitRequest) (*Enrolment, error) {
 	return nil, status.Error(codes.Unimplemented, "method Admit not implemented")
@@ -433,6 +451,24 @@ func _Cluster_Apply_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Cluster_Pause_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PauseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Pause(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Pause_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Pause(ctx, req.(*PauseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Cluster_Admit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AdmitRequest)
 	if err := dec(in); err != nil {
@@ -465,6 +501,10 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Apply",
 			Handler:    _Cluster_Apply_Handler,
+		},
+		{
+			MethodName: "Pause",
+			Handler:    _Cluster_Pause_Handler,
 		},
 		{
 			MethodName: "Admit",

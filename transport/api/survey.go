@@ -30,6 +30,8 @@ type Survey struct {
 	Facts    plan.Facts `json:"facts"`
 	Time     time.Time  `json:"time"`
 	Findings []Finding  `json:"findings"`
+	// Firewalls names those that are active, in which `install` will open the cluster's ports.
+	Firewalls []string `json:"firewalls,omitempty"`
 }
 
 // Finding is one result of preflight.

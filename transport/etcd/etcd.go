@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -64,9 +65,6 @@ func (c *Client) Membership(ctx context.Context) (Membership, error) {
 	return Membership{ClusterID: list.Header.ClusterId, members: list.Members}, nil
 }
 
-// Len counts the members, learners included.
-func (m Membership) Len() int { return len(m.members) }
-
 // ID is the member ID of a master, or zero.
 func (m Membership) ID(h plan.Host) uint64 {
 	for _, member := range m.members {
@@ -77,8 +75,22 @@ func (m Membership) ID(h plan.Host) uint64 {
 	return 0
 }
 
-// AddLearner adds a member that does not vote, and so cannot cost the quorum.
-func (c *Client) AddLearner(ctx context.Context, h plan.Host) (memberID uint64, err error) {
+func (m Membership) find(id uint64) *etcdserverpb.Member {
+	if i := slices.IndexFunc(m.members, func(member *etcdserverpb.Member) bool { return member.ID == id }); i >= 0 {
+		return m.members[i]
+	}
+	return nil
+}
+
+// AddLearner adds a member that does not vote, and so cannot cost the quorum. It
+// adopts one that an earlier attempt added, but never one that has run.
+func (c *Client) AddLearner(ctx context.Context, m Membership, h plan.Host) (memberID uint64, err error) {
+	if earlier := m.find(m.ID(h)); earlier != nil {
+		if !earlier.IsLearner || earlier.Name != "" {
+			return 0, fmt.Errorf("etcd already has the member %x at %s, which sealer did not add; remove it with etcdctl", earlier.ID, h.EtcdPeerURL())
+		}
+		return earlier.ID, nil
+	}
 	added, err := c.client.MemberAddAsLearner(ctx, []string{h.EtcdPeerURL()})
 	if err != nil {
 		return 0, explain("add "+h.NodeName+" to etcd", err)
@@ -86,24 +98,40 @@ func (c *Client) AddLearner(ctx context.Context, h plan.Host) (memberID uint64, 
 	return added.Member.ID, nil
 }
 
-// Promote gives a learner its vote, provided that a majority of the new set is healthy.
+// Promote gives a learner its vote, if that is safe now.
 func (c *Client) Promote(ctx context.Context, m Membership, id uint64) error {
-	healthy := 0
-	for _, member := range m.members {
-		if member.ID == id && !member.IsLearner {
-			return nil
-		}
-		if c.answers(ctx, member) {
-			healthy++
-		} else if member.ID == id {
-			return fmt.Errorf("%w: the learner does not answer yet", ErrNotYet)
-		}
+	if member := m.find(id); member != nil && !member.IsLearner {
+		return nil
 	}
-	if healthy < plan.Majority(m.Len()) {
-		return fmt.Errorf("only %d of etcd's %d members answer; a new voter would put its quorum at risk", healthy, m.Len())
+	if err := plan.MayPromoteEtcdMember(c.health(ctx, m), id); err != nil {
+		return fmt.Errorf("%w: %w", ErrNotYet, err)
 	}
 	_, err := c.client.MemberPromote(ctx, id)
 	return explain("promote the etcd learner", err)
+}
+
+// Remove takes a member out, if it is still in and that is safe now.
+func (c *Client) Remove(ctx context.Context, m Membership, id uint64) error {
+	if m.find(id) == nil {
+		return nil
+	}
+	if err := plan.MayRemoveEtcdMember(c.health(ctx, m), id); err != nil {
+		return err
+	}
+	_, err := c.client.MemberRemove(ctx, id)
+	return explain(fmt.Sprintf("remove the etcd member %x", id), err)
+}
+
+func (c *Client) health(ctx context.Context, m Membership) []plan.EtcdMember {
+	members := make([]plan.EtcdMember, len(m.members))
+	var probes sync.WaitGroup
+	for i, member := range m.members {
+		probes.Go(func() {
+			members[i] = plan.EtcdMember{ID: member.ID, Learner: member.IsLearner, Healthy: c.answers(ctx, member)}
+		})
+	}
+	probes.Wait()
+	return members
 }
 
 func (c *Client) answers(ctx context.Context, member *etcdserverpb.Member) bool {
@@ -113,7 +141,7 @@ func (c *Client) answers(ctx context.Context, member *etcdserverpb.Member) bool 
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	status, err := c.client.Status(ctx, member.ClientURLs[0])
-	return err == nil && len(status.Errors) == 0
+	return err == nil && len(status.Errors) == 0 && status.Header.MemberId == member.ID
 }
 
 func explain(action string, err error) error {

@@ -26,6 +26,8 @@ var ErrNotOurs = errors.New("it was not made by sealer, and is never overwritten
 // Host changes one machine. It is for one goroutine at a time.
 type Host struct {
 	Journal *journal.Journal
+	// Permit is asked before each change, named by a phrase such as "write /etc/x". Its error stops the change.
+	Permit  func(act string) error
 	digests map[string]knownDigest
 }
 
@@ -35,7 +37,9 @@ type knownDigest struct {
 }
 
 // New returns a Host that records in j.
-func New(j *journal.Journal) *Host { return &Host{Journal: j, digests: map[string]knownDigest{}} }
+func New(j *journal.Journal) *Host {
+	return &Host{Journal: j, Permit: func(string) error { return nil }, digests: map[string]knownDigest{}}
+}
 
 // Exists reports whether anything, even a broken link, is at path.
 func Exists(path string) bool {
@@ -124,6 +128,9 @@ func (h *Host) Place(f File, want image.Digest, produce func(io.Writer) error) e
 	if err := h.Claim(f.Path); err != nil {
 		return err
 	}
+	if err := h.Permit("write " + f.Path); err != nil {
+		return err
+	}
 	if err := h.NeedsRestart(f.ReadBy); err != nil {
 		return err
 	}
@@ -193,10 +200,24 @@ func (h *Host) Link(path, target string) error {
 	if err := h.Claim(path); err != nil {
 		return err
 	}
+	if err := h.Permit("link " + path); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
 	return renameio.Symlink(target, path)
+}
+
+// Remove removes a file, unless it is missing.
+func (h *Host) Remove(path string) error {
+	if !Exists(path) {
+		return nil
+	}
+	if err := h.Permit("remove " + path); err != nil {
+		return err
+	}
+	return os.Remove(path)
 }
 
 // Generated keeps the files that generate writes. It runs generate once for each
@@ -205,6 +226,9 @@ func (h *Host) Generated(name, input string, files []File, generate func() error
 	digest := string(image.DigestOf([]byte(input)))
 	output := h.Journal.Read().Outputs[name]
 	if output.Input != digest {
+		if err := h.Permit("configure the " + name); err != nil {
+			return err
+		}
 		if err := generate(); err != nil {
 			return err
 		}

@@ -23,10 +23,13 @@ var Modules = []Module{
 func (m Module) Present() bool { return Exists(m.sign) }
 
 // TurnOn sets a sysctl to 1, unless it is.
-func TurnOn(name string) error {
+func (h *Host) TurnOn(name string) error {
 	path := "/proc/sys/" + strings.ReplaceAll(name, ".", "/")
 	value, err := os.ReadFile(path)
 	if err == nil && strings.TrimSpace(string(value)) != "1" {
+		if err := h.Permit("set " + name); err != nil {
+			return err
+		}
 		err = os.WriteFile(path, []byte("1\n"), 0o644)
 	}
 	if err != nil {

@@ -47,6 +47,11 @@ func (s Systemd) Start(ctx context.Context, name string) error {
 	return runJob(ctx, "start", name, s.StartUnitContext)
 }
 
+// Restart returns once a unit runs anew.
+func (s Systemd) Restart(ctx context.Context, name string) error {
+	return runJob(ctx, "restart", name, s.RestartUnitContext)
+}
+
 // Stop returns once a unit, which need not exist, has stopped.
 func (s Systemd) Stop(ctx context.Context, name string) error {
 	// A unit whose file was deleted may still run.
@@ -103,6 +108,11 @@ func (h *Host) Enable(ctx context.Context, unit units.Unit) error {
 	if err := h.ClaimIfVacant(link); err != nil {
 		return err
 	}
+	if !Exists(link) {
+		if err := h.Permit("enable " + unit.Name); err != nil {
+			return err
+		}
+	}
 	return WithSystemd(ctx, func(s Systemd) error {
 		if _, _, err := s.EnableUnitFilesContext(ctx, []string{unit.Name}, false, true); err != nil {
 			return fmt.Errorf("enable %s: %w", unit.Name, err)
@@ -118,17 +128,15 @@ func (h *Host) Run(ctx context.Context, unit units.Unit) error {
 	}
 	return WithSystemd(ctx, func(s Systemd) error {
 		state, err := s.State(ctx, unit.Name)
-		switch {
-		case err != nil:
+		if err != nil || state.Active && !h.Journal.Read().Restarts[unit.Name] {
 			return err
-		case h.Journal.Read().Restarts[unit.Name]:
-			if err := runJob(ctx, "restart", unit.Name, s.RestartUnitContext); err != nil {
-				return err
-			}
-			return h.Restarted(unit.Name)
-		case !state.Active:
-			return s.Start(ctx, unit.Name)
 		}
-		return nil
+		if err := h.Permit("start " + unit.Name); err != nil {
+			return err
+		}
+		if err := s.Restart(ctx, unit.Name); err != nil {
+			return err
+		}
+		return h.Restarted(unit.Name)
 	})
 }

@@ -26,7 +26,7 @@ const (
 // Entries is the content of the journal.
 type Entries struct {
 	Owned map[string]Ownership `json:"owned,omitempty"`
-	// Restarts holds the units whose files changed since they last started.
+	// Restarts holds the units and static pods whose files changed since they last started.
 	Restarts map[string]bool `json:"restarts,omitempty"`
 	// Outputs holds what kubeadm wrote, so it can be put back without the API.
 	Outputs map[string]Output `json:"outputs,omitempty"`
@@ -38,6 +38,12 @@ type Entries struct {
 	KubeletStarted bool `json:"kubeletStarted,omitempty"`
 	// EtcdHadData means that this host's member has run, so an empty disk is a loss, not a start.
 	EtcdHadData bool `json:"etcdHadData,omitempty"`
+	// EtcdIncarnation is that of the member whose data the disk may hold.
+	EtcdIncarnation uint64 `json:"etcdIncarnation,omitempty"`
+	// RestartSerial is that of the last restart that the leader ordered.
+	RestartSerial uint64 `json:"restartSerial,omitempty"`
+	// PodSubnet is the range from which the running pods have their addresses.
+	PodSubnet string `json:"podSubnet,omitempty"`
 	// APINames are the extra names with which the API's certificate was made.
 	APINames          string `json:"apiNames,omitempty"`
 	AppliedGeneration uint64 `json:"appliedGeneration,omitempty"`

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sealer-seed/sealer/agent/internal/firewall"
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
@@ -34,6 +35,8 @@ func Run(ctx context.Context, request api.SurveyRequest, enrolled bool) api.Surv
 	s.checkKernel(ctx)
 	s.checkTools()
 	s.checkDisk()
+	s.checkSync()
+	s.Firewalls = firewall.Active(ctx)
 	s.checkForeignCluster()
 	if host.Exists("/run/systemd/system") {
 		s.checkRuntime(ctx)

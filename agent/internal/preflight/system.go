@@ -51,10 +51,7 @@ func (s *survey) checkTools() {
 
 func (s *survey) checkDisk() {
 	const remedy = "set dataRoot to a directory on another file system"
-	dir := s.request.DataRoot.Containerd()
-	for !host.Exists(dir) {
-		dir = filepath.Dir(dir)
-	}
+	dir := nearestExisting(s.request.DataRoot.Containerd())
 	var stat unix.Statfs_t
 	if err := unix.Statfs(dir, &stat); err != nil {
 		s.refuse("disk", remedy, "%s cannot be examined: %v", dir, err)
@@ -68,6 +65,13 @@ func (s *survey) checkDisk() {
 	case free < needed:
 		s.refuse("disk", "free some space, or "+remedy, "%s has %d MiB free, and the install needs %d MiB", dir, free>>20, needed>>20)
 	}
+}
+
+func nearestExisting(dir string) string {
+	for !host.Exists(dir) {
+		dir = filepath.Dir(dir)
+	}
+	return dir
 }
 
 func (s *survey) checkForeignCluster() {

@@ -3,41 +3,66 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 const (
 	recheckInterval = 10 * time.Second
 	firstRetry      = 500 * time.Millisecond
-	slowestRetry    = 30 * time.Second
+	slowestRetry    = 15 * time.Second
+	// waitingGrace is how long a step may wait for another program before that counts as a failure.
+	waitingGrace = 2 * time.Minute
 )
+
+// ErrEtcdLost is in the error of a step that finds this host's etcd member without its data.
+var ErrEtcdLost = errors.New("this host's etcd member has lost its data")
+
+// Waiting is the error of a step that has done its part and waits for another program.
+// A step waits only briefly, so that the steps before it are checked meanwhile.
+type Waiting struct{ Err error }
+
+func (w Waiting) Error() string { return w.Err.Error() }
+
+func (w Waiting) Unwrap() error { return w.Err }
 
 // Performer carries out single steps.
 type Performer interface {
 	Knows(plan.StepKind) bool
 	Remedy(plan.StepKind) string
-	// Perform converges on a step. With recheck, the step has held before.
-	Perform(ctx context.Context, whole plan.Plan, step plan.Step, recheck bool) error
+	// Perform converges on a step. It calls permit before each change, and stops at its error.
+	Perform(ctx context.Context, whole plan.Plan, step plan.Step, permit func(act string) error) error
+}
+
+// Journal is the part of the host's journal that the runner uses.
+type Journal interface {
+	Read() journal.Entries
+	Write(func(*journal.Entries)) error
 }
 
 // Config is what a Runner needs.
 type Config struct {
 	ClusterID, HostID string
-	// PlanPath keeps the newest plan, so the host converges after a boot with no master in reach.
-	PlanPath  string
-	Journal   *journal.Journal
-	Performer Performer
-	Log       *slog.Logger
+	// Stored is the plan that Store last kept, so the host converges after a boot with no master in reach.
+	Stored  plan.Plan
+	Store   func(plan.Plan) error
+	Journal Journal
+	// PausedHere reports the host's own pause.
+	PausedHere func() bool
+	Now        func() time.Time
+	Performer  Performer
+	Log        *slog.Logger
 }
 
 // Runner is safe for concurrent use.
@@ -54,21 +79,21 @@ type Runner struct {
 	current   plan.Step
 	abandon   context.CancelFunc
 	failure   *plan.Failure
+	etcdLost  bool
+	// waitingSince holds the steps that wait for another program.
+	waitingSince map[plan.StepKind]time.Time
+	repairs      map[string][]time.Time
+	events       []plan.Event
 }
 
-// New loads the stored plan, if there is one.
-func New(config Config) (*Runner, error) {
-	stored, found, err := record.Load[plan.Plan](config.PlanPath)
-	if err != nil {
-		return nil, err
-	}
-	if !found {
-		stored.Stamp.ClusterID = config.ClusterID
-	}
+// New starts from the stored plan, which may be empty.
+func New(config Config) *Runner {
+	config.Stored.Stamp.ClusterID = config.ClusterID
 	return &Runner{
-		config: config, plan: stored, held: map[plan.StepKind]bool{}, abandon: func() {},
+		config: config, plan: config.Stored, abandon: func() {},
+		held: map[plan.StepKind]bool{}, waitingSince: map[plan.StepKind]time.Time{}, repairs: map[string][]time.Time{},
 		newPlan: make(chan struct{}, 1), changed: make(chan struct{}, 1),
-	}, nil
+	}
 }
 
 // Plan is the newest plan. Before the first, it has no steps.
@@ -94,7 +119,7 @@ func (r *Runner) Accept(next plan.Plan) error {
 			return fmt.Errorf("the plan has the step %q, which this agent does not know", step.Kind)
 		}
 	}
-	if err := record.Save(r.config.PlanPath, next); err != nil {
+	if err := r.config.Store(next); err != nil {
 		return err
 	}
 	for _, before := range r.plan.Steps {
@@ -102,12 +127,13 @@ func (r *Runner) Accept(next plan.Plan) error {
 			continue
 		}
 		delete(r.held, before.Kind)
+		delete(r.waitingSince, before.Kind)
 		if before.Kind == r.current.Kind {
 			r.abandon()
 		}
 	}
 	// The new plan may be the fix, so an old failure no longer speaks for the host.
-	r.plan, r.converged, r.failure = next, false, nil
+	r.plan, r.converged, r.failure, r.etcdLost = next, false, nil, false
 	signal(r.newPlan)
 	signal(r.changed)
 	return nil
@@ -119,6 +145,7 @@ func (r *Runner) Report() plan.Report {
 	defer r.mu.Unlock()
 	report := plan.Report{
 		Stamp: r.plan.Stamp, Converged: r.converged, Failure: r.failure, Phase: plan.PhasePreflight,
+		Paused: r.pausedLocked(), EtcdLost: r.etcdLost, Events: r.events,
 		AppliedGeneration: r.config.Journal.Read().AppliedGeneration,
 	}
 	for _, step := range r.plan.Steps {
@@ -150,21 +177,21 @@ func (r *Runner) Run(ctx context.Context) {
 func (r *Runner) Pass(ctx context.Context) time.Duration {
 	whole := r.Plan()
 	for _, step := range whole.Steps {
-		stepCtx, recheck, ok := r.begin(ctx, whole.Stamp, step)
+		stepCtx, heldBefore, ok := r.begin(ctx, whole.Stamp, step)
 		if !ok {
 			return 0
 		}
-		began := time.Now()
-		err := r.config.Performer.Perform(stepCtx, whole, step, recheck)
+		began := r.config.Now()
+		err := r.config.Performer.Perform(stepCtx, whole, step, func(act string) error { return r.permit(whole, act) })
 		if stepCtx.Err() != nil {
 			return 0
 		}
-		if rest, failed := r.end(step, err); failed {
-			r.config.Log.Warn("step failed", "step", step.Kind, "error", err)
-			return rest
+		if err != nil {
+			return r.fail(whole, step, err)
 		}
-		if !recheck {
-			r.config.Log.Info("step done", "step", step.Kind, "took", time.Since(began).Round(time.Millisecond))
+		r.succeed(step)
+		if !heldBefore {
+			r.config.Log.Info("step done", "step", step.Kind, "took", r.config.Now().Sub(began).Round(time.Millisecond))
 		}
 	}
 	r.finish(whole)
@@ -172,7 +199,7 @@ func (r *Runner) Pass(ctx context.Context) time.Duration {
 }
 
 // begin refuses to start a step of a plan that has been superseded.
-func (r *Runner) begin(ctx context.Context, stamp plan.Stamp, step plan.Step) (stepCtx context.Context, recheck, ok bool) {
+func (r *Runner) begin(ctx context.Context, stamp plan.Stamp, step plan.Step) (stepCtx context.Context, heldBefore, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.plan.Stamp != stamp || ctx.Err() != nil {
@@ -184,22 +211,50 @@ func (r *Runner) begin(ctx context.Context, stamp plan.Stamp, step plan.Step) (s
 	return stepCtx, r.held[step.Kind], true
 }
 
-func (r *Runner) end(step plan.Step, err error) (rest time.Duration, failed bool) {
+func (r *Runner) succeed(step plan.Step) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	attempts := 0
 	if r.failure != nil && r.failure.Step == string(step.Kind) {
-		attempts, r.failure = r.failure.Attempts, nil
+		r.failure, r.etcdLost = nil, false
 	}
-	if err != nil || !r.held[step.Kind] {
+	delete(r.waitingSince, step.Kind)
+	if !r.held[step.Kind] {
+		r.held[step.Kind] = true
 		signal(r.changed)
 	}
-	if r.held[step.Kind] = err == nil; err == nil {
-		return 0, false
+}
+
+// fail forgets the later steps too, since no pass reaches them now.
+func (r *Runner) fail(whole plan.Plan, step plan.Step, err error) (rest time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer signal(r.changed)
+	for _, later := range whole.Steps[slices.IndexFunc(whole.Steps, func(s plan.Step) bool { return s.Kind == step.Kind }):] {
+		delete(r.held, later.Kind)
 	}
-	r.converged = false
-	r.failure = command.Failure(string(step.Kind), err, attempts+1, r.config.Performer.Remedy(step.Kind))
-	return min(firstRetry<<min(attempts, 10), slowestRetry), true
+	r.converged, r.etcdLost = false, errors.Is(err, ErrEtcdLost) && r.plan.Stamp == whole.Stamp
+	_, waiting := errors.AsType[Waiting](err)
+	if waiting {
+		r.waitingSince[step.Kind] = cmp.Or(r.waitingSince[step.Kind], r.config.Now())
+		if r.config.Now().Sub(r.waitingSince[step.Kind]) < waitingGrace {
+			r.failure = nil
+			return 0
+		}
+	}
+	attempts, remedy := 0, r.config.Performer.Remedy(step.Kind)
+	if r.failure != nil && r.failure.Step == string(step.Kind) {
+		attempts = r.failure.Attempts
+	}
+	rest = min(firstRetry<<min(attempts, 10), slowestRetry)
+	refusal, refused := errors.AsType[withheld](err)
+	if refused {
+		remedy, rest = refusal.remedy, min(rest, recheckInterval/2)
+	}
+	if !refused || attempts == 0 {
+		r.config.Log.Warn("step failed", "step", step.Kind, "error", err)
+	}
+	r.failure = command.Failure(string(step.Kind), err, attempts+1, remedy)
+	return rest
 }
 
 func (r *Runner) finish(whole plan.Plan) {
@@ -214,7 +269,7 @@ func (r *Runner) finish(whole plan.Plan) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.plan.Stamp == whole.Stamp && !r.converged {
-		r.converged, r.failure = true, nil
+		r.converged, r.failure, r.etcdLost = true, nil, false
 		signal(r.changed)
 	}
 }

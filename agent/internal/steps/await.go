@@ -45,7 +45,7 @@ func (j job) awaitAPI(ctx context.Context) error {
 		return nil
 	}
 	url := "https://" + netip.AddrPortFrom(j.plan.Host.IP, plan.APIServerPort).String() + "/readyz"
-	err = j.await(ctx, func(ctx context.Context) error {
+	err = await(ctx, func(ctx context.Context) error {
 		_, err := get(ctx, tlsConfig, url)
 		return err
 	})
@@ -60,7 +60,7 @@ func (j job) awaitServiceProxy(ctx context.Context) error {
 	if j.Host.Journal.Read().AppliedGeneration > 0 {
 		return nil
 	}
-	err := j.await(ctx, func(ctx context.Context) error {
+	err := await(ctx, func(ctx context.Context) error {
 		metrics, err := get(ctx, nil, "http://127.0.0.1:10249/metrics")
 		if err == nil && !rulesWritten.MatchString(metrics) {
 			err = errors.New("it has written no rules")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
 )
@@ -24,6 +25,9 @@ func (j job) configureKernel(ctx context.Context) error {
 		if module.Present() || j.plan.Host.Facts.Container {
 			continue
 		}
+		if err := j.Host.Permit("load " + module.Name); err != nil {
+			return err
+		}
 		if _, err := command.Run(ctx, "modprobe", module.Name); err != nil {
 			return err
 		}
@@ -34,7 +38,7 @@ func (j job) configureKernel(ctx context.Context) error {
 	var settings strings.Builder
 	for _, name := range kernelSettings {
 		settings.WriteString(name + " = 1\n")
-		if err := host.TurnOn(name); err != nil {
+		if err := j.Host.TurnOn(name); err != nil {
 			return err
 		}
 	}
@@ -57,9 +61,17 @@ func (j job) configureResolver(context.Context) error {
 		fmt.Fprintf(&content, "nameserver %s\n", server)
 	}
 	if _, err := os.Readlink(plan.ResolvConf); err == nil {
-		if err := os.Remove(plan.ResolvConf); err != nil {
+		if err := j.Host.Remove(plan.ResolvConf); err != nil {
 			return err
 		}
 	}
 	return j.Host.Write(host.File{Path: plan.ResolvConf, Mode: 0o644}, content.String())
+}
+
+// keepAgent restores the agent's own files, but leaves it to the operator whether it starts at boot.
+func (j job) keepAgent(context.Context) error {
+	if err := j.Host.PlaceAgent(""); err != nil {
+		return err
+	}
+	return j.Host.Write(host.File{Path: units.Agent.Path(), Mode: 0o644}, units.Agent.Content)
 }

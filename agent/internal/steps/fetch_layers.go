@@ -17,5 +17,16 @@ func (j job) fetchLayers(ctx context.Context) error {
 	if !slices.Contains(img.Architectures, self.Facts.Arch) {
 		return fmt.Errorf("the image %s has nothing for %s", j.plan.Image.Reference, self.Facts.Arch)
 	}
-	return j.Fetcher.Fetch(ctx, img, img.BlobsFor(self.Facts.Arch, self.Role))
+	blobs := img.BlobsFor(self.Facts.Arch, self.Role)
+	if j.Host.Journal.Read().AppliedGeneration == 0 {
+		return j.Fetcher.Fetch(ctx, img, blobs)
+	}
+	// An installed host may never need the blob that it lost, so the other steps do
+	// not wait for one that no peer has. The agent goes on fetching it meanwhile.
+	briefly, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := j.Fetcher.Fetch(briefly, img, blobs); briefly.Err() == nil {
+		return err
+	}
+	return nil
 }

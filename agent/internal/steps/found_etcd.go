@@ -13,14 +13,11 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/transport/command"
 )
 
 const foundingContainer = "sealer-found-etcd"
-
-var errEtcdDataLost = errors.New("this host's etcd member has lost its data; it is kept stopped, as an empty member could undo acknowledged writes")
-
-func (j job) etcdMemberDir() string { return filepath.Join(j.plan.DataRoot.Etcd(), "member") }
 
 // foundEtcd writes a founder's first data directory, by running etcd once with no
 // network. The static pod can then say "existing" from the start: it needs no
@@ -30,18 +27,21 @@ func (j job) foundEtcd(ctx context.Context) error {
 		return nil
 	}
 	if j.Host.Journal.Read().EtcdHadData {
-		return errEtcdDataLost
+		return runner.ErrEtcdLost
 	}
 	runtime, err := j.runtime(ctx)
 	if err != nil {
 		return err
 	}
+	if err := j.Host.Permit("found etcd"); err != nil {
+		return err
+	}
 	staging := filepath.Join(j.plan.DataRoot.Etcd(), ".founding")
-	removeFoundingContainer(ctx, runtime)
 	if err := errors.Join(j.Host.Claim(j.plan.DataRoot.Etcd()), os.RemoveAll(staging), os.MkdirAll(staging, 0o700)); err != nil {
 		return err
 	}
-	if err := j.runEtcdOnce(ctx, runtime, staging); err != nil {
+	// By the time etcd first campaigns, its member list is in its log.
+	if err := j.runEtcdOnce(ctx, runtime, staging, "is starting a new election", "--initial-cluster="+j.step.Etcd.InitialCluster); err != nil {
 		return err
 	}
 	if err := os.Rename(filepath.Join(staging, "member"), j.etcdMemberDir()); err != nil {
@@ -50,15 +50,16 @@ func (j job) foundEtcd(ctx context.Context) error {
 	return os.RemoveAll(staging)
 }
 
-// runEtcdOnce returns when etcd first campaigns, by which time its member list is in its log.
-func (j job) runEtcdOnce(ctx context.Context, runtime journal.Runtime, dir string) error {
+// runEtcdOnce runs etcd on dir, cut off from every peer and client, until it logs the words.
+func (j job) runEtcdOnce(ctx context.Context, runtime journal.Runtime, dir, words, flag string) error {
+	removeFoundingContainer(ctx, runtime)
 	self := j.plan.Host
 	cmd := exec.CommandContext(ctx, runtime.Ctr, host.CtrArgs(
 		"run", "--rm", "--snapshotter", runtime.Snapshotter,
 		"--mount", "type=bind,src="+dir+",dst=/data,options=rbind:rw",
 		"registry.k8s.io/etcd:"+j.plan.Image.EtcdTag, foundingContainer,
 		"etcd", "--data-dir=/data", "--name="+self.NodeName,
-		"--initial-cluster="+j.step.Etcd.InitialCluster,
+		flag,
 		"--initial-cluster-token="+j.plan.Stamp.ClusterID,
 		"--initial-advertise-peer-urls="+self.EtcdPeerURL(),
 		"--listen-peer-urls=http://127.0.0.1:2380",
@@ -74,15 +75,15 @@ func (j job) runEtcdOnce(ctx context.Context, runtime journal.Runtime, dir strin
 		return err
 	}
 	var log strings.Builder
-	campaigned := false
-	for lines := bufio.NewScanner(output); !campaigned && lines.Scan(); {
+	seen := false
+	for lines := bufio.NewScanner(output); !seen && lines.Scan(); {
 		fmt.Fprintln(&log, lines.Text())
-		campaigned = strings.Contains(lines.Text(), "is starting a new election")
+		seen = strings.Contains(lines.Text(), words)
 	}
 	removeFoundingContainer(context.WithoutCancel(ctx), runtime)
 	// ctr fails either way, since its container is killed.
 	ended := cmd.Wait()
-	if campaigned {
+	if seen {
 		return nil
 	}
 	return &command.Error{Command: strings.Join(cmd.Args, " "), Output: command.Tail(log.String()), Err: cmp.Or(ended, errors.New("etcd ended early"))}

@@ -35,6 +35,11 @@ func (j job) pullImages(ctx context.Context) error {
 	}
 	present := strings.Fields(listed)
 	missing := slices.DeleteFunc(slices.Clone(containers), func(c image.Container) bool { return slices.Contains(present, c.Reference) })
+	if len(missing) > 0 {
+		if err := j.Host.Permit("pull the missing container images"); err != nil {
+			return err
+		}
+	}
 	// containerd 1.6 ignores a file with no host table, and would go to the internet.
 	mirrorOnly := fmt.Sprintf("server = \"http://%s\"\n[host]\n", plan.Mirror())
 	if err := j.writeRegistryHosts(mirrorOnlyDir, missing, mirrorOnly); err != nil {
@@ -51,6 +56,9 @@ func (j job) pullImages(ctx context.Context) error {
 
 	// A containerd that is not ours may want another pause image, which an air gap cannot give it.
 	if want := runtime.SandboxImage; want != "" && want != pauseImage(j.plan) && !slices.Contains(present, want) {
+		if err := j.Host.Permit("tag " + want); err != nil {
+			return err
+		}
 		if err := j.noteImage(runtime, want); err != nil {
 			return err
 		}

@@ -2,12 +2,18 @@ package steps
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net"
 	"net/netip"
+	"os"
 	"path/filepath"
+	"slices"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
@@ -30,7 +36,7 @@ func (j job) configureNode(change func(*nodeservices.Config)) error {
 
 // awaitNode waits for one of the node services, and on failure adds their log.
 func (j job) awaitNode(ctx context.Context, check func(context.Context) error) error {
-	return withLog(ctx, units.Node.Name, j.await(ctx, check))
+	return withLog(ctx, units.Node.Name, await(ctx, check))
 }
 
 func listening(address netip.AddrPort) func(context.Context) error {
@@ -86,7 +92,7 @@ func (j job) servePodNetwork(ctx context.Context) error {
 		NodeName: j.plan.Host.NodeName, IP: j.plan.Host.IP,
 		PodCIDR: j.step.PodNetwork.PodCIDR, MTU: j.step.PodNetwork.MTU,
 		Kubeconfig: filepath.Join(podNetworkDir, "kubeconfig"),
-		CNIConfig:  filepath.Join(runtime.CNIConfDir, host.CNIConfigName),
+		CNIConfig:  filepath.Join(podNetworkDir, host.CNIConfigName),
 		StateDir:   filepath.Join(podNetworkDir, "state"),
 	}
 	err = j.keepCredential(ctx, credential{
@@ -98,16 +104,55 @@ func (j job) servePodNetwork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := j.Host.Claim(network.CNIConfig); err != nil {
-		return err
-	}
 	if err := j.configureNode(func(c *nodeservices.Config) { c.PodNetwork = &network }); err != nil {
 		return err
 	}
-	return j.awaitNode(ctx, func(context.Context) error {
-		if !host.Exists(network.CNIConfig) {
-			return errors.New("the pod network has not started")
-		}
-		return nil
+	var conflist []byte
+	var subnet netip.Prefix
+	err = j.awaitNode(ctx, func(context.Context) (err error) {
+		conflist, _ = os.ReadFile(network.CNIConfig)
+		subnet, err = podSubnet(conflist)
+		return err
 	})
+	if err != nil {
+		return err
+	}
+	// The service writes the original once, as it starts; containerd's copy is kept from here.
+	if err := j.Host.Write(host.File{Path: filepath.Join(runtime.CNIConfDir, host.CNIConfigName), Mode: 0o644}, string(conflist)); err != nil {
+		return err
+	}
+	return j.followPodSubnet(ctx, subnet)
+}
+
+func podSubnet(text []byte) (netip.Prefix, error) {
+	var conflist struct {
+		Plugins []struct {
+			IPAM struct {
+				Ranges [][]struct{ Subnet netip.Prefix }
+			}
+		}
+	}
+	if json.Unmarshal(text, &conflist) == nil && len(conflist.Plugins) > 0 {
+		if ranges := slices.Concat(conflist.Plugins[0].IPAM.Ranges...); len(ranges) > 0 {
+			return ranges[0].Subnet, nil
+		}
+	}
+	return netip.Prefix{}, errors.New("the pod network has not started")
+}
+
+// followPodSubnet restarts the pods that a re-registered Node's new subnet has left with no route.
+func (j job) followPodSubnet(ctx context.Context, subnet netip.Prefix) error {
+	if before := j.Host.Journal.Read().PodSubnet; before != "" && before != subnet.String() {
+		if err := j.Host.Permit("restart the pods of the old subnet " + before); err != nil {
+			return err
+		}
+		err := host.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
+			ip, err := netip.ParseAddr(pod.GetNetwork().GetIp())
+			return err == nil && j.step.PodNetwork.PodCIDR.Contains(ip) && !subnet.Contains(ip)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.PodSubnet = subnet.String() })
 }

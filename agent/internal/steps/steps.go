@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
@@ -37,8 +38,6 @@ type job struct {
 	*Performer
 	plan plan.Plan
 	step plan.Step
-	// patience is how long the step may wait for another program.
-	patience time.Duration
 }
 
 type definition struct {
@@ -51,15 +50,17 @@ const (
 	brief = 2 * time.Minute
 	long  = 10 * time.Minute
 
-	firstPatience = 4 * time.Minute
-	// recheckPatience applies to what has held before: its loss is news, not a slow start.
-	recheckPatience = 5 * time.Second
+	// patience is how long one run of a step waits for another program.
+	patience = 4 * time.Second
 
 	seeAgentLog = "see `journalctl -u sealer-agent` on the host"
 	seeNodeLog  = "see `journalctl -u sealer-node` on the host"
 )
 
 var definitions = map[plan.StepKind]definition{
+	plan.KeepAgent:         {job.keepAgent, brief, "free some disk space"},
+	plan.RetireEtcd:        {job.retireEtcd, brief, "stop whatever listens on TCP port 2380"},
+	plan.RestartServices:   {job.restartServices, brief, "see `journalctl -u kubelet -u containerd` on the host"},
 	plan.FetchLayers:       {job.fetchLayers, long, "run `sealer-seed apply` again to finish the upload; check disk space, and that hosts reach each other on TCP port 7443"},
 	plan.ConfigureKernel:   {job.configureKernel, brief, "install the modules of the running kernel; in a container, load them on its machine"},
 	plan.ConfigureResolver: {job.configureResolver, brief, seeAgentLog},
@@ -86,29 +87,29 @@ func (*Performer) Knows(kind plan.StepKind) bool {
 // Remedy says what to do when a step of this kind keeps failing.
 func (*Performer) Remedy(kind plan.StepKind) string { return definitions[kind].remedy }
 
-// Perform converges on one step. With recheck, the step has held before.
-func (p *Performer) Perform(ctx context.Context, whole plan.Plan, step plan.Step, recheck bool) error {
+// Perform converges on one step. It asks permit before each change.
+func (p *Performer) Perform(ctx context.Context, whole plan.Plan, step plan.Step, permit func(act string) error) error {
 	d := definitions[step.Kind]
 	ctx, cancel := context.WithTimeoutCause(ctx, d.deadline, fmt.Errorf("not done after %s", d.deadline))
 	defer cancel()
-	j := job{Performer: p, plan: whole, step: step, patience: firstPatience}
-	if recheck {
-		j.patience = recheckPatience
-	}
-	return d.converge(j, ctx)
+	p.Host.Permit = permit
+	return d.converge(job{Performer: p, plan: whole, step: step}, ctx)
 }
 
 func (j job) image() (*image.Image, error) { return j.Store.Image(image.Digest(j.plan.Image.Digest)) }
 
-// await polls until check passes, and otherwise returns its last error.
-func (j job) await(ctx context.Context, check func(context.Context) error) error {
-	giveUp := time.Now().Add(j.patience)
+// await polls until check passes, and otherwise says that the step waits, with the last error.
+func await(ctx context.Context, check func(context.Context) error) error {
+	giveUp := time.Now().Add(patience)
 	for {
 		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
 		err := check(attempt)
 		cancel()
-		if err == nil || time.Now().After(giveUp) {
-			return err
+		if err == nil {
+			return nil
+		}
+		if time.Now().After(giveUp) {
+			return runner.Waiting{Err: err}
 		}
 		select {
 		case <-ctx.Done():

@@ -3,12 +3,12 @@ package steps
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"k8s.io/client-go/tools/clientcmd"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
@@ -18,6 +18,7 @@ import (
 
 const (
 	controlPlaneConfig = plan.KubeadmDir + "/control-plane.yaml"
+	controlPlaneOutput = "control plane"
 	manifestsDir       = plan.KubernetesDir + "/manifests"
 	etcdManifest       = manifestsDir + "/etcd.yaml"
 )
@@ -33,7 +34,7 @@ var kubeconfigs = []string{"admin", "super-admin", "controller-manager", "schedu
 
 func (j job) writeControlPlane(ctx context.Context) error {
 	input := j.step.Kubeadm
-	if err := j.guardEtcdData(); err != nil {
+	if err := j.guardEtcdData(ctx); err != nil {
 		return err
 	}
 	if err := j.writeKubeadmInput(controlPlaneConfig, input.Config); err != nil {
@@ -42,14 +43,14 @@ func (j job) writeControlPlane(ctx context.Context) error {
 	if err := j.keepCertificates(ctx, strings.Join(input.SANs, " ")); err != nil {
 		return err
 	}
-	if err := keepKubeconfigs(ctx); err != nil {
+	if err := j.keepKubeconfigs(ctx); err != nil {
 		return err
 	}
 	var manifests []host.File
 	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
 		manifests = append(manifests, host.File{Path: filepath.Join(manifestsDir, name+".yaml"), Mode: 0o600})
 	}
-	return j.Host.Generated("control-plane", input.Config, manifests, func() error {
+	return j.Host.Generated(controlPlaneOutput, input.Config, manifests, func() error {
 		if err := initPhase(ctx, "etcd", "local"); err != nil {
 			return err
 		}
@@ -68,21 +69,8 @@ func (j job) writeKubeadmInput(path, config string) error {
 	return j.Host.Write(host.File{Path: path, Mode: 0o600}, config)
 }
 
-// guardEtcdData keeps a member that has lost its data from starting again under its old identity.
-func (j job) guardEtcdData() error {
-	if err := j.Host.Claim(j.plan.DataRoot.Etcd()); err != nil {
-		return err
-	}
-	switch had, has := j.Host.Journal.Read().EtcdHadData, host.Exists(j.etcdMemberDir()); {
-	case has && !had:
-		return j.Host.Journal.Write(func(e *journal.Entries) { e.EtcdHadData = true })
-	case had && !has:
-		return errors.Join(errEtcdDataLost, removeIfPresent(etcdManifest))
-	}
-	return nil
-}
-
 // keepCertificates removes those that will not do, as kubeadm makes only what is missing.
+// etcd and the API server load new ones by themselves.
 func (j job) keepCertificates(ctx context.Context, sans string) error {
 	complete := true
 	for name, authority := range leafCertificates {
@@ -90,16 +78,19 @@ func (j job) keepCertificates(ctx context.Context, sans string) error {
 		cert, _ := os.ReadFile(base + ".crt")
 		key, _ := os.ReadFile(base + ".key")
 		renamed := name == "apiserver" && j.Host.Journal.Read().APINames != sans
-		if !renamed && usable(cert, key, filepath.Join(plan.PKIDir, authority+".crt"), 0) {
+		if !renamed && usable(cert, key, filepath.Join(plan.PKIDir, authority+".crt"), renewalMargin) {
 			continue
 		}
 		complete = false
-		if err := errors.Join(removeIfPresent(base+".crt"), removeIfPresent(base+".key")); err != nil {
+		if err := errors.Join(j.Host.Remove(base+".crt"), j.Host.Remove(base+".key")); err != nil {
 			return err
 		}
 	}
 	if complete {
 		return nil
+	}
+	if err := j.Host.Permit("issue the control plane's certificates"); err != nil {
+		return err
 	}
 	if err := initPhase(ctx, "certs", "all"); err != nil {
 		return err
@@ -107,25 +98,36 @@ func (j job) keepCertificates(ctx context.Context, sans string) error {
 	return j.Host.Journal.Write(func(e *journal.Entries) { e.APINames = sans })
 }
 
-func keepKubeconfigs(ctx context.Context) error {
+// keepKubeconfigs restarts the scheduler and the controller manager, which read theirs
+// only once. Both have stand-bys on the other masters, and serve no request.
+func (j job) keepKubeconfigs(ctx context.Context) error {
 	for _, name := range kubeconfigs {
-		path := filepath.Join(plan.KubernetesDir, name+".conf")
-		if config, err := clientcmd.BuildConfigFromFlags("", path); err == nil && usable(config.CertData, config.KeyData, caCertPath, 0) {
-			continue
+		path, pod := filepath.Join(plan.KubernetesDir, name+".conf"), "kube-"+name
+		if config, err := clientcmd.BuildConfigFromFlags("", path); err != nil || !usable(config.CertData, config.KeyData, caCertPath, renewalMargin) {
+			if err := j.Host.Permit("issue " + path); err != nil {
+				return err
+			}
+			if err := errors.Join(j.Host.NeedsRestart(pod), os.RemoveAll(path)); err != nil {
+				return err
+			}
+			if err := initPhase(ctx, "kubeconfig", name); err != nil {
+				return err
+			}
 		}
-		if err := removeIfPresent(path); err != nil {
-			return err
-		}
-		if err := initPhase(ctx, "kubeconfig", name); err != nil {
-			return err
+		if j.Host.Journal.Read().Restarts[pod] {
+			if err := j.stopStaticPod(ctx, pod); err != nil {
+				return err
+			}
+			if err := j.Host.Restarted(pod); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func removeIfPresent(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+func (j job) stopStaticPod(ctx context.Context, name string) error {
+	return host.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
+		return pod.GetMetadata().GetNamespace() == "kube-system" && pod.GetMetadata().GetName() == name+"-"+j.plan.Host.NodeName
+	})
 }

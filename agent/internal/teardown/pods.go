@@ -11,8 +11,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
@@ -25,7 +23,7 @@ const podSlice = "kubepods.slice"
 // emptyForeignRuntime removes our pods and images from a containerd that stays.
 // Preflight saw that it had no pods, so all are ours.
 func emptyForeignRuntime(ctx context.Context, entries journal.Entries) error {
-	conn, err := grpc.NewClient("unix://"+plan.CRISocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := host.DialCRI()
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sealer-seed/sealer/agent/internal/firewall"
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/packaging/units"
@@ -34,6 +35,9 @@ func Run(ctx context.Context, journalPath string) error {
 		if err := removeNetwork(ctx, entries); err != nil {
 			return err
 		}
+	}
+	if err := firewall.Close(ctx); err != nil {
+		return err
 	}
 
 	// Children sort after their parents, so going backwards empties a directory first.

@@ -1,9 +1,10 @@
-// Package cli is the agent's command line. systemd and the seed are its users.
+// Package cli is the agent's command line. The hidden commands are for the seed.
 package cli
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -65,20 +66,45 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		presence.Running = daemon.Running(ctx)
 		return json.NewEncoder(stdout).Encode(presence)
 	})
+	add("status", "Show how this host stands", bounded(func(ctx context.Context) error { return printStatus(ctx, stdout) }))
+	add("pause", "Stop the agent from changing this host, also after a reboot", func(context.Context) error { return agent.SetPaused(true) })
+	add("resume", "End this host's pause", func(context.Context) error { return agent.SetPaused(false) })
 	var clusterID string
 	add("uninstall", "Remove everything that sealer installed on this host, its etcd data included", bounded(func(ctx context.Context) error {
 		return agent.Uninstall(ctx, clusterID)
 	})).Flags().StringVar(&clusterID, "cluster-id", "", "the ID that `identify` prints, as a confirmation")
 
 	add("pod-network", "", func(ctx context.Context) error { return nodeservices.RunPodNetwork(ctx, stdin, log) })
-	add("install", "", bounded(agent.Install))
+	add("install", "", bounded(func(ctx context.Context) error {
+		var request api.InstallRequest
+		if err := json.NewDecoder(stdin).Decode(&request); err != nil && !errors.Is(err, io.EOF) {
+			return fmt.Errorf("read the request: %w", err)
+		}
+		return agent.Install(ctx, request)
+	}))
+	add("rehearse", "", bounded(func(ctx context.Context) error { return agent.Rehearse(ctx, stdin, stdout) }))
+	add("examine", "", bounded(func(ctx context.Context) error {
+		examination, err := agent.Examine(ctx)
+		if err != nil {
+			return err
+		}
+		return json.NewEncoder(stdout).Encode(examination)
+	}))
+	add("stand-down", "", bounded(daemon.StandDown))
+	var rejoining []string
+	add("recover", "", bounded(func(ctx context.Context) error { return daemon.Recover(ctx, rejoining) })).
+		Flags().StringSliceVar(&rejoining, "rejoining", nil, "the agents that have stood down")
 	add("pipe", "", func(ctx context.Context) error { return daemon.Pipe(ctx, stdin, stdout) })
 	add("survey", "", bounded(func(ctx context.Context) error {
 		var request api.SurveyRequest
 		if err := json.NewDecoder(stdin).Decode(&request); err != nil {
 			return fmt.Errorf("read the request: %w", err)
 		}
-		return json.NewEncoder(stdout).Encode(agent.Survey(ctx, request))
+		survey, err := agent.Survey(ctx, request)
+		if err != nil {
+			return err
+		}
+		return json.NewEncoder(stdout).Encode(survey)
 	}))
 
 	root.SetArgs(args)

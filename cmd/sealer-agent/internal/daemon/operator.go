@@ -122,3 +122,7 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*api.Enrolment, error) {
 	return delegate(ctx, s.daemon, api.ClusterServer.Admit, request)
 }
+
+func (s clusterService) Pause(ctx context.Context, request *api.PauseRequest) (*api.PauseResponse, error) {
+	return delegate(ctx, s.daemon, api.ClusterServer.Pause, request)
+}

@@ -8,6 +8,11 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/sealer-seed/sealer/transport/api"
 )
 
 // socketPath is in a directory that only root can enter; whoever reaches it is the operator.
@@ -29,6 +34,16 @@ func dial(ctx context.Context) (net.Conn, error) {
 func Running(ctx context.Context) bool {
 	conn, err := dial(ctx)
 	return err == nil && conn.Close() == nil
+}
+
+// Describe asks the running agent about this host.
+func Describe(ctx context.Context) (*api.DescribeResponse, error) {
+	conn, err := grpc.NewClient("unix://"+socketPath, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return api.NewHostClient(conn).Describe(ctx, &api.DescribeRequest{})
 }
 
 // Pipe joins a pair of streams to the running agent, until either side ends. The

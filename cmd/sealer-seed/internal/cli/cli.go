@@ -46,8 +46,8 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		Use: "sealer-seed", Short: "Turns a Clusterfile into a Kubernetes cluster that looks after itself",
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(a.applyCommand(), a.planCommand(), a.validateCommand(), a.statusCommand(), a.kubeconfigCommand(),
-		a.deleteCommand(), a.buildCommand(), a.imagesCommand(), a.versionCommand())
+	root.AddCommand(a.applyCommand(), a.planCommand(), a.checkCommand(), a.validateCommand(), a.statusCommand(), a.kubeconfigCommand(),
+		a.pauseCommand(true), a.pauseCommand(false), a.recoverCommand(), a.deleteCommand(), a.buildCommand(), a.imagesCommand(), a.versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

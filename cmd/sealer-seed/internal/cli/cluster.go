@@ -48,6 +48,7 @@ func (a *app) applyCommand() *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&options.Detach, "detach", false, "return once the hosts can finish without this machine")
 	cmd.Flags().StringVar(&until, "until", "", "with fetch: stage the image on the hosts, and install nothing")
+	cmd.Flags().StringArrayVar(&options.Replace, "replace", nil, "a host that was re-imaged, whose old agent is retired; may be repeated")
 	cmd.Flags().DurationVar(&timeout, "timeout", time.Hour, "how long to wait; the agents go on afterwards")
 	return cmd
 }
@@ -146,7 +147,7 @@ func (a *app) deleteCommand() *cobra.Command {
 			if found = true; yes {
 				return nil
 			}
-			return a.confirm(ctx, what, s.File.Name)
+			return a.confirm(ctx, "delete "+what, s.File.Name)
 		})
 		if err != nil {
 			return err
@@ -164,9 +165,9 @@ func (a *app) deleteCommand() *cobra.Command {
 
 func (a *app) confirm(ctx context.Context, what, clusterName string) error {
 	if file, ok := a.stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-		return badInput("this would delete %s; with no terminal to ask on, that needs --yes", what)
+		return badInput("this would %s; with no terminal to ask on, that needs --yes", what)
 	}
-	fmt.Fprintf(a.stderr, "This deletes %s.\nType the cluster's name to go on: ", what)
+	fmt.Fprintf(a.stderr, "This will %s.\nType the cluster's name to go on: ", what)
 	answer := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(a.stdin).ReadString('\n')
@@ -179,5 +180,5 @@ func (a *app) confirm(ctx context.Context, what, clusterName string) error {
 		}
 	case <-ctx.Done():
 	}
-	return errors.New("not confirmed, so nothing was deleted")
+	return errors.New("not confirmed, so nothing was changed")
 }

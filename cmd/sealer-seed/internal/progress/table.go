@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -17,6 +18,9 @@ func WriteStatus(w io.Writer, name string, status plan.Status) {
 	if !status.Ready {
 		state = strings.TrimSuffix("not ready, "+clusterDetail(status), ", ")
 	}
+	if status.Paused {
+		state += ", paused"
+	}
 	quorum := "no quorum"
 	if status.Quorum {
 		quorum = "led by " + status.Leader
@@ -26,6 +30,11 @@ func WriteStatus(w io.Writer, name string, status plan.Status) {
 	for _, h := range status.Hosts {
 		if h.Error != "" {
 			fmt.Fprintf(w, "\n%s: %s\n", h.Address, printable(h.Error))
+		}
+	}
+	for _, h := range status.Hosts {
+		if n := len(h.Events); n > 0 {
+			fmt.Fprintf(w, "\n%s, last event: %s %s\n", h.Address, h.Events[n-1].Time.Format(time.RFC3339), printable(h.Events[n-1].Text))
 		}
 	}
 	if status.Failure != nil {
@@ -59,6 +68,8 @@ func detail(h plan.HostStatus) string {
 	switch {
 	case h.Silent:
 		return "does not answer"
+	case h.Paused:
+		return "paused"
 	case h.Failure != nil:
 		return retrying(*h.Failure)
 	case h.Activity == string(plan.FetchLayers) && h.Needed > 0:

@@ -20,6 +20,8 @@ type ApplyOptions struct {
 	Detach bool
 	// StageOnly stops the hosts once they have the image.
 	StageOnly bool
+	// Replace names hosts that were re-imaged, whose old agents are to be retired.
+	Replace []string
 }
 
 // Outcome is how an apply ended.
@@ -37,6 +39,13 @@ func (s *Session) Apply(ctx context.Context, options ApplyOptions) (Outcome, err
 	}
 	if err := s.ensureHosts(ctx, finder.Obtain); err != nil {
 		return Outcome{}, err
+	}
+	for _, name := range options.Replace {
+		t, err := s.named(name)
+		if err != nil {
+			return Outcome{}, err
+		}
+		t.replace = true
 	}
 	roster, err := s.probe(ctx)
 	if err != nil {
@@ -113,8 +122,8 @@ func (s *Session) startStoppedAgents(ctx context.Context) {
 }
 
 func (s *Session) placeAgents(ctx context.Context) error {
-	return each(where(s.targets, func(t *target) bool { return t.staged != "" }), func(t *target) error {
-		if _, err := t.run(ctx, nil, t.staged, "install"); err != nil {
+	return each(where(s.targets, needsInstall), func(t *target) error {
+		if err := t.install(ctx, s.File.Network); err != nil {
 			return err
 		}
 		description, err := t.describe(ctx)

@@ -2,14 +2,13 @@ package seeding
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/agents"
 	"github.com/sealer-seed/sealer/plan"
@@ -20,36 +19,65 @@ import (
 // gzip's checksum fails an upload that was cut short.
 const stageScript = `umask 077 && gzip -dc >"$1" && chmod 700 "$1"`
 
-// preflight surveys the hosts, and fails with all that it finds on all of them.
-func (s *Session) preflight(ctx context.Context, spec plan.Spec, targets []*target) error {
-	if len(targets) == 0 {
+// preflight examines the hosts that are still to be installed, and fails with all that it finds on all of them.
+func (s *Session) preflight(ctx context.Context, spec plan.Spec, newcomers []*target) error {
+	if len(newcomers) == 0 {
 		return nil
 	}
-	s.notef("checking %d host(s)", len(targets))
-	err := each(targets, func(t *target) error {
-		agent := plan.AgentBinary
-		if !enrolled(t) {
-			if err := s.stage(ctx, t, spec); err != nil {
-				return err
-			}
-			agent = t.staged
-		}
-		return t.runSurvey(ctx, agent, spec)
-	})
-	if err != nil {
-		return err
+	s.notef("checking %d host(s)", len(newcomers))
+	found := &findings{}
+	if s.examine(ctx, found, spec, newcomers); ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
-	table, failed := findings(targets)
-	if failed {
-		return fmt.Errorf("preflight failed, and no host was changed:\n%s", table)
+	report := found.report(s.targets)
+	if report.Errors > 0 {
+		return fmt.Errorf("preflight failed, and no host was changed:\n%s", report.Table)
 	}
-	if table != "" {
-		s.Progress.Note(table)
+	if report.Table != "" {
+		s.Progress.Note(report.Table)
 	}
 	return nil
 }
 
-func (t *target) runSurvey(ctx context.Context, agent string, spec plan.Spec) error {
+// examine surveys the newcomers, and then sets them beside each other and the members,
+// which are the other targets that have an entry. It leaves staged agents for unstage.
+func (s *Session) examine(ctx context.Context, found *findings, spec plan.Spec, newcomers []*target) {
+	_ = each(newcomers, func(t *target) error { // a failure becomes a finding
+		if have := spec.Image.Architectures; len(have) > 0 && !slices.Contains(have, t.arch) {
+			found.add(t, api.Finding{
+				Check: "architecture", Problem: fmt.Sprintf("the host is %s, and the image has only %s", t.arch, strings.Join(have, ", ")),
+				Remedy: "build the image with --arch amd64,arm64",
+			})
+		}
+		if err := s.runSurvey(ctx, t, spec); err != nil {
+			found.add(t, failure(t, "agent", err))
+			return nil
+		}
+		found.add(t, t.survey.Findings...)
+		for _, name := range t.survey.Firewalls {
+			found.add(t, firewallNotice(name, t.Role, spec.Network))
+		}
+		return nil
+	})
+	var subjects []*subject
+	for _, t := range s.targets {
+		if member := !slices.Contains(newcomers, t); !member || t.entry.ID != "" {
+			subjects = append(subjects, subjectOf(t, member))
+		}
+	}
+	rehearse(ctx, found, spec.Network, subjects)
+	findTwins(found, subjects)
+	findSkew(found, subjects)
+}
+
+func (t *target) agentPath() string { return cmp.Or(t.staged, plan.AgentBinary) }
+
+func (s *Session) runSurvey(ctx context.Context, t *target, spec plan.Spec) error {
+	if !enrolled(t) {
+		if err := s.stage(ctx, t, spec); err != nil {
+			return err
+		}
+	}
 	host, err := t.connect(ctx)
 	if err != nil {
 		return err
@@ -57,43 +85,28 @@ func (t *target) runSurvey(ctx context.Context, agent string, spec plan.Spec) er
 	output, err := t.run(ctx, bytes.NewReader(api.Encode(api.SurveyRequest{
 		Role: t.Role, Network: spec.Network, DataRoot: spec.DataRoot, ImageBytes: spec.Image.Size,
 		InternalAddress: t.InternalAddress, DialledAddress: host.RemoteIP(), NodeName: t.NodeName,
-	})), agent, "survey")
+	})), t.agentPath(), "survey")
 	if err != nil {
 		return err
 	}
 	survey, err := api.Decode[api.Survey](output)
-	if have := spec.Image.Architectures; len(have) > 0 && !slices.Contains(have, t.arch) {
-		survey.Findings = append(survey.Findings, api.Finding{
-			Check: "architecture", Problem: fmt.Sprintf("the host is %s, and the image has only %s", t.arch, strings.Join(have, ", ")),
-			Remedy: "build the image with --arch amd64,arm64",
-		})
+	if err == nil {
+		t.survey = &survey
 	}
-	t.survey = &survey
 	return t.failed("read the survey", err)
 }
 
-// findings lays out all hosts' findings as one table, with each said once.
-func findings(targets []*target) (table string, failed bool) {
-	var distinct []api.Finding
-	hosts := map[api.Finding][]string{}
-	for _, t := range targets {
-		for _, f := range t.survey.Findings {
-			if hosts[f] = append(hosts[f], t.Name); len(hosts[f]) == 1 {
-				distinct = append(distinct, f)
-			}
-		}
-	}
-	var text strings.Builder
-	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, f := range distinct {
-		level := "warning"
-		if !f.Warning {
-			level, failed = "error", true
-		}
-		fmt.Fprintf(w, "%s\t%s\t%s: %s\n\t\tnext: %s\n", level, f.Check, strings.Join(hosts[f], ", "), f.Problem, f.Remedy)
-	}
-	_ = w.Flush() // a Builder does not fail
-	return strings.TrimSuffix(text.String(), "\n"), failed
+// needsInstall is also true of a host that has its agent but no Kubernetes yet, and a
+// firewall: that may have been turned on, or the pod range changed, since the agent came.
+func needsInstall(t *target) bool {
+	return t.staged != "" || t.survey != nil && len(t.survey.Firewalls) > 0
+}
+
+// install places the agent, and has it open the host's firewall.
+func (t *target) install(ctx context.Context, network plan.Network) error {
+	request := api.InstallRequest{Role: t.Role, IP: t.entry.IP, Network: network}
+	_, err := t.run(ctx, bytes.NewReader(api.Encode(request)), t.agentPath(), "install")
+	return err
 }
 
 // stage uploads the agent beside its final place, under a name of this run's own.
@@ -124,7 +137,8 @@ func (s *Session) pinnedAgent(ctx context.Context, arch, digest string) (io.Read
 
 // unstage removes the uploaded agents, even when the run was cancelled.
 func (s *Session) unstage(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	// sudo alone takes tens of seconds on a host whose name server is silent.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callDeadline)
 	defer cancel()
 	err := each(where(s.targets, func(t *target) bool { return t.staged != "" }), func(t *target) error {
 		_, err := t.run(ctx, nil, "rm", "-f", t.staged)

@@ -44,6 +44,7 @@ func (s *Session) propose(ctx context.Context, roster pki.Roster, stageOnly bool
 	p.next = plan.Spec{
 		Name: file.Name, Network: file.Network, Agents: committed.Agents, CertSANs: file.CertSANs, StageOnly: stageOnly,
 		ControlPlaneEndpoint: file.ControlPlaneEndpoint, DataRoot: file.DataRoot, MastersSchedulable: file.MastersSchedulable,
+		ReportOnly: !file.AutoRepair,
 	}
 	if p.next.Image, err = s.chooseImage(ctx, committed, obtain); err != nil {
 		return p, err
@@ -79,6 +80,8 @@ func (s *Session) matchMembers(committed plan.Spec) (newcomers []*target, err er
 		}
 		if i >= 0 {
 			t.entry = committed.Hosts[i]
+		} else if old := slices.IndexFunc(committed.Hosts, func(h plan.Host) bool { return h.Address == t.Name }); old >= 0 && t.replace {
+			t.entry = plan.Host{Replaces: committed.Hosts[old].ID, NodeName: committed.Hosts[old].NodeName}
 		}
 	}
 	return newcomers, unreachableError(missed)

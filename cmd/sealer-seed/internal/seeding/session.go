@@ -106,4 +106,12 @@ func (s *Session) masters() []*target {
 	return where(s.targets, func(t *target) bool { return t.Role == plan.Master })
 }
 
+// named finds the host that a command's argument means.
+func (s *Session) named(name string) (*target, error) {
+	if found := where(s.targets, func(t *target) bool { return t.Name == name || t.Address == name || t.NodeName == name }); len(found) == 1 {
+		return found[0], nil
+	}
+	return nil, InputError{fmt.Errorf("%q does not name one host of the Clusterfile; they are %s", name, names(s.targets))}
+}
+
 var errNoCluster = errors.New("none of the Clusterfile's hosts belongs to a cluster; `sealer-seed apply` makes one")

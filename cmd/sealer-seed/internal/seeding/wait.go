@@ -26,26 +26,31 @@ func (s *Session) uploadAndWait(ctx context.Context, finder images.Finder, wante
 	work, ctx := errgroup.WithContext(ctx)
 	var last plan.Status
 	work.Go(func() error { return s.upload(ctx, finder, wanted) })
-	work.Go(func() error {
-		var v view
-		var judge judge
-		for {
-			var err error
-			if v, err = s.nextView(ctx, v); err != nil {
-				return err
-			}
-			last = v.status
-			s.Progress.Status(last)
-			if over, err := judge.verdict(last, time.Now()); over && last.Generation >= generation {
-				return err
-			}
-			if err := pause(ctx, pollInterval); err != nil {
-				return err
-			}
-		}
+	work.Go(func() (err error) {
+		last, err = s.wait(ctx, generation)
+		return err
 	})
 	err := work.Wait()
 	return last, err
+}
+
+// wait follows the cluster until it matches the spec of a generation, or is stuck.
+func (s *Session) wait(ctx context.Context, generation uint64) (last plan.Status, err error) {
+	var v view
+	var judge judge
+	for {
+		if v, err = s.nextView(ctx, v); err != nil {
+			return last, err
+		}
+		last = v.status
+		s.Progress.Status(last)
+		if over, err := judge.verdict(last, time.Now()); over && last.Generation >= generation {
+			return last, err
+		}
+		if err := pause(ctx, pollInterval); err != nil {
+			return last, err
+		}
+	}
 }
 
 // nextView stays with one master for as long as it answers.

@@ -1,0 +1,111 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/agent/internal/runner"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/record"
+)
+
+func (j job) etcdMemberDir() string { return filepath.Join(j.plan.DataRoot.Etcd(), "member") }
+
+// etcdMark lives and dies with the member's data. A directory without it was made
+// anew, by an etcd that the kubelet restarted on an emptied disk.
+func (j job) etcdMark() string { return filepath.Join(j.etcdMemberDir(), "sealer-mark") }
+
+func (j job) etcdAside() string {
+	return filepath.Join(j.plan.DataRoot.Etcd(), "aside-"+time.Now().UTC().Format("20060102T150405.000Z"))
+}
+
+func (j job) etcdRuns(ctx context.Context) bool {
+	return listening(netip.AddrPortFrom(j.plan.Host.IP, plan.EtcdPeerPort))(ctx) == nil
+}
+
+// etcdHealthy reports whether this host's member can read through a quorum.
+func etcdHealthy(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, err := get(ctx, nil, "http://127.0.0.1:2381/health")
+	return err == nil
+}
+
+// guardEtcdData fails while the member is without the data that it had. It keeps such a
+// member from starting, but never stops one: an etcd that still runs may hold the last copy.
+func (j job) guardEtcdData(ctx context.Context) error {
+	if err := j.Host.Claim(j.plan.DataRoot.Etcd()); err != nil {
+		return err
+	}
+	entries := j.Host.Journal.Read()
+	switch present := host.Exists(j.etcdMemberDir()); {
+	case entries.EtcdIncarnation != j.step.Etcd.Incarnation:
+		return fmt.Errorf("the plan is for etcd member number %d of this host, and the disk for number %d", j.step.Etcd.Incarnation, entries.EtcdIncarnation)
+	case !present && !entries.EtcdHadData:
+		return nil
+	case !present && !j.etcdRuns(ctx):
+		return errors.Join(runner.ErrEtcdLost, j.Host.Remove(etcdManifest))
+	case !present:
+		return runner.ErrEtcdLost
+	case host.Exists(j.etcdMark()):
+	// Data that the operator restored by hand has no mark either, and proves itself by working.
+	case entries.EtcdHadData && !etcdHealthy(ctx):
+		return runner.ErrEtcdLost
+	default:
+		if err := record.Save(j.etcdMark(), j.plan.Stamp.ClusterID); err != nil {
+			return err
+		}
+	}
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.EtcdHadData = true })
+}
+
+// retireEtcd makes room for the next member, once the leader has seen the last one leave etcd.
+func (j job) retireEtcd(ctx context.Context) error {
+	next := j.step.Etcd.Incarnation
+	if j.Host.Journal.Read().EtcdIncarnation >= next {
+		return nil
+	}
+	if err := j.Host.Permit("retire the old etcd member"); err != nil {
+		return err
+	}
+	if err := j.setEtcdAside(ctx); err != nil {
+		return err
+	}
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.EtcdIncarnation, e.EtcdHadData = next, false })
+}
+
+// setEtcdAside stops the member, and then moves its data, which is never deleted.
+func (j job) setEtcdAside(ctx context.Context) error {
+	if err := j.stopEtcd(ctx); err != nil || !host.Exists(j.etcdMemberDir()) {
+		return err
+	}
+	return os.Rename(j.etcdMemberDir(), j.etcdAside())
+}
+
+// stopEtcd returns once the member has stayed down for long enough that the kubelet has seen its manifest go.
+func (j job) stopEtcd(ctx context.Context) error {
+	const quiet = 1500 * time.Millisecond
+	if err := os.RemoveAll(etcdManifest); err != nil {
+		return err
+	}
+	for {
+		if err := j.stopStaticPod(ctx, "etcd"); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("etcd does not stop: %w", context.Cause(ctx))
+		case <-time.After(quiet):
+		}
+		if !j.etcdRuns(ctx) {
+			return j.stopStaticPod(ctx, "etcd")
+		}
+	}
+}

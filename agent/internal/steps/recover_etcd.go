@@ -1,0 +1,50 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/command"
+)
+
+// LocalEtcd is this master's member, for the operator's recovery. No plan orders these acts.
+type LocalEtcd struct{ job job }
+
+// NewLocalEtcd takes the host's stored plan.
+func NewLocalEtcd(h *host.Host, stored plan.Plan) LocalEtcd {
+	return LocalEtcd{job{Performer: &Performer{Host: h}, plan: stored}}
+}
+
+// Intact reports whether the member still has the data that it had.
+func (e LocalEtcd) Intact() bool { return host.Exists(e.job.etcdMark()) }
+
+// Healthy reports whether the member is part of a quorum.
+func (LocalEtcd) Healthy(ctx context.Context) bool { return etcdHealthy(ctx) }
+
+// SetAside stops the member and moves its data aside.
+func (e LocalEtcd) SetAside(ctx context.Context) error { return e.job.setEtcdAside(ctx) }
+
+// MakeSole copies the data aside, makes the member the only one of its cluster, and starts it again.
+func (e LocalEtcd) MakeSole(ctx context.Context) error {
+	j := e.job
+	if !e.Intact() {
+		return errors.New("this master's etcd data is not intact")
+	}
+	runtime, err := j.runtime(ctx)
+	if err != nil {
+		return err
+	}
+	if err := j.stopEtcd(ctx); err != nil {
+		return err
+	}
+	if _, err := command.Run(ctx, "cp", "--archive", j.etcdMemberDir(), j.etcdAside()); err != nil {
+		return err
+	}
+	if err := j.runEtcdOnce(ctx, runtime, j.plan.DataRoot.Etcd(), "ready to serve client requests", "--force-new-cluster"); err != nil {
+		return err
+	}
+	return os.WriteFile(etcdManifest, []byte(j.Host.Journal.Read().Outputs[controlPlaneOutput].Files[etcdManifest]), 0o600)
+}

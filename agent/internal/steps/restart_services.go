@@ -1,0 +1,33 @@
+package steps
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/packaging/units"
+)
+
+// ladder lists what a repair restarts, mildest first. None of them stops a pod.
+var ladder = []units.Unit{units.Kubelet, units.Containerd, units.Node}
+
+func (j job) restartServices(ctx context.Context) error {
+	order := j.step.Restart
+	if j.Host.Journal.Read().RestartSerial >= order.Serial {
+		return nil
+	}
+	// The kubelet goes last, since it depends on the others.
+	for _, unit := range slices.Backward(ladder[:min(order.Rung, len(ladder))]) {
+		if !j.Host.Owns(unit.Path()) {
+			continue
+		}
+		if err := j.Host.Permit("restart " + unit.Name + ", as the Node is missing or not Ready"); err != nil {
+			return err
+		}
+		if err := host.WithSystemd(ctx, func(s host.Systemd) error { return s.Restart(ctx, unit.Name) }); err != nil {
+			return err
+		}
+	}
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.RestartSerial = order.Serial })
+}

@@ -1,0 +1,53 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+)
+
+const (
+	scrubInterval = 10 * time.Second
+	// A disk can spoil a blob without touching its file, so all are read again now and then.
+	fullScrubInterval = 24 * time.Hour
+)
+
+// scrub reads each blob whose file has changed. The store forgets what is damaged, and shareImage fetches it again.
+func (a *Agent) scrub(ctx context.Context) {
+	type reading struct{ modified, at time.Time }
+	last := map[image.Digest]reading{}
+	for pause(ctx, scrubInterval) {
+		img, err := a.store.Image(image.Digest(a.runner.Plan().Image.Digest))
+		// An install has just verified its blobs, and needs the CPU.
+		if err != nil || a.runner.Report().AppliedGeneration == 0 {
+			continue
+		}
+		for _, blob := range img.Blobs() {
+			modified, present := a.blobModified(blob)
+			if before := last[blob.Digest]; !present || before.modified.Equal(modified) && time.Since(before.at) < fullScrubInterval {
+				continue
+			}
+			last[blob.Digest] = reading{modified, time.Now()}
+			for i := range blob.Chunks {
+				if _, err := a.store.ReadChunk(blob, i); errors.Is(err, image.ErrCorrupt) {
+					a.log.Warn("a stored blob is damaged, and is fetched again", "blob", blob.Digest)
+				}
+			}
+		}
+	}
+}
+
+func (a *Agent) blobModified(blob image.Blob) (modified time.Time, present bool) {
+	file, err := a.store.OpenBlob(blob.Digest)
+	if err != nil {
+		return modified, false
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return modified, false
+	}
+	return info.ModTime(), true
+}

@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	return a.sessionCommand("check", "Run preflight alone, and leave the hosts as they are", func(ctx context.Context, s *seeding.Session) error {
+		report, err := s.Check(ctx)
+		if err != nil {
+			return err
+		}
+		if report.Table != "" {
+			fmt.Fprintln(a.stdout, report.Table)
+		}
+		if report.Errors > 0 {
+			return fmt.Errorf("preflight failed, with %d error(s) and %d warning(s)", report.Errors, report.Warnings)
+		}
+		_, err = fmt.Fprintf(a.stdout, "%s passes preflight on %d host(s), with %d warning(s)\n", s.File.Name, report.Hosts, report.Warnings)
+		return err
+	})
+}

@@ -1,0 +1,145 @@
+package seeding
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/agents"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
+)
+
+// Check runs preflight alone, and leaves hosts, provider and registries as they were.
+// It needs neither the image nor quorum. What is wrong with a host is in the report, not the error.
+func (s *Session) Check(ctx context.Context) (Report, error) {
+	if err := s.find(ctx); err != nil {
+		return Report{}, err
+	}
+	found := &findings{}
+	if missing := s.File.Masters.Count + s.File.Nodes.Count - len(s.targets); missing > 0 {
+		found.add(nil, api.Finding{
+			Check: "provider", Problem: fmt.Sprintf("%d host(s) do not exist yet, and were not checked", missing),
+			Remedy: "nothing; apply makes and checks them", Warning: true,
+		})
+	}
+	committed := s.committedSpec(ctx, found, s.probeAll(ctx, found))
+	spec := plan.Spec{Network: s.File.Network, DataRoot: s.File.DataRoot, Agents: agents.Digests()}
+	var err error
+	if spec.Image, err = s.localImage(ctx, found, committed); err != nil {
+		return Report{}, err
+	}
+
+	var newcomers []*target
+	for _, t := range s.targets {
+		i := slices.IndexFunc(committed.Hosts, func(h plan.Host) bool {
+			return h.ID == t.presence.AgentID || !reachable(t) && (h.Address == t.Name || h.IP.String() == t.Address)
+		})
+		if i >= 0 {
+			t.entry = committed.Hosts[i]
+		}
+		if reachable(t) && (i < 0 || committed.StageOnly) {
+			newcomers = append(newcomers, t)
+		}
+	}
+	defer s.unstage(ctx)
+	s.examine(ctx, found, spec, newcomers)
+	s.findUnlistedTwins(found, committed, newcomers)
+	return found.report(s.targets), context.Cause(ctx)
+}
+
+// probeAll is probe for Check: a host that cannot be used, for any reason, gets a finding and counts as unreachable.
+func (s *Session) probeAll(ctx context.Context, found *findings) (newest pki.Roster) {
+	exclude := func(t *target, f api.Finding) {
+		found.add(t, f)
+		t.unreachable, t.presence = errors.New(f.Problem), api.Presence{}
+	}
+	_ = each(s.targets, func(t *target) error { // a failure becomes a finding
+		if err := errors.Join(t.probe(ctx), t.unreachable); err != nil {
+			exclude(t, failure(t, "login", err))
+		}
+		return nil
+	})
+	var holder *target
+	for _, t := range s.targets {
+		switch p := t.presence; {
+		case p.ClusterID == "":
+		case p.ClusterName != s.File.Name:
+			exclude(t, api.Finding{Check: "cluster", Problem: "the host belongs to the cluster " + p.ClusterName, Remedy: "delete that cluster with its own Clusterfile first"})
+		case holder != nil && p.ClusterID != newest.ClusterID:
+			exclude(t, api.Finding{
+				Check: "cluster", Problem: fmt.Sprintf("the host and %s belong to two different clusters named %s", holder.Name, p.ClusterName),
+				Remedy: "list the hosts of only one",
+			})
+		case holder == nil || p.Roster.Stamp().Compare(newest.Stamp()) > 0:
+			newest, holder = p.Roster, t
+		}
+	}
+	return newest
+}
+
+// committedSpec asks the leader once, and otherwise makes do with the roster on the hosts' disks.
+func (s *Session) committedSpec(ctx context.Context, found *findings, roster pki.Roster) (spec plan.Spec) {
+	if roster.Generation == 0 {
+		return spec
+	}
+	masters := where(s.masters(), func(t *target) bool { return enrolled(t) && t.presence.Running })
+	if v, _, err := first(ctx, masters, func(ctx context.Context, t *target) (view, error) { return t.view(ctx) }); err == nil {
+		return v.spec
+	}
+	found.add(nil, api.Finding{
+		Check: "cluster", Problem: "no leader answers, so every member was taken to be installed",
+		Remedy: "bring a majority of the masters back; `sealer-seed status` shows who answers", Warning: true,
+	})
+	for _, m := range roster.Members {
+		spec.Hosts = append(spec.Hosts, plan.Host{ID: m.ID, Role: m.Role, IP: m.IP, NodeName: m.NodeName})
+	}
+	return spec
+}
+
+// localImage describes the image if the cluster or the local store has it.
+func (s *Session) localImage(ctx context.Context, found *findings, committed plan.Spec) (plan.Image, error) {
+	finder, err := s.finder()
+	if err != nil {
+		return plan.Image{}, err
+	}
+	return s.chooseImage(ctx, committed, func(ctx context.Context, reference string, _ []string) (*image.Image, error) {
+		img, err := finder.Local(ctx, reference)
+		switch {
+		case errors.Is(err, image.ErrNotFound):
+			found.add(nil, api.Finding{
+				Check: "image", Problem: reference + " is not in the local store, so disk space and architectures were not checked",
+				Remedy: "nothing; apply fetches it, and checks them then", Warning: true,
+			})
+		case err != nil:
+			found.add(nil, api.Finding{Check: "image", Problem: err.Error(), Remedy: "set image to a cluster image, or to the path of its archive"})
+		}
+		return img, nil
+	})
+}
+
+// findUnlistedTwins sets newcomers beside the members that no listed host turned out to be.
+func (s *Session) findUnlistedTwins(found *findings, committed plan.Spec, newcomers []*target) {
+	for _, member := range committed.Hosts {
+		if slices.ContainsFunc(s.targets, func(t *target) bool { return t.entry.ID == member.ID }) {
+			continue
+		}
+		for _, t := range newcomers {
+			switch h := subjectOf(t, false); {
+			case h.ip == member.IP:
+				found.add(t, api.Finding{
+					Check: "address", Problem: "the host has the address of the member " + member.NodeName + ", but not its agent",
+					Remedy: "if it was re-imaged, apply with --replace " + t.Name,
+				})
+			case h.nodeName == member.NodeName:
+				found.add(t, api.Finding{
+					Check: "name", Problem: fmt.Sprintf("the host has the same node name %s as the member at %s", h.nodeName, member.IP),
+					Remedy: "rename the host, or set hostOverrides[].nodeName",
+				})
+			}
+		}
+	}
+}

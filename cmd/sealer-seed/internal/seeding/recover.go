@@ -1,0 +1,132 @@
+package seeding
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
+)
+
+// Recover rebuilds raft and etcd from one master, after quorum was lost for good.
+// from names that master, and may be empty if only one has its data. It returns the
+// addresses of the masters that have left the cluster.
+func (s *Session) Recover(ctx context.Context, from string, confirm func(what string) error) (dropped []string, err error) {
+	if err := s.find(ctx); err != nil {
+		return nil, err
+	}
+	roster, err := s.probe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	present := where(s.masters(), func(t *target) bool {
+		m, _ := roster.Member(t.presence.AgentID)
+		return m.Role == plan.Master
+	})
+	if len(present) == 0 {
+		return nil, errors.Join(errors.New("no master of the cluster can be reached, so there is nothing to recover from"), unreachableError(s.masters()))
+	}
+	survivor, err := s.chooseSurvivor(ctx, roster, present, from)
+	if err != nil {
+		return nil, err
+	}
+	rejoining := where(present, func(t *target) bool { return t != survivor })
+	for _, m := range roster.Masters() {
+		if !slices.ContainsFunc(present, func(t *target) bool { return t.presence.AgentID == m.ID }) {
+			dropped = append(dropped, m.IP.String())
+		}
+	}
+	what := fmt.Sprintf("restart the cluster %s from the etcd data of %s, losing any write that had not reached it", s.File.Name, survivor.Name)
+	if len(dropped) > 0 {
+		what += ", and drop " + strings.Join(dropped, ", ") + ", which must be re-imaged before they run again"
+	}
+	if err := confirm(what); err != nil {
+		return nil, err
+	}
+
+	// The others stand down first, so that the old quorum can never form beside the new one.
+	var ids []string
+	for _, t := range rejoining {
+		s.notef("%s: setting its etcd data and raft log aside", t.Name)
+		if _, err := t.run(ctx, nil, plan.AgentBinary, "stand-down"); err != nil {
+			return nil, err
+		}
+		ids = append(ids, t.presence.AgentID)
+	}
+	s.notef("%s: making it the only member of etcd and raft", survivor.Name)
+	if _, err := survivor.run(ctx, nil, plan.AgentBinary, "recover", "--rejoining="+strings.Join(ids, ",")); err != nil {
+		return nil, fmt.Errorf("%w\nits data was copied aside first; run recover again once the cause is gone", err)
+	}
+	v, err := s.awaitView(ctx)
+	if err != nil {
+		return dropped, err
+	}
+	_, err = s.wait(ctx, v.status.Generation)
+	return dropped, err
+}
+
+// chooseSurvivor refuses wherever the old quorum lives, or could live again.
+func (s *Session) chooseSurvivor(ctx context.Context, roster pki.Roster, present []*target, from string) (*target, error) {
+	exams, err := examine(ctx, present)
+	if err != nil {
+		return nil, err
+	}
+	if begun := where(present, func(t *target) bool { return exams[t].Recovering }); len(begun) > 0 {
+		return begun[0], nil
+	}
+	intact := where(present, func(t *target) bool { return exams[t].EtcdIntact })
+	switch {
+	case slices.ContainsFunc(present, func(t *target) bool { return exams[t].EtcdHealthy }):
+		return nil, errors.New("etcd has its quorum, so there is nothing to recover; `sealer-seed status` shows what is wrong")
+	case len(intact) >= plan.Majority(len(roster.Masters())):
+		return nil, fmt.Errorf("%s still have their data, so the quorum is not lost for good; let them run and reach each other", names(intact))
+	case len(intact) == 0:
+		return nil, errors.New("no master that can be reached has its etcd data")
+	}
+	if err := s.refuseLiveStrangers(ctx, present); err != nil {
+		return nil, err
+	}
+	if from == "" && len(intact) == 1 {
+		return intact[0], nil
+	}
+	if chosen, err := s.named(from); err == nil && slices.Contains(intact, chosen) {
+		return chosen, nil
+	}
+	return nil, InputError{fmt.Errorf("name with --from one of the masters that have their data: %s", names(intact))}
+}
+
+func examine(ctx context.Context, masters []*target) (map[*target]api.Examination, error) {
+	exams := map[*target]api.Examination{}
+	var mu sync.Mutex
+	return exams, each(masters, func(t *target) error {
+		output, err := t.run(ctx, nil, plan.AgentBinary, "examine")
+		if err != nil {
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		exams[t], err = api.Decode[api.Examination](output)
+		return t.failed("examine", err)
+	})
+}
+
+// refuseLiveStrangers finds a master that cannot be made to stand down, and yet runs.
+func (s *Session) refuseLiveStrangers(ctx context.Context, present []*target) error {
+	v, _, _ := first(ctx, present, func(ctx context.Context, t *target) (view, error) { return t.view(ctx) })
+	for _, h := range v.status.Hosts {
+		if h.Roles[0] == plan.Master && !h.Silent && !slices.ContainsFunc(present, func(t *target) bool { return t.presence.AgentID == h.ID }) {
+			return fmt.Errorf("the master %s may still run, but cannot be reached from here; mend that or switch it off, then run recover again", h.Address)
+		}
+	}
+	return each(where(s.masters(), func(t *target) bool { return reachable(t) && !slices.Contains(present, t) }), func(t *target) error {
+		if _, err := t.run(ctx, nil, "test", "!", "-e", plan.KubernetesDir+"/manifests/etcd.yaml"); err != nil {
+			return fmt.Errorf("%s has no agent of this cluster, but may still run etcd; switch it off or re-image it, then run recover again", t.Name)
+		}
+		return nil
+	})
+}

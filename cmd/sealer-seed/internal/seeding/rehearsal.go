@@ -1,0 +1,114 @@
+package seeding
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
+)
+
+const (
+	// rehearsalDeadline lets a master of the largest cluster wait out every port of every host.
+	rehearsalDeadline = 90 * time.Second
+	clockSamples      = 3
+)
+
+// rehearsal is a running `sealer-agent rehearse`.
+type rehearsal struct {
+	conn    net.Conn
+	replies *json.Decoder
+}
+
+func (r *rehearsal) ask(ctx context.Context, request api.RehearsalRequest) (reply api.RehearsalReply, err error) {
+	_ = r.conn.SetDeadline(time.Now().Add(rehearsalDeadline)) // a closed pipe fails below
+	defer context.AfterFunc(ctx, func() { _ = r.conn.Close() })()
+	if _, err = r.conn.Write(append(api.Encode(request), '\n')); err == nil {
+		err = r.replies.Decode(&reply)
+	}
+	if err == nil && len(reply.Outcomes) != len(request.Reach) {
+		err = io.ErrUnexpectedEOF
+	}
+	return reply, err
+}
+
+// rehearse reads the hosts' clocks and machine IDs, and has the hosts try the paths between them.
+// Their listeners close as it returns; `install` and `survey` wait on the host until they have.
+func rehearse(ctx context.Context, found *findings, network plan.Network, subjects []*subject) {
+	of := map[*target]*subject{}
+	var targets []*target
+	for _, h := range subjects {
+		if reachable(h.target) && (h.member || h.survey != nil) {
+			of[h.target], targets = h, append(targets, h.target)
+		}
+	}
+	onAll := func(work func(*subject) error) {
+		_ = each(targets, func(t *target) error { // a failure becomes a finding
+			if err := work(of[t]); err != nil {
+				f := failure(t, "agent", fmt.Errorf("its clock and its paths to other hosts cannot be checked: %w", err))
+				f.Warning = of[t].member
+				found.add(t, f)
+				of[t].endRehearsal()
+			}
+			return nil
+		})
+	}
+	onAll(func(h *subject) error { return h.beginRehearsal(ctx, network) })
+	peers := choosePeers(subjects)
+	onAll(func(h *subject) error {
+		if h.rehearsal == nil {
+			return nil
+		}
+		return h.tryPaths(ctx, found, network, peers[h])
+	})
+	for _, h := range subjects {
+		h.endRehearsal()
+	}
+}
+
+func (h *subject) beginRehearsal(ctx context.Context, network plan.Network) error {
+	host, err := h.connect(ctx)
+	if err != nil {
+		return err
+	}
+	conn, err := host.Pipe(ctx, h.agentPath(), "rehearse")
+	if err != nil {
+		return err
+	}
+	h.rehearsal = &rehearsal{conn: conn, replies: json.NewDecoder(conn)}
+	var request api.RehearsalRequest
+	// A firewall that install is yet to open would only hide the listeners.
+	if !h.member && h.ip.IsValid() && len(h.survey.Firewalls) == 0 {
+		token := pki.NewID()
+		for _, port := range api.ClusterPorts(h.Role, plan.Master, network) {
+			request.Listen = append(request.Listen, api.Endpoint{IP: h.ip, Port: port, Token: token})
+		}
+	}
+	reply, err := h.rehearsal.ask(ctx, request)
+	if err != nil {
+		return err
+	}
+	h.machineID, h.listening = reply.MachineID, reply.Listening
+	for range clockSamples {
+		sent := time.Now()
+		if reply, err = h.rehearsal.ask(ctx, api.RehearsalRequest{}); err != nil {
+			return err
+		}
+		if reading := readClock(sent, reply.Time, time.Now()); h.clock == nil || reading.doubt < h.clock.doubt {
+			h.clock = &reading
+		}
+	}
+	return nil
+}
+
+func (h *subject) endRehearsal() {
+	if h.rehearsal != nil {
+		_ = h.rehearsal.conn.Close() // the agent ends with its input
+		h.rehearsal = nil
+	}
+}

@@ -1,0 +1,60 @@
+package coordinator
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+func asidePath(dir string) string {
+	return dir + "-aside-" + time.Now().UTC().Format("20060102T150405.000Z")
+}
+
+// SetLogAside leaves a stopped master with an empty log, to be added to a recovered group.
+func SetLogAside(dir string) error {
+	if err := os.Rename(dir, asidePath(dir)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Recover makes a stopped master the only member of its raft group, in a new epoch.
+// All that its log holds counts as committed. A copy of the old log stays beside dir.
+func Recover(dir string, self plan.Host, rejoining []string) error {
+	aside := asidePath(dir)
+	if err := errors.Join(os.Mkdir(aside, 0o700), os.CopyFS(aside, os.DirFS(dir))); err != nil {
+		return fmt.Errorf("copy the raft log aside: %w", err)
+	}
+	store, snapshots, err := openLog(dir)
+	if err != nil {
+		return err
+	}
+	id, address := raftServer(self)
+	_, network := raft.NewInmemTransport(address)
+	group := raft.Configuration{Servers: []raft.Server{{ID: id, Address: address}}}
+	replay := recovering{machine: newMachine(), survivor: self.ID, rejoining: rejoining}
+	if err = raft.RecoverCluster(raftSettings(self.ID), replay, store, store, snapshots, network, group); err != nil {
+		err = fmt.Errorf("recover the raft log: %w", err)
+	}
+	return errors.Join(err, store.Close())
+}
+
+// recovering starts the new epoch in the very snapshot that holds the new group, so neither exists without the other.
+type recovering struct {
+	*machine
+	survivor  string
+	rejoining []string
+}
+
+func (r recovering) Snapshot() (raft.FSMSnapshot, error) {
+	recovered := r.current()
+	var err error
+	recovered.State, err = recovered.State.Recovered(r.survivor, r.rejoining)
+	return recovered, err
+}

@@ -1,0 +1,47 @@
+package plan
+
+import "fmt"
+
+// EtcdMember is one member, as etcd itself lists it.
+type EtcdMember struct {
+	ID      uint64
+	Learner bool
+	// Healthy means that the member answered just now, with no alarm.
+	Healthy bool
+}
+
+// MayRemoveEtcdMember allows a removal only if the healthy others are a majority
+// both with and without the member, which is not counted even if it still answers.
+func MayRemoveEtcdMember(members []EtcdMember, id uint64) error {
+	voters, healthy := 0, 0
+	for _, m := range members {
+		if !m.Learner {
+			if voters++; m.Healthy && m.ID != id {
+				healthy++
+			}
+		}
+	}
+	if healthy < Majority(voters) {
+		return fmt.Errorf("only %d other of etcd's %d voters are healthy, so none is removed; bring the others back or, if they are lost for good, run `sealer-seed recover`", healthy, voters)
+	}
+	return nil
+}
+
+// MayPromoteEtcdMember allows a promotion only if the learner is healthy, and so
+// is a majority both of the voters now and of the voters with it.
+func MayPromoteEtcdMember(members []EtcdMember, id uint64) error {
+	voters, healthy, learnerHealthy := 0, 0, false
+	for _, m := range members {
+		if m.ID == id {
+			learnerHealthy = m.Healthy
+		} else if !m.Learner {
+			if voters++; m.Healthy {
+				healthy++
+			}
+		}
+	}
+	if !learnerHealthy || healthy < Majority(voters) || healthy+1 < Majority(voters+1) {
+		return fmt.Errorf("the learner is not healthy yet, or only %d of etcd's %d voters are", healthy, voters)
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"slices"
+	"time"
+)
+
+// replacementWindow is the span in which a member is replaced at most maxTries times.
+const replacementWindow = time.Hour
+
+// seatChange begins an operation on etcd's membership: a member that says it has
+// lost its data leaves, or else a later master gets a seat. Silence begins neither.
+func (s State) seatChange(o Observed) (SetSeat, bool) {
+	if !s.APIOpen || s.Paused {
+		return SetSeat{}, false
+	}
+	for _, h := range s.Spec.Masters() {
+		if s.lostEtcd(h, o) && s.whyNotReplace(h, o) == "" {
+			seat := s.Seats[h.ID]
+			seat.Status, seat.Replaced = SeatLeaving, append(seat.recentReplacements(o.Now), o.Now)
+			return SetSeat{HostID: h.ID, Seat: seat}, true
+		}
+	}
+	for _, h := range s.Spec.Masters() {
+		if _, seated := s.Seats[h.ID]; !seated && o.Raft[h.ID] && o.finished(h.ID, ServeAPIProxy) && s.othersServe(h, o) && s.masterSlotFree(h, o) {
+			return SetSeat{HostID: h.ID, Seat: Seat{Status: SeatReserved}}, true
+		}
+	}
+	return SetSeat{}, false
+}
+
+// lostEtcd believes a report only about the member that the seat has now.
+func (s State) lostEtcd(h Host, o Observed) bool {
+	report, _ := o.report(h.ID)
+	held, seat := s.Plans[h.ID], s.Seats[h.ID]
+	step, planned := held.Step(WriteControlPlane)
+	return report.EtcdLost && report.Stamp == held.Stamp && seat.running() && planned && step.Etcd.Incarnation == seat.Incarnation
+}
+
+// whyNotReplace says what stands against replacing a member that has lost its data.
+func (s State) whyNotReplace(h Host, o Observed) string {
+	voters, serving := 0, 0
+	for id, seat := range s.Seats {
+		if id != h.ID && seat.Status == SeatVoter {
+			if voters++; o.serves(id) {
+				serving++
+			}
+		}
+	}
+	// Were a learner to wait for the slot of a seat that waits for the learner, neither would move.
+	slotFree := s.Seats[h.ID].Status == SeatLearner || s.masterSlotFree(h, o)
+	switch reason := s.whyNotRepair(h, o); {
+	case serving == 0 || serving < voters && serving < Majority(voters+1):
+		return "too few other masters serve for etcd to have its quorum; bring them back or, if they are lost for good, run `sealer-seed recover`"
+	case reason != "":
+		return reason
+	case len(s.Seats[h.ID].recentReplacements(o.Now)) >= maxTries:
+		return "gave up: its member was replaced three times within an hour; check its disk, then run `sealer-seed resume`"
+	case !slotFree:
+		return "another master is being changed"
+	}
+	return ""
+}
+
+func (s Seat) recentReplacements(now time.Time) []time.Time {
+	return slices.DeleteFunc(slices.Clone(s.Replaced), func(t time.Time) bool { return now.Sub(t) > replacementWindow })
+}
+
+// seatTasks changes one member at a time. A learner goes first, since it starts
+// with a fixed list of members; then leavers, since etcd adds none beside a dead one.
+func (s State) seatTasks(o Observed) []Task {
+	for _, stage := range []struct {
+		status SeatStatus
+		task   TaskKind
+		ready  func(Host) bool
+	}{
+		{SeatLearner, PromoteEtcdMember, func(h Host) bool { return o.finished(h.ID, WriteControlPlane) }},
+		{SeatLeaving, RemoveEtcdMember, func(Host) bool { return true }},
+		{SeatReserved, AddEtcdLearner, func(h Host) bool { return o.converged(s.Plans[h.ID]) && o.Raft[h.ID] }},
+	} {
+		hosts := slices.DeleteFunc(s.Spec.Masters(), func(h Host) bool { return s.Seats[h.ID].Status != stage.status })
+		if len(hosts) == 0 {
+			continue
+		}
+		var tasks []Task
+		for _, h := range hosts {
+			if report, _ := o.report(h.ID); !s.Paused && !report.Paused && stage.ready(h) {
+				tasks = append(tasks, Task{Kind: stage.task, Host: h})
+			}
+		}
+		return tasks
+	}
+	return nil
+}
+
+// EtcdVoters lists the masters whose members vote, less any that is leaving.
+func (s State) EtcdVoters() []Host {
+	return slices.DeleteFunc(s.Spec.Masters(), func(h Host) bool { return s.Seats[h.ID].Status != SeatVoter })
+}

@@ -1,0 +1,138 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sealer-seed/sealer/test/lab"
+)
+
+// fault is something that heals with no command from the laptop.
+type fault struct {
+	name string
+	// goal is what `make bench` compares the time to heal with.
+	goal time.Duration
+	// inflict returns as the fault strikes or, if it lasts, ends. What it returns waits until the damage is undone.
+	inflict func(t *testing.T, v *victim) (await func())
+}
+
+var faults = []fault{
+	{"kubelet and containerd stopped and disabled", 30 * time.Second, func(t *testing.T, v *victim) func() {
+		sh(t, v.worker, "systemctl disable --now kubelet containerd sealer-node 2>&1")
+		return func() {
+			holds(t, v.worker, `for unit in kubelet containerd sealer-node; do systemctl is-active $unit; systemctl is-enabled $unit; done`)
+			v.awaitKubelets(t, v.worker)
+		}
+	}},
+	{"binaries, units, manifests and settings deleted or changed", 30 * time.Second, func(t *testing.T, v *victim) func() {
+		const digest = `cd /; cat usr/local/bin/kubelet usr/local/bin/sealer-agent opt/cni/bin/bridge etc/systemd/system/kubelet.service etc/containerd/config.toml \
+etc/cni/net.d/* etc/kubernetes/manifests/* var/lib/kubelet/config.yaml proc/sys/net/ipv4/ip_forward | cksum`
+		before := sh(t, v.master, digest)
+		sh(t, v.master, `rm /usr/local/bin/kubelet /usr/local/bin/sealer-agent /etc/kubernetes/manifests/kube-scheduler.yaml /etc/cni/net.d/*
+for file in /opt/cni/bin/bridge /etc/systemd/system/kubelet.service /etc/containerd/config.toml /var/lib/kubelet/config.yaml; do echo broken >$file; done
+echo 0 >/proc/sys/net/ipv4/ip_forward`)
+		return func() {
+			holds(t, v.master, `test "$(`+digest+`)" = "$1"; pgrep kube-scheduler`, before)
+			v.awaitKubelets(t, v.master)
+		}
+	}},
+	{"container images collected and a blob corrupt", time.Minute, func(t *testing.T, v *victim) func() {
+		const list = "ctr -n k8s.io images list -q | grep -v sha256: | sort"
+		before := sh(t, v.worker, list)
+		sh(t, v.worker, `for blob in $(find /var/lib/sealer/store/blobs -type f -size +500k); do printf rot | dd of=$blob bs=1 seek=4096 conv=notrunc 2>&1; done
+ctr -n k8s.io images remove --sync $(ctr -n k8s.io images list -q)`)
+		return func() {
+			holds(t, v.worker, `test "$(`+list+`)" = "$1"; test -z "$(ls /var/lib/sealer/store/partial)"
+cd /var/lib/sealer/store/blobs/sha256; for blob in *; do echo "$blob  $blob"; done | sha256sum --check --quiet`, before)
+		}
+	}},
+	{"kubeadm reset on a worker", time.Minute, func(t *testing.T, v *victim) func() {
+		sh(t, v.worker, "kubeadm reset --force 2>&1")
+		return func() { v.awaitKubelets(t, v.worker) }
+	}},
+	{"a Node deleted", time.Minute, func(t *testing.T, v *victim) func() {
+		sh(t, v.master, `kubectl delete node "$1"`, v.worker.Name)
+		return func() { holds(t, v.master, `kubectl wait --for condition=Ready --timeout 5s "node/$1"`, v.worker.Name) }
+	}},
+	{"a kubelet certificate expired", time.Minute, func(t *testing.T, v *victim) func() {
+		v.age(t, v.worker, kubeletCertificate, "ca", time.Now().Add(-time.Hour))
+		sh(t, v.worker, "systemctl restart kubelet")
+		return func() { v.awaitKubelets(t, v.worker) }
+	}},
+	{"certificates near their end", time.Minute, func(t *testing.T, v *victim) func() {
+		scheduler := sh(t, v.master, "pgrep kube-scheduler")
+		for path, authority := range controlPlaneCertificates {
+			v.age(t, v.master, "/etc/kubernetes/"+path, authority, time.Now().AddDate(0, 0, 10))
+		}
+		return func() {
+			awaitRenewal(t, v.master)
+			holds(t, v.master, `running=$(pgrep kube-scheduler); test "$running" != "$1"`, scheduler)
+		}
+	}},
+	{"kubeadm reset on a master", 2 * time.Minute, func(t *testing.T, v *victim) func() {
+		before := wantOneEtcd(t, v.masters)
+		sh(t, v.master, "kubeadm reset --force 2>&1")
+		return func() { v.awaitNewEtcdMember(t, v.master, before) }
+	}},
+	{"the leader's etcd data lost", 2 * time.Minute, func(t *testing.T, v *victim) func() {
+		leader, before := v.leader(t), wantOneEtcd(t, v.masters)
+		sh(t, leader, "rm -r /var/lib/etcd/member; kill -9 $(pgrep -x etcd)")
+		return func() { v.awaitNewEtcdMember(t, leader, before) }
+	}},
+	{"a master reboots", 90 * time.Second, func(t *testing.T, v *victim) func() {
+		powerCycle(t, v.master)
+		return func() { v.awaitKubelets(t, v.master) }
+	}},
+	{"all hosts lose power", 90 * time.Second, func(t *testing.T, v *victim) func() {
+		powerCycle(t, v.hosts()...)
+		return func() { v.awaitKubelets(t, v.hosts()...) }
+	}},
+	{"certificates expired while all hosts were off", 90 * time.Second, func(t *testing.T, v *victim) func() {
+		yesterday := time.Now().AddDate(0, 0, -1)
+		for _, h := range v.hosts() {
+			sh(t, h, "systemctl stop sealer-agent")
+			v.age(t, h, kubeletCertificate, "ca", yesterday)
+			v.age(t, h, "/var/lib/sealer/node/pod-network/client.pem", "ca", yesterday)
+		}
+		for _, master := range v.masters {
+			for path, authority := range controlPlaneCertificates {
+				v.age(t, master, "/etc/kubernetes/"+path, authority, yesterday)
+			}
+		}
+		powerCycle(t, v.hosts()...)
+		return func() {
+			v.awaitKubelets(t, v.hosts()...)
+			awaitRenewal(t, v.master)
+		}
+	}},
+}
+
+func powerCycle(t *testing.T, hosts ...*lab.Host) {
+	t.Helper()
+	for _, power := range []func(*lab.Host, context.Context) error{(*lab.Host).PowerOff, (*lab.Host).PowerOn} {
+		var switches errgroup.Group
+		for _, h := range hosts {
+			switches.Go(func() error { return power(h, t.Context()) })
+		}
+		check(t, switches.Wait())
+	}
+}
+
+// suffer returns how long the cluster took to be ready again. It then sees that pods talk and that no write is lost.
+func (v *victim) suffer(t *testing.T, f fault) time.Duration {
+	await := f.inflict(t, v)
+	struck := time.Now()
+	await()
+	v.awaitReady(t)
+	took := time.Since(struck)
+	t.Logf("healed in %s", took.Round(time.Second))
+	wantPodsTalk(t, v.bystander(), v.workers[0].Name, v.workers[1].Name)
+	wantOneEtcd(t, v.masters)
+	v.wantEveryWrite(t)
+	return took
+}

@@ -1,0 +1,11 @@
+package api
+
+// Examination is the standard output of `sealer-agent examine`, on a master.
+type Examination struct {
+	// EtcdIntact means that its member has the data that it had.
+	EtcdIntact bool `json:"etcdIntact"`
+	// EtcdHealthy means that its member is part of a quorum.
+	EtcdHealthy bool `json:"etcdHealthy"`
+	// Recovering means that a recovery from this master was cut short.
+	Recovering bool `json:"recovering"`
+}
