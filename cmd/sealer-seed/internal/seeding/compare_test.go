@@ -1,0 +1,180 @@
+package seeding
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+)
+
+// someSubjects gives hosts h0, h1 and so on, that differ in everything.
+func someSubjects(masters, workers int) []*subject {
+	var all []*subject
+	ip := netip.MustParseAddr("192.0.2.0")
+	for i := range masters + workers {
+		ip = ip.Next()
+		h := &subject{target: &target{}, ip: ip, nodeName: fmt.Sprint("n", i), machineID: fmt.Sprint("id", i), rehearsal: &rehearsal{}}
+		if h.Name, h.Role = fmt.Sprint("h", i), plan.Worker; i < masters {
+			h.Role = plan.Master
+		}
+		all = append(all, h)
+	}
+	return all
+}
+
+// wantTable compares the table's rows, less their remedies and padding.
+func wantTable(t *testing.T, found *findings, subjects []*subject, want ...string) {
+	t.Helper()
+	var targets []*target
+	for _, h := range subjects {
+		targets = append(targets, h.target)
+	}
+	var got []string
+	for line := range strings.Lines(found.report(targets).Table) {
+		if !strings.HasPrefix(line, " ") {
+			got = append(got, strings.Join(strings.Fields(line), " "))
+		}
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
+func TestSkew(t *testing.T) {
+	const s = time.Second
+	for name, c := range map[string]struct {
+		clocks  []*clockReading
+		members []int
+		want    []string
+	}{
+		"only the laptop is wrong": {clocks: []*clockReading{{time.Hour, 0}, {time.Hour + s/2, 0}}},
+		"a slow link explains it":  {clocks: []*clockReading{{0, s}, {0, s}, {5 * s, 3 * s}}},
+		"no clock was read":        {clocks: []*clockReading{nil, nil}},
+		"the odd ones are named": {
+			clocks: []*clockReading{{3 * s, 0}, {0, 0}, nil, {-8 * time.Hour, s}},
+			want:   []string{"error clock h3: the clock is 8h0m0s behind that of h1", "warning clock h0: the clock is 3s ahead of that of h1"},
+		},
+		"the laptop decides between two": {
+			clocks: []*clockReading{{-90 * s, 0}, {0, 0}},
+			want:   []string{"error clock h0: the clock is 1m30s behind that of h1"},
+		},
+		"members set the time": {
+			clocks: []*clockReading{{90 * s, 0}, {0, 0}, {0, 0}}, members: []int{0},
+			want: []string{"error clock h1, h2: the clock is 1m30s behind that of h0"},
+		},
+		"a member's clock stops no install": {
+			clocks: []*clockReading{{0, 0}, {time.Hour, 0}, {0, 0}}, members: []int{0, 1},
+			want: []string{"warning clock h1: the clock is 1h0m0s ahead of that of h0"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			subjects, found := someSubjects(0, len(c.clocks)), &findings{}
+			for i, h := range subjects {
+				h.clock, h.member = c.clocks[i], slices.Contains(c.members, i)
+			}
+			findSkew(found, subjects)
+			wantTable(t, found, subjects, c.want...)
+		})
+	}
+}
+
+func TestClockReadingHoldsTheTruth(t *testing.T) {
+	const skew, roundTrip = 7 * time.Second, 4 * time.Second
+	sent := time.Unix(1e9, 0)
+	for _, outward := range []time.Duration{0, time.Second, roundTrip} {
+		r := readClock(sent, sent.Add(outward+skew), sent.Add(roundTrip))
+		if (r.offset-skew).Abs() > r.doubt || r.doubt != roundTrip/2 {
+			t.Errorf("with %s on the way out: %+v", outward, r)
+		}
+	}
+}
+
+func TestTwins(t *testing.T) {
+	h, found := someSubjects(1, 7), &findings{}
+	h[0].member, h[1].member = true, true
+	h[1].machineID = h[0].machineID
+	h[2].nodeName = h[0].nodeName
+	h[3].machineID, h[4].machineID, h[4].ip = "0123456789abcdef", "0123456789abcdef", h[5].ip
+	*h[6], *h[7] = subject{target: h[6].target}, subject{target: h[7].target}
+	findTwins(found, h)
+	wantTable(t, found, h,
+		"error name h0, h2: these have the same node name n0",
+		"error machine-id h3, h4: these have the same machine ID 01234567..., as clones do",
+		"error address h4, h5: these have the same address 192.0.2.6",
+		"warning machine-id h0, h1: these have the same machine ID id0..., as clones do")
+}
+
+func TestUnlistedMembers(t *testing.T) {
+	h, found := someSubjects(1, 2), &findings{}
+	committed := plan.Spec{Hosts: []plan.Host{
+		{ID: "listed", IP: h[0].ip, NodeName: "n0"},
+		{ID: "wiped", IP: h[1].ip, NodeName: "n1"},
+		{ID: "unlisted", IP: h[2].ip.Next(), NodeName: "n2"},
+	}}
+	s := &Session{}
+	for _, host := range h {
+		host.survey = &api.Survey{IP: host.ip, NodeName: host.nodeName}
+		s.targets = append(s.targets, host.target)
+	}
+	h[0].entry = committed.Hosts[0]
+	s.findUnlistedTwins(found, committed, s.targets)
+	wantTable(t, found, h,
+		"error address h1: the host has the address of the member n1, but not its agent",
+		"error name h2: the host has the same node name n2 as the member at 192.0.2.4")
+}
+
+func TestPeersAreBounded(t *testing.T) {
+	subjects := someSubjects(3, 200)
+	peers := choosePeers(subjects)
+	for i, h := range subjects {
+		want := 3 + 2
+		if i < 3 {
+			want = len(subjects) - 1
+		}
+		if len(peers[h]) != want || slices.Contains(peers[h], h) {
+			t.Fatalf("%s has %d peers, want %d others", h.Name, len(peers[h]), want)
+		}
+	}
+
+	h := someSubjects(1, 3)
+	h[0].member, h[1].member, h[2].rehearsal = true, true, nil
+	peers = choosePeers(h)
+	if !slices.Equal(peers[h[3]], h[:2]) || !slices.Equal(peers[h[0]], h[3:]) || len(peers[h[2]]) > 0 {
+		t.Errorf("want only the newcomer that answers paired with the members: %v", peers)
+	}
+}
+
+func TestPathsToMembers(t *testing.T) {
+	h, found := someSubjects(1, 2), &findings{}
+	master, worker, newcomer := h[0], h[1], h[2]
+	master.member, worker.member = true, true
+	network := plan.Network{Plugin: plan.PluginFlannel}
+	found.add(newcomer.target, judgePath(newcomer, master, master.endpointsFor(plan.Worker, network), []api.Outcome{api.Refused, api.NoAnswer, api.Reached})...)
+	found.add(newcomer.target, judgePath(newcomer, worker, worker.endpointsFor(plan.Worker, network), []api.Outcome{api.NoAnswer, api.NoAnswer})...)
+	wantTable(t, found, h,
+		"error paths h2: cannot reach h0 (192.0.2.1) on 7443/tcp: no answer",
+		"warning paths h2: cannot reach h0 (192.0.2.1) on 6443/tcp: refused",
+		"warning paths h2: cannot reach h1 (192.0.2.2) on 7443/tcp, 7445/tcp: no answer")
+}
+
+func TestReport(t *testing.T) {
+	h, found := someSubjects(1, 1), &findings{}
+	found.add(nil, api.Finding{Check: "image", Problem: "absent", Remedy: "fetch it", Warning: true})
+	for _, host := range h {
+		found.add(host.target, failure(host.target, "login", errors.New(host.Name+": no\n\x1b[2Jway; ask")))
+	}
+	got := found.report([]*target{h[0].target, h[1].target})
+	want := Report{Hosts: 2, Errors: 1, Warnings: 1, Table: `error    login  h0, h1: no [2Jway
+                next: ask
+warning  image  absent
+                next: fetch it`}
+	if got != want {
+		t.Errorf("got %+v\nwant %+v", got, want)
+	}
+}

@@ -1,0 +1,247 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sealer-seed/sealer/test/lab"
+)
+
+// row is a line of preflight's table: its level, its check, the hosts that it names, and the start of its problem.
+func row(level, check, problem string, hosts ...*lab.Host) string {
+	if len(hosts) > 0 {
+		problem = addresses(hosts) + ": " + problem
+	}
+	return level + " " + check + " " + problem
+}
+
+var (
+	tableRow = regexp.MustCompile(`(?m)^(error|warning) +(\S+) +(.+)\n +next: \S`)
+	// labRow is what depends on the machine that runs the lab.
+	labRow = regexp.MustCompile(`^warning (fsync|resolver) `)
+)
+
+// wantRows wants a table with these rows, each with a remedy, and no others.
+func wantRows(t *testing.T, table string, want ...string) {
+	t.Helper()
+	var unexpected []string
+	for _, match := range tableRow.FindAllStringSubmatch(table, -1) {
+		got := strings.Join(match[1:], " ")
+		if i := slices.IndexFunc(want, func(start string) bool { return strings.HasPrefix(got, start) }); i >= 0 {
+			want = slices.Delete(slices.Clone(want), i, i+1)
+		} else if !labRow.MatchString(got) {
+			unexpected = append(unexpected, got)
+		}
+	}
+	if len(want)+len(unexpected) > 0 {
+		t.Fatalf("missing: %q\nunexpected: %q\n%s", want, unexpected, table)
+	}
+}
+
+func (s *site) wantCheck(t *testing.T, code int, rows ...string) {
+	t.Helper()
+	wantRows(t, s.expect(t, code, []string{"check"}).stdout, rows...)
+}
+
+// TestCheck provokes what can be provoked inside a host's namespaces. The clock, swap,
+// modules and the disk's speed belong to the shared kernel, and are left to unit tests.
+func TestCheck(t *testing.T) {
+	s := newSite(t, "check", 1, 2)
+	master, one, two := s.masters[0], s.workers[0], s.workers[1]
+	pristine := s.inventory(t)
+
+	stage(t, "healthy hosts pass, with or without the image, and for two seeds at once", func(t *testing.T) {
+		s.declare(t)
+		s.wantCheck(t, 0)
+		s.declare(t, "image: example.invalid/absent:v1")
+		var results [2]result
+		var seeds sync.WaitGroup
+		for i := range results {
+			seeds.Go(func() { results[i] = s.try(t, "check") })
+		}
+		seeds.Wait()
+		for _, r := range results {
+			if r.code != 0 || !strings.Contains(r.stdout, "passes preflight on 3 host(s)") {
+				t.Fatalf("%+v", r)
+			}
+			wantRows(t, r.stdout, row("warning", "image", "example.invalid/absent:v1 is not in the local store"))
+		}
+		s.wantInventory(t, pristine)
+	})
+
+	stage(t, "a failed login is a row among the others", func(t *testing.T) {
+		off := &lab.Host{IP: two.IP.Next()}
+		s.declare(t, "nodes: {ipList: ["+addresses([]*lab.Host{one, two, off})+"]}",
+			fmt.Sprintf("hostOverrides: [{address: %s, ssh: {passwd: wrong}}, {address: %s, internalAddress: %s}]", one.IP, two.IP, off.IP.Next()))
+		s.wantCheck(t, 1,
+			row("error", "login", "SSH login as "+lab.User+" was refused", one),
+			row("error", "login", "unreachable over SSH", off),
+			row("error", "address", "none of the host's IPv4 addresses", two))
+	})
+
+	stage(t, "all faults of all hosts are in one table, for apply too", func(t *testing.T) {
+		s.declare(t, "dataRoot: /var/data")
+		sh(t, master, `
+mkdir -p /var/data/etcd/member && touch /var/data/etcd/member/db
+ip route add blackhole 10.96.1.0/24
+mv /usr/sbin/iptables-save /usr/sbin/iptables-save.away
+nft add table ip test && nft add chain ip test in '{ type filter hook input priority 0; }'
+nft add rule ip test in ip saddr "$1" tcp dport '{ 6443, 7443 }' drop
+nft add rule ip test in udp dport 8472 drop`, one.IP.String())
+		sh(t, one, `
+hostname CHECK-3 && echo '127.0.1.1 CHECK-3' >>/etc/hosts
+echo "$1" >/etc/machine-id
+ip address add 100.64.0.53/32 dev lo && echo 'nameserver 100.64.0.53' >/etc/resolv.conf
+mkdir /var/data && mount -t tmpfs none /var/data
+systemd-run --quiet --unit squatter --socket-property ListenStream=0.0.0.0:10250 true`, sh(t, master, "cat /etc/machine-id"))
+		sh(t, two, `
+touch /usr/local/bin/runc
+mkdir -p /etc/cni/net.d && touch /etc/cni/net.d/00-other.conf
+mkdir /var/data && mount -t ramfs none /var/data
+nft add table ip test && nft add chain ip test in '{ type filter hook input priority 0; }'
+nft add rule ip test in ip saddr "$1" tcp dport 7445 reject with tcp reset
+nft add chain ip test nat '{ type nat hook prerouting priority -100; }'
+nft add rule ip test nat tcp dport 10250 redirect to 22`, one.IP.String())
+		faulty := s.inventory(t)
+		rows := []string{
+			row("error", "cluster", "another Kubernetes is or was installed: /var/data/etcd", master),
+			row("error", "routes", "the host has a route to 10.96.1.0/24", master),
+			row("error", "tools", "iptables-save is not installed", master),
+			row("error", "machine-id", "these have the same machine ID", master, one),
+			row("warning", "name", `the host name "CHECK-3" has upper case`, one),
+			row("error", "name", "these have the same node name check-3", one, two),
+			row("error", "resolver", "the name server 100.64.0.53 is inside podCIDR", one),
+			row("error", "disk", "/var/data is on overlayfs, tmpfs or NFS", one),
+			row("error", "ports", "TCP port 10250 is in use", one),
+			row("error", "runtime", "parts of another container runtime are in the way: /usr/local/bin/runc", two),
+			row("error", "network", "/etc/cni/net.d/00-other.conf would be used", two),
+			row("error", "disk", "/var/data has 0 MiB free", two),
+			row("error", "paths", fmt.Sprintf("cannot reach %s on 6443/tcp, 7443/tcp, 8472/udp: no answer", master.IP), one),
+			row("error", "paths", fmt.Sprintf("cannot reach %s on 8472/udp: no answer", master.IP), two),
+			row("error", "paths", fmt.Sprintf("cannot reach %s on 7445/tcp: refused", two.IP), one),
+			row("error", "paths", fmt.Sprintf("cannot reach %s on 10250/tcp: something else answers", two.IP), master),
+		}
+		s.wantCheck(t, 1, rows...)
+		wantRows(t, s.expect(t, 1, apply, "preflight failed, and no host was changed").stderr, rows...)
+		s.wantInventory(t, faulty)
+	})
+}
+
+// pam_systemd comes with firewalld, and would put each login in the inventory.
+// ufw's own sysctl file is left out, as the kernel is shared.
+const (
+	installFirewall = `apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io "$1" >/dev/null
+sed -i /pam_systemd/d /etc/pam.d/common-session`
+	startFirewalld = `systemctl start firewalld
+firewall-cmd -q --add-port=7440-7443/tcp
+firewall-cmd -q --permanent --add-port=7440-7443/tcp --add-port=8472/udp`
+	startUFW = `sed -i 's/^IPT_SYSCTL=.*/IPT_SYSCTL=/' /etc/default/ufw
+ufw allow 22/tcp && ufw allow from 100.64.0.0/10 comment theirs && ufw --force enable`
+	showFirewalld = `firewall-cmd --list-all-zones; firewall-cmd --permanent --list-all-zones`
+	showUFW       = `ufw status verbose; ufw show added`
+)
+
+// TestFirewalls stages a cluster through the real firewalld and ufw, each with rules of the operator's that overlap ours.
+func TestFirewalls(t *testing.T) {
+	s := newSite(t, "walls", 1, 1)
+	master, worker := s.masters[0], s.workers[0]
+	var installs errgroup.Group
+	install := func(h *lab.Host, name, start string) {
+		installs.Go(func() error {
+			_, err := on(t, h, installFirewall+"\n"+start, name)
+			return err
+		})
+	}
+	install(master, "firewalld", startFirewalld)
+	install(worker, "ufw", startUFW)
+	check(t, installs.Wait())
+	rules := func(t *testing.T) string { return sh(t, master, showFirewalld) + "\n" + sh(t, worker, showUFW) }
+	before, pristine := rules(t), s.inventory(t)
+	staging := append(slices.Clone(apply), "--until", "fetch")
+	notices := []string{row("warning", "firewall", "firewalld is active", master), row("warning", "firewall", "ufw is active", worker)}
+
+	stage(t, "closed ports that apply will open are no error", func(t *testing.T) {
+		s.declare(t)
+		s.wantCheck(t, 0, notices...)
+		s.wantInventory(t, pristine)
+		if connects(t, worker, master, 7445) != "blocked" || connects(t, master, worker, 7443) != "blocked" {
+			t.Fatal("a firewall lets a port through before it was opened")
+		}
+	})
+	stage(t, "the agents talk through both", func(t *testing.T) {
+		s.expect(t, 0, staging, "has its image on every host")
+		for _, path := range []struct {
+			from, to *lab.Host
+			port     int
+			want     string
+		}{
+			{worker, master, 7445, "open"}, {worker, master, 6443, "unused"}, {worker, master, 10257, "blocked"},
+			{master, worker, 7443, "open"}, {master, worker, 10250, "unused"}, {master, worker, 6443, "blocked"},
+		} {
+			if got := connects(t, path.from, path.to, path.port); got != path.want {
+				t.Errorf("port %d of %s is %s, want %s", path.port, path.to.Name, got, path.want)
+			}
+		}
+		wantOutput(t, master, "firewall-cmd --permanent --zone=public --query-port=7444/tcp; firewall-cmd --permanent --get-zone-of-source=100.64.0.0/10", "yes\ntrusted")
+		s.wantCheck(t, 0, notices...)
+	})
+	stage(t, "another cluster's host is a row", func(t *testing.T) {
+		stranger := newLaptop(t, "stranger")
+		stranger.masters = s.workers
+		stranger.declare(t)
+		stranger.wantCheck(t, 1, row("error", "cluster", "the host belongs to the cluster walls", worker))
+	})
+	stage(t, "a new pod range replaces the old", func(t *testing.T) {
+		s.declare(t, "network: {podCIDR: 10.200.0.0/16}")
+		s.seed(t, staging...)
+		wantOutput(t, master, "firewall-cmd --zone=trusted --list-sources", "10.200.0.0/16")
+		wantOutput(t, worker, "ufw show added | grep /1[06]", `ufw allow from 100.64.0.0/10 comment 'theirs'
+ufw allow from 10.200.0.0/16 comment 'sealer'
+ufw route allow from 10.200.0.0/16 comment 'sealer'
+ufw route allow to 10.200.0.0/16 comment 'sealer'`)
+	})
+	wantRulesAsBefore := func(t *testing.T) {
+		t.Helper()
+		if after := rules(t); after != before {
+			t.Fatalf("before:\n%s\nafter:\n%s", before, after)
+		}
+	}
+	stage(t, "delete removes our rules and no others, though some are gone", func(t *testing.T) {
+		sh(t, master, "firewall-cmd --zone=trusted --remove-source=10.200.0.0/16; firewall-cmd --remove-port=6443/tcp")
+		sh(t, worker, "ufw delete allow from 10.200.0.0/16")
+		s.seed(t, "delete", "--yes")
+		wantRulesAsBefore(t)
+	})
+	stage(t, "and also from firewalls that are off", func(t *testing.T) {
+		sh(t, master, "firewall-cmd --add-port=8472/udp")
+		before = rules(t)
+		s.seed(t, staging...)
+		sh(t, master, "systemctl stop firewalld")
+		sh(t, worker, "ufw disable")
+		s.seed(t, "delete", "--yes")
+		sh(t, master, "systemctl start firewalld")
+		sh(t, worker, "ufw --force enable")
+		wantRulesAsBefore(t)
+	})
+}
+
+// connects tells a port that is open from one that is let through but unused, and from one that is blocked.
+func connects(t *testing.T, from, to *lab.Host, port int) string {
+	t.Helper()
+	output, _ := on(t, from, `timeout 1 bash -c ": </dev/tcp/$1/$2 && echo connected" 2>&1 || true`, to.IP.String(), fmt.Sprint(port))
+	switch {
+	case output == "connected":
+		return "open"
+	case strings.Contains(output, "Connection refused"):
+		return "unused"
+	}
+	return "blocked"
+}
