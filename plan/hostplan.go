@@ -53,7 +53,7 @@ func (s State) planFor(h Host) Plan {
 		if s.EtcdClusterID == 0 {
 			add(PhaseControlPlane, Step{Kind: FoundEtcd, Etcd: member})
 		}
-		add(PhaseControlPlane, Step{Kind: WriteControlPlane, Kubeadm: s.Spec.controlPlaneInput(h, seat), Etcd: member})
+		add(PhaseControlPlane, Step{Kind: WriteControlPlane, Kubeadm: s.Spec.controlPlaneInput(h), Etcd: member})
 		add(PhaseControlPlane, append(kubelet, Step{Kind: AwaitAPI})...)
 	}
 	if !s.APIOpen {

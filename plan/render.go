@@ -101,16 +101,16 @@ func (s Spec) SharedConfig(leader Host) string {
 }
 
 // controlPlaneInput depends on no other host, so adding one restarts nothing.
-func (s Spec) controlPlaneInput(h Host, seat Seat) *KubeadmInput {
+func (s Spec) controlPlaneInput(h Host) *KubeadmInput {
 	sans := s.apiNames(h)
-	return &KubeadmInput{Config: kubeadm.ControlPlane(s.kubeadmCluster(sans), s.kubeadmNode(h), seat.InitialCluster), SANs: sans}
+	return &KubeadmInput{Config: kubeadm.ControlPlane(s.kubeadmCluster(sans), s.kubeadmNode(h)), SANs: sans}
 }
 
 func (s Spec) kubeletInput(h Host) *KubeletInput {
 	config := kubeadm.Join(s.kubeadmNode(h), KubeletConfig)
 	if h.Role == Master {
-		// Without the SANs and etcd's members, a change to those leaves the kubelet running.
-		config = kubeadm.ControlPlane(s.kubeadmCluster(nil), s.kubeadmNode(h), "")
+		// Without the SANs, a change to them leaves the kubelet running.
+		config = kubeadm.ControlPlane(s.kubeadmCluster(nil), s.kubeadmNode(h))
 	}
 	return &KubeletInput{
 		Config: config,

@@ -2,7 +2,6 @@ package steps
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -18,9 +17,15 @@ import (
 
 func (j job) etcdMemberDir() string { return filepath.Join(j.plan.DataRoot.Etcd(), "member") }
 
-// etcdMark lives and dies with the member's data. A directory without it was made
-// anew, by an etcd that the kubelet restarted on an emptied disk.
-func (j job) etcdMark() string { return filepath.Join(j.etcdMemberDir(), "sealer-mark") }
+// etcdMarkName is a file that lives and dies with the member's data. A directory
+// without it is unfinished, or was made by an etcd that failed on an emptied disk.
+const etcdMarkName = "sealer-mark"
+
+func (j job) etcdMark() string { return filepath.Join(j.etcdMemberDir(), etcdMarkName) }
+
+func (j job) markEtcdData(memberDir string) error {
+	return record.Save(filepath.Join(memberDir, etcdMarkName), j.plan.Stamp.ClusterID)
+}
 
 func (j job) etcdAside() string {
 	return filepath.Join(j.plan.DataRoot.Etcd(), "aside-"+time.Now().UTC().Format("20060102T150405.000Z"))
@@ -38,28 +43,24 @@ func etcdHealthy(ctx context.Context) bool {
 	return err == nil
 }
 
-// guardEtcdData fails while the member is without the data that it had. It keeps such a
-// member from starting, but never stops one: an etcd that still runs may hold the last copy.
+// guardEtcdData fails while the member is without the data that it had. It never
+// stops the member: an etcd that still runs may hold the last copy.
 func (j job) guardEtcdData(ctx context.Context) error {
 	if err := j.Host.Claim(j.plan.DataRoot.Etcd()); err != nil {
 		return err
 	}
 	entries := j.Host.Journal.Read()
-	switch present := host.Exists(j.etcdMemberDir()); {
+	switch {
 	case entries.EtcdIncarnation != j.step.Etcd.Incarnation:
 		return fmt.Errorf("the plan is for etcd member number %d of this host, and the disk for number %d", j.step.Etcd.Incarnation, entries.EtcdIncarnation)
-	case !present && !entries.EtcdHadData:
-		return nil
-	case !present && !j.etcdRuns(ctx):
-		return errors.Join(runner.ErrEtcdLost, j.Host.Remove(etcdManifest))
-	case !present:
-		return runner.ErrEtcdLost
 	case host.Exists(j.etcdMark()):
+	case !entries.EtcdHadData:
+		return nil
 	// Data that the operator restored by hand has no mark either, and proves itself by working.
-	case entries.EtcdHadData && !etcdHealthy(ctx):
+	case !host.Exists(j.etcdMemberDir()) || !etcdHealthy(ctx):
 		return runner.ErrEtcdLost
 	default:
-		if err := record.Save(j.etcdMark(), j.plan.Stamp.ClusterID); err != nil {
+		if err := j.markEtcdData(j.etcdMemberDir()); err != nil {
 			return err
 		}
 	}
@@ -95,6 +96,11 @@ func (j job) stopEtcd(ctx context.Context) error {
 	if err := os.RemoveAll(etcdManifest); err != nil {
 		return err
 	}
+	runtime, err := j.runtime(ctx)
+	if err != nil {
+		return err
+	}
+	removeOneOffContainer(ctx, runtime)
 	for {
 		if err := j.stopStaticPod(ctx, "etcd"); err != nil {
 			return err

@@ -33,17 +33,13 @@ func (e LocalEtcd) MakeSole(ctx context.Context) error {
 	if !e.Intact() {
 		return errors.New("this master's etcd data is not intact")
 	}
-	runtime, err := j.runtime(ctx)
-	if err != nil {
-		return err
-	}
 	if err := j.stopEtcd(ctx); err != nil {
 		return err
 	}
 	if _, err := command.Run(ctx, "cp", "--archive", j.etcdMemberDir(), j.etcdAside()); err != nil {
 		return err
 	}
-	if err := j.runEtcdOnce(ctx, runtime, j.plan.DataRoot.Etcd(), "ready to serve client requests", "--force-new-cluster"); err != nil {
+	if err := j.runEtcdOnce(ctx, isolatedEtcd(j.plan.DataRoot.Etcd(), etcdServes, "--force-new-cluster")); err != nil {
 		return err
 	}
 	return os.WriteFile(etcdManifest, []byte(j.Host.Journal.Read().Outputs[controlPlaneOutput].Files[etcdManifest]), 0o600)

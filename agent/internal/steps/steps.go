@@ -71,7 +71,7 @@ var definitions = map[plan.StepKind]definition{
 	plan.ServeAPIProxy:     {job.serveAPIProxy, brief, seeNodeLog},
 	plan.WriteAuthorities:  {job.writeAuthorities, brief, "check that a majority of masters run"},
 	plan.FoundEtcd:         {job.foundEtcd, brief, "see `journalctl -u containerd` on the host"},
-	plan.WriteControlPlane: {job.writeControlPlane, brief, "run the command on the host with --v=5 to see more"},
+	plan.WriteControlPlane: {job.writeControlPlane, long, "check that masters reach each other on TCP port 2380; see `journalctl -u sealer-agent` on the host"},
 	plan.StartKubelet:      {job.startKubelet, long, "see `journalctl -u kubelet` on the host; check that it reaches the masters on TCP port 6443"},
 	plan.AwaitAPI:          {job.awaitAPI, long, "see /var/log/pods on the host; check that masters reach each other on TCP ports 2379 and 2380"},
 	plan.AwaitServiceProxy: {job.awaitServiceProxy, long, "see `kubectl -n kube-system logs -l k8s-app=kube-proxy`; check that the kernel supports network.proxyMode"},

@@ -46,6 +46,9 @@ func (j job) writeControlPlane(ctx context.Context) error {
 	if err := j.keepKubeconfigs(ctx); err != nil {
 		return err
 	}
+	if err := j.joinEtcd(ctx); err != nil {
+		return err
+	}
 	var manifests []host.File
 	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
 		manifests = append(manifests, host.File{Path: filepath.Join(manifestsDir, name+".yaml"), Mode: 0o600})
@@ -72,25 +75,26 @@ func (j job) writeKubeadmInput(path, config string) error {
 // keepCertificates removes those that will not do, as kubeadm makes only what is missing.
 // etcd and the API server load new ones by themselves.
 func (j job) keepCertificates(ctx context.Context, sans string) error {
-	complete := true
+	var unusable []string
 	for name, authority := range leafCertificates {
 		base := filepath.Join(plan.PKIDir, name)
 		cert, _ := os.ReadFile(base + ".crt")
 		key, _ := os.ReadFile(base + ".key")
 		renamed := name == "apiserver" && j.Host.Journal.Read().APINames != sans
-		if !renamed && usable(cert, key, filepath.Join(plan.PKIDir, authority+".crt"), renewalMargin) {
-			continue
-		}
-		complete = false
-		if err := errors.Join(j.Host.Remove(base+".crt"), j.Host.Remove(base+".key")); err != nil {
-			return err
+		if renamed || !usable(cert, key, filepath.Join(plan.PKIDir, authority+".crt"), renewalMargin) {
+			unusable = append(unusable, base+".crt", base+".key")
 		}
 	}
-	if complete {
+	if len(unusable) == 0 {
 		return nil
 	}
 	if err := j.Host.Permit("issue the control plane's certificates"); err != nil {
 		return err
+	}
+	for _, path := range unusable {
+		if err := os.RemoveAll(path); err != nil {
+			return err
+		}
 	}
 	if err := initPhase(ctx, "certs", "all"); err != nil {
 		return err

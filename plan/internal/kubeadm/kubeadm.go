@@ -41,15 +41,20 @@ func Shared(c Cluster, n Node) string {
 	return documents(initConfiguration(n), clusterConfiguration(c, nil), kubeletConfiguration(), proxyConfiguration(c))
 }
 
-// ControlPlane renders one master's configuration. Its etcd is always told that
-// the cluster exists, so no manifest can found a second one from an empty disk.
-func ControlPlane(c Cluster, n Node, initialCluster string) string {
-	etcdArgs := args("initial-cluster", initialCluster, "initial-cluster-state", "existing")
+// ControlPlane renders one master's configuration. Its etcd is told that the cluster
+// exists, and of no peer, so on an empty disk it can neither found one nor rejoin
+// under its old identity. The agent makes the member's first data itself.
+func ControlPlane(c Cluster, n Node) string {
+	etcdArgs := args("initial-cluster-state", "existing")
 	return documents(initConfiguration(n), clusterConfiguration(c, etcdArgs), kubeletConfiguration())
 }
 
 // Join renders a worker's configuration, which joins with a kubeconfig and no token.
 func Join(n Node, kubeconfig string) string {
+	return memoized(func() string { return join(n, kubeconfig) }, "join", n, kubeconfig)
+}
+
+func join(n Node, kubeconfig string) string {
 	return documents(object{
 		"apiVersion":       apiVersion,
 		"kind":             "JoinConfiguration",
@@ -61,6 +66,10 @@ func Join(n Node, kubeconfig string) string {
 
 // KubeletPatch renders one host's changes to the shared kubelet configuration.
 func KubeletPatch(cgroupDriver, resolvConf string, sharedDisk bool) string {
+	return memoized(func() string { return kubeletPatch(cgroupDriver, resolvConf, sharedDisk) }, "kubelet", cgroupDriver, resolvConf, sharedDisk)
+}
+
+func kubeletPatch(cgroupDriver, resolvConf string, sharedDisk bool) string {
 	patch := object{"cgroupDriver": cgroupDriver, "resolvConf": resolvConf}
 	if sharedDisk {
 		// Others fill this disk; evicting pods or images here would not free it.

@@ -1,0 +1,46 @@
+package steps
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/sealer-seed/sealer/transport/pki"
+)
+
+func TestUsable(t *testing.T) {
+	const year = 365 * 24 * time.Hour
+	cluster, err := pki.NewKubernetes()
+	must(t, err)
+	key, err := pki.NewKeyPair()
+	must(t, err)
+	oneYear, err := cluster.IssueNode("node", key.Public)
+	must(t, err)
+	endsWithAuthority, err := cluster.CA.IssueAgent("cluster", "agent", key.Public)
+	must(t, err)
+	foreign, err := cluster.Etcd.IssueAgent("cluster", "agent", key.Public)
+	must(t, err)
+	authority := filepath.Join(t.TempDir(), "ca.crt")
+	must(t, os.WriteFile(authority, []byte(cluster.CA.Cert), 0o600))
+
+	for _, c := range []struct {
+		name, cert, key, authority string
+		margin                     time.Duration
+		want                       bool
+	}{
+		{"new", oneYear, key.Private, authority, renewalMargin, true},
+		{"one file for both, as the kubelet's", oneYear + key.Private, oneYear + key.Private, authority, renewalMargin, true},
+		{"inside the margin", oneYear, key.Private, authority, 2 * year, false},
+		{"inside the margin, but no other would last longer", endsWithAuthority, key.Private, authority, 20 * year, true},
+		{"another key", oneYear, cluster.ServiceAccount.Private, authority, 0, false},
+		{"another authority", foreign, key.Private, authority, 0, false},
+		{"no authority", oneYear, key.Private, authority + ".missing", 0, false},
+		{"cut short", oneYear[:len(oneYear)/2], key.Private, authority, 0, false},
+		{"missing", "", "", authority, 0, false},
+	} {
+		if got := usable([]byte(c.cert), []byte(c.key), c.authority, c.margin); got != c.want {
+			t.Errorf("%s: usable is %t", c.name, got)
+		}
+	}
+}

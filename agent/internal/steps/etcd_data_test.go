@@ -1,0 +1,114 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/agent/internal/runner"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// etcdJob has its data in a temporary directory. It is permitted nothing, so it cannot remove this machine's manifest.
+func etcdJob(t *testing.T) job {
+	t.Helper()
+	j, err := journal.Open(filepath.Join(t.TempDir(), "journal.json"))
+	must(t, err)
+	machine, pid := host.New(j), os.Getpid()
+	machine.Permit = func(act string) error { return errors.New("a test may not " + act) }
+	return job{
+		Performer: &Performer{Host: machine},
+		plan:      plan.Plan{DataRoot: plan.DataRoot(t.TempDir()), Host: plan.Host{IP: netip.AddrFrom4([4]byte{127, byte(pid>>8) | 0x80, byte(pid), 1})}},
+		step:      plan.Step{Etcd: &plan.EtcdInput{}},
+	}
+}
+
+// unanswered makes every probe of etcd fail before it dials.
+func unanswered(t *testing.T) context.Context {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	return ctx
+}
+
+func jobWithData(t *testing.T) job {
+	t.Helper()
+	j := etcdJob(t)
+	must(t, j.guardEtcdData(unanswered(t)))
+	if j.Host.Journal.Read().EtcdHadData || host.Exists(j.etcdMemberDir()) {
+		t.Fatal("a member that has never run counts as having data")
+	}
+	must(t, os.MkdirAll(filepath.Join(j.etcdMemberDir(), "wal"), 0o700))
+	must(t, os.WriteFile(filepath.Join(j.etcdMemberDir(), "wal", "0.wal"), []byte("log"), 0o600))
+	must(t, j.guardEtcdData(unanswered(t)))
+	return j
+}
+
+func TestEtcdDataIsMarkedAndThenTrusted(t *testing.T) {
+	j := jobWithData(t)
+	if !j.Host.Journal.Read().EtcdHadData || !NewLocalEtcd(j.Host, j.plan).Intact() {
+		t.Error("the first data was not recorded")
+	}
+	if err := j.guardEtcdData(unanswered(t)); err != nil {
+		t.Errorf("a member that is only down gave %v", err)
+	}
+}
+
+func TestLostEtcdDataIsNoticed(t *testing.T) {
+	wantLost := func(t *testing.T, j job, err error) {
+		t.Helper()
+		if !errors.Is(err, runner.ErrEtcdLost) || NewLocalEtcd(j.Host, j.plan).Intact() {
+			t.Errorf("got %v, and intact is %t", err, NewLocalEtcd(j.Host, j.plan).Intact())
+		}
+	}
+	t.Run("gone, and never founded again", func(t *testing.T) {
+		j := jobWithData(t)
+		must(t, os.RemoveAll(j.etcdMemberDir()))
+		wantLost(t, j, j.guardEtcdData(unanswered(t)))
+		wantLost(t, j, j.foundEtcd(unanswered(t)))
+	})
+	t.Run("gone under a running member", func(t *testing.T) {
+		j := jobWithData(t)
+		listener, err := net.Listen("tcp", netip.AddrPortFrom(j.plan.Host.IP, plan.EtcdPeerPort).String())
+		must(t, err)
+		defer listener.Close()
+		must(t, os.RemoveAll(j.etcdMemberDir()))
+		wantLost(t, j, j.guardEtcdData(t.Context()))
+	})
+	t.Run("made anew by a restarted etcd", func(t *testing.T) {
+		j := jobWithData(t)
+		must(t, errors.Join(os.RemoveAll(j.etcdMemberDir()), os.Mkdir(j.etcdMemberDir(), 0o700)))
+		wantLost(t, j, j.guardEtcdData(unanswered(t)))
+	})
+}
+
+func TestEtcdDataOfAnotherMemberIsNotUsed(t *testing.T) {
+	t.Run("an earlier member's", func(t *testing.T) {
+		j := jobWithData(t)
+		j.step.Etcd.Incarnation = 1
+		if err := j.guardEtcdData(unanswered(t)); err == nil || !strings.Contains(err.Error(), "member number 1") {
+			t.Errorf("got %v", err)
+		}
+	})
+	t.Run("another cluster's", func(t *testing.T) {
+		j := etcdJob(t)
+		must(t, os.MkdirAll(j.etcdMemberDir(), 0o700))
+		must(t, os.WriteFile(filepath.Join(j.etcdMemberDir(), "db"), []byte("theirs"), 0o600))
+		if err := j.guardEtcdData(unanswered(t)); !errors.Is(err, host.ErrNotOurs) || host.Exists(j.etcdMark()) {
+			t.Errorf("got %v", err)
+		}
+	})
+}

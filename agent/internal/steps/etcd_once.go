@@ -1,0 +1,85 @@
+package steps
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/transport/command"
+)
+
+const (
+	oneOffContainer = "sealer-etcd"
+	// What etcd logs once its member list is in its log, and once it has caught up with a quorum.
+	etcdCampaigns = "is starting a new election"
+	etcdServes    = "ready to serve client requests"
+)
+
+// etcdRun is one run of etcd outside its pod, to prepare its data.
+type etcdRun struct {
+	dir string
+	// until are the logged words at which etcd is killed, which it survives like any crash.
+	until               string
+	ctrFlags, etcdFlags []string
+}
+
+// isolatedEtcd runs in a network of its own, which no peer or client can reach.
+func isolatedEtcd(dir, until string, flags ...string) etcdRun {
+	return etcdRun{dir: dir, until: until, etcdFlags: append(flags,
+		"--listen-peer-urls=http://127.0.0.1:2380",
+		"--listen-client-urls=http://127.0.0.1:2379", "--advertise-client-urls=http://127.0.0.1:2379",
+		"--heartbeat-interval=20", "--election-timeout=200",
+	)}
+}
+
+func (j job) runEtcdOnce(ctx context.Context, run etcdRun) error {
+	runtime, err := j.runtime(ctx)
+	if err != nil {
+		return err
+	}
+	removeOneOffContainer(ctx, runtime)
+	self := j.plan.Host
+	cmd := exec.CommandContext(ctx, runtime.Ctr, slices.Concat(
+		host.CtrArgs("run", "--rm", "--snapshotter", runtime.Snapshotter, "--mount", "type=bind,src="+run.dir+",dst=/data,options=rbind:rw"),
+		run.ctrFlags,
+		[]string{"registry.k8s.io/etcd:" + j.plan.Image.EtcdTag, oneOffContainer},
+		[]string{"etcd", "--data-dir=/data", "--name=" + self.NodeName, "--initial-advertise-peer-urls=" + self.EtcdPeerURL()},
+		run.etcdFlags,
+	)...)
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	cmd.Stderr = cmd.Stdout
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	var log strings.Builder
+	seen := false
+	for lines := bufio.NewScanner(output); !seen && lines.Scan(); {
+		fmt.Fprintln(&log, lines.Text())
+		seen = strings.Contains(lines.Text(), run.until)
+	}
+	removeOneOffContainer(context.WithoutCancel(ctx), runtime)
+	// ctr fails either way, since its container is killed.
+	ended := cmd.Wait()
+	if seen {
+		return nil
+	}
+	return &command.Error{Command: strings.Join(cmd.Args, " "), Output: command.Tail(log.String()), Err: cmp.Or(context.Cause(ctx), ended, errors.New("etcd ended early"))}
+}
+
+// removeOneOffContainer ignores errors: most often there is no such container, and one that stays fails the next run.
+func removeOneOffContainer(ctx context.Context, runtime journal.Runtime) {
+	ctx, cancel := context.WithTimeout(ctx, brief)
+	defer cancel()
+	_, _ = host.Ctr(ctx, runtime, "tasks", "delete", "--force", oneOffContainer)
+	_, _ = host.Ctr(ctx, runtime, "containers", "delete", oneOffContainer)
+}
