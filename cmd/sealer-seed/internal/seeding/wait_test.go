@@ -1,0 +1,68 @@
+package seeding
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+func TestJudge(t *testing.T) {
+	done := plan.HostStatus{ID: "a", Address: "192.0.2.1", Done: true}
+	failing := plan.HostStatus{ID: "b", Address: "192.0.2.2", NodeName: "two", Failure: &plan.Failure{}, Error: "disk full"}
+	retrying := plan.HostStatus{ID: "b", Address: "192.0.2.2", NodeName: "two"}
+	silent := plan.HostStatus{ID: "c", Address: "192.0.2.3", NodeName: "three", Silent: true, Error: "no report"}
+	fetching := func(bytes int64) plan.HostStatus { return plan.HostStatus{ID: "d", Fetched: bytes} }
+	settled := func(hosts ...plan.HostStatus) plan.Status { return plan.Status{Settled: true, Hosts: hosts} }
+	taskFails := plan.Status{Leader: "192.0.2.1", Hosts: []plan.HostStatus{done}, Failure: &plan.Failure{Step: "install-dns", Message: "refused"}}
+
+	type look struct {
+		at     time.Duration
+		status plan.Status
+	}
+	// The wait must go on at every look but the last.
+	for _, c := range []struct {
+		name  string
+		looks []look
+		blame []string
+	}{
+		{"all done", []look{{0, settled(done)}}, nil},
+		{"the leader has work left", []look{{0, plan.Status{Hosts: []plan.HostStatus{done}}}, {time.Hour, settled(done)}}, nil},
+		{"slowness is no failure", []look{{0, settled(fetching(1))}, {time.Hour, settled(fetching(1))}, {2 * time.Hour, settled(done)}}, nil},
+		{"a silent host is named at once when the rest are done", []look{{0, settled(done, silent)}}, []string{"192.0.2.3 (three): no report"}},
+		{"a failure must last", []look{
+			{0, settled(done, failing)}, {failurePatience - 1, settled(done, failing)}, {failurePatience, settled(done, failing)},
+		}, []string{"192.0.2.2 (two): disk full"}},
+		{"a failure that ends starts its time anew", []look{
+			{0, settled(failing)}, {time.Second, settled(retrying)}, {failurePatience, settled(failing)}, {2 * failurePatience, settled(failing)},
+		}, []string{"disk full"}},
+		{"a stuck host waits while another moves", []look{
+			{0, settled(silent, fetching(1))}, {stallPatience, settled(silent, fetching(2))},
+			{2*stallPatience - 1, settled(silent, fetching(2))}, {2 * stallPatience, settled(silent, fetching(2))},
+		}, []string{"no report"}},
+		{"every stuck host is named", []look{{0, settled(failing, silent)}, {failurePatience, settled(failing, silent)}}, []string{"disk full", "no report"}},
+		{"a task of the leader keeps failing", []look{
+			{0, taskFails}, {failurePatience, taskFails}, {stallPatience, taskFails},
+		}, []string{"the leader 192.0.2.1: step install-dns failed: refused"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			var j judge
+			var err error
+			for i, l := range c.looks {
+				var over bool
+				if over, err = j.verdict(l.status, time.Unix(1e9, 0).Add(l.at)); over != (i == len(c.looks)-1) {
+					t.Fatalf("at %s: over is %t, with %v", l.at, over, err)
+				}
+			}
+			if (err != nil) != (c.blame != nil) {
+				t.Fatalf("got %v, want %q", err, c.blame)
+			}
+			for _, want := range c.blame {
+				if !strings.Contains(err.Error(), want) {
+					t.Errorf("%q lacks %q", err, want)
+				}
+			}
+		})
+	}
+}
