@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 )
 
@@ -48,6 +49,7 @@ func (s State) duePlans(o Observed) []Plan {
 	for _, h := range s.Spec.Hosts {
 		held, next := s.Plans[h.ID], s.planFor(h)
 		// A host that holds the slot keeps it, and can still be sent its fix.
+		// Its release is committed too: the report that ends it dies with the leader.
 		next.HoldsSlot = held.HoldsSlot && !o.converged(held)
 		if before, changes := changesControlPlane(held, next); changes && s.APIOpen && !next.HoldsSlot {
 			if !slotTaken && s.othersServe(h, o) && s.masterSlotFree(h, o) {
@@ -71,12 +73,13 @@ func (s State) othersServe(h Host, o Observed) bool {
 }
 
 // masterSlotFree reports whether no other master is being changed, repaired or seated.
-func (s State) masterSlotFree(h Host, o Observed) bool {
+// Seats with a harmless status do not count.
+func (s State) masterSlotFree(h Host, o Observed, harmless ...SeatStatus) bool {
 	return !slices.ContainsFunc(s.Spec.Masters(), func(other Host) bool {
 		seat, seated := s.Seats[other.ID]
+		moving := seated && seat.Status != SeatVoter && !slices.Contains(harmless, seat.Status)
 		held := s.Plans[other.ID]
-		return other.ID != h.ID &&
-			(seated && seat.Status != SeatVoter || held.HoldsSlot && !o.converged(held) || s.Repairs[other.ID].underWay(o.Now))
+		return other.ID != h.ID && (moving || held.HoldsSlot && !o.converged(held) || s.Repairs[other.ID].underWay(o.Now))
 	})
 }
 
@@ -88,12 +91,14 @@ func changesControlPlane(held, next Plan) (Step, bool) {
 }
 
 func sameWork(a, b Plan) bool {
-	a.Stamp, a.HoldsSlot = b.Stamp, b.HoldsSlot
+	a.Stamp = b.Stamp
 	return sameJSON(a, b)
 }
 
 // sameJSON compares values as they are stored, where empty and absent are one.
-func sameJSON(a, b any) bool { return string(encode(a)) == string(encode(b)) }
+func sameJSON(a, b any) bool {
+	return reflect.DeepEqual(a, b) || string(encode(a)) == string(encode(b))
+}
 
 func encode(v any) []byte {
 	data, err := json.Marshal(v)

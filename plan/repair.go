@@ -41,7 +41,10 @@ func TrackUnwell(s State, o Observed) map[string]time.Time {
 	unwell := map[string]time.Time{}
 	for _, h := range s.Spec.Hosts {
 		report, _ := o.report(h.ID)
-		if o.Nodes == nil || s.nodeWell(h, o) || report.AppliedGeneration == 0 || !o.finished(h.ID, StartKubelet) {
+		_, registered := o.Nodes[h.NodeName]
+		// A Node that is deleted during its install stalls the install for good.
+		installing := report.AppliedGeneration == 0 && (registered || report.Failure == nil)
+		if o.Nodes == nil || s.nodeWell(h, o) || installing || !o.finished(h.ID, StartKubelet) {
 			continue
 		}
 		if unwell[h.ID] = o.Now; !o.Unwell[h.ID].IsZero() {

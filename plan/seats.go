@@ -48,7 +48,8 @@ func (s State) whyNotReplace(h Host, o Observed) string {
 		}
 	}
 	// Were a learner to wait for the slot of a seat that waits for the learner, neither would move.
-	slotFree := s.Seats[h.ID].Status == SeatLearner || s.masterSlotFree(h, o)
+	// The same goes for a reserved seat, since etcd adds no member beside a dead one.
+	slotFree := s.Seats[h.ID].Status == SeatLearner || s.masterSlotFree(h, o, SeatReserved)
 	switch reason := s.whyNotRepair(h, o); {
 	case serving == 0 || serving < voters && serving < Majority(voters+1):
 		return "too few other masters serve for etcd to have its quorum; bring them back or, if they are lost for good, run `sealer-seed recover`"

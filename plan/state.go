@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -265,7 +266,9 @@ func (s State) recordEtcd(c RecordEtcd) (State, error) {
 	s.EtcdClusterID = c.ClusterID
 	s.Seats = maps.Clone(s.Seats)
 	for id, seat := range s.Seats {
-		seat.MemberID = c.MemberIDs[id]
+		// The operator may have replaced a founder since etcd was asked.
+		h, _ := s.Spec.Host(id)
+		seat.MemberID = cmp.Or(c.MemberIDs[id], c.MemberIDs[h.Replaces])
 		s.Seats[id] = seat
 	}
 	return s, nil

@@ -45,6 +45,10 @@ func Shared(c Cluster, n Node) string {
 // exists, and of no peer, so on an empty disk it can neither found one nor rejoin
 // under its old identity. The agent makes the member's first data itself.
 func ControlPlane(c Cluster, n Node) string {
+	return memoized(func() string { return controlPlane(c, n) }, "control plane", c, n)
+}
+
+func controlPlane(c Cluster, n Node) string {
 	etcdArgs := args("initial-cluster-state", "existing")
 	return documents(initConfiguration(n), clusterConfiguration(c, etcdArgs), kubeletConfiguration())
 }

@@ -1,0 +1,155 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// bench is a host with one thing to keep whole.
+type bench struct {
+	*Runner
+	entries        journal.Entries
+	stored         plan.Plan
+	now            time.Time
+	broken, paused bool
+	err            error
+}
+
+func (b *bench) Read() journal.Entries { return b.entries }
+
+func (b *bench) Write(change func(*journal.Entries)) error { change(&b.entries); return nil }
+
+func (*bench) Knows(kind plan.StepKind) bool { return kind == plan.StartKubelet }
+
+func (*bench) Remedy(plan.StepKind) string { return "mend it" }
+
+func (b *bench) Perform(_ context.Context, _ plan.Plan, _ plan.Step, permit func(string) error) error {
+	if b.broken {
+		if err := permit("start it"); err != nil {
+			return err
+		}
+		b.broken = false
+	}
+	return b.err
+}
+
+// installed has converged on its plan once.
+func installed(t *testing.T, reportOnly bool) *bench {
+	b := &bench{now: time.Unix(1e9, 0), broken: true}
+	b.Runner = New(Config{
+		ClusterID: "ours", HostID: "me", Journal: b, Performer: b, Log: slog.New(slog.DiscardHandler),
+		Store:      func(p plan.Plan) error { b.stored = p; return nil },
+		PausedHere: func() bool { return b.paused },
+		Now:        func() time.Time { return b.now },
+	})
+	err := b.Accept(plan.Plan{
+		Stamp: plan.Stamp{ClusterID: "ours", Epoch: 2, Generation: 2, Revision: 2}, Host: plan.Host{ID: "me"},
+		Steps: []plan.Step{{Kind: plan.StartKubelet}}, ReportOnly: reportOnly,
+	})
+	if b.Pass(t.Context()); err != nil || b.broken || !b.Report().Converged || b.entries.AppliedGeneration != 2 {
+		t.Fatalf("the install gave %v and %+v", err, b.Report())
+	}
+	return b
+}
+
+func (b *bench) wantWithheld(t *testing.T, reason string) {
+	t.Helper()
+	b.broken = true
+	b.Pass(t.Context())
+	if r := b.Report(); !b.broken || r.Converged || r.Failure == nil || !strings.Contains(r.Failure.Message, reason) {
+		t.Errorf("want no repair as %q; broken is %t, and the report %+v", reason, b.broken, r)
+	}
+}
+
+func (b *bench) wantRepair(t *testing.T) {
+	t.Helper()
+	b.broken = true
+	if b.Pass(t.Context()); b.broken || !b.Report().Converged {
+		t.Errorf("no repair: %+v", b.Report())
+	}
+}
+
+func TestAcceptRefuses(t *testing.T) {
+	for _, c := range []struct {
+		refusal string
+		edit    func(*plan.Plan)
+	}{
+		{"older", func(p *plan.Plan) { p.Stamp.Revision = 1 }},
+		{"older", func(p *plan.Plan) { p.Stamp.Epoch, p.Stamp.Generation = 1, 9 }},
+		{"for cluster theirs", func(p *plan.Plan) { p.Stamp.ClusterID = "theirs" }},
+		{"for agent you", func(p *plan.Plan) { p.Host.ID = "you" }},
+		{"does not know", func(p *plan.Plan) { p.Steps = []plan.Step{{Kind: "from-the-future"}} }},
+	} {
+		b := installed(t, false)
+		held, next := b.Plan().Stamp, b.Plan()
+		next.Stamp.Revision++
+		c.edit(&next)
+		if err := b.Accept(next); err == nil || !strings.Contains(err.Error(), c.refusal) || b.Plan().Stamp != held || b.stored.Stamp != held {
+			t.Errorf("want %q and the old plan kept; got %v", c.refusal, err)
+		}
+	}
+}
+
+func TestPause(t *testing.T) {
+	b := installed(t, false)
+	b.paused = true
+	b.wantWithheld(t, "paused")
+	b.paused = false
+	b.wantRepair(t)
+
+	next := b.Plan()
+	next.Paused, next.Stamp.Generation = true, 3
+	if err := b.Accept(next); err != nil || !b.Report().Paused {
+		t.Fatalf("got %v and %+v", err, b.Report())
+	}
+	b.wantWithheld(t, "paused")
+}
+
+func TestReportOnlyInstallsAndDoesNotRepair(t *testing.T) {
+	installed(t, true).wantWithheld(t, "autoRepair is false")
+}
+
+func TestARepairThatDoesNotLastIsGivenUpForAWhile(t *testing.T) {
+	b := installed(t, false)
+	for range repairsPerWindow {
+		b.wantRepair(t)
+	}
+	b.wantWithheld(t, "gave up")
+	if events := b.Report().Events; len(events) != 2 || events[0].Text != "repair: start it" || !strings.Contains(events[1].Text, "gave up after 5 tries") {
+		t.Errorf("the events are %+v", events)
+	}
+	b.now = b.now.Add(repairWindow + time.Second)
+	b.wantRepair(t)
+}
+
+func TestWaitingFailsOnlyAfterItsGrace(t *testing.T) {
+	b := installed(t, false)
+	b.err = Waiting{errors.New("not up")}
+	if rest, r := b.Pass(t.Context()), b.Report(); rest != 0 || r.Failure != nil || r.Converged || r.Step != plan.StartKubelet {
+		t.Errorf("it rests %s, and reports %+v", rest, r)
+	}
+	b.now = b.now.Add(waitingGrace)
+	if b.Pass(t.Context()); b.Report().Failure == nil || b.Report().Failure.Remedy != "mend it" {
+		t.Errorf("it reports %+v", b.Report())
+	}
+}
+
+func TestFailuresBackOff(t *testing.T) {
+	b := installed(t, false)
+	b.err = ErrEtcdLost
+	var rests []float64
+	for range 7 {
+		rests = append(rests, b.Pass(t.Context()).Seconds())
+	}
+	if !slices.Equal(rests, []float64{0.5, 1, 2, 4, 8, 15, 15}) || !b.Report().EtcdLost {
+		t.Errorf("it rests %v, and reports %+v", rests, b.Report())
+	}
+}

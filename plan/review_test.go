@@ -1,0 +1,61 @@
+package plan
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+)
+
+func TestReviewSpecRefuses(t *testing.T) {
+	for refusal, edit := range map[string]func(*Spec){
+		"metadata.name cannot change":   func(s *Spec) { s.Name = "other" },
+		"dataRoot cannot change":        func(s *Spec) { s.DataRoot = "/data" },
+		"the image cannot change":       func(s *Spec) { s.Image.Digest = "sha256:2" },
+		"the agent cannot change":       func(s *Spec) { s.Agents = map[string]string{"amd64": "new"} },
+		"network.podCIDR cannot change": func(s *Spec) { s.Network.PodCIDR = netip.MustParsePrefix("10.244.0.0/16") },
+		"network.plugin cannot change":  func(s *Spec) { s.Network.Plugin = PluginNone },
+		"nothing to stage":              func(s *Spec) { s.StageOnly = true },
+		"does not remove hosts":         func(s *Spec) { s.Hosts = s.Hosts[:1] },
+		"add --replace 192.0.2.2":       func(s *Spec) { s.Hosts[1].ID = "fresh" },
+		"the role of":                   func(s *Spec) { s.Hosts[1].Role = Master },
+		"the node name of":              func(s *Spec) { s.Hosts[1].NodeName = "other" },
+		"has no master":                 func(s *Spec) { s.Hosts = s.Hosts[1:] },
+		"the same agent ID":             func(s *Spec) { s.Hosts = append(s.Hosts, s.Hosts[1]) },
+		"inside podCIDR or svcCIDR":     func(s *Spec) { s.Hosts[1].IP = netip.MustParseAddr("10.96.0.9") },
+	} {
+		next := testSpec(1, 1)
+		edit(&next)
+		if _, err := ReviewSpec(testSpec(1, 1), next); err == nil || !strings.Contains(err.Error(), refusal) {
+			t.Errorf("want %q, got %v", refusal, err)
+		}
+	}
+}
+
+func TestReviewSpecAcceptsAReplacement(t *testing.T) {
+	next := testSpec(1, 1)
+	next.Hosts[1].ID, next.Hosts[1].Replaces = "fresh", "w1"
+	review, err := ReviewSpec(testSpec(1, 1), next)
+	want(t, "the error", err, nil)
+	want(t, "the review", strings.Join(review.Lines(), "\n"), "192.0.2.2 (node w1): retire its old agent, place the agent, fetch the image, install the runtime and join")
+}
+
+func TestKubeadmConfigsKeepTextAsTextAndNameNoEtcdPeer(t *testing.T) {
+	const hostile = "x\"\n---\nkind: evil\n$(reboot) #: {a: *b}"
+	spec := testSpec(3, 0)
+	spec.Name, spec.CertSANs = hostile, []string{hostile}
+	for documents, config := range map[int]string{4: spec.SharedConfig(spec.Hosts[0]), 3: spec.controlPlaneInput(spec.Hosts[0]).Config} {
+		texts := strings.Split(config, "\n---\n")
+		want(t, "the number of documents", len(texts), documents)
+		var cluster struct {
+			ClusterName string
+			APIServer   struct{ CertSANs []string }
+		}
+		want(t, "the error", yaml.Unmarshal([]byte(texts[1]), &cluster), nil)
+		want(t, "the name", cluster.ClusterName, hostile)
+		want(t, "holding the SAN", slices.Contains(cluster.APIServer.CertSANs, hostile), true)
+		want(t, "naming a peer", strings.Contains(config, "name: initial-cluster\n") || strings.Contains(config, ":2380"), false)
+	}
+}
