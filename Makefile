@@ -23,7 +23,7 @@ PROTOC_GRPC := $(SEALER_LAB_CACHE)/protoc-gen-go-grpc-$(PROTOC_GRPC_VERSION)
 unexport RUN
 export SEALER_TEST_RUN := $(value RUN)
 
-.PHONY: build agents image demo unit lint cross e2e chaos bench test generate machine lab lab-down
+.PHONY: build agents image demo unit simulation lint cross e2e chaos bench test generate machine lab lab-down
 # Go uses every core already, and the order of prerequisites matters.
 .NOTPARALLEL:
 
@@ -48,7 +48,7 @@ image: build
 demo: build
 	@test/scripts/demo.sh
 
-test: machine lint unit cross e2e
+test: machine lint unit simulation cross e2e
 
 machine:
 	@test/scripts/machine.sh
@@ -61,6 +61,10 @@ lint: $(GOLANGCI)/bin/golangci-lint
 # lint vets the code. Under the race detector's flags, vet would analyse every dependency again.
 unit:
 	CGO_ENABLED=1 go test -race -vet=off ./...
+
+# Under the race detector, unit runs only a few of the schedules.
+simulation:
+	go test -vet=off ./agent/internal/simulation
 
 # The binaries are thrown away, so they are not optimised.
 cross:

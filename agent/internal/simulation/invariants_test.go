@@ -1,0 +1,119 @@
+package simulation
+
+import (
+	"fmt"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+type invariant string
+
+const (
+	oneCluster   invariant = "one cluster only"
+	quorumKept   invariant = "no etcd quorum is lost by our act"
+	noWriteLost  invariant = "no acknowledged write is put at risk"
+	noStalePlan  invariant = "no stale plan is run"
+	noStaleSpec  invariant = "no stale spec is committed"
+	withinBudget invariant = "no budget is exceeded"
+	converges    invariant = "the cluster converges"
+)
+
+// violation ends a schedule, as a panic.
+type violation struct {
+	broken invariant
+	detail string
+}
+
+func (w *world) require(holds bool, i invariant, detail string) {
+	if !holds {
+		panic(violation{i, detail})
+	}
+}
+
+// ourAct runs what an agent or the leader does, as opposed to a fault.
+func (w *world) ourAct(what string, act func()) {
+	had := w.etcd.available()
+	act()
+	w.require(!had || w.etcd.available(), quorumKept, what)
+}
+
+// checkEtcd holds that any quorum has every acknowledged write.
+func (w *world) checkEtcd() {
+	for side := range 2 {
+		if w.etcd.quorate(side) {
+			whole := first(w.machines, func(m *machine) bool {
+				return m.side == side && w.etcd.votes(m) && m.etcd.writes == w.etcd.acknowledged
+			})
+			w.require(whole != nil, noWriteLost, "etcd has a quorum that lacks a write")
+		}
+	}
+}
+
+// checkDecision holds that the leader begins no repair that the operator has forbidden.
+func (w *world) checkDecision(s plan.State, o plan.Observed, d plan.Decision) {
+	for _, c := range d.Changes {
+		if c.SetRepair != nil && c.SetRepair.Repair.Tries > 0 || c.SetSeat != nil && c.SetSeat.Seat.Status == plan.SeatLeaving {
+			w.require(!s.Paused && !s.Spec.ReportOnly, withinBudget, "a repair begins while repairs are off")
+		}
+	}
+	for _, task := range d.Tasks {
+		if task.Kind == plan.RemoveEtcdMember || task.Kind == plan.AddEtcdLearner || task.Kind == plan.PromoteEtcdMember {
+			w.require(!s.Paused, withinBudget, "etcd's members change during a pause, led by "+o.Leader)
+		}
+	}
+}
+
+// checkChange sees each change before it is committed.
+func (w *world) checkChange(c plan.Change, next plan.State) {
+	s := w.state()
+	w.require(s.KubernetesCA == "" || next.KubernetesCA == s.KubernetesCA, oneCluster, "the authorities are replaced")
+	switch {
+	case c.SetRepair != nil && c.SetRepair.Repair.Tries > 0:
+		w.note("restart ordered", "%+v", *c.SetRepair)
+		w.checkSlot(c.SetRepair.HostID)
+	case c.SetSeat != nil:
+		id := c.SetSeat.HostID
+		w.note("seat "+string(c.SetSeat.Seat.Status), "%s, member %d", id, c.SetSeat.Seat.MemberID)
+		if m := w.machine(id); c.SetSeat.Seat.Status == plan.SeatLeaving && m != nil {
+			w.require(!m.intact(), noWriteLost, m.NodeName+" is to leave etcd, and has its data")
+		}
+	}
+	for _, p := range c.SetPlans {
+		before, ran := s.Plans[p.Host.ID].Step(plan.WriteControlPlane)
+		after, runs := p.Step(plan.WriteControlPlane)
+		if !runs {
+			delete(w.changing, p.Host.ID)
+		} else if ran && s.APIOpen && *before.Etcd == *after.Etcd && before.Kubeadm.Config != after.Kubeadm.Config {
+			w.note("control plane changed", "%s", p.Host.NodeName)
+			if !s.Plans[p.Host.ID].HoldsSlot || w.anotherChanges(p.Host.ID) {
+				w.checkSlot(p.Host.ID)
+			}
+			if m := w.machine(p.Host.ID); m != nil && m.made[plan.WriteControlPlane] != after.Kubeadm.Config {
+				w.changing[m.ID] = after.Kubeadm.Config
+			} else {
+				delete(w.changing, p.Host.ID)
+			}
+		}
+	}
+}
+
+func (w *world) anotherChanges(id string) bool {
+	return count(w.state().Spec.Masters(), func(h plan.Host) bool { return h.ID != id && w.changing[h.ID] != "" }) > 0
+}
+
+// checkSlot holds that no other host of the role is disrupted. No simulated cluster has the workers for a second slot.
+func (w *world) checkSlot(id string) {
+	s := w.state()
+	self, _ := s.Spec.Host(id)
+	for _, h := range s.Spec.Hosts {
+		repair := s.Repairs[h.ID]
+		if h.ID != id && h.Role == self.Role && (w.changing[h.ID] != "" || repair.Tries > 0 && w.now.Before(repair.Until)) {
+			w.require(false, withinBudget, fmt.Sprintf("%s is disrupted while %s is", self.NodeName, h.NodeName))
+		}
+	}
+}
+
+// intact reports whether a master has the data of a member.
+func (m *machine) intact() bool {
+	return m.data != nil && m.world.etcd.member(m.data.member) != nil
+}

@@ -1,0 +1,249 @@
+package simulation
+
+import (
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+var (
+	errNotLeader = errors.New("leadership is lost")
+	errNoQuorum  = errors.New("etcd does not answer")
+)
+
+// tenure mirrors the coordinator's: one spell of leadership, and what it has heard.
+type tenure struct {
+	*machine
+	began   time.Time
+	reports map[string]plan.Heard
+	nodes   map[string]plan.Node
+	unwell  map[string]time.Time
+	retryAt map[string]time.Time
+	// delayed is a decision that the operator's commits, or faults, may overtake.
+	delayed func() bool
+}
+
+// electable reports whether a majority of voters would follow a machine.
+func (w *world) electable(m *machine) bool {
+	voters := 0
+	for _, votes := range w.group {
+		if votes {
+			voters++
+		}
+	}
+	votes := count(w.machines, func(o *machine) bool { return w.group[o.ID] && m.talksTo(o) && o.logged <= m.logged })
+	return w.group[m.ID] && m.logged == len(w.log)-1 && votes >= plan.Majority(voters)
+}
+
+func (w *world) elect(m *machine) {
+	w.note("elected", "%s", m.NodeName)
+	m.applied = m.logged
+	w.leader = &tenure{machine: m, began: w.now, reports: map[string]plan.Heard{}, retryAt: map[string]time.Time{}}
+}
+
+// runRaft lets a leader that is cut off linger, as one does until its lease ends.
+func (w *world) runRaft() {
+	switch t := w.leader; {
+	case t == nil:
+		if m := pick(w, w.machines); w.electable(m) {
+			w.elect(m)
+		}
+	case w.electable(t.machine):
+		t.replicate()
+	case !w.mishap(50):
+		w.leader = nil
+	}
+}
+
+func (t *tenure) replicate() {
+	w := t.world
+	for _, m := range w.machines {
+		if _, member := w.group[m.ID]; member && t.talksTo(m) {
+			if m.logged = len(w.log) - 1; m == t.machine || !w.mishap(50) {
+				m.applied = m.logged
+			}
+		}
+	}
+}
+
+// append may end the tenure, and then the leader never learns whether the entry committed.
+func (t *tenure) append(entry func() (plan.State, error)) error {
+	w := t.world
+	if w.leader != t || !w.electable(t.machine) || w.mishap(2) {
+		w.leader = nil
+		return errNotLeader
+	}
+	next, err := entry()
+	if err != nil {
+		return err
+	}
+	w.log = append(w.log, sometimesStored(w, next))
+	t.replicate()
+	if w.mishap(2) {
+		w.note("outcome unknown", "entry %d", len(w.log)-1)
+		w.leader = nil
+		return errNotLeader
+	}
+	return nil
+}
+
+func (t *tenure) commit(c plan.Change) error {
+	w := t.world
+	return t.append(func() (plan.State, error) {
+		next, err := w.state().Apply(sometimesStored(w, c))
+		if err == nil {
+			w.checkChange(c, next)
+		}
+		return next, err
+	})
+}
+
+func (t *tenure) observe() plan.Observed {
+	w := t.world
+	o := plan.Observed{Now: w.now, Since: t.began, Leader: t.ID, Reports: t.reports, Raft: maps.Clone(w.group), Nodes: t.nodes, Unwell: t.unwell}
+	o.DNS = t.nodes[t.NodeName].Ready && w.installed[plan.InstallDNS]
+	o.Unwell = plan.TrackUnwell(w.state(), o)
+	t.unwell = o.Unwell
+	return o
+}
+
+func (t *tenure) pollNodes() {
+	w := t.world
+	if t.nodes = nil; !w.state().APIOpen || t.made[plan.WriteControlPlane] == "" || !w.apiAnswers(t.machine) {
+		return
+	}
+	t.nodes = map[string]plan.Node{}
+	for _, m := range w.machines {
+		if marks, registered := w.nodes[m.NodeName]; registered {
+			t.nodes[m.NodeName] = plan.Node{Ready: m.nodeReady(), Marks: marks}
+		}
+	}
+}
+
+// lead decides again and again with no news, so it has to come to rest.
+func (w *world) lead() {
+	t := w.leader
+	if t == nil {
+		return
+	}
+	if delayed := t.delayed; delayed != nil {
+		t.delayed = nil
+		delayed()
+	}
+	if !w.mishap(20) {
+		t.pollNodes()
+	}
+	for round := 0; w.leader == t; round++ {
+		w.require(round < 100, converges, "the leader decides without end")
+		state, o := w.state(), t.observe()
+		d := plan.Decide(t.misread(state), o)
+		w.checkDecision(state, o, d)
+		if w.mishap(15) {
+			t.delayed = func() bool { return t.carryOut(state, d) }
+			return
+		}
+		if !t.carryOut(state, d) {
+			return
+		}
+	}
+}
+
+func (t *tenure) carryOut(state plan.State, d plan.Decision) (again bool) {
+	w := t.world
+	for _, change := range d.Changes {
+		if t.commit(change) != nil {
+			return false
+		}
+	}
+	for _, task := range d.Tasks {
+		key := string(task.Kind) + task.Host.ID
+		if w.now.Before(t.retryAt[key]) {
+			continue
+		}
+		var err error
+		w.ourAct(string(task.Kind), func() { err = t.runTask(state, task) })
+		if err == nil && task.Digest != "" {
+			err = t.commit(plan.Change{FinishTask: &plan.FinishedTask{Kind: task.Kind, Digest: task.Digest}})
+		}
+		if err != nil {
+			t.retryAt[key] = w.now.Add(3 * tick)
+			w.note("task failed", "%s %s: %v", task.Kind, task.Host.NodeName, err)
+		} else {
+			w.note(string(task.Kind), "%s", task.Host.NodeName)
+		}
+		return true
+	}
+	return len(d.Changes) > 0
+}
+
+func (t *tenure) runTask(state plan.State, task plan.Task) error {
+	w, id := t.world, task.Host.ID
+	switch task.Kind {
+	case plan.AddRaftMember, plan.PromoteRaftMember, plan.RemoveRaftMember:
+		return t.append(func() (plan.State, error) {
+			if w.group[id] = task.Kind == plan.PromoteRaftMember; task.Kind == plan.RemoveRaftMember {
+				delete(w.group, id)
+			}
+			return w.state(), nil
+		})
+	case plan.HandOver:
+		heir := w.machine(id)
+		if heir == nil || !t.talksTo(heir) || !w.electable(heir) {
+			return errors.New("the transfer timed out")
+		}
+		w.elect(heir)
+		return nil
+	case plan.CreatePKI:
+		return t.commit(plan.Change{OpenPKI: &plan.OpenPKI{KubernetesCA: "the CA of " + t.ID}})
+	case plan.IdentifyEtcd, plan.AddEtcdLearner, plan.PromoteEtcdMember, plan.RemoveEtcdMember:
+		return t.runEtcdTask(state, task)
+	}
+	if !w.apiAnswers(t.machine) {
+		return errNoQuorum
+	}
+	w.installed[task.Kind] = true
+	if name := task.Host.NodeName; task.Kind == plan.MarkNode {
+		if _, registered := w.nodes[name]; !registered {
+			return errors.New("no such Node")
+		}
+		w.nodes[name] = task.Marks
+		t.pollNodes()
+	}
+	return nil
+}
+
+func (t *tenure) runEtcdTask(state plan.State, task plan.Task) (err error) {
+	w, c := t.world, t.world.etcd
+	if !c.quorate(t.side) {
+		return errNoQuorum
+	}
+	seat := state.Seats[task.Host.ID]
+	switch task.Kind {
+	case plan.IdentifyEtcd:
+		found := plan.RecordEtcd{ClusterID: etcdClusterID, MemberIDs: map[string]uint64{}}
+		for _, h := range state.Spec.Masters() {
+			if found.MemberIDs[h.ID] = 0; c.memberAt(h.IP) != nil {
+				found.MemberIDs[h.ID] = c.memberAt(h.IP).id
+			}
+		}
+		return t.commit(plan.Change{RecordEtcd: &found})
+	case plan.AddEtcdLearner:
+		seat.Status, seat.InitialCluster = plan.SeatLearner, plan.InitialCluster(append(state.EtcdVoters(), task.Host))
+		seat.MemberID, err = c.addLearner(t.machine, task.Host)
+	case plan.PromoteEtcdMember:
+		seat.Status, err = plan.SeatVoter, c.promote(t.machine, seat.MemberID)
+	default:
+		err = c.remove(t.machine, seat.MemberID)
+		seat = seat.Vacated()
+	}
+	if err != nil {
+		return err
+	}
+	if w.mishap(15) {
+		w.note("killed mid-task", "%s in %s", t.NodeName, task.Kind)
+		t.killAgent()
+	}
+	return t.commit(plan.Change{SetSeat: &plan.SetSeat{HostID: task.Host.ID, Seat: seat}})
+}

@@ -1,0 +1,233 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const (
+	mostHosts = 8
+	// patience is how long the operator leaves the cluster to itself before reading its status.
+	patience = 3 * time.Minute
+	deadline = 30 * time.Minute
+)
+
+// apply commits an edit of the spec that the operator saw, and reports whether it took.
+func (w *world) apply(seen plan.State, edit func(*plan.Spec)) bool {
+	spec, before := seen.Spec, w.state().Stamp.Generation
+	spec.Hosts = slices.Clone(spec.Hosts)
+	edit(&spec)
+	if w.leader == nil {
+		return false
+	}
+	must(plan.ReviewSpec(seen.Spec, spec))
+	change := plan.SetSpec{Spec: spec, Seen: seen.Stamp.Generation}
+	if w.flaw == ignoresGeneration {
+		change.Seen = before
+	}
+	// The leader may not learn the outcome; the operator looks again.
+	_ = w.leader.commit(plan.Change{SetSpec: &change})
+	took := w.state().Stamp.Generation != before
+	w.require(!took || seen.Stamp.Generation == before, noStaleSpec, "an edit of an old generation was committed")
+	return took
+}
+
+func (w *world) addHost(role plan.Role) bool {
+	if s := w.state().Spec; len(s.Hosts) >= mostHosts || role == plan.Master && len(s.Masters()) >= 5 {
+		return false
+	}
+	h := w.newHost(role)
+	took := w.apply(w.state(), func(s *plan.Spec) { s.Hosts = append(s.Hosts, h) })
+	if took {
+		w.addMachine(h)
+	}
+	return took
+}
+
+func (w *world) editSANs(seen plan.State) bool {
+	return w.apply(seen, func(s *plan.Spec) { s.CertSANs = []string{fmt.Sprintf("api%d.example", w.random.IntN(4))} })
+}
+
+func (m *machine) editLabels() bool {
+	w := m.world
+	return w.apply(w.state(), func(s *plan.Spec) {
+		s.Hosts[w.random.IntN(len(s.Hosts))].Labels = map[string]string{"by": m.NodeName}
+	})
+}
+
+func (w *world) setReportOnly(only bool) bool {
+	return w.apply(w.state(), func(s *plan.Spec) { s.ReportOnly = only })
+}
+
+func (w *world) setPaused(paused bool) bool {
+	return w.leader != nil && w.leader.commit(plan.Change{SetPaused: &paused}) == nil
+}
+
+func (w *world) resume() bool {
+	w.each(func(m *machine) { m.pausedHere = false })
+	return w.setPaused(false)
+}
+
+// replace names every re-imaged host, as ReviewSpec demands.
+func (w *world) replace() bool {
+	if !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.gone }) {
+		return false
+	}
+	var fresh []plan.Host
+	took := w.apply(w.state(), func(s *plan.Spec) {
+		for i, h := range s.Hosts {
+			if w.machine(h.ID).gone {
+				s.Hosts[i].ID, s.Hosts[i].Replaces = w.newID(), h.ID
+				fresh = append(fresh, s.Hosts[i])
+			}
+		}
+	})
+	if took {
+		w.machines = slices.DeleteFunc(w.machines, func(m *machine) bool { return m.gone })
+		for _, h := range fresh {
+			w.addMachine(h)
+		}
+	}
+	return took
+}
+
+// quorumLostForGood goes by what is on the disks. A founder that has never run may yet.
+func (w *world) quorumLostForGood() bool {
+	raftVoters, raftLeft := 0, count(w.machines, func(m *machine) bool { return w.group[m.ID] && !m.gone })
+	for _, votes := range w.group {
+		if votes {
+			raftVoters++
+		}
+	}
+	if w.etcd == nil {
+		return false
+	}
+	etcdLeft := count(w.machines, func(m *machine) bool {
+		member := w.etcd.memberAt(m.IP)
+		return member != nil && !member.learner && (m.intact() || !member.started && !m.gone && m.Replaces == "" && !m.entries.EtcdHadData)
+	})
+	// A member is removed only by a majority of the others.
+	return raftLeft < plan.Majority(raftVoters) || etcdLeft < plan.Majority(w.etcd.voters())
+}
+
+// recover mirrors `sealer-seed recover`, whose operator accepts the loss of writes that the survivor lacks.
+func (w *world) recover() {
+	survivor := first(w.machines, func(m *machine) bool { return m.canSurvive() && w.log[m.logged].EtcdClusterID != 0 })
+	w.require(survivor != nil, converges, "no master is left to recover from")
+	w.note("recover", "%s", survivor.NodeName)
+	var rejoining []string
+	for _, m := range w.machines {
+		if m.Role == plan.Master && m != survivor && !m.gone {
+			m.setEtcdAside()
+			rejoining = append(rejoining, m.ID)
+		}
+	}
+	state := must(w.log[survivor.logged].Recovered(survivor.ID, rejoining))
+	w.log, w.group, w.leader = []plan.State{{}, state}, map[string]bool{survivor.ID: true}, nil
+	w.etcd.members, w.etcd.acknowledged = []*etcdMember{w.etcd.member(survivor.data.member)}, survivor.data.writes
+	clear(w.changing)
+	w.machines = slices.DeleteFunc(w.machines, func(m *machine) bool {
+		_, stays := state.Spec.Host(m.ID)
+		return !stays
+	})
+	for _, m := range w.machines {
+		if m.logged, m.applied = 0, 0; m.Role == plan.Master {
+			m.killAgent()
+		}
+	}
+	survivor.logged = 1
+	// The survivor's log may still list a worker that was replaced since.
+	for _, h := range state.Spec.Hosts {
+		if w.machine(h.ID) == nil {
+			m := w.addMachine(h)
+			m.on, m.gone = false, true
+		}
+	}
+}
+
+// settle stops the faults, and undoes what the operator did to hold the cluster back.
+func (w *world) settle() {
+	w.stormy = false
+	w.note("calm", "")
+	w.each(func(m *machine) { m.side, m.fuse, m.pausedHere = 0, 0, false; m.powerOn() })
+	began, looked := w.now, w.now
+	for steady := 0; steady < 10; steady++ {
+		w.step()
+		status := w.status()
+		if !status.Ready {
+			steady = 0
+		}
+		switch s := w.state(); {
+		case w.now.Sub(began) > deadline:
+			w.require(false, converges, w.describe(status))
+		case w.now.Sub(looked) > patience:
+			looked = w.now
+			w.followAdvice(status)
+		case s.Paused:
+			w.resume()
+		case s.Spec.ReportOnly:
+			w.setReportOnly(false)
+		case w.replace():
+		}
+	}
+	w.checkSettled()
+}
+
+func (w *world) status() plan.Status {
+	if w.leader == nil {
+		return plan.Status{}
+	}
+	return plan.Summarize(w.state(), w.leader.observe())
+}
+
+// followAdvice steps in only where the quorum is lost, or the status says that the leader will not.
+func (w *world) followAdvice(status plan.Status) {
+	if w.quorumLostForGood() {
+		w.recover()
+		return
+	}
+	for _, h := range status.Hosts {
+		switch m := w.machine(h.ID); {
+		case strings.Contains(h.Error, "then run `sealer-seed resume`"):
+			w.note("resume as advised", "%s", m.NodeName)
+			w.resume()
+		case strings.Contains(h.Error, "failing at once") && strings.Contains(h.Error, "lost its data"):
+			w.note("re-image by hand", "%s", m.NodeName)
+			m.reimage()
+		case strings.Contains(h.Error, "failing at once"):
+			w.note("restart by hand", "%s", m.NodeName)
+			m.restartKubelet(3)
+		}
+	}
+}
+
+// checkSettled holds the leader's word against the hosts themselves.
+func (w *world) checkSettled() {
+	s := w.state()
+	d := plan.Decide(s, w.leader.observe())
+	w.require(len(d.Changes)+len(d.Tasks) == 0, converges, "the cluster is Ready, and the leader has work")
+	masters := len(s.Spec.Masters())
+	w.require(len(w.etcd.members) == masters && w.etcd.votersOn(0) == masters && len(w.group) == masters, converges, "etcd or raft has other members than the masters")
+	for _, h := range s.Spec.Hosts {
+		m := w.machine(h.ID)
+		w.require(m.nodeReady() && m.finished == s.Stamp.Generation && w.nodes[h.NodeName].Labels["by"] == h.Labels["by"], converges, h.NodeName+" is not as the spec says")
+		if h.Role == plan.Master {
+			w.require(w.group[h.ID] && m.intact() && strings.Contains(m.made[plan.WriteControlPlane], strings.Join(s.Spec.CertSANs, "")), converges, h.NodeName+" is no whole master")
+		}
+	}
+}
+
+func (w *world) describe(status plan.Status) string {
+	s := w.state()
+	text := fmt.Sprintf("led by %q, waiting for %q, raft %v", status.Leader, status.Waiting, w.group)
+	for _, h := range status.Hosts {
+		m, seat := w.machine(h.ID), s.Seats[h.ID]
+		text += fmt.Sprintf("\n  %s %s: %q %q, seat %s of %d, slot %t, intact %t, runs %t",
+			h.ID, h.NodeName, h.Activity, h.Error, seat.Status, seat.MemberID, s.Plans[h.ID].HoldsSlot, m.intact(), m.etcd != nil)
+	}
+	return text
+}

@@ -1,0 +1,175 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/agent/internal/runner"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+var errWaits = runner.Waiting{Err: errors.New("not yet")}
+
+// job mirrors the contracts of package steps: what each observes, where it asks
+// for a permit, and what it journals.
+type job struct {
+	*machine
+	ctx    context.Context
+	whole  plan.Plan
+	step   plan.Step
+	permit func(string) error
+}
+
+func (*machine) Knows(plan.StepKind) bool { return true }
+
+func (*machine) Remedy(plan.StepKind) string { return "" }
+
+func (m *machine) Perform(ctx context.Context, whole plan.Plan, step plan.Step, permit func(string) error) error {
+	w, j := m.world, job{m, ctx, whole, step, permit}
+	w.require(whole.Stamp.Compare(m.newest) >= 0, noStalePlan, m.NodeName+" runs a plan older than one that it has accepted")
+	if len(w.inFlight) > 0 && w.mishap(3) {
+		w.deliver() // A plan may arrive in the middle of a step.
+	}
+	switch step.Kind {
+	case plan.FoundEtcd:
+		return j.foundEtcd()
+	case plan.RetireEtcd:
+		return j.retireEtcd()
+	case plan.WriteControlPlane:
+		return j.writeControlPlane()
+	case plan.StartKubelet:
+		return j.startKubelet()
+	case plan.RestartServices:
+		return j.restartServices()
+	case plan.AwaitAPI:
+		return await(m.servesAPI())
+	case plan.AwaitServiceProxy:
+		_, registered := w.nodes[m.NodeName]
+		return await(m.entries.AppliedGeneration > 0 || registered && w.installed[plan.InstallKubeProxy] && w.apiAnswers(m))
+	}
+	if m.made[step.Kind] != "" {
+		return nil
+	}
+	return j.act(string(step.Kind), func() { m.made[step.Kind] = "made" })
+}
+
+func await(done bool) error {
+	if done {
+		return nil
+	}
+	return errWaits
+}
+
+// act makes one change. The agent may die after it, before the journal hears of it.
+func (j job) act(what string, change func()) error {
+	w := j.world
+	if err := j.permit(what); err != nil {
+		return err
+	}
+	w.require(!j.pausedHere && !j.stored.Paused, withinBudget, j.NodeName+" is paused, and did "+what)
+	w.require(!j.whole.ReportOnly || j.finished != j.whole.Stamp.Generation, withinBudget, j.NodeName+" only reports, and did "+what)
+	if w.mishap(2) {
+		return errors.New("a passing failure")
+	}
+	w.ourAct(what, change)
+	if j.fuse--; j.fuse == 0 {
+		w.note("killed mid-step", "%s in %s", j.NodeName, what)
+		j.killAgent()
+	}
+	return j.ctx.Err()
+}
+
+func (j job) foundEtcd() error {
+	switch {
+	case j.data != nil:
+		return nil
+	case j.entries.EtcdHadData:
+		return runner.ErrEtcdLost
+	}
+	return j.act("found etcd", func() { j.world.foundEtcd(j.machine, j.step.Etcd.InitialCluster) })
+}
+
+func (j job) retireEtcd() error {
+	next := j.step.Etcd.Incarnation
+	if j.entries.EtcdIncarnation >= next {
+		return nil
+	}
+	err := j.act("retire etcd", func() {
+		j.world.note("retired", "%s", j.NodeName)
+		j.world.require(j.data == nil || j.world.etcd.member(j.data.member) == nil, noWriteLost, j.NodeName+" set aside the data of a member")
+		j.setEtcdAside()
+	})
+	if err != nil {
+		return err
+	}
+	return j.Write(func(e *journal.Entries) { e.EtcdIncarnation, e.EtcdHadData = next, false })
+}
+
+func (m *machine) setEtcdAside() { m.etcd, m.data, m.manifest = nil, nil, false }
+
+func (j job) guardEtcdData() error {
+	switch {
+	case j.entries.EtcdIncarnation != j.step.Etcd.Incarnation:
+		return errors.New("the plan and the disk are for different members")
+	case j.data == nil && !j.entries.EtcdHadData:
+		return nil
+	case j.data == nil:
+		return runner.ErrEtcdLost
+	}
+	j.data.marked = true
+	return j.Write(func(e *journal.Entries) { e.EtcdHadData = true })
+}
+
+func (j job) writeControlPlane() error {
+	if err := j.guardEtcdData(); err != nil {
+		return err
+	}
+	if j.data == nil {
+		if err := j.act("join etcd", func() { j.world.etcd.join(j.machine, j.step.Etcd.InitialCluster) }); err != nil {
+			return err
+		}
+		if j.data == nil {
+			return errors.New("etcd did not let the member in")
+		}
+		if err := j.guardEtcdData(); err != nil {
+			return err
+		}
+	}
+	config := j.step.Kubeadm.Config
+	if j.made[plan.WriteControlPlane] == config && j.manifest {
+		return nil
+	}
+	return j.act("write the control plane", func() {
+		w := j.world
+		j.made[plan.WriteControlPlane], j.manifest = config, true
+		if w.changing[j.ID] == config {
+			delete(w.changing, j.ID)
+		}
+	})
+}
+
+func (j job) startKubelet() error {
+	config := j.step.Kubelet.Config
+	if j.made[plan.StartKubelet] == config && j.kubelet {
+		return nil
+	}
+	if j.Role == plan.Worker && !j.entries.KubeletStarted && !j.world.apiAnswers(j.machine) {
+		return errors.New("kubeadm cannot join")
+	}
+	return j.act("start the kubelet", func() {
+		j.made[plan.StartKubelet], j.entries.KubeletStarted = config, true
+		j.restartKubelet(1)
+	})
+}
+
+func (j job) restartServices() error {
+	order := j.step.Restart
+	if j.entries.RestartSerial >= order.Serial {
+		return nil
+	}
+	if err := j.act("restart services", func() { j.restartKubelet(order.Rung) }); err != nil {
+		return err
+	}
+	return j.Write(func(e *journal.Entries) { e.RestartSerial = order.Serial })
+}

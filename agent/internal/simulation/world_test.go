@@ -1,0 +1,186 @@
+// Package simulation runs the real planner, state machine and step runner over a
+// simulated network, raft group, etcd and hosts. A schedule depends on its seed alone.
+package simulation
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const (
+	clusterID = "simulated"
+	tick      = 2 * time.Second
+)
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// world is one schedule.
+type world struct {
+	random *rand.Rand
+	flaw   flaw
+	now    time.Time
+	// stormy is true until the faults stop.
+	stormy   bool
+	machines []*machine
+	agents   int
+	inFlight []message
+
+	// log has the state after each committed entry.
+	log    []plan.State
+	group  map[string]bool
+	leader *tenure
+
+	etcd  *etcdCluster
+	nodes map[string]plan.Marks
+	// installed has the cluster-wide tasks that have taken effect.
+	installed map[plan.TaskKind]bool
+	// changing has the control planes that were sent a change, which their hosts have not made yet.
+	changing map[string]string
+
+	trace []string
+	seen  map[string]bool
+}
+
+type message struct {
+	due     time.Time
+	deliver func()
+}
+
+func newWorld(seed uint64, f flaw) *world {
+	w := &world{
+		random: rand.New(rand.NewPCG(seed, 0)), flaw: f, now: epoch, stormy: true,
+		group: map[string]bool{}, nodes: map[string]plan.Marks{}, installed: map[plan.TaskKind]bool{},
+		changing: map[string]string{}, seen: map[string]bool{},
+	}
+	spec := plan.Spec{
+		Name: "sim", Image: plan.Image{Digest: "sha256:1", Kubernetes: "v1.34.3"},
+		Network: plan.Network{PodCIDR: netip.MustParsePrefix("100.64.0.0/10"), SvcCIDR: netip.MustParsePrefix("10.96.0.0/22"), Plugin: plan.PluginFlannel},
+	}
+	for range pick(w, []int{1, 2, 3, 3, 3, 3, 3, 5}) {
+		m := w.addMachine(w.newHost(plan.Master))
+		spec.Hosts, w.group[m.ID] = append(spec.Hosts, m.Host), true
+	}
+	for range w.random.IntN(4) {
+		spec.Hosts = append(spec.Hosts, w.addMachine(w.newHost(plan.Worker)).Host)
+	}
+	w.note("found", "%d masters of %d hosts", len(w.group), len(spec.Hosts))
+	state := must(plan.State{}.Apply(plan.Change{Found: clusterID}))
+	w.log = []plan.State{must(state.Apply(plan.Change{SetSpec: &plan.SetSpec{Spec: spec}}))}
+	return w
+}
+
+func (w *world) newID() string {
+	w.agents++
+	return fmt.Sprintf("a%02d", w.agents)
+}
+
+func (w *world) newHost(role plan.Role) plan.Host {
+	id := w.newID()
+	ip := netip.AddrFrom4([4]byte{192, 0, 2, byte(w.agents)})
+	return plan.Host{ID: id, Role: role, IP: ip, Address: ip.String(), NodeName: fmt.Sprint(role, w.agents)}
+}
+
+func (w *world) addMachine(h plan.Host) *machine {
+	m := &machine{Host: h, world: w, on: true, made: map[plan.StepKind]string{}}
+	w.machines = append(w.machines, m)
+	return m
+}
+
+func (w *world) machine(id string) *machine {
+	return first(w.machines, func(m *machine) bool { return m.ID == id })
+}
+
+func (w *world) state() plan.State { return w.log[len(w.log)-1] }
+
+// step lets every party act once, in a random order, and checks the cluster after each.
+func (w *world) step() {
+	w.now = w.now.Add(tick)
+	events := []func(){w.deliver, w.runRaft, w.lead, w.runEtcd}
+	for _, m := range w.machines {
+		events = append(events, m.run)
+	}
+	w.random.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
+	for _, event := range events {
+		event()
+		w.checkEtcd()
+	}
+}
+
+// send may lose, delay and duplicate a message, and so reorder it with others.
+func (w *world) send(longest time.Duration, deliver func()) {
+	if w.mishap(5) {
+		return
+	}
+	for w.mishap(15) {
+		w.inFlight = append(w.inFlight, message{w.now.Add(time.Duration(w.random.Int64N(int64(longest)))), deliver})
+		if w.mishap(50) {
+			return
+		}
+	}
+	deliver()
+}
+
+func (w *world) deliver() {
+	waiting := w.inFlight
+	w.inFlight = nil
+	for _, m := range waiting {
+		if m.due.After(w.now) {
+			w.inFlight = append(w.inFlight, m)
+		} else {
+			m.deliver()
+		}
+	}
+}
+
+func (w *world) chance(percent int) bool { return w.random.IntN(100) < percent }
+
+func (w *world) mishap(percent int) bool { return w.stormy && w.chance(percent) }
+
+// note adds to the trace, and records that this kind of thing has happened.
+func (w *world) note(kind, format string, args ...any) {
+	w.seen[kind] = true
+	w.trace = append(w.trace, fmt.Sprintf("%8s %s: ", w.now.Sub(epoch), kind)+fmt.Sprintf(format, args...))
+}
+
+// sometimesStored passes a value through JSON now and then, as the disk and the wire do.
+func sometimesStored[T any](w *world, value T) T {
+	if !w.chance(5) {
+		return value
+	}
+	var read T
+	if err := json.Unmarshal(must(json.Marshal(value)), &read); err != nil {
+		panic(err)
+	}
+	return read
+}
+
+func pick[T any](w *world, from []T) T { return from[w.random.IntN(len(from))] }
+
+func first[T any](from []*T, matches func(*T) bool) *T {
+	if i := slices.IndexFunc(from, matches); i >= 0 {
+		return from[i]
+	}
+	return nil
+}
+
+func count[T any](from []T, matches func(T) bool) (n int) {
+	for _, item := range from {
+		if matches(item) {
+			n++
+		}
+	}
+	return n
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
