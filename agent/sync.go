@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,6 +19,7 @@ const (
 	progressInterval = 500 * time.Millisecond
 	callDeadline     = 5 * time.Second
 	watchDeadline    = time.Minute
+	lagPatience      = 5 * time.Second
 	nextMasterDelay  = 200 * time.Millisecond
 )
 
@@ -45,36 +47,46 @@ func (a *Agent) syncWith(ctx context.Context, master pki.Member) error {
 	}
 	client := api.NewMemberClient(conn)
 	session, ctx := errgroup.WithContext(ctx)
-	for _, exchange := range []func(context.Context, api.MemberClient) error{a.watch, a.report} {
-		session.Go(func() error {
-			for {
-				if err := exchange(ctx, client); err != nil {
-					return err
-				}
+	session.Go(func() error { return a.keepReporting(ctx, client) })
+	session.Go(func() error {
+		for {
+			if err := a.watch(ctx, client); err != nil {
+				return err
 			}
-		})
-	}
+		}
+	})
 	return session.Wait()
 }
 
-// report sends one report, and returns when the next is due.
-func (a *Agent) report(ctx context.Context, client api.MemberClient) error {
-	report := a.Report()
-	call, cancel := context.WithTimeout(ctx, callDeadline)
-	defer cancel()
-	if _, err := client.Report(call, &api.ReportRequest{ReportJson: api.Encode(report)}); err != nil {
-		return err
+// keepReporting also ends with a master that reaches the leader and yet serves no
+// new plan, as one does whose log cannot grow.
+func (a *Agent) keepReporting(ctx context.Context, client api.MemberClient) error {
+	var held plan.Stamp
+	lastCurrent := time.Now()
+	for {
+		report := a.Report()
+		call, cancel := context.WithTimeout(ctx, callDeadline)
+		answer, err := client.Report(call, &api.ReportRequest{ReportJson: api.Encode(report)})
+		cancel()
+		switch {
+		case err != nil:
+			return err
+		case !answer.GetBehind() || report.Stamp != held:
+			held, lastCurrent = report.Stamp, time.Now()
+		case time.Since(lastCurrent) > lagPatience:
+			return errors.New("its copy of the log lags behind the leader's")
+		}
+		interval := reportInterval
+		if !report.Converged && report.Failure == nil {
+			interval = progressInterval
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-a.runner.Changed():
+		case <-time.After(interval):
+		}
 	}
-	interval := reportInterval
-	if !report.Converged && report.Failure == nil {
-		interval = progressInterval
-	}
-	select {
-	case <-ctx.Done():
-	case <-a.runner.Changed():
-	case <-time.After(interval):
-	}
-	return ctx.Err()
 }
 
 func (a *Agent) watch(ctx context.Context, client api.MemberClient) error {

@@ -97,5 +97,6 @@ func (c *Coordinator) relay(ctx context.Context, request *api.RelayRequest, pass
 		return nil, err
 	}
 	t.hear(request.GetAgentId(), report)
-	return &api.ReportResponse{}, nil
+	committed := c.machine.state().Plans[request.GetAgentId()].Stamp
+	return &api.ReportResponse{Behind: committed.Compare(report.Stamp) > 0}, nil
 }

@@ -59,7 +59,7 @@ func (s *site) explainFailure(t *testing.T) {
 		return
 	}
 	for _, h := range s.hosts() {
-		log, err := h.Exec(context.Background(), nil, "sh", "-c", "journalctl -u sealer-agent -u sealer-node -n 40 -o short-precise --no-pager | cut -c1-400")
+		log, err := h.Exec(context.Background(), nil, "sh", "-c", "journalctl -u sealer-agent -n 25 --no-pager | cut -c1-400; sealer-agent status || true")
 		t.Logf("%s: %v\n%s", h.Name, err, log)
 	}
 }

@@ -1063,7 +1063,9 @@ func (x *ReportRequest) GetReportJson() []byte {
 }
 
 type ReportResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The leader has committed a newer plan than the one reported.
+	Behind        bool `protobuf:"varint,1,opt,name=behind,proto3" json:"behind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1096,6 +1098,13 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
 	return file_transport_api_api_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ReportResponse) GetBehind() bool {
+	if x != nil {
+		return x.Behind
+	}
+	return false
 }
 
 type CredentialRequest struct {
@@ -1474,8 +1483,9 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\rsigned_roster\x18\x02 \x01(\fR\fsignedRoster\"0\n" +
 	"\rReportRequest\x12\x1f\n" +
 	"\vreport_json\x18\x01 \x01(\fR\n" +
-	"reportJson\"\x10\n" +
-	"\x0eReportResponse\"\xc4\x01\n" +
+	"reportJson\"(\n" +
+	"\x0eReportResponse\x12\x16\n" +
+	"\x06behind\x18\x01 \x01(\bR\x06behind\"\xc4\x01\n" +
 	"\x11CredentialRequest\x12>\n" +
 	"\apurpose\x18\x01 \x01(\x0e2$.sealer.v1.CredentialRequest.PurposeR\apurpose\x12\x1d\n" +
 	"\n" +
