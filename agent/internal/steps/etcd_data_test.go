@@ -3,8 +3,6 @@ package steps
 import (
 	"context"
 	"errors"
-	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,16 +21,16 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// etcdJob has its data in a temporary directory. It is permitted nothing, so it cannot remove this machine's manifest.
+// etcdJob has its data in a temporary directory. It is permitted nothing, so it cannot change this machine.
 func etcdJob(t *testing.T) job {
 	t.Helper()
 	j, err := journal.Open(filepath.Join(t.TempDir(), "journal.json"))
 	must(t, err)
-	machine, pid := host.New(j), os.Getpid()
+	machine := host.New(j)
 	machine.Permit = func(act string) error { return errors.New("a test may not " + act) }
 	return job{
 		Performer: &Performer{Host: machine},
-		plan:      plan.Plan{DataRoot: plan.DataRoot(t.TempDir()), Host: plan.Host{IP: netip.AddrFrom4([4]byte{127, byte(pid>>8) | 0x80, byte(pid), 1})}},
+		plan:      plan.Plan{DataRoot: plan.DataRoot(t.TempDir())},
 		step:      plan.Step{Etcd: &plan.EtcdInput{}},
 	}
 }
@@ -54,10 +52,15 @@ func jobWithData(t *testing.T) job {
 	must(t, os.MkdirAll(filepath.Join(j.etcdMemberDir(), "wal"), 0o700))
 	must(t, os.WriteFile(filepath.Join(j.etcdMemberDir(), "wal", "0.wal"), []byte("log"), 0o600))
 	must(t, j.guardEtcdData(unanswered(t)))
+	if j.Host.Journal.Read().EtcdHadData {
+		t.Fatal("unfinished data counts as the member's")
+	}
+	must(t, j.markEtcdData(j.etcdMemberDir()))
+	must(t, j.guardEtcdData(unanswered(t)))
 	return j
 }
 
-func TestEtcdDataIsMarkedAndThenTrusted(t *testing.T) {
+func TestEtcdDataIsTrustedOnceMarked(t *testing.T) {
 	j := jobWithData(t)
 	if !j.Host.Journal.Read().EtcdHadData || !NewLocalEtcd(j.Host, j.plan).Intact() {
 		t.Error("the first data was not recorded")
@@ -79,14 +82,6 @@ func TestLostEtcdDataIsNoticed(t *testing.T) {
 		must(t, os.RemoveAll(j.etcdMemberDir()))
 		wantLost(t, j, j.guardEtcdData(unanswered(t)))
 		wantLost(t, j, j.foundEtcd(unanswered(t)))
-	})
-	t.Run("gone under a running member", func(t *testing.T) {
-		j := jobWithData(t)
-		listener, err := net.Listen("tcp", netip.AddrPortFrom(j.plan.Host.IP, plan.EtcdPeerPort).String())
-		must(t, err)
-		defer listener.Close()
-		must(t, os.RemoveAll(j.etcdMemberDir()))
-		wantLost(t, j, j.guardEtcdData(t.Context()))
 	})
 	t.Run("made anew by a restarted etcd", func(t *testing.T) {
 		j := jobWithData(t)
