@@ -91,6 +91,15 @@ func TestAFounderReplacedWhileEtcdIsIdentifiedKeepsItsMemberID(t *testing.T) {
 	want(t, "the member that is to leave", c.s.Seats["fresh"].MemberID, 3)
 }
 
+func TestALateFounderJoinsTheMembersThatAreLeft(t *testing.T) {
+	c := installed(t, testSpec(5, 0), "m4")
+	c.commit(Change{SetSeat: &SetSeat{HostID: "m5", Seat: c.s.Seats["m5"].Vacated()}})
+	c.hear("m4", Report{Stamp: c.s.Plans["m4"].Stamp, Failure: &Failure{Step: string(WriteControlPlane)}})
+	c.decide()
+	step, _ := c.s.Plans["m4"].Step(WriteControlPlane)
+	want(t, "its member list", step.Etcd.InitialCluster, InitialCluster(c.s.Spec.Hosts[:4]))
+}
+
 func TestSilenceRemovesNoMember(t *testing.T) {
 	c := installed(t, testSpec(3, 0))
 	delete(c.o.Reports, "m3")

@@ -68,3 +68,10 @@ func TestANodeDeletedDuringItsInstallIsRepaired(t *testing.T) {
 		want(t, "the tries", c.s.Repairs["w1"].Tries, tries)
 	}
 }
+
+func TestStatusSaysWhyAStalledInstallIsNotRepaired(t *testing.T) {
+	c := installed(t, testSpec(1, 2), "w1", "w2")
+	c.hear("w1", Report{Done: []StepKind{StartKubelet}, Step: AwaitServiceProxy, Failure: &Failure{}})
+	c.decide()
+	want(t, "the error", Summarize(c.s, c.o).Hosts[1].Error, "its Node is missing, and is not repaired: 2 of 3 hosts are failing at once")
+}

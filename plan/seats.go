@@ -21,12 +21,31 @@ func (s State) seatChange(o Observed) (SetSeat, bool) {
 			return SetSeat{HostID: h.ID, Seat: seat}, true
 		}
 	}
+	for _, h := range s.EtcdVoters() {
+		if seat := s.Seats[h.ID]; s.joinsWithStaleMembers(h, o) {
+			seat.InitialCluster = InitialCluster(s.EtcdVoters())
+			return SetSeat{HostID: h.ID, Seat: seat}, true
+		}
+	}
 	for _, h := range s.Spec.Masters() {
 		if _, seated := s.Seats[h.ID]; !seated && o.Raft[h.ID] && o.finished(h.ID, ServeAPIProxy) && s.othersServe(h, o) && s.masterSlotFree(h, o) {
 			return SetSeat{HostID: h.ID, Seat: Seat{Status: SeatReserved}}, true
 		}
 	}
 	return SetSeat{}, false
+}
+
+// joinsWithStaleMembers finds a late founder that etcd turns away, as another founder has
+// left since. Until it is in, etcd takes no new member.
+func (s State) joinsWithStaleMembers(h Host, o Observed) bool {
+	for _, seat := range s.Seats {
+		if seat.Status == SeatLeaving || seat.Status == SeatLearner {
+			return false
+		}
+	}
+	r, _ := o.report(h.ID)
+	return r.AppliedGeneration == 0 && !r.EtcdLost && r.Failure != nil && r.Failure.Step == string(WriteControlPlane) &&
+		s.Seats[h.ID].InitialCluster != InitialCluster(s.EtcdVoters())
 }
 
 // lostEtcd believes a report only about the member that the seat has now.

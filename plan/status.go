@@ -115,6 +115,8 @@ func (s State) hostStatus(h Host, o Observed) HostStatus {
 		status.Activity = "waiting for its agent to report"
 	case s.lostEtcd(h, o):
 		status.notRepaired("its etcd member has lost its data", s.whyNotReplace(h, o))
+	case !registered && !o.Unwell[h.ID].IsZero() && status.Activity == string(AwaitServiceProxy):
+		status.notRepaired("its Node is missing", s.whyNotRestart(h, o))
 	case !o.converged(held) || held.Stamp.Generation != s.Stamp.Generation:
 	case held.Awaits == BarrierInstall:
 		status.Done, status.Activity = true, "staged"

@@ -119,7 +119,9 @@ func (m *machine) run() {
 	// A kubelet registers its Node once for each start.
 	if m.kubelet && !m.registered && w.apiAnswers(m) {
 		m.registered = true
-		w.nodes[m.NodeName] = w.nodes[m.NodeName]
+		if _, exists := w.nodes[m.NodeName]; !exists {
+			w.nodes[m.NodeName] = plan.Marks{}
+		}
 	}
 	if m.runner == nil {
 		if !w.mishap(50) {

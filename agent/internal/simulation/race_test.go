@@ -4,4 +4,4 @@ package simulation
 
 // A schedule has one goroutine, so the race detector only slows it. `make simulation` runs them all,
 // and the search for missing safety rules.
-const defaultSchedules = 40
+const defaultSchedules = 20

@@ -102,6 +102,15 @@ func TestSchedules(t *testing.T) {
 	}
 }
 
+// These once stalled, and lie beyond the schedules that always run.
+func TestRareSchedules(t *testing.T) {
+	for _, seed := range []uint64{2284, 3232} {
+		if _, v := simulate(seed); v.broken != "" {
+			t.Errorf("%s=%d broke %q: %s", seedVariable, seed, v.broken, v.detail)
+		}
+	}
+}
+
 func TestASeedReplays(t *testing.T) {
 	for seed := range uint64(5) {
 		once, _ := simulate(seed)
