@@ -14,7 +14,7 @@ import (
 	"github.com/sealer-seed/sealer/transport/record"
 )
 
-// recoveringPath exists from the start of a recovery to its end, so that one cut short can be run again.
+// recoveringPath exists from the first change of a recovery to its end, so that one cut short can be run again.
 const recoveringPath = plan.AgentDir + "/recovering"
 
 // SetPaused pauses or resumes this host. It needs neither the agent nor quorum, and lasts across reboots.
@@ -56,10 +56,7 @@ func StandDown(ctx context.Context, setLogAside func() error) error {
 // Recover makes this master the only member of etcd and, through recoverLog, of the raft group.
 func Recover(ctx context.Context, recoverLog func(self plan.Host) error) error {
 	return whileStopped(ctx, func(etcd steps.LocalEtcd, self plan.Host) error {
-		if err := record.Save(recoveringPath, true); err != nil {
-			return err
-		}
-		if err := etcd.MakeSole(ctx); err != nil {
+		if err := etcd.MakeSole(ctx, func() error { return record.Save(recoveringPath, true) }); err != nil {
 			return err
 		}
 		if err := recoverLog(self); err != nil {
@@ -67,6 +64,11 @@ func Recover(ctx context.Context, recoverLog func(self plan.Host) error) error {
 		}
 		return os.Remove(recoveringPath)
 	})
+}
+
+// TryRecovery runs a check that needs this master's raft log closed.
+func TryRecovery(ctx context.Context, tryLog func(self plan.Host) error) error {
+	return whileStopped(ctx, func(_ steps.LocalEtcd, self plan.Host) error { return tryLog(self) })
 }
 
 func whileStopped(ctx context.Context, work func(steps.LocalEtcd, plan.Host) error) error {

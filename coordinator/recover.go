@@ -27,10 +27,30 @@ func SetLogAside(dir string) error {
 // Recover makes a stopped master the only member of its raft group, in a new epoch.
 // All that its log holds counts as committed. A copy of the old log stays beside dir.
 func Recover(dir string, self plan.Host, rejoining []string) error {
-	aside := asidePath(dir)
-	if err := errors.Join(os.Mkdir(aside, 0o700), os.CopyFS(aside, os.DirFS(dir))); err != nil {
-		return fmt.Errorf("copy the raft log aside: %w", err)
+	if err := copyLog(dir, asidePath(dir)); err != nil {
+		return err
 	}
+	return recoverLog(dir, self, rejoining)
+}
+
+// TryRecover says why Recover would fail, by trying it on a copy.
+func TryRecover(dir string, self plan.Host) error {
+	trial := dir + "-trial"
+	err := errors.Join(os.RemoveAll(trial), copyLog(dir, trial))
+	if err == nil {
+		err = recoverLog(trial, self, nil)
+	}
+	return errors.Join(err, os.RemoveAll(trial))
+}
+
+func copyLog(dir, to string) error {
+	if err := errors.Join(os.Mkdir(to, 0o700), os.CopyFS(to, os.DirFS(dir))); err != nil {
+		return fmt.Errorf("copy the raft log: %w", err)
+	}
+	return nil
+}
+
+func recoverLog(dir string, self plan.Host, rejoining []string) error {
 	store, snapshots, err := openLog(dir)
 	if err != nil {
 		return err

@@ -24,6 +24,7 @@ func TestRecover(t *testing.T) {
 	}
 
 	must(t, SetLogAside(rejoining.dir))
+	must(t, TryRecover(survivor.dir, survivor.entry))
 	must(t, Recover(survivor.dir, survivor.entry, []string{rejoining.entry.ID}))
 	for _, m := range followers {
 		kept, _ := filepath.Glob(m.dir + "-aside-*/raft.db")
@@ -66,6 +67,9 @@ func TestRecoverRefusesAMasterThatNeverRanEtcd(t *testing.T) {
 	commitSpec(t, stagedSpec(head), head)
 	before := head.machine.state().Stamp
 	head.stop()
+	if err := TryRecover(head.dir, head.entry); err == nil {
+		t.Error("the trial passed")
+	}
 	if err := Recover(head.dir, head.entry, nil); err == nil || !strings.Contains(err.Error(), "never a voting member") {
 		t.Fatalf("got %v", err)
 	}

@@ -24,7 +24,7 @@ func (s clusterService) View(ctx context.Context, request *api.ViewRequest) (*ap
 		return nil, err
 	}
 	if t == nil {
-		return api.NewClusterClient(leader).View(ctx, request)
+		return api.NewClusterClient(leader).View(ctx, request, api.LargeView())
 	}
 	state := s.machine.state()
 	return &api.ViewResponse{SpecJson: api.Encode(state.Spec), StatusJson: api.Encode(plan.Summarize(state, t.observed()))}, nil

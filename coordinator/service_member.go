@@ -13,7 +13,11 @@ import (
 	"github.com/sealer-seed/sealer/transport/pki"
 )
 
-const longestWatch = 30 * time.Second
+const (
+	longestWatch = 30 * time.Second
+	// maxReportBytes keeps one host from making the cluster's status too large to read.
+	maxReportBytes = 32 << 10
+)
 
 var errNoAuthorities = status.Error(codes.Unavailable, "this master does not hold Kubernetes' authorities yet")
 
@@ -85,6 +89,9 @@ func (s memberService) Credential(ctx context.Context, request *api.CredentialRe
 }
 
 func (c *Coordinator) relay(ctx context.Context, request *api.RelayRequest, passedOn bool) (*api.ReportResponse, error) {
+	if size := len(request.GetReportJson()); size > maxReportBytes {
+		return nil, status.Errorf(codes.InvalidArgument, "the report takes %d bytes, and the limit is %d", size, maxReportBytes)
+	}
 	t, leader, err := c.route(passedOn)
 	if err != nil {
 		return nil, err

@@ -47,6 +47,9 @@ func TestWorkerHasNoWayIn(t *testing.T) {
 		must(t, err)
 		receipt, err := member.Report(t.Context(), &api.ReportRequest{})
 		must(t, err)
+		if _, err := member.Report(t.Context(), &api.ReportRequest{ReportJson: api.Encode(plan.Report{Step: plan.StepKind(make([]byte, maxReportBytes))})}); status.Code(err) != codes.InvalidArgument {
+			t.Errorf("an oversized report gave %v", err)
+		}
 		// What a master may ask for shows that the search finds a key where there is one.
 		authorities, err := api.NewMasterClient(master.conn(t, master)).Authorities(t.Context(), &api.AuthoritiesRequest{})
 		must(t, err)

@@ -5,9 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
+
+// LargeView lets a call receive the view of the largest cluster, in which every host fails.
+func LargeView() grpc.CallOption { return grpc.MaxCallRecvMsgSize(128 << 20) }
 
 // Encode renders a document for a *_json field.
 func Encode(document any) []byte {

@@ -23,6 +23,14 @@ const etcdMarkName = "sealer-mark"
 
 func (j job) etcdMark() string { return filepath.Join(j.etcdMemberDir(), etcdMarkName) }
 
+// hasEtcdFiles reports whether both etcd's log and its database are there.
+func (j job) hasEtcdFiles() bool {
+	log, _ := filepath.Glob(filepath.Join(j.etcdMemberDir(), "wal", "*.wal"))
+	return len(log) > 0 && host.Exists(filepath.Join(j.etcdMemberDir(), "snap", "db"))
+}
+
+func (j job) etcdIntact() bool { return host.Exists(j.etcdMark()) && j.hasEtcdFiles() }
+
 func (j job) markEtcdData(memberDir string) error {
 	return record.Save(filepath.Join(memberDir, etcdMarkName), j.plan.Stamp.ClusterID)
 }
@@ -53,11 +61,11 @@ func (j job) guardEtcdData(ctx context.Context) error {
 	switch {
 	case entries.EtcdIncarnation != j.step.Etcd.Incarnation:
 		return fmt.Errorf("the plan is for etcd member number %d of this host, and the disk for number %d", j.step.Etcd.Incarnation, entries.EtcdIncarnation)
-	case host.Exists(j.etcdMark()):
+	case j.etcdIntact():
 	case !entries.EtcdHadData:
 		return nil
 	// Data that the operator restored by hand has no mark either, and proves itself by working.
-	case !host.Exists(j.etcdMemberDir()) || !etcdHealthy(ctx):
+	case !j.hasEtcdFiles() || !etcdHealthy(ctx):
 		return runner.ErrEtcdLost
 	default:
 		if err := j.markEtcdData(j.etcdMemberDir()); err != nil {

@@ -51,6 +51,8 @@ func jobWithData(t *testing.T) job {
 	}
 	must(t, os.MkdirAll(filepath.Join(j.etcdMemberDir(), "wal"), 0o700))
 	must(t, os.WriteFile(filepath.Join(j.etcdMemberDir(), "wal", "0.wal"), []byte("log"), 0o600))
+	must(t, os.MkdirAll(filepath.Join(j.etcdMemberDir(), "snap"), 0o700))
+	must(t, os.WriteFile(filepath.Join(j.etcdMemberDir(), "snap", "db"), []byte("keys"), 0o600))
 	must(t, j.guardEtcdData(unanswered(t)))
 	if j.Host.Journal.Read().EtcdHadData {
 		t.Fatal("unfinished data counts as the member's")
@@ -83,6 +85,13 @@ func TestLostEtcdDataIsNoticed(t *testing.T) {
 		wantLost(t, j, j.guardEtcdData(unanswered(t)))
 		wantLost(t, j, j.foundEtcd(unanswered(t)))
 	})
+	for _, part := range []string{"wal", "snap/db"} {
+		t.Run("without "+part, func(t *testing.T) {
+			j := jobWithData(t)
+			must(t, os.RemoveAll(filepath.Join(j.etcdMemberDir(), part)))
+			wantLost(t, j, j.guardEtcdData(unanswered(t)))
+		})
+	}
 	t.Run("made anew by a restarted etcd", func(t *testing.T) {
 		j := jobWithData(t)
 		must(t, errors.Join(os.RemoveAll(j.etcdMemberDir()), os.Mkdir(j.etcdMemberDir(), 0o700)))

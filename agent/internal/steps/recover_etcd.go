@@ -19,16 +19,23 @@ func NewLocalEtcd(h *host.Host, stored plan.Plan) LocalEtcd {
 }
 
 // Intact reports whether the member still has the data that it had.
-func (e LocalEtcd) Intact() bool { return host.Exists(e.job.etcdMark()) }
+func (e LocalEtcd) Intact() bool { return e.job.etcdIntact() }
 
 // Healthy reports whether the member is part of a quorum.
 func (LocalEtcd) Healthy(ctx context.Context) bool { return etcdHealthy(ctx) }
 
-// SetAside stops the member and moves its data aside.
-func (e LocalEtcd) SetAside(ctx context.Context) error { return e.job.setEtcdAside(ctx) }
+// SetAside stops the member and moves its data aside. The API server is restarted,
+// since its cache may hold writes that the survivor never saw.
+func (e LocalEtcd) SetAside(ctx context.Context) error {
+	if err := e.job.setEtcdAside(ctx); err != nil {
+		return err
+	}
+	return e.job.stopStaticPod(ctx, "kube-apiserver")
+}
 
-// MakeSole copies the data aside, makes the member the only one of its cluster, and starts it again.
-func (e LocalEtcd) MakeSole(ctx context.Context) error {
+// MakeSole copies the data aside, makes the member the only one of its cluster, and starts
+// it again. It calls noWayBack just before it first changes the data.
+func (e LocalEtcd) MakeSole(ctx context.Context, noWayBack func() error) error {
 	j := e.job
 	if !e.Intact() {
 		return errors.New("this master's etcd data is not intact")
@@ -37,6 +44,9 @@ func (e LocalEtcd) MakeSole(ctx context.Context) error {
 		return err
 	}
 	if _, err := command.Run(ctx, "cp", "--archive", j.etcdMemberDir(), j.etcdAside()); err != nil {
+		return err
+	}
+	if err := noWayBack(); err != nil {
 		return err
 	}
 	if err := j.runEtcdOnce(ctx, isolatedEtcd(j.plan.DataRoot.Etcd(), etcdServes, "--force-new-cluster")); err != nil {

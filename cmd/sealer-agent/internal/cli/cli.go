@@ -90,6 +90,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		}
 		return json.NewEncoder(stdout).Encode(examination)
 	}))
+	add("try-recover", "", bounded(daemon.TryRecover))
 	add("stand-down", "", bounded(daemon.StandDown))
 	var rejoining []string
 	add("recover", "", bounded(func(ctx context.Context) error { return daemon.Recover(ctx, rejoining) })).

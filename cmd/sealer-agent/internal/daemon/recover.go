@@ -17,3 +17,8 @@ func StandDown(ctx context.Context) error {
 func Recover(ctx context.Context, rejoining []string) error {
 	return agent.Recover(ctx, func(self plan.Host) error { return coordinator.Recover(raftDir, self, rejoining) })
 }
+
+// TryRecover says why this master's log could not be recovered, and changes nothing.
+func TryRecover(ctx context.Context) error {
+	return agent.TryRecovery(ctx, func(self plan.Host) error { return coordinator.TryRecover(raftDir, self) })
+}

@@ -34,7 +34,7 @@ func (s *Session) Delete(ctx context.Context, confirm func(what string) error) e
 		return err
 	}
 	s.warnOfUnlisted(roster)
-	if members := where(s.targets, enrolled); len(members) > 0 {
+	if members := where(s.targets, func(t *target) bool { return enrolled(t) || t.presence.AgentID != "" }); len(members) > 0 {
 		if err := confirm(fmt.Sprintf("the cluster %s, with its etcd data, from %s", s.File.Name, names(members))); err != nil {
 			return err
 		}

@@ -7,11 +7,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/pki"
 )
+
+const rejoinPatience = 15 * time.Minute
 
 // Recover rebuilds raft and etcd from one master, after quorum was lost for good.
 // from names that master, and may be empty if only one has its data. It returns the
@@ -43,12 +46,15 @@ func (s *Session) Recover(ctx context.Context, from string, confirm func(what st
 	}
 	what := fmt.Sprintf("restart the cluster %s from the etcd data of %s, losing any write that had not reached it", s.File.Name, survivor.Name)
 	if len(dropped) > 0 {
-		what += ", and drop " + strings.Join(dropped, ", ") + ", which must be re-imaged before they run again"
+		what += ", and drop " + strings.Join(dropped, ", ") + ", which must be off or re-imaged now, and re-imaged before they run again"
 	}
 	if err := confirm(what); err != nil {
 		return nil, err
 	}
 
+	if _, err := survivor.run(ctx, nil, plan.AgentBinary, "try-recover"); err != nil {
+		return nil, fmt.Errorf("%w\nnothing was changed; this master cannot be the survivor", err)
+	}
 	// The others stand down first, so that the old quorum can never form beside the new one.
 	var ids []string
 	for _, t := range rejoining {
@@ -66,27 +72,26 @@ func (s *Session) Recover(ctx context.Context, from string, confirm func(what st
 	if err != nil {
 		return dropped, err
 	}
+	if v.status.Paused {
+		s.notef("the cluster is paused, so other masters rejoin only after `sealer-seed resume`")
+		return dropped, nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, rejoinPatience, errors.New("the cluster is recovered, but not ready yet; `sealer-seed status` shows why"))
+	defer cancel()
 	_, err = s.wait(ctx, v.status.Generation)
 	return dropped, err
 }
 
-// chooseSurvivor refuses wherever the old quorum lives, or could live again.
 func (s *Session) chooseSurvivor(ctx context.Context, roster pki.Roster, present []*target, from string) (*target, error) {
 	exams, err := examine(ctx, present)
 	if err != nil {
 		return nil, err
 	}
-	if begun := where(present, func(t *target) bool { return exams[t].Recovering }); len(begun) > 0 {
-		return begun[0], nil
-	}
-	intact := where(present, func(t *target) bool { return exams[t].EtcdIntact })
-	switch {
-	case slices.ContainsFunc(present, func(t *target) bool { return exams[t].EtcdHealthy }):
-		return nil, errors.New("etcd has its quorum, so there is nothing to recover; `sealer-seed status` shows what is wrong")
-	case len(intact) >= plan.Majority(len(roster.Masters())):
-		return nil, fmt.Errorf("%s still have their data, so the quorum is not lost for good; let them run and reach each other", names(intact))
-	case len(intact) == 0:
-		return nil, errors.New("no master that can be reached has its etcd data")
+	masters := len(roster.Masters())
+	allSeen := len(where(s.masters(), reachable)) >= masters && unreachableError(s.masters()) == nil
+	intact, err := possibleSurvivors(present, exams, masters, allSeen)
+	if err != nil {
+		return nil, err
 	}
 	if err := s.refuseLiveStrangers(ctx, present); err != nil {
 		return nil, err
@@ -98,6 +103,24 @@ func (s *Session) chooseSurvivor(ctx context.Context, roster pki.Roster, present
 		return chosen, nil
 	}
 	return nil, InputError{fmt.Errorf("name with --from one of the masters that have their data: %s", names(intact))}
+}
+
+// possibleSurvivors refuses wherever the old quorum lives, or could live again. A master whose
+// recovery was cut short may have a quorum of its own by then, but only while it alone has data.
+func possibleSurvivors(present []*target, exams map[*target]api.Examination, masters int, allSeen bool) ([]*target, error) {
+	intact := where(present, func(t *target) bool { return exams[t].EtcdIntact })
+	switch {
+	case len(intact) == 1 && exams[intact[0]].Recovering:
+	// Most masters are seen to have lost their agents, so raft is lost even if etcd is not.
+	case allSeen && len(present) < plan.Majority(masters) && len(intact) > 0:
+	case slices.ContainsFunc(present, func(t *target) bool { return exams[t].EtcdHealthy }):
+		return nil, errors.New("etcd has its quorum, so there is nothing to recover; `sealer-seed status` shows what is wrong")
+	case len(intact) >= plan.Majority(masters):
+		return nil, fmt.Errorf("%s still have their data, so the quorum is not lost for good; let them run and reach each other or, if one never became a voter, switch it off", names(intact))
+	case len(intact) == 0:
+		return nil, errors.New("no master that can be reached has its etcd data")
+	}
+	return intact, nil
 }
 
 func examine(ctx context.Context, masters []*target) (map[*target]api.Examination, error) {

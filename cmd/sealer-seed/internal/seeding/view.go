@@ -25,7 +25,7 @@ type view struct {
 func (t *target) view(ctx context.Context) (view, error) {
 	ctx, cancel := context.WithTimeout(ctx, viewDeadline)
 	defer cancel()
-	response, err := api.NewClusterClient(t.agent()).View(ctx, &api.ViewRequest{})
+	response, err := api.NewClusterClient(t.agent()).View(ctx, &api.ViewRequest{}, api.LargeView())
 	if err != nil {
 		return view{}, t.failed("ask the leader", err)
 	}

@@ -65,7 +65,7 @@ func (s *Session) nextView(ctx context.Context, previous view) (view, error) {
 
 // judge decides, from one status after another, when waiting longer is of no use.
 type judge struct {
-	// failingSince is by host ID; the empty ID stands for the cluster-wide tasks.
+	// failingSince is by host and bytes fetched; the empty key stands for the cluster-wide tasks.
 	failingSince map[string]time.Time
 	picture      string
 	movedAt      time.Time
@@ -89,7 +89,8 @@ func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error
 	for _, h := range status.Hosts {
 		switch {
 		case h.Done:
-		case lasting(h.ID, h.Failure) || h.Silent:
+		// A fetch that has outlasted its deadline is not stuck while bytes arrive.
+		case lasting(fmt.Sprint(h.ID, " ", h.Fetched), h.Failure) || h.Silent:
 			stuck = append(stuck, fmt.Errorf("%s (%s): %s", h.Address, h.NodeName, h.Error))
 		default:
 			busy = true

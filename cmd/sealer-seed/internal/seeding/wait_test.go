@@ -14,6 +14,9 @@ func TestJudge(t *testing.T) {
 	retrying := plan.HostStatus{ID: "b", Address: "192.0.2.2", NodeName: "two"}
 	silent := plan.HostStatus{ID: "c", Address: "192.0.2.3", NodeName: "three", Silent: true, Error: "no report"}
 	fetching := func(bytes int64) plan.HostStatus { return plan.HostStatus{ID: "d", Fetched: bytes} }
+	overdue := func(bytes int64) plan.HostStatus {
+		return plan.HostStatus{ID: "d", Fetched: bytes, Failure: &plan.Failure{}}
+	}
 	settled := func(hosts ...plan.HostStatus) plan.Status { return plan.Status{Settled: true, Hosts: hosts} }
 	taskFails := plan.Status{Leader: "192.0.2.1", Hosts: []plan.HostStatus{done}, Failure: &plan.Failure{Step: "install-dns", Message: "refused"}}
 
@@ -41,6 +44,9 @@ func TestJudge(t *testing.T) {
 			{0, settled(silent, fetching(1))}, {stallPatience, settled(silent, fetching(2))},
 			{2*stallPatience - 1, settled(silent, fetching(2))}, {2 * stallPatience, settled(silent, fetching(2))},
 		}, []string{"no report"}},
+		{"a slow fetch is not stuck while bytes arrive", []look{
+			{0, settled(overdue(1))}, {time.Hour, settled(overdue(2))}, {2 * time.Hour, settled(done)},
+		}, nil},
 		{"every stuck host is named", []look{{0, settled(failing, silent)}, {failurePatience, settled(failing, silent)}}, []string{"disk full", "no report"}},
 		{"a task of the leader keeps failing", []look{
 			{0, taskFails}, {failurePatience, taskFails}, {stallPatience, taskFails},
