@@ -43,9 +43,10 @@ func Examine(ctx context.Context) (api.Examination, error) {
 	return api.Examination{EtcdIntact: etcd.Intact(), EtcdHealthy: etcd.Healthy(ctx), Recovering: host.Exists(recoveringPath)}, nil
 }
 
-// StandDown takes this master out of the old etcd and the old raft group, whose log setLogAside moves.
+// StandDown takes this master out of the old etcd and the old raft group, whose log
+// setLogAside moves. Its agent stays stopped, or the old leader would fill the log again.
 func StandDown(ctx context.Context, setLogAside func() error) error {
-	return whileStopped(ctx, func(etcd steps.LocalEtcd, _ plan.Host) error {
+	return stopAgent(ctx, func(etcd steps.LocalEtcd, _ plan.Host) error {
 		if err := etcd.SetAside(ctx); err != nil {
 			return err
 		}
@@ -72,16 +73,19 @@ func TryRecovery(ctx context.Context, tryLog func(self plan.Host) error) error {
 }
 
 func whileStopped(ctx context.Context, work func(steps.LocalEtcd, plan.Host) error) error {
+	err := stopAgent(ctx, work)
+	return errors.Join(err, host.WithSystemd(ctx, func(s host.Systemd) error { return s.Start(ctx, units.Agent.Name) }))
+}
+
+func stopAgent(ctx context.Context, then func(steps.LocalEtcd, plan.Host) error) error {
 	return exclusively(ctx, func() error {
-		return host.WithSystemd(ctx, func(s host.Systemd) error {
-			if err := s.Stop(ctx, units.Agent.Name); err != nil {
-				return err
-			}
-			etcd, self, err := localEtcd()
-			if err == nil {
-				err = work(etcd, self)
-			}
-			return errors.Join(err, s.Start(ctx, units.Agent.Name))
-		})
+		if err := host.WithSystemd(ctx, func(s host.Systemd) error { return s.Stop(ctx, units.Agent.Name) }); err != nil {
+			return err
+		}
+		etcd, self, err := localEtcd()
+		if err != nil {
+			return err
+		}
+		return then(etcd, self)
 	})
 }

@@ -46,7 +46,7 @@ func (s State) dueTasks(o Observed) []Task {
 		return append(tasks, Task{Kind: CreatePKI})
 	}
 	serving := s.servingMasters(o)
-	if !s.APIOpen && len(serving) < Majority(len(s.Seats)) {
+	if len(serving) == 0 || !s.APIOpen && len(serving) < Majority(len(s.Seats)) {
 		return tasks
 	}
 	// The rest needs kubeadm and its credentials, which a late or broken leader lacks.

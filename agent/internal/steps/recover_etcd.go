@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
 )
@@ -52,5 +53,15 @@ func (e LocalEtcd) MakeSole(ctx context.Context, noWayBack func() error) error {
 	if err := j.runEtcdOnce(ctx, isolatedEtcd(j.plan.DataRoot.Etcd(), etcdServes, "--force-new-cluster")); err != nil {
 		return err
 	}
-	return os.WriteFile(etcdManifest, []byte(j.Host.Journal.Read().Outputs[controlPlaneOutput].Files[etcdManifest]), 0o600)
+	if err := os.WriteFile(etcdManifest, []byte(j.Host.Journal.Read().Outputs[controlPlaneOutput].Files[etcdManifest]), 0o600); err != nil {
+		return err
+	}
+	// The kubelet tells the API of a static pod before it starts it, and an API server
+	// that has lost its etcd hangs. With both started afresh, etcd comes first, as at boot.
+	return host.WithSystemd(ctx, func(s host.Systemd) error {
+		if err := s.Stop(ctx, units.Kubelet.Name); err != nil {
+			return err
+		}
+		return errors.Join(j.stopStaticPod(ctx, "kube-apiserver"), s.Start(ctx, units.Kubelet.Name))
+	})
 }

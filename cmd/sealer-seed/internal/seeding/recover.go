@@ -62,12 +62,13 @@ func (s *Session) Recover(ctx context.Context, from string, confirm func(what st
 		if _, err := t.run(ctx, nil, plan.AgentBinary, "stand-down"); err != nil {
 			return nil, err
 		}
-		ids = append(ids, t.presence.AgentID)
+		ids, t.presence.Running = append(ids, t.presence.AgentID), false
 	}
 	s.notef("%s: making it the only member of etcd and raft", survivor.Name)
 	if _, err := survivor.run(ctx, nil, plan.AgentBinary, "recover", "--rejoining="+strings.Join(ids, ",")); err != nil {
 		return nil, fmt.Errorf("%w\nits data was copied aside first; run recover again once the cause is gone", err)
 	}
+	s.startStoppedAgents(ctx)
 	v, err := s.awaitView(ctx)
 	if err != nil {
 		return dropped, err
