@@ -1,4 +1,4 @@
-// Package kube is the leader's client of the Kubernetes API.
+// Package kube is the agents' client of the Kubernetes API.
 package kube
 
 import (
@@ -19,14 +19,17 @@ import (
 	"github.com/sealer-seed/sealer/transport/pki"
 )
 
-// Client acts as the cluster's administrator, through this host's API proxy.
+// Client reaches the API through this host's API proxy.
 type Client struct{ api kubernetes.Interface }
 
 // Connect uses the admin kubeconfig that kubeadm made on this master.
-func Connect() (*Client, error) {
-	config, err := clientcmd.BuildConfigFromFlags("", plan.AdminConfig)
+func Connect() (*Client, error) { return ConnectAs(plan.AdminConfig) }
+
+// ConnectAs uses the kubeconfig at a path.
+func ConnectAs(kubeconfig string) (*Client, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
-		return nil, fmt.Errorf("load %s: %w", plan.AdminConfig, err)
+		return nil, fmt.Errorf("load %s: %w", kubeconfig, err)
 	}
 	config.QPS, config.Burst = 50, 100
 	config.ContentType = "application/vnd.kubernetes.protobuf"

@@ -31,6 +31,12 @@ func (c *Client) Nodes(ctx context.Context) (map[string]plan.Node, error) {
 	return nodes, nil
 }
 
+// NodeReady reports whether a Node is known to be Ready.
+func (c *Client) NodeReady(ctx context.Context, name string) bool {
+	node, err := c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	return err == nil && slices.ContainsFunc(node.Status.Conditions, isReady)
+}
+
 func isReady(c corev1.NodeCondition) bool {
 	return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 }

@@ -3,6 +3,7 @@ package steps
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/command"
+	"github.com/sealer-seed/sealer/transport/kube"
 )
 
 const (
@@ -85,16 +87,31 @@ func (j job) configureKubelet(ctx context.Context) error {
 	if err := j.Host.Enable(ctx, unit); err != nil {
 		return err
 	}
-	// kubeadm refuses to join while the Node is Ready, as an interrupted join may have left it.
+	// An interrupted join may have left a kubelet that keeps the Node Ready.
 	if err := host.WithSystemd(ctx, func(s host.Systemd) error { return s.Stop(ctx, unit.Name) }); err != nil {
 		return err
 	}
 	args := []string{"join", "--skip-phases=preflight"}
 	if j.plan.Host.Role == plan.Master {
 		args = []string{"init", "phase", "kubelet-start"}
+	} else if err := await(ctx, j.nodeNotReady); err != nil {
+		return err
 	}
 	if err := command.Kubeadm(ctx, append(args, "--config", kubeletConfig)...); err != nil {
 		return err
 	}
 	return j.Host.Restarted(unit.Name)
+}
+
+// nodeNotReady fails while kubeadm would refuse the join. A re-imaged host's Node
+// stays Ready for most of a minute after its old kubelet has gone.
+func (j job) nodeNotReady(ctx context.Context) error {
+	client, err := kube.ConnectAs(plan.KubeletConfig)
+	if err != nil {
+		return err
+	}
+	if name := j.plan.Host.NodeName; client.NodeReady(ctx, name) {
+		return fmt.Errorf("the Node %s is still Ready, so another kubelet may run under that name", name)
+	}
+	return nil
 }
