@@ -8,6 +8,8 @@ import (
 // replacementWindow is the span in which a member is replaced at most maxTries times.
 const replacementWindow = time.Hour
 
+const noQuorum = "too few other masters serve for etcd to have its quorum; bring them back or, if they are lost for good, run `sealer-seed recover`"
+
 // seatChange begins an operation on etcd's membership: a member that says it has
 // lost its data leaves, or else a later master gets a seat. Silence begins neither.
 func (s State) seatChange(o Observed) (SetSeat, bool) {
@@ -71,7 +73,7 @@ func (s State) whyNotReplace(h Host, o Observed) string {
 	slotFree := s.Seats[h.ID].Status == SeatLearner || s.masterSlotFree(h, o, SeatReserved)
 	switch reason := s.whyNotRepair(h, o); {
 	case serving == 0 || serving < voters && serving < Majority(voters+1):
-		return "too few other masters serve for etcd to have its quorum; bring them back or, if they are lost for good, run `sealer-seed recover`"
+		return noQuorum
 	case reason != "":
 		return reason
 	case len(s.Seats[h.ID].recentReplacements(o.Now)) >= maxTries:

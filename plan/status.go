@@ -117,6 +117,9 @@ func (s State) hostStatus(h Host, o Observed) HostStatus {
 		status.notRepaired("its etcd member has lost its data", s.whyNotReplace(h, o))
 	case !registered && !o.Unwell[h.ID].IsZero() && status.Activity == string(AwaitServiceProxy):
 		status.notRepaired("its Node is missing", s.whyNotRestart(h, o))
+	// The quorum went just after the member was told to leave.
+	case s.Seats[h.ID].Status == SeatLeaving && len(s.servingMasters(o)) == 0:
+		status.notRepaired("its etcd member is to be replaced", noQuorum)
 	case !o.converged(held) || held.Stamp.Generation != s.Stamp.Generation:
 	case held.Awaits == BarrierInstall:
 		status.Done, status.Activity = true, "staged"

@@ -134,7 +134,9 @@ func (v *victim) replacesHosts(t *testing.T) {
 // recovers loses one master whole and another's etcd data.
 func (v *victim) recovers(t *testing.T) {
 	v.expect(t, 1, []string{"recover", "--yes"}, "nothing to recover")
-	gone, emptied, survivor := v.masters[0], v.masters[1], v.masters[2]
+	// A surviving leader still has the lost master's last report, and may begin a replacement that it cannot finish.
+	survivor := v.leader(t)
+	gone, emptied := except(v.masters, survivor)[0], except(v.masters, survivor)[1]
 	clusterID := v.status(t).ClusterID
 	// A write that has not reached the survivor is lost with the others, so the writer rests.
 	v.writing.Lock()
