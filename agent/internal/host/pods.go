@@ -1,12 +1,17 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -20,13 +25,15 @@ func DialCRI() (*grpc.ClientConn, error) {
 // StopPods stops the running pods that match, giving their containers time to end
 // by themselves. The kubelet starts them again if it still has them.
 func StopPods(ctx context.Context, matches func(*cri.PodSandboxStatus) bool) error {
-	const graceSeconds = 15
 	conn, err := DialCRI()
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	runtime := cri.NewRuntimeServiceClient(conn)
+	return stopPods(ctx, cri.NewRuntimeServiceClient(conn), matches)
+}
+
+func stopPods(ctx context.Context, runtime cri.RuntimeServiceClient, matches func(*cri.PodSandboxStatus) bool) error {
 	pods, err := runtime.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY}}})
 	if err != nil {
 		return fmt.Errorf("list the pods: %w", err)
@@ -34,20 +41,56 @@ func StopPods(ctx context.Context, matches func(*cri.PodSandboxStatus) bool) err
 	var stops errgroup.Group
 	for _, pod := range pods.Items {
 		// A pod whose status cannot be read has just gone.
-		if status, err := runtime.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: pod.Id}); err != nil || !matches(status.Status) {
-			continue
+		if found, err := runtime.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: pod.Id}); err == nil && matches(found.Status) {
+			stops.Go(func() error { return stopPod(ctx, runtime, pod) })
 		}
-		stops.Go(func() error {
-			containers, _ := runtime.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{PodSandboxId: pod.Id}})
-			for _, c := range containers.GetContainers() {
-				// Stopping the sandbox kills whatever this leaves.
-				_, _ = runtime.StopContainer(ctx, &cri.StopContainerRequest{ContainerId: c.Id, Timeout: graceSeconds})
-			}
-			if _, err := runtime.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod.Id}); err != nil {
-				return fmt.Errorf("stop the pod %s: %w", pod.Metadata.GetName(), err)
-			}
-			return nil
-		})
 	}
 	return stops.Wait()
+}
+
+// stopPod repeats its request, as the CRI asks of its callers. The kubelet may be stopping or
+// removing the same pod, and containerd then fails whichever of the two comes second.
+func stopPod(ctx context.Context, runtime cri.RuntimeServiceClient, pod *cri.PodSandbox) error {
+	const graceSeconds, tries, rest = 15, 20, 250 * time.Millisecond
+	containers, _ := runtime.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{PodSandboxId: pod.Id}})
+	for _, c := range containers.GetContainers() {
+		// Stopping the sandbox kills whatever this leaves.
+		_, _ = runtime.StopContainer(ctx, &cri.StopContainerRequest{ContainerId: c.Id, Timeout: graceSeconds})
+	}
+	for try := 1; ; try++ {
+		_, err := runtime.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod.Id})
+		if err == nil || status.Code(err) == codes.NotFound {
+			return nil
+		}
+		if try == tries || ctx.Err() != nil {
+			return fmt.Errorf("stop the pod %s: %w", pod.GetMetadata().GetName(), err)
+		}
+		time.Sleep(rest)
+	}
+}
+
+// DownSince says when the containers of a pod in kube-system ended. It is zero
+// while one runs or starts, if there never was one, or if containerd does not say.
+func DownSince(ctx context.Context, pod string) time.Time {
+	conn, err := DialCRI()
+	if err != nil {
+		return time.Time{}
+	}
+	defer conn.Close()
+	return downSince(ctx, cri.NewRuntimeServiceClient(conn), pod)
+}
+
+func downSince(ctx context.Context, runtime cri.RuntimeServiceClient, pod string) time.Time {
+	listed, _ := runtime.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{
+		LabelSelector: map[string]string{"io.kubernetes.pod.namespace": "kube-system", "io.kubernetes.pod.name": pod},
+	}})
+	if len(listed.GetContainers()) == 0 {
+		return time.Time{}
+	}
+	newest := slices.MaxFunc(listed.Containers, func(a, b *cri.Container) int { return cmp.Compare(a.CreatedAt, b.CreatedAt) })
+	found, err := runtime.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: newest.Id})
+	if err != nil || found.GetStatus().GetState() != cri.ContainerState_CONTAINER_EXITED {
+		return time.Time{}
+	}
+	return time.Unix(0, found.Status.FinishedAt)
 }
