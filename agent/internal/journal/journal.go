@@ -38,6 +38,8 @@ type Entries struct {
 	KubeletStarted bool `json:"kubeletStarted,omitempty"`
 	// EtcdHadData means that this host's member has run, so an empty disk is a loss, not a start.
 	EtcdHadData bool `json:"etcdHadData,omitempty"`
+	// EtcdJoining means that a first run may have taken data from its peers, who then count on it.
+	EtcdJoining bool `json:"etcdJoining,omitempty"`
 	// EtcdIncarnation is that of the member whose data the disk may hold.
 	EtcdIncarnation uint64 `json:"etcdIncarnation,omitempty"`
 	// RestartSerial is that of the last restart that the leader ordered.

@@ -62,6 +62,8 @@ func (j job) guardEtcdData(ctx context.Context) error {
 	case entries.EtcdIncarnation != j.step.Etcd.Incarnation:
 		return fmt.Errorf("the plan is for etcd member number %d of this host, and the disk for number %d", j.step.Etcd.Incarnation, entries.EtcdIncarnation)
 	case j.etcdIntact():
+	case entries.EtcdJoining && !j.hasEtcdFiles():
+		return runner.ErrEtcdLost
 	case !entries.EtcdHadData:
 		return nil
 	// Data that the operator restored by hand has no mark either, and proves itself by working.
@@ -72,7 +74,7 @@ func (j job) guardEtcdData(ctx context.Context) error {
 			return err
 		}
 	}
-	return j.Host.Journal.Write(func(e *journal.Entries) { e.EtcdHadData = true })
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.EtcdHadData, e.EtcdJoining = true, false })
 }
 
 // retireEtcd makes room for the next member, once the leader has seen the last one leave etcd.
@@ -87,7 +89,7 @@ func (j job) retireEtcd(ctx context.Context) error {
 	if err := j.setEtcdAside(ctx); err != nil {
 		return err
 	}
-	return j.Host.Journal.Write(func(e *journal.Entries) { e.EtcdIncarnation, e.EtcdHadData = next, false })
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.EtcdIncarnation, e.EtcdHadData, e.EtcdJoining = next, false, false })
 }
 
 // setEtcdAside stops the member, and then moves its data, which is never deleted.

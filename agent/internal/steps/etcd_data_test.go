@@ -42,6 +42,14 @@ func unanswered(t *testing.T) context.Context {
 	return ctx
 }
 
+func writeEtcdFiles(t *testing.T, j job) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Join(j.etcdMemberDir(), "wal"), 0o700))
+	must(t, os.WriteFile(filepath.Join(j.etcdMemberDir(), "wal", "0.wal"), []byte("log"), 0o600))
+	must(t, os.MkdirAll(filepath.Join(j.etcdMemberDir(), "snap"), 0o700))
+	must(t, os.WriteFile(filepath.Join(j.etcdMemberDir(), "snap", "db"), []byte("keys"), 0o600))
+}
+
 func jobWithData(t *testing.T) job {
 	t.Helper()
 	j := etcdJob(t)
@@ -49,10 +57,7 @@ func jobWithData(t *testing.T) job {
 	if j.Host.Journal.Read().EtcdHadData || host.Exists(j.etcdMemberDir()) {
 		t.Fatal("a member that has never run counts as having data")
 	}
-	must(t, os.MkdirAll(filepath.Join(j.etcdMemberDir(), "wal"), 0o700))
-	must(t, os.WriteFile(filepath.Join(j.etcdMemberDir(), "wal", "0.wal"), []byte("log"), 0o600))
-	must(t, os.MkdirAll(filepath.Join(j.etcdMemberDir(), "snap"), 0o700))
-	must(t, os.WriteFile(filepath.Join(j.etcdMemberDir(), "snap", "db"), []byte("keys"), 0o600))
+	writeEtcdFiles(t, j)
 	must(t, j.guardEtcdData(unanswered(t)))
 	if j.Host.Journal.Read().EtcdHadData {
 		t.Fatal("unfinished data counts as the member's")
@@ -92,6 +97,19 @@ func TestLostEtcdDataIsNoticed(t *testing.T) {
 			wantLost(t, j, j.guardEtcdData(unanswered(t)))
 		})
 	}
+	t.Run("in the middle of its first run", func(t *testing.T) {
+		j, cutShort := etcdJob(t), errors.New("cut short")
+		must(t, j.guardEtcdData(unanswered(t)))
+		// Neither a run that got nothing nor one whose files are still there has lost anything.
+		for _, progress := range []func(){func() {}, func() { writeEtcdFiles(t, j) }} {
+			if err := j.whileJoining(func() error { progress(); return cutShort }); !errors.Is(err, cutShort) {
+				t.Fatalf("got %v", err)
+			}
+			must(t, j.guardEtcdData(unanswered(t)))
+		}
+		must(t, os.RemoveAll(j.etcdMemberDir()))
+		wantLost(t, j, j.guardEtcdData(unanswered(t)))
+	})
 	t.Run("made anew by a restarted etcd", func(t *testing.T) {
 		j := jobWithData(t)
 		must(t, errors.Join(os.RemoveAll(j.etcdMemberDir()), os.Mkdir(j.etcdMemberDir(), 0o700)))

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -58,7 +59,7 @@ func (j job) joinEtcd(ctx context.Context) error {
 	}
 	self := j.plan.Host
 	clientURL := "https://" + netip.AddrPortFrom(self.IP, plan.EtcdClientPort).String()
-	err := j.runEtcdOnce(ctx, etcdRun{
+	run := etcdRun{
 		dir: j.plan.DataRoot.Etcd(), until: etcdServes,
 		ctrFlags: []string{"--net-host", "--mount", "type=bind,src=" + plan.PKIDir + "/etcd,dst=/pki,options=rbind:ro"},
 		etcdFlags: []string{
@@ -67,12 +68,28 @@ func (j job) joinEtcd(ctx context.Context) error {
 			"--client-cert-auth", "--trusted-ca-file=/pki/ca.crt", "--cert-file=/pki/server.crt", "--key-file=/pki/server.key",
 			"--peer-client-cert-auth", "--peer-trusted-ca-file=/pki/ca.crt", "--peer-cert-file=/pki/peer.crt", "--peer-key-file=/pki/peer.key",
 		},
-	})
-	if err != nil {
+	}
+	if err := j.whileJoining(func() error { return j.runEtcdOnce(ctx, run) }); err != nil {
 		return err
 	}
 	if err := j.markEtcdData(j.etcdMemberDir()); err != nil {
 		return err
 	}
 	return j.guardEtcdData(ctx)
+}
+
+// whileJoining notes that the member may have data, so that a loss of it is not taken for a
+// fresh start under the same ID. A run that fails before it has any files takes the note back.
+func (j job) whileJoining(run func() error) error {
+	note := func(joining bool) error {
+		return j.Host.Journal.Write(func(e *journal.Entries) { e.EtcdJoining = joining })
+	}
+	if err := note(true); err != nil {
+		return err
+	}
+	err := run()
+	if err != nil && !j.hasEtcdFiles() {
+		return errors.Join(err, note(false))
+	}
+	return err
 }
