@@ -49,7 +49,26 @@ func (j job) awaitAPI(ctx context.Context) error {
 		_, err := get(ctx, tlsConfig, url)
 		return err
 	})
+	if err != nil {
+		j.endAPIBackOff(ctx)
+	}
 	return withPodLog(ctx, err, "kube-apiserver", "etcd")
+}
+
+// endAPIBackOff restarts the kubelet, which then forgets how often the API server has crashed.
+// Without etcd that server crashes again and again, and is then left down for up to five minutes.
+func (j job) endAPIBackOff(ctx context.Context) {
+	// The kubelet's first back-off is ten seconds.
+	const shortest = 12 * time.Second
+	since := host.DownSince(ctx, "kube-apiserver-"+j.plan.Host.NodeName)
+	if time.Since(since) < shortest || !since.After(j.apiDownSince) || !etcdHealthy(ctx) {
+		return
+	}
+	// Should this be withheld or fail, the API server's own failure is the one to report.
+	if j.Host.Permit("restart the kubelet, so that it starts the API server now") == nil {
+		j.apiDownSince = since
+		_ = host.WithSystemd(ctx, func(s host.Systemd) error { return s.Restart(ctx, units.Kubelet.Name) })
+	}
 }
 
 var rulesWritten = regexp.MustCompile(`(?m)^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\{.*\})? [1-9]`)

@@ -31,6 +31,9 @@ type Performer struct {
 	Store   *image.Store
 	Fetcher *swarm.Fetcher
 	Masters Masters
+
+	// apiDownSince is the last crash of the API server for which the kubelet was restarted.
+	apiDownSince time.Time
 }
 
 // job is one run of one step.
