@@ -39,8 +39,14 @@ type Agent struct {
 	runner  *runner.Runner
 	// membership is as it was at the start; the mesh has the newest roster.
 	membership membership
-	// logGeneration is set before Run, on masters.
-	logGeneration func() uint64
+	// raftLog is set before Run, on masters.
+	raftLog RaftLog
+}
+
+// RaftLog is a master's copy of the log.
+type RaftLog interface {
+	Generation() uint64
+	LogFailure() error
 }
 
 func (m membership) mesh(identity Identity) (*mesh.Mesh, error) {
@@ -60,7 +66,7 @@ func Open(identity Identity, log *slog.Logger) (*Agent, error) {
 	if !enrolled {
 		return nil, ErrNotEnrolled
 	}
-	a := &Agent{log: log, membership: m, logGeneration: func() uint64 { return 0 }}
+	a := &Agent{log: log, membership: m}
 	if a.mesh, err = m.mesh(identity); err != nil {
 		return nil, err
 	}
@@ -108,8 +114,8 @@ func (a *Agent) ClusterName() string { return a.membership.ClusterName }
 // Host is this host's entry in the spec; it is empty until the first plan.
 func (a *Agent) Host() plan.Host { return a.runner.Plan().Host }
 
-// ReportLogGeneration makes reports say how far this master's log has come. Call it before Run.
-func (a *Agent) ReportLogGeneration(generation func() uint64) { a.logGeneration = generation }
+// ReportOn makes reports say how this master's log fares. Call it before Run.
+func (a *Agent) ReportOn(log RaftLog) { a.raftLog = log }
 
 // ServePeers registers what other agents may call.
 func (a *Agent) ServePeers(server grpc.ServiceRegistrar) { swarm.Serve(server, a.Store) }
@@ -128,7 +134,12 @@ func (a *Agent) Run(ctx context.Context) error {
 // Report is this host's account of itself.
 func (a *Agent) Report() plan.Report {
 	report := a.runner.Report()
-	report.LogGeneration = a.logGeneration()
+	if a.raftLog != nil {
+		report.LogGeneration = a.raftLog.Generation()
+		if err := a.raftLog.LogFailure(); err != nil {
+			report.LogFailure = err.Error()
+		}
+	}
 	p := a.runner.Plan()
 	if img, err := a.store.Image(image.Digest(p.Image.Digest)); err == nil {
 		report.Fetched, report.Needed = swarm.Progress(a.store, img.BlobsFor(p.Host.Facts.Arch, p.Host.Role))

@@ -8,15 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -33,7 +29,6 @@ const (
 	leaseTimeout     = heartbeatTimeout / 2
 	ioTimeout        = 10 * time.Second
 	maxEntryBytes    = 2 << 20
-	keptSnapshots    = 2
 )
 
 // Config is what a coordinator needs.
@@ -49,7 +44,7 @@ type Coordinator struct {
 	config  Config
 	machine *machine
 	raft    *raft.Raft
-	store   *raftboltdb.BoltStore
+	store   *logStore
 	// tenure is set while this member leads and has applied the whole log.
 	tenure atomic.Pointer[tenure]
 }
@@ -72,21 +67,6 @@ func Open(config Config) (*Coordinator, error) {
 		return nil, errors.Join(fmt.Errorf("start raft: %w", err), network.Close(), store.Close())
 	}
 	return c, nil
-}
-
-func openLog(dir string) (*raftboltdb.BoltStore, *raft.FileSnapshotStore, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, nil, err
-	}
-	snapshots, err := raft.NewFileSnapshotStore(dir, keptSnapshots, os.Stderr)
-	if err != nil {
-		return nil, nil, fmt.Errorf("open raft's snapshots: %w", err)
-	}
-	store, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(dir, "raft.db"), BoltOptions: &bbolt.Options{Timeout: ioTimeout}})
-	if err != nil {
-		return nil, nil, fmt.Errorf("open raft's log: %w", err)
-	}
-	return store, snapshots, nil
 }
 
 func raftSettings(id string) *raft.Config {

@@ -36,6 +36,8 @@ type Report struct {
 	Holds string `json:"holds,omitempty"`
 	// LogGeneration is, on a master, the generation that its copy of the log has reached.
 	LogGeneration uint64 `json:"logGeneration,omitempty"`
+	// LogFailure is, on a master, why that copy cannot grow.
+	LogFailure string `json:"logFailure,omitempty"`
 }
 
 // Event is something that an agent did, or gave up, by itself.

@@ -75,3 +75,40 @@ func TestStatusSaysWhyAStalledInstallIsNotRepaired(t *testing.T) {
 	c.decide()
 	want(t, "the error", Summarize(c.s, c.o).Hosts[1].Error, "its Node is missing, and is not repaired: 2 of 3 hosts are failing at once")
 }
+
+func TestStatusNamesAMasterWhoseLogCannotGrow(t *testing.T) {
+	c := installed(t, testSpec(3, 0))
+	report := c.o.Reports["m2"].Report
+	report.LogFailure = "no space left on device"
+	c.hear("m2", report)
+	got := Summarize(c.s, c.o).Hosts[1]
+	want(t, "the cause in its error", strings.Contains(got.Error, report.LogFailure), true)
+	want(t, "whether it is done", got.Done, true)
+}
+
+func TestStatusNamesRecoverWhenQuorumIsGone(t *testing.T) {
+	lose := func(c *scene, id string) { c.hear(id, Report{Stamp: c.s.Plans[id].Stamp, EtcdLost: true}) }
+	for name, cause := range map[string]func(*scene){
+		"before the replacement": func(*scene) {},
+		"during the replacement": func(c *scene) {
+			lose(c, "m2")
+			c.decide()
+			want(t, "the seat", c.s.Seats["m2"].Status, SeatLeaving)
+		},
+	} {
+		c := installed(t, testSpec(3, 3))
+		cause(c)
+		lose(c, "m2")
+		c.hear("m1", Report{Stamp: c.s.Plans["m1"].Stamp, Done: []StepKind{WriteControlPlane}})
+		delete(c.o.Reports, "m3")
+		c.decide()
+		if got := Summarize(c.s, c.o).Hosts[1].Error; !strings.Contains(got, "sealer-seed recover") {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+
+	c := installed(t, testSpec(1, 1))
+	lose(c, "m1")
+	c.decide()
+	want(t, "the seat of the only master", c.s.Seats["m1"].Status, SeatVoter)
+}

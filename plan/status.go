@@ -97,8 +97,11 @@ func HostStatusFrom(h Host, r Report) HostStatus {
 	if status.Phase == "" {
 		status.Phase = PhasePreflight
 	}
-	if r.Failure != nil {
+	switch {
+	case r.Failure != nil:
 		status.Error = r.Failure.String()
+	case r.LogFailure != "":
+		status.Error = "its raft log cannot be written, so it does not count towards the masters' quorum: " + r.LogFailure + "; free some space under " + AgentDir
 	}
 	return status
 }

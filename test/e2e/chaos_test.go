@@ -54,6 +54,7 @@ mount -t tmpfs -o size=8m,mode=700 tmpfs raft; cp -a /home/raft/. raft; systemct
 		v.declare(t, fmt.Sprintf("hostOverrides: [{address: %s, labels: {round: last}}]", v.worker.IP))
 		v.seed(t, apply...)
 		wantOutput(t, leader, "kubectl get nodes -l round=last -o name", "node/"+v.worker.Name)
+		v.awaitHostError(t, leader, "its raft log cannot be written")
 		for _, master := range v.masters {
 			sh(t, master, `systemctl stop sealer-agent; cd /var/lib/sealer; rm -rf raft/filler /home/raft; cp -a raft /home/raft
 umount raft; cp -a /home/raft/. raft; systemctl start sealer-agent`)

@@ -86,7 +86,7 @@ func (d *daemon) activate() error {
 			return err
 		}
 		m.coordinator.ServePeers(server)
-		a.ReportLogGeneration(m.coordinator.Generation)
+		a.ReportOn(m.coordinator)
 		d.start(m.coordinator.Run)
 	}
 	d.serve(server, listener)

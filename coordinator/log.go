@@ -1,0 +1,51 @@
+package coordinator
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+)
+
+const keptSnapshots = 2
+
+// logStore remembers whether its last append failed, which raft only logs.
+type logStore struct {
+	*raftboltdb.BoltStore
+	failure atomic.Pointer[error]
+}
+
+func (s *logStore) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log{log}) }
+
+func (s *logStore) StoreLogs(logs []*raft.Log) error {
+	err := s.BoltStore.StoreLogs(logs)
+	s.failure.Store(&err)
+	return err
+}
+
+// LogFailure is why this member's copy of the log cannot grow, if it cannot.
+func (c *Coordinator) LogFailure() error {
+	if failure := c.store.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+func openLog(dir string) (*logStore, *raft.FileSnapshotStore, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, nil, err
+	}
+	snapshots, err := raft.NewFileSnapshotStore(dir, keptSnapshots, os.Stderr)
+	if err != nil {
+		return nil, nil, fmt.Errorf("open raft's snapshots: %w", err)
+	}
+	store, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(dir, "raft.db"), BoltOptions: &bbolt.Options{Timeout: ioTimeout}})
+	if err != nil {
+		return nil, nil, fmt.Errorf("open raft's log: %w", err)
+	}
+	return &logStore{BoltStore: store}, snapshots, nil
+}
