@@ -187,6 +187,7 @@ func TestLabHostIsFitForKubernetes(t *testing.T) {
 	host := provLabHosts(t, "prov-host", 1)[0]
 	checks := map[string]string{
 		"systemd runs":          `systemctl is-system-running --wait || { systemctl --failed; false; }`,
+		"no timer writes files": `! systemctl list-units --type timer --state active --plain --no-legend | grep -v ^systemd-tmpfiles-clean`,
 		"/var is a volume":      `mountpoint /var && test "$(findmnt -no FSTYPE /var)" != overlay`,
 		"/ is shared":           `! findmnt -rno PROPAGATION | grep -v shared`,
 		"cgroups are writable":  `for m in $(findmnt -rno TARGET -t cgroup,cgroup2); do mkdir $m/probe; rmdir $m/probe; done`,

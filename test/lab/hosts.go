@@ -22,7 +22,9 @@ const (
 )
 
 // harden makes a host as strict as a company's server. /tmp is noexec already.
+// It first lets the boot end, since tests compare a host with how they found it.
 const harden = `
+while [ "$(systemctl is-system-running)" = starting ]; do sleep 0.1; done
 useradd --create-home --shell /bin/bash --groups sudo "$1"
 chpasswd
 printf 'PermitRootLogin no\nAllowTcpForwarding no\n' >/etc/ssh/sshd_config.d/10-lab.conf

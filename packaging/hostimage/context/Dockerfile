@@ -18,7 +18,8 @@ RUN systemctl mask \
       sys-kernel-config.mount sys-kernel-debug.mount sys-kernel-tracing.mount sys-fs-fuse-connections.mount dev-hugepages.mount \
  && systemctl mask \
       getty.target getty@.service getty-static.service console-getty.service systemd-journald-audit.socket \
-      systemd-remount-fs.service systemd-firstboot.service apt-daily.timer apt-daily-upgrade.timer e2scrub_all.timer e2scrub_reap.service fstrim.timer \
+      systemd-remount-fs.service systemd-firstboot.service apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer \
+      e2scrub_all.timer e2scrub_reap.service fstrim.timer \
  && systemctl enable ssh.service \
  && systemctl set-default multi-user.target \
  && mkdir -p /etc/systemd/journald.conf.d /lib/modules \
