@@ -24,10 +24,11 @@ type hostConfig struct {
 	values map[string][][]string
 }
 
-func readConfig(alias string) (*hostConfig, error) {
-	c := &hostConfig{alias: alias, values: map[string][][]string{}}
+func configFor(t Target) (*hostConfig, error) {
+	c := &hostConfig{alias: t.Address, values: map[string][][]string{}}
 	// With no home there is no configuration; whatever else needs a home will say so.
-	if c.home, _ = os.UserHomeDir(); c.home == "" {
+	// Nor is there one for a provider's host, which `Host *` must not send through a jump host.
+	if c.home, _ = os.UserHomeDir(); c.home == "" || t.KnownHosts != "" {
 		return c, nil
 	}
 	return c, c.read(filepath.Join(c.home, ".ssh", "config"), 0)

@@ -188,3 +188,26 @@ func TestConnectionLostWhileLoggingIn(t *testing.T) {
 	dial(t, d, startServer(t, dropFirst).login(clusterfile.SSH{PK: writeKey(t, dotSSH+"/key", key, "")}))
 	wantError(t, dialError(t, d, startServer(t, dropFirst).target()), true, "while logging in")
 }
+
+func TestSSHConfigSparesAProvidersHost(t *testing.T) {
+	d, dotSSH := newDialer(t)
+	write(t, dotSSH+"/config", "Host *\n  ProxyCommand false\n")
+	target := startServer(t).target()
+	wantError(t, d.Check(target), false, "ProxyCommand")
+	target.KnownHosts = t.TempDir() + "/known_hosts"
+	dial(t, d, target)
+}
+
+// A provider writes its file anew for each command, so that file remembers no bastion.
+func TestBastionOfAProvidersHostIsCheckedAgainstTheUsersKeys(t *testing.T) {
+	d, dotSSH := newDialer(t)
+	jump := startServer(t, forwarding)
+	_, earlier := newKey()
+	write(t, dotSSH+"/known_hosts", jump.name()+" "+authorized(earlier.PublicKey()))
+	target := behind(jump, startServer(t).target())
+	target.KnownHosts = t.TempDir() + "/known_hosts"
+	wantError(t, dialError(t, d, target), false, "bastion", "host key has changed")
+	if jump.passwords.Load() != 0 {
+		t.Error("the password was sent")
+	}
+}

@@ -24,7 +24,8 @@ type Target struct {
 	// Address is an IP address, a name or an alias in ~/.ssh/config, without a port.
 	Address string
 	SSH     clusterfile.SSH
-	// KnownHosts is the file of host keys, for the host and its bastions. Empty means the
+	// KnownHosts is the file that vouches for a host that a provider made. ~/.ssh/config does not
+	// apply to such a host. Any other host, and every bastion, is checked against the
 	// UserKnownHostsFile of ~/.ssh/config, or else ~/.ssh/known_hosts.
 	KnownHosts string
 	// Label is how errors name the host; the default is address[:port].

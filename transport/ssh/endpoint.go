@@ -52,7 +52,7 @@ func (d *Dialer) fill(e *endpoint, t Target, jumps string, depth int) error {
 	if depth > maxHops {
 		return fmt.Errorf("more than %d jump hosts; look for a loop of ProxyJump in ~/.ssh/config", maxHops)
 	}
-	config, err := readConfig(t.Address)
+	config, err := configFor(t)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (d *Dialer) fill(e *endpoint, t Target, jumps string, depth int) error {
 
 // resolveBastion returns the last hop before t, or nil when t is dialled directly.
 func (d *Dialer) resolveBastion(t Target, config *hostConfig, jumps string, depth int) (*endpoint, error) {
-	hop, earlier := Target{KnownHosts: t.KnownHosts}, ""
+	hop, earlier := Target{}, ""
 	if b := t.SSH.Bastion; b != nil {
 		hop.Address, hop.SSH = b.Address, b.SSH
 	} else {
