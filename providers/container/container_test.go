@@ -94,3 +94,13 @@ func TestResolveReadsWhatTheFileNames(t *testing.T) {
 		}
 	}
 }
+
+// With agent: false, ssh-agent would not sign for a key that is locked.
+func TestLoginLeavesTheAgentToTheFile(t *testing.T) {
+	for _, agent := range []*bool{nil, new(false), new(true)} {
+		l, err := new(Provider).login(&clusterfile.File{SSH: clusterfile.SSH{PK: "locked", Agent: agent}})
+		if err != nil || l.ssh.Agent != agent {
+			t.Errorf("agent %v became %v: %v", agent, l.ssh.Agent, err)
+		}
+	}
+}

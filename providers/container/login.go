@@ -49,10 +49,6 @@ func (p *Provider) login(file *clusterfile.File) (login, error) {
 	if l.ssh.User == "" {
 		l.ssh.User = "root"
 	}
-	if l.ssh.Agent == nil {
-		// The hosts know none of the agent's keys, and trying them uses up sshd's attempts.
-		l.ssh.Agent = new(false)
-	}
 	if l.ssh.PK != "" && !l.ssh.Passwd.IsZero() {
 		// Files written for sealer often name a key that is not there beside the password.
 		if _, err := p.readUserFile(l.ssh.PK); errors.Is(err, fs.ErrNotExist) {
