@@ -75,13 +75,18 @@ func (f Finder) Obtain(ctx context.Context, reference string, architectures []st
 	if !errors.Is(err, image.ErrNotFound) || IsArchive(reference) {
 		return img, err
 	}
-	if version, ok := source.UpstreamVersion(reference); ok {
+	name, _, _ := strings.Cut(reference, ":")
+	switch version, upstream := source.UpstreamVersion(reference); {
+	case upstream:
 		f.Progress("building " + reference + ", which is not in the local store")
 		options := source.BuildOptions{Kubernetes: version, Architectures: architectures, Progress: f.Progress}
 		if err = MirrorsFromEnv().Configure(&options); err == nil {
 			img, err = source.Build(ctx, f.Store, options)
 		}
-	} else {
+	case name == "kubernetes" && !strings.Contains(reference, "/"):
+		// Docker Hub has no such image, and would only ask for a login.
+		err = errors.New("to have it built, write a v and all three numbers, as in kubernetes:v1.34.3")
+	default:
 		f.Progress("pulling " + reference + ", which is not in the local store")
 		img, err = source.Pull(ctx, f.Store, reference, f.Progress)
 	}
