@@ -78,20 +78,41 @@ type namedRange struct {
 	netip.Prefix
 }
 
-// checkRoutes finds networks that the cluster's ranges would hide. A route wider than the range loses only a part.
+// checkRoutes reads every routing table: VPNs such as Tailscale keep their routes
+// out of the main one, and the local one holds the host's own addresses.
 func (s *survey) checkRoutes() {
-	routes, _ := netlink.RouteList(nil, netlink.FAMILY_V4) // checkAddress reports this error
+	// checkAddress reports a failure to read routes.
+	routes, _ := netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Table: syscall.RT_TABLE_UNSPEC}, netlink.RT_FILTER_TABLE)
+	var destinations []netip.Prefix
 	for _, route := range routes {
-		destination := prefixOf(route.Dst)
-		for _, r := range s.ranges() {
-			if destination.Bits() <= 1 || !destination.Overlaps(r.Prefix) {
-				continue
+		if route.Type != syscall.RTN_BROADCAST {
+			destinations = append(destinations, prefixOf(route.Dst))
+		}
+	}
+	s.judgeRoutes(destinations)
+}
+
+// judgeRoutes finds networks that the cluster's ranges would hide. A route wider than the range loses only a part.
+func (s *survey) judgeRoutes(destinations []netip.Prefix) {
+	slices.SortFunc(destinations, netip.Prefix.Compare)
+	destinations = slices.Compact(destinations)
+	for _, r := range s.ranges() {
+		var inside []netip.Prefix
+		remedy := "choose another network." + r.name
+		for _, destination := range destinations {
+			switch {
+			case destination.Bits() <= 1 || !destination.Overlaps(r.Prefix):
+			case destination.Bits() < r.Bits():
+				s.warn("routes", remedy, "the host has a route to %s, which overlaps %s %s", destination, r.name, r.Prefix)
+			default:
+				inside = append(inside, destination)
 			}
-			report := s.refuse
-			if destination.Bits() < r.Bits() {
-				report = s.warn
-			}
-			report("routes", "choose another network."+r.name, "the host has a route to %s, which overlaps %s %s", destination, r.name, r.Prefix)
+		}
+		// A VPN has a route for each of its peers.
+		if len(inside) == 1 {
+			s.refuse("routes", remedy, "the host has a route to %s, which overlaps %s %s", inside[0], r.name, r.Prefix)
+		} else if len(inside) > 1 {
+			s.refuse("routes", remedy, "the host has routes to %s and %d more inside %s %s", inside[0], len(inside)-1, r.name, r.Prefix)
 		}
 	}
 }
