@@ -104,6 +104,7 @@ func (s *Store) readUnverified(b Blob, index int) ([]byte, error) {
 
 // WriteChunk verifies and stores a chunk; a wrong one gives ErrCorrupt and one
 // already held changes nothing. With its last chunk a blob becomes whole.
+// It fails rather than leave less than ReservedBytes free.
 func (s *Store) WriteChunk(b Blob, index int, data []byte) error {
 	if err := b.checkIndex(index); err != nil {
 		return err
@@ -122,6 +123,9 @@ func (s *Store) writeVerified(b Blob, index int, data []byte) error {
 	state := s.lockBlob(b.Digest)
 	defer state.Unlock()
 	if whole, err := s.observe(state, b); err != nil || whole || state.held[index] {
+		return err
+	}
+	if err := s.checkRoom(len(data)); err != nil {
 		return err
 	}
 	f, err := os.OpenFile(s.partialPath(b.Digest), os.O_WRONLY|os.O_CREATE, 0o600)

@@ -27,7 +27,8 @@ const (
 // Store is an OCI layout directory. Goroutines may share one. Other processes
 // may tag, add and read whole blobs, but only one Store may write chunks.
 type Store struct {
-	dir string
+	dir       string
+	freeBytes func(dir string) (int64, error)
 
 	mu     sync.Mutex
 	states map[Digest]*blobState
@@ -35,7 +36,7 @@ type Store struct {
 
 // Open opens the store in dir, creating it if need be. It writes nothing to an existing store.
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir, states: map[Digest]*blobState{}}
+	s := &Store{dir: dir, freeBytes: freeBytes, states: map[Digest]*blobState{}}
 	err := s.checkVersion()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = s.create()

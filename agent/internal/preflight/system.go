@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
 )
@@ -57,7 +58,7 @@ func (s *survey) checkDisk() {
 		s.refuse("disk", remedy, "%s cannot be examined: %v", dir, err)
 		return
 	}
-	switch free, needed := int64(stat.Bavail)*stat.Bsize, unpackedFactor*s.request.ImageBytes; {
+	switch free, needed := int64(stat.Bavail)*stat.Bsize, unpackedFactor*s.request.ImageBytes+image.ReservedBytes; {
 	case stat.Flags&unix.ST_RDONLY != 0:
 		s.refuse("disk", remedy, "%s is read-only", dir)
 	case stat.Type == unix.OVERLAYFS_SUPER_MAGIC || stat.Type == unix.TMPFS_MAGIC || stat.Type == unix.NFS_SUPER_MAGIC:
