@@ -23,15 +23,11 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-const (
-	// searchPath is systemd's, so a check over SSH finds what the service will.
-	searchPath      = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-	oneShotDeadline = 5 * time.Minute
-)
+const oneShotDeadline = 5 * time.Minute
 
 // Main runs a command and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	_ = os.Setenv("PATH", searchPath) // fails only for a malformed name
+	settleEnvironment()
 	syscall.Umask(0o022)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
