@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +13,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/image/imagetest"
+	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/test/lab"
 )
 
@@ -51,8 +55,38 @@ func (s *site) wantCheck(t *testing.T, code int, rows ...string) {
 	wantRows(t, s.expect(t, code, []string{"check"}).stdout, rows...)
 }
 
-// TestCheck provokes what can be provoked inside a host's namespaces. The clock, swap,
-// modules and the disk's speed belong to the shared kernel, and are left to unit tests.
+// These change what one host sees of the kernel, with mounts of its own. The kernel stays as it is.
+const (
+	showSwap           = `printf 'Filename Type Size Used Priority\n/absent/swapfile file 1048572 0 -2\n' >/run/swaps && mount --bind /run/swaps /proc/swaps`
+	hideModules        = `mount -t tmpfs none /sys/module && mount -t tmpfs none /proc/sys/net/bridge`
+	hidePidsController = `if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
+  echo cpuset cpu io memory >/run/controllers && mount --bind /run/controllers /sys/fs/cgroup/cgroup.controllers
+else
+  mount -o remount,rw /sys/fs/cgroup && umount --lazy /sys/fs/cgroup/pids && rmdir /sys/fs/cgroup/pids
+fi`
+)
+
+// armOnlyImage gives the site a store of its own, until the test ends, and names an image in it that lacks amd64.
+func (s *site) armOnlyImage(t *testing.T) string {
+	t.Helper()
+	home, usual := t.TempDir(), s.env
+	s.env = append(slices.Clone(usual), "SEALER_HOME="+home)
+	t.Cleanup(func() { s.env = usual })
+	store, err := image.Open(filepath.Join(home, "store"))
+	check(t, err)
+	both := imagetest.New(t, store, 1)
+	img, err := store.Assemble(image.Contents{
+		Kubernetes: both.Kubernetes, EtcdTag: both.EtcdTag, CoreDNSTag: both.CoreDNSTag, PauseTag: both.PauseTag,
+		Files:      map[string][]image.File{"arm64": both.Files("arm64")},
+		Containers: map[string][]image.Container{"arm64": both.Containers("arm64", plan.Master)},
+	})
+	check(t, err)
+	check(t, store.Tag("arm-only:v1", img.Digest))
+	return "arm-only:v1"
+}
+
+// TestCheck provokes what can be provoked inside a host's namespaces. The clock and
+// the disk's speed belong to the shared kernel, and are left to unit tests.
 func TestCheck(t *testing.T) {
 	s := newSite(t, "check", 1, 2)
 	master, one, two := s.masters[0], s.workers[0], s.workers[1]
@@ -77,11 +111,15 @@ func TestCheck(t *testing.T) {
 		s.wantInventory(t, pristine)
 	})
 
-	stage(t, "a failed login is a row among the others", func(t *testing.T) {
+	stage(t, "a failed login and a wrong architecture are rows among the others", func(t *testing.T) {
 		off := &lab.Host{IP: two.IP.Next()}
-		s.declare(t, "nodes: {ipList: ["+addresses([]*lab.Host{one, two, off})+"]}",
+		sh(t, master, `printf '#!/bin/sh\nexec linux32 /usr/bin/uname "$@"\n' >/usr/local/bin/uname && chmod +x /usr/local/bin/uname`)
+		defer sh(t, master, "rm /usr/local/bin/uname")
+		s.declare(t, "image: "+s.armOnlyImage(t), "nodes: {ipList: ["+addresses([]*lab.Host{one, two, off})+"]}",
 			fmt.Sprintf("hostOverrides: [{address: %s, ssh: {passwd: wrong}}, {address: %s, internalAddress: %s}]", one.IP, two.IP, off.IP.Next()))
 		s.wantCheck(t, 1,
+			row("error", "login", `runs "Linux i686"`, master),
+			row("error", "architecture", "the host is amd64, and the image has only arm64", two),
 			row("error", "login", "SSH login as "+lab.User+" was refused", one),
 			row("error", "login", "unreachable over SSH", off),
 			row("error", "address", "none of the host's IPv4 addresses", two))
@@ -110,11 +148,23 @@ nft add table ip test && nft add chain ip test in '{ type filter hook input prio
 nft add rule ip test in ip saddr "$1" tcp dport 7445 reject with tcp reset
 nft add chain ip test nat '{ type nat hook prerouting priority -100; }'
 nft add rule ip test nat tcp dport 10250 redirect to 22`, one.IP.String())
+		sh(t, master, hideModules)
+		sh(t, one, showSwap+"\n"+hideModules+"\n"+hidePidsController+"\nrm /run/systemd/container; mv /run/systemd/system /run/systemd/away")
+		sh(t, two, "for peer in 1 2 3; do ip route add 100.100.0.$peer dev eth0 table 52; done")
 		faulty := s.inventory(t)
 		rows := []string{
 			row("error", "cluster", "another Kubernetes is or was installed: /var/data/etcd", master),
 			row("error", "routes", "the host has a route to 10.96.1.0/24", master),
 			row("error", "tools", "iptables-save is not installed", master),
+			row("error", "kernel", "the module overlay is not loaded", master),
+			row("error", "kernel", "the module br_netfilter is not loaded", master),
+			row("error", "kernel", "the module overlay cannot be loaded", one),
+			row("error", "kernel", "the module br_netfilter cannot be loaded", one),
+			row("error", "cgroups", "the cgroup controller pids is missing", one),
+			row("warning", "swap", "swap is on", one),
+			row("error", "systemd", "systemd is not running", one),
+			row("error", "routes", "the host has a route to 100.64.0.53/32", one),
+			row("error", "routes", "the host has routes to 100.100.0.1/32 and 2 more inside podCIDR", two),
 			row("error", "machine-id", "these have the same machine ID", master, one),
 			row("warning", "name", `the host name "CHECK-3" has upper case`, one),
 			row("error", "name", "these have the same node name check-3", one, two),

@@ -44,6 +44,11 @@ func TestContainer(t *testing.T) {
 		wantOutput(t, s.masters[0], `kubectl get pod/pong service/pong -o jsonpath='{.items[0].status.podIP} {.items[1].spec.clusterIP}' | sed -E 's/\.[0-9]+\.[0-9]+( |$)/\1/g'`, "10.210 10.211")
 		s.wantServedNames(t, "boxed.example.com", "api.example.com")
 	})
+	stage(t, "the kubelet's own pulls go to the mirror", func(t *testing.T) {
+		// The lab has no way to the registry, and this policy asks for the image though it is there.
+		sh(t, s.masters[0], `kubectl run pulled --image busybox:lab --image-pull-policy Always -- /bin/busybox sleep 3600
+kubectl wait --for condition=Ready --timeout 5m pod/pulled`)
+	})
 	stage(t, "later masters and workers join", func(t *testing.T) {
 		before := s.incarnations(t)
 		declare("3", "2")

@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/sealer-seed/sealer/packaging/image"
@@ -49,15 +51,20 @@ func installTheirContainerd(t *testing.T, h *lab.Host, firstLine string) {
 	sh(t, h, theirContainerd, firstLine)
 }
 
-// TestFirstRun starts from an empty store, on one host that has a containerd already.
+// TestFirstRun starts from an empty store, on one host that has a containerd already,
+// what trips other installers, and a login full of shell syntax.
 func TestFirstRun(t *testing.T) {
 	s := newSite(t, "first", 1, 0)
 	host := s.masters[0]
 	upstream, err := mirror.Start(t.Context(), kubernetes)
 	check(t, err)
 	defer upstream.Close()
-	s.env = append(append(s.env, upstream.Env()...), "SEALER_HOME="+t.TempDir())
-	s.declare(t)
+	home := t.TempDir()
+	s.env = append(append(s.env, upstream.Env()...), "SEALER_HOME="+home)
+	sh(t, host, layHazards, innerAddress, upstreamResolver)
+	login, inner := s.loginWithShellText(t, host), "hostOverrides: [{address: "+host.IP.String()+", internalAddress: "+innerAddress+"}]"
+	stage(t, "shell syntax is refused in all but logins and paths", s.refusesShellText)
+	s.declare(t, login, inner)
 
 	stage(t, "the image is built, and a containerd without CRI is refused", func(t *testing.T) {
 		installTheirContainerd(t, host, `disabled_plugins = ["io.containerd.grpc.v1.cri"]`)
@@ -72,6 +79,13 @@ func TestFirstRun(t *testing.T) {
 		s.expect(t, 0, append(apply, "--until", "fetch"), "has its image on every host")
 		wantOutput(t, host, "ls /usr/local/bin; systemctl is-active sealer-node kubelet || true", "sealer-agent\ninactive\ninactive")
 	})
+	stage(t, "the image does not fill the disk", func(t *testing.T) {
+		staging := append(slices.Clone(apply), "--until", "fetch")
+		sh(t, host, `cd /var/lib/sealer/store && mount -t tmpfs -o size=500m none partial && rm blobs/sha256/$(ls -S blobs/sha256 | head -1)`)
+		s.expect(t, 1, staging, "/var/lib/sealer/store has 500 MiB free", "leaves 512 MiB for etcd and raft")
+		wantOutput(t, host, "cd /var/lib/sealer/store && ls partial && umount partial", "")
+		s.expect(t, 0, staging, "has its image on every host")
+	})
 	stage(t, "--timeout ends the wait and not the work", func(t *testing.T) {
 		// With its port blocked the API cannot answer, so the install is sure to outlast the wait.
 		sh(t, host, `nft 'table ip block { chain in { type filter hook input priority 0; tcp dport 6443 reject; }; }'`)
@@ -80,13 +94,16 @@ func TestFirstRun(t *testing.T) {
 		s.awaitReady(t)
 		wantOutput(t, host, `kubectl get nodes -o jsonpath='{.items[*].spec.taints}'; ls /usr/local/bin | xargs`, "kubeadm kubectl kubelet sealer-agent")
 	})
+	wantHazardsAvoided(t, host)
 	stage(t, "delete leaves their containerd as it was", func(t *testing.T) {
 		s.seed(t, "delete", "--yes")
 		wantOutput(t, host, theirs, before)
 		wantOutput(t, host, `ctr -n k8s.io containers list -q; ctr -n k8s.io images list -q; pgrep -l 'kube|etcd|shim|pause' || true; ls -A /usr/local/bin /etc/cni/net.d | grep -v : || true`, "")
 	})
 	stage(t, "a failing step is explained, and plugin none installs no network", func(t *testing.T) {
-		s.declare(t, "network: {plugin: none}")
+		archive := shellText + ".tar"
+		local(t, "tar", "-C", filepath.Join(home, "store"), "-cf", filepath.Join(s.dir, archive), ".")
+		s.declare(t, login, "network: {plugin: none}", "image: "+strconv.Quote(archive))
 		s.seed(t, append(apply, "--until", "fetch")...)
 		// A drop-in is not ours to undo, so the step cannot mend this.
 		sh(t, host, `mkdir /etc/systemd/system/sealer-node.service.d && printf '[Service]\nExecStartPre=/bin/sh -c "echo out of order; exit 3"\n' >/etc/systemd/system/sealer-node.service.d/break.conf`)
@@ -95,4 +112,5 @@ func TestFirstRun(t *testing.T) {
 		s.expect(t, 0, apply, "once you add a pod network")
 		wantOutput(t, host, "ls -A /etc/cni/net.d; ip -o link | grep -c flannel || true", "0")
 	})
+	stage(t, "no text of the Clusterfile ran as shell", func(t *testing.T) { s.wantNoCanary(t, host) })
 }

@@ -89,6 +89,21 @@ func TestNodeCertificate(t *testing.T) {
 	}
 }
 
+func TestAHostJoinsYearsLaterOrWithItsClockBehind(t *testing.T) {
+	agents, k, key := must(NewAgentAuthority("cluster")), must(NewKubernetes()), must(NewKeyPair())
+	behind, later := time.Now().Add(-23*time.Hour), time.Now().AddDate(9, 0, 0)
+	for _, ca := range []Authority{agents, k.CA, k.Etcd, k.FrontProxy} {
+		if cert := must(ParseCertificate(ca.Cert)); cert.NotBefore.After(behind) || cert.NotAfter.Before(later) {
+			t.Errorf("%s is valid only from %s to %s", cert.Subject, cert.NotBefore, cert.NotAfter)
+		}
+	}
+	options := asClient
+	options.CurrentTime = behind
+	if err := verify(must(k.IssueNode("web1", key.Public)), k.CA, options); err != nil {
+		t.Errorf("a kubelet's new certificate, on a clock that is behind: %v", err)
+	}
+}
+
 func TestCertificateNeverOutlivesItsAuthority(t *testing.T) {
 	k := Kubernetes{CA: must(newAuthority("short", time.Hour))}
 	cert := must(ParseCertificate(must(k.IssueNode("web1", must(NewKeyPair()).Public))))

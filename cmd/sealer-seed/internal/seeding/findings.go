@@ -36,7 +36,8 @@ func (all *findings) add(t *target, found ...api.Finding) {
 
 // failure makes a finding of an error, which by custom ends in its remedy, after a semicolon.
 func failure(t *target, check string, err error) api.Finding {
-	f := api.Finding{Check: check, Problem: strings.TrimPrefix(err.Error(), t.Name+": "), Remedy: "mend that, and run again"}
+	problem := strings.TrimPrefix(strings.TrimPrefix(err.Error(), t.Name+": "), t.Name+" ")
+	f := api.Finding{Check: check, Problem: problem, Remedy: "mend that, and run again"}
 	if i := strings.LastIndex(f.Problem, "; "); i >= 0 {
 		f.Problem, f.Remedy = f.Problem[:i], f.Problem[i+2:]
 	}
