@@ -9,7 +9,8 @@ export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
 MODULE  := github.com/sealer-seed/sealer
-LDFLAGS := -s -w -X $(MODULE)/packaging/release.version=$(VERSION)
+# Half the usual padding between functions keeps the agent under 60 MB.
+LDFLAGS := -s -w -funcalign 16 -X $(MODULE)/packaging/release.version=$(VERSION)
 AGENTS  := cmd/sealer-seed/internal/agents/binaries
 
 GOLANGCI_VERSION    := 2.12.2
@@ -78,7 +79,7 @@ chaos: machine image lab
 	$(if $(SEED),SEALER_CHAOS_SEED='$(SEED)' )test/scripts/test-in-lab.sh 'e2e chaos' 120m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
 
 bench: machine image lab
-	test/scripts/test-in-lab.sh 'e2e bench' 60m "$${SEALER_TEST_RUN:-^TestBench}" ./test/e2e
+	test/scripts/test-in-lab.sh 'e2e bench' 90m "$${SEALER_TEST_RUN:-^TestBench}" ./test/e2e ./coordinator
 
 lab:
 	go build -o bin/ ./test/lab/cmd/...

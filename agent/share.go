@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"hash/maphash"
 	"net/netip"
 	"slices"
@@ -16,33 +17,64 @@ import (
 )
 
 const (
-	shareInterval = 500 * time.Millisecond
-	// fetchSpell ends a fetch now and then, in case the plan names another image.
-	fetchSpell = time.Minute
+	// shareInterval is how soon a blob that was deleted behind the store's back is missed.
+	shareInterval = 10 * time.Second
+	// maxWorkerPeers bounds the connections that a fetch opens.
+	maxWorkerPeers = 24
+	// currentImage is the name of the plan's image in a host's store.
+	currentImage = "cluster:current"
 )
 
-// shareImage tells the gossip what this host holds. On a master it also fetches
-// every blob, of any role or architecture, so that no host needs the laptop again.
-// The store is only a cache, so refilling it is no repair, and goes on during a pause.
+// shareImage keeps the store in step with the plan's image. A master fetches every blob,
+// of any role or architecture, so that no host needs the laptop again. The store is
+// only a cache, so refilling it is no repair, and goes on during a pause.
 func (a *Agent) shareImage(ctx context.Context) {
-	for pause(ctx, shareInterval) {
-		p := a.runner.Plan()
-		img, err := a.store.Image(image.Digest(p.Image.Digest))
-		if err != nil {
-			continue // the plan's first step fetches the metadata
+	for ctx.Err() == nil {
+		p, sharing, stop := a.runner.WhileImageStays(ctx)
+		if p.Image.Digest != "" {
+			a.gossip.Publish(gossip.Hint{Image: p.Image.Digest})
+			a.keepImage(sharing, p)
 		}
-		a.gossip.Publish(gossip.Hint{Image: p.Image.Digest, Complete: a.holdsAll(img)})
-		blobs := img.Blobs()
-		if p.Host.Role != plan.Master {
-			blobs = img.BlobsFor(p.Host.Facts.Arch, p.Host.Role)
-		}
-		spell, cancel := context.WithTimeout(ctx, fetchSpell)
-		if err := a.fetcher.Fetch(spell, img, blobs); err != nil && spell.Err() == nil {
-			a.log.Warn("the image cannot be stored", "error", err)
-			<-spell.Done()
-		}
-		cancel()
+		<-sharing.Done()
+		stop()
 	}
+}
+
+func (a *Agent) keepImage(ctx context.Context, p plan.Plan) {
+	for collected := false; ctx.Err() == nil; {
+		img, err := a.fetcher.Image(ctx, image.Digest(p.Image.Digest))
+		// Old images go first, since the new one may need their room.
+		if err == nil && !collected {
+			collected = a.collect(img)
+		}
+		if err == nil && p.Host.Role == plan.Master {
+			err = a.fetcher.Fetch(ctx, img, img.Blobs())
+		} else if err == nil {
+			err = a.fetcher.Fetch(ctx, img, img.BlobsFor(p.Host.Facts.Arch, p.Host.Role))
+		}
+		changed := a.store.Changed()
+		if err != nil && ctx.Err() == nil {
+			a.log.Warn("the image cannot be stored", "error", err)
+			changed = nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-time.After(shareInterval):
+		}
+	}
+}
+
+// collect leaves this image and the one before it in the store.
+func (a *Agent) collect(current *image.Image) (done bool) {
+	err := a.store.Tag(currentImage, current.Digest)
+	if err == nil {
+		_, err = a.store.Collect()
+	}
+	if err != nil && !errors.Is(err, image.ErrInUse) {
+		a.log.Warn("old images stay in the store", "error", err)
+	}
+	return err == nil
 }
 
 func (a *Agent) holdsAll(img *image.Image) bool {
@@ -52,30 +84,32 @@ func (a *Agent) holdsAll(img *image.Image) bool {
 // peerOrder differs between hosts and is steady within one, so load spreads and connections are reused.
 var peerOrder = maphash.MakeSeed()
 
-// swarmPeers leads with two masters, where new chunks appear. Workers are
-// candidates only while the gossip says that they are alive and have the image.
+// swarmPeers lists the masters, and some of the workers that the gossip says are alive,
+// by preference those that are at work on the same image.
 func (a *Agent) swarmPeers() []swarm.Peer {
-	alive, wanted := a.gossip.Alive(), a.runner.Plan().Image.Digest
-	members := slices.DeleteFunc(slices.Clone(a.mesh.Roster().Members), func(m pki.Member) bool {
-		return m.ID == a.mesh.Self().ID || m.Role != plan.Master && alive[m.ID].Image != wanted
+	alive, wanted, roster := a.gossip.Alive(), a.runner.Plan().Image.Digest, a.mesh.Roster()
+	workers := slices.DeleteFunc(slices.Clone(roster.Members), func(m pki.Member) bool {
+		_, up := alive[m.ID]
+		return m.Role == plan.Master || !up
 	})
-	slices.SortFunc(members, func(x, y pki.Member) int {
-		return cmp.Compare(maphash.String(peerOrder, x.ID), maphash.String(peerOrder, y.ID))
-	})
-	var first, rest []swarm.Peer
-	for _, m := range members {
-		conn, err := a.mesh.Conn(m.ID)
-		if err != nil {
-			continue // it has just left the roster
+	rank := func(m pki.Member) uint64 {
+		if alive[m.ID].Image == wanted {
+			return maphash.String(peerOrder, m.ID) >> 1
 		}
-		peer := swarm.Peer{Name: m.NodeName, Conn: conn}
-		if _, up := alive[m.ID]; up && m.Role == plan.Master && len(first) < 2 {
-			first = append(first, peer)
-		} else {
-			rest = append(rest, peer)
+		return maphash.String(peerOrder, m.ID) | 1<<63
+	}
+	slices.SortFunc(workers, func(x, y pki.Member) int { return cmp.Compare(rank(x), rank(y)) })
+	var peers []swarm.Peer
+	for _, m := range append(roster.Masters(), workers[:min(len(workers), maxWorkerPeers)]...) {
+		if m.ID == a.mesh.Self().ID {
+			continue
+		}
+		// An error means that it has just left the roster.
+		if conn, err := a.mesh.Conn(m.ID); err == nil {
+			peers = append(peers, swarm.Peer{Name: m.NodeName, Conn: conn, Source: m.Role == plan.Master})
 		}
 	}
-	return append(first, rest...)
+	return peers
 }
 
 func (a *Agent) gossipPeers() []netip.AddrPort {
@@ -84,14 +118,4 @@ func (a *Agent) gossipPeers() []netip.AddrPort {
 		peers = append(peers, netip.AddrPortFrom(m.IP, plan.GossipPort))
 	}
 	return peers
-}
-
-// pause reports false when ctx has ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -41,10 +41,11 @@ type Config struct {
 
 // Coordinator is one member of the raft group.
 type Coordinator struct {
-	config  Config
-	machine *machine
-	raft    *raft.Raft
-	store   *logStore
+	config     Config
+	machine    *machine
+	raft       *raft.Raft
+	store      *logStore
+	kubernetes func() (kubernetesView, error)
 	// tenure is set while this member leads and has applied the whole log.
 	tenure atomic.Pointer[tenure]
 }
@@ -61,7 +62,7 @@ func Open(config Config) (*Coordinator, error) {
 		return nil, errors.Join(fmt.Errorf("listen for raft: %w", err), store.Close())
 	}
 	settings := raftSettings(config.Mesh.Self().ID)
-	c := &Coordinator{config: config, machine: newMachine(), store: store}
+	c := &Coordinator{config: config, machine: newMachine(), store: store, kubernetes: connectKubernetes}
 	network := raft.NewNetworkTransportWithLogger(stream, 3, ioTimeout, settings.Logger)
 	if c.raft, err = raft.NewRaft(settings, c.machine, store, store, snapshots, network); err != nil {
 		return nil, errors.Join(fmt.Errorf("start raft: %w", err), network.Close(), store.Close())

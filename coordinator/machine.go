@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/raft"
@@ -27,14 +29,22 @@ type contents struct {
 	Kubernetes *pki.Kubernetes `json:"kubernetes,omitempty"`
 }
 
+func (c contents) roster() pki.Roster { return pki.NewRoster(c.State.Stamp, c.State.Spec.Hosts) }
+
 // machine is the replicated state machine.
 type machine struct {
 	mu       sync.Mutex
 	contents contents
 	changed  chan struct{}
+	// members is the roster of contents.
+	members *pki.Directory
+	// changedFor is by agent ID, so that a change wakes only the hosts that it concerns.
+	changedFor map[string]chan struct{}
 }
 
-func newMachine() *machine { return &machine{changed: make(chan struct{})} }
+func newMachine() *machine {
+	return &machine{changed: make(chan struct{}), members: pki.NewDirectory(pki.Roster{}), changedFor: map[string]chan struct{}{}}
+}
 
 // watch returns the contents, and a channel that closes when they are outdated.
 func (m *machine) watch() (contents, <-chan struct{}) {
@@ -50,12 +60,52 @@ func (m *machine) current() contents {
 
 func (m *machine) state() plan.State { return m.current().State }
 
-func (m *machine) replace(c contents) {
+// watchFor is watch with the roster. Its channel closes when that, or one host's plan, is outdated.
+func (m *machine) watchFor(id string) (contents, *pki.Directory, <-chan struct{}) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.changedFor[id] == nil {
+		m.changedFor[id] = make(chan struct{})
+	}
+	return m.contents, m.members, m.changedFor[id]
+}
+
+func (m *machine) directory() (*charter, *pki.Directory) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.contents.Charter, m.members
+}
+
+// replace installs contents that may differ in any way.
+func (m *machine) replace(c contents) {
+	members := pki.NewDirectory(c.roster())
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.members = members
+	m.installLocked(c, slices.Collect(maps.Keys(m.changedFor)))
+}
+
+// amend installs contents with the same spec, in which only these plans are new.
+func (m *machine) amend(c contents, plans []plan.Plan) {
+	var concerned []string
+	for _, p := range plans {
+		concerned = append(concerned, p.Host.ID)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.installLocked(c, concerned)
+}
+
+func (m *machine) installLocked(c contents, concerned []string) {
 	m.contents = c
 	close(m.changed)
 	m.changed = make(chan struct{})
+	for _, id := range concerned {
+		if changed := m.changedFor[id]; changed != nil {
+			close(changed)
+			delete(m.changedFor, id)
+		}
+	}
 }
 
 // Apply returns the error of a refused change, whose keys are dropped with it.
@@ -75,7 +125,11 @@ func (m *machine) Apply(log *raft.Log) any {
 	if e.Kubernetes != nil {
 		next.Kubernetes = e.Kubernetes
 	}
-	m.replace(next)
+	if e.Change.Found != "" || e.Change.SetSpec != nil {
+		m.replace(next)
+	} else {
+		m.amend(next, e.Change.SetPlans)
+	}
 	return nil
 }
 

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"maps"
+	"net/netip"
 	"reflect"
 	"time"
 
@@ -11,10 +12,18 @@ import (
 )
 
 const (
-	pollWhileSettling = 500 * time.Millisecond
+	pollWhileSettling = 250 * time.Millisecond
 	pollWhenReady     = 2 * time.Second
 	pollDeadline      = 8 * time.Second
 )
+
+// kubernetesView is what a leader reads from the API.
+type kubernetesView interface {
+	Nodes(context.Context) (map[string]plan.Node, error)
+	DNSAnswers(ctx context.Context, service netip.Addr) bool
+}
+
+func connectKubernetes() (kubernetesView, error) { return kube.Connect() }
 
 func (t *tenure) observed() plan.Observed {
 	members := t.raftMembers()
@@ -55,14 +64,14 @@ func (t *tenure) nudge() {
 // watchKubernetes keeps the Nodes and DNS in view from when the API opens.
 func (t *tenure) watchKubernetes(ctx context.Context) {
 	for {
-		interval := pollWhileSettling
+		interval, began := pollWhileSettling, time.Now()
 		if state := t.machine.state(); state.APIOpen && t.pollKubernetes(ctx, state.Spec) {
 			interval = pollWhenReady
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(interval):
+		case <-time.After(max(interval, min(time.Since(began), pollWhenReady))):
 		}
 	}
 }
@@ -72,7 +81,7 @@ func (t *tenure) pollKubernetes(ctx context.Context, spec plan.Spec) bool {
 	ctx, cancel := context.WithTimeout(ctx, pollDeadline)
 	defer cancel()
 	var nodes map[string]plan.Node
-	client, err := kube.Connect()
+	client, err := t.kubernetes()
 	if err == nil {
 		nodes, err = client.Nodes(ctx)
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // clusterService answers the operator, on the leader or through it.
@@ -93,11 +92,9 @@ func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*
 	if t == nil {
 		return api.NewClusterClient(leader).Admit(ctx, request)
 	}
-	current := s.machine.current()
-	if current.Charter == nil {
+	charter, members := s.machine.directory()
+	if charter == nil {
 		return nil, status.Error(codes.FailedPrecondition, "the cluster's founding is not finished")
 	}
-	return current.Charter.admit(current.roster(), request)
+	return charter.admit(members.RosterFor(request.GetAgentId()), request)
 }
-
-func (c contents) roster() pki.Roster { return pki.NewRoster(c.State.Stamp, c.State.Spec.Hosts) }

@@ -38,16 +38,21 @@ func (s memberService) Watch(ctx context.Context, request *api.WatchRequest) (*a
 	if err != nil {
 		return nil, err
 	}
+	return s.awaitNews(ctx, caller.ID, heldPlan, heldRoster)
+}
+
+// awaitNews returns what is newer than an agent holds, or after a while nothing.
+func (c *Coordinator) awaitNews(ctx context.Context, id string, heldPlan, heldRoster plan.Stamp) (_ *api.WatchResponse, err error) {
 	ctx, cancel := context.WithTimeout(ctx, longestWatch)
 	defer cancel()
 	for {
-		current, outdated := s.machine.watch()
+		current, members, outdated := c.machine.watchFor(id)
 		response := &api.WatchResponse{}
-		if p, ok := current.State.Plans[caller.ID]; ok && p.Stamp.Compare(heldPlan) > 0 {
+		if p, ok := current.State.Plans[id]; ok && p.Stamp.Compare(heldPlan) > 0 {
 			response.PlanJson = api.Encode(p)
 		}
-		if roster := current.roster(); roster.Generation > 0 && roster.Stamp().Compare(heldRoster) > 0 {
-			if response.SignedRoster, err = current.Charter.Authority.SignRoster(roster); err != nil {
+		if members.Generation > 0 && members.Stamp().Compare(heldRoster) > 0 {
+			if response.SignedRoster, err = current.Charter.Authority.SignRoster(members.RosterFor(id)); err != nil {
 				return nil, err
 			}
 		}

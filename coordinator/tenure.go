@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -16,8 +17,10 @@ import (
 const (
 	// sweepInterval bounds the wait when no event says that there is work.
 	sweepInterval = time.Second
-	taskDeadline  = 90 * time.Second
-	maxTaskDelay  = 15 * time.Second
+	// restPerDecision keeps deciding to a tenth of a core, however many hosts report.
+	restPerDecision = 9
+	taskDeadline    = 90 * time.Second
+	maxTaskDelay    = 15 * time.Second
 )
 
 // tenure is one unbroken spell of leadership. What it has heard dies with it.
@@ -73,9 +76,17 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 
 func (t *tenure) lead(ctx context.Context) {
 	for ctx.Err() == nil {
+		began := time.Now()
 		current, outdated := t.machine.watch()
-		if t.carryOut(ctx, current.State, plan.Decide(current.State, t.observeUnwell(current.State))) {
+		decision := plan.Decide(current.State, t.observeUnwell(current.State))
+		deciding := time.Since(began)
+		if t.carryOut(ctx, current.State, decision) {
 			continue
+		}
+		// A decision looks at every host, and each of them may bring news at any time.
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(restPerDecision*deciding, sweepInterval)):
 		}
 		select {
 		case <-ctx.Done():
@@ -86,7 +97,7 @@ func (t *tenure) lead(ctx context.Context) {
 	}
 }
 
-// carryOut commits the changes or runs one task, and reports whether to decide again at once.
+// carryOut commits the changes or runs a task, and reports whether to decide again at once.
 func (t *tenure) carryOut(ctx context.Context, state plan.State, d plan.Decision) bool {
 	for _, change := range d.Changes {
 		if err := t.commit(entry{Change: change}); err != nil {
@@ -98,14 +109,20 @@ func (t *tenure) carryOut(ctx context.Context, state plan.State, d plan.Decision
 		return true
 	}
 	t.keepSetbacksOf(d.Tasks)
+	var began time.Time
 	for _, task := range d.Tasks {
-		key := taskKey{task.Kind, task.Host.ID}
-		if time.Now().After(t.setbacks[key].retryAt) {
-			t.attempt(ctx, state, task, key)
-			return true
+		// Marks depend on nothing, and there may be one for each host, so they need no decision in between.
+		if !began.IsZero() && (task.Kind != plan.MarkNode || time.Since(began) > sweepInterval) {
+			break
+		}
+		if key := (taskKey{task.Kind, task.Host.ID}); time.Now().After(t.setbacks[key].retryAt) {
+			began = cmp.Or(began, time.Now())
+			if t.attempt(ctx, state, task, key); task.Kind != plan.MarkNode {
+				break
+			}
 		}
 	}
-	return false
+	return !began.IsZero()
 }
 
 // keepSetbacksOf forgets tasks that are no longer due, and publishes the first failure.

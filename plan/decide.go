@@ -45,9 +45,9 @@ func Decide(s State, o Observed) Decision {
 // duePlans lists the plans that differ from the committed ones.
 func (s State) duePlans(o Observed) []Plan {
 	var due []Plan
-	slotTaken := false
+	slotTaken, masterIPs := false, s.masterIPs()
 	for _, h := range s.Spec.Hosts {
-		held, next := s.Plans[h.ID], s.planFor(h)
+		held, next := s.Plans[h.ID], s.planFor(h, masterIPs)
 		// A host that holds the slot keeps it, and can still be sent its fix.
 		// Its release is committed too: the report that ends it dies with the leader.
 		next.HoldsSlot = held.HoldsSlot && !o.converged(held)

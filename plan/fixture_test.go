@@ -127,7 +127,7 @@ func (c *scene) wait(d time.Duration) {
 func (c *scene) hostError(id string) string {
 	h, _ := c.s.Spec.Host(id)
 	c.converge(id)
-	return c.s.hostStatus(h, c.o).Error
+	return c.s.hostStatus(h, c.o, c.s.census(c.o)).Error
 }
 
 func want[T comparable](t testing.TB, what string, got, wanted T) {

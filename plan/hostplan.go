@@ -6,7 +6,7 @@ import (
 )
 
 // planFor lists, in order, every step that the open barriers allow on a host.
-func (s State) planFor(h Host) Plan {
+func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 	p := Plan{Stamp: s.Stamp, Host: h, Image: s.Spec.Image, DataRoot: s.Spec.DataRoot, Paused: s.Paused, ReportOnly: s.Spec.ReportOnly}
 	add := func(phase Phase, steps ...Step) {
 		for _, step := range steps {
@@ -30,11 +30,12 @@ func (s State) planFor(h Host) Plan {
 		Step{Kind: ServeMirror},
 		Step{Kind: StartContainerd},
 		Step{Kind: PullImages},
+		Step{Kind: ProvideIptables},
 	)
 	if s.KubernetesCA == "" {
 		return until(BarrierPKI)
 	}
-	add(PhaseRuntime, Step{Kind: ServeAPIProxy, APIProxy: &APIProxyInput{Masters: s.masterIPs(), CACert: s.KubernetesCA}})
+	add(PhaseRuntime, Step{Kind: ServeAPIProxy, APIProxy: &APIProxyInput{Masters: masterIPs, CACert: s.KubernetesCA}})
 
 	seat := s.Seats[h.ID]
 	kubelet := []Step{{Kind: StartKubelet, Kubelet: s.Spec.kubeletInput(h)}}
@@ -62,12 +63,14 @@ func (s State) planFor(h Host) Plan {
 	if h.Role == Worker {
 		add(PhaseJoin, kubelet...)
 	}
-	// A pod that starts before kube-proxy's rules exist leaves conntrack entries that
-	// cut it off from Services, so the Node gets its network, and turns Ready, after them.
-	add(PhaseAddons, Step{Kind: AwaitServiceProxy})
-	if network := s.Spec.Network; network.Plugin == PluginFlannel {
-		add(PhaseAddons, Step{Kind: ServePodNetwork, PodNetwork: &PodNetworkInput{PodCIDR: network.PodCIDR, MTU: network.MTU}})
+	if s.Spec.Network.Plugin != PluginFlannel {
+		add(PhaseAddons, Step{Kind: AwaitServiceProxy})
+		return p
 	}
+	// A pod that starts before kube-proxy's rules exist leaves conntrack entries that
+	// cut it off from Services, so pods get the network, and the Node turns Ready, after them.
+	network := &PodNetworkInput{PodCIDR: s.Spec.Network.PodCIDR, MTU: s.Spec.Network.MTU}
+	add(PhaseAddons, Step{Kind: StartPodNetwork, PodNetwork: network}, Step{Kind: AwaitServiceProxy}, Step{Kind: ServePodNetwork, PodNetwork: network})
 	return p
 }
 

@@ -69,12 +69,14 @@ const (
 	ServeMirror       StepKind = "serve-mirror"
 	StartContainerd   StepKind = "start-containerd"
 	PullImages        StepKind = "pull-images"
+	ProvideIptables   StepKind = "provide-iptables"
 	ServeAPIProxy     StepKind = "serve-api-proxy"
 	WriteAuthorities  StepKind = "write-authorities"
 	FoundEtcd         StepKind = "found-etcd"
 	WriteControlPlane StepKind = "write-control-plane"
 	StartKubelet      StepKind = "start-kubelet"
 	AwaitAPI          StepKind = "await-api"
+	StartPodNetwork   StepKind = "start-pod-network"
 	AwaitServiceProxy StepKind = "await-service-proxy"
 	ServePodNetwork   StepKind = "serve-pod-network"
 )
@@ -128,7 +130,7 @@ type KubeletInput struct {
 	Taints []Taint `json:"taints,omitempty"`
 }
 
-// PodNetworkInput is the input of ServePodNetwork.
+// PodNetworkInput is the input of StartPodNetwork and ServePodNetwork.
 type PodNetworkInput struct {
 	PodCIDR netip.Prefix `json:"podCIDR"`
 	MTU     int          `json:"mtu,omitempty"`

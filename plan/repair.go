@@ -61,6 +61,7 @@ func (s State) repairChange(o Observed) (SetRepair, bool) {
 			return SetRepair{HostID: h.ID, Repair: Repair{Serial: repair.Serial}}, true
 		}
 	}
+	all := s.census(o)
 	for _, h := range s.Spec.Hosts {
 		since, unwell := o.Unwell[h.ID]
 		repair := s.Repairs[h.ID]
@@ -69,7 +70,7 @@ func (s State) repairChange(o Observed) (SetRepair, bool) {
 		if !registered {
 			grace, rung = missingGrace, 1
 		}
-		if !unwell || o.Now.Sub(since) < grace || o.Now.Before(repair.Until) || s.whyNotRestart(h, o) != "" {
+		if !unwell || o.Now.Sub(since) < grace || o.Now.Before(repair.Until) || s.whyNotRestart(h, o, all) != "" {
 			continue
 		}
 		tries := repair.Tries + 1
@@ -80,22 +81,35 @@ func (s State) repairChange(o Observed) (SetRepair, bool) {
 	return SetRepair{}, false
 }
 
-func (s State) whyNotRestart(h Host, o Observed) string {
-	if reason := s.whyNotRepair(h, o); reason != "" {
+// census counts hosts, once for all the decisions about each of them.
+type census struct{ failing, workers, workersUnderRepair int }
+
+func (s State) census(o Observed) (all census) {
+	for _, h := range s.Spec.Hosts {
+		if _, heard := o.report(h.ID); !heard || !s.nodeWell(h, o) {
+			all.failing++
+		}
+		if h.Role == Worker {
+			if all.workers++; s.Repairs[h.ID].underWay(o.Now) {
+				all.workersUnderRepair++
+			}
+		}
+	}
+	return all
+}
+
+func (s State) whyNotRestart(h Host, o Observed, all census) string {
+	if reason := s.whyNotRepair(h, o, all); reason != "" {
 		return reason
 	}
 	if repair := s.Repairs[h.ID]; repair.Tries >= maxTries && !repair.underWay(o.Now) {
 		return fmt.Sprintf("gave up after %d restarts; see `journalctl -u kubelet` on the host, then run `sealer-seed resume`", repair.Tries)
 	}
-	workers, busy := 0, 0
-	for _, other := range s.Spec.Hosts {
-		if other.Role == Worker {
-			if workers++; other.ID != h.ID && s.Repairs[other.ID].underWay(o.Now) {
-				busy++
-			}
-		}
+	busy := all.workersUnderRepair
+	if s.Repairs[h.ID].underWay(o.Now) {
+		busy--
 	}
-	if h.Role == Master && !s.masterSlotFree(h, o) || h.Role == Worker && busy >= max(1, workers/workersPerSlot) {
+	if h.Role == Master && !s.masterSlotFree(h, o) || h.Role == Worker && busy >= max(1, all.workers/workersPerSlot) {
 		return "another host is being repaired"
 	}
 	return ""
@@ -103,20 +117,14 @@ func (s State) whyNotRestart(h Host, o Observed) string {
 
 // whyNotRepair says what stands against any repair by the leader. When half of the
 // hosts fail at once the cause is seldom theirs, and a repair would only add to it.
-func (s State) whyNotRepair(h Host, o Observed) string {
-	failing := 0
-	for _, other := range s.Spec.Hosts {
-		if _, heard := o.report(other.ID); !heard || !s.nodeWell(other, o) {
-			failing++
-		}
-	}
+func (s State) whyNotRepair(h Host, o Observed, all census) string {
 	switch report, _ := o.report(h.ID); {
 	case s.Paused || report.Paused:
 		return "repairs are paused"
 	case s.Spec.ReportOnly:
 		return "management.autoRepair is false"
-	case failing >= 2 && 2*failing >= len(s.Spec.Hosts):
-		return fmt.Sprintf("%d of %d hosts are failing at once", failing, len(s.Spec.Hosts))
+	case all.failing >= 2 && 2*all.failing >= len(s.Spec.Hosts):
+		return fmt.Sprintf("%d of %d hosts are failing at once", all.failing, len(s.Spec.Hosts))
 	}
 	return ""
 }

@@ -48,8 +48,12 @@ func ReviewSpec(committed, next Spec) (Review, error) {
 		return Review{}, err
 	}
 	review := Review{Cluster: changedSettings(committed, next)}
+	members, moreMasters := map[string]Host{}, len(committed.Masters()) != len(next.Masters())
+	for _, h := range committed.Hosts {
+		members[h.ID] = h
+	}
 	for _, h := range next.Hosts {
-		review.Hosts = append(review.Hosts, reviewHost(committed, next, h))
+		review.Hosts = append(review.Hosts, reviewHost(committed, next, h, members, moreMasters))
 	}
 	return review, nil
 }
@@ -104,14 +108,17 @@ func refusals(committed, next Spec) []error {
 			refused = append(refused, errors.New("the cluster is already installed, so there is nothing to stage; leave out --until"))
 		}
 	}
+	successors := map[string]Host{}
+	for _, h := range slices.Backward(next.Hosts) {
+		successors[h.ID], successors[h.Replaces] = h, h
+	}
 	for _, before := range committed.Hosts {
-		i := slices.IndexFunc(next.Hosts, func(h Host) bool { return h.ID == before.ID || h.Replaces == before.ID })
-		if i < 0 {
+		after, listed := successors[before.ID]
+		if !listed {
 			refused = append(refused, fmt.Errorf("%s (%s) is in the cluster, but no host of the Clusterfile has its agent; "+
 				"list it again, as this release does not remove hosts, or, if it was re-imaged, add --replace %[1]s", before.Address, before.NodeName))
 			continue
 		}
-		after := next.Hosts[i]
 		fixed("the role of "+after.Address, before.Role, after.Role)
 		fixed("the internal address of "+after.Address, before.IP, after.IP)
 		fixed("the node name of "+after.Address, before.NodeName, after.NodeName)
@@ -139,11 +146,11 @@ func changedSettings(committed, next Spec) []string {
 	return changes
 }
 
-func reviewHost(committed, next Spec, h Host) HostReview {
+func reviewHost(committed, next Spec, h Host, members map[string]Host, moreMasters bool) HostReview {
 	review := HostReview{Address: h.Address, NodeName: h.NodeName, Role: h.Role, Changes: []string{}}
 	change := func(text string) { review.Changes = append(review.Changes, text) }
-	before, member := committed.Host(h.ID)
-	if _, retires := committed.Host(h.Replaces); retires {
+	before, member := members[h.ID]
+	if _, retires := members[h.Replaces]; retires {
 		change("retire its old agent")
 	}
 	if !member {
@@ -169,7 +176,7 @@ func reviewHost(committed, next Spec, h Host) HostReview {
 		if !slices.Equal(was.Taints, is.Taints) {
 			change("update taints")
 		}
-		if len(committed.Masters()) != len(next.Masters()) {
+		if moreMasters {
 			change("add the new masters to the API proxy")
 		}
 		if h.Role == Master && !slices.Equal(committed.apiNames(before), next.apiNames(h)) {

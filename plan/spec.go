@@ -119,7 +119,13 @@ func (s Spec) Host(id string) (Host, bool) {
 
 // Masters lists the control-plane hosts in the spec's order.
 func (s Spec) Masters() []Host {
-	return slices.DeleteFunc(slices.Clone(s.Hosts), func(h Host) bool { return h.Role != Master })
+	var masters []Host
+	for i := range s.Hosts {
+		if s.Hosts[i].Role == Master {
+			masters = append(masters, s.Hosts[i])
+		}
+	}
+	return masters
 }
 
 // Majority is the least number out of n that no other such group can miss.

@@ -54,8 +54,9 @@ func Summarize(s State, o Observed) Status {
 	}
 	status.Settled = status.Waiting == ""
 	status.Ready = status.Settled && o.DNS
+	all := s.census(o)
 	for _, h := range s.Spec.Hosts {
-		host := s.hostStatus(h, o)
+		host := s.hostStatus(h, o, all)
 		status.Ready = status.Ready && host.Ready
 		status.Hosts = append(status.Hosts, host)
 	}
@@ -106,7 +107,7 @@ func HostStatusFrom(h Host, r Report) HostStatus {
 	return status
 }
 
-func (s State) hostStatus(h Host, o Observed) HostStatus {
+func (s State) hostStatus(h Host, o Observed, all census) HostStatus {
 	status := HostStatusFrom(h, o.Reports[h.ID].Report)
 	held := s.Plans[h.ID]
 	node, registered := o.Nodes[h.NodeName]
@@ -119,7 +120,7 @@ func (s State) hostStatus(h Host, o Observed) HostStatus {
 	case s.lostEtcd(h, o):
 		status.notRepaired("its etcd member has lost its data", s.whyNotReplace(h, o))
 	case !registered && !o.Unwell[h.ID].IsZero() && status.Activity == string(AwaitServiceProxy):
-		status.notRepaired("its Node is missing", s.whyNotRestart(h, o))
+		status.notRepaired("its Node is missing", s.whyNotRestart(h, o, all))
 	// The quorum went just after the member was told to leave.
 	case s.Seats[h.ID].Status == SeatLeaving && len(s.servingMasters(o)) == 0:
 		status.notRepaired("its etcd member is to be replaced", noQuorum)
@@ -135,7 +136,7 @@ func (s State) hostStatus(h Host, o Observed) HostStatus {
 	default:
 		status.Activity = "waiting for its Node to be Ready"
 		if since, unwell := o.Unwell[h.ID]; unwell && (!registered || o.Now.Sub(since) > notReadyGrace) {
-			status.notRepaired("its Node is missing or not Ready", s.whyNotRestart(h, o))
+			status.notRepaired("its Node is missing or not Ready", s.whyNotRestart(h, o, all))
 		}
 	}
 	return status

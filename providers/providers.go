@@ -22,6 +22,13 @@ type Machine struct {
 	KnownHosts string
 }
 
+// LoginError is a mistake in the Clusterfile's password or key, found before any host was made.
+type LoginError struct{ Err error }
+
+func (e LoginError) Error() string { return e.Err.Error() }
+
+func (e LoginError) Unwrap() error { return e.Err }
+
 // Provider finds, makes and removes the hosts of a Clusterfile. It needs no
 // local state to do so. Machines are listed masters first, in a stable order.
 type Provider interface {

@@ -10,8 +10,11 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"path/filepath"
 	"reflect"
 	"time"
+
+	"github.com/fsnotify/fsnotify"
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiproxy"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/mirror"
@@ -19,7 +22,8 @@ import (
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet/flannel"
 )
 
-const reloadInterval = 150 * time.Millisecond
+// reloadInterval bounds the wait for a change that raised no event, as when the directory was made anew.
+const reloadInterval = 5 * time.Second
 
 // Options are the inputs of Run.
 type Options struct {
@@ -47,11 +51,20 @@ func Run(ctx context.Context, o Options) error {
 	s := newServices(o)
 	defer s.apply(ctx, Config{})
 
-	tick := time.NewTicker(reloadInterval)
-	defer tick.Stop()
+	// A host may have used up its inotify instances, and the services must run all the same.
+	var changes <-chan fsnotify.Event
+	var overflows <-chan error
+	watcher, err := fsnotify.NewWatcher()
+	if err == nil {
+		defer watcher.Close()
+		changes, overflows = watcher.Events, watcher.Errors
+	}
 	var applied *Config
 	var complaint string
 	for {
+		if watcher != nil {
+			_ = watcher.Add(filepath.Dir(o.Path)) // tried again each time
+		}
 		if c, err := Load(o.Path); err != nil {
 			if err.Error() != complaint {
 				o.Log.Error("configuration ignored; the services stay as they are", "error", err)
@@ -70,7 +83,9 @@ func Run(ctx context.Context, o Options) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-tick.C:
+		case <-changes:
+		case <-overflows:
+		case <-time.After(reloadInterval):
 		}
 	}
 }

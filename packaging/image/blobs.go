@@ -96,7 +96,7 @@ func (s *Store) ingest(want Digest, write func(io.Writer) error) (Blob, error) {
 	defer os.Remove(f.Name())
 	defer f.Close()
 	hasher := newBlobHasher()
-	if err := write(io.MultiWriter(f, hasher)); err != nil {
+	if err := write(io.MultiWriter(&reserveGuard{store: s}, f, hasher)); err != nil {
 		return Blob{}, err
 	}
 	b := hasher.blob()
@@ -113,6 +113,7 @@ func (s *Store) ingest(want Digest, write func(io.Writer) error) (Blob, error) {
 		return Blob{}, err
 	}
 	state.held = nil
+	s.announce()
 	return b, ignoreNotExist(os.Remove(s.partialPath(b.Digest)))
 }
 

@@ -55,6 +55,23 @@ func (s *Store) HasChunk(b Blob, index int) bool {
 	return err == nil && (whole || state.held[index])
 }
 
+// HeldChunks is HasChunk for every chunk of a blob, at the cost of one.
+func (s *Store) HeldChunks(b Blob) []bool {
+	held := make([]bool, len(b.Chunks))
+	if b.checkShape() != nil {
+		return held
+	}
+	state := s.lockBlob(b.Digest)
+	defer state.Unlock()
+	switch whole, err := s.observe(state, b); {
+	case whole:
+		return slices.Repeat([]bool{true}, len(held))
+	case err == nil:
+		copy(held, state.held)
+	}
+	return held
+}
+
 // ReadChunk returns a verified chunk of a whole or partial blob. A damaged
 // chunk gives ErrCorrupt and is forgotten, so that it is fetched again.
 func (s *Store) ReadChunk(b Blob, index int) ([]byte, error) {
@@ -125,7 +142,7 @@ func (s *Store) writeVerified(b Blob, index int, data []byte) error {
 	if whole, err := s.observe(state, b); err != nil || whole || state.held[index] {
 		return err
 	}
-	if err := s.checkRoom(len(data)); err != nil {
+	if err := s.checkRoom(partialDir, len(data)); err != nil {
 		return err
 	}
 	f, err := os.OpenFile(s.partialPath(b.Digest), os.O_WRONLY|os.O_CREATE, 0o600)
@@ -137,6 +154,7 @@ func (s *Store) writeVerified(b Blob, index int, data []byte) error {
 	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
+	defer s.announce()
 	state.held[index] = true
 	if slices.Contains(state.held, false) {
 		return nil
@@ -227,6 +245,7 @@ func (s *Store) complete(state *blobState, b Blob) error {
 func (s *Store) forgetDamage(b Blob) error {
 	state := s.lockBlob(b.Digest)
 	defer state.Unlock()
+	defer s.announce()
 	return s.demote(state, b)
 }
 

@@ -10,8 +10,9 @@ import (
 	"strings"
 )
 
-// ChunkSize is the unit in which blobs are verified and exchanged.
-const ChunkSize = 2 << 20
+// ChunkSize is the unit in which blobs are verified and exchanged. A host passes a chunk
+// on only once it has all of it, so each hop between hosts adds the time of one.
+const ChunkSize = 512 << 10
 
 // MaxMetadataSize bounds an index, a manifest or a config, so that each fits one message.
 const MaxMetadataSize = 3 << 20

@@ -22,6 +22,8 @@ const (
 	annotationDigest    = "io.sealer.cluster.program.digest"
 	annotationSize      = "io.sealer.cluster.program.size"
 	annotationRoles     = "io.sealer.cluster.roles"
+	// annotationPrevious is on a name in the store: the digest that it had before.
+	annotationPrevious = "io.sealer.cluster.previous"
 )
 
 // config is the config blob of one architecture's manifest.

@@ -59,15 +59,22 @@ type Container struct {
 	Extra bool
 }
 
-// Image is the validated metadata of a cluster image. The chunk lists that its
-// methods return are shared and must not be changed.
+// Image is the validated metadata of a cluster image. It is shared, as are the chunk
+// lists that its methods return, and must not be changed.
 type Image struct {
 	Digest                                    Digest
 	Kubernetes, EtcdTag, CoreDNSTag, PauseTag string
 	Architectures                             []string
 
-	parts map[string][]part // by architecture, most urgent first
+	parts              map[string][]part // by architecture, most urgent first
+	manifests, configs []Digest
 }
+
+// Manifests lists the manifest of each architecture.
+func (i *Image) Manifests() []Digest { return slices.Clone(i.manifests) }
+
+// Metadata lists the blobs that are not layers, each before the one that refers to it: configs, manifests, the index.
+func (i *Image) Metadata() []Digest { return slices.Concat(i.configs, i.manifests, []Digest{i.Digest}) }
 
 // part is a program or a container image, with who needs it and how soon.
 type part struct {
@@ -84,11 +91,11 @@ type urgency int
 const (
 	forRuntime urgency = iota
 	forKubernetes
+	forCNI
 	forPause
 	forEtcd
 	forControlPlane
 	forKubeProxy
-	forCNI
 	forCoreDNS
 	forExtra
 )

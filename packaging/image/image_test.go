@@ -77,16 +77,16 @@ func TestRolesAndUrgency(t *testing.T) {
 	}
 	const controlPlane = "kube-apiserver kube-controller-manager kube-scheduler "
 	for want, blobs := range map[string][]image.Blob{
-		"runtime kubernetes pause kube-proxy cni coredns busybox":                                         img.BlobsFor("arm64", plan.Worker),
-		"runtime kubernetes pause etcd " + controlPlane + "kube-proxy cni coredns busybox":                img.BlobsFor("amd64", plan.Master),
-		"runtime kubernetes pause etcd " + controlPlane + controlPlane + "kube-proxy cni coredns busybox": img.Blobs(),
+		"runtime kubernetes cni pause kube-proxy coredns busybox":                                         img.BlobsFor("arm64", plan.Worker),
+		"runtime kubernetes cni pause etcd " + controlPlane + "kube-proxy coredns busybox":                img.BlobsFor("amd64", plan.Master),
+		"runtime kubernetes cni pause etcd " + controlPlane + controlPlane + "kube-proxy coredns busybox": img.Blobs(),
 		"": img.BlobsFor("riscv64", plan.Master),
 	} {
 		if got := order(blobs); got != want {
 			t.Errorf("got order %q, want %q", got, want)
 		}
 	}
-	if len(img.Blobs()) != len(owners) || img.Size() < 11<<20 || img.Size() > 13<<20 {
+	if len(img.Blobs()) != len(owners) || img.Size() < 11*image.ChunkSize/2 || img.Size() > 13*image.ChunkSize/2 {
 		t.Errorf("%d of %d blobs, %d bytes", len(img.Blobs()), len(owners), img.Size())
 	}
 	if got := img.Containers("amd64", plan.Worker); len(got) != 4 || got[2].Extra || !got[3].Extra {

@@ -1,9 +1,12 @@
 package image
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,10 +18,35 @@ import (
 // which end up in paths or configuration files on hosts.
 var plainName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,127}$`)
 
-// Image loads and validates an image. It needs only the index, manifests and
-// configs, and fails with ErrNotFound when one is missing.
+// keptImages bounds the images that stay parsed; an upgrade has two in use.
+const keptImages = 4
+
+// loadedImage is a parsed image, and its metadata's files as they were just before they were read.
+type loadedImage struct {
+	image *Image
+	files map[string]fs.FileInfo
+}
+
+func (l loadedImage) current() bool {
+	for path, then := range l.files {
+		if now, err := os.Stat(path); err != nil || now.Size() != then.Size() || !now.ModTime().Equal(then.ModTime()) {
+			return false
+		}
+	}
+	return l.image != nil
+}
+
+// Image loads and validates an image. It needs only the index, manifests and configs,
+// and fails with ErrNotFound when one is missing. While their files stay as they are,
+// it returns the same value and reads nothing.
 func (s *Store) Image(d Digest) (*Image, error) {
-	l := loader{store: s}
+	s.mu.Lock()
+	earlier := s.loaded[d]
+	s.mu.Unlock()
+	if earlier.current() {
+		return earlier.image, nil
+	}
+	l := loader{store: s, files: map[string]fs.FileInfo{}}
 	img, err := l.load(d)
 	if err == nil && len(l.missing) > 0 {
 		err = fmt.Errorf("metadata %s: %w", l.missing[0], ErrNotFound)
@@ -26,13 +54,19 @@ func (s *Store) Image(d Digest) (*Image, error) {
 	if err != nil {
 		return nil, fmt.Errorf("image %s: %w", d, err)
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.loaded) >= keptImages {
+		clear(s.loaded)
+	}
+	s.loaded[d] = loadedImage{img, l.files}
 	return img, nil
 }
 
 // MissingMetadata lists the metadata blobs to get next, starting with d itself.
 // It is empty once Image(d) works. Damaged metadata counts as missing.
 func (s *Store) MissingMetadata(d Digest) ([]Digest, error) {
-	l := loader{store: s}
+	l := loader{store: s, files: map[string]fs.FileInfo{}}
 	if _, err := l.load(d); err != nil {
 		return nil, fmt.Errorf("image %s: %w", d, err)
 	}
@@ -43,6 +77,7 @@ func (s *Store) MissingMetadata(d Digest) ([]Digest, error) {
 type loader struct {
 	store   *Store
 	missing []Digest
+	files   map[string]fs.FileInfo
 }
 
 // load returns a usable image only if l.missing stays empty.
@@ -75,6 +110,7 @@ func (l *loader) load(d Digest) (*Image, error) {
 			return nil, fmt.Errorf("%s: %w", arch, err)
 		}
 		img.Architectures = append(img.Architectures, arch)
+		img.manifests, img.configs = append(img.manifests, Digest(desc.Digest)), append(img.configs, Digest(manifest.Config.Digest))
 		img.Kubernetes, img.EtcdTag, img.CoreDNSTag, img.PauseTag = cfg.Kubernetes, cfg.EtcdTag, cfg.CoreDNSTag, cfg.PauseTag
 	}
 	return img, nil
@@ -143,12 +179,17 @@ func (l *loader) follow(desc oci.Descriptor, into any) (found bool, _ error) {
 
 // decode returns the size of the blob, or zero after noting it as missing.
 func (l *loader) decode(d Digest, into any) (int64, error) {
+	if err := d.Validate(); err != nil {
+		return 0, err
+	}
+	info, absent := os.Stat(l.store.wholePath(d))
+	l.files[l.store.wholePath(d)] = info
 	data, err := l.store.ReadMetadata(d)
-	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrCorrupt) {
+	if errors.Is(absent, fs.ErrNotExist) || errors.Is(err, ErrNotFound) || errors.Is(err, ErrCorrupt) {
 		l.missing = append(l.missing, d)
 		return 0, nil
 	}
-	if err != nil {
+	if err := cmp.Or(absent, err); err != nil {
 		return 0, err
 	}
 	if err := json.Unmarshal(data, into); err != nil {

@@ -17,22 +17,27 @@ func (s *Store) PutFile(name string, component Component, r io.Reader) (File, er
 	f := File{Name: name, Component: component}
 	h := sha256.New()
 	var err error
-	f.Blob, err = s.ingest("", func(w io.Writer) error {
-		encoder, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
-		if err != nil {
-			return err
-		}
-		f.Size, err = io.Copy(encoder, io.TeeReader(r, h))
-		if err == nil && f.Size == 0 {
-			err = errors.New("the file is empty")
-		}
-		return errors.Join(err, encoder.Close())
-	})
+	if f.Blob, f.Size, err = s.Compress(io.TeeReader(r, h)); err == nil && f.Size == 0 {
+		err = errors.New("the file is empty")
+	}
 	if err != nil {
 		return File{}, fmt.Errorf("store %s: %w", name, err)
 	}
 	f.Digest = digestOfHash(h)
 	return f, nil
+}
+
+// Compress stores all of r as a zstd blob, and also gives r's size. The same bytes always give the same blob.
+func (s *Store) Compress(r io.Reader) (b Blob, size int64, err error) {
+	b, err = s.ingest("", func(w io.Writer) error {
+		encoder, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithEncoderConcurrency(1))
+		if err != nil {
+			return err
+		}
+		size, err = io.Copy(encoder, r)
+		return errors.Join(err, encoder.Close())
+	})
+	return b, size, err
 }
 
 // Extract writes a program to w. After any error, discard what was written.

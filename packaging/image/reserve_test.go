@@ -1,9 +1,11 @@
 package image
 
 import (
+	"bytes"
 	"os"
 	"strings"
 	"testing"
+	"testing/iotest"
 )
 
 func TestChunksLeaveTheReserveFree(t *testing.T) {
@@ -17,7 +19,7 @@ func TestChunksLeaveTheReserveFree(t *testing.T) {
 	store.freeBytes = func(string) (int64, error) { return free, nil }
 
 	err = store.WriteChunk(blob, 0, data)
-	if err == nil || !strings.Contains(err.Error(), store.dir) || !strings.Contains(err.Error(), "leaves 512 MiB for etcd and raft") {
+	if err == nil || !strings.Contains(err.Error(), store.dir) || !strings.Contains(err.Error(), "leaves 512 MiB for other programs") {
 		t.Fatalf("one byte short gave %v", err)
 	}
 	if left, err := os.ReadDir(store.path(partialDir)); err != nil || len(left) > 0 {
@@ -30,5 +32,31 @@ func TestChunksLeaveTheReserveFree(t *testing.T) {
 	free = 0
 	if err := store.WriteChunk(blob, 0, data); err != nil {
 		t.Fatalf("a chunk that is held needs no room, and gave %v", err)
+	}
+}
+
+func TestABlobStopsAtTheReserve(t *testing.T) {
+	store, err := Open(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	store.freeBytes = func(dir string) (int64, error) {
+		files, err := os.ReadDir(dir)
+		if err != nil {
+			return 0, err
+		}
+		info, err := files[0].Info()
+		if info.Size() > 3*ChunkSize {
+			t.Errorf("%d bytes were written", info.Size())
+		}
+		return ReservedBytes + 3*ChunkSize - info.Size(), err
+	}
+	data := make([]byte, 8*ChunkSize)
+	_, err = store.PutBlob(DigestOf(data), iotest.HalfReader(bytes.NewReader(data)))
+	if err == nil || !strings.Contains(err.Error(), "free some space") {
+		t.Fatalf("got %v", err)
+	}
+	if left, err := os.ReadDir(store.path(incomingDir)); err != nil || len(left) > 0 {
+		t.Fatalf("the refused blob left %v, %v", left, err)
 	}
 }

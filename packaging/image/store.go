@@ -19,6 +19,7 @@ const (
 	storeVersion = 1
 	versionFile  = "sealer-store-version"
 	lockFile     = "lock"
+	inUseFile    = "in-use"
 	blobDir      = "blobs/sha256"
 	partialDir   = "partial"
 	incomingDir  = "incoming"
@@ -30,13 +31,15 @@ type Store struct {
 	dir       string
 	freeBytes func(dir string) (int64, error)
 
-	mu     sync.Mutex
-	states map[Digest]*blobState
+	mu      sync.Mutex
+	states  map[Digest]*blobState
+	loaded  map[Digest]loadedImage
+	changed chan struct{}
 }
 
 // Open opens the store in dir, creating it if need be. It writes nothing to an existing store.
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir, freeBytes: freeBytes, states: map[Digest]*blobState{}}
+	s := &Store{dir: dir, freeBytes: freeBytes, states: map[Digest]*blobState{}, loaded: map[Digest]loadedImage{}, changed: make(chan struct{})}
 	err := s.checkVersion()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = s.create()
@@ -45,6 +48,21 @@ func Open(dir string) (*Store, error) {
 		return nil, fmt.Errorf("open the image store %s: %w", dir, err)
 	}
 	return s, nil
+}
+
+// Changed returns a channel that closes when this Store next gains or loses a chunk or a blob.
+// What other programs do to its files goes unannounced.
+func (s *Store) Changed() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.changed
+}
+
+func (s *Store) announce() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	close(s.changed)
+	s.changed = make(chan struct{})
 }
 
 func (s *Store) checkVersion() error {

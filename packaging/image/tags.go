@@ -3,6 +3,7 @@ package image
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -24,6 +25,9 @@ type Entry struct {
 // as typed, with ":latest" added when it has neither tag nor digest.
 func ParseReference(ref string) (string, error) {
 	parsed, err := reference.Parse(ref)
+	if err == nil && Digest(ref).Validate() == nil {
+		err = errors.New("it is a digest")
+	}
 	if err != nil {
 		return "", fmt.Errorf("%.300q is not an image name such as kubernetes:v1.34.3: %w", ref, err)
 	}
@@ -46,15 +50,14 @@ func (s *Store) Resolve(ref string) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, tag := range tags {
-		if tagName(tag) == ref {
-			return s.Image(Digest(tag.Digest))
-		}
+	if i := indexOfTag(tags, ref); i >= 0 {
+		return s.Image(Digest(tags[i].Digest))
 	}
 	return nil, fmt.Errorf("image %s: %w", ref, ErrNotFound)
 }
 
-// Tag points a name at an image whose metadata the store holds.
+// Tag points a name at an image whose metadata the store holds. The name remembers
+// the image that it had before, which Collect then spares.
 func (s *Store) Tag(ref string, d Digest) error {
 	ref, err := ParseReference(ref)
 	if err != nil {
@@ -72,15 +75,44 @@ func (s *Store) Tag(ref string, d Digest) error {
 		if err != nil {
 			return err
 		}
-		tags = slices.DeleteFunc(tags, func(tag oci.Descriptor) bool { return tagName(tag) == ref })
+		annotations := map[string]string{oci.AnnotationRefName: ref}
+		if i := indexOfTag(tags, ref); i >= 0 {
+			if Digest(tags[i].Digest) == d {
+				return nil
+			}
+			annotations[annotationPrevious] = string(tags[i].Digest)
+			tags = slices.Delete(tags, i, i+1)
+		}
 		tags = append(tags, oci.Descriptor{
 			MediaType:   oci.MediaTypeImageIndex,
 			Digest:      digest.Digest(d),
 			Size:        int64(len(index)),
-			Annotations: map[string]string{oci.AnnotationRefName: ref},
+			Annotations: annotations,
 		})
 		slices.SortFunc(tags, func(a, b oci.Descriptor) int { return cmp.Compare(tagName(a), tagName(b)) })
 		return s.writeTags(tags)
+	})
+}
+
+// Untag removes names, or none if one is unknown, which gives ErrNotFound. Their blobs stay until Collect.
+func (s *Store) Untag(refs ...string) error {
+	return s.locked(func() error {
+		tags, err := s.readTags()
+		if err != nil {
+			return err
+		}
+		kept := slices.Clone(tags)
+		for _, ref := range refs {
+			ref, err := ParseReference(ref)
+			if err != nil {
+				return err
+			}
+			if indexOfTag(tags, ref) < 0 {
+				return fmt.Errorf("the name %s: %w", ref, ErrNotFound)
+			}
+			kept = slices.DeleteFunc(kept, func(tag oci.Descriptor) bool { return tagName(tag) == ref })
+		}
+		return s.writeTags(kept)
 	})
 }
 
@@ -102,6 +134,10 @@ func (s *Store) List() ([]Entry, error) {
 }
 
 func tagName(tag oci.Descriptor) string { return tag.Annotations[oci.AnnotationRefName] }
+
+func indexOfTag(tags []oci.Descriptor, ref string) int {
+	return slices.IndexFunc(tags, func(tag oci.Descriptor) bool { return tagName(tag) == ref })
+}
 
 func (s *Store) readTags() ([]oci.Descriptor, error) {
 	path := s.path(oci.ImageIndexFile)

@@ -24,7 +24,7 @@ func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]provid
 		return nil, err
 	}
 	if err := p.resolve(&login); err != nil {
-		return nil, err
+		return nil, providers.LoginError{Err: err}
 	}
 	sizes := map[plan.Role]engine.Size{}
 	for _, role := range roles {

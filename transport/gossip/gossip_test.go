@@ -56,8 +56,8 @@ func TestHintsSpreadAndLeaversVanish(t *testing.T) {
 
 	// memberlist would panic on this one.
 	c.Publish(Hint{Image: strings.Repeat("x", 600)})
-	c.Publish(Hint{Image: "sha256:1", Complete: true})
-	a.awaitView(t, map[string]Hint{"a": {}, "b": {}, "c": {Image: "sha256:1", Complete: true}})
+	c.Publish(Hint{Image: "sha256:1"})
+	a.awaitView(t, map[string]Hint{"a": {}, "b": {}, "c": {Image: "sha256:1"}})
 
 	if err := c.Close(); err != nil {
 		t.Fatal(err)

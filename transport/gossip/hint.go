@@ -11,21 +11,18 @@ import (
 type Hint struct {
 	// Image is the digest of the image that the host holds chunks of.
 	Image string
-	// Complete says that the host holds every blob of that image.
-	Complete bool
 }
 
 const hintVersion = 1
 
 type wireHint struct {
-	Version  int    `json:"v"`
-	Image    string `json:"image,omitempty"`
-	Complete bool   `json:"complete,omitempty"`
+	Version int    `json:"v"`
+	Image   string `json:"image,omitempty"`
 }
 
 // encode enforces memberlist's size limit, past which that library panics.
 func (h Hint) encode() ([]byte, error) {
-	meta, err := json.Marshal(wireHint{Version: hintVersion, Image: h.Image, Complete: h.Complete})
+	meta, err := json.Marshal(wireHint{Version: hintVersion, Image: h.Image})
 	if err != nil {
 		return nil, err
 	}
@@ -41,5 +38,5 @@ func decodeHint(meta []byte) Hint {
 	if json.Unmarshal(meta, &w) != nil || w.Version != hintVersion {
 		return Hint{}
 	}
-	return Hint{Image: w.Image, Complete: w.Complete}
+	return Hint{Image: w.Image}
 }

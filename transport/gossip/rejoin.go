@@ -9,6 +9,7 @@ import (
 const (
 	firstJoinDelay = 200 * time.Millisecond
 	maxJoinDelay   = 15 * time.Second
+	restWhenWhole  = 3 * time.Second
 	// One answer brings the whole membership, so a few joins at a time suffice
 	// however long the roster is.
 	joinsPerRound    = 3
@@ -24,8 +25,6 @@ type joinSchedule struct {
 // talking to the dead, so it would never heal a long partition by itself.
 func (g *Group) rejoin(peers func() []netip.AddrPort) {
 	inFlight := make(chan struct{}, maxJoinsInFlight)
-	tick := time.NewTicker(firstJoinDelay)
-	defer tick.Stop()
 	var missing map[netip.AddrPort]joinSchedule
 	for {
 		now, alive, before := time.Now(), g.members.addresses(), missing
@@ -54,10 +53,14 @@ func (g *Group) rejoin(peers func() []netip.AddrPort) {
 				}
 			}()
 		}
+		rest := firstJoinDelay
+		if len(missing) == 0 {
+			rest = restWhenWhole
+		}
 		select {
 		case <-g.stop:
 			return
-		case <-tick.C:
+		case <-time.After(rest):
 		}
 	}
 }

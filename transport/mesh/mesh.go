@@ -37,7 +37,7 @@ type Mesh struct {
 	pool *x509.CertPool
 
 	mu     sync.Mutex
-	roster pki.Roster
+	roster *pki.Directory
 	conns  map[string]*grpc.ClientConn
 }
 
@@ -55,7 +55,7 @@ func New(c Config) (*Mesh, error) {
 	if !ok {
 		return nil, fmt.Errorf("agent %s is not on the roster", cert.Leaf.Subject.CommonName)
 	}
-	return &Mesh{self: self, cert: cert, pool: pool, roster: c.Roster, conns: map[string]*grpc.ClientConn{}}, nil
+	return &Mesh{self: self, cert: cert, pool: pool, roster: pki.NewDirectory(c.Roster), conns: map[string]*grpc.ClientConn{}}, nil
 }
 
 // Self is this agent.
@@ -65,7 +65,7 @@ func (m *Mesh) Self() pki.Member { return m.self }
 func (m *Mesh) Roster() pki.Roster {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.roster
+	return m.roster.Roster
 }
 
 // SetRoster adopts a roster, unless a newer one is held.
@@ -73,7 +73,7 @@ func (m *Mesh) SetRoster(r pki.Roster) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if r.Stamp().Compare(m.roster.Stamp()) > 0 {
-		m.roster = r
+		m.roster = pki.NewDirectory(r)
 	}
 }
 
@@ -128,5 +128,7 @@ func (m *Mesh) member(state tls.ConnectionState) (pki.Member, bool) {
 	if len(state.VerifiedChains) == 0 {
 		return pki.Member{}, false
 	}
-	return m.Roster().Member(state.VerifiedChains[0][0].Subject.CommonName)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.roster.Member(state.VerifiedChains[0][0].Subject.CommonName)
 }

@@ -11,7 +11,7 @@ import (
 
 // chunk is one chunk of an image, and its place in that image's bitmaps.
 type chunk struct {
-	blob       image.Blob
+	blob       *image.Blob
 	index, bit int
 }
 
@@ -23,17 +23,13 @@ func (c chunk) String() string { return fmt.Sprintf("chunk %d of blob %s", c.ind
 // peer's answer needs no checking.
 type bitmap []byte
 
-func (m bitmap) has(c chunk) bool { return c.bit/8 < len(m) && m[c.bit/8]&(1<<(c.bit%8)) != 0 }
+func (m bitmap) has(c chunk) bool { return m.hasBit(c.bit) }
+
+func (m bitmap) hasBit(bit int) bool { return bit/8 < len(m) && m[bit/8]&(1<<(bit%8)) != 0 }
 
 func (m *bitmap) add(c chunk) {
 	*m = append(*m, make([]byte, max(0, c.bit/8+1-len(*m)))...)
 	(*m)[c.bit/8] |= 1 << (c.bit % 8)
-}
-
-func (m bitmap) remove(c chunk) {
-	if m.has(c) {
-		m[c.bit/8] &^= 1 << (c.bit % 8)
-	}
 }
 
 // catalog numbers an image's chunks. It orders blobs by digest, so that releases
@@ -41,18 +37,24 @@ func (m bitmap) remove(c chunk) {
 type catalog struct {
 	image  image.Digest
 	byBlob map[image.Digest][]chunk
+	byBit  []chunk
 }
 
 func newCatalog(img *image.Image) *catalog {
 	blobs := img.Blobs()
 	slices.SortFunc(blobs, func(a, b image.Blob) int { return cmp.Compare(a.Digest, b.Digest) })
 	c := &catalog{image: img.Digest, byBlob: map[image.Digest][]chunk{}}
-	bit := 0
+	count := 0
 	for _, b := range blobs {
+		count += len(b.Chunks)
+	}
+	c.byBit = make([]chunk, 0, count)
+	for _, b := range blobs {
+		first := len(c.byBit)
 		for index := range b.Chunks {
-			c.byBlob[b.Digest] = append(c.byBlob[b.Digest], chunk{blob: b, index: index, bit: bit})
-			bit++
+			c.byBit = append(c.byBit, chunk{blob: &b, index: index, bit: first + index})
 		}
+		c.byBlob[b.Digest] = c.byBit[first:]
 	}
 	return c
 }
@@ -77,10 +79,9 @@ func (c *catalog) chunks(blobs []image.Blob) ([]chunk, error) {
 func (c *catalog) holdings(store *image.Store) bitmap {
 	var held bitmap
 	for _, chunks := range c.byBlob {
-		whole := store.Has(chunks[0].blob)
-		for _, ch := range chunks {
-			if whole || store.HasChunk(ch.blob, ch.index) {
-				held.add(ch)
+		for index, has := range store.HeldChunks(*chunks[0].blob) {
+			if has {
+				held.add(chunks[index])
 			}
 		}
 	}

@@ -112,25 +112,30 @@ func TestPartialBlobsAreServed(t *testing.T) {
 	h.assertHolds(t, img.Blobs())
 }
 
-func corrupt(_ context.Context, r *swarmpb.GetChunkResponse) error {
+func corrupt(_ context.Context, r *swarmpb.TakeResponse) error {
 	r.Piece[0]++
 	return nil
 }
 
 func TestFaultyPeerIsReplaced(t *testing.T) {
-	for name, fault := range map[string]func(context.Context, *swarmpb.GetChunkResponse) error{
+	for name, fault := range map[string]func(context.Context, *swarmpb.TakeResponse) error{
 		"bad bytes": corrupt,
-		"too many bytes": func(_ context.Context, r *swarmpb.GetChunkResponse) error {
+		"no bytes": func(_ context.Context, r *swarmpb.TakeResponse) error {
+			r.Piece = nil
+			return nil
+		},
+		"too many bytes": func(_ context.Context, r *swarmpb.TakeResponse) error {
 			r.Piece = append(r.Piece, 0)
 			return nil
 		},
-		"error": func(context.Context, *swarmpb.GetChunkResponse) error { return errors.New("input/output error") },
-		"stall": func(ctx context.Context, _ *swarmpb.GetChunkResponse) error {
+		"error": func(context.Context, *swarmpb.TakeResponse) error { return errors.New("input/output error") },
+		"stall": func(ctx context.Context, _ *swarmpb.TakeResponse) error {
 			<-ctx.Done()
 			return ctx.Err()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			bad, img := newSource(t, "bad", faults{onPiece: fault})
 			good, _ := newSource(t, "good", faults{})
 			dead, silent, h := newHost(t, "dead", faults{}), silentPeer(t, "silent"), newHost(t, "host", faults{})
@@ -141,10 +146,10 @@ func TestFaultyPeerIsReplaced(t *testing.T) {
 				}
 				return []Peer{silent, dead.Peer, bad.Peer, good.Peer}
 			}, nil)
-			f.stall = time.Second
+			f.stall = offerPatience + time.Second
 			check(t, fetchAll(bounded(t), f, img.Digest))
 			h.assertHolds(t, img.Blobs())
-			if _, suspect := f.standing("bad"); !suspect {
+			if _, suspect := f.peers.standingLocked("bad"); !suspect {
 				t.Error("the bad peer is still trusted")
 			}
 		})
@@ -167,7 +172,7 @@ func TestFetchErrorSaysWhatIsMissingAndWhy(t *testing.T) {
 	ctx, cancel := context.WithCancel(bounded(t))
 	defer cancel()
 	var tries atomic.Int64
-	bad, img := newSource(t, "liar", faults{onPiece: func(ctx context.Context, r *swarmpb.GetChunkResponse) error {
+	bad, img := newSource(t, "liar", faults{onPiece: func(ctx context.Context, r *swarmpb.TakeResponse) error {
 		if tries.Add(1) == 2 {
 			cancel()
 		}
@@ -189,25 +194,81 @@ func TestLocalWriteErrorIsReturned(t *testing.T) {
 	if err := f.Fetch(bounded(t), img, img.Blobs()); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("error = %v, want the store's", err)
 	}
-	if _, suspect := f.standing("source"); suspect {
+	if _, suspect := f.peers.standingLocked("source"); suspect {
 		t.Error("the peer was blamed")
 	}
 }
 
-func TestSampleIsBoundedKeepsTheUsefulAndReachesEveryone(t *testing.T) {
-	var candidates []Peer
-	for i := range 1000 {
-		candidates = append(candidates, Peer{Name: fmt.Sprint(i)})
-	}
-	s, now, seen := newSample(nil), time.Now(), map[string]bool{}
-	for round := 0; len(seen) < len(candidates); round++ {
-		now = now.Add(tryout)
-		s.choose(candidates, func(c *contact) bool { return c.Name == "500" }, now)
-		if len(s.contacts) != maxContacts || s.contacts["0"] == nil || seen["500"] && s.contacts["500"] == nil || round > 50000 {
-			t.Fatalf("round %d: sample = %v", round, s.contacts)
+func TestEachHostGetsOnlyTheLayersOfItsArchitectureAndRole(t *testing.T) {
+	source, img := newSource(t, "source", faults{})
+	for _, arch := range img.Architectures {
+		h, needed := newHost(t, arch, faults{}), img.BlobsFor(arch, plan.Worker)
+		check(t, h.fetcher(source.Peer).Fetch(bounded(t), img, needed))
+		h.assertHolds(t, needed)
+		all, _ := Progress(h.store, img.Blobs())
+		if _, own := Progress(h.store, needed); all != own || own == img.Size() {
+			t.Errorf("an %s worker holds %d bytes, and needs %d of %d", arch, all, own, img.Size())
 		}
-		for name := range s.contacts {
-			seen[name] = true
+	}
+}
+
+// askFor begins a Take, and returns the offer.
+func askFor(t *testing.T, h *host, img *image.Image, chunks ...chunk) (swarmpb.Swarm_TakeClient, []uint32) {
+	t.Helper()
+	var wanted bitmap
+	for _, c := range chunks {
+		wanted.add(c)
+	}
+	stream, err := swarmpb.NewSwarmClient(h.Conn).Take(bounded(t))
+	check(t, err)
+	for range 2 * maxCalls {
+		check(t, stream.Send(&swarmpb.TakeRequest{Image: string(img.Digest), Wanted: wanted}))
+		answer, err := stream.Recv()
+		if status.Code(err) != codes.NotFound {
+			check(t, err)
+			return stream, answer.GetOffer()
+		}
+		stream, err = swarmpb.NewSwarmClient(h.Conn).Take(bounded(t))
+		check(t, err)
+	}
+	t.Fatal("the host makes no offer")
+	return nil, nil
+}
+
+// The callers here never hang up, as stalled hosts would not.
+func TestTheLeastSentChunkIsOfferedFirstAndStalledCallersLoseTheirTurn(t *testing.T) {
+	t.Parallel()
+	source, img := newSource(t, "source", faults{})
+	wanted, picked := chunksOf(t, img)[:2*turns], map[uint32]bool{}
+	for range wanted {
+		stream, offer := askFor(t, source, img, wanted...)
+		check(t, stream.Send(&swarmpb.TakeRequest{Pick: offer[0]}))
+		_, err := stream.Recv()
+		check(t, err)
+		picked[offer[0]] = true
+	}
+	if len(picked) != len(wanted) {
+		t.Errorf("%d callers were first offered only %v", len(wanted), picked)
+	}
+}
+
+func TestSourcesAreSparedAmongManyPeers(t *testing.T) {
+	candidates := []Peer{{Name: "m1", Source: true}, {Name: "m2", Source: true}, {Name: "m3", Source: true}}
+	for i := range 20 {
+		candidates = append(candidates, Peer{Name: fmt.Sprint("w", i)})
+	}
+	for starving, want := range map[bool]int{false: 0, true: sourceCalls} {
+		peers, atSources := NewFetcher(nil, func() []Peer { return candidates }, nil).peers, 0
+		for range maxCalls {
+			if p, _ := peers.choose("", starving); p.Source {
+				atSources++
+			}
+		}
+		if atSources != want || len(peers.calls) != maxCalls {
+			t.Errorf("starving %t: the calls go to %v", starving, peers.calls)
+		}
+		if p, _ := peers.choose("m1", starving); p.Name != "m1" {
+			t.Errorf("a source that delivers was left for %s", p.Name)
 		}
 	}
 }
@@ -224,7 +285,10 @@ func TestServicesRefuseBadRequests(t *testing.T) {
 		_, err := swarmpb.NewIntakeClient(h.Conn).PutChunk(ctx, &swarmpb.PutChunkRequest{Chunk: name, Data: make([]byte, first.size())})
 		return err
 	}
-	_, unenrolled := newServer(func() *image.Store { return nil }).GetHoldings(ctx, &swarmpb.GetHoldingsRequest{Image: string(img.Digest)})
+	_, unenrolled := newServer(func() *image.Store { return nil }).GetMetadata(ctx, &swarmpb.GetMetadataRequest{Digest: string(img.Digest)})
+	stream, _ := askFor(t, source, img, first)
+	check(t, stream.Send(&swarmpb.TakeRequest{Pick: 1 << 31}))
+	_, notOffered := stream.Recv()
 	for _, c := range []struct {
 		err  error
 		want codes.Code
@@ -233,6 +297,7 @@ func TestServicesRefuseBadRequests(t *testing.T) {
 		{put(func(n *swarmpb.ChunkName) { n.Index = 1 << 31 }), codes.InvalidArgument},
 		{put(func(n *swarmpb.ChunkName) { n.Image = "../x" }), codes.InvalidArgument},
 		{put(func(n *swarmpb.ChunkName) { n.Image = string(image.DigestOf(nil)) }), codes.NotFound},
+		{notOffered, codes.InvalidArgument},
 		{unenrolled, codes.FailedPrecondition},
 	} {
 		if status.Code(c.err) != c.want {

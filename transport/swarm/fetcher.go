@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,24 +14,23 @@ import (
 )
 
 const (
-	firstBan = time.Second
-	maxBan   = 30 * time.Second
-	// probation is how long after its ban a peer is used only as a last resort.
-	probation = time.Minute
+	// metadataCalls is small, as each call brings its own copy.
+	metadataCalls   = 4
+	metadataTimeout = 30 * time.Second
 )
 
 // Fetcher fills a store from peers. It is safe for concurrent use, and a store
 // should have only one, so that no chunk is downloaded twice.
 type Fetcher struct {
 	store *image.Store
-	peers func() []Peer
-	log   *slog.Logger
-	// stall is how long a download may bring nothing.
+	peers *peerSet
+	// calls is shared by all fetches.
+	calls semaphore
+	// stall is how long a call may bring nothing.
 	stall time.Duration
 
 	mu      sync.Mutex
 	claimed map[chunkKey]bool
-	bans    map[string]ban
 }
 
 // chunkKey names a chunk across images, which may share blobs.
@@ -39,64 +39,41 @@ type chunkKey struct {
 	index int
 }
 
-type ban struct {
-	until  time.Time
-	length time.Duration
-}
-
-// NewFetcher returns a Fetcher. peers gives the current candidates, best first,
-// and is called a few times a second during a fetch; only a few of them are
-// contacted at a time. log may be nil.
+// NewFetcher returns a Fetcher. peers gives the current candidates, and is called a few
+// times a second during a fetch. Any of them may be contacted. log may be nil.
 func NewFetcher(store *image.Store, peers func() []Peer, log *slog.Logger) *Fetcher {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	return &Fetcher{store: store, peers: peers, log: log, stall: 15 * time.Second, claimed: map[chunkKey]bool{}, bans: map[string]ban{}}
-}
-
-// localError is a failure of this host's store, which no other peer would mend.
-type localError struct{ error }
-
-func (e localError) Unwrap() error { return e.error }
-
-// Image returns the image d, waiting until its metadata is in the store or at a peer.
-func (f *Fetcher) Image(ctx context.Context, d image.Digest) (*image.Image, error) {
-	peers := newSample(func(ctx context.Context, p Peer) (bitmap, error) { return nil, f.copyMetadata(ctx, p, d) })
-	defer peers.asking.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	tick := time.NewTicker(pollInterval)
-	defer tick.Stop()
-	cause := errors.New("no peer has answered")
-	for {
-		if img, err := f.store.Image(d); !errors.Is(err, image.ErrNotFound) {
-			return img, err
-		}
-		peers.poll(ctx, f.peers(), func(*contact) bool { return false })
-		select {
-		case <-ctx.Done():
-			return nil, fmt.Errorf("the metadata of image %s is still missing (last cause: %w): %w", d, cause, context.Cause(ctx))
-		case <-tick.C:
-		case a := <-peers.answers:
-			if errors.As(a.err, new(localError)) {
-				return nil, a.err
-			}
-			if peers.note(a) && a.err != nil && !ended(ctx) {
-				cause = fmt.Errorf("peer %s: %w", a.from.Name, a.err)
-			}
-		}
+	return &Fetcher{
+		store: store, peers: &peerSet{list: peers, log: log, calls: map[string]int{}, bans: map[string]ban{}},
+		calls: make(semaphore, maxCalls), stall: 8 * time.Second, claimed: map[chunkKey]bool{},
 	}
 }
 
-func (f *Fetcher) copyMetadata(ctx context.Context, p Peer, d image.Digest) error {
-	for {
-		missing, err := f.store.MissingMetadata(d)
-		if err != nil {
-			return localError{err}
+// Image returns the image d, waiting until its metadata is in the store or at a peer.
+func (f *Fetcher) Image(ctx context.Context, d image.Digest) (*image.Image, error) {
+	settled := func() bool {
+		_, err := f.store.Image(d)
+		return !errors.Is(err, image.ErrNotFound)
+	}
+	if !settled() {
+		s := &search{Fetcher: f, finished: settled, next: func() errand { return f.metadataErrand(d) }}
+		if err := s.run(ctx, metadataCalls); err != nil {
+			return nil, fmt.Errorf("the metadata of image %s is still missing: %w", d, err)
 		}
-		if len(missing) == 0 {
-			return nil
-		}
+	}
+	return f.store.Image(d)
+}
+
+func (f *Fetcher) metadataErrand(d image.Digest) errand {
+	missing, _ := f.store.MissingMetadata(d) // an image that is invalid ends the search
+	if len(missing) == 0 {
+		return nil
+	}
+	return func(ctx context.Context, p Peer) error {
+		ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
+		defer cancel()
 		resp, err := swarmpb.NewSwarmClient(p.Conn).GetMetadata(ctx, &swarmpb.GetMetadataRequest{Digest: string(missing[0])})
 		if err != nil {
 			return err
@@ -104,25 +81,74 @@ func (f *Fetcher) copyMetadata(ctx context.Context, p Peer, d image.Digest) erro
 		if image.DigestOf(resp.GetData()) != missing[0] {
 			return fmt.Errorf("metadata %s: %w", missing[0], image.ErrCorrupt)
 		}
-		if err := f.store.PutMetadata(missing[0], resp.GetData()); err != nil {
-			return localError{fmt.Errorf("store the metadata of image %s: %w", d, err)}
+		if _, lacking := f.store.ReadMetadata(missing[0]); lacking == nil {
+			return nil
 		}
+		if err := f.store.PutMetadata(missing[0], resp.GetData()); err != nil {
+			return localError{fmt.Errorf("this host's image store: %w", err)}
+		}
+		return nil
 	}
 }
 
-// ended also sees a deadline that a peer has enforced just before ctx's own timer.
-func ended(ctx context.Context) bool {
-	deadline, set := ctx.Deadline()
-	return ctx.Err() != nil || set && !time.Now().Before(deadline)
+// Fetch returns when blobs, which are img's, are whole in the store. The most urgent come
+// first. It waits for chunks that nobody has yet, and sees those that others put in the
+// store. It fails only when ctx ends or the store cannot be written.
+func (f *Fetcher) Fetch(ctx context.Context, img *image.Image, blobs []image.Blob) error {
+	lacking := func(b image.Blob) bool { return !f.store.Has(b) }
+	if !slices.ContainsFunc(blobs, lacking) {
+		return nil
+	}
+	chunks := newCatalog(img)
+	if _, err := chunks.chunks(blobs); err != nil {
+		return err
+	}
+	s := &search{Fetcher: f, finished: func() bool { return !slices.ContainsFunc(blobs, lacking) }, next: func() errand {
+		wanted := f.unclaimed(chunks, blobs)
+		if wanted == nil {
+			return nil
+		}
+		return func(ctx context.Context, p Peer) error { return f.take(ctx, p, chunks, wanted) }
+	}}
+	err := s.run(ctx, maxCalls)
+	if first := slices.IndexFunc(blobs, lacking); err != nil && first >= 0 && !errors.As(err, new(localError)) {
+		have, total := Progress(f.store, blobs)
+		return fmt.Errorf("%d of %d bytes of image %s are still missing, starting in blob %s: %w", total-have, total, img.Digest, blobs[first].Digest, err)
+	}
+	return err
 }
 
-// claim reserves a chunk for one download, until release.
+// unclaimed marks the chunks of blobs that are neither in the store nor on their way.
+func (f *Fetcher) unclaimed(chunks *catalog, blobs []image.Blob) (wanted bitmap) {
+	for _, b := range blobs {
+		held := f.store.HeldChunks(b)
+		f.mu.Lock()
+		for key := range f.claimed {
+			if key.blob == b.Digest {
+				held[key.index] = true
+			}
+		}
+		f.mu.Unlock()
+		for index, c := range chunks.byBlob[b.Digest] {
+			if !held[index] {
+				wanted.add(c)
+			}
+		}
+	}
+	return wanted
+}
+
+// claim reserves a chunk that the store lacks for one download, until release.
 func (f *Fetcher) claim(c chunk) bool {
 	f.mu.Lock()
-	defer f.mu.Unlock()
 	key := chunkKey{c.blob.Digest, c.index}
 	taken := f.claimed[key]
 	f.claimed[key] = true
+	f.mu.Unlock()
+	if !taken && f.store.HasChunk(*c.blob, c.index) {
+		f.release(c)
+		return false
+	}
 	return !taken
 }
 
@@ -130,27 +156,4 @@ func (f *Fetcher) release(c chunk) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.claimed, chunkKey{c.blob.Digest, c.index})
-}
-
-// standing reports whether a peer may be used, and whether it failed lately.
-func (f *Fetcher) standing(name string) (usable, suspect bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	since := time.Since(f.bans[name].until)
-	if since >= probation {
-		delete(f.bans, name)
-	}
-	return since >= 0, since < probation
-}
-
-// ban drops a peer for a while, and for longer each time. Downloads that fail
-// together count once.
-func (f *Fetcher) ban(name string, cause error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if old := f.bans[name]; time.Now().After(old.until) {
-		length := min(max(2*old.length, firstBan), maxBan)
-		f.bans[name] = ban{until: time.Now().Add(length), length: length}
-		f.log.Warn("peer dropped for a while", "peer", name, "for", length, "error", cause)
-	}
 }

@@ -22,7 +22,7 @@ type host struct {
 	dir    string
 	store  *image.Store
 	server *grpc.Server
-	// served and received count chunk calls.
+	// served and received count chunks.
 	served, received atomic.Int64
 	faults
 }
@@ -30,7 +30,7 @@ type host struct {
 // faults make a host misbehave.
 type faults struct {
 	// onPiece sees each piece of a chunk before it is sent.
-	onPiece func(context.Context, *swarmpb.GetChunkResponse) error
+	onPiece func(context.Context, *swarmpb.TakeResponse) error
 	// onPut runs before the nth chunk, from 1, is stored.
 	onPut func(h *host, n int64) error
 }
@@ -38,11 +38,16 @@ type faults struct {
 type pieceStream struct {
 	grpc.ServerStream
 	h *host
+	// sent counts messages; the first is the offer.
+	sent int
 }
 
-func (s pieceStream) SendMsg(m any) error {
-	if s.h.onPiece != nil {
-		if err := s.h.onPiece(s.Context(), m.(*swarmpb.GetChunkResponse)); err != nil {
+func (s *pieceStream) SendMsg(m any) error {
+	if s.sent++; s.sent == 2 {
+		s.h.served.Add(1)
+	}
+	if s.sent > 1 && s.h.onPiece != nil {
+		if err := s.h.onPiece(s.Context(), m.(*swarmpb.TakeResponse)); err != nil {
 			return err
 		}
 	}
@@ -67,8 +72,7 @@ func newHost(t *testing.T, name string, f faults) *host {
 			return next(ctx, req)
 		}),
 		grpc.StreamInterceptor(func(srv any, s grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
-			h.served.Add(1)
-			return next(srv, pieceStream{s, h})
+			return next(srv, &pieceStream{ServerStream: s, h: h})
 		}),
 	)
 	Serve(h.server, func() *image.Store { return h.store })
@@ -152,9 +156,9 @@ func chunksOf(t *testing.T, img *image.Image) []chunk {
 func copyChunks(t *testing.T, to, from *host, chunks []chunk) {
 	t.Helper()
 	for _, c := range chunks {
-		data, err := from.store.ReadChunk(c.blob, c.index)
+		data, err := from.store.ReadChunk(*c.blob, c.index)
 		check(t, err)
-		check(t, to.store.WriteChunk(c.blob, c.index, data))
+		check(t, to.store.WriteChunk(*c.blob, c.index, data))
 	}
 }
 

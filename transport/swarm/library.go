@@ -3,7 +3,6 @@ package swarm
 import (
 	"errors"
 	"sync"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -20,16 +19,6 @@ type library struct {
 	store   func() *image.Store
 	mu      sync.Mutex
 	shelves map[image.Digest]*shelf
-}
-
-// shelf is one image in one store.
-type shelf struct {
-	*catalog
-	store *image.Store
-
-	mu      sync.Mutex
-	held    bitmap
-	counted time.Time
 }
 
 func newLibrary(store func() *image.Store) *library {
@@ -53,19 +42,19 @@ func (l *library) shelf(digest string) (*shelf, error) {
 	if err != nil {
 		return nil, err
 	}
+	img, err := store.Image(d)
+	if err != nil {
+		return nil, storeStatus(err)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if s := l.shelves[d]; s != nil && s.store == store {
 		return s, nil
 	}
-	img, err := store.Image(d)
-	if err != nil {
-		return nil, storeStatus(err)
-	}
 	if len(l.shelves) >= maxShelves {
 		clear(l.shelves)
 	}
-	l.shelves[d] = &shelf{catalog: newCatalog(img), store: store}
+	l.shelves[d] = newShelf(store, img)
 	return l.shelves[d], nil
 }
 
@@ -81,23 +70,11 @@ func (l *library) chunk(name *swarmpb.ChunkName) (*image.Store, chunk, error) {
 	return s.store, chunks[name.GetIndex()], nil
 }
 
-// holdings may be up to maxAge old, so that many pollers cost one count.
-func (l *library) holdings(digest string, maxAge time.Duration) (*swarmpb.GetHoldingsResponse, error) {
-	s, err := l.shelf(digest)
-	if err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if time.Since(s.counted) >= maxAge {
-		s.held, s.counted = s.holdings(s.store), time.Now()
-	}
-	return &swarmpb.GetHoldingsResponse{Chunks: s.held}, nil
-}
-
 func storeStatus(err error) error {
 	code := codes.Internal
 	switch {
+	case err == nil:
+		return nil
 	case errors.Is(err, image.ErrNotFound):
 		code = codes.NotFound
 	case errors.Is(err, image.ErrCorrupt):

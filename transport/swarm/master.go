@@ -13,6 +13,8 @@ import (
 )
 
 const (
+	pollInterval = 200 * time.Millisecond
+	pollTimeout  = 30 * time.Second
 	// lostAfter is how long a master may fail before its chunks are sent again.
 	lostAfter = 3 * time.Second
 	// maxRefusals is how many chunks in a row a master that answers may fail to take.

@@ -24,7 +24,11 @@ type intake struct {
 
 // GetHoldings counts afresh: an old answer would have a chunk sent twice.
 func (s *intake) GetHoldings(_ context.Context, req *swarmpb.GetHoldingsRequest) (*swarmpb.GetHoldingsResponse, error) {
-	return s.library.holdings(req.GetImage(), 0)
+	shelf, err := s.library.shelf(req.GetImage())
+	if err != nil {
+		return nil, err
+	}
+	return &swarmpb.GetHoldingsResponse{Chunks: shelf.holdings(shelf.store)}, nil
 }
 
 func (s *intake) PutMetadata(_ context.Context, req *swarmpb.PutMetadataRequest) (*swarmpb.PutMetadataResponse, error) {
@@ -53,7 +57,7 @@ func (s *intake) PutChunk(_ context.Context, req *swarmpb.PutChunkRequest) (*swa
 	if err != nil {
 		return nil, err
 	}
-	if err := store.WriteChunk(c.blob, c.index, req.GetData()); err != nil {
+	if err := store.WriteChunk(*c.blob, c.index, req.GetData()); err != nil {
 		return nil, storeStatus(err)
 	}
 	return &swarmpb.PutChunkResponse{}, nil

@@ -3,6 +3,7 @@ package swarm
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -14,12 +15,17 @@ import (
 )
 
 const (
-	// maxReaders bounds the chunks being sent, and so the memory that they take.
-	maxReaders = 16
-	// readerWait is how long a request queues before it is sent elsewhere.
-	readerWait  = time.Second
-	pieceSize   = 128 << 10
-	holdingsAge = 50 * time.Millisecond
+	// turns is how many chunks share the host's link. More would each arrive later; with
+	// fewer the link would idle between them, or behind a receiver that is busy.
+	turns = 3
+	// turnLength is when a slow or stalled receiver's turn passes on. Its chunk is still sent.
+	turnLength = 2 * time.Second
+	// maxReaders bounds the chunks in memory, those of stalled receivers included.
+	maxReaders = 32
+	// offerPatience is how long a caller waits before it is sent elsewhere.
+	offerPatience = 2 * time.Second
+	// pieceSize fits gRPC's 32 KiB buffers. The next size, which it clears for each message, is 1 MiB.
+	pieceSize = 32<<10 - 16
 )
 
 // Serve registers the read-only service sealer.swarm.v1.Swarm, which Fetchers
@@ -30,51 +36,117 @@ func Serve(s grpc.ServiceRegistrar, store func() *image.Store) {
 
 type server struct {
 	swarmpb.UnimplementedSwarmServer
-	library *library
-	readers chan struct{}
+	library        *library
+	turns, readers semaphore
 }
 
 func newServer(store func() *image.Store) *server {
-	return &server{library: newLibrary(store), readers: make(chan struct{}, maxReaders)}
+	return &server{library: newLibrary(store), turns: make(semaphore, turns), readers: make(semaphore, maxReaders)}
 }
 
-func (s *server) GetMetadata(_ context.Context, req *swarmpb.GetMetadataRequest) (*swarmpb.GetMetadataResponse, error) {
+// semaphore serves its waiters in the order in which they came.
+type semaphore chan struct{}
+
+// acquire returns nil when ctx ends first. release may be called more than once.
+func (s semaphore) acquire(ctx context.Context) (release func()) {
+	select {
+	case s <- struct{}{}:
+		return sync.OnceFunc(func() { <-s })
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+// awaitIn calls find again whenever the store changes, until it gives another answer than NotFound, or ctx ends.
+func awaitIn(ctx context.Context, store *image.Store, find func() error) error {
+	for {
+		changed := store.Changed()
+		err := find()
+		if status.Code(err) != codes.NotFound {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func (s *server) GetMetadata(ctx context.Context, req *swarmpb.GetMetadataRequest) (*swarmpb.GetMetadataResponse, error) {
 	store, d, err := s.library.open(req.GetDigest())
 	if err != nil {
 		return nil, err
 	}
-	data, err := store.ReadMetadata(d)
-	if err != nil {
-		return nil, storeStatus(err)
-	}
-	return &swarmpb.GetMetadataResponse{Data: data}, nil
+	ctx, cancel := context.WithTimeout(ctx, offerPatience)
+	defer cancel()
+	resp := &swarmpb.GetMetadataResponse{}
+	return resp, awaitIn(ctx, store, func() (err error) {
+		resp.Data, err = store.ReadMetadata(d)
+		return storeStatus(err)
+	})
 }
 
-func (s *server) GetHoldings(_ context.Context, req *swarmpb.GetHoldingsRequest) (*swarmpb.GetHoldingsResponse, error) {
-	return s.library.holdings(req.GetImage(), holdingsAge)
-}
+var errNothingToOffer = status.Error(codes.NotFound, "the host has none of these chunks, or is busy")
 
-func (s *server) GetChunk(req *swarmpb.GetChunkRequest, stream swarmpb.Swarm_GetChunkServer) error {
-	store, c, err := s.library.chunk(req.GetChunk())
+func (s *server) Take(stream swarmpb.Swarm_TakeServer) error {
+	ask, err := stream.Recv()
 	if err != nil {
 		return err
 	}
-	select {
-	case s.readers <- struct{}{}:
-		defer func() { <-s.readers }()
-	case <-time.After(readerWait):
-		return status.Error(codes.ResourceExhausted, "the host is busy serving other chunks")
-	case <-stream.Context().Done():
+	store, _, err := s.library.open(ask.GetImage())
+	if err != nil {
+		return err
+	}
+	waiting, cancel := context.WithTimeout(stream.Context(), offerPatience)
+	defer cancel()
+	var from *shelf
+	err = awaitIn(waiting, store, func() (err error) {
+		if from, err = s.library.shelf(ask.GetImage()); err == nil && len(from.offer(ask.GetWanted())) == 0 {
+			return errNothingToOffer
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	endTurn := s.turns.acquire(waiting)
+	if endTurn == nil {
+		return errNothingToOffer
+	}
+	defer endTurn()
+	defer time.AfterFunc(turnLength, endTurn).Stop()
+
+	offer := from.offer(ask.GetWanted())
+	if err := stream.Send(&swarmpb.TakeResponse{Offer: offer}); err != nil {
+		return err
+	}
+	choice, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(offer, choice.GetPick()) {
+		return status.Errorf(codes.InvalidArgument, "chunk %d was not offered", choice.GetPick())
+	}
+	return s.send(stream, from, choice.GetPick())
+}
+
+// send returns once the caller has the chunk. Until then its pieces may sit in buffers, and the link is not free.
+func (s *server) send(stream swarmpb.Swarm_TakeServer, from *shelf, bit uint32) error {
+	release := s.readers.acquire(stream.Context())
+	if release == nil {
 		return status.FromContextError(stream.Context().Err()).Err()
 	}
-	data, err := store.ReadChunk(c.blob, c.index)
+	defer release()
+	data, err := from.take(bit)
 	if err != nil {
-		return storeStatus(err)
+		return status.Error(codes.DataLoss, err.Error())
 	}
 	for piece := range slices.Chunk(data, pieceSize) {
-		if err := stream.Send(&swarmpb.GetChunkResponse{Piece: piece}); err != nil {
+		if err := stream.Send(&swarmpb.TakeResponse{Piece: piece}); err != nil {
 			return err
 		}
 	}
+	_, _ = stream.Recv() // however the caller ends, the turn is over
 	return nil
 }

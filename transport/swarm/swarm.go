@@ -2,6 +2,10 @@
 // seed uploads each chunk once, and hosts fetch from one another, serving each
 // chunk onward as soon as they hold it.
 //
+// A host asks several peers at once for any chunk that it lacks. A peer sends only a few
+// at a time, and first those that it has sent least. So no link idles or is oversubscribed,
+// and a chunk that has just entered the cluster is the first to spread.
+//
 // Authentication is the caller's, and must cover streaming calls too.
 package swarm
 
@@ -15,19 +19,18 @@ import (
 type Peer struct {
 	Name string
 	Conn grpc.ClientConnInterface
+	// Source marks a host that gets every chunk. A cluster has few, so among many
+	// peers they are asked only when no other delivers.
+	Source bool
 }
 
 // Progress counts the bytes of blobs that store holds, partial blobs included.
 func Progress(store *image.Store, blobs []image.Blob) (have, total int64) {
 	for _, b := range blobs {
 		total += b.Size
-		if store.Has(b) {
-			have += b.Size
-			continue
-		}
-		for index := range b.Chunks {
-			if store.HasChunk(b, index) {
-				have += chunk{blob: b, index: index}.size()
+		for index, held := range store.HeldChunks(b) {
+			if held {
+				have += chunk{blob: &b, index: index}.size()
 			}
 		}
 	}

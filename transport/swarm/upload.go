@@ -17,7 +17,7 @@ const (
 	uploadTimeout = 10 * time.Minute
 	// A link on which a chunk takes longer than this carries one at a time, so
 	// that the masters' reports are not stuck behind a queue.
-	slowUpload = 4 * time.Second
+	slowUpload = 2 * time.Second
 )
 
 // UploadProgress is how far an Upload has come.
@@ -184,7 +184,7 @@ func (u *upload) send(ctx context.Context) {
 }
 
 func (u *upload) put(ctx context.Context, to *master, c chunk) error {
-	data, err := u.store.ReadChunk(c.blob, c.index)
+	data, err := u.store.ReadChunk(*c.blob, c.index)
 	if err != nil {
 		return localError{fmt.Errorf("no master that answers holds %s, and the local store cannot supply it; build or load the image again: %w", c, err)}
 	}

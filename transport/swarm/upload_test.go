@@ -73,7 +73,7 @@ func TestInterruptedUploadSentTheMostUrgent(t *testing.T) {
 		t.Fatalf("error = %v", err)
 	}
 	chunks := chunksOf(t, img)
-	if !m.store.HasChunk(chunks[0].blob, 0) {
+	if !m.store.HasChunk(*chunks[0].blob, 0) {
 		t.Error("the most urgent chunk is missing")
 	}
 	check(t, Upload(bounded(t), seed.store, img, []Peer{m.Peer}, 1, nil))

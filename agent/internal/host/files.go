@@ -121,8 +121,9 @@ func (h *Host) Write(f File, content string) error {
 }
 
 // Place is Write for content that is produced only when the file's digest differs.
+// produce must fail unless what it wrote has the digest.
 func (h *Host) Place(f File, want image.Digest, produce func(io.Writer) error) error {
-	if h.matches(f, want) {
+	if h.Matches(f, want) {
 		return nil
 	}
 	if err := h.Claim(f.Path); err != nil {
@@ -136,6 +137,10 @@ func (h *Host) Place(f File, want image.Digest, produce func(io.Writer) error) e
 	}
 	if err := replace(f, produce); err != nil {
 		return fmt.Errorf("write %s: %w", f.Path, err)
+	}
+	var stat syscall.Stat_t
+	if syscall.Stat(f.Path, &stat) == nil {
+		h.digests[f.Path] = knownDigest{changed: stat.Ctim, digest: want}
 	}
 	return nil
 }
@@ -161,8 +166,9 @@ func replace(f File, produce func(io.Writer) error) error {
 	return os.Rename(staging, f.Path)
 }
 
-// matches reads a file only when its inode has changed since it was last read.
-func (h *Host) matches(f File, want image.Digest) bool {
+// Matches reports whether a file has its mode and this digest. It reads a large
+// file only when its inode has changed since it was last read or written.
+func (h *Host) Matches(f File, want image.Digest) bool {
 	var stat syscall.Stat_t
 	if syscall.Stat(f.Path, &stat) != nil || fs.FileMode(stat.Mode).Perm() != f.Mode {
 		return false

@@ -22,6 +22,33 @@ func DialCRI() (*grpc.ClientConn, error) {
 	return grpc.NewClient("unix://"+plan.CRISocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 }
 
+// HasImages reports whether the kubelet would find all these images. Asking starts no program.
+// It may say no for a moment after ctr has added one.
+func HasImages(ctx context.Context, references []string) bool {
+	conn, err := DialCRI()
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	listed, _ := cri.NewImageServiceClient(conn).ListImages(ctx, &cri.ListImagesRequest{})
+	return !slices.ContainsFunc(references, func(reference string) bool {
+		return !slices.ContainsFunc(listed.GetImages(), func(i *cri.Image) bool { return slices.Contains(i.RepoTags, reference) })
+	})
+}
+
+// PullImage has containerd pull as it does for the kubelet. That takes half the CPU of ctr, through which every byte passes.
+func PullImage(ctx context.Context, reference string) error {
+	conn, err := DialCRI()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if _, err := cri.NewImageServiceClient(conn).PullImage(ctx, &cri.PullImageRequest{Image: &cri.ImageSpec{Image: reference}}); err != nil {
+		return fmt.Errorf("pull %s: %s", reference, status.Convert(err).Message())
+	}
+	return nil
+}
+
 // StopPods stops the running pods that match, giving their containers time to end
 // by themselves. The kubelet starts them again if it still has them.
 func StopPods(ctx context.Context, matches func(*cri.PodSandboxStatus) bool) error {

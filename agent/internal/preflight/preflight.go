@@ -4,6 +4,7 @@ package preflight
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"os"
 	"regexp"
 	"runtime"
@@ -45,6 +46,13 @@ func Run(ctx context.Context, request api.SurveyRequest, enrolled bool) api.Surv
 	}
 	s.Time = time.Now()
 	return s.Survey
+}
+
+// Address is the one that Run would pick for cluster traffic. It is not valid if there is none.
+func Address(request api.SurveyRequest) netip.Addr {
+	s := &survey{request: request}
+	s.checkAddress()
+	return s.IP
 }
 
 func (s *survey) refuse(check, remedy, format string, args ...any) {

@@ -43,7 +43,12 @@ func (s *survey) checkKernel(ctx context.Context) {
 }
 
 func (s *survey) checkTools() {
-	for _, tool := range []string{"iptables", "iptables-restore", "iptables-save", "mount", "umount"} {
+	tools := []string{"mount", "umount", "iptables-restore", "iptables-save"}
+	if _, err := exec.LookPath("iptables"); err != nil {
+		// The install then lends the host those of kube-proxy's image.
+		tools = []string{"mount", "umount", "chroot"}
+	}
+	for _, tool := range tools {
 		if _, err := exec.LookPath(tool); err != nil {
 			s.refuse("tools", "install the distribution's package that has it", "%s is not installed", tool)
 		}

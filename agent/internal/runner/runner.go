@@ -73,6 +73,8 @@ type Runner struct {
 
 	mu   sync.Mutex
 	plan plan.Plan
+	// endImage ends the context that WhileImageStays last gave.
+	endImage context.CancelFunc
 	// held has the steps of the plan that were last found true.
 	held      map[plan.StepKind]bool
 	converged bool
@@ -90,7 +92,7 @@ type Runner struct {
 func New(config Config) *Runner {
 	config.Stored.Stamp.ClusterID = config.ClusterID
 	return &Runner{
-		config: config, plan: config.Stored, abandon: func() {},
+		config: config, plan: config.Stored, abandon: func() {}, endImage: func() {},
 		held: map[plan.StepKind]bool{}, waitingSince: map[plan.StepKind]time.Time{}, repairs: map[string][]time.Time{},
 		newPlan: make(chan struct{}, 1), changed: make(chan struct{}, 1),
 	}
@@ -101,6 +103,14 @@ func (r *Runner) Plan() plan.Plan {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.plan
+}
+
+// WhileImageStays gives one caller the newest plan, and a context that ends when a plan names another image.
+func (r *Runner) WhileImageStays(ctx context.Context) (plan.Plan, context.Context, context.CancelFunc) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	ctx, r.endImage = context.WithCancel(ctx)
+	return r.plan, ctx, r.endImage
 }
 
 // Changed signals, to one receiver, that the report may differ.
@@ -131,6 +141,9 @@ func (r *Runner) Accept(next plan.Plan) error {
 		if before.Kind == r.current.Kind {
 			r.abandon()
 		}
+	}
+	if next.Image.Digest != r.plan.Image.Digest {
+		r.endImage()
 	}
 	// The new plan may be the fix, so an old failure no longer speaks for the host.
 	r.plan, r.converged, r.failure, r.etcdLost = next, false, nil, false

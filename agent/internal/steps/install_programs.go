@@ -33,16 +33,29 @@ func (j job) installPrograms(ctx context.Context) error {
 			dir = runtime.CNIBinDir
 		}
 		file := host.File{Path: filepath.Join(dir, program.Name), Mode: 0o755, ReadBy: daemons[program.Name]}
-		err := j.Host.Place(file, program.Digest, func(w io.Writer) error { return j.Store.Extract(program, w) })
+		if j.Host.Matches(file, program.Digest) {
+			continue
+		}
+		err := j.Host.Claim(file.Path)
 		// Any kubectl or CNI plugin will serve, so one that is there is kept.
 		if errors.Is(err, host.ErrNotOurs) && (program.Component == image.CNI || program.Name == "kubectl") {
 			continue
+		}
+		if err == nil {
+			err = j.install(ctx, program, file)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (j job) install(ctx context.Context, program image.File, file host.File) error {
+	if err := j.awaitLayers(ctx, program.Blob); err != nil {
+		return err
+	}
+	return j.Host.Place(file, program.Digest, func(w io.Writer) error { return j.Store.Extract(program, w) })
 }
 
 // runtime settles once whose containerd this is, before ours could be mistaken for another's.

@@ -20,7 +20,10 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-const podNetworkDir = plan.AgentDir + "/node/pod-network"
+const (
+	podNetworkDir      = plan.AgentDir + "/node/pod-network"
+	podNetworkConflist = podNetworkDir + "/" + host.CNIConfigName
+)
 
 // configureNode changes one service's section of the node services' file.
 func (j job) configureNode(change func(*nodeservices.Config)) error {
@@ -83,19 +86,15 @@ func (j job) serveAPIProxy(ctx context.Context) error {
 	return j.awaitNode(ctx, listening(plan.APIProxy()))
 }
 
-func (j job) servePodNetwork(ctx context.Context) error {
-	runtime, err := j.runtime(ctx)
-	if err != nil {
-		return err
-	}
+func (j job) startPodNetwork(ctx context.Context) error {
 	network := nodeservices.PodNetwork{
 		NodeName: j.plan.Host.NodeName, IP: j.plan.Host.IP,
 		PodCIDR: j.step.PodNetwork.PodCIDR, MTU: j.step.PodNetwork.MTU,
 		Kubeconfig: filepath.Join(podNetworkDir, "kubeconfig"),
-		CNIConfig:  filepath.Join(podNetworkDir, host.CNIConfigName),
+		CNIConfig:  podNetworkConflist,
 		StateDir:   filepath.Join(podNetworkDir, "state"),
 	}
-	err = j.keepCredential(ctx, credential{
+	err := j.keepCredential(ctx, credential{
 		purpose:    api.CredentialRequest_PURPOSE_POD_NETWORK,
 		path:       filepath.Join(podNetworkDir, "client.pem"),
 		kubeconfig: network.Kubeconfig,
@@ -104,13 +103,19 @@ func (j job) servePodNetwork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := j.configureNode(func(c *nodeservices.Config) { c.PodNetwork = &network }); err != nil {
+	return j.configureNode(func(c *nodeservices.Config) { c.PodNetwork = &network })
+}
+
+// servePodNetwork hands the running pod network to containerd.
+func (j job) servePodNetwork(ctx context.Context) error {
+	runtime, err := j.runtime(ctx)
+	if err != nil {
 		return err
 	}
 	var conflist []byte
 	var subnet netip.Prefix
 	err = j.awaitNode(ctx, func(context.Context) (err error) {
-		conflist, _ = os.ReadFile(network.CNIConfig)
+		conflist, _ = os.ReadFile(podNetworkConflist)
 		subnet, err = podSubnet(conflist)
 		return err
 	})

@@ -57,6 +57,7 @@ const (
 	patience = 4 * time.Second
 
 	seeAgentLog = "see `journalctl -u sealer-agent` on the host"
+	getLayers   = "run `sealer-seed apply` again to finish the upload; check disk space, and that hosts reach each other on TCP port 7443"
 	seeNodeLog  = "see `journalctl -u sealer-node` on the host"
 )
 
@@ -64,19 +65,21 @@ var definitions = map[plan.StepKind]definition{
 	plan.KeepAgent:         {job.keepAgent, brief, "free some disk space"},
 	plan.RetireEtcd:        {job.retireEtcd, brief, "stop whatever listens on TCP port 2380"},
 	plan.RestartServices:   {job.restartServices, brief, "see `journalctl -u kubelet -u containerd` on the host"},
-	plan.FetchLayers:       {job.fetchLayers, long, "run `sealer-seed apply` again to finish the upload; check disk space, and that hosts reach each other on TCP port 7443"},
+	plan.FetchLayers:       {job.fetchLayers, long, getLayers},
 	plan.ConfigureKernel:   {job.configureKernel, brief, "install the modules of the running kernel; in a container, load them on its machine"},
 	plan.ConfigureResolver: {job.configureResolver, brief, seeAgentLog},
-	plan.InstallPrograms:   {job.installPrograms, long, "move aside what is in the way, or free some disk space"},
+	plan.InstallPrograms:   {job.installPrograms, long, "move aside what is in the way; if a layer is missing, " + getLayers},
 	plan.ServeMirror:       {job.serveMirror, brief, seeNodeLog},
 	plan.StartContainerd:   {job.startContainerd, brief, "see `journalctl -u containerd` on the host"},
-	plan.PullImages:        {job.pullImages, long, "check disk space, and see `journalctl -u containerd -u sealer-node` on the host"},
+	plan.PullImages:        {job.pullImages, long, "see `journalctl -u containerd -u sealer-node` on the host; if a layer is missing, " + getLayers},
+	plan.ProvideIptables:   {job.provideIptables, brief, "install the distribution's iptables package"},
 	plan.ServeAPIProxy:     {job.serveAPIProxy, brief, seeNodeLog},
 	plan.WriteAuthorities:  {job.writeAuthorities, brief, "check that a majority of masters run"},
 	plan.FoundEtcd:         {job.foundEtcd, brief, "see `journalctl -u containerd` on the host"},
 	plan.WriteControlPlane: {job.writeControlPlane, long, "check that masters reach each other on TCP port 2380; see `journalctl -u sealer-agent` on the host"},
 	plan.StartKubelet:      {job.startKubelet, long, "see `journalctl -u kubelet` on the host; check that it reaches the masters on TCP port 6443"},
 	plan.AwaitAPI:          {job.awaitAPI, long, "see /var/log/pods on the host; check that masters reach each other on TCP ports 2379 and 2380"},
+	plan.StartPodNetwork:   {job.startPodNetwork, brief, "check that a master's agent runs"},
 	plan.AwaitServiceProxy: {job.awaitServiceProxy, long, "see `kubectl -n kube-system logs -l k8s-app=kube-proxy`; check that the kernel supports network.proxyMode"},
 	plan.ServePodNetwork:   {job.servePodNetwork, long, seeNodeLog},
 }

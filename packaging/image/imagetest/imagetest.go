@@ -16,7 +16,7 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image"
 )
 
-// New adds a valid, untagged image of about 12 MiB to store: Kubernetes v1.34.3
+// New adds a valid, untagged image of about 3 MiB to store: Kubernetes v1.34.3
 // for amd64 and arm64, with docker.io/library/busybox:lab as an extra. Programs
 // are random bytes. On amd64 the kubelet, containerd and etcd layers have
 // several chunks. The same seed gives the same digest.
@@ -75,7 +75,7 @@ var references = []string{
 	busybox,
 }
 
-var largeSizes = map[string]int{"kubelet": 5 << 20, "containerd": 3 << 20, etcd: 7 << 19}
+var largeSizes = map[string]int{"kubelet": image.ChunkSize * 5 / 2, "containerd": image.ChunkSize * 3 / 2, etcd: image.ChunkSize * 7 / 4}
 
 func sizeOf(arch, name string) int {
 	if size, ok := largeSizes[name]; ok && arch == "amd64" {

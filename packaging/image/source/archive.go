@@ -2,6 +2,7 @@ package source
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,90 +12,169 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/sealer-seed/sealer/packaging/image"
 )
 
-// LoadArchive copies the one cluster image in an uncompressed tar of an OCI
-// layout. It does not tag the image. Blobs are looked up by digest and verified;
-// no entry is ever unpacked under its own name, and links are ignored.
-func LoadArchive(ctx context.Context, store *image.Store, path string) (*image.Image, error) {
-	img, err := loadArchive(ctx, store, path)
-	if err != nil {
-		return nil, fmt.Errorf("load %s: %w", path, withFormatRemedy(err))
-	}
-	return img, nil
+// The annotations of an archive's index.json. A plain tar of an OCI layout has neither.
+const (
+	annotationArchive = "io.sealer.cluster.archive"
+	archiveVersion    = "1"
+	// annotationSince names the image whose layers the archive leaves out.
+	annotationSince = "io.sealer.cluster.archive.since"
+)
+
+// Archive is an open, uncompressed tar of an OCI layout that holds one cluster image. Blobs are
+// looked up by digest and verified; no entry is ever unpacked under its own name, and links are ignored.
+type Archive struct {
+	Digest image.Digest
+	// Names are those under which the image was saved.
+	Names []string
+
+	file    *os.File
+	entries map[string]*io.SectionReader
+	since   string
 }
 
-func loadArchive(ctx context.Context, store *image.Store, path string) (*image.Image, error) {
+// OpenArchive reads only the list of contents.
+func OpenArchive(path string) (*Archive, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	entries, err := listArchive(file)
-	if err != nil {
-		return nil, fmt.Errorf("it is not a complete, uncompressed tar file: %w", err)
+	a := &Archive{file: file, entries: map[string]*io.SectionReader{}}
+	if err = a.list(); err != nil {
+		err = fmt.Errorf("it is not a complete, uncompressed tar file: %w; copy it again, or decompress it", err)
+	} else {
+		err = a.readIndex()
 	}
-	root, err := entries.root()
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(a.explain(err), file.Close())
 	}
-	return copyImage(ctx, store, entries.readBlob, root, &reporter{})
+	return a, nil
 }
 
-// archive maps the names of a tar's regular files to their bytes.
-type archive map[string]*io.SectionReader
+// Close releases the file.
+func (a *Archive) Close() error { return a.file.Close() }
 
-func listArchive(file *os.File) (archive, error) {
-	entries := archive{}
-	for reader := tar.NewReader(file); ; {
+func (a *Archive) explain(err error) error {
+	if errors.Is(err, image.ErrCorrupt) {
+		err = fmt.Errorf("%w; the archive is damaged, so copy or save it again", err)
+	}
+	return fmt.Errorf("load %s: %w", a.file.Name(), withFormatRemedy(err))
+}
+
+func (a *Archive) list() error {
+	for reader := tar.NewReader(a.file); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
-			return entries, nil
+			return nil
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 		if header.Typeflag != tar.TypeReg {
 			continue
 		}
-		offset, err := file.Seek(0, io.SeekCurrent)
+		offset, err := a.file.Seek(0, io.SeekCurrent)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		entries[path.Clean(header.Name)] = io.NewSectionReader(file, offset, header.Size)
+		a.entries[path.Clean(header.Name)] = io.NewSectionReader(a.file, offset, header.Size)
 	}
 }
 
-func (a archive) root() (image.Digest, error) {
-	entry, ok := a[oci.ImageIndexFile]
-	if !ok {
-		return "", fmt.Errorf("it has no %s, so it is %w", oci.ImageIndexFile, image.ErrNotClusterImage)
-	}
-	if entry.Size() > image.MaxMetadataSize {
-		return "", fmt.Errorf("%s: %w", oci.ImageIndexFile, tooLargeError(image.MaxMetadataSize))
+func (a *Archive) readIndex() error {
+	entry := a.entries[oci.ImageIndexFile]
+	switch {
+	case entry == nil && (len(a.entries) == 0 || a.entries[oci.ImageLayoutFile] != nil):
+		return fmt.Errorf("it ends before its %s, so it is not a complete archive; copy it again", oci.ImageIndexFile)
+	case entry == nil:
+		return fmt.Errorf("it has no %s, so it is %w", oci.ImageIndexFile, image.ErrNotClusterImage)
+	case entry.Size() > image.MaxMetadataSize:
+		return fmt.Errorf("%s: %w", oci.ImageIndexFile, tooLargeError(image.MaxMetadataSize))
 	}
 	var index oci.Index
 	if err := json.NewDecoder(entry).Decode(&index); err != nil {
-		return "", fmt.Errorf("%s: %w", oci.ImageIndexFile, err)
+		return fmt.Errorf("%s: %w", oci.ImageIndexFile, err)
+	}
+	if version, ours := index.Annotations[annotationArchive]; ours && version != archiveVersion {
+		return fmt.Errorf("its format is %.20q and this program reads format %s; use a newer release", version, archiveVersion)
 	}
 	var roots []image.Digest
 	for _, m := range index.Manifests {
 		roots = append(roots, image.Digest(m.Digest))
+		if name, err := image.ParseReference(m.Annotations[oci.AnnotationRefName]); err == nil {
+			a.Names = append(a.Names, name)
+		}
 	}
 	slices.Sort(roots)
 	if roots = slices.Compact(roots); len(roots) != 1 {
-		return "", fmt.Errorf("it holds %d images; make an archive of exactly one", len(roots))
+		return fmt.Errorf("it holds %d images; make an archive of exactly one", len(roots))
 	}
-	return roots[0], nil
+	a.Digest, a.since = roots[0], index.Annotations[annotationSince]
+	return a.Digest.Validate()
 }
 
-func (a archive) readBlob(_ context.Context, d image.Digest, consume func(io.Reader) error) error {
-	entry, ok := a[path.Join(oci.ImageBlobsDir, strings.Replace(string(d), ":", "/", 1))]
-	if !ok {
-		return fmt.Errorf("it lacks blob %s; make the archive again", d)
+// Load copies the image into a store, and does not tag it. It also verifies the blobs that
+// the store has already, so an archive that loads on one machine loads on any.
+func (a *Archive) Load(ctx context.Context, store *image.Store) (*image.Image, error) {
+	img, err := a.load(ctx, store)
+	if err != nil {
+		return nil, a.explain(err)
 	}
-	return consume(io.NewSectionReader(entry, 0, entry.Size()))
+	return img, nil
+}
+
+func (a *Archive) load(ctx context.Context, store *image.Store) (*image.Image, error) {
+	var copied sync.Map
+	img, err := copyImage(ctx, store, func(_ context.Context, d image.Digest, consume func(io.Reader) error) error {
+		copied.Store(d, true)
+		return a.readBlob(d, consume)
+	}, a.Digest, &reporter{})
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range digestsOf(img) {
+		if _, verified := copied.Load(d); verified || a.since != "" && a.entries[blobPath(d)] == nil {
+			continue
+		}
+		err := a.readBlob(d, func(r io.Reader) error {
+			got, err := digest.FromReader(r)
+			if err == nil && image.Digest(got) != d {
+				err = fmt.Errorf("blob %s reads as %s: %w", d, got, image.ErrCorrupt)
+			}
+			return err
+		})
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+	}
+	return img, nil
+}
+
+func (a *Archive) readBlob(d image.Digest, consume func(io.Reader) error) error {
+	switch entry := a.entries[blobPath(d)]; {
+	case entry != nil:
+		return consume(io.NewSectionReader(entry, 0, entry.Size()))
+	case a.since != "":
+		return fmt.Errorf("it holds only what changed since %.300q, and the store lacks blob %s; load that image first", a.since, d)
+	}
+	return fmt.Errorf("it lacks blob %s; make the archive again", d)
+}
+
+func blobPath(d image.Digest) string {
+	return path.Join(oci.ImageBlobsDir, strings.Replace(string(d), ":", "/", 1))
+}
+
+// digestsOf lists every blob of an image, each before any that refers to it.
+func digestsOf(img *image.Image) []image.Digest {
+	var all []image.Digest
+	for _, b := range img.Blobs() {
+		all = append(all, b.Digest)
+	}
+	return append(all, img.Metadata()...)
 }

@@ -14,7 +14,11 @@ import (
 // Build assembles a cluster image from upstream's releases and registries, or
 // their mirrors, verifying every checksum. It does not tag the image.
 func Build(ctx context.Context, store *image.Store, o BuildOptions) (*image.Image, error) {
-	return build(ctx, store, o, defaultNetwork)
+	n, err := o.Access.network()
+	if err != nil {
+		return nil, err
+	}
+	return build(ctx, store, o, n)
 }
 
 type builder struct {
@@ -31,7 +35,6 @@ func build(ctx context.Context, store *image.Store, o BuildOptions, n network) (
 	if err != nil {
 		return nil, err
 	}
-	n.tlsOnlyHosts = m.tlsOnlyHosts()
 	b := &builder{store: store, required: r, mirrors: m, network: n, progress: &reporter{callback: o.Progress}}
 
 	var mu sync.Mutex
@@ -59,7 +62,6 @@ func build(ctx context.Context, store *image.Store, o BuildOptions, n network) (
 			mu.Lock()
 			defer mu.Unlock()
 			for arch, c := range containers {
-				c.Reference, c.Extra = withoutDigest(ref), slices.Contains(r.ExtraImages, ref)
 				contents.Containers[arch] = append(contents.Containers[arch], c)
 			}
 			return err

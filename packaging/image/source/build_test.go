@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -12,6 +13,10 @@ import (
 	"testing"
 	"time"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -21,6 +26,40 @@ func wantAllLayers(t *testing.T, store *image.Store, img *image.Image) {
 	for _, b := range img.Blobs() {
 		if got, err := store.VerifyBlob(b.Digest); err != nil || !got.Equal(b) {
 			t.Errorf("layer %s: %v", b.Digest, err)
+		}
+	}
+}
+
+// wantContainer wants an extra image byte for byte, and any other with the same config and files in zstd layers.
+func wantContainer(t *testing.T, store *image.Store, c image.Container, original v1.Image) {
+	t.Helper()
+	published, err := original.Digest()
+	check(t, err)
+	if c.Extra {
+		if string(c.Manifest) != published.String() {
+			t.Errorf("%s has the manifest %s, not %s", c.Reference, c.Manifest, published)
+		}
+		return
+	}
+	read := func(d v1.Hash) []byte {
+		data, err := store.ReadMetadata(image.Digest(d.String()))
+		check(t, err)
+		return data
+	}
+	own, err := v1.NewHash(string(c.Manifest))
+	check(t, err)
+	got, err := v1.ParseManifest(bytes.NewReader(read(own)))
+	check(t, err)
+	want, err := original.Manifest()
+	check(t, err)
+	if got.Config.Digest != want.Config.Digest || got.Annotations[annotationOrigin] != published.String() {
+		t.Errorf("%s has the manifest %+v", c.Reference, got)
+	}
+	for i, layer := range want.Layers {
+		files, err := zstd.DecodeTo(nil, read(got.Layers[i].Digest))
+		check(t, err)
+		if string(image.DigestOf(gzipOf(t, files))) != layer.Digest.String() || got.Layers[i].MediaType != types.OCILayerZStd {
+			t.Errorf("layer %d of %s is a %s of %q", i, c.Reference, got.Layers[i].MediaType, files)
 		}
 	}
 }
@@ -66,15 +105,14 @@ func TestBuildTwoArchitectures(t *testing.T) {
 		}
 		for _, c := range containers {
 			original, _ := container(t, strings.NewReplacer("registry.k8s.io", "k8s", "docker.io/", "").Replace(c.Reference), platform)
-			d, err := original.Digest()
-			check(t, err)
-			if string(c.Manifest) != d.String() || len(c.Blobs) != 4 || c.Extra != strings.Contains(c.Reference, "busybox") {
-				t.Errorf("for %s, want manifest %s in %+v", arch, d, c)
+			if c.Extra != strings.Contains(c.Reference, "busybox") || len(c.Blobs) != 4 {
+				t.Fatalf("for %s: %+v", arch, c)
 			}
+			wantContainer(t, store, c, original)
 		}
 	}
-	// For each architecture: 11 programs, one base layer, and 3 more blobs for each of 8 images.
-	if got := len(img.Blobs()); got != 2*(11+1+3*8) {
+	// For each architecture: 11 programs, the base layer in both forms, and 3 more blobs for each of 8 images.
+	if got := len(img.Blobs()); got != 2*(11+2+3*8) {
 		t.Errorf("%d layers", got)
 	}
 
@@ -137,9 +175,9 @@ func TestBuildFailuresNameTheThingAndTheRemedy(t *testing.T) {
 		"damaged container layer": {
 			func(u *upstream, _ *BuildOptions) {
 				u.intercept = func(w http.ResponseWriter, r *http.Request) bool {
-					hit := strings.HasSuffix(r.URL.Path, string(image.DigestOf([]byte("base linux/amd64"))))
+					hit := strings.HasSuffix(r.URL.Path, string(image.DigestOf(gzipOf(t, []byte("base linux/amd64")))))
 					if hit {
-						_, _ = io.WriteString(w, "evil linux/amd64")
+						_, _ = w.Write(gzipOf(t, []byte("evil linux/amd64")))
 					}
 					return hit
 				}
@@ -148,7 +186,7 @@ func TestBuildFailuresNameTheThingAndTheRemedy(t *testing.T) {
 		},
 		"https mirror that speaks plain HTTP": {
 			func(u *upstream, o *BuildOptions) { o.RegistryMirrors["docker.io"] = "https://" + u.host },
-			[]string{"to use plain HTTP"},
+			[]string{"write a mirror with http://"},
 		},
 		"mirror with credentials": {
 			func(u *upstream, o *BuildOptions) { o.GitHubMirror = "http://secret:secret@" + u.host + "/absent" },

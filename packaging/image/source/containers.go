@@ -25,14 +25,24 @@ func (b *builder) fetchContainer(ctx context.Context, ref string) (map[string]im
 	b.progress.printf("pulling %s", ref)
 	containers, err := b.fetchPlatforms(ctx, location)
 	if err != nil {
-		err = withRegistryRemedy(err, location, "use another registry with --registry-mirror")
+		err = withRegistryRemedy(err, location.Context().Registry, "use another registry with --registry-mirror")
 		return nil, fmt.Errorf("pull %s from %s: %w", ref, location.Context(), err)
+	}
+	for arch, c := range containers {
+		// An extra image keeps its digest, by which pods may name it.
+		c.Reference, c.Extra = withoutDigest(ref), slices.Contains(b.required.ExtraImages, ref)
+		if !c.Extra {
+			if c, err = repack(b.store, c); err != nil {
+				return nil, fmt.Errorf("repack %s: %w", ref, err)
+			}
+		}
+		containers[arch] = c
 	}
 	return containers, nil
 }
 
 func (b *builder) fetchPlatforms(ctx context.Context, location name.Reference) (map[string]image.Container, error) {
-	repo, top, err := openRepository(ctx, b.network, location)
+	repo, top, err := openRepository(ctx, b.mirrors.reach(b.network), location)
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func taggedLayout(t *testing.T) (string, *image.Image) {
 }
 
 // The push is go-containerregistry's, reading the store as a plain OCI layout.
-func TestPushAndPull(t *testing.T) {
+func TestPullOfWhatAnotherToolPushed(t *testing.T) {
 	dir, img := taggedLayout(t)
 	tags, err := layout.ImageIndexFromPath(dir)
 	check(t, err)
@@ -51,13 +51,13 @@ func TestPushAndPull(t *testing.T) {
 		return true
 	}
 	store := newStore(t)
-	_, err = Pull(t.Context(), store, u.host+"/team/cluster:1", nil)
-	wantMessage(t, err, "docker login "+u.host)
+	_, err = Pull(t.Context(), store, u.host+"/team/cluster:1", Access{}, nil)
+	wantMessage(t, err, "sealer-seed login "+u.host)
 
 	config := fmt.Appendf(nil, `{"auths":{%q:{"auth":%q}}}`, u.host, base64.StdEncoding.EncodeToString([]byte("me:pw")))
 	check(t, os.WriteFile(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"), config, 0o600))
 	var lines int
-	got, err := Pull(t.Context(), store, u.host+"/team/cluster:1", func(string) { lines++ })
+	got, err := Pull(t.Context(), store, u.host+"/team/cluster:1", Access{}, func(string) { lines++ })
 	check(t, err)
 	if got.Digest != img.Digest || lines <= len(img.Blobs()) {
 		t.Errorf("pulled %s with %d lines of progress, want %s", got.Digest, lines, img.Digest)
@@ -70,13 +70,13 @@ func TestPullOfSomethingElse(t *testing.T) {
 	u.pushImage("single:1", "linux/amd64")
 	u.pushIndex("multi:1", "linux/amd64")
 	for _, repo := range []string{"single:1", "multi:1"} {
-		_, err := Pull(t.Context(), newStore(t), u.host+"/"+repo, nil)
+		_, err := Pull(t.Context(), newStore(t), u.host+"/"+repo, Access{}, nil)
 		wantMessage(t, err, repo, "sealer-seed build --kubernetes")
 		if !errors.Is(err, image.ErrNotClusterImage) {
 			t.Errorf("got %v", err)
 		}
 	}
-	_, err := Pull(t.Context(), newStore(t), u.host+"/absent:1", nil)
+	_, err := Pull(t.Context(), newStore(t), u.host+"/absent:1", Access{}, nil)
 	wantMessage(t, err, "absent:1", "check the name and tag")
 }
 
@@ -98,7 +98,7 @@ func TestLoadArchive(t *testing.T) {
 		store, err := image.Open(filepath.Join(outside, "store"))
 		check(t, err)
 		t.Cleanup(func() { check(t, os.RemoveAll(filepath.Join(outside, "store"))) })
-		got, err := LoadArchive(t.Context(), store, path)
+		got, err := loadArchive(t, store, path)
 		return store, got, err
 	}
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -64,14 +65,10 @@ func parseRegistryMirror(text string) (registryMirror, error) {
 	}
 	u, err := parseBaseURL(text)
 	if err != nil || u.User != nil {
-		return registryMirror{}, errors.New("want [http://]host[:port][/prefix]; credentials come from docker login")
+		return registryMirror{}, errors.New("want [http://]host[:port][/prefix]; credentials come from sealer-seed login")
 	}
 	m := registryMirror{prefix: strings.Trim(u.Path, "/"), plainHTTP: u.Scheme == "http" || (!hasScheme && isLoopback(u.Hostname()))}
-	var options []name.Option
-	if m.plainHTTP {
-		options = append(options, name.Insecure)
-	}
-	m.registry, err = name.NewRegistry(u.Host, options...)
+	m.registry, err = name.NewRegistry(u.Host)
 	return m, err
 }
 
@@ -103,14 +100,14 @@ func (m mirrors) locate(ref string) (name.Reference, error) {
 	return nil, reference.ErrTagInvalidFormat
 }
 
-// tlsOnlyHosts lists the registry mirrors that must not be asked over plain
-// HTTP, to which the registry client falls back for private addresses.
-func (m mirrors) tlsOnlyHosts() []string {
-	var hosts []string
+// reach tells a network which registry mirrors were given with plain HTTP, and which were not.
+func (m mirrors) reach(n network) network {
 	for _, mirror := range m.registries {
-		if !mirror.plainHTTP {
-			hosts = append(hosts, mirror.registry.Name())
+		if host := mirror.registry.Name(); mirror.plainHTTP {
+			n.plainHosts = append(slices.Clone(n.plainHosts), host)
+		} else {
+			n.tlsOnlyHosts = append(n.tlsOnlyHosts, host)
 		}
 	}
-	return hosts
+	return n
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/avast/retry-go/v5"
@@ -24,7 +26,10 @@ const (
 type network struct {
 	stallTimeout time.Duration
 	firstBackoff time.Duration
-	tlsOnlyHosts []string
+	// transport is nil for Go's default.
+	transport http.RoundTripper
+	// plainHosts may be asked over plain HTTP, and tlsOnlyHosts may not.
+	plainHosts, tlsOnlyHosts []string
 }
 
 var defaultNetwork = network{stallTimeout: time.Minute, firstBackoff: 500 * time.Millisecond}
@@ -61,8 +66,17 @@ func isTransient(err error) bool {
 	if status := statusOf(err); status != 0 {
 		return status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return isConnectionError(err) && !untrusted
+	return isConnectionError(err) && !isUntrusted(err) && !isPlainHTTP(err)
+}
+
+func isUntrusted(err error) bool {
+	_, ok := errors.AsType[*tls.CertificateVerificationError](err)
+	return ok
+}
+
+func isPlainHTTP(err error) bool {
+	_, ok := errors.AsType[tls.RecordHeaderError](err)
+	return ok || errors.Is(err, http.ErrSchemeMismatch)
 }
 
 func (n network) retry(ctx context.Context, do func() error) error {
@@ -72,15 +86,25 @@ func (n network) retry(ctx context.Context, do func() error) error {
 	).Do(do)
 }
 
-// RoundTrip cancels a request whose answer or body makes no progress.
+// RoundTrip cancels a request that makes no progress, in either direction.
 func (n network) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.URL.Scheme == "http" && slices.Contains(n.tlsOnlyHosts, req.URL.Host) {
-		return nil, fmt.Errorf("to use plain HTTP, write the mirror as http://%s", req.URL.Host)
+		return nil, errors.New("plain HTTP was not asked for")
 	}
 	ctx, cancel := context.WithCancelCause(req.Context())
 	watch := &watchedBody{ctx: ctx, cancel: cancel, timeout: n.stallTimeout}
 	watch.timer = time.AfterFunc(n.stallTimeout, func() { cancel(fmt.Errorf("no data for %s", n.stallTimeout)) })
-	resp, err := http.DefaultTransport.RoundTrip(req.WithContext(ctx))
+	req = req.WithContext(ctx)
+	var answered atomic.Bool
+	if req.Body != nil && req.Body != http.NoBody {
+		req.Body = sentBody{req.Body, func() {
+			if !answered.Load() {
+				watch.timer.Reset(n.stallTimeout)
+			}
+		}}
+	}
+	resp, err := cmp.Or(n.transport, http.DefaultTransport).RoundTrip(req)
+	answered.Store(true)
 	watch.timer.Stop()
 	if err != nil {
 		err = watch.explain(err)
@@ -89,6 +113,17 @@ func (n network) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	watch.body, resp.Body = resp.Body, watch
 	return resp, nil
+}
+
+// sentBody reports each piece of a request that is taken to be sent.
+type sentBody struct {
+	io.ReadCloser
+	moved func()
+}
+
+func (b sentBody) Read(p []byte) (int, error) {
+	b.moved()
+	return b.ReadCloser.Read(p)
 }
 
 type watchedBody struct {

@@ -16,22 +16,26 @@ import (
 // Pull copies a cluster image from an OCI registry, with the Docker keychain's
 // credentials, and skips the layers that the store has. Anything else at ref
 // gives image.ErrNotClusterImage. It does not tag the image; progress may be nil.
-func Pull(ctx context.Context, store *image.Store, ref string, progress func(string)) (*image.Image, error) {
+func Pull(ctx context.Context, store *image.Store, ref string, access Access, progress func(string)) (*image.Image, error) {
 	location, err := name.ParseReference(ref)
 	if err != nil {
 		return nil, fmt.Errorf("pull %s: %w", ref, err)
 	}
-	img, err := pull(ctx, store, location, &reporter{callback: progress})
+	n, err := access.network()
 	if err != nil {
-		err = withRegistryRemedy(withFormatRemedy(err), location, "make the image with sealer-seed build")
+		return nil, err
+	}
+	img, err := pull(ctx, store, n, location, &reporter{callback: progress})
+	if err != nil {
+		err = withRegistryRemedy(withFormatRemedy(err), location.Context().Registry, "make the image with sealer-seed build")
 		return nil, fmt.Errorf("pull %s: %w", ref, err)
 	}
 	return img, nil
 }
 
-func pull(ctx context.Context, store *image.Store, location name.Reference, progress *reporter) (*image.Image, error) {
+func pull(ctx context.Context, store *image.Store, n network, location name.Reference, progress *reporter) (*image.Image, error) {
 	progress.printf("pulling %s", location)
-	repo, top, err := openRepository(ctx, defaultNetwork, location)
+	repo, top, err := openRepository(ctx, n, location)
 	if err != nil {
 		return nil, err
 	}

@@ -20,13 +20,28 @@ type repository struct {
 	puller  *remote.Puller
 }
 
+func (n network) clientOptions() []remote.Option {
+	return []remote.Option{remote.WithTransport(n), remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithUserAgent("sealer-seed")}
+}
+
+// toReference is toRegistry for an image's name.
+func (n network) toReference(ref name.Reference) (network, name.Reference) {
+	repository := ref.Context()
+	n, repository.Registry = n.toRegistry(repository.Registry)
+	if _, pinned := ref.(name.Digest); pinned {
+		return n, repository.Digest(ref.Identifier())
+	}
+	return n, repository.Tag(ref.Identifier())
+}
+
 // openRepository also returns the manifest of ref. Each attempt has a new
 // Puller, because one remembers a failed handshake.
 func openRepository(ctx context.Context, n network, ref name.Reference) (*repository, *remote.Descriptor, error) {
+	n, ref = n.toReference(ref)
 	r := &repository{name: ref.Context(), network: n}
 	var top *remote.Descriptor
 	err := n.retry(ctx, func() (err error) {
-		r.puller, err = remote.NewPuller(remote.WithTransport(n), remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithUserAgent("sealer-seed"))
+		r.puller, err = remote.NewPuller(n.clientOptions()...)
 		if err == nil {
 			top, err = r.puller.Get(ctx, ref)
 		}
@@ -60,12 +75,16 @@ func (r *repository) readBlob(ctx context.Context, d image.Digest, consume func(
 }
 
 // withRegistryRemedy adds what to do, where the failure tells.
-func withRegistryRemedy(err error, ref name.Reference, otherwise string) error {
+func withRegistryRemedy(err error, registry name.Registry, otherwise string) error {
 	switch status := statusOf(err); {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return fmt.Errorf("%w; check the name, and log in with docker login %s", err, ref.Context().RegistryStr())
+		return fmt.Errorf("%w; check the name, and log in with sealer-seed login %s", err, registry.RegistryStr())
 	case status == http.StatusNotFound:
 		return fmt.Errorf("%w; check the name and tag, or %s", err, otherwise)
+	case isUntrusted(err):
+		return fmt.Errorf("%w; name the registry's CA with --ca-file or SEALER_CA_FILE", err)
+	case isPlainHTTP(err):
+		return fmt.Errorf("%w; if the registry has no TLS, say so with --plain-http or SEALER_PLAIN_HTTP=%s, or write a mirror with http://", err, registry.RegistryStr())
 	case status != 0 || isConnectionError(err):
 		return fmt.Errorf("%w; check the network and HTTPS_PROXY, or %s", err, otherwise)
 	}

@@ -1,6 +1,6 @@
-// Package source brings cluster images into a store: built from upstream
-// releases, pulled from a registry, or loaded from an archive. None of these
-// tags the image. Only the seed links this package.
+// Package source moves cluster images into a store and out of it: built from upstream
+// releases, to and from a registry, to and from an archive. None of these tags the
+// image. Only the seed links this package.
 package source
 
 import (
@@ -27,6 +27,7 @@ type BuildOptions struct {
 	GitHubMirror string
 	// RegistryMirrors maps a registry's host to [http://]host[:port][/prefix].
 	RegistryMirrors map[string]string
+	Access          Access
 	// These override the defaults for the Kubernetes minor; a leading v is optional.
 	ContainerdVersion, RuncVersion, CNIVersion string
 	// ExtraImages are container images for every host, named as for docker pull.

@@ -32,7 +32,7 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		{BuildOptions{Kubernetes: v, RuncVersion: "../1.2.3"}, "not a runc version"},
 		{BuildOptions{Kubernetes: v, Architectures: []string{"x86_64"}}, "amd64, arm64"},
 		{BuildOptions{Kubernetes: v, GitHubMirror: "example.test"}, "GitHub mirror"},
-		{BuildOptions{Kubernetes: v, RegistryMirrors: map[string]string{"docker.io": "u:p@example.test"}}, "docker login"},
+		{BuildOptions{Kubernetes: v, RegistryMirrors: map[string]string{"docker.io": "u:p@example.test"}}, "sealer-seed login"},
 		{BuildOptions{Kubernetes: v, RegistryMirrors: map[string]string{"": "example.test"}}, "HOST=MIRROR"},
 		{BuildOptions{Kubernetes: v, RegistryMirrors: map[string]string{"docker.io": "a.test", "index.docker.io": "b.test"}}, "two mirrors"},
 		{BuildOptions{Kubernetes: v, ExtraImages: []string{"Two Words"}}, "extra image"},

@@ -151,14 +151,18 @@ func tarOf(t *testing.T, entries []entry) []byte {
 	return out.Bytes()
 }
 
-func (u *upstream) serveTarball(path, checksumSuffix string, entries []entry) {
+func gzipOf(t *testing.T, data []byte) []byte {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
-	_, err := w.Write(tarOf(u.t, entries))
-	check(u.t, err)
-	check(u.t, w.Close())
-	u.files[path] = out.Bytes()
-	u.files[path+checksumSuffix] = fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(out.Bytes()), path[strings.LastIndex(path, "/")+1:])
+	_, err := w.Write(data)
+	check(t, err)
+	check(t, w.Close())
+	return out.Bytes()
+}
+
+func (u *upstream) serveTarball(path, checksumSuffix string, entries []entry) {
+	u.files[path] = gzipOf(u.t, tarOf(u.t, entries))
+	u.files[path+checksumSuffix] = fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(u.files[path]), path[strings.LastIndex(path, "/")+1:])
 }
 
 func (u *upstream) ref(repo string) name.Reference {
@@ -174,8 +178,8 @@ func container(t *testing.T, repo, platform string) (v1.Image, *v1.Platform) {
 	img, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: p.OS, Architecture: p.Architecture})
 	check(t, err)
 	img, err = mutate.AppendLayers(img,
-		static.NewLayer([]byte("base "+platform), types.DockerLayer),
-		static.NewLayer([]byte(repo+" "+platform), types.DockerLayer))
+		static.NewLayer(gzipOf(t, []byte("base "+platform)), types.DockerLayer),
+		static.NewLayer(gzipOf(t, []byte(repo+" "+platform)), types.DockerLayer))
 	check(t, err)
 	return img, p
 }

@@ -79,6 +79,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return agent.Install(ctx, request)
 	}))
 	add("rehearse", "", bounded(func(ctx context.Context) error { return agent.Rehearse(ctx, stdin, stdout) }))
+	add("offer", "", bounded(func(ctx context.Context) error { return agent.Offer(ctx, stdin, stdout) }))
 	add("examine", "", bounded(func(ctx context.Context) error {
 		examination, err := agent.Examine(ctx)
 		if err != nil {

@@ -2,11 +2,11 @@
 package agents
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"embed"
 	"fmt"
 	"io"
-	"io/fs"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
@@ -15,9 +15,9 @@ import (
 //go:embed binaries
 var binaries embed.FS
 
-// Open returns the gzip of the agent for an architecture.
-func Open(arch string) (fs.File, error) {
-	file, err := binaries.Open("binaries/sealer-agent-linux-" + arch + ".gz")
+// Read returns the gzip of the agent for an architecture.
+func Read(arch string) ([]byte, error) {
+	file, err := binaries.ReadFile("binaries/sealer-agent-linux-" + arch + ".gz")
 	if err != nil {
 		return nil, fmt.Errorf("this seed carries no agent for linux/%s; build it with `make build`", arch)
 	}
@@ -29,18 +29,17 @@ var Digests = sync.OnceValue(func() map[string]string {
 	digests := map[string]string{}
 	for _, arch := range []string{"amd64", "arm64"} {
 		// One that is missing is reported when a host needs it.
-		if file, err := Open(arch); err == nil {
+		if file, err := Read(arch); err == nil {
 			digests[arch] = Digest(file)
-			_ = file.Close() // embedded files do not fail
 		}
 	}
 	return digests
 })
 
 // Digest gives the digest of the agent inside a gzip, or nothing if that is damaged.
-func Digest(compressed io.Reader) string {
+func Digest(compressed []byte) string {
 	hash := sha256.New()
-	binary, err := gzip.NewReader(compressed)
+	binary, err := gzip.NewReader(bytes.NewReader(compressed))
 	if err == nil {
 		_, err = io.Copy(hash, binary)
 	}

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/cli"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
+	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/imagetest"
 	"github.com/sealer-seed/sealer/packaging/release"
 )
@@ -33,6 +33,7 @@ func laptop(t *testing.T) {
 		"HOME": home, "USERPROFILE": home, "SEALER_HOME": filepath.Join(home, "sealer"),
 		"SSH_AUTH_SOCK": "", "DOCKER_HOST": "unix://" + filepath.Join(home, "none"), "DOCKER_CERT_PATH": "",
 		"SEALER_KUBERNETES_MIRROR": "", "SEALER_GITHUB_MIRROR": "", "SEALER_REGISTRY_MIRRORS": "",
+		"SEALER_CA_FILE": "", "SEALER_PLAIN_HTTP": "", "DOCKER_CONFIG": filepath.Join(home, "docker"),
 	} {
 		t.Setenv(name, value)
 	}
@@ -98,6 +99,15 @@ func TestUsageErrorsExit2(t *testing.T) {
 		"apply --until join":        "--until takes only fetch",
 		"build":                     `"kubernetes" not set`,
 		"build --kubernetes latest": "latest",
+		"save k8s:1":                `"output" not set`,
+		"save k8s:1 -o -":           "-o takes the path of a file",
+		"tag k8s:1":                 "accepts 2 arg(s)",
+		"tag k8s:1 Not/A!Name":      "is not an image name",
+		"rmi":                       "at least 1",
+		"push k8s:1":                "names no registry",
+		"pull 127.0.0.1:1/k8s:1 --ca-file Clusterfile": "holds no certificate",
+		"login 127.0.0.1:1 -u me":                      "--password-stdin",
+		"login me:" + secret + "@127.0.0.1:1 -u me":    "host[:port]",
 	} {
 		_, stderr := seed(t, 2, line)
 		wantIn(t, stderr, "error: ", want)
@@ -117,7 +127,7 @@ func TestImages(t *testing.T) {
 	wantJSON(t, stdout, "[]")
 
 	// With no SEALER_HOME, the store is in ~/.sealer.
-	store, err := images.OpenStore(filepath.Join(os.Getenv("HOME"), ".sealer"))
+	store, err := image.Open(filepath.Join(os.Getenv("HOME"), ".sealer", "store"))
 	check(t, err)
 	img := imagetest.New(t, store, 1)
 	check(t, store.Tag("kubernetes:v1.34.3", img.Digest))

@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -10,67 +10,95 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/packaging/image"
-	"github.com/sealer-seed/sealer/packaging/image/source"
 )
 
-func localStore() (*image.Store, error) {
-	dir, err := home()
-	if err != nil {
-		return nil, err
-	}
-	return images.OpenStore(dir)
+// storeCommand is a command that works on the local store. It takes an argument for each word of use after the first.
+func (a *app) storeCommand(use, short string, run func(ctx context.Context, store *images.Store, args []string) error) *cobra.Command {
+	var cmd *cobra.Command
+	cmd = a.command(use, short, func(ctx context.Context) error {
+		dir, err := home()
+		if err != nil {
+			return err
+		}
+		store, err := images.OpenStore(dir)
+		if err != nil {
+			return err
+		}
+		defer store.Close(a.note)
+		return run(ctx, store, cmd.Flags().Args())
+	})
+	cmd.Args = cobra.ExactArgs(strings.Count(use, " "))
+	return cmd
 }
 
-func (a *app) buildCommand() *cobra.Command {
-	options := source.BuildOptions{Progress: progress.New(a.stderr).Note}
-	var mirrors images.Mirrors
-	var tag string
-	cmd := a.command("build", "Assemble a cluster image from upstream's releases", func(ctx context.Context) error {
-		// The environment is not the flags' default, since --help would print its credentials.
-		env := images.MirrorsFromEnv()
-		mirrors = images.Mirrors{
-			Kubernetes: cmp.Or(mirrors.Kubernetes, env.Kubernetes), GitHub: cmp.Or(mirrors.GitHub, env.GitHub),
-			Registries: append(env.Registries, mirrors.Registries...),
+func (a *app) note(line string) { fmt.Fprintln(a.stderr, line) }
+
+// find resolves an argument. The entry has no Reference if the argument is a digest.
+func find(store *images.Store, argument string) (entry image.Entry, err error) {
+	if image.Digest(argument).Validate() != nil {
+		if entry.Reference, err = parseName(argument); err != nil {
+			return entry, err
 		}
-		if err := mirrors.Configure(&options); err != nil {
-			return seeding.InputError{Err: err}
-		}
-		required, err := source.Requirements(options)
-		if err == nil {
-			tag, err = image.ParseReference(cmp.Or(tag, "kubernetes:"+required.Kubernetes))
-		}
-		if err != nil {
-			return seeding.InputError{Err: err}
-		}
-		store, err := localStore()
+	}
+	entry.Image, err = store.Resolve(argument)
+	return entry, withListHint(err)
+}
+
+func withListHint(err error) error {
+	if errors.Is(err, image.ErrNotFound) {
+		return fmt.Errorf("%w; `sealer-seed images` lists what is there", err)
+	}
+	return err
+}
+
+func parseName(argument string) (string, error) {
+	name, err := image.ParseReference(argument)
+	if err != nil {
+		return "", seeding.InputError{Err: err}
+	}
+	return name, nil
+}
+
+// name tags an image, and prints that as the command's result.
+func (a *app) name(store *images.Store, img *image.Image, name string) error {
+	if err := store.Tag(name, img.Digest); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(a.stdout, name, img.Digest)
+	return err
+}
+
+func (a *app) tagCommand() *cobra.Command {
+	return a.storeCommand("tag IMAGE NAME", "Give a cluster image another name", func(_ context.Context, store *images.Store, args []string) error {
+		name, err := parseName(args[1])
 		if err != nil {
 			return err
 		}
-		img, err := source.Build(ctx, store, options)
+		found, err := find(store, args[0])
 		if err != nil {
 			return err
 		}
-		if err := store.Tag(tag, img.Digest); err != nil {
-			return err
+		return a.name(store, found.Image, name)
+	})
+}
+
+func (a *app) rmiCommand() *cobra.Command {
+	cmd := a.storeCommand("rmi NAME...", "Remove names, and the layers that no other name needs", func(_ context.Context, store *images.Store, args []string) (err error) {
+		names := make([]string, len(args))
+		for i, argument := range args {
+			if names[i], err = parseName(argument); err != nil {
+				return err
+			}
 		}
-		_, err = fmt.Fprintln(a.stdout, tag, img.Digest)
+		if err := store.Untag(names...); err != nil {
+			return withListHint(err)
+		}
+		_, err = fmt.Fprintln(a.stdout, "removed", strings.Join(names, ", "))
 		return err
 	})
-	flags := cmd.Flags()
-	flags.StringVar(&options.Kubernetes, "kubernetes", "", "the full version, such as v1.34.3")
-	flags.StringVarP(&tag, "tag", "t", "", "the image's name (default kubernetes:VERSION)")
-	flags.StringSliceVar(&options.Architectures, "arch", []string{"amd64", "arm64"}, "the architectures")
-	flags.StringVar(&mirrors.Kubernetes, "kubernetes-mirror", "", "a URL that stands for https://dl.k8s.io ($SEALER_KUBERNETES_MIRROR)")
-	flags.StringVar(&mirrors.GitHub, "github-mirror", "", "a URL that stands for https://github.com ($SEALER_GITHUB_MIRROR)")
-	flags.StringArrayVar(&mirrors.Registries, "registry-mirror", nil, "HOST=MIRROR; may be repeated ($SEALER_REGISTRY_MIRRORS)")
-	flags.StringVar(&options.ContainerdVersion, "containerd-version", "", "in place of the default for this Kubernetes")
-	flags.StringVar(&options.RuncVersion, "runc-version", "", "in place of the default")
-	flags.StringVar(&options.CNIVersion, "cni-version", "", "in place of the default")
-	flags.StringArrayVar(&options.ExtraImages, "extra-image", nil, "a container image for every host; may be repeated")
-	cobra.CheckErr(cmd.MarkFlagRequired("kubernetes"))
+	cmd.Args = cobra.MinimumNArgs(1)
 	return cmd
 }
 
@@ -82,27 +110,27 @@ type listedImage struct {
 	Size          int64        `json:"size"`
 }
 
+func listed(e image.Entry) listedImage {
+	return listedImage{e.Reference, e.Image.Digest, e.Image.Kubernetes, e.Image.Architectures, e.Image.Size()}
+}
+
 func (a *app) imagesCommand() *cobra.Command {
 	var format outputFormat
-	cmd := a.command("images", "List the cluster images in the local store", func(context.Context) error {
-		store, err := localStore()
-		if err != nil {
-			return err
-		}
+	cmd := a.storeCommand("images", "List the cluster images in the local store", func(_ context.Context, store *images.Store, _ []string) error {
 		entries, err := store.List()
 		if err != nil {
 			return err
 		}
-		listed := []listedImage{}
+		all := []listedImage{}
 		for _, e := range entries {
-			listed = append(listed, listedImage{e.Reference, e.Image.Digest, e.Image.Kubernetes, e.Image.Architectures, e.Image.Size()})
+			all = append(all, listed(e))
 		}
 		if format.json {
-			return a.printJSON(listed)
+			return a.printJSON(all)
 		}
 		w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(w, "NAME\tKUBERNETES\tARCHITECTURES\tSIZE\tDIGEST")
-		for _, i := range listed {
+		for _, i := range all {
 			fmt.Fprintf(w, "%s\t%s\t%s\t%d MiB\t%.19s\n", i.Name, i.Kubernetes, strings.Join(i.Architectures, ","), i.Size>>20, i.Digest)
 		}
 		return w.Flush()

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -13,41 +12,12 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image/source"
 )
 
-// OpenStore opens the local store under the seed's home.
-func OpenStore(home string) (*image.Store, error) { return image.Open(filepath.Join(home, "store")) }
-
-// Mirrors are where a build downloads from, in place of upstream.
-type Mirrors struct {
-	Kubernetes, GitHub string
-	// Registries holds HOST=MIRROR pairs.
-	Registries []string
-}
-
-// MirrorsFromEnv reads the variables that stand for the flags of `build`.
-func MirrorsFromEnv() Mirrors {
-	return Mirrors{
-		Kubernetes: os.Getenv("SEALER_KUBERNETES_MIRROR"),
-		GitHub:     os.Getenv("SEALER_GITHUB_MIRROR"),
-		Registries: strings.FieldsFunc(os.Getenv("SEALER_REGISTRY_MIRRORS"), func(r rune) bool { return r == ',' || r == ' ' }),
-	}
-}
-
-// Configure points a build at the mirrors.
-func (m Mirrors) Configure(o *source.BuildOptions) error {
-	o.KubernetesMirror, o.GitHubMirror, o.RegistryMirrors = m.Kubernetes, m.GitHub, map[string]string{}
-	for _, pair := range m.Registries {
-		registry, mirror, ok := strings.Cut(pair, "=")
-		if !ok {
-			return errors.New("a registry mirror is written HOST=MIRROR, as in registry.k8s.io=mirror.example.com/k8s")
-		}
-		o.RegistryMirrors[registry] = mirror
-	}
-	return nil
-}
+// archiveName is the name in the store of the archive that a Clusterfile last named.
+const archiveName = "archive:latest"
 
 // Finder looks in the store, and then wherever a name points.
 type Finder struct {
-	Store *image.Store
+	Store *Store
 	// Dir is where the path of an archive resolves.
 	Dir      string
 	Progress func(string)
@@ -58,15 +28,44 @@ func IsArchive(reference string) bool {
 	return filepath.IsAbs(reference) || strings.HasPrefix(reference, ".") || strings.HasSuffix(reference, ".tar")
 }
 
+// Peek gives the digest of the image that Local would, and copies nothing.
+func (f Finder) Peek(reference string) (image.Digest, error) {
+	if !IsArchive(reference) {
+		img, err := f.Store.Resolve(reference)
+		if err != nil {
+			return "", err
+		}
+		return img.Digest, nil
+	}
+	archive, err := f.open(reference)
+	if err != nil {
+		return "", err
+	}
+	return archive.Digest, archive.Close()
+}
+
 // Local uses no network. Its error matches image.ErrNotFound for a name that the store lacks.
 func (f Finder) Local(ctx context.Context, reference string) (*image.Image, error) {
 	if !IsArchive(reference) {
 		return f.Store.Resolve(reference)
 	}
-	if !filepath.IsAbs(reference) {
-		reference = filepath.Join(f.Dir, reference)
+	archive, err := f.open(reference)
+	if err != nil {
+		return nil, err
 	}
-	return source.LoadArchive(ctx, f.Store, reference)
+	defer archive.Close()
+	img, err := archive.Load(ctx, f.Store.Store)
+	if err != nil {
+		return nil, err
+	}
+	return img, f.Store.Tag(archiveName, img.Digest)
+}
+
+func (f Finder) open(path string) (*source.Archive, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(f.Dir, path)
+	}
+	return source.OpenArchive(path)
 }
 
 // Obtain is Local, but builds or pulls what is missing. A build is for the given architectures only.
@@ -79,16 +78,16 @@ func (f Finder) Obtain(ctx context.Context, reference string, architectures []st
 	switch version, upstream := source.UpstreamVersion(reference); {
 	case upstream:
 		f.Progress("building " + reference + ", which is not in the local store")
-		options := source.BuildOptions{Kubernetes: version, Architectures: architectures, Progress: f.Progress}
+		options := source.BuildOptions{Kubernetes: version, Architectures: architectures, Access: AccessFromEnv(), Progress: f.Progress}
 		if err = MirrorsFromEnv().Configure(&options); err == nil {
-			img, err = source.Build(ctx, f.Store, options)
+			img, err = source.Build(ctx, f.Store.Store, options)
 		}
 	case name == "kubernetes" && !strings.Contains(reference, "/"):
 		// Docker Hub has no such image, and would only ask for a login.
 		err = errors.New("to have it built, write a v and all three numbers, as in kubernetes:v1.34.3")
 	default:
 		f.Progress("pulling " + reference + ", which is not in the local store")
-		img, err = source.Pull(ctx, f.Store, reference, f.Progress)
+		img, err = source.Pull(ctx, f.Store.Store, reference, AccessFromEnv(), f.Progress)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the image %s is not in the local store, and cannot be fetched: %w\n"+

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/providers"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -103,7 +104,9 @@ func (s *Session) ensureHosts(ctx context.Context, obtain imageSource) error {
 		}
 	}
 	machines, err := s.provider.Ensure(ctx, s.File)
-	if err != nil {
+	if _, mistake := errors.AsType[providers.LoginError](err); mistake {
+		return InputError{err}
+	} else if err != nil {
 		return err
 	}
 	return s.aimAt(machines)

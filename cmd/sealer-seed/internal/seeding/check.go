@@ -74,7 +74,7 @@ func (s *Session) probeAll(ctx context.Context, found *findings) (newest pki.Ros
 				Check: "cluster", Problem: fmt.Sprintf("the host and %s belong to two different clusters named %s", holder.Name, p.ClusterName),
 				Remedy: "list the hosts of only one",
 			})
-		case holder == nil || p.Roster.Stamp().Compare(newest.Stamp()) > 0:
+		case holder == nil || p.Roster.Outranks(newest):
 			newest, holder = p.Roster, t
 		}
 	}

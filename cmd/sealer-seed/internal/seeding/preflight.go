@@ -4,20 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/agents"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
-
-// gzip's checksum fails an upload that was cut short.
-const stageScript = `umask 077 && gzip -dc >"$1" && chmod 700 "$1"`
 
 // preflight examines the hosts that are still to be installed, and fails with all that it finds on all of them.
 func (s *Session) preflight(ctx context.Context, spec plan.Spec, newcomers []*target) error {
@@ -42,6 +35,7 @@ func (s *Session) preflight(ctx context.Context, spec plan.Spec, newcomers []*ta
 // examine surveys the newcomers, and then sets them beside each other and the members,
 // which are the other targets that have an entry. It leaves staged agents for unstage.
 func (s *Session) examine(ctx context.Context, found *findings, spec plan.Spec, newcomers []*target) {
+	unstaged := s.stageAgents(ctx, spec, where(newcomers, func(t *target) bool { return !enrolled(t) }))
 	_ = each(newcomers, func(t *target) error { // a failure becomes a finding
 		if have := spec.Image.Architectures; len(have) > 0 && !slices.Contains(have, t.arch) {
 			found.add(t, api.Finding{
@@ -49,7 +43,11 @@ func (s *Session) examine(ctx context.Context, found *findings, spec plan.Spec, 
 				Remedy: "build the image with --arch amd64,arm64",
 			})
 		}
-		if err := s.runSurvey(ctx, t, spec); err != nil {
+		err := unstaged[t]
+		if err == nil {
+			err = t.runSurvey(ctx, spec)
+		}
+		if err != nil {
 			found.add(t, failure(t, "agent", err))
 			return nil
 		}
@@ -72,20 +70,23 @@ func (s *Session) examine(ctx context.Context, found *findings, spec plan.Spec, 
 
 func (t *target) agentPath() string { return cmp.Or(t.staged, plan.AgentBinary) }
 
-func (s *Session) runSurvey(ctx context.Context, t *target, spec plan.Spec) error {
-	if !enrolled(t) {
-		if err := s.stage(ctx, t, spec); err != nil {
-			return err
-		}
-	}
+func (t *target) surveyRequest(ctx context.Context, spec plan.Spec) ([]byte, error) {
 	host, err := t.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return api.Encode(api.SurveyRequest{
+		Role: t.Role, Network: spec.Network, DataRoot: spec.DataRoot, ImageBytes: spec.Image.Size,
+		InternalAddress: t.InternalAddress, DialledAddress: host.RemoteIP(), NodeName: t.NodeName,
+	}), nil
+}
+
+func (t *target) runSurvey(ctx context.Context, spec plan.Spec) error {
+	request, err := t.surveyRequest(ctx, spec)
 	if err != nil {
 		return err
 	}
-	output, err := t.run(ctx, bytes.NewReader(api.Encode(api.SurveyRequest{
-		Role: t.Role, Network: spec.Network, DataRoot: spec.DataRoot, ImageBytes: spec.Image.Size,
-		InternalAddress: t.InternalAddress, DialledAddress: host.RemoteIP(), NodeName: t.NodeName,
-	})), t.agentPath(), "survey")
+	output, err := t.run(ctx, bytes.NewReader(request), t.agentPath(), "survey")
 	if err != nil {
 		return err
 	}
@@ -107,45 +108,4 @@ func (t *target) install(ctx context.Context, network plan.Network) error {
 	request := api.InstallRequest{Role: t.Role, IP: t.entry.IP, Network: network}
 	_, err := t.run(ctx, bytes.NewReader(api.Encode(request)), t.agentPath(), "install")
 	return err
-}
-
-// stage uploads the agent beside its final place, under a name of this run's own.
-func (s *Session) stage(ctx context.Context, t *target, spec plan.Spec) error {
-	binary, err := s.pinnedAgent(ctx, t.arch, spec.Agents[t.arch])
-	if err != nil {
-		return fmt.Errorf("%s: %w", t.Name, err)
-	}
-	defer binary.Close()
-	t.staged = plan.StagedAgentPrefix + pki.NewID()
-	_, err = t.run(ctx, binary, "sh", "-c", stageScript, "sh", t.staged)
-	return err
-}
-
-// pinnedAgent gives the gzip of the agent that the spec pins: this seed's, or else a member's.
-func (s *Session) pinnedAgent(ctx context.Context, arch, digest string) (io.ReadCloser, error) {
-	if agents.Digests()[arch] == digest {
-		return agents.Open(arch)
-	}
-	for _, member := range where(s.masters(), func(t *target) bool { return enrolled(t) && t.arch == arch }) {
-		binary, err := member.run(ctx, nil, "gzip", "-1c", plan.AgentBinary)
-		if err == nil && agents.Digest(bytes.NewReader(binary)) == digest {
-			return io.NopCloser(bytes.NewReader(binary)), nil
-		}
-	}
-	return nil, errors.New("the cluster runs another agent than this seed carries, and no master has it for " + arch + "; use the seed that founded the cluster")
-}
-
-// unstage removes the uploaded agents, even when the run was cancelled.
-func (s *Session) unstage(ctx context.Context) {
-	// sudo alone takes tens of seconds on a host whose name server is silent.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callDeadline)
-	defer cancel()
-	err := each(where(s.targets, func(t *target) bool { return t.staged != "" }), func(t *target) error {
-		_, err := t.run(ctx, nil, "rm", "-f", t.staged)
-		t.staged = ""
-		return err
-	})
-	if err != nil {
-		s.notef("warning: an uploaded agent may be left in %s: %v", plan.BinDir, err)
-	}
 }

@@ -33,7 +33,7 @@ func (s *Session) probe(ctx context.Context) (pki.Roster, error) {
 			foreign.add(t, fmt.Errorf("%s belongs to the cluster %s, and is left alone; delete that cluster with its own Clusterfile first", t.Name, p.ClusterName))
 		case holder != nil && p.ClusterID != newest.ClusterID:
 			foreign.add(t, fmt.Errorf("%s and %s belong to two different clusters named %s; list the hosts of only one", t.Name, holder.Name, p.ClusterName))
-		case holder == nil || p.Roster.Stamp().Compare(newest.Stamp()) > 0:
+		case holder == nil || p.Roster.Outranks(newest):
 			newest, holder = p.Roster, t
 		}
 	}

@@ -115,8 +115,8 @@ func (s *Session) chooseImage(ctx context.Context, committed plan.Spec, obtain i
 		if err != nil {
 			return plan.Image{}, err
 		}
-		switch local, err := finder.Store.Resolve(reference); {
-		case err != nil || string(local.Digest) == committed.Image.Digest:
+		switch local, err := finder.Peek(reference); {
+		case err != nil || string(local) == committed.Image.Digest:
 			return committed.Image, nil //nolint:nilerr // the cluster has the image
 		case !committed.StageOnly:
 			s.notef("warning: %s is another image here than in the cluster, which keeps its own", reference)
@@ -143,8 +143,14 @@ func (s *Session) architectures() []string {
 }
 
 func (s *Session) finder() (images.Finder, error) {
-	store, err := images.OpenStore(s.Home)
-	return images.Finder{Store: store, Dir: s.Dir, Progress: s.Progress.Note}, err
+	if s.store == nil {
+		store, err := images.OpenStore(s.Home)
+		if err != nil {
+			return images.Finder{}, err
+		}
+		s.store = store
+	}
+	return images.Finder{Store: s.store, Dir: s.Dir, Progress: s.Progress.Note}, nil
 }
 
 // missingHosts counts, by role, those that the provider has yet to make, and refuses a count that has fallen.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 	"github.com/sealer-seed/sealer/providers"
@@ -45,6 +46,8 @@ type Session struct {
 	provider providers.Provider
 	dialer   *ssh.Dialer
 	targets  []*target
+	// store is opened on first use.
+	store *images.Store
 }
 
 // Open contacts nothing yet.
@@ -66,12 +69,15 @@ func Open(config Config) (*Session, error) {
 	return s, nil
 }
 
-// Close ends all connections.
+// Close ends all connections, and lets go of the store.
 func (s *Session) Close() {
 	for _, t := range s.targets {
 		t.close()
 	}
 	_ = s.dialer.Close() // the work is over
+	if s.store != nil {
+		s.store.Close(s.Progress.Note)
+	}
 }
 
 func (s *Session) notef(format string, args ...any) { s.Progress.Note(fmt.Sprintf(format, args...)) }

@@ -35,7 +35,7 @@ func (s *Session) upload(ctx context.Context, finder images.Finder, wanted plan.
 		peers = append(peers, swarm.Peer{Name: t.Name, Conn: t.agent()})
 	}
 	var last swarm.UploadProgress
-	err = swarm.Upload(ctx, finder.Store, img, peers, need, func(p swarm.UploadProgress) {
+	err = swarm.Upload(ctx, finder.Store.Store, img, peers, need, func(p swarm.UploadProgress) {
 		last = p
 		s.Progress.Upload(p)
 	})

@@ -1,3 +1,5 @@
+//go:build unix
+
 package image
 
 import "syscall"
@@ -5,5 +7,5 @@ import "syscall"
 func freeBytes(dir string) (int64, error) {
 	var stat syscall.Statfs_t
 	err := syscall.Statfs(dir, &stat)
-	return int64(stat.Bavail) * stat.Bsize, err
+	return int64(stat.Bavail * uint64(stat.Bsize)), err
 }

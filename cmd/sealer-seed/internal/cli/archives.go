@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/image/source"
+)
+
+func (a *app) saveCommand() *cobra.Command {
+	var path, since string
+	cmd := a.storeCommand("save IMAGE", "Write a cluster image to one archive file", func(ctx context.Context, store *images.Store, args []string) error {
+		if path == "" || path == "-" {
+			return badInput("-o takes the path of a file; an archive is not written to standard output")
+		}
+		saved, err := find(store, args[0])
+		if err != nil {
+			return err
+		}
+		var old image.Entry
+		if since != "" {
+			if old, err = find(store, since); err != nil {
+				return fmt.Errorf("--since: %w", err)
+			}
+		}
+		size, err := source.Save(ctx, store.Store, saved, old, path)
+		if err == nil {
+			_, err = fmt.Fprintf(a.stdout, "%s %s (%.1f MiB)\n", path, saved.Image.Digest, float64(size)/(1<<20))
+		}
+		return err
+	})
+	cmd.Flags().StringVarP(&path, "output", "o", "", "the archive to write")
+	cmd.Flags().StringVar(&since, "since", "", "an image that the other side has; its layers are left out")
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
+	return cmd
+}
+
+func (a *app) loadCommand() *cobra.Command {
+	var path, tag string
+	cmd := a.storeCommand("load", "Verify an archive, and copy its image into the local store", func(ctx context.Context, store *images.Store, _ []string) error {
+		archive, err := source.OpenArchive(path)
+		if err != nil {
+			return err
+		}
+		defer archive.Close()
+		names := archive.Names
+		if tag != "" {
+			name, err := parseName(tag)
+			if err != nil {
+				return err
+			}
+			names = []string{name}
+		}
+		if len(names) == 0 {
+			return badInput("%s does not name its image; give it a name with -t", path)
+		}
+		img, err := archive.Load(ctx, store.Store)
+		for i := 0; err == nil && i < len(names); i++ {
+			err = a.name(store, img, names[i])
+		}
+		return err
+	})
+	cmd.Flags().StringVarP(&path, "input", "i", "", "the archive to read")
+	cmd.Flags().StringVarP(&tag, "tag", "t", "", "the image's name (default the one that it was saved under)")
+	cobra.CheckErr(cmd.MarkFlagRequired("input"))
+	return cmd
+}

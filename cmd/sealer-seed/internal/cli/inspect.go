@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+type inspection struct {
+	listedImage
+	Parts []inspectedPart `json:"parts"`
+}
+
+// inspectedPart is a program or a container image.
+type inspectedPart struct {
+	Architecture string       `json:"architecture"`
+	Kind         string       `json:"kind"`
+	Name         string       `json:"name"`
+	Digest       image.Digest `json:"digest"`
+	Size         int64        `json:"size"`
+	Roles        []plan.Role  `json:"roles"`
+}
+
+func inspect(e image.Entry) inspection {
+	found := inspection{listedImage: listed(e)}
+	for _, arch := range e.Image.Architectures {
+		roles := map[string][]plan.Role{}
+		for _, role := range []plan.Role{plan.Master, plan.Worker} {
+			for _, c := range e.Image.Containers(arch, role) {
+				roles[c.Reference] = append(roles[c.Reference], role)
+			}
+		}
+		for _, f := range e.Image.Files(arch) {
+			found.Parts = append(found.Parts, inspectedPart{arch, "program", f.Name, f.Digest, f.Blob.Size, []plan.Role{plan.Master, plan.Worker}})
+		}
+		for _, c := range e.Image.Containers(arch, plan.Master) {
+			part := inspectedPart{arch, "container", c.Reference, c.Manifest, 0, roles[c.Reference]}
+			for _, b := range c.Blobs {
+				part.Size += b.Size
+			}
+			found.Parts = append(found.Parts, part)
+		}
+	}
+	return found
+}
+
+func (a *app) inspectCommand() *cobra.Command {
+	var format outputFormat
+	cmd := a.storeCommand("inspect IMAGE", "Show what a cluster image holds, and which hosts get each part", func(_ context.Context, store *images.Store, args []string) error {
+		entry, err := find(store, args[0])
+		if err != nil {
+			return err
+		}
+		found := inspect(entry)
+		if format.json {
+			return a.printJSON(found)
+		}
+		fmt.Fprintf(a.stdout, "%s: Kubernetes %s, %d MiB, %s\n", cmp.Or(found.Name, "unnamed"), found.Kubernetes, found.Size>>20, found.Digest)
+		w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(w, "ARCHITECTURE\tKIND\tNAME\tSIZE\tROLES\tDIGEST")
+		for _, p := range found.Parts {
+			fmt.Fprintf(w, "%s\t%s\t%s\t%.1f MiB\t%s\t%.19s\n", p.Architecture, p.Kind, p.Name, float64(p.Size)/(1<<20), strings.Trim(fmt.Sprint(p.Roles), "[]"), p.Digest)
+		}
+		return w.Flush()
+	})
+	format.addTo(cmd)
+	return cmd
+}

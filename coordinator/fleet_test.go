@@ -1,0 +1,121 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
+)
+
+// fleet is a real leader, with raft and Bolt, whose workers and Kubernetes are stand-ins. The workers
+// call the leader's handlers directly. The master never reports, so no task that needs kubeadm is due.
+type fleet struct {
+	*testHost
+	spec plan.Spec
+	// stepTime is how long a worker takes for each step of its plan.
+	stepTime time.Duration
+	// installed counts the workers that have carried out their last plan.
+	installed, reports, bytesSent atomic.Int64
+}
+
+func newFleet(t *testing.T, hosts int, stepTime time.Duration) *fleet {
+	f := &fleet{testHost: found(t, 1)[0], stepTime: stepTime}
+	// The commit that opens the API orders this before the leader's first use of it.
+	f.kubernetes = func() (kubernetesView, error) { return f, nil }
+	f.spec = installSpec(f.testHost)
+	for i := 1; i < hosts; i++ {
+		ip := netip.AddrFrom4([4]byte{198, 18, byte(i >> 8), byte(i)})
+		f.spec.Hosts = append(f.spec.Hosts, plan.Host{
+			ID: pki.NewID(), Role: plan.Worker, Address: ip.String(), IP: ip, NodeName: fmt.Sprintf("worker-%04d", i),
+			Facts: plan.Facts{Arch: "amd64", CgroupDriver: "systemd"},
+		})
+	}
+	return f
+}
+
+func (f *fleet) Nodes(context.Context) (map[string]plan.Node, error) {
+	nodes := map[string]plan.Node{}
+	for _, h := range f.spec.Hosts[:1+f.installed.Load()] {
+		nodes[h.NodeName] = plan.Node{Ready: true}
+	}
+	return nodes, nil
+}
+
+func (*fleet) DNSAnswers(context.Context, netip.Addr) bool { return true }
+
+// install returns once every worker has converged. They go on reporting until the test ends.
+func (f *fleet) install(t *testing.T) {
+	var workers sync.WaitGroup
+	t.Cleanup(workers.Wait)
+	must(t, f.apply(t.Context(), f.spec, 0))
+	for _, h := range f.spec.Hosts[1:] {
+		workers.Go(func() {
+			if err := f.work(t.Context(), h.ID); t.Context().Err() == nil {
+				t.Errorf("%s: %v", h.NodeName, err)
+			}
+		})
+	}
+	last := f.spec.Hosts[len(f.spec.Hosts)-1].ID
+	eventually(t, "the workers wait for the API", func() bool { return f.machine.state().Plans[last].Awaits == plan.BarrierAPI })
+	must(t, f.commit(entry{Change: plan.Change{OpenAPI: true}}))
+	eventually(t, "the workers are installed", func() bool { return int(f.installed.Load()) == len(f.spec.Hosts)-1 })
+}
+
+// work acts as an agent does: it reports each step, and then every three seconds.
+func (f *fleet) work(ctx context.Context, id string) error {
+	enrolment, err := f.Cluster().Admit(ctx, &api.AdmitRequest{AgentId: id, PublicKey: f.key.Public})
+	if err != nil {
+		return err
+	}
+	f.bytesSent.Add(int64(len(enrolment.GetSignedRoster())))
+	var held plan.Plan
+	var report plan.Report
+	// Like an agent, it holds the roster of its enrolment.
+	_, members := f.machine.directory()
+	for ctx.Err() == nil {
+		wait := 3 * time.Second
+		if next := len(report.Done); next < len(held.Steps) {
+			report.Done, wait = append(report.Done, held.Steps[next].Kind), f.stepTime
+		} else if report.Converged = true; len(held.Steps) > 0 && held.Awaits == "" && report.AppliedGeneration == 0 {
+			report.AppliedGeneration = held.Stamp.Generation
+			f.installed.Add(1)
+		}
+		if _, err := f.relay(ctx, &api.RelayRequest{AgentId: id, ReportJson: api.Encode(report)}, false); err != nil {
+			return err
+		}
+		f.reports.Add(1)
+		waiting, cancel := context.WithTimeout(ctx, wait)
+		news, err := f.awaitNews(waiting, id, held.Stamp, members.Stamp())
+		if cancel(); err == nil && news.GetPlanJson() != nil {
+			held, err = api.Decode[plan.Plan](news.GetPlanJson())
+			report.Stamp, report.Converged = held.Stamp, false
+		}
+		if err != nil {
+			return err
+		}
+		f.bytesSent.Add(int64(len(news.GetPlanJson()) + len(news.GetSignedRoster())))
+	}
+	return nil
+}
+
+func TestAnIdleClusterWritesNothing(t *testing.T) {
+	t.Parallel()
+	const hosts = 100
+	f := newFleet(t, hosts, time.Millisecond)
+	f.install(t)
+	written, reports := f.raft.LastIndex(), f.reports.Load()
+	eventually(t, "each worker reports twice", func() bool { return f.reports.Load() > reports+2*hosts })
+	if now := f.raft.LastIndex(); now != written {
+		t.Errorf("the log grew from %d to %d entries", written, now)
+	}
+	if done := f.view(t).Hosts[hosts-1]; !done.Ready {
+		t.Errorf("the last worker is %+v", done)
+	}
+}

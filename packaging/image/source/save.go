@@ -1,0 +1,119 @@
+package source
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+	"github.com/opencontainers/image-spec/specs-go"
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+)
+
+// Save writes an image as an archive, and returns the archive's size. Unless since is the zero
+// Entry, that image's layers are left out. Either Reference may be empty. The file at path is
+// replaced only by a whole archive, in which every blob was verified.
+func Save(ctx context.Context, store *image.Store, saved, since image.Entry, path string) (size int64, err error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return 0, fmt.Errorf("%s is not a regular file; name one for the archive", path)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".sealer-save-")
+	if err != nil {
+		return 0, fmt.Errorf("save %s: %w", path, err)
+	}
+	defer os.Remove(file.Name())
+	if err = writeArchive(ctx, tar.NewWriter(file), store, saved, since); err == nil {
+		size, err = file.Seek(0, io.SeekCurrent)
+	}
+	if err = errors.Join(err, file.Chmod(0o644), file.Sync(), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("save %s: %w", path, err)
+	}
+	return size, nil
+}
+
+// writeArchive puts the index last, so that an archive which is cut anywhere has none.
+func writeArchive(ctx context.Context, w *tar.Writer, store *image.Store, saved, since image.Entry) error {
+	root, err := store.ReadMetadata(saved.Image.Digest)
+	if err != nil {
+		return err
+	}
+	listed := oci.Descriptor{MediaType: oci.MediaTypeImageIndex, Digest: digest.Digest(saved.Image.Digest), Size: int64(len(root))}
+	if saved.Reference != "" {
+		listed.Annotations = map[string]string{oci.AnnotationRefName: saved.Reference}
+	}
+	index := oci.Index{
+		Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageIndex,
+		Manifests: []oci.Descriptor{listed}, Annotations: map[string]string{annotationArchive: archiveVersion},
+	}
+	blobs := digestsOf(saved.Image)
+	if since.Image != nil {
+		index.Annotations[annotationSince] = strings.TrimPrefix(since.Reference+"@"+string(since.Image.Digest), "@")
+		for _, old := range since.Image.Blobs() {
+			blobs = slices.DeleteFunc(blobs, func(d image.Digest) bool { return d == old.Digest })
+		}
+	}
+
+	if err := addJSON(w, oci.ImageLayoutFile, oci.ImageLayout{Version: oci.ImageLayoutVersion}); err != nil {
+		return err
+	}
+	for _, d := range blobs {
+		if err := cmp.Or(ctx.Err(), addBlob(w, store, d)); err != nil {
+			return withStoreRemedy(err)
+		}
+	}
+	return errors.Join(addJSON(w, oci.ImageIndexFile, index), w.Close())
+}
+
+func addBlob(w *tar.Writer, store *image.Store, d image.Digest) error {
+	blob, err := store.OpenBlob(d)
+	if err != nil {
+		return err
+	}
+	defer blob.Close()
+	info, err := blob.Stat()
+	if err != nil {
+		return err
+	}
+	verifier := digest.Digest(d).Verifier()
+	if err = addFile(w, blobPath(d), info.Size(), io.TeeReader(blob, verifier)); err == nil && !verifier.Verified() {
+		err = fmt.Errorf("%s: %w", blob.Name(), image.ErrCorrupt)
+	}
+	return err
+}
+
+func addJSON(w *tar.Writer, name string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return addFile(w, name, int64(len(data)), bytes.NewReader(data))
+}
+
+func addFile(w *tar.Writer, name string, size int64, content io.Reader) error {
+	if err := w.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o644, Size: size}); err != nil {
+		return err
+	}
+	_, err := io.Copy(w, content)
+	return err
+}
+
+func withStoreRemedy(err error) error {
+	if errors.Is(err, image.ErrNotFound) || errors.Is(err, image.ErrCorrupt) {
+		return fmt.Errorf("%w; build, pull or load the image again", err)
+	}
+	return err
+}
