@@ -5,6 +5,8 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,50 +14,116 @@ import (
 	"github.com/sealer-seed/sealer/test/lab"
 )
 
-func timed(work func()) time.Duration {
+// The tests named TestBench print the figures of docs/performance.md. They fail only if the work does.
+
+func seconds(work func()) float64 {
 	began := time.Now()
 	work()
-	return time.Since(began)
+	return time.Since(began).Seconds()
 }
 
-// TestBench prints the figures of docs/performance.md. It fails only if the work does.
-// Times are also given as ratios to the install of one master in the same run.
-func TestBench(t *testing.T) {
-	var baseline time.Duration
-	stage(t, "one master", func(t *testing.T) {
-		s := newSite(t, "base", 1, 0)
-		s.declare(t)
-		baseline = timed(func() { s.seed(t, apply...) })
-	})
-	table := []string{"| What | Seconds | Ratio | Goal |", "|---|---|---|---|"}
-	note := func(what string, took, goal time.Duration) {
-		verdict := ""
-		if goal > 0 {
-			verdict = fmt.Sprintf("%.0f s", goal.Seconds())
-		}
-		if goal > 0 && took > goal {
-			verdict += ", missed"
-		}
-		table = append(table, fmt.Sprintf("| %s | %.1f | %.2f | %s |", what, took.Seconds(), took.Seconds()/baseline.Seconds(), verdict))
-	}
-	defer func() { fmt.Println(strings.Join(table, "\n")) }()
-	note("install one master (the baseline)", baseline, 0)
+// figures is a table that is printed when its test ends.
+type figures struct{ rows []string }
 
-	s := newSite(t, "bench", 3, 3)
-	s.declare(t)
-	sent := s.meterSSH(t)
-	note("install three masters and three workers", timed(func() { s.seed(t, apply...) }), 0)
-	t.Logf("the laptop sent %d MiB, agents included, for an image of %d MiB", sent()>>20, labImage.Size()>>20)
-	note("an unchanged apply", timed(func() { s.seed(t, apply...) }), 5*time.Second)
-	for _, h := range []*lab.Host{s.masters[0], s.workers[0]} {
-		t.Logf("%s, MiB resident, private and not shared with files: %s", h.Name, sh(t, h, `
-anon() { cat $(pgrep -f "$1" | sed 's|.*|/proc/&/status|') 2>/dev/null | awk '/RssAnon/ { sum += $2 } END { printf "%d", sum/1024 }'; }
-echo "agent $(anon '^/usr/local/bin/sealer-agent run'), node services $(anon '^[^ ]+ (node-services|pod-network)'), kubelet $(anon '^/usr/local/bin/kubelet')"`))
+func newFigures(t *testing.T) *figures {
+	f := &figures{rows: []string{"| What | Measured | Baseline | Ratio | Goal |", "|---|---|---|---|---|"}}
+	worked, stolen := cpuTicks(t)
+	t.Cleanup(func() {
+		nowWorked, nowStolen := cpuTicks(t)
+		fmt.Printf("%s\nThe hypervisor withheld %.0f%% of the CPU time that was asked for.\n",
+			strings.Join(f.rows, "\n"), 100*(nowStolen-stolen)/(nowWorked-worked+nowStolen-stolen))
+	})
+	return f
+}
+
+func cpuTicks(t *testing.T) (worked, stolen float64) {
+	ticks := strings.Fields(local(t, "awk", "NR == 1 { print $2 + $3 + $4 + $7 + $8, $9 }", "/proc/stat"))
+	return number(t, ticks[0]), number(t, ticks[1])
+}
+
+// ratio notes a figure whose goal, unless zero, is a ratio to the baseline.
+func (f *figures) ratio(what, unit string, measured, baseline, goal float64) {
+	f.note(what, unit, measured, baseline, verdict(measured/baseline, goal, ""))
+}
+
+// limit notes a figure whose goal, unless zero, is in its own unit.
+func (f *figures) limit(what, unit string, measured, baseline, goal float64) {
+	f.note(what, unit, measured, baseline, verdict(measured, goal, " "+unit))
+}
+
+func (f *figures) note(what, unit string, measured, baseline float64, goal string) {
+	compared := " |"
+	if baseline > 0 {
+		compared = fmt.Sprintf("%.1f %s | %.2f", baseline, unit, measured/baseline)
 	}
-	note("delete", timed(func() { s.seed(t, "delete", "--yes") }), 0)
+	f.rows = append(f.rows, fmt.Sprintf("| %s | %.1f %s | %s | %s |", what, measured, unit, compared, goal))
+}
+
+func verdict(value, goal float64, unit string) string {
+	switch {
+	case goal == 0:
+		return ""
+	case value > goal:
+		return fmt.Sprint(goal, unit, ", missed")
+	}
+	return fmt.Sprint(goal, unit)
+}
+
+func number(t *testing.T, text string) float64 {
+	t.Helper()
+	value, err := strconv.ParseFloat(text, 64)
+	check(t, err)
+	return value
+}
+
+// TestBenchInstall sets an install of three masters and three workers beside one by scp and kubeadm.
+// The two take turns, since a virtual machine's speed drifts, and their medians are compared.
+func TestBenchInstall(t *testing.T) {
+	table, payload := newFigures(t), newPayload(t)
+	for _, link := range []struct {
+		name, rate string
+		rounds     int
+		goal       float64
+	}{{"3+3", "", 3, 0.5}, {"3+3, the laptop at 100 Mbit/s", "100mbit", 1, 0.25}} {
+		t.Run(link.name, func(t *testing.T) {
+			var took, sent [2][]float64
+			for range link.rounds {
+				for i, install := range []func(*site, *testing.T){func(s *site, t *testing.T) { s.installByHand(t, payload) }, (*site).installBySeed} {
+					stage(t, []string{"by hand", "by the seed"}[i], func(t *testing.T) {
+						s := newSite(t, "bench", 3, 3)
+						s.declare(t)
+						s.allowScp(t)
+						if link.rate != "" {
+							s.throttle(t, link.rate)
+						}
+						meter := s.meterSSH(t)
+						local(t, "sync")
+						took[i], sent[i] = append(took[i], seconds(func() { install(s, t) })), append(sent[i], float64(meter())/1e6)
+					})
+				}
+			}
+			t.Logf("seconds by hand %.0f, and by the seed %.0f", took[0], took[1])
+			table.ratio(link.name, "s", median(took[1]), median(took[0]), link.goal)
+			table.ratio(link.name+": sent by the laptop", "MB", median(sent[1]), median(sent[0]), 0)
+		})
+	}
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func (s *site) installBySeed(t *testing.T) { t.Log(s.seed(t, apply...).stderr) }
+
+// TestBenchRunning measures a cluster at rest, and then its healing. The baseline is that cluster's install.
+func TestBenchRunning(t *testing.T) {
+	table, s := newFigures(t), newSite(t, "bench", 3, 3)
+	s.declare(t)
+	baseline := seconds(func() { s.seed(t, apply...) })
+	table.limit("an unchanged apply", "s", seconds(func() { s.seed(t, apply...) }), baseline, 5)
+	stage(t, "at rest", func(t *testing.T) { measureIdle(t, table, s.workers[0]) })
+	table.limit("delete", "s", seconds(func() { s.seed(t, "delete", "--yes") }), baseline, 0)
 
 	s.seed(t, "apply", "--detach")
-	note("a worker that was off during the install returns", s.workerReturns(t), time.Minute)
+	table.limit("a worker that was off during the install returns", "s", s.workerReturns(t).Seconds(), baseline, 60)
 	partition := 10 * time.Minute
 	if text := os.Getenv("SEALER_BENCH_PARTITION"); text != "" {
 		var err error
@@ -65,6 +133,25 @@ echo "agent $(anon '^/usr/local/bin/sealer-agent run'), node services $(anon '^[
 	v := newVictim(t, s)
 	for i, f := range append(faults, partitionOf(partition)) {
 		v.master, v.worker = s.masters[i%3], s.workers[i%2]
-		stage(t, f.name, func(t *testing.T) { note(f.name, v.suffer(t, f), f.goal) })
+		stage(t, f.name, func(t *testing.T) { table.limit(f.name, "s", v.suffer(t, f).Seconds(), baseline, f.goal.Seconds()) })
 	}
+}
+
+// measureIdle counts the programs that the agent and the node services start, and shares of the binary's pages. The baseline is the kubelet.
+func measureIdle(t *testing.T, table *figures, worker *lab.Host) {
+	const settle, period = 20 * time.Second, time.Minute
+	sum := func(program, file, fields string) float64 {
+		return number(t, sh(t, worker, `for pid in $(pgrep -f "^/usr/local/bin/$1"); do cat "/proc/$pid/$2"; done | awk "$3"' END { print sum }'`, program, file, fields))
+	}
+	ticks := func(program string) float64 { return sum(program, "stat", "{ sum += $14 + $15 + $16 + $17 }") }
+	megabytes := func(program string) float64 {
+		return sum(program, "smaps_rollup", "/^Pss:/ { sum += $2 }") * 1024 / 1e6
+	}
+	time.Sleep(settle)
+	ours, kubelet := ticks("sealer-agent"), ticks("kubelet")
+	time.Sleep(period)
+	// A tick is a hundredth of a second.
+	table.limit("an idle worker's agent and node services: CPU", "%", (ticks("sealer-agent")-ours)/period.Seconds(), (ticks("kubelet")-kubelet)/period.Seconds(), 1)
+	table.limit("their memory", "MB", megabytes("sealer-agent"), megabytes("kubelet"), 80)
+	table.limit("the agent's binary", "MB", number(t, sh(t, worker, "stat -c%s /usr/local/bin/sealer-agent"))/1e6, 0, 60)
 }

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -69,11 +68,7 @@ fi`
 // armOnlyImage gives the site a store of its own, until the test ends, and names an image in it that lacks amd64.
 func (s *site) armOnlyImage(t *testing.T) string {
 	t.Helper()
-	home, usual := t.TempDir(), s.env
-	s.env = append(slices.Clone(usual), "SEALER_HOME="+home)
-	t.Cleanup(func() { s.env = usual })
-	store, err := image.Open(filepath.Join(home, "store"))
-	check(t, err)
+	store := s.ownStore(t)
 	both := imagetest.New(t, store, 1)
 	img, err := store.Assemble(image.Contents{
 		Kubernetes: both.Kubernetes, EtcdTag: both.EtcdTag, CoreDNSTag: both.CoreDNSTag, PauseTag: both.PauseTag,

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"testing"
 
@@ -59,8 +58,8 @@ func TestFirstRun(t *testing.T) {
 	upstream, err := mirror.Start(t.Context(), kubernetes)
 	check(t, err)
 	defer upstream.Close()
-	home := t.TempDir()
-	s.env = append(append(s.env, upstream.Env()...), "SEALER_HOME="+home)
+	s.env = append(s.env, upstream.Env()...)
+	s.ownStore(t)
 	sh(t, host, layHazards, innerAddress, upstreamResolver)
 	login, inner := s.loginWithShellText(t, host), "hostOverrides: [{address: "+host.IP.String()+", internalAddress: "+innerAddress+"}]"
 	stage(t, "shell syntax is refused in all but logins and paths", s.refusesShellText)
@@ -76,13 +75,12 @@ func TestFirstRun(t *testing.T) {
 	before := sh(t, host, theirs)
 
 	stage(t, "--until fetch installs nothing", func(t *testing.T) {
-		s.expect(t, 0, append(apply, "--until", "fetch"), "has its image on every host")
+		s.expect(t, 0, staging, "has its image on every host")
 		wantOutput(t, host, "ls /usr/local/bin; systemctl is-active sealer-node kubelet || true", "sealer-agent\ninactive\ninactive")
 	})
 	stage(t, "the image does not fill the disk", func(t *testing.T) {
-		staging := append(slices.Clone(apply), "--until", "fetch")
 		sh(t, host, `cd /var/lib/sealer/store && mount -t tmpfs -o size=500m none partial && rm blobs/sha256/$(ls -S blobs/sha256 | head -1)`)
-		s.expect(t, 1, staging, "/var/lib/sealer/store has 500 MiB free", "leaves 512 MiB for etcd and raft")
+		s.expect(t, 1, staging, "/var/lib/sealer/store has 500 MiB free", "leaves 512 MiB for other programs")
 		wantOutput(t, host, "cd /var/lib/sealer/store && ls partial && umount partial", "")
 		s.expect(t, 0, staging, "has its image on every host")
 	})
@@ -102,9 +100,9 @@ func TestFirstRun(t *testing.T) {
 	})
 	stage(t, "a failing step is explained, and plugin none installs no network", func(t *testing.T) {
 		archive := shellText + ".tar"
-		local(t, "tar", "-C", filepath.Join(home, "store"), "-cf", filepath.Join(s.dir, archive), ".")
+		s.seed(t, "save", "kubernetes:"+kubernetes, "-o", archive)
 		s.declare(t, login, "network: {plugin: none}", "image: "+strconv.Quote(archive))
-		s.seed(t, append(apply, "--until", "fetch")...)
+		s.seed(t, staging...)
 		// A drop-in is not ours to undo, so the step cannot mend this.
 		sh(t, host, `mkdir /etc/systemd/system/sealer-node.service.d && printf '[Service]\nExecStartPre=/bin/sh -c "echo out of order; exit 3"\n' >/etc/systemd/system/sealer-node.service.d/break.conf`)
 		s.expect(t, 1, apply, host.IP.String()+" (first-1): step serve-mirror failed", "command: systemctl", "out of order", "next: see `journalctl -u sealer-node`")

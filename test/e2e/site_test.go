@@ -16,6 +16,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/test/lab"
 )
@@ -50,6 +51,17 @@ func newSite(t *testing.T, name string, masters, workers int) *site {
 		check(t, lab.RemoveHosts(context.Background(), name))
 	})
 	return s
+}
+
+// ownStore gives the laptop an empty store, until the test ends.
+func (s *site) ownStore(t *testing.T) *image.Store {
+	t.Helper()
+	home, usual := t.TempDir(), s.env
+	s.env = append(slices.Clone(usual), "SEALER_HOME="+home)
+	t.Cleanup(func() { s.env = usual })
+	store, err := image.Open(filepath.Join(home, "store"))
+	check(t, err)
+	return store
 }
 
 func (s *site) hosts() []*lab.Host { return slices.Concat(s.masters, s.workers) }
@@ -134,7 +146,10 @@ func (s *site) seed(t *testing.T, args ...string) result {
 	return s.expect(t, 0, args)
 }
 
-var apply = []string{"apply", "--timeout", "8m"}
+var (
+	apply   = []string{"apply", "--timeout", "8m"}
+	staging = []string{"apply", "--timeout", "8m", "--until", "fetch"}
+)
 
 func (s *site) status(t *testing.T) plan.Status {
 	t.Helper()

@@ -22,6 +22,7 @@ var needed = map[string]string{
 	"mount":             "mount",
 	"nft":               "nftables",
 	"nsenter":           "util-linux",
+	"scp":               "openssh-client",
 	"unshare":           "util-linux",
 }
 

@@ -25,6 +25,8 @@ type Set struct {
 	// Containerd and CNI are archives laid out as upstream's; Runc is the program itself.
 	Containerd, Runc, CNI Release
 	Images                []Image
+	// Registry is the path of Debian's docker-registry, for tests to run.
+	Registry string
 }
 
 // Release is a file and its true version, with no leading v.
@@ -35,9 +37,9 @@ type Release struct {
 
 // origins are the cache entries that a Set is cut from.
 type origins struct {
-	kubernetes, cni                   string
-	runtime, libc, netfilter, busybox string
-	etcd, coredns, pause              string
+	kubernetes, cni                             string
+	runtime, libc, netfilter, busybox, registry string
+	etcd, coredns, pause                        string
 }
 
 var kubernetesVersion = regexp.MustCompile(`^v\d+\.\d+\.\d+$`)
@@ -56,7 +58,7 @@ func Gather(ctx context.Context, kubernetes string) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	set := &Set{Binaries: map[string]Blob{}}
+	set := &Set{Binaries: map[string]Blob{}, Registry: filepath.Join(from.registry, "root/usr/bin/docker-registry")}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return c.releases(ctx, from, set) })
 	group.Go(func() (err error) {
@@ -93,6 +95,9 @@ func (c cache) gatherOrigins(ctx context.Context, kubernetes string) (origins, e
 			return err
 		}
 		if from.busybox, err = c.debian(ctx, "busybox", "busybox-static"); err != nil {
+			return err
+		}
+		if from.registry, err = c.debian(ctx, "registry", "docker-registry"); err != nil {
 			return err
 		}
 		from.netfilter, err = c.debian(ctx, "netfilter", netfilterPackages...)

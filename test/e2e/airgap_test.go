@@ -1,0 +1,113 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/miekg/dns"
+
+	"github.com/sealer-seed/sealer/test/lab"
+)
+
+// outside is reserved for documentation, and the lab has no route to it.
+const outside = "192.0.2.1"
+
+// watchTheGap counts the packets that the site sends to any address but its own. Its hosts get a name
+// server that puts every name outside, so an attempt to reach one by name is counted too.
+func (s *site) watchTheGap(t *testing.T) (escaped func() int64) {
+	t.Helper()
+	bridge, gateway := s.bridge(t)
+	conn, err := net.ListenPacket("udp", gateway+":53")
+	check(t, err)
+	t.Cleanup(func() { conn.Close() })
+	server := &dns.Server{PacketConn: conn, Handler: dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
+		reply := new(dns.Msg).SetReply(query)
+		if q := query.Question[0]; q.Qtype == dns.TypeA {
+			reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: net.ParseIP(outside)}}
+		}
+		_ = w.WriteMsg(reply) // the asker may have gone
+	})}
+	go func() { _ = server.ActivateAndServe() }()
+	for _, h := range s.hosts() {
+		sh(t, h, `echo "nameserver $1" >/etc/resolv.conf`, gateway)
+	}
+	labRule(t, "gap", "prerouting", fmt.Sprintf("iifname %q ip daddr != %s counter", bridge, netip.PrefixFrom(s.masters[0].IP, 24).Masked()))
+	return func() int64 { return counted(t, "gap", "packets")[0] }
+}
+
+func carry(t *testing.T, from string, h *lab.Host, to string) {
+	t.Helper()
+	file, err := os.Open(from)
+	check(t, err)
+	defer file.Close()
+	_, err = h.Exec(t.Context(), file, "sh", "-ec", `cat >"$1"; chmod 755 "$1"`, "sh", to)
+	check(t, err)
+}
+
+const hostPortPod = `{"spec":{"nodeName":"NODE","containers":[{"name":"port","image":"busybox:lab","ports":[{"containerPort":80,"hostPort":8080}],
+"command":["/bin/busybox","httpd","-f","-p","80"]}]}}`
+
+// TestAirGap carries the seed and one archive to a master, and installs from there, on hosts with no packet tools.
+func TestAirGap(t *testing.T) {
+	s := newSite(t, "gap", 1, 1)
+	master, worker := s.masters[0], s.workers[0]
+	for _, h := range s.hosts() {
+		sh(t, h, "dpkg --purge iptables nftables conntrack 2>&1")
+		wantOutput(t, h, "for tool in iptables nft conntrack containerd runc; do command -v $tool || true; done", "")
+	}
+	escaped := s.watchTheGap(t)
+	s.seed(t, "save", "kubernetes:"+kubernetes, "-o", "cluster.tar")
+	s.declare(t, "image: cluster.tar")
+	for _, path := range []string{seedBinary, filepath.Join(s.dir, "cluster.tar"), filepath.Join(s.dir, "Clusterfile")} {
+		carry(t, path, master, "/home/"+filepath.Base(path))
+	}
+	seedOnMaster := func(args ...string) (string, error) {
+		const script = `cd /home; IFS= read -r LAB_PASSWORD; export LAB_PASSWORD HOME=/home/seed; mkdir -p $HOME; exec ./sealer-seed "$@" 2>&1`
+		return master.Exec(t.Context(), strings.NewReader(lab.Password+"\n"), append([]string{"sh", "-ec", script, "sh"}, args...)...)
+	}
+	pristine := s.inventory(t)
+
+	stage(t, "a damaged archive is refused by digest", func(t *testing.T) {
+		sh(t, master, "cd /home; cp cluster.tar sound.tar; printf rot | dd of=cluster.tar bs=1 seek=1000000 conv=notrunc 2>&1")
+		if _, err := seedOnMaster(apply...); err == nil || !strings.Contains(err.Error(), "does not match its digest; the archive is damaged") {
+			t.Fatalf("got %v", err)
+		}
+		sh(t, master, "mv /home/sound.tar /home/cluster.tar")
+		s.wantInventory(t, pristine)
+	})
+	stage(t, "the cluster installs, and no packet tries to leave", func(t *testing.T) {
+		output, err := seedOnMaster(apply...)
+		check(t, err)
+		t.Log(output)
+		wantPodsTalk(t, master, master.Name, worker.Name)
+		sh(t, master, `kubectl run port --image busybox:lab --overrides "$1"`, strings.Replace(hostPortPod, "NODE", worker.Name, 1))
+		holds(t, master, `timeout 3 bash -c ': </dev/tcp/$0/8080' "$1"`, worker.IP.String())
+		if count := escaped(); count != 0 {
+			t.Fatalf("%d packets tried to leave", count)
+		}
+	})
+	stage(t, "a pod that does try is counted", func(t *testing.T) {
+		sh(t, master, "kubectl exec pong -- /bin/busybox timeout 3 /bin/busybox wget -qO- http://registry.example.com./ 2>&1 || true")
+		if escaped() == 0 {
+			t.Fatal("no packet was counted")
+		}
+	})
+	stage(t, "delete takes the lent iptables away", func(t *testing.T) {
+		_, err := seedOnMaster("delete", "--yes")
+		check(t, err)
+		s.wantInventory(t, pristine)
+		for _, h := range s.hosts() {
+			pid := local(t, "docker", "inspect", "--format", "{{.State.Pid}}", h.Name)
+			if rules := local(t, "nsenter", "--net", "--target", pid, "iptables-nft-save"); strings.Contains(rules, "KUBE-") || strings.Contains(rules, "FLANNEL-") {
+				t.Errorf("%s keeps:\n%s", h.Name, rules)
+			}
+		}
+	})
+}
