@@ -24,7 +24,7 @@ PROTOC_GRPC := $(SEALER_LAB_CACHE)/protoc-gen-go-grpc-$(PROTOC_GRPC_VERSION)
 unexport RUN
 export SEALER_TEST_RUN := $(value RUN)
 
-.PHONY: build agents image demo unit simulation lint cross e2e chaos bench test generate machine lab lab-down
+.PHONY: build agents image older-image demo unit simulation lint cross e2e chaos bench test generate machine lab lab-down
 # Go uses every core already, and the order of prerequisites matters.
 .NOTPARALLEL:
 
@@ -45,6 +45,10 @@ agents:
 
 image: build
 	go run ./test/lab/cmd/labmirror -kubernetes $(KUBERNETES) -- bin/sealer-seed build
+
+# What the tests upgrade from.
+older-image: build
+	go run ./test/lab/cmd/labmirror -kubernetes v1.33.4 -- bin/sealer-seed build
 
 demo: build
 	@test/scripts/demo.sh
@@ -72,10 +76,11 @@ cross:
 	GOOS=darwin GOARCH=arm64 go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null ./cmd/sealer-seed
 	GOOS=windows GOARCH=amd64 go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null ./cmd/sealer-seed
 
-e2e: machine image lab
+e2e: machine image older-image lab
 	test/scripts/test-in-lab.sh e2e 50m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
 
-chaos: machine image lab
+chaos: machine image older-image lab
+	go run ./test/lab/cmd/labmirror -addons -kubernetes $(KUBERNETES) -- true
 	$(if $(SEED),SEALER_CHAOS_SEED='$(SEED)' )test/scripts/test-in-lab.sh 'e2e chaos' 120m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
 
 bench: machine image lab

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/steps"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/command"
 	"github.com/sealer-seed/sealer/transport/gossip"
 	"github.com/sealer-seed/sealer/transport/mesh"
 	"github.com/sealer-seed/sealer/transport/record"
@@ -28,6 +30,8 @@ import (
 
 // ErrNotEnrolled means that this host belongs to no cluster yet.
 var ErrNotEnrolled = errors.New("this host belongs to no cluster")
+
+var errNewRole = errors.New("this host has a new role, so its agent starts afresh")
 
 // Agent is an enrolled host.
 type Agent struct {
@@ -41,12 +45,16 @@ type Agent struct {
 	membership membership
 	// raftLog is set before Run, on masters.
 	raftLog RaftLog
+	// adopting lets one roster be stored at a time. newRole is closed by one that gives this host another role.
+	adopting sync.Mutex
+	newRole  chan struct{}
 }
 
 // RaftLog is a master's copy of the log.
 type RaftLog interface {
 	Generation() uint64
 	LogFailure() error
+	BackupFailure() error
 }
 
 func (m membership) mesh(identity Identity) (*mesh.Mesh, error) {
@@ -66,7 +74,7 @@ func Open(identity Identity, log *slog.Logger) (*Agent, error) {
 	if !enrolled {
 		return nil, ErrNotEnrolled
 	}
-	a := &Agent{log: log, membership: m}
+	a := &Agent{log: log, membership: m, newRole: make(chan struct{})}
 	if a.mesh, err = m.mesh(identity); err != nil {
 		return nil, err
 	}
@@ -120,15 +128,22 @@ func (a *Agent) ReportOn(log RaftLog) { a.raftLog = log }
 // ServePeers registers what other agents may call.
 func (a *Agent) ServePeers(server grpc.ServiceRegistrar) { swarm.Serve(server, a.Store) }
 
-// Run works until ctx ends.
-func (a *Agent) Run(ctx context.Context) error {
+// Run works until ctx ends, or until the host has another role, which only a new start can take up.
+func (a *Agent) Run(ctx context.Context) (err error) {
+	ctx, stop := context.WithCancel(ctx)
 	var loops sync.WaitGroup
 	for _, loop := range []func(context.Context){a.runner.Run, a.sync, a.shareImage, a.scrub} {
 		loops.Go(func() { loop(ctx) })
 	}
+	select {
+	case <-ctx.Done():
+	case <-a.newRole:
+		err = errNewRole
+	}
+	stop()
 	loops.Wait()
 	a.mesh.Close()
-	return a.gossip.Close()
+	return errors.Join(err, a.gossip.Close())
 }
 
 // Report is this host's account of itself.
@@ -139,12 +154,20 @@ func (a *Agent) Report() plan.Report {
 		if err := a.raftLog.LogFailure(); err != nil {
 			report.LogFailure = err.Error()
 		}
+		if err := a.raftLog.BackupFailure(); err != nil {
+			report.BackupFailure = command.Tail(err.Error())
+		}
 	}
+	running, _ := host.RunningDigest() // the first step of every plan reports a failure
 	p := a.runner.Plan()
-	if img, err := a.store.Image(image.Digest(p.Image.Digest)); err == nil {
+	report.Agent = string(running)
+	if img, err := a.store.Image(image.Digest(cmp.Or(p.NextImage, p.Image.Digest))); err == nil {
 		report.Fetched, report.Needed = swarm.Progress(a.store, img.BlobsFor(p.Host.Facts.Arch, p.Host.Role))
+		if report.Fetched == report.Needed {
+			report.Staged = p.NextImage
+		}
 		if a.holdsAll(img) {
-			report.Holds = p.Image.Digest
+			report.Holds = string(img.Digest)
 		}
 	}
 	return report

@@ -28,6 +28,9 @@ func SetPaused(paused bool) error {
 	return os.RemoveAll(plan.PauseFile)
 }
 
+// Certificates lists this host's certificates for Kubernetes.
+func Certificates() []api.Certificate { return steps.Certificates() }
+
 func localEtcd() (steps.LocalEtcd, plan.Host, error) {
 	stored, _, planErr := record.Load[plan.Plan](planPath)
 	j, journalErr := journal.Open(journalPath)

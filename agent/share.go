@@ -7,6 +7,7 @@ import (
 	"hash/maphash"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sealer-seed/sealer/packaging/image"
@@ -21,8 +22,6 @@ const (
 	shareInterval = 10 * time.Second
 	// maxWorkerPeers bounds the connections that a fetch opens.
 	maxWorkerPeers = 24
-	// currentImage is the name of the plan's image in a host's store.
-	currentImage = "cluster:current"
 )
 
 // shareImage keeps the store in step with the plan's image. A master fetches every blob,
@@ -31,21 +30,25 @@ const (
 func (a *Agent) shareImage(ctx context.Context) {
 	for ctx.Err() == nil {
 		p, sharing, stop := a.runner.WhileImageStays(ctx)
-		if p.Image.Digest != "" {
-			a.gossip.Publish(gossip.Hint{Image: p.Image.Digest})
-			a.keepImage(sharing, p)
+		var keeping sync.WaitGroup
+		for name, digest := range map[string]string{plan.CurrentImageName: p.Image.Digest, plan.NextImageName: p.NextImage} {
+			if digest != "" {
+				a.gossip.Publish(gossip.Hint{Image: cmp.Or(p.NextImage, p.Image.Digest)})
+				keeping.Go(func() { a.keepImage(sharing, p, name, image.Digest(digest)) })
+			}
 		}
 		<-sharing.Done()
+		keeping.Wait()
 		stop()
 	}
 }
 
-func (a *Agent) keepImage(ctx context.Context, p plan.Plan) {
+func (a *Agent) keepImage(ctx context.Context, p plan.Plan, name string, digest image.Digest) {
 	for collected := false; ctx.Err() == nil; {
-		img, err := a.fetcher.Image(ctx, image.Digest(p.Image.Digest))
+		img, err := a.fetcher.Image(ctx, digest)
 		// Old images go first, since the new one may need their room.
 		if err == nil && !collected {
-			collected = a.collect(img)
+			collected = a.collect(p, name, img)
 		}
 		if err == nil && p.Host.Role == plan.Master {
 			err = a.fetcher.Fetch(ctx, img, img.Blobs())
@@ -65,10 +68,13 @@ func (a *Agent) keepImage(ctx context.Context, p plan.Plan) {
 	}
 }
 
-// collect leaves this image and the one before it in the store.
-func (a *Agent) collect(current *image.Image) (done bool) {
-	err := a.store.Tag(currentImage, current.Digest)
-	if err == nil {
+// collect leaves in the store the plan's images and the one before them. Only the newest of them collects, or it could lose its first blobs.
+func (a *Agent) collect(p plan.Plan, name string, img *image.Image) (done bool) {
+	err := a.store.Tag(name, img.Digest)
+	if err == nil && p.NextImage == "" {
+		_ = a.store.Untag(plan.NextImageName) // there is seldom one
+	}
+	if err == nil && (p.NextImage == "" || name == plan.NextImageName) {
 		_, err = a.store.Collect()
 	}
 	if err != nil && !errors.Is(err, image.ErrInUse) {
@@ -87,7 +93,8 @@ var peerOrder = maphash.MakeSeed()
 // swarmPeers lists the masters, and some of the workers that the gossip says are alive,
 // by preference those that are at work on the same image.
 func (a *Agent) swarmPeers() []swarm.Peer {
-	alive, wanted, roster := a.gossip.Alive(), a.runner.Plan().Image.Digest, a.mesh.Roster()
+	p := a.runner.Plan()
+	alive, wanted, roster := a.gossip.Alive(), cmp.Or(p.NextImage, p.Image.Digest), a.mesh.Roster()
 	workers := slices.DeleteFunc(slices.Clone(roster.Members), func(m pki.Member) bool {
 		_, up := alive[m.ID]
 		return m.Role == plan.Master || !up

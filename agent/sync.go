@@ -100,7 +100,7 @@ func (a *Agent) watch(ctx context.Context, client api.MemberClient) error {
 		return err
 	}
 	if signed := news.GetSignedRoster(); signed != nil {
-		if err := a.adoptRoster(signed); err != nil {
+		if err := a.AdoptRoster(signed); err != nil {
 			return err
 		}
 	}
@@ -117,19 +117,30 @@ func (a *Agent) watch(ctx context.Context, client api.MemberClient) error {
 	return nil
 }
 
-func (a *Agent) adoptRoster(signed []byte) error {
+// AdoptRoster stores a signed roster, unless a newer one is held.
+func (a *Agent) AdoptRoster(signed []byte) error {
+	a.adopting.Lock()
+	defer a.adopting.Unlock()
 	next := a.membership
 	next.SignedRoster = signed
 	roster, err := next.roster()
 	if err != nil {
 		return err
 	}
-	if roster.Stamp().Compare(a.mesh.Roster().Stamp()) <= 0 {
-		return fmt.Errorf("refused the roster of generation %d, which is not newer", roster.Generation)
+	self, listed := roster.Member(a.mesh.Self().ID)
+	if !listed || roster.Stamp().Compare(a.mesh.Roster().Stamp()) <= 0 {
+		return fmt.Errorf("refused the roster of generation %d, which is not newer or does not list this host", roster.Generation)
 	}
 	if err := record.Save(membershipPath, next); err != nil {
 		return err
 	}
-	a.mesh.SetRoster(roster)
-	return nil
+	if a.mesh.SetRoster(roster); self.Role == a.mesh.Self().Role {
+		return nil
+	}
+	select {
+	case <-a.newRole:
+	default:
+		close(a.newRole)
+	}
+	return errNewRole
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,9 +18,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/mesh"
+	"github.com/sealer-seed/sealer/transport/pki"
 	"github.com/sealer-seed/sealer/transport/record"
 )
 
@@ -36,7 +39,9 @@ type Config struct {
 	// Dir holds the raft log, and with it the cluster's keys.
 	Dir  string
 	Mesh *mesh.Mesh
-	Log  *slog.Logger
+	// Store is the host's own, into which the leader pulls a newer release.
+	Store *image.Store
+	Log   *slog.Logger
 }
 
 // Coordinator is one member of the raft group.
@@ -47,7 +52,8 @@ type Coordinator struct {
 	store      *logStore
 	kubernetes func() (kubernetesView, error)
 	// tenure is set while this member leads and has applied the whole log.
-	tenure atomic.Pointer[tenure]
+	tenure        atomic.Pointer[tenure]
+	backupFailure atomic.Pointer[error]
 }
 
 // Open starts raft from what is on disk. With an empty disk it waits to be founded
@@ -81,6 +87,9 @@ func raftSettings(id string) *raft.Config {
 
 // Run leads whenever raft elects this member, until ctx ends. It then closes the log.
 func (c *Coordinator) Run(ctx context.Context) error {
+	var scheduled sync.WaitGroup
+	defer scheduled.Wait()
+	scheduled.Go(func() { c.backUpOnSchedule(ctx) })
 	resign := func() {}
 	for {
 		select {
@@ -109,6 +118,14 @@ func (c *Coordinator) ServePeers(server grpc.ServiceRegistrar) {
 
 // Cluster is the service that the operator calls.
 func (c *Coordinator) Cluster() api.ClusterServer { return clusterService{Coordinator: c} }
+
+// Authorities gives Kubernetes' keys, from this member's copy of the log.
+func (c *Coordinator) Authorities() (pki.Kubernetes, error) {
+	if kubernetes := c.machine.current().Kubernetes; kubernetes != nil {
+		return *kubernetes, nil
+	}
+	return pki.Kubernetes{}, errNoAuthorities
+}
 
 // Generation is how far this member's copy of the log has come.
 func (c *Coordinator) Generation() uint64 { return c.machine.state().Stamp.Generation }

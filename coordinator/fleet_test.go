@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -48,7 +49,7 @@ func (f *fleet) Nodes(context.Context) (map[string]plan.Node, error) {
 	return nodes, nil
 }
 
-func (*fleet) DNSAnswers(context.Context, netip.Addr) bool { return true }
+func (*fleet) DNSAnswers(context.Context, netip.Addr, string) bool { return true }
 
 // install returns once every worker has converged. They go on reporting until the test ends.
 func (f *fleet) install(t *testing.T) {
@@ -117,5 +118,23 @@ func TestAnIdleClusterWritesNothing(t *testing.T) {
 	}
 	if done := f.view(t).Hosts[hosts-1]; !done.Ready {
 		t.Errorf("the last worker is %+v", done)
+	}
+}
+
+func TestAddingAHostWritesOnePlan(t *testing.T) {
+	t.Parallel()
+	for _, hosts := range []int{5, 200} {
+		f := newFleet(t, hosts, time.Millisecond)
+		f.install(t)
+		before := f.machine.state()
+		spec, ip := before.Spec, netip.MustParseAddr("198.19.0.1")
+		spec.Hosts = append(slices.Clone(spec.Hosts), plan.Host{ID: "new", Role: plan.Worker, Address: ip.String(), IP: ip, NodeName: "new", Facts: spec.Hosts[1].Facts})
+		must(t, f.apply(t.Context(), spec, before.Stamp.Generation))
+		eventually(t, "the new host has a plan", func() bool { return len(f.machine.state().Plans["new"].Steps) > 0 })
+		for id, p := range before.Plans {
+			if now := f.machine.state().Plans[id]; now.Stamp != p.Stamp {
+				t.Fatalf("of %d hosts, %s got a new plan", hosts, p.Host.NodeName)
+			}
+		}
 	}
 }

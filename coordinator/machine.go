@@ -125,7 +125,7 @@ func (m *machine) Apply(log *raft.Log) any {
 	if e.Kubernetes != nil {
 		next.Kubernetes = e.Kubernetes
 	}
-	if e.Change.Found != "" || e.Change.SetSpec != nil {
+	if e.Change.Found != "" || e.Change.SetSpec != nil || e.Change.DropHost != "" {
 		m.replace(next)
 	} else {
 		m.amend(next, e.Change.SetPlans)

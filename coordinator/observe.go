@@ -20,18 +20,19 @@ const (
 // kubernetesView is what a leader reads from the API.
 type kubernetesView interface {
 	Nodes(context.Context) (map[string]plan.Node, error)
-	DNSAnswers(ctx context.Context, service netip.Addr) bool
+	DNSAnswers(ctx context.Context, service netip.Addr, domain string) bool
 }
 
 func connectKubernetes() (kubernetesView, error) { return kube.Connect() }
 
 func (t *tenure) observed() plan.Observed {
-	members := t.raftMembers()
+	members, windowOpen := t.raftMembers(), inWindow(t.machine.state().Spec.Window)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return plan.Observed{
-		Now: time.Now(), Since: t.began, Leader: t.config.Mesh.Self().ID, Raft: members,
+		Now: time.Now(), Since: t.since, Leader: t.config.Mesh.Self().ID, Raft: members,
 		Reports: maps.Clone(t.reports), Nodes: maps.Clone(t.nodes), Unwell: t.unwell, DNS: t.dns, TaskFailure: t.failure,
+		WindowClosed: !windowOpen, ReleaseFailure: t.releaseFailure,
 	}
 }
 
@@ -67,6 +68,8 @@ func (t *tenure) watchKubernetes(ctx context.Context) {
 		interval, began := pollWhileSettling, time.Now()
 		if state := t.machine.state(); state.APIOpen && t.pollKubernetes(ctx, state.Spec) {
 			interval = pollWhenReady
+		} else if !state.APIOpen {
+			t.noteNodes(began, nil, false)
 		}
 		select {
 		case <-ctx.Done():
@@ -81,6 +84,7 @@ func (t *tenure) pollKubernetes(ctx context.Context, spec plan.Spec) bool {
 	ctx, cancel := context.WithTimeout(ctx, pollDeadline)
 	defer cancel()
 	var nodes map[string]plan.Node
+	asked := time.Now()
 	client, err := t.kubernetes()
 	if err == nil {
 		nodes, err = client.Nodes(ctx)
@@ -89,14 +93,8 @@ func (t *tenure) pollKubernetes(ctx context.Context, spec plan.Spec) bool {
 		t.config.Log.Debug("the Nodes cannot be read", "error", err)
 	}
 	// Until this host is Ready, it has no route to a Service.
-	dns := nodes[t.config.Mesh.Self().NodeName].Ready && client.DNSAnswers(ctx, spec.Network.DNSAddress())
-
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if dns != t.dns || !reflect.DeepEqual(nodes, t.nodes) {
-		t.nudge()
-	}
-	t.nodes, t.dns = nodes, dns
+	dns := nodes[t.config.Mesh.Self().NodeName].Ready && client.DNSAnswers(ctx, spec.Network.DNSAddress(), spec.DNS.ClusterDomain())
+	defer t.noteNodes(asked, nodes, dns)
 	ready := dns
 	for _, h := range spec.Hosts {
 		ready = ready && nodes[h.NodeName].Ready
@@ -104,12 +102,34 @@ func (t *tenure) pollKubernetes(ctx context.Context, spec plan.Spec) bool {
 	return ready
 }
 
-// noteMarks spares a second MarkNode task before the next poll.
-func (t *tenure) noteMarks(nodeName string, marks plan.Marks) {
+// noteNodes drops a list that is older than a change of our own.
+func (t *tenure) noteNodes(asked time.Time, nodes map[string]plan.Node, dns bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if node, ok := t.nodes[nodeName]; ok {
-		node.Marks = marks
-		t.nodes[nodeName] = node
+	if asked.Before(t.nodesAt) && nodes != nil && t.nodes != nil {
+		nodes = t.nodes
 	}
+	if dns != t.dns || !reflect.DeepEqual(nodes, t.nodes) {
+		t.nudge()
+	}
+	t.nodes, t.dns = nodes, dns
+}
+
+// noteNode records what a task has made of a Node, so that the next decision does not wait for a poll. nil means deleted.
+func (t *tenure) noteNode(name string, node *plan.Node) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, known := t.nodes[name]; known && node != nil {
+		t.nodes[name] = *node
+	} else {
+		delete(t.nodes, name)
+	}
+	t.nodesAt = time.Now()
+}
+
+// listenAnew gives hosts that are just being added the time to report.
+func (t *tenure) listenAnew() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.since = time.Now()
 }

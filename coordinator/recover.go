@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -22,6 +23,15 @@ func SetLogAside(dir string) error {
 		return err
 	}
 	return nil
+}
+
+// Forget removes the log, and every copy of it, from a host that the roster has made a worker. They hold the cluster's keys.
+func Forget(dir string) (err error) {
+	copies, _ := filepath.Glob(dir + "*")
+	for _, path := range copies {
+		err = errors.Join(err, os.RemoveAll(path))
+	}
+	return err
 }
 
 // Recover makes a stopped master the only member of its raft group, in a new epoch.

@@ -1,14 +1,17 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // clusterService answers the operator, on the leader or through it.
@@ -26,7 +29,11 @@ func (s clusterService) View(ctx context.Context, request *api.ViewRequest) (*ap
 		return api.NewClusterClient(leader).View(ctx, request, api.LargeView())
 	}
 	state := s.machine.state()
-	return &api.ViewResponse{SpecJson: api.Encode(state.Spec), StatusJson: api.Encode(plan.Summarize(state, t.observed()))}, nil
+	response := &api.ViewResponse{StatusJson: api.Encode(plan.Summarize(state, t.observed()))}
+	if seen := request.GetSeenGeneration(); seen == 0 || seen != state.Stamp.Generation {
+		response.SpecJson = api.Encode(state.Spec)
+	}
+	return response, nil
 }
 
 func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*api.ApplyResponse, error) {
@@ -37,16 +44,26 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	if t == nil {
 		return api.NewClusterClient(leader).Apply(ctx, request)
 	}
-	spec, err := api.Decode[plan.Spec](request.GetSpecJson())
-	if err != nil {
+	// A newer seed may know settings that this agent would not carry out.
+	spec, specErr := api.DecodeAll[plan.Spec](request.GetSpecJson())
+	restore, restoreErr := api.DecodeAll[*plan.Restore](request.GetRestoreJson())
+	keys, keysErr := api.DecodeAll[*pki.Kubernetes](request.GetKubernetesJson())
+	if err := cmp.Or(specErr, restoreErr, keysErr); err != nil {
 		return nil, err
+	}
+	if (restore == nil) != (keys == nil) || restore != nil && keys.CA.Cert != restore.KubernetesCA {
+		return nil, status.Error(codes.InvalidArgument, "a restore needs the keys of its own backup")
 	}
 	// The review below is of this state, and the commit fails if the generation moves on.
 	state := s.machine.state()
 	if state.Stamp.Generation != request.GetSeenGeneration() {
 		return nil, status.Errorf(codes.Aborted, "the cluster is at generation %d, not %d", state.Stamp.Generation, request.GetSeenGeneration())
 	}
-	if _, err := plan.ReviewSpec(state.Spec, spec); err != nil {
+	running := state.Versions()
+	if restore != nil {
+		running = plan.AllRunning(state.Spec, spec.Image.Kubernetes)
+	}
+	if _, err := plan.ReviewSpec(state.Spec, spec, running); err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	for id := range s.raftMembers() {
@@ -54,7 +71,10 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 			return nil, status.Errorf(codes.InvalidArgument, "agent %s is a founder, so the spec must list it as a master", id)
 		}
 	}
-	err = s.commit(entry{Change: plan.Change{SetSpec: &plan.SetSpec{Spec: spec, Seen: state.Stamp.Generation}}})
+	if slices.ContainsFunc(spec.Hosts, func(h plan.Host) bool { return len(state.Plans[h.ID].Steps) == 0 }) {
+		t.listenAnew()
+	}
+	err = s.commit(entry{Change: plan.Change{SetSpec: &plan.SetSpec{Spec: spec, Seen: state.Stamp.Generation, Restore: restore}}, Kubernetes: keys})
 	if errors.Is(err, plan.ErrStale) {
 		return nil, status.Error(codes.Aborted, err.Error())
 	}

@@ -25,9 +25,6 @@ func (s masterService) Relay(ctx context.Context, request *api.RelayRequest) (*a
 }
 
 func (s masterService) Authorities(context.Context, *api.AuthoritiesRequest) (*api.AuthoritiesResponse, error) {
-	kubernetes := s.machine.current().Kubernetes
-	if kubernetes == nil {
-		return nil, errNoAuthorities
-	}
-	return &api.AuthoritiesResponse{KubernetesJson: api.Encode(kubernetes)}, nil
+	kubernetes, err := s.Coordinator.Authorities()
+	return &api.AuthoritiesResponse{KubernetesJson: api.Encode(kubernetes)}, err
 }

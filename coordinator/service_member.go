@@ -74,9 +74,9 @@ func (s memberService) Report(ctx context.Context, request *api.ReportRequest) (
 
 func (s memberService) Credential(ctx context.Context, request *api.CredentialRequest) (*api.CredentialResponse, error) {
 	caller, _ := mesh.Caller(ctx)
-	kubernetes := s.machine.current().Kubernetes
-	if kubernetes == nil {
-		return nil, errNoAuthorities
+	kubernetes, err := s.Authorities()
+	if err != nil {
+		return nil, err
 	}
 	var groups []string
 	switch request.GetPurpose() {

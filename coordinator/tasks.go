@@ -2,9 +2,12 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
@@ -25,16 +28,26 @@ func (t *tenure) runTask(ctx context.Context, state plan.State, task plan.Task) 
 		return t.raft.LeadershipTransferToServer(id, address).Error()
 	case plan.CreatePKI:
 		return t.createPKI()
-	case plan.IdentifyEtcd, plan.AddEtcdLearner, plan.PromoteEtcdMember, plan.RemoveEtcdMember:
+	case plan.IdentifyEtcd, plan.AddEtcdLearner, plan.PromoteEtcdMember, plan.RemoveEtcdMember, plan.DetachEtcdMember:
 		return t.runEtcdTask(ctx, state, task)
+	case plan.BackUp:
+		return t.keepBackup(ctx, beforeUpgrade)
+	}
+	client, err := kube.Connect()
+	if err != nil {
+		return err
+	}
+	switch task.Kind {
 	case plan.PublishConfig:
-		return t.publishConfig(ctx, state.Spec)
-	case plan.InstallKubeProxy:
-		return t.kubeadmPhase(ctx, state.Spec, "addon", "kube-proxy")
-	case plan.InstallDNS:
-		return t.kubeadmPhase(ctx, state.Spec, "addon", "coredns")
-	case plan.MarkNode:
-		return t.markNode(ctx, task)
+		return t.publishConfig(ctx, client, state)
+	case plan.RewriteSecrets:
+		return client.RewriteSecrets(ctx)
+	case plan.ApplyAddon, plan.AwaitAddon, plan.DeleteOrphans:
+		return t.runAddonTask(ctx, client, state, task)
+	case plan.DeleteStaleNodes:
+		return t.deleteStaleNodes(ctx, client)
+	case plan.MarkNode, plan.CordonNode, plan.DrainNode, plan.UncordonNode, plan.DeleteNode:
+		return t.runNodeTask(ctx, client, state, task)
 	}
 	return fmt.Errorf("this agent does not know the task %s", task.Kind)
 }
@@ -48,34 +61,64 @@ func (t *tenure) createPKI() error {
 }
 
 // publishConfig uploads what joining nodes read. kubeadm also binds admin.conf to its role here.
-func (t *tenure) publishConfig(ctx context.Context, spec plan.Spec) error {
-	if err := t.kubeadmPhase(ctx, spec, "upload-config", "all"); err != nil {
-		return err
-	}
-	client, err := kube.Connect()
-	if err != nil {
+func (t *tenure) publishConfig(ctx context.Context, client *kube.Client, state plan.State) error {
+	if _, err := t.kubeadmPhase(ctx, state, "upload-config", "all"); err != nil {
 		return err
 	}
 	return client.GrantNodeAccess(ctx)
 }
 
-func (t *tenure) kubeadmPhase(ctx context.Context, spec plan.Spec, phase, part string) error {
-	self, _ := spec.Host(t.config.Mesh.Self().ID)
+func (t *tenure) kubeadmPhase(ctx context.Context, state plan.State, phase ...string) (output string, _ error) {
+	self, _ := state.Spec.Host(t.config.Mesh.Self().ID)
+	// Tasks that run aside may be reading it.
 	config := filepath.Join(plan.KubeadmDir, "cluster.yaml")
-	if err := os.WriteFile(config, []byte(spec.SharedConfig(self)), 0o600); err != nil {
-		return err
+	if err := renameio.WriteFile(config, []byte(state.SharedConfig(self)), 0o600); err != nil {
+		return "", err
 	}
-	return command.Kubeadm(ctx, "init", "phase", phase, part, "--config", config)
+	return command.Run(ctx, filepath.Join(plan.BinDir, "kubeadm"), slices.Concat([]string{"init", "phase"}, phase, []string{"--config", config})...)
 }
 
-func (t *tenure) markNode(ctx context.Context, task plan.Task) error {
-	client, err := kube.Connect()
+func (t *tenure) runNodeTask(ctx context.Context, client *kube.Client, state plan.State, task plan.Task) (err error) {
+	name := task.Host.NodeName
+	var node plan.Node
+	switch task.Kind {
+	case plan.DeleteNode:
+		if err = client.DeleteNode(ctx, name); err == nil {
+			t.noteNode(name, nil)
+		}
+		return err
+	case plan.MarkNode:
+		node, err = client.MarkNode(ctx, name, task.Marks)
+	default:
+		node, err = client.Cordon(ctx, name, task.Kind != plan.UncordonNode)
+	}
 	if err != nil {
 		return err
 	}
-	if err := client.MarkNode(ctx, task.Host.NodeName, task.Marks); err != nil {
-		return err
+	// A drain comes by every second, and must not keep every list of Nodes from counting.
+	if task.Kind != plan.DrainNode || !t.observed().Nodes[name].Cordoned {
+		t.noteNode(name, &node)
 	}
-	t.noteMarks(task.Host.NodeName, task.Marks)
-	return nil
+	if task.Kind != plan.DrainNode {
+		return nil
+	}
+	if task.Drain.Enabled {
+		if err := client.Evict(ctx, name, node.Ready, task.Drain); err != nil {
+			return err
+		}
+	}
+	return t.commit(entry{Change: state.Advance(task.Host.ID, plan.Drained)})
+}
+
+// deleteStaleNodes removes the Nodes of a restored snapshot whose hosts are not in the spec.
+func (t *tenure) deleteStaleNodes(ctx context.Context, client *kube.Client) error {
+	nodes, err := client.Nodes(ctx)
+	// The spec is read last, so it has the host of every Node that has just registered.
+	for _, h := range t.machine.state().Spec.Hosts {
+		delete(nodes, h.NodeName)
+	}
+	for name := range nodes {
+		err = errors.Join(err, client.DeleteNode(ctx, name))
+	}
+	return err
 }

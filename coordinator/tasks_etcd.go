@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -16,7 +17,9 @@ const etcdDeadline = 20 * time.Second
 func (t *tenure) runEtcdTask(ctx context.Context, state plan.State, task plan.Task) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdDeadline)
 	defer cancel()
-	client, err := etcd.Connect(state.EtcdVoters())
+	// A member that leaves would not live to answer.
+	voters := slices.DeleteFunc(state.EtcdVoters(), func(h plan.Host) bool { return state.Turns[h.ID].Stage == plan.Detaching })
+	client, err := etcd.Connect(voters)
 	if err != nil {
 		return err
 	}
@@ -43,8 +46,14 @@ func (t *tenure) runEtcdTask(ctx context.Context, state plan.State, task plan.Ta
 		seat.MemberID, err = client.AddLearner(ctx, members, task.Host)
 	case plan.PromoteEtcdMember:
 		seat.Status, err = plan.SeatVoter, client.Promote(ctx, members, seat.MemberID)
+	case plan.DetachEtcdMember:
+		// An earlier leader may have added a learner without recording it.
+		if err := client.Remove(ctx, members, members.ID(task.Host), plan.MayDetachEtcdMember); err != nil {
+			return err
+		}
+		return t.commit(entry{Change: state.Advance(task.Host.ID, plan.Detached)})
 	default:
-		err = client.Remove(ctx, members, seat.MemberID)
+		err = client.Remove(ctx, members, seat.MemberID, plan.MayRemoveEtcdMember)
 		seat = seat.Vacated()
 	}
 	if err != nil {

@@ -10,8 +10,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/command"
-	"github.com/sealer-seed/sealer/transport/etcd"
 )
 
 const (
@@ -19,35 +17,27 @@ const (
 	sweepInterval = time.Second
 	// restPerDecision keeps deciding to a tenth of a core, however many hosts report.
 	restPerDecision = 9
-	taskDeadline    = 90 * time.Second
-	maxTaskDelay    = 15 * time.Second
 )
 
 // tenure is one unbroken spell of leadership. What it has heard dies with it.
 type tenure struct {
 	*Coordinator
-	began time.Time
-	wake  chan struct{}
-	// setbacks belongs to the loop.
-	setbacks map[taskKey]setback
+	wake chan struct{}
+	// work counts the goroutines that end with the tenure.
+	work sync.WaitGroup
 
-	mu      sync.Mutex
-	reports map[string]plan.Heard
-	nodes   map[string]plan.Node
-	unwell  map[string]time.Time
-	dns     bool
-	failure *plan.Failure
-}
-
-type taskKey struct {
-	kind plan.TaskKind
-	host string
-}
-
-type setback struct {
+	mu sync.Mutex
+	// since is plan.Observed's.
+	since    time.Time
+	reports  map[string]plan.Heard
+	nodes    map[string]plan.Node
+	nodesAt  time.Time
+	unwell   map[string]time.Time
+	dns      bool
+	attempts map[string]attempt
 	failure  *plan.Failure
-	attempts int
-	retryAt  time.Time
+	// releaseFailure is that of the last look for a newer image.
+	releaseFailure string
 }
 
 // beginTenure starts leading, and returns a function that stops and waits.
@@ -61,12 +51,14 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 				return
 			}
 		}
-		t := &tenure{Coordinator: c, began: time.Now(), wake: make(chan struct{}, 1), reports: map[string]plan.Heard{}}
+		t := &tenure{Coordinator: c, since: time.Now(), wake: make(chan struct{}, 1), reports: map[string]plan.Heard{}, attempts: map[string]attempt{}}
 		c.tenure.Store(t)
 		defer c.tenure.Store(nil)
 		c.config.Log.Info("leading")
-		running.Go(func() { t.watchKubernetes(ctx) })
+		t.work.Go(func() { t.watchKubernetes(ctx) })
+		t.work.Go(func() { t.followReleases(ctx) })
 		t.lead(ctx)
+		t.work.Wait()
 	})
 	return func() {
 		cancel()
@@ -108,65 +100,26 @@ func (t *tenure) carryOut(ctx context.Context, state plan.State, d plan.Decision
 	if len(d.Changes) > 0 {
 		return true
 	}
-	t.keepSetbacksOf(d.Tasks)
+	t.keepAttemptsOf(d.Tasks)
 	var began time.Time
 	for _, task := range d.Tasks {
 		// Marks depend on nothing, and there may be one for each host, so they need no decision in between.
 		if !began.IsZero() && (task.Kind != plan.MarkNode || time.Since(began) > sweepInterval) {
 			break
 		}
-		if key := (taskKey{task.Kind, task.Host.ID}); time.Now().After(t.setbacks[key].retryAt) {
+		switch {
+		case !t.begin(task):
+		case runsAside[task.Kind]:
+			t.work.Go(func() {
+				t.try(ctx, state, task, asideDeadline)
+				t.nudge()
+			})
+		default:
 			began = cmp.Or(began, time.Now())
-			if t.attempt(ctx, state, task, key); task.Kind != plan.MarkNode {
-				break
+			if t.try(ctx, state, task, taskDeadline); task.Kind != plan.MarkNode {
+				return true
 			}
 		}
 	}
 	return !began.IsZero()
-}
-
-// keepSetbacksOf forgets tasks that are no longer due, and publishes the first failure.
-func (t *tenure) keepSetbacksOf(due []plan.Task) {
-	kept := map[taskKey]setback{}
-	var first *plan.Failure
-	for _, task := range due {
-		key := taskKey{task.Kind, task.Host.ID}
-		if s, ok := t.setbacks[key]; ok {
-			kept[key] = s
-			if first == nil {
-				first = s.failure
-			}
-		}
-	}
-	t.setbacks = kept
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.failure = first
-}
-
-func (t *tenure) attempt(ctx context.Context, state plan.State, task plan.Task, key taskKey) {
-	ctx, cancel := context.WithTimeout(ctx, taskDeadline)
-	defer cancel()
-	err := t.runTask(ctx, state, task)
-	if err == nil && task.Digest != "" {
-		err = t.commit(entry{Change: plan.Change{FinishTask: &plan.FinishedTask{Kind: task.Kind, Digest: task.Digest}}})
-	}
-	log := t.config.Log.With("task", task.Kind, "host", task.Host.NodeName)
-	switch {
-	case err == nil:
-		log.Info("task done")
-		delete(t.setbacks, key)
-	case errors.Is(err, etcd.ErrNotYet):
-		log.Info("task waits", "reason", err)
-		t.setbacks[key] = setback{retryAt: time.Now().Add(sweepInterval)}
-	default:
-		log.Warn("task failed", "error", err)
-		attempts := t.setbacks[key].attempts + 1
-		remedy := "the leader keeps trying; on " + t.config.Mesh.Self().NodeName + ", see `journalctl -u sealer-agent`"
-		t.setbacks[key] = setback{
-			failure:  command.Failure(string(task.Kind), err, attempts, remedy),
-			attempts: attempts,
-			retryAt:  time.Now().Add(min(time.Duration(attempts*attempts)*time.Second, maxTaskDelay)),
-		}
-	}
 }

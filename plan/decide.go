@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 )
@@ -18,76 +20,70 @@ type Decision struct {
 
 // Decide is the planner. Given the same arguments it gives the same decision, and
 // once the cluster matches its spec, an empty one.
-func Decide(s State, o Observed) Decision {
-	if s.Stamp.Generation == 0 {
-		return Decision{}
+func Decide(s State, o Observed) Decision { return newRollout(s, o).decide() }
+
+func (r *rollout) decide() (d Decision) {
+	if r.Stamp.Generation == 0 {
+		return d
 	}
-	// Plans follow from barriers and seats, so those are committed first.
-	if !s.APIOpen && s.EtcdClusterID != 0 && s.Done[PublishConfig] != "" {
-		return Decision{Changes: []Change{{OpenAPI: true}}}
+	// Plans follow from barriers, seats and turns, so those are committed first.
+	if change, ok := r.stateChange(); ok {
+		return Decision{Changes: []Change{change}}
 	}
-	if change, ok := s.seatChange(o); ok {
-		return Decision{Changes: []Change{{SetSeat: &change}}}
-	}
-	if change, ok := s.repairChange(o); ok {
-		return Decision{Changes: []Change{{SetRepair: &change}}}
-	}
-	var d Decision
-	for batch := range slices.Chunk(s.duePlans(o), plansPerChange) {
+	for batch := range slices.Chunk(r.due, plansPerChange) {
 		d.Changes = append(d.Changes, Change{SetPlans: batch})
 	}
-	if len(d.Changes) == 0 {
-		d.Tasks = s.dueTasks(o)
+	if len(d.Changes) > 0 {
+		return d
 	}
-	return d
+	if change, ok := r.addonChange(); ok {
+		return Decision{Changes: []Change{change}}
+	}
+	return Decision{Tasks: r.dueTasks()}
 }
 
-// duePlans lists the plans that differ from the committed ones.
-func (s State) duePlans(o Observed) []Plan {
-	var due []Plan
-	slotTaken, masterIPs := false, s.masterIPs()
-	for _, h := range s.Spec.Hosts {
-		held, next := s.Plans[h.ID], s.planFor(h, masterIPs)
-		// A host that holds the slot keeps it, and can still be sent its fix.
-		// Its release is committed too: the report that ends it dies with the leader.
-		next.HoldsSlot = held.HoldsSlot && !o.converged(held)
-		if before, changes := changesControlPlane(held, next); changes && s.APIOpen && !next.HoldsSlot {
-			if !slotTaken && s.othersServe(h, o) && s.masterSlotFree(h, o) {
-				slotTaken, next.HoldsSlot = true, true
-			} else {
-				next.Steps[slices.IndexFunc(next.Steps, func(step Step) bool { return step.Kind == WriteControlPlane })] = before
-				next.Awaits = BarrierSlot
-			}
-		}
-		if held.Stamp.Generation != next.Stamp.Generation || !sameWork(held, next) {
-			due = append(due, next)
-		}
+func (r *rollout) stateChange() (Change, bool) {
+	if !r.APIOpen && r.EtcdClusterID != 0 && r.Done[PublishConfig] != "" {
+		return Change{OpenAPI: true}, true
 	}
-	return due
+	if r.awaitsRefounding() && r.oldEtcdIsGone(r.o) {
+		return Change{Refound: r.Restored.Generation}, true
+	}
+	if change, ok := r.seatChange(r.o); ok {
+		return Change{SetSeat: &change}, true
+	}
+	if change, ok := r.repairChange(r.o, r.all); ok {
+		return Change{SetRepair: &change}, true
+	}
+	if change, ok := r.turnChange(); ok {
+		return change, true
+	}
+	return r.dropChange()
+}
+
+// upholdsEtcd is serves, but also true of a master that has stopped only its API server, to leave.
+func (s State) upholdsEtcd(id string, o Observed) bool {
+	if turn := s.Turns[id]; turn.Stage.final() {
+		_, heard := o.report(id)
+		return heard && turn.Stage == Detaching && turn.Sound
+	}
+	return o.serves(id)
 }
 
 func (s State) othersServe(h Host, o Observed) bool {
 	return !slices.ContainsFunc(s.Spec.Masters(), func(other Host) bool {
-		return other.ID != h.ID && s.Seats[other.ID].running() && !o.serves(other.ID)
+		return other.ID != h.ID && s.Seats[other.ID].running() && !s.upholdsEtcd(other.ID, o)
 	})
 }
 
 // masterSlotFree reports whether no other master is being changed, repaired or seated.
-// Seats with a harmless status do not count.
+// Seats with a harmless status do not count, nor do masters that leave, who wait for all others.
 func (s State) masterSlotFree(h Host, o Observed, harmless ...SeatStatus) bool {
-	return !slices.ContainsFunc(s.Spec.Masters(), func(other Host) bool {
+	return !slices.ContainsFunc(s.Spec.stayingMasters(), func(other Host) bool {
 		seat, seated := s.Seats[other.ID]
 		moving := seated && seat.Status != SeatVoter && !slices.Contains(harmless, seat.Status)
-		held := s.Plans[other.ID]
-		return other.ID != h.ID && (moving || held.HoldsSlot && !o.converged(held) || s.Repairs[other.ID].underWay(o.Now))
+		return other.ID != h.ID && (moving || s.Turns[other.ID].Stage == Changing || s.Repairs[other.ID].underWay(o.Now))
 	})
-}
-
-// changesControlPlane also returns the step that the host runs now.
-func changesControlPlane(held, next Plan) (Step, bool) {
-	before, running := held.Step(WriteControlPlane)
-	after, stays := next.Step(WriteControlPlane)
-	return before, running && stays && *before.Etcd == *after.Etcd && !sameJSON(before, after)
 }
 
 func sameWork(a, b Plan) bool {
@@ -107,3 +103,5 @@ func encode(v any) []byte {
 	}
 	return data
 }
+
+func digestOf(values ...any) string { return fmt.Sprintf("%x", sha256.Sum256(encode(values)))[:32] }

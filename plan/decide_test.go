@@ -56,10 +56,10 @@ func (c *scene) mastersWithSAN(name string) (n int) {
 
 func (c *scene) rollOut(name string) {
 	c.edit(func(s *Spec) { s.CertSANs = []string{name} })
-	for i, h := range c.s.Spec.Masters() {
+	for i := range 3 {
 		c.decide()
 		want(c, "the masters that were sent "+name, c.mastersWithSAN(name), i+1)
-		c.converge(h.ID)
+		c.converge("m1", "m2", "m3")
 	}
 	c.decide()
 }
@@ -116,6 +116,8 @@ func TestEtcdMembershipRules(t *testing.T) {
 	}{
 		{"vvd", MayRemoveEtcdMember, true}, {"vdv", MayRemoveEtcdMember, false}, {"vv", MayRemoveEtcdMember, false},
 		{"vld", MayRemoveEtcdMember, false}, {"vx", MayRemoveEtcdMember, true},
+		{"vv", MayDetachEtcdMember, true}, {"vvd", MayDetachEtcdMember, true}, {"vdv", MayDetachEtcdMember, false},
+		{"vd", MayDetachEtcdMember, false}, {"v", MayDetachEtcdMember, false},
 		{"vl", MayPromoteEtcdMember, true}, {"vx", MayPromoteEtcdMember, false},
 		{"vvdl", MayPromoteEtcdMember, true}, {"vdl", MayPromoteEtcdMember, false},
 	} {

@@ -27,6 +27,24 @@ func MayRemoveEtcdMember(members []EtcdMember, id uint64) error {
 	return nil
 }
 
+// MayDetachEtcdMember allows the removal of a member that may be sound: the healthy ones must be a majority now, and without it.
+func MayDetachEtcdMember(members []EtcdMember, id uint64) error {
+	var voters, healthy [2]int
+	for _, m := range members {
+		for after := range 2 {
+			if !m.Learner && (after == 0 || m.ID != id) {
+				if voters[after]++; m.Healthy {
+					healthy[after]++
+				}
+			}
+		}
+	}
+	if healthy[0] < Majority(voters[0]) || healthy[1] < Majority(voters[1]) {
+		return fmt.Errorf("only %d of the %d etcd voters that would be left are healthy, so none is removed; bring the others back", healthy[1], voters[1])
+	}
+	return nil
+}
+
 // MayPromoteEtcdMember allows a promotion only if the learner is healthy, and so
 // is a majority both of the voters now and of the voters with it.
 func MayPromoteEtcdMember(members []EtcdMember, id uint64) error {

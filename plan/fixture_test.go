@@ -11,7 +11,7 @@ import (
 // testSpec has the masters m1… and the workers w1…, whose agent IDs are their names.
 func testSpec(masters, workers int) Spec {
 	s := Spec{
-		Name: "test", Image: Image{Reference: "kubernetes:v1.34.3", Digest: "sha256:1", Kubernetes: "v1.34.3"},
+		Name: "test", Image: Image{Reference: "kubernetes:v1.34.3", Digest: "sha256:1", Core: "1", Kubernetes: "v1.34.3"},
 		Network: Network{PodCIDR: netip.MustParsePrefix("100.64.0.0/10"), SvcCIDR: netip.MustParsePrefix("10.96.0.0/22"), Plugin: PluginFlannel},
 	}
 	for i := range masters + workers {
@@ -54,11 +54,9 @@ func installed(t *testing.T, spec Spec, late ...string) *scene {
 		ids[h.ID] = uint64(i + 1)
 	}
 	c.commit(Change{RecordEtcd: &RecordEtcd{ClusterID: 7, MemberIDs: ids}})
-	for range 4 {
+	for range 6 {
 		for _, task := range c.decide() {
-			if task.Digest != "" {
-				c.commit(Change{FinishTask: &FinishedTask{Kind: task.Kind, Digest: task.Digest}})
-			}
+			c.finish(task)
 		}
 		for _, h := range spec.Hosts {
 			if !slices.Contains(late, h.ID) {
@@ -75,6 +73,33 @@ func (c *scene) commit(change Change) {
 	var err error
 	if c.s, err = c.s.Apply(change); err != nil {
 		c.Fatal(err)
+	}
+}
+
+// finish stands in for a task that works.
+func (c *scene) finish(task Task) {
+	node := c.o.Nodes[task.Host.NodeName]
+	switch task.Kind {
+	case ApplyAddon, AwaitAddon:
+		c.commit(c.s.RecordAddon(task.Addon.Name, AddonRecord{Objects: []Object{{Kind: "Of", Name: task.Addon.Name}}, Digest: task.Addon.Digest, Ready: task.Kind == AwaitAddon}))
+	case DrainNode, CordonNode, UncordonNode:
+		node.Cordoned = task.Kind != UncordonNode
+		if c.o.Nodes[task.Host.NodeName] = node; task.Kind == DrainNode {
+			c.commit(c.s.Advance(task.Host.ID, Drained))
+		}
+	case DetachEtcdMember:
+		c.commit(c.s.Advance(task.Host.ID, Detached))
+	case RemoveRaftMember:
+		delete(c.o.Raft, task.Host.ID)
+	case HandOver:
+		c.o.Leader = task.Host.ID
+	case DeleteNode:
+		delete(c.o.Nodes, task.Host.NodeName)
+	case DeleteOrphans:
+		c.commit(Change{DropOrphans: c.s.Orphans})
+	}
+	if task.Digest != "" {
+		c.commit(Change{FinishTask: &FinishedTask{Kind: task.Kind, Digest: task.Digest}})
 	}
 }
 
@@ -104,7 +129,7 @@ func (c *scene) decide() []Task {
 func (c *scene) converge(ids ...string) {
 	for _, id := range ids {
 		p := c.s.Plans[id]
-		r := Report{Stamp: p.Stamp, Converged: true, AppliedGeneration: p.Stamp.Generation}
+		r := Report{Stamp: p.Stamp, Converged: true, Staged: p.NextImage, AppliedGeneration: p.Stamp.Generation}
 		for _, step := range p.Steps {
 			r.Done = append(r.Done, step.Kind)
 		}
@@ -127,7 +152,7 @@ func (c *scene) wait(d time.Duration) {
 func (c *scene) hostError(id string) string {
 	h, _ := c.s.Spec.Host(id)
 	c.converge(id)
-	return c.s.hostStatus(h, c.o, c.s.census(c.o)).Error
+	return newRollout(c.s, c.o).hostStatus(h, false).Error
 }
 
 func want[T comparable](t testing.TB, what string, got, wanted T) {

@@ -8,6 +8,7 @@ import (
 // planFor lists, in order, every step that the open barriers allow on a host.
 func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 	p := Plan{Stamp: s.Stamp, Host: h, Image: s.Spec.Image, DataRoot: s.Spec.DataRoot, Paused: s.Paused, ReportOnly: s.Spec.ReportOnly}
+	p.Image.Extras, p.Image.Charts = nil, nil
 	add := func(phase Phase, steps ...Step) {
 		for _, step := range steps {
 			step.Phase = phase
@@ -18,17 +19,27 @@ func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 		p.Awaits = b
 		return p
 	}
+	stage := s.Turns[h.ID].Stage
+	if stage == Clearing && h.Fate == Removed {
+		add(PhaseLeave, Step{Kind: Leave})
+		return until(BarrierDeparture)
+	}
 
-	add(PhaseFetch, Step{Kind: KeepAgent}, Step{Kind: FetchLayers})
+	add(PhaseFetch, Step{Kind: KeepAgent, Agent: s.Spec.Agents[h.Facts.Arch]}, Step{Kind: FetchLayers})
+	if stage == Clearing {
+		add(PhaseLeave, Step{Kind: ShedControlPlane})
+		return until(BarrierDeparture)
+	}
 	if s.Spec.StageOnly {
 		return until(BarrierInstall)
 	}
 	add(PhaseRuntime,
 		Step{Kind: ConfigureKernel},
 		Step{Kind: ConfigureResolver},
+		Step{Kind: WriteHostAliases, Aliases: s.Spec.HostAliases},
 		Step{Kind: InstallPrograms},
 		Step{Kind: ServeMirror},
-		Step{Kind: StartContainerd},
+		Step{Kind: StartContainerd, Containerd: s.Spec.containerdInput(h)},
 		Step{Kind: PullImages},
 		Step{Kind: ProvideIptables},
 	)
@@ -37,13 +48,24 @@ func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 	}
 	add(PhaseRuntime, Step{Kind: ServeAPIProxy, APIProxy: &APIProxyInput{Masters: masterIPs, CACert: s.KubernetesCA}})
 
+	if address := s.Spec.DNS.NodeLocal; address.IsValid() {
+		add(PhaseRuntime, Step{Kind: HoldDNSAddress, DNSAddress: address})
+	}
+	if stage == Detaching || stage == Detached {
+		add(PhaseLeave, Step{Kind: StopControlPlane})
+		return until(BarrierDeparture)
+	}
+
 	seat := s.Seats[h.ID]
-	kubelet := []Step{{Kind: StartKubelet, Kubelet: s.Spec.kubeletInput(h)}}
+	kubelet := []Step{{Kind: StartKubelet, Kubelet: s.kubeletInput(h)}}
 	if repair := s.Repairs[h.ID]; repair.Tries > 0 {
 		kubelet = append(kubelet, Step{Kind: RestartServices, Restart: &RestartInput{Serial: repair.Serial, Rung: repair.Rung}})
 	}
 	if h.Role == Master {
 		member := &EtcdInput{InitialCluster: seat.InitialCluster, Incarnation: seat.Incarnation}
+		if s.awaitsRefounding() {
+			add(PhaseControlPlane, Step{Kind: StopControlPlane})
+		}
 		if seat.Status == SeatReserved {
 			add(PhaseControlPlane, Step{Kind: RetireEtcd, Etcd: member})
 		}
@@ -52,9 +74,11 @@ func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 		}
 		add(PhaseControlPlane, Step{Kind: WriteAuthorities})
 		if s.EtcdClusterID == 0 {
-			add(PhaseControlPlane, Step{Kind: FoundEtcd, Etcd: member})
+			founder := *member
+			founder.Restored = s.Restored
+			add(PhaseControlPlane, Step{Kind: FoundEtcd, Etcd: &founder})
 		}
-		add(PhaseControlPlane, Step{Kind: WriteControlPlane, Kubeadm: s.Spec.controlPlaneInput(h), Etcd: member})
+		add(PhaseControlPlane, Step{Kind: WriteControlPlane, Kubeadm: s.controlPlaneInput(h), Etcd: member})
 		add(PhaseControlPlane, append(kubelet, Step{Kind: AwaitAPI})...)
 	}
 	if !s.APIOpen {
@@ -63,21 +87,25 @@ func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 	if h.Role == Worker {
 		add(PhaseJoin, kubelet...)
 	}
-	if s.Spec.Network.Plugin != PluginFlannel {
+	if s.Spec.Network.Plugin == PluginFlannel {
+		// A pod that starts before kube-proxy's rules exist leaves conntrack entries that
+		// cut it off from Services, so pods get the network, and the Node turns Ready, after them.
+		network := &PodNetworkInput{PodCIDR: s.Spec.Network.PodCIDR, MTU: s.Spec.Network.MTU}
+		add(PhaseAddons, Step{Kind: StartPodNetwork, PodNetwork: network}, Step{Kind: AwaitServiceProxy}, Step{Kind: ServePodNetwork, PodNetwork: network})
+	} else {
 		add(PhaseAddons, Step{Kind: AwaitServiceProxy})
-		return p
 	}
-	// A pod that starts before kube-proxy's rules exist leaves conntrack entries that
-	// cut it off from Services, so pods get the network, and the Node turns Ready, after them.
-	network := &PodNetworkInput{PodCIDR: s.Spec.Network.PodCIDR, MTU: s.Spec.Network.MTU}
-	add(PhaseAddons, Step{Kind: StartPodNetwork, PodNetwork: network}, Step{Kind: AwaitServiceProxy}, Step{Kind: ServePodNetwork, PodNetwork: network})
+	add(PhaseAddons, Step{Kind: RefreshPods, Pods: s.Spec.podsInput()})
 	return p
 }
 
+// masterIPs lists the API servers that hosts may use.
 func (s State) masterIPs() []netip.Addr {
 	var ips []netip.Addr
 	for _, h := range s.Spec.Masters() {
-		ips = append(ips, h.IP)
+		if !s.Turns[h.ID].Stage.final() {
+			ips = append(ips, h.IP)
+		}
 	}
 	slices.SortFunc(ips, netip.Addr.Compare)
 	return ips

@@ -38,6 +38,25 @@ const (
 	// PatchesDir holds this host's departures from the cluster's configuration.
 	PatchesDir = KubeadmDir + "/patches"
 	CRISocket  = "/run/containerd/containerd.sock"
+	// NextAgent is where the seed leaves an agent that the host is to run when it has its turn.
+	NextAgent = AgentDir + "/next-agent"
+	// RestoreDir is where the seed leaves a snapshot of etcd, named by its digest.
+	RestoreDir = AgentDir + "/restore"
+	// ChartsDir holds the cluster image's charts, on masters.
+	ChartsDir = AgentDir + "/charts"
+	// HelmBinary is not on the PATH, which may have the operator's own.
+	HelmBinary  = "/usr/local/lib/sealer/helm"
+	AuditPolicy = KubernetesDir + "/audit-policy.yaml"
+	AuditLogDir = "/var/log/kube-audit"
+	// The API server reads encrypted Secrets with either of these, and writes them only with the second.
+	DecryptSecrets = "secrets-decrypt.key"
+	EncryptSecrets = "secrets-encrypt.key"
+)
+
+// The names of images in a host's store.
+const (
+	CurrentImageName = "cluster:current"
+	NextImageName    = "cluster:next"
 )
 
 // DataRoot is the directory that holds a host's bulky data; empty means /var/lib.

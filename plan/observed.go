@@ -32,8 +32,14 @@ type Report struct {
 	// Fetched and Needed count the bytes of the layers that this host's role needs.
 	Fetched int64 `json:"fetched,omitempty"`
 	Needed  int64 `json:"needed,omitempty"`
-	// Holds is the digest of the image of which this host has every blob.
+	// Holds is the digest of the plan's newest image, once this host has its every blob.
 	Holds string `json:"holds,omitempty"`
+	// Staged is the plan's NextImage, once the host has the layers that it needs of it.
+	Staged string `json:"staged,omitempty"`
+	// Agent is the digest of the agent that runs.
+	Agent string `json:"agent,omitempty"`
+	// BackupFailure is, on a master, why its last scheduled backup was not taken.
+	BackupFailure string `json:"backupFailure,omitempty"`
 	// LogGeneration is, on a master, the generation that its copy of the log has reached.
 	LogGeneration uint64 `json:"logGeneration,omitempty"`
 	// LogFailure is, on a master, why that copy cannot grow.
@@ -77,12 +83,14 @@ type Node struct {
 	Ready bool
 	// Marks are those last set by a MarkNode task.
 	Marks Marks
+	// Cordoned means by a task of ours. A Node that the operator has cordoned stays so.
+	Cordoned bool
 }
 
 // Observed is all that the leader knows beside the replicated state.
 type Observed struct {
 	Now time.Time
-	// Since is when the leader began to listen for reports.
+	// Since is when the leader began to listen for reports, or last began to listen for a new host's.
 	Since time.Time
 	// Leader is the agent ID of the observer.
 	Leader  string
@@ -97,6 +105,10 @@ type Observed struct {
 	DNS bool
 	// TaskFailure is that of the cluster-wide task that is being retried.
 	TaskFailure *Failure
+	// WindowClosed means that Now is outside the maintenance window.
+	WindowClosed bool
+	// ReleaseFailure is why the leader could not look for, or fetch, a newer release.
+	ReleaseFailure string
 }
 
 // report returns a host's report, unless it is too old to speak for it.
@@ -106,6 +118,12 @@ func (o Observed) report(id string) (Report, bool) {
 		return Report{}, false
 	}
 	return heard.Report, true
+}
+
+// silent reports whether a host has had the time to report, and has not.
+func (o Observed) silent(id string) bool {
+	_, heard := o.report(id)
+	return !heard && o.Now.Sub(o.Since) > reportLifetime
 }
 
 func (o Observed) finished(id string, kind StepKind) bool {

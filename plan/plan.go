@@ -23,7 +23,7 @@ func (s Stamp) Compare(o Stamp) int {
 	return cmp.Or(cmp.Compare(s.Epoch, o.Epoch), cmp.Compare(s.Generation, o.Generation), cmp.Compare(s.Revision, o.Revision))
 }
 
-// Plan is everything that one host is to converge on. It holds no secret.
+// Plan is everything that one host is to converge on. Its only secrets are the logins of registries and proxies.
 type Plan struct {
 	Stamp    Stamp    `json:"stamp"`
 	Host     Host     `json:"host"`
@@ -35,9 +35,8 @@ type Plan struct {
 	// Paused forbids every change to the host; ReportOnly forbids repairs.
 	Paused     bool `json:"paused,omitempty"`
 	ReportOnly bool `json:"reportOnly,omitempty"`
-	// HoldsSlot marks a plan that changes a serving control plane. While one such
-	// plan has not converged, no other master is given one.
-	HoldsSlot bool `json:"holdsSlot,omitempty"`
+	// NextImage is the digest of an image to fetch ahead, for when the host has its turn.
+	NextImage string `json:"nextImage,omitempty"`
 }
 
 // Phase groups steps for progress and status.
@@ -52,6 +51,7 @@ const (
 	PhaseJoin         Phase = "join"
 	PhaseAddons       Phase = "addons"
 	PhaseReady        Phase = "ready"
+	PhaseLeave        Phase = "leave"
 )
 
 // StepKind names what a step does. A kind occurs at most once in a plan.
@@ -79,6 +79,12 @@ const (
 	StartPodNetwork   StepKind = "start-pod-network"
 	AwaitServiceProxy StepKind = "await-service-proxy"
 	ServePodNetwork   StepKind = "serve-pod-network"
+	WriteHostAliases  StepKind = "write-host-aliases"
+	HoldDNSAddress    StepKind = "hold-dns-address"
+	RefreshPods       StepKind = "refresh-pods"
+	StopControlPlane  StepKind = "stop-control-plane"
+	ShedControlPlane  StepKind = "shed-control-plane"
+	Leave             StepKind = "leave"
 )
 
 // Step is one unit of work. Of the inputs, only that of its kind is set.
@@ -92,6 +98,26 @@ type Step struct {
 	Kubelet    *KubeletInput    `json:"kubelet,omitempty"`
 	PodNetwork *PodNetworkInput `json:"podNetwork,omitempty"`
 	Restart    *RestartInput    `json:"restart,omitempty"`
+	Containerd *ContainerdInput `json:"containerd,omitempty"`
+	Pods       *PodsInput       `json:"pods,omitempty"`
+	// Agent is the digest that KeepAgent is to run.
+	Agent      string      `json:"agent,omitempty"`
+	Aliases    []HostAlias `json:"aliases,omitempty"`
+	DNSAddress netip.Addr  `json:"dnsAddress,omitzero"`
+}
+
+// ContainerdInput is the input of StartContainerd.
+type ContainerdInput struct {
+	SandboxImage string     `json:"sandboxImage"`
+	Proxy        Proxy      `json:"proxy,omitzero"`
+	Registries   []Registry `json:"registries,omitempty"`
+}
+
+// PodsInput is the input of RefreshPods: what a pod is given as it starts, and keeps.
+type PodsInput struct {
+	Domain string     `json:"domain"`
+	DNS    netip.Addr `json:"dns"`
+	MTU    int        `json:"mtu,omitempty"`
 }
 
 // APIProxyInput is the input of ServeAPIProxy.
@@ -105,6 +131,8 @@ type EtcdInput struct {
 	InitialCluster string `json:"initialCluster,omitempty"`
 	// Incarnation counts the members that this host had before. Data of an earlier one is never used.
 	Incarnation uint64 `json:"incarnation,omitempty"`
+	// Restored, for FoundEtcd, names the snapshot that the first data is made from.
+	Restored Restored `json:"restored,omitzero"`
 }
 
 // RestartInput is the input of RestartServices, which acts once for each serial.
@@ -119,6 +147,11 @@ type KubeadmInput struct {
 	Config string `json:"config"`
 	// SANs are the names, beyond kubeadm's own, that the API's certificate must hold.
 	SANs []string `json:"sans"`
+	// Pods has a digest of each static pod's settings. The pod carries it, and so shows which it runs with.
+	Pods      map[string]string `json:"pods,omitempty"`
+	EtcdImage string            `json:"etcdImage,omitempty"`
+	AuditLog  bool              `json:"auditLog,omitempty"`
+	Renewal   uint64            `json:"renewal,omitempty"`
 }
 
 // KubeletInput is the input of StartKubelet.
@@ -127,7 +160,10 @@ type KubeletInput struct {
 	Patch  string `json:"patch"`
 	// Taints are set as the Node registers, before any pod can land on it.
 	// Later changes go through the API and restart nothing.
-	Taints []Taint `json:"taints,omitempty"`
+	Taints  []Taint `json:"taints,omitempty"`
+	Renewal uint64  `json:"renewal,omitempty"`
+	// Restored is the generation of the last restore, after which the kubelet starts afresh.
+	Restored uint64 `json:"restored,omitempty"`
 }
 
 // PodNetworkInput is the input of StartPodNetwork and ServePodNetwork.

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+	"maps"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -44,6 +46,9 @@ func (n Network) DNSAddress() netip.Addr {
 // apiNames lists what an API server's certificate must name beyond kubeadm's defaults.
 func (s Spec) apiNames(masters ...Host) []string {
 	names := append([]string{"localhost", loopback.String()}, s.CertSANs...)
+	if s.DNS.Domain != "" {
+		names = append(names, "kubernetes.default.svc."+s.DNS.Domain)
+	}
 	if s.ControlPlaneEndpoint != "" {
 		names = append(names, hostPart(s.ControlPlaneEndpoint))
 	}
@@ -67,20 +72,56 @@ func hostPart(address string) string {
 	return (&url.URL{Host: address}).Hostname()
 }
 
-func (s Spec) kubeadmCluster(sans []string) kubeadm.Cluster {
+func (s Spec) sharedKernel() bool {
+	return slices.ContainsFunc(s.Hosts, func(h Host) bool { return h.Facts.Container })
+}
+
+// kubeadmBase is all of the cluster that a kubelet depends on.
+func (s Spec) kubeadmBase() kubeadm.Cluster {
 	return kubeadm.Cluster{
-		Name:         s.Name,
-		Version:      s.Image.Kubernetes,
-		Endpoint:     APIProxy().String(),
-		PodCIDR:      s.Network.PodCIDR.String(),
-		SvcCIDR:      s.Network.SvcCIDR.String(),
-		EtcdTag:      s.Image.EtcdTag,
-		CoreDNSTag:   s.Image.CoreDNSTag,
-		EtcdDir:      s.DataRoot.Etcd(),
-		ProxyMode:    s.Network.ProxyMode,
-		SANs:         sans,
-		SharedKernel: slices.ContainsFunc(s.Hosts, func(h Host) bool { return h.Facts.Container }),
+		Name: s.Name, Version: s.Image.Kubernetes, Endpoint: APIProxy().String(),
+		PodCIDR: s.Network.PodCIDR.String(), SvcCIDR: s.Network.SvcCIDR.String(), Domain: s.DNS.ClusterDomain(),
 	}
+}
+
+func (s State) kubeadmCluster(sans []string) kubeadm.Cluster {
+	c, k := s.Spec.kubeadmBase(), s.Spec.Kubernetes
+	c.EtcdTag, c.CoreDNSTag, c.EtcdDir, c.SANs = s.Spec.Image.EtcdTag, s.Spec.Image.CoreDNSTag, s.Spec.DataRoot.Etcd(), sans
+	c.APIServer, c.ControllerManager = s.apiServer().rendered(), k.ControllerManager.rendered()
+	c.Scheduler, c.Etcd = k.Scheduler.rendered(), k.Etcd.rendered()
+	return c
+}
+
+// apiServer can read encrypted Secrets from the start, so that one master may begin to write them before the next has changed.
+func (s State) apiServer() Component {
+	k := s.Spec.Kubernetes
+	c := Component{Env: k.APIServer.Env, Volumes: k.APIServer.Volumes, Args: map[string]string{
+		"encryption-provider-config": PKIDir + "/" + DecryptSecrets,
+		"service-account-issuer":     "https://kubernetes.default.svc." + cmp.Or(s.TokenDomain, DefaultDomain),
+	}}
+	if k.EncryptSecrets {
+		c.Args["encryption-provider-config"] = PKIDir + "/" + EncryptSecrets
+	}
+	if k.AuditLog {
+		maps.Copy(c.Args, map[string]string{
+			"audit-policy-file": AuditPolicy, "audit-log-path": AuditLogDir + "/audit-log.json",
+			"audit-log-maxage": "30", "audit-log-maxbackup": "10", "audit-log-maxsize": "100",
+		})
+		c.Volumes = slices.Concat(c.Volumes, []Volume{
+			{Name: "sealer-audit-policy", HostPath: AuditPolicy, MountPath: AuditPolicy, ReadOnly: true, PathType: "File"},
+			{Name: "sealer-audit-log", HostPath: AuditLogDir, MountPath: AuditLogDir, PathType: "DirectoryOrCreate"},
+		})
+	}
+	maps.Copy(c.Args, k.APIServer.Args)
+	return c
+}
+
+func (c Component) rendered() kubeadm.Component {
+	rendered := kubeadm.Component{Args: c.Args, Env: c.Env}
+	for _, v := range c.Volumes {
+		rendered.Volumes = append(rendered.Volumes, kubeadm.Volume(v))
+	}
+	return rendered
 }
 
 func (s Spec) kubeadmNode(h Host) kubeadm.Node {
@@ -95,26 +136,58 @@ func (s Spec) kubeadmNode(h Host) kubeadm.Node {
 }
 
 // SharedConfig renders the kubeadm configuration of the cluster-wide tasks, for
-// the master that runs them.
-func (s Spec) SharedConfig(leader Host) string {
-	return kubeadm.Shared(s.kubeadmCluster(s.apiNames(s.Masters()...)), s.kubeadmNode(leader))
+// the master that runs them. Its versions are those that every host has.
+func (s State) SharedConfig(leader Host) string {
+	s.Spec.Image = s.AddonImage
+	proxy := kubeadm.Proxy{Mode: s.Spec.Network.ProxyMode, SharedKernel: s.Spec.sharedKernel()}
+	return kubeadm.Shared(s.kubeadmCluster(s.Spec.apiNames(s.Spec.stayingMasters()...)), s.Spec.kubeadmNode(leader), proxy)
 }
+
+// DigestAnnotation is on a pod of ours, and is a digest of the settings that it was made with.
+const DigestAnnotation = "sealer.aliyun.com/settings"
+
+// The static pods of a master.
+const (
+	EtcdPod              = "etcd"
+	APIServerPod         = "kube-apiserver"
+	ControllerManagerPod = "kube-controller-manager"
+	SchedulerPod         = "kube-scheduler"
+)
 
 // controlPlaneInput depends on no other host, so adding one restarts nothing.
-func (s Spec) controlPlaneInput(h Host) *KubeadmInput {
-	sans := s.apiNames(h)
-	return &KubeadmInput{Config: kubeadm.ControlPlane(s.kubeadmCluster(sans), s.kubeadmNode(h)), SANs: sans}
+func (s State) controlPlaneInput(h Host) *KubeadmInput {
+	sans, k := s.Spec.apiNames(h), s.Spec.Kubernetes
+	c, etcdImage := s.kubeadmCluster(sans), k.SystemImages.Or(s.Spec.Image).Etcd
+	return &KubeadmInput{
+		Config: kubeadm.ControlPlane(c, s.Spec.kubeadmNode(h)), SANs: sans,
+		EtcdImage: etcdImage, AuditLog: k.AuditLog, Renewal: s.Spec.Renewal,
+		Pods: map[string]string{
+			EtcdPod:              digestOf(c.Version, c.Etcd, etcdImage),
+			APIServerPod:         digestOf(c.Version, c.APIServer),
+			ControllerManagerPod: digestOf(c.Version, c.ControllerManager),
+			SchedulerPod:         digestOf(c.Version, c.Scheduler),
+		},
+	}
 }
 
-func (s Spec) kubeletInput(h Host) *KubeletInput {
-	config := kubeadm.Join(s.kubeadmNode(h), KubeletConfig)
-	if h.Role == Master {
-		// Without the SANs, a change to them leaves the kubelet running.
-		config = kubeadm.ControlPlane(s.kubeadmCluster(nil), s.kubeadmNode(h))
-	}
+func (s State) kubeletInput(h Host) *KubeletInput {
+	node := s.Spec.kubeadmNode(h)
+	node.KubeletArgs = s.Spec.Kubernetes.Kubelet.Args
 	return &KubeletInput{
-		Config: config,
-		Patch:  kubeadm.KubeletPatch(h.Facts.CgroupDriver, ResolvConf, h.Facts.Container),
-		Taints: s.marksFor(h).Taints,
+		Config: kubeadm.Kubelet(s.Spec.kubeadmBase(), node, PKIDir+"/ca.crt"),
+		Patch:  kubeadm.KubeletPatch(h.Facts.CgroupDriver, ResolvConf, s.Spec.podsInput().DNS.String(), h.Facts.Container),
+		Taints: s.Spec.marksFor(h).Taints, Renewal: s.Spec.Renewal, Restored: s.Restored.Generation,
 	}
+}
+
+func (s Spec) podsInput() *PodsInput {
+	return &PodsInput{Domain: s.DNS.ClusterDomain(), DNS: cmp.Or(s.DNS.NodeLocal, s.Network.DNSAddress()), MTU: s.Network.MTU}
+}
+
+func (s Spec) containerdInput(h Host) *ContainerdInput {
+	input := &ContainerdInput{SandboxImage: s.Kubernetes.SystemImages.Or(s.Image).Pause}
+	if !h.Facts.ForeignRuntime {
+		input.Proxy, input.Registries = s.EffectiveProxy(), s.Registries
+	}
+	return input
 }

@@ -44,7 +44,7 @@ func TrackUnwell(s State, o Observed) map[string]time.Time {
 		_, registered := o.Nodes[h.NodeName]
 		// A Node that is deleted during its install stalls the install for good.
 		installing := report.AppliedGeneration == 0 && (registered || report.Failure == nil)
-		if o.Nodes == nil || s.nodeWell(h, o) || installing || !o.finished(h.ID, StartKubelet) {
+		if o.Nodes == nil || s.nodeWell(h, o) || installing || h.leaves() || !o.finished(h.ID, StartKubelet) {
 			continue
 		}
 		if unwell[h.ID] = o.Now; !o.Unwell[h.ID].IsZero() {
@@ -55,13 +55,12 @@ func TrackUnwell(s State, o Observed) map[string]time.Time {
 }
 
 // repairChange ends a repair that has worked, or else begins the next try of one.
-func (s State) repairChange(o Observed) (SetRepair, bool) {
+func (s State) repairChange(o Observed, all census) (SetRepair, bool) {
 	for _, h := range s.Spec.Hosts {
 		if repair := s.Repairs[h.ID]; repair.Tries > 0 && s.nodeWell(h, o) {
 			return SetRepair{HostID: h.ID, Repair: Repair{Serial: repair.Serial}}, true
 		}
 	}
-	all := s.census(o)
 	for _, h := range s.Spec.Hosts {
 		since, unwell := o.Unwell[h.ID]
 		repair := s.Repairs[h.ID]
@@ -86,7 +85,7 @@ type census struct{ failing, workers, workersUnderRepair int }
 
 func (s State) census(o Observed) (all census) {
 	for _, h := range s.Spec.Hosts {
-		if _, heard := o.report(h.ID); !heard || !s.nodeWell(h, o) {
+		if _, heard := o.report(h.ID); !h.leaves() && (!heard || !s.nodeWell(h, o)) {
 			all.failing++
 		}
 		if h.Role == Worker {

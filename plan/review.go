@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -14,6 +16,8 @@ type Review struct {
 	Cluster []string
 	// Hosts has an entry for every host of the new spec.
 	Hosts []HostReview
+	// Disrupts means that something on a host restarts or leaves.
+	Disrupts bool
 }
 
 // HostReview is what a new spec would do to one host.
@@ -41,147 +45,188 @@ func (r Review) Lines() []string {
 // Same reports whether committing the other spec would change nothing.
 func (s Spec) Same(o Spec) bool { return sameJSON(s, o) }
 
-// ReviewSpec compares the committed spec, which is empty before the first apply,
-// with the next. Its error lists every change that is refused.
-func ReviewSpec(committed, next Spec) (Review, error) {
-	if err := errors.Join(append(conflicts(next), refusals(committed, next)...)...); err != nil {
+// Versions gives, by agent ID, the version of Kubernetes in each host's plan.
+func (s State) Versions() map[string]string {
+	versions := map[string]string{}
+	for id, p := range s.Plans {
+		versions[id] = p.Image.Kubernetes
+	}
+	return versions
+}
+
+// AllRunning stands in for Versions in a restore, where only the backup's version counts.
+func AllRunning(s Spec, version string) map[string]string {
+	versions := map[string]string{}
+	for _, h := range s.Hosts {
+		versions[h.ID] = version
+	}
+	return versions
+}
+
+// ReviewSpec compares the committed spec, which is empty before the first apply, with the next.
+// running is as from State.Versions. Its error lists every change that is refused.
+func ReviewSpec(committed, next Spec, running map[string]string) (Review, error) {
+	if err := errors.Join(slices.Concat(conflicts(next), imageLacks(next), refusals(committed, next, running))...); err != nil {
 		return Review{}, err
 	}
 	review := Review{Cluster: changedSettings(committed, next)}
-	members, moreMasters := map[string]Host{}, len(committed.Masters()) != len(next.Masters())
+	members, otherMasters := map[string]Host{}, !slices.Equal(masterAddresses(committed), masterAddresses(next))
 	for _, h := range committed.Hosts {
 		members[h.ID] = h
 	}
 	for _, h := range next.Hosts {
-		review.Hosts = append(review.Hosts, reviewHost(committed, next, h, members, moreMasters))
+		host := HostReview{Address: h.Address, NodeName: h.NodeName, Role: h.Role, Changes: []string{}}
+		before, member := members[h.ID]
+		if _, retires := members[h.Replaces]; retires {
+			host.Changes = append(host.Changes, "retire its old agent")
+		}
+		switch {
+		case h.leaves():
+			if before.Fate != h.Fate {
+				host.Changes, review.Disrupts = append(host.Changes, departures[h.Fate]), true
+			}
+		case !member || committed.StageOnly:
+			host.Changes = append(host.Changes, installActs(committed, next, h, member)...)
+		default:
+			restarts := disruptionOf(committed.installedPlan(before), next.installedPlan(h)).acts
+			host.Changes, review.Disrupts = append(quietActs(committed, next, before, h, otherMasters), restarts...), review.Disrupts || slices.ContainsFunc(restarts, interrupts)
+		}
+		review.Hosts = append(review.Hosts, host)
 	}
 	return review, nil
 }
 
-// conflicts finds what is wrong with a spec in itself, once its hosts are resolved.
-func conflicts(s Spec) []error {
-	var found []error
-	if len(s.Masters()) == 0 {
-		found = append(found, errors.New("the spec has no master"))
-	}
-	seen := map[string]Host{}
-	for _, h := range s.Hosts {
-		for _, key := range [][2]string{
-			{"agent ID " + h.ID, "list each host once; on a cloned disk, remove " + AgentDir},
-			{"address " + h.IP.String(), "list each host once, or set hostOverrides[].internalAddress"},
-			{"node name " + h.NodeName, "rename a host, or set hostOverrides[].nodeName"},
-		} {
-			if twin, ok := seen[key[0]]; ok {
-				found = append(found, fmt.Errorf("%s and %s have the same %s; %s", twin.Address, h.Address, key[0], key[1]))
-				break
-			}
-			seen[key[0]] = h
-		}
-		if s.Network.PodCIDR.Contains(h.IP) || s.Network.SvcCIDR.Contains(h.IP) {
-			found = append(found, fmt.Errorf("%s has the address %s, inside podCIDR or svcCIDR; choose other ranges", h.Address, h.IP))
-		}
-	}
-	return found
+func interrupts(act string) bool { return !strings.HasPrefix(act, "reissue") }
+
+var departures = map[Fate]string{
+	Removed: "drain, leave the cluster, and remove all that was installed",
+	Demoted: "drain, leave etcd and raft, and remove the control plane with its keys and its copy of etcd's data",
 }
 
-func refusals(committed, next Spec) []error {
-	if len(committed.Hosts) == 0 {
-		return nil
+func masterAddresses(s Spec) (ips []netip.Addr) {
+	for _, h := range s.stayingMasters() {
+		ips = append(ips, h.IP)
 	}
-	var refused []error
-	fixed := func(what string, before, after any) {
-		if !sameJSON(before, after) {
-			refused = append(refused, fmt.Errorf("%s cannot change from %s to %s; put it back, or delete the cluster first", what, encode(before), encode(after)))
-		}
-	}
-	fixed("metadata.name", committed.Name, next.Name)
-	fixed("dataRoot", committed.DataRoot.Dir(), next.DataRoot.Dir())
-	fixed("the agent", committed.Agents, next.Agents)
-	if !committed.StageOnly {
-		fixed("the image", committed.Image.Digest, next.Image.Digest)
-		fixed("network.podCIDR", committed.Network.PodCIDR, next.Network.PodCIDR)
-		fixed("network.svcCIDR", committed.Network.SvcCIDR, next.Network.SvcCIDR)
-		fixed("network.plugin", committed.Network.Plugin, next.Network.Plugin)
-		fixed("network.mtu", committed.Network.MTU, next.Network.MTU)
-		fixed("network.proxyMode", committed.Network.ProxyMode, next.Network.ProxyMode)
-		if next.StageOnly {
-			refused = append(refused, errors.New("the cluster is already installed, so there is nothing to stage; leave out --until"))
-		}
-	}
-	successors := map[string]Host{}
-	for _, h := range slices.Backward(next.Hosts) {
-		successors[h.ID], successors[h.Replaces] = h, h
-	}
-	for _, before := range committed.Hosts {
-		after, listed := successors[before.ID]
-		if !listed {
-			refused = append(refused, fmt.Errorf("%s (%s) is in the cluster, but no host of the Clusterfile has its agent; "+
-				"list it again, as this release does not remove hosts, or, if it was re-imaged, add --replace %[1]s", before.Address, before.NodeName))
-			continue
-		}
-		fixed("the role of "+after.Address, before.Role, after.Role)
-		fixed("the internal address of "+after.Address, before.IP, after.IP)
-		fixed("the node name of "+after.Address, before.NodeName, after.NodeName)
-	}
-	return refused
+	return ips
 }
 
+// installedPlan is a host's plan with every barrier open.
+func (s Spec) installedPlan(h Host) Plan {
+	return State{Spec: s, KubernetesCA: "any", EtcdClusterID: 1, APIOpen: true, Seats: map[string]Seat{h.ID: {Status: SeatVoter}}}.planFor(h, nil)
+}
+
+func installActs(committed, next Spec, h Host, member bool) (acts []string) {
+	if !member {
+		acts = append(acts, "place the agent")
+	}
+	if !member || committed.Image.Digest != next.Image.Digest {
+		acts = append(acts, "fetch the image")
+	}
+	switch {
+	case next.StageOnly:
+	case h.Role == Master:
+		acts = append(acts, "install the runtime, etcd and the control plane")
+	default:
+		acts = append(acts, "install the runtime and join")
+	}
+	return acts
+}
+
+// quietActs lists the changes to a member that need no turn.
+func quietActs(committed, next Spec, before, h Host, otherMasters bool) (acts []string) {
+	was, is := committed.marksFor(before), next.marksFor(h)
+	for _, act := range []struct {
+		due  bool
+		text string
+	}{
+		{before.leaves(), "stay after all"},
+		{before.Role != h.Role, "become a master, with etcd and the control plane"},
+		{before.Address != h.Address, "record the new address, was " + before.Address},
+		{committed.Image.Digest != next.Image.Digest, "fetch the layers that changed"},
+		{!maps.Equal(was.Labels, is.Labels), "update labels"},
+		{!slices.Equal(was.Taints, is.Taints), "update taints"},
+		{otherMasters, "update the API proxy"},
+		{!sameJSON(committed.HostAliases, next.HostAliases), "update /etc/hosts"},
+		{h.Facts.ForeignRuntime && !sameJSON([]any{committed.Proxy, committed.Registries}, []any{next.Proxy, next.Registries}), "leave its own containerd without the proxy and the registries"},
+	} {
+		if act.due {
+			acts = append(acts, act.text)
+		}
+	}
+	return acts
+}
+
+// changedSettings shows no value that may hold a secret.
 func changedSettings(committed, next Spec) []string {
 	changes := []string{}
 	if len(committed.Hosts) == 0 {
-		return append(changes, fmt.Sprintf("found the cluster %s from %s", next.Name, next.Image.Reference))
+		changes = append(changes, fmt.Sprintf("found the cluster %s from %s", next.Name, next.Image.Reference))
+		return append(changes, changedAddons(committed, next)...)
 	}
 	note := func(what string, before, after any) {
 		if !sameJSON(before, after) {
 			changes = append(changes, fmt.Sprintf("%s: %s -> %s", what, encode(before), encode(after)))
 		}
 	}
+	hint := func(what string, before, after any) {
+		if !sameJSON(before, after) {
+			changes = append(changes, what)
+		}
+	}
 	note("image", committed.Image.Reference, next.Image.Reference)
 	note("image digest", committed.Image.Digest, next.Image.Digest)
+	if !committed.StageOnly {
+		hint("take a backup before the first host is upgraded", committed.Image.Core, next.Image.Core)
+	}
+	hint("the agent changes", committed.Agents, next.Agents)
 	note("network", committed.Network, next.Network)
 	note("certSANS", strings.Join(committed.CertSANs, ","), strings.Join(next.CertSANs, ","))
 	note("controlPlaneEndpoint", committed.ControlPlaneEndpoint, next.ControlPlaneEndpoint)
 	note("masters.schedulable", committed.MastersSchedulable, next.MastersSchedulable)
+	hint("kubernetes changes", committed.Kubernetes, next.Kubernetes)
+	hint("rewrite every Secret", committed.Kubernetes.EncryptSecrets, next.Kubernetes.EncryptSecrets)
+	note("dns", committed.DNS, next.DNS)
+	note("hostAliases", committed.HostAliases, next.HostAliases)
+	hint("proxy changes", committed.Proxy, next.Proxy)
+	hint("registries change", committed.Registries, next.Registries)
 	note("management.autoRepair", !committed.ReportOnly, !next.ReportOnly)
+	note("management.autoUpgrade", committed.AutoUpgrade, next.AutoUpgrade)
+	hint("management.maintenanceWindow changes", committed.Window, next.Window)
+	note("upgrade", committed.Upgrade, next.Upgrade)
+	hint("backup changes", committed.Backup, next.Backup)
+	return append(changes, changedAddons(committed, next)...)
+}
+
+func changedAddons(committed, next Spec) (changes []string) {
+	all := func(s Spec) []Addon {
+		return append(State{Spec: s, AddonImage: s.Image}.ownAddons(), s.chosenAddons()...)
+	}
+	before := map[string]string{}
+	for _, a := range all(committed) {
+		before[a.Name] = a.Digest
+	}
+	installed := len(committed.Hosts) > 0 && !committed.StageOnly
+	for _, a := range all(next) {
+		switch digest, had := before[a.Name]; {
+		case !had:
+			changes = append(changes, "install "+a.Name)
+		case installed && digest != a.Digest:
+			changes = append(changes, "update "+a.Name+", and restart the pods that change")
+		}
+		delete(before, a.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(before)) {
+		changes = append(changes, "remove "+name)
+	}
 	return changes
 }
 
-func reviewHost(committed, next Spec, h Host, members map[string]Host, moreMasters bool) HostReview {
-	review := HostReview{Address: h.Address, NodeName: h.NodeName, Role: h.Role, Changes: []string{}}
-	change := func(text string) { review.Changes = append(review.Changes, text) }
-	before, member := members[h.ID]
-	if _, retires := members[h.Replaces]; retires {
-		change("retire its old agent")
+// redactURL drops a URL's login and query, either of which may be a secret.
+func redactURL(text string) string {
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" {
+		return text
 	}
-	if !member {
-		change("place the agent")
-	}
-	if !member || committed.Image.Digest != next.Image.Digest {
-		change("fetch the image")
-	}
-	switch {
-	case next.StageOnly:
-	case (!member || committed.StageOnly) && h.Role == Master:
-		change("install the runtime, etcd and the control plane")
-	case !member || committed.StageOnly:
-		change("install the runtime and join")
-	default:
-		if before.Address != h.Address {
-			change("record the new address, was " + before.Address)
-		}
-		was, is := committed.marksFor(before), next.marksFor(h)
-		if !maps.Equal(was.Labels, is.Labels) {
-			change("update labels")
-		}
-		if !slices.Equal(was.Taints, is.Taints) {
-			change("update taints")
-		}
-		if moreMasters {
-			change("add the new masters to the API proxy")
-		}
-		if h.Role == Master && !slices.Equal(committed.apiNames(before), next.apiNames(h)) {
-			change("reissue the API's certificate, which kube-apiserver reloads")
-		}
-	}
-	return review
+	u.User, u.RawQuery = nil, ""
+	return u.String()
 }

@@ -13,22 +13,27 @@ func TestReviewSpecRefuses(t *testing.T) {
 	for refusal, edit := range map[string]func(*Spec){
 		"metadata.name cannot change":   func(s *Spec) { s.Name = "other" },
 		"dataRoot cannot change":        func(s *Spec) { s.DataRoot = "/data" },
-		"the image cannot change":       func(s *Spec) { s.Image.Digest = "sha256:2" },
-		"the agent cannot change":       func(s *Spec) { s.Agents = map[string]string{"amd64": "new"} },
+		"is a downgrade":                func(s *Spec) { s.Image.Kubernetes = "v1.34.2" },
+		"first upgrade to v1.35":        func(s *Spec) { s.Image.Kubernetes = "v1.36.0" },
+		"--addon ingress":               func(s *Spec) { s.BuiltIns = map[string]Placement{Ingress: {}} },
+		"lacks the chart shop":          func(s *Spec) { s.Charts = []Chart{{Name: "shop"}} },
 		"network.podCIDR cannot change": func(s *Spec) { s.Network.PodCIDR = netip.MustParsePrefix("10.244.0.0/16") },
 		"network.plugin cannot change":  func(s *Spec) { s.Network.Plugin = PluginNone },
 		"nothing to stage":              func(s *Spec) { s.StageOnly = true },
-		"does not remove hosts":         func(s *Spec) { s.Hosts = s.Hosts[:1] },
-		"add --replace 192.0.2.2":       func(s *Spec) { s.Hosts[1].ID = "fresh" },
-		"the role of":                   func(s *Spec) { s.Hosts[1].Role = Master },
-		"the node name of":              func(s *Spec) { s.Hosts[1].NodeName = "other" },
-		"has no master":                 func(s *Spec) { s.Hosts = s.Hosts[1:] },
-		"the same agent ID":             func(s *Spec) { s.Hosts = append(s.Hosts, s.Hosts[1]) },
-		"inside podCIDR or svcCIDR":     func(s *Spec) { s.Hosts[1].IP = netip.MustParseAddr("10.96.0.9") },
+		"neither keeps nor removes":     func(s *Spec) { s.Hosts = s.Hosts[:1] },
+		"add --replace 192.0.2.2": func(s *Spec) {
+			s.Hosts = append(s.Hosts, s.Hosts[1])
+			s.Hosts[1].ID, s.Hosts[2].Fate = "fresh", Removed
+		},
+		"the role of":               func(s *Spec) { s.Hosts[0].Role, s.Hosts[1].Role = Worker, Master },
+		"the node name of":          func(s *Spec) { s.Hosts[1].NodeName = "other" },
+		"has no master":             func(s *Spec) { s.Hosts = s.Hosts[1:] },
+		"the same agent ID":         func(s *Spec) { s.Hosts = append(s.Hosts, s.Hosts[1]) },
+		"inside podCIDR or svcCIDR": func(s *Spec) { s.Hosts[1].IP = netip.MustParseAddr("10.96.0.9") },
 	} {
 		next := testSpec(1, 1)
 		edit(&next)
-		if _, err := ReviewSpec(testSpec(1, 1), next); err == nil || !strings.Contains(err.Error(), refusal) {
+		if _, err := ReviewSpec(testSpec(1, 1), next, nil); err == nil || !strings.Contains(err.Error(), refusal) {
 			t.Errorf("want %q, got %v", refusal, err)
 		}
 	}
@@ -37,7 +42,7 @@ func TestReviewSpecRefuses(t *testing.T) {
 func TestReviewSpecAcceptsAReplacement(t *testing.T) {
 	next := testSpec(1, 1)
 	next.Hosts[1].ID, next.Hosts[1].Replaces = "fresh", "w1"
-	review, err := ReviewSpec(testSpec(1, 1), next)
+	review, err := ReviewSpec(testSpec(1, 1), next, nil)
 	want(t, "the error", err, nil)
 	want(t, "the review", strings.Join(review.Lines(), "\n"), "192.0.2.2 (node w1): retire its old agent, place the agent, fetch the image, install the runtime and join")
 }
@@ -46,7 +51,9 @@ func TestKubeadmConfigsKeepTextAsTextAndNameNoEtcdPeer(t *testing.T) {
 	const hostile = "x\"\n---\nkind: evil\n$(reboot) #: {a: *b}"
 	spec := testSpec(3, 0)
 	spec.Name, spec.CertSANs = hostile, []string{hostile}
-	for documents, config := range map[int]string{4: spec.SharedConfig(spec.Hosts[0]), 3: spec.controlPlaneInput(spec.Hosts[0]).Config} {
+	spec.Kubernetes.Scheduler = Component{Args: map[string]string{"v": hostile}, Env: []string{"A=" + hostile}}
+	s := State{Spec: spec}
+	for documents, config := range map[int]string{4: s.SharedConfig(spec.Hosts[0]), 2: s.controlPlaneInput(spec.Hosts[0]).Config} {
 		texts := strings.Split(config, "\n---\n")
 		want(t, "the number of documents", len(texts), documents)
 		var cluster struct {

@@ -5,6 +5,39 @@ import (
 	"time"
 )
 
+// Seat is a master's membership of etcd.
+type Seat struct {
+	Status SeatStatus `json:"status"`
+	// MemberID is etcd's ID for the member; zero until etcd has told it.
+	MemberID uint64 `json:"memberID,omitempty"`
+	// InitialCluster is the member list with which this member first starts.
+	InitialCluster string `json:"initialCluster,omitempty"`
+	// Incarnation counts the members that this seat had before.
+	Incarnation uint64 `json:"incarnation,omitempty"`
+	// Replaced holds the times of its recent automatic replacements.
+	Replaced []time.Time `json:"replaced,omitempty"`
+}
+
+// Vacated is the seat once its member has left etcd: reserved for the next one.
+func (s Seat) Vacated() Seat {
+	return Seat{Status: SeatReserved, Incarnation: s.Incarnation + 1, Replaced: s.Replaced}
+}
+
+// running reports whether the seat has a member that is meant to run.
+func (s Seat) running() bool { return s.Status == SeatVoter || s.Status == SeatLearner }
+
+// SeatStatus is how far a master has come in joining etcd.
+type SeatStatus string
+
+// A founder starts as a voter, and a later master as reserved. A member whose data
+// is lost leaves, and its seat is then reserved again.
+const (
+	SeatLeaving  SeatStatus = "leaving"
+	SeatReserved SeatStatus = "reserved"
+	SeatLearner  SeatStatus = "learner"
+	SeatVoter    SeatStatus = "voter"
+)
+
 // replacementWindow is the span in which a member is replaced at most maxTries times.
 const replacementWindow = time.Hour
 
@@ -16,7 +49,7 @@ func (s State) seatChange(o Observed) (SetSeat, bool) {
 	if !s.APIOpen || s.Paused {
 		return SetSeat{}, false
 	}
-	for _, h := range s.Spec.Masters() {
+	for _, h := range s.Spec.stayingMasters() {
 		if s.lostEtcd(h, o) && s.whyNotReplace(h, o) == "" {
 			seat := s.Seats[h.ID]
 			seat.Status, seat.Replaced = SeatLeaving, append(seat.recentReplacements(o.Now), o.Now)
@@ -29,7 +62,7 @@ func (s State) seatChange(o Observed) (SetSeat, bool) {
 			return SetSeat{HostID: h.ID, Seat: seat}, true
 		}
 	}
-	for _, h := range s.Spec.Masters() {
+	for _, h := range s.Spec.stayingMasters() {
 		if _, seated := s.Seats[h.ID]; !seated && o.Raft[h.ID] && o.finished(h.ID, ServeAPIProxy) && s.othersServe(h, o) && s.masterSlotFree(h, o) {
 			return SetSeat{HostID: h.ID, Seat: Seat{Status: SeatReserved}}, true
 		}
@@ -63,7 +96,7 @@ func (s State) whyNotReplace(h Host, o Observed) string {
 	voters, serving := 0, 0
 	for id, seat := range s.Seats {
 		if id != h.ID && seat.Status == SeatVoter {
-			if voters++; o.serves(id) {
+			if voters++; s.upholdsEtcd(id, o) {
 				serving++
 			}
 		}
@@ -100,7 +133,7 @@ func (s State) seatTasks(o Observed) []Task {
 		{SeatLeaving, RemoveEtcdMember, func(Host) bool { return true }},
 		{SeatReserved, AddEtcdLearner, func(h Host) bool { return o.converged(s.Plans[h.ID]) && o.Raft[h.ID] }},
 	} {
-		hosts := slices.DeleteFunc(s.Spec.Masters(), func(h Host) bool { return s.Seats[h.ID].Status != stage.status })
+		hosts := slices.DeleteFunc(s.Spec.stayingMasters(), func(h Host) bool { return s.Seats[h.ID].Status != stage.status })
 		if len(hosts) == 0 {
 			continue
 		}

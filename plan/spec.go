@@ -6,12 +6,13 @@
 package plan
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 )
 
 // Spec is the cluster as the operator declared it, with every host resolved to
-// its agent. It is replicated, so it holds no SSH or cloud secret.
+// its agent. It is replicated, so it holds no SSH or cloud secret; registries' passwords are its own.
 type Spec struct {
 	Name    string  `json:"name"`
 	Image   Image   `json:"image"`
@@ -25,8 +26,11 @@ type Spec struct {
 	// ReportOnly is management.autoRepair turned off.
 	ReportOnly bool `json:"reportOnly,omitempty"`
 	// StageOnly stops every host after the fetch phase.
-	StageOnly bool   `json:"stageOnly,omitempty"`
-	Hosts     []Host `json:"hosts"`
+	StageOnly bool `json:"stageOnly,omitempty"`
+	// Renewal counts the operator's requests for new certificates.
+	Renewal uint64 `json:"renewal,omitempty"`
+	Settings
+	Hosts []Host `json:"hosts"`
 }
 
 // Image identifies a cluster image and the versions inside it.
@@ -40,6 +44,13 @@ type Image struct {
 	// Size is that of all layers, in bytes.
 	Size          int64    `json:"size"`
 	Architectures []string `json:"architectures"`
+	// Core is a digest of the programs and Kubernetes' own images. A host needs a turn only to change these.
+	Core string `json:"core,omitempty"`
+	// Extras lists the other container images, and Charts gives each chart's digest by its name.
+	Extras []string          `json:"extras,omitempty"`
+	Charts map[string]string `json:"charts,omitempty"`
+	// Declared is what the Clusterfile names, if the leader has since followed a newer release.
+	Declared string `json:"declared,omitempty"`
 }
 
 // Network is the cluster's networking, with defaults filled in.
@@ -83,7 +94,21 @@ type Host struct {
 	Labels   map[string]string `json:"labels,omitempty"`
 	Taints   []Taint           `json:"taints,omitempty"`
 	Facts    Facts             `json:"facts"`
+	// Fate is set on a host that is on its way out of its role.
+	Fate Fate `json:"fate,omitempty"`
 }
+
+// Fate is what becomes of a host that the Clusterfile no longer lists in its role.
+type Fate string
+
+// A host that stays has no fate.
+const (
+	Removed Fate = "removed"
+	// Demoted is a master that becomes a worker.
+	Demoted Fate = "demoted"
+)
+
+func (h Host) leaves() bool { return h.Fate != "" }
 
 // Facts are what was measured on a host before anything was installed there.
 type Facts struct {
@@ -92,6 +117,9 @@ type Facts struct {
 	Container bool `json:"container,omitempty"`
 	// CgroupDriver is the driver of the containerd that the host will use.
 	CgroupDriver string `json:"cgroupDriver"`
+	// ForeignRuntime means that this containerd was there before, and is never configured.
+	ForeignRuntime bool   `json:"foreignRuntime,omitempty"`
+	MachineID      string `json:"machineID,omitempty"`
 }
 
 // Taint is a Kubernetes node taint.
@@ -128,5 +156,13 @@ func (s Spec) Masters() []Host {
 	return masters
 }
 
+// SortHosts gives hosts the order of a spec: by role and address, so that reordering a Clusterfile changes nothing.
+func SortHosts(hosts []Host) {
+	slices.SortStableFunc(hosts, func(a, b Host) int { return cmp.Or(cmp.Compare(a.Role, b.Role), a.IP.Compare(b.IP)) })
+}
+
 // Majority is the least number out of n that no other such group can miss.
 func Majority(n int) int { return n/2 + 1 }
+
+// stayingMasters is Masters less those that are on their way out.
+func (s Spec) stayingMasters() []Host { return slices.DeleteFunc(s.Masters(), Host.leaves) }

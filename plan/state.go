@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 )
 
 // Barrier is something that hosts wait for.
@@ -20,7 +19,9 @@ const (
 	BarrierAPI Barrier = "api"
 	// BarrierEtcdSeat holds a later master until etcd has added it as a learner.
 	BarrierEtcdSeat Barrier = "etcd-seat"
-	// BarrierSlot holds back a change to a control plane until all other masters serve.
+	// BarrierDeparture ends the plan of a host that leaves its role.
+	BarrierDeparture Barrier = "departure"
+	// BarrierSlot holds back a change that disrupts a host until it has its turn.
 	BarrierSlot Barrier = "slot"
 	// BarrierInstall holds staged hosts until the operator asks for the install.
 	BarrierInstall Barrier = "install"
@@ -39,97 +40,24 @@ type State struct {
 	APIOpen bool `json:"apiOpen,omitempty"`
 	// Paused stops all repair.
 	Paused bool `json:"paused,omitempty"`
-	// Repairs, Seats and Plans are by agent ID.
+	// TokenDomain is the DNS domain of the founding. Tokens name it as their issuer, so it stays.
+	TokenDomain string `json:"tokenDomain,omitempty"`
+	// Restored is the last restore, if there was one.
+	Restored Restored `json:"restored,omitzero"`
+	// Automatic means that the leader made the spec, whose turns therefore keep to the maintenance window.
+	Automatic bool `json:"automatic,omitempty"`
+	// AddonImage is the newest image that every host in reach runs. Addons follow it.
+	AddonImage Image `json:"addonImage,omitzero"`
+	// Addons is by name. Orphans are objects that addons once had, and that are still to be deleted.
+	Addons  map[string]AddonRecord `json:"addons,omitempty"`
+	Orphans []Object               `json:"orphans,omitempty"`
+	// Turns, Repairs, Seats and Plans are by agent ID.
+	Turns   map[string]Turn   `json:"turns,omitempty"`
 	Repairs map[string]Repair `json:"repairs,omitempty"`
 	Seats   map[string]Seat   `json:"seats,omitempty"`
 	Plans   map[string]Plan   `json:"plans,omitempty"`
 	// Done holds, for each finished task, the digest of its input.
 	Done map[TaskKind]string `json:"done,omitempty"`
-}
-
-// Seat is a master's membership of etcd.
-type Seat struct {
-	Status SeatStatus `json:"status"`
-	// MemberID is etcd's ID for the member; zero until etcd has told it.
-	MemberID uint64 `json:"memberID,omitempty"`
-	// InitialCluster is the member list with which this member first starts.
-	InitialCluster string `json:"initialCluster,omitempty"`
-	// Incarnation counts the members that this seat had before.
-	Incarnation uint64 `json:"incarnation,omitempty"`
-	// Replaced holds the times of its recent automatic replacements.
-	Replaced []time.Time `json:"replaced,omitempty"`
-}
-
-// Vacated is the seat once its member has left etcd: reserved for the next one.
-func (s Seat) Vacated() Seat {
-	return Seat{Status: SeatReserved, Incarnation: s.Incarnation + 1, Replaced: s.Replaced}
-}
-
-// running reports whether the seat has a member that is meant to run.
-func (s Seat) running() bool { return s.Status == SeatVoter || s.Status == SeatLearner }
-
-// SeatStatus is how far a master has come in joining etcd.
-type SeatStatus string
-
-// A founder starts as a voter, and a later master as reserved. A member whose data
-// is lost leaves, and its seat is then reserved again.
-const (
-	SeatLeaving  SeatStatus = "leaving"
-	SeatReserved SeatStatus = "reserved"
-	SeatLearner  SeatStatus = "learner"
-	SeatVoter    SeatStatus = "voter"
-)
-
-// Change is one entry of the log. Exactly one field is set.
-type Change struct {
-	// Found is the ID of the cluster that this log belongs to.
-	Found      string        `json:"found,omitempty"`
-	SetSpec    *SetSpec      `json:"setSpec,omitempty"`
-	OpenPKI    *OpenPKI      `json:"openPKI,omitempty"`
-	RecordEtcd *RecordEtcd   `json:"recordEtcd,omitempty"`
-	OpenAPI    bool          `json:"openAPI,omitempty"`
-	SetSeat    *SetSeat      `json:"setSeat,omitempty"`
-	SetPlans   []Plan        `json:"setPlans,omitempty"`
-	FinishTask *FinishedTask `json:"finishTask,omitempty"`
-	SetRepair  *SetRepair    `json:"setRepair,omitempty"`
-	// SetPaused, when false, also forgets the repairs that were given up.
-	SetPaused *bool `json:"setPaused,omitempty"`
-}
-
-// SetSpec replaces the spec, if the generation is still the one that the operator saw.
-type SetSpec struct {
-	Spec Spec   `json:"spec"`
-	Seen uint64 `json:"seen"`
-}
-
-// OpenPKI opens BarrierPKI, and makes the masters of that moment etcd's founders.
-type OpenPKI struct {
-	KubernetesCA string `json:"kubernetesCA"`
-}
-
-// RecordEtcd ends the founding of etcd: no later plan can found a member.
-type RecordEtcd struct {
-	ClusterID uint64 `json:"clusterID"`
-	// MemberIDs is by agent ID.
-	MemberIDs map[string]uint64 `json:"memberIDs"`
-}
-
-// SetSeat advances one master's membership of etcd.
-type SetSeat struct {
-	HostID string `json:"hostID"`
-	Seat   Seat   `json:"seat"`
-}
-
-// SetRepair begins, advances or ends the repair of one host's Node.
-type SetRepair struct {
-	HostID string `json:"hostID"`
-	Repair Repair `json:"repair"`
-}
-
-// FinishedTask records that a task ran with the input that has this digest.
-type FinishedTask struct {
-	Kind   TaskKind `json:"kind"`
-	Digest string   `json:"digest"`
 }
 
 // ErrStale marks a change that was decided from a state that has since moved on.
@@ -149,10 +77,13 @@ func (s State) Apply(c Change) (State, error) {
 	case c.RecordEtcd != nil:
 		return s.recordEtcd(*c.RecordEtcd)
 	case c.OpenAPI:
-		s.APIOpen = true
+		s.APIOpen = !s.awaitsRefounding()
 	case c.SetSeat != nil:
 		if _, member := s.Spec.Host(c.SetSeat.HostID); !member {
 			return s, fmt.Errorf("%w: agent %s was replaced", ErrStale, c.SetSeat.HostID)
+		}
+		if c.SetSeat.Seat.Incarnation < s.Seats[c.SetSeat.HostID].Incarnation {
+			return s, fmt.Errorf("%w: agent %s has a later etcd member", ErrStale, c.SetSeat.HostID)
 		}
 		s.Seats = with(s.Seats, c.SetSeat.HostID, c.SetSeat.Seat)
 	case c.SetRepair != nil:
@@ -163,6 +94,21 @@ func (s State) Apply(c Change) (State, error) {
 		return s.setPlans(c.SetPlans)
 	case c.FinishTask != nil:
 		s.Done = with(s.Done, c.FinishTask.Kind, c.FinishTask.Digest)
+	case c.SetTurn != nil:
+		return s.setTurn(*c.SetTurn)
+	case c.DropHost != "":
+		return s.dropHost(c.DropHost)
+	case c.Refound != 0:
+		return s.refound(c.Refound)
+	case c.SetAddonImage != "":
+		if c.SetAddonImage != s.Spec.Image.Digest {
+			return s, fmt.Errorf("%w: it has another image", ErrStale)
+		}
+		s.AddonImage = s.Spec.Image
+	case c.SetAddon != nil:
+		return s.setAddon(*c.SetAddon)
+	case len(c.DropOrphans) > 0:
+		s.Orphans = without(s.Orphans, c.DropOrphans)
 	default:
 		return s, errors.New("the change is empty")
 	}
@@ -186,6 +132,14 @@ func (s State) setSpec(c SetSpec) (State, error) {
 			seat.Status = SeatLeaving
 			s.Seats = with(s.Seats, h.ID, seat)
 		}
+		// Its etcd member, or its files, may be gone by now.
+		if before, _ := s.Spec.Host(h.ID); s.Turns[h.ID].Stage.final() && before.Fate != h.Fate {
+			return s, fmt.Errorf("%w: %s is being %s; wait for that to finish", ErrStale, h.Address, before.Fate)
+		}
+	}
+	s.Automatic = c.Automatic
+	if c.Restore != nil {
+		return s.restore(c.Spec, *c.Restore)
 	}
 	return s.withSpec(c.Spec), nil
 }
@@ -195,6 +149,9 @@ func (s State) withSpec(spec Spec) State {
 	s.Spec = spec
 	s.Stamp.Generation++
 	s.Seats, s.Plans, s.Repairs = ofMembers(s.Seats, spec), ofMembers(s.Plans, spec), ofMembers(s.Repairs, spec)
+	if s.Turns = ofMembers(s.Turns, spec); !s.APIOpen {
+		s.AddonImage = spec.Image
+	}
 	return s
 }
 
@@ -236,9 +193,15 @@ func (s State) Recovered(survivor string, rejoining []string) (State, error) {
 	spec.Hosts = slices.DeleteFunc(slices.Clone(spec.Hosts), func(h Host) bool {
 		return h.Role == Master && h.ID != survivor && !slices.Contains(rejoining, h.ID)
 	})
+	spec.Hosts[slices.IndexFunc(spec.Hosts, func(h Host) bool { return h.ID == survivor })].Fate = ""
 	s = s.withSpec(spec)
 	s.Stamp.Epoch++
 	for _, h := range spec.Masters() {
+		if s.Turns[h.ID].Stage.outOfEtcd() {
+			continue
+		}
+		// Its turn began among other members.
+		delete(s.Turns, h.ID)
 		if h.ID != survivor {
 			s.Seats[h.ID] = s.Seats[h.ID].Vacated()
 		}
@@ -250,17 +213,21 @@ func (s State) openPKI(c OpenPKI) (State, error) {
 	if s.KubernetesCA != "" || s.Spec.StageOnly {
 		return s, fmt.Errorf("%w: it needs no new authorities", ErrStale)
 	}
-	s.KubernetesCA = c.KubernetesCA
-	founders := s.Spec.Masters()
-	s.Seats = make(map[string]Seat, len(founders))
+	s.KubernetesCA, s.TokenDomain = c.KubernetesCA, s.Spec.DNS.ClusterDomain()
+	return s.seatFounders(), nil
+}
+
+func (s State) seatFounders() State {
+	founders, seats := s.Spec.stayingMasters(), map[string]Seat{}
 	for _, h := range founders {
-		s.Seats[h.ID] = Seat{Status: SeatVoter, InitialCluster: InitialCluster(founders)}
+		seats[h.ID] = Seat{Status: SeatVoter, InitialCluster: InitialCluster(founders), Incarnation: s.Seats[h.ID].Incarnation}
 	}
-	return s, nil
+	s.Seats = seats
+	return s
 }
 
 func (s State) recordEtcd(c RecordEtcd) (State, error) {
-	if s.EtcdClusterID != 0 {
+	if s.EtcdClusterID != 0 || s.awaitsRefounding() {
 		return s, fmt.Errorf("%w: etcd is already recorded, as %x", ErrStale, s.EtcdClusterID)
 	}
 	s.EtcdClusterID = c.ClusterID
@@ -294,4 +261,10 @@ func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
 	maps.Copy(next, m)
 	next[key] = value
 	return next
+}
+
+func less[V any](m map[string]V, key string) map[string]V {
+	m = maps.Clone(m)
+	delete(m, key)
+	return m
 }

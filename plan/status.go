@@ -1,6 +1,9 @@
 package plan
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // Status is the cluster as `status -o json` prints it.
 type Status struct {
@@ -19,6 +22,12 @@ type Status struct {
 	Waiting string `json:"waiting,omitempty"`
 	// Failure is that of a cluster-wide task.
 	Failure *Failure `json:"failure,omitempty"`
+	// Authority is the Fingerprint of Kubernetes' CA.
+	Authority string `json:"authority,omitempty"`
+	// Image is the reference of the spec's.
+	Image string `json:"image,omitempty"`
+	// Warnings are failures of background work, which leave the cluster ready.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // HostStatus is one host of a Status.
@@ -33,6 +42,9 @@ type HostStatus struct {
 	Error             string `json:"error"`
 
 	NodeName string `json:"nodeName"`
+	// Kubernetes is the version in the host's plan, and Agent the digest of the agent that runs there.
+	Kubernetes string `json:"kubernetes,omitempty"`
+	Agent      string `json:"agent,omitempty"`
 	// Activity says what the host is doing or waiting for.
 	Activity string `json:"activity,omitempty"`
 	// Done means that the host has carried out all that the spec asks of it.
@@ -47,35 +59,48 @@ type HostStatus struct {
 
 // Summarize gives the leader's view of the cluster.
 func Summarize(s State, o Observed) Status {
+	r := newRollout(s, o)
 	leader, _ := s.Spec.Host(o.Leader)
 	status := Status{
-		ClusterID: s.Stamp.ClusterID, Quorum: true, Leader: leader.Address, Generation: s.Stamp.Generation,
-		Hosts: []HostStatus{}, Paused: s.Paused, Failure: o.TaskFailure, Waiting: s.waitingFor(o),
+		ClusterID: s.Stamp.ClusterID, Quorum: true, Leader: leader.Address, Generation: s.Stamp.Generation, Image: s.Spec.Image.Reference,
+		Hosts: []HostStatus{}, Paused: s.Paused, Failure: o.TaskFailure, Waiting: r.waitingFor(),
+	}
+	if s.KubernetesCA != "" {
+		status.Authority = Fingerprint(s.KubernetesCA)
 	}
 	status.Settled = status.Waiting == ""
 	status.Ready = status.Settled && o.DNS
-	all := s.census(o)
+	if o.ReleaseFailure != "" {
+		status.Warnings = append(status.Warnings, "management.autoUpgrade: "+o.ReleaseFailure)
+	}
+	outdated := map[string]bool{}
+	for _, p := range r.due {
+		outdated[p.Host.ID] = true
+	}
 	for _, h := range s.Spec.Hosts {
-		host := s.hostStatus(h, o, all)
+		host := r.hostStatus(h, outdated[h.ID])
 		status.Ready = status.Ready && host.Ready
 		status.Hosts = append(status.Hosts, host)
+		if report, _ := o.report(h.ID); report.BackupFailure != "" {
+			status.Warnings = append(status.Warnings, h.Address+": its scheduled backup failed: "+report.BackupFailure)
+		}
 	}
 	return status
 }
 
-func (s State) waitingFor(o Observed) string {
-	switch d := Decide(s, o); {
-	case s.Stamp.Generation == 0:
+func (r *rollout) waitingFor() string {
+	switch d := r.decide(); {
+	case r.Stamp.Generation == 0:
 		return "a spec"
 	case len(d.Changes) > 0:
 		return "new plans"
 	case len(d.Tasks) > 0:
-		return "the task " + string(d.Tasks[0].Kind)
-	case s.Spec.StageOnly:
+		return "the task " + d.Tasks[0].String()
+	case r.Spec.StageOnly:
 		return ""
-	case !s.APIOpen:
+	case !r.APIOpen:
 		return barrierNames[BarrierAPI]
-	case s.Spec.Network.Plugin != PluginNone && !o.DNS:
+	case r.Spec.Network.Plugin != PluginNone && !r.o.DNS:
 		return "DNS to answer"
 	}
 	return ""
@@ -84,7 +109,6 @@ func (s State) waitingFor(o Observed) string {
 var barrierNames = map[Barrier]string{
 	BarrierPKI:      "the certificate authorities",
 	BarrierAPI:      "the API to answer",
-	BarrierSlot:     "the other masters to serve",
 	BarrierEtcdSeat: "its turn to join etcd",
 }
 
@@ -93,7 +117,7 @@ func HostStatusFrom(h Host, r Report) HostStatus {
 	status := HostStatus{
 		ID: h.ID, Address: h.Address, Roles: []Role{h.Role}, NodeName: h.NodeName,
 		Phase: r.Phase, Activity: string(r.Step), AppliedGeneration: r.AppliedGeneration,
-		Fetched: r.Fetched, Needed: r.Needed, Failure: r.Failure, Paused: r.Paused, Events: r.Events,
+		Fetched: r.Fetched, Needed: r.Needed, Failure: r.Failure, Paused: r.Paused, Events: r.Events, Agent: r.Agent,
 	}
 	if status.Phase == "" {
 		status.Phase = PhasePreflight
@@ -107,39 +131,68 @@ func HostStatusFrom(h Host, r Report) HostStatus {
 	return status
 }
 
-func (s State) hostStatus(h Host, o Observed, all census) HostStatus {
+func (r *rollout) hostStatus(h Host, outdated bool) HostStatus {
+	o, held, stage := r.o, r.Plans[h.ID], r.Turns[h.ID].Stage
 	status := HostStatusFrom(h, o.Reports[h.ID].Report)
-	held := s.Plans[h.ID]
+	status.Kubernetes = held.Image.Kubernetes
 	node, registered := o.Nodes[h.NodeName]
+	_, pending := r.pending[h.ID]
 	switch _, heard := o.report(h.ID); {
-	case !heard && o.Now.Sub(o.Since) > reportLifetime:
+	case h.leaves() && (heard || h.Fate == Removed):
+		r.describeDeparture(h, &status)
+	case o.silent(h.ID):
 		status.Silent, status.Activity, status.Failure = true, "", nil
 		status.Error = fmt.Sprintf("its agent has not reported for %s; check that the host is on, and that it reaches a master on TCP port %d", reportLifetime, AgentPort)
 	case !heard:
 		status.Activity = "waiting for its agent to report"
-	case s.lostEtcd(h, o):
-		status.notRepaired("its etcd member has lost its data", s.whyNotReplace(h, o))
+	case r.lostEtcd(h, o):
+		status.notRepaired("its etcd member has lost its data", r.whyNotReplace(h, o))
 	case !registered && !o.Unwell[h.ID].IsZero() && status.Activity == string(AwaitServiceProxy):
-		status.notRepaired("its Node is missing", s.whyNotRestart(h, o, all))
+		status.notRepaired("its Node is missing", r.whyNotRestart(h, o, r.all))
 	// The quorum went just after the member was told to leave.
-	case s.Seats[h.ID].Status == SeatLeaving && len(s.servingMasters(o)) == 0:
+	case r.Seats[h.ID].Status == SeatLeaving && len(r.servingMasters(o)) == 0:
 		status.notRepaired("its etcd member is to be replaced", noQuorum)
-	case !o.converged(held) || held.Stamp.Generation != s.Stamp.Generation:
+	case !o.converged(held) || outdated:
 	case held.Awaits == BarrierInstall:
 		status.Done, status.Activity = true, "staged"
-	case held.Awaits != "":
+	case held.Awaits != "" && held.Awaits != BarrierSlot:
 		status.Activity = "waiting for " + barrierNames[held.Awaits]
-	case node.Ready:
-		status.Done, status.Ready, status.Phase = true, true, PhaseReady
-	case registered && s.Spec.Network.Plugin == PluginNone:
-		status.Done, status.Activity = true, "waiting for a pod network to be installed"
-	default:
+	case !r.nodeWell(h, o):
 		status.Activity = "waiting for its Node to be Ready"
 		if since, unwell := o.Unwell[h.ID]; unwell && (!registered || o.Now.Sub(since) > notReadyGrace) {
-			status.notRepaired("its Node is missing or not Ready", s.whyNotRestart(h, o, all))
+			status.notRepaired("its Node is missing or not Ready", r.whyNotRestart(h, o, r.all))
 		}
+	case stage != "":
+		status.Activity = string(stage)
+	case pending:
+		// An upgrade that waits for its window is as the operator wants it.
+		reason := r.whyNotBegin(h)
+		status.Activity, status.Done = "waiting for "+cmp.Or(reason, "its turn"), reason == outsideWindow
+		status.Ready = status.Done && node.Ready
+	case node.Ready:
+		status.Done, status.Ready, status.Phase = true, true, PhaseReady
+	default:
+		status.Done, status.Activity = true, "waiting for a pod network to be installed"
+	}
+	// A generation that changes nothing for a host brings it no plan.
+	if status.Done && !pending {
+		status.AppliedGeneration = r.Stamp.Generation
 	}
 	return status
+}
+
+// describeDeparture leaves out the failures of a host that is to go anyway, but for those of going.
+func (r *rollout) describeDeparture(h Host, status *HostStatus) {
+	stage := r.Turns[h.ID].Stage
+	if _, heard := r.o.report(h.ID); !heard || !stage.final() && !status.Paused {
+		status.Failure, status.Error = nil, ""
+	}
+	status.Phase, status.Activity = PhaseLeave, string(stage)
+	if stage == "" || h.Role == Master && (stage == Drained || stage == Detaching) {
+		if reason := r.whyNotDepart(h); reason != "" {
+			status.Activity = "waiting for " + reason
+		}
+	}
 }
 
 // notRepaired reports a fault that the leader leaves as it is, if there is a reason why.

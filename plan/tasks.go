@@ -1,10 +1,9 @@
 package plan
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // TaskKind names a piece of cluster-wide work, which belongs to whoever leads.
@@ -22,9 +21,18 @@ const (
 	AddEtcdLearner    TaskKind = "add-etcd-learner"
 	PromoteEtcdMember TaskKind = "promote-etcd-member"
 	PublishConfig     TaskKind = "publish-config"
-	InstallKubeProxy  TaskKind = "install-kube-proxy"
-	InstallDNS        TaskKind = "install-dns"
 	MarkNode          TaskKind = "mark-node"
+	CordonNode        TaskKind = "cordon-node"
+	DrainNode         TaskKind = "drain-node"
+	UncordonNode      TaskKind = "uncordon-node"
+	DeleteNode        TaskKind = "delete-node"
+	DeleteStaleNodes  TaskKind = "delete-stale-nodes"
+	DetachEtcdMember  TaskKind = "detach-etcd-member"
+	BackUp            TaskKind = "back-up"
+	RewriteSecrets    TaskKind = "rewrite-secrets"
+	ApplyAddon        TaskKind = "apply-addon"
+	AwaitAddon        TaskKind = "await-addon"
+	DeleteOrphans     TaskKind = "delete-orphans"
 )
 
 // Task is one piece of cluster-wide work.
@@ -33,30 +41,52 @@ type Task struct {
 	// Host is the task's subject, where it has one.
 	Host  Host
 	Marks Marks
+	Drain Drain
+	Addon Addon
 	// Digest, where set, is to be committed with FinishTask once the task has run.
 	Digest string
 }
 
-func (s State) dueTasks(o Observed) []Task {
-	tasks := s.raftTasks(o)
+func (t Task) String() string {
+	return strings.TrimSpace(string(t.Kind) + " " + t.Host.NodeName + t.Addon.Name)
+}
+
+func (r *rollout) dueTasks() []Task {
+	tasks := r.raftTasks(r.o)
+	leader, _ := r.Spec.Host(r.o.Leader)
+	heirs := slices.DeleteFunc(r.Spec.stayingMasters(), func(h Host) bool {
+		_, heard := r.o.report(h.ID)
+		return !r.o.Raft[h.ID] || !heard || !r.Spec.StageOnly && !r.o.serves(h.ID)
+	})
+	if leader.leaves() && len(heirs) > 0 {
+		return append(tasks, Task{Kind: HandOver, Host: heirs[0]})
+	}
 	switch {
-	case s.Spec.StageOnly:
+	case r.Spec.StageOnly || r.awaitsRefounding():
 		return tasks
-	case s.KubernetesCA == "":
+	case r.KubernetesCA == "":
 		return append(tasks, Task{Kind: CreatePKI})
 	}
-	serving := s.servingMasters(o)
-	if len(serving) == 0 || !s.APIOpen && len(serving) < Majority(len(s.Seats)) {
+	serving := r.servingMasters(r.o)
+	if len(serving) == 0 || !r.APIOpen && len(serving) < Majority(len(r.Seats)) {
 		return tasks
 	}
 	// The rest needs kubeadm and its credentials, which a late or broken leader lacks.
-	if !o.finished(o.Leader, WriteControlPlane) {
-		if _, heard := o.report(o.Leader); heard && len(serving) > 0 {
-			tasks = append(tasks, Task{Kind: HandOver, Host: serving[0]})
+	if !r.o.finished(leader.ID, WriteControlPlane) {
+		if _, heard := r.o.report(leader.ID); heard && !r.rechecks(leader) {
+			tasks = append(tasks, Task{Kind: HandOver, Host: append(heirs, serving...)[0]})
 		}
 		return tasks
 	}
-	return append(tasks, s.kubernetesTasks(o)...)
+	return append(tasks, r.kubernetesTasks()...)
+}
+
+// rechecks reports whether an installed master is only going over a new plan.
+func (r *rollout) rechecks(h Host) bool {
+	report, _ := r.o.report(h.ID)
+	_, planned := r.Plans[h.ID].Step(WriteControlPlane)
+	return planned && r.Seats[h.ID].Status == SeatVoter && report.Failure == nil && report.AppliedGeneration > 0 &&
+		report.AppliedGeneration < report.Stamp.Generation && !report.Converged
 }
 
 // raftTasks first removes agents that the operator has replaced. It adds a later
@@ -71,6 +101,10 @@ func (s State) raftTasks(o Observed) []Task {
 	for _, h := range s.Spec.Masters() {
 		report, heard := o.report(h.ID)
 		switch votes, member := o.Raft[h.ID]; {
+		case h.leaves():
+			if member && s.Turns[h.ID].Stage == Detached && !s.Paused && s.raftCanSpare(h.ID, o) {
+				tasks = append(tasks, Task{Kind: RemoveRaftMember, Host: h})
+			}
 		case !member && heard:
 			tasks = append(tasks, Task{Kind: AddRaftMember, Host: h})
 		case member && !votes && report.LogGeneration == s.Stamp.Generation:
@@ -83,37 +117,41 @@ func (s State) raftTasks(o Observed) []Task {
 func (s State) servingMasters(o Observed) []Host {
 	var serving []Host
 	for _, h := range s.Spec.Masters() {
-		if o.Raft[h.ID] && o.serves(h.ID) {
+		if o.Raft[h.ID] && o.serves(h.ID) && !s.Turns[h.ID].Stage.final() {
 			serving = append(serving, h)
 		}
 	}
 	return serving
 }
 
-func (s State) kubernetesTasks(o Observed) []Task {
-	if s.EtcdClusterID == 0 {
+func (r *rollout) kubernetesTasks() []Task {
+	if r.EtcdClusterID == 0 {
 		return []Task{{Kind: IdentifyEtcd}}
 	}
 	var tasks []Task
-	whenChanged := func(kind TaskKind, input any) {
-		if digest := fmt.Sprintf("%x", sha256.Sum256(encode(input))); s.Done[kind] != digest {
+	whenChanged := func(kind TaskKind, input ...any) {
+		if digest := digestOf(r.Restored, input); r.Done[kind] != digest {
 			tasks = append(tasks, Task{Kind: kind, Digest: digest})
 		}
 	}
-	whenChanged(PublishConfig, s.Spec.apiNames(s.Spec.Masters()...))
-	if !s.APIOpen {
+	whenChanged(PublishConfig, r.kubeadmCluster(r.Spec.apiNames(r.Spec.stayingMasters()...)), r.AddonImage.Core)
+	if !r.APIOpen {
 		return tasks
 	}
-	whenChanged(InstallKubeProxy, s.Spec.kubeadmCluster(nil).SharedKernel)
-	for _, h := range s.Spec.Hosts {
-		if node, ok := o.Nodes[h.NodeName]; ok && !node.Marks.Equal(s.Spec.marksFor(h)) {
-			tasks = append(tasks, Task{Kind: MarkNode, Host: h, Marks: s.Spec.marksFor(h)})
+	if r.Restored.Generation != 0 {
+		whenChanged(DeleteStaleNodes)
+	}
+	tasks = append(tasks, r.addonTasks()...)
+	for _, h := range r.Spec.Hosts {
+		if node, ok := r.o.Nodes[h.NodeName]; ok && !h.leaves() && !node.Marks.Equal(r.Spec.marksFor(h)) {
+			tasks = append(tasks, Task{Kind: MarkNode, Host: h, Marks: r.Spec.marksFor(h)})
 		}
 	}
-	if s.dnsCanSpread(o) {
-		whenChanged(InstallDNS, s.Spec.Image.CoreDNSTag)
+	// Until every API server writes the new form, one of them could write the old again.
+	if encrypt := r.Spec.Kubernetes.EncryptSecrets; !r.mastersBusy && (encrypt || r.Done[RewriteSecrets] != "" || r.Restored.Generation != 0) {
+		whenChanged(RewriteSecrets, encrypt)
 	}
-	return append(tasks, s.seatTasks(o)...)
+	return slices.Concat(tasks, r.seatTasks(r.o), r.rolloutTasks(), r.departureTasks())
 }
 
 // dnsCanSpread holds DNS back until its two replicas can land on two hosts, unless
@@ -124,7 +162,7 @@ func (s State) dnsCanSpread(o Observed) bool {
 	}
 	ready, coming := 0, 0
 	for _, h := range s.Spec.Hosts {
-		if len(h.Taints) > 0 {
+		if len(h.Taints) > 0 || h.leaves() {
 			continue
 		}
 		if o.Nodes[h.NodeName].Ready {

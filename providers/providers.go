@@ -20,6 +20,8 @@ type Machine struct {
 	// KnownHosts is the file that vouches for a host that the provider made;
 	// empty means the user's own.
 	KnownHosts string
+	// Surplus means that the provider made the host, and that it is now beyond the file's count.
+	Surplus bool
 }
 
 // LoginError is a mistake in the Clusterfile's password or key, found before any host was made.
@@ -38,6 +40,8 @@ type Provider interface {
 	// Ensure creates or starts the hosts that are missing, waits until sshd
 	// answers on them, and returns what Find would. It never removes a host.
 	Ensure(ctx context.Context, file *clusterfile.File) ([]Machine, error)
+	// Prune removes the surplus hosts, with all their data.
+	Prune(ctx context.Context, file *clusterfile.File) error
 	// Destroy removes what Ensure made. Having nothing to remove is no error.
 	Destroy(ctx context.Context, file *clusterfile.File) error
 }

@@ -20,6 +20,8 @@ type Config struct {
 	APIProxy   *APIProxy   `json:"apiProxy,omitempty"`
 	Mirror     *Mirror     `json:"mirror,omitempty"`
 	PodNetwork *PodNetwork `json:"podNetwork,omitempty"`
+	// DNSAddress, when valid, is added to loopback, for the host's DNS cache to listen on.
+	DNSAddress netip.Addr `json:"dnsAddress,omitzero"`
 }
 
 // APIProxy is the host's own endpoint in front of every API server.

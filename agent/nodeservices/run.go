@@ -104,7 +104,7 @@ type services struct {
 	proxy          *apiproxy.Proxy
 	mirror         *mirror.Mirror
 
-	proxySlot, mirrorSlot, podNetworkSlot slot
+	proxySlot, mirrorSlot, podNetworkSlot, dnsSlot slot
 }
 
 func newServices(o Options) *services {
@@ -112,6 +112,7 @@ func newServices(o Options) *services {
 	s.proxySlot.log = o.Log.With("service", "api-proxy")
 	s.mirrorSlot.log = o.Log.With("service", "mirror")
 	s.podNetworkSlot.log = o.Log.With("service", "pod-network")
+	s.dnsSlot.log = o.Log.With("service", "dns-address")
 	s.proxy = apiproxy.New(s.proxySlot.log)
 	s.mirror = mirror.New(s.mirrorSlot.log)
 	return s
@@ -137,6 +138,11 @@ func (s *services) apply(ctx context.Context, c Config) {
 		})
 	} else {
 		s.podNetworkSlot.stop()
+	}
+	if c.DNSAddress.IsValid() {
+		s.dnsSlot.ensure(ctx, c.DNSAddress, holding(c.DNSAddress))
+	} else {
+		s.dnsSlot.stop()
 	}
 }
 

@@ -56,7 +56,7 @@ func (s *Store) assembleManifest(c Contents, arch string) (oci.Descriptor, error
 		layer.Annotations[annotationComponent] = string(f.Component)
 		layer.Annotations[annotationDigest] = string(f.Digest)
 		layer.Annotations[annotationSize] = strconv.FormatInt(f.Size, 10)
-		layer.Annotations[annotationRoles] = joinList([]plan.Role{plan.Master, plan.Worker})
+		layer.Annotations[annotationRoles] = joinList(f.Roles())
 		manifest.Layers = append(manifest.Layers, layer)
 	}
 

@@ -35,6 +35,9 @@ const (
 	Runtime Component = "runtime"
 	// CNI is the bridge, host-local, portmap and loopback plugins.
 	CNI Component = "cni"
+	// Helm is that one program, and a Chart is a packaged chart, named NAME.tgz. Only masters get these.
+	Helm  Component = "helm"
+	Chart Component = "chart"
 )
 
 // File is one program. Blob is its zstd form; Digest and Size are those of the program itself.
@@ -46,7 +49,15 @@ type File struct {
 	Size      int64
 }
 
-// Container is a container image for one architecture, stored byte for byte.
+// Roles lists those whose hosts get the file.
+func (f File) Roles() []plan.Role {
+	if f.Component == Helm || f.Component == Chart {
+		return []plan.Role{plan.Master}
+	}
+	return []plan.Role{plan.Master, plan.Worker}
+}
+
+// Container is a container image for one architecture.
 type Container struct {
 	// Reference is fully qualified, as containerd names it: docker.io/library/busybox:lab.
 	Reference string
@@ -100,7 +111,7 @@ const (
 	forExtra
 )
 
-var componentUrgency = map[Component]urgency{Runtime: forRuntime, Kubernetes: forKubernetes, CNI: forCNI}
+var componentUrgency = map[Component]urgency{Runtime: forRuntime, Kubernetes: forKubernetes, CNI: forCNI, Helm: forExtra, Chart: forExtra}
 
 func (c Container) urgency() urgency {
 	if c.Extra {

@@ -40,6 +40,10 @@ type File struct {
 	ControlPlaneEndpoint string
 	// AutoRepair is false when faults are only to be reported.
 	AutoRepair bool
+	// Settings lacks the texts of the files, URLs and secrets that it names.
+	plan.Settings
+	// RegistryPasswords has one for each of Registries.
+	RegistryPasswords []Secret
 	// Warnings are things to tell the operator, in line order.
 	Warnings []Problem
 

@@ -20,10 +20,7 @@ const (
 )
 
 // unsupportedSpecFields belong to the format but have no effect in this release.
-var unsupportedSpecFields = []string{
-	"env", "hostAliases", "proxy", "registries", "alicloud", "kubernetes", "dns",
-	"addons", "manifests", "charts", "upgrade", "backup",
-}
+var unsupportedSpecFields = []string{"env", "alicloud"}
 
 // Parse reads a Clusterfile; filename only labels the problems. On mistakes the
 // error is an *InvalidError that holds all of them. A file that is too large or
@@ -131,6 +128,7 @@ func (r *reader) cluster(top mapping) *File {
 	spec := r.fields(top.get("spec"), []string{
 		"image", "provider", "ssh", "network", "certSANS", "masters", "nodes",
 		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management",
+		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup",
 	}, append([]string{"status"}, unsupportedSpecFields...)...)
 	if spec.malformed {
 		return f
@@ -148,10 +146,15 @@ func (r *reader) cluster(top mapping) *File {
 	f.CertSANs = r.certSANs(spec.get("certSANS"))
 	f.DataRoot = r.dataRoot(spec.get("dataRoot"))
 	f.ControlPlaneEndpoint = r.controlPlaneEndpoint(spec.get("controlPlaneEndpoint"))
-	f.AutoRepair = r.autoRepair(spec.get("management"))
+	r.management(f, spec.get("management"))
 
 	network := r.network(spec.get("network"))
 	f.Network = network.Network
+	f.Kubernetes, f.DNS = r.kubernetes(spec.get("kubernetes")), r.dns(spec.get("dns"), network)
+	f.HostAliases, f.Proxy = r.hostAliases(spec.get("hostAliases")), r.proxy(spec.get("proxy"))
+	f.Registries, f.RegistryPasswords = r.registries(spec.get("registries"))
+	f.BuiltIns, f.Manifests, f.Charts = r.builtIns(spec.get("addons")), r.manifests(spec.get("manifests")), r.charts(spec.get("charts"))
+	f.Upgrade, f.Backup = r.upgrade(spec.get("upgrade")), r.backup(spec.get("backup"), f.DataRoot)
 	hosts := r.pools(f, spec)
 	r.applyOverrides(hosts, spec.get("hostOverrides"))
 	r.checkAddresses(hosts, network)
@@ -159,12 +162,6 @@ func (r *reader) cluster(top mapping) *File {
 	f.Hosts, f.overrides = hosts.split()
 	r.checkPodCapacity(network, f.Masters.Count+f.Nodes.Count)
 	return f
-}
-
-func (r *reader) autoRepair(v value) bool {
-	management := r.fields(v, []string{"autoRepair"}, "autoUpgrade", "maintenanceWindow")
-	given := r.boolean(management.get("autoRepair"))
-	return given == nil || *given
 }
 
 func (r *reader) clusterName(v value) string {

@@ -197,3 +197,37 @@ func (r *reader) word(v value) string {
 	}
 	return s
 }
+
+// flag reads a boolean that has a default.
+func (r *reader) flag(v value, fallback bool) bool {
+	if given := r.boolean(v); given != nil {
+		return *given
+	}
+	return fallback
+}
+
+// number reads an integer that has a default.
+func (r *reader) number(v value, low, high, fallback int) int {
+	if n, ok := r.integer(v, low, high); ok {
+		return n
+	}
+	return fallback
+}
+
+// each reads a list of texts, and keeps those against which valid finds nothing to say.
+func (r *reader) each(v value, remedy string, valid func(string) bool) (texts []string) {
+	for _, item := range r.list(v) {
+		if text := r.required(item, remedy); text != "" && r.check(item, valid(text), remedy) {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+// check reports a value that is not valid, and returns whether it is.
+func (r *reader) check(v value, valid bool, remedy string) bool {
+	if !valid {
+		r.fail(v, "is not valid", remedy)
+	}
+	return valid
+}

@@ -38,3 +38,6 @@ func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]provid
 
 // Destroy does nothing, since the provider made nothing.
 func (*Provider) Destroy(context.Context, *clusterfile.File) error { return nil }
+
+// Prune has nothing to do: no listed host is surplus.
+func (*Provider) Prune(context.Context, *clusterfile.File) error { return nil }

@@ -77,6 +77,20 @@ func (p *Provider) Find(ctx context.Context, file *clusterfile.File) ([]provider
 	return p.machines(ctx, file, members, login)
 }
 
+// Prune removes the containers whose numbers are beyond their pool's count.
+func (p *Provider) Prune(ctx context.Context, file *clusterfile.File) error {
+	members, err := p.members(ctx, file)
+	if err != nil {
+		return err
+	}
+	return each(members, func(_ int, m member) error {
+		if !m.surplus(file) {
+			return nil
+		}
+		return p.engine.Remove(ctx, m.Name)
+	})
+}
+
 // Destroy removes the cluster's containers, volumes, network and local files.
 // The host image stays, for the next cluster.
 func (p *Provider) Destroy(ctx context.Context, file *clusterfile.File) error {
@@ -113,7 +127,7 @@ func (p *Provider) machines(ctx context.Context, file *clusterfile.File, members
 		host.Address, host.Role, host.InternalAddress = loopback, m.role, m.IP
 		host.SSH = login.ssh
 		host.SSH.Port = int(m.Ports[sshPort])
-		machines[i] = providers.Machine{Host: host, Name: m.Name, KnownHosts: knownHosts}
+		machines[i] = providers.Machine{Host: host, Name: m.Name, KnownHosts: knownHosts, Surplus: m.surplus(file)}
 		if m.role == plan.Master {
 			machines[i].APIEndpoint = m.endpoint(plan.APIServerPort)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -13,7 +14,7 @@ import (
 )
 
 // Ensure creates the containers that are missing, starts those that are
-// stopped, and gives each the file's size and login. It restarts none.
+// stopped, and gives each the file's size and login. It restarts none, and leaves surplus ones as they are.
 func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]providers.Machine, error) {
 	capacity, err := p.engine.Capacity(ctx)
 	if err != nil {
@@ -37,12 +38,13 @@ func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]provid
 	if err != nil {
 		return nil, err
 	}
-	for _, m := range members {
+	wanted := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return m.surplus(file) })
+	for _, m := range wanted {
 		if !m.Running {
 			p.progress("starting " + m.Name)
 		}
 	}
-	if err := each(members, func(_ int, m member) error {
+	if err := each(wanted, func(_ int, m member) error {
 		if err := p.engine.Resize(ctx, m.Name, sizes[m.role]); err != nil {
 			return err
 		}

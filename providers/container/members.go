@@ -33,6 +33,8 @@ func poolOf(file *clusterfile.File, role plan.Role) clusterfile.Pool {
 	return file.Nodes
 }
 
+func (m member) surplus(file *clusterfile.File) bool { return m.number > poolOf(file, m.role).Count }
+
 // members lists the cluster's containers, masters first, by number.
 func (p *Provider) members(ctx context.Context, file *clusterfile.File) ([]member, error) {
 	hosts, err := p.engine.Hosts(ctx, file.Name)

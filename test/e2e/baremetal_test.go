@@ -59,7 +59,7 @@ func TestBareMetal(t *testing.T) {
 	})
 	stage(t, "a stale or foreign file does no harm", func(t *testing.T) {
 		s.declare(t, "network: {podCIDR: 10.210.0.0/16, svcCIDR: 10.201.0.0/22, mtu: 1400}", "nodes: {ipList: ["+addresses(s.workers[:2])+"]}")
-		s.expect(t, 2, apply, "network.podCIDR cannot change", "(db1) is in the cluster")
+		s.expect(t, 2, apply, "network.podCIDR cannot change")
 		s.expect(t, 2, []string{"delete"}, "--yes")
 		stranger := newLaptop(t, "stranger")
 		stranger.masters = s.workers[:1]
@@ -148,7 +148,9 @@ func (s *site) refusals(t *testing.T) {
 func (s *site) resumesUpload(t *testing.T) {
 	sent := s.meterSSH(t)
 	unthrottle := s.throttle(t, "300mbit")
-	s.applyUntil(t, "image: 50% uploaded")
+	killed := s.applyUntil(t, "image: 50% uploaded")
+	check(t, killed.Process.Kill())
+	killed.end()
 	unthrottle()
 	byFirst := sent()
 	resumed := s.expect(t, 0, apply, "is ready")

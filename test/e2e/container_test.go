@@ -69,9 +69,22 @@ kubectl wait --for condition=Ready --timeout 5m pod/pulled`)
 			return nil
 		})
 	})
+	stage(t, "lower counts remove hosts, a dead one among them", func(t *testing.T) {
+		check(t, s.masters[0].PowerOn(t.Context()))
+		s.awaitReady(t)
+		check(t, s.masters[2].PowerOff(t.Context()))
+		sh(t, s.masters[0], "kubectl delete pod later")
+		declare("1", "1")
+		s.expect(t, 2, apply, "add --prune")
+		s.seed(t, prune...)
+		s.masters = s.masters[:1]
+		wantReadyNodes(t, s.client(t, ""), 2)
+		wantOneEtcd(t, s.masters)
+		if left := strings.Fields(provDocker(t, "ps", "--all", "--quiet", "--filter", "name=boxed-")); len(left) != 2 {
+			t.Fatalf("%d containers are left", len(left))
+		}
+	})
 	stage(t, "delete removes the hosts", func(t *testing.T) {
-		declare("3", "1")
-		s.expect(t, 2, apply, "no count may be lower")
 		s.seed(t, "delete", "--yes")
 		if left := provDocker(t, "ps", "--all", "--quiet", "--filter", "name=boxed-"); strings.TrimSpace(left) != "" {
 			t.Fatalf("containers are left: %s", left)

@@ -5,6 +5,7 @@ package e2e
 import (
 	"bufio"
 	"fmt"
+	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
@@ -62,19 +63,34 @@ func (s *site) throttle(t *testing.T, rate string) (undo func()) {
 	return func() { local(t, "tc", "qdisc", "del", "dev", link, "root") }
 }
 
-// applyUntil starts an apply, and kills it with no chance to clean up once it prints the words.
-func (s *site) applyUntil(t *testing.T, words string) {
+// runningApply is a seed that is still at work.
+type runningApply struct {
+	*exec.Cmd
+	lines   *bufio.Scanner
+	printed strings.Builder
+}
+
+// applyUntil starts an apply, and returns once it prints the words.
+func (s *site) applyUntil(t *testing.T, words string) *runningApply {
 	t.Helper()
-	cmd := s.command(t, apply...)
-	stderr, err := cmd.StderrPipe()
+	a := &runningApply{Cmd: s.command(t, apply...)}
+	stderr, err := a.StderrPipe()
 	check(t, err)
-	check(t, cmd.Start())
-	var printed strings.Builder
-	for lines := bufio.NewScanner(stderr); !strings.Contains(printed.String(), words) && lines.Scan(); {
-		fmt.Fprintln(&printed, lines.Text())
+	check(t, a.Start())
+	for a.lines = bufio.NewScanner(stderr); !strings.Contains(a.printed.String(), words); {
+		if !a.lines.Scan() {
+			_, printed := a.end()
+			t.Fatalf("apply ended before it printed %q:\n%s", words, printed)
+		}
+		fmt.Fprintln(&a.printed, a.lines.Text())
 	}
-	_ = cmd.Process.Kill() // it may have ended, which the next check reports
-	if _ = cmd.Wait(); !strings.Contains(printed.String(), words) {
-		t.Fatalf("apply ended before it printed %q:\n%s", words, printed.String())
+	return a
+}
+
+func (a *runningApply) end() (code int, printed string) {
+	for a.lines.Scan() {
+		fmt.Fprintln(&a.printed, a.lines.Text())
 	}
+	_ = a.Wait() // the code tells
+	return a.ProcessState.ExitCode(), a.printed.String()
 }

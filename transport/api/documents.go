@@ -2,6 +2,7 @@
 package api
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 
@@ -30,6 +31,16 @@ func Decode[T any](field []byte) (T, error) {
 	}
 	if err := json.Unmarshal(field, &document); err != nil {
 		return document, status.Errorf(codes.InvalidArgument, "read a %T: %v", document, err)
+	}
+	return document, nil
+}
+
+// DecodeAll is Decode for a document of which no field may be passed over.
+func DecodeAll[T any](field []byte) (document T, _ error) {
+	decoder := json.NewDecoder(bytes.NewReader(field))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&document); err != nil && len(field) > 0 {
+		return document, status.Errorf(codes.InvalidArgument, "the cluster's agents cannot read this (%v); first run `sealer-seed apply --upgrade-agents` with the Clusterfile as it was", err)
 	}
 	return document, nil
 }

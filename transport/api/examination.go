@@ -1,5 +1,7 @@
 package api
 
+import "time"
+
 // Examination is the standard output of `sealer-agent examine`, on a master.
 type Examination struct {
 	// EtcdIntact means that its member has the data that it had.
@@ -8,4 +10,10 @@ type Examination struct {
 	EtcdHealthy bool `json:"etcdHealthy"`
 	// Recovering means that a recovery from this master was cut short.
 	Recovering bool `json:"recovering"`
+}
+
+// Certificate is one item of the standard output of `sealer-agent certs`.
+type Certificate struct {
+	Name    string    `json:"name"`
+	Expires time.Time `json:"expires"`
 }

@@ -110,12 +110,12 @@ func (c *Client) Promote(ctx context.Context, m Membership, id uint64) error {
 	return explain("promote the etcd learner", err)
 }
 
-// Remove takes a member out, if it is still in and that is safe now.
-func (c *Client) Remove(ctx context.Context, m Membership, id uint64) error {
+// Remove takes a member out, if it is still in and the rule finds that safe now.
+func (c *Client) Remove(ctx context.Context, m Membership, id uint64, rule func([]plan.EtcdMember, uint64) error) error {
 	if m.find(id) == nil {
 		return nil
 	}
-	if err := plan.MayRemoveEtcdMember(c.health(ctx, m), id); err != nil {
+	if err := rule(c.health(ctx, m), id); err != nil {
 		return err
 	}
 	_, err := c.client.MemberRemove(ctx, id)

@@ -3,6 +3,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -13,23 +14,29 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	rbacapply "k8s.io/client-go/applyconfigurations/rbac/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/pki"
 )
 
+const fieldManager = "sealer"
+
+// ErrNotYet means that the API has been asked, and that what follows from it takes time.
+var ErrNotYet = errors.New("not done yet")
+
 // Client reaches the API through this host's API proxy.
-type Client struct{ api kubernetes.Interface }
+type Client struct {
+	api    kubernetes.Interface
+	config *rest.Config
+}
 
 // Connect uses the admin kubeconfig that kubeadm made on this master.
-func Connect() (*Client, error) { return ConnectAs(plan.AdminConfig) }
-
-// ConnectAs uses the kubeconfig at a path.
-func ConnectAs(kubeconfig string) (*Client, error) {
-	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+func Connect() (*Client, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", plan.AdminConfig)
 	if err != nil {
-		return nil, fmt.Errorf("load %s: %w", kubeconfig, err)
+		return nil, fmt.Errorf("load %s: %w", plan.AdminConfig, err)
 	}
 	config.QPS, config.Burst = 50, 100
 	config.ContentType = "application/vnd.kubernetes.protobuf"
@@ -37,13 +44,13 @@ func ConnectAs(kubeconfig string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api}, nil
+	return &Client{api, config}, nil
 }
 
 // GrantNodeAccess lets kubelets renew their own certificates, and the pod network
 // watch Nodes. kubeadm grants the former only beside a bootstrap token, and we make none.
 func (c *Client) GrantNodeAccess(ctx context.Context) error {
-	options := metav1.ApplyOptions{FieldManager: "sealer", Force: true}
+	options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true}
 	role := rbacapply.ClusterRole(pki.PodNetworkGroup).WithRules(
 		rbacapply.PolicyRule().WithAPIGroups("").WithResources("nodes").WithVerbs("get", "list", "watch"))
 	if _, err := c.api.RbacV1().ClusterRoles().Apply(ctx, role, options); err != nil {
@@ -65,7 +72,7 @@ func (c *Client) GrantNodeAccess(ctx context.Context) error {
 
 // DNSAnswers reports whether the DNS Service resolves the API's name. It asks only
 // once the Service has a ready endpoint: before, the query could leave by the default route.
-func (c *Client) DNSAnswers(ctx context.Context, service netip.Addr) bool {
+func (c *Client) DNSAnswers(ctx context.Context, service netip.Addr, domain string) bool {
 	list, err := c.api.DiscoveryV1().EndpointSlices(metav1.NamespaceSystem).
 		List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=kube-dns"})
 	if err != nil || !slices.ContainsFunc(list.Items, hasReadyEndpoint) {
@@ -77,7 +84,7 @@ func (c *Client) DNSAnswers(ctx context.Context, service netip.Addr) bool {
 	// One replica may sit on a host that has just died.
 	for range 3 {
 		query, cancel := context.WithTimeout(ctx, time.Second)
-		_, err = resolver.LookupNetIP(query, "ip4", "kubernetes.default.svc.cluster.local.")
+		_, err = resolver.LookupNetIP(query, "ip4", "kubernetes.default.svc."+domain+".")
 		cancel()
 		if err == nil {
 			return true

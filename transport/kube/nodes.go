@@ -5,17 +5,24 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// marksAnnotation records which of a Node's labels and taints are ours to remove.
-const marksAnnotation = "sealer.aliyun.com/marks.v1"
+const (
+	// marksAnnotation records which of a Node's labels and taints are ours to remove.
+	marksAnnotation = "sealer.aliyun.com/marks.v1"
+	// cordonAnnotation is on a Node that we have cordoned, and says whether it was schedulable before.
+	cordonAnnotation = "sealer.aliyun.com/was-schedulable"
+)
 
 // Nodes reads all Nodes from the API server's cache.
 func (c *Client) Nodes(ctx context.Context) (map[string]plan.Node, error) {
@@ -26,15 +33,13 @@ func (c *Client) Nodes(ctx context.Context) (map[string]plan.Node, error) {
 	nodes := make(map[string]plan.Node, len(list.Items))
 	for i := range list.Items {
 		node := &list.Items[i]
-		nodes[node.Name] = plan.Node{Marks: marksOf(node), Ready: slices.ContainsFunc(node.Status.Conditions, isReady)}
+		nodes[node.Name] = summarize(node)
 	}
 	return nodes, nil
 }
 
-// NodeReady reports whether a Node is known to be Ready.
-func (c *Client) NodeReady(ctx context.Context, name string) bool {
-	node, err := c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-	return err == nil && slices.ContainsFunc(node.Status.Conditions, isReady)
+func summarize(node *corev1.Node) plan.Node {
+	return plan.Node{Marks: marksOf(node), Ready: slices.ContainsFunc(node.Status.Conditions, isReady), Cordoned: node.Annotations[cordonAnnotation] != ""}
 }
 
 func isReady(c corev1.NodeCondition) bool {
@@ -50,23 +55,69 @@ func marksOf(node *corev1.Node) plan.Marks {
 	return marks
 }
 
-// MarkNode replaces our labels and taints on a Node, and keeps everyone else's.
-func (c *Client) MarkNode(ctx context.Context, name string, marks plan.Marks) error {
+// changeNode writes only what change has changed, and gives the Node as it then is.
+func (c *Client) changeNode(ctx context.Context, name string, change func(*corev1.Node) error) (changed plan.Node, _ error) {
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		node, err := c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		before, err := c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		if err := replaceMarks(node, marks); err != nil {
-			return err
+		node := before.DeepCopy()
+		if err = change(node); err == nil && !reflect.DeepEqual(before, node) {
+			_, err = c.api.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
 		}
-		_, err = c.api.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
+		changed = summarize(node)
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("label the Node %s: %w", name, err)
+		return changed, fmt.Errorf("change the Node %s: %w", name, err)
+	}
+	return changed, nil
+}
+
+// MarkNode replaces our labels and taints on a Node, and keeps everyone else's.
+func (c *Client) MarkNode(ctx context.Context, name string, marks plan.Marks) (plan.Node, error) {
+	return c.changeNode(ctx, name, func(node *corev1.Node) error { return replaceMarks(node, marks) })
+}
+
+// Cordon keeps new pods off a Node or, with false, leaves it as the operator had it.
+func (c *Client) Cordon(ctx context.Context, name string, cordoned bool) (plan.Node, error) {
+	return c.changeNode(ctx, name, func(node *corev1.Node) error {
+		switch was := node.Annotations[cordonAnnotation]; {
+		case !cordoned:
+			node.Spec.Unschedulable = node.Spec.Unschedulable && was != "true"
+			delete(node.Annotations, cordonAnnotation)
+		case was == "":
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, cordonAnnotation, strconv.FormatBool(!node.Spec.Unschedulable))
+			fallthrough
+		default:
+			node.Spec.Unschedulable = true
+		}
+		return nil
+	})
+}
+
+// DeleteNode also deletes the Node's pods, which would otherwise count as running for another minute.
+func (c *Client) DeleteNode(ctx context.Context, name string) error {
+	pods, err := c.podsOn(ctx, name)
+	if err != nil {
+		return err
+	}
+	if err := ignoreNotFound(c.api.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})); err != nil {
+		return fmt.Errorf("delete the Node %s: %w", name, err)
+	}
+	for _, pod := range pods {
+		// Kubernetes collects those that stay.
+		_ = c.api.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))
 	}
 	return nil
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }
 
 func replaceMarks(node *corev1.Node, marks plan.Marks) error {

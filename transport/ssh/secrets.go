@@ -41,6 +41,14 @@ func (d *Dialer) secret(field string, s clusterfile.Secret) (string, error) {
 	return s.Text, nil
 }
 
+// Password resolves a field that is not for SSH in the same way as those that are.
+func (d *Dialer) Password(field string, s clusterfile.Secret) (string, error) {
+	return d.password(field, s)
+}
+
+// Path resolves a path of the Clusterfile.
+func (d *Dialer) Path(path string) (string, error) { return expandPath(path, d.baseDir) }
+
 // password is a secret of one line. sudo would pass a second line on to the command.
 func (d *Dialer) password(field string, s clusterfile.Secret) (string, error) {
 	text, err := d.secret(field, s)

@@ -12,21 +12,27 @@ import (
 // runningBinary stays readable after the file that it was started from is gone.
 const runningBinary = "/proc/self/exe"
 
-var runningDigest = sync.OnceValues(func() (image.Digest, error) { return FileDigest(runningBinary) })
+// RunningDigest is that of this program.
+var RunningDigest = sync.OnceValues(func() (image.Digest, error) { return FileDigest(runningBinary) })
 
 // PlaceAgent makes the installed agent the binary that is running.
 func (h *Host) PlaceAgent(readBy string) error {
-	digest, err := runningDigest()
+	digest, err := RunningDigest()
 	if err != nil {
 		return err
 	}
+	return h.CopyAgent(runningBinary, digest, readBy)
+}
+
+// CopyAgent makes the installed agent a copy of a file that has this digest.
+func (h *Host) CopyAgent(from string, digest image.Digest, readBy string) error {
 	return h.Place(File{Path: plan.AgentBinary, Mode: 0o755, ReadBy: readBy}, digest, func(w io.Writer) error {
-		self, err := os.Open(runningBinary)
+		binary, err := os.Open(from)
 		if err != nil {
 			return err
 		}
-		defer self.Close()
-		_, err = io.Copy(w, self)
+		defer binary.Close()
+		_, err = io.Copy(w, binary)
 		return err
 	})
 }

@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -22,18 +23,22 @@ func DialCRI() (*grpc.ClientConn, error) {
 	return grpc.NewClient("unix://"+plan.CRISocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 }
 
-// HasImages reports whether the kubelet would find all these images. Asking starts no program.
-// It may say no for a moment after ctr has added one.
-func HasImages(ctx context.Context, references []string) bool {
+// Images gives the ID of each image that the kubelet would find, by every name of it. Asking starts no program.
+// It may lack one for a moment after ctr has added it.
+func Images(ctx context.Context) (map[string]string, error) {
 	conn, err := DialCRI()
 	if err != nil {
-		return false
+		return nil, err
 	}
 	defer conn.Close()
-	listed, _ := cri.NewImageServiceClient(conn).ListImages(ctx, &cri.ListImagesRequest{})
-	return !slices.ContainsFunc(references, func(reference string) bool {
-		return !slices.ContainsFunc(listed.GetImages(), func(i *cri.Image) bool { return slices.Contains(i.RepoTags, reference) })
-	})
+	listed, err := cri.NewImageServiceClient(conn).ListImages(ctx, &cri.ListImagesRequest{})
+	ids := map[string]string{}
+	for _, i := range listed.GetImages() {
+		for _, name := range slices.Concat(i.RepoTags, i.RepoDigests) {
+			ids[name] = i.Id
+		}
+	}
+	return ids, err
 }
 
 // PullImage has containerd pull as it does for the kubelet. That takes half the CPU of ctr, through which every byte passes.
@@ -108,9 +113,7 @@ func DownSince(ctx context.Context, pod string) time.Time {
 }
 
 func downSince(ctx context.Context, runtime cri.RuntimeServiceClient, pod string) time.Time {
-	listed, _ := runtime.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{
-		LabelSelector: map[string]string{"io.kubernetes.pod.namespace": "kube-system", "io.kubernetes.pod.name": pod},
-	}})
+	listed, _ := runtime.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{LabelSelector: podLabels(pod)}})
 	if len(listed.GetContainers()) == 0 {
 		return time.Time{}
 	}
@@ -120,4 +123,44 @@ func downSince(ctx context.Context, runtime cri.RuntimeServiceClient, pod string
 		return time.Time{}
 	}
 	return time.Unix(0, found.Status.FinishedAt)
+}
+
+// ErrCrashes marks a pod whose container has ended more than once.
+var ErrCrashes = errors.New("keeps crashing")
+
+// RunsWith fails unless a pod in kube-system runs with the settings that have this digest, and no longer with others.
+func RunsWith(ctx context.Context, pod, digest string) error {
+	conn, err := DialCRI()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	runtime, labels := cri.NewRuntimeServiceClient(conn), podLabels(pod)
+	sandboxes, sandboxErr := runtime.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{LabelSelector: labels}})
+	containers, containerErr := runtime.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{LabelSelector: labels}})
+	if err := cmp.Or(sandboxErr, containerErr); err != nil {
+		return fmt.Errorf("list the pods: %w", err)
+	}
+	runs, crashes := false, false
+	for _, c := range containers.Containers {
+		current := slices.ContainsFunc(sandboxes.Items, func(s *cri.PodSandbox) bool {
+			return s.Id == c.PodSandboxId && s.Annotations[plan.DigestAnnotation] == digest
+		})
+		running := c.State == cri.ContainerState_CONTAINER_RUNNING
+		if running && !current {
+			return fmt.Errorf("%s still runs with its old settings", pod)
+		}
+		runs, crashes = runs || running, crashes || current && c.State == cri.ContainerState_CONTAINER_EXITED && c.GetMetadata().GetAttempt() > 0
+	}
+	switch {
+	case runs:
+		return nil
+	case crashes:
+		return fmt.Errorf("%s %w", pod, ErrCrashes)
+	}
+	return fmt.Errorf("%s has not started", pod)
+}
+
+func podLabels(pod string) map[string]string {
+	return map[string]string{"io.kubernetes.pod.namespace": "kube-system", "io.kubernetes.pod.name": pod}
 }

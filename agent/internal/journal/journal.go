@@ -46,6 +46,11 @@ type Entries struct {
 	RestartSerial uint64 `json:"restartSerial,omitempty"`
 	// PodSubnet is the range from which the running pods have their addresses.
 	PodSubnet string `json:"podSubnet,omitempty"`
+	// PodSettings are those with which the running pods were started.
+	PodSettings string `json:"podSettings,omitempty"`
+	// Renewal and KubeletRenewal are the last of the operator's requests that were carried out.
+	Renewal        uint64 `json:"renewal,omitempty"`
+	KubeletRenewal uint64 `json:"kubeletRenewal,omitempty"`
 	// APINames are the extra names with which the API's certificate was made.
 	APINames          string `json:"apiNames,omitempty"`
 	AppliedGeneration uint64 `json:"appliedGeneration,omitempty"`

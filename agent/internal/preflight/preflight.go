@@ -27,7 +27,7 @@ type survey struct {
 // Run surveys a host on which nothing but the agent is installed.
 func Run(ctx context.Context, request api.SurveyRequest, enrolled bool) api.Survey {
 	s := &survey{request: request, enrolled: enrolled}
-	s.Facts = plan.Facts{Arch: runtime.GOARCH, Container: host.InContainer()}
+	s.Facts = plan.Facts{Arch: runtime.GOARCH, Container: host.InContainer(), MachineID: machineID()}
 	s.checkName()
 	s.checkAddress()
 	s.checkRoutes()

@@ -45,7 +45,6 @@ func Rehearse(ctx context.Context, in io.Reader, out io.Writer, spare func(api.P
 			}
 		}
 	}()
-	machineID, _ := os.ReadFile("/etc/machine-id") // a host without one has no twin
 	for {
 		var request api.RehearsalRequest
 		select {
@@ -59,7 +58,7 @@ func Rehearse(ctx context.Context, in io.Reader, out io.Writer, spare func(api.P
 		} else if err != nil {
 			return err
 		}
-		reply := api.RehearsalReply{MachineID: strings.TrimSpace(string(machineID)), Outcomes: reachAll(ctx, request.Reach)}
+		reply := api.RehearsalReply{MachineID: machineID(), Outcomes: reachAll(ctx, request.Reach)}
 		for _, endpoint := range request.Listen {
 			if spare(endpoint.Port) {
 				continue
@@ -173,4 +172,9 @@ func outcomeOf(err error) api.Outcome {
 		return api.NoRoute
 	}
 	return api.NoAnswer
+}
+
+func machineID() string {
+	id, _ := os.ReadFile("/etc/machine-id") // a host without one has no twin
+	return strings.TrimSpace(string(id))
 }

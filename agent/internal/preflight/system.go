@@ -103,7 +103,7 @@ func (s *survey) checkRuntime(ctx context.Context) {
 		s.refuse("runtime", "mend or remove that runtime; sealer never changes one that it did not install", "%v", err)
 		return
 	}
-	s.Facts.CgroupDriver = runtime.CgroupDriver
+	s.Facts.CgroupDriver, s.Facts.ForeignRuntime = runtime.CgroupDriver, runtime.Foreign
 	if runtime.Foreign {
 		s.warn("runtime", "remove it first to get the cluster image's own, under dataRoot", "the containerd that is installed will be used as it is")
 	} else {

@@ -105,7 +105,7 @@ func (r *Runner) Plan() plan.Plan {
 	return r.plan
 }
 
-// WhileImageStays gives one caller the newest plan, and a context that ends when a plan names another image.
+// WhileImageStays gives one caller the newest plan, and a context that ends when a plan needs other layers.
 func (r *Runner) WhileImageStays(ctx context.Context) (plan.Plan, context.Context, context.CancelFunc) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -142,7 +142,7 @@ func (r *Runner) Accept(next plan.Plan) error {
 			r.abandon()
 		}
 	}
-	if next.Image.Digest != r.plan.Image.Digest {
+	if next.Image.Digest != r.plan.Image.Digest || next.NextImage != r.plan.NextImage || next.Host.Role != r.plan.Host.Role {
 		r.endImage()
 	}
 	// The new plan may be the fix, so an old failure no longer speaks for the host.

@@ -166,12 +166,12 @@ func (c *etcdCluster) promote(from *machine, id uint64) error {
 	return nil
 }
 
-func (c *etcdCluster) remove(from *machine, id uint64) error {
+func (c *etcdCluster) remove(from *machine, id uint64, rule func([]plan.EtcdMember, uint64) error, skipped flaw) error {
 	if c.member(id) == nil {
 		return nil
 	}
-	if c.world.flaw != skipsRemovalCheck {
-		if err := plan.MayRemoveEtcdMember(c.health(from), id); err != nil {
+	if c.world.flaw != skipped {
+		if err := rule(c.health(from), id); err != nil {
 			return err
 		}
 	}

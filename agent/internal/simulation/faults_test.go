@@ -36,6 +36,11 @@ var events = []event{
 	{"replace", 3, func(m *machine) bool { return m.world.replace() }},
 	{"add worker", 1, func(m *machine) bool { return m.world.addHost(plan.Worker) }},
 	{"add master", 2, func(m *machine) bool { return m.world.addHost(plan.Master) }},
+	{"remove host", 3, func(m *machine) bool { return m.depart(plan.Removed) }},
+	{"demote", 1, func(m *machine) bool { return m.Role == plan.Master && m.depart(plan.Demoted) }},
+	{"promote", 1, (*machine).promote},
+	{"call off", 1, func(m *machine) bool { return m.Fate != "" && m.depart("") }},
+	{"upgrade", 2, func(m *machine) bool { return m.world.upgrade() }},
 	{"certSANS", 3, func(m *machine) bool { return m.world.editSANs(m.world.state()) }},
 	{"stale apply", 1, func(m *machine) bool { return m.world.editSANs(pick(m.world, m.world.log)) }},
 	{"labels", 1, (*machine).editLabels},
@@ -87,7 +92,7 @@ func (m *machine) expendable() bool {
 
 func (m *machine) canSurvive() bool {
 	w := m.world
-	return m.intact() && m.data.marked && w.log[m.logged].Seats[m.ID].Status == plan.SeatVoter
+	return m.Fate == "" && m.intact() && m.data.marked && w.log[m.logged].Seats[m.ID].Status == plan.SeatVoter
 }
 
 // loseData spares data that the agent has not seen yet. The member may run on without it.

@@ -11,6 +11,7 @@ const (
 	sound               flaw = ""
 	skipsRemovalCheck   flaw = "the leader skips MayRemoveEtcdMember"
 	skipsPromotionCheck flaw = "the leader skips MayPromoteEtcdMember"
+	skipsDetachCheck    flaw = "the leader skips MayDetachEtcdMember"
 	ignoresGeneration   flaw = "the leader ignores the generation that was seen"
 	ignoresReportOnly   flaw = "the leader ignores autoRepair"
 	forgetsSlots        flaw = "the leader forgets who holds the slot"
@@ -25,12 +26,9 @@ func (t *tenure) misread(s plan.State) plan.State {
 	case ignoresReportOnly:
 		s.Spec.ReportOnly = false
 	case forgetsSlots:
-		plans := map[string]plan.Plan{}
-		for id, p := range s.Plans {
-			p.HoldsSlot = false
-			plans[id] = p
+		if t.world.chance(20) {
+			s.Turns = nil
 		}
-		s.Plans = plans
 	}
 	return s
 }

@@ -57,7 +57,7 @@ func (w *world) checkDecision(s plan.State, o plan.Observed, d plan.Decision) {
 		}
 	}
 	for _, task := range d.Tasks {
-		if task.Kind == plan.RemoveEtcdMember || task.Kind == plan.AddEtcdLearner || task.Kind == plan.PromoteEtcdMember {
+		if task.Kind == plan.RemoveEtcdMember || task.Kind == plan.DetachEtcdMember || task.Kind == plan.AddEtcdLearner || task.Kind == plan.PromoteEtcdMember {
 			w.require(!s.Paused, withinBudget, "etcd's members change during a pause, led by "+o.Leader)
 		}
 	}
@@ -71,6 +71,13 @@ func (w *world) checkChange(c plan.Change, next plan.State) {
 	case c.SetRepair != nil && c.SetRepair.Repair.Tries > 0:
 		w.note("restart ordered", "%+v", *c.SetRepair)
 		w.checkSlot(c.SetRepair.HostID)
+	case c.SetTurn != nil:
+		w.note("turn "+string(c.SetTurn.Turn.Stage), "%s", c.SetTurn.HostID)
+		if h, _ := s.Spec.Host(c.SetTurn.HostID); c.SetTurn.Turn.Stage == plan.Changing && h.Role == plan.Master {
+			w.checkSlot(h.ID)
+		}
+	case c.DropHost != "":
+		w.note("dropped", "%s", c.DropHost)
 	case c.SetSeat != nil:
 		id := c.SetSeat.HostID
 		w.note("seat "+string(c.SetSeat.Seat.Status), "%s, member %d", id, c.SetSeat.Seat.MemberID)
@@ -79,20 +86,36 @@ func (w *world) checkChange(c plan.Change, next plan.State) {
 		}
 	}
 	for _, p := range c.SetPlans {
+		w.checkUpgrade(p)
 		before, ran := s.Plans[p.Host.ID].Step(plan.WriteControlPlane)
 		after, runs := p.Step(plan.WriteControlPlane)
 		if !runs {
 			delete(w.changing, p.Host.ID)
 		} else if ran && s.APIOpen && *before.Etcd == *after.Etcd && before.Kubeadm.Config != after.Kubeadm.Config {
 			w.note("control plane changed", "%s", p.Host.NodeName)
-			if !s.Plans[p.Host.ID].HoldsSlot || w.anotherChanges(p.Host.ID) {
-				w.checkSlot(p.Host.ID)
-			}
+			w.require(!w.anotherChanges(p.Host.ID), withinBudget, p.Host.NodeName+" is changed while another master is")
 			if m := w.machine(p.Host.ID); m != nil && m.made[plan.WriteControlPlane] != after.Kubeadm.Config {
 				w.changing[m.ID] = after.Kubeadm.Config
 			} else {
 				delete(w.changing, p.Host.ID)
 			}
+		}
+	}
+}
+
+// checkUpgrade holds that a host changes its programs only once it is drained, and a worker only after the masters.
+func (w *world) checkUpgrade(p plan.Plan) {
+	s := w.state()
+	if held := s.Plans[p.Host.ID]; !s.APIOpen || len(held.Steps) == 0 || held.Image.Core == p.Image.Core {
+		return
+	}
+	w.note("upgraded", "%s", p.Host.NodeName)
+	w.require(s.Turns[p.Host.ID].Emptied, withinBudget, p.Host.NodeName+" is upgraded with its pods on it")
+	for _, h := range s.Spec.Hosts {
+		if h.ID != p.Host.ID && h.Fate == "" && p.Host.Role == plan.Worker {
+			behind := h.Role == plan.Master && len(s.Plans[h.ID].Steps) > 0 && s.Plans[h.ID].Image.Size < p.Image.Size
+			w.require(!behind, withinBudget, p.Host.NodeName+" is upgraded before "+h.NodeName)
+			w.require(h.Role == plan.Master || s.Turns[h.ID].Stage == "", withinBudget, p.Host.NodeName+" is upgraded in the turn of "+h.NodeName)
 		}
 	}
 }
@@ -107,7 +130,7 @@ func (w *world) checkSlot(id string) {
 	self, _ := s.Spec.Host(id)
 	for _, h := range s.Spec.Hosts {
 		repair := s.Repairs[h.ID]
-		if h.ID != id && h.Role == self.Role && (w.changing[h.ID] != "" || repair.Tries > 0 && w.now.Before(repair.Until)) {
+		if h.ID != id && h.Fate == "" && h.Role == self.Role && (w.changing[h.ID] != "" || repair.Tries > 0 && w.now.Before(repair.Until)) {
 			w.require(false, withinBudget, fmt.Sprintf("%s is disrupted while %s is", self.NodeName, h.NodeName))
 		}
 	}

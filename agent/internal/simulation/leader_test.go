@@ -80,6 +80,7 @@ func (t *tenure) append(entry func() (plan.State, error)) error {
 		return err
 	}
 	w.log = append(w.log, sometimesStored(w, next))
+	w.followSpec()
 	t.replicate()
 	if w.mishap(2) {
 		w.note("outcome unknown", "entry %d", len(w.log)-1)
@@ -103,7 +104,7 @@ func (t *tenure) commit(c plan.Change) error {
 func (t *tenure) observe() plan.Observed {
 	w := t.world
 	o := plan.Observed{Now: w.now, Since: t.began, Leader: t.ID, Reports: t.reports, Raft: maps.Clone(w.group), Nodes: t.nodes, Unwell: t.unwell}
-	o.DNS = t.nodes[t.NodeName].Ready && w.installed[plan.InstallDNS]
+	o.DNS = t.nodes[t.NodeName].Ready && w.installed["CoreDNS"]
 	o.Unwell = plan.TrackUnwell(w.state(), o)
 	t.unwell = o.Unwell
 	return o
@@ -117,7 +118,7 @@ func (t *tenure) pollNodes() {
 	t.nodes = map[string]plan.Node{}
 	for _, m := range w.machines {
 		if marks, registered := w.nodes[m.NodeName]; registered {
-			t.nodes[m.NodeName] = plan.Node{Ready: m.nodeReady(), Marks: marks}
+			t.nodes[m.NodeName] = plan.Node{Ready: m.nodeReady(), Marks: marks, Cordoned: w.cordoned[m.NodeName]}
 		}
 	}
 }
@@ -158,7 +159,7 @@ func (t *tenure) carryOut(state plan.State, d plan.Decision) (again bool) {
 		}
 	}
 	for _, task := range d.Tasks {
-		key := string(task.Kind) + task.Host.ID
+		key := task.String()
 		if w.now.Before(t.retryAt[key]) {
 			continue
 		}
@@ -197,19 +198,33 @@ func (t *tenure) runTask(state plan.State, task plan.Task) error {
 		return nil
 	case plan.CreatePKI:
 		return t.commit(plan.Change{OpenPKI: &plan.OpenPKI{KubernetesCA: "the CA of " + t.ID}})
-	case plan.IdentifyEtcd, plan.AddEtcdLearner, plan.PromoteEtcdMember, plan.RemoveEtcdMember:
+	case plan.IdentifyEtcd, plan.AddEtcdLearner, plan.PromoteEtcdMember, plan.RemoveEtcdMember, plan.DetachEtcdMember:
 		return t.runEtcdTask(state, task)
 	}
 	if !w.apiAnswers(t.machine) {
 		return errNoQuorum
 	}
-	w.installed[task.Kind] = true
-	if name := task.Host.NodeName; task.Kind == plan.MarkNode {
-		if _, registered := w.nodes[name]; !registered {
-			return errors.New("no such Node")
-		}
+	name := task.Host.NodeName
+	if _, registered := w.nodes[name]; name != "" && !registered {
+		return errors.New("no such Node")
+	}
+	defer t.pollNodes()
+	switch task.Kind {
+	case plan.ApplyAddon:
+		w.installed[task.Addon.Name] = true
+		return t.commit(state.RecordAddon(task.Addon.Name, plan.AddonRecord{Digest: task.Addon.Digest, Ready: true}))
+	case plan.MarkNode:
 		w.nodes[name] = task.Marks
-		t.pollNodes()
+	case plan.DeleteNode:
+		delete(w.nodes, name)
+		delete(w.cordoned, name)
+	case plan.CordonNode, plan.UncordonNode:
+		w.cordoned[name] = task.Kind == plan.CordonNode
+	case plan.DrainNode:
+		if w.cordoned[name] = true; w.mishap(50) {
+			return errors.New("a budget refuses an eviction")
+		}
+		return t.commit(state.Advance(task.Host.ID, plan.Drained))
 	}
 	return nil
 }
@@ -234,8 +249,15 @@ func (t *tenure) runEtcdTask(state plan.State, task plan.Task) (err error) {
 		seat.MemberID, err = c.addLearner(t.machine, task.Host)
 	case plan.PromoteEtcdMember:
 		seat.Status, err = plan.SeatVoter, c.promote(t.machine, seat.MemberID)
+	case plan.DetachEtcdMember:
+		if member := c.memberAt(task.Host.IP); member != nil {
+			if err := c.remove(t.machine, member.id, plan.MayDetachEtcdMember, skipsDetachCheck); err != nil {
+				return err
+			}
+		}
+		return t.commit(state.Advance(task.Host.ID, plan.Detached))
 	default:
-		err = c.remove(t.machine, seat.MemberID)
+		err = c.remove(t.machine, seat.MemberID, plan.MayRemoveEtcdMember, skipsRemovalCheck)
 		seat = seat.Vacated()
 	}
 	if err != nil {

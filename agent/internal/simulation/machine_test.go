@@ -141,6 +141,7 @@ func (m *machine) run() {
 func (m *machine) sync() {
 	w := m.world
 	report := m.runner.Report()
+	report.Staged = m.stored.NextImage
 	if report.Converged && m.stored.Awaits == "" {
 		m.finished = report.Stamp.Generation
 	}

@@ -24,7 +24,10 @@ func (w *world) apply(seen plan.State, edit func(*plan.Spec)) bool {
 	if w.leader == nil {
 		return false
 	}
-	must(plan.ReviewSpec(seen.Spec, spec))
+	if _, err := plan.ReviewSpec(seen.Spec, spec, seen.Versions()); err != nil {
+		w.note("refused", "%v", err)
+		return false
+	}
 	change := plan.SetSpec{Spec: spec, Seen: seen.Stamp.Generation}
 	if w.flaw == ignoresGeneration {
 		change.Seen = before
@@ -46,6 +49,25 @@ func (w *world) addHost(role plan.Role) bool {
 		w.addMachine(h)
 	}
 	return took
+}
+
+func (m *machine) edit(edit func(*plan.Host)) bool {
+	return m.world.apply(m.world.state(), func(s *plan.Spec) {
+		edit(&s.Hosts[slices.IndexFunc(s.Hosts, func(h plan.Host) bool { return h.ID == m.ID })])
+	})
+}
+
+// depart keeps a master from which the cluster could be recovered.
+func (m *machine) depart(fate plan.Fate) bool {
+	return m.world.state().APIOpen && m.expendable() && m.edit(func(h *plan.Host) { h.Fate = fate })
+}
+
+func (m *machine) promote() bool {
+	return m.Role == plan.Worker && len(m.world.state().Spec.Masters()) < 5 && m.edit(func(h *plan.Host) { h.Role = plan.Master })
+}
+
+func (w *world) upgrade() bool {
+	return w.apply(w.state(), func(s *plan.Spec) { s.Image = release(int(s.Image.Size) + 1) })
 }
 
 func (w *world) editSANs(seen plan.State) bool {
@@ -72,22 +94,26 @@ func (w *world) resume() bool {
 	return w.setPaused(false)
 }
 
+func (m *machine) awaitsReplacement() bool { return m.gone && m.Fate != plan.Removed }
+
 // replace names every re-imaged host, as ReviewSpec demands.
 func (w *world) replace() bool {
-	if !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.gone }) {
+	if !slices.ContainsFunc(w.machines, (*machine).awaitsReplacement) {
 		return false
 	}
 	var fresh []plan.Host
 	took := w.apply(w.state(), func(s *plan.Spec) {
 		for i, h := range s.Hosts {
-			if w.machine(h.ID).gone {
+			if m := w.machine(h.ID); m.gone && h.Fate == plan.Demoted {
+				s.Hosts[i].Fate = plan.Removed
+			} else if m.awaitsReplacement() {
 				s.Hosts[i].ID, s.Hosts[i].Replaces = w.newID(), h.ID
 				fresh = append(fresh, s.Hosts[i])
 			}
 		}
 	})
 	if took {
-		w.machines = slices.DeleteFunc(w.machines, func(m *machine) bool { return m.gone })
+		w.machines = slices.DeleteFunc(w.machines, (*machine).awaitsReplacement)
 		for _, h := range fresh {
 			w.addMachine(h)
 		}
@@ -140,6 +166,7 @@ func (w *world) recover() {
 		}
 	}
 	survivor.logged = 1
+	defer w.followSpec()
 	// The survivor's log may still list a worker that was replaced since.
 	for _, h := range state.Spec.Hosts {
 		if w.machine(h.ID) == nil {
@@ -214,7 +241,7 @@ func (w *world) checkSettled() {
 	w.require(len(w.etcd.members) == masters && w.etcd.votersOn(0) == masters && len(w.group) == masters, converges, "etcd or raft has other members than the masters")
 	for _, h := range s.Spec.Hosts {
 		m := w.machine(h.ID)
-		w.require(m.nodeReady() && m.finished == s.Stamp.Generation && w.nodes[h.NodeName].Labels["by"] == h.Labels["by"], converges, h.NodeName+" is not as the spec says")
+		w.require(m.nodeReady() && m.finished == s.Plans[h.ID].Stamp.Generation && m.stored.Image.Core == s.Spec.Image.Core && !w.cordoned[h.NodeName] && w.nodes[h.NodeName].Labels["by"] == h.Labels["by"], converges, h.NodeName+" is not as the spec says")
 		if h.Role == plan.Master {
 			w.require(w.group[h.ID] && m.intact() && strings.Contains(m.made[plan.WriteControlPlane], strings.Join(s.Spec.CertSANs, "")), converges, h.NodeName+" is no whole master")
 		}
@@ -226,8 +253,8 @@ func (w *world) describe(status plan.Status) string {
 	text := fmt.Sprintf("led by %q, waiting for %q, raft %v", status.Leader, status.Waiting, w.group)
 	for _, h := range status.Hosts {
 		m, seat := w.machine(h.ID), s.Seats[h.ID]
-		text += fmt.Sprintf("\n  %s %s: %q %q, seat %s of %d, slot %t, intact %t, runs %t",
-			h.ID, h.NodeName, h.Activity, h.Error, seat.Status, seat.MemberID, s.Plans[h.ID].HoldsSlot, m.intact(), m.etcd != nil)
+		text += fmt.Sprintf("\n  %s %s: %q %q, seat %s of %d, turn %v %s, intact %t, runs %t",
+			h.ID, h.NodeName, h.Activity, h.Error, seat.Status, seat.MemberID, s.Turns[h.ID], h.Fate, m.intact(), m.etcd != nil)
 	}
 	return text
 }

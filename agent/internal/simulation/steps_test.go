@@ -42,11 +42,18 @@ func (m *machine) Perform(ctx context.Context, whole plan.Plan, step plan.Step, 
 		return j.startKubelet()
 	case plan.RestartServices:
 		return j.restartServices()
+	case plan.StopControlPlane:
+		if m.made[plan.WriteControlPlane] == "" {
+			return nil
+		}
+		return j.act("stop the control plane", func() { delete(m.made, plan.WriteControlPlane) })
+	case plan.ShedControlPlane, plan.Leave:
+		return j.clear()
 	case plan.AwaitAPI:
 		return await(m.servesAPI())
 	case plan.AwaitServiceProxy:
 		_, registered := w.nodes[m.NodeName]
-		return await(m.entries.AppliedGeneration > 0 || registered && w.installed[plan.InstallKubeProxy] && w.apiAnswers(m))
+		return await(m.entries.AppliedGeneration > 0 || registered && w.installed["kube-proxy"] && w.apiAnswers(m))
 	}
 	if m.made[step.Kind] != "" {
 		return nil
@@ -154,9 +161,6 @@ func (j job) startKubelet() error {
 	if j.made[plan.StartKubelet] == config && j.kubelet {
 		return nil
 	}
-	if j.Role == plan.Worker && !j.entries.KubeletStarted && !j.world.apiAnswers(j.machine) {
-		return errors.New("kubeadm cannot join")
-	}
 	return j.act("start the kubelet", func() {
 		j.made[plan.StartKubelet], j.entries.KubeletStarted = config, true
 		j.restartKubelet(1)
@@ -172,4 +176,20 @@ func (j job) restartServices() error {
 		return err
 	}
 	return j.Write(func(e *journal.Entries) { e.RestartSerial = order.Serial })
+}
+
+func (j job) clear() error {
+	if j.step.Kind == plan.ShedControlPlane && j.data == nil && !j.entries.EtcdHadData && j.entries.EtcdIncarnation == 0 {
+		return nil
+	}
+	return j.act(string(j.step.Kind), func() {
+		j.world.note(string(j.step.Kind), "%s", j.NodeName)
+		j.world.require(!j.intact(), noWriteLost, j.NodeName+" deleted the data of a member")
+		j.setEtcdAside()
+		j.entries.EtcdIncarnation, j.entries.EtcdHadData = 0, false
+		if j.step.Kind == plan.Leave {
+			j.powerOff()
+			j.gone = true
+		}
+	})
 }

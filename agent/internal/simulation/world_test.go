@@ -39,7 +39,7 @@ type world struct {
 	etcd  *etcdCluster
 	nodes map[string]plan.Marks
 	// installed has the cluster-wide tasks that have taken effect.
-	installed map[plan.TaskKind]bool
+	installed, cordoned map[string]bool
 	// changing has the control planes that were sent a change, which their hosts have not made yet.
 	changing map[string]string
 
@@ -55,11 +55,11 @@ type message struct {
 func newWorld(seed uint64, f flaw) *world {
 	w := &world{
 		random: rand.New(rand.NewPCG(seed, 0)), flaw: f, now: epoch, stormy: true,
-		group: map[string]bool{}, nodes: map[string]plan.Marks{}, installed: map[plan.TaskKind]bool{},
+		group: map[string]bool{}, nodes: map[string]plan.Marks{}, installed: map[string]bool{}, cordoned: map[string]bool{},
 		changing: map[string]string{}, seen: map[string]bool{},
 	}
 	spec := plan.Spec{
-		Name: "sim", Image: plan.Image{Digest: "sha256:1", Kubernetes: "v1.34.3"},
+		Name: "sim", Image: release(0), Settings: plan.Settings{Upgrade: plan.DefaultUpgrade},
 		Network: plan.Network{PodCIDR: netip.MustParsePrefix("100.64.0.0/10"), SvcCIDR: netip.MustParsePrefix("10.96.0.0/22"), Plugin: plan.PluginFlannel},
 	}
 	for range pick(w, []int{1, 2, 3, 3, 3, 3, 3, 5}) {
@@ -73,6 +73,28 @@ func newWorld(seed uint64, f flaw) *world {
 	state := must(plan.State{}.Apply(plan.Change{Found: clusterID}))
 	w.log = []plan.State{must(state.Apply(plan.Change{SetSpec: &plan.SetSpec{Spec: spec}}))}
 	return w
+}
+
+func release(patch int) plan.Image {
+	version := fmt.Sprint("v1.34.", patch)
+	return plan.Image{Reference: version, Digest: version, Core: version, Kubernetes: version, Size: int64(patch)}
+}
+
+// followSpec drops the hosts that have left, and gives the others their roles.
+func (w *world) followSpec() {
+	spec := w.state().Spec
+	w.machines = slices.DeleteFunc(w.machines, func(m *machine) bool {
+		h, stays := spec.Host(m.ID)
+		if stays && h.Role != m.Role {
+			w.note("new role", "%s", m.NodeName)
+			m.Role, m.logged, m.applied = h.Role, 0, 0
+		}
+		return !stays && m.Fate != ""
+	})
+	for _, m := range w.machines {
+		h, _ := spec.Host(m.ID)
+		m.Fate = h.Fate
+	}
 }
 
 func (w *world) newID() string {

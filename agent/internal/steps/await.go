@@ -26,6 +26,11 @@ import (
 
 // awaitAPI waits for this master's own API server to be ready, with its current certificate.
 func (j job) awaitAPI(ctx context.Context) error {
+	if j.changing() {
+		if err := j.awaitNewPods(ctx); err != nil {
+			return err
+		}
+	}
 	config, err := clientcmd.BuildConfigFromFlags("", plan.KubernetesDir+"/super-admin.conf")
 	if err != nil {
 		return err
@@ -53,6 +58,28 @@ func (j job) awaitAPI(ctx context.Context) error {
 		j.endAPIBackOff(ctx)
 	}
 	return withPodLog(ctx, err, "kube-apiserver", "etcd")
+}
+
+var healthURLs = map[string]string{plan.ControllerManagerPod: "https://127.0.0.1:10257/healthz", plan.SchedulerPod: "https://127.0.0.1:10259/healthz"}
+
+// awaitNewPods keeps a pod that is still to be replaced from vouching for its successor.
+func (j job) awaitNewPods(ctx context.Context) error {
+	step, _ := j.plan.Step(plan.WriteControlPlane)
+	for _, pod := range staticPods {
+		err := await(ctx, func(ctx context.Context) error {
+			err := host.RunsWith(ctx, pod+"-"+j.plan.Host.NodeName, step.Kubeadm.Pods[pod])
+			if err == nil && healthURLs[pod] != "" {
+				// These two sign their own certificates, and nothing is sent to them.
+				_, err = get(ctx, &tls.Config{InsecureSkipVerify: true}, healthURLs[pod])
+			}
+			return err
+		})
+		if err != nil {
+			j.endAPIBackOff(ctx)
+			return withPodLog(ctx, err, pod)
+		}
+	}
+	return nil
 }
 
 // endAPIBackOff restarts the kubelet, which then forgets how often the API server has crashed.

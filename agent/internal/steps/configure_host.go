@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
-	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
 )
@@ -68,10 +67,10 @@ func (j job) configureResolver(context.Context) error {
 	return j.Host.Write(host.File{Path: plan.ResolvConf, Mode: 0o644}, content.String())
 }
 
-// keepAgent restores the agent's own files, but leaves it to the operator whether it starts at boot.
-func (j job) keepAgent(context.Context) error {
-	if err := j.Host.PlaceAgent(""); err != nil {
-		return err
+func (j job) writeHostAliases(context.Context) error {
+	var lines []string
+	for _, alias := range j.step.Aliases {
+		lines = append(lines, alias.String())
 	}
-	return j.Host.Write(host.File{Path: units.Agent.Path(), Mode: 0o644}, units.Agent.Content)
+	return host.SetAliases(host.HostsFile, lines, j.Host.Permit)
 }

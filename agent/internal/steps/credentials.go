@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -29,12 +30,13 @@ type credential struct {
 	path, kubeconfig string
 	readBy           string
 	renewAt          time.Duration
+	renewNow         bool
 }
 
 // keepCredential makes the key here, so only its public half travels.
 func (j job) keepCredential(ctx context.Context, c credential) error {
 	pem, _ := os.ReadFile(c.path)
-	if !usable(pem, pem, caCertPath, c.renewAt) {
+	if c.renewNow || !usable(pem, pem, caCertPath, c.renewAt) {
 		key, err := pki.NewKeyPair()
 		if err != nil {
 			return err
@@ -85,4 +87,27 @@ func readCertificate(path string) (*x509.Certificate, error) {
 		return nil, err
 	}
 	return pki.ParseCertificate(string(text))
+}
+
+// Certificates lists this host's certificates for Kubernetes, by their paths.
+func Certificates() (found []api.Certificate) {
+	note := func(path string, text []byte) {
+		if cert, err := pki.ParseCertificate(string(text)); err == nil {
+			found = append(found, api.Certificate{Name: path, Expires: cert.NotAfter})
+		}
+	}
+	for _, pattern := range []string{plan.PKIDir + "/*.crt", plan.PKIDir + "/etcd/*.crt", kubeletCertificate, podNetworkCertificate} {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			text, _ := os.ReadFile(path)
+			note(path, text)
+		}
+	}
+	for _, name := range kubeconfigs {
+		path := filepath.Join(plan.KubernetesDir, name+".conf")
+		if config, err := clientcmd.BuildConfigFromFlags("", path); err == nil {
+			note(path, config.CertData)
+		}
+	}
+	return found
 }

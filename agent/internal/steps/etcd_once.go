@@ -49,7 +49,7 @@ func (j job) runEtcdOnce(ctx context.Context, run etcdRun) error {
 	cmd := exec.CommandContext(ctx, runtime.Ctr, slices.Concat(
 		host.CtrArgs("run", "--rm", "--snapshotter", runtime.Snapshotter, "--mount", "type=bind,src="+run.dir+",dst=/data,options=rbind:rw"),
 		run.ctrFlags,
-		[]string{"registry.k8s.io/etcd:" + j.plan.Image.EtcdTag, oneOffContainer},
+		[]string{j.etcdImage(), oneOffContainer},
 		[]string{"etcd", "--data-dir=/data", "--name=" + self.NodeName, "--initial-advertise-peer-urls=" + self.EtcdPeerURL()},
 		run.etcdFlags,
 	)...)

@@ -3,9 +3,11 @@ package steps
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
@@ -16,7 +18,7 @@ import (
 // A member's first data is always made here, by running etcd once. Its static pod
 // names no peer, so whatever the kubelet restarts on an empty disk fails at once.
 
-// foundEtcd writes a founder's first data, which is only the list of founders.
+// foundEtcd writes a founder's first data, which is only the list of founders or, in a restore, a snapshot.
 func (j job) foundEtcd(ctx context.Context) error {
 	if host.Exists(j.etcdMemberDir()) {
 		return nil
@@ -31,18 +33,46 @@ func (j job) foundEtcd(ctx context.Context) error {
 	if err := errors.Join(j.Host.Claim(j.plan.DataRoot.Etcd()), os.RemoveAll(staging), os.MkdirAll(staging, 0o700)); err != nil {
 		return err
 	}
-	run := isolatedEtcd(staging, etcdCampaigns, "--initial-cluster="+j.step.Etcd.InitialCluster, "--initial-cluster-token="+j.plan.Stamp.ClusterID)
-	if err := j.runEtcdOnce(ctx, run); err != nil {
+	staged := filepath.Join(staging, "member")
+	var err error
+	if restored := j.step.Etcd.Restored; restored.Snapshot != "" {
+		staged, err = j.restoreEtcd(ctx, staging, restored)
+	} else {
+		err = j.runEtcdOnce(ctx, isolatedEtcd(staging, etcdCampaigns, "--initial-cluster="+j.step.Etcd.InitialCluster, "--initial-cluster-token="+j.plan.Stamp.ClusterID))
+	}
+	if err != nil {
 		return err
 	}
-	staged := filepath.Join(staging, "member")
 	if err := j.markEtcdData(staged); err != nil {
 		return err
 	}
 	if err := os.Rename(staged, j.etcdMemberDir()); err != nil {
 		return err
 	}
-	return os.RemoveAll(staging)
+	return errors.Join(os.RemoveAll(staging), os.RemoveAll(plan.RestoreDir))
+}
+
+// restoreEtcd makes a member's data from a snapshot, below staging, and says where.
+func (j job) restoreEtcd(ctx context.Context, staging string, restored plan.Restored) (memberDir string, _ error) {
+	// Clients then see revisions go on rising, whatever they had seen, and list everything again.
+	const revisionsPerGeneration = 1_000_000_000
+	snapshot := filepath.Join(plan.RestoreDir, strings.TrimPrefix(restored.Snapshot, "sha256:"))
+	if digest, _ := host.FileDigest(snapshot); string(digest) != restored.Snapshot {
+		return "", errors.New("the backup's snapshot is not on this host; run `sealer-seed restore` again")
+	}
+	runtime, err := j.runtime(ctx)
+	if err != nil {
+		return "", err
+	}
+	removeOneOffContainer(ctx, runtime)
+	self := j.plan.Host
+	_, err = host.Ctr(ctx, runtime, "run", "--rm", "--snapshotter", runtime.Snapshotter,
+		"--mount", "type=bind,src="+staging+",dst=/data,options=rbind:rw", "--mount", "type=bind,src="+snapshot+",dst=/snapshot.db,options=rbind:ro",
+		j.etcdImage(), oneOffContainer, "etcdutl", "snapshot", "restore", "/snapshot.db", "--data-dir=/data/restored",
+		"--name="+self.NodeName, "--initial-advertise-peer-urls="+self.EtcdPeerURL(), "--initial-cluster="+j.step.Etcd.InitialCluster,
+		fmt.Sprint("--initial-cluster-token=", j.plan.Stamp.ClusterID, "-", restored.Generation),
+		fmt.Sprint("--bump-revision=", restored.Generation*revisionsPerGeneration), "--mark-compacted")
+	return filepath.Join(staging, "restored", "member"), err
 }
 
 // joinEtcd gives a member that has never run its first data, from the running

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
+	"slices"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
@@ -25,14 +26,17 @@ func (j job) installPrograms(ctx context.Context) error {
 		return err
 	}
 	for _, program := range img.Files(j.plan.Host.Facts.Arch) {
-		dir := plan.BinDir
+		file := host.File{Path: filepath.Join(plan.BinDir, program.Name), Mode: 0o755, ReadBy: daemons[program.Name]}
 		switch {
-		case program.Component == image.Runtime && runtime.Foreign:
+		case program.Component == image.Runtime && runtime.Foreign, !slices.Contains(program.Roles(), j.plan.Host.Role):
 			continue
 		case program.Component == image.CNI:
-			dir = runtime.CNIBinDir
+			file.Path = filepath.Join(runtime.CNIBinDir, program.Name)
+		case program.Component == image.Helm:
+			file.Path = plan.HelmBinary
+		case program.Component == image.Chart:
+			file.Path, file.Mode = filepath.Join(plan.ChartsDir, program.Name), 0o600
 		}
-		file := host.File{Path: filepath.Join(dir, program.Name), Mode: 0o755, ReadBy: daemons[program.Name]}
 		if j.Host.Matches(file, program.Digest) {
 			continue
 		}

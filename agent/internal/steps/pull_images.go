@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,19 +30,14 @@ func (j job) pullImages(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	wanted := []string{cmp.Or(runtime.SandboxImage, pauseImage(j.plan))}
-	for _, c := range containers {
-		wanted = append(wanted, c.Reference)
-	}
-	if host.HasImages(ctx, wanted) {
-		return nil
-	}
-	listed, err := host.Ctr(ctx, runtime, "images", "list", "--quiet")
+	present, err := host.Images(ctx)
 	if err != nil {
-		return err
+		return fmt.Errorf("list the container images: %w", err)
 	}
-	present := strings.Fields(listed)
-	missing := slices.DeleteFunc(slices.Clone(containers), func(c image.Container) bool { return slices.Contains(present, c.Reference) })
+	// A later cluster image may hold other content under the same name. A containerd that is not ours keeps what it has.
+	missing := slices.DeleteFunc(containers, func(c image.Container) bool {
+		return present[c.Reference] == string(c.ID()) || runtime.Foreign && present[c.Reference] != ""
+	})
 	if len(missing) > 0 {
 		if err := j.awaitBeforeRepair(ctx, missing); err != nil {
 			return err
@@ -51,10 +46,13 @@ func (j job) pullImages(ctx context.Context) error {
 			return err
 		}
 	}
-	if runtime.Foreign {
+	for _, c := range missing {
+		if !runtime.Foreign {
+			break
+		}
 		// containerd 1.6 ignores a file with no host table, and would go to the internet.
 		mirrorOnly := fmt.Sprintf("server = \"http://%s\"\n[host]\n", plan.Mirror())
-		if err := j.writeRegistryHosts(mirrorOnlyDir, missing, mirrorOnly); err != nil {
+		if err := j.Host.Write(host.File{Path: filepath.Join(mirrorOnlyDir, registryOf(c), "hosts.toml"), Mode: 0o644}, mirrorOnly); err != nil {
 			return err
 		}
 	}
@@ -67,17 +65,47 @@ func (j job) pullImages(ctx context.Context) error {
 		return err
 	}
 
-	// A containerd that is not ours may want another pause image, which an air gap cannot give it.
-	if want := runtime.SandboxImage; want != "" && want != pauseImage(j.plan) && !slices.Contains(present, want) {
-		if err := j.Host.Permit("tag " + want); err != nil {
+	return j.provideStandIns(ctx, runtime)
+}
+
+// provideStandIns gets the images that take the place of the cluster image's own, before anything is restarted for them.
+func (j job) provideStandIns(ctx context.Context, runtime journal.Runtime) error {
+	own := plan.SystemImages{}.Or(j.plan.Image)
+	containerd, _ := j.plan.Step(plan.StartContainerd)
+	pause := cmp.Or(runtime.SandboxImage, containerd.Containerd.SandboxImage)
+	for _, reference := range []string{pause, j.etcdImage()} {
+		if reference == own.Pause || reference == own.Etcd {
+			continue
+		}
+		present, err := host.Images(ctx)
+		if err != nil || present[reference] != "" {
+			continue
+		}
+		if err := j.Host.Permit("provide " + reference); err != nil {
 			return err
 		}
-		if err := j.noteImage(runtime, want); err != nil {
+		if err := j.noteImage(runtime, reference); err != nil {
 			return err
 		}
-		_, err = host.Ctr(ctx, runtime, "images", "tag", pauseImage(j.plan), want)
+		// A containerd that is not ours may want another pause image, which an air gap cannot give it.
+		if reference == runtime.SandboxImage {
+			_, err = host.Ctr(ctx, runtime, "images", "tag", "--force", own.Pause, reference)
+		} else {
+			err = host.PullImage(ctx, reference)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
+}
+
+// etcdImage is that of the plan's control plane, or else the cluster image's.
+func (j job) etcdImage() string {
+	if step, planned := j.plan.Step(plan.WriteControlPlane); planned {
+		return step.Kubeadm.EtcdImage
+	}
+	return plan.SystemImages{}.Or(j.plan.Image).Etcd
 }
 
 // awaitBeforeRepair keeps a wait for layers from using up the tries of a repair.

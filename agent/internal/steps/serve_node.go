@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -21,8 +22,9 @@ import (
 )
 
 const (
-	podNetworkDir      = plan.AgentDir + "/node/pod-network"
-	podNetworkConflist = podNetworkDir + "/" + host.CNIConfigName
+	podNetworkDir         = plan.AgentDir + "/node/pod-network"
+	podNetworkCertificate = podNetworkDir + "/client.pem"
+	podNetworkConflist    = podNetworkDir + "/" + host.CNIConfigName
 )
 
 // configureNode changes one service's section of the node services' file.
@@ -96,14 +98,42 @@ func (j job) startPodNetwork(ctx context.Context) error {
 	}
 	err := j.keepCredential(ctx, credential{
 		purpose:    api.CredentialRequest_PURPOSE_POD_NETWORK,
-		path:       filepath.Join(podNetworkDir, "client.pem"),
+		path:       podNetworkCertificate,
 		kubeconfig: network.Kubeconfig,
 		renewAt:    renewalMargin,
 	})
 	if err != nil {
 		return err
 	}
+	// The next step is to wait for what the restarted service writes.
+	if config, _ := nodeservices.Load(plan.NodeServices); config.PodNetwork != nil && config.PodNetwork.MTU != network.MTU {
+		if err := j.Host.Remove(podNetworkConflist); err != nil {
+			return err
+		}
+	}
 	return j.configureNode(func(c *nodeservices.Config) { c.PodNetwork = &network })
+}
+
+// holdDNSAddress is never undone but by an uninstall, since pods may use the address after the spec has dropped it.
+func (j job) holdDNSAddress(context.Context) error {
+	return j.configureNode(func(c *nodeservices.Config) { c.DNSAddress = j.step.DNSAddress })
+}
+
+// refreshPods restarts the pods that a drain has left, and that still have the old MTU or name server.
+func (j job) refreshPods(ctx context.Context) error {
+	settings := fmt.Sprint(*j.step.Pods)
+	if before := j.Host.Journal.Read().PodSettings; before != "" && before != settings {
+		if err := j.Host.Permit("restart the pods"); err != nil {
+			return err
+		}
+		err := host.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
+			return pod.GetLinux().GetNamespaces().GetOptions().GetNetwork() != cri.NamespaceMode_NODE
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.PodSettings = settings })
 }
 
 // servePodNetwork hands the running pod network to containerd.

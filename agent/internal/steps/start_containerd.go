@@ -3,7 +3,6 @@ package steps
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -15,7 +14,8 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-const registryHostsDir = "/etc/containerd/certs.d"
+// containerdEnv is named in the unit.
+const containerdEnv = plan.AgentDir + "/containerd.env"
 
 type table = map[string]any
 
@@ -39,16 +39,18 @@ func (j job) startContainerd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The mirror comes first, and the registry itself serves what the cluster image lacks.
-	hosts := fmt.Sprintf("[host.\"http://%s\"]\ncapabilities = [\"pull\", \"resolve\"]\n", plan.Mirror())
-	if err := j.writeRegistryHosts(registryHostsDir, containers, hosts); err != nil {
+	input := j.step.Containerd
+	if err := j.keepRegistryFiles(registryFiles(containers, input.Registries)); err != nil {
 		return err
 	}
-	config, err := toml.Marshal(containerdConfig(j.plan, runtime))
+	if err := j.Host.Write(host.File{Path: containerdEnv, Mode: 0o600, ReadBy: units.Containerd.Name}, proxyEnv(input.Proxy)); err != nil {
+		return err
+	}
+	config, err := toml.Marshal(containerdConfig(j.plan, *input, runtime))
 	if err != nil {
 		return err
 	}
-	file := host.File{Path: "/etc/containerd/config.toml", Mode: 0o644, ReadBy: units.Containerd.Name}
+	file := host.File{Path: "/etc/containerd/config.toml", Mode: 0o600, ReadBy: units.Containerd.Name}
 	if err := j.Host.Write(file, string(config)); err != nil {
 		return err
 	}
@@ -56,15 +58,21 @@ func (j job) startContainerd(ctx context.Context) error {
 }
 
 // containerdConfig is in version 2, which every containerd from 1.3 on reads.
-func containerdConfig(p plan.Plan, runtime journal.Runtime) table {
+func containerdConfig(p plan.Plan, input plan.ContainerdInput, runtime journal.Runtime) table {
+	registry, logins := table{"config_path": registryHostsDir}, table{}
+	for _, r := range input.Registries {
+		if r.Username != "" {
+			logins[endpointOf(r).Host], registry["configs"] = table{"auth": table{"username": r.Username, "password": r.Password}}, logins
+		}
+	}
 	return table{
 		"version": 2,
 		"root":    p.DataRoot.Containerd(),
 		"plugins": table{"io.containerd.grpc.v1.cri": table{
-			"sandbox_image":              pauseImage(p),
+			"sandbox_image":              input.SandboxImage,
 			"restrict_oom_score_adj":     !host.MayLowerOOMScore(),
 			"disable_hugetlb_controller": p.Host.Facts.Container,
-			"registry":                   table{"config_path": registryHostsDir},
+			"registry":                   registry,
 			"cni":                        table{"bin_dir": runtime.CNIBinDir, "conf_dir": runtime.CNIConfDir},
 			"containerd": table{"runtimes": table{"runc": table{
 				"runtime_type": "io.containerd.runc.v2",
@@ -74,7 +82,17 @@ func containerdConfig(p plan.Plan, runtime journal.Runtime) table {
 	}
 }
 
-func pauseImage(p plan.Plan) string { return "registry.k8s.io/pause:" + p.Image.PauseTag }
+// proxyEnv is in the form of systemd's EnvironmentFile.
+func proxyEnv(p plan.Proxy) string {
+	var env strings.Builder
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "`", "\\`", "$", `\$`)
+	for _, variable := range [][2]string{{"HTTP_PROXY", p.HTTP}, {"HTTPS_PROXY", p.HTTPS}, {"NO_PROXY", strings.Join(p.NoProxy, ",")}} {
+		if variable[1] != "" {
+			fmt.Fprintf(&env, "%s=\"%s\"\n", variable[0], quote.Replace(variable[1]))
+		}
+	}
+	return env.String()
+}
 
 func (j job) containers() ([]image.Container, error) {
 	img, err := j.image()
@@ -82,17 +100,4 @@ func (j job) containers() ([]image.Container, error) {
 		return nil, err
 	}
 	return img.Containers(j.plan.Host.Facts.Arch, j.plan.Host.Role), nil
-}
-
-func (j job) writeRegistryHosts(dir string, containers []image.Container, content string) error {
-	for _, c := range containers {
-		registry, _, _ := strings.Cut(c.Reference, "/")
-		if !filepath.IsLocal(registry) {
-			return fmt.Errorf("the container image %q names no registry", c.Reference)
-		}
-		if err := j.Host.Write(host.File{Path: filepath.Join(dir, registry, "hosts.toml"), Mode: 0o644}, content); err != nil {
-			return err
-		}
-	}
-	return nil
 }

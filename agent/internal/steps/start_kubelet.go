@@ -13,13 +13,13 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/command"
-	"github.com/sealer-seed/sealer/transport/kube"
 )
 
 const (
 	// kubeletHome is where kubeadm writes, wherever the kubelet's root is.
-	kubeletHome   = "/var/lib/kubelet"
-	kubeletConfig = plan.KubeadmDir + "/kubelet.yaml"
+	kubeletHome        = "/var/lib/kubelet"
+	kubeletCertificate = kubeletHome + "/pki/kubelet-client-current.pem"
+	kubeletConfig      = plan.KubeadmDir + "/kubelet.yaml"
 	// The kubelet renews its own certificate with five weeks or more left; ours is the fallback.
 	kubeletRenewalMargin = 14 * 24 * time.Hour
 )
@@ -42,13 +42,22 @@ func (j job) claimKubernetes() error {
 
 func (j job) startKubelet(ctx context.Context) error {
 	input, unit := j.step.Kubelet, units.Kubelet
+	renew := j.Host.Journal.Read().KubeletRenewal != input.Renewal
 	err := j.keepCredential(ctx, credential{
 		purpose:    api.CredentialRequest_PURPOSE_KUBELET,
-		path:       kubeletHome + "/pki/kubelet-client-current.pem",
+		path:       kubeletCertificate,
 		kubeconfig: plan.KubeletConfig,
 		readBy:     unit.Name,
 		renewAt:    kubeletRenewalMargin,
+		renewNow:   renew,
 	})
+	if err == nil && renew {
+		// Its own step issues it again.
+		err = j.Host.Remove(podNetworkCertificate)
+	}
+	if err == nil {
+		err = j.Host.Journal.Write(func(e *journal.Entries) { e.KubeletRenewal = input.Renewal })
+	}
 	if err != nil {
 		return err
 	}
@@ -59,14 +68,21 @@ func (j job) startKubelet(ctx context.Context) error {
 	for _, name := range []string{"config.yaml", "instance-config.yaml", "kubeadm-flags.env"} {
 		files = append(files, host.File{Path: kubeletHome + "/" + name, Mode: 0o644, ReadBy: unit.Name})
 	}
-	if err := j.Host.Generated("kubelet", input.Config+input.Patch, files, func() error { return j.configureKubelet(ctx) }); err != nil {
+	if err := j.Host.Generated("kubelet", fmt.Sprint(input.Config, input.Patch, input.Restored), files, func() error { return j.configureKubelet(ctx) }); err != nil {
 		return err
 	}
-	return j.Host.Run(ctx, unit)
+	if err := j.Host.Run(ctx, unit); err != nil || !j.changing() {
+		return err
+	}
+	// Its Node would stay Ready for most of a minute beside a kubelet that cannot start.
+	return withLog(ctx, unit.Name, await(ctx, func(ctx context.Context) error {
+		_, err := get(ctx, nil, "http://127.0.0.1:10248/healthz")
+		return err
+	}))
 }
 
-// configureKubelet has kubeadm write the kubelet's settings and start it. Our own
-// preflight has run, and kubeadm's would refuse a second attempt.
+// configureKubelet has kubeadm write the kubelet's settings and start it. A kubelet that has its
+// certificate needs nothing else of a join, and this way also serves for changing a running one.
 func (j job) configureKubelet(ctx context.Context) error {
 	input, unit := j.step.Kubelet, units.Kubelet
 	if err := j.writeKubeadmInput(kubeletConfig, input.Config); err != nil {
@@ -87,31 +103,8 @@ func (j job) configureKubelet(ctx context.Context) error {
 	if err := j.Host.Enable(ctx, unit); err != nil {
 		return err
 	}
-	// An interrupted join may have left a kubelet that keeps the Node Ready.
-	if err := host.WithSystemd(ctx, func(s host.Systemd) error { return s.Stop(ctx, unit.Name) }); err != nil {
-		return err
-	}
-	args := []string{"join", "--skip-phases=preflight"}
-	if j.plan.Host.Role == plan.Master {
-		args = []string{"init", "phase", "kubelet-start"}
-	} else if err := await(ctx, j.nodeNotReady); err != nil {
-		return err
-	}
-	if err := command.Kubeadm(ctx, append(args, "--config", kubeletConfig)...); err != nil {
+	if err := command.Kubeadm(ctx, "init", "phase", "kubelet-start", "--config", kubeletConfig); err != nil {
 		return err
 	}
 	return j.Host.Restarted(unit.Name)
-}
-
-// nodeNotReady fails while kubeadm would refuse the join. A re-imaged host's Node
-// stays Ready for most of a minute after its old kubelet has gone.
-func (j job) nodeNotReady(ctx context.Context) error {
-	client, err := kube.ConnectAs(plan.KubeletConfig)
-	if err != nil {
-		return err
-	}
-	if name := j.plan.Host.NodeName; client.NodeReady(ctx, name) {
-		return fmt.Errorf("the Node %s is still Ready, so another kubelet may run under that name", name)
-	}
-	return nil
 }

@@ -7,6 +7,7 @@ package steps
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -62,7 +63,7 @@ const (
 )
 
 var definitions = map[plan.StepKind]definition{
-	plan.KeepAgent:         {job.keepAgent, brief, "free some disk space"},
+	plan.KeepAgent:         {job.keepAgent, brief, "free some disk space; if the new agent is missing, run `sealer-seed apply` with the seed that has it"},
 	plan.RetireEtcd:        {job.retireEtcd, brief, "stop whatever listens on TCP port 2380"},
 	plan.RestartServices:   {job.restartServices, brief, "see `journalctl -u kubelet -u containerd` on the host"},
 	plan.FetchLayers:       {job.fetchLayers, long, getLayers},
@@ -75,12 +76,18 @@ var definitions = map[plan.StepKind]definition{
 	plan.ProvideIptables:   {job.provideIptables, brief, "install the distribution's iptables package"},
 	plan.ServeAPIProxy:     {job.serveAPIProxy, brief, seeNodeLog},
 	plan.WriteAuthorities:  {job.writeAuthorities, brief, "check that a majority of masters run"},
-	plan.FoundEtcd:         {job.foundEtcd, brief, "see `journalctl -u containerd` on the host"},
+	plan.FoundEtcd:         {job.foundEtcd, long, "see `journalctl -u containerd` on the host"},
 	plan.WriteControlPlane: {job.writeControlPlane, long, "check that masters reach each other on TCP port 2380; see `journalctl -u sealer-agent` on the host"},
 	plan.StartKubelet:      {job.startKubelet, long, "see `journalctl -u kubelet` on the host; check that it reaches the masters on TCP port 6443"},
-	plan.AwaitAPI:          {job.awaitAPI, long, "see /var/log/pods on the host; check that masters reach each other on TCP ports 2379 and 2380"},
+	plan.AwaitAPI:          {job.awaitAPI, long, "if a setting is at fault, apply the corrected Clusterfile; see /var/log/pods on the host; check that masters reach each other on TCP ports 2379 and 2380"},
 	plan.StartPodNetwork:   {job.startPodNetwork, brief, "check that a master's agent runs"},
 	plan.AwaitServiceProxy: {job.awaitServiceProxy, long, "see `kubectl -n kube-system logs -l k8s-app=kube-proxy`; check that the kernel supports network.proxyMode"},
+	plan.WriteHostAliases:  {job.writeHostAliases, brief, "make /etc/hosts writable"},
+	plan.HoldDNSAddress:    {job.holdDNSAddress, brief, seeNodeLog},
+	plan.RefreshPods:       {job.refreshPods, long, "see `journalctl -u containerd` on the host"},
+	plan.StopControlPlane:  {job.stopControlPlane, brief, "see `journalctl -u containerd` on the host"},
+	plan.ShedControlPlane:  {job.shedControlPlane, long, "see `journalctl -u containerd` on the host"},
+	plan.Leave:             {job.leave, brief, "see `journalctl -u sealer-leave` on the host"},
 	plan.ServePodNetwork:   {job.servePodNetwork, long, seeNodeLog},
 }
 
@@ -104,6 +111,12 @@ func (p *Performer) Perform(ctx context.Context, whole plan.Plan, step plan.Step
 
 func (j job) image() (*image.Image, error) { return j.Store.Image(image.Digest(j.plan.Image.Digest)) }
 
+// changing reports whether an installed host is on its way to a new generation, and so must prove what it has restarted.
+func (j job) changing() bool {
+	applied := j.Host.Journal.Read().AppliedGeneration
+	return applied > 0 && applied != j.plan.Stamp.Generation
+}
+
 // await polls until check passes, and otherwise says that the step waits, with the last error.
 func await(ctx context.Context, check func(context.Context) error) error {
 	giveUp := time.Now().Add(patience)
@@ -111,8 +124,8 @@ func await(ctx context.Context, check func(context.Context) error) error {
 		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
 		err := check(attempt)
 		cancel()
-		if err == nil {
-			return nil
+		if err == nil || errors.Is(err, host.ErrCrashes) {
+			return err
 		}
 		if time.Now().After(giveUp) {
 			return runner.Waiting{Err: err}

@@ -3,6 +3,7 @@ package steps
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/command"
 )
 
@@ -21,7 +23,11 @@ const (
 	controlPlaneOutput = "control plane"
 	manifestsDir       = plan.KubernetesDir + "/manifests"
 	etcdManifest       = manifestsDir + "/etcd.yaml"
+	// auditPolicy records who did what, and no object's content.
+	auditPolicy = "apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: [RequestReceived]\nrules: [{level: Metadata}]\n"
 )
+
+var staticPods = []string{plan.EtcdPod, plan.APIServerPod, plan.ControllerManagerPod, plan.SchedulerPod}
 
 // leafCertificates maps each certificate that kubeadm makes to its authority.
 var leafCertificates = map[string]string{
@@ -40,25 +46,53 @@ func (j job) writeControlPlane(ctx context.Context) error {
 	if err := j.writeKubeadmInput(controlPlaneConfig, input.Config); err != nil {
 		return err
 	}
-	if err := j.keepCertificates(ctx, strings.Join(input.SANs, " ")); err != nil {
+	renew := j.Host.Journal.Read().Renewal != input.Renewal
+	if err := j.keepCertificates(ctx, strings.Join(input.SANs, " "), renew); err != nil {
 		return err
 	}
-	if err := j.keepKubeconfigs(ctx); err != nil {
+	if err := j.keepKubeconfigs(ctx, renew); err != nil {
 		return err
+	}
+	if err := j.Host.Journal.Write(func(e *journal.Entries) { e.Renewal = input.Renewal }); err != nil {
+		return err
+	}
+	if input.AuditLog {
+		if err := errors.Join(j.Host.ClaimIfVacant(plan.AuditLogDir), j.Host.Write(host.File{Path: plan.AuditPolicy, Mode: 0o600}, auditPolicy)); err != nil {
+			return err
+		}
 	}
 	if err := j.joinEtcd(ctx); err != nil {
 		return err
 	}
 	var manifests []host.File
-	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
-		manifests = append(manifests, host.File{Path: filepath.Join(manifestsDir, name+".yaml"), Mode: 0o600})
+	for _, pod := range staticPods {
+		manifests = append(manifests, host.File{Path: manifestOf(pod), Mode: 0o600})
 	}
-	return j.Host.Generated(controlPlaneOutput, input.Config, manifests, func() error {
+	return j.Host.Generated(controlPlaneOutput, fmt.Sprint(input.Config, input.Pods), manifests, func() error {
+		if err := j.writePodPatches(); err != nil {
+			return err
+		}
 		if err := initPhase(ctx, "etcd", "local"); err != nil {
 			return err
 		}
 		return initPhase(ctx, "control-plane", "all")
 	})
+}
+
+func manifestOf(pod string) string { return filepath.Join(manifestsDir, pod+".yaml") }
+
+func (j job) writePodPatches() error {
+	input := j.step.Kubeadm
+	for _, pod := range staticPods {
+		patch := table{"metadata": table{"annotations": table{plan.DigestAnnotation: input.Pods[pod]}}}
+		if pod == plan.EtcdPod {
+			patch["spec"] = table{"containers": []table{{"name": pod, "image": input.EtcdImage}}}
+		}
+		if err := j.Host.Write(host.File{Path: filepath.Join(plan.PatchesDir, pod+"+strategic.json"), Mode: 0o600}, string(api.Encode(patch))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func initPhase(ctx context.Context, phase, part string) error {
@@ -74,14 +108,14 @@ func (j job) writeKubeadmInput(path, config string) error {
 
 // keepCertificates removes those that will not do, as kubeadm makes only what is missing.
 // etcd and the API server load new ones by themselves.
-func (j job) keepCertificates(ctx context.Context, sans string) error {
+func (j job) keepCertificates(ctx context.Context, sans string, renew bool) error {
 	var unusable []string
 	for name, authority := range leafCertificates {
 		base := filepath.Join(plan.PKIDir, name)
 		cert, _ := os.ReadFile(base + ".crt")
 		key, _ := os.ReadFile(base + ".key")
 		renamed := name == "apiserver" && j.Host.Journal.Read().APINames != sans
-		if renamed || !usable(cert, key, filepath.Join(plan.PKIDir, authority+".crt"), renewalMargin) {
+		if renew || renamed || !usable(cert, key, filepath.Join(plan.PKIDir, authority+".crt"), renewalMargin) {
 			unusable = append(unusable, base+".crt", base+".key")
 		}
 	}
@@ -104,10 +138,10 @@ func (j job) keepCertificates(ctx context.Context, sans string) error {
 
 // keepKubeconfigs restarts the scheduler and the controller manager, which read theirs
 // only once. Both have stand-bys on the other masters, and serve no request.
-func (j job) keepKubeconfigs(ctx context.Context) error {
+func (j job) keepKubeconfigs(ctx context.Context, renew bool) error {
 	for _, name := range kubeconfigs {
 		path, pod := filepath.Join(plan.KubernetesDir, name+".conf"), "kube-"+name
-		if config, err := clientcmd.BuildConfigFromFlags("", path); err != nil || !usable(config.CertData, config.KeyData, caCertPath, renewalMargin) {
+		if config, err := clientcmd.BuildConfigFromFlags("", path); renew || err != nil || !usable(config.CertData, config.KeyData, caCertPath, renewalMargin) {
 			if err := j.Host.Permit("issue " + path); err != nil {
 				return err
 			}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/transport/command"
 )
 
@@ -99,4 +100,17 @@ func removeProxyTables() error {
 		}
 	}
 	return conn.Flush()
+}
+
+// releaseDNSAddress takes away what the node services gave the DNS cache.
+func releaseDNSAddress() error {
+	addresses, _ := netlink.AddrList(nil, netlink.FAMILY_V4) // with no list, there is none to remove
+	for _, address := range addresses {
+		if address.Label == nodeservices.DNSAddressLabel {
+			if err := netlink.AddrDel(nil, &address); err != nil {
+				return fmt.Errorf("remove the address %s: %w", address.IP, err)
+			}
+		}
+	}
+	return nil
 }

@@ -36,7 +36,7 @@ func Run(ctx context.Context, journalPath string) error {
 			return err
 		}
 	}
-	if err := firewall.Close(ctx); err != nil {
+	if err := errors.Join(firewall.Close(ctx), host.SetAliases(host.HostsFile, nil, host.New(j).Permit), releaseDNSAddress()); err != nil {
 		return err
 	}
 

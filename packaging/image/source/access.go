@@ -13,6 +13,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
 const maxCAFileSize = 4 << 20
@@ -24,6 +26,8 @@ type Access struct {
 	CAFile string
 	// PlainHTTP lists the registries, as host[:port], that may be used without TLS.
 	PlainHTTP []string
+
+	cluster *plan.Spec
 }
 
 // Validate says why the CA file cannot be used.
@@ -35,6 +39,9 @@ func (a Access) Validate() error {
 func (a Access) network() (network, error) {
 	n := defaultNetwork
 	n.plainHosts = a.PlainHTTP
+	if a.cluster != nil {
+		return n.inCluster(*a.cluster)
+	}
 	if a.CAFile == "" {
 		return n, nil
 	}

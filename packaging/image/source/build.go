@@ -70,6 +70,15 @@ func build(ctx context.Context, store *image.Store, o BuildOptions, n network) (
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	for name, path := range r.Charts {
+		chart, err := putChart(store, name, path)
+		if err != nil {
+			return nil, err
+		}
+		for _, arch := range r.Architectures {
+			contents.Files[arch] = append(contents.Files[arch], chart)
+		}
+	}
 	return store.Assemble(contents)
 }
 

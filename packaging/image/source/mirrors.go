@@ -15,8 +15,8 @@ import (
 
 // mirrors says where each upstream is to be reached.
 type mirrors struct {
-	kubernetes, gitHub *url.URL
-	registries         map[string]registryMirror // by canonical registry host
+	kubernetes, gitHub, helm *url.URL
+	registries               map[string]registryMirror // by canonical registry host
 }
 
 type registryMirror struct {
@@ -34,6 +34,9 @@ func parseMirrors(o BuildOptions) (mirrors, error) {
 	}
 	if m.gitHub, err = parseBaseURL(cmp.Or(o.GitHubMirror, "https://github.com")); err != nil {
 		return m, fmt.Errorf("the GitHub mirror: %w", err)
+	}
+	if m.helm, err = parseBaseURL(cmp.Or(o.HelmMirror, "https://get.helm.sh")); err != nil {
+		return m, fmt.Errorf("the Helm mirror: %w", err)
 	}
 	for host, text := range o.RegistryMirrors {
 		upstream, err := name.NewRegistry(host, name.StrictValidation)

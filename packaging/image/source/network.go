@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/avast/retry-go/v5"
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
 
@@ -28,6 +29,8 @@ type network struct {
 	firstBackoff time.Duration
 	// transport is nil for Go's default.
 	transport http.RoundTripper
+	// keychain is nil for Docker's.
+	keychain authn.Keychain
 	// plainHosts may be asked over plain HTTP, and tlsOnlyHosts may not.
 	plainHosts, tlsOnlyHosts []string
 }

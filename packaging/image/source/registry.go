@@ -21,7 +21,11 @@ type repository struct {
 }
 
 func (n network) clientOptions() []remote.Option {
-	return []remote.Option{remote.WithTransport(n), remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithUserAgent("sealer-seed")}
+	keychain := n.keychain
+	if keychain == nil {
+		keychain = authn.DefaultKeychain
+	}
+	return []remote.Option{remote.WithTransport(n), remote.WithAuthFromKeychain(keychain), remote.WithUserAgent("sealer-seed")}
 }
 
 // toReference is toRegistry for an image's name.

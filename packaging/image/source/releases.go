@@ -38,6 +38,13 @@ func releasesFor(r Required, m mirrors, arch string) []release {
 			versionFlag: "--kubernetes", mirrorFlag: "--kubernetes-mirror",
 		})
 	}
+	if helm := fmt.Sprintf("helm-v%s-linux-%s.tar.gz", r.HelmVersion, arch); len(r.Charts) > 0 {
+		releases = append(releases, release{
+			url: m.helm.JoinPath(helm), checksumURL: m.helm.JoinPath(helm + ".sha256sum"),
+			component: image.Helm, members: []string{"linux-" + arch + "/helm"},
+			versionFlag: "--helm-version", mirrorFlag: "--helm-mirror",
+		})
+	}
 	asset := func(project, version, file string) *url.URL {
 		return m.gitHub.JoinPath(project, "releases/download", "v"+version, file)
 	}

@@ -1,6 +1,6 @@
 // Package source moves cluster images into a store and out of it: built from upstream
 // releases, to and from a registry, to and from an archive. None of these tags the
-// image. Only the seed links this package.
+// image.
 package source
 
 import (
@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/distribution/reference"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
 // BuildOptions says what Build fetches, and from where. Only Kubernetes is required.
@@ -25,11 +27,17 @@ type BuildOptions struct {
 	KubernetesMirror string
 	// GitHubMirror stands in for https://github.com.
 	GitHubMirror string
+	// HelmMirror stands in for https://get.helm.sh.
+	HelmMirror string
 	// RegistryMirrors maps a registry's host to [http://]host[:port][/prefix].
 	RegistryMirrors map[string]string
 	Access          Access
 	// These override the defaults for the Kubernetes minor; a leading v is optional.
-	ContainerdVersion, RuncVersion, CNIVersion string
+	ContainerdVersion, RuncVersion, CNIVersion, HelmVersion string
+	// Addons names built-in addons, whose container images are added.
+	Addons []string
+	// Charts are paths of packaged charts. With any, Helm is added too.
+	Charts []string
 	// ExtraImages are container images for every host, named as for docker pull.
 	ExtraImages []string
 	// Progress receives one line at a time, never concurrently.
@@ -40,13 +48,17 @@ type BuildOptions struct {
 type Required struct {
 	Kubernetes, EtcdTag, CoreDNSTag, PauseTag string
 	// These have no leading v.
-	ContainerdVersion, RuncVersion, CNIVersion string
-	Architectures                              []string
+	ContainerdVersion, RuncVersion, CNIVersion, HelmVersion string
+	// Charts gives each chart's path by its name.
+	Charts        map[string]string
+	Architectures []string
 	// Containers are the fully qualified references of Kubernetes' own images.
 	Containers []string
 	// ExtraImages are the user's, fully qualified, with a tag and any digest that pins it.
 	ExtraImages []string
 }
+
+const defaultHelm = "3.19.0"
 
 type minorDefaults struct{ etcd, coreDNS, pause, containerd, runc, cni string }
 
@@ -98,7 +110,16 @@ func resolve(o BuildOptions) (Required, mirrors, error) {
 	} {
 		r.Containers = append(r.Containers, "registry.k8s.io/"+name)
 	}
-	if r.ExtraImages, err = resolveExtras(o.ExtraImages, r.Containers); err != nil {
+	extras := slices.Clone(o.ExtraImages)
+	for _, addon := range o.Addons {
+		if extras = append(extras, plan.AddonImages[addon]); plan.AddonImages[addon] == "" {
+			return Required{}, mirrors{}, fmt.Errorf("%q is no built-in addon; choose from %s", addon, strings.Join(slices.Sorted(maps.Keys(plan.AddonImages)), ", "))
+		}
+	}
+	if r.Charts, err = resolveCharts(o.Charts); err != nil {
+		return Required{}, mirrors{}, err
+	}
+	if r.ExtraImages, err = resolveExtras(extras, r.Containers); err != nil {
 		return Required{}, mirrors{}, err
 	}
 	m, err := parseMirrors(o)
@@ -127,6 +148,7 @@ func resolveVersions(o BuildOptions) (Required, error) {
 		{"containerd", o.ContainerdVersion, d.containerd, &r.ContainerdVersion},
 		{"runc", o.RuncVersion, d.runc, &r.RuncVersion},
 		{"CNI plugins", o.CNIVersion, d.cni, &r.CNIVersion},
+		{"Helm", o.HelmVersion, defaultHelm, &r.HelmVersion},
 	} {
 		match := releaseVersion.FindStringSubmatch(cmp.Or(v.given, v.fallback))
 		if match == nil {

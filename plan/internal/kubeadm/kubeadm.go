@@ -4,6 +4,8 @@ package kubeadm
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -15,66 +17,81 @@ type object = map[string]any
 
 // Cluster is what all hosts have in common.
 type Cluster struct {
-	Name, Version       string
-	Endpoint            string
-	PodCIDR, SvcCIDR    string
-	EtcdTag, CoreDNSTag string
-	EtcdDir             string
-	ProxyMode           string
-	SANs                []string
+	Name, Version                                 string
+	Endpoint                                      string
+	PodCIDR, SvcCIDR, Domain                      string
+	EtcdTag, CoreDNSTag                           string
+	EtcdDir                                       string
+	SANs                                          []string
+	APIServer, ControllerManager, Scheduler, Etcd Component
+}
+
+// Component is what a static pod gets beyond kubeadm's defaults.
+type Component struct {
+	Args map[string]string
+	// Env holds NAME=value.
+	Env     []string
+	Volumes []Volume
+}
+
+// Volume is a path of the host in a static pod.
+type Volume struct {
+	Name      string `json:"name"`
+	HostPath  string `json:"hostPath"`
+	MountPath string `json:"mountPath"`
+	ReadOnly  bool   `json:"readOnly,omitempty"`
+	PathType  string `json:"pathType,omitempty"`
+}
+
+// Proxy is kube-proxy's configuration.
+type Proxy struct {
+	Mode string
 	// SharedKernel keeps kube-proxy away from conntrack's global settings.
 	SharedKernel bool
 }
 
 // Node is what differs between hosts.
 type Node struct {
-	Name, IP   string
-	APIPort    int
-	CRISocket  string
-	KubeletDir string
-	PatchesDir string
+	Name, IP    string
+	APIPort     int
+	CRISocket   string
+	KubeletDir  string
+	PatchesDir  string
+	KubeletArgs map[string]string
 }
 
 // Shared renders the configuration that is uploaded to the cluster, as seen from
 // one master. It names no etcd member: a later join would start with a stale list.
-func Shared(c Cluster, n Node) string {
-	return documents(initConfiguration(n), clusterConfiguration(c, nil), kubeletConfiguration(), proxyConfiguration(c))
+func Shared(c Cluster, n Node, p Proxy) string {
+	return documents(initConfiguration(n), withControlPlane(c), kubeletConfiguration(), proxyConfiguration(p))
 }
 
 // ControlPlane renders one master's configuration. Its etcd is told that the cluster
 // exists, and of no peer, so on an empty disk it can neither found one nor rejoin
 // under its old identity. The agent makes the member's first data itself.
 func ControlPlane(c Cluster, n Node) string {
-	return memoized(func() string { return controlPlane(c, n) }, "control plane", c, n)
+	c.Etcd.Args = overlay(c.Etcd.Args, map[string]string{"initial-cluster-state": "existing"})
+	return memoized(func() string { return documents(initConfiguration(n), withControlPlane(c)) }, "control plane", c, n)
 }
 
-func controlPlane(c Cluster, n Node) string {
-	etcdArgs := args("initial-cluster-state", "existing")
-	return documents(initConfiguration(n), clusterConfiguration(c, etcdArgs), kubeletConfiguration())
-}
-
-// Join renders a worker's configuration, which joins with a kubeconfig and no token.
-func Join(n Node, kubeconfig string) string {
-	return memoized(func() string { return join(n, kubeconfig) }, "join", n, kubeconfig)
-}
-
-func join(n Node, kubeconfig string) string {
-	return documents(object{
-		"apiVersion":       apiVersion,
-		"kind":             "JoinConfiguration",
-		"discovery":        object{"file": object{"kubeConfigPath": kubeconfig}},
-		"nodeRegistration": registration(n),
-		"patches":          object{"directory": n.PatchesDir},
-	})
+// Kubelet renders the configuration from which kubeadm writes any host's kubelet settings, with no API at hand.
+func Kubelet(c Cluster, n Node, caCert string) string {
+	return memoized(func() string {
+		cluster, kubelet := clusterConfiguration(c), kubeletConfiguration()
+		// kubeadm takes a CA with no key beside it, as a worker has, for an unfinished external one.
+		cluster["certificatesDir"] = "/nonexistent"
+		kubelet["authentication"] = object{"x509": object{"clientCAFile": caCert}}
+		return documents(initConfiguration(n), cluster, kubelet)
+	}, "kubelet", c, n, caCert)
 }
 
 // KubeletPatch renders one host's changes to the shared kubelet configuration.
-func KubeletPatch(cgroupDriver, resolvConf string, sharedDisk bool) string {
-	return memoized(func() string { return kubeletPatch(cgroupDriver, resolvConf, sharedDisk) }, "kubelet", cgroupDriver, resolvConf, sharedDisk)
+func KubeletPatch(cgroupDriver, resolvConf, dns string, sharedDisk bool) string {
+	return memoized(func() string { return kubeletPatch(cgroupDriver, resolvConf, dns, sharedDisk) }, "patch", cgroupDriver, resolvConf, dns, sharedDisk)
 }
 
-func kubeletPatch(cgroupDriver, resolvConf string, sharedDisk bool) string {
-	patch := object{"cgroupDriver": cgroupDriver, "resolvConf": resolvConf}
+func kubeletPatch(cgroupDriver, resolvConf, dns string, sharedDisk bool) string {
+	patch := object{"cgroupDriver": cgroupDriver, "resolvConf": resolvConf, "clusterDNS": []string{dns}}
 	if sharedDisk {
 		// Others fill this disk; evicting pods or images here would not free it.
 		patch["imageGCHighThresholdPercent"] = 100
@@ -88,7 +105,7 @@ func registration(n Node) object {
 		"name":             n.Name,
 		"criSocket":        "unix://" + n.CRISocket,
 		"taints":           []object{},
-		"kubeletExtraArgs": args("hostname-override", n.Name, "node-ip", n.IP, "root-dir", n.KubeletDir),
+		"kubeletExtraArgs": args(overlay(n.KubeletArgs, map[string]string{"hostname-override": n.Name, "node-ip": n.IP, "root-dir": n.KubeletDir})),
 	}
 }
 
@@ -102,23 +119,43 @@ func initConfiguration(n Node) object {
 	}
 }
 
-func clusterConfiguration(c Cluster, etcdArgs []object) object {
-	etcd := object{"dataDir": c.EtcdDir, "imageTag": c.EtcdTag}
-	if etcdArgs != nil {
-		etcd["extraArgs"] = etcdArgs
-	}
+func clusterConfiguration(c Cluster) object {
 	return object{
 		"apiVersion":           apiVersion,
 		"kind":                 "ClusterConfiguration",
 		"clusterName":          c.Name,
 		"kubernetesVersion":    c.Version,
 		"controlPlaneEndpoint": c.Endpoint,
-		"encryptionAlgorithm":  "ECDSA-P256",
-		"networking":           object{"podSubnet": c.PodCIDR, "serviceSubnet": c.SvcCIDR},
-		"apiServer":            object{"certSANs": c.SANs},
-		"etcd":                 object{"local": etcd},
-		"dns":                  object{"imageTag": c.CoreDNSTag},
+		"networking":           object{"podSubnet": c.PodCIDR, "serviceSubnet": c.SvcCIDR, "dnsDomain": c.Domain},
 	}
+}
+
+func withControlPlane(c Cluster) object {
+	return overlay(clusterConfiguration(c), object{
+		"encryptionAlgorithm": "ECDSA-P256",
+		"apiServer":           overlay(c.APIServer.fields(), object{"certSANs": c.SANs}),
+		"controllerManager":   c.ControllerManager.fields(),
+		"scheduler":           c.Scheduler.fields(),
+		"etcd":                object{"local": overlay(c.Etcd.fields(), object{"dataDir": c.EtcdDir, "imageTag": c.EtcdTag})},
+		"dns":                 object{"imageTag": c.CoreDNSTag},
+	})
+}
+
+func (c Component) fields() object {
+	fields := object{}
+	if len(c.Args) > 0 {
+		fields["extraArgs"] = args(c.Args)
+	}
+	if len(c.Volumes) > 0 {
+		fields["extraVolumes"] = c.Volumes
+	}
+	var env []object
+	for _, entry := range c.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		env = append(env, object{"name": name, "value": value})
+		fields["extraEnvs"] = env
+	}
+	return fields
 }
 
 // kubeletConfiguration lets the kubelet start beside swap and on cgroup v1, so
@@ -132,24 +169,31 @@ func kubeletConfiguration() object {
 	}
 }
 
-func proxyConfiguration(c Cluster) object {
+func proxyConfiguration(p Proxy) object {
 	config := object{
 		"apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
 		"kind":       "KubeProxyConfiguration",
-		"mode":       c.ProxyMode,
+		"mode":       p.Mode,
 	}
-	if c.SharedKernel {
+	if p.SharedKernel {
 		config["conntrack"] = object{"maxPerCore": 0, "tcpEstablishedTimeout": "0s", "tcpCloseWaitTimeout": "0s"}
 	}
 	return config
 }
 
-func args(namesAndValues ...string) []object {
+func args(values map[string]string) []object {
 	var list []object
-	for i := 0; i < len(namesAndValues); i += 2 {
-		list = append(list, object{"name": namesAndValues[i], "value": namesAndValues[i+1]})
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		list = append(list, object{"name": name, "value": values[name]})
 	}
 	return list
+}
+
+func overlay[V any](under, over map[string]V) map[string]V {
+	both := map[string]V{}
+	maps.Copy(both, under)
+	maps.Copy(both, over)
+	return both
 }
 
 func documents(objects ...object) string {

@@ -146,13 +146,7 @@ func (e *Engine) RemoveGroup(ctx context.Context, group string) error {
 	}
 	var removals errgroup.Group
 	for _, host := range hosts {
-		removals.Go(func() error {
-			_, err := e.api.ContainerRemove(ctx, host.Name, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
-			if err != nil && !errdefs.IsNotFound(err) {
-				return fmt.Errorf("remove container %s: %w", host.Name, err)
-			}
-			return nil
-		})
+		removals.Go(func() error { return e.Remove(ctx, host.Name) })
 	}
 	if err := removals.Wait(); err != nil {
 		return err
@@ -165,6 +159,14 @@ func (e *Engine) RemoveGroup(ctx context.Context, group string) error {
 		if _, err := e.api.NetworkRemove(ctx, n.ID, client.NetworkRemoveOptions{}); err != nil && !errdefs.IsNotFound(err) {
 			return fmt.Errorf("remove network %s (disconnect any other container from it): %w", n.Name, err)
 		}
+	}
+	return nil
+}
+
+// Remove removes a host with its volumes, unless it is gone.
+func (e *Engine) Remove(ctx context.Context, name string) error {
+	if _, err := e.api.ContainerRemove(ctx, name, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true}); err != nil && !errdefs.IsNotFound(err) {
+		return fmt.Errorf("remove container %s: %w", name, err)
 	}
 	return nil
 }

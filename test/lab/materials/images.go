@@ -116,7 +116,7 @@ func (c cache) images(ctx context.Context, from origins, kubernetes string) ([]I
 		{Image{Repository: "pause", Config: v1.ImageConfig{User: "65535:65535", Entrypoint: []string{"/pause"}}},
 			[][]member{{{Name: "pause", From: from.pause}}}},
 		{Image{Repository: "etcd", Config: v1.ImageConfig{Cmd: []string{"/usr/local/bin/etcd"}}},
-			[][]member{append(skeleton(), member{Name: "usr/local/bin/etcd", From: from.etcd})}},
+			[][]member{append(skeleton(), member{Name: "usr/local/bin/etcd", From: from.etcd}, member{Name: "usr/local/bin/etcdutl", Link: "etcd"})}},
 		{Image{Repository: "coredns/coredns", Config: v1.ImageConfig{User: "65532:65532", Entrypoint: []string{"/coredns"}}},
 			[][]member{append(skeleton(), member{Name: "coredns", From: from.coredns, Capability: bindLowPorts})}},
 		{Image{Repository: "library/busybox", Tag: "lab", Config: v1.ImageConfig{Cmd: []string{"sh"}}},

@@ -24,7 +24,9 @@ type Set struct {
 	Binaries map[string]Blob
 	// Containerd and CNI are archives laid out as upstream's; Runc is the program itself.
 	Containerd, Runc, CNI Release
-	Images                []Image
+	// Helm is an archive too, and is there after GatherAddons.
+	Helm   Release
+	Images []Image
 	// Registry is the path of Debian's docker-registry, for tests to run.
 	Registry string
 }

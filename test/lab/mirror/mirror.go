@@ -25,11 +25,23 @@ type Mirror struct {
 // Start gathers what the cache lacks for a version such as v1.34.3, and serves it on 127.0.0.1
 // until Close. With a warm cache it needs no network.
 func Start(ctx context.Context, kubernetes string) (*Mirror, error) {
+	return start(ctx, kubernetes, false)
+}
+
+// StartWithAddons also serves Helm, and the images of the built-in addons.
+func StartWithAddons(ctx context.Context, kubernetes string) (*Mirror, error) {
+	return start(ctx, kubernetes, true)
+}
+
+func start(ctx context.Context, kubernetes string, addons bool) (*Mirror, error) {
 	defaults, err := source.Requirements(source.BuildOptions{Kubernetes: kubernetes})
 	if err != nil {
 		return nil, err
 	}
 	set, err := materials.Gather(ctx, defaults.Kubernetes)
+	if err == nil && addons {
+		err = set.GatherAddons(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +77,7 @@ func (m *Mirror) BuildArgs() []string {
 		"--arch", "amd64",
 		"--kubernetes-mirror", m.url,
 		"--github-mirror", m.url,
+		"--helm-mirror", m.url,
 		"--registry-mirror", "registry.k8s.io=" + m.url,
 		"--registry-mirror", "docker.io=" + m.url,
 		"--containerd-version", m.set.Containerd.Version,

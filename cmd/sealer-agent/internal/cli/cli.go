@@ -87,6 +87,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		}
 		return json.NewEncoder(stdout).Encode(examination)
 	}))
+	add("certs", "", func(context.Context) error { return json.NewEncoder(stdout).Encode(agent.Certificates()) })
 	add("try-recover", "", bounded(daemon.TryRecover))
 	add("stand-down", "", bounded(daemon.StandDown))
 	var rejoining []string

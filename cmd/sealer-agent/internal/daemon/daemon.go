@@ -82,12 +82,14 @@ func (d *daemon) activate() error {
 	server := a.Mesh().NewServer()
 	a.ServePeers(server)
 	if self.Role == plan.Master {
-		if m.coordinator, err = coordinator.Open(coordinator.Config{Dir: raftDir, Mesh: a.Mesh(), Log: d.log}); err != nil {
+		if m.coordinator, err = coordinator.Open(coordinator.Config{Dir: raftDir, Mesh: a.Mesh(), Store: a.Store(), Log: d.log}); err != nil {
 			return err
 		}
 		m.coordinator.ServePeers(server)
 		a.ReportOn(m.coordinator)
 		d.start(m.coordinator.Run)
+	} else if err := coordinator.Forget(raftDir); err != nil {
+		return err
 	}
 	d.serve(server, listener)
 	d.start(a.Run)

@@ -1,7 +1,9 @@
 package daemon
 
 import (
+	"bufio"
 	"context"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -59,7 +61,9 @@ func (d *daemon) enrolLocked(enrolment *api.Enrolment) error {
 	if err := agent.Enrol(d.identity, enrolment); err != nil {
 		return status.Error(codes.FailedPrecondition, err.Error())
 	}
-	if d.member.Load() != nil {
+	if m := d.member.Load(); m != nil {
+		// A host that was away while all masters changed has no other way to learn of the new ones.
+		_ = m.agent.AdoptRoster(enrolment.GetSignedRoster()) // most often it is no newer
 		return nil
 	}
 	err := d.activate()
@@ -88,6 +92,37 @@ func (s hostService) Kubeconfig(context.Context, *api.KubeconfigRequest) (*api.K
 	}
 	user := config.AuthInfos[current.AuthInfo]
 	return &api.KubeconfigResponse{CaCert: config.Clusters[current.Cluster].CertificateAuthorityData, Cert: user.ClientCertificateData, Key: user.ClientKeyData}, nil
+}
+
+func (s hostService) IssueUser(_ context.Context, request *api.IssueUserRequest) (*api.KubeconfigResponse, error) {
+	c, err := s.coordinator()
+	if err != nil {
+		return nil, err
+	}
+	keys, err := c.Authorities()
+	if err != nil {
+		return nil, err
+	}
+	cert, err := keys.IssueUser(request.GetUser(), request.GetGroups(), time.Duration(request.GetLifetimeSeconds())*time.Second, request.GetPublicKey())
+	return &api.KubeconfigResponse{CaCert: []byte(keys.CA.Cert), Cert: []byte(cert)}, err
+}
+
+func (s hostService) Backup(request *api.BackupRequest, stream api.Host_BackupServer) error {
+	c, err := s.coordinator()
+	if err != nil {
+		return err
+	}
+	pieces := bufio.NewWriterSize(backupStream{stream}, 256<<10)
+	if err := c.Backup(stream.Context(), pieces, request.GetRecipients()); err != nil {
+		return err
+	}
+	return pieces.Flush()
+}
+
+type backupStream struct{ api.Host_BackupServer }
+
+func (s backupStream) Write(p []byte) (int, error) {
+	return len(p), s.Send(&api.BackupResponse{Data: p})
 }
 
 func (d *daemon) coordinator() (*coordinator.Coordinator, error) {

@@ -21,7 +21,7 @@ func (a *app) buildCommand() *cobra.Command {
 		// The environment is not the flags' default, since --help would print its credentials.
 		env := images.MirrorsFromEnv()
 		mirrors = images.Mirrors{
-			Kubernetes: cmp.Or(mirrors.Kubernetes, env.Kubernetes), GitHub: cmp.Or(mirrors.GitHub, env.GitHub),
+			Kubernetes: cmp.Or(mirrors.Kubernetes, env.Kubernetes), GitHub: cmp.Or(mirrors.GitHub, env.GitHub), Helm: cmp.Or(mirrors.Helm, env.Helm),
 			Registries: append(env.Registries, mirrors.Registries...),
 		}
 		if err := mirrors.Configure(&options); err != nil {
@@ -50,10 +50,14 @@ func (a *app) buildCommand() *cobra.Command {
 	flags.StringSliceVar(&options.Architectures, "arch", []string{"amd64", "arm64"}, "the architectures")
 	flags.StringVar(&mirrors.Kubernetes, "kubernetes-mirror", "", "a URL that stands for https://dl.k8s.io ($SEALER_KUBERNETES_MIRROR)")
 	flags.StringVar(&mirrors.GitHub, "github-mirror", "", "a URL that stands for https://github.com ($SEALER_GITHUB_MIRROR)")
+	flags.StringVar(&mirrors.Helm, "helm-mirror", "", "a URL that stands for https://get.helm.sh ($SEALER_HELM_MIRROR)")
 	flags.StringArrayVar(&mirrors.Registries, "registry-mirror", nil, "HOST=MIRROR; may be repeated ($SEALER_REGISTRY_MIRRORS)")
 	flags.StringVar(&options.ContainerdVersion, "containerd-version", "", "in place of the default for this Kubernetes")
 	flags.StringVar(&options.RuncVersion, "runc-version", "", "in place of the default")
 	flags.StringVar(&options.CNIVersion, "cni-version", "", "in place of the default")
+	flags.StringVar(&options.HelmVersion, "helm-version", "", "in place of the default")
+	flags.StringSliceVar(&options.Addons, "addon", nil, "a built-in addon whose image is added: ingress, logging or metricsServer; may be repeated")
+	flags.StringArrayVar(&options.Charts, "chart", nil, "a packaged Helm chart to add, with Helm itself; may be repeated")
 	flags.StringArrayVar(&options.ExtraImages, "extra-image", nil, "a container image for every host; may be repeated")
 	cobra.CheckErr(cmd.MarkFlagRequired("kubernetes"))
 	return cmd

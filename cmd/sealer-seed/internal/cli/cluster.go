@@ -22,34 +22,62 @@ import (
 
 const watchInterval = 2 * time.Second
 
+// work is a command that commits a spec and follows the cluster.
+type work struct {
+	options seeding.ApplyOptions
+	timeout time.Duration
+	yes     bool
+}
+
+func (w *work) addFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&w.options.Detach, "detach", false, "return once the hosts can finish without this machine")
+	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "how long to wait; the agents go on afterwards")
+	cmd.Flags().StringArrayVar(&w.options.Replace, "replace", nil, "a host that was re-imaged, whose old agent is retired; may be repeated")
+	cmd.Flags().BoolVarP(&w.yes, "yes", "y", false, "do not ask")
+}
+
+func (a *app) follow(ctx context.Context, s *seeding.Session, w work, run func(context.Context, seeding.ApplyOptions) (seeding.Outcome, error)) error {
+	if w.timeout <= 0 {
+		return badInput("--timeout must be positive, as in 45m")
+	}
+	w.options.Confirm = func(what string) error {
+		if w.yes {
+			return nil
+		}
+		return a.confirm(ctx, what, s.File.Name)
+	}
+	began := time.Now()
+	ctx, cancel := context.WithTimeoutCause(ctx, w.timeout, fmt.Errorf("--timeout %s has passed", w.timeout))
+	defer cancel()
+	outcome, err := run(ctx, w.options)
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("stopped waiting: %w%s\nagents that have their plan and the image go on by themselves; apply again to resume", context.Cause(ctx), unfinished(outcome.Status))
+	}
+	if err != nil {
+		return err
+	}
+	for _, warning := range outcome.Status.Warnings {
+		a.note("warning: " + warning)
+	}
+	_, err = fmt.Fprintf(a.stdout, "%s %s (%s)\n", s.File.Name, conclusion(w.options, outcome), time.Since(began).Round(100*time.Millisecond))
+	return err
+}
+
+const upgradeAgentsUsage = "make this seed's agent the cluster's, host by host"
+
 func (a *app) applyCommand() *cobra.Command {
-	var options seeding.ApplyOptions
+	var w work
 	var until string
-	var timeout time.Duration
 	cmd := a.sessionCommand("apply", "Make the cluster match the Clusterfile", func(ctx context.Context, s *seeding.Session) error {
-		if options.StageOnly = until == string(plan.PhaseFetch); until != "" && !options.StageOnly {
+		if w.options.StageOnly = until == string(plan.PhaseFetch); until != "" && !w.options.StageOnly {
 			return badInput("--until takes only fetch")
 		}
-		if timeout <= 0 {
-			return badInput("--timeout must be positive, as in 45m")
-		}
-		began := time.Now()
-		ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("--timeout %s has passed", timeout))
-		defer cancel()
-		outcome, err := s.Apply(ctx, options)
-		if err != nil && ctx.Err() != nil {
-			return fmt.Errorf("stopped waiting: %w%s\nagents that have their plan and the image go on by themselves; apply again to resume", context.Cause(ctx), unfinished(outcome.Status))
-		}
-		if err != nil {
-			return err
-		}
-		_, err = fmt.Fprintf(a.stdout, "%s %s (%s)\n", s.File.Name, conclusion(options, outcome), time.Since(began).Round(100*time.Millisecond))
-		return err
+		return a.follow(ctx, s, w, s.Apply)
 	})
-	cmd.Flags().BoolVar(&options.Detach, "detach", false, "return once the hosts can finish without this machine")
+	w.addFlags(cmd)
 	cmd.Flags().StringVar(&until, "until", "", "with fetch: stage the image on the hosts, and install nothing")
-	cmd.Flags().StringArrayVar(&options.Replace, "replace", nil, "a host that was re-imaged, whose old agent is retired; may be repeated")
-	cmd.Flags().DurationVar(&timeout, "timeout", time.Hour, "how long to wait; the agents go on afterwards")
+	cmd.Flags().BoolVar(&w.options.Prune, "prune", false, "remove the hosts that the file lacks, and let masters become workers")
+	cmd.Flags().BoolVar(&w.options.UpgradeAgents, "upgrade-agents", false, upgradeAgentsUsage)
 	return cmd
 }
 
@@ -81,16 +109,24 @@ func unfinished(status plan.Status) string {
 }
 
 func (a *app) planCommand() *cobra.Command {
-	return a.sessionCommand("plan", "Show what apply would change and restart", func(ctx context.Context, s *seeding.Session) error {
-		lines, err := s.Plan(ctx)
-		if err != nil {
-			return err
+	var options seeding.ApplyOptions
+	cmd := a.sessionCommand("plan", "Show what apply would change and restart", func(ctx context.Context, s *seeding.Session) error {
+		lines, err := s.Plan(ctx, options)
+		if err == nil {
+			_, err = fmt.Fprintln(a.stdout, cmp.Or(strings.Join(lines, "\n"), "No changes."))
 		}
-		summary := "Nothing that runs is restarted."
-		if len(lines) == 0 {
-			summary = "No changes."
+		return err
+	})
+	cmd.Flags().BoolVar(&options.UpgradeAgents, "upgrade-agents", false, upgradeAgentsUsage)
+	return cmd
+}
+
+func (a *app) getCommand() *cobra.Command {
+	return a.sessionCommand("get", "Print the committed spec as a Clusterfile", func(ctx context.Context, s *seeding.Session) error {
+		text, err := s.Get(ctx)
+		if err == nil {
+			_, err = a.stdout.Write(text)
 		}
-		_, err = fmt.Fprintln(a.stdout, strings.Join(append(lines, summary), "\n"))
 		return err
 	})
 }
@@ -127,16 +163,6 @@ func (a *app) statusCommand() *cobra.Command {
 	format.addTo(cmd)
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "print again at each change, until interrupted; with -o json, one line each")
 	return cmd
-}
-
-func (a *app) kubeconfigCommand() *cobra.Command {
-	return a.sessionCommand("kubeconfig", "Print an admin kubeconfig", func(ctx context.Context, s *seeding.Session) error {
-		config, err := s.Kubeconfig(ctx)
-		if err == nil {
-			_, err = a.stdout.Write(config)
-		}
-		return err
-	})
 }
 
 func (a *app) deleteCommand() *cobra.Command {

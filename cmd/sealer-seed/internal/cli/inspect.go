@@ -19,7 +19,7 @@ type inspection struct {
 	Parts []inspectedPart `json:"parts"`
 }
 
-// inspectedPart is a program or a container image.
+// inspectedPart is a program, a chart or a container image.
 type inspectedPart struct {
 	Architecture string       `json:"architecture"`
 	Kind         string       `json:"kind"`
@@ -39,7 +39,11 @@ func inspect(e image.Entry) inspection {
 			}
 		}
 		for _, f := range e.Image.Files(arch) {
-			found.Parts = append(found.Parts, inspectedPart{arch, "program", f.Name, f.Digest, f.Blob.Size, []plan.Role{plan.Master, plan.Worker}})
+			kind := "program"
+			if f.Component == image.Chart {
+				kind = "chart"
+			}
+			found.Parts = append(found.Parts, inspectedPart{arch, kind, f.Name, f.Digest, f.Blob.Size, f.Roles()})
 		}
 		for _, c := range e.Image.Containers(arch, plan.Master) {
 			part := inspectedPart{arch, "container", c.Reference, c.Manifest, 0, roles[c.Reference]}

@@ -19,7 +19,7 @@ func listFromEnv(name string) []string {
 
 // Mirrors are where a build downloads from, in place of upstream.
 type Mirrors struct {
-	Kubernetes, GitHub string
+	Kubernetes, GitHub, Helm string
 	// Registries holds HOST=MIRROR pairs.
 	Registries []string
 }
@@ -29,13 +29,14 @@ func MirrorsFromEnv() Mirrors {
 	return Mirrors{
 		Kubernetes: os.Getenv("SEALER_KUBERNETES_MIRROR"),
 		GitHub:     os.Getenv("SEALER_GITHUB_MIRROR"),
+		Helm:       os.Getenv("SEALER_HELM_MIRROR"),
 		Registries: listFromEnv("SEALER_REGISTRY_MIRRORS"),
 	}
 }
 
 // Configure points a build at the mirrors.
 func (m Mirrors) Configure(o *source.BuildOptions) error {
-	o.KubernetesMirror, o.GitHubMirror, o.RegistryMirrors = m.Kubernetes, m.GitHub, map[string]string{}
+	o.KubernetesMirror, o.GitHubMirror, o.HelmMirror, o.RegistryMirrors = m.Kubernetes, m.GitHub, m.Helm, map[string]string{}
 	for _, pair := range m.Registries {
 		registry, mirror, ok := strings.Cut(pair, "=")
 		if !ok {

@@ -37,6 +37,9 @@ func WriteStatus(w io.Writer, name string, status plan.Status) {
 			fmt.Fprintf(w, "\n%s, last event: %s %s\n", h.Address, h.Events[n-1].Time.Format(time.RFC3339), printable(h.Events[n-1].Text))
 		}
 	}
+	for _, warning := range status.Warnings {
+		fmt.Fprintf(w, "\nwarning: %s\n", printable(warning))
+	}
 	if status.Failure != nil {
 		fmt.Fprintf(w, "\nthe leader: %s\n", printable(status.Failure.String()))
 	}

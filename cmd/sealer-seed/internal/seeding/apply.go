@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -23,6 +24,14 @@ type ApplyOptions struct {
 	StageOnly bool
 	// Replace names hosts that were re-imaged, whose old agents are to be retired.
 	Replace []string
+	// Prune allows hosts to be removed, and masters to become workers.
+	Prune bool
+	// UpgradeAgents makes this seed's agent the cluster's.
+	UpgradeAgents bool
+	// Confirm is asked before anything is removed, and its error ends the work.
+	Confirm func(what string) error
+
+	restore *restoration
 }
 
 // Outcome is how an apply ended.
@@ -38,9 +47,14 @@ func (s *Session) Apply(ctx context.Context, options ApplyOptions) (Outcome, err
 	if err != nil {
 		return Outcome{}, err
 	}
+	settings, err := s.settings(ctx)
+	if err != nil {
+		return Outcome{}, err
+	}
 	if err := s.ensureHosts(ctx, finder.Obtain); err != nil {
 		return Outcome{}, err
 	}
+	surplus := where(s.targets, func(t *target) bool { return t.Surplus })
 	for _, name := range options.Replace {
 		t, err := s.named(name)
 		if err != nil {
@@ -48,54 +62,98 @@ func (s *Session) Apply(ctx context.Context, options ApplyOptions) (Outcome, err
 		}
 		t.replace = true
 	}
-	roster, err := s.probe(ctx)
-	if err != nil {
-		return Outcome{}, err
-	}
-	s.startStoppedAgents(ctx)
 	defer s.unstage(ctx)
-	p, err := s.propose(ctx, roster, options.StageOnly, finder.Obtain)
+	p, err := s.propose(ctx, settings, options, finder.Obtain)
 	if err != nil {
 		return Outcome{}, err
 	}
 	for _, line := range p.review.Lines() {
 		s.Progress.Note(line)
 	}
-
-	if err := s.placeAgents(ctx); err != nil {
+	if err := s.askFirst(p, options, surplus); err != nil {
 		return Outcome{}, err
 	}
-	s.unstage(ctx)
-	p.next.Hosts = s.entries()
-	gateway, generation := p.committed.gateway, p.committed.status.Generation
-	if roster.Generation == 0 {
-		if gateway, err = s.found(ctx, roster, p.next); err != nil {
-			return Outcome{}, err
-		}
-	}
-	outcome := Outcome{Changed: !p.committed.spec.Same(p.next)}
-	if outcome.Changed {
-		if generation, err = gateway.commit(ctx, p.next, generation); err != nil {
-			return outcome, err
-		}
+	gateway, outcome, generation, err := s.carryOut(ctx, &p, options)
+	if err != nil {
+		return outcome, err
 	}
 
-	// A host that fails to enrol holds up no other.
-	strangers := where(s.targets, func(t *target) bool { return reachable(t) && !enrolled(t) })
+	// A host that fails to enrol holds up no other. A silent one may only lack the roster.
+	silent := func(t *target) bool {
+		return slices.ContainsFunc(p.committed.status.Hosts, func(h plan.HostStatus) bool { return h.Silent && h.ID == t.presence.AgentID })
+	}
+	strangers := where(s.targets, func(t *target) bool { return reachable(t) && (!enrolled(t) || silent(t)) })
 	enrolErr := each(strangers, func(t *target) error { return t.enrol(ctx, gateway, p.next.DataRoot) })
 	if options.Detach {
 		return outcome, errors.Join(s.upload(ctx, finder, p.next.Image), enrolErr, unreachableError(s.targets))
 	}
-	outcome.Status, err = s.uploadAndWait(ctx, finder, p.next.Image, generation)
+	if outcome.Status, err = s.uploadAndWait(ctx, finder, p.next.Image, generation); err == nil && options.Prune && len(surplus) > 0 {
+		err = s.pruneProvider(ctx, outcome.Status, surplus)
+	}
 	return outcome, errors.Join(err, enrolErr)
+}
+
+// askFirst stands between a stale file and the hosts that it lacks.
+func (s *Session) askFirst(p proposal, options ApplyOptions, surplus []*target) error {
+	var questions []string
+	departures := strings.Join(p.departures(), ", ")
+	switch {
+	case departures != "" && !options.Prune:
+		return InputError{fmt.Errorf("the Clusterfile no longer has %s in that role, and nothing was changed; "+
+			"add --prune if that is meant, or see `sealer-seed get` for the cluster's own file", departures)}
+	case departures != "":
+		questions = append(questions, "drain "+departures+", and remove from there what that role put there")
+	}
+	if len(surplus) > 0 && options.Prune {
+		questions = append(questions, "delete "+names(surplus)+" with all their data")
+	}
+	if options.restore != nil && len(p.committed.spec.Hosts) > 0 && !p.committed.spec.StageOnly {
+		questions = append(questions, options.restore.question())
+	}
+	if len(questions) == 0 {
+		return nil
+	}
+	return options.Confirm(strings.Join(questions, ", and "))
+}
+
+// carryOut places the agents, founds the cluster if it is new, and commits the spec.
+func (s *Session) carryOut(ctx context.Context, p *proposal, options ApplyOptions) (gateway *target, _ Outcome, generation uint64, err error) {
+	if err := s.placeAgents(ctx, p.committed.spec); err != nil {
+		return nil, Outcome{}, 0, err
+	}
+	s.unstage(ctx)
+	s.bringNextAgent(ctx, *p)
+	p.next.Hosts = s.entries(p.committed.spec)
+	gateway, generation = p.committed.gateway, p.committed.status.Generation
+	if p.roster.Generation == 0 {
+		if gateway, err = s.found(ctx, p.roster, p.next); err != nil {
+			return nil, Outcome{}, 0, err
+		}
+	}
+	outcome := Outcome{Changed: !p.committed.spec.Same(p.next) || options.restore != nil}
+	request := &api.ApplyRequest{SpecJson: api.Encode(p.next), SeenGeneration: generation}
+	if options.restore != nil {
+		err = options.restore.deliver(ctx, s.masters(), request)
+	}
+	if err == nil && outcome.Changed {
+		generation, err = gateway.commit(ctx, request)
+	}
+	return gateway, outcome, generation, err
+}
+
+// pruneProvider removes no host that the cluster has taken back meanwhile.
+func (s *Session) pruneProvider(ctx context.Context, status plan.Status, surplus []*target) error {
+	if slices.ContainsFunc(surplus, func(t *target) bool {
+		return slices.ContainsFunc(status.Hosts, func(h plan.HostStatus) bool { return h.Address == t.Name })
+	}) {
+		return errors.New("someone else has changed the cluster, which now keeps a host that was to go; see `sealer-seed plan`")
+	}
+	return s.provider.Prune(ctx, s.File)
 }
 
 // ensureHosts has the provider make what is missing, but no first host before the image is at hand.
 func (s *Session) ensureHosts(ctx context.Context, obtain imageSource) error {
 	if err := s.find(ctx); err != nil || !s.makesHosts() {
-		return err
-	}
-	if _, _, err := s.missingHosts(); err != nil {
 		return err
 	}
 	if len(s.targets) == 0 {
@@ -114,9 +172,10 @@ func (s *Session) ensureHosts(ctx context.Context, obtain imageSource) error {
 
 // startStoppedAgents only warns: a member whose agent stays down is named when it does not report.
 func (s *Session) startStoppedAgents(ctx context.Context) {
-	err := each(where(s.targets, func(t *target) bool { return enrolled(t) && !t.presence.Running }), func(t *target) error {
+	err := each(where(s.targets, func(t *target) bool { return enrolled(t) && !t.presence.Running && !s.readOnly }), func(t *target) error {
 		s.notef("%s: starting its agent", t.Name)
 		_, err := t.run(ctx, nil, plan.AgentBinary, "install")
+		t.presence.Running = true // one try is enough
 		return err
 	})
 	if err != nil {
@@ -124,8 +183,16 @@ func (s *Session) startStoppedAgents(ctx context.Context) {
 	}
 }
 
-func (s *Session) placeAgents(ctx context.Context) error {
-	return each(where(s.targets, needsInstall), func(t *target) error {
+// placeAgents also opens a master's ports on a worker that becomes one.
+func (s *Session) placeAgents(ctx context.Context, committed plan.Spec) error {
+	promoted := func(t *target) bool {
+		if t.Role != plan.Master || !reachable(t) {
+			return false
+		}
+		before, _ := committed.Host(t.presence.AgentID)
+		return before.Role == plan.Worker
+	}
+	return each(where(s.targets, func(t *target) bool { return needsInstall(t) || promoted(t) }), func(t *target) error {
 		if err := t.install(ctx, s.File.Network); err != nil {
 			return err
 		}
@@ -135,13 +202,15 @@ func (s *Session) placeAgents(ctx context.Context) error {
 	})
 }
 
-func (t *target) commit(ctx context.Context, spec plan.Spec, seen uint64) (generation uint64, err error) {
+func (t *target) commit(ctx context.Context, request *api.ApplyRequest) (generation uint64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callDeadline)
 	defer cancel()
-	response, err := api.NewClusterClient(t.agent()).Apply(ctx, &api.ApplyRequest{SpecJson: api.Encode(spec), SeenGeneration: seen})
+	response, err := api.NewClusterClient(t.agent()).Apply(ctx, request)
 	switch err := t.failed("commit the spec", err); {
 	case status.Code(err) == codes.Aborted:
 		return 0, fmt.Errorf("%w\nsomeone else has just changed the cluster; see `sealer-seed plan`, then apply again", err)
+	case status.Code(err) == codes.InvalidArgument:
+		return 0, InputError{err}
 	case err != nil:
 		return 0, fmt.Errorf("%w\napply again to resume", err)
 	}

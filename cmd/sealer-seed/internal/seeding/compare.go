@@ -37,7 +37,7 @@ func subjectOf(t *target, member bool) *subject {
 		survey = *t.survey
 	}
 	return &subject{
-		target: t, member: member,
+		target: t, member: member, machineID: t.entry.Facts.MachineID,
 		ip: cmp.Or(t.entry.IP, survey.IP), nodeName: cmp.Or(t.NodeName, t.entry.NodeName, survey.NodeName),
 	}
 }

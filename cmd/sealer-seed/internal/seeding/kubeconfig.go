@@ -5,37 +5,46 @@ import (
 	"context"
 	"net"
 	"strconv"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 type object = map[string]any
 
-// Kubeconfig renders an admin kubeconfig. Its current context goes to the
+// Identity is whom a limited kubeconfig is for. With no User, it is the admin's.
+type Identity struct {
+	User   string
+	Groups []string
+	TTL    time.Duration
+}
+
+// Kubeconfig renders a kubeconfig. Its current context goes to the
 // controlPlaneEndpoint, or else to a master that answered; each master has a context too.
-func (s *Session) Kubeconfig(ctx context.Context) ([]byte, error) {
+func (s *Session) Kubeconfig(ctx context.Context, who Identity) ([]byte, error) {
 	if err := s.find(ctx); err != nil {
 		return nil, err
 	}
-	admin, source, err := first(ctx, s.masters(), func(ctx context.Context, t *target) (*api.KubeconfigResponse, error) {
+	credential, source, err := first(ctx, s.masters(), func(ctx context.Context, t *target) (*api.KubeconfigResponse, error) {
 		if _, err := s.describeMember(ctx, t); err != nil {
 			return nil, err
 		}
-		admin, err := api.NewHostClient(t.agent()).Kubeconfig(ctx, &api.KubeconfigRequest{})
-		return admin, t.failed("read the admin credential", err)
+		credential, err := t.credential(ctx, who)
+		return credential, t.failed("get the credential", err)
 	})
 	if err != nil {
 		_, _, cause := s.explainSilence(ctx)
 		return nil, cmp.Or(cause, err)
 	}
 
-	name, user := s.File.Name, s.File.Name+"-admin"
+	name, user := s.File.Name, s.File.Name+"-"+cmp.Or(who.User, "admin")
 	var clusters, contexts []object
 	add := func(name string, cluster object) {
-		cluster["certificate-authority-data"] = admin.GetCaCert()
+		cluster["certificate-authority-data"] = credential.GetCaCert()
 		clusters = append(clusters, object{"name": name, "cluster": cluster})
 		contexts = append(contexts, object{"name": name, "context": object{"cluster": name, "user": user}})
 	}
@@ -49,8 +58,23 @@ func (s *Session) Kubeconfig(ctx context.Context) ([]byte, error) {
 	}
 	return yaml.Marshal(object{
 		"apiVersion": "v1", "kind": "Config", "current-context": name, "clusters": clusters, "contexts": contexts,
-		"users": []object{{"name": user, "user": object{"client-certificate-data": admin.GetCert(), "client-key-data": admin.GetKey()}}},
+		"users": []object{{"name": user, "user": object{"client-certificate-data": credential.GetCert(), "client-key-data": credential.GetKey()}}},
 	})
+}
+
+// credential makes a user's key here, so only its public half travels.
+func (t *target) credential(ctx context.Context, who Identity) (*api.KubeconfigResponse, error) {
+	if who.User == "" {
+		return api.NewHostClient(t.agent()).Kubeconfig(ctx, &api.KubeconfigRequest{})
+	}
+	key, err := pki.NewKeyPair()
+	if err != nil {
+		return nil, err
+	}
+	issued, err := api.NewHostClient(t.agent()).IssueUser(ctx, &api.IssueUserRequest{
+		User: who.User, Groups: who.Groups, LifetimeSeconds: int64(who.TTL.Seconds()), PublicKey: key.Public,
+	})
+	return &api.KubeconfigResponse{CaCert: issued.GetCaCert(), Cert: issued.GetCert(), Key: []byte(key.Private)}, err
 }
 
 func (t *target) api(address string) object {

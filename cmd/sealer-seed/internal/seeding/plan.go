@@ -10,12 +10,16 @@ import (
 
 // Plan describes what Apply would do, and leaves hosts, provider and registries alone.
 // No lines means no change.
-func (s *Session) Plan(ctx context.Context) ([]string, error) {
+func (s *Session) Plan(ctx context.Context, options ApplyOptions) (lines []string, _ error) {
+	s.readOnly = true
 	finder, err := s.finder()
 	if err != nil {
 		return nil, err
 	}
-	var lines []string
+	settings, err := s.settings(ctx)
+	if err != nil {
+		return nil, err
+	}
 	local := func(ctx context.Context, reference string, _ []string) (*image.Image, error) {
 		img, err := finder.Local(ctx, reference)
 		if errors.Is(err, image.ErrNotFound) {
@@ -27,22 +31,25 @@ func (s *Session) Plan(ctx context.Context) ([]string, error) {
 	if err := s.find(ctx); err != nil {
 		return nil, err
 	}
-	masters, workers, err := s.missingHosts()
-	if err != nil {
-		return nil, err
+	if surplus := where(s.targets, func(t *target) bool { return t.Surplus }); len(surplus) > 0 {
+		lines = append(lines, "provider: with --prune, delete "+names(surplus))
 	}
-	if masters+workers > 0 {
+	if masters, workers := s.missingHosts(); masters+workers > 0 {
 		lines = append(lines, fmt.Sprintf("provider: make %d master(s) and %d node(s), and install Kubernetes on them", masters, workers))
 	}
 	if len(s.targets) == 0 {
 		_, err := local(ctx, s.File.Image, nil)
 		return lines, err
 	}
-	roster, err := s.probe(ctx)
-	if err != nil {
-		return nil, err
-	}
 	defer s.unstage(ctx)
-	p, err := s.propose(ctx, roster, false, local)
-	return append(lines, p.review.Lines()...), err
+	p, err := s.propose(ctx, settings, options, local)
+	switch lines = append(lines, p.review.Lines()...); {
+	case len(p.departures()) > 0:
+		lines = append(lines, "Hosts leave their roles, so apply needs --prune.")
+	case p.review.Disrupts:
+		lines = append(lines, "Masters change one at a time, and then workers, up to "+p.next.Upgrade.MaxUnavailableWorker+" at once.")
+	case len(lines) > 0:
+		lines = append(lines, "No host's services are restarted.")
+	}
+	return lines, err
 }

@@ -20,7 +20,11 @@ var architectures = map[string]string{"Linux x86_64": "amd64", "Linux aarch64": 
 // any host holds, which is empty if there is no cluster. An unreachable host is
 // noted on its target, since only the caller knows whether it can be spared.
 func (s *Session) probe(ctx context.Context) (pki.Roster, error) {
-	if err := each(s.targets, func(t *target) error { return t.probe(ctx) }); err != nil {
+	return s.probeOnly(ctx, s.targets)
+}
+
+func (s *Session) probeOnly(ctx context.Context, targets []*target) (pki.Roster, error) {
+	if err := each(targets, func(t *target) error { return t.probe(ctx) }); err != nil {
 		return pki.Roster{}, err
 	}
 	var newest pki.Roster
@@ -38,6 +42,42 @@ func (s *Session) probe(ctx context.Context) (pki.Roster, error) {
 		}
 	}
 	return newest, foreign.err()
+}
+
+// probeAndView is probe, with the leader's view if there is a cluster. It takes the leader's word for all
+// but a few of the workers that are well, so a change to a large cluster needs no more logins than one to a small.
+func (s *Session) probeAndView(ctx context.Context) (roster pki.Roster, v view, err error) {
+	const probedWorkers = 8
+	workers := where(s.targets, func(t *target) bool { return t.Role == plan.Worker })
+	later := workers[min(probedWorkers, len(workers)):]
+	roster, err = s.probeOnly(ctx, append(s.masters(), workers[:len(workers)-len(later)]...))
+	if err == nil && roster.Generation == 0 {
+		roster, err = s.probeOnly(ctx, later)
+		later = nil
+	}
+	if err != nil || roster.Generation == 0 {
+		return roster, v, err
+	}
+	s.startStoppedAgents(ctx)
+	if v, err = s.awaitView(ctx); err != nil {
+		return roster, v, errors.Join(err, unreachableError(s.masters()))
+	}
+	well := map[string]plan.Host{}
+	for i, h := range v.status.Hosts {
+		if h.Done && !v.spec.StageOnly {
+			well[h.Address] = v.spec.Hosts[i]
+		}
+	}
+	later = where(later, func(t *target) bool {
+		if h, ok := well[t.Name]; ok && !t.replace {
+			t.spared, t.arch = true, h.Facts.Arch
+			t.presence = api.Presence{ClusterID: roster.ClusterID, ClusterName: s.File.Name, AgentID: h.ID, Running: true}
+		}
+		return !t.spared
+	})
+	roster, err = s.probeOnly(ctx, later)
+	s.startStoppedAgents(ctx)
+	return roster, v, err
 }
 
 func (t *target) probe(ctx context.Context) error {

@@ -3,7 +3,6 @@ package seeding
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -27,13 +26,10 @@ type proposal struct {
 type imageSource func(ctx context.Context, reference string, architectures []string) (*image.Image, error)
 
 // propose leaves staged agents on new hosts; the caller removes them with unstage.
-func (s *Session) propose(ctx context.Context, roster pki.Roster, stageOnly bool, obtain imageSource) (proposal, error) {
-	p := proposal{roster: roster}
-	var err error
-	if roster.Generation > 0 {
-		if p.committed, err = s.awaitView(ctx); err != nil {
-			return p, errors.Join(err, unreachableError(s.masters()))
-		}
+func (s *Session) propose(ctx context.Context, settings plan.Settings, options ApplyOptions, obtain imageSource) (p proposal, err error) {
+	s.targets = where(s.targets, func(t *target) bool { return !t.Surplus })
+	if p.roster, p.committed, err = s.probeAndView(ctx); err != nil {
+		return p, err
 	}
 	committed := p.committed.spec
 	newcomers, err := s.matchMembers(committed)
@@ -42,24 +38,50 @@ func (s *Session) propose(ctx context.Context, roster pki.Roster, stageOnly bool
 	}
 	file := s.File
 	p.next = plan.Spec{
-		Name: file.Name, Network: file.Network, Agents: committed.Agents, CertSANs: file.CertSANs, StageOnly: stageOnly,
+		Name: file.Name, Network: file.Network, Agents: committed.Agents, CertSANs: file.CertSANs, StageOnly: options.StageOnly,
 		ControlPlaneEndpoint: file.ControlPlaneEndpoint, DataRoot: file.DataRoot, MastersSchedulable: file.MastersSchedulable,
-		ReportOnly: !file.AutoRepair,
+		ReportOnly: !file.AutoRepair, Renewal: committed.Renewal, Settings: settings,
 	}
 	if p.next.Image, err = s.chooseImage(ctx, committed, obtain); err != nil {
 		return p, err
 	}
-	if p.next.Agents == nil {
+	if p.next.Agents == nil || options.UpgradeAgents {
 		p.next.Agents = agents.Digests()
 	}
 	if err := s.preflight(ctx, p.next, newcomers); err != nil {
 		return p, err
 	}
-	p.next.Hosts = s.entries()
-	if p.review, err = plan.ReviewSpec(committed, p.next); err != nil {
+	p.next.Hosts = s.entries(committed)
+	running := map[string]string{}
+	for _, h := range p.committed.status.Hosts {
+		running[h.ID] = h.Kubernetes
+	}
+	if options.restore != nil {
+		running = plan.AllRunning(committed, p.next.Image.Kubernetes)
+		if err := options.restore.fits(p); err != nil {
+			return p, InputError{err}
+		}
+	}
+	if p.review, err = plan.ReviewSpec(committed, p.next, running); err != nil {
 		return p, InputError{err}
 	}
+	if i := slices.IndexFunc(p.next.Hosts, func(h plan.Host) bool { return p.next.Agents[h.Facts.Arch] == "" }); i >= 0 && options.UpgradeAgents {
+		return p, InputError{fmt.Errorf("this seed carries no agent for the architecture of %s", p.next.Hosts[i].Address)}
+	}
 	return p, nil
+}
+
+// departures names the hosts that this proposal would take out of their roles.
+func (p proposal) departures() (addresses []string) {
+	for _, h := range p.next.Hosts {
+		if h.Fate == "" {
+			continue
+		}
+		if before, _ := p.committed.spec.Host(h.ID); before.Fate != h.Fate {
+			addresses = append(addresses, fmt.Sprintf("%s (%s %s)", h.Address, h.Role, h.NodeName))
+		}
+	}
+	return addresses
 }
 
 // matchMembers gives each target its committed entry, by agent ID, and returns the
@@ -87,9 +109,13 @@ func (s *Session) matchMembers(committed plan.Spec) (newcomers []*target, err er
 	return newcomers, unreachableError(missed)
 }
 
-// entries lays the Clusterfile over what is committed and what was surveyed.
-func (s *Session) entries() []plan.Host {
+// entries lays the Clusterfile over what is committed and what was surveyed. A member that it lacks is to be removed.
+func (s *Session) entries(committed plan.Spec) []plan.Host {
 	var hosts []plan.Host
+	unlisted := map[string]plan.Host{}
+	for _, h := range committed.Hosts {
+		unlisted[h.ID] = h
+	}
 	for _, t := range s.targets {
 		h := &t.entry
 		if t.survey != nil {
@@ -98,18 +124,29 @@ func (s *Session) entries() []plan.Host {
 		// An agent makes its ID when it is installed.
 		h.ID = cmp.Or(t.presence.AgentID, h.ID, "of "+t.Name)
 		h.IP, h.NodeName = cmp.Or(t.InternalAddress, h.IP), cmp.Or(t.NodeName, h.NodeName)
-		h.Role, h.Address, h.Labels, h.Taints = t.Role, t.Name, t.Labels, t.Taints
+		h.Role, h.Fate, h.Address, h.Labels, h.Taints = t.Role, "", t.Name, t.Labels, t.Taints
+		if unlisted[h.ID].Role == plan.Master && t.Role == plan.Worker {
+			h.Role, h.Fate = plan.Master, plan.Demoted
+		}
+		delete(unlisted, h.ID)
+		delete(unlisted, h.Replaces)
 		hosts = append(hosts, *h)
 	}
-	// In address order, so that reordering the file changes nothing.
-	slices.SortStableFunc(hosts, func(a, b plan.Host) int { return cmp.Or(cmp.Compare(a.Role, b.Role), a.IP.Compare(b.IP)) })
+	for _, h := range unlisted {
+		h.Fate = plan.Removed
+		hosts = append(hosts, h)
+	}
+	plan.SortHosts(hosts)
 	return hosts
 }
 
 // chooseImage keeps an installed cluster's image while the Clusterfile names it
-// alike, so a laptop without it, or a tag that has moved, changes nothing.
+// alike, so a laptop without it, a tag that has moved, or a release that the leader has followed, changes nothing.
 func (s *Session) chooseImage(ctx context.Context, committed plan.Spec, obtain imageSource) (plan.Image, error) {
 	reference := s.File.Image
+	if committed.Image.Declared == reference {
+		return committed.Image, nil
+	}
 	if committed.Image.Reference == reference {
 		finder, err := s.finder()
 		if err != nil {
@@ -119,18 +156,16 @@ func (s *Session) chooseImage(ctx context.Context, committed plan.Spec, obtain i
 		case err != nil || string(local) == committed.Image.Digest:
 			return committed.Image, nil //nolint:nilerr // the cluster has the image
 		case !committed.StageOnly:
-			s.notef("warning: %s is another image here than in the cluster, which keeps its own", reference)
+			s.notef("warning: %s is another image here than in the cluster, which keeps its own; give it a new name to upgrade to it", reference)
 			return committed.Image, nil
 		}
 	}
 	img, err := obtain(ctx, reference, s.architectures())
 	if img == nil || err != nil {
-		return plan.Image{Reference: reference}, err
+		// A plan that does not have the image at hand must still show an upgrade.
+		return plan.Image{Reference: reference, Core: reference}, err
 	}
-	return plan.Image{
-		Reference: reference, Digest: string(img.Digest), Size: img.Size(), Architectures: img.Architectures,
-		Kubernetes: img.Kubernetes, EtcdTag: img.EtcdTag, CoreDNSTag: img.CoreDNSTag, PauseTag: img.PauseTag,
-	}, nil
+	return img.Describe(reference), nil
 }
 
 func (s *Session) architectures() []string {
@@ -153,12 +188,9 @@ func (s *Session) finder() (images.Finder, error) {
 	return images.Finder{Store: s.store, Dir: s.Dir, Progress: s.Progress.Note}, nil
 }
 
-// missingHosts counts, by role, those that the provider has yet to make, and refuses a count that has fallen.
-func (s *Session) missingHosts() (masters, workers int, err error) {
-	have := len(s.masters())
-	masters, workers = s.File.Masters.Count-have, s.File.Nodes.Count-(len(s.targets)-have)
-	if masters < 0 || workers < 0 {
-		err = InputError{fmt.Errorf("the cluster has %d masters and %d nodes; this release does not remove hosts, so no count may be lower", have, len(s.targets)-have)}
-	}
-	return masters, workers, err
+// missingHosts counts, by role, those that the provider has yet to make.
+func (s *Session) missingHosts() (masters, workers int) {
+	wanted := where(s.targets, func(t *target) bool { return !t.Surplus })
+	have := len(where(wanted, func(t *target) bool { return t.Role == plan.Master }))
+	return s.File.Masters.Count - have, s.File.Nodes.Count - (len(wanted) - have)
 }

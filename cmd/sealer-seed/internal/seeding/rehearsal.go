@@ -43,7 +43,7 @@ func rehearse(ctx context.Context, found *findings, network plan.Network, subjec
 	of := map[*target]*subject{}
 	var targets []*target
 	for _, h := range subjects {
-		if reachable(h.target) && (h.member || h.survey != nil) {
+		if reachable(h.target) && !h.spared && (h.member || h.survey != nil) {
 			of[h.target], targets = h, append(targets, h.target)
 		}
 	}

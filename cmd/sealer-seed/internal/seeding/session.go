@@ -46,6 +46,8 @@ type Session struct {
 	provider providers.Provider
 	dialer   *ssh.Dialer
 	targets  []*target
+	// readOnly keeps a plan from starting agents.
+	readOnly bool
 	// store is opened on first use.
 	store *images.Store
 }

@@ -32,6 +32,8 @@ type target struct {
 	// staged is the path of an uploaded agent that is still to be removed.
 	staged string
 	survey *api.Survey
+	// spared means that the leader vouches for the host, so nothing logs in to it without cause.
+	spared bool
 	// replace means that the operator has said that the host was re-imaged.
 	replace bool
 	// entry is the host's line of the next spec.

@@ -1,11 +1,13 @@
 package seeding
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -22,10 +24,13 @@ type view struct {
 	gateway *target
 }
 
-func (t *target) view(ctx context.Context) (view, error) {
+func (t *target) view(ctx context.Context) (view, error) { return t.viewSince(ctx, 0) }
+
+// viewSince leaves the spec empty if it is still of that generation.
+func (t *target) viewSince(ctx context.Context, generation uint64) (view, error) {
 	ctx, cancel := context.WithTimeout(ctx, viewDeadline)
 	defer cancel()
-	response, err := api.NewClusterClient(t.agent()).View(ctx, &api.ViewRequest{}, api.LargeView())
+	response, err := api.NewClusterClient(t.agent()).View(ctx, &api.ViewRequest{SeenGeneration: generation}, api.LargeView())
 	if err != nil {
 		return view{}, t.failed("ask the leader", err)
 	}
@@ -39,17 +44,44 @@ func (t *target) view(ctx context.Context) (view, error) {
 // awaitView asks the masters until one reaches a leader.
 func (s *Session) awaitView(ctx context.Context) (view, error) {
 	giveUp := time.Now().Add(electionPatience)
-	masters := where(s.masters(), func(t *target) bool { return reachable(t) && enrolled(t) })
+	// A master that is to become a worker is still one.
+	masters := where(s.targets, func(t *target) bool {
+		self, _ := t.presence.Roster.Member(t.presence.AgentID)
+		return reachable(t) && enrolled(t) && (t.Role == plan.Master || self.Role == plan.Master)
+	})
 	for {
 		v, _, err := first(ctx, masters, func(ctx context.Context, t *target) (view, error) { return t.view(ctx) })
 		if err == nil {
 			return v, nil
 		}
 		if len(masters) == 0 || time.Now().After(giveUp) {
-			return v, fmt.Errorf("the cluster has no quorum, or this machine cannot reach it:\n%w\nbring a majority of its masters back; `sealer-seed status` shows who answers", err)
+			return v, fmt.Errorf("the cluster has no quorum, or this machine cannot reach it:\n%w\nbring a majority of its masters back, and keep one of them in the Clusterfile until the new ones have joined; `sealer-seed status` shows who answers", err)
 		}
 		if err := pause(ctx, 300*time.Millisecond); err != nil {
 			return v, err
 		}
 	}
+}
+
+// committedView is the view of a cluster that must exist.
+func (s *Session) committedView(ctx context.Context) (view, error) {
+	if err := s.find(ctx); err != nil {
+		return view{}, err
+	}
+	s.readOnly = true
+	roster, v, err := s.probeAndView(ctx)
+	if err == nil && roster.Generation == 0 {
+		err = cmp.Or(unreachableError(s.targets), errNoCluster)
+	}
+	return v, err
+}
+
+// Get renders the committed spec as a Clusterfile.
+func (s *Session) Get(ctx context.Context) ([]byte, error) {
+	v, err := s.committedView(ctx)
+	if err != nil {
+		return nil, err
+	}
+	text, err := clusterfile.Render(v.spec, s.File)
+	return fmt.Appendf(nil, "# Generation %d. The cluster holds no SSH login, so add spec.ssh. Passwords are not shown.\n%s", v.status.Generation, text), err
 }

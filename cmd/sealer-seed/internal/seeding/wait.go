@@ -56,7 +56,7 @@ func (s *Session) wait(ctx context.Context, generation uint64) (last plan.Status
 // nextView stays with one master for as long as it answers.
 func (s *Session) nextView(ctx context.Context, previous view) (view, error) {
 	if previous.gateway != nil {
-		if v, err := previous.gateway.view(ctx); err == nil {
+		if v, err := previous.gateway.viewSince(ctx, previous.status.Generation); err == nil {
 			return v, nil
 		}
 	}

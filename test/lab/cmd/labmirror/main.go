@@ -22,8 +22,9 @@ import (
 
 func main() {
 	kubernetes := flag.String("kubernetes", "v1.34.3", "the `version` of Kubernetes to serve")
+	addons := flag.Bool("addons", false, "also serve Helm and the built-in addons' images")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: labmirror [-kubernetes VERSION] -- COMMAND [ARGUMENT...]")
+		fmt.Fprintln(os.Stderr, "usage: labmirror [-kubernetes VERSION] [-addons] -- COMMAND [ARGUMENT...]")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -31,7 +32,7 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	err := run(*kubernetes, flag.Args())
+	err := run(*kubernetes, *addons, flag.Args())
 	// The mirror's own failures wrap the statuses of other commands, and must be printed.
 	var failed commandFailed
 	if errors.As(err, &failed) {
@@ -48,11 +49,15 @@ type commandFailed int
 
 func (c commandFailed) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
-func run(kubernetes string, argv []string) error {
+func run(kubernetes string, addons bool, argv []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	fmt.Fprintf(os.Stderr, "Gathering the lab's materials for Kubernetes %s; the first time takes several minutes.\n", kubernetes)
-	m, err := mirror.Start(ctx, kubernetes)
+	start := mirror.Start
+	if addons {
+		start = mirror.StartWithAddons
+	}
+	m, err := start(ctx, kubernetes)
 	if err != nil {
 		return err
 	}

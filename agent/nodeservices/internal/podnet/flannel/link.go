@@ -1,6 +1,7 @@
 package flannel
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -27,15 +28,17 @@ func linkHolding(ip netip.Addr) (*net.Interface, error) {
 	return nil, fmt.Errorf("no network interface holds this host's address %s; restore it, or apply a Clusterfile with the new one", ip)
 }
 
-// setOverlayMTU makes a changed MTU take effect: flannel reuses its device as it finds it.
+// setOverlayMTU makes a changed MTU take effect: flannel and the bridge plugin reuse their devices as they find them.
 func setOverlayMTU(mtu int) error {
-	name := fmt.Sprintf("flannel.%d", vni)
-	link, err := netlink.LinkByName(name)
-	if err == nil && link.Attrs().MTU != mtu {
-		err = netlink.LinkSetMTU(link, mtu)
-	}
-	if err != nil {
-		return fmt.Errorf("set the MTU of %s to %d: %w", name, mtu, err)
+	for _, name := range []string{fmt.Sprintf("flannel.%d", vni), "cni0"} {
+		link, err := netlink.LinkByName(name)
+		if err == nil && link.Attrs().MTU != mtu {
+			err = netlink.LinkSetMTU(link, mtu)
+		}
+		// The bridge comes with the first pod.
+		if err != nil && !errors.As(err, new(netlink.LinkNotFoundError)) {
+			return fmt.Errorf("set the MTU of %s to %d: %w", name, mtu, err)
+		}
 	}
 	return nil
 }

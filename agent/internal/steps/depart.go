@@ -1,0 +1,83 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/command"
+)
+
+const leaveUnit = "sealer-leave.service"
+
+// stopControlPlane stops all of it but etcd.
+func (j job) stopControlPlane(ctx context.Context) error {
+	for _, pod := range []string{plan.ControllerManagerPod, plan.SchedulerPod, plan.APIServerPod} {
+		if err := j.Host.Remove(manifestOf(pod)); err != nil {
+			return err
+		}
+		if j.Host.Journal.Read().KubeletStarted {
+			if err := j.stopStaticPod(ctx, pod); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// shedControlPlane removes what a worker must not hold. The plan has it only once the member has left etcd.
+func (j job) shedControlPlane(ctx context.Context) error {
+	paths := []string{plan.ChartsDir, plan.RestoreDir, plan.DefaultBackup.Dir, plan.KubeadmDir + "/cluster.yaml", controlPlaneConfig}
+	for _, name := range kubeconfigs {
+		paths = append(paths, filepath.Join(plan.KubernetesDir, name+".conf"))
+	}
+	for _, dir := range []string{plan.PKIDir, j.plan.DataRoot.Etcd()} {
+		entries, _ := os.ReadDir(dir) // it may never have been made
+		for _, e := range entries {
+			paths = append(paths, filepath.Join(dir, e.Name()))
+		}
+	}
+	paths = slices.DeleteFunc(paths, func(path string) bool { return path == caCertPath || !host.Exists(path) || !j.Host.Owns(path) })
+	if len(paths) > 0 {
+		if err := j.Host.Permit("remove the control plane"); err != nil {
+			return err
+		}
+		if j.Host.Journal.Read().KubeletStarted {
+			if err := errors.Join(j.stopControlPlane(ctx), j.stopEtcd(ctx)); err != nil {
+				return err
+			}
+		}
+	}
+	for _, path := range paths {
+		if err := os.RemoveAll(path); err != nil {
+			return err
+		}
+	}
+	return j.Host.Journal.Write(func(e *journal.Entries) {
+		e.EtcdIncarnation, e.EtcdHadData, e.EtcdJoining, e.APINames = 0, false, false, ""
+		delete(e.Outputs, controlPlaneOutput)
+	})
+}
+
+// leave has systemd run the uninstall, which begins by stopping this agent.
+func (j job) leave(ctx context.Context) error {
+	var unit host.UnitState
+	err := host.WithSystemd(ctx, func(s host.Systemd) (err error) {
+		unit, err = s.State(ctx, leaveUnit)
+		return err
+	})
+	if err != nil || unit.Known {
+		return err
+	}
+	if err := j.Host.Permit("remove all that was installed"); err != nil {
+		return err
+	}
+	_, err = command.Run(ctx, "systemd-run", "--collect", "--unit", leaveUnit, "--property", "Restart=on-failure", "--property", "RestartSec=10",
+		plan.AgentBinary, "uninstall", "--cluster-id", j.plan.Stamp.ClusterID)
+	return err
+}

@@ -1,0 +1,78 @@
+package steps
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const registryHostsDir = "/etc/containerd/certs.d"
+
+// registryOf is a valid host name, since an image's references are checked as it is opened.
+func registryOf(c image.Container) string {
+	registry, _, _ := strings.Cut(c.Reference, "/")
+	return registry
+}
+
+// endpointOf gives the registry under the name at which it answers.
+func endpointOf(r plan.Registry) plan.Registry {
+	if r.Host == "docker.io" {
+		r.Host = "registry-1.docker.io"
+	}
+	return r
+}
+
+// registryFiles renders containerd's directory of registries. For each, it tries
+// this host's own mirror, then the Clusterfile's mirrors, and then the registry itself.
+func registryFiles(containers []image.Container, registries []plan.Registry) map[string]string {
+	files := map[string]string{}
+	hostsOf := func(registry string) string { return filepath.Join(registryHostsDir, registry, "hosts.toml") }
+	entry := func(url, ca string) string {
+		return fmt.Sprintf("[host.%q]\ncapabilities = [\"pull\", \"resolve\"]\n%s", url, ca)
+	}
+	trust := func(r plan.Registry) string {
+		if r.CA == "" {
+			return ""
+		}
+		path := filepath.Join(registryHostsDir, r.Host, "ca.crt")
+		files[path] = r.CA
+		return fmt.Sprintf("ca = %q\n", path)
+	}
+	for _, c := range containers {
+		files[hostsOf(registryOf(c))] = entry("http://"+plan.Mirror().String(), "")
+	}
+	for _, r := range registries {
+		for _, upstream := range r.MirrorFor {
+			files[hostsOf(upstream)] += entry(endpointOf(r).URL(), trust(r))
+		}
+	}
+	for _, r := range registries {
+		// containerd 1.6 ignores a file with no host table.
+		files[hostsOf(r.Host)] = fmt.Sprintf("server = %q\n%s[host]\n%s", endpointOf(r).URL(), trust(r), files[hostsOf(r.Host)])
+	}
+	return files
+}
+
+// keepRegistryFiles also removes those of ours that are no longer wanted. containerd reads them at each pull.
+func (j job) keepRegistryFiles(files map[string]string) error {
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		if err := j.Host.Write(host.File{Path: path, Mode: 0o644}, files[path]); err != nil {
+			return err
+		}
+	}
+	present, _ := filepath.Glob(registryHostsDir + "/*/*")
+	for _, path := range present {
+		if _, wanted := files[path]; !wanted && j.Host.Owns(path) {
+			if err := j.Host.Remove(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

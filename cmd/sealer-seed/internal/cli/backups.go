@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+)
+
+func (a *app) backupCommand() *cobra.Command {
+	var path string
+	cmd := a.sessionCommand("backup", "Write etcd's data, the keys and the spec to one archive", func(ctx context.Context, s *seeding.Session) error {
+		if path == "" || path == "-" {
+			return badInput("-o takes the path of a file; an archive is not written to standard output")
+		}
+		size, err := s.Backup(ctx, path)
+		if err != nil {
+			return err
+		}
+		if len(s.File.Backup.Recipients) == 0 {
+			a.note("warning: the archive holds every key and Secret in the clear; backup.recipients encrypts it")
+		}
+		_, err = fmt.Fprintf(a.stdout, "%s (%.1f MiB)\n", path, float64(size)/(1<<20))
+		return err
+	})
+	cmd.Flags().StringVarP(&path, "output", "o", "", "the archive to write")
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
+	return cmd
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	var w work
+	var path, identity string
+	cmd := a.sessionCommand("restore", "Roll the cluster back to a backup, or build it again from one", func(ctx context.Context, s *seeding.Session) error {
+		return a.follow(ctx, s, w, func(ctx context.Context, options seeding.ApplyOptions) (seeding.Outcome, error) {
+			return s.Restore(ctx, path, identity, options)
+		})
+	})
+	w.addFlags(cmd)
+	cmd.Flags().StringVarP(&path, "input", "i", "", "the archive to read")
+	cmd.Flags().StringVar(&identity, "identity", "", "the file of the age key that opens it")
+	cobra.CheckErr(cmd.MarkFlagRequired("input"))
+	return cmd
+}

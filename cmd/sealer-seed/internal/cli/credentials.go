@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+)
+
+const longestTTL = 365 * 24 * time.Hour
+
+func (a *app) kubeconfigCommand() *cobra.Command {
+	var who seeding.Identity
+	var cmd *cobra.Command
+	cmd = a.sessionCommand("kubeconfig", "Print a kubeconfig, the admin's or a limited one", func(ctx context.Context, s *seeding.Session) error {
+		// An empty variable in a script must not give away the admin's.
+		if who.User == "" && slices.ContainsFunc([]string{"user", "group", "ttl"}, cmd.Flags().Changed) {
+			return badInput("a limited kubeconfig needs a name, with --user")
+		}
+		if who.TTL < time.Second || who.TTL > longestTTL {
+			return badInput("--ttl must be from 1s to 8760h")
+		}
+		config, err := s.Kubeconfig(ctx, who)
+		if err == nil {
+			_, err = a.stdout.Write(config)
+		}
+		return err
+	})
+	cmd.Flags().StringVar(&who.User, "user", "", "a name for a new certificate, which may do only what RBAC grants it")
+	cmd.Flags().StringArrayVar(&who.Groups, "group", nil, "a group of that user; may be repeated")
+	cmd.Flags().DurationVar(&who.TTL, "ttl", 24*time.Hour, "how long that certificate lasts; it cannot be revoked")
+	return cmd
+}
+
+func (a *app) certsCommand() *cobra.Command {
+	var format outputFormat
+	var renew bool
+	cmd := a.sessionCommand("certs", "List when the hosts' certificates end", func(ctx context.Context, s *seeding.Session) error {
+		if renew {
+			if err := s.RenewCertificates(ctx); err != nil {
+				return err
+			}
+		}
+		certs, err := s.Certificates(ctx)
+		switch {
+		case len(certs) == 0 && err != nil:
+			return err
+		case format.json:
+			return errors.Join(a.printJSON(append([]seeding.HostCertificate{}, certs...)), err)
+		}
+		w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(w, "HOST\tCERTIFICATE\tEXPIRES\tDAYS LEFT")
+		for _, c := range certs {
+			fmt.Fprintf(w, "%s\t%s\t%s\t%d\n", c.Host, c.Name, c.Expires.Format(time.RFC3339), time.Until(c.Expires)/(24*time.Hour))
+		}
+		return errors.Join(w.Flush(), err)
+	})
+	format.addTo(cmd)
+	cmd.Flags().BoolVar(&renew, "renew", false, "first renew all but the authorities, host by host")
+	return cmd
+}

@@ -1,0 +1,110 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/command"
+	"github.com/sealer-seed/sealer/transport/etcd"
+	"github.com/sealer-seed/sealer/transport/kube"
+)
+
+const (
+	taskDeadline  = 90 * time.Second
+	asideDeadline = 15 * time.Minute
+	maxTaskDelay  = 15 * time.Second
+	// addonPatience is how long an addon may take to come up before that counts as a failure.
+	addonPatience = 5 * time.Minute
+)
+
+// runsAside lists the tasks that may take minutes. They change no membership, and no repair waits for them.
+var runsAside = map[plan.TaskKind]bool{plan.ApplyAddon: true, plan.DeleteOrphans: true, plan.BackUp: true, plan.RewriteSecrets: true}
+
+// attempt is how a task that is due has fared.
+type attempt struct {
+	// input tells when the operator has changed what the task is to do, so that it starts afresh.
+	input          string
+	running        bool
+	first, retryAt time.Time
+	failures       int
+	failure        *plan.Failure
+}
+
+// keepAttemptsOf forgets tasks that are no longer due, and publishes the first failure.
+func (t *tenure) keepAttemptsOf(due []plan.Task) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.failure = nil
+	isDue := map[string]bool{}
+	for _, task := range due {
+		if a := t.attempts[task.String()]; a.input == task.Addon.Digest {
+			isDue[task.String()], t.failure = true, cmp.Or(t.failure, a.failure)
+		}
+	}
+	maps.DeleteFunc(t.attempts, func(name string, a attempt) bool { return !isDue[name] && !a.running })
+}
+
+// begin reports whether a task may run now. try must then follow.
+func (t *tenure) begin(task plan.Task) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	a := t.attempts[task.String()]
+	if a.running || time.Now().Before(a.retryAt) {
+		return false
+	}
+	a.input, a.running, a.first = task.Addon.Digest, true, cmp.Or(a.first, time.Now())
+	t.attempts[task.String()] = a
+	return true
+}
+
+func (t *tenure) try(ctx context.Context, state plan.State, task plan.Task, deadline time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, deadline)
+	defer cancel()
+	err := t.runTask(ctx, state, task)
+	if err == nil && task.Digest != "" {
+		err = t.commit(entry{Change: plan.Change{FinishTask: &plan.FinishedTask{Kind: task.Kind, Digest: task.Digest}}})
+	}
+	log := t.config.Log.With("task", task.String())
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	a := t.attempts[task.String()]
+	a.running = false
+	switch {
+	case err == nil:
+		log.Info("task done")
+		// A decision that was made while it ran may still list it.
+		a = attempt{input: a.input, retryAt: time.Now().Add(pollWhileSettling)}
+	case errors.Is(err, etcd.ErrNotYet) || errors.Is(err, plan.ErrStale) || errors.Is(err, kube.ErrNotYet) && time.Since(a.first) < patienceOf(task):
+		if a.retryAt.IsZero() {
+			log.Info("task waits", "reason", err)
+		}
+		a.failure, a.retryAt = nil, time.Now().Add(sweepInterval)
+	default:
+		log.Warn("task failed", "error", err)
+		a.failures++
+		a.failure = command.Failure(task.String(), err, a.failures, t.remedyOf(task))
+		a.retryAt = time.Now().Add(min(time.Duration(a.failures*a.failures)*time.Second, maxTaskDelay))
+	}
+	t.attempts[task.String()] = a
+}
+
+func patienceOf(task plan.Task) time.Duration {
+	if task.Kind == plan.DrainNode {
+		return time.Duration(task.Drain.Timeout) * time.Second
+	}
+	return addonPatience
+}
+
+func (t *tenure) remedyOf(task plan.Task) string {
+	switch task.Kind {
+	case plan.DrainNode:
+		return "the rollout has stopped, with this Node cordoned; it goes on once the pod can leave, and putting the Clusterfile back calls it off"
+	case plan.ApplyAddon, plan.AwaitAddon:
+		return "the addons after it wait, and the leader keeps trying; correct it, or take it out of the Clusterfile"
+	}
+	return "the leader keeps trying; on " + t.config.Mesh.Self().NodeName + ", see `journalctl -u sealer-agent`"
+}

@@ -1,0 +1,104 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+	_ "time/tzdata" // a zone is to mean the same on every laptop and host
+
+	"github.com/sealer-seed/sealer/packaging/image/source"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const (
+	releaseInterval = 10 * time.Minute
+	releaseCheck    = 5 * time.Second
+	releaseDeadline = time.Hour
+)
+
+func inWindow(w plan.Window) bool {
+	if w.Duration == 0 {
+		return true
+	}
+	zone, err := time.LoadLocation(w.TimeZone)
+	return err == nil && w.Open(time.Now().In(zone))
+}
+
+// followReleases looks for a newer patch release when the window opens, after each change of the spec, and then every ten minutes.
+func (t *tenure) followReleases(ctx context.Context) {
+	var looked time.Time
+	var generation uint64
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(releaseCheck):
+		}
+		state, failure := t.machine.state(), ""
+		switch {
+		case !state.Spec.AutoUpgrade:
+		case !inWindow(state.Spec.Window):
+			looked = time.Time{}
+			continue
+		case generation == state.Stamp.Generation && time.Since(looked) < releaseInterval, !t.atRest(state):
+			continue
+		default:
+			looked, generation = time.Now(), state.Stamp.Generation
+			if err := t.followRelease(ctx, state); err != nil {
+				t.config.Log.Warn("no newer release was taken", "error", err)
+				failure = err.Error()
+			}
+		}
+		t.mu.Lock()
+		t.releaseFailure = failure
+		t.mu.Unlock()
+	}
+}
+
+// atRest keeps an upgrade that nobody watches from starting on a cluster in trouble.
+func (t *tenure) atRest(state plan.State) bool {
+	return !state.Paused && plan.Summarize(state, t.observed()).Ready
+}
+
+func (t *tenure) followRelease(ctx context.Context, state plan.State) error {
+	ctx, cancel := context.WithTimeout(ctx, releaseDeadline)
+	defer cancel()
+	running := state.Spec.Image
+	colon := strings.LastIndex(running.Reference, ":")
+	repository, access := running.Reference[:max(colon, 0)], source.AccessOf(state.Spec)
+	tags, err := source.Tags(ctx, repository, access)
+	if err != nil {
+		return err
+	}
+	tag, found := plan.NewestPatch(running.Reference[colon+1:], tags)
+	if !found {
+		return nil
+	}
+	release, err := t.config.Store.Hold()
+	if err != nil {
+		return err
+	}
+	defer release()
+	img, err := source.Pull(ctx, t.config.Store, repository+":"+tag, access, nil)
+	if err != nil {
+		return err
+	}
+	// This name keeps it until this host's plan names it.
+	if err := t.config.Store.Tag(plan.NextImageName, img.Digest); err != nil {
+		return err
+	}
+	spec := state.Spec
+	spec.Image = img.Describe(repository + ":" + tag)
+	spec.Image.Declared = cmp.Or(running.Declared, running.Reference)
+	// The tag alone does not prove what the image holds.
+	if err = plan.MayFollowVersion(running.Kubernetes, spec.Image.Kubernetes, 0); err == nil {
+		_, err = plan.ReviewSpec(state.Spec, spec, state.Versions())
+	}
+	if err != nil {
+		return fmt.Errorf("%s is refused: %w", spec.Image.Reference, err)
+	}
+	t.config.Log.Info("following a newer release", "image", spec.Image.Reference)
+	return t.commit(entry{Change: plan.Change{SetSpec: &plan.SetSpec{Spec: spec, Seen: state.Stamp.Generation, Automatic: true}}})
+}

@@ -1,0 +1,78 @@
+package source
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// AccessOf reaches registries as a cluster's spec says, and with no login of this machine's.
+func AccessOf(spec plan.Spec) Access {
+	access := Access{cluster: &spec}
+	for _, r := range spec.Registries {
+		if r.PlainHTTP {
+			access.PlainHTTP = append(access.PlainHTTP, r.Host)
+		}
+	}
+	return access
+}
+
+func (n network) inCluster(spec plan.Spec) (network, error) {
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return n, err
+	}
+	for _, r := range spec.Registries {
+		roots.AppendCertsFromPEM([]byte(r.CA))
+	}
+	p := spec.EffectiveProxy()
+	proxy := (&httpproxy.Config{HTTPProxy: p.HTTP, HTTPSProxy: p.HTTPS, NoProxy: strings.Join(p.NoProxy, ",")}).ProxyFunc()
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	transport.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
+	n.transport, n.keychain = transport, specLogins(spec.Registries)
+	return n, nil
+}
+
+type specLogins []plan.Registry
+
+func (logins specLogins) Resolve(target authn.Resource) (authn.Authenticator, error) {
+	for _, r := range logins {
+		if registry, err := name.NewRegistry(r.Host); err == nil && registry.RegistryStr() == target.RegistryStr() && r.Username != "" {
+			return &authn.Basic{Username: r.Username, Password: r.Password}, nil
+		}
+	}
+	return authn.Anonymous, nil
+}
+
+// Tags lists those of a repository.
+func Tags(ctx context.Context, repository string, access Access) (tags []string, _ error) {
+	location, err := name.NewRepository(repository)
+	if err != nil {
+		return nil, err
+	}
+	n, err := access.network()
+	if err != nil {
+		return nil, err
+	}
+	n, location.Registry = n.toRegistry(location.Registry)
+	err = n.retry(ctx, func() (err error) {
+		tags, err = remote.List(location, append(n.clientOptions(), remote.WithContext(ctx))...)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the tags of %s: %w; the masters reach it as spec.registries and spec.proxy say", repository, err)
+	}
+	return tags, nil
+}

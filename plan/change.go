@@ -1,0 +1,66 @@
+package plan
+
+// Change is one entry of the log. Exactly one field is set.
+type Change struct {
+	// Found is the ID of the cluster that this log belongs to.
+	Found      string        `json:"found,omitempty"`
+	SetSpec    *SetSpec      `json:"setSpec,omitempty"`
+	OpenPKI    *OpenPKI      `json:"openPKI,omitempty"`
+	RecordEtcd *RecordEtcd   `json:"recordEtcd,omitempty"`
+	OpenAPI    bool          `json:"openAPI,omitempty"`
+	SetSeat    *SetSeat      `json:"setSeat,omitempty"`
+	SetPlans   []Plan        `json:"setPlans,omitempty"`
+	FinishTask *FinishedTask `json:"finishTask,omitempty"`
+	SetRepair  *SetRepair    `json:"setRepair,omitempty"`
+	// SetPaused, when false, also forgets the repairs that were given up.
+	SetPaused *bool    `json:"setPaused,omitempty"`
+	SetTurn   *SetTurn `json:"setTurn,omitempty"`
+	// DropHost is the agent ID of a host that has finished leaving its role.
+	DropHost string `json:"dropHost,omitempty"`
+	// Refound makes all masters founders again, in the restore of this generation.
+	Refound uint64 `json:"refound,omitempty"`
+	// SetAddonImage is the digest of the spec's image.
+	SetAddonImage string    `json:"setAddonImage,omitempty"`
+	SetAddon      *SetAddon `json:"setAddon,omitempty"`
+	DropOrphans   []Object  `json:"dropOrphans,omitempty"`
+}
+
+// SetSpec replaces the spec, if the generation is still the one that the operator saw.
+type SetSpec struct {
+	Spec Spec   `json:"spec"`
+	Seen uint64 `json:"seen"`
+	// Automatic marks the leader's own upgrade.
+	Automatic bool `json:"automatic,omitempty"`
+	// Restore, where set, also replaces etcd's data.
+	Restore *Restore `json:"restore,omitempty"`
+}
+
+// OpenPKI opens BarrierPKI, and makes the masters of that moment etcd's founders.
+type OpenPKI struct {
+	KubernetesCA string `json:"kubernetesCA"`
+}
+
+// RecordEtcd ends the founding of etcd: no later plan can found a member.
+type RecordEtcd struct {
+	ClusterID uint64 `json:"clusterID"`
+	// MemberIDs is by agent ID.
+	MemberIDs map[string]uint64 `json:"memberIDs"`
+}
+
+// SetSeat advances one master's membership of etcd.
+type SetSeat struct {
+	HostID string `json:"hostID"`
+	Seat   Seat   `json:"seat"`
+}
+
+// SetRepair begins, advances or ends the repair of one host's Node.
+type SetRepair struct {
+	HostID string `json:"hostID"`
+	Repair Repair `json:"repair"`
+}
+
+// FinishedTask records that a task ran with the input that has this digest.
+type FinishedTask struct {
+	Kind   TaskKind `json:"kind"`
+	Digest string   `json:"digest"`
+}

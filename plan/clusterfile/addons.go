@@ -1,0 +1,138 @@
+package clusterfile
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/manifest"
+)
+
+// maxReleaseName is Helm's limit.
+const maxReleaseName = 53
+
+type toleration struct {
+	Key      string `json:"key,omitempty"`
+	Operator string `json:"operator,omitempty"`
+	Value    string `json:"value,omitempty"`
+	Effect   string `json:"effect,omitempty"`
+	Seconds  *int   `json:"tolerationSeconds,omitempty"`
+}
+
+type updateStrategy struct {
+	Type          string                        `json:"type"`
+	RollingUpdate map[string]intstr.IntOrString `json:"rollingUpdate,omitempty"`
+}
+
+func (r *reader) builtIns(v value) (enabled map[string]plan.Placement) {
+	names := slices.Sorted(maps.Keys(plan.AddonImages))
+	all := r.fields(v, names)
+	for _, name := range names {
+		m := r.fields(all.get(name), []string{"enabled", "nodeSelector", "tolerations", "updateStrategy"})
+		placement := plan.Placement{NodeSelector: r.labels(m.get("nodeSelector"))}
+		if !m.get("tolerations").empty() {
+			placement.Tolerations = compact(r.tolerations(m.get("tolerations")))
+		}
+		if !m.get("updateStrategy").empty() {
+			placement.UpdateStrategy = compact(r.updateStrategy(m.get("updateStrategy"), name))
+		}
+		switch {
+		case r.flag(m.get("enabled"), false):
+			if enabled == nil {
+				enabled = map[string]plan.Placement{}
+			}
+			enabled[name] = placement
+		case !m.empty() && !m.get("enabled").given():
+			r.warn(m.value, "has no effect, since it is not enabled", "add enabled: true")
+		}
+	}
+	return enabled
+}
+
+func compact(v any) json.RawMessage {
+	var text bytes.Buffer
+	_ = json.NewEncoder(&text).Encode(v) // strings and numbers always encode
+	return bytes.TrimSpace(text.Bytes())
+}
+
+func (r *reader) tolerations(v value) (all []toleration) {
+	for _, item := range r.list(v) {
+		m := r.fields(item, []string{"key", "operator", "value", "effect", "tolerationSeconds"})
+		t := toleration{
+			Key: r.text(m.get("key")), Value: r.text(m.get("value")), Operator: r.oneOf(m.get("operator"), "Equal", "Exists"),
+			Effect: r.oneOf(m.get("effect"), append([]string{""}, taintEffects...)...),
+		}
+		if seconds, ok := r.integer(m.get("tolerationSeconds"), 0, 1<<30); ok {
+			t.Seconds = &seconds
+		}
+		r.check(item, t.Operator == "Exists" && t.Value == "" || t.Operator != "Exists" && t.Key != "", "give a key and a value, or operator: Exists and no value")
+		all = append(all, t)
+	}
+	return all
+}
+
+func (r *reader) updateStrategy(v value, addon string) updateStrategy {
+	m := r.fields(v, []string{"type", "rollingUpdate"})
+	other := "OnDelete"
+	if addon == plan.MetricsServer {
+		other = "Recreate"
+	}
+	strategy := updateStrategy{Type: r.oneOf(m.get("type"), "RollingUpdate", other), RollingUpdate: map[string]intstr.IntOrString{}}
+	for _, e := range r.fields(m.get("rollingUpdate"), []string{"maxUnavailable", "maxSurge"}).entries {
+		strategy.RollingUpdate[e.key] = intstr.Parse(r.share(e.value, 0))
+	}
+	r.check(m.get("rollingUpdate"), strategy.Type != other || len(strategy.RollingUpdate) == 0, "remove it, or write type: RollingUpdate")
+	return strategy
+}
+
+// manifests takes an item of several lines, or one in braces, as inline YAML.
+func (r *reader) manifests(v value) (all []plan.Manifest) {
+	for _, item := range r.list(v) {
+		var m plan.Manifest
+		switch {
+		case item.given() && item.node.Kind == yaml.MappingNode:
+			text, _ := yaml.Marshal(item.node) // what does not encode is found empty below
+			m.Text = string(text)
+		case item.given() && strings.ContainsAny(strings.TrimSpace(item.node.Value), "\n{"):
+			m.Text = item.node.Value
+		default:
+			m.Source = r.required(item, "give a path, a URL or YAML")
+			if m.Source != "" && slices.Contains(all, m) {
+				r.fail(item, "is listed twice", "keep one of the two")
+			}
+			all = append(all, m)
+			continue
+		}
+		if _, err := manifest.Parse(m.Text); err != nil {
+			r.fail(item, "is not a manifest: "+err.Error(), "write objects as for kubectl apply")
+		}
+		all = append(all, m)
+	}
+	return all
+}
+
+func (r *reader) charts(v value) (charts []plan.Chart) {
+	for _, item := range r.list(v) {
+		m := r.fields(item, []string{"name", "namespace", "valuesFiles"})
+		if m.malformed {
+			continue
+		}
+		c := plan.Chart{Name: r.required(m.get("name"), "name a chart of the cluster image"), Namespace: cmp.Or(r.text(m.get("namespace")), "default")}
+		c.ValuesFiles = r.each(m.get("valuesFiles"), "give the path of a file", func(string) bool { return true })
+		r.check(m.get("name"), c.Name == "" || len(c.Name) <= maxReleaseName && len(content.IsDNS1123Subdomain(c.Name)) == 0, "use at most 53 lower-case letters, digits and dashes")
+		r.check(m.get("namespace"), len(content.IsDNS1123Label(c.Namespace)) == 0, "use at most 63 lower-case letters, digits and dashes")
+		if slices.ContainsFunc(charts, func(o plan.Chart) bool { return o.Name == c.Name && o.Namespace == c.Namespace }) {
+			r.fail(item, "repeats the name and namespace of an earlier chart", "keep one of the two")
+		}
+		charts = append(charts, c)
+	}
+	return charts
+}

@@ -1,0 +1,139 @@
+package clusterfile
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+var flagName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._-]*$`)
+
+// managedFlags are those on which the agents depend, by component.
+var managedFlags = map[string][]string{
+	"apiServer":         {"advertise-address", "secure-port", "service-cluster-ip-range", "etcd-servers", "etcd-prefix", "tls-cert-file", "tls-private-key-file"},
+	"controllerManager": {"cluster-cidr", "service-cluster-ip-range", "secure-port", "kubeconfig"},
+	"scheduler":         {"secure-port", "kubeconfig"},
+	"etcd": {
+		"name", "data-dir", "wal-dir", "force-new-cluster", "initial-cluster", "initial-cluster-state", "initial-cluster-token",
+		"initial-advertise-peer-urls", "listen-peer-urls", "listen-client-urls", "advertise-client-urls",
+	},
+	"kubelet":   {"config", "kubeconfig", "root-dir", "node-ip", "hostname-override", "healthz-port", "healthz-bind-address", "cluster-dns", "cluster-domain"},
+	"kubeProxy": {"config", "kubeconfig", "hostname-override", "proxy-mode", "cluster-cidr"},
+}
+
+// localPorts are flags that may widen an address at which the agent looks, but not move it.
+var localPorts = map[[2]string]*regexp.Regexp{
+	{"etcd", "listen-metrics-urls"}:       regexp.MustCompile(`(^|,)http://(0\.0\.0\.0|127\.0\.0\.1):2381(,|$)`),
+	{"kubeProxy", "metrics-bind-address"}: regexp.MustCompile(`^(0\.0\.0\.0|127\.0\.0\.1)(:10249)?$`),
+	{"controllerManager", "bind-address"}: regexp.MustCompile(`^(0\.0\.0\.0|127\.0\.0\.1)$`),
+	{"scheduler", "bind-address"}:         regexp.MustCompile(`^(0\.0\.0\.0|127\.0\.0\.1)$`),
+}
+
+func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
+	m := r.fields(v, []string{"apiServer", "controllerManager", "scheduler", "etcd", "kubelet", "kubeProxy", "systemImages"})
+	component := func(name string, more ...string) (plan.Component, mapping) {
+		fields := r.fields(m.get(name), append([]string{"extraArgs"}, more...))
+		return plan.Component{Args: r.args(name, fields.get("extraArgs")), Env: r.env(fields.get("extraEnv")), Volumes: r.volumes(fields.get("extraVolumes"))}, fields
+	}
+	var api mapping
+	k.APIServer, api = component("apiServer", "extraEnv", "extraVolumes", "auditLog", "encryptSecrets")
+	k.AuditLog, k.EncryptSecrets = r.flag(api.get("auditLog"), false), r.flag(api.get("encryptSecrets"), false)
+	if _, own := k.APIServer.Args["encryption-provider-config"]; own && k.EncryptSecrets {
+		r.fail(api.get("encryptSecrets"), "has no effect beside the flag encryption-provider-config", "keep one of the two")
+	}
+	k.ControllerManager, _ = component("controllerManager", "extraEnv", "extraVolumes")
+	k.Scheduler, _ = component("scheduler", "extraEnv", "extraVolumes")
+	k.Etcd, _ = component("etcd", "extraEnv")
+	k.Kubelet, _ = component("kubelet")
+	k.KubeProxy, _ = component("kubeProxy")
+	images := r.fields(m.get("systemImages"), []string{"etcd", "coredns", "pause"})
+	k.SystemImages = plan.SystemImages{
+		Etcd: r.containerImage(images.get("etcd")), CoreDNS: r.containerImage(images.get("coredns")), Pause: r.containerImage(images.get("pause")),
+	}
+	return k
+}
+
+func (r *reader) args(component string, v value) (args map[string]string) {
+	for _, e := range r.mapping(v).entries {
+		text, local := r.text(e.value), localPorts[[2]string{component, e.key}]
+		switch {
+		case !flagName.MatchString(e.key):
+			r.fail(e.value, "is not the name of a flag", "write the name without its leading dashes")
+		case slices.Contains(managedFlags[component], e.key):
+			r.fail(e.value, "is set by the installer", "remove it; spec.network, spec.dns and spec.dataRoot have what can be chosen")
+		case local != nil && !local.MatchString(text):
+			r.fail(e.value, "moves an address at which the agent checks this component", "keep its usual port, on 127.0.0.1 or 0.0.0.0")
+		// kubeadm writes the kubelet's flags into one variable, which systemd splits.
+		case component == "kubelet" && strings.ContainsAny(text, " \"'\\$`"):
+			r.fail(e.value, "holds a space, a quote, a backslash or a dollar sign", "write the value without them")
+		case args == nil:
+			args = map[string]string{e.key: text}
+		default:
+			args[e.key] = text
+		}
+	}
+	return args
+}
+
+// env reads NAME=value, or {name, value}.
+func (r *reader) env(v value) (env []string) {
+	for _, item := range r.list(v) {
+		var entry string
+		if item.given() && item.node.Kind == yaml.MappingNode {
+			m := r.fields(item, []string{"name", "value"})
+			entry = r.text(m.get("name")) + "=" + r.text(m.get("value"))
+		} else {
+			entry = r.text(item)
+		}
+		if name, _, ok := strings.Cut(entry, "="); r.check(item, ok && variableName.MatchString(name), "write NAME=value") {
+			env = append(env, entry)
+		}
+	}
+	return env
+}
+
+// volumes reads kubeadm's form, or HOST:CONTAINER[:ro].
+func (r *reader) volumes(v value) (volumes []plan.Volume) {
+	const remedy = "write /host/path:/pod/path[:ro], or {hostPath, mountPath, readOnly, name, pathType}, with absolute paths and a lower-case name"
+	for i, item := range r.list(v) {
+		var volume plan.Volume
+		if item.given() && item.node.Kind == yaml.MappingNode {
+			m := r.fields(item, []string{"name", "hostPath", "mountPath", "readOnly", "pathType"})
+			volume = plan.Volume{Name: r.text(m.get("name")), HostPath: r.text(m.get("hostPath")), MountPath: r.text(m.get("mountPath")), ReadOnly: r.flag(m.get("readOnly"), false)}
+			volume.PathType = r.oneOf(m.get("pathType"), "", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket", "CharDevice", "BlockDevice")
+		} else if parts := strings.Split(r.text(item), ":"); len(parts) == 2 || len(parts) == 3 && (parts[2] == "ro" || parts[2] == "rw") {
+			volume = plan.Volume{HostPath: parts[0], MountPath: parts[1], ReadOnly: parts[len(parts)-1] == "ro"}
+		}
+		volume.Name = cmp.Or(volume.Name, fmt.Sprint("extra-", i+1))
+		switch {
+		case !r.check(item, path.IsAbs(volume.HostPath) && path.IsAbs(volume.MountPath) && len(content.IsDNS1123Label(volume.Name)) == 0, remedy):
+		case slices.ContainsFunc(volumes, func(o plan.Volume) bool { return o.Name == volume.Name || o.MountPath == volume.MountPath }):
+			r.fail(item, "repeats the name or the mount path of an earlier volume", "keep one of the two")
+		default:
+			volumes = append(volumes, volume)
+		}
+	}
+	return volumes
+}
+
+// containerImage gives a reference as containerd names it.
+func (r *reader) containerImage(v value) string {
+	text := r.text(v)
+	if text == "" {
+		return ""
+	}
+	named, err := reference.ParseDockerRef(text)
+	if !r.check(v, err == nil, "write a container image as registry.example.com/name:tag") {
+		return ""
+	}
+	return named.String()
+}

@@ -1,0 +1,124 @@
+package clusterfile
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // a zone is to mean the same on every laptop and host
+
+	"filippo.io/age"
+	"github.com/distribution/reference"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const (
+	week         = 7 * 24 * time.Hour
+	maxSeconds   = 24 * 60 * 60
+	maxRetention = 1000
+)
+
+func (r *reader) management(f *File, v value) {
+	m := r.fields(v, []string{"autoRepair", "autoUpgrade", "maintenanceWindow"})
+	f.AutoRepair, f.AutoUpgrade = r.flag(m.get("autoRepair"), true), r.flag(m.get("autoUpgrade"), false)
+	if f.AutoUpgrade && f.Image != "" && !followable(f.Image) {
+		r.fail(m.get("autoUpgrade"), "needs an image in a registry, with a version as its tag", "push the image, and write spec.image as registry.example.com/kubernetes:v1.34.3")
+	}
+	if at := m.get("maintenanceWindow"); !at.empty() {
+		if f.Window = r.window(at); !m.get("autoUpgrade").given() {
+			r.warn(at, "has no effect without autoUpgrade", "add autoUpgrade: true, or remove it")
+		}
+	}
+}
+
+func followable(image string) bool {
+	named, err := reference.ParseNormalizedNamed(image)
+	tagged, ok := named.(reference.Tagged)
+	_, pinned := named.(reference.Digested)
+	return err == nil && ok && !pinned && strings.Contains(image, "/") && plan.HasVersionTag(tagged.Tag())
+}
+
+func (r *reader) window(v value) (w plan.Window) {
+	m := r.fields(v, []string{"days", "start", "duration", "timeZone"})
+	r.each(m.get("days"), "write a day such as Sat or Saturday", func(text string) bool {
+		for day := range time.Weekday(7) {
+			if strings.EqualFold(text, day.String()) || strings.EqualFold(text, day.String()[:3]) {
+				w.Days = append(w.Days, day)
+				return true
+			}
+		}
+		return false
+	})
+	if text := r.text(m.get("start")); text != "" {
+		start, err := time.Parse("15:04", text)
+		r.check(m.get("start"), err == nil, `write a time of day such as "02:00"`)
+		w.Start = start.Hour()*60 + start.Minute()
+	}
+	w.Duration, w.TimeZone = r.duration(m.get("duration"), time.Minute, week, 4*time.Hour), r.text(m.get("timeZone"))
+	_, err := time.LoadLocation(w.TimeZone)
+	r.check(m.get("timeZone"), err == nil && w.TimeZone != "Local", "write a zone such as UTC or Asia/Shanghai")
+	return w
+}
+
+func (r *reader) duration(v value, low, high, fallback time.Duration) time.Duration {
+	text := r.text(v)
+	d, err := time.ParseDuration(text)
+	if text == "" || !r.check(v, err == nil && d >= low && d <= high, fmt.Sprintf("write a time such as 90m or 12h, from %s to %s", shortDuration(low), shortDuration(high))) {
+		return fallback
+	}
+	return d
+}
+
+// shortDuration writes 4h, not 4h0m0s.
+func shortDuration(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
+// share reads a number or a percentage.
+func (r *reader) share(v value, low int) string {
+	text := r.text(v)
+	digits, percent := strings.CutSuffix(text, "%")
+	n, err := strconv.Atoi(digits)
+	r.check(v, text == "" || err == nil && n >= low && (n <= 100 || !percent), fmt.Sprintf("write a whole number from %d, or a percentage such as 10%%", low))
+	return text
+}
+
+func (r *reader) upgrade(v value) plan.Upgrade {
+	m, usual := r.fields(v, []string{"maxUnavailableWorker", "maxUnavailableControlplane", "drain"}), plan.DefaultUpgrade
+	if at := m.get("maxUnavailableControlplane"); cmp.Or(r.share(at, 1), "1") != "1" {
+		r.warn(at, "allows more than is used: masters always change one at a time", "write 1")
+	}
+	drain := r.fields(m.get("drain"), []string{"enabled", "force", "ignoreDaemonSets", "deleteLocalData", "gracePeriod", "timeout"})
+	return plan.Upgrade{
+		MaxUnavailableWorker: cmp.Or(r.share(m.get("maxUnavailableWorker"), 1), usual.MaxUnavailableWorker),
+		Drain: plan.Drain{
+			Enabled:          r.flag(drain.get("enabled"), usual.Drain.Enabled),
+			Force:            r.flag(drain.get("force"), usual.Drain.Force),
+			IgnoreDaemonSets: r.flag(drain.get("ignoreDaemonSets"), usual.Drain.IgnoreDaemonSets),
+			DeleteLocalData:  r.flag(drain.get("deleteLocalData"), usual.Drain.DeleteLocalData),
+			GracePeriod:      r.number(drain.get("gracePeriod"), -1, maxSeconds, usual.Drain.GracePeriod),
+			Timeout:          r.number(drain.get("timeout"), 1, maxSeconds, usual.Drain.Timeout),
+		},
+	}
+}
+
+func (r *reader) backup(v value, root plan.DataRoot) plan.Backup {
+	m, usual := r.fields(v, []string{"interval", "retention", "dir", "recipients"}), plan.DefaultBackup
+	b := plan.Backup{Retention: r.number(m.get("retention"), 1, maxRetention, usual.Retention), Dir: cmp.Or(r.text(m.get("dir")), usual.Dir)}
+	if text := r.text(m.get("interval")); text != "0" && text != "0s" {
+		b.Interval = r.duration(m.get("interval"), time.Minute, 52*week, usual.Interval)
+	}
+	b.Dir = path.Clean(b.Dir)
+	inside := func(tree string) bool { return strings.HasPrefix(b.Dir+"/", tree+"/") }
+	unfit := b.Dir == "/" || slices.ContainsFunc(slices.Concat(reservedTrees, []string{root.Etcd(), root.Kubelet(), root.Containerd()}), inside)
+	r.check(m.get("dir"), path.IsAbs(b.Dir) && (b.Dir == usual.Dir || !unfit), "give the absolute path of a directory of its own, such as /srv/backups")
+	b.Recipients = r.each(m.get("recipients"), "write an age public key, which starts with age1", func(text string) bool {
+		_, err := age.ParseRecipients(strings.NewReader(text))
+		return err == nil
+	})
+	return b
+}

@@ -1,0 +1,162 @@
+package clusterfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+type object = map[string]any
+
+// Render writes a committed spec as a Clusterfile. The spec knows no provider and no login, so the provider
+// and its sizes come from like, and ssh is left out. No password is shown: each is to come from a variable.
+func Render(s plan.Spec, like *File) ([]byte, error) {
+	spec := object{
+		"image": s.Image.Reference, "provider": like.Provider, "certSANS": s.CertSANs, "dataRoot": s.DataRoot, "controlPlaneEndpoint": s.ControlPlaneEndpoint,
+		"network": s.Network, "hostAliases": s.HostAliases, "kubernetes": renderKubernetes(s.Kubernetes),
+		"proxy":      plan.Proxy{HTTP: hidePassword(s.Proxy.HTTP), HTTPS: hidePassword(s.Proxy.HTTPS), NoProxy: s.Proxy.NoProxy},
+		"registries": renderRegistries(s.Registries), "upgrade": s.Upgrade,
+		"dns":        object{"domain": s.DNS.Domain, "upstreams": s.DNS.Upstreams, "nodeLocal": object{"ipAddress": s.DNS.NodeLocal}},
+		"management": object{"autoRepair": !s.ReportOnly, "autoUpgrade": s.AutoUpgrade, "maintenanceWindow": renderWindow(s.Window)},
+		"backup":     object{"interval": shortDuration(s.Backup.Interval), "retention": s.Backup.Retention, "dir": s.Backup.Dir, "recipients": s.Backup.Recipients},
+	}
+	renderHosts(spec, s, like)
+	renderAddons(spec, s)
+	// JSON's tags name the fields, and JSON is YAML.
+	text, err := json.Marshal(object{"apiVersion": apiVersion, "kind": "Cluster", "metadata": object{"name": s.Name}, "spec": spec})
+	var document yaml.Node
+	if err == nil {
+		err = yaml.Unmarshal(text, &document)
+	}
+	if err != nil {
+		return nil, err
+	}
+	tidy(&document, "")
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	err = encoder.Encode(&document)
+	return out.Bytes(), err
+}
+
+// tidy gives a node the block style, drops its empty fields, and reports whether anything is left.
+func tidy(n *yaml.Node, key string) bool {
+	n.Style = 0
+	var kept []*yaml.Node
+	for i, child := range n.Content {
+		switch {
+		case n.Kind != yaml.MappingNode:
+			tidy(child, "")
+			kept = append(kept, child)
+		// In these, a key with an empty value means something.
+		case i%2 == 1 && (tidy(child, n.Content[i-1].Value) || key == "labels" || key == "nodeSelector" || key == "extraArgs"):
+			n.Content[i-1].Style = 0
+			kept = append(kept, n.Content[i-1], child)
+		}
+	}
+	n.Content = kept
+	return len(kept) > 0 || n.Kind == yaml.ScalarNode && n.Tag != "!!null" && n.Value != ""
+}
+
+func hidePassword(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return u.Redacted()
+}
+
+func renderHosts(spec object, s plan.Spec, like *File) {
+	addresses := map[plan.Role][]string{}
+	var overrides []object
+	for _, h := range s.Hosts {
+		if h.Fate == plan.Removed {
+			continue
+		}
+		if h.Fate == plan.Demoted {
+			h.Role = plan.Worker
+		}
+		addresses[h.Role] = append(addresses[h.Role], h.Address)
+		var taints []string
+		for _, t := range h.Taints {
+			taints = append(taints, t.String())
+		}
+		override := object{"address": h.Address, "nodeName": h.NodeName, "labels": h.Labels, "taints": taints}
+		if like.Provider == BareMetal && h.Address != h.IP.String() {
+			override["internalAddress"] = h.IP
+		}
+		overrides = append(overrides, override)
+	}
+	pool := func(role plan.Role, sizes Pool) object {
+		if like.Provider == BareMetal {
+			return object{"ipList": addresses[role]}
+		}
+		p := object{"count": len(addresses[role]), "osImage": sizes.OSImage}
+		for name, size := range map[string]float64{"cpu": sizes.CPU, "memory": sizes.MemoryGiB} {
+			if size > 0 {
+				p[name] = size
+			}
+		}
+		return p
+	}
+	masters := pool(plan.Master, like.Masters)
+	masters["schedulable"] = s.MastersSchedulable
+	spec["masters"], spec["nodes"], spec["hostOverrides"] = masters, pool(plan.Worker, like.Nodes), overrides
+}
+
+func renderKubernetes(k plan.Kubernetes) object {
+	api := object{"extraArgs": k.APIServer.Args, "extraEnv": k.APIServer.Env, "extraVolumes": k.APIServer.Volumes, "auditLog": k.AuditLog, "encryptSecrets": k.EncryptSecrets}
+	return object{
+		"apiServer": api, "controllerManager": k.ControllerManager, "scheduler": k.Scheduler, "etcd": k.Etcd,
+		"kubelet": k.Kubelet, "kubeProxy": k.KubeProxy, "systemImages": k.SystemImages,
+	}
+}
+
+func renderRegistries(registries []plan.Registry) (all []object) {
+	for i, r := range registries {
+		entry := object{"host": strings.TrimPrefix(r.URL(), "https://"), "mirrorFor": r.MirrorFor, "caFile": r.CAFile, "username": r.Username}
+		if r.Password != "" {
+			entry["password"] = object{"fromEnv": fmt.Sprint("REGISTRY_PASSWORD_", i+1)}
+		}
+		all = append(all, entry)
+	}
+	return all
+}
+
+func renderWindow(w plan.Window) object {
+	if w.Duration == 0 {
+		return nil
+	}
+	var days []string
+	for _, day := range w.Days {
+		days = append(days, day.String()[:3])
+	}
+	return object{"days": days, "start": fmt.Sprintf("%02d:%02d", w.Start/60, w.Start%60), "duration": shortDuration(w.Duration), "timeZone": w.TimeZone}
+}
+
+func renderAddons(spec object, s plan.Spec) {
+	builtIns := object{}
+	for name, p := range s.BuiltIns {
+		builtIns[name] = object{"enabled": true, "nodeSelector": p.NodeSelector, "tolerations": p.Tolerations, "updateStrategy": p.UpdateStrategy}
+	}
+	var manifests []string
+	for _, m := range s.Manifests {
+		if m.Source == "" {
+			manifests = append(manifests, m.Text)
+		} else {
+			manifests = append(manifests, m.Source)
+		}
+	}
+	var charts []plan.Chart
+	for _, c := range s.Charts {
+		c.Values = nil
+		charts = append(charts, c)
+	}
+	spec["addons"], spec["manifests"], spec["charts"] = builtIns, manifests, charts
+}

@@ -1,0 +1,109 @@
+package clusterfile
+
+import (
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// maxUpstreams is CoreDNS's limit.
+const maxUpstreams = 15
+
+var (
+	registryHost  = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:[0-9]{1,5})?$`)
+	noProxyEntry  = regexp.MustCompile(`^[A-Za-z0-9*._:/\[\]-]+$`)
+	cloudMetadata = netip.MustParseAddr("169.254.169.254")
+)
+
+func isDNSName(name string) bool { return len(content.IsDNS1123Subdomain(strings.ToLower(name))) == 0 }
+
+func (r *reader) dns(v value, n network) (dns plan.DNS) {
+	m := r.fields(v, []string{"domain", "upstreams", "nodeLocal"})
+	domain := strings.ToLower(strings.TrimSuffix(r.text(m.get("domain")), "."))
+	if domain != "" && domain != plan.DefaultDomain && r.check(m.get("domain"), isDNSName(domain), "write a DNS name such as cluster.local") {
+		dns.Domain = domain
+	}
+	dns.Upstreams = r.each(m.get("upstreams"), "write the IP address of a name server that pods can reach, with an optional :port", func(text string) bool {
+		ip, err := netip.ParseAddr(text)
+		if withPort, portErr := netip.ParseAddrPort(text); portErr == nil {
+			ip, err = withPort.Addr(), nil
+		}
+		return err == nil && !ip.IsLoopback() && !ip.IsUnspecified() && ip.Zone() == "" && (!n.SvcCIDR.IsValid() || ip != n.DNSAddress())
+	})
+	r.check(m.get("upstreams"), len(dns.Upstreams) <= maxUpstreams, "list at most 15 name servers")
+
+	at := r.fields(m.get("nodeLocal"), []string{"ipAddress"}).get("ipAddress")
+	if text := r.text(at); text != "" {
+		ip, _ := netip.ParseAddr(text)
+		if r.check(at, ip.Is4() && (ip.IsLinkLocalUnicast() || ip.IsPrivate()) && ip != cloudMetadata, "write an unused link-local address, such as 169.254.20.10") && r.checkOutside(n, at, ip) {
+			dns.NodeLocal = ip
+		}
+	}
+	return dns
+}
+
+func (r *reader) hostAliases(v value) (aliases []plan.HostAlias) {
+	for _, item := range r.list(v) {
+		m := r.fields(item, []string{"ip", "hostnames"})
+		if m.malformed {
+			continue
+		}
+		text := r.required(m.get("ip"), "give the address")
+		ip, err := netip.ParseAddr(text)
+		r.check(m.get("ip"), text == "" || err == nil && ip.Zone() == "", "write an IP address")
+		if m.get("hostnames").empty() {
+			r.fail(m.get("hostnames"), "is missing", "list the address's names")
+		}
+		aliases = append(aliases, plan.HostAlias{IP: ip, Hostnames: r.each(m.get("hostnames"), "write a DNS name", isDNSName)})
+	}
+	return aliases
+}
+
+func (r *reader) proxy(v value) plan.Proxy {
+	m := r.fields(v, []string{"httpProxy", "httpsProxy", "noProxy"})
+	address := func(v value) string {
+		text := r.text(v)
+		u, err := url.Parse(text)
+		r.check(v, text == "" || err == nil && u.Host != "" && slices.Contains([]string{"http", "https", "socks5"}, u.Scheme),
+			"write http://[user:password@]host:port, with punctuation in the password percent-encoded")
+		return text
+	}
+	p := plan.Proxy{HTTP: address(m.get("httpProxy")), HTTPS: address(m.get("httpsProxy"))}
+	p.NoProxy = r.each(m.get("noProxy"), "write one name, .domain, address or range in each item", noProxyEntry.MatchString)
+	if len(p.NoProxy) > 0 && p.HTTP == "" && p.HTTPS == "" {
+		r.warn(m.get("noProxy"), "has no effect without httpProxy or httpsProxy", "remove it")
+	}
+	return p
+}
+
+func (r *reader) registries(v value) (registries []plan.Registry, passwords []Secret) {
+	const form = "write host[:port] in lower case, with no path"
+	for _, item := range r.list(v) {
+		m := r.fields(item, []string{"host", "mirrorFor", "caFile", "username", "password"})
+		if m.malformed {
+			continue
+		}
+		registry := plan.Registry{CAFile: r.text(m.get("caFile")), Username: r.text(m.get("username"))}
+		text := r.required(m.get("host"), form)
+		registry.Host, registry.PlainHTTP = strings.CutPrefix(strings.TrimPrefix(strings.TrimSuffix(text, "/"), "https://"), "http://")
+		registry.MirrorFor = r.each(m.get("mirrorFor"), form, registryHost.MatchString)
+		password := r.secret(m.get("password"))
+		switch {
+		case text == "" || !r.check(m.get("host"), registryHost.MatchString(registry.Host), form+"; http:// before it allows plain HTTP"):
+		case slices.ContainsFunc(registries, func(o plan.Registry) bool { return o.Host == registry.Host }):
+			r.fail(m.get("host"), "is listed twice", "merge the two")
+		case password.IsZero() != (registry.Username == ""):
+			r.fail(item, "has only one of username and password", "give both, or neither")
+		case registry.PlainHTTP && registry.CAFile != "":
+			r.fail(m.get("caFile"), "has no effect with plain HTTP", "remove it, or the http://")
+		}
+		registries, passwords = append(registries, registry), append(passwords, password)
+	}
+	return registries, passwords
+}

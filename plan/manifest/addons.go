@@ -1,0 +1,121 @@
+package manifest
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+//go:embed addons
+var addons embed.FS
+
+// load fills in an embedded manifest. No replacement is free text: each is an address or an image's reference.
+func load(name string, replacements ...string) ([]*Object, error) {
+	text, err := addons.ReadFile("addons/" + name + ".yaml")
+	if err != nil {
+		return nil, fmt.Errorf("this agent does not know the addon %s", name)
+	}
+	return Parse(strings.NewReplacer(replacements...).Replace(string(text)))
+}
+
+// BuiltIn renders one of plan.AddonImages.
+func BuiltIn(name string, placement plan.Placement) ([]*Object, error) {
+	objects, err := load(name, "${IMAGE}", plan.AddonImages[name])
+	if err != nil {
+		return nil, err
+	}
+	w, pod, _, err := workload(objects)
+	if err != nil {
+		return nil, err
+	}
+	if placement.NodeSelector != nil {
+		pod["nodeSelector"] = placement.NodeSelector
+	}
+	if placement.Tolerations != nil {
+		pod["tolerations"] = placement.Tolerations
+	}
+	if placement.UpdateStrategy != nil {
+		w.Object["spec"].(map[string]any)[map[string]string{"Deployment": "strategy", "DaemonSet": "updateStrategy"}[w.GetKind()]] = placement.UpdateStrategy
+	}
+	return objects, nil
+}
+
+// NodeLocalDNS renders a cache on each host, which asks the cluster's DNS over TCP.
+func NodeLocalDNS(s plan.State) ([]*Object, error) {
+	return load("nodeLocalDNS", "${IMAGE}", s.Spec.Kubernetes.SystemImages.Or(s.AddonImage).CoreDNS,
+		"${ADDRESS}", s.Spec.DNS.NodeLocal.String(), "${CLUSTER_DNS}", s.Spec.Network.DNSAddress().String())
+}
+
+// KubeProxy brings the spec's settings into the manifest that kubeadm prints.
+func KubeProxy(s plan.State, printed string) ([]*Object, error) {
+	objects, err := Parse(printed)
+	if err != nil {
+		return nil, err
+	}
+	w, _, container, err := workload(objects)
+	if err != nil {
+		return nil, err
+	}
+	if flags := s.ProxyFlags(); flags != nil {
+		command := []any{"/usr/local/bin/kube-proxy", "--kubeconfig=/var/lib/kube-proxy/kubeconfig.conf", "--hostname-override=$(NODE_NAME)"}
+		for _, name := range slices.Sorted(maps.Keys(flags)) {
+			command = append(command, "--"+name+"="+flags[name])
+		}
+		container["command"] = command
+	}
+	return objects, restartOn(w, configDigest(objects))
+}
+
+// CoreDNS does the same for CoreDNS.
+func CoreDNS(s plan.State, printed string) ([]*Object, error) {
+	objects, err := Parse(printed)
+	if err != nil {
+		return nil, err
+	}
+	w, _, container, err := workload(objects)
+	if err != nil {
+		return nil, err
+	}
+	container["image"] = s.Spec.Kubernetes.SystemImages.Or(s.AddonImage).CoreDNS
+	for _, o := range objects {
+		if o.GetKind() == "ConfigMap" {
+			o.Object["data"] = map[string]any{"Corefile": corefile(s)}
+		}
+	}
+	return objects, restartOn(w, configDigest(objects))
+}
+
+func configDigest(objects []*Object) string {
+	hash := sha256.New()
+	for _, o := range objects {
+		_ = json.NewEncoder(hash).Encode(o.Object["data"]) // it came from JSON
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
+}
+
+func corefile(s plan.State) string {
+	domains, upstreams := strings.Join(s.Domains(), " "), "/etc/resolv.conf"
+	if len(s.Spec.DNS.Upstreams) > 0 {
+		upstreams = strings.Join(s.Spec.DNS.Upstreams, " ")
+	}
+	lines := []string{"errors", "health {", "    lameduck 5s", "}", "ready", "prometheus :9153"}
+	if len(s.Spec.HostAliases) > 0 {
+		lines = append(lines, "hosts /dev/null {")
+		for _, alias := range s.Spec.HostAliases {
+			lines = append(lines, "    "+alias.String())
+		}
+		lines = append(lines, "    ttl 30", "    reload 0", "    fallthrough", "}")
+	}
+	lines = append(lines,
+		"kubernetes "+domains+" in-addr.arpa ip6.arpa {", "    pods insecure", "    fallthrough in-addr.arpa ip6.arpa", "    ttl 30", "}",
+		"forward . "+upstreams+" {", "    max_concurrent 1000", "}",
+		"cache 30 {", "    disable success "+domains, "    disable denial "+domains, "}",
+		"loop", "reload", "loadbalance")
+	return ".:53 {\n    " + strings.Join(lines, "\n    ") + "\n}\n"
+}

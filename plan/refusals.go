@@ -1,0 +1,195 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/util/version"
+)
+
+// workerSkew is how many minors a kubelet may be behind the API servers.
+const workerSkew = 3
+
+// conflicts finds what is wrong with a spec in itself, once its hosts are resolved.
+func conflicts(s Spec) []error {
+	var found []error
+	if len(s.stayingMasters()) == 0 {
+		found = append(found, errors.New("the spec has no master"))
+	}
+	seen := map[string]Host{}
+	for _, h := range s.Hosts {
+		for _, key := range [][2]string{
+			{"agent ID " + h.ID, "list each host once; on a cloned disk, remove " + AgentDir},
+			{"address " + h.IP.String(), "list each host once, or set hostOverrides[].internalAddress"},
+			{"node name " + h.NodeName, "rename a host, or set hostOverrides[].nodeName"},
+		} {
+			if twin, ok := seen[key[0]]; ok {
+				remedy := key[1]
+				if twin.leaves() != h.leaves() {
+					remedy = "if the host was re-imaged, add --replace " + h.Address + "; otherwise remove the old one first"
+				}
+				found = append(found, fmt.Errorf("%s and %s have the same %s; %s", twin.Address, h.Address, key[0], remedy))
+				break
+			}
+			seen[key[0]] = h
+		}
+		if h.IP.IsValid() && h.IP == s.DNS.NodeLocal {
+			found = append(found, fmt.Errorf("%s has the address of dns.nodeLocal; choose another", h.Address))
+		}
+		if s.Network.PodCIDR.Contains(h.IP) || s.Network.SvcCIDR.Contains(h.IP) {
+			found = append(found, fmt.Errorf("%s has the address %s, inside podCIDR or svcCIDR; choose other ranges", h.Address, h.IP))
+		}
+	}
+	return found
+}
+
+// imageLacks finds what the spec needs and its image does not hold. An image that is not at hand yet has no digest.
+func imageLacks(s Spec) (found []error) {
+	if s.Image.Digest == "" {
+		return nil
+	}
+	lacks := func(what, flag string) {
+		found = append(found, fmt.Errorf("the image %s lacks %s; add %s to the `sealer-seed build --kubernetes %s` that makes it, give it a new name with -t, and put that in the Clusterfile",
+			s.Image.Reference, what, flag, s.Image.Kubernetes))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.BuiltIns)) {
+		if !slices.Contains(s.Image.Extras, AddonImages[name]) {
+			lacks(AddonImages[name]+", which addons."+name+" needs", "--addon "+name)
+		}
+	}
+	for _, c := range s.Charts {
+		if s.Image.Charts[c.Name] == "" {
+			lacks("the chart "+c.Name, "--chart "+c.Name+"-VERSION.tgz")
+		}
+	}
+	if i := slices.IndexFunc(s.Hosts, func(h Host) bool {
+		return len(s.Image.Architectures) > 0 && !h.leaves() && !slices.Contains(s.Image.Architectures, h.Facts.Arch)
+	}); i >= 0 {
+		lacks("the architecture of "+s.Hosts[i].Address, "--arch amd64,arm64")
+	}
+	return found
+}
+
+func refusals(committed, next Spec, running map[string]string) []error {
+	if len(committed.Hosts) == 0 {
+		return nil
+	}
+	var refused []error
+	fixed := func(what string, before, after any) {
+		if !sameJSON(before, after) {
+			refused = append(refused, fmt.Errorf("%s cannot change from %s to %s; put it back, or delete the cluster first", what, encode(before), encode(after)))
+		}
+	}
+	fixed("metadata.name", committed.Name, next.Name)
+	fixed("dataRoot", committed.DataRoot.Dir(), next.DataRoot.Dir())
+	if !committed.StageOnly {
+		fixed("network.podCIDR", committed.Network.PodCIDR, next.Network.PodCIDR)
+		fixed("network.svcCIDR", committed.Network.SvcCIDR, next.Network.SvcCIDR)
+		fixed("network.plugin", committed.Network.Plugin, next.Network.Plugin)
+		refused = append(refused, versionRefusal(committed, next, running), settingRefusal(committed, next))
+	}
+	successors := map[string]Host{}
+	for _, h := range slices.Backward(next.Hosts) {
+		successors[h.ID], successors[h.Replaces] = h, h
+	}
+	for _, before := range committed.Hosts {
+		after, listed := successors[before.ID]
+		switch {
+		case !listed:
+			refused = append(refused, fmt.Errorf("%s (%s) is in the cluster, and the spec neither keeps nor removes it", before.Address, before.NodeName))
+			continue
+		case after.ID != before.ID && (after.leaves() || before.leaves()):
+			refused = append(refused, fmt.Errorf("%s cannot be replaced while it leaves its role; remove it, and then add it again", before.Address))
+		case before.Role == Master || after.ID != before.ID || after.leaves():
+			fixed("the role of "+after.Address, before.Role, after.Role)
+		}
+		fixed("the internal address of "+after.Address, before.IP, after.IP)
+		fixed("the node name of "+after.Address, before.NodeName, after.NodeName)
+	}
+	return refused
+}
+
+func settingRefusal(committed, next Spec) error {
+	_, ownKeys := next.Kubernetes.APIServer.Args["encryption-provider-config"]
+	switch was, is := committed.DNS.NodeLocal, next.DNS.NodeLocal; {
+	case next.StageOnly:
+		return errors.New("the cluster is already installed, so there is nothing to stage; leave out --until")
+	case was.IsValid() && is.IsValid() && was != is:
+		return errors.New("pods use dns.nodeLocal's address, so it cannot change in one step; apply without it, and then with the new one")
+	case ownKeys && committed.Kubernetes.EncryptSecrets:
+		return errors.New("encryption-provider-config could not read the Secrets that encryptSecrets has written; first apply with neither")
+	}
+	return nil
+}
+
+// versionRefusal goes by what the hosts run, so an upgrade that no host has begun can be taken back.
+func versionRefusal(committed, next Spec, running map[string]string) error {
+	if next.Image.Digest == "" {
+		return nil
+	}
+	for _, h := range committed.Hosts {
+		skew := uint(workerSkew)
+		if h.Role == Master {
+			skew = 1
+		}
+		if err := MayFollowVersion(cmp.Or(running[h.ID], committed.Image.Kubernetes), next.Image.Kubernetes, skew); err != nil {
+			return fmt.Errorf("%s: %w", h.Address, err)
+		}
+	}
+	return nil
+}
+
+// NewestOnMasters is the newest version of Kubernetes that may have written to etcd.
+func (s State) NewestOnMasters() string {
+	newest := s.AddonImage.Kubernetes
+	for _, h := range s.Spec.Masters() {
+		if runs := s.Plans[h.ID].Image.Kubernetes; MayFollowVersion(newest, runs, workerSkew) == nil {
+			newest = runs
+		}
+	}
+	return newest
+}
+
+// MayFollowVersion refuses a downgrade, and an upgrade by more than skew minors.
+func MayFollowVersion(running, next string, skew uint) error {
+	from, fromErr := version.ParseSemantic(running)
+	to, toErr := version.ParseSemantic(next)
+	switch {
+	case running == next:
+	case fromErr != nil || toErr != nil:
+		return cmp.Or(fromErr, toErr)
+	case to.LessThan(from):
+		return fmt.Errorf("going from Kubernetes %s to %s is a downgrade; `sealer-seed get` prints the cluster's own file, and `sealer-seed restore` goes back to a backup of that version", running, next)
+	case to.Major() != from.Major() || to.Minor() > from.Minor()+skew:
+		return fmt.Errorf("going from Kubernetes %s to %s skips a minor; first upgrade to v%d.%d, and wait until every host runs it", running, next, from.Major(), from.Minor()+1)
+	}
+	return nil
+}
+
+// NewestPatch picks, among the tags of an image's repository, the newest patch release after
+// the running one. It has the same text around its version as the tag that runs.
+func NewestPatch(tag string, tags []string) (newest string, found bool) {
+	own := versionTag.FindStringSubmatch(tag)
+	if own == nil {
+		return "", false
+	}
+	highest, _ := strconv.Atoi(own[2])
+	for _, candidate := range tags {
+		if parts := versionTag.FindStringSubmatch(candidate); parts != nil && parts[1] == own[1] && parts[3] == own[3] {
+			if patch, err := strconv.Atoi(parts[2]); err == nil && patch > highest {
+				newest, highest, found = candidate, patch, true
+			}
+		}
+	}
+	return newest, found
+}
+
+// HasVersionTag reports whether NewestPatch can follow a tag.
+func HasVersionTag(tag string) bool { return versionTag.MatchString(tag) }
+
+var versionTag = regexp.MustCompile(`^(\D*\d+\.\d+\.)(\d+)(.*)$`)

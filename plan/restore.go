@@ -1,0 +1,68 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Restore is what a backup brings to the state. Every master has been given its snapshot.
+type Restore struct {
+	Snapshot     string `json:"snapshot"`
+	KubernetesCA string `json:"kubernetesCA"`
+	TokenDomain  string `json:"tokenDomain,omitempty"`
+	// Objects are those that addons had made in the snapshot.
+	Objects []Object `json:"objects,omitempty"`
+}
+
+// Restored says from what, and in which generation, etcd was founded anew.
+type Restored struct {
+	// Snapshot is a digest, and the name of a file in RestoreDir.
+	Snapshot   string `json:"snapshot"`
+	Generation uint64 `json:"generation"`
+}
+
+// RestoreFrom describes the restore of a backup that holds this state, beside a snapshot with this digest.
+func (s State) RestoreFrom(snapshot string) Restore {
+	return Restore{Snapshot: snapshot, KubernetesCA: s.KubernetesCA, TokenDomain: s.TokenDomain, Objects: slices.Concat(s.Orphans, s.AddonObjects())}
+}
+
+// restore closes the API, and has every master set its etcd aside. refound follows.
+func (s State) restore(spec Spec, r Restore) (State, error) {
+	switch {
+	case s.KubernetesCA != "" && s.KubernetesCA != r.KubernetesCA:
+		return s, errors.New("the backup is of another cluster, with other authorities")
+	case spec.StageOnly || slices.ContainsFunc(spec.Hosts, Host.leaves):
+		return s, errors.New("a restore neither stages nor removes hosts; apply such a change first")
+	}
+	s.KubernetesCA, s.TokenDomain, s.Orphans = r.KubernetesCA, r.TokenDomain, r.Objects
+	s.APIOpen, s.EtcdClusterID, s.Done, s.Turns, s.Addons = false, 0, nil, nil, nil
+	s = s.withSpec(spec)
+	s.Restored = Restored{Snapshot: r.Snapshot, Generation: s.Stamp.Generation}
+	for _, h := range spec.Masters() {
+		s.Seats[h.ID] = s.Seats[h.ID].Vacated()
+	}
+	return s, nil
+}
+
+func (s State) awaitsRefounding() bool {
+	return s.Restored.Generation != 0 && s.EtcdClusterID == 0 && len(s.EtcdVoters()) == 0
+}
+
+// oldEtcdIsGone reports whether every master has stopped its control plane, so that no old member can answer for the new etcd.
+func (s State) oldEtcdIsGone(o Observed) bool {
+	return !slices.ContainsFunc(s.Spec.stayingMasters(), func(h Host) bool {
+		held := s.Plans[h.ID]
+		return held.Stamp.Generation < s.Restored.Generation || !o.converged(held)
+	})
+}
+
+func (s State) refound(generation uint64) (State, error) {
+	if generation != s.Restored.Generation || !s.awaitsRefounding() {
+		return s, fmt.Errorf("%w: the restore of generation %d has gone on", ErrStale, generation)
+	}
+	return s.seatFounders(), nil
+}
+
+// Fingerprint tells one certificate authority from another.
+func Fingerprint(caCert string) string { return digestOf(caCert) }

@@ -1,0 +1,258 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+)
+
+// rollout is a state and an observation, with what follows from them for each host.
+type rollout struct {
+	State
+	o   Observed
+	all census
+	// due holds the plans that differ from the committed ones.
+	due []Plan
+	// pending holds, by agent ID, the changes that need a turn and are not yet in the host's plan.
+	pending map[string]disruption
+	// mastersBusy means that some master has a turn, or is still to have one.
+	mastersBusy bool
+	// workersInTurn and workersDown count workers that are out of service, by our act and otherwise.
+	workersInTurn, workersDown int
+	// arriving means that a host is being installed.
+	arriving bool
+}
+
+func newRollout(s State, o Observed) *rollout {
+	r := &rollout{State: s, o: o, all: s.census(o), pending: map[string]disruption{}}
+	masterIPs := s.masterIPs()
+	for _, h := range s.Spec.Hosts {
+		held, next := s.Plans[h.ID], r.nextPlan(h, masterIPs)
+		// With autoRepair off, a new generation is what lets a host mend its drift.
+		if held.Stamp.Epoch != next.Stamp.Epoch || s.Spec.ReportOnly && held.Stamp.Generation != next.Stamp.Generation ||
+			held.Stamp.Generation < s.Restored.Generation || !sameWork(held, next) {
+			r.due = append(r.due, next)
+		}
+		r.count(h)
+	}
+	return r
+}
+
+func (r *rollout) count(h Host) {
+	_, waits := r.pending[h.ID]
+	report, heard := r.o.report(h.ID)
+	switch {
+	case h.Role == Master:
+		r.mastersBusy = r.mastersBusy || waits || r.inTurn(h) && !h.leaves()
+	case r.inTurn(h):
+		r.workersInTurn++
+	case !h.leaves() && r.down(h):
+		r.workersDown++
+	}
+	if !h.leaves() && !r.Spec.StageOnly && !r.nodeWell(h, r.o) {
+		r.arriving = r.arriving || heard && report.AppliedGeneration == 0 && report.Failure == nil || !heard && !r.o.silent(h.ID)
+	}
+}
+
+// inTurn lasts until the Node is uncordoned. A host that is dead and leaving takes nobody's slot.
+func (r *rollout) inTurn(h Host) bool {
+	if h.leaves() {
+		return r.Turns[h.ID].Stage != "" && r.Turns[h.ID].Stage != Clearing && !r.dead(h)
+	}
+	return r.Turns[h.ID].Stage != "" || r.o.Nodes[h.NodeName].Cordoned
+}
+
+func (r *rollout) down(h Host) bool {
+	return !r.nodeWell(h, r.o) || r.Repairs[h.ID].underWay(r.o.Now)
+}
+
+func (r *rollout) dead(h Host) bool { return r.o.silent(h.ID) && !r.o.Nodes[h.NodeName].Ready }
+
+// nextPlan is the plan of the spec, less what must wait for the host's turn.
+func (r *rollout) nextPlan(h Host, masterIPs []netip.Addr) Plan {
+	held, wanted := r.Plans[h.ID], r.planFor(h, masterIPs)
+	if !r.APIOpen {
+		return wanted
+	}
+	if len(held.Steps) == 0 {
+		// A new kubelet may not be newer than any API server, so a host that comes during an upgrade starts behind too.
+		return r.planOn(r.mastersImage(), h, masterIPs)
+	}
+	d := disruptionOf(held, wanted)
+	if len(d.acts) == 0 {
+		return wanted
+	}
+	if !h.leaves() {
+		r.pending[h.ID] = d
+		if turn := r.Turns[h.ID]; turn.Stage == Changing && (turn.Emptied || !d.empties) {
+			return wanted
+		}
+	}
+	next := wanted
+	if d.upgrades {
+		next = r.planOn(held.Image, h, masterIPs)
+	}
+	if next = holdBack(held, next); !h.leaves() {
+		if next.Awaits = cmp.Or(next.Awaits, BarrierSlot); d.upgrades {
+			next.NextImage = wanted.Image.Digest
+		}
+	}
+	return next
+}
+
+func (s State) planOn(img Image, h Host, masterIPs []netip.Addr) Plan {
+	s.Spec.Image = img
+	return s.planFor(h, masterIPs)
+}
+
+// mastersImage is the spec's, unless a master is still to be upgraded.
+func (s State) mastersImage() Image {
+	for _, h := range s.Spec.stayingMasters() {
+		if held := s.Plans[h.ID]; len(held.Steps) > 0 && held.Image.Core != s.Spec.Image.Core {
+			return held.Image
+		}
+	}
+	return s.Spec.Image
+}
+
+// turnChange advances a turn or else begins one. The leader goes last of the masters, which spares elections.
+func (r *rollout) turnChange() (Change, bool) {
+	for _, h := range r.Spec.Hosts {
+		if turn := r.Turns[h.ID]; turn.Stage != "" {
+			if next := r.nextStage(h, turn); next != turn.Stage {
+				change := r.Advance(h.ID, next)
+				change.SetTurn.Turn.Sound = turn.Sound || next == Detaching && r.o.serves(h.ID)
+				return change, true
+			}
+		}
+	}
+	for _, leader := range []bool{false, true} {
+		for _, h := range r.Spec.Hosts {
+			d, waits := r.pending[h.ID]
+			switch {
+			case leader != (h.ID == r.o.Leader) || r.Turns[h.ID].Stage != "":
+			case h.leaves() && r.whyNotDepart(h) == "", waits && d.empties && r.whyNotBegin(h) == "":
+				return r.Advance(h.ID, Draining), true
+			case waits && r.whyNotBegin(h) == "":
+				return r.Advance(h.ID, Changing), true
+			}
+		}
+	}
+	return Change{}, false
+}
+
+func (r *rollout) nextStage(h Host, turn Turn) Stage {
+	if h.leaves() {
+		return r.nextDepartureStage(h, turn)
+	}
+	d, waits := r.pending[h.ID]
+	held := r.Plans[h.ID]
+	_, registered := r.o.Nodes[h.NodeName]
+	switch {
+	case turn.Stage != Changing && !waits:
+		return ""
+	case turn.Stage == Draining && r.o.Nodes != nil && !registered:
+		return Drained
+	// Another master may have failed during the drain.
+	case turn.Stage == Drained && !r.paused(h) && (h.Role == Worker || r.othersServe(h, r.o) && r.masterSlotFree(h, r.o)):
+		return Changing
+	case turn.Stage == Changing && d.empties && !turn.Emptied:
+		return Draining
+	case turn.Stage == Changing && !waits && held.Awaits == "" && r.o.converged(held) && r.nodeWell(h, r.o):
+		return ""
+	}
+	return turn.Stage
+}
+
+func (r *rollout) paused(h Host) bool {
+	report, _ := r.o.report(h.ID)
+	return r.Paused || report.Paused
+}
+
+const outsideWindow = "the maintenance window"
+
+// whyNotBegin says what a host's change waits for.
+func (r *rollout) whyNotBegin(h Host) string {
+	report, heard := r.o.report(h.ID)
+	upgrades := r.pending[h.ID].upgrades
+	switch {
+	case !heard:
+		return "its agent to report"
+	case r.paused(h):
+		return "`sealer-seed resume`"
+	case r.Automatic && r.o.WindowClosed:
+		return outsideWindow
+	case upgrades && r.Done[BackUp] != r.Spec.Image.Core:
+		return "a backup"
+	case upgrades && report.Staged != r.Spec.Image.Digest:
+		return "the layers of the new image"
+	case h.Role == Master:
+		return r.whyMasterWaits(h)
+	case r.o.Nodes == nil:
+		return "the API to answer"
+	case r.mastersBusy:
+		return "the masters to change first"
+	}
+	// A worker that is down already costs nothing more, and this change may be its fix.
+	others := r.workersInTurn + r.workersDown
+	if r.inTurn(h) {
+		others--
+	} else if r.down(h) {
+		others = r.workersInTurn
+	}
+	switch budget := r.Spec.Upgrade.workerBudget(r.all.workers); {
+	case others < budget && (!r.Repairs[h.ID].underWay(r.o.Now) || r.workersInTurn < budget):
+		return ""
+	case r.workersInTurn == 0:
+		return fmt.Sprintf("workers that are down: %d, and upgrade.maxUnavailableWorker allows %d", r.workersDown, budget)
+	}
+	return "its turn"
+}
+
+func (r *rollout) whyMasterWaits(h Host) string {
+	others := func(is func(Host) bool) bool {
+		return slices.ContainsFunc(r.Spec.Masters(), func(other Host) bool { return other.ID != h.ID && is(other) })
+	}
+	switch {
+	case others(func(m Host) bool { return !m.leaves() && r.inTurn(m) }) || !r.masterSlotFree(h, r.o):
+		return "its turn"
+	case !r.othersServe(h, r.o):
+		return "the other masters to serve"
+	case r.o.serves(h.ID) && others(Host.leaves):
+		return "a master to leave"
+	}
+	return ""
+}
+
+// rolloutTasks empties the Nodes whose turn has begun, and gives back those whose turn is over.
+func (r *rollout) rolloutTasks() (tasks []Task) {
+	upgrading := false
+	for _, h := range r.Spec.Hosts {
+		upgrading = upgrading || r.pending[h.ID].upgrades
+		switch node, registered := r.o.Nodes[h.NodeName]; {
+		case !registered || r.paused(h):
+		case r.Turns[h.ID].Stage == Draining:
+			drain := r.Spec.Upgrade.Drain
+			drain.Enabled = drain.Enabled || h.leaves()
+			tasks = append(tasks, Task{Kind: DrainNode, Host: h, Drain: drain})
+		// Pods from one host that is removed are not to land on the next.
+		case h.Fate == Removed && !node.Cordoned && !r.arriving && r.Turns[h.ID].Stage != Clearing:
+			tasks = append(tasks, Task{Kind: CordonNode, Host: h})
+		case node.Cordoned && r.Turns[h.ID].Stage == "" && h.Fate != Removed:
+			tasks = append(tasks, Task{Kind: UncordonNode, Host: h})
+		}
+	}
+	if upgrading && r.Done[BackUp] != r.Spec.Image.Core && !r.Paused {
+		tasks = append(tasks, Task{Kind: BackUp, Digest: r.Spec.Image.Core})
+	}
+	return tasks
+}
+
+// imageIsEverywhere reports whether all hosts that answer run the programs of the spec's image.
+func (r *rollout) imageIsEverywhere() bool {
+	return r.AddonImage.Core == r.Spec.Image.Core || !slices.ContainsFunc(r.Spec.Hosts, func(h Host) bool {
+		behind := r.Plans[h.ID].Image.Core != r.Spec.Image.Core || r.Turns[h.ID].Stage != ""
+		return behind && (h.Role == Master || !r.o.silent(h.ID))
+	})
+}

@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Turn is one host's slot for a change that disrupts it. It is committed before
+// anything is done, so the next leader goes on with it.
+type Turn struct {
+	Stage Stage `json:"stage"`
+	// Emptied means that the Node was drained, or cordoned, in this turn.
+	Emptied bool `json:"emptied,omitempty"`
+	// Sound means that a departing master served until it was told to stop, so its etcd member still counts.
+	Sound bool `json:"sound,omitempty"`
+}
+
+// Stage is how far a turn has come.
+type Stage string
+
+// A change goes through the first three stages, or only the third. A departure goes
+// through all but the third; Detaching and Detached are for masters.
+const (
+	Draining Stage = "draining"
+	Drained  Stage = "drained"
+	// Changing gives the host every new plan at once, so one that is broken still gets its fix.
+	Changing Stage = "changing"
+	// Detaching takes a master out of the API proxies, and then out of etcd.
+	Detaching Stage = "detaching"
+	// Detached takes it out of raft.
+	Detached Stage = "detached"
+	// Clearing has the host remove what its role put there.
+	Clearing Stage = "clearing"
+)
+
+// final reports whether a departure can no longer be called off.
+func (s Stage) final() bool { return s == Detaching || s.outOfEtcd() }
+
+func (s Stage) outOfEtcd() bool { return s == Detached || s == Clearing }
+
+// SetTurn begins or advances a turn or, with the zero Turn, ends it.
+type SetTurn struct {
+	HostID string `json:"hostID"`
+	Turn   Turn   `json:"turn"`
+	// Generation is that of the spec from which this was decided.
+	Generation uint64 `json:"generation"`
+}
+
+// Advance is the change that moves a host's turn to a stage.
+func (s State) Advance(hostID string, to Stage) Change {
+	turn := s.Turns[hostID]
+	turn.Stage, turn.Emptied = to, turn.Emptied || to == Drained
+	return Change{SetTurn: &SetTurn{HostID: hostID, Turn: turn, Generation: s.Stamp.Generation}}
+}
+
+func (s State) setTurn(c SetTurn) (State, error) {
+	switch {
+	case c.Generation != s.Stamp.Generation:
+		return s, fmt.Errorf("%w: the turn is for generation %d", ErrStale, c.Generation)
+	case c.Turn.Stage == "":
+		s.Turns = less(s.Turns, c.HostID)
+		return s, nil
+	case c.Turn.Stage.outOfEtcd():
+		s.Seats = less(s.Seats, c.HostID)
+	}
+	s.Turns = with(s.Turns, c.HostID, c.Turn)
+	return s, nil
+}
+
+func (s State) dropHost(id string) (State, error) {
+	spec := s.Spec
+	i := slices.IndexFunc(spec.Hosts, func(h Host) bool { return h.ID == id })
+	if i < 0 || s.Turns[id].Stage != Clearing {
+		return s, fmt.Errorf("%w: agent %s is not at the end of a departure", ErrStale, id)
+	}
+	spec.Hosts, s.Turns = slices.Clone(spec.Hosts), less(s.Turns, id)
+	if spec.Hosts[i].Fate == Demoted {
+		spec.Hosts[i].Role, spec.Hosts[i].Fate = Worker, ""
+		SortHosts(spec.Hosts)
+	} else {
+		spec.Hosts = slices.Delete(spec.Hosts, i, i+1)
+	}
+	return s.withSpec(spec), nil
+}

@@ -1,0 +1,35 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// RewriteSecrets has the API store every Secret again, in the form in which it now writes them.
+func (c *Client) RewriteSecrets(ctx context.Context) error {
+	for page := (metav1.ListOptions{Limit: 200}); ; {
+		list, err := c.api.CoreV1().Secrets("").List(ctx, page)
+		if err != nil {
+			return fmt.Errorf("list the Secrets: %w", err)
+		}
+		for i := range list.Items {
+			secret := &list.Items[i]
+			// One that has changed meanwhile was rewritten by that.
+			if _, err := c.api.CoreV1().Secrets(secret.Namespace).Update(ctx, secret, metav1.UpdateOptions{}); ignoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+				return fmt.Errorf("rewrite the Secret %s/%s: %w", secret.Namespace, secret.Name, err)
+			}
+		}
+		if page.Continue = list.Continue; page.Continue == "" {
+			return nil
+		}
+	}
+}
+
+// DropPendingRevision removes Helm's record of an install or an upgrade that was cut short, beside which it does no other.
+func (c *Client) DropPendingRevision(ctx context.Context, namespace, release string) error {
+	selector := "owner=helm,name=" + release + ",status in (pending-install,pending-upgrade,pending-rollback)"
+	return c.api.CoreV1().Secrets(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: selector})
+}
