@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	reportInterval   = 3 * time.Second
-	progressInterval = 500 * time.Millisecond
+	reportInterval = 3 * time.Second
+	// progressInterval is for the count of bytes; a finished step is reported at once.
+	progressInterval = 2 * time.Second
 	callDeadline     = 5 * time.Second
 	watchDeadline    = time.Minute
 	lagPatience      = 5 * time.Second

@@ -40,9 +40,10 @@ func (s *site) declareNoise(t *testing.T, store *image.Store, size int64) {
 	s.declare(t, "image: "+name)
 }
 
-// capLinks limits what each host sends and receives, and what the laptop sends.
+// capLinks limits what each host sends and receives, and what the laptop sends. The bucket holds a whole
+// offloaded segment: cutting each into packets would take a third of the cores that all hosts share.
 func (s *site) capLinks(t *testing.T, rate string) {
-	const tbf = `tc qdisc replace dev "$1" root tbf rate "$2" burst 32kb latency 50ms`
+	const tbf = `tc qdisc replace dev "$1" root tbf rate "$2" burst 128kb latency 100ms`
 	bridge, _ := s.bridge(t)
 	links, all := []string{bridge}, local(t, "ip", "-o", "link")
 	for _, h := range s.hosts() {

@@ -14,7 +14,7 @@ import (
 
 const (
 	pollInterval = 200 * time.Millisecond
-	pollTimeout  = 30 * time.Second
+	pollTimeout  = 15 * time.Second
 	// lostAfter is how long a master may fail before its chunks are sent again.
 	lostAfter = 3 * time.Second
 	// maxRefusals is how many chunks in a row a master that answers may fail to take.
@@ -26,6 +26,9 @@ const (
 type master struct {
 	name   string
 	client swarmpb.IntakeClient
+
+	// receiving counts the chunks that are on their way to it, and given all that were.
+	receiving, given int
 
 	held bitmap
 	// acked holds the chunks that it took since its latest report was asked for.

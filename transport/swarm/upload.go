@@ -1,6 +1,7 @@
 package swarm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 )
 
 const (
-	maxUploads    = 4
+	maxUploads    = 6
 	uploadTimeout = 10 * time.Minute
 	// A link on which a chunk takes longer than this carries one at a time, so
 	// that the masters' reports are not stuck behind a queue.
@@ -34,8 +35,9 @@ type UploadProgress struct {
 // that many are no longer to be had.
 //
 // Each master gets the metadata. Each chunk that no answering master holds is
-// sent to one master, most urgent first, so the masters must be fetching the
-// image from one another. store needs only the chunks that are sent. progress,
+// sent to the least busy one, most urgent first, so the masters must be fetching the
+// image from one another. All their links then feed the other hosts.
+// store needs only the chunks that are sent. progress,
 // unless nil, is called on the caller's goroutine at each change.
 func Upload(ctx context.Context, store *image.Store, img *image.Image, masters []Peer, need int, progress func(UploadProgress)) error {
 	if need < 1 || need > len(masters) {
@@ -94,7 +96,6 @@ type upload struct {
 	catalog *catalog
 	chunks  []chunk
 	masters []*master
-	target  *master
 
 	work    sync.WaitGroup
 	limit   int
@@ -153,26 +154,22 @@ func (u *upload) send(ctx context.Context) {
 	if slices.ContainsFunc(u.masters, func(m *master) bool { return !m.answered && !m.lost }) {
 		return
 	}
-	if u.target == nil || u.target.hopeless() {
-		u.target = nil
-		for _, m := range u.masters {
-			if !m.hopeless() && (u.target == nil || m.count(u.chunks) > u.target.count(u.chunks)) {
-				u.target = m
-			}
-		}
-	}
-	if u.target == nil || !u.target.failing.IsZero() {
+	// A chunk that seemed to fail may have arrived, which its master's next report tells.
+	if slices.ContainsFunc(u.masters, func(m *master) bool { return !m.failing.IsZero() && !m.hopeless() }) {
 		return
 	}
+	targets := slices.DeleteFunc(slices.Clone(u.masters), (*master).hopeless)
 	for _, c := range u.chunks {
-		if len(u.sending) >= u.limit {
+		if len(u.sending) >= u.limit || len(targets) == 0 {
 			return
 		}
 		if u.sending[c.bit] != nil || u.held(c) {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(ctx, uploadTimeout)
-		t := &transfer{chunk: c, to: u.target, began: time.Now(), cancel: cancel}
+		to := slices.MinFunc(targets, func(a, b *master) int { return cmp.Or(a.receiving-b.receiving, a.given-b.given) })
+		to.receiving, to.given = to.receiving+1, to.given+1
+		t := &transfer{chunk: c, to: to, began: time.Now(), cancel: cancel}
 		u.sending[c.bit] = t
 		u.tried.add(c)
 		u.work.Go(func() {
@@ -194,6 +191,7 @@ func (u *upload) put(ctx context.Context, to *master, c chunk) error {
 
 func (u *upload) finish(t *transfer) error {
 	delete(u.sending, t.chunk.bit)
+	t.to.receiving--
 	if errors.As(t.err, new(localError)) {
 		return t.err
 	}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -44,6 +45,8 @@ type member struct {
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, log *slog.Logger) error {
+	// The heap is a few megabytes, so at Go's default a handful of chunks would start a collection.
+	debug.SetGCPercent(300)
 	identity, err := agent.LoadIdentity()
 	if err != nil {
 		return err

@@ -16,6 +16,8 @@ import (
 
 const (
 	pollInterval = 250 * time.Millisecond
+	// pollPerHost keeps a large cluster's status from crowding out its image.
+	pollPerHost = 25 * time.Millisecond
 	// failurePatience is how long a step may keep failing before its host counts as stuck.
 	failurePatience = 30 * time.Second
 	// stallPatience is how long the others may stand still beside a stuck host.
@@ -47,7 +49,7 @@ func (s *Session) wait(ctx context.Context, generation uint64) (last plan.Status
 		if over, err := judge.verdict(last, time.Now()); over && last.Generation >= generation {
 			return last, err
 		}
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := pause(ctx, min(max(pollInterval, pollPerHost*time.Duration(len(last.Hosts))), 5*time.Second)); err != nil {
 			return last, err
 		}
 	}
