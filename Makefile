@@ -9,8 +9,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
 MODULE  := github.com/sealer-seed/sealer
-# Half the usual padding between functions keeps the agent under 60 MB.
-LDFLAGS := -s -w -funcalign 16 -X $(MODULE)/packaging/release.version=$(VERSION)
+LDFLAGS := -s -w -X $(MODULE)/packaging/release.version=$(VERSION)
 AGENTS  := cmd/sealer-seed/internal/agents/binaries
 
 GOLANGCI_VERSION    := 2.12.2
@@ -31,12 +30,13 @@ export SEALER_TEST_RUN := $(value RUN)
 build: agents
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/sealer-seed
 
+# gRPC's tracing uses templates, which would keep the linker from dropping any unused method.
 # go build leaves an unchanged binary as it is, so it is compressed only when it changes.
 agents:
 	@set -e; for arch in $(ARCHES); do \
 		agent=bin/sealer-agent-linux-$$arch; packed=$(AGENTS)/sealer-agent-linux-$$arch.gz; \
 		echo "go build $$agent"; \
-		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o $$agent ./cmd/sealer-agent; \
+		GOOS=linux GOARCH=$$arch go build -tags grpcnotrace -ldflags '$(LDFLAGS)' -o $$agent ./cmd/sealer-agent; \
 		id=$$(go tool buildid $$agent); \
 		if [ ! -f $$packed ] || [ "$$id" != "$$(cat $$agent.id 2>/dev/null)" ]; then \
 			gzip -nc $$agent >$$agent.gz; mv $$agent.gz $$packed; echo "$$id" >$$agent.id; \
@@ -81,6 +81,7 @@ e2e: machine image older-image lab
 
 chaos: machine image older-image lab
 	go run ./test/lab/cmd/labmirror -addons -kubernetes $(KUBERNETES) -- true
+	go run ./test/lab/cmd/labmirror -kubernetes v1.34.0 -- true
 	$(if $(SEED),SEALER_CHAOS_SEED='$(SEED)' )test/scripts/test-in-lab.sh 'e2e chaos' 120m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
 
 bench: machine image lab

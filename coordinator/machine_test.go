@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"archive/zip"
 	"bytes"
 	"fmt"
 	"io"
@@ -38,7 +39,7 @@ func TestSnapshotIsRestoredAndShipped(t *testing.T) {
 	later.enrolThrough(t, head)
 	later.report(t, head, plan.Report{})
 	eventually(t, "the later master catches up", func() bool { return later.Generation() == 2 })
-	if shipped := later.machine.current(); *shipped.Kubernetes != *before.Kubernetes || shipped.Charter.Authority != before.Charter.Authority {
+	if shipped := later.machine.current(); !bytes.Equal(api.Encode(shipped.Kubernetes), api.Encode(before.Kubernetes)) || shipped.Charter.Authority != before.Charter.Authority {
 		t.Error("the later master has other keys")
 	}
 	if votes, member := head.raftMembers()[later.entry.ID]; votes || !member {
@@ -73,6 +74,38 @@ func TestFormat1StaysReadable(t *testing.T) {
 		s.Seats["m1"].MemberID != 7 || s.Repairs["w1"].Rung != 2 || s.Plans["w1"].Host.NodeName != "node-1" ||
 		got.Charter.Authority.Key != "agent key" || got.Kubernetes.Etcd.Key != "etcd key" {
 		t.Errorf("the snapshot reads as %s", api.Encode(got))
+	}
+}
+
+// The directory is a real master's, after many edits, with a snapshot added at the end of its log.
+func TestAStoredRaftDirectoryOpens(t *testing.T) {
+	files, err := zip.OpenReader("testdata/format1-raft.zip")
+	must(t, err)
+	defer files.Close()
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, files))
+	store, snapshots, err := openLog(dir)
+	must(t, err)
+	defer store.Close()
+	kept, err := snapshots.List()
+	must(t, err)
+	_, snapshot, err := snapshots.Open(kept[0].ID)
+	must(t, err)
+	defer snapshot.Close()
+
+	replayed, restored := newMachine(), newMachine()
+	must(t, restored.Restore(snapshot))
+	for index := range kept[0].Index {
+		var log raft.Log
+		if must(t, store.GetLog(index+1, &log)); log.Type == raft.LogCommand {
+			replayed.Apply(&log)
+		}
+	}
+	if log := api.Encode(replayed.current()); !bytes.Equal(log, api.Encode(restored.current())) {
+		t.Errorf("the log no longer amounts to the snapshot, but to %s", log)
+	}
+	if s := restored.state(); len(s.EtcdVoters()) != 3 || !s.Spec.Kubernetes.EncryptSecrets || len(s.Addons["CoreDNS"].Objects) == 0 {
+		t.Errorf("the snapshot reads as %s", api.Encode(s))
 	}
 }
 

@@ -42,7 +42,7 @@ func (t *tenure) followReleases(ctx context.Context) {
 		case !inWindow(state.Spec.Window):
 			looked = time.Time{}
 			continue
-		case generation == state.Stamp.Generation && time.Since(looked) < releaseInterval, !t.atRest(state):
+		case generation == state.Stamp.Generation && time.Since(looked) < releaseInterval, !t.atRest():
 			continue
 		default:
 			looked, generation = time.Now(), state.Stamp.Generation
@@ -58,8 +58,9 @@ func (t *tenure) followReleases(ctx context.Context) {
 }
 
 // atRest keeps an upgrade that nobody watches from starting on a cluster in trouble.
-func (t *tenure) atRest(state plan.State) bool {
-	return !state.Paused && plan.Summarize(state, t.observed()).Ready
+func (t *tenure) atRest() bool {
+	state, outlook, _ := t.look()
+	return !state.Paused && outlook.Summarize(t.observed()).Ready
 }
 
 func (t *tenure) followRelease(ctx context.Context, state plan.State) error {

@@ -28,8 +28,8 @@ func (s clusterService) View(ctx context.Context, request *api.ViewRequest) (*ap
 	if t == nil {
 		return api.NewClusterClient(leader).View(ctx, request, api.LargeView())
 	}
-	state := s.machine.state()
-	response := &api.ViewResponse{StatusJson: api.Encode(plan.Summarize(state, t.observed()))}
+	state, outlook, _ := t.look()
+	response := &api.ViewResponse{StatusJson: api.Encode(outlook.Summarize(t.observed()))}
 	if seen := request.GetSeenGeneration(); seen == 0 || seen != state.Stamp.Generation {
 		response.SpecJson = api.Encode(state.Spec)
 	}

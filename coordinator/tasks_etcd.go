@@ -42,7 +42,9 @@ func (t *tenure) runEtcdTask(ctx context.Context, state plan.State, task plan.Ta
 	seat := state.Seats[task.Host.ID]
 	switch task.Kind {
 	case plan.AddEtcdLearner:
-		seat.Status, seat.InitialCluster = plan.SeatLearner, plan.InitialCluster(append(state.EtcdVoters(), task.Host))
+		// A master that is leaving may be a member though its seat does not say so.
+		peers := slices.DeleteFunc(state.Spec.Masters(), func(h plan.Host) bool { return h.ID != task.Host.ID && members.ID(h) == 0 })
+		seat.Status, seat.InitialCluster = plan.SeatLearner, plan.InitialCluster(peers)
 		seat.MemberID, err = client.AddLearner(ctx, members, task.Host)
 	case plan.PromoteEtcdMember:
 		seat.Status, err = plan.SeatVoter, client.Promote(ctx, members, seat.MemberID)

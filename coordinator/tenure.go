@@ -26,6 +26,11 @@ type tenure struct {
 	// work counts the goroutines that end with the tenure.
 	work sync.WaitGroup
 
+	// outlook is that of the contents that outlookEnds closes for.
+	looking     sync.Mutex
+	outlook     *plan.Outlook
+	outlookEnds <-chan struct{}
+
 	mu sync.Mutex
 	// since is plan.Observed's.
 	since    time.Time
@@ -66,13 +71,24 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 	}
 }
 
+// look gives the state, its outlook, and a channel that closes when they are outdated.
+func (t *tenure) look() (plan.State, *plan.Outlook, <-chan struct{}) {
+	t.looking.Lock()
+	defer t.looking.Unlock()
+	current, outdated := t.machine.watch()
+	if outdated != t.outlookEnds {
+		t.outlook, t.outlookEnds = current.State.Outlook(), outdated
+	}
+	return current.State, t.outlook, outdated
+}
+
 func (t *tenure) lead(ctx context.Context) {
 	for ctx.Err() == nil {
 		began := time.Now()
-		current, outdated := t.machine.watch()
-		decision := plan.Decide(current.State, t.observeUnwell(current.State))
+		state, outlook, outdated := t.look()
+		decision := outlook.Decide(t.observeUnwell(state))
 		deciding := time.Since(began)
-		if t.carryOut(ctx, current.State, decision) {
+		if t.carryOut(ctx, state, decision) {
 			continue
 		}
 		// A decision looks at every host, and each of them may bring news at any time.

@@ -20,7 +20,10 @@ type Decision struct {
 
 // Decide is the planner. Given the same arguments it gives the same decision, and
 // once the cluster matches its spec, an empty one.
-func Decide(s State, o Observed) Decision { return newRollout(s, o).decide() }
+func Decide(s State, o Observed) Decision { return s.Outlook().Decide(o) }
+
+// Decide is the planner, for this outlook's state.
+func (k *Outlook) Decide(o Observed) Decision { return newRollout(k, o).decide() }
 
 func (r *rollout) decide() (d Decision) {
 	if r.Stamp.Generation == 0 {
@@ -82,7 +85,9 @@ func (s State) masterSlotFree(h Host, o Observed, harmless ...SeatStatus) bool {
 	return !slices.ContainsFunc(s.Spec.stayingMasters(), func(other Host) bool {
 		seat, seated := s.Seats[other.ID]
 		moving := seated && seat.Status != SeatVoter && !slices.Contains(harmless, seat.Status)
-		return other.ID != h.ID && (moving || s.Turns[other.ID].Stage == Changing || s.Repairs[other.ID].underWay(o.Now))
+		// The turn of a master with no member cannot end before it has one, which may need this slot.
+		changing := s.Turns[other.ID].Stage == Changing && seat.running()
+		return other.ID != h.ID && (moving || changing || s.Repairs[other.ID].underWay(o.Now))
 	})
 }
 

@@ -38,10 +38,10 @@ func TestBarriersOpenInOrder(t *testing.T) {
 
 func TestALateWorkerHoldsUpNobody(t *testing.T) {
 	c := installed(t, testSpec(1, 2), "w2")
-	for _, h := range Summarize(c.s, c.o).Hosts {
+	for _, h := range c.s.Outlook().Summarize(c.o).Hosts {
 		want(t, h.ID+" being ready", h.Ready, h.ID != "w2")
 	}
-	want(t, "settled", Summarize(c.s, c.o).Settled, true)
+	want(t, "settled", c.s.Outlook().Summarize(c.o).Settled, true)
 	want(t, "the late worker's barrier", c.s.Plans["w2"].Awaits, "")
 }
 

@@ -152,7 +152,7 @@ func (c *scene) wait(d time.Duration) {
 func (c *scene) hostError(id string) string {
 	h, _ := c.s.Spec.Host(id)
 	c.converge(id)
-	return newRollout(c.s, c.o).hostStatus(h, false).Error
+	return newRollout(c.s.Outlook(), c.o).hostStatus(h, false).Error
 }
 
 func want[T comparable](t testing.TB, what string, got, wanted T) {

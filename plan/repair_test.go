@@ -73,7 +73,7 @@ func TestStatusSaysWhyAStalledInstallIsNotRepaired(t *testing.T) {
 	c := installed(t, testSpec(1, 2), "w1", "w2")
 	c.hear("w1", Report{Done: []StepKind{StartKubelet}, Step: AwaitServiceProxy, Failure: &Failure{}})
 	c.decide()
-	want(t, "the error", Summarize(c.s, c.o).Hosts[1].Error, "its Node is missing, and is not repaired: 2 of 3 hosts are failing at once")
+	want(t, "the error", c.s.Outlook().Summarize(c.o).Hosts[1].Error, "its Node is missing, and is not repaired: 2 of 3 hosts are failing at once")
 }
 
 func TestStatusNamesAMasterWhoseLogCannotGrow(t *testing.T) {
@@ -81,7 +81,7 @@ func TestStatusNamesAMasterWhoseLogCannotGrow(t *testing.T) {
 	report := c.o.Reports["m2"].Report
 	report.LogFailure = "no space left on device"
 	c.hear("m2", report)
-	got := Summarize(c.s, c.o).Hosts[1]
+	got := c.s.Outlook().Summarize(c.o).Hosts[1]
 	want(t, "the cause in its error", strings.Contains(got.Error, report.LogFailure), true)
 	want(t, "whether it is done", got.Done, true)
 }
@@ -102,7 +102,7 @@ func TestStatusNamesRecoverWhenQuorumIsGone(t *testing.T) {
 		c.hear("m1", Report{Stamp: c.s.Plans["m1"].Stamp, Done: []StepKind{WriteControlPlane}})
 		delete(c.o.Reports, "m3")
 		c.decide()
-		if got := Summarize(c.s, c.o).Hosts[1].Error; !strings.Contains(got, "sealer-seed recover") {
+		if got := c.s.Outlook().Summarize(c.o).Hosts[1].Error; !strings.Contains(got, "sealer-seed recover") {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}

@@ -1,21 +1,16 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 )
 
-// rollout is a state and an observation, with what follows from them for each host.
+// rollout is an outlook and an observation, with what follows from them for each host.
 type rollout struct {
 	State
+	*Outlook
 	o   Observed
 	all census
-	// due holds the plans that differ from the committed ones.
-	due []Plan
-	// pending holds, by agent ID, the changes that need a turn and are not yet in the host's plan.
-	pending map[string]disruption
 	// mastersBusy means that some master has a turn, or is still to have one.
 	mastersBusy bool
 	// workersInTurn and workersDown count workers that are out of service, by our act and otherwise.
@@ -24,16 +19,9 @@ type rollout struct {
 	arriving bool
 }
 
-func newRollout(s State, o Observed) *rollout {
-	r := &rollout{State: s, o: o, all: s.census(o), pending: map[string]disruption{}}
-	masterIPs := s.masterIPs()
-	for _, h := range s.Spec.Hosts {
-		held, next := s.Plans[h.ID], r.nextPlan(h, masterIPs)
-		// With autoRepair off, a new generation is what lets a host mend its drift.
-		if held.Stamp.Epoch != next.Stamp.Epoch || s.Spec.ReportOnly && held.Stamp.Generation != next.Stamp.Generation ||
-			held.Stamp.Generation < s.Restored.Generation || !sameWork(held, next) {
-			r.due = append(r.due, next)
-		}
+func newRollout(k *Outlook, o Observed) *rollout {
+	r := &rollout{State: k.state, Outlook: k, o: o, all: k.state.census(o)}
+	for _, h := range r.Spec.Hosts {
 		r.count(h)
 	}
 	return r
@@ -68,53 +56,6 @@ func (r *rollout) down(h Host) bool {
 }
 
 func (r *rollout) dead(h Host) bool { return r.o.silent(h.ID) && !r.o.Nodes[h.NodeName].Ready }
-
-// nextPlan is the plan of the spec, less what must wait for the host's turn.
-func (r *rollout) nextPlan(h Host, masterIPs []netip.Addr) Plan {
-	held, wanted := r.Plans[h.ID], r.planFor(h, masterIPs)
-	if !r.APIOpen {
-		return wanted
-	}
-	if len(held.Steps) == 0 {
-		// A new kubelet may not be newer than any API server, so a host that comes during an upgrade starts behind too.
-		return r.planOn(r.mastersImage(), h, masterIPs)
-	}
-	d := disruptionOf(held, wanted)
-	if len(d.acts) == 0 {
-		return wanted
-	}
-	if !h.leaves() {
-		r.pending[h.ID] = d
-		if turn := r.Turns[h.ID]; turn.Stage == Changing && (turn.Emptied || !d.empties) {
-			return wanted
-		}
-	}
-	next := wanted
-	if d.upgrades {
-		next = r.planOn(held.Image, h, masterIPs)
-	}
-	if next = holdBack(held, next); !h.leaves() {
-		if next.Awaits = cmp.Or(next.Awaits, BarrierSlot); d.upgrades {
-			next.NextImage = wanted.Image.Digest
-		}
-	}
-	return next
-}
-
-func (s State) planOn(img Image, h Host, masterIPs []netip.Addr) Plan {
-	s.Spec.Image = img
-	return s.planFor(h, masterIPs)
-}
-
-// mastersImage is the spec's, unless a master is still to be upgraded.
-func (s State) mastersImage() Image {
-	for _, h := range s.Spec.stayingMasters() {
-		if held := s.Plans[h.ID]; len(held.Steps) > 0 && held.Image.Core != s.Spec.Image.Core {
-			return held.Image
-		}
-	}
-	return s.Spec.Image
-}
 
 // turnChange advances a turn or else begins one. The leader goes last of the masters, which spares elections.
 func (r *rollout) turnChange() (Change, bool) {

@@ -45,7 +45,7 @@ func TestAnUpgradeGoesMastersFirstAndWorkersInBatches(t *testing.T) {
 	c.edit(func(s *Spec) { upgrade(s); s.Upgrade.MaxUnavailableWorker = "50%" })
 	want(t, "the upgrade", c.run(), "back-up, drain-node m2, m2, drain-node m1, m1, drain-node w1, drain-node w2, w1+w2, drain-node w3, drain-node w4, w3+w4")
 	want(t, "the addons' version", c.s.AddonImage.Kubernetes, "v1.35.0")
-	want(t, "ready", Summarize(c.s, c.o).Ready, true)
+	want(t, "ready", c.s.Outlook().Summarize(c.o).Ready, true)
 }
 
 func TestNewChartsAloneDisruptNothing(t *testing.T) {
@@ -91,7 +91,7 @@ func TestWorkersThatAreDownUseUpTheBudget(t *testing.T) {
 	c.o.Nodes["w2"] = Node{}
 	c.edit(upgrade)
 	want(t, "the upgrade", c.run(), "back-up, drain-node m1, m1")
-	want(t, "the reason", Summarize(c.s, c.o).Hosts[1].Activity, "waiting for workers that are down: 1, and upgrade.maxUnavailableWorker allows 1")
+	want(t, "the reason", c.s.Outlook().Summarize(c.o).Hosts[1].Activity, "waiting for workers that are down: 1, and upgrade.maxUnavailableWorker allows 1")
 }
 
 func TestAHostAddedDuringAnUpgradeStartsOnTheOldImage(t *testing.T) {
@@ -99,6 +99,38 @@ func TestAHostAddedDuringAnUpgradeStartsOnTheOldImage(t *testing.T) {
 	c.edit(func(s *Spec) { upgrade(s); s.Hosts = testSpec(1, 1).Hosts })
 	c.decide()
 	want(t, "its version", c.s.Plans["w1"].Image.Kubernetes, "v1.34.3")
+}
+
+func TestAWorkerInItsTurnTakesNoImageBeforeTheMasters(t *testing.T) {
+	c := installed(t, testSpec(1, 1))
+	c.edit(upgrade)
+	c.run("drain-node w1")
+	c.commit(c.s.Advance("w1", Drained))
+	c.decide()
+	c.edit(func(s *Spec) {
+		s.Image = Image{Reference: "newer", Digest: "sha256:3", Core: "3", Kubernetes: "v1.36.0"}
+	})
+	c.run("m1")
+	want(t, "its version while the master changes", c.s.Plans["w1"].Image.Kubernetes, "v1.35.0")
+	c.run()
+	want(t, "its version at the end", c.s.Plans["w1"].Image.Kubernetes, "v1.36.0")
+}
+
+func TestAMasterThatDiesWhileItIsDemotedCanBeRemoved(t *testing.T) {
+	c := installed(t, testSpec(3, 0))
+	c.edit(func(s *Spec) { s.Hosts[2].Fate = Demoted })
+	c.run("remove-raft-member m3")
+	delete(c.o.Reports, "m3")
+	c.edit(func(s *Spec) { s.Hosts[2].Fate = Removed })
+	want(t, "what happens", c.run(), "remove-raft-member m3, delete-node m3")
+}
+
+func TestALearnerForgetsAMemberThatLeaves(t *testing.T) {
+	c := installed(t, testSpec(3, 0))
+	hosts := c.s.Spec.Hosts
+	c.commit(Change{SetSeat: &SetSeat{HostID: "m3", Seat: Seat{Status: SeatLearner, InitialCluster: InitialCluster(hosts)}}})
+	c.commit(c.s.Advance("m2", Detached))
+	want(t, "its list", c.s.Seats["m3"].InitialCluster, InitialCluster([]Host{hosts[0], hosts[2]}))
 }
 
 func TestTheLeaderLeavesInOrder(t *testing.T) {
@@ -116,7 +148,7 @@ func TestASoundMasterStaysWhileAnotherIsDown(t *testing.T) {
 	want(t, "what happens", c.run(), "")
 	c.edit(func(s *Spec) { s.Hosts[1].Fate = Removed })
 	c.o.Nodes["m2"] = Node{}
-	want(t, "with the dead one removed", c.run(), "detach-etcd-member m2, cordon-node m2, remove-raft-member m2, drain-node m3, delete-node m2, detach-etcd-member m3, remove-raft-member m3")
+	want(t, "with the dead one removed", c.run(), "cordon-node m2, detach-etcd-member m2, remove-raft-member m2, drain-node m3, delete-node m2, detach-etcd-member m3, remove-raft-member m3")
 }
 
 func TestAutomaticTurnsKeepToTheWindow(t *testing.T) {
@@ -126,7 +158,7 @@ func TestAutomaticTurnsKeepToTheWindow(t *testing.T) {
 	c.commit(Change{SetSpec: &SetSpec{Spec: spec, Seen: c.s.Stamp.Generation, Automatic: true}})
 	c.o.WindowClosed = true
 	want(t, "outside the window", c.run(), "back-up")
-	want(t, "ready", Summarize(c.s, c.o).Ready, true)
+	want(t, "ready", c.s.Outlook().Summarize(c.o).Ready, true)
 	c.o.WindowClosed = false
 	want(t, "inside it", c.run(), "drain-node m1, m1")
 }

@@ -132,8 +132,8 @@ func (s State) setSpec(c SetSpec) (State, error) {
 			seat.Status = SeatLeaving
 			s.Seats = with(s.Seats, h.ID, seat)
 		}
-		// Its etcd member, or its files, may be gone by now.
-		if before, _ := s.Spec.Host(h.ID); s.Turns[h.ID].Stage.final() && before.Fate != h.Fate {
+		// Its etcd member, or its files, may be gone by now. One that dies while it is demoted can still be removed.
+		if before, _ := s.Spec.Host(h.ID); s.Turns[h.ID].Stage.final() && before.Fate != h.Fate && h.Fate != Removed {
 			return s, fmt.Errorf("%w: %s is being %s; wait for that to finish", ErrStale, h.Address, before.Fate)
 		}
 	}

@@ -58,8 +58,8 @@ type HostStatus struct {
 }
 
 // Summarize gives the leader's view of the cluster.
-func Summarize(s State, o Observed) Status {
-	r := newRollout(s, o)
+func (k *Outlook) Summarize(o Observed) Status {
+	s, r := k.state, newRollout(k, o)
 	leader, _ := s.Spec.Host(o.Leader)
 	status := Status{
 		ClusterID: s.Stamp.ClusterID, Quorum: true, Leader: leader.Address, Generation: s.Stamp.Generation, Image: s.Spec.Image.Reference,

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Turn is one host's slot for a change that disrupts it. It is committed before
@@ -62,6 +63,15 @@ func (s State) setTurn(c SetTurn) (State, error) {
 		return s, nil
 	case c.Turn.Stage.outOfEtcd():
 		s.Seats = less(s.Seats, c.HostID)
+		// etcd turns a learner away whose list names a member that has left.
+		gone, _ := s.Spec.Host(c.HostID)
+		for id, seat := range s.Seats {
+			if seat.Status == SeatLearner {
+				members := slices.DeleteFunc(strings.Split(seat.InitialCluster, ","), func(m string) bool { return m == InitialCluster([]Host{gone}) })
+				seat.InitialCluster = strings.Join(members, ",")
+				s.Seats[id] = seat
+			}
+		}
 	}
 	s.Turns = with(s.Turns, c.HostID, c.Turn)
 	return s, nil

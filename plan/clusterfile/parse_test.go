@@ -64,7 +64,8 @@ func TestDefaults(t *testing.T) {
 			Plugin: "flannel", ProxyMode: "iptables",
 		},
 		Masters: clusterfile.Pool{Count: 1}, MastersSchedulable: true, AutoRepair: true,
-		Hosts: []clusterfile.Host{{Address: "192.0.2.1", Role: plan.Master}},
+		Hosts:    []clusterfile.Host{{Address: "192.0.2.1", Role: plan.Master}},
+		Settings: plan.Settings{Upgrade: plan.DefaultUpgrade, Backup: plan.DefaultBackup},
 	})
 }
 

@@ -121,7 +121,7 @@ func renderKubernetes(k plan.Kubernetes) object {
 func renderRegistries(registries []plan.Registry) (all []object) {
 	for i, r := range registries {
 		entry := object{"host": strings.TrimPrefix(r.URL(), "https://"), "mirrorFor": r.MirrorFor, "caFile": r.CAFile, "username": r.Username}
-		if r.Password != "" {
+		if r.Username != "" {
 			entry["password"] = object{"fromEnv": fmt.Sprint("REGISTRY_PASSWORD_", i+1)}
 		}
 		all = append(all, entry)

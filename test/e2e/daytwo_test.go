@@ -5,8 +5,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -101,7 +99,7 @@ kubectl get pods -n kube-system -o jsonpath='{.items[*].spec.containers[*].image
 	})
 	stage(t, "the file that get prints changes nothing", func(t *testing.T) {
 		got := s.seed(t, "get").stdout + "  ssh: {user: " + lab.User + ", passwd: {fromEnv: LAB_PASSWORD}}\n"
-		check(t, os.WriteFile(filepath.Join(s.dir, "got"), []byte(got), 0o600))
+		s.write(t, "got", got)
 		s.expect(t, 0, []string{"plan", "-f", "got"}, "No changes.")
 	})
 	s.masters = masters[1:]
@@ -116,7 +114,7 @@ kubectl get pods -n kube-system -o jsonpath='{.items[*].spec.containers[*].image
 	load.stop()
 
 	restore := []string{"restore", "--timeout", "8m", "--identity", "key.txt", "-i"}
-	check(t, os.WriteFile(filepath.Join(s.dir, "key.txt"), []byte("# created today\r\n"+key.String()+"\r\n"), 0o600))
+	s.write(t, "key.txt", "# created today\r\n"+key.String()+"\r\n")
 	const word = "kubectl get secret kept -o jsonpath='{.data.word}' | base64 -d"
 	stage(t, "restore rolls the cluster back", func(t *testing.T) {
 		s.seed(t, "backup", "-o", "life.backup")

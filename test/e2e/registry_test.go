@@ -26,9 +26,15 @@ import (
 // registryIP is private, as a site's registry would be, and not loopback, where plain HTTP needs no asking.
 const registryIP = "10.99.0.1"
 
+// holdRegistryIP gives the laptop that address for as long as the lab is up. Hosts reach it through their gateway.
+func holdRegistryIP(t *testing.T) {
+	local(t, "ip", "address", "replace", registryIP+"/32", "dev", "lo")
+}
+
 // startRegistry runs Debian's docker-registry with a login, and returns its address. Its files go in dir.
 func startRegistry(t *testing.T, dir string, port int, tls bool) string {
 	t.Helper()
+	holdRegistryIP(t)
 	set, err := materials.Gather(t.Context(), kubernetes)
 	check(t, err)
 	hash, err := bcrypt.GenerateFromPassword([]byte(lab.Password), bcrypt.MinCost)
@@ -71,9 +77,6 @@ func selfSigned(t *testing.T) (cert, key string) {
 }
 
 func TestRegistry(t *testing.T) {
-	local(t, "ip", "address", "replace", registryIP+"/32", "dev", "lo")
-	t.Cleanup(func() { local(t, "ip", "address", "del", registryIP+"/32", "dev", "lo") })
-
 	t.Run("a private CA", func(t *testing.T) {
 		dir := t.TempDir()
 		ca := filepath.Join(dir, "ca.crt")

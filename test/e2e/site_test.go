@@ -28,6 +28,8 @@ type site struct {
 	// dir is the laptop's home, and holds the Clusterfile.
 	dir string
 	env []string
+	// program is the seed that the laptop runs.
+	program string
 
 	mu sync.Mutex
 	// printed is all that the seed has printed, less kubeconfigs.
@@ -35,7 +37,7 @@ type site struct {
 }
 
 func newLaptop(t *testing.T, name string) *site {
-	s := &site{name: name, dir: t.TempDir()}
+	s := &site{name: name, dir: t.TempDir(), program: seedBinary}
 	s.env = append(os.Environ(), "HOME="+s.dir, "SEALER_HOME="+sealerHome, "LAB_PASSWORD="+lab.Password)
 	return s
 }
@@ -100,7 +102,14 @@ func (s *site) declare(t *testing.T, fields ...string) {
 		}
 	}
 	text := fmt.Sprintf("apiVersion: sealer.aliyun.com/v1alpha1\nkind: Cluster\nmetadata: {name: %s}\nspec:\n  %s\n", s.name, strings.Join(spec, "\n  "))
-	check(t, os.WriteFile(filepath.Join(s.dir, "Clusterfile"), []byte(text), 0o600))
+	s.write(t, "Clusterfile", text)
+}
+
+// write saves a file beside the Clusterfile.
+func (s *site) write(t *testing.T, name, text string) {
+	t.Helper()
+	path := filepath.Join(s.dir, name)
+	check(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)))
 }
 
 type result struct {
@@ -109,7 +118,7 @@ type result struct {
 }
 
 func (s *site) command(t *testing.T, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), seedBinary, args...)
+	cmd := exec.CommandContext(t.Context(), s.program, args...)
 	cmd.Dir, cmd.Env = s.dir, s.env
 	return cmd
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"os"
 	"testing"
 
 	"filippo.io/age"
@@ -61,5 +62,21 @@ func TestADamagedSnapshotIsNotArchived(t *testing.T) {
 	snapshot[5]++
 	if err := Write(io.Discard, nil, Cluster{}, bytes.NewReader(snapshot), int64(len(snapshot))); err == nil {
 		t.Error("no error")
+	}
+}
+
+// The file is a real cluster's. Never regenerate it: a new format gets a new file.
+func TestAStoredBackupOpens(t *testing.T) {
+	file, err := os.Open("testdata/format1.backup")
+	check(t, err)
+	defer file.Close()
+	var snapshot bytes.Buffer
+	c, err := Read(file, nil, &snapshot)
+	check(t, err)
+	if c.Kubernetes != "v1.34.3" || len(c.Roster.Members) != len(c.State.Spec.Hosts) || c.Keys.CA.Cert != c.State.KubernetesCA || c.Agents.Key == "" || len(c.Keys.SecretsKey) != 32 {
+		t.Errorf("it reads as %+v", c)
+	}
+	if !bytes.Contains(snapshot.Bytes(), []byte("/registry/secrets/default/early")) {
+		t.Errorf("the snapshot's %d bytes lack the Secret", snapshot.Len())
 	}
 }

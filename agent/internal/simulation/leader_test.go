@@ -3,6 +3,7 @@ package simulation
 import (
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -21,6 +22,9 @@ type tenure struct {
 	nodes   map[string]plan.Node
 	unwell  map[string]time.Time
 	retryAt map[string]time.Time
+	// outlook is that of a log with lookedAt entries.
+	outlook  *plan.Outlook
+	lookedAt int
 	// delayed is a decision that the operator's commits, or faults, may overtake.
 	delayed func() bool
 }
@@ -101,6 +105,13 @@ func (t *tenure) commit(c plan.Change) error {
 	})
 }
 
+func (t *tenure) look() *plan.Outlook {
+	if w := t.world; t.lookedAt != len(w.log) {
+		t.outlook, t.lookedAt = t.misread(w.state()).Outlook(), len(w.log)
+	}
+	return t.outlook
+}
+
 func (t *tenure) observe() plan.Observed {
 	w := t.world
 	o := plan.Observed{Now: w.now, Since: t.began, Leader: t.ID, Reports: t.reports, Raft: maps.Clone(w.group), Nodes: t.nodes, Unwell: t.unwell}
@@ -139,7 +150,7 @@ func (w *world) lead() {
 	for round := 0; w.leader == t; round++ {
 		w.require(round < 100, converges, "the leader decides without end")
 		state, o := w.state(), t.observe()
-		d := plan.Decide(t.misread(state), o)
+		d := t.look().Decide(o)
 		w.checkDecision(state, o, d)
 		if w.mishap(15) {
 			t.delayed = func() bool { return t.carryOut(state, d) }
@@ -245,7 +256,8 @@ func (t *tenure) runEtcdTask(state plan.State, task plan.Task) (err error) {
 		}
 		return t.commit(plan.Change{RecordEtcd: &found})
 	case plan.AddEtcdLearner:
-		seat.Status, seat.InitialCluster = plan.SeatLearner, plan.InitialCluster(append(state.EtcdVoters(), task.Host))
+		peers := slices.DeleteFunc(state.Spec.Masters(), func(h plan.Host) bool { return h.ID != task.Host.ID && c.memberAt(h.IP) == nil })
+		seat.Status, seat.InitialCluster = plan.SeatLearner, plan.InitialCluster(peers)
 		seat.MemberID, err = c.addLearner(t.machine, task.Host)
 	case plan.PromoteEtcdMember:
 		seat.Status, err = plan.SeatVoter, c.promote(t.machine, seat.MemberID)

@@ -16,6 +16,7 @@ func TestAMissingSafetyRuleIsCaught(t *testing.T) {
 	}{
 		{skipsRemovalCheck, quorumKept},
 		{skipsPromotionCheck, quorumKept},
+		{skipsDetachCheck, quorumKept},
 		{ignoresGeneration, noStaleSpec},
 		{ignoresReportOnly, withinBudget},
 		{forgetsSlots, withinBudget},

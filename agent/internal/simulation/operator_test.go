@@ -208,7 +208,7 @@ func (w *world) status() plan.Status {
 	if w.leader == nil {
 		return plan.Status{}
 	}
-	return plan.Summarize(w.state(), w.leader.observe())
+	return w.leader.look().Summarize(w.leader.observe())
 }
 
 // followAdvice steps in only where the quorum is lost, or the status says that the leader will not.
@@ -254,7 +254,7 @@ func (w *world) describe(status plan.Status) string {
 	for _, h := range status.Hosts {
 		m, seat := w.machine(h.ID), s.Seats[h.ID]
 		text += fmt.Sprintf("\n  %s %s: %q %q, seat %s of %d, turn %v %s, intact %t, runs %t",
-			h.ID, h.NodeName, h.Activity, h.Error, seat.Status, seat.MemberID, s.Turns[h.ID], h.Fate, m.intact(), m.etcd != nil)
+			h.ID, h.NodeName, h.Activity, h.Error, seat.Status, seat.MemberID, s.Turns[h.ID], m.Fate, m.intact(), m.etcd != nil)
 	}
 	return text
 }

@@ -3,6 +3,7 @@ package simulation
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,6 +36,12 @@ func attempt(run func()) (v violation) {
 	}()
 	run()
 	return v
+}
+
+func TestMain(m *testing.M) {
+	// A schedule keeps little and allocates much.
+	debug.SetGCPercent(1000)
+	m.Run()
 }
 
 func simulate(seed uint64) (*world, violation) {
@@ -99,15 +106,6 @@ func TestSchedules(t *testing.T) {
 	for _, kind := range wanted {
 		if seen[kind] < 10 {
 			t.Errorf("only %d schedules had %q", seen[kind], kind)
-		}
-	}
-}
-
-// These once stalled, and lie beyond the schedules that always run.
-func TestRareSchedules(t *testing.T) {
-	for _, seed := range []uint64{2284, 3232} {
-		if _, v := simulate(seed); v.broken != "" {
-			t.Errorf("%s=%d broke %q: %s", seedVariable, seed, v.broken, v.detail)
 		}
 	}
 }

@@ -22,7 +22,7 @@ func (set *Set) GatherAddons(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	metrics, err := c.goTool(ctx, "metrics-server")
+	metrics, err := c.goTool(ctx, "sigs.k8s.io/metrics-server/cmd/metrics-server")
 	if err != nil {
 		return err
 	}

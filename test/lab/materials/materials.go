@@ -106,13 +106,13 @@ func (c cache) gatherOrigins(ctx context.Context, kubernetes string) (origins, e
 		return err
 	})
 	group.Go(func() (err error) {
-		if from.pause, err = c.goTool(ctx, "pause"); err != nil {
+		if from.pause, err = c.goTool(ctx, "./pause"); err != nil {
 			return err
 		}
-		if from.etcd, err = c.goTool(ctx, "etcd"); err != nil {
+		if from.etcd, err = c.goTool(ctx, "./etcd"); err != nil {
 			return err
 		}
-		from.coredns, err = c.goTool(ctx, "coredns")
+		from.coredns, err = c.goTool(ctx, "./coredns")
 		return err
 	})
 	err := group.Wait()

@@ -84,8 +84,9 @@ func upstreamVersion(dir, name string) (string, error) {
 	return string(version), nil
 }
 
-// goTool builds one command of the module in test/lab/tools, and returns the binary's path.
-func (c cache) goTool(ctx context.Context, name string) (string, error) {
+// goTool builds one command with the module in test/lab/tools, and returns the binary's path. It is that module's own, or one of its tools.
+func (c cache) goTool(ctx context.Context, command string) (string, error) {
+	name := filepath.Base(command)
 	module, err := toolsModule()
 	if err != nil {
 		return "", err
@@ -93,15 +94,16 @@ func (c cache) goTool(ctx context.Context, name string) (string, error) {
 	build := []string{"env", "CGO_ENABLED=0", "GOOS=linux", "GOARCH=amd64", "GOWORK=off",
 		"go", "build", "-trimpath", "-buildvcs=false", "-ldflags", "-s -w", "-o"}
 	recipe := []any{build}
-	for _, file := range []string{"go.mod", filepath.Join(name, "main.go")} {
-		text, err := os.ReadFile(filepath.Join(module, file))
+	own, _ := filepath.Glob(filepath.Join(module, command, "*.go"))
+	for _, file := range append(own, filepath.Join(module, "go.mod")) {
+		text, err := os.ReadFile(file)
 		if err != nil {
 			return "", err
 		}
 		recipe = append(recipe, text)
 	}
 	dir, err := c.entry(ctx, name, recipe, func(dir string) error {
-		_, err := run(ctx, module, append(build, filepath.Join(dir, name), "./"+name)...)
+		_, err := run(ctx, module, append(build, filepath.Join(dir, name), command)...)
 		return err
 	})
 	return filepath.Join(dir, name), err

@@ -1,0 +1,56 @@
+package agent
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/agent/nodeservices"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/record"
+)
+
+// The files are those of a real master. Never regenerate them: a new format gets new files.
+const storedDir = "testdata/format1"
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// stored wants a record to be written again exactly as it was read.
+func stored[T any](t *testing.T, path string) T {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(storedDir, filepath.Base(path)))
+	must(t, err)
+	value, err := record.Unmarshal[T](data)
+	must(t, err)
+	again, err := record.Marshal(value)
+	if must(t, err); !bytes.Equal(again, data) {
+		t.Errorf("%s is written again as %s", path, again)
+	}
+	return value
+}
+
+func TestAStoredHostOpens(t *testing.T) {
+	identity, member, held := stored[Identity](t, identityPath), stored[membership](t, membershipPath), stored[plan.Plan](t, planPath)
+	peers, err := member.mesh(identity)
+	must(t, err)
+	defer peers.Close()
+	if self := peers.Self(); self.Role != plan.Master || self.NodeName != held.Host.NodeName {
+		t.Errorf("the roster has it as %+v", self)
+	}
+	must(t, held.MayFollow(plan.Stamp{ClusterID: member.ClusterID}, identity.ID))
+
+	if entries := stored[journal.Entries](t, journalPath); !entries.EtcdHadData || entries.Owned[plan.KubernetesDir] != journal.Whole {
+		t.Errorf("the journal reads as %+v", entries)
+	}
+	services, err := nodeservices.Load(filepath.Join(storedDir, filepath.Base(plan.NodeServices)))
+	if must(t, err); services.Mirror.Image != held.Image.Digest || len(services.APIProxy.Backends) != 3 {
+		t.Errorf("the node services read as %+v", services)
+	}
+}

@@ -1,0 +1,86 @@
+package plan
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+)
+
+// Outlook is a state with the plans that follow from it. Making one renders every host's plan,
+// so a leader keeps it for as long as the state stays.
+type Outlook struct {
+	state State
+	// due holds the plans that differ from the committed ones.
+	due []Plan
+	// pending holds, by agent ID, the changes that need a turn and are not yet in the host's plan.
+	pending map[string]disruption
+}
+
+// Outlook plans for every host.
+func (s State) Outlook() *Outlook {
+	k := &Outlook{state: s, pending: map[string]disruption{}}
+	masterIPs := s.masterIPs()
+	for _, h := range s.Spec.Hosts {
+		held := s.Plans[h.ID]
+		next, d := s.nextPlan(h, masterIPs)
+		if len(d.acts) > 0 && !h.leaves() {
+			k.pending[h.ID] = d
+		}
+		// With autoRepair off, a new generation is what lets a host mend its drift.
+		if held.Stamp.Epoch != next.Stamp.Epoch || s.Spec.ReportOnly && held.Stamp.Generation != next.Stamp.Generation ||
+			held.Stamp.Generation < s.Restored.Generation || !sameWork(held, next) {
+			k.due = append(k.due, next)
+		}
+	}
+	return k
+}
+
+// nextPlan is the plan of the spec, less what must wait for the host's turn. The disruption is that of the whole change.
+func (s State) nextPlan(h Host, masterIPs []netip.Addr) (Plan, disruption) {
+	held, wanted := s.Plans[h.ID], s.planFor(h, masterIPs)
+	if !s.APIOpen {
+		return wanted, disruption{}
+	}
+	if len(held.Steps) == 0 {
+		// A new kubelet may not be newer than any API server, so a host that comes during an upgrade starts behind too.
+		return s.planOn(s.mastersImage(), h, masterIPs), disruption{}
+	}
+	d, turn := disruptionOf(held, wanted), s.Turns[h.ID]
+	inTurn := !h.leaves() && turn.Stage == Changing && (turn.Emptied || !d.empties)
+	// A worker's turn may have begun before the spec had this image.
+	if len(d.acts) == 0 || inTurn && (!d.upgrades || h.Role == Master || s.mastersAreUpgraded()) {
+		return wanted, d
+	}
+	next := wanted
+	if d.upgrades {
+		next = s.planOn(held.Image, h, masterIPs)
+	}
+	if !inTurn {
+		next = holdBack(held, next)
+	}
+	if !h.leaves() {
+		if next.Awaits = cmp.Or(next.Awaits, BarrierSlot); d.upgrades {
+			next.NextImage = wanted.Image.Digest
+		}
+	}
+	return next, d
+}
+
+func (s State) planOn(img Image, h Host, masterIPs []netip.Addr) Plan {
+	s.Spec.Image = img
+	return s.planFor(h, masterIPs)
+}
+
+// mastersImage is the spec's, unless a master is still to be upgraded.
+func (s State) mastersImage() Image {
+	for _, h := range s.Spec.stayingMasters() {
+		if held := s.Plans[h.ID]; len(held.Steps) > 0 && held.Image.Core != s.Spec.Image.Core {
+			return held.Image
+		}
+	}
+	return s.Spec.Image
+}
+
+func (s State) mastersAreUpgraded() bool {
+	return s.mastersImage().Core == s.Spec.Image.Core && !slices.ContainsFunc(s.Spec.stayingMasters(), func(h Host) bool { return s.Turns[h.ID].Stage != "" })
+}

@@ -1,0 +1,156 @@
+//go:build e2e && chaos
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sealer-seed/sealer/test/lab"
+	"github.com/sealer-seed/sealer/test/lab/mirror"
+)
+
+const (
+	// earlierPatch is of the same minor as the lab's image.
+	earlierPatch = "v1.34.0"
+
+	definitionManifest = `
+apiVersion: v1
+kind: Namespace
+metadata: {name: acme}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.acme.test}
+spec:
+  group: acme.test
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+---
+apiVersion: acme.test/v1
+kind: Widget
+metadata: {name: first, namespace: acme}
+`
+	chartTemplate = `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: product}
+spec:
+  selector: {matchLabels: {app: product}}
+  template:
+    metadata: {labels: {app: product}}
+    spec:
+      terminationGracePeriodSeconds: 0
+      containers:
+      - name: web
+        image: busybox:lab
+        command: [sh, -c, "mkdir -p /www && echo {{ .Values.greeting }} >/www/index.html && exec httpd -f -p 80 -h /www"]
+---
+apiVersion: v1
+kind: Service
+metadata: {name: product}
+spec: {selector: {app: product}, ports: [{port: 80}]}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: product}
+spec:
+  rules: [{http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: product, port: {number: 80}}}}]}}]
+`
+)
+
+// TestAddons has a cluster follow a newer release by itself, and then take addons and drop them.
+func TestAddons(t *testing.T) {
+	s := editor{newSite(t, "extras", 1, 1), map[string]string{}}
+	s.ownStore(t)
+	master, registry := s.masters[0], startRegistry(t, s.dir, 5004, true)
+	s.env = append(s.env, "SEALER_CA_FILE="+s.dir+"/ca.crt")
+	login := s.command(t, "login", registry, "-u", lab.User, "--password-stdin")
+	login.Stdin = strings.NewReader(lab.Password)
+	check(t, login.Run())
+	publish := func(version string) string {
+		upstream, err := mirror.Start(t.Context(), version)
+		check(t, err)
+		defer upstream.Close()
+		name := registry + "/team/kubernetes:" + version
+		s.seed(t, slices.Concat([]string{"build", "-t", name}, upstream.BuildArgs())...)
+		s.seed(t, "push", name)
+		return name
+	}
+	window := func(opens time.Duration) string {
+		return "management: {autoUpgrade: true, maintenanceWindow: {start: '" + time.Now().UTC().Add(opens).Format("15:04") + "', duration: 2h}}"
+	}
+	declared, newest := publish(earlierPatch), publish(kubernetes)
+	s.change(t, "image: "+declared, window(3*time.Hour),
+		fmt.Sprintf("registries: [{host: '%s', caFile: ca.crt, username: %s, password: {fromEnv: LAB_PASSWORD}}]", registry, lab.User))
+
+	stage(t, "the leader follows a patch release, in its window only", func(t *testing.T) {
+		// The leader would have looked three times.
+		time.Sleep(15 * time.Second)
+		if running := s.status(t).Image; running != declared {
+			t.Fatalf("outside the window it went to %s", running)
+		}
+		s.change(t, window(-time.Hour))
+		eventually(t, "the leader has the newer release", func() error {
+			if status := s.status(t); status.Image != newest {
+				return fmt.Errorf("%+v", status)
+			}
+			return nil
+		})
+		s.awaitReady(t)
+		wantOutput(t, master, kubeletVersions, kubernetes+" "+kubernetes)
+		s.expect(t, 0, apply, "unchanged")
+	})
+
+	s.edit(t, "management: {}", "addons: {metricsServer: {enabled: true}, ingress: {enabled: true}, logging: {enabled: true, nodeSelector: {kubernetes.io/hostname: "+s.workers[0].Name+"}}}",
+		"charts: [{name: product, namespace: acme, valuesFiles: [site.yaml]}]")
+	s.write(t, "site.yaml", "greeting: hello\n")
+	stage(t, "what the image lacks is refused", func(t *testing.T) {
+		s.expect(t, 2, apply, "--addon metricsServer", "--chart product-VERSION.tgz")
+	})
+	stage(t, "addons come up, and drain nothing", func(t *testing.T) {
+		s.write(t, "product/Chart.yaml", "apiVersion: v2\nname: product\nversion: 1.0.0\n")
+		s.write(t, "product/templates/all.yaml", chartTemplate)
+		local(t, "tar", "-czf", s.dir+"/product.tgz", "-C", s.dir, "product")
+		upstream, err := mirror.StartWithAddons(t.Context(), kubernetes)
+		check(t, err)
+		defer upstream.Close()
+		s.seed(t, slices.Concat([]string{"build", "-t", "rich:1", "--chart", "product.tgz", "--addon", "metricsServer,ingress,logging"}, upstream.BuildArgs())...)
+
+		web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, "{apiVersion: acme.test/v1, kind: Widget, metadata: {name: second, namespace: acme}}")
+		}))
+		defer web.Close()
+		s.write(t, "definition.yaml", definitionManifest)
+		s.wantRestarts(t, nil, func() {
+			s.change(t, "image: rich:1", "manifests: [definition.yaml, '"+web.URL+"', {apiVersion: v1, kind: ConfigMap, metadata: {name: inline}}]")
+		})
+		wantOutput(t, master, "kubectl get widgets -n acme -o name | xargs; kubectl get configmap inline -o name", "widget.acme.test/first widget.acme.test/second\nconfigmap/inline")
+		wantOutput(t, master, "kubectl get daemonset logging -n kube-system -o jsonpath='{.status.numberReady}'", "1")
+		holds(t, master, `test "$(kubectl top nodes --no-headers | grep -vc unknown)" = 2`)
+		s.wantIngressAnswers(t, "hello")
+	})
+	stage(t, "new values upgrade a chart, and what leaves the file is deleted", func(t *testing.T) {
+		s.write(t, "site.yaml", "greeting: again\n")
+		s.change(t, "manifests: [definition.yaml]")
+		s.wantIngressAnswers(t, "again")
+		wantOutput(t, master, "kubectl get widgets -n acme -o name; kubectl get configmap inline --ignore-not-found", "widget.acme.test/first")
+
+		s.edit(t, "manifests: []", "charts: []", "addons: {}")
+		s.expect(t, 0, []string{"plan"}, "remove chart acme/product", "remove metricsServer")
+		s.seed(t, apply...)
+		wantOutput(t, master, "kubectl get deployments,daemonsets,ingresses,widgets -A -o name | xargs", "deployment.apps/coredns daemonset.apps/kube-proxy")
+		sh(t, master, "kubectl get namespace/acme crd/widgets.acme.test")
+	})
+}
+
+func (s *site) wantIngressAnswers(t *testing.T, want string) {
+	t.Helper()
+	holds(t, s.masters[0], fmt.Sprintf(`test "$(timeout 5 bash -c 'exec 3<>/dev/tcp/%s/80; printf "GET / HTTP/1.0\r\nHost: a\r\n\r\n" >&3; tail -n 1 <&3')" = %s`, s.workers[0].IP, want))
+}
