@@ -201,8 +201,8 @@ func commitSpec(t *testing.T, spec plan.Spec, masters ...*testHost) {
 	must(t, masters[0].apply(t.Context(), spec, seen))
 	for _, m := range masters {
 		eventually(t, "each master has the plans", func() bool {
-			p := m.machine.state().Plans[m.entry.ID]
-			return p.Stamp.Generation == seen+1 && p.Awaits != plan.BarrierPKI
+			s := m.machine.state()
+			return s.Stamp.Generation == seen+1 && len(plan.Decide(s, plan.Observed{}).Changes) == 0 && s.Plans[m.entry.ID].Awaits != plan.BarrierPKI
 		})
 		m.mesh.SetRoster(m.machine.current().roster())
 	}

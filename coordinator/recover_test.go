@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -43,7 +44,7 @@ func TestRecover(t *testing.T) {
 	survivor.leadAlone(t)
 	eventually(t, "the worker has a plan of the new epoch", func() bool { return survivor.machine.state().Plans[worker.entry.ID].Stamp.Epoch == 2 })
 	after := survivor.machine.current()
-	if *after.Kubernetes != *before.Kubernetes || after.State.Stamp.ClusterID != before.State.Stamp.ClusterID || after.State.EtcdClusterID != 99 {
+	if !reflect.DeepEqual(after.Kubernetes, before.Kubernetes) || after.State.Stamp.ClusterID != before.State.Stamp.ClusterID || after.State.EtcdClusterID != 99 {
 		t.Error("the recovered cluster has another identity")
 	}
 	if _, listed := after.roster().Member(lost.entry.ID); listed {

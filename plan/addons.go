@@ -205,7 +205,10 @@ func (r *rollout) addonChange() (Change, bool) {
 }
 
 func (r *rollout) addonTasks() (tasks []Task) {
-	if r.Paused {
+	own, _ := r.o.report(r.o.Leader)
+	// The agent holds the manifests, so one that is about to be replaced would apply the old ones.
+	leader, _ := r.Spec.Host(r.o.Leader)
+	if pinned := r.Spec.Agents[leader.Facts.Arch]; r.Paused || pinned != "" && own.Agent != pinned {
 		return nil
 	}
 	// With no pod network yet, nothing turns ready, and a later addon may be that network.
@@ -227,7 +230,6 @@ func (r *rollout) addonTasks() (tasks []Task) {
 		}
 	}
 	// The leader runs its own copies of Helm and the charts.
-	own, _ := r.o.report(r.o.Leader)
 	if r.AddonImage.Digest != r.Spec.Image.Digest || own.Stamp != r.Plans[r.o.Leader].Stamp || slices.ContainsFunc(r.Spec.chosenAddons(), due) {
 		return tasks
 	}

@@ -192,6 +192,19 @@ func TestAddonsGoInOrderAndTheirObjectsLast(t *testing.T) {
 	want(t, "the tasks", fmt.Sprint([]string{next(), next(), next()}), "[apply-addon manifest b await-addon manifest b delete-orphans]")
 }
 
+func TestAddonsWaitForTheLeadersNewAgent(t *testing.T) {
+	c := installed(t, testSpec(1, 0))
+	c.edit(func(s *Spec) { s.Agents = map[string]string{"": "new"} })
+	c.run()
+	before := c.s.Addons["CoreDNS"].Digest
+	want(t, "the tasks of the old agent", len(c.decide()), 0)
+	report := c.o.Reports["m1"].Report
+	report.Agent = "new"
+	c.hear("m1", report)
+	c.run()
+	want(t, "CoreDNS is as it was", c.s.Addons["CoreDNS"].Digest == before, false)
+}
+
 func TestARestoreStopsEveryOldMemberBeforeItFounds(t *testing.T) {
 	c := installed(t, testSpec(3, 1))
 	_, err := c.s.Apply(Change{SetSpec: &SetSpec{Spec: c.s.Spec, Seen: 1, Restore: &Restore{Snapshot: "s", KubernetesCA: "another"}}})

@@ -149,6 +149,7 @@ func TestEachMistakeIsReportedOnce(t *testing.T) {
 		{with("kubernetes: {etcd: {extraArgs: {data-dir: /x}}}"), "6: spec.kubernetes.etcd.extraArgs.data-dir: is set by the installer"},
 		{with("kubernetes: {scheduler: {extraArgs: {bind-address: 192.0.2.1}}}"), "6: spec.kubernetes.scheduler.extraArgs.bind-address: moves an address"},
 		{with("kubernetes: {kubelet: {extraArgs: {node-labels: a b}}}"), "6: spec.kubernetes.kubelet.extraArgs.node-labels: holds a space"},
+		{with("kubernetes: {apiServer: {extraEnv: ['A=b ']}}"), "6: spec.kubernetes.apiServer.extraEnv[0]: starts or ends with a space"},
 		{with("kubernetes: {apiServer: {extraEnv: [A]}}"), "6: spec.kubernetes.apiServer.extraEnv[0]: "},
 		{with("kubernetes: {apiServer: {extraVolumes: ['a:/b']}}"), "6: spec.kubernetes.apiServer.extraVolumes[0]: "},
 		{with("kubernetes: {apiServer: {extraVolumes: ['/a:/b', '/c:/b']}}"), "6: spec.kubernetes.apiServer.extraVolumes[1]: repeats"},

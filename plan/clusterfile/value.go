@@ -226,7 +226,8 @@ func (r *reader) each(v value, remedy string, valid func(string) bool) (texts []
 
 // check reports a value that is not valid, and returns whether it is.
 func (r *reader) check(v value, valid bool, remedy string) bool {
-	if !valid {
+	// A value that could not be read has its mistake already.
+	if last := len(r.mistakes) - 1; !valid && (last < 0 || r.mistakes[last].Field != v.path || r.mistakes[last].Line != v.line) {
 		r.fail(v, "is not valid", remedy)
 	}
 	return valid

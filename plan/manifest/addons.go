@@ -74,7 +74,8 @@ func KubeProxy(s plan.State, printed string) ([]*Object, error) {
 
 // CoreDNS does the same for CoreDNS.
 func CoreDNS(s plan.State, printed string) ([]*Object, error) {
-	objects, err := Parse(printed)
+	// kubeadm leaves out the line break after its first separator.
+	objects, err := Parse(strings.TrimPrefix(printed, "---"))
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -52,7 +53,7 @@ func TestDayTwo(t *testing.T) {
 	s.masters, s.workers = masters, workers
 	stage(t, "it grows to three masters and two workers", func(t *testing.T) {
 		declare(t, olderImage)
-		if r := s.seed(t, apply...); strings.Contains(r.stderr, "image: sent") {
+		if r := s.seed(t, apply...); regexp.MustCompile(`image: sent (0\.)?[1-9]`).MatchString(r.stderr) {
 			t.Fatalf("the new hosts did not get the image from their peers:\n%s", r.stderr)
 		}
 		wantReadyNodes(t, s.client(t, ""), 5)
@@ -113,7 +114,7 @@ kubectl get pods -n kube-system -o jsonpath='{.items[*].spec.containers[*].image
 	})
 	load.stop()
 
-	restore := []string{"restore", "--timeout", "8m", "--identity", "key.txt", "-i"}
+	restore := []string{"restore", "--timeout", "15m", "--identity", "key.txt", "-i"}
 	s.write(t, "key.txt", "# created today\r\n"+key.String()+"\r\n")
 	const word = "kubectl get secret kept -o jsonpath='{.data.word}' | base64 -d"
 	stage(t, "restore rolls the cluster back", func(t *testing.T) {

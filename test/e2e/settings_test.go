@@ -96,9 +96,11 @@ func TestSettings(t *testing.T) {
 	})
 	stage(t, "a setting that breaks the first master halts the rollout", func(t *testing.T) {
 		s.edit(t, "kubernetes: {scheduler: {extraArgs: {v: 1}}, apiServer: {extraArgs: {no-such-flag: x}}}")
-		s.wantRestarts(t, map[string]int{"kube-apiserver": 1}, func() {
-			s.expect(t, 1, apply, "unknown flag: --no-such-flag", "apply the corrected Clusterfile")
-		})
+		gone := s.restarted(t, func() { s.expect(t, 1, apply, "unknown flag: --no-such-flag", "apply the corrected Clusterfile") })
+		// That master's kubelet may be restarted, to end its back-off.
+		if gone["kubelet"] = max(gone["kubelet"], 1); !maps.Equal(gone, map[string]int{"kube-apiserver": 1, "kubelet": 1}) {
+			t.Fatalf("restarted %v", gone)
+		}
 		startWeb(t, master, "meanwhile", s.workers[0].Name)
 		sh(t, master, "kubectl delete pod meanwhile")
 	})

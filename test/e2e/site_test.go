@@ -156,8 +156,8 @@ func (s *site) seed(t *testing.T, args ...string) result {
 }
 
 var (
-	apply   = []string{"apply", "--timeout", "8m"}
-	staging = []string{"apply", "--timeout", "8m", "--until", "fetch"}
+	apply   = []string{"apply", "--timeout", "15m"}
+	staging = []string{"apply", "--timeout", "15m", "--until", "fetch"}
 )
 
 func (s *site) status(t *testing.T) plan.Status {

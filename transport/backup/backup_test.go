@@ -76,7 +76,7 @@ func TestAStoredBackupOpens(t *testing.T) {
 	if c.Kubernetes != "v1.34.3" || len(c.Roster.Members) != len(c.State.Spec.Hosts) || c.Keys.CA.Cert != c.State.KubernetesCA || c.Agents.Key == "" || len(c.Keys.SecretsKey) != 32 {
 		t.Errorf("it reads as %+v", c)
 	}
-	if !bytes.Contains(snapshot.Bytes(), []byte("/registry/secrets/default/early")) {
+	if !bytes.Contains(snapshot.Bytes(), []byte("/registry/secrets/default/kept")) {
 		t.Errorf("the snapshot's %d bytes lack the Secret", snapshot.Len())
 	}
 }

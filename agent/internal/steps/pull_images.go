@@ -30,7 +30,12 @@ func (j job) pullImages(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	present, err := host.Images(ctx)
+	var present map[string]string
+	// A containerd that has just restarted answers only once it has found its pods again.
+	err = await(ctx, func(ctx context.Context) (err error) {
+		present, err = host.Images(ctx)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("list the container images: %w", err)
 	}

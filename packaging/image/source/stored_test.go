@@ -9,6 +9,11 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image"
 )
 
+const (
+	storedDigest = "sha256:ae5dddc86045e258a6b0a3c6497d21c7c2c7c4c77d4f8774f88d9cb9b7725233"
+	storedCore   = "sha256:a2ccbfafe3609c69f3028fff4f4193c07b07d9e0ac6cb5c101d7b0956b170285"
+)
+
 // The files are what users have on disk. Never regenerate them: a new format gets new files.
 func TestAStoredStoreAndArchiveOpen(t *testing.T) {
 	files, err := zip.OpenReader("testdata/format1-store.zip")
@@ -27,7 +32,7 @@ func TestAStoredStoreAndArchiveOpen(t *testing.T) {
 	for store, img := range map[*image.Store]*image.Image{stored: named, filled: loaded} {
 		wantAllLayers(t, store, img)
 		// A change of the core's digest would drain every host of a cluster, for the same programs.
-		if got := img.Describe(""); got.Digest != "DIGEST" || got.Core != "CORE" || got.Charts["product"] == "" || len(got.Extras) != 1 {
+		if got := img.Describe(""); got.Digest != storedDigest || got.Core != storedCore || got.Charts["product"] == "" || len(got.Extras) != 1 {
 			t.Errorf("it reads as %+v", got)
 		}
 		for _, f := range img.Files("amd64") {

@@ -63,7 +63,10 @@ type Node struct {
 // Shared renders the configuration that is uploaded to the cluster, as seen from
 // one master. It names no etcd member: a later join would start with a stale list.
 func Shared(c Cluster, n Node, p Proxy) string {
-	return documents(initConfiguration(n), withControlPlane(c), kubeletConfiguration(), proxyConfiguration(p))
+	// The patches are one host's, and kubeadm would announce them amid a manifest that it prints.
+	init := initConfiguration(n)
+	delete(init, "patches")
+	return documents(init, withControlPlane(c), kubeletConfiguration(), proxyConfiguration(p))
 }
 
 // ControlPlane renders one master's configuration. Its etcd is told that the cluster
