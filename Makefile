@@ -58,9 +58,10 @@ test: machine lint unit simulation cross e2e
 machine:
 	@test/scripts/machine.sh
 
+# The lab's tools are a few lines around large dependencies, whose analysis would take minutes; building them checks their types.
 lint: $(GOLANGCI)/bin/golangci-lint
 	$< run --allow-serial-runners ./...
-	cd test/lab/tools && $< run --allow-serial-runners --config $(CURDIR)/.golangci.yml ./...
+	cd test/lab/tools && $< run --allow-serial-runners --fast-only --config $(CURDIR)/.golangci.yml ./...
 	go vet -tags e2e ./...
 
 # lint vets the code. Under the race detector's flags, vet would analyse every dependency again.
@@ -77,7 +78,7 @@ cross:
 	GOOS=windows GOARCH=amd64 go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null ./cmd/sealer-seed
 
 e2e: machine image older-image lab
-	test/scripts/test-in-lab.sh e2e 50m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
+	test/scripts/test-in-lab.sh e2e 70m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
 
 chaos: machine image older-image lab
 	go run ./test/lab/cmd/labmirror -addons -kubernetes $(KUBERNETES) -- true

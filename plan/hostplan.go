@@ -90,7 +90,7 @@ func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 	if s.Spec.Network.Plugin == PluginFlannel {
 		// A pod that starts before kube-proxy's rules exist leaves conntrack entries that
 		// cut it off from Services, so pods get the network, and the Node turns Ready, after them.
-		network := &PodNetworkInput{PodCIDR: s.Spec.Network.PodCIDR, MTU: s.Spec.Network.MTU}
+		network := &PodNetworkInput{PodCIDR: s.Spec.Network.PodCIDR, SvcCIDR: s.Spec.Network.SvcCIDR, MTU: s.Spec.Network.MTU}
 		add(PhaseAddons, Step{Kind: StartPodNetwork, PodNetwork: network}, Step{Kind: AwaitServiceProxy}, Step{Kind: ServePodNetwork, PodNetwork: network})
 	} else {
 		add(PhaseAddons, Step{Kind: AwaitServiceProxy})

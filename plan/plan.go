@@ -169,6 +169,7 @@ type KubeletInput struct {
 // PodNetworkInput is the input of StartPodNetwork and ServePodNetwork.
 type PodNetworkInput struct {
 	PodCIDR netip.Prefix `json:"podCIDR"`
+	SvcCIDR netip.Prefix `json:"svcCIDR,omitzero"`
 	MTU     int          `json:"mtu,omitempty"`
 }
 

@@ -49,8 +49,9 @@ type PodNetwork struct {
 	NodeName string `json:"nodeName"`
 	// IP is the host's address; VXLAN runs on the interface that holds it.
 	IP netip.Addr `json:"ip"`
-	// PodCIDR is the whole cluster's pod range.
+	// PodCIDR and SvcCIDR are the whole cluster's ranges.
 	PodCIDR netip.Prefix `json:"podCIDR"`
+	SvcCIDR netip.Prefix `json:"svcCIDR,omitzero"`
 	// MTU is that of pod interfaces; zero means the link's, less VXLAN's 50.
 	MTU int `json:"mtu,omitempty"`
 	// Kubeconfig is a path. The file may appear, or be replaced, at any time.

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -19,12 +20,9 @@ import (
 // outside is reserved for documentation, and the lab has no route to it.
 const outside = "192.0.2.1"
 
-// watchTheGap counts the packets that the site sends to any address but its own. Its hosts get a name
-// server that puts every name outside, so an attempt to reach one by name is counted too.
-func (s *site) watchTheGap(t *testing.T) (escaped func() int64) {
-	t.Helper()
-	bridge, gateway := s.bridge(t)
-	conn, err := net.ListenPacket("udp", gateway+":53")
+// startNameServer puts every name outside.
+func startNameServer(t *testing.T, address string) {
+	conn, err := net.ListenPacket("udp", address)
 	check(t, err)
 	t.Cleanup(func() { conn.Close() })
 	server := &dns.Server{PacketConn: conn, Handler: dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
@@ -35,11 +33,21 @@ func (s *site) watchTheGap(t *testing.T) (escaped func() int64) {
 		_ = w.WriteMsg(reply) // the asker may have gone
 	})}
 	go func() { _ = server.ActivateAndServe() }()
+}
+
+// watchTheGap lists the flows that the site sends to any address but its own. Its hosts get a name
+// server that puts every name outside, so an attempt to reach one by name is listed too.
+func (s *site) watchTheGap(t *testing.T) (escaped func() []string) {
+	t.Helper()
+	bridge, gateway := s.bridge(t)
+	startNameServer(t, gateway+":53")
 	for _, h := range s.hosts() {
 		sh(t, h, `echo "nameserver $1" >/etc/resolv.conf`, gateway)
 	}
-	labRule(t, "gap", "prerouting", fmt.Sprintf("iifname %q ip daddr != %s counter", bridge, netip.PrefixFrom(s.masters[0].IP, 24).Masked()))
-	return func() int64 { return counted(t, "gap", "packets")[0] }
+	labRule(t, "gap", "prerouting", fmt.Sprintf("iifname %q ip daddr != %s meter left { ip saddr . ip daddr . ip protocol counter }", bridge, netip.PrefixFrom(s.masters[0].IP, 24).Masked()))
+	return func() []string {
+		return regexp.MustCompile(`\S+ \. \S+ \. \S+ counter packets \d+`).FindAllString(local(t, "nft", "list meter ip gap left"), -1)
+	}
 }
 
 func carry(t *testing.T, from string, h *lab.Host, to string) {
@@ -89,13 +97,15 @@ func TestAirGap(t *testing.T) {
 		wantPodsTalk(t, master, master.Name, worker.Name)
 		sh(t, master, `kubectl run port --image busybox:lab --overrides "$1"`, strings.Replace(hostPortPod, "NODE", worker.Name, 1))
 		holds(t, master, `timeout 3 bash -c ': </dev/tcp/$0/8080' "$1"`, worker.IP.String())
-		if count := escaped(); count != 0 {
-			t.Fatalf("%d packets tried to leave", count)
+		// Nothing answers at these addresses of the cluster's own.
+		sh(t, worker, `for ip in 10.96.3.200 100.64.200.1; do timeout 1 bash -c ': </dev/tcp/$0/80' $ip || true; done`)
+		if flows := escaped(); len(flows) > 0 {
+			t.Fatalf("packets tried to leave: %q", flows)
 		}
 	})
 	stage(t, "a pod that does try is counted", func(t *testing.T) {
 		sh(t, master, "kubectl exec pong -- /bin/busybox timeout 3 /bin/busybox wget -qO- http://registry.example.com./ 2>&1 || true")
-		if escaped() == 0 {
+		if len(escaped()) == 0 {
 			t.Fatal("no packet was counted")
 		}
 	})

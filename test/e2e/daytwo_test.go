@@ -126,11 +126,14 @@ kubectl get pods -n kube-system -o jsonpath='{.items[*].spec.containers[*].image
 		wantOutput(t, s.masters[1], "ls -d /var/lib/etcd/aside-* | wc -l; grep -rla first-of-many /var/lib/etcd || true", "1")
 		wantOneEtcd(t, s.masters)
 	})
-	stage(t, "with every host lost, restore builds it on others", func(t *testing.T) {
+	stage(t, "with every host lost, restore builds it on others, which have no default route", func(t *testing.T) {
 		for _, h := range s.hosts() {
 			check(t, h.PowerOff(context.Background()))
 		}
 		s.masters, s.workers = spare[:1], spare[1:]
+		for _, h := range s.hosts() {
+			sh(t, h, "ip route del default")
+		}
 		untouched := s.inventory(t)
 		declare(t)
 		local(t, "sh", "-c", `cd "$1"; head -c -1 life.backup >cut.backup`, "sh", s.dir)

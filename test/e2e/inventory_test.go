@@ -74,7 +74,8 @@ func (s *site) wantNoSecretInSight(t *testing.T, seenInProcessLists string) {
 	t.Helper()
 	secrets := []string{lab.Password, "BEGIN EC PRIVATE KEY", "BEGIN PRIVATE KEY", "BEGIN RSA PRIVATE KEY", base64.StdEncoding.EncodeToString([]byte("-----BEGIN EC PRIVATE KEY--"))[:32]}
 	secrets = append(secrets, strings.Fields(sh(t, s.masters[0], `
-for key in $(find /etc/kubernetes/pki -name '*.key'); do sed -n 2p $key; done
+for key in $(find /etc/kubernetes/pki -name '*.key' ! -name 'secrets-*'); do sed -n 2p $key; done
+grep -o 'secret: "[^"]*' /etc/kubernetes/pki/secrets-encrypt.key | cut -d'"' -f2
 grep -o '"gossipKey":"[^"]*' /var/lib/sealer/membership.json | cut -d'"' -f4`))...)
 	if len(secrets) < 15 {
 		t.Fatalf("only %d secrets were found to look for", len(secrets))
@@ -104,11 +105,14 @@ func watchProcessLists(t *testing.T) (stop func() string) {
 	seen, done, ended := map[string]bool{}, make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(ended)
-		for {
+		for samples := map[string]int{}; ; {
 			paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 			for _, path := range paths {
-				line, _ := os.ReadFile(path)
-				seen[string(line)] = true
+				// A process has its arguments soon after it starts, and reading all again would take a quarter of a core.
+				if samples[path]++; samples[path] <= 10 || samples[path]%50 == 0 {
+					line, _ := os.ReadFile(path)
+					seen[string(line)] = true
+				}
 			}
 			select {
 			case <-done:

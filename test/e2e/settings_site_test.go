@@ -15,47 +15,20 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"golang.org/x/net/dns/dnsmessage"
 	"k8s.io/client-go/rest"
 
 	"github.com/sealer-seed/sealer/test/lab"
 	"github.com/sealer-seed/sealer/test/lab/mirror"
 )
 
-// startNameServer gives every name the address 192.0.2.53.
-func startNameServer(t *testing.T) string {
-	holdRegistryIP(t)
-	conn, err := net.ListenPacket("udp", registryIP+":0")
-	check(t, err)
-	t.Cleanup(func() { check(t, conn.Close()) })
-	go func() {
-		for packet := make([]byte, 4096); ; {
-			n, from, err := conn.ReadFrom(packet)
-			if err != nil {
-				return
-			}
-			var m dnsmessage.Message
-			if m.Unpack(packet[:n]) != nil || len(m.Questions) != 1 {
-				continue
-			}
-			if m.Response, m.Additionals = true, nil; m.Questions[0].Type == dnsmessage.TypeA {
-				header := dnsmessage.ResourceHeader{Name: m.Questions[0].Name, Class: dnsmessage.ClassINET}
-				m.Answers = []dnsmessage.Resource{{Header: header, Body: &dnsmessage.AResource{A: [4]byte{192, 0, 2, 53}}}}
-			}
-			if answer, err := m.Pack(); err == nil {
-				_, _ = conn.WriteTo(answer, from) // the client asks again
-			}
-		}
-	}()
-	return conn.LocalAddr().String()
-}
-
 func (s editor) changesNetwork(t *testing.T) {
 	master := s.masters[0]
-	s.change(t, "hostAliases: [{ip: 192.0.2.9, hostnames: [harbor.example.com]}]", "dns: {upstreams: ['"+startNameServer(t)+"']}")
+	holdRegistryIP(t)
+	startNameServer(t, registryIP+":5353")
+	s.change(t, "hostAliases: [{ip: 192.0.2.9, hostnames: [harbor.example.com]}]", "dns: {upstreams: ['"+registryIP+":5353']}")
 	startWeb(t, master, "asker", s.workers[0].Name)
 	wantOutput(t, s.workers[0], "getent hosts harbor.example.com | cut -d' ' -f1", "192.0.2.9")
-	for host, address := range map[string]string{"harbor.example.com.": "192.0.2.9", "outside.example.com.": "192.0.2.53"} {
+	for host, address := range map[string]string{"harbor.example.com.": "192.0.2.9", "outside.example.com.": outside} {
 		holds(t, master, "kubectl exec asker -- /bin/busybox nslookup -type=a "+host+" | grep -F "+address)
 	}
 	sh(t, master, "kubectl delete pod asker")

@@ -71,7 +71,7 @@ func (c *Client) GrantNodeAccess(ctx context.Context) error {
 }
 
 // DNSAnswers reports whether the DNS Service resolves the API's name. It asks only
-// once the Service has a ready endpoint: before, the query could leave by the default route.
+// once the Service has a ready endpoint: before, the query could only time out, or leave by the default route.
 func (c *Client) DNSAnswers(ctx context.Context, service netip.Addr, domain string) bool {
 	list, err := c.api.DiscoveryV1().EndpointSlices(metav1.NamespaceSystem).
 		List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=kube-dns"})

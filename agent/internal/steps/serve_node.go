@@ -91,7 +91,7 @@ func (j job) serveAPIProxy(ctx context.Context) error {
 func (j job) startPodNetwork(ctx context.Context) error {
 	network := nodeservices.PodNetwork{
 		NodeName: j.plan.Host.NodeName, IP: j.plan.Host.IP,
-		PodCIDR: j.step.PodNetwork.PodCIDR, MTU: j.step.PodNetwork.MTU,
+		PodCIDR: j.step.PodNetwork.PodCIDR, SvcCIDR: j.step.PodNetwork.SvcCIDR, MTU: j.step.PodNetwork.MTU,
 		Kubeconfig: filepath.Join(podNetworkDir, "kubeconfig"),
 		CNIConfig:  podNetworkConflist,
 		StateDir:   filepath.Join(podNetworkDir, "state"),

@@ -22,6 +22,7 @@ type Config struct {
 	NodeName   string
 	IP         netip.Addr
 	PodCIDR    netip.Prefix
+	SvcCIDR    netip.Prefix
 	MTU        int
 	Kubeconfig string
 	CNIConfig  string

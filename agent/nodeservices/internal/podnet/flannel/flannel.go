@@ -28,6 +28,7 @@ import (
 const (
 	annotationPrefix = "flannel.alpha.coreos.com"
 	vni              = 1
+	overlayLink      = "flannel.1"
 	// rulesResyncSeconds is how soon flushed iptables rules come back. Each check
 	// starts some twenty processes.
 	rulesResyncSeconds = 20
@@ -78,7 +79,7 @@ func serve(ctx context.Context, c podnet.Config, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("set up VXLAN on %s: %w", link.Name, err)
 	}
-	if err := setOverlayMTU(mtu); err != nil {
+	if err := errors.Join(setOverlayMTU(mtu), routeOwnRanges(c)); err != nil {
 		return err
 	}
 	stopped := make(chan struct{})
