@@ -77,13 +77,13 @@ cross:
 	GOOS=darwin GOARCH=arm64 go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null ./cmd/sealer-seed
 	GOOS=windows GOARCH=amd64 go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null ./cmd/sealer-seed
 
-e2e: machine image older-image lab
+e2e: machine image lab
 	test/scripts/test-in-lab.sh e2e 70m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
 
 chaos: machine image older-image lab
 	go run ./test/lab/cmd/labmirror -addons -kubernetes $(KUBERNETES) -- true
 	go run ./test/lab/cmd/labmirror -kubernetes v1.34.0 -- true
-	$(if $(SEED),SEALER_CHAOS_SEED='$(SEED)' )test/scripts/test-in-lab.sh 'e2e chaos' 120m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
+	$(if $(SEED),SEALER_CHAOS_SEED='$(SEED)' )test/scripts/test-in-lab.sh 'e2e chaos' 180m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
 
 bench: machine image lab
 	test/scripts/test-in-lab.sh 'e2e bench' 90m "$${SEALER_TEST_RUN:-^TestBench}" ./test/e2e ./coordinator

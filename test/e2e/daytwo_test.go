@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && chaos
 
 package e2e
 
@@ -17,8 +17,6 @@ import (
 )
 
 const olderImage = "image: kubernetes:v1.33.4"
-
-var prune = append(slices.Clone(apply), "--prune", "--yes")
 
 // TestDayTwo follows one cluster from two hosts on an older release to the loss of all its hosts.
 func TestDayTwo(t *testing.T) {

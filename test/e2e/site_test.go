@@ -157,6 +157,7 @@ func (s *site) seed(t *testing.T, args ...string) result {
 
 var (
 	apply   = []string{"apply", "--timeout", "15m"}
+	prune   = []string{"apply", "--timeout", "15m", "--prune", "--yes"}
 	staging = []string{"apply", "--timeout", "15m", "--until", "fetch"}
 )
 
