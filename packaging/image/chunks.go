@@ -16,8 +16,10 @@ import (
 // can leave the two at odds.
 type blobState struct {
 	sync.Mutex
-	blob Blob   // the description that held was checked against
-	held []bool // nil until the partial file has been hashed
+	// writing is taken first, and is held while a writer seals the blob without the other lock.
+	writing sync.Mutex
+	blob    Blob   // the description that held was checked against
+	held    []bool // nil until the partial file has been hashed
 }
 
 func (s *Store) lockBlob(d Digest) *blobState {
@@ -138,6 +140,10 @@ func (s *Store) WriteChunk(b Blob, index int, data []byte) error {
 
 func (s *Store) writeVerified(b Blob, index int, data []byte) error {
 	state := s.lockBlob(b.Digest)
+	state.Unlock()
+	state.writing.Lock()
+	defer state.writing.Unlock()
+	state.Lock()
 	defer state.Unlock()
 	if whole, err := s.observe(state, b); err != nil || whole || state.held[index] {
 		return err
@@ -155,11 +161,19 @@ func (s *Store) writeVerified(b Blob, index int, data []byte) error {
 		return err
 	}
 	defer s.announce()
-	state.held[index] = true
-	if slices.Contains(state.held, false) {
+	// The last chunk counts only once the blob is whole.
+	if slices.Contains(state.held[:index], false) || slices.Contains(state.held[index+1:], false) {
+		state.held[index] = true
 		return nil
 	}
-	return s.complete(state, b)
+	// Sealing a large blob may take minutes, for which reports and peers must not wait.
+	state.Unlock()
+	digest, err := seal(s.partialPath(b.Digest), b.Size)
+	if state.Lock(); err != nil {
+		state.held = nil
+		return err
+	}
+	return s.complete(state, b, digest)
 }
 
 // observe reports whether the blob is whole; if it is not, state.held is set.
@@ -187,7 +201,11 @@ func (s *Store) observe(state *blobState, b Blob) (whole bool, _ error) {
 		return false, nil
 	}
 	// A process was killed between its last write and the rename.
-	err = s.complete(state, b)
+	state.held = nil
+	digest, err := seal(s.partialPath(b.Digest), b.Size)
+	if err == nil {
+		err = s.complete(state, b, digest)
+	}
 	return err == nil, err
 }
 
@@ -212,23 +230,11 @@ func hashChunks(path string, b Blob) ([]bool, error) {
 	return held, nil
 }
 
-// complete turns a partial file that holds every chunk into a whole blob.
-func (s *Store) complete(state *blobState, b Blob) error {
-	state.held = nil
+// complete turns a sealed partial file, which has this digest, into a whole blob.
+func (s *Store) complete(state *blobState, b Blob, digest Digest) error {
 	path := s.partialPath(b.Digest)
-	f, err := os.OpenFile(path, os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	h := sha256.New()
-	_, err = io.CopyN(h, f, b.Size)
-	if errors.Is(err, io.EOF) {
-		err = nil // a short file fails verification
-	}
-	if err := errors.Join(err, f.Truncate(b.Size), f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if digestOfHash(h) == b.Digest {
+	state.held = nil
+	if digest == b.Digest {
 		return os.Rename(path, s.wholePath(b.Digest))
 	}
 	held, err := hashChunks(path, b)
@@ -239,6 +245,19 @@ func (s *Store) complete(state *blobState, b Blob) error {
 		return fmt.Errorf("an earlier chunk was damaged on disk: %w", ErrCorrupt)
 	}
 	return errors.Join(fmt.Errorf("the image lists chunks that do not make up the blob; build it again: %w", ErrCorrupt), os.Remove(path))
+}
+
+// seal hashes a file of this size, and returns once it is on disk.
+func seal(path string, size int64) (Digest, error) {
+	f, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return "", err
+	}
+	h := sha256.New()
+	if _, err = io.CopyN(h, f, size); errors.Is(err, io.EOF) {
+		err = nil // a short file fails verification
+	}
+	return digestOfHash(h), errors.Join(err, f.Truncate(size), f.Sync(), f.Close())
 }
 
 // forgetDamage makes the next use of a blob hash it again.

@@ -104,7 +104,7 @@ func TestProviderContainerFollowsTheFile(t *testing.T) {
 	}
 
 	t.Log("a smaller count removes nothing; stopped hosts are found, and come back the same in any order")
-	file.Nodes.Count = 1
+	file.Nodes.Count, machines[2].Surplus = 1, true
 	provDocker(t, append([]string{"kill"}, all...)...)
 	provDocker(t, append([]string{"wait"}, all...)...)
 	found, err := provider.Find(t.Context(), file)
