@@ -7,6 +7,8 @@ export SEALER_LAB_CACHE ?= $(HOME)/.cache/sealer-lab
 # One set of flags lets the product, the linters, the lab and the end-to-end tests share compiled packages.
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
+# Cached findings name files by absolute path, and -trimpath would have another checkout take them for its own.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
 MODULE  := github.com/sealer-seed/sealer
 LDFLAGS := -s -w -X $(MODULE)/packaging/release.version=$(VERSION)
@@ -53,7 +55,11 @@ older-image: build
 demo: build
 	@test/scripts/demo.sh
 
-test: machine lint unit simulation cross e2e
+# The other platforms compile in the moments that the rest leaves idle. The lab's hosts are all amd64.
+test: machine
+	@mkdir -p bin; nice -n 19 $(MAKE) cross >bin/cross.log 2>&1 & cross=$$!; \
+	$(MAKE) lint unit simulation e2e ARCHES=amd64; rest=$$?; \
+	wait $$cross || { cat bin/cross.log; exit 1; }; exit $$rest
 
 machine:
 	@test/scripts/machine.sh
@@ -73,9 +79,11 @@ simulation:
 	go test -vet=off ./agent/internal/simulation
 
 # The binaries are thrown away, so they are not optimised.
+THROWN_AWAY := -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null
 cross:
-	GOOS=darwin GOARCH=arm64 go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null ./cmd/sealer-seed
-	GOOS=windows GOARCH=amd64 go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null ./cmd/sealer-seed
+	GOOS=darwin GOARCH=arm64 go build $(THROWN_AWAY) ./cmd/sealer-seed
+	GOOS=windows GOARCH=amd64 go build $(THROWN_AWAY) ./cmd/sealer-seed
+	GOOS=linux GOARCH=arm64 go build $(THROWN_AWAY) -tags grpcnotrace ./cmd/sealer-agent
 
 e2e: machine image lab
 	test/scripts/test-in-lab.sh e2e 70m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
