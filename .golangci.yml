@@ -30,17 +30,17 @@ linters:
         packaging:
           files: ["${base-path}/packaging/**"]
           list-mode: lax
-          allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging]
+          allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/internal]
           deny: [{pkg: github.com/sealer-seed/sealer, desc: packaging may import plan only}]
         transport:
           files: ["${base-path}/transport/**"]
           list-mode: lax
-          allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/transport]
+          allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/transport, github.com/sealer-seed/sealer/internal]
           deny: [{pkg: github.com/sealer-seed/sealer, desc: transport may import plan and packaging only}]
         providers:
           files: ["${base-path}/providers/**"]
           list-mode: lax
-          allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/providers]
+          allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/providers, github.com/sealer-seed/sealer/internal]
           deny: [{pkg: github.com/sealer-seed/sealer, desc: providers may import plan and packaging only}]
         coordinator:
           files: ["${base-path}/coordinator/**"]
@@ -51,7 +51,7 @@ linters:
         agent:
           files: ["${base-path}/agent/**"]
           list-mode: lax
-          allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/transport, github.com/sealer-seed/sealer/agent]
+          allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/transport, github.com/sealer-seed/sealer/agent, github.com/sealer-seed/sealer/internal]
           deny: [{pkg: github.com/sealer-seed/sealer, desc: "agent may import plan, packaging and transport only"}]
   exclusions:
     presets: [std-error-handling]

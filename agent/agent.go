@@ -172,13 +172,3 @@ func (a *Agent) Report() plan.Report {
 	}
 	return report
 }
-
-// pause reports false when ctx has ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/packaging/image"
 )
 
@@ -18,7 +19,7 @@ const (
 func (a *Agent) scrub(ctx context.Context) {
 	type reading struct{ modified, at time.Time }
 	last := map[image.Digest]reading{}
-	for pause(ctx, scrubInterval) {
+	for pause.For(ctx, scrubInterval) {
 		img, err := a.store.Image(image.Digest(a.runner.Plan().Image.Digest))
 		// An install has just verified its blobs, and needs the CPU.
 		if err != nil || a.runner.Report().AppliedGeneration == 0 {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/pki"
@@ -30,7 +31,7 @@ func (a *Agent) sync(ctx context.Context) {
 	for ctx.Err() == nil {
 		for _, master := range (masters{a.mesh}).inOrder() {
 			err := a.syncWith(ctx, master)
-			if !pause(ctx, nextMasterDelay) {
+			if !pause.For(ctx, nextMasterDelay) {
 				return
 			}
 			if time.Since(lastLogged) > time.Minute {

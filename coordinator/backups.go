@@ -9,11 +9,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
 
+	"github.com/sealer-seed/sealer/internal/disk"
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/backup"
@@ -36,13 +37,17 @@ func (c *Coordinator) Backup(ctx context.Context, w io.Writer, recipients []stri
 	return c.backup(ctx, recipients, func(int64) (io.Writer, error) { return w, nil })
 }
 
+func (c *Coordinator) hasEtcdData(s plan.State) bool {
+	return s.APIOpen && s.Seats[c.config.Mesh.Self().ID].Status == plan.SeatVoter
+}
+
 // backup tells open the size of the snapshot.
 func (c *Coordinator) backup(ctx context.Context, recipients []string, open func(size int64) (io.Writer, error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	current := c.machine.current()
 	self, _ := current.State.Spec.Host(c.config.Mesh.Self().ID)
-	if !current.State.APIOpen || current.State.Seats[self.ID].Status != plan.SeatVoter {
+	if !c.hasEtcdData(current.State) {
 		return errors.New("this master has no etcd member yet")
 	}
 	client, err := etcd.Connect([]plan.Host{self})
@@ -116,11 +121,11 @@ func (c *Coordinator) keepBackup(ctx context.Context, kind string) error {
 }
 
 func checkRoom(dir string, size int64) error {
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(dir, &disk); err != nil {
+	free, err := disk.Free(dir)
+	if err != nil {
 		return err
 	}
-	if free := int64(disk.Bavail) * disk.Bsize; free-size < image.ReservedBytes {
+	if free-size < image.ReservedBytes {
 		return fmt.Errorf("%s has %d MiB free, too little for %d MiB and what etcd needs; free some space, or change backup.dir", dir, free>>20, size>>20)
 	}
 	return nil
@@ -138,14 +143,9 @@ func (c *Coordinator) BackupFailure() error {
 func (c *Coordinator) backUpOnSchedule(ctx context.Context) {
 	var retryAt time.Time
 	var generation uint64
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(scheduleCheck):
-		}
+	for pause.For(ctx, scheduleCheck) {
 		state := c.machine.state()
-		if state.Spec.Backup.Interval == 0 || !state.APIOpen || state.Seats[c.config.Mesh.Self().ID].Status != plan.SeatVoter {
+		if state.Spec.Backup.Interval == 0 || !c.hasEtcdData(state) {
 			c.backupFailure.Store(nil)
 			continue
 		}

@@ -202,7 +202,7 @@ func commitSpec(t *testing.T, spec plan.Spec, masters ...*testHost) {
 	for _, m := range masters {
 		eventually(t, "each master has the plans", func() bool {
 			s := m.machine.state()
-			return s.Stamp.Generation == seen+1 && len(plan.Decide(s, plan.Observed{}).Changes) == 0 && s.Plans[m.entry.ID].Awaits != plan.BarrierPKI
+			return s.Stamp.Generation == seen+1 && len(s.Outlook().Decide(plan.Observed{}).Changes) == 0 && s.Plans[m.entry.ID].Awaits != plan.BarrierPKI
 		})
 		m.mesh.SetRoster(m.machine.current().roster())
 	}

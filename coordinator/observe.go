@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/kube"
 )
@@ -71,10 +72,8 @@ func (t *tenure) watchKubernetes(ctx context.Context) {
 		} else if !state.APIOpen {
 			t.noteNodes(began, nil, false)
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, max(interval, min(time.Since(began), pollWhenReady))) {
 			return
-		case <-time.After(max(interval, min(time.Since(began), pollWhenReady))):
 		}
 	}
 }

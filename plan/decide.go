@@ -18,11 +18,8 @@ type Decision struct {
 	Tasks   []Task
 }
 
-// Decide is the planner. Given the same arguments it gives the same decision, and
+// Decide is the planner. Given the same state and observations it gives the same decision, and
 // once the cluster matches its spec, an empty one.
-func Decide(s State, o Observed) Decision { return s.Outlook().Decide(o) }
-
-// Decide is the planner, for this outlook's state.
 func (k *Outlook) Decide(o Observed) Decision { return newRollout(k, o).decide() }
 
 func (r *rollout) decide() (d Decision) {

@@ -114,7 +114,7 @@ func (c *scene) edit(change func(*Spec)) {
 func (c *scene) decide() []Task {
 	for range 50 {
 		c.o.Unwell = TrackUnwell(c.s, c.o)
-		d := Decide(c.s, c.o)
+		d := c.s.Outlook().Decide(c.o)
 		if len(d.Changes) == 0 {
 			return d.Tasks
 		}

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/sealer-seed/sealer/internal/pause"
 )
 
 const (
@@ -55,10 +57,8 @@ func (s *slot) keepRunning(ctx context.Context, run service, tried func()) {
 			delay = firstRetry
 		}
 		s.log.Error("stopped; starting again", "error", err, "in", delay)
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, delay) {
 			return
-		case <-time.After(delay):
 		}
 	}
 }

@@ -22,14 +22,17 @@ type blobState struct {
 	held    []bool // nil until the partial file has been hashed
 }
 
-func (s *Store) lockBlob(d Digest) *blobState {
+func (s *Store) stateOf(d Digest) *blobState {
 	s.mu.Lock()
-	state := s.states[d]
-	if state == nil {
-		state = &blobState{}
-		s.states[d] = state
+	defer s.mu.Unlock()
+	if s.states[d] == nil {
+		s.states[d] = &blobState{}
 	}
-	s.mu.Unlock()
+	return s.states[d]
+}
+
+func (s *Store) lockBlob(d Digest) *blobState {
+	state := s.stateOf(d)
 	state.Lock()
 	return state
 }
@@ -139,8 +142,7 @@ func (s *Store) WriteChunk(b Blob, index int, data []byte) error {
 }
 
 func (s *Store) writeVerified(b Blob, index int, data []byte) error {
-	state := s.lockBlob(b.Digest)
-	state.Unlock()
+	state := s.stateOf(b.Digest)
 	state.writing.Lock()
 	defer state.writing.Unlock()
 	state.Lock()

@@ -13,6 +13,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/moby/sys/atomicwriter"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/sealer-seed/sealer/internal/disk"
 )
 
 const (
@@ -39,7 +41,7 @@ type Store struct {
 
 // Open opens the store in dir, creating it if need be. It writes nothing to an existing store.
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir, freeBytes: freeBytes, states: map[Digest]*blobState{}, loaded: map[Digest]loadedImage{}, changed: make(chan struct{})}
+	s := &Store{dir: dir, freeBytes: disk.Free, states: map[Digest]*blobState{}, loaded: map[Digest]loadedImage{}, changed: make(chan struct{})}
 	err := s.checkVersion()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = s.create()

@@ -71,6 +71,8 @@ func Start(c Config) (*Group, error) {
 	mc.Name, mc.Label, mc.SecretKey = c.ID, c.ClusterID, c.Key
 	mc.BindAddr, mc.BindPort = c.Address.Addr().Unmap().String(), int(c.Address.Port())
 	mc.AdvertiseAddr, mc.AdvertisePort = mc.BindAddr, mc.BindPort
+	// Who is alive is only a hint, and each probe wakes two idle hosts.
+	mc.ProbeInterval = 3 * time.Second
 	// An agent keeps its ID when its host's address changes.
 	mc.DeadNodeReclaimTime = time.Second
 	mc.Delegate, mc.Events = g.members, g.members

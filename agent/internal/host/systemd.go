@@ -42,6 +42,15 @@ func (s Systemd) State(ctx context.Context, name string) (UnitState, error) {
 	}, nil
 }
 
+// active costs a fraction of State, and every pass of a plan asks it.
+func (s Systemd) active(ctx context.Context, name string) (bool, error) {
+	state, err := s.GetUnitPropertyContext(ctx, name, "ActiveState")
+	if err != nil {
+		return false, fmt.Errorf("ask systemd about %s: %w", name, err)
+	}
+	return state.Value.Value() == "active", nil
+}
+
 // Start returns once a unit runs.
 func (s Systemd) Start(ctx context.Context, name string) error {
 	return runJob(ctx, "start", name, s.StartUnitContext)
@@ -127,8 +136,8 @@ func (h *Host) Run(ctx context.Context, unit units.Unit) error {
 		return err
 	}
 	return WithSystemd(ctx, func(s Systemd) error {
-		state, err := s.State(ctx, unit.Name)
-		if err != nil || state.Active && !h.Journal.Read().Restarts[unit.Name] {
+		active, err := s.active(ctx, unit.Name)
+		if err != nil || active && !h.Journal.Read().Restarts[unit.Name] {
 			return err
 		}
 		if err := h.Permit("start " + unit.Name); err != nil {

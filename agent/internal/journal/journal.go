@@ -4,7 +4,8 @@
 package journal
 
 import (
-	"bytes"
+	"maps"
+	"reflect"
 	"sync"
 
 	"github.com/sealer-seed/sealer/transport/record"
@@ -80,7 +81,6 @@ type Journal struct {
 	path    string
 	mu      sync.Mutex
 	entries Entries
-	stored  []byte
 }
 
 // Open reads the journal at path; a missing file is an empty journal.
@@ -89,8 +89,7 @@ func Open(path string) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored, err := record.Marshal(entries)
-	return &Journal{path: path, entries: entries, stored: stored}, err
+	return &Journal{path: path, entries: entries.clone()}, nil
 }
 
 // Read returns the entries. Their maps are shared, and must not be changed.
@@ -101,30 +100,28 @@ func (j *Journal) Read() Entries {
 }
 
 // Write applies change to a copy, whose maps are not nil, and returns once any difference is on disk.
+// Runtime and an Output are replaced whole, never changed in place.
 func (j *Journal) Write(change func(*Entries)) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	next, err := record.Unmarshal[Entries](j.stored)
-	if err != nil {
-		return err
-	}
-	next.Owned, next.Restarts = orEmpty(next.Owned), orEmpty(next.Restarts)
-	next.Outputs, next.Images = orEmpty(next.Outputs), orEmpty(next.Images)
-	change(&next)
-	stored, err := record.Marshal(next)
-	if err != nil || bytes.Equal(stored, j.stored) {
-		return err
+	next := j.entries.clone()
+	if change(&next); reflect.DeepEqual(next, j.entries) {
+		return nil
 	}
 	if err := record.Save(j.path, next); err != nil {
 		return err
 	}
-	j.entries, j.stored = next, stored
+	j.entries = next
 	return nil
 }
 
-func orEmpty[V any](m map[string]V) map[string]V {
-	if m == nil {
-		return map[string]V{}
-	}
-	return m
+func (e Entries) clone() Entries {
+	e.Owned, e.Restarts, e.Outputs, e.Images = copyOf(e.Owned), copyOf(e.Restarts), copyOf(e.Outputs), copyOf(e.Images)
+	return e
+}
+
+func copyOf[V any](m map[string]V) map[string]V {
+	copied := make(map[string]V, len(m))
+	maps.Copy(copied, m)
+	return copied
 }

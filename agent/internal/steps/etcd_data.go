@@ -11,6 +11,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/record"
 )
@@ -115,10 +116,8 @@ func (j job) stopEtcd(ctx context.Context) error {
 		if err := j.stopStaticPod(ctx, "etcd"); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, quiet) {
 			return fmt.Errorf("etcd does not stop: %w", context.Cause(ctx))
-		case <-time.After(quiet):
 		}
 		if !j.etcdRuns(ctx) {
 			return j.stopStaticPod(ctx, "etcd")

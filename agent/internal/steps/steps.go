@@ -13,6 +13,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
@@ -130,10 +131,8 @@ func await(ctx context.Context, check func(context.Context) error) error {
 		if time.Now().After(giveUp) {
 			return runner.Waiting{Err: err}
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, 250*time.Millisecond) {
 			return err
-		case <-time.After(250 * time.Millisecond):
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -71,10 +72,8 @@ func killShims(ctx context.Context) error {
 		if alive == 0 {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, 50*time.Millisecond) {
 			return fmt.Errorf("%d container shims do not end: %w", alive, context.Cause(ctx))
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }

@@ -13,12 +13,14 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/sealer-seed/sealer/internal/pause"
 )
 
 type timing struct {
-	// interval separates probes; eager replaces it while no backend is ready.
-	interval, eager time.Duration
-	dial            time.Duration
+	// rest separates the probes of a ready backend, and interval those of any other. eager replaces that while none is ready.
+	rest, interval, eager time.Duration
+	dial                  time.Duration
 	// answer bounds one probe.
 	answer time.Duration
 	// patience is how long a reachable backend may be unready and keep its clients.
@@ -26,6 +28,7 @@ type timing struct {
 }
 
 var defaultTiming = timing{
+	rest:     3 * time.Second,
 	interval: time.Second,
 	eager:    200 * time.Millisecond,
 	dial:     1500 * time.Millisecond, // allows one lost SYN
@@ -58,7 +61,7 @@ func (p *Proxy) watchAll(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-p.changed:
-		case <-time.After(p.timing.interval):
+		case <-time.After(p.timing.rest):
 		}
 	}
 }
@@ -83,11 +86,13 @@ func (p *Proxy) watch(ctx context.Context, b *backend, caCert string) {
 		if ctx.Err() != nil {
 			return
 		}
-		pause := p.timing.eager
-		if p.pool.record(b, h, cause, time.Now(), p.timing.patience) {
-			pause = p.timing.interval
+		gap := p.timing.eager
+		if anyReady := p.pool.record(b, h, cause, time.Now(), p.timing.patience); h == ready {
+			gap = p.timing.rest
+		} else if anyReady {
+			gap = p.timing.interval
 		}
-		sleep(ctx, pause-time.Since(began))
+		pause.For(ctx, gap-time.Since(began))
 	}
 }
 

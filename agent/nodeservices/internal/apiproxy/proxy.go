@@ -14,6 +14,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/sealer-seed/sealer/internal/pause"
 )
 
 // Targets are the API servers behind a Proxy.
@@ -80,7 +82,7 @@ func (p *Proxy) Serve(ctx context.Context, l net.Listener) error {
 		default:
 			// Running out of descriptors must not cost the open connections.
 			p.log.Warn("cannot accept a connection", "error", err)
-			sleep(ctx, p.timing.eager)
+			pause.For(ctx, p.timing.eager)
 		}
 	}
 }
@@ -126,11 +128,4 @@ func pipe(to, from net.Conn, hangUp func()) {
 func (p *Proxy) dial(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: p.timing.dial}
 	return dialer.DialContext(ctx, "tcp", address.String())
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -103,13 +103,3 @@ func (all hostErrors) err() error {
 	}
 	return errors.Join(errs...)
 }
-
-// pause fails only when ctx ends.
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
-}

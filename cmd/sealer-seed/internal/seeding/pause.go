@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 )
@@ -60,8 +61,8 @@ func (s *Session) SetPaused(ctx context.Context, paused bool) error {
 			}
 			return nil
 		}
-		if err := pause(ctx, pollInterval); err != nil {
-			return err
+		if !pause.For(ctx, pollInterval) {
+			return context.Cause(ctx)
 		}
 	}
 }

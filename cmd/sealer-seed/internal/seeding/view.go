@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 	"github.com/sealer-seed/sealer/transport/api"
@@ -57,8 +58,8 @@ func (s *Session) awaitView(ctx context.Context) (view, error) {
 		if len(masters) == 0 || time.Now().After(giveUp) {
 			return v, fmt.Errorf("the cluster has no quorum, or this machine cannot reach it:\n%w\nbring a majority of its masters back, and keep one of them in the Clusterfile until the new ones have joined; `sealer-seed status` shows who answers", err)
 		}
-		if err := pause(ctx, 300*time.Millisecond); err != nil {
-			return v, err
+		if !pause.For(ctx, 300*time.Millisecond) {
+			return v, context.Cause(ctx)
 		}
 	}
 }

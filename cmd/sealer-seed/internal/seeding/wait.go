@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -49,8 +50,8 @@ func (s *Session) wait(ctx context.Context, generation uint64) (last plan.Status
 		if over, err := judge.verdict(last, time.Now()); over && last.Generation >= generation {
 			return last, err
 		}
-		if err := pause(ctx, min(max(pollInterval, pollPerHost*time.Duration(len(last.Hosts))), 5*time.Second)); err != nil {
-			return last, err
+		if !pause.For(ctx, min(max(pollInterval, pollPerHost*time.Duration(len(last.Hosts))), 5*time.Second)) {
+			return last, context.Cause(ctx)
 		}
 	}
 }

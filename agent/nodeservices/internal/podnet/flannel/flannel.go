@@ -14,11 +14,8 @@ import (
 
 	"github.com/flannel-io/flannel/pkg/backend"
 	"github.com/flannel-io/flannel/pkg/backend/vxlan"
-	"github.com/flannel-io/flannel/pkg/ip"
-	"github.com/flannel-io/flannel/pkg/lease"
 	"github.com/flannel-io/flannel/pkg/subnet"
 	"github.com/flannel-io/flannel/pkg/subnet/kube"
-	"github.com/flannel-io/flannel/pkg/trafficmngr/iptables"
 	"k8s.io/klog/v2"
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
@@ -29,9 +26,6 @@ const (
 	annotationPrefix = "flannel.alpha.coreos.com"
 	vni              = 1
 	overlayLink      = "flannel.1"
-	// rulesResyncSeconds is how soon flushed iptables rules come back. Each check
-	// starts some twenty processes.
-	rulesResyncSeconds = 20
 )
 
 // Run waits for the API and this host's Node, brings the pod network up and
@@ -88,7 +82,7 @@ func serve(ctx context.Context, c podnet.Config, log *slog.Logger) error {
 		network.Run(ctx)
 	}()
 	own := network.Lease()
-	if err := keepRules(ctx, config.Network, own); err != nil {
+	if err := keepRules(ctx, config.Network, own, log); err != nil {
 		return fmt.Errorf("set up masquerading: %w", err)
 	}
 	ownSubnet, err := netip.ParsePrefix(own.Subnet.String())
@@ -125,20 +119,4 @@ func newManager(ctx context.Context, c podnet.Config, mtu int) (subnet.Manager, 
 		return nil, nil, fmt.Errorf("read %s: %w", path, err)
 	}
 	return manager, config, nil
-}
-
-// keepRules masquerades traffic that leaves the pod range and lets the host
-// forward it. The present ranges stand in for the previous ones, because
-// flannel empties its chains anyway.
-func keepRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease) error {
-	var rules iptables.IPTablesManager
-	if err := rules.Init(ctx); err != nil {
-		return err
-	}
-	var noIPv6 ip.IP6Net
-	if err := rules.SetupAndEnsureMasqRules(ctx, pods, own.Subnet, pods, noIPv6, noIPv6, noIPv6, own, rulesResyncSeconds, false); err != nil {
-		return err
-	}
-	rules.SetupAndEnsureForwardRules(ctx, pods, noIPv6, rulesResyncSeconds)
-	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
+	"github.com/sealer-seed/sealer/internal/pause"
 )
 
 const (
@@ -46,10 +47,8 @@ func awaitNode(ctx context.Context, c podnet.Config, log *slog.Logger) (*ownNode
 			log.Info("pod network waits for its Node", "node", c.NodeName, "reason", err)
 			complained = time.Now()
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, awaitInterval) {
 			return nil, ctx.Err()
-		case <-time.After(awaitInterval):
 		}
 	}
 }
@@ -95,10 +94,8 @@ func (n *ownNode) connect() error {
 // Node only once, has to start again. An API that is down is no such reason.
 func (n *ownNode) awaitChange(ctx context.Context) error {
 	for {
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, recheckInterval) {
 			return ctx.Err()
-		case <-time.After(recheckInterval):
 		}
 		if err := n.changed(ctx); err != nil {
 			return err

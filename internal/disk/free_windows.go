@@ -1,8 +1,9 @@
-package image
+package disk
 
 import "golang.org/x/sys/windows"
 
-func freeBytes(dir string) (int64, error) {
+// Free gives the bytes that can still be written below dir.
+func Free(dir string) (int64, error) {
 	path, err := windows.UTF16PtrFromString(dir)
 	if err != nil {
 		return 0, err

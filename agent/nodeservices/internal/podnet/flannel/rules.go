@@ -1,0 +1,75 @@
+package flannel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/flannel-io/flannel/pkg/ip"
+	"github.com/flannel-io/flannel/pkg/lease"
+	"github.com/flannel-io/flannel/pkg/trafficmngr/iptables"
+
+	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/transport/command"
+)
+
+// rulesInterval is how soon flushed iptables rules come back.
+const rulesInterval = 20 * time.Second
+
+// chains hold flannel's rules, and the jumps to them.
+var chains = [][2]string{{"nat", "POSTROUTING"}, {"nat", "FLANNEL-POSTRTG"}, {"filter", "FORWARD"}, {"filter", "FLANNEL-FWD"}}
+
+// keepRules masquerades traffic that leaves the pod range, and lets the host forward it, until ctx ends.
+// Flannel's own check would start two programs for each rule; this one starts one for each chain.
+func keepRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease, log *slog.Logger) error {
+	written, err := writeRules(ctx, pods, own)
+	if err != nil {
+		return err
+	}
+	go func() {
+		for pause.For(ctx, rulesInterval) {
+			if present, err := listRules(ctx); err == nil && slices.Equal(present, written) {
+				continue
+			}
+			log.Warn("the pod network's packet rules have changed, and are written again")
+			if written, err = writeRules(ctx, pods, own); err != nil {
+				log.Error("the pod network lacks its packet rules", "error", err)
+			}
+		}
+	}()
+	return nil
+}
+
+// writeRules gives the rules as iptables then lists them. The present ranges stand in for the previous ones, because flannel empties its chains anyway.
+func writeRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease) ([]string, error) {
+	const hourly = 3600
+	checking, stopChecking := context.WithCancel(ctx)
+	defer stopChecking()
+	var rules iptables.IPTablesManager
+	var noIPv6 ip.IP6Net
+	if err := errors.Join(rules.Init(checking), rules.SetupAndEnsureMasqRules(checking, pods, own.Subnet, pods, noIPv6, noIPv6, noIPv6, own, hourly, false)); err != nil {
+		return nil, err
+	}
+	rules.SetupAndEnsureForwardRules(checking, pods, noIPv6, hourly)
+	return listRules(ctx)
+}
+
+// listRules fails on a chain that has none of flannel's rules, since flannel only logs a failure to write them.
+func listRules(ctx context.Context) (rules []string, _ error) {
+	for _, chain := range chains {
+		listed, err := command.Run(ctx, "iptables", "--wait", "--table", chain[0], "--list-rules", chain[1])
+		if err != nil {
+			return nil, err
+		}
+		ours := slices.DeleteFunc(strings.Split(listed, "\n"), func(rule string) bool { return !strings.Contains(rule, `"flanneld `) })
+		if len(ours) == 0 {
+			return nil, fmt.Errorf("the chain %s of the table %s has none of the pod network's rules", chain[1], chain[0])
+		}
+		rules = append(rules, ours...)
+	}
+	return rules, nil
+}

@@ -1,0 +1,2 @@
+// Package disk measures file systems.
+package disk
