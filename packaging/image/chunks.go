@@ -170,7 +170,7 @@ func (s *Store) writeVerified(b Blob, index int, data []byte) error {
 	}
 	// Sealing a large blob may take minutes, for which reports and peers must not wait.
 	state.Unlock()
-	digest, err := seal(s.partialPath(b.Digest), b.Size)
+	digest, err := s.seal(s.partialPath(b.Digest), b.Size)
 	if state.Lock(); err != nil {
 		state.held = nil
 		return err
@@ -204,7 +204,7 @@ func (s *Store) observe(state *blobState, b Blob) (whole bool, _ error) {
 	}
 	// A process was killed between its last write and the rename.
 	state.held = nil
-	digest, err := seal(s.partialPath(b.Digest), b.Size)
+	digest, err := s.seal(s.partialPath(b.Digest), b.Size)
 	if err == nil {
 		err = s.complete(state, b, digest)
 	}

@@ -32,6 +32,7 @@ const (
 type Store struct {
 	dir       string
 	freeBytes func(dir string) (int64, error)
+	seal      func(path string, size int64) (Digest, error)
 
 	mu      sync.Mutex
 	states  map[Digest]*blobState
@@ -41,7 +42,7 @@ type Store struct {
 
 // Open opens the store in dir, creating it if need be. It writes nothing to an existing store.
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir, freeBytes: disk.Free, states: map[Digest]*blobState{}, loaded: map[Digest]loadedImage{}, changed: make(chan struct{})}
+	s := &Store{dir: dir, freeBytes: disk.Free, seal: seal, states: map[Digest]*blobState{}, loaded: map[Digest]loadedImage{}, changed: make(chan struct{})}
 	err := s.checkVersion()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = s.create()

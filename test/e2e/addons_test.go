@@ -19,6 +19,11 @@ const (
 	// earlierPatch is of the same minor as the lab's image.
 	earlierPatch = "v1.34.0"
 
+	// The mirror serves these repositories under any tag.
+	otherEtcd  = "registry.k8s.io/etcd:other"
+	otherDNS   = "registry.k8s.io/coredns/coredns:other"
+	otherPause = "registry.k8s.io/pause:other"
+
 	definitionManifest = `
 apiVersion: v1
 kind: Namespace
@@ -121,7 +126,8 @@ func TestAddons(t *testing.T) {
 		upstream, err := mirror.StartWithAddons(t.Context(), kubernetes)
 		check(t, err)
 		defer upstream.Close()
-		s.seed(t, slices.Concat([]string{"build", "-t", "rich:1", "--chart", "product.tgz", "--addon", "metricsServer,ingress,logging"}, upstream.BuildArgs())...)
+		s.seed(t, slices.Concat([]string{"build", "-t", "rich:1", "--chart", "product.tgz", "--addon", "metricsServer,ingress,logging",
+			"--extra-image", otherEtcd, "--extra-image", otherDNS, "--extra-image", otherPause}, upstream.BuildArgs())...)
 
 		web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprint(w, "{apiVersion: acme.test/v1, kind: Widget, metadata: {name: second, namespace: acme}}")
@@ -147,6 +153,12 @@ func TestAddons(t *testing.T) {
 		s.seed(t, apply...)
 		wantOutput(t, master, "kubectl get deployments,daemonsets,ingresses,widgets -A -o name | xargs", "deployment.apps/coredns daemonset.apps/kube-proxy")
 		sh(t, master, "kubectl get namespace/acme crd/widgets.acme.test")
+	})
+	stage(t, "other system images take the place of the cluster image's", func(t *testing.T) {
+		s.change(t, fmt.Sprintf("kubernetes: {systemImages: {etcd: '%s', coredns: '%s', pause: '%s'}}", otherEtcd, otherDNS, otherPause))
+		holds(t, master, `test "$(kubectl get pods -n kube-system -o jsonpath='{.items[*].spec.containers[*].image}' | xargs -n 1 | grep -v kube- | sort -u | xargs)" = "$1"`, otherDNS+" "+otherEtcd)
+		startWeb(t, master, "later", s.workers[0].Name)
+		sh(t, s.workers[0], `ctr -n k8s.io containers list 'labels."io.kubernetes.pod.name"==later' | grep -F "$1"`, otherPause)
 	})
 }
 
