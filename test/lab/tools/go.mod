@@ -145,3 +145,6 @@ require (
 )
 
 tool sigs.k8s.io/metrics-server/cmd/metrics-server
+
+// metrics-server's API server library calls a function that later releases have dropped.
+replace go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc => go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc v0.60.0
