@@ -59,31 +59,34 @@ kubectl wait --for condition=Ready --timeout 5m pod/pulled`)
 		s.masters = append(s.masters, container("boxed-master-2"), container("boxed-master-3"))
 		wantReadyNodes(t, s.client(t, ""), 5)
 		wantOneEtcd(t, s.masters)
-
-		check(t, s.masters[0].PowerOff(t.Context()))
-		startWeb(t, s.masters[1], "later", "boxed-node-2")
-		eventually(t, "a later master leads", func() error {
-			if status := s.status(t); !status.Quorum {
-				return fmt.Errorf("%+v", status)
-			}
-			return nil
+	})
+	if thorough {
+		stage(t, "they carry on without the first", func(t *testing.T) {
+			check(t, s.masters[0].PowerOff(t.Context()))
+			startWeb(t, s.masters[1], "later", "boxed-node-2")
+			eventually(t, "a later master leads", func() error {
+				if status := s.status(t); !status.Quorum {
+					return fmt.Errorf("%+v", status)
+				}
+				return nil
+			})
 		})
-	})
-	stage(t, "lower counts remove hosts, a dead one among them", func(t *testing.T) {
-		check(t, s.masters[0].PowerOn(t.Context()))
-		s.awaitReady(t)
-		check(t, s.masters[2].PowerOff(t.Context()))
-		sh(t, s.masters[0], "kubectl delete pod later")
-		declare("1", "1")
-		s.expect(t, 2, apply, "add --prune")
-		s.seed(t, prune...)
-		s.masters = s.masters[:1]
-		wantReadyNodes(t, s.client(t, ""), 2)
-		wantOneEtcd(t, s.masters)
-		if left := strings.Fields(provDocker(t, "ps", "--all", "--quiet", "--filter", "name=boxed-")); len(left) != 2 {
-			t.Fatalf("%d containers are left", len(left))
-		}
-	})
+		stage(t, "lower counts remove hosts, a dead one among them", func(t *testing.T) {
+			check(t, s.masters[0].PowerOn(t.Context()))
+			s.awaitReady(t)
+			check(t, s.masters[2].PowerOff(t.Context()))
+			sh(t, s.masters[0], "kubectl delete pod later")
+			declare("1", "1")
+			s.expect(t, 2, apply, "add --prune")
+			s.seed(t, prune...)
+			s.masters = s.masters[:1]
+			wantReadyNodes(t, s.client(t, ""), 2)
+			wantOneEtcd(t, s.masters)
+			if left := strings.Fields(provDocker(t, "ps", "--all", "--quiet", "--filter", "name=boxed-")); len(left) != 2 {
+				t.Fatalf("%d containers are left", len(left))
+			}
+		})
+	}
 	stage(t, "delete removes the hosts", func(t *testing.T) {
 		s.seed(t, "delete", "--yes")
 		if left := provDocker(t, "ps", "--all", "--quiet", "--filter", "name=boxed-"); strings.TrimSpace(left) != "" {

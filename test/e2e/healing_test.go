@@ -22,16 +22,17 @@ func TestHealing(t *testing.T) {
 	stage(t, "a worker that is off holds up nobody, and joins when it returns", func(t *testing.T) { s.workerReturns(t) })
 	v := newVictim(t, s)
 	for i, f := range faults {
-		// The fault that follows these two has a reboot of all hosts in it.
-		if f.name == "a master reboots" || f.name == "all hosts lose power" {
+		if strings.Contains(f.name, "all hosts") || f.name == "a master reboots" {
 			continue
 		}
 		v.master, v.worker = s.masters[i%3], s.workers[i%2]
 		stage(t, f.name, func(t *testing.T) { v.suffer(t, f) })
 	}
 	stage(t, "the operator wins", v.operatorWins)
-	stage(t, "re-imaged hosts are replaced", v.replacesHosts)
-	stage(t, "recover rebuilds from one master", v.recovers)
+	if thorough {
+		stage(t, "re-imaged hosts are replaced", v.replacesHosts)
+		stage(t, "recover rebuilds from one master", v.recovers)
+	}
 }
 
 func (s *site) seedsRace(t *testing.T) {

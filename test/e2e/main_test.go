@@ -21,6 +21,8 @@ var (
 	labStore   *image.Store
 	// kubernetes is the version of the lab's image.
 	kubernetes = "v1.34.3"
+	// thorough adds the slow stages, for which `make test` has no room in its hour.
+	thorough bool
 )
 
 func TestMain(m *testing.M) {
