@@ -21,6 +21,12 @@ func TestHealing(t *testing.T) {
 	stage(t, "two seeds race, and one cluster comes of it", s.seedsRace)
 	stage(t, "a worker that is off holds up nobody, and joins when it returns", func(t *testing.T) { s.workerReturns(t) })
 	v := newVictim(t, s)
+	stage(t, "etcd has a snapshot before any member changes", func(t *testing.T) {
+		for _, master := range s.masters {
+			holds(t, master, "ls /var/lib/etcd/member/snap/*.snap")
+		}
+		wantOutput(t, s.masters[0], "ps -o args= -C etcd | grep -o 'snapshot-count=[0-9]*'", "snapshot-count=500")
+	})
 	for i, f := range faults {
 		if strings.Contains(f.name, "all hosts") || f.name == "a master reboots" {
 			continue

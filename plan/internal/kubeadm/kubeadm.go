@@ -13,6 +13,11 @@ import (
 
 const apiVersion = "kubeadm.k8s.io/v1beta4"
 
+// snapshotCount gives etcd its first snapshot during the install, where kubeadm's 10000 would take most of an hour.
+// A member of etcd 3.6 that restarts with none replays its whole log, and takes one part-way that has the old voters
+// beside today's members. At its next start it then rejects the changes between them, and disagrees on who votes for good.
+const snapshotCount = "500"
+
 type object = map[string]any
 
 // Cluster is what all hosts have in common.
@@ -73,7 +78,7 @@ func Shared(c Cluster, n Node, p Proxy) string {
 // exists, and of no peer, so on an empty disk it can neither found one nor rejoin
 // under its old identity. The agent makes the member's first data itself.
 func ControlPlane(c Cluster, n Node) string {
-	c.Etcd.Args = overlay(c.Etcd.Args, map[string]string{"initial-cluster-state": "existing"})
+	c.Etcd.Args = overlay(overlay(map[string]string{"snapshot-count": snapshotCount}, c.Etcd.Args), map[string]string{"initial-cluster-state": "existing"})
 	return memoized(func() string { return documents(initConfiguration(n), withControlPlane(c)) }, "control plane", c, n)
 }
 
