@@ -142,8 +142,11 @@ func (v view) pods(wanted int64, updated, available string, surplus bool) string
 	if onDelete != "OnDelete" {
 		ready = min(ready, v.number("status", updated))
 	}
-	if v.number("status", "observedGeneration") < v.GetGeneration() || ready < wanted || surplus {
+	if v.number("status", "observedGeneration") < v.GetGeneration() || ready < wanted {
 		return fmt.Sprintf("has %d of %d new pods ready", min(ready, wanted), wanted)
+	}
+	if surplus {
+		return "still has old pods"
 	}
 	return ""
 }
