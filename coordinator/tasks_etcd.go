@@ -49,6 +49,9 @@ func (t *tenure) runEtcdTask(ctx context.Context, state plan.State, task plan.Ta
 	case plan.PromoteEtcdMember:
 		seat.Status, err = plan.SeatVoter, client.Promote(ctx, members, seat.MemberID)
 	case plan.DetachEtcdMember:
+		if state.Turns[task.Host.ID].Sound {
+			_ = etcd.HandOver(ctx, task.Host) // the removal is safe without it
+		}
 		// An earlier leader may have added a learner without recording it.
 		if err := client.Remove(ctx, members, members.ID(task.Host), plan.MayDetachEtcdMember); err != nil {
 			return err

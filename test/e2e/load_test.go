@@ -4,11 +4,13 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -105,7 +107,15 @@ func (s *site) startLoad(t *testing.T) *load {
 	clients.Go(func() {
 		keep(func(i, try int) error {
 			entry := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("write-", i)}}
-			_, err := l.apis[(i+try)%len(l.apis)].CoreV1().ConfigMaps("default").Create(context.Background(), entry, metav1.CreateOptions{})
+			create := func(at int) error {
+				_, err := l.apis[at%len(l.apis)].CoreV1().ConfigMaps("default").Create(context.Background(), entry, metav1.CreateOptions{})
+				return err
+			}
+			err := create(i + try)
+			// A balancer passes over a closed port. The first try counts all the same.
+			if try > 0 && errors.Is(err, syscall.ECONNREFUSED) {
+				err = create(i + try + 1)
+			}
 			if try > 0 && apierrors.IsAlreadyExists(err) {
 				return nil
 			}

@@ -16,6 +16,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/command"
+	"github.com/sealer-seed/sealer/transport/etcd"
 )
 
 const (
@@ -69,6 +70,10 @@ func (j job) writeControlPlane(ctx context.Context) error {
 		manifests = append(manifests, host.File{Path: manifestOf(pod), Mode: 0o600})
 	}
 	return j.Host.Generated(controlPlaneOutput, fmt.Sprint(input.Config, input.Pods), manifests, func() error {
+		if j.changing() && host.RunsWith(ctx, plan.EtcdPod+"-"+j.plan.Host.NodeName, input.Pods[plan.EtcdPod]) != nil {
+			// The kubelet may kill etcd outright. One that does not answer must still get this change, which may be its fix.
+			_ = etcd.HandOver(ctx, j.plan.Host)
+		}
 		if err := j.writePodPatches(); err != nil {
 			return err
 		}
