@@ -39,32 +39,41 @@ func (e editor) change(t *testing.T, fields ...string) {
 	e.seed(t, apply...)
 }
 
-// restarted names the programs that do not run as they did before the work, each with the number of hosts.
-func (s *site) restarted(t *testing.T, work func()) map[string]int {
+// restarted names, by host, the programs that do not run as they did before the work.
+func (s *site) restarted(t *testing.T, work func()) map[*lab.Host][]string {
 	t.Helper()
-	running := func() (all []string) {
+	running := func() map[*lab.Host][]string {
+		all := map[*lab.Host][]string{}
 		for _, h := range s.hosts() {
 			processes := sh(t, h, `ps -eo comm=,pid= | grep -E '^(kube|etcd|coredns|containerd |sealer-agent)' | grep -v kubectl`)
 			for line := range strings.Lines(processes) {
-				all = append(all, strings.Join(append(strings.Fields(line), h.Name), " "))
+				all[h] = append(all[h], strings.Join(strings.Fields(line), " "))
 			}
 		}
 		return all
 	}
-	before, gone := running(), map[string]int{}
+	before, gone := running(), map[*lab.Host][]string{}
 	work()
-	after := running()
-	for _, process := range before {
-		if !slices.Contains(after, process) {
-			gone[strings.Fields(process)[0]]++
+	for h, after := range running() {
+		for _, process := range before[h] {
+			if !slices.Contains(after, process) {
+				gone[h] = append(gone[h], strings.Fields(process)[0])
+			}
 		}
 	}
 	return gone
 }
 
+// wantRestarts takes the number of hosts for each program.
 func (s *site) wantRestarts(t *testing.T, want map[string]int, work func()) {
 	t.Helper()
-	if got := s.restarted(t, work); !maps.Equal(got, want) {
+	got := map[string]int{}
+	for _, programs := range s.restarted(t, work) {
+		for _, program := range programs {
+			got[program]++
+		}
+	}
+	if !maps.Equal(got, want) {
 		t.Fatalf("restarted %v, want %v", got, want)
 	}
 }
@@ -97,9 +106,17 @@ func TestSettings(t *testing.T) {
 	stage(t, "a setting that breaks the first master halts the rollout", func(t *testing.T) {
 		s.edit(t, "kubernetes: {scheduler: {extraArgs: {v: 1}}, apiServer: {extraArgs: {no-such-flag: x}}}")
 		gone := s.restarted(t, func() { s.expect(t, 1, apply, "unknown flag: --no-such-flag", "apply the corrected Clusterfile") })
-		// That master's kubelet may be restarted, to end its back-off.
-		if gone["kubelet"] = max(gone["kubelet"], 1); !maps.Equal(gone, map[string]int{"kube-apiserver": 1, "kubelet": 1}) {
+		// That master's kubelet may be restarted, to end its back-off. The other two use its API server, and exit if they lose a lease by that.
+		follows := func(program string) bool {
+			return slices.Contains([]string{"kubelet", "kube-scheduler", "kube-controller"}, program)
+		}
+		if len(gone) != 1 {
 			t.Fatalf("restarted %v", gone)
+		}
+		for h, programs := range gone {
+			if t.Log(h.Name, "lost", programs); !slices.Equal(slices.DeleteFunc(programs, follows), []string{"kube-apiserver"}) {
+				t.FailNow()
+			}
 		}
 		startWeb(t, master, "meanwhile", s.workers[0].Name)
 		sh(t, master, "kubectl delete pod meanwhile")
