@@ -26,8 +26,18 @@ var chains = [][2]string{{"nat", "POSTROUTING"}, {"nat", "FLANNEL-POSTRTG"}, {"f
 // keepRules masquerades traffic that leaves the pod range, and lets the host forward it, until ctx ends.
 // Flannel's own check would start two programs for each rule; this one starts one for each chain.
 func keepRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease, log *slog.Logger) error {
-	written, err := writeRules(ctx, pods, own)
-	if err != nil {
+	var written []string
+	write := func() (err error) {
+		if err := writeRules(ctx, pods, own); err != nil {
+			return err
+		}
+		// Pods may talk all the same: some hosts' tables cannot be listed by iptables.
+		if written, err = listRules(ctx); err != nil {
+			log.Error("the pod network's packet rules cannot be confirmed", "error", err)
+		}
+		return nil
+	}
+	if err := write(); err != nil {
 		return err
 	}
 	go func() {
@@ -35,8 +45,8 @@ func keepRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease, log *slog.
 			if present, err := listRules(ctx); err == nil && slices.Equal(present, written) {
 				continue
 			}
-			log.Warn("the pod network's packet rules have changed, and are written again")
-			if written, err = writeRules(ctx, pods, own); err != nil {
+			log.Warn("the pod network's packet rules are written again")
+			if err := write(); err != nil {
 				log.Error("the pod network lacks its packet rules", "error", err)
 			}
 		}
@@ -44,18 +54,18 @@ func keepRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease, log *slog.
 	return nil
 }
 
-// writeRules gives the rules as iptables then lists them. The present ranges stand in for the previous ones, because flannel empties its chains anyway.
-func writeRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease) ([]string, error) {
+// writeRules lets the present ranges stand in for the previous ones, because flannel empties its chains anyway.
+func writeRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease) error {
 	const hourly = 3600
 	checking, stopChecking := context.WithCancel(ctx)
 	defer stopChecking()
 	var rules iptables.IPTablesManager
 	var noIPv6 ip.IP6Net
 	if err := errors.Join(rules.Init(checking), rules.SetupAndEnsureMasqRules(checking, pods, own.Subnet, pods, noIPv6, noIPv6, noIPv6, own, hourly, false)); err != nil {
-		return nil, err
+		return err
 	}
 	rules.SetupAndEnsureForwardRules(checking, pods, noIPv6, hourly)
-	return listRules(ctx)
+	return nil
 }
 
 // listRules fails on a chain that has none of flannel's rules, since flannel only logs a failure to write them.
