@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -92,10 +93,7 @@ func (t *tenure) lead(ctx context.Context) {
 			continue
 		}
 		// A decision looks at every host, and each of them may bring news at any time.
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(restPerDecision*deciding, sweepInterval)):
-		}
+		pause.For(ctx, min(restPerDecision*deciding, sweepInterval))
 		select {
 		case <-ctx.Done():
 		case <-outdated:

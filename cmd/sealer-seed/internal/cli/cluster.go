@@ -17,6 +17,7 @@ import (
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -154,10 +155,7 @@ func (a *app) statusCommand() *cobra.Command {
 			if shown = status; err != nil || !watch {
 				return err
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(watchInterval):
-			}
+			pause.For(ctx, watchInterval)
 		}
 	})
 	format.addTo(cmd)
