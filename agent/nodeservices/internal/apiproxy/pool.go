@@ -107,12 +107,12 @@ func (p *pool) track(b *backend, hangUp func()) (forget func()) {
 	}
 }
 
-// record notes a probe's outcome, and reports whether any listed backend is ready.
+// record notes a probe's outcome.
 //
 // Clients of a host that lost power would wait for minutes, so their connections
 // are closed after a few misses. A server that is only slow gets patience. No
 // connection is closed while there is nowhere better to go.
-func (p *pool) record(b *backend, h health, cause error, now time.Time, patience time.Duration) (anyReady bool) {
+func (p *pool) record(b *backend, h health, cause error, now time.Time, patience time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -130,6 +130,7 @@ func (p *pool) record(b *backend, h health, cause error, now time.Time, patience
 	} else if b.unreadySince.IsZero() {
 		b.unreadySince = now
 	}
+	anyReady := false
 	for _, other := range p.backends {
 		anyReady = anyReady || other.listed && other.health == ready
 	}
@@ -141,5 +142,4 @@ func (p *pool) record(b *backend, h health, cause error, now time.Time, patience
 		}
 		clear(b.hangUps)
 	}
-	return anyReady
 }

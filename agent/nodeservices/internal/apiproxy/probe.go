@@ -18,9 +18,10 @@ import (
 )
 
 type timing struct {
-	// rest separates the probes of a ready backend, and interval those of any other. eager replaces that while none is ready.
-	rest, interval, eager time.Duration
-	dial                  time.Duration
+	// rest separates the probes of a ready backend, and interval those of any other. Haste would only
+	// slow a server that is starting: while none is ready, clients are passed to any that listens.
+	rest, interval time.Duration
+	dial           time.Duration
 	// answer bounds one probe.
 	answer time.Duration
 	// patience is how long a reachable backend may be unready and keep its clients.
@@ -30,7 +31,6 @@ type timing struct {
 var defaultTiming = timing{
 	rest:     3 * time.Second,
 	interval: time.Second,
-	eager:    200 * time.Millisecond,
 	dial:     1500 * time.Millisecond, // allows one lost SYN
 	answer:   5 * time.Second,
 	patience: 20 * time.Second, // well inside the 40 s after which a Node is marked NotReady
@@ -86,11 +86,9 @@ func (p *Proxy) watch(ctx context.Context, b *backend, caCert string) {
 		if ctx.Err() != nil {
 			return
 		}
-		gap := p.timing.eager
-		if anyReady := p.pool.record(b, h, cause, time.Now(), p.timing.patience); h == ready {
+		gap := p.timing.interval
+		if p.pool.record(b, h, cause, time.Now(), p.timing.patience); h == ready {
 			gap = p.timing.rest
-		} else if anyReady {
-			gap = p.timing.interval
 		}
 		pause.For(ctx, gap-time.Since(began))
 	}

@@ -77,7 +77,7 @@ func start(t *testing.T) fixture {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	f := fixture{Proxy: New(quiet), t: t, id: newIdentity(t), address: l.Addr().String()}
-	f.timing.rest, f.timing.interval, f.timing.eager, f.timing.patience = 20*time.Millisecond, 20*time.Millisecond, 10*time.Millisecond, time.Hour
+	f.timing.rest, f.timing.interval, f.timing.patience = 20*time.Millisecond, 20*time.Millisecond, time.Hour
 	done := make(chan error)
 	go func() { done <- f.Serve(t.Context(), l) }()
 	t.Cleanup(func() { <-done })
