@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/pki"
@@ -23,7 +25,8 @@ type fleet struct {
 	// stepTime is how long a worker takes for each step of its plan.
 	stepTime time.Duration
 	// installed counts the workers that have carried out their last plan.
-	installed, reports, bytesSent atomic.Int64
+	installed, reports, bytesSent, rostersSent atomic.Int64
+	workers                                    sync.WaitGroup
 }
 
 func newFleet(t *testing.T, hosts int, stepTime time.Duration) *fleet {
@@ -32,7 +35,7 @@ func newFleet(t *testing.T, hosts int, stepTime time.Duration) *fleet {
 	f.kubernetes = func() (kubernetesView, error) { return f, nil }
 	f.spec = installSpec(f.testHost)
 	for i := 1; i < hosts; i++ {
-		ip := netip.AddrFrom4([4]byte{198, 18, byte(i >> 8), byte(i)})
+		ip := netip.AddrFrom4([4]byte{198, 18, byte(i >> 7), byte(2 * i)})
 		f.spec.Hosts = append(f.spec.Hosts, plan.Host{
 			ID: pki.NewID(), Role: plan.Worker, Address: ip.String(), IP: ip, NodeName: fmt.Sprintf("worker-%04d", i),
 			Facts: plan.Facts{Arch: "amd64", CgroupDriver: "systemd"},
@@ -43,7 +46,7 @@ func newFleet(t *testing.T, hosts int, stepTime time.Duration) *fleet {
 
 func (f *fleet) Nodes(context.Context) (map[string]plan.Node, error) {
 	nodes := map[string]plan.Node{}
-	for _, h := range f.spec.Hosts[:1+f.installed.Load()] {
+	for _, h := range f.spec.Hosts[:min(1+int(f.installed.Load()), len(f.spec.Hosts))] {
 		nodes[h.NodeName] = plan.Node{Ready: true}
 	}
 	return nodes, nil
@@ -53,20 +56,44 @@ func (*fleet) DNSAnswers(context.Context, netip.Addr, string) bool { return true
 
 // install returns once every worker has converged. They go on reporting until the test ends.
 func (f *fleet) install(t *testing.T) {
-	var workers sync.WaitGroup
-	t.Cleanup(workers.Wait)
+	t.Cleanup(f.workers.Wait)
 	must(t, f.apply(t.Context(), f.spec, 0))
 	for _, h := range f.spec.Hosts[1:] {
-		workers.Go(func() {
-			if err := f.work(t.Context(), h.ID); t.Context().Err() == nil {
-				t.Errorf("%s: %v", h.NodeName, err)
-			}
-		})
+		f.start(t, h)
 	}
 	last := f.spec.Hosts[len(f.spec.Hosts)-1].ID
 	eventually(t, "the workers wait for the API", func() bool { return f.machine.state().Plans[last].Awaits == plan.BarrierAPI })
 	must(t, f.commit(entry{Change: plan.Change{OpenAPI: true}}))
 	eventually(t, "the workers are installed", func() bool { return int(f.installed.Load()) == len(f.spec.Hosts)-1 })
+}
+
+func (f *fleet) start(t *testing.T, h plan.Host) {
+	f.workers.Go(func() {
+		if err := f.work(t.Context(), h.ID); t.Context().Err() == nil {
+			t.Errorf("%s: %v", h.NodeName, err)
+		}
+	})
+}
+
+// grow adds a worker amid the others, and returns once it has converged.
+func (f *fleet) grow(t *testing.T) {
+	before, installed := f.machine.state(), f.installed.Load()
+	spec, ip := before.Spec, netip.MustParseAddr("198.18.0.3")
+	added := plan.Host{ID: "new", Role: plan.Worker, Address: ip.String(), IP: ip, NodeName: "new", Facts: spec.Hosts[1].Facts}
+	spec.Hosts = append(slices.Clone(spec.Hosts), added)
+	plan.SortHosts(spec.Hosts)
+	must(t, f.apply(t.Context(), spec, before.Stamp.Generation))
+	f.start(t, added)
+	eventually(t, "the new worker is installed", func() bool { return f.installed.Load() > installed })
+}
+
+func (f *fleet) logBytes(t *testing.T) (size int) {
+	for index := uint64(1); index <= f.raft.LastIndex(); index++ {
+		var log raft.Log
+		must(t, f.store.GetLog(index, &log))
+		size += len(log.Data)
+	}
+	return size
 }
 
 // work acts as an agent does: it reports each step, and then every three seconds.
@@ -80,6 +107,7 @@ func (f *fleet) work(ctx context.Context, id string) error {
 	var report plan.Report
 	// Like an agent, it holds the roster of its enrolment.
 	_, members := f.machine.directory()
+	roster := members.Stamp()
 	for ctx.Err() == nil {
 		wait := 3 * time.Second
 		if next := len(report.Done); next < len(held.Steps) {
@@ -93,13 +121,17 @@ func (f *fleet) work(ctx context.Context, id string) error {
 		}
 		f.reports.Add(1)
 		waiting, cancel := context.WithTimeout(ctx, wait)
-		news, err := f.awaitNews(waiting, id, held.Stamp, members.Stamp())
+		news, err := f.awaitNews(waiting, id, held.Stamp, roster)
 		if cancel(); err == nil && news.GetPlanJson() != nil {
 			held, err = api.Decode[plan.Plan](news.GetPlanJson())
 			report.Stamp, report.Converged = held.Stamp, false
 		}
 		if err != nil {
 			return err
+		}
+		if news.GetSignedRoster() != nil {
+			f.rostersSent.Add(1)
+			roster.Generation++
 		}
 		f.bytesSent.Add(int64(len(news.GetPlanJson()) + len(news.GetSignedRoster())))
 	}
@@ -121,20 +153,25 @@ func TestAnIdleClusterWritesNothing(t *testing.T) {
 	}
 }
 
-func TestAddingAHostWritesOnePlan(t *testing.T) {
+func TestAddingAHostCostsNoMoreInALargeCluster(t *testing.T) {
 	t.Parallel()
+	var logged []int
 	for _, hosts := range []int{5, 200} {
 		f := newFleet(t, hosts, time.Millisecond)
 		f.install(t)
-		before := f.machine.state()
-		spec, ip := before.Spec, netip.MustParseAddr("198.19.0.1")
-		spec.Hosts = append(slices.Clone(spec.Hosts), plan.Host{ID: "new", Role: plan.Worker, Address: ip.String(), IP: ip, NodeName: "new", Facts: spec.Hosts[1].Facts})
-		must(t, f.apply(t.Context(), spec, before.Stamp.Generation))
-		eventually(t, "the new host has a plan", func() bool { return len(f.machine.state().Plans["new"].Steps) > 0 })
+		before, size := f.machine.state(), f.logBytes(t)
+		f.grow(t)
 		for id, p := range before.Plans {
 			if now := f.machine.state().Plans[id]; now.Stamp != p.Stamp {
 				t.Fatalf("of %d hosts, %s got a new plan", hosts, p.Host.NodeName)
 			}
 		}
+		if told := f.rostersSent.Load(); told > 40 {
+			t.Errorf("of %d hosts, %d got a new roster", hosts, told)
+		}
+		logged = append(logged, f.logBytes(t)-size)
+	}
+	if logged[1] > logged[0]+16 {
+		t.Errorf("the log grew by %v bytes", logged)
 	}
 }

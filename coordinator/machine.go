@@ -85,6 +85,16 @@ func (m *machine) replace(c contents) {
 	m.installLocked(c, slices.Collect(maps.Keys(m.changedFor)))
 }
 
+// respecify installs contents with another spec and no new plan.
+func (m *machine) respecify(c contents) {
+	_, before := m.directory()
+	members := before.Next(c.roster())
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.members = members
+	m.installLocked(c, slices.DeleteFunc(slices.Collect(maps.Keys(m.changedFor)), func(id string) bool { return !members.HasNewsFor(id, before.Stamp()) }))
+}
+
 // amend installs contents with the same spec, in which only these plans are new.
 func (m *machine) amend(c contents, plans []plan.Plan) {
 	var concerned []string
@@ -125,9 +135,12 @@ func (m *machine) Apply(log *raft.Log) any {
 	if e.Kubernetes != nil {
 		next.Kubernetes = e.Kubernetes
 	}
-	if e.Change.Found != "" || e.Change.SetSpec != nil || e.Change.DropHost != "" {
+	switch {
+	case e.Change.Found != "":
 		m.replace(next)
-	} else {
+	case e.Change.SetSpec != nil || e.Change.DropHost != "":
+		m.respecify(next)
+	default:
 		m.amend(next, e.Change.SetPlans)
 	}
 	return nil

@@ -97,5 +97,7 @@ func (t *tenure) followRelease(ctx context.Context, state plan.State) error {
 		return fmt.Errorf("%s is refused: %w", spec.Image.Reference, err)
 	}
 	t.config.Log.Info("following a newer release", "image", spec.Image.Reference)
-	return t.commit(entry{Change: plan.Change{SetSpec: &plan.SetSpec{Spec: spec, Seen: state.Stamp.Generation, Automatic: true}}})
+	change := state.Propose(spec)
+	change.Automatic = true
+	return t.commit(entry{Change: plan.Change{SetSpec: &change}})
 }

@@ -74,7 +74,9 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	if slices.ContainsFunc(spec.Hosts, func(h plan.Host) bool { return len(state.Plans[h.ID].Steps) == 0 }) {
 		t.listenAnew()
 	}
-	err = s.commit(entry{Change: plan.Change{SetSpec: &plan.SetSpec{Spec: spec, Seen: state.Stamp.Generation, Restore: restore}}, Kubernetes: keys})
+	change := state.Propose(spec)
+	change.Restore = restore
+	err = s.commit(entry{Change: plan.Change{SetSpec: &change}, Kubernetes: keys})
 	if errors.Is(err, plan.ErrStale) {
 		return nil, status.Error(codes.Aborted, err.Error())
 	}

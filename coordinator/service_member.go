@@ -51,7 +51,7 @@ func (c *Coordinator) awaitNews(ctx context.Context, id string, heldPlan, heldRo
 		if p, ok := current.State.Plans[id]; ok && p.Stamp.Compare(heldPlan) > 0 {
 			response.PlanJson = api.Encode(p)
 		}
-		if members.Generation > 0 && members.Stamp().Compare(heldRoster) > 0 {
+		if members.HasNewsFor(id, heldRoster) {
 			if response.SignedRoster, err = current.Charter.Authority.SignRoster(members.RosterFor(id)); err != nil {
 				return nil, err
 			}

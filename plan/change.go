@@ -1,5 +1,7 @@
 package plan
 
+import "slices"
+
 // Change is one entry of the log. Exactly one field is set.
 type Change struct {
 	// Found is the ID of the cluster that this log belongs to.
@@ -29,10 +31,35 @@ type Change struct {
 type SetSpec struct {
 	Spec Spec   `json:"spec"`
 	Seen uint64 `json:"seen"`
+	// KeepHosts means that Spec lists only the hosts that are new or changed.
+	KeepHosts bool `json:"keepHosts,omitempty"`
 	// Automatic marks the leader's own upgrade.
 	Automatic bool `json:"automatic,omitempty"`
 	// Restore, where set, also replaces etcd's data.
 	Restore *Restore `json:"restore,omitempty"`
+}
+
+// Propose gives the change to a spec. Where it can, it leaves out the hosts that stay as they are, so its size is not the cluster's.
+func (s State) Propose(spec Spec) SetSpec {
+	held := s.Spec.hostsByID()
+	brief := SetSpec{Spec: spec, Seen: s.Stamp.Generation, KeepHosts: true}
+	brief.Spec.Hosts = slices.DeleteFunc(slices.Clone(spec.Hosts), func(h Host) bool { return sameJSON(held[h.ID], h) })
+	if sameJSON(brief.over(s.Spec).Hosts, spec.Hosts) {
+		return brief
+	}
+	return SetSpec{Spec: spec, Seen: s.Stamp.Generation}
+}
+
+// over gives the whole spec that follows another.
+func (c SetSpec) over(before Spec) Spec {
+	spec := c.Spec
+	if c.KeepHosts {
+		listed := spec.hostsByID()
+		kept := slices.DeleteFunc(slices.Clone(before.Hosts), func(h Host) bool { return listed[h.ID].ID != "" })
+		spec.Hosts = append(kept, spec.Hosts...)
+		SortHosts(spec.Hosts)
+	}
+	return spec
 }
 
 // OpenPKI opens BarrierPKI, and makes the masters of that moment etcd's founders.

@@ -145,6 +145,14 @@ func (s Spec) Host(id string) (Host, bool) {
 	return s.Hosts[i], true
 }
 
+func (s Spec) hostsByID() map[string]Host {
+	hosts := make(map[string]Host, len(s.Hosts))
+	for _, h := range s.Hosts {
+		hosts[h.ID] = h
+	}
+	return hosts
+}
+
 // Masters lists the control-plane hosts in the spec's order.
 func (s Spec) Masters() []Host {
 	var masters []Host

@@ -127,13 +127,15 @@ func (s State) setSpec(c SetSpec) (State, error) {
 	if c.Seen != s.Stamp.Generation {
 		return s, fmt.Errorf("%w: it is at generation %d, not %d", ErrStale, s.Stamp.Generation, c.Seen)
 	}
+	held := s.Spec.hostsByID()
+	c.Spec = c.over(s.Spec)
 	for _, h := range c.Spec.Hosts {
 		if seat, seated := s.Seats[h.Replaces]; seated {
 			seat.Status = SeatLeaving
 			s.Seats = with(s.Seats, h.ID, seat)
 		}
 		// Its etcd member, or its files, may be gone by now. One that dies while it is demoted can still be removed.
-		if before, _ := s.Spec.Host(h.ID); s.Turns[h.ID].Stage.final() && before.Fate != h.Fate && h.Fate != Removed {
+		if before := held[h.ID]; s.Turns[h.ID].Stage.final() && before.Fate != h.Fate && h.Fate != Removed {
 			return s, fmt.Errorf("%w: %s is being %s; wait for that to finish", ErrStale, h.Address, before.Fate)
 		}
 	}

@@ -1,7 +1,11 @@
 package pki
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -13,21 +17,54 @@ const wholeRosterUpTo = 64
 type Directory struct {
 	Roster
 	masters, workers []Member
-	// place is a member's index in the roster, and among its role.
-	place map[string][2]int
+	// place is a member's index in the roster.
+	place      map[string]int
+	neighbours func() map[string][]Member
+	// unchangedSince has, for a worker, the generation since which its own roster has listed the same agents.
+	unchangedSince map[string]uint64
 }
 
 // NewDirectory indexes a roster.
 func NewDirectory(r Roster) *Directory {
-	d := &Directory{Roster: r, place: make(map[string][2]int, len(r.Members))}
+	d := &Directory{Roster: r, place: make(map[string]int, len(r.Members))}
 	for i, m := range r.Members {
-		peers := &d.workers
-		if m.Role == plan.Master {
-			peers = &d.masters
+		if d.place[m.ID] = i; m.Role == plan.Master {
+			d.masters = append(d.masters, m)
+		} else {
+			d.workers = append(d.workers, m)
 		}
-		d.place[m.ID], *peers = [2]int{i, len(*peers)}, append(*peers, m)
 	}
+	d.neighbours = sync.OnceValue(func() map[string][]Member { return skipGraph(d.workers) })
 	return d
+}
+
+// Next indexes the roster that follows d's, and remembers the workers for which it changes nothing.
+func (d *Directory) Next(r Roster) *Directory {
+	next := NewDirectory(r)
+	// A worker may hold any generation in between.
+	if r.Epoch != d.Epoch || r.Generation != d.Generation+1 {
+		return next
+	}
+	next.unchangedSince = map[string]uint64{}
+	for _, m := range next.workers {
+		if _, known := d.place[m.ID]; known && slices.Equal(d.RosterFor(m.ID).Members, next.RosterFor(m.ID).Members) {
+			next.unchangedSince[m.ID] = d.changedAt(m.ID).Generation
+		}
+	}
+	return next
+}
+
+func (d *Directory) changedAt(id string) plan.Stamp {
+	stamp := d.Stamp()
+	if since, unchanged := d.unchangedSince[id]; unchanged {
+		stamp.Generation = since
+	}
+	return stamp
+}
+
+// HasNewsFor reports whether an agent that holds a roster with this stamp needs another.
+func (d *Directory) HasNewsFor(id string, held plan.Stamp) bool {
+	return d.Generation > 0 && d.changedAt(id).Compare(held) > 0
 }
 
 // Member finds an agent.
@@ -36,22 +73,52 @@ func (d *Directory) Member(id string) (Member, bool) {
 	if !ok {
 		return Member{}, false
 	}
-	return d.Members[place[0]], true
+	return d.Members[place], true
 }
 
 // RosterFor gives the roster that an agent is to hold. Sending all of a large one to every host
-// would cost the square of their number, so there a worker gets the masters, itself, and the
-// workers 1, 2, 4… places before and after it. Two workers thus list each other or neither,
-// and a chunk reaches any worker in a few hops.
+// would cost the square of their number, so there a worker gets the masters, itself and its neighbours.
 func (d *Directory) RosterFor(id string) Roster {
-	r, count := d.Roster, len(d.workers)
-	self, listed := d.Member(id)
-	if !listed || self.Role == plan.Master || count <= wholeRosterUpTo {
-		return r
-	}
-	r.Members = append(slices.Clone(d.masters), self)
-	for place, away := d.place[id][1], 1; 2*away < count; away *= 2 {
-		r.Members = append(r.Members, d.workers[(place+away)%count], d.workers[(place-away+count)%count])
+	r := d.Roster
+	if self, listed := d.Member(id); listed && self.Role != plan.Master && len(d.workers) > wholeRosterUpTo {
+		r.Members = slices.Concat(d.masters, []Member{self}, d.neighbours()[id])
 	}
 	return r
+}
+
+// skipGraph joins the workers in a ring, then each half of them, each quarter, and so on. Order and halves follow from
+// the IDs alone, so a worker that comes or goes concerns only its own neighbours, and a chunk reaches any worker in a few hops.
+func skipGraph(workers []Member) map[string][]Member {
+	type vertex struct {
+		Member
+		hash [sha256.Size]byte
+	}
+	neighbours := make(map[string][]Member, len(workers))
+	var join func(ring []vertex, level int)
+	join = func(ring []vertex, level int) {
+		if len(ring) < 2 || level == 64 {
+			return
+		}
+		var halves [2][]vertex
+		for i, v := range ring {
+			if next := ring[(i+1)%len(ring)].Member; !slices.Contains(neighbours[v.ID], next) {
+				neighbours[v.ID], neighbours[next.ID] = append(neighbours[v.ID], next), append(neighbours[next.ID], v.Member)
+			}
+			// The hash's last bytes choose the half, as its first ones give the order.
+			half := v.hash[sha256.Size-1-level/8] >> (level % 8) & 1
+			halves[half] = append(halves[half], v)
+		}
+		join(halves[0], level+1)
+		join(halves[1], level+1)
+	}
+	var all []vertex
+	for _, m := range workers {
+		all = append(all, vertex{m, sha256.Sum256([]byte(m.ID))})
+	}
+	slices.SortFunc(all, func(a, b vertex) int { return bytes.Compare(a.hash[:], b.hash[:]) })
+	join(all, 0)
+	for _, list := range neighbours {
+		slices.SortFunc(list, func(a, b Member) int { return strings.Compare(a.ID, b.ID) })
+	}
+	return neighbours
 }

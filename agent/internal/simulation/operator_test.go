@@ -28,7 +28,7 @@ func (w *world) apply(seen plan.State, edit func(*plan.Spec)) bool {
 		w.note("refused", "%v", err)
 		return false
 	}
-	change := plan.SetSpec{Spec: spec, Seen: seen.Stamp.Generation}
+	change := seen.Propose(spec)
 	if w.flaw == ignoresGeneration {
 		change.Seen = before
 	}
