@@ -86,6 +86,7 @@ cross:
 	GOOS=linux GOARCH=arm64 go build $(THROWN_AWAY) -tags grpcnotrace ./cmd/sealer-agent
 
 e2e: machine image lab
+	go run ./test/lab/cmd/labmirror -kubernetes v1.20.3 -- true
 	test/scripts/test-in-lab.sh e2e 70m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
 
 chaos: machine image older-image lab

@@ -18,6 +18,7 @@ import (
 	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/record"
 )
 
 const (
@@ -109,7 +110,9 @@ func Uninstall(ctx context.Context, clusterID string) error {
 		if presence.ClusterID != "" && presence.ClusterID != clusterID {
 			return fmt.Errorf("this host belongs to the cluster %s (%s), so nothing was removed", presence.ClusterName, presence.ClusterID)
 		}
-		return teardown.Run(ctx, journalPath)
+		// A plan that cannot be read must not keep a host from being cleared.
+		held, _, _ := record.Load[plan.Plan](planPath)
+		return teardown.Run(ctx, journalPath, held.Host.Fate == plan.Removed)
 	})
 }
 

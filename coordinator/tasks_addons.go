@@ -26,6 +26,12 @@ func (t *tenure) runAddonTask(ctx context.Context, client *kube.Client, state pl
 		return t.deleteOrphans(ctx, objects, state)
 	case task.Kind == plan.AwaitAddon:
 		return t.awaitAddon(ctx, objects, state, addon)
+	case addon.Kind == plan.CommandAddon:
+		c := state.Spec.Commands()[addon.Index]
+		if err := command.Script(ctx, c.Name, c.Text, c.Dir, c.Env); err != nil {
+			return err
+		}
+		return t.commit(entry{Change: state.RecordAddon(addon.Name, plan.AddonRecord{Digest: addon.Digest, Ready: true})})
 	case addon.Kind == plan.ChartAddon:
 		c := state.Spec.Charts[addon.Index]
 		release := plan.Object{Kind: plan.ReleaseKind, Namespace: c.Namespace, Name: c.Name}
@@ -59,18 +65,14 @@ func (t *tenure) recordAround(state plan.State, addon plan.Addon, objects []plan
 }
 
 func (t *tenure) render(ctx context.Context, state plan.State, addon plan.Addon) ([]*manifest.Object, error) {
-	fromKubeadm := func(name string, adapt func(plan.State, string) ([]*manifest.Object, error)) ([]*manifest.Object, error) {
-		printed, err := t.kubeadmPhase(ctx, state, "addon", name, "--print-manifest")
-		if err != nil {
-			return nil, err
-		}
-		return adapt(state, printed)
+	kubeadm := func(name string) (string, error) {
+		return t.kubeadmPhase(ctx, state, "addon", name, "--print-manifest")
 	}
 	switch addon.Kind {
 	case plan.KubeProxyAddon:
-		return fromKubeadm("kube-proxy", manifest.KubeProxy)
+		return manifest.KubeProxy(state, kubeadm)
 	case plan.CoreDNSAddon:
-		return fromKubeadm("coredns", manifest.CoreDNS)
+		return manifest.CoreDNS(state, kubeadm)
 	case plan.NodeLocalDNSAddon:
 		return manifest.NodeLocalDNS(state)
 	case plan.BuiltInAddon:

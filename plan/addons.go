@@ -54,13 +54,14 @@ const (
 	ManifestAddon
 	ChartAddon
 	BuiltInAddon
+	CommandAddon
 )
 
 // Addon is a set of objects that the spec asks for.
 type Addon struct {
 	Name string
 	Kind AddonKind
-	// Index is into the spec's manifests or charts.
+	// Index is into the spec's manifests, charts or commands.
 	Index int
 	// Digest covers all that its objects are made from.
 	Digest string
@@ -143,7 +144,7 @@ func (s State) Domains() []string {
 func (s State) ownAddons() []Addon {
 	spec, images := s.Spec, s.Spec.Kubernetes.SystemImages.Or(s.AddonImage)
 	addons := []Addon{
-		{Name: "kube-proxy", Kind: KubeProxyAddon, Digest: digestOf(spec.Agents, s.AddonImage.Core, s.ProxyFlags(), spec.Network.ProxyMode, spec.sharedKernel())},
+		{Name: "kube-proxy", Kind: KubeProxyAddon, Digest: digestOf(spec.Agents, s.AddonImage.Core, s.ProxyFlags(), spec.Network.ProxyMode, spec.sharedKernel(), spec.Kubernetes.Kubeadm.Proxy)},
 		{Name: "CoreDNS", Kind: CoreDNSAddon, Digest: digestOf(spec.Agents, s.AddonImage.Core, images.CoreDNS, s.Domains(), spec.DNS.Upstreams, spec.HostAliases)},
 	}
 	if spec.DNS.NodeLocal.IsValid() {
@@ -168,7 +169,7 @@ func (s State) ProxyFlags() map[string]string {
 
 // chosenAddons lists the operator's, in the order in which they are applied.
 func (s Spec) chosenAddons() (addons []Addon) {
-	inline := 0
+	addons, inline := s.commandAddons(), 0
 	for i, m := range s.Manifests {
 		if m.Source == "" {
 			inline++
@@ -215,6 +216,7 @@ func (r *rollout) addonTasks() (tasks []Task) {
 	networkless := r.Spec.Network.Plugin == PluginNone && !slices.ContainsFunc(r.Spec.Hosts, func(h Host) bool { return r.o.Nodes[h.NodeName].Ready })
 	due := func(a Addon) bool {
 		switch record := r.Addons[a.Name]; {
+		case record.Digest != a.Digest && a.Kind == CommandAddon && !r.hostsAwaitCommands():
 		case record.Digest != a.Digest:
 			tasks = append(tasks, Task{Kind: ApplyAddon, Addon: a})
 		case !record.Ready && !networkless:
@@ -229,8 +231,10 @@ func (r *rollout) addonTasks() (tasks []Task) {
 			due(a)
 		}
 	}
-	// The leader runs its own copies of Helm and the charts.
-	if r.AddonImage.Digest != r.Spec.Image.Digest || own.Stamp != r.Plans[r.o.Leader].Stamp || slices.ContainsFunc(r.Spec.chosenAddons(), due) {
+	// The leader uses its own copies of Helm, the charts and the image's files.
+	_, hasFiles := r.Plans[r.o.Leader].Step(WriteRootfs)
+	current := own.Stamp == r.Plans[r.o.Leader].Stamp && (!hasFiles || r.o.finished(r.o.Leader, WriteRootfs))
+	if r.AddonImage.Digest != r.Spec.Image.Digest || !current || slices.ContainsFunc(r.Spec.chosenAddons(), due) {
 		return tasks
 	}
 	// An object may have moved to another addon, so none is deleted before all are in place.

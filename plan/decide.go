@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// plansPerChange keeps a log entry well below raft's suggested 512 KiB.
-const plansPerChange = 32
+// A log entry takes no further plan after this many bytes, which keeps it near raft's suggested 512 KiB.
+const planBytesPerChange = 256 << 10
 
 // Decision is what the leader is to do next. It commits the changes in order;
 // when there are none, it runs the tasks in order.
@@ -30,8 +30,13 @@ func (r *rollout) decide() (d Decision) {
 	if change, ok := r.stateChange(); ok {
 		return Decision{Changes: []Change{change}}
 	}
-	for batch := range slices.Chunk(r.due, plansPerChange) {
-		d.Changes = append(d.Changes, Change{SetPlans: batch})
+	room := 0
+	for _, p := range r.due {
+		if room <= 0 {
+			d.Changes, room = append(d.Changes, Change{}), planBytesPerChange
+		}
+		batch := &d.Changes[len(d.Changes)-1]
+		batch.SetPlans, room = append(batch.SetPlans, p), room-p.weight()
 	}
 	if len(d.Changes) > 0 {
 		return d
@@ -86,6 +91,17 @@ func (s State) masterSlotFree(h Host, o Observed, harmless ...SeatStatus) bool {
 		changing := s.Turns[other.ID].Stage == Changing && seat.running()
 		return other.ID != h.ID && (moving || changing || s.Repairs[other.ID].underWay(o.Now))
 	})
+}
+
+// weight estimates a plan's size without encoding it.
+func (p Plan) weight() int {
+	bytes := 8 << 10
+	for _, step := range p.Steps {
+		if step.Rootfs != nil || step.Scripts != nil {
+			bytes += len(encode(step))
+		}
+	}
+	return bytes
 }
 
 func sameWork(a, b Plan) bool {

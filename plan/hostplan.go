@@ -8,7 +8,7 @@ import (
 // planFor lists, in order, every step that the open barriers allow on a host.
 func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 	p := Plan{Stamp: s.Stamp, Host: h, Image: s.Spec.Image, DataRoot: s.Spec.DataRoot, Paused: s.Paused, ReportOnly: s.Spec.ReportOnly}
-	p.Image.Extras, p.Image.Charts = nil, nil
+	p.Image.Extras, p.Image.Charts, p.Image.Product = nil, nil, Product{}
 	add := func(phase Phase, steps ...Step) {
 		for _, step := range steps {
 			step.Phase = phase
@@ -33,6 +33,12 @@ func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 	if s.Spec.StageOnly {
 		return until(BarrierInstall)
 	}
+	scripts := s.Spec.scriptSteps(h)
+	// Once a host has kept scripts, it must also be told that it has none.
+	if _, kept := s.Plans[h.ID].Step(KeepCleanScripts); kept && scripts[KeepCleanScripts] == nil {
+		scripts[KeepCleanScripts] = []Step{{Kind: KeepCleanScripts, Scripts: &ScriptsInput{}}}
+	}
+	add(PhaseRuntime, slices.Concat(s.Spec.rootfsSteps(h, len(scripts) > 0), scripts[KeepCleanScripts], scripts[RunFirstScripts])...)
 	add(PhaseRuntime,
 		Step{Kind: ConfigureKernel},
 		Step{Kind: ConfigureResolver},
@@ -43,6 +49,7 @@ func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 		Step{Kind: PullImages},
 		Step{Kind: ProvideIptables},
 	)
+	add(PhaseRuntime, scripts[RunInitScripts]...)
 	if s.KubernetesCA == "" {
 		return until(BarrierPKI)
 	}
@@ -96,6 +103,10 @@ func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 		add(PhaseAddons, Step{Kind: AwaitServiceProxy})
 	}
 	add(PhaseAddons, Step{Kind: RefreshPods, Pods: s.Spec.podsInput()})
+	add(PhaseAddons, scripts[RunNodeScripts]...)
+	if last := scripts[RunLastScripts]; last != nil && s.mayRunLastScripts(h) {
+		add(PhaseAddons, last...)
+	}
 	return p
 }
 

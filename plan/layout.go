@@ -44,6 +44,8 @@ const (
 	RestoreDir = AgentDir + "/restore"
 	// ChartsDir holds the cluster image's charts, on masters.
 	ChartsDir = AgentDir + "/charts"
+	// CleanScripts holds the scripts that are still to run when the host is cleared.
+	CleanScripts = AgentDir + "/clean-scripts.json"
 	// HelmBinary is not on the PATH, which may have the operator's own.
 	HelmBinary  = "/usr/local/lib/sealer/helm"
 	AuditPolicy = KubernetesDir + "/audit-policy.yaml"

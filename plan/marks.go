@@ -5,7 +5,11 @@ import (
 	"slices"
 )
 
-const controlPlaneRole = "node-role.kubernetes.io/control-plane"
+const (
+	controlPlaneRole = RoleLabel + "control-plane"
+	// masterRole is the only one that manifests for Kubernetes before 1.24 know.
+	masterRole = RoleLabel + "master"
+)
 
 // Marks are the labels and taints that the installer keeps on a Node. Those that
 // others set are left alone.
@@ -25,11 +29,14 @@ func (s Spec) marksFor(h Host) Marks {
 		return m
 	}
 	m.Labels = with(m.Labels, controlPlaneRole, "")
+	reserved := Taint{Key: controlPlaneRole, Effect: "NoSchedule"}
+	if s.Image.Before("1.24") {
+		m.Labels[masterRole], reserved.Key = "", masterRole
+	}
 	if s.MastersSchedulable {
 		return m
 	}
 	m.Labels["node.kubernetes.io/exclude-from-external-load-balancers"] = ""
-	reserved := Taint{Key: controlPlaneRole, Effect: "NoSchedule"}
 	if !slices.ContainsFunc(m.Taints, reserved.SameSlot) {
 		m.Taints = append(slices.Clone(m.Taints), reserved)
 	}

@@ -23,7 +23,7 @@ func (s Stamp) Compare(o Stamp) int {
 	return cmp.Or(cmp.Compare(s.Epoch, o.Epoch), cmp.Compare(s.Generation, o.Generation), cmp.Compare(s.Revision, o.Revision))
 }
 
-// Plan is everything that one host is to converge on. Its only secrets are the logins of registries and proxies.
+// Plan is everything that one host is to converge on. Its only secrets are the logins of registries and proxies, and any in scripts' variables and files.
 type Plan struct {
 	Stamp    Stamp    `json:"stamp"`
 	Host     Host     `json:"host"`
@@ -85,6 +85,12 @@ const (
 	StopControlPlane  StepKind = "stop-control-plane"
 	ShedControlPlane  StepKind = "shed-control-plane"
 	Leave             StepKind = "leave"
+	WriteRootfs       StepKind = "write-rootfs"
+	KeepCleanScripts  StepKind = "keep-clean-scripts"
+	RunFirstScripts   StepKind = "run-first-scripts"
+	RunInitScripts    StepKind = "run-init-scripts"
+	RunNodeScripts    StepKind = "run-node-scripts"
+	RunLastScripts    StepKind = "run-last-scripts"
 )
 
 // Step is one unit of work. Of the inputs, only that of its kind is set.
@@ -100,6 +106,8 @@ type Step struct {
 	Restart    *RestartInput    `json:"restart,omitempty"`
 	Containerd *ContainerdInput `json:"containerd,omitempty"`
 	Pods       *PodsInput       `json:"pods,omitempty"`
+	Rootfs     *RootfsInput     `json:"rootfs,omitempty"`
+	Scripts    *ScriptsInput    `json:"scripts,omitempty"`
 	// Agent is the digest that KeepAgent is to run.
 	Agent      string      `json:"agent,omitempty"`
 	Aliases    []HostAlias `json:"aliases,omitempty"`
@@ -148,16 +156,19 @@ type KubeadmInput struct {
 	// SANs are the names, beyond kubeadm's own, that the API's certificate must hold.
 	SANs []string `json:"sans"`
 	// Pods has a digest of each static pod's settings. The pod carries it, and so shows which it runs with.
-	Pods      map[string]string `json:"pods,omitempty"`
-	EtcdImage string            `json:"etcdImage,omitempty"`
-	AuditLog  bool              `json:"auditLog,omitempty"`
-	Renewal   uint64            `json:"renewal,omitempty"`
+	Pods map[string]string `json:"pods,omitempty"`
+	// Env is by static pod, for a kubeadm that cannot set variables.
+	Env       map[string][]string `json:"env,omitempty"`
+	EtcdImage string              `json:"etcdImage,omitempty"`
+	AuditLog  bool                `json:"auditLog,omitempty"`
+	Renewal   uint64              `json:"renewal,omitempty"`
 }
 
 // KubeletInput is the input of StartKubelet.
 type KubeletInput struct {
 	Config string `json:"config"`
-	Patch  string `json:"patch"`
+	// Patch, which stored plans may have, is merged over the kubelet's settings.
+	Patch string `json:"patch,omitempty"`
 	// Taints are set as the Node registers, before any pod can land on it.
 	// Later changes go through the API and restart nothing.
 	Taints  []Taint `json:"taints,omitempty"`

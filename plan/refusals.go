@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
-// workerSkew is how many minors a kubelet may be behind the API servers.
+// workerSkew is how many minors a kubelet may be behind the API servers, from 1.28 on.
 const workerSkew = 3
 
 // conflicts finds what is wrong with a spec in itself, once its hosts are resolved.
@@ -53,6 +53,7 @@ func imageLacks(s Spec) (found []error) {
 	if s.Image.Digest == "" {
 		return nil
 	}
+	found = append(productConflicts(s), tooOld(s)...)
 	lacks := func(what, flag string) {
 		found = append(found, fmt.Errorf("the image %s lacks %s; add %s to the `sealer-seed build --kubernetes %s` that makes it, give it a new name with -t, and put that in the Clusterfile",
 			s.Image.Reference, what, flag, s.Image.Kubernetes))
@@ -136,6 +137,8 @@ func versionRefusal(committed, next Spec, running map[string]string) error {
 		skew := uint(workerSkew)
 		if h.Role == Master {
 			skew = 1
+		} else if next.Image.Before("1.28") {
+			skew = workerSkew - 1
 		}
 		if err := MayFollowVersion(cmp.Or(running[h.ID], committed.Image.Kubernetes), next.Image.Kubernetes, skew); err != nil {
 			return fmt.Errorf("%s: %w", h.Address, err)

@@ -88,7 +88,7 @@ func (s State) kubeadmCluster(sans []string) kubeadm.Cluster {
 	c, k := s.Spec.kubeadmBase(), s.Spec.Kubernetes
 	c.EtcdTag, c.CoreDNSTag, c.EtcdDir, c.SANs = s.Spec.Image.EtcdTag, s.Spec.Image.CoreDNSTag, s.Spec.DataRoot.Etcd(), sans
 	c.APIServer, c.ControllerManager = s.apiServer().rendered(), k.ControllerManager.rendered()
-	c.Scheduler, c.Etcd = k.Scheduler.rendered(), k.Etcd.rendered()
+	c.Scheduler, c.Etcd, c.Fields = k.Scheduler.rendered(), k.Etcd.rendered(), k.Kubeadm.Cluster
 	return c
 }
 
@@ -99,6 +99,9 @@ func (s State) apiServer() Component {
 		"encryption-provider-config": PKIDir + "/" + DecryptSecrets,
 		"service-account-issuer":     "https://kubernetes.default.svc." + cmp.Or(s.TokenDomain, DefaultDomain),
 	}}
+	if s.Spec.Image.Before("1.20") {
+		c.Args["service-account-signing-key-file"] = PKIDir + "/sa.key"
+	}
 	if k.EncryptSecrets {
 		c.Args["encryption-provider-config"] = PKIDir + "/" + EncryptSecrets
 	}
@@ -139,8 +142,16 @@ func (s Spec) kubeadmNode(h Host) kubeadm.Node {
 // the master that runs them. Its versions are those that every host has.
 func (s State) SharedConfig(leader Host) string {
 	s.Spec.Image = s.AddonImage
-	proxy := kubeadm.Proxy{Mode: s.Spec.Network.ProxyMode, SharedKernel: s.Spec.sharedKernel()}
-	return kubeadm.Shared(s.kubeadmCluster(s.Spec.apiNames(s.Spec.stayingMasters()...)), s.Spec.kubeadmNode(leader), proxy)
+	return kubeadm.Shared(s.kubeadmCluster(s.Spec.apiNames(s.Spec.stayingMasters()...)), s.Spec.kubeadmNode(leader), s.Spec.kubeadmProxy())
+}
+
+func (s Spec) kubeadmProxy() kubeadm.Proxy {
+	return kubeadm.Proxy{Mode: s.Network.ProxyMode, SharedKernel: s.sharedKernel(), Fields: s.Kubernetes.Kubeadm.Proxy}
+}
+
+// ProxyConfig renders kube-proxy's own file, for a kubeadm that cannot print it.
+func (s Spec) ProxyConfig(kubeconfig string) string {
+	return kubeadm.ProxyFile(s.kubeadmProxy(), s.Network.PodCIDR.String(), kubeconfig)
 }
 
 // DigestAnnotation is on a pod of ours, and is a digest of the settings that it was made with.
@@ -158,8 +169,12 @@ const (
 func (s State) controlPlaneInput(h Host) *KubeadmInput {
 	sans, k := s.Spec.apiNames(h), s.Spec.Kubernetes
 	c, etcdImage := s.kubeadmCluster(sans), k.SystemImages.Or(s.Spec.Image).Etcd
+	var env map[string][]string
+	if s.Spec.Image.Before("1.31") {
+		env = map[string][]string{EtcdPod: c.Etcd.Env, APIServerPod: c.APIServer.Env, ControllerManagerPod: c.ControllerManager.Env, SchedulerPod: c.Scheduler.Env}
+	}
 	return &KubeadmInput{
-		Config: kubeadm.ControlPlane(c, s.Spec.kubeadmNode(h)), SANs: sans,
+		Config: kubeadm.ControlPlane(c, s.Spec.kubeadmNode(h)), SANs: sans, Env: env,
 		EtcdImage: etcdImage, AuditLog: k.AuditLog, Renewal: s.Spec.Renewal,
 		Pods: map[string]string{
 			EtcdPod:              digestOf(c.Version, c.Etcd, etcdImage),
@@ -173,9 +188,12 @@ func (s State) controlPlaneInput(h Host) *KubeadmInput {
 func (s State) kubeletInput(h Host) *KubeletInput {
 	node := s.Spec.kubeadmNode(h)
 	node.KubeletArgs = s.Spec.Kubernetes.Kubelet.Args
+	settings := kubeadm.KubeletSettings{
+		CACert: PKIDir + "/ca.crt", CgroupDriver: h.Facts.CgroupDriver, ResolvConf: ResolvConf, DNS: s.Spec.podsInput().DNS.String(),
+		SharedDisk: h.Facts.Container, Fields: s.Spec.Kubernetes.Kubeadm.Kubelet,
+	}
 	return &KubeletInput{
-		Config: kubeadm.Kubelet(s.Spec.kubeadmBase(), node, PKIDir+"/ca.crt"),
-		Patch:  kubeadm.KubeletPatch(h.Facts.CgroupDriver, ResolvConf, s.Spec.podsInput().DNS.String(), h.Facts.Container),
+		Config: kubeadm.Kubelet(s.Spec.kubeadmBase(), node, settings),
 		Taints: s.Spec.marksFor(h).Taints, Renewal: s.Spec.Renewal, Restored: s.Restored.Generation,
 	}
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -13,6 +14,8 @@ type Restore struct {
 	TokenDomain  string `json:"tokenDomain,omitempty"`
 	// Objects are those that addons had made in the snapshot.
 	Objects []Object `json:"objects,omitempty"`
+	// Ran has the commands whose work is in the snapshot, and that must not run again.
+	Ran map[string]AddonRecord `json:"ran,omitempty"`
 }
 
 // Restored says from what, and in which generation, etcd was founded anew.
@@ -24,7 +27,9 @@ type Restored struct {
 
 // RestoreFrom describes the restore of a backup that holds this state, beside a snapshot with this digest.
 func (s State) RestoreFrom(snapshot string) Restore {
-	return Restore{Snapshot: snapshot, KubernetesCA: s.KubernetesCA, TokenDomain: s.TokenDomain, Objects: slices.Concat(s.Orphans, s.AddonObjects())}
+	ran := maps.Clone(s.Addons)
+	maps.DeleteFunc(ran, func(_ string, record AddonRecord) bool { return record.Digest != ranOnce })
+	return Restore{Ran: ran, Snapshot: snapshot, KubernetesCA: s.KubernetesCA, TokenDomain: s.TokenDomain, Objects: slices.Concat(s.Orphans, s.AddonObjects())}
 }
 
 // restore closes the API, and has every master set its etcd aside. refound follows.
@@ -36,7 +41,7 @@ func (s State) restore(spec Spec, r Restore) (State, error) {
 		return s, errors.New("a restore neither stages nor removes hosts; apply such a change first")
 	}
 	s.KubernetesCA, s.TokenDomain, s.Orphans = r.KubernetesCA, r.TokenDomain, r.Objects
-	s.APIOpen, s.EtcdClusterID, s.Done, s.Turns, s.Addons = false, 0, nil, nil, nil
+	s.APIOpen, s.EtcdClusterID, s.Done, s.Turns, s.Addons = false, 0, nil, nil, r.Ran
 	s = s.withSpec(spec)
 	s.Restored = Restored{Snapshot: r.Snapshot, Generation: s.Stamp.Generation}
 	for _, h := range spec.Masters() {

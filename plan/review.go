@@ -89,7 +89,8 @@ func ReviewSpec(committed, next Spec, running map[string]string) (Review, error)
 			host.Changes = append(host.Changes, installActs(committed, next, h, member)...)
 		default:
 			restarts := disruptionOf(committed.installedPlan(before), next.installedPlan(h)).acts
-			host.Changes, review.Disrupts = append(quietActs(committed, next, before, h, otherMasters), restarts...), review.Disrupts || slices.ContainsFunc(restarts, interrupts)
+			host.Changes = slices.Concat(quietActs(committed, next, before, h, otherMasters), restarts, scriptActs(committed, next, before, h))
+			review.Disrupts = review.Disrupts || slices.ContainsFunc(restarts, interrupts)
 		}
 		review.Hosts = append(review.Hosts, host)
 	}
@@ -145,6 +146,7 @@ func quietActs(committed, next Spec, before, h Host, otherMasters bool) (acts []
 		{committed.Image.Digest != next.Image.Digest, "fetch the layers that changed"},
 		{!maps.Equal(was.Labels, is.Labels), "update labels"},
 		{!slices.Equal(was.Taints, is.Taints), "update taints"},
+		{!maps.Equal(before.Env, h.Env), "update its variables"},
 		{otherMasters, "update the API proxy"},
 		{!sameJSON(committed.HostAliases, next.HostAliases), "update /etc/hosts"},
 		{h.Facts.ForeignRuntime && !sameJSON([]any{committed.Proxy, committed.Registries}, []any{next.Proxy, next.Registries}), "leave its own containerd without the proxy and the registries"},
@@ -194,6 +196,10 @@ func changedSettings(committed, next Spec) []string {
 	hint("management.maintenanceWindow changes", committed.Window, next.Window)
 	note("upgrade", committed.Upgrade, next.Upgrade)
 	hint("backup changes", committed.Backup, next.Backup)
+	hint("env changes", committed.Env, next.Env)
+	hint("plugins change; a host does not run a script again under the same name", committed.Scripts, next.Scripts)
+	hint("Configs change", committed.Configs, next.Configs)
+	hint("what is launched changes", committed.Launch, next.Launch)
 	return append(changes, changedAddons(committed, next)...)
 }
 
@@ -201,21 +207,25 @@ func changedAddons(committed, next Spec) (changes []string) {
 	all := func(s Spec) []Addon {
 		return append(State{Spec: s, AddonImage: s.Image}.ownAddons(), s.chosenAddons()...)
 	}
-	before := map[string]string{}
+	before, removed := map[string]string{}, []string(nil)
 	for _, a := range all(committed) {
-		before[a.Name] = a.Digest
+		if before[a.Name] = a.Digest; a.Kind != CommandAddon {
+			removed = append(removed, a.Name)
+		}
 	}
 	installed := len(committed.Hosts) > 0 && !committed.StageOnly
 	for _, a := range all(next) {
 		switch digest, had := before[a.Name]; {
+		case a.Kind == CommandAddon && digest != a.Digest:
+			changes = append(changes, "run the "+a.Name)
 		case !had:
 			changes = append(changes, "install "+a.Name)
 		case installed && digest != a.Digest:
 			changes = append(changes, "update "+a.Name+", and restart the pods that change")
 		}
-		delete(before, a.Name)
+		removed = slices.DeleteFunc(removed, func(name string) bool { return name == a.Name })
 	}
-	for _, name := range slices.Sorted(maps.Keys(before)) {
+	for _, name := range slices.Sorted(slices.Values(removed)) {
 		changes = append(changes, "remove "+name)
 	}
 	return changes

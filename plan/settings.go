@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -25,6 +26,12 @@ type Settings struct {
 	Window      Window               `json:"window,omitzero"`
 	Upgrade     Upgrade              `json:"upgrade,omitzero"`
 	Backup      Backup               `json:"backup,omitzero"`
+	// The rest comes from sealer's fields and documents.
+	Env      map[string]string `json:"env,omitempty"`
+	Scripts  []Script          `json:"scripts,omitempty"`
+	Configs  []Config          `json:"configs,omitempty"`
+	Launch   Launch            `json:"launch,omitzero"`
+	Rendered Rendered          `json:"rendered,omitzero"`
 }
 
 // Kubernetes holds the settings of its components.
@@ -38,7 +45,18 @@ type Kubernetes struct {
 	AuditLog          bool         `json:"auditLog,omitempty"`
 	EncryptSecrets    bool         `json:"encryptSecrets,omitempty"`
 	SystemImages      SystemImages `json:"systemImages,omitzero"`
+	Kubeadm           Kubeadm      `json:"kubeadm,omitzero"`
 }
+
+// Kubeadm holds the fields of kubeadm's documents for which there is no setting. They are merged over the installer's.
+type Kubeadm struct {
+	Cluster Fields `json:"cluster,omitempty"`
+	Kubelet Fields `json:"kubelet,omitempty"`
+	Proxy   Fields `json:"proxy,omitempty"`
+}
+
+// Fields is a document's top level.
+type Fields = map[string]json.RawMessage
 
 // Component is what one program is given beyond kubeadm's defaults.
 type Component struct {

@@ -49,6 +49,9 @@ type Image struct {
 	// Extras lists the other container images, and Charts gives each chart's digest by its name.
 	Extras []string          `json:"extras,omitempty"`
 	Charts map[string]string `json:"charts,omitempty"`
+	// Rootfs is a digest of the files that a Kubefile, or sealer, has put in the image.
+	Rootfs  string  `json:"rootfs,omitempty"`
+	Product Product `json:"product,omitzero"`
 	// Declared is what the Clusterfile names, if the leader has since followed a newer release.
 	Declared string `json:"declared,omitempty"`
 }
@@ -93,7 +96,12 @@ type Host struct {
 	NodeName string            `json:"nodeName"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Taints   []Taint           `json:"taints,omitempty"`
-	Facts    Facts             `json:"facts"`
+	// Env holds variables for this host's scripts.
+	Env   map[string]string `json:"env,omitempty"`
+	Facts Facts             `json:"facts"`
+	// Joined is the generation that added the host to an installed cluster. First marks FirstMaster.
+	Joined uint64 `json:"joined,omitempty"`
+	First  bool   `json:"first,omitempty"`
 	// Fate is set on a host that is on its way out of its role.
 	Fate Fate `json:"fate,omitempty"`
 }

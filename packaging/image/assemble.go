@@ -21,6 +21,12 @@ type Contents struct {
 	Kubernetes, EtcdTag, CoreDNSTag, PauseTag string
 	Files                                     map[string][]File
 	Containers                                map[string][]Container
+	Product                                   plan.Product
+}
+
+// Put adds a file, in place of any with its name.
+func (c Contents) Put(arch string, f File) {
+	c.Files[arch] = append(slices.DeleteFunc(c.Files[arch], func(other File) bool { return other.Name == f.Name }), f)
 }
 
 // Assemble writes the metadata of an image whose layers came from PutFile and
@@ -60,7 +66,7 @@ func (s *Store) assembleManifest(c Contents, arch string) (oci.Descriptor, error
 		manifest.Layers = append(manifest.Layers, layer)
 	}
 
-	cfg := config{Architecture: arch, OS: "linux", versions: versions{c.Kubernetes, c.EtcdTag, c.CoreDNSTag, c.PauseTag}}
+	cfg := config{Architecture: arch, OS: "linux", versions: versions{c.Kubernetes, c.EtcdTag, c.CoreDNSTag, c.PauseTag}, Product: c.Product}
 	listed := map[Digest]bool{}
 	for _, ctr := range slices.SortedFunc(slices.Values(c.Containers[arch]), func(a, b Container) int { return cmp.Compare(a.Reference, b.Reference) }) {
 		if len(ctr.Blobs) == 0 || ctr.Blobs[0].Digest != ctr.Manifest {

@@ -117,12 +117,15 @@ func (s *Store) ingest(want Digest, write func(io.Writer) error) (Blob, error) {
 	return b, ignoreNotExist(os.Remove(s.partialPath(b.Digest)))
 }
 
+// TempDir makes a directory on the store's disk. One that a killed process leaves goes a day later.
+func (s *Store) TempDir() (string, error) { return os.MkdirTemp(s.path(incomingDir), "") }
+
 // removeAbandoned is best effort: what it misses costs only space.
 func (s *Store) removeAbandoned() {
 	entries, _ := os.ReadDir(s.path(incomingDir))
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
-			_ = os.Remove(s.path(incomingDir, entry.Name()))
+			_ = os.RemoveAll(s.path(incomingDir, entry.Name()))
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 func (i *Image) Describe(reference string) plan.Image {
 	described := plan.Image{
 		Reference: reference, Digest: string(i.Digest), Size: i.Size(), Architectures: i.Architectures,
-		Kubernetes: i.Kubernetes, EtcdTag: i.EtcdTag, CoreDNSTag: i.CoreDNSTag, PauseTag: i.PauseTag,
+		Kubernetes: i.Kubernetes, EtcdTag: i.EtcdTag, CoreDNSTag: i.CoreDNSTag, PauseTag: i.PauseTag, Product: i.Product,
 	}
 	// Contents count, not how they are packed.
 	var core []string
@@ -27,6 +27,8 @@ func (i *Image) Describe(reference string) plan.Image {
 				core = append(core, p.container.Reference, string(p.container.ID()))
 			case p.file.Component == Chart:
 				charts[strings.TrimSuffix(p.file.Name, ".tgz")] = string(p.file.Digest)
+			case p.file.Component == Rootfs:
+				described.Rootfs = string(DigestOf(fmt.Append(nil, described.Rootfs, p.file.Digest)))
 			case p.file.Component != Helm:
 				core = append(core, p.file.Name, string(p.file.Digest))
 			}
@@ -41,3 +43,9 @@ func (i *Image) Describe(reference string) plan.Image {
 
 // ID is the digest of the container image's config, by which a runtime knows it.
 func (c Container) ID() Digest { return c.Blobs[1].Digest }
+
+// PathInHub is a fully qualified reference as sealer's registry knows it, which drops where it came from.
+func PathInHub(reference string) string {
+	_, path, _ := strings.Cut(reference, "/")
+	return strings.TrimPrefix(path, "library/")
+}

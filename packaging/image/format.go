@@ -32,6 +32,7 @@ type config struct {
 	OS           string `json:"os"`
 	versions
 	Containers []containerRecord `json:"containers"`
+	Product    plan.Product      `json:"product,omitzero"`
 }
 
 type versions struct {

@@ -38,7 +38,12 @@ const (
 	// Helm is that one program, and a Chart is a packaged chart, named NAME.tgz. Only masters get these.
 	Helm  Component = "helm"
 	Chart Component = "chart"
+	// Rootfs is a tar, named RootfsName, of the files that a Kubefile or sealer has added.
+	Rootfs Component = "rootfs"
 )
+
+// RootfsName is the name of the one file of the component Rootfs.
+const RootfsName = "rootfs.tar"
 
 // File is one program. Blob is its zstd form; Digest and Size are those of the program itself.
 type File struct {
@@ -76,6 +81,7 @@ type Image struct {
 	Digest                                    Digest
 	Kubernetes, EtcdTag, CoreDNSTag, PauseTag string
 	Architectures                             []string
+	Product                                   plan.Product
 
 	parts              map[string][]part // by architecture, most urgent first
 	manifests, configs []Digest
@@ -111,7 +117,7 @@ const (
 	forExtra
 )
 
-var componentUrgency = map[Component]urgency{Runtime: forRuntime, Kubernetes: forKubernetes, CNI: forCNI, Helm: forExtra, Chart: forExtra}
+var componentUrgency = map[Component]urgency{Runtime: forRuntime, Kubernetes: forKubernetes, CNI: forCNI, Helm: forExtra, Chart: forExtra, Rootfs: forRuntime}
 
 func (c Container) urgency() urgency {
 	if c.Extra {
@@ -142,6 +148,27 @@ func (i *Image) Files(arch string) []File {
 		}
 	}
 	return files
+}
+
+// Rootfs finds an architecture's file of that component.
+func (i *Image) Rootfs(arch string) (File, bool) {
+	files := slices.DeleteFunc(i.Files(arch), func(f File) bool { return f.Component != Rootfs })
+	if len(files) == 0 {
+		return File{}, false
+	}
+	return files[0], true
+}
+
+// Contents gives what the image holds for these architectures, to make another from.
+func (i *Image) Contents(architectures []string) Contents {
+	c := Contents{
+		Kubernetes: i.Kubernetes, EtcdTag: i.EtcdTag, CoreDNSTag: i.CoreDNSTag, PauseTag: i.PauseTag, Product: i.Product,
+		Files: map[string][]File{}, Containers: map[string][]Container{},
+	}
+	for _, arch := range architectures {
+		c.Files[arch], c.Containers[arch] = i.Files(arch), i.Containers(arch, plan.Master)
+	}
+	return c
 }
 
 // Containers lists the container images that a role runs, most urgent first.

@@ -102,7 +102,7 @@ func (l *loader) load(d Digest) (*Image, error) {
 			continue
 		}
 		if first == nil {
-			first = &cfg.versions
+			first, img.Product = &cfg.versions, cfg.Product
 		} else if *first != cfg.versions {
 			return nil, fmt.Errorf("%s holds other versions than %s", arch, img.Architectures[0])
 		}
@@ -158,6 +158,11 @@ func (l *loader) loadPlatform(desc oci.Descriptor) (manifest oci.Manifest, _ *co
 	for _, v := range []string{cfg.Kubernetes, cfg.EtcdTag, cfg.CoreDNSTag, cfg.PauseTag} {
 		if !plainName.MatchString(v) {
 			return manifest, nil, fmt.Errorf("%.80q in the config is not a version", v)
+		}
+	}
+	for name := range cfg.Product.Apps {
+		if !plainName.MatchString(name) {
+			return manifest, nil, fmt.Errorf("%.80q cannot name an app", name)
 		}
 	}
 	return manifest, &cfg, nil

@@ -53,6 +53,25 @@ func (s *Store) Extract(f File, w io.Writer) error {
 	return nil
 }
 
+// Stream is Extract for a reader. The file is verified first, as its reader acts before it sees the end.
+func (s *Store) Stream(f File, read func(io.Reader) error) error {
+	if err := s.Extract(f, io.Discard); err != nil {
+		return err
+	}
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() { w.CloseWithError(s.Extract(f, w)) }()
+	return read(r)
+}
+
+// PutStream is PutFile for a writer.
+func (s *Store) PutStream(name string, component Component, write func(io.Writer) error) (File, error) {
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() { w.CloseWithError(write(w)) }()
+	return s.PutFile(name, component, r)
+}
+
 func (s *Store) decompress(f File, w io.Writer) error {
 	layer, err := s.OpenBlob(f.Blob.Digest)
 	if err != nil {

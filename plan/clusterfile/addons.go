@@ -111,12 +111,16 @@ func (r *reader) manifests(v value) (all []plan.Manifest) {
 			all = append(all, m)
 			continue
 		}
-		if _, err := manifest.Parse(m.Text); err != nil {
-			r.fail(item, "is not a manifest: "+err.Error(), "write objects as for kubectl apply")
-		}
-		all = append(all, m)
+		all = append(all, plan.Manifest{Text: r.inlineManifest(item, m.Text)})
 	}
 	return all
+}
+
+func (r *reader) inlineManifest(at value, text string) string {
+	if _, err := manifest.Parse(text); err != nil {
+		r.fail(at, "is not a manifest: "+err.Error(), "write objects as for kubectl apply")
+	}
+	return text
 }
 
 func (r *reader) charts(v value) (charts []plan.Chart) {

@@ -121,6 +121,8 @@ func (r *reader) syntaxError(text []byte, err error) {
 	switch cause := libraryPrefix.ReplaceAllString(err.Error(), ""); {
 	case strings.HasPrefix(cause, "unknown anchor"):
 		r.fail(at, "invalid YAML: a value that starts with * is read as an alias, and no anchor has that name", "put a password or wildcard in 'single quotes'")
+	case strings.Contains(cause, "alphabetic or numeric"):
+		r.fail(at, "invalid YAML: a value that starts with * or & is read as an alias or an anchor", "put a password or wildcard in 'single quotes'")
 	case strings.Contains(cause, "UTF-"), strings.Contains(cause, "Unicode"), strings.Contains(cause, "control characters"):
 		r.fail(at, "invalid YAML: "+cause, "save the file as plain UTF-8 text")
 	case bytes.HasPrefix(bytes.TrimSpace(lines[index]), []byte("```")):

@@ -1,6 +1,6 @@
-// Package clusterfile reads and validates a Clusterfile in sealer's v1alpha1
-// dialect. It is pure: paths, environment variables and host names that a file
-// mentions are returned as text for the caller to resolve.
+// Package clusterfile reads and validates a Clusterfile in any of sealer's dialects, and
+// converts RKE's and GKE's files to one. It is pure: paths, environment variables and
+// host names that a file mentions are returned as text for the caller to resolve.
 package clusterfile
 
 import (
@@ -44,6 +44,10 @@ type File struct {
 	plan.Settings
 	// RegistryPasswords has one for each of Registries.
 	RegistryPasswords []Secret
+	// PluginChosen is false when Network.Plugin is only the default, which gives way to an image's own network.
+	PluginChosen bool
+	// Snapshots are sealer's ETCD plugins.
+	Snapshots []Snapshot
 	// Warnings are things to tell the operator, in line order.
 	Warnings []Problem
 
@@ -52,9 +56,15 @@ type File struct {
 
 // Overrides returns the hostOverrides of a cluster whose provider makes the
 // hosts. Address is the host's name, <cluster>-master-<n> or
-// <cluster>-node-<n>; only Role, NodeName, Labels and Taints are set beside it.
+// <cluster>-node-<n>; only Role, NodeName, Labels, Taints and Env are set beside it.
 // On bare metal it is empty, since Hosts already has the overrides applied.
 func (f *File) Overrides() []Host { return slices.Clone(f.overrides) }
+
+// Snapshot is a backup that the seed saves at a path when one of the actions comes.
+type Snapshot struct {
+	Actions []string
+	Path    string
+}
 
 // Pool is the masters or the nodes. A size is zero when it was not given or
 // the provider cannot honour it.
@@ -83,6 +93,7 @@ type Host struct {
 	NodeName string
 	Labels   map[string]string
 	Taints   []plan.Taint
+	Env      map[string]string
 }
 
 // SSH is how to log in to a host. What the file does not give stays zero, so

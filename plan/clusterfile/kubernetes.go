@@ -64,24 +64,32 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 
 func (r *reader) args(component string, v value) (args map[string]string) {
 	for _, e := range r.mapping(v).entries {
-		text, local := r.text(e.value), localPorts[[2]string{component, e.key}]
-		switch {
-		case !flagName.MatchString(e.key):
-			r.fail(e.value, "is not the name of a flag", "write the name without its leading dashes")
-		case slices.Contains(managedFlags[component], e.key):
-			r.fail(e.value, "is set by the installer", "remove it; spec.network, spec.dns and spec.dataRoot have what can be chosen")
-		case local != nil && !local.MatchString(text):
-			r.fail(e.value, "moves an address at which the agent checks this component", "keep its usual port, on 127.0.0.1 or 0.0.0.0")
-		// kubeadm writes the kubelet's flags into one variable, which systemd splits.
-		case component == "kubelet" && strings.ContainsAny(text, " \"'\\$`"):
-			r.fail(e.value, "holds a space, a quote, a backslash or a dollar sign", "write the value without them")
-		case args == nil:
+		text := r.text(e.value)
+		if objection, remedy := objectToFlag(component, e.key, text); objection != "" {
+			r.fail(e.value, objection, remedy)
+		} else if args == nil {
 			args = map[string]string{e.key: text}
-		default:
+		} else {
 			args[e.key] = text
 		}
 	}
 	return args
+}
+
+// objectToFlag says why a component cannot be given a flag, if it cannot.
+func objectToFlag(component, name, text string) (objection, remedy string) {
+	switch local := localPorts[[2]string{component, name}]; {
+	case !flagName.MatchString(name):
+		return "is not the name of a flag", "write the name without its leading dashes"
+	case slices.Contains(managedFlags[component], name):
+		return "is set by the installer", "remove it; spec.network, spec.dns and spec.dataRoot have what can be chosen"
+	case local != nil && !local.MatchString(text):
+		return "moves an address at which the agent checks this component", "keep its usual port, on 127.0.0.1 or 0.0.0.0"
+	// kubeadm writes the kubelet's flags into one variable, which systemd splits.
+	case component == "kubelet" && strings.ContainsAny(text, " \"'\\$`"):
+		return "holds a space, a quote, a backslash or a dollar sign", "write the value without them"
+	}
+	return "", ""
 }
 
 // env reads NAME=value, or {name, value}.

@@ -20,17 +20,21 @@ type mapping struct {
 type entry struct {
 	key string
 	value
+	keyNode *yaml.Node
 	// hidden means that the key may be part of a password, so path omits it.
 	hidden bool
 }
 
 // get returns a field; one that is absent is placed on its parent's line.
 func (m mapping) get(key string) value {
-	v := value{line: m.line}
-	if i := slices.IndexFunc(m.entries, func(e entry) bool { return e.key == key }); i >= 0 {
-		v = m.entries[i].value
+	i := slices.IndexFunc(m.entries, func(e entry) bool { return e.key == key })
+	if i < 0 {
+		return value{path: m.child(key), line: m.line}
 	}
-	v.path = m.child(key)
+	v := m.entries[i].value
+	if m.entries[i].hidden {
+		v.path = m.child(key)
+	}
 	return v
 }
 
@@ -58,28 +62,33 @@ func (r *reader) mapping(v value) mapping {
 	return m
 }
 
-// collect adds n's own keys and then its merged ones: the first of a name wins.
+// collect adds n's own keys and then its merged ones. Of its own, the last of a name wins; of merged ones, the first.
 func (r *reader) collect(m *mapping, n *yaml.Node, taken map[string]bool) {
 	var merges []value
-	lines := map[string]int{}
+	last := map[string]*yaml.Node{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		last[newValue(pair[0], "", 0).node.Value] = pair[0]
+	}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key := newValue(pair[0], m.path, pair[0].Line)
 		if key.node.Kind != yaml.ScalarNode {
 			r.fail(key, "expected a field's name, found "+key.shape(), "fill in any {{ template }}, and "+quoteRemedy)
 			continue
 		}
-		e := entry{key: key.node.Value, value: newValue(pair[1], m.path, key.line)}
+		e := entry{key: key.node.Value, keyNode: pair[0], value: newValue(pair[1], m.path, key.line)}
 		e.comment = cmp.Or(pair[0].LineComment, pair[1].LineComment)
 		// Between braces, what follows a comma in a password reads as a key.
 		stray := n.Style&yaml.FlowStyle != 0 && (!e.given() || strings.Contains(m.path+".", ".ssh."))
 		if e.hidden = stray || !showable(key.node); !e.hidden {
 			e.path = m.child(e.key)
 		}
-		if first, repeated := lines[e.key]; repeated {
-			r.fail(e.value, fmt.Sprintf("the key is already given at line %d", first), "keep one of the two")
+		if origin, moved := r.origins[pair[0]]; moved {
+			e.path, e.hidden = origin, false
+		}
+		if winner := last[e.key]; winner != pair[0] {
+			r.warnOfRepeat(e.value, winner.Line)
 			continue
 		}
-		lines[e.key] = key.line
 		switch {
 		case key.node.Tag == "!!merge" && e.node.Kind == yaml.SequenceNode:
 			merges = r.list(e.value)
@@ -97,6 +106,10 @@ func (r *reader) collect(m *mapping, n *yaml.Node, taken map[string]bool) {
 		}
 		r.collect(m, merge.node, taken)
 	}
+}
+
+func (r *reader) warnOfRepeat(earlier value, laterLine int) {
+	r.warn(earlier, fmt.Sprintf("is given again at line %d, and the last one counts", laterLine), "keep one of the two")
 }
 
 // fields reads v as a mapping of the known fields; see only.

@@ -26,6 +26,7 @@ var ipv6Like = regexp.MustCompile(`:.*:`)
 type network struct {
 	plan.Network
 	pod, svc, node cidr
+	pluginChosen   bool
 }
 
 // cidr is a range; the prefix is invalid when it is absent or was refused.
@@ -51,6 +52,7 @@ func (r *reader) network(v value) network {
 	}
 	n.PodCIDR, n.SvcCIDR, n.NodeCIDR = n.pod.Prefix, n.svc.Prefix, n.node.Prefix
 	n.Plugin = r.oneOf(m.get("plugin"), plan.PluginFlannel, plan.PluginNone)
+	n.pluginChosen = m.get("plugin").given()
 	n.ProxyMode = r.oneOf(m.get("proxyMode"), "iptables", "nftables", "ipvs")
 	n.MTU, _ = r.integer(m.get("mtu"), minMTU, maxMTU)
 	if n.MTU != 0 && n.Plugin == plan.PluginNone {

@@ -23,7 +23,7 @@ func (r *reader) applyOverrides(hosts *roster, v value) {
 		byHost[foldHost(m.Address)] = append(byHost[foldHost(m.Address)], m)
 	}
 	for _, item := range r.list(v) {
-		m := r.fields(item, []string{"address", "internalAddress", "nodeName", "ssh", "labels", "taints"}, "env")
+		m := r.fields(item, []string{"address", "internalAddress", "nodeName", "ssh", "labels", "taints", "env"})
 		if m.malformed {
 			continue
 		}
@@ -33,10 +33,11 @@ func (r *reader) applyOverrides(hosts *roster, v value) {
 			NodeName:        r.nodeName(m.get("nodeName")),
 			Labels:          r.labels(m.get("labels")),
 			Taints:          r.taints(m.get("taints")),
+			Env:             r.variables(m.get("env")),
 		}
 		for _, name := range []string{"ssh", "internalAddress"} {
 			if field := m.get(name); hosts.made && !field.empty() {
-				r.fail(field, "applies only to provider BAREMETAL", "remove it; a host that the provider makes takes nodeName, labels and taints")
+				r.fail(field, "applies only to provider BAREMETAL", "remove it; a host that the provider makes takes nodeName, labels, taints and env")
 			}
 		}
 		address, ok := r.endpoint(m.get("address"))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -14,25 +13,21 @@ import (
 const MaxSize = 1 << 20
 
 const (
-	apiVersion       = "sealer.aliyun.com/v1alpha1"
-	legacyAPIVersion = "zlink.aliyun.com/v1alpha1"
-	maxNameLength    = 40
+	apiVersion    = "sealer.aliyun.com/v1alpha1"
+	maxNameLength = 40
 )
-
-// unsupportedSpecFields belong to the format but have no effect in this release.
-var unsupportedSpecFields = []string{"env", "alicloud"}
 
 // Parse reads a Clusterfile; filename only labels the problems. On mistakes the
 // error is an *InvalidError that holds all of them. A file that is too large or
 // is not YAML gives just that one.
 func Parse(filename string, data []byte) (*File, error) {
-	r := &reader{filename: filename, aliased: map[*yaml.Node]bool{}}
+	r := newReader(filename)
 	var file *File
 	if documents, ok := r.documents(data); ok {
-		file = r.onlyCluster(documents)
+		file = r.sealerFile(documents)
 	}
-	if len(r.mistakes) > 0 {
-		return nil, &InvalidError{Problems: inLineOrder(r.mistakes)}
+	if err := r.err(); err != nil {
+		return nil, err
 	}
 	file.Warnings = inLineOrder(r.warnings)
 	return file, nil
@@ -48,6 +43,20 @@ type reader struct {
 	mistakes, warnings []Problem
 	// aliased holds the nodes that some alias refers to.
 	aliased map[*yaml.Node]bool
+	// origins gives the keys and list items of a draft the fields that they were made from.
+	origins  map[*yaml.Node]string
+	sections []*section
+}
+
+func newReader(filename string) *reader {
+	return &reader{filename: filename, aliased: map[*yaml.Node]bool{}, origins: map[*yaml.Node]string{}}
+}
+
+func (r *reader) err() error {
+	if len(r.mistakes) == 0 {
+		return nil
+	}
+	return &InvalidError{Problems: inLineOrder(r.mistakes)}
 }
 
 func (r *reader) fail(at value, message, remedy string) {
@@ -58,78 +67,24 @@ func (r *reader) warn(at value, message, remedy string) {
 	r.warnings = append(r.warnings, Problem{r.filename, at.line, at.path, message, remedy})
 }
 
+// inLineOrder also drops repeats, since a value may be read more than once.
 func inLineOrder(problems []Problem) []Problem {
 	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
-	return slices.Compact(problems)
+	seen := map[Problem]bool{}
+	return slices.DeleteFunc(problems, func(p Problem) (repeated bool) {
+		repeated, seen[p] = seen[p], true
+		return repeated
+	})
 }
 
-// onlyCluster reads the one Cluster document and refuses every other.
-func (r *reader) onlyCluster(documents []value) *File {
-	if len(documents) == 0 {
-		r.fail(value{line: 1}, "the file holds no document", "write one with apiVersion: "+apiVersion+" and kind: Cluster")
-	}
-	var file *File
-	firstLine := 0
-	for _, document := range documents {
-		top := r.mapping(document)
-		if top.malformed || !r.isCluster(top) {
-			continue
-		}
-		if firstLine != 0 {
-			r.fail(top.get("kind"), fmt.Sprintf("a second Cluster follows the one at line %d", firstLine), "keep one cluster in each file")
-			continue
-		}
-		firstLine = document.line
-		if r.isV1alpha1(top.get("apiVersion")) {
-			file = r.cluster(top)
-		}
-	}
-	return file
-}
-
-// isCluster reports whether to read a document as a Cluster. One that only
-// lacks its kind is read, so that its other mistakes are found too.
-func (r *reader) isCluster(top mapping) bool {
-	kind := top.get("kind")
-	if !kind.given() {
-		r.fail(kind, "is missing", "a Clusterfile has kind: Cluster")
-		return top.get("spec").given()
-	}
-	switch text := r.text(kind); {
-	case text == "Cluster":
-		return true
-	case text == "":
-	case closest(text, []string{"Cluster"}) != "":
-		r.fail(kind, "is not a known kind", "did you mean Cluster?")
-	default:
-		r.fail(kind, "a document of kind "+nameOf(kind.node)+" is not supported by this release", "remove the document; only kind: Cluster is read")
-	}
-	return false
-}
-
-// isV1alpha1 is false for another dialect, whose fields would all be mistakes.
-func (r *reader) isV1alpha1(v value) bool {
-	const remedy = "write apiVersion: " + apiVersion
-	switch text := r.required(v, remedy); {
-	case text == "", text == apiVersion, text == legacyAPIVersion:
-		return true
-	case strings.Contains(text, "/v2"):
-		r.fail(v, nameOf(v.node)+" is sealer's v2 dialect, which is not supported by this release",
-			remedy+" and list the hosts under spec.masters.ipList and spec.nodes.ipList")
-	default:
-		r.fail(v, nameOf(v.node)+" is not supported by this release", remedy)
-	}
-	return false
-}
-
-func (r *reader) cluster(top mapping) *File {
-	r.only(top, []string{"apiVersion", "kind", "metadata", "spec"}, "status")
-	f := &File{Name: r.clusterName(top.get("metadata"))}
-	spec := r.fields(top.get("spec"), []string{
+// cluster reads a spec in our own dialect.
+func (r *reader) cluster(name string, v value) *File {
+	f := &File{Name: name}
+	spec := r.fields(v, []string{
 		"image", "provider", "ssh", "network", "certSANS", "masters", "nodes",
 		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management",
-		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup",
-	}, append([]string{"status"}, unsupportedSpecFields...)...)
+		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup", "env",
+	}, "status", "alicloud")
 	if spec.malformed {
 		return f
 	}
@@ -149,7 +104,7 @@ func (r *reader) cluster(top mapping) *File {
 	r.management(f, spec.get("management"))
 
 	network := r.network(spec.get("network"))
-	f.Network = network.Network
+	f.Network, f.PluginChosen, f.Env = network.Network, network.pluginChosen, r.variables(spec.get("env"))
 	f.Kubernetes, f.DNS = r.kubernetes(spec.get("kubernetes")), r.dns(spec.get("dns"), network)
 	f.HostAliases, f.Proxy = r.hostAliases(spec.get("hostAliases")), r.proxy(spec.get("proxy"))
 	f.Registries, f.RegistryPasswords = r.registries(spec.get("registries"))
@@ -165,9 +120,15 @@ func (r *reader) cluster(top mapping) *File {
 }
 
 func (r *reader) clusterName(v value) string {
-	metadata := r.fields(v, []string{"name"}, "creationTimestamp", "namespace", "labels", "annotations")
+	notes := []string{"creationTimestamp", "namespace", "labels", "annotations"}
+	metadata := r.fields(v, append([]string{"name"}, notes...))
 	if metadata.malformed {
 		return ""
+	}
+	for _, note := range notes {
+		if at := metadata.get(note); !at.empty() {
+			r.warn(at, "has no effect", "remove it")
+		}
 	}
 	at := metadata.get("name")
 	name := r.required(at, "name the cluster, such as my-cluster")

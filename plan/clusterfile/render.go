@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -19,7 +21,7 @@ type object = map[string]any
 func Render(s plan.Spec, like *File) ([]byte, error) {
 	spec := object{
 		"image": s.Image.Reference, "provider": like.Provider, "certSANS": s.CertSANs, "dataRoot": s.DataRoot, "controlPlaneEndpoint": s.ControlPlaneEndpoint,
-		"network": s.Network, "hostAliases": s.HostAliases, "kubernetes": renderKubernetes(s.Kubernetes),
+		"env": assignments(s.Env), "cmd_args": assignments(s.Launch.Args), "network": s.Network, "hostAliases": s.HostAliases, "kubernetes": renderKubernetes(s.Kubernetes),
 		"proxy":      plan.Proxy{HTTP: hidePassword(s.Proxy.HTTP), HTTPS: hidePassword(s.Proxy.HTTPS), NoProxy: s.Proxy.NoProxy},
 		"registries": renderRegistries(s.Registries), "upgrade": s.Upgrade,
 		"dns":        object{"domain": s.DNS.Domain, "upstreams": s.DNS.Upstreams, "nodeLocal": object{"ipAddress": s.DNS.NodeLocal}},
@@ -28,20 +30,82 @@ func Render(s plan.Spec, like *File) ([]byte, error) {
 	}
 	renderHosts(spec, s, like)
 	renderAddons(spec, s)
-	// JSON's tags name the fields, and JSON is YAML.
-	text, err := json.Marshal(object{"apiVersion": apiVersion, "kind": "Cluster", "metadata": object{"name": s.Name}, "spec": spec})
-	var document yaml.Node
-	if err == nil {
-		err = yaml.Unmarshal(text, &document)
+	return Write(s.Name, spec, otherDocuments(s)...)
+}
+
+// Write gives the text of a Clusterfile with these fields and further documents. Empty fields are left out.
+func Write(name string, spec map[string]any, others ...map[string]any) ([]byte, error) {
+	var all [][]byte
+	for _, fields := range append([]object{{"apiVersion": apiVersion, "kind": "Cluster", "metadata": object{"name": name}, "spec": spec}}, others...) {
+		// JSON's tags name the fields, and JSON is YAML.
+		text, err := json.Marshal(fields)
+		var document yaml.Node
+		if err == nil {
+			err = yaml.Unmarshal(text, &document)
+		}
+		if err == nil {
+			text, err = encode(&document)
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, text)
 	}
-	if err != nil {
-		return nil, err
+	return bytes.Join(all, []byte("---\n")), nil
+}
+
+func assignments(env map[string]string) (list []string) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		list = append(list, name+"="+env[name])
 	}
-	tidy(&document, "")
+	return list
+}
+
+// otherDocuments gives what only sealer's and kubeadm's documents can say.
+func otherDocuments(s plan.Spec) (documents []object) {
+	add := func(kind, name string, spec object) {
+		documents = append(documents, object{"kind": kind, "metadata": object{"name": name}, "spec": spec})
+	}
+	for _, script := range s.Scripts {
+		hosts := script.Hosts
+		add("Plugin", script.Name, object{
+			"type": "SHELL", "action": strings.Join(script.Actions, "|"), "data": script.Text,
+			"scope": strings.Join(hosts.Roles, "|"), "on": hosts.Labels + strings.Join(hosts.Addresses, ","),
+		})
+	}
+	if s.Launch.Check {
+		add("Plugin", "", object{"type": "CLUSTERCHECK"})
+	}
+	for _, c := range s.Configs {
+		add("Config", "", object{"path": c.Path, "data": c.Data, "strategy": map[bool]string{true: "merge"}[c.Merge], "process": strings.Join(c.Process, "|")})
+	}
+	var apps []object
+	for _, name := range slices.Sorted(maps.Keys(s.Launch.Overrides)) {
+		app := s.Launch.Overrides[name]
+		apps = append(apps, object{"name": name, "env": assignments(app.Env), "launch": object{"cmds": app.Commands}})
+	}
+	if len(apps)+len(s.Launch.Commands)+len(s.Launch.Apps) > 0 {
+		add("Application", "", object{"cmds": s.Launch.Commands, "launchApps": s.Launch.Apps, "configs": apps})
+	}
+	kubeadm := s.Kubernetes.Kubeadm
+	for i, fields := range []plan.Fields{kubeadm.Cluster, kubeadm.Kubelet, kubeadm.Proxy} {
+		document := object{"kind": []string{"ClusterConfiguration", "KubeletConfiguration", "KubeProxyConfiguration"}[i]}
+		for name, value := range fields {
+			document[name] = value
+		}
+		if len(fields) > 0 {
+			documents = append(documents, document)
+		}
+	}
+	return documents
+}
+
+func encode(document *yaml.Node) ([]byte, error) {
+	tidy(document, "")
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	err = encoder.Encode(&document)
+	err := encoder.Encode(document)
 	return out.Bytes(), err
 }
 
@@ -87,7 +151,7 @@ func renderHosts(spec object, s plan.Spec, like *File) {
 		for _, t := range h.Taints {
 			taints = append(taints, t.String())
 		}
-		override := object{"address": h.Address, "nodeName": h.NodeName, "labels": h.Labels, "taints": taints}
+		override := object{"address": h.Address, "nodeName": h.NodeName, "labels": h.Labels, "taints": taints, "env": assignments(h.Env)}
 		if like.Provider == BareMetal && h.Address != h.IP.String() {
 			override["internalAddress"] = h.IP
 		}

@@ -72,7 +72,7 @@ func TestProblemsNeverRepeatAPassword(t *testing.T) {
 		"ssh: {passwd: %s}", "ssh: {passwd:%s}", "ssh: {bastion: {address: a, pkPasswd: %s}}", "ssh:\n    pk: %s",
 		"ssh:\n    passwd:\n      %s", "ssh:\n    passwd: {fromEnv: %s}", "ssh:\n    passwd: &p %s\n  provider: *p\n  *p : 1",
 		"hostOverrides: [{address: 192.0.2.1, ssh: {sudoPasswd: %s}}]", "nodes:\n    ipList:\n    - root:%s@a",
-		"registries:\n  - password: %s",
+		"registries:\n  - password: %s", "hosts: [{ips: [a], ssh: {passwd: %s}}]", "registry: {externalRegistry: {domain: a, password: %s}}", "env: [A=%s]",
 	})
 	noise := rapid.Map(rapid.SliceOfN(punctuation, 0, 3), func(s []string) string { return strings.Join(s, "") })
 	rapid.Check(t, func(t *rapid.T) {
@@ -87,20 +87,21 @@ func TestProblemsNeverRepeatAPassword(t *testing.T) {
 
 func TestDamagedFilesNeverPanic(t *testing.T) {
 	seed(t)
-	originals := rapid.SampledFrom(readExamples(t))
-	rapid.Check(t, func(t *rapid.T) {
-		text := originals.Draw(t, "example")
-		for range rapid.IntRange(1, 3).Draw(t, "edits") {
-			from := rapid.IntRange(0, len(text)).Draw(t, "from")
-			to := min(len(text), from+rapid.IntRange(0, 30).Draw(t, "length"))
-			text = text[:from] + punctuation.Draw(t, "insert") + text[to:]
-		}
-		checkOutcome(t, text)
-	})
+	originals := rapid.SampledFrom(append(readExamples(t), sealerV2))
+	rapid.Check(t, func(t *rapid.T) { checkOutcome(t, damage(t, originals.Draw(t, "example"))) })
+}
+
+func damage(t *rapid.T, text string) string {
+	for range rapid.IntRange(1, 3).Draw(t, "edits") {
+		from := rapid.IntRange(0, len(text)).Draw(t, "from")
+		to := min(len(text), from+rapid.IntRange(0, 30).Draw(t, "length"))
+		text = text[:from] + punctuation.Draw(t, "insert") + text[to:]
+	}
+	return text
 }
 
 func FuzzParse(f *testing.F) {
-	for _, text := range readExamples(f) {
+	for _, text := range append(readExamples(f), sealerV2) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) { checkOutcome(t, text) })

@@ -43,9 +43,11 @@ func (r *reader) login(m mapping) SSH {
 	if s.PK == "" && s.PKPasswd.Text == placeholder {
 		s.PKPasswd = Secret{}
 	}
-	if encrypted := r.boolean(m.get("encrypted")); encrypted != nil && *encrypted {
-		r.fail(m.get("encrypted"), "passwords that sealer encrypted are not supported",
-			"remove encrypted and give the real password, as text, {fromEnv: NAME} or {fromFile: PATH}")
+	if r.flag(m.get("encrypted"), false) && s.Passwd.Text != "" {
+		var readable bool
+		if s.Passwd.Text, readable = decryptPassword(s.Passwd.Text); !readable {
+			r.fail(m.get("passwd"), "is not a password that sealer encrypted", "remove encrypted, and give the real password")
+		}
 	}
 	return s
 }
@@ -113,7 +115,7 @@ func (r *reader) secretSource(v value) Secret {
 	aside := reader{}
 	m := aside.mapping(v)
 	s := Secret{FromEnv: aside.text(m.get("fromEnv")), FromFile: aside.text(m.get("fromFile"))}
-	if len(aside.mistakes) > 0 || len(m.entries) != 1 || s.IsZero() {
+	if len(aside.mistakes)+len(aside.warnings) > 0 || len(m.entries) != 1 || s.IsZero() {
 		r.fail(v, "is not a secret", "write 'text in single quotes', or exactly one of {fromEnv: NAME} and {fromFile: PATH}")
 		return Secret{}
 	}

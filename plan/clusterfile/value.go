@@ -1,6 +1,7 @@
 package clusterfile
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -85,7 +86,7 @@ func (r *reader) list(v value) []value {
 	}
 	items := make([]value, len(v.node.Content))
 	for i, n := range v.node.Content {
-		items[i] = newValue(n, fmt.Sprintf("%s[%d]", v.path, i), n.Line)
+		items[i] = newValue(n, cmp.Or(r.origins[n], fmt.Sprintf("%s[%d]", v.path, i)), n.Line)
 	}
 	return items
 }
@@ -133,15 +134,9 @@ func (r *reader) oneOf(v value, choices ...string) string {
 	if !v.given() {
 		return choices[0]
 	}
-	s := r.text(v)
-	if s == "" || slices.Contains(choices, s) {
-		return s
+	if s := r.text(v); s != "" {
+		return r.choice(v, s, choices...)
 	}
-	remedy := "write one of " + strings.Join(choices, ", ")
-	if meant := closest(s, choices); meant != "" {
-		remedy = "did you mean " + meant + "?"
-	}
-	r.fail(v, "is not a supported value", remedy)
 	return ""
 }
 

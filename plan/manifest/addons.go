@@ -15,7 +15,7 @@ import (
 //go:embed addons
 var addons embed.FS
 
-// load fills in an embedded manifest. No replacement is free text: each is an address or an image's reference.
+// load fills in an embedded manifest. No replacement is free text: each is an address, an image's reference or a JSON string.
 func load(name string, replacements ...string) ([]*Object, error) {
 	text, err := addons.ReadFile("addons/" + name + ".yaml")
 	if err != nil {
@@ -52,9 +52,28 @@ func NodeLocalDNS(s plan.State) ([]*Object, error) {
 		"${ADDRESS}", s.Spec.DNS.NodeLocal.String(), "${CLUSTER_DNS}", s.Spec.Network.DNSAddress().String())
 }
 
-// KubeProxy brings the spec's settings into the manifest that kubeadm prints.
-func KubeProxy(s plan.State, printed string) ([]*Object, error) {
-	objects, err := Parse(printed)
+// Printer has kubeadm print the manifest of one of its addons.
+type Printer func(addon string) (string, error)
+
+// fromKubeadm falls back on our own manifest for a kubeadm that cannot print its.
+func fromKubeadm(s plan.State, kubeadm Printer, addon, own string, replacements ...string) ([]*Object, error) {
+	if s.AddonImage.Before("1.25") {
+		return load(own, replacements...)
+	}
+	printed, err := kubeadm(addon)
+	if err != nil {
+		return nil, err
+	}
+	// kubeadm may leave out the line break after its first separator.
+	return Parse(strings.TrimPrefix(printed, "---"))
+}
+
+const proxyKubeconfig = "/var/lib/kube-proxy/kubeconfig.conf"
+
+// KubeProxy brings the spec's settings into kubeadm's manifest.
+func KubeProxy(s plan.State, kubeadm Printer) ([]*Object, error) {
+	config, _ := json.Marshal(s.Spec.ProxyConfig(proxyKubeconfig)) // a string always encodes
+	objects, err := fromKubeadm(s, kubeadm, "kube-proxy", "kubeProxy", "${CONFIG}", string(config), "${API}", plan.APIProxy().String(), "${VERSION}", s.AddonImage.Kubernetes)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +82,7 @@ func KubeProxy(s plan.State, printed string) ([]*Object, error) {
 		return nil, err
 	}
 	if flags := s.ProxyFlags(); flags != nil {
-		command := []any{"/usr/local/bin/kube-proxy", "--kubeconfig=/var/lib/kube-proxy/kubeconfig.conf", "--hostname-override=$(NODE_NAME)"}
+		command := []any{"/usr/local/bin/kube-proxy", "--kubeconfig=" + proxyKubeconfig, "--hostname-override=$(NODE_NAME)"}
 		for _, name := range slices.Sorted(maps.Keys(flags)) {
 			command = append(command, "--"+name+"="+flags[name])
 		}
@@ -73,9 +92,8 @@ func KubeProxy(s plan.State, printed string) ([]*Object, error) {
 }
 
 // CoreDNS does the same for CoreDNS.
-func CoreDNS(s plan.State, printed string) ([]*Object, error) {
-	// kubeadm leaves out the line break after its first separator.
-	objects, err := Parse(strings.TrimPrefix(printed, "---"))
+func CoreDNS(s plan.State, kubeadm Printer) ([]*Object, error) {
+	objects, err := fromKubeadm(s, kubeadm, "coredns", "coreDNS", "${ADDRESS}", s.Spec.Network.DNSAddress().String())
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +134,11 @@ func corefile(s plan.State) string {
 	lines = append(lines,
 		"kubernetes "+domains+" in-addr.arpa ip6.arpa {", "    pods insecure", "    fallthrough in-addr.arpa ip6.arpa", "    ttl 30", "}",
 		"forward . "+upstreams+" {", "    max_concurrent 1000", "}",
-		"cache 30 {", "    disable success "+domains, "    disable denial "+domains, "}",
 		"loop", "reload", "loadbalance")
+	if plan.Before(s.AddonImage.CoreDNSTag, "1.10") {
+		lines = append(lines, "cache 30")
+	} else {
+		lines = append(lines, "cache 30 {", "    disable success "+domains, "    disable denial "+domains, "}")
+	}
 	return ".:53 {\n    " + strings.Join(lines, "\n    ") + "\n}\n"
 }

@@ -9,7 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	policyv1beta1 "k8s.io/api/policy/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -65,9 +68,17 @@ func (c *Client) evict(ctx context.Context, pod corev1.Pod, options plan.Drain) 
 	if options.GracePeriod >= 0 {
 		eviction.DeleteOptions.GracePeriodSeconds = new(int64(options.GracePeriod))
 	}
-	// Left to itself, the client waits out a budget's refusal ten times.
-	return c.api.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
-		MaxRetries(0).Body(eviction).Do(ctx).Error()
+	post := func(body runtime.Object) error {
+		// Left to itself, the client waits out a budget's refusal ten times.
+		return c.api.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+			MaxRetries(0).Body(body).Do(ctx).Error()
+	}
+	err := post(eviction)
+	if apierrors.IsBadRequest(err) {
+		// Kubernetes before 1.22.
+		return post(&policyv1beta1.Eviction{ObjectMeta: eviction.ObjectMeta, DeleteOptions: eviction.DeleteOptions})
+	}
+	return err
 }
 
 func ofDaemonSet(pod corev1.Pod) bool {

@@ -52,6 +52,9 @@ type Entries struct {
 	// Renewal and KubeletRenewal are the last of the operator's requests that were carried out.
 	Renewal        uint64 `json:"renewal,omitempty"`
 	KubeletRenewal uint64 `json:"kubeletRenewal,omitempty"`
+	// Scripts holds those that have succeeded. ScriptedCore is that of the image with which the last ones were looked at.
+	Scripts      map[string]bool `json:"scripts,omitempty"`
+	ScriptedCore string          `json:"scriptedCore,omitempty"`
 	// APINames are the extra names with which the API's certificate was made.
 	APINames          string `json:"apiNames,omitempty"`
 	AppliedGeneration uint64 `json:"appliedGeneration,omitempty"`
@@ -117,6 +120,7 @@ func (j *Journal) Write(change func(*Entries)) error {
 
 func (e Entries) clone() Entries {
 	e.Owned, e.Restarts, e.Outputs, e.Images = copyOf(e.Owned), copyOf(e.Restarts), copyOf(e.Outputs), copyOf(e.Images)
+	e.Scripts = copyOf(e.Scripts)
 	return e
 }
 

@@ -31,7 +31,7 @@ func (j job) awaitAPI(ctx context.Context) error {
 			return err
 		}
 	}
-	config, err := clientcmd.BuildConfigFromFlags("", plan.KubernetesDir+"/super-admin.conf")
+	config, err := clientcmd.BuildConfigFromFlags("", plan.KubernetesDir+"/"+j.strongestAdmin()+".conf")
 	if err != nil {
 		return err
 	}

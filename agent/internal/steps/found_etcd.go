@@ -66,12 +66,18 @@ func (j job) restoreEtcd(ctx context.Context, staging string, restored plan.Rest
 	}
 	removeOneOffContainer(ctx, runtime)
 	self := j.plan.Host
-	_, err = host.Ctr(ctx, runtime, "run", "--rm", "--snapshotter", runtime.Snapshotter,
-		"--mount", "type=bind,src="+staging+",dst=/data,options=rbind:rw", "--mount", "type=bind,src="+snapshot+",dst=/snapshot.db,options=rbind:ro",
-		j.etcdImage(), oneOffContainer, "etcdutl", "snapshot", "restore", "/snapshot.db", "--data-dir=/data/restored",
-		"--name="+self.NodeName, "--initial-advertise-peer-urls="+self.EtcdPeerURL(), "--initial-cluster="+j.step.Etcd.InitialCluster,
+	tool, bump := "etcdutl", []string{fmt.Sprint("--bump-revision=", restored.Generation*revisionsPerGeneration), "--mark-compacted"}
+	// Older releases cannot raise the revision, so a client that outlives the restore may keep a stale cache.
+	if plan.Before(j.plan.Image.EtcdTag, "3.5.10") {
+		tool, bump = "etcdctl", nil
+	}
+	_, err = host.Ctr(ctx, runtime, append([]string{
+		"run", "--rm", "--snapshotter", runtime.Snapshotter,
+		"--mount", "type=bind,src=" + staging + ",dst=/data,options=rbind:rw", "--mount", "type=bind,src=" + snapshot + ",dst=/snapshot.db,options=rbind:ro",
+		j.etcdImage(), oneOffContainer, tool, "snapshot", "restore", "/snapshot.db", "--data-dir=/data/restored",
+		"--name=" + self.NodeName, "--initial-advertise-peer-urls=" + self.EtcdPeerURL(), "--initial-cluster=" + j.step.Etcd.InitialCluster,
 		fmt.Sprint("--initial-cluster-token=", j.plan.Stamp.ClusterID, "-", restored.Generation),
-		fmt.Sprint("--bump-revision=", restored.Generation*revisionsPerGeneration), "--mark-compacted")
+	}, bump...)...)
 	return filepath.Join(staging, "restored", "member"), err
 }
 

@@ -28,7 +28,7 @@ func (j job) installPrograms(ctx context.Context) error {
 	for _, program := range img.Files(j.plan.Host.Facts.Arch) {
 		file := host.File{Path: filepath.Join(plan.BinDir, program.Name), Mode: 0o755, ReadBy: daemons[program.Name]}
 		switch {
-		case program.Component == image.Runtime && runtime.Foreign, !slices.Contains(program.Roles(), j.plan.Host.Role):
+		case program.Component == image.Runtime && runtime.Foreign, program.Component == image.Rootfs, !slices.Contains(program.Roles(), j.plan.Host.Role):
 			continue
 		case program.Component == image.CNI:
 			file.Path = filepath.Join(runtime.CNIBinDir, program.Name)

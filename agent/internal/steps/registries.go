@@ -30,7 +30,7 @@ func endpointOf(r plan.Registry) plan.Registry {
 
 // registryFiles renders containerd's directory of registries. For each, it tries
 // this host's own mirror, then the Clusterfile's mirrors, and then the registry itself.
-func registryFiles(containers []image.Container, registries []plan.Registry) map[string]string {
+func registryFiles(containers []image.Container, registries []plan.Registry, hasRootfs bool) map[string]string {
 	files := map[string]string{}
 	hostsOf := func(registry string) string { return filepath.Join(registryHostsDir, registry, "hosts.toml") }
 	entry := func(url, ca string) string {
@@ -44,8 +44,20 @@ func registryFiles(containers []image.Container, registries []plan.Registry) map
 		files[path] = r.CA
 		return fmt.Sprintf("ca = %q\n", path)
 	}
+	own := entry("http://"+plan.Mirror().String(), "")
 	for _, c := range containers {
-		files[hostsOf(registryOf(c))] = entry("http://"+plan.Mirror().String(), "")
+		files[hostsOf(registryOf(c))] = own
+	}
+	// sealer's images do not say which registry a container image came from, so all must be asked for here first.
+	if files[hostsOf(plan.SeaHub)] != "" {
+		files[hostsOf("_default")] = own
+		for _, r := range registries {
+			for _, registry := range append([]string{r.Host}, r.MirrorFor...) {
+				files[hostsOf(registry)] = own
+			}
+		}
+	} else if hasRootfs {
+		files[hostsOf(plan.SeaHub)] = own
 	}
 	for _, r := range registries {
 		for _, upstream := range r.MirrorFor {

@@ -1,10 +1,12 @@
 package steps
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
@@ -20,6 +22,8 @@ const (
 	kubeletHome        = "/var/lib/kubelet"
 	kubeletCertificate = kubeletHome + "/pki/kubelet-client-current.pem"
 	kubeletConfig      = plan.KubeadmDir + "/kubelet.yaml"
+	// kubeletTaints is named in the unit.
+	kubeletTaints = plan.KubeadmDir + "/taints.env"
 	// The kubelet renews its own certificate with five weeks or more left; ours is the fallback.
 	kubeletRenewalMargin = 14 * 24 * time.Hour
 )
@@ -88,14 +92,9 @@ func (j job) configureKubelet(ctx context.Context) error {
 	if err := j.writeKubeadmInput(kubeletConfig, input.Config); err != nil {
 		return err
 	}
-	taints, err := json.Marshal(map[string][]plan.Taint{"registerWithTaints": input.Taints})
-	if err != nil {
+	patch := host.File{Path: plan.PatchesDir + "/kubeletconfiguration0+merge.yaml", Mode: 0o600}
+	if err := errors.Join(j.Host.Write(patch, cmp.Or(input.Patch, "{}")), j.writeTaints(input.Taints)); err != nil {
 		return err
-	}
-	for name, patch := range map[string]string{"0+merge.yaml": input.Patch, "1+merge.json": string(taints)} {
-		if err := j.Host.Write(host.File{Path: plan.PatchesDir + "/kubeletconfiguration" + name, Mode: 0o600}, patch); err != nil {
-			return err
-		}
 	}
 	if err := j.Host.Journal.Write(func(e *journal.Entries) { e.KubeletStarted = true }); err != nil {
 		return err
@@ -107,4 +106,18 @@ func (j job) configureKubelet(ctx context.Context) error {
 		return err
 	}
 	return j.Host.Restarted(unit.Name)
+}
+
+// writeTaints uses a flag where kubeadm cannot patch the kubelet's configuration.
+func (j job) writeTaints(taints []plan.Taint) error {
+	flag := host.File{Path: kubeletTaints, Mode: 0o600}
+	if !j.plan.Image.Before("1.25") {
+		patch := host.File{Path: plan.PatchesDir + "/kubeletconfiguration1+merge.json", Mode: 0o600}
+		return errors.Join(j.Host.Remove(flag.Path), j.Host.Write(patch, string(api.Encode(table{"registerWithTaints": taints}))))
+	}
+	var flags []string
+	for _, t := range taints {
+		flags = append(flags, fmt.Sprintf("--register-with-taints=%s=%s:%s", t.Key, t.Value, t.Effect))
+	}
+	return j.Host.Write(flag, fmt.Sprintf("KUBELET_TAINT_ARGS=%q\n", strings.Join(flags, " ")))
 }

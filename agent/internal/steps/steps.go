@@ -52,14 +52,16 @@ type definition struct {
 }
 
 const (
-	brief = 2 * time.Minute
-	long  = 10 * time.Minute
+	brief    = 2 * time.Minute
+	long     = 10 * time.Minute
+	scripted = 30 * time.Minute
 
 	// patience is how long one run of a step waits for another program.
 	patience = 4 * time.Second
 
 	seeAgentLog = "see `journalctl -u sealer-agent` on the host"
 	getLayers   = "run `sealer-seed apply` again to finish the upload; check disk space, and that hosts reach each other on TCP port 7443"
+	mendScript  = "it is tried again until it succeeds; correct the plugin, or take it out of the Clusterfile, and apply"
 	seeNodeLog  = "see `journalctl -u sealer-node` on the host"
 )
 
@@ -90,6 +92,12 @@ var definitions = map[plan.StepKind]definition{
 	plan.ShedControlPlane:  {job.shedControlPlane, long, "see `journalctl -u containerd` on the host"},
 	plan.Leave:             {job.leave, brief, "see `journalctl -u sealer-leave` on the host"},
 	plan.ServePodNetwork:   {job.servePodNetwork, long, seeNodeLog},
+	plan.WriteRootfs:       {job.writeRootfs, long, "free some disk space; if a layer is missing, " + getLayers},
+	plan.KeepCleanScripts:  {job.keepCleanScripts, brief, seeAgentLog},
+	plan.RunFirstScripts:   {job.runScripts, scripted, mendScript},
+	plan.RunInitScripts:    {job.runScripts, scripted, mendScript},
+	plan.RunNodeScripts:    {job.runScripts, scripted, mendScript},
+	plan.RunLastScripts:    {job.runScripts, scripted, mendScript},
 }
 
 // Knows reports whether this agent can run steps of a kind.

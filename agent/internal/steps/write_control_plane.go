@@ -39,6 +39,14 @@ var leafCertificates = map[string]string{
 // kubeconfigs are named as kubeadm's phases name them. The kubelet's is ours.
 var kubeconfigs = []string{"admin", "super-admin", "controller-manager", "scheduler"}
 
+// strongestAdmin names the kubeconfig that needs no RBAC binding.
+func (j job) strongestAdmin() string {
+	if j.plan.Image.Before("1.29") {
+		return "admin"
+	}
+	return "super-admin"
+}
+
 func (j job) writeControlPlane(ctx context.Context) error {
 	input := j.step.Kubeadm
 	if err := j.guardEtcdData(ctx); err != nil {
@@ -77,10 +85,14 @@ func (j job) writeControlPlane(ctx context.Context) error {
 		if err := j.writePodPatches(); err != nil {
 			return err
 		}
-		if err := initPhase(ctx, "etcd", "local"); err != nil {
+		var patches []string
+		if j.plan.Image.Before("1.22") {
+			patches = []string{"--experimental-patches", plan.PatchesDir}
+		}
+		if err := initPhase(ctx, "etcd", "local", patches...); err != nil {
 			return err
 		}
-		return initPhase(ctx, "control-plane", "all")
+		return initPhase(ctx, "control-plane", "all", patches...)
 	})
 }
 
@@ -89,10 +101,16 @@ func manifestOf(pod string) string { return filepath.Join(manifestsDir, pod+".ya
 func (j job) writePodPatches() error {
 	input := j.step.Kubeadm
 	for _, pod := range staticPods {
-		patch := table{"metadata": table{"annotations": table{plan.DigestAnnotation: input.Pods[pod]}}}
+		container, env := table{"name": pod}, []table{}
 		if pod == plan.EtcdPod {
-			patch["spec"] = table{"containers": []table{{"name": pod, "image": input.EtcdImage}}}
+			container["image"] = input.EtcdImage
 		}
+		for _, entry := range input.Env[pod] {
+			name, value, _ := strings.Cut(entry, "=")
+			env = append(env, table{"name": name, "value": value})
+			container["env"] = env
+		}
+		patch := table{"metadata": table{"annotations": table{plan.DigestAnnotation: input.Pods[pod]}}, "spec": table{"containers": []table{container}}}
 		if err := j.Host.Write(host.File{Path: filepath.Join(plan.PatchesDir, pod+"+strategic.json"), Mode: 0o600}, string(api.Encode(patch))); err != nil {
 			return err
 		}
@@ -100,8 +118,8 @@ func (j job) writePodPatches() error {
 	return nil
 }
 
-func initPhase(ctx context.Context, phase, part string) error {
-	return command.Kubeadm(ctx, "init", "phase", phase, part, "--config", controlPlaneConfig)
+func initPhase(ctx context.Context, phase, part string, flags ...string) error {
+	return command.Kubeadm(ctx, append([]string{"init", "phase", phase, part, "--config", controlPlaneConfig}, flags...)...)
 }
 
 func (j job) writeKubeadmInput(path, config string) error {
@@ -145,6 +163,9 @@ func (j job) keepCertificates(ctx context.Context, sans string, renew bool) erro
 // only once. Both have stand-bys on the other masters, and serve no request.
 func (j job) keepKubeconfigs(ctx context.Context, renew bool) error {
 	for _, name := range kubeconfigs {
+		if name == "super-admin" && j.strongestAdmin() != name {
+			continue
+		}
 		path, pod := filepath.Join(plan.KubernetesDir, name+".conf"), "kube-"+name
 		if config, err := clientcmd.BuildConfigFromFlags("", path); renew || err != nil || !usable(config.CertData, config.KeyData, caCertPath, renewalMargin) {
 			if err := j.Host.Permit("issue " + path); err != nil {

@@ -18,9 +18,17 @@ import (
 )
 
 // Run may be interrupted and run again: the journal and the agent's binary go last.
-func Run(ctx context.Context, journalPath string) error {
+// alone means that the host leaves a cluster which goes on.
+func Run(ctx context.Context, journalPath string, alone bool) error {
+	before, after := []plan.Occasion{plan.BeforeDelete, plan.BeforeClean}, []plan.Occasion{plan.AfterClean, plan.AfterDelete}
+	if alone {
+		before, after = before[1:], after[:1]
+	}
 	// The agent would put back what is removed, and it writes the journal.
 	if err := stop(ctx, units.Agent.Name); err != nil {
+		return err
+	}
+	if err := runScripts(ctx, before...); err != nil {
 		return err
 	}
 	j, err := journal.Open(journalPath)
@@ -51,6 +59,9 @@ func Run(ctx context.Context, journalPath string) error {
 		return err
 	}
 	if err := forgetUnits(ctx, paths); err != nil {
+		return err
+	}
+	if err := runScripts(ctx, after...); err != nil {
 		return err
 	}
 	if err := remove(plan.AgentDir, journal.Whole); err != nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path"
 	"slices"
@@ -46,8 +47,8 @@ func OpenArchive(path string) (*Archive, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Archive{file: file, entries: map[string]*io.SectionReader{}}
-	if err = a.list(); err != nil {
+	a := &Archive{file: file}
+	if a.entries, err = listTar(io.NewSectionReader(file, 0, math.MaxInt64)); err != nil {
 		err = fmt.Errorf("it is not a complete, uncompressed tar file: %w; copy it again, or decompress it", err)
 	} else {
 		err = a.readIndex()
@@ -68,22 +69,24 @@ func (a *Archive) explain(err error) error {
 	return fmt.Errorf("load %s: %w", a.file.Name(), withFormatRemedy(err))
 }
 
-func (a *Archive) list() error {
-	for reader := tar.NewReader(a.file); ; {
+// listTar gives the regular files of a tar by their names.
+func listTar(file *io.SectionReader) (map[string]*io.SectionReader, error) {
+	entries := map[string]*io.SectionReader{}
+	for reader := tar.NewReader(file); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return entries, nil
 		} else if err != nil {
-			return err
+			return nil, err
 		}
 		if header.Typeflag != tar.TypeReg {
 			continue
 		}
-		offset, err := a.file.Seek(0, io.SeekCurrent)
+		offset, err := file.Seek(0, io.SeekCurrent)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		a.entries[path.Clean(header.Name)] = io.NewSectionReader(a.file, offset, header.Size)
+		entries[path.Clean(header.Name)] = io.NewSectionReader(file, offset, header.Size)
 	}
 }
 
@@ -106,6 +109,9 @@ func (a *Archive) readIndex() error {
 	}
 	var roots []image.Digest
 	for _, m := range index.Manifests {
+		if m.MediaType == oci.MediaTypeImageManifest {
+			return image.ErrNotClusterImage
+		}
 		roots = append(roots, image.Digest(m.Digest))
 		if name, err := image.ParseReference(m.Annotations[oci.AnnotationRefName]); err == nil {
 			a.Names = append(a.Names, name)

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -31,22 +32,45 @@ type builder struct {
 }
 
 func build(ctx context.Context, store *image.Store, o BuildOptions, n network) (*image.Image, error) {
+	return complete(ctx, store, image.Contents{}, o, n)
+}
+
+// Complete is Build for an image that has these contents already. It fetches only the programs and container
+// images that they lack, and Helm if o asks for it. It may change the contents' maps.
+func Complete(ctx context.Context, store *image.Store, contents image.Contents, o BuildOptions) (*image.Image, error) {
+	n, err := o.Access.network()
+	if err != nil {
+		return nil, err
+	}
+	o.Kubernetes = contents.Kubernetes
+	return complete(ctx, store, contents, o, n)
+}
+
+func complete(ctx context.Context, store *image.Store, contents image.Contents, o BuildOptions, n network) (*image.Image, error) {
 	r, m, err := resolve(o)
 	if err != nil {
 		return nil, err
 	}
 	b := &builder{store: store, required: r, mirrors: m, network: n, progress: &reporter{callback: o.Progress}}
+	wanted := r.ExtraImages
+	if contents.Kubernetes == "" {
+		wanted = slices.Concat(r.Containers, wanted)
+		contents = image.Contents{
+			Kubernetes: r.Kubernetes, EtcdTag: r.EtcdTag, CoreDNSTag: r.CoreDNSTag, PauseTag: r.PauseTag,
+			Files:      map[string][]image.File{},
+			Containers: map[string][]image.Container{},
+		}
+	}
+	files, containers := maps.Clone(contents.Files), maps.Clone(contents.Containers)
 
 	var mu sync.Mutex
-	contents := image.Contents{
-		Kubernetes: r.Kubernetes, EtcdTag: r.EtcdTag, CoreDNSTag: r.CoreDNSTag, PauseTag: r.PauseTag,
-		Files:      map[string][]image.File{},
-		Containers: map[string][]image.Container{},
-	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelFetches)
 	for _, arch := range r.Architectures {
 		for _, release := range releasesFor(r, m, arch) {
+			if slices.ContainsFunc(files[arch], release.gives) {
+				continue
+			}
 			goUnlessDone(ctx, group, func() error {
 				files, err := b.fetchRelease(ctx, release)
 				mu.Lock()
@@ -56,7 +80,10 @@ func build(ctx context.Context, store *image.Store, o BuildOptions, n network) (
 			})
 		}
 	}
-	for _, ref := range slices.Concat(r.Containers, r.ExtraImages) {
+	for _, ref := range wanted {
+		if slices.ContainsFunc(containers[r.Architectures[0]], func(c image.Container) bool { return c.Reference == withoutDigest(ref) }) {
+			continue
+		}
 		goUnlessDone(ctx, group, func() error {
 			containers, err := b.fetchContainer(ctx, ref)
 			mu.Lock()
@@ -76,7 +103,7 @@ func build(ctx context.Context, store *image.Store, o BuildOptions, n network) (
 			return nil, err
 		}
 		for _, arch := range r.Architectures {
-			contents.Files[arch] = append(contents.Files[arch], chart)
+			contents.Put(arch, chart)
 		}
 	}
 	return store.Assemble(contents)

@@ -38,7 +38,7 @@ func releasesFor(r Required, m mirrors, arch string) []release {
 			versionFlag: "--kubernetes", mirrorFlag: "--kubernetes-mirror",
 		})
 	}
-	if helm := fmt.Sprintf("helm-v%s-linux-%s.tar.gz", r.HelmVersion, arch); len(r.Charts) > 0 {
+	if helm := fmt.Sprintf("helm-v%s-linux-%s.tar.gz", r.HelmVersion, arch); r.Helm {
 		releases = append(releases, release{
 			url: m.helm.JoinPath(helm), checksumURL: m.helm.JoinPath(helm + ".sha256sum"),
 			component: image.Helm, members: []string{"linux-" + arch + "/helm"},
@@ -66,6 +66,10 @@ func releasesFor(r Required, m mirrors, arch string) []release {
 		component:   image.CNI, members: []string{"bridge", "host-local", "portmap", "loopback"},
 		versionFlag: "--cni-version", mirrorFlag: "--github-mirror",
 	})
+}
+
+func (r release) gives(f image.File) bool {
+	return f.Name == r.program || slices.ContainsFunc(r.members, func(member string) bool { return f.Name == path.Base(member) })
 }
 
 // unpack stores the programs of a verified download. No name from an archive reaches the disk.

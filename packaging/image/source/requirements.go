@@ -38,6 +38,8 @@ type BuildOptions struct {
 	Addons []string
 	// Charts are paths of packaged charts. With any, Helm is added too.
 	Charts []string
+	// Helm adds it with no chart.
+	Helm bool
 	// ExtraImages are container images for every host, named as for docker pull.
 	ExtraImages []string
 	// Progress receives one line at a time, never concurrently.
@@ -51,6 +53,7 @@ type Required struct {
 	ContainerdVersion, RuncVersion, CNIVersion, HelmVersion string
 	// Charts gives each chart's path by its name.
 	Charts        map[string]string
+	Helm          bool
 	Architectures []string
 	// Containers are the fully qualified references of Kubernetes' own images.
 	Containers []string
@@ -65,6 +68,18 @@ type minorDefaults struct{ etcd, coreDNS, pause, containerd, runc, cni string }
 // defaults is keyed by Kubernetes minor. The seed cannot run kubeadm to ask for
 // its tags, so the installer pins these in kubeadm's and containerd's configuration.
 var defaults = map[int]minorDefaults{
+	19: {"3.4.13-0", "v1.7.0", "3.2", "1.7.28", "1.4.4", "1.9.1"},
+	20: {"3.4.13-0", "v1.7.0", "3.2", "1.7.28", "1.4.4", "1.9.1"},
+	21: {"3.4.13-0", "v1.8.0", "3.4.1", "1.7.28", "1.4.4", "1.9.1"},
+	22: {"3.5.6-0", "v1.8.4", "3.5", "1.7.28", "1.4.4", "1.9.1"},
+	23: {"3.5.6-0", "v1.8.6", "3.6", "1.7.28", "1.4.4", "1.9.1"},
+	24: {"3.5.6-0", "v1.8.6", "3.7", "1.7.28", "1.4.4", "1.9.1"},
+	25: {"3.5.6-0", "v1.9.3", "3.8", "1.7.28", "1.4.4", "1.9.1"},
+	26: {"3.5.10-0", "v1.9.3", "3.9", "1.7.28", "1.4.4", "1.9.1"},
+	27: {"3.5.12-0", "v1.10.1", "3.9", "1.7.28", "1.4.4", "1.9.1"},
+	28: {"3.5.15-0", "v1.10.1", "3.9", "1.7.28", "1.4.4", "1.9.1"},
+	29: {"3.5.16-0", "v1.11.1", "3.9", "1.7.28", "1.4.4", "1.9.1"},
+	30: {"3.5.16-0", "v1.11.3", "3.9", "1.7.28", "1.4.4", "1.9.1"},
 	31: {"3.5.24-0", "v1.11.3", "3.10", "2.0.14", "1.4.4", "1.9.1"},
 	32: {"3.5.24-0", "v1.11.3", "3.10", "2.0.14", "1.4.4", "1.9.1"},
 	33: {"3.5.24-0", "v1.12.0", "3.10", "2.0.14", "1.4.4", "1.9.1"},
@@ -119,6 +134,7 @@ func resolve(o BuildOptions) (Required, mirrors, error) {
 	if r.Charts, err = resolveCharts(o.Charts); err != nil {
 		return Required{}, mirrors{}, err
 	}
+	r.Helm = o.Helm || len(r.Charts) > 0
 	if r.ExtraImages, err = resolveExtras(extras, r.Containers); err != nil {
 		return Required{}, mirrors{}, err
 	}

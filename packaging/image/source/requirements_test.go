@@ -25,9 +25,9 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		options BuildOptions
 		want    string
 	}{
-		{BuildOptions{Kubernetes: "v1.30.9"}, "from 1.31 to 1.37"},
-		{BuildOptions{Kubernetes: "v1.38.0"}, "from 1.31 to 1.37"},
-		{BuildOptions{Kubernetes: "v2.34.0"}, "from 1.31 to 1.37"},
+		{BuildOptions{Kubernetes: "v1.18.9"}, "from 1.19 to 1.37"},
+		{BuildOptions{Kubernetes: "v1.38.0"}, "from 1.19 to 1.37"},
+		{BuildOptions{Kubernetes: "v2.34.0"}, "from 1.19 to 1.37"},
 		{BuildOptions{Kubernetes: "v1.34"}, "all three numbers"},
 		{BuildOptions{Kubernetes: v, RuncVersion: "../1.2.3"}, "not a runc version"},
 		{BuildOptions{Kubernetes: v, Architectures: []string{"x86_64"}}, "amd64, arm64"},

@@ -1,17 +1,19 @@
-// Package kubeadm renders kubeadm's v1beta4 configuration. Every value passes
+// Package kubeadm renders kubeadm's configuration, in the version that the cluster's kubeadm reads. Every value passes
 // through a YAML encoder, so users' text stays text.
 package kubeadm
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/yaml"
 )
-
-const apiVersion = "kubeadm.k8s.io/v1beta4"
 
 // snapshotCount gives etcd its first snapshot during the install, where kubeadm's 10000 would take most of an hour.
 // A member of etcd 3.6 that restarts with none replays its whole log, and takes one part-way that has the old voters
@@ -29,6 +31,33 @@ type Cluster struct {
 	EtcdDir                                       string
 	SANs                                          []string
 	APIServer, ControllerManager, Scheduler, Etcd Component
+	Fields                                        Fields
+}
+
+// Fields are the operator's own, and are merged over a document.
+type Fields = map[string]json.RawMessage
+
+// from reports whether the cluster's Kubernetes is at least 1.minor.
+func (c Cluster) from(minor uint) bool {
+	v, err := version.ParseGeneric(c.Version)
+	return err != nil || v.Minor() >= minor
+}
+
+func (c Cluster) apiVersion() string {
+	switch {
+	case c.from(31):
+		return "kubeadm.k8s.io/v1beta4"
+	case c.from(22):
+		return "kubeadm.k8s.io/v1beta3"
+	}
+	return "kubeadm.k8s.io/v1beta2"
+}
+
+// KubeletSettings are those of one host.
+type KubeletSettings struct {
+	CACert, CgroupDriver, ResolvConf, DNS string
+	SharedDisk                            bool
+	Fields                                Fields
 }
 
 // Component is what a static pod gets beyond kubeadm's defaults.
@@ -53,6 +82,7 @@ type Proxy struct {
 	Mode string
 	// SharedKernel keeps kube-proxy away from conntrack's global settings.
 	SharedKernel bool
+	Fields       Fields
 }
 
 // Node is what differs between hosts.
@@ -69,9 +99,9 @@ type Node struct {
 // one master. It names no etcd member: a later join would start with a stale list.
 func Shared(c Cluster, n Node, p Proxy) string {
 	// The patches are one host's, and kubeadm would announce them amid a manifest that it prints.
-	init := initConfiguration(n)
+	init := initConfiguration(c, n)
 	delete(init, "patches")
-	return documents(init, withControlPlane(c), kubeletConfiguration(), proxyConfiguration(p))
+	return documents(init, withControlPlane(c), kubeletConfiguration(c), proxyConfiguration(p))
 }
 
 // ControlPlane renders one master's configuration. Its etcd is told that the cluster
@@ -79,57 +109,56 @@ func Shared(c Cluster, n Node, p Proxy) string {
 // under its old identity. The agent makes the member's first data itself.
 func ControlPlane(c Cluster, n Node) string {
 	c.Etcd.Args = overlay(overlay(map[string]string{"snapshot-count": snapshotCount}, c.Etcd.Args), map[string]string{"initial-cluster-state": "existing"})
-	return memoized(func() string { return documents(initConfiguration(n), withControlPlane(c)) }, "control plane", c, n)
+	return memoized(func() string { return documents(initConfiguration(c, n), withControlPlane(c)) }, "control plane", c, n)
 }
 
 // Kubelet renders the configuration from which kubeadm writes any host's kubelet settings, with no API at hand.
-func Kubelet(c Cluster, n Node, caCert string) string {
+func Kubelet(c Cluster, n Node, k KubeletSettings) string {
 	return memoized(func() string {
-		cluster, kubelet := clusterConfiguration(c), kubeletConfiguration()
+		cluster := clusterConfiguration(c)
 		// kubeadm takes a CA with no key beside it, as a worker has, for an unfinished external one.
 		cluster["certificatesDir"] = "/nonexistent"
-		kubelet["authentication"] = object{"x509": object{"clientCAFile": caCert}}
-		return documents(initConfiguration(n), cluster, kubelet)
-	}, "kubelet", c, n, caCert)
+		kubelet := overlay(kubeletConfiguration(c), object{
+			"authentication": object{"x509": object{"clientCAFile": k.CACert}},
+			"cgroupDriver":   k.CgroupDriver, "resolvConf": k.ResolvConf, "clusterDNS": []string{k.DNS},
+		})
+		if k.SharedDisk {
+			// Others fill this disk; evicting pods or images here would not free it.
+			kubelet["imageGCHighThresholdPercent"] = 100
+			kubelet["evictionHard"] = object{"nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%"}
+		}
+		return documents(initConfiguration(c, n), cluster, merge(kubelet, k.Fields))
+	}, "kubelet", c, n, k)
 }
 
-// KubeletPatch renders one host's changes to the shared kubelet configuration.
-func KubeletPatch(cgroupDriver, resolvConf, dns string, sharedDisk bool) string {
-	return memoized(func() string { return kubeletPatch(cgroupDriver, resolvConf, dns, sharedDisk) }, "patch", cgroupDriver, resolvConf, dns, sharedDisk)
+// ProxyFile renders the file that kube-proxy reads.
+func ProxyFile(p Proxy, podCIDR, kubeconfig string) string {
+	return documents(merge(proxyConfiguration(p), object{"clusterCIDR": podCIDR, "clientConnection": object{"kubeconfig": kubeconfig}}))
 }
 
-func kubeletPatch(cgroupDriver, resolvConf, dns string, sharedDisk bool) string {
-	patch := object{"cgroupDriver": cgroupDriver, "resolvConf": resolvConf, "clusterDNS": []string{dns}}
-	if sharedDisk {
-		// Others fill this disk; evicting pods or images here would not free it.
-		patch["imageGCHighThresholdPercent"] = 100
-		patch["evictionHard"] = object{"nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%"}
-	}
-	return documents(patch)
-}
-
-func registration(n Node) object {
-	return object{
-		"name":             n.Name,
-		"criSocket":        "unix://" + n.CRISocket,
-		"taints":           []object{},
-		"kubeletExtraArgs": args(overlay(n.KubeletArgs, map[string]string{"hostname-override": n.Name, "node-ip": n.IP, "root-dir": n.KubeletDir})),
-	}
-}
-
-func initConfiguration(n Node) object {
-	return object{
-		"apiVersion":       apiVersion,
+func initConfiguration(c Cluster, n Node) object {
+	init := object{
+		"apiVersion":       c.apiVersion(),
 		"kind":             "InitConfiguration",
 		"localAPIEndpoint": object{"advertiseAddress": n.IP, "bindPort": n.APIPort},
-		"nodeRegistration": registration(n),
-		"patches":          object{"directory": n.PatchesDir},
+		"nodeRegistration": object{
+			"name":             n.Name,
+			"criSocket":        "unix://" + n.CRISocket,
+			"taints":           []object{},
+			"kubeletExtraArgs": c.args(overlay(n.KubeletArgs, map[string]string{"hostname-override": n.Name, "node-ip": n.IP, "root-dir": n.KubeletDir})),
+		},
 	}
+	// Before that, the agent passes them by a flag.
+	if c.from(22) {
+		init["patches"] = object{"directory": n.PatchesDir}
+	}
+	return init
 }
 
 func clusterConfiguration(c Cluster) object {
 	return object{
-		"apiVersion":           apiVersion,
+		"apiVersion":           c.apiVersion(),
+		"imageRepository":      "registry.k8s.io",
 		"kind":                 "ClusterConfiguration",
 		"clusterName":          c.Name,
 		"kubernetesVersion":    c.Version,
@@ -139,28 +168,33 @@ func clusterConfiguration(c Cluster) object {
 }
 
 func withControlPlane(c Cluster) object {
-	return overlay(clusterConfiguration(c), object{
-		"encryptionAlgorithm": "ECDSA-P256",
-		"apiServer":           overlay(c.APIServer.fields(), object{"certSANs": c.SANs}),
-		"controllerManager":   c.ControllerManager.fields(),
-		"scheduler":           c.Scheduler.fields(),
-		"etcd":                object{"local": overlay(c.Etcd.fields(), object{"dataDir": c.EtcdDir, "imageTag": c.EtcdTag})},
-		"dns":                 object{"imageTag": c.CoreDNSTag},
+	cluster := overlay(clusterConfiguration(c), object{
+		"apiServer":         overlay(c.fieldsOf(c.APIServer), object{"certSANs": c.SANs}),
+		"controllerManager": c.fieldsOf(c.ControllerManager),
+		"scheduler":         c.fieldsOf(c.Scheduler),
+		"etcd":              object{"local": overlay(c.fieldsOf(c.Etcd), object{"dataDir": c.EtcdDir, "imageTag": c.EtcdTag})},
+		"dns":               object{"imageTag": c.CoreDNSTag},
 	})
+	if c.from(31) {
+		cluster["encryptionAlgorithm"] = "ECDSA-P256"
+	}
+	return merge(cluster, c.Fields)
 }
 
-func (c Component) fields() object {
+func (c Cluster) fieldsOf(component Component) object {
 	fields := object{}
-	if len(c.Args) > 0 {
-		fields["extraArgs"] = args(c.Args)
+	if len(component.Args) > 0 {
+		fields["extraArgs"] = c.args(component.Args)
 	}
-	if len(c.Volumes) > 0 {
-		fields["extraVolumes"] = c.Volumes
+	if len(component.Volumes) > 0 {
+		fields["extraVolumes"] = component.Volumes
 	}
 	var env []object
-	for _, entry := range c.Env {
+	for _, entry := range component.Env {
 		name, value, _ := strings.Cut(entry, "=")
 		env = append(env, object{"name": name, "value": value})
+	}
+	if env != nil && c.from(31) {
 		fields["extraEnvs"] = env
 	}
 	return fields
@@ -168,13 +202,12 @@ func (c Component) fields() object {
 
 // kubeletConfiguration lets the kubelet start beside swap and on cgroup v1, so
 // that neither has to be changed on the host, nor can break it after a reboot.
-func kubeletConfiguration() object {
-	return object{
-		"apiVersion":   "kubelet.config.k8s.io/v1beta1",
-		"kind":         "KubeletConfiguration",
-		"failSwapOn":   false,
-		"failCgroupV1": false,
+func kubeletConfiguration(c Cluster) object {
+	config := object{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "failSwapOn": false}
+	if c.from(31) {
+		config["failCgroupV1"] = false
 	}
+	return config
 }
 
 func proxyConfiguration(p Proxy) object {
@@ -186,10 +219,30 @@ func proxyConfiguration(p Proxy) object {
 	if p.SharedKernel {
 		config["conntrack"] = object{"maxPerCore": 0, "tcpEstablishedTimeout": "0s", "tcpCloseWaitTimeout": "0s"}
 	}
-	return config
+	return merge(config, p.Fields)
 }
 
-func args(values map[string]string) []object {
+// merge lays fields over a document: mappings are merged, and all else is replaced.
+func merge(document object, fields any) (merged object) {
+	under, _ := json.Marshal(document)
+	over, _ := json.Marshal(fields)
+	if string(over) == "null" {
+		return document
+	}
+	both, err := jsonpatch.MergePatch(under, over)
+	if err == nil {
+		err = utiljson.Unmarshal(both, &merged)
+	}
+	if err != nil {
+		panic(fmt.Sprintf("two JSON objects always merge: %v", err))
+	}
+	return merged
+}
+
+func (c Cluster) args(values map[string]string) any {
+	if !c.from(31) {
+		return values
+	}
 	var list []object
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		list = append(list, object{"name": name, "value": values[name]})

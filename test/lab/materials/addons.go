@@ -7,18 +7,15 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-const (
-	helmVersion    = "3.19.0"
-	traefikVersion = "3.7.1"
-)
+const traefikVersion = "3.7.1"
 
-// GatherAddons adds Helm, and the images of the built-in addons. They take minutes to build, so Gather leaves them out.
+// GatherAddons adds the images of the built-in addons. They take minutes to build, so Gather leaves them out.
 func (set *Set) GatherAddons(ctx context.Context) error {
 	c, err := openCache()
 	if err != nil {
 		return err
 	}
-	tools, err := c.conda(ctx, "addons", []string{"kubernetes-helm==" + helmVersion, "traefik==" + traefikVersion}, []string{"bin/helm", "bin/traefik"})
+	tools, err := c.conda(ctx, "addons", []string{"traefik==" + traefikVersion}, []string{"bin/traefik"})
 	if err != nil {
 		return err
 	}
@@ -32,10 +29,6 @@ func (set *Set) GatherAddons(ctx context.Context) error {
 	}
 	busybox, err := c.debian(ctx, "busybox", "busybox-static")
 	if err != nil {
-		return err
-	}
-	set.Helm.Version = helmVersion
-	if set.Helm.Blob, err = c.archive(ctx, "helm", member{Name: "linux-amd64/helm", From: filepath.Join(tools, "helm")}); err != nil {
 		return err
 	}
 	for _, image := range []struct {

@@ -122,6 +122,10 @@ func (c cache) images(ctx context.Context, from origins, kubernetes string) ([]I
 		{Image{Repository: "library/busybox", Tag: "lab", Config: v1.ImageConfig{Cmd: []string{"sh"}}},
 			[][]member{busybox}},
 	}
+	if from.old {
+		recipes[1].layers = [][]member{libcLayer(from.libc), {{Name: "usr/local/bin/etcd", From: from.etcd}, {Name: "usr/local/bin/etcdctl", From: from.etcd + "ctl"}}}
+		recipes[2].layers = append([][]member{libcLayer(from.libc)}, recipes[2].layers...)
+	}
 	for _, name := range kubeImages {
 		layers := [][]member{libcLayer(from.libc)}
 		if name == "kube-proxy" {

@@ -14,9 +14,14 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
-const cniVersion = "1.3.0"
+const (
+	cniVersion  = "1.3.0"
+	helmVersion = "3.19.0"
+)
 
 // Set is the materials for one version of Kubernetes.
 type Set struct {
@@ -24,7 +29,7 @@ type Set struct {
 	Binaries map[string]Blob
 	// Containerd and CNI are archives laid out as upstream's; Runc is the program itself.
 	Containerd, Runc, CNI Release
-	// Helm is an archive too, and is there after GatherAddons.
+	// Helm is an archive too.
 	Helm   Release
 	Images []Image
 	// Registry is the path of Debian's docker-registry, for tests to run.
@@ -39,9 +44,11 @@ type Release struct {
 
 // origins are the cache entries that a Set is cut from.
 type origins struct {
-	kubernetes, cni                             string
+	kubernetes, cni, helm                       string
 	runtime, libc, netfilter, busybox, registry string
 	etcd, coredns, pause                        string
+	// old means a Kubernetes that needs the etcd and CoreDNS of its day. Those need libc.
+	old bool
 }
 
 var kubernetesVersion = regexp.MustCompile(`^v\d+\.\d+\.\d+$`)
@@ -78,12 +85,21 @@ var cniPlugins = []string{"bandwidth", "bridge", "firewall", "host-local", "loop
 // gatherOrigins runs the three package tools side by side, but none beside itself: each has locks.
 func (c cache) gatherOrigins(ctx context.Context, kubernetes string) (origins, error) {
 	var from origins
+	var packaged string
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		from.kubernetes, err = c.conda(ctx, "kubernetes-"+kubernetes,
 			[]string{"kubernetes-server==" + kubernetes, "kubernetes-node==" + kubernetes, "kubernetes-client==" + kubernetes},
 			under("bin", hostBinaries, kubeImages))
 		if err != nil {
+			return err
+		}
+		if from.old = plan.Before(kubernetes, "1.22"); from.old {
+			if packaged, err = c.conda(ctx, "old-tools", []string{"etcd==3.4.16", "coredns==1.8.4"}, []string{"bin/etcd", "bin/etcdctl", "bin/coredns"}); err != nil {
+				return err
+			}
+		}
+		if from.helm, err = c.conda(ctx, "helm", []string{"kubernetes-helm==" + helmVersion}, []string{"bin/helm"}); err != nil {
 			return err
 		}
 		from.cni, err = c.conda(ctx, "cni-plugins", []string{"cni-plugins==" + cniVersion}, under("lib/cni", cniPlugins))
@@ -116,6 +132,9 @@ func (c cache) gatherOrigins(ctx context.Context, kubernetes string) (origins, e
 		return err
 	})
 	err := group.Wait()
+	if from.old {
+		from.etcd, from.coredns = filepath.Join(packaged, "etcd"), filepath.Join(packaged, "coredns")
+	}
 	return from, err
 }
 
@@ -145,6 +164,11 @@ func (c cache) releases(ctx context.Context, from origins, set *Set) (err error)
 		containerd = append(containerd, member{Name: "bin/" + name, From: filepath.Join(from.runtime, "root/usr/bin", name)})
 	}
 	if set.Containerd.Blob, err = c.archive(ctx, "containerd", containerd...); err != nil {
+		return err
+	}
+
+	set.Helm.Version = helmVersion
+	if set.Helm.Blob, err = c.archive(ctx, "helm", member{Name: "linux-amd64/helm", From: filepath.Join(from.helm, "helm")}); err != nil {
 		return err
 	}
 

@@ -52,11 +52,9 @@ func newDownloads(defaults source.Required, set *materials.Set) downloads {
 		name := "cni-plugins-linux-amd64-v" + v + ".tgz"
 		d.addRelease("containernetworking/plugins", v, name, name+".sha256", set.CNI.Blob)
 	}
-	if set.Helm.Path != "" {
-		at := "/helm-v" + set.Helm.Version + "-linux-amd64.tar.gz"
-		d[at] = content{mediaType: octetStream, file: set.Helm.Path}
-		d[at+".sha256sum"] = content{mediaType: octetStream, bytes: []byte(set.Helm.Digest.Encoded())}
-	}
+	at := "/helm-v" + set.Helm.Version + "-linux-amd64.tar.gz"
+	d[at] = content{mediaType: octetStream, file: set.Helm.Path}
+	d[at+".sha256sum"] = content{mediaType: octetStream, bytes: []byte(set.Helm.Digest.Encoded())}
 	return d
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/sealer-seed/sealer/packaging/image/source"
@@ -28,7 +29,7 @@ func Start(ctx context.Context, kubernetes string) (*Mirror, error) {
 	return start(ctx, kubernetes, false)
 }
 
-// StartWithAddons also serves Helm, and the images of the built-in addons.
+// StartWithAddons also serves the images of the built-in addons.
 func StartWithAddons(ctx context.Context, kubernetes string) (*Mirror, error) {
 	return start(ctx, kubernetes, true)
 }
@@ -92,9 +93,13 @@ func (m *Mirror) Env() []string {
 	return []string{
 		"SEALER_KUBERNETES_MIRROR=" + m.url,
 		"SEALER_GITHUB_MIRROR=" + m.url,
+		"SEALER_HELM_MIRROR=" + m.url,
 		"SEALER_REGISTRY_MIRRORS=registry.k8s.io=" + m.url + ",docker.io=" + m.url,
 	}
 }
+
+// Registry is the host and port of its container images.
+func (m *Mirror) Registry() string { return strings.TrimPrefix(m.url, "http://") }
 
 // Close stops the server and drops its connections.
 func (m *Mirror) Close() error { return m.server.Close() }

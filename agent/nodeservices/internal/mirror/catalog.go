@@ -56,7 +56,11 @@ func loadCatalog(dir string, d image.Digest, arch string) (*catalog, error) {
 	return c, nil
 }
 
+// in lets sealer's registry stand for any other, both ways, as its own Docker did.
 func (c container) in(r repository) bool {
+	if c.registry == plan.SeaHub || r.registry == plan.SeaHub {
+		return image.PathInHub("/"+c.path) == image.PathInHub("/"+r.path)
+	}
 	return c.path == r.path && (r.registry == "" || r.registry == c.registry)
 }
 

@@ -42,23 +42,19 @@ func (a *app) saveCommand() *cobra.Command {
 func (a *app) loadCommand() *cobra.Command {
 	var path, tag string
 	cmd := a.storeCommand("load", "Verify an archive, and copy its image into the local store", func(ctx context.Context, store *images.Store, _ []string) error {
-		archive, err := source.OpenArchive(path)
-		if err != nil {
-			return err
-		}
-		defer archive.Close()
-		names := archive.Names
 		if tag != "" {
 			name, err := parseName(tag)
-			if err != nil {
+			if tag = name; err != nil {
 				return err
 			}
-			names = []string{name}
 		}
-		if len(names) == 0 {
+		img, names, err := images.Finder{Store: store, Progress: a.note}.Load(ctx, path, nil)
+		if tag != "" {
+			names = []string{tag}
+		}
+		if err == nil && len(names) == 0 {
 			return badInput("%s does not name its image; give it a name with -t", path)
 		}
-		img, err := archive.Load(ctx, store.Store)
 		for i := 0; err == nil && i < len(names); i++ {
 			err = a.name(store, img, names[i])
 		}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,15 +18,33 @@ func (a *app) buildCommand() *cobra.Command {
 	var mirrors images.Mirrors
 	var access accessFlags
 	var tag string
-	cmd := a.storeCommand("build", "Assemble a cluster image from upstream's releases", func(ctx context.Context, store *images.Store, _ []string) error {
+	var own kubefileFlags
+	var cmd *cobra.Command
+	cmd = a.storeCommand("build [CONTEXT]", "Assemble a cluster image from upstream's releases, or from a Kubefile", func(ctx context.Context, store *images.Store, args []string) error {
 		// The environment is not the flags' default, since --help would print its credentials.
 		env := images.MirrorsFromEnv()
 		mirrors = images.Mirrors{
 			Kubernetes: cmp.Or(mirrors.Kubernetes, env.Kubernetes), GitHub: cmp.Or(mirrors.GitHub, env.GitHub), Helm: cmp.Or(mirrors.Helm, env.Helm),
 			Registries: append(env.Registries, mirrors.Registries...),
 		}
+		for i, platform := range options.Architectures {
+			options.Architectures[i] = strings.TrimSuffix(strings.TrimPrefix(platform, "linux/"), "/v8")
+		}
 		if err := mirrors.Configure(&options); err != nil {
 			return seeding.InputError{Err: err}
+		}
+		var err error
+		if options.Access, err = access.resolve(); err != nil {
+			return err
+		}
+		if options.Kubernetes == "" {
+			if !cmd.Flags().Changed("arch") && !cmd.Flags().Changed("platform") {
+				options.Architectures = nil
+			}
+			return a.buildKubefile(ctx, store, own, options, args, tag)
+		}
+		if len(args) > 0 {
+			return badInput("a context is for a Kubefile; leave out --kubernetes, and write FROM kubernetes:VERSION there")
 		}
 		required, err := source.Requirements(options)
 		if err == nil {
@@ -33,9 +52,6 @@ func (a *app) buildCommand() *cobra.Command {
 		}
 		if err != nil {
 			return seeding.InputError{Err: err}
-		}
-		if options.Access, err = access.resolve(); err != nil {
-			return err
 		}
 		img, err := source.Build(ctx, store.Store, options)
 		if err != nil {
@@ -47,7 +63,7 @@ func (a *app) buildCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&options.Kubernetes, "kubernetes", "", "the full version, such as v1.34.3")
 	flags.StringVarP(&tag, "tag", "t", "", "the image's name (default kubernetes:VERSION)")
-	flags.StringSliceVar(&options.Architectures, "arch", []string{"amd64", "arm64"}, "the architectures")
+	flags.StringSliceVar(&options.Architectures, "arch", []string{"amd64", "arm64"}, "the architectures; with a Kubefile, by default those of its base")
 	flags.StringVar(&mirrors.Kubernetes, "kubernetes-mirror", "", "a URL that stands for https://dl.k8s.io ($SEALER_KUBERNETES_MIRROR)")
 	flags.StringVar(&mirrors.GitHub, "github-mirror", "", "a URL that stands for https://github.com ($SEALER_GITHUB_MIRROR)")
 	flags.StringVar(&mirrors.Helm, "helm-mirror", "", "a URL that stands for https://get.helm.sh ($SEALER_HELM_MIRROR)")
@@ -59,6 +75,14 @@ func (a *app) buildCommand() *cobra.Command {
 	flags.StringSliceVar(&options.Addons, "addon", nil, "a built-in addon whose image is added: ingress, logging or metricsServer; may be repeated")
 	flags.StringArrayVar(&options.Charts, "chart", nil, "a packaged Helm chart to add, with Helm itself; may be repeated")
 	flags.StringArrayVar(&options.ExtraImages, "extra-image", nil, "a container image for every host; may be repeated")
-	cobra.CheckErr(cmd.MarkFlagRequired("kubernetes"))
+	flags.StringSliceVar(&options.Architectures, "platform", options.Architectures, "sealer's name for --arch, as in linux/amd64")
+	flags.StringVarP(&own.path, "file", "f", "", "the Kubefile (default CONTEXT/Kubefile)")
+	flags.StringArrayVar(&own.args, "build-arg", nil, "NAME=VALUE for an ARG of the Kubefile; may be repeated")
+	flags.BoolVar(&own.allowRun, "allow-run", false, "let the Kubefile's RUN start commands on this machine")
+	for _, name := range []string{"file", "build-arg", "allow-run"} {
+		cmd.MarkFlagsMutuallyExclusive("kubernetes", name)
+	}
+	cmd.MarkFlagsMutuallyExclusive("arch", "platform")
+	cmd.Args = cobra.MaximumNArgs(1)
 	return cmd
 }

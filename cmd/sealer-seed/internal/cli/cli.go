@@ -47,7 +47,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(a.applyCommand(), a.planCommand(), a.checkCommand(), a.validateCommand(), a.statusCommand(), a.kubeconfigCommand(),
-		a.getCommand(), a.certsCommand(), a.backupCommand(), a.restoreCommand(),
+		a.runCommand(), a.convertCommand(), a.getCommand(), a.certsCommand(), a.backupCommand(), a.restoreCommand(),
 		a.pauseCommand(true), a.pauseCommand(false), a.recoverCommand(), a.deleteCommand(), a.versionCommand(),
 		a.buildCommand(), a.imagesCommand(), a.inspectCommand(), a.tagCommand(), a.rmiCommand(),
 		a.saveCommand(), a.loadCommand(), a.pushCommand(), a.pullCommand(), a.loginCommand())

@@ -19,48 +19,75 @@ import (
 // fileCommand is a command that reads the Clusterfile that -f names.
 func (a *app) fileCommand(use, short string, run func(ctx context.Context, file *clusterfile.File, dir string) error) *cobra.Command {
 	var path string
+	var strict bool
 	cmd := a.command(use, short, func(ctx context.Context) error {
-		file, err := readClusterfile(path)
+		file, err := a.readClusterfile(path, strict)
 		if err != nil {
-			return seeding.InputError{Err: err}
-		}
-		for _, warning := range file.Warnings {
-			fmt.Fprintln(a.stderr, "warning:", warning)
+			return err
 		}
 		return run(ctx, file, filepath.Dir(path))
 	})
 	cmd.Flags().StringVarP(&path, "file", "f", "Clusterfile", "the Clusterfile")
+	cmd.Flags().BoolVar(&strict, "strict", false, strictUsage)
 	return cmd
+}
+
+func (a *app) readClusterfile(path string, strict bool) (*clusterfile.File, error) {
+	data, err := readBounded(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := clusterfile.Parse(path, data)
+	if err != nil {
+		return nil, seeding.InputError{Err: err}
+	}
+	return file, a.warn(file.Warnings, strict)
+}
+
+const strictUsage = "treat the file's warnings as mistakes"
+
+func (a *app) warn(warnings []clusterfile.Problem, strict bool) error {
+	for _, warning := range warnings {
+		fmt.Fprintln(a.stderr, "warning:", warning)
+	}
+	if strict && len(warnings) > 0 {
+		return badInput("--strict allows no warning, and there are %d", len(warnings))
+	}
+	return nil
 }
 
 // sessionCommand is a command that works on the Clusterfile's cluster.
 func (a *app) sessionCommand(use, short string, run func(context.Context, *seeding.Session) error) *cobra.Command {
 	return a.fileCommand(use, short, func(ctx context.Context, file *clusterfile.File, dir string) error {
-		home, err := home()
-		if err != nil {
-			return err
-		}
-		session, err := seeding.Open(seeding.Config{File: file, Dir: dir, Home: home, Progress: progress.New(a.stderr)})
-		if err != nil {
-			return err
-		}
-		defer session.Close()
-		return run(ctx, session)
+		return a.inSession(ctx, file, dir, run)
 	})
 }
 
-func readClusterfile(path string) (*clusterfile.File, error) {
+func (a *app) inSession(ctx context.Context, file *clusterfile.File, dir string, run func(context.Context, *seeding.Session) error) error {
+	home, err := home()
+	if err != nil {
+		return err
+	}
+	session, err := seeding.Open(seeding.Config{File: file, Dir: dir, Home: home, Progress: progress.New(a.stderr)})
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	return run(ctx, session)
+}
+
+// readBounded reads one byte past the limit, which is enough for the file to be refused.
+func readBounded(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("%w; name the Clusterfile with -f", err)
+		return nil, badInput("%w; name the file with -f", err)
 	}
 	defer file.Close()
-	// One byte past the limit is enough for Parse to refuse it.
 	data, err := io.ReadAll(io.LimitReader(file, clusterfile.MaxSize+1))
 	if err != nil {
-		return nil, err
+		return nil, seeding.InputError{Err: err}
 	}
-	return clusterfile.Parse(path, data)
+	return data, nil
 }
 
 type validation struct {
@@ -84,11 +111,7 @@ type validatedHost struct {
 
 func (a *app) validateCommand() *cobra.Command {
 	var format outputFormat
-	var strict bool
 	cmd := a.fileCommand("validate", "Check a Clusterfile, with no network and no other file", func(_ context.Context, file *clusterfile.File, _ string) error {
-		if strict && len(file.Warnings) > 0 {
-			return badInput("--strict allows no warning, and there are %d", len(file.Warnings))
-		}
 		if format.json {
 			return a.printJSON(summarize(file))
 		}
@@ -96,7 +119,6 @@ func (a *app) validateCommand() *cobra.Command {
 		return err
 	})
 	format.addTo(cmd)
-	cmd.Flags().BoolVar(&strict, "strict", false, "treat warnings as mistakes")
 	return cmd
 }
 

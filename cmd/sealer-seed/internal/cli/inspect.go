@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -16,7 +18,8 @@ import (
 
 type inspection struct {
 	listedImage
-	Parts []inspectedPart `json:"parts"`
+	Parts   []inspectedPart `json:"parts"`
+	Product plan.Product    `json:"product,omitzero"`
 }
 
 // inspectedPart is a program, a chart or a container image.
@@ -30,7 +33,7 @@ type inspectedPart struct {
 }
 
 func inspect(e image.Entry) inspection {
-	found := inspection{listedImage: listed(e)}
+	found := inspection{listedImage: listed(e), Product: e.Image.Product}
 	for _, arch := range e.Image.Architectures {
 		roles := map[string][]plan.Role{}
 		for _, role := range []plan.Role{plan.Master, plan.Worker} {
@@ -39,10 +42,7 @@ func inspect(e image.Entry) inspection {
 			}
 		}
 		for _, f := range e.Image.Files(arch) {
-			kind := "program"
-			if f.Component == image.Chart {
-				kind = "chart"
-			}
+			kind := cmp.Or(map[image.Component]string{image.Chart: "chart", image.Rootfs: "files"}[f.Component], "program")
 			found.Parts = append(found.Parts, inspectedPart{arch, kind, f.Name, f.Digest, f.Blob.Size, f.Roles()})
 		}
 		for _, c := range e.Image.Containers(arch, plan.Master) {
@@ -72,6 +72,12 @@ func (a *app) inspectCommand() *cobra.Command {
 		fmt.Fprintln(w, "ARCHITECTURE\tKIND\tNAME\tSIZE\tROLES\tDIGEST")
 		for _, p := range found.Parts {
 			fmt.Fprintf(w, "%s\t%s\t%s\t%.1f MiB\t%s\t%.19s\n", p.Architecture, p.Kind, p.Name, float64(p.Size)/(1<<20), strings.Trim(fmt.Sprint(p.Roles), "[]"), p.Digest)
+		}
+		for _, c := range (plan.Spec{Image: plan.Image{Product: found.Product}}).Commands() {
+			fmt.Fprintln(w, "runs: "+c.Text)
+		}
+		for _, name := range slices.Sorted(maps.Keys(found.Product.Labels)) {
+			fmt.Fprintf(w, "label: %s=%s\n", name, found.Product.Labels[name])
 		}
 		return w.Flush()
 	})

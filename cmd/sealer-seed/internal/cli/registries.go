@@ -72,7 +72,11 @@ func (a *app) registryCommand(use, short string, run func(ctx context.Context, s
 
 func (a *app) pullCommand() *cobra.Command {
 	return a.registryCommand("pull NAME", "Copy a cluster image from its registry", func(ctx context.Context, store *images.Store, name string, access source.Access) error {
-		img, err := source.Pull(ctx, store.Store, name, access, a.note)
+		fetch := source.BuildOptions{Access: access}
+		if err := images.MirrorsFromEnv().Configure(&fetch); err != nil {
+			return seeding.InputError{Err: err}
+		}
+		img, err := images.Finder{Store: store, Fetch: &fetch, Progress: a.note}.Pull(ctx, name, nil)
 		if err != nil {
 			return err
 		}

@@ -19,7 +19,11 @@ const archiveName = "archive:latest"
 type Finder struct {
 	Store *Store
 	// Dir is where the path of an archive resolves.
-	Dir      string
+	Dir string
+	// Addons are the built-in ones that an image gets if it has to be built.
+	Addons []string
+	// Fetch has the mirrors and the access to use. If it is nil, the environment gives them.
+	Fetch    *source.BuildOptions
 	Progress func(string)
 }
 
@@ -37,7 +41,7 @@ func (f Finder) Peek(reference string) (image.Digest, error) {
 		}
 		return img.Digest, nil
 	}
-	archive, err := f.open(reference)
+	archive, err := source.OpenArchive(f.path(reference))
 	if err != nil {
 		return "", err
 	}
@@ -49,7 +53,10 @@ func (f Finder) Local(ctx context.Context, reference string) (*image.Image, erro
 	if !IsArchive(reference) {
 		return f.Store.Resolve(reference)
 	}
-	archive, err := f.open(reference)
+	if img := f.Store.converted[f.path(reference)]; img != nil {
+		return img, nil
+	}
+	archive, err := source.OpenArchive(f.path(reference))
 	if err != nil {
 		return nil, err
 	}
@@ -61,16 +68,65 @@ func (f Finder) Local(ctx context.Context, reference string) (*image.Image, erro
 	return img, f.Store.Tag(archiveName, img.Digest)
 }
 
-func (f Finder) open(path string) (*source.Archive, error) {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(f.Dir, path)
+func (f Finder) path(archive string) string {
+	if filepath.IsAbs(archive) {
+		return archive
 	}
-	return source.OpenArchive(path)
+	return filepath.Join(f.Dir, archive)
 }
 
-// Obtain is Local, but builds or pulls what is missing. A build is for the given architectures only.
+func (f Finder) options(architectures []string) (o source.BuildOptions, err error) {
+	if f.Fetch != nil {
+		o = *f.Fetch
+	} else {
+		o.Access = AccessFromEnv()
+		err = MirrorsFromEnv().Configure(&o)
+	}
+	o.Architectures, o.Addons, o.Progress = architectures, f.Addons, f.Progress
+	return o, err
+}
+
+// Load copies an archive's image into the store, converts one of sealer's, and gives the names that it was saved under.
+func (f Finder) Load(ctx context.Context, path string, architectures []string) (img *image.Image, names []string, _ error) {
+	archive, err := source.OpenArchive(f.path(path))
+	if err == nil {
+		defer archive.Close()
+		names = archive.Names
+		img, err = archive.Load(ctx, f.Store.Store)
+	}
+	if !errors.Is(err, image.ErrNotClusterImage) {
+		return img, names, err
+	}
+	options, err := f.options(architectures)
+	if err == nil {
+		img, names, err = source.LoadSealer(ctx, f.Store.Store, f.path(path), options)
+	}
+	f.Store.converted[f.path(path)] = img
+	return img, names, err
+}
+
+// Pull copies an image from its registry, and converts one of sealer's.
+func (f Finder) Pull(ctx context.Context, reference string, architectures []string) (*image.Image, error) {
+	options, err := f.options(architectures)
+	if err != nil {
+		return nil, err
+	}
+	img, err := source.Pull(ctx, f.Store.Store, reference, options.Access, f.Progress)
+	if errors.Is(err, image.ErrNotClusterImage) {
+		return source.PullSealer(ctx, f.Store.Store, reference, options)
+	}
+	return img, err
+}
+
+// Obtain is Local, but builds, pulls or converts what is missing, and that for the given architectures only.
 func (f Finder) Obtain(ctx context.Context, reference string, architectures []string) (*image.Image, error) {
 	img, err := f.Local(ctx, reference)
+	if IsArchive(reference) && errors.Is(err, image.ErrNotClusterImage) {
+		if img, _, err = f.Load(ctx, reference, architectures); err != nil {
+			return nil, err
+		}
+		return img, f.Store.Tag(archiveName, img.Digest)
+	}
 	if !errors.Is(err, image.ErrNotFound) || IsArchive(reference) {
 		return img, err
 	}
@@ -78,16 +134,17 @@ func (f Finder) Obtain(ctx context.Context, reference string, architectures []st
 	switch version, upstream := source.UpstreamVersion(reference); {
 	case upstream:
 		f.Progress("building " + reference + ", which is not in the local store")
-		options := source.BuildOptions{Kubernetes: version, Architectures: architectures, Access: AccessFromEnv(), Progress: f.Progress}
-		if err = MirrorsFromEnv().Configure(&options); err == nil {
+		var options source.BuildOptions
+		if options, err = f.options(architectures); err == nil {
+			options.Kubernetes = version
 			img, err = source.Build(ctx, f.Store.Store, options)
 		}
 	case name == "kubernetes" && !strings.Contains(reference, "/"):
 		// Docker Hub has no such image, and would only ask for a login.
-		err = errors.New("to have it built, write a v and all three numbers, as in kubernetes:v1.34.3")
+		err = errors.New("to have it built, write a v and all three numbers, as in kubernetes:v1.34.3; for one of sealer's, write its registry too")
 	default:
 		f.Progress("pulling " + reference + ", which is not in the local store")
-		img, err = source.Pull(ctx, f.Store.Store, reference, AccessFromEnv(), f.Progress)
+		img, err = f.Pull(ctx, reference, architectures)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the image %s is not in the local store, and cannot be fetched: %w\n"+

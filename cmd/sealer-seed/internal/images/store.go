@@ -13,6 +13,8 @@ type Store struct {
 	*image.Store
 	release func()
 	renamed bool
+	// converted holds, by path, the archives of sealer's that this run has read.
+	converted map[string]*image.Image
 }
 
 // OpenStore opens the store under the seed's home. Close must follow.
@@ -22,7 +24,7 @@ func OpenStore(home string) (*Store, error) {
 		return nil, err
 	}
 	release, err := store.Hold()
-	return &Store{Store: store, release: release}, err
+	return &Store{Store: store, release: release, converted: map[string]*image.Image{}}, err
 }
 
 // Tag is the store's, and has Close collect.

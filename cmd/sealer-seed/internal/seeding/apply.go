@@ -73,6 +73,13 @@ func (s *Session) Apply(ctx context.Context, options ApplyOptions) (Outcome, err
 	if err := s.askFirst(p, options, surplus); err != nil {
 		return Outcome{}, err
 	}
+	before, after := p.snapshotActions()
+	if options.Detach && len(s.snapshotsAt(after...)) > 0 {
+		return Outcome{}, InputError{errors.New("an ETCD plugin saves its backup here once the work is done; leave out --detach")}
+	}
+	if err := s.takeSnapshots(ctx, before...); err != nil {
+		return Outcome{}, err
+	}
 	gateway, outcome, generation, err := s.carryOut(ctx, &p, options)
 	if err != nil {
 		return outcome, err
@@ -89,6 +96,9 @@ func (s *Session) Apply(ctx context.Context, options ApplyOptions) (Outcome, err
 	}
 	if outcome.Status, err = s.uploadAndWait(ctx, finder, p.next.Image, generation); err == nil && options.Prune && len(surplus) > 0 {
 		err = s.pruneProvider(ctx, outcome.Status, surplus)
+	}
+	if err == nil {
+		err = s.takeSnapshots(ctx, after...)
 	}
 	return outcome, errors.Join(err, enrolErr)
 }
@@ -107,7 +117,7 @@ func (s *Session) askFirst(p proposal, options ApplyOptions, surplus []*target) 
 	if len(surplus) > 0 && options.Prune {
 		questions = append(questions, "delete "+names(surplus)+" with all their data")
 	}
-	if options.restore != nil && len(p.committed.spec.Hosts) > 0 && !p.committed.spec.StageOnly {
+	if options.restore != nil && p.committed.installed() {
 		questions = append(questions, options.restore.question())
 	}
 	if len(questions) == 0 {

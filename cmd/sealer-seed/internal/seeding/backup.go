@@ -15,11 +15,15 @@ import (
 // Backup writes an archive from the first master that can make one, and gives its size.
 // A file at path is replaced only by a whole archive.
 func (s *Session) Backup(ctx context.Context, path string) (size int64, _ error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return 0, InputError{fmt.Errorf("%s is not a regular file; name one for the archive", path)}
-	}
 	if err := s.find(ctx); err != nil {
 		return 0, err
+	}
+	return s.saveBackup(ctx, path)
+}
+
+func (s *Session) saveBackup(ctx context.Context, path string) (size int64, _ error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return 0, InputError{fmt.Errorf("%s is not a regular file; name one for the archive", path)}
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".sealer-backup-")
 	if err != nil {

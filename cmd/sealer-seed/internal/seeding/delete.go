@@ -25,6 +25,12 @@ func (s *Session) Delete(ctx context.Context, confirm func(what string) error) e
 			if err := confirm(fmt.Sprintf("the cluster %s, with its hosts %s and all their data", s.File.Name, names(s.targets))); err != nil {
 				return err
 			}
+			if err := s.takeSnapshots(ctx, "PreClean"); err != nil {
+				return err
+			}
+			if err := s.runCleanScripts(ctx); err != nil {
+				return err
+			}
 		}
 		return s.provider.Destroy(ctx, s.File)
 	}
@@ -37,6 +43,11 @@ func (s *Session) Delete(ctx context.Context, confirm func(what string) error) e
 	if members := where(s.targets, func(t *target) bool { return enrolled(t) || t.presence.AgentID != "" }); len(members) > 0 {
 		if err := confirm(fmt.Sprintf("the cluster %s, with its etcd data, from %s", s.File.Name, names(members))); err != nil {
 			return err
+		}
+	}
+	if slices.ContainsFunc(s.masters(), enrolled) {
+		if err := s.takeSnapshots(ctx, "PreClean"); err != nil {
+			return fmt.Errorf("%w\nnothing was deleted; take that plugin out to go on without a backup", err)
 		}
 	}
 	err = each(where(s.targets, reachable), func(t *target) error {

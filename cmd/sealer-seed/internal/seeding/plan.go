@@ -22,6 +22,10 @@ func (s *Session) Plan(ctx context.Context, options ApplyOptions) (lines []strin
 	}
 	local := func(ctx context.Context, reference string, _ []string) (*image.Image, error) {
 		img, err := finder.Local(ctx, reference)
+		if errors.Is(err, image.ErrNotClusterImage) {
+			lines = append(lines, "image: convert "+reference+", if it is one of sealer's")
+			return nil, nil
+		}
 		if errors.Is(err, image.ErrNotFound) {
 			lines = append(lines, "image: fetch "+reference+", which is not in the local store")
 			return nil, nil

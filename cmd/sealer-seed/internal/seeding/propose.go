@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/agents"
@@ -45,6 +46,13 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 	if p.next.Image, err = s.chooseImage(ctx, committed, obtain); err != nil {
 		return p, err
 	}
+	if !file.PluginChosen && p.next.Image.Product.Network && committed.Network.Plugin != plan.PluginFlannel {
+		p.next.Network.Plugin = plan.PluginNone
+	}
+	if p.next.Rendered, err = s.render(ctx, committed, p.next, obtain); err != nil {
+		return p, err
+	}
+	s.markArrivals(p.committed, newcomers)
 	if p.next.Agents == nil || options.UpgradeAgents {
 		p.next.Agents = agents.Digests()
 	}
@@ -125,6 +133,7 @@ func (s *Session) entries(committed plan.Spec) []plan.Host {
 		h.ID = cmp.Or(t.presence.AgentID, h.ID, "of "+t.Name)
 		h.IP, h.NodeName = cmp.Or(t.InternalAddress, h.IP), cmp.Or(t.NodeName, h.NodeName)
 		h.Role, h.Fate, h.Address, h.Labels, h.Taints = t.Role, "", t.Name, t.Labels, t.Taints
+		h.Env = t.Env
 		if unlisted[h.ID].Role == plan.Master && t.Role == plan.Worker {
 			h.Role, h.Fate = plan.Master, plan.Demoted
 		}
@@ -185,7 +194,7 @@ func (s *Session) finder() (images.Finder, error) {
 		}
 		s.store = store
 	}
-	return images.Finder{Store: s.store, Dir: s.Dir, Progress: s.Progress.Note}, nil
+	return images.Finder{Store: s.store, Dir: s.Dir, Addons: slices.Sorted(maps.Keys(s.File.BuiltIns)), Progress: s.Progress.Note}, nil
 }
 
 // missingHosts counts, by role, those that the provider has yet to make.

@@ -22,7 +22,7 @@ import (
 
 func main() {
 	kubernetes := flag.String("kubernetes", "v1.34.3", "the `version` of Kubernetes to serve")
-	addons := flag.Bool("addons", false, "also serve Helm and the built-in addons' images")
+	addons := flag.Bool("addons", false, "also serve the built-in addons' images")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "usage: labmirror [-kubernetes VERSION] [-addons] -- COMMAND [ARGUMENT...]")
 		flag.PrintDefaults()

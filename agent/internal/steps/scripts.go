@@ -1,0 +1,92 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/image/rootfs"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/command"
+	"github.com/sealer-seed/sealer/transport/record"
+)
+
+// writeRootfs unpacks only when the image or the spec changes, and removes nothing: scripts may keep their own files there.
+func (j job) writeRootfs(ctx context.Context) error {
+	input := j.step.Rootfs
+	stamp := host.File{Path: filepath.Join(input.Dir, ".sealer-unpacked"), Mode: 0o600}
+	unpacked := string(image.DigestOf(fmt.Append(api.Encode(input), j.plan.Image.Rootfs)))
+	if j.Host.Matches(stamp, image.DigestOf([]byte(unpacked))) {
+		return nil
+	}
+	img, err := j.image()
+	if err != nil {
+		return err
+	}
+	layer, hasFiles := img.Rootfs(j.plan.Host.Facts.Arch)
+	if hasFiles {
+		if err := j.awaitLayers(ctx, layer.Blob); err != nil {
+			return err
+		}
+	}
+	if err := j.Host.Permit("unpack the image's files"); err != nil {
+		return err
+	}
+	dir, err := rootfs.Open(input.Dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if hasFiles {
+		err = j.Store.Stream(layer, dir.Unpack)
+	}
+	for name, text := range input.Files {
+		err = errors.Join(err, dir.WriteText(name, text))
+	}
+	if err != nil {
+		return err
+	}
+	return j.Host.Write(stamp, unpacked)
+}
+
+// runScripts does not ask for a permit, as a script is no repair: once it has succeeded, it never runs again.
+func (j job) runScripts(ctx context.Context) error {
+	input, core := j.step.Scripts, j.plan.Image.Core
+	for _, run := range input.Runs {
+		entries := j.Host.Journal.Read()
+		if run.Occasion == plan.AfterUpgrade {
+			run.Key += " to " + core
+		}
+		if entries.Scripts[run.Key] || run.Occasion == plan.BeforeInstall && entries.KubeletStarted ||
+			run.Occasion == plan.AfterUpgrade && (entries.ScriptedCore == "" || entries.ScriptedCore == core) {
+			continue
+		}
+		if j.plan.Paused || host.Exists(plan.PauseFile) {
+			return j.Host.Permit("run the script " + run.Key)
+		}
+		if err := command.Script(ctx, "the script "+run.Key, run.Text, input.Dir, input.Env); err != nil {
+			return err
+		}
+		if err := j.Host.Journal.Write(func(e *journal.Entries) { e.Scripts[run.Key] = true }); err != nil {
+			return err
+		}
+	}
+	if j.step.Kind != plan.RunLastScripts {
+		return nil
+	}
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.ScriptedCore = core })
+}
+
+// keepCleanScripts leaves them for the uninstall, which has no plan.
+func (j job) keepCleanScripts(context.Context) error {
+	text, err := record.Marshal(j.step.Scripts)
+	if err != nil {
+		return err
+	}
+	return j.Host.Write(host.File{Path: plan.CleanScripts, Mode: 0o600}, string(text))
+}

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/packaging/image/source"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+)
+
+func (a *app) convertCommand() *cobra.Command {
+	var path, image, provider string
+	var strict bool
+	cmd := a.command("convert", "Print a Clusterfile for RKE's cluster.yml or GKE's cluster properties", func(context.Context) error {
+		options := clusterfile.ConvertOptions{Image: image, Provider: clusterfile.Provider(strings.ToUpper(provider)), Installable: installable}
+		if !slices.Contains([]clusterfile.Provider{"", clusterfile.BareMetal, clusterfile.Container, clusterfile.AliCloud}, options.Provider) {
+			return badInput("--provider takes %s, %s or %s", clusterfile.BareMetal, clusterfile.Container, clusterfile.AliCloud)
+		}
+		data, err := readBounded(path)
+		if err != nil {
+			return err
+		}
+		text, warnings, err := clusterfile.Convert(path, data, options)
+		if err != nil {
+			return seeding.InputError{Err: err}
+		}
+		if err := a.warn(warnings, strict); err != nil {
+			return err
+		}
+		_, err = a.stdout.Write(text)
+		return err
+	})
+	cmd.Flags().StringVarP(&path, "file", "f", "cluster.yml", "the file to convert")
+	cmd.Flags().StringVar(&image, "image", "", "the cluster image (default kubernetes:VERSION, from the file)")
+	cmd.Flags().StringVar(&provider, "provider", "", "for GKE's files: BAREMETAL, CONTAINER or ALI_CLOUD (default CONTAINER)")
+	cmd.Flags().BoolVar(&strict, "strict", false, strictUsage)
+	return cmd
+}
+
+func installable(version string) error {
+	_, err := source.Requirements(source.BuildOptions{Kubernetes: version})
+	return err
+}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"strings"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/image/product"
+	"github.com/sealer-seed/sealer/packaging/image/source"
+	"github.com/sealer-seed/sealer/plan/kubefile"
+)
+
+type kubefileFlags struct {
+	path     string
+	args     []string
+	allowRun bool
+}
+
+func (a *app) buildKubefile(ctx context.Context, store *images.Store, flags kubefileFlags, fetch source.BuildOptions, args []string, tag string) error {
+	o := product.Options{BuildOptions: fetch, Context: cmp.Or(append(args, filepath.Dir(flags.path))...), Args: map[string]string{}, AllowRun: flags.allowRun, Output: a.stderr}
+	path := cmp.Or(flags.path, filepath.Join(o.Context, "Kubefile"))
+	data, err := readBounded(path)
+	if err != nil {
+		return badInput("%w, or give a version with --kubernetes", err)
+	}
+	for _, pair := range flags.args {
+		name, value, assigns := strings.Cut(pair, "=")
+		if o.Args[name] = value; !assigns {
+			return badInput("--build-arg takes NAME=VALUE")
+		}
+	}
+	instructions, err := kubefile.Parse(path, data)
+	if err == nil {
+		_, err = product.Check(instructions, o)
+	}
+	if err != nil {
+		return seeding.InputError{Err: err}
+	}
+	if tag == "" {
+		return badInput("name the image with -t")
+	}
+	if tag, err = parseName(tag); err != nil {
+		return err
+	}
+	// The base may be stored under its own name, so it gets nothing of this build's.
+	fetch.ExtraImages, fetch.Charts = nil, nil
+	finder := images.Finder{Store: store, Dir: o.Context, Fetch: &fetch, Progress: a.note}
+	o.Base = func(ctx context.Context, reference string) (*image.Image, error) {
+		return finder.Obtain(ctx, reference, fetch.Architectures)
+	}
+	img, err := product.Build(ctx, store.Store, instructions, o)
+	if err != nil {
+		return err
+	}
+	return a.name(store, img, tag)
+}

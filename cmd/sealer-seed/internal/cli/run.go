@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/moby/sys/atomicwriter"
+	"github.com/spf13/cobra"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+)
+
+type object = map[string]any
+
+// runFlags are sealer's.
+type runFlags struct {
+	name, provider, user, key string
+	port                      int
+	masters, nodes            []string
+	password, keyPassword     string
+	env, args, commands, apps []string
+}
+
+// secrets is by the name of the field, which is also that of the file that keeps it.
+func (f runFlags) secrets() map[string]string {
+	return map[string]string{"passwd": f.password, "pkPasswd": f.keyPassword}
+}
+
+// clusterfile makes paths absolute, as the file is saved elsewhere.
+func (f runFlags) clusterfile(image string) (_ []byte, err error) {
+	ssh := object{"user": f.user}
+	if f.port != 0 {
+		ssh["port"] = f.port
+	}
+	if ssh["pk"] = f.key; f.key != "" && !strings.HasPrefix(f.key, "~") {
+		ssh["pk"], err = filepath.Abs(f.key)
+	}
+	if images.IsArchive(image) && err == nil {
+		image, err = filepath.Abs(image)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for field, secret := range f.secrets() {
+		if secret != "" {
+			ssh[field] = object{"fromFile": field}
+		}
+	}
+	spec := object{"image": image, "provider": f.provider, "ssh": ssh, "env": f.env, "cmd_args": f.args, "cmd": f.commands, "appNames": f.apps}
+	for pool, hosts := range map[string][]string{"masters": f.masters, "nodes": f.nodes} {
+		spec[pool] = object{"ipList": hosts}
+		if count, err := strconv.Atoi(strings.Join(hosts, ",")); err == nil {
+			if spec[pool] = (object{"count": count}); f.provider == "" && count > 0 {
+				return nil, errors.New("a number of hosts needs --provider CONTAINER or ALI_CLOUD; otherwise give their addresses")
+			}
+		}
+	}
+	return clusterfile.Write(f.name, spec)
+}
+
+// save keeps a file that was there, and differs, as Clusterfile.old.
+func (a *app) save(dir string, text []byte, secrets map[string]string) (path string, _ error) {
+	path = filepath.Join(dir, "Clusterfile")
+	err := os.MkdirAll(dir, 0o700)
+	if old, missing := os.ReadFile(path); missing == nil && !bytes.Equal(old, text) {
+		a.note("the earlier Clusterfile is now " + path + ".old")
+		err = atomicwriter.WriteFile(path+".old", old, 0o600)
+	}
+	for name, secret := range secrets {
+		if secret != "" && err == nil {
+			err = atomicwriter.WriteFile(filepath.Join(dir, name), []byte(secret+"\n"), 0o600)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	a.note("saving " + path + "; give it to other commands with -f")
+	return path, atomicwriter.WriteFile(path, text, 0o600)
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var f runFlags
+	var w work
+	var cmd *cobra.Command
+	cmd = a.command("run IMAGE", "Make a cluster from flags, and save their Clusterfile", func(ctx context.Context) error {
+		text, err := f.clusterfile(cmd.Flags().Arg(0))
+		if err == nil {
+			_, err = clusterfile.Parse("the Clusterfile of these flags", text)
+		}
+		if err != nil {
+			return seeding.InputError{Err: err}
+		}
+		dir, err := home()
+		if err != nil {
+			return err
+		}
+		path, err := a.save(filepath.Join(dir, f.name), text, f.secrets())
+		if err != nil {
+			return err
+		}
+		file, err := a.readClusterfile(path, false)
+		if err != nil {
+			return err
+		}
+		return a.inSession(ctx, file, filepath.Dir(path), func(ctx context.Context, s *seeding.Session) error { return a.follow(ctx, s, w, s.Apply) })
+	})
+	cmd.Args = cobra.ExactArgs(1)
+	w.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringSliceVarP(&f.masters, "masters", "m", nil, "addresses and ranges, or with a provider a number")
+	flags.StringSliceVarP(&f.nodes, "nodes", "n", nil, "the same for workers")
+	flags.StringVar(&f.name, "cluster-name", "my-cluster", "the cluster's name")
+	flags.StringVar(&f.provider, "provider", "", "CONTAINER or ALI_CLOUD, to have the hosts made")
+	flags.StringVarP(&f.user, "user", "u", "", "the SSH user (default root)")
+	flags.StringVarP(&f.password, "passwd", "p", "", "the SSH password; others on this machine can see it, so prefer a key")
+	flags.IntVar(&f.port, "port", 0, "the SSH port (default 22)")
+	flags.StringVar(&f.key, "pk", "", "the SSH private key")
+	flags.StringVar(&f.keyPassword, "pk-passwd", "", "the key's passphrase")
+	flags.StringArrayVarP(&f.env, "env", "e", nil, "NAME=VALUE for templates, scripts and commands; may be repeated")
+	flags.StringArrayVar(&f.args, "cmd-args", nil, "NAME=VALUE for commands alone; may be repeated")
+	flags.StringArrayVar(&f.commands, "cmds", nil, "a command in place of the image's own; may be repeated")
+	flags.StringSliceVar(&f.apps, "apps", nil, "the image's apps to launch")
+	cobra.CheckErr(cmd.MarkFlagRequired("masters"))
+	return cmd
+}

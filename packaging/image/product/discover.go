@@ -1,0 +1,216 @@
+package product
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	"go.yaml.in/yaml/v3"
+	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/engine"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/image/rootfs"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// searched are the directories in which container images are looked for.
+var searched = []string{"manifests", "charts", plan.AppDir("")}
+
+// findings are the charts among an image's files, and the container images that the files name.
+type findings struct {
+	files fs.FS
+	spec  plan.Spec
+	note  func(string)
+	// images gives the file that names each.
+	images map[string]string
+	// charts write themselves as packages, by their names.
+	charts map[string]func(io.Writer) error
+}
+
+func discover(files fs.FS, spec plan.Spec, note func(string)) (*findings, error) {
+	f := &findings{files: files, spec: spec, note: note, images: map[string]string{}, charts: map[string]func(io.Writer) error{}}
+	return f, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		inside := slices.ContainsFunc(searched, func(dir string) bool { return strings.HasPrefix(name+"/", dir+"/") })
+		plain := strings.TrimSuffix(name, templateSuffix)
+		switch {
+		case err != nil:
+			return err
+		case path.Base(plain) == "imageList" && !entry.IsDir():
+			err = f.inList(name)
+		case path.Base(name) == "imageListWithAuth.yaml":
+			err = errors.New("it would put passwords in the image; name its images in imageList, and use `sealer-seed login`")
+		case !inside:
+		case entry.IsDir() && isChart(files, name):
+			if err = f.inChart(name); err == nil {
+				return fs.SkipDir
+			}
+		case entry.IsDir():
+		case path.Ext(name) == ".tgz" && !strings.HasPrefix(name, "manifests/"):
+			err = f.inChart(name)
+		case appKinds[path.Ext(plain)] == "kube":
+			var text string
+			if text, err = f.text(name); err == nil {
+				f.inYAML(name, text)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		return nil
+	})
+}
+
+// text renders a template with the image's own defaults.
+func (f *findings) text(name string) (string, error) {
+	data, err := fs.ReadFile(f.files, name)
+	if err != nil {
+		return "", err
+	}
+	text, err := asText(data)
+	if err == nil && strings.HasSuffix(name, templateSuffix) {
+		text, _, err = renderTemplate(name, text, f.spec)
+	}
+	return text, err
+}
+
+func (f *findings) inList(name string) error {
+	text, err := f.text(name)
+	for i, line := range strings.Split(text, "\n") {
+		line, _, _ = strings.Cut(line, "#")
+		if line = strings.TrimSpace(line); line != "" && !f.add(name, line) {
+			return fmt.Errorf("line %d is not the name of one container image", i+1)
+		}
+	}
+	return err
+}
+
+func (f *findings) add(file, text string) bool {
+	named, err := reference.ParseNormalizedNamed(text)
+	if err != nil {
+		return false
+	}
+	if _, pinned := named.(reference.Digested); pinned {
+		f.note(fmt.Sprintf("warning: %s: a pod that names %s by its digest needs its registry; name it by its tag there", file, reference.FamiliarName(named)))
+		if _, tagged := named.(reference.Tagged); !tagged {
+			return true
+		}
+	}
+	f.images[reference.TagNameOnly(named).String()] = file
+	return true
+}
+
+func (f *findings) inYAML(file, text string) {
+	var walk func(n *yaml.Node)
+	walk = func(n *yaml.Node) {
+		for i, child := range n.Content {
+			named := n.Kind == yaml.MappingNode && i%2 == 1 && n.Content[i-1].Value == "image" && child.Kind == yaml.ScalarNode && child.Value != ""
+			if named && !f.add(file, child.Value) {
+				f.note(fmt.Sprintf("warning: %s:%d: the image's name cannot be read, so it is not packed; put it in imageList", file, child.Line))
+			}
+			walk(child)
+		}
+	}
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); err != nil {
+			if !errors.Is(err, io.EOF) {
+				f.note(fmt.Sprintf("warning: %s: not all of its images are packed: %v", file, err))
+			}
+			return
+		}
+		walk(&document)
+	}
+}
+
+// inChart renders a chart, which is a directory or a package, with its default values.
+func (f *findings) inChart(name string) error {
+	var packed bytes.Buffer
+	if err := f.packChart(name, &packed); err != nil {
+		return err
+	}
+	files, err := loader.LoadArchiveFiles(bytes.NewReader(packed.Bytes()))
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if plain, isTemplate := strings.CutSuffix(file.Name, templateSuffix); isTemplate {
+			text, _, err := renderTemplate(path.Join(name, file.Name), string(file.Data), f.spec)
+			if file.Name, file.Data = plain, []byte(text); err != nil {
+				return err
+			}
+		}
+	}
+	chart, err := loader.LoadFiles(files)
+	if err != nil {
+		return err
+	}
+	f.charts[chart.Name()] = func(w io.Writer) error {
+		_, err := w.Write(packed.Bytes())
+		return err
+	}
+	capabilities := chartutil.DefaultCapabilities.Copy()
+	if version, err := chartutil.ParseKubeVersion(f.spec.Image.Kubernetes); err == nil {
+		capabilities.KubeVersion = *version
+	}
+	var values chartutil.Values
+	var rendered map[string]string
+	if err = chartutil.ProcessDependenciesWithMerge(chart, chartutil.Values{}); err == nil {
+		// A schema may refer to the network.
+		values, err = chartutil.ToRenderValuesWithSchemaValidation(chart, nil, chartutil.ReleaseOptions{Name: chart.Name(), Namespace: "default", IsInstall: true}, capabilities, true)
+	}
+	if err == nil {
+		// Values that a site must give are no reason to stop. Helm logs their names.
+		rendered, err = engine.Engine{LintMode: true}.Render(chart, values)
+	}
+	for _, template := range slices.Sorted(maps.Keys(rendered)) {
+		if appKinds[path.Ext(template)] == "kube" && !strings.Contains(template, "/templates/tests/") {
+			f.inYAML(template, rendered[template])
+		}
+	}
+	return err
+}
+
+func (f *findings) packChart(name string, w io.Writer) error {
+	if !isChart(f.files, name) {
+		data, err := fs.ReadFile(f.files, name)
+		if err == nil {
+			_, err = w.Write(data)
+		}
+		return err
+	}
+	dir, err := fs.Sub(f.files, name)
+	if err != nil {
+		return err
+	}
+	zipped := gzip.NewWriter(w)
+	return errors.Join(rootfs.Pack(zipped, dir, "chart"), zipped.Close())
+}
+
+// missingFrom lists the images that are to be fetched. One in sealer's registry can only be another under that name.
+func (f *findings) missingFrom(held []image.Container) (missing []string, _ error) {
+	known := slices.Sorted(maps.Keys(f.images))
+	for _, name := range known {
+		inHub := strings.HasPrefix(name, plan.SeaHub+"/")
+		standsIn := func(other string) bool {
+			return other == name && !inHub || image.PathInHub(other) == image.PathInHub(name) && inHub != strings.HasPrefix(other, plan.SeaHub+"/")
+		}
+		switch {
+		case slices.ContainsFunc(held, func(c image.Container) bool { return c.Reference == name || standsIn(c.Reference) }):
+		case !inHub:
+			missing = append(missing, name)
+		case !slices.ContainsFunc(known, standsIn):
+			return nil, fmt.Errorf("%s names %s, and nothing says where that comes from; put its real name in imageList", f.images[name], name)
+		}
+	}
+	return missing, nil
+}

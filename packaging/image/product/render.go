@@ -1,0 +1,144 @@
+package product
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"text/template"
+	"unicode/utf8"
+
+	"github.com/Masterminds/sprig/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/image/rootfs"
+	"github.com/sealer-seed/sealer/packaging/image/source"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+)
+
+const (
+	templateSuffix = ".tmpl"
+	// maxRendered keeps the spec within one entry of the log.
+	maxRendered = 2 << 20
+)
+
+// templated are the directories whose templates are rendered.
+var templated = []string{"etc", "manifests", "charts", "scripts", "plugins", plan.AppDir("")}
+
+// Render makes the files and scripts that follow from an image and a spec. Templates come first, so a Config can change their result.
+func Render(store *image.Store, img *image.Image, spec plan.Spec, note func(string)) (rendered plan.Rendered, _ error) {
+	err := source.InTempDir(store, func(dir rootfs.Dir) (err error) {
+		if layer, ok := img.Rootfs(img.Architectures[0]); ok {
+			if err := store.Stream(layer, dir.Unpack); err != nil {
+				return err
+			}
+		}
+		rendered, err = render(dir.FS(), spec, note)
+		return err
+	})
+	return rendered, err
+}
+
+func render(files fs.FS, spec plan.Spec, note func(string)) (plan.Rendered, error) {
+	r := plan.Rendered{Input: spec.RenderInput(), Files: map[string]string{}}
+	read := func(name string) (string, error) {
+		if text, changed := r.Files[name]; changed {
+			return text, nil
+		}
+		data, err := fs.ReadFile(files, name)
+		if err != nil {
+			return "", err
+		}
+		return asText(data)
+	}
+	var plugins []string
+	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		plain, isTemplate := strings.CutSuffix(name, templateSuffix)
+		if path.Dir(name) == "plugins" && appKinds[path.Ext(plain)] == "kube" {
+			plugins = append(plugins, plain)
+		}
+		if err != nil || entry.IsDir() || !isTemplate || !slices.ContainsFunc(templated, func(dir string) bool { return strings.HasPrefix(name, dir+"/") }) || plain == "etc/kubeadm.yml" {
+			return err
+		}
+		text, err := read(name)
+		var unset []string
+		if err == nil {
+			r.Files[plain], unset, err = renderTemplate(name, text, spec)
+		}
+		if len(unset) > 0 {
+			note(fmt.Sprintf("warning: the image's %s reads %s, which spec.env does not set", name, strings.Join(unset, ", ")))
+		}
+		return err
+	})
+	if err != nil {
+		return r, err
+	}
+	for _, c := range spec.Configs {
+		if _, err := read(c.Path); errors.Is(err, fs.ErrNotExist) && !c.Merge {
+			note(fmt.Sprintf("warning: the image has no %s; its Config makes one, which only a command or a script that names it will read", c.Path))
+		}
+		text, err := configure(c, read)
+		if r.Files[c.Path] = text; err != nil {
+			return r, fmt.Errorf("the Config for %s: %w", c.Path, err)
+		}
+	}
+	for _, name := range slices.Compact(plugins) {
+		text, readErr := read(name)
+		scripts, warnings, err := clusterfile.ParseScripts("the image's "+name, []byte(text))
+		if err := errors.Join(readErr, err); err != nil {
+			return r, err
+		}
+		for _, warning := range warnings {
+			note("warning: " + warning.String())
+		}
+		for _, script := range scripts {
+			script.Name = name + ":" + script.Name
+			r.Scripts = append(r.Scripts, script)
+		}
+	}
+	size := 0
+	for _, text := range r.Files {
+		size += len(text)
+	}
+	if size > maxRendered {
+		return r, fmt.Errorf("templates and Configs make %d bytes, and the limit is %d; keep what varies in a small file", size, maxRendered)
+	}
+	return r, nil
+}
+
+func asText(data []byte) (string, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(text) {
+		return "", errors.New("it is not UTF-8 text; save it as that")
+	}
+	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
+}
+
+// printedVariable matches a variable that is written out with no default.
+var printedVariable = regexp.MustCompile(`\{\{-?\s*\.([A-Za-z_]\w*)\s*-?\}\}`)
+
+// renderTemplate has sprig's functions, but for those that read this machine or give another result each time.
+func renderTemplate(name, text string, spec plan.Spec) (_ string, unset []string, _ error) {
+	app := ""
+	if inApps, ok := strings.CutPrefix(name, plan.AppDir("")+"/"); ok {
+		app, _, _ = strings.Cut(inApps, "/")
+	}
+	variables := spec.AppVariables(app)
+	for _, match := range printedVariable.FindAllStringSubmatch(text, -1) {
+		if _, set := variables[match[1]]; !set && !slices.Contains(unset, match[1]) {
+			unset = append(unset, match[1])
+		}
+	}
+	parsed, err := template.New(name).Option("missingkey=zero").Funcs(sprig.HermeticTxtFuncMap()).Parse(text)
+	var out strings.Builder
+	if err == nil {
+		err = parsed.Execute(&out, variables)
+	}
+	return out.String(), unset, err
+}

@@ -1,0 +1,203 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/image/rootfs"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// sealerImage is one architecture of an image that the original sealer made.
+type sealerImage struct {
+	arch    string
+	product plan.Product
+	// unpack lays all its layers into a directory.
+	unpack func(context.Context, rootfs.Dir) error
+}
+
+// sealerObject describes an image of sealer 0.8 or before.
+type sealerObject struct {
+	Spec struct {
+		Layers []struct{ ID, Type, Value string }
+		Config struct {
+			Type   string `json:"image_type"`
+			Cmd    struct{ Parent, Current []string }
+			Args   struct{ Parent, Current map[string]string }
+			Labels map[string]string
+		} `json:"image_config"`
+		Platform struct{ Architecture string }
+	}
+	Architecture string
+}
+
+var errOnlyApps = errors.New("it holds only applications, and no Kubernetes; build its Kubefile FROM an image that has one")
+
+func (o sealerObject) product() (plan.Product, error) {
+	config := o.Spec.Config
+	p := plan.Product{Inherited: config.Cmd.Parent, Commands: config.Cmd.Current, Labels: config.Labels, Env: map[string]string{}}
+	maps.Copy(p.Env, config.Args.Parent)
+	maps.Copy(p.Env, config.Args.Current)
+	// Still earlier, a command was a layer.
+	for _, layer := range o.Spec.Layers {
+		if layer.Type == "CMD" && len(config.Cmd.Parent)+len(config.Cmd.Current) == 0 {
+			p.Commands = append(p.Commands, layer.Value)
+		}
+	}
+	if config.Type == "application" {
+		return p, errOnlyApps
+	}
+	return p, nil
+}
+
+// annotationExtension, on a manifest, describes an image of sealer 0.9 or later.
+const annotationExtension = "sealer.image.extension"
+
+type sealerExtension struct {
+	Type         string
+	Applications []struct {
+		Name, Type  string
+		Files, Cmds []string
+		Env         map[string]string
+	}
+	Launch struct {
+		Cmds []string
+		Apps []string `json:"app_names"`
+	}
+	Env, Labels map[string]string
+}
+
+func (e sealerExtension) product() (p plan.Product, err error) {
+	p = plan.Product{Commands: e.Launch.Cmds, Env: e.Env, Labels: e.Labels, Apps: map[string]plan.App{}}
+	if len(p.Commands) == 0 {
+		p.Launch = e.Launch.Apps
+	}
+	for _, app := range e.Applications {
+		if len(app.Cmds) == 0 {
+			app.Cmds = AppCommands(app.Name, app.Type, app.Files)
+		}
+		p.Apps[app.Name] = plan.App{Commands: app.Cmds, Env: app.Env}
+	}
+	switch runtime := e.Labels["cluster.alpha.sealer.io/cluster-runtime-type"]; {
+	case e.Type == "app-installer":
+		err = errOnlyApps
+	case runtime != "" && runtime != "kubernetes":
+		err = fmt.Errorf("it installs %.40q, and only kubeadm's Kubernetes can be run", runtime)
+	}
+	return p, err
+}
+
+// AppCommands launch the files of an app whose type is kube, helm or shell.
+func AppCommands(name, kind string, files []string) (commands []string) {
+	for _, file := range files {
+		argument := shellescape.Quote("./" + strings.TrimSuffix(path.Clean(file), ".tmpl"))
+		commands = append(commands, cmp.Or(map[string]string{"kube": "kubectl apply -f ", "helm": "helm upgrade --install " + shellescape.Quote(name) + " "}[kind], "bash ")+argument)
+	}
+	return commands
+}
+
+// NeedsHelm reports whether any of a product's commands may run it.
+func NeedsHelm(p plan.Product) bool {
+	commands := slices.Concat(p.Inherited, p.Commands)
+	for _, app := range p.Apps {
+		commands = append(commands, app.Commands...)
+	}
+	return strings.Contains(strings.Join(commands, "\n"), "helm ")
+}
+
+// convert makes a cluster image of sealer's. Its Docker stays behind, so containerd, runc and the CNI plugins are fetched.
+func convert(ctx context.Context, store *image.Store, platforms []sealerImage, o BuildOptions) (*image.Image, error) {
+	asked, err := resolveArchitectures(o.Architectures)
+	if err != nil {
+		return nil, err
+	}
+	contents := image.Contents{Files: map[string][]image.File{}, Containers: map[string][]image.Container{}}
+	o.Architectures = nil
+	for _, platform := range platforms {
+		if !slices.Contains(asked, platform.arch) {
+			continue
+		}
+		o.Progress("converting sealer's image for " + platform.arch)
+		contents.Product, o.Architectures = platform.product, append(o.Architectures, platform.arch)
+		err := InTempDir(store, func(dir rootfs.Dir) error {
+			if err := platform.unpack(ctx, dir); err != nil {
+				return err
+			}
+			_, noHelm := dir.Stat("bin/helm")
+			o.Helm = noHelm != nil && NeedsHelm(platform.product)
+			return takeRootfs(store, dir, platform.arch, &contents, o.Progress)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(o.Architectures) == 0 {
+		return nil, fmt.Errorf("it has nothing for %s", strings.Join(asked, " or "))
+	}
+	return Complete(ctx, store, contents, o)
+}
+
+// InTempDir gives work an empty directory on the store's disk.
+func InTempDir(store *image.Store, work func(rootfs.Dir) error) error {
+	path, err := store.TempDir()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(path)
+	dir, err := rootfs.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return work(dir)
+}
+
+// leftBehind is what only sealer's own installer used.
+var leftBehind = []string{"registry", "cri", "images", "bin/seautil", "bin/kubeadm", "bin/kubelet", "bin/kubectl"}
+
+func takeRootfs(store *image.Store, dir rootfs.Dir, arch string, contents *image.Contents, note func(string)) error {
+	for _, name := range []string{"kubeadm", "kubelet", "kubectl"} {
+		program, err := dir.Open("bin/" + name)
+		if err != nil {
+			return fmt.Errorf("it has no bin/%s, and only kubeadm's Kubernetes can be run", name)
+		}
+		f, err := store.PutFile(name, image.Kubernetes, program)
+		if err := errors.Join(err, program.Close()); err != nil {
+			return err
+		}
+		contents.Put(arch, f)
+	}
+	if err := takeRegistry(store, dir.FS(), arch, contents, note); err != nil {
+		return err
+	}
+	for _, pattern := range []string{"etc/kubeadm.yml*", "scripts/init*.sh", "plugins/*.so"} {
+		if unused, _ := fs.Glob(dir.FS(), pattern); len(unused) > 0 {
+			note("warning: the agents do not use the image's " + strings.Join(unused, ", "))
+		}
+	}
+	for _, name := range leftBehind {
+		if err := dir.RemoveAll(name); err != nil {
+			return err
+		}
+	}
+	return PutRootfs(store, dir, arch, contents)
+}
+
+// PutRootfs packs a directory as an architecture's own files.
+func PutRootfs(store *image.Store, dir rootfs.Dir, arch string, contents *image.Contents) error {
+	f, err := store.PutStream(image.RootfsName, image.Rootfs, func(w io.Writer) error { return rootfs.Pack(w, dir.FS(), "") })
+	contents.Put(arch, f)
+	return err
+}

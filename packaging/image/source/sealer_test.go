@@ -1,0 +1,152 @@
+package source
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/image/rootfs"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+type tree = fstest.MapFS
+
+func put(files tree, name, text string) { files[name] = &fstest.MapFile{Data: []byte(text)} }
+
+func packed(t *testing.T, files tree) string {
+	var data bytes.Buffer
+	check(t, rootfs.Pack(&data, files, ""))
+	return data.String()
+}
+
+func descriptor(mediaType types.MediaType, text string) string {
+	return fmt.Sprintf(`{"mediaType": %q, "size": %d, "digest": %q}`, mediaType, len(text), image.DigestOf([]byte(text)))
+}
+
+func manifestOf(config, layer, extension string) string {
+	return fmt.Sprintf(`{"schemaVersion": 2, "mediaType": %q, "config": %s, "layers": [%s], "annotations": {%q: %q}}`,
+		types.OCIManifestSchema1, descriptor(types.OCIConfigJSON, config), descriptor(types.OCILayer, layer), annotationExtension, extension)
+}
+
+func hexOf(text string) string {
+	return strings.TrimPrefix(string(image.DigestOf([]byte(text))), "sha256:")
+}
+
+// sealerLayer has programs, and a registry with Kubernetes and Calico.
+func sealerLayer(t *testing.T) string {
+	files := tree{}
+	for _, name := range []string{"bin/kubeadm", "bin/kubelet", "bin/kubectl", "cri/docker.tar.gz", "etc/calico.yaml"} {
+		put(files, name, name)
+	}
+	for _, ref := range strings.Fields("kube-apiserver:v1.34.3 kube-controller-manager:v1.34.3 kube-scheduler:v1.34.3 kube-proxy:v1.34.3 library/etcd:3 coredns/coredns:v1 pause:3 calico/node:v3") {
+		config, layer := fmt.Sprintf(`{"for": %q}`, ref), string(gzipOf(t, []byte(ref)))
+		manifest := manifestOf(config, layer, "")
+		for _, blob := range []string{config, layer, manifest} {
+			put(files, embeddedRegistry+"/blobs/sha256/"+hexOf(blob)[:2]+"/"+hexOf(blob)+"/data", blob)
+		}
+		put(files, embeddedRegistry+"/repositories/"+strings.Replace(ref, ":", "/_manifests/tags/", 1)+"/current/link", "sha256:"+hexOf(manifest))
+	}
+	return string(gzipOf(t, []byte(packed(t, files))))
+}
+
+func layoutOf(t *testing.T, config, layer, extension string) string {
+	manifest, files := manifestOf(config, layer, extension), tree{}
+	put(files, "index.json", `{"schemaVersion": 2, "manifests": [`+descriptor(types.OCIManifestSchema1, manifest)+`]}`)
+	for _, blob := range []string{config, layer, manifest} {
+		put(files, "blobs/sha256/"+hexOf(blob), blob)
+	}
+	return packed(t, files)
+}
+
+type rawManifest string
+
+func (m rawManifest) RawManifest() ([]byte, error) { return []byte(m), nil }
+
+const (
+	oldConfig    = `{"architecture": "amd64", "spec": {"layers": [{"id": "a"}], "image_config": {"cmd": {"parent": ["kubectl apply -f ./calico.yaml"]}}}}`
+	newConfig    = `{"architecture": "amd64", "os": "linux"}`
+	newExtension = `{"type": "kube-installer", "applications": [{"name": "calico", "type": "kube", "files": ["calico.yaml.tmpl"]}], "launch": {"app_names": ["calico"]}}`
+)
+
+func TestSealersImagesAreConvertedFromEveryForm(t *testing.T) {
+	u, o := newUpstream(t)
+	o.Progress, o.ExtraImages = func(string) {}, nil
+	store, layer := newStore(t), sealerLayer(t)
+	pull := func(config, extension string) (*image.Image, error) {
+		ref := u.ref("sealer:1")
+		for _, blob := range []string{config, layer} {
+			check(t, remote.WriteLayer(ref.Context(), static.NewLayer([]byte(blob), types.OCILayer)))
+		}
+		check(t, remote.Put(ref, rawManifest(manifestOf(config, layer, extension))))
+		return PullSealer(t.Context(), store, ref.String(), o)
+	}
+	load := func(archive string) (*image.Image, error) {
+		path := filepath.Join(t.TempDir(), "saved.tar")
+		check(t, os.WriteFile(path, []byte(archive), 0o600))
+		img, _, err := LoadSealer(t.Context(), store, path, o)
+		return img, err
+	}
+	wantConverted := func(img *image.Image, err error) {
+		t.Helper()
+		check(t, err)
+		spec := plan.Spec{Image: img.Describe("")}
+		got, _ := json.Marshal([]any{img.Kubernetes, img.EtcdTag, spec.Image.Extras, img.Product.Network, spec.Commands()[0].Text})
+		if want := `["v1.34.3","3",["sea.hub:5000/calico/node:v3"],true,"kubectl apply -f ./calico.yaml"]`; string(got) != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		files, _ := img.Rootfs("amd64")
+		var content bytes.Buffer
+		check(t, store.Extract(files, &content))
+		names, err := listTar(io.NewSectionReader(bytes.NewReader(content.Bytes()), 0, int64(content.Len())))
+		if left := slices.Collect(maps.Keys(names)); err != nil || !slices.Equal(left, []string{"etc/calico.yaml"}) || len(img.Files("amd64")) != 12 {
+			t.Errorf("its own files are %v, of %d in all: %v", left, len(img.Files("amd64")), err)
+		}
+	}
+	saved, several := layoutOf(t, newConfig, layer, newExtension), tree{}
+	put(several, "Metadata", "acme:1")
+	put(several, "id.tar", saved)
+	wantConverted(pull(oldConfig, ""))
+	wantConverted(pull(newConfig, newExtension))
+	wantConverted(load(saved))
+	wantConverted(load(packed(t, several)))
+
+	for extension, why := range map[string]string{
+		"": "not a cluster image", `{"type": "app-installer"}`: "only applications",
+		`{"labels": {"cluster.alpha.sealer.io/cluster-runtime-type": "k0s"}}`: `installs "k0s"`,
+	} {
+		_, err := pull(newConfig, extension)
+		wantMessage(t, err, why)
+	}
+	_, err := load(layoutOf(t, newConfig, string(gzipOf(t, []byte(packed(t, tree{})))), newExtension))
+	wantMessage(t, err, "no bin/kubeadm")
+}
+
+func FuzzSavedImage(f *testing.F) {
+	var saved bytes.Buffer
+	files := tree{}
+	put(files, "Metadata", `{"a:1": {"manifests": [{"id": "b"}]}}`)
+	put(files, "b.yaml", oldConfig)
+	if err := rootfs.Pack(&saved, files, ""); err != nil {
+		f.Fatal(err)
+	}
+	f.Add(saved.Bytes())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		platforms, _, err := savedPlatforms(t.Context(), nil, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
+		if err == nil && slices.ContainsFunc(platforms, func(p sealerImage) bool { return p.arch == "" || p.unpack == nil }) {
+			t.Fatalf("%+v", platforms)
+		}
+	})
+}

@@ -1,0 +1,168 @@
+package clusterfile
+
+import (
+	"cmp"
+	"strings"
+)
+
+// rancherWrapper holds RKE's settings in what Rancher exports.
+const rancherWrapper = "rancher_kubernetes_engine_config"
+
+const doWithout = "check that you can do without it"
+
+// rkeFile is the conversion of one cluster.yml.
+type rkeFile struct {
+	*conversion
+	overrides hostOverrides
+	// selected holds the labels by which addons choose their hosts.
+	selected map[string]bool
+}
+
+func (c *conversion) rke(top *section) {
+	if top.take(rancherWrapper).given() {
+		top.leaveOutRest("they are Rancher's own", doWithout)
+		top = top.sub(rancherWrapper)
+	}
+	if cmp.Or(c.Provider, BareMetal) != BareMetal {
+		c.r.fail(value{path: "--provider"}, "an RKE file lists its hosts, which makes it BAREMETAL", "leave the flag out")
+	}
+	f := &rkeFile{conversion: c, overrides: hostOverrides{spec: c.draft}, selected: map[string]bool{}}
+	f.name(top.take("cluster_name"), "local")
+	images := top.sub("system_images")
+	version, hyperkube := top.take("kubernetes_version"), images.take("kubernetes")
+	if hyperkube.given() {
+		top.leaveOut("system_images.kubernetes outranks it", doWithout, "kubernetes_version")
+		version = hyperkube
+	}
+	f.image(version)
+	f.set("provider", top.value, string(BareMetal))
+	// These fix the order of the output.
+	for _, name := range []string{"ssh", "masters", "nodes", "network"} {
+		f.in(name)
+	}
+	f.network(top.sub("network"))
+	f.services(top.sub("services"))
+	f.systemImages(images)
+	f.access(top)
+	f.registries(top.take("private_registries"))
+	f.addons(top)
+	f.upgrade(top.sub("upgrade_strategy"))
+	f.nodes(top)
+	if at := top.take("prefix_path"); f.r.text(at) != "/" {
+		f.setText("dataRoot", at, "")
+	}
+
+	top.leaveOut("pods run on containerd, with no Docker", doWithout, "ignore_docker_version", "enable_cri_dockerd")
+	top.leaveOut("hosts run Linux", doWithout, "win_prefix_path")
+	top.leaveOut("an addon has five minutes to come up", doWithout, "addon_job_timeout")
+	top.leaveOut("restoring is a command", "use `sealer-seed restore`, with a backup that sealer-seed took", "restore")
+	top.leaveOut("the key that encrypts Secrets is not rotated", doWithout, "rotate_encryption_key")
+	if at := top.take("rotate_certificates"); at.given() {
+		f.r.warn(at, "is left out: the agents renew certificates before they end", "`sealer-seed certs --renew` does so at once")
+	}
+	if at := top.take("cloud_provider"); !at.blank() && !strings.EqualFold(f.r.text(f.r.mapping(at).get("name")), "none") {
+		f.r.warn(at, "is left out: Kubernetes no longer has cloud providers inside it", "list the cloud's own controller under manifests or charts")
+	}
+}
+
+func (f *rkeFile) network(network *section) {
+	r, at := f.r, network.take("plugin")
+	switch plugin := r.oneOf(at, "canal", "flannel", "calico", "weave", "aci", "none"); plugin {
+	case "flannel", "none":
+		f.in("network").set("plugin", at, plugin)
+	default:
+		f.in("network").set("plugin", at, "flannel")
+		r.warn(at, "the pod network here is flannel, which enforces no NetworkPolicy where "+plugin+" did", ownNetworkRemedy)
+	}
+	if mtu := network.take("mtu"); !mtu.blank() && r.text(at) != "none" {
+		f.in("network").set("mtu", mtu, f.integer(mtu))
+	} else {
+		network.leaveOut("there is no pod network to give it to", doWithout, "mtu")
+	}
+	options := network.sub("options")
+	if backend := options.take("flannel_backend_type"); cmp.Or(r.text(backend), "vxlan") != "vxlan" {
+		r.warn(backend, "is left out: flannel uses VXLAN here", ownNetworkRemedy)
+	}
+	options.leaveOut("interfaces are not chosen by name", interfaceRemedy, "canal_iface", "flannel_iface")
+	options.leaveOutRest("the pod network has no such options", ownNetworkRemedy)
+	network.leaveOut("interfaces are not chosen by name", interfaceRemedy, "canal_network_provider", "flannel_network_provider")
+	network.leaveOut("that plugin is not installed", ownNetworkRemedy, "calico_network_provider", "weave_network_provider", "aci_network_provider")
+	network.leaveOut("the pod network runs on every host, and not in pods", doWithout, "node_selector", "tolerations", "update_strategy")
+}
+
+// integer leaves the range to be checked where the Clusterfile is read.
+func (f *rkeFile) integer(at value) int {
+	const far = 1 << 30
+	return f.r.number(at, -far, far, 0)
+}
+
+func (f *rkeFile) systemImages(images *section) {
+	f.systemImage("etcd", images.take("etcd"))
+	f.systemImage("coredns", images.take("coredns"))
+	f.systemImage("pause", images.take("pod_infra_container"))
+	images.leaveOutRest("the cluster image holds what runs here", doWithout)
+}
+
+func (f *rkeFile) systemImage(name string, at value) {
+	if reference := f.r.text(at); strings.Contains("/"+reference, "/rancher/") {
+		f.r.warn(at, "is left out: it is RKE's own build, and the cluster image has one for its version", doWithout)
+	} else {
+		f.in("kubernetes", "systemImages").setText(name, at, "")
+	}
+}
+
+func (f *rkeFile) access(top *section) {
+	authentication, authorization := top.sub("authentication"), top.sub("authorization")
+	for _, item := range f.r.items(authentication.take("sans")) {
+		f.add("certSANS", item, f.r.text(item))
+	}
+	if at := authentication.take("strategy"); cmp.Or(f.r.text(at), "x509") != "x509" {
+		f.r.warn(at, "is left out: only certificates and tokens are accepted", ownFile)
+	}
+	authentication.leaveOut("no file is written for the API server", ownFile, "webhook", "options")
+	if at := authorization.take("mode"); cmp.Or(f.r.text(at), "rbac") != "rbac" {
+		f.r.warn(at, "is left out: RBAC is always on", "grant what is needed with roles")
+	}
+	authorization.leaveOut("RBAC takes none", doWithout, "options")
+}
+
+func (f *rkeFile) registries(v value) {
+	for _, item := range f.r.items(v) {
+		given, registry := f.r.section(item), f.addMapping("registries", place(item))
+		at := given.take("url")
+		address, plain := strings.CutPrefix(strings.TrimPrefix(strings.ToLower(f.r.text(at)), "https://"), "http://")
+		host, path, _ := strings.Cut(address, "/")
+		if path != "" {
+			f.r.warn(at, "loses its path: the login serves the whole registry", doWithout)
+		}
+		if host = cmp.Or(host, "docker.io"); plain {
+			host = "http://" + host
+		}
+		registry.set("host", at, host)
+		registry.setText("username", given.take("user"), "")
+		if password := given.take("password"); password.given() {
+			registry.set("password", password, f.r.secret(password).Text)
+		}
+		given.leaveOut("Kubernetes' own images come from the cluster image", "to pull others through this registry, give it mirrorFor", "is_default")
+		given.leaveOut("no credential helper is installed", "give a username and a password", "ecr_credential_plugin")
+	}
+}
+
+// upgrade writes RKE's defaults out, since it does not drain unless it is told to.
+func (f *rkeFile) upgrade(given *section) {
+	upgrade := f.in("upgrade")
+	upgrade.setText("maxUnavailableWorker", given.take("max_unavailable_worker"), "")
+	upgrade.setText("maxUnavailableControlplane", given.take("max_unavailable_controlplane"), "")
+	drain, input := upgrade.in("drain"), given.sub("node_drain_input")
+	drain.set("enabled", given.take("drain"), f.r.flag(given.take("drain"), false))
+	for _, names := range [][2]string{{"force", "force"}, {"ignore_daemonsets", "ignoreDaemonSets"}, {"delete_local_data", "deleteLocalData"}} {
+		if at := input.take(names[0]); at.given() {
+			drain.set(names[1], at, f.r.flag(at, false))
+		}
+	}
+	for _, names := range [][2]string{{"grace_period", "gracePeriod"}, {"timeout", "timeout"}} {
+		if at := input.take(names[0]); !at.blank() {
+			drain.set(names[1], at, f.integer(at))
+		}
+	}
+}

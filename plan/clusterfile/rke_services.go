@@ -1,0 +1,205 @@
+package clusterfile
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const (
+	rkePodCIDR = "10.42.0.0/16"
+	rkeSvcCIDR = "10.43.0.0/16"
+	ownFile    = "put its file on the masters, and name it in kubernetes.apiServer's extraVolumes and extraArgs"
+)
+
+// flagFields are the flags that a Clusterfile has fields for.
+var flagFields = map[string][2]string{
+	"cluster-cidr": {"network", "podCIDR"}, "service-cluster-ip-range": {"network", "svcCIDR"},
+	"proxy-mode": {"network", "proxyMode"}, "cluster-domain": {"dns", "domain"},
+}
+
+func (f *rkeFile) services(all *section) {
+	api, controller, kubelet, etcd := all.sub("kube-api"), all.sub("kube-controller"), all.sub("kubelet"), all.sub("etcd")
+	f.cidr("podCIDR", controller.take("cluster_cidr"))
+	f.cidr("svcCIDR", controller.take("service_cluster_ip_range"))
+	f.cidr("svcCIDR", api.take("service_cluster_ip_range"))
+	f.apiServer(api)
+	f.kubelet(kubelet)
+	f.etcd(etcd)
+
+	// Flags come last, since they outrank the fields.
+	f.service("apiServer", api)
+	f.service("controllerManager", controller)
+	f.service("scheduler", all.sub("scheduler"))
+	f.service("etcd", etcd)
+	f.service("kubelet", kubelet)
+	f.service("kubeProxy", all.sub("kubeproxy"))
+
+	network := f.in("network")
+	for _, usual := range [][2]string{{"podCIDR", rkePodCIDR}, {"svcCIDR", rkeSvcCIDR}} {
+		if !network.get(usual[0]).given() {
+			network.set(usual[0], all.value, usual[1])
+		}
+	}
+	services, err := netip.ParsePrefix(network.get("svcCIDR").node.Value)
+	if at := kubelet.take("cluster_dns_server"); at.given() && err == nil && f.r.text(at) != (plan.Network{SvcCIDR: services}).DNSAddress().String() {
+		f.r.warn(at, "is left out: DNS has the tenth address of the service range", doWithout)
+	}
+	if at := api.take("always_pull_images"); f.r.flag(at, false) {
+		args, plugins := f.in("kubernetes", "apiServer", "extraArgs"), "NodeRestriction"
+		if given := args.remove("enable-admission-plugins"); given.given() {
+			plugins = given.node.Value
+		}
+		args.set("enable-admission-plugins", at, plugins+",AlwaysPullImages")
+	}
+}
+
+// cidr keeps the IPv4 half of a dual-stack range.
+func (f *rkeFile) cidr(name string, at value) {
+	ranges := commaList(f.r.text(at))
+	if v4 := slices.DeleteFunc(slices.Clone(ranges), ipv6Like.MatchString); len(v4) > 0 && len(v4) < len(ranges) {
+		f.r.warn(at, "loses its IPv6 range: cluster networks are IPv4 here", doWithout)
+		ranges = v4
+	}
+	if len(ranges) > 0 {
+		f.in("network").set(name, at, strings.Join(ranges, ","))
+	}
+}
+
+// service reads what all six have in common.
+func (f *rkeFile) service(component string, given *section) {
+	r := f.r
+	for _, e := range r.mapping(given.take("extra_args")).entries {
+		f.flag(component, e.key, e.value)
+	}
+	for _, e := range r.mapping(given.take("extra_args_array")).entries {
+		if values := r.items(e.value); len(values) == 1 {
+			f.flag(component, e.key, values[0])
+		} else if len(values) > 1 {
+			r.warn(e.value, "is left out: a flag is given once here", "give it under extraArgs, with commas if it takes them")
+		}
+	}
+	switch component {
+	case "kubelet":
+		given.leaveOut("the kubelet runs on the host itself", doWithout, "extra_binds", "extra_env")
+	case "kubeProxy":
+		given.leaveOut("kube-proxy takes only flags here", doWithout, "extra_binds", "extra_env")
+	case "etcd":
+		given.leaveOut("etcd takes no volumes here", doWithout, "extra_binds")
+	default:
+		for _, item := range r.items(given.take("extra_binds")) {
+			f.bind(component, item)
+		}
+	}
+	for _, item := range r.items(given.take("extra_env")) {
+		if component != "kubelet" && component != "kubeProxy" {
+			f.in("kubernetes", component).add("extraEnv", item, r.text(item))
+		}
+	}
+	given.leaveOut("hosts run Linux", doWithout, "win_extra_args", "win_extra_args_array", "win_extra_binds", "win_extra_env")
+	given.leaveOut("RKE did not use it either", doWithout, "image")
+}
+
+func (f *rkeFile) flag(component, name string, at value) {
+	text := f.r.text(at)
+	switch field, has := flagFields[name]; {
+	case has && ipv6Like.MatchString(text), strings.HasPrefix(name, "node-cidr-mask-size"):
+		f.r.warn(at, "is left out: cluster networks are IPv4 here, with a /24 for each host", "check spec.network")
+	case has:
+		f.in(field[0]).setText(field[1], at, "")
+	default:
+		f.setFlag(component, name, at, text)
+	}
+}
+
+// bind reads Docker's HOST:CONTAINER[:MODE,...].
+func (f *rkeFile) bind(component string, at value) {
+	parts := strings.SplitN(f.r.text(at), ":", 3)
+	if len(parts) == 3 {
+		modes := commaList(parts[2])
+		if parts = parts[:2]; slices.Contains(modes, "ro") {
+			parts = append(parts, "ro")
+		}
+		if slices.ContainsFunc(modes, func(mode string) bool { return mode != "ro" && mode != "rw" }) {
+			f.r.warn(at, "keeps only ro or rw of its modes", doWithout)
+		}
+	}
+	f.in("kubernetes", component).add("extraVolumes", at, strings.Join(parts, ":"))
+}
+
+func (f *rkeFile) apiServer(given *section) {
+	r, api := f.r, f.in("kubernetes", "apiServer")
+	pass := func(at value, flag string) {
+		if !at.blank() {
+			f.setFlag("apiServer", flag, at, r.text(at))
+		}
+	}
+	audit := given.sub("audit_log")
+	// It is on when it is absent, and off when it is there and not enabled.
+	audits := r.flag(audit.take("enabled"), audit.empty())
+	api.set("auditLog", audit.value, audits)
+	if configuration := audit.sub("configuration"); audits {
+		for _, name := range []string{"max_age", "max_backup", "max_size", "format"} {
+			pass(configuration.take(name), "audit-log-"+fold(name))
+		}
+		if at := configuration.take("path"); r.text(at) == "-" || strings.HasPrefix(r.text(at), plan.AuditLogDir+"/") {
+			pass(at, "audit-log-path")
+		} else {
+			configuration.leaveOut("the log is kept in "+plan.AuditLogDir, doWithout, "path")
+		}
+		configuration.leaveOut("each request's metadata is logged", ownFile, "policy")
+	} else {
+		configuration.leaveOutRest("the audit log is not enabled", doWithout)
+	}
+
+	encryption := given.sub("secrets_encryption_config")
+	if at := encryption.take("enabled"); r.flag(at, false) {
+		api.set("encryptSecrets", at, true)
+	}
+	encryption.leaveOut("the masters make their own key", ownFile, "custom_config")
+	pass(given.take("service_node_port_range"), "service-node-port-range")
+	given.leaveOut("Kubernetes no longer has PodSecurityPolicy", "label namespaces for Pod Security admission", "pod_security_policy")
+	if at := given.take("pod_security_configuration"); cmp.Or(r.text(at), "privileged") != "privileged" {
+		r.warn(at, "is left out: pods are restricted only in namespaces that ask for it", "label namespaces for Pod Security admission")
+	}
+	given.leaveOut("no file is written for the API server", ownFile, "admission_configuration", "event_rate_limit")
+}
+
+func (f *rkeFile) kubelet(given *section) {
+	f.in("dns").setText("domain", given.take("cluster_domain"), "")
+	f.systemImage("pause", given.take("infra_container_image"))
+	if at := given.take("fail_swap_on"); f.r.flag(at, false) {
+		f.setFlag("kubelet", "fail-swap-on", at, "true")
+	}
+	given.leaveOut("kubelets sign their own serving certificates", doWithout, "generate_serving_certificate")
+}
+
+// etcd writes out the schedule of RKE's snapshots, as that of whole backups.
+func (f *rkeFile) etcd(given *section) {
+	r, backup := f.r, f.in("backup")
+	given.leaveOut("etcd runs on the masters here", "the new cluster starts with no data of the old one", "external_urls", "ca_cert", "cert", "key", "path")
+	given.leaveOut("etcd runs as root here", doWithout, "uid", "gid")
+	config := given.sub("backup_config")
+	config.leaveOut("backups stay on the masters", "copy backup.dir away, or mount other storage there", "s3backupconfig")
+	config.leaveOut("backups here have no such setting", doWithout, "timeout", "safe_timestamp")
+
+	intervalAt, countAt := given.take("creation"), given.take("retention")
+	interval := r.duration(intervalAt, time.Minute, 52*week, 12*time.Hour)
+	count := int((r.duration(countAt, time.Minute, 520*week, 72*time.Hour) + interval - 1) / interval)
+	configured := r.flag(config.take("enabled"), !config.blank())
+	if hours, kept := config.take("interval_hours"), config.take("retention"); configured || !hours.blank() || !kept.blank() {
+		given.leaveOut("backup_config outranks it", doWithout, "creation", "retention")
+		intervalAt, interval = hours, time.Duration(cmp.Or(r.number(hours, 0, 52*7*24, 0), 12))*time.Hour
+		countAt, count = kept, cmp.Or(f.integer(kept), 6)
+	}
+	// Rancher's exports turn the old snapshots off, and these on.
+	if at := given.take("snapshot"); !r.flag(at, true) && !r.flag(config.take("enabled"), false) {
+		intervalAt, interval = at, 0
+	}
+	backup.set("interval", intervalAt, shortDuration(interval))
+	backup.set("retention", countAt, count)
+}

@@ -1,0 +1,112 @@
+package clusterfile
+
+import (
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+var (
+	appName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,127}$`)
+	// installerFiles are those of sealer's images that only sealer itself read.
+	installerFiles = []string{"etc/kubeadm.yml", "etc/daemon.json", "etc/registry.yml", "etc/registry_config.yml", "etc/kubelet.service", "etc/docker.service"}
+)
+
+func (r *reader) commands(v value) (commands []string) {
+	for _, item := range r.items(v) {
+		commands = append(commands, strings.TrimSpace(r.scalar(item)))
+	}
+	return commands
+}
+
+func (r *reader) appName(v value) string {
+	name := r.required(v, "name an app of the image")
+	if !r.check(v, appName.MatchString(name), "name an app of the image") {
+		return ""
+	}
+	return name
+}
+
+func (r *reader) appNames(v value) (names []string) {
+	for _, item := range r.items(v) {
+		names = append(names, r.appName(item))
+	}
+	return names
+}
+
+func (s *sealerSpec) config(document *section) {
+	spec, dir := document.sub("spec"), ""
+	if app := spec.take("appName"); app.given() {
+		dir = plan.AppDir(s.r.appName(app))
+	}
+	c := s.fileChange(spec, dir)
+	process := spec.take("process")
+	for _, step := range splitBars(s.r.text(process)) {
+		c.Process = append(c.Process, s.r.choice(process, step, "value", "toJson", "toBase64", "toSecret"))
+	}
+	s.configs = append(s.configs, c)
+}
+
+func (s *sealerSpec) fileChange(spec *section, dir string) plan.Config {
+	r, at := s.r, spec.take("path")
+	name := path.Clean(r.required(at, "give a path among the image's files, such as etc/values.yaml"))
+	r.check(at, fs.ValidPath(name) && name != ".", "give a path among the image's files, with no / at its start and no ..")
+	if slices.Contains(installerFiles, name) && dir == "" {
+		r.warn(at, "only scripts will read this file: the agents set up containerd and kubeadm", "write kubeadm's own documents, or spec.registries")
+	}
+	c := plan.Config{Path: path.Join(dir, name), Data: r.scalar(spec.take("data"))}
+	if strategy := spec.take("strategy"); strategy.given() {
+		c.Merge = r.choice(strategy, r.text(strategy), "overwrite", "merge") == "merge"
+	}
+	return c
+}
+
+func (s *sealerSpec) application(document *section) {
+	r, spec := s.r, document.sub("spec")
+	choose := func(at value, chosen *[]string, given []string) {
+		if len(given) == 0 {
+			return
+		}
+		if len(*chosen) > 0 {
+			r.warn(at, "overrides the list that the file gives elsewhere", "keep one of the two")
+		}
+		*chosen = given
+	}
+	commands, apps := spec.take("cmds"), spec.take("launchApps")
+	choose(commands, &s.launch.Commands, r.commands(commands))
+	if choose(apps, &s.launch.Apps, r.appNames(apps)); len(s.launch.Commands) > 0 && apps.given() {
+		r.warn(apps, "has no effect beside commands", "keep one of the two")
+	}
+	for _, item := range r.items(spec.take("configs")) {
+		config := r.section(item)
+		name := r.appName(config.take("name"))
+		if s.launch.Overrides == nil {
+			s.launch.Overrides = map[string]plan.App{}
+		}
+		s.launch.Overrides[name] = plan.App{Env: r.variables(config.take("env")), Commands: r.commands(config.sub("launch").take("cmds"))}
+		for _, file := range r.items(config.take("files")) {
+			s.configs = append(s.configs, s.fileChange(r.section(file), plan.AppDir(name)))
+		}
+	}
+}
+
+func splitBars(text string) []string {
+	return strings.FieldsFunc(text, func(c rune) bool { return c == '|' || c == ' ' })
+}
+
+// choice gives the one of the choices that a word of a value means, whatever its case.
+func (r *reader) choice(at value, word string, choices ...string) string {
+	if i := slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, word) }); i >= 0 {
+		return choices[i]
+	}
+	remedy := "write one of " + strings.Join(choices, ", ")
+	if meant := closest(word, choices); meant != "" {
+		remedy = "did you mean " + meant + "?"
+	}
+	r.fail(at, "is not a supported value", remedy)
+	return ""
+}

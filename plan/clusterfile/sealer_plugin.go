@@ -1,0 +1,174 @@
+package clusterfile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+var pluginTypes = []string{"SHELL", "HOSTNAME", "LABEL", "TAINT", "CLUSTERCHECK", "ETCD"}
+
+// ParseScripts reads a file among an image's plugins.
+func ParseScripts(filename string, data []byte) (_ []plan.Script, warnings []Problem, _ error) {
+	r := newReader(filename)
+	s := &sealerSpec{draft: r.draftOf(mapping{})}
+	documents, _ := r.documents(data)
+	for _, document := range documents {
+		fields := r.section(document)
+		for _, name := range []string{"apiVersion", "kind", "metadata", "status"} {
+			fields.take(name)
+		}
+		spec := fields.sub("spec")
+		if s.pluginType(fields, spec) == "SHELL" {
+			s.shellPlugin(fields, spec)
+		} else {
+			spec.leaveOutRest("an image's own plugin must be of the type SHELL", "put the document in the Clusterfile")
+		}
+	}
+	r.closeSections()
+	return s.scripts, inLineOrder(r.warnings), r.err()
+}
+
+func (s *sealerSpec) pluginType(document, spec *section) string {
+	at := spec.take("type")
+	// At first a plugin's name was its type.
+	if !at.given() {
+		at = s.r.mapping(document.take("metadata")).get("name")
+	}
+	return strings.ToUpper(s.r.text(at))
+}
+
+// plugin turns those that only describe Nodes into overrides, which hold at every action.
+func (s *sealerSpec) plugin(document *section) {
+	r, spec := s.r, document.sub("spec")
+	kind, data := s.pluginType(document, spec), spec.take("data")
+	if spec.take("action"); kind != "SHELL" && kind != "ETCD" {
+		spec.leaveOut("this type of plugin does not use it", "remove it", "on", "scope")
+	}
+	switch kind {
+	case "HOSTNAME":
+		s.eachHostLine(data, "IP NAME", func(at value, address, name string) { s.overrides.of(address, at).set("nodeName", at, name) })
+	case "LABEL":
+		s.eachHostLine(data, "IP key=value,key=value", func(at value, address, pairs string) {
+			for _, label := range commaList(pairs) {
+				key, text, _ := strings.Cut(label, "=")
+				s.overrides.of(address, at).in("labels").set(key, at, text)
+			}
+		})
+	case "TAINT":
+		s.eachHostLine(data, "IP key=value:Effect", func(at value, address, taints string) {
+			for _, taint := range commaList(taints) {
+				if !s.removesTaint(at, taint) {
+					s.overrides.of(address, at).add("taints", at, taint)
+				}
+			}
+		})
+	case "CLUSTERCHECK":
+		s.launch.Check = true
+	case "SHELL":
+		s.shellPlugin(document, spec)
+	case "ETCD":
+		at := spec.take("action")
+		actions := s.actions(at)
+		r.check(at, !slices.ContainsFunc(actions, func(a string) bool { return !slices.Contains(snapshotActions, a) }), "write one of "+strings.Join(snapshotActions, ", "))
+		s.snapshots = append(s.snapshots, Snapshot{Actions: actions, Path: r.required(spec.take("on"), "give the path at which to save the backup")})
+	default:
+		r.fail(spec.take("type"), "is not a type of plugin", "write "+cmp.Or(closest(kind, pluginTypes), "one of "+strings.Join(pluginTypes, ", ")))
+	}
+}
+
+// snapshotActions are those at which there is an etcd.
+var snapshotActions = []string{"PreGuest", "PostInstall", "PreJoin", "PostJoin", "PreClean"}
+
+var neverComes = map[string]string{"PreInstall": "as it never did in sealer", "rollback": "as downgrades are refused"}
+
+func (s *sealerSpec) actions(at value) (actions []string) {
+	for _, word := range splitBars(s.r.required(at, "say when the plugin runs, such as PostInstall")) {
+		switch action := s.r.choice(at, word, append(plan.Actions(), "PreInstall", "rollback")...); {
+		case neverComes[action] != "":
+			s.r.warn(at, action+" never comes, "+neverComes[action], "choose another action")
+		case action != "":
+			actions = append(actions, action)
+		}
+	}
+	return actions
+}
+
+func (s *sealerSpec) shellPlugin(document, spec *section) {
+	r, data, on, scope := s.r, spec.take("data"), spec.take("on"), spec.take("scope")
+	script := plan.Script{Actions: s.actions(spec.take("action")), Text: r.scalar(data), Hosts: s.selector(on)}
+	r.check(data, data.given(), "give the script")
+	script.Hosts.Roles = append(script.Hosts.Roles, splitBars(strings.ToLower(r.text(scope)))...)
+	// Only the later dialect's actions are in lower case.
+	script.Actions = slices.DeleteFunc(script.Actions, func(action string) bool {
+		nowhere := action == strings.ToLower(action) && !plan.ForFirstMaster(action) && !scope.given() && !on.given()
+		if nowhere {
+			r.warn(scope, "is empty, so "+action+" runs on no host, as in sealer", "write scope: master|node")
+		}
+		return nowhere
+	})
+	base := cmp.Or(r.text(r.mapping(document.take("metadata")).get("name")), "SHELL")
+	script.Name = base
+	for n := 2; slices.ContainsFunc(s.scripts, func(other plan.Script) bool { return other.Name == script.Name }); n++ {
+		script.Name = fmt.Sprint(base, "-", n)
+	}
+	if len(script.Actions) > 0 {
+		s.scripts, s.scriptsAt = append(s.scripts, script), append(s.scriptsAt, data)
+	}
+}
+
+// selector reads roles, addresses and ranges, or else a selector of labels.
+func (s *sealerSpec) selector(on value) (hosts plan.Selector) {
+	text := s.r.text(on)
+	if strings.Contains(text, "=") {
+		_, err := labels.Parse(text)
+		s.r.check(on, err == nil, "write a selector of labels, such as disk=ssd")
+		return plan.Selector{Labels: text}
+	}
+	roles := []string{string(plan.Master), string(plan.Worker), plan.FirstMaster}
+	for _, word := range commaList(text) {
+		if !strings.ContainsAny(word, ".:") {
+			hosts.Roles = append(hosts.Roles, s.r.choice(on, word, roles...))
+			continue
+		}
+		at := on
+		at.node = &yaml.Node{Kind: yaml.ScalarNode, Value: word}
+		if addresses, ok := s.r.span(at); ok && s.mayRepeat(at, addresses.size, 1) {
+			for _, address := range addresses.endpoints() {
+				hosts.Addresses = append(hosts.Addresses, address.host)
+			}
+		}
+	}
+	return hosts
+}
+
+// eachHostLine reads lines that start with an address, a range or several of them.
+func (s *sealerSpec) eachHostLine(data value, form string, use func(at value, address, rest string)) {
+	for i, line := range strings.Split(s.r.scalar(data), "\n") {
+		at := value{node: &yaml.Node{Kind: yaml.ScalarNode}, path: data.path, line: data.line}
+		if data.given() && data.node.Style&yaml.LiteralStyle != 0 {
+			at.line = data.node.Line + 1 + i
+		}
+		words := strings.Fields(line)
+		if len(words) == 0 || strings.HasPrefix(words[0], "#") || !s.r.check(at, len(words) > 1, "write each line as "+form) {
+			continue
+		}
+		rest := strings.Join(words[1:], " ")
+		values := 1 + len(commaList(rest))
+		for _, at.node.Value = range commaList(words[0]) {
+			addresses, ok := s.r.span(at)
+			if !ok || !s.mayRepeat(at, addresses.size, values) {
+				continue
+			}
+			for _, address := range addresses.endpoints() {
+				use(at, address.String(), rest)
+			}
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package clusterfile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// section is a mapping of another tool's, of which nothing may vanish: a field that is never asked
+// for is reported in the end. Names match whatever their case, dashes and underscores.
+type section struct {
+	mapping
+	r     *reader
+	asked []string
+	// unknown reports a field that was not asked for.
+	unknown func(at value, meant string)
+}
+
+var separators = strings.NewReplacer("_", "", "-", "")
+
+func fold(name string) string { return strings.ToLower(separators.Replace(name)) }
+
+func (r *reader) section(v value) *section {
+	s := &section{mapping: r.mapping(v), r: r, unknown: func(at value, meant string) {
+		remedy := "check its spelling and indentation"
+		if meant != "" {
+			remedy = "did you mean " + meant + "?"
+		}
+		r.warn(at, "is not a known field, and is left out", remedy)
+	}}
+	r.sections = append(r.sections, s)
+	return s
+}
+
+func (s *section) take(name string) value {
+	s.asked = append(s.asked, name)
+	v := value{path: s.child(name), line: s.line}
+	for _, e := range s.entries {
+		if fold(e.key) == fold(name) {
+			if v.node != nil {
+				s.r.warnOfRepeat(v, e.line)
+			}
+			v = s.get(e.key)
+		}
+	}
+	return v
+}
+
+func (s *section) sub(name string) *section {
+	inner := s.r.section(s.take(name))
+	inner.unknown = s.unknown
+	return inner
+}
+
+func (s *section) text(name string) string { return s.r.text(s.take(name)) }
+
+// leaveOut warns of each of these fields that asks for something.
+func (s *section) leaveOut(why, remedy string, names ...string) {
+	for _, name := range names {
+		if v := s.take(name); !v.blank() {
+			s.r.warn(v, "is left out: "+why, remedy)
+		}
+	}
+}
+
+// leaveOutRest does so, in one warning, for all the fields that have not been asked for.
+func (s *section) leaveOutRest(why, remedy string) {
+	var named []string
+	for _, e := range s.rest() {
+		if !e.blank() {
+			named = append(named, fmt.Sprintf("%s (line %d)", e.name(), e.line))
+		}
+	}
+	if s.unknown = func(value, string) {}; len(named) > 0 {
+		s.r.warn(s.value, fmt.Sprintf("these are left out, as %s: %s", why, strings.Join(named, ", ")), remedy)
+	}
+}
+
+func (s *section) rest() []entry {
+	asked := map[string]bool{}
+	for _, name := range s.asked {
+		asked[fold(name)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(s.entries), func(e entry) bool { return asked[fold(e.key)] })
+}
+
+func (e entry) name() string {
+	if e.hidden {
+		return "a field whose name is not shown"
+	}
+	return e.key
+}
+
+// closeSections reports every field that nothing has asked for.
+func (r *reader) closeSections() {
+	for _, s := range r.sections {
+		for _, e := range s.rest() {
+			if meant := closest(e.key, s.asked); !e.empty() || e.hidden {
+				s.unknown(e.value, meant)
+			}
+		}
+	}
+}
+
+// blank is true of what other tools write for a field that is not set.
+func (v value) blank() bool {
+	switch {
+	case v.empty():
+		return true
+	case v.node.Kind == yaml.ScalarNode:
+		return v.node.Value == "0" || strings.EqualFold(v.node.Value, "false")
+	case v.node.Kind == yaml.MappingNode:
+		for pair := range slices.Chunk(v.node.Content, 2) {
+			if !newValue(pair[1], "", 0).blank() {
+				return false
+			}
+		}
+		return true
+	}
+	return false
+}
+
+// items is list without the items that are empty, and takes a single value for a list of one.
+func (r *reader) items(v value) []value {
+	if v.given() && v.node.Kind == yaml.ScalarNode {
+		return []value{v}
+	}
+	return slices.DeleteFunc(r.list(v), value.empty)
+}
+
+// setFlag passes a flag on to a component, unless that cannot have it.
+func (d *draft) setFlag(component, name string, from value, text string) {
+	if objection, remedy := objectToFlag(component, name, text); objection != "" {
+		d.r.warn(from, "is left out, as it "+objection, remedy)
+		return
+	}
+	d.in("kubernetes", component, "extraArgs").set(name, from, text)
+}

@@ -1,0 +1,237 @@
+// Package kubefile reads a Kubefile of either of sealer's generations. It is pure.
+package kubefile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/google/shlex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxSize is the largest Kubefile that Parse reads, in bytes.
+const MaxSize = 1 << 20
+
+// Instruction is one statement. Args are as typed: Expand fills in their variables.
+type Instruction struct {
+	// Place is file:line.
+	Place string
+	// Name is in upper case.
+	Name string
+	// Subject is the app of APP, CNI, CSI, APPCMDS and APPENV.
+	Subject string
+	// Args holds words, commands or NAME=value, as the instruction has it.
+	Args []string
+}
+
+// Errorf words a mistake in the instruction.
+func (i Instruction) Errorf(format string, args ...any) error {
+	return fmt.Errorf("%s: %s: %w", i.Place, i.Name, fmt.Errorf(format, args...))
+}
+
+type syntax struct {
+	subject bool
+	split   func(string) ([]string, error)
+	least   int
+	usage   string
+}
+
+var syntaxes = map[string]syntax{
+	"FROM":        {false, words, 1, "FROM IMAGE"},
+	"COPY":        {false, words, 2, "COPY SOURCE... DESTINATION"},
+	"ADD":         {false, words, 2, "ADD SOURCE... DESTINATION"},
+	"RUN":         {false, whole, 1, "RUN COMMAND"},
+	"CMD":         {false, commaCommands, 1, "CMD COMMAND"},
+	"CMDS":        {false, listOrWhole, 1, `CMDS ["COMMAND", ...]`},
+	"LAUNCH":      {false, names, 1, `LAUNCH ["APP", ...]`},
+	"ARG":         {false, arguments, 1, "ARG NAME[=VALUE]"},
+	"ENV":         {false, assignments, 1, "ENV NAME=VALUE..."},
+	"LABEL":       {false, assignments, 1, "LABEL NAME=VALUE..."},
+	"MAINTAINER":  {false, whole, 1, "MAINTAINER NAME"},
+	"KUBEVERSION": {false, whole, 1, "KUBEVERSION CONSTRAINT"},
+	"APP":         {true, words, 1, "APP NAME local://PATH..."},
+	"CNI":         {true, words, 1, "CNI NAME local://PATH..."},
+	"CSI":         {true, words, 1, "CSI NAME local://PATH..."},
+	"APPCMDS":     {true, listOrWhole, 1, `APPCMDS APP ["COMMAND", ...]`},
+	"APPENV":      {true, assignments, 1, "APPENV APP NAME=VALUE..."},
+}
+
+// Parse gives the instructions, of which only ARG comes before the one FROM. Its error lists every mistake.
+func Parse(filename string, data []byte) (all []Instruction, _ error) {
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%s is larger than %d bytes; check that it is a Kubefile", filename, MaxSize)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(text) || slices.Contains(text, 0) {
+		return nil, fmt.Errorf("%s is not UTF-8 text; save it as that", filename)
+	}
+	var mistakes []error
+	based := false
+	for _, s := range statements(string(text)) {
+		i, err := parse(fmt.Sprint(filename, ":", s.line), s.text)
+		switch {
+		case err != nil:
+		case i.Name == "FROM" && (based || len(i.Args) > 1):
+			err = i.Errorf("an image has one base; write FROM IMAGE once, with no stage or flag")
+		case i.Name != "FROM" && i.Name != "ARG" && !based:
+			err = i.Errorf("comes before FROM; start the file with FROM kubernetes:VERSION")
+		}
+		based = based || i.Name == "FROM"
+		all, mistakes = append(all, i), append(mistakes, err)
+	}
+	if err := errors.Join(mistakes...); err != nil {
+		return nil, err
+	}
+	if !based {
+		return nil, fmt.Errorf("%s has no FROM; start it with FROM kubernetes:VERSION", filename)
+	}
+	return all, nil
+}
+
+type statement struct {
+	line int
+	text string
+}
+
+var lineBreak = regexp.MustCompile(`\r\n|\r|\n`)
+
+// statements joins continued lines, and drops comments and empty lines.
+func statements(text string) (all []statement) {
+	continues := false
+	for i, line := range lineBreak.Split(text, -1) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		if !continues {
+			all = append(all, statement{line: i + 1})
+		}
+		line, continues = strings.CutSuffix(line, `\`)
+		all[len(all)-1].text += strings.TrimSpace(line) + " "
+	}
+	return all
+}
+
+var (
+	firstWord = regexp.MustCompile(`^(\S*)\s*(.*?)\s*$`)
+	appName   = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,51}[a-z0-9])?$`)
+)
+
+func cutWord(text string) (word, rest string) {
+	parts := firstWord.FindStringSubmatch(text)
+	return parts[1], parts[2]
+}
+
+func parse(place, text string) (i Instruction, err error) {
+	name, rest := cutWord(text)
+	i = Instruction{Place: place, Name: strings.ToUpper(name)}
+	syntax, known := syntaxes[i.Name]
+	if !known {
+		return i, fmt.Errorf("%s: %+.40q is no instruction; they are %s", place, name, strings.Join(slices.Sorted(maps.Keys(syntaxes)), ", "))
+	}
+	if syntax.subject {
+		if i.Subject, rest = cutWord(rest); !appName.MatchString(i.Subject) {
+			return i, i.Errorf("name the app with at most 53 lower-case letters, digits and dashes")
+		}
+	}
+	if rest != "" {
+		i.Args, err = syntax.split(rest)
+	}
+	if err == nil && len(i.Args) < syntax.least {
+		err = errors.New("something is missing")
+	}
+	if err != nil {
+		return i, i.Errorf("%w; write %s", err, syntax.usage)
+	}
+	return i, nil
+}
+
+func whole(text string) ([]string, error) { return []string{text}, nil }
+
+var looksLikeList = regexp.MustCompile(`^\[\s*("|'|“|\])`)
+
+func list(text string) (items []string, _ error) {
+	if json.Unmarshal([]byte(text), &items) != nil {
+		return nil, errors.New("the list is not JSON, which needs straight double quotes and no comma at its end")
+	}
+	return slices.DeleteFunc(items, func(item string) bool { return strings.TrimSpace(item) == "" }), nil
+}
+
+func words(text string) ([]string, error) {
+	if looksLikeList.MatchString(text) {
+		return list(text)
+	}
+	return shlex.Split(text)
+}
+
+func names(text string) ([]string, error) {
+	return strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune("[], \t\"'", c) }), nil
+}
+
+func listOrWhole(text string) ([]string, error) {
+	if looksLikeList.MatchString(text) {
+		return list(text)
+	}
+	return whole(text)
+}
+
+// sealer split CMD at every comma. Only one before a command's name is taken so here, which keeps `--set a=1,b=2` whole.
+var commandComma = regexp.MustCompile(`,\s*((kubectl|helm|bash|sh|sleep|echo)\s)`)
+
+func commaCommands(text string) ([]string, error) {
+	if looksLikeList.MatchString(text) {
+		return list(text)
+	}
+	if strings.ContainsAny(text, `"'`) {
+		return whole(text)
+	}
+	return strings.Split(commandComma.ReplaceAllString(text, "\n$1"), "\n"), nil
+}
+
+var (
+	assignment    = regexp.MustCompile(`^[A-Za-z_][\w./-]*=`)
+	argument      = regexp.MustCompile(`^[A-Za-z_]\w*(=|$)`)
+	argumentComma = regexp.MustCompile(`,\s*([A-Za-z_]\w*=)`)
+)
+
+func assignments(text string) ([]string, error) {
+	// The older form gives one name, and the rest of the line as its value.
+	if name, value := cutWord(text); !strings.Contains(name, "=") && value != "" && !strings.HasPrefix(value, "=") {
+		return matching(assignment, []string{name + "=" + value}, nil)
+	}
+	pairs, err := shlex.Split(text)
+	return matching(assignment, pairs, err)
+}
+
+func arguments(text string) ([]string, error) {
+	if !strings.ContainsAny(text, `"'`) {
+		text = argumentComma.ReplaceAllString(text, " $1")
+	}
+	pairs, err := shlex.Split(text)
+	return matching(argument, pairs, err)
+}
+
+func matching(form *regexp.Regexp, pairs []string, err error) ([]string, error) {
+	if err == nil && slices.ContainsFunc(pairs, func(pair string) bool { return !form.MatchString(pair) }) {
+		err = errors.New("a value with spaces needs quotes, and an = takes none around it")
+	}
+	return pairs, err
+}
+
+var reference = regexp.MustCompile(`\$(\{[A-Za-z_]\w*\}|[A-Za-z_]\w*)`)
+
+// Expand fills in $NAME and ${NAME}, and leaves those that are not known.
+func Expand(text string, variables map[string]string) string {
+	return reference.ReplaceAllStringFunc(text, func(found string) string {
+		if value, known := variables[strings.Trim(found, "${}")]; known {
+			return value
+		}
+		return found
+	})
+}

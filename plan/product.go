@@ -1,0 +1,187 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// SeaHub is the registry under which sealer's files name the container images of a cluster image.
+const SeaHub = "sea.hub:5000"
+
+// Product is what a Kubefile, or an image of sealer's, says beside its files.
+type Product struct {
+	// Env holds the defaults of variables.
+	Env map[string]string `json:"env,omitempty"`
+	// Inherited are the commands of the images below, which a Clusterfile cannot replace.
+	Inherited []string `json:"inherited,omitempty"`
+	Commands  []string `json:"commands,omitempty"`
+	// Apps is by name. Launch names those that run unless the Clusterfile chooses.
+	Apps   map[string]App    `json:"apps,omitempty"`
+	Launch []string          `json:"launch,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
+	// Network means that the commands install a pod network.
+	Network bool `json:"network,omitempty"`
+}
+
+// App is a set of commands that run in AppDir.
+type App struct {
+	Commands []string          `json:"commands,omitempty"`
+	Env      map[string]string `json:"env,omitempty"`
+}
+
+// AppDir is where an app's files are among the image's.
+func AppDir(name string) string { return path.Join("application/apps", name) }
+
+// Launch is what a Clusterfile says of the image's commands. With Commands or Apps, it replaces the image's own choice.
+type Launch struct {
+	Commands []string `json:"commands,omitempty"`
+	Apps     []string `json:"apps,omitempty"`
+	// Args are variables for commands alone.
+	Args map[string]string `json:"args,omitempty"`
+	// Overrides is by app.
+	Overrides map[string]App `json:"overrides,omitempty"`
+	// Check waits, after the commands, for all pods of kube-system.
+	Check bool `json:"check,omitempty"`
+}
+
+// Config writes, or merges into, one of the image's files.
+type Config struct {
+	Path  string `json:"path"`
+	Data  string `json:"data"`
+	Merge bool   `json:"merge,omitempty"`
+	// Process holds sealer's steps: value, toJson, toBase64 and toSecret.
+	Process []string `json:"process,omitempty"`
+}
+
+// Rendered is what the seed has made of the image's templates and plugins, the variables and the Configs.
+type Rendered struct {
+	// Input is RenderInput, so that a laptop without the image can tell that nothing has changed.
+	Input string `json:"input,omitempty"`
+	// Files is by path among the image's.
+	Files   map[string]string `json:"files,omitempty"`
+	Scripts []Script          `json:"scripts,omitempty"`
+}
+
+// RenderInput is a digest of all that Rendered is made from. It is empty when there is nothing to render.
+func (s Spec) RenderInput() string {
+	if s.Image.Rootfs == "" && len(s.Configs) == 0 {
+		return ""
+	}
+	return digestOf(s.Image.Rootfs, s.Variables(), s.Configs, s.Image.Product.Apps, s.Launch.Overrides)
+}
+
+// RootfsDir is where every host has the image's files, as it had with sealer.
+func RootfsDir(cluster string) string { return path.Join(AgentDir, "data", cluster, "rootfs") }
+
+// Variables are those of templates, scripts and commands: sealer's own, then the image's, then the Clusterfile's.
+func (s Spec) Variables() map[string]string {
+	domain, port, _ := strings.Cut(SeaHub, ":")
+	return merged(map[string]string{"RegistryDomain": domain, "RegistryPort": port, "RegistryURL": SeaHub}, s.Image.Product.Env, s.Env, map[string]string{
+		"ContainerRuntime": "containerd", "PodCIDR": s.Network.PodCIDR.String(), "SvcCIDR": s.Network.SvcCIDR.String(),
+		"KubeSvcIP": s.Network.SvcCIDR.Addr().Next().String(), "DNSSvcIP": s.Network.DNSAddress().String(),
+	})
+}
+
+// AppVariables adds those of one app.
+func (s Spec) AppVariables(app string) map[string]string {
+	return merged(s.Variables(), s.Image.Product.Apps[app].Env, s.Env, s.Launch.Overrides[app].Env)
+}
+
+func merged(layers ...map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
+	}
+	return all
+}
+
+// Command is a line of shell that the leader runs.
+type Command struct {
+	// Name tells it from any other, and shows none of its arguments.
+	Name, Text, Dir string
+	Env             map[string]string
+}
+
+const clusterCheck = "kubectl wait --namespace kube-system --for condition=Ready --timeout 10m --field-selector status.phase!=Succeeded,status.phase!=Failed pod --all"
+
+var (
+	// repeatable matches commands that do no harm when they run again.
+	repeatable   = regexp.MustCompile(`^(\s*(kubectl (apply|wait)|helm upgrade) [^;&|(\x60\n]*(&&|;|$))+$`)
+	commandStart = regexp.MustCompile(`^[\w./-]*( [a-z]+\b)?`)
+)
+
+func (s Spec) launchedApps() []string {
+	switch {
+	case len(s.Launch.Commands) > 0:
+		return nil
+	case len(s.Launch.Apps) > 0:
+		return s.Launch.Apps
+	}
+	return s.Image.Product.Launch
+}
+
+// Commands lists what is to be launched, in order.
+func (s Spec) Commands() (all []Command) {
+	product, seen := s.Image.Product, map[string]int{}
+	add := func(app string, texts ...string) {
+		for _, text := range texts {
+			c := Command{Name: "command " + commandStart.FindString(text), Text: text, Dir: RootfsDir(s.Name), Env: merged(s.AppVariables(app), s.Launch.Args)}
+			if app != "" {
+				c.Name, c.Dir = "app "+app, path.Join(c.Dir, AppDir(app))
+			}
+			seen[app+text]++
+			c.Name += " (" + digestOf(text, seen[app+text])[:6] + ")"
+			all = append(all, c)
+		}
+	}
+	add("", product.Inherited...)
+	if add("", s.Launch.Commands...); len(s.Launch.Commands)+len(s.Launch.Apps) == 0 {
+		add("", product.Commands...)
+	}
+	for _, app := range s.launchedApps() {
+		if own := s.Launch.Overrides[app].Commands; len(own) > 0 {
+			add(app, own...)
+		} else {
+			add(app, product.Apps[app].Commands...)
+		}
+	}
+	if s.Launch.Check {
+		add("", clusterCheck)
+	}
+	return all
+}
+
+// ranOnce is the digest of a command that never runs again.
+const ranOnce = "once"
+
+func (s Spec) commandAddons() (addons []Addon) {
+	for i, c := range s.Commands() {
+		digest := ranOnce
+		if repeatable.MatchString(c.Text) {
+			digest = digestOf(c.Env, s.Image.Rootfs, s.Rendered.Files)
+		}
+		addons = append(addons, Addon{Name: c.Name, Kind: CommandAddon, Index: i, Digest: digest})
+	}
+	return addons
+}
+
+func productConflicts(s Spec) (found []error) {
+	apps := s.Image.Product.Apps
+	for _, name := range slices.Concat(s.Launch.Apps, slices.Sorted(maps.Keys(s.Launch.Overrides))) {
+		if _, known := apps[name]; !known {
+			found = append(found, fmt.Errorf("the image %s has no app %s; it has %s", s.Image.Reference, name, cmp.Or(strings.Join(slices.Sorted(maps.Keys(apps)), ", "), "none")))
+		}
+	}
+	if s.Image.Product.Network && s.Network.Plugin != PluginNone && len(s.Launch.Commands)+len(s.Launch.Apps) == 0 {
+		found = append(found, fmt.Errorf("the image %s installs a pod network of its own; leave out network.plugin", s.Image.Reference))
+	}
+	if s.AutoUpgrade && len(s.Rendered.Files)+len(s.Rendered.Scripts) > 0 {
+		found = append(found, fmt.Errorf("only the seed can render templates, plugins and Configs for a release after %s; turn management.autoUpgrade off", s.Image.Reference))
+	}
+	return found
+}

@@ -1,0 +1,79 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestSelectorsPickHosts(t *testing.T) {
+	spec := testSpec(2, 2)
+	spec.Hosts[1].First, spec.Hosts[2].Labels = true, map[string]string{RoleLabel + "db": "", "disk": "ssd"}
+	for picked, sel := range map[string]Selector{
+		"m1 m2 w1 w2": {}, "m2": {Roles: []string{FirstMaster}}, "m1 m2 w1": {Roles: []string{"master", "db"}},
+		"w1": {Labels: "disk=ssd"}, "w1 w2": {Labels: "role=node"}, "m1": {Addresses: []string{"192.0.2.1"}},
+	} {
+		var names []string
+		for _, h := range spec.Hosts {
+			if spec.picks(sel, h) {
+				names = append(names, h.ID)
+			}
+		}
+		want(t, fmt.Sprint(sel), strings.Join(names, " "), picked)
+	}
+}
+
+func TestCommandsWaitForScriptsAndLastScriptsForCommands(t *testing.T) {
+	c := installed(t, testSpec(1, 1))
+	c.edit(func(s *Spec) {
+		s.Scripts, s.Launch.Commands = []Script{{Name: "s", Actions: []string{"PreGuest", "PostInstall"}}}, []string{"PASSWORD=secret helm install"}
+	})
+	commands := func() []Task {
+		return slices.DeleteFunc(c.decide(), func(task Task) bool { return task.Addon.Kind != CommandAddon })
+	}
+	hasLast := func() bool {
+		c.decide()
+		_, has := c.s.Plans["w1"].Step(RunLastScripts)
+		return has
+	}
+	c.decide()
+	c.converge("m1")
+	want(t, "commands while w1 is still to run PreGuest", len(commands()), 0)
+	c.converge("w1")
+	due := commands()
+	want(t, "commands", len(due), 1)
+	want(t, "a secret in its name", strings.Contains(due[0].String(), "secret"), false)
+	want(t, "the last scripts before the command", hasLast(), false)
+	c.commit(c.s.RecordAddon(due[0].Addon.Name, AddonRecord{Digest: due[0].Addon.Digest, Ready: true}))
+	want(t, "the last scripts after it", hasLast(), true)
+	want(t, "it is in a restore", len(c.s.RestoreFrom("s").Ran), 1)
+
+	c.edit(func(s *Spec) { s.Env = map[string]string{"A": "b"} })
+	c.decide()
+	c.converge("m1", "w1")
+	want(t, "commands after a change of env", len(commands()), 0)
+}
+
+func TestOnlyHarmlessCommandsRunAgain(t *testing.T) {
+	for text, harmless := range map[string]bool{
+		"kubectl apply -f a && kubectl apply -f b": true, "helm upgrade --install a ./a": true, clusterCheck: true,
+		"helm install a": false, "kubectl apply -f a; rm -r /data": false, "kubectl apply -f a\nrm b": false, "kubectl apply -f $(mkfs /dev/sdb)": false,
+	} {
+		want(t, text, repeatable.MatchString(text), harmless)
+	}
+}
+
+func TestEveryMinorGetsAConfigurationThatItsKubeadmReads(t *testing.T) {
+	for minor, api := range map[int]string{19: "v1beta2", 21: "v1beta2", 22: "v1beta3", 30: "v1beta3", 31: "v1beta4", 37: "v1beta4"} {
+		spec := testSpec(1, 0)
+		spec.Image.Kubernetes, spec.Kubernetes.APIServer.Env = fmt.Sprintf("v1.%d.1", minor), []string{"A=b"}
+		input := State{Spec: spec}.controlPlaneInput(spec.Hosts[0])
+		for text, has := range map[string]bool{
+			"kubeadm.k8s.io/" + api: true, "patches:": minor >= 22, "- name: snapshot-count": minor >= 31, "extraEnvs": minor >= 31, "service-account-signing-key-file": minor < 20,
+		} {
+			want(t, fmt.Sprint(minor, " has ", text), strings.Contains(input.Config, text), has)
+		}
+		want(t, fmt.Sprint(minor, " patches its variables"), len(input.Env[APIServerPod]) == 1, minor < 31)
+	}
+}

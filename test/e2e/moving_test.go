@@ -1,0 +1,204 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/test/lab"
+	"github.com/sealer-seed/sealer/test/lab/mirror"
+)
+
+func (s *site) useMirror(t *testing.T, version string) *mirror.Mirror {
+	m, err := mirror.Start(t.Context(), version)
+	check(t, err)
+	t.Cleanup(func() { check(t, m.Close()) })
+	s.env = append(s.env, m.Env()...)
+	return m
+}
+
+// webApp answers with GREETING, behind the Service NAME.
+const webApp = `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: NAME}
+spec:
+  selector: {matchLabels: {app: NAME}}
+  template:
+    metadata: {labels: {app: NAME}}
+    spec:
+      terminationGracePeriodSeconds: 0
+      containers:
+      - name: web
+        image: IMAGE
+        command: [sh, -c, "mkdir -p /www && echo GREETING >/www/index.html && exec httpd -f -p 80 -h /www"]
+---
+apiVersion: v1
+kind: Service
+metadata: {name: NAME}
+spec: {selector: {app: NAME}, ports: [{port: 80}]}
+`
+
+func webAppOf(name, image, greeting string) string {
+	return strings.NewReplacer("NAME", name, "IMAGE", image, "GREETING", greeting).Replace(webApp)
+}
+
+func wantAnswer(t *testing.T, master *lab.Host, service, want string) {
+	t.Helper()
+	eventually(t, service+" answers "+want, func() error {
+		answer, err := on(t, master, `kubectl --request-timeout 5s get --raw "/api/v1/namespaces/default/services/$1:80/proxy/"`, service)
+		if err == nil && answer != want {
+			err = fmt.Errorf("the answer is %q", answer)
+		}
+		return err
+	})
+}
+
+const awkwardText = `a "b" $(touch /var/tmp/injected) ;c`
+
+func productClusterfile(s *site, greeting string) string {
+	text := fmt.Sprintf(`kind: Config
+spec: {path: application/apps/shop/shop/values.yaml, strategy: merge, data: "greeting: {{ .Greeting }}"}
+---
+apiVersion: sealer.io/v2
+kind: Cluster
+metadata: {name: product}
+spec:
+  image: product:1
+  env: [Greeting=%s, 'Text=%s']
+  ssh: {user: %s, passwd: {fromEnv: LAB_PASSWORD}}
+  hosts:
+  - {ips: [%s], roles: [master, node], env: [Where=first]}
+  - {ips: [%s], roles: [node], env: [Where=later]}
+---
+kind: ClusterConfiguration
+apiVersion: kubeadm.k8s.io/v1beta2
+apiServer: {extraArgs: {event-ttl: 3h}}
+etcd: {local: {serverCertSANs: [etcd.site.test]}}
+---
+kind: KubeletConfiguration
+maxPods: "77"
+systemReserved: {cpu: 0}
+---
+kind: KubeProxyConfiguration
+iptables: {syncPeriod: 41s}
+---
+kind: Plugin
+spec: {type: CLUSTERCHECK}
+---
+kind: Plugin
+spec: {type: ETCD, action: PostInstall, on: first.backup}
+`, greeting, awkwardText, lab.User, addresses(s.masters), addresses(s.workers))
+	for _, action := range plan.Actions() {
+		text += fmt.Sprintf("---\nkind: Plugin\nspec:\n  type: SHELL\n  action: %s\n  scope: master|node\n  data: echo %[1]s >>/var/tmp/ran; echo \"$Where $Text\" >/var/tmp/text; test -f manifests/imageList\n", action)
+	}
+	return text
+}
+
+func TestKubefile(t *testing.T) {
+	s := newSite(t, "product", 1, 1)
+	master, worker := s.masters[0], s.workers[0]
+	s.useMirror(t, kubernetes)
+	for name, text := range map[string]string{
+		"Kubefile": "FROM kubernetes:" + kubernetes + `
+ARG Edition=free
+COPY imageList manifests
+COPY edition.yaml.tmpl manifests
+CMD kubectl apply -f manifests/edition.yaml,echo once >>/var/tmp/commands
+APP shop local://shop
+LAUNCH ["shop"]
+`,
+		"imageList":               "registry.k8s.io/pause:listed\n",
+		"edition.yaml.tmpl":       "{apiVersion: v1, kind: ConfigMap, metadata: {name: edition}, data: {name: {{ .Edition }}, text: {{ quote .Text }}}}",
+		"shop/Chart.yaml":         "{apiVersion: v2, name: shop, version: 1.0.0}",
+		"shop/values.yaml":        "{greeting: default, hub: 'sea.hub:5000', sidecar: charted}",
+		"shop/templates/web.yaml": webAppOf("shop", "{{ .Values.hub }}/library/busybox:lab", "{{ .Values.greeting }}"),
+		"shop/templates/job.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: side}, spec: {containers: [{name: c, image: 'registry.k8s.io/pause:{{ .Values.sidecar }}'}]}}",
+	} {
+		s.write(t, name, text)
+	}
+	ran := func(t *testing.T, h *lab.Host, want string) {
+		t.Helper()
+		wantOutput(t, h, "xargs </var/tmp/ran; test ! -e /var/tmp/injected", want)
+	}
+	const founded = "Originally pre-init-host pre-install PreInit PreGuest post-init-host PostInstall post-install"
+
+	stage(t, "the same input gives the same image", func(t *testing.T) {
+		first := s.seed(t, "build", "-t", "product:1", "--build-arg", "Edition=paid").stdout
+		local(t, "touch", "-d", "2001-01-01", filepath.Join(s.dir, "shop/values.yaml"))
+		s.expect(t, 0, []string{"build", "-f", "Kubefile", "-t", "product:1", "--build-arg", "Edition=paid", "."}, first)
+		s.expect(t, 0, []string{"inspect", "product:1"}, "pause:listed", "pause:charted", "shop.tgz", "helm upgrade --install shop ./shop")
+		s.expect(t, 1, []string{"build", "-t", "product:2", "--platform", "linux/arm64"}, "nothing for arm64")
+	})
+	t.Cleanup(func() { check(t, labStore.Untag("product:1")) })
+	stage(t, "every document takes effect", func(t *testing.T) {
+		s.workers = nil
+		s.write(t, "Clusterfile", productClusterfile(s, "hello"))
+		s.seed(t, apply...)
+		ran(t, master, founded)
+		wantOutput(t, master, "cat /var/tmp/text", "first "+awkwardText)
+		wantOutput(t, master, "kubectl get configmap edition -o 'jsonpath={.data.name} {.data.text}'", "paid "+awkwardText)
+		wantAnswer(t, master, "shop", "hello")
+		wantOutput(t, master, "kubectl get nodes -o 'jsonpath={.items[0].status.capacity.pods}'", "77")
+		sh(t, master, `kubectl wait --for condition=Ready pod/side
+			grep -q event-ttl=3h /etc/kubernetes/manifests/kube-apiserver.yaml
+			kubectl -n kube-system get configmap kube-proxy -o yaml | grep -q 'syncPeriod: 41s'
+			sed /^-/d /etc/kubernetes/pki/etcd/server.crt | base64 -d | grep -q etcd.site.test`)
+		local(t, "test", "-s", filepath.Join(s.dir, "first.backup"))
+	})
+	stage(t, "a repair and an unchanged apply run nothing again", func(t *testing.T) {
+		sh(t, master, "rm -r /usr/local/bin/kubectl /var/lib/sealer/data; systemctl restart sealer-agent")
+		eventually(t, "the host is mended", func() error {
+			_, err := on(t, master, "test -e /usr/local/bin/kubectl -a -e /var/lib/sealer/data/product/rootfs/manifests/edition.yaml")
+			return err
+		})
+		s.expect(t, 0, apply, "unchanged")
+		ran(t, master, founded)
+		s.write(t, "committed", strings.Replace(s.seed(t, "get").stdout, "spec:\n", "spec:\n  ssh: {user: "+lab.User+", passwd: {fromEnv: LAB_PASSWORD}}\n", 1))
+		s.expect(t, 0, []string{"plan", "-f", "committed"}, "No changes.")
+	})
+	stage(t, "a host joins, and a variable changes", func(t *testing.T) {
+		s.workers = []*lab.Host{worker}
+		s.write(t, "Clusterfile", productClusterfile(s, "again"))
+		s.expect(t, 0, apply, "run the app shop")
+		ran(t, worker, "Originally pre-init-host PreJoin PreGuest post-init-host PostJoin")
+		ran(t, master, founded+" pre-scaleup post-scaleup")
+		wantAnswer(t, master, "shop", "again")
+		wantOutput(t, master, "cat /var/tmp/commands", "once")
+	})
+	stage(t, "delete runs the last scripts", func(t *testing.T) {
+		sh(t, master, "rm /var/tmp/ran")
+		s.seed(t, "delete", "--yes")
+		ran(t, master, "pre-uninstall PreClean pre-clean-host PostClean post-clean-host post-uninstall")
+	})
+}
+
+func TestConvertedRKEFileInstalls(t *testing.T) {
+	s := newSite(t, "rke", 1, 0)
+	host, key := s.masters[0], filepath.Join(s.dir, "rke_key")
+	local(t, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
+	sh(t, host, `install -d -o "$1" "/home/$1/.ssh"; echo "$2" >"/home/$1/.ssh/authorized_keys"; echo "$1 ALL=NOPASSWD: ALL" >/etc/sudoers.d/rke`, lab.User, local(t, "cat", key+".pub"))
+	s.write(t, "cluster.yml", fmt.Sprintf(`cluster_name: rke
+kubernetes_version: %s-rancher1-1
+ssh_key_path: rke_key
+nodes:
+- {address: %s, user: %s, role: [controlplane, etcd, worker], hostname_override: all-in-one, labels: {tier: one}}
+services:
+  kube-api: {service_node_port_range: 31000-31999}
+  kubelet: {cluster_domain: rke.test, extra_args: {max-pods: 55}}
+network: {plugin: canal}
+monitoring: {provider: none}
+ingress: {provider: none}
+addons: |
+%s
+`, kubernetes, host.IP, lab.User, strings.ReplaceAll(webAppOf("web", "busybox:lab", "moved"), "\n", "\n  ")))
+	s.write(t, "Clusterfile", s.expect(t, 0, []string{"convert"}, "NetworkPolicy").stdout)
+	s.seed(t, apply...)
+	wantAnswer(t, host, "web", "moved")
+	wantOutput(t, host, "kubectl get node all-in-one -o 'jsonpath={.metadata.labels.tier} {.status.capacity.pods} {.spec.podCIDR}'", "one 55 10.42.0.0/24")
+	sh(t, host, "test -s /var/log/kube-audit/audit-log.json; grep -q 31000-31999 /etc/kubernetes/manifests/kube-apiserver.yaml; grep -q rke.test /var/lib/kubelet/config.yaml")
+}
