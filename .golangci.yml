@@ -38,7 +38,7 @@ linters:
           allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/transport, github.com/sealer-seed/sealer/internal]
           deny: [{pkg: github.com/sealer-seed/sealer, desc: transport may import plan and packaging only}]
         providers:
-          files: ["${base-path}/providers/**"]
+          files: ["${base-path}/providers/**", "!$test"]
           list-mode: lax
           allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/providers, github.com/sealer-seed/sealer/internal]
           deny: [{pkg: github.com/sealer-seed/sealer, desc: providers may import plan and packaging only}]

@@ -44,6 +44,7 @@ type tenure struct {
 	failure  *plan.Failure
 	// releaseFailure is that of the last look for a newer image.
 	releaseFailure string
+	cloudWarning   string
 }
 
 // beginTenure starts leading, and returns a function that stops and waits.
@@ -63,6 +64,7 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 		c.config.Log.Info("leading")
 		t.work.Go(func() { t.watchKubernetes(ctx) })
 		t.work.Go(func() { t.followReleases(ctx) })
+		t.work.Go(func() { t.tendWorkers(ctx) })
 		t.lead(ctx)
 		t.work.Wait()
 	})

@@ -22,9 +22,12 @@ type Change struct {
 	// Refound makes all masters founders again, in the restore of this generation.
 	Refound uint64 `json:"refound,omitempty"`
 	// SetAddonImage is the digest of the spec's image.
-	SetAddonImage string    `json:"setAddonImage,omitempty"`
-	SetAddon      *SetAddon `json:"setAddon,omitempty"`
-	DropOrphans   []Object  `json:"dropOrphans,omitempty"`
+	SetAddonImage string      `json:"setAddonImage,omitempty"`
+	SetAddon      *SetAddon   `json:"setAddon,omitempty"`
+	DropOrphans   []Object    `json:"dropOrphans,omitempty"`
+	SetRecruit    *SetRecruit `json:"setRecruit,omitempty"`
+	// ForgetRetired names an instance that is deleted.
+	ForgetRetired string `json:"forgetRetired,omitempty"`
 }
 
 // SetSpec replaces the spec, if the generation is still the one that the operator saw.

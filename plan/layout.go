@@ -4,15 +4,18 @@ import "path"
 
 // Ports that every host uses. The API proxy and the mirror listen on loopback only.
 const (
-	APIServerPort  = 6443
-	APIProxyPort   = 6444
-	MirrorPort     = 6445
-	AgentPort      = 7443
-	RaftPort       = 7444
-	GossipPort     = 7445
-	EtcdClientPort = 2379
-	EtcdPeerPort   = 2380
-	VXLANPort      = 8472
+	APIServerPort = 6443
+	APIProxyPort  = 6444
+	MirrorPort    = 6445
+	AgentPort     = 7443
+	RaftPort      = 7444
+	GossipPort    = 7445
+	// A leader with a RAM role serves these two, to instances that enrol themselves.
+	AgentDownloadPort = 7446
+	JoinPort          = 7447
+	EtcdClientPort    = 2379
+	EtcdPeerPort      = 2380
+	VXLANPort         = 8472
 )
 
 // Places on a host that do not move with the data root.

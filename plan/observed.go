@@ -109,6 +109,8 @@ type Observed struct {
 	WindowClosed bool
 	// ReleaseFailure is why the leader could not look for, or fetch, a newer release.
 	ReleaseFailure string
+	// CloudWarning is what keeps the leader from making or deleting a worker.
+	CloudWarning string
 }
 
 // report returns a host's report, unless it is too old to speak for it.

@@ -196,6 +196,7 @@ func changedSettings(committed, next Spec) []string {
 	hint("management.maintenanceWindow changes", committed.Window, next.Window)
 	note("upgrade", committed.Upgrade, next.Upgrade)
 	hint("backup changes", committed.Backup, next.Backup)
+	hint("alicloud, or the workers' size or number, changes", committed.Cloud, next.Cloud)
 	hint("env changes", committed.Env, next.Env)
 	hint("plugins change; a host does not run a script again under the same name", committed.Scripts, next.Scripts)
 	hint("Configs change", committed.Configs, next.Configs)

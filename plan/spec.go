@@ -30,6 +30,7 @@ type Spec struct {
 	// Renewal counts the operator's requests for new certificates.
 	Renewal uint64 `json:"renewal,omitempty"`
 	Settings
+	Cloud Cloud  `json:"cloud,omitzero"`
 	Hosts []Host `json:"hosts"`
 }
 
@@ -104,6 +105,8 @@ type Host struct {
 	First  bool   `json:"first,omitempty"`
 	// Fate is set on a host that is on its way out of its role.
 	Fate Fate `json:"fate,omitempty"`
+	// Retires means that the leader chose that fate, and deletes the instance afterwards.
+	Retires bool `json:"retires,omitempty"`
 }
 
 // Fate is what becomes of a host that the Clusterfile no longer lists in its role.

@@ -56,6 +56,9 @@ type State struct {
 	Repairs map[string]Repair `json:"repairs,omitempty"`
 	Seats   map[string]Seat   `json:"seats,omitempty"`
 	Plans   map[string]Plan   `json:"plans,omitempty"`
+	// Recruits is by name, and Retired names the instances that the leader is still to delete.
+	Recruits map[string]Recruit `json:"recruits,omitempty"`
+	Retired  []string           `json:"retired,omitempty"`
 	// Done holds, for each finished task, the digest of its input.
 	Done map[TaskKind]string `json:"done,omitempty"`
 }
@@ -109,6 +112,10 @@ func (s State) Apply(c Change) (State, error) {
 		return s.setAddon(*c.SetAddon)
 	case len(c.DropOrphans) > 0:
 		s.Orphans = without(s.Orphans, c.DropOrphans)
+	case c.SetRecruit != nil:
+		return s.setRecruit(*c.SetRecruit)
+	case c.ForgetRetired != "":
+		s.Retired = slices.DeleteFunc(slices.Clone(s.Retired), func(name string) bool { return name == c.ForgetRetired })
 	default:
 		return s, errors.New("the change is empty")
 	}
@@ -130,6 +137,9 @@ func (s State) setSpec(c SetSpec) (State, error) {
 	held := s.Spec.hostsByID()
 	c.Spec = c.over(s.Spec)
 	for _, h := range c.Spec.Hosts {
+		if slices.Contains(s.Retired, h.Address) {
+			return s, fmt.Errorf("%w: the leader is deleting %s", ErrStale, h.Address)
+		}
 		if seat, seated := s.Seats[h.Replaces]; seated {
 			seat.Status = SeatLeaving
 			s.Seats = with(s.Seats, h.ID, seat)

@@ -73,6 +73,9 @@ func (k *Outlook) Summarize(o Observed) Status {
 	if o.ReleaseFailure != "" {
 		status.Warnings = append(status.Warnings, "management.autoUpgrade: "+o.ReleaseFailure)
 	}
+	if o.CloudWarning != "" {
+		status.Warnings = append(status.Warnings, "alicloud: "+o.CloudWarning)
+	}
 	outdated := map[string]bool{}
 	for _, p := range r.due {
 		outdated[p.Host.ID] = true

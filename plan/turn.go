@@ -88,7 +88,11 @@ func (s State) dropHost(id string) (State, error) {
 		spec.Hosts[i].Role, spec.Hosts[i].Fate = Worker, ""
 		SortHosts(spec.Hosts)
 	} else {
-		spec.Hosts = slices.Delete(spec.Hosts, i, i+1)
+		gone := spec.Hosts[i]
+		// An instance that was lost may have been made again under its name.
+		if spec.Hosts = slices.Delete(spec.Hosts, i, i+1); gone.Retires && !spec.hasAddress(gone.Address) {
+			s.Retired = append(slices.Clone(s.Retired), gone.Address)
+		}
 	}
 	return s.withSpec(spec), nil
 }

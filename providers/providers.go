@@ -4,7 +4,9 @@ package providers
 
 import (
 	"context"
+	"net/netip"
 
+	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
 
@@ -22,9 +24,16 @@ type Machine struct {
 	KnownHosts string
 	// Surplus means that the provider made the host, and that it is now beyond the file's count.
 	Surplus bool
+	// Outdated means that it was made for another size than the file's.
+	Outdated bool
+	// PublicIP, when valid, is a name for the API's certificate. Via is the host through which one that has none is reached.
+	PublicIP netip.Addr
+	Via      *Machine
+	// ReadyFile is set on a host that may still be booting. Once that file is there, it is empty or says what failed.
+	ReadyFile string
 }
 
-// LoginError is a mistake in the Clusterfile's password or key, found before any host was made.
+// LoginError is a mistake in the Clusterfile's password or key, or a lack of credentials, found before any host was made.
 type LoginError struct{ Err error }
 
 func (e LoginError) Error() string { return e.Err.Error() }
@@ -37,11 +46,22 @@ type Provider interface {
 	// Find lists the hosts that exist, those that are stopped or beyond the
 	// file's count too. It creates, starts and removes none.
 	Find(ctx context.Context, file *clusterfile.File) ([]Machine, error)
-	// Ensure creates or starts the hosts that are missing, waits until sshd
-	// answers on them, and returns what Find would. It never removes a host.
+	// Ensure creates or starts the hosts that are missing, waits until sshd answers
+	// on those with no ReadyFile, and returns what Find would. It never removes a host.
 	Ensure(ctx context.Context, file *clusterfile.File) ([]Machine, error)
-	// Prune removes the surplus hosts, with all their data.
-	Prune(ctx context.Context, file *clusterfile.File) error
+	// Prune removes those of the named hosts that are surplus, with all their data.
+	Prune(ctx context.Context, file *clusterfile.File, names []string) error
 	// Destroy removes what Ensure made. Having nothing to remove is no error.
 	Destroy(ctx context.Context, file *clusterfile.File) error
+}
+
+// Cloud is a Provider whose hosts cost money, and keep the size that they were made with.
+type Cloud interface {
+	Provider
+	// Preview lists what would be made.
+	Preview(ctx context.Context, file *clusterfile.File) ([]string, error)
+	// Replace is Ensure for the successor of one Outdated host, which thereby becomes Surplus.
+	Replace(ctx context.Context, file *clusterfile.File) ([]Machine, error)
+	// Settings is for the spec. It is whole after Ensure or Preview.
+	Settings() plan.Cloud
 }

@@ -44,6 +44,8 @@ type File struct {
 	plan.Settings
 	// RegistryPasswords has one for each of Registries.
 	RegistryPasswords []Secret
+	// Cloud is for AliCloud. Its provider fills in the login, and any region that is missing.
+	Cloud plan.Cloud
 	// PluginChosen is false when Network.Plugin is only the default, which gives way to an image's own network.
 	PluginChosen bool
 	// Snapshots are sealer's ETCD plugins.
@@ -70,14 +72,8 @@ type Snapshot struct {
 // the provider cannot honour it.
 type Pool struct {
 	// Count is the number of hosts, with any provider.
-	Count     int
-	CPU       float64
-	MemoryGiB float64
-	// OSImage is, with Container, the base image of the host image.
-	OSImage       string
-	InstanceType  string
-	SystemDiskGiB int
-	DataDisksGiB  []int
+	Count int
+	plan.Shape
 }
 
 // Host is one listed machine with its override applied.

@@ -125,7 +125,15 @@ func (c *conversion) gkeHosts(properties *section) {
 		nodes = len(slices.Compact(slices.Sorted(slices.Values(zones))))
 		r.warn(nodesAt, "gives only the number of nodes, one for each zone", "check the count")
 	}
-	properties.leaveOut("this release makes no hosts by itself", "change the number of nodes, and apply", "autoscaling")
+	if c.Provider != AliCloud {
+		properties.leaveOut("only with ALI_CLOUD do the masters make hosts", "change the number of nodes, and apply", "autoscaling")
+	} else if scales := properties.take("autoscaling"); r.flag(scales, false) {
+		c.in("nodes", "autoscaling").set("minCount", scales, nodes)
+		c.in("nodes", "autoscaling").set("maxCount", scales, 2*nodes)
+		c.in("alicloud").set("ramRole", scales, "sealer-masters")
+		c.in("ssh").set("pk", scales, "~/.ssh/id_rsa")
+		r.warn(scales, "needs a RAM role for the masters, and a key", "check alicloud.ramRole and ssh.pk")
+	}
 
 	imageAt := properties.take("imageType")
 	imageType := strings.ToLower(r.text(imageAt))

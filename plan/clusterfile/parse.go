@@ -83,16 +83,13 @@ func (r *reader) cluster(name string, v value) *File {
 	spec := r.fields(v, []string{
 		"image", "provider", "ssh", "network", "certSANS", "masters", "nodes",
 		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management",
-		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup", "env",
-	}, "status", "alicloud")
+		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup", "env", "alicloud",
+	}, "status")
 	if spec.malformed {
 		return f
 	}
 	f.Image = r.required(spec.get("image"), "name a cluster image, such as kubernetes:v1.34.3")
 	f.Provider = Provider(r.oneOf(spec.get("provider"), string(BareMetal), string(Container), string(AliCloud)))
-	if f.Provider == AliCloud {
-		r.warn(spec.get("provider"), "this release validates ALI_CLOUD but cannot apply it", "create the machines yourself and list them with provider: BAREMETAL")
-	}
 	f.SSH = r.ssh(spec.get("ssh"))
 	if f.Provider == Container && f.SSH.Port != 0 {
 		r.warn(r.mapping(spec.get("ssh")).get("port"), "has no effect with provider CONTAINER, which picks each host's port", "remove it")
@@ -115,7 +112,8 @@ func (r *reader) cluster(name string, v value) *File {
 	r.checkAddresses(hosts, network)
 	r.checkNodeNames(hosts)
 	f.Hosts, f.overrides = hosts.split()
-	r.checkPodCapacity(network, f.Masters.Count+f.Nodes.Count)
+	r.alicloud(f, spec, network, hosts)
+	r.checkPodCapacity(network, f.Masters.Count+max(f.Nodes.Count, f.Cloud.Scale.Max))
 	return f
 }
 

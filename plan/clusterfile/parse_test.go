@@ -161,17 +161,17 @@ func TestProvidersThatMakeHosts(t *testing.T) {
 		"hostOverrides: [{address: c-node-2, nodeName: db, labels: {a: b}}]",
 	}
 	f := parse(t, spec(append(pools, "provider: CONTAINER")...))
-	equal(t, "masters", f.Masters, clusterfile.Pool{Count: 1, CPU: 1.5, MemoryGiB: 2, OSImage: "debian:13"})
+	equal(t, "masters", f.Masters, clusterfile.Pool{Count: 1, Shape: plan.Shape{CPU: 1.5, MemoryGiB: 2, OSImage: "debian:13"}})
 	equal(t, "nodes", f.Nodes, clusterfile.Pool{Count: 2})
 	equal(t, "hosts", len(f.Hosts), 0)
 	equal(t, "overrides", f.Overrides(), []clusterfile.Host{{Address: "c-node-2", Role: plan.Worker, NodeName: "db", Labels: map[string]string{"a": "b"}}})
 	equal(t, "warnings", fieldsOf(f.Warnings), []string{"spec.masters.systemDisk", "spec.masters.dataDisks", "spec.masters.instanceType", "spec.nodes.ipList"})
 
-	f = parse(t, spec(append(pools, "provider: ALI_CLOUD")...))
+	f = parse(t, spec(pools[0], pools[1], "provider: ALI_CLOUD"))
 	equal(t, "cloud masters", f.Masters, clusterfile.Pool{
-		Count: 1, CPU: 1.5, MemoryGiB: 2, OSImage: "debian:13", InstanceType: "big", SystemDiskGiB: 40, DataDisksGiB: []int{100},
+		Count: 1, Shape: plan.Shape{CPU: 1.5, MemoryGiB: 2, OSImage: "debian:13", InstanceType: "big", SystemDiskGiB: 40, DataDisksGiB: []int{100}},
 	})
-	equal(t, "cloud warnings", fieldsOf(f.Warnings), []string{"spec.nodes.ipList", "spec.provider"})
+	equal(t, "cloud warnings", fieldsOf(f.Warnings), []string{"spec.nodes.ipList", "spec.network.podCIDR"})
 }
 
 func TestWarnings(t *testing.T) {

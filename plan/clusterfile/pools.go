@@ -31,7 +31,7 @@ type declaredPool struct {
 // pools fills in f's pools and returns their hosts.
 func (r *reader) pools(f *File, spec mapping) *roster {
 	mastersAt := r.fields(spec.get("masters"), append([]string{"schedulable"}, poolFields...))
-	nodesAt := r.fields(spec.get("nodes"), poolFields, "autoscaling")
+	nodesAt := r.fields(spec.get("nodes"), append([]string{"autoscaling"}, poolFields...))
 	masters, nodes := r.pool(mastersAt, plan.Master, f.Provider), r.pool(nodesAt, plan.Worker, f.Provider)
 
 	switch {
@@ -53,7 +53,7 @@ func (r *reader) pools(f *File, spec mapping) *roster {
 	masters.Count, nodes.Count = int(masters.size), int(nodes.size)
 	f.Masters, f.Nodes = masters.Pool, nodes.Pool
 
-	f.MastersSchedulable = nodes.size == 0
+	f.MastersSchedulable = nodes.size == 0 && nodesAt.get("autoscaling").empty()
 	if schedulable := r.boolean(mastersAt.get("schedulable")); schedulable != nil {
 		f.MastersSchedulable = *schedulable
 	}
@@ -61,7 +61,7 @@ func (r *reader) pools(f *File, spec mapping) *roster {
 }
 
 func (r *reader) pool(m mapping, role plan.Role, provider Provider) declaredPool {
-	p := declaredPool{Pool: r.sizes(m, provider), role: role}
+	p := declaredPool{Pool: Pool{Shape: r.sizes(m, provider)}, role: role}
 	ipList, countAt := m.get("ipList"), m.get("count")
 	count, counted := r.integer(countAt, 0, maxHosts)
 	if provider == Container || provider == AliCloud {
@@ -87,8 +87,8 @@ func (r *reader) pool(m mapping, role plan.Role, provider Provider) declaredPool
 }
 
 // sizes reads what describes a machine, and keeps what the provider can honour.
-func (r *reader) sizes(m mapping, provider Provider) Pool {
-	p := Pool{
+func (r *reader) sizes(m mapping, provider Provider) plan.Shape {
+	p := plan.Shape{
 		CPU:          r.amount(m.get("cpu"), "CPUs", maxCPU),
 		MemoryGiB:    r.amount(m.get("memory"), "GiB", maxMemoryGiB),
 		OSImage:      r.word(m.get("osImage")),
@@ -104,9 +104,9 @@ func (r *reader) sizes(m mapping, provider Provider) Pool {
 	var unused []string
 	switch provider {
 	case BareMetal:
-		unused, p = []string{"cpu", "memory", "osImage", "systemDisk", "dataDisks", "instanceType"}, Pool{}
+		unused, p = []string{"cpu", "memory", "osImage", "systemDisk", "dataDisks", "instanceType"}, plan.Shape{}
 	case Container:
-		unused, p = []string{"systemDisk", "dataDisks", "instanceType"}, Pool{CPU: p.CPU, MemoryGiB: p.MemoryGiB, OSImage: p.OSImage}
+		unused, p = []string{"systemDisk", "dataDisks", "instanceType"}, plan.Shape{CPU: p.CPU, MemoryGiB: p.MemoryGiB, OSImage: p.OSImage}
 	}
 	for _, name := range unused {
 		if v := m.get(name); !v.empty() {

@@ -155,14 +155,21 @@ func renderHosts(spec object, s plan.Spec, like *File) {
 		if like.Provider == BareMetal && h.Address != h.IP.String() {
 			override["internalAddress"] = h.IP
 		}
+		if slot, _ := plan.SlotOf(s.Name, h.Address); like.Provider == AliCloud {
+			slot.Serial = 0
+			override["address"], override["nodeName"] = slot.Name(s.Name), nil
+			if len(h.Labels)+len(h.Taints)+len(h.Env) == 0 {
+				continue
+			}
+		}
 		overrides = append(overrides, override)
 	}
 	pool := func(role plan.Role, sizes Pool) object {
 		if like.Provider == BareMetal {
 			return object{"ipList": addresses[role]}
 		}
-		p := object{"count": len(addresses[role]), "osImage": sizes.OSImage}
-		for name, size := range map[string]float64{"cpu": sizes.CPU, "memory": sizes.MemoryGiB} {
+		p := object{"count": len(addresses[role]), "osImage": sizes.OSImage, "instanceType": sizes.InstanceType, "dataDisks": sizes.DataDisksGiB}
+		for name, size := range map[string]float64{"cpu": sizes.CPU, "memory": sizes.MemoryGiB, "systemDisk": float64(sizes.SystemDiskGiB)} {
 			if size > 0 {
 				p[name] = size
 			}
@@ -171,7 +178,17 @@ func renderHosts(spec object, s plan.Spec, like *File) {
 	}
 	masters := pool(plan.Master, like.Masters)
 	masters["schedulable"] = s.MastersSchedulable
-	spec["masters"], spec["nodes"], spec["hostOverrides"] = masters, pool(plan.Worker, like.Nodes), overrides
+	nodes := pool(plan.Worker, like.Nodes)
+	if c := s.Cloud; like.Provider == AliCloud {
+		spec["alicloud"] = object{"region": c.Region, "zones": c.Zones, "vpcID": c.VPCID, "vSwitchIDs": c.VSwitchIDs, "allowFrom": c.AllowFrom, "ramRole": c.RAMRole}
+		if c.RAMRole != "" {
+			spec["alicloud"].(object)["replaceAfter"] = shortDuration(c.ReplaceAfter)
+		}
+		if c.Scale.IdleAfter > 0 {
+			nodes["autoscaling"] = object{"minCount": c.Scale.Min, "maxCount": c.Scale.Max, "idleAfter": shortDuration(c.Scale.IdleAfter)}
+		}
+	}
+	spec["masters"], spec["nodes"], spec["hostOverrides"] = masters, nodes, overrides
 }
 
 func renderKubernetes(k plan.Kubernetes) object {

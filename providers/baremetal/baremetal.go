@@ -40,4 +40,4 @@ func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]provid
 func (*Provider) Destroy(context.Context, *clusterfile.File) error { return nil }
 
 // Prune has nothing to do: no listed host is surplus.
-func (*Provider) Prune(context.Context, *clusterfile.File) error { return nil }
+func (*Provider) Prune(context.Context, *clusterfile.File, []string) error { return nil }

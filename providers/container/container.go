@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sync/errgroup"
@@ -77,14 +78,14 @@ func (p *Provider) Find(ctx context.Context, file *clusterfile.File) ([]provider
 	return p.machines(ctx, file, members, login)
 }
 
-// Prune removes the containers whose numbers are beyond their pool's count.
-func (p *Provider) Prune(ctx context.Context, file *clusterfile.File) error {
+// Prune removes the named containers whose numbers are beyond their pool's count.
+func (p *Provider) Prune(ctx context.Context, file *clusterfile.File, names []string) error {
 	members, err := p.members(ctx, file)
 	if err != nil {
 		return err
 	}
 	return each(members, func(_ int, m member) error {
-		if !m.surplus(file) {
+		if !m.surplus(file) || !slices.Contains(names, m.Name) {
 			return nil
 		}
 		return p.engine.Remove(ctx, m.Name)

@@ -75,7 +75,7 @@ func TestResolveReadsWhatTheFileNames(t *testing.T) {
 		password, key, wantErr string
 	}{
 		"password file":           {ssh: clusterfile.SSH{Passwd: secret{FromFile: "~/password"}}, password: " s3cret "},
-		"locked key":              {ssh: clusterfile.SSH{PK: "key"}, key: authorizedLine(key)},
+		"locked key":              {ssh: clusterfile.SSH{PK: "key"}, key: strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))},
 		"absent key and password": {ssh: clusterfile.SSH{PK: "~/absent", Passwd: secret{Text: "s3cret"}}, password: "s3cret"},
 		"absent key alone":        {ssh: clusterfile.SSH{PK: "~/absent"}, wantErr: "ssh.pk ~/absent"},
 		"empty variable":          {ssh: clusterfile.SSH{Passwd: secret{FromEnv: "EMPTY"}}, wantErr: "EMPTY"},

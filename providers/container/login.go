@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/sealer-seed/sealer/plan/clusterfile"
+	"github.com/sealer-seed/sealer/providers/internal/userfiles"
 )
 
 // authorizeScript takes the user as $1, and a password and a public key as two
@@ -51,7 +49,7 @@ func (p *Provider) login(file *clusterfile.File) (login, error) {
 	}
 	if l.ssh.PK != "" && !l.ssh.Passwd.IsZero() {
 		// Files written for sealer often name a key that is not there beside the password.
-		if _, err := p.readUserFile(l.ssh.PK); errors.Is(err, fs.ErrNotExist) {
+		if _, err := p.files().Read(l.ssh.PK); errors.Is(err, fs.ErrNotExist) {
 			p.progress(fmt.Sprintf("ssh.pk %s does not exist; logging in with the password only", l.ssh.PK))
 			l.ssh.PK, l.ssh.PKPasswd, l.ssh.Cert = "", clusterfile.Secret{}, ""
 		}
@@ -67,7 +65,7 @@ func (p *Provider) login(file *clusterfile.File) (login, error) {
 	if err := ensureKey(l.ssh.PK); err != nil {
 		return login{}, fmt.Errorf("make the SSH key %s: %w", l.ssh.PK, err)
 	}
-	if l.publicKey, err = p.publicKey(l.ssh.PK, clusterfile.Secret{}); err != nil {
+	if l.publicKey, err = p.files().PublicKey(l.ssh.PK, clusterfile.Secret{}); err != nil {
 		return login{}, fmt.Errorf("read the SSH key %s (delete it to get a new one): %w", l.ssh.PK, err)
 	}
 	return l, nil
@@ -75,7 +73,7 @@ func (p *Provider) login(file *clusterfile.File) (login, error) {
 
 // resolve reads the password and the key that the file names.
 func (p *Provider) resolve(l *login) (err error) {
-	if l.password, err = p.reveal(l.ssh.Passwd); err != nil {
+	if l.password, err = p.files().Reveal(l.ssh.Passwd); err != nil {
 		return fmt.Errorf("ssh.passwd: %w", err)
 	}
 	if strings.ContainsAny(l.password, "\r\n\x00") {
@@ -84,7 +82,7 @@ func (p *Provider) resolve(l *login) (err error) {
 	if l.ownKey || l.ssh.PK == "" {
 		return nil
 	}
-	if l.publicKey, err = p.publicKey(l.ssh.PK, l.ssh.PKPasswd); err != nil {
+	if l.publicKey, err = p.files().PublicKey(l.ssh.PK, l.ssh.PKPasswd); err != nil {
 		return fmt.Errorf("ssh.pk %s: %w", l.ssh.PK, err)
 	}
 	return nil
@@ -98,71 +96,4 @@ func (p *Provider) authorize(ctx context.Context, name string, l login) error {
 	return nil
 }
 
-// publicKey is the authorized_keys line of a key file.
-func (p *Provider) publicKey(path string, passphrase clusterfile.Secret) (string, error) {
-	pem, err := p.readUserFile(path)
-	if err != nil {
-		return "", err
-	}
-	if key, _, _, _, err := ssh.ParseAuthorizedKey(pem); err == nil {
-		return authorizedLine(key), nil // ssh-agent holds the private half
-	}
-	signer, err := ssh.ParsePrivateKey(pem)
-	if locked := (*ssh.PassphraseMissingError)(nil); errors.As(err, &locked) {
-		if locked.PublicKey != nil {
-			return authorizedLine(locked.PublicKey), nil
-		}
-		var text string
-		if text, err = p.reveal(passphrase); err == nil {
-			signer, err = ssh.ParsePrivateKeyWithPassphrase(pem, []byte(text))
-		}
-		if err != nil {
-			return "", fmt.Errorf("unlock it with ssh.pkPasswd: %w", err)
-		}
-	}
-	if err != nil {
-		return "", err
-	}
-	return authorizedLine(signer.PublicKey()), nil
-}
-
-func authorizedLine(key ssh.PublicKey) string {
-	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
-}
-
-// reveal must read a secret exactly as the SSH transport does.
-func (p *Provider) reveal(secret clusterfile.Secret) (string, error) {
-	switch {
-	case secret.FromEnv != "":
-		text := os.Getenv(secret.FromEnv)
-		if text == "" {
-			return "", fmt.Errorf("the environment variable %s is empty or not set; export it", secret.FromEnv)
-		}
-		return text, nil
-	case secret.FromFile != "":
-		data, err := p.readUserFile(secret.FromFile)
-		text := string(data)
-		if line, ok := strings.CutSuffix(text, "\n"); ok {
-			text = strings.TrimSuffix(line, "\r")
-		}
-		if err == nil && text == "" {
-			err = fmt.Errorf("%s is empty; write the secret there", secret.FromFile)
-		}
-		return text, err
-	}
-	return secret.Text, nil
-}
-
-// readUserFile reads a path as a user types it, "~/" included.
-func (p *Provider) readUserFile(path string) ([]byte, error) {
-	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return nil, err
-		}
-		path = filepath.Join(home, rest)
-	} else if !filepath.IsAbs(path) {
-		path = filepath.Join(p.BaseDir, path)
-	}
-	return os.ReadFile(path)
-}
+func (p *Provider) files() userfiles.Dir { return userfiles.Dir(p.BaseDir) }

@@ -153,7 +153,7 @@ func TestProviderContainerTakesTheFilesLogin(t *testing.T) {
 	file.SSH = clusterfile.SSH{User: "dev.ops", PK: key}
 	m = provEnsure(t, provider, file, m.Name)[0]
 	t.Setenv("HOME", t.TempDir())
-	sshWantRoot(t, ssh.Target{Address: m.Address, SSH: m.SSH, KnownHosts: m.KnownHosts}, "dev.ops")
+	sshWantRoot(t, provLogin(m), "dev.ops")
 
 	file.Network.NodeCIDR = netip.MustParsePrefix("192.168.78.0/28")
 	if _, err := provider.Ensure(t.Context(), file); err == nil || !strings.Contains(err.Error(), "cannot move") {
@@ -313,7 +313,7 @@ func provRun(t *testing.T, m providers.Machine, script string) string {
 		provCheck(t, err)
 		config.HostKeyCallback = check
 	}
-	config.Auth = []gossh.AuthMethod{gossh.Password(os.Getenv(m.SSH.Passwd.FromEnv))}
+	config.Auth = []gossh.AuthMethod{gossh.Password(m.SSH.Passwd.Text + os.Getenv(m.SSH.Passwd.FromEnv))}
 	if m.SSH.PK != "" {
 		key, err := os.ReadFile(m.SSH.PK)
 		provCheck(t, err)
@@ -350,4 +350,12 @@ func provWantLimits(t *testing.T, m providers.Machine, cpus float64, memoryGiB i
 	t.Helper()
 	provWant(t, m, "cd /sys/fs/cgroup; if [ -e cpu.max ]; then cut -d' ' -f1 cpu.max memory.max; else cat cpu/cpu.cfs_quota_us memory/memory.limit_in_bytes; fi",
 		fmt.Sprintf("%.0f\n%d", cpus*100000, memoryGiB<<30))
+}
+
+func provLogin(m providers.Machine) ssh.Target {
+	target := ssh.Target{Address: m.Address, SSH: m.SSH, KnownHosts: m.KnownHosts}
+	if m.Via != nil {
+		target.Via = new(provLogin(*m.Via))
+	}
+	return target
 }

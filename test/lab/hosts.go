@@ -45,7 +45,7 @@ var connect = sync.OnceValues(func() (*engine.Engine, error) {
 	return engine.Connect()
 })
 
-// building keeps parallel tests from each building the host image.
+// building keeps parallel tests from each making the host image, or a network.
 var building sync.Mutex
 
 // hostGroup holds a dot, so it differs from the group of any CONTAINER cluster named by a DNS label.
@@ -54,20 +54,10 @@ func hostGroup(name string) string { return "lab." + name }
 // NewHosts boots the hosts name-1 to name-count on a network of their own, in
 // place of any earlier ones of that name.
 func NewHosts(ctx context.Context, name string, count int) ([]*Host, error) {
-	docker, err := connect()
-	if err != nil {
-		return nil, err
-	}
 	if err := RemoveHosts(ctx, name); err != nil {
 		return nil, err
 	}
-	building.Lock()
-	image, err := docker.EnsureImage(ctx, "", func(string) {})
-	building.Unlock()
-	if err != nil {
-		return nil, err
-	}
-	subnet, err := docker.EnsureNetwork(ctx, hostGroup(name), netip.Prefix{}, nil)
+	subnet, err := EnsureNetwork(ctx, name, netip.Prefix{})
 	if err != nil {
 		return nil, err
 	}
@@ -81,10 +71,7 @@ func NewHosts(ctx context.Context, name string, count int) ([]*Host, error) {
 		host := &Host{Name: fmt.Sprintf("%s-%d", name, i+1), IP: ip}
 		hosts[i] = host
 		boots.Go(func() error {
-			if err := docker.Create(ctx, hostGroup(name), image, engine.Host{Name: host.Name, IP: ip}, engine.Size{}); err != nil {
-				return err
-			}
-			if err := host.PowerOn(ctx); err != nil {
+			if err := host.Boot(ctx, name); err != nil {
 				return err
 			}
 			_, err := host.Exec(ctx, strings.NewReader(User+":"+Password+"\n"), "sh", "-ec", harden, "sh", User)
@@ -95,6 +82,44 @@ func NewHosts(ctx context.Context, name string, count int) ([]*Host, error) {
 		return nil, err
 	}
 	return hosts, nil
+}
+
+// EnsureNetwork gives the network of that name, on want if that is valid.
+func EnsureNetwork(ctx context.Context, name string, want netip.Prefix) (netip.Prefix, error) {
+	docker, err := connect()
+	if err != nil {
+		return netip.Prefix{}, err
+	}
+	building.Lock()
+	defer building.Unlock()
+	return docker.EnsureNetwork(ctx, hostGroup(name), want, nil)
+}
+
+// Boot makes the host on a network, as the host image has it: with no login.
+func (h *Host) Boot(ctx context.Context, network string, dataDirs ...string) error {
+	docker, err := connect()
+	if err != nil {
+		return err
+	}
+	building.Lock()
+	image, err := docker.EnsureImage(ctx, "", func(string) {})
+	building.Unlock()
+	if err != nil {
+		return err
+	}
+	if err := docker.Create(ctx, hostGroup(network), image, engine.Host{Name: h.Name, IP: h.IP}, engine.Size{}, dataDirs...); err != nil {
+		return err
+	}
+	return h.PowerOn(ctx)
+}
+
+// Remove destroys the host.
+func (h *Host) Remove(ctx context.Context) error {
+	docker, err := connect()
+	if err != nil {
+		return err
+	}
+	return docker.Remove(ctx, h.Name)
 }
 
 // RemoveHosts removes what NewHosts made under name, if anything.

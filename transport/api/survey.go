@@ -55,3 +55,11 @@ type Presence struct {
 	// Roster is the newest that the host has seen.
 	Roster pki.Roster `json:"roster"`
 }
+
+// Invitation is the standard input of `sealer-agent join`, which an instance has from its user data.
+type Invitation struct {
+	Token   string        `json:"token"`
+	CACert  string        `json:"caCert"`
+	Masters []pki.Member  `json:"masters"`
+	Request SurveyRequest `json:"request"`
+}

@@ -25,9 +25,11 @@ type Target struct {
 	Address string
 	SSH     clusterfile.SSH
 	// KnownHosts is the file that vouches for a host that a provider made. ~/.ssh/config does not
-	// apply to such a host. Any other host, and every bastion, is checked against the
+	// apply to such a host. Any other host, and every bastion but Via, is checked against the
 	// UserKnownHostsFile of ~/.ssh/config, or else ~/.ssh/known_hosts.
 	KnownHosts string
+	// Via, when set, is the bastion, in place of any that SSH or ~/.ssh/config names.
+	Via *Target
 	// Label is how errors name the host; the default is address[:port].
 	Label string
 }

@@ -97,7 +97,9 @@ func (d *Dialer) fill(e *endpoint, t Target, jumps string, depth int) error {
 // resolveBastion returns the last hop before t, or nil when t is dialled directly.
 func (d *Dialer) resolveBastion(t Target, config *hostConfig, jumps string, depth int) (*endpoint, error) {
 	hop, earlier := Target{}, ""
-	if b := t.SSH.Bastion; b != nil {
+	if t.Via != nil {
+		hop = *t.Via
+	} else if b := t.SSH.Bastion; b != nil {
 		hop.Address, hop.SSH = b.Address, b.SSH
 	} else {
 		var err error

@@ -25,7 +25,7 @@ import (
 const (
 	templateSuffix = ".tmpl"
 	// maxRendered keeps the spec within one entry of the log.
-	maxRendered = 2 << 20
+	maxRendered = 1 << 20
 )
 
 // templated are the directories whose templates are rendered.

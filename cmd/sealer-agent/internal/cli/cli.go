@@ -78,6 +78,13 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		}
 		return agent.Install(ctx, request)
 	}))
+	add("join", "", bounded(func(ctx context.Context) error {
+		var invitation api.Invitation
+		if err := json.NewDecoder(stdin).Decode(&invitation); err != nil || len(invitation.Masters) == 0 {
+			return errors.New("standard input holds no invitation")
+		}
+		return daemon.Join(ctx, invitation)
+	}))
 	add("rehearse", "", bounded(func(ctx context.Context) error { return agent.Rehearse(ctx, stdin, stdout) }))
 	add("offer", "", bounded(func(ctx context.Context) error { return agent.Offer(ctx, stdin, stdout) }))
 	add("examine", "", bounded(func(ctx context.Context) error {

@@ -37,13 +37,21 @@ func Running(ctx context.Context) bool {
 }
 
 // Describe asks the running agent about this host.
-func Describe(ctx context.Context) (*api.DescribeResponse, error) {
+func Describe(ctx context.Context) (description *api.DescribeResponse, _ error) {
+	err := callAgent(func(host api.HostClient) (err error) {
+		description, err = host.Describe(ctx, &api.DescribeRequest{})
+		return err
+	})
+	return description, err
+}
+
+func callAgent(call func(api.HostClient) error) error {
 	conn, err := grpc.NewClient("unix://"+socketPath, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer conn.Close()
-	return api.NewHostClient(conn).Describe(ctx, &api.DescribeRequest{})
+	return call(api.NewHostClient(conn))
 }
 
 // Pipe joins a pair of streams to the running agent, until either side ends. The

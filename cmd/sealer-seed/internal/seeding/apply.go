@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/providers"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -51,9 +50,20 @@ func (s *Session) Apply(ctx context.Context, options ApplyOptions) (Outcome, err
 	if err != nil {
 		return Outcome{}, err
 	}
-	if err := s.ensureHosts(ctx, finder.Obtain); err != nil {
+	if err := s.ensureHosts(ctx, finder.Obtain, &options); err != nil {
 		return Outcome{}, err
 	}
+	outcome, err := s.applyOnce(ctx, finder, settings, options)
+	for options.restore, options.Replace = nil, nil; err == nil && len(s.outdated()) > 0; {
+		if err = s.adopt(ctx, s.cloud.Replace); err == nil {
+			outcome, err = s.applyOnce(ctx, finder, settings, options)
+		}
+	}
+	return outcome, err
+}
+
+// applyOnce makes the cluster match the hosts that exist now.
+func (s *Session) applyOnce(ctx context.Context, finder images.Finder, settings plan.Settings, options ApplyOptions) (Outcome, error) {
 	surplus := where(s.targets, func(t *target) bool { return t.Surplus })
 	for _, name := range options.Replace {
 		t, err := s.named(name)
@@ -149,35 +159,6 @@ func (s *Session) carryOut(ctx context.Context, p *proposal, options ApplyOption
 		generation, err = gateway.commit(ctx, request)
 	}
 	return gateway, outcome, generation, err
-}
-
-// pruneProvider removes no host that the cluster has taken back meanwhile.
-func (s *Session) pruneProvider(ctx context.Context, status plan.Status, surplus []*target) error {
-	if slices.ContainsFunc(surplus, func(t *target) bool {
-		return slices.ContainsFunc(status.Hosts, func(h plan.HostStatus) bool { return h.Address == t.Name })
-	}) {
-		return errors.New("someone else has changed the cluster, which now keeps a host that was to go; see `sealer-seed plan`")
-	}
-	return s.provider.Prune(ctx, s.File)
-}
-
-// ensureHosts has the provider make what is missing, but no first host before the image is at hand.
-func (s *Session) ensureHosts(ctx context.Context, obtain imageSource) error {
-	if err := s.find(ctx); err != nil || !s.makesHosts() {
-		return err
-	}
-	if len(s.targets) == 0 {
-		if _, err := obtain(ctx, s.File.Image, []string{runtime.GOARCH}); err != nil {
-			return err
-		}
-	}
-	machines, err := s.provider.Ensure(ctx, s.File)
-	if _, mistake := errors.AsType[providers.LoginError](err); mistake {
-		return InputError{err}
-	} else if err != nil {
-		return err
-	}
-	return s.aimAt(machines)
 }
 
 // startStoppedAgents only warns: a member whose agent stays down is named when it does not report.

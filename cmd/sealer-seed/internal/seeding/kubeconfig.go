@@ -50,6 +50,8 @@ func (s *Session) Kubeconfig(ctx context.Context, who Identity) ([]byte, error) 
 	}
 	if endpoint := s.File.ControlPlaneEndpoint; endpoint != "" {
 		add(name, object{"server": "https://" + endpoint})
+	} else if source.Via != nil {
+		add(name, object{"server": "https://" + source.Via.APIEndpoint})
 	} else {
 		add(name, source.dialledAPI(ctx))
 	}

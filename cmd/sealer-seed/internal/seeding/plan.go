@@ -3,7 +3,6 @@ package seeding
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/sealer-seed/sealer/packaging/image"
 )
@@ -35,11 +34,12 @@ func (s *Session) Plan(ctx context.Context, options ApplyOptions) (lines []strin
 	if err := s.find(ctx); err != nil {
 		return nil, err
 	}
-	if surplus := where(s.targets, func(t *target) bool { return t.Surplus }); len(surplus) > 0 {
-		lines = append(lines, "provider: with --prune, delete "+names(surplus))
+	made, err := s.previewProvider(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if masters, workers := s.missingHosts(); masters+workers > 0 {
-		lines = append(lines, fmt.Sprintf("provider: make %d master(s) and %d node(s), and install Kubernetes on them", masters, workers))
+	for _, line := range made {
+		lines = append(lines, "provider: "+line)
 	}
 	if len(s.targets) == 0 {
 		_, err := local(ctx, s.File.Image, nil)

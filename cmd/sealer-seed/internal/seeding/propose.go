@@ -28,8 +28,10 @@ type imageSource func(ctx context.Context, reference string, architectures []str
 
 // propose leaves staged agents on new hosts; the caller removes them with unstage.
 func (s *Session) propose(ctx context.Context, settings plan.Settings, options ApplyOptions, obtain imageSource) (p proposal, err error) {
-	s.targets = where(s.targets, func(t *target) bool { return !t.Surplus })
-	if p.roster, p.committed, err = s.probeAndView(ctx); err != nil {
+	// A master that is to go may be the only way to the cluster, and have the public address.
+	p.roster, p.committed, err = s.probeAndView(ctx)
+	sans := s.certSANs()
+	if s.targets = where(s.targets, func(t *target) bool { return !t.Surplus }); err != nil {
 		return p, err
 	}
 	committed := p.committed.spec
@@ -39,9 +41,12 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 	}
 	file := s.File
 	p.next = plan.Spec{
-		Name: file.Name, Network: file.Network, Agents: committed.Agents, CertSANs: file.CertSANs, StageOnly: options.StageOnly,
+		Name: file.Name, Network: file.Network, Agents: committed.Agents, CertSANs: sans, StageOnly: options.StageOnly,
 		ControlPlaneEndpoint: file.ControlPlaneEndpoint, DataRoot: file.DataRoot, MastersSchedulable: file.MastersSchedulable,
 		ReportOnly: !file.AutoRepair, Renewal: committed.Renewal, Settings: settings,
+	}
+	if s.cloud != nil {
+		p.next.Cloud = s.cloud.Settings()
 	}
 	if p.next.Image, err = s.chooseImage(ctx, committed, obtain); err != nil {
 		return p, err
@@ -112,6 +117,9 @@ func (s *Session) matchMembers(committed plan.Spec) (newcomers []*target, err er
 			t.entry = committed.Hosts[i]
 		} else if old := slices.IndexFunc(committed.Hosts, func(h plan.Host) bool { return h.Address == t.Name }); old >= 0 && t.replace {
 			t.entry = plan.Host{Replaces: committed.Hosts[old].ID, NodeName: committed.Hosts[old].NodeName}
+		} else if old >= 0 && s.cloud != nil {
+			// An instance that was lost has been made again, most likely at another address, and its Node is still there.
+			t.entry.NodeName = t.Name + "-" + committed.Hosts[old].ID[:4]
 		}
 	}
 	return newcomers, unreachableError(missed)
@@ -133,7 +141,7 @@ func (s *Session) entries(committed plan.Spec) []plan.Host {
 		h.ID = cmp.Or(t.presence.AgentID, h.ID, "of "+t.Name)
 		h.IP, h.NodeName = cmp.Or(t.InternalAddress, h.IP), cmp.Or(t.NodeName, h.NodeName)
 		h.Role, h.Fate, h.Address, h.Labels, h.Taints = t.Role, "", t.Name, t.Labels, t.Taints
-		h.Env = t.Env
+		h.Env, h.Retires = t.Env, false
 		if unlisted[h.ID].Role == plan.Master && t.Role == plan.Worker {
 			h.Role, h.Fate = plan.Master, plan.Demoted
 		}
@@ -195,11 +203,4 @@ func (s *Session) finder() (images.Finder, error) {
 		s.store = store
 	}
 	return images.Finder{Store: s.store, Dir: s.Dir, Addons: slices.Sorted(maps.Keys(s.File.BuiltIns)), Progress: s.Progress.Note}, nil
-}
-
-// missingHosts counts, by role, those that the provider has yet to make.
-func (s *Session) missingHosts() (masters, workers int) {
-	wanted := where(s.targets, func(t *target) bool { return !t.Surplus })
-	have := len(where(wanted, func(t *target) bool { return t.Role == plan.Master }))
-	return s.File.Masters.Count - have, s.File.Nodes.Count - (len(wanted) - have)
 }

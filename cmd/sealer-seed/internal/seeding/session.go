@@ -11,6 +11,8 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 	"github.com/sealer-seed/sealer/providers"
+	"github.com/sealer-seed/sealer/providers/alicloud"
+	"github.com/sealer-seed/sealer/providers/alicloud/cloud"
 	"github.com/sealer-seed/sealer/providers/baremetal"
 	"github.com/sealer-seed/sealer/providers/container"
 	"github.com/sealer-seed/sealer/transport/ssh"
@@ -44,8 +46,10 @@ type Config struct {
 type Session struct {
 	Config
 	provider providers.Provider
-	dialer   *ssh.Dialer
-	targets  []*target
+	// cloud is the provider, if it is one.
+	cloud   providers.Cloud
+	dialer  *ssh.Dialer
+	targets []*target
 	// readOnly keeps a plan from starting agents.
 	readOnly bool
 	// store is opened on first use.
@@ -64,8 +68,14 @@ func Open(config Config) (*Session, error) {
 			return nil, err
 		}
 		engine.BaseDir, s.provider = config.Dir, engine
-	default:
-		return nil, InputError{fmt.Errorf("this release cannot use the provider %s; list the hosts with BAREMETAL, or use CONTAINER", config.File.Provider)}
+	case clusterfile.AliCloud:
+		provider, err := alicloud.New(config.File, config.Home, config.Dir, cloud.Options{Note: config.Progress.Note})
+		if err != nil {
+			return nil, InputError{err}
+		}
+		s.provider, s.cloud = provider, provider
+		// No host then gets a subnet there, and pods' traffic to it is masqueraded like any that leaves the range.
+		config.File.Network.PodCIDR = plan.Beside(config.File.Network.PodCIDR, plan.CloudServices)
 	}
 	s.dialer = ssh.NewDialer(ssh.Options{BaseDir: config.Dir})
 	return s, nil
@@ -97,6 +107,9 @@ func (s *Session) find(ctx context.Context) error {
 
 // aimAt checks every login's keys and secrets, so a mistake there touches no host.
 func (s *Session) aimAt(machines []providers.Machine) error {
+	for _, t := range s.targets {
+		t.close()
+	}
 	s.targets = nil
 	var mistakes hostErrors
 	for _, machine := range machines {

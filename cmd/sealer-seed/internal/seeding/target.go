@@ -45,8 +45,14 @@ type target struct {
 	conn     *grpc.ClientConn
 }
 
-func (t *target) login() ssh.Target {
-	return ssh.Target{Address: t.Address, SSH: t.SSH, KnownHosts: t.KnownHosts, Label: t.Name}
+func (t *target) login() ssh.Target { return loginOf(t.Machine) }
+
+func loginOf(m providers.Machine) ssh.Target {
+	login := ssh.Target{Address: m.Address, SSH: m.SSH, KnownHosts: m.KnownHosts, Label: m.Name}
+	if m.Via != nil {
+		login.Via = new(loginOf(*m.Via))
+	}
+	return login
 }
 
 func (t *target) connect(ctx context.Context) (*ssh.Host, error) {

@@ -1,0 +1,159 @@
+package coordinator
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"runtime"
+	"slices"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+	"golang.org/x/net/netutil"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+)
+
+const (
+	maxDownloads     = 16
+	downloadDeadline = 5 * time.Minute
+)
+
+// recruitToken is derived, so no log or plan holds it, and every leader writes the same user data.
+func (c contents) recruitToken(name string) string {
+	mac := hmac.New(sha256.New, []byte(c.Charter.Authority.Key))
+	fmt.Fprintln(mac, "recruit", name, c.State.Recruits[name].Expires.UnixNano())
+	return fmt.Sprintf("%x", mac.Sum(nil))
+}
+
+// joinScript ends an instance's first boot. bash is the one network client that it surely has, and the digest vouches for what comes.
+const joinScript = `
+agent=%s
+for try in $(seq 100); do
+	for master in %s; do
+		if timeout 300 bash -c 'cat <"/dev/tcp/$0/$1"' "$master" %d >"$agent" && [ "sha256:$(sha256sum <"$agent" | cut -c-64)" = %s ]; then break 2; fi
+	done
+	[ "$try" != 100 ]
+	sleep 3
+done
+chmod 700 "$agent"
+echo %s | "$agent" join
+rm "$agent"
+`
+
+func (t *tenure) joinScript(current contents, name string) (string, error) {
+	spec := current.State.Spec
+	invitation := api.Invitation{
+		Token: current.recruitToken(name), CACert: current.Charter.Authority.Cert, Masters: current.roster().Masters(),
+		Request: api.SurveyRequest{Role: plan.Worker, Network: spec.Network, DataRoot: spec.DataRoot, ImageBytes: spec.Image.Size, NodeName: name},
+	}
+	if slices.ContainsFunc(spec.Hosts, func(h plan.Host) bool { return h.Facts.Arch != runtime.GOARCH }) {
+		return "", errors.New("the leader passes on its own agent, so it makes workers only where all hosts have its architecture")
+	}
+	var addresses []string
+	for _, m := range invitation.Masters {
+		addresses = append(addresses, m.IP.String())
+	}
+	return fmt.Sprintf(joinScript, plan.StagedAgentPrefix+"join", shellescape.QuoteCommand(addresses), plan.AgentDownloadPort,
+		shellescape.Quote(spec.Agents[runtime.GOARCH]), shellescape.Quote(string(api.Encode(invitation)))), nil
+}
+
+// serveRecruits offers the agent, which is no secret, and enrolment. It ends with ctx, or with stop.
+func (t *tenure) serveRecruits(ctx context.Context) (stop func(), _ error) {
+	ctx, stop = context.WithCancel(ctx)
+	var listeners []net.Listener
+	for _, port := range []uint16{plan.AgentDownloadPort, plan.JoinPort} {
+		listener, err := net.Listen("tcp", netip.AddrPortFrom(t.config.Mesh.Self().IP, port).String())
+		if err != nil {
+			stop()
+			return nil, err
+		}
+		context.AfterFunc(ctx, func() { listener.Close() })
+		listeners = append(listeners, listener)
+	}
+	server := t.config.Mesh.NewStrangerServer()
+	api.RegisterRecruitingServer(server, recruitingService{tenure: t})
+	context.AfterFunc(ctx, server.Stop)
+	t.work.Go(func() { sendAgent(netutil.LimitListener(listeners[0], maxDownloads)) })
+	t.work.Go(func() { _ = server.Serve(listeners[1]) }) // it ends with its listener
+	return stop, nil
+}
+
+// sendAgent ignores errors: a taker notices them by the digest.
+func sendAgent(listener net.Listener) {
+	for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+		go func() {
+			defer conn.Close()
+			if file, err := os.Open(plan.AgentBinary); err == nil {
+				defer file.Close()
+				_ = conn.SetDeadline(time.Now().Add(downloadDeadline))
+				_, _ = io.Copy(conn, file)
+			}
+		}()
+	}
+}
+
+type recruitingService struct {
+	api.UnimplementedRecruitingServer
+	*tenure
+}
+
+var errBadToken = status.Error(codes.PermissionDenied, "the token is wrong, used or past its time")
+
+// Join first binds the token to the caller's key, so the same agent may ask again, and no other.
+func (s recruitingService) Join(_ context.Context, request *api.JoinRequest) (*api.Enrolment, error) {
+	current, name, id := s.machine.current(), request.GetName(), request.GetAgentId()
+	recruit := current.State.Recruits[name]
+	if time.Now().After(recruit.Expires) || !hmac.Equal([]byte(request.GetToken()), []byte(current.recruitToken(name))) {
+		return nil, errBadToken
+	}
+	survey, err := api.Decode[api.Survey](request.GetSurveyJson())
+	if err != nil {
+		return nil, err
+	}
+	// A token must not buy the certificate of another member.
+	if h, member := current.State.Spec.Host(id); member && h.Address != name || id == "" || !survey.IP.IsValid() {
+		return nil, errBadToken
+	}
+	recruit.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(id+request.GetPublicKey())))
+	if err := s.commit(entry{Change: plan.Change{SetRecruit: &plan.SetRecruit{Name: name, Recruit: recruit}}}); errors.Is(err, plan.ErrStale) {
+		return nil, errBadToken
+	} else if err != nil {
+		return nil, err
+	}
+	state := s.machine.state()
+	if _, member := state.Spec.Host(id); !member {
+		h := plan.Host{ID: id, Role: plan.Worker, Address: name, IP: survey.IP, NodeName: name, Facts: survey.Facts, Joined: state.Stamp.Generation + 1}
+		if err := s.admitWorker(state, h); err != nil {
+			return nil, err
+		}
+	}
+	charter, members := s.machine.directory()
+	enrolment, err := charter.admit(members.RosterFor(id), &api.AdmitRequest{AgentId: id, PublicKey: request.GetPublicKey()})
+	if err == nil {
+		enrolment.DataRoot = string(state.Spec.DataRoot)
+	}
+	return enrolment, err
+}
+
+func (s recruitingService) admitWorker(state plan.State, h plan.Host) error {
+	change := state.WithHost(h)
+	next, err := state.Apply(change)
+	if err == nil {
+		_, err = plan.ReviewSpec(state.Spec, next.Spec, state.Versions())
+	}
+	if err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	s.listenAnew()
+	return s.commit(entry{Change: change})
+}

@@ -1,0 +1,125 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/providers/alicloud/cloud"
+	"github.com/sealer-seed/sealer/transport/kube"
+)
+
+const (
+	scalingInterval = 10 * time.Second
+	cloudDeadline   = 10 * time.Minute
+)
+
+// workers is the leader's work in a cloud. What it remembers dies with the tenure, and only spares calls.
+type workers struct {
+	*tenure
+	lasting plan.Lasting
+	// made holds the recruits whose instances run.
+	made map[string]bool
+}
+
+// tendWorkers makes and deletes workers, for as long as the masters have a RAM role.
+func (t *tenure) tendWorkers(ctx context.Context) {
+	w := &workers{tenure: t, made: map[string]bool{}}
+	var stopRecruiting func()
+	for pause.For(ctx, scalingInterval) {
+		state, warning := t.machine.state(), ""
+		var err error
+		switch active := state.Spec.Cloud.RAMRole != "" && state.APIOpen; {
+		case !active && stopRecruiting != nil:
+			stopRecruiting()
+			stopRecruiting = nil
+		case active && stopRecruiting == nil:
+			stopRecruiting, err = t.serveRecruits(ctx)
+		case active:
+			warning, err = w.tend(ctx)
+		}
+		if err != nil && !errors.Is(err, plan.ErrStale) {
+			t.config.Log.Warn("workers were not made or deleted", "error", err)
+			warning = err.Error()
+		}
+		t.mu.Lock()
+		t.cloudWarning = warning
+		t.mu.Unlock()
+	}
+}
+
+func (w *workers) tend(ctx context.Context) (warning string, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, cloudDeadline)
+	defer cancel()
+	state, outlook, _ := w.look()
+	o, before := w.observed(), w.lasting
+	// What cannot be seen has not lasted.
+	if w.lasting = (plan.Lasting{}); o.Nodes == nil {
+		return "", nil
+	}
+	client, err := kube.Connect()
+	if err != nil {
+		return "", err
+	}
+	demand, err := client.Demand(ctx, state.Spec)
+	if err != nil {
+		return "", err
+	}
+	d := outlook.DecideScaling(o, demand, before)
+	w.lasting = d.Lasting
+	if len(d.Changes) > 0 {
+		w.config.Log.Info("scaling", "reason", d.Reason)
+	}
+	for _, change := range d.Changes {
+		if err := w.commit(entry{Change: change}); err != nil {
+			return "", err
+		}
+	}
+	return d.Warning, w.carryOutInCloud(ctx, w.machine.current())
+}
+
+func (w *workers) carryOutInCloud(ctx context.Context, current contents) error {
+	state := current.State
+	maps.DeleteFunc(w.made, func(name string, _ bool) bool { return state.Recruits[name].Expires.IsZero() })
+	due := slices.DeleteFunc(slices.Sorted(maps.Keys(state.Recruits)), func(name string) bool { return w.made[name] || state.Recruits[name].Key != "" })
+	if len(due)+len(state.Retired) == 0 || state.Paused {
+		return nil
+	}
+	account, err := cloud.Open(state.Spec.Name, state.Spec.Cloud, cloud.Options{Inside: true, Note: func(line string) { w.config.Log.Info(line) }})
+	if err != nil {
+		return err
+	}
+	inventory, err := account.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	// Each name is forgotten by a commit, so a leader that is cut off deletes only what every later one would.
+	if err := account.Delete(ctx, inventory, func(i cloud.Instance) bool { return i.Role == plan.Worker && slices.Contains(state.Retired, i.Name) }); err != nil {
+		return err
+	}
+	for _, name := range state.Retired {
+		if err := w.commit(entry{Change: plan.Change{ForgetRetired: name}}); err != nil {
+			return err
+		}
+	}
+	var orders []cloud.Order
+	for _, name := range due {
+		slot, _ := plan.SlotOf(state.Spec.Name, name)
+		script, err := w.joinScript(current, name)
+		if err != nil {
+			return err
+		}
+		orders = append(orders, cloud.Order{Slot: slot, Shape: state.Spec.Cloud.Workers, DataRoot: state.Spec.DataRoot, Script: script})
+	}
+	if err := account.Make(ctx, inventory, orders); err != nil {
+		return err
+	}
+	for _, name := range due {
+		w.made[name] = true
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"time"
+)
+
+// Cloud is what Alibaba Cloud is asked for. It holds no secret.
+type Cloud struct {
+	Region     string         `json:"region,omitempty"`
+	Zones      []string       `json:"zones,omitempty"`
+	VPCID      string         `json:"vpcID,omitempty"`
+	VSwitchIDs []string       `json:"vSwitchIDs,omitempty"`
+	AllowFrom  []netip.Prefix `json:"allowFrom,omitempty"`
+	// RAMRole gives the masters their own authority, with which the leader makes and deletes workers.
+	RAMRole string `json:"ramRole,omitempty"`
+	// ReplaceAfter is how long a worker may be dead before it is replaced.
+	ReplaceAfter time.Duration `json:"replaceAfter,omitempty"`
+	Workers      Shape         `json:"workers,omitzero"`
+	Scale        Scale         `json:"scale,omitzero"`
+	// User may log in with AuthorizedKey, and use sudo.
+	User          string `json:"user,omitempty"`
+	AuthorizedKey string `json:"authorizedKey,omitempty"`
+}
+
+// Shape is a machine as the Clusterfile asks for it. A size is zero when it was not given.
+type Shape struct {
+	CPU           float64 `json:"cpu,omitempty"`
+	MemoryGiB     float64 `json:"memory,omitempty"`
+	OSImage       string  `json:"osImage,omitempty"`
+	InstanceType  string  `json:"instanceType,omitempty"`
+	SystemDiskGiB int     `json:"systemDisk,omitempty"`
+	DataDisksGiB  []int   `json:"dataDisks,omitempty"`
+}
+
+// Digest tells one shape from another.
+func (s Shape) Digest() string { return digestOf(s)[:12] }
+
+// Scale bounds the number of workers. Without autoscaling, both bounds are the count.
+type Scale struct {
+	Min int `json:"minCount"`
+	Max int `json:"maxCount"`
+	// IdleAfter is how long a worker is to be spare before it goes. It is zero without autoscaling.
+	IdleAfter time.Duration `json:"idleAfter,omitempty"`
+}
+
+// CloudServices holds Alibaba Cloud's resolvers and its metadata service.
+var CloudServices = netip.MustParsePrefix("100.100.0.0/16")
+
+// Beside gives the largest part of a range that another does not touch, or an invalid prefix.
+func Beside(whole, avoided netip.Prefix) netip.Prefix {
+	if !whole.Overlaps(avoided) {
+		return whole
+	}
+	if whole.Bits() >= avoided.Bits() {
+		return netip.Prefix{}
+	}
+	if lower := Subnet(whole, whole.Bits()+1, 0); !lower.Overlaps(avoided) {
+		return lower
+	}
+	return Subnet(whole, whole.Bits()+1, 1)
+}
+
+// Subnet is the nth of an IPv4 range's parts with this many bits.
+func Subnet(whole netip.Prefix, bits, n int) netip.Prefix {
+	start := whole.Addr().As4()
+	binary.BigEndian.PutUint32(start[:], binary.BigEndian.Uint32(start[:])+uint32(n)<<(32-bits))
+	return netip.PrefixFrom(netip.AddrFrom4(start), bits)
+}
+
+// Slot names an instance: its place in its pool, and which of the instances that have had that place it is.
+type Slot struct {
+	Role           Role
+	Number, Serial int
+}
+
+// Name is that of the instance, its host and its Node.
+func (s Slot) Name(cluster string) string {
+	name := fmt.Sprintf("%s-%s-%d", cluster, s.Role, s.Number)
+	if s.Serial > 0 {
+		name += fmt.Sprint("-r", s.Serial)
+	}
+	return name
+}
+
+var slotName = regexp.MustCompile(`^(.+)-(master|node)-(\d+)(?:-r(\d+))?$`)
+
+// SlotOf reads a Name.
+func SlotOf(cluster, name string) (Slot, bool) {
+	parts := slotName.FindStringSubmatch(name)
+	if parts == nil {
+		return Slot{}, false
+	}
+	number, _ := strconv.Atoi(parts[3])
+	serial, _ := strconv.Atoi(parts[4])
+	slot := Slot{Role(parts[2]), number, serial}
+	return slot, slot.Name(cluster) == name
+}

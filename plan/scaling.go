@@ -1,0 +1,190 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// The leader's part in a cloud. What it is about to make or delete is committed first, so the next leader finishes the work.
+
+// RecruitLifetime is how long an instance has to enrol. Its token ends with it, and so does an instance that has not enrolled.
+const RecruitLifetime = 20 * time.Minute
+
+// Recruit is a worker that the leader has decided to make.
+type Recruit struct {
+	Expires time.Time `json:"expires"`
+	// Key is a digest of the agent that has used its token.
+	Key string `json:"key,omitempty"`
+}
+
+// SetRecruit records a recruit or, with the zero Recruit, ends it. One that is no host by then is retired.
+type SetRecruit struct {
+	Name    string  `json:"name"`
+	Recruit Recruit `json:"recruit"`
+}
+
+func (s State) setRecruit(c SetRecruit) (State, error) {
+	held, known := s.Recruits[c.Name]
+	switch {
+	case c.Recruit.Expires.IsZero():
+		if s.Recruits = less(s.Recruits, c.Name); known && !s.Spec.hasAddress(c.Name) {
+			s.Retired = append(slices.Clone(s.Retired), c.Name)
+		}
+	case c.Recruit.Key != "" && (!known || held.Key != "" && held.Key != c.Recruit.Key):
+		return s, fmt.Errorf("%w: the token of %s is used, or has ended", ErrStale, c.Name)
+	default:
+		s.Recruits = with(s.Recruits, c.Name, c.Recruit)
+	}
+	return s, nil
+}
+
+func (s Spec) hasAddress(name string) bool {
+	return slices.ContainsFunc(s.Hosts, func(h Host) bool { return h.Address == name })
+}
+
+// Demand is what the pods ask of the workers.
+type Demand struct {
+	// Missing is how many new workers would hold the pods that cannot be scheduled.
+	Missing int
+	// Spare names the Nodes that are little used, and whose pods could all move.
+	Spare []string
+	// HoldsData names the Nodes to which a volume is tied.
+	HoldsData []string
+}
+
+// Lasting is, by agent ID, since when the workers have been dead or spare.
+type Lasting struct{ Dead, Spare map[string]time.Time }
+
+// Scaling is what the leader is to do about its workers.
+type Scaling struct {
+	Changes []Change
+	// Reason says why, for the record. Warning is about what is not done.
+	Reason, Warning string
+	// Lasting is for the next decision.
+	Lasting Lasting
+}
+
+// DecideScaling changes one thing at a time. o.Nodes must be known.
+func (k *Outlook) DecideScaling(o Observed, demand Demand, before Lasting) Scaling {
+	r, cloud := newRollout(k, o), k.state.Spec.Cloud
+	d := Scaling{Lasting: Lasting{Dead: map[string]time.Time{}, Spare: map[string]time.Time{}}}
+	var workers []Host
+	for _, h := range r.Spec.Hosts {
+		switch {
+		case h.Role != Worker || h.leaves():
+			continue
+		case r.dead(h):
+			d.Lasting.Dead[h.ID] = earlier(before.Dead[h.ID], o.Now)
+		case slices.Contains(demand.Spare, h.NodeName) && demand.Missing == 0:
+			d.Lasting.Spare[h.ID] = earlier(before.Spare[h.ID], o.Now)
+		}
+		workers = append(workers, h)
+	}
+	if r.Paused || r.settleScaling(&d) {
+		return d
+	}
+	if !r.Spec.ReportOnly && r.retireDead(&d, workers, demand) {
+		return d
+	}
+	wanted := len(workers)
+	if cloud.Scale.IdleAfter > 0 {
+		wanted, d.Reason = min(wanted+demand.Missing, cloud.Scale.Max), "pods cannot be scheduled"
+	}
+	if wanted < cloud.Scale.Min && (!r.Spec.ReportOnly || cloud.Scale.IdleAfter > 0) {
+		wanted, d.Reason = cloud.Scale.Min, fmt.Sprintf("the cluster is to have %d", cloud.Scale.Min)
+	}
+	if wanted > len(workers) {
+		r.recruit(&d, wanted-len(workers))
+		return d
+	}
+	for _, h := range slices.Backward(workers) {
+		since, spare := d.Lasting.Spare[h.ID]
+		sound := len(workers) - len(d.Lasting.Dead)
+		if spare && cloud.Scale.IdleAfter > 0 && o.Now.Sub(since) >= cloud.Scale.IdleAfter && sound > cloud.Scale.Min && len(r.pending)+len(r.Turns) == 0 && !r.paused(h) {
+			d.Changes, d.Reason = r.withFate(h, Removed), "remove "+h.Address+", which has long been idle"
+			break
+		}
+	}
+	return d
+}
+
+func earlier(since, now time.Time) time.Time {
+	if since.IsZero() {
+		return now
+	}
+	return since
+}
+
+// settleScaling reports whether earlier work is still under way, and ends what is over.
+func (r *rollout) settleScaling(d *Scaling) (busy bool) {
+	for _, name := range slices.Sorted(maps.Keys(r.Recruits)) {
+		ready, expired := r.o.Nodes[name].Ready && r.Spec.hasAddress(name), r.o.Now.After(r.Recruits[name].Expires)
+		if ready || expired {
+			d.Changes, d.Reason = []Change{{SetRecruit: &SetRecruit{Name: name}}}, name+" is Ready"
+			if !ready {
+				d.Reason = name + " was not Ready in time"
+			}
+			return true
+		}
+	}
+	for _, h := range r.Spec.Hosts {
+		stuck := r.o.TaskFailure != nil && r.o.TaskFailure.Step == Task{Kind: DrainNode, Host: h}.String()
+		if h.Retires && r.Turns[h.ID].Stage == Draining && stuck {
+			d.Changes, d.Reason = r.withFate(h, ""), "keep "+h.Address+", which does not drain"
+			return true
+		}
+		busy = busy || h.leaves()
+	}
+	return busy || len(r.Recruits) > 0 || r.arriving
+}
+
+// retireDead stops when much has failed at once, and never deletes a disk that a volume is on.
+func (r *rollout) retireDead(d *Scaling, workers []Host, demand Demand) bool {
+	for _, h := range workers {
+		since, dead := d.Lasting.Dead[h.ID]
+		switch count := len(d.Lasting.Dead); {
+		case !dead || r.o.Now.Sub(since) < r.Spec.Cloud.ReplaceAfter || r.o.Reports[h.ID].Report.Paused:
+		case count > 1 && 2*count > len(workers):
+			d.Warning = fmt.Sprintf("%d of %d workers are dead, so none is replaced", count, len(workers))
+		case slices.Contains(demand.HoldsData, h.NodeName):
+			d.Warning = h.Address + " is dead, and is not replaced as a PersistentVolume is on it"
+		default:
+			d.Changes, d.Reason = r.withFate(h, Removed), "replace "+h.Address+", which stays dead"
+			return true
+		}
+	}
+	return false
+}
+
+// recruit gives each name the generation, so that no host has had it.
+func (r *rollout) recruit(d *Scaling, count int) {
+	taken := map[int]bool{}
+	for _, h := range r.Spec.Hosts {
+		if slot, ok := SlotOf(r.Spec.Name, h.Address); ok && slot.Role == Worker {
+			taken[slot.Number] = true
+		}
+	}
+	for number := 1; len(d.Changes) < count; number++ {
+		if name := (Slot{Worker, number, int(r.Stamp.Generation)}).Name(r.Spec.Name); !taken[number] && !slices.Contains(r.Retired, name) {
+			d.Changes = append(d.Changes, Change{SetRecruit: &SetRecruit{Name: name, Recruit: Recruit{Expires: r.o.Now.Add(RecruitLifetime).UTC()}}})
+		}
+	}
+	d.Reason = fmt.Sprintf("add %d worker(s), as %s", count, d.Reason)
+}
+
+func (r *rollout) withFate(h Host, fate Fate) []Change {
+	h.Fate, h.Retires = fate, fate != ""
+	return []Change{r.WithHost(h)}
+}
+
+// WithHost is the leader's own change of one host, or its addition.
+func (s State) WithHost(h Host) Change {
+	spec := s.Spec
+	spec.Hosts = append(slices.DeleteFunc(slices.Clone(spec.Hosts), func(other Host) bool { return other.ID == h.ID }), h)
+	SortHosts(spec.Hosts)
+	change := s.Propose(spec)
+	change.Automatic = s.Automatic
+	return Change{SetSpec: &change}
+}

@@ -1,0 +1,111 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+)
+
+// cloudScene has three workers, and may have from two to four.
+type cloudScene struct {
+	*scene
+	lasting Lasting
+}
+
+func inCloud(t *testing.T) *cloudScene {
+	spec := testSpec(1, 3)
+	spec.Cloud = Cloud{RAMRole: "r", ReplaceAfter: time.Minute, Scale: Scale{Min: 2, Max: 4, IdleAfter: time.Minute}}
+	for i := range spec.Hosts[1:] {
+		spec.Hosts[i+1].Address = Slot{Role: Worker, Number: i + 1}.Name("test")
+	}
+	return &cloudScene{scene: installed(t, spec)}
+}
+
+// scale gives the reason for the changes that it commits, or else the warning.
+func (c *cloudScene) scale(demand Demand) string {
+	d := c.s.Outlook().DecideScaling(c.o, demand, c.lasting)
+	c.lasting = d.Lasting
+	for _, change := range d.Changes {
+		c.commit(change)
+	}
+	if len(d.Changes) == 0 {
+		return d.Warning
+	}
+	return d.Reason
+}
+
+func (c *cloudScene) kill(ids ...string) {
+	for _, id := range ids {
+		delete(c.o.Reports, id)
+		c.o.Nodes[id] = Node{}
+	}
+}
+
+func TestTheLeaderAddsWorkersUpToTheLimit(t *testing.T) {
+	c := inCloud(t)
+	want(t, "at rest", c.scale(Demand{}), "")
+	want(t, "pods wait", c.scale(Demand{Missing: 5}), "add 1 worker(s), as pods cannot be scheduled")
+	want(t, "while it comes", c.scale(Demand{Missing: 5}), "")
+
+	const name = "test-node-4-r1"
+	recruit := c.s.Recruits[name]
+	recruit.Key = "first"
+	c.commit(Change{SetRecruit: &SetRecruit{name, recruit}})
+	recruit.Key = "second"
+	_, err := c.s.Apply(Change{SetRecruit: &SetRecruit{name, recruit}})
+	want(t, "a second agent is refused", errors.Is(err, ErrStale), true)
+
+	c.wait(RecruitLifetime + time.Second)
+	want(t, "it never comes", c.scale(Demand{}), name+" was not Ready in time")
+	want(t, "retired", fmt.Sprint(c.s.Retired), "["+name+"]")
+	_, err = c.s.Apply(c.s.WithHost(Host{ID: "late", Role: Worker, Address: name}))
+	want(t, "an instance that is being deleted is refused", errors.Is(err, ErrStale), true)
+}
+
+func TestAnIdleWorkerGoesOnlyAfterAWhileAndAboveTheLeast(t *testing.T) {
+	c, idle := inCloud(t), Demand{Spare: []string{"w1", "w2", "w3"}}
+	want(t, "at first", c.scale(idle), "")
+	c.wait(time.Minute)
+	want(t, "busy for a moment", c.scale(Demand{}), "")
+	want(t, "idle again", c.scale(idle), "")
+	c.wait(time.Minute)
+	want(t, "long idle", c.scale(idle), "remove test-node-3, which has long been idle")
+	want(t, "one at a time", c.scale(idle), "")
+
+	c.decide()
+	c.o.TaskFailure = &Failure{Step: "drain-node w3"}
+	want(t, "a drain that fails", c.scale(idle), "keep test-node-3, which does not drain")
+
+	c = inCloud(t)
+	c.edit(func(s *Spec) { s.Cloud.Scale.Min = 3 })
+	c.scale(idle)
+	c.wait(time.Hour)
+	want(t, "at the least", c.scale(idle), "")
+}
+
+func TestADeadWorkerIsReplacedUnlessThatCouldLoseData(t *testing.T) {
+	for outcome, prepare := range map[string]func(*cloudScene) Demand{
+		"replace test-node-1": func(*cloudScene) Demand { return Demand{} },
+		"test-node-1 is dead": func(*cloudScene) Demand { return Demand{HoldsData: []string{"w1"}} },
+		"2 of 3 workers":      func(c *cloudScene) Demand { c.kill("w2"); return Demand{} },
+		"":                    func(c *cloudScene) Demand { c.commit(Change{SetPaused: new(true)}); return Demand{} },
+	} {
+		c := inCloud(t)
+		c.kill("w1")
+		demand := prepare(c)
+		want(t, "at first", c.scale(demand), "")
+		c.wait(time.Minute)
+		if got := c.scale(demand); !strings.HasPrefix(got, outcome) || outcome == "" && got != "" {
+			t.Errorf("got %q, want %q", got, outcome)
+		}
+	}
+}
+
+func TestBeside(t *testing.T) {
+	for whole, usable := range map[string]string{"100.64.0.0/10": "100.64.0.0/11", "100.96.0.0/12": "100.104.0.0/13", "10.0.0.0/8": "10.0.0.0/8", "100.100.0.0/16": "invalid Prefix"} {
+		want(t, whole, Beside(netip.MustParsePrefix(whole), CloudServices).String(), usable)
+	}
+}

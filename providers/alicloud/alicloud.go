@@ -1,0 +1,265 @@
+// Package alicloud makes a cluster's hosts in Alibaba Cloud. One master has the public address, and the others are reached through it.
+package alicloud
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/moby/sys/atomicwriter"
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+	"github.com/sealer-seed/sealer/providers"
+	"github.com/sealer-seed/sealer/providers/alicloud/cloud"
+	"github.com/sealer-seed/sealer/providers/internal/userfiles"
+)
+
+// defaultRegion is sealer's.
+const defaultRegion = "cn-chengdu"
+
+// Provider serves one Clusterfile. Its only local files are host keys.
+type Provider struct {
+	account *cloud.Account
+	files   userfiles.Dir
+	// dir holds a known_hosts for each instance, as addresses are used again.
+	dir string
+}
+
+var _ providers.Cloud = (*Provider)(nil)
+
+// New makes no call. baseDir is where the file's relative paths resolve.
+func New(file *clusterfile.File, home, baseDir string, options cloud.Options) (*Provider, error) {
+	c := file.Cloud
+	c.Region, c.User = cmp.Or(c.Region, os.Getenv("ALIBABA_CLOUD_REGION_ID"), os.Getenv("RegionID"), defaultRegion), cmp.Or(file.SSH.User, "root")
+	account, err := cloud.Open(file.Name, c, options)
+	if err != nil {
+		return nil, providers.LoginError{Err: err}
+	}
+	return &Provider{account: account, files: userfiles.Dir(baseDir), dir: filepath.Join(home, "alicloud", file.Name)}, nil
+}
+
+// Settings gives what the leader needs, to make workers like these.
+func (p *Provider) Settings() plan.Cloud { return p.account.Cloud }
+
+// resolveLogin reads the file's key, and gives its password.
+func (p *Provider) resolveLogin(file *clusterfile.File) (password string, err error) {
+	if file.SSH.PK != "" {
+		p.account.Cloud.AuthorizedKey, err = p.files.PublicKey(file.SSH.PK, file.SSH.PKPasswd)
+	}
+	if err != nil {
+		return "", providers.LoginError{Err: fmt.Errorf("ssh.pk %s: %w", file.SSH.PK, err)}
+	}
+	switch password, err = p.files.Reveal(file.SSH.Passwd); {
+	case err != nil:
+		err = fmt.Errorf("ssh.passwd: %w", err)
+	case password == "" && file.SSH.PK == "":
+		err = errors.New("give ssh.pk or ssh.passwd, with which any laptop can log in to the instances")
+	case password != "" && !strongEnough(password):
+		err = errors.New("ssh.passwd: ECS wants 8 to 30 characters, with three of upper case, lower case, digits and " + passwordSymbols + "; choose such a one, or give only ssh.pk")
+	default:
+		return password, nil
+	}
+	return "", providers.LoginError{Err: err}
+}
+
+const passwordSymbols = "()`~!@#$%^&*-_+=|{}[]:;'<>,.?/"
+
+func strongEnough(password string) bool {
+	kinds, rest := 0, password
+	for _, kind := range []string{"ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz", "0123456789", passwordSymbols} {
+		if strings.ContainsAny(password, kind) {
+			kinds++
+		}
+		rest = strings.Map(func(c rune) rune {
+			if strings.ContainsRune(kind, c) {
+				return -1
+			}
+			return c
+		}, rest)
+	}
+	return len(password) >= 8 && len(password) <= 30 && kinds >= 3 && rest == ""
+}
+
+// Find also records the host keys that instances have printed.
+func (p *Provider) Find(ctx context.Context, file *clusterfile.File) ([]providers.Machine, error) {
+	v, err := p.account.Survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return p.machines(ctx, file, v)
+}
+
+// Preview lists what Ensure and Replace would make.
+func (p *Provider) Preview(ctx context.Context, file *clusterfile.File) (lines []string, _ error) {
+	if _, err := p.resolveLogin(file); err != nil {
+		return nil, err
+	}
+	v, err := p.account.Survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if missing := p.account.Lacks(v); len(missing) > 0 {
+		lines = append(lines, "make, in "+p.account.Cloud.Region+", "+strings.Join(missing, ", "))
+	}
+	census := takeCensus(file, v)
+	for i, slots := range [][]plan.Slot{census.missing, census.successors} {
+		for _, slot := range slots {
+			shape := shapeOf(file, slot.Role)
+			size, err := p.account.Smallest(ctx, shape)
+			if err != nil {
+				return nil, err
+			}
+			if len(shape.DataDisksGiB) > 0 {
+				size += fmt.Sprintf(", with data disks of %v GiB", shape.DataDisksGiB)
+			}
+			lines = append(lines, "make "+slot.Name(file.Name)+" as "+size+[]string{"", ", and with --prune delete the host that it replaces"}[i])
+		}
+	}
+	return lines, nil
+}
+
+// Ensure waits until the instances run. Their first boot may still be under way.
+func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]providers.Machine, error) {
+	return p.ensure(ctx, file, func(c census) []plan.Slot { return c.missing })
+}
+
+// Replace makes the successor of one outdated host, which thereby becomes surplus.
+func (p *Provider) Replace(ctx context.Context, file *clusterfile.File) ([]providers.Machine, error) {
+	return p.ensure(ctx, file, func(c census) []plan.Slot {
+		if len(c.surplus) > 0 {
+			return nil
+		}
+		return c.successors[:min(1, len(c.successors))]
+	})
+}
+
+func (p *Provider) ensure(ctx context.Context, file *clusterfile.File, due func(census) []plan.Slot) ([]providers.Machine, error) {
+	password, err := p.resolveLogin(file)
+	if err != nil {
+		return nil, err
+	}
+	a := p.account
+	v, err := a.Survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Those that an earlier run ordered may yet vanish, so they are waited for before anything is counted.
+	before := takeCensus(file, v)
+	if err := a.Start(ctx, v, func(i cloud.Instance) bool { return !before.surplus[i.ID] }); err != nil {
+		return nil, err
+	}
+	var orders []cloud.Order
+	for _, slot := range due(takeCensus(file, v)) {
+		orders = append(orders, cloud.Order{Slot: slot, Shape: shapeOf(file, slot.Role), DataRoot: file.DataRoot, Password: password})
+		// A size that cannot be had is refused before anything is made.
+		if _, err := a.Smallest(ctx, shapeOf(file, slot.Role)); err != nil {
+			return nil, err
+		}
+	}
+	if err := a.EnsureBase(ctx, v, file.Network); err != nil {
+		return nil, err
+	}
+	if len(orders) > 0 {
+		a.Note(fmt.Sprintf("making %d instance(s) in %s", len(orders), a.Cloud.Region))
+	}
+	if err := a.Make(ctx, v, orders); err != nil {
+		return nil, fmt.Errorf("%w\nwhat was made stays, and is paid for: apply again to go on, or delete", err)
+	}
+	masters := slices.DeleteFunc(slices.Clone(v.Instances), func(i cloud.Instance) bool { return i.Role != plan.Master || !i.Running() })
+	if a.Cloud.RAMRole != "" {
+		if err := a.EnsureRole(ctx, masters); err != nil {
+			return nil, err
+		}
+	}
+	if err := a.EnsureEntrance(ctx, v, masters); err != nil {
+		return nil, err
+	}
+	return p.machines(ctx, file, v)
+}
+
+// Prune first moves the public address off a host that is to go. It deletes only hosts that are named and surplus.
+func (p *Provider) Prune(ctx context.Context, file *clusterfile.File, names []string) error {
+	v, err := p.account.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	surplus := takeCensus(file, v).surplus
+	unwanted := func(i cloud.Instance) bool { return surplus[i.ID] && slices.Contains(names, i.Name) }
+	staying := slices.DeleteFunc(slices.Clone(v.Instances), func(i cloud.Instance) bool { return i.Role != plan.Master || unwanted(i) || !i.Running() })
+	if len(staying) == 0 {
+		return errors.New("no master that stays is running, so nothing is deleted")
+	}
+	if err := p.account.EnsureEntrance(ctx, v, staying); err != nil {
+		return err
+	}
+	return p.account.Delete(ctx, v, unwanted)
+}
+
+// Destroy leaves a VPC that was given, and all else that it did not make.
+func (p *Provider) Destroy(ctx context.Context, _ *clusterfile.File) error {
+	if err := p.account.Destroy(ctx); err != nil {
+		return err
+	}
+	return os.RemoveAll(p.dir)
+}
+
+func (p *Provider) machines(ctx context.Context, file *clusterfile.File, v *cloud.Inventory) (machines []providers.Machine, _ error) {
+	public, holder := v.Entrance()
+	census, overrides := takeCensus(file, v), map[string]clusterfile.Host{}
+	for _, override := range file.Overrides() {
+		overrides[override.Address] = override
+	}
+	var entrance *providers.Machine
+	for _, i := range v.Instances {
+		m := providers.Machine{
+			Host: overrides[plan.Slot{Role: i.Role, Number: i.Number}.Name(file.Name)], Name: i.Name,
+			KnownHosts: filepath.Join(p.dir, i.ID), Surplus: census.surplus[i.ID], Outdated: !census.surplus[i.ID] && !i.Has(shapeOf(file, i.Role)),
+		}
+		m.Address, m.Role, m.InternalAddress, m.SSH = i.IP().String(), i.Role, i.IP(), file.SSH
+		m.SSH.User = p.account.Cloud.User
+		if i.Age() < time.Hour {
+			m.ReadyFile = cloud.ReadyFile
+		}
+		if i.ID == holder {
+			m.Address, m.PublicIP, m.APIEndpoint = public.String(), public, net.JoinHostPort(public.String(), strconv.Itoa(plan.APIServerPort))
+			entrance = new(m)
+		}
+		if err := p.recordHostKeys(ctx, i, m.KnownHosts, public); err != nil {
+			return nil, err
+		}
+		machines = append(machines, m)
+	}
+	for i := range machines {
+		if !machines[i].PublicIP.IsValid() {
+			machines[i].Via = entrance
+		}
+	}
+	return machines, nil
+}
+
+// recordHostKeys leaves an instance that has printed none to be trusted on first use.
+func (p *Provider) recordHostKeys(ctx context.Context, i cloud.Instance, path string, public netip.Addr) error {
+	if _, err := os.Stat(path); err == nil || !i.Running() {
+		return nil
+	}
+	keys, _ := p.account.HostKeys(ctx, i) // not every type has a console
+	var lines string
+	for _, key := range keys {
+		lines += knownhosts.Line([]string{i.IP().String(), public.String()}, key) + "\n"
+	}
+	if err := os.MkdirAll(p.dir, 0o700); err != nil || lines == "" || !public.IsValid() {
+		return err
+	}
+	return atomicwriter.WriteFile(path, []byte(lines), 0o600)
+}

@@ -1,0 +1,57 @@
+package alicloud
+
+import (
+	"slices"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+	"github.com/sealer-seed/sealer/providers/alicloud/cloud"
+)
+
+// census sets the instances beside the file.
+type census struct {
+	missing []plan.Slot
+	// successors would replace the instances of another shape than the file's.
+	successors []plan.Slot
+	// surplus is by ID.
+	surplus map[string]bool
+}
+
+func shapeOf(file *clusterfile.File, role plan.Role) plan.Shape {
+	if role == plan.Master {
+		return file.Masters.Shape
+	}
+	return file.Nodes.Shape
+}
+
+func takeCensus(file *clusterfile.File, v *cloud.Inventory) census {
+	c, least := census{surplus: map[string]bool{}}, file.Cloud.Scale.Min
+	// The EIP comes last, so without one the cluster is still to reach the count that it starts with.
+	if public, _ := v.Entrance(); !public.IsValid() {
+		least = file.Nodes.Count
+	}
+	c.count(v.Instances, plan.Master, file.Masters.Shape, file.Masters.Count, file.Masters.Count)
+	c.count(v.Instances, plan.Worker, file.Nodes.Shape, least, file.Cloud.Scale.Max)
+	return c
+}
+
+// count keeps the newest instance of each of the lowest numbers.
+func (c *census) count(all []cloud.Instance, role plan.Role, shape plan.Shape, least, most int) {
+	pool := slices.DeleteFunc(slices.Clone(all), func(i cloud.Instance) bool { return i.Role != role })
+	held := map[int]bool{}
+	for n, i := range pool {
+		superseded := n+1 < len(pool) && pool[n+1].Number == i.Number
+		if superseded || len(held) == most {
+			c.surplus[i.ID] = true
+			continue
+		}
+		if held[i.Number] = true; !i.Has(shape) {
+			c.successors = append(c.successors, plan.Slot{Role: role, Number: i.Number, Serial: i.Serial + 1})
+		}
+	}
+	for number := 1; len(held) < least; number++ {
+		if !held[number] {
+			held[number], c.missing = true, append(c.missing, plan.Slot{Role: role, Number: number})
+		}
+	}
+}

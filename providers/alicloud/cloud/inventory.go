@@ -1,0 +1,189 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const available = "Available"
+
+type keyPair struct {
+	tagged
+	KeyPairName string
+}
+
+type network struct {
+	tagged
+	ID        string `json:"VpcId"`
+	Status    string
+	CidrBlock netip.Prefix
+}
+
+type vSwitch struct {
+	tagged
+	ID        string `json:"VSwitchId"`
+	Zone      string `json:"ZoneId"`
+	Status    string
+	CidrBlock netip.Prefix
+}
+
+type group struct {
+	tagged
+	ID  string `json:"SecurityGroupId"`
+	VPC string `json:"VpcId"`
+}
+
+type eip struct {
+	ID                  string     `json:"AllocationId"`
+	Address             netip.Addr `json:"IpAddress"`
+	Instance            string     `json:"InstanceId"`
+	Status, Description string
+}
+
+// Instance is one of the cluster's machines.
+type Instance struct {
+	tagged
+	plan.Slot     `json:"-"`
+	ID            string `json:"InstanceId"`
+	Name          string `json:"-"`
+	Zone          string `json:"ZoneId"`
+	Status        string
+	CreationTime  string
+	VpcAttributes struct {
+		Private struct {
+			Addresses []netip.Addr `json:"IpAddress"`
+		} `json:"PrivateIpAddress"`
+	}
+}
+
+// IP is its address in the VPC, which is invalid at first.
+func (i Instance) IP() netip.Addr { return cmp.Or(i.VpcAttributes.Private.Addresses...) }
+
+// Running reports whether it is on.
+func (i Instance) Running() bool { return i.Status == "Running" }
+
+// Has reports whether it was made for this shape.
+func (i Instance) Has(shape plan.Shape) bool { return i.tag(shapeTag) == shape.Digest() }
+
+// Age is good to a minute.
+func (i Instance) Age() time.Duration {
+	made, _ := time.Parse("2006-01-02T15:04Z", i.CreationTime)
+	return time.Since(made)
+}
+
+// Inventory is what the cluster has. An empty ID means that there is none.
+type Inventory struct {
+	// Instances has masters first, then by number, oldest first.
+	Instances []Instance
+
+	// lifetime tells this cluster from an earlier one of its name. It is a tag of the key pair, whose name can be taken only once.
+	lifetime string
+	network  network
+	switches []vSwitch
+	group    group
+	eip      eip
+}
+
+// Entrance is the public address, and the instance that has it.
+func (v *Inventory) Entrance() (_ netip.Addr, instanceID string) {
+	return v.eip.Address, v.eip.Instance
+}
+
+func first[T any](all []T, err error) (one T, _ error) {
+	if len(all) > 0 {
+		one = all[0]
+	}
+	return one, err
+}
+
+func (a *Account) findKeyPair(ctx context.Context, v *Inventory) (bool, error) {
+	pair, err := first(list[keyPair](ctx, a, ecs, "DescribeKeyPairs", "KeyPairs", params{"KeyPairName": a.name()}))
+	if v.lifetime = pair.tag(lifetimeTag); pair.tag(clusterTag) != a.Cluster {
+		v.lifetime = ""
+	}
+	return pair.KeyPairName != "", err
+}
+
+func (a *Account) findNetwork(ctx context.Context, v *Inventory) (bool, error) {
+	filter := params{"VpcId": a.Cloud.VPCID}
+	if a.Cloud.VPCID == "" {
+		filter["VpcName"] = a.name()
+	}
+	found, err := list[network](ctx, a, vpc, "DescribeVpcs", "Vpcs", filter)
+	if a.Cloud.VPCID == "" {
+		found = ours(a, found)
+	}
+	v.network, err = first(found, err)
+	return v.network.ID != "", err
+}
+
+func (a *Account) findSwitches(ctx context.Context, v *Inventory) (err error) {
+	if v.switches = nil; v.network.ID != "" {
+		v.switches, err = list[vSwitch](ctx, a, vpc, "DescribeVSwitches", "VSwitches", params{"VpcId": v.network.ID})
+	}
+	return err
+}
+
+// findGroup looks in every VPC, so that the instances are found even by a file whose vpcID has changed.
+func (a *Account) findGroup(ctx context.Context, v *Inventory) (bool, error) {
+	found, err := list[group](ctx, a, ecs, "DescribeSecurityGroups", "SecurityGroups", params{"SecurityGroupName": a.name(), "MaxResults": "100"})
+	v.group, err = first(ours(a, found), err)
+	return v.group.ID != "", err
+}
+
+// mark is an EIP's description, since one cannot be tagged as it is made.
+func (a *Account) mark() string { return "made by sealer-seed for " + a.Cluster }
+
+func (a *Account) findEIP(ctx context.Context, v *Inventory) (bool, error) {
+	found, err := list[eip](ctx, a, vpc, "DescribeEipAddresses", "EipAddresses", params{"EipName": a.name()})
+	v.eip, err = first(slices.DeleteFunc(found, func(e eip) bool { return e.Description != a.mark() }), err)
+	return v.eip.ID != "", err
+}
+
+// instances lists those of one name or, with none, all.
+func (a *Account) instances(ctx context.Context, v *Inventory, name string) (all []Instance, _ error) {
+	if v.group.ID == "" {
+		return nil, nil
+	}
+	found, err := list[Instance](ctx, a, ecs, "DescribeInstances", "Instances", params{"SecurityGroupId": v.group.ID, "InstanceName": name, "MaxResults": "100"})
+	for _, i := range ours(a, found) {
+		var named bool
+		// The console lets people rename an instance.
+		i.Name = i.tag(nameTag)
+		if i.Slot, named = plan.SlotOf(a.Cluster, i.Name); named {
+			all = append(all, i)
+		}
+	}
+	slices.SortFunc(all, func(x, y Instance) int {
+		return cmp.Or(cmp.Compare(x.Role, y.Role), x.Number-y.Number, x.Serial-y.Serial, cmp.Compare(x.CreationTime, y.CreationTime), cmp.Compare(x.ID, y.ID))
+	})
+	return all, err
+}
+
+// Refresh lists the instances and the EIP again.
+func (a *Account) Refresh(ctx context.Context, v *Inventory) (err error) {
+	if v.Instances, err = a.instances(ctx, v, ""); err == nil {
+		_, err = a.findEIP(ctx, v)
+	}
+	return err
+}
+
+// Survey changes nothing.
+func (a *Account) Survey(ctx context.Context) (*Inventory, error) {
+	v := &Inventory{}
+	for _, find := range []func(context.Context, *Inventory) (bool, error){a.findKeyPair, a.findNetwork, a.findGroup} {
+		if _, err := find(ctx, v); err != nil {
+			return nil, fmt.Errorf("list the cluster's resources in %s: %w", a.Cloud.Region, err)
+		}
+	}
+	if err := a.findSwitches(ctx, v); err != nil {
+		return nil, err
+	}
+	return v, a.Refresh(ctx, v)
+}

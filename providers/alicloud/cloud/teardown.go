@@ -1,0 +1,103 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// dependencyPatience is how long a resource may still count as in use after its users have gone.
+const dependencyPatience = 60
+
+// Destroy removes all that is ours, and goes on past what fails. Its error lists what is left.
+func (a *Account) Destroy(ctx context.Context) error {
+	v, err := a.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	failures := []error{
+		a.releaseEIP(ctx, v),
+		// Masters go first, as they may be making workers.
+		a.Delete(ctx, v, func(i Instance) bool { return i.Role == plan.Master }),
+		a.Delete(ctx, v, func(Instance) bool { return true }),
+	}
+	remove := func(s service, action, field, id string) {
+		var refusal error
+		err := a.await(ctx, action, dependencyPatience, func() (bool, error) {
+			refusal = unless(a.call(ctx, s, action, params{field: id}, nil), gone)
+			return !is(refusal, occupied), unless(refusal, occupied)
+		})
+		failures = append(failures, cmp.Or(refusal, err))
+	}
+	settle := func(done func() (bool, error)) {
+		if errors.Join(failures...) == nil {
+			failures = append(failures, a.await(ctx, "the network is deleted", statePatience, done))
+		}
+	}
+	if v.group.ID != "" {
+		remove(ecs, "DeleteSecurityGroup", "SecurityGroupId", v.group.ID)
+	}
+	for _, s := range ours(a, v.switches) {
+		remove(vpc, "DeleteVSwitch", "VSwitchId", s.ID)
+		settle(func() (bool, error) {
+			err := a.findSwitches(ctx, v)
+			return !slices.ContainsFunc(v.switches, func(other vSwitch) bool { return other.ID == s.ID }), err
+		})
+	}
+	if v.network.tag(clusterTag) == a.Cluster {
+		remove(vpc, "DeleteVpc", "VpcId", v.network.ID)
+		settle(func() (bool, error) {
+			found, err := a.findNetwork(ctx, v)
+			return !found, err
+		})
+	}
+	// The key pair goes last, as it holds what the tokens are derived from.
+	if v.lifetime != "" && errors.Join(failures...) == nil {
+		names, _ := json.Marshal([]string{a.name()})
+		remove(ecs, "DeleteKeyPairs", "KeyPairNames", string(names))
+	}
+	if err := errors.Join(failures...); err != nil {
+		return fmt.Errorf("%w\n%s; run delete again once the cause is gone", err, a.describeLeft(ctx))
+	}
+	return nil
+}
+
+func (a *Account) releaseEIP(ctx context.Context, v *Inventory) error {
+	if err := a.detachEIP(ctx, v); err != nil || v.eip.ID == "" {
+		return err
+	}
+	if err := unless(a.call(ctx, vpc, "ReleaseEipAddress", params{"AllocationId": v.eip.ID}, nil), gone); err != nil {
+		return err
+	}
+	return a.await(ctx, "the EIP is released", statePatience, func() (bool, error) {
+		found, err := a.findEIP(ctx, v)
+		return !found, err
+	})
+}
+
+func (a *Account) describeLeft(ctx context.Context) string {
+	v, err := a.Survey(ctx)
+	if err != nil {
+		return "what is left cannot be listed"
+	}
+	left := []string{v.eip.ID, v.group.ID}
+	for _, i := range v.Instances {
+		left = append(left, i.ID+" ("+i.Name+")")
+	}
+	for _, s := range ours(a, v.switches) {
+		left = append(left, s.ID)
+	}
+	if v.network.tag(clusterTag) == a.Cluster {
+		left = append(left, v.network.ID)
+	}
+	if v.lifetime != "" {
+		left = append(left, "the key pair "+a.name())
+	}
+	return "left in " + a.Cloud.Region + ": " + strings.Join(slices.DeleteFunc(left, func(id string) bool { return id == "" }), ", ")
+}

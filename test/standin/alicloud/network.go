@@ -1,0 +1,223 @@
+package alicloud
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+type handler func(*Server, url.Values) (object, *refusal)
+
+var handlers = map[string]handler{
+	"ImportKeyPair": (*Server).importKeyPair, "DeleteKeyPairs": (*Server).deleteKeyPairs,
+	"CreateVpc": (*Server).createVPC, "DeleteVpc": deletion("Vpc", "VSwitch", "SecurityGroup"),
+	"CreateVSwitch": (*Server).createVSwitch, "DeleteVSwitch": deletion("VSwitch", "Instance"),
+	"CreateSecurityGroup": (*Server).createGroup, "DeleteSecurityGroup": deletion("SecurityGroup", "Instance"),
+	"AuthorizeSecurityGroup": changeRule(true), "RevokeSecurityGroup": changeRule(false), "DescribeSecurityGroupAttribute": (*Server).describeRules,
+	"AllocateEipAddress": (*Server).allocateEIP, "AssociateEipAddress": (*Server).associateEIP, "UnassociateEipAddress": (*Server).unassociateEIP,
+	"ReleaseEipAddress": (*Server).releaseEIP, "TagResources": (*Server).tagEIP,
+	"RunInstances": (*Server).runInstance, "DeleteInstances": (*Server).deleteInstances, "StartInstance": (*Server).startInstance, "StopInstance": (*Server).stopInstance,
+	"GetInstanceConsoleOutput": (*Server).console, "DescribeInstanceRamRole": (*Server).describeRole, "AttachInstanceRamRole": (*Server).attachRole,
+	"DescribeInstanceTypes": describeTypes, "DescribeAvailableResource": (*Server).describeStock, "DescribeImages": describeImages,
+
+	"DescribeKeyPairs":       listing("KeyPair", byName("KeyPairName"), echo("KeyPairName")),
+	"DescribeVpcs":           listing("Vpc", byName("VpcId", "VpcName"), echo("CidrBlock", "VpcName")),
+	"DescribeVSwitches":      listing("VSwitch", byName("VpcId"), echo("CidrBlock", "ZoneId")),
+	"DescribeSecurityGroups": listing("SecurityGroup", byName("VpcId", "SecurityGroupName"), echo("VpcId")),
+	"DescribeEipAddresses":   listing("EipAddress", map[string]string{"EipName": "Name"}, echo("AllocationId", "IpAddress", "InstanceId", "Description")),
+	"DescribeInstances":      listing("Instance", byName("SecurityGroupId", "InstanceName"), describeInstance),
+}
+
+func byName(fields ...string) map[string]string {
+	filters := map[string]string{}
+	for _, field := range fields {
+		filters[field] = field
+	}
+	return filters
+}
+
+func echo(fields ...string) func(*Resource) object {
+	return func(r *Resource) object {
+		item := object{}
+		for _, field := range fields {
+			item[field] = r.Request.Get(field)
+		}
+		return item
+	}
+}
+
+func deletion(kind string, dependents ...string) handler {
+	return func(s *Server, request url.Values) (object, *refusal) {
+		r := s.byID(kind, request.Get(kind+"Id"))
+		switch {
+		case r == nil:
+			return refuse("Invalid" + kind + "Id.NotFound")
+		case slices.ContainsFunc(dependents, func(other string) bool { return len(s.with(other, kind+"Id", r.ID)) > 0 }):
+			return refuse("DependencyViolation")
+		case r.Status != "Available":
+			return refuse("Incorrect" + kind + "Status")
+		}
+		if r.become("Deleting", ""); kind == "SecurityGroup" {
+			r.next = []string{""}
+		}
+		return object{}, nil
+	}
+}
+
+func (s *Server) importKeyPair(request url.Values) (object, *refusal) {
+	switch key := request.Get("PublicKeyBody"); {
+	case !strings.HasPrefix(key, "ssh-rsa ") && !strings.HasPrefix(key, "ecdsa-"):
+		return refuse("InvalidPublicKeyBody.Malformed")
+	case len(s.with("KeyPair", "KeyPairName", request.Get("KeyPairName"))) > 0:
+		return refuse("KeyPair.AlreadyExist")
+	}
+	s.add("KeyPair", "kp", request, "Available")
+	return object{}, nil
+}
+
+func jsonList(text string) (items []string) {
+	_ = json.Unmarshal([]byte(text), &items) // nothing is then done
+	return items
+}
+
+func (s *Server) deleteKeyPairs(request url.Values) (object, *refusal) {
+	s.resources = slices.DeleteFunc(s.resources, func(r *Resource) bool {
+		return r.Kind == "KeyPair" && slices.Contains(jsonList(request.Get("KeyPairNames")), r.Request.Get("KeyPairName"))
+	})
+	return object{}, nil
+}
+
+func blockOf(request url.Values) netip.Prefix {
+	block, _ := netip.ParsePrefix(request.Get("CidrBlock"))
+	return block
+}
+
+func (s *Server) createVPC(request url.Values) (object, *refusal) {
+	if block := blockOf(request); !block.Addr().IsPrivate() {
+		return refuse("InvalidCidrBlock.Malformed")
+	}
+	return object{"VpcId": s.add("Vpc", "vpc", request, "Pending", "Available").ID}, nil
+}
+
+func (s *Server) createVSwitch(request url.Values) (object, *refusal) {
+	network, block, siblings := s.byID("Vpc", request.Get("VpcId")), blockOf(request), s.with("VSwitch", "VpcId", request.Get("VpcId"))
+	switch {
+	case network == nil:
+		return refuse("InvalidVpcId.NotFound")
+	case network.Status != "Available":
+		return refuse("IncorrectVpcStatus")
+	case slices.ContainsFunc(siblings, func(r *Resource) bool { return r.Status == "Pending" }):
+		return refuse("TaskConflict")
+	case !slices.Contains(Zones, request.Get("ZoneId")):
+		return refuse("InvalidZoneId.NotFound")
+	case block.Bits() < 16 || block.Bits() > 29 || !blockOf(network.Request).Contains(block.Addr()):
+		return refuse("InvalidCidrBlock.Malformed")
+	case slices.ContainsFunc(siblings, func(r *Resource) bool { return blockOf(r.Request).Overlaps(block) }):
+		return refuse("InvalidCidrBlock.Overlapped")
+	}
+	return object{"VSwitchId": s.add("VSwitch", "vsw", request, "Pending", "Available").ID}, nil
+}
+
+func (s *Server) createGroup(request url.Values) (object, *refusal) {
+	if s.byID("Vpc", request.Get("VpcId")) == nil {
+		return refuse("InvalidVpcId.NotFound")
+	}
+	return object{"SecurityGroupId": s.add("SecurityGroup", "sg", request, "Available").ID}, nil
+}
+
+// Rules is the field of a security group's Request that lists its rules, each as PORTS FROM DESCRIPTION.
+const Rules = "rules"
+
+func changeRule(add bool) handler {
+	return func(s *Server, request url.Values) (object, *refusal) {
+		group := s.byID("SecurityGroup", request.Get("SecurityGroupId"))
+		if group == nil {
+			return refuse("InvalidSecurityGroupId.NotFound")
+		}
+		rule := request.Get("Permissions.1.PortRange") + " " + request.Get("Permissions.1.SourceCidrIp") + " "
+		rules := slices.DeleteFunc(slices.Clone(group.Request[Rules]), func(held string) bool { return strings.HasPrefix(held, rule) })
+		if add {
+			rules = append(rules, rule+request.Get("Permissions.1.Description"))
+		}
+		group.Request[Rules] = rules
+		return object{}, nil
+	}
+}
+
+func (s *Server) describeRules(request url.Values) (object, *refusal) {
+	group, rules := s.byID("SecurityGroup", request.Get("SecurityGroupId")), []object{}
+	if group == nil {
+		return refuse("InvalidSecurityGroupId.NotFound")
+	}
+	for _, rule := range group.Request[Rules] {
+		parts := strings.SplitN(rule, " ", 3)
+		rules = append(rules, object{"PortRange": parts[0], "SourceCidrIp": parts[1], "Description": parts[2]})
+	}
+	return object{"Permissions": object{"Permission": rules}}, nil
+}
+
+func (s *Server) allocateEIP(request url.Values) (object, *refusal) {
+	r := s.add("EipAddress", "eip", request, "Available")
+	r.Request.Set("AllocationId", r.ID)
+	r.Request.Set("IpAddress", fmt.Sprint("203.0.113.", s.made[r.Kind]))
+	return object{"AllocationId": r.ID}, nil
+}
+
+// changeEIP serves a call that needs the EIP in a state.
+func (s *Server) changeEIP(id, status string, change func(*Resource) string) (object, *refusal) {
+	r := s.byID("EipAddress", id)
+	switch {
+	case r == nil:
+		return refuse("InvalidAllocationId.NotFound")
+	case status != "" && r.Status != status:
+		return refuse("IncorrectEipStatus")
+	}
+	if code := change(r); code != "" {
+		return refuse(code)
+	}
+	return object{}, nil
+}
+
+func (s *Server) associateEIP(request url.Values) (object, *refusal) {
+	return s.changeEIP(request.Get("AllocationId"), "Available", func(r *Resource) string {
+		instance := s.byID("Instance", request.Get("InstanceId"))
+		if instance == nil || instance.Status != "Running" && instance.Status != "Stopped" {
+			return "IncorrectInstanceStatus"
+		}
+		r.Request.Set("InstanceId", instance.ID)
+		r.become("Associating", "InUse")
+		if s.Machines != nil {
+			s.Machines.Route(r.Request.Get("IpAddress"), instance.Request.Get(PrivateIP), s.byID("SecurityGroup", instance.Request.Get("SecurityGroupId")).Request[Rules])
+		}
+		return ""
+	})
+}
+
+func (s *Server) detach(r *Resource) string {
+	r.Request.Del("InstanceId")
+	if r.become("Unassociating", "Available"); s.Machines != nil {
+		s.Machines.Route(r.Request.Get("IpAddress"), "", nil)
+	}
+	return ""
+}
+
+func (s *Server) unassociateEIP(request url.Values) (object, *refusal) {
+	return s.changeEIP(request.Get("AllocationId"), "InUse", s.detach)
+}
+
+func (s *Server) releaseEIP(request url.Values) (object, *refusal) {
+	return s.changeEIP(request.Get("AllocationId"), "Available", func(r *Resource) string {
+		r.become("Releasing", "")
+		return ""
+	})
+}
+
+func (s *Server) tagEIP(request url.Values) (object, *refusal) {
+	return s.changeEIP(request.Get("ResourceId.1"), "", func(r *Resource) string {
+		r.Request["Tag.1.Key"], r.Request["Tag.1.Value"] = request["Tag.1.Key"], request["Tag.1.Value"]
+		return ""
+	})
+}

@@ -1,0 +1,326 @@
+// Package alicloud stands in for the ECS and VPC APIs in tests. It checks signatures and enforces the documented rules.
+// Its time is counted in calls, so no test of it waits on a clock.
+package alicloud
+
+import (
+	"crypto/hmac"
+	"crypto/sha1"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// The account's keys, those of a RAM role, and its one region.
+const (
+	KeyID, KeySecret         = "test-key", "test-secret"
+	RoleKeyID, RoleKeySecret = "role-key", "role-secret"
+	Region                   = "cn-chengdu"
+)
+
+type object = map[string]any
+
+// Resource is one thing in the account.
+type Resource struct {
+	ID, Kind, Status string
+	// Request holds the parameters that it was made with, and those that later calls have set.
+	Request url.Values
+	// next holds the states to come. An empty one is the resource's end.
+	next []string
+	// listed is the call from which listings show it.
+	listed int
+}
+
+// Server is one account. Its fields are set before its first call, or through Change.
+type Server struct {
+	// Machines gives instances a life. With none, they only change their states.
+	Machines Machines
+	// ThrottleEvery refuses each nth call.
+	ThrottleEvery int
+	// Lag is for how many calls a new resource is missing from every listing. A query on tags always lags.
+	Lag int
+	// SoldOut and Vanishing hold TYPE/ZONE: such an instance is refused, or is promised and then never comes.
+	SoldOut, Vanishing []string
+	// RoleActions are those that the role's key may call.
+	RoleActions []string
+
+	mu        sync.Mutex
+	calls     int
+	changes   int
+	made      map[string]int
+	resources []*Resource
+	tokens    map[string]answer
+	nonces    map[string]bool
+	actions   map[string]bool
+}
+
+type answer struct {
+	request string
+	reply   object
+	err     *refusal
+}
+
+type refusal struct {
+	status int
+	code   string
+}
+
+func refuse(code string) (object, *refusal) { return nil, &refusal{http.StatusBadRequest, code} }
+
+// New returns an empty account.
+func New() *Server {
+	return &Server{made: map[string]int{}, tokens: map[string]answer{}, nonces: map[string]bool{}, actions: map[string]bool{}}
+}
+
+// Change runs work while no call is served.
+func (s *Server) Change(work func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	work()
+}
+
+// Resources lists those of a kind, or with none, all.
+func (s *Server) Resources(kind string) (found []Resource) {
+	s.Change(func() {
+		for _, r := range s.resources {
+			if kind == "" || r.Kind == kind {
+				found = append(found, Resource{ID: r.ID, Kind: r.Kind, Status: r.Status, Request: maps.Clone(r.Request)})
+			}
+		}
+	})
+	return found
+}
+
+// Made counts, by kind, all that was ever made.
+func (s *Server) Made() (made map[string]int) {
+	s.Change(func() { made = maps.Clone(s.made) })
+	return made
+}
+
+// Changes counts the calls that have changed something.
+func (s *Server) Changes() (count int) {
+	s.Change(func() { count = s.changes })
+	return count
+}
+
+// Actions lists those that have been called.
+func (s *Server) Actions() (names []string) {
+	s.Change(func() { names = slices.Sorted(maps.Keys(s.actions)) })
+	return names
+}
+
+// Do is a call by someone else, with no signature. It gives the ID of what was made, if anything.
+func (s *Server) Do(action string, pairs ...string) (id string, err error) {
+	request := url.Values{}
+	for pair := range slices.Chunk(pairs, 2) {
+		request.Set(pair[0], pair[1])
+	}
+	s.Change(func() {
+		if _, refused := handlers[action](s, request); refused != nil {
+			err = fmt.Errorf("%s: %s", action, refused.code)
+		} else if len(s.resources) > 0 {
+			id = s.resources[len(s.resources)-1].ID
+		}
+		for range 8 {
+			s.advance()
+		}
+	})
+	return id, err
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	reply, refused := s.serve(r)
+	if w.Header().Set("Content-Type", "application/json"); refused != nil {
+		w.WriteHeader(refused.status)
+		reply = object{"Code": refused.code, "Message": "Refused by the stand-in."}
+		if refused.code == "SignatureDoesNotMatch" {
+			reply["Message"] = "Specified signature is not matched with our calculation. server string to sign is:" + r.Form.Encode()
+		}
+	}
+	reply = maps.Clone(reply)
+	reply["RequestId"] = strconv.Itoa(s.calls)
+	_ = json.NewEncoder(w).Encode(reply) // the caller may be gone
+}
+
+func (s *Server) serve(r *http.Request) (object, *refusal) {
+	if r.ParseForm() != nil || r.TLS == nil {
+		return refuse("InvalidProtocol.NeedSsl")
+	}
+	request := maps.Clone(r.Form)
+	if code := s.authenticate(r.Method, request); code != "" {
+		return refuse(code)
+	}
+	s.calls++
+	s.advance()
+	action := request.Get("Action")
+	s.actions[action] = true
+	switch {
+	case s.ThrottleEvery > 0 && s.calls%s.ThrottleEvery == 0:
+		return refuse("Throttling.User")
+	case handlers[action] == nil || request.Get("Version") != versionOf(action):
+		return nil, &refusal{http.StatusNotFound, "InvalidAction.NotFound"}
+	case request.Get("RegionId") != Region:
+		return refuse("InvalidRegionId.NotFound")
+	case request.Get("AccessKeyId") == RoleKeyID && !slices.Contains(s.RoleActions, action):
+		return nil, &refusal{http.StatusForbidden, "Forbidden.RAM"}
+	}
+	for _, common := range []string{"Timestamp", "SignatureNonce", "AccessKeyId"} {
+		request.Del(common)
+	}
+	token := request.Get("ClientToken")
+	earlier, used := s.tokens[action+token]
+	switch {
+	case len(token) > 64:
+		return refuse("InvalidClientToken.ValueNotSupported")
+	case used && earlier.request != request.Encode():
+		return refuse("IdempotentParameterMismatch")
+	case used:
+		return earlier.reply, earlier.err
+	}
+	reply, refused := handlers[action](s, request)
+	if token != "" && (refused == nil || strings.Contains(refused.code, "NoStock")) {
+		s.tokens[action+token] = answer{request.Encode(), reply, refused}
+	}
+	if refused == nil && !strings.HasPrefix(action, "Describe") && !strings.HasPrefix(action, "Get") {
+		s.changes++
+	}
+	return reply, refused
+}
+
+func versionOf(action string) string {
+	if strings.Contains(action, "Vpc") || strings.Contains(action, "VSwitch") || strings.Contains(action, "Eip") || action == "TagResources" {
+		return "2016-04-28"
+	}
+	return "2014-05-26"
+}
+
+// authenticate follows the documented signature of RPC calls, and removes it from the request.
+func (s *Server) authenticate(method string, request url.Values) (code string) {
+	secret := map[string]string{KeyID: KeySecret, RoleKeyID: RoleKeySecret}[request.Get("AccessKeyId")]
+	given, nonce := request.Get("Signature"), request.Get("SignatureNonce")
+	request.Del("Signature")
+	mac := hmac.New(sha1.New, []byte(secret+"&"))
+	fmt.Fprint(mac, method, "&%2F&", url.QueryEscape(strings.ReplaceAll(request.Encode(), "+", "%20")))
+	switch {
+	case secret == "":
+		return "InvalidAccessKeyId.NotFound"
+	case given != base64.StdEncoding.EncodeToString(mac.Sum(nil)):
+		return "SignatureDoesNotMatch"
+	case s.nonces[nonce]:
+		return "SignatureNonceUsed"
+	}
+	s.nonces[nonce] = true
+	return ""
+}
+
+// advance moves each resource on by one call.
+func (s *Server) advance() {
+	s.resources = slices.DeleteFunc(s.resources, func(r *Resource) bool {
+		if len(r.next) > 0 && !r.Request.Has(held) {
+			r.Status, r.next = r.next[0], r.next[1:]
+		}
+		return r.Status == ""
+	})
+}
+
+// held, in a request, keeps a resource in its state while a real machine catches up.
+const held = "held"
+
+func (s *Server) add(kind, prefix string, request url.Values, states ...string) *Resource {
+	s.made[kind]++
+	r := &Resource{ID: fmt.Sprintf("%s-%04d", prefix, s.made[kind]), Kind: kind, Request: maps.Clone(request), listed: s.calls + s.Lag}
+	r.become(states...)
+	s.resources = append(s.resources, r)
+	return r
+}
+
+// become has each state but the last stay for two calls.
+func (r *Resource) become(states ...string) {
+	r.Status, r.next = states[0], nil
+	for i, state := range states[1:] {
+		r.next = append(r.next, states[i], state)
+	}
+}
+
+func (s *Server) where(kind string, keep func(*Resource) bool) (found []*Resource) {
+	for _, r := range s.resources {
+		if r.Kind == kind && keep(r) {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+func (s *Server) with(kind, field, value string) []*Resource {
+	return s.where(kind, func(r *Resource) bool { return r.Request.Get(field) == value })
+}
+
+func (s *Server) byID(kind, id string) *Resource {
+	return append(s.where(kind, func(r *Resource) bool { return r.ID == id }), nil)[0]
+}
+
+func numbered(request url.Values, format string) (values []string) {
+	for n := 1; request.Has(fmt.Sprintf(format, n)); n++ {
+		values = append(values, request.Get(fmt.Sprintf(format, n)))
+	}
+	return values
+}
+
+// listing filters by the fields that the request gives. describe adds what a kind has beside its ID, status and tags.
+func listing(kind string, filters map[string]string, describe func(*Resource) object) handler {
+	const tagLag = 50
+	return func(s *Server, request url.Values) (object, *refusal) {
+		found := s.where(kind, func(r *Resource) bool {
+			for filter, field := range filters {
+				if value := request.Get(filter); value != "" && value != r.Request.Get(field) && value != r.ID {
+					return false
+				}
+			}
+			return s.calls >= r.listed && (!request.Has("Tag.1.Key") || s.calls >= r.listed+tagLag)
+		})
+		plural := map[bool]string{true: kind + "es", false: kind + "s"}[strings.HasSuffix(kind, "ch") || strings.HasSuffix(kind, "s")]
+		return paged(request, plural, kind, found, func(r *Resource) object {
+			item, prefix := describe(r), map[bool]string{true: "Tag"}[versionOf(request.Get("Action")) == "2014-05-26"]
+			var tags []object
+			for i, key := range numbered(r.Request, "Tag.%d.Key") {
+				tags = append(tags, object{prefix + "Key": key, prefix + "Value": r.Request.Get(fmt.Sprintf("Tag.%d.Value", i+1))})
+			}
+			item["Status"], item["Tags"], item[kind+"Id"] = r.Status, object{"Tag": tags}, r.ID
+			return item
+		})
+	}
+}
+
+// paged gives ten to a page unless more are asked for.
+func paged[T any](request url.Values, outer, inner string, all []T, describe func(T) object) (object, *refusal) {
+	number := func(field string, fallback int) int {
+		if n, err := strconv.Atoi(request.Get(field)); err == nil {
+			return n
+		}
+		return fallback
+	}
+	size := number("MaxResults", number("PageSize", 10))
+	if size > 100 || number("PageSize", 0) > 50 {
+		return refuse("InvalidParameter.PageSize")
+	}
+	start := min(number("NextToken", (number("PageNumber", 1)-1)*size), len(all))
+	end, items := min(start+size, len(all)), []object{}
+	for _, item := range all[start:end] {
+		items = append(items, describe(item))
+	}
+	reply := object{outer: object{inner: items}}
+	if !request.Has("MaxResults") {
+		reply["TotalCount"] = len(all)
+	} else if end < len(all) {
+		reply["NextToken"] = strconv.Itoa(end)
+	}
+	return reply, nil
+}

@@ -1,0 +1,30 @@
+package mesh
+
+import (
+	"crypto/tls"
+	"net/netip"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/pki"
+)
+
+const maxStrangerBytes = 64 << 10
+
+// NewStrangerServer proves who this agent is, and asks no caller for a certificate.
+func (m *Mesh) NewStrangerServer() *grpc.Server {
+	config := &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{m.cert}}
+	return grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.ConnectionTimeout(handshakeTimeout), grpc.MaxRecvMsgSize(maxStrangerBytes))
+}
+
+// DialAsStranger reaches such a server, and accepts only that master.
+func DialAsStranger(caCert string, master pki.Member) (*grpc.ClientConn, error) {
+	pool, err := pki.Pool(caCert)
+	if err != nil {
+		return nil, err
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: pool, ServerName: master.ID}
+	return grpc.NewClient("passthrough:///"+netip.AddrPortFrom(master.IP, plan.JoinPort).String(), grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithNoProxy())
+}
