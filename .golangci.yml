@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, chaos, bench]
+  build-tags: [e2e, chaos, bench, embedagents]
   timeout: 30m
 linters:
   default: standard

@@ -1,6 +1,8 @@
 # docs/development.md describes the targets and their variables.
 KUBERNETES ?= v1.34.3
 ARCHES     ?= amd64 arm64
+PREFIX     ?= /usr/local
+PLATFORMS  ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 VERSION    ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unreleased)
 
 export SEALER_LAB_CACHE ?= $(HOME)/.cache/sealer-lab
@@ -15,9 +17,11 @@ LDFLAGS := -s -w -X $(MODULE)/packaging/release.version=$(VERSION)
 AGENTS  := cmd/sealer-seed/internal/agents/binaries
 
 GOLANGCI_VERSION    := 2.12.2
+NFPM_VERSION        := v2.48.0
 PROTOC_GO_VERSION   := v1.36.12
 PROTOC_GRPC_VERSION := v1.6.2
 GOLANGCI    := $(SEALER_LAB_CACHE)/golangci-lint-$(GOLANGCI_VERSION)
+NFPM        := $(SEALER_LAB_CACHE)/nfpm-$(NFPM_VERSION)
 PROTOC_GO   := $(SEALER_LAB_CACHE)/protoc-gen-go-$(PROTOC_GO_VERSION)
 PROTOC_GRPC := $(SEALER_LAB_CACHE)/protoc-gen-go-grpc-$(PROTOC_GRPC_VERSION)
 
@@ -25,12 +29,19 @@ PROTOC_GRPC := $(SEALER_LAB_CACHE)/protoc-gen-go-grpc-$(PROTOC_GRPC_VERSION)
 unexport RUN
 export SEALER_TEST_RUN := $(value RUN)
 
-.PHONY: build agents image older-image demo unit simulation lint cross e2e chaos bench test generate machine lab lab-down
+.PHONY: build install dist agents image older-image demo unit simulation lint cross e2e chaos bench test generate machine lab lab-down
 # Go uses every core already, and the order of prerequisites matters.
 .NOTPARALLEL:
 
 build: agents
-	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/sealer-seed
+	go build -tags embedagents -ldflags '$(LDFLAGS)' -o bin/ ./cmd/sealer-seed
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/sealer-seed '$(DESTDIR)$(PREFIX)/bin/sealer-seed'
+
+dist: agents $(NFPM)/nfpm
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' NFPM='$(NFPM)/nfpm' packaging/dist/dist.sh $(PLATFORMS)
 
 # gRPC's tracing uses templates, which would keep the linker from dropping any unused method.
 # go build leaves an unchanged binary as it is, so it is compressed only when it changes.
@@ -90,6 +101,7 @@ e2e: machine image lab
 	test/scripts/test-in-lab.sh e2e 70m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
 
 chaos: machine image older-image lab
+	$(MAKE) dist PLATFORMS=linux/amd64
 	go run ./test/lab/cmd/labmirror -addons -kubernetes $(KUBERNETES) -- true
 	go run ./test/lab/cmd/labmirror -kubernetes v1.34.0 -- true
 	$(if $(SEED),SEALER_CHAOS_SEED='$(SEED)' )test/scripts/test-in-lab.sh 'e2e chaos' 180m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
@@ -108,6 +120,7 @@ generate: $(PROTOC_GO)/protoc-gen-go $(PROTOC_GRPC)/protoc-gen-go-grpc
 	@command -v protoc >/dev/null || { echo "make generate needs protoc; Debian has it in protobuf-compiler" >&2; exit 1; }
 	protoc $(addprefix --plugin=,$^) --go_out=paths=source_relative:. --go-grpc_out=paths=source_relative:. \
 		transport/api/api.proto transport/swarm/internal/swarmpb/*.proto
+	go test ./cmd/sealer-seed/internal/cli -run TestTheReferencesAreCurrent -update
 
 $(GOLANGCI)/bin/golangci-lint:
 	rm -rf $(GOLANGCI)
@@ -116,6 +129,9 @@ ifneq ($(shell command -v micromamba),)
 else
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
 endif
+
+$(NFPM)/nfpm:
+	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 $(PROTOC_GO)/protoc-gen-go:
 	GOBIN=$(@D) go install google.golang.org/protobuf/cmd/protoc-gen-go@$(PROTOC_GO_VERSION)

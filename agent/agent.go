@@ -23,6 +23,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
 	"github.com/sealer-seed/sealer/transport/gossip"
+	"github.com/sealer-seed/sealer/transport/history"
 	"github.com/sealer-seed/sealer/transport/mesh"
 	"github.com/sealer-seed/sealer/transport/record"
 	"github.com/sealer-seed/sealer/transport/swarm"
@@ -66,7 +67,7 @@ func (m membership) mesh(identity Identity) (*mesh.Mesh, error) {
 }
 
 // Open loads an enrolled host's state and joins the gossip. Run must follow.
-func Open(identity Identity, log *slog.Logger) (*Agent, error) {
+func Open(identity Identity, log *slog.Logger, past *history.Log) (*Agent, error) {
 	m, enrolled, err := record.Load[membership](membershipPath)
 	if err != nil {
 		return nil, err
@@ -90,12 +91,13 @@ func Open(identity Identity, log *slog.Logger) (*Agent, error) {
 		return nil, err
 	}
 	a.fetcher = swarm.NewFetcher(a.store, a.swarmPeers, log)
+	a.fetcher.Received = past.Received
 	stored, _, err := record.Load[plan.Plan](planPath)
 	if err != nil {
 		return nil, err
 	}
 	a.runner = runner.New(runner.Config{
-		ClusterID: m.ClusterID, HostID: identity.ID, Journal: j, Log: log, Now: time.Now,
+		ClusterID: m.ClusterID, HostID: identity.ID, Journal: j, Log: log, History: past, Now: time.Now,
 		Stored: stored, Store: func(p plan.Plan) error { return record.Save(planPath, p) },
 		PausedHere: func() bool { return host.Exists(plan.PauseFile) },
 		Performer:  &steps.Performer{Host: machine, Store: a.store, Fetcher: a.fetcher, Masters: masters{a.mesh}},
@@ -121,6 +123,9 @@ func (a *Agent) ClusterName() string { return a.membership.ClusterName }
 
 // Host is this host's entry in the spec; it is empty until the first plan.
 func (a *Agent) Host() plan.Host { return a.runner.Plan().Host }
+
+// Repairs counts the changes that were made to mend this host since the agent started.
+func (a *Agent) Repairs() uint64 { return a.runner.Repairs() }
 
 // ReportOn makes reports say how this master's log fares. Call it before Run.
 func (a *Agent) ReportOn(log RaftLog) { a.raftLog = log }

@@ -10,6 +10,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
 	"github.com/sealer-seed/sealer/transport/etcd"
+	"github.com/sealer-seed/sealer/transport/history"
 	"github.com/sealer-seed/sealer/transport/kube"
 )
 
@@ -64,11 +65,11 @@ func (t *tenure) begin(task plan.Task) bool {
 func (t *tenure) try(ctx context.Context, state plan.State, task plan.Task, deadline time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
-	err := t.runTask(ctx, state, task)
+	log := t.config.Log.With("step", task.Kind, "task", task.String())
+	err := t.runTask(command.WithLog(ctx, log), state, task)
 	if err == nil && task.Digest != "" {
 		err = t.commit(entry{Change: plan.Change{FinishTask: &plan.FinishedTask{Kind: task.Kind, Digest: task.Digest}}})
 	}
-	log := t.config.Log.With("task", task.String())
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	a := t.attempts[task.String()]
@@ -76,6 +77,7 @@ func (t *tenure) try(ctx context.Context, state plan.State, task plan.Task, dead
 	switch {
 	case err == nil:
 		log.Info("task done")
+		t.config.History.Span(history.Span{Name: task.String(), Began: a.first, Ended: time.Now()})
 		// A decision that was made while it ran may still list it.
 		a = attempt{input: a.input, retryAt: time.Now().Add(pollWhileSettling)}
 	case errors.Is(err, etcd.ErrNotYet) || errors.Is(err, plan.ErrStale) || errors.Is(err, kube.ErrNotYet) && time.Since(a.first) < patienceOf(task):
@@ -87,6 +89,9 @@ func (t *tenure) try(ctx context.Context, state plan.State, task plan.Task, dead
 		log.Warn("task failed", "error", err)
 		a.failures++
 		a.failure = command.Failure(task.String(), err, a.failures, t.remedyOf(task))
+		if a.failures == 1 {
+			t.config.History.Event(a.failure.Event(time.Now()))
+		}
 		a.retryAt = time.Now().Add(min(time.Duration(a.failures*a.failures)*time.Second, maxTaskDelay))
 	}
 	t.attempts[task.String()] = a

@@ -21,6 +21,7 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/history"
 	"github.com/sealer-seed/sealer/transport/mesh"
 	"github.com/sealer-seed/sealer/transport/pki"
 	"github.com/sealer-seed/sealer/transport/record"
@@ -42,6 +43,8 @@ type Config struct {
 	// Store is the host's own, into which the leader pulls a newer release.
 	Store *image.Store
 	Log   *slog.Logger
+	// History gets the tasks that this member runs.
+	History *history.Log
 }
 
 // Coordinator is one member of the raft group.
@@ -130,9 +133,15 @@ func (c *Coordinator) Authorities() (pki.Kubernetes, error) {
 // Generation is how far this member's copy of the log has come.
 func (c *Coordinator) Generation() uint64 { return c.machine.state().Stamp.Generation }
 
+// History gives the cluster's events, from this member's copy of the log.
+func (c *Coordinator) History() plan.History { return c.machine.current().History }
+
 // commit appends to the log. When it fails for lost leadership the entry may still
 // commit, so every change can be decided again without harm.
 func (c *Coordinator) commit(e entry) error {
+	if e.Event != nil {
+		e.Event.Time = time.Now().UTC()
+	}
 	data, err := record.Marshal(e)
 	if err != nil {
 		return err

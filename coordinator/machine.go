@@ -15,9 +15,10 @@ import (
 	"github.com/sealer-seed/sealer/transport/record"
 )
 
-// entry is one record of the raft log: a change, and the keys that come with it.
+// entry is one record of the raft log: a change, and the event and the keys that come with it.
 type entry struct {
 	Change     plan.Change     `json:"change"`
+	Event      *plan.Event     `json:"event,omitempty"`
 	Charter    *charter        `json:"charter,omitempty"`
 	Kubernetes *pki.Kubernetes `json:"kubernetes,omitempty"`
 }
@@ -25,6 +26,7 @@ type entry struct {
 // contents is all that the log amounts to, and so also a snapshot. It is never changed in place.
 type contents struct {
 	State      plan.State      `json:"state"`
+	History    plan.History    `json:"history,omitempty"`
 	Charter    *charter        `json:"charter,omitempty"`
 	Kubernetes *pki.Kubernetes `json:"kubernetes,omitempty"`
 }
@@ -128,6 +130,9 @@ func (m *machine) Apply(log *raft.Log) any {
 	next := m.current()
 	if next.State, err = next.State.Apply(e.Change); err != nil {
 		return err
+	}
+	if e.Event != nil {
+		next.History = next.History.With(*e.Event)
 	}
 	if e.Charter != nil {
 		next.Charter = e.Charter

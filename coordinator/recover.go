@@ -86,5 +86,7 @@ func (r recovering) Snapshot() (raft.FSMSnapshot, error) {
 	recovered := r.current()
 	var err error
 	recovered.State, err = recovered.State.Recovered(r.survivor, r.rejoining)
+	survivor, _ := recovered.State.Spec.Host(r.survivor)
+	recovered.History = recovered.History.With(plan.Event{Time: time.Now().UTC(), Kind: plan.EventOperator, Host: survivor.Address, Text: "raft and etcd were recovered from this master"})
 	return recovered, err
 }

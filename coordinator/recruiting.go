@@ -155,5 +155,5 @@ func (s recruitingService) admitWorker(state plan.State, h plan.Host) error {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
 	s.listenAnew()
-	return s.commit(entry{Change: change})
+	return s.commit(entry{Change: change, Event: &plan.Event{Kind: plan.EventAutomatic, Host: h.Address, Text: "has enrolled itself"}})
 }

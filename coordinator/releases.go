@@ -99,5 +99,5 @@ func (t *tenure) followRelease(ctx context.Context, state plan.State) error {
 	t.config.Log.Info("following a newer release", "image", spec.Image.Reference)
 	change := state.Propose(spec)
 	change.Automatic = true
-	return t.commit(entry{Change: plan.Change{SetSpec: &change}})
+	return t.commit(entry{Change: plan.Change{SetSpec: &change}, Event: &plan.Event{Kind: plan.EventAutomatic, Text: "upgrade to " + spec.Image.Reference + ", the newest patch release"}})
 }

@@ -63,7 +63,8 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	if restore != nil {
 		running = plan.AllRunning(state.Spec, spec.Image.Kubernetes)
 	}
-	if _, err := plan.ReviewSpec(state.Spec, spec, running); err != nil {
+	review, err := plan.ReviewSpec(state.Spec, spec, running)
+	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	for id := range s.raftMembers() {
@@ -76,7 +77,9 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	}
 	change := state.Propose(spec)
 	change.Restore = restore
-	err = s.commit(entry{Change: plan.Change{SetSpec: &change}, Kubernetes: keys})
+	event := plan.Applied(state.Stamp.Generation+1, review, restore)
+	event.By = request.GetBy()
+	err = s.commit(entry{Change: plan.Change{SetSpec: &change}, Event: &event, Kubernetes: keys})
 	if errors.Is(err, plan.ErrStale) {
 		return nil, status.Error(codes.Aborted, err.Error())
 	}
@@ -94,7 +97,11 @@ func (s clusterService) Pause(ctx context.Context, request *api.PauseRequest) (*
 	if t == nil {
 		return api.NewClusterClient(leader).Pause(ctx, request)
 	}
-	return &api.PauseResponse{}, s.commit(entry{Change: plan.Change{SetPaused: &request.Paused}})
+	event := plan.Event{Kind: plan.EventOperator, By: request.GetBy(), Text: "resumed the cluster"}
+	if request.GetPaused() {
+		event.Text = "paused the cluster"
+	}
+	return &api.PauseResponse{}, s.commit(entry{Change: plan.Change{SetPaused: &request.Paused}, Event: &event})
 }
 
 func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*api.Enrolment, error) {

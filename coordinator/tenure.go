@@ -62,6 +62,7 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 		c.tenure.Store(t)
 		defer c.tenure.Store(nil)
 		c.config.Log.Info("leading")
+		c.config.History.Event(plan.Event{Time: t.since.UTC(), Kind: plan.EventRollout, Text: "leads the cluster"})
 		t.work.Go(func() { t.watchKubernetes(ctx) })
 		t.work.Go(func() { t.followReleases(ctx) })
 		t.work.Go(func() { t.tendWorkers(ctx) })
@@ -83,6 +84,18 @@ func (t *tenure) look() (plan.State, *plan.Outlook, <-chan struct{}) {
 		t.outlook, t.outlookEnds = current.State.Outlook(), outdated
 	}
 	return current.State, t.outlook, outdated
+}
+
+// commit gives a change that has no event the one that the planner has for it.
+func (t *tenure) commit(e entry) error {
+	state := t.machine.state()
+	t.mu.Lock()
+	event, notable := state.Narrate(e.Change, t.nodes)
+	t.mu.Unlock()
+	if notable && e.Event == nil {
+		e.Event = &event
+	}
+	return t.Coordinator.commit(e)
 }
 
 func (t *tenure) lead(ctx context.Context) {

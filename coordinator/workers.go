@@ -74,8 +74,12 @@ func (w *workers) tend(ctx context.Context) (warning string, _ error) {
 	if len(d.Changes) > 0 {
 		w.config.Log.Info("scaling", "reason", d.Reason)
 	}
-	for _, change := range d.Changes {
-		if err := w.commit(entry{Change: change}); err != nil {
+	for i, change := range d.Changes {
+		e := entry{Change: change}
+		if i == 0 {
+			e.Event = &plan.Event{Kind: plan.EventAutomatic, Text: d.Reason}
+		}
+		if err := w.commit(e); err != nil {
 			return "", err
 		}
 	}

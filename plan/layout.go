@@ -13,6 +13,7 @@ const (
 	// A leader with a RAM role serves these two, to instances that enrol themselves.
 	AgentDownloadPort = 7446
 	JoinPort          = 7447
+	MetricsPort       = 7448
 	EtcdClientPort    = 2379
 	EtcdPeerPort      = 2380
 	VXLANPort         = 8472
@@ -49,6 +50,8 @@ const (
 	ChartsDir = AgentDir + "/charts"
 	// CleanScripts holds the scripts that are still to run when the host is cleared.
 	CleanScripts = AgentDir + "/clean-scripts.json"
+	// HistoryFile is the host's own account of its steps and repairs.
+	HistoryFile = AgentDir + "/history.jsonl"
 	// HelmBinary is not on the PATH, which may have the operator's own.
 	HelmBinary  = "/usr/local/lib/sealer/helm"
 	AuditPolicy = KubernetesDir + "/audit-policy.yaml"

@@ -46,12 +46,6 @@ type Report struct {
 	LogFailure string `json:"logFailure,omitempty"`
 }
 
-// Event is something that an agent did, or gave up, by itself.
-type Event struct {
-	Time time.Time `json:"time"`
-	Text string    `json:"text"`
-}
-
 // Failure is why a step or a task did not finish. It is retried all the same.
 type Failure struct {
 	Step     string `json:"step"`

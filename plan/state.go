@@ -8,25 +8,6 @@ import (
 	"slices"
 )
 
-// Barrier is something that hosts wait for.
-type Barrier string
-
-// The barriers. The first two latch for the whole cluster.
-const (
-	// BarrierPKI opens when Kubernetes' authorities are committed.
-	BarrierPKI Barrier = "pki"
-	// BarrierAPI opens when a majority of masters serve the API and nodes may join.
-	BarrierAPI Barrier = "api"
-	// BarrierEtcdSeat holds a later master until etcd has added it as a learner.
-	BarrierEtcdSeat Barrier = "etcd-seat"
-	// BarrierDeparture ends the plan of a host that leaves its role.
-	BarrierDeparture Barrier = "departure"
-	// BarrierSlot holds back a change that disrupts a host until it has its turn.
-	BarrierSlot Barrier = "slot"
-	// BarrierInstall holds staged hosts until the operator asks for the install.
-	BarrierInstall Barrier = "install"
-)
-
 // State is the replicated state of a cluster, less its keys. It is a value:
 // Apply returns a new one and leaves the maps of the old one as they were.
 type State struct {

@@ -20,6 +20,8 @@ type Status struct {
 	Settled bool `json:"settled"`
 	// Waiting says what the cluster as a whole still lacks.
 	Waiting string `json:"waiting,omitempty"`
+	// Barriers are those that hold a host back.
+	Barriers []BarrierStatus `json:"barriers,omitempty"`
 	// Failure is that of a cluster-wide task.
 	Failure *Failure `json:"failure,omitempty"`
 	// Authority is the Fingerprint of Kubernetes' CA.
@@ -68,7 +70,7 @@ func (k *Outlook) Summarize(o Observed) Status {
 	if s.KubernetesCA != "" {
 		status.Authority = Fingerprint(s.KubernetesCA)
 	}
-	status.Settled = status.Waiting == ""
+	status.Barriers, status.Settled = r.closedBarriers(), status.Waiting == ""
 	status.Ready = status.Settled && o.DNS
 	if o.ReleaseFailure != "" {
 		status.Warnings = append(status.Warnings, "management.autoUpgrade: "+o.ReleaseFailure)
@@ -107,12 +109,6 @@ func (r *rollout) waitingFor() string {
 		return "DNS to answer"
 	}
 	return ""
-}
-
-var barrierNames = map[Barrier]string{
-	BarrierPKI:      "the certificate authorities",
-	BarrierAPI:      "the API to answer",
-	BarrierEtcdSeat: "its turn to join etcd",
 }
 
 // HostStatusFrom gives what a host's own report tells, which is all that is known without a leader.

@@ -99,6 +99,7 @@ func (r *reader) manifests(v value) (all []plan.Manifest) {
 		var m plan.Manifest
 		switch {
 		case item.given() && item.node.Kind == yaml.MappingNode:
+			r.survey.at(item).mapping = true
 			text, _ := yaml.Marshal(item.node) // what does not encode is found empty below
 			m.Text = string(text)
 		case item.given() && strings.ContainsAny(strings.TrimSpace(item.node.Value), "\n{"):

@@ -65,6 +65,7 @@ func (r *reader) window(v value) (w plan.Window) {
 }
 
 func (r *reader) duration(v value, low, high, fallback time.Duration) time.Duration {
+	r.survey.at(v).fallback = shortDuration(fallback)
 	text := r.text(v)
 	d, err := time.ParseDuration(text)
 	if text == "" || !r.check(v, err == nil && d >= low && d <= high, fmt.Sprintf("write a time such as 90m or 12h, from %s to %s", shortDuration(low), shortDuration(high))) {

@@ -88,6 +88,7 @@ func (r *reader) keyPath(v value) string {
 // secret reads text, {fromEnv: NAME} or {fromFile: PATH}. It refuses the forms
 // in which YAML would quietly drop or add part of a password.
 func (r *reader) secret(v value) Secret {
+	r.survey.at(v).secret = true
 	switch {
 	case v.node == nil:
 		return Secret{}

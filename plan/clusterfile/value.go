@@ -75,6 +75,7 @@ func (r *reader) failOnLookalike(at value, text string) bool {
 
 // list reads v as a list; an absent one is empty.
 func (r *reader) list(v value) []value {
+	r.survey.at(v).list = true
 	if !v.given() {
 		return nil
 	}
@@ -94,6 +95,7 @@ func (r *reader) list(v value) []value {
 // scalar returns the text as typed, whatever type YAML would give it. Like the
 // readers built on it, it returns zero for a value that is absent or refused.
 func (r *reader) scalar(v value) string {
+	r.survey.at(v).scalar = true
 	switch {
 	case !v.given():
 	case v.node.Kind != yaml.ScalarNode:
@@ -131,6 +133,7 @@ func (r *reader) required(v value, remedy string) string {
 
 // oneOf reads one of the choices, of which the first is the default.
 func (r *reader) oneOf(v value, choices ...string) string {
+	r.survey.at(v).choices = choices
 	if !v.given() {
 		return choices[0]
 	}
@@ -142,6 +145,7 @@ func (r *reader) oneOf(v value, choices ...string) string {
 
 // integer reads a decimal number from low to high; ok is false if there is none.
 func (r *reader) integer(v value, low, high int) (n int, ok bool) {
+	r.survey.at(v).number = &bounds{kind: "integer", low: float64(low), high: float64(high)}
 	s := r.text(v)
 	if s == "" {
 		return 0, false
@@ -158,6 +162,7 @@ var decimal = regexp.MustCompile(`^[0-9]*\.?[0-9]+$`)
 
 // amount reads a positive number that may have a fraction.
 func (r *reader) amount(v value, unit string, high float64) float64 {
+	r.survey.at(v).number = &bounds{kind: "number", high: high}
 	s := r.text(v)
 	if s == "" {
 		return 0
@@ -171,6 +176,7 @@ func (r *reader) amount(v value, unit string, high float64) float64 {
 }
 
 func (r *reader) boolean(v value) *bool {
+	r.survey.at(v).boolean = true
 	switch strings.ToLower(r.text(v)) {
 	case "":
 	case "true", "yes", "on":
@@ -195,6 +201,7 @@ func (r *reader) word(v value) string {
 
 // flag reads a boolean that has a default.
 func (r *reader) flag(v value, fallback bool) bool {
+	r.survey.at(v).fallback = fallback
 	if given := r.boolean(v); given != nil {
 		return *given
 	}
@@ -203,6 +210,9 @@ func (r *reader) flag(v value, fallback bool) bool {
 
 // number reads an integer that has a default.
 func (r *reader) number(v value, low, high, fallback int) int {
+	if fallback != 0 {
+		r.survey.at(v).fallback = fallback
+	}
 	if n, ok := r.integer(v, low, high); ok {
 		return n
 	}

@@ -183,7 +183,7 @@ nft add rule ip test nat tcp dport 10250 redirect to 22`, one.IP.String())
 // pam_systemd comes with firewalld, and would put each login in the inventory.
 // ufw's own sysctl file is left out, as the kernel is shared.
 const (
-	installFirewall = `apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io "$1" >/dev/null
+	installPackages = `apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io $1 >/dev/null
 sed -i /pam_systemd/d /etc/pam.d/common-session`
 	startFirewalld = `systemctl start firewalld
 firewall-cmd -q --add-port=7440-7443/tcp
@@ -201,7 +201,7 @@ func TestFirewalls(t *testing.T) {
 	var installs errgroup.Group
 	install := func(h *lab.Host, name, start string) {
 		installs.Go(func() error {
-			_, err := on(t, h, installFirewall+"\n"+start, name)
+			_, err := on(t, h, installPackages+"\n"+start, name)
 			return err
 		})
 	}

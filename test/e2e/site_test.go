@@ -42,9 +42,9 @@ func newLaptop(t *testing.T, name string) *site {
 	return s
 }
 
-func newSite(t *testing.T, name string, masters, workers int) *site {
+func newSite(t *testing.T, name string, masters, workers int, disks ...string) *site {
 	t.Helper()
-	hosts, err := lab.NewHosts(t.Context(), name, masters+workers)
+	hosts, err := lab.NewHosts(t.Context(), name, masters+workers, disks...)
 	check(t, err)
 	s := newLaptop(t, name)
 	s.masters, s.workers = hosts[:masters:masters], hosts[masters:]

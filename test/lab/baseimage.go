@@ -18,8 +18,8 @@ import (
 
 const suite = "bookworm"
 
-// firewalls are stocked but not installed, for the tests that install one.
-const firewalls = "firewalld ufw"
+// optional packages are stocked but not installed, for the tests that install one.
+const optional = "firewalld ufw systemd-resolved"
 
 // stockRepository runs with the new root as $1. It downloads what the host
 // image installs and makes that the image's only apt source.
@@ -36,7 +36,7 @@ echo 'deb [trusted=yes] file:/srv/debs ./' >"$1/etc/apt/sources.list"
 // ensureBaseImage stands in for the registry: it gives the engine a Debian base
 // on which the host image's real Dockerfile runs with no network.
 func ensureBaseImage(ctx context.Context, cache string, log io.Writer) error {
-	packages := strings.Join(hostimage.Packages(), " ") + " " + firewalls
+	packages := strings.Join(hostimage.Packages(), " ") + " " + optional
 	version := fmt.Sprintf("%x", sha256.Sum256([]byte(suite+packages+stockRepository)))[:16]
 	const label = "io.sealer.lab.base"
 	has, err := docker(ctx, "image", "inspect", "--format", `{{index .Config.Labels "`+label+`"}}`, hostimage.DefaultBase)

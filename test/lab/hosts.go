@@ -52,8 +52,8 @@ var building sync.Mutex
 func hostGroup(name string) string { return "lab." + name }
 
 // NewHosts boots the hosts name-1 to name-count on a network of their own, in
-// place of any earlier ones of that name.
-func NewHosts(ctx context.Context, name string, count int) ([]*Host, error) {
+// place of any earlier ones of that name. Each of disks is a mount of its own.
+func NewHosts(ctx context.Context, name string, count int, disks ...string) ([]*Host, error) {
 	if err := RemoveHosts(ctx, name); err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func NewHosts(ctx context.Context, name string, count int) ([]*Host, error) {
 		host := &Host{Name: fmt.Sprintf("%s-%d", name, i+1), IP: ip}
 		hosts[i] = host
 		boots.Go(func() error {
-			if err := host.Boot(ctx, name); err != nil {
+			if err := host.Boot(ctx, name, disks...); err != nil {
 				return err
 			}
 			_, err := host.Exec(ctx, strings.NewReader(User+":"+Password+"\n"), "sh", "-ec", harden, "sh", User)
@@ -111,6 +111,15 @@ func (h *Host) Boot(ctx context.Context, network string, dataDirs ...string) err
 		return err
 	}
 	return h.PowerOn(ctx)
+}
+
+// Attach gives the host a second interface, on a network from EnsureNetwork.
+func (h *Host) Attach(ctx context.Context, network string) error {
+	if err := Require(); err != nil {
+		return err
+	}
+	_, err := docker(ctx, "network", "connect", "sealer-"+hostGroup(network), h.Name)
+	return err
 }
 
 // Remove destroys the host.

@@ -70,7 +70,7 @@ func (x CredentialRequest_Purpose) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CredentialRequest_Purpose.Descriptor instead.
 func (CredentialRequest_Purpose) EnumDescriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{25, 0}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{28, 0}
 }
 
 type JoinRequest struct {
@@ -830,6 +830,130 @@ func (x *BackupResponse) GetData() []byte {
 	return nil
 }
 
+type HistoryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryRequest) Reset() {
+	*x = HistoryRequest{}
+	mi := &file_transport_api_api_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryRequest) ProtoMessage() {}
+
+func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
+func (*HistoryRequest) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{14}
+}
+
+type HistoryResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	EventsJson    []byte                 `protobuf:"bytes,1,opt,name=events_json,json=eventsJson,proto3" json:"events_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryResponse) Reset() {
+	*x = HistoryResponse{}
+	mi := &file_transport_api_api_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryResponse) ProtoMessage() {}
+
+func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
+func (*HistoryResponse) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *HistoryResponse) GetEventsJson() []byte {
+	if x != nil {
+		return x.EventsJson
+	}
+	return nil
+}
+
+type TunnelData struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TunnelData) Reset() {
+	*x = TunnelData{}
+	mi := &file_transport_api_api_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TunnelData) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TunnelData) ProtoMessage() {}
+
+func (x *TunnelData) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TunnelData.ProtoReflect.Descriptor instead.
+func (*TunnelData) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *TunnelData) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 type ViewRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The spec is left out of the answer if its generation is this one.
@@ -840,7 +964,7 @@ type ViewRequest struct {
 
 func (x *ViewRequest) Reset() {
 	*x = ViewRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[14]
+	mi := &file_transport_api_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -852,7 +976,7 @@ func (x *ViewRequest) String() string {
 func (*ViewRequest) ProtoMessage() {}
 
 func (x *ViewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[14]
+	mi := &file_transport_api_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -865,7 +989,7 @@ func (x *ViewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ViewRequest.ProtoReflect.Descriptor instead.
 func (*ViewRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{14}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ViewRequest) GetSeenGeneration() uint64 {
@@ -885,7 +1009,7 @@ type ViewResponse struct {
 
 func (x *ViewResponse) Reset() {
 	*x = ViewResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[15]
+	mi := &file_transport_api_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +1021,7 @@ func (x *ViewResponse) String() string {
 func (*ViewResponse) ProtoMessage() {}
 
 func (x *ViewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[15]
+	mi := &file_transport_api_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1034,7 @@ func (x *ViewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ViewResponse.ProtoReflect.Descriptor instead.
 func (*ViewResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{15}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ViewResponse) GetSpecJson() []byte {
@@ -934,13 +1058,15 @@ type ApplyRequest struct {
 	// For a restore: what the backup brings, and its keys.
 	RestoreJson    []byte `protobuf:"bytes,3,opt,name=restore_json,json=restoreJson,proto3" json:"restore_json,omitempty"`
 	KubernetesJson []byte `protobuf:"bytes,4,opt,name=kubernetes_json,json=kubernetesJson,proto3" json:"kubernetes_json,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Who asks, for the history.
+	By            string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[16]
+	mi := &file_transport_api_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -952,7 +1078,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[16]
+	mi := &file_transport_api_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -965,7 +1091,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{16}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ApplyRequest) GetSpecJson() []byte {
@@ -996,6 +1122,13 @@ func (x *ApplyRequest) GetKubernetesJson() []byte {
 	return nil
 }
 
+func (x *ApplyRequest) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
 type ApplyResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
@@ -1005,7 +1138,7 @@ type ApplyResponse struct {
 
 func (x *ApplyResponse) Reset() {
 	*x = ApplyResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[17]
+	mi := &file_transport_api_api_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1017,7 +1150,7 @@ func (x *ApplyResponse) String() string {
 func (*ApplyResponse) ProtoMessage() {}
 
 func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[17]
+	mi := &file_transport_api_api_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1030,7 +1163,7 @@ func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResponse.ProtoReflect.Descriptor instead.
 func (*ApplyResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{17}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ApplyResponse) GetGeneration() uint64 {
@@ -1043,13 +1176,14 @@ func (x *ApplyResponse) GetGeneration() uint64 {
 type PauseRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Paused        bool                   `protobuf:"varint,1,opt,name=paused,proto3" json:"paused,omitempty"`
+	By            string                 `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PauseRequest) Reset() {
 	*x = PauseRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[18]
+	mi := &file_transport_api_api_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1061,7 +1195,7 @@ func (x *PauseRequest) String() string {
 func (*PauseRequest) ProtoMessage() {}
 
 func (x *PauseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[18]
+	mi := &file_transport_api_api_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1074,7 +1208,7 @@ func (x *PauseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRequest.ProtoReflect.Descriptor instead.
 func (*PauseRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{18}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PauseRequest) GetPaused() bool {
@@ -1082,6 +1216,13 @@ func (x *PauseRequest) GetPaused() bool {
 		return x.Paused
 	}
 	return false
+}
+
+func (x *PauseRequest) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
 }
 
 type PauseResponse struct {
@@ -1092,7 +1233,7 @@ type PauseResponse struct {
 
 func (x *PauseResponse) Reset() {
 	*x = PauseResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[19]
+	mi := &file_transport_api_api_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1104,7 +1245,7 @@ func (x *PauseResponse) String() string {
 func (*PauseResponse) ProtoMessage() {}
 
 func (x *PauseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[19]
+	mi := &file_transport_api_api_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1117,7 +1258,7 @@ func (x *PauseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseResponse.ProtoReflect.Descriptor instead.
 func (*PauseResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{19}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{22}
 }
 
 type AdmitRequest struct {
@@ -1130,7 +1271,7 @@ type AdmitRequest struct {
 
 func (x *AdmitRequest) Reset() {
 	*x = AdmitRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[20]
+	mi := &file_transport_api_api_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1283,7 @@ func (x *AdmitRequest) String() string {
 func (*AdmitRequest) ProtoMessage() {}
 
 func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[20]
+	mi := &file_transport_api_api_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1155,7 +1296,7 @@ func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitRequest.ProtoReflect.Descriptor instead.
 func (*AdmitRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{20}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AdmitRequest) GetAgentId() string {
@@ -1182,7 +1323,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[21]
+	mi := &file_transport_api_api_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1194,7 +1335,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[21]
+	mi := &file_transport_api_api_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1207,7 +1348,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{21}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *WatchRequest) GetPlanStampJson() []byte {
@@ -1235,7 +1376,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[22]
+	mi := &file_transport_api_api_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1247,7 +1388,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[22]
+	mi := &file_transport_api_api_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1260,7 +1401,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{22}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *WatchResponse) GetPlanJson() []byte {
@@ -1286,7 +1427,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[23]
+	mi := &file_transport_api_api_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1298,7 +1439,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[23]
+	mi := &file_transport_api_api_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1311,7 +1452,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{23}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReportRequest) GetReportJson() []byte {
@@ -1331,7 +1472,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[24]
+	mi := &file_transport_api_api_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1343,7 +1484,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[24]
+	mi := &file_transport_api_api_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1356,7 +1497,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{24}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReportResponse) GetBehind() bool {
@@ -1376,7 +1517,7 @@ type CredentialRequest struct {
 
 func (x *CredentialRequest) Reset() {
 	*x = CredentialRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[25]
+	mi := &file_transport_api_api_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1388,7 +1529,7 @@ func (x *CredentialRequest) String() string {
 func (*CredentialRequest) ProtoMessage() {}
 
 func (x *CredentialRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[25]
+	mi := &file_transport_api_api_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1401,7 +1542,7 @@ func (x *CredentialRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialRequest.ProtoReflect.Descriptor instead.
 func (*CredentialRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{25}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CredentialRequest) GetPurpose() CredentialRequest_Purpose {
@@ -1427,7 +1568,7 @@ type CredentialResponse struct {
 
 func (x *CredentialResponse) Reset() {
 	*x = CredentialResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[26]
+	mi := &file_transport_api_api_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1439,7 +1580,7 @@ func (x *CredentialResponse) String() string {
 func (*CredentialResponse) ProtoMessage() {}
 
 func (x *CredentialResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[26]
+	mi := &file_transport_api_api_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1452,7 +1593,7 @@ func (x *CredentialResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialResponse.ProtoReflect.Descriptor instead.
 func (*CredentialResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{26}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CredentialResponse) GetCert() string {
@@ -1471,7 +1612,7 @@ type EstablishRequest struct {
 
 func (x *EstablishRequest) Reset() {
 	*x = EstablishRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[27]
+	mi := &file_transport_api_api_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1483,7 +1624,7 @@ func (x *EstablishRequest) String() string {
 func (*EstablishRequest) ProtoMessage() {}
 
 func (x *EstablishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[27]
+	mi := &file_transport_api_api_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1496,7 +1637,7 @@ func (x *EstablishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstablishRequest.ProtoReflect.Descriptor instead.
 func (*EstablishRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{27}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *EstablishRequest) GetCharterJson() []byte {
@@ -1514,7 +1655,7 @@ type EstablishResponse struct {
 
 func (x *EstablishResponse) Reset() {
 	*x = EstablishResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[28]
+	mi := &file_transport_api_api_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1526,7 +1667,7 @@ func (x *EstablishResponse) String() string {
 func (*EstablishResponse) ProtoMessage() {}
 
 func (x *EstablishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[28]
+	mi := &file_transport_api_api_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1539,7 +1680,7 @@ func (x *EstablishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstablishResponse.ProtoReflect.Descriptor instead.
 func (*EstablishResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{28}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{31}
 }
 
 type RelayRequest struct {
@@ -1552,7 +1693,7 @@ type RelayRequest struct {
 
 func (x *RelayRequest) Reset() {
 	*x = RelayRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[29]
+	mi := &file_transport_api_api_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1705,7 @@ func (x *RelayRequest) String() string {
 func (*RelayRequest) ProtoMessage() {}
 
 func (x *RelayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[29]
+	mi := &file_transport_api_api_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1718,7 @@ func (x *RelayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RelayRequest.ProtoReflect.Descriptor instead.
 func (*RelayRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{29}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *RelayRequest) GetAgentId() string {
@@ -1602,7 +1743,7 @@ type AuthoritiesRequest struct {
 
 func (x *AuthoritiesRequest) Reset() {
 	*x = AuthoritiesRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[30]
+	mi := &file_transport_api_api_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +1755,7 @@ func (x *AuthoritiesRequest) String() string {
 func (*AuthoritiesRequest) ProtoMessage() {}
 
 func (x *AuthoritiesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[30]
+	mi := &file_transport_api_api_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +1768,7 @@ func (x *AuthoritiesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthoritiesRequest.ProtoReflect.Descriptor instead.
 func (*AuthoritiesRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{30}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{33}
 }
 
 type AuthoritiesResponse struct {
@@ -1639,7 +1780,7 @@ type AuthoritiesResponse struct {
 
 func (x *AuthoritiesResponse) Reset() {
 	*x = AuthoritiesResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[31]
+	mi := &file_transport_api_api_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1651,7 +1792,7 @@ func (x *AuthoritiesResponse) String() string {
 func (*AuthoritiesResponse) ProtoMessage() {}
 
 func (x *AuthoritiesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[31]
+	mi := &file_transport_api_api_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1664,7 +1805,7 @@ func (x *AuthoritiesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthoritiesResponse.ProtoReflect.Descriptor instead.
 func (*AuthoritiesResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{31}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *AuthoritiesResponse) GetKubernetesJson() []byte {
@@ -1734,24 +1875,33 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"recipients\x18\x01 \x03(\tR\n" +
 	"recipients\"$\n" +
 	"\x0eBackupResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"\x10\n" +
+	"\x0eHistoryRequest\"2\n" +
+	"\x0fHistoryResponse\x12\x1f\n" +
+	"\vevents_json\x18\x01 \x01(\fR\n" +
+	"eventsJson\" \n" +
+	"\n" +
+	"TunnelData\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"6\n" +
 	"\vViewRequest\x12'\n" +
 	"\x0fseen_generation\x18\x01 \x01(\x04R\x0eseenGeneration\"L\n" +
 	"\fViewResponse\x12\x1b\n" +
 	"\tspec_json\x18\x01 \x01(\fR\bspecJson\x12\x1f\n" +
 	"\vstatus_json\x18\x02 \x01(\fR\n" +
-	"statusJson\"\xa0\x01\n" +
+	"statusJson\"\xb0\x01\n" +
 	"\fApplyRequest\x12\x1b\n" +
 	"\tspec_json\x18\x01 \x01(\fR\bspecJson\x12'\n" +
 	"\x0fseen_generation\x18\x02 \x01(\x04R\x0eseenGeneration\x12!\n" +
 	"\frestore_json\x18\x03 \x01(\fR\vrestoreJson\x12'\n" +
-	"\x0fkubernetes_json\x18\x04 \x01(\fR\x0ekubernetesJson\"/\n" +
+	"\x0fkubernetes_json\x18\x04 \x01(\fR\x0ekubernetesJson\x12\x0e\n" +
+	"\x02by\x18\x05 \x01(\tR\x02by\"/\n" +
 	"\rApplyResponse\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
-	"generation\"&\n" +
+	"generation\"6\n" +
 	"\fPauseRequest\x12\x16\n" +
-	"\x06paused\x18\x01 \x01(\bR\x06paused\"\x0f\n" +
+	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x0e\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\"\x0f\n" +
 	"\rPauseResponse\"H\n" +
 	"\fAdmitRequest\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12\x1d\n" +
@@ -1787,7 +1937,7 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"reportJson\"\x14\n" +
 	"\x12AuthoritiesRequest\">\n" +
 	"\x13AuthoritiesResponse\x12'\n" +
-	"\x0fkubernetes_json\x18\x01 \x01(\fR\x0ekubernetesJson2\xd1\x03\n" +
+	"\x0fkubernetes_json\x18\x01 \x01(\fR\x0ekubernetesJson2\xcf\x04\n" +
 	"\x04Host\x12C\n" +
 	"\bDescribe\x12\x1a.sealer.v1.DescribeRequest\x1a\x1b.sealer.v1.DescribeResponse\x12:\n" +
 	"\x05Claim\x12\x17.sealer.v1.ClaimRequest\x1a\x18.sealer.v1.ClaimResponse\x127\n" +
@@ -1796,7 +1946,9 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\n" +
 	"Kubeconfig\x12\x1c.sealer.v1.KubeconfigRequest\x1a\x1d.sealer.v1.KubeconfigResponse\x12G\n" +
 	"\tIssueUser\x12\x1b.sealer.v1.IssueUserRequest\x1a\x1d.sealer.v1.KubeconfigResponse\x12?\n" +
-	"\x06Backup\x12\x18.sealer.v1.BackupRequest\x1a\x19.sealer.v1.BackupResponse0\x012\xf2\x01\n" +
+	"\x06Backup\x12\x18.sealer.v1.BackupRequest\x1a\x19.sealer.v1.BackupResponse0\x01\x12@\n" +
+	"\aHistory\x12\x19.sealer.v1.HistoryRequest\x1a\x1a.sealer.v1.HistoryResponse\x12:\n" +
+	"\x06Tunnel\x12\x15.sealer.v1.TunnelData\x1a\x15.sealer.v1.TunnelData(\x010\x012\xf2\x01\n" +
 	"\aCluster\x127\n" +
 	"\x04View\x12\x16.sealer.v1.ViewRequest\x1a\x17.sealer.v1.ViewResponse\x12:\n" +
 	"\x05Apply\x12\x17.sealer.v1.ApplyRequest\x1a\x18.sealer.v1.ApplyResponse\x12:\n" +
@@ -1828,7 +1980,7 @@ func file_transport_api_api_proto_rawDescGZIP() []byte {
 }
 
 var file_transport_api_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_transport_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_transport_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_transport_api_api_proto_goTypes = []any{
 	(CredentialRequest_Purpose)(0), // 0: sealer.v1.CredentialRequest.Purpose
 	(*JoinRequest)(nil),            // 1: sealer.v1.JoinRequest
@@ -1845,24 +1997,27 @@ var file_transport_api_api_proto_goTypes = []any{
 	(*IssueUserRequest)(nil),       // 12: sealer.v1.IssueUserRequest
 	(*BackupRequest)(nil),          // 13: sealer.v1.BackupRequest
 	(*BackupResponse)(nil),         // 14: sealer.v1.BackupResponse
-	(*ViewRequest)(nil),            // 15: sealer.v1.ViewRequest
-	(*ViewResponse)(nil),           // 16: sealer.v1.ViewResponse
-	(*ApplyRequest)(nil),           // 17: sealer.v1.ApplyRequest
-	(*ApplyResponse)(nil),          // 18: sealer.v1.ApplyResponse
-	(*PauseRequest)(nil),           // 19: sealer.v1.PauseRequest
-	(*PauseResponse)(nil),          // 20: sealer.v1.PauseResponse
-	(*AdmitRequest)(nil),           // 21: sealer.v1.AdmitRequest
-	(*WatchRequest)(nil),           // 22: sealer.v1.WatchRequest
-	(*WatchResponse)(nil),          // 23: sealer.v1.WatchResponse
-	(*ReportRequest)(nil),          // 24: sealer.v1.ReportRequest
-	(*ReportResponse)(nil),         // 25: sealer.v1.ReportResponse
-	(*CredentialRequest)(nil),      // 26: sealer.v1.CredentialRequest
-	(*CredentialResponse)(nil),     // 27: sealer.v1.CredentialResponse
-	(*EstablishRequest)(nil),       // 28: sealer.v1.EstablishRequest
-	(*EstablishResponse)(nil),      // 29: sealer.v1.EstablishResponse
-	(*RelayRequest)(nil),           // 30: sealer.v1.RelayRequest
-	(*AuthoritiesRequest)(nil),     // 31: sealer.v1.AuthoritiesRequest
-	(*AuthoritiesResponse)(nil),    // 32: sealer.v1.AuthoritiesResponse
+	(*HistoryRequest)(nil),         // 15: sealer.v1.HistoryRequest
+	(*HistoryResponse)(nil),        // 16: sealer.v1.HistoryResponse
+	(*TunnelData)(nil),             // 17: sealer.v1.TunnelData
+	(*ViewRequest)(nil),            // 18: sealer.v1.ViewRequest
+	(*ViewResponse)(nil),           // 19: sealer.v1.ViewResponse
+	(*ApplyRequest)(nil),           // 20: sealer.v1.ApplyRequest
+	(*ApplyResponse)(nil),          // 21: sealer.v1.ApplyResponse
+	(*PauseRequest)(nil),           // 22: sealer.v1.PauseRequest
+	(*PauseResponse)(nil),          // 23: sealer.v1.PauseResponse
+	(*AdmitRequest)(nil),           // 24: sealer.v1.AdmitRequest
+	(*WatchRequest)(nil),           // 25: sealer.v1.WatchRequest
+	(*WatchResponse)(nil),          // 26: sealer.v1.WatchResponse
+	(*ReportRequest)(nil),          // 27: sealer.v1.ReportRequest
+	(*ReportResponse)(nil),         // 28: sealer.v1.ReportResponse
+	(*CredentialRequest)(nil),      // 29: sealer.v1.CredentialRequest
+	(*CredentialResponse)(nil),     // 30: sealer.v1.CredentialResponse
+	(*EstablishRequest)(nil),       // 31: sealer.v1.EstablishRequest
+	(*EstablishResponse)(nil),      // 32: sealer.v1.EstablishResponse
+	(*RelayRequest)(nil),           // 33: sealer.v1.RelayRequest
+	(*AuthoritiesRequest)(nil),     // 34: sealer.v1.AuthoritiesRequest
+	(*AuthoritiesResponse)(nil),    // 35: sealer.v1.AuthoritiesResponse
 }
 var file_transport_api_api_proto_depIdxs = []int32{
 	0,  // 0: sealer.v1.CredentialRequest.purpose:type_name -> sealer.v1.CredentialRequest.Purpose
@@ -1873,37 +2028,41 @@ var file_transport_api_api_proto_depIdxs = []int32{
 	10, // 5: sealer.v1.Host.Kubeconfig:input_type -> sealer.v1.KubeconfigRequest
 	12, // 6: sealer.v1.Host.IssueUser:input_type -> sealer.v1.IssueUserRequest
 	13, // 7: sealer.v1.Host.Backup:input_type -> sealer.v1.BackupRequest
-	15, // 8: sealer.v1.Cluster.View:input_type -> sealer.v1.ViewRequest
-	17, // 9: sealer.v1.Cluster.Apply:input_type -> sealer.v1.ApplyRequest
-	19, // 10: sealer.v1.Cluster.Pause:input_type -> sealer.v1.PauseRequest
-	21, // 11: sealer.v1.Cluster.Admit:input_type -> sealer.v1.AdmitRequest
-	22, // 12: sealer.v1.Member.Watch:input_type -> sealer.v1.WatchRequest
-	24, // 13: sealer.v1.Member.Report:input_type -> sealer.v1.ReportRequest
-	26, // 14: sealer.v1.Member.Credential:input_type -> sealer.v1.CredentialRequest
-	28, // 15: sealer.v1.Master.Establish:input_type -> sealer.v1.EstablishRequest
-	30, // 16: sealer.v1.Master.Relay:input_type -> sealer.v1.RelayRequest
-	31, // 17: sealer.v1.Master.Authorities:input_type -> sealer.v1.AuthoritiesRequest
-	1,  // 18: sealer.v1.Recruiting.Join:input_type -> sealer.v1.JoinRequest
-	3,  // 19: sealer.v1.Host.Describe:output_type -> sealer.v1.DescribeResponse
-	5,  // 20: sealer.v1.Host.Claim:output_type -> sealer.v1.ClaimResponse
-	7,  // 21: sealer.v1.Host.Enrol:output_type -> sealer.v1.EnrolResponse
-	9,  // 22: sealer.v1.Host.Found:output_type -> sealer.v1.FoundResponse
-	11, // 23: sealer.v1.Host.Kubeconfig:output_type -> sealer.v1.KubeconfigResponse
-	11, // 24: sealer.v1.Host.IssueUser:output_type -> sealer.v1.KubeconfigResponse
-	14, // 25: sealer.v1.Host.Backup:output_type -> sealer.v1.BackupResponse
-	16, // 26: sealer.v1.Cluster.View:output_type -> sealer.v1.ViewResponse
-	18, // 27: sealer.v1.Cluster.Apply:output_type -> sealer.v1.ApplyResponse
-	20, // 28: sealer.v1.Cluster.Pause:output_type -> sealer.v1.PauseResponse
-	6,  // 29: sealer.v1.Cluster.Admit:output_type -> sealer.v1.Enrolment
-	23, // 30: sealer.v1.Member.Watch:output_type -> sealer.v1.WatchResponse
-	25, // 31: sealer.v1.Member.Report:output_type -> sealer.v1.ReportResponse
-	27, // 32: sealer.v1.Member.Credential:output_type -> sealer.v1.CredentialResponse
-	29, // 33: sealer.v1.Master.Establish:output_type -> sealer.v1.EstablishResponse
-	25, // 34: sealer.v1.Master.Relay:output_type -> sealer.v1.ReportResponse
-	32, // 35: sealer.v1.Master.Authorities:output_type -> sealer.v1.AuthoritiesResponse
-	6,  // 36: sealer.v1.Recruiting.Join:output_type -> sealer.v1.Enrolment
-	19, // [19:37] is the sub-list for method output_type
-	1,  // [1:19] is the sub-list for method input_type
+	15, // 8: sealer.v1.Host.History:input_type -> sealer.v1.HistoryRequest
+	17, // 9: sealer.v1.Host.Tunnel:input_type -> sealer.v1.TunnelData
+	18, // 10: sealer.v1.Cluster.View:input_type -> sealer.v1.ViewRequest
+	20, // 11: sealer.v1.Cluster.Apply:input_type -> sealer.v1.ApplyRequest
+	22, // 12: sealer.v1.Cluster.Pause:input_type -> sealer.v1.PauseRequest
+	24, // 13: sealer.v1.Cluster.Admit:input_type -> sealer.v1.AdmitRequest
+	25, // 14: sealer.v1.Member.Watch:input_type -> sealer.v1.WatchRequest
+	27, // 15: sealer.v1.Member.Report:input_type -> sealer.v1.ReportRequest
+	29, // 16: sealer.v1.Member.Credential:input_type -> sealer.v1.CredentialRequest
+	31, // 17: sealer.v1.Master.Establish:input_type -> sealer.v1.EstablishRequest
+	33, // 18: sealer.v1.Master.Relay:input_type -> sealer.v1.RelayRequest
+	34, // 19: sealer.v1.Master.Authorities:input_type -> sealer.v1.AuthoritiesRequest
+	1,  // 20: sealer.v1.Recruiting.Join:input_type -> sealer.v1.JoinRequest
+	3,  // 21: sealer.v1.Host.Describe:output_type -> sealer.v1.DescribeResponse
+	5,  // 22: sealer.v1.Host.Claim:output_type -> sealer.v1.ClaimResponse
+	7,  // 23: sealer.v1.Host.Enrol:output_type -> sealer.v1.EnrolResponse
+	9,  // 24: sealer.v1.Host.Found:output_type -> sealer.v1.FoundResponse
+	11, // 25: sealer.v1.Host.Kubeconfig:output_type -> sealer.v1.KubeconfigResponse
+	11, // 26: sealer.v1.Host.IssueUser:output_type -> sealer.v1.KubeconfigResponse
+	14, // 27: sealer.v1.Host.Backup:output_type -> sealer.v1.BackupResponse
+	16, // 28: sealer.v1.Host.History:output_type -> sealer.v1.HistoryResponse
+	17, // 29: sealer.v1.Host.Tunnel:output_type -> sealer.v1.TunnelData
+	19, // 30: sealer.v1.Cluster.View:output_type -> sealer.v1.ViewResponse
+	21, // 31: sealer.v1.Cluster.Apply:output_type -> sealer.v1.ApplyResponse
+	23, // 32: sealer.v1.Cluster.Pause:output_type -> sealer.v1.PauseResponse
+	6,  // 33: sealer.v1.Cluster.Admit:output_type -> sealer.v1.Enrolment
+	26, // 34: sealer.v1.Member.Watch:output_type -> sealer.v1.WatchResponse
+	28, // 35: sealer.v1.Member.Report:output_type -> sealer.v1.ReportResponse
+	30, // 36: sealer.v1.Member.Credential:output_type -> sealer.v1.CredentialResponse
+	32, // 37: sealer.v1.Master.Establish:output_type -> sealer.v1.EstablishResponse
+	28, // 38: sealer.v1.Master.Relay:output_type -> sealer.v1.ReportResponse
+	35, // 39: sealer.v1.Master.Authorities:output_type -> sealer.v1.AuthoritiesResponse
+	6,  // 40: sealer.v1.Recruiting.Join:output_type -> sealer.v1.Enrolment
+	21, // [21:41] is the sub-list for method output_type
+	1,  // [1:21] is the sub-list for method input_type
 	1,  // [1:1] is the sub-list for extension type_name
 	1,  // [1:1] is the sub-list for extension extendee
 	0,  // [0:1] is the sub-list for field type_name
@@ -1920,7 +2079,7 @@ func file_transport_api_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_transport_api_api_proto_rawDesc), len(file_transport_api_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   32,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   5,
 		},

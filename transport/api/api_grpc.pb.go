@@ -29,6 +29,8 @@ const (
 	Host_Kubeconfig_FullMethodName = "/sealer.v1.Host/Kubeconfig"
 	Host_IssueUser_FullMethodName  = "/sealer.v1.Host/IssueUser"
 	Host_Backup_FullMethodName     = "/sealer.v1.Host/Backup"
+	Host_History_FullMethodName    = "/sealer.v1.Host/History"
+	Host_Tunnel_FullMethodName     = "/sealer.v1.Host/Tunnel"
 )
 
 // HostClient is the client API for Host service.
@@ -51,6 +53,10 @@ type HostClient interface {
 	IssueUser(ctx context.Context, in *IssueUserRequest, opts ...grpc.CallOption) (*KubeconfigResponse, error)
 	// Backup streams an archive from this master. It needs etcd's quorum, but not raft's.
 	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
+	// History gives the cluster's events from this master's copy of the log. It works without quorum.
+	History(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (*HistoryResponse, error)
+	// Tunnel carries one TCP connection to this host's API proxy.
+	Tunnel(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[TunnelData, TunnelData], error)
 }
 
 type hostClient struct {
@@ -140,6 +146,29 @@ func (c *hostClient) Backup(ctx context.Context, in *BackupRequest, opts ...grpc
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Host_BackupClient = grpc.ServerStreamingClient[BackupResponse]
 
+func (c *hostClient) History(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (*HistoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HistoryResponse)
+	err := c.cc.Invoke(ctx, Host_History_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *hostClient) Tunnel(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[TunnelData, TunnelData], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[1], Host_Tunnel_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[TunnelData, TunnelData]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Host_TunnelClient = grpc.BidiStreamingClient[TunnelData, TunnelData]
+
 // HostServer is the server API for Host service.
 // All implementations must embed UnimplementedHostServer
 // for forward compatibility.
@@ -160,6 +189,10 @@ type HostServer interface {
 	IssueUser(context.Context, *IssueUserRequest) (*KubeconfigResponse, error)
 	// Backup streams an archive from this master. It needs etcd's quorum, but not raft's.
 	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
+	// History gives the cluster's events from this master's copy of the log. It works without quorum.
+	History(context.Context, *HistoryRequest) (*HistoryResponse, error)
+	// Tunnel carries one TCP connection to this host's API proxy.
+	Tunnel(grpc.BidiStreamingServer[TunnelData, TunnelData]) error
 	mustEmbedUnimplementedHostServer()
 }
 
@@ -190,6 +223,12 @@ func (UnimplementedHostServer) IssueUser(context.Context, *IssueUserRequest) (*K
 }
 func (UnimplementedHostServer) Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error {
 	return status.Error(codes.Unimplemented, "method Backup not implemented")
+}
+func (UnimplementedHostServer) History(context.Context, *HistoryRequest) (*HistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method History not implemented")
+}
+func (UnimplementedHostServer) Tunnel(grpc.BidiStreamingServer[TunnelData, TunnelData]) error {
+	return status.Error(codes.Unimplemented, "method Tunnel not implemented")
 }
 func (UnimplementedHostServer) mustEmbedUnimplementedHostServer() {}
 func (UnimplementedHostServer) testEmbeddedByValue()              {}
@@ -331,6 +370,31 @@ func _Host_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Host_BackupServer = grpc.ServerStreamingServer[BackupResponse]
 
+func _Host_History_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HistoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HostServer).History(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Host_History_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HostServer).History(ctx, req.(*HistoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Host_Tunnel_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(HostServer).Tunnel(&grpc.GenericServerStream[TunnelData, TunnelData]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Host_TunnelServer = grpc.BidiStreamingServer[TunnelData, TunnelData]
+
 // Host_ServiceDesc is the grpc.ServiceDesc for Host service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -362,12 +426,22 @@ var Host_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "IssueUser",
 			Handler:    _Host_IssueUser_Handler,
 		},
+		{
+			MethodName: "History",
+			Handler:    _Host_History_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Backup",
 			Handler:       _Host_Backup_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Tunnel",
+			Handler:       _Host_Tunnel_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "transport/api/api.proto",

@@ -40,30 +40,39 @@ func Run(ctx context.Context, program string, args ...string) (string, error) {
 
 // Feed is Run with standard input.
 func Feed(ctx context.Context, stdin, program string, args ...string) (string, error) {
+	stdout, _, err := run(ctx, stdin, program, args)
+	return stdout, err
+}
+
+func run(ctx context.Context, stdin, program string, args []string) (stdout, both string, _ error) {
 	cmd := exec.CommandContext(ctx, program, args...)
-	var stdout, stderr bytes.Buffer
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	var out, complaints bytes.Buffer
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &out, &complaints
 	cmd.WaitDelay = 5 * time.Second
-	if err := cmd.Run(); err != nil {
-		if ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-		return stdout.String(), &Error{Command: strings.Join(cmd.Args, " "), Output: Tail(stdout.String() + stderr.String()), Err: err}
+	err := cmd.Run()
+	if both = out.String() + complaints.String(); err == nil {
+		return out.String(), both, nil
 	}
-	return stdout.String(), nil
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return out.String(), both, &Error{Command: strings.Join(cmd.Args, " "), Output: Tail(both), Err: err}
 }
 
 // Kubeadm runs the kubeadm of the cluster image.
 func Kubeadm(ctx context.Context, args ...string) error {
-	_, err := Run(ctx, filepath.Join(plan.BinDir, "kubeadm"), args...)
+	_, output, err := run(ctx, "", filepath.Join(plan.BinDir, "kubeadm"), args)
+	logOutput(ctx, "kubeadm", output)
 	return err
 }
 
 var colour = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
 
+func plain(output string) string { return strings.ToValidUTF8(colour.ReplaceAllString(output, ""), "") }
+
 // Tail keeps the end of a program's output, without colours.
 func Tail(output string) string {
-	lines := strings.Split(strings.TrimSpace(colour.ReplaceAllString(output, "")), "\n")
+	lines := strings.Split(strings.TrimSpace(plain(output)), "\n")
 	tail := strings.Join(lines[max(0, len(lines)-keptLines):], "\n")
 	return strings.ToValidUTF8(tail[max(0, len(tail)-keptBytes):], "")
 }

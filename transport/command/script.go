@@ -45,17 +45,24 @@ func Script(ctx context.Context, name, text, dir string, env map[string]string) 
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if err = cmd.Run(); err == nil {
+	err = cmd.Run()
+	said := withoutValues(endOf(output), env)
+	if logOutput(ctx, name, said); err == nil {
 		return nil
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	tail := make([]byte, 2*keptBytes)
-	var end int64
-	if info, err := output.Stat(); err == nil {
-		end = info.Size()
+	return &Error{Command: name, Output: Tail(said), Err: err}
+}
+
+// endOf gives what can be read of a file's last loggedBytes.
+func endOf(file *os.File) string {
+	var size int64
+	if info, err := file.Stat(); err == nil {
+		size = info.Size()
 	}
-	n, _ := output.ReadAt(tail, max(0, end-int64(len(tail))))
-	return &Error{Command: name, Output: Tail(string(tail[:n])), Err: err}
+	end := make([]byte, min(size, loggedBytes))
+	n, _ := file.ReadAt(end, size-int64(len(end)))
+	return string(end[:n])
 }

@@ -22,6 +22,9 @@ const (
 // Fetcher fills a store from peers. It is safe for concurrent use, and a store
 // should have only one, so that no chunk is downloaded twice.
 type Fetcher struct {
+	// Received is told of each chunk that is kept. Set it before the first fetch.
+	Received func(peer string, bytes int)
+
 	store *image.Store
 	peers *peerSet
 	// calls is shared by all fetches.
@@ -46,7 +49,8 @@ func NewFetcher(store *image.Store, peers func() []Peer, log *slog.Logger) *Fetc
 		log = slog.New(slog.DiscardHandler)
 	}
 	return &Fetcher{
-		store: store, peers: &peerSet{list: peers, log: log, calls: map[string]int{}, bans: map[string]ban{}},
+		Received: func(string, int) {},
+		store:    store, peers: &peerSet{list: peers, log: log, calls: map[string]int{}, bans: map[string]ban{}},
 		calls: make(semaphore, maxCalls), stall: 8 * time.Second, claimed: map[chunkKey]bool{},
 	}
 }

@@ -76,7 +76,7 @@ func newHost(t *testing.T, name string, f faults) *host {
 		}),
 	)
 	Serve(h.server, func() *image.Store { return h.store })
-	Receive(h.server, func() *image.Store { return h.store })
+	Receive(h.server, func() *image.Store { return h.store }, func(int) {})
 	l := listen(t)
 	go func() { _ = h.server.Serve(l) }()
 	t.Cleanup(h.server.GracefulStop)

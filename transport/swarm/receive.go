@@ -12,14 +12,15 @@ import (
 
 // Receive registers sealer.swarm.v1.Intake, which is all that Upload calls. It
 // writes to the store, so it belongs on the operator's socket alone. While store
-// returns nil, calls fail with FailedPrecondition.
-func Receive(s grpc.ServiceRegistrar, store func() *image.Store) {
-	swarmpb.RegisterIntakeServer(s, &intake{library: newLibrary(store)})
+// returns nil, calls fail with FailedPrecondition. received is told of each chunk that is kept.
+func Receive(s grpc.ServiceRegistrar, store func() *image.Store, received func(bytes int)) {
+	swarmpb.RegisterIntakeServer(s, &intake{library: newLibrary(store), received: received})
 }
 
 type intake struct {
 	swarmpb.UnimplementedIntakeServer
-	library *library
+	library  *library
+	received func(bytes int)
 }
 
 // GetHoldings counts afresh: an old answer would have a chunk sent twice.
@@ -60,5 +61,6 @@ func (s *intake) PutChunk(_ context.Context, req *swarmpb.PutChunkRequest) (*swa
 	if err := store.WriteChunk(*c.blob, c.index, req.GetData()); err != nil {
 		return nil, storeStatus(err)
 	}
+	s.received(len(req.GetData()))
 	return &swarmpb.PutChunkResponse{}, nil
 }

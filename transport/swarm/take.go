@@ -48,12 +48,13 @@ func (f *Fetcher) take(ctx context.Context, from Peer, chunks *catalog, wanted b
 	if err != nil {
 		return fmt.Errorf("%s: %w", c, err)
 	}
-	return f.keep(c, data)
+	return f.keep(from, c, data)
 }
 
-func (f *Fetcher) keep(c chunk, data []byte) error {
+func (f *Fetcher) keep(from Peer, c chunk, data []byte) error {
 	switch err := f.store.WriteChunk(*c.blob, c.index, data); {
 	case err == nil:
+		f.Received(from.Name, len(data))
 		return nil
 	case image.DigestOf(data) != c.blob.Chunks[c.index]:
 		return fmt.Errorf("%s: %w", c, image.ErrCorrupt)

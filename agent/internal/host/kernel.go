@@ -27,7 +27,7 @@ func (h *Host) TurnOn(name string) error {
 	path := "/proc/sys/" + strings.ReplaceAll(name, ".", "/")
 	value, err := os.ReadFile(path)
 	if err == nil && strings.TrimSpace(string(value)) != "1" {
-		if err := h.Permit("set " + name); err != nil {
+		if err := h.Permit("set " + name + ", as it has another value"); err != nil {
 			return err
 		}
 		err = os.WriteFile(path, []byte("1\n"), 0o644)

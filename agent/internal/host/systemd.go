@@ -118,7 +118,7 @@ func (h *Host) Enable(ctx context.Context, unit units.Unit) error {
 		return err
 	}
 	if !Exists(link) {
-		if err := h.Permit("enable " + unit.Name); err != nil {
+		if err := h.Permit("enable " + unit.Name + ", as it would not start at boot"); err != nil {
 			return err
 		}
 	}
@@ -140,7 +140,11 @@ func (h *Host) Run(ctx context.Context, unit units.Unit) error {
 		if err != nil || active && !h.Journal.Read().Restarts[unit.Name] {
 			return err
 		}
-		if err := h.Permit("start " + unit.Name); err != nil {
+		act := "start " + unit.Name + ", as it is not running"
+		if active {
+			act = "restart " + unit.Name + ", as its files have changed"
+		}
+		if err := h.Permit(act); err != nil {
 			return err
 		}
 		if err := s.Restart(ctx, unit.Name); err != nil {

@@ -22,13 +22,15 @@ func (w withheld) Error() string { return "did not " + w.act + ": " + w.reason }
 
 // permit decides on each change just before it is made. A change is a repair
 // when the host has already matched this generation of the spec.
-func (r *Runner) permit(whole plan.Plan, act string) error {
+func (r *Runner) permit(whole plan.Plan, e *effort, act string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
 	case r.pausedLocked():
 		return withheld{act, "this host is paused", "run `sealer-seed resume`, with the host's address if only it was paused"}
 	case r.config.Journal.Read().AppliedGeneration != whole.Stamp.Generation:
+		e.acted = true
+		e.log.Info(act)
 		return nil
 	case whole.ReportOnly:
 		return withheld{act, "management.autoRepair is false", "mend it by hand, or apply with autoRepair on"}
@@ -37,21 +39,30 @@ func (r *Runner) permit(whole plan.Plan, act string) error {
 	recent := slices.DeleteFunc(r.repairs[act], func(t time.Time) bool { return now.Sub(t) > repairWindow })
 	if r.repairs[act] = recent; len(recent) >= repairsPerWindow {
 		refusal := withheld{act, fmt.Sprintf("gave up after %d tries in %s", len(recent), repairWindow), "find what undoes the repair or makes it fail; it is tried again in a few minutes"}
-		r.noteLocked(refusal.Error())
+		r.noteLocked(e, refusal.Error())
 		return refusal
 	}
-	r.repairs[act] = append(recent, now)
-	r.noteLocked("repair: " + act)
+	r.repairs[act], e.acted = append(recent, now), true
+	r.repaired++
+	r.config.History.Event(plan.Event{Time: now.UTC(), Kind: plan.EventRepair, Text: act})
+	r.noteLocked(e, "repair: "+act)
 	return nil
+}
+
+// Repairs counts those made since the start.
+func (r *Runner) Repairs() uint64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.repaired
 }
 
 func (r *Runner) pausedLocked() bool { return r.plan.Paused || r.config.PausedHere() }
 
-func (r *Runner) noteLocked(text string) {
+func (r *Runner) noteLocked(e *effort, text string) {
 	if len(r.events) > 0 && r.events[len(r.events)-1].Text == text {
 		return
 	}
-	r.config.Log.Warn(text)
+	e.log.Warn(text)
 	// A new slice each time, since reports share the old one.
 	r.events = append(slices.Clone(r.events[max(0, len(r.events)-keptEvents+1):]), plan.Event{Time: r.config.Now().UTC(), Text: text})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
+	"github.com/sealer-seed/sealer/transport/history"
 )
 
 const (
@@ -63,6 +64,7 @@ type Config struct {
 	Now        func() time.Time
 	Performer  Performer
 	Log        *slog.Logger
+	History    *history.Log
 }
 
 // Runner is safe for concurrent use.
@@ -70,6 +72,8 @@ type Runner struct {
 	config  Config
 	newPlan chan struct{}
 	changed chan struct{}
+	// efforts holds the steps that are being worked on. Only Pass uses it.
+	efforts map[plan.StepKind]*effort
 
 	mu   sync.Mutex
 	plan plan.Plan
@@ -86,6 +90,7 @@ type Runner struct {
 	waitingSince map[plan.StepKind]time.Time
 	repairs      map[string][]time.Time
 	events       []plan.Event
+	repaired     uint64
 }
 
 // New starts from the stored plan, which may be empty.
@@ -94,7 +99,7 @@ func New(config Config) *Runner {
 	return &Runner{
 		config: config, plan: config.Stored, abandon: func() {}, endImage: func() {},
 		held: map[plan.StepKind]bool{}, waitingSince: map[plan.StepKind]time.Time{}, repairs: map[string][]time.Time{},
-		newPlan: make(chan struct{}, 1), changed: make(chan struct{}, 1),
+		newPlan: make(chan struct{}, 1), changed: make(chan struct{}, 1), efforts: map[plan.StepKind]*effort{},
 	}
 }
 
@@ -194,8 +199,9 @@ func (r *Runner) Pass(ctx context.Context) time.Duration {
 		if !ok {
 			return 0
 		}
-		began := r.config.Now()
-		err := r.config.Performer.Perform(stepCtx, whole, step, func(act string) error { return r.permit(whole, act) })
+		e := r.effortAt(whole, step)
+		stepCtx = command.WithLog(stepCtx, e.log)
+		err := r.config.Performer.Perform(stepCtx, whole, step, func(act string) error { return r.permit(whole, e, act) })
 		if stepCtx.Err() != nil {
 			return 0
 		}
@@ -203,9 +209,7 @@ func (r *Runner) Pass(ctx context.Context) time.Duration {
 			return r.fail(whole, step, err)
 		}
 		r.succeed(step)
-		if !heldBefore {
-			r.config.Log.Info("step done", "step", step.Kind, "took", r.config.Now().Sub(began).Round(time.Millisecond))
-		}
+		r.conclude(whole, step, heldBefore)
 	}
 	r.finish(whole)
 	return recheckInterval
@@ -267,6 +271,10 @@ func (r *Runner) fail(whole plan.Plan, step plan.Step, err error) (rest time.Dur
 		r.config.Log.Warn("step failed", "step", step.Kind, "error", err)
 	}
 	r.failure = command.Failure(string(step.Kind), err, attempts+1, remedy)
+	if e := r.efforts[step.Kind]; !e.failed {
+		e.failed = true
+		r.config.History.Event(r.failure.Event(r.config.Now()))
+	}
 	return rest
 }
 

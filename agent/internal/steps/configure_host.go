@@ -24,7 +24,7 @@ func (j job) configureKernel(ctx context.Context) error {
 		if module.Present() || j.plan.Host.Facts.Container {
 			continue
 		}
-		if err := j.Host.Permit("load " + module.Name); err != nil {
+		if err := j.Host.Permit("load " + module.Name + ", as the kernel lacks it"); err != nil {
 			return err
 		}
 		if _, err := command.Run(ctx, "modprobe", module.Name); err != nil {

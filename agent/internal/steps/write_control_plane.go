@@ -145,7 +145,7 @@ func (j job) keepCertificates(ctx context.Context, sans string, renew bool) erro
 	if len(unusable) == 0 {
 		return nil
 	}
-	if err := j.Host.Permit("issue the control plane's certificates"); err != nil {
+	if err := j.Host.Permit("issue the control plane's certificates, as some are missing, wrong or near their end"); err != nil {
 		return err
 	}
 	for _, path := range unusable {
@@ -168,7 +168,7 @@ func (j job) keepKubeconfigs(ctx context.Context, renew bool) error {
 		}
 		path, pod := filepath.Join(plan.KubernetesDir, name+".conf"), "kube-"+name
 		if config, err := clientcmd.BuildConfigFromFlags("", path); renew || err != nil || !usable(config.CertData, config.KeyData, caCertPath, renewalMargin) {
-			if err := j.Host.Permit("issue " + path); err != nil {
+			if err := j.Host.Permit("issue " + path + ", as it is missing, wrong or near its end"); err != nil {
 				return err
 			}
 			if err := errors.Join(j.Host.NeedsRestart(pod), os.RemoveAll(path)); err != nil {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -21,6 +20,7 @@ import (
 	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/history"
 )
 
 const oneShotDeadline = 5 * time.Minute
@@ -31,7 +31,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	syscall.Umask(0o022)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
-	log := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
+	log := newLog(stderr)
 
 	root := &cobra.Command{Use: "sealer-agent", Short: "Installs this Kubernetes host and keeps it as declared", SilenceErrors: true, SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
@@ -95,6 +95,13 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return json.NewEncoder(stdout).Encode(examination)
 	}))
 	add("certs", "", func(context.Context) error { return json.NewEncoder(stdout).Encode(agent.Certificates()) })
+	add("history", "", func(context.Context) error {
+		entries, err := history.Read(plan.HistoryFile)
+		if err != nil {
+			return err
+		}
+		return json.NewEncoder(stdout).Encode(entries)
+	})
 	add("try-recover", "", bounded(daemon.TryRecover))
 	add("stand-down", "", bounded(daemon.StandDown))
 	var rejoining []string
@@ -129,12 +136,4 @@ func bounded(run func(context.Context) error) func(context.Context) error {
 		defer cancel()
 		return run(ctx)
 	}
-}
-
-// withoutTime leaves the time to the journal.
-func withoutTime(groups []string, a slog.Attr) slog.Attr {
-	if len(groups) == 0 && a.Key == slog.TimeKey {
-		return slog.Attr{}
-	}
-	return a
 }

@@ -17,10 +17,12 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/sealer-seed/sealer/agent"
+	"github.com/sealer-seed/sealer/cmd/sealer-agent/internal/metrics"
 	"github.com/sealer-seed/sealer/coordinator"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/history"
 	"github.com/sealer-seed/sealer/transport/swarm"
 )
 
@@ -29,6 +31,7 @@ const raftDir = plan.AgentDir + "/raft"
 type daemon struct {
 	identity agent.Identity
 	log      *slog.Logger
+	history  *history.Log
 	// start runs a part of the daemon. If one fails, all end, and systemd starts them afresh.
 	start func(part func(context.Context) error)
 
@@ -43,6 +46,17 @@ type member struct {
 	coordinator *coordinator.Coordinator
 }
 
+func (m *member) reading() metrics.Reading {
+	r := metrics.Reading{
+		Cluster: m.agent.ClusterName(), Node: m.agent.Mesh().Self().NodeName, Role: m.agent.Mesh().Self().Role,
+		Report: m.agent.Report(), Repairs: m.agent.Repairs(), Certificates: agent.Certificates(),
+	}
+	if m.coordinator != nil {
+		r.Master = new(m.coordinator.Vitals())
+	}
+	return r
+}
+
 // Run serves until ctx ends.
 func Run(ctx context.Context, log *slog.Logger) error {
 	// The heap is a few megabytes, so at Go's default a handful of chunks would start a collection.
@@ -52,7 +66,8 @@ func Run(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	parts, ctx := errgroup.WithContext(ctx)
-	d := &daemon{identity: identity, log: log}
+	d := &daemon{identity: identity, log: log, history: history.New(plan.HistoryFile, log)}
+	defer d.history.Flush()
 	d.start = func(part func(context.Context) error) { parts.Go(func() error { return part(ctx) }) }
 	if err := d.activate(); err != nil && !errors.Is(err, agent.ErrNotEnrolled) {
 		return err
@@ -65,14 +80,14 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	server := grpc.NewServer()
 	api.RegisterHostServer(server, hostService{daemon: d})
 	api.RegisterClusterServer(server, clusterService{daemon: d})
-	swarm.Receive(server, d.store)
+	swarm.Receive(server, d.store, func(bytes int) { d.history.Received(history.Seed, bytes) })
 	d.serve(server, socket)
 	NotifyReady(ctx, d.touch)
 	return parts.Wait()
 }
 
 func (d *daemon) activate() error {
-	a, err := agent.Open(d.identity, d.log)
+	a, err := agent.Open(d.identity, d.log, d.history)
 	if err != nil {
 		return err
 	}
@@ -85,7 +100,7 @@ func (d *daemon) activate() error {
 	server := a.Mesh().NewServer()
 	a.ServePeers(server)
 	if self.Role == plan.Master {
-		if m.coordinator, err = coordinator.Open(coordinator.Config{Dir: raftDir, Mesh: a.Mesh(), Store: a.Store(), Log: d.log}); err != nil {
+		if m.coordinator, err = coordinator.Open(coordinator.Config{Dir: raftDir, Mesh: a.Mesh(), Store: a.Store(), Log: d.log, History: d.history}); err != nil {
 			return err
 		}
 		m.coordinator.ServePeers(server)
@@ -96,6 +111,10 @@ func (d *daemon) activate() error {
 	}
 	d.serve(server, listener)
 	d.start(a.Run)
+	d.start(func(ctx context.Context) error {
+		metrics.Serve(ctx, netip.AddrPortFrom(self.IP, plan.MetricsPort), m.reading, d.log)
+		return nil
+	})
 	d.member.Store(m)
 	d.log.Info("enrolled", "cluster", a.ClusterName(), "agent", self.ID, "role", self.Role)
 	return nil

@@ -3,6 +3,8 @@ package daemon
 import (
 	"bufio"
 	"context"
+	"net"
+	"strconv"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -123,6 +125,27 @@ type backupStream struct{ api.Host_BackupServer }
 
 func (s backupStream) Write(p []byte) (int, error) {
 	return len(p), s.Send(&api.BackupResponse{Data: p})
+}
+
+func (s hostService) History(context.Context, *api.HistoryRequest) (*api.HistoryResponse, error) {
+	c, err := s.coordinator()
+	if err != nil {
+		return nil, err
+	}
+	return &api.HistoryResponse{EventsJson: api.Encode(c.History())}, nil
+}
+
+func (hostService) Tunnel(stream api.Host_TunnelServer) error {
+	conn, err := new(net.Dialer).DialContext(stream.Context(), "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(plan.APIProxyPort)))
+	if err != nil {
+		return status.Errorf(codes.Unavailable, "its API proxy does not answer: %v", err)
+	}
+	defer conn.Close()
+	// This tells the seed that it need try no other host.
+	if err := stream.Send(&api.TunnelData{}); err != nil {
+		return err
+	}
+	return api.Splice(conn, stream)
 }
 
 func (d *daemon) coordinator() (*coordinator.Coordinator, error) {

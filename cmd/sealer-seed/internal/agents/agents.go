@@ -1,33 +1,33 @@
-// Package agents carries the agent's binaries inside the seed.
+// Package agents gives the agent's binaries, from inside the seed or from beside it.
 package agents
 
 import (
 	"bytes"
 	"crypto/sha256"
-	"embed"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
 )
 
-//go:embed binaries
-var binaries embed.FS
-
 // Read returns the gzip of the agent for an architecture.
 func Read(arch string) ([]byte, error) {
-	file, err := binaries.ReadFile("binaries/sealer-agent-linux-" + arch + ".gz")
-	if err != nil {
-		return nil, fmt.Errorf("this seed carries no agent for linux/%s; build it with `make build`", arch)
+	if file, err := binaries.ReadFile("binaries/sealer-agent-linux-" + arch + ".gz"); err == nil {
+		return file, nil
 	}
-	return file, nil
+	if file := besideTheSeed()[arch]; file != nil {
+		return file, nil
+	}
+	return nil, fmt.Errorf("this seed has no agent for linux/%s; build it with `make install`, or put that sealer-agent beside it", arch)
 }
 
 // Digests gives the digest of each agent that is carried, by architecture. The map is shared.
 var Digests = sync.OnceValue(func() map[string]string {
 	digests := map[string]string{}
-	for _, arch := range []string{"amd64", "arm64"} {
+	for _, arch := range slices.Sorted(maps.Values(architectures)) {
 		// One that is missing is reported when a host needs it.
 		if file, err := Read(arch); err == nil {
 			digests[arch] = Digest(file)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/packaging/release"
 )
@@ -42,23 +43,13 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	defer context.AfterFunc(ctx, stop)()
 
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
-	root := &cobra.Command{
-		Use: "sealer-seed", Short: "Turns a Clusterfile into a Kubernetes cluster that looks after itself",
-		SilenceErrors: true, SilenceUsage: true,
-	}
-	root.AddCommand(a.applyCommand(), a.planCommand(), a.checkCommand(), a.validateCommand(), a.statusCommand(), a.kubeconfigCommand(),
-		a.runCommand(), a.convertCommand(), a.getCommand(), a.certsCommand(), a.backupCommand(), a.restoreCommand(),
-		a.pauseCommand(true), a.pauseCommand(false), a.recoverCommand(), a.deleteCommand(), a.versionCommand(),
-		a.buildCommand(), a.imagesCommand(), a.inspectCommand(), a.tagCommand(), a.rmiCommand(),
-		a.saveCommand(), a.loadCommand(), a.pushCommand(), a.pullCommand(), a.loginCommand())
+	root := a.rootCommand()
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return exitDone
 	}
-	fmt.Fprintln(stderr, "error:", err)
+	fmt.Fprintln(stderr, "error:", progress.Printable(err.Error()))
 	if !a.started {
 		fmt.Fprintf(stderr, "see `%s --help`\n", cmd.CommandPath())
 	}
@@ -94,7 +85,10 @@ func home() (string, error) {
 // outputFormat is the value of -o.
 type outputFormat struct{ json bool }
 
-func (f *outputFormat) addTo(cmd *cobra.Command) { cmd.Flags().VarP(f, "output", "o", "text or json") }
+func (f *outputFormat) addTo(cmd *cobra.Command) {
+	cmd.Flags().VarP(f, "output", "o", "text or json")
+	completeFlag(cmd, "output", "text", "json")
+}
 
 func (f *outputFormat) Set(value string) error {
 	if f.json = value == "json"; !f.json && value != "text" {

@@ -37,6 +37,7 @@ func (a *app) convertCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&path, "file", "f", "cluster.yml", "the file to convert")
 	cmd.Flags().StringVar(&image, "image", "", "the cluster image (default kubernetes:VERSION, from the file)")
 	cmd.Flags().StringVar(&provider, "provider", "", "for GKE's files: BAREMETAL, CONTAINER or ALI_CLOUD (default CONTAINER)")
+	completeFlag(cmd, "provider", providerNames...)
 	cmd.Flags().BoolVar(&strict, "strict", false, strictUsage)
 	return cmd
 }

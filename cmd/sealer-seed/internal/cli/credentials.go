@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -17,6 +19,7 @@ const longestTTL = 365 * 24 * time.Hour
 
 func (a *app) kubeconfigCommand() *cobra.Command {
 	var who seeding.Identity
+	var server string
 	var cmd *cobra.Command
 	cmd = a.sessionCommand("kubeconfig", "Print a kubeconfig, the admin's or a limited one", func(ctx context.Context, s *seeding.Session) error {
 		// An empty variable in a script must not give away the admin's.
@@ -26,12 +29,17 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		if who.TTL < time.Second || who.TTL > longestTTL {
 			return badInput("--ttl must be from 1s to 8760h")
 		}
-		config, err := s.Kubeconfig(ctx, who)
+		server = strings.TrimPrefix(server, "https://")
+		if _, _, err := net.SplitHostPort(server); server != "" && (err != nil || strings.Contains(server, "/")) {
+			return badInput("--server takes a host and a port, as in 127.0.0.1:6443")
+		}
+		config, err := s.Kubeconfig(ctx, who, server)
 		if err == nil {
 			_, err = a.stdout.Write(config)
 		}
 		return err
 	})
+	cmd.Flags().StringVar(&server, "server", "", "the host:port at which to reach the API, such as a tunnel's")
 	cmd.Flags().StringVar(&who.User, "user", "", "a name for a new certificate, which may do only what RBAC grants it")
 	cmd.Flags().StringArrayVar(&who.Groups, "group", nil, "a group of that user; may be repeated")
 	cmd.Flags().DurationVar(&who.TTL, "ttl", 24*time.Hour, "how long that certificate lasts; it cannot be revoked")

@@ -29,7 +29,7 @@ func (a *app) pauseCommand(paused bool) *cobra.Command {
 		}
 		return err
 	})
-	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), completeHost
 	return cmd
 }
 

@@ -76,7 +76,7 @@ func TestAMistypedSecretIsNotPrinted(t *testing.T) {
 
 func TestTheExamplesAreStrictlyValid(t *testing.T) {
 	t.Chdir("../../../../examples")
-	examples, err := filepath.Glob("*")
+	examples, err := filepath.Glob("*.yaml")
 	if err != nil || len(examples) == 0 {
 		t.Fatalf("found %v, %v", examples, err)
 	}

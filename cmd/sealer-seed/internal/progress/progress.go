@@ -15,12 +15,16 @@ import (
 	"github.com/sealer-seed/sealer/transport/swarm"
 )
 
+// hostsInAPipe is the most hosts whose every step gets a line.
+const hostsInAPipe = 32
+
 // Display is safe for concurrent use.
 type Display struct {
 	out   io.Writer
 	began time.Time
 	// size gives the terminal's columns and rows; it is nil for a pipe.
-	size func() (columns, rows int)
+	size   func() (columns, rows int)
+	colour bool
 
 	mu     sync.Mutex
 	status plan.Status
@@ -35,6 +39,7 @@ type Display struct {
 func New(out io.Writer) *Display {
 	d := &Display{out: out, began: time.Now(), said: map[string]string{}}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		d.colour = os.Getenv("NO_COLOR") == ""
 		d.size = func() (int, int) {
 			columns, rows, err := term.GetSize(int(file.Fd()))
 			if err != nil || columns == 0 {
@@ -46,15 +51,18 @@ func New(out io.Writer) *Display {
 	return d
 }
 
+// Live reports whether the display redraws itself.
+func (d *Display) Live() bool { return d.size != nil }
+
 // Note writes a line that stays.
 func (d *Display) Note(line string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.size == nil {
-		fmt.Fprintln(d.out, line)
+		fmt.Fprintln(d.out, Printable(line))
 		return
 	}
-	d.drawLocked(line + "\n")
+	d.drawLocked(Printable(line) + "\n")
 }
 
 // Upload shows how much of the image the masters have.
@@ -77,9 +85,20 @@ func (d *Display) Status(status plan.Status) {
 		d.drawLocked("")
 		return
 	}
+	few := len(status.Hosts) <= hostsInAPipe
 	for _, h := range status.Hosts {
-		h.Needed = 0 // a line for each percent would flood the pipe
-		d.sayLocked(h.Address, strings.TrimSpace(string(h.Phase)+" "+detail(h)))
+		if h.Needed = 0; few || troubled(h) { // a line for each percent would flood the pipe
+			d.sayLocked(h.Address, strings.TrimSpace(string(h.Phase)+" "+detail(h)))
+		}
+	}
+	if !few {
+		d.sayLocked("hosts", phaseCounts(status.Hosts))
+	}
+	if status.Leader != "" {
+		d.sayLocked("leader", status.Leader)
+	}
+	for _, b := range status.Barriers {
+		d.sayLocked("barrier "+string(b.Name), "waits for "+b.WaitsFor)
 	}
 	if line := clusterDetail(status); line != "" {
 		d.sayLocked("cluster", line)
@@ -97,25 +116,20 @@ func (d *Display) sayLocked(subject, text string) {
 // the terminal, or moving back up would miss the first.
 func (d *Display) drawLocked(note string) {
 	columns, rows := d.size()
-	var lines []string
-	if p := d.upload; p.Sent+p.Present < p.Total {
-		lines = append(lines, fmt.Sprintf("image: %d%% of %d MiB uploaded", percent(p.Sent+p.Present, p.Total), p.Total>>20))
-	}
-	if len(d.status.Hosts) > 0 {
-		lines = append(lines, hostLines(d.status.Hosts, rows-4)...)
-		lines = append(lines, fmt.Sprintf("%s  %s", time.Since(d.began).Round(time.Second), clusterDetail(d.status)))
-	}
-	var frame strings.Builder
+	lines := frame(d.status, d.upload, time.Since(d.began), columns-1, rows-1)
+	var text strings.Builder
 	if d.drawn > 0 {
-		fmt.Fprintf(&frame, "\x1b[%dA\x1b[J", d.drawn)
+		fmt.Fprintf(&text, "\x1b[%dA\x1b[J", d.drawn)
 	}
-	frame.WriteString(note)
-	for _, line := range lines {
-		text := []rune(line)
-		fmt.Fprintln(&frame, string(text[:min(len(text), columns-1)]))
+	text.WriteString(note)
+	for _, l := range lines {
+		if d.colour && l.style != plain {
+			l.text = string(l.style) + l.text + reset
+		}
+		fmt.Fprintln(&text, l.text)
 	}
 	d.drawn = len(lines)
-	fmt.Fprint(d.out, frame.String())
+	fmt.Fprint(d.out, text.String())
 }
 
 func percent(part, whole int64) int64 { return min(100, 100*part/max(whole, 1)) }

@@ -114,10 +114,10 @@ func onTerminal(t *testing.T, columns, rows int) (*Display, *terminal) {
 	return d, screen
 }
 
-// want ignores the last line, which holds the time.
+// want ignores the last two lines, which hold the counts and the time.
 func (s *terminal) want(lines ...string) {
 	s.t.Helper()
-	if got := s.lines[:len(s.lines)-1]; !slices.Equal(got, lines) {
+	if got := s.lines[:len(s.lines)-2]; !slices.Equal(got, lines) {
 		s.t.Errorf("the screen shows %q, want %q", got, lines)
 	}
 }
@@ -132,7 +132,7 @@ func TestATerminalIsRedrawnBelowItsNotes(t *testing.T) {
 	d.Upload(swarm.UploadProgress{Sent: 3 << 20, Total: 6 << 20})
 	d.Status(of(fetching))
 	d.Note("second")
-	screen.want("first", "second", "image: 50% of 6 MiB uploaded", header, "a n-a node fetch 25% of 4 MiB")
+	screen.want("first", "second", "image: 50% of 6 MiB uploaded", header, "a n-a node fetch 25% of 4 MiB fetch-layers")
 
 	d.Upload(swarm.UploadProgress{Sent: 6 << 20, Total: 6 << 20})
 	d.Status(of(worker("a", plan.PhaseReady, "")))
@@ -150,7 +150,37 @@ func TestASmallTerminalShowsTheUnfinishedHosts(t *testing.T) {
 	d, screen := onTerminal(t, 30, 8)
 	d.Status(status)
 	d.Status(status)
-	screen.want(header, "h45 n-h45 node join ééé", "h46 n-h46 node join ééé", "45 of 50 hosts are done")
+	screen.want("HOST ROLE PHASE", "h45 node join éééééééééé", "h46 node join éééééééééé", "h47 node join éééééééééé", "and 47 more")
+}
+
+func fiveHundred() plan.Status {
+	status := plan.Status{Quorum: true, Leader: "10.0.0.1", Barriers: []plan.BarrierStatus{{Name: plan.BarrierAPI, Hosts: 497, WaitsFor: "2 master(s) to serve the API; 1 do"}}}
+	for i := range 500 {
+		h := worker(fmt.Sprint("10.0.", i/250, ".", i%250), phases[3+i%5], "pull-images")
+		h.NodeName = "a-rather-long-name.example.com"
+		status.Hosts = append(status.Hosts, h)
+	}
+	status.Hosts[498].Failure = &plan.Failure{Step: "start", Message: strings.Repeat("宽", 80)}
+	return status
+}
+
+func TestFiveHundredHostsFitOneScreen(t *testing.T) {
+	d, screen := onTerminal(t, 80, 24)
+	d.Status(fiveHundred())
+	d.Status(fiveHundred())
+	got := strings.Join(screen.lines, "\n")
+	for _, want := range []string{
+		"HOST ROLE PHASE\n10.0.1.248 node addons retrying start: " + strings.Repeat("宽", 18) + "\n10.0.0.0 node runtime pull-images\n", "and 482 more\n",
+		"1 failing; runtime 100, control-plane 100, join 100, addons 100, ready 100\n", "497 host(s) wait for 2 master(s) to serve the API; 1 do\n", "led by 10.0.0.1",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is missing from:\n%s", want, got)
+		}
+	}
+	var pipe strings.Builder
+	if New(&pipe).Status(fiveHundred()); strings.Count(pipe.String(), "\n") != 4 {
+		t.Errorf("a pipe gets:\n%s", &pipe)
+	}
 }
 
 func TestWriteStatus(t *testing.T) {

@@ -2,69 +2,76 @@ package progress
 
 import (
 	"fmt"
-	"io"
-	"slices"
+	"math"
 	"strings"
 	"text/tabwriter"
-	"time"
 	"unicode"
 
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// WriteStatus prints a status whole: a summary, a table, and every failure in full.
-func WriteStatus(w io.Writer, name string, status plan.Status) {
-	state := "ready"
-	if !status.Ready {
-		state = strings.TrimSuffix("not ready, "+clusterDetail(status), ", ")
-	}
-	if status.Paused {
-		state += ", paused"
-	}
-	quorum := "no quorum"
-	if status.Quorum {
-		quorum = "led by " + status.Leader
-	}
-	fmt.Fprintf(w, "%s (%s): %s; generation %d, %s\n\n", name, status.ClusterID, state, status.Generation, quorum)
-	fmt.Fprintln(w, strings.Join(hostLines(status.Hosts, len(status.Hosts)+1), "\n"))
-	for _, h := range status.Hosts {
-		if h.Error != "" {
-			fmt.Fprintf(w, "\n%s: %s\n", h.Address, printable(h.Error))
-		}
-	}
-	for _, h := range status.Hosts {
-		if n := len(h.Events); n > 0 {
-			fmt.Fprintf(w, "\n%s, last event: %s %s\n", h.Address, h.Events[n-1].Time.Format(time.RFC3339), printable(h.Events[n-1].Text))
-		}
-	}
-	for _, warning := range status.Warnings {
-		fmt.Fprintf(w, "\nwarning: %s\n", printable(warning))
-	}
-	if status.Failure != nil {
-		fmt.Fprintf(w, "\nthe leader: %s\n", printable(status.Failure.String()))
-	}
+var phases = []plan.Phase{
+	plan.PhaseLeave, plan.PhasePreflight, plan.PhaseFetch, plan.PhaseRuntime, plan.PhaseControlPlane, plan.PhaseJoin, plan.PhaseAddons, plan.PhaseReady,
 }
 
-// hostLines lays out the hosts in at most limit lines. If they do not fit, the unfinished come first.
-func hostLines(hosts []plan.HostStatus, limit int) []string {
-	var footer []string
-	if len(hosts)+1 > limit {
-		unfinished := slices.DeleteFunc(slices.Clone(hosts), func(h plan.HostStatus) bool { return h.Done })
-		footer = []string{fmt.Sprintf("%d of %d hosts are done", len(hosts)-len(unfinished), len(hosts))}
-		hosts = unfinished[:max(0, min(len(unfinished), limit-2))]
+const anyWidth = math.MaxInt
+
+// hostTable gives a header and a line for each host. It leaves the Nodes' names out if they would push the details past a column.
+func hostTable(hosts []plan.HostStatus, detailsAt int) (lines []string) {
+	// The longest phase counts from the start, so that the layout holds still.
+	address, node, others := 0, 0, len("  "+"  "+"master  "+plan.PhaseControlPlane+"  ")
+	for _, h := range hosts {
+		address, node = max(address, len(h.Address)), max(node, len(h.NodeName))
 	}
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "HOST\tNODE\tROLE\tPHASE\t")
+	row := func(host, name string, role plan.Role, phase plan.Phase, detail string) {
+		if address+node+others <= detailsAt {
+			host += "\t" + name
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", host, role, phase, detail)
+	}
+	row("HOST", "NODE", "ROLE", "PHASE", "")
 	for _, h := range hosts {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", h.Address, h.NodeName, h.Roles[0], h.Phase, detail(h))
+		row(h.Address, h.NodeName, h.Roles[0], h.Phase, detail(h))
 	}
 	_ = w.Flush() // a Builder does not fail
-	var lines []string
 	for line := range strings.Lines(text.String()) {
-		lines = append(lines, strings.TrimRight(line, " \n"))
+		lines = append(lines, Printable(strings.TrimRight(line, " \n")))
 	}
-	return append(lines, footer...)
+	return lines
+}
+
+func phaseCounts(hosts []plan.HostStatus) string {
+	count, failing := map[plan.Phase]int{}, 0
+	for _, h := range hosts {
+		if count[h.Phase]++; troubled(h) {
+			failing++
+		}
+	}
+	var parts []string
+	for _, phase := range phases {
+		if count[phase] > 0 {
+			parts = append(parts, fmt.Sprintf("%s %d", phase, count[phase]))
+		}
+	}
+	if failing > 0 {
+		return fmt.Sprintf("%d failing; %s", failing, strings.Join(parts, ", "))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func troubled(h plan.HostStatus) bool { return h.Silent || h.Failure != nil }
+
+func barrierLine(b plan.BarrierStatus) string {
+	return fmt.Sprintf("barrier %s: %d host(s) wait for %s", b.Name, b.Hosts, b.WaitsFor)
+}
+
+func leadership(status plan.Status) string {
+	if status.Quorum {
+		return "led by " + status.Leader
+	}
+	return "no quorum"
 }
 
 func detail(h plan.HostStatus) string {
@@ -75,8 +82,9 @@ func detail(h plan.HostStatus) string {
 		return "paused"
 	case h.Failure != nil:
 		return retrying(*h.Failure)
-	case h.Activity == string(plan.FetchLayers) && h.Needed > 0:
-		return fmt.Sprintf("%d%% of %d MiB", percent(h.Fetched, h.Needed), h.Needed>>20)
+	// The steps run while the image is still arriving.
+	case h.Fetched < h.Needed:
+		return strings.TrimSpace(fmt.Sprintf("%d%% of %d MiB  %s", percent(h.Fetched, h.Needed), h.Needed>>20, h.Activity))
 	}
 	return h.Activity
 }
@@ -93,11 +101,11 @@ func clusterDetail(status plan.Status) string {
 
 func retrying(f plan.Failure) string {
 	cause, _, _ := strings.Cut(f.Message, "\n")
-	return fmt.Sprintf("retrying %s: %s", f.Step, printable(cause))
+	return fmt.Sprintf("retrying %s: %s", f.Step, Printable(cause))
 }
 
-// printable keeps a host's output from steering the terminal.
-func printable(text string) string {
+// Printable keeps a host's output from steering the terminal.
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' {
 			return ' '

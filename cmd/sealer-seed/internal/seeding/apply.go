@@ -196,6 +196,7 @@ func (s *Session) placeAgents(ctx context.Context, committed plan.Spec) error {
 func (t *target) commit(ctx context.Context, request *api.ApplyRequest) (generation uint64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callDeadline)
 	defer cancel()
+	request.By = operator()
 	response, err := api.NewClusterClient(t.agent()).Apply(ctx, request)
 	switch err := t.failed("commit the spec", err); {
 	case status.Code(err) == codes.Aborted:

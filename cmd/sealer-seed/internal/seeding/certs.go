@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -16,27 +15,17 @@ type HostCertificate struct {
 
 // Certificates lists those of every host that answers, beside the errors of the others. It needs no quorum.
 func (s *Session) Certificates(ctx context.Context) ([]HostCertificate, error) {
-	if err := s.find(ctx); err != nil {
-		return nil, err
-	}
-	if _, _, err := s.explainSilence(ctx); err != nil {
+	if err := s.findMembers(ctx); err != nil {
 		return nil, err
 	}
 	byHost := make([][]HostCertificate, len(s.targets))
-	err := each(where(s.targets, func(t *target) bool { return enrolled(t) || !reachable(t) }), func(t *target) error {
-		if !reachable(t) {
-			return t.unreachable
-		}
-		output, err := t.run(ctx, nil, plan.AgentBinary, "certs")
-		if err != nil {
-			return err
-		}
-		found, err := api.Decode[[]api.Certificate](output)
+	err := s.eachMember(func(t *target) error {
+		found, err := askAgent[[]api.Certificate](ctx, t, "certs")
 		i := slices.Index(s.targets, t)
 		for _, cert := range found {
 			byHost[i] = append(byHost[i], HostCertificate{t.Name, cert})
 		}
-		return t.failed("list the certificates", err)
+		return err
 	})
 	return slices.Concat(byHost...), err
 }

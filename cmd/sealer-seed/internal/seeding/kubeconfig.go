@@ -23,9 +23,9 @@ type Identity struct {
 	TTL    time.Duration
 }
 
-// Kubeconfig renders a kubeconfig. Its current context goes to the
+// Kubeconfig renders a kubeconfig. Its current context goes to server, or else to the
 // controlPlaneEndpoint, or else to a master that answered; each master has a context too.
-func (s *Session) Kubeconfig(ctx context.Context, who Identity) ([]byte, error) {
+func (s *Session) Kubeconfig(ctx context.Context, who Identity, server string) ([]byte, error) {
 	if err := s.find(ctx); err != nil {
 		return nil, err
 	}
@@ -48,7 +48,9 @@ func (s *Session) Kubeconfig(ctx context.Context, who Identity) ([]byte, error) 
 		clusters = append(clusters, object{"name": name, "cluster": cluster})
 		contexts = append(contexts, object{"name": name, "context": object{"cluster": name, "user": user}})
 	}
-	if endpoint := s.File.ControlPlaneEndpoint; endpoint != "" {
+	if server != "" {
+		add(name, object{"server": "https://" + server, "tls-server-name": "kubernetes"})
+	} else if endpoint := s.File.ControlPlaneEndpoint; endpoint != "" {
 		add(name, object{"server": "https://" + endpoint})
 	} else if source.Via != nil {
 		add(name, object{"server": "https://" + source.Via.APIEndpoint})

@@ -16,15 +16,8 @@ const pausePatience = 30 * time.Second
 
 // SetHostPaused pauses or resumes one host, on the host itself, and so without quorum.
 func (s *Session) SetHostPaused(ctx context.Context, name string, paused bool) error {
-	if err := s.find(ctx); err != nil {
-		return err
-	}
-	t, err := s.named(name)
+	t, err := s.only(ctx, name)
 	if err != nil {
-		return err
-	}
-	s.targets = []*target{t}
-	if _, _, err := s.explainSilence(ctx); err != nil {
 		return err
 	}
 	verb := "resume"
@@ -37,17 +30,14 @@ func (s *Session) SetHostPaused(ctx context.Context, name string, paused bool) e
 
 // SetPaused pauses or resumes the cluster. A pause returns once every host that answers has it.
 func (s *Session) SetPaused(ctx context.Context, paused bool) error {
-	if err := s.find(ctx); err != nil {
-		return err
-	}
-	if _, _, err := s.explainSilence(ctx); err != nil {
+	if err := s.findMembers(ctx); err != nil {
 		return err
 	}
 	v, err := s.awaitView(ctx)
 	if err != nil {
 		return fmt.Errorf("%w\nwithout quorum, name the hosts one by one", err)
 	}
-	if _, err := api.NewClusterClient(v.gateway.agent()).Pause(ctx, &api.PauseRequest{Paused: paused}); err != nil || !paused {
+	if _, err := api.NewClusterClient(v.gateway.agent()).Pause(ctx, &api.PauseRequest{Paused: paused, By: operator()}); err != nil || !paused {
 		return v.gateway.failed("commit", err)
 	}
 	for giveUp := time.Now().Add(pausePatience); ; {

@@ -82,7 +82,7 @@ func (s *Session) probeAndView(ctx context.Context) (roster pki.Roster, v view, 
 
 func (t *target) probe(ctx context.Context) error {
 	output, err := t.run(ctx, nil, "sh", "-c", probeScript, "sh", plan.AgentBinary)
-	if errors.Is(err, ssh.ErrUnreachable) {
+	if t.unreachable = nil; errors.Is(err, ssh.ErrUnreachable) {
 		t.unreachable = err
 		return nil
 	}

@@ -1,27 +1,19 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
-	"reflect"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
-	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/plan"
 )
-
-const watchInterval = 2 * time.Second
 
 // work is a command that commits a spec and follows the cluster.
 type work struct {
@@ -52,7 +44,7 @@ func (a *app) follow(ctx context.Context, s *seeding.Session, w work, run func(c
 	defer cancel()
 	outcome, err := run(ctx, w.options)
 	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("stopped waiting: %w%s\nagents that have their plan and the image go on by themselves; apply again to resume", context.Cause(ctx), unfinished(outcome.Status))
+		return fmt.Errorf("stopped waiting: %w%s\n%s", context.Cause(ctx), progress.Unfinished(outcome.Status), aftermath(outcome.Status))
 	}
 	if err != nil {
 		return err
@@ -62,6 +54,19 @@ func (a *app) follow(ctx context.Context, s *seeding.Session, w work, run func(c
 	}
 	_, err = fmt.Fprintf(a.stdout, "%s %s (%s)\n", s.File.Name, conclusion(w.options, outcome), time.Since(began).Round(100*time.Millisecond))
 	return err
+}
+
+// aftermath tells an operator who has stopped waiting what goes on without them.
+func aftermath(last plan.Status) string {
+	switch {
+	case len(last.Hosts) == 0:
+		return "agents that have their plan and the image carry on by themselves;\n`sealer-seed status --watch` follows them, and apply again resumes the rest"
+	case slices.ContainsFunc(last.Hosts, func(h plan.HostStatus) bool {
+		return h.Needed > 0 && h.Fetched == h.Needed && h.Roles[0] == plan.Master
+	}):
+		return "the agents carry on by themselves;\n`sealer-seed status --watch` follows them, and apply again resumes the wait"
+	}
+	return "the agents carry on, but may need the rest of the image from here;\n`sealer-seed status --watch` follows them, and apply again resumes the upload"
 }
 
 const upgradeAgentsUsage = "make this seed's agent the cluster's, host by host"
@@ -96,19 +101,6 @@ func conclusion(options seeding.ApplyOptions, outcome seeding.Outcome) string {
 	return fmt.Sprintf("is ready, with %d host(s); `sealer-seed kubeconfig` prints the way in", len(outcome.Status.Hosts))
 }
 
-func unfinished(status plan.Status) string {
-	var text strings.Builder
-	for _, h := range status.Hosts {
-		if !h.Done {
-			fmt.Fprintf(&text, "\n  %s: %s %s", h.Address, h.Phase, cmp.Or(h.Error, h.Activity))
-		}
-	}
-	if status.Waiting != "" {
-		text.WriteString("\n  the cluster waits for " + status.Waiting)
-	}
-	return text.String()
-}
-
 func (a *app) planCommand() *cobra.Command {
 	var options seeding.ApplyOptions
 	cmd := a.sessionCommand("plan", "Show what apply would change and restart", func(ctx context.Context, s *seeding.Session) error {
@@ -130,79 +122,4 @@ func (a *app) getCommand() *cobra.Command {
 		}
 		return err
 	})
-}
-
-func (a *app) statusCommand() *cobra.Command {
-	var format outputFormat
-	var watch bool
-	cmd := a.sessionCommand("status", "Show the cluster and its hosts", func(ctx context.Context, s *seeding.Session) error {
-		var shown plan.Status
-		for {
-			status, err := s.Status(ctx)
-			switch {
-			case watch && ctx.Err() != nil:
-				return nil //nolint:nilerr // an interrupt is how a watch ends
-			case err != nil:
-				return err
-			case reflect.DeepEqual(status, shown):
-			case format.json && watch:
-				err = json.NewEncoder(a.stdout).Encode(status)
-			case format.json:
-				err = a.printJSON(status)
-			default:
-				progress.WriteStatus(a.stdout, s.File.Name, status)
-			}
-			if shown = status; err != nil || !watch {
-				return err
-			}
-			pause.For(ctx, watchInterval)
-		}
-	})
-	format.addTo(cmd)
-	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "print again at each change, until interrupted; with -o json, one line each")
-	return cmd
-}
-
-func (a *app) deleteCommand() *cobra.Command {
-	var yes bool
-	cmd := a.sessionCommand("delete", "Remove the cluster, and the hosts if a provider made them", func(ctx context.Context, s *seeding.Session) error {
-		found := false
-		err := s.Delete(ctx, func(what string) error {
-			if found = true; yes {
-				return nil
-			}
-			return a.confirm(ctx, "delete "+what, s.File.Name)
-		})
-		if err != nil {
-			return err
-		}
-		result := "is deleted"
-		if !found {
-			result = "does not exist"
-		}
-		_, err = fmt.Fprintln(a.stdout, s.File.Name, result)
-		return err
-	})
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	return cmd
-}
-
-func (a *app) confirm(ctx context.Context, what, clusterName string) error {
-	if file, ok := a.stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-		return badInput("this would %s; with no terminal to ask on, that needs --yes", what)
-	}
-	fmt.Fprintf(a.stderr, "This will %s.\nType the cluster's name to go on: ", what)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(a.stdin).ReadString('\n')
-		answer <- strings.TrimSpace(line)
-	}()
-	select {
-	case typed := <-answer:
-		if typed == clusterName {
-			return nil
-		}
-	case <-ctx.Done():
-	}
-	return errors.New("not confirmed, so nothing was changed")
 }

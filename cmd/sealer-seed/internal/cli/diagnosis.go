@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+func (a *app) eventsCommand() *cobra.Command {
+	var format outputFormat
+	var since time.Duration
+	var cmd *cobra.Command
+	cmd = a.sessionCommand("events [HOST]", "Show who applied what, and each repair with its cause", func(ctx context.Context, s *seeding.Session) error {
+		if since < 0 {
+			return badInput("--since must be positive, as in 2h")
+		}
+		events, err := s.Events(ctx, cmd.Flags().Arg(0))
+		if err != nil {
+			return err
+		}
+		events = slices.DeleteFunc(events, func(e plan.Event) bool { return since > 0 && time.Since(e.Time) > since })
+		if format.json {
+			return a.printJSON(events)
+		}
+		progress.WriteEvents(a.stdout, events)
+		return nil
+	})
+	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), completeHost
+	format.addTo(cmd)
+	cmd.Flags().DurationVar(&since, "since", 0, "leave out what is older than this")
+	return cmd
+}
+
+func (a *app) logsCommand() *cobra.Command {
+	var q seeding.LogQuery
+	var cmd *cobra.Command
+	units := strings.Join(seeding.LoggedUnits, ", ")
+	cmd = a.sessionCommand("logs HOST", "Show what a host's steps did and printed", func(ctx context.Context, s *seeding.Session) error {
+		switch {
+		case !slices.Contains(seeding.LoggedUnits, q.Unit):
+			return badInput("--unit takes one of %s", units)
+		case q.Step != "" && q.Unit != seeding.LoggedUnits[0]:
+			return badInput("only the agent has steps; leave out --unit or --step")
+		case q.Lines < 0:
+			return badInput("--lines cannot be negative")
+		}
+		silent := true
+		err := s.Logs(ctx, cmd.Flags().Arg(0), q, func(line string) error {
+			silent = false
+			_, err := io.WriteString(a.stdout, progress.Printable(line))
+			return err
+		})
+		if err == nil && silent && !q.Follow {
+			a.note("the host's journal has nothing from " + cmp.Or(q.Step, q.Unit))
+		}
+		return err
+	})
+	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), completeHost
+	cmd.Flags().BoolVar(&q.Follow, "follow", false, "go on until interrupted")
+	cmd.Flags().StringVar(&q.Step, "step", "", "only this step or task, as status names it")
+	cmd.Flags().IntVarP(&q.Lines, "lines", "n", 500, "how many of the last lines to show")
+	cmd.Flags().StringVar(&q.Unit, "unit", seeding.LoggedUnits[0], "one of "+units)
+	completeFlag(cmd, "unit", seeding.LoggedUnits...)
+	return cmd
+}
+
+func (a *app) reportCommand() *cobra.Command {
+	var path string
+	cmd := a.sessionCommand("report", "Write a support archive with logs and a timeline, secrets removed", func(ctx context.Context, s *seeding.Session) error {
+		if path == "-" {
+			return badInput("-o takes the path of a file; an archive is not written to standard output")
+		}
+		path = cmp.Or(path, s.File.Name+"-report-"+time.Now().UTC().Format("20060102T150405Z")+".tar.gz")
+		file, err := createNew(path)
+		if err != nil {
+			return err
+		}
+		missing, err := s.Report(ctx, file)
+		if err = errors.Join(err, file.Close()); err != nil {
+			return errors.Join(err, os.Remove(path))
+		}
+		if missing != nil {
+			a.note("warning: the report lacks something:\n" + progress.Printable(missing.Error()))
+		}
+		a.note("Open report.html in it, and look through the logs before you pass it on.")
+		_, err = fmt.Fprintln(a.stdout, path)
+		return err
+	})
+	cmd.Flags().StringVarP(&path, "output", "o", "", "the archive to write (default NAME-report-TIME.tar.gz)")
+	return cmd
+}

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+)
+
+//go:embed starters
+var starters embed.FS
+
+// schemaName is where the starters tell editors to look.
+const schemaName = "clusterfile.schema.json"
+
+func (a *app) initCommand() *cobra.Command {
+	var path, provider, name string
+	cmd := a.command("init", "Write a commented Clusterfile, and its schema for editors", func(context.Context) error {
+		text, err := starter(strings.ToUpper(provider), name)
+		if err != nil {
+			return err
+		}
+		schema, err := json.MarshalIndent(clusterfile.Schema(), "", "  ")
+		if err != nil {
+			return err
+		}
+		file, err := createNew(path)
+		if err != nil {
+			return err
+		}
+		_, err = file.WriteString(text)
+		if err := errors.Join(err, file.Close(), os.WriteFile(filepath.Join(filepath.Dir(path), schemaName), schema, 0o644)); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(a.stdout, "wrote %s; edit it, then run `sealer-seed apply`\n", path)
+		return err
+	})
+	cmd.Flags().StringVarP(&path, "file", "f", "Clusterfile", "the file to write; it must not exist")
+	cmd.Flags().StringVar(&provider, "provider", providerNames[0], "one of "+strings.Join(providerNames, ", "))
+	cmd.Flags().StringVar(&name, "name", "my-cluster", "the cluster's name")
+	completeFlag(cmd, "provider", providerNames...)
+	return cmd
+}
+
+func starter(provider, name string) (string, error) {
+	if !slices.Contains(providerNames, provider) {
+		return "", badInput("--provider takes one of %s", strings.Join(providerNames, ", "))
+	}
+	var text string
+	for _, part := range []string{"head", strings.ToLower(provider), "tail"} {
+		data, err := starters.ReadFile("starters/" + part + ".yaml")
+		if err != nil {
+			return "", err
+		}
+		text += string(data)
+	}
+	text = strings.Replace(text, "CLUSTER_NAME", strconv.Quote(name), 1)
+	if _, err := clusterfile.Parse("--name", []byte(text)); err != nil {
+		return "", badInput("%w", err)
+	}
+	return text, nil
+}
+
+// createNew makes a file that only its owner may read, and never replaces one.
+func createNew(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, badInput("%s exists, and is left as it is; name another file", path)
+	}
+	if err != nil {
+		return nil, badInput("%w", err)
+	}
+	return file, nil
+}
+
+func (a *app) schemaCommand() *cobra.Command {
+	return a.command("schema", "Print the Clusterfile's JSON Schema", func(context.Context) error { return a.printJSON(clusterfile.Schema()) })
+}

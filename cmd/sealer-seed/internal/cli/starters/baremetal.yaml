@@ -1,0 +1,26 @@
+
+  # Machines that you have. They need systemd and SSH, and no container runtime.
+  provider: BAREMETAL
+  # What is not given here comes from ~/.ssh/config and ssh-agent.
+  ssh:
+    user: root # any other user needs sudo
+    #-pk: ~/.ssh/id_ed25519
+    #-passwd: {fromEnv: SSH_PASSWORD}
+    #-bastion: {address: jump.example.com, user: ops}
+
+  # Put your own addresses here. Three masters survive the loss of one.
+  masters:
+    ipList:
+      - 192.0.2.11-192.0.2.13
+  nodes:
+    ipList:
+      - 192.0.2.21
+      - 192.0.2.22
+
+  #-hostOverrides:
+  #-  - address: 192.0.2.22
+  #-    labels: {disk: ssd}
+  #-    taints: [dedicated=db:NoSchedule]
+
+  # Where containerd, the kubelet and etcd keep their data.
+  #-dataRoot: /data

@@ -1,0 +1,15 @@
+
+  # These ranges cannot change later, and must not overlap your own networks.
+  network:
+    podCIDR: 10.244.0.0/16
+    svcCIDR: 10.96.0.0/22
+
+  # More names for the API server's certificate.
+  #-certSANS: [api.example.com]
+
+  #-addons:
+  #-  metricsServer: {enabled: true}
+  #-  ingress: {enabled: true}
+
+  # Each master keeps its own backups.
+  #-backup: {interval: 12h, retention: 6}

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const watchInterval = 2 * time.Second
+
+func (a *app) statusCommand() *cobra.Command {
+	var format outputFormat
+	var watch bool
+	cmd := a.sessionCommand("status", "Show the cluster and its hosts", func(ctx context.Context, s *seeding.Session) error {
+		var shown plan.Status
+		display := progress.New(a.stdout)
+		for {
+			status, err := s.Status(ctx)
+			switch {
+			case watch && ctx.Err() != nil:
+				return nil //nolint:nilerr // an interrupt is how a watch ends
+			case err != nil:
+				return err
+			case watch && !format.json && display.Live():
+				display.Status(status)
+			case reflect.DeepEqual(status, shown):
+			case format.json && watch:
+				err = json.NewEncoder(a.stdout).Encode(status)
+			case format.json:
+				err = a.printJSON(status)
+			default:
+				progress.WriteStatus(a.stdout, s.File.Name, status)
+			}
+			if shown = status; err != nil || !watch {
+				return err
+			}
+			pause.For(ctx, watchInterval)
+		}
+	})
+	format.addTo(cmd)
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "follow the cluster until interrupted; with -o json, one line each")
+	return cmd
+}

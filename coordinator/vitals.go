@@ -1,0 +1,41 @@
+package coordinator
+
+import (
+	"os"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// Vitals is how the cluster fares, as one master sees it.
+type Vitals struct {
+	// Quorum means that this member knows a leader.
+	Quorum bool
+	// Status is set on the leader only.
+	Status *plan.Status
+	// BackupInterval is zero for no schedule, and LastBackup while this master keeps no archive.
+	BackupInterval time.Duration
+	LastBackup     time.Time
+}
+
+// Vitals asks no other host.
+func (c *Coordinator) Vitals() Vitals {
+	spec := c.machine.state().Spec
+	_, leader := c.raft.LeaderWithID()
+	v := Vitals{Quorum: leader != "", BackupInterval: spec.Backup.Interval}
+	if t := c.tenure.Load(); t != nil && c.raft.State() == raft.Leader {
+		_, outlook, _ := t.look()
+		v.Status = new(outlook.Summarize(t.observed()))
+	}
+	for _, kind := range []string{onSchedule, beforeUpgrade} {
+		kept, _ := c.keptBackups(spec, kind) // one that cannot be listed cannot be counted on
+		for _, path := range kept {
+			if info, err := os.Stat(path); err == nil && info.ModTime().After(v.LastBackup) {
+				v.LastBackup = info.ModTime()
+			}
+		}
+	}
+	return v
+}

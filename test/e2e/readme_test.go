@@ -1,0 +1,51 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// TestReadme runs the README's quick start as it stands, on a clone of this tree. Only the image is in the store already.
+func TestReadme(t *testing.T) {
+	readme, err := os.ReadFile("../../README.md")
+	check(t, err)
+	_, quickStart, _ := strings.Cut(string(readme), "## Quick start")
+	quickStart, _, _ = strings.Cut(quickStart, "\n## ")
+	var script string
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(quickStart, -1) {
+		script += block[1]
+	}
+
+	s, origin := newLaptop(t, "dev"), t.TempDir()
+	git := []string{"git", "-C", "../..", "--git-dir", origin, "--work-tree", ".", "-c", "user.name=test", "-c", "user.email=test@example.com"}
+	local(t, "git", "init", "--quiet", "--bare", origin)
+	local(t, append(git, "add", "--all")...)
+	local(t, append(git, "commit", "--quiet", "--message", "This tree")...)
+	// The new home would hide Go's settings and caches.
+	for _, name := range []string{"GOENV", "GOPATH", "GOMODCACHE", "GOCACHE"} {
+		s.env = append(s.env, name+"="+local(t, "go", "env", name))
+	}
+	s.env = append(s.env, "URL=file://"+origin, "ARCHES=amd64", "MAKEFLAGS=")
+	t.Cleanup(func() {
+		cleanup := exec.Command(seedBinary, "delete", "--yes") // not s.seed: the test's context has ended
+		cleanup.Dir, cleanup.Env = s.dir, s.env
+		if output, err := cleanup.CombinedOutput(); err != nil || !strings.Contains(string(output), "does not exist") {
+			t.Errorf("the quick start did not remove its cluster: %v: %s", err, output)
+		}
+	})
+	cmd := exec.CommandContext(t.Context(), "bash", "-exc", script)
+	cmd.Dir, cmd.Env = s.dir, s.env
+	output, err := cmd.CombinedOutput()
+	if t.Logf("%s", output); err != nil {
+		t.Fatal(err)
+	}
+	wantIn(t, string(output), "dev is ready, with 2 host(s)", "applied generation 1", "dev is deleted")
+	_, err = os.Stat(filepath.Join(s.dir, ".local/bin/sealer-seed"))
+	check(t, err)
+}
