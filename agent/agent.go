@@ -67,7 +67,7 @@ func (m membership) mesh(identity Identity) (*mesh.Mesh, error) {
 }
 
 // Open loads an enrolled host's state and joins the gossip. Run must follow.
-func Open(identity Identity, log *slog.Logger, past *history.Log) (*Agent, error) {
+func Open(identity Identity, log *slog.Logger, historyLog *history.Log) (*Agent, error) {
 	m, enrolled, err := record.Load[membership](membershipPath)
 	if err != nil {
 		return nil, err
@@ -91,13 +91,13 @@ func Open(identity Identity, log *slog.Logger, past *history.Log) (*Agent, error
 		return nil, err
 	}
 	a.fetcher = swarm.NewFetcher(a.store, a.swarmPeers, log)
-	a.fetcher.Received = past.Received
+	a.fetcher.Received = historyLog.Received
 	stored, _, err := record.Load[plan.Plan](planPath)
 	if err != nil {
 		return nil, err
 	}
 	a.runner = runner.New(runner.Config{
-		ClusterID: m.ClusterID, HostID: identity.ID, Journal: j, Log: log, History: past, Now: time.Now,
+		ClusterID: m.ClusterID, HostID: identity.ID, Journal: j, Log: log, History: historyLog, Now: time.Now,
 		Stored: stored, Store: func(p plan.Plan) error { return record.Save(planPath, p) },
 		PausedHere: func() bool { return host.Exists(plan.PauseFile) },
 		Performer:  &steps.Performer{Host: machine, Store: a.store, Fetcher: a.fetcher, Masters: masters{a.mesh}},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"time"
 
@@ -70,14 +71,27 @@ func (t *tenure) try(ctx context.Context, state plan.State, task plan.Task, dead
 	if err == nil && task.Digest != "" {
 		err = t.commit(entry{Change: plan.Change{FinishTask: &plan.FinishedTask{Kind: task.Kind, Digest: task.Digest}}})
 	}
+	// The next leader runs it again, so it has not failed.
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return
+	}
+	switch first, failure := t.settle(task, err, log); {
+	case err == nil:
+		t.config.HostHistory.Span(history.Span{Name: task.String(), Began: first, Ended: time.Now()})
+	case failure != nil && failure.Attempts == 1:
+		t.config.HostHistory.Event(failure.Event(time.Now()))
+	}
+}
+
+// settle records how a try has ended. It gives the time of the first try, and the failure if this one counts as that.
+func (t *tenure) settle(task plan.Task, err error, log *slog.Logger) (first time.Time, _ *plan.Failure) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	a := t.attempts[task.String()]
-	a.running = false
+	a.running, first = false, a.first
 	switch {
 	case err == nil:
 		log.Info("task done")
-		t.config.History.Span(history.Span{Name: task.String(), Began: a.first, Ended: time.Now()})
 		// A decision that was made while it ran may still list it.
 		a = attempt{input: a.input, retryAt: time.Now().Add(pollWhileSettling)}
 	case errors.Is(err, etcd.ErrNotYet) || errors.Is(err, plan.ErrStale) || errors.Is(err, kube.ErrNotYet) && time.Since(a.first) < patienceOf(task):
@@ -89,12 +103,10 @@ func (t *tenure) try(ctx context.Context, state plan.State, task plan.Task, dead
 		log.Warn("task failed", "error", err)
 		a.failures++
 		a.failure = command.Failure(task.String(), err, a.failures, t.remedyOf(task))
-		if a.failures == 1 {
-			t.config.History.Event(a.failure.Event(time.Now()))
-		}
 		a.retryAt = time.Now().Add(min(time.Duration(a.failures*a.failures)*time.Second, maxTaskDelay))
 	}
 	t.attempts[task.String()] = a
+	return first, a.failure
 }
 
 func patienceOf(task plan.Task) time.Duration {

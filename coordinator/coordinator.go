@@ -43,8 +43,8 @@ type Config struct {
 	// Store is the host's own, into which the leader pulls a newer release.
 	Store *image.Store
 	Log   *slog.Logger
-	// History gets the tasks that this member runs.
-	History *history.Log
+	// HostHistory gets the tasks that this member runs.
+	HostHistory *history.Log
 }
 
 // Coordinator is one member of the raft group.
@@ -133,8 +133,8 @@ func (c *Coordinator) Authorities() (pki.Kubernetes, error) {
 // Generation is how far this member's copy of the log has come.
 func (c *Coordinator) Generation() uint64 { return c.machine.state().Stamp.Generation }
 
-// History gives the cluster's events, from this member's copy of the log.
-func (c *Coordinator) History() plan.History { return c.machine.current().History }
+// Events gives the cluster's history, from this member's copy of the log.
+func (c *Coordinator) Events() plan.History { return c.machine.current().History }
 
 // commit appends to the log. When it fails for lost leadership the entry may still
 // commit, so every change can be decided again without harm.
@@ -159,10 +159,18 @@ func (c *Coordinator) commit(e entry) error {
 
 var errNoLeader = status.Error(codes.Unavailable, "the masters have no leader")
 
+// leading gives this member's tenure, or nil.
+func (c *Coordinator) leading() *tenure {
+	if c.raft.State() != raft.Leader {
+		return nil
+	}
+	return c.tenure.Load()
+}
+
 // route finds who is to answer a call: this member's tenure, or else the leader.
 // A call that another master passed on goes no further.
 func (c *Coordinator) route(passedOn bool) (*tenure, *grpc.ClientConn, error) {
-	if t := c.tenure.Load(); t != nil && c.raft.State() == raft.Leader {
+	if t := c.leading(); t != nil {
 		return t, nil, nil
 	}
 	_, leader := c.raft.LeaderWithID()

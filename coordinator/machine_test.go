@@ -77,6 +77,19 @@ func TestFormat1StaysReadable(t *testing.T) {
 	}
 }
 
+func TestStoredEventsStayReadable(t *testing.T) {
+	replayed, restored := newMachine(), newMachine()
+	for line := range bytes.Lines(append(golden(t, "format1-log.jsonl"), golden(t, "format1-event-log.jsonl")...)) {
+		replayed.Apply(&raft.Log{Data: line})
+	}
+	must(t, restored.Restore(io.NopCloser(bytes.NewReader(golden(t, "format1-event-snapshot.json")))))
+	for _, m := range []*machine{replayed, restored} {
+		if got := fmt.Sprint(m.current().History); got != "[{2026-01-02 03:04:05 +0000 UTC operator 192.0.2.11 ada@laptop paused the cluster [one two]}]" {
+			t.Errorf("the history reads as %s", got)
+		}
+	}
+}
+
 // The directory is a real master's, after many edits, with a snapshot added at the end of its log.
 func TestAStoredRaftDirectoryOpens(t *testing.T) {
 	files, err := zip.OpenReader("testdata/format1-raft.zip")

@@ -45,9 +45,9 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 		return api.NewClusterClient(leader).Apply(ctx, request)
 	}
 	// A newer seed may know settings that this agent would not carry out.
-	spec, specErr := api.DecodeAll[plan.Spec](request.GetSpecJson())
-	restore, restoreErr := api.DecodeAll[*plan.Restore](request.GetRestoreJson())
-	keys, keysErr := api.DecodeAll[*pki.Kubernetes](request.GetKubernetesJson())
+	spec, specErr := api.DecodeStrict[plan.Spec](request.GetSpecJson())
+	restore, restoreErr := api.DecodeStrict[*plan.Restore](request.GetRestoreJson())
+	keys, keysErr := api.DecodeStrict[*pki.Kubernetes](request.GetKubernetesJson())
 	if err := cmp.Or(specErr, restoreErr, keysErr); err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	}
 	change := state.Propose(spec)
 	change.Restore = restore
-	event := plan.Applied(state.Stamp.Generation+1, review, restore)
+	event := plan.AppliedEvent(state.Stamp.Generation+1, review, restore)
 	event.By = request.GetBy()
 	err = s.commit(entry{Change: plan.Change{SetSpec: &change}, Event: &event, Kubernetes: keys})
 	if errors.Is(err, plan.ErrStale) {

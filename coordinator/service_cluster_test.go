@@ -63,8 +63,11 @@ func TestFollowersForwardOnce(t *testing.T) {
 	commitSpec(t, stagedSpec(append(slices.Clone(masters), worker)...), via, followers[1], leader)
 	worker.enrolThrough(t, via)
 	worker.report(t, via, plan.Report{Fetched: 42})
-	_, err := via.Cluster().Pause(t.Context(), &api.PauseRequest{Paused: true})
+	_, err := via.Cluster().Pause(t.Context(), &api.PauseRequest{Paused: true, By: "ada@laptop"})
 	must(t, err)
+	eventually(t, "every master knows who paused", func() bool {
+		return slices.ContainsFunc(followers[1].Events(), func(e plan.Event) bool { return e.By == "ada@laptop" && !e.Time.IsZero() })
+	})
 
 	summary := via.view(t)
 	if summary.Leader != leader.entry.Address || summary.Generation != 1 || !summary.Paused || summary.Hosts[3].Fetched != 42 {

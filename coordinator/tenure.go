@@ -62,7 +62,7 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 		c.tenure.Store(t)
 		defer c.tenure.Store(nil)
 		c.config.Log.Info("leading")
-		c.config.History.Event(plan.Event{Time: t.since.UTC(), Kind: plan.EventRollout, Text: "leads the cluster"})
+		c.config.HostHistory.Event(plan.Event{Time: t.since.UTC(), Kind: plan.EventRollout, Text: "leads the cluster"})
 		t.work.Go(func() { t.watchKubernetes(ctx) })
 		t.work.Go(func() { t.followReleases(ctx) })
 		t.work.Go(func() { t.tendWorkers(ctx) })

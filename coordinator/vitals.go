@@ -4,8 +4,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -25,7 +23,7 @@ func (c *Coordinator) Vitals() Vitals {
 	spec := c.machine.state().Spec
 	_, leader := c.raft.LeaderWithID()
 	v := Vitals{Quorum: leader != "", BackupInterval: spec.Backup.Interval}
-	if t := c.tenure.Load(); t != nil && c.raft.State() == raft.Leader {
+	if t := c.leading(); t != nil {
 		_, outlook, _ := t.look()
 		v.Status = new(outlook.Summarize(t.observed()))
 	}

@@ -77,7 +77,7 @@ func (w *workers) tend(ctx context.Context) (warning string, _ error) {
 	for i, change := range d.Changes {
 		e := entry{Change: change}
 		if i == 0 {
-			e.Event = &plan.Event{Kind: plan.EventAutomatic, Text: d.Reason}
+			e.Event = &plan.Event{Kind: plan.EventAutomatic, Host: d.Host, Text: d.Reason}
 		}
 		if err := w.commit(e); err != nil {
 			return "", err

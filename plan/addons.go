@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 )
 
@@ -167,6 +168,18 @@ func (s State) ProxyFlags() map[string]string {
 	return flags
 }
 
+// Origin names a manifest. It is the source less a URL's login and query, either of which may be a secret.
+func (m Manifest) Origin() string {
+	u, err := url.Parse(m.Source)
+	if err != nil || u.Host == "" {
+		return m.Source
+	}
+	u.User, u.RawQuery = nil, ""
+	return u.String()
+}
+
+func (s State) allAddons() []Addon { return append(s.ownAddons(), s.Spec.chosenAddons()...) }
+
 // chosenAddons lists the operator's, in the order in which they are applied.
 func (s Spec) chosenAddons() (addons []Addon) {
 	addons, inline := s.commandAddons(), 0
@@ -174,7 +187,7 @@ func (s Spec) chosenAddons() (addons []Addon) {
 		if m.Source == "" {
 			inline++
 		}
-		name := "manifest " + cmp.Or(redactURL(m.Source), fmt.Sprint("inline-", inline))
+		name := "manifest " + cmp.Or(m.Origin(), fmt.Sprint("inline-", inline))
 		addons = append(addons, Addon{Name: name, Kind: ManifestAddon, Index: i, Digest: digestOf(m.Text)})
 	}
 	for i, c := range s.Charts {
@@ -194,7 +207,7 @@ func (r *rollout) addonChange() (Change, bool) {
 	if r.AddonImage.Digest != r.Spec.Image.Digest && r.imageIsEverywhere() {
 		return Change{SetAddonImage: r.Spec.Image.Digest}, true
 	}
-	wanted := append(r.ownAddons(), r.Spec.chosenAddons()...)
+	wanted := r.allAddons()
 	for _, name := range slices.Sorted(maps.Keys(r.Addons)) {
 		// Pods use the hosts' caches until their hosts have had their turns.
 		inUse := name == "dns.nodeLocal" && (len(r.pending) > 0 || len(r.Turns) > 0)
@@ -216,7 +229,7 @@ func (r *rollout) addonTasks() (tasks []Task) {
 	networkless := r.Spec.Network.Plugin == PluginNone && !slices.ContainsFunc(r.Spec.Hosts, func(h Host) bool { return r.o.Nodes[h.NodeName].Ready })
 	due := func(a Addon) bool {
 		switch record := r.Addons[a.Name]; {
-		case record.Digest != a.Digest && a.Kind == CommandAddon && !r.hostsAwaitCommands():
+		case record.Digest != a.Digest && a.Kind == CommandAddon && !r.hostsReadyForCommands():
 		case record.Digest != a.Digest:
 			tasks = append(tasks, Task{Kind: ApplyAddon, Addon: a})
 		case !record.Ready && !networkless:

@@ -44,13 +44,13 @@ func (r *rollout) closedBarriers() (closed []BarrierStatus) {
 	}
 	for _, b := range []Barrier{BarrierInstall, BarrierPKI, BarrierAPI, BarrierEtcdSeat, BarrierSlot} {
 		if behind[b] > 0 {
-			closed = append(closed, BarrierStatus{Name: b, Hosts: behind[b], WaitsFor: r.opener(b)})
+			closed = append(closed, BarrierStatus{Name: b, Hosts: behind[b], WaitsFor: r.whatOpens(b)})
 		}
 	}
 	return closed
 }
 
-func (r *rollout) opener(b Barrier) string {
+func (r *rollout) whatOpens(b Barrier) string {
 	switch b {
 	case BarrierInstall:
 		return "an apply without --until"

@@ -37,7 +37,7 @@ type Shape struct {
 	DataDisksGiB  []int   `json:"dataDisks,omitempty"`
 }
 
-// Digest tells one shape from another.
+// Digest tells one shape from another. Instances carry it as a tag, so a new field must leave it as it is while unset.
 func (s Shape) Digest() string { return digestOf(s)[:12] }
 
 // Scale bounds the number of workers. Without autoscaling, both bounds are the count.
@@ -51,8 +51,8 @@ type Scale struct {
 // CloudServices holds Alibaba Cloud's resolvers and its metadata service.
 var CloudServices = netip.MustParsePrefix("100.100.0.0/16")
 
-// Beside gives the largest part of a range that another does not touch, or an invalid prefix.
-func Beside(whole, avoided netip.Prefix) netip.Prefix {
+// LargestPartOutside gives the largest part of a range that another does not touch, or an invalid prefix.
+func LargestPartOutside(whole, avoided netip.Prefix) netip.Prefix {
 	if !whole.Overlaps(avoided) {
 		return whole
 	}

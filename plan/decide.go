@@ -1,13 +1,5 @@
 package plan
 
-import (
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
-	"reflect"
-	"slices"
-)
-
 // A log entry takes no further plan after this many bytes, which keeps it near raft's suggested 512 KiB.
 const planBytesPerChange = 256 << 10
 
@@ -66,33 +58,6 @@ func (r *rollout) stateChange() (Change, bool) {
 	return r.dropChange()
 }
 
-// upholdsEtcd is serves, but also true of a master that has stopped only its API server, to leave.
-func (s State) upholdsEtcd(id string, o Observed) bool {
-	if turn := s.Turns[id]; turn.Stage.final() {
-		_, heard := o.report(id)
-		return heard && turn.Stage == Detaching && turn.Sound
-	}
-	return o.serves(id)
-}
-
-func (s State) othersServe(h Host, o Observed) bool {
-	return !slices.ContainsFunc(s.Spec.Masters(), func(other Host) bool {
-		return other.ID != h.ID && s.Seats[other.ID].running() && !s.upholdsEtcd(other.ID, o)
-	})
-}
-
-// masterSlotFree reports whether no other master is being changed, repaired or seated.
-// Seats with a harmless status do not count, nor do masters that leave, who wait for all others.
-func (s State) masterSlotFree(h Host, o Observed, harmless ...SeatStatus) bool {
-	return !slices.ContainsFunc(s.Spec.stayingMasters(), func(other Host) bool {
-		seat, seated := s.Seats[other.ID]
-		moving := seated && seat.Status != SeatVoter && !slices.Contains(harmless, seat.Status)
-		// The turn of a master with no member cannot end before it has one, which may need this slot.
-		changing := s.Turns[other.ID].Stage == Changing && seat.running()
-		return other.ID != h.ID && (moving || changing || s.Repairs[other.ID].underWay(o.Now))
-	})
-}
-
 // weight estimates a plan's size without encoding it.
 func (p Plan) weight() int {
 	bytes := 8 << 10
@@ -108,18 +73,3 @@ func sameWork(a, b Plan) bool {
 	a.Stamp = b.Stamp
 	return sameJSON(a, b)
 }
-
-// sameJSON compares values as they are stored, where empty and absent are one.
-func sameJSON(a, b any) bool {
-	return reflect.DeepEqual(a, b) || string(encode(a)) == string(encode(b))
-}
-
-func encode(v any) []byte {
-	data, err := json.Marshal(v)
-	if err != nil {
-		panic("the types of this package always encode: " + err.Error())
-	}
-	return data
-}
-
-func digestOf(values ...any) string { return fmt.Sprintf("%x", sha256.Sum256(encode(values)))[:32] }

@@ -43,13 +43,25 @@ const (
 // History is a cluster's latest events, oldest first. It is never changed in place.
 type History []Event
 
-// With adds an event, and forgets the oldest if there are too many.
+// With adds an event. When there are too many it forgets the oldest of the commonest kind, so that one
+// rollout over many hosts does not erase who asked for it.
 func (h History) With(e Event) History {
-	return append(slices.Clone(h[max(0, len(h)-keptEvents+1):]), e)
+	next := append(slices.Clone(h), e)
+	if len(next) <= keptEvents {
+		return next
+	}
+	count, commonest := map[EventKind]int{}, e.Kind
+	for _, kept := range next {
+		if count[kept.Kind]++; count[kept.Kind] > count[commonest] {
+			commonest = kept.Kind
+		}
+	}
+	oldest := slices.IndexFunc(next, func(kept Event) bool { return kept.Kind == commonest })
+	return slices.Delete(next, oldest, oldest+1)
 }
 
-// Applied is the event of an operator's spec.
-func Applied(generation uint64, review Review, restore *Restore) Event {
+// AppliedEvent is the event of an operator's spec.
+func AppliedEvent(generation uint64, review Review, restore *Restore) Event {
 	e := Event{Kind: EventOperator, Text: fmt.Sprintf("applied generation %d", generation)}
 	if restore != nil {
 		e.Text = fmt.Sprintf("restored a backup, as generation %d", generation)

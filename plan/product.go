@@ -112,7 +112,7 @@ const clusterCheck = "kubectl wait --namespace kube-system --for condition=Ready
 var (
 	// repeatable matches commands that do no harm when they run again.
 	repeatable   = regexp.MustCompile(`^(\s*(kubectl (apply|wait)|helm upgrade) [^;&|(\x60\n]*(&&|;|$))+$`)
-	commandStart = regexp.MustCompile(`^[\w./-]*( [a-z]+\b)?`)
+	commandStart = regexp.MustCompile(`^((kubectl|helm) [a-z]+\b|[\w./-]*)`)
 )
 
 func (s Spec) launchedApps() []string {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -47,9 +48,7 @@ func TrackUnwell(s State, o Observed) map[string]time.Time {
 		if o.Nodes == nil || s.nodeWell(h, o) || installing || h.leaves() || !o.finished(h.ID, StartKubelet) {
 			continue
 		}
-		if unwell[h.ID] = o.Now; !o.Unwell[h.ID].IsZero() {
-			unwell[h.ID] = o.Unwell[h.ID]
-		}
+		unwell[h.ID] = cmp.Or(o.Unwell[h.ID], o.Now)
 	}
 	return unwell
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -70,10 +69,7 @@ func ReviewSpec(committed, next Spec, running map[string]string) (Review, error)
 		return Review{}, err
 	}
 	review := Review{Cluster: changedSettings(committed, next)}
-	members, otherMasters := map[string]Host{}, !slices.Equal(masterAddresses(committed), masterAddresses(next))
-	for _, h := range committed.Hosts {
-		members[h.ID] = h
-	}
+	members, otherMasters := committed.hostsByID(), !slices.Equal(masterAddresses(committed), masterAddresses(next))
 	for _, h := range next.Hosts {
 		host := HostReview{Address: h.Address, NodeName: h.NodeName, Role: h.Role, Changes: []string{}}
 		before, member := members[h.ID]
@@ -205,9 +201,7 @@ func changedSettings(committed, next Spec) []string {
 }
 
 func changedAddons(committed, next Spec) (changes []string) {
-	all := func(s Spec) []Addon {
-		return append(State{Spec: s, AddonImage: s.Image}.ownAddons(), s.chosenAddons()...)
-	}
+	all := func(s Spec) []Addon { return State{Spec: s, AddonImage: s.Image}.allAddons() }
 	before, removed := map[string]string{}, []string(nil)
 	for _, a := range all(committed) {
 		if before[a.Name] = a.Digest; a.Kind != CommandAddon {
@@ -230,14 +224,4 @@ func changedAddons(committed, next Spec) (changes []string) {
 		changes = append(changes, "remove "+name)
 	}
 	return changes
-}
-
-// redactURL drops a URL's login and query, either of which may be a secret.
-func redactURL(text string) string {
-	u, err := url.Parse(text)
-	if err != nil || u.Host == "" {
-		return text
-	}
-	u.User, u.RawQuery = nil, ""
-	return u.String()
 }

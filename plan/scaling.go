@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,7 +30,7 @@ func (s State) setRecruit(c SetRecruit) (State, error) {
 	held, known := s.Recruits[c.Name]
 	switch {
 	case c.Recruit.Expires.IsZero():
-		if s.Recruits = less(s.Recruits, c.Name); known && !s.Spec.hasAddress(c.Name) {
+		if s.Recruits = withoutKey(s.Recruits, c.Name); known && !s.Spec.hasAddress(c.Name) {
 			s.Retired = append(slices.Clone(s.Retired), c.Name)
 		}
 	case c.Recruit.Key != "" && (!known || held.Key != "" && held.Key != c.Recruit.Key):
@@ -62,6 +63,8 @@ type Scaling struct {
 	Changes []Change
 	// Reason says why, for the record. Warning is about what is not done.
 	Reason, Warning string
+	// Host is the address of the one worker that the changes concern, if there is one.
+	Host string
 	// Lasting is for the next decision.
 	Lasting Lasting
 }
@@ -76,9 +79,9 @@ func (k *Outlook) DecideScaling(o Observed, demand Demand, before Lasting) Scali
 		case h.Role != Worker || h.leaves():
 			continue
 		case r.dead(h):
-			d.Lasting.Dead[h.ID] = earlier(before.Dead[h.ID], o.Now)
+			d.Lasting.Dead[h.ID] = cmp.Or(before.Dead[h.ID], o.Now)
 		case slices.Contains(demand.Spare, h.NodeName) && demand.Missing == 0:
-			d.Lasting.Spare[h.ID] = earlier(before.Spare[h.ID], o.Now)
+			d.Lasting.Spare[h.ID] = cmp.Or(before.Spare[h.ID], o.Now)
 		}
 		workers = append(workers, h)
 	}
@@ -103,18 +106,11 @@ func (k *Outlook) DecideScaling(o Observed, demand Demand, before Lasting) Scali
 		since, spare := d.Lasting.Spare[h.ID]
 		sound := len(workers) - len(d.Lasting.Dead)
 		if spare && cloud.Scale.IdleAfter > 0 && o.Now.Sub(since) >= cloud.Scale.IdleAfter && sound > cloud.Scale.Min && len(r.pending)+len(r.Turns) == 0 && !r.paused(h) {
-			d.Changes, d.Reason = r.withFate(h, Removed), "remove "+h.Address+", which has long been idle"
+			d.Changes, d.Host, d.Reason = r.withFate(h, Removed), h.Address, "remove "+h.Address+", which has long been idle"
 			break
 		}
 	}
 	return d
-}
-
-func earlier(since, now time.Time) time.Time {
-	if since.IsZero() {
-		return now
-	}
-	return since
 }
 
 // settleScaling reports whether earlier work is still under way, and ends what is over.
@@ -132,7 +128,7 @@ func (r *rollout) settleScaling(d *Scaling) (busy bool) {
 	for _, h := range r.Spec.Hosts {
 		stuck := r.o.TaskFailure != nil && r.o.TaskFailure.Step == Task{Kind: DrainNode, Host: h}.String()
 		if h.Retires && r.Turns[h.ID].Stage == Draining && stuck {
-			d.Changes, d.Reason = r.withFate(h, ""), "keep "+h.Address+", which does not drain"
+			d.Changes, d.Host, d.Reason = r.withFate(h, ""), h.Address, "keep "+h.Address+", which does not drain"
 			return true
 		}
 		busy = busy || h.leaves()
@@ -151,7 +147,7 @@ func (r *rollout) retireDead(d *Scaling, workers []Host, demand Demand) bool {
 		case slices.Contains(demand.HoldsData, h.NodeName):
 			d.Warning = h.Address + " is dead, and is not replaced as a PersistentVolume is on it"
 		default:
-			d.Changes, d.Reason = r.withFate(h, Removed), "replace "+h.Address+", which stays dead"
+			d.Changes, d.Host, d.Reason = r.withFate(h, Removed), h.Address, "replace "+h.Address+", which stays dead"
 			return true
 		}
 	}

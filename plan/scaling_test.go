@@ -106,6 +106,12 @@ func TestADeadWorkerIsReplacedUnlessThatCouldLoseData(t *testing.T) {
 
 func TestBeside(t *testing.T) {
 	for whole, usable := range map[string]string{"100.64.0.0/10": "100.64.0.0/11", "100.96.0.0/12": "100.104.0.0/13", "10.0.0.0/8": "10.0.0.0/8", "100.100.0.0/16": "invalid Prefix"} {
-		want(t, whole, Beside(netip.MustParsePrefix(whole), CloudServices).String(), usable)
+		want(t, whole, LargestPartOutside(netip.MustParsePrefix(whole), CloudServices).String(), usable)
+	}
+}
+
+func TestAShapesDigestStaysAsInstancesCarryIt(t *testing.T) {
+	if got := (Shape{CPU: 2, MemoryGiB: 4, OSImage: "i", InstanceType: "t", SystemDiskGiB: 100, DataDisksGiB: []int{1}}).Digest(); got != "ab0709f3969c" {
+		t.Errorf("the digest is now %s, so every instance would be replaced", got)
 	}
 }

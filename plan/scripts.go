@@ -163,14 +163,14 @@ func (s Spec) rootfsSteps(h Host, hasScripts bool) []Step {
 // mayRunLastScripts latches for each host, once every addon and command is through.
 func (s State) mayRunLastScripts(h Host) bool {
 	_, latched := s.Plans[h.ID].Step(RunLastScripts)
-	return latched || !slices.ContainsFunc(append(s.ownAddons(), s.Spec.chosenAddons()...), func(a Addon) bool {
+	return latched || !slices.ContainsFunc(s.allAddons(), func(a Addon) bool {
 		record := s.Addons[a.Name]
 		return record.Digest != a.Digest || !record.Ready && s.Spec.Network.Plugin != PluginNone
 	})
 }
 
-// hostsAwaitCommands reports whether every host that answers is installed, with the scripts that come before commands.
-func (r *rollout) hostsAwaitCommands() bool {
+// hostsReadyForCommands reports whether every host that answers is installed, with the scripts that come before commands.
+func (r *rollout) hostsReadyForCommands() bool {
 	return !slices.ContainsFunc(r.Spec.Hosts, func(h Host) bool {
 		report, _ := r.o.report(h.ID)
 		_, scripted := r.Plans[h.ID].Step(RunNodeScripts)

@@ -77,3 +77,12 @@ func TestEveryMinorGetsAConfigurationThatItsKubeadmReads(t *testing.T) {
 		want(t, fmt.Sprint(minor, " patches its variables"), len(input.Env[APIServerPod]) == 1, minor < 31)
 	}
 }
+
+func TestACommandsNameHasNoneOfItsArguments(t *testing.T) {
+	var s Spec
+	s.Launch.Commands = []string{"./login hunter", "kubectl create secret generic hunter"}
+	for i, c := range s.Commands() {
+		name, _, _ := strings.Cut(c.Name, " (")
+		want(t, "the name", name, []string{"command ./login", "command kubectl create"}[i])
+	}
+}

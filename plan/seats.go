@@ -152,3 +152,30 @@ func (s State) seatTasks(o Observed) []Task {
 func (s State) EtcdVoters() []Host {
 	return slices.DeleteFunc(s.Spec.Masters(), func(h Host) bool { return s.Seats[h.ID].Status != SeatVoter })
 }
+
+// upholdsEtcd is serves, but also true of a master that has stopped only its API server, to leave.
+func (s State) upholdsEtcd(id string, o Observed) bool {
+	if turn := s.Turns[id]; turn.Stage.final() {
+		_, heard := o.report(id)
+		return heard && turn.Stage == Detaching && turn.Sound
+	}
+	return o.serves(id)
+}
+
+func (s State) othersServe(h Host, o Observed) bool {
+	return !slices.ContainsFunc(s.Spec.Masters(), func(other Host) bool {
+		return other.ID != h.ID && s.Seats[other.ID].running() && !s.upholdsEtcd(other.ID, o)
+	})
+}
+
+// masterSlotFree reports whether no other master is being changed, repaired or seated.
+// Seats with a harmless status do not count, nor do masters that leave, who wait for all others.
+func (s State) masterSlotFree(h Host, o Observed, harmless ...SeatStatus) bool {
+	return !slices.ContainsFunc(s.Spec.stayingMasters(), func(other Host) bool {
+		seat, seated := s.Seats[other.ID]
+		moving := seated && seat.Status != SeatVoter && !slices.Contains(harmless, seat.Status)
+		// The turn of a master with no member cannot end before it has one, which may need this slot.
+		changing := s.Turns[other.ID].Stage == Changing && seat.running()
+		return other.ID != h.ID && (moving || changing || s.Repairs[other.ID].underWay(o.Now))
+	})
+}

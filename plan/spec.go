@@ -180,6 +180,9 @@ func SortHosts(hosts []Host) {
 	slices.SortStableFunc(hosts, func(a, b Host) int { return cmp.Or(cmp.Compare(a.Role, b.Role), a.IP.Compare(b.IP)) })
 }
 
+// ShortestSecret is the least length at which a value is kept out of logs and reports. Every log is full of shorter ones, such as 1 and on.
+const ShortestSecret = 4
+
 // Majority is the least number out of n that no other such group can miss.
 func Majority(n int) int { return n/2 + 1 }
 

@@ -19,7 +19,7 @@ type State struct {
 	EtcdClusterID uint64 `json:"etcdClusterID,omitempty"`
 	// APIOpen latches BarrierAPI.
 	APIOpen bool `json:"apiOpen,omitempty"`
-	// Paused stops all repair.
+	// Paused stops all that the agents would change: repairs, turns, addons and scaling.
 	Paused bool `json:"paused,omitempty"`
 	// TokenDomain is the DNS domain of the founding. Tokens name it as their issuer, so it stays.
 	TokenDomain string `json:"tokenDomain,omitempty"`
@@ -247,17 +247,4 @@ func (s State) setPlans(plans []Plan) (State, error) {
 		next.Plans[p.Host.ID] = p
 	}
 	return next, nil
-}
-
-func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
-	next := make(map[K]V, len(m)+1)
-	maps.Copy(next, m)
-	next[key] = value
-	return next
-}
-
-func less[V any](m map[string]V, key string) map[string]V {
-	m = maps.Clone(m)
-	delete(m, key)
-	return m
 }

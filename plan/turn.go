@@ -59,10 +59,10 @@ func (s State) setTurn(c SetTurn) (State, error) {
 	case c.Generation != s.Stamp.Generation:
 		return s, fmt.Errorf("%w: the turn is for generation %d", ErrStale, c.Generation)
 	case c.Turn.Stage == "":
-		s.Turns = less(s.Turns, c.HostID)
+		s.Turns = withoutKey(s.Turns, c.HostID)
 		return s, nil
 	case c.Turn.Stage.outOfEtcd():
-		s.Seats = less(s.Seats, c.HostID)
+		s.Seats = withoutKey(s.Seats, c.HostID)
 		// etcd turns a learner away whose list names a member that has left.
 		gone, _ := s.Spec.Host(c.HostID)
 		for id, seat := range s.Seats {
@@ -83,7 +83,7 @@ func (s State) dropHost(id string) (State, error) {
 	if i < 0 || s.Turns[id].Stage != Clearing {
 		return s, fmt.Errorf("%w: agent %s is not at the end of a departure", ErrStale, id)
 	}
-	spec.Hosts, s.Turns = slices.Clone(spec.Hosts), less(s.Turns, id)
+	spec.Hosts, s.Turns = slices.Clone(spec.Hosts), withoutKey(s.Turns, id)
 	if spec.Hosts[i].Fate == Demoted {
 		spec.Hosts[i].Role, spec.Hosts[i].Fate = Worker, ""
 		SortHosts(spec.Hosts)

@@ -99,15 +99,16 @@ func (r *reader) manifests(v value) (all []plan.Manifest) {
 		var m plan.Manifest
 		switch {
 		case item.given() && item.node.Kind == yaml.MappingNode:
-			r.survey.at(item).mapping = true
+			r.usage.at(item).mapping = true
 			text, _ := yaml.Marshal(item.node) // what does not encode is found empty below
 			m.Text = string(text)
 		case item.given() && strings.ContainsAny(strings.TrimSpace(item.node.Value), "\n{"):
 			m.Text = item.node.Value
 		default:
 			m.Source = r.required(item, "give a path, a URL or YAML")
-			if m.Source != "" && slices.Contains(all, m) {
-				r.fail(item, "is listed twice", "keep one of the two")
+			r.warnOfHiddenPassword(item, m.Source)
+			if m.Source != "" && slices.ContainsFunc(all, func(o plan.Manifest) bool { return o.Origin() == m.Origin() }) {
+				r.fail(item, "is listed twice, or differs from an earlier URL only in its login or query", "keep one of the two, or save one as a file")
 			}
 			all = append(all, m)
 			continue

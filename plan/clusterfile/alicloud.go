@@ -91,7 +91,7 @@ func (r *reader) scale(f *File, m mapping, count value) plan.Scale {
 
 func (r *reader) avoidCloudServices(n network) {
 	what := fmt.Sprintf("covers %s, where Alibaba Cloud has its resolvers and metadata", plan.CloudServices)
-	if usable := plan.Beside(n.PodCIDR, plan.CloudServices); n.pod.IsValid() && !usable.IsValid() {
+	if usable := plan.LargestPartOutside(n.PodCIDR, plan.CloudServices); n.pod.IsValid() && !usable.IsValid() {
 		r.fail(n.pod.at, n.pod.describe()+" "+what, "choose another range")
 	} else if usable != n.PodCIDR {
 		r.warn(n.pod.at, fmt.Sprintf("%s %s, so pods use only %s", n.pod.describe(), what, usable), "a private range such as 10.244.0.0/16 avoids the cloud's other services too")

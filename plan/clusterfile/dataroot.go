@@ -28,7 +28,7 @@ var (
 
 func (r *reader) dataRoot(v value) plan.DataRoot {
 	dir := r.text(v)
-	inside := func(tree string) bool { return strings.HasPrefix(dir+"/", tree+"/") }
+	inside := holds(dir)
 	switch {
 	case dir == "":
 	case !path.IsAbs(dir):
@@ -45,4 +45,9 @@ func (r *reader) dataRoot(v value) plan.DataRoot {
 		return plan.DataRoot(dir)
 	}
 	return ""
+}
+
+// holds gives the test of whether a tree is dir, or has it below.
+func holds(dir string) func(tree string) bool {
+	return func(tree string) bool { return strings.HasPrefix(dir+"/", tree+"/") }
 }

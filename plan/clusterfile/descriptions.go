@@ -150,8 +150,8 @@ var descriptions = map[string]string{
 	"valuesFiles":       "Paths of values files.",
 
 	"alicloud":     "For ALI_CLOUD.",
-	"region":       "From the environment if unset.",
-	"zones":        "The zones to use; the region's if unset.",
+	"region":       "If unset, from the environment, or else cn-chengdu.",
+	"zones":        "The zones to use; if unset, the first three with stock.",
 	"vpcID":        "A VPC of yours; one is made if unset.",
 	"vSwitchIDs":   "vSwitches of that VPC.",
 	"allowFrom":    "Addresses and ranges that may reach SSH and the API; all if unset.",

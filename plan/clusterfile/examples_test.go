@@ -26,7 +26,7 @@ func read(t testing.TB, path string) string {
 
 func readExamples(t testing.TB) []string {
 	t.Helper()
-	paths, err := filepath.Glob("../../examples/*")
+	paths, err := filepath.Glob("../../examples/*.yaml")
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no examples: %v", err)
 	}

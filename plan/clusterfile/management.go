@@ -2,10 +2,8 @@ package clusterfile
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a zone is to mean the same on every laptop and host
@@ -64,30 +62,6 @@ func (r *reader) window(v value) (w plan.Window) {
 	return w
 }
 
-func (r *reader) duration(v value, low, high, fallback time.Duration) time.Duration {
-	r.survey.at(v).fallback = shortDuration(fallback)
-	text := r.text(v)
-	d, err := time.ParseDuration(text)
-	if text == "" || !r.check(v, err == nil && d >= low && d <= high, fmt.Sprintf("write a time such as 90m or 12h, from %s to %s", shortDuration(low), shortDuration(high))) {
-		return fallback
-	}
-	return d
-}
-
-// shortDuration writes 4h, not 4h0m0s.
-func shortDuration(d time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
-}
-
-// share reads a number or a percentage.
-func (r *reader) share(v value, low int) string {
-	text := r.text(v)
-	digits, percent := strings.CutSuffix(text, "%")
-	n, err := strconv.Atoi(digits)
-	r.check(v, text == "" || err == nil && n >= low && (n <= 100 || !percent), fmt.Sprintf("write a whole number from %d, or a percentage such as 10%%", low))
-	return text
-}
-
 func (r *reader) upgrade(v value) plan.Upgrade {
 	m, usual := r.fields(v, []string{"maxUnavailableWorker", "maxUnavailableControlplane", "drain"}), plan.DefaultUpgrade
 	if at := m.get("maxUnavailableControlplane"); cmp.Or(r.share(at, 1), "1") != "1" {
@@ -114,8 +88,7 @@ func (r *reader) backup(v value, root plan.DataRoot) plan.Backup {
 		b.Interval = r.duration(m.get("interval"), time.Minute, 52*week, usual.Interval)
 	}
 	b.Dir = path.Clean(b.Dir)
-	inside := func(tree string) bool { return strings.HasPrefix(b.Dir+"/", tree+"/") }
-	unfit := b.Dir == "/" || slices.ContainsFunc(slices.Concat(reservedTrees, []string{root.Etcd(), root.Kubelet(), root.Containerd()}), inside)
+	unfit := b.Dir == "/" || slices.ContainsFunc(slices.Concat(reservedTrees, []string{root.Etcd(), root.Kubelet(), root.Containerd()}), holds(b.Dir))
 	r.check(m.get("dir"), path.IsAbs(b.Dir) && (b.Dir == usual.Dir || !unfit), "give the absolute path of a directory of its own, such as /srv/backups")
 	b.Recipients = r.each(m.get("recipients"), "write an age public key, which starts with age1", func(text string) bool {
 		_, err := age.ParseRecipients(strings.NewReader(text))

@@ -48,7 +48,7 @@ func (v value) child(key string) string {
 // mapping reads v as a mapping with any keys; an absent one is empty.
 func (r *reader) mapping(v value) mapping {
 	m := mapping{value: v}
-	r.survey.at(v).mapping = true
+	r.usage.at(v).mapping = true
 	if !v.given() {
 		return m
 	}
@@ -122,7 +122,7 @@ func (r *reader) fields(v value, known []string, unsupported ...string) mapping 
 
 // only refuses every field but the known ones, and unsupported ones that are empty.
 func (r *reader) only(m mapping, known []string, unsupported ...string) {
-	r.survey.at(m.value).fields = known
+	r.usage.at(m.value).fields = known
 	all := slices.Concat(known, unsupported)
 	for _, e := range m.entries {
 		if slices.Contains(known, e.key) {

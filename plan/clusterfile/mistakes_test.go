@@ -181,6 +181,7 @@ func TestEachMistakeIsReportedOnce(t *testing.T) {
 		{with("addons: {ingress: {enabled: true, updateStrategy: {type: Recreate}}}"), "6: spec.addons.ingress.updateStrategy.type: is not a supported value"},
 		{with("addons: {ingress: {enabled: true, tolerations: [{value: a}]}}"), "6: spec.addons.ingress.tolerations[0]: "},
 		{with("manifests: [{kind: Pod}]"), "6: spec.manifests[0]: is not a manifest"},
+		{with("manifests: ['https://h/a?v=1', 'https://u:p@h/a?v=2']"), "6: spec.manifests[1]: is listed twice, or differs"},
 		{with("manifests: [a.yaml, a.yaml]"), "6: spec.manifests[1]: is listed twice"},
 		{with("charts: [{name: a}, {name: a, namespace: default}]"), "6: spec.charts[1]: repeats"},
 		{with("upgrade: {maxUnavailableWorker: 0}"), "6: spec.upgrade.maxUnavailableWorker: "},

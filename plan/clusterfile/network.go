@@ -85,7 +85,7 @@ func (r *reader) network(v value) network {
 func (r *reader) cidr(m mapping, name string, fallback netip.Prefix) cidr {
 	c := cidr{name: name, at: m.get(name)}
 	if fallback.IsValid() {
-		r.survey.at(c.at).fallback = fallback.String()
+		r.usage.at(c.at).fallback = fallback.String()
 	}
 	if !c.at.given() {
 		c.Prefix = fallback

@@ -46,8 +46,8 @@ type reader struct {
 	// origins gives the keys and list items of a draft the fields that they were made from.
 	origins  map[*yaml.Node]string
 	sections []*section
-	// survey is set only while the schema is derived.
-	survey survey
+	// usage is set only while the schema is derived.
+	usage fieldUsage
 }
 
 func newReader(filename string) *reader {

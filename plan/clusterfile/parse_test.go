@@ -171,12 +171,13 @@ func TestProvidersThatMakeHosts(t *testing.T) {
 	equal(t, "cloud masters", f.Masters, clusterfile.Pool{
 		Count: 1, Shape: plan.Shape{CPU: 1.5, MemoryGiB: 2, OSImage: "debian:13", InstanceType: "big", SystemDiskGiB: 40, DataDisksGiB: []int{100}},
 	})
-	equal(t, "cloud warnings", fieldsOf(f.Warnings), []string{"spec.nodes.ipList", "spec.network.podCIDR"})
+	equal(t, "cloud warnings", fieldsOf(f.Warnings), []string{"spec.network.podCIDR", "spec.nodes.ipList"})
 }
 
 func TestWarnings(t *testing.T) {
 	for field, text := range map[string]string{
 		"spec.masters.ipList":         spec("masters: {ipList: [a, b]}"),
+		"spec.manifests[0]":           with("manifests: ['https://me:xxxxx@h/a.yaml']"),
 		"spec.nodes.cpu":              with("nodes: {cpu: 4}"),
 		"spec.ssh.port":               spec("provider: CONTAINER", "masters: {count: 1}", "ssh: {port: 22}"),
 		"spec.ssh.pk":                 with("ssh: {pk: xxx, pkPasswd: xxx}"),

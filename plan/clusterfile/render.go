@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -17,7 +16,7 @@ import (
 type object = map[string]any
 
 // Render writes a committed spec as a Clusterfile. The spec knows no provider and no login, so the provider
-// and its sizes come from like, and ssh is left out. No password is shown: each is to come from a variable.
+// and its sizes come from like, and ssh is left out. No password is shown: a registry's is to come from a variable, and a URL's reads xxxxx.
 func Render(s plan.Spec, like *File) ([]byte, error) {
 	spec := object{
 		"image": s.Image.Reference, "provider": like.Provider, "certSANS": s.CertSANs, "dataRoot": s.DataRoot, "controlPlaneEndpoint": s.ControlPlaneEndpoint,
@@ -128,14 +127,6 @@ func tidy(n *yaml.Node, key string) bool {
 	return len(kept) > 0 || n.Kind == yaml.ScalarNode && n.Tag != "!!null" && n.Value != ""
 }
 
-func hidePassword(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	return u.Redacted()
-}
-
 func renderHosts(spec object, s plan.Spec, like *File) {
 	addresses := map[plan.Role][]string{}
 	var overrides []object
@@ -231,7 +222,7 @@ func renderAddons(spec object, s plan.Spec) {
 		if m.Source == "" {
 			manifests = append(manifests, m.Text)
 		} else {
-			manifests = append(manifests, m.Source)
+			manifests = append(manifests, hidePassword(m.Source))
 		}
 	}
 	var charts []plan.Chart

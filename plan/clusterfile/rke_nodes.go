@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
 var rkeRoles = []string{"controlplane", "etcd", "worker"}
@@ -114,8 +116,8 @@ func (f *rkeFile) describe(n rkeNode) {
 		override().in("labels").set(e.key, e.value, r.text(e.value))
 	}
 	for _, role := range n.roles {
-		if f.selected[rolePrefix+role] {
-			override().in("labels").set(rolePrefix+role, n.take("role"), "true")
+		if f.selected[plan.RoleLabel+role] {
+			override().in("labels").set(plan.RoleLabel+role, n.take("role"), "true")
 		}
 	}
 	for _, item := range r.items(n.take("taints")) {
@@ -186,7 +188,7 @@ func (f *rkeFile) schedule(nodes []rkeNode, at value) {
 	f.in("masters").set("schedulable", at, shared)
 	for _, n := range masters {
 		if shared && !works(n) {
-			f.overrides.of(n.address, n.value).add("taints", n.take("role"), rolePrefix+"control-plane:NoSchedule")
+			f.overrides.of(n.address, n.value).add("taints", n.take("role"), plan.RoleLabel+"control-plane:NoSchedule")
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/netip"
 	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
 const defaultSSHPort = 22
@@ -47,7 +49,7 @@ func (r *reader) roster(f *File, pools ...declaredPool) *roster {
 			}
 		}
 		for n := 1; hosts.made && n <= p.Count; n++ {
-			host := Host{Address: fmt.Sprintf("%s-%s-%d", f.Name, p.role, n), Role: p.role}
+			host := Host{Address: plan.Slot{Role: p.role, Number: n}.Name(f.Name), Role: p.role}
 			hosts.members = append(hosts.members, &member{Host: host, at: p.sizeAt})
 		}
 	}

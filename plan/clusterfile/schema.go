@@ -1,7 +1,6 @@
 package clusterfile
 
 import (
-	"slices"
 	"strings"
 )
 
@@ -9,8 +8,12 @@ import (
 // what fields mean for one another is left to Parse.
 func Schema() map[string]any {
 	name := object{"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", "maxLength": maxNameLength, "description": "The cluster's name."}
-	spec := surveyed().schema("spec")
+	spec := observeReader().schema("spec")
 	spec["required"] = []string{"image", "masters"}
+	// This one is of sealer's v2, and Render writes it.
+	if fields, ok := spec["properties"].(object); ok {
+		fields["cmd_args"] = object{"type": "array", "description": "NAME=value, for the commands of the image."}
+	}
 	return object{
 		"$schema": "http://json-schema.org/draft-07/schema#", "title": "Clusterfile", "type": "object", "required": []string{"kind"},
 		"properties": object{"kind": object{"type": "string", "default": "Cluster"}},
@@ -27,7 +30,7 @@ func Schema() map[string]any {
 	}
 }
 
-func (s survey) schema(path string) object {
+func (s fieldUsage) schema(path string) object {
 	u, schema := s[path], object{}
 	// An empty field means its default.
 	types := []string{"null"}
@@ -38,7 +41,11 @@ func (s survey) schema(path string) object {
 		types = append(types, u.number.kind, "string")
 		schema["minimum"], schema["maximum"], schema["pattern"] = u.number.low, u.number.high, `^[-0-9.]*$`
 	case len(u.choices) > 0:
-		types, schema["enum"] = append(types, "string"), slices.DeleteFunc(slices.Clone(u.choices), func(choice string) bool { return choice == "" })
+		var choices []any
+		for _, choice := range u.choices {
+			choices = append(choices, choice)
+		}
+		types, schema["enum"] = append(types, "string"), append(choices, nil)
 		if u.choices[0] != "" {
 			schema["default"] = u.choices[0]
 		}

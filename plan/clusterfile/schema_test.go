@@ -14,7 +14,7 @@ import (
 
 func TestEveryFieldIsDescribedAndNoOther(t *testing.T) {
 	used := map[string]bool{}
-	for path, u := range surveyed() {
+	for path, u := range observeReader() {
 		for _, name := range u.fields {
 			text := describe(path + "." + name)
 			if used[text] = true; text == "" {
@@ -59,6 +59,8 @@ func TestTheSchemaAgreesWithTheReader(t *testing.T) {
 +kubernetes: {apiServer: {extraEnv: [A=b, {name: C, value: 1}], extraArgs: {v: 2}}}
 +manifests: [a.yaml, {apiVersion: v1, kind: Namespace, metadata: {name: x}}]
 +dns:
++network: {proxyMode: null}
++cmd_args: [A=b]
 -ssh: {passwd: {fromVault: P}}
 -ssh: {port: 70000}
 -network: {proxyMode: fast}

@@ -97,16 +97,3 @@ func (s *sealerSpec) application(document *section) {
 func splitBars(text string) []string {
 	return strings.FieldsFunc(text, func(c rune) bool { return c == '|' || c == ' ' })
 }
-
-// choice gives the one of the choices that a word of a value means, whatever its case.
-func (r *reader) choice(at value, word string, choices ...string) string {
-	if i := slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, word) }); i >= 0 {
-		return choices[i]
-	}
-	remedy := "write one of " + strings.Join(choices, ", ")
-	if meant := closest(word, choices); meant != "" {
-		remedy = "did you mean " + meant + "?"
-	}
-	r.fail(at, "is not a supported value", remedy)
-	return ""
-}

@@ -9,7 +9,6 @@ import (
 )
 
 const (
-	rolePrefix = plan.RoleLabel
 	// sealerDataRoot is what sealer saves when none was given.
 	sealerDataRoot = "/var/lib/sealer/data"
 )
@@ -80,7 +79,7 @@ func (s *sealerSpec) hostGroup(v value, room int64) (size int64) {
 				}
 			}
 			for _, role := range roles {
-				override().in("labels").set(rolePrefix+r.text(role), role, "")
+				override().in("labels").set(plan.RoleLabel+r.text(role), role, "")
 			}
 			for _, taint := range taints {
 				override().add("taints", taint, taint)
@@ -123,7 +122,7 @@ func (s *sealerSpec) removesTaint(at value, taint string) bool {
 	switch {
 	case !strings.HasSuffix(taint, "-"):
 		return false
-	case key == rolePrefix+"master" || key == rolePrefix+"control-plane":
+	case key == plan.RoleLabel+"master" || key == plan.RoleLabel+"control-plane":
 		s.in("masters").set("schedulable", at, true)
 	default:
 		s.r.warn(at, "has no effect: a taint goes when it leaves the file", "remove it")

@@ -70,6 +70,7 @@ func (r *reader) proxy(v value) plan.Proxy {
 	address := func(v value) string {
 		text := r.text(v)
 		u, err := url.Parse(text)
+		r.warnOfHiddenPassword(v, text)
 		r.check(v, text == "" || err == nil && u.Host != "" && slices.Contains([]string{"http", "https", "socks5"}, u.Scheme),
 			"write http://[user:password@]host:port, with punctuation in the password percent-encoded")
 		return text

@@ -85,48 +85,6 @@ func (r *reader) keyPath(v value) string {
 	return r.text(v)
 }
 
-// secret reads text, {fromEnv: NAME} or {fromFile: PATH}. It refuses the forms
-// in which YAML would quietly drop or add part of a password.
-func (r *reader) secret(v value) Secret {
-	r.survey.at(v).secret = true
-	switch {
-	case v.node == nil:
-		return Secret{}
-	case v.node.Kind == yaml.MappingNode:
-		return r.secretSource(v)
-	case v.node.Anchor != "" && !r.aliased[v.node]:
-		r.fail(v, "starts with &, which YAML reads as an anchor", "put the value in 'single quotes'")
-		return Secret{}
-	case !v.given() && oneWordComment.MatchString(v.comment):
-		r.warn(v, "is empty, since YAML reads what follows # as a comment", "put a password that starts with # in 'single quotes'")
-	}
-	text := r.scalar(v)
-	if characters := []rune(text); text != "" && v.node.Style == 0 {
-		if name, _ := lookalike(string(characters[0]) + string(characters[len(characters)-1])); name != "" {
-			r.fail(v, "starts or ends with "+name, "retype it, or put the value in straight 'single quotes' if it is meant")
-			return Secret{}
-		}
-	}
-	return Secret{Text: text}
-}
-
-func (r *reader) secretSource(v value) Secret {
-	// Read aside, since the usual messages would name keys, and these may be
-	// a password between braces.
-	aside := reader{}
-	m := aside.mapping(v)
-	s := Secret{FromEnv: aside.text(m.get("fromEnv")), FromFile: aside.text(m.get("fromFile"))}
-	if len(aside.mistakes)+len(aside.warnings) > 0 || len(m.entries) != 1 || s.IsZero() {
-		r.fail(v, "is not a secret", "write 'text in single quotes', or exactly one of {fromEnv: NAME} and {fromFile: PATH}")
-		return Secret{}
-	}
-	if s.FromEnv != "" && !variableName.MatchString(s.FromEnv) {
-		r.fail(m.get("fromEnv"), "is not the name of an environment variable", "write the name alone, without $")
-		return Secret{}
-	}
-	return s
-}
-
 // overlay returns s with every field that over gives replaced.
 func (s SSH) overlay(over SSH) SSH {
 	return SSH{

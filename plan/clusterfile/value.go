@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
@@ -75,7 +76,7 @@ func (r *reader) failOnLookalike(at value, text string) bool {
 
 // list reads v as a list; an absent one is empty.
 func (r *reader) list(v value) []value {
-	r.survey.at(v).list = true
+	r.usage.at(v).list = true
 	if !v.given() {
 		return nil
 	}
@@ -95,7 +96,7 @@ func (r *reader) list(v value) []value {
 // scalar returns the text as typed, whatever type YAML would give it. Like the
 // readers built on it, it returns zero for a value that is absent or refused.
 func (r *reader) scalar(v value) string {
-	r.survey.at(v).scalar = true
+	r.usage.at(v).scalar = true
 	switch {
 	case !v.given():
 	case v.node.Kind != yaml.ScalarNode:
@@ -133,7 +134,7 @@ func (r *reader) required(v value, remedy string) string {
 
 // oneOf reads one of the choices, of which the first is the default.
 func (r *reader) oneOf(v value, choices ...string) string {
-	r.survey.at(v).choices = choices
+	r.usage.at(v).choices = choices
 	if !v.given() {
 		return choices[0]
 	}
@@ -145,7 +146,7 @@ func (r *reader) oneOf(v value, choices ...string) string {
 
 // integer reads a decimal number from low to high; ok is false if there is none.
 func (r *reader) integer(v value, low, high int) (n int, ok bool) {
-	r.survey.at(v).number = &bounds{kind: "integer", low: float64(low), high: float64(high)}
+	r.usage.at(v).number = &bounds{kind: "integer", low: float64(low), high: float64(high)}
 	s := r.text(v)
 	if s == "" {
 		return 0, false
@@ -162,7 +163,7 @@ var decimal = regexp.MustCompile(`^[0-9]*\.?[0-9]+$`)
 
 // amount reads a positive number that may have a fraction.
 func (r *reader) amount(v value, unit string, high float64) float64 {
-	r.survey.at(v).number = &bounds{kind: "number", high: high}
+	r.usage.at(v).number = &bounds{kind: "number", high: high}
 	s := r.text(v)
 	if s == "" {
 		return 0
@@ -176,7 +177,7 @@ func (r *reader) amount(v value, unit string, high float64) float64 {
 }
 
 func (r *reader) boolean(v value) *bool {
-	r.survey.at(v).boolean = true
+	r.usage.at(v).boolean = true
 	switch strings.ToLower(r.text(v)) {
 	case "":
 	case "true", "yes", "on":
@@ -201,7 +202,7 @@ func (r *reader) word(v value) string {
 
 // flag reads a boolean that has a default.
 func (r *reader) flag(v value, fallback bool) bool {
-	r.survey.at(v).fallback = fallback
+	r.usage.at(v).fallback = fallback
 	if given := r.boolean(v); given != nil {
 		return *given
 	}
@@ -211,7 +212,7 @@ func (r *reader) flag(v value, fallback bool) bool {
 // number reads an integer that has a default.
 func (r *reader) number(v value, low, high, fallback int) int {
 	if fallback != 0 {
-		r.survey.at(v).fallback = fallback
+		r.usage.at(v).fallback = fallback
 	}
 	if n, ok := r.integer(v, low, high); ok {
 		return n
@@ -236,4 +237,41 @@ func (r *reader) check(v value, valid bool, remedy string) bool {
 		r.fail(v, "is not valid", remedy)
 	}
 	return valid
+}
+
+func (r *reader) duration(v value, low, high, fallback time.Duration) time.Duration {
+	r.usage.at(v).fallback = shortDuration(fallback)
+	text := r.text(v)
+	d, err := time.ParseDuration(text)
+	if text == "" || !r.check(v, err == nil && d >= low && d <= high, fmt.Sprintf("write a time such as 90m or 12h, from %s to %s", shortDuration(low), shortDuration(high))) {
+		return fallback
+	}
+	return d
+}
+
+// shortDuration writes 4h, not 4h0m0s.
+func shortDuration(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
+// share reads a number or a percentage.
+func (r *reader) share(v value, low int) string {
+	text := r.text(v)
+	digits, percent := strings.CutSuffix(text, "%")
+	n, err := strconv.Atoi(digits)
+	r.check(v, text == "" || err == nil && n >= low && (n <= 100 || !percent), fmt.Sprintf("write a whole number from %d, or a percentage such as 10%%", low))
+	return text
+}
+
+// choice gives the one of the choices that a word of a value means, whatever its case.
+func (r *reader) choice(at value, word string, choices ...string) string {
+	if i := slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, word) }); i >= 0 {
+		return choices[i]
+	}
+	remedy := "write one of " + strings.Join(choices, ", ")
+	if meant := closest(word, choices); meant != "" {
+		remedy = "did you mean " + meant + "?"
+	}
+	r.fail(at, "is not a supported value", remedy)
+	return ""
 }

@@ -294,3 +294,18 @@ func TestTheDocumentedPolicyCoversEveryCall(t *testing.T) {
 		}
 	}
 }
+
+func TestResourcesOfANewerFormatAreLeftAlone(t *testing.T) {
+	account, file := standin.New(), pools(t, 1, 0)
+	_, err := account.Do("ImportKeyPair", "KeyPairName", "sealer-c", "PublicKeyBody", "ssh-rsa AAAA",
+		"Tag.1.Key", "sealer-cluster", "Tag.1.Value", "c", "Tag.2.Key", "sealer-format", "Tag.2.Value", "2")
+	check(t, err)
+	seed, before := newLaptop(t, account, file, 0), account.Changes()
+	_, err = seed.Ensure(t.Context(), file)
+	for _, err := range []error{err, seed.Destroy(t.Context(), file)} {
+		if err == nil || !strings.Contains(err.Error(), `format "2"`) {
+			t.Errorf("got %v", err)
+		}
+	}
+	equal(t, "changes", account.Changes(), before)
+}

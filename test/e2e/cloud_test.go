@@ -22,6 +22,7 @@ import (
 	"github.com/sealer-seed/sealer/providers/alicloud/cloud"
 	"github.com/sealer-seed/sealer/providers/providertest"
 	standin "github.com/sealer-seed/sealer/test/standin/alicloud"
+	"github.com/sealer-seed/sealer/transport/ssh"
 )
 
 func TestProviderAliCloudConforms(t *testing.T) {
@@ -44,8 +45,23 @@ func TestProviderAliCloudConforms(t *testing.T) {
 			check(t, err)
 			return provider
 		},
-		File: file, MakesHosts: true, Login: provMachineID,
+		File: file, MakesHosts: true, Login: cloudMachineID,
 	})
+}
+
+// cloudMachineID logs in as the seed does: through the public host, once the first boot has got that far.
+func cloudMachineID(t *testing.T, m providers.Machine) string {
+	var id []byte
+	eventually(t, m.Name+" lets root in", func() error {
+		dialer := ssh.NewDialer(ssh.Options{})
+		defer dialer.Close()
+		host, err := dialer.Dial(t.Context(), provLogin(m))
+		if err == nil {
+			id, err = host.Run(t.Context(), nil, "cat", "/etc/machine-id")
+		}
+		return err
+	})
+	return string(id)
 }
 
 // cloudSite is a laptop and its account.

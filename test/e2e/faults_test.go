@@ -31,11 +31,11 @@ var faults = []fault{
 	}},
 	{"binaries, units, manifests and settings deleted or changed", 30 * time.Second, func(t *testing.T, v *victim) func() {
 		const digest = `cd /; cat usr/local/bin/kubelet usr/local/bin/sealer-agent opt/cni/bin/bridge etc/systemd/system/kubelet.service etc/containerd/config.toml \
-etc/cni/net.d/* etc/kubernetes/manifests/* var/lib/kubelet/config.yaml proc/sys/net/ipv4/ip_forward | cksum
+etc/cni/net.d/* etc/kubernetes/manifests/* var/lib/kubelet/config.yaml var/lib/sealer/node/services.json proc/sys/net/ipv4/ip_forward | cksum
 iptables -t nat -S FLANNEL-POSTRTG; iptables -S FORWARD | grep FLANNEL`
 		before := sh(t, v.master, digest)
 		sh(t, v.master, `rm /usr/local/bin/kubelet /usr/local/bin/sealer-agent /etc/kubernetes/manifests/kube-scheduler.yaml /etc/cni/net.d/*
-for file in /opt/cni/bin/bridge /etc/systemd/system/kubelet.service /etc/containerd/config.toml /var/lib/kubelet/config.yaml; do echo broken >$file; done
+for file in /opt/cni/bin/bridge /etc/systemd/system/kubelet.service /etc/containerd/config.toml /var/lib/kubelet/config.yaml /var/lib/sealer/node/services.json; do echo broken >$file; done
 echo 0 >/proc/sys/net/ipv4/ip_forward; iptables -t nat -F FLANNEL-POSTRTG; iptables -D FORWARD -m comment --comment 'flanneld forward' -j FLANNEL-FWD`)
 		return func() {
 			holds(t, v.master, `test "$(`+digest+`)" = "$1"; pgrep kube-scheduler`, before)

@@ -35,8 +35,8 @@ func Decode[T any](field []byte) (T, error) {
 	return document, nil
 }
 
-// DecodeAll is Decode for a document of which no field may be passed over.
-func DecodeAll[T any](field []byte) (document T, _ error) {
+// DecodeStrict is Decode for a document of which no field may be passed over.
+func DecodeStrict[T any](field []byte) (document T, _ error) {
 	decoder := json.NewDecoder(bytes.NewReader(field))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&document); err != nil && len(field) > 0 {

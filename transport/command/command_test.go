@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -87,5 +88,20 @@ func TestTail(t *testing.T) {
 		if got := command.Tail(c.output); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestAScriptsOutputIsLoggedWithoutItsVariables(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	var log strings.Builder
+	ctx := command.WithLog(t.Context(), slog.New(slog.NewTextHandler(&log, nil)))
+	const script = `#!/bin/bash
+printf '%s%65490s\n' "$PASS" ''; echo "files: $(ls "$TMPDIR" | wc -l), line $LINENO"; printf 'is hun\033[31mter\033[0m2\n'; echo "$SHORT $PIN"; exit 1`
+	err := command.Script(ctx, "talk", script, "/", map[string]string{"PASS": "hunter2", "PIN": "1234", "SHORT": "on"})
+	if want := "talk: exit status 1: files: 0, line 2\nis ${PASS}\non ${PIN}"; err == nil || err.Error() != want {
+		t.Errorf("got %.200q, want %q", err, want)
+	}
+	if strings.Count(log.String(), "talk: ") != 3 || strings.Contains(log.String(), "r2") {
+		t.Errorf("the log has %.500q", &log)
 	}
 }

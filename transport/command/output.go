@@ -7,14 +7,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
-const (
-	// loggedBytes keeps a talkative script from crowding all else out of the journal.
-	loggedBytes = 64 << 10
-	// shortestSecret spares values such as 1 and true.
-	shortestSecret = 6
-)
+// loggedBytes keeps a talkative script from crowding all else out of the journal.
+const loggedBytes = 64 << 10
 
 type logKey struct{}
 
@@ -40,7 +38,7 @@ func withoutValues(output string, env map[string]string) string {
 	var pairs []string
 	longestFirst := func(a, b string) int { return cmp.Or(len(env[b])-len(env[a]), cmp.Compare(a, b)) }
 	for _, name := range slices.SortedFunc(maps.Keys(env), longestFirst) {
-		if len(env[name]) >= shortestSecret {
+		if len(env[name]) >= plan.ShortestSecret {
 			pairs = append(pairs, env[name], "${"+name+"}")
 		}
 	}

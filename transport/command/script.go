@@ -17,22 +17,20 @@ import (
 // Script runs an operator's text with bash, in dir if that exists. The text and the variables may hold secrets, so they
 // reach bash by a file and its environment, and an error has the name instead. kubectl and helm work on a master.
 func Script(ctx context.Context, name, text, dir string, env map[string]string) error {
-	file, err := os.CreateTemp("", "sealer-script-")
+	// The script closes the descriptor by which bash has opened it, on its first line so that the numbers stay right.
+	file, err := nameless("exec 3<&-; " + text)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
+	defer file.Close()
 	// A process that the script leaves behind must be able to go on writing, so this is no pipe.
-	output, err := os.CreateTemp("", "sealer-output-")
+	output, err := nameless("")
 	if err != nil {
-		return errors.Join(err, file.Close())
+		return err
 	}
 	defer output.Close()
-	_, err = file.WriteString(text)
-	if err := errors.Join(err, file.Close(), os.Remove(output.Name())); err != nil {
-		return err
-	}
-	cmd := exec.CommandContext(ctx, "bash", file.Name())
+	cmd := exec.CommandContext(ctx, "bash", "/dev/fd/3")
+	cmd.ExtraFiles = []*os.File{file}
 	cmd.Stdout, cmd.Stderr, cmd.Dir = output, output, "/"
 	if _, err := os.Stat(dir); err == nil {
 		cmd.Dir = dir
@@ -46,7 +44,7 @@ func Script(ctx context.Context, name, text, dir string, env map[string]string) 
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	err = cmd.Run()
-	said := withoutValues(endOf(output), env)
+	said := withoutValues(plain(endOf(output)), env)
 	if logOutput(ctx, name, said); err == nil {
 		return nil
 	}
@@ -56,7 +54,22 @@ func Script(ctx context.Context, name, text, dir string, env map[string]string) 
 	return &Error{Command: name, Output: Tail(said), Err: err}
 }
 
-// endOf gives what can be read of a file's last loggedBytes.
+// nameless makes a file that no kill can leave behind with its text.
+func nameless(text string) (*os.File, error) {
+	file, err := os.CreateTemp("", "sealer-")
+	if err != nil {
+		return nil, err
+	}
+	if err = os.Remove(file.Name()); err == nil {
+		_, err = file.WriteString(text)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// endOf gives what can be read of the whole lines in a file's last loggedBytes. A part of a line could be a part of a secret.
 func endOf(file *os.File) string {
 	var size int64
 	if info, err := file.Stat(); err == nil {
@@ -64,5 +77,9 @@ func endOf(file *os.File) string {
 	}
 	end := make([]byte, min(size, loggedBytes))
 	n, _ := file.ReadAt(end, size-int64(len(end)))
+	if size > loggedBytes {
+		_, whole, _ := strings.Cut(string(end[:n]), "\n")
+		return whole
+	}
 	return string(end[:n])
 }

@@ -87,6 +87,9 @@ func (l *Log) Received(from string, bytes int) {
 
 // Flush writes what Received has counted.
 func (l *Log) Flush() {
+	if l == nil {
+		return
+	}
 	l.mu.Lock()
 	arrived := l.arrived
 	l.arrived = nil

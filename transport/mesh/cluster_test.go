@@ -9,6 +9,8 @@ import (
 	"slices"
 	"testing"
 
+	"google.golang.org/grpc/connectivity"
+
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/mesh"
 	"github.com/sealer-seed/sealer/transport/pki"
@@ -86,6 +88,16 @@ func TestAnAgentMustBeOnItsRoster(t *testing.T) {
 	}
 	if _, err := c.agent("m1").Conn("stranger"); err == nil {
 		t.Error("Conn took an agent that is not on the roster")
+	}
+}
+
+func TestAnAgentThatHasLeftIsDialledNoMore(t *testing.T) {
+	c := newCluster(t)
+	m := c.agent("m1")
+	conn := must(m.Conn("m2"))
+	m.SetRoster(c.without("m2"))
+	if _, err := m.Conn("m2"); err == nil || conn.GetState() != connectivity.Shutdown {
+		t.Errorf("the old connection is %v, and asking for one gives %v", conn.GetState(), err)
 	}
 }
 

@@ -68,12 +68,18 @@ func (m *Mesh) Roster() pki.Roster {
 	return m.roster.Roster
 }
 
-// SetRoster adopts a roster, unless a newer one is held.
+// SetRoster adopts a roster, unless a newer one is held, and hangs up on the agents that it lacks.
 func (m *Mesh) SetRoster(r pki.Roster) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if r.Stamp().Compare(m.roster.Stamp()) > 0 {
 		m.roster = pki.NewDirectory(r)
+	}
+	for id, conn := range m.conns {
+		if _, member := m.roster.Member(id); !member {
+			_ = conn.Close() // fails only when already closed
+			delete(m.conns, id)
+		}
 	}
 }
 

@@ -22,8 +22,8 @@ var Modules = []Module{
 // Present reports whether the running kernel has the module.
 func (m Module) Present() bool { return Exists(m.sign) }
 
-// TurnOn sets a sysctl to 1, unless it is.
-func (h *Host) TurnOn(name string) error {
+// EnableSysctl sets a sysctl to 1, unless it is.
+func (h *Host) EnableSysctl(name string) error {
 	path := "/proc/sys/" + strings.ReplaceAll(name, ".", "/")
 	value, err := os.ReadFile(path)
 	if err == nil && strings.TrimSpace(string(value)) != "1" {

@@ -13,7 +13,9 @@ type effort struct {
 	generation    uint64
 	began         time.Time
 	acted, failed bool
-	log           *slog.Logger
+	// reason is why the last failure that was recorded withheld a change, if it did.
+	reason string
+	log    *slog.Logger
 }
 
 func (r *Runner) effortAt(whole plan.Plan, step plan.Step) *effort {

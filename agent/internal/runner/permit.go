@@ -3,6 +3,7 @@ package runner
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -36,14 +37,16 @@ func (r *Runner) permit(whole plan.Plan, e *effort, act string) error {
 		return withheld{act, "management.autoRepair is false", "mend it by hand, or apply with autoRepair on"}
 	}
 	now := r.config.Now()
-	recent := slices.DeleteFunc(r.repairs[act], func(t time.Time) bool { return now.Sub(t) > repairWindow })
-	if r.repairs[act] = recent; len(recent) >= repairsPerWindow {
+	// An act may end with its cause, which gives it no further tries.
+	what, _, _ := strings.Cut(act, ", as ")
+	recent := slices.DeleteFunc(r.repairs[what], func(t time.Time) bool { return now.Sub(t) > repairWindow })
+	if r.repairs[what] = recent; len(recent) >= repairsPerWindow {
 		refusal := withheld{act, fmt.Sprintf("gave up after %d tries in %s", len(recent), repairWindow), "find what undoes the repair or makes it fail; it is tried again in a few minutes"}
 		r.noteLocked(e, refusal.Error())
 		return refusal
 	}
-	r.repairs[act], e.acted = append(recent, now), true
-	r.repaired++
+	r.repairs[what], e.acted = append(recent, now), true
+	r.repairCount++
 	r.config.History.Event(plan.Event{Time: now.UTC(), Kind: plan.EventRepair, Text: act})
 	r.noteLocked(e, "repair: "+act)
 	return nil
@@ -53,7 +56,7 @@ func (r *Runner) permit(whole plan.Plan, e *effort, act string) error {
 func (r *Runner) Repairs() uint64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.repaired
+	return r.repairCount
 }
 
 func (r *Runner) pausedLocked() bool { return r.plan.Paused || r.config.PausedHere() }

@@ -90,7 +90,7 @@ type Runner struct {
 	waitingSince map[plan.StepKind]time.Time
 	repairs      map[string][]time.Time
 	events       []plan.Event
-	repaired     uint64
+	repairCount  uint64
 }
 
 // New starts from the stored plan, which may be empty.
@@ -271,8 +271,8 @@ func (r *Runner) fail(whole plan.Plan, step plan.Step, err error) (rest time.Dur
 		r.config.Log.Warn("step failed", "step", step.Kind, "error", err)
 	}
 	r.failure = command.Failure(string(step.Kind), err, attempts+1, remedy)
-	if e := r.efforts[step.Kind]; !e.failed {
-		e.failed = true
+	if e := r.efforts[step.Kind]; !e.failed || e.reason != refusal.reason {
+		e.failed, e.reason = true, refusal.reason
 		r.config.History.Event(r.failure.Event(r.config.Now()))
 	}
 	return rest

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/history"
 )
 
 // bench is a host with one thing to keep whole.
@@ -21,6 +23,7 @@ type bench struct {
 	now            time.Time
 	broken, paused bool
 	err            error
+	history        string
 }
 
 func (b *bench) Read() journal.Entries { return b.entries }
@@ -43,8 +46,9 @@ func (b *bench) Perform(_ context.Context, _ plan.Plan, _ plan.Step, permit func
 
 // installed has converged on its plan once.
 func installed(t *testing.T, reportOnly bool) *bench {
-	b := &bench{now: time.Unix(1e9, 0), broken: true}
+	b := &bench{now: time.Unix(1e9, 0), broken: true, history: filepath.Join(t.TempDir(), "history")}
 	b.Runner = New(Config{
+		History:   history.New(b.history, slog.Default()),
 		ClusterID: "ours", HostID: "me", Journal: b, Performer: b, Log: slog.New(slog.DiscardHandler),
 		Store:      func(p plan.Plan) error { b.stored = p; return nil },
 		PausedHere: func() bool { return b.paused },
@@ -151,5 +155,32 @@ func TestFailuresBackOff(t *testing.T) {
 	}
 	if !slices.Equal(rests, []float64{0.5, 1, 2, 4, 8, 15, 15}) || !b.Report().EtcdLost {
 		t.Errorf("it rests %v, and reports %+v", rests, b.Report())
+	}
+}
+
+func TestTheHistoryHasWorkAndEachKindOfFailureButNoIdling(t *testing.T) {
+	b := installed(t, false)
+	b.Pass(t.Context())
+	b.paused = true
+	b.wantWithheld(t, "paused")
+	b.wantWithheld(t, "paused")
+	b.paused, b.err = false, errors.New("no luck")
+	b.Pass(t.Context())
+	b.Pass(t.Context())
+	b.err = nil
+	b.Pass(t.Context())
+	b.Pass(t.Context())
+	entries, err := history.Read(b.history)
+	var got []string
+	for _, e := range entries {
+		if e.Span != nil {
+			got = append(got, e.Span.Name)
+		} else {
+			got = append(got, strings.Split(e.Event.Text, "\n")[0])
+		}
+	}
+	const failed = "step start-kubelet failed: "
+	if want := []string{"start-kubelet", failed + "did not start it: this host is paused", "start it", failed + "no luck", "start-kubelet"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
 	}
 }

@@ -37,7 +37,7 @@ func (j job) configureKernel(ctx context.Context) error {
 	var settings strings.Builder
 	for _, name := range kernelSettings {
 		settings.WriteString(name + " = 1\n")
-		if err := j.Host.TurnOn(name); err != nil {
+		if err := j.Host.EnableSysctl(name); err != nil {
 			return err
 		}
 	}

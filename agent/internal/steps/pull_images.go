@@ -83,7 +83,10 @@ func (j job) provideStandIns(ctx context.Context, runtime journal.Runtime) error
 			continue
 		}
 		present, err := host.Images(ctx)
-		if err != nil || present[reference] != "" {
+		if err != nil {
+			return err
+		}
+		if present[reference] != "" {
 			continue
 		}
 		if err := j.Host.Permit("provide " + reference); err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
+	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
@@ -36,6 +37,8 @@ type Performer struct {
 
 	// apiDownSince is the last crash of the API server for which the kubelet was restarted.
 	apiDownSince time.Time
+	// nodeServices is their file as it was last read whole.
+	nodeServices nodeservices.Config
 }
 
 // job is one run of one step.

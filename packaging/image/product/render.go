@@ -123,7 +123,7 @@ func asText(data []byte) (string, error) {
 // printedVariable matches a variable that is written out with no default.
 var printedVariable = regexp.MustCompile(`\{\{-?\s*\.([A-Za-z_]\w*)\s*-?\}\}`)
 
-// renderTemplate has sprig's functions, but for those that read this machine or give another result each time.
+// renderTemplate has sprig's functions, but for those that read this machine or its clock.
 func renderTemplate(name, text string, spec plan.Spec) (_ string, unset []string, _ error) {
 	app := ""
 	if inApps, ok := strings.CutPrefix(name, plan.AppDir("")+"/"); ok {

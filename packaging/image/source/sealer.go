@@ -1,19 +1,13 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
-	"os"
-	"path"
 	"slices"
 	"strings"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/rootfs"
@@ -99,24 +93,6 @@ func (e sealerExtension) product() (p plan.Product, err error) {
 	return p, err
 }
 
-// AppCommands launch the files of an app whose type is kube, helm or shell.
-func AppCommands(name, kind string, files []string) (commands []string) {
-	for _, file := range files {
-		argument := shellescape.Quote("./" + strings.TrimSuffix(path.Clean(file), ".tmpl"))
-		commands = append(commands, cmp.Or(map[string]string{"kube": "kubectl apply -f ", "helm": "helm upgrade --install " + shellescape.Quote(name) + " "}[kind], "bash ")+argument)
-	}
-	return commands
-}
-
-// NeedsHelm reports whether any of a product's commands may run it.
-func NeedsHelm(p plan.Product) bool {
-	commands := slices.Concat(p.Inherited, p.Commands)
-	for _, app := range p.Apps {
-		commands = append(commands, app.Commands...)
-	}
-	return strings.Contains(strings.Join(commands, "\n"), "helm ")
-}
-
 // convert makes a cluster image of sealer's. Its Docker stays behind, so containerd, runc and the CNI plugins are fetched.
 func convert(ctx context.Context, store *image.Store, platforms []sealerImage, o BuildOptions) (*image.Image, error) {
 	asked, err := resolveArchitectures(o.Architectures)
@@ -149,21 +125,6 @@ func convert(ctx context.Context, store *image.Store, platforms []sealerImage, o
 	return Complete(ctx, store, contents, o)
 }
 
-// InTempDir gives work an empty directory on the store's disk.
-func InTempDir(store *image.Store, work func(rootfs.Dir) error) error {
-	path, err := store.TempDir()
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(path)
-	dir, err := rootfs.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return work(dir)
-}
-
 // leftBehind is what only sealer's own installer used.
 var leftBehind = []string{"registry", "cri", "images", "bin/seautil", "bin/kubeadm", "bin/kubelet", "bin/kubectl"}
 
@@ -193,11 +154,4 @@ func takeRootfs(store *image.Store, dir rootfs.Dir, arch string, contents *image
 		}
 	}
 	return PutRootfs(store, dir, arch, contents)
-}
-
-// PutRootfs packs a directory as an architecture's own files.
-func PutRootfs(store *image.Store, dir rootfs.Dir, arch string, contents *image.Contents) error {
-	f, err := store.PutStream(image.RootfsName, image.Rootfs, func(w io.Writer) error { return rootfs.Pack(w, dir.FS(), "") })
-	contents.Put(arch, f)
-	return err
 }

@@ -15,7 +15,7 @@ var memo = struct {
 }{texts: map[string]string{}}
 
 // memoized renders once for each set of inputs. The planner asks for every host's
-// configuration each time it decides, and the YAML encoder would take most of that time.
+// configuration for each new state, and the YAML encoder would take most of that time.
 func memoized(render func() string, inputs ...any) string {
 	key, err := json.Marshal(inputs)
 	if err != nil {

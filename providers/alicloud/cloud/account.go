@@ -17,7 +17,6 @@ import (
 	"net/http"
 	"os"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -211,41 +210,6 @@ func list[T any](ctx context.Context, a *Account, s service, action, outer strin
 		}
 		p = p.with(params{"NextToken": at.NextToken})
 	}
-}
-
-const (
-	clusterTag  = "sealer-cluster"
-	lifetimeTag = "sealer-lifetime"
-	nameTag     = "sealer-host"
-	shapeTag    = "sealer-shape"
-)
-
-// tagged is a resource's tags, which ECS and VPC spell in two ways.
-type tagged struct {
-	Tags struct {
-		Tag []struct{ Key, Value, TagKey, TagValue string }
-	}
-}
-
-func (t tagged) tag(key string) string {
-	for _, tag := range t.Tags.Tag {
-		if cmp.Or(tag.Key, tag.TagKey) == key {
-			return cmp.Or(tag.Value, tag.TagValue)
-		}
-	}
-	return ""
-}
-
-func ours[T interface{ tag(string) string }](a *Account, all []T) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return item.tag(clusterTag) != a.Cluster })
-}
-
-func (a *Account) tags(more ...string) params {
-	p := params{}
-	for i, pair := range slices.Collect(slices.Chunk(append([]string{clusterTag, a.Cluster}, more...), 2)) {
-		p[fmt.Sprintf("Tag.%d.Key", i+1)], p[fmt.Sprintf("Tag.%d.Value", i+1)] = pair[0], pair[1]
-	}
-	return p
 }
 
 // name is that of the cluster's key pair, VPC, security group and EIP.

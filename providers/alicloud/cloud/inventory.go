@@ -52,7 +52,6 @@ type Instance struct {
 	plan.Slot     `json:"-"`
 	ID            string `json:"InstanceId"`
 	Name          string `json:"-"`
-	Zone          string `json:"ZoneId"`
 	Status        string
 	CreationTime  string
 	VpcAttributes struct {
@@ -106,6 +105,8 @@ func (a *Account) findKeyPair(ctx context.Context, v *Inventory) (bool, error) {
 	pair, err := first(list[keyPair](ctx, a, ecs, "DescribeKeyPairs", "KeyPairs", params{"KeyPairName": a.name()}))
 	if v.lifetime = pair.tag(lifetimeTag); pair.tag(clusterTag) != a.Cluster {
 		v.lifetime = ""
+	} else if found := pair.tag(formatTag); found != format {
+		return true, fmt.Errorf("the resources of %s have format %q, and this release reads format %s; use the release that made them", a.Cluster, found, format)
 	}
 	return pair.KeyPairName != "", err
 }

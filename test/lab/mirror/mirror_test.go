@@ -23,7 +23,7 @@ func TestLayout(t *testing.T) {
 	m, err := serve(t.Context(),
 		source.Required{Kubernetes: "v1.34.3", ContainerdVersion: "2.0.0", RuncVersion: "3.0.0", CNIVersion: "4.0.0"},
 		&materials.Set{
-			Binaries: map[string]materials.Blob{"kubelet": blob}, Containerd: release, Runc: release, CNI: release,
+			Binaries: map[string]materials.Blob{"kubelet": blob}, Containerd: release, Runc: release, CNI: release, Helm: release,
 			Images: []materials.Image{{Repository: "coredns/coredns", Layers: []materials.Blob{blob}}, {Repository: "kube-proxy", Tag: "v1.34.3"}},
 		})
 	if err != nil {

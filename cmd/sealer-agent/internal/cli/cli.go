@@ -20,10 +20,15 @@ import (
 	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/command"
 	"github.com/sealer-seed/sealer/transport/history"
 )
 
-const oneShotDeadline = 5 * time.Minute
+const (
+	oneShotDeadline = 5 * time.Minute
+	// uninstallDeadline leaves its scripts as long as any others.
+	uninstallDeadline = 30*time.Minute + oneShotDeadline
+)
 
 // Main runs a command and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -66,9 +71,11 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	add("pause", "Stop the agent from changing this host, also after a reboot", func(context.Context) error { return agent.SetPaused(true) })
 	add("resume", "End this host's pause", func(context.Context) error { return agent.SetPaused(false) })
 	var clusterID string
-	add("uninstall", "Remove everything that sealer installed on this host, its etcd data included", bounded(func(ctx context.Context) error {
+	add("uninstall", "Remove everything that sealer installed on this host, its etcd data included", func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(command.WithLog(ctx, log), uninstallDeadline)
+		defer cancel()
 		return agent.Uninstall(ctx, clusterID)
-	})).Flags().StringVar(&clusterID, "cluster-id", "", "the ID that `identify` prints, as a confirmation")
+	}).Flags().StringVar(&clusterID, "cluster-id", "", "the ID that `identify` prints, as a confirmation")
 
 	add("pod-network", "", func(ctx context.Context) error { return nodeservices.RunPodNetwork(ctx, stdin, log) })
 	add("install", "", bounded(func(ctx context.Context) error {

@@ -82,7 +82,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	api.RegisterClusterServer(server, clusterService{daemon: d})
 	swarm.Receive(server, d.store, func(bytes int) { d.history.Received(history.Seed, bytes) })
 	d.serve(server, socket)
-	NotifyReady(ctx, d.touch)
+	NotifyReady(ctx, d.checkLocks)
 	return parts.Wait()
 }
 
@@ -100,7 +100,7 @@ func (d *daemon) activate() error {
 	server := a.Mesh().NewServer()
 	a.ServePeers(server)
 	if self.Role == plan.Master {
-		if m.coordinator, err = coordinator.Open(coordinator.Config{Dir: raftDir, Mesh: a.Mesh(), Store: a.Store(), Log: d.log, History: d.history}); err != nil {
+		if m.coordinator, err = coordinator.Open(coordinator.Config{Dir: raftDir, Mesh: a.Mesh(), Store: a.Store(), Log: d.log, HostHistory: d.history}); err != nil {
 			return err
 		}
 		m.coordinator.ServePeers(server)
@@ -134,8 +134,8 @@ func (d *daemon) store() *image.Store {
 	return nil
 }
 
-// touch takes the locks of the runner, the store and the state machine, so it blocks if one is stuck.
-func (d *daemon) touch() {
+// checkLocks takes the locks of the runner, the store and the state machine, so it blocks if one is stuck.
+func (d *daemon) checkLocks() {
 	if m := d.member.Load(); m != nil {
 		m.agent.Report()
 	}

@@ -8,8 +8,8 @@ import (
 )
 
 // NotifyReady tells systemd that the service is up, and then feeds its watchdog
-// for as long as touch returns. A notice that is lost shows as systemd's own timeout.
-func NotifyReady(ctx context.Context, touch func()) {
+// for as long as checkLocks returns. A notice that is lost shows as systemd's own timeout.
+func NotifyReady(ctx context.Context, checkLocks func()) {
 	_, _ = systemd.SdNotify(false, systemd.SdNotifyReady)
 	limit, _ := systemd.SdWatchdogEnabled(false)
 	if limit == 0 {
@@ -21,7 +21,7 @@ func NotifyReady(ctx context.Context, touch func()) {
 			case <-ctx.Done():
 				return
 			case <-time.After(limit / 4):
-				touch()
+				checkLocks()
 				_, _ = systemd.SdNotify(false, systemd.SdNotifyWatchdog)
 			}
 		}

@@ -15,21 +15,21 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// work is a command that commits a spec and follows the cluster.
-type work struct {
+// applyFlags are those of a command that commits a spec and follows the cluster.
+type applyFlags struct {
 	options seeding.ApplyOptions
 	timeout time.Duration
 	yes     bool
 }
 
-func (w *work) addFlags(cmd *cobra.Command) {
+func (w *applyFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&w.options.Detach, "detach", false, "return once the hosts can finish without this machine")
 	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "how long to wait; the agents go on afterwards")
 	cmd.Flags().StringArrayVar(&w.options.Replace, "replace", nil, "a host that was re-imaged, whose old agent is retired; may be repeated")
 	cmd.Flags().BoolVarP(&w.yes, "yes", "y", false, "do not ask")
 }
 
-func (a *app) follow(ctx context.Context, s *seeding.Session, w work, run func(context.Context, seeding.ApplyOptions) (seeding.Outcome, error)) error {
+func (a *app) follow(ctx context.Context, s *seeding.Session, w applyFlags, run func(context.Context, seeding.ApplyOptions) (seeding.Outcome, error)) error {
 	if w.timeout <= 0 {
 		return badInput("--timeout must be positive, as in 45m")
 	}
@@ -72,7 +72,7 @@ func aftermath(last plan.Status) string {
 const upgradeAgentsUsage = "make this seed's agent the cluster's, host by host"
 
 func (a *app) applyCommand() *cobra.Command {
-	var w work
+	var w applyFlags
 	var until string
 	cmd := a.sessionCommand("apply", "Make the cluster match the Clusterfile", func(ctx context.Context, s *seeding.Session) error {
 		if w.options.StageOnly = until == string(plan.PhaseFetch); until != "" && !w.options.StageOnly {

@@ -31,7 +31,7 @@ func (a *app) backupCommand() *cobra.Command {
 }
 
 func (a *app) restoreCommand() *cobra.Command {
-	var w work
+	var w applyFlags
 	var path, identity string
 	cmd := a.sessionCommand("restore", "Roll the cluster back to a backup, or build it again from one", func(ctx context.Context, s *seeding.Session) error {
 		return a.follow(ctx, s, w, func(ctx context.Context, options seeding.ApplyOptions) (seeding.Outcome, error) {

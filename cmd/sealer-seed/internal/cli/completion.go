@@ -4,9 +4,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sealer-seed/sealer/plan/clusterfile"
+	"github.com/sealer-seed/sealer/providers/baremetal"
 )
-
-var providerNames = []string{string(clusterfile.BareMetal), string(clusterfile.Container), string(clusterfile.AliCloud)}
 
 func completeFlag(cmd *cobra.Command, name string, values ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
@@ -17,8 +16,9 @@ func completeHost(cmd *cobra.Command, args []string, _ string) (hosts []string, 
 	path := cmd.Flag("file").Value.String()
 	data, _ := readBounded(path) // what cannot be read does not parse
 	if file, err := clusterfile.Parse(path, data); err == nil && len(args) == 0 {
-		for _, h := range file.Hosts {
-			hosts = append(hosts, cobra.CompletionWithDesc(h.Address, string(h.Role)))
+		machines, _ := baremetal.New().Find(cmd.Context(), file) // it only names the file's hosts
+		for _, m := range machines {
+			hosts = append(hosts, cobra.CompletionWithDesc(m.Name, string(m.Role)))
 		}
 	}
 	return hosts, cobra.ShellCompDirectiveNoFileComp

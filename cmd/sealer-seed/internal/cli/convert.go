@@ -17,8 +17,8 @@ func (a *app) convertCommand() *cobra.Command {
 	var strict bool
 	cmd := a.command("convert", "Print a Clusterfile for RKE's cluster.yml or GKE's cluster properties", func(context.Context) error {
 		options := clusterfile.ConvertOptions{Image: image, Provider: clusterfile.Provider(strings.ToUpper(provider)), Installable: installable}
-		if !slices.Contains([]clusterfile.Provider{"", clusterfile.BareMetal, clusterfile.Container, clusterfile.AliCloud}, options.Provider) {
-			return badInput("--provider takes %s, %s or %s", clusterfile.BareMetal, clusterfile.Container, clusterfile.AliCloud)
+		if provider != "" && !slices.Contains(providerNames, string(options.Provider)) {
+			return errNoSuchProvider
 		}
 		data, err := readBounded(path)
 		if err != nil {

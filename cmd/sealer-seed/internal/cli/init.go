@@ -43,7 +43,11 @@ func (a *app) initCommand() *cobra.Command {
 		if err := errors.Join(err, file.Close(), os.WriteFile(filepath.Join(filepath.Dir(path), schemaName), schema, 0o644)); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(a.stdout, "wrote %s; edit it, then run `sealer-seed apply`\n", path)
+		next := "sealer-seed apply"
+		if path != "Clusterfile" {
+			next += " -f " + path
+		}
+		_, err = fmt.Fprintf(a.stdout, "wrote %s; edit it, then run `%s`\n", path, next)
 		return err
 	})
 	cmd.Flags().StringVarP(&path, "file", "f", "Clusterfile", "the file to write; it must not exist")
@@ -55,7 +59,7 @@ func (a *app) initCommand() *cobra.Command {
 
 func starter(provider, name string) (string, error) {
 	if !slices.Contains(providerNames, provider) {
-		return "", badInput("--provider takes one of %s", strings.Join(providerNames, ", "))
+		return "", errNoSuchProvider
 	}
 	var text string
 	for _, part := range []string{"head", strings.ToLower(provider), "tail"} {

@@ -40,7 +40,7 @@ func TestTheReferencesAreCurrent(t *testing.T) {
 	}
 }
 
-var shellPart = regexp.MustCompile(` +[>&#|].*`)
+var shellPart = regexp.MustCompile(` +[<>&#|].*`)
 
 // parses checks a line's command, flags and arguments, and runs nothing.
 func parses(line string) error {
@@ -124,10 +124,10 @@ type schema struct {
 func (s *schema) holds() string {
 	is := func(kind string) bool { return strings.Contains(string(s.Type), kind) }
 	switch {
-	case s.Items != nil:
+	case is("array"):
 		return "list"
 	case s.Enum != nil:
-		return "`" + strings.Join(s.Enum, "`, `") + "`"
+		return "`" + strings.Join(slices.DeleteFunc(s.Enum, func(choice string) bool { return choice == "" }), "`, `") + "`"
 	case s.Maximum != "":
 		return fmt.Sprintf("%s to %s", s.Minimum, s.Maximum)
 	case s.MaxProperties == 1:

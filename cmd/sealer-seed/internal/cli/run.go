@@ -87,7 +87,7 @@ func (a *app) save(dir string, text []byte, secrets map[string]string) (path str
 
 func (a *app) runCommand() *cobra.Command {
 	var f runFlags
-	var w work
+	var w applyFlags
 	var cmd *cobra.Command
 	cmd = a.command("run IMAGE", "Make a cluster from flags, and save their Clusterfile", func(ctx context.Context) error {
 		text, err := f.clusterfile(cmd.Flags().Arg(0))

@@ -1,4 +1,4 @@
-// Package progress shows an apply as it goes: a live table on a terminal, and plain lines in a pipe.
+// Package progress shows a cluster to its operator: work as it goes, on a terminal or in a pipe, a status, and events.
 package progress
 
 import (

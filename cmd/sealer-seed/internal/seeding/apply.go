@@ -27,7 +27,7 @@ type ApplyOptions struct {
 	Prune bool
 	// UpgradeAgents makes this seed's agent the cluster's.
 	UpgradeAgents bool
-	// Confirm is asked before anything is removed, and its error ends the work.
+	// Confirm is asked before anything is removed or rolled back, and its error ends the work.
 	Confirm func(what string) error
 
 	restore *restoration
@@ -161,38 +161,6 @@ func (s *Session) carryOut(ctx context.Context, p *proposal, options ApplyOption
 	return gateway, outcome, generation, err
 }
 
-// startStoppedAgents only warns: a member whose agent stays down is named when it does not report.
-func (s *Session) startStoppedAgents(ctx context.Context) {
-	err := each(where(s.targets, func(t *target) bool { return enrolled(t) && !t.presence.Running && !s.readOnly }), func(t *target) error {
-		s.notef("%s: starting its agent", t.Name)
-		_, err := t.run(ctx, nil, plan.AgentBinary, "install")
-		t.presence.Running = true // one try is enough
-		return err
-	})
-	if err != nil {
-		s.notef("warning: %v", err)
-	}
-}
-
-// placeAgents also opens a master's ports on a worker that becomes one.
-func (s *Session) placeAgents(ctx context.Context, committed plan.Spec) error {
-	promoted := func(t *target) bool {
-		if t.Role != plan.Master || !reachable(t) {
-			return false
-		}
-		before, _ := committed.Host(t.presence.AgentID)
-		return before.Role == plan.Worker
-	}
-	return each(where(s.targets, func(t *target) bool { return needsInstall(t) || promoted(t) }), func(t *target) error {
-		if err := t.install(ctx, s.File.Network); err != nil {
-			return err
-		}
-		description, err := t.describe(ctx)
-		t.presence.AgentID = description.GetAgentId()
-		return err
-	})
-}
-
 func (t *target) commit(ctx context.Context, request *api.ApplyRequest) (generation uint64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callDeadline)
 	defer cancel()
@@ -207,26 +175,6 @@ func (t *target) commit(ctx context.Context, request *api.ApplyRequest) (generat
 		return 0, fmt.Errorf("%w\napply again to resume", err)
 	}
 	return response.GetGeneration(), nil
-}
-
-// enrol passes the agent's public key to a master, and that master's answer back.
-func (t *target) enrol(ctx context.Context, gateway *target, dataRoot plan.DataRoot) error {
-	ctx, cancel := context.WithTimeout(ctx, callDeadline)
-	defer cancel()
-	description, err := t.describe(ctx)
-	if err != nil {
-		return err
-	}
-	enrolment, err := api.NewClusterClient(gateway.agent()).Admit(ctx, &api.AdmitRequest{AgentId: description.GetAgentId(), PublicKey: description.GetPublicKey()})
-	if err != nil {
-		return gateway.failed("admit "+t.Name, err)
-	}
-	enrolment.DataRoot = string(dataRoot)
-	if _, err := api.NewHostClient(t.agent()).Enrol(ctx, enrolment); err != nil {
-		return t.failed("enrol", err)
-	}
-	t.presence.ClusterID = enrolment.GetClusterId()
-	return nil
 }
 
 func (s *Session) targetOf(h plan.Host) *target {

@@ -42,7 +42,7 @@ func (s *Session) saveBackup(ctx context.Context, path string) (size int64, _ er
 		}
 		return size, os.Rename(file.Name(), path)
 	}
-	_, _, cause := s.explainSilence(ctx)
+	_, _, cause := s.probeCluster(ctx)
 	return 0, cmp.Or(cause, refusals)
 }
 

@@ -15,9 +15,9 @@ import (
 
 // Check runs preflight alone, and leaves hosts, provider and registries as they were.
 // It needs neither the image nor quorum. What is wrong with a host is in the report, not the error.
-func (s *Session) Check(ctx context.Context) (Report, error) {
+func (s *Session) Check(ctx context.Context) (CheckResult, error) {
 	if err := s.find(ctx); err != nil {
-		return Report{}, err
+		return CheckResult{}, err
 	}
 	found := &findings{}
 	if missing := s.File.Masters.Count + s.File.Nodes.Count - len(s.targets); missing > 0 {
@@ -30,7 +30,7 @@ func (s *Session) Check(ctx context.Context) (Report, error) {
 	spec := plan.Spec{Network: s.File.Network, DataRoot: s.File.DataRoot, Agents: agents.Digests()}
 	var err error
 	if spec.Image, err = s.localImage(ctx, found, committed); err != nil {
-		return Report{}, err
+		return CheckResult{}, err
 	}
 
 	var newcomers []*target
@@ -52,7 +52,7 @@ func (s *Session) Check(ctx context.Context) (Report, error) {
 }
 
 // probeAll is probe for Check: a host that cannot be used, for any reason, gets a finding and counts as unreachable.
-func (s *Session) probeAll(ctx context.Context, found *findings) (newest pki.Roster) {
+func (s *Session) probeAll(ctx context.Context, found *findings) pki.Roster {
 	exclude := func(t *target, f api.Finding) {
 		found.add(t, f)
 		t.unreachable, t.presence = errors.New(f.Problem), api.Presence{}
@@ -63,22 +63,9 @@ func (s *Session) probeAll(ctx context.Context, found *findings) (newest pki.Ros
 		}
 		return nil
 	})
-	var holder *target
-	for _, t := range s.targets {
-		switch p := t.presence; {
-		case p.ClusterID == "":
-		case p.ClusterName != s.File.Name:
-			exclude(t, api.Finding{Check: "cluster", Problem: "the host belongs to the cluster " + p.ClusterName, Remedy: "delete that cluster with its own Clusterfile first"})
-		case holder != nil && p.ClusterID != newest.ClusterID:
-			exclude(t, api.Finding{
-				Check: "cluster", Problem: fmt.Sprintf("the host and %s belong to two different clusters named %s", holder.Name, p.ClusterName),
-				Remedy: "list the hosts of only one",
-			})
-		case holder == nil || p.Roster.Outranks(newest):
-			newest, holder = p.Roster, t
-		}
-	}
-	return newest
+	return s.newestRoster(func(t *target, problem, remedy string) {
+		exclude(t, api.Finding{Check: "cluster", Problem: "the host " + problem, Remedy: remedy})
+	})
 }
 
 // committedSpec asks the leader once, and otherwise makes do with the roster on the hosts' disks.
@@ -87,7 +74,7 @@ func (s *Session) committedSpec(ctx context.Context, found *findings, roster pki
 		return spec
 	}
 	masters := where(s.masters(), func(t *target) bool { return enrolled(t) && t.presence.Running })
-	if v, _, err := first(ctx, masters, func(ctx context.Context, t *target) (view, error) { return t.view(ctx) }); err == nil {
+	if v, err := firstView(ctx, masters); err == nil {
 		return v.spec
 	}
 	found.add(nil, api.Finding{

@@ -170,7 +170,7 @@ func TestReport(t *testing.T) {
 		found.add(host.target, failure(host.target, "login", errors.New(host.Name+": no\n\x1b[2Jway; ask")))
 	}
 	got := found.report([]*target{h[0].target, h[1].target})
-	want := Report{Hosts: 2, Errors: 1, Warnings: 1, Table: `error    login  h0, h1: no [2Jway
+	want := CheckResult{Hosts: 2, Errors: 1, Warnings: 1, Table: `error    login  h0, h1: no [2Jway
                 next: ask
 warning  image  absent
                 next: fetch it`}

@@ -81,3 +81,17 @@ func names(targets []*target) string {
 	}
 	return strings.Join(all, ", ")
 }
+
+// runCleanScripts gives hosts that are about to be destroyed their last scripts.
+func (s *Session) runCleanScripts(ctx context.Context) error {
+	const script = `if [ -e "$3" ]; then exec "$1" uninstall --cluster-id "$2"; fi`
+	roster, err := s.probe(ctx)
+	if err != nil {
+		s.notef("warning: no script runs before the hosts go: %v", err)
+		return nil
+	}
+	return each(where(s.targets, func(t *target) bool { return reachable(t) && enrolled(t) }), func(t *target) error {
+		_, err := t.run(ctx, nil, "sh", "-c", script, "sh", plan.AgentBinary, roster.ClusterID, plan.CleanScripts)
+		return err
+	})
+}

@@ -44,7 +44,7 @@ func (s *Session) Events(ctx context.Context, name string) ([]plan.Event, error)
 		}
 		s.targets = where(s.targets, func(t *target) bool { return t == subject || t.Role == plan.Master })
 	}
-	if _, _, err := s.explainSilence(ctx); err != nil {
+	if err := s.probeMembers(ctx); err != nil {
 		return nil, err
 	}
 	p, err := s.recall(ctx)

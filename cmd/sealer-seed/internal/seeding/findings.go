@@ -11,8 +11,8 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-// Report is what preflight found.
-type Report struct {
+// CheckResult is what preflight found.
+type CheckResult struct {
 	// Table has a row for each finding, errors first. It is empty when there is none.
 	Table                   string
 	Hosts, Errors, Warnings int
@@ -45,7 +45,7 @@ func failure(t *target, check string, err error) api.Finding {
 }
 
 // report lays out the findings as one table, with each said once.
-func (all *findings) report(targets []*target) Report {
+func (all *findings) report(targets []*target) CheckResult {
 	var distinct []api.Finding
 	hosts := map[api.Finding][]*target{}
 	for _, t := range append(slices.Clone(targets), nil) {
@@ -55,7 +55,7 @@ func (all *findings) report(targets []*target) Report {
 			}
 		}
 	}
-	report := Report{Hosts: len(targets)}
+	report := CheckResult{Hosts: len(targets)}
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	rows := func(level string, warning bool) (count int) {

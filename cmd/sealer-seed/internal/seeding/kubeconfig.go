@@ -37,7 +37,7 @@ func (s *Session) Kubeconfig(ctx context.Context, who Identity, server string) (
 		return credential, t.failed("get the credential", err)
 	})
 	if err != nil {
-		_, _, cause := s.explainSilence(ctx)
+		_, _, cause := s.probeCluster(ctx)
 		return nil, cmp.Or(cause, err)
 	}
 

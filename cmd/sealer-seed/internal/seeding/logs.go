@@ -33,7 +33,7 @@ func (q LogQuery) command() []string {
 
 // Logs passes on each line as the host sent it. It needs neither quorum nor a running agent.
 func (s *Session) Logs(ctx context.Context, name string, q LogQuery, show func(line string) error) error {
-	t, err := s.only(ctx, name)
+	t, err := s.findNamed(ctx, name)
 	if err != nil {
 		return err
 	}

@@ -12,22 +12,21 @@ func (s *Session) findMembers(ctx context.Context) error {
 	if err := s.find(ctx); err != nil {
 		return err
 	}
-	_, _, err := s.explainSilence(ctx)
+	return s.probeMembers(ctx)
+}
+
+func (s *Session) probeMembers(ctx context.Context) error {
+	s.lenient = true
+	_, _, err := s.probeCluster(ctx)
 	return err
 }
 
-// only narrows the session to the member that a command's argument means.
-func (s *Session) only(ctx context.Context, name string) (*target, error) {
+// findNamed gives the host that a command's argument means, and contacts no host.
+func (s *Session) findNamed(ctx context.Context, name string) (*target, error) {
 	if err := s.find(ctx); err != nil {
 		return nil, err
 	}
-	t, err := s.named(name)
-	if err != nil {
-		return nil, err
-	}
-	s.targets = []*target{t}
-	_, _, err = s.explainSilence(ctx)
-	return t, err
+	return s.named(name)
 }
 
 // eachMember follows findMembers. A host that could not be reached counts as a failure.

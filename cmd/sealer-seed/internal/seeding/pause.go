@@ -2,6 +2,7 @@ package seeding
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -16,8 +17,14 @@ const pausePatience = 30 * time.Second
 
 // SetHostPaused pauses or resumes one host, on the host itself, and so without quorum.
 func (s *Session) SetHostPaused(ctx context.Context, name string, paused bool) error {
-	t, err := s.only(ctx, name)
+	t, err := s.findNamed(ctx, name)
 	if err != nil {
+		return err
+	}
+	s.targets = []*target{t}
+	if err := s.probeMembers(ctx); errors.Is(err, errNoCluster) {
+		return fmt.Errorf("%s belongs to no cluster", t.Name)
+	} else if err != nil {
 		return err
 	}
 	verb := "resume"

@@ -96,16 +96,3 @@ func (t *target) runSurvey(ctx context.Context, spec plan.Spec) error {
 	}
 	return t.failed("read the survey", err)
 }
-
-// needsInstall is also true of a host that has its agent but no Kubernetes yet, and a
-// firewall: that may have been turned on, or the pod range changed, since the agent came.
-func needsInstall(t *target) bool {
-	return t.staged != "" || t.survey != nil && len(t.survey.Firewalls) > 0
-}
-
-// install places the agent, and has it open the host's firewall.
-func (t *target) install(ctx context.Context, network plan.Network) error {
-	request := api.InstallRequest{Role: t.Role, IP: t.entry.IP, Network: network}
-	_, err := t.run(ctx, bytes.NewReader(api.Encode(request)), t.agentPath(), "install")
-	return err
-}

@@ -24,24 +24,38 @@ func (s *Session) probe(ctx context.Context) (pki.Roster, error) {
 }
 
 func (s *Session) probeOnly(ctx context.Context, targets []*target) (pki.Roster, error) {
-	if err := each(targets, func(t *target) error { return t.probe(ctx) }); err != nil {
+	err := each(targets, func(t *target) error {
+		err := t.probe(ctx)
+		if err != nil && s.lenient {
+			t.unreachable, err = err, nil
+		}
+		return err
+	})
+	if err != nil {
 		return pki.Roster{}, err
 	}
-	var newest pki.Roster
-	var holder *target
 	var foreign hostErrors
+	newest := s.newestRoster(func(t *target, problem, remedy string) {
+		foreign.add(t, fmt.Errorf("%s %s; %s", t.Name, problem, remedy))
+	})
+	return newest, foreign.err()
+}
+
+// newestRoster goes by what the hosts said when they were probed. It tells foreign of each that is of another cluster.
+func (s *Session) newestRoster(foreign func(t *target, problem, remedy string)) (newest pki.Roster) {
+	var holder *target
 	for _, t := range s.targets {
 		switch p := t.presence; {
 		case p.ClusterID == "":
 		case p.ClusterName != s.File.Name:
-			foreign.add(t, fmt.Errorf("%s belongs to the cluster %s, and is left alone; delete that cluster with its own Clusterfile first", t.Name, p.ClusterName))
+			foreign(t, "belongs to the cluster "+p.ClusterName, "delete that cluster with its own Clusterfile first")
 		case holder != nil && p.ClusterID != newest.ClusterID:
-			foreign.add(t, fmt.Errorf("%s and %s belong to two different clusters named %s; list the hosts of only one", t.Name, holder.Name, p.ClusterName))
+			foreign(t, fmt.Sprintf("and %s belong to two different clusters named %s", holder.Name, p.ClusterName), "list the hosts of only one")
 		case holder == nil || p.Roster.Outranks(newest):
 			newest, holder = p.Roster, t
 		}
 	}
-	return newest, foreign.err()
+	return newest
 }
 
 // probeAndView is probe, with the leader's view if there is a cluster. It takes the leader's word for all

@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/agents"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
-	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/pki"
 )
@@ -22,9 +19,6 @@ type proposal struct {
 	next      plan.Spec
 	review    plan.Review
 }
-
-// imageSource gives the image for a reference, or nil if it is not to be fetched now.
-type imageSource func(ctx context.Context, reference string, architectures []string) (*image.Image, error)
 
 // propose leaves staged agents on new hosts; the caller removes them with unstage.
 func (s *Session) propose(ctx context.Context, settings plan.Settings, options ApplyOptions, obtain imageSource) (p proposal, err error) {
@@ -157,50 +151,11 @@ func (s *Session) entries(committed plan.Spec) []plan.Host {
 	return hosts
 }
 
-// chooseImage keeps an installed cluster's image while the Clusterfile names it
-// alike, so a laptop without it, a tag that has moved, or a release that the leader has followed, changes nothing.
-func (s *Session) chooseImage(ctx context.Context, committed plan.Spec, obtain imageSource) (plan.Image, error) {
-	reference := s.File.Image
-	if committed.Image.Declared == reference {
-		return committed.Image, nil
-	}
-	if committed.Image.Reference == reference {
-		finder, err := s.finder()
-		if err != nil {
-			return plan.Image{}, err
-		}
-		switch local, err := finder.Peek(reference); {
-		case err != nil || string(local) == committed.Image.Digest:
-			return committed.Image, nil //nolint:nilerr // the cluster has the image
-		case !committed.StageOnly:
-			s.notef("warning: %s is another image here than in the cluster, which keeps its own; give it a new name to upgrade to it", reference)
-			return committed.Image, nil
+// markArrivals records what decides a host's scripts: whether it founds the cluster, and as the first master.
+func (s *Session) markArrivals(committed view, newcomers []*target) {
+	for _, t := range newcomers {
+		if t.entry.First = !committed.installed() && t == s.masters()[0]; committed.installed() {
+			t.entry.Joined = committed.status.Generation + 1
 		}
 	}
-	img, err := obtain(ctx, reference, s.architectures())
-	if img == nil || err != nil {
-		// A plan that does not have the image at hand must still show an upgrade.
-		return plan.Image{Reference: reference, Core: reference}, err
-	}
-	return img.Describe(reference), nil
-}
-
-func (s *Session) architectures() []string {
-	var all []string
-	for _, t := range s.targets {
-		all = append(all, cmp.Or(t.arch, t.entry.Facts.Arch))
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
-}
-
-func (s *Session) finder() (images.Finder, error) {
-	if s.store == nil {
-		store, err := images.OpenStore(s.Home)
-		if err != nil {
-			return images.Finder{}, err
-		}
-		s.store = store
-	}
-	return images.Finder{Store: s.store, Dir: s.Dir, Addons: slices.Sorted(maps.Keys(s.File.BuiltIns)), Progress: s.Progress.Note}, nil
 }

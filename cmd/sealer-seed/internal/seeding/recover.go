@@ -141,7 +141,7 @@ func examine(ctx context.Context, masters []*target) (map[*target]api.Examinatio
 
 // refuseLiveStrangers finds a master that cannot be made to stand down, and yet runs.
 func (s *Session) refuseLiveStrangers(ctx context.Context, present []*target) error {
-	v, _, _ := first(ctx, present, func(ctx context.Context, t *target) (view, error) { return t.view(ctx) })
+	v, _ := firstView(ctx, present)
 	for _, h := range v.status.Hosts {
 		if h.Roles[0] == plan.Master && !h.Silent && !slices.ContainsFunc(s.masters(), func(t *target) bool { return t.Name == h.Address && reachable(t) }) {
 			return fmt.Errorf("the master %s may still run, but cannot be reached from here; mend that or switch it off, then run recover again", h.Address)

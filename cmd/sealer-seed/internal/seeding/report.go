@@ -3,16 +3,14 @@ package seeding
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/support"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
 
 const reportedLines = 2000
@@ -30,20 +28,22 @@ func (s *Session) Report(ctx context.Context, w io.Writer) (missing, err error) 
 	if err := s.findMembers(ctx); err != nil {
 		return nil, err
 	}
-	v, _, viewErr := first(ctx, where(s.masters(), enrolled), func(ctx context.Context, t *target) (view, error) { return t.view(ctx) })
+	v, viewErr := firstView(ctx, where(s.masters(), enrolled))
 	if viewErr != nil {
+		viewErr = fmt.Errorf("no leader answers, so the spec is left out, and of its secrets only those of this Clusterfile are removed: %w", viewErr)
 		if v.status, err = s.statusFromHosts(ctx); err != nil {
 			return nil, err
 		}
 	}
-	archive := support.NewArchive(w, s.File.Name, time.Now(), s.secrets(v.spec))
+	secrets, secretsErr := s.secrets(v.spec)
+	archive := support.NewArchive(w, s.File.Name, time.Now(), secrets)
 	p, pastErr := s.recall(ctx)
 	hostsErr := each(where(s.targets, enrolled), func(t *target) error { return t.addLogs(ctx, archive) })
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	missing = errors.Join(viewErr, pastErr, hostsErr)
-	return missing, archive.Finish(support.Findings{Spec: v.spec, Status: v.status, Events: p.events, Histories: p.byHost, Missing: missing})
+	missing = errors.Join(viewErr, secretsErr, pastErr, hostsErr)
+	return missing, archive.Finish(support.Contents{Spec: v.spec, Status: v.status, Events: p.events, Histories: p.byHost, Missing: missing})
 }
 
 func (t *target) addLogs(ctx context.Context, archive *support.Archive) error {
@@ -60,48 +60,4 @@ func (t *target) addLogs(ctx context.Context, archive *support.Archive) error {
 		archive.AddText(t.Name, name, string(output))
 	}
 	return failures
-}
-
-// secrets lists every value in the Clusterfile and the committed spec that is a secret, or may be one.
-func (s *Session) secrets(committed plan.Spec) (values []string) {
-	declared := slices.Clone(s.File.RegistryPasswords)
-	for _, t := range s.targets {
-		declared = append(declared, t.SSH.Passwd, t.SSH.PKPasswd, t.SSH.SudoPasswd)
-		if b := t.SSH.Bastion; b != nil {
-			declared = append(declared, b.SSH.Passwd, b.SSH.PKPasswd)
-		}
-		values = slices.AppendSeq(values, maps.Values(t.Env))
-	}
-	for _, secret := range slices.DeleteFunc(declared, clusterfile.Secret.IsZero) {
-		// One that cannot be read here is in the committed spec, if the hosts know it.
-		text, _ := s.dialer.Password("", secret)
-		values = append(values, text)
-	}
-	for _, h := range committed.Hosts {
-		values = slices.AppendSeq(values, maps.Values(h.Env))
-	}
-	for _, settings := range []plan.Settings{s.File.Settings, committed.Settings} {
-		values = append(values, secretsIn(settings)...)
-	}
-	return values
-}
-
-func secretsIn(s plan.Settings) []string {
-	values := slices.Concat(slices.Collect(maps.Values(s.Env)), slices.Collect(maps.Values(s.Launch.Args)))
-	for _, registry := range s.Registries {
-		values = append(values, registry.Password)
-	}
-	for _, address := range []string{s.Proxy.HTTP, s.Proxy.HTTPS} {
-		if u, err := url.Parse(address); err == nil {
-			password, _ := u.User.Password()
-			values = append(values, password)
-		}
-	}
-	for _, c := range []plan.Component{s.Kubernetes.APIServer, s.Kubernetes.ControllerManager, s.Kubernetes.Scheduler, s.Kubernetes.Etcd} {
-		for _, assignment := range c.Env {
-			_, value, _ := strings.Cut(assignment, "=")
-			values = append(values, value)
-		}
-	}
-	return values
 }

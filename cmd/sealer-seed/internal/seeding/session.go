@@ -52,6 +52,8 @@ type Session struct {
 	targets []*target
 	// readOnly keeps a plan from starting agents.
 	readOnly bool
+	// lenient has a host that refuses the login count as unreachable, so that the others can still be asked.
+	lenient bool
 	// store is opened on first use.
 	store *images.Store
 }
@@ -75,7 +77,7 @@ func Open(config Config) (*Session, error) {
 		}
 		s.provider, s.cloud = provider, provider
 		// No host then gets a subnet there, and pods' traffic to it is masqueraded like any that leaves the range.
-		config.File.Network.PodCIDR = plan.Beside(config.File.Network.PodCIDR, plan.CloudServices)
+		config.File.Network.PodCIDR = plan.LargestPartOutside(config.File.Network.PodCIDR, plan.CloudServices)
 	}
 	s.dialer = ssh.NewDialer(ssh.Options{BaseDir: config.Dir})
 	return s, nil

@@ -39,8 +39,8 @@ func (s *Session) describeMember(ctx context.Context, t *target) (*api.DescribeR
 	return description, err
 }
 
-// explainSilence probes the hosts, to tell a login that fails, or no cluster at all, from a cluster in trouble.
-func (s *Session) explainSilence(ctx context.Context) (clusterID string, generation uint64, err error) {
+// probeCluster probes the hosts, to tell a login that fails, or no cluster at all, from a cluster in trouble.
+func (s *Session) probeCluster(ctx context.Context) (clusterID string, generation uint64, err error) {
 	roster, err := s.probe(ctx)
 	if err == nil && roster.ClusterID == "" {
 		err = cmp.Or(unreachableError(s.targets), errNoCluster)
@@ -49,7 +49,7 @@ func (s *Session) explainSilence(ctx context.Context) (clusterID string, generat
 }
 
 func (s *Session) statusFromHosts(ctx context.Context) (status plan.Status, err error) {
-	if status.ClusterID, status.Generation, err = s.explainSilence(ctx); err != nil {
+	if status.ClusterID, status.Generation, err = s.probeCluster(ctx); err != nil {
 		return status, err
 	}
 	status.Waiting = "a majority of masters"

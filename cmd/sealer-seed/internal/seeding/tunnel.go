@@ -22,7 +22,7 @@ func (s *Session) Tunnel(ctx context.Context, listener net.Listener, ready func(
 		return err
 	}
 	s.targets = s.masters()
-	if _, _, err := s.explainSilence(ctx); err != nil {
+	if err := s.probeMembers(ctx); err != nil {
 		return err
 	}
 	way := &tunnel{masters: s.targets}

@@ -42,6 +42,12 @@ func (t *target) viewSince(ctx context.Context, generation uint64) (view, error)
 	return v, t.failed("read the leader's answer", err)
 }
 
+// firstView asks these masters once.
+func firstView(ctx context.Context, masters []*target) (view, error) {
+	v, _, err := first(ctx, masters, func(ctx context.Context, t *target) (view, error) { return t.view(ctx) })
+	return v, err
+}
+
 // awaitView asks the masters until one reaches a leader.
 func (s *Session) awaitView(ctx context.Context) (view, error) {
 	giveUp := time.Now().Add(electionPatience)
@@ -51,7 +57,7 @@ func (s *Session) awaitView(ctx context.Context) (view, error) {
 		return reachable(t) && enrolled(t) && (t.Role == plan.Master || self.Role == plan.Master)
 	})
 	for {
-		v, _, err := first(ctx, masters, func(ctx context.Context, t *target) (view, error) { return t.view(ctx) })
+		v, err := firstView(ctx, masters)
 		if err == nil {
 			return v, nil
 		}
@@ -86,3 +92,5 @@ func (s *Session) Get(ctx context.Context) ([]byte, error) {
 	text, err := clusterfile.Render(v.spec, s.File)
 	return fmt.Appendf(nil, "# Generation %d. The cluster holds no SSH login, so add spec.ssh. Passwords are not shown.\n%s", v.status.Generation, text), err
 }
+
+func (v view) installed() bool { return len(v.spec.Hosts) > 0 && !v.spec.StageOnly }

@@ -23,8 +23,8 @@ import (
 
 const format = 1
 
-// Findings is all but the logs.
-type Findings struct {
+// Contents is all but the logs.
+type Contents struct {
 	// Spec is empty if no leader answered.
 	Spec   plan.Spec
 	Status plan.Status
@@ -90,8 +90,8 @@ func (a *Archive) add(name string, data []byte, err error) {
 	a.err = cmp.Or(a.err, err)
 }
 
-// Finish adds the findings and the page, and ends the archive.
-func (a *Archive) Finish(f Findings) error {
+// Finish adds the contents and the page, and ends the archive.
+func (a *Archive) Finish(f Contents) error {
 	about := map[string]any{"format": format, "taken": a.taken, "seed": release.Version()}
 	if f.Missing != nil {
 		about["missing"] = f.Missing.Error()

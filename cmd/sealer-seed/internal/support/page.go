@@ -20,14 +20,14 @@ var pageSource string
 const shownEvents = 200
 
 type pageData struct {
-	Findings
+	Contents
 	Cluster  string
 	Taken    time.Time
 	Episodes []*episode
 	Senders  []sender
 }
 
-func (a *Archive) page(f Findings) ([]byte, error) {
+func (a *Archive) page(f Contents) ([]byte, error) {
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"scrub":   func(text any) string { return a.scrub.text(fmt.Sprint(text)) },
 		"when":    func(t time.Time) string { return t.UTC().Format(time.DateTime) },
@@ -39,7 +39,7 @@ func (a *Archive) page(f Findings) ([]byte, error) {
 	}
 	f.Events = f.Events[max(0, len(f.Events)-shownEvents):]
 	var out bytes.Buffer
-	err = page.Execute(&out, pageData{Findings: f, Cluster: a.cluster, Taken: a.taken, Episodes: episodes(f.Histories), Senders: senders(f)})
+	err = page.Execute(&out, pageData{Contents: f, Cluster: a.cluster, Taken: a.taken, Episodes: episodes(f.Histories), Senders: senders(f)})
 	return out.Bytes(), err
 }
 
@@ -109,7 +109,7 @@ type sender struct {
 }
 
 // senders adds up what the hosts say that they received, largest first.
-func senders(f Findings) (all []sender) {
+func senders(f Contents) (all []sender) {
 	addresses, sent := map[string]string{}, map[string]map[string]int64{}
 	for _, h := range f.Status.Hosts {
 		addresses[h.NodeName] = h.Address

@@ -11,44 +11,53 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-const (
-	removed = "[removed]"
-	// shortestSecret spares values such as 1 and on, which every log is full of.
-	shortestSecret = 4
-)
+const removed = "[removed]"
 
-// secretShapes find what is a secret by its look. The first group, if there is one, stays.
+// secretShapes find, as their first group, what is a secret by its look.
 var secretShapes = []*regexp.Regexp{
-	regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`),
-	regexp.MustCompile(`(://)[^/\s]+@`),
-	regexp.MustCompile(`\beyJ[\w-]+\.[\w-]+\.[\w-]+|AGE-SECRET-KEY-\w+`),
-	regexp.MustCompile(`(?i)((?:password|passwd|token|secret|key-data|authorization)\\?"?[:=] *)(?:\\?"[^"\n]*"|(?:Bearer |Basic )?\S+)`),
+	regexp.MustCompile(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$))`),
+	regexp.MustCompile(`://([^/\s]+)@`),
+	regexp.MustCompile(`(eyJ[\w-]+\.[\w-]+\.[\w-]+|AGE-SECRET-KEY-\w+)`),
+	regexp.MustCompile(`(?i)(?:password|passwd|token|secret|key-data|authorization)\\?"?[:=] *(\\?"[^"\n]*"|(?:Bearer |Basic )?\S+)`),
 }
 
-type scrubber struct{ known *strings.Replacer }
+// scrubber holds the known secrets, also as a log quotes them and as a URL and base64 encode them.
+type scrubber []string
 
-// newScrubber also knows each secret as a log quotes it, and as a URL and base64 encode it.
-func newScrubber(secrets []string) scrubber {
-	var forms, pairs []string
+func newScrubber(secrets []string) (forms scrubber) {
 	for _, secret := range secrets {
-		if quoted := strconv.Quote(secret); len(secret) >= shortestSecret {
+		if quoted := strconv.Quote(secret); len(secret) >= plan.ShortestSecret {
 			forms = append(forms, secret, quoted[1:len(quoted)-1], url.QueryEscape(secret), base64.RawStdEncoding.EncodeToString([]byte(secret)))
 		}
 	}
-	// The longest go first, or one that starts another would leave the rest of it.
-	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
-	for _, form := range forms {
-		pairs = append(pairs, form, removed)
-	}
-	return scrubber{strings.NewReplacer(pairs...)}
+	slices.Sort(forms)
+	return slices.Compact(forms)
 }
 
+// text finds all secrets before it removes any, since one may overlap another, or the word that gives another away.
 func (s scrubber) text(text string) string {
-	text = s.known.Replace(text)
-	for _, shape := range secretShapes {
-		text = shape.ReplaceAllString(text, "${1}"+removed)
+	var found [][2]int
+	for _, secret := range s {
+		for from := 0; strings.Contains(text[from:], secret); from++ {
+			from += strings.Index(text[from:], secret)
+			found = append(found, [2]int{from, from + len(secret)})
+		}
 	}
-	return text
+	for _, shape := range secretShapes {
+		for _, match := range shape.FindAllStringSubmatchIndex(text, -1) {
+			found = append(found, [2]int(match[2:4]))
+		}
+	}
+	slices.SortFunc(found, func(a, b [2]int) int { return a[0] - b[0] })
+	var clean strings.Builder
+	done := 0
+	for i, secret := range found {
+		if i == 0 || secret[0] > done {
+			clean.WriteString(text[done:secret[0]] + removed)
+		}
+		done = max(done, secret[1])
+	}
+	return clean.String() + text[done:]
 }
 
 var secretName = regexp.MustCompile(`(?i)password|passwd|token|secret|credential`)
@@ -71,33 +80,4 @@ func (s scrubber) document(value any) any {
 		}
 	}
 	return value
-}
-
-// shareable copies only the fields that are known to be harmless, so a new one stays out until it is listed here.
-func shareable(s plan.Spec) plan.Spec {
-	k := s.Kubernetes
-	flags := func(c plan.Component) plan.Component { return plan.Component{Args: c.Args, Volumes: c.Volumes} }
-	shared := plan.Spec{
-		Name: s.Name, Image: s.Image, Network: s.Network, Agents: s.Agents, CertSANs: s.CertSANs, ControlPlaneEndpoint: s.ControlPlaneEndpoint,
-		DataRoot: s.DataRoot, MastersSchedulable: s.MastersSchedulable, ReportOnly: s.ReportOnly, StageOnly: s.StageOnly, Cloud: s.Cloud,
-		Settings: plan.Settings{
-			DNS: s.DNS, HostAliases: s.HostAliases, Proxy: s.Proxy, BuiltIns: s.BuiltIns, AutoUpgrade: s.AutoUpgrade, Window: s.Window, Upgrade: s.Upgrade, Backup: s.Backup,
-			Kubernetes: plan.Kubernetes{
-				APIServer: flags(k.APIServer), ControllerManager: flags(k.ControllerManager), Scheduler: flags(k.Scheduler), Etcd: flags(k.Etcd),
-				Kubelet: flags(k.Kubelet), KubeProxy: flags(k.KubeProxy), AuditLog: k.AuditLog, EncryptSecrets: k.EncryptSecrets, SystemImages: k.SystemImages,
-			},
-		},
-	}
-	shared.Image.Product = plan.Product{}
-	for _, r := range s.Registries {
-		shared.Registries = append(shared.Registries, plan.Registry{Host: r.Host, PlainHTTP: r.PlainHTTP, MirrorFor: r.MirrorFor})
-	}
-	for _, c := range s.Charts {
-		shared.Charts = append(shared.Charts, plan.Chart{Name: c.Name, Namespace: c.Namespace})
-	}
-	for _, h := range s.Hosts {
-		h.Env = nil
-		shared.Hosts = append(shared.Hosts, h)
-	}
-	return shared
 }

@@ -25,7 +25,7 @@ func unpacked(t *testing.T, text string, spec plan.Spec, secrets ...string) map[
 	var packed bytes.Buffer
 	a := NewArchive(&packed, "c", time.Unix(0, 0), secrets)
 	a.AddText("../h", "a.log", text)
-	err := a.Finish(Findings{
+	err := a.Finish(Contents{
 		Spec: spec, Missing: errors.New(text), Events: []plan.Event{{Text: text, By: text, Details: []string{text}}},
 		Status:    plan.Status{Waiting: text, Warnings: []string{text}, Failure: &plan.Failure{Output: text}, Hosts: []plan.HostStatus{{Error: text, NodeName: text}, {Activity: text}}},
 		Histories: map[string][]history.Entry{"h": {span(text, plan.PhaseJoin, 0, 5), {Transfer: &history.Transfer{From: text, Bytes: 1}}}},
@@ -51,12 +51,12 @@ eyJLEAK7.LEAK.LEAK -----BEGIN EC PRIVATE KEY-----
 LEAK8
 -----END EC PRIVATE KEY----- after`
 	env := map[string]string{"A": "LEAK"}
-	spec := plan.Spec{Hosts: []plan.Host{{Env: env}}, Image: plan.Image{Product: plan.Product{Env: env}}, Settings: plan.Settings{
+	spec := plan.Spec{Hosts: []plan.Host{{Env: env, Facts: plan.Facts{MachineID: "LEAK"}}}, Image: plan.Image{Product: plan.Product{Env: env}}, Settings: plan.Settings{
 		Env: env, Registries: []plan.Registry{{Host: "registry", Password: "LEAK"}}, Proxy: plan.Proxy{HTTP: "http://u:LEAK@p"},
 		Manifests: []plan.Manifest{{Text: "LEAK"}}, Charts: []plan.Chart{{Values: []string{"LEAK"}}}, Scripts: []plan.Script{{Text: "LEAK"}}, Configs: []plan.Config{{Data: "LEAK"}},
 		Kubernetes: plan.Kubernetes{APIServer: plan.Component{Env: []string{"A=LEAK"}, Args: map[string]string{"oidc-client-secret": "LEAK"}}},
 	}}
-	files := unpacked(t, text, spec, `a"b&LEAK1`, `a"b&`, "")
+	files := unpacked(t, text, spec, `a"b&LEAK1`, `a"b&`, "token", "")
 	for name, content := range files {
 		if strings.Contains(content, "LEAK") {
 			t.Errorf("%s holds a secret:\n%s", name, content)

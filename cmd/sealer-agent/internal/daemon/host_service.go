@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"net"
-	"strconv"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -132,11 +131,11 @@ func (s hostService) History(context.Context, *api.HistoryRequest) (*api.History
 	if err != nil {
 		return nil, err
 	}
-	return &api.HistoryResponse{EventsJson: api.Encode(c.History())}, nil
+	return &api.HistoryResponse{EventsJson: api.Encode(c.Events())}, nil
 }
 
 func (hostService) Tunnel(stream api.Host_TunnelServer) error {
-	conn, err := new(net.Dialer).DialContext(stream.Context(), "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(plan.APIProxyPort)))
+	conn, err := new(net.Dialer).DialContext(stream.Context(), "tcp", plan.APIProxy().String())
 	if err != nil {
 		return status.Errorf(codes.Unavailable, "its API proxy does not answer: %v", err)
 	}
@@ -153,34 +152,4 @@ func (d *daemon) coordinator() (*coordinator.Coordinator, error) {
 		return m.coordinator, nil
 	}
 	return nil, status.Error(codes.FailedPrecondition, "this host is not a master")
-}
-
-// clusterService stands in for the coordinator's, which does not exist until the host is enrolled.
-type clusterService struct {
-	api.UnimplementedClusterServer
-	*daemon
-}
-
-func delegate[Request, Response any](ctx context.Context, d *daemon, method func(api.ClusterServer, context.Context, Request) (*Response, error), request Request) (*Response, error) {
-	c, err := d.coordinator()
-	if err != nil {
-		return nil, err
-	}
-	return method(c.Cluster(), ctx, request)
-}
-
-func (s clusterService) View(ctx context.Context, request *api.ViewRequest) (*api.ViewResponse, error) {
-	return delegate(ctx, s.daemon, api.ClusterServer.View, request)
-}
-
-func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*api.ApplyResponse, error) {
-	return delegate(ctx, s.daemon, api.ClusterServer.Apply, request)
-}
-
-func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*api.Enrolment, error) {
-	return delegate(ctx, s.daemon, api.ClusterServer.Admit, request)
-}
-
-func (s clusterService) Pause(ctx context.Context, request *api.PauseRequest) (*api.PauseResponse, error) {
-	return delegate(ctx, s.daemon, api.ClusterServer.Pause, request)
 }

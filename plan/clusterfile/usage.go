@@ -4,8 +4,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// survey records, by path, as what the reader reads each field. The schema comes from it, and so cannot drift from the reader.
-type survey map[string]*usage
+// fieldUsage records, by path, as what the reader reads each field. The schema comes from it, and so cannot drift from the reader.
+type fieldUsage map[string]*usage
 
 type usage struct {
 	scalar, boolean, secret, list, mapping bool
@@ -20,11 +20,11 @@ type bounds struct {
 	low, high float64
 }
 
-// In a survey's paths, anyItem stands for a list's items and anyKey for a mapping's keys.
+// In a fieldUsage's paths, anyItem stands for a list's items and anyKey for a mapping's keys.
 const anyItem, anyKey = "[0]", "k"
 
-// at gives the record of a value, which a nil survey does not keep.
-func (s survey) at(v value) *usage {
+// at gives the record of a value, which a nil fieldUsage does not keep.
+func (s fieldUsage) at(v value) *usage {
 	if s == nil {
 		return new(usage)
 	}
@@ -34,9 +34,9 @@ func (s survey) at(v value) *usage {
 	return s[v.path]
 }
 
-// surveyed reads one made-up spec after another, each with all that the ones before have shown, until nothing new is asked for.
-func surveyed() survey {
-	s := survey{}
+// observeReader reads one made-up spec after another, each with all that the ones before have shown, until nothing new is asked for.
+func observeReader() fieldUsage {
+	s := fieldUsage{}
 	for known := -1; known != len(s); {
 		known = len(s)
 		for _, provider := range []Provider{BareMetal, AliCloud} {
@@ -48,7 +48,7 @@ func surveyed() survey {
 				var node yaml.Node
 				_ = node.Encode(sample) // maps, lists and texts always encode
 				r := newReader("")
-				r.survey = s
+				r.usage = s
 				r.cluster("sample", newValue(&node, "spec", 0))
 			}
 		}
@@ -57,13 +57,12 @@ func surveyed() survey {
 }
 
 // sample makes up a value for a path. asMapping decides where a single value may do too.
-func (s survey) sample(path string, asMapping bool) any {
+func (s fieldUsage) sample(path string, asMapping bool) any {
 	u := s[path]
 	switch {
-	case u == nil && asMapping:
-		return object{anyKey: "x"}
-	case u == nil:
+	case u == nil && !asMapping:
 		return "x"
+	case u == nil:
 	case u.list:
 		return []any{s.sample(path+anyItem, asMapping)}
 	case len(u.fields) > 0 && (asMapping || !u.scalar):
@@ -72,8 +71,8 @@ func (s survey) sample(path string, asMapping bool) any {
 			fields[name] = s.sample(path+"."+name, asMapping)
 		}
 		return fields
-	case u.mapping && !u.scalar:
-		return object{anyKey: "x"}
+	case !asMapping && (u.scalar || !u.mapping):
+		return "x"
 	}
-	return "x"
+	return object{anyKey: "x"}
 }

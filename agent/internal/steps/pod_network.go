@@ -1,0 +1,126 @@
+package steps
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/agent/nodeservices"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+)
+
+const (
+	podNetworkDir         = plan.AgentDir + "/node/pod-network"
+	podNetworkCertificate = podNetworkDir + "/client.pem"
+	podNetworkConflist    = podNetworkDir + "/" + host.CNIConfigName
+)
+
+func (j job) startPodNetwork(ctx context.Context) error {
+	network := nodeservices.PodNetwork{
+		NodeName: j.plan.Host.NodeName, IP: j.plan.Host.IP,
+		PodCIDR: j.step.PodNetwork.PodCIDR, SvcCIDR: j.step.PodNetwork.SvcCIDR, MTU: j.step.PodNetwork.MTU,
+		Kubeconfig: filepath.Join(podNetworkDir, "kubeconfig"),
+		CNIConfig:  podNetworkConflist,
+		StateDir:   filepath.Join(podNetworkDir, "state"),
+	}
+	err := j.keepCredential(ctx, credential{
+		purpose:    api.CredentialRequest_PURPOSE_POD_NETWORK,
+		path:       podNetworkCertificate,
+		kubeconfig: network.Kubeconfig,
+		renewAt:    renewalMargin,
+	})
+	if err != nil {
+		return err
+	}
+	// The next step is to wait for what the restarted service writes.
+	if config, _ := nodeservices.Load(plan.NodeServices); config.PodNetwork != nil && config.PodNetwork.MTU != network.MTU {
+		if err := j.Host.Remove(podNetworkConflist); err != nil {
+			return err
+		}
+	}
+	return j.configureNode(func(c *nodeservices.Config) { c.PodNetwork = &network })
+}
+
+// refreshPods restarts the pods that a drain has left, and that still have the old MTU or name server.
+func (j job) refreshPods(ctx context.Context) error {
+	// The journal holds this text, and another spelling of it would restart every pod.
+	settings := fmt.Sprintf("{%s %s %d}", j.step.Pods.Domain, j.step.Pods.DNS, j.step.Pods.MTU)
+	if before := j.Host.Journal.Read().PodSettings; before != "" && before != settings {
+		if err := j.Host.Permit("restart the pods"); err != nil {
+			return err
+		}
+		err := host.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
+			return pod.GetLinux().GetNamespaces().GetOptions().GetNetwork() != cri.NamespaceMode_NODE
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.PodSettings = settings })
+}
+
+// servePodNetwork hands the running pod network to containerd.
+func (j job) servePodNetwork(ctx context.Context) error {
+	runtime, err := j.runtime(ctx)
+	if err != nil {
+		return err
+	}
+	var conflist []byte
+	var subnet netip.Prefix
+	err = j.awaitNode(ctx, func(context.Context) (err error) {
+		conflist, _ = os.ReadFile(podNetworkConflist)
+		subnet, err = podSubnet(conflist)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// The service writes the original once, as it starts; containerd's copy is kept from here.
+	if err := j.Host.Write(host.File{Path: filepath.Join(runtime.CNIConfDir, host.CNIConfigName), Mode: 0o644}, string(conflist)); err != nil {
+		return err
+	}
+	return j.followPodSubnet(ctx, subnet)
+}
+
+func podSubnet(text []byte) (netip.Prefix, error) {
+	var conflist struct {
+		Plugins []struct {
+			IPAM struct {
+				Ranges [][]struct{ Subnet netip.Prefix }
+			}
+		}
+	}
+	if json.Unmarshal(text, &conflist) == nil && len(conflist.Plugins) > 0 {
+		if ranges := slices.Concat(conflist.Plugins[0].IPAM.Ranges...); len(ranges) > 0 {
+			return ranges[0].Subnet, nil
+		}
+	}
+	return netip.Prefix{}, errors.New("the pod network has not started")
+}
+
+// followPodSubnet restarts the pods that a re-registered Node's new subnet has left with no route.
+func (j job) followPodSubnet(ctx context.Context, subnet netip.Prefix) error {
+	if before := j.Host.Journal.Read().PodSubnet; before != "" && before != subnet.String() {
+		if err := j.Host.Permit("restart the pods of the old subnet " + before); err != nil {
+			return err
+		}
+		err := host.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
+			ip, err := netip.ParseAddr(pod.GetNetwork().GetIp())
+			return err == nil && j.step.PodNetwork.PodCIDR.Contains(ip) && !subnet.Contains(ip)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.PodSubnet = subnet.String() })
+}

@@ -1,0 +1,84 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/agent/internal/steps"
+	"github.com/sealer-seed/sealer/packaging/units"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/record"
+)
+
+// recoveringPath exists from the first change of a recovery to its end, so that one cut short can be run again.
+const recoveringPath = plan.AgentDir + "/recovering"
+
+func localEtcd() (steps.LocalEtcd, plan.Host, error) {
+	stored, _, planErr := record.Load[plan.Plan](planPath)
+	j, journalErr := journal.Open(journalPath)
+	return steps.NewLocalEtcd(host.New(j), stored), stored.Host, errors.Join(planErr, journalErr)
+}
+
+// Examine tells what a recovery needs to know of this master.
+func Examine(ctx context.Context) (api.Examination, error) {
+	etcd, _, err := localEtcd()
+	if err != nil {
+		return api.Examination{}, err
+	}
+	return api.Examination{EtcdIntact: etcd.Intact(), EtcdHealthy: etcd.Healthy(ctx), Recovering: host.Exists(recoveringPath)}, nil
+}
+
+// StandDown takes this master out of the old etcd and the old raft group, whose log
+// setLogAside moves. Its agent stays stopped, or the old leader would fill the log again.
+func StandDown(ctx context.Context, setLogAside func() error) error {
+	return stopAgent(ctx, func(etcd steps.LocalEtcd, _ plan.Host) error {
+		if err := etcd.SetAside(ctx); err != nil {
+			return err
+		}
+		return setLogAside()
+	})
+}
+
+// Recover makes this master the only member of etcd and, through recoverLog, of the raft group.
+func Recover(ctx context.Context, recoverLog func(self plan.Host) error) error {
+	return whileStopped(ctx, func(etcd steps.LocalEtcd, self plan.Host) error {
+		if err := etcd.MakeSole(ctx, func() error { return record.Save(recoveringPath, true) }); err != nil {
+			return err
+		}
+		if err := recoverLog(self); err != nil {
+			return err
+		}
+		return os.Remove(recoveringPath)
+	})
+}
+
+// TryRecovery runs a check that needs this master's raft log closed.
+func TryRecovery(ctx context.Context, tryLog func(self plan.Host) error) error {
+	return whileStopped(ctx, func(_ steps.LocalEtcd, self plan.Host) error { return tryLog(self) })
+}
+
+func whileStopped(ctx context.Context, work func(steps.LocalEtcd, plan.Host) error) error {
+	err := stopAgent(ctx, work)
+	// The agent must start again even if the work was interrupted.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	return errors.Join(err, host.WithSystemd(ctx, func(s host.Systemd) error { return s.Start(ctx, units.Agent.Name) }))
+}
+
+func stopAgent(ctx context.Context, then func(steps.LocalEtcd, plan.Host) error) error {
+	return exclusively(ctx, func() error {
+		if err := host.WithSystemd(ctx, func(s host.Systemd) error { return s.Stop(ctx, units.Agent.Name) }); err != nil {
+			return err
+		}
+		etcd, self, err := localEtcd()
+		if err != nil {
+			return err
+		}
+		return then(etcd, self)
+	})
+}

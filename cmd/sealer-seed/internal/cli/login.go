@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/packaging/image/source"
+)
+
+const maxPasswordSize = 64 << 10
+
+func (a *app) loginCommand() *cobra.Command {
+	var flags accessFlags
+	var user, password string
+	var fromStdin bool
+	var cmd *cobra.Command
+	cmd = a.command("login REGISTRY", "Check a registry's login, and keep it where Docker does", func(ctx context.Context) error {
+		registry, err := source.ParseRegistry(cmd.Flags().Arg(0))
+		if err != nil {
+			return seeding.InputError{Err: err}
+		}
+		access, err := flags.resolve(registry)
+		if err != nil {
+			return err
+		}
+		if password != "" {
+			a.note("warning: others on this machine can see -p in the process list; --password-stdin avoids that")
+		} else if password, err = a.readPassword(ctx, fromStdin); err != nil {
+			return err
+		}
+		if user == "" || password == "" || strings.Contains(user, ":") {
+			return badInput("a login needs a user name without a colon, and a password")
+		}
+		if err = source.Login(ctx, registry, user, password, access); err == nil {
+			_, err = fmt.Fprintln(a.stdout, "logged in to", registry)
+		}
+		return err
+	})
+	cmd.Args = cobra.ExactArgs(1)
+	flags.addTo(cmd)
+	cmd.Flags().StringVarP(&user, "username", "u", "", "the user name")
+	cmd.Flags().StringVarP(&password, "passwd", "p", "", "the password; without it or --password-stdin, it is asked for")
+	cmd.Flags().BoolVar(&fromStdin, "password-stdin", false, "read the password from standard input")
+	cmd.MarkFlagsMutuallyExclusive("passwd", "password-stdin")
+	cobra.CheckErr(cmd.MarkFlagRequired("username"))
+	return cmd
+}
+
+func (a *app) readPassword(ctx context.Context, fromStdin bool) (string, error) {
+	if fromStdin {
+		text, err := io.ReadAll(io.LimitReader(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)), maxPasswordSize+1))
+		if len(text) > maxPasswordSize {
+			return "", badInput("the password is over the limit of %d KiB", maxPasswordSize>>10)
+		}
+		return strings.TrimRight(string(text), "\r\n"), err
+	}
+	terminal, ok := a.stdin.(*os.File)
+	if !ok || !term.IsTerminal(int(terminal.Fd())) {
+		return "", badInput("with no terminal to ask on, give the password with --password-stdin")
+	}
+	fd := int(terminal.Fd())
+	echoing, err := term.GetState(fd)
+	if err != nil {
+		return "", err
+	}
+	fmt.Fprint(a.stderr, "Password: ")
+	defer fmt.Fprintln(a.stderr)
+	typed := make(chan string, 1)
+	go func() {
+		text, _ := term.ReadPassword(fd) // an empty password is refused
+		typed <- string(text)
+	}()
+	select {
+	case password := <-typed:
+		return password, nil
+	case <-ctx.Done():
+		return "", cmp.Or(term.Restore(fd, echoing), context.Cause(ctx))
+	}
+}

@@ -1,0 +1,74 @@
+package seeding
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+)
+
+// startStoppedAgents only warns: a member whose agent stays down is named when it does not report.
+func (s *Session) startStoppedAgents(ctx context.Context) {
+	err := each(where(s.targets, func(t *target) bool { return enrolled(t) && !t.presence.Running && !s.readOnly }), func(t *target) error {
+		s.notef("%s: starting its agent", t.Name)
+		_, err := t.run(ctx, nil, plan.AgentBinary, "install")
+		t.presence.Running = true // one try is enough
+		return err
+	})
+	if err != nil {
+		s.notef("warning: %v", err)
+	}
+}
+
+// placeAgents also opens a master's ports on a worker that becomes one.
+func (s *Session) placeAgents(ctx context.Context, committed plan.Spec) error {
+	promoted := func(t *target) bool {
+		if t.Role != plan.Master || !reachable(t) {
+			return false
+		}
+		before, _ := committed.Host(t.presence.AgentID)
+		return before.Role == plan.Worker
+	}
+	return each(where(s.targets, func(t *target) bool { return needsInstall(t) || promoted(t) }), func(t *target) error {
+		if err := t.install(ctx, s.File.Network); err != nil {
+			return err
+		}
+		description, err := t.describe(ctx)
+		t.presence.AgentID = description.GetAgentId()
+		return err
+	})
+}
+
+// enrol passes the agent's public key to a master, and that master's answer back.
+func (t *target) enrol(ctx context.Context, gateway *target, dataRoot plan.DataRoot) error {
+	ctx, cancel := context.WithTimeout(ctx, callDeadline)
+	defer cancel()
+	description, err := t.describe(ctx)
+	if err != nil {
+		return err
+	}
+	enrolment, err := api.NewClusterClient(gateway.agent()).Admit(ctx, &api.AdmitRequest{AgentId: description.GetAgentId(), PublicKey: description.GetPublicKey()})
+	if err != nil {
+		return gateway.failed("admit "+t.Name, err)
+	}
+	enrolment.DataRoot = string(dataRoot)
+	if _, err := api.NewHostClient(t.agent()).Enrol(ctx, enrolment); err != nil {
+		return t.failed("enrol", err)
+	}
+	t.presence.ClusterID = enrolment.GetClusterId()
+	return nil
+}
+
+// needsInstall is also true of a host that has its agent but no Kubernetes yet, and a
+// firewall: that may have been turned on, or the pod range changed, since the agent came.
+func needsInstall(t *target) bool {
+	return t.staged != "" || t.survey != nil && len(t.survey.Firewalls) > 0
+}
+
+// install places the agent, and has it open the host's firewall.
+func (t *target) install(ctx context.Context, network plan.Network) error {
+	request := api.InstallRequest{Role: t.Role, IP: t.entry.IP, Network: network}
+	_, err := t.run(ctx, bytes.NewReader(api.Encode(request)), t.agentPath(), "install")
+	return err
+}

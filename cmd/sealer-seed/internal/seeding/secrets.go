@@ -1,0 +1,59 @@
+package seeding
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// secrets lists every value in the Clusterfile and the committed spec that is a secret, or may be one. Its error names those that cannot be read.
+func (s *Session) secrets(committed plan.Spec) (values []string, unread error) {
+	declared := slices.Clone(s.File.RegistryPasswords)
+	for _, t := range s.targets {
+		declared = append(declared, t.SSH.Passwd, t.SSH.PKPasswd, t.SSH.SudoPasswd)
+		if b := t.SSH.Bastion; b != nil {
+			declared = append(declared, b.SSH.Passwd, b.SSH.PKPasswd)
+		}
+		values = append(values, valuesOf(t.Env)...)
+	}
+	for _, secret := range declared {
+		text, err := s.dialer.Password("a password is not looked for", secret)
+		values, unread = append(values, text), cmp.Or(unread, err)
+	}
+	for _, h := range committed.Hosts {
+		values = append(values, valuesOf(h.Env)...)
+	}
+	for _, app := range committed.Image.Product.Apps {
+		values = append(values, valuesOf(app.Env)...)
+	}
+	return slices.Concat(values, valuesOf(committed.Image.Product.Env), secretsIn(s.File.Settings), secretsIn(committed.Settings)), unread
+}
+
+func valuesOf(env map[string]string) []string { return slices.Collect(maps.Values(env)) }
+
+func secretsIn(s plan.Settings) []string {
+	values := append(valuesOf(s.Env), valuesOf(s.Launch.Args)...)
+	for _, app := range s.Launch.Overrides {
+		values = append(values, valuesOf(app.Env)...)
+	}
+	for _, registry := range s.Registries {
+		values = append(values, registry.Password)
+	}
+	for _, address := range []string{s.Proxy.HTTP, s.Proxy.HTTPS} {
+		if u, err := url.Parse(address); err == nil {
+			password, _ := u.User.Password()
+			values = append(values, password)
+		}
+	}
+	for _, c := range []plan.Component{s.Kubernetes.APIServer, s.Kubernetes.ControllerManager, s.Kubernetes.Scheduler, s.Kubernetes.Etcd} {
+		for _, assignment := range c.Env {
+			_, value, _ := strings.Cut(assignment, "=")
+			values = append(values, value)
+		}
+	}
+	return values
+}

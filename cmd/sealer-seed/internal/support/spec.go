@@ -1,0 +1,34 @@
+package support
+
+import (
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// shareable copies only the settings that are known to be harmless, so a new one stays out until it is listed here.
+func shareable(s plan.Spec) plan.Spec {
+	k := s.Kubernetes
+	flags := func(c plan.Component) plan.Component { return plan.Component{Args: c.Args, Volumes: c.Volumes} }
+	shared := plan.Spec{
+		Name: s.Name, Image: s.Image, Network: s.Network, Agents: s.Agents, CertSANs: s.CertSANs, ControlPlaneEndpoint: s.ControlPlaneEndpoint,
+		DataRoot: s.DataRoot, MastersSchedulable: s.MastersSchedulable, ReportOnly: s.ReportOnly, StageOnly: s.StageOnly, Cloud: s.Cloud,
+		Settings: plan.Settings{
+			DNS: s.DNS, HostAliases: s.HostAliases, Proxy: s.Proxy, BuiltIns: s.BuiltIns, AutoUpgrade: s.AutoUpgrade, Window: s.Window, Upgrade: s.Upgrade, Backup: s.Backup,
+			Kubernetes: plan.Kubernetes{
+				APIServer: flags(k.APIServer), ControllerManager: flags(k.ControllerManager), Scheduler: flags(k.Scheduler), Etcd: flags(k.Etcd),
+				Kubelet: flags(k.Kubelet), KubeProxy: flags(k.KubeProxy), AuditLog: k.AuditLog, EncryptSecrets: k.EncryptSecrets, SystemImages: k.SystemImages,
+			},
+		},
+	}
+	shared.Image.Product = plan.Product{}
+	for _, r := range s.Registries {
+		shared.Registries = append(shared.Registries, plan.Registry{Host: r.Host, PlainHTTP: r.PlainHTTP, MirrorFor: r.MirrorFor})
+	}
+	for _, c := range s.Charts {
+		shared.Charts = append(shared.Charts, plan.Chart{Name: c.Name, Namespace: c.Namespace})
+	}
+	for _, h := range s.Hosts {
+		h.Env, h.Facts.MachineID = nil, ""
+		shared.Hosts = append(shared.Hosts, h)
+	}
+	return shared
+}
