@@ -79,7 +79,8 @@ func (s fieldUsage) schema(path string) object {
 // describe finds the longest end of a path that descriptions has.
 func describe(path string) string {
 	rest, more := strings.ReplaceAll(path, anyItem, ""), true
-	for ; more && descriptions[rest] == ""; _, rest, more = strings.Cut(rest, ".") {
+	for more && descriptions[rest] == "" {
+		_, rest, more = strings.Cut(rest, ".")
 	}
 	return descriptions[rest]
 }

@@ -19,9 +19,11 @@ import (
 
 // The account's keys, those of a RAM role, and its one region.
 const (
-	KeyID, KeySecret         = "test-key", "test-secret"
-	RoleKeyID, RoleKeySecret = "role-key", "role-secret"
-	Region                   = "cn-chengdu"
+	KeyID         = "test-key"
+	KeySecret     = "test-secret"
+	RoleKeyID     = "role-key"
+	RoleKeySecret = "role-secret"
+	Region        = "cn-chengdu"
 )
 
 type object = map[string]any
