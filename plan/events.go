@@ -37,7 +37,7 @@ const (
 	keptEvents = 1000
 	// These keep an event small, whatever the size of the cluster.
 	maxDetails      = 20
-	maxDetailLength = 200
+	maxDetailLength = 400
 )
 
 // History is a cluster's latest events, oldest first. It is never changed in place.
@@ -66,7 +66,7 @@ func AppliedEvent(generation uint64, review Review, restore *Restore) Event {
 	if restore != nil {
 		e.Text = fmt.Sprintf("restored a backup, as generation %d", generation)
 	}
-	lines := review.Lines()
+	lines := review.Summary()
 	for _, line := range lines[:min(len(lines), maxDetails)] {
 		e.Details = append(e.Details, fmt.Sprintf("%.*s", maxDetailLength, line))
 	}

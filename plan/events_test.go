@@ -25,7 +25,7 @@ func TestTheEventOfAHugeEditIsSmall(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if e := AppliedEvent(2, review, nil); len(e.Details) == 0 || len(fmt.Sprint(e)) > (maxDetails+1)*maxDetailLength {
+	if e := AppliedEvent(2, review, nil); len(e.Details) != 1 || !strings.Contains(e.Details[0], "192.0.2.9 and 192 more (node): place the agent") {
 		t.Errorf("the event is %v", e)
 	}
 }

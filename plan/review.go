@@ -41,6 +41,30 @@ func (r Review) Lines() []string {
 	return lines
 }
 
+// namedHosts is how many hosts a line of a summary names.
+const namedHosts = 8
+
+// Summary is Lines with one line for all the hosts of a role that change alike.
+func (r Review) Summary() []string {
+	var changes []string
+	hosts := map[string][]string{}
+	for _, h := range r.Hosts {
+		change := fmt.Sprintf(" (%s): %s", h.Role, strings.Join(h.Changes, ", "))
+		if hosts[change] = append(hosts[change], h.Address); len(h.Changes) > 0 && len(hosts[change]) == 1 {
+			changes = append(changes, change)
+		}
+	}
+	lines := Review{Cluster: r.Cluster}.Lines()
+	for _, change := range changes {
+		named := strings.Join(hosts[change][:min(len(hosts[change]), namedHosts)], ", ")
+		if more := len(hosts[change]) - namedHosts; more > 0 {
+			named += fmt.Sprintf(" and %d more", more)
+		}
+		lines = append(lines, named+change)
+	}
+	return lines
+}
+
 // Same reports whether committing the other spec would change nothing.
 func (s Spec) Same(o Spec) bool { return sameJSON(s, o) }
 

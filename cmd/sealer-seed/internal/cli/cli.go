@@ -49,6 +49,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if err == nil {
 		return exitDone
 	}
+	if ctx.Err() != nil {
+		fmt.Fprintln(stderr) // after the terminal's ^C
+	}
 	fmt.Fprintln(stderr, "error:", progress.Printable(err.Error()))
 	if !a.started {
 		fmt.Fprintf(stderr, "see `%s --help`\n", cmd.CommandPath())

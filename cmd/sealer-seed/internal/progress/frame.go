@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/mitchellh/go-wordwrap"
 	"golang.org/x/text/width"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -95,6 +97,19 @@ func urgency(h plan.HostStatus) int {
 		return -1
 	}
 	return slices.Index(phases, h.Phase)
+}
+
+// wrap breaks long lines between words, and indents what it carries over. It ends with a line break.
+func wrap(text string, columns int) string {
+	const indent = "    "
+	var wrapped strings.Builder
+	for l := range strings.SplitSeq(text, "\n") {
+		if len(l) >= columns {
+			l = strings.ReplaceAll(wordwrap.WrapString(l, uint(max(columns-1-len(indent), 1))), "\n", "\n"+indent)
+		}
+		wrapped.WriteString(l + "\n")
+	}
+	return wrapped.String()
 }
 
 func cut(text string, columns int) string {

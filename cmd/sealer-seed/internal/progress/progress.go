@@ -62,7 +62,8 @@ func (d *Display) Note(line string) {
 		fmt.Fprintln(d.out, Printable(line))
 		return
 	}
-	d.drawLocked(Printable(line) + "\n")
+	columns, _ := d.size()
+	d.drawLocked(wrap(Printable(line), columns))
 }
 
 // Upload shows how much of the image the masters have.

@@ -139,6 +139,14 @@ func TestATerminalIsRedrawnBelowItsNotes(t *testing.T) {
 	screen.want("first", "second", header, "a n-a node ready")
 }
 
+func TestALongNoteBreaksBetweenWords(t *testing.T) {
+	d, screen := onTerminal(t, 30, 24)
+	d.Note("place the agent, fetch the image, install the runtime")
+	if want := []string{"place the agent, fetch", "the image, install the", "runtime"}; !slices.Equal(screen.lines, want) {
+		t.Errorf("the screen shows %q", screen.lines)
+	}
+}
+
 func TestASmallTerminalShowsTheUnfinishedHosts(t *testing.T) {
 	var status plan.Status
 	for i := range 50 {
@@ -188,12 +196,14 @@ func TestWriteStatus(t *testing.T) {
 	failing.Failure = &plan.Failure{Step: "start", Message: "exit status 1", Command: "kubeadm join", Output: "one\n\x1b]0;two", Remedy: "look"}
 	failing.Error = failing.Failure.String()
 	for want, status := range map[string]plan.Status{
-		`prod (c1): ready; generation 3, led by a
+		`prod (c1): ready
+generation 3, led by a
 
 HOST  NODE  ROLE  PHASE
 a     n-a   node  ready
 `: {ClusterID: "c1", Ready: true, Quorum: true, Leader: "a", Generation: 3, Hosts: []plan.HostStatus{worker("a", plan.PhaseReady, "")}},
-		`prod (c1): not ready, retrying mark: refused; generation 0, no quorum
+		`prod (c1): not ready, retrying mark: refused
+generation 0, no quorum
 
 HOST  NODE  ROLE  PHASE
 b     n-b   node  join   retrying start: exit status 1

@@ -24,7 +24,7 @@ func WriteStatus(w io.Writer, name string, status plan.Status) {
 		state += ", paused"
 	}
 	paragraphs := []string{
-		fmt.Sprintf("%s (%s): %s; generation %d, %s", name, status.ClusterID, state, status.Generation, leadership(status)),
+		fmt.Sprintf("%s (%s): %s\ngeneration %d, %s", name, status.ClusterID, state, status.Generation, leadership(status)),
 		strings.Join(hostTable(status.Hosts, anyWidth), "\n"),
 	}
 	if len(status.Hosts) > listedHosts {

@@ -77,7 +77,7 @@ func (s *Session) applyOnce(ctx context.Context, finder images.Finder, settings 
 	if err != nil {
 		return Outcome{}, err
 	}
-	for _, line := range p.review.Lines() {
+	for _, line := range p.review.Summary() {
 		s.Progress.Note(line)
 	}
 	if err := s.askFirst(p, options, surplus); err != nil {
