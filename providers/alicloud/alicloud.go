@@ -18,11 +18,12 @@ import (
 	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/crypto/ssh/knownhosts"
 
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 	"github.com/sealer-seed/sealer/providers"
 	"github.com/sealer-seed/sealer/providers/alicloud/cloud"
-	"github.com/sealer-seed/sealer/providers/internal/userfiles"
+	"github.com/sealer-seed/sealer/providers/internal/publickey"
 )
 
 // defaultRegion is sealer's.
@@ -55,12 +56,12 @@ func (p *Provider) Settings() plan.Cloud { return p.account.Cloud }
 // resolveLogin reads the file's key, and gives its password.
 func (p *Provider) resolveLogin(file *clusterfile.File) (password string, err error) {
 	if file.SSH.PK != "" {
-		p.account.Cloud.AuthorizedKey, err = p.files.PublicKey(file.SSH.PK, file.SSH.PKPasswd)
+		p.account.Cloud.AuthorizedKey, err = publickey.Read(p.files, file.SSH.PK, file.SSH.PKPasswd)
 	}
 	if err != nil {
 		return "", providers.LoginError{Err: fmt.Errorf("ssh.pk %s: %w", file.SSH.PK, err)}
 	}
-	switch password, err = p.files.Reveal(file.SSH.Passwd); {
+	switch password, err = p.files.Password(userfiles.Secret(file.SSH.Passwd)); {
 	case err != nil:
 		err = fmt.Errorf("ssh.passwd: %w", err)
 	case password == "" && file.SSH.PK == "":

@@ -8,8 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
-	"github.com/sealer-seed/sealer/providers/internal/userfiles"
+	"github.com/sealer-seed/sealer/providers/internal/publickey"
 )
 
 // authorizeScript takes the user as $1, and a password and a public key as two
@@ -65,7 +66,7 @@ func (p *Provider) login(file *clusterfile.File) (login, error) {
 	if err := ensureKey(l.ssh.PK); err != nil {
 		return login{}, fmt.Errorf("make the SSH key %s: %w", l.ssh.PK, err)
 	}
-	if l.publicKey, err = p.files().PublicKey(l.ssh.PK, clusterfile.Secret{}); err != nil {
+	if l.publicKey, err = publickey.Read(p.files(), l.ssh.PK, clusterfile.Secret{}); err != nil {
 		return login{}, fmt.Errorf("read the SSH key %s (delete it to get a new one): %w", l.ssh.PK, err)
 	}
 	return l, nil
@@ -73,16 +74,13 @@ func (p *Provider) login(file *clusterfile.File) (login, error) {
 
 // resolve reads the password and the key that the file names.
 func (p *Provider) resolve(l *login) (err error) {
-	if l.password, err = p.files().Reveal(l.ssh.Passwd); err != nil {
+	if l.password, err = p.files().Password(userfiles.Secret(l.ssh.Passwd)); err != nil {
 		return fmt.Errorf("ssh.passwd: %w", err)
-	}
-	if strings.ContainsAny(l.password, "\r\n\x00") {
-		return errors.New("ssh.passwd holds a line break or NUL, which a host's password cannot; choose another")
 	}
 	if l.ownKey || l.ssh.PK == "" {
 		return nil
 	}
-	if l.publicKey, err = p.files().PublicKey(l.ssh.PK, l.ssh.PKPasswd); err != nil {
+	if l.publicKey, err = publickey.Read(p.files(), l.ssh.PK, l.ssh.PKPasswd); err != nil {
 		return fmt.Errorf("ssh.pk %s: %w", l.ssh.PK, err)
 	}
 	return nil

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/kevinburke/ssh_config"
+
+	"github.com/sealer-seed/sealer/internal/userfiles"
 )
 
 const maxIncludeDepth = 16
@@ -138,7 +140,7 @@ func (c *hostConfig) include(globs []string, depth int) error {
 		return fmt.Errorf("~/.ssh/config: Include %s nests over %d deep; remove the loop", globs[0], maxIncludeDepth)
 	}
 	for _, glob := range globs {
-		glob, err := expandPath(glob, filepath.Join(c.home, ".ssh"))
+		glob, err := userfiles.Dir(filepath.Join(c.home, ".ssh")).Path(glob)
 		if err != nil {
 			return err
 		}
@@ -196,7 +198,7 @@ func (c *hostConfig) paths(e *endpoint, written []string) ([]string, error) {
 		if strings.EqualFold(text, "none") {
 			continue
 		}
-		path, err := expandPath(tokens.Replace(text), "")
+		path, err := userfiles.Dir("").Path(tokens.Replace(text))
 		if err != nil {
 			return nil, err
 		}

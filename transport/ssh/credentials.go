@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
 
@@ -38,10 +39,10 @@ type credentialList struct {
 func (d *Dialer) credentials(e *endpoint, login clusterfile.SSH, config *hostConfig, password string) ([]credential, error) {
 	l := &credentialList{keys: d.keys, mayUseAgent: login.Agent == nil || *login.Agent}
 	var err error
-	if l.passphrase, err = d.secret("pkPasswd", login.PKPasswd); err != nil {
-		return nil, err
+	if l.passphrase, err = d.files.Reveal(userfiles.Secret(login.PKPasswd)); err != nil {
+		return nil, fmt.Errorf("pkPasswd: %w", err)
 	}
-	if err := l.addNamedKeys(login, d.baseDir); err != nil {
+	if err := l.addNamedKeys(login, d.files); err != nil {
 		return nil, err
 	}
 	if password != "" {
@@ -56,7 +57,7 @@ func (d *Dialer) credentials(e *endpoint, login clusterfile.SSH, config *hostCon
 	}
 
 	if login.Cert != "" {
-		path, err := expandPath(login.Cert, d.baseDir)
+		path, err := d.files.Path(login.Cert)
 		if err == nil {
 			err = l.addCertificate(path)
 		}
@@ -80,9 +81,9 @@ func (d *Dialer) credentials(e *endpoint, login clusterfile.SSH, config *hostCon
 	return l.list, nil
 }
 
-func (l *credentialList) addNamedKeys(login clusterfile.SSH, baseDir string) error {
+func (l *credentialList) addNamedKeys(login clusterfile.SSH, files userfiles.Dir) error {
 	if login.PK != "" {
-		path, err := expandPath(login.PK, baseDir)
+		path, err := files.Path(login.PK)
 		if err == nil {
 			err = l.addKeyFile(path)
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
 
@@ -50,7 +51,7 @@ type limits struct {
 type Dialer struct {
 	limits     limits
 	keys       *keyring
-	baseDir    string
+	files      userfiles.Dir
 	handshakes chan struct{}
 	// life ends with Close, and takes every connection with it.
 	life context.Context
@@ -72,7 +73,7 @@ func NewDialer(o Options) *Dialer {
 			commandStart: 45 * time.Second,
 		},
 		keys:       &keyring{},
-		baseDir:    o.BaseDir,
+		files:      userfiles.Dir(o.BaseDir),
 		handshakes: make(chan struct{}, maxHandshakes),
 		life:       life,
 		end:        end,

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -72,14 +70,14 @@ func (d *Dialer) fill(e *endpoint, t Target, jumps string, depth int) error {
 	}
 	e.knownHosts = newKnownHosts(files, e, config.first("hostkeyalias"))
 
-	password, err := d.password("passwd", t.SSH.Passwd)
+	password, err := d.Password("passwd", t.SSH.Passwd)
 	if err != nil {
 		return err
 	}
 	e.sudo = sudoPassword{field: "passwd", text: password}
 	if !t.SSH.SudoPasswd.IsZero() {
 		e.sudo.field = "sudoPasswd"
-		if e.sudo.text, err = d.password("sudoPasswd", t.SSH.SudoPasswd); err != nil {
+		if e.sudo.text, err = d.Password("sudoPasswd", t.SSH.SudoPasswd); err != nil {
 			return err
 		}
 	}
@@ -144,19 +142,4 @@ func parsePort(text string) (int, error) {
 		return 0, fmt.Errorf("port %q is not a number from 1 to 65535", text)
 	}
 	return int(port), nil
-}
-
-// expandPath expands a leading ~, and resolves a relative path in dir.
-func expandPath(path, dir string) (string, error) {
-	if path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/") {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("expand %s: %w", path, err)
-		}
-		return filepath.Join(home, path[1:]), nil
-	}
-	if filepath.IsAbs(path) {
-		return path, nil
-	}
-	return filepath.Join(dir, path), nil
 }

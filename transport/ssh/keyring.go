@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/sealer-seed/sealer/internal/userfiles"
 )
 
 const agentAnswerLimit = 10 * time.Second
@@ -39,7 +41,7 @@ func (e *lockedKeyError) Error() string { return e.reason }
 
 // file reads a private key. A key that needs no passphrase ignores the one given.
 func (k *keyring) file(path, passphrase string) (ssh.Signer, error) {
-	content, err := readSecretFile(path)
+	content, err := userfiles.Read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +87,7 @@ func parseKey(path string, content []byte, passphrase string) (ssh.Signer, error
 }
 
 func readPublicKey(path string) (ssh.PublicKey, error) {
-	content, err := readSecretFile(path)
+	content, err := userfiles.Read(path)
 	if err != nil {
 		return nil, err
 	}

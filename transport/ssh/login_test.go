@@ -76,7 +76,7 @@ func TestWaysToLogIn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d, dotSSH := newDialer(t)
 			s := startServer(t, authorize(signer.PublicKey()))
-			if h := dial(t, d, s.login(arrange(t, dotSSH, d.baseDir))); h.RemoteIP().String() != "127.0.0.1" {
+			if h := dial(t, d, s.login(arrange(t, dotSSH, string(d.files)))); h.RemoteIP().String() != "127.0.0.1" {
 				t.Errorf("RemoteIP is %s", h.RemoteIP())
 			}
 		})
