@@ -30,7 +30,7 @@ func TestTheDebMakesACluster(t *testing.T) {
 		check(t, err)
 		check(t, file.Close())
 	}
-	wantIn(t, sh(t, laptop, `cd /root; dpkg -i seed.deb; HOME=/root LAB_PASSWORD=$1 sealer-seed apply; grep -A3 hashicorp/raft@ /usr/share/doc/sealer-seed/THIRD*`, lab.Password),
+	wantIn(t, sh(t, laptop, `cd /root; dpkg -i seed.deb; HOME=/root LAB_PASSWORD=$1 sealer-seed apply; grep -A4 hashicorp/raft@ /usr/share/doc/sealer-seed/THIRD*`, lab.Password),
 		"deb is ready", "Mozilla Public License")
 	wantReadyNodes(t, s.client(t, ""), 1)
 }

@@ -147,14 +147,17 @@ for verb in list delete; do kubectl --kubeconfig /home/ann auth can-i $verb pods
 			holds(t, h, `test "$(ls /var/lib/sealer/backups/*_scheduled_*.backup | wc -l)" = 2 && test -z "$(find /var/lib/sealer/backups -type f -mmin +3)"`)
 		}
 	})
-	stage(t, "the leader and the worker change places", func(t *testing.T) {
+	stage(t, "the leader and the worker change places, with autoRepair off", func(t *testing.T) {
 		leader, worker := s.leader(t), s.workers[0]
 		s.masters, s.workers = append(except(s.masters, leader), worker), []*lab.Host{leader}
-		s.edit(t)
+		s.edit(t, "management: {autoRepair: false}")
 		s.expect(t, 2, apply, "add --prune")
 		s.seed(t, prune...)
 		wantReadyNodes(t, s.client(t, ""), 4)
 		wantOneEtcd(t, s.masters)
+		if events := s.seed(t, "events").stdout; strings.Contains(events, "management.autoRepair is false") {
+			t.Errorf("a part of the change was withheld:\n%s", events)
+		}
 		wantOutput(t, leader, `ls /etc/kubernetes/pki /etc/kubernetes/manifests /var/lib/etcd | grep -v : | xargs; ls -d /var/lib/sealer/raft* /var/lib/sealer/backups 2>/dev/null || true`, "ca.crt")
 		wantOutput(t, worker, "kubectl get nodes -l '!node-role.kubernetes.io/control-plane' -o jsonpath='{.items[*].metadata.name}{.items[*].spec.taints}'", leader.Name)
 	})
@@ -201,7 +204,7 @@ func buildNewerSeed(t *testing.T) string {
 	overlay := fmt.Sprintf(`{"Replace": {%q: %q}}`, root+"/cmd/sealer-seed/internal/agents/binaries/sealer-agent-linux-amd64.gz", dir+"/agent.gz")
 	check(t, os.WriteFile(dir+"/overlay.json", []byte(overlay), 0o600))
 	build := exec.CommandContext(t.Context(), "sh", "-ec", `go build -tags grpcnotrace -ldflags "-s -w -X $(go list -m)/packaging/release.version=newer" -o "$1/agent" ./cmd/sealer-agent
-gzip -1 "$1/agent"; go build -ldflags '-s -w' -overlay "$1/overlay.json" -o "$1/seed" ./cmd/sealer-seed`, "sh", dir)
+gzip -1 "$1/agent"; go build -tags embedagents -ldflags '-s -w' -overlay "$1/overlay.json" -o "$1/seed" ./cmd/sealer-seed`, "sh", dir)
 	build.Dir = root
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)

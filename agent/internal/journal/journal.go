@@ -55,6 +55,8 @@ type Entries struct {
 	// Scripts holds those that have succeeded. ScriptedCore is that of the image with which the last ones were looked at.
 	Scripts      map[string]bool `json:"scripts,omitempty"`
 	ScriptedCore string          `json:"scriptedCore,omitempty"`
+	// APIServers are those to which the API proxy was last seen to lead.
+	APIServers string `json:"apiServers,omitempty"`
 	// APINames are the extra names with which the API's certificate was made.
 	APINames          string `json:"apiNames,omitempty"`
 	AppliedGeneration uint64 `json:"appliedGeneration,omitempty"`

@@ -21,15 +21,24 @@ type withheld struct{ act, reason, remedy string }
 
 func (w withheld) Error() string { return "did not " + w.act + ": " + w.reason }
 
-// permit decides on each change just before it is made. A change is a repair
-// when the host has already matched this generation of the spec.
-func (r *Runner) permit(whole plan.Plan, e *effort, act string) error {
+// asked reports whether a step is the operator's change, of which none is a repair. A departure comes later
+// than its generation, both on the host that leaves and in the API proxies of the others.
+func (r *Runner) asked(whole plan.Plan, step plan.Step) bool {
+	done := r.config.Journal.Read()
+	return done.AppliedGeneration != whole.Stamp.Generation || step.Phase == plan.PhaseLeave ||
+		step.APIProxy != nil && done.APIServers != apiServersOf(step)
+}
+
+func apiServersOf(step plan.Step) string { return fmt.Sprint(step.APIProxy.Masters) }
+
+// permit decides on each change just before it is made.
+func (r *Runner) permit(whole plan.Plan, step plan.Step, e *effort, act string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
 	case r.pausedLocked():
 		return withheld{act, "this host is paused", "run `sealer-seed resume`, with the host's address if only it was paused"}
-	case r.config.Journal.Read().AppliedGeneration != whole.Stamp.Generation:
+	case r.asked(whole, step):
 		e.acted = true
 		e.log.Info(act)
 		return nil

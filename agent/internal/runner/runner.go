@@ -201,7 +201,7 @@ func (r *Runner) Pass(ctx context.Context) time.Duration {
 		}
 		e := r.effortAt(whole, step)
 		stepCtx = command.WithLog(stepCtx, e.log)
-		err := r.config.Performer.Perform(stepCtx, whole, step, func(act string) error { return r.permit(whole, e, act) })
+		err := r.config.Performer.Perform(stepCtx, whole, step, func(act string) error { return r.permit(whole, step, e, act) })
 		if stepCtx.Err() != nil {
 			return 0
 		}
@@ -229,6 +229,9 @@ func (r *Runner) begin(ctx context.Context, stamp plan.Stamp, step plan.Step) (s
 }
 
 func (r *Runner) succeed(step plan.Step) {
+	if step.APIProxy != nil {
+		r.remember(func(e *journal.Entries) { e.APIServers = apiServersOf(step) })
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.failure != nil && r.failure.Step == string(step.Kind) {
@@ -283,15 +286,20 @@ func (r *Runner) finish(whole plan.Plan) {
 		return
 	}
 	if whole.Awaits == "" {
-		if err := r.config.Journal.Write(func(e *journal.Entries) { e.AppliedGeneration = whole.Stamp.Generation }); err != nil {
-			r.config.Log.Warn("the journal cannot be written", "error", err)
-		}
+		r.remember(func(e *journal.Entries) { e.AppliedGeneration = whole.Stamp.Generation })
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.plan.Stamp == whole.Stamp && !r.converged {
 		r.converged, r.failure, r.etcdLost = true, nil, false
 		signal(r.changed)
+	}
+}
+
+// remember may fail, since the next pass writes the same again.
+func (r *Runner) remember(change func(*journal.Entries)) {
+	if err := r.config.Journal.Write(change); err != nil {
+		r.config.Log.Warn("the journal cannot be written", "error", err)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ func (b *bench) Read() journal.Entries { return b.entries }
 
 func (b *bench) Write(change func(*journal.Entries)) error { change(&b.entries); return nil }
 
-func (*bench) Knows(kind plan.StepKind) bool { return kind == plan.StartKubelet }
+func (*bench) Knows(kind plan.StepKind) bool { return kind != "from-the-future" }
 
 func (*bench) Remedy(plan.StepKind) string { return "mend it" }
 
@@ -119,6 +120,40 @@ func TestPause(t *testing.T) {
 
 func TestReportOnlyInstallsAndDoesNotRepair(t *testing.T) {
 	installed(t, true).wantWithheld(t, "autoRepair is false")
+}
+
+// A departure comes later than its generation, which the hosts have matched by then.
+func TestADepartureIsNoRepair(t *testing.T) {
+	proxy := func(masters ...netip.Addr) plan.Step {
+		return plan.Step{Kind: plan.ServeAPIProxy, APIProxy: &plan.APIProxyInput{Masters: masters}}
+	}
+	stays, leaves := netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")
+	for _, reportOnly := range []bool{false, true} {
+		b := installed(t, reportOnly)
+		follow := func(step plan.Step) {
+			t.Helper()
+			next := b.Plan()
+			next.Stamp.Revision, next.Steps = next.Stamp.Revision+1, []plan.Step{step}
+			if err := b.Accept(next); err != nil {
+				t.Fatal(err)
+			}
+			b.Runner = New(Config{
+				Stored: b.stored, History: b.config.History, ClusterID: "ours", HostID: "me", Journal: b, Performer: b,
+				Log: b.config.Log, Store: b.config.Store, PausedHere: b.config.PausedHere, Now: b.config.Now,
+			})
+			if b.wantRepair(t); b.Repairs() != 0 {
+				t.Errorf("%s counts as a repair after a restart of the agent", step.Kind)
+			}
+		}
+		follow(proxy(stays, leaves))
+		follow(proxy(stays))
+		if reportOnly {
+			b.wantWithheld(t, "autoRepair is false")
+		} else if b.wantRepair(t); b.Repairs() != 1 {
+			t.Error("later damage to the proxy is no repair")
+		}
+		follow(plan.Step{Kind: plan.Leave, Phase: plan.PhaseLeave})
+	}
 }
 
 func TestARepairThatDoesNotLastIsGivenUpForAWhile(t *testing.T) {

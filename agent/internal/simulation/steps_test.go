@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
@@ -49,6 +50,12 @@ func (m *machine) Perform(ctx context.Context, whole plan.Plan, step plan.Step, 
 		return j.act("stop the control plane", func() { delete(m.made, plan.WriteControlPlane) })
 	case plan.ShedControlPlane, plan.Leave:
 		return j.clear()
+	case plan.ServeAPIProxy:
+		masters := fmt.Sprint(step.APIProxy.Masters)
+		if m.made[step.Kind] == masters {
+			return nil
+		}
+		return j.act(string(step.Kind), func() { m.made[step.Kind] = masters })
 	case plan.AwaitAPI:
 		return await(m.servesAPI())
 	case plan.AwaitServiceProxy:
@@ -71,11 +78,13 @@ func await(done bool) error {
 // act makes one change. The agent may die after it, before the journal hears of it.
 func (j job) act(what string, change func()) error {
 	w := j.world
+	departure := j.step.Phase == plan.PhaseLeave || j.step.APIProxy != nil && j.entries.APIServers != fmt.Sprint(j.step.APIProxy.Masters)
 	if err := j.permit(what); err != nil {
+		w.require(!departure || j.pausedHere || j.stored.Paused, converges, j.NodeName+" holds up a departure: "+err.Error())
 		return err
 	}
 	w.require(!j.pausedHere && !j.stored.Paused, withinBudget, j.NodeName+" is paused, and did "+what)
-	w.require(!j.whole.ReportOnly || j.finished != j.whole.Stamp.Generation, withinBudget, j.NodeName+" only reports, and did "+what)
+	w.require(departure || !j.whole.ReportOnly || j.finished != j.whole.Stamp.Generation, withinBudget, j.NodeName+" only reports, and did "+what)
 	if w.mishap(2) {
 		return errors.New("a passing failure")
 	}

@@ -73,7 +73,7 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 		return p, InputError{err}
 	}
 	if i := slices.IndexFunc(p.next.Hosts, func(h plan.Host) bool { return p.next.Agents[h.Facts.Arch] == "" }); i >= 0 && options.UpgradeAgents {
-		return p, InputError{fmt.Errorf("this seed carries no agent for the architecture of %s", p.next.Hosts[i].Address)}
+		return p, InputError{fmt.Errorf("%s: this seed has no agent for linux/%s to upgrade to; build it with `make install`", p.next.Hosts[i].Address, p.next.Hosts[i].Facts.Arch)}
 	}
 	return p, nil
 }
