@@ -121,7 +121,7 @@ func (w *world) replace() bool {
 	return took
 }
 
-// quorumLostForGood goes by what is on the disks. A founder that has never run may yet.
+// quorumLostForGood goes by what is on the disks. A founder that has never run may yet, unless it was told to leave.
 func (w *world) quorumLostForGood() bool {
 	raftVoters, raftLeft := 0, count(w.machines, func(m *machine) bool { return w.group[m.ID] && !m.gone })
 	for _, votes := range w.group {
@@ -134,7 +134,8 @@ func (w *world) quorumLostForGood() bool {
 	}
 	etcdLeft := count(w.machines, func(m *machine) bool {
 		member := w.etcd.memberAt(m.IP)
-		return member != nil && !member.learner && (m.intact() || !member.started && !m.gone && m.Replaces == "" && !m.entries.EtcdHadData)
+		mayStart := !m.gone && m.Replaces == "" && !m.entries.EtcdHadData && m.stored.Awaits != plan.BarrierDeparture
+		return member != nil && !member.learner && (m.intact() || !member.started && mayStart)
 	})
 	// A member is removed only by a majority of the others.
 	return raftLeft < plan.Majority(raftVoters) || etcdLeft < plan.Majority(w.etcd.voters())
