@@ -86,6 +86,18 @@ func TestStatusNamesAMasterWhoseLogCannotGrow(t *testing.T) {
 	want(t, "whether it is done", got.Done, true)
 }
 
+func TestALostMemberIsReplacedBesideAMasterThatLeftUnwell(t *testing.T) {
+	c := installed(t, testSpec(3, 3))
+	c.edit(func(s *Spec) { s.Hosts[1].Fate = Removed })
+	c.commit(c.s.Advance("m2", Detaching))
+	c.decide()
+	want(t, "whether the one that leaves is known to be sound", c.s.Turns["m2"].Sound, false)
+	c.converge("m1", "m2")
+	c.hear("m3", Report{Stamp: c.s.Plans["m3"].Stamp, EtcdLost: true})
+	c.decide()
+	want(t, "the seat", c.s.Seats["m3"].Status, SeatLeaving)
+}
+
 func TestStatusNamesRecoverWhenQuorumIsGone(t *testing.T) {
 	lose := func(c *scene, id string) { c.hear(id, Report{Stamp: c.s.Plans[id].Stamp, EtcdLost: true}) }
 	for name, cause := range map[string]func(*scene){

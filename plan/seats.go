@@ -96,7 +96,10 @@ func (s State) whyNotReplace(h Host, o Observed) string {
 	voters, serving := 0, 0
 	for id, seat := range s.Seats {
 		if id != h.ID && seat.Status == SeatVoter {
-			if voters++; s.upholdsEtcd(id, o) {
+			// A master that did not serve when it was told to stop may still vote, and cannot leave before this
+			// member has. No report will say, so etcd's own health decides on the removal.
+			_, heard := o.report(id)
+			if voters++; s.upholdsEtcd(id, o) || heard && s.Turns[id].Stage == Detaching {
 				serving++
 			}
 		}
