@@ -43,6 +43,8 @@ func (r *rollout) whyNotSpare(h Host) string {
 		case seat.Status == SeatLearner && !other.leaves() && !r.o.finished(other.ID, WriteControlPlane) && r.upholdsEtcd(h.ID, r.o):
 			return "the masters that stay"
 		case !r.upholdsEtcd(h.ID, r.o):
+		// Nothing reports a member that dies once it is told to stop, and etcd adds none beside it. Two copies stay.
+		case r.Turns[h.ID].Stage == Detaching && !other.leaves() && (seat.Status == "" || seat.Status == SeatReserved) && r.votersBeside(h) >= 2:
 		case !other.leaves() && (seat.Status != SeatVoter || !r.o.Raft[other.ID] || !r.o.serves(other.ID) || stage != "" || r.Repairs[other.ID].underWay(r.o.Now)):
 			return "the masters that stay"
 		case other.leaves() && (stage == Detached || !r.upholdsEtcd(other.ID, r.o) || r.goesFirst(other, h)):
@@ -50,6 +52,10 @@ func (r *rollout) whyNotSpare(h Host) string {
 		}
 	}
 	return ""
+}
+
+func (r *rollout) votersBeside(h Host) int {
+	return len(slices.DeleteFunc(r.EtcdVoters(), func(other Host) bool { return other.ID == h.ID || !r.o.serves(other.ID) }))
 }
 
 // goesFirst orders two sound masters that both leave.

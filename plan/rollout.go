@@ -89,6 +89,7 @@ func (r *rollout) nextStage(h Host, turn Turn) Stage {
 	}
 	d, waits := r.pending[h.ID]
 	held := r.Plans[h.ID]
+	report, _ := r.o.report(h.ID)
 	_, registered := r.o.Nodes[h.NodeName]
 	switch {
 	case turn.Stage != Changing && !waits:
@@ -98,7 +99,8 @@ func (r *rollout) nextStage(h Host, turn Turn) Stage {
 	// Another master may have failed during the drain.
 	case turn.Stage == Drained && !r.paused(h) && (h.Role == Worker || r.othersServe(h, r.o) && r.masterSlotFree(h, r.o)):
 		return Changing
-	case turn.Stage == Changing && d.empties && !turn.Emptied:
+	// A drain gives up the slot, so the change under way ends first, unless it fails and needs this one.
+	case turn.Stage == Changing && d.empties && !turn.Emptied && (r.o.converged(held) || report.Failure != nil):
 		return Draining
 	case turn.Stage == Changing && !waits && held.Awaits == "" && r.o.converged(held) && r.nodeWell(h, r.o):
 		return ""

@@ -151,6 +151,35 @@ func TestASoundMasterStaysWhileAnotherIsDown(t *testing.T) {
 	want(t, "with the dead one removed", c.run(), "cordon-node m2, detach-etcd-member m2, remove-raft-member m2, drain-node m3, delete-node m2, detach-etcd-member m3, remove-raft-member m3")
 }
 
+func TestAMasterThatHasStoppedLeavesBeforeALaterOneJoins(t *testing.T) {
+	for masters, twoCopiesStay := range map[int]bool{3: false, 5: true} {
+		c := installed(t, testSpec(masters, 0))
+		c.edit(func(s *Spec) { s.Hosts[1].Fate = Removed })
+		stop := c.s.Advance("m2", Detaching)
+		stop.SetTurn.Turn.Sound = true
+		c.commit(stop)
+		c.commit(Change{SetSeat: &SetSeat{HostID: "m3", Seat: c.s.Seats["m3"].Vacated()}})
+		c.decide()
+		for _, h := range c.s.Spec.Hosts {
+			c.converge(h.ID)
+		}
+		detaches := slices.ContainsFunc(c.decide(), func(task Task) bool { return task.Kind == DetachEtcdMember })
+		want(t, fmt.Sprint("whether it leaves ", masters, " masters"), detaches, twoCopiesStay)
+	}
+}
+
+func TestAnUpgradeWaitsForTheChangeUnderWay(t *testing.T) {
+	c := installed(t, testSpec(3, 0))
+	c.commit(c.s.Advance("m2", Changing))
+	c.edit(upgrade)
+	c.hear("m2", Report{Stamp: c.s.Plans["m2"].Stamp, AppliedGeneration: 1})
+	c.decide()
+	want(t, "its turn meanwhile", c.s.Turns["m2"].Stage, Changing)
+	c.converge("m2")
+	c.decide()
+	want(t, "its turn afterwards", c.s.Turns["m2"].Stage, Draining)
+}
+
 func TestAutomaticTurnsKeepToTheWindow(t *testing.T) {
 	c := installed(t, testSpec(1, 0))
 	spec := c.s.Spec
