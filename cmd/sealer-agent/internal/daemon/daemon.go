@@ -59,8 +59,7 @@ func (m *member) reading() metrics.Reading {
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, log *slog.Logger) error {
-	// The heap is a few megabytes, so at Go's default a handful of chunks would start a collection.
-	debug.SetGCPercent(300)
+	debug.SetGCPercent(busyGCPercent)
 	identity, err := agent.LoadIdentity()
 	if err != nil {
 		return err
@@ -106,8 +105,14 @@ func (d *daemon) activate() error {
 		m.coordinator.ServePeers(server)
 		a.ReportOn(m.coordinator)
 		d.start(m.coordinator.Run)
-	} else if err := coordinator.Forget(raftDir); err != nil {
-		return err
+	} else {
+		if err := coordinator.Forget(raftDir); err != nil {
+			return err
+		}
+		d.start(func(ctx context.Context) error {
+			settleMemory(ctx, a)
+			return nil
+		})
 	}
 	d.serve(server, listener)
 	d.start(a.Run)
