@@ -43,17 +43,3 @@ func TestARepairIsToldWithItsCause(t *testing.T) {
 		t.Errorf("a new plan is told as %+v", e)
 	}
 }
-
-func TestTheStatusSaysWhatEachClosedBarrierWaitsFor(t *testing.T) {
-	barriers := func(c *scene) string {
-		c.decide()
-		return fmt.Sprint(c.s.Outlook().Summarize(c.o).Barriers)
-	}
-	c := founded(t, testSpec(3, 2))
-	want(t, "at first", barriers(c), "[{pki 5 the leader to make the certificate authorities}]")
-	c.commit(Change{OpenPKI: &OpenPKI{KubernetesCA: "CA"}})
-	if got := barriers(c); !strings.Contains(got, "2 master(s) to serve the API; 0 do") {
-		t.Errorf("with the authorities made, they are %s", got)
-	}
-	want(t, "at last", barriers(installed(t, testSpec(3, 2))), "[]")
-}

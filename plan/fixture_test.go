@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -139,6 +140,10 @@ func (c *scene) converge(ids ...string) {
 
 func (c *scene) hear(id string, r Report) { c.o.Reports[id] = Heard{Report: r, At: c.o.Now} }
 
+func (c *scene) loseEtcdData(id string) {
+	c.hear(id, Report{Stamp: c.s.Plans[id].Stamp, EtcdLost: true})
+}
+
 // wait lets time pass while every host that was heard converges.
 func (c *scene) wait(d time.Duration) {
 	c.decide()
@@ -160,4 +165,33 @@ func want[T comparable](t testing.TB, what string, got, wanted T) {
 	if got != wanted {
 		t.Errorf("%s is %v, want %v", what, got, wanted)
 	}
+}
+
+// run lets tasks work and hosts that are heard converge, but for the tasks and hosts named as stuck.
+// It lists the tasks, and the sets of hosts that change together.
+func (c *scene) run(stuck ...string) string {
+	var story []string
+	for range 100 {
+		tasks := slices.DeleteFunc(c.decide(), func(t Task) bool { return slices.Contains(stuck, t.String()) || t.Kind == MarkNode })
+		var changing []string
+		for _, h := range c.s.Spec.Hosts {
+			if _, heard := c.o.report(h.ID); heard && !c.o.converged(c.s.Plans[h.ID]) && !slices.Contains(stuck, h.ID) {
+				if c.converge(h.ID); c.s.Turns[h.ID].Stage == Changing {
+					changing = append(changing, h.ID)
+				}
+				if _, leaves := c.s.Plans[h.ID].Step(Leave); leaves {
+					delete(c.o.Reports, h.ID)
+				}
+			}
+		}
+		if len(changing) > 0 {
+			story = append(story, strings.Join(changing, "+"))
+		}
+		for _, task := range tasks {
+			if c.finish(task); !strings.HasSuffix(string(task.Kind), "-addon") && task.Kind != PublishConfig && task.Kind != UncordonNode {
+				story = append(story, task.String())
+			}
+		}
+	}
+	return strings.Join(story, ", ")
 }

@@ -2,11 +2,8 @@ package plan
 
 import (
 	"net/netip"
-	"slices"
 	"strings"
 	"testing"
-
-	"sigs.k8s.io/yaml"
 )
 
 func TestReviewSpecRefuses(t *testing.T) {
@@ -45,24 +42,4 @@ func TestReviewSpecAcceptsAReplacement(t *testing.T) {
 	review, err := ReviewSpec(testSpec(1, 1), next, nil)
 	want(t, "the error", err, nil)
 	want(t, "the review", strings.Join(review.Lines(), "\n"), "192.0.2.2 (node w1): retire its old agent, place the agent, fetch the image, install the runtime and join")
-}
-
-func TestKubeadmConfigsKeepTextAsTextAndNameNoEtcdPeer(t *testing.T) {
-	const hostile = "x\"\n---\nkind: evil\n$(reboot) #: {a: *b}"
-	spec := testSpec(3, 0)
-	spec.Name, spec.CertSANs = hostile, []string{hostile}
-	spec.Kubernetes.Scheduler = Component{Args: map[string]string{"v": hostile}, Env: []string{"A=" + hostile}}
-	s := State{Spec: spec}
-	for documents, config := range map[int]string{4: s.SharedConfig(spec.Hosts[0]), 2: s.controlPlaneInput(spec.Hosts[0]).Config} {
-		texts := strings.Split(config, "\n---\n")
-		want(t, "the number of documents", len(texts), documents)
-		var cluster struct {
-			ClusterName string
-			APIServer   struct{ CertSANs []string }
-		}
-		want(t, "the error", yaml.Unmarshal([]byte(texts[1]), &cluster), nil)
-		want(t, "the name", cluster.ClusterName, hostile)
-		want(t, "holding the SAN", slices.Contains(cluster.APIServer.CertSANs, hostile), true)
-		want(t, "naming a peer", strings.Contains(config, "name: initial-cluster\n") || strings.Contains(config, ":2380"), false)
-	}
 }

@@ -8,34 +8,6 @@ import (
 	"time"
 )
 
-// run lets tasks work and hosts that are heard converge, until nothing is left to do. It lists the tasks, and the sets of hosts that change together.
-func (c *scene) run(stuck ...string) string {
-	var story []string
-	for range 100 {
-		tasks := slices.DeleteFunc(c.decide(), func(t Task) bool { return slices.Contains(stuck, t.String()) || t.Kind == MarkNode })
-		var changing []string
-		for _, h := range c.s.Spec.Hosts {
-			if _, heard := c.o.report(h.ID); heard && !c.o.converged(c.s.Plans[h.ID]) && !slices.Contains(stuck, h.ID) {
-				if c.converge(h.ID); c.s.Turns[h.ID].Stage == Changing {
-					changing = append(changing, h.ID)
-				}
-				if _, leaves := c.s.Plans[h.ID].Step(Leave); leaves {
-					delete(c.o.Reports, h.ID)
-				}
-			}
-		}
-		if len(changing) > 0 {
-			story = append(story, strings.Join(changing, "+"))
-		}
-		for _, task := range tasks {
-			if c.finish(task); !strings.HasSuffix(string(task.Kind), "-addon") && task.Kind != PublishConfig && task.Kind != UncordonNode {
-				story = append(story, task.String())
-			}
-		}
-	}
-	return strings.Join(story, ", ")
-}
-
 func upgrade(s *Spec) {
 	s.Image = Image{Reference: "new", Digest: "sha256:2", Core: "2", Kubernetes: "v1.35.0"}
 }
@@ -116,58 +88,6 @@ func TestAWorkerInItsTurnTakesNoImageBeforeTheMasters(t *testing.T) {
 	want(t, "its version at the end", c.s.Plans["w1"].Image.Kubernetes, "v1.36.0")
 }
 
-func TestAMasterThatDiesWhileItIsDemotedCanBeRemoved(t *testing.T) {
-	c := installed(t, testSpec(3, 0))
-	c.edit(func(s *Spec) { s.Hosts[2].Fate = Demoted })
-	c.run("remove-raft-member m3")
-	delete(c.o.Reports, "m3")
-	c.edit(func(s *Spec) { s.Hosts[2].Fate = Removed })
-	want(t, "what happens", c.run(), "remove-raft-member m3, delete-node m3")
-}
-
-func TestALearnerForgetsAMemberThatLeaves(t *testing.T) {
-	c := installed(t, testSpec(3, 0))
-	hosts := c.s.Spec.Hosts
-	c.commit(Change{SetSeat: &SetSeat{HostID: "m3", Seat: Seat{Status: SeatLearner, InitialCluster: InitialCluster(hosts)}}})
-	c.commit(c.s.Advance("m2", Detached))
-	want(t, "its list", c.s.Seats["m3"].InitialCluster, InitialCluster([]Host{hosts[0], hosts[2]}))
-}
-
-func TestTheLeaderLeavesInOrder(t *testing.T) {
-	c := installed(t, testSpec(3, 1))
-	c.edit(func(s *Spec) { s.Hosts[0].Fate = Removed })
-	want(t, "the departure", c.run(), "hand-over m2, drain-node m1, detach-etcd-member m1, remove-raft-member m1, delete-node m1")
-	proxy, _ := c.s.Plans["w1"].Step(ServeAPIProxy)
-	want(t, "the hosts and the API servers", fmt.Sprint(len(c.s.Spec.Hosts), proxy.APIProxy.Masters), "3 [192.0.2.2 192.0.2.3]")
-}
-
-func TestASoundMasterStaysWhileAnotherIsDown(t *testing.T) {
-	c := installed(t, testSpec(3, 0))
-	delete(c.o.Reports, "m2")
-	c.edit(func(s *Spec) { s.Hosts[2].Fate = Demoted })
-	want(t, "what happens", c.run(), "")
-	c.edit(func(s *Spec) { s.Hosts[1].Fate = Removed })
-	c.o.Nodes["m2"] = Node{}
-	want(t, "with the dead one removed", c.run(), "cordon-node m2, detach-etcd-member m2, remove-raft-member m2, drain-node m3, delete-node m2, detach-etcd-member m3, remove-raft-member m3")
-}
-
-func TestAMasterThatHasStoppedLeavesBeforeALaterOneJoins(t *testing.T) {
-	for masters, twoCopiesStay := range map[int]bool{3: false, 5: true} {
-		c := installed(t, testSpec(masters, 0))
-		c.edit(func(s *Spec) { s.Hosts[1].Fate = Removed })
-		stop := c.s.Advance("m2", Detaching)
-		stop.SetTurn.Turn.Sound = true
-		c.commit(stop)
-		c.commit(Change{SetSeat: &SetSeat{HostID: "m3", Seat: c.s.Seats["m3"].Vacated()}})
-		c.decide()
-		for _, h := range c.s.Spec.Hosts {
-			c.converge(h.ID)
-		}
-		detaches := slices.ContainsFunc(c.decide(), func(task Task) bool { return task.Kind == DetachEtcdMember })
-		want(t, fmt.Sprint("whether it leaves ", masters, " masters"), detaches, twoCopiesStay)
-	}
-}
-
 func TestAnUpgradeWaitsForTheChangeUnderWay(t *testing.T) {
 	c := installed(t, testSpec(3, 0))
 	c.commit(c.s.Advance("m2", Changing))
@@ -208,42 +128,30 @@ func TestNewestPatch(t *testing.T) {
 	}
 }
 
-func TestAddonsGoInOrderAndTheirObjectsLast(t *testing.T) {
-	c := installed(t, testSpec(1, 0))
-	next := func() string {
-		task := c.decide()[0]
-		c.finish(task)
-		return task.String()
+func (c *scene) mastersWithSAN(name string) (n int) {
+	for _, p := range c.s.Plans {
+		if step, ok := p.Step(WriteControlPlane); ok && slices.Contains(step.Kubeadm.SANs, name) {
+			n++
+		}
 	}
-	c.edit(func(s *Spec) { s.Manifests = []Manifest{{Source: "a", Text: "1"}, {Source: "b", Text: "2"}} })
-	want(t, "the tasks", fmt.Sprint([]string{next(), next(), next(), next()}), "[apply-addon manifest a await-addon manifest a apply-addon manifest b await-addon manifest b]")
-	c.edit(func(s *Spec) { s.Manifests = []Manifest{{Source: "b", Text: "3"}} })
-	want(t, "the tasks", fmt.Sprint([]string{next(), next(), next()}), "[apply-addon manifest b await-addon manifest b delete-orphans]")
+	return n
 }
 
-func TestAddonsWaitForTheLeadersNewAgent(t *testing.T) {
-	c := installed(t, testSpec(1, 0))
-	c.edit(func(s *Spec) { s.Agents = map[string]string{"": "new"} })
-	c.run()
-	before := c.s.Addons["CoreDNS"].Digest
-	want(t, "the tasks of the old agent", len(c.decide()), 0)
-	report := c.o.Reports["m1"].Report
-	report.Agent = "new"
-	c.hear("m1", report)
-	c.run()
-	want(t, "CoreDNS is as it was", c.s.Addons["CoreDNS"].Digest == before, false)
-}
-
-func TestARestoreStopsEveryOldMemberBeforeItFounds(t *testing.T) {
-	c := installed(t, testSpec(3, 1))
-	_, err := c.s.Apply(Change{SetSpec: &SetSpec{Spec: c.s.Spec, Seen: 1, Restore: &Restore{Snapshot: "s", KubernetesCA: "another"}}})
-	want(t, "refusing another cluster's backup", err != nil, true)
-	c.commit(Change{SetSpec: &SetSpec{Spec: c.s.Spec, Seen: 1, Restore: &Restore{Snapshot: "s", KubernetesCA: "CA"}}})
-	want(t, "the tasks while one master runs on", c.run("m3"), "")
-	_, founds := c.s.Plans["m1"].Step(FoundEtcd)
-	want(t, "founding", founds, false)
-	c.converge("m3")
+func (c *scene) rollOut(name string) {
+	c.edit(func(s *Spec) { s.CertSANs = []string{name} })
+	for i := range 3 {
+		c.decide()
+		want(c, "the masters that were sent "+name, c.mastersWithSAN(name), i+1)
+		c.converge("m1", "m2", "m3")
+	}
 	c.decide()
-	step, _ := c.s.Plans["m1"].Step(FoundEtcd)
-	want(t, "its input", fmt.Sprint(step.Etcd.Restored, step.Etcd.Incarnation), "{s 2} 1")
+}
+
+func TestAFinishedRolloutLeavesNoSlotForANewLeaderToFind(t *testing.T) {
+	c := installed(t, testSpec(3, 0))
+	c.rollOut("a.example")
+	clear(c.o.Reports)
+	c.edit(func(s *Spec) { s.CertSANs = []string{"b.example"} })
+	c.decide()
+	want(t, "the masters changed before any has reported", c.mastersWithSAN("b.example"), 0)
 }

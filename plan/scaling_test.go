@@ -104,7 +104,7 @@ func TestADeadWorkerIsReplacedUnlessThatCouldLoseData(t *testing.T) {
 	}
 }
 
-func TestBeside(t *testing.T) {
+func TestLargestPartOutside(t *testing.T) {
 	for whole, usable := range map[string]string{"100.64.0.0/10": "100.64.0.0/11", "100.96.0.0/12": "100.104.0.0/13", "10.0.0.0/8": "10.0.0.0/8", "100.100.0.0/16": "invalid Prefix"} {
 		want(t, whole, LargestPartOutside(netip.MustParsePrefix(whole), CloudServices).String(), usable)
 	}

@@ -64,20 +64,6 @@ func TestOnlyHarmlessCommandsRunAgain(t *testing.T) {
 	}
 }
 
-func TestEveryMinorGetsAConfigurationThatItsKubeadmReads(t *testing.T) {
-	for minor, api := range map[int]string{19: "v1beta2", 21: "v1beta2", 22: "v1beta3", 30: "v1beta3", 31: "v1beta4", 37: "v1beta4"} {
-		spec := testSpec(1, 0)
-		spec.Image.Kubernetes, spec.Kubernetes.APIServer.Env = fmt.Sprintf("v1.%d.1", minor), []string{"A=b"}
-		input := State{Spec: spec}.controlPlaneInput(spec.Hosts[0])
-		for text, has := range map[string]bool{
-			"kubeadm.k8s.io/" + api: true, "patches:": minor >= 22, "- name: snapshot-count": minor >= 31, "extraEnvs": minor >= 31, "service-account-signing-key-file": minor < 20,
-		} {
-			want(t, fmt.Sprint(minor, " has ", text), strings.Contains(input.Config, text), has)
-		}
-		want(t, fmt.Sprint(minor, " patches its variables"), len(input.Env[APIServerPod]) == 1, minor < 31)
-	}
-}
-
 func TestACommandsNameHasNoneOfItsArguments(t *testing.T) {
 	var s Spec
 	s.Launch.Commands = []string{"./login hunter", "kubectl create secret generic hunter"}

@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestTheStatusSaysWhatEachClosedBarrierWaitsFor(t *testing.T) {
+	barriers := func(c *scene) string {
+		c.decide()
+		return fmt.Sprint(c.s.Outlook().Summarize(c.o).Barriers)
+	}
+	c := founded(t, testSpec(3, 2))
+	want(t, "at first", barriers(c), "[{pki 5 the leader to make the certificate authorities}]")
+	c.commit(Change{OpenPKI: &OpenPKI{KubernetesCA: "CA"}})
+	if got := barriers(c); !strings.Contains(got, "2 master(s) to serve the API; 0 do") {
+		t.Errorf("with the authorities made, they are %s", got)
+	}
+	want(t, "at last", barriers(installed(t, testSpec(3, 2))), "[]")
+}
+
+func TestStatusSaysWhyAStalledInstallIsNotRepaired(t *testing.T) {
+	c := installed(t, testSpec(1, 2), "w1", "w2")
+	c.hear("w1", Report{Done: []StepKind{StartKubelet}, Step: AwaitServiceProxy, Failure: &Failure{}})
+	c.decide()
+	want(t, "the error", c.s.Outlook().Summarize(c.o).Hosts[1].Error, "its Node is missing, and is not repaired: 2 of 3 hosts are failing at once")
+}
+
+func TestStatusNamesAMasterWhoseLogCannotGrow(t *testing.T) {
+	c := installed(t, testSpec(3, 0))
+	report := c.o.Reports["m2"].Report
+	report.LogFailure = "no space left on device"
+	c.hear("m2", report)
+	got := c.s.Outlook().Summarize(c.o).Hosts[1]
+	want(t, "the cause in its error", strings.Contains(got.Error, report.LogFailure), true)
+	want(t, "whether it is done", got.Done, true)
+}
+
+func TestStatusNamesRecoverWhenQuorumIsGone(t *testing.T) {
+	for name, cause := range map[string]func(*scene){
+		"before the replacement": func(*scene) {},
+		"during the replacement": func(c *scene) {
+			c.loseEtcdData("m2")
+			c.decide()
+			want(t, "the seat", c.s.Seats["m2"].Status, SeatLeaving)
+		},
+	} {
+		c := installed(t, testSpec(3, 3))
+		cause(c)
+		c.loseEtcdData("m2")
+		c.hear("m1", Report{Stamp: c.s.Plans["m1"].Stamp, Done: []StepKind{WriteControlPlane}})
+		delete(c.o.Reports, "m3")
+		c.decide()
+		if got := c.s.Outlook().Summarize(c.o).Hosts[1].Error; !strings.Contains(got, "sealer-seed recover") {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
