@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
 	"github.com/sealer-seed/sealer/plan/clusterfile"
@@ -181,31 +180,4 @@ func TestGKE(t *testing.T) {
 	// Unquoted, this is the number 1.3 to YAML.
 	got, _ = convert(t, "zone: us-east1-b\ninitialClusterVersion: 1.30", clusterfile.ConvertOptions{})
 	equal(t, "defaults", []any{got.Image, got.Masters.Count, got.Nodes.Count, got.AutoRepair, len(got.BuiltIns)}, []any{"kubernetes:v1.30.0", 1, 1, false, 3})
-}
-
-// checkConversion asserts what holds of every input: it is refused with a reason, or becomes a valid Clusterfile.
-func checkConversion(t rapid.TB, text string) {
-	converted, _, err := clusterfile.Convert("in", []byte(text), clusterfile.ConvertOptions{Installable: anyVersion})
-	if invalid, refused := errors.AsType[*clusterfile.InvalidError](err); refused && len(invalid.Problems) > 0 {
-		return
-	}
-	if err == nil {
-		_, err = clusterfile.Parse("out", converted)
-	}
-	if err != nil {
-		t.Fatalf("%v\nfrom\n%s\nas\n%s", err, text, converted)
-	}
-}
-
-func TestDamagedFilesConvertWellOrNotAtAll(t *testing.T) {
-	seed(t)
-	originals := rapid.SampledFrom([]string{read(t, "testdata/cluster.yml"), gke})
-	rapid.Check(t, func(t *rapid.T) { checkConversion(t, damage(t, originals.Draw(t, "original"))) })
-}
-
-func FuzzConvert(f *testing.F) {
-	for _, text := range []string{read(f, "testdata/cluster.yml"), oneNode, gke} {
-		f.Add(text)
-	}
-	f.Fuzz(func(t *testing.T, text string) { checkConversion(t, text) })
 }

@@ -85,16 +85,6 @@ func TestAPluginChangesOnlyTheHostsThatItNames(t *testing.T) {
 	equal(t, "b", f.Hosts[1].Labels, map[string]string{"tier": "one", "own": "yes"})
 }
 
-func wantProblem(t *testing.T, problems []clusterfile.Problem, start string) {
-	t.Helper()
-	for _, p := range problems {
-		if strings.HasPrefix(p.String(), p.File+":"+start) && p.Remedy != "" {
-			return
-		}
-	}
-	t.Errorf("want %q among %q", start, problems)
-}
-
 func TestWhatHasNoEffectIsNamed(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{with("image: again"), "5: spec.image: is given again at line 6, and the last one counts"},
