@@ -10,8 +10,6 @@ import (
 	"testing"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/cli"
-	"github.com/sealer-seed/sealer/packaging/image"
-	"github.com/sealer-seed/sealer/packaging/image/imagetest"
 	"github.com/sealer-seed/sealer/packaging/release"
 )
 
@@ -121,26 +119,20 @@ func TestHelpShowsNoCredentialOfTheEnvironment(t *testing.T) {
 	wantIn(t, stdout, "$SEALER_KUBERNETES_MIRROR")
 }
 
-func TestImages(t *testing.T) {
+func TestFailedWorkExits1(t *testing.T) {
 	laptop(t)
-	stdout, _ := seed(t, 0, "images -o json")
-	wantJSON(t, stdout, "[]")
+	clusterfile(t, "provider: CONTAINER", "ssh: {passwd: "+secret+"}", "masters: {count: 1}")
+	for _, line := range []string{"delete --yes", "status", "kubeconfig"} {
+		_, stderr := seed(t, 1, line)
+		wantIn(t, stderr, "Docker engine", "DOCKER_HOST")
+	}
+}
 
-	// With no SEALER_HOME, the store is in ~/.sealer.
-	store, err := image.Open(filepath.Join(os.Getenv("HOME"), ".sealer", "store"))
-	check(t, err)
-	img := imagetest.New(t, store, 1)
-	check(t, store.Tag("kubernetes:v1.34.3", img.Digest))
-	stdout, _ = seed(t, 0, "images -o json")
-	wantJSON(t, stdout, "[]")
-
-	t.Setenv("SEALER_HOME", "")
-	want, err := json.Marshal([]map[string]any{{
-		"name": "kubernetes:v1.34.3", "digest": img.Digest, "kubernetes": "v1.34.3", "architectures": []string{"amd64", "arm64"}, "size": img.Size(),
-	}})
-	check(t, err)
-	stdout, _ = seed(t, 0, "images -o json")
-	wantJSON(t, stdout, string(want))
-	stdout, _ = seed(t, 0, "images")
-	wantIn(t, stdout, "NAME ", "\nkubernetes:v1.34.3  v1.34.3 ", "amd64,arm64", " MiB ", string(img.Digest[:19])+"\n")
+func TestTheShellCompletesHostsAndValues(t *testing.T) {
+	laptop(t)
+	clusterfile(t, "masters: {ipList: [192.0.2.1]}")
+	for line, want := range map[string]string{"__complete logs 19": "192.0.2.1\tmaster", "__complete status -o j": "json", "completion bash": "__start_sealer-seed"} {
+		stdout, _ := seed(t, 0, line)
+		wantIn(t, stdout, want)
+	}
 }

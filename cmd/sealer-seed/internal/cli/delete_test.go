@@ -51,12 +51,3 @@ func TestDeleteWithNoTerminalNeedsYes(t *testing.T) {
 		t.Errorf("got %q", stdout)
 	}
 }
-
-func TestFailedWorkExits1(t *testing.T) {
-	laptop(t)
-	clusterfile(t, "provider: CONTAINER", "ssh: {passwd: "+secret+"}", "masters: {count: 1}")
-	for _, line := range []string{"delete --yes", "status", "kubeconfig"} {
-		_, stderr := seed(t, 1, line)
-		wantIn(t, stderr, "Docker engine", "DOCKER_HOST")
-	}
-}

@@ -85,3 +85,27 @@ func TestInspectSaysWhoGetsWhat(t *testing.T) {
 		t.Errorf("got %s", stdout)
 	}
 }
+
+func TestImagesListsTheStoreInSealerHome(t *testing.T) {
+	laptop(t)
+	stdout, _ := seed(t, 0, "images -o json")
+	wantJSON(t, stdout, "[]")
+
+	// With no SEALER_HOME, the store is in ~/.sealer.
+	store, err := image.Open(filepath.Join(os.Getenv("HOME"), ".sealer", "store"))
+	check(t, err)
+	img := imagetest.New(t, store, 1)
+	check(t, store.Tag("kubernetes:v1.34.3", img.Digest))
+	stdout, _ = seed(t, 0, "images -o json")
+	wantJSON(t, stdout, "[]")
+
+	t.Setenv("SEALER_HOME", "")
+	want, err := json.Marshal([]map[string]any{{
+		"name": "kubernetes:v1.34.3", "digest": img.Digest, "kubernetes": "v1.34.3", "architectures": []string{"amd64", "arm64"}, "size": img.Size(),
+	}})
+	check(t, err)
+	stdout, _ = seed(t, 0, "images -o json")
+	wantJSON(t, stdout, string(want))
+	stdout, _ = seed(t, 0, "images")
+	wantIn(t, stdout, "NAME ", "\nkubernetes:v1.34.3  v1.34.3 ", "amd64,arm64", " MiB ", string(img.Digest[:19])+"\n")
+}

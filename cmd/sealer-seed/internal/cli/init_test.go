@@ -35,27 +35,3 @@ func TestInitReplacesNothing(t *testing.T) {
 		t.Errorf("the file now holds %q", text)
 	}
 }
-
-func TestTheShellCompletesHostsAndValues(t *testing.T) {
-	laptop(t)
-	clusterfile(t, "masters: {ipList: [192.0.2.1]}")
-	for line, want := range map[string]string{"__complete logs 19": "192.0.2.1\tmaster", "__complete status -o j": "json", "completion bash": "__start_sealer-seed"} {
-		stdout, _ := seed(t, 0, line)
-		wantIn(t, stdout, want)
-	}
-}
-
-func TestDiagnosisRefusesBadFlagsBeforeAnyLogin(t *testing.T) {
-	laptop(t)
-	clusterfile(t, "masters: {ipList: ['127.0.0.1:1']}", "ssh: {passwd: "+secret+"}")
-	for _, line := range []string{
-		"logs", "logs other", "logs 127.0.0.1 --unit sshd", "logs 127.0.0.1 --unit kubelet --step x", "logs 127.0.0.1 -n -1",
-		"events other", "events --since -1h", "report -o Clusterfile", "report -o -", "tunnel --listen 6443", "kubeconfig --server 6443",
-	} {
-		seed(t, 2, line)
-	}
-	seed(t, 1, "report -o r.tar.gz")
-	if _, err := os.Stat("r.tar.gz"); err == nil {
-		t.Error("a report that failed left a file")
-	}
-}

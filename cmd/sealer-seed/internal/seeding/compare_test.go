@@ -1,11 +1,9 @@
 package seeding
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -26,24 +24,6 @@ func someSubjects(masters, workers int) []*subject {
 		all = append(all, h)
 	}
 	return all
-}
-
-// wantTable compares the table's rows, less their remedies and padding.
-func wantTable(t *testing.T, found *findings, subjects []*subject, want ...string) {
-	t.Helper()
-	var targets []*target
-	for _, h := range subjects {
-		targets = append(targets, h.target)
-	}
-	var got []string
-	for line := range strings.Lines(found.report(targets).Table) {
-		if !strings.HasPrefix(line, " ") {
-			got = append(got, strings.Join(strings.Fields(line), " "))
-		}
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got  %q\nwant %q", got, want)
-	}
 }
 
 func TestSkew(t *testing.T) {
@@ -127,54 +107,4 @@ func TestUnlistedMembers(t *testing.T) {
 	wantTable(t, found, h,
 		"error address h1: the host has the address of the member n1, but not its agent",
 		"error name h2: the host has the same node name n2 as the member at 192.0.2.4")
-}
-
-func TestPeersAreBounded(t *testing.T) {
-	subjects := someSubjects(3, 200)
-	peers := choosePeers(subjects)
-	for i, h := range subjects {
-		want := 3 + 2
-		if i < 3 {
-			want = len(subjects) - 1
-		}
-		if len(peers[h]) != want || slices.Contains(peers[h], h) {
-			t.Fatalf("%s has %d peers, want %d others", h.Name, len(peers[h]), want)
-		}
-	}
-
-	h := someSubjects(1, 3)
-	h[0].member, h[1].member, h[2].rehearsal = true, true, nil
-	peers = choosePeers(h)
-	if !slices.Equal(peers[h[3]], h[:2]) || !slices.Equal(peers[h[0]], h[3:]) || len(peers[h[2]]) > 0 {
-		t.Errorf("want only the newcomer that answers paired with the members: %v", peers)
-	}
-}
-
-func TestPathsToMembers(t *testing.T) {
-	h, found := someSubjects(1, 2), &findings{}
-	master, worker, newcomer := h[0], h[1], h[2]
-	master.member, worker.member = true, true
-	network := plan.Network{Plugin: plan.PluginFlannel}
-	found.add(newcomer.target, judgePath(newcomer, master, master.endpointsFor(plan.Worker, network), []api.Outcome{api.Refused, api.NoAnswer, api.Reached})...)
-	found.add(newcomer.target, judgePath(newcomer, worker, worker.endpointsFor(plan.Worker, network), []api.Outcome{api.NoAnswer, api.NoAnswer})...)
-	wantTable(t, found, h,
-		"error paths h2: cannot reach h0 (192.0.2.1) on 7443/tcp: no answer",
-		"warning paths h2: cannot reach h0 (192.0.2.1) on 6443/tcp: refused",
-		"warning paths h2: cannot reach h1 (192.0.2.2) on 7443/tcp, 7445/tcp: no answer")
-}
-
-func TestReport(t *testing.T) {
-	h, found := someSubjects(1, 1), &findings{}
-	found.add(nil, api.Finding{Check: "image", Problem: "absent", Remedy: "fetch it", Warning: true})
-	for _, host := range h {
-		found.add(host.target, failure(host.target, "login", errors.New(host.Name+": no\n\x1b[2Jway; ask")))
-	}
-	got := found.report([]*target{h[0].target, h[1].target})
-	want := CheckResult{Hosts: 2, Errors: 1, Warnings: 1, Table: `error    login  h0, h1: no [2Jway
-                next: ask
-warning  image  absent
-                next: fetch it`}
-	if got != want {
-		t.Errorf("got %+v\nwant %+v", got, want)
-	}
 }

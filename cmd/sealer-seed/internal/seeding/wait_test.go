@@ -8,7 +8,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-func TestJudge(t *testing.T) {
+func TestWhenAWaitEndsAndWhomItBlames(t *testing.T) {
 	done := plan.HostStatus{ID: "a", Address: "192.0.2.1", Done: true}
 	failing := plan.HostStatus{ID: "b", Address: "192.0.2.2", NodeName: "two", Failure: &plan.Failure{}, Error: "disk full"}
 	retrying := plan.HostStatus{ID: "b", Address: "192.0.2.2", NodeName: "two"}
