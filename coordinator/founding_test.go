@@ -27,7 +27,7 @@ func TestFoundingHappensOnce(t *testing.T) {
 	for _, m := range masters {
 		must(t, m.Found(t.Context()))
 	}
-	leader, followers := roles(t, masters)
+	leader, followers := leaderAndFollowers(t, masters)
 	rival := api.Encode(charter{ClusterID: "rival"})
 	if _, err := api.NewMasterClient(followers[0].conn(t, leader)).Establish(t.Context(), &api.EstablishRequest{CharterJson: rival}); err == nil {
 		t.Error("a second charter was accepted")

@@ -15,7 +15,7 @@ func TestRecover(t *testing.T) {
 	t.Parallel()
 	masters, worker := found(t, 3), newHost(t, plan.Worker)
 	commitSpec(t, installSpec(masters[0], masters[1], masters[2], worker), masters...)
-	lost, followers := roles(t, masters)
+	lost, followers := leaderAndFollowers(t, masters)
 	survivor, rejoining := followers[0], followers[1]
 	must(t, lost.commit(entry{Change: plan.Change{RecordEtcd: &plan.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{survivor.entry.ID: 7}}}}))
 	eventually(t, "the survivor knows etcd", func() bool { return survivor.machine.state().EtcdClusterID == 99 })

@@ -18,7 +18,7 @@ func TestApplyComparesAndSets(t *testing.T) {
 	t.Parallel()
 	masters := found(t, 3)
 	commitSpec(t, stagedSpec(masters...), masters...)
-	leader, _ := roles(t, masters)
+	leader, _ := leaderAndFollowers(t, masters)
 
 	name := func(i int) string { return fmt.Sprintf("seed-%d.example.com", i) }
 	errs := make([]error, 9)
@@ -58,7 +58,7 @@ func TestApplyComparesAndSets(t *testing.T) {
 func TestFollowersForwardOnce(t *testing.T) {
 	t.Parallel()
 	masters, worker := found(t, 3), newHost(t, plan.Worker)
-	leader, followers := roles(t, masters)
+	leader, followers := leaderAndFollowers(t, masters)
 	via := followers[0]
 	commitSpec(t, stagedSpec(append(slices.Clone(masters), worker)...), via, followers[1], leader)
 	worker.enrolThrough(t, via)

@@ -162,7 +162,8 @@ func found(t *testing.T, n int) []*testHost {
 	return masters
 }
 
-func roles(t *testing.T, masters []*testHost) (leader *testHost, followers []*testHost) {
+// leaderAndFollowers fails unless exactly one master leads.
+func leaderAndFollowers(t *testing.T, masters []*testHost) (leader *testHost, followers []*testHost) {
 	t.Helper()
 	for _, m := range masters {
 		if m.tenure.Load() == nil {
