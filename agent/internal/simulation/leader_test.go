@@ -29,16 +29,20 @@ type tenure struct {
 	delayed func() bool
 }
 
-// electable reports whether a majority of voters would follow a machine.
-func (w *world) electable(m *machine) bool {
+func (w *world) raftMajority() int {
 	voters := 0
 	for _, votes := range w.group {
 		if votes {
 			voters++
 		}
 	}
+	return plan.Majority(voters)
+}
+
+// electable reports whether a majority of voters would follow a machine.
+func (w *world) electable(m *machine) bool {
 	votes := count(w.machines, func(o *machine) bool { return w.group[o.ID] && m.talksTo(o) && o.logged <= m.logged })
-	return w.group[m.ID] && m.logged == len(w.log)-1 && votes >= plan.Majority(voters)
+	return w.group[m.ID] && m.logged == len(w.log)-1 && votes >= w.raftMajority()
 }
 
 func (w *world) elect(m *machine) {

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"fmt"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -27,10 +28,7 @@ func attempt(run func()) (v violation) {
 			var ours bool
 			if v, ours = r.(violation); !ours {
 				stack := make([]byte, 4096)
-				v = violation{"nothing panics", string(stack[:runtime.Stack(stack, false)])}
-				if err, ok := r.(error); ok {
-					v.detail = err.Error() + "\n" + v.detail
-				}
+				v = violation{"nothing panics", fmt.Sprintf("%v\n%s", r, stack[:runtime.Stack(stack, false)])}
 			}
 		}
 	}()
@@ -49,7 +47,7 @@ func simulate(seed uint64) (*world, violation) {
 	return w, attempt(func() { w.storm(); w.settle() })
 }
 
-func number(t *testing.T, variable string, otherwise uint64) uint64 {
+func numberFromEnv(t *testing.T, variable string, otherwise uint64) uint64 {
 	if os.Getenv(variable) == "" {
 		return otherwise
 	}
@@ -62,14 +60,14 @@ func number(t *testing.T, variable string, otherwise uint64) uint64 {
 
 func TestSchedules(t *testing.T) {
 	if os.Getenv(seedVariable) != "" {
-		w, v := simulate(number(t, seedVariable, 0))
+		w, v := simulate(numberFromEnv(t, seedVariable, 0))
 		t.Log("\n" + strings.Join(w.trace, "\n"))
 		if v.broken != "" {
 			t.Fatalf("broke %q: %s", v.broken, v.detail)
 		}
 		return
 	}
-	schedules := number(t, countVariable, defaultSchedules)
+	schedules := numberFromEnv(t, countVariable, defaultSchedules)
 	var next atomic.Uint64
 	var workers sync.WaitGroup
 	var mu sync.Mutex

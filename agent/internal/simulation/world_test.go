@@ -32,13 +32,14 @@ type world struct {
 	inFlight []message
 
 	// log has the state after each committed entry.
-	log    []plan.State
+	log []plan.State
+	// group says, for each member of raft, whether it votes.
 	group  map[string]bool
 	leader *tenure
 
 	etcd  *etcdCluster
 	nodes map[string]plan.Marks
-	// installed has the cluster-wide tasks that have taken effect.
+	// installed is by addon, and cordoned by Node.
 	installed, cordoned map[string]bool
 	// changing has the control planes that were sent a change, which their hosts have not made yet.
 	changing map[string]string
@@ -123,13 +124,13 @@ func (w *world) state() plan.State { return w.log[len(w.log)-1] }
 // step lets every party act once, in a random order, and checks the cluster after each.
 func (w *world) step() {
 	w.now = w.now.Add(tick)
-	events := []func(){w.deliver, w.runRaft, w.lead, w.runEtcd}
+	parties := []func(){w.deliver, w.runRaft, w.lead, w.runEtcd}
 	for _, m := range w.machines {
-		events = append(events, m.run)
+		parties = append(parties, m.run)
 	}
-	w.random.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
-	for _, event := range events {
-		event()
+	w.random.Shuffle(len(parties), func(i, j int) { parties[i], parties[j] = parties[j], parties[i] })
+	for _, act := range parties {
+		act()
 		w.checkEtcd()
 	}
 }

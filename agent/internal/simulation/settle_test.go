@@ -1,0 +1,98 @@
+package simulation
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const (
+	// patience is how long the operator leaves the cluster to itself before reading its status.
+	patience = 3 * time.Minute
+	deadline = 30 * time.Minute
+)
+
+// settle stops the faults, and undoes what the operator did to hold the cluster back.
+func (w *world) settle() {
+	w.stormy = false
+	w.note("calm", "")
+	w.each(func(m *machine) { m.side, m.fuse, m.pausedHere = 0, 0, false; m.powerOn() })
+	began, looked := w.now, w.now
+	for steady := 0; steady < 10; steady++ {
+		w.step()
+		status := w.status()
+		if !status.Ready {
+			steady = 0
+		}
+		switch s := w.state(); {
+		case w.now.Sub(began) > deadline:
+			w.require(false, converges, w.describe(status))
+		case w.now.Sub(looked) > patience:
+			looked = w.now
+			w.followAdvice(status)
+		case s.Paused:
+			w.resume()
+		case s.Spec.ReportOnly:
+			w.setReportOnly(false)
+		case w.replace():
+		}
+	}
+	w.checkSettled()
+}
+
+func (w *world) status() plan.Status {
+	if w.leader == nil {
+		return plan.Status{}
+	}
+	return w.leader.look().Summarize(w.leader.observe())
+}
+
+// followAdvice steps in only where the quorum is lost, or the status says that the leader will not.
+func (w *world) followAdvice(status plan.Status) {
+	if w.quorumLostForGood() {
+		w.recover()
+		return
+	}
+	for _, h := range status.Hosts {
+		switch m := w.machine(h.ID); {
+		case strings.Contains(h.Error, "then run `sealer-seed resume`"):
+			w.note("resume as advised", "%s", m.NodeName)
+			w.resume()
+		case strings.Contains(h.Error, "failing at once") && strings.Contains(h.Error, "lost its data"):
+			w.note("re-image by hand", "%s", m.NodeName)
+			m.reimage()
+		case strings.Contains(h.Error, "failing at once"):
+			w.note("restart by hand", "%s", m.NodeName)
+			m.restartKubelet(3)
+		}
+	}
+}
+
+// checkSettled holds the leader's word against the hosts themselves.
+func (w *world) checkSettled() {
+	s := w.state()
+	d := s.Outlook().Decide(w.leader.observe())
+	w.require(len(d.Changes)+len(d.Tasks) == 0, converges, "the cluster is Ready, and the leader has work")
+	masters := len(s.Spec.Masters())
+	w.require(len(w.etcd.members) == masters && w.etcd.votersOn(0) == masters && len(w.group) == masters, converges, "etcd or raft has other members than the masters")
+	for _, h := range s.Spec.Hosts {
+		m := w.machine(h.ID)
+		w.require(m.nodeReady() && m.finished == s.Plans[h.ID].Stamp.Generation && m.stored.Image.Core == s.Spec.Image.Core && !w.cordoned[h.NodeName] && w.nodes[h.NodeName].Labels["by"] == h.Labels["by"], converges, h.NodeName+" is not as the spec says")
+		if h.Role == plan.Master {
+			w.require(w.group[h.ID] && m.intact() && strings.Contains(m.made[plan.WriteControlPlane], strings.Join(s.Spec.CertSANs, "")), converges, h.NodeName+" is no whole master")
+		}
+	}
+}
+
+func (w *world) describe(status plan.Status) string {
+	s := w.state()
+	text := fmt.Sprintf("led by %q, waiting for %q, raft %v", status.Leader, status.Waiting, w.group)
+	for _, h := range status.Hosts {
+		m, seat := w.machine(h.ID), s.Seats[h.ID]
+		text += fmt.Sprintf("\n  %s %s: %q %q, seat %s of %d, turn %v %s, intact %t, runs %t",
+			h.ID, h.NodeName, h.Activity, h.Error, seat.Status, seat.MemberID, s.Turns[h.ID], m.Fate, m.intact(), m.etcd != nil)
+	}
+	return text
+}
