@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -107,24 +106,6 @@ func listens(address netip.AddrPort) bool {
 	return err == nil
 }
 
-func testConfig(proxy, mirror netip.AddrPort, backends []netip.AddrPort) Config {
-	return Config{
-		APIProxy: &APIProxy{Listen: proxy, Backends: backends},
-		Mirror:   &Mirror{Listen: mirror, Store: "/no/store", Image: "sha256:1"},
-		PodNetwork: &PodNetwork{
-			NodeName: "node1", IP: proxy.Addr(), PodCIDR: netip.MustParsePrefix("100.64.0.0/10"),
-			Kubeconfig: "/no/kubeconfig", CNIConfig: "/no/conflist", StateDir: "/no/state",
-		},
-	}
-}
-
-func save(t *testing.T, path string, c Config) {
-	t.Helper()
-	data, err := c.Encode()
-	check(t, err)
-	check(t, renameio.WriteFile(path, data, 0o600))
-}
-
 func TestRunFollowsTheFileAndKeepsServicesApart(t *testing.T) {
 	free, proxy := listen(t)
 	squatter, mirror := listen(t)
@@ -166,39 +147,16 @@ func TestRunFollowsTheFileAndKeepsServicesApart(t *testing.T) {
 	c.Mirror = nil
 	save(t, path, c)
 	await(t, "the mirror stops", func() bool { return !listens(mirror) })
-	if ask(t, first) != 'a' || log.count("msg=starting") != 3 {
-		t.Errorf("services were started %d times, want 3", log.count("msg=starting"))
+	if ask(t, first) != 'a' {
+		t.Error("the first connection left its backend")
+	}
+	if starts := log.count("msg=starting"); starts != 3 {
+		t.Errorf("services were started %d times, want 3", starts)
 	}
 
 	cancel()
 	check(t, <-done)
 	if listens(proxy) {
 		t.Error("the proxy outlived Run")
-	}
-}
-
-func TestLoad(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "node.json")
-	if c, err := Load(path); err != nil || c != (Config{}) {
-		t.Errorf("a missing file gave %+v, %v", c, err)
-	}
-	address := netip.MustParseAddrPort("127.0.0.1:1")
-	want := testConfig(address, address, []netip.AddrPort{address})
-	save(t, path, want)
-	want.Version = 1
-	if got, err := Load(path); err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("loaded %+v, %v", got, err)
-	}
-	for text, want := range map[string]string{
-		`{"version": 2, "mirror": []}`: "upgrade sealer-agent",
-		`{}`:                           "no format version",
-		`{"version": 1, "mirror": {}}`: "mirror:",
-		`{"version": 1, "apiProxy": {"listen": "127.0.0.1:1", "caCert": "x"}}`: "caCert",
-		`{"version": 1, "podNetwork": {}}`:                                     "podNetwork:",
-	} {
-		check(t, os.WriteFile(path, []byte(text), 0o600))
-		if _, err := Load(path); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {
-			t.Errorf("%s: error = %v, want %q", text, err, want)
-		}
 	}
 }

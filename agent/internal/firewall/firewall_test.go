@@ -40,7 +40,7 @@ func (d *dying) remove(_ context.Context, rules []rule) error {
 	return nil
 }
 
-func TestKilledOpensForgetNoRule(t *testing.T) {
+func TestRulesAddedBeforeAKillAreStillWithdrawn(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "firewall.json")
 	named := func(text string) rule { return rule{Firewall: "dying", Text: text} }
 	theirs := []rule{named("theirs")}

@@ -48,7 +48,7 @@ const containerd2 = `version = 3
     stream_server_address = '127.0.0.1'
 `
 
-func TestWithConfig(t *testing.T) {
+func TestContainerdsSettingsAreReadFromItsDump(t *testing.T) {
 	found := journal.Runtime{Foreign: true, Ctr: "/usr/bin/ctr"}
 	runtime := func(driver, snapshotter, binDir, confDir, sandbox string) journal.Runtime {
 		r := found

@@ -65,6 +65,13 @@ func installed(t *testing.T, reportOnly bool) *bench {
 	return b
 }
 
+// restartAgent keeps only the journal and the stored plan.
+func (b *bench) restartAgent() {
+	config := b.config
+	config.Stored = b.stored
+	b.Runner = New(config)
+}
+
 func (b *bench) wantWithheld(t *testing.T, reason string) {
 	t.Helper()
 	b.broken = true
@@ -137,10 +144,7 @@ func TestADepartureIsNoRepair(t *testing.T) {
 			if err := b.Accept(next); err != nil {
 				t.Fatal(err)
 			}
-			b.Runner = New(Config{
-				Stored: b.stored, History: b.config.History, ClusterID: "ours", HostID: "me", Journal: b, Performer: b,
-				Log: b.config.Log, Store: b.config.Store, PausedHere: b.config.PausedHere, Now: b.config.Now,
-			})
+			b.restartAgent()
 			if b.wantRepair(t); b.Repairs() != 0 {
 				t.Errorf("%s counts as a repair after a restart of the agent", step.Kind)
 			}

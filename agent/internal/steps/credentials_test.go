@@ -9,7 +9,7 @@ import (
 	"github.com/sealer-seed/sealer/transport/pki"
 )
 
-func TestUsable(t *testing.T) {
+func TestWhichCertificatesAreUsable(t *testing.T) {
 	const year = 365 * 24 * time.Hour
 	cluster, err := pki.NewKubernetes()
 	must(t, err)
