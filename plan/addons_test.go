@@ -20,9 +20,10 @@ func TestAddonsGoInOrderAndTheirObjectsLast(t *testing.T) {
 
 func TestAddonsWaitForTheLeadersNewAgent(t *testing.T) {
 	c := installed(t, testSpec(1, 0))
+	before := c.s.Addons["CoreDNS"].Digest
 	c.edit(func(s *Spec) { s.Agents = map[string]string{"": "new"} })
 	c.run()
-	before := c.s.Addons["CoreDNS"].Digest
+	want(t, "CoreDNS under the old agent", c.s.Addons["CoreDNS"].Digest, before)
 	want(t, "the tasks of the old agent", len(c.decide()), 0)
 	report := c.o.Reports["m1"].Report
 	report.Agent = "new"

@@ -67,8 +67,11 @@ func TestOnlyHarmlessCommandsRunAgain(t *testing.T) {
 func TestACommandsNameHasNoneOfItsArguments(t *testing.T) {
 	var s Spec
 	s.Launch.Commands = []string{"./login hunter", "kubectl create secret generic hunter"}
-	for i, c := range s.Commands() {
+	var names []string
+	for _, c := range s.Commands() {
 		name, _, _ := strings.Cut(c.Name, " (")
-		want(t, "the name", name, []string{"command ./login", "command kubectl create"}[i])
+		names = append(names, name)
+		want(t, "an argument in "+c.Name, strings.Contains(c.Name, "hunter"), false)
 	}
+	want(t, "the names", strings.Join(names, ", "), "command ./login, command kubectl create")
 }

@@ -49,12 +49,19 @@ func TestTheSchemaAgreesWithTheReader(t *testing.T) {
 			t.Errorf("%s\nthe schema: %v\nthe reader: %v", text, err, parseErr)
 		}
 	}
-	examples, _ := filepath.Glob("../../examples/*.yaml")
+	examples, err := filepath.Glob("../../examples/*.yaml")
+	if err != nil || len(examples) == 0 {
+		t.Fatalf("no examples: %v", err)
+	}
 	for _, path := range examples {
 		text, err := os.ReadFile(path)
-		agree(string(text), err == nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		agree(string(text), true)
 	}
 	const head = "apiVersion: " + apiVersion + "\nkind: Cluster\nmetadata: {name: a}\nspec:\n  image: i\n  masters: {ipList: [192.0.2.1]}\n  "
+	// Both must accept a line marked +, and refuse one marked -.
 	for line := range strings.Lines(`+ssh: {passwd: {fromEnv: P}, port: "22", bastion: {address: b}}
 +kubernetes: {apiServer: {extraEnv: [A=b, {name: C, value: 1}], extraArgs: {v: 2}}}
 +manifests: [a.yaml, {apiVersion: v1, kind: Namespace, metadata: {name: x}}]
@@ -69,8 +76,5 @@ func TestTheSchemaAgreesWithTheReader(t *testing.T) {
 -addons: {ingress: {enabled: true, tolerations: [{keys: a}]}}
 -management: {autoRepair: sometimes}`) {
 		agree(head+line[1:], line[0] == '+')
-	}
-	if len(examples) == 0 {
-		t.Error("there are no examples")
 	}
 }
