@@ -2,11 +2,13 @@ package cli_test
 
 import (
 	"encoding/json"
+	"net"
 	"os"
 	"path/filepath"
 	"reflect"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/cli"
@@ -41,6 +43,21 @@ func laptop(t *testing.T) {
 func clusterfile(t *testing.T, spec ...string) {
 	const head = "apiVersion: sealer.aliyun.com/v1alpha1\nkind: Cluster\nmetadata: {name: prod}\nspec:\n  image: kubernetes:v1.34.3\n  "
 	check(t, os.WriteFile("Clusterfile", []byte(head+strings.Join(spec, "\n  ")+"\n"), 0o600))
+}
+
+// rudeHost is an address that hangs up on each caller, and counts them.
+func rudeHost(t *testing.T) (address string, calls *atomic.Int64) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	t.Cleanup(func() { l.Close() })
+	calls = new(atomic.Int64)
+	go func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			calls.Add(1)
+			conn.Close()
+		}
+	}()
+	return l.Addr().String(), calls
 }
 
 // seed runs a command whose input is a pipe that holds the cluster's name.

@@ -33,7 +33,7 @@ func TestAnImageCrossesInAnArchive(t *testing.T) {
 	_, stderr = seed(t, 1, "load -i nothing-new.tar")
 	wantIn(t, stderr, "load that image first")
 	_, stderr = seed(t, 2, "load -i unnamed.tar")
-	wantIn(t, stderr, "-t")
+	wantIn(t, stderr, "give it a name with -t")
 	stdout, _ := seed(t, 0, "images -o json")
 	wantJSON(t, stdout, "[]")
 	for line, name := range map[string]string{"load -i named.tar": "k8s:1", "load --input unnamed.tar -t mine": "mine:latest"} {

@@ -14,6 +14,7 @@ func TestInitWritesAFileThatIsValidWithEverySettingToo(t *testing.T) {
 		wantIn(t, stdout, "007 is valid", strings.ToUpper(provider))
 		text, err := os.ReadFile(provider)
 		check(t, err)
+		wantIn(t, string(text), "  #-") // marks a setting that is commented out
 		check(t, os.WriteFile(provider, []byte(strings.ReplaceAll(string(text), "  #-", "  ")), 0o600))
 		seed(t, 0, "validate --strict -f "+provider)
 	}

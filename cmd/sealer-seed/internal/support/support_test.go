@@ -35,8 +35,11 @@ func unpacked(t *testing.T, text string, spec plan.Spec, secrets ...string) map[
 		t.Fatal(err, openErr)
 	}
 	files, reader := map[string]string{}, tar.NewReader(compressed)
-	for header, err := reader.Next(); err == nil; header, err = reader.Next() {
-		data, _ := io.ReadAll(reader)
+	for header, err := reader.Next(); !errors.Is(err, io.EOF); header, err = reader.Next() {
+		data, readErr := io.ReadAll(reader)
+		if err != nil || readErr != nil {
+			t.Fatal(err, readErr)
+		}
 		files[header.Name] = string(data)
 		if strings.HasSuffix(header.Name, ".json") && !json.Valid(data) || strings.Contains(header.Name, "/../") {
 			t.Errorf("%s holds:\n%s", header.Name, data)
