@@ -231,12 +231,18 @@ func TestOnlyWhatWasMadeIsRemoved(t *testing.T) {
 	network := do("CreateVpc", "CidrBlock", "10.0.0.0/16", "VpcName", "sealer-c")
 	subnet := do("CreateVSwitch", "VpcId", network, "CidrBlock", "10.0.0.0/24", "ZoneId", standin.Zones[3])
 	do("AllocateEipAddress", "Name", "sealer-c")
-	others := account.Resources("")
+	ids := func() (all []string) {
+		for _, r := range account.Resources("") {
+			all = append(all, r.ID)
+		}
+		return all
+	}
+	others := ids()
 	for _, file := range []*clusterfile.File{pools(t, 1, 1), pools(t, 1, 1, "alicloud: {vpcID: "+network+"}")} {
 		machines := ensure(t, account, file)
 		equal(t, "in the given VPC", strings.HasPrefix(machines[1].Address, "10.0.0."), file.Cloud.VPCID != "")
 		check(t, newLaptop(t, account, file, 0).Destroy(t.Context(), file))
-		equal(t, "left", len(account.Resources("")), len(others))
+		equal(t, "left", ids(), others)
 	}
 
 	file := pools(t, 1, 0, "alicloud: {vpcID: "+network+"}")
@@ -251,13 +257,17 @@ func TestOnlyWhatWasMadeIsRemoved(t *testing.T) {
 }
 
 func TestMistakesMakeNothingAndShowNoSecret(t *testing.T) {
+	const weakPassword = "xxx"
 	account := standin.New()
 	for want, file := range map[string]*clusterfile.File{
-		"8 to 30 characters": pools(t, 1, 0, "ssh: {passwd: xxx}"), "give ssh.pk or ssh.passwd": pools(t, 1, 0, "ssh: {}"),
+		"8 to 30 characters": pools(t, 1, 0, "ssh: {passwd: "+weakPassword+"}"), "give ssh.pk or ssh.passwd": pools(t, 1, 0, "ssh: {}"),
 		"no type with 999 CPUs": fileOf(t, "masters: {count: 1, cpu: 999}"), "no VPC vpc-none": pools(t, 1, 0, "alicloud: {vpcID: vpc-none}"),
 	} {
-		if _, err := newLaptop(t, account, file, 0).Ensure(t.Context(), file); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := newLaptop(t, account, file, 0).Ensure(t.Context(), file)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
+		} else if strings.Contains(err.Error(), password) || strings.Contains(err.Error(), weakPassword) {
+			t.Errorf("the error shows a password: %v", err)
 		}
 	}
 	equal(t, "changes", account.Changes(), 0)

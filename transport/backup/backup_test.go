@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"testing"
 
 	"filippo.io/age"
@@ -60,8 +61,9 @@ func TestOnlyAWholeArchiveIsRead(t *testing.T) {
 func TestADamagedSnapshotIsNotArchived(t *testing.T) {
 	snapshot := newSnapshot()
 	snapshot[5]++
-	if err := Write(io.Discard, nil, Cluster{}, bytes.NewReader(snapshot), int64(len(snapshot))); err == nil {
-		t.Error("no error")
+	err := Write(io.Discard, nil, Cluster{}, bytes.NewReader(snapshot), int64(len(snapshot)))
+	if err == nil || !strings.Contains(err.Error(), "does not match its digest") {
+		t.Errorf("got %v, want the digest refused", err)
 	}
 }
 

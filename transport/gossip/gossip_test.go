@@ -56,7 +56,9 @@ func TestHintsSpreadAndLeaversVanish(t *testing.T) {
 
 	// memberlist would panic on this one.
 	c.Publish(Hint{Image: strings.Repeat("x", 600)})
-	c.Publish(Hint{Image: "sha256:1"})
+	if own := decodeHint(c.members.NodeMeta(0)); own.Image != "sha256:1" {
+		t.Errorf("an oversized hint left %.20q for memberlist", own.Image)
+	}
 	a.awaitView(t, map[string]Hint{"a": {}, "b": {}, "c": {Image: "sha256:1"}})
 
 	if err := c.Close(); err != nil {

@@ -75,6 +75,10 @@ func TestHandshakesAreBoundedAndCancelled(t *testing.T) {
 	for range maxHandshakes {
 		<-accepted
 	}
+	// Dials with no bound might merely be late, so the turns are counted too.
+	if taken := len(d.handshakes); taken != maxHandshakes {
+		t.Errorf("%d handshakes hold %d turns", maxHandshakes, taken)
+	}
 	if extra := len(accepted); extra > 0 {
 		t.Errorf("%d handshakes too many", extra)
 	}

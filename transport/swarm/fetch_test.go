@@ -117,6 +117,13 @@ func corrupt(_ context.Context, r *swarmpb.TakeResponse) error {
 	return nil
 }
 
+func suspects(f *Fetcher, peer string) bool {
+	f.peers.mu.Lock()
+	defer f.peers.mu.Unlock()
+	_, suspect := f.peers.standingLocked(peer)
+	return suspect
+}
+
 func TestFaultyPeerIsReplaced(t *testing.T) {
 	for name, fault := range map[string]func(context.Context, *swarmpb.TakeResponse) error{
 		"bad bytes": corrupt,
@@ -149,7 +156,7 @@ func TestFaultyPeerIsReplaced(t *testing.T) {
 			f.stall = offerPatience + time.Second
 			check(t, fetchAll(bounded(t), f, img.Digest))
 			h.assertHolds(t, img.Blobs())
-			if _, suspect := f.peers.standingLocked("bad"); !suspect {
+			if !suspects(f, "bad") {
 				t.Error("the bad peer is still trusted")
 			}
 		})
@@ -166,6 +173,7 @@ func TestFetchSeesChunksPutInItsOwnStore(t *testing.T) {
 	<-waiting
 	copyChunks(t, h, source, chunksOf(t, img))
 	check(t, <-done)
+	h.assertHolds(t, img.Blobs())
 }
 
 func TestFetchErrorSaysWhatIsMissingAndWhy(t *testing.T) {
@@ -194,7 +202,7 @@ func TestLocalWriteErrorIsReturned(t *testing.T) {
 	if err := f.Fetch(bounded(t), img, img.Blobs()); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("error = %v, want the store's", err)
 	}
-	if _, suspect := f.peers.standingLocked("source"); suspect {
+	if suspects(f, "source") {
 		t.Error("the peer was blamed")
 	}
 }

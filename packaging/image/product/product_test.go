@@ -174,5 +174,8 @@ func TestConfigs(t *testing.T) {
 		spec.Configs = []plan.Config{c}
 		_, err := render(files, spec, func(string) {})
 		wantError(t, err, want)
+		if err != nil && strings.Contains(err.Error(), c.Data) {
+			t.Errorf("the error quotes the Config's data, which may be secret: %v", err)
+		}
 	}
 }

@@ -12,13 +12,17 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image/rootfs"
 )
 
-func tarOf(headers ...tar.Header) []byte {
+func tarOf(tb testing.TB, headers ...tar.Header) []byte {
 	var data bytes.Buffer
 	w := tar.NewWriter(&data)
 	for _, h := range headers {
-		_ = w.WriteHeader(&h) // a wrong one fails its test
+		if err := w.WriteHeader(&h); err != nil {
+			tb.Fatal(err)
+		}
 	}
-	_ = w.Close()
+	if err := w.Close(); err != nil {
+		tb.Fatal(err)
+	}
 	return data.Bytes()
 }
 
@@ -35,8 +39,8 @@ func open(t *testing.T) (dir rootfs.Dir, parent string) {
 func TestLayersHideAndReplace(t *testing.T) {
 	dir, _ := open(t)
 	for _, layer := range [][]byte{
-		tarOf(tar.Header{Name: "a/gone"}, tar.Header{Name: "./a/kept"}, tar.Header{Name: "b/old"}),
-		tarOf(tar.Header{Name: "a/.wh.gone"}, tar.Header{Name: "b/.wh..wh..opq"}, tar.Header{Name: "b/new", Typeflag: tar.TypeLink, Linkname: "a/kept"}),
+		tarOf(t, tar.Header{Name: "a/gone"}, tar.Header{Name: "./a/kept"}, tar.Header{Name: "b/old"}),
+		tarOf(t, tar.Header{Name: "a/.wh.gone"}, tar.Header{Name: "b/.wh..wh..opq"}, tar.Header{Name: "b/new", Typeflag: tar.TypeLink, Linkname: "a/kept"}),
 	} {
 		if err := dir.Unpack(bytes.NewReader(layer)); err != nil {
 			t.Fatal(err)
@@ -48,9 +52,9 @@ func TestLayersHideAndReplace(t *testing.T) {
 }
 
 func FuzzNothingLandsOutside(f *testing.F) {
-	f.Add(tarOf(tar.Header{Name: "../out"}))
-	f.Add(tarOf(tar.Header{Name: "up", Typeflag: tar.TypeSymlink, Linkname: ".."}, tar.Header{Name: "up/out"}))
-	f.Add(tarOf(tar.Header{Name: ".wh..."}))
+	f.Add(tarOf(f, tar.Header{Name: "../out"}))
+	f.Add(tarOf(f, tar.Header{Name: "up", Typeflag: tar.TypeSymlink, Linkname: ".."}, tar.Header{Name: "up/out"}))
+	f.Add(tarOf(f, tar.Header{Name: ".wh..."}))
 	f.Fuzz(func(t *testing.T, layer []byte) {
 		dir, parent := open(t)
 		_ = dir.Unpack(bytes.NewReader(layer)) // refusing is as good

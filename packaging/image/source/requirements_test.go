@@ -8,7 +8,7 @@ import (
 )
 
 func TestEverySupportedMinorResolves(t *testing.T) {
-	for minor := 31; minor <= 37; minor++ {
+	for minor := 19; minor <= 37; minor++ {
 		version := fmt.Sprintf("v1.%d.2", minor)
 		r, err := Requirements(BuildOptions{Kubernetes: version, ExtraImages: []string{"nginx", "docker.io/library/nginx:latest", "registry.k8s.io/kube-proxy:" + version}})
 		check(t, err)

@@ -66,8 +66,9 @@ func TestLayout(t *testing.T) {
 		if err != nil || reply.StatusCode != c.status || !strings.Contains(string(body), c.body) {
 			t.Errorf("%s %s: got %d %q, %v; want %d %q", c.method, c.path, reply.StatusCode, body, err, c.status, c.body)
 		}
-		if got := reply.Header.Get("Docker-Content-Digest"); got != "" && got != digest.FromBytes(body).String() {
-			t.Errorf("%s: the digest header %s is not the body's", c.path, got)
+		pulled := c.status == http.StatusOK && pullPath.MatchString(c.path)
+		if got := reply.Header.Get("Docker-Content-Digest"); (pulled || got != "") && got != digest.FromBytes(body).String() {
+			t.Errorf("%s: the digest header %q is not the body's", c.path, got)
 		}
 	}
 }
