@@ -46,9 +46,8 @@ func randomBytes(size int) []byte {
 	return data
 }
 
-// threeChunks describes a blob without the store's help.
-func threeChunks() (image.Blob, [][]byte) {
-	data := randomBytes(2*image.ChunkSize + 100)
+// describe splits data into chunks, and describes it without the store's help.
+func describe(data []byte) (image.Blob, [][]byte) {
 	b := image.Blob{Digest: image.DigestOf(data), Size: int64(len(data))}
 	chunks := slices.Collect(slices.Chunk(data, image.ChunkSize))
 	for _, chunk := range chunks {
@@ -57,6 +56,9 @@ func threeChunks() (image.Blob, [][]byte) {
 	return b, chunks
 }
 
+func threeChunks() (image.Blob, [][]byte) { return describe(randomBytes(2*image.ChunkSize + 100)) }
+
+// wantHeld takes one answer for each chunk of b.
 func wantHeld(t *testing.T, store *image.Store, b image.Blob, want ...bool) {
 	t.Helper()
 	for i := range b.Chunks {
@@ -81,10 +83,7 @@ func TestPutBlobDescribesChunks(t *testing.T) {
 	store := open(t, t.TempDir())
 	for _, size := range []int{1, image.ChunkSize - 1, image.ChunkSize, image.ChunkSize + 1} {
 		data := randomBytes(size)
-		want := image.Blob{Digest: image.DigestOf(data), Size: int64(size)}
-		for chunk := range slices.Chunk(data, image.ChunkSize) {
-			want.Chunks = append(want.Chunks, image.DigestOf(chunk))
-		}
+		want, _ := describe(data)
 		_, err := store.PutBlob(want.Digest, bytes.NewReader(data[1:]))
 		wantIs(t, err, image.ErrCorrupt)
 		got, err := store.PutBlob(want.Digest, bytes.NewReader(data))
@@ -120,7 +119,7 @@ func TestPartialBlobIsServedAndSurvivesARestart(t *testing.T) {
 	check(t, err)
 }
 
-func TestKilledBeforeTheRename(t *testing.T) {
+func TestAWholeBlobLeftAmongThePartialOnesIsAdopted(t *testing.T) {
 	dir := t.TempDir()
 	b, chunks := threeChunks()
 	store := open(t, dir)

@@ -52,7 +52,7 @@ func TestDigestDependsOnContentsAlone(t *testing.T) {
 	}
 }
 
-func TestRolesAndUrgency(t *testing.T) {
+func TestBlobsAreChosenByRoleAndOrderedByUrgency(t *testing.T) {
 	img := imagetest.New(t, open(t, t.TempDir()), 1)
 	owners := map[image.Digest]string{}
 	for _, arch := range img.Architectures {
@@ -234,7 +234,7 @@ func TestTags(t *testing.T) {
 	}
 }
 
-func TestOpen(t *testing.T) {
+func TestOpenMakesAPrivateStoreAndRefusesANewerOne(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "home", "store")
 	open(t, dir)
 	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {

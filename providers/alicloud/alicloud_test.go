@@ -60,7 +60,7 @@ func pools(t *testing.T, masters, nodes int, more ...string) *clusterfile.File {
 	return fileOf(t, append(more, fmt.Sprintf("masters: {count: %d, cpu: 4, memory: 8}", masters), fmt.Sprintf("nodes: {count: %d, cpu: 5, memory: 8, dataDisks: [100]}", nodes))...)
 }
 
-// laptop is a seed with no files of an earlier one. It hands its calls straight to the stand-in, and dies as the last of them is carried out.
+// laptop is a seed with no files of an earlier one. It hands its calls straight to the stand-in.
 type laptop struct {
 	providers.Cloud
 	ctx     context.Context
@@ -70,7 +70,12 @@ type laptop struct {
 	last    int64
 }
 
-func newLaptop(t *testing.T, account *standin.Server, file *clusterfile.File, lastCall int) *laptop {
+func newLaptop(t *testing.T, account *standin.Server, file *clusterfile.File) *laptop {
+	return dyingLaptop(t, account, file, 0)
+}
+
+// dyingLaptop dies once the account has carried out call number lastCall, before the reply comes. With 0 it lives on.
+func dyingLaptop(t *testing.T, account *standin.Server, file *clusterfile.File, lastCall int) *laptop {
 	l := &laptop{account: account, last: int64(lastCall)}
 	l.ctx, l.die = context.WithCancel(t.Context())
 	var err error
@@ -96,12 +101,13 @@ func (l *laptop) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func ensure(t *testing.T, account *standin.Server, file *clusterfile.File) []providers.Machine {
 	t.Helper()
-	machines, err := newLaptop(t, account, file, 0).Ensure(t.Context(), file)
+	machines, err := newLaptop(t, account, file).Ensure(t.Context(), file)
 	check(t, err)
 	return machines
 }
 
-func field(account *standin.Server, kind, name string) (values []string) {
+// requested sorts the values that the resources of a kind have for a parameter.
+func requested(account *standin.Server, kind, name string) (values []string) {
 	for _, r := range account.Resources(kind) {
 		values = append(values, r.Request[name]...)
 	}
@@ -109,7 +115,7 @@ func field(account *standin.Server, kind, name string) (values []string) {
 	return values
 }
 
-func named(machines []providers.Machine, keep func(providers.Machine) bool) (names []string) {
+func namesOf(machines []providers.Machine, keep func(providers.Machine) bool) (names []string) {
 	for _, m := range machines {
 		if keep(m) {
 			names = append(names, m.Name)
@@ -130,7 +136,7 @@ func TestKilledAfterAnyCallItMakesOneOfEach(t *testing.T) {
 	for last, done := 1, false; !done; last++ {
 		account := standin.New()
 		account.Lag, account.ThrottleEvery = 8, 11
-		first := newLaptop(t, account, file, last)
+		first := dyingLaptop(t, account, file, last)
 		_, err := first.Ensure(first.ctx, file)
 		if done = first.ctx.Err() == nil; done {
 			check(t, err)
@@ -138,9 +144,9 @@ func TestKilledAfterAnyCallItMakesOneOfEach(t *testing.T) {
 		equal(t, "hosts", len(ensure(t, account, file)), 2)
 		equal(t, fmt.Sprint("made, with a kill after call ", last), account.Made(), oneOfEach(2))
 
-		killed := newLaptop(t, account, file, last)
+		killed := dyingLaptop(t, account, file, last)
 		_ = killed.Destroy(killed.ctx, file) // it may be killed
-		check(t, newLaptop(t, account, file, 0).Destroy(t.Context(), file))
+		check(t, newLaptop(t, account, file).Destroy(t.Context(), file))
 		equal(t, "left", len(account.Resources("")), 0)
 	}
 }
@@ -148,7 +154,7 @@ func TestKilledAfterAnyCallItMakesOneOfEach(t *testing.T) {
 // untilDone kills one laptop after another, each a call later than the one before, and sooner again once that has changed something.
 func untilDone(t *testing.T, account *standin.Server, file *clusterfile.File, work func(*laptop) error) {
 	for last := 1; ; last++ {
-		before, l := account.Changes(), newLaptop(t, account, file, last)
+		before, l := account.Changes(), dyingLaptop(t, account, file, last)
 		if err := work(l); l.ctx.Err() == nil {
 			check(t, err)
 			return
@@ -175,7 +181,7 @@ func TestKilledAgainAndAgainItMakes150InstancesOnce(t *testing.T) {
 func TestTheSmallestTypeInStockIsSpreadOverTheZones(t *testing.T) {
 	t.Parallel()
 	account, file := standin.New(), pools(t, 3, 3, "alicloud: {allowFrom: [198.51.100.7]}")
-	preview, err := newLaptop(t, account, file, 0).Preview(t.Context(), file)
+	preview, err := newLaptop(t, account, file).Preview(t.Context(), file)
 	check(t, err)
 	equal(t, "the plan", preview[4], "make c-node-1 as ecs.c7.2xlarge (8 CPUs, 16 GiB), with data disks of [100] GiB")
 	equal(t, "changes by a plan", account.Changes(), 0)
@@ -191,11 +197,11 @@ func TestTheSmallestTypeInStockIsSpreadOverTheZones(t *testing.T) {
 		"c-master-1 ecs.c5.xlarge b cloud_ssd", "c-master-2 ecs.c5.xlarge b cloud_ssd", "c-master-3 ecs.c5.xlarge c cloud_ssd",
 		"c-node-1 ecs.c7.2xlarge a cloud_essd", "c-node-2 ecs.c7.2xlarge c cloud_essd", "c-node-3 ecs.c7.2xlarge c cloud_essd",
 	})
-	equal(t, "image", slices.Compact(field(account, "Instance", "ImageId")), []string{standin.NewestImage})
-	equal(t, "reached through another", len(named(machines, func(m providers.Machine) bool { return m.Via != nil && m.Via.Address == "203.0.113.1" })), 5)
+	equal(t, "image", slices.Compact(requested(account, "Instance", "ImageId")), []string{standin.NewestImage})
+	equal(t, "reached through another", len(namesOf(machines, func(m providers.Machine) bool { return m.Via != nil && m.Via.Address == "203.0.113.1" })), 5)
 
 	ensure(t, account, pools(t, 3, 3, "alicloud: {allowFrom: [192.0.2.0/24]}"))
-	equal(t, "rules", field(account, "SecurityGroup", standin.Rules), []string{"22/22 192.0.2.0/24 made by sealer-seed for c", "6443/6443 192.0.2.0/24 made by sealer-seed for c"})
+	equal(t, "rules", requested(account, "SecurityGroup", standin.Rules), []string{"22/22 192.0.2.0/24 made by sealer-seed for c", "6443/6443 192.0.2.0/24 made by sealer-seed for c"})
 }
 
 func TestHostsAreReplacedOneAtATime(t *testing.T) {
@@ -203,15 +209,15 @@ func TestHostsAreReplacedOneAtATime(t *testing.T) {
 	account := standin.New()
 	ensure(t, account, pools(t, 1, 3))
 	file := fileOf(t, "masters: {count: 1, cpu: 8}", "nodes: {count: 1, cpu: 8}")
-	l := newLaptop(t, account, file, 0)
+	l := newLaptop(t, account, file)
 	for _, want := range [][]string{{"c-node-2", "c-node-3"}, {"c-master-1"}, {"c-node-1"}, nil} {
 		machines, err := l.Replace(t.Context(), file)
 		check(t, err)
-		equal(t, "surplus", named(machines, surplus), want)
+		equal(t, "surplus", namesOf(machines, surplus), want)
 		check(t, l.Prune(t.Context(), file, append(want, "c-master-1-r1")))
 	}
 	machines := ensure(t, account, file)
-	equal(t, "hosts", field(account, "Instance", "InstanceName"), []string{"c-master-1-r1", "c-node-1-r1"})
+	equal(t, "hosts", requested(account, "Instance", "InstanceName"), []string{"c-master-1-r1", "c-node-1-r1"})
 	equal(t, "the way in", machines[0].APIEndpoint, "203.0.113.1:6443")
 
 	// A number that was used before has a used token.
@@ -241,7 +247,7 @@ func TestOnlyWhatWasMadeIsRemoved(t *testing.T) {
 	for _, file := range []*clusterfile.File{pools(t, 1, 1), pools(t, 1, 1, "alicloud: {vpcID: "+network+"}")} {
 		machines := ensure(t, account, file)
 		equal(t, "in the given VPC", strings.HasPrefix(machines[1].Address, "10.0.0."), file.Cloud.VPCID != "")
-		check(t, newLaptop(t, account, file, 0).Destroy(t.Context(), file))
+		check(t, newLaptop(t, account, file).Destroy(t.Context(), file))
 		equal(t, "left", ids(), others)
 	}
 
@@ -249,11 +255,11 @@ func TestOnlyWhatWasMadeIsRemoved(t *testing.T) {
 	ensure(t, account, file)
 	group := account.Resources("SecurityGroup")[0].ID
 	do("RunInstances", "InstanceName", "c-node-1", "VSwitchId", subnet, "SecurityGroupId", group, "ImageId", standin.NewestImage, "SystemDisk.Category", "cloud_essd")
-	err := newLaptop(t, account, file, 0).Destroy(t.Context(), file)
+	err := newLaptop(t, account, file).Destroy(t.Context(), file)
 	if err == nil || !strings.Contains(err.Error(), "left in cn-chengdu: "+group+", the key pair") {
 		t.Errorf("with a stranger's instance in the group: %v", err)
 	}
-	equal(t, "instances left", field(account, "Instance", "InstanceName"), []string{"c-node-1"})
+	equal(t, "instances left", requested(account, "Instance", "InstanceName"), []string{"c-node-1"})
 }
 
 func TestMistakesMakeNothingAndShowNoSecret(t *testing.T) {
@@ -263,7 +269,7 @@ func TestMistakesMakeNothingAndShowNoSecret(t *testing.T) {
 		"8 to 30 characters": pools(t, 1, 0, "ssh: {passwd: "+weakPassword+"}"), "give ssh.pk or ssh.passwd": pools(t, 1, 0, "ssh: {}"),
 		"no type with 999 CPUs": fileOf(t, "masters: {count: 1, cpu: 999}"), "no VPC vpc-none": pools(t, 1, 0, "alicloud: {vpcID: vpc-none}"),
 	} {
-		_, err := newLaptop(t, account, file, 0).Ensure(t.Context(), file)
+		_, err := newLaptop(t, account, file).Ensure(t.Context(), file)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		} else if strings.Contains(err.Error(), password) || strings.Contains(err.Error(), weakPassword) {
@@ -280,7 +286,7 @@ func TestMistakesMakeNothingAndShowNoSecret(t *testing.T) {
 	}
 	t.Setenv("ACCESSKEYID", standin.KeyID)
 	t.Setenv("ACCESSKEYSECRET", "wrong")
-	if _, err := newLaptop(t, account, file, 0).Find(t.Context(), file); err == nil || !strings.Contains(err.Error(), "SignatureDoesNotMatch") || strings.Contains(err.Error(), standin.KeyID) {
+	if _, err := newLaptop(t, account, file).Find(t.Context(), file); err == nil || !strings.Contains(err.Error(), "SignatureDoesNotMatch") || strings.Contains(err.Error(), standin.KeyID) {
 		t.Errorf("with sealer's variables and a wrong secret: %v", err)
 	}
 }
@@ -296,8 +302,8 @@ func TestTheDocumentedPolicyCoversEveryCall(t *testing.T) {
 	file = pools(t, 1, 1, "alicloud: {allowFrom: [192.0.2.1]}")
 	file.Cloud.RAMRole = "masters"
 	ensure(t, account, file)
-	equal(t, "roles", field(account, "Instance", "RamRoleName"), []string{"masters"})
-	check(t, newLaptop(t, account, file, 0).Destroy(t.Context(), file))
+	equal(t, "roles", requested(account, "Instance", "RamRoleName"), []string{"masters"})
+	check(t, newLaptop(t, account, file).Destroy(t.Context(), file))
 	for _, action := range account.Actions() {
 		if !strings.Contains(string(manual), ":"+action+`"`) {
 			t.Errorf("the policy lacks %s", action)
@@ -310,7 +316,7 @@ func TestResourcesOfANewerFormatAreLeftAlone(t *testing.T) {
 	_, err := account.Do("ImportKeyPair", "KeyPairName", "sealer-c", "PublicKeyBody", "ssh-rsa AAAA",
 		"Tag.1.Key", "sealer-cluster", "Tag.1.Value", "c", "Tag.2.Key", "sealer-format", "Tag.2.Value", "2")
 	check(t, err)
-	seed, before := newLaptop(t, account, file, 0), account.Changes()
+	seed, before := newLaptop(t, account, file), account.Changes()
 	_, err = seed.Ensure(t.Context(), file)
 	for _, err := range []error{err, seed.Destroy(t.Context(), file)} {
 		if err == nil || !strings.Contains(err.Error(), `format "2"`) {

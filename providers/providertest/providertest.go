@@ -46,14 +46,14 @@ func Run(t *testing.T, s Subject) {
 		}
 		return ids
 	}
-	unmade := s.File.Masters.Count + s.File.Nodes.Count
+	preexisting := s.File.Masters.Count + s.File.Nodes.Count
 	if s.MakesHosts {
-		unmade = 0
+		preexisting = 0
 	}
 
 	for range 2 { // the second round shows that Find made nothing
-		if found := list(first.Find); len(found) != unmade {
-			t.Fatalf("before Ensure, Find lists %d hosts, want %d", len(found), unmade)
+		if found := list(first.Find); len(found) != preexisting {
+			t.Fatalf("before Ensure, Find lists %d hosts, want %d", len(found), preexisting)
 		}
 	}
 
@@ -85,8 +85,8 @@ func Run(t *testing.T, s Subject) {
 		t.Fatalf("Destroy: %v", err)
 	}
 	left := list(first.Find)
-	if len(left) != unmade {
-		t.Errorf("after Destroy, Find lists %q, want %d hosts", names(left), unmade)
+	if len(left) != preexisting {
+		t.Errorf("after Destroy, Find lists %q, want %d hosts", names(left), preexisting)
 	}
 	if !s.MakesHosts && !slices.Equal(identify(left), ids) {
 		t.Error("Destroy changed hosts that the provider did not make")

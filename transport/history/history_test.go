@@ -11,7 +11,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-func opened(t *testing.T) (*Log, func() []Entry) {
+func newLog(t *testing.T) (*Log, func() []Entry) {
 	path := filepath.Join(t.TempDir(), "history")
 	return New(path, slog.New(slog.DiscardHandler)), func() []Entry {
 		entries, err := Read(path)
@@ -23,7 +23,7 @@ func opened(t *testing.T) (*Log, func() []Entry) {
 }
 
 func TestATornEntryCostsNoOther(t *testing.T) {
-	l, read := opened(t)
+	l, read := newLog(t)
 	l.Event(plan.Event{Text: "whole"})
 	l.Event(plan.Event{Text: "torn"})
 	info, err := os.Stat(l.path)
@@ -37,7 +37,7 @@ func TestATornEntryCostsNoOther(t *testing.T) {
 }
 
 func TestOnlyTheOldestEntriesAreForgotten(t *testing.T) {
-	l, read := opened(t)
+	l, read := newLog(t)
 	const written = 300
 	for i := range written {
 		l.Event(plan.Event{By: strconv.Itoa(i), Text: strings.Repeat("x", 8<<10)})
@@ -54,7 +54,7 @@ func TestOnlyTheOldestEntriesAreForgotten(t *testing.T) {
 }
 
 func TestBytesAreAddedUpByPeer(t *testing.T) {
-	l, read := opened(t)
+	l, read := newLog(t)
 	for range 3 {
 		l.Received("a", 10)
 		l.Received(Seed, 1)

@@ -34,7 +34,8 @@ func TestDemand(t *testing.T) {
 	for name, c := range map[string]struct {
 		pods           []string
 		volume, budget string
-		want           string
+		// want is {Missing [Spare] [HoldsData]}.
+		want string
 	}{
 		"waiting pods are packed":      {pods: []string{pod("3", ""), pod("1", ""), pod("2", ""), pod("3", onFirst), pod("3", onSecond)}, want: "{2 [] []}"},
 		"none would fit":               {pods: []string{pod("5", ""), pod("1", "nodeSelector: {gpu: big}")}, want: "{0 [c-node-1 c-node-2] []}"},

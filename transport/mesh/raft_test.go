@@ -110,7 +110,9 @@ func TestASilentClientHoldsUpNoOther(t *testing.T) {
 	stream := listenRaft(t, m1)
 	silent := must(net.Dial("tcp", netip.AddrPortFrom(m1.Self().IP, plan.RaftPort).String()))
 	defer silent.Close()
-	defer must(stream.Accept()).Close()
+	// Accept must return though the client has not begun its handshake.
+	accepted := must(stream.Accept())
+	defer accepted.Close()
 	echoOne(stream)
 	conn := must(listenRaft(t, c.agent("m2")).Dial(mesh.RaftAddress("m1", m1.Self().IP), time.Minute))
 	defer conn.Close()

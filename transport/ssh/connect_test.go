@@ -47,12 +47,12 @@ func TestDroppedConnectionsAreRetried(t *testing.T) {
 	dial(t, d, startServer(t, func(s *server) { s.accept = func(n int32, _ net.Conn) bool { return n > 3 } }).target())
 }
 
-func TestUnreachable(t *testing.T) {
+func TestAClosedPortAndASilentHostAreUnreachable(t *testing.T) {
 	d, _ := newDialer(t)
-	wantError(t, dialError(t, d, closedPort().target()), true, "root@127.0.0.1", "refused", "2 attempts")
+	wantUnreachable(t, dialError(t, d, closedPort().target()), "root@127.0.0.1", "refused", "2 attempts")
 	d.limits.handshake = 20 * time.Millisecond
 	err := dialError(t, d, startServer(t, silent(make(chan struct{}, 2))).target())
-	wantError(t, err, true, "no answer")
+	wantUnreachable(t, err, "no answer")
 	if errors.Is(err, context.DeadlineExceeded) {
 		t.Error("an attempt's deadline passes for the caller's")
 	}
@@ -93,7 +93,7 @@ func TestKeepaliveClosesADeadConnection(t *testing.T) {
 	conn := must(d.connect(t.Context(), e))
 	<-conn.ended
 	_, err := (&Host{conn: conn, startLimit: time.Hour}).run(t.Context(), elevation{}, nil, "true")
-	wantError(t, err, true, "connection was lost")
+	wantUnreachable(t, err, "connection was lost")
 }
 
 func TestBastionIsShared(t *testing.T) {
@@ -124,14 +124,14 @@ func TestBastionFailures(t *testing.T) {
 	wrong := behind(jump, s.target())
 	wrong.SSH.Bastion.SSH.Passwd.Text = "pa55-wrong"
 	for range 2 {
-		wantError(t, dialError(t, d, wrong), false, "bastion", "refused")
+		wantError(t, dialError(t, d, wrong), "bastion", "refused")
 	}
 	if n := jump.passwords.Load(); n != 1 {
 		t.Errorf("the wrong password was sent %d times", n)
 	}
-	wantError(t, dialError(t, d, behind(startServer(t), s.target())), false, "AllowTcpForwarding")
-	wantError(t, dialError(t, d, behind(jump, closedPort().target())), true, "through")
-	wantError(t, dialError(t, d, behind(closedPort(), s.target())), true, "bastion")
+	wantError(t, dialError(t, d, behind(startServer(t), s.target())), "AllowTcpForwarding")
+	wantUnreachable(t, dialError(t, d, behind(jump, closedPort().target())), "through")
+	wantUnreachable(t, dialError(t, d, behind(closedPort(), s.target())), "bastion")
 }
 
 func TestSSHConfig(t *testing.T) {
@@ -163,9 +163,9 @@ Match host 127.0.0.*
 	if e.user != "me" || e.address() != "127.0.0.1:2" {
 		t.Errorf("the Clusterfile lost to ~/.ssh/config: %s@%s", e.user, e.address())
 	}
-	wantError(t, d.Check(Target{Address: "legacy"}), false, "ProxyCommand")
+	wantError(t, d.Check(Target{Address: "legacy"}), "ProxyCommand")
 	write(t, dotSSH+"/config", "IdentityFile \"~/.ssh/my key-ops\"\nHost a\nProxyJump b\nHost b\nProxyJump a\n")
-	wantError(t, d.Check(Target{Address: "a"}), false, "loop of ProxyJump")
+	wantError(t, d.Check(Target{Address: "a"}), "loop of ProxyJump")
 }
 
 func TestConnectionLostWhileLoggingIn(t *testing.T) {
@@ -190,14 +190,14 @@ func TestConnectionLostWhileLoggingIn(t *testing.T) {
 		s.config.PublicKeyCallback = func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) { return judge() }
 	}
 	dial(t, d, startServer(t, dropFirst).login(clusterfile.SSH{PK: writeKey(t, dotSSH+"/key", key, "")}))
-	wantError(t, dialError(t, d, startServer(t, dropFirst).target()), true, "while logging in")
+	wantUnreachable(t, dialError(t, d, startServer(t, dropFirst).target()), "while logging in")
 }
 
 func TestSSHConfigSparesAProvidersHost(t *testing.T) {
 	d, dotSSH := newDialer(t)
 	write(t, dotSSH+"/config", "Host *\n  ProxyCommand false\n")
 	target := startServer(t).target()
-	wantError(t, d.Check(target), false, "ProxyCommand")
+	wantError(t, d.Check(target), "ProxyCommand")
 	target.KnownHosts = t.TempDir() + "/known_hosts"
 	dial(t, d, target)
 }
@@ -210,7 +210,7 @@ func TestBastionOfAProvidersHostIsCheckedAgainstTheUsersKeys(t *testing.T) {
 	write(t, dotSSH+"/known_hosts", jump.name()+" "+authorized(earlier.PublicKey()))
 	target := behind(jump, startServer(t).target())
 	target.KnownHosts = t.TempDir() + "/known_hosts"
-	wantError(t, dialError(t, d, target), false, "bastion", "host key has changed")
+	wantError(t, dialError(t, d, target), "bastion", "host key has changed")
 	if jump.passwords.Load() != 0 {
 		t.Error("the password was sent")
 	}

@@ -52,9 +52,9 @@ func TestRunFailures(t *testing.T) {
 		t.Errorf("got %#v", err)
 	}
 	_, err = h.Run(t.Context(), iotest.ErrReader(errors.New("bad disk")), "cat")
-	wantError(t, err, false, "bad disk")
+	wantError(t, err, "bad disk")
 	_, err = h.Run(t.Context(), nil)
-	wantError(t, err, false, "not a command")
+	wantError(t, err, "not a command")
 }
 
 // onRead is an input that calls a function once the command runs, and then never ends.
@@ -75,7 +75,7 @@ func TestRunIsInterrupted(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	_, err := h.Run(t.Context(), onRead(t, func() { _ = h.Close() }), "cat")
-	wantError(t, err, true, "lost during `cat`")
+	wantUnreachable(t, err, "lost during `cat`")
 }
 
 func TestPipe(t *testing.T) {
@@ -105,7 +105,7 @@ func TestPipe(t *testing.T) {
 		t.Errorf("got %q, %v", out, err)
 	}
 	_, err = conn.Write([]byte("x"))
-	wantError(t, err, false, "no socket")
+	wantError(t, err, "no socket")
 }
 
 // fakeSudo speaks as sudo does. Files beside it hold the password, and change its policy.
@@ -166,7 +166,7 @@ func TestSudoRefusals(t *testing.T) {
 	d, dotSSH := newDialer(t)
 	s := sudoServer(t, "pa55-for-sudo")
 	target := s.target()
-	wantError(t, dialError(t, d, target), false, "sudo refused the password in passwd", "sudoPasswd")
+	wantError(t, dialError(t, d, target), "sudo refused the password in passwd", "sudoPasswd")
 	if attempts := len(must(os.ReadFile(s.bin + "/attempts"))); attempts != 1 {
 		t.Errorf("sudo got the wrong password %d times", attempts)
 	}
@@ -175,15 +175,15 @@ func TestSudoRefusals(t *testing.T) {
 
 	key, _ := newKey()
 	target.SSH.Passwd, target.SSH.SudoPasswd, target.SSH.PK = secret{}, secret{}, writeKey(t, dotSSH+"/key", key, "")
-	wantError(t, dialError(t, d, target), false, "sudo wants a password")
-	wantError(t, dialError(t, d, sudoServer(t, testPassword, "requiretty").target()), false, "!requiretty")
-	wantError(t, dialError(t, d, sudoServer(t, testPassword, "denied").target()), false, "not in the sudoers file")
+	wantError(t, dialError(t, d, target), "sudo wants a password")
+	wantError(t, dialError(t, d, sudoServer(t, testPassword, "requiretty").target()), "!requiretty")
+	wantError(t, dialError(t, d, sudoServer(t, testPassword, "denied").target()), "not in the sudoers file")
 
 	s = sudoServer(t, "", "no-system-path")
 	if err := os.Remove(s.bin + "/sudo"); err != nil {
 		t.Fatal(err)
 	}
-	wantError(t, dialError(t, d, s.target()), false, "has no sudo")
+	wantError(t, dialError(t, d, s.target()), "has no sudo")
 	s = startServer(t, func(s *server) { s.startup = "echo Your password has expired. >&2; exit 1" })
-	wantError(t, dialError(t, d, s.target()), false, "not run commands", "Your password has expired.")
+	wantError(t, dialError(t, d, s.target()), "not run commands", "Your password has expired.")
 }

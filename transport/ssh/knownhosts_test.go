@@ -82,7 +82,7 @@ func TestKnownHosts(t *testing.T) {
 				t.Error(err)
 			}
 			for _, want := range c.want {
-				wantError(t, err, false, fill.Replace(want))
+				wantError(t, err, fill.Replace(want))
 			}
 			if c.want != nil && s.passwords.Load() != 0 {
 				t.Error("the password was sent")

@@ -94,17 +94,17 @@ func TestKeyboardInteractive(t *testing.T) {
 		}
 	})
 	dial(t, d, s.target())
-	wantError(t, dialError(t, d, s.login(clusterfile.SSH{Passwd: secret{Text: "pa55-wrong"}})), false, "refused")
+	wantError(t, dialError(t, d, s.login(clusterfile.SSH{Passwd: secret{Text: "pa55-wrong"}})), "refused")
 }
 
-func TestCertificate(t *testing.T) {
+func TestACertificateIsNamedOrFoundBesideItsKey(t *testing.T) {
 	d, dotSSH := newDialer(t)
 	key, signer := newKey()
 	_, ca := newKey()
 	cert := certify(signer.PublicKey(), ca, ssh.UserCert, "root", ssh.CertTimeInfinity)
 	s := startServer(t, authorize(cert))
 	pk := writeKey(t, dotSSH+"/key", key, "")
-	wantError(t, dialError(t, d, s.login(clusterfile.SSH{PK: pk})), false, "tried key "+pk)
+	wantError(t, dialError(t, d, s.login(clusterfile.SSH{PK: pk})), "tried key "+pk)
 	dial(t, d, s.login(clusterfile.SSH{PK: pk, Cert: write(t, dotSSH+"/named", authorized(cert))}))
 	write(t, pk+"-cert.pub", authorized(cert))
 	dial(t, d, s.login(clusterfile.SSH{PK: pk}))
@@ -129,7 +129,7 @@ func TestWrongPasswordIsSentOnce(t *testing.T) {
 	s := startServer(t)
 	target := s.login(clusterfile.SSH{User: "ops", Passwd: secret{Text: "pa55-wrong"}})
 	target.Label = "master-1"
-	wantError(t, dialError(t, d, target), false, "master-1: ", "as ops", "tried the password", "check user")
+	wantError(t, dialError(t, d, target), "master-1: ", "as ops", "tried the password", "check user")
 	if s.passwords.Load() != 1 || s.connections.Load() != 1 {
 		t.Errorf("%d passwords over %d connections", s.passwords.Load(), s.connections.Load())
 	}
@@ -159,7 +159,7 @@ func TestCheckReportsBadInput(t *testing.T) {
 		"SSH_AUTH_SOCK is not set":       {Agent: new(true)},
 		"bastion jump.invalid: nothing ": {PK: pk, Bastion: &clusterfile.Bastion{Address: "jump.invalid"}},
 	} {
-		wantError(t, d.Check(Target{Address: "host.invalid", SSH: login}), false, "host.invalid: ", want)
+		wantError(t, d.Check(Target{Address: "host.invalid", SSH: login}), "host.invalid: ", want)
 	}
 }
 
@@ -167,5 +167,5 @@ func TestAgentFalseIgnoresTheAgent(t *testing.T) {
 	d, _ := newDialer(t)
 	key, _ := newKey()
 	startAgent(t, key)
-	wantError(t, d.Check(Target{Address: "host.invalid", SSH: clusterfile.SSH{Agent: new(false)}}), false, "nothing to log in with")
+	wantError(t, d.Check(Target{Address: "host.invalid", SSH: clusterfile.SSH{Agent: new(false)}}), "nothing to log in with")
 }

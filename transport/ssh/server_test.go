@@ -236,8 +236,19 @@ func dial(t *testing.T, d *Dialer, target Target) *Host {
 	return h
 }
 
-// wantError checks an error's kind and words, and that it keeps the password to itself.
-func wantError(t *testing.T, err error, unreachable bool, words ...string) {
+// wantError wants any error but ErrUnreachable.
+func wantError(t *testing.T, err error, words ...string) {
+	t.Helper()
+	checkError(t, err, false, words...)
+}
+
+func wantUnreachable(t *testing.T, err error, words ...string) {
+	t.Helper()
+	checkError(t, err, true, words...)
+}
+
+// checkError checks an error's kind and words, and that it shows no password: all in these tests begin with pa55.
+func checkError(t *testing.T, err error, unreachable bool, words ...string) {
 	t.Helper()
 	if err == nil {
 		t.Fatalf("no error; want %q", words)

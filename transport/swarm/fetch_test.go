@@ -30,12 +30,7 @@ func TestManyPeersShareOneSource(t *testing.T) {
 	var running sync.WaitGroup
 	for i, h := range hosts {
 		// Only two hosts know the source, so the rest depend on chunks passed on.
-		var peers []Peer
-		for _, other := range hosts {
-			if other != h {
-				peers = append(peers, other.Peer)
-			}
-		}
+		peers := h.peersAmong(hosts)
 		if i >= len(hosts)-2 {
 			peers = append(peers, source.Peer)
 		}
@@ -220,24 +215,22 @@ func TestEachHostGetsOnlyTheLayersOfItsArchitectureAndRole(t *testing.T) {
 	}
 }
 
-// askFor begins a Take, and returns the offer.
+// askFor begins a Take, and returns the offer. It asks again while the host is busy.
 func askFor(t *testing.T, h *host, img *image.Image, chunks ...chunk) (swarmpb.Swarm_TakeClient, []uint32) {
 	t.Helper()
 	var wanted bitmap
 	for _, c := range chunks {
 		wanted.add(c)
 	}
-	stream, err := swarmpb.NewSwarmClient(h.Conn).Take(bounded(t))
-	check(t, err)
 	for range 2 * maxCalls {
+		stream, err := swarmpb.NewSwarmClient(h.Conn).Take(bounded(t))
+		check(t, err)
 		check(t, stream.Send(&swarmpb.TakeRequest{Image: string(img.Digest), Wanted: wanted}))
 		answer, err := stream.Recv()
 		if status.Code(err) != codes.NotFound {
 			check(t, err)
 			return stream, answer.GetOffer()
 		}
-		stream, err = swarmpb.NewSwarmClient(h.Conn).Take(bounded(t))
-		check(t, err)
 	}
 	t.Fatal("the host makes no offer")
 	return nil, nil

@@ -111,6 +111,15 @@ func (h *host) fetcher(peers ...Peer) *Fetcher {
 	return NewFetcher(h.store, func() []Peer { return peers }, nil)
 }
 
+func (h *host) peersAmong(hosts []*host) (peers []Peer) {
+	for _, other := range hosts {
+		if other != h {
+			peers = append(peers, other.Peer)
+		}
+	}
+	return peers
+}
+
 func fetchAll(ctx context.Context, f *Fetcher, d image.Digest) error {
 	img, err := f.Image(ctx, d)
 	if err != nil {
@@ -124,14 +133,8 @@ func trade(t *testing.T, d image.Digest, hosts ...*host) {
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	for _, h := range hosts {
-		var others []Peer
-		for _, other := range hosts {
-			if other != h {
-				others = append(others, other.Peer)
-			}
-		}
 		running.Go(func() {
-			if err := fetchAll(t.Context(), h.fetcher(others...), d); err != nil && t.Context().Err() == nil {
+			if err := fetchAll(t.Context(), h.fetcher(h.peersAmong(hosts)...), d); err != nil && t.Context().Err() == nil {
 				t.Errorf("%s: %v", h.Name, err)
 			}
 		})

@@ -65,7 +65,7 @@ func TestPullOfWhatAnotherToolPushed(t *testing.T) {
 	wantAllLayers(t, store, img)
 }
 
-func TestPullOfSomethingElse(t *testing.T) {
+func TestPullOfAContainerImageOrOfNothingNamesTheRemedy(t *testing.T) {
 	u := newServer(t)
 	u.pushImage("single:1", "linux/amd64")
 	u.pushIndex("multi:1", "linux/amd64")

@@ -19,7 +19,7 @@ import (
 	"github.com/sealer-seed/sealer/test/lab/materials"
 )
 
-func startLab(t *testing.T) *Mirror {
+func startMirror(t *testing.T) *Mirror {
 	t.Helper()
 	m, err := Start(t.Context(), "v1.34.3")
 	if err != nil {
@@ -30,7 +30,7 @@ func startLab(t *testing.T) *Mirror {
 }
 
 func TestBuildWithDefaultVersions(t *testing.T) {
-	m := startLab(t)
+	m := startMirror(t)
 	store, err := image.Open(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
@@ -74,7 +74,7 @@ func contained(t *testing.T, root string, argv ...string) *exec.Cmd {
 }
 
 func TestImagesHoldWhatTheirProgramsNeed(t *testing.T) {
-	m := startLab(t)
+	m := startMirror(t)
 	for repository, wants := range map[string]map[string]string{
 		"kube-apiserver":          {"/usr/local/bin/kube-apiserver --version": m.kubernetes},
 		"kube-controller-manager": {"/usr/local/bin/kube-controller-manager --version": m.kubernetes},
@@ -104,7 +104,7 @@ func TestImagesHoldWhatTheirProgramsNeed(t *testing.T) {
 }
 
 func TestCoreDNSBindsPort53WithoutRoot(t *testing.T) {
-	root := unpack(t, startLab(t), "coredns/coredns")
+	root := unpack(t, startMirror(t), "coredns/coredns")
 	if err := os.WriteFile(filepath.Join(root, "Corefile"), []byte(".:53 {\nerrors\ncache 30\n}\n"), 0o644); err != nil {
 		t.Fatal(err)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/sealer-seed/sealer/test/lab/materials"
 )
 
-func TestLayout(t *testing.T) {
+func TestMaterialsAreServedAtUpstreamsPaths(t *testing.T) {
 	blob := materials.Blob{Path: filepath.Join(t.TempDir(), "blob"), Size: 7, Digest: digest.FromString("payload")}
 	if err := os.WriteFile(blob.Path, []byte("payload"), 0o644); err != nil {
 		t.Fatal(err)
