@@ -6,39 +6,12 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
 	"github.com/sealer-seed/sealer/packaging/image"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantIs(t *testing.T, err, target error) {
-	t.Helper()
-	if !errors.Is(err, target) {
-		t.Fatalf("got error %v, want %v", err, target)
-	}
-}
-
-func open(t *testing.T, dir string) *image.Store {
-	t.Helper()
-	store, err := image.Open(dir)
-	check(t, err)
-	return store
-}
-
-func pathOf(dir, sub string, d image.Digest) string {
-	return filepath.Join(dir, sub, strings.TrimPrefix(string(d), "sha256:"))
-}
 
 func randomBytes(size int) []byte {
 	data := make([]byte, size)
@@ -69,14 +42,6 @@ func wantHeld(t *testing.T, store *image.Store, b image.Blob, want ...bool) {
 	if got := store.Has(b); got == slices.Contains(want, false) {
 		t.Fatalf("Has = %t with chunks %v", got, want)
 	}
-}
-
-func flipByte(t *testing.T, path string, offset int) {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	check(t, err)
-	data[offset] ^= 1
-	check(t, os.WriteFile(path, data, 0o600))
 }
 
 func TestPutBlobDescribesChunks(t *testing.T) {

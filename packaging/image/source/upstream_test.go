@@ -1,9 +1,6 @@
 package source
 
 import (
-	"archive/tar"
-	"bytes"
-	"compress/gzip"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -22,34 +19,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
-
-	"github.com/sealer-seed/sealer/packaging/image"
 )
 
 var quickRetries = network{stallTimeout: time.Minute, firstBackoff: time.Millisecond}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantMessage(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Fatalf("got error %v, want one with %q", err, part)
-		}
-	}
-}
-
-func newStore(t *testing.T) *image.Store {
-	t.Helper()
-	store, err := image.Open(t.TempDir())
-	check(t, err)
-	return store
-}
 
 // upstream is a loopback server with a registry under /v2/ and files elsewhere.
 type upstream struct {
@@ -128,36 +100,6 @@ func newUpstream(t *testing.T) (*upstream, BuildOptions) {
 		RegistryMirrors:  map[string]string{"registry.k8s.io": "http://" + u.host + "/k8s", "docker.io": u.host},
 		ExtraImages:      []string{"busybox:lab"},
 	}
-}
-
-type entry struct {
-	name, link string
-	data       []byte
-}
-
-func tarOf(t *testing.T, entries []entry) []byte {
-	var out bytes.Buffer
-	w := tar.NewWriter(&out)
-	for _, e := range entries {
-		header := &tar.Header{Name: e.name, Size: int64(len(e.data)), Linkname: e.link}
-		if e.link != "" {
-			header.Typeflag = tar.TypeSymlink
-		}
-		check(t, w.WriteHeader(header))
-		_, err := w.Write(e.data)
-		check(t, err)
-	}
-	check(t, w.Close())
-	return out.Bytes()
-}
-
-func gzipOf(t *testing.T, data []byte) []byte {
-	var out bytes.Buffer
-	w := gzip.NewWriter(&out)
-	_, err := w.Write(data)
-	check(t, err)
-	check(t, w.Close())
-	return out.Bytes()
 }
 
 func (u *upstream) serveTarball(path, checksumSuffix string, entries []entry) {

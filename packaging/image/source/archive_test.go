@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -108,5 +109,59 @@ func TestAFailedSaveKeepsTheOldArchive(t *testing.T) {
 	check(t, err)
 	if left, _ := os.ReadDir(filepath.Dir(path)); len(left) != 1 || !bytes.Equal(before, after) {
 		t.Errorf("the directory holds %v, and the archive %d bytes of %d", left, len(after), len(before))
+	}
+}
+
+func TestLoadArchive(t *testing.T) {
+	dir, img := taggedLayout(t)
+	var entries []entry
+	check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() {
+			return err
+		}
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		entries = append(entries, entry{name: "./" + name, data: data})
+		return err
+	}))
+	outside := t.TempDir()
+	load := func(t *testing.T, data []byte) (*image.Store, *image.Image, error) {
+		path := filepath.Join(t.TempDir(), "image.tar")
+		check(t, os.WriteFile(path, data, 0o600))
+		store, err := image.Open(filepath.Join(outside, "store"))
+		check(t, err)
+		t.Cleanup(func() { check(t, os.RemoveAll(filepath.Join(outside, "store"))) })
+		got, err := loadArchive(t, store, path)
+		return store, got, err
+	}
+
+	t.Run("stray entries write nothing", func(t *testing.T) {
+		store, got, err := load(t, tarOf(t, slices.Concat([]entry{
+			{name: "../escaped", data: []byte("x")},
+			{name: filepath.Join(outside, "absolute"), data: []byte("x")},
+			{name: "link", link: outside}, {name: "link/through", data: []byte("x")},
+		}, entries)))
+		check(t, err)
+		wantAllLayers(t, store, img)
+		if found, err := os.ReadDir(outside); err != nil || len(found) != 1 || got.Digest != img.Digest {
+			t.Errorf("loaded %s; beside the store: %v, %v", got.Digest, found, err)
+		}
+	})
+
+	layer := "./blobs/" + strings.Replace(string(img.Blobs()[0].Digest), ":", "/", 1)
+	replacing := func(with entry) []byte {
+		others := slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.name == with.name })
+		return tarOf(t, append(others, with))
+	}
+	for want, data := range map[string][]byte{
+		"does not match its digest": replacing(entry{name: layer, data: []byte("other")}),
+		"lacks blob":                replacing(entry{name: layer, link: filepath.Join(dir, layer)}),
+		"holds 0 images":            replacing(entry{name: "./index.json", data: []byte("{}")}),
+		"not a cluster image":       tarOf(t, []entry{{name: "manifest.json"}}),
+		"not a complete":            tarOf(t, entries)[:1<<20],
+	} {
+		t.Run(want, func(t *testing.T) {
+			_, _, err := load(t, data)
+			wantMessage(t, err, "image.tar", want)
+		})
 	}
 }
