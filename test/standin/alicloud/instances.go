@@ -2,7 +2,6 @@ package alicloud
 
 import (
 	"encoding/base64"
-	"fmt"
 	"maps"
 	"net/netip"
 	"net/url"
@@ -15,9 +14,6 @@ import (
 // PrivateIP is the field of an instance's Request that holds its address.
 const PrivateIP = "PrivateIpAddress"
 
-// Zones are the region's.
-var Zones = []string{Region + "-a", Region + "-b", Region + "-c", Region + "-d"}
-
 // Machines are the real hosts behind the instances. Route is called while the account is locked, and the others are not.
 type Machines interface {
 	// Boot returns once sshd answers, with what the console shows. request has the VPC's range as CidrBlock, and any key pair's PublicKeyBody.
@@ -28,67 +24,7 @@ type Machines interface {
 	Route(public, private string, rules []string)
 }
 
-type instanceType struct {
-	id          string
-	cpu, memory float64
-	more        object
-}
-
-// types is longer than a page, and in no useful order. The small ones that come first are not to be chosen.
-var types = func() []instanceType {
-	all := []instanceType{
-		{"ecs.t6-c1m2.xlarge", 4, 8, object{"InstanceFamilyLevel": "CreditEntryLevel"}},
-		{"ecs.c8y.xlarge", 4, 8, object{"CpuArchitecture": "ARM"}},
-		{"ecs.gn6i.xlarge", 4, 8, object{"GPUAmount": 1}},
-	}
-	for n := range 120 {
-		all = append(all, instanceType{fmt.Sprint("ecs.r7.", n+8, "xlarge"), float64(32 + 4*n), float64(256 + 32*n), nil})
-	}
-	return append(all, []instanceType{{"ecs.g7.2xlarge", 8, 32, nil}, {"ecs.c7.2xlarge", 8, 16, nil}, {"ecs.g7.xlarge", 4, 16, nil}, {"ecs.c5.xlarge", 4, 8, nil}, {"ecs.c7.large", 2, 4, nil}}...)
-}()
-
-func categoriesOf(instanceType string) []string {
-	if strings.HasPrefix(instanceType, "ecs.c5.") {
-		return []string{"cloud_efficiency", "cloud_ssd"}
-	}
-	return []string{"cloud_essd"}
-}
-
-func describeTypes(_ *Server, request url.Values) (object, *refusal) {
-	return paged(request, "InstanceTypes", "InstanceType", types, func(t instanceType) object {
-		item := object{"InstanceTypeId": t.id, "CpuCoreCount": t.cpu, "MemorySize": t.memory, "CpuArchitecture": "X86"}
-		maps.Copy(item, t.more)
-		return item
-	})
-}
-
-// describeStock knows nothing of SoldOut, as the real one may not.
-func (*Server) describeStock(request url.Values) (object, *refusal) {
-	var supported, zones []object
-	for _, category := range categoriesOf(request.Get("InstanceType")) {
-		supported = append(supported, object{"Value": category, "Status": "Available"})
-	}
-	if request.Get("DestinationResource") == "InstanceType" {
-		supported = nil
-		for _, t := range types {
-			supported = append(supported, object{"Value": t.id, "Status": "Available", "StatusCategory": map[bool]string{false: "WithStock", true: "WithoutStock"}[t.cpu > 32]})
-		}
-	}
-	for _, zone := range Zones {
-		zones = append(zones, object{"ZoneId": zone, "AvailableResources": object{"AvailableResource": []object{{"SupportedResources": object{"SupportedResource": supported}}}}})
-	}
-	return object{"AvailableZones": object{"AvailableZone": zones}}, nil
-}
-
-// NewestImage is the one that a cluster gets by default.
-const NewestImage = "debian_12_9_x64_20G_alibase_20250314.vhd"
-
-func describeImages(_ *Server, request url.Values) (object, *refusal) {
-	images := slices.DeleteFunc([]string{"debian_12_2_x64_20G_alibase_20231012.vhd", NewestImage, "gpu_debian_12_x64_20G_alibase_20260101.vhd"},
-		func(id string) bool { return !strings.Contains(id, request.Get("ImageName")) })
-	return paged(request, "Images", "Image", images, func(id string) object { return object{"ImageId": id, "CreationTime": id[len(id)-12:]} })
-}
-
+// objectionTo gives the code with which RunInstances is refused, if any.
 func (s *Server) objectionTo(request url.Values, subnet *Resource) string {
 	kind, password := request.Get("InstanceType"), request.Get("Password")
 	userData, err := base64.StdEncoding.DecodeString(request.Get("UserData"))
@@ -219,17 +155,35 @@ func (s *Server) console(request url.Values) (object, *refusal) {
 	return object{"ConsoleOutput": []byte(r.Request.Get("console"))}, nil
 }
 
-func (s *Server) named(request url.Values) []*Resource {
+func (s *Server) instancesOf(request url.Values) []*Resource {
 	return s.where("Instance", func(r *Resource) bool { return slices.Contains(jsonList(request.Get("InstanceIds")), r.ID) })
 }
 
 func (s *Server) describeRole(request url.Values) (object, *refusal) {
-	return paged(request, "InstanceRamRoleSets", "InstanceRamRoleSet", s.named(request), echo("RamRoleName"))
+	return paged(request, "InstanceRamRoleSets", "InstanceRamRoleSet", s.instancesOf(request), echo("RamRoleName"))
 }
 
 func (s *Server) attachRole(request url.Values) (object, *refusal) {
-	for _, r := range s.named(request) {
+	for _, r := range s.instancesOf(request) {
 		r.Request["RamRoleName"] = request["RamRoleName"]
 	}
+	return object{}, nil
+}
+
+func (s *Server) importKeyPair(request url.Values) (object, *refusal) {
+	switch key := request.Get("PublicKeyBody"); {
+	case !strings.HasPrefix(key, "ssh-rsa ") && !strings.HasPrefix(key, "ecdsa-"):
+		return refuse("InvalidPublicKeyBody.Malformed")
+	case len(s.with("KeyPair", "KeyPairName", request.Get("KeyPairName"))) > 0:
+		return refuse("KeyPair.AlreadyExist")
+	}
+	s.add("KeyPair", "kp", request, "Available")
+	return object{}, nil
+}
+
+func (s *Server) deleteKeyPairs(request url.Values) (object, *refusal) {
+	s.resources = slices.DeleteFunc(s.resources, func(r *Resource) bool {
+		return r.Kind == "KeyPair" && slices.Contains(jsonList(request.Get("KeyPairNames")), r.Request.Get("KeyPairName"))
+	})
 	return object{}, nil
 }

@@ -1,94 +1,12 @@
 package alicloud
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 )
-
-type handler func(*Server, url.Values) (object, *refusal)
-
-var handlers = map[string]handler{
-	"ImportKeyPair": (*Server).importKeyPair, "DeleteKeyPairs": (*Server).deleteKeyPairs,
-	"CreateVpc": (*Server).createVPC, "DeleteVpc": deletion("Vpc", "VSwitch", "SecurityGroup"),
-	"CreateVSwitch": (*Server).createVSwitch, "DeleteVSwitch": deletion("VSwitch", "Instance"),
-	"CreateSecurityGroup": (*Server).createGroup, "DeleteSecurityGroup": deletion("SecurityGroup", "Instance"),
-	"AuthorizeSecurityGroup": changeRule(true), "RevokeSecurityGroup": changeRule(false), "DescribeSecurityGroupAttribute": (*Server).describeRules,
-	"AllocateEipAddress": (*Server).allocateEIP, "AssociateEipAddress": (*Server).associateEIP, "UnassociateEipAddress": (*Server).unassociateEIP,
-	"ReleaseEipAddress": (*Server).releaseEIP, "TagResources": (*Server).tagEIP,
-	"RunInstances": (*Server).runInstance, "DeleteInstances": (*Server).deleteInstances, "StartInstance": (*Server).startInstance, "StopInstance": (*Server).stopInstance,
-	"GetInstanceConsoleOutput": (*Server).console, "DescribeInstanceRamRole": (*Server).describeRole, "AttachInstanceRamRole": (*Server).attachRole,
-	"DescribeInstanceTypes": describeTypes, "DescribeAvailableResource": (*Server).describeStock, "DescribeImages": describeImages,
-
-	"DescribeKeyPairs":       listing("KeyPair", byName("KeyPairName"), echo("KeyPairName")),
-	"DescribeVpcs":           listing("Vpc", byName("VpcId", "VpcName"), echo("CidrBlock", "VpcName")),
-	"DescribeVSwitches":      listing("VSwitch", byName("VpcId"), echo("CidrBlock", "ZoneId")),
-	"DescribeSecurityGroups": listing("SecurityGroup", byName("VpcId", "SecurityGroupName"), echo("VpcId")),
-	"DescribeEipAddresses":   listing("EipAddress", map[string]string{"EipName": "Name"}, echo("AllocationId", "IpAddress", "InstanceId", "Description")),
-	"DescribeInstances":      listing("Instance", byName("SecurityGroupId", "InstanceName"), describeInstance),
-}
-
-func byName(fields ...string) map[string]string {
-	filters := map[string]string{}
-	for _, field := range fields {
-		filters[field] = field
-	}
-	return filters
-}
-
-func echo(fields ...string) func(*Resource) object {
-	return func(r *Resource) object {
-		item := object{}
-		for _, field := range fields {
-			item[field] = r.Request.Get(field)
-		}
-		return item
-	}
-}
-
-func deletion(kind string, dependents ...string) handler {
-	return func(s *Server, request url.Values) (object, *refusal) {
-		r := s.byID(kind, request.Get(kind+"Id"))
-		switch {
-		case r == nil:
-			return refuse("Invalid" + kind + "Id.NotFound")
-		case slices.ContainsFunc(dependents, func(other string) bool { return len(s.with(other, kind+"Id", r.ID)) > 0 }):
-			return refuse("DependencyViolation")
-		case r.Status != "Available":
-			return refuse("Incorrect" + kind + "Status")
-		}
-		if r.become("Deleting", ""); kind == "SecurityGroup" {
-			r.next = []string{""}
-		}
-		return object{}, nil
-	}
-}
-
-func (s *Server) importKeyPair(request url.Values) (object, *refusal) {
-	switch key := request.Get("PublicKeyBody"); {
-	case !strings.HasPrefix(key, "ssh-rsa ") && !strings.HasPrefix(key, "ecdsa-"):
-		return refuse("InvalidPublicKeyBody.Malformed")
-	case len(s.with("KeyPair", "KeyPairName", request.Get("KeyPairName"))) > 0:
-		return refuse("KeyPair.AlreadyExist")
-	}
-	s.add("KeyPair", "kp", request, "Available")
-	return object{}, nil
-}
-
-func jsonList(text string) (items []string) {
-	_ = json.Unmarshal([]byte(text), &items) // nothing is then done
-	return items
-}
-
-func (s *Server) deleteKeyPairs(request url.Values) (object, *refusal) {
-	s.resources = slices.DeleteFunc(s.resources, func(r *Resource) bool {
-		return r.Kind == "KeyPair" && slices.Contains(jsonList(request.Get("KeyPairNames")), r.Request.Get("KeyPairName"))
-	})
-	return object{}, nil
-}
 
 func blockOf(request url.Values) netip.Prefix {
 	block, _ := netip.ParsePrefix(request.Get("CidrBlock"))
@@ -166,7 +84,7 @@ func (s *Server) allocateEIP(request url.Values) (object, *refusal) {
 	return object{"AllocationId": r.ID}, nil
 }
 
-// changeEIP serves a call that needs the EIP in a state.
+// changeEIP serves a call that needs the EIP in a state, or with none, in any. change gives the code of a refusal, if any.
 func (s *Server) changeEIP(id, status string, change func(*Resource) string) (object, *refusal) {
 	r := s.byID("EipAddress", id)
 	switch {

@@ -28,17 +28,6 @@ const (
 
 type object = map[string]any
 
-// Resource is one thing in the account.
-type Resource struct {
-	ID, Kind, Status string
-	// Request holds the parameters that it was made with, and those that later calls have set.
-	Request url.Values
-	// next holds the states to come. An empty one is the resource's end.
-	next []string
-	// listed is the call from which listings show it.
-	listed int
-}
-
 // Server is one account. Its fields are set before its first call, or through Change.
 type Server struct {
 	// Machines gives instances a life. With none, they only change their states.
@@ -57,9 +46,10 @@ type Server struct {
 	changes   int
 	made      map[string]int
 	resources []*Resource
-	tokens    map[string]answer
-	nonces    map[string]bool
-	actions   map[string]bool
+	// tokens holds the first answer to each action and ClientToken, which a repeated call gets again.
+	tokens  map[string]answer
+	nonces  map[string]bool
+	actions map[string]bool
 }
 
 type answer struct {
@@ -197,11 +187,16 @@ func (s *Server) serve(r *http.Request) (object, *refusal) {
 	return reply, refused
 }
 
+const (
+	ecsVersion = "2014-05-26"
+	vpcVersion = "2016-04-28"
+)
+
 func versionOf(action string) string {
 	if strings.Contains(action, "Vpc") || strings.Contains(action, "VSwitch") || strings.Contains(action, "Eip") || action == "TagResources" {
-		return "2016-04-28"
+		return vpcVersion
 	}
-	return "2014-05-26"
+	return ecsVersion
 }
 
 // authenticate follows the documented signature of RPC calls, and removes it from the request.
@@ -221,108 +216,4 @@ func (s *Server) authenticate(method string, request url.Values) (code string) {
 	}
 	s.nonces[nonce] = true
 	return ""
-}
-
-// advance moves each resource on by one call.
-func (s *Server) advance() {
-	s.resources = slices.DeleteFunc(s.resources, func(r *Resource) bool {
-		if len(r.next) > 0 && !r.Request.Has(held) {
-			r.Status, r.next = r.next[0], r.next[1:]
-		}
-		return r.Status == ""
-	})
-}
-
-// held, in a request, keeps a resource in its state while a real machine catches up.
-const held = "held"
-
-func (s *Server) add(kind, prefix string, request url.Values, states ...string) *Resource {
-	s.made[kind]++
-	r := &Resource{ID: fmt.Sprintf("%s-%04d", prefix, s.made[kind]), Kind: kind, Request: maps.Clone(request), listed: s.calls + s.Lag}
-	r.become(states...)
-	s.resources = append(s.resources, r)
-	return r
-}
-
-// become has each state but the last stay for two calls.
-func (r *Resource) become(states ...string) {
-	r.Status, r.next = states[0], nil
-	for i, state := range states[1:] {
-		r.next = append(r.next, states[i], state)
-	}
-}
-
-func (s *Server) where(kind string, keep func(*Resource) bool) (found []*Resource) {
-	for _, r := range s.resources {
-		if r.Kind == kind && keep(r) {
-			found = append(found, r)
-		}
-	}
-	return found
-}
-
-func (s *Server) with(kind, field, value string) []*Resource {
-	return s.where(kind, func(r *Resource) bool { return r.Request.Get(field) == value })
-}
-
-func (s *Server) byID(kind, id string) *Resource {
-	return append(s.where(kind, func(r *Resource) bool { return r.ID == id }), nil)[0]
-}
-
-func numbered(request url.Values, format string) (values []string) {
-	for n := 1; request.Has(fmt.Sprintf(format, n)); n++ {
-		values = append(values, request.Get(fmt.Sprintf(format, n)))
-	}
-	return values
-}
-
-// listing filters by the fields that the request gives. describe adds what a kind has beside its ID, status and tags.
-func listing(kind string, filters map[string]string, describe func(*Resource) object) handler {
-	const tagLag = 50
-	return func(s *Server, request url.Values) (object, *refusal) {
-		found := s.where(kind, func(r *Resource) bool {
-			for filter, field := range filters {
-				if value := request.Get(filter); value != "" && value != r.Request.Get(field) && value != r.ID {
-					return false
-				}
-			}
-			return s.calls >= r.listed && (!request.Has("Tag.1.Key") || s.calls >= r.listed+tagLag)
-		})
-		plural := map[bool]string{true: kind + "es", false: kind + "s"}[strings.HasSuffix(kind, "ch") || strings.HasSuffix(kind, "s")]
-		return paged(request, plural, kind, found, func(r *Resource) object {
-			item, prefix := describe(r), map[bool]string{true: "Tag"}[versionOf(request.Get("Action")) == "2014-05-26"]
-			var tags []object
-			for i, key := range numbered(r.Request, "Tag.%d.Key") {
-				tags = append(tags, object{prefix + "Key": key, prefix + "Value": r.Request.Get(fmt.Sprintf("Tag.%d.Value", i+1))})
-			}
-			item["Status"], item["Tags"], item[kind+"Id"] = r.Status, object{"Tag": tags}, r.ID
-			return item
-		})
-	}
-}
-
-// paged gives ten to a page unless more are asked for.
-func paged[T any](request url.Values, outer, inner string, all []T, describe func(T) object) (object, *refusal) {
-	number := func(field string, fallback int) int {
-		if n, err := strconv.Atoi(request.Get(field)); err == nil {
-			return n
-		}
-		return fallback
-	}
-	size := number("MaxResults", number("PageSize", 10))
-	if size > 100 || number("PageSize", 0) > 50 {
-		return refuse("InvalidParameter.PageSize")
-	}
-	start := min(number("NextToken", (number("PageNumber", 1)-1)*size), len(all))
-	end, items := min(start+size, len(all)), []object{}
-	for _, item := range all[start:end] {
-		items = append(items, describe(item))
-	}
-	reply := object{outer: object{inner: items}}
-	if !request.Has("MaxResults") {
-		reply["TotalCount"] = len(all)
-	} else if end < len(all) {
-		reply["NextToken"] = strconv.Itoa(end)
-	}
-	return reply, nil
 }
