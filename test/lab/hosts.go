@@ -86,28 +86,28 @@ func NewHosts(ctx context.Context, name string, count int, disks ...string) ([]*
 
 // EnsureNetwork gives the network of that name, on want if that is valid.
 func EnsureNetwork(ctx context.Context, name string, want netip.Prefix) (netip.Prefix, error) {
-	docker, err := connect()
+	client, err := connect()
 	if err != nil {
 		return netip.Prefix{}, err
 	}
 	building.Lock()
 	defer building.Unlock()
-	return docker.EnsureNetwork(ctx, hostGroup(name), want, nil)
+	return client.EnsureNetwork(ctx, hostGroup(name), want, nil)
 }
 
 // Boot makes the host on a network, as the host image has it: with no login.
 func (h *Host) Boot(ctx context.Context, network string, dataDirs ...string) error {
-	docker, err := connect()
+	client, err := connect()
 	if err != nil {
 		return err
 	}
 	building.Lock()
-	image, err := docker.EnsureImage(ctx, "", func(string) {})
+	image, err := client.EnsureImage(ctx, "", func(string) {})
 	building.Unlock()
 	if err != nil {
 		return err
 	}
-	if err := docker.Create(ctx, hostGroup(network), image, engine.Host{Name: h.Name, IP: h.IP}, engine.Size{}, dataDirs...); err != nil {
+	if err := client.Create(ctx, hostGroup(network), image, engine.Host{Name: h.Name, IP: h.IP}, engine.Size{}, dataDirs...); err != nil {
 		return err
 	}
 	return h.PowerOn(ctx)
@@ -124,46 +124,46 @@ func (h *Host) Attach(ctx context.Context, network string) error {
 
 // Remove destroys the host.
 func (h *Host) Remove(ctx context.Context) error {
-	docker, err := connect()
+	client, err := connect()
 	if err != nil {
 		return err
 	}
-	return docker.Remove(ctx, h.Name)
+	return client.Remove(ctx, h.Name)
 }
 
 // RemoveHosts removes what NewHosts made under name, if anything.
 func RemoveHosts(ctx context.Context, name string) error {
-	docker, err := connect()
+	client, err := connect()
 	if err != nil {
 		return err
 	}
-	return docker.RemoveGroup(ctx, hostGroup(name))
+	return client.RemoveGroup(ctx, hostGroup(name))
 }
 
 // Exec runs argv as root through the engine, not over SSH, and returns its
 // standard output. An error carries the end of both streams. stdin may be nil.
 func (h *Host) Exec(ctx context.Context, stdin io.Reader, argv ...string) (string, error) {
-	docker, err := connect()
+	client, err := connect()
 	if err != nil {
 		return "", err
 	}
-	return docker.Exec(ctx, h.Name, stdin, argv...)
+	return client.Exec(ctx, h.Name, stdin, argv...)
 }
 
 // PowerOff kills the host with no shutdown.
 func (h *Host) PowerOff(ctx context.Context) error {
-	docker, err := connect()
+	client, err := connect()
 	if err != nil {
 		return err
 	}
-	return docker.Kill(ctx, h.Name)
+	return client.Kill(ctx, h.Name)
 }
 
 // PowerOn boots the host at its old address, and returns when sshd answers.
 func (h *Host) PowerOn(ctx context.Context) error {
-	docker, err := connect()
+	client, err := connect()
 	if err != nil {
 		return err
 	}
-	return docker.Start(ctx, h.Name)
+	return client.Start(ctx, h.Name)
 }

@@ -11,13 +11,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/sealer-seed/sealer/providers/container/engine"
+	"github.com/sealer-seed/sealer/test/lab/materials"
 )
 
 const (
@@ -36,7 +36,7 @@ func Up(ctx context.Context, log io.Writer) error {
 		return err
 	}
 	defer unlock()
-	cache, err := cacheDir()
+	cache, err := materials.CacheDir()
 	if err != nil {
 		return err
 	}
@@ -79,14 +79,14 @@ func Require() error {
 	if os.Getenv("SEALER_LAB") != "1" || os.Getenv("DOCKER_HOST") != dockerHost || !inNamespace("self") {
 		return errors.New("end-to-end tests run only inside the lab's network namespace: " + remedy)
 	}
-	docker, err := engine.Connect()
+	client, err := engine.Connect()
 	if err != nil {
 		return err
 	}
-	defer docker.Close()
+	defer client.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	if _, err := docker.Capacity(ctx); err != nil {
+	if _, err := client.Capacity(ctx); err != nil {
 		return fmt.Errorf("end-to-end tests need the lab's engine: %s: %w", remedy, err)
 	}
 	return nil
@@ -99,21 +99,6 @@ func environment() []string {
 		return strings.HasPrefix(name, "DOCKER_") || slices.Contains([]string{"SEALER_LAB", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}, name)
 	})
 	return append(env, "DOCKER_HOST="+dockerHost, "SEALER_LAB=1")
-}
-
-func cacheDir() (string, error) {
-	dir := os.Getenv("SEALER_LAB_CACHE")
-	if dir == "" {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("find the lab's cache (set SEALER_LAB_CACHE): %w", err)
-		}
-		dir = filepath.Join(home, ".cache", labName)
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", err
-	}
-	return filepath.Abs(dir)
 }
 
 // lock makes commands that change the lab take turns.

@@ -20,19 +20,28 @@ const cacheFormat = 1
 // cache is a directory of entries, each named for the recipe that made it.
 type cache string
 
-func openCache() (cache, error) {
-	root := os.Getenv("SEALER_LAB_CACHE")
-	if root == "" {
+// CacheDir makes the directory in which the whole lab keeps what it caches, and returns its absolute path.
+func CacheDir() (string, error) {
+	dir := os.Getenv("SEALER_LAB_CACHE")
+	if dir == "" {
 		home, err := os.UserHomeDir()
 		if err != nil {
 			return "", fmt.Errorf("find the lab's cache: %w; set SEALER_LAB_CACHE", err)
 		}
-		root = filepath.Join(home, ".cache", "sealer-lab")
+		dir = filepath.Join(home, ".cache", "sealer-lab")
 	}
-	dir, err := filepath.Abs(filepath.Join(root, "materials"))
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	return filepath.Abs(dir)
+}
+
+func openCache() (cache, error) {
+	root, err := CacheDir()
 	if err != nil {
 		return "", err
 	}
+	dir := filepath.Join(root, "materials")
 	return cache(dir), os.MkdirAll(dir, 0o755)
 }
 

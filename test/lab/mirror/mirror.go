@@ -15,7 +15,7 @@ import (
 )
 
 // Mirror is a running server that stands in for the Kubernetes downloads, GitHub's releases,
-// registry.k8s.io and docker.io.
+// Helm's downloads, registry.k8s.io and docker.io.
 type Mirror struct {
 	url        string
 	kubernetes string
