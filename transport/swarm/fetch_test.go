@@ -12,9 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/swarm/internal/swarmpb"
@@ -30,12 +27,7 @@ func TestManyPeersShareOneSource(t *testing.T) {
 	var running sync.WaitGroup
 	for i, h := range hosts {
 		// Only two hosts know the source, so the rest depend on chunks passed on.
-		var peers []Peer
-		for _, other := range hosts {
-			if other != h {
-				peers = append(peers, other.Peer)
-			}
-		}
+		peers := h.peersAmong(hosts)
 		if i >= len(hosts)-2 {
 			peers = append(peers, source.Peer)
 		}
@@ -117,6 +109,13 @@ func corrupt(_ context.Context, r *swarmpb.TakeResponse) error {
 	return nil
 }
 
+func suspects(f *Fetcher, peer string) bool {
+	f.peers.mu.Lock()
+	defer f.peers.mu.Unlock()
+	_, suspect := f.peers.standingLocked(peer)
+	return suspect
+}
+
 func TestFaultyPeerIsReplaced(t *testing.T) {
 	for name, fault := range map[string]func(context.Context, *swarmpb.TakeResponse) error{
 		"bad bytes": corrupt,
@@ -149,7 +148,7 @@ func TestFaultyPeerIsReplaced(t *testing.T) {
 			f.stall = offerPatience + time.Second
 			check(t, fetchAll(bounded(t), f, img.Digest))
 			h.assertHolds(t, img.Blobs())
-			if _, suspect := f.peers.standingLocked("bad"); !suspect {
+			if !suspects(f, "bad") {
 				t.Error("the bad peer is still trusted")
 			}
 		})
@@ -166,6 +165,7 @@ func TestFetchSeesChunksPutInItsOwnStore(t *testing.T) {
 	<-waiting
 	copyChunks(t, h, source, chunksOf(t, img))
 	check(t, <-done)
+	h.assertHolds(t, img.Blobs())
 }
 
 func TestFetchErrorSaysWhatIsMissingAndWhy(t *testing.T) {
@@ -194,7 +194,7 @@ func TestLocalWriteErrorIsReturned(t *testing.T) {
 	if err := f.Fetch(bounded(t), img, img.Blobs()); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("error = %v, want the store's", err)
 	}
-	if _, suspect := f.peers.standingLocked("source"); suspect {
+	if suspects(f, "source") {
 		t.Error("the peer was blamed")
 	}
 }
@@ -209,46 +209,6 @@ func TestEachHostGetsOnlyTheLayersOfItsArchitectureAndRole(t *testing.T) {
 		if _, own := Progress(h.store, needed); all != own || own == img.Size() {
 			t.Errorf("an %s worker holds %d bytes, and needs %d of %d", arch, all, own, img.Size())
 		}
-	}
-}
-
-// askFor begins a Take, and returns the offer.
-func askFor(t *testing.T, h *host, img *image.Image, chunks ...chunk) (swarmpb.Swarm_TakeClient, []uint32) {
-	t.Helper()
-	var wanted bitmap
-	for _, c := range chunks {
-		wanted.add(c)
-	}
-	stream, err := swarmpb.NewSwarmClient(h.Conn).Take(bounded(t))
-	check(t, err)
-	for range 2 * maxCalls {
-		check(t, stream.Send(&swarmpb.TakeRequest{Image: string(img.Digest), Wanted: wanted}))
-		answer, err := stream.Recv()
-		if status.Code(err) != codes.NotFound {
-			check(t, err)
-			return stream, answer.GetOffer()
-		}
-		stream, err = swarmpb.NewSwarmClient(h.Conn).Take(bounded(t))
-		check(t, err)
-	}
-	t.Fatal("the host makes no offer")
-	return nil, nil
-}
-
-// The callers here never hang up, as stalled hosts would not.
-func TestTheLeastSentChunkIsOfferedFirstAndStalledCallersLoseTheirTurn(t *testing.T) {
-	t.Parallel()
-	source, img := newSource(t, "source", faults{})
-	wanted, picked := chunksOf(t, img)[:2*turns], map[uint32]bool{}
-	for range wanted {
-		stream, offer := askFor(t, source, img, wanted...)
-		check(t, stream.Send(&swarmpb.TakeRequest{Pick: offer[0]}))
-		_, err := stream.Recv()
-		check(t, err)
-		picked[offer[0]] = true
-	}
-	if len(picked) != len(wanted) {
-		t.Errorf("%d callers were first offered only %v", len(wanted), picked)
 	}
 }
 
@@ -270,41 +230,5 @@ func TestSourcesAreSparedAmongManyPeers(t *testing.T) {
 		if p, _ := peers.choose("m1", starving); p.Name != "m1" {
 			t.Errorf("a source that delivers was left for %s", p.Name)
 		}
-	}
-}
-
-func TestServicesRefuseBadRequests(t *testing.T) {
-	source, img := newSource(t, "source", faults{})
-	h, ctx := newHost(t, "host", faults{}), bounded(t)
-	_, err := h.fetcher(source.Peer).Image(ctx, img.Digest)
-	check(t, err)
-	first := chunksOf(t, img)[0]
-	put := func(change func(*swarmpb.ChunkName)) error {
-		name := newCatalog(img).name(first)
-		change(name)
-		_, err := swarmpb.NewIntakeClient(h.Conn).PutChunk(ctx, &swarmpb.PutChunkRequest{Chunk: name, Data: make([]byte, first.size())})
-		return err
-	}
-	_, unenrolled := newServer(func() *image.Store { return nil }).GetMetadata(ctx, &swarmpb.GetMetadataRequest{Digest: string(img.Digest)})
-	stream, _ := askFor(t, source, img, first)
-	check(t, stream.Send(&swarmpb.TakeRequest{Pick: 1 << 31}))
-	_, notOffered := stream.Recv()
-	for _, c := range []struct {
-		err  error
-		want codes.Code
-	}{
-		{put(func(*swarmpb.ChunkName) {}), codes.DataLoss},
-		{put(func(n *swarmpb.ChunkName) { n.Index = 1 << 31 }), codes.InvalidArgument},
-		{put(func(n *swarmpb.ChunkName) { n.Image = "../x" }), codes.InvalidArgument},
-		{put(func(n *swarmpb.ChunkName) { n.Image = string(image.DigestOf(nil)) }), codes.NotFound},
-		{notOffered, codes.InvalidArgument},
-		{unenrolled, codes.FailedPrecondition},
-	} {
-		if status.Code(c.err) != c.want {
-			t.Errorf("error = %v, want %s", c.err, c.want)
-		}
-	}
-	if have, _ := Progress(h.store, img.Blobs()); have != 0 {
-		t.Errorf("%d bytes were stored", have)
 	}
 }

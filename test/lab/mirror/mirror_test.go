@@ -14,7 +14,7 @@ import (
 	"github.com/sealer-seed/sealer/test/lab/materials"
 )
 
-func TestLayout(t *testing.T) {
+func TestMaterialsAreServedAtUpstreamsPaths(t *testing.T) {
 	blob := materials.Blob{Path: filepath.Join(t.TempDir(), "blob"), Size: 7, Digest: digest.FromString("payload")}
 	if err := os.WriteFile(blob.Path, []byte("payload"), 0o644); err != nil {
 		t.Fatal(err)
@@ -66,8 +66,9 @@ func TestLayout(t *testing.T) {
 		if err != nil || reply.StatusCode != c.status || !strings.Contains(string(body), c.body) {
 			t.Errorf("%s %s: got %d %q, %v; want %d %q", c.method, c.path, reply.StatusCode, body, err, c.status, c.body)
 		}
-		if got := reply.Header.Get("Docker-Content-Digest"); got != "" && got != digest.FromBytes(body).String() {
-			t.Errorf("%s: the digest header %s is not the body's", c.path, got)
+		pulled := c.status == http.StatusOK && pullPath.MatchString(c.path)
+		if got := reply.Header.Get("Docker-Content-Digest"); (pulled || got != "") && got != digest.FromBytes(body).String() {
+			t.Errorf("%s: the digest header %q is not the body's", c.path, got)
 		}
 	}
 }
