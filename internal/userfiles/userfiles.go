@@ -1,4 +1,4 @@
-// Package userfiles reads the keys and secrets that a Clusterfile names. The provider that
+// Package userfiles reads the keys, secrets and other texts that a user names. The provider that
 // gives a host its password and the login that presents it must read the same text.
 package userfiles
 
@@ -53,9 +53,21 @@ func Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
-	if len(text) > maxFileSize {
+	text, err := Text(file, maxFileSize)
+	if errors.Is(err, ErrTooLarge) {
 		return nil, fmt.Errorf("%s is over 1 MiB, too large for a key or a password", path)
+	}
+	return text, err
+}
+
+// ErrTooLarge marks a text that is longer than its limit.
+var ErrTooLarge = errors.New("it is over the limit")
+
+// Text reads at most limit bytes of UTF-8, from whatever encoding a byte-order mark names.
+func Text(r io.Reader, limit int) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
+	if len(text) > limit {
+		return nil, fmt.Errorf("%w of %d bytes", ErrTooLarge, limit)
 	}
 	return text, err
 }

@@ -70,14 +70,14 @@ func (d *Dialer) fill(e *endpoint, t Target, jumps string, depth int) error {
 	}
 	e.knownHosts = newKnownHosts(files, e, config.first("hostkeyalias"))
 
-	password, err := d.Password("passwd", t.SSH.Passwd)
+	password, err := d.password("passwd", t.SSH.Passwd)
 	if err != nil {
 		return err
 	}
 	e.sudo = sudoPassword{field: "passwd", text: password}
 	if !t.SSH.SudoPasswd.IsZero() {
 		e.sudo.field = "sudoPasswd"
-		if e.sudo.text, err = d.Password("sudoPasswd", t.SSH.SudoPasswd); err != nil {
+		if e.sudo.text, err = d.password("sudoPasswd", t.SSH.SudoPasswd); err != nil {
 			return err
 		}
 	}

@@ -4,16 +4,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
 	"slices"
 
 	"github.com/google/go-containerregistry/pkg/name"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -61,12 +59,9 @@ func authorities(path string) (*x509.CertPool, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxCAFileSize+1))
+	text, err := userfiles.Text(file, maxCAFileSize)
 	if err != nil {
-		return nil, err
-	}
-	if len(text) > maxCAFileSize {
-		return nil, fmt.Errorf("%s: %w", path, tooLargeError(maxCAFileSize))
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	roots, err := x509.SystemCertPool()
 	if err == nil && !roots.AppendCertsFromPEM(text) {

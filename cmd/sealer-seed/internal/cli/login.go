@@ -3,17 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/packaging/image/source"
 )
 
@@ -58,8 +57,8 @@ func (a *app) loginCommand() *cobra.Command {
 
 func (a *app) readPassword(ctx context.Context, fromStdin bool) (string, error) {
 	if fromStdin {
-		text, err := io.ReadAll(io.LimitReader(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)), maxPasswordSize+1))
-		if len(text) > maxPasswordSize {
+		text, err := userfiles.Text(a.stdin, maxPasswordSize)
+		if errors.Is(err, userfiles.ErrTooLarge) {
 			return "", badInput("the password is over the limit of %d KiB", maxPasswordSize>>10)
 		}
 		return strings.TrimRight(string(text), "\r\n"), err

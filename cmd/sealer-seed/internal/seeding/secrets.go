@@ -1,12 +1,13 @@
 package seeding
 
 import (
-	"cmp"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -21,8 +22,10 @@ func (s *Session) secrets(committed plan.Spec) (values []string, unread error) {
 		values = append(values, valuesOf(t.Env)...)
 	}
 	for _, secret := range declared {
-		text, err := s.dialer.Password("a password is not looked for", secret)
-		values, unread = append(values, text), cmp.Or(unread, err)
+		text, err := s.files.Password(userfiles.Secret(secret))
+		if values = append(values, text); err != nil && unread == nil {
+			unread = fmt.Errorf("a password is not looked for: %w", err)
+		}
 	}
 	for _, h := range committed.Hosts {
 		values = append(values, valuesOf(h.Env)...)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 	"github.com/sealer-seed/sealer/providers"
@@ -48,6 +49,7 @@ type Session struct {
 	provider providers.Provider
 	// cloud is the provider, if it is one.
 	cloud   providers.Cloud
+	files   userfiles.Dir
 	dialer  *ssh.Dialer
 	targets []*target
 	// readOnly keeps a plan from starting agents.
@@ -79,7 +81,7 @@ func Open(config Config) (*Session, error) {
 		// No host then gets a subnet there, and pods' traffic to it is masqueraded like any that leaves the range.
 		config.File.Network.PodCIDR = plan.LargestPartOutside(config.File.Network.PodCIDR, plan.CloudServices)
 	}
-	s.dialer = ssh.NewDialer(ssh.Options{BaseDir: config.Dir})
+	s.files, s.dialer = userfiles.Dir(config.Dir), ssh.NewDialer(ssh.Options{BaseDir: config.Dir})
 	return s, nil
 }
 

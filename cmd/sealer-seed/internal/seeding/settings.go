@@ -14,10 +14,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"sigs.k8s.io/yaml"
 
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/manifest"
 )
@@ -50,8 +49,9 @@ func (s *Session) settings(ctx context.Context) (plan.Settings, error) {
 			r.CA = read(field+".caFile", r.CAFile, onlyCertificates)
 		}
 		var err error
-		r.Password, err = s.dialer.Password(field+".password", s.File.RegistryPasswords[i])
-		mistakes = append(mistakes, err)
+		if r.Password, err = s.files.Password(userfiles.Secret(s.File.RegistryPasswords[i])); err != nil {
+			mistakes = append(mistakes, fmt.Errorf("%s.password: %w", field, err))
+		}
 	}
 	for i := range settings.Manifests {
 		m := &settings.Manifests[i]
@@ -107,11 +107,8 @@ func (s *Session) readText(ctx context.Context, source string) (string, error) {
 		return "", err
 	}
 	defer body.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(body, unicode.BOMOverride(transform.Nop)), maxTexts+1))
-	switch {
-	case len(text) > maxTexts:
-		return "", fmt.Errorf("it is over the limit of %d bytes", maxTexts)
-	case err == nil && !utf8.Valid(text):
+	text, err := userfiles.Text(body, maxTexts)
+	if err == nil && !utf8.Valid(text) {
 		return "", errors.New("it is not UTF-8 text; save it as that")
 	}
 	return strings.ReplaceAll(string(text), "\r\n", "\n"), err
@@ -119,7 +116,7 @@ func (s *Session) readText(ctx context.Context, source string) (string, error) {
 
 func (s *Session) open(ctx context.Context, source string) (io.ReadCloser, error) {
 	if !strings.HasPrefix(source, "http://") && !strings.HasPrefix(source, "https://") {
-		path, err := s.dialer.Path(source)
+		path, err := s.files.Path(source)
 		if err != nil {
 			return nil, err
 		}

@@ -35,7 +35,7 @@ func (s *Session) snapshotsAt(actions ...string) (paths []string) {
 
 func (s *Session) takeSnapshots(ctx context.Context, actions ...string) error {
 	for _, typed := range s.snapshotsAt(actions...) {
-		path, err := s.dialer.Path(typed)
+		path, err := s.files.Path(typed)
 		if err == nil {
 			_, err = s.saveBackup(ctx, path)
 		}
