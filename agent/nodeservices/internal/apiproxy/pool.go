@@ -16,8 +16,10 @@ type health int
 
 const (
 	ready health = iota
-	// unready: the port is open, but the server is starting, failing or slow.
+	// unready: the server says that it is starting or failing, and may yet serve.
 	unready
+	// mute: the port is open, and no answer of an API server comes. One that waits for its etcd is like this.
+	mute
 	// unreachable: not even the host's kernel takes a connection.
 	unreachable
 )
@@ -61,7 +63,7 @@ func (p *pool) set(t Targets) {
 			continue
 		}
 		if p.backends[address] == nil {
-			p.backends[address] = &backend{address: address, health: unready, hangUps: map[*func()]struct{}{}}
+			p.backends[address] = &backend{address: address, health: mute, hangUps: map[*func()]struct{}{}}
 		}
 		p.backends[address].listed = true
 	}

@@ -108,10 +108,12 @@ func (p *Proxy) probe(ctx context.Context, transport http.RoundTripper, address 
 			switch {
 			case err == nil:
 				return ready, nil
+			case errors.Is(err, errNotReady):
+				return unready, err
 			case errors.As(err, &op) && op.Op == "dial":
 				return unreachable, err
 			}
-			return unready, err
+			return mute, err
 		case <-time.After(p.timing.interval):
 			conn, err := p.dial(ctx, address)
 			if err != nil {
@@ -121,6 +123,8 @@ func (p *Proxy) probe(ctx context.Context, transport http.RoundTripper, address 
 		}
 	}
 }
+
+var errNotReady = errors.New("/readyz answered")
 
 func askReady(ctx context.Context, transport http.RoundTripper, address netip.AddrPort) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address.String()+"/readyz", nil)
@@ -138,5 +142,5 @@ func askReady(ctx context.Context, transport http.RoundTripper, address netip.Ad
 	case http.StatusOK, http.StatusUnauthorized, http.StatusForbidden:
 		return nil
 	}
-	return fmt.Errorf("/readyz answered %s", resp.Status)
+	return fmt.Errorf("%w %s", errNotReady, resp.Status)
 }

@@ -173,6 +173,14 @@ func TestEveryBackendIsTriedWhenNoneIsKnownReady(t *testing.T) {
 	f.connect("live")
 }
 
+func TestAStartingServerIsPreferredToAMuteLocalOne(t *testing.T) {
+	f := start(t)
+	local, other := newAPIServer(t, f.id, "local", 0), newAPIServer(t, f.id, "other", 500)
+	f.SetTargets(Targets{Backends: []netip.AddrPort{other.address}, Local: local.address, CACert: f.id.pem})
+	f.await(other, unready)
+	f.connect("other")
+}
+
 func TestClientsAreMovedOffAnUnreachableBackend(t *testing.T) {
 	f := start(t)
 	a, b := newAPIServer(t, f.id, "a", 200), newAPIServer(t, f.id, "b", 200)
@@ -188,19 +196,20 @@ func TestClientsAreMovedOffAnUnreachableBackend(t *testing.T) {
 	f.connect("b")
 }
 
-func TestProbeVerdicts(t *testing.T) {
+func TestAStrangerAndAStarvedServerAreMute(t *testing.T) {
 	id := newIdentity(t)
-	p := New(quiet)
-	p.timing.interval, p.timing.answer = 100*time.Millisecond, 500*time.Millisecond
-	for name, s := range map[string]*apiServer{
-		"another cluster's server": newAPIServer(t, newIdentity(t), "", 200),
-		"a starved server":         newAPIServer(t, id, "", 0),
-	} {
+	probe := func(s *apiServer, answer time.Duration) (health, error) {
+		p := New(quiet)
+		p.timing.interval, p.timing.answer = 100*time.Millisecond, answer
 		transport := p.transport(s.address, id.pem)
-		if h, err := p.probe(t.Context(), transport, s.address); h != unready {
-			t.Errorf("%s: health %d (%v), want unready", name, h, err)
-		}
-		transport.CloseIdleConnections()
+		defer transport.CloseIdleConnections()
+		return p.probe(t.Context(), transport, s.address)
+	}
+	if h, err := probe(newAPIServer(t, newIdentity(t), "", 200), time.Minute); h != mute || !errors.As(err, new(*tls.CertificateVerificationError)) {
+		t.Errorf("another cluster's server: health %d (%v)", h, err)
+	}
+	if h, err := probe(newAPIServer(t, id, "", 0), 500*time.Millisecond); h != mute {
+		t.Errorf("a starved server: health %d (%v)", h, err)
 	}
 }
 
