@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/sealer-seed/sealer/internal/pause"
@@ -19,10 +18,11 @@ const (
 func (a *Agent) scrub(ctx context.Context) {
 	type reading struct{ modified, at time.Time }
 	last := map[image.Digest]reading{}
-	for pause.For(ctx, scrubInterval) {
+	installed := func() bool { return a.runner.Report().AppliedGeneration > 0 }
+	// An install has just verified its blobs, and needs the CPU until its first pods have started.
+	for settled := installed(); pause.For(ctx, scrubInterval); settled = installed() {
 		img, err := a.store.Image(image.Digest(a.runner.Plan().Image.Digest))
-		// An install has just verified its blobs, and needs the CPU.
-		if err != nil || a.runner.Report().AppliedGeneration == 0 {
+		if err != nil || !settled {
 			continue
 		}
 		for _, blob := range img.Blobs() {
@@ -31,10 +31,8 @@ func (a *Agent) scrub(ctx context.Context) {
 				continue
 			}
 			last[blob.Digest] = reading{modified, time.Now()}
-			for i := range blob.Chunks {
-				if _, err := a.store.ReadChunk(blob, i); errors.Is(err, image.ErrCorrupt) {
-					a.log.Warn("a stored blob is damaged, and is fetched again", "blob", blob.Digest)
-				}
+			if a.store.FindDamage(blob) {
+				a.log.Warn("a stored blob is damaged, and is fetched again", "blob", blob.Digest)
 			}
 		}
 	}

@@ -80,10 +80,18 @@ func (s *Store) HeldChunks(b Blob) []bool {
 // ReadChunk returns a verified chunk of a whole or partial blob. A damaged
 // chunk gives ErrCorrupt and is forgotten, so that it is fetched again.
 func (s *Store) ReadChunk(b Blob, index int) ([]byte, error) {
+	return s.ReadChunkInto(new(ChunkBuffer), b, index)
+}
+
+// ChunkBuffer holds any chunk.
+type ChunkBuffer [ChunkSize]byte
+
+// ReadChunkInto is ReadChunk, giving a part of buffer.
+func (s *Store) ReadChunkInto(buffer *ChunkBuffer, b Blob, index int) ([]byte, error) {
 	if err := b.checkIndex(index); err != nil {
 		return nil, err
 	}
-	data, err := s.readUnverified(b, index)
+	data, err := s.readUnverified(buffer, b, index)
 	if err == nil && DigestOf(data) != b.Chunks[index] {
 		err = errors.Join(ErrCorrupt, s.forgetDamage(b))
 	}
@@ -93,7 +101,17 @@ func (s *Store) ReadChunk(b Blob, index int) ([]byte, error) {
 	return data, nil
 }
 
-func (s *Store) readUnverified(b Blob, index int) ([]byte, error) {
+// FindDamage reads a blob, so that its damaged chunks are forgotten, and reports whether it had any.
+func (s *Store) FindDamage(b Blob) (damaged bool) {
+	buffer := new(ChunkBuffer)
+	for index := range b.Chunks {
+		_, err := s.ReadChunkInto(buffer, b, index)
+		damaged = damaged || errors.Is(err, ErrCorrupt)
+	}
+	return damaged
+}
+
+func (s *Store) readUnverified(buffer *ChunkBuffer, b Blob, index int) ([]byte, error) {
 	state := s.lockBlob(b.Digest)
 	defer state.Unlock()
 	whole, err := s.observe(state, b)
@@ -116,12 +134,11 @@ func (s *Store) readUnverified(b Blob, index int) ([]byte, error) {
 	}
 	defer f.Close()
 	offset, length := b.span(index)
-	data := make([]byte, length)
-	n, err := f.ReadAt(data, offset)
+	n, err := f.ReadAt(buffer[:length], offset)
 	if errors.Is(err, io.EOF) {
 		err = nil // a short chunk fails verification
 	}
-	return data[:n], err
+	return buffer[:n], err
 }
 
 // WriteChunk verifies and stores a chunk; a wrong one gives ErrCorrupt and one

@@ -138,7 +138,9 @@ func (s *server) send(stream swarmpb.Swarm_TakeServer, from *shelf, bit uint32) 
 		return status.FromContextError(stream.Context().Err()).Err()
 	}
 	defer release()
-	data, err := from.take(bit)
+	buffer, giveBack := borrowBuffer()
+	defer giveBack()
+	data, err := from.take(bit, buffer)
 	if err != nil {
 		return status.Error(codes.DataLoss, err.Error())
 	}

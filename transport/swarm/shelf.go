@@ -67,12 +67,12 @@ func (s *shelf) offer(wanted bitmap) []uint32 {
 }
 
 // take reads a chunk that was offered, and counts it as sent.
-func (s *shelf) take(bit uint32) ([]byte, error) {
+func (s *shelf) take(bit uint32, buffer *image.ChunkBuffer) ([]byte, error) {
 	s.mu.Lock()
 	s.sent[bit]++
 	s.mu.Unlock()
 	c := s.byBit[bit]
-	data, err := s.store.ReadChunk(*c.blob, c.index)
+	data, err := s.store.ReadChunkInto(buffer, *c.blob, c.index)
 	if err != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()

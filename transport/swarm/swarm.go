@@ -10,6 +10,8 @@
 package swarm
 
 import (
+	"sync"
+
 	"google.golang.org/grpc"
 
 	"github.com/sealer-seed/sealer/packaging/image"
@@ -22,6 +24,14 @@ type Peer struct {
 	// Source marks a host that gets every chunk. A cluster has few, so among many
 	// peers they are asked only when no other delivers.
 	Source bool
+}
+
+// buffers spares the collector, which a handful of chunks would otherwise start, as the rest of the heap is so small.
+var buffers = sync.Pool{New: func() any { return new(image.ChunkBuffer) }}
+
+func borrowBuffer() (buffer *image.ChunkBuffer, giveBack func()) {
+	buffer, _ = buffers.Get().(*image.ChunkBuffer)
+	return buffer, func() { buffers.Put(buffer) }
 }
 
 // Progress counts the bytes of blobs that store holds, partial blobs included.

@@ -43,7 +43,9 @@ func (f *Fetcher) take(ctx context.Context, from Peer, chunks *catalog, wanted b
 	}
 	c := chunks.byBit[offer[pick]]
 	defer f.release(c)
-	data, err := t.receive(c)
+	buffer, giveBack := borrowBuffer()
+	defer giveBack()
+	data, err := t.receive(c, buffer)
 	hangUp()
 	if err != nil {
 		return fmt.Errorf("%s: %w", c, err)
@@ -86,8 +88,8 @@ func (t *taking) next() (*swarmpb.TakeResponse, error) {
 	return answer, err
 }
 
-func (t *taking) receive(c chunk) ([]byte, error) {
-	data := make([]byte, 0, c.size())
+func (t *taking) receive(c chunk, buffer *image.ChunkBuffer) ([]byte, error) {
+	data := buffer[:0:c.size()]
 	answer, err := t.ask(&swarmpb.TakeRequest{Pick: uint32(c.bit)})
 	for ; err == nil; answer, err = t.next() {
 		piece := answer.GetPiece()

@@ -181,7 +181,9 @@ func (u *upload) send(ctx context.Context) {
 }
 
 func (u *upload) put(ctx context.Context, to *master, c chunk) error {
-	data, err := u.store.ReadChunk(*c.blob, c.index)
+	buffer, giveBack := borrowBuffer()
+	defer giveBack()
+	data, err := u.store.ReadChunkInto(buffer, *c.blob, c.index)
 	if err != nil {
 		return localError{fmt.Errorf("no master that answers holds %s, and the local store cannot supply it; build or load the image again: %w", c, err)}
 	}

@@ -141,9 +141,7 @@ func (j job) pull(ctx context.Context, runtime journal.Runtime, c image.Containe
 	if err != nil {
 		// The mirror does not verify. Reading a damaged chunk makes the next pass fetch it again.
 		for _, blob := range c.Blobs {
-			for i := range blob.Chunks {
-				_, _ = j.Store.ReadChunk(blob, i)
-			}
+			j.Store.FindDamage(blob)
 		}
 	}
 	return err

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -59,7 +58,6 @@ func (m *member) reading() metrics.Reading {
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, log *slog.Logger) error {
-	debug.SetGCPercent(busyGCPercent)
 	identity, err := agent.LoadIdentity()
 	if err != nil {
 		return err
