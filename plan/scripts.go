@@ -55,7 +55,8 @@ type Occasion string
 const (
 	// BeforeInstall is past once the host has had a kubelet.
 	BeforeInstall Occasion = "before-install"
-	AfterUpgrade  Occasion = "after-upgrade"
+	// AfterUpgrade is due while the host has yet to converge on a new image, so its step must never be held back.
+	AfterUpgrade Occasion = "after-upgrade"
 	// These are kept on the host, for when it is cleared. The last two are only for the end of the whole cluster.
 	BeforeClean  Occasion = "before-clean"
 	AfterClean   Occasion = "after-clean"
@@ -86,8 +87,8 @@ var actions = map[string]action{
 	"PostJoin":        {step: RunLastScripts, joiners: true},
 	"post-install":    {step: RunLastScripts, first: true},
 	"post-scaleup":    {step: RunLastScripts, first: true, growth: true},
-	"upgrade-host":    {step: RunLastScripts, occasion: AfterUpgrade},
-	"upgrade":         {step: RunLastScripts, occasion: AfterUpgrade, first: true},
+	"upgrade-host":    {step: RunNodeScripts, occasion: AfterUpgrade},
+	"upgrade":         {step: RunNodeScripts, occasion: AfterUpgrade, first: true},
 	"PreClean":        {step: KeepCleanScripts, occasion: BeforeClean},
 	"pre-clean-host":  {step: KeepCleanScripts, occasion: BeforeClean},
 	"PostClean":       {step: KeepCleanScripts, occasion: AfterClean},

@@ -55,6 +55,17 @@ func TestCommandsWaitForScriptsAndLastScriptsForCommands(t *testing.T) {
 	want(t, "commands after a change of env", len(commands()), 0)
 }
 
+func TestAnUpgradesScriptsAreNotHeldBackForCommands(t *testing.T) {
+	c := installed(t, testSpec(1, 1))
+	c.edit(func(s *Spec) {
+		s.Scripts, s.Launch.Commands = []Script{{Name: "s", Actions: []string{"upgrade-host"}}}, []string{"helm install"}
+	})
+	c.decide()
+	want(t, "the script in the plan", slices.ContainsFunc(c.s.Plans["w1"].Steps, func(s Step) bool {
+		return s.Scripts != nil && s.Scripts.Runs[0].Occasion == AfterUpgrade
+	}), true)
+}
+
 func TestOnlyHarmlessCommandsRunAgain(t *testing.T) {
 	for text, harmless := range map[string]bool{
 		"kubectl apply -f a && kubectl apply -f b": true, "helm upgrade --install a ./a": true, clusterCheck: true,

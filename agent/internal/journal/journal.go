@@ -52,14 +52,15 @@ type Entries struct {
 	// Renewal and KubeletRenewal are the last of the operator's requests that were carried out.
 	Renewal        uint64 `json:"renewal,omitempty"`
 	KubeletRenewal uint64 `json:"kubeletRenewal,omitempty"`
-	// Scripts holds those that have succeeded. ScriptedCore is that of the image with which the last ones were looked at.
-	Scripts      map[string]bool `json:"scripts,omitempty"`
-	ScriptedCore string          `json:"scriptedCore,omitempty"`
+	// Scripts holds those that have succeeded.
+	Scripts map[string]bool `json:"scripts,omitempty"`
 	// APIServers are those to which the API proxy was last seen to lead.
 	APIServers string `json:"apiServers,omitempty"`
 	// APINames are the extra names with which the API's certificate was made.
-	APINames          string `json:"apiNames,omitempty"`
+	APINames string `json:"apiNames,omitempty"`
+	// AppliedGeneration and AppliedCore are those of the last whole plan that converged, and of its image.
 	AppliedGeneration uint64 `json:"appliedGeneration,omitempty"`
+	AppliedCore       string `json:"scriptedCore,omitempty"`
 }
 
 // Output is the files, by path, that were generated from the input with this digest.

@@ -286,7 +286,9 @@ func (r *Runner) finish(whole plan.Plan) {
 		return
 	}
 	if whole.Awaits == "" {
-		r.remember(func(e *journal.Entries) { e.AppliedGeneration = whole.Stamp.Generation })
+		r.remember(func(e *journal.Entries) {
+			e.AppliedGeneration, e.AppliedCore = whole.Stamp.Generation, whole.Image.Core
+		})
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

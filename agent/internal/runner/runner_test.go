@@ -223,3 +223,21 @@ func TestTheHistoryHasWorkAndEachKindOfFailureButNoIdling(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
+
+func TestAnImageCountsAsAppliedOnlyOnceAWholePlanHasConverged(t *testing.T) {
+	b := installed(t, false)
+	next := b.Plan()
+	applied := func(core string, awaits plan.Barrier, failure error) string {
+		next.Stamp.Revision++
+		next.Image.Core, next.Awaits, b.err = core, awaits, failure
+		if err := b.Accept(next); err != nil {
+			t.Fatal(err)
+		}
+		b.Pass(t.Context())
+		return b.entries.AppliedCore
+	}
+	got := []string{applied("old", "", nil), applied("new", plan.BarrierAPI, nil), applied("new", "", errors.New("a script failed")), applied("new", "", nil)}
+	if !slices.Equal(got, []string{"old", "old", "old", "new"}) {
+		t.Errorf("the journal held %q", got)
+	}
+}

@@ -63,7 +63,7 @@ func (j job) runScripts(ctx context.Context) error {
 			run.Key += " to " + core
 		}
 		if entries.Scripts[run.Key] || run.Occasion == plan.BeforeInstall && entries.KubeletStarted ||
-			run.Occasion == plan.AfterUpgrade && (entries.ScriptedCore == "" || entries.ScriptedCore == core) {
+			run.Occasion == plan.AfterUpgrade && (entries.AppliedCore == "" || entries.AppliedCore == core) {
 			continue
 		}
 		if j.plan.Paused || host.Exists(plan.PauseFile) {
@@ -76,10 +76,7 @@ func (j job) runScripts(ctx context.Context) error {
 			return err
 		}
 	}
-	if j.step.Kind != plan.RunLastScripts {
-		return nil
-	}
-	return j.Host.Journal.Write(func(e *journal.Entries) { e.ScriptedCore = core })
+	return nil
 }
 
 // keepCleanScripts leaves them for the uninstall, which has no plan.
