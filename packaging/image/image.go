@@ -56,7 +56,7 @@ type File struct {
 
 // Roles lists those whose hosts get the file.
 func (f File) Roles() []plan.Role {
-	if f.Component == Helm || f.Component == Chart {
+	if f.Component == Helm || f.Component == Chart || f.Name == "kubectl" {
 		return []plan.Role{plan.Master}
 	}
 	return []plan.Role{plan.Master, plan.Worker}

@@ -28,7 +28,7 @@ func (j job) installPrograms(ctx context.Context) error {
 	for _, program := range img.Files(j.plan.Host.Facts.Arch) {
 		file := host.File{Path: filepath.Join(plan.BinDir, program.Name), Mode: 0o755, ReadBy: daemons[program.Name]}
 		switch {
-		case program.Component == image.Runtime && runtime.Foreign, program.Component == image.Rootfs, !slices.Contains(program.Roles(), j.plan.Host.Role):
+		case program.Component == image.Runtime && runtime.Foreign, program.Component == image.Rootfs, !j.needs(program):
 			continue
 		case program.Component == image.CNI:
 			file.Path = filepath.Join(runtime.CNIBinDir, program.Name)
@@ -53,6 +53,12 @@ func (j job) installPrograms(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// needs also gives kubectl to a worker with scripts, as sealer does.
+func (j job) needs(program image.File) bool {
+	_, scripted := j.plan.Step(plan.WriteRootfs)
+	return slices.Contains(program.Roles(), j.plan.Host.Role) || scripted && program.Name == "kubectl"
 }
 
 func (j job) install(ctx context.Context, program image.File, file host.File) error {
