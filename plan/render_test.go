@@ -29,6 +29,13 @@ func TestKubeadmConfigsKeepTextAsTextAndNameNoEtcdPeer(t *testing.T) {
 	}
 }
 
+func TestTheOperatorsRateForControllersWins(t *testing.T) {
+	spec := testSpec(1, 0)
+	spec.Image.Kubernetes, spec.Kubernetes.ControllerManager.Args = "v1.30.0", map[string]string{"kube-api-qps": "7"}
+	config := State{Spec: spec}.controlPlaneInput(spec.Hosts[0]).Config
+	want(t, "their rate beside our burst", strings.Contains(config, "kube-api-burst: \"100\"\n    kube-api-qps: \"7\""), true)
+}
+
 func TestEveryMinorGetsAConfigurationThatItsKubeadmReads(t *testing.T) {
 	for minor, api := range map[int]string{19: "v1beta2", 21: "v1beta2", 22: "v1beta3", 30: "v1beta3", 31: "v1beta4", 37: "v1beta4"} {
 		spec := testSpec(1, 0)

@@ -102,6 +102,10 @@ func CoreDNS(s plan.State, kubeadm Printer) ([]*Object, error) {
 		return nil, err
 	}
 	container["image"] = s.Spec.Kubernetes.SystemImages.Or(s.AddonImage).CoreDNS
+	// kubeadm asks every ten seconds, which a pod that misses the first question waits out. Thirty seconds of failure still end its turn.
+	if probe, ok := container["readinessProbe"].(map[string]any); ok {
+		probe["periodSeconds"], probe["failureThreshold"] = int64(1), int64(30)
+	}
 	for _, o := range objects {
 		if o.GetKind() == "ConfigMap" {
 			o.Object["data"] = map[string]any{"Corefile": corefile(s)}

@@ -96,6 +96,9 @@ func (j job) configureKubelet(ctx context.Context) error {
 	if err := errors.Join(j.Host.Write(patch, cmp.Or(input.Patch, "{}")), j.writeTaints(input.Taints)); err != nil {
 		return err
 	}
+	if err := j.awaitEarlierFounders(ctx); err != nil {
+		return err
+	}
 	if err := j.Host.Journal.Write(func(e *journal.Entries) { e.KubeletStarted = true }); err != nil {
 		return err
 	}

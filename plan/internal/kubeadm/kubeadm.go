@@ -20,6 +20,10 @@ import (
 // beside today's members. At its next start it then rejects the changes between them, and disagrees on who votes for good.
 const snapshotCount = "500"
 
+// controllerRate is the scheduler's and the kubelet's. At its own 20 a second, a controller manager
+// that takes the lead spends five seconds on its controllers' accounts before any of them runs.
+var controllerRate = map[string]string{"kube-api-qps": "50", "kube-api-burst": "100"}
+
 type object = map[string]any
 
 // Cluster is what all hosts have in common.
@@ -109,6 +113,7 @@ func Shared(c Cluster, n Node, p Proxy) string {
 // under its old identity. The agent makes the member's first data itself.
 func ControlPlane(c Cluster, n Node) string {
 	c.Etcd.Args = overlay(overlay(map[string]string{"snapshot-count": snapshotCount}, c.Etcd.Args), map[string]string{"initial-cluster-state": "existing"})
+	c.ControllerManager.Args = overlay(controllerRate, c.ControllerManager.Args)
 	return memoized(func() string { return documents(initConfiguration(c, n), withControlPlane(c)) }, "control plane", c, n)
 }
 

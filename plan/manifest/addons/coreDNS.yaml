@@ -45,7 +45,7 @@ spec:
         args: [-conf, /etc/coredns/Corefile]
         resources: {requests: {cpu: 100m, memory: 70Mi}, limits: {memory: 170Mi}}
         livenessProbe: {httpGet: {port: 8080, path: /health}, initialDelaySeconds: 60, timeoutSeconds: 5, failureThreshold: 5}
-        readinessProbe: {httpGet: {port: 8181, path: /ready}, periodSeconds: 3}
+        readinessProbe: {httpGet: {port: 8181, path: /ready}}
         securityContext:
           readOnlyRootFilesystem: true
           allowPrivilegeEscalation: false

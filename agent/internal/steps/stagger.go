@@ -1,0 +1,44 @@
+package steps
+
+import (
+	"context"
+	"strings"
+
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// awaitEarlierFounders staggers the founders' first start. An etcd member opens its peer port, checks its data
+// against its peers', and only then answers there, so two that start at one moment wait seven seconds for each other.
+// Going ahead is safe, so a founder that does not come is waited for only briefly.
+func (j job) awaitEarlierFounders(ctx context.Context) error {
+	step, founding := j.plan.Step(plan.FoundEtcd)
+	if !founding || j.Host.Journal.Read().KubeletStarted {
+		return nil
+	}
+	const dir = plan.PKIDir + "/etcd/"
+	tlsConfig, err := transport.TLSInfo{CertFile: dir + "peer.crt", KeyFile: dir + "peer.key", TrustedCAFile: dir + "ca.crt"}.ClientConfig()
+	if err != nil {
+		return err
+	}
+	for _, url := range peersBefore(step.Etcd.InitialCluster, j.plan.Host.EtcdPeerURL()) {
+		_ = await(ctx, func(ctx context.Context) error {
+			_, err := get(ctx, tlsConfig, url+"/version")
+			return err
+		})
+	}
+	return ctx.Err()
+}
+
+// peersBefore lists the URLs that come before one's own in etcd's list of NAME=URL.
+func peersBefore(initialCluster, own string) (urls []string) {
+	for member := range strings.SplitSeq(initialCluster, ",") {
+		_, url, _ := strings.Cut(member, "=")
+		if url == own {
+			break
+		}
+		urls = append(urls, url)
+	}
+	return urls
+}
