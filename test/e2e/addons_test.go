@@ -42,25 +42,7 @@ apiVersion: acme.test/v1
 kind: Widget
 metadata: {name: first, namespace: acme}
 `
-	chartTemplate = `
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: product}
-spec:
-  selector: {matchLabels: {app: product}}
-  template:
-    metadata: {labels: {app: product}}
-    spec:
-      terminationGracePeriodSeconds: 0
-      containers:
-      - name: web
-        image: busybox:lab
-        command: [sh, -c, "mkdir -p /www && echo {{ .Values.greeting }} >/www/index.html && exec httpd -f -p 80 -h /www"]
----
-apiVersion: v1
-kind: Service
-metadata: {name: product}
-spec: {selector: {app: product}, ports: [{port: 80}]}
+	ingressManifest = `
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
@@ -121,7 +103,7 @@ func TestAddons(t *testing.T) {
 	})
 	stage(t, "addons come up, and drain nothing", func(t *testing.T) {
 		s.write(t, "product/Chart.yaml", "apiVersion: v2\nname: product\nversion: 1.0.0\n")
-		s.write(t, "product/templates/all.yaml", chartTemplate)
+		s.write(t, "product/templates/all.yaml", webAppOf("product", "busybox:lab", "{{ .Values.greeting }}")+ingressManifest)
 		local(t, "tar", "-czf", s.dir+"/product.tgz", "-C", s.dir, "product")
 		upstream, err := mirror.StartWithAddons(t.Context(), kubernetes)
 		check(t, err)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -48,15 +47,6 @@ func (s *site) watchTheGap(t *testing.T) (escaped func() []string) {
 	return func() []string {
 		return regexp.MustCompile(`\S+ \. \S+ \. \S+ counter packets \d+`).FindAllString(local(t, "nft", "list meter ip gap left"), -1)
 	}
-}
-
-func carry(t *testing.T, from string, h *lab.Host, to string) {
-	t.Helper()
-	file, err := os.Open(from)
-	check(t, err)
-	defer file.Close()
-	_, err = h.Exec(t.Context(), file, "sh", "-ec", `cat >"$1"; chmod 755 "$1"`, "sh", to)
-	check(t, err)
 }
 
 const hostPortPod = `{"spec":{"nodeName":"NODE","containers":[{"name":"port","image":"busybox:lab","ports":[{"containerPort":80,"hostPort":8080}],
@@ -114,7 +104,7 @@ func TestAirGap(t *testing.T) {
 		check(t, err)
 		s.wantInventory(t, pristine)
 		for _, h := range s.hosts() {
-			pid := local(t, "docker", "inspect", "--format", "{{.State.Pid}}", h.Name)
+			pid := docker(t, "inspect", "--format", "{{.State.Pid}}", h.Name)
 			if rules := local(t, "nsenter", "--net", "--target", pid, "iptables-nft-save"); strings.Contains(rules, "KUBE-") || strings.Contains(rules, "FLANNEL-") {
 				t.Errorf("%s keeps:\n%s", h.Name, rules)
 			}

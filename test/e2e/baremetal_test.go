@@ -202,8 +202,9 @@ func (s *site) isAsDeclared(t *testing.T) {
 	wantOutput(t, master, `kubectl get node db1 -o jsonpath='{.metadata.labels.v} {.spec.taints[*].key}'`, "1.10 db")
 	wantOutput(t, master, `kubectl get nodes -l node-role.kubernetes.io/control-plane -o jsonpath='{.items[*].spec.taints[*].effect}'`, "NoSchedule NoSchedule NoSchedule")
 	wantOutput(t, master, `kubectl get secrets -A -o name; kubectl -n kube-system get cm kubeadm-config -o yaml | grep initial-cluster || true`, "")
+	wantOutput(t, master, `kubectl -n kube-system get deployment coredns -o jsonpath='{..readinessProbe.periodSeconds}'`, "1")
 	wantOutput(t, master, `grep -h -o 'initial-cluster-state=.*' /etc/kubernetes/manifests/etcd.yaml`, "initial-cluster-state=existing")
-	wantOutput(t, s.workers[0], `ls /etc/kubernetes/pki; test ! -e /var/lib/sealer/raft; ctr -n k8s.io images list -q | grep -E 'etcd|apiserver' || true`, "ca.crt")
+	wantOutput(t, s.workers[0], `ls /etc/kubernetes/pki; test ! -e /var/lib/sealer/raft -a ! -e /usr/local/bin/kubectl; ctr -n k8s.io images list -q | grep -E 'etcd|apiserver' || true`, "ca.crt")
 }
 
 // wantServedNames wants every master's API to prove one name, and not the other.

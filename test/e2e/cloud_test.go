@@ -34,7 +34,7 @@ func TestProviderAliCloudConforms(t *testing.T) {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(account.ca))
 	options := cloud.Options{Note: func(string) {}, Tick: 50 * time.Millisecond, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
-	file := provFile(t, "prov-cloud", `
+	file := parseSpec(t, "prov-cloud", `
   provider: ALI_CLOUD
   ssh: {passwd: "Str0ng'enough"}
   masters: {count: 1}
@@ -55,7 +55,7 @@ func cloudMachineID(t *testing.T, m providers.Machine) string {
 	eventually(t, m.Name+" lets root in", func() error {
 		dialer := ssh.NewDialer(ssh.Options{})
 		defer dialer.Close()
-		host, err := dialer.Dial(t.Context(), provLogin(m))
+		host, err := dialer.Dial(t.Context(), targetOf(m))
 		if err == nil {
 			id, err = host.Run(t.Context(), nil, "cat", "/etc/machine-id")
 		}
@@ -162,15 +162,15 @@ func TestAliCloud(t *testing.T) {
 			t.Errorf("%d instances were made", made)
 		}
 	})
-	stage(t, "a worker that stays dead is replaced", func(t *testing.T) {
-		if !thorough {
-			t.Skip("make chaos runs this")
-		}
-		dead := s.account.Resources("Instance")[slices.IndexFunc(s.account.Resources("Instance"), func(r standin.Resource) bool { return strings.Contains(r.Request.Get("InstanceName"), "-node-") })]
-		_, err := s.account.Do("StopInstance", "InstanceId", dead.ID)
-		check(t, err)
-		s.awaitWorkers(t, size, dead.Request.Get("InstanceName"))
-	})
+	if thorough {
+		stage(t, "a worker that stays dead is replaced", func(t *testing.T) {
+			instances := s.account.Resources("Instance")
+			dead := instances[slices.IndexFunc(instances, func(r standin.Resource) bool { return strings.Contains(r.Request.Get("InstanceName"), "-node-") })]
+			_, err := s.account.Do("StopInstance", "InstanceId", dead.ID)
+			check(t, err)
+			s.awaitWorkers(t, size, dead.Request.Get("InstanceName"))
+		})
+	}
 	s.seed(t, "delete", "--yes")
 	if left := s.account.Resources(""); len(left) > 0 {
 		t.Errorf("the account still has %+v", left)

@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"net/netip"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -23,12 +22,11 @@ func TestContainer(t *testing.T) {
 	s.seed(t, "delete", "--yes")
 	t.Cleanup(func() {
 		s.explainFailure(t)
-		cleanup := exec.Command(seedBinary, "delete", "--yes") // not s.seed: the test's context has ended
-		cleanup.Dir, cleanup.Env = s.dir, s.env
-		check(t, cleanup.Run())
+		_, err := s.deleteAfterwards()
+		check(t, err)
 	})
 	container := func(name string) *lab.Host {
-		address := provDocker(t, "inspect", "--format", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", name)
+		address := docker(t, "inspect", "--format", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", name)
 		return &lab.Host{Name: name, IP: netip.MustParseAddr(strings.TrimSpace(address))}
 	}
 
@@ -82,14 +80,14 @@ kubectl wait --for condition=Ready --timeout 5m pod/pulled`)
 			s.masters = s.masters[:1]
 			wantReadyNodes(t, s.client(t, ""), 2)
 			wantOneEtcd(t, s.masters)
-			if left := strings.Fields(provDocker(t, "ps", "--all", "--quiet", "--filter", "name=boxed-")); len(left) != 2 {
+			if left := strings.Fields(docker(t, "ps", "--all", "--quiet", "--filter", "name=boxed-")); len(left) != 2 {
 				t.Fatalf("%d containers are left", len(left))
 			}
 		})
 	}
 	stage(t, "delete removes the hosts", func(t *testing.T) {
 		s.seed(t, "delete", "--yes")
-		if left := provDocker(t, "ps", "--all", "--quiet", "--filter", "name=boxed-"); strings.TrimSpace(left) != "" {
+		if left := docker(t, "ps", "--all", "--quiet", "--filter", "name=boxed-"); strings.TrimSpace(left) != "" {
 			t.Fatalf("containers are left: %s", left)
 		}
 	})

@@ -59,9 +59,7 @@ func TestCustomer(t *testing.T) {
 	}
 	s.declare(t, "dataRoot: /data", "network: {nodeCIDR: "+backNetwork.String()+"}", "env: [TOKEN="+scriptSecret+"]",
 		"registries: [{host: registry.example.com, username: u, password: "+registrySecret+"}]", "backup: {interval: 1m}")
-	text, err := os.ReadFile(s.dir + "/Clusterfile")
-	check(t, err)
-	s.write(t, "Clusterfile", string(text)+talkativePlugin)
+	s.addDocuments(t, talkativePlugin)
 
 	stage(t, "Ctrl-C leaves the agents at work, and says how to watch", func(t *testing.T) {
 		running := s.applyUntil(t, "barrier api: waits for 1 master(s) to serve the API")

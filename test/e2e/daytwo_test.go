@@ -61,13 +61,17 @@ func TestDayTwo(t *testing.T) {
 	stage(t, "a drain that cannot finish stops the upgrade, and names the pod", func(t *testing.T) {
 		sh(t, masters[0], `echo "$1" | kubectl apply -f - && kubectl rollout status deployment/pinned`, strings.Replace(pinnedManifest, "NODE", workers[0].Name, 1))
 		declare(t, "upgrade: {drain: {timeout: 20}}")
-		s.expect(t, 0, []string{"plan"}, "take a backup", "drain, and upgrade to kubernetes:"+kubernetes)
+		s.addDocuments(t, upgradePlugins)
+		s.expect(t, 0, []string{"plan"}, "take a backup", "drain, and upgrade to kubernetes:"+kubernetes, "run the script each at upgrade-host")
 		upgrade := s.applyUntil(t, ": runtime install-programs")
 		sh(t, s.leader(t), "systemctl kill --signal KILL sealer-agent")
 		if code, said := upgrade.end(); code != 1 || !strings.Contains(said, "the pod default/pinned-") || !strings.Contains(said, "disruption budget") {
 			t.Fatalf("exit %d: %s", code, said)
 		}
 		wantOutput(t, masters[0], kubeletVersions, strings.Repeat(kubernetes+" ", 3)+"v1.33.4 v1.33.4")
+		for _, worker := range workers {
+			sh(t, worker, "test ! -e /home/ran")
+		}
 	})
 	stage(t, "the upgrade ends by itself, with no request or write lost", func(t *testing.T) {
 		sh(t, masters[0], "kubectl delete pdb/pinned deployment/pinned")
@@ -81,6 +85,17 @@ kubectl get pods -n kube-system -o jsonpath='{.items[*].spec.containers[*].image
 			return err == nil
 		}) {
 			t.Error("no master has an encrypted backup from before the upgrade")
+		}
+	})
+	stage(t, "scripts that came with the upgrade have run once, after it", func(t *testing.T) {
+		for _, h := range s.hosts() {
+			sh(t, h, "systemctl restart sealer-agent")
+		}
+		s.awaitReady(t)
+		ran := "each Kubernetes " + kubernetes
+		wantOutput(t, masters[0], "cat /home/ran", ran+"\nfirst")
+		for _, h := range except(s.hosts(), masters[0]) {
+			wantOutput(t, h, "cat /home/ran", ran)
 		}
 	})
 	stage(t, "a stale file, a downgrade and a changed range are refused", func(t *testing.T) {
@@ -150,6 +165,16 @@ kubectl get pods -n kube-system -o jsonpath='{.items[*].spec.containers[*].image
 		wantPodReaches(t, s.masters[0], "ping", "shop")
 	})
 }
+
+const upgradePlugins = `---
+kind: Plugin
+metadata: {name: each}
+spec: {type: SHELL, action: upgrade-host, scope: master|node, data: 'echo "each $(/proc/$(pgrep -x kubelet)/exe --version)" >>/home/ran'}
+---
+kind: Plugin
+metadata: {name: first}
+spec: {type: SHELL, action: upgrade, data: echo first >>/home/ran}
+`
 
 const kubeletVersions = `kubectl get nodes -o jsonpath='{.items[*].status.nodeInfo.kubeletVersion}'`
 

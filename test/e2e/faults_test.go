@@ -85,32 +85,6 @@ cd /var/lib/sealer/store/blobs/sha256; for blob in *; do echo "$blob  $blob"; do
 		sh(t, leader, "rm -r /var/lib/etcd/member; kill -9 $(pgrep -x etcd)")
 		return func() { v.awaitNewEtcdMember(t, leader, before) }
 	}},
-	{"a master reboots", 90 * time.Second, func(t *testing.T, v *victim) func() {
-		powerCycle(t, v.master)
-		return func() { v.awaitKubelets(t, v.master) }
-	}},
-	{"all hosts lose power", 90 * time.Second, func(t *testing.T, v *victim) func() {
-		powerCycle(t, v.hosts()...)
-		return func() { v.awaitKubelets(t, v.hosts()...) }
-	}},
-	{"certificates expired while all hosts were off", 90 * time.Second, func(t *testing.T, v *victim) func() {
-		yesterday := time.Now().AddDate(0, 0, -1)
-		for _, h := range v.hosts() {
-			sh(t, h, "systemctl stop sealer-agent")
-			v.age(t, h, kubeletCertificate, "ca", yesterday)
-			v.age(t, h, "/var/lib/sealer/node/pod-network/client.pem", "ca", yesterday)
-		}
-		for _, master := range v.masters {
-			for path, authority := range controlPlaneCertificates {
-				v.age(t, master, "/etc/kubernetes/"+path, authority, yesterday)
-			}
-		}
-		powerCycle(t, v.hosts()...)
-		return func() {
-			v.awaitKubelets(t, v.hosts()...)
-			awaitRenewal(t, v.master)
-		}
-	}},
 }
 
 func powerCycle(t *testing.T, hosts ...*lab.Host) {

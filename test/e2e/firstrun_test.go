@@ -11,7 +11,6 @@ import (
 
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/test/lab"
-	"github.com/sealer-seed/sealer/test/lab/mirror"
 )
 
 // A containerd as a distribution sets it up: its own paths and pause image, and the cgroupfs driver.
@@ -55,10 +54,7 @@ func installTheirContainerd(t *testing.T, h *lab.Host, firstLine string) {
 func TestFirstRun(t *testing.T) {
 	s := newSite(t, "first", 1, 0)
 	host := s.masters[0]
-	upstream, err := mirror.Start(t.Context(), kubernetes)
-	check(t, err)
-	defer upstream.Close()
-	s.env = append(s.env, upstream.Env()...)
+	s.useMirror(t, kubernetes)
 	s.ownStore(t)
 	sh(t, host, layHazards, innerAddress, upstreamResolver)
 	login, inner := s.loginWithShellText(t, host), "hostOverrides: [{address: "+host.IP.String()+", internalAddress: "+innerAddress+"}]"

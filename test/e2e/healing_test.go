@@ -28,9 +28,6 @@ func TestHealing(t *testing.T) {
 		wantOutput(t, s.masters[0], "ps -o args= -C etcd | grep -o 'snapshot-count=[0-9]*'", "snapshot-count=500")
 	})
 	for i, f := range faults {
-		if strings.Contains(f.name, "all hosts") || f.name == "a master reboots" {
-			continue
-		}
 		v.master, v.worker = s.masters[i%3], s.workers[i%2]
 		stage(t, f.name, func(t *testing.T) { v.suffer(t, f) })
 	}

@@ -24,11 +24,7 @@ func TestTheDebMakesACluster(t *testing.T) {
 	s.declare(t, "image: image.tar")
 	s.seed(t, "save", "kubernetes:"+kubernetes, "-o", "image.tar")
 	for name, path := range map[string]string{"seed.deb": debs[0], "image.tar": filepath.Join(s.dir, "image.tar"), "Clusterfile": filepath.Join(s.dir, "Clusterfile")} {
-		file, err := os.Open(path)
-		check(t, err)
-		_, err = laptop.Exec(t.Context(), file, "sh", "-ec", `cat >"/root/$1"`, "sh", name)
-		check(t, err)
-		check(t, file.Close())
+		carry(t, path, laptop, "/root/"+name)
 	}
 	wantIn(t, sh(t, laptop, `cd /root; dpkg -i seed.deb; HOME=/root LAB_PASSWORD=$1 sealer-seed apply; grep -A4 hashicorp/raft@ /usr/share/doc/sealer-seed/THIRD*`, lab.Password),
 		"deb is ready", "Mozilla Public License")

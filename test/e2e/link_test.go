@@ -3,12 +3,9 @@
 package e2e
 
 import (
-	"bufio"
 	"fmt"
-	"os/exec"
 	"regexp"
 	"strconv"
-	"strings"
 	"testing"
 )
 
@@ -61,36 +58,4 @@ func (s *site) throttle(t *testing.T, rate string) (undo func()) {
 	link, _ := s.bridge(t)
 	local(t, "tc", "qdisc", "replace", "dev", link, "root", "tbf", "rate", rate, "burst", "1mb", "limit", "64mb")
 	return func() { local(t, "tc", "qdisc", "del", "dev", link, "root") }
-}
-
-// runningApply is a seed that is still at work.
-type runningApply struct {
-	*exec.Cmd
-	lines   *bufio.Scanner
-	printed strings.Builder
-}
-
-// applyUntil starts an apply, and returns once it prints the words.
-func (s *site) applyUntil(t *testing.T, words string) *runningApply {
-	t.Helper()
-	a := &runningApply{Cmd: s.command(t, apply...)}
-	stderr, err := a.StderrPipe()
-	check(t, err)
-	check(t, a.Start())
-	for a.lines = bufio.NewScanner(stderr); !strings.Contains(a.printed.String(), words); {
-		if !a.lines.Scan() {
-			_, printed := a.end()
-			t.Fatalf("apply ended before it printed %q:\n%s", words, printed)
-		}
-		fmt.Fprintln(&a.printed, a.lines.Text())
-	}
-	return a
-}
-
-func (a *runningApply) end() (code int, printed string) {
-	for a.lines.Scan() {
-		fmt.Fprintln(&a.printed, a.lines.Text())
-	}
-	_ = a.Wait() // the code tells
-	return a.ProcessState.ExitCode(), a.printed.String()
 }

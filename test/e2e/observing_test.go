@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,7 +16,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	clientset "k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
@@ -25,38 +23,6 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/test/lab"
 )
-
-// started runs a command until the test ends, and gives a function that reads its output up to a line with some words.
-func started(t *testing.T, cmd *exec.Cmd) (readUntil func(words string) string) {
-	stdout, err := cmd.StdoutPipe()
-	check(t, err)
-	check(t, cmd.Start())
-	giveUp := time.AfterFunc(patience, func() { _ = cmd.Process.Kill() })
-	t.Cleanup(func() {
-		giveUp.Stop()
-		_ = cmd.Wait() // the test's context has ended it
-	})
-	lines := bufio.NewScanner(stdout)
-	return func(words string) (read string) {
-		t.Helper()
-		for !strings.Contains(read, words) {
-			if !lines.Scan() {
-				t.Fatalf("%s ended before it printed %q:\n%s", cmd, words, read)
-			}
-			read += lines.Text() + "\n"
-		}
-		return read
-	}
-}
-
-func wantIn(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
 
 func (s *site) watchesInATerminal(t *testing.T) {
 	for noColour, wantColour := range map[string]bool{"": true, "1": false} {

@@ -33,9 +33,7 @@ func TestReadme(t *testing.T) {
 	}
 	s.env = append(s.env, "URL=file://"+origin, "ARCHES=amd64", "MAKEFLAGS=")
 	t.Cleanup(func() {
-		cleanup := exec.Command(seedBinary, "delete", "--yes") // not s.seed: the test's context has ended
-		cleanup.Dir, cleanup.Env = s.dir, s.env
-		if output, err := cleanup.CombinedOutput(); err != nil || !strings.Contains(string(output), "does not exist") {
+		if output, err := s.deleteAfterwards(); err != nil || !strings.Contains(output, "does not exist") {
 			t.Errorf("the quick start did not remove its cluster: %v: %s", err, output)
 		}
 	})

@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,67 +15,6 @@ import (
 
 	"github.com/sealer-seed/sealer/test/lab"
 )
-
-// editor is a Clusterfile that is edited a field at a time.
-type editor struct {
-	*site
-	fields map[string]string
-}
-
-// edit sets fields of the spec, and keeps those that were set before.
-func (e editor) edit(t *testing.T, fields ...string) {
-	t.Helper()
-	for _, field := range fields {
-		name, _, _ := strings.Cut(field, ":")
-		e.fields[name] = field
-	}
-	e.declare(t, slices.Sorted(maps.Values(e.fields))...)
-}
-
-func (e editor) change(t *testing.T, fields ...string) {
-	t.Helper()
-	e.edit(t, fields...)
-	e.seed(t, apply...)
-}
-
-// restarted names, by host, the programs that do not run as they did before the work.
-func (s *site) restarted(t *testing.T, work func()) map[*lab.Host][]string {
-	t.Helper()
-	running := func() map[*lab.Host][]string {
-		all := map[*lab.Host][]string{}
-		for _, h := range s.hosts() {
-			processes := sh(t, h, `ps -eo comm=,pid= | grep -E '^(kube|etcd|coredns|containerd |sealer-agent)' | grep -v kubectl`)
-			for line := range strings.Lines(processes) {
-				all[h] = append(all[h], strings.Join(strings.Fields(line), " "))
-			}
-		}
-		return all
-	}
-	before, gone := running(), map[*lab.Host][]string{}
-	work()
-	for h, after := range running() {
-		for _, process := range before[h] {
-			if !slices.Contains(after, process) {
-				gone[h] = append(gone[h], strings.Fields(process)[0])
-			}
-		}
-	}
-	return gone
-}
-
-// wantRestarts takes the number of hosts for each program.
-func (s *site) wantRestarts(t *testing.T, want map[string]int, work func()) {
-	t.Helper()
-	got := map[string]int{}
-	for _, programs := range s.restarted(t, work) {
-		for _, program := range programs {
-			got[program]++
-		}
-	}
-	if !maps.Equal(got, want) {
-		t.Fatalf("restarted %v, want %v", got, want)
-	}
-}
 
 const componentSettings = `kubernetes:
     apiServer:
@@ -131,8 +69,8 @@ grep -q '"verb":"get"' /var/log/kube-audit/audit-log.json`, "21 41s 77 333 30000
 		wantOutput(t, master, `grep -ao 'secrets/default/early.*k8s:enc:' /var/lib/etcd/member/snap/db | wc -l | sed 's/^[1-9].*/stored encrypted/'
 kubectl get secret early -o jsonpath='{.data.word}' | base64 -d`, "stored encrypted\nfrom-before")
 	})
-	stage(t, "the network and DNS change", func(t *testing.T) { s.changesNetwork(t) })
-	stage(t, "pods pull from private registries, mirrors and through a proxy", func(t *testing.T) { s.pullsFromRegistries(t) })
+	stage(t, "the network and DNS change", s.changesNetwork)
+	stage(t, "pods pull from private registries, mirrors and through a proxy", s.pullsFromRegistries)
 	stage(t, "certificates are listed and renewed", s.renewsCertificates)
 	stage(t, "a limited kubeconfig can do what RBAC grants", func(t *testing.T) {
 		config := s.seed(t, "kubeconfig", "--user", "ann", "--group", "readers", "--ttl", "1h").stdout

@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"crypto/ed25519"
-	"encoding/pem"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,14 +25,9 @@ const (
 // The host knows the key and wants the password too, and sudo asks for another, so each text is used.
 func (s *site) loginWithShellText(t *testing.T, h *lab.Host) string {
 	t.Helper()
-	public, private, err := ed25519.GenerateKey(nil)
-	check(t, err)
-	block, err := ssh.MarshalPrivateKeyWithPassphrase(private, "", []byte(shellText))
-	check(t, err)
+	made, authorized := newKey(t, shellText)
 	keyPath := filepath.Join(s.dir, shellText)
-	check(t, os.WriteFile(keyPath, pem.EncodeToMemory(block), 0o600))
-	authorized, err := ssh.NewPublicKey(public)
-	check(t, err)
+	check(t, os.Rename(made, keyPath))
 	sh(t, h, `useradd --badname --create-home --home-dir /home/odd --shell /bin/bash --groups sudo "$1"
 printf '%s:%s\nroot:sudo%s\n' "$1" "$2" "$2" | chpasswd
 mkdir /home/odd/.ssh && echo "$3" >/home/odd/.ssh/authorized_keys

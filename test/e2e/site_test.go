@@ -19,6 +19,7 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/test/lab"
+	"github.com/sealer-seed/sealer/test/lab/mirror"
 )
 
 // site is a set of hosts, and the laptop of their operator.
@@ -105,6 +106,14 @@ func (s *site) declare(t *testing.T, fields ...string) {
 	s.write(t, "Clusterfile", text)
 }
 
+// addDocuments appends to the Clusterfile that declare has written.
+func (s *site) addDocuments(t *testing.T, text string) {
+	t.Helper()
+	declared, err := os.ReadFile(filepath.Join(s.dir, "Clusterfile"))
+	check(t, err)
+	s.write(t, "Clusterfile", string(declared)+text)
+}
+
 // write saves a file beside the Clusterfile.
 func (s *site) write(t *testing.T, name, text string) {
 	t.Helper()
@@ -148,6 +157,14 @@ func (s *site) expect(t *testing.T, code int, args []string, words ...string) re
 		t.Fatalf("sealer-seed %s: exit %d, want %d; lacks %q\n%s%s", strings.Join(args, " "), r.code, code, missing, r.stderr, r.stdout)
 	}
 	return r
+}
+
+// deleteAfterwards is for a clean-up, by when the test's context has ended.
+func (s *site) deleteAfterwards() (output string, _ error) {
+	cmd := exec.Command(seedBinary, "delete", "--yes")
+	cmd.Dir, cmd.Env = s.dir, s.env
+	printed, err := cmd.CombinedOutput()
+	return string(printed), err
 }
 
 func (s *site) seed(t *testing.T, args ...string) result {
@@ -196,27 +213,11 @@ func except(hosts []*lab.Host, out ...*lab.Host) []*lab.Host {
 	return slices.DeleteFunc(slices.Clone(hosts), func(h *lab.Host) bool { return slices.Contains(out, h) })
 }
 
-// on runs a script as root on a host, with kubectl at hand on masters.
-func on(t *testing.T, h *lab.Host, script string, args ...string) (string, error) {
-	output, err := h.Exec(t.Context(), nil, append([]string{"sh", "-ec", "export KUBECACHEDIR=/home/kubectl KUBECONFIG=" + plan.AdminConfig + "\n" + script, "sh"}, args...)...)
-	return strings.TrimSpace(output), err
-}
-
-func sh(t *testing.T, h *lab.Host, script string, args ...string) string {
-	t.Helper()
-	output, err := on(t, h, script, args...)
-	if err != nil {
-		t.Fatalf("%s: %s: %v", h.Name, script, err)
-	}
-	return output
-}
-
-// local runs a program on the laptop, which is inside the lab's network namespace.
-func local(t *testing.T, argv ...string) string {
-	t.Helper()
-	output, err := exec.Command(argv[0], argv[1:]...).CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v: %s", strings.Join(argv, " "), err, output)
-	}
-	return strings.TrimSpace(string(output))
+// useMirror has the laptop build from the lab's copy of upstream, until the test ends.
+func (s *site) useMirror(t *testing.T, version string) *mirror.Mirror {
+	m, err := mirror.Start(t.Context(), version)
+	check(t, err)
+	t.Cleanup(func() { check(t, m.Close()) })
+	s.env = append(s.env, m.Env()...)
+	return m
 }

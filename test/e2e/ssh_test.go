@@ -4,7 +4,9 @@ package e2e
 
 import (
 	"bytes"
+	"crypto/ed25519"
 	"crypto/rand"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -27,11 +29,11 @@ import (
 type sshLab struct{ host, bastion *lab.Host }
 
 func TestSSH(t *testing.T) {
-	hosts := provLabHosts(t, "ssh", 2)
+	hosts := labHosts(t, "ssh", 2)
 	l := sshLab{hosts[0], hosts[1]}
-	sshExec(t, l.bastion, "", "echo 'AllowTcpForwarding yes' >/etc/ssh/sshd_config.d/05-bastion.conf; systemctl restart ssh")
+	feed(t, l.bastion, "", "echo 'AllowTcpForwarding yes' >/etc/ssh/sshd_config.d/05-bastion.conf; systemctl restart ssh")
 	// The account "free" has no password, and sudo asks it for none.
-	sshExec(t, l.host, "", "useradd -m -s /bin/bash free; echo 'free ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/free; mkdir /home/free/.ssh")
+	feed(t, l.host, "", "useradd -m -s /bin/bash free; echo 'free ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/free; mkdir /home/free/.ssh")
 
 	for _, c := range []struct {
 		name string
@@ -53,45 +55,45 @@ func TestSSH(t *testing.T) {
 }
 
 func (l sshLab) password(t *testing.T) {
-	host := sshWantRoot(t, l.target(sshPasswordLogin()), lab.User)
+	host := wantRoot(t, l.target(passwordLogin()), lab.User)
 	if host.RemoteIP() != l.host.IP {
 		t.Errorf("RemoteIP = %s, want %s", host.RemoteIP(), l.host.IP)
 	}
 	pipe, err := host.Pipe(t.Context(), "cat")
-	provCheck(t, err)
+	check(t, err)
 	defer pipe.Close()
-	seen := sshExec(t, l.host, "", "cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ 2>/dev/null || true; journalctl --no-pager")
-	if !strings.Contains(seen, "sudo") || strings.Contains(seen, "ss $HOME") {
+	seen := feed(t, l.host, "", "cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ 2>/dev/null || true; journalctl --no-pager")
+	if !strings.Contains(seen, "sudo") || strings.Contains(seen, passwordPart) {
 		t.Errorf("the process list and journal should show sudo and no password:\n%s", seen)
 	}
 }
 
 func (l sshLab) wrongPassword(t *testing.T) {
-	sshWantRefusal(t, l.target(clusterfile.SSH{User: lab.User, Passwd: clusterfile.Secret{Text: sshWrongSecret}}), l.host.IP.String(), "password")
+	wantLoginRefused(t, l.target(clusterfile.SSH{User: lab.User, Passwd: clusterfile.Secret{Text: wrongSecret}}), l.host.IP.String(), "password")
 }
 
 func (l sshLab) key(t *testing.T) {
-	sshWantRoot(t, l.target(clusterfile.SSH{User: "free", PK: l.authorizedKey(t, "free", "")}), "free")
+	wantRoot(t, l.target(clusterfile.SSH{User: "free", PK: l.authorizedKey(t, "free", "")}), "free")
 }
 
 func (l sshLab) lockedKey(t *testing.T) {
 	login := clusterfile.SSH{User: "free", PK: l.authorizedKey(t, "free", "open sesame")}
-	sshWantRefusal(t, l.target(login), "pkPasswd")
-	login.PKPasswd.Text = sshWrongSecret
-	sshWantRefusal(t, l.target(login), "pkPasswd")
+	wantLoginRefused(t, l.target(login), "pkPasswd")
+	login.PKPasswd.Text = wrongSecret
+	wantLoginRefused(t, l.target(login), "pkPasswd")
 	login.PKPasswd.Text = "open sesame"
-	sshWantRoot(t, l.target(login), "free")
+	wantRoot(t, l.target(login), "free")
 }
 
 func (l sshLab) agent(t *testing.T) {
 	text, err := os.ReadFile(l.authorizedKey(t, "free", ""))
-	provCheck(t, err)
+	check(t, err)
 	key, err := gossh.ParseRawPrivateKey(text)
-	provCheck(t, err)
+	check(t, err)
 	keyring := sshagent.NewKeyring()
-	provCheck(t, keyring.Add(sshagent.AddedKey{PrivateKey: key}))
+	check(t, keyring.Add(sshagent.AddedKey{PrivateKey: key}))
 	listener, err := net.Listen("unix", filepath.Join(t.TempDir(), "agent"))
-	provCheck(t, err)
+	check(t, err)
 	defer listener.Close()
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -99,37 +101,37 @@ func (l sshLab) agent(t *testing.T) {
 		}
 	}()
 	t.Setenv("SSH_AUTH_SOCK", listener.Addr().String())
-	sshWantRoot(t, l.target(clusterfile.SSH{User: "free", Agent: new(true)}), "free")
-	sshWantRefusal(t, l.target(clusterfile.SSH{User: "free", Agent: new(false)}), "nothing to log in with")
+	wantRoot(t, l.target(clusterfile.SSH{User: "free", Agent: new(true)}), "free")
+	wantLoginRefused(t, l.target(clusterfile.SSH{User: "free", Agent: new(false)}), "nothing to log in with")
 }
 
 func (l sshLab) certificate(t *testing.T) {
-	caPath, caPublic := provNewKey(t, "")
-	sshExec(t, l.host, string(gossh.MarshalAuthorizedKey(caPublic)),
+	caPath, caPublic := newKey(t, "")
+	feed(t, l.host, string(gossh.MarshalAuthorizedKey(caPublic)),
 		"cat >/etc/ssh/user_ca.pub; echo 'TrustedUserCAKeys /etc/ssh/user_ca.pub' >/etc/ssh/sshd_config.d/20-ca.conf; systemctl restart ssh")
 	text, err := os.ReadFile(caPath)
-	provCheck(t, err)
+	check(t, err)
 	ca, err := gossh.ParsePrivateKey(text)
-	provCheck(t, err)
-	key, public := provNewKey(t, "")
+	check(t, err)
+	key, public := newKey(t, "")
 	cert := &gossh.Certificate{Key: public, CertType: gossh.UserCert, ValidPrincipals: []string{"free"}, ValidBefore: gossh.CertTimeInfinity}
-	provCheck(t, cert.SignCert(rand.Reader, ca))
+	check(t, cert.SignCert(rand.Reader, ca))
 
 	login := clusterfile.SSH{User: "free", PK: key}
-	sshWantRefusal(t, l.target(login), key)
+	wantLoginRefused(t, l.target(login), key)
 	login.Cert = filepath.Join(t.TempDir(), "signed")
-	provCheck(t, os.WriteFile(login.Cert, gossh.MarshalAuthorizedKey(cert), 0o600))
-	sshWantRoot(t, l.target(login), "free")
+	check(t, os.WriteFile(login.Cert, gossh.MarshalAuthorizedKey(cert), 0o600))
+	wantRoot(t, l.target(login), "free")
 }
 
 func (l sshLab) viaBastion(t *testing.T) {
-	login := sshPasswordLogin()
-	login.Bastion = &clusterfile.Bastion{Address: l.bastion.IP.String(), SSH: sshPasswordLogin()}
-	l.wantBastionAsClient(t, sshWantRoot(t, l.target(login), lab.User))
+	login := passwordLogin()
+	login.Bastion = &clusterfile.Bastion{Address: l.bastion.IP.String(), SSH: passwordLogin()}
+	l.wantBastionAsClient(t, wantRoot(t, l.target(login), lab.User))
 
 	// The other way round fails, since only the bastion forwards.
 	login.Bastion.Address = l.host.IP.String()
-	if _, err := sshDial(t, ssh.Target{Address: l.bastion.IP.String(), SSH: login}); err == nil || !strings.Contains(strings.ToLower(err.Error()), "forward") {
+	if _, err := dial(t, ssh.Target{Address: l.bastion.IP.String(), SSH: login}); err == nil || !strings.Contains(strings.ToLower(err.Error()), "forward") {
 		t.Errorf("a bastion that does not forward gave %v", err)
 	}
 }
@@ -137,8 +139,8 @@ func (l sshLab) viaBastion(t *testing.T) {
 func (l sshLab) config(t *testing.T) {
 	jumpKey := sshLab{host: l.bastion}.authorizedKey(t, lab.User, "")
 	dir := filepath.Join(os.Getenv("HOME"), ".ssh")
-	provCheck(t, os.Mkdir(dir, 0o700))
-	provCheck(t, os.WriteFile(filepath.Join(dir, "config"), fmt.Appendf(nil, `
+	check(t, os.Mkdir(dir, 0o700))
+	check(t, os.WriteFile(filepath.Join(dir, "config"), fmt.Appendf(nil, `
 Host db
   HostName %s
   User free
@@ -149,31 +151,31 @@ Host gate
   User %s
   IdentityFile %s
 `, l.host.IP, l.authorizedKey(t, "free", ""), l.bastion.IP, lab.User, jumpKey), 0o600))
-	l.wantBastionAsClient(t, sshWantRoot(t, ssh.Target{Address: "db"}, "free"))
+	l.wantBastionAsClient(t, wantRoot(t, ssh.Target{Address: "db"}, "free"))
 }
 
 func (l sshLab) sudoPassword(t *testing.T) {
 	login := clusterfile.SSH{User: lab.User, PK: l.authorizedKey(t, lab.User, "")}
-	sshWantRefusal(t, l.target(login), "sudo", "sudoPasswd")
-	login.SudoPasswd.Text = sshWrongSecret
-	sshWantRefusal(t, l.target(login), "sudo", "sudoPasswd")
+	wantLoginRefused(t, l.target(login), "sudo", "sudoPasswd")
+	login.SudoPasswd.Text = wrongSecret
+	wantLoginRefused(t, l.target(login), "sudo", "sudoPasswd")
 	login.SudoPasswd.Text = lab.Password
-	sshWantRoot(t, l.target(login), lab.User)
+	wantRoot(t, l.target(login), lab.User)
 }
 
-// A password that sudo does not ask for must not reach the command, which sshWantRoot checks.
+// A password that sudo does not ask for must not reach the command, which wantRoot checks.
 func (l sshLab) unneededSudoPassword(t *testing.T) {
-	sshWantRoot(t, l.target(clusterfile.SSH{User: "free", PK: l.authorizedKey(t, "free", ""), SudoPasswd: clusterfile.Secret{Text: "unneeded"}}), "free")
+	wantRoot(t, l.target(clusterfile.SSH{User: "free", PK: l.authorizedKey(t, "free", ""), SudoPasswd: clusterfile.Secret{Text: "unneeded"}}), "free")
 }
 
 func (l sshLab) pipe(t *testing.T) {
-	host := sshWantRoot(t, l.target(sshPasswordLogin()), lab.User)
+	host := wantRoot(t, l.target(passwordLogin()), lab.User)
 	sent := make([]byte, 8<<20)
 	_, _ = mathrand.NewChaCha8([32]byte{1}).Read(sent)
 	copy(sent, "\r\n~.\x00\x03\x04\n")
 
 	pipe, err := host.Pipe(t.Context(), "head", "-c", fmt.Sprint(len(sent)))
-	provCheck(t, err)
+	check(t, err)
 	defer pipe.Close()
 	go func() { _, _ = pipe.Write(sent) }() // a failure shows as a short echo
 	if echoed, err := io.ReadAll(pipe); err != nil || !bytes.Equal(echoed, sent) {
@@ -185,7 +187,7 @@ func (l sshLab) pipe(t *testing.T) {
 }
 
 func (l sshLab) arguments(t *testing.T) {
-	host := sshWantRoot(t, l.target(sshPasswordLogin()), lab.User)
+	host := wantRoot(t, l.target(passwordLogin()), lab.User)
 	args := []string{"", " two  words ", "it's", `"`, `\`, "$HOME", "$(echo x)", "`echo x`", "; echo x", "a\nb", "*", "~", "-n", "!!", "#", "%s", "A=b", "节点"}
 	out, err := host.Run(t.Context(), nil, append([]string{"printf", `%s\0`}, args...)...)
 	if want := strings.Join(args, "\x00") + "\x00"; err != nil || string(out) != want {
@@ -194,7 +196,7 @@ func (l sshLab) arguments(t *testing.T) {
 }
 
 func (l sshLab) failingCommand(t *testing.T) {
-	host := sshWantRoot(t, l.target(sshPasswordLogin()), lab.User)
+	host := wantRoot(t, l.target(passwordLogin()), lab.User)
 	out, err := host.Run(t.Context(), nil, "sh", "-c", "echo result; echo reason >&2; exit 3")
 	failed, ok := errors.AsType[*ssh.CommandError](err)
 	if !ok || failed.ExitCode != 3 || strings.TrimSpace(failed.Output) != "reason" || string(out) != "result\n" {
@@ -203,8 +205,8 @@ func (l sshLab) failingCommand(t *testing.T) {
 }
 
 func (l sshLab) knownHosts(t *testing.T) {
-	target, path := l.target(sshPasswordLogin()), filepath.Join(os.Getenv("HOME"), ".ssh", "known_hosts")
-	want := l.host.IP.String() + " " + strings.TrimSpace(sshExec(t, l.host, "", "cut -d' ' -f1,2 /etc/ssh/ssh_host_ed25519_key.pub")) + "\n"
+	target, path := l.target(passwordLogin()), filepath.Join(os.Getenv("HOME"), ".ssh", "known_hosts")
+	want := l.host.IP.String() + " " + strings.TrimSpace(feed(t, l.host, "", "cut -d' ' -f1,2 /etc/ssh/ssh_host_ed25519_key.pub")) + "\n"
 	wantRecorded := func() {
 		t.Helper()
 		if got, err := os.ReadFile(path); err != nil || string(got) != want {
@@ -212,28 +214,32 @@ func (l sshLab) knownHosts(t *testing.T) {
 		}
 	}
 	for range 2 {
-		sshWantRoot(t, target, lab.User)
+		wantRoot(t, target, lab.User)
 		wantRecorded()
 	}
-	sshExec(t, l.host, "", "rm /etc/ssh/ssh_host_*; ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key; systemctl restart ssh")
-	sshWantRefusal(t, target, "host key has changed", "ssh-keygen -R", path)
+	feed(t, l.host, "", "rm /etc/ssh/ssh_host_*; ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key; systemctl restart ssh")
+	wantLoginRefused(t, target, "host key has changed", "ssh-keygen -R", path)
 	wantRecorded()
 }
 
 func (l sshLab) powerCut(t *testing.T) {
-	target := l.target(sshPasswordLogin())
-	host := sshWantRoot(t, target, lab.User)
-	provCheck(t, l.host.PowerOff(t.Context()))
-	provCheck(t, l.host.PowerOn(t.Context()))
+	target := l.target(passwordLogin())
+	host := wantRoot(t, target, lab.User)
+	check(t, l.host.PowerOff(t.Context()))
+	check(t, l.host.PowerOn(t.Context()))
 	if _, err := host.Run(t.Context(), nil, "true"); !errors.Is(err, ssh.ErrUnreachable) {
 		t.Errorf("the old connection gave %v, want ErrUnreachable", err)
 	}
-	sshWantRoot(t, target, lab.User)
+	wantRoot(t, target, lab.User)
 }
 
-const sshWrongSecret = "not-the-secret"
+const (
+	wrongSecret = "not-the-secret"
+	// passwordPart is the part of lab.Password that quoting leaves as it is.
+	passwordPart = "ss $HOME"
+)
 
-func sshPasswordLogin() clusterfile.SSH {
+func passwordLogin() clusterfile.SSH {
 	return clusterfile.SSH{User: lab.User, Passwd: clusterfile.Secret{Text: lab.Password}}
 }
 
@@ -244,8 +250,8 @@ func (l sshLab) target(login clusterfile.SSH) ssh.Target {
 // authorizedKey returns the path of a new key that user may log in with.
 func (l sshLab) authorizedKey(t *testing.T, user, passphrase string) string {
 	t.Helper()
-	path, public := provNewKey(t, passphrase)
-	sshExec(t, l.host, string(gossh.MarshalAuthorizedKey(public)), fmt.Sprintf("mkdir -p ~%[1]s/.ssh; cat >~%[1]s/.ssh/authorized_keys", user))
+	path, public := newKey(t, passphrase)
+	feed(t, l.host, string(gossh.MarshalAuthorizedKey(public)), fmt.Sprintf("mkdir -p ~%[1]s/.ssh; cat >~%[1]s/.ssh/authorized_keys", user))
 	return path
 }
 
@@ -257,24 +263,17 @@ func (l sshLab) wantBastionAsClient(t *testing.T, host *ssh.Host) {
 	}
 }
 
-func sshExec(t *testing.T, host *lab.Host, stdin, script string) string {
-	t.Helper()
-	out, err := host.Exec(t.Context(), strings.NewReader(stdin), "sh", "-ec", script)
-	provCheck(t, err)
-	return out
-}
-
-func sshDial(t *testing.T, target ssh.Target) (*ssh.Host, error) {
+func dial(t *testing.T, target ssh.Target) (*ssh.Host, error) {
 	dialer := ssh.NewDialer(ssh.Options{})
 	t.Cleanup(func() { dialer.Close() })
 	return dialer.Dial(t.Context(), target)
 }
 
-// sshWantRoot checks that user gets in, becomes root, and that a command gets its input and nothing more.
-func sshWantRoot(t *testing.T, target ssh.Target, user string) *ssh.Host {
+// wantRoot checks that user gets in, becomes root, and that a command gets its input and nothing more.
+func wantRoot(t *testing.T, target ssh.Target, user string) *ssh.Host {
 	t.Helper()
-	host, err := sshDial(t, target)
-	provCheck(t, err)
+	host, err := dial(t, target)
+	check(t, err)
 	out, err := host.Run(t.Context(), strings.NewReader("input"), "sh", "-c", `echo "$(id -u) $SUDO_USER"; cat`)
 	if want := "0 " + user + "\ninput"; err != nil || string(out) != want {
 		t.Fatalf("got %q, want %q: %v", out, want, err)
@@ -282,9 +281,9 @@ func sshWantRoot(t *testing.T, target ssh.Target, user string) *ssh.Host {
 	return host
 }
 
-func sshWantRefusal(t *testing.T, target ssh.Target, words ...string) {
+func wantLoginRefused(t *testing.T, target ssh.Target, words ...string) {
 	t.Helper()
-	_, err := sshDial(t, target)
+	_, err := dial(t, target)
 	if err == nil || errors.Is(err, ssh.ErrUnreachable) {
 		t.Fatalf("want a refusal, got %v", err)
 	}
@@ -294,7 +293,24 @@ func sshWantRefusal(t *testing.T, target ssh.Target, words ...string) {
 			t.Errorf("the error does not say %q", word)
 		}
 	}
-	if strings.Contains(err.Error(), sshWrongSecret) || strings.Contains(err.Error(), lab.Password) {
+	if strings.Contains(err.Error(), wrongSecret) || strings.Contains(err.Error(), lab.Password) {
 		t.Error("the error shows a secret")
 	}
+}
+
+// newKey writes a private key, encrypted if passphrase is not empty.
+func newKey(t *testing.T, passphrase string) (path string, public gossh.PublicKey) {
+	t.Helper()
+	pub, key, err := ed25519.GenerateKey(nil)
+	check(t, err)
+	block, err := gossh.MarshalPrivateKey(key, "")
+	if passphrase != "" {
+		block, err = gossh.MarshalPrivateKeyWithPassphrase(key, "", []byte(passphrase))
+	}
+	check(t, err)
+	path = filepath.Join(t.TempDir(), "key")
+	check(t, os.WriteFile(path, pem.EncodeToMemory(block), 0o600))
+	public, err = gossh.NewPublicKey(pub)
+	check(t, err)
+	return path, public
 }

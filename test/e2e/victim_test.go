@@ -85,15 +85,6 @@ func (v *victim) wantEveryWrite(t *testing.T) {
 // bystander is a master that the next fault does not hit.
 func (v *victim) bystander() *lab.Host { return except(v.masters, v.master)[0] }
 
-// holds waits until a script succeeds on a host.
-func holds(t *testing.T, h *lab.Host, script string, args ...string) {
-	t.Helper()
-	eventually(t, h.Name+": "+script, func() error {
-		_, err := on(t, h, script, args...)
-		return err
-	})
-}
-
 // awaitKubelets waits until each host's kubelet has renewed its lease, since a Node stays Ready for a while without one.
 func (v *victim) awaitKubelets(t *testing.T, hosts ...*lab.Host) {
 	t.Helper()

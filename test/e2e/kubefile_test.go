@@ -10,53 +10,7 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/test/lab"
-	"github.com/sealer-seed/sealer/test/lab/mirror"
 )
-
-func (s *site) useMirror(t *testing.T, version string) *mirror.Mirror {
-	m, err := mirror.Start(t.Context(), version)
-	check(t, err)
-	t.Cleanup(func() { check(t, m.Close()) })
-	s.env = append(s.env, m.Env()...)
-	return m
-}
-
-// webApp answers with GREETING, behind the Service NAME.
-const webApp = `
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: NAME}
-spec:
-  selector: {matchLabels: {app: NAME}}
-  template:
-    metadata: {labels: {app: NAME}}
-    spec:
-      terminationGracePeriodSeconds: 0
-      containers:
-      - name: web
-        image: IMAGE
-        command: [sh, -c, "mkdir -p /www && echo GREETING >/www/index.html && exec httpd -f -p 80 -h /www"]
----
-apiVersion: v1
-kind: Service
-metadata: {name: NAME}
-spec: {selector: {app: NAME}, ports: [{port: 80}]}
-`
-
-func webAppOf(name, image, greeting string) string {
-	return strings.NewReplacer("NAME", name, "IMAGE", image, "GREETING", greeting).Replace(webApp)
-}
-
-func wantAnswer(t *testing.T, master *lab.Host, service, want string) {
-	t.Helper()
-	eventually(t, service+" answers "+want, func() error {
-		answer, err := on(t, master, `kubectl --request-timeout 5s get --raw "/api/v1/namespaces/default/services/$1:80/proxy/"`, service)
-		if err == nil && answer != want {
-			err = fmt.Errorf("the answer is %q", answer)
-		}
-		return err
-	})
-}
 
 const awkwardText = `a "b" $(touch /var/tmp/injected) ;c`
 
@@ -166,6 +120,7 @@ LAUNCH ["shop"]
 		s.write(t, "Clusterfile", productClusterfile(s, "again"))
 		s.expect(t, 0, apply, "run the app shop")
 		ran(t, worker, "Originally pre-init-host PreJoin PreGuest post-init-host PostJoin")
+		sh(t, worker, "kubectl version --client")
 		ran(t, master, founded+" pre-scaleup post-scaleup")
 		wantAnswer(t, master, "shop", "again")
 		wantOutput(t, master, "cat /var/tmp/commands", "once")
@@ -175,30 +130,4 @@ LAUNCH ["shop"]
 		s.seed(t, "delete", "--yes")
 		ran(t, master, "pre-uninstall PreClean pre-clean-host PostClean post-clean-host post-uninstall")
 	})
-}
-
-func TestConvertedRKEFileInstalls(t *testing.T) {
-	s := newSite(t, "rke", 1, 0)
-	host, key := s.masters[0], filepath.Join(s.dir, "rke_key")
-	local(t, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
-	sh(t, host, `install -d -o "$1" "/home/$1/.ssh"; echo "$2" >"/home/$1/.ssh/authorized_keys"; echo "$1 ALL=NOPASSWD: ALL" >/etc/sudoers.d/rke`, lab.User, local(t, "cat", key+".pub"))
-	s.write(t, "cluster.yml", fmt.Sprintf(`cluster_name: rke
-kubernetes_version: %s-rancher1-1
-ssh_key_path: rke_key
-nodes:
-- {address: %s, user: %s, role: [controlplane, etcd, worker], hostname_override: all-in-one, labels: {tier: one}}
-services:
-  kube-api: {service_node_port_range: 31000-31999}
-  kubelet: {cluster_domain: rke.test, extra_args: {max-pods: 55}}
-network: {plugin: canal}
-monitoring: {provider: none}
-ingress: {provider: none}
-addons: |
-%s
-`, kubernetes, host.IP, lab.User, strings.ReplaceAll(webAppOf("web", "busybox:lab", "moved"), "\n", "\n  ")))
-	s.write(t, "Clusterfile", s.expect(t, 0, []string{"convert"}, "NetworkPolicy").stdout)
-	s.seed(t, apply...)
-	wantAnswer(t, host, "web", "moved")
-	wantOutput(t, host, "kubectl get node all-in-one -o 'jsonpath={.metadata.labels.tier} {.status.capacity.pods} {.spec.podCIDR}'", "one 55 10.42.0.0/24")
-	sh(t, host, "test -s /var/log/kube-audit/audit-log.json; grep -q 31000-31999 /etc/kubernetes/manifests/kube-apiserver.yaml; grep -q rke.test /var/lib/kubelet/config.yaml")
 }

@@ -10,6 +10,36 @@ import (
 	"github.com/sealer-seed/sealer/test/lab"
 )
 
+// powerCuts take too long for `make test`.
+var powerCuts = []fault{
+	{"a master reboots", 90 * time.Second, func(t *testing.T, v *victim) func() {
+		powerCycle(t, v.master)
+		return func() { v.awaitKubelets(t, v.master) }
+	}},
+	{"all hosts lose power", 90 * time.Second, func(t *testing.T, v *victim) func() {
+		powerCycle(t, v.hosts()...)
+		return func() { v.awaitKubelets(t, v.hosts()...) }
+	}},
+	{"certificates expired while all hosts were off", 90 * time.Second, func(t *testing.T, v *victim) func() {
+		yesterday := time.Now().AddDate(0, 0, -1)
+		for _, h := range v.hosts() {
+			sh(t, h, "systemctl stop sealer-agent")
+			v.age(t, h, kubeletCertificate, "ca", yesterday)
+			v.age(t, h, "/var/lib/sealer/node/pod-network/client.pem", "ca", yesterday)
+		}
+		for _, master := range v.masters {
+			for path, authority := range controlPlaneCertificates {
+				v.age(t, master, "/etc/kubernetes/"+path, authority, yesterday)
+			}
+		}
+		powerCycle(t, v.hosts()...)
+		return func() {
+			v.awaitKubelets(t, v.hosts()...)
+			awaitRenewal(t, v.master)
+		}
+	}},
+}
+
 // partition cuts a host off from the site's other hosts, but not from the laptop.
 func (s *site) partition(t *testing.T, h *lab.Host) (mend func()) {
 	t.Helper()

@@ -1,0 +1,73 @@
+//go:build e2e && chaos
+
+package e2e
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sealer-seed/sealer/test/lab"
+)
+
+// editor is a Clusterfile that is edited a field at a time.
+type editor struct {
+	*site
+	fields map[string]string
+}
+
+// edit sets fields of the spec, and keeps those that were set before.
+func (e editor) edit(t *testing.T, fields ...string) {
+	t.Helper()
+	for _, field := range fields {
+		name, _, _ := strings.Cut(field, ":")
+		e.fields[name] = field
+	}
+	e.declare(t, slices.Sorted(maps.Values(e.fields))...)
+}
+
+func (e editor) change(t *testing.T, fields ...string) {
+	t.Helper()
+	e.edit(t, fields...)
+	e.seed(t, apply...)
+}
+
+// restarted names, by host, the programs that do not run as they did before the work.
+func (s *site) restarted(t *testing.T, work func()) map[*lab.Host][]string {
+	t.Helper()
+	running := func() map[*lab.Host][]string {
+		all := map[*lab.Host][]string{}
+		for _, h := range s.hosts() {
+			processes := sh(t, h, `ps -eo comm=,pid= | grep -E '^(kube|etcd|coredns|containerd |sealer-agent)' | grep -v kubectl`)
+			for line := range strings.Lines(processes) {
+				all[h] = append(all[h], strings.Join(strings.Fields(line), " "))
+			}
+		}
+		return all
+	}
+	before, gone := running(), map[*lab.Host][]string{}
+	work()
+	for h, after := range running() {
+		for _, process := range before[h] {
+			if !slices.Contains(after, process) {
+				gone[h] = append(gone[h], strings.Fields(process)[0])
+			}
+		}
+	}
+	return gone
+}
+
+// wantRestarts takes the number of hosts for each program.
+func (s *site) wantRestarts(t *testing.T, want map[string]int, work func()) {
+	t.Helper()
+	got := map[string]int{}
+	for _, programs := range s.restarted(t, work) {
+		for _, program := range programs {
+			got[program]++
+		}
+	}
+	if !maps.Equal(got, want) {
+		t.Fatalf("restarted %v, want %v", got, want)
+	}
+}
