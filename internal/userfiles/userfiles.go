@@ -1,5 +1,5 @@
-// Package userfiles reads the keys, secrets and other texts that a user names. The provider that
-// gives a host its password and the login that presents it must read the same text.
+// Package userfiles reads the keys, secrets and other texts that a user names, and writes the archives.
+// The provider that gives a host its password and the login that presents it must read the same text.
 package userfiles
 
 import (

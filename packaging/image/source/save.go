@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/opencontainers/image-spec/specs-go"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/packaging/image"
 )
 
@@ -25,20 +25,12 @@ import (
 // Entry, that image's layers are left out. Either Reference may be empty. The file at path is
 // replaced only by a whole archive, in which every blob was verified.
 func Save(ctx context.Context, store *image.Store, saved, since image.Entry, path string) (size int64, err error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return 0, fmt.Errorf("%s is not a regular file; name one for the archive", path)
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".sealer-save-")
-	if err != nil {
-		return 0, fmt.Errorf("save %s: %w", path, err)
-	}
-	defer os.Remove(file.Name())
-	if err = writeArchive(ctx, tar.NewWriter(file), store, saved, since); err == nil {
-		size, err = file.Seek(0, io.SeekCurrent)
-	}
-	if err = errors.Join(err, file.Chmod(0o644), file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
+	err = userfiles.Replace(path, 0o644, func(file *os.File) (err error) {
+		if err = writeArchive(ctx, tar.NewWriter(file), store, saved, since); err == nil {
+			size, err = file.Seek(0, io.SeekCurrent)
+		}
+		return err
+	})
 	if err != nil {
 		return 0, fmt.Errorf("save %s: %w", path, err)
 	}

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -22,28 +21,22 @@ func (s *Session) Backup(ctx context.Context, path string) (size int64, _ error)
 }
 
 func (s *Session) saveBackup(ctx context.Context, path string) (size int64, _ error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return 0, InputError{fmt.Errorf("%s is not a regular file; name one for the archive", path)}
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".sealer-backup-")
-	if err != nil {
-		return 0, InputError{err}
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
-	var refusals error
-	for _, t := range s.masters() {
-		if size, err = s.download(ctx, t, file); err != nil {
+	err := userfiles.Replace(path, 0o600, func(file *os.File) error {
+		var refusals error
+		for _, t := range s.masters() {
+			var err error
+			if size, err = s.download(ctx, t, file); err == nil {
+				return file.Truncate(size)
+			}
 			refusals = errors.Join(refusals, err)
-			continue
 		}
-		if err := errors.Join(file.Truncate(size), file.Sync(), file.Close()); err != nil {
-			return 0, err
-		}
-		return size, os.Rename(file.Name(), path)
+		_, _, cause := s.probeCluster(ctx)
+		return cmp.Or(cause, refusals, errNoMaster)
+	})
+	if errors.As(err, new(userfiles.UnwritableError)) {
+		err = InputError{err}
 	}
-	_, _, cause := s.probeCluster(ctx)
-	return 0, cmp.Or(cause, refusals)
+	return size, err
 }
 
 func (s *Session) download(ctx context.Context, t *target, file io.WriterAt) (size int64, _ error) {

@@ -36,6 +36,8 @@ func each(targets []*target, work func(*target) error) error {
 	return collect(targets, errs)
 }
 
+var errNoMaster = errors.New("no master can be reached")
+
 // first asks all targets at once, and returns the first answer.
 func first[T any](ctx context.Context, targets []*target, ask func(context.Context, *target) (T, error)) (T, *target, error) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -61,7 +63,7 @@ func first[T any](ctx context.Context, targets []*target, ask func(context.Conte
 		errs[r.index] = r.err
 	}
 	var none T
-	return none, nil, cmp.Or(collect(targets, errs), errors.New("no master can be reached"))
+	return none, nil, cmp.Or(collect(targets, errs), errNoMaster)
 }
 
 func collect(targets []*target, errs []error) error {

@@ -1,0 +1,34 @@
+package userfiles
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// UnwritableError says that nothing was tried, because no file can be put at the path that the user named.
+type UnwritableError struct{ error }
+
+func (e UnwritableError) Unwrap() error { return e.error }
+
+// Replace has fill write a new file. What is at path gives way to it only once it is whole and on disk.
+func Replace(path string, mode fs.FileMode, fill func(*os.File) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return UnwritableError{fmt.Errorf("%s is not a regular file; name one", path)}
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".sealer-")
+	if err != nil {
+		return UnwritableError{err}
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	if err := fill(file); err != nil {
+		return err
+	}
+	if err := errors.Join(file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
