@@ -93,7 +93,7 @@ func inspectForeign(ctx context.Context, pid uint32) (journal.Runtime, error) {
 	if err != nil {
 		return runtime, fmt.Errorf("read the configuration of the containerd that is installed: %w", err)
 	}
-	return withConfig(runtime, dump)
+	return withConfig(runtime, dump, MayLowerOOMScore())
 }
 
 // dumpConfig asks the running daemon's own binary, about the file that it was started with.
@@ -124,7 +124,7 @@ type criSettings struct {
 }
 
 // withConfig reads version 2 of containerd's configuration, and the later ones, which split the CRI plugin in two.
-func withConfig(runtime journal.Runtime, dump string) (journal.Runtime, error) {
+func withConfig(runtime journal.Runtime, dump string, mayLowerOOMScore bool) (journal.Runtime, error) {
 	var config struct {
 		Plugins struct {
 			Whole   criSettings `toml:"io.containerd.grpc.v1.cri"`
@@ -139,7 +139,7 @@ func withConfig(runtime journal.Runtime, dump string) (journal.Runtime, error) {
 	if cri.Containerd.DefaultRuntime == "" {
 		cri = config.Plugins.Whole
 	}
-	if !cri.RestrictOOM && !MayLowerOOMScore() {
+	if !cri.RestrictOOM && !mayLowerOOMScore {
 		return runtime, errors.New("this host lacks CAP_SYS_RESOURCE, and the containerd that is installed does not set restrict_oom_score_adj")
 	}
 	runtime.CgroupDriver = "cgroupfs"

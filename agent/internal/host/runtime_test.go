@@ -66,20 +66,23 @@ func TestContainerdsSettingsAreReadFromItsDump(t *testing.T) {
 		"2.1":                   {containerd2, runtime("systemd", "btrfs", "/srv/cni", "/etc/cni/two.d", pause2)},
 		"defaults":              {"[plugins.'io.containerd.grpc.v1.cri']\nrestrict_oom_score_adj = true", runtime("cgroupfs", "overlayfs", "/opt/cni/bin", "/etc/cni/net.d", "")},
 	} {
-		if got, err := withConfig(found, c.dump); err != nil || got != c.want {
+		if got, err := withConfig(found, c.dump, false); err != nil || got != c.want {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, c.want)
 		}
 	}
-	if _, err := withConfig(found, "[plugins"); err == nil {
+	if _, err := withConfig(found, "[plugins", true); err == nil {
 		t.Error("took a dump that is not TOML")
 	}
 }
 
 func TestAnUnrestrictedContainerdNeedsTheCapability(t *testing.T) {
 	for _, dump := range []string{containerd1, containerd2} {
-		_, err := withConfig(journal.Runtime{}, strings.Replace(dump, "score_adj = true", "score_adj = false", 1))
-		if held := MayLowerOOMScore(); (err == nil) != held || err != nil && !strings.Contains(err.Error(), "restrict_oom_score_adj") {
-			t.Errorf("with CAP_SYS_RESOURCE = %v: got %v", held, err)
+		unrestricted := strings.Replace(dump, "score_adj = true", "score_adj = false", 1)
+		if _, err := withConfig(journal.Runtime{}, unrestricted, true); err != nil {
+			t.Errorf("with the capability: got %v", err)
+		}
+		if _, err := withConfig(journal.Runtime{}, unrestricted, false); err == nil || !strings.Contains(err.Error(), "restrict_oom_score_adj") {
+			t.Errorf("without the capability: got %v", err)
 		}
 	}
 }
