@@ -112,9 +112,7 @@ kubectl get pods -n kube-system -o jsonpath='{.items[*].spec.containers[*].image
 		}
 	})
 	stage(t, "the file that get prints changes nothing", func(t *testing.T) {
-		got := s.seed(t, "get").stdout + "  ssh: {user: " + lab.User + ", passwd: {fromEnv: LAB_PASSWORD}}\n"
-		s.write(t, "got", got)
-		s.expect(t, 0, []string{"plan", "-f", "got"}, "No changes.")
+		s.wantGetToChangeNothing(t)
 	})
 	s.masters = masters[1:]
 	stage(t, "it drops its first master", func(t *testing.T) {

@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -112,8 +111,7 @@ LAUNCH ["shop"]
 		})
 		s.expect(t, 0, apply, "unchanged")
 		ran(t, master, founded)
-		s.write(t, "committed", strings.Replace(s.seed(t, "get").stdout, "spec:\n", "spec:\n  ssh: {user: "+lab.User+", passwd: {fromEnv: LAB_PASSWORD}}\n", 1))
-		s.expect(t, 0, []string{"plan", "-f", "committed"}, "No changes.")
+		s.wantGetToChangeNothing(t)
 	})
 	stage(t, "a host joins, and a variable changes", func(t *testing.T) {
 		s.workers = []*lab.Host{worker}

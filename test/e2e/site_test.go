@@ -178,6 +178,14 @@ var (
 	staging = []string{"apply", "--timeout", "15m", "--until", "fetch"}
 )
 
+// wantGetToChangeNothing plans the file that get prints, with the login that get leaves out.
+func (s *site) wantGetToChangeNothing(t *testing.T) {
+	t.Helper()
+	login := "spec:\n  ssh: {user: " + lab.User + ", passwd: {fromEnv: LAB_PASSWORD}}\n"
+	s.write(t, "got", strings.Replace(s.seed(t, "get").stdout, "spec:\n", login, 1))
+	s.expect(t, 0, []string{"plan", "-f", "got"}, "No changes.")
+}
+
 func (s *site) status(t *testing.T) plan.Status {
 	t.Helper()
 	var status plan.Status

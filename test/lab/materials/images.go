@@ -112,19 +112,19 @@ func (c cache) images(ctx context.Context, from origins, kubernetes string) ([]I
 		Image
 		layers [][]member
 	}
+	etcd := [][]member{append(skeleton(), member{Name: "usr/local/bin/etcd", From: from.etcd}, member{Name: "usr/local/bin/etcdutl", Link: "etcd"})}
+	coredns := [][]member{append(skeleton(), member{Name: "coredns", From: from.coredns, Capability: bindLowPorts})}
+	if from.old {
+		etcd = [][]member{libcLayer(from.libc), {{Name: "usr/local/bin/etcd", From: from.etcd}, {Name: "usr/local/bin/etcdctl", From: from.etcd + "ctl"}}}
+		coredns = append([][]member{libcLayer(from.libc)}, coredns...)
+	}
 	recipes := []recipe{
 		{Image{Repository: "pause", Config: v1.ImageConfig{User: "65535:65535", Entrypoint: []string{"/pause"}}},
 			[][]member{{{Name: "pause", From: from.pause}}}},
-		{Image{Repository: "etcd", Config: v1.ImageConfig{Cmd: []string{"/usr/local/bin/etcd"}}},
-			[][]member{append(skeleton(), member{Name: "usr/local/bin/etcd", From: from.etcd}, member{Name: "usr/local/bin/etcdutl", Link: "etcd"})}},
-		{Image{Repository: "coredns/coredns", Config: v1.ImageConfig{User: "65532:65532", Entrypoint: []string{"/coredns"}}},
-			[][]member{append(skeleton(), member{Name: "coredns", From: from.coredns, Capability: bindLowPorts})}},
+		{Image{Repository: "etcd", Config: v1.ImageConfig{Cmd: []string{"/usr/local/bin/etcd"}}}, etcd},
+		{Image{Repository: "coredns/coredns", Config: v1.ImageConfig{User: "65532:65532", Entrypoint: []string{"/coredns"}}}, coredns},
 		{Image{Repository: "library/busybox", Tag: "lab", Config: v1.ImageConfig{Cmd: []string{"sh"}}},
 			[][]member{busybox}},
-	}
-	if from.old {
-		recipes[1].layers = [][]member{libcLayer(from.libc), {{Name: "usr/local/bin/etcd", From: from.etcd}, {Name: "usr/local/bin/etcdctl", From: from.etcd + "ctl"}}}
-		recipes[2].layers = append([][]member{libcLayer(from.libc)}, recipes[2].layers...)
 	}
 	for _, name := range kubeImages {
 		layers := [][]member{libcLayer(from.libc)}
