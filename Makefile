@@ -1,5 +1,5 @@
 # docs/development.md describes the targets and their variables.
-KUBERNETES ?= v1.34.3
+KUBERNETES ?= v1.37.2
 ARCHES     ?= amd64 arm64
 PREFIX     ?= /usr/local
 PLATFORMS  ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64

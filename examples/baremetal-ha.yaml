@@ -4,7 +4,7 @@ kind: Cluster
 metadata:
   name: prod
 spec:
-  image: kubernetes:v1.34.3
+  image: kubernetes:v1.37.2
   provider: BAREMETAL
   ssh:
     user: ops # any user but root needs sudo

@@ -4,7 +4,7 @@ kind: Cluster
 metadata:
   name: site
 spec:
-  image: kubernetes:v1.34.3
+  image: kubernetes:v1.37.2
   ssh:
     user: ops
     passwd: {fromEnv: SSH_PASSWORD}

@@ -4,7 +4,7 @@ kind: Cluster
 metadata:
   name: dev
 spec:
-  image: kubernetes:v1.34.3
+  image: kubernetes:v1.37.2
   provider: CONTAINER
   masters:
     count: 1

@@ -4,7 +4,7 @@ kind: Cluster
 metadata:
   name: prod
 spec:
-  image: registry.example.com/infra/kubernetes:v1.34.3
+  image: registry.example.com/infra/kubernetes:v1.37.2
   masters: {ipList: [192.0.2.11-192.0.2.13]}
   nodes: {ipList: [192.0.2.21-192.0.2.40]}
   hostAliases:

@@ -29,7 +29,7 @@ func ParseReference(ref string) (string, error) {
 		err = errors.New("it is a digest")
 	}
 	if err != nil {
-		return "", fmt.Errorf("%.300q is not an image name such as kubernetes:v1.34.3: %w", ref, err)
+		return "", fmt.Errorf("%.300q is not an image name such as kubernetes:v1.37.2: %w", ref, err)
 	}
 	if named, ok := parsed.(reference.Named); ok {
 		return reference.TagNameOnly(named).String(), nil

@@ -19,7 +19,7 @@ type ConvertOptions struct {
 }
 
 // defaultKubernetes is for files that name no version. The end-to-end tests install it.
-const defaultKubernetes = "v1.34.3"
+const defaultKubernetes = "v1.37.2"
 
 // conversion is a Clusterfile in the making.
 type conversion struct {

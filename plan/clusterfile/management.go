@@ -24,7 +24,7 @@ func (r *reader) management(f *File, v value) {
 	m := r.fields(v, []string{"autoRepair", "autoUpgrade", "maintenanceWindow"})
 	f.AutoRepair, f.AutoUpgrade = r.flag(m.get("autoRepair"), true), r.flag(m.get("autoUpgrade"), false)
 	if f.AutoUpgrade && f.Image != "" && !followable(f.Image) {
-		r.fail(m.get("autoUpgrade"), "needs an image in a registry, with a version as its tag", "push the image, and write spec.image as registry.example.com/kubernetes:v1.34.3")
+		r.fail(m.get("autoUpgrade"), "needs an image in a registry, with a version as its tag", "push the image, and write spec.image as registry.example.com/kubernetes:v1.37.2")
 	}
 	if at := m.get("maintenanceWindow"); !at.empty() {
 		if f.Window = r.window(at); !m.get("autoUpgrade").given() {

@@ -90,7 +90,7 @@ func (r *reader) cluster(name string, v value) *File {
 	if spec.malformed {
 		return f
 	}
-	f.Image = r.required(spec.get("image"), "name a cluster image, such as kubernetes:v1.34.3")
+	f.Image = r.required(spec.get("image"), "name a cluster image, such as kubernetes:v1.37.2")
 	f.Provider = Provider(r.oneOf(spec.get("provider"), string(BareMetal), string(Container), string(AliCloud)))
 	f.SSH = r.ssh(spec.get("ssh"))
 	if f.Provider == Container && f.SSH.Port != 0 {

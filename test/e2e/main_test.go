@@ -21,7 +21,7 @@ var (
 	labImage   *image.Image
 	labStore   *image.Store
 	// kubernetes is the version of the lab's image.
-	kubernetes = "v1.34.3"
+	kubernetes = "v1.37.2"
 	// thorough adds the slow stages, for which `make test` has no room in its hour.
 	thorough bool
 )

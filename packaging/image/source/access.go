@@ -86,7 +86,7 @@ func (n network) toRegistry(registry name.Registry) (network, name.Registry) {
 func RegistryOf(ref string) (string, error) {
 	location, err := name.ParseReference(ref)
 	if err != nil {
-		return "", fmt.Errorf("%w; write it as registry.example.com/team/kubernetes:v1.34.3", err)
+		return "", fmt.Errorf("%w; write it as registry.example.com/team/kubernetes:v1.37.2", err)
 	}
 	return location.Context().RegistryStr(), nil
 }

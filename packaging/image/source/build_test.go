@@ -67,7 +67,7 @@ func TestBuildTwoArchitectures(t *testing.T) {
 	img, err := Build(t.Context(), store, o)
 	check(t, err)
 	wantAllLayers(t, store, img)
-	if got := []string{img.Kubernetes, img.EtcdTag, img.CoreDNSTag, img.PauseTag}; !slices.Equal(got, []string{"v1.34.3", "3.6.5-0", "v1.12.1", "3.10.1"}) {
+	if got := []string{img.Kubernetes, img.EtcdTag, img.CoreDNSTag, img.PauseTag}; !slices.Equal(got, []string{"v1.34.3", "3.6.14-0", "v1.12.1", "3.10.1"}) {
 		t.Errorf("versions %v", got)
 	}
 	if !slices.Contains(lines, "pulling docker.io/library/busybox:lab") {

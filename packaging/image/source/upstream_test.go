@@ -89,7 +89,7 @@ func newUpstream(t *testing.T) (*upstream, BuildOptions) {
 	u.files[runcSumsPath] = []byte(runcSums)
 	for _, repo := range []string{
 		"k8s/kube-apiserver:v1.34.3", "k8s/kube-controller-manager:v1.34.3", "k8s/kube-scheduler:v1.34.3", "k8s/kube-proxy:v1.34.3",
-		"k8s/etcd:3.6.5-0", "k8s/coredns/coredns:v1.12.1", "k8s/pause:3.10.1", "library/busybox:lab",
+		"k8s/etcd:3.6.14-0", "k8s/coredns/coredns:v1.12.1", "k8s/pause:3.10.1", "library/busybox:lab",
 	} {
 		u.pushIndex(repo, "windows/amd64", "linux/amd64/v3", "linux/arm64/v8", "linux/amd64")
 	}

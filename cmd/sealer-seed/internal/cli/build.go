@@ -61,7 +61,7 @@ func (a *app) buildCommand() *cobra.Command {
 	})
 	access.addCAFile(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&options.Kubernetes, "kubernetes", "", "the full version, such as v1.34.3")
+	flags.StringVar(&options.Kubernetes, "kubernetes", "", "the full version, such as v1.37.2")
 	flags.StringVarP(&tag, "tag", "t", "", "the image's name (default kubernetes:VERSION)")
 	flags.StringSliceVar(&options.Architectures, "arch", []string{"amd64", "arm64"}, "the architectures; with a Kubefile, by default those of its base")
 	flags.StringVar(&mirrors.Kubernetes, "kubernetes-mirror", "", "a URL that stands for https://dl.k8s.io ($SEALER_KUBERNETES_MIRROR)")

@@ -16,7 +16,7 @@ func TestAMistypedVersionIsNotPulled(t *testing.T) {
 	cancel()
 	finder := Finder{Store: store, Progress: func(line string) { t.Error(line) }}
 	for _, reference := range []string{"kubernetes:1.34.3", "kubernetes:v1.34", "kubernetes:latest", "kubernetes"} {
-		if _, err := finder.Obtain(ctx, reference, nil); err == nil || !strings.Contains(err.Error(), "as in kubernetes:v1.34.3") {
+		if _, err := finder.Obtain(ctx, reference, nil); err == nil || !strings.Contains(err.Error(), "as in kubernetes:v1.37.2") {
 			t.Errorf("%s: %v", reference, err)
 		}
 	}

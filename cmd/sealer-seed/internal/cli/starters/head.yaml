@@ -10,4 +10,4 @@ metadata:
 spec:
   # Built from upstream's releases if it is missing. For an air gap, give the
   # path of an archive from `sealer-seed save`. Changing it upgrades the cluster.
-  image: kubernetes:v1.34.3
+  image: kubernetes:v1.37.2
