@@ -65,7 +65,7 @@ func (t *tenure) publishConfig(ctx context.Context, client *kube.Client, state p
 	if _, err := t.kubeadmPhase(ctx, state, "upload-config", "all"); err != nil {
 		return err
 	}
-	return client.GrantNodeAccess(ctx)
+	return client.GrantAccess(ctx)
 }
 
 func (t *tenure) kubeadmPhase(ctx context.Context, state plan.State, phase ...string) (output string, _ error) {

@@ -134,7 +134,7 @@ func (r *rollout) kubernetesTasks() []Task {
 			tasks = append(tasks, Task{Kind: kind, Digest: digest})
 		}
 	}
-	whenChanged(PublishConfig, r.kubeadmCluster(r.Spec.apiNames(r.Spec.stayingMasters()...)), r.AddonImage.Core)
+	whenChanged(PublishConfig, r.kubeadmCluster(r.Spec.apiNames(r.Spec.stayingMasters()...)), r.AddonImage.Core, RoleBindings)
 	if !r.APIOpen {
 		return tasks
 	}

@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 const fieldManager = "sealer"
@@ -42,24 +41,20 @@ func Connect() (*Client, error) {
 	return &Client{api, config}, nil
 }
 
-// GrantNodeAccess lets kubelets renew their own certificates, and the pod network
-// watch Nodes. kubeadm grants the former only beside a bootstrap token, and we make none.
-func (c *Client) GrantNodeAccess(ctx context.Context) error {
+// GrantAccess applies the pod network's ClusterRole, and plan.RoleBindings.
+func (c *Client) GrantAccess(ctx context.Context) error {
 	options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true}
-	role := rbacapply.ClusterRole(pki.PodNetworkGroup).WithRules(
+	role := rbacapply.ClusterRole(plan.PodNetworkGroup).WithRules(
 		rbacapply.PolicyRule().WithAPIGroups("").WithResources("nodes").WithVerbs("get", "list", "watch"))
 	if _, err := c.api.RbacV1().ClusterRoles().Apply(ctx, role, options); err != nil {
-		return fmt.Errorf("create the role %s: %w", pki.PodNetworkGroup, err)
+		return fmt.Errorf("create the role %s: %w", plan.PodNetworkGroup, err)
 	}
-	for _, b := range []struct{ name, role, group string }{
-		{pki.PodNetworkGroup, pki.PodNetworkGroup, pki.PodNetworkGroup},
-		{"kubeadm:node-autoapprove-certificate-rotation", "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient", "system:nodes"},
-	} {
-		binding := rbacapply.ClusterRoleBinding(b.name).
-			WithRoleRef(rbacapply.RoleRef().WithAPIGroup("rbac.authorization.k8s.io").WithKind("ClusterRole").WithName(b.role)).
-			WithSubjects(rbacapply.Subject().WithAPIGroup("rbac.authorization.k8s.io").WithKind("Group").WithName(b.group))
+	for _, b := range plan.RoleBindings {
+		binding := rbacapply.ClusterRoleBinding(b.Name).
+			WithRoleRef(rbacapply.RoleRef().WithAPIGroup("rbac.authorization.k8s.io").WithKind("ClusterRole").WithName(b.Role)).
+			WithSubjects(rbacapply.Subject().WithAPIGroup("rbac.authorization.k8s.io").WithKind(b.SubjectKind).WithName(b.Subject))
 		if _, err := c.api.RbacV1().ClusterRoleBindings().Apply(ctx, binding, options); err != nil {
-			return fmt.Errorf("create the binding %s: %w", b.name, err)
+			return fmt.Errorf("create the binding %s: %w", b.Name, err)
 		}
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 )
 
 // PodNetworkGroup is the Kubernetes group that may watch all Nodes to route between them.
-const PodNetworkGroup = "sealer:pod-network"
+const PodNetworkGroup = plan.PodNetworkGroup
 
 // Kubernetes is the key material that all masters share.
 type Kubernetes struct {
