@@ -34,6 +34,8 @@ type BuildOptions struct {
 	Access          Access
 	// These override the defaults for the Kubernetes minor; a leading v is optional.
 	ContainerdVersion, RuncVersion, CNIVersion, HelmVersion string
+	// EtcdVersion does so too. It is a release, such as 3.6.14, or the tag of its image, such as 3.6.14-0.
+	EtcdVersion string
 	// Addons names built-in addons, whose container images are added.
 	Addons []string
 	// Charts are paths of packaged charts. With any, Helm is added too.
@@ -156,11 +158,12 @@ func resolveVersions(o BuildOptions) (Required, error) {
 		minors := slices.Sorted(maps.Keys(defaults))
 		return Required{}, fmt.Errorf("version %s of Kubernetes is not supported; choose one from 1.%d to 1.%d", o.Kubernetes, minors[0], minors[len(minors)-1])
 	}
-	r := Required{Kubernetes: "v" + match[1], EtcdTag: d.etcd, CoreDNSTag: d.coreDNS, PauseTag: d.pause}
+	r := Required{Kubernetes: "v" + match[1], CoreDNSTag: d.coreDNS, PauseTag: d.pause}
 	for _, v := range []struct {
 		name, given, fallback string
 		into                  *string
 	}{
+		{"etcd", o.EtcdVersion, d.etcd, &r.EtcdTag},
 		{"containerd", o.ContainerdVersion, d.containerd, &r.ContainerdVersion},
 		{"runc", o.RuncVersion, d.runc, &r.RuncVersion},
 		{"CNI plugins", o.CNIVersion, d.cni, &r.CNIVersion},
@@ -168,9 +171,13 @@ func resolveVersions(o BuildOptions) (Required, error) {
 	} {
 		match := releaseVersion.FindStringSubmatch(cmp.Or(v.given, v.fallback))
 		if match == nil {
-			return Required{}, fmt.Errorf("%q is not a %s version; give all three numbers, as in %s", v.given, v.name, v.fallback)
+			return Required{}, fmt.Errorf("%q is no version of %s; give all three numbers, as in %s", v.given, v.name, v.fallback)
 		}
 		*v.into = match[1]
+	}
+	// registry.k8s.io tags each release with the revision of its image.
+	if !strings.Contains(r.EtcdTag, "-") {
+		r.EtcdTag += "-0"
 	}
 	return r, nil
 }

@@ -18,6 +18,16 @@ func TestEverySupportedMinorResolves(t *testing.T) {
 	}
 }
 
+func TestEtcdVersionIsAReleaseOrATag(t *testing.T) {
+	for given, tag := range map[string]string{"3.6.5": "3.6.5-0", "v3.6.5": "3.6.5-0", "3.5.7-1": "3.5.7-1"} {
+		r, err := Requirements(BuildOptions{Kubernetes: "v1.34.3", EtcdVersion: given})
+		check(t, err)
+		if r.EtcdTag != tag || !slices.Contains(r.Containers, "registry.k8s.io/etcd:"+tag) {
+			t.Errorf("%s gives the tag %s and %v", given, r.EtcdTag, r.Containers)
+		}
+	}
+}
+
 func TestBadOptionsAreRefused(t *testing.T) {
 	const v = "v1.34.3"
 	pin := "@sha256:" + strings.Repeat("a", 64)
@@ -29,7 +39,8 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		{BuildOptions{Kubernetes: "v1.38.0"}, "from 1.19 to 1.37"},
 		{BuildOptions{Kubernetes: "v2.34.0"}, "from 1.19 to 1.37"},
 		{BuildOptions{Kubernetes: "v1.34"}, "all three numbers"},
-		{BuildOptions{Kubernetes: v, RuncVersion: "../1.2.3"}, "not a runc version"},
+		{BuildOptions{Kubernetes: v, RuncVersion: "../1.2.3"}, "no version of runc"},
+		{BuildOptions{Kubernetes: v, EtcdVersion: "3.6"}, "no version of etcd"},
 		{BuildOptions{Kubernetes: v, Architectures: []string{"x86_64"}}, "amd64, arm64"},
 		{BuildOptions{Kubernetes: v, GitHubMirror: "example.test"}, "GitHub mirror"},
 		{BuildOptions{Kubernetes: v, RegistryMirrors: map[string]string{"docker.io": "u:p@example.test"}}, "sealer-seed login"},

@@ -69,6 +69,7 @@ func (a *app) buildCommand() *cobra.Command {
 	flags.StringVar(&mirrors.Helm, "helm-mirror", "", "a URL that stands for https://get.helm.sh ($SEALER_HELM_MIRROR)")
 	flags.StringArrayVar(&mirrors.Registries, "registry-mirror", nil, "HOST=MIRROR; may be repeated ($SEALER_REGISTRY_MIRRORS)")
 	flags.StringVar(&options.ContainerdVersion, "containerd-version", "", "in place of the default for this Kubernetes")
+	flags.StringVar(&options.EtcdVersion, "etcd-version", "", "in place of the default for this Kubernetes: X.Y.Z, or the tag of its image")
 	flags.StringVar(&options.RuncVersion, "runc-version", "", "in place of the default")
 	flags.StringVar(&options.CNIVersion, "cni-version", "", "in place of the default")
 	flags.StringVar(&options.HelmVersion, "helm-version", "", "in place of the default")
