@@ -136,7 +136,12 @@ func versionRefusal(committed, next Spec, running map[string]string) error {
 		} else if next.Image.Before("1.28") {
 			skew = workerSkew - 1
 		}
-		if err := MayFollowVersion(cmp.Or(running[h.ID], committed.Image.Kubernetes), next.Image.Kubernetes, skew); err != nil {
+		kubernetes := cmp.Or(running[h.ID], committed.Image.Kubernetes)
+		err := MayFollowVersion(kubernetes, next.Image.Kubernetes, skew)
+		if err == nil && h.Role == Master && kubernetes == committed.Image.Kubernetes {
+			err = etcdRefusal(kubernetes, committed.EtcdVersion(), next)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", h.Address, err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
@@ -54,8 +55,6 @@ func (j job) foundEtcd(ctx context.Context) error {
 
 // restoreEtcd makes a member's data from a snapshot, below staging, and says where.
 func (j job) restoreEtcd(ctx context.Context, staging string, restored plan.Restored) (memberDir string, _ error) {
-	// Clients then see revisions go on rising, whatever they had seen, and list everything again.
-	const revisionsPerGeneration = 1_000_000_000
 	snapshot := filepath.Join(plan.RestoreDir, strings.TrimPrefix(restored.Snapshot, "sha256:"))
 	if digest, _ := host.FileDigest(snapshot); string(digest) != restored.Snapshot {
 		return "", errors.New("the backup's snapshot is not on this host; run `sealer-seed restore` again")
@@ -66,19 +65,31 @@ func (j job) restoreEtcd(ctx context.Context, staging string, restored plan.Rest
 	}
 	removeOneOffContainer(ctx, runtime)
 	self := j.plan.Host
-	tool, bump := "etcdutl", []string{fmt.Sprint("--bump-revision=", restored.Generation*revisionsPerGeneration), "--mark-compacted"}
-	// Older releases cannot raise the revision, so a client that outlives the restore may keep a stale cache.
-	if plan.Before(j.plan.Image.EtcdTag, "3.5.10") {
-		tool, bump = "etcdctl", nil
-	}
-	_, err = host.Ctr(ctx, runtime, append([]string{
+	_, err = host.Ctr(ctx, runtime, slices.Concat([]string{
 		"run", "--rm", "--snapshotter", runtime.Snapshotter,
 		"--mount", "type=bind,src=" + staging + ",dst=/data,options=rbind:rw", "--mount", "type=bind,src=" + snapshot + ",dst=/snapshot.db,options=rbind:ro",
-		j.etcdImage(), oneOffContainer, tool, "snapshot", "restore", "/snapshot.db", "--data-dir=/data/restored",
+		j.etcdImage(), oneOffContainer,
+	}, restoreCommand(j.plan.EtcdVersion(), restored.Generation), []string{
+		"/snapshot.db", "--data-dir=/data/restored",
 		"--name=" + self.NodeName, "--initial-advertise-peer-urls=" + self.EtcdPeerURL(), "--initial-cluster=" + j.step.Etcd.InitialCluster,
 		fmt.Sprint("--initial-cluster-token=", j.plan.Stamp.ClusterID, "-", restored.Generation),
-	}, bump...)...)
+	})...)
 	return filepath.Join(staging, "restored", "member"), err
+}
+
+// restoreCommand is what the image of this etcd has for a restore. Those of 3.5 need not hold etcdutl.
+func restoreCommand(etcdVersion string, generation uint64) []string {
+	// Clients then see revisions go on rising, whatever they had seen, and list everything again.
+	const revisionsPerGeneration = 1_000_000_000
+	command := []string{"etcdutl", "snapshot", "restore"}
+	if plan.Before(etcdVersion, "3.6") {
+		command[0] = "etcdctl"
+	}
+	// Older releases cannot raise the revision, so a client that outlives the restore may keep a stale cache.
+	if plan.Before(etcdVersion, "3.5.10") {
+		return command
+	}
+	return append(command, fmt.Sprint("--bump-revision=", generation*revisionsPerGeneration), "--mark-compacted")
 }
 
 // joinEtcd gives a member that has never run its first data, from the running
