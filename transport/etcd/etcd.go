@@ -122,6 +122,28 @@ func (c *Client) Remove(ctx context.Context, m Membership, id uint64, rule func(
 	return explain(fmt.Sprintf("remove the etcd member %x", id), err)
 }
 
+// RemoveOthers leaves only this master's member. It is for after --force-new-cluster, which
+// before etcd 3.5.25 and 3.6.6 keeps a learner that was added before the last snapshot.
+func (c *Client) RemoveOthers(ctx context.Context, survivor plan.Host) error {
+	m, err := c.Membership(ctx)
+	if err != nil {
+		return err
+	}
+	own := m.ID(survivor)
+	if own == 0 {
+		return fmt.Errorf("etcd has no member at %s", survivor.EtcdPeerURL())
+	}
+	for _, member := range m.members {
+		if member.ID == own {
+			continue
+		}
+		if _, err := c.client.MemberRemove(ctx, member.ID); err != nil {
+			return explain(fmt.Sprintf("remove the etcd member %x", member.ID), err)
+		}
+	}
+	return nil
+}
+
 func (c *Client) health(ctx context.Context, m Membership) []plan.EtcdMember {
 	members := make([]plan.EtcdMember, len(m.members))
 	var probes sync.WaitGroup

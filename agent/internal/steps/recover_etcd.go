@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
+	"github.com/sealer-seed/sealer/transport/etcd"
 )
 
 // LocalEtcd is this master's member, for the operator's recovery. No plan orders these acts.
@@ -58,10 +60,35 @@ func (e LocalEtcd) MakeSole(ctx context.Context, noWayBack func() error) error {
 	}
 	// The kubelet tells the API of a static pod before it starts it, and an API server
 	// that has lost its etcd hangs. With both started afresh, etcd comes first, as at boot.
-	return host.WithSystemd(ctx, func(s host.Systemd) error {
+	err := host.WithSystemd(ctx, func(s host.Systemd) error {
 		if err := s.Stop(ctx, units.Kubelet.Name); err != nil {
 			return err
 		}
 		return errors.Join(j.stopStaticPod(ctx, "kube-apiserver"), s.Start(ctx, units.Kubelet.Name))
 	})
+	if err != nil {
+		return err
+	}
+	return e.removeOthers(ctx)
+}
+
+// removeOthers waits for the member's pod to start.
+func (e LocalEtcd) removeOthers(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	self := e.job.plan.Host
+	for {
+		err := await(ctx, func(ctx context.Context) error {
+			// A client that is kept would wait longer and longer before it dials again.
+			client, err := etcd.Connect([]plan.Host{self})
+			if err != nil {
+				return err
+			}
+			defer client.Close()
+			return client.RemoveOthers(ctx, self)
+		})
+		if err == nil || ctx.Err() != nil {
+			return withPodLog(context.WithoutCancel(ctx), err, plan.EtcdPod)
+		}
+	}
 }
