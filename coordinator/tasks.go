@@ -39,7 +39,7 @@ func (t *tenure) runTask(ctx context.Context, state plan.State, task plan.Task) 
 	}
 	switch task.Kind {
 	case plan.PublishConfig:
-		return t.publishConfig(ctx, client, state)
+		return t.publishConfig(ctx, client, state, task.Via)
 	case plan.RewriteSecrets:
 		return client.RewriteSecrets(ctx)
 	case plan.ApplyAddon, plan.AwaitAddon, plan.DeleteOrphans:
@@ -61,18 +61,23 @@ func (t *tenure) createPKI() error {
 }
 
 // publishConfig uploads what joining nodes read. kubeadm also binds admin.conf to its role here.
-func (t *tenure) publishConfig(ctx context.Context, client *kube.Client, state plan.State) error {
-	if _, err := t.kubeadmPhase(ctx, state, "upload-config", "all"); err != nil {
-		return err
+func (t *tenure) publishConfig(ctx context.Context, client *kube.Client, state plan.State, via plan.Host) error {
+	// A file of its own, since a task that runs aside may write the other for this master.
+	if _, err := runKubeadm(ctx, "upload.yaml", state.SharedConfig(via), "upload-config", "all"); err != nil {
+		return fmt.Errorf("through the API server of %s: %w", via.Address, err)
 	}
 	return client.GrantAccess(ctx)
 }
 
 func (t *tenure) kubeadmPhase(ctx context.Context, state plan.State, phase ...string) (output string, _ error) {
 	self, _ := state.Spec.Host(t.config.Mesh.Self().ID)
+	return runKubeadm(ctx, "cluster.yaml", state.SharedConfig(self), phase...)
+}
+
+func runKubeadm(ctx context.Context, name, content string, phase ...string) (output string, _ error) {
 	// Tasks that run aside may be reading it.
-	config := filepath.Join(plan.KubeadmDir, "cluster.yaml")
-	if err := renameio.WriteFile(config, []byte(state.SharedConfig(self)), 0o600); err != nil {
+	config := filepath.Join(plan.KubeadmDir, name)
+	if err := renameio.WriteFile(config, []byte(content), 0o600); err != nil {
 		return "", err
 	}
 	return command.Run(ctx, filepath.Join(plan.BinDir, "kubeadm"), slices.Concat([]string{"init", "phase"}, phase, []string{"--config", config})...)

@@ -39,7 +39,9 @@ const (
 type Task struct {
 	Kind TaskKind
 	// Host is the task's subject, where it has one.
-	Host  Host
+	Host Host
+	// Via is the master to whose API server kubeadm is to talk. Current releases ignore the address in admin.conf.
+	Via   Host
 	Marks Marks
 	Drain Drain
 	Addon Addon
@@ -78,7 +80,11 @@ func (r *rollout) dueTasks() []Task {
 		}
 		return tasks
 	}
-	return append(tasks, r.kubernetesTasks()...)
+	via := serving[0]
+	if r.o.serves(leader.ID) {
+		via = leader
+	}
+	return append(tasks, r.kubernetesTasks(via)...)
 }
 
 // rechecks reports whether an installed master is only going over a new plan.
@@ -124,14 +130,14 @@ func (s State) servingMasters(o Observed) []Host {
 	return serving
 }
 
-func (r *rollout) kubernetesTasks() []Task {
+func (r *rollout) kubernetesTasks(via Host) []Task {
 	if r.EtcdClusterID == 0 {
 		return []Task{{Kind: IdentifyEtcd}}
 	}
 	var tasks []Task
 	whenChanged := func(kind TaskKind, input ...any) {
 		if digest := digestOf(r.Restored, input); r.Done[kind] != digest {
-			tasks = append(tasks, Task{Kind: kind, Digest: digest})
+			tasks = append(tasks, Task{Kind: kind, Via: via, Digest: digest})
 		}
 	}
 	whenChanged(PublishConfig, r.kubeadmCluster(r.Spec.apiNames(r.Spec.stayingMasters()...)), r.AddonImage.Core, RoleBindings)
