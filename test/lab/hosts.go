@@ -4,6 +4,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/netip"
@@ -32,9 +33,12 @@ systemctl restart ssh.service`
 
 // Host stands in for a bare-metal server, with sshd on port 22 of IP. User logs
 // in with Password, which sudo asks for too. Root login and TCP forwarding are off.
+// It is a container, unless NewMachine made it.
 type Host struct {
 	Name string
 	IP   netip.Addr
+
+	machine *machine
 }
 
 // connect refuses to work with any engine but the lab's.
@@ -74,14 +78,18 @@ func NewHosts(ctx context.Context, name string, count int, disks ...string) ([]*
 			if err := host.Boot(ctx, name, disks...); err != nil {
 				return err
 			}
-			_, err := host.Exec(ctx, strings.NewReader(User+":"+Password+"\n"), "sh", "-ec", harden, "sh", User)
-			return err
+			return host.addLogin(ctx)
 		})
 	}
 	if err := boots.Wait(); err != nil {
 		return nil, err
 	}
 	return hosts, nil
+}
+
+func (h *Host) addLogin(ctx context.Context) error {
+	_, err := h.Exec(ctx, strings.NewReader(User+":"+Password+"\n"), "sh", "-ec", harden, "sh", User)
+	return err
 }
 
 // EnsureNetwork gives the network of that name, on want if that is valid.
@@ -113,8 +121,11 @@ func (h *Host) Boot(ctx context.Context, network string, dataDirs ...string) err
 	return h.PowerOn(ctx)
 }
 
-// Attach gives the host a second interface, on a network from EnsureNetwork.
+// Attach gives a container a second interface, on a network from EnsureNetwork.
 func (h *Host) Attach(ctx context.Context, network string) error {
+	if h.machine != nil {
+		return errors.New(h.Name + " is a virtual machine, which has one interface")
+	}
 	if err := Require(); err != nil {
 		return err
 	}
@@ -124,6 +135,9 @@ func (h *Host) Attach(ctx context.Context, network string) error {
 
 // Remove destroys the host.
 func (h *Host) Remove(ctx context.Context) error {
+	if h.machine != nil {
+		return h.machine.remove(ctx)
+	}
 	client, err := connect()
 	if err != nil {
 		return err
@@ -131,18 +145,28 @@ func (h *Host) Remove(ctx context.Context) error {
 	return client.Remove(ctx, h.Name)
 }
 
-// RemoveHosts removes what NewHosts made under name, if anything.
+// RemoveHosts removes what NewHosts and NewMachine made under name, if anything.
 func RemoveHosts(ctx context.Context, name string) error {
 	client, err := connect()
 	if err != nil {
 		return err
 	}
+	if err := removeMachines(ctx, name); err != nil {
+		return err
+	}
 	return client.RemoveGroup(ctx, hostGroup(name))
 }
 
-// Exec runs argv as root through the engine, not over SSH, and returns its
-// standard output. An error carries the end of both streams. stdin may be nil.
+// Exec runs argv as root through the engine or the guest agent, not over SSH, and returns
+// its standard output. An error carries the end of both streams. stdin may be nil.
 func (h *Host) Exec(ctx context.Context, stdin io.Reader, argv ...string) (string, error) {
+	if h.machine != nil {
+		stdout, err := h.machine.agent.exec(ctx, stdin, argv...)
+		if err != nil {
+			err = fmt.Errorf("%s: %w", h.Name, err)
+		}
+		return stdout, err
+	}
 	client, err := connect()
 	if err != nil {
 		return "", err
@@ -152,6 +176,9 @@ func (h *Host) Exec(ctx context.Context, stdin io.Reader, argv ...string) (strin
 
 // PowerOff kills the host with no shutdown.
 func (h *Host) PowerOff(ctx context.Context) error {
+	if h.machine != nil {
+		return h.machine.powerOff(ctx)
+	}
 	client, err := connect()
 	if err != nil {
 		return err
@@ -161,9 +188,20 @@ func (h *Host) PowerOff(ctx context.Context) error {
 
 // PowerOn boots the host at its old address, and returns when sshd answers.
 func (h *Host) PowerOn(ctx context.Context) error {
+	if h.machine != nil {
+		return h.machine.powerOn(ctx)
+	}
 	client, err := connect()
 	if err != nil {
 		return err
 	}
 	return client.Start(ctx, h.Name)
+}
+
+// Reboot shuts a virtual machine down in order, boots it, and returns when sshd answers.
+func (h *Host) Reboot(ctx context.Context) error {
+	if h.machine == nil {
+		return errors.New(h.Name + " is a container, which has no kernel to reboot")
+	}
+	return h.machine.reboot(ctx)
 }

@@ -40,7 +40,7 @@ func Up(ctx context.Context, log io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if err := installPackages(ctx, log); err != nil {
+	if err := installPackages(ctx, needed, log); err != nil {
 		return err
 	}
 	if err := ensureEngine(ctx, cache, log); err != nil {
@@ -49,7 +49,7 @@ func Up(ctx context.Context, log io.Writer) error {
 	return ensureBaseImage(ctx, cache, log)
 }
 
-// Down removes the lab's containers, engine and namespace. Images stay cached.
+// Down removes the lab's containers, virtual machines, engine and namespace. Images stay cached.
 func Down(ctx context.Context) error {
 	unlock, err := lock()
 	if err != nil {
@@ -102,17 +102,19 @@ func environment() []string {
 }
 
 // lock makes commands that change the lab take turns.
-func lock() (unlock func(), err error) {
+func lock() (unlock func(), err error) { return lockPath(lockFile) }
+
+func lockPath(path string) (unlock func(), err error) {
 	if os.Geteuid() != 0 {
 		return nil, errors.New("the lab makes a network namespace and runs a Docker engine, so it needs root")
 	}
-	file, err := os.OpenFile(lockFile, os.O_CREATE|os.O_RDWR, 0o600)
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
 		file.Close()
-		return nil, fmt.Errorf("lock %s: %w", lockFile, err)
+		return nil, fmt.Errorf("lock %s: %w", path, err)
 	}
 	return func() { file.Close() }, nil
 }

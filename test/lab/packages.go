@@ -26,9 +26,10 @@ var needed = map[string]string{
 	"unshare":           "util-linux",
 }
 
-func installPackages(ctx context.Context, log io.Writer) error {
+// installPackages installs the package of each of programs that is not on the PATH.
+func installPackages(ctx context.Context, programs map[string]string, log io.Writer) error {
 	var missing []string
-	for program, name := range needed {
+	for program, name := range programs {
 		if _, err := exec.LookPath(program); err != nil {
 			missing = append(missing, name)
 		}
@@ -49,7 +50,7 @@ func installPackages(ctx context.Context, log io.Writer) error {
 			return fmt.Errorf("install the Debian packages %s: %w", names, err)
 		}
 	}
-	for program, name := range needed {
+	for program, name := range programs {
 		if _, err := exec.LookPath(program); err != nil {
 			return fmt.Errorf("%s is installed; put /usr/sbin and /usr/bin on the PATH: %w", name, err)
 		}

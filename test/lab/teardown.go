@@ -4,6 +4,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -15,7 +16,7 @@ import (
 	"time"
 )
 
-// tearDown stops the engine and clears what it left, also after a crash or a reboot.
+// tearDown stops the engine and the virtual machines, and clears what they left, also after a crash or a reboot.
 func tearDown(ctx context.Context) error {
 	if pid, ok := enginePID(); ok {
 		_ = syscall.Kill(pid, syscall.SIGTERM) // it may just have ended
@@ -41,7 +42,11 @@ func tearDown(ctx context.Context) error {
 			return err
 		}
 	}
-	return os.RemoveAll(runDir)
+	disks, err := machinesDir()
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(disks), os.RemoveAll(runDir))
 }
 
 // enginePID is the recorded pid, unless another program has it by now.
@@ -69,8 +74,15 @@ func isEngineProcess(pid int) bool {
 	return false
 }
 
-// labProcesses lists the engine's processes and those in its containers.
+// labProcesses lists the engine's processes, those in its containers, and the virtual machines.
 func labProcesses() []int {
+	return processes(func(pid int) bool {
+		return isEngineProcess(pid) || isMachineProcess(pid, machineRunDir) || strings.Contains(procFile(pid, "cgroup"), "/"+labName+"/")
+	})
+}
+
+// processes lists the live processes that match.
+func processes(match func(pid int) bool) []int {
 	entries, _ := os.ReadDir("/proc")
 	var pids []int
 	for _, entry := range entries {
@@ -78,7 +90,7 @@ func labProcesses() []int {
 		if err != nil || procFile(pid, "cmdline") == "" { // not a process, or a dead one
 			continue
 		}
-		if isEngineProcess(pid) || strings.Contains(procFile(pid, "cgroup"), "/"+labName+"/") {
+		if match(pid) {
 			pids = append(pids, pid)
 		}
 	}

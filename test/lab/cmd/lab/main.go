@@ -14,7 +14,8 @@ import (
 const usage = `usage:
   lab up              install what is missing and start the lab's Docker engine
   lab run -- CMD...   the same, then run CMD inside the lab, which has no route out
-  lab down            remove the lab's containers, engine and network namespace`
+  lab machines ARCH   install qemu and make the disk for virtual machines of amd64 or arm64
+  lab down            remove the lab's containers, virtual machines, engine and network namespace`
 
 func main() {
 	ctx, args := context.Background(), os.Args[1:]
@@ -24,6 +25,8 @@ func main() {
 		err = lab.Up(ctx, os.Stderr)
 	case len(args) == 1 && args[0] == "down":
 		err = lab.Down(ctx)
+	case len(args) == 2 && args[0] == "machines":
+		err = lab.PrepareMachines(ctx, args[1], os.Stderr)
 	case len(args) > 2 && args[0] == "run" && args[1] == "--":
 		if err = lab.Up(ctx, os.Stderr); err == nil {
 			err = lab.Enter(args[2:])
