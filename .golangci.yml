@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, chaos, bench, embedagents]
+  build-tags: [e2e, chaos, bench, conformance, embedagents]
   timeout: 30m
 linters:
   default: standard

@@ -3,6 +3,7 @@ KUBERNETES ?= v1.37.2
 ARCHES     ?= amd64 arm64
 PREFIX     ?= /usr/local
 PLATFORMS  ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+UNIT       ?= ./...
 VERSION    ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unreleased)
 
 export SEALER_LAB_CACHE ?= $(HOME)/.cache/sealer-lab
@@ -15,6 +16,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 MODULE  := github.com/sealer-seed/sealer
 LDFLAGS := -s -w -X $(MODULE)/packaging/release.version=$(VERSION)
 AGENTS  := cmd/sealer-seed/internal/agents/binaries
+LABMIRROR := go run ./test/lab/cmd/labmirror
 
 GOLANGCI_VERSION    := 2.12.2
 NFPM_VERSION        := v2.48.0
@@ -25,11 +27,12 @@ NFPM        := $(SEALER_LAB_CACHE)/nfpm-$(NFPM_VERSION)
 PROTOC_GO   := $(SEALER_LAB_CACHE)/protoc-gen-go-$(PROTOC_GO_VERSION)
 PROTOC_GRPC := $(SEALER_LAB_CACHE)/protoc-gen-go-grpc-$(PROTOC_GRPC_VERSION)
 
-# RUN reaches the shell through the environment and unexpanded, so a regex keeps its $, | and quotes.
-unexport RUN
+# RUN and FOCUS reach the shell through the environment and unexpanded, so a regex keeps its $, | and quotes.
+unexport RUN FOCUS
+export SEALER_TEST_FOCUS := $(value FOCUS)
 export SEALER_TEST_RUN := $(value RUN)
 
-.PHONY: build install dist agents image older-image demo unit simulation lint cross e2e chaos bench test generate machine lab lab-down
+.PHONY: build install dist agents image materials demo unit simulation lint cross e2e chaos conformance bench test generate machine lab lab-down
 # Go uses every core already, and the order of prerequisites matters.
 .NOTPARALLEL:
 
@@ -57,33 +60,28 @@ agents:
 	done
 
 image: build
-	go run ./test/lab/cmd/labmirror -kubernetes $(KUBERNETES) -- bin/sealer-seed build
+	$(LABMIRROR) -kubernetes $(KUBERNETES) -- bin/sealer-seed build
 
-# What the tests upgrade from.
-older-image: build
-	go run ./test/lab/cmd/labmirror -kubernetes v1.33.4 -- bin/sealer-seed build
+# The lab has no network, so the other releases that its tests install are gathered first.
+materials:
+	for version in v1.20.3 v1.33.4 v1.34.3; do $(LABMIRROR) -kubernetes $$version -- true || exit; done
 
 demo: build
 	@test/scripts/demo.sh
 
-# The other platforms compile in the moments that the rest leaves idle. The lab's hosts are all amd64.
-test: machine
-	@mkdir -p bin; nice -n 19 $(MAKE) cross >bin/cross.log 2>&1 & cross=$$!; \
-	$(MAKE) lint unit simulation e2e ARCHES=amd64; rest=$$?; \
-	wait $$cross || { cat bin/cross.log; exit 1; }; exit $$rest
+test:
+	@test/scripts/test.sh
 
 machine:
 	@test/scripts/machine.sh
 
-# The lab's tools are a few lines around large dependencies, whose analysis would take minutes; building them checks their types.
 lint: $(GOLANGCI)/bin/golangci-lint
-	$< run --allow-serial-runners ./...
-	cd test/lab/tools && $< run --allow-serial-runners --fast-only --config $(CURDIR)/.golangci.yml ./...
-	go vet -tags e2e ./...
+	GOOS=linux $< run --allow-serial-runners ./...
+	GOOS=linux go vet -tags e2e ./...
 
 # lint vets the code. Under the race detector's flags, vet would analyse every dependency again.
 unit:
-	CGO_ENABLED=1 go test -race -vet=off ./...
+	CGO_ENABLED=1 go test -race -vet=off $(UNIT)
 
 # Under the race detector, unit runs only a few of the schedules.
 simulation:
@@ -96,15 +94,18 @@ cross:
 	GOOS=windows GOARCH=amd64 go build $(THROWN_AWAY) ./cmd/sealer-seed
 	GOOS=linux GOARCH=arm64 go build $(THROWN_AWAY) -tags grpcnotrace ./cmd/sealer-agent
 
-e2e: machine image lab
-	go run ./test/lab/cmd/labmirror -kubernetes v1.20.3 -- true
+e2e: machine image materials lab
 	test/scripts/test-in-lab.sh e2e 70m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
 
-chaos: machine image older-image lab
+chaos: machine image materials lab
 	$(MAKE) dist PLATFORMS=linux/amd64
-	go run ./test/lab/cmd/labmirror -addons -kubernetes $(KUBERNETES) -- true
-	go run ./test/lab/cmd/labmirror -kubernetes v1.34.0 -- true
-	$(if $(SEED),SEALER_CHAOS_SEED='$(SEED)' )test/scripts/test-in-lab.sh 'e2e chaos' 180m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
+	$(LABMIRROR) -addons -kubernetes $(KUBERNETES) -- true
+	for version in v1.34.0 v1.36.8; do $(LABMIRROR) -kubernetes $$version -- true || exit; done
+	$(if $(SEED),SEALER_CHAOS_SEED='$(SEED)' )test/scripts/test-in-lab.sh 'e2e chaos' 300m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
+
+conformance: machine image lab
+	$(LABMIRROR) -conformance -kubernetes $(KUBERNETES) -- true
+	test/scripts/test-in-lab.sh 'e2e conformance' 240m '^TestConformance$$' ./test/e2e
 
 bench: machine image lab
 	test/scripts/test-in-lab.sh 'e2e bench' 90m "$${SEALER_TEST_RUN:-^TestBench}" ./test/e2e ./coordinator

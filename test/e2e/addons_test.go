@@ -7,19 +7,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"testing"
-	"time"
-
-	"github.com/sealer-seed/sealer/test/lab"
-	"github.com/sealer-seed/sealer/test/lab/mirror"
 )
 
 const (
-	// earlierPatch is of the same minor as the lab's image.
-	earlierPatch = "v1.34.0"
-
-	// The mirror serves these repositories under any tag.
 	otherEtcd  = "registry.k8s.io/etcd:other"
 	otherDNS   = "registry.k8s.io/coredns/coredns:other"
 	otherPause = "registry.k8s.io/pause:other"
@@ -56,46 +47,16 @@ spec:
 func TestAddons(t *testing.T) {
 	s := editor{newSite(t, "extras", 1, 1), map[string]string{}}
 	s.ownStore(t)
-	master, registry := s.masters[0], startRegistry(t, s.dir, 5004, true)
-	s.env = append(s.env, "SEALER_CA_FILE="+s.dir+"/ca.crt")
-	login := s.command(t, "login", registry, "-u", lab.User, "--password-stdin")
-	login.Stdin = strings.NewReader(lab.Password)
-	check(t, login.Run())
-	publish := func(version string) string {
-		upstream, err := mirror.Start(t.Context(), version)
-		check(t, err)
-		defer upstream.Close()
-		name := registry + "/team/kubernetes:" + version
-		s.seed(t, slices.Concat([]string{"build", "-t", name}, upstream.BuildArgs())...)
-		s.seed(t, "push", name)
-		return name
+	set := gather(t, kubernetes)
+	check(t, set.GatherAddons(t.Context()))
+	for _, repository := range []string{"etcd", "coredns/coredns", "pause"} {
+		set.Alias(repository, repository+":other")
 	}
-	window := func(opens time.Duration) string {
-		return "management: {autoUpgrade: true, maintenanceWindow: {start: '" + time.Now().UTC().Add(opens).Format("15:04") + "', duration: 2h}}"
-	}
-	declared, newest := publish(earlierPatch), publish(kubernetes)
-	s.change(t, "image: "+declared, window(3*time.Hour),
-		fmt.Sprintf("registries: [{host: '%s', caFile: ca.crt, username: %s, password: {fromEnv: LAB_PASSWORD}}]", registry, lab.User))
+	master, upstream := s.masters[0], s.useMirror(t, set)
+	s.seed(t, append([]string{"build"}, upstream.BuildArgs()...)...)
+	s.change(t)
 
-	stage(t, "the leader follows a patch release, in its window only", func(t *testing.T) {
-		// The leader would have looked three times.
-		time.Sleep(15 * time.Second)
-		if running := s.status(t).Image; running != declared {
-			t.Fatalf("outside the window it went to %s", running)
-		}
-		s.change(t, window(-time.Hour))
-		eventually(t, "the leader has the newer release", func() error {
-			if status := s.status(t); status.Image != newest {
-				return fmt.Errorf("%+v", status)
-			}
-			return nil
-		})
-		s.awaitReady(t)
-		wantOutput(t, master, kubeletVersions, kubernetes+" "+kubernetes)
-		s.expect(t, 0, apply, "unchanged")
-	})
-
-	s.edit(t, "management: {}", "addons: {metricsServer: {enabled: true}, ingress: {enabled: true}, logging: {enabled: true, nodeSelector: {kubernetes.io/hostname: "+s.workers[0].Name+"}}}",
+	s.edit(t, "addons: {metricsServer: {enabled: true}, ingress: {enabled: true}, logging: {enabled: true, nodeSelector: {kubernetes.io/hostname: "+s.workers[0].Name+"}}}",
 		"charts: [{name: product, namespace: acme, valuesFiles: [site.yaml]}]")
 	s.write(t, "site.yaml", "greeting: hello\n")
 	stage(t, "what the image lacks is refused", func(t *testing.T) {
@@ -105,9 +66,6 @@ func TestAddons(t *testing.T) {
 		s.write(t, "product/Chart.yaml", "apiVersion: v2\nname: product\nversion: 1.0.0\n")
 		s.write(t, "product/templates/all.yaml", webAppOf("product", "busybox:lab", "{{ .Values.greeting }}")+ingressManifest)
 		local(t, "tar", "-czf", s.dir+"/product.tgz", "-C", s.dir, "product")
-		upstream, err := mirror.StartWithAddons(t.Context(), kubernetes)
-		check(t, err)
-		defer upstream.Close()
 		s.seed(t, slices.Concat([]string{"build", "-t", "rich:1", "--chart", "product.tgz", "--addon", "metricsServer,ingress,logging",
 			"--extra-image", otherEtcd, "--extra-image", otherDNS, "--extra-image", otherPause}, upstream.BuildArgs())...)
 

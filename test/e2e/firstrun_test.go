@@ -54,7 +54,7 @@ func installTheirContainerd(t *testing.T, h *lab.Host, firstLine string) {
 func TestFirstRun(t *testing.T) {
 	s := newSite(t, "first", 1, 0)
 	host := s.masters[0]
-	s.useMirror(t, kubernetes)
+	s.useMirror(t, gather(t, kubernetes))
 	s.ownStore(t)
 	sh(t, host, layHazards, innerAddress, upstreamResolver)
 	login, inner := s.loginWithShellText(t, host), "hostOverrides: [{address: "+host.IP.String()+", internalAddress: "+innerAddress+"}]"

@@ -15,11 +15,15 @@ import (
 )
 
 // TestHealing breaks one cluster in one way after another. `make chaos` adds the slow ways.
+// Each stage leaves the cluster whole, and can run alone.
 func TestHealing(t *testing.T) {
 	s := newSite(t, "hurt", 3, 3)
 	s.declare(t)
-	stage(t, "two seeds race, and one cluster comes of it", s.seedsRace)
-	stage(t, "a worker that is off holds up nobody, and joins when it returns", func(t *testing.T) { s.workerReturns(t) })
+	stage(t, "two seeds race to one cluster, which a worker that is off does not hold up", func(t *testing.T) {
+		s.seedsRace(t)
+		s.workerReturns(t)
+	})
+	s.seed(t, apply...)
 	v := newVictim(t, s)
 	stage(t, "etcd has a snapshot before any member changes", func(t *testing.T) {
 		for _, master := range s.masters {
@@ -34,8 +38,10 @@ func TestHealing(t *testing.T) {
 	stage(t, "the operator wins", v.operatorWins)
 	if thorough {
 		stage(t, "re-imaged hosts are replaced", v.replacesHosts)
-		stage(t, "recover rebuilds from one master", v.recovers)
 	}
+	stage(t, "prune removes the leader and a worker", v.prunes)
+	stage(t, "restore rolls the cluster back", v.restores)
+	stage(t, "recover rebuilds from one master", v.recovers)
 }
 
 func (s *site) seedsRace(t *testing.T) {
@@ -120,46 +126,4 @@ func (v *victim) operatorWins(t *testing.T) {
 	v.declare(t)
 	v.seed(t, apply...)
 	sh(t, h, mended)
-}
-
-func (v *victim) replacesHosts(t *testing.T) {
-	master, worker, before := v.masters[1], v.workers[2], wantOneEtcd(t, v.masters)
-	clusterID := v.status(t).ClusterID
-	reimage(t, master, clusterID)
-	reimage(t, worker, clusterID)
-	v.expect(t, 2, apply, "--replace "+master.IP.String(), "--replace "+worker.IP.String())
-	v.seed(t, append(apply, "--replace", master.IP.String(), "--replace", worker.IP.String())...)
-	v.awaitNewEtcdMember(t, master, before)
-	wantOneEtcd(t, v.masters)
-	wantReadyNodes(t, v.client(t, ""), 6)
-	v.wantEveryWrite(t)
-}
-
-// recovers loses one master whole and another's etcd data.
-func (v *victim) recovers(t *testing.T) {
-	v.expect(t, 1, []string{"recover", "--yes"}, "nothing to recover")
-	// A surviving leader still has the lost master's last report, and may begin a replacement that it cannot finish.
-	survivor := v.leader(t)
-	gone, emptied := except(v.masters, survivor)[0], except(v.masters, survivor)[1]
-	clusterID := v.status(t).ClusterID
-	// A write that has not reached the survivor is lost with the others, so the writer rests.
-	v.writing.Lock()
-	sh(t, survivor, "kubectl get configmaps")
-	sh(t, emptied, "systemctl stop sealer-agent; rm -r /var/lib/etcd/member; kill -9 $(pgrep -x etcd)")
-	reimage(t, gone, clusterID)
-	v.writing.Unlock()
-	sh(t, emptied, "systemctl start sealer-agent")
-	v.awaitHostError(t, emptied, "sealer-seed recover")
-
-	v.expect(t, 2, []string{"recover"}, "--yes")
-	v.expect(t, 0, []string{"recover", "--yes"}, "re-image "+gone.IP.String())
-	wantOneEtcd(t, []*lab.Host{emptied, survivor})
-	sh(t, survivor, "ls /var/lib/etcd/aside-*/snap/db /var/lib/sealer/raft-aside-*/raft.db")
-	v.seed(t, apply...)
-	if after := v.status(t); after.ClusterID != clusterID {
-		t.Fatalf("the cluster is now %s", after.ClusterID)
-	}
-	wantOneEtcd(t, v.masters)
-	wantPodsTalk(t, survivor, v.workers[0].Name, v.workers[1].Name)
-	v.wantEveryWrite(t)
 }

@@ -55,7 +55,10 @@ spec: {type: ETCD, action: PostInstall, on: first.backup}
 func TestKubefile(t *testing.T) {
 	s := newSite(t, "product", 1, 1)
 	master, worker := s.masters[0], s.workers[0]
-	s.useMirror(t, kubernetes)
+	set := gather(t, kubernetes)
+	set.Alias("pause", "pause:listed")
+	set.Alias("pause", "pause:charted")
+	s.useMirror(t, set)
 	for name, text := range map[string]string{
 		"Kubefile": "FROM kubernetes:" + kubernetes + `
 ARG Edition=free

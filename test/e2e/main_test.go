@@ -13,6 +13,7 @@ import (
 
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/test/lab"
+	"github.com/sealer-seed/sealer/test/lab/materials"
 )
 
 var (
@@ -21,7 +22,7 @@ var (
 	labImage   *image.Image
 	labStore   *image.Store
 	// kubernetes is the version of the lab's image.
-	kubernetes = "v1.37.2"
+	kubernetes = materials.Kubernetes
 	// thorough adds the slow stages, for which `make test` has no room in its hour.
 	thorough bool
 )

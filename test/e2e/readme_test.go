@@ -31,10 +31,11 @@ func TestReadme(t *testing.T) {
 	for _, name := range []string{"GOENV", "GOPATH", "GOMODCACHE", "GOCACHE"} {
 		s.env = append(s.env, name+"="+local(t, "go", "env", name))
 	}
-	s.env = append(s.env, "URL=file://"+origin, "ARCHES=amd64", "MAKEFLAGS=")
+	s.env = append(s.env, "URL=file://"+origin, "ARCHES=amd64", "MAKEFLAGS=",
+		"PATH="+filepath.Dir(gather(t, kubernetes).Binaries["kubectl"].Path)+":"+os.Getenv("PATH"))
 	t.Cleanup(func() {
-		if output, err := s.deleteAfterwards(); err != nil || !strings.Contains(output, "does not exist") {
-			t.Errorf("the quick start did not remove its cluster: %v: %s", err, output)
+		if output, err := s.deleteAfterwards(); err != nil || !strings.Contains(output, "dev is deleted") {
+			t.Errorf("delete did not remove the quick start's cluster: %v: %s", err, output)
 		}
 	})
 	cmd := exec.CommandContext(t.Context(), "bash", "-exc", script)
@@ -43,7 +44,9 @@ func TestReadme(t *testing.T) {
 	if t.Logf("%s", output); err != nil {
 		t.Fatal(err)
 	}
-	wantIn(t, string(output), "dev is ready, with 2 host(s)", "applied generation 1", "dev is deleted")
+	if ready := regexp.MustCompile(`(?m)^dev-\S+ +Ready .* `+regexp.QuoteMeta(kubernetes)+`$`).FindAll(output, -1); len(ready) != 2 {
+		t.Errorf("kubectl shows %d Ready Nodes of %s, want 2", len(ready), kubernetes)
+	}
 	_, err = os.Stat(filepath.Join(s.dir, ".local/bin/sealer-seed"))
 	check(t, err)
 }

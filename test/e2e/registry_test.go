@@ -35,7 +35,7 @@ func holdRegistryIP(t *testing.T) {
 func startRegistry(t *testing.T, dir string, port int, tls bool) string {
 	t.Helper()
 	holdRegistryIP(t)
-	set, err := materials.Gather(t.Context(), kubernetes)
+	program, err := materials.Registry(t.Context())
 	check(t, err)
 	hash, err := bcrypt.GenerateFromPassword([]byte(lab.Password), bcrypt.MinCost)
 	check(t, err)
@@ -51,7 +51,7 @@ func startRegistry(t *testing.T, dir string, port int, tls bool) string {
 	for name, content := range files {
 		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
-	cmd := exec.CommandContext(t.Context(), set.Registry, "serve", "config.yml")
+	cmd := exec.CommandContext(t.Context(), program, "serve", "config.yml")
 	cmd.Dir = dir
 	check(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // it is killed

@@ -12,17 +12,17 @@ import (
 	"github.com/google/go-containerregistry/pkg/crane"
 
 	"github.com/sealer-seed/sealer/test/lab"
-	"github.com/sealer-seed/sealer/test/lab/materials"
 )
 
 const oldKubernetes = "v1.20.3"
 
 // saveAsSealer writes what `sealer save` 0.8 would. The image's registry is the storage of a real one.
 func (s *site) saveAsSealer(t *testing.T, archive string) {
-	mirror, storage := s.useMirror(t, oldKubernetes).Registry(), t.TempDir()
+	set := gather(t, oldKubernetes)
+	mirror, storage := s.useMirror(t, set).Registry(), t.TempDir()
 	registry := startRegistry(t, storage, 5002, false)
 	copies := map[string]string{
-		"library/etcd:3.4.13-0": "etcd:any", "library/coredns:1.7.0": "coredns/coredns:any", "library/pause:3.2": "pause:any", "acme/web:1": "library/busybox:lab",
+		"library/etcd:" + set.EtcdTag: "etcd:" + set.EtcdTag, "library/coredns:1.7.0": "coredns/coredns:v1.7.0", "library/pause:3.2": "pause:3.2", "acme/web:1": "library/busybox:lab",
 	}
 	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"} {
 		copies["library/"+name+":"+oldKubernetes] = name + ":" + oldKubernetes
@@ -46,8 +46,6 @@ spec:
 	} {
 		s.write(t, "saved/"+name, text)
 	}
-	set, err := materials.Gather(t.Context(), oldKubernetes)
-	check(t, err)
 	base := filepath.Join(s.dir, "saved/aa")
 	for name, program := range set.Binaries {
 		local(t, "install", "-D", program.Path, filepath.Join(base, "bin", name))

@@ -19,6 +19,7 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/test/lab"
+	"github.com/sealer-seed/sealer/test/lab/materials"
 	"github.com/sealer-seed/sealer/test/lab/mirror"
 )
 
@@ -221,9 +222,16 @@ func except(hosts []*lab.Host, out ...*lab.Host) []*lab.Host {
 	return slices.DeleteFunc(slices.Clone(hosts), func(h *lab.Host) bool { return slices.Contains(out, h) })
 }
 
+func gather(t *testing.T, version string) *materials.Set {
+	t.Helper()
+	set, err := materials.Gather(t.Context(), version)
+	check(t, err)
+	return set
+}
+
 // useMirror has the laptop build from the lab's copy of upstream, until the test ends.
-func (s *site) useMirror(t *testing.T, version string) *mirror.Mirror {
-	m, err := mirror.Start(t.Context(), version)
+func (s *site) useMirror(t *testing.T, set *materials.Set) *mirror.Mirror {
+	m, err := mirror.Serve(t.Context(), set)
 	check(t, err)
 	t.Cleanup(func() { check(t, m.Close()) })
 	s.env = append(s.env, m.Env()...)

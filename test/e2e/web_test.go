@@ -21,7 +21,7 @@ spec:
   containers:
   - name: web
     image: busybox:lab
-    command: [/bin/busybox, sh, -c, "mkdir -p /www && echo NAME >/www/index.html && exec /bin/busybox httpd -f -p 80 -h /www"]
+    command: [/bin/busybox, sh, -c, "mkdir -p /www && echo NAME >/www/index.html && echo serving NAME && exec /bin/busybox httpd -f -p 80 -h /www"]
 ---
 apiVersion: v1
 kind: Service
@@ -56,6 +56,7 @@ func wantPodsTalk(t *testing.T, master *lab.Host, oneNode, otherNode string) {
 	startWeb(t, master, "ping", oneNode)
 	startWeb(t, master, "pong", otherNode)
 	wantPodReaches(t, master, "ping", "pong")
+	wantOutput(t, master, "kubectl logs --tail 1 pong", "serving pong")
 }
 
 // webApp answers with GREETING, behind the Service NAME.

@@ -19,11 +19,12 @@ else
 	exit 1
 fi
 
-if command -v micromamba >/dev/null && suits_lab; then
+# apply would build the image itself, but upstream cannot be reached from inside the lab, nor from every machine.
+if ! bin/sealer-seed images | grep -q "^kubernetes:$kubernetes " &&
+	! bin/sealer-seed build --kubernetes "$kubernetes" --arch "$(go env GOARCH)"; then
+	suits_lab || exit 1
+	echo "Building Kubernetes from its Go modules instead, which takes a quarter of an hour on two cores." >&2
 	make --no-print-directory --assume-old=build image KUBERNETES="$kubernetes"
-elif [ -n "$enter" ] && ! bin/sealer-seed images | grep -q "^kubernetes:$kubernetes "; then
-	# apply would build the image itself, but upstream cannot be reached from inside the lab.
-	bin/sealer-seed build --kubernetes "$kubernetes" --arch amd64
 fi
 [ -z "$enter" ] || make --no-print-directory lab
 

@@ -3,48 +3,59 @@ package materials
 import (
 	"context"
 	"path/filepath"
+	"strings"
 
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
-const traefikVersion = "3.7.1"
+// addonImage returns a built-in addon's image without its registry, and that image's tag.
+func addonImage(addon string) (name, tag string) {
+	_, name, _ = strings.Cut(plan.AddonImages[addon], "/")
+	_, tag, _ = strings.Cut(name, ":")
+	return name, tag
+}
 
 // GatherAddons adds the images of the built-in addons. They take minutes to build, so Gather leaves them out.
+// Traefik's module lacks its web pages, so it comes from conda-forge alone.
 func (set *Set) GatherAddons(ctx context.Context) error {
-	c, err := openCache()
+	g, err := newGatherer(set.Arch)
 	if err != nil {
 		return err
 	}
-	tools, err := c.conda(ctx, "addons", []string{"traefik==" + traefikVersion}, []string{"bin/traefik"})
+	const metricsModule = "sigs.k8s.io/metrics-server"
+	metricsImage, metricsVersion := addonImage(plan.MetricsServer)
+	metrics, err := g.build(ctx, "metrics-server", goBuild{Module: metricsModule, Version: metricsVersion, Programs: programsOf(metricsModule, "cmd/metrics-server")})
 	if err != nil {
 		return err
 	}
-	metrics, err := c.goTool(ctx, "sigs.k8s.io/metrics-server/cmd/metrics-server")
+	traefikImage, traefikVersion := addonImage(plan.Ingress)
+	traefik, err := g.conda(ctx, "traefik", []string{"traefik==" + strings.TrimPrefix(traefikVersion, "v")}, []string{"traefik"})
 	if err != nil {
 		return err
 	}
-	libc, err := c.debian(ctx, "libc", "libc6")
+	loggingImage, _ := addonImage(plan.Logging)
+	busybox, err := g.debian(ctx, "busybox", "busybox-static")
 	if err != nil {
 		return err
 	}
-	busybox, err := c.debian(ctx, "busybox", "busybox-static")
+	libc, err := g.libcLayer(ctx)
 	if err != nil {
 		return err
 	}
 	for _, image := range []struct {
-		repository, program string
-		entrypoint          []string
+		name, program string
+		entrypoint    []string
 	}{
-		{"metrics-server/metrics-server", metrics, []string{"/metrics-server"}},
-		{"library/traefik", filepath.Join(tools, "traefik"), []string{"/traefik"}},
+		{metricsImage, filepath.Join(metrics, "metrics-server"), []string{"/metrics-server"}},
+		{traefikImage, filepath.Join(traefik, "traefik"), []string{"/traefik"}},
 		// The lab has no Fluent Bit. This stand-in ignores its arguments, and lets the addon's objects be made.
-		{"fluent/fluent-bit", filepath.Join(busybox, "root/bin/busybox"), []string{"/busybox", "sh", "-c", "exec /busybox sleep 1d", "sh"}},
+		{loggingImage, filepath.Join(busybox, "bin/busybox"), []string{"/busybox", "sh", "-c", "exec /busybox sleep 1d", "sh"}},
 	} {
-		layer, err := c.archive(ctx, "layer", append(libcLayer(libc), member{Name: image.entrypoint[0][1:], From: image.program})...)
-		if err != nil {
+		if err := g.addImage(ctx, set, image.name, v1.ImageConfig{Entrypoint: image.entrypoint}, libc, layer{{Name: image.entrypoint[0][1:], From: image.program}}); err != nil {
 			return err
 		}
-		set.Images = append(set.Images, Image{Repository: image.repository, Config: v1.ImageConfig{Entrypoint: image.entrypoint}, Layers: []Blob{layer}})
 	}
 	return nil
 }

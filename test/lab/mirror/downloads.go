@@ -7,7 +7,6 @@ import (
 	"path"
 	"time"
 
-	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/test/lab/materials"
 )
 
@@ -32,36 +31,28 @@ const octetStream = "application/octet-stream"
 // downloads maps upstream's paths to release files and their checksum files.
 type downloads map[string]content
 
-// newDownloads serves containerd, runc and the CNI plugins under their true versions, and under
-// the ones that a build asks for by default.
-func newDownloads(defaults source.Required, set *materials.Set) downloads {
-	d := downloads{}
+func (d downloads) add(set *materials.Set) {
 	for name, blob := range set.Binaries {
-		at := "/release/" + defaults.Kubernetes + "/bin/linux/amd64/" + name
+		at := "/release/" + set.Kubernetes + "/bin/linux/" + set.Arch + "/" + name
 		d[at] = content{mediaType: octetStream, file: blob.Path}
 		d[at+".sha256"] = content{mediaType: octetStream, bytes: []byte(blob.Digest.Encoded())}
 	}
-	for _, v := range []string{set.Containerd.Version, defaults.ContainerdVersion} {
-		name := "containerd-static-" + v + "-linux-amd64.tar.gz"
-		d.addRelease("containerd/containerd", v, name, name+".sha256sum", set.Containerd.Blob)
-	}
-	for _, v := range []string{set.Runc.Version, defaults.RuncVersion} {
-		d.addRelease("opencontainers/runc", v, "runc.amd64", "runc.sha256sum", set.Runc.Blob)
-	}
-	for _, v := range []string{set.CNI.Version, defaults.CNIVersion} {
-		name := "cni-plugins-linux-amd64-v" + v + ".tgz"
-		d.addRelease("containernetworking/plugins", v, name, name+".sha256", set.CNI.Blob)
-	}
-	at := "/helm-v" + set.Helm.Version + "-linux-amd64.tar.gz"
-	d[at] = content{mediaType: octetStream, file: set.Helm.Path}
-	d[at+".sha256sum"] = content{mediaType: octetStream, bytes: []byte(set.Helm.Digest.Encoded())}
-	return d
+	containerd := "containerd-static-" + set.Containerd.Version + "-linux-" + set.Arch + ".tar.gz"
+	d.addRelease("containerd/containerd", containerd, containerd+".sha256sum", set.Containerd)
+	d.addRelease("opencontainers/runc", "runc."+set.Arch, "runc.sha256sum", set.Runc)
+	cni := "cni-plugins-linux-" + set.Arch + "-v" + set.CNI.Version + ".tgz"
+	d.addRelease("containernetworking/plugins", cni, cni+".sha256", set.CNI)
+	helm := "/helm-v" + set.Helm.Version + "-linux-" + set.Arch + ".tar.gz"
+	d[helm] = content{mediaType: octetStream, file: set.Helm.Path}
+	d[helm+".sha256sum"] = content{mediaType: octetStream, bytes: []byte(set.Helm.Digest.Encoded())}
 }
 
-func (d downloads) addRelease(repository, version, name, checksumName string, blob materials.Blob) {
-	dir := path.Join("/", repository, "releases/download", "v"+version)
-	d[path.Join(dir, name)] = content{mediaType: octetStream, file: blob.Path}
-	d[path.Join(dir, checksumName)] = content{mediaType: octetStream, bytes: fmt.Appendf(nil, "%s  %s\n", blob.Digest.Encoded(), name)}
+// addRelease adds a line to the checksum file, which runc's architectures share.
+func (d downloads) addRelease(repository, name, checksumName string, release materials.Release) {
+	dir := path.Join("/", repository, "releases/download", "v"+release.Version)
+	d[path.Join(dir, name)] = content{mediaType: octetStream, file: release.Path}
+	checksums := path.Join(dir, checksumName)
+	d[checksums] = content{mediaType: octetStream, bytes: fmt.Appendf(d[checksums].bytes, "%s  %s\n", release.Digest.Encoded(), name)}
 }
 
 func (d downloads) ServeHTTP(w http.ResponseWriter, r *http.Request) {

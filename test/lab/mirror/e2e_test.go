@@ -14,37 +14,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/test/lab/materials"
 )
 
 func startMirror(t *testing.T) *Mirror {
 	t.Helper()
-	m, err := Start(t.Context(), "v1.34.3")
+	m, err := Start(t.Context(), materials.Kubernetes)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = m.Close() })
 	return m
-}
-
-func TestBuildWithDefaultVersions(t *testing.T) {
-	m := startMirror(t)
-	store, err := image.Open(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	built, err := source.Build(t.Context(), store, source.BuildOptions{
-		Kubernetes: m.kubernetes, Architectures: []string{"amd64"}, KubernetesMirror: m.url, GitHubMirror: m.url,
-		RegistryMirrors: map[string]string{"registry.k8s.io": m.url},
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if built.Kubernetes != m.kubernetes {
-		t.Errorf("built %s, want %s", built.Kubernetes, m.kubernetes)
-	}
 }
 
 // unpack returns the root file system of an image.
@@ -54,8 +35,8 @@ func unpack(t *testing.T, m *Mirror, repository string) string {
 	if err := os.Chmod(root, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	i := slices.IndexFunc(m.set.Images, func(i materials.Image) bool { return i.Repository == repository })
-	for _, layer := range m.set.Images[i].Layers {
+	i := slices.IndexFunc(m.sets[0].Images, func(i materials.Image) bool { return i.Repository == repository })
+	for _, layer := range m.sets[0].Images[i].Layers {
 		if out, err := exec.Command("tar", "--xattrs", "--xattrs-include=*", "-xzf", layer.Path, "-C", root).CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, out)
 		}
@@ -73,16 +54,21 @@ func contained(t *testing.T, root string, argv ...string) *exec.Cmd {
 	return cmd
 }
 
-func TestImagesHoldWhatTheirProgramsNeed(t *testing.T) {
+func TestImagesRunThePinnedVersions(t *testing.T) {
 	m := startMirror(t)
+	pins, err := source.Requirements(source.BuildOptions{Kubernetes: materials.Kubernetes})
+	if err != nil {
+		t.Fatal(err)
+	}
 	for repository, wants := range map[string]map[string]string{
-		"kube-apiserver":          {"/usr/local/bin/kube-apiserver --version": m.kubernetes},
-		"kube-controller-manager": {"/usr/local/bin/kube-controller-manager --version": m.kubernetes},
-		"kube-scheduler":          {"/usr/local/bin/kube-scheduler --version": m.kubernetes},
-		"etcd":                    {"/usr/local/bin/etcd --version": "etcd Version: 3.6"},
+		"kube-apiserver":          {"/usr/local/bin/kube-apiserver --version": pins.Kubernetes},
+		"kube-controller-manager": {"/usr/local/bin/kube-controller-manager --version": pins.Kubernetes},
+		"kube-scheduler":          {"/usr/local/bin/kube-scheduler --version": pins.Kubernetes},
+		"etcd":                    {"/usr/local/bin/etcd --version": "etcd Version: " + strings.TrimSuffix(pins.EtcdTag, "-0")},
+		"coredns/coredns":         {"/coredns -version": "CoreDNS-" + pins.CoreDNSTag[1:]},
 		"library/busybox":         {"/bin/sh -c hostname>/tmp/name&&ls": "tmp", "/bin/busybox --list": "nslookup"},
 		"kube-proxy": {
-			"/usr/local/bin/kube-proxy --version":    m.kubernetes,
+			"/usr/local/bin/kube-proxy --version":    pins.Kubernetes,
 			"/usr/sbin/iptables --version":           "nf_tables",
 			"/usr/sbin/iptables -m statistic --help": "--probability",
 			"/usr/sbin/ip6tables-restore --version":  "nf_tables",

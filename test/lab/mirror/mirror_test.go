@@ -10,7 +10,6 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/test/lab/materials"
 )
 
@@ -20,12 +19,13 @@ func TestMaterialsAreServedAtUpstreamsPaths(t *testing.T) {
 		t.Fatal(err)
 	}
 	release := materials.Release{Version: "1.0.0", Blob: blob}
-	m, err := serve(t.Context(),
-		source.Required{Kubernetes: "v1.34.3", ContainerdVersion: "2.0.0", RuncVersion: "3.0.0", CNIVersion: "4.0.0"},
-		&materials.Set{
-			Binaries: map[string]materials.Blob{"kubelet": blob}, Containerd: release, Runc: release, CNI: release, Helm: release,
-			Images: []materials.Image{{Repository: "coredns/coredns", Layers: []materials.Blob{blob}}, {Repository: "kube-proxy", Tag: "v1.34.3"}},
-		})
+	amd64 := &materials.Set{
+		Kubernetes: "v1.34.3", Arch: "amd64", Binaries: map[string]materials.Blob{"kubelet": blob}, Containerd: release, Runc: release, CNI: release, Helm: release,
+		Images: []materials.Image{{Repository: "coredns/coredns", Tag: "v1.12.1", Arch: "amd64", Layers: []materials.Blob{blob}}, {Repository: "kube-proxy", Tag: "v1.34.3"}},
+	}
+	arm64 := &materials.Set{Kubernetes: "v1.34.3", Arch: "arm64", Containerd: release, Runc: release, CNI: release, Helm: release,
+		Images: []materials.Image{{Repository: "coredns/coredns", Tag: "v1.12.1", Arch: "arm64"}}}
+	m, err := Serve(t.Context(), amd64, arm64)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,11 +42,14 @@ func TestMaterialsAreServedAtUpstreamsPaths(t *testing.T) {
 		{"GET", "/release/v1.34.3/bin/linux/arm64/kubelet", 404, ""},
 		{"GET", "/release/v1.34.2/bin/linux/amd64/kubelet", 404, ""},
 		{"GET", "/containerd/containerd/releases/download/v1.0.0/containerd-static-1.0.0-linux-amd64.tar.gz", 200, "payload"},
-		{"GET", "/containerd/containerd/releases/download/v2.0.0/containerd-static-2.0.0-linux-amd64.tar.gz.sha256sum", 200, sum + "  containerd-static-2.0.0-linux-amd64.tar.gz\n"},
-		{"GET", "/opencontainers/runc/releases/download/v3.0.0/runc.sha256sum", 200, sum + "  runc.amd64\n"},
-		{"GET", "/containernetworking/plugins/releases/download/v4.0.0/cni-plugins-linux-amd64-v4.0.0.tgz.sha256", 200, sum},
+		{"GET", "/containerd/containerd/releases/download/v1.0.0/containerd-static-1.0.0-linux-amd64.tar.gz.sha256sum", 200, sum + "  containerd-static-1.0.0-linux-amd64.tar.gz\n"},
+		{"GET", "/opencontainers/runc/releases/download/v1.0.0/runc.sha256sum", 200, sum + "  runc.amd64\n" + sum + "  runc.arm64\n"},
+		{"GET", "/containernetworking/plugins/releases/download/v1.0.0/cni-plugins-linux-amd64-v1.0.0.tgz.sha256", 200, sum},
 		{"GET", "/v2/", 200, "{}"},
-		{"GET", "/v2/coredns/coredns/manifests/v9", 200, `"architecture":"amd64"`},
+		{"GET", "/containerd/containerd/releases/download/v2.0.0/containerd-static-2.0.0-linux-amd64.tar.gz", 404, ""},
+		{"GET", "/v2/coredns/coredns/manifests/v1.12.1", 200, `"architecture":"amd64"`},
+		{"GET", "/v2/coredns/coredns/manifests/v1.12.1", 200, `"architecture":"arm64"`},
+		{"GET", "/v2/coredns/coredns/manifests/v9", 404, "MANIFEST_UNKNOWN"},
 		{"GET", "/v2/coredns/coredns/manifests/sha256:" + sum, 404, "MANIFEST_UNKNOWN"},
 		{"GET", "/v2/coredns/coredns/blobs/sha256:" + sum, 200, "payload"},
 		{"GET", "/v2/kube-proxy/manifests/v1.34.2", 404, "MANIFEST_UNKNOWN"},

@@ -1,11 +1,11 @@
 package mirror
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
-	"strings"
 
 	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/specs-go"
@@ -17,29 +17,20 @@ import (
 // registry is a pull-only OCI registry, by repository name.
 type registry map[string]*repository
 
-// repository holds one image behind an index, as upstream's multi-architecture images are.
+// repository has an index behind each tag, as upstream's multi-architecture images do.
 type repository struct {
-	// tag is empty when every tag names the image.
-	tag              string
-	index            digest.Digest
+	tags             map[string]digest.Digest
+	listed           map[string][]v1.Descriptor
 	manifests, blobs map[digest.Digest]content
 }
 
-func newRegistry(images []materials.Image) (registry, error) {
-	repositories := registry{}
-	for _, image := range images {
-		r, err := newRepository(image)
-		if err != nil {
-			return nil, fmt.Errorf("image %s: %w", image.Repository, err)
-		}
+func (repositories registry) add(image materials.Image) error {
+	r := repositories[image.Repository]
+	if r == nil {
+		r = &repository{map[string]digest.Digest{}, map[string][]v1.Descriptor{}, map[digest.Digest]content{}, map[digest.Digest]content{}}
 		repositories[image.Repository] = r
 	}
-	return repositories, nil
-}
-
-func newRepository(image materials.Image) (*repository, error) {
-	r := &repository{tag: image.Tag, manifests: map[digest.Digest]content{}, blobs: map[digest.Digest]content{}}
-	platform := v1.Platform{OS: "linux", Architecture: "amd64"}
+	platform := v1.Platform{OS: "linux", Architecture: image.Arch}
 	schema := specs.Versioned{SchemaVersion: 2}
 	config := v1.Image{Platform: platform, Config: image.Config, RootFS: v1.RootFS{Type: "layers"}}
 	manifest := v1.Manifest{Versioned: schema, MediaType: v1.MediaTypeImageManifest}
@@ -50,17 +41,18 @@ func newRepository(image materials.Image) (*repository, error) {
 	}
 	var err error
 	if manifest.Config, err = addJSON(r.blobs, v1.MediaTypeImageConfig, config); err != nil {
-		return nil, err
+		return err
 	}
 	listed, err := addJSON(r.manifests, manifest.MediaType, manifest)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	listed.Platform = &platform
+	r.listed[image.Tag] = append(r.listed[image.Tag], listed)
 	index, err := addJSON(r.manifests, v1.MediaTypeImageIndex,
-		v1.Index{Versioned: schema, MediaType: v1.MediaTypeImageIndex, Manifests: []v1.Descriptor{listed}})
-	r.index = index.Digest
-	return r, err
+		v1.Index{Versioned: schema, MediaType: v1.MediaTypeImageIndex, Manifests: r.listed[image.Tag]})
+	r.tags[image.Tag] = index.Digest
+	return err
 }
 
 func addJSON(to map[digest.Digest]content, mediaType string, value any) (v1.Descriptor, error) {
@@ -89,9 +81,7 @@ func (repositories registry) ServeHTTP(w http.ResponseWriter, request *http.Requ
 	table, code, sum := r.blobs, "BLOB_UNKNOWN", digest.Digest(reference)
 	if parts[2] == "manifests" {
 		table, code = r.manifests, "MANIFEST_UNKNOWN"
-		if reference == r.tag || r.tag == "" && !strings.Contains(reference, ":") {
-			sum = r.index
-		}
+		sum = cmp.Or(r.tags[reference], sum)
 	}
 	reply, ok := table[sum]
 	if !ok {

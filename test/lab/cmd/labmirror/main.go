@@ -1,7 +1,7 @@
 // Command labmirror serves the lab's materials while it runs a command, to which it appends the
 // flags that point `sealer-seed build` at them:
 //
-//	labmirror -kubernetes v1.34.3 -- bin/sealer-seed build
+//	labmirror -kubernetes v1.37.2 -- bin/sealer-seed build
 //
 // It exits with the command's status.
 package main
@@ -14,17 +14,21 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
+	"github.com/sealer-seed/sealer/test/lab/materials"
 	"github.com/sealer-seed/sealer/test/lab/mirror"
 )
 
 func main() {
-	kubernetes := flag.String("kubernetes", "v1.34.3", "the `version` of Kubernetes to serve")
+	kubernetes := flag.String("kubernetes", materials.Kubernetes, "the `version` of Kubernetes to serve")
+	arches := flag.String("arch", "amd64", "the `architectures` to serve, with commas between them")
 	addons := flag.Bool("addons", false, "also serve the built-in addons' images")
+	conformance := flag.Bool("conformance", false, "also build upstream's end-to-end tests, and serve their images")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: labmirror [-kubernetes VERSION] [-addons] -- COMMAND [ARGUMENT...]")
+		fmt.Fprintln(os.Stderr, "usage: labmirror [-kubernetes VERSION] [-arch LIST] [-addons] [-conformance] -- COMMAND [ARGUMENT...]")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -32,7 +36,7 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	err := run(*kubernetes, *addons, flag.Args())
+	err := run(*kubernetes, strings.Split(*arches, ","), *addons, *conformance, flag.Args())
 	// The mirror's own failures wrap the statuses of other commands, and must be printed.
 	var failed commandFailed
 	if errors.As(err, &failed) {
@@ -49,15 +53,24 @@ type commandFailed int
 
 func (c commandFailed) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
-func run(kubernetes string, addons bool, argv []string) error {
+func run(kubernetes string, arches []string, addons, conformance bool, argv []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	fmt.Fprintf(os.Stderr, "Gathering the lab's materials for Kubernetes %s; the first time takes several minutes.\n", kubernetes)
-	start := mirror.Start
-	if addons {
-		start = mirror.StartWithAddons
+	var sets []*materials.Set
+	for _, arch := range arches {
+		set, err := materials.GatherFor(ctx, kubernetes, arch)
+		if err == nil && addons {
+			err = set.GatherAddons(ctx)
+		}
+		if err == nil && conformance {
+			_, err = set.GatherConformance(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		sets = append(sets, set)
 	}
-	m, err := start(ctx, kubernetes)
+	m, err := mirror.Serve(ctx, sets...)
 	if err != nil {
 		return err
 	}
