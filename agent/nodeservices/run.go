@@ -16,10 +16,12 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
+	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiproxy"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/mirror"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet/flannel"
+	"github.com/sealer-seed/sealer/internal/pause"
 )
 
 // reloadInterval bounds the wait for a change that raised no event, as when the directory was made anew.
@@ -95,8 +97,21 @@ func Run(ctx context.Context, o Options) error {
 // when ctx ends or the parent is gone. The process must exit when it returns.
 func RunPodNetwork(ctx context.Context, stdin io.Reader, log *slog.Logger) error {
 	return podnet.Child(ctx, stdin, func(ctx context.Context, c podnet.Config) error {
+		go keepHostPorts(ctx, log)
 		return flannel.Run(ctx, c, log)
 	})
+}
+
+// keepHostPorts needs no API, so it also works while flannel waits for one.
+func keepHostPorts(ctx context.Context, log *slog.Logger) {
+	ports := podnet.HostPorts{Runtime: host.RunningSandboxes, Log: log}
+	for pause.For(ctx, podnet.RulesInterval) {
+		attempt, cancel := context.WithTimeout(ctx, time.Minute)
+		if err := ports.Repair(attempt); err != nil {
+			log.Error("host ports lack their packet rules; deleting such a pod writes them anew", "error", err)
+		}
+		cancel()
+	}
 }
 
 type services struct {

@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -54,6 +55,36 @@ func PullImage(ctx context.Context, reference string) error {
 	return nil
 }
 
+// RunningSandboxes gives their IDs, and the directories in which containerd looks for CNI plugins.
+func RunningSandboxes(ctx context.Context) (ids, pluginDirs []string, _ error) {
+	conn, err := DialCRI()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer conn.Close()
+	runtime := cri.NewRuntimeServiceClient(conn)
+	state, err := runtime.Status(ctx, &cri.StatusRequest{Verbose: true})
+	var cni struct{ PluginDirs []string }
+	if err == nil {
+		err = json.Unmarshal([]byte(state.Info["cniconfig"]), &cni)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("ask containerd for its CNI configuration: %w", err)
+	}
+	pods, err := runtime.ListPodSandbox(ctx, readySandboxes())
+	if err != nil {
+		return nil, nil, fmt.Errorf("list the pods: %w", err)
+	}
+	for _, pod := range pods.Items {
+		ids = append(ids, pod.Id)
+	}
+	return ids, cni.PluginDirs, nil
+}
+
+func readySandboxes() *cri.ListPodSandboxRequest {
+	return &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY}}}
+}
+
 // StopPods stops the running pods that match, giving their containers time to end
 // by themselves. The kubelet starts them again if it still has them.
 func StopPods(ctx context.Context, matches func(*cri.PodSandboxStatus) bool) error {
@@ -66,7 +97,7 @@ func StopPods(ctx context.Context, matches func(*cri.PodSandboxStatus) bool) err
 }
 
 func stopPods(ctx context.Context, runtime cri.RuntimeServiceClient, matches func(*cri.PodSandboxStatus) bool) error {
-	pods, err := runtime.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY}}})
+	pods, err := runtime.ListPodSandbox(ctx, readySandboxes())
 	if err != nil {
 		return fmt.Errorf("list the pods: %w", err)
 	}

@@ -6,7 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"time"
 )
+
+// RulesInterval is how soon flushed iptables rules come back.
+const RulesInterval = 20 * time.Second
 
 // VXLANOverhead is what encapsulation adds to each packet, in bytes.
 const VXLANOverhead = 50

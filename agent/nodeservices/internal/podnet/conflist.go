@@ -11,13 +11,20 @@ import (
 	"github.com/google/renameio/v2"
 )
 
+const (
+	networkName   = "sealer"
+	portmapPlugin = "portmap"
+	// portMappings is the capability by which that plugin gets a pod's host ports.
+	portMappings = "portMappings"
+)
+
 // WriteConflist tells the container runtime to give pods addresses from subnet,
 // this node's share of the pod range. The Node becomes Ready when it appears.
 func (c Config) WriteConflist(subnet netip.Prefix, mtu int) error {
 	type object = map[string]any
 	return WriteJSON(c.CNIConfig, object{
 		"cniVersion": "1.0.0",
-		"name":       "sealer",
+		"name":       networkName,
 		"plugins": []object{{
 			"type":             "bridge",
 			"bridge":           "cni0",
@@ -36,8 +43,8 @@ func (c Config) WriteConflist(subnet netip.Prefix, mtu int) error {
 				"routes":  []object{{"dst": c.PodCIDR.Masked()}},
 			},
 		}, {
-			"type":         "portmap",
-			"capabilities": object{"portMappings": true},
+			"type":         portmapPlugin,
+			"capabilities": object{portMappings: true},
 		}},
 	})
 }

@@ -7,18 +7,15 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/flannel-io/flannel/pkg/ip"
 	"github.com/flannel-io/flannel/pkg/lease"
 	"github.com/flannel-io/flannel/pkg/trafficmngr/iptables"
 
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
 	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/transport/command"
 )
-
-// rulesInterval is how soon flushed iptables rules come back.
-const rulesInterval = 20 * time.Second
 
 // chains hold flannel's rules, and the jumps to them.
 var chains = [][2]string{{"nat", "POSTROUTING"}, {"nat", "FLANNEL-POSTRTG"}, {"filter", "FORWARD"}, {"filter", "FLANNEL-FWD"}}
@@ -41,7 +38,7 @@ func keepRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease, log *slog.
 		return err
 	}
 	go func() {
-		for pause.For(ctx, rulesInterval) {
+		for pause.For(ctx, podnet.RulesInterval) {
 			if present, err := listRules(ctx); err == nil && slices.Equal(present, written) {
 				continue
 			}
