@@ -23,16 +23,17 @@ func (b *builder) fetchContainer(ctx context.Context, ref string) (map[string]im
 		return nil, fmt.Errorf("pull %s: %w", ref, err)
 	}
 	b.progress.printf("pulling %s", ref)
-	containers, err := b.fetchPlatforms(ctx, location)
+	extra := slices.Contains(b.required.ExtraImages, ref)
+	containers, err := b.fetchPlatforms(ctx, location, extra)
 	if err != nil {
 		err = withRegistryRemedy(err, location.Context().Registry, "use another registry with --registry-mirror")
 		return nil, fmt.Errorf("pull %s from %s: %w", ref, location.Context(), err)
 	}
 	for arch, c := range containers {
 		// An extra image keeps its digest, by which pods may name it.
-		c.Reference, c.Extra = withoutDigest(ref), slices.Contains(b.required.ExtraImages, ref)
+		c.Reference, c.Extra = withoutDigest(ref), extra
 		if !c.Extra {
-			if c, err = repack(b.store, c); err != nil {
+			if c, err = repack(b.store, c, arch); err != nil {
 				return nil, fmt.Errorf("repack %s: %w", ref, err)
 			}
 		}
@@ -41,7 +42,7 @@ func (b *builder) fetchContainer(ctx context.Context, ref string) (map[string]im
 	return containers, nil
 }
 
-func (b *builder) fetchPlatforms(ctx context.Context, location name.Reference) (map[string]image.Container, error) {
+func (b *builder) fetchPlatforms(ctx context.Context, location name.Reference, extra bool) (map[string]image.Container, error) {
 	repo, top, err := openRepository(ctx, b.mirrors.reach(b.network), location)
 	if err != nil {
 		return nil, err
@@ -66,7 +67,9 @@ func (b *builder) fetchPlatforms(ctx context.Context, location name.Reference) (
 			return nil, err
 		}
 		c := image.Container{Manifest: image.DigestOf(desc.Manifest), MediaType: string(cmp.Or(manifest.MediaType, desc.MediaType))}
-		if c.Blobs, err = b.fetchContainerBlobs(ctx, repo, desc.Manifest, manifest, arch); err != nil {
+		// repack corrects the config of an image of Kubernetes' own, if an index vouches for its architecture.
+		vouched := top.MediaType.IsIndex() && !extra
+		if c.Blobs, err = b.fetchContainerBlobs(ctx, repo, desc.Manifest, manifest, arch, vouched); err != nil {
 			return nil, err
 		}
 		containers[arch] = c
@@ -102,7 +105,7 @@ func wrongPlatform(offered, arch string) error {
 }
 
 // fetchContainerBlobs checks the config's platform before it fetches any layer.
-func (b *builder) fetchContainerBlobs(ctx context.Context, repo *repository, rawManifest []byte, manifest *v1.Manifest, arch string) ([]image.Blob, error) {
+func (b *builder) fetchContainerBlobs(ctx context.Context, repo *repository, rawManifest []byte, manifest *v1.Manifest, arch string, vouched bool) ([]image.Blob, error) {
 	if manifest.Config.Size > image.MaxMetadataSize {
 		return nil, fmt.Errorf("its config: %w", tooLargeError(image.MaxMetadataSize))
 	}
@@ -118,7 +121,7 @@ func (b *builder) fetchContainerBlobs(ctx context.Context, repo *repository, raw
 	if err := json.Unmarshal(rawConfig, &platform); err != nil {
 		return nil, fmt.Errorf("its config: %w", err)
 	}
-	if platform.OS != "linux" || platform.Architecture != arch {
+	if platform.OS != "linux" || platform.Architecture != arch && !vouched {
 		return nil, wrongPlatform(platform.OS+"/"+platform.Architecture, arch)
 	}
 	stored, err := b.store.PutBlob(image.DigestOf(rawManifest), bytes.NewReader(rawManifest))

@@ -18,8 +18,8 @@ import (
 const annotationOrigin = "io.sealer.cluster.origin"
 
 // repack gives a container image zstd layers in place of gzip ones, which every host would take
-// three times as long to unpack. Its config stays, and with it the image's ID and the digests of its files.
-func repack(store *image.Store, c image.Container) (image.Container, error) {
+// three times as long to unpack. Its files stay. So does its config, and with it the image's ID, unless that names another architecture.
+func repack(store *image.Store, c image.Container, arch string) (image.Container, error) {
 	raw, err := store.ReadMetadata(c.Manifest)
 	if err != nil {
 		return c, err
@@ -28,7 +28,11 @@ func repack(store *image.Store, c image.Container) (image.Container, error) {
 	if err := json.Unmarshal(raw, &original); err != nil {
 		return c, err
 	}
-	config, layers := c.Blobs[1], c.Blobs[2:]
+	config, err := configFor(store, c, arch)
+	if err != nil {
+		return c, err
+	}
+	layers := c.Blobs[2:]
 	manifest := oci.Manifest{
 		Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageManifest,
 		Config: describe(oci.MediaTypeImageConfig, config), Annotations: map[string]string{annotationOrigin: string(c.Manifest)},

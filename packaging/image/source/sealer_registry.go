@@ -52,7 +52,7 @@ func takeRegistry(store *image.Store, files fs.FS, arch string, contents *image.
 		if err == nil && own != nil && tags[own[1]] == "" {
 			tags[own[1]] = tag
 			c.Reference, c.Extra = "registry.k8s.io/"+strings.Replace(own[1], "coredns", "coredns/coredns", 1)+":"+tag, false
-			c, err = repack(store, c)
+			c, err = repack(store, c, arch)
 		}
 		if err != nil {
 			return fmt.Errorf("its container image %s:%s: %w", repository, tag, err)
