@@ -63,33 +63,35 @@ type Required struct {
 	ExtraImages []string
 }
 
-const defaultHelm = "3.19.0"
-
-type minorDefaults struct{ etcd, coreDNS, pause, containerd, runc, cni string }
+type minorDefaults struct{ etcd, coreDNS, pause, containerd, runc, cni, helm string }
 
 // defaults is keyed by Kubernetes minor. The seed cannot run kubeadm to ask for
 // its tags, so the installer pins these in kubeadm's and containerd's configuration.
+// A new minor needs a row here, and then `make generate`.
 var defaults = map[int]minorDefaults{
-	19: {"3.4.13-0", "v1.7.0", "3.2", "1.7.36", "1.4.4", "1.9.1"},
-	20: {"3.4.13-0", "v1.7.0", "3.2", "1.7.36", "1.4.4", "1.9.1"},
-	21: {"3.4.13-0", "v1.8.0", "3.4.1", "1.7.36", "1.4.4", "1.9.1"},
-	22: {"3.5.6-0", "v1.8.4", "3.5", "1.7.36", "1.4.4", "1.9.1"},
-	23: {"3.5.6-0", "v1.8.6", "3.6", "1.7.36", "1.4.4", "1.9.1"},
-	24: {"3.5.6-0", "v1.8.6", "3.7", "1.7.36", "1.4.4", "1.9.1"},
-	25: {"3.5.6-0", "v1.9.3", "3.8", "1.7.36", "1.4.4", "1.9.1"},
-	26: {"3.5.10-0", "v1.9.3", "3.9", "1.7.36", "1.4.4", "1.9.1"},
-	27: {"3.5.12-0", "v1.10.1", "3.9", "1.7.36", "1.4.4", "1.9.1"},
-	28: {"3.5.15-0", "v1.10.1", "3.9", "1.7.36", "1.4.4", "1.9.1"},
-	29: {"3.5.16-0", "v1.11.1", "3.9", "1.7.36", "1.4.4", "1.9.1"},
-	30: {"3.5.16-0", "v1.11.3", "3.9", "1.7.36", "1.4.4", "1.9.1"},
-	31: {"3.5.33-0", "v1.11.3", "3.10", "2.0.14", "1.4.4", "1.9.1"},
-	32: {"3.5.33-0", "v1.11.3", "3.10", "2.0.14", "1.4.4", "1.9.1"},
-	33: {"3.5.33-0", "v1.12.0", "3.10", "2.0.14", "1.4.4", "1.9.1"},
-	34: {"3.6.14-0", "v1.12.1", "3.10.1", "2.0.14", "1.4.4", "1.9.1"},
-	35: {"3.6.14-0", "v1.13.1", "3.10.1", "2.3.7", "1.4.4", "1.9.1"},
-	36: {"3.6.14-0", "v1.14.2", "3.10.2", "2.3.7", "1.4.4", "1.9.1"},
-	37: {"3.7.0-0", "v1.14.6", "3.10.2", "2.3.7", "1.4.4", "1.9.1"},
+	19: {"3.4.13-0", "v1.7.0", "3.2", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
+	20: {"3.4.13-0", "v1.7.0", "3.2", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
+	21: {"3.4.13-0", "v1.8.0", "3.4.1", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
+	22: {"3.5.33-0", "v1.8.4", "3.5", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
+	23: {"3.5.33-0", "v1.8.6", "3.6", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
+	24: {"3.5.33-0", "v1.8.6", "3.7", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
+	25: {"3.5.33-0", "v1.9.3", "3.8", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
+	26: {"3.5.33-0", "v1.9.3", "3.9", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
+	27: {"3.5.33-0", "v1.10.1", "3.9", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
+	28: {"3.5.33-0", "v1.10.1", "3.9", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
+	29: {"3.5.33-0", "v1.11.1", "3.9", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
+	30: {"3.5.33-0", "v1.11.3", "3.9", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
+	31: {"3.5.33-0", "v1.11.3", "3.10", "2.0.14", "1.4.4", "1.9.1", "3.19.0"},
+	32: {"3.5.33-0", "v1.11.3", "3.10", "2.0.14", "1.4.4", "1.9.1", "3.19.0"},
+	33: {"3.5.33-0", "v1.12.0", "3.10", "2.0.14", "1.4.4", "1.9.1", "3.19.0"},
+	34: {"3.6.14-0", "v1.12.1", "3.10.1", "2.0.14", "1.4.4", "1.9.1", "3.19.0"},
+	35: {"3.6.14-0", "v1.13.1", "3.10.1", "2.3.7", "1.4.4", "1.9.1", "3.19.0"},
+	36: {"3.6.14-0", "v1.14.2", "3.10.2", "2.3.7", "1.4.4", "1.9.1", "3.19.0"},
+	37: {"3.7.0-0", "v1.14.6", "3.10.2", "2.3.7", "1.4.4", "1.9.1", "3.19.0"},
 }
+
+// Minors lists the minors of Kubernetes 1 that can be built, oldest first.
+func Minors() []int { return slices.Sorted(maps.Keys(defaults)) }
 
 var (
 	architectures  = []string{"amd64", "arm64"}
@@ -155,7 +157,7 @@ func resolveVersions(o BuildOptions) (Required, error) {
 	minor, err := strconv.Atoi(match[3])
 	d, supported := defaults[minor]
 	if err != nil || match[2] != "1" || !supported {
-		minors := slices.Sorted(maps.Keys(defaults))
+		minors := Minors()
 		return Required{}, fmt.Errorf("version %s of Kubernetes is not supported; choose one from 1.%d to 1.%d", o.Kubernetes, minors[0], minors[len(minors)-1])
 	}
 	r := Required{Kubernetes: "v" + match[1], CoreDNSTag: d.coreDNS, PauseTag: d.pause}
@@ -167,7 +169,7 @@ func resolveVersions(o BuildOptions) (Required, error) {
 		{"containerd", o.ContainerdVersion, d.containerd, &r.ContainerdVersion},
 		{"runc", o.RuncVersion, d.runc, &r.RuncVersion},
 		{"CNI plugins", o.CNIVersion, d.cni, &r.CNIVersion},
-		{"Helm", o.HelmVersion, defaultHelm, &r.HelmVersion},
+		{"Helm", o.HelmVersion, d.helm, &r.HelmVersion},
 	} {
 		match := releaseVersion.FindStringSubmatch(cmp.Or(v.given, v.fallback))
 		if match == nil {
@@ -178,6 +180,9 @@ func resolveVersions(o BuildOptions) (Required, error) {
 	// registry.k8s.io tags each release with the revision of its image.
 	if !strings.Contains(r.EtcdTag, "-") {
 		r.EtcdTag += "-0"
+	}
+	if err := plan.MayRunOnContainerd(r.Kubernetes, r.ContainerdVersion); err != nil {
+		return Required{}, fmt.Errorf("%w; leave out --containerd-version", err)
 	}
 	return r, nil
 }

@@ -5,15 +5,25 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
 func TestEverySupportedMinorResolves(t *testing.T) {
-	for minor := 19; minor <= 37; minor++ {
+	for _, minor := range Minors() {
 		version := fmt.Sprintf("v1.%d.2", minor)
 		r, err := Requirements(BuildOptions{Kubernetes: version, ExtraImages: []string{"nginx", "docker.io/library/nginx:latest", "registry.k8s.io/kube-proxy:" + version}})
 		check(t, err)
 		if !slices.Contains(r.Containers, "registry.k8s.io/kube-apiserver:"+version) || !slices.Equal(r.ExtraImages, []string{"docker.io/library/nginx:latest"}) {
 			t.Errorf("%+v", r)
+		}
+	}
+}
+
+func TestEachMinorCanBeUpgradedToTheNext(t *testing.T) {
+	for _, minor := range Minors()[1:] {
+		if err := plan.MayUpgradeEtcd(defaults[minor-1].etcd, defaults[minor].etcd); err != nil || defaults[minor-1].etcd == "" {
+			t.Errorf("to 1.%d: %v", minor, err)
 		}
 	}
 }
@@ -30,17 +40,20 @@ func TestEtcdVersionIsAReleaseOrATag(t *testing.T) {
 
 func TestBadOptionsAreRefused(t *testing.T) {
 	const v = "v1.34.3"
+	newest := slices.Max(Minors())
+	supported := fmt.Sprint("from 1.19 to 1.", newest)
 	pin := "@sha256:" + strings.Repeat("a", 64)
 	for _, c := range []struct {
 		options BuildOptions
 		want    string
 	}{
-		{BuildOptions{Kubernetes: "v1.18.9"}, "from 1.19 to 1.37"},
-		{BuildOptions{Kubernetes: "v1.38.0"}, "from 1.19 to 1.37"},
-		{BuildOptions{Kubernetes: "v2.34.0"}, "from 1.19 to 1.37"},
+		{BuildOptions{Kubernetes: "v1.18.9"}, supported},
+		{BuildOptions{Kubernetes: fmt.Sprintf("v1.%d.0", newest+1)}, supported},
+		{BuildOptions{Kubernetes: "v2.34.0"}, supported},
 		{BuildOptions{Kubernetes: "v1.34"}, "all three numbers"},
 		{BuildOptions{Kubernetes: v, RuncVersion: "../1.2.3"}, "no version of runc"},
 		{BuildOptions{Kubernetes: v, EtcdVersion: "3.6"}, "no version of etcd"},
+		{BuildOptions{Kubernetes: "v1.22.17", ContainerdVersion: "2.0.14"}, "needs containerd 1.6 or 1.7"},
 		{BuildOptions{Kubernetes: v, Architectures: []string{"x86_64"}}, "amd64, arm64"},
 		{BuildOptions{Kubernetes: v, GitHubMirror: "example.test"}, "GitHub mirror"},
 		{BuildOptions{Kubernetes: v, RegistryMirrors: map[string]string{"docker.io": "u:p@example.test"}}, "sealer-seed login"},
