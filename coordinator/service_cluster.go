@@ -61,7 +61,7 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	}
 	running := state.Versions()
 	if restore != nil {
-		running = plan.AllRunning(state.Spec, spec.Image.Kubernetes)
+		running = plan.AllRunning(state.Spec, spec)
 	}
 	review, err := plan.ReviewSpec(state.Spec, spec, running)
 	if err != nil {

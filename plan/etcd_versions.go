@@ -21,6 +21,13 @@ func (p Plan) EtcdVersion() string {
 	return p.Image.EtcdTag
 }
 
+func (p Plan) running() Running {
+	if p.Host.Role != Master {
+		return Running{Kubernetes: p.Image.Kubernetes}
+	}
+	return Running{p.Image.Kubernetes, p.EtcdVersion()}
+}
+
 // etcdVersion takes a reference whose tag is no version for a copy of the cluster image's etcd.
 func etcdVersion(reference string, img Image) string {
 	name, _, _ := strings.Cut(reference, "@")

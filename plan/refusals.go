@@ -72,7 +72,7 @@ func imageLacks(s Spec) (found []error) {
 	return found
 }
 
-func refusals(committed, next Spec, running map[string]string) []error {
+func refusals(committed, next Spec, running map[string]Running) []error {
 	if len(committed.Hosts) == 0 {
 		return nil
 	}
@@ -125,7 +125,7 @@ func settingRefusal(committed, next Spec) error {
 }
 
 // versionRefusal goes by what the hosts run, so an upgrade that no host has begun can be taken back.
-func versionRefusal(committed, next Spec, running map[string]string) error {
+func versionRefusal(committed, next Spec, running map[string]Running) error {
 	if next.Image.Digest == "" {
 		return nil
 	}
@@ -136,10 +136,10 @@ func versionRefusal(committed, next Spec, running map[string]string) error {
 		} else if next.Image.Before("1.28") {
 			skew = workerSkew - 1
 		}
-		kubernetes := cmp.Or(running[h.ID], committed.Image.Kubernetes)
-		err := MayFollowVersion(kubernetes, next.Image.Kubernetes, skew)
-		if err == nil && h.Role == Master && kubernetes == committed.Image.Kubernetes {
-			err = etcdRefusal(kubernetes, committed.EtcdVersion(), next)
+		runs := cmp.Or(running[h.ID], Running{committed.Image.Kubernetes, committed.EtcdVersion()})
+		err := MayFollowVersion(runs.Kubernetes, next.Image.Kubernetes, skew)
+		if err == nil && h.Role == Master {
+			err = etcdRefusal(runs.Kubernetes, runs.Etcd, next)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", h.Address, err)

@@ -68,27 +68,30 @@ func (r Review) Summary() []string {
 // Same reports whether committing the other spec would change nothing.
 func (s Spec) Same(o Spec) bool { return sameJSON(s, o) }
 
-// Versions gives, by agent ID, the version of Kubernetes in each host's plan.
-func (s State) Versions() map[string]string {
-	versions := map[string]string{}
+// Running is the versions in a host's plan. Etcd is empty on a worker.
+type Running struct{ Kubernetes, Etcd string }
+
+// Versions gives them by agent ID.
+func (s State) Versions() map[string]Running {
+	versions := map[string]Running{}
 	for id, p := range s.Plans {
-		versions[id] = p.Image.Kubernetes
+		versions[id] = p.running()
 	}
 	return versions
 }
 
-// AllRunning stands in for Versions in a restore, where only the backup's version counts.
-func AllRunning(s Spec, version string) map[string]string {
-	versions := map[string]string{}
+// AllRunning stands in for Versions in a restore, where only the backup's versions count.
+func AllRunning(s, next Spec) map[string]Running {
+	versions := map[string]Running{}
 	for _, h := range s.Hosts {
-		versions[h.ID] = version
+		versions[h.ID] = Running{next.Image.Kubernetes, next.EtcdVersion()}
 	}
 	return versions
 }
 
 // ReviewSpec compares the committed spec, which is empty before the first apply, with the next.
 // running is as from State.Versions. Its error lists every change that is refused.
-func ReviewSpec(committed, next Spec, running map[string]string) (Review, error) {
+func ReviewSpec(committed, next Spec, running map[string]Running) (Review, error) {
 	if err := errors.Join(slices.Concat(conflicts(next), imageLacks(next), refusals(committed, next, running))...); err != nil {
 		return Review{}, err
 	}

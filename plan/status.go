@@ -47,6 +47,8 @@ type HostStatus struct {
 	// Kubernetes is the version in the host's plan, and Agent the digest of the agent that runs there.
 	Kubernetes string `json:"kubernetes,omitempty"`
 	Agent      string `json:"agent,omitempty"`
+	// Etcd is, on a master, the tag of etcd in its plan.
+	Etcd string `json:"etcd,omitempty"`
 	// Activity says what the host is doing or waiting for.
 	Activity string `json:"activity,omitempty"`
 	// Done means that the host has carried out all that the spec asks of it.
@@ -133,7 +135,7 @@ func HostStatusFrom(h Host, r Report) HostStatus {
 func (r *rollout) hostStatus(h Host, outdated bool) HostStatus {
 	o, held, stage := r.o, r.Plans[h.ID], r.Turns[h.ID].Stage
 	status := HostStatusFrom(h, o.Reports[h.ID].Report)
-	status.Kubernetes = held.Image.Kubernetes
+	status.Kubernetes, status.Etcd = held.Image.Kubernetes, held.running().Etcd
 	node, registered := o.Nodes[h.NodeName]
 	_, pending := r.pending[h.ID]
 	switch _, heard := o.report(h.ID); {

@@ -59,12 +59,12 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 		return p, err
 	}
 	p.next.Hosts = s.entries(committed)
-	running := map[string]string{}
+	running := map[string]plan.Running{}
 	for _, h := range p.committed.status.Hosts {
-		running[h.ID] = h.Kubernetes
+		running[h.ID] = plan.Running{Kubernetes: h.Kubernetes, Etcd: h.Etcd}
 	}
 	if options.restore != nil {
-		running = plan.AllRunning(committed, p.next.Image.Kubernetes)
+		running = plan.AllRunning(committed, p.next)
 		if err := options.restore.fits(p); err != nil {
 			return p, InputError{err}
 		}
