@@ -63,8 +63,12 @@ func New(home string, progress func(string)) (*Provider, error) {
 // file gives no password or key, it lets this laptop's key into those that run.
 func (p *Provider) Find(ctx context.Context, file *clusterfile.File) ([]providers.Machine, error) {
 	members, err := p.members(ctx, file)
-	if err != nil || len(members) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	if len(members) == 0 {
+		// Ensure would say so only after the cluster image is built.
+		return nil, p.engine.CheckKind(ctx)
 	}
 	login, err := p.login(file)
 	if err != nil {

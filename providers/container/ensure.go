@@ -55,6 +55,12 @@ func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]provid
 	}); err != nil {
 		return nil, err
 	}
+	// At every apply, since the engine's machine may have rebooted.
+	if len(wanted) > 0 {
+		if err := p.ensureBridgeFilter(ctx, file.Name, wanted[0].Name); err != nil {
+			return nil, err
+		}
+	}
 	return p.machines(ctx, file, members, login)
 }
 
@@ -80,6 +86,11 @@ func (p *Provider) createMissing(ctx context.Context, file *clusterfile.File, si
 		return err
 	}
 	absent := missing(file, existing)
+	if len(absent) > 0 {
+		if err := p.engine.CheckKind(ctx); err != nil {
+			return err
+		}
+	}
 	// Images come first: a failed build then leaves nothing behind.
 	images := map[plan.Role]string{}
 	for _, m := range absent {
@@ -87,6 +98,12 @@ func (p *Provider) createMissing(ctx context.Context, file *clusterfile.File, si
 			if images[m.role], err = p.engine.EnsureImage(ctx, poolOf(file, m.role).OSImage, p.progress); err != nil {
 				return err
 			}
+		}
+	}
+	if len(absent) > 0 {
+		stopped := slices.DeleteFunc(existing, func(m member) bool { return m.Running || m.surplus(file) })
+		if err := p.checkInotify(ctx, images[absent[0].role], slices.Concat(absent, stopped)); err != nil {
+			return err
 		}
 	}
 	subnet, err := p.engine.EnsureNetwork(ctx, file.Name, file.Network.NodeCIDR, []netip.Prefix{file.Network.PodCIDR, file.Network.SvcCIDR})

@@ -3,9 +3,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/moby/moby/api/types/system"
 	"github.com/moby/moby/client"
 )
 
@@ -55,6 +58,27 @@ func (e *Engine) Capacity(ctx context.Context) (Size, error) {
 		return Size{}, fmt.Errorf("the Docker engine at %s runs %s containers; switch it to Linux containers", e.api.DaemonHost(), result.Info.OSType)
 	}
 	return Size{CPUs: float64(result.Info.NCPU), MemoryBytes: result.Info.MemTotal}, nil
+}
+
+// CheckKind refuses an engine whose containers cannot be hosts. A kubelet and its containerd need the machine's own root.
+func (e *Engine) CheckKind(ctx context.Context) error {
+	version, versionErr := e.api.ServerVersion(ctx, client.ServerVersionOptions{})
+	info, infoErr := e.api.Info(ctx, client.InfoOptions{})
+	if err := cmp.Or(versionErr, infoErr); err != nil {
+		return e.unreachable(err)
+	}
+	var kind string
+	switch {
+	case slices.ContainsFunc(version.Components, func(c system.ComponentVersion) bool { return c.Name == "Podman Engine" }):
+		kind = "Podman"
+	case slices.Contains(info.Info.SecurityOptions, "name=rootless"):
+		kind = "rootless Docker"
+	case slices.Contains(info.Info.SecurityOptions, "name=userns"):
+		kind = "Docker with userns-remap"
+	default:
+		return nil
+	}
+	return fmt.Errorf("the engine at %s is %s, which the CONTAINER provider does not support; name a Docker engine whose containers run as root, with DOCKER_HOST or `docker context use`", e.api.DaemonHost(), kind)
 }
 
 func (e *Engine) unreachable(err error) error {
