@@ -76,6 +76,9 @@ func serve(ctx context.Context, c podnet.Config, log *slog.Logger) error {
 	if err := errors.Join(setOverlayMTU(mtu), routeOwnRanges(c)); err != nil {
 		return err
 	}
+	if err := setOverlayOffload(); err != nil {
+		log.Error("on VMware, pods may not reach those of other hosts", "error", err)
+	}
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
