@@ -27,7 +27,7 @@ func (j job) startContainerd(ctx context.Context) error {
 	if err := j.Host.Claim(j.plan.DataRoot.Containerd()); err != nil {
 		return err
 	}
-	for _, dir := range []string{"/run/containerd", "/opt/containerd"} {
+	for _, dir := range []string{"/run/containerd", "/run/nri", "/opt/containerd"} {
 		if err := j.Host.ClaimIfVacant(dir); err != nil {
 			return err
 		}
