@@ -52,6 +52,35 @@ func (s *site) watchTheGap(t *testing.T) (escaped func() []string) {
 const hostPortPod = `{"spec":{"nodeName":"NODE","containers":[{"name":"port","image":"busybox:lab","ports":[{"containerPort":80,"hostPort":8080}],
 "command":["/bin/busybox","httpd","-f","-p","80"]}]}}`
 
+func startHostPort(t *testing.T, master, node *lab.Host) {
+	t.Helper()
+	sh(t, master, `kubectl run port --image busybox:lab --overrides "$1"`, strings.Replace(hostPortPod, "NODE", node.Name, 1))
+}
+
+// wantHostPortHeals has flush take the rules of that pod's port away while its host's agent is stopped.
+func wantHostPortHeals(t *testing.T, master, node, client *lab.Host, flush func()) {
+	t.Helper()
+	const (
+		reach = `timeout 3 bash -c ': </dev/tcp/$0/8080' "$1"`
+		show  = "kubectl wait --for condition=Ready pod/port >/dev/null; kubectl get pod port -o jsonpath={.status.containerStatuses[0].containerID}"
+	)
+	holds(t, client, reach, node.IP.String())
+	container := sh(t, master, show)
+	sh(t, node, "systemctl stop sealer-agent")
+	flush()
+	holds(t, client, reach, node.IP.String())
+	// So the flush did take them.
+	sh(t, node, `journalctl -u sealer-node | grep -q "host ports are written again"; systemctl start sealer-agent`)
+	wantOutput(t, master, show, container)
+}
+
+// inNetworkOf runs a program of the laptop's in a host's network namespace.
+func inNetworkOf(t *testing.T, h *lab.Host, argv ...string) string {
+	t.Helper()
+	pid := docker(t, "inspect", "--format", "{{.State.Pid}}", h.Name)
+	return local(t, append([]string{"nsenter", "--net", "--target", pid}, argv...)...)
+}
+
 // TestAirGap carries the seed and one archive to a master, and installs from there, on hosts with no packet tools.
 func TestAirGap(t *testing.T) {
 	s := newSite(t, "gap", 1, 1)
@@ -85,8 +114,7 @@ func TestAirGap(t *testing.T) {
 		check(t, err)
 		t.Log(output)
 		wantPodsTalk(t, master, master.Name, worker.Name)
-		sh(t, master, `kubectl run port --image busybox:lab --overrides "$1"`, strings.Replace(hostPortPod, "NODE", worker.Name, 1))
-		holds(t, master, `timeout 3 bash -c ': </dev/tcp/$0/8080' "$1"`, worker.IP.String())
+		startHostPort(t, master, worker)
 		// Nothing answers at these addresses of the cluster's own.
 		sh(t, worker, `for ip in 10.96.3.200 100.64.200.1; do timeout 1 bash -c ': </dev/tcp/$0/80' $ip || true; done`)
 		if flows := escaped(); len(flows) > 0 {
@@ -99,13 +127,16 @@ func TestAirGap(t *testing.T) {
 			t.Fatal("no packet was counted")
 		}
 	})
+	stage(t, "a host port and the pod network outlive a flush of nftables", func(t *testing.T) {
+		wantHostPortHeals(t, master, worker, master, func() { inNetworkOf(t, worker, "nft", "flush", "ruleset") })
+		wantPodReaches(t, master, "pong", "ping")
+	})
 	stage(t, "delete takes the lent iptables away", func(t *testing.T) {
 		_, err := seedOnMaster("delete", "--yes")
 		check(t, err)
 		s.wantInventory(t, pristine)
 		for _, h := range s.hosts() {
-			pid := docker(t, "inspect", "--format", "{{.State.Pid}}", h.Name)
-			if rules := local(t, "nsenter", "--net", "--target", pid, "iptables-nft-save"); strings.Contains(rules, "KUBE-") || strings.Contains(rules, "FLANNEL-") {
+			if rules := inNetworkOf(t, h, "iptables-nft-save"); strings.Contains(rules, "KUBE-") || strings.Contains(rules, "FLANNEL-") {
 				t.Errorf("%s keeps:\n%s", h.Name, rules)
 			}
 		}

@@ -23,10 +23,11 @@ firewall-cmd -q --permanent --add-port=7440-7443/tcp --add-port=8472/udp`
 	startUFW = `sed -i 's/^IPT_SYSCTL=.*/IPT_SYSCTL=/' /etc/default/ufw
 ufw allow 22/tcp && ufw allow from 100.64.0.0/10 comment theirs && ufw --force enable`
 	showFirewalld = `firewall-cmd --list-all-zones; firewall-cmd --permanent --list-all-zones`
-	showUFW       = `ufw status verbose; ufw show added`
+	// ufw shows its policy for routed packets only once IP forwarding is on, which it stays after delete.
+	showUFW = `ufw status verbose | sed 's/[a-z]* (routed)//'; grep ^DEFAULT_FORWARD /etc/default/ufw; ufw show added`
 )
 
-// TestFirewalls stages a cluster through the real firewalld and ufw, each with rules of the operator's that overlap ours.
+// TestFirewalls installs a cluster through the real firewalld and ufw, each with rules of the operator's that overlap ours.
 func TestFirewalls(t *testing.T) {
 	s := newSite(t, "walls", 1, 1)
 	master, worker := s.masters[0], s.workers[0]
@@ -83,6 +84,13 @@ func TestFirewalls(t *testing.T) {
 ufw allow from 10.200.0.0/16 comment 'sealer'
 ufw route allow from 10.200.0.0/16 comment 'sealer'
 ufw route allow to 10.200.0.0/16 comment 'sealer'`)
+	})
+	stage(t, "pods talk through both, and a host port outlives a reload", func(t *testing.T) {
+		s.seed(t, apply...)
+		startHostPort(t, master, master)
+		wantPodsTalk(t, master, master.Name, worker.Name)
+		wantHostPortHeals(t, master, master, worker, func() { sh(t, master, "firewall-cmd --reload") })
+		wantPodReaches(t, master, "ping", "pong")
 	})
 	wantRulesAsBefore := func(t *testing.T) {
 		t.Helper()
