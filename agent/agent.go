@@ -19,6 +19,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/agent/internal/steps"
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
@@ -42,6 +43,7 @@ type Agent struct {
 	gossip  *gossip.Group
 	fetcher *swarm.Fetcher
 	runner  *runner.Runner
+	held    func() bool
 	// membership is as it was at the start; the mesh has the newest roster.
 	membership membership
 	// raftLog is set before Run, on masters.
@@ -66,8 +68,8 @@ func (m membership) mesh(identity Identity) (*mesh.Mesh, error) {
 	return mesh.New(mesh.Config{CACert: m.CACert, Cert: m.Cert, Key: identity.Key.Private, Roster: roster})
 }
 
-// Open loads an enrolled host's state and joins the gossip. Run must follow.
-func Open(identity Identity, log *slog.Logger, historyLog *history.Log) (*Agent, error) {
+// Open loads an enrolled host's state and joins the gossip. Run must follow. held is from UpgradeHold.
+func Open(identity Identity, log *slog.Logger, historyLog *history.Log, held func() bool) (*Agent, error) {
 	m, enrolled, err := record.Load[membership](membershipPath)
 	if err != nil {
 		return nil, err
@@ -75,7 +77,7 @@ func Open(identity Identity, log *slog.Logger, historyLog *history.Log) (*Agent,
 	if !enrolled {
 		return nil, ErrNotEnrolled
 	}
-	a := &Agent{log: log, membership: m, newRole: make(chan struct{})}
+	a := &Agent{log: log, membership: m, held: held, newRole: make(chan struct{})}
 	if a.mesh, err = m.mesh(identity); err != nil {
 		return nil, err
 	}
@@ -137,8 +139,13 @@ func (a *Agent) ServePeers(server grpc.ServiceRegistrar) { swarm.Serve(server, a
 func (a *Agent) Run(ctx context.Context) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context){a.runner.Run, a.sync, a.shareImage, a.scrub} {
-		loops.Go(func() { loop(ctx) })
+	loops.Go(func() { a.sync(ctx) })
+	for _, loop := range []func(context.Context){a.runner.Run, a.shareImage, a.scrub} {
+		loops.Go(func() {
+			if pause.While(ctx, a.held) {
+				loop(ctx)
+			}
+		})
 	}
 	select {
 	case <-ctx.Done():
@@ -154,6 +161,9 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 // Report is this host's account of itself.
 func (a *Agent) Report() plan.Report {
 	report := a.runner.Report()
+	if a.held() {
+		report.Failure = &unfinishedUpgrade
+	}
 	if a.raftLog != nil {
 		report.LogGeneration = a.raftLog.Generation()
 		if err := a.raftLog.LogFailure(); err != nil {

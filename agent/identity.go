@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 
+	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/pki"
@@ -71,7 +72,23 @@ func Enrol(identity Identity, e *api.Enrolment) error {
 }
 
 // Identify says which cluster this host belongs to, from the disk alone.
-func Identify() (api.Presence, error) {
+func Identify() (presence api.Presence, _ error) {
+	pending, err := installation.Pending()
+	switch {
+	case err != nil:
+	case pending != nil && !pending.Started:
+		// The files may be of either format.
+		presence = pending.Presence
+	default:
+		presence, err = storedPresence()
+	}
+	if presence.Format, presence.Version, presence.Upgrade = release.Format, release.Version(), nil; pending != nil {
+		presence.Upgrade = &pending.Upgrade
+	}
+	return presence, err
+}
+
+func storedPresence() (api.Presence, error) {
 	identity, _, err := record.Load[Identity](identityPath)
 	if err != nil {
 		return api.Presence{}, err

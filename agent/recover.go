@@ -37,6 +37,9 @@ func Examine(ctx context.Context) (api.Examination, error) {
 // setLogAside moves. Its agent stays stopped, or the old leader would fill the log again.
 func StandDown(ctx context.Context, setLogAside func() error) error {
 	return stopAgent(ctx, func(etcd steps.LocalEtcd, _ plan.Host) error {
+		if err := forgoRollback(ctx); err != nil {
+			return err
+		}
 		if err := etcd.SetAside(ctx); err != nil {
 			return err
 		}
@@ -47,6 +50,9 @@ func StandDown(ctx context.Context, setLogAside func() error) error {
 // Recover makes this master the only member of etcd and, through recoverLog, of the raft group.
 func Recover(ctx context.Context, recoverLog func(self plan.Host) error) error {
 	return whileStopped(ctx, func(etcd steps.LocalEtcd, self plan.Host) error {
+		if err := forgoRollback(ctx); err != nil {
+			return err
+		}
 		if err := etcd.MakeSole(ctx, func() error { return record.Save(recoveringPath, true) }); err != nil {
 			return err
 		}
@@ -55,6 +61,11 @@ func Recover(ctx context.Context, recoverLog func(self plan.Host) error) error {
 		}
 		return os.Remove(recoveringPath)
 	})
+}
+
+// forgoRollback finishes any upgrade of the agent, whose copy of the raft log would undo a recovery.
+func forgoRollback(ctx context.Context) error {
+	return installation.Do(ctx, api.FinishUpgrade, api.UpgradeRequest{})
 }
 
 // TryRecovery runs a check that needs this master's raft log closed.

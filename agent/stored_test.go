@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
@@ -52,5 +53,27 @@ func TestAStoredHostOpens(t *testing.T) {
 	services, err := nodeservices.Load(filepath.Join(storedDir, filepath.Base(plan.NodeServices)))
 	if must(t, err); services.Mirror.Image != held.Image.Digest || len(services.APIProxy.Backends) != 3 {
 		t.Errorf("the node services read as %+v", services)
+	}
+}
+
+func TestVerifyStateReadsEveryFile(t *testing.T) {
+	stored := func() string {
+		dir := t.TempDir()
+		must(t, os.CopyFS(dir, os.DirFS(storedDir)))
+		must(t, os.Mkdir(dir+"/node", 0o700))
+		must(t, os.Rename(dir+"/services.json", dir+"/node/services.json"))
+		return dir
+	}
+	must(t, VerifyState(stored()))
+	for _, name := range installation.State {
+		// The coordinator reads this one.
+		if name == "raft" {
+			continue
+		}
+		dir := stored()
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(`{"format":1,"data":{"later":true}}`), 0o600))
+		if err := VerifyState(dir); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("with %s unreadable: %v", name, err)
+		}
 	}
 }

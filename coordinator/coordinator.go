@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
@@ -45,6 +46,9 @@ type Config struct {
 	Log   *slog.Logger
 	// HostHistory gets the tasks that this member runs.
 	HostHistory *history.Log
+	// Held, if set, reports whether this agent's upgrade may still be rolled back. Meanwhile
+	// the member votes and may lead, but commits nothing and runs no task, so a rollback loses nothing.
+	Held func() bool
 }
 
 // Coordinator is one member of the raft group.
@@ -92,7 +96,11 @@ func raftSettings(id string) *raft.Config {
 func (c *Coordinator) Run(ctx context.Context) error {
 	var scheduled sync.WaitGroup
 	defer scheduled.Wait()
-	scheduled.Go(func() { c.backUpOnSchedule(ctx) })
+	scheduled.Go(func() {
+		if pause.While(ctx, c.held) {
+			c.backUpOnSchedule(ctx)
+		}
+	})
 	resign := func() {}
 	for {
 		select {
@@ -139,6 +147,9 @@ func (c *Coordinator) Events() plan.History { return c.machine.current().History
 // commit appends to the log. When it fails for lost leadership the entry may still
 // commit, so every change can be decided again without harm.
 func (c *Coordinator) commit(e entry) error {
+	if c.held() {
+		return errHeld
+	}
 	if e.Event != nil {
 		e.Event.Time = time.Now().UTC()
 	}
@@ -156,6 +167,10 @@ func (c *Coordinator) commit(e entry) error {
 	refusal, _ := future.Response().(error)
 	return refusal
 }
+
+func (c *Coordinator) held() bool { return c.config.Held != nil && c.config.Held() }
+
+var errHeld = status.Error(codes.FailedPrecondition, "the upgrade of the agents is not finished; run `sealer-seed apply --upgrade-agents` again")
 
 var errNoLeader = status.Error(codes.Unavailable, "the masters have no leader")
 

@@ -36,6 +36,7 @@ type testHost struct {
 	dir   string
 	mesh  *mesh.Mesh
 	stop  func()
+	held  atomic.Bool
 }
 
 // newHost takes a loopback address of this process's own, since the ports are fixed.
@@ -78,7 +79,7 @@ func (h *testHost) start(t *testing.T) {
 	t.Helper()
 	listener, err := net.Listen("tcp", netip.AddrPortFrom(h.entry.IP, plan.AgentPort).String())
 	must(t, err)
-	c, err := Open(Config{Dir: h.dir, Mesh: h.mesh, Log: slog.New(slog.DiscardHandler)})
+	c, err := Open(Config{Dir: h.dir, Mesh: h.mesh, Log: slog.New(slog.DiscardHandler), Held: h.held.Load})
 	must(t, err)
 	server := h.mesh.NewServer()
 	c.ServePeers(server)

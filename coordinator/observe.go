@@ -33,7 +33,7 @@ func (t *tenure) observed() plan.Observed {
 	return plan.Observed{
 		Now: time.Now(), Since: t.since, Leader: t.config.Mesh.Self().ID, Raft: members,
 		Reports: maps.Clone(t.reports), Nodes: maps.Clone(t.nodes), Unwell: t.unwell, DNS: t.dns, TaskFailure: t.failure,
-		WindowClosed: !windowOpen, ReleaseFailure: t.releaseFailure, CloudWarning: t.cloudWarning,
+		WindowClosed: !windowOpen, ReleaseFailure: t.releaseFailure, CloudWarning: t.cloudWarning, OtherFormats: t.config.Mesh.OtherFormats(),
 	}
 }
 

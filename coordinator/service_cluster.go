@@ -44,10 +44,9 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	if t == nil {
 		return api.NewClusterClient(leader).Apply(ctx, request)
 	}
-	// A newer seed may know settings that this agent would not carry out.
-	spec, specErr := api.DecodeStrict[plan.Spec](request.GetSpecJson())
-	restore, restoreErr := api.DecodeStrict[*plan.Restore](request.GetRestoreJson())
-	keys, keysErr := api.DecodeStrict[*pki.Kubernetes](request.GetKubernetesJson())
+	spec, specErr := api.Decode[plan.Spec](request.GetSpecJson())
+	restore, restoreErr := api.Decode[*plan.Restore](request.GetRestoreJson())
+	keys, keysErr := api.Decode[*pki.Kubernetes](request.GetKubernetesJson())
 	if err := cmp.Or(specErr, restoreErr, keysErr); err != nil {
 		return nil, err
 	}

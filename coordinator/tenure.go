@@ -64,9 +64,11 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 		c.config.Log.Info("leading")
 		c.config.HostHistory.Event(plan.Event{Time: t.since.UTC(), Kind: plan.EventRollout, Text: "leads the cluster"})
 		t.work.Go(func() { t.watchKubernetes(ctx) })
-		t.work.Go(func() { t.followReleases(ctx) })
-		t.work.Go(func() { t.tendWorkers(ctx) })
-		t.lead(ctx)
+		if pause.While(ctx, c.held) {
+			t.work.Go(func() { t.followReleases(ctx) })
+			t.work.Go(func() { t.tendWorkers(ctx) })
+			t.lead(ctx)
+		}
 		t.work.Wait()
 	})
 	return func() {

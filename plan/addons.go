@@ -219,10 +219,7 @@ func (r *rollout) addonChange() (Change, bool) {
 }
 
 func (r *rollout) addonTasks() (tasks []Task) {
-	own, _ := r.o.report(r.o.Leader)
-	// The agent holds the manifests, so one that is about to be replaced would apply the old ones.
-	leader, _ := r.Spec.Host(r.o.Leader)
-	if pinned := r.Spec.Agents[leader.Facts.Arch]; r.Paused || pinned != "" && own.Agent != pinned {
+	if r.Paused {
 		return nil
 	}
 	// With no pod network yet, nothing turns ready, and a later addon may be that network.
@@ -245,6 +242,7 @@ func (r *rollout) addonTasks() (tasks []Task) {
 		}
 	}
 	// The leader uses its own copies of Helm, the charts and the image's files.
+	own, _ := r.o.report(r.o.Leader)
 	_, hasFiles := r.Plans[r.o.Leader].Step(WriteRootfs)
 	current := own.Stamp == r.Plans[r.o.Leader].Stamp && (!hasFiles || r.o.finished(r.o.Leader, WriteRootfs))
 	if r.AddonImage.Digest != r.Spec.Image.Digest || !current || slices.ContainsFunc(r.Spec.chosenAddons(), due) {

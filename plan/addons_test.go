@@ -18,16 +18,20 @@ func TestAddonsGoInOrderAndTheirObjectsLast(t *testing.T) {
 	want(t, "the tasks", fmt.Sprint([]string{next(), next(), next()}), "[apply-addon manifest b await-addon manifest b delete-orphans]")
 }
 
-func TestAddonsWaitForTheLeadersNewAgent(t *testing.T) {
-	c := installed(t, testSpec(1, 0))
+func TestNewAgentsApplyTheirAddonsAndDisruptNoHost(t *testing.T) {
+	c := installed(t, testSpec(3, 2))
 	before := c.s.Addons["CoreDNS"].Digest
 	c.edit(func(s *Spec) { s.Agents = map[string]string{"": "new"} })
-	c.run()
-	want(t, "CoreDNS under the old agent", c.s.Addons["CoreDNS"].Digest, before)
-	want(t, "the tasks of the old agent", len(c.decide()), 0)
-	report := c.o.Reports["m1"].Report
-	report.Agent = "new"
-	c.hear("m1", report)
-	c.run()
+	want(t, "the rollout", c.run(), "")
 	want(t, "CoreDNS is as it was", c.s.Addons["CoreDNS"].Digest == before, false)
+}
+
+func TestNewAgentsAloneKeepToTheMaintenanceWindow(t *testing.T) {
+	s := installed(t, testSpec(1, 0)).s
+	s.Automatic = true
+	next := s.Spec
+	next.Agents = map[string]string{"": "new"}
+	want(t, "automatic with new agents", s.Propose(next).Automatic, true)
+	next.CertSANs = []string{"edited"}
+	want(t, "automatic with an edit too", s.Propose(next).Automatic, false)
 }

@@ -1,6 +1,9 @@
 package plan
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Change is one entry of the log. Exactly one field is set.
 type Change struct {
@@ -45,12 +48,16 @@ type SetSpec struct {
 // Propose gives the change to a spec. Where it can, it leaves out the hosts that stay as they are, so its size is not the cluster's.
 func (s State) Propose(spec Spec) SetSpec {
 	held := s.Spec.hostsByID()
-	brief := SetSpec{Spec: spec, Seen: s.Stamp.Generation, KeepHosts: true}
+	// New agents alone must not start an upgrade that waits for its maintenance window.
+	sameAgents := spec
+	sameAgents.Agents = s.Spec.Agents
+	automatic := s.Automatic && !maps.Equal(spec.Agents, s.Spec.Agents) && sameAgents.Same(s.Spec)
+	brief := SetSpec{Spec: spec, Seen: s.Stamp.Generation, KeepHosts: true, Automatic: automatic}
 	brief.Spec.Hosts = slices.DeleteFunc(slices.Clone(spec.Hosts), func(h Host) bool { return sameJSON(held[h.ID], h) })
 	if sameJSON(brief.over(s.Spec).Hosts, spec.Hosts) {
 		return brief
 	}
-	return SetSpec{Spec: spec, Seen: s.Stamp.Generation}
+	return SetSpec{Spec: spec, Seen: s.Stamp.Generation, Automatic: automatic}
 }
 
 // over gives the whole spec that follows another.

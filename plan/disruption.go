@@ -19,7 +19,6 @@ var disruptive = []struct {
 	kind StepKind
 	acts func(before, after Step) []string
 }{
-	{KeepAgent, says("replace the agent, and restart it and the node services")},
 	{StartContainerd, says("reconfigure containerd, whose pods keep running")},
 	{WriteControlPlane, controlPlaneActs},
 	{StartKubelet, says("restart the kubelet")},

@@ -25,7 +25,7 @@ func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 		return until(BarrierDeparture)
 	}
 
-	add(PhaseFetch, Step{Kind: KeepAgent, Agent: s.Spec.Agents[h.Facts.Arch]}, Step{Kind: FetchLayers})
+	add(PhaseFetch, Step{Kind: KeepAgent}, Step{Kind: FetchLayers})
 	if stage == Clearing {
 		add(PhaseLeave, Step{Kind: ShedControlPlane})
 		return until(BarrierDeparture)

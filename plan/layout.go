@@ -42,8 +42,6 @@ const (
 	// PatchesDir holds this host's departures from the cluster's configuration.
 	PatchesDir = KubeadmDir + "/patches"
 	CRISocket  = "/run/containerd/containerd.sock"
-	// NextAgent is where the seed leaves an agent that the host is to run when it has its turn.
-	NextAgent = AgentDir + "/next-agent"
 	// RestoreDir is where the seed leaves a snapshot of etcd, named by its digest.
 	RestoreDir = AgentDir + "/restore"
 	// ChartsDir holds the cluster image's charts, on masters.

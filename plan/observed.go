@@ -105,6 +105,8 @@ type Observed struct {
 	ReleaseFailure string
 	// CloudWarning is what keeps the leader from making or deleting a worker.
 	CloudWarning string
+	// OtherFormats has, by agent ID, when the leader last refused an agent for its format.
+	OtherFormats map[string]time.Time
 }
 
 // report returns a host's report, unless it is too old to speak for it.

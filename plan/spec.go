@@ -17,7 +17,7 @@ type Spec struct {
 	Name    string  `json:"name"`
 	Image   Image   `json:"image"`
 	Network Network `json:"network"`
-	// Agents pins the agent binary's digest, by architecture.
+	// Agents has the digest of the agent that new hosts get, by architecture.
 	Agents               map[string]string `json:"agents"`
 	CertSANs             []string          `json:"certSANs,omitempty"`
 	ControlPlaneEndpoint string            `json:"controlPlaneEndpoint,omitempty"`

@@ -88,8 +88,12 @@ func (k *Outlook) Summarize(o Observed) Status {
 		host := r.hostStatus(h, outdated[h.ID])
 		status.Ready = status.Ready && host.Ready
 		status.Hosts = append(status.Hosts, host)
-		if report, _ := o.report(h.ID); report.BackupFailure != "" {
+		report, _ := o.report(h.ID)
+		if report.BackupFailure != "" {
 			status.Warnings = append(status.Warnings, h.Address+": its scheduled backup failed: "+report.BackupFailure)
+		}
+		if report.Agent != "" && report.Agent != s.Spec.Agents[h.Facts.Arch] {
+			status.Warnings = append(status.Warnings, h.Address+": its agent is not the cluster's; run `sealer-seed apply --upgrade-agents`")
 		}
 	}
 	return status
@@ -144,6 +148,9 @@ func (r *rollout) hostStatus(h Host, outdated bool) HostStatus {
 	case o.silent(h.ID):
 		status.Silent, status.Activity, status.Failure = true, "", nil
 		status.Error = fmt.Sprintf("its agent has not reported for %s; check that the host is on, and that it reaches a master on TCP port %d", reportLifetime, AgentPort)
+		if o.Now.Sub(o.OtherFormats[h.ID]) < reportLifetime {
+			status.Error = "its agent is of another format than the leader's, so nothing is changed or repaired there; run `sealer-seed apply --upgrade-agents`"
+		}
 	case !heard:
 		status.Activity = "waiting for its agent to report"
 	case r.lostEtcd(h, o):

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestTheStatusSaysWhatEachClosedBarrierWaitsFor(t *testing.T) {
@@ -56,4 +57,16 @@ func TestStatusNamesRecoverWhenQuorumIsGone(t *testing.T) {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}
+}
+
+func TestStatusNamesHostsThatMissedAnUpgradeOfTheAgents(t *testing.T) {
+	c := installed(t, testSpec(1, 3), "w2", "w3")
+	c.edit(func(s *Spec) { s.Agents = map[string]string{"": "new"} })
+	c.hear("m1", Report{Agent: "new"})
+	c.hear("w1", Report{Agent: "old"})
+	c.o.OtherFormats = map[string]time.Time{"w2": c.o.Now, "w3": c.o.Now.Add(-time.Hour)}
+	status := c.s.Outlook().Summarize(c.o)
+	want(t, "the warnings", fmt.Sprint(status.Warnings), "[192.0.2.2: its agent is not the cluster's; run `sealer-seed apply --upgrade-agents`]")
+	want(t, "the refused host is told to upgrade", strings.Contains(status.Hosts[2].Error, "--upgrade-agents"), true)
+	want(t, "the host that is off is told to", strings.Contains(status.Hosts[3].Error, "--upgrade-agents"), false)
 }

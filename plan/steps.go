@@ -58,7 +58,7 @@ type Step struct {
 	Pods       *PodsInput       `json:"pods,omitempty"`
 	Rootfs     *RootfsInput     `json:"rootfs,omitempty"`
 	Scripts    *ScriptsInput    `json:"scripts,omitempty"`
-	// Agent is the digest that KeepAgent is to run.
+	// Agent is in plans that format 1 stored, and is ignored.
 	Agent      string      `json:"agent,omitempty"`
 	Aliases    []HostAlias `json:"aliases,omitempty"`
 	DNSAddress netip.Addr  `json:"dnsAddress,omitzero"`
@@ -117,7 +117,7 @@ type KubeadmInput struct {
 // KubeletInput is the input of StartKubelet.
 type KubeletInput struct {
 	Config string `json:"config"`
-	// Patch, which stored plans may have, is merged over the kubelet's settings.
+	// Patch is in plans that format 1 stored, and is ignored.
 	Patch string `json:"patch,omitempty"`
 	// Taints are set as the Node registers, before any pod can land on it.
 	// Later changes go through the API and restart nothing.

@@ -15,3 +15,13 @@ func For(ctx context.Context, d time.Duration) bool {
 		return true
 	}
 }
+
+// While waits until a cheap condition is false, and reports whether that came before ctx ended.
+func While(ctx context.Context, condition func() bool) bool {
+	for condition() {
+		if !For(ctx, 200*time.Millisecond) {
+			return false
+		}
+	}
+	return true
+}

@@ -99,10 +99,15 @@ for verb in list delete; do kubectl --kubeconfig /home/ann auth can-i $verb pods
 		wantOutput(t, leader, `ls /etc/kubernetes/pki /etc/kubernetes/manifests /var/lib/etcd | grep -v : | xargs; ls -d /var/lib/sealer/raft* /var/lib/sealer/backups 2>/dev/null || true`, "ca.crt")
 		wantOutput(t, worker, "kubectl get nodes -l '!node-role.kubernetes.io/control-plane' -o jsonpath='{.items[*].metadata.name}{.items[*].spec.taints}'", leader.Name)
 	})
-	stage(t, "a newer seed upgrades the agents only when asked", func(t *testing.T) {
+	stage(t, "a newer seed of the same format upgrades the agents only when asked", func(t *testing.T) {
 		s.program = buildNewerSeed(t)
 		s.wantRestarts(t, nil, func() { s.expect(t, 0, apply, "unchanged") })
-		s.seed(t, append(slices.Clone(apply), "--upgrade-agents")...)
+		s.expect(t, 0, []string{"plan", "--upgrade-agents"}, "replace the agent with that of")
+		for h, programs := range s.restarted(t, func() { s.seed(t, upgradeAgents...) }) {
+			if !slices.Equal(slices.Compact(programs), []string{"sealer-agent"}) {
+				t.Errorf("%s lost %v", h.Name, programs)
+			}
+		}
 		for _, h := range s.hosts() {
 			wantOutput(t, h, `for pid in $(pgrep -x sealer-agent); do /proc/$pid/exe version; done | grep -vc newer || true`, "0")
 		}

@@ -23,24 +23,16 @@ func Encode(document any) []byte {
 	return data
 }
 
-// Decode reads a *_json field. An empty field gives the zero document.
-func Decode[T any](field []byte) (T, error) {
-	var document T
+// Decode reads a *_json field. An empty field gives the zero document. Both ends are
+// of one format, so a field that T lacks is an error.
+func Decode[T any](field []byte) (document T, _ error) {
 	if len(field) == 0 {
 		return document, nil
 	}
-	if err := json.Unmarshal(field, &document); err != nil {
-		return document, status.Errorf(codes.InvalidArgument, "read a %T: %v", document, err)
-	}
-	return document, nil
-}
-
-// DecodeStrict is Decode for a document of which no field may be passed over.
-func DecodeStrict[T any](field []byte) (document T, _ error) {
 	decoder := json.NewDecoder(bytes.NewReader(field))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&document); err != nil && len(field) > 0 {
-		return document, status.Errorf(codes.InvalidArgument, "the cluster's agents cannot read this (%v); first run `sealer-seed apply --upgrade-agents` with the Clusterfile as it was", err)
+	if err := decoder.Decode(&document); err != nil {
+		return document, status.Errorf(codes.InvalidArgument, "read a %T: %v", document, err)
 	}
 	return document, nil
 }

@@ -54,6 +54,10 @@ type Presence struct {
 	Running bool `json:"running"`
 	// Roster is the newest that the host has seen.
 	Roster pki.Roster `json:"roster"`
+	// Format and Version are those of the installed agent. One of format 1 prints neither.
+	Format  int      `json:"format"`
+	Version string   `json:"version"`
+	Upgrade *Upgrade `json:"upgrade,omitempty"`
 }
 
 // Invitation is the standard input of `sealer-agent join`, which an instance has from its user data.

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/sealer-seed/sealer/packaging/release"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 
 // Config says who this agent is and where to find the others.
 type Config struct {
-	// ID is the agent's ID. Agents with another ClusterID are never heard.
+	// ID is the agent's ID. Agents with another ClusterID, or of another format, are never heard.
 	ID, ClusterID string
 	// Address is bound, for TCP and UDP, and advertised.
 	Address netip.AddrPort
@@ -68,7 +70,7 @@ func Start(c Config) (*Group, error) {
 	g.close = sync.OnceValue(g.shutdown)
 
 	mc := memberlist.DefaultLANConfig()
-	mc.Name, mc.Label, mc.SecretKey = c.ID, c.ClusterID, c.Key
+	mc.Name, mc.Label, mc.SecretKey = c.ID, fmt.Sprint(c.ClusterID, "/", release.Format), c.Key
 	mc.BindAddr, mc.BindPort = c.Address.Addr().Unmap().String(), int(c.Address.Port())
 	mc.AdvertiseAddr, mc.AdvertisePort = mc.BindAddr, mc.BindPort
 	// Who is alive is only a hint, and each probe wakes two idle hosts.

@@ -4,6 +4,7 @@ package mesh_test
 
 import (
 	"crypto/tls"
+	"fmt"
 	"net/netip"
 	"os"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"google.golang.org/grpc/connectivity"
 
+	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/mesh"
 	"github.com/sealer-seed/sealer/transport/pki"
@@ -70,7 +72,7 @@ func (c *cluster) clientOfM1(holder mesh.Config) *tls.Config {
 		cert = must(tls.X509KeyPair([]byte(holder.Cert), []byte(holder.Key)))
 	}
 	return &tls.Config{
-		RootCAs: must(pki.Pool(c.ca.Cert)), ServerName: "m1",
+		RootCAs: must(pki.Pool(c.ca.Cert)), ServerName: "m1", NextProtos: []string{fmt.Sprint("sealer/", release.Format)},
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &cert, nil },
 	}
 }

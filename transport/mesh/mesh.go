@@ -39,6 +39,8 @@ type Mesh struct {
 	mu     sync.Mutex
 	roster *pki.Directory
 	conns  map[string]*grpc.ClientConn
+	// otherFormats is as OtherFormats gives it.
+	otherFormats map[string]time.Time
 }
 
 // New checks the credentials and returns a mesh with no connections yet.
@@ -55,7 +57,7 @@ func New(c Config) (*Mesh, error) {
 	if !ok {
 		return nil, fmt.Errorf("agent %s is not on the roster", cert.Leaf.Subject.CommonName)
 	}
-	return &Mesh{self: self, cert: cert, pool: pool, roster: pki.NewDirectory(c.Roster), conns: map[string]*grpc.ClientConn{}}, nil
+	return &Mesh{self: self, cert: cert, pool: pool, roster: pki.NewDirectory(c.Roster), conns: map[string]*grpc.ClientConn{}, otherFormats: map[string]time.Time{}}, nil
 }
 
 // Self is this agent.
@@ -122,11 +124,14 @@ func (m *Mesh) Close() {
 
 // clientTLS accepts only the named agent, so a new agent at an old address cannot answer for the old one.
 func (m *Mesh) clientTLS(id string) *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{m.cert}, RootCAs: m.pool, ServerName: id}
+	return &tls.Config{
+		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{m.cert}, RootCAs: m.pool, ServerName: id,
+		NextProtos: protocols(), VerifyConnection: checkFormat,
+	}
 }
 
 func (m *Mesh) serverTLS() *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{m.cert}, ClientCAs: m.pool, ClientAuth: tls.RequireAndVerifyClientCert}
+	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{m.cert}, ClientCAs: m.pool, ClientAuth: tls.RequireAndVerifyClientCert, NextProtos: protocols()}
 }
 
 // member identifies the peer of a finished handshake.

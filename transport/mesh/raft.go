@@ -50,7 +50,7 @@ func (s *raftStream) Dial(address raft.ServerAddress, timeout time.Duration) (ne
 	return tls.DialWithDialer(&net.Dialer{Timeout: timeout}, "tcp", hostPort, s.mesh.clientTLS(id))
 }
 
-// masterConn yields bytes only while its peer is a master on the roster.
+// masterConn yields bytes only while its peer is a master on the roster, and of this format.
 type masterConn struct {
 	*tls.Conn
 	mesh *Mesh
@@ -77,7 +77,7 @@ func (c *masterConn) checkPeer() error {
 	if peer, _ := c.mesh.member(c.ConnectionState()); peer.Role != plan.Master {
 		return errors.New("the peer is not a master on the roster")
 	}
-	return nil
+	return checkFormat(c.ConnectionState())
 }
 
 type raftAddr string

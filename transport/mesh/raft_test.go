@@ -25,7 +25,7 @@ func listenRaft(t *testing.T, m *mesh.Mesh) raft.StreamLayer {
 }
 
 // echoOne sends back what one connection sends, and then yields how many bytes it was given.
-func echoOne(stream raft.StreamLayer) <-chan int {
+func echoOne(stream net.Listener) <-chan int {
 	given := make(chan int, 1)
 	go func() {
 		total := 0

@@ -15,7 +15,7 @@ const maxStrangerBytes = 64 << 10
 
 // NewStrangerServer proves who this agent is, and asks no caller for a certificate.
 func (m *Mesh) NewStrangerServer() *grpc.Server {
-	config := &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{m.cert}}
+	config := &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{m.cert}, NextProtos: protocols(), VerifyConnection: checkFormat}
 	return grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.ConnectionTimeout(handshakeTimeout), grpc.MaxRecvMsgSize(maxStrangerBytes))
 }
 
@@ -25,6 +25,6 @@ func DialAsStranger(caCert string, master pki.Member) (*grpc.ClientConn, error) 
 	if err != nil {
 		return nil, err
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: pool, ServerName: master.ID}
+	config := &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: pool, ServerName: master.ID, NextProtos: protocols(), VerifyConnection: checkFormat}
 	return grpc.NewClient("passthrough:///"+netip.AddrPortFrom(master.IP, plan.JoinPort).String(), grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithNoProxy())
 }

@@ -12,12 +12,15 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sealer-seed/sealer/packaging/release"
 )
 
 // launcher becomes the command after writing a marker line to both streams. What precedes the
 // marker came from the login shell or sudo; input sent after it reaches only the command.
-// It extends PATH because sudo on some distributions leaves out /usr/local.
-const launcher = `echo "started-$1" >&2; echo "started-$1"; shift; PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin; exec "$@"`
+// It extends PATH because sudo on some distributions leaves out /usr/local, and states the format by which an agent refuses an older seed.
+var launcher = fmt.Sprintf(`echo "started-$1" >&2; echo "started-$1"; shift; PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin; export %s=%d; exec "$@"`,
+	release.SeedFormatVariable, release.Format)
 
 // process is a command that has started.
 type process struct {

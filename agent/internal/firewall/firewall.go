@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -41,6 +42,12 @@ type firewall interface {
 }
 
 var firewalls = []firewall{firewalld{}, ufw{}}
+
+// Verify says why the journal in an agent's directory cannot be read.
+func Verify(dir string) error {
+	_, _, err := record.Load[journal](filepath.Join(dir, filepath.Base(journalPath)))
+	return err
+}
 
 // Active names the firewalls that are on. It changes nothing.
 func Active(ctx context.Context) []string {

@@ -9,11 +9,11 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// runningBinary stays readable after the file that it was started from is gone.
-const runningBinary = "/proc/self/exe"
+// RunningBinary stays readable after the file that it was started from is gone.
+const RunningBinary = "/proc/self/exe"
 
 // RunningDigest is that of this program.
-var RunningDigest = sync.OnceValues(func() (image.Digest, error) { return FileDigest(runningBinary) })
+var RunningDigest = sync.OnceValues(func() (image.Digest, error) { return FileDigest(RunningBinary) })
 
 // PlaceAgent makes the installed agent the binary that is running.
 func (h *Host) PlaceAgent(readBy string) error {
@@ -21,13 +21,8 @@ func (h *Host) PlaceAgent(readBy string) error {
 	if err != nil {
 		return err
 	}
-	return h.CopyAgent(runningBinary, digest, readBy)
-}
-
-// CopyAgent makes the installed agent a copy of a file that has this digest.
-func (h *Host) CopyAgent(from string, digest image.Digest, readBy string) error {
 	return h.Place(File{Path: plan.AgentBinary, Mode: 0o755, ReadBy: readBy}, digest, func(w io.Writer) error {
-		binary, err := os.Open(from)
+		binary, err := os.Open(RunningBinary)
 		if err != nil {
 			return err
 		}

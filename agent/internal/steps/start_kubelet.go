@@ -1,7 +1,6 @@
 package steps
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,7 +71,7 @@ func (j job) startKubelet(ctx context.Context) error {
 	for _, name := range []string{"config.yaml", "instance-config.yaml", "kubeadm-flags.env"} {
 		files = append(files, host.File{Path: kubeletHome + "/" + name, Mode: 0o644, ReadBy: unit.Name})
 	}
-	if err := j.Host.Generated("kubelet", fmt.Sprint(input.Config, input.Patch, input.Restored), files, func() error { return j.configureKubelet(ctx) }); err != nil {
+	if err := j.Host.Generated("kubelet", fmt.Sprint(input.Config, input.Restored), files, func() error { return j.configureKubelet(ctx) }); err != nil {
 		return err
 	}
 	if err := j.Host.Run(ctx, unit); err != nil || !j.changing() {
@@ -92,8 +91,7 @@ func (j job) configureKubelet(ctx context.Context) error {
 	if err := j.writeKubeadmInput(kubeletConfig, input.Config); err != nil {
 		return err
 	}
-	patch := host.File{Path: plan.PatchesDir + "/kubeletconfiguration0+merge.yaml", Mode: 0o600}
-	if err := errors.Join(j.Host.Write(patch, cmp.Or(input.Patch, "{}")), j.writeTaints(input.Taints)); err != nil {
+	if err := j.writeTaints(input.Taints); err != nil {
 		return err
 	}
 	if err := j.awaitEarlierFounders(ctx); err != nil {

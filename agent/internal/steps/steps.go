@@ -69,7 +69,7 @@ const (
 )
 
 var definitions = map[plan.StepKind]definition{
-	plan.KeepAgent:         {job.keepAgent, brief, "free some disk space; if the new agent is missing, run `sealer-seed apply` with the seed that has it"},
+	plan.KeepAgent:         {job.keepAgent, brief, "free some disk space"},
 	plan.RetireEtcd:        {job.retireEtcd, brief, "stop whatever listens on TCP port 2380"},
 	plan.RestartServices:   {job.restartServices, brief, "see `journalctl -u kubelet -u containerd` on the host"},
 	plan.FetchLayers:       {job.fetchLayers, long, getLayers},

@@ -32,6 +32,10 @@ const (
 
 // Main runs a command and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if err := refuseOlderSeed(os.Getenv); err != nil {
+		fmt.Fprintln(stderr, err)
+		return api.ExitOlderSeed
+	}
 	settleEnvironment()
 	syscall.Umask(0o022)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
@@ -114,7 +118,21 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	var rejoining []string
 	add("recover", "", bounded(func(ctx context.Context) error { return daemon.Recover(ctx, rejoining) })).
 		Flags().StringSliceVar(&rejoining, "rejoining", nil, "the agents that have stood down")
-	add("pipe", "", func(ctx context.Context) error { return daemon.Pipe(ctx, stdin, stdout) })
+	var action string
+	add("upgrade", "", bounded(func(ctx context.Context) error {
+		var request api.UpgradeRequest
+		if err := json.NewDecoder(stdin).Decode(&request); err != nil {
+			return fmt.Errorf("read the request: %w", err)
+		}
+		return agent.Upgrade(ctx, api.UpgradeAction(action), request, daemon.Migrate)
+	})).Flags().StringVar(&action, "action", "", "the part of the upgrade to carry out")
+	var format int
+	add("pipe", "", func(ctx context.Context) error {
+		if format != release.Format {
+			return fmt.Errorf("this agent is of format %d, not %d; run `sealer-seed apply --upgrade-agents`", release.Format, format)
+		}
+		return daemon.Pipe(ctx, stdin, stdout)
+	}).Flags().IntVar(&format, "format", 0, "the format of the caller")
 	add("survey", "", bounded(func(ctx context.Context) error {
 		var request api.SurveyRequest
 		if err := json.NewDecoder(stdin).Decode(&request); err != nil {

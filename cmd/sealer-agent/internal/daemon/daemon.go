@@ -31,6 +31,8 @@ type daemon struct {
 	identity agent.Identity
 	log      *slog.Logger
 	history  *history.Log
+	// held reports whether an upgrade of this agent may still be rolled back.
+	held func() bool
 	// start runs a part of the daemon. If one fails, all end, and systemd starts them afresh.
 	start func(part func(context.Context) error)
 
@@ -58,12 +60,16 @@ func (m *member) reading() metrics.Reading {
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, log *slog.Logger) error {
+	held, err := agent.UpgradeHold()
+	if err != nil {
+		return err
+	}
 	identity, err := agent.LoadIdentity()
 	if err != nil {
 		return err
 	}
 	parts, ctx := errgroup.WithContext(ctx)
-	d := &daemon{identity: identity, log: log, history: history.New(plan.HistoryFile, log)}
+	d := &daemon{identity: identity, held: held, log: log, history: history.New(plan.HistoryFile, log)}
 	defer d.history.Flush()
 	d.start = func(part func(context.Context) error) { parts.Go(func() error { return part(ctx) }) }
 	if err := d.activate(); err != nil && !errors.Is(err, agent.ErrNotEnrolled) {
@@ -84,7 +90,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 }
 
 func (d *daemon) activate() error {
-	a, err := agent.Open(d.identity, d.log, d.history)
+	a, err := agent.Open(d.identity, d.log, d.history, d.held)
 	if err != nil {
 		return err
 	}
@@ -97,7 +103,7 @@ func (d *daemon) activate() error {
 	server := a.Mesh().NewServer()
 	a.ServePeers(server)
 	if self.Role == plan.Master {
-		if m.coordinator, err = coordinator.Open(coordinator.Config{Dir: raftDir, Mesh: a.Mesh(), Store: a.Store(), Log: d.log, HostHistory: d.history}); err != nil {
+		if m.coordinator, err = coordinator.Open(coordinator.Config{Dir: raftDir, Mesh: a.Mesh(), Store: a.Store(), Log: d.log, HostHistory: d.history, Held: d.held}); err != nil {
 			return err
 		}
 		m.coordinator.ServePeers(server)

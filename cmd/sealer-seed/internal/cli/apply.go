@@ -43,6 +43,9 @@ func (a *app) follow(ctx context.Context, s *seeding.Session, w applyFlags, run 
 	ctx, cancel := context.WithTimeoutCause(ctx, w.timeout, fmt.Errorf("--timeout %s has passed", w.timeout))
 	defer cancel()
 	outcome, err := run(ctx, w.options)
+	if err != nil && ctx.Err() != nil && w.options.UpgradeAgents && len(outcome.Status.Hosts) == 0 {
+		return fmt.Errorf("stopped: %w\nKubernetes keeps serving, but agents may be stopped until `sealer-seed apply --upgrade-agents` is run again", context.Cause(ctx))
+	}
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("stopped waiting: %w%s\n%s", context.Cause(ctx), progress.Unfinished(outcome.Status), aftermath(outcome.Status))
 	}
@@ -69,7 +72,7 @@ func aftermath(last plan.Status) string {
 	return "the agents carry on, but may need the rest of the image from here;\n`sealer-seed status --watch` follows them, and apply again resumes the upload"
 }
 
-const upgradeAgentsUsage = "make this seed's agent the cluster's, host by host"
+const upgradeAgentsUsage = "first replace the cluster's agents with this seed's; no pod restarts"
 
 func (a *app) applyCommand() *cobra.Command {
 	var w applyFlags

@@ -25,7 +25,7 @@ type ApplyOptions struct {
 	Replace []string
 	// Prune allows hosts to be removed, and masters to become workers.
 	Prune bool
-	// UpgradeAgents makes this seed's agent the cluster's.
+	// UpgradeAgents first makes this seed's agent the cluster's.
 	UpgradeAgents bool
 	// Confirm is asked before anything is removed or rolled back, and its error ends the work.
 	Confirm func(what string) error
@@ -53,7 +53,14 @@ func (s *Session) Apply(ctx context.Context, options ApplyOptions) (Outcome, err
 	if err := s.ensureHosts(ctx, finder.Obtain, &options); err != nil {
 		return Outcome{}, err
 	}
+	var upgraded bool
+	if options.UpgradeAgents {
+		if upgraded, err = s.upgradeAgents(ctx); err != nil {
+			return Outcome{}, err
+		}
+	}
 	outcome, err := s.applyOnce(ctx, finder, settings, options)
+	outcome.Changed = outcome.Changed || upgraded
 	for options.restore, options.Replace = nil, nil; err == nil && len(s.outdated()) > 0; {
 		if err = s.adopt(ctx, s.cloud.Replace); err == nil {
 			outcome, err = s.applyOnce(ctx, finder, settings, options)
@@ -142,7 +149,6 @@ func (s *Session) carryOut(ctx context.Context, p *proposal, options ApplyOption
 		return nil, Outcome{}, 0, err
 	}
 	s.unstage(ctx)
-	s.bringNextAgent(ctx, *p)
 	p.next.Hosts = s.entries(p.committed.spec)
 	gateway, generation = p.committed.gateway, p.committed.status.Generation
 	if p.roster.Generation == 0 {

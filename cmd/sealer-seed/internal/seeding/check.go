@@ -26,7 +26,11 @@ func (s *Session) Check(ctx context.Context) (CheckResult, error) {
 			Remedy: "nothing; apply makes and checks them", Warning: true,
 		})
 	}
-	committed := s.committedSpec(ctx, found, s.probeAll(ctx, found))
+	roster := s.probeAll(ctx, found)
+	if err := refuseOlderAgents(where(s.targets, isMaster)); err != nil {
+		return CheckResult{}, err
+	}
+	committed := s.committedSpec(ctx, found, roster)
 	spec := plan.Spec{Network: s.File.Network, DataRoot: s.File.DataRoot, Agents: agents.Digests()}
 	var err error
 	if spec.Image, err = s.localImage(ctx, found, committed); err != nil {

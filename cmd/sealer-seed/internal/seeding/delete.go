@@ -15,7 +15,7 @@ import (
 const uninstallScript = `if [ -x "$1" ]; then exec "$1" uninstall --cluster-id "$2"; fi; rm -f "$3"*`
 
 // Delete removes the cluster from its hosts, or the hosts if the provider made them.
-// It needs no quorum. confirm is asked first, and its error ends the work.
+// It needs no quorum, and an older agent uninstalls itself too. confirm is asked first, and its error ends the work.
 func (s *Session) Delete(ctx context.Context, confirm func(what string) error) error {
 	if err := s.find(ctx); err != nil {
 		return err
@@ -35,7 +35,7 @@ func (s *Session) Delete(ctx context.Context, confirm func(what string) error) e
 		return s.provider.Destroy(ctx, s.File)
 	}
 
-	roster, err := s.probe(ctx)
+	roster, err := s.identify(ctx, s.targets)
 	if err != nil {
 		return err
 	}
@@ -85,8 +85,10 @@ func names(targets []*target) string {
 // runCleanScripts gives hosts that are about to be destroyed their last scripts.
 func (s *Session) runCleanScripts(ctx context.Context) error {
 	const script = `if [ -e "$3" ]; then exec "$1" uninstall --cluster-id "$2"; fi`
-	roster, err := s.probe(ctx)
-	if err != nil {
+	roster, err := s.identify(ctx, s.targets)
+	if isRefusal(err) {
+		return err
+	} else if err != nil {
 		s.notef("warning: no script runs before the hosts go: %v", err)
 		return nil
 	}

@@ -88,7 +88,7 @@ func (s *Session) recall(ctx context.Context) (past, error) {
 }
 
 func (t *target) clusterHistory(ctx context.Context) (plan.History, error) {
-	if self, _ := t.presence.Roster.Member(t.presence.AgentID); self.Role != plan.Master {
+	if !isMaster(t) {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, callDeadline)

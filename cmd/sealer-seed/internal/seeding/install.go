@@ -10,7 +10,7 @@ import (
 
 // startStoppedAgents only warns: a member whose agent stays down is named when it does not report.
 func (s *Session) startStoppedAgents(ctx context.Context) {
-	err := each(where(s.targets, func(t *target) bool { return enrolled(t) && !t.presence.Running && !s.readOnly }), func(t *target) error {
+	err := each(where(s.targets, func(t *target) bool { return reachable(t) && enrolled(t) && !t.presence.Running && !s.readOnly }), func(t *target) error {
 		s.notef("%s: starting its agent", t.Name)
 		_, err := t.run(ctx, nil, plan.AgentBinary, "install")
 		t.presence.Running = true // one try is enough

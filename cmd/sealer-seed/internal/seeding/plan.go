@@ -45,6 +45,13 @@ func (s *Session) Plan(ctx context.Context, options ApplyOptions) (lines []strin
 		_, err := local(ctx, s.File.Image, nil)
 		return lines, err
 	}
+	var agentLines []string
+	if options.UpgradeAgents {
+		var blind bool
+		if agentLines, blind, err = s.planUpgrade(ctx); err != nil || blind {
+			return append(agentLines, lines...), err
+		}
+	}
 	defer s.unstage(ctx)
 	p, err := s.propose(ctx, settings, options, local)
 	switch lines = append(lines, p.review.Lines()...); {
@@ -52,8 +59,8 @@ func (s *Session) Plan(ctx context.Context, options ApplyOptions) (lines []strin
 		lines = append(lines, "Hosts leave their roles, so apply needs --prune.")
 	case p.review.Disrupts:
 		lines = append(lines, "Masters change one at a time, and then workers, up to "+p.next.Upgrade.MaxUnavailableWorker+" at once.")
-	case len(lines) > 0:
+	case len(lines) > 0 && len(agentLines) == 0:
 		lines = append(lines, "No host's services are restarted.")
 	}
-	return lines, err
+	return append(agentLines, lines...), err
 }

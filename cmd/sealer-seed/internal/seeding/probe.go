@@ -2,6 +2,7 @@ package seeding
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -24,9 +25,18 @@ func (s *Session) probe(ctx context.Context) (pki.Roster, error) {
 }
 
 func (s *Session) probeOnly(ctx context.Context, targets []*target) (pki.Roster, error) {
+	roster, err := s.identify(ctx, targets)
+	if err == nil {
+		err = refuseOlderAgents(targets)
+	}
+	return roster, err
+}
+
+// identify is probeOnly for work that agents of an older format can take part in.
+func (s *Session) identify(ctx context.Context, targets []*target) (pki.Roster, error) {
 	err := each(targets, func(t *target) error {
 		err := t.probe(ctx)
-		if err != nil && s.lenient {
+		if err != nil && s.lenient && !isRefusal(err) {
 			t.unreachable, err = err, nil
 		}
 		return err
@@ -72,6 +82,9 @@ func (s *Session) probeAndView(ctx context.Context) (roster pki.Roster, v view, 
 	if err != nil || roster.Generation == 0 {
 		return roster, v, err
 	}
+	if err := each(where(s.targets, isMaster), (*target).unfinishedUpgrade); err != nil {
+		return roster, v, InputError{err}
+	}
 	s.startStoppedAgents(ctx)
 	if v, err = s.awaitView(ctx); err != nil {
 		return roster, v, errors.Join(err, unreachableError(s.masters()))
@@ -100,14 +113,19 @@ func (t *target) probe(ctx context.Context) error {
 		t.unreachable = err
 		return nil
 	}
-	if err != nil {
+	if failed, ok := errors.AsType[*ssh.CommandError](err); ok && failed.ExitCode == api.ExitOlderSeed {
+		return InputError{fmt.Errorf("%s: %s", t.Name, failed.Output)}
+	} else if err != nil {
 		return err
 	}
 	system, presence, _ := strings.Cut(string(output), "\n")
 	if t.arch = architectures[system]; t.arch == "" {
 		return fmt.Errorf("%s runs %q; hosts must run Linux on amd64 or arm64", t.Name, system)
 	}
-	t.presence, err = api.Decode[api.Presence]([]byte(presence))
+	// Agents of every format answer this, so a field that is unknown here is no error.
+	if t.presence = (api.Presence{Format: 1}); presence != "" {
+		err = json.Unmarshal([]byte(presence), &t.presence)
+	}
 	return t.failed("ask which cluster it belongs to", err)
 }
 

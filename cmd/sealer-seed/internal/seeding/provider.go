@@ -25,6 +25,11 @@ func (s *Session) ensureHosts(ctx context.Context, obtain imageSource, options *
 	if err := s.find(ctx); err != nil || !s.makesHosts() {
 		return err
 	}
+	if len(s.targets) < s.File.Masters.Count+s.File.Nodes.Count || slices.ContainsFunc(s.targets, func(t *target) bool { return t.Surplus }) {
+		if err := s.checkFormatFirst(ctx, options.UpgradeAgents); err != nil {
+			return err
+		}
+	}
 	if err := s.askToReplace(options); err != nil {
 		return err
 	}

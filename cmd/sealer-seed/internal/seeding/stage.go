@@ -55,31 +55,6 @@ func (s *Session) stageAgents(ctx context.Context, spec plan.Spec, targets []*ta
 	return failures
 }
 
-// bringNextAgent leaves the pinned agent, once it is seen to run there, on each member that runs another.
-// It only warns: a host that lacks it fails in its own turn, and is named then.
-func (s *Session) bringNextAgent(ctx context.Context, p proposal) {
-	const script = `"$1" version && cp "$1" "$2.new" && mv "$2.new" "$2"`
-	runs := map[string]string{}
-	for _, h := range p.committed.status.Hosts {
-		runs[h.ID] = h.Agent
-	}
-	behind := where(s.targets, func(t *target) bool {
-		running, member := runs[t.presence.AgentID]
-		return member && reachable(t) && running != p.next.Agents[t.arch] && (running != "" || p.committed.spec.Agents[t.arch] != p.next.Agents[t.arch])
-	})
-	defer s.unstage(ctx)
-	failures := s.stageAgents(ctx, p.next, behind)
-	err := each(behind, func(t *target) (err error) {
-		if err = failures[t]; err == nil {
-			_, err = t.run(ctx, nil, "sh", "-c", script, "sh", t.staged, plan.NextAgent)
-		}
-		return err
-	})
-	if err != nil {
-		s.notef("warning: the cluster's agent was not brought to every host: %v", err)
-	}
-}
-
 // pinnedAgent gives the gzip of the agent that the spec pins: this seed's, or else a member's.
 func (s *Session) pinnedAgent(ctx context.Context, arch, digest string) ([]byte, error) {
 	if agents.Digests()[arch] == digest {

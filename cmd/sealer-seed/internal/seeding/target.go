@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
+	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/providers"
 	"github.com/sealer-seed/sealer/transport/api"
@@ -25,10 +26,12 @@ type target struct {
 	providers.Machine
 	dialer *ssh.Dialer
 
-	// unreachable is why the probe failed, if the network was the cause.
+	// unreachable is why the probe failed, if the network was the cause, or why a worker cannot be used until its agent is upgraded.
 	unreachable error
 	arch        string
 	presence    api.Presence
+	// agentDigest is that of the installed agent. Only an upgrade reads it.
+	agentDigest string
 	// staged is the path of an uploaded agent that is still to be removed.
 	staged string
 	survey *api.Survey
@@ -111,7 +114,8 @@ func (t *target) pipe(ctx context.Context, _ string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := host.Pipe(ctx, plan.AgentBinary, "pipe")
+	// An agent of any other format fails, so no call reaches one.
+	conn, err := host.Pipe(ctx, plan.AgentBinary, "pipe", fmt.Sprint("--format=", release.Format))
 	t.forget(host, err)
 	return conn, err
 }

@@ -53,8 +53,7 @@ func (s *Session) awaitView(ctx context.Context) (view, error) {
 	giveUp := time.Now().Add(electionPatience)
 	// A master that is to become a worker is still one.
 	masters := where(s.targets, func(t *target) bool {
-		self, _ := t.presence.Roster.Member(t.presence.AgentID)
-		return reachable(t) && enrolled(t) && (t.Role == plan.Master || self.Role == plan.Master)
+		return reachable(t) && enrolled(t) && (t.Role == plan.Master || isMaster(t))
 	})
 	for {
 		v, err := firstView(ctx, masters)
