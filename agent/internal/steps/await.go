@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -93,27 +92,6 @@ func (j job) endAPIBackOff(ctx context.Context) {
 		j.apiDownSince = since
 		_ = host.WithSystemd(ctx, func(s host.Systemd) error { return s.Restart(ctx, units.Kubelet.Name) })
 	}
-}
-
-var rulesWritten = regexp.MustCompile(`(?m)^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\{.*\})? [1-9]`)
-
-// awaitServiceProxy waits until kube-proxy has written its rules. Once the pod
-// network is set up it waits no more, so an operator may replace kube-proxy.
-func (j job) awaitServiceProxy(ctx context.Context) error {
-	if j.Host.Journal.Read().AppliedGeneration > 0 {
-		return nil
-	}
-	err := await(ctx, func(ctx context.Context) error {
-		metrics, err := get(ctx, nil, "http://127.0.0.1:10249/metrics")
-		if err == nil && !rulesWritten.MatchString(metrics) {
-			err = errors.New("it has written no rules")
-		}
-		if err != nil {
-			return fmt.Errorf("kube-proxy is not serving: %w", err)
-		}
-		return nil
-	})
-	return withPodLog(ctx, err, "kube-proxy")
 }
 
 func get(ctx context.Context, tlsConfig *tls.Config, url string) (string, error) {
