@@ -54,7 +54,7 @@ func (t *tenure) joinScript(current contents, name string) (string, error) {
 	spec := current.State.Spec
 	invitation := api.Invitation{
 		Token: current.recruitToken(name), CACert: current.Charter.Authority.Cert, Masters: current.roster().Masters(),
-		Request: api.SurveyRequest{Role: plan.Worker, Network: spec.Network, DataRoot: spec.DataRoot, ImageBytes: spec.Image.Size, NodeName: name},
+		Request: api.SurveyRequest{Role: plan.Worker, Network: spec.Network, DataRoot: spec.DataRoot, Kubernetes: spec.Image.Kubernetes, ImageBytes: spec.Image.Size, NodeName: name},
 	}
 	if slices.ContainsFunc(spec.Hosts, func(h plan.Host) bool { return h.Facts.Arch != runtime.GOARCH }) {
 		return "", errors.New("the leader passes on its own agent, so it makes workers only where all hosts have its architecture")

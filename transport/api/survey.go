@@ -19,6 +19,8 @@ type SurveyRequest struct {
 	DialledAddress netip.Addr `json:"dialledAddress"`
 	// NodeName overrides the host's name.
 	NodeName string `json:"nodeName"`
+	// Kubernetes is the cluster image's version, or empty if the image is not at hand.
+	Kubernetes string `json:"kubernetes,omitempty"`
 	// ImageBytes is the size of the cluster image.
 	ImageBytes int64 `json:"imageBytes"`
 }

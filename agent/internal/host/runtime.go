@@ -66,9 +66,18 @@ func FindRuntime(ctx context.Context) (journal.Runtime, error) {
 }
 
 var (
-	tooOld     = regexp.MustCompile(`Server:\s+Version:\s+v?(1\.[0-5]\.\S*)`)
-	criServing = regexp.MustCompile(`(?m)^io\.containerd\.grpc\.v1\s+cri\s.*\bok\b`)
+	serverVersion = regexp.MustCompile(`Server:\s+Version:\s+(\S+)`)
+	criServing    = regexp.MustCompile(`(?m)^io\.containerd\.grpc\.v1\s+cri\s.*\bok\b`)
 )
+
+// ContainerdVersion is that of the running daemon, or empty if it does not say.
+func ContainerdVersion(ctx context.Context, runtime journal.Runtime) string {
+	output, _ := Ctr(ctx, runtime, "version")
+	if match := serverVersion.FindStringSubmatch(output); match != nil {
+		return match[1]
+	}
+	return ""
+}
 
 func inspectForeign(ctx context.Context, pid uint32) (journal.Runtime, error) {
 	runtime := journal.Runtime{Foreign: true}
@@ -76,14 +85,11 @@ func inspectForeign(ctx context.Context, pid uint32) (journal.Runtime, error) {
 	if runtime.Ctr, err = exec.LookPath("ctr"); err != nil {
 		return runtime, errors.New("containerd is installed without its client, ctr")
 	}
-	version, versionErr := Ctr(ctx, runtime, "version")
 	plugins, pluginsErr := Ctr(ctx, runtime, "plugins", "list")
 	containers, containersErr := Ctr(ctx, runtime, "containers", "list", "--quiet")
-	switch err := cmp.Or(versionErr, pluginsErr, containersErr); {
+	switch err := cmp.Or(pluginsErr, containersErr); {
 	case err != nil:
 		return runtime, fmt.Errorf("the containerd that is installed does not answer: %w", err)
-	case tooOld.MatchString(version):
-		return runtime, fmt.Errorf("containerd %s is installed, and Kubernetes needs 1.6 or later", tooOld.FindStringSubmatch(version)[1])
 	case !criServing.MatchString(plugins):
 		return runtime, errors.New("containerd is installed with its CRI plugin off, as Docker's packages leave it (disabled_plugins in /etc/containerd/config.toml)")
 	case strings.TrimSpace(containers) != "":

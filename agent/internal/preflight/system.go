@@ -106,6 +106,7 @@ func (s *survey) checkRuntime(ctx context.Context) {
 	s.Facts.CgroupDriver, s.Facts.ForeignRuntime = runtime.CgroupDriver, runtime.Foreign
 	if runtime.Foreign {
 		s.warn("runtime", "remove it first to get the cluster image's own, under dataRoot", "the containerd that is installed will be used as it is")
+		s.judgeContainerd(host.ContainerdVersion(ctx, runtime))
 	} else {
 		paths := []string{s.request.DataRoot.Containerd(), "/etc/containerd/config.toml", "/etc/containerd/certs.d"}
 		for _, program := range []string{"containerd-shim-runc-v2", "ctr", "runc"} {
@@ -123,5 +124,15 @@ func (s *survey) checkRuntime(ctx context.Context) {
 		if name := config.Name(); name <= host.CNIConfigName && slices.Contains([]string{".conf", ".conflist", ".json"}, filepath.Ext(name)) {
 			s.refuse("network", "move it aside, or set network.plugin to none", "%s would be used instead of the pod network", filepath.Join(runtime.CNIConfDir, name))
 		}
+	}
+}
+
+func (s *survey) judgeContainerd(version string) {
+	const remedy = "install a release that fits, or remove it to get the cluster image's own"
+	kubernetes := s.request.Kubernetes
+	if err := plan.MayRunOnContainerd(kubernetes, version); err != nil {
+		s.refuse("runtime", remedy, "%v", err)
+	} else if least := plan.RecommendedContainerd(kubernetes); plan.Before(version, least) {
+		s.warn("runtime", remedy, "containerd %s is older than %s, the oldest that its project lists for Kubernetes %s", version, least, kubernetes)
 	}
 }

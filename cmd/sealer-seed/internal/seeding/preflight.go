@@ -76,7 +76,7 @@ func (t *target) surveyRequest(ctx context.Context, spec plan.Spec) ([]byte, err
 		return nil, err
 	}
 	return api.Encode(api.SurveyRequest{
-		Role: t.Role, Network: spec.Network, DataRoot: spec.DataRoot, ImageBytes: spec.Image.Size,
+		Role: t.Role, Network: spec.Network, DataRoot: spec.DataRoot, Kubernetes: spec.Image.Kubernetes, ImageBytes: spec.Image.Size,
 		InternalAddress: t.InternalAddress, DialledAddress: host.RemoteIP(), NodeName: t.NodeName,
 	}), nil
 }
