@@ -1,6 +1,7 @@
 package materials
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,6 +23,8 @@ type goBuild struct {
 	// Programs maps the name of each program to its package. "." is Main.
 	Programs map[string]string
 	Main     string
+	// Also is a further requirement of Main, as go.mod writes it.
+	Also string `json:",omitempty"`
 	// Tests builds the packages' tests, and not the packages.
 	Tests bool
 	Tags  string
@@ -34,7 +37,7 @@ type goBuild struct {
 // build returns the directory that holds the recipe's programs.
 func (g gatherer) build(ctx context.Context, name string, b goBuild) (string, error) {
 	return g.entry(ctx, name+"-"+b.Version+"-"+g.arch, b, func(dir string) error {
-		fmt.Fprintf(os.Stderr, "lab: building %s %s for %s\n", name, b.Version, g.arch)
+		fmt.Fprintf(os.Stderr, "lab: building %s for %s, from %s\n", name, g.arch, cmp.Or(b.Also, b.Module+" "+b.Version))
 		module := filepath.Join(dir, "module")
 		if err := b.writeModule(ctx, module); err != nil {
 			return err
@@ -117,6 +120,9 @@ func (b goBuild) wrap(upstream []byte) ([]byte, error) {
 		return nil, err
 	}
 	text := fmt.Appendf(nil, "module %s\nrequire %s %s\n", wrapperModule, b.Module, b.Version)
+	if b.Also != "" {
+		text = fmt.Appendf(text, "require %s\n", b.Also)
+	}
 	if theirs.Go != nil {
 		text = fmt.Appendf(text, "go %s\n", theirs.Go.Version)
 	}

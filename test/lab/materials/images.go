@@ -135,7 +135,14 @@ func (g gatherer) addCoreDNS(ctx context.Context, set *Set, tag string) error {
 	for _, plugin := range coreDNSPlugins {
 		main += fmt.Sprintf("import _ %q\n", module+"/plugin/"+plugin)
 	}
-	dir, err := g.build(ctx, "coredns", goBuild{Module: module, Version: tag, Programs: map[string]string{"coredns": "."}, Main: main + "func main() { coremain.Run() }\n"})
+	recipe := goBuild{Module: module, Version: tag}
+	if !plan.Before(tag, "1.12") {
+		// Nearly all of a build is client-go, so it takes the one that Kubernetes has compiled already.
+		recipe = kubernetesBuild(Kubernetes, nil)
+		recipe.Also = module + " " + tag
+	}
+	recipe.Programs, recipe.Main = map[string]string{"coredns": "."}, main+"func main() { coremain.Run() }\n"
+	dir, err := g.build(ctx, "coredns", recipe)
 	if err != nil {
 		return err
 	}
