@@ -28,6 +28,15 @@ func TestEachMinorCanBeUpgradedToTheNext(t *testing.T) {
 	}
 }
 
+// Helm 3.N is compiled against Kubernetes 1.(N+15), and supports no newer one.
+func TestHelmIsAsNewAsKubernetes(t *testing.T) {
+	for minor, d := range defaults {
+		if plan.Before(d.helm, fmt.Sprint("3.", minor-15)) {
+			t.Errorf("1.%d has Helm %s", minor, d.helm)
+		}
+	}
+}
+
 func TestEtcdVersionIsAReleaseOrATag(t *testing.T) {
 	for given, tag := range map[string]string{"3.6.5": "3.6.5-0", "v3.6.5": "3.6.5-0", "3.5.7-1": "3.5.7-1"} {
 		r, err := Requirements(BuildOptions{Kubernetes: "v1.34.3", EtcdVersion: given})
