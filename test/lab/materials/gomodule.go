@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,7 +24,7 @@ type goBuild struct {
 	// Programs maps the name of each program to its package. "." is Main.
 	Programs map[string]string
 	Main     string
-	// Also is a further requirement of Main, as go.mod writes it.
+	// Also is another module, as go.mod writes it, that is built with this one's sharedLibraries.
 	Also string `json:",omitempty"`
 	// Tests builds the packages' tests, and not the packages.
 	Tests bool
@@ -113,6 +114,9 @@ func (b goBuild) writeModule(ctx context.Context, dir string) error {
 	return os.WriteFile(filepath.Join(dir, "go.mod"), wrapper, 0o644)
 }
 
+// sharedLibraries lie below client-go. Another version of one would have all of it compiled again.
+var sharedLibraries = regexp.MustCompile(`^(golang\.org/x|google\.golang\.org|go\.opentelemetry\.io|go\.yaml\.in|github\.com/go-logr)/`)
+
 // wrap keeps upstream's go line and godebug block, which decide the programs' GODEBUG defaults.
 func (b goBuild) wrap(upstream []byte) ([]byte, error) {
 	theirs, err := modfile.Parse(b.Module+"/go.mod", upstream, nil)
@@ -122,6 +126,11 @@ func (b goBuild) wrap(upstream []byte) ([]byte, error) {
 	text := fmt.Appendf(nil, "module %s\nrequire %s %s\n", wrapperModule, b.Module, b.Version)
 	if b.Also != "" {
 		text = fmt.Appendf(text, "require %s\n", b.Also)
+		for _, r := range theirs.Require {
+			if sharedLibraries.MatchString(r.Mod.Path) {
+				text = fmt.Appendf(text, "replace %s => %[1]s %s\n", r.Mod.Path, r.Mod.Version)
+			}
+		}
 	}
 	if theirs.Go != nil {
 		text = fmt.Appendf(text, "go %s\n", theirs.Go.Version)

@@ -137,9 +137,7 @@ func (g gatherer) addCoreDNS(ctx context.Context, set *Set, tag string) error {
 	}
 	recipe := goBuild{Module: module, Version: tag}
 	if !plan.Before(tag, "1.12") {
-		// Nearly all of a build is client-go, so it takes the one that Kubernetes has compiled already.
-		recipe = kubernetesBuild(Kubernetes, nil)
-		recipe.Also = module + " " + tag
+		recipe = besideKubernetes(module, tag)
 	}
 	recipe.Programs, recipe.Main = map[string]string{"coredns": "."}, main+"func main() { coremain.Run() }\n"
 	dir, err := g.build(ctx, "coredns", recipe)

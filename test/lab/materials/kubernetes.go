@@ -51,6 +51,13 @@ func kubernetesBuild(version string, programs map[string]string) goBuild {
 	return b
 }
 
+// besideKubernetes is for a module whose build is nearly all client-go. It takes the one that Kubernetes has compiled, which saves minutes.
+func besideKubernetes(module, version string) goBuild {
+	b := kubernetesBuild(Kubernetes, nil)
+	b.Also = module + " " + version
+	return b
+}
+
 // downloadKubernetes takes upstream's own programs, from where `sealer-seed build` would.
 func (g gatherer) downloadKubernetes(ctx context.Context, version string) (string, error) {
 	return g.entry(ctx, "kubernetes-"+version+"-"+g.arch, kubernetesPrograms, func(dir string) error {

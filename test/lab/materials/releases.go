@@ -71,14 +71,19 @@ func (g gatherer) cniPlugins(ctx context.Context, version string) (Blob, error) 
 	})
 }
 
+// helmOnCondaForge is what the older Kubernetes releases pin.
+const helmOnCondaForge = "3.19.0"
+
 func (g gatherer) helm(ctx context.Context, version string) (Blob, error) {
 	folder := "linux-" + g.arch
-	if !g.hasConda() {
+	if !g.hasConda() || version != helmOnCondaForge {
 		module := "helm.sh/helm/v" + strings.Split(version, ".")[0]
-		return g.pack(ctx, "helm", folder, goBuild{
-			Module: module, Version: "v" + version, Programs: programsOf(module, "cmd/helm"),
-			Stamps: map[string]string{module + "/internal/version.version": "v" + version},
-		})
+		recipe := goBuild{Module: module, Version: "v" + version}
+		if version != helmOnCondaForge {
+			recipe = besideKubernetes(module, "v"+version)
+		}
+		recipe.Programs, recipe.Stamps = programsOf(module, "cmd/helm"), map[string]string{module + "/internal/version.version": "v" + version}
+		return g.pack(ctx, "helm", folder, recipe)
 	}
 	dir, err := g.conda(ctx, "helm", []string{"kubernetes-helm==" + version}, []string{"helm"})
 	if err != nil {
