@@ -143,7 +143,8 @@ func (b goBuild) wrap(upstream []byte) ([]byte, error) {
 		case r.New.Version != "":
 			text = fmt.Appendf(text, "replace %s %s => %s %s\n", r.Old.Path, r.Old.Version, r.New.Path, r.New.Version)
 		case b.Siblings != "":
-			text = fmt.Appendf(text, "replace %s => %[1]s %s\n", r.Old.Path, b.Siblings)
+			// The required version is in the build cache's keys, so it must not depend on what else is built.
+			text = fmt.Appendf(text, "require %s %s\nreplace %[1]s => %[1]s %[2]s\n", r.Old.Path, b.Siblings)
 		}
 	}
 	return text, nil
