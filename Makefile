@@ -65,6 +65,7 @@ image: build
 # The lab has no network, so the other releases that its tests install are gathered first.
 materials:
 	for version in v1.20.3 v1.33.4 v1.34.3; do $(LABMIRROR) -kubernetes $$version -- true || exit; done
+	go run ./test/lab/cmd/labreleased
 
 demo: build
 	@test/scripts/demo.sh
