@@ -163,7 +163,13 @@ func (h Host) removePrevious() error { return os.RemoveAll(h.previousBinary()) }
 func (h Host) removeWorkDir() error { return errors.Join(os.RemoveAll(h.workDir()), syncDir(h.Dir)) }
 
 // removeStaged removes the old agent, and the uploads of this seed and of any that was killed.
-func (h Host) removeStaged() (err error) {
+// A seed that finishes another build's upgrade still needs its own upload.
+func (h Host) removeStaged() error {
+	installed, installedErr := host.FileDigest(h.Binary)
+	next, err := host.FileDigest(h.NewBinary)
+	if err = errors.Join(installedErr, err); err != nil || installed != next {
+		return errors.Join(err, h.removePrevious())
+	}
 	staged, _ := filepath.Glob(h.StagedPrefix + "*")
 	for _, path := range staged {
 		err = errors.Join(err, os.RemoveAll(path))

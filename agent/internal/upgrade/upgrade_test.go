@@ -176,3 +176,14 @@ func TestAFailedMigrationIsUndoneButNotWhatIsNoState(t *testing.T) {
 	want["dir/leases"] = "2"
 	m.want(want)
 }
+
+func TestFinishingAnEarlierUpgradeKeepsTheAgentThatIsToFollow(t *testing.T) {
+	m := newMachine(t)
+	m.run(upgrade[:2], -1)
+	m.write("bin/.agent-staged", "newer")
+	m.NewBinary = m.StagedPrefix + "staged"
+	m.run(upgrade[2:], -1)
+	want := maps.Clone(newFiles)
+	want["bin/.agent-staged"] = "newer"
+	m.want(want)
+}

@@ -171,7 +171,6 @@ func (t *target) upgradeHost() upgrade.Host {
 		ID: t.presence.AgentID, Installed: t.agentDigest, Wanted: agents.Digests()[t.arch], Pending: t.presence.Upgrade,
 		Do: func(ctx context.Context, action api.UpgradeAction, group map[string]string) error {
 			request := api.Encode(api.UpgradeRequest{Group: group, Presence: t.presence})
-			// Finishing removes the staged agent, which by then is also the installed one.
 			_, err := t.run(ctx, bytes.NewReader(request), t.agentPath(), "upgrade", "--action", string(action))
 			return err
 		},
