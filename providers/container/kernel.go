@@ -8,8 +8,8 @@ import (
 )
 
 // inotifyNeeds is how many inotify instances a host takes with the pods that every cluster has.
-// Under cgroup v2, containerd takes one more for each container and each sandbox.
-var inotifyNeeds = map[plan.Role]int{plan.Master: 40, plan.Worker: 20}
+// A master takes 31 and a worker 18, and under cgroup v2 containerd adds one for each container and each sandbox.
+var inotifyNeeds = map[plan.Role]int{plan.Master: 45, plan.Worker: 25}
 
 // checkInotify refuses hosts whose kubelets and containerd would fail with "too many open files". The limit is the whole machine's, so it is not raised unasked.
 func (p *Provider) checkInotify(ctx context.Context, image string, starting []member) error {
