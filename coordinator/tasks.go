@@ -45,7 +45,9 @@ func (t *tenure) runTask(ctx context.Context, state plan.State, task plan.Task) 
 	case plan.ApplyAddon, plan.AwaitAddon, plan.DeleteOrphans:
 		return t.runAddonTask(ctx, client, state, task)
 	case plan.DeleteStaleNodes:
-		return t.deleteStaleNodes(ctx, client)
+		return t.deleteNodesWithoutHosts(ctx, client, func(string) bool { return true })
+	case plan.DeleteDroppedNodes:
+		return t.deleteNodesWithoutHosts(ctx, client, func(name string) bool { return slices.Contains(state.DroppedNodes, name) })
 	case plan.MarkNode, plan.CordonNode, plan.DrainNode, plan.UncordonNode, plan.DeleteNode:
 		return t.runNodeTask(ctx, client, state, task)
 	}
@@ -115,15 +117,17 @@ func (t *tenure) runNodeTask(ctx context.Context, client *kube.Client, state pla
 	return t.commit(entry{Change: state.Advance(task.Host.ID, plan.Drained)})
 }
 
-// deleteStaleNodes removes the Nodes of a restored snapshot whose hosts are not in the spec.
-func (t *tenure) deleteStaleNodes(ctx context.Context, client *kube.Client) error {
+// deleteNodesWithoutHosts removes, of the Nodes whose hosts are not in the spec, those that are stale.
+func (t *tenure) deleteNodesWithoutHosts(ctx context.Context, client *kube.Client, stale func(name string) bool) error {
 	nodes, err := client.Nodes(ctx)
 	// The spec is read last, so it has the host of every Node that has just registered.
 	for _, h := range t.machine.state().Spec.Hosts {
 		delete(nodes, h.NodeName)
 	}
 	for name := range nodes {
-		err = errors.Join(err, client.DeleteNode(ctx, name))
+		if stale(name) {
+			err = errors.Join(err, client.DeleteNode(ctx, name))
+		}
 	}
 	return err
 }

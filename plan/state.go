@@ -25,6 +25,8 @@ type State struct {
 	TokenDomain string `json:"tokenDomain,omitempty"`
 	// Restored is the last restore, if there was one.
 	Restored Restored `json:"restored,omitzero"`
+	// DroppedNodes names the Nodes of the masters that recoveries have taken out of the spec.
+	DroppedNodes []string `json:"droppedNodes,omitempty"`
 	// Automatic means that the leader made the spec, whose turns therefore keep to the maintenance window.
 	Automatic bool `json:"automatic,omitempty"`
 	// AddonImage is the newest image that every host in reach runs. Addons follow it.
@@ -183,9 +185,14 @@ func (s State) Recovered(survivor string, rejoining []string) (State, error) {
 		return s, errors.New("this master was never a voting member of a running etcd")
 	}
 	spec := s.Spec
-	spec.Hosts = slices.DeleteFunc(slices.Clone(spec.Hosts), func(h Host) bool {
-		return h.Role == Master && h.ID != survivor && !slices.Contains(rejoining, h.ID)
-	})
+	spec.Hosts = nil
+	for _, h := range s.Spec.Hosts {
+		if h.Role == Master && h.ID != survivor && !slices.Contains(rejoining, h.ID) {
+			s.DroppedNodes = append(slices.Clip(s.DroppedNodes), h.NodeName)
+		} else {
+			spec.Hosts = append(spec.Hosts, h)
+		}
+	}
 	spec.Hosts[slices.IndexFunc(spec.Hosts, func(h Host) bool { return h.ID == survivor })].Fate = ""
 	s = s.withSpec(spec)
 	s.Stamp.Epoch++

@@ -11,28 +11,29 @@ type TaskKind string
 
 // The kinds of task. Each may be interrupted, and run again by the next leader.
 const (
-	AddRaftMember     TaskKind = "add-raft-member"
-	PromoteRaftMember TaskKind = "promote-raft-member"
-	RemoveRaftMember  TaskKind = "remove-raft-member"
-	RemoveEtcdMember  TaskKind = "remove-etcd-member"
-	HandOver          TaskKind = "hand-over"
-	CreatePKI         TaskKind = "create-pki"
-	IdentifyEtcd      TaskKind = "identify-etcd"
-	AddEtcdLearner    TaskKind = "add-etcd-learner"
-	PromoteEtcdMember TaskKind = "promote-etcd-member"
-	PublishConfig     TaskKind = "publish-config"
-	MarkNode          TaskKind = "mark-node"
-	CordonNode        TaskKind = "cordon-node"
-	DrainNode         TaskKind = "drain-node"
-	UncordonNode      TaskKind = "uncordon-node"
-	DeleteNode        TaskKind = "delete-node"
-	DeleteStaleNodes  TaskKind = "delete-stale-nodes"
-	DetachEtcdMember  TaskKind = "detach-etcd-member"
-	BackUp            TaskKind = "back-up"
-	RewriteSecrets    TaskKind = "rewrite-secrets"
-	ApplyAddon        TaskKind = "apply-addon"
-	AwaitAddon        TaskKind = "await-addon"
-	DeleteOrphans     TaskKind = "delete-orphans"
+	AddRaftMember      TaskKind = "add-raft-member"
+	PromoteRaftMember  TaskKind = "promote-raft-member"
+	RemoveRaftMember   TaskKind = "remove-raft-member"
+	RemoveEtcdMember   TaskKind = "remove-etcd-member"
+	HandOver           TaskKind = "hand-over"
+	CreatePKI          TaskKind = "create-pki"
+	IdentifyEtcd       TaskKind = "identify-etcd"
+	AddEtcdLearner     TaskKind = "add-etcd-learner"
+	PromoteEtcdMember  TaskKind = "promote-etcd-member"
+	PublishConfig      TaskKind = "publish-config"
+	MarkNode           TaskKind = "mark-node"
+	CordonNode         TaskKind = "cordon-node"
+	DrainNode          TaskKind = "drain-node"
+	UncordonNode       TaskKind = "uncordon-node"
+	DeleteNode         TaskKind = "delete-node"
+	DeleteStaleNodes   TaskKind = "delete-stale-nodes"
+	DeleteDroppedNodes TaskKind = "delete-dropped-nodes"
+	DetachEtcdMember   TaskKind = "detach-etcd-member"
+	BackUp             TaskKind = "back-up"
+	RewriteSecrets     TaskKind = "rewrite-secrets"
+	ApplyAddon         TaskKind = "apply-addon"
+	AwaitAddon         TaskKind = "await-addon"
+	DeleteOrphans      TaskKind = "delete-orphans"
 )
 
 // Task is one piece of cluster-wide work.
@@ -146,6 +147,9 @@ func (r *rollout) kubernetesTasks(via Host) []Task {
 	}
 	if r.Restored.Generation != 0 {
 		whenChanged(DeleteStaleNodes)
+	}
+	if len(r.DroppedNodes) > 0 {
+		whenChanged(DeleteDroppedNodes, r.DroppedNodes)
 	}
 	tasks = append(tasks, r.addonTasks()...)
 	for _, h := range r.Spec.Hosts {

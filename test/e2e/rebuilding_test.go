@@ -85,6 +85,7 @@ func (v *victim) recovers(t *testing.T) {
 	v.expect(t, 2, []string{"recover"}, "--yes")
 	v.expect(t, 0, []string{"recover", "--yes"}, "re-image "+gone.IP.String())
 	wantOneEtcd(t, []*lab.Host{emptied, survivor})
+	wantOutput(t, survivor, "kubectl get node --ignore-not-found "+gone.Name, "")
 	sh(t, survivor, "ls /var/lib/etcd/aside-*/before-recover /var/lib/sealer/raft-aside-*/raft.db")
 	v.seed(t, apply...)
 	if after := v.status(t); after.ClusterID != clusterID {

@@ -233,6 +233,13 @@ func (t *tenure) runTask(state plan.State, task plan.Task) error {
 	case plan.DeleteNode:
 		delete(w.nodes, name)
 		delete(w.cordoned, name)
+	case plan.DeleteDroppedNodes:
+		for _, name := range state.DroppedNodes {
+			if !slices.ContainsFunc(w.state().Spec.Hosts, func(h plan.Host) bool { return h.NodeName == name }) {
+				delete(w.nodes, name)
+				delete(w.cordoned, name)
+			}
+		}
 	case plan.CordonNode, plan.UncordonNode:
 		w.cordoned[name] = task.Kind == plan.CordonNode
 	case plan.DrainNode:
