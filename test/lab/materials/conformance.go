@@ -93,6 +93,12 @@ func (g gatherer) testImages(ctx context.Context, kubernetes string) (map[string
 	if err != nil {
 		return nil, err
 	}
+	// Debian's busybox shell runs its applets in place of other programs, and keeps from them variables with names such as data-1.
+	bash, err := g.debian(ctx, "bash", "bash-static")
+	if err != nil {
+		return nil, err
+	}
+	busybox = append(layer{{Name: "bin/sh", From: filepath.Join(bash, "bin/bash-static")}}, busybox...)
 	tools, err := g.toolsLayer(ctx)
 	if err != nil {
 		return nil, err
@@ -129,12 +135,12 @@ func (g gatherer) testImages(ctx context.Context, kubernetes string) (map[string
 
 var documentation = regexp.MustCompile(`^usr/share/(doc|info|locale|man)/`)
 
-// toolsLayer goes over busybox. Its shell is bash, since busybox's own would run its applets in place of these tools.
+// toolsLayer goes over busybox.
 func (g gatherer) toolsLayer(ctx context.Context) (layer, error) {
 	root, err := g.debianWithDependencies(ctx, "test-tools", "bash", "bind9-dnsutils", "curl", "iproute2", "libc-bin", "netcat-openbsd", "nginx", "socat")
 	if err != nil {
 		return nil, err
 	}
 	files, err := filesOf(root, func(name string) bool { return !documentation.MatchString(name) })
-	return append(layer{{Name: "bin/sh", Link: "bash"}, {Name: "bin/nc", Link: "nc.openbsd"}}, files...), err
+	return append(layer{{Name: "bin/nc", Link: "nc.openbsd"}}, files...), err
 }
