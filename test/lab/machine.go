@@ -74,8 +74,8 @@ func NewMachine(ctx context.Context, network, arch string) (*Host, error) {
 	if err := host.addLogin(ctx); err != nil {
 		return nil, err
 	}
-	// The login must outlive a power cut.
-	_, err = host.Exec(ctx, nil, "sync")
+	// Debian's installer writes this line, without which sudo waits for the name server. Both changes must outlive a power cut.
+	_, err = host.Exec(ctx, nil, "sh", "-ec", `echo "127.0.1.1 $1" >>/etc/hosts; sync`, "sh", m.name)
 	return host, err
 }
 
@@ -159,7 +159,7 @@ func (m *machine) startQEMU(ctx context.Context) error {
 	tap, mac := fmt.Sprintf("tap%x", ip), append(net.HardwareAddr{0x52, 0x54}, ip[:]...)
 	netmask := net.IP(net.CIDRMask(m.address.Bits(), 32))
 	argv := append(
-		m.board.command(m.image.kernel(), m.file("root.img"), m.file("console.log"), "systemd.hostname="+m.name, "net.ifnames=0",
+		m.board.command(m.image.kernel(), m.file("root.img"), m.file("console.log"), "systemd.hostname="+m.name, "net.ifnames=0", "systemd.ssh_auto=no",
 			fmt.Sprintf("ip=%s::%s:%s::eth0:none:%[2]s", m.address.Addr(), gateway, netmask)),
 		"-drive", "if=virtio,format=raw,cache=unsafe,file="+qemuEscape(m.file("swap.img")),
 		"-netdev", "tap,id=net,script=no,downscript=no,ifname="+tap, "-device", "virtio-net-pci,netdev=net,romfile=,mac="+mac.String(),
