@@ -20,7 +20,7 @@ import (
 )
 
 func removeNetwork(ctx context.Context, entries journal.Entries) error {
-	links := []string{"kube-ipvs0"}
+	var links []string
 	if entries.Runtime != nil && entries.Owned[filepath.Join(entries.Runtime.CNIConfDir, host.CNIConfigName)] != "" {
 		links = append(links, "flannel.1", "cni0")
 	}
@@ -42,7 +42,7 @@ func removeNetwork(ctx context.Context, entries journal.Entries) error {
 	for _, tool := range []string{"iptables", "ip6tables", "iptables-legacy", "ip6tables-legacy", "iptables-nft", "ip6tables-nft"} {
 		errs = append(errs, removeChains(ctx, tool))
 	}
-	return errors.Join(append(errs, removeProxyTables())...)
+	return errors.Join(append(errs, removeProxyTables(), removeIPVS(ctx))...)
 }
 
 func removeChains(ctx context.Context, tool string) error {
