@@ -48,7 +48,7 @@ var descriptions = map[string]string{
 	"nodeCIDR":  "Picks the address on hosts that have several.",
 	"plugin":    "With none, you install your own pod network.",
 	"mtu":       "Of pod interfaces, with flannel; from the host's link if unset.",
-	"proxyMode": "kube-proxy's mode.",
+	"proxyMode": "kube-proxy's mode. Kubernetes has deprecated ipvs since 1.35, in favour of nftables.",
 
 	"hostOverrides":         "At most one item for each host.",
 	"hostOverrides.address": "A listed host, with :port if several share the address; or CLUSTER-master-N or CLUSTER-node-N for one that a provider makes.",

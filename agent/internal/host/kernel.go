@@ -19,6 +19,9 @@ var Modules = []Module{
 	{"br_netfilter", "/proc/sys/net/bridge/bridge-nf-call-iptables"},
 }
 
+// IPVS is needed only by kube-proxy's ipvs mode. The kernel loads it, and its schedulers, when kube-proxy first asks.
+var IPVS = Module{"ip_vs", "/proc/net/ip_vs"}
+
 // Present reports whether the running kernel has the module.
 func (m Module) Present() bool { return Exists(m.sign) }
 

@@ -19,8 +19,16 @@ import (
 // unpackedFactor is the room that an image takes as blobs, programs and container layers, over its size.
 const unpackedFactor = 6
 
+// neededModules includes those that the install leaves to the kernel to load.
+func neededModules(network plan.Network) []host.Module {
+	if network.ProxyMode == "ipvs" {
+		return append(slices.Clone(host.Modules), host.IPVS)
+	}
+	return host.Modules
+}
+
 func (s *survey) checkKernel(ctx context.Context) {
-	for _, module := range host.Modules {
+	for _, module := range neededModules(s.request.Network) {
 		if module.Present() {
 			continue
 		}
