@@ -9,19 +9,23 @@ import (
 	"testing"
 )
 
-// inventoryScript leaves out only what logging in, logging and systemd itself write.
+// inventoryScript leaves out only what logging in, logging and systemd itself write, and the kernel's threads, which have no memory.
+// The units that it names run once and then count as active: at a first boot, or when another unit wants the network.
 const inventoryScript = `
 find / /var /run /tmp -xdev \( -path /run/systemd -o -path /run/log -o -path /var/log/journal -o -path /run/sudo -o -path /var/lib/sudo \
   -o -path /run/user -o -path /run/motd.dynamic -o -name 'systemd-private-*' -o -path /run/xtables.lock -o -path /run/mount -o -path /run/netns -o -path /home \) -prune -o -printf 'file %p\n'
 find /etc /usr/local -type f -exec cksum {} + | sed 's/^/content /'
-systemctl list-units --all --plain --no-legend --type service,slice,scope | awk '$2 == "loaded" && $3 != "inactive" { print "unit", $1 }'
+systemctl list-units --all --plain --no-legend --type service,slice,scope | awk '$2 == "loaded" && $3 != "inactive" { print "unit", $1 }' |
+  grep -vE '^unit (ldconfig|sshd-keygen|systemd-(journal-catalog-update|sysusers|update-done|networkd-wait-online))\.service$'
 awk '$2 != "/run/netns" { print "mount", $2 }' /proc/mounts
 ip -o link | awk -F '[ @]' '{ print "link", $2 }'
 ip route | sed 's/^/route /'
 nft list ruleset 2>/dev/null | grep -iE 'kube|flannel|cni' | sed 's/^/rule /'
-ps -eo comm= | grep -vE '^(sh|ps|grep|sed|sshd|sudo|bash)$' | sed 's/^/process /'`
+[ ! -e /proc/net/ip_vs ] || awk '$1 ~ /^(TCP|UDP|SCTP)$/ { print "virtual server", $1, $2 }' /proc/net/ip_vs
+ipset list -name 2>/dev/null | sed 's/^/ipset /'
+ps -eo vsz=,comm= | sed -n 's/^ *[1-9][0-9]* //p' | grep -vE '^(sh|ps|grep|sed|sshd|sshd-session|sudo|bash|\(udev-worker\))$' | sed 's/^/process /'`
 
-// inventory lists the files, units, mounts, links, routes, rules and processes of the site's hosts.
+// inventory lists the files, units, mounts, links, routes, rules, IPVS servers, ipsets and processes of the site's hosts.
 func (s *site) inventory(t *testing.T) map[string]bool {
 	t.Helper()
 	all := map[string]bool{}
