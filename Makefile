@@ -100,6 +100,7 @@ e2e: machine image materials lab
 
 chaos: machine image materials lab
 	$(MAKE) dist PLATFORMS=linux/amd64
+	bin/lab machines amd64
 	$(LABMIRROR) -addons -kubernetes $(KUBERNETES) -- true
 	for version in v1.34.0 v1.36.8; do $(LABMIRROR) -kubernetes $$version -- true || exit; done
 	$(if $(SEED),SEALER_CHAOS_SEED='$(SEED)' )test/scripts/test-in-lab.sh 'e2e chaos' 300m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
