@@ -65,11 +65,14 @@ func (r *Record) Of(name string) []Outcome {
 	return slices.DeleteFunc(slices.Clone(r.outcomes), func(o Outcome) bool { return o.Name != name })
 }
 
-// HasPassed reports whether a test's newest outcome is a pass.
-func (r *Record) HasPassed(name string) bool {
-	outcomes := r.Of(name)
-	return len(outcomes) > 0 && outcomes[len(outcomes)-1].State == Passed
+// Newest is empty for a test that has not run.
+func (r *Record) Newest(name string) Outcome {
+	outcomes := append([]Outcome{{}}, r.Of(name)...)
+	return outcomes[len(outcomes)-1]
 }
+
+// HasPassed reports whether a test's newest outcome is a pass.
+func (r *Record) HasPassed(name string) bool { return r.Newest(name).State == Passed }
 
 // batchSize weighs the seconds that e2e.test takes to start against the work that a killed run loses.
 const batchSize = 6
