@@ -1,7 +1,6 @@
 version: "2"
 run:
   build-tags: [e2e, chaos, bench, conformance, embedagents]
-  timeout: 30m
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, misspell, nilerr, nolintlint, revive, unconvert, usestdlibvars]

@@ -8,8 +8,9 @@ VERSION    ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo u
 
 export SEALER_LAB_CACHE ?= $(HOME)/.cache/sealer-lab
 # One set of flags lets the product, the linters, the lab and the end-to-end tests share compiled packages.
+# Every program is stripped, so no debugging data is made.
 export CGO_ENABLED := 0
-export GOFLAGS := -trimpath -buildvcs=false
+export GOFLAGS := -trimpath -buildvcs=false -gcflags=all=-dwarf=false
 # Cached findings name files by absolute path, and -trimpath would have another checkout take them for its own.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
@@ -32,7 +33,9 @@ unexport RUN FOCUS
 export SEALER_TEST_FOCUS := $(value FOCUS)
 export SEALER_TEST_RUN := $(value RUN)
 
-.PHONY: build install dist agents image materials demo unit simulation lint cross e2e chaos conformance bench test generate machine lab lab-down
+.PHONY: build install dist agents image materials demo unit compile-unit simulation lint cross e2e chaos conformance bench test generate machine lab lab-down
+# The compiler takes a quarter less time when it collects its garbage less often.
+agents lint compile-unit cross: export GOGC ?= 300
 # Go uses every core already, and the order of prerequisites matters.
 .NOTPARALLEL:
 
@@ -84,9 +87,13 @@ lint: $(GOLANGCI)/bin/golangci-lint
 unit:
 	CGO_ENABLED=1 go test -race -vet=off $(UNIT)
 
+# Compiles all that unit needs, and runs nothing.
+compile-unit:
+	CGO_ENABLED=1 go list -race -test -deps -export $(UNIT) >/dev/null
+
 # Under the race detector, unit runs only a few of the schedules.
 simulation:
-	go test -vet=off ./agent/internal/simulation
+	go test -vet=off -timeout 90m ./agent/internal/simulation
 
 # The binaries are thrown away, so they are not optimised.
 THROWN_AWAY := -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null

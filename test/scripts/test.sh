@@ -3,29 +3,33 @@
 set -eu
 mkdir -p bin
 
-targets="lint unit simulation e2e" unit=./... left_out=
 if ! test/scripts/machine.sh 2>bin/machine.log; then
 	if [ -n "${CI:-}" ] || ! grep -q '^The end-to-end tests need' bin/machine.log; then
 		cat bin/machine.log >&2
 		exit 1
 	fi
-	targets="lint unit simulation"
-	left_out="Left out: the end-to-end tests, so no cluster was installed.
-$(cat bin/machine.log)"
-fi
-if [ "$(uname -s)" != Linux ]; then
-	targets="lint unit"
-	unit=$(go list -deps -f '{{if and .Module .Module.Main}}{{.ImportPath}}{{end}}' ./cmd/sealer-seed | xargs)
-	left_out="$left_out
-Left out too: the agent's unit tests and the simulation, which need Linux."
+	echo "Left out: the end-to-end tests, so no cluster was installed." >>bin/machine.log
+	trap 'echo; cat bin/machine.log >&2' EXIT
+	if [ "$(uname -s)" = Linux ]; then
+		make lint unit simulation cross
+	else
+		echo "Left out too: the agent's unit tests and the simulation, which need Linux." >>bin/machine.log
+		make lint unit cross UNIT="$(go list -deps -f '{{if and .Module .Module.Main}}{{.ImportPath}}{{end}}' ./cmd/sealer-seed | xargs)"
+	fi
+	exit
 fi
 
-# The other platforms compile in the moments that the rest leaves idle.
-nice -n 19 make cross >bin/cross.log 2>&1 &
-cross=$!
+# Clusters spend much of their time waiting. What has no time limits runs in those moments, at the lowest priority.
+# Linux weighs nice only within a session, so this gets a session of its own, and that is made nice too.
+setsid sh -c '[ ! -w /proc/self/autogroup ] || echo 19 >/proc/self/autogroup
+	exec nice -n 19 make --keep-going lint compile-unit simulation cross' >bin/beside.log 2>&1 &
+beside=$!
+trap 'kill -TERM -$beside; exit 130' HUP INT TERM
+
 status=0
-# shellcheck disable=SC2086 # one word for each target
-make $targets ARCHES=amd64 UNIT="$unit" || status=$?
-wait $cross || { cat bin/cross.log; status=1; }
-[ -z "$left_out" ] || printf '\n%s\n' "$left_out" >&2
+make e2e ARCHES=amd64 || status=$?
+wait $beside || status=$?
+cat bin/beside.log
+make unit || status=$?
+[ $status = 0 ] || echo "make test failed: look above for the lines that start with \"make\"" >&2
 exit $status

@@ -66,8 +66,8 @@ func (b goBuild) command(arch, output string) []string {
 	if b.Tests {
 		verb = []string{"go", "test", "-c", "-vet=off"}
 	}
-	argv := slices.Concat([]string{"env", "CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + arch, "GOWORK=off", "GOFLAGS="}, b.Env, verb,
-		[]string{"-mod=mod", "-trimpath", "-buildvcs=false", "-tags", b.Tags, "-ldflags", strings.Join(ldflags, " "), "-o", output})
+	argv := slices.Concat([]string{"env", "CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + arch, "GOWORK=off", "GOFLAGS=", "GOGC=400"}, b.Env, verb,
+		[]string{"-mod=mod", "-trimpath", "-buildvcs=false", "-gcflags=all=-dwarf=false", "-tags", b.Tags, "-ldflags", strings.Join(ldflags, " "), "-o", output})
 	for _, pkg := range b.Programs {
 		argv = append(argv, pkg)
 	}
@@ -142,7 +142,7 @@ func (b goBuild) wrap(upstream []byte) ([]byte, error) {
 		switch {
 		case r.New.Version != "":
 			text = fmt.Appendf(text, "replace %s %s => %s %s\n", r.Old.Path, r.Old.Version, r.New.Path, r.New.Version)
-		case b.Siblings != "":
+		case b.Siblings != "" && slices.ContainsFunc(theirs.Require, func(required *modfile.Require) bool { return required.Mod.Path == r.Old.Path }):
 			// The required version is in the build cache's keys, so it must not depend on what else is built.
 			text = fmt.Appendf(text, "require %s %s\nreplace %[1]s => %[1]s %[2]s\n", r.Old.Path, b.Siblings)
 		}

@@ -11,7 +11,9 @@ func TestAWrapperModuleKeepsUpstreamsReplacementsAndGodebug(t *testing.T) {
 	const upstream = `module example.com/big
 go 1.25.0
 godebug default=go1.25
+require example.com/sibling v0.0.0
 replace (
+	example.com/unused => ./staging/unused
 	example.com/sibling => ./staging/sibling
 	example.com/forked v1.0.0 => example.com/fork v1.0.1
 )`

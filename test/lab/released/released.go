@@ -16,10 +16,10 @@ import (
 // Commit is the first release.
 const Commit = "4b8f3fe"
 
-// buildScript uses that commit's own Makefile and go.mod.
+// buildScript uses that commit's own Makefile and go.mod, with the caller's GOFLAGS, so that libraries are compiled once.
 const buildScript = `git -C "$(git rev-parse --show-toplevel)" archive -o "$2/source.tar" "$1"
 tar -xf "$2/source.tar" -C "$2"
-MAKEFLAGS= make -C "$2" build ARCHES=amd64 VERSION="$1"`
+MAKEFLAGS= make -C "$2" build ARCHES=amd64 VERSION="$1" ${GOFLAGS:+GOFLAGS="$GOFLAGS"}`
 
 // Seed gives the path of that release's seed, and builds it if the lab's cache lacks it.
 // The working directory must be in a checkout.

@@ -19,6 +19,8 @@ func engineWithAHost(t *testing.T) (removed *atomic.Bool) {
 		w.Header().Set("Content-Type", "application/json")
 		switch path := r.URL.Path; {
 		case path == "/_ping":
+		case strings.HasSuffix(path, "/version"), strings.HasSuffix(path, "/info"):
+			fmt.Fprint(w, "{}")
 		case r.Method == http.MethodDelete && strings.HasSuffix(path, "/containers/prod-master-1"):
 			removed.Store(true)
 		case strings.HasSuffix(path, "/containers/json") && !removed.Load():
