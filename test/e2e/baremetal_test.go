@@ -84,8 +84,10 @@ func TestBareMetal(t *testing.T) {
 		}
 	})
 	stage(t, "no secret is in sight", func(t *testing.T) { s.wantNoSecretInSight(t, processLists()) })
-	for _, master := range s.masters {
-		stage(t, "with "+master.Name+" off the rest work", func(t *testing.T) { s.survivesWithout(t, master) })
+	for i, master := range s.masters {
+		if i == 0 || thorough {
+			stage(t, "with "+master.Name+" off the rest work", func(t *testing.T) { s.survivesWithout(t, master) })
+		}
 	}
 	stage(t, "delete leaves nothing, and spares a pod's volume", func(t *testing.T) {
 		sh(t, s.workers[0], `mkdir -p /home/volume /var/lib/kubelet/pods/x/volumes/v && echo precious >/home/volume/data && mount --bind /home/volume /var/lib/kubelet/pods/x/volumes/v`)

@@ -15,8 +15,8 @@ const inventoryScript = `
 find / /var /run /tmp -xdev \( -path /run/systemd -o -path /run/log -o -path /var/log/journal -o -path /run/sudo -o -path /var/lib/sudo \
   -o -path /run/user -o -path /run/motd.dynamic -o -name 'systemd-private-*' -o -path /run/xtables.lock -o -path /run/mount -o -path /run/netns -o -path /home \) -prune -o -printf 'file %p\n'
 find /etc /usr/local -type f -exec cksum {} + | sed 's/^/content /'
-systemctl list-units --all --plain --no-legend --type service,slice,scope | awk '$2 == "loaded" && $3 != "inactive" { print "unit", $1 }' |
-  grep -vE '^unit (ldconfig|sshd-keygen|systemd-(journal-catalog-update|sysusers|update-done|networkd-wait-online))\.service$'
+systemctl list-units --all --plain --no-legend --type service,slice,scope |
+  awk '$2 == "loaded" && $3 != "inactive" && $1 !~ /^(ldconfig|sshd-keygen|systemd-(journal-catalog-update|sysusers|update-done|networkd-wait-online))\.service$/ { print "unit", $1 }'
 awk '$2 != "/run/netns" { print "mount", $2 }' /proc/mounts
 ip -o link | awk -F '[ @]' '{ print "link", $2 }'
 ip route | sed 's/^/route /'
