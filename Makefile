@@ -67,7 +67,7 @@ image: build
 
 # The lab has no network, so the other releases that its tests install are gathered first.
 materials:
-	for version in v1.20.3 v1.33.4 v1.34.3; do $(LABMIRROR) -kubernetes $$version -- true || exit; done
+	for version in v1.33.4 v1.34.3; do $(LABMIRROR) -kubernetes $$version -- true || exit; done
 	go run ./test/lab/cmd/labreleased
 
 demo: build
@@ -109,7 +109,7 @@ chaos: machine image materials lab
 	$(MAKE) dist PLATFORMS=linux/amd64
 	bin/lab machines amd64
 	$(LABMIRROR) -addons -kubernetes $(KUBERNETES) -- true
-	for version in v1.34.0 v1.36.8; do $(LABMIRROR) -kubernetes $$version -- true || exit; done
+	for version in v1.20.3 v1.34.0 v1.36.8; do $(LABMIRROR) -kubernetes $$version -- true || exit; done
 	$(if $(SEED),SEALER_CHAOS_SEED='$(SEED)' )test/scripts/test-in-lab.sh 'e2e chaos' 300m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
 
 conformance: machine image lab

@@ -47,18 +47,18 @@ func TestContainer(t *testing.T) {
 		sh(t, s.masters[0], `kubectl run pulled --image busybox:lab --image-pull-policy Always -- /bin/busybox sleep 3600
 kubectl wait --for condition=Ready --timeout 5m pod/pulled`)
 	})
-	stage(t, "later masters and workers join", func(t *testing.T) {
-		before := s.incarnations(t)
-		declare("3", "2")
-		s.expect(t, 0, apply, "is ready")
-		if after := s.incarnations(t); after != before {
-			t.Fatalf("before:\n%s\nafter:\n%s", before, after)
-		}
-		s.masters = append(s.masters, container("boxed-master-2"), container("boxed-master-3"))
-		wantReadyNodes(t, s.client(t, ""), 5)
-		wantOneEtcd(t, s.masters)
-	})
 	if thorough {
+		stage(t, "later masters and workers join", func(t *testing.T) {
+			before := s.incarnations(t)
+			declare("3", "2")
+			s.expect(t, 0, apply, "is ready")
+			if after := s.incarnations(t); after != before {
+				t.Fatalf("before:\n%s\nafter:\n%s", before, after)
+			}
+			s.masters = append(s.masters, container("boxed-master-2"), container("boxed-master-3"))
+			wantReadyNodes(t, s.client(t, ""), 5)
+			wantOneEtcd(t, s.masters)
+		})
 		stage(t, "they carry on without the first", func(t *testing.T) {
 			check(t, s.masters[0].PowerOff(t.Context()))
 			startWeb(t, s.masters[1], "later", "boxed-node-2")

@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && chaos
 
 package e2e
 
@@ -76,9 +76,6 @@ func TestRunInstallsAnOldImageOfSealers(t *testing.T) {
 	text := local(t, "cat", saved)
 	if strings.Contains(text+s.printed.String(), lab.Password) {
 		t.Error("the password is in the Clusterfile or the output")
-	}
-	if !thorough {
-		return
 	}
 	s.seed(t, "backup", "-f", saved, "-o", "backup")
 	sh(t, master, "kubectl delete service hub")

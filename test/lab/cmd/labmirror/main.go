@@ -70,6 +70,10 @@ func run(kubernetes string, arches []string, addons, conformance bool, argv []st
 		}
 		sets = append(sets, set)
 	}
+	// Tests run it inside the lab, where it cannot be fetched.
+	if _, err := materials.Registry(ctx); err != nil {
+		return err
+	}
 	m, err := mirror.Serve(ctx, sets...)
 	if err != nil {
 		return err
