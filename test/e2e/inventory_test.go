@@ -10,10 +10,12 @@ import (
 )
 
 // inventoryScript leaves out only what logging in, logging and systemd itself write, and the kernel's threads, which have no memory.
+// A virtual machine's keyboard may get another number at each boot.
 // The units that it names run once and then count as active: at a first boot, or when another unit wants the network.
 const inventoryScript = `
 find / /var /run /tmp -xdev \( -path /run/systemd -o -path /run/log -o -path /var/log/journal -o -path /run/sudo -o -path /var/lib/sudo \
-  -o -path /run/user -o -path /run/motd.dynamic -o -name 'systemd-private-*' -o -path /run/xtables.lock -o -path /run/mount -o -path /run/netns -o -path /home \) -prune -o -printf 'file %p\n'
+  -o -path /run/user -o -path /run/motd.dynamic -o -name 'systemd-private-*' -o -path /run/xtables.lock -o -path /run/mount -o -path /run/netns -o -path /home \
+  -o -path '/run/udev/*:input*' \) -prune -o -printf 'file %p\n'
 find /etc /usr/local -type f -exec cksum {} + | sed 's/^/content /'
 systemctl list-units --all --plain --no-legend --type service,slice,scope |
   awk '$2 == "loaded" && $3 != "inactive" && $1 !~ /^(ldconfig|sshd-keygen|systemd-(journal-catalog-update|sysusers|update-done|networkd-wait-online))\.service$/ { print "unit", $1 }'
