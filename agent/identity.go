@@ -30,10 +30,15 @@ func LoadIdentity() (Identity, error) {
 	if err != nil || found {
 		return identity, err
 	}
-	identity.ID = pki.NewID()
-	if identity.Key, err = pki.NewKeyPair(); err != nil {
-		return identity, err
+	return newIdentity()
+}
+
+func newIdentity() (Identity, error) {
+	key, err := pki.NewKeyPair()
+	if err != nil {
+		return Identity{}, err
 	}
+	identity := Identity{ID: pki.AgentID(key.Public), Key: key}
 	return identity, record.Save(identityPath, identity)
 }
 
@@ -94,7 +99,7 @@ func storedPresence() (api.Presence, error) {
 		return api.Presence{}, err
 	}
 	m, enrolled, err := record.Load[membership](membershipPath)
-	presence := api.Presence{AgentID: identity.ID, ClusterID: m.ClusterID, ClusterName: m.ClusterName}
+	presence := api.Presence{AgentID: identity.ID, ClusterID: m.ClusterID, ClusterName: m.ClusterName, Cert: m.Cert, CACert: m.CACert}
 	if enrolled {
 		presence.Roster, err = m.roster()
 	}

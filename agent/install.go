@@ -63,6 +63,15 @@ func Install(ctx context.Context, request api.InstallRequest) error {
 		if err := openFirewall(); err != nil {
 			return err
 		}
+		if request.NewIdentity {
+			// Stopped first, it cannot go on under the old ID if this is cut short.
+			if err := host.WithSystemd(ctx, func(s host.Systemd) error { return s.Stop(ctx, units.Agent.Name) }); err != nil {
+				return err
+			}
+			if _, err := newIdentity(); err != nil {
+				return err
+			}
+		}
 		return h.Run(ctx, units.Agent)
 	})
 }

@@ -47,7 +47,7 @@ func newHost(t *testing.T, role plan.Role) *testHost {
 	key, err := pki.NewKeyPair()
 	must(t, err)
 	return &testHost{
-		entry: plan.Host{ID: pki.NewID(), Role: role, Address: ip.String(), IP: ip, NodeName: fmt.Sprintf("%s-%d", role, n)},
+		entry: plan.Host{ID: pki.AgentID(key.Public), Role: role, Address: ip.String(), IP: ip, NodeName: fmt.Sprintf("%s-%d", role, n)},
 		key:   key, dir: filepath.Join(t.TempDir(), "raft"),
 	}
 }

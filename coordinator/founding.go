@@ -40,7 +40,7 @@ func Claim(dir, clusterName string, founders []plan.Host, first *api.AdmitReques
 	if c.Authority, err = pki.NewAgentAuthority(c.ClusterID); err != nil {
 		return nil, err
 	}
-	enrolment, err := c.admit(c.foundersRoster(), first)
+	enrolment, err := c.admitFounder(first)
 	if err != nil {
 		return nil, err
 	}
@@ -51,9 +51,23 @@ func (c charter) foundersRoster() pki.Roster {
 	return pki.NewRoster(plan.Stamp{ClusterID: c.ClusterID}, c.Founders)
 }
 
-func (c charter) admit(roster pki.Roster, request *api.AdmitRequest) (*api.Enrolment, error) {
-	if _, ok := roster.Member(request.GetAgentId()); !ok {
+// admitFounder serves until the charter is committed, and so before there is any worker.
+func (c charter) admitFounder(request *api.AdmitRequest) (*api.Enrolment, error) {
+	founder, _ := plan.Spec{Hosts: c.Founders}.Host(request.GetAgentId())
+	if !pki.IsDerivedID(founder.ID) {
+		// The first release began this founding, and its charter pins no key.
+		founder.KeyID = pki.AgentID(request.GetPublicKey())
+	}
+	return c.admit(c.foundersRoster(), founder, request)
+}
+
+// admit signs a certificate for a host on the roster, and only for that host's own key.
+func (c charter) admit(roster pki.Roster, h plan.Host, request *api.AdmitRequest) (*api.Enrolment, error) {
+	if _, ok := roster.Member(request.GetAgentId()); !ok || h.ID != request.GetAgentId() {
 		return nil, status.Errorf(codes.FailedPrecondition, "agent %s is not on the roster of %s", request.GetAgentId(), c.ClusterName)
+	}
+	if !pki.IsKeyOf(h, request.GetPublicKey()) {
+		return nil, status.Errorf(codes.PermissionDenied, "the key is not that of agent %s; re-image the host, and apply with --replace %s", h.ID, h.Address)
 	}
 	cert, err := c.Authority.IssueAgent(c.ClusterID, request.GetAgentId(), request.GetPublicKey())
 	if err != nil {

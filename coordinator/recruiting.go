@@ -21,6 +21,7 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 const (
@@ -121,7 +122,7 @@ func (s recruitingService) Join(_ context.Context, request *api.JoinRequest) (*a
 		return nil, err
 	}
 	// A token must not buy the certificate of another member.
-	if h, member := current.State.Spec.Host(id); member && h.Address != name || id == "" || !survey.IP.IsValid() {
+	if h, member := current.State.Spec.Host(id); member && h.Address != name || id != pki.AgentID(request.GetPublicKey()) || !survey.IP.IsValid() {
 		return nil, errBadToken
 	}
 	recruit.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(id+request.GetPublicKey())))
@@ -138,7 +139,8 @@ func (s recruitingService) Join(_ context.Context, request *api.JoinRequest) (*a
 		}
 	}
 	charter, members := s.machine.directory()
-	enrolment, err := charter.admit(members.RosterFor(id), &api.AdmitRequest{AgentId: id, PublicKey: request.GetPublicKey()})
+	h, _ := s.machine.state().Spec.Host(id)
+	enrolment, err := charter.admit(members.RosterFor(id), h, &api.AdmitRequest{AgentId: id, PublicKey: request.GetPublicKey()})
 	if err == nil {
 		enrolment.DataRoot = string(state.Spec.DataRoot)
 	}

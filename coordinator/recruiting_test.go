@@ -3,11 +3,13 @@ package coordinator
 import (
 	"errors"
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 func TestATokenServesOneAgentForAWhile(t *testing.T) {
@@ -18,9 +20,9 @@ func TestATokenServesOneAgentForAWhile(t *testing.T) {
 		must(t, f.commit(entry{Change: plan.Change{SetRecruit: &plan.SetRecruit{Name: name, Recruit: plan.Recruit{Expires: time.Now().Add(lifetime)}}}}))
 		return f.machine.current().recruitToken(name)
 	}
-	join := func(name, token, id string) error {
+	join := func(name, token, id string, key pki.KeyPair) error {
 		survey := api.Survey{IP: netip.MustParseAddr("198.19.0.1"), Facts: f.spec.Hosts[1].Facts}
-		_, err := recruitingService{tenure: f.tenure.Load()}.Join(t.Context(), &api.JoinRequest{Name: name, Token: token, AgentId: id, PublicKey: f.key.Public, SurveyJson: api.Encode(survey)})
+		_, err := recruitingService{tenure: f.tenure.Load()}.Join(t.Context(), &api.JoinRequest{Name: name, Token: token, AgentId: id, PublicKey: key.Public, SurveyJson: api.Encode(survey)})
 		return err
 	}
 	refused := func(why string, err error) {
@@ -30,12 +32,16 @@ func TestATokenServesOneAgentForAWhile(t *testing.T) {
 		}
 	}
 	token := invite("new", time.Hour)
-	refused("another's token", join("new", invite("other", time.Hour), "a"))
-	refused("a token past its time", join("late", invite("late", -time.Second), "a"))
-	refused("a master's ID", join("new", token, f.spec.Hosts[0].ID))
-	must(t, join("new", token, "a"))
-	must(t, join("new", token, "a"))
-	refused("a second agent", join("new", token, "b"))
+	a, b := newHost(t, plan.Worker), newHost(t, plan.Worker)
+	refused("another's token", join("new", invite("other", time.Hour), a.entry.ID, a.key))
+	refused("a token past its time", join("late", invite("late", -time.Second), a.entry.ID, a.key))
+	refused("a master's ID", join("new", token, f.entry.ID, a.key))
+	refused("a master's ID and public key", join("new", token, f.entry.ID, f.key))
+	// Names in certificates are compared without regard to case.
+	refused("a master's ID in upper case", join("new", token, strings.ToUpper(f.entry.ID), a.key))
+	must(t, join("new", token, a.entry.ID, a.key))
+	must(t, join("new", token, a.entry.ID, a.key))
+	refused("a second agent", join("new", token, b.entry.ID, b.key))
 	if hosts := f.machine.state().Spec.Hosts; len(hosts) != 3 {
 		t.Errorf("the hosts are %+v", hosts)
 	}

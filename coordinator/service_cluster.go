@@ -110,7 +110,7 @@ func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*
 	}
 	if founding && s.config.Mesh.Roster().Generation == 0 {
 		if _, founder := pending.foundersRoster().Member(request.GetAgentId()); founder {
-			return pending.admit(pending.foundersRoster(), request)
+			return pending.admitFounder(request)
 		}
 	}
 	t, leader, err := s.route(fromPeer(ctx))
@@ -124,5 +124,6 @@ func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*
 	if charter == nil {
 		return nil, status.Error(codes.FailedPrecondition, "the cluster's founding is not finished")
 	}
-	return charter.admit(members.RosterFor(request.GetAgentId()), request)
+	h, _ := s.machine.state().Spec.Host(request.GetAgentId())
+	return charter.admit(members.RosterFor(request.GetAgentId()), h, request)
 }

@@ -105,6 +105,9 @@ func refusals(committed, next Spec, running map[string]Running) []error {
 		case before.Role == Master || after.ID != before.ID || after.leaves():
 			fixed("the role of "+after.Address, before.Role, after.Role)
 		}
+		if after.ID == before.ID && before.KeyID != "" && after.KeyID != before.KeyID {
+			refused = append(refused, fmt.Errorf("the key of the agent on %s cannot change; re-image the host, and add --replace %s", after.Address, after.Address))
+		}
 		fixed("the internal address of "+after.Address, before.IP, after.IP)
 		fixed("the node name of "+after.Address, before.NodeName, after.NodeName)
 	}

@@ -87,6 +87,8 @@ const (
 // Host is one member of the cluster. ID, not an address, is its identity.
 type Host struct {
 	ID string `json:"id"`
+	// KeyID pins the key of an agent of the first release, whose ID is random. Any other ID is made from its key.
+	KeyID string `json:"keyID,omitempty"`
 	// Replaces is the ID that this host had before it was re-imaged.
 	Replaces string `json:"replaces,omitempty"`
 	Role     Role   `json:"role"`

@@ -109,6 +109,7 @@ func TestReleased(t *testing.T) {
 		wantNoRestart(t)
 		wantOutput(t, master, "kubectl logs caller; kubectl exec caller -- echo exec", "connected\nexec")
 	})
+	stage(t, "a random ID is enrolled again, and only with its own key", s.wantIDsBoundToKeys)
 	stage(t, "the old seed changes nothing", func(t *testing.T) {
 		generation := s.status(t).Generation
 		for _, command := range []string{

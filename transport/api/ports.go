@@ -47,4 +47,6 @@ type InstallRequest struct {
 	Role    plan.Role    `json:"role"`
 	IP      netip.Addr   `json:"ip"`
 	Network plan.Network `json:"network"`
+	// NewIdentity has an agent that is not enrolled make its key and ID anew.
+	NewIdentity bool `json:"newIdentity,omitempty"`
 }

@@ -56,6 +56,9 @@ type Presence struct {
 	Running bool `json:"running"`
 	// Roster is the newest that the host has seen.
 	Roster pki.Roster `json:"roster"`
+	// Cert is the agent's certificate, and CACert that of its issuer. An agent of format 1 prints neither.
+	Cert   string `json:"cert,omitempty"`
+	CACert string `json:"caCert,omitempty"`
 	// Format and Version are those of the installed agent. One of format 1 prints neither.
 	Format  int      `json:"format"`
 	Version string   `json:"version"`

@@ -7,7 +7,7 @@ import (
 	"encoding/hex"
 )
 
-// NewID makes the identifier of an agent or a cluster. It is a valid DNS label.
+// NewID makes a random identifier, such as a cluster's.
 func NewID() string {
 	id := make([]byte, 12)
 	_, _ = rand.Read(id) // documented never to fail

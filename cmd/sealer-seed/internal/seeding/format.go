@@ -7,19 +7,12 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/packaging/release"
-	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/ssh"
 )
 
 // This file keeps the seed from agents of an older format. Those of a newer one refuse it themselves.
 
 const upgradeCommand = "`sealer-seed apply --upgrade-agents`"
-
-// isMaster goes by the host's own roster, since the Clusterfile may give it a role that it does not have yet.
-func isMaster(t *target) bool {
-	self, _ := t.presence.Roster.Member(t.presence.AgentID)
-	return self.Role == plan.Master
-}
 
 // needsUpgrade says why this seed cannot work with a member's agent.
 func (t *target) needsUpgrade() error {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // startStoppedAgents only warns: a member whose agent stays down is named when it does not report.
@@ -30,25 +31,36 @@ func (s *Session) placeAgents(ctx context.Context, committed plan.Spec) error {
 		before, _ := committed.Host(t.presence.AgentID)
 		return before.Role == plan.Worker
 	}
-	return each(where(s.targets, func(t *target) bool { return needsInstall(t) || promoted(t) }), func(t *target) error {
-		if err := t.install(ctx, s.File.Network); err != nil {
+	known := s.knownIDs(committed)
+	err := each(where(s.targets, func(t *target) bool { return needsInstall(t) || promoted(t) || reachable(t) && !known(t) }), func(t *target) error {
+		// An apply of the first release that was cut short has left a random ID, which no new member may have.
+		renew := !known(t) && t.presence.AgentID != "" && !pki.IsDerivedID(t.presence.AgentID)
+		if needsInstall(t) || promoted(t) {
+			if err := t.install(ctx, api.InstallRequest{Role: t.Role, IP: t.entry.IP, Network: s.File.Network, NewIdentity: renew}); err != nil {
+				return err
+			}
+		}
+		if known(t) {
+			_, err := t.ownKey(ctx)
 			return err
 		}
-		description, err := t.describe(ctx)
-		t.presence.AgentID = description.GetAgentId()
-		return err
+		return t.learnID(ctx, committed)
 	})
+	if err != nil {
+		return err
+	}
+	return s.pinKeys(ctx, committed)
 }
 
 // enrol passes the agent's public key to a master, and that master's answer back.
 func (t *target) enrol(ctx context.Context, gateway *target, dataRoot plan.DataRoot) error {
 	ctx, cancel := context.WithTimeout(ctx, callDeadline)
 	defer cancel()
-	description, err := t.describe(ctx)
+	key, err := t.ownKey(ctx)
 	if err != nil {
 		return err
 	}
-	enrolment, err := api.NewClusterClient(gateway.agent()).Admit(ctx, &api.AdmitRequest{AgentId: description.GetAgentId(), PublicKey: description.GetPublicKey()})
+	enrolment, err := api.NewClusterClient(gateway.agent()).Admit(ctx, &api.AdmitRequest{AgentId: t.entry.ID, PublicKey: key})
 	if err != nil {
 		return gateway.failed("admit "+t.Name, err)
 	}
@@ -67,8 +79,7 @@ func needsInstall(t *target) bool {
 }
 
 // install places the agent, and has it open the host's firewall.
-func (t *target) install(ctx context.Context, network plan.Network) error {
-	request := api.InstallRequest{Role: t.Role, IP: t.entry.IP, Network: network}
+func (t *target) install(ctx context.Context, request api.InstallRequest) error {
 	_, err := t.run(ctx, bytes.NewReader(api.Encode(request)), t.agentPath(), "install")
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -18,7 +19,7 @@ const probeScript = `uname -sm && if [ -x "$1" ]; then "$1" identify; fi`
 var architectures = map[string]string{"Linux x86_64": "amd64", "Linux aarch64": "arm64", "Linux arm64": "arm64"}
 
 // probe logs in everywhere and changes nothing. It returns the newest roster that
-// any host holds, which is empty if there is no cluster. An unreachable host is
+// the hosts hold, which is empty if there is no cluster. An unreachable host is
 // noted on its target, since only the caller knows whether it can be spared.
 func (s *Session) probe(ctx context.Context) (pki.Roster, error) {
 	return s.probeOnly(ctx, s.targets)
@@ -52,20 +53,39 @@ func (s *Session) identify(ctx context.Context, targets []*target) (pki.Roster, 
 }
 
 // newestRoster goes by what the hosts said when they were probed. It tells foreign of each that is of another cluster.
+// A worker can say anything, so its roster counts only if no listed master has one, and never makes a host a master.
 func (s *Session) newestRoster(foreign func(t *target, problem, remedy string)) (newest pki.Roster) {
 	var holder *target
-	for _, t := range s.targets {
+	for _, t := range append(s.masters(), where(s.targets, func(t *target) bool { return t.Role != plan.Master })...) {
 		switch p := t.presence; {
 		case p.ClusterID == "":
 		case p.ClusterName != s.File.Name:
 			foreign(t, "belongs to the cluster "+p.ClusterName, "delete that cluster with its own Clusterfile first")
 		case holder != nil && p.ClusterID != newest.ClusterID:
 			foreign(t, fmt.Sprintf("and %s belong to two different clusters named %s", holder.Name, p.ClusterName), "list the hosts of only one")
-		case holder == nil || p.Roster.Outranks(newest):
+		case holder == nil || t.Role == holder.Role && p.Roster.Outranks(newest):
 			newest, holder = p.Roster, t
 		}
 	}
+	for _, t := range s.targets {
+		m, _ := newest.Member(t.presence.AgentID)
+		// The ID is the host's own word, and the address is not.
+		t.stillMaster = t.Role != plan.Master && m.Role == plan.Master && holder.Role == plan.Master && t.isAt(m.IP)
+	}
 	return newest
+}
+
+// isMaster is of the present, since the Clusterfile may give a host a role that it does not have yet.
+func isMaster(t *target) bool {
+	self, _ := t.presence.Roster.Member(t.presence.AgentID)
+	return t.stillMaster || t.Role == plan.Master && self.Role == plan.Master
+}
+
+// isAt reports whether the Clusterfile, or the login, puts the host at this address.
+func (t *target) isAt(ip netip.Addr) bool {
+	t.dialling.Lock()
+	defer t.dialling.Unlock()
+	return ip.IsValid() && (t.Address == ip.String() || t.InternalAddress == ip || t.host != nil && t.host.RemoteIP() == ip)
 }
 
 // probeAndView is probe, with the leader's view if there is a cluster. It takes the leader's word for all

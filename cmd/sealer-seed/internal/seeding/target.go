@@ -37,6 +37,8 @@ type target struct {
 	survey *api.Survey
 	// spared means that the leader vouches for the host, so nothing logs in to it without cause.
 	spared bool
+	// stillMaster means that the Clusterfile lists the host as a worker, and a master's roster as a master.
+	stillMaster bool
 	// replace means that the operator has said that the host was re-imaged.
 	replace bool
 	// entry is the host's line of the next spec.

@@ -61,7 +61,7 @@ func (s *Session) awaitView(ctx context.Context) (view, error) {
 			return v, nil
 		}
 		if len(masters) == 0 || time.Now().After(giveUp) {
-			return v, fmt.Errorf("the cluster has no quorum, or this machine cannot reach it:\n%w\nbring a majority of its masters back, and keep one of them in the Clusterfile until the new ones have joined; `sealer-seed status` shows who answers", err)
+			return v, fmt.Errorf("the cluster has no quorum, or this machine cannot reach it:\n%w\nbring a majority of its masters back, and keep one of them under masters in the Clusterfile until the new ones have joined; `sealer-seed status` shows who answers", err)
 		}
 		if !pause.For(ctx, 300*time.Millisecond) {
 			return v, context.Cause(ctx)

@@ -1,0 +1,47 @@
+package pki
+
+import (
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// AgentID is the ID of the agent that has this public key: the first 128 bits of the key's digest, in hex.
+func AgentID(publicKey string) string {
+	digest := sha256.Sum256(decode(publicKey))
+	return hex.EncodeToString(digest[:16])
+}
+
+var derivedID = regexp.MustCompile(`^[0-9a-f]{32}$`)
+
+// IsDerivedID tells an ID that AgentID made from the shorter, random one of an agent of the first release.
+func IsDerivedID(id string) bool { return derivedID.MatchString(id) }
+
+// IsKeyOf reports whether a host's agent has this public key. A random ID has no key until the spec pins one.
+func IsKeyOf(h plan.Host, publicKey string) bool {
+	if IsDerivedID(h.ID) {
+		return h.ID == AgentID(publicKey)
+	}
+	return h.KeyID == AgentID(publicKey)
+}
+
+// CertifiedKey gives the public key for which the agents' authority has issued this certificate to this agent.
+func CertifiedKey(caCert, cert, agentID string) (string, error) {
+	ca, err := ParseCertificate(caCert)
+	if err != nil {
+		return "", fmt.Errorf("read the agents' authority: %w", err)
+	}
+	issued, err := ParseCertificate(cert)
+	if err != nil {
+		return "", fmt.Errorf("read the agent's certificate: %w", err)
+	}
+	if issued.CheckSignatureFrom(ca) != nil || issued.Subject.CommonName != agentID {
+		return "", fmt.Errorf("this cluster has not issued that certificate to agent %s", agentID)
+	}
+	key, err := x509.MarshalPKIXPublicKey(issued.PublicKey)
+	return encode("PUBLIC KEY", key), err
+}
