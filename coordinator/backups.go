@@ -30,6 +30,10 @@ const (
 const (
 	scheduleCheck = 10 * time.Second
 	scheduleRetry = 5 * time.Minute
+	// clockSlack is how far back a clock may be set without putting an archive in the future.
+	clockSlack = time.Minute
+	// archiveName is the layout of what follows an archive's prefix.
+	archiveName = "20060102T150405Z.backup"
 )
 
 // Backup writes an archive from this master's own etcd member and its copy of the log.
@@ -63,12 +67,19 @@ func (c *Coordinator) backup(ctx context.Context, recipients []string, open func
 	if err != nil {
 		return err
 	}
+	return current.writeArchive(w, recipients, snapshot, size)
+}
+
+// writeArchive adds the committed recipients to those that were asked for, so a stale Clusterfile undoes no encryption.
+func (c contents) writeArchive(w io.Writer, asked []string, snapshot io.Reader, size int64) error {
+	recipients := slices.Concat(c.State.Spec.Backup.Recipients, asked)
+	slices.Sort(recipients)
 	cluster := backup.Cluster{
-		Taken: time.Now().UTC(), State: current.State, Kubernetes: current.State.NewestOnMasters(),
-		Keys: *current.Kubernetes, Agents: current.Charter.Authority, Roster: current.roster(),
+		Taken: time.Now().UTC(), State: c.State, Kubernetes: c.State.NewestOnMasters(),
+		Keys: *c.Kubernetes, Agents: c.Charter.Authority, Roster: c.roster(),
 	}
 	cluster.State.Plans = nil
-	return backup.Write(w, recipients, cluster, snapshot, size)
+	return backup.Write(w, slices.Compact(recipients), cluster, snapshot, size)
 }
 
 // backupPrefix names the master too, since the directory may be shared.
@@ -76,15 +87,34 @@ func (c *Coordinator) backupPrefix(spec plan.Spec, kind string) string {
 	return strings.Join([]string{spec.Name, c.config.Mesh.Self().NodeName, kind, ""}, "_")
 }
 
-// keptBackups lists this master's archives of a kind, oldest first.
-func (c *Coordinator) keptBackups(spec plan.Spec, kind string) (paths []string, _ error) {
+// archives lists this master's archives of a kind, oldest first. Those that are dated ahead of the clock
+// come apart: either they or the clock are wrong, so they say nothing of when the last backup was taken.
+func (c *Coordinator) archives(spec plan.Spec, kind string) (past, future []string, _ error) {
 	entries, err := os.ReadDir(spec.Backup.Dir)
 	for _, e := range entries {
-		if strings.HasPrefix(e.Name(), c.backupPrefix(spec, kind)) && strings.HasSuffix(e.Name(), ".backup") {
-			paths = append(paths, filepath.Join(spec.Backup.Dir, e.Name()))
+		path := filepath.Join(spec.Backup.Dir, e.Name())
+		switch taken, ours := c.takenAt(spec, kind, path); {
+		case !ours:
+		case time.Until(taken) > clockSlack:
+			future = append(future, path)
+		default:
+			past = append(past, path)
 		}
 	}
-	return paths, err
+	return past, future, err
+}
+
+// takenAt goes by the name, since a share stamps its files by another clock.
+func (c *Coordinator) takenAt(spec plan.Spec, kind, path string) (_ time.Time, ours bool) {
+	stamp, prefixed := strings.CutPrefix(filepath.Base(path), c.backupPrefix(spec, kind))
+	taken, err := time.Parse(archiveName, stamp)
+	return taken, prefixed && err == nil
+}
+
+// keptBackups lists the archives that count as taken, oldest first.
+func (c *Coordinator) keptBackups(spec plan.Spec, kind string) ([]string, error) {
+	past, _, err := c.archives(spec, kind)
+	return past, err
 }
 
 // keepBackup removes an old archive only once the new one is whole on disk.
@@ -99,21 +129,33 @@ func (c *Coordinator) keepBackup(ctx context.Context, kind string) error {
 	for _, path := range unfinished {
 		_ = os.Remove(path) // it costs only space
 	}
-	path := filepath.Join(dir, c.backupPrefix(spec, kind)+time.Now().UTC().Format("20060102T150405Z")+".backup")
+	path := filepath.Join(dir, c.backupPrefix(spec, kind)+time.Now().UTC().Format(archiveName))
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Cleanup() }() // the next one removes what stays
+	if len(spec.Backup.Recipients) == 0 {
+		if err := backup.RequirePrivate(file.File); err != nil {
+			return err
+		}
+	}
 	if err := c.backup(ctx, spec.Backup.Recipients, func(size int64) (io.Writer, error) { return file, checkRoom(dir, size) }); err != nil {
 		return err
 	}
 	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
-	kept, err := c.keptBackups(spec, kind)
-	// If the clock has gone back, the newest does not sort last.
-	kept = slices.DeleteFunc(kept, func(other string) bool { return other == path })
+	return c.rotateBackups(spec, kind, path)
+}
+
+// rotateBackups spares the archive that was just taken. Those from the future go first, or they would outlast all others.
+func (c *Coordinator) rotateBackups(spec plan.Spec, kind, newest string) error {
+	past, future, err := c.archives(spec, kind)
+	if len(future) > 0 {
+		c.config.Log.Warn("backups are dated ahead of this host's clock, and are the first to go", "archives", future)
+	}
+	kept := slices.DeleteFunc(slices.Concat(future, past), func(path string) bool { return path == newest })
 	for _, old := range kept[:max(0, len(kept)-max(0, spec.Backup.Retention-1))] {
 		err = errors.Join(err, os.Remove(old))
 	}
@@ -143,6 +185,7 @@ func (c *Coordinator) BackupFailure() error {
 func (c *Coordinator) backUpOnSchedule(ctx context.Context) {
 	var retryAt time.Time
 	var generation uint64
+	lastTaken := map[string]time.Time{}
 	for pause.For(ctx, scheduleCheck) {
 		state := c.machine.state()
 		if state.Spec.Backup.Interval == 0 || !c.hasEtcdData(state) {
@@ -152,10 +195,12 @@ func (c *Coordinator) backUpOnSchedule(ctx context.Context) {
 		if generation == state.Stamp.Generation && time.Now().Before(retryAt) {
 			continue
 		}
-		last, err := c.lastScheduled(state.Spec)
-		if err == nil && time.Since(last).Abs() >= state.Spec.Backup.Interval {
+		due, err := c.backupDue(state.Spec, lastTaken[state.Spec.Backup.Dir])
+		if err == nil && due {
 			taking, cancel := context.WithTimeout(ctx, asideDeadline)
-			err = c.keepBackup(taking, onSchedule)
+			if err = c.keepBackup(taking, onSchedule); err == nil {
+				lastTaken[state.Spec.Backup.Dir] = time.Now()
+			}
 			cancel()
 		}
 		if c.backupFailure.Store(&err); err != nil {
@@ -165,12 +210,21 @@ func (c *Coordinator) backUpOnSchedule(ctx context.Context) {
 	}
 }
 
-// lastScheduled counts, before the first archive, from when this host became a master, so a restart puts nothing off.
-func (c *Coordinator) lastScheduled(spec plan.Spec) (time.Time, error) {
-	kept, _ := c.keptBackups(spec, onSchedule) // taking one will say what is wrong
-	info, err := os.Stat(append([]string{c.config.Dir}, kept...)[len(kept)])
-	if err != nil {
-		return time.Time{}, err
+// backupDue also waits an interval after this process's own last backup. That is
+// measured on the monotonic clock, so no jump of the date makes archives rotate faster.
+func (c *Coordinator) backupDue(spec plan.Spec, lastTaken time.Time) (bool, error) {
+	if time.Since(lastTaken) < spec.Backup.Interval {
+		return false, nil
 	}
-	return info.ModTime(), nil
+	past, future, _ := c.archives(spec, onSchedule) // taking one will say what is wrong
+	if len(past) > 0 {
+		taken, _ := c.takenAt(spec, onSchedule, past[len(past)-1])
+		return time.Since(taken) >= spec.Backup.Interval, nil
+	}
+	// Before the first archive it counts from when this host became a master, so a restart puts nothing off.
+	info, err := os.Stat(c.config.Dir)
+	if err != nil {
+		return false, err
+	}
+	return len(future) > 0 || time.Since(info.ModTime()).Abs() >= spec.Backup.Interval, nil
 }

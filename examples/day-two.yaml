@@ -52,5 +52,5 @@ spec:
     interval: 6h
     retention: 8
     dir: /srv/backups
-    # Make your own with age-keygen; nobody you know can open archives for this one.
-    recipients: [age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p]
+    # To encrypt the archives, list the public key that age-keygen prints, and keep its private key safe.
+    # recipients: [age1...]

@@ -26,6 +26,14 @@ var (
 	}
 )
 
+// installedTrees are the directories, beside reservedTrees, that go when a host is cleared.
+func installedTrees(root plan.DataRoot) []string {
+	return []string{
+		root.Etcd(), root.Kubelet(), root.Containerd(), path.Dir(root.Store()),
+		plan.AuditLogDir, "/opt/cni", "/opt/containerd", "/var/lib/cni", "/var/log/containers", "/var/log/pods",
+	}
+}
+
 func (r *reader) dataRoot(v value) plan.DataRoot {
 	dir := r.text(v)
 	inside := holds(dir)

@@ -188,6 +188,8 @@ func TestEachMistakeIsReportedOnce(t *testing.T) {
 		{with("upgrade: {drain: {timeout: 2m}}"), "6: spec.upgrade.drain.timeout: is not a whole number"},
 		{with("backup: {interval: 12}"), "6: spec.backup.interval: "},
 		{with("backup: {dir: /var/lib/etcd/backups}"), "6: spec.backup.dir: "},
+		{with("dataRoot: /data", "backup: {dir: /data/sealer/backups}"), "7: spec.backup.dir: "},
+		{with("backup: {dir: /var/log/kube-audit/backups}"), "6: spec.backup.dir: "},
 		{with("backup: {recipients: [AGE-SECRET-KEY-1]}"), "6: spec.backup.recipients[0]: "},
 
 		{with("certSANS: ['a.*.com']"), "6: spec.certSANS[0]: is not a name"},

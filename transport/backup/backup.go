@@ -107,7 +107,7 @@ func copySnapshot(to io.Writer, snapshot io.Reader, size int64) error {
 func Read(r io.Reader, identities []age.Identity, snapshot io.Writer) (c Cluster, err error) {
 	buffered := bufio.NewReader(r)
 	r = buffered
-	if intro, _ := buffered.Peek(len(ageIntro)); string(intro) == ageIntro {
+	if intro, _ := buffered.Peek(len(ageIntro)); Encrypted(intro) {
 		r, err = age.Decrypt(buffered, identities...)
 		if _, locked := errors.AsType[*age.NoIdentityMatchError](err); locked || len(identities) == 0 {
 			return c, ErrEncrypted

@@ -19,9 +19,6 @@ func (a *app) backupCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if len(s.File.Backup.Recipients) == 0 {
-			a.note("warning: the archive holds every key and Secret in the clear; backup.recipients encrypts it")
-		}
 		_, err = fmt.Fprintf(a.stdout, "%s (%.1f MiB)\n", path, float64(size)/(1<<20))
 		return err
 	})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -34,3 +35,41 @@ func TestABackupWithNoMasterFailsAndKeepsTheLastOne(t *testing.T) {
 		t.Errorf("the file holds %q: %v", kept, err)
 	}
 }
+
+func (a *answeringAgent) Backup(_ *api.BackupRequest, stream api.Host_BackupServer) error {
+	return stream.Send(&api.BackupResponse{Data: []byte(a.archive)})
+}
+
+func TestOnlyAnEncryptedArchiveGoesWhereOthersCanReadIt(t *testing.T) {
+	const encrypted = "age-encryption.org/v1"
+	for _, c := range []struct {
+		archive string
+		mode    os.FileMode
+		written bool
+	}{{"keys", 0o600, true}, {"keys", 0o755, false}, {encrypted, 0o755, true}} {
+		master := newAnsweringHost(t, plan.Master, "192.0.2.1")
+		master.daemon.archive = c.archive
+		file, err := os.Create(filepath.Join(t.TempDir(), "archive"))
+		if err = errors.Join(err, file.Chmod(c.mode)); err != nil {
+			t.Fatal(err)
+		}
+		s, notes := sessionOf(master), &noted{}
+		s.Progress = notes
+		_, err = s.download(t.Context(), master.target, file)
+		held, readErr := os.ReadFile(file.Name())
+		if errors.Join(readErr, file.Close()) != nil || (err == nil) != c.written || (len(held) > 0) != c.written {
+			t.Errorf("%+v: the file holds %q: %v", c, held, err)
+		}
+		if warned := strings.Contains(notes.text, "in the clear"); warned != (c.written && c.archive != encrypted) {
+			t.Errorf("%+v: noted %q", c, notes.text)
+		}
+	}
+}
+
+// noted keeps the notes of work on one host.
+type noted struct {
+	Progress
+	text string
+}
+
+func (n *noted) Note(line string) { n.text += line + "\n" }

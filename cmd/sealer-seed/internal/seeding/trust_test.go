@@ -23,12 +23,13 @@ type answeringAgent struct {
 	api.UnimplementedHostServer
 	api.UnimplementedClusterServer
 	id, publicKey string
+	archive       string
 	delay         time.Duration
 	asked         atomic.Int32
 }
 
 func (a *answeringAgent) Describe(context.Context, *api.DescribeRequest) (*api.DescribeResponse, error) {
-	return &api.DescribeResponse{AgentId: a.id, PublicKey: a.publicKey}, nil
+	return &api.DescribeResponse{AgentId: a.id, PublicKey: a.publicKey, ClusterName: "demo"}, nil
 }
 
 func (a *answeringAgent) Enrol(context.Context, *api.Enrolment) (*api.EnrolResponse, error) {
