@@ -26,10 +26,14 @@ const (
 // runsAside lists the tasks that may take minutes. They change no membership, and no repair waits for them.
 var runsAside = map[plan.TaskKind]bool{plan.ApplyAddon: true, plan.DeleteOrphans: true, plan.BackUp: true, plan.RewriteSecrets: true}
 
+// excludes keeps a task from deleting, by a list that is out of date, what another has just applied.
+var excludes = map[plan.TaskKind]plan.TaskKind{plan.ApplyAddon: plan.DeleteOrphans, plan.DeleteOrphans: plan.ApplyAddon}
+
 // attempt is how a task that is due has fared.
 type attempt struct {
 	// input tells when the operator has changed what the task is to do, so that it starts afresh.
 	input          string
+	kind           plan.TaskKind
 	running        bool
 	first, retryAt time.Time
 	failures       int
@@ -58,7 +62,14 @@ func (t *tenure) begin(task plan.Task) bool {
 	if a.running || time.Now().Before(a.retryAt) {
 		return false
 	}
-	a.input, a.running, a.first = task.Addon.Digest, true, cmp.Or(a.first, time.Now())
+	if rival, has := excludes[task.Kind]; has {
+		for _, other := range t.attempts {
+			if other.running && other.kind == rival {
+				return false
+			}
+		}
+	}
+	a.input, a.kind, a.running, a.first = task.Addon.Digest, task.Kind, true, cmp.Or(a.first, time.Now())
 	t.attempts[task.String()] = a
 	return true
 }

@@ -1,13 +1,14 @@
 package coordinator
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/manifest"
@@ -15,41 +16,188 @@ import (
 	"github.com/sealer-seed/sealer/transport/kube"
 )
 
-func helm(ctx context.Context, namespace string, args ...string) (string, error) {
+// Tests replace these.
+var (
+	helmHome = plan.AgentDir + "/helm"
+	helm     = runHelm
+)
+
+var errNoHelm = errors.New("the cluster image has no Helm, which `sealer-seed build --chart` adds")
+
+func runHelm(ctx context.Context, namespace string, args ...string) (string, error) {
 	if _, err := os.Stat(plan.HelmBinary); err != nil {
-		return "", fmt.Errorf("the cluster image has no Helm, which `sealer-seed build --chart` adds: %w", err)
+		return "", fmt.Errorf("%w: %w", errNoHelm, err)
 	}
-	const home = plan.AgentDir + "/helm"
-	return command.Run(ctx, "env", slices.Concat([]string{"HOME=" + home, plan.HelmBinary, "--kubeconfig", plan.AdminConfig, "--namespace", namespace}, args)...)
+	return command.Run(ctx, "env", slices.Concat([]string{"HOME=" + helmHome, plan.HelmBinary, "--kubeconfig", plan.AdminConfig, "--namespace", namespace}, args)...)
+}
+
+// scratchDir makes a directory for a release's files, which may hold secrets. The caller removes it.
+func scratchDir(release plan.Object) (string, error) {
+	dir := filepath.Join(helmHome, release.Namespace+"_"+release.Name)
+	return dir, os.MkdirAll(dir, 0o700)
 }
 
 // installChart passes values in files, as they may hold secrets.
-func installChart(ctx context.Context, client *kube.Client, c plan.Chart) error {
-	dir := filepath.Join(plan.AgentDir, "helm", c.Namespace+"_"+c.Name)
-	if err := errors.Join(os.MkdirAll(dir, 0o700), client.DropPendingRevision(ctx, c.Namespace, c.Name)); err != nil {
+func (i *installation) installChart(ctx context.Context, c plan.Chart) error {
+	dir, err := scratchDir(c.Release())
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
 	args := []string{"upgrade", "--install", "--create-namespace", "--reset-values", "--history-max", "10", c.Name, filepath.Join(plan.ChartsDir, c.Name+".tgz")}
-	for i, values := range c.Values {
-		path := filepath.Join(dir, fmt.Sprint(i, ".yaml"))
+	for n, values := range c.Values {
+		path := filepath.Join(dir, fmt.Sprint(n, ".yaml"))
 		if err := os.WriteFile(path, []byte(values), 0o600); err != nil {
 			return err
 		}
 		args = append(args, "--values", path)
 	}
-	_, err := helm(ctx, c.Namespace, args...)
-	return err
+	upgrade := func(flags ...string) (string, error) { return helm(ctx, c.Namespace, slices.Concat(args, flags)...) }
+	return i.recordAround(ctx, []plan.Object{c.Release()}, func() error {
+		err := i.prepareRelease(ctx, c.Release(), upgrade)
+		if err == nil {
+			_, err = upgrade()
+		}
+		return err
+	})
 }
 
-func releaseObjects(ctx context.Context, release plan.Object) (names []plan.Object, _ error) {
-	text, err := helm(ctx, release.Namespace, "get", "manifest", release.Name)
-	// A chart may render nothing.
-	objects, _ := manifest.Parse(text)
-	for _, o := range objects {
-		name := manifest.Name(o)
-		name.Namespace = cmp.Or(name.Namespace, release.Namespace)
-		names = append(names, name)
+// upgrader runs a release's `helm upgrade` with more flags, and gives its output.
+type upgrader func(flags ...string) (string, error)
+
+// prepareRelease sees to it that the upgrade deletes nothing, and may take over what other addons have given up.
+func (i *installation) prepareRelease(ctx context.Context, release plan.Object, upgrade upgrader) error {
+	if err := i.objects.Unblock(ctx, release); err != nil {
+		return err
 	}
-	return names, err
+	installed, err := i.objects.Exists(ctx, release)
+	if err != nil {
+		return err
+	}
+	rendered, err := dryRun(upgrade)
+	// A chart's crds/ are not there for a dry run before the first real one, which then says what else is wrong.
+	if err != nil && installed {
+		return err
+	}
+	var names []plan.Object
+	for _, o := range rendered {
+		names = append(names, i.objects.NameIn(release.Namespace, o))
+	}
+	if err := i.takeOver(ctx, release, names); err != nil {
+		return err
+	}
+	return i.leaveBehind(ctx, release, names)
+}
+
+func dryRun(upgrade upgrader) ([]*manifest.Object, error) {
+	printed, err := upgrade("--output=json", "--dry-run=server", "--take-ownership")
+	// Helm has the first of these flags from 3.13, and the second from 3.17.
+	if err != nil && (strings.Contains(err.Error(), "unknown flag") || strings.Contains(err.Error(), `invalid argument "server"`)) {
+		printed, err = upgrade("--output=json", "--dry-run")
+	}
+	if err != nil {
+		return nil, err
+	}
+	// The release is the last line, and may hold secrets.
+	printed = strings.TrimSpace(printed)
+	var release struct{ Manifest string }
+	if json.Unmarshal([]byte(printed[strings.LastIndex(printed, "\n")+1:]), &release) != nil {
+		return nil, errors.New("the dry run of `helm upgrade` printed no release")
+	}
+	return manifest.OfRelease(release.Manifest), nil
+}
+
+// takeOver hands a release those of its objects that an earlier addon made. Helm refuses any others that exist.
+func (i *installation) takeOver(ctx context.Context, release plan.Object, names []plan.Object) error {
+	// The state of the task has this release among the orphans, if it was put back.
+	state := i.machine.state()
+	given, err := i.objects.Expand(ctx, slices.Concat(state.Orphans, state.Leftovers))
+	if err != nil {
+		return err
+	}
+	held, err := i.objects.Expand(ctx, state.AddonObjects())
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		live, err := i.objects.Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		if live == nil {
+			continue
+		}
+		if err := kube.Staying(live); err != nil {
+			return fmt.Errorf("apply the %s: %w", name, err)
+		}
+		if slices.Contains(held, name) {
+			continue
+		}
+		free := slices.Contains(given, name)
+		if !free && name.HoldsData() {
+			free, err = i.outlastedItsAddon(ctx, live)
+		}
+		if free && err == nil {
+			err = i.objects.HandOver(ctx, name, release)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// outlastedItsAddon goes by the object's own marks, since no record keeps one that holds data.
+func (i *installation) outlastedItsAddon(ctx context.Context, live *manifest.Object) (bool, error) {
+	release := kube.ReleaseOf(live)
+	if release.Name == "" {
+		return kube.WasApplied(live), nil
+	}
+	exists, err := i.objects.Exists(ctx, release)
+	return !exists, err
+}
+
+// leaveBehind makes leftovers of the objects that a release has, and that its next revision lacks.
+// Those of a release that was there before its addon just stay.
+func (i *installation) leaveBehind(ctx context.Context, release plan.Object, next []plan.Object) error {
+	has, err := i.objects.Expand(ctx, []plan.Object{release})
+	if err != nil {
+		return err
+	}
+	leaving := slices.DeleteFunc(has, func(o plan.Object) bool { return o == release || slices.Contains(next, o) })
+	if len(leaving) == 0 {
+		return nil
+	}
+	var left []plan.Object
+	for _, name := range leaving {
+		live, err := i.objects.Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		if live != nil && !kube.KeptByPolicy(live) && !slices.Contains(i.record.Adopted, release) && !slices.Contains(left, name) {
+			left = append(left, name)
+		}
+	}
+	if err := i.save(left, nil); err != nil {
+		return err
+	}
+	return i.objects.Disown(ctx, release, func(o plan.Object) bool { return slices.Contains(leaving, o) })
+}
+
+// uninstall has Helm run the release's hooks, and delete all of its objects that are not spared.
+func uninstall(ctx context.Context, objects *kube.Objects, state plan.State, release plan.Object, spared func(plan.Object) bool) error {
+	if exists, err := objects.Exists(ctx, release); err != nil || !exists {
+		return err
+	}
+	if err := objects.Disown(ctx, release, spared); err != nil {
+		return err
+	}
+	_, err := helm(ctx, release.Namespace, "uninstall", release.Name)
+	// An image of sealer's may have brought a Helm of its own for its commands.
+	if own := filepath.Join(plan.RootfsDir(state.Spec.Name), "bin/helm"); errors.Is(err, errNoHelm) {
+		if _, missing := os.Stat(own); missing == nil {
+			_, err = command.Run(ctx, own, "--kubeconfig", plan.AdminConfig, "--namespace", release.Namespace, "uninstall", release.Name)
+		}
+	}
+	return err
 }

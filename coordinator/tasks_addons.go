@@ -2,11 +2,11 @@ package coordinator
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/manifest"
-	"github.com/sealer-seed/sealer/transport/command"
 	"github.com/sealer-seed/sealer/transport/kube"
 )
 
@@ -15,24 +15,20 @@ func (t *tenure) runAddonTask(ctx context.Context, client *kube.Client, state pl
 	if err != nil {
 		return err
 	}
-	addon := task.Addon
-	switch {
-	case task.Kind == plan.DeleteOrphans:
+	switch task.Kind {
+	case plan.DeleteOrphans:
 		return t.deleteOrphans(ctx, objects, state)
-	case task.Kind == plan.AwaitAddon:
-		return t.awaitAddon(ctx, objects, state, addon)
-	case addon.Kind == plan.CommandAddon:
-		c := state.Spec.Commands()[addon.Index]
-		if err := command.Script(ctx, c.Name, c.Text, c.Dir, c.Env); err != nil {
-			return err
-		}
-		return t.commit(entry{Change: state.RecordAddon(addon.Name, plan.AddonRecord{Digest: addon.Digest, Ready: true})})
-	case addon.Kind == plan.ChartAddon:
-		c := state.Spec.Charts[addon.Index]
-		release := plan.Object{Kind: plan.ReleaseKind, Namespace: c.Namespace, Name: c.Name}
-		return t.recordAround(state, addon, []plan.Object{release}, func() error { return installChart(ctx, client, c) })
+	case plan.AwaitAddon:
+		return t.awaitAddon(ctx, objects, state, task.Addon)
 	}
-	rendered, err := t.render(ctx, state, addon)
+	i := &installation{tenure: t, objects: objects, state: state, addon: task.Addon}
+	switch task.Addon.Kind {
+	case plan.CommandAddon:
+		return i.runCommand(ctx, state.Spec.Commands()[task.Addon.Index])
+	case plan.ChartAddon:
+		return i.installChart(ctx, state.Spec.Charts[task.Addon.Index])
+	}
+	rendered, err := t.render(ctx, state, task.Addon)
 	if err != nil {
 		return err
 	}
@@ -40,23 +36,72 @@ func (t *tenure) runAddonTask(ctx context.Context, client *kube.Client, state pl
 	for _, o := range rendered {
 		names = append(names, manifest.Name(o))
 	}
-	return t.recordAround(state, addon, names, func() error { return objects.Apply(ctx, rendered) })
+	return i.recordAround(ctx, names, func() error { return objects.Apply(ctx, rendered) })
+}
+
+// installation is one try at applying an addon.
+type installation struct {
+	*tenure
+	objects *kube.Objects
+	state   plan.State
+	addon   plan.Addon
+	record  plan.AddonRecord
 }
 
 // recordAround records the objects first, so that those of an attempt that was cut short are not forgotten.
-func (t *tenure) recordAround(state plan.State, addon plan.Addon, objects []plan.Object, apply func() error) error {
-	before := state.Addons[addon.Name]
-	if before.Digest != "" || !slices.Equal(before.Objects, objects) {
-		if err := t.commit(entry{Change: state.RecordAddon(addon.Name, plan.AddonRecord{Objects: objects})}); err != nil {
+func (i *installation) recordAround(ctx context.Context, names []plan.Object, apply func() error) (err error) {
+	before, system := i.state.Addons[i.addon.Name], i.addon.Kind == plan.KubeProxyAddon || i.addon.Kind == plan.CoreDNSAddon
+	i.record = plan.AddonRecord{Objects: names, OfCommand: i.addon.Kind == plan.CommandAddon}
+	if !system {
+		if i.record.Adopted, err = i.foreign(ctx, names); err != nil {
+			return err
+		}
+	}
+	if before.Digest != "" || !slices.Equal(before.Objects, names) || !slices.Equal(before.Adopted, i.record.Adopted) {
+		if err := i.save(nil, nil); err != nil {
 			return err
 		}
 	}
 	if err := apply(); err != nil {
 		return err
 	}
+	has, err := i.objects.Expand(ctx, names)
+	if err != nil {
+		return err
+	}
 	// At the install, hosts wait for kube-proxy themselves, and the leader for DNS.
-	watched := len(before.Objects) == 0 && (addon.Kind == plan.KubeProxyAddon || addon.Kind == plan.CoreDNSAddon)
-	return t.commit(entry{Change: state.RecordAddon(addon.Name, plan.AddonRecord{Objects: objects, Digest: addon.Digest, Ready: watched})})
+	i.record.Digest, i.record.Ready = i.addon.Digest, system && len(before.Objects) == 0
+	return i.save(nil, has)
+}
+
+// save commits the record, with the objects that become leftovers and those that cease to be.
+func (i *installation) save(left, taken []plan.Object) error {
+	change := i.state.RecordAddon(i.addon.Name, i.record)
+	leftovers := i.machine.state().Leftovers
+	change.SetAddon.Left = left
+	change.SetAddon.Taken = slices.DeleteFunc(slices.Clone(leftovers), func(o plan.Object) bool { return !slices.Contains(taken, i.objects.Resolve(o)) })
+	return i.commit(entry{Change: change})
+}
+
+// foreign picks the objects that exist, and that no addon has made.
+func (i *installation) foreign(ctx context.Context, names []plan.Object) (found []plan.Object, _ error) {
+	owned, err := i.objects.Expand(ctx, i.state.OwnedObjects())
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if slices.Contains(owned, i.objects.Resolve(name)) {
+			continue
+		}
+		exists, err := i.objects.Exists(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if exists {
+			found = append(found, name)
+		}
+	}
+	return found, nil
 }
 
 func (t *tenure) render(ctx context.Context, state plan.State, addon plan.Addon) ([]*manifest.Object, error) {
@@ -76,13 +121,11 @@ func (t *tenure) render(ctx context.Context, state plan.State, addon plan.Addon)
 	return manifest.Parse(state.Spec.Manifests[addon.Index].Text)
 }
 
-func (t *tenure) awaitAddon(ctx context.Context, objects *kube.Objects, state plan.State, addon plan.Addon) (err error) {
+func (t *tenure) awaitAddon(ctx context.Context, objects *kube.Objects, state plan.State, addon plan.Addon) error {
 	record := state.Addons[addon.Name]
-	names := record.Objects
-	if addon.Kind == plan.ChartAddon {
-		if names, err = releaseObjects(ctx, names[0]); err != nil {
-			return err
-		}
+	names, err := objects.Expand(ctx, record.Objects)
+	if err != nil {
+		return err
 	}
 	down := 0
 	for _, node := range t.observed().Nodes {
@@ -97,16 +140,30 @@ func (t *tenure) awaitAddon(ctx context.Context, objects *kube.Objects, state pl
 	return t.commit(entry{Change: state.RecordAddon(addon.Name, record)})
 }
 
+// deleteOrphans goes last first. It spares what holds data, and what an addon has now.
 func (t *tenure) deleteOrphans(ctx context.Context, objects *kube.Objects, state plan.State) error {
-	for _, o := range slices.Backward(state.Orphans) {
-		if o.Kind == plan.ReleaseKind {
-			if _, err := helm(ctx, o.Namespace, "uninstall", o.Name, "--ignore-not-found"); err != nil {
-				return err
-			}
-		}
-	}
-	if err := objects.Delete(ctx, state.Orphans, state.AddonObjects()); err != nil {
+	wanted, err := objects.Expand(ctx, state.AddonObjects())
+	if err != nil {
 		return err
 	}
-	return t.commit(entry{Change: plan.Change{DropOrphans: state.Orphans}})
+	spared := func(o plan.Object) bool { return o.HoldsData() || slices.Contains(wanted, objects.Resolve(o)) }
+	unwanted := state.Unwanted()
+	for _, o := range slices.Backward(unwanted) {
+		switch {
+		case t.machine.state().Stamp.Generation != state.Stamp.Generation:
+			err = fmt.Errorf("%w: the new spec may want the %s back", plan.ErrStale, o)
+		case spared(o):
+		case o.Kind == plan.ReleaseKind:
+			err = uninstall(ctx, objects, state, o, spared)
+		default:
+			err = objects.Delete(ctx, o)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(unwanted) == 0 {
+		return nil
+	}
+	return t.commit(entry{Change: plan.Change{DropOrphans: unwanted}})
 }

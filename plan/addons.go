@@ -68,67 +68,6 @@ type Addon struct {
 	Digest string
 }
 
-// AddonRecord is how far an addon has come. Objects are recorded before they are made, and Digest after.
-type AddonRecord struct {
-	Objects []Object `json:"objects,omitempty"`
-	Digest  string   `json:"digest,omitempty"`
-	Ready   bool     `json:"ready,omitempty"`
-}
-
-// Object names an object of Kubernetes or, with the kind ReleaseKind, a release of Helm.
-type Object struct {
-	Group     string `json:"group,omitempty"`
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-}
-
-// ReleaseKind is no valid kind in Kubernetes.
-const ReleaseKind = "Helm release"
-
-func (o Object) String() string {
-	if o.Namespace == "" {
-		return o.Kind + " " + o.Name
-	}
-	return o.Kind + " " + o.Namespace + "/" + o.Name
-}
-
-// SetAddon records an addon or, with the zero record, forgets it. The objects that it no longer has become orphans.
-type SetAddon struct {
-	Name   string      `json:"name"`
-	Record AddonRecord `json:"record"`
-	// Restored is the generation of the last restore, since which the objects must have been made.
-	Restored uint64 `json:"restored,omitempty"`
-}
-
-// RecordAddon is the change that sets an addon's record.
-func (s State) RecordAddon(name string, record AddonRecord) Change {
-	return Change{SetAddon: &SetAddon{Name: name, Record: record, Restored: s.Restored.Generation}}
-}
-
-func (s State) setAddon(c SetAddon) (State, error) {
-	if c.Restored != s.Restored.Generation {
-		return s, fmt.Errorf("%w: it was restored", ErrStale)
-	}
-	s.Orphans = without(slices.Concat(s.Orphans, s.Addons[c.Name].Objects), c.Record.Objects)
-	if s.Addons = with(s.Addons, c.Name, c.Record); len(c.Record.Objects) == 0 && c.Record.Digest == "" {
-		delete(s.Addons, c.Name)
-	}
-	return s, nil
-}
-
-func without(objects, unwanted []Object) []Object {
-	return slices.DeleteFunc(slices.Clone(objects), func(o Object) bool { return slices.Contains(unwanted, o) })
-}
-
-// AddonObjects lists the objects that addons have now.
-func (s State) AddonObjects() (objects []Object) {
-	for _, name := range slices.Sorted(maps.Keys(s.Addons)) {
-		objects = append(objects, s.Addons[name].Objects...)
-	}
-	return objects
-}
-
 // Domains lists the DNS domains in use. During a change, pods on some hosts still have the old one.
 func (s State) Domains() []string {
 	domains := []string{s.Spec.DNS.ClusterDomain()}
@@ -212,7 +151,7 @@ func (r *rollout) addonChange() (Change, bool) {
 		// Pods use the hosts' caches until their hosts have had their turns.
 		inUse := name == "dns.nodeLocal" && (len(r.pending) > 0 || len(r.Turns) > 0)
 		if !inUse && !slices.ContainsFunc(wanted, func(a Addon) bool { return a.Name == name }) {
-			return r.RecordAddon(name, AddonRecord{}), true
+			return r.forgetAddon(name), true
 		}
 	}
 	return Change{}, false
@@ -245,11 +184,14 @@ func (r *rollout) addonTasks() (tasks []Task) {
 	own, _ := r.o.report(r.o.Leader)
 	_, hasFiles := r.Plans[r.o.Leader].Step(WriteRootfs)
 	current := own.Stamp == r.Plans[r.o.Leader].Stamp && (!hasFiles || r.o.finished(r.o.Leader, WriteRootfs))
-	if r.AddonImage.Digest != r.Spec.Image.Digest || !current || slices.ContainsFunc(r.Spec.chosenAddons(), due) {
+	if r.AddonImage.Digest != r.Spec.Image.Digest || !current {
 		return tasks
 	}
-	// An object may have moved to another addon, so none is deleted before all are in place.
-	if _, dns := r.Addons["CoreDNS"]; len(tasks) == 0 && dns && len(r.Orphans) > 0 {
+	through := !slices.ContainsFunc(r.Spec.chosenAddons(), due)
+	// An object may have moved to another addon, so none is deleted before all are in place. But a
+	// leftover that the operator has named may be what keeps its successor from coming up.
+	_, dns := r.Addons["CoreDNS"]
+	if through && len(tasks) == 0 && dns && len(r.Orphans) > 0 || len(common(r.prunable(), r.Spec.Prune)) > 0 {
 		tasks = append(tasks, Task{Kind: DeleteOrphans})
 	}
 	return tasks

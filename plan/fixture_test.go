@@ -97,7 +97,7 @@ func (c *scene) finish(task Task) {
 	case DeleteNode:
 		delete(c.o.Nodes, task.Host.NodeName)
 	case DeleteOrphans:
-		c.commit(Change{DropOrphans: c.s.Orphans})
+		c.commit(Change{DropOrphans: c.s.Unwanted()})
 	}
 	if task.Digest != "" {
 		c.commit(Change{FinishTask: &FinishedTask{Kind: task.Kind, Digest: task.Digest}})

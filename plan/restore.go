@@ -12,7 +12,9 @@ type Restore struct {
 	Snapshot     string `json:"snapshot"`
 	KubernetesCA string `json:"kubernetesCA"`
 	TokenDomain  string `json:"tokenDomain,omitempty"`
-	// Objects are those that addons had made in the snapshot.
+	// Leftovers are the objects that addons had made in the snapshot. The spec's addons take theirs back, and the rest stay.
+	Leftovers []Object `json:"leftovers,omitempty"`
+	// Objects become orphans. Only entries in older logs have them.
 	Objects []Object `json:"objects,omitempty"`
 	// Ran has the commands whose work is in the snapshot, and that must not run again.
 	Ran map[string]AddonRecord `json:"ran,omitempty"`
@@ -29,7 +31,7 @@ type Restored struct {
 func (s State) RestoreFrom(snapshot string) Restore {
 	ran := maps.Clone(s.Addons)
 	maps.DeleteFunc(ran, func(_ string, record AddonRecord) bool { return record.Digest != ranOnce })
-	return Restore{Ran: ran, Snapshot: snapshot, KubernetesCA: s.KubernetesCA, TokenDomain: s.TokenDomain, Objects: slices.Concat(s.Orphans, s.AddonObjects())}
+	return Restore{Ran: ran, Snapshot: snapshot, KubernetesCA: s.KubernetesCA, TokenDomain: s.TokenDomain, Leftovers: deletable(s.OwnedObjects())}
 }
 
 // restore closes the API, and has every master set its etcd aside. refound follows.
@@ -40,7 +42,7 @@ func (s State) restore(spec Spec, r Restore) (State, error) {
 	case spec.StageOnly || slices.ContainsFunc(spec.Hosts, Host.leaves):
 		return s, errors.New("a restore neither stages nor removes hosts; apply such a change first")
 	}
-	s.KubernetesCA, s.TokenDomain, s.Orphans = r.KubernetesCA, r.TokenDomain, r.Objects
+	s.KubernetesCA, s.TokenDomain, s.Orphans, s.Leftovers = r.KubernetesCA, r.TokenDomain, r.Objects, r.Leftovers
 	s.APIOpen, s.EtcdClusterID, s.Done, s.Turns, s.Addons = false, 0, nil, nil, r.Ran
 	s = s.withSpec(spec)
 	s.Restored = Restored{Snapshot: r.Snapshot, Generation: s.Stamp.Generation}

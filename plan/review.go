@@ -41,8 +41,20 @@ func (r Review) Lines() []string {
 	return lines
 }
 
-// namedHosts is how many hosts a line of a summary names.
-const namedHosts = 8
+// namedItems is how many hosts or objects a line of a summary names.
+const namedItems = 8
+
+// NameSome lists the first few items, and counts the rest.
+func NameSome[T any](items []T) string {
+	var names []string
+	for _, item := range items[:min(len(items), namedItems)] {
+		names = append(names, fmt.Sprint(item))
+	}
+	if more := len(items) - namedItems; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
+	}
+	return strings.Join(names, ", ")
+}
 
 // Summary is Lines with one line for all the hosts of a role that change alike.
 func (r Review) Summary() []string {
@@ -56,11 +68,7 @@ func (r Review) Summary() []string {
 	}
 	lines := Review{Cluster: r.Cluster}.Lines()
 	for _, change := range changes {
-		named := strings.Join(hosts[change][:min(len(hosts[change]), namedHosts)], ", ")
-		if more := len(hosts[change]) - namedHosts; more > 0 {
-			named += fmt.Sprintf(" and %d more", more)
-		}
-		lines = append(lines, named+change)
+		lines = append(lines, NameSome(hosts[change])+change)
 	}
 	return lines
 }
@@ -224,6 +232,10 @@ func changedSettings(committed, next Spec) []string {
 	hint("plugins change; a host does not run a script again under the same name", committed.Scripts, next.Scripts)
 	hint("Configs change", committed.Configs, next.Configs)
 	hint("what is launched changes", committed.Launch, next.Launch)
+	if agreed := without(next.Prune, committed.Prune); len(agreed) > 0 {
+		changes = append(changes, "delete what addons have left behind: "+NameSome(agreed))
+	}
+	changes = append(changes, Weakenings(committed.Settings, next.Settings)...)
 	return append(changes, changedAddons(committed, next)...)
 }
 

@@ -29,6 +29,8 @@ type Spec struct {
 	StageOnly bool `json:"stageOnly,omitempty"`
 	// Renewal counts the operator's requests for new certificates.
 	Renewal uint64 `json:"renewal,omitempty"`
+	// Prune lists the leftovers that the operator has agreed to delete.
+	Prune []Object `json:"prune,omitempty"`
 	Settings
 	Cloud Cloud  `json:"cloud,omitzero"`
 	Hosts []Host `json:"hosts"`

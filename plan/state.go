@@ -34,6 +34,8 @@ type State struct {
 	// Addons is by name. Orphans are objects that addons once had, and that are still to be deleted.
 	Addons  map[string]AddonRecord `json:"addons,omitempty"`
 	Orphans []Object               `json:"orphans,omitempty"`
+	// Leftovers are objects that addons once had, and that stay until Spec.Prune names them.
+	Leftovers []Object `json:"leftovers,omitempty"`
 	// Turns, Repairs, Seats and Plans are by agent ID.
 	Turns   map[string]Turn   `json:"turns,omitempty"`
 	Repairs map[string]Repair `json:"repairs,omitempty"`
@@ -94,7 +96,7 @@ func (s State) Apply(c Change) (State, error) {
 	case c.SetAddon != nil:
 		return s.setAddon(*c.SetAddon)
 	case len(c.DropOrphans) > 0:
-		s.Orphans = without(s.Orphans, c.DropOrphans)
+		s.Orphans, s.Leftovers = without(s.Orphans, c.DropOrphans), without(s.Leftovers, c.DropOrphans)
 	case c.SetRecruit != nil:
 		return s.setRecruit(*c.SetRecruit)
 	case c.ForgetRetired != "":

@@ -28,6 +28,8 @@ type Status struct {
 	Authority string `json:"authority,omitempty"`
 	// Image is the reference of the spec's.
 	Image string `json:"image,omitempty"`
+	// Leftovers are objects that no addon has any longer, and that `apply --prune` would delete.
+	Leftovers []Object `json:"leftovers,omitempty"`
 	// Warnings are failures of background work, which leave the cluster ready.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -80,6 +82,7 @@ func (k *Outlook) Summarize(o Observed) Status {
 	if o.CloudWarning != "" {
 		status.Warnings = append(status.Warnings, "alicloud: "+o.CloudWarning)
 	}
+	s.reportLeftovers(&status)
 	outdated := map[string]bool{}
 	for _, p := range r.due {
 		outdated[p.Host.ID] = true

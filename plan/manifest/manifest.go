@@ -17,6 +17,9 @@ import (
 // Object is one object, of any kind.
 type Object = unstructured.Unstructured
 
+// ErrEmpty is the error of a text with no object.
+var ErrEmpty = errors.New("it holds no object")
+
 // Parse reads YAML or JSON as kubectl does, and flattens lists. Its errors quote nothing, since a manifest may hold a Secret.
 func Parse(text string) (objects []*Object, _ error) {
 	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), 4096)
@@ -27,7 +30,7 @@ func Parse(text string) (objects []*Object, _ error) {
 		case errors.Is(err, io.EOF) && len(objects) > 0:
 			return objects, nil
 		case errors.Is(err, io.EOF):
-			return nil, errors.New("it holds no object")
+			return nil, ErrEmpty
 		case err != nil:
 			return nil, fmt.Errorf("document %d is not valid YAML", number)
 		case len(document.Raw) == 0:

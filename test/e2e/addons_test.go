@@ -84,13 +84,15 @@ func TestAddons(t *testing.T) {
 	})
 	stage(t, "new values upgrade a chart, and what leaves the file is deleted", func(t *testing.T) {
 		s.write(t, "site.yaml", "greeting: again\n")
-		s.change(t, "manifests: [definition.yaml]")
+		s.edit(t, "manifests: [definition.yaml]")
+		s.expect(t, 2, apply, "add --prune", "Widget acme/second", "ConfigMap inline")
+		s.seed(t, prune...)
 		s.wantIngressAnswers(t, "again")
 		wantOutput(t, master, "kubectl get widgets -n acme -o name; kubectl get configmap inline --ignore-not-found", "widget.acme.test/first")
 
 		s.edit(t, "manifests: []", "charts: []", "addons: {}")
-		s.expect(t, 0, []string{"plan"}, "remove chart acme/product", "remove metricsServer")
-		s.seed(t, apply...)
+		s.expect(t, 0, []string{"plan"}, "remove chart acme/product", "remove metricsServer", "apply needs --prune")
+		s.seed(t, prune...)
 		wantOutput(t, master, "kubectl get deployments,daemonsets,ingresses,widgets -A -o name | xargs", "deployment.apps/coredns daemonset.apps/kube-proxy")
 		sh(t, master, "kubectl get namespace/acme crd/widgets.acme.test")
 	})

@@ -34,6 +34,11 @@ func Connect() (*Client, error) {
 	}
 	config.QPS, config.Burst = 50, 100
 	config.ContentType = "application/vnd.kubernetes.protobuf"
+	return New(config)
+}
+
+// New reaches the API that config names.
+func New(config *rest.Config) (*Client, error) {
 	api, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err

@@ -9,23 +9,21 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/restmapper"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/manifest"
 )
 
-// holdData lists the kinds whose deletion takes data with it. They stay when they leave the spec.
-var holdData = []string{"Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition"}
-
 // Objects works on objects of any kind that the API served when it was made.
 type Objects struct {
 	client *dynamic.DynamicClient
 	mapper meta.RESTMapper
+	api    kubernetes.Interface
 }
 
 // Objects asks the API which kinds it serves.
@@ -38,7 +36,7 @@ func (c *Client) Objects() (*Objects, error) {
 	if err != nil {
 		return nil, fmt.Errorf("ask the API for its kinds: %w", err)
 	}
-	return &Objects{client, restmapper.NewDiscoveryRESTMapper(groups)}, nil
+	return &Objects{client, restmapper.NewDiscoveryRESTMapper(groups), c.api}, nil
 }
 
 // locate also gives the name with the namespace that is in effect.
@@ -67,8 +65,11 @@ func (o *Objects) Apply(ctx context.Context, objects []*manifest.Object) error {
 			body, err = json.Marshal(object.Object)
 		}
 		if err == nil {
-			_, err = resource.Patch(ctx, name.Name, types.ApplyPatchType, body,
+			object, err = resource.Patch(ctx, name.Name, types.ApplyPatchType, body,
 				metav1.PatchOptions{FieldManager: fieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict})
+		}
+		if err == nil {
+			err = Staying(object)
 		}
 		if err != nil {
 			return fmt.Errorf("apply the %s: %w", name, err)
@@ -78,103 +79,45 @@ func (o *Objects) Apply(ctx context.Context, objects []*manifest.Object) error {
 	return nil
 }
 
-// Delete removes objects, last first, but none that holds data or is among those to keep.
-func (o *Objects) Delete(ctx context.Context, names, keep []plan.Object) error {
-	kept := map[plan.Object]bool{}
-	for _, name := range keep {
-		_, name, _ = o.locate(name) // an unknown kind has no objects to mistake
-		kept[name] = true
+// Staying gives ErrNotYet for an object that is being deleted. The API takes changes to it, and loses them with it.
+func Staying(object *manifest.Object) error {
+	if object.GetDeletionTimestamp() == nil {
+		return nil
 	}
-	for _, name := range slices.Backward(names) {
-		resource, name, err := o.locate(name)
-		if meta.IsNoMatchError(err) || kept[name] || slices.Contains(holdData, name.Kind) {
-			continue
-		}
-		if err == nil {
-			err = ignoreNotFound(resource.Delete(ctx, name.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
-		}
-		if err != nil {
-			return fmt.Errorf("delete the %s: %w", name, err)
-		}
+	return fmt.Errorf("%w: it is still being deleted, and waits for the finalizers %v", ErrNotYet, object.GetFinalizers())
+}
+
+// WasApplied reports whether Apply has ever set a field that the object still has.
+func WasApplied(object *manifest.Object) bool {
+	return slices.ContainsFunc(object.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == fieldManager })
+}
+
+// Resolve gives a name the namespace that is in effect, so that one object has one name.
+func (o *Objects) Resolve(name plan.Object) plan.Object {
+	_, name, _ = o.locate(name) // an unknown kind has no objects to mistake
+	return name
+}
+
+// Get gives nil for an object that does not exist.
+func (o *Objects) Get(ctx context.Context, name plan.Object) (object *manifest.Object, _ error) {
+	resource, name, err := o.locate(name)
+	if err == nil {
+		object, err = resource.Get(ctx, name.Name, metav1.GetOptions{})
+	}
+	if ignoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("read the %s: %w", name, err)
+	}
+	return object, nil
+}
+
+// Delete removes an object, if it exists.
+func (o *Objects) Delete(ctx context.Context, name plan.Object) error {
+	resource, name, err := o.locate(name)
+	if err == nil {
+		err = resource.Delete(ctx, name.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	}
+	if ignoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
+		return fmt.Errorf("delete the %s: %w", name, err)
 	}
 	return nil
-}
-
-// Await gives ErrNotYet while an object has not come up. A DaemonSet may lack a pod for each Node that is down.
-func (o *Objects) Await(ctx context.Context, names []plan.Object, nodesDown int) error {
-	for _, name := range names {
-		lacks := readiness[name.Group+"/"+name.Kind]
-		if lacks == nil {
-			continue
-		}
-		resource, name, err := o.locate(name)
-		var object *manifest.Object
-		if err == nil {
-			object, err = resource.Get(ctx, name.Name, metav1.GetOptions{})
-		}
-		// One that is gone, as a Job may be, is not waited for.
-		if err = ignoreNotFound(err); err != nil {
-			return fmt.Errorf("read the %s: %w", name, err)
-		}
-		if object == nil {
-			continue
-		}
-		if reason := lacks(view{object, int64(nodesDown)}); reason != "" {
-			return fmt.Errorf("%w: the %s %s", ErrNotYet, name, reason)
-		}
-	}
-	return nil
-}
-
-type view struct {
-	*manifest.Object
-	nodesDown int64
-}
-
-func (v view) number(path ...string) int64 {
-	n, _, _ := unstructured.NestedInt64(v.Object.Object, path...)
-	return n
-}
-
-func (v view) pods(wanted int64, updated, available string, surplus bool) string {
-	onDelete, _, _ := unstructured.NestedString(v.Object.Object, "spec", "updateStrategy", "type")
-	ready := v.number("status", available)
-	if onDelete != "OnDelete" {
-		ready = min(ready, v.number("status", updated))
-	}
-	if v.number("status", "observedGeneration") < v.GetGeneration() || ready < wanted {
-		return fmt.Sprintf("has %d of %d new pods ready", min(ready, wanted), wanted)
-	}
-	if surplus {
-		return "still has old pods"
-	}
-	return ""
-}
-
-func condition(name string) func(view) string {
-	return func(v view) string {
-		conditions, _, _ := unstructured.NestedSlice(v.Object.Object, "status", "conditions")
-		for _, c := range conditions {
-			if c, _ := c.(map[string]any); c["type"] == name && c["status"] == "True" {
-				return ""
-			}
-		}
-		return "is not " + name
-	}
-}
-
-// readiness says, by group and kind, what an object still lacks.
-var readiness = map[string]func(view) string{
-	"apps/Deployment": func(v view) string {
-		return v.pods(v.number("spec", "replicas"), "updatedReplicas", "availableReplicas", v.number("status", "replicas") > v.number("status", "updatedReplicas"))
-	},
-	"apps/StatefulSet": func(v view) string {
-		return v.pods(v.number("spec", "replicas")-v.number("spec", "updateStrategy", "rollingUpdate", "partition"), "updatedReplicas", "readyReplicas", false)
-	},
-	"apps/DaemonSet": func(v view) string {
-		return v.pods(v.number("status", "desiredNumberScheduled")-v.nodesDown, "updatedNumberScheduled", "numberAvailable", false)
-	},
-	"batch/Job": condition("Complete"),
-	"apiextensions.k8s.io/CustomResourceDefinition": condition("Established"),
-	"apiregistration.k8s.io/APIService":             condition("Available"),
 }

@@ -27,9 +27,3 @@ func (c *Client) RewriteSecrets(ctx context.Context) error {
 		}
 	}
 }
-
-// DropPendingRevision removes Helm's record of an install or an upgrade that was cut short, beside which it does no other.
-func (c *Client) DropPendingRevision(ctx context.Context, namespace, release string) error {
-	selector := "owner=helm,name=" + release + ",status in (pending-install,pending-upgrade,pending-rollback)"
-	return c.api.CoreV1().Secrets(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: selector})
-}

@@ -72,7 +72,10 @@ func aftermath(last plan.Status) string {
 	return "the agents carry on, but may need the rest of the image from here;\n`sealer-seed status --watch` follows them, and apply again resumes the upload"
 }
 
-const upgradeAgentsUsage = "first replace the cluster's agents with this seed's; no pod restarts"
+const (
+	upgradeAgentsUsage = "first replace the cluster's agents with this seed's; no pod restarts"
+	pruneUsage         = "remove the hosts, addons, objects and protections that the file lacks, and let masters become workers"
+)
 
 func (a *app) applyCommand() *cobra.Command {
 	var w applyFlags
@@ -85,7 +88,7 @@ func (a *app) applyCommand() *cobra.Command {
 	})
 	w.addFlags(cmd)
 	cmd.Flags().StringVar(&until, "until", "", "with fetch: stage the image on the hosts, and install nothing")
-	cmd.Flags().BoolVar(&w.options.Prune, "prune", false, "remove the hosts that the file lacks, and let masters become workers")
+	cmd.Flags().BoolVar(&w.options.Prune, "prune", false, pruneUsage)
 	cmd.Flags().BoolVar(&w.options.UpgradeAgents, "upgrade-agents", false, upgradeAgentsUsage)
 	return cmd
 }

@@ -36,6 +36,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		})
 	})
 	w.addFlags(cmd)
+	cmd.Flags().BoolVar(&w.options.Prune, "prune", false, "go on although the file lacks a protection that the cluster, or on new hosts the backup, has")
 	cmd.Flags().StringVarP(&path, "input", "i", "", "the archive to read")
 	cmd.Flags().StringVar(&identity, "identity", "", "the file of the age key that opens it")
 	cobra.CheckErr(cmd.MarkFlagRequired("input"))

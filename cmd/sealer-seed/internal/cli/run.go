@@ -114,6 +114,7 @@ func (a *app) runCommand() *cobra.Command {
 	cmd.Args = cobra.ExactArgs(1)
 	w.addFlags(cmd)
 	flags := cmd.Flags()
+	flags.BoolVar(&w.options.Prune, "prune", false, "on an existing cluster, remove the hosts, addons and protections that the flags lack")
 	flags.StringSliceVarP(&f.masters, "masters", "m", nil, "addresses and ranges, or with a provider a number")
 	flags.StringSliceVarP(&f.nodes, "nodes", "n", nil, "the same for workers")
 	flags.StringVar(&f.name, "cluster-name", "my-cluster", "the cluster's name")

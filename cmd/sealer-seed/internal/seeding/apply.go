@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -23,7 +22,7 @@ type ApplyOptions struct {
 	StageOnly bool
 	// Replace names hosts that were re-imaged, whose old agents are to be retired.
 	Replace []string
-	// Prune allows hosts to be removed, and masters to become workers.
+	// Prune allows hosts, addons and their objects to be removed, masters to become workers, and protections to be weakened.
 	Prune bool
 	// UpgradeAgents first makes this seed's agent the cluster's.
 	UpgradeAgents bool
@@ -31,6 +30,8 @@ type ApplyOptions struct {
 	Confirm func(what string) error
 
 	restore *restoration
+	// hostsConfirmed means that the operator has already agreed to the hosts that go.
+	hostsConfirmed bool
 }
 
 // Outcome is how an apply ended.
@@ -61,6 +62,11 @@ func (s *Session) Apply(ctx context.Context, options ApplyOptions) (Outcome, err
 	}
 	outcome, err := s.applyOnce(ctx, finder, settings, options)
 	outcome.Changed = outcome.Changed || upgraded
+	// What a new version of a chart or an app leaves behind is known only once it is applied.
+	if err == nil && options.Prune && options.restore == nil && len(outcome.Status.Leftovers) > 0 {
+		options.Replace = nil
+		outcome, err = s.applyOnce(ctx, finder, settings, options)
+	}
 	for options.restore, options.Replace = nil, nil; err == nil && len(s.outdated()) > 0; {
 		if err = s.adopt(ctx, s.cloud.Replace); err == nil {
 			outcome, err = s.applyOnce(ctx, finder, settings, options)
@@ -118,29 +124,6 @@ func (s *Session) applyOnce(ctx context.Context, finder images.Finder, settings 
 		err = s.takeSnapshots(ctx, after...)
 	}
 	return outcome, errors.Join(err, enrolErr)
-}
-
-// askFirst stands between a stale file and the hosts that it lacks.
-func (s *Session) askFirst(p proposal, options ApplyOptions, surplus []*target) error {
-	var questions []string
-	departures := strings.Join(p.departures(), ", ")
-	switch {
-	case departures != "" && !options.Prune:
-		return InputError{fmt.Errorf("the Clusterfile no longer has %s in that role, and nothing was changed; "+
-			"add --prune if that is meant, or see `sealer-seed get` for the cluster's own file", departures)}
-	case departures != "":
-		questions = append(questions, "drain "+departures+", and remove from there what that role put there")
-	}
-	if len(surplus) > 0 && options.Prune {
-		questions = append(questions, "delete "+names(surplus)+" with all their data")
-	}
-	if options.restore != nil && p.committed.installed() {
-		questions = append(questions, options.restore.question())
-	}
-	if len(questions) == 0 {
-		return nil
-	}
-	return options.Confirm(strings.Join(questions, ", and "))
 }
 
 // carryOut places the agents, founds the cluster if it is new, and commits the spec.

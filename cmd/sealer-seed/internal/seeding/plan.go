@@ -3,6 +3,7 @@ package seeding
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/sealer-seed/sealer/packaging/image"
 )
@@ -54,6 +55,9 @@ func (s *Session) Plan(ctx context.Context, options ApplyOptions) (lines []strin
 	}
 	defer s.unstage(ctx)
 	p, err := s.propose(ctx, settings, options, local)
+	if err != nil {
+		return append(agentLines, lines...), err
+	}
 	switch lines = append(lines, p.review.Lines()...); {
 	case len(p.departures()) > 0:
 		lines = append(lines, "Hosts leave their roles, so apply needs --prune.")
@@ -62,5 +66,5 @@ func (s *Session) Plan(ctx context.Context, options ApplyOptions) (lines []strin
 	case len(lines) > 0 && len(agentLines) == 0:
 		lines = append(lines, "No host's services are restarted.")
 	}
-	return append(agentLines, lines...), err
+	return slices.Concat(agentLines, lines, p.lossLines()), nil
 }

@@ -59,6 +59,7 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 		return p, err
 	}
 	p.next.Hosts = s.entries(committed)
+	p.next.Prune = p.agreedLeftovers(options)
 	running := map[string]plan.Running{}
 	for _, h := range p.committed.status.Hosts {
 		running[h.ID] = plan.Running{Kubernetes: h.Kubernetes, Etcd: h.Etcd}

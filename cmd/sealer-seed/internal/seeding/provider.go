@@ -105,11 +105,8 @@ func (s *Session) askToReplace(options *ApplyOptions) error {
 	if surplus := where(s.targets, func(t *target) bool { return t.Surplus }); len(surplus) > 0 {
 		question += ", as also " + names(surplus)
 	}
-	err := options.Confirm(question)
-	if options.restore == nil {
-		options.Confirm = func(string) error { return nil }
-	}
-	return err
+	options.hostsConfirmed = true
+	return options.Confirm(question)
 }
 
 // pruneProvider removes no host that the cluster has taken back meanwhile.

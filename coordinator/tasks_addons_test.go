@@ -1,0 +1,180 @@
+package coordinator
+
+import (
+	"errors"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/kube"
+)
+
+// addonScene runs a real leader's addon tasks by hand, against a fakeAPI.
+type addonScene struct {
+	*fakeAPI
+	leader *tenure
+	client *kube.Client
+}
+
+func newAddonScene(t *testing.T) addonScene {
+	masters := found(t, 1)
+	commitSpec(t, stagedSpec(masters...), masters...)
+	f, client := newFakeAPI(t)
+	return addonScene{f, masters[0].tenure.Load(), client}
+}
+
+// objectsOf takes each object as "Kind name".
+func objectsOf(objects ...string) (text string) {
+	for _, o := range objects {
+		kind, name, _ := strings.Cut(o, " ")
+		version := "v1"
+		if kind == "ClusterRole" {
+			version = "rbac.authorization.k8s.io/v1"
+		}
+		text += "---\napiVersion: " + version + "\nkind: " + kind + "\nmetadata: {name: " + name + "}\n"
+	}
+	return text
+}
+
+func (s addonScene) edit(change func(*plan.Spec)) {
+	state := s.leader.machine.state()
+	change(&state.Spec)
+	must(s.t, s.leader.commit(entry{Change: plan.Change{SetSpec: &plan.SetSpec{Spec: state.Spec, Seen: state.Stamp.Generation}}}))
+}
+
+func (s addonScene) run(kind plan.TaskKind, addon plan.Addon) error {
+	return s.leader.runAddonTask(s.t.Context(), s.client, s.leader.machine.state(), plan.Task{Kind: kind, Addon: addon})
+}
+
+func (s addonScene) applyManifest(name, text string) error {
+	s.edit(func(spec *plan.Spec) { spec.Manifests = []plan.Manifest{{Text: text}} })
+	return s.run(plan.ApplyAddon, plan.Addon{Name: name, Kind: plan.ManifestAddon, Digest: "1"})
+}
+
+func (s addonScene) applyChart(namespace, text string) error {
+	s.edit(func(spec *plan.Spec) {
+		spec.Charts = []plan.Chart{{Name: "shop", Namespace: namespace, Values: []string{text}}}
+	})
+	return s.run(plan.ApplyAddon, plan.Addon{Name: "chart " + namespace, Kind: plan.ChartAddon, Digest: "1"})
+}
+
+func (s addonScene) forget(name string) {
+	must(s.t, s.leader.commit(entry{Change: s.leader.machine.state().RecordAddon(name, plan.AddonRecord{})}))
+}
+
+func (s addonScene) wantAfterDeletions(names string) {
+	s.t.Helper()
+	must(s.t, s.run(plan.DeleteOrphans, plan.Addon{}))
+	s.wantNames(names)
+}
+
+func TestWhatWasThereBeforeIsNeverDeleted(t *testing.T) {
+	s := newAddonScene(t)
+	s.create(objectsOf("ConfigMap theirs"))
+	text := objectsOf("ConfigMap theirs", "ConfigMap ours")
+	must(t, s.applyManifest("a", text))
+	must(t, s.applyManifest("a", text))
+	s.forget("a")
+	must(t, s.applyManifest("renamed", text))
+	s.forget("renamed")
+	s.wantAfterDeletions("theirs")
+
+	s.create(objectsOf("ConfigMap earlier"))
+	s.storeRelease("default", "shop", objectsOf("ConfigMap earlier"), "deployed")
+	must(t, s.applyChart("default", objectsOf("ConfigMap released")))
+	s.forget("chart default")
+	s.edit(func(spec *plan.Spec) { spec.Prune = s.leader.machine.state().Leftovers })
+	s.wantAfterDeletions("earlier released theirs")
+}
+
+func TestAChartsDataOutlastsIt(t *testing.T) {
+	s := newAddonScene(t)
+	must(t, s.applyChart("acme", objectsOf("Namespace space", "PersistentVolumeClaim dropped", "PersistentVolumeClaim last", "ConfigMap settings")))
+	must(t, s.applyChart("acme", objectsOf("Namespace space", "PersistentVolumeClaim last", "ConfigMap settings")))
+	s.forget("chart acme")
+	s.wantAfterDeletions("dropped last space")
+	must(t, s.applyChart("other", objectsOf("Namespace space")))
+}
+
+func TestObjectsMoveBetweenManifestsAndCharts(t *testing.T) {
+	s := newAddonScene(t)
+	both := objectsOf("ConfigMap settings", "ClusterRole role", "Namespace space")
+	must(t, s.applyManifest("a", both+objectsOf("Secret extra")))
+	s.forget("a")
+	must(t, s.applyChart("default", both))
+	s.wantAfterDeletions("role settings space")
+
+	s.forget("chart default")
+	must(t, s.applyChart("acme", both))
+	s.wantAfterDeletions("role settings space")
+
+	s.forget("chart acme")
+	must(t, s.applyManifest("a", objectsOf("ClusterRole role", "Namespace space")))
+	s.wantAfterDeletions("role space")
+	s.forget("a")
+	s.wantAfterDeletions("space")
+
+	must(t, s.applyChart("acme", objectsOf("Namespace space")))
+	s.create(objectsOf("ClusterRole theirs"))
+	if err := s.applyChart("acme", objectsOf("ClusterRole theirs")); err == nil || !strings.Contains(err.Error(), "cannot be imported") {
+		t.Errorf("a chart that names another's object: %v", err)
+	}
+}
+
+func TestAChartComesBackAfterItsUninstallWasRefused(t *testing.T) {
+	s := newAddonScene(t)
+	must(t, s.applyChart("acme", objectsOf("ConfigMap settings")))
+	s.forget("chart acme")
+	s.storeRelease("acme", "shop", objectsOf("ConfigMap settings"), "uninstalling")
+	must(t, s.applyChart("acme", objectsOf("ConfigMap settings")))
+}
+
+func TestANewSpecStopsTheDeletions(t *testing.T) {
+	s := newAddonScene(t)
+	text := objectsOf("ConfigMap a", "ConfigMap b", "ConfigMap c")
+	must(t, s.applyManifest("a", text))
+	s.forget("a")
+	s.onDelete = func() { s.edit(func(*plan.Spec) {}) }
+	if err := s.run(plan.DeleteOrphans, plan.Addon{}); !errors.Is(err, plan.ErrStale) {
+		t.Errorf("the deletions ended with %v", err)
+	}
+	s.wantNames("a b")
+}
+
+func TestAnObjectThatIsBeingDeletedIsNotYetApplied(t *testing.T) {
+	s := newAddonScene(t)
+	s.create("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: going, deletionTimestamp: '2030-01-01T00:00:00Z'}")
+	for _, err := range []error{s.applyManifest("a", objectsOf("ConfigMap going")), s.applyChart("default", objectsOf("ConfigMap going"))} {
+		if !errors.Is(err, kube.ErrNotYet) {
+			t.Errorf("applying it gave %v", err)
+		}
+	}
+}
+
+func TestApplyingAndDeletingExcludeEachOther(t *testing.T) {
+	apply, remove := plan.Task{Kind: plan.ApplyAddon, Addon: plan.Addon{Name: "a"}}, plan.Task{Kind: plan.DeleteOrphans}
+	for _, tasks := range [][2]plan.Task{{apply, remove}, {remove, apply}} {
+		leader := &tenure{attempts: map[string]attempt{}}
+		if !leader.begin(tasks[0]) || leader.begin(tasks[1]) {
+			t.Errorf("%s began beside %s", tasks[1], tasks[0])
+		}
+		if leader.settle(tasks[0], nil, slog.New(slog.DiscardHandler)); !leader.begin(tasks[1]) {
+			t.Errorf("%s did not begin after %s", tasks[1], tasks[0])
+		}
+	}
+}
+
+func TestWhatLeavesAChartStaysUntilItIsNamed(t *testing.T) {
+	s := newAddonScene(t)
+	must(t, s.applyChart("acme", objectsOf("ConfigMap first", "ConfigMap back", "PersistentVolumeClaim data")))
+	must(t, s.applyChart("acme", objectsOf("ConfigMap second")))
+	must(t, s.applyChart("acme", objectsOf("ConfigMap second", "ConfigMap back")))
+	s.wantAfterDeletions("back data first second")
+	left := s.leader.machine.state().Leftovers
+	if len(left) != 1 {
+		t.Errorf("the leftovers are %v", left)
+	}
+	s.edit(func(spec *plan.Spec) { spec.Prune = left })
+	s.wantAfterDeletions("back data second")
+}

@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// This file finds what a stale Clusterfile would take away, apart from hosts. Manifests are compared in the package manifest.
+
+// Weakenings says how the next settings protect the cluster less.
+func Weakenings(before, next Settings) (acts []string) {
+	was, is := before.Backup, next.Backup
+	dropped := slices.DeleteFunc(slices.Clone(was.Recipients), func(key string) bool { return slices.Contains(is.Recipients, key) })
+	for _, act := range []struct {
+		due  bool
+		text string
+	}{
+		{before.Kubernetes.EncryptSecrets && !next.Kubernetes.EncryptSecrets, "turn encryptSecrets off, and store every Secret in the clear"},
+		{before.Kubernetes.AuditLog && !next.Kubernetes.AuditLog, "turn auditLog off"},
+		{len(dropped) > 0 && len(is.Recipients) == 0, "drop backup.recipients, and write backups with every key and Secret in the clear"},
+		{len(dropped) > 0 && len(is.Recipients) > 0, "drop " + NameSome(dropped) + " from backup.recipients"},
+		{was.Interval > 0 && is.Interval == 0, "turn scheduled backups off"},
+		{is.Retention < was.Retention, fmt.Sprintf("lower backup.retention from %d to %d, and delete the older backups", was.Retention, is.Retention)},
+	} {
+		if act.due {
+			acts = append(acts, act.text)
+		}
+	}
+	return acts
+}
+
+// Uninstalled names the charts and built-in addons that the next settings lack. A chart in another namespace is another release.
+func Uninstalled(before, next Settings) (names []string) {
+	for _, c := range before.Charts {
+		if !slices.ContainsFunc(next.Charts, func(n Chart) bool { return n.Release() == c.Release() }) {
+			names = append(names, "chart "+c.Namespace+"/"+c.Name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(before.BuiltIns)) {
+		if _, stays := next.BuiltIns[name]; !stays {
+			names = append(names, name)
+		}
+	}
+	if before.DNS.NodeLocal.IsValid() && !next.DNS.NodeLocal.IsValid() {
+		names = append(names, "dns.nodeLocal")
+	}
+	return names
+}
+
+// Release names the chart's release.
+func (c Chart) Release() Object {
+	return Object{Kind: ReleaseKind, Namespace: c.Namespace, Name: c.Name}
+}
+
+// SameAddons reports whether the other spec applies no addon and runs no command anew.
+func (s Spec) SameAddons(o Spec) bool {
+	return slices.Equal(s.chosenAddons(), o.chosenAddons()) && s.DNS.NodeLocal == o.DNS.NodeLocal
+}
