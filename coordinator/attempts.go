@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -38,6 +39,8 @@ type attempt struct {
 	first, retryAt time.Time
 	failures       int
 	failure        *plan.Failure
+	// lacks is what the task last waited for.
+	lacks string
 }
 
 // keepAttemptsOf forgets tasks that are no longer due, and publishes the first failure.
@@ -110,6 +113,9 @@ func (t *tenure) settle(task plan.Task, err error, log *slog.Logger) (first time
 			log.Info("task waits", "reason", err)
 		}
 		a.failure, a.retryAt = nil, time.Now().Add(sweepInterval)
+		if errors.Is(err, kube.ErrNotYet) {
+			a.lacks = strings.Replace(err.Error(), kube.ErrNotYet.Error()+": ", "", 1)
+		}
 	default:
 		log.Warn("task failed", "error", err)
 		a.failures++
@@ -118,6 +124,16 @@ func (t *tenure) settle(task plan.Task, err error, log *slog.Logger) (first time
 	}
 	t.attempts[task.String()] = a
 	return first, a.failure
+}
+
+// explained adds to a status what the task that it waits for still lacks, long before that counts as a failure.
+func (t *tenure) explained(status plan.Status) plan.Status {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if name, found := strings.CutPrefix(status.Waiting, "the task "); found && t.attempts[name].lacks != "" {
+		status.Waiting += ": " + t.attempts[name].lacks
+	}
+	return status
 }
 
 func patienceOf(task plan.Task) time.Duration {
@@ -132,7 +148,10 @@ func (t *tenure) remedyOf(task plan.Task) string {
 	case plan.DrainNode:
 		return "the rollout has stopped, with this Node cordoned; it goes on once the pod can leave, and putting the Clusterfile back calls it off"
 	case plan.ApplyAddon, plan.AwaitAddon:
-		return "the addons after it wait, and the leader keeps trying; correct it, or take it out of the Clusterfile"
+		if task.Kind == plan.AwaitAddon && task.Addon.Kind == plan.CommandAddon {
+			return "the leader keeps waiting; correct the app, or put the earlier image back"
+		}
+		return "the addons after it wait, and the leader keeps trying; correct it, or take it out of the Clusterfile and apply with --prune"
 	}
 	return "the leader keeps trying; on " + t.config.Mesh.Self().NodeName + ", see `journalctl -u sealer-agent`"
 }

@@ -2,15 +2,106 @@ package coordinator
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/manifest"
 	"github.com/sealer-seed/sealer/transport/command"
 )
 
+// runCommand records the objects and releases that a command applies, where its text tells, so that they are treated as an addon's.
 func (i *installation) runCommand(ctx context.Context, c plan.Command) error {
-	if err := command.Script(ctx, c.Name, c.Text, c.Dir, c.Env); err != nil {
+	targets, known := c.Targets()
+	var names []plan.Object
+	for _, target := range targets {
+		found, err := i.targetObjects(c, target)
+		// kubectl says better what is wrong, or takes what this cannot read.
+		names, known = append(names, found...), known && err == nil
+	}
+	if !known {
+		names, targets = i.state.Addons[i.addon.Name].Objects, nil
+	}
+	return i.recordAround(ctx, names, func() error {
+		for _, target := range targets {
+			if target.Release == "" {
+				continue
+			}
+			if err := i.prepareCommandsRelease(ctx, c, target); err != nil {
+				return err
+			}
+		}
+		return command.Script(ctx, c.Name, c.Text, c.Dir, c.Env)
+	})
+}
+
+func releaseOf(target plan.Target) plan.Object {
+	return plan.Object{Kind: plan.ReleaseKind, Namespace: target.Namespace, Name: target.Release}
+}
+
+func (i *installation) prepareCommandsRelease(ctx context.Context, c plan.Command, target plan.Target) error {
+	dir, err := scratchDir(releaseOf(target))
+	if err != nil {
 		return err
 	}
-	i.record = plan.AddonRecord{Digest: i.addon.Digest, Ready: true}
-	return i.save(nil, nil)
+	defer os.RemoveAll(dir)
+	// A script's own output goes to the log.
+	output := filepath.Join(dir, "output")
+	return i.prepareRelease(ctx, releaseOf(target), func(flags ...string) (string, error) {
+		text := target.Text + " " + strings.Join(flags, " ") + " >" + shellescape.Quote(output)
+		if err := command.Script(ctx, c.Name, text, c.Dir, c.Env); err != nil {
+			return "", err
+		}
+		printed, err := os.ReadFile(output)
+		return string(printed), err
+	})
+}
+
+func (i *installation) targetObjects(c plan.Command, target plan.Target) (names []plan.Object, _ error) {
+	if target.Release != "" {
+		return []plan.Object{releaseOf(target)}, nil
+	}
+	for _, path := range target.Files {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(c.Dir, path)
+		}
+		objects, err := readManifests(path, target.Recursive)
+		if err != nil {
+			return nil, err
+		}
+		for _, o := range objects {
+			names = append(names, i.objects.NameIn(target.Namespace, o))
+		}
+	}
+	return names, nil
+}
+
+// readManifests reads the files that `kubectl apply -f root` does.
+func readManifests(root string, recursive bool) (objects []*manifest.Object, _ error) {
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch below := path != root; {
+		case err != nil:
+			return err
+		case entry.IsDir() && below && !recursive:
+			return filepath.SkipDir
+		case entry.IsDir() || below && !slices.Contains([]string{".json", ".yaml", ".yml"}, filepath.Ext(path)):
+			return nil
+		}
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		found, err := manifest.Parse(string(text))
+		if objects = append(objects, found...); errors.Is(err, manifest.ErrEmpty) {
+			return nil
+		}
+		return err
+	})
+	return objects, err
 }

@@ -29,7 +29,7 @@ func (s clusterService) View(ctx context.Context, request *api.ViewRequest) (*ap
 		return api.NewClusterClient(leader).View(ctx, request, api.LargeView())
 	}
 	state, outlook, _ := t.look()
-	response := &api.ViewResponse{StatusJson: api.Encode(outlook.Summarize(t.observed()))}
+	response := &api.ViewResponse{StatusJson: api.Encode(t.explained(outlook.Summarize(t.observed())))}
 	if seen := request.GetSeenGeneration(); seen == 0 || seen != state.Stamp.Generation {
 		response.SpecJson = api.Encode(state.Spec)
 	}

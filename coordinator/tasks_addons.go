@@ -70,7 +70,7 @@ func (i *installation) recordAround(ctx context.Context, names []plan.Object, ap
 		return err
 	}
 	// At the install, hosts wait for kube-proxy themselves, and the leader for DNS.
-	i.record.Digest, i.record.Ready = i.addon.Digest, system && len(before.Objects) == 0
+	i.record.Digest, i.record.Ready = i.addon.Digest, system && len(before.Objects) == 0 || len(names) == 0
 	return i.save(nil, has)
 }
 
@@ -89,8 +89,11 @@ func (i *installation) foreign(ctx context.Context, names []plan.Object) (found 
 	if err != nil {
 		return nil, err
 	}
+	// An older agent recorded only that a command ran. The releases in its text are those that it made.
+	before := i.state.Addons[i.addon.Name]
+	unlisted := before.Digest != "" && len(before.Objects) == 0
 	for _, name := range names {
-		if slices.Contains(owned, i.objects.Resolve(name)) {
+		if slices.Contains(owned, i.objects.Resolve(name)) || unlisted && name.Kind == plan.ReleaseKind {
 			continue
 		}
 		exists, err := i.objects.Exists(ctx, name)

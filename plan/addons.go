@@ -168,7 +168,7 @@ func (r *rollout) addonTasks() (tasks []Task) {
 		case record.Digest != a.Digest && a.Kind == CommandAddon && !r.hostsReadyForCommands():
 		case record.Digest != a.Digest:
 			tasks = append(tasks, Task{Kind: ApplyAddon, Addon: a})
-		case !record.Ready && !networkless:
+		case !record.Ready && !networkless && a.Kind != CommandAddon:
 			tasks = append(tasks, Task{Kind: AwaitAddon, Addon: a})
 		default:
 			return false
@@ -187,12 +187,17 @@ func (r *rollout) addonTasks() (tasks []Task) {
 	if r.AddonImage.Digest != r.Spec.Image.Digest || !current {
 		return tasks
 	}
-	through := !slices.ContainsFunc(r.Spec.chosenAddons(), due)
+	chosen := r.Spec.chosenAddons()
+	through := !slices.ContainsFunc(chosen, due)
 	// An object may have moved to another addon, so none is deleted before all are in place. But a
 	// leftover that the operator has named may be what keeps its successor from coming up.
 	_, dns := r.Addons["CoreDNS"]
 	if through && len(tasks) == 0 && dns && len(r.Orphans) > 0 || len(common(r.prunable(), r.Spec.Prune)) > 0 {
 		tasks = append(tasks, Task{Kind: DeleteOrphans})
+	}
+	// What a command starts may need a later command, manifest or chart, so it holds none of them up.
+	if i := slices.IndexFunc(chosen, func(a Addon) bool { return !r.Addons[a.Name].Ready }); through && !networkless && i >= 0 {
+		tasks = append(tasks, Task{Kind: AwaitAddon, Addon: chosen[i]})
 	}
 	return tasks
 }

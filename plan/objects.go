@@ -89,7 +89,15 @@ func (s State) RecordAddon(name string, record AddonRecord) Change {
 
 // forgetAddon is the change for an addon that has left the spec.
 func (s State) forgetAddon(name string) Change {
-	return s.RecordAddon(name, AddonRecord{})
+	change, commands := s.RecordAddon(name, AddonRecord{}), s.Spec.Commands()
+	// A script that comes in its place may apply the same objects unseen, so they must not be offered for deletion.
+	if s.Addons[name].OfCommand && slices.ContainsFunc(s.Spec.commandAddons(), func(a Addon) bool {
+		_, known := commands[a.Index].Targets()
+		return !known && s.Addons[a.Name].Digest != a.Digest
+	}) {
+		change.SetAddon.Taken = s.Addons[name].Objects
+	}
+	return change
 }
 
 func (s State) setAddon(c SetAddon) (State, error) {

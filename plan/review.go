@@ -103,7 +103,7 @@ func ReviewSpec(committed, next Spec, running map[string]Running) (Review, error
 	if err := errors.Join(slices.Concat(conflicts(next), imageLacks(next), refusals(committed, next, running))...); err != nil {
 		return Review{}, err
 	}
-	review := Review{Cluster: changedSettings(committed, next)}
+	review := Review{Cluster: append(changedSettings(committed, next), newScripts(committed, next)...)}
 	members, otherMasters := committed.hostsByID(), !slices.Equal(masterAddresses(committed), masterAddresses(next))
 	for _, h := range next.Hosts {
 		host := HostReview{Address: h.Address, NodeName: h.NodeName, Role: h.Role, Changes: []string{}}

@@ -129,7 +129,7 @@ func (s Spec) scriptSteps(h Host) map[StepKind][]Step {
 	for _, script := range slices.Concat(s.Scripts, s.Rendered.Scripts) {
 		for _, name := range script.Actions {
 			a, key := actions[name], script.Name+" at "+name
-			if a.founders && h.Joined > 0 || a.joiners && h.Joined == 0 || a.first && !h.First || !s.picks(script.Hosts, h) || a.growth && s.lastGrowth() == 0 {
+			if !s.picks(script.Hosts, h) || s.whyNotFor(a, h) != "" {
 				continue
 			}
 			if a.growth {
@@ -144,6 +144,21 @@ func (s Spec) scriptSteps(h Host) map[StepKind][]Step {
 		}
 	}
 	return steps
+}
+
+// whyNotFor says why an action does not come to a host, if it does not.
+func (s Spec) whyNotFor(a action, h Host) string {
+	switch {
+	case a.founders && h.Joined > 0:
+		return "it comes only to the hosts that founded the cluster"
+	case a.joiners && h.Joined == 0:
+		return "it comes only to hosts that join later"
+	case a.first && !h.First:
+		return "it comes only to " + FirstMaster
+	case a.growth && s.lastGrowth() == 0:
+		return "it comes only when hosts are added"
+	}
+	return ""
 }
 
 func (s Spec) lastGrowth() (generation uint64) {
@@ -161,12 +176,12 @@ func (s Spec) rootfsSteps(h Host, hasScripts bool) []Step {
 	return nil
 }
 
-// mayRunLastScripts latches for each host, once every addon and command is through.
+// mayRunLastScripts latches for each host, once every addon is up and every command has run. What a command starts may need these scripts.
 func (s State) mayRunLastScripts(h Host) bool {
 	_, latched := s.Plans[h.ID].Step(RunLastScripts)
 	return latched || !slices.ContainsFunc(s.allAddons(), func(a Addon) bool {
 		record := s.Addons[a.Name]
-		return record.Digest != a.Digest || !record.Ready && s.Spec.Network.Plugin != PluginNone
+		return record.Digest != a.Digest || !record.Ready && a.Kind != CommandAddon && s.Spec.Network.Plugin != PluginNone
 	})
 }
 
@@ -194,4 +209,46 @@ func scriptActs(committed, next Spec, before, h Host) (acts []string) {
 		}
 	}
 	return acts
+}
+
+// newScripts says where each script runs that is new, or has a new action or selector.
+func newScripts(committed, next Spec) (lines []string) {
+	had := slices.Concat(committed.Scripts, committed.Rendered.Scripts)
+	for _, script := range slices.Concat(next.Scripts, next.Rendered.Scripts) {
+		for _, name := range script.Actions {
+			if !slices.ContainsFunc(had, func(o Script) bool {
+				return o.Name == script.Name && slices.Contains(o.Actions, name) && sameJSON(o.Hosts, script.Hosts)
+			}) {
+				lines = append(lines, fmt.Sprintf("the script %s at %s runs on %s", script.Name, name, scriptReach(committed, next, script.Hosts, actions[name])))
+			}
+		}
+	}
+	return lines
+}
+
+var occasionTexts = map[Occasion]string{
+	AfterUpgrade: ", after each upgrade",
+	BeforeClean:  ", when each is cleared", AfterClean: ", when each is cleared",
+	BeforeDelete: ", when the cluster is deleted", AfterDelete: ", when the cluster is deleted",
+}
+
+func scriptReach(committed, next Spec, selector Selector, a action) string {
+	var addresses []string
+	members, why := committed.hostsByID(), "none matches its selector"
+	for _, h := range next.Hosts {
+		_, member := members[h.ID]
+		switch reason := next.whyNotFor(a, h); {
+		case !next.picks(selector, h):
+		case reason != "":
+			why = reason
+		case a.occasion == BeforeInstall && member && !committed.StageOnly:
+			why = "it comes only before a host is installed"
+		default:
+			addresses = append(addresses, h.Address)
+		}
+	}
+	if len(addresses) == 0 {
+		return "no host: " + why
+	}
+	return NameSome(addresses) + occasionTexts[a.occasion]
 }

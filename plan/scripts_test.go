@@ -86,3 +86,43 @@ func TestACommandsNameHasNoneOfItsArguments(t *testing.T) {
 	}
 	want(t, "the names", strings.Join(names, ", "), "command ./login, command kubectl create")
 }
+
+func TestTheReviewSaysWhereANewScriptRuns(t *testing.T) {
+	before := testSpec(1, 2)
+	before.Hosts[2].Joined, before.Hosts[2].Labels = 2, map[string]string{"pool": "gpu"}
+	for line, script := range map[string]Script{
+		"the script s at PostInstall runs on no host: it comes only to the hosts that founded the cluster": {Actions: []string{"PostInstall"}, Hosts: Selector{Labels: "pool=gpu"}},
+		"the script s at PostInstall runs on 192.0.2.1, 192.0.2.2":                                         {Actions: []string{"PostInstall"}},
+		"the script s at PreGuest runs on no host: none matches its selector":                              {Actions: []string{"PreGuest"}, Hosts: Selector{Labels: "pool=db"}},
+		"the script s at Originally runs on no host: it comes only before a host is installed":             {Actions: []string{"Originally"}},
+		"the script s at PreClean runs on 192.0.2.3, when each is cleared":                                 {Actions: []string{"PreClean"}, Hosts: Selector{Labels: "pool=gpu"}},
+	} {
+		next := before
+		script.Name = "s"
+		next.Scripts = []Script{script}
+		if review, err := ReviewSpec(before, next, nil); !slices.Contains(review.Cluster, line) {
+			t.Errorf("want %q, got %q, %v", line, review.Cluster, err)
+		}
+		review, _ := ReviewSpec(next, next, nil)
+		want(t, "the lines for a script that is not new", len(review.Cluster), 0)
+	}
+}
+
+func TestCommandsAreAwaitedOnceEveryAddonIsIn(t *testing.T) {
+	c := installed(t, testSpec(1, 0))
+	c.edit(func(s *Spec) {
+		s.Launch.Commands, s.Manifests = []string{"kubectl apply -f a"}, []Manifest{{Source: "storage", Text: "1"}}
+		s.Scripts = []Script{{Name: "s", Actions: []string{"PostInstall"}}}
+	})
+	var order []string
+	for range 4 {
+		c.decide()
+		c.converge("m1")
+		task := c.decide()[0]
+		_, last := c.s.Plans["m1"].Step(RunLastScripts)
+		order = append(order, fmt.Sprint(task.Kind, " ", strings.Fields(task.Addon.Name)[0], " ", last))
+		c.finish(task)
+	}
+	want(t, "the tasks, and whether the last scripts may run", strings.Join(order, ", "),
+		"apply-addon command false, apply-addon manifest false, await-addon manifest false, await-addon command true")
+}

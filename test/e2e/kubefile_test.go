@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -12,6 +13,28 @@ import (
 )
 
 const awkwardText = `a "b" $(touch /var/tmp/injected) ;c`
+
+const (
+	storeObjects = `apiVersion: v1
+kind: ConfigMap
+metadata: {name: store}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: store}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: store}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: store}
+`
+	storeNames = "kubectl get configmap/store clusterrole/store pvc/store namespace/store --ignore-not-found -o name | xargs"
+	storeIDs   = "kubectl get configmap/store clusterrole/store pvc/store namespace/store -o 'jsonpath={.items[*].metadata.uid}'"
+)
 
 func productClusterfile(s *site, greeting string) string {
 	text := fmt.Sprintf(`kind: Config
@@ -65,15 +88,18 @@ ARG Edition=free
 COPY imageList manifests
 COPY edition.yaml.tmpl manifests
 CMD kubectl apply -f manifests/edition.yaml,echo once >>/var/tmp/commands
+COPY store charts
 APP shop local://shop
 LAUNCH ["shop"]
 `,
-		"imageList":               "registry.k8s.io/pause:listed\n",
-		"edition.yaml.tmpl":       "{apiVersion: v1, kind: ConfigMap, metadata: {name: edition}, data: {name: {{ .Edition }}, text: {{ quote .Text }}}}",
-		"shop/Chart.yaml":         "{apiVersion: v2, name: shop, version: 1.0.0}",
-		"shop/values.yaml":        "{greeting: default, hub: 'sea.hub:5000', sidecar: charted}",
-		"shop/templates/web.yaml": webAppOf("shop", "{{ .Values.hub }}/library/busybox:lab", "{{ .Values.greeting }}"),
-		"shop/templates/job.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: side}, spec: {containers: [{name: c, image: 'registry.k8s.io/pause:{{ .Values.sidecar }}'}]}}",
+		"imageList":                "registry.k8s.io/pause:listed\n",
+		"edition.yaml.tmpl":        "{apiVersion: v1, kind: ConfigMap, metadata: {name: edition}, data: {name: {{ .Edition }}, text: {{ quote .Text }}}}",
+		"store/Chart.yaml":         "{apiVersion: v2, name: store, version: 1.0.0}",
+		"store/templates/all.yaml": storeObjects,
+		"shop/Chart.yaml":          "{apiVersion: v2, name: shop, version: 1.0.0}",
+		"shop/values.yaml":         "{greeting: default, hub: 'sea.hub:5000', sidecar: charted}",
+		"shop/templates/web.yaml":  webAppOf("shop", "{{ .Values.hub }}/library/busybox:lab", "{{ .Values.greeting }}"),
+		"shop/templates/job.yaml":  "{apiVersion: v1, kind: Pod, metadata: {name: side}, spec: {containers: [{name: c, image: 'registry.k8s.io/pause:{{ .Values.sidecar }}'}]}}",
 	} {
 		s.write(t, name, text)
 	}
@@ -125,6 +151,22 @@ LAUNCH ["shop"]
 		ran(t, master, founded+" pre-scaleup post-scaleup")
 		wantAnswer(t, master, "shop", "again")
 		wantOutput(t, master, "cat /var/tmp/commands", "once")
+	})
+	stage(t, "a manifest moves into a chart, and only --prune removes that", func(t *testing.T) {
+		declare := func(field string) {
+			s.write(t, "Clusterfile", strings.Replace(productClusterfile(s, "again"), "  image: product:1\n", "  image: product:1\n  "+field+"\n", 1))
+		}
+		s.write(t, "store.yaml", storeObjects)
+		declare("manifests: [store.yaml]")
+		s.seed(t, apply...)
+		made := sh(t, master, storeIDs)
+		declare("charts: [{name: store}]")
+		s.seed(t, prune...)
+		wantOutput(t, master, storeIDs, made)
+		declare("")
+		s.expect(t, 2, apply, "uninstall chart default/store", "add --prune")
+		s.seed(t, prune...)
+		wantOutput(t, master, storeNames, "persistentvolumeclaim/store namespace/store")
 	})
 	stage(t, "delete runs the last scripts", func(t *testing.T) {
 		sh(t, master, "rm /var/tmp/ran")

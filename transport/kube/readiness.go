@@ -26,7 +26,7 @@ func (o *Objects) Await(ctx context.Context, names []plan.Object, nodesDown int)
 			continue
 		}
 		if reason := lacks(view{object, int64(nodesDown)}); reason != "" {
-			return fmt.Errorf("%w: the %s %s", ErrNotYet, o.Resolve(name), reason)
+			return fmt.Errorf("%w: the %s %s%s", ErrNotYet, o.Resolve(name), reason, o.cause(ctx, object))
 		}
 	}
 	return nil

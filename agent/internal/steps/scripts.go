@@ -2,9 +2,10 @@ package steps
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
+	"strings"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
@@ -16,7 +17,7 @@ import (
 	"github.com/sealer-seed/sealer/transport/record"
 )
 
-// writeRootfs unpacks only when the image or the spec changes, and removes nothing: scripts may keep their own files there.
+// writeRootfs unpacks only when the image or the spec changes, and removes only the files that it put there: scripts may keep their own beside them.
 func (j job) writeRootfs(ctx context.Context) error {
 	input := j.step.Rootfs
 	stamp := host.File{Path: filepath.Join(input.Dir, ".sealer-unpacked"), Mode: 0o600}
@@ -43,10 +44,9 @@ func (j job) writeRootfs(ctx context.Context) error {
 	}
 	defer dir.Close()
 	if hasFiles {
-		err = j.Store.Stream(layer, dir.Unpack)
-	}
-	for name, text := range input.Files {
-		err = errors.Join(err, dir.WriteText(name, text))
+		err = j.Store.Stream(layer, func(files io.Reader) error { return dir.Replace(files, input.Files) })
+	} else {
+		err = dir.Replace(strings.NewReader(""), input.Files)
 	}
 	if err != nil {
 		return err

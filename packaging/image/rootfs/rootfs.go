@@ -68,6 +68,11 @@ func (d Dir) Unpack(layer io.Reader) error { return d.UnpackBelow(layer, "") }
 
 // UnpackBelow is Unpack for the entries of one of the tar's directories.
 func (d Dir) UnpackBelow(layer io.Reader, dir string) error {
+	return d.unpack(layer, dir, func(string) {})
+}
+
+// unpack tells placed the name of each entry that is no directory.
+func (d Dir) unpack(layer io.Reader, dir string, placed func(name string)) error {
 	prefix := strings.TrimSuffix(path.Join("/", dir), "/") + "/"
 	inside := func(name string) (string, bool) { return strings.CutPrefix(path.Clean("/"+name), prefix) }
 	var size int64
@@ -90,6 +95,9 @@ func (d Dir) UnpackBelow(layer io.Reader, dir string) error {
 		}
 		if err := d.place(name, header, entries); err != nil {
 			return fmt.Errorf("unpack %.200q: %w", name, err)
+		}
+		if header.Typeflag != tar.TypeDir {
+			placed(name)
 		}
 	}
 }

@@ -90,7 +90,7 @@ func (p proposal) lossLines() (lines []string) {
 		if o.HoldsData() {
 			lines = append(lines, "object: keep the "+o.String()+", which holds data")
 		} else {
-			lines = append(lines, "object: delete the "+o.String()+", unless it was there before its manifest")
+			lines = append(lines, "object: delete the "+o.String()+", unless it was there before its manifest or moves to another addon")
 		}
 	}
 	return append(lines, "An addon, an object or a protection is taken away, so apply needs --prune.")

@@ -1,0 +1,41 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestWhatACommandApplies(t *testing.T) {
+	for text, wanted := range map[string]string{
+		"kubectl apply -f './a b' --server-side -f=m/${App},c":                  "default  [./a b m/web c] false",
+		"kubectl apply -R -n acme -f d && kubectl wait --all pod;":              "acme  [d] true",
+		"helm upgrade --install shop ./shop":                                    "default shop [] false",
+		"helm upgrade --set a=$Unset -i $App ./c --namespace=acme --timeout 5m": "acme web [] false",
+		clusterCheck: "",
+
+		"bash install.sh": "unknown", "kubectl apply -k d": "unknown", "kubectl apply -f https://a.test/b": "unknown", "kubectl apply -f d -l a=b": "unknown",
+		"kubectl apply -f $Unset": "unknown", "helm upgrade a b # comment": "unknown", "helm upgrade a b --kube-context other": "unknown", "helm upgrade a b --set 'c;helm upgrade d'": "unknown",
+	} {
+		targets, known := Command{Text: text, Env: map[string]string{"App": "web"}}.Targets()
+		var got []string
+		for _, target := range targets {
+			got = append(got, fmt.Sprintf("%s %s %v %v", target.Namespace, target.Release, target.Files, target.Recursive))
+		}
+		if !known {
+			got = []string{"unknown"}
+		}
+		want(t, text, strings.Join(got, "; "), wanted)
+	}
+}
+
+func TestAnAppsObjectsAreNoLeftoversBesideANewScript(t *testing.T) {
+	for successor, leftovers := range map[string]int{"kubectl apply -f b": 1, "bash install.sh": 0} {
+		c := installed(t, testSpec(1, 0))
+		c.commit(c.s.RecordAddon("app old", AddonRecord{Objects: []Object{{Kind: "Deployment", Name: "web"}}, OfCommand: true, Digest: "1"}))
+		c.edit(func(s *Spec) { s.Launch.Commands = []string{successor} })
+		c.decide()
+		want(t, "the leftovers beside "+successor, len(c.s.Leftovers), leftovers)
+		want(t, "the orphans", len(c.s.Orphans), 0)
+	}
+}

@@ -1,0 +1,101 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/sealer-seed/sealer/plan/manifest"
+)
+
+// maxCause keeps a kubelet's message to a few lines of a terminal.
+const maxCause = 400
+
+// cause says why an object is not up, as a clause to append. It is empty if nothing is known to be wrong.
+func (o *Objects) cause(ctx context.Context, object *manifest.Object) string {
+	var workload struct {
+		Spec struct {
+			Selector *metav1.LabelSelector `json:"selector"`
+		} `json:"spec"`
+		Status struct {
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"status"`
+	}
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &workload) // what does not fit gives no cause
+	var own, pods string
+	for _, c := range workload.Status.Conditions {
+		// Such as a quota or Pod Security that refuses the pods, a Job that has given up, or an APIService with no endpoints.
+		failed := c.Status == metav1.ConditionTrue && (c.Type == "ReplicaFailure" || c.Type == "Failed")
+		if failed || c.Status == metav1.ConditionFalse && workload.Spec.Selector == nil {
+			own = c.Message
+		}
+	}
+	if workload.Spec.Selector != nil {
+		pods = o.podsCause(ctx, object.GetNamespace(), workload.Spec.Selector)
+	}
+	causes := slices.DeleteFunc([]string{own, pods}, func(cause string) bool { return cause == "" })
+	if len(causes) == 0 {
+		return ""
+	}
+	// Workers write these messages, and they reach the operator's terminal.
+	words := strings.FieldsFunc(strings.Join(causes, "; "), func(r rune) bool { return !unicode.IsPrint(r) })
+	return fmt.Sprintf(": %.*s", maxCause, strings.Join(words, " "))
+}
+
+// podsCause prefers a pod that fails to one that is only slow, and a new pod to an old one.
+func (o *Objects) podsCause(ctx context.Context, namespace string, selector *metav1.LabelSelector) (slow string) {
+	// The API server's cache will do, as this is asked every second.
+	list, err := o.api.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector), ResourceVersion: "0"})
+	if err != nil {
+		return "its pods cannot be read: " + err.Error()
+	}
+	slices.SortFunc(list.Items, func(a, b corev1.Pod) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	for i := range list.Items {
+		pod := &list.Items[i]
+		if pod.DeletionTimestamp != nil {
+			continue
+		}
+		if fault := podFault(pod); fault != "" {
+			return "the pod " + pod.Name + " " + fault
+		}
+		for _, c := range pod.Status.ContainerStatuses {
+			if c.State.Running != nil && !c.Ready {
+				slow = cmp.Or(slow, "the pod "+pod.Name+" runs, but its container "+c.Name+" does not pass its probes yet")
+			}
+		}
+	}
+	return slow
+}
+
+func podFault(pod *corev1.Pod) string {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return "cannot be scheduled: " + c.Message
+		}
+	}
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		waiting, ended := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{}), cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+		switch {
+		case c.Ready:
+		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull"}, waiting.Reason):
+			return strings.TrimSuffix("cannot pull the image "+c.Image+", which `sealer-seed build --extra-image` can pack: "+waiting.Message, ": ")
+		case ended != nil && (ended.ExitCode != 0 || c.RestartCount > 0):
+			return fmt.Sprintf("fails: its container %s last exited with code %d (%s); see `kubectl logs -n %s %s -c %[1]s`", c.Name, ended.ExitCode, ended.Reason, pod.Namespace, pod.Name)
+		case waiting.Message != "":
+			return "cannot start its container " + c.Name + ": " + waiting.Reason + ": " + waiting.Message
+		}
+	}
+	if pod.Status.Phase == corev1.PodFailed {
+		return "has failed: " + pod.Status.Message
+	}
+	return ""
+}
