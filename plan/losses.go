@@ -18,6 +18,7 @@ func Weakenings(before, next Settings) (acts []string) {
 	}{
 		{before.Kubernetes.EncryptSecrets && !next.Kubernetes.EncryptSecrets, "turn encryptSecrets off, and store every Secret in the clear"},
 		{before.Kubernetes.AuditLog && !next.Kubernetes.AuditLog, "turn auditLog off"},
+		{lowersPodSecurity(before.Kubernetes.PodSecurity, next.Kubernetes.PodSecurity), "lower podSecurity from " + before.Kubernetes.PodSecurity},
 		{len(dropped) > 0 && len(is.Recipients) == 0, "drop backup.recipients, and write backups with every key and Secret in the clear"},
 		{len(dropped) > 0 && len(is.Recipients) > 0, "drop " + NameSome(dropped) + " from backup.recipients"},
 		{was.Interval > 0 && is.Interval == 0, "turn scheduled backups off"},

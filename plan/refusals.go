@@ -44,6 +44,9 @@ func conflicts(s Spec) []error {
 	return found
 }
 
+// CheckImage gives those of ReviewSpec's refusals that need only the settings and the image.
+func CheckImage(s Spec) error { return errors.Join(imageLacks(s)...) }
+
 // imageLacks finds what the spec needs and its image does not hold. An image that is not at hand yet has no digest.
 func imageLacks(s Spec) (found []error) {
 	if s.Image.Digest == "" {
@@ -73,14 +76,20 @@ func imageLacks(s Spec) (found []error) {
 }
 
 func refusals(committed, next Spec, running map[string]Running) []error {
+	refused := templatesInScripts(committed, next)
 	if len(committed.Hosts) == 0 {
-		return nil
+		return refused
 	}
-	var refused []error
-	fixed := func(what string, before, after any) {
+	refuseChange := func(what string, before, after any, otherWay string) {
 		if !sameJSON(before, after) {
-			refused = append(refused, fmt.Errorf("%s cannot change from %s to %s; put it back, or delete the cluster first", what, encode(before), encode(after)))
+			refused = append(refused, fmt.Errorf("%s cannot change from %s to %s; put it back%s", what, encode(before), encode(after), otherWay))
 		}
+	}
+	fixed := func(what string, before, after any) {
+		refuseChange(what, before, after, ", as only a new cluster can have another")
+	}
+	fixedOnHost := func(what string, before, after any) {
+		refuseChange(what, before, after, ", or remove the host with --prune and then add it again")
 	}
 	fixed("metadata.name", committed.Name, next.Name)
 	fixed("dataRoot", committed.DataRoot.Dir(), next.DataRoot.Dir())
@@ -103,13 +112,13 @@ func refusals(committed, next Spec, running map[string]Running) []error {
 		case after.ID != before.ID && (after.leaves() || before.leaves()):
 			refused = append(refused, fmt.Errorf("%s cannot be replaced while it leaves its role; remove it, and then add it again", before.Address))
 		case before.Role == Master || after.ID != before.ID || after.leaves():
-			fixed("the role of "+after.Address, before.Role, after.Role)
+			fixedOnHost("the role of "+after.Address, before.Role, after.Role)
 		}
 		if after.ID == before.ID && before.KeyID != "" && after.KeyID != before.KeyID {
 			refused = append(refused, fmt.Errorf("the key of the agent on %s cannot change; re-image the host, and add --replace %s", after.Address, after.Address))
 		}
-		fixed("the internal address of "+after.Address, before.IP, after.IP)
-		fixed("the node name of "+after.Address, before.NodeName, after.NodeName)
+		fixedOnHost("the internal address of "+after.Address, before.IP, after.IP)
+		fixedOnHost("the node name of "+after.Address, before.NodeName, after.NodeName)
 	}
 	return refused
 }

@@ -115,6 +115,7 @@ func (s State) apiServer() Component {
 			{Name: "sealer-audit-log", HostPath: AuditLogDir, MountPath: AuditLogDir, PathType: "DirectoryOrCreate"},
 		})
 	}
+	c.enforcePodSecurity(k.PodSecurity)
 	maps.Copy(c.Args, k.APIServer.Args)
 	return c
 }
@@ -175,7 +176,7 @@ func (s State) controlPlaneInput(h Host) *KubeadmInput {
 	}
 	return &KubeadmInput{
 		Config: kubeadm.ControlPlane(c, s.Spec.kubeadmNode(h)), SANs: sans, Env: env,
-		EtcdImage: etcdImage, AuditLog: k.AuditLog, Renewal: s.Spec.Renewal,
+		EtcdImage: etcdImage, AuditLog: k.AuditLog, PodSecurity: k.PodSecurity, Renewal: s.Spec.Renewal,
 		Pods: map[string]string{
 			EtcdPod:              digestOf(c.Version, c.Etcd, etcdImage),
 			APIServerPod:         digestOf(c.Version, c.APIServer),

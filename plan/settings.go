@@ -44,6 +44,7 @@ type Kubernetes struct {
 	KubeProxy         Component    `json:"kubeProxy,omitzero"`
 	AuditLog          bool         `json:"auditLog,omitempty"`
 	EncryptSecrets    bool         `json:"encryptSecrets,omitempty"`
+	PodSecurity       string       `json:"podSecurity,omitempty"`
 	SystemImages      SystemImages `json:"systemImages,omitzero"`
 	Kubeadm           Kubeadm      `json:"kubeadm,omitzero"`
 }

@@ -112,6 +112,8 @@ type KubeadmInput struct {
 	EtcdImage string              `json:"etcdImage,omitempty"`
 	AuditLog  bool                `json:"auditLog,omitempty"`
 	Renewal   uint64              `json:"renewal,omitempty"`
+	// PodSecurity is the default level, if it is not Kubernetes' own.
+	PodSecurity string `json:"podSecurity,omitempty"`
 }
 
 // KubeletInput is the input of StartKubelet.

@@ -27,6 +27,7 @@ func tooOld(s Spec) (found []error) {
 		{s.Network.ProxyMode == "nftables", "network.proxyMode nftables", "1.31"},
 		{s.Kubernetes.Kubeadm.Cluster["encryptionAlgorithm"] != nil, "encryptionAlgorithm", "1.31"},
 		{s.Kubernetes.Kubeadm.Cluster["certificateValidityPeriod"] != nil, "certificateValidityPeriod", "1.31"},
+		{s.Kubernetes.PodSecurity != "", "kubernetes.apiServer.podSecurity", "1.23"},
 		{s.DNS.NodeLocal.IsValid(), "dns.nodeLocal", "1.22"},
 	} {
 		if need.asked && s.Image.Before(need.from) {

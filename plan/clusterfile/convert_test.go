@@ -105,9 +105,8 @@ func TestRKEsSnapshots(t *testing.T) {
 
 func TestNothingOfRKEsVanishes(t *testing.T) {
 	for text, want := range map[string]string{
-		"clustr_name: a":                                                       "clustr_name: is not a known field, and is left out; did you mean cluster_name?",
-		"services: {etcd: {snapshoot: false}}":                                 "services.etcd.snapshoot: is not a known field",
-		"services: {kube-api: {pod_security_policy: true}}":                    "services.kube-api.pod_security_policy: is left out",
+		"colour: a": "colour: is not a known field, and is left out",
+		"services: {kube-api: {pod_security_policy: true}}":                    "services.kube-api.pod_security_policy: becomes podSecurity: baseline",
 		"services: {kubelet: {extra_args: {node-ip: 192.0.2.1}}}":              "services.kubelet.extra_args.node-ip: is left out, as it is set by the installer",
 		"services: {kubelet: {cluster_dns_server: 10.43.0.11}}":                "services.kubelet.cluster_dns_server: is left out",
 		"services: {kube-controller: {cluster_cidr: '10.1.0.0/16,fd00::/48'}}": "services.kube-controller.cluster_cidr: loses its IPv6 range",

@@ -77,6 +77,7 @@ var descriptions = map[string]string{
 	"readOnly":          "Whether the pod may only read it.",
 	"pathType":          "What must be at hostPath.",
 	"auditLog":          "Logs each request's metadata in /var/log/kube-audit: ten old files of 100 MB, for 30 days.",
+	"podSecurity":       "The Pod Security Standard of namespaces that have no label for one. kube-system is exempt.",
 	"encryptSecrets":    "Encrypts Secrets in etcd, with a key that masters and backups hold.",
 	"systemImages":      "Other references for these. Hosts pull them, unless they are extra images of the cluster image.",
 	"systemImages.etcd": "etcd's image.",

@@ -52,6 +52,8 @@ type File struct {
 	Snapshots []Snapshot
 	// Warnings are things to tell the operator, in line order.
 	Warnings []Problem
+	// Objections are those of the warnings that are mistakes, unless the cluster already has what they concern.
+	Objections []Problem
 
 	overrides []Host
 }

@@ -45,10 +45,17 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 		return plan.Component{Args: r.args(name, fields.get("extraArgs")), Env: r.env(fields.get("extraEnv")), Volumes: r.volumes(fields.get("extraVolumes"))}, fields
 	}
 	var api mapping
-	k.APIServer, api = component("apiServer", "extraEnv", "extraVolumes", "auditLog", "encryptSecrets")
+	k.APIServer, api = component("apiServer", "extraEnv", "extraVolumes", "auditLog", "encryptSecrets", "podSecurity")
+	keepNodeRestriction(k.APIServer.Args)
 	k.AuditLog, k.EncryptSecrets = r.flag(api.get("auditLog"), false), r.flag(api.get("encryptSecrets"), false)
 	if _, own := k.APIServer.Args["encryption-provider-config"]; own && k.EncryptSecrets {
 		r.fail(api.get("encryptSecrets"), "has no effect beside the flag encryption-provider-config", "keep one of the two")
+	}
+	if level := r.oneOf(api.get("podSecurity"), podSecurityLevels...); level != podSecurityLevels[0] {
+		k.PodSecurity = level
+	}
+	if _, own := k.APIServer.Args["admission-control-config-file"]; own && k.PodSecurity != "" {
+		r.fail(api.get("podSecurity"), "has no effect beside the flag admission-control-config-file", "keep one of the two")
 	}
 	k.ControllerManager, _ = component("controllerManager", "extraEnv", "extraVolumes")
 	k.Scheduler, _ = component("scheduler", "extraEnv", "extraVolumes")
@@ -60,6 +67,18 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 		Etcd: r.containerImage(images.get("etcd")), CoreDNS: r.containerImage(images.get("coredns")), Pause: r.containerImage(images.get("pause")),
 	}
 	return k
+}
+
+// podSecurityLevels start with Kubernetes' default.
+var podSecurityLevels = []string{"privileged", "baseline", "restricted"}
+
+// keepNodeRestriction adds back the one plugin that kubeadm enables, since the flag replaces kubeadm's list.
+// Without it any kubelet may change every Node and pod. The planner leaves it alone, so that no stored spec restarts an API server.
+func keepNodeRestriction(args map[string]string) {
+	const flag, plugin = "enable-admission-plugins", "NodeRestriction"
+	if enabled, given := args[flag]; given && !slices.Contains(commaList(enabled+","+args["disable-admission-plugins"]), plugin) {
+		args[flag] = strings.Join(append([]string{plugin}, commaList(enabled)...), ",")
+	}
 }
 
 func (r *reader) args(component string, v value) (args map[string]string) {

@@ -2,7 +2,6 @@ package clusterfile
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -66,9 +65,9 @@ func (r *reader) mapping(v value) mapping {
 // collect adds n's own keys and then its merged ones. Of its own, the last of a name wins; of merged ones, the first.
 func (r *reader) collect(m *mapping, n *yaml.Node, taken map[string]bool) {
 	var merges []value
-	last := map[string]*yaml.Node{}
+	last := map[string][]*yaml.Node{}
 	for pair := range slices.Chunk(n.Content, 2) {
-		last[newValue(pair[0], "", 0).node.Value] = pair[0]
+		last[newValue(pair[0], "", 0).node.Value] = pair
 	}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key := newValue(pair[0], m.path, pair[0].Line)
@@ -86,8 +85,8 @@ func (r *reader) collect(m *mapping, n *yaml.Node, taken map[string]bool) {
 		if origin, moved := r.origins[pair[0]]; moved {
 			e.path, e.hidden = origin, false
 		}
-		if winner := last[e.key]; winner != pair[0] {
-			r.warnOfRepeat(e.value, winner.Line)
+		if winner := last[e.key]; winner[0] != pair[0] {
+			r.repeat(e.value, newValue(winner[1], "", winner[0].Line))
 			continue
 		}
 		switch {
@@ -107,10 +106,6 @@ func (r *reader) collect(m *mapping, n *yaml.Node, taken map[string]bool) {
 		}
 		r.collect(m, merge.node, taken)
 	}
-}
-
-func (r *reader) warnOfRepeat(earlier value, laterLine int) {
-	r.warn(earlier, fmt.Sprintf("is given again at line %d, and the last one counts", laterLine), "keep one of the two")
 }
 
 // fields reads v as a mapping of the known fields; see only.

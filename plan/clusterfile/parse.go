@@ -46,6 +46,8 @@ type reader struct {
 	// origins gives the keys and list items of a draft the fields that they were made from.
 	origins  map[*yaml.Node]string
 	sections []*section
+	// strict is set within a document that runs scripts or changes files, where a field that is left out widens or voids that.
+	strict bool
 	// usage is set only while the schema is derived.
 	usage fieldUsage
 }

@@ -184,6 +184,7 @@ func renderHosts(spec object, s plan.Spec, like *File) {
 
 func renderKubernetes(k plan.Kubernetes) object {
 	api := object{"extraArgs": k.APIServer.Args, "extraEnv": k.APIServer.Env, "extraVolumes": k.APIServer.Volumes, "auditLog": k.AuditLog, "encryptSecrets": k.EncryptSecrets}
+	api["podSecurity"] = k.PodSecurity
 	return object{
 		"apiServer": api, "controllerManager": k.ControllerManager, "scheduler": k.Scheduler, "etcd": k.Etcd,
 		"kubelet": k.Kubelet, "kubeProxy": k.KubeProxy, "systemImages": k.SystemImages,

@@ -23,6 +23,7 @@ func (f *rkeFile) addons(top *section) {
 	ingress := top.sub("ingress")
 	if f.builtIn(plan.Ingress, ingress) {
 		r.warn(ingress.take("provider"), ingressDiffers+"; it reads none of nginx's annotations", ownAddonRemedy)
+		f.refuseOpenIngresses(ingress, top.take("addons"))
 	}
 	for _, usual := range [][2]string{{"http_port", "80"}, {"https_port", "443"}, {"network_mode", "hostPort"}} {
 		if at := ingress.take(usual[0]); !at.blank() && r.text(at) != usual[1] {

@@ -151,7 +151,7 @@ func (f *rkeFile) apiServer(given *section) {
 		} else {
 			configuration.leaveOut("the log is kept in "+plan.AuditLogDir, doWithout, "path")
 		}
-		configuration.leaveOut("each request's metadata is logged", ownFile, "policy")
+		configuration.refuseLoss("only each request's metadata is logged", ownFile, "policy")
 	} else {
 		configuration.leaveOutRest("the audit log is not enabled", doWithout)
 	}
@@ -160,13 +160,9 @@ func (f *rkeFile) apiServer(given *section) {
 	if at := encryption.take("enabled"); r.flag(at, false) {
 		api.set("encryptSecrets", at, true)
 	}
-	encryption.leaveOut("the masters make their own key", ownFile, "custom_config")
+	encryption.refuseLoss("the masters encrypt only Secrets, with a key of their own", ownFile, "custom_config")
 	pass(given.take("service_node_port_range"), "service-node-port-range")
-	given.leaveOut("Kubernetes no longer has PodSecurityPolicy", "label namespaces for Pod Security admission", "pod_security_policy")
-	if at := given.take("pod_security_configuration"); cmp.Or(r.text(at), "privileged") != "privileged" {
-		r.warn(at, "is left out: pods are restricted only in namespaces that ask for it", "label namespaces for Pod Security admission")
-	}
-	given.leaveOut("no file is written for the API server", ownFile, "admission_configuration", "event_rate_limit")
+	f.admission(given)
 }
 
 func (f *rkeFile) kubelet(given *section) {
@@ -175,14 +171,14 @@ func (f *rkeFile) kubelet(given *section) {
 	if at := given.take("fail_swap_on"); f.r.flag(at, false) {
 		f.setFlag("kubelet", "fail-swap-on", at, "true")
 	}
-	given.leaveOut("kubelets sign their own serving certificates", doWithout, "generate_serving_certificate")
+	given.refuseLoss("kubelets sign their own serving certificates", doWithout, "generate_serving_certificate")
 }
 
 // etcd writes out the schedule of RKE's snapshots, as that of whole backups.
 func (f *rkeFile) etcd(given *section) {
 	r, backup := f.r, f.in("backup")
 	given.leaveOut("etcd runs on the masters here", "the new cluster starts with no data of the old one", "external_urls", "ca_cert", "cert", "key", "path")
-	given.leaveOut("etcd runs as root here", doWithout, "uid", "gid")
+	given.refuseLoss("etcd runs as root here", doWithout, "uid", "gid")
 	config := given.sub("backup_config")
 	config.leaveOut("backups stay on the masters", "copy backup.dir away, or mount other storage there", "s3backupconfig")
 	config.leaveOut("backups here have no such setting", doWithout, "timeout", "safe_timestamp")

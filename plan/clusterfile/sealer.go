@@ -43,6 +43,7 @@ func (s *sealerSpec) addExtras(f *File) {
 	for i, script := range f.Scripts {
 		if fillIn(script.Text, f.Env) != script.Text {
 			s.r.warn(s.scriptsAt[i], "is not a template, since a value would become code", `write "$NAME" for {{ .NAME }}`)
+			f.Objections = append(f.Objections, s.r.warnings[len(s.r.warnings)-1])
 		}
 	}
 	if len(s.kubeadm.Proxy) > 0 && len(f.Kubernetes.KubeProxy.Args) > 0 {
@@ -101,18 +102,38 @@ func (r *reader) sealerFile(documents []value) *File {
 	hostsKnown := s.fromV2(strings.Contains(r.text(top.get("apiVersion")), "/v2"))
 	s.fromEarlyNetwork()
 	for _, document := range others {
-		fields := r.section(document.value)
-		fields.take("apiVersion")
-		fields.take("metadata")
-		fields.take("status")
-		otherKinds[fields.text("kind")](s, fields)
+		kind := r.text(document.get("kind"))
+		r.strict = slices.Contains([]string{"Plugin", "Config", "Application"}, kind)
+		otherKinds[kind](s, r.otherDocument(document.value))
 	}
+	r.strict = false
 	if r.closeSections(); !hostsKnown {
 		return nil
 	}
 	f := r.cluster(name, s.value)
 	s.addExtras(f)
 	return f
+}
+
+// objectMeta names the fields that any of Kubernetes' objects may have under metadata.
+var objectMeta = []string{
+	"name", "namespace", "labels", "annotations", "creationTimestamp",
+	"generateName", "uid", "resourceVersion", "generation", "selfLink", "finalizers", "ownerReferences", "managedFields",
+}
+
+// otherDocument takes the fields that all kinds have.
+func (r *reader) otherDocument(document value) *section {
+	fields := r.section(document)
+	for _, name := range []string{"apiVersion", "kind", "metadata", "status"} {
+		fields.take(name)
+	}
+	if r.strict {
+		metadata := fields.sub("metadata")
+		for _, name := range objectMeta {
+			metadata.take(name)
+		}
+	}
+	return fields
 }
 
 func (r *reader) findCluster(documents []value) (cluster mapping, others []mapping) {

@@ -17,13 +17,11 @@ var pluginTypes = []string{"SHELL", "HOSTNAME", "LABEL", "TAINT", "CLUSTERCHECK"
 // ParseScripts reads a file among an image's plugins.
 func ParseScripts(filename string, data []byte) (_ []plan.Script, warnings []Problem, _ error) {
 	r := newReader(filename)
+	r.strict = true
 	s := &sealerSpec{draft: r.draftOf(mapping{})}
 	documents, _ := r.documents(data)
 	for _, document := range documents {
-		fields := r.section(document)
-		for _, name := range []string{"apiVersion", "kind", "metadata", "status"} {
-			fields.take(name)
-		}
+		fields := r.otherDocument(document)
 		spec := fields.sub("spec")
 		if s.pluginType(fields, spec) == "SHELL" {
 			s.shellPlugin(fields, spec)

@@ -23,12 +23,18 @@ var separators = strings.NewReplacer("_", "", "-", "")
 func fold(name string) string { return strings.ToLower(separators.Replace(name)) }
 
 func (r *reader) section(v value) *section {
+	strict := r.strict
 	s := &section{mapping: r.mapping(v), r: r, unknown: func(at value, meant string) {
-		remedy := "check its spelling and indentation"
-		if meant != "" {
-			remedy = "did you mean " + meant + "?"
+		const remedy = "check its spelling and indentation"
+		switch {
+		case meant != "":
+			r.fail(at, "is not a known field", "did you mean "+meant+"?")
+		case strict:
+			r.fail(at, "is not a known field", remedy)
+		default:
+			// It may be a field of another version of that tool.
+			r.warn(at, "is not a known field, and is left out", remedy)
 		}
-		r.warn(at, "is not a known field, and is left out", remedy)
 	}}
 	r.sections = append(r.sections, s)
 	return s
@@ -40,7 +46,7 @@ func (s *section) take(name string) value {
 	for _, e := range s.entries {
 		if fold(e.key) == fold(name) {
 			if v.node != nil {
-				s.r.warnOfRepeat(v, e.line)
+				s.r.repeat(v, e.value)
 			}
 			v = s.get(e.key)
 		}

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
 // sealer lets a variable's name hold dots and dashes, for templates.
@@ -31,12 +33,10 @@ func (r *reader) variables(v value) (env map[string]string) {
 	return env
 }
 
-var templateVariable = regexp.MustCompile(`\{\{-?\s*\.([A-Za-z_]\w*)\s*-?\}\}`)
-
 // fillIn replaces {{ .NAME }} for the file's own variables. Any other template is a chart's or a program's, and stays.
 func fillIn(text string, env map[string]string) string {
-	return templateVariable.ReplaceAllStringFunc(text, func(action string) string {
-		if value, known := env[templateVariable.FindStringSubmatch(action)[1]]; known {
+	return plan.TemplateVariable.ReplaceAllStringFunc(text, func(action string) string {
+		if value, known := env[plan.TemplateVariable.FindStringSubmatch(action)[1]]; known {
 			return value
 		}
 		return action

@@ -50,8 +50,11 @@ func equal[T any](t *testing.T, what string, got, want T) {
 
 func fileOf(t *testing.T, lines ...string) *clusterfile.File {
 	t.Helper()
+	if !strings.HasPrefix(lines[0], "ssh:") {
+		lines = append(lines, "ssh: {passwd: '"+password+"'}")
+	}
 	file, err := clusterfile.Parse("Clusterfile", []byte("apiVersion: sealer.aliyun.com/v1alpha1\nkind: Cluster\nmetadata: {name: c}\nspec:\n  "+
-		strings.Join(append([]string{"image: k:1", "provider: ALI_CLOUD", "ssh: {passwd: '" + password + "'}"}, lines...), "\n  ")))
+		strings.Join(append([]string{"image: k:1", "provider: ALI_CLOUD"}, lines...), "\n  ")))
 	check(t, err)
 	return file
 }

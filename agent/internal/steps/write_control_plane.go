@@ -55,6 +55,9 @@ func (j job) writeControlPlane(ctx context.Context) error {
 	if err := j.Host.Journal.Write(func(e *journal.Entries) { e.Renewal = input.Renewal }); err != nil {
 		return err
 	}
+	if err := j.writePodSecurity(); err != nil {
+		return err
+	}
 	if input.AuditLog {
 		if err := errors.Join(j.Host.ClaimIfVacant(plan.AuditLogDir), j.Host.Write(host.File{Path: plan.AuditPolicy, Mode: 0o600}, auditPolicy)); err != nil {
 			return err

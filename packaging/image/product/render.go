@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -31,8 +30,15 @@ const (
 // templated are the directories whose templates are rendered.
 var templated = []string{"etc", "manifests", "charts", "scripts", "plugins", plan.AppDir("")}
 
+// Result is what Render makes.
+type Result struct {
+	plan.Rendered
+	// Made lists the paths of the Configs that replace no file of the image.
+	Made []string
+}
+
 // Render makes the files and scripts that follow from an image and a spec. Templates come first, so a Config can change their result.
-func Render(store *image.Store, img *image.Image, spec plan.Spec, note func(string)) (rendered plan.Rendered, _ error) {
+func Render(store *image.Store, img *image.Image, spec plan.Spec, note func(string)) (rendered Result, _ error) {
 	err := source.InTempDir(store, func(dir rootfs.Dir) (err error) {
 		if layer, ok := img.Rootfs(img.Architectures[0]); ok {
 			if err := store.Stream(layer, dir.Unpack); err != nil {
@@ -45,8 +51,8 @@ func Render(store *image.Store, img *image.Image, spec plan.Spec, note func(stri
 	return rendered, err
 }
 
-func render(files fs.FS, spec plan.Spec, note func(string)) (plan.Rendered, error) {
-	r := plan.Rendered{Input: spec.RenderInput(), Files: map[string]string{}}
+func render(files fs.FS, spec plan.Spec, note func(string)) (Result, error) {
+	r := Result{Rendered: plan.Rendered{Input: spec.RenderInput(), Files: map[string]string{}}}
 	read := func(name string) (string, error) {
 		if text, changed := r.Files[name]; changed {
 			return text, nil
@@ -58,6 +64,7 @@ func render(files fs.FS, spec plan.Spec, note func(string)) (plan.Rendered, erro
 		return asText(data)
 	}
 	var plugins []string
+	var lacking []error
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		plain, isTemplate := strings.CutSuffix(name, templateSuffix)
 		if path.Dir(name) == "plugins" && appKinds[path.Ext(plain)] == "kube" {
@@ -72,15 +79,16 @@ func render(files fs.FS, spec plan.Spec, note func(string)) (plan.Rendered, erro
 			r.Files[plain], unset, err = renderTemplate(name, text, spec)
 		}
 		if len(unset) > 0 {
-			note(fmt.Sprintf("warning: the image's %s reads %s, which spec.env does not set", name, strings.Join(unset, ", ")))
+			lacking = append(lacking, fmt.Errorf("the image's %s prints %s, which spec.env does not set; set each there, as %s= if empty is meant", name, strings.Join(unset, ", "), unset[0]))
 		}
 		return err
 	})
-	if err != nil {
+	if err := errors.Join(append(lacking, err)...); err != nil {
 		return r, err
 	}
 	for _, c := range spec.Configs {
 		if _, err := read(c.Path); errors.Is(err, fs.ErrNotExist) && !c.Merge {
+			r.Made = append(r.Made, c.Path)
 			note(fmt.Sprintf("warning: the image has no %s; its Config makes one, which only a command or a script that names it will read", c.Path))
 		}
 		text, err := configure(c, read)
@@ -120,9 +128,6 @@ func asText(data []byte) (string, error) {
 	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
 }
 
-// printedVariable matches a variable that is written out with no default.
-var printedVariable = regexp.MustCompile(`\{\{-?\s*\.([A-Za-z_]\w*)\s*-?\}\}`)
-
 // renderTemplate has sprig's functions, but for those that read this machine or its clock.
 func renderTemplate(name, text string, spec plan.Spec) (_ string, unset []string, _ error) {
 	app := ""
@@ -130,15 +135,12 @@ func renderTemplate(name, text string, spec plan.Spec) (_ string, unset []string
 		app, _, _ = strings.Cut(inApps, "/")
 	}
 	variables := spec.AppVariables(app)
-	for _, match := range printedVariable.FindAllStringSubmatch(text, -1) {
-		if _, set := variables[match[1]]; !set && !slices.Contains(unset, match[1]) {
-			unset = append(unset, match[1])
-		}
-	}
 	parsed, err := template.New(name).Option("missingkey=zero").Funcs(sprig.HermeticTxtFuncMap()).Parse(text)
 	var out strings.Builder
 	if err == nil {
+		markUnset(parsed, variables)
 		err = parsed.Execute(&out, variables)
 	}
-	return out.String(), unset, err
+	text, unset = takeMarks(out.String())
+	return text, unset, err
 }

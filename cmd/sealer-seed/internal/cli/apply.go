@@ -124,7 +124,7 @@ func (a *app) getCommand() *cobra.Command {
 	return a.sessionCommand("get", "Print the committed spec as a Clusterfile", func(ctx context.Context, s *seeding.Session) error {
 		text, err := s.Get(ctx)
 		if err == nil {
-			_, err = a.stdout.Write(text)
+			err = a.printPrivate(text)
 		}
 		return err
 	})

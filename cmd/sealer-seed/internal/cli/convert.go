@@ -31,8 +31,7 @@ func (a *app) convertCommand() *cobra.Command {
 		if err := a.warn(warnings, strict); err != nil {
 			return err
 		}
-		_, err = a.stdout.Write(text)
-		return err
+		return a.printPrivate(text)
 	})
 	cmd.Flags().StringVarP(&path, "file", "f", "cluster.yml", "the file to convert")
 	cmd.Flags().StringVar(&image, "image", "", "the cluster image (default kubernetes:VERSION, from the file)")

@@ -35,13 +35,13 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		}
 		config, err := s.Kubeconfig(ctx, who, server)
 		if err == nil {
-			_, err = a.stdout.Write(config)
+			err = a.printPrivate(config)
 		}
 		return err
 	})
 	cmd.Flags().StringVar(&server, "server", "", "the host:port at which to reach the API, such as a tunnel's")
 	cmd.Flags().StringVar(&who.User, "user", "", "a name for a new certificate, which may do only what RBAC grants it")
-	cmd.Flags().StringArrayVar(&who.Groups, "group", nil, "a group of that user; may be repeated")
+	cmd.Flags().StringArrayVar(&who.Groups, "group", nil, "a group of that user, other than the cluster's own, such as system:masters; may be repeated")
 	cmd.Flags().DurationVar(&who.TTL, "ttl", 24*time.Hour, "how long that certificate lasts; it cannot be revoked")
 	return cmd
 }

@@ -84,3 +84,10 @@ func TestTheExamplesAreStrictlyValid(t *testing.T) {
 		seed(t, 0, "validate --strict -f "+example)
 	}
 }
+
+func TestValidateRefusesATemplateInAScript(t *testing.T) {
+	laptop(t)
+	clusterfile(t, "masters: {ipList: [192.0.2.1]}", "env: [Disk=/dev/sdb]\n---\nkind: Plugin\nspec: {type: SHELL, action: PreInit, data: 'mkfs {{ .Disk }}'}")
+	_, stderr := seed(t, 2, "validate")
+	wantIn(t, stderr, "error: Clusterfile:10: spec.data: is not a template")
+}

@@ -96,6 +96,9 @@ func (s *Session) applyOnce(ctx context.Context, finder images.Finder, settings 
 	if err := s.askFirst(p, options, surplus); err != nil {
 		return Outcome{}, err
 	}
+	if err := s.askAboutConfigs(p.committed.spec, options.Confirm); err != nil {
+		return Outcome{}, err
+	}
 	before, after := p.snapshotActions()
 	if options.Detach && len(s.snapshotsAt(after...)) > 0 {
 		return Outcome{}, InputError{errors.New("an ETCD plugin saves its backup here once the work is done; leave out --detach")}

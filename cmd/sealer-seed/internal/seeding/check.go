@@ -14,8 +14,13 @@ import (
 )
 
 // Check runs preflight alone, and leaves hosts, provider and registries as they were.
-// It needs neither the image nor quorum. What is wrong with a host is in the report, not the error.
+// It needs neither the image nor quorum. What is wrong with a host is in the report, and what a plan would refuse is the error.
 func (s *Session) Check(ctx context.Context) (CheckResult, error) {
+	s.readOnly = true
+	settings, err := s.settings(ctx)
+	if err != nil {
+		return CheckResult{}, err
+	}
 	if err := s.find(ctx); err != nil {
 		return CheckResult{}, err
 	}
@@ -30,11 +35,16 @@ func (s *Session) Check(ctx context.Context) (CheckResult, error) {
 	if err := refuseOlderAgents(where(s.targets, isMaster)); err != nil {
 		return CheckResult{}, err
 	}
-	committed := s.committedSpec(ctx, found, roster)
-	spec := plan.Spec{Network: s.File.Network, DataRoot: s.File.DataRoot, Agents: agents.Digests()}
-	var err error
+	committed, whole := s.committedSpec(ctx, found, roster)
+	spec := plan.Spec{Network: s.File.Network, DataRoot: s.File.DataRoot, Agents: agents.Digests(), Settings: settings}
 	if spec.Image, err = s.localImage(ctx, found, committed); err != nil {
 		return CheckResult{}, err
+	}
+	if !s.File.PluginChosen && spec.Image.Product.Network && committed.Network.Plugin != plan.PluginFlannel {
+		spec.Network.Plugin = plan.PluginNone
+	}
+	if err := plan.CheckImage(spec); err != nil {
+		return CheckResult{}, InputError{err}
 	}
 
 	var newcomers []*target
@@ -52,7 +62,23 @@ func (s *Session) Check(ctx context.Context) (CheckResult, error) {
 	defer s.unstage(ctx)
 	s.examine(ctx, found, spec, newcomers)
 	s.findUnlistedTwins(found, committed, newcomers)
-	return found.report(s.targets), context.Cause(ctx)
+	report := found.report(s.targets)
+	if report.Errors > 0 || !whole || len(s.targets) == 0 || ctx.Err() != nil {
+		return report, context.Cause(ctx)
+	}
+	s.examined = true
+	_, err = s.propose(ctx, settings, ApplyOptions{}, s.imageAtHand)
+	return report, err
+}
+
+// imageAtHand is the imageSource that fetches nothing. localImage has said what is wrong with an image.
+func (s *Session) imageAtHand(ctx context.Context, reference string, _ []string) (*image.Image, error) {
+	finder, err := s.finder()
+	if err != nil {
+		return nil, err
+	}
+	img, _ := finder.Local(ctx, reference)
+	return img, nil
 }
 
 // probeAll is probe for Check: a host that cannot be used, for any reason, gets a finding and counts as unreachable.
@@ -72,14 +98,14 @@ func (s *Session) probeAll(ctx context.Context, found *findings) pki.Roster {
 	})
 }
 
-// committedSpec asks the leader once, and otherwise makes do with the roster on the hosts' disks.
-func (s *Session) committedSpec(ctx context.Context, found *findings, roster pki.Roster) (spec plan.Spec) {
+// committedSpec asks the leader once, and otherwise makes do with the roster on the hosts' disks, which is not the whole spec.
+func (s *Session) committedSpec(ctx context.Context, found *findings, roster pki.Roster) (spec plan.Spec, whole bool) {
 	if roster.Generation == 0 {
-		return spec
+		return spec, true
 	}
 	masters := where(s.masters(), func(t *target) bool { return enrolled(t) && t.presence.Running })
 	if v, err := firstView(ctx, masters); err == nil {
-		return v.spec
+		return v.spec, true
 	}
 	found.add(nil, api.Finding{
 		Check: "cluster", Problem: "no leader answers, so every member was taken to be installed",
@@ -88,7 +114,7 @@ func (s *Session) committedSpec(ctx context.Context, found *findings, roster pki
 	for _, m := range roster.Members {
 		spec.Hosts = append(spec.Hosts, plan.Host{ID: m.ID, Role: m.Role, IP: m.IP, NodeName: m.NodeName})
 	}
-	return spec
+	return spec, false
 }
 
 // localImage describes the image if the cluster or the local store has it.

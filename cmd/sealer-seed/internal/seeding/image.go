@@ -3,11 +3,13 @@ package seeding
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
 	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -15,7 +17,7 @@ import (
 type imageSource func(ctx context.Context, reference string, architectures []string) (*image.Image, error)
 
 // chooseImage keeps an installed cluster's image while the Clusterfile names it
-// alike, so a laptop without it, a tag that has moved, or a release that the leader has followed, changes nothing.
+// alike, so a laptop without it, or a release that the leader has followed, changes nothing.
 func (s *Session) chooseImage(ctx context.Context, committed plan.Spec, obtain imageSource) (plan.Image, error) {
 	reference := s.File.Image
 	if committed.Image.Declared == reference {
@@ -26,10 +28,16 @@ func (s *Session) chooseImage(ctx context.Context, committed plan.Spec, obtain i
 		if err != nil {
 			return plan.Image{}, err
 		}
+		_, upstream := source.UpstreamVersion(reference)
 		switch local, err := finder.Peek(reference); {
 		case err != nil || string(local) == committed.Image.Digest:
 			return committed.Image, nil //nolint:nilerr // the cluster has the image
+		case !committed.StageOnly && !upstream:
+			// This machine's may as well be the older one, so neither keeping nor changing the cluster's is safe to assume.
+			return plan.Image{}, InputError{fmt.Errorf("%s is another image here than in the cluster, and nothing was changed; "+
+				"to upgrade to it, give it a new name here and in the Clusterfile; to keep the cluster's, remove the one here", reference)}
 		case !committed.StageOnly:
+			// Each machine builds this one for itself, and builds may differ.
 			s.notef("warning: %s is another image here than in the cluster, which keeps its own; give it a new name to upgrade to it", reference)
 			return committed.Image, nil
 		}

@@ -3,8 +3,11 @@ package seeding
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"sigs.k8s.io/yaml"
@@ -23,9 +26,24 @@ type Identity struct {
 	TTL    time.Duration
 }
 
+// refuseBuiltIn keeps a limited kubeconfig from the names that have rights without any grant of the operator's.
+// system:masters bypasses RBAC altogether, and no certificate can be revoked.
+func (who Identity) refuseBuiltIn() error {
+	for _, name := range append([]string{who.User}, who.Groups...) {
+		prefix, _, prefixed := strings.Cut(name, ":")
+		if prefixed && slices.Contains([]string{"system", "kubeadm", "sealer"}, prefix) || name == "kube-apiserver-kubelet-client" {
+			return fmt.Errorf("%s is one of the cluster's own names, whose rights cannot be taken back; choose another, and grant it what it needs with a RoleBinding", name)
+		}
+	}
+	return nil
+}
+
 // Kubeconfig renders a kubeconfig. Its current context goes to server, or else to the
 // controlPlaneEndpoint, or else to a master that answered; each master has a context too.
 func (s *Session) Kubeconfig(ctx context.Context, who Identity, server string) ([]byte, error) {
+	if err := who.refuseBuiltIn(); err != nil {
+		return nil, InputError{err}
+	}
 	if err := s.find(ctx); err != nil {
 		return nil, err
 	}

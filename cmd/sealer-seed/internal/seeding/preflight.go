@@ -14,7 +14,7 @@ import (
 
 // preflight examines the hosts that are still to be installed, and fails with all that it finds on all of them.
 func (s *Session) preflight(ctx context.Context, spec plan.Spec, newcomers []*target) error {
-	if len(newcomers) == 0 {
+	if len(newcomers) == 0 || s.examined {
 		return nil
 	}
 	s.notef("checking %d host(s)", len(newcomers))

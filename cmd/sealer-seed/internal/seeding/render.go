@@ -32,7 +32,8 @@ func (s *Session) render(ctx context.Context, committed, next plan.Spec, obtain 
 	}
 	rendered, err := product.Render(s.store.Store, img, next, s.Progress.Note)
 	if err != nil {
-		return rendered, InputError{err}
+		return rendered.Rendered, InputError{err}
 	}
-	return rendered, nil
+	s.madeByConfigs = rendered.Made
+	return rendered.Rendered, nil
 }
