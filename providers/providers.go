@@ -62,6 +62,8 @@ type Cloud interface {
 	Preview(ctx context.Context, file *clusterfile.File) ([]string, error)
 	// Replace is Ensure for the successor of one Outdated host, which thereby becomes Surplus.
 	Replace(ctx context.Context, file *clusterfile.File) ([]Machine, error)
+	// Describe tells the cluster from another of its name, for the question before Destroy. It fails if the file is plainly another's.
+	Describe(ctx context.Context) (string, error)
 	// Settings is for the spec. It is whole after Ensure or Preview.
 	Settings() plan.Cloud
 }

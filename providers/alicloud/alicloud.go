@@ -17,6 +17,7 @@ import (
 
 	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/crypto/ssh/knownhosts"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan"
@@ -113,6 +114,11 @@ func (p *Provider) Preview(ctx context.Context, file *clusterfile.File) (lines [
 	if missing := p.account.Lacks(v); len(missing) > 0 {
 		lines = append(lines, "make, in "+p.account.Cloud.Region+", "+strings.Join(missing, ", "))
 	}
+	rules, err := p.account.PreviewRules(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	lines = append(lines, rules...)
 	census := takeCensus(file, v)
 	for i, slots := range [][]plan.Slot{census.missing, census.successors} {
 		for _, slot := range slots {
@@ -205,6 +211,23 @@ func (p *Provider) Prune(ctx context.Context, file *clusterfile.File, names []st
 		return err
 	}
 	return p.account.Delete(ctx, v, unwanted)
+}
+
+// Describe gives the cluster's region, address and age.
+func (p *Provider) Describe(ctx context.Context) (string, error) {
+	v, err := p.account.Survey(ctx)
+	if err != nil {
+		return "", err
+	}
+	text := "in " + p.account.Cloud.Region
+	if public, _ := v.Entrance(); public.IsValid() {
+		text += ", at " + public.String()
+	}
+	var age time.Duration
+	for _, i := range v.Instances {
+		age = max(age, i.Age())
+	}
+	return text + ", made " + duration.HumanDuration(age) + " ago", p.account.CheckVPC(v)
 }
 
 // Destroy leaves a VPC that was given, and all else that it did not make.

@@ -328,3 +328,34 @@ func TestResourcesOfANewerFormatAreLeftAlone(t *testing.T) {
 	}
 	equal(t, "changes", account.Changes(), before)
 }
+
+func TestAFileWithoutAllowFromLeavesAClosedClusterClosed(t *testing.T) {
+	t.Parallel()
+	account, closed, stale := standin.New(), pools(t, 1, 0, "alicloud: {allowFrom: [192.0.2.0/24]}"), pools(t, 1, 0)
+	ensure(t, account, closed)
+	rules := requested(account, "SecurityGroup", standin.Rules)
+	l := newLaptop(t, account, stale)
+	_, err := l.Ensure(t.Context(), stale)
+	check(t, err)
+	equal(t, "rules", requested(account, "SecurityGroup", standin.Rules), rules)
+	equal(t, "the spec's allowFrom", l.Settings().AllowFrom, closed.Cloud.AllowFrom)
+
+	wider := pools(t, 1, 0, "alicloud: {allowFrom: [0.0.0.0/0]}")
+	preview, err := newLaptop(t, account, wider).Preview(t.Context(), wider)
+	check(t, err)
+	equal(t, "the plan", preview, []string{"open SSH and the API to 0.0.0.0/0", "close SSH and the API to 192.0.2.0/24"})
+}
+
+func TestAClusterInAnotherVPCIsNotTakenForTheFiles(t *testing.T) {
+	t.Parallel()
+	account, file := standin.New(), pools(t, 1, 0)
+	ensure(t, account, file)
+	if description, err := newLaptop(t, account, file).Describe(t.Context()); err != nil || !strings.Contains(description, "at 203.0.113.1, made ") {
+		t.Errorf("with its own file: %q, %v", description, err)
+	}
+	network, err := account.Do("CreateVpc", "CidrBlock", "10.0.0.0/16")
+	check(t, err)
+	if _, err := newLaptop(t, account, pools(t, 1, 0, "alicloud: {vpcID: "+network+"}")).Describe(t.Context()); err == nil || !strings.Contains(err.Error(), "another metadata.name") {
+		t.Errorf("with another's: %v", err)
+	}
+}

@@ -23,10 +23,7 @@ const (
 	switchBits = 3
 )
 
-var (
-	everywhere = netip.MustParsePrefix("0.0.0.0/0")
-	nameTaken  = regexp.MustCompile(`AlreadyExist`)
-)
+var nameTaken = regexp.MustCompile(`AlreadyExist`)
 
 // Lacks names the shared resources that EnsureBase and EnsureEntrance would make.
 func (a *Account) Lacks(v *Inventory) (missing []string) {
@@ -38,13 +35,21 @@ func (a *Account) Lacks(v *Inventory) (missing []string) {
 	return missing
 }
 
+// CheckVPC fails if the cluster of this name is in another VPC than the file's, and so may be someone else's.
+func (a *Account) CheckVPC(v *Inventory) error {
+	if v.group.ID != "" && v.group.VPC != v.network.ID {
+		return fmt.Errorf("the cluster named %s is in the VPC %s, and cannot move; if it is yours, put alicloud.vpcID back, and otherwise choose another metadata.name", a.Cluster, v.group.VPC)
+	}
+	return nil
+}
+
 // EnsureBase makes all that instances need.
 func (a *Account) EnsureBase(ctx context.Context, v *Inventory, n plan.Network) error {
 	if a.Cloud.VPCID != "" && v.network.ID == "" {
 		return fmt.Errorf("%s has no VPC %s; check alicloud.vpcID and alicloud.region", a.Cloud.Region, a.Cloud.VPCID)
 	}
-	if v.group.ID != "" && v.group.VPC != v.network.ID {
-		return fmt.Errorf("the cluster is in the VPC %s, and cannot move; put alicloud.vpcID back, or delete the cluster first", v.group.VPC)
+	if err := a.CheckVPC(v); err != nil {
+		return err
 	}
 	for _, ensure := range []func(context.Context, *Inventory, plan.Network) error{a.ensureKeyPair, a.ensureNetwork, a.ensureSwitches, a.ensureGroup} {
 		if err := ensure(ctx, v, n); err != nil {
@@ -203,46 +208,4 @@ func (a *Account) ensureGroup(ctx context.Context, v *Inventory, _ plan.Network)
 			"VpcId": v.network.ID, "SecurityGroupName": a.name(), "SecurityGroupType": "normal", "ClientToken": token(v.lifetime, "group", attempt),
 		}), nil)
 	})
-}
-
-type rule struct {
-	Ports       string `json:"PortRange"`
-	From        string `json:"SourceCidrIp"`
-	Description string
-}
-
-// ensureRules opens before it closes, and leaves rules that are not ours.
-func (a *Account) ensureRules(ctx context.Context, v *Inventory) error {
-	sources := a.Cloud.AllowFrom
-	if len(sources) == 0 {
-		sources = []netip.Prefix{everywhere}
-		a.Note(fmt.Sprintf("warning: SSH (22) and the API (%d) are open to the whole internet; limit them with alicloud.allowFrom", plan.APIServerPort))
-	}
-	var wanted []rule
-	for _, from := range sources {
-		for _, port := range []int{22, plan.APIServerPort} {
-			wanted = append(wanted, rule{fmt.Sprintf("%d/%[1]d", port), from.String(), a.mark()})
-		}
-	}
-	var reply struct{ Permissions struct{ Permission []rule } }
-	err := a.call(ctx, ecs, "DescribeSecurityGroupAttribute", params{"SecurityGroupId": v.group.ID, "Direction": "ingress"}, &reply)
-	held := reply.Permissions.Permission
-	for i := range held {
-		if !strings.Contains(held[i].From, "/") {
-			held[i].From += "/32"
-		}
-	}
-	change := func(action string, rules, except []rule) {
-		for _, r := range rules {
-			if err == nil && r.Description == a.mark() && !slices.Contains(except, r) {
-				err = a.call(ctx, ecs, action, params{
-					"SecurityGroupId": v.group.ID, "Permissions.1.IpProtocol": "TCP", "Permissions.1.PortRange": r.Ports,
-					"Permissions.1.SourceCidrIp": r.From, "Permissions.1.Description": r.Description,
-				}, nil)
-			}
-		}
-	}
-	change("AuthorizeSecurityGroup", wanted, held)
-	change("RevokeSecurityGroup", held, wanted)
-	return err
 }

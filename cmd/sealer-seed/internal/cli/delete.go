@@ -10,10 +10,10 @@ import (
 )
 
 func (a *app) deleteCommand() *cobra.Command {
-	var yes bool
+	var yes, force bool
 	cmd := a.sessionCommand("delete", "Remove the cluster, and the hosts if a provider made them", func(ctx context.Context, s *seeding.Session) error {
 		found := false
-		err := s.Delete(ctx, func(what string) error {
+		err := s.Delete(ctx, force, func(what string) error {
 			if found = true; yes {
 				return nil
 			}
@@ -30,5 +30,6 @@ func (a *app) deleteCommand() *cobra.Command {
 		return err
 	})
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&force, "force", false, "with ALI_CLOUD, delete a cluster of this name although the login to it fails")
 	return cmd
 }

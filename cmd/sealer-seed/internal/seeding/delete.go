@@ -16,13 +16,18 @@ const uninstallScript = `if [ -x "$1" ]; then exec "$1" uninstall --cluster-id "
 
 // Delete removes the cluster from its hosts, or the hosts if the provider made them.
 // It needs no quorum, and an older agent uninstalls itself too. confirm is asked first, and its error ends the work.
-func (s *Session) Delete(ctx context.Context, confirm func(what string) error) error {
+// force deletes a cloud's cluster that does not take the login.
+func (s *Session) Delete(ctx context.Context, force bool, confirm func(what string) error) error {
 	if err := s.find(ctx); err != nil {
 		return err
 	}
 	if s.makesHosts() {
+		name, err := s.ownCluster(ctx, force)
+		if err != nil {
+			return err
+		}
 		if len(s.targets) > 0 {
-			if err := confirm(fmt.Sprintf("the cluster %s, with its hosts %s and all their data", s.File.Name, names(s.targets))); err != nil {
+			if err := confirm(fmt.Sprintf("the cluster %s, with its hosts %s and all their data", name, names(s.targets))); err != nil {
 				return err
 			}
 			if err := s.takeSnapshots(ctx, "PreClean"); err != nil {
@@ -61,6 +66,26 @@ func (s *Session) Delete(ctx context.Context, confirm func(what string) error) e
 		return fmt.Errorf("%w\nthe other hosts are clean; run delete again for these", err)
 	}
 	return nil
+}
+
+// ownCluster names the cluster for the question. A cloud's is found by its name alone, which others in
+// the account may have chosen too, so a login that works is the proof that it is this Clusterfile's.
+func (s *Session) ownCluster(ctx context.Context, force bool) (string, error) {
+	if s.cloud == nil {
+		return s.File.Name, nil
+	}
+	description, err := s.cloud.Describe(ctx)
+	if err != nil {
+		return "", err
+	}
+	name := s.File.Name + " (" + description + ")"
+	// An apply that failed early has left no public address, and so no way to try.
+	for _, t := range where(s.targets, func(t *target) bool { return t.PublicIP.IsValid() && !force }) {
+		if _, err := t.connect(ctx); err != nil {
+			return "", fmt.Errorf("%w\nthe cluster %s may be someone else's, so nothing was deleted; add --force if it is yours", err, name)
+		}
+	}
+	return name, nil
 }
 
 func (s *Session) warnOfUnlisted(roster pki.Roster) {
