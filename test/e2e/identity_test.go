@@ -11,7 +11,7 @@ import (
 func (s *site) wantIDsBoundToKeys(t *testing.T) {
 	master, worker := s.masters[0], s.workers[0]
 	const idOf = `grep -o '"id":"[^"]*' /var/lib/sealer/identity.json | cut -d'"' -f4`
-	const restartAs = `cd /var/lib/sealer; rm -f membership.json; echo "$1" >identity.json; systemctl reset-failed sealer-agent; systemctl restart sealer-agent; echo "$2" >identity.json`
+	const restartAs = `cd /var/lib/sealer; rm -f membership.json; printf %s "$1" >identity.json; systemctl reset-failed sealer-agent; systemctl restart sealer-agent; printf %s "$2" >identity.json`
 	own, ownID, masterID := sh(t, worker, "cat /var/lib/sealer/identity.json"), sh(t, worker, idOf), sh(t, master, idOf)
 	enrol := []string{"apply", "--detach"}
 
