@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -43,7 +42,10 @@ type Agent struct {
 	gossip  *gossip.Group
 	fetcher *swarm.Fetcher
 	runner  *runner.Runner
+	steps   *steps.Performer
 	held    func() bool
+	// storeIsAway means that the disk of the image store was not mounted at the start.
+	storeIsAway bool
 	// membership is as it was at the start; the mesh has the newest roster.
 	membership membership
 	// raftLog is set before Run, on masters.
@@ -86,10 +88,7 @@ func Open(identity Identity, log *slog.Logger, historyLog *history.Log, held fun
 		return nil, err
 	}
 	machine := host.New(j)
-	if err := machine.Claim(filepath.Dir(m.DataRoot.Store())); err != nil {
-		return nil, err
-	}
-	if a.store, err = image.Open(m.DataRoot.Store()); err != nil {
+	if err := a.openStore(machine); err != nil {
 		return nil, err
 	}
 	a.fetcher = swarm.NewFetcher(a.store, a.swarmPeers, log)
@@ -98,11 +97,12 @@ func Open(identity Identity, log *slog.Logger, historyLog *history.Log, held fun
 	if err != nil {
 		return nil, err
 	}
+	a.steps = &steps.Performer{Host: machine, Store: a.store, Fetcher: a.fetcher, Masters: masters{a.mesh}}
 	a.runner = runner.New(runner.Config{
 		ClusterID: m.ClusterID, HostID: identity.ID, Journal: j, Log: log, History: historyLog, Now: time.Now,
 		Stored: stored, Store: func(p plan.Plan) error { return record.Save(planPath, p) },
 		PausedHere: func() bool { return host.Exists(plan.PauseFile) },
-		Performer:  &steps.Performer{Host: machine, Store: a.store, Fetcher: a.fetcher, Masters: masters{a.mesh}},
+		Performer:  a.steps,
 	})
 	a.gossip, err = gossip.Start(gossip.Config{
 		ID: identity.ID, ClusterID: m.ClusterID, Key: m.GossipKey, Log: log, Peers: a.gossipPeers,
@@ -135,12 +135,18 @@ func (a *Agent) ReportOn(log RaftLog) { a.raftLog = log }
 // ServePeers registers what other agents may call.
 func (a *Agent) ServePeers(server grpc.ServiceRegistrar) { swarm.Serve(server, a.Store) }
 
-// Run works until ctx ends, or until the host has another role, which only a new start can take up.
+// Run works until ctx ends, or until the host has another role or disk, which only a new start can take up.
 func (a *Agent) Run(ctx context.Context) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	var loops sync.WaitGroup
 	loops.Go(func() { a.sync(ctx) })
-	for _, loop := range []func(context.Context){a.runner.Run, a.shareImage, a.scrub} {
+	work := []func(context.Context){a.runner.Run}
+	if !a.storeIsAway {
+		work = append(work, a.shareImage, a.scrub)
+	}
+	diskChanged := make(chan error, 1)
+	loops.Go(func() { diskChanged <- a.watchStoreDisk(ctx) })
+	for _, loop := range work {
 		loops.Go(func() {
 			if pause.While(ctx, a.held) {
 				loop(ctx)
@@ -149,6 +155,7 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 	}
 	select {
 	case <-ctx.Done():
+	case err = <-diskChanged:
 	case <-a.newRole:
 		err = errNewRole
 	}
@@ -175,7 +182,8 @@ func (a *Agent) Report() plan.Report {
 	}
 	running, _ := host.RunningDigest() // the first step of every plan reports a failure
 	p := a.runner.Plan()
-	report.Agent = string(running)
+	report.Agent, report.KubeletStarted = string(running), a.steps.KubeletStarted()
+	report.FullDisk, report.EtcdDiskFree = diskSpace(p)
 	if img, err := a.store.Image(image.Digest(cmp.Or(p.NextImage, p.Image.Digest))); err == nil {
 		report.Fetched, report.Needed = swarm.Progress(a.store, img.BlobsFor(p.Host.Facts.Arch, p.Host.Role))
 		if report.Fetched == report.Needed {

@@ -30,7 +30,7 @@ func Examine(ctx context.Context) (api.Examination, error) {
 	if err != nil {
 		return api.Examination{}, err
 	}
-	return api.Examination{EtcdIntact: etcd.Intact(), EtcdHealthy: etcd.Healthy(ctx), Recovering: host.Exists(recoveringPath)}, nil
+	return api.Examination{EtcdIntact: etcd.Intact(ctx), EtcdRevision: etcd.Revision(ctx), EtcdHealthy: etcd.Healthy(ctx), Recovering: host.Exists(recoveringPath)}, nil
 }
 
 // StandDown takes this master out of the old etcd and the old raft group, whose log

@@ -54,6 +54,8 @@ func (f *fleet) Nodes(context.Context) (map[string]plan.Node, error) {
 
 func (*fleet) DNSAnswers(context.Context, netip.Addr, string) bool { return true }
 
+func (*fleet) ReachKubelet(context.Context, string) error { return nil }
+
 // install returns once every worker has converged. They go on reporting until the test ends.
 func (f *fleet) install(t *testing.T) {
 	t.Cleanup(f.workers.Wait)

@@ -22,6 +22,7 @@ const (
 type kubernetesView interface {
 	Nodes(context.Context) (map[string]plan.Node, error)
 	DNSAnswers(ctx context.Context, service netip.Addr, domain string) bool
+	ReachKubelet(ctx context.Context, node string) error
 }
 
 func connectKubernetes() (kubernetesView, error) { return kube.Connect() }
@@ -33,6 +34,7 @@ func (t *tenure) observed() plan.Observed {
 	return plan.Observed{
 		Now: time.Now(), Since: t.since, Leader: t.config.Mesh.Self().ID, Raft: members,
 		Reports: maps.Clone(t.reports), Nodes: maps.Clone(t.nodes), Unwell: t.unwell, DNS: t.dns, TaskFailure: t.failure,
+		Kubelets: t.unreachedKubelets(), Etcd: t.etcd,
 		WindowClosed: !windowOpen, ReleaseFailure: t.releaseFailure, CloudWarning: t.cloudWarning, OtherFormats: t.config.Mesh.OtherFormats(),
 	}
 }
@@ -52,6 +54,11 @@ func (t *tenure) hear(id string, report plan.Report) {
 	defer t.mu.Unlock()
 	if !reflect.DeepEqual(t.reports[id].Report, report) {
 		t.nudge()
+	}
+	// The last probe was of another kubelet.
+	if started := report.KubeletStarted; !started.IsZero() && !started.Equal(t.reports[id].Report.KubeletStarted) {
+		h, _ := t.machine.state().Spec.Host(id)
+		delete(t.kubelets, h.NodeName)
 	}
 	t.reports[id] = plan.Heard{Report: report, At: time.Now()}
 }

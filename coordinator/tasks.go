@@ -30,6 +30,8 @@ func (t *tenure) runTask(ctx context.Context, state plan.State, task plan.Task) 
 		return t.createPKI()
 	case plan.IdentifyEtcd, plan.AddEtcdLearner, plan.PromoteEtcdMember, plan.RemoveEtcdMember, plan.DetachEtcdMember:
 		return t.runEtcdTask(ctx, state, task)
+	case plan.CompactEtcd, plan.DefragmentEtcd, plan.DisarmEtcd:
+		return t.runEtcdUpkeep(ctx, state, task)
 	case plan.BackUp:
 		return t.keepBackup(ctx, beforeUpgrade)
 	}
@@ -95,7 +97,10 @@ func (t *tenure) runNodeTask(ctx context.Context, client *kube.Client, state pla
 		}
 		return err
 	case plan.MarkNode:
-		node, err = client.MarkNode(ctx, name, task.Marks)
+		old := state.Marked[task.Host.ID]
+		if node, err = client.MarkNode(ctx, name, old, task.Marks); err == nil && !old.Equal(task.Marks) {
+			err = t.commit(entry{Change: plan.Change{SetMarks: &plan.SetMarks{HostID: task.Host.ID, Marks: task.Marks}}})
+		}
 	default:
 		node, err = client.Cordon(ctx, name, task.Kind != plan.UncordonNode)
 	}

@@ -17,9 +17,7 @@ const etcdDeadline = 20 * time.Second
 func (t *tenure) runEtcdTask(ctx context.Context, state plan.State, task plan.Task) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdDeadline)
 	defer cancel()
-	// A member that leaves would not live to answer.
-	voters := slices.DeleteFunc(state.EtcdVoters(), func(h plan.Host) bool { return state.Turns[h.ID].Stage == plan.Detaching })
-	client, err := etcd.Connect(voters)
+	client, err := etcd.Connect(stayingVoters(state))
 	if err != nil {
 		return err
 	}

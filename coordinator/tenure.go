@@ -32,14 +32,20 @@ type tenure struct {
 	outlook     *plan.Outlook
 	outlookEnds <-chan struct{}
 
+	// probingEtcd keeps an older answer from replacing a newer one.
+	probingEtcd sync.Mutex
+
 	mu sync.Mutex
 	// since is plan.Observed's.
-	since    time.Time
-	reports  map[string]plan.Heard
-	nodes    map[string]plan.Node
-	nodesAt  time.Time
-	unwell   map[string]time.Time
-	dns      bool
+	since   time.Time
+	reports map[string]plan.Heard
+	nodes   map[string]plan.Node
+	nodesAt time.Time
+	unwell  map[string]time.Time
+	dns     bool
+	// kubelets is by node name.
+	kubelets map[string]kubeletProbe
+	etcd     plan.EtcdHealth
 	attempts map[string]attempt
 	failure  *plan.Failure
 	// releaseFailure is that of the last look for a newer image.
@@ -58,12 +64,17 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 				return
 			}
 		}
-		t := &tenure{Coordinator: c, since: time.Now(), wake: make(chan struct{}, 1), reports: map[string]plan.Heard{}, attempts: map[string]attempt{}}
+		t := &tenure{
+			Coordinator: c, since: time.Now(), wake: make(chan struct{}, 1), etcd: plan.EtcdHealth{Unprobed: true},
+			reports: map[string]plan.Heard{}, attempts: map[string]attempt{}, kubelets: map[string]kubeletProbe{},
+		}
 		c.tenure.Store(t)
 		defer c.tenure.Store(nil)
 		c.config.Log.Info("leading")
 		c.config.HostHistory.Event(plan.Event{Time: t.since.UTC(), Kind: plan.EventRollout, Text: "leads the cluster"})
 		t.work.Go(func() { t.watchKubernetes(ctx) })
+		t.work.Go(func() { t.watchKubelets(ctx) })
+		t.work.Go(func() { t.watchEtcd(ctx) })
 		if pause.While(ctx, c.held) {
 			t.work.Go(func() { t.followReleases(ctx) })
 			t.work.Go(func() { t.tendWorkers(ctx) })

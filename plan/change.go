@@ -17,7 +17,10 @@ type Change struct {
 	SetPlans   []Plan        `json:"setPlans,omitempty"`
 	FinishTask *FinishedTask `json:"finishTask,omitempty"`
 	SetRepair  *SetRepair    `json:"setRepair,omitempty"`
-	// SetPaused, when false, also forgets the repairs that were given up.
+	SeeNetwork bool          `json:"seeNetwork,omitempty"`
+	SetMarks   *SetMarks     `json:"setMarks,omitempty"`
+	RollBack   *RollBack     `json:"rollBack,omitempty"`
+	// SetPaused, when false, also forgets the repairs that were given up, and the rollbacks.
 	SetPaused *bool    `json:"setPaused,omitempty"`
 	SetTurn   *SetTurn `json:"setTurn,omitempty"`
 	// DropHost is the agent ID of a host that has finished leaving its role.

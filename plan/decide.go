@@ -46,6 +46,12 @@ func (r *rollout) stateChange() (Change, bool) {
 	if r.awaitsRefounding() && r.oldEtcdIsGone(r.o) {
 		return Change{Refound: r.Restored.Generation}, true
 	}
+	if r.seesOwnNetwork(r.o) {
+		return Change{SeeNetwork: true}, true
+	}
+	if change, ok := r.rollbackChange(); ok {
+		return Change{RollBack: &change}, true
+	}
 	if change, ok := r.seatChange(r.o); ok {
 		return Change{SetSeat: &change}, true
 	}

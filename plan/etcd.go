@@ -2,11 +2,14 @@ package plan
 
 import "fmt"
 
+// LostQuorumRemedy is the way out for raft and etcd alike.
+const LostQuorumRemedy = "bring a majority of the masters back or, if they are lost for good, run `sealer-seed recover`"
+
 // EtcdMember is one member, as etcd itself lists it.
 type EtcdMember struct {
 	ID      uint64
 	Learner bool
-	// Healthy means that the member answered just now, with no alarm.
+	// Healthy means that the member answered just now, with no alarm but for lack of space.
 	Healthy bool
 }
 

@@ -96,6 +96,8 @@ func (s State) Narrate(c Change, nodes map[string]Node) (Event, bool) {
 		case SeatVoter:
 			return about(c.SetSeat.HostID, EventRollout, "its etcd member has caught up, and votes")
 		}
+	case c.RollBack != nil:
+		return about(c.RollBack.HostID, EventFailure, "goes back to the settings that it had, and the rollout halts: "+c.RollBack.Cause.String())
 	case c.SetTurn != nil:
 		return about(c.SetTurn.HostID, EventRollout, stageEvents[c.SetTurn.Turn.Stage])
 	case c.DropHost != "":

@@ -88,6 +88,8 @@ func (c *scene) finish(task Task) {
 		if c.o.Nodes[task.Host.NodeName] = node; task.Kind == DrainNode {
 			c.commit(c.s.Advance(task.Host.ID, Drained))
 		}
+	case MarkNode:
+		c.commit(Change{SetMarks: &SetMarks{HostID: task.Host.ID, Marks: task.Marks}})
 	case DetachEtcdMember:
 		c.commit(c.s.Advance(task.Host.ID, Detached))
 	case RemoveRaftMember:

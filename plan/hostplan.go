@@ -25,7 +25,7 @@ func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 		return until(BarrierDeparture)
 	}
 
-	add(PhaseFetch, Step{Kind: KeepAgent}, Step{Kind: FetchLayers})
+	add(PhaseFetch, Step{Kind: KeepAgent}, Step{Kind: CheckMounts}, Step{Kind: FetchLayers})
 	if stage == Clearing {
 		add(PhaseLeave, Step{Kind: ShedControlPlane})
 		return until(BarrierDeparture)
@@ -102,7 +102,10 @@ func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 	} else {
 		add(PhaseAddons, Step{Kind: AwaitServiceProxy})
 	}
-	add(PhaseAddons, Step{Kind: RefreshPods, Pods: s.Spec.podsInput()})
+	add(PhaseAddons, Step{Kind: RefreshPods, Pods: s.Spec.podsInput()}, Step{Kind: RecordMounts})
+	if h.Role == Master {
+		add(PhaseAddons, Step{Kind: ProbeControlPlane})
+	}
 	add(PhaseAddons, scripts[RunNodeScripts]...)
 	if last := scripts[RunLastScripts]; last != nil && s.mayRunLastScripts(h) {
 		add(PhaseAddons, last...)

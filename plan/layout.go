@@ -33,6 +33,8 @@ const (
 	AdminConfig       = KubernetesDir + "/admin.conf"
 	// PauseFile, while it exists, keeps the agent from changing its host.
 	PauseFile = AgentDir + "/paused"
+	// MountsFile says on which mounts the host's data was last seen.
+	MountsFile = AgentDir + "/mounts.json"
 	// NodeServices is the file that sealer-node.service follows.
 	NodeServices = AgentDir + "/node/services.json"
 	// ResolvConf is the resolver file that pods inherit.
@@ -87,3 +89,12 @@ func (r DataRoot) Etcd() string { return path.Join(r.Dir(), "etcd") }
 
 // Store is the directory of the host's image store.
 func (r DataRoot) Store() string { return path.Join(r.Dir(), "sealer", "store") }
+
+// DataDirs lists the directories of a host's bulky data, each of which may be on a disk of its own.
+func (p Plan) DataDirs() []string {
+	dirs := []string{p.DataRoot.Store(), p.DataRoot.Containerd(), p.DataRoot.Kubelet()}
+	if p.Host.Role == Master {
+		dirs = append(dirs, p.DataRoot.Etcd())
+	}
+	return dirs
+}

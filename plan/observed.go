@@ -38,6 +38,12 @@ type Report struct {
 	Staged string `json:"staged,omitempty"`
 	// Agent is the digest of the agent that runs.
 	Agent string `json:"agent,omitempty"`
+	// KubeletStarted is when the kubelet started, by this host's clock. It is zero once that is KubeletSettles ago.
+	KubeletStarted time.Time `json:"kubeletStarted,omitzero"`
+	// FullDisk is a directory of ours whose file system has no room left.
+	FullDisk string `json:"fullDisk,omitempty"`
+	// EtcdDiskFree is, on a master, roughly how many bytes are free beside etcd's data.
+	EtcdDiskFree int64 `json:"etcdDiskFree,omitempty"`
 	// BackupFailure is, on a master, why its last scheduled backup was not taken.
 	BackupFailure string `json:"backupFailure,omitempty"`
 	// LogGeneration is, on a master, the generation that its copy of the log has reached.
@@ -75,7 +81,11 @@ type Heard struct {
 // Node is what the Kubernetes API says of a host.
 type Node struct {
 	Ready bool
-	// Marks are those last set by a MarkNode task.
+	// WhyNotReady is the message of the Ready condition.
+	WhyNotReady string
+	// Heartbeat is when the kubelet last wrote that condition, by its host's clock.
+	Heartbeat time.Time
+	// Marks are all of its labels and taints.
 	Marks Marks
 	// Cordoned means by a task of ours. A Node that the operator has cordoned stays so.
 	Cordoned bool
@@ -97,6 +107,10 @@ type Observed struct {
 	Unwell map[string]time.Time
 	// DNS means that the cluster's DNS Service answered a query.
 	DNS bool
+	// Kubelets holds, by node name, the Ready Nodes whose kubelets the API server is not known to reach.
+	// A failure has no attempts before the first try.
+	Kubelets map[string]Failure
+	Etcd     EtcdHealth
 	// TaskFailure is that of the cluster-wide task that is being retried.
 	TaskFailure *Failure
 	// WindowClosed means that Now is outside the maintenance window.

@@ -45,8 +45,13 @@ func (s State) nextPlan(h Host, masterIPs []netip.Addr) (Plan, disruption) {
 		// A new kubelet may not be newer than any API server, so a host that comes during an upgrade starts behind too.
 		return s.planOn(s.mastersImage(), h, masterIPs), disruption{}
 	}
-	d, turn := disruptionOf(held, wanted), s.Turns[h.ID]
-	inTurn := !h.leaves() && turn.Stage == Changing && (turn.Emptied || !d.empties)
+	turn := s.Turns[h.ID]
+	_, rolledBack := s.Rollbacks[h.ID]
+	if rolledBack && len(turn.Before.Steps) > 0 {
+		held.Steps = turn.Before.Steps
+	}
+	d := disruptionOf(held, wanted)
+	inTurn := !rolledBack && !h.leaves() && turn.Stage == Changing && (turn.Emptied || !d.empties)
 	// A worker's turn may have begun before the spec had this image.
 	if len(d.acts) == 0 || inTurn && (!d.upgrades || h.Role == Master || s.mastersAreUpgraded()) {
 		return wanted, d

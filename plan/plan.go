@@ -51,6 +51,8 @@ const (
 	PhaseAddons       Phase = "addons"
 	PhaseReady        Phase = "ready"
 	PhaseLeave        Phase = "leave"
+	// PhaseUnknown is that of a host which has not reported.
+	PhaseUnknown Phase = "unknown"
 )
 
 // Step finds the step of a kind.

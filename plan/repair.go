@@ -31,11 +31,6 @@ type Repair struct {
 
 func (r Repair) underWay(now time.Time) bool { return r.Tries > 0 && now.Before(r.Until) }
 
-func (s State) nodeWell(h Host, o Observed) bool {
-	node, registered := o.Nodes[h.NodeName]
-	return node.Ready || registered && s.Spec.Network.Plugin == PluginNone
-}
-
 // TrackUnwell says since when each installed host has had a running kubelet and
 // yet no Ready Node. The leader passes the result back in Observed.Unwell.
 func TrackUnwell(s State, o Observed) map[string]time.Time {
@@ -99,6 +94,9 @@ func (s State) census(o Observed) (all census) {
 func (s State) whyNotRestart(h Host, o Observed, all census) string {
 	if reason := s.whyNotRepair(h, o, all); reason != "" {
 		return reason
+	}
+	if s.lacksOwnNetwork(h, o) {
+		return "the pod network is not sealer's; see its pods on this Node"
 	}
 	if repair := s.Repairs[h.ID]; repair.Tries >= maxTries && !repair.underWay(o.Now) {
 		return fmt.Sprintf("gave up after %d restarts; see `journalctl -u kubelet` on the host, then run `sealer-seed resume`", repair.Tries)

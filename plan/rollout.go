@@ -73,10 +73,15 @@ func (r *rollout) turnChange() (Change, bool) {
 			d, waits := r.pending[h.ID]
 			switch {
 			case leader != (h.ID == r.o.Leader) || r.Turns[h.ID].Stage != "":
-			case h.leaves() && r.whyNotDepart(h) == "", waits && d.empties && r.whyNotBegin(h) == "":
+			case h.leaves() && r.whyNotDepart(h) == "":
 				return r.Advance(h.ID, Draining), true
 			case waits && r.whyNotBegin(h) == "":
-				return r.Advance(h.ID, Changing), true
+				change := r.Advance(h.ID, Changing)
+				if d.empties {
+					change = r.Advance(h.ID, Draining)
+				}
+				change.SetTurn.Turn.Before = r.working(h)
+				return change, true
 			}
 		}
 	}
@@ -91,18 +96,23 @@ func (r *rollout) nextStage(h Host, turn Turn) Stage {
 	held := r.Plans[h.ID]
 	report, _ := r.o.report(h.ID)
 	_, registered := r.o.Nodes[h.NodeName]
+	rollback, rolledBack := r.Rollbacks[h.ID]
 	switch {
-	case turn.Stage != Changing && !waits:
+	case rolledBack:
+		if held.Stamp.Generation >= rollback.Generation && r.o.converged(held) && r.backInService(h) {
+			return ""
+		}
+	case turn.Stage != Changing && (!waits || r.halted()):
 		return ""
 	case turn.Stage == Draining && r.o.Nodes != nil && !registered:
 		return Drained
 	// Another master may have failed during the drain.
-	case turn.Stage == Drained && !r.paused(h) && (h.Role == Worker || r.othersServe(h, r.o) && r.masterSlotFree(h, r.o)):
+	case turn.Stage == Drained && !r.paused(h) && (h.Role == Worker || r.needsItsFix(h) || r.othersServe(h, r.o) && r.masterSlotFree(h, r.o)):
 		return Changing
 	// A drain gives up the slot, so the change under way ends first, unless it fails and needs this one.
 	case turn.Stage == Changing && d.empties && !turn.Emptied && (r.o.converged(held) || report.Failure != nil):
 		return Draining
-	case turn.Stage == Changing && !waits && held.Awaits == "" && r.o.converged(held) && r.nodeWell(h, r.o):
+	case turn.Stage == Changing && !waits && held.Awaits == "" && r.o.converged(held) && r.backInService(h):
 		return ""
 	}
 	return turn.Stage
@@ -124,6 +134,8 @@ func (r *rollout) whyNotBegin(h Host) string {
 		return "its agent to report"
 	case r.paused(h):
 		return "`sealer-seed resume`"
+	case r.halted():
+		return "settings that work"
 	case r.Automatic && r.o.WindowClosed:
 		return outsideWindow
 	case upgrades && r.Done[BackUp] != r.Spec.Image.Core:
@@ -158,6 +170,7 @@ func (r *rollout) whyMasterWaits(h Host) string {
 		return slices.ContainsFunc(r.Spec.Masters(), func(other Host) bool { return other.ID != h.ID && is(other) })
 	}
 	switch {
+	case r.needsItsFix(h):
 	case others(func(m Host) bool { return !m.leaves() && r.inTurn(m) }) || !r.masterSlotFree(h, r.o):
 		return "its turn"
 	case !r.othersServe(h, r.o):
@@ -166,6 +179,18 @@ func (r *rollout) whyMasterWaits(h Host) string {
 		return "a master to leave"
 	}
 	return ""
+}
+
+// needsItsFix reports whether a master whose components fail may go ahead of those that wait for it to serve.
+// A learner has no vote to lose. A voter's etcd may still run, so the other voters must be sound.
+func (r *rollout) needsItsFix(h Host) bool {
+	switch {
+	case !r.failsOnItsSettings(h):
+		return false
+	case r.Seats[h.ID].Status == SeatLearner:
+		return r.masterSlotFree(h, r.o, SeatReserved, SeatLeaving)
+	}
+	return r.othersServe(h, r.o) && r.masterSlotFree(h, r.o, SeatReserved)
 }
 
 // rolloutTasks empties the Nodes whose turn has begun, and gives back those whose turn is over.

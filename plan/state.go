@@ -19,6 +19,8 @@ type State struct {
 	EtcdClusterID uint64 `json:"etcdClusterID,omitempty"`
 	// APIOpen latches BarrierAPI.
 	APIOpen bool `json:"apiOpen,omitempty"`
+	// NetworkSeen means that, with PluginNone, a Node has been Ready. From then on every Node must be.
+	NetworkSeen bool `json:"networkSeen,omitempty"`
 	// Paused stops all that the agents would change: repairs, turns, addons and scaling.
 	Paused bool `json:"paused,omitempty"`
 	// TokenDomain is the DNS domain of the founding. Tokens name it as their issuer, so it stays.
@@ -41,6 +43,10 @@ type State struct {
 	Repairs map[string]Repair `json:"repairs,omitempty"`
 	Seats   map[string]Seat   `json:"seats,omitempty"`
 	Plans   map[string]Plan   `json:"plans,omitempty"`
+	// Marked holds, by agent ID, the labels and taints that the leader last set. No others are ever removed.
+	Marked map[string]Marks `json:"marked,omitempty"`
+	// Rollbacks holds, by agent ID, the hosts on which the spec's settings failed. Any of them halts the rollout.
+	Rollbacks map[string]Rollback `json:"rollbacks,omitempty"`
 	// Recruits is by name, and Retired names the instances that the leader is still to delete.
 	Recruits map[string]Recruit `json:"recruits,omitempty"`
 	Retired  []string           `json:"retired,omitempty"`
@@ -66,6 +72,12 @@ func (s State) Apply(c Change) (State, error) {
 		return s.recordEtcd(*c.RecordEtcd)
 	case c.OpenAPI:
 		s.APIOpen = !s.awaitsRefounding()
+	case c.SeeNetwork:
+		s.NetworkSeen = true
+	case c.SetMarks != nil:
+		s.Marked = with(s.Marked, c.SetMarks.HostID, c.SetMarks.Marks)
+	case c.RollBack != nil:
+		return s.rollBack(*c.RollBack)
 	case c.SetSeat != nil:
 		if _, member := s.Spec.Host(c.SetSeat.HostID); !member {
 			return s, fmt.Errorf("%w: agent %s was replaced", ErrStale, c.SetSeat.HostID)
@@ -135,10 +147,22 @@ func (s State) setSpec(c SetSpec) (State, error) {
 		}
 	}
 	s.Automatic = c.Automatic
+	if c.Spec.Image.Core != s.Spec.Image.Core {
+		s.Done = withoutKey(s.Done, BackUp)
+	}
+	// A host that comes or goes, as when the leader scales the cluster, is no reason to try failed settings again.
+	if c.Restore != nil || !sameButForHosts(c.Spec, s.Spec) {
+		s.Rollbacks = nil
+	}
 	if c.Restore != nil {
 		return s.restore(c.Spec, *c.Restore)
 	}
 	return s.withSpec(c.Spec), nil
+}
+
+func sameButForHosts(a, b Spec) bool {
+	a.Hosts, b.Hosts = nil, nil
+	return sameJSON(a, b)
 }
 
 // withSpec starts a generation, and forgets the hosts that it does not have.
@@ -146,6 +170,7 @@ func (s State) withSpec(spec Spec) State {
 	s.Spec = spec
 	s.Stamp.Generation++
 	s.Seats, s.Plans, s.Repairs = ofMembers(s.Seats, spec), ofMembers(s.Plans, spec), ofMembers(s.Repairs, spec)
+	s.Marked, s.Rollbacks = ofMembers(s.Marked, spec), ofMembers(s.Rollbacks, spec)
 	if s.Turns = ofMembers(s.Turns, spec); !s.APIOpen {
 		s.AddonImage = spec.Image
 	}
@@ -166,7 +191,7 @@ func (s State) setPaused(paused bool) State {
 	if s.Paused = paused; paused {
 		return s
 	}
-	s.Seats, s.Repairs = maps.Clone(s.Seats), maps.Clone(s.Repairs)
+	s.Seats, s.Repairs, s.Rollbacks = maps.Clone(s.Seats), maps.Clone(s.Repairs), nil
 	for id, seat := range s.Seats {
 		seat.Replaced = nil
 		s.Seats[id] = seat

@@ -8,7 +8,7 @@ import (
 // Status is the cluster as `status -o json` prints it.
 type Status struct {
 	ClusterID string `json:"clusterID"`
-	// Ready means that every host is, and that DNS answers.
+	// Ready means that every host is, that etcd takes writes, and that DNS answers.
 	Ready  bool `json:"ready"`
 	Quorum bool `json:"quorum"`
 	// Leader is the leading host's address.
@@ -22,7 +22,7 @@ type Status struct {
 	Waiting string `json:"waiting,omitempty"`
 	// Barriers are those that hold a host back.
 	Barriers []BarrierStatus `json:"barriers,omitempty"`
-	// Failure is that of a cluster-wide task.
+	// Failure is that of a cluster-wide task, or of etcd.
 	Failure *Failure `json:"failure,omitempty"`
 	// Authority is the Fingerprint of Kubernetes' CA.
 	Authority string `json:"authority,omitempty"`
@@ -53,6 +53,10 @@ type HostStatus struct {
 	Etcd string `json:"etcd,omitempty"`
 	// Activity says what the host is doing or waiting for.
 	Activity string `json:"activity,omitempty"`
+	// EtcdDatabase is, on a master, its member's.
+	EtcdDatabase EtcdDatabase `json:"etcdDatabase,omitzero"`
+	// Rollback says how far the host is in going back from settings that fail there.
+	Rollback RollbackStage `json:"rollback,omitempty"`
 	// Done means that the host has carried out all that the spec asks of it.
 	Done bool `json:"done"`
 	// Silent means that the host's agent has not been heard from.
@@ -69,7 +73,7 @@ func (k *Outlook) Summarize(o Observed) Status {
 	leader, _ := s.Spec.Host(o.Leader)
 	status := Status{
 		ClusterID: s.Stamp.ClusterID, Quorum: true, Leader: leader.Address, Generation: s.Stamp.Generation, Image: s.Spec.Image.Reference,
-		Hosts: []HostStatus{}, Paused: s.Paused, Failure: o.TaskFailure, Waiting: r.waitingFor(),
+		Hosts: []HostStatus{}, Paused: s.Paused, Failure: cmp.Or(r.etcdFailure(), o.TaskFailure), Waiting: r.waitingFor(),
 	}
 	if s.KubernetesCA != "" {
 		status.Authority = Fingerprint(s.KubernetesCA)
@@ -95,6 +99,9 @@ func (k *Outlook) Summarize(o Observed) Status {
 		if report.BackupFailure != "" {
 			status.Warnings = append(status.Warnings, h.Address+": its scheduled backup failed: "+report.BackupFailure)
 		}
+		if node, registered := o.Nodes[h.NodeName]; registered && s.Spec.ReportOnly && !h.leaves() && !node.Marks.includes(s.Marked[h.ID]) {
+			status.Warnings = append(status.Warnings, h.Address+": its Node lacks a label or taint of the Clusterfile, and management.autoRepair is false")
+		}
 		if report.Agent != "" && report.Agent != s.Spec.Agents[h.Facts.Arch] {
 			status.Warnings = append(status.Warnings, h.Address+": its agent is not the cluster's; run `sealer-seed apply --upgrade-agents`")
 		}
@@ -114,7 +121,11 @@ func (r *rollout) waitingFor() string {
 		return ""
 	case !r.APIOpen:
 		return barrierNames[BarrierAPI]
-	case r.Spec.Network.Plugin != PluginNone && !r.o.DNS:
+	case r.o.Nodes == nil:
+		return "the API to answer"
+	case r.o.Etcd.Unprobed || r.etcdFailure() != nil:
+		return "etcd to take writes"
+	case r.needsReadyNodes() && !r.o.DNS:
 		return "DNS to answer"
 	}
 	return ""
@@ -128,12 +139,16 @@ func HostStatusFrom(h Host, r Report) HostStatus {
 		Fetched: r.Fetched, Needed: r.Needed, Failure: r.Failure, Paused: r.Paused, Events: r.Events, Agent: r.Agent,
 	}
 	if status.Phase == "" {
-		status.Phase = PhasePreflight
+		status.Phase = PhaseUnknown
 	}
 	switch {
 	case r.Failure != nil:
 		status.Error = r.Failure.String()
-	case r.LogFailure != "":
+	case r.FullDisk != "":
+		status.Failure = &Failure{Step: "disk", Message: "the disk that holds " + r.FullDisk + " is full", Remedy: "free some space there"}
+		status.Error = status.Failure.Message + "; " + status.Failure.Remedy
+	}
+	if r.LogFailure != "" && r.Failure == nil {
 		status.Error = "its raft log cannot be written, so it does not count towards the masters' quorum: " + r.LogFailure + "; free some space under " + AgentDir
 	}
 	return status
@@ -142,7 +157,16 @@ func HostStatusFrom(h Host, r Report) HostStatus {
 func (r *rollout) hostStatus(h Host, outdated bool) HostStatus {
 	o, held, stage := r.o, r.Plans[h.ID], r.Turns[h.ID].Stage
 	status := HostStatusFrom(h, o.Reports[h.ID].Report)
-	status.Kubernetes, status.Etcd = held.Image.Kubernetes, held.running().Etcd
+	status.Kubernetes, status.Etcd, status.EtcdDatabase = held.Image.Kubernetes, held.running().Etcd, o.Etcd.Members[h.ID]
+	if r.mayRollBack(h) && (r.failsOnItsSettings(h) || o.Kubelets[h.NodeName].Attempts > 0) {
+		status.Rollback = RollbackPending
+	}
+	// Until the API opens, no host is installed.
+	if status.Phase == PhaseUnknown && !r.APIOpen && r.Restored.Generation == 0 {
+		status.Phase = PhasePreflight
+	}
+	_, rolledBack := r.Rollbacks[h.ID]
+	kubeletFailure, kubeletUnreached := o.Kubelets[h.NodeName]
 	node, registered := o.Nodes[h.NodeName]
 	_, pending := r.pending[h.ID]
 	switch _, heard := o.report(h.ID); {
@@ -158,20 +182,27 @@ func (r *rollout) hostStatus(h Host, outdated bool) HostStatus {
 		status.Activity = "waiting for its agent to report"
 	case r.lostEtcd(h, o):
 		status.notRepaired("its etcd member has lost its data", r.whyNotReplace(h, o))
+	case rolledBack:
+		r.describeRollback(h, &status)
 	case !registered && !o.Unwell[h.ID].IsZero() && status.Activity == string(AwaitServiceProxy):
 		status.notRepaired("its Node is missing", r.whyNotRestart(h, o, r.all))
 	// The quorum went just after the member was told to leave.
 	case r.Seats[h.ID].Status == SeatLeaving && len(r.servingMasters(o)) == 0:
 		status.notRepaired("its etcd member is to be replaced", noQuorum)
-	case !o.converged(held) || outdated:
+	case !o.converged(held) || outdated || status.Failure != nil:
 	case held.Awaits == BarrierInstall:
 		status.Done, status.Activity = true, "staged"
 	case held.Awaits != "" && held.Awaits != BarrierSlot:
 		status.Activity = "waiting for " + barrierNames[held.Awaits]
 	case !r.nodeWell(h, o):
 		status.Activity = "waiting for its Node to be Ready"
-		if since, unwell := o.Unwell[h.ID]; unwell && (!registered || o.Now.Sub(since) > notReadyGrace) {
-			status.notRepaired("its Node is missing or not Ready", r.whyNotRestart(h, o, r.all))
+		if !registered && !o.Unwell[h.ID].IsZero() || r.staysNotReady(h) {
+			status.notRepaired(node.describe(registered), r.whyNotRestart(h, o, r.all))
+		}
+	case kubeletUnreached:
+		status.Activity = "waiting for the API server to reach its kubelet"
+		if kubeletFailure.Attempts > 0 {
+			status.Failure, status.Error = &kubeletFailure, kubeletFailure.String()
 		}
 	case stage != "":
 		status.Activity = string(stage)

@@ -29,6 +29,9 @@ const (
 	DeleteStaleNodes   TaskKind = "delete-stale-nodes"
 	DeleteDroppedNodes TaskKind = "delete-dropped-nodes"
 	DetachEtcdMember   TaskKind = "detach-etcd-member"
+	CompactEtcd        TaskKind = "compact-etcd"
+	DefragmentEtcd     TaskKind = "defragment-etcd"
+	DisarmEtcd         TaskKind = "disarm-etcd"
 	BackUp             TaskKind = "back-up"
 	RewriteSecrets     TaskKind = "rewrite-secrets"
 	ApplyAddon         TaskKind = "apply-addon"
@@ -152,16 +155,12 @@ func (r *rollout) kubernetesTasks(via Host) []Task {
 		whenChanged(DeleteDroppedNodes, r.DroppedNodes)
 	}
 	tasks = append(tasks, r.addonTasks()...)
-	for _, h := range r.Spec.Hosts {
-		if node, ok := r.o.Nodes[h.NodeName]; ok && !h.leaves() && !node.Marks.Equal(r.Spec.marksFor(h)) {
-			tasks = append(tasks, Task{Kind: MarkNode, Host: h, Marks: r.Spec.marksFor(h)})
-		}
-	}
+	tasks = append(tasks, r.markTasks()...)
 	// Until every API server writes the new form, one of them could write the old again.
 	if encrypt := r.Spec.Kubernetes.EncryptSecrets; !r.mastersBusy && (encrypt || r.Done[RewriteSecrets] != "" || r.Restored.Generation != 0) {
 		whenChanged(RewriteSecrets, encrypt)
 	}
-	return slices.Concat(tasks, r.seatTasks(r.o), r.rolloutTasks(), r.departureTasks())
+	return slices.Concat(tasks, r.seatTasks(r.o), r.etcdUpkeepTasks(), r.rolloutTasks(), r.departureTasks())
 }
 
 // dnsCanSpread holds DNS back until its two replicas can land on two hosts, unless

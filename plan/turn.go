@@ -14,6 +14,8 @@ type Turn struct {
 	Emptied bool `json:"emptied,omitempty"`
 	// Sound means that a departing master served until it was told to stop, so its etcd member still counts.
 	Sound bool `json:"sound,omitempty"`
+	// Before is empty where there is no way back from this turn's change.
+	Before Working `json:"before,omitzero"`
 }
 
 // Stage is how far a turn has come.

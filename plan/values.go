@@ -30,7 +30,7 @@ func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
 	return next
 }
 
-func withoutKey[V any](m map[string]V, key string) map[string]V {
+func withoutKey[K comparable, V any](m map[K]V, key K) map[K]V {
 	m = maps.Clone(m)
 	delete(m, key)
 	return m

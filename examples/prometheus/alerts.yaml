@@ -14,6 +14,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The masters of {{ $labels.cluster }} have no leader. See `sealer-seed status`."
+      - alert: SealerEtcdAlarm
+        expr: sealer_etcd_alarms > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The etcd of {{ $labels.cluster }} refuses writes. See `sealer-seed status`."
+      - alert: SealerEtcdNearlyFull
+        expr: sealer_etcd_size_bytes / sealer_etcd_quota_bytes > 0.8
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The etcd member on {{ $labels.node }} is near its quota. Delete objects, or raise quota-backend-bytes."
       - alert: SealerHostFailing
         expr: sealer_host_failing == 1
         for: 10m

@@ -80,10 +80,13 @@ cd /var/lib/sealer/store/blobs/sha256; for blob in *; do echo "$blob  $blob"; do
 		sh(t, v.master, "kubeadm reset --force 2>&1")
 		return func() { v.awaitNewEtcdMember(t, v.master, before) }
 	}},
-	{"the leader's etcd data lost", 2 * time.Minute, func(t *testing.T, v *victim) func() {
+	{"the leader's etcd data corrupt", 2 * time.Minute, func(t *testing.T, v *victim) func() {
 		leader, before := v.leader(t), wantOneEtcd(t, v.masters)
-		sh(t, leader, "rm -r /var/lib/etcd/member; kill -9 $(pgrep -x etcd)")
-		return func() { v.awaitNewEtcdMember(t, leader, before) }
+		sh(t, leader, `cd /var/lib/etcd/member; touch corrupt; etcd=$(pgrep -x etcd); kill -STOP $etcd; dd if=/dev/zero of=snap/db bs=64k count=1 conv=notrunc 2>&1; kill -9 $etcd`)
+		return func() {
+			v.awaitNewEtcdMember(t, leader, before)
+			sh(t, leader, "ls /var/lib/etcd/aside-*/corrupt")
+		}
 	}},
 }
 

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/sealer-seed/sealer/test/lab"
@@ -73,6 +74,12 @@ func (v *victim) recovers(t *testing.T) {
 	survivor := v.leader(t)
 	gone, emptied := except(v.masters, survivor)[0], except(v.masters, survivor)[1]
 	clusterID := v.status(t).ClusterID
+	revision := func() int {
+		number, err := strconv.Atoi(sh(t, survivor, `kubectl create configmap "at-$(date +%s%N)" -o jsonpath='{.metadata.resourceVersion}'`))
+		check(t, err)
+		return number
+	}
+	before := revision()
 	// A write that has not reached the survivor is lost with the others, so the writer rests.
 	v.writing.Lock()
 	sh(t, survivor, "kubectl get configmaps; touch /var/lib/etcd/member/before-recover")
@@ -82,10 +89,14 @@ func (v *victim) recovers(t *testing.T) {
 	sh(t, emptied, "systemctl start sealer-agent")
 	v.awaitHostError(t, emptied, "sealer-seed recover")
 
+	kubelet := sh(t, v.workers[0], "pgrep -x kubelet")
 	v.expect(t, 2, []string{"recover"}, "--yes")
 	v.expect(t, 0, []string{"recover", "--yes"}, "re-image "+gone.IP.String())
 	wantOneEtcd(t, []*lab.Host{emptied, survivor})
 	wantOutput(t, survivor, "kubectl get node --ignore-not-found "+gone.Name, "")
+	if after := revision(); after < before+1e6 || sh(t, v.workers[0], "pgrep -x kubelet") == kubelet {
+		t.Errorf("clients may keep their caches: the revision went from %d to %d, and the kubelet was process %s", before, after, kubelet)
+	}
 	sh(t, survivor, "ls /var/lib/etcd/aside-*/before-recover /var/lib/sealer/raft-aside-*/raft.db")
 	v.seed(t, apply...)
 	if after := v.status(t); after.ClusterID != clusterID {

@@ -6,6 +6,8 @@ import "time"
 type Examination struct {
 	// EtcdIntact means that its member has the data that it had.
 	EtcdIntact bool `json:"etcdIntact"`
+	// EtcdRevision is the newest that its member has, or zero if that does not answer.
+	EtcdRevision int64 `json:"etcdRevision"`
 	// EtcdHealthy means that its member is part of a quorum.
 	EtcdHealthy bool `json:"etcdHealthy"`
 	// Recovering means that a recovery from this master was cut short.

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 )
+
+const statusDeadline = 3 * time.Second
 
 // ErrNotYet means that etcd refused a change that it will take once its members have caught up.
 var ErrNotYet = errors.New("etcd is not ready for the change")
@@ -38,13 +41,17 @@ func Connect(voters []plan.Host) (*Client, error) {
 	}
 	config := clientv3.Config{TLS: tlsConfig, Logger: zap.NewNop()}
 	for _, h := range voters {
-		config.Endpoints = append(config.Endpoints, "https://"+netip.AddrPortFrom(h.IP, plan.EtcdClientPort).String())
+		config.Endpoints = append(config.Endpoints, endpoint(h))
 	}
 	client, err := clientv3.New(config)
 	if err != nil {
 		return nil, fmt.Errorf("connect to etcd: %w", err)
 	}
 	return &Client{client}, nil
+}
+
+func endpoint(h plan.Host) string {
+	return "https://" + netip.AddrPortFrom(h.IP, plan.EtcdClientPort).String()
 }
 
 // Close ends the connection.
@@ -160,10 +167,12 @@ func (c *Client) answers(ctx context.Context, member *etcdserverpb.Member) bool 
 	if len(member.ClientURLs) == 0 {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, statusDeadline)
 	defer cancel()
 	status, err := c.client.Status(ctx, member.ClientURLs[0])
-	return err == nil && len(status.Errors) == 0 && status.Header.MemberId == member.ID
+	// A full etcd still commits changes of its members.
+	harms := func(problem string) bool { return !strings.Contains(problem, plan.AlarmNoSpace) }
+	return err == nil && !slices.ContainsFunc(status.Errors, harms) && status.Header.MemberId == member.ID
 }
 
 func explain(action string, err error) error {

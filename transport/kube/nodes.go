@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -17,12 +16,8 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-const (
-	// marksAnnotation records which of a Node's labels and taints are ours to remove.
-	marksAnnotation = "sealer.aliyun.com/marks.v1"
-	// cordonAnnotation is on a Node that we have cordoned, and says whether it was schedulable before.
-	cordonAnnotation = "sealer.aliyun.com/was-schedulable"
-)
+// cordonAnnotation is on a Node that we have cordoned, and says whether it was schedulable before.
+const cordonAnnotation = "sealer.aliyun.com/was-schedulable"
 
 // Nodes reads all Nodes from the API server's cache.
 func (c *Client) Nodes(ctx context.Context) (map[string]plan.Node, error) {
@@ -39,31 +34,39 @@ func (c *Client) Nodes(ctx context.Context) (map[string]plan.Node, error) {
 }
 
 func summarize(node *corev1.Node) plan.Node {
-	return plan.Node{Marks: marksOf(node), Ready: slices.ContainsFunc(node.Status.Conditions, isReady), Cordoned: node.Annotations[cordonAnnotation] != ""}
+	summary := plan.Node{Marks: plan.Marks{Labels: node.Labels}, Cordoned: node.Annotations[cordonAnnotation] != ""}
+	for _, t := range node.Spec.Taints {
+		summary.Marks.Taints = append(summary.Marks.Taints, plan.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)})
+	}
+	for _, c := range node.Status.Conditions {
+		if c.Type != corev1.NodeReady {
+			continue
+		}
+		if summary.Ready, summary.Heartbeat = isReady(c), c.LastHeartbeatTime.Time; !summary.Ready {
+			summary.WhyNotReady = fmt.Sprintf("%.300s", c.Message)
+		}
+	}
+	return summary
 }
 
 func isReady(c corev1.NodeCondition) bool {
 	return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 }
 
-// marksOf treats a missing or mangled annotation as no marks, so they are set again.
-func marksOf(node *corev1.Node) plan.Marks {
-	var marks plan.Marks
-	if json.Unmarshal([]byte(node.Annotations[marksAnnotation]), &marks) != nil {
-		return plan.Marks{}
-	}
-	return marks
+// ReachKubelet has the API server call a Node's kubelet, as it does for `kubectl logs` and `exec`.
+func (c *Client) ReachKubelet(ctx context.Context, name string) error {
+	return c.api.CoreV1().RESTClient().Get().Resource("nodes").Name(name).SubResource("proxy").Suffix("healthz", "ping").Do(ctx).Error()
 }
 
 // changeNode writes only what change has changed, and gives the Node as it then is.
-func (c *Client) changeNode(ctx context.Context, name string, change func(*corev1.Node) error) (changed plan.Node, _ error) {
+func (c *Client) changeNode(ctx context.Context, name string, change func(*corev1.Node)) (changed plan.Node, _ error) {
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		before, err := c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
 		node := before.DeepCopy()
-		if err = change(node); err == nil && !reflect.DeepEqual(before, node) {
+		if change(node); !reflect.DeepEqual(before, node) {
 			_, err = c.api.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
 		}
 		changed = summarize(node)
@@ -75,14 +78,14 @@ func (c *Client) changeNode(ctx context.Context, name string, change func(*corev
 	return changed, nil
 }
 
-// MarkNode replaces our labels and taints on a Node, and keeps everyone else's.
-func (c *Client) MarkNode(ctx context.Context, name string, marks plan.Marks) (plan.Node, error) {
-	return c.changeNode(ctx, name, func(node *corev1.Node) error { return replaceMarks(node, marks) })
+// MarkNode replaces our old labels and taints on a Node, and keeps everyone else's.
+func (c *Client) MarkNode(ctx context.Context, name string, old, marks plan.Marks) (plan.Node, error) {
+	return c.changeNode(ctx, name, func(node *corev1.Node) { replaceMarks(node, old, marks) })
 }
 
 // Cordon keeps new pods off a Node or, with false, leaves it as the operator had it.
 func (c *Client) Cordon(ctx context.Context, name string, cordoned bool) (plan.Node, error) {
-	return c.changeNode(ctx, name, func(node *corev1.Node) error {
+	return c.changeNode(ctx, name, func(node *corev1.Node) {
 		switch was := node.Annotations[cordonAnnotation]; {
 		case !cordoned:
 			node.Spec.Unschedulable = node.Spec.Unschedulable && was != "true"
@@ -93,7 +96,6 @@ func (c *Client) Cordon(ctx context.Context, name string, cordoned bool) (plan.N
 		default:
 			node.Spec.Unschedulable = true
 		}
-		return nil
 	})
 }
 
@@ -120,8 +122,7 @@ func ignoreNotFound(err error) error {
 	return err
 }
 
-func replaceMarks(node *corev1.Node, marks plan.Marks) error {
-	old := marksOf(node)
+func replaceMarks(node *corev1.Node, old, marks plan.Marks) {
 	labels := map[string]string{}
 	maps.Copy(labels, node.Labels)
 	for key := range old.Labels {
@@ -137,8 +138,4 @@ func replaceMarks(node *corev1.Node, marks plan.Marks) error {
 	for _, t := range marks.Taints {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
 	}
-
-	record, err := json.Marshal(marks)
-	metav1.SetMetaDataAnnotation(&node.ObjectMeta, marksAnnotation, string(record))
-	return err
 }

@@ -13,20 +13,15 @@ import (
 
 type labels = map[string]string
 
-func mark(t *testing.T, node *corev1.Node, marks plan.Marks, wantLabels labels, wantTaints ...string) {
+func mark(t *testing.T, node *corev1.Node, old, marks plan.Marks, wantLabels labels, wantTaints ...string) {
 	t.Helper()
-	if err := replaceMarks(node, marks); err != nil {
-		t.Fatal(err)
-	}
+	replaceMarks(node, old, marks)
 	var taints []string
 	for _, taint := range node.Spec.Taints {
 		taints = append(taints, taint.ToString())
 	}
 	if !maps.Equal(node.Labels, wantLabels) || !slices.Equal(taints, wantTaints) {
 		t.Errorf("got %v and %v, want %v and %v", node.Labels, taints, wantLabels, wantTaints)
-	}
-	if got := marksOf(node); !got.Equal(marks) {
-		t.Errorf("the Node records %v, want %v", got, marks)
 	}
 }
 
@@ -39,12 +34,12 @@ func TestReplaceMarksKeepsWhatOthersSet(t *testing.T) {
 
 	first := plan.Marks{Labels: labels{"disk": "ssd", "tier": "web"}, Taints: []plan.Taint{{Key: "db", Value: "1", Effect: "NoSchedule"}, {Key: "gpu", Effect: "NoSchedule"}}}
 	for range 2 {
-		mark(t, node, first, labels{"team": "red", "disk": "ssd", "tier": "web"}, theirs, "db=1:NoSchedule", "gpu:NoSchedule")
+		mark(t, node, plan.Marks{}, first, labels{"team": "red", "disk": "ssd", "tier": "web"}, theirs, "db=1:NoSchedule", "gpu:NoSchedule")
 	}
 	node.Labels["later"] = "theirs"
 	second := plan.Marks{Labels: labels{"disk": "hdd"}, Taints: []plan.Taint{{Key: "db", Value: "2", Effect: "NoSchedule"}}}
-	mark(t, node, second, labels{"team": "red", "later": "theirs", "disk": "hdd"}, theirs, "db=2:NoSchedule")
-	mark(t, node, plan.Marks{}, labels{"team": "red", "later": "theirs"}, theirs)
+	mark(t, node, first, second, labels{"team": "red", "later": "theirs", "disk": "hdd"}, theirs, "db=2:NoSchedule")
+	mark(t, node, second, plan.Marks{}, labels{"team": "red", "later": "theirs"}, theirs)
 	if node.Annotations["note"] != "theirs" {
 		t.Errorf("annotations %v", node.Annotations)
 	}
@@ -53,13 +48,15 @@ func TestReplaceMarksKeepsWhatOthersSet(t *testing.T) {
 func TestATaintFromRegistrationIsNotDoubled(t *testing.T) {
 	node := &corev1.Node{}
 	node.Spec.Taints = []corev1.Taint{{Key: "db", Value: "old", Effect: corev1.TaintEffectNoSchedule}}
-	mark(t, node, plan.Marks{Labels: labels{"a": ""}, Taints: []plan.Taint{{Key: "db", Value: "new", Effect: "NoSchedule"}}}, labels{"a": ""}, "db=new:NoSchedule")
+	mark(t, node, plan.Marks{}, plan.Marks{Labels: labels{"a": ""}, Taints: []plan.Taint{{Key: "db", Value: "new", Effect: "NoSchedule"}}}, labels{"a": ""}, "db=new:NoSchedule")
 }
 
-func TestAMangledRecordRemovesNothing(t *testing.T) {
+func TestWhatAHostWritesOnItsNodeRemovesNothing(t *testing.T) {
 	node := &corev1.Node{}
-	node.Labels, node.Annotations = labels{"team": "red"}, labels{marksAnnotation: `{"labels":{"team":"red"},"taints":7}`}
-	mark(t, node, plan.Marks{Labels: labels{"a": "b"}}, labels{"team": "red", "a": "b"})
+	node.Labels = labels{"team": "red"}
+	node.Annotations = labels{"sealer.aliyun.com/marks.v1": `{"labels":{"team":"red"},"taints":[{"key":"quarantine","effect":"NoSchedule"}]}`}
+	node.Spec.Taints = []corev1.Taint{{Key: "quarantine", Effect: corev1.TaintEffectNoSchedule}}
+	mark(t, node, plan.Marks{}, plan.Marks{Labels: labels{"a": "b"}}, labels{"team": "red", "a": "b"}, "quarantine:NoSchedule")
 }
 
 func TestOnlyATrueReadyConditionCounts(t *testing.T) {

@@ -156,7 +156,7 @@ func downSince(ctx context.Context, runtime cri.RuntimeServiceClient, pod string
 	return time.Unix(0, found.Status.FinishedAt)
 }
 
-// ErrCrashes marks a pod whose container has ended more than once.
+// ErrCrashes marks a unit or a pod that ends soon after each start.
 var ErrCrashes = errors.New("keeps crashing")
 
 // RunsWith fails unless a pod in kube-system runs with the settings that have this digest, and no longer with others.
@@ -181,7 +181,7 @@ func RunsWith(ctx context.Context, pod, digest string) error {
 		if running && !current {
 			return fmt.Errorf("%s still runs with its old settings", pod)
 		}
-		runs, crashes = runs || running, crashes || current && c.State == cri.ContainerState_CONTAINER_EXITED && c.GetMetadata().GetAttempt() > 0
+		runs, crashes = runs || running, crashes || current && c.State == cri.ContainerState_CONTAINER_EXITED && c.GetMetadata().GetAttempt() > 0 && endedAtOnce(ctx, runtime, c)
 	}
 	switch {
 	case runs:
@@ -190,6 +190,13 @@ func RunsWith(ctx context.Context, pod, digest string) error {
 		return fmt.Errorf("%s %w", pod, ErrCrashes)
 	}
 	return fmt.Errorf("%s has not started", pod)
+}
+
+// endedAtOnce tells a component that refuses its settings from one that gave up on etcd or the API, which takes 10 s or more.
+func endedAtOnce(ctx context.Context, runtime cri.RuntimeServiceClient, c *cri.Container) bool {
+	found, err := runtime.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: c.Id})
+	ran := time.Duration(found.GetStatus().GetFinishedAt() - found.GetStatus().GetStartedAt())
+	return err == nil && (found.GetStatus().GetStartedAt() == 0 || ran < 8*time.Second)
 }
 
 func podLabels(pod string) map[string]string {

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
 
@@ -42,13 +43,51 @@ func (s Systemd) State(ctx context.Context, name string) (UnitState, error) {
 	}, nil
 }
 
-// active costs a fraction of State, and every pass of a plan asks it.
-func (s Systemd) active(ctx context.Context, name string) (bool, error) {
-	state, err := s.GetUnitPropertyContext(ctx, name, "ActiveState")
+// activeState costs a fraction of State, and every pass of a plan asks it.
+func (s Systemd) activeState(ctx context.Context, name string) (string, error) {
+	property, err := s.GetUnitPropertyContext(ctx, name, "ActiveState")
 	if err != nil {
-		return false, fmt.Errorf("ask systemd about %s: %w", name, err)
+		return "", fmt.Errorf("ask systemd about %s: %w", name, err)
 	}
-	return state.Value.Value() == "active", nil
+	state, _ := property.Value.Value().(string)
+	return state, nil
+}
+
+// Process is the main process of a service.
+type Process struct {
+	Runs    bool
+	Started time.Time
+	// Exits counts the times that systemd has started it again. It stays zero before systemd 235.
+	Exits uint32
+}
+
+// Process asks about a service's.
+func (s Systemd) Process(ctx context.Context, name string) (p Process, _ error) {
+	state, err := s.activeState(ctx, name)
+	if err != nil {
+		return p, err
+	}
+	started, err := s.GetServicePropertyContext(ctx, name, "ExecMainStartTimestamp")
+	if err != nil {
+		return p, fmt.Errorf("ask systemd about %s: %w", name, err)
+	}
+	microseconds, _ := started.Value.Value().(uint64)
+	p.Runs, p.Started = state == "active", time.UnixMicro(int64(microseconds))
+	if exits, err := s.GetServicePropertyContext(ctx, name, "NRestarts"); err == nil {
+		p.Exits, _ = exits.Value.Value().(uint32)
+	}
+	return p, nil
+}
+
+// waitsToRestart reports whether a service has exited, and systemd is about to start it again.
+func (s Systemd) waitsToRestart(ctx context.Context, name string) bool {
+	property, err := s.GetUnitPropertyContext(ctx, name, "SubState")
+	return err == nil && property.Value.Value() == "auto-restart"
+}
+
+// Crashed is the error of a unit that exits, with the end of its log.
+func Crashed(ctx context.Context, name string) error {
+	return &command.Error{Command: "journalctl -u " + name, Output: UnitLog(ctx, name), Err: fmt.Errorf("%s %w", name, ErrCrashes)}
 }
 
 // Start returns once a unit runs.
@@ -136,9 +175,13 @@ func (h *Host) Run(ctx context.Context, unit units.Unit) error {
 		return err
 	}
 	return WithSystemd(ctx, func(s Systemd) error {
-		active, err := s.active(ctx, unit.Name)
-		if err != nil || active && !h.Journal.Read().Restarts[unit.Name] {
+		state, err := s.activeState(ctx, unit.Name)
+		active, outdated := state == "active", h.Journal.Read().Restarts[unit.Name]
+		if err != nil || active && !outdated {
 			return err
+		}
+		if !outdated && s.waitsToRestart(ctx, unit.Name) {
+			return Crashed(ctx, unit.Name)
 		}
 		act := "start " + unit.Name + ", as it is not running"
 		if active {

@@ -32,7 +32,7 @@ func (r *Runner) asked(whole plan.Plan, step plan.Step) bool {
 func apiServersOf(step plan.Step) string { return fmt.Sprint(step.APIProxy.Masters) }
 
 // permit decides on each change just before it is made.
-func (r *Runner) permit(whole plan.Plan, step plan.Step, e *effort, act string) error {
+func (r *Runner) permit(whole plan.Plan, step plan.Step, e *effort, act string, reportOnly bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
@@ -42,7 +42,7 @@ func (r *Runner) permit(whole plan.Plan, step plan.Step, e *effort, act string) 
 		e.acted = true
 		e.log.Info(act)
 		return nil
-	case whole.ReportOnly:
+	case reportOnly:
 		return withheld{act, "management.autoRepair is false", "mend it by hand, or apply with autoRepair on"}
 	}
 	now := r.config.Now()

@@ -42,8 +42,15 @@ func (w Waiting) Unwrap() error { return w.Err }
 type Performer interface {
 	Knows(plan.StepKind) bool
 	Remedy(plan.StepKind) string
-	// Perform converges on a step. It calls permit before each change, and stops at its error.
-	Perform(ctx context.Context, whole plan.Plan, step plan.Step, permit func(act string) error) error
+	// Perform converges on a step. It asks for a permit before each change, and stops at its error.
+	Perform(ctx context.Context, whole plan.Plan, step plan.Step, permits Permits) error
+}
+
+// Permits decide on a change, which act names in words.
+type Permits struct {
+	Change func(act string) error
+	// Renewal is for a certificate that runs out. It is given without autoRepair too, or the cluster would stop after a year.
+	Renewal func(act string) error
 }
 
 // Journal is the part of the host's journal that the runner uses.
@@ -85,7 +92,9 @@ type Runner struct {
 	current   plan.Step
 	abandon   context.CancelFunc
 	failure   *plan.Failure
-	etcdLost  bool
+	// unstored is why the newest plan could not be taken.
+	unstored *plan.Failure
+	etcdLost bool
 	// waitingSince holds the steps that wait for another program.
 	waitingSince map[plan.StepKind]time.Time
 	repairs      map[string][]time.Time
@@ -135,8 +144,10 @@ func (r *Runner) Accept(next plan.Plan) error {
 		}
 	}
 	if err := r.config.Store(next); err != nil {
+		r.unstored = &plan.Failure{Step: "store-plan", Message: err.Error(), Remedy: "free some space under " + plan.AgentDir + ", or make it writable", Attempts: 1}
 		return err
 	}
+	r.unstored = nil
 	for _, before := range r.plan.Steps {
 		if after, _ := next.Step(before.Kind); next.Image.Digest == r.plan.Image.Digest && reflect.DeepEqual(before, after) {
 			continue
@@ -162,7 +173,7 @@ func (r *Runner) Report() plan.Report {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	report := plan.Report{
-		Stamp: r.plan.Stamp, Converged: r.converged, Failure: r.failure, Phase: plan.PhasePreflight,
+		Stamp: r.plan.Stamp, Converged: r.converged && r.unstored == nil, Failure: cmp.Or(r.unstored, r.failure), Phase: plan.PhasePreflight,
 		Paused: r.pausedLocked(), EtcdLost: r.etcdLost, Events: r.events,
 		AppliedGeneration: r.config.Journal.Read().AppliedGeneration,
 	}
@@ -201,7 +212,10 @@ func (r *Runner) Pass(ctx context.Context) time.Duration {
 		}
 		e := r.effortAt(whole, step)
 		stepCtx = command.WithLog(stepCtx, e.log)
-		err := r.config.Performer.Perform(stepCtx, whole, step, func(act string) error { return r.permit(whole, step, e, act) })
+		err := r.config.Performer.Perform(stepCtx, whole, step, Permits{
+			Change:  func(act string) error { return r.permit(whole, step, e, act, whole.ReportOnly) },
+			Renewal: func(act string) error { return r.permit(whole, step, e, act, false) },
+		})
 		if stepCtx.Err() != nil {
 			return 0
 		}

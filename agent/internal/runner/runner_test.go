@@ -19,12 +19,12 @@ import (
 // bench is a host with one thing to keep whole.
 type bench struct {
 	*Runner
-	entries        journal.Entries
-	stored         plan.Plan
-	now            time.Time
-	broken, paused bool
-	err            error
-	history        string
+	entries                journal.Entries
+	stored                 plan.Plan
+	now                    time.Time
+	broken, paused, renews bool
+	err                    error
+	history                string
 }
 
 func (b *bench) Read() journal.Entries { return b.entries }
@@ -35,7 +35,11 @@ func (*bench) Knows(kind plan.StepKind) bool { return kind != "from-the-future" 
 
 func (*bench) Remedy(plan.StepKind) string { return "mend it" }
 
-func (b *bench) Perform(_ context.Context, _ plan.Plan, _ plan.Step, permit func(string) error) error {
+func (b *bench) Perform(_ context.Context, _ plan.Plan, _ plan.Step, permits Permits) error {
+	permit := permits.Change
+	if b.renews {
+		permit = permits.Renewal
+	}
 	if b.broken {
 		if err := permit("start it"); err != nil {
 			return err
@@ -130,6 +134,30 @@ func TestReportOnlyInstallsAndDoesNotRepair(t *testing.T) {
 }
 
 // A departure comes later than its generation, which the hosts have matched by then.
+func TestACertificateIsRenewedWithoutAutoRepairButNotInAPause(t *testing.T) {
+	b := installed(t, true)
+	b.renews = true
+	b.wantRepair(t)
+	b.paused = true
+	b.wantWithheld(t, "paused")
+}
+
+func TestAPlanThatCannotBeStoredIsReported(t *testing.T) {
+	b := installed(t, false)
+	next, store := b.Plan(), b.config.Store
+	next.Stamp.Generation++
+	b.config.Store = func(plan.Plan) error { return errors.New("no space left on device") }
+	err := b.Accept(next)
+	if b.Pass(t.Context()); err == nil || b.Report().Converged || !strings.Contains(b.Report().Failure.String(), "no space left") {
+		t.Errorf("got %v and %+v", err, b.Report())
+	}
+	b.config.Store = store
+	err = b.Accept(next)
+	if b.Pass(t.Context()); err != nil || !b.Report().Converged || b.Report().Failure != nil {
+		t.Errorf("with room, got %v and %+v", err, b.Report())
+	}
+}
+
 func TestADepartureIsNoRepair(t *testing.T) {
 	proxy := func(masters ...netip.Addr) plan.Step {
 		return plan.Step{Kind: plan.ServeAPIProxy, APIProxy: &plan.APIProxyInput{Masters: masters}}

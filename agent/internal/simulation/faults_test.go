@@ -43,6 +43,7 @@ var events = []event{
 	{"upgrade", 2, func(m *machine) bool { return m.world.upgrade() }},
 	{"certSANS", 3, func(m *machine) bool { return m.world.editSANs(m.world.state()) }},
 	{"stale apply", 1, func(m *machine) bool { return m.world.editSANs(pick(m.world, m.world.log)) }},
+	{"kubelet flag", 2, func(m *machine) bool { return m.world.setKubeletFlag(pick(m.world, []string{badFlag, "a", "b"})) }},
 	{"labels", 1, (*machine).editLabels},
 	{"autoRepair", 1, func(m *machine) bool { return m.world.setReportOnly(!m.world.state().Spec.ReportOnly) }},
 	{"pause", 1, func(m *machine) bool { return m.world.setPaused(true) }},

@@ -15,6 +15,7 @@ const (
 	noStalePlan  invariant = "no stale plan is run"
 	noStaleSpec  invariant = "no stale spec is committed"
 	withinBudget invariant = "no budget is exceeded"
+	readyIsTrue  invariant = "a cluster that is called ready works"
 	converges    invariant = "the cluster converges"
 )
 
@@ -76,6 +77,10 @@ func (w *world) checkChange(c plan.Change, next plan.State) {
 		if h, _ := s.Spec.Host(c.SetTurn.HostID); c.SetTurn.Turn.Stage == plan.Changing && h.Role == plan.Master {
 			w.checkSlot(h.ID)
 		}
+	case c.RollBack != nil:
+		w.note("rolled back", "%s", c.RollBack.HostID)
+	case c.SeeNetwork:
+		w.note("own network", "")
 	case c.DropHost != "":
 		w.note("dropped", "%s", c.DropHost)
 	case c.SetSeat != nil:

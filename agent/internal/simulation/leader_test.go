@@ -230,6 +230,7 @@ func (t *tenure) runTask(state plan.State, task plan.Task) error {
 		return t.commit(state.RecordAddon(task.Addon.Name, plan.AddonRecord{Digest: task.Addon.Digest, Ready: true}))
 	case plan.MarkNode:
 		w.nodes[name] = task.Marks
+		return t.commit(plan.Change{SetMarks: &plan.SetMarks{HostID: id, Marks: task.Marks}})
 	case plan.DeleteNode:
 		delete(w.nodes, name)
 		delete(w.cordoned, name)

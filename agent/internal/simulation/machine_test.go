@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
@@ -104,8 +105,10 @@ func (m *machine) powerOn() {
 	}
 }
 
+func (m *machine) kubeletCrashes() bool { return strings.Contains(m.made[plan.StartKubelet], badFlag) }
+
 func (m *machine) restartKubelet(rung int) {
-	m.kubelet, m.registered = true, false
+	m.kubelet, m.registered = !m.kubeletCrashes(), false
 	if rung >= m.sickness {
 		m.sickness = 0
 	}
@@ -185,5 +188,7 @@ func (w *world) apiAnswers(from *machine) bool {
 }
 
 func (m *machine) nodeReady() bool {
-	return m.kubelet && m.sickness == 0 && m.made[plan.ServePodNetwork] != "" && m.world.apiAnswers(m)
+	// The operator's own network comes up on a Node once kube-proxy runs there.
+	networked := m.made[plan.ServePodNetwork] != "" || m.world.state().Spec.Network.Plugin == plan.PluginNone && m.registered && m.world.installed["kube-proxy"]
+	return m.kubelet && m.sickness == 0 && networked && m.world.apiAnswers(m)
 }

@@ -67,6 +67,13 @@ func (w *world) editSANs(seen plan.State) bool {
 	return w.apply(seen, func(s *plan.Spec) { s.CertSANs = []string{fmt.Sprintf("api%d.example", w.random.IntN(4))} })
 }
 
+// badFlag is a value on which every kubelet exits.
+const badFlag = "crashes"
+
+func (w *world) setKubeletFlag(value string) bool {
+	return w.apply(w.state(), func(s *plan.Spec) { s.Kubernetes.Kubelet.Args = map[string]string{"v": value} })
+}
+
 func (m *machine) editLabels() bool {
 	w := m.world
 	return w.apply(w.state(), func(s *plan.Spec) {

@@ -36,6 +36,9 @@ func (w *world) settle() {
 			w.resume()
 		case s.Spec.ReportOnly:
 			w.setReportOnly(false)
+		case s.Spec.Kubernetes.Kubelet.Args["v"] == badFlag && w.now.Sub(began) > patience:
+			w.require(!status.Ready, readyIsTrue, "the cluster is Ready with a flag on which kubelets exit")
+			w.setKubeletFlag("corrected")
 		case w.replace():
 		}
 	}
@@ -57,15 +60,15 @@ func (w *world) followAdvice(status plan.Status) {
 	}
 	for _, h := range status.Hosts {
 		switch m := w.machine(h.ID); {
-		case strings.Contains(h.Error, "then run `sealer-seed resume`"):
-			w.note("resume as advised", "%s", m.NodeName)
-			w.resume()
 		case strings.Contains(h.Error, "failing at once") && strings.Contains(h.Error, "lost its data"):
 			w.note("re-image by hand", "%s", m.NodeName)
 			m.reimage()
 		case strings.Contains(h.Error, "failing at once"):
 			w.note("restart by hand", "%s", m.NodeName)
 			m.restartKubelet(3)
+		case strings.Contains(h.Error, "then run `sealer-seed resume`"):
+			w.note("resume as advised", "%s", m.NodeName)
+			w.resume()
 		}
 	}
 }

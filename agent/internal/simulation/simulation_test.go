@@ -95,7 +95,7 @@ func TestSchedules(t *testing.T) {
 	// Schedules that never got this far would prove nothing.
 	wanted := []string{
 		"killed mid-step", "killed mid-task", "outcome unknown", "plan refused", "restart ordered", "control plane changed", "retired", "recover",
-		"upgraded", "dropped", "new role", string(plan.DetachEtcdMember), string(plan.ShedControlPlane),
+		"upgraded", "rolled back", "own network", "dropped", "new role", string(plan.DetachEtcdMember), string(plan.ShedControlPlane),
 		string(plan.HandOver), string(plan.RemoveRaftMember), string(plan.RemoveEtcdMember), string(plan.PromoteEtcdMember),
 	}
 	for _, e := range events {

@@ -26,8 +26,8 @@ func (*machine) Knows(plan.StepKind) bool { return true }
 
 func (*machine) Remedy(plan.StepKind) string { return "" }
 
-func (m *machine) Perform(ctx context.Context, whole plan.Plan, step plan.Step, permit func(string) error) error {
-	w, j := m.world, job{m, ctx, whole, step, permit}
+func (m *machine) Perform(ctx context.Context, whole plan.Plan, step plan.Step, permits runner.Permits) error {
+	w, j := m.world, job{m, ctx, whole, step, permits.Change}
 	w.require(whole.Stamp.Compare(m.newest) >= 0, noStalePlan, m.NodeName+" runs a plan older than one that it has accepted")
 	if len(w.inFlight) > 0 && w.mishap(3) {
 		w.deliver() // A plan may arrive in the middle of a step.
@@ -56,6 +56,8 @@ func (m *machine) Perform(ctx context.Context, whole plan.Plan, step plan.Step, 
 			return nil
 		}
 		return j.act(string(step.Kind), func() { m.made[step.Kind] = masters })
+	case plan.CheckMounts, plan.ProbeControlPlane:
+		return nil
 	case plan.AwaitAPI:
 		return await(m.servesAPI())
 	case plan.AwaitServiceProxy:
@@ -167,13 +169,19 @@ func (j job) writeControlPlane() error {
 
 func (j job) startKubelet() error {
 	config := j.step.Kubelet.Config
-	if j.made[plan.StartKubelet] == config && j.kubelet {
-		return nil
+	if j.made[plan.StartKubelet] != config || !j.kubelet && !j.kubeletCrashes() {
+		err := j.act("start the kubelet", func() {
+			j.made[plan.StartKubelet], j.entries.KubeletStarted = config, true
+			j.restartKubelet(1)
+		})
+		if err != nil {
+			return err
+		}
 	}
-	return j.act("start the kubelet", func() {
-		j.made[plan.StartKubelet], j.entries.KubeletStarted = config, true
-		j.restartKubelet(1)
-	})
+	if j.kubeletCrashes() {
+		return errors.New("the kubelet keeps crashing")
+	}
+	return nil
 }
 
 func (j job) restartServices() error {

@@ -63,6 +63,9 @@ func newWorld(seed uint64, f flaw) *world {
 		Name: "sim", Image: release(0), Settings: plan.Settings{Upgrade: plan.DefaultUpgrade},
 		Network: plan.Network{PodCIDR: netip.MustParsePrefix("100.64.0.0/10"), SvcCIDR: netip.MustParsePrefix("10.96.0.0/22"), Plugin: plan.PluginFlannel},
 	}
+	if w.chance(20) {
+		spec.Network.Plugin = plan.PluginNone
+	}
 	for range pick(w, []int{1, 2, 3, 3, 3, 3, 3, 5}) {
 		m := w.addMachine(w.newHost(plan.Master))
 		spec.Hosts, w.group[m.ID] = append(spec.Hosts, m.Host), true

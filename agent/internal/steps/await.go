@@ -94,6 +94,14 @@ func (j job) endAPIBackOff(ctx context.Context) {
 	}
 }
 
+// statusError is an answer other than 200.
+type statusError struct {
+	code int
+	text string
+}
+
+func (e statusError) Error() string { return e.text }
+
 func get(ctx context.Context, tlsConfig *tls.Config, url string) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
@@ -107,7 +115,7 @@ func get(ctx context.Context, tlsConfig *tls.Config, url string) (string, error)
 	body, err := io.ReadAll(response.Body)
 	if err == nil && response.StatusCode != http.StatusOK {
 		failed := slices.DeleteFunc(strings.Split(string(body), "\n"), func(line string) bool { return !strings.HasPrefix(line, "[-]") })
-		err = fmt.Errorf("GET %s: %s %s", url, response.Status, strings.Join(failed, "; "))
+		err = statusError{response.StatusCode, strings.TrimSpace(fmt.Sprintf("GET %s: %s %s", url, response.Status, strings.Join(failed, "; ")))}
 	}
 	return string(body), err
 }

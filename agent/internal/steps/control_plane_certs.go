@@ -25,19 +25,20 @@ var kubeconfigs = []string{"admin", "super-admin", "controller-manager", "schedu
 // etcd and the API server load new ones by themselves.
 func (j job) keepCertificates(ctx context.Context, sans string, renew bool) error {
 	var unusable []string
+	worst := current
 	for name, authority := range leafCertificates {
 		base := filepath.Join(plan.PKIDir, name)
 		cert, _ := os.ReadFile(base + ".crt")
 		key, _ := os.ReadFile(base + ".key")
 		renamed := name == "apiserver" && j.Host.Journal.Read().APINames != sans
-		if renew || renamed || !usable(cert, key, filepath.Join(plan.PKIDir, authority+".crt"), renewalMargin) {
-			unusable = append(unusable, base+".crt", base+".key")
+		if found := judge(cert, key, filepath.Join(plan.PKIDir, authority+".crt"), renewalMargin); renew || renamed || found != current {
+			unusable, worst = append(unusable, base+".crt", base+".key"), max(worst, found)
 		}
 	}
 	if len(unusable) == 0 {
 		return nil
 	}
-	if err := j.Host.Permit("issue the control plane's certificates" + whyIssue(renew)); err != nil {
+	if err := j.permitIssue("the control plane's certificates", worst); err != nil {
 		return err
 	}
 	for _, path := range unusable {
@@ -59,8 +60,12 @@ func (j job) keepKubeconfigs(ctx context.Context, renew bool) error {
 			continue
 		}
 		path, pod := filepath.Join(plan.KubernetesDir, name+".conf"), "kube-"+name
-		if config, err := clientcmd.BuildConfigFromFlags("", path); renew || err != nil || !usable(config.CertData, config.KeyData, caCertPath, renewalMargin) {
-			if err := j.Host.Permit("issue " + path + whyIssue(renew)); err != nil {
+		found := broken
+		if config, err := clientcmd.BuildConfigFromFlags("", path); err == nil {
+			found = judge(config.CertData, config.KeyData, caCertPath, renewalMargin)
+		}
+		if renew || found != current {
+			if err := j.permitIssue(path, found); err != nil {
 				return err
 			}
 			if err := errors.Join(j.Host.NeedsRestart(pod), os.RemoveAll(path)); err != nil {
@@ -80,11 +85,4 @@ func (j job) keepKubeconfigs(ctx context.Context, renew bool) error {
 		}
 	}
 	return nil
-}
-
-func whyIssue(renew bool) string {
-	if renew {
-		return ", as the operator has asked"
-	}
-	return ", as a certificate is missing, wrong or near its end"
 }

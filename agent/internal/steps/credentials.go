@@ -36,7 +36,11 @@ type credential struct {
 // keepCredential makes the key here, so only its public half travels.
 func (j job) keepCredential(ctx context.Context, c credential) error {
 	pem, _ := os.ReadFile(c.path)
-	if c.renewNow || !usable(pem, pem, caCertPath, c.renewAt) {
+	if found := judge(pem, pem, caCertPath, c.renewAt); c.renewNow || found != current {
+		// The renewal goes on to the end of the step, which restarts whatever reads the certificate.
+		if found == outOfDate {
+			j.Host.Permit = j.permits.Renewal
+		}
 		key, err := pki.NewKeyPair()
 		if err != nil {
 			return err
@@ -67,18 +71,47 @@ func (j job) keepCredential(ctx context.Context, c credential) error {
 	return j.Host.Write(host.File{Path: c.kubeconfig, Mode: 0o600, ReadBy: c.readBy}, string(config))
 }
 
-// usable reports whether a certificate fits its key, comes from the authority, and outlasts the margin.
-func usable(cert, key []byte, authorityPath string, margin time.Duration) bool {
+// validity is what a certificate is good for.
+type validity int
+
+const (
+	current validity = iota
+	// outOfDate ends within the margin, or was issued while the clock was ahead.
+	outOfDate
+	// broken is missing, does not fit its key, or is from another authority.
+	broken
+)
+
+// clockSkew is how far another host's clock may be ahead when it issues a certificate.
+const clockSkew = 10 * time.Minute
+
+func judge(cert, key []byte, authorityPath string, margin time.Duration) validity {
 	pair, err := tls.X509KeyPair(cert, key)
 	if err != nil {
-		return false
+		return broken
 	}
 	authority, err := readCertificate(authorityPath)
 	if err != nil || pair.Leaf.CheckSignatureFrom(authority) != nil {
-		return false
+		return broken
 	}
-	// Near the authority's own end, a new certificate would be no better.
-	return time.Until(pair.Leaf.NotAfter) > margin || !pair.Leaf.NotAfter.Before(authority.NotAfter)
+	switch leaf, now := pair.Leaf, time.Now(); {
+	// Outside the authority's own life this host's clock is wrong, or a new certificate would be no better.
+	case now.Before(authority.NotBefore) || now.After(authority.NotAfter):
+	case leaf.NotBefore.Sub(now) > clockSkew, leaf.NotAfter.Sub(now) <= margin && leaf.NotAfter.Before(authority.NotAfter):
+		return outOfDate
+	}
+	return current
+}
+
+// permitIssue asks to replace a certificate that is not current, or whose renewal the operator has asked for.
+func (j job) permitIssue(what string, found validity) error {
+	switch found {
+	case outOfDate:
+		return j.permits.Renewal("issue " + what + ", as a certificate is near its end or not valid yet")
+	case broken:
+		return j.permits.Change("issue " + what + ", as a certificate is missing or wrong")
+	}
+	return j.permits.Change("issue " + what + ", as the operator has asked")
 }
 
 func readCertificate(path string) (*x509.Certificate, error) {

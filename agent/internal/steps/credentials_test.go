@@ -1,6 +1,10 @@
 package steps
 
 import (
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"os"
 	"path/filepath"
 	"testing"
@@ -24,6 +28,17 @@ func TestWhichCertificatesAreUsable(t *testing.T) {
 	authority := filepath.Join(t.TempDir(), "ca.crt")
 	must(t, os.WriteFile(authority, []byte(cluster.CA.Cert), 0o600))
 
+	signer, err := tls.X509KeyPair([]byte(cluster.CA.Cert), []byte(cluster.CA.Key))
+	must(t, err)
+	startingIn := func(wait time.Duration) string {
+		leaf, err := pki.ParseCertificate(oneYear)
+		must(t, err)
+		leaf.NotBefore, leaf.NotAfter = time.Now().Add(wait), time.Now().Add(wait+year)
+		der, err := x509.CreateCertificate(rand.Reader, leaf, signer.Leaf, leaf.PublicKey, signer.PrivateKey)
+		must(t, err)
+		return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
+	}
+
 	for _, c := range []struct {
 		name, cert, key, authority string
 		margin                     time.Duration
@@ -33,13 +48,15 @@ func TestWhichCertificatesAreUsable(t *testing.T) {
 		{"one file for both, as the kubelet's", oneYear + key.Private, oneYear + key.Private, authority, renewalMargin, true},
 		{"inside the margin", oneYear, key.Private, authority, 2 * year, false},
 		{"inside the margin, but no other would last longer", endsWithAuthority, key.Private, authority, 20 * year, true},
+		{"from a clock that is a minute ahead", startingIn(time.Minute), key.Private, authority, renewalMargin, true},
+		{"from a clock that had jumped", startingIn(2 * year), key.Private, authority, renewalMargin, false},
 		{"another key", oneYear, cluster.ServiceAccount.Private, authority, 0, false},
 		{"another authority", foreign, key.Private, authority, 0, false},
 		{"no authority", oneYear, key.Private, authority + ".missing", 0, false},
 		{"cut short", oneYear[:len(oneYear)/2], key.Private, authority, 0, false},
 		{"missing", "", "", authority, 0, false},
 	} {
-		if got := usable([]byte(c.cert), []byte(c.key), c.authority, c.margin); got != c.want {
+		if got := judge([]byte(c.cert), []byte(c.key), c.authority, c.margin) == current; got != c.want {
 			t.Errorf("%s: usable is %t", c.name, got)
 		}
 	}

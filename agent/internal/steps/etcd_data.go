@@ -30,10 +30,23 @@ func (j job) hasEtcdFiles() bool {
 	return len(log) > 0 && host.Exists(filepath.Join(j.etcdMemberDir(), "snap", "db"))
 }
 
-func (j job) etcdIntact() bool { return host.Exists(j.etcdMark()) && j.hasEtcdFiles() }
+// etcdMarkText tells the data of this member from that of an earlier one, which a disk may bring back.
+func (j job) etcdMarkText() string {
+	return fmt.Sprint(j.plan.Stamp.ClusterID, "/", j.Host.Journal.Read().EtcdIncarnation)
+}
 
 func (j job) markEtcdData(memberDir string) error {
-	return record.Save(filepath.Join(memberDir, etcdMarkName), j.plan.Stamp.ClusterID)
+	return record.Save(filepath.Join(memberDir, etcdMarkName), j.etcdMarkText())
+}
+
+// hasOwnEtcdData takes a mark with no number for this member's, since format 1 wrote none.
+func (j job) hasOwnEtcdData() bool {
+	mark, _, _ := record.Load[string](j.etcdMark())
+	return (mark == j.etcdMarkText() || mark == j.plan.Stamp.ClusterID) && j.hasEtcdFiles()
+}
+
+func (j job) etcdIntact(ctx context.Context) bool {
+	return j.hasOwnEtcdData() && j.etcdDamage(ctx) == ""
 }
 
 func (j job) etcdAside() string {
@@ -48,7 +61,7 @@ func (j job) etcdRuns(ctx context.Context) bool {
 func etcdHealthy(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	_, err := get(ctx, nil, "http://127.0.0.1:2381/health")
+	_, err := get(ctx, nil, "http://127.0.0.1:2381/health?exclude=NOSPACE")
 	return err == nil
 }
 
@@ -62,12 +75,20 @@ func (j job) guardEtcdData(ctx context.Context) error {
 	switch {
 	case entries.EtcdIncarnation != j.step.Etcd.Incarnation:
 		return fmt.Errorf("the plan is for etcd member number %d of this host, and the disk for number %d", j.step.Etcd.Incarnation, entries.EtcdIncarnation)
-	case j.etcdIntact():
+	case j.hasOwnEtcdData():
+		if damage := j.etcdDamage(ctx); damage != "" {
+			return fmt.Errorf("%w: %s", runner.ErrEtcdLost, damage)
+		}
+		if mark, _, _ := record.Load[string](j.etcdMark()); mark != j.etcdMarkText() {
+			if err := j.markEtcdData(j.etcdMemberDir()); err != nil {
+				return err
+			}
+		}
 	case entries.EtcdJoining && !j.hasEtcdFiles():
 		return runner.ErrEtcdLost
 	case !entries.EtcdHadData:
 		return nil
-	// Data that the operator restored by hand has no mark either, and proves itself by working.
+	// Data that the operator restored by hand has no mark of this member either, and proves itself by working.
 	case !j.hasEtcdFiles() || !etcdHealthy(ctx):
 		return runner.ErrEtcdLost
 	default:

@@ -12,6 +12,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/record"
 )
 
 func must(t *testing.T, err error) {
@@ -30,7 +31,7 @@ func etcdJob(t *testing.T) job {
 	machine.Permit = func(act string) error { return errors.New("a test may not " + act) }
 	return job{
 		Performer: &Performer{Host: machine},
-		plan:      plan.Plan{DataRoot: plan.DataRoot(t.TempDir())},
+		plan:      plan.Plan{Stamp: plan.Stamp{ClusterID: "ours"}, DataRoot: plan.DataRoot(t.TempDir())},
 		step:      plan.Step{Etcd: &plan.EtcdInput{}},
 	}
 }
@@ -69,7 +70,7 @@ func jobWithData(t *testing.T) job {
 
 func TestEtcdDataIsTrustedOnceMarked(t *testing.T) {
 	j := jobWithData(t)
-	if !j.Host.Journal.Read().EtcdHadData || !NewLocalEtcd(j.Host, j.plan).Intact() {
+	if !j.Host.Journal.Read().EtcdHadData || !NewLocalEtcd(j.Host, j.plan).Intact(unanswered(t)) {
 		t.Error("the first data was not recorded")
 	}
 	if err := j.guardEtcdData(unanswered(t)); err != nil {
@@ -77,11 +78,20 @@ func TestEtcdDataIsTrustedOnceMarked(t *testing.T) {
 	}
 }
 
+func TestAMarkOfFormat1GetsItsMembersNumber(t *testing.T) {
+	j := jobWithData(t)
+	must(t, record.Save(j.etcdMark(), j.plan.Stamp.ClusterID))
+	must(t, j.guardEtcdData(unanswered(t)))
+	if mark, _, _ := record.Load[string](j.etcdMark()); mark != "ours/0" {
+		t.Errorf("the mark is %q", mark)
+	}
+}
+
 func TestLostEtcdDataIsNoticed(t *testing.T) {
 	wantLost := func(t *testing.T, j job, err error) {
 		t.Helper()
-		if !errors.Is(err, runner.ErrEtcdLost) || NewLocalEtcd(j.Host, j.plan).Intact() {
-			t.Errorf("got %v, and intact is %t", err, NewLocalEtcd(j.Host, j.plan).Intact())
+		if !errors.Is(err, runner.ErrEtcdLost) || NewLocalEtcd(j.Host, j.plan).Intact(unanswered(t)) {
+			t.Errorf("got %v, and intact is %t", err, NewLocalEtcd(j.Host, j.plan).Intact(unanswered(t)))
 		}
 	}
 	t.Run("gone, and never founded again", func(t *testing.T) {
@@ -108,6 +118,12 @@ func TestLostEtcdDataIsNoticed(t *testing.T) {
 			must(t, j.guardEtcdData(unanswered(t)))
 		}
 		must(t, os.RemoveAll(j.etcdMemberDir()))
+		wantLost(t, j, j.guardEtcdData(unanswered(t)))
+	})
+	t.Run("in place of a later member's, as when a disk comes back", func(t *testing.T) {
+		j := jobWithData(t)
+		j.step.Etcd.Incarnation = 1
+		must(t, j.Host.Journal.Write(func(e *journal.Entries) { e.EtcdIncarnation = 1 }))
 		wantLost(t, j, j.guardEtcdData(unanswered(t)))
 	})
 	t.Run("made anew by a restarted etcd", func(t *testing.T) {

@@ -9,9 +9,11 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/transport/command"
 )
 
@@ -26,7 +28,9 @@ const (
 type etcdRun struct {
 	dir string
 	// until are the logged words at which etcd is killed, which it survives like any crash.
-	until               string
+	until string
+	// linger is how long it runs on after them.
+	linger              time.Duration
 	ctrFlags, etcdFlags []string
 }
 
@@ -67,6 +71,7 @@ func (j job) runEtcdOnce(ctx context.Context, run etcdRun) error {
 		fmt.Fprintln(&log, lines.Text())
 		seen = strings.Contains(lines.Text(), run.until)
 	}
+	pause.For(ctx, run.linger)
 	removeOneOffContainer(context.WithoutCancel(ctx), runtime)
 	// ctr fails either way, since its container is killed.
 	ended := cmd.Wait()

@@ -26,15 +26,23 @@ func withPodLog(ctx context.Context, err error, pods ...string) error {
 		return nil
 	}
 	for _, pod := range pods {
-		logs, _ := filepath.Glob("/var/log/pods/kube-system_" + pod + "-*/" + pod + "/*.log")
-		if len(logs) == 0 {
+		newest := newestPodLog(pod)
+		if newest == "" {
 			continue
 		}
-		newest := slices.MaxFunc(logs, func(a, b string) int { return modified(a).Compare(modified(b)) })
 		output, _ := command.Run(ctx, "tail", newest)
 		return &command.Error{Command: "tail " + newest, Output: command.Tail(output), Err: err}
 	}
 	return withLog(ctx, units.Kubelet.Name, err)
+}
+
+// newestPodLog gives the path of a static pod's latest log, if it has one.
+func newestPodLog(pod string) string {
+	logs, _ := filepath.Glob("/var/log/pods/kube-system_" + pod + "-*/" + pod + "/*.log")
+	if len(logs) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(logs, func(a, b string) int { return modified(a).Compare(modified(b)) })
 }
 
 func modified(path string) time.Time {

@@ -22,7 +22,18 @@ func NewLocalEtcd(h *host.Host, stored plan.Plan) LocalEtcd {
 }
 
 // Intact reports whether the member still has the data that it had.
-func (e LocalEtcd) Intact() bool { return e.job.etcdIntact() }
+func (e LocalEtcd) Intact(ctx context.Context) bool { return e.job.etcdIntact(ctx) }
+
+// Revision is the newest that the member has, or zero if it does not answer.
+func (e LocalEtcd) Revision(ctx context.Context) int64 {
+	client, err := etcd.Connect([]plan.Host{e.job.plan.Host})
+	if err != nil {
+		return 0
+	}
+	defer client.Close()
+	revision, _ := client.Revision(ctx, e.job.plan.Host)
+	return revision
+}
 
 // Healthy reports whether the member is part of a quorum.
 func (LocalEtcd) Healthy(ctx context.Context) bool { return etcdHealthy(ctx) }
@@ -40,7 +51,7 @@ func (e LocalEtcd) SetAside(ctx context.Context) error {
 // it again. It calls noWayBack just before it first changes the data.
 func (e LocalEtcd) MakeSole(ctx context.Context, noWayBack func() error) error {
 	j := e.job
-	if !e.Intact() {
+	if !e.Intact(ctx) {
 		return errors.New("this master's etcd data is not intact")
 	}
 	if err := j.stopEtcd(ctx); err != nil {
@@ -52,7 +63,13 @@ func (e LocalEtcd) MakeSole(ctx context.Context, noWayBack func() error) error {
 	if err := noWayBack(); err != nil {
 		return err
 	}
-	if err := j.runEtcdOnce(ctx, isolatedEtcd(j.plan.DataRoot.Etcd(), etcdServes, "--force-new-cluster")); err != nil {
+	run := isolatedEtcd(j.plan.DataRoot.Etcd(), etcdServes, "--force-new-cluster")
+	// etcd writes its database every 100 ms, and the revision must be raised after all that its log holds.
+	run.linger = time.Second
+	if err := j.runEtcdOnce(ctx, run); err != nil {
+		return err
+	}
+	if err := etcd.RaiseRevision(j.etcdMemberDir()); err != nil {
 		return err
 	}
 	if err := os.WriteFile(etcdManifest, []byte(j.Host.Journal.Read().Outputs[controlPlaneOutput].Files[etcdManifest]), 0o600); err != nil {

@@ -74,14 +74,23 @@ func (j job) startKubelet(ctx context.Context) error {
 	if err := j.Host.Generated("kubelet", fmt.Sprint(input.Config, input.Restored), files, func() error { return j.configureKubelet(ctx) }); err != nil {
 		return err
 	}
-	if err := j.Host.Run(ctx, unit); err != nil || !j.changing() {
+	// After a recovery the kubelet may know pods that etcd no longer has.
+	err = j.Host.Journal.Write(func(e *journal.Entries) {
+		if e.KubeletEpoch != 0 && e.KubeletEpoch != j.plan.Stamp.Epoch {
+			e.Restarts[unit.Name] = true
+		}
+		e.KubeletEpoch = j.plan.Stamp.Epoch
+	})
+	if err != nil {
 		return err
 	}
-	// Its Node would stay Ready for most of a minute beside a kubelet that cannot start.
-	return withLog(ctx, unit.Name, await(ctx, func(ctx context.Context) error {
-		_, err := get(ctx, nil, "http://127.0.0.1:10248/healthz")
+	if j.Host.Journal.Read().Restarts[unit.Name] {
+		j.kubelet.forgetExits()
+	}
+	if err := j.Host.Run(ctx, unit); err != nil {
 		return err
-	}))
+	}
+	return j.awaitKubelet(ctx)
 }
 
 // configureKubelet has kubeadm write the kubelet's settings and start it. A kubelet that has its
@@ -103,6 +112,7 @@ func (j job) configureKubelet(ctx context.Context) error {
 	if err := j.Host.Enable(ctx, unit); err != nil {
 		return err
 	}
+	j.kubelet.forgetExits()
 	if err := command.Kubeadm(ctx, "init", "phase", "kubelet-start", "--config", kubeletConfig); err != nil {
 		return err
 	}

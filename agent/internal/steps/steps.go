@@ -37,6 +37,7 @@ type Performer struct {
 
 	// apiDownSince is the last crash of the API server for which the kubelet was restarted.
 	apiDownSince time.Time
+	kubelet      kubeletWatch
 	// nodeServices is their file as it was last read whole.
 	nodeServices nodeservices.Config
 }
@@ -44,8 +45,9 @@ type Performer struct {
 // job is one run of one step.
 type job struct {
 	*Performer
-	plan plan.Plan
-	step plan.Step
+	plan    plan.Plan
+	step    plan.Step
+	permits runner.Permits
 }
 
 type definition struct {
@@ -70,6 +72,9 @@ const (
 
 var definitions = map[plan.StepKind]definition{
 	plan.KeepAgent:         {job.keepAgent, brief, "free some disk space"},
+	plan.CheckMounts:       {job.checkMounts, brief, "mount it; or, if the data is gone for good or has moved, remove " + plan.MountsFile + " on the host"},
+	plan.RecordMounts:      {job.recordMounts, brief, seeAgentLog},
+	plan.ProbeControlPlane: {job.probeControlPlane, brief, "the kubelet restarts a pod that fails its probes; if a setting is at fault, apply the corrected Clusterfile"},
 	plan.RetireEtcd:        {job.retireEtcd, brief, "stop whatever listens on TCP port 2380"},
 	plan.RestartServices:   {job.restartServices, brief, "see `journalctl -u kubelet -u containerd` on the host"},
 	plan.FetchLayers:       {job.fetchLayers, long, getLayers},
@@ -112,13 +117,13 @@ func (*Performer) Knows(kind plan.StepKind) bool {
 // Remedy says what to do when a step of this kind keeps failing.
 func (*Performer) Remedy(kind plan.StepKind) string { return definitions[kind].remedy }
 
-// Perform converges on one step. It asks permit before each change.
-func (p *Performer) Perform(ctx context.Context, whole plan.Plan, step plan.Step, permit func(act string) error) error {
+// Perform converges on one step. It asks for a permit before each change.
+func (p *Performer) Perform(ctx context.Context, whole plan.Plan, step plan.Step, permits runner.Permits) error {
 	d := definitions[step.Kind]
 	ctx, cancel := context.WithTimeoutCause(ctx, d.deadline, fmt.Errorf("not done after %s", d.deadline))
 	defer cancel()
-	p.Host.Permit = permit
-	return d.converge(job{Performer: p, plan: whole, step: step}, ctx)
+	p.Host.Permit = permits.Change
+	return d.converge(job{Performer: p, plan: whole, step: step, permits: permits}, ctx)
 }
 
 func (j job) image() (*image.Image, error) { return j.Store.Image(image.Digest(j.plan.Image.Digest)) }

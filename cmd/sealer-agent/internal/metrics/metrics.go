@@ -67,7 +67,7 @@ func (read collector) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge("agent_info", "Always 1.", 1, prometheus.Labels{"node": r.Node, "role": string(r.Role), "version": release.Version()})
 	gauge("host_converged", "1 if this host matches its plan.", oneIf(r.Report.Converged), nil)
-	gauge("host_failing", "1 if a step fails on this host.", oneIf(r.Report.Failure != nil), nil)
+	gauge("host_failing", "1 if a step fails on this host, or a disk is full.", oneIf(r.Report.Failure != nil || r.Report.FullDisk != ""), nil)
 	gauge("host_paused", "1 if this host, or the cluster, is paused.", oneIf(r.Report.Paused), nil)
 	emit(prometheus.CounterValue, "repairs_total", "Changes made to mend this host since its agent started.", float64(r.Repairs), nil)
 	for _, c := range r.Certificates {
@@ -87,8 +87,14 @@ func (read collector) Collect(out chan<- prometheus.Metric) {
 		ready := 0.0
 		for _, h := range status.Hosts {
 			ready += oneIf(h.Ready)
+			if db, member := h.EtcdDatabase, (prometheus.Labels{"node": h.NodeName}); db.Quota > 0 {
+				gauge("etcd_size_bytes", "The size of a member's database.", float64(db.Size), member)
+				gauge("etcd_in_use_bytes", "The part of it that holds data.", float64(db.InUse), member)
+				gauge("etcd_quota_bytes", "The size at which etcd refuses writes.", float64(db.Quota), member)
+				gauge("etcd_alarms", "The alarms that a member has raised.", float64(len(db.Alarms)), member)
+			}
 		}
-		gauge("cluster_ready", "1 if every host is ready and DNS answers.", oneIf(status.Ready), nil)
+		gauge("cluster_ready", "1 if every host is ready, etcd takes writes and DNS answers.", oneIf(status.Ready), nil)
 		gauge("hosts", "Hosts in the spec.", float64(len(status.Hosts)), nil)
 		gauge("hosts_ready", "Hosts that are ready.", ready, nil)
 	}

@@ -1,6 +1,7 @@
 package seeding
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ import (
 const rejoinPatience = 15 * time.Minute
 
 // Recover rebuilds raft and etcd from one master, after quorum was lost for good.
-// from names that master, and may be empty if only one has its data. It returns the
+// from names that master, or else it is the one with the newest data. It returns the
 // addresses of the masters that have left the cluster.
 func (s *Session) Recover(ctx context.Context, from string, confirm func(what string) error) (dropped []string, err error) {
 	if err := s.find(ctx); err != nil {
@@ -97,13 +98,25 @@ func (s *Session) chooseSurvivor(ctx context.Context, roster pki.Roster, present
 	if err := s.refuseLiveStrangers(ctx, present); err != nil {
 		return nil, err
 	}
-	if from == "" && len(intact) == 1 {
-		return intact[0], nil
+	newest := newestSurvivor(intact, exams)
+	if from == "" && newest != nil {
+		return newest, nil
 	}
 	if chosen, err := s.named(from); err == nil && slices.Contains(intact, chosen) {
+		if newest != nil && exams[chosen].EtcdRevision < exams[newest].EtcdRevision {
+			return nil, InputError{fmt.Errorf("%s has newer etcd data than %s; leave out --from or, to give those writes up, switch %[1]s off", newest.Name, chosen.Name)}
+		}
 		return chosen, nil
 	}
 	return nil, InputError{fmt.Errorf("name with --from one of the masters that have their data: %s", names(intact))}
+}
+
+// newestSurvivor is nil where the etcd of one of several does not answer, since that one may be the newest.
+func newestSurvivor(intact []*target, exams map[*target]api.Examination) *target {
+	if len(intact) > 1 && slices.ContainsFunc(intact, func(t *target) bool { return exams[t].EtcdRevision == 0 }) {
+		return nil
+	}
+	return slices.MaxFunc(intact, func(a, b *target) int { return cmp.Compare(exams[a].EtcdRevision, exams[b].EtcdRevision) })
 }
 
 // possibleSurvivors refuses wherever the old quorum lives, or could live again. A master whose

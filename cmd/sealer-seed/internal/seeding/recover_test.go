@@ -47,3 +47,13 @@ func TestRaftIsRecoveredBesideAHealthyEtcd(t *testing.T) {
 		t.Errorf("with the second of two masters re-imaged: %d survivors and %v", len(survivors), err)
 	}
 }
+
+func TestTheNewestSurvivorIsChosenOnlyWhereAllAnswer(t *testing.T) {
+	a, b := &target{}, &target{}
+	for revisions, want := range map[[2]int64]*target{{5, 9}: b, {9, 5}: a, {9, 0}: nil} {
+		exams := map[*target]api.Examination{a: {EtcdRevision: revisions[0]}, b: {EtcdRevision: revisions[1]}}
+		if got := newestSurvivor([]*target{a, b}, exams); got != want {
+			t.Errorf("the wrong one is chosen at the revisions %v", revisions)
+		}
+	}
+}

@@ -27,7 +27,15 @@ func (s *Session) Status(ctx context.Context) (plan.Status, error) {
 	if err == nil {
 		return v.status, nil
 	}
-	return s.statusFromHosts(ctx)
+	status, err := s.statusFromHosts(ctx)
+	if err != nil {
+		return status, err
+	}
+	// Asking every host takes long enough for an election to have ended.
+	if v, err := firstView(ctx, where(s.masters(), func(t *target) bool { return reachable(t) && enrolled(t) })); err == nil && v.spec.Name == s.File.Name {
+		return v.status, nil
+	}
+	return status, nil
 }
 
 // describeMember fails on a host that is not part of this Clusterfile's cluster.
@@ -52,7 +60,7 @@ func (s *Session) statusFromHosts(ctx context.Context) (status plan.Status, err 
 	if status.ClusterID, status.Generation, err = s.probeCluster(ctx); err != nil {
 		return status, err
 	}
-	status.Waiting = "a majority of masters"
+	status.Waiting, status.Warnings = "a majority of masters", []string{"no leader answers; " + plan.LostQuorumRemedy}
 	status.Hosts = make([]plan.HostStatus, len(s.targets))
 	return status, each(s.targets, func(t *target) error {
 		status.Hosts[slices.Index(s.targets, t)] = s.hostStatus(ctx, t)

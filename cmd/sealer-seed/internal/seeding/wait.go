@@ -89,9 +89,15 @@ func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error
 	}
 	busy := !status.Settled
 	var picture strings.Builder
+	var rolledBack []error
+	rollingBack := false
 	for _, h := range status.Hosts {
 		switch {
 		case h.Done:
+		case h.Rollback == plan.RollbackDone:
+			rolledBack = append(rolledBack, fmt.Errorf("%s (%s): %s", h.Address, h.NodeName, h.Error))
+		case h.Rollback == plan.RollbackPending && !h.Silent:
+			rollingBack, busy = true, true
 		// A fetch that has outlasted its deadline is not stuck while bytes arrive.
 		case lasting(fmt.Sprint(h.ID, " ", h.Fetched), h.Failure) || h.Silent:
 			stuck = append(stuck, fmt.Errorf("%s (%s): %s", h.Address, h.NodeName, h.Error))
@@ -105,7 +111,10 @@ func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error
 		j.picture, j.movedAt = picture.String(), now
 	}
 
-	if len(stuck) == 0 {
+	switch {
+	case len(rolledBack) > 0 && !rollingBack:
+		return true, errors.Join(rolledBack...)
+	case len(stuck) == 0:
 		return !busy, nil
 	}
 	if busy && now.Sub(j.movedAt) < stallPatience {

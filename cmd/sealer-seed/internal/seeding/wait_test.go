@@ -17,6 +17,9 @@ func TestWhenAWaitEndsAndWhomItBlames(t *testing.T) {
 	overdue := func(bytes int64) plan.HostStatus {
 		return plan.HostStatus{ID: "d", Fetched: bytes, Failure: &plan.Failure{}}
 	}
+	rollback := func(stage plan.RollbackStage) plan.HostStatus {
+		return plan.HostStatus{ID: "e", Rollback: stage, Failure: &plan.Failure{}, Error: "its own error"}
+	}
 	settled := func(hosts ...plan.HostStatus) plan.Status { return plan.Status{Settled: true, Hosts: hosts} }
 	taskFails := plan.Status{Leader: "192.0.2.1", Hosts: []plan.HostStatus{done}, Failure: &plan.Failure{Step: "install-dns", Message: "refused"}}
 
@@ -47,6 +50,9 @@ func TestWhenAWaitEndsAndWhomItBlames(t *testing.T) {
 		{"a slow fetch is not stuck while bytes arrive", []look{
 			{0, settled(overdue(1))}, {time.Hour, settled(overdue(2))}, {2 * time.Hour, settled(done)},
 		}, nil},
+		{"a rollback is waited for, and then named at once", []look{
+			{0, settled(rollback(plan.RollbackPending))}, {time.Hour, settled(rollback(plan.RollbackPending))}, {time.Hour + 1, settled(rollback(plan.RollbackDone), retrying)},
+		}, []string{"its own error"}},
 		{"every stuck host is named", []look{{0, settled(failing, silent)}, {failurePatience, settled(failing, silent)}}, []string{"disk full", "no report"}},
 		{"a task of the leader keeps failing", []look{
 			{0, taskFails}, {failurePatience, taskFails}, {stallPatience, taskFails},

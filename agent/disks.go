@@ -1,0 +1,65 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/internal/disk"
+	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const (
+	// emptyStore stands in while the image store's disk is not mounted, so that the agent still reports and votes.
+	emptyStore = "/run/sealer-empty-store"
+	// A disk with less than fullBelow bytes free counts as full.
+	fullBelow = 16 << 20
+	// Free space is reported in steps, so that a host's report seldom changes.
+	freeSpaceStep = 256 << 20
+)
+
+var errDiskChanged = errors.New("the disk of the image store has come or gone, so the agent starts afresh")
+
+func (a *Agent) storeDiskIsAway() bool {
+	return host.SystemMounts.Check(a.membership.DataRoot.Store()) != nil
+}
+
+func (a *Agent) openStore(machine *host.Host) (err error) {
+	dir := a.membership.DataRoot.Store()
+	if a.storeIsAway = a.storeDiskIsAway(); a.storeIsAway {
+		dir = emptyStore
+	} else if err := errors.Join(os.RemoveAll(emptyStore), machine.Claim(filepath.Dir(dir))); err != nil {
+		return err
+	}
+	a.store, err = image.Open(dir)
+	return err
+}
+
+// watchStoreDisk returns errDiskChanged, or nothing when ctx ends.
+func (a *Agent) watchStoreDisk(ctx context.Context) error {
+	for pause.For(ctx, 5*time.Second) {
+		if a.storeDiskIsAway() != a.storeIsAway {
+			return errDiskChanged
+		}
+	}
+	return nil
+}
+
+// diskSpace gives the FullDisk and EtcdDiskFree of a report. A directory that is not there yet is not full.
+func diskSpace(p plan.Plan) (full string, besideEtcd int64) {
+	for _, dir := range append(p.DataDirs(), plan.AgentDir) {
+		free, err := disk.Free(dir)
+		if err == nil && free < fullBelow {
+			full = dir
+		}
+		if dir == p.DataRoot.Etcd() {
+			besideEtcd = free / freeSpaceStep * freeSpaceStep
+		}
+	}
+	return full, besideEtcd
+}

@@ -1,0 +1,59 @@
+package steps
+
+import (
+	"context"
+	"os/exec"
+	"strconv"
+	"strings"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/units"
+)
+
+// checkMounts comes before every step that writes data, or that would take an empty directory for a loss.
+func (j job) checkMounts(context.Context) error { return host.SystemMounts.Check(j.plan.DataDirs()...) }
+
+// recordMounts also keeps containerd and the kubelet from starting without those mounts, whether or not the agent runs.
+func (j job) recordMounts(ctx context.Context) error {
+	points, err := host.SystemMounts.Record(j.plan.DataDirs()...)
+	if err != nil {
+		return err
+	}
+	var content string
+	if len(points) > 0 {
+		// Older releases of systemd search no PATH.
+		program, err := exec.LookPath("mountpoint")
+		if err != nil {
+			return err
+		}
+		content = mountGuard(program, points)
+	}
+	changed := false
+	for _, unit := range []units.Unit{units.Containerd, units.Kubelet} {
+		dropIn := host.File{Path: unit.Path() + ".d/10-sealer-mounts.conf", Mode: 0o644}
+		switch {
+		case !j.Host.Owns(unit.Path()):
+		case content == "" && host.Exists(dropIn.Path):
+			changed, err = true, j.Host.Remove(dropIn.Path)
+		case content != "" && !j.Host.Matches(dropIn, image.DigestOf([]byte(content))):
+			changed, err = true, j.Host.Write(dropIn, content)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if !changed {
+		return nil
+	}
+	return host.WithSystemd(ctx, func(s host.Systemd) error { return s.ReloadContext(ctx) })
+}
+
+// mountGuard fails the start of a unit, which systemd then tries again until the mounts are there.
+func mountGuard(program string, points []string) string {
+	text := "# Written by sealer. This service must not fill a directory whose disk is not mounted.\n[Service]\n"
+	for _, point := range points {
+		text += "ExecStartPre=" + program + " " + strings.NewReplacer("%", "%%", "$", "$$").Replace(strconv.Quote(point)) + "\n"
+	}
+	return text
+}

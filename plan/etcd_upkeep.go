@@ -1,0 +1,109 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+// The alarms that etcd raises.
+const (
+	AlarmNoSpace = "NOSPACE"
+	AlarmCorrupt = "CORRUPT"
+)
+
+const (
+	defaultEtcdQuota = 2 << 30
+	// Less free space than this inside a database is not worth stopping a member for.
+	worthDefragmenting = 100 << 20
+)
+
+// EtcdHealth is what the leader last heard from etcd itself.
+type EtcdHealth struct {
+	// Unprobed means that this leader has not asked yet.
+	Unprobed bool
+	// Error is why etcd did not commit a request.
+	Error    string
+	Revision int64
+	// Members holds, by agent ID, the voters that answered.
+	Members map[string]EtcdDatabase
+}
+
+// EtcdDatabase is one member's, in bytes.
+type EtcdDatabase struct {
+	Size  int64 `json:"size"`
+	InUse int64 `json:"inUse"`
+	// Quota is the size at which etcd refuses writes.
+	Quota  int64    `json:"quota"`
+	Alarms []string `json:"alarms,omitempty"`
+}
+
+// EtcdQuota is the one that the spec gives every member. Before 3.6, etcd does not tell its own.
+func (s Spec) EtcdQuota() int64 {
+	if quota, _ := strconv.ParseInt(s.Kubernetes.Etcd.Args["quota-backend-bytes"], 10, 64); quota > 0 {
+		return quota
+	}
+	return defaultEtcdQuota
+}
+
+func (d EtcdDatabase) nearlyFull() bool { return d.Size > d.Quota/10*8 }
+
+// needsDefragmenting asks for more where the pause of one member stops all writes.
+func (d EtcdDatabase) needsDefragmenting(voters int) bool {
+	free := d.Size - d.InUse
+	return d.nearlyFull() && free >= d.Size/10 || voters >= 3 && free >= max(worthDefragmenting, d.Size/2)
+}
+
+// alarmed lists the masters whose members have raised an alarm.
+func (r *rollout) alarmed(alarm string) []Host {
+	return slices.DeleteFunc(r.Spec.Masters(), func(h Host) bool { return !slices.Contains(r.o.Etcd.Members[h.ID].Alarms, alarm) })
+}
+
+// etcdUpkeepTasks gives space back one member at a time, and only while all members answer and none is being changed.
+func (r *rollout) etcdUpkeepTasks() []Task {
+	voters, health := r.EtcdVoters(), r.o.Etcd
+	busy := func(h Host) bool { return r.paused(h) || r.Turns[h.ID].Stage == Changing }
+	if r.Spec.ReportOnly || health.Error != "" || len(health.Members) != len(r.Seats) || slices.ContainsFunc(voters, busy) || len(r.alarmed(AlarmCorrupt)) > 0 {
+		return nil
+	}
+	full := len(r.alarmed(AlarmNoSpace)) > 0
+	// The API server compacts by way of a write, so it cannot once etcd is full.
+	if digest := fmt.Sprint(health.Revision); full && r.Done[CompactEtcd] != digest {
+		return []Task{{Kind: CompactEtcd, Digest: digest}}
+	}
+	hasRoom := true
+	for _, h := range voters {
+		db := health.Members[h.ID]
+		// etcd writes a second copy, and older releases crash if that does not fit.
+		if report, _ := r.o.report(h.ID); db.needsDefragmenting(len(voters)) && report.EtcdDiskFree > 2*db.InUse {
+			return []Task{{Kind: DefragmentEtcd, Host: h}}
+		}
+		hasRoom = hasRoom && db.Size < db.Quota/10*9
+	}
+	if full && hasRoom {
+		return []Task{{Kind: DisarmEtcd}}
+	}
+	return nil
+}
+
+// etcdFailure says why etcd takes no writes, if it does not.
+func (r *rollout) etcdFailure() *Failure {
+	if corrupt := r.alarmed(AlarmCorrupt); len(corrupt) > 0 {
+		return &Failure{
+			Step: "etcd", Message: "etcd refuses all requests, as it has found the data of " + corrupt[0].Address + " corrupt",
+			Remedy: "restore a backup with `sealer-seed restore`",
+		}
+	}
+	if full := r.alarmed(AlarmNoSpace); len(full) > 0 {
+		db := r.o.Etcd.Members[full[0].ID]
+		return &Failure{
+			Step: "etcd", Message: fmt.Sprintf("etcd is full and refuses writes: on %s it takes %d MiB of its quota of %d MiB, with %d MiB in use", full[0].Address, db.Size>>20, db.Quota>>20, db.InUse>>20),
+			Remedy: "delete objects, or raise quota-backend-bytes in kubernetes.etcd.extraArgs; the leader then clears the alarm, unless repairs are off",
+		}
+	}
+	// While a master changes or the API is down, its host reports the cause.
+	if r.o.Etcd.Error != "" && r.o.Nodes != nil && !r.mastersBusy {
+		return &Failure{Step: "etcd", Message: "etcd takes no writes: " + r.o.Etcd.Error, Remedy: LostQuorumRemedy}
+	}
+	return nil
+}

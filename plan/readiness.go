@@ -1,0 +1,63 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// KubeletSettles is how long a kubelet must run before a Ready that it has not renewed counts as its own.
+	// It compares its status every 10 s, and some releases write it only when it differs.
+	KubeletSettles = 30 * time.Second
+	// ownNetworkGrace leaves the operator's own network plugin the time to pull its images.
+	ownNetworkGrace = 5 * time.Minute
+)
+
+// needsReadyNodes is false only until the operator has installed a pod network of their own.
+func (s State) needsReadyNodes() bool { return s.Spec.Network.Plugin != PluginNone || s.NetworkSeen }
+
+func (s State) seesOwnNetwork(o Observed) bool {
+	return !s.needsReadyNodes() && slices.ContainsFunc(s.Spec.Hosts, func(h Host) bool { return o.Nodes[h.NodeName].Ready })
+}
+
+// lacksOwnNetwork reports whether a Node waits for the operator's network plugin, which no restart of ours mends.
+func (s State) lacksOwnNetwork(h Host, o Observed) bool {
+	return s.Spec.Network.Plugin == PluginNone && strings.Contains(o.Nodes[h.NodeName].WhyNotReady, "NetworkReady=false")
+}
+
+func (s State) nodeWell(h Host, o Observed) bool {
+	node, registered := o.Nodes[h.NodeName]
+	return node.Ready || registered && !s.needsReadyNodes()
+}
+
+// backInService takes no Ready from before the kubelet's restart, since a Node keeps that for most of a minute.
+func (r *rollout) backInService(h Host) bool {
+	report, _ := r.o.report(h.ID)
+	// A kubelet that was out of reach before may be waiting for the other hosts to change.
+	_, unreached := r.o.Kubelets[h.NodeName]
+	unreached = unreached && len(r.Turns[h.ID].Before.Steps) > 0
+	// A heartbeat is stored in whole seconds.
+	return r.nodeWell(h, r.o) && !unreached && !r.o.Nodes[h.NodeName].Heartbeat.Before(report.KubeletStarted.Truncate(time.Second))
+}
+
+// staysNotReady reports whether a Node has been unwell for longer than a start explains.
+func (r *rollout) staysNotReady(h Host) bool {
+	grace := notReadyGrace
+	if r.lacksOwnNetwork(h, r.o) {
+		grace = ownNetworkGrace
+	}
+	since, unwell := r.o.Unwell[h.ID]
+	return unwell && r.o.Now.Sub(since) > grace
+}
+
+// describe says what is wrong with a Node that is not well.
+func (n Node) describe(registered bool) string {
+	switch {
+	case !registered:
+		return "its Node is missing"
+	case n.WhyNotReady == "":
+		return "its Node is not Ready"
+	}
+	return "its Node is not Ready (" + n.WhyNotReady + ")"
+}
