@@ -64,7 +64,7 @@ func TestBenchRunning(t *testing.T) {
 		check(t, err)
 	}
 	v := newVictim(t, s)
-	for i, f := range append(slices.Concat(faults, powerCuts), partitionOf(partition)) {
+	for i, f := range append(slices.Concat(faults, slowFaults), partitionOf(partition)) {
 		v.master, v.worker = s.masters[i%3], s.workers[i%2]
 		stage(t, f.name, func(t *testing.T) { table.limit(f.name, "s", v.suffer(t, f).Seconds(), baseline, f.goal.Seconds()) })
 	}

@@ -26,7 +26,7 @@ func TestChaosFaults(t *testing.T) {
 	random := rand.New(rand.NewPCG(seed, 0))
 
 	v := newVictim(t, install(t, "chaos"))
-	all := append(slices.Concat(faults, powerCuts), partitionOf(10*time.Minute))
+	all := append(slices.Concat(faults, slowFaults), partitionOf(10*time.Minute))
 	random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 	for _, f := range all {
 		v.master, v.worker = v.masters[random.IntN(3)], v.workers[random.IntN(3)]

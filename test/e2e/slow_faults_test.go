@@ -10,8 +10,13 @@ import (
 	"github.com/sealer-seed/sealer/test/lab"
 )
 
-// powerCuts take too long for `make test`.
-var powerCuts = []fault{
+// slowFaults take too long for `make test`.
+var slowFaults = []fault{
+	{"the leader's etcd data lost", 2 * time.Minute, func(t *testing.T, v *victim) func() {
+		leader, before := v.leader(t), wantOneEtcd(t, v.masters)
+		sh(t, leader, "rm -r /var/lib/etcd/member; kill -9 $(pgrep -x etcd)")
+		return func() { v.awaitNewEtcdMember(t, leader, before) }
+	}},
 	{"a master reboots", 90 * time.Second, func(t *testing.T, v *victim) func() {
 		powerCycle(t, v.master)
 		return func() { v.awaitKubelets(t, v.master) }

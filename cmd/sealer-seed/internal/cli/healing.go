@@ -53,7 +53,7 @@ func (a *app) recoverCommand() *cobra.Command {
 		_, err = fmt.Fprintln(a.stdout, result)
 		return err
 	})
-	cmd.Flags().StringVar(&from, "from", "", "the surviving master, if several have their data")
+	cmd.Flags().StringVar(&from, "from", "", "the surviving master; by default the one with the newest data")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return cmd
 }
