@@ -93,7 +93,7 @@ func Open(identity Identity, log *slog.Logger, historyLog *history.Log, held fun
 	}
 	a.fetcher = swarm.NewFetcher(a.store, a.swarmPeers, log)
 	a.fetcher.Received = historyLog.Received
-	stored, _, err := record.Load[plan.Plan](planPath)
+	stored, err := loadPlan(planPath, log)
 	if err != nil {
 		return nil, err
 	}

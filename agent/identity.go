@@ -39,7 +39,7 @@ func newIdentity() (Identity, error) {
 		return Identity{}, err
 	}
 	identity := Identity{ID: pki.AgentID(key.Public), Key: key}
-	return identity, record.Save(identityPath, identity)
+	return identity, record.SaveWithCopy(identityPath, identity)
 }
 
 // membership is an agent's place in one cluster.
@@ -73,7 +73,7 @@ func Enrol(identity Identity, e *api.Enrolment) error {
 	if _, err := m.mesh(identity); err != nil {
 		return err
 	}
-	return record.Save(membershipPath, m)
+	return record.SaveWithCopy(membershipPath, m)
 }
 
 // Identify says which cluster this host belongs to, from the disk alone.
@@ -87,6 +87,7 @@ func Identify() (presence api.Presence, _ error) {
 	default:
 		presence, err = storedPresence()
 	}
+	presence.StartFailure, _, _ = record.Load[string](startFailurePath)
 	if presence.Format, presence.Version, presence.Upgrade = release.Format, release.Version(), nil; pending != nil {
 		presence.Upgrade = &pending.Upgrade
 	}

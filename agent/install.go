@@ -96,6 +96,9 @@ func Uninstall(ctx context.Context, clusterID string) error {
 		if presence.ClusterID != "" && presence.ClusterID != clusterID {
 			return fmt.Errorf("this host belongs to the cluster %s (%s), so nothing was removed", presence.ClusterName, presence.ClusterID)
 		}
+		if presence.ClusterID != "" && !host.Exists(journalPath) && host.Exists(units.Kubelet.Path()) {
+			return fmt.Errorf("%s is missing, which says what was installed here, so nothing was removed; put it back from %[1]s.copy, or re-image the host", journalPath)
+		}
 		// A plan that cannot be read must not keep a host from being cleared.
 		held, _, _ := record.Load[plan.Plan](planPath)
 		return teardown.Run(ctx, journalPath, held.Host.Fate == plan.Removed)

@@ -133,7 +133,7 @@ func (a *Agent) AdoptRoster(signed []byte) error {
 	if !listed || roster.Stamp().Compare(a.mesh.Roster().Stamp()) <= 0 {
 		return fmt.Errorf("refused the roster of generation %d, which is not newer or does not list this host", roster.Generation)
 	}
-	if err := record.Save(membershipPath, next); err != nil {
+	if err := record.SaveWithCopy(membershipPath, next); err != nil {
 		return err
 	}
 	if a.mesh.SetRoster(roster); self.Role == a.mesh.Self().Role {

@@ -51,6 +51,9 @@ func (c *Coordinator) backup(ctx context.Context, recipients []string, open func
 	defer cancel()
 	current := c.machine.current()
 	self, _ := current.State.Spec.Host(c.config.Mesh.Self().ID)
+	if current.State.Stamp.Generation == 0 {
+		return errors.New("this master has no raft log, or has had no leader since it started, so it lacks the cluster's keys")
+	}
 	if !c.hasEtcdData(current.State) {
 		return errors.New("this master has no etcd member yet")
 	}

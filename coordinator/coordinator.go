@@ -67,6 +67,12 @@ type Coordinator struct {
 // or added; it never starts a group by itself.
 func Open(config Config) (*Coordinator, error) {
 	store, snapshots, err := openLog(config.Dir)
+	if isDamage(err) && len(config.Mesh.Roster().Masters()) > 1 {
+		config.Log.Warn("the raft log is set aside, and the leader will send another", "error", err)
+		if err = SetLogAside(config.Dir); err == nil {
+			store, snapshots, err = openLog(config.Dir)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+	bbolterrors "go.etcd.io/bbolt/errors"
 )
 
 const keptSnapshots = 2
@@ -33,6 +35,10 @@ func (c *Coordinator) LogFailure() error {
 		return *failure
 	}
 	return nil
+}
+
+func isDamage(err error) bool {
+	return errors.Is(err, bbolterrors.ErrInvalid) || errors.Is(err, bbolterrors.ErrChecksum)
 }
 
 func openLog(dir string) (*logStore, *raft.FileSnapshotStore, error) {

@@ -101,7 +101,8 @@ func TestBareMetal(t *testing.T) {
 			sh(t, master, "systemctl stop sealer-agent")
 		}
 		eventually(t, "status shows no quorum", func() error {
-			if status := s.status(t); status.Quorum || status.Ready || status.Hosts[0].Error == "" || status.Hosts[2].AppliedGeneration == 0 {
+			if status := s.status(t); status.Quorum || status.Ready || status.Hosts[0].Error == "" || status.Hosts[2].AppliedGeneration == 0 ||
+				!strings.Contains(fmt.Sprint(status.Warnings), "sealer-seed recover") {
 				return fmt.Errorf("%+v", status)
 			}
 			return nil

@@ -68,6 +68,17 @@ for i in $(seq 100); do kubectl create secret generic ballast-$i --from-file /ro
 		s.expect(t, 0, []string{"events"}, "defragmented the etcd member", "cleared etcd's NOSPACE alarm")
 	})
 
+	stage(t, "damaged state files come back, or are named", func(t *testing.T) {
+		sh(t, worker, "cd /var/lib/sealer; systemctl stop sealer-agent; truncate -s 0 identity.json membership.json journal.json plan.json; systemctl start sealer-agent")
+		holds(t, worker, "cd /var/lib/sealer; test -s plan.json -a -s identity.json -a -s membership.json -a -s journal.json")
+		s.awaitReady(t)
+		sh(t, worker, "cd /var/lib/sealer; systemctl stop sealer-agent; cp identity.json /root; truncate -s 0 identity.json*; systemctl start --no-block sealer-agent")
+		s.awaitHostError(t, worker, "identity.json: it is damaged")
+		s.seed(t, "get")
+		sh(t, worker, "cp /root/identity.json /var/lib/sealer")
+		s.awaitReady(t)
+	})
+
 	stage(t, "a master that boots without its disk waits for it", func(t *testing.T) {
 		members := wantOneEtcd(t, s.masters)
 		powerCycle(t, master)

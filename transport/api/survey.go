@@ -54,6 +54,8 @@ type Presence struct {
 	AgentID     string `json:"agentID"`
 	// Running means that the agent answers on its socket.
 	Running bool `json:"running"`
+	// StartFailure is why the agent last failed to start, unless it has started since.
+	StartFailure string `json:"startFailure,omitempty"`
 	// Roster is the newest that the host has seen.
 	Roster pki.Roster `json:"roster"`
 	// Cert is the agent's certificate, and CACert that of its issuer. An agent of format 1 prints neither.

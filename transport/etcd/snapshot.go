@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
 const quorumPatience = 10 * time.Second
@@ -18,7 +20,7 @@ func (c *Client) Snapshot(ctx context.Context) (data io.Reader, size int64, _ er
 	reading, cancel := context.WithTimeout(ctx, quorumPatience)
 	defer cancel()
 	if _, err := c.client.Get(reading, "health"); err != nil {
-		return nil, 0, fmt.Errorf("this master's etcd member is not part of a quorum: %w", err)
+		return nil, 0, fmt.Errorf("this master's etcd member is not part of a quorum: %w; %s", err, plan.LostQuorumRemedy)
 	}
 	stream, err := etcdserverpb.NewMaintenanceClient(c.client.ActiveConnection()).Snapshot(ctx, &etcdserverpb.SnapshotRequest{})
 	var first *etcdserverpb.SnapshotResponse

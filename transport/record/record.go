@@ -16,6 +16,12 @@ import (
 
 const format = 1
 
+// ErrDamaged marks data that is no record at all, as a fault of the disk leaves it.
+var ErrDamaged = errors.New("it is damaged")
+
+// copySuffix names the second copy of a record that exists nowhere else.
+const copySuffix = ".copy"
+
 type envelope struct {
 	Format int             `json:"format"`
 	Data   json.RawMessage `json:"data"`
@@ -35,7 +41,7 @@ func Unmarshal[T any](data []byte) (T, error) {
 	var value T
 	var e envelope
 	if err := json.Unmarshal(data, &e); err != nil {
-		return value, err
+		return value, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	if e.Format != format {
 		return value, fmt.Errorf("the record has format %d, and this agent reads format %d; run the agent that wrote it", e.Format, format)
@@ -46,8 +52,39 @@ func Unmarshal[T any](data []byte) (T, error) {
 	return value, err
 }
 
-// Load reads a record from a file. A missing file gives the zero value and false.
+// Load reads a record from a file or, if that is damaged, from its copy. A missing file gives the zero value and false.
 func Load[T any](path string) (value T, found bool, err error) {
+	if value, found, err = load[T](path); errors.Is(err, ErrDamaged) {
+		if copied, found, _ := load[T](path + copySuffix); found {
+			return copied, true, nil
+		}
+	}
+	return value, found, err
+}
+
+// SaveWithCopy is Save for a record that no other host could give back.
+func SaveWithCopy(path string, value any) error {
+	// The copy goes first, so it is never behind.
+	if err := Save(path+copySuffix, value); err != nil {
+		return err
+	}
+	return Save(path, value)
+}
+
+// Mend writes a record and its copy again, if one of them is damaged or the copy is missing.
+func Mend(path string) error {
+	data, found, err := Load[json.RawMessage](path)
+	if err != nil || !found {
+		return err
+	}
+	_, whole, _ := load[json.RawMessage](path)
+	if copied, _, _ := load[json.RawMessage](path + copySuffix); whole && bytes.Equal(copied, data) {
+		return nil
+	}
+	return SaveWithCopy(path, data)
+}
+
+func load[T any](path string) (value T, found bool, err error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return value, false, nil

@@ -116,7 +116,7 @@ func (j *Journal) Write(change func(*Entries)) error {
 	if change(&next); reflect.DeepEqual(next, j.entries) {
 		return nil
 	}
-	if err := record.Save(j.path, next); err != nil {
+	if err := record.SaveWithCopy(j.path, next); err != nil {
 		return err
 	}
 	j.entries = next

@@ -60,9 +60,25 @@ func (m *member) reading() metrics.Reading {
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, log *slog.Logger) error {
+	started := false
+	err := run(ctx, log, func() {
+		started = true
+		agent.NoteStart(nil)
+	})
+	if !started {
+		agent.NoteStart(err)
+	}
+	return err
+}
+
+func run(ctx context.Context, log *slog.Logger, onStart func()) error {
 	held, err := agent.UpgradeHold()
 	if err != nil {
 		return err
+	}
+	// The copies stand in for what cannot be mended now.
+	if err := agent.MendStateFiles(); err != nil {
+		log.Warn("a state file cannot be mended", "error", err)
 	}
 	identity, err := agent.LoadIdentity()
 	if err != nil {
@@ -85,6 +101,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	api.RegisterClusterServer(server, clusterService{daemon: d})
 	swarm.Receive(server, d.store, func(bytes int) { d.history.Received(history.Seed, bytes) })
 	d.serve(server, socket)
+	onStart()
 	NotifyReady(ctx, d.checkLocks)
 	return parts.Wait()
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,6 +46,9 @@ func (a *app) follow(ctx context.Context, s *seeding.Session, w applyFlags, run 
 	outcome, err := run(ctx, w.options)
 	if err != nil && ctx.Err() != nil && w.options.UpgradeAgents && len(outcome.Status.Hosts) == 0 {
 		return fmt.Errorf("stopped: %w\nKubernetes keeps serving, but agents may be stopped until `sealer-seed apply --upgrade-agents` is run again", context.Cause(ctx))
+	}
+	if errors.Is(err, seeding.ErrNoLeader) {
+		return fmt.Errorf("stopped waiting: %w", err)
 	}
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("stopped waiting: %w%s\n%s", context.Cause(ctx), progress.Unfinished(outcome.Status), aftermath(outcome.Status))

@@ -109,7 +109,7 @@ func (s *Session) committedSpec(ctx context.Context, found *findings, roster pki
 	}
 	found.add(nil, api.Finding{
 		Check: "cluster", Problem: "no leader answers, so every member was taken to be installed",
-		Remedy: "bring a majority of the masters back; `sealer-seed status` shows who answers", Warning: true,
+		Remedy: plan.LostQuorumRemedy, Warning: true,
 	})
 	for _, m := range roster.Members {
 		spec.Hosts = append(spec.Hosts, plan.Host{ID: m.ID, Role: m.Role, IP: m.IP, NodeName: m.NodeName})

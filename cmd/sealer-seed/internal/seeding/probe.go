@@ -11,6 +11,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/pki"
+	"github.com/sealer-seed/sealer/transport/record"
 	"github.com/sealer-seed/sealer/transport/ssh"
 )
 
@@ -135,6 +136,10 @@ func (t *target) probe(ctx context.Context) error {
 	}
 	if failed, ok := errors.AsType[*ssh.CommandError](err); ok && failed.ExitCode == api.ExitOlderSeed {
 		return InputError{fmt.Errorf("%s: %s", t.Name, failed.Output)}
+	} else if ok && t.Role != plan.Master && strings.Contains(failed.Output, record.ErrDamaged.Error()) {
+		// One worker's damage holds up no other host.
+		t.unreachable = fmt.Errorf("%s: %s; re-image it, and apply with --replace %[1]s", t.Name, failed.Output)
+		return nil
 	} else if err != nil {
 		return err
 	}

@@ -3,12 +3,23 @@ package seeding
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/record"
+	"github.com/sealer-seed/sealer/transport/ssh"
+)
+
+const (
+	// secondLook bounds a question that only improves a status.
+	secondLook  = 2 * time.Second
+	cannotStart = "its agent cannot start: "
 )
 
 // Status gives the leader's view or, without quorum, what each host says of itself.
@@ -25,6 +36,7 @@ func (s *Session) Status(ctx context.Context) (plan.Status, error) {
 		return t.view(ctx)
 	})
 	if err == nil {
+		s.explainSilence(ctx, v.status.Hosts)
 		return v.status, nil
 	}
 	status, err := s.statusFromHosts(ctx)
@@ -32,10 +44,34 @@ func (s *Session) Status(ctx context.Context) (plan.Status, error) {
 		return status, err
 	}
 	// Asking every host takes long enough for an election to have ended.
+	ctx, cancel := context.WithTimeout(ctx, secondLook)
+	defer cancel()
 	if v, err := firstView(ctx, where(s.masters(), func(t *target) bool { return reachable(t) && enrolled(t) })); err == nil && v.spec.Name == s.File.Name {
 		return v.status, nil
 	}
 	return status, nil
+}
+
+// explainSilence asks hosts that the leader does not hear from, in case they know why. One that is off must not delay the status for long.
+func (s *Session) explainSilence(ctx context.Context, hosts []plan.HostStatus) {
+	ctx, cancel := context.WithTimeout(ctx, secondLook)
+	defer cancel()
+	silent := map[string]*plan.HostStatus{}
+	for i := range hosts {
+		if hosts[i].Silent {
+			silent[hosts[i].Address] = &hosts[i]
+		}
+	}
+	_ = each(where(s.targets, func(t *target) bool { return silent[t.Name] != nil }), func(t *target) error {
+		output, err := t.run(ctx, nil, plan.AgentBinary, "identify")
+		var presence api.Presence
+		if failed, ok := errors.AsType[*ssh.CommandError](err); ok && strings.Contains(failed.Output, record.ErrDamaged.Error()) {
+			silent[t.Name].Error = cannotStart + failed.Output
+		} else if json.Unmarshal(output, &presence) == nil && presence.StartFailure != "" {
+			silent[t.Name].Error = cannotStart + presence.StartFailure
+		}
+		return nil
+	})
 }
 
 // describeMember fails on a host that is not part of this Clusterfile's cluster.
@@ -60,7 +96,7 @@ func (s *Session) statusFromHosts(ctx context.Context) (status plan.Status, err 
 	if status.ClusterID, status.Generation, err = s.probeCluster(ctx); err != nil {
 		return status, err
 	}
-	status.Waiting, status.Warnings = "a majority of masters", []string{"no leader answers; " + plan.LostQuorumRemedy}
+	status.Waiting, status.Warnings = "a majority of masters", []string{ErrNoLeader.Error()}
 	status.Hosts = make([]plan.HostStatus, len(s.targets))
 	return status, each(s.targets, func(t *target) error {
 		status.Hosts[slices.Index(s.targets, t)] = s.hostStatus(ctx, t)
@@ -73,6 +109,8 @@ func (s *Session) hostStatus(ctx context.Context, t *target) plan.HostStatus {
 	err := t.unreachable
 	switch {
 	case err != nil:
+	case t.presence.StartFailure != "":
+		err = errors.New(cannotStart + t.presence.StartFailure)
 	case !t.presence.Running:
 		err = errors.New("no agent runs there; `sealer-seed apply` starts one")
 	default:

@@ -3,6 +3,7 @@ package seeding
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,6 +18,9 @@ const (
 	// electionPatience outlasts a few elections.
 	electionPatience = 45 * time.Second
 )
+
+// ErrNoLeader ends a wait that was cut short while no master could reach a leader.
+var ErrNoLeader = errors.New("no leader has answered; " + plan.LostQuorumRemedy)
 
 // view is the leader's account of the cluster, and the master through which it came.
 type view struct {
@@ -55,16 +59,17 @@ func (s *Session) awaitView(ctx context.Context) (view, error) {
 	masters := where(s.targets, func(t *target) bool {
 		return reachable(t) && enrolled(t) && (t.Role == plan.Master || isMaster(t))
 	})
-	for {
+	for tries := 0; ; tries++ {
 		v, err := firstView(ctx, masters)
-		if err == nil {
-			return v, nil
+		// A first call that is only cut short says nothing of the leader.
+		if err == nil || tries == 0 && ctx.Err() != nil {
+			return v, err
 		}
 		if len(masters) == 0 || time.Now().After(giveUp) {
-			return v, fmt.Errorf("the cluster has no quorum, or this machine cannot reach it:\n%w\nbring a majority of its masters back, and keep one of them under masters in the Clusterfile until the new ones have joined; `sealer-seed status` shows who answers", err)
+			return v, fmt.Errorf("the cluster has no quorum, or this machine cannot reach it:\n%w\nkeep one of its masters under masters in the Clusterfile until new ones have joined; `sealer-seed status` shows who answers\n%s", err, plan.LostQuorumRemedy)
 		}
 		if !pause.For(ctx, 300*time.Millisecond) {
-			return v, context.Cause(ctx)
+			return v, errors.Join(context.Cause(ctx), ErrNoLeader)
 		}
 	}
 }

@@ -48,6 +48,10 @@ func (s *Session) wait(ctx context.Context, generation uint64) (last plan.Status
 		last = v.status
 		s.Progress.Status(last)
 		if over, err := judge.verdict(last, time.Now()); over && last.Generation >= generation {
+			if err != nil {
+				s.explainSilence(ctx, last.Hosts)
+				_, err = judge.verdict(last, time.Now())
+			}
 			return last, err
 		}
 		if !pause.For(ctx, min(max(pollInterval, pollPerHost*time.Duration(len(last.Hosts))), 5*time.Second)) {

@@ -1,0 +1,20 @@
+package coordinator
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestADamagedLogIsSetAsideAndSentAgain(t *testing.T) {
+	masters := found(t, 3)
+	_, followers := leaderAndFollowers(t, masters)
+	damaged := followers[0]
+	damaged.stop()
+	must(t, os.WriteFile(filepath.Join(damaged.dir, "raft.db"), make([]byte, 64<<10), 0o600))
+	damaged.start(t)
+	eventually(t, "it has the log again", func() bool { return damaged.machine.current().Charter != nil })
+	if aside, _ := filepath.Glob(damaged.dir + "-aside-*/raft.db"); len(aside) != 1 {
+		t.Errorf("the old log is at %v", aside)
+	}
+}
