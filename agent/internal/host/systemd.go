@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
@@ -85,9 +86,18 @@ func (s Systemd) waitsToRestart(ctx context.Context, name string) bool {
 	return err == nil && property.Value.Value() == "auto-restart"
 }
 
-// Crashed is the error of a unit that exits, with the end of its log.
+// Crashed is the error of a unit that exits, with what it last said before it did.
 func Crashed(ctx context.Context, name string) error {
-	return &command.Error{Command: "journalctl -u " + name, Output: UnitLog(ctx, name), Err: fmt.Errorf("%s %w", name, ErrCrashes)}
+	log, _ := command.Run(ctx, "journalctl", "--unit", name, "--lines", "400", "--output", "cat", "--no-pager")
+	return &command.Error{Command: "journalctl -u " + name, Output: command.Tail(untilLastExit(log, name)), Err: fmt.Errorf("%s %w", name, ErrCrashes)}
+}
+
+// untilLastExit drops the start that systemd has made since. Only some releases of systemd capitalise the line.
+func untilLastExit(log, name string) string {
+	if exit := max(strings.LastIndex(log, name+": Main process exited"), strings.LastIndex(log, name+": main process exited")); exit > 0 {
+		return log[:exit]
+	}
+	return log
 }
 
 // Start returns once a unit runs.
