@@ -72,7 +72,7 @@ func TestConvertRefusesToLoseAProtection(t *testing.T) {
 		"services: {etcd: {uid: 52034}}":                                                               "services.etcd.uid",
 		"ingress: {options: {whitelist-source-range: 192.0.2.0/24}}":                                   "ingress.options.whitelist-source-range",
 		guarded: "addons",
-		"services: {kube-api: {secrets_encription_config: {enabled: true}}}":                            "services.kube-api.secrets_encription_config: is not a known field; did you mean",
+		"services: {kube-api: {secrets_encryptoin_config: {enabled: true}}}":                            "services.kube-api.secrets_encryptoin_config: is not a known field; did you mean",
 		"services: {kube_api: {always_pull_images: true}, kube-api: {service_node_port_range: 1-9999}}": "services.kube_api: is given again",
 	} {
 		_, _, err := clusterfile.Convert("in", []byte(oneNode+text), clusterfile.ConvertOptions{Installable: anyVersion})
