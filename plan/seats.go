@@ -107,8 +107,12 @@ func (s State) whyNotReplace(h Host, o Observed) string {
 	// Were a learner to wait for the slot of a seat that waits for the learner, neither would move.
 	// The same goes for a reserved seat, since etcd adds no member beside a dead one.
 	slotFree := s.Seats[h.ID].Status == SeatLearner || s.masterSlotFree(h, o, SeatReserved)
+	quorum := Majority(voters + 1)
+	if s.Seats[h.ID].Status == SeatLearner {
+		quorum = Majority(voters)
+	}
 	switch reason := s.whyNotRepair(h, o, s.census(o)); {
-	case serving == 0 || serving < voters && serving < Majority(voters+1):
+	case serving == 0 || serving < voters && serving < quorum:
 		return noQuorum
 	case reason != "":
 		return reason

@@ -60,7 +60,7 @@ func (m *machine) promote() bool {
 }
 
 func (w *world) upgrade() bool {
-	return w.apply(w.state(), func(s *plan.Spec) { s.Image = release(int(s.Image.Size) + 1) })
+	return !w.seen["bad flag"] && w.apply(w.state(), func(s *plan.Spec) { s.Image = release(int(s.Image.Size) + 1) })
 }
 
 func (w *world) editSANs(seen plan.State) bool {
@@ -70,7 +70,15 @@ func (w *world) editSANs(seen plan.State) bool {
 // badFlag is a value on which every kubelet exits.
 const badFlag = "crashes"
 
+// setKubeletFlag keeps bad flags and upgrades to different schedules. A file that does both may have
+// to be applied in two parts, since an upgrade needs a backup and a drain.
 func (w *world) setKubeletFlag(value string) bool {
+	if value == badFlag {
+		if w.seen["upgrade"] {
+			return false
+		}
+		w.note("bad flag", "")
+	}
 	return w.apply(w.state(), func(s *plan.Spec) { s.Kubernetes.Kubelet.Args = map[string]string{"v": value} })
 }
 
@@ -130,7 +138,9 @@ func (w *world) quorumLostForGood() bool {
 	etcdLeft := count(w.machines, func(m *machine) bool {
 		member := w.etcd.memberAt(m.IP)
 		mayStart := !m.gone && m.Replaces == "" && !m.entries.EtcdHadData && m.stored.Awaits != plan.BarrierDeparture
-		return member != nil && !member.learner && (m.intact() || !member.started && mayStart)
+		// A master that leaves gets no new settings.
+		stranded := m.Fate != "" && m.kubeletCrashes()
+		return member != nil && !member.learner && !stranded && (m.intact() || !member.started && mayStart)
 	})
 	// A member is removed only by a majority of the others.
 	return raftLeft < w.raftMajority() || etcdLeft < plan.Majority(w.etcd.voters())
