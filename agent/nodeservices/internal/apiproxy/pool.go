@@ -2,6 +2,7 @@ package apiproxy
 
 import (
 	"cmp"
+	"errors"
 	"log/slog"
 	"maps"
 	"math/rand/v2"
@@ -35,7 +36,11 @@ type backend struct {
 	misses  int
 	// unreadySince is the first of the current run of failed probes.
 	unreadySince time.Time
-	hangUps      map[*func()]struct{}
+	// overdue means that this run has outlasted the patience.
+	overdue bool
+	// lacksEtcd is what the server last said of itself.
+	lacksEtcd bool
+	hangUps   map[*func()]struct{}
 }
 
 // pool knows the backends, their health and their connections.
@@ -78,12 +83,27 @@ func (p *pool) watched() (backends []*backend, caCert string) {
 	return slices.Collect(maps.Values(p.backends)), p.caCert
 }
 
-// candidates orders the listed backends for a new connection: by health, then
+// shunned reports whether a master is better off with no API server than with b.
+//
+// A server without etcd holds each request for a minute, and a kubelet that has just started mounts no volume
+// while it waits for one. So it would not start the etcd that the server lacks. The master's own server gets
+// the benefit of the doubt, since it may be starting or only slow, and may be the only one.
+func (p *pool) shunned(b *backend) bool {
+	switch {
+	case !p.local.IsValid() || p.caCert == "":
+		return false
+	case b.address == p.local:
+		return b.lacksEtcd && b.overdue
+	}
+	return b.lacksEtcd || b.health >= mute
+}
+
+// candidates orders the usable backends for a new connection: by health, then
 // the local one, then the least used. Ties fall at random, so that hosts differ.
 func (p *pool) candidates() []*backend {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	list := slices.DeleteFunc(slices.Collect(maps.Values(p.backends)), func(b *backend) bool { return !b.listed })
+	list := slices.DeleteFunc(slices.Collect(maps.Values(p.backends)), func(b *backend) bool { return !b.listed || p.shunned(b) })
 	rand.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
 	load := func(b *backend) int {
 		if b.address == p.local {
@@ -112,8 +132,8 @@ func (p *pool) track(b *backend, hangUp func()) (forget func()) {
 // record notes a probe's outcome.
 //
 // Clients of a host that lost power would wait for minutes, so their connections
-// are closed after a few misses. A server that is only slow gets patience. No
-// connection is closed while there is nowhere better to go.
+// are closed after a few misses. A server that is only slow gets patience. While
+// there is nowhere better to go, only the connections to a shunned server are closed.
 func (p *pool) record(b *backend, h health, cause error, now time.Time, patience time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -132,12 +152,16 @@ func (p *pool) record(b *backend, h health, cause error, now time.Time, patience
 	} else if b.unreadySince.IsZero() {
 		b.unreadySince = now
 	}
+	b.overdue = h != ready && now.Sub(b.unreadySince) >= patience
+	if h != mute {
+		b.lacksEtcd = errors.Is(cause, errNoEtcd)
+	}
 	anyReady := false
 	for _, other := range p.backends {
 		anyReady = anyReady || other.listed && other.health == ready
 	}
-	lost := h != ready && (b.misses >= missesToEvict || now.Sub(b.unreadySince) >= patience)
-	if lost && anyReady && len(b.hangUps) > 0 {
+	lost := b.misses >= missesToEvict || b.overdue
+	if lost && (anyReady || p.shunned(b)) && len(b.hangUps) > 0 {
 		p.log.Warn("closing connections so that clients move to another API server", "backend", b.address, "connections", len(b.hangUps))
 		for hangUp := range b.hangUps {
 			(*hangUp)()

@@ -1,6 +1,7 @@
 package apiproxy
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -19,7 +20,7 @@ import (
 
 type timing struct {
 	// rest separates the probes of a ready backend, and interval those of any other. Haste would only
-	// slow a server that is starting: while none is ready, clients are passed to any that listens.
+	// slow a server that is starting: clients are passed to it before it is ready.
 	rest, interval time.Duration
 	dial           time.Duration
 	// answer bounds one probe.
@@ -124,7 +125,10 @@ func (p *Proxy) probe(ctx context.Context, transport http.RoundTripper, address 
 	}
 }
 
-var errNotReady = errors.New("/readyz answered")
+var (
+	errNotReady = errors.New("/readyz answered")
+	errNoEtcd   = fmt.Errorf("%w that etcd fails", errNotReady)
+)
 
 func askReady(ctx context.Context, transport http.RoundTripper, address netip.AddrPort) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address.String()+"/readyz", nil)
@@ -136,11 +140,14 @@ func askReady(ctx context.Context, transport http.RoundTripper, address netip.Ad
 		return err
 	}
 	defer resp.Body.Close()
-	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // Only a drained connection is kept.
+	checks, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // Only a drained connection is kept.
 	switch resp.StatusCode {
 	// A cluster may refuse anonymous requests, and then an answer is all there is to see.
 	case http.StatusOK, http.StatusUnauthorized, http.StatusForbidden:
 		return nil
+	}
+	if bytes.Contains(checks, []byte("[-]etcd")) {
+		return errNoEtcd
 	}
 	return fmt.Errorf("%w %s", errNotReady, resp.Status)
 }

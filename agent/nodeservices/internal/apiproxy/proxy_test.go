@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -44,6 +45,8 @@ type apiServer struct {
 	*httptest.Server
 	address netip.AddrPort
 	status  atomic.Int64
+	// lacksEtcd makes /readyz name the checks that fail without etcd.
+	lacksEtcd atomic.Bool
 }
 
 func newAPIServer(t *testing.T, id identity, name string, status int64) *apiServer {
@@ -54,6 +57,9 @@ func newAPIServer(t *testing.T, id identity, name string, status int64) *apiServ
 			fmt.Fprint(w, name)
 		} else if status := s.status.Load(); status != 0 {
 			w.WriteHeader(int(status))
+			if s.lacksEtcd.Load() {
+				fmt.Fprint(w, "[+]ping ok\n[-]etcd failed: reason withheld\n[-]etcd-readiness failed: reason withheld\nreadyz check failed\n")
+			}
 		} else {
 			<-r.Context().Done()
 		}
@@ -179,6 +185,72 @@ func TestAStartingServerIsPreferredToAMuteLocalOne(t *testing.T) {
 	f.SetTargets(Targets{Backends: []netip.AddrPort{other.address}, Local: local.address, CACert: f.id.pem})
 	f.await(other, unready)
 	f.connect("other")
+}
+
+// wantTurnedAway fails if a new connection reaches any server.
+func (f fixture) wantTurnedAway() {
+	f.t.Helper()
+	conn, err := tls.Dial("tcp", f.address, &tls.Config{InsecureSkipVerify: true})
+	if err == nil {
+		defer conn.Close()
+		f.t.Fatalf("a connection reached %q", ask(f.t, conn))
+	}
+}
+
+func TestARestartedMasterIsKeptFromServersThatWouldHangItsKubelet(t *testing.T) {
+	f := start(t)
+	local, survivor, silent := newAPIServer(t, f.id, "local", 200), newAPIServer(t, f.id, "survivor", 500), newAPIServer(t, f.id, "silent", 0)
+	local.Close()
+	survivor.lacksEtcd.Store(true)
+	f.SetTargets(Targets{Backends: []netip.AddrPort{survivor.address, silent.address}, Local: local.address, CACert: f.id.pem})
+	f.wantTurnedAway()
+	f.await(survivor, unready)
+	f.wantTurnedAway()
+
+	survivor.status.Store(200)
+	f.await(survivor, ready)
+	f.connect("survivor")
+}
+
+func TestAWorkerTakesAnyServer(t *testing.T) {
+	f := start(t)
+	survivor := newAPIServer(t, f.id, "survivor", 500)
+	survivor.lacksEtcd.Store(true)
+	f.SetTargets(Targets{Backends: []netip.AddrPort{survivor.address}, CACert: f.id.pem})
+	f.await(survivor, unready)
+	f.connect("survivor")
+}
+
+func TestAMasterLeavesAServerThatStaysWithoutEtcd(t *testing.T) {
+	const patience = 5 * time.Second
+	local, other := netip.MustParseAddrPort("127.0.0.1:1"), netip.MustParseAddrPort("127.0.0.1:2")
+	for name, c := range map[string]struct {
+		server       netip.AddrPort
+		health       health
+		cause        error
+		seconds      int
+		offered, cut bool
+	}{
+		"its own, with a slow etcd":   {local, unready, errNoEtcd, 4, true, false},
+		"its own, with no etcd":       {local, unready, errNoEtcd, 5, false, true},
+		"its own, starting":           {local, mute, nil, 60, true, false},
+		"its own, for another reason": {local, unready, errNotReady, 60, true, false},
+		"another, with a slow etcd":   {other, unready, errNoEtcd, 4, false, false},
+		"another, with no etcd":       {other, unready, errNoEtcd, 5, false, true},
+		"another, silent":             {other, mute, nil, 5, false, true},
+		"another, for another reason": {other, unready, errNotReady, 60, true, false},
+	} {
+		p, now, cut := newPool(quiet), time.Now(), false
+		p.set(Targets{Backends: []netip.AddrPort{other}, Local: local, CACert: "set"})
+		b := p.backends[c.server]
+		p.track(b, func() { cut = true })
+		for i := range c.seconds + 1 {
+			p.record(b, c.health, c.cause, now.Add(time.Duration(i)*time.Second), patience)
+		}
+		if offered := slices.Contains(p.candidates(), b); offered != c.offered || cut != c.cut {
+			t.Errorf("%s: offered = %t, cut = %t", name, offered, cut)
+		}
+	}
 }
 
 func TestClientsAreMovedOffAnUnreachableBackend(t *testing.T) {
