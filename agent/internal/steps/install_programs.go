@@ -41,7 +41,7 @@ func (j job) installPrograms(ctx context.Context) error {
 			continue
 		}
 		err := j.Host.Claim(file.Path)
-		// Any kubectl or CNI plugin will serve, so one that is there is kept.
+		// A kubectl or CNI plugin that is there is kept. Preflight and serve-pod-network refuse a plugin that cannot serve.
 		if errors.Is(err, host.ErrNotOurs) && (program.Component == image.CNI || program.Name == "kubectl") {
 			continue
 		}

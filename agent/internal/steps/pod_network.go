@@ -14,6 +14,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/agent/internal/podprobe"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
@@ -69,7 +70,7 @@ func (j job) refreshPods(ctx context.Context) error {
 	return j.Host.Journal.Write(func(e *journal.Entries) { e.PodSettings = settings })
 }
 
-// servePodNetwork hands the running pod network to containerd.
+// servePodNetwork hands the running pod network to containerd, and sees that it carries traffic.
 func (j job) servePodNetwork(ctx context.Context) error {
 	runtime, err := j.runtime(ctx)
 	if err != nil {
@@ -89,7 +90,10 @@ func (j job) servePodNetwork(ctx context.Context) error {
 	if err := j.Host.Write(host.File{Path: filepath.Join(runtime.CNIConfDir, host.CNIConfigName), Mode: 0o644}, string(conflist)); err != nil {
 		return err
 	}
-	return j.followPodSubnet(ctx, subnet)
+	if err := j.followPodSubnet(ctx, subnet); err != nil {
+		return err
+	}
+	return j.provePodTraffic(ctx, podprobe.Network{Conflist: string(conflist), PluginDir: runtime.CNIBinDir, Subnet: subnet})
 }
 
 func podSubnet(text []byte) (netip.Prefix, error) {

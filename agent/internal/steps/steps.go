@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/podprobe"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/internal/pause"
@@ -40,6 +41,7 @@ type Performer struct {
 	kubelet      kubeletWatch
 	// nodeServices is their file as it was last read whole.
 	nodeServices nodeservices.Config
+	podProbe     podprobe.Prober
 }
 
 // job is one run of one step.

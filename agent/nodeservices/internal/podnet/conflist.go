@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
 )
 
 const (
@@ -23,11 +25,11 @@ const (
 func (c Config) WriteConflist(subnet netip.Prefix, mtu int) error {
 	type object = map[string]any
 	return WriteJSON(c.CNIConfig, object{
-		"cniVersion": "1.0.0",
+		"cniVersion": host.CNIVersion,
 		"name":       networkName,
 		"plugins": []object{{
 			"type":             "bridge",
-			"bridge":           "cni0",
+			"bridge":           host.PodBridge,
 			"isGateway":        true,
 			"isDefaultGateway": true,
 			"hairpinMode":      true,

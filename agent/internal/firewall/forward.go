@@ -1,0 +1,140 @@
+package firewall
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/transport/command"
+)
+
+// Block is a rule or policy of the operator's that stops pod traffic.
+type Block struct{ Problem, Remedy string }
+
+// ForwardBlock looks in the plain iptables and nftables rules for what is sure to drop a new
+// connection between two pods. It passes over rules that it cannot judge, and changes nothing.
+func ForwardBlock(ctx context.Context, pods netip.Prefix) (Block, bool) {
+	// A tool that is missing, or whose backend is, holds no rules.
+	output := func(program string, args ...string) string {
+		text, _ := command.Run(ctx, program, args...)
+		return text
+	}
+	// The pod network adds its own ACCEPT at the end of one backend's FORWARD, so only that chain's policy does no harm.
+	legacy := installed("iptables") && !strings.Contains(output("iptables", "--version"), "nf_tables")
+	// firewalld and ufw keep rules in these chains too, and are opened by the install.
+	if len(Active(ctx)) == 0 {
+		if block, found := iptablesBlock("iptables", output("iptables-save"), pods, false); found {
+			return block, true
+		}
+	}
+	if !legacy {
+		if block, found := iptablesBlock("iptables-legacy", output("iptables-legacy-save"), pods, true); found {
+			return block, true
+		}
+	}
+	return nftablesBlock(output("nft", "list", "ruleset"), pods, legacy)
+}
+
+// fit is whether a rule's conditions hold for pod traffic. That of several conditions is their least.
+type fit int
+
+const (
+	never fit = iota
+	maybe
+	always
+)
+
+func (f fit) not() fit { return always - f }
+
+func addressFit(text string, pods netip.Prefix) fit {
+	if !strings.Contains(text, "/") {
+		text += "/32"
+	}
+	prefix, err := netip.ParsePrefix(text)
+	switch {
+	case err != nil:
+		return maybe
+	case !prefix.Overlaps(pods):
+		return never
+	case prefix.Bits() <= pods.Bits():
+		return always
+	}
+	return maybe
+}
+
+func linkFit(name string) fit {
+	if name = strings.Trim(name, `"`); name == host.PodBridge || name == host.OverlayLink || strings.ContainsAny(name, "+*@{!") {
+		return maybe
+	}
+	return never
+}
+
+func stateFit(states string) fit {
+	if strings.ContainsAny(states, "{!") {
+		return maybe
+	}
+	if slices.Contains(strings.Split(strings.ToLower(states), ","), "new") {
+		return always
+	}
+	return never
+}
+
+// fate is what a rule or a chain does with pod traffic.
+type fate int
+
+const (
+	goesOn fate = iota
+	// mayPass also stands for whatever cannot be judged.
+	mayPass
+	dropped
+	returns
+	jumps
+)
+
+type filterRule struct {
+	text string
+	fit  fit
+	fate fate
+	// target is the chain that the rule jumps to.
+	target string
+}
+
+// walk follows pod traffic through a chain, and gives the rule that drops it.
+func walk(chains map[string][]filterRule, chain string) (_ fate, culprit string) {
+	mayHaveReturned := false
+	for _, r := range chains[chain] {
+		if r.fit == never {
+			continue
+		}
+		if r.fate == jumps {
+			// The kernel refuses a loop of jumps.
+			r.fate, r.text = walk(chains, r.target)
+		}
+		switch {
+		case r.fate == mayPass:
+			return mayPass, ""
+		case r.fate == dropped && r.fit == always && !mayHaveReturned:
+			return dropped, r.text
+		case r.fate == returns && r.fit == always:
+			return goesOn, ""
+		case r.fate == returns:
+			mayHaveReturned = true
+		}
+	}
+	return goesOn, ""
+}
+
+// blockIn judges a chain at the forward hook. accept holds the commands that let pod traffic pass.
+func blockIn(chains map[string][]filterRule, chain, place string, dropsByPolicy bool, accept string) (Block, bool) {
+	remedy := "accept pod traffic first, here and in the rules that are loaded at boot: " + accept
+	switch fate, culprit := walk(chains, chain); {
+	case fate == dropped:
+		return Block{fmt.Sprintf("the rule `%s` in %s stops pod traffic", culprit, place), remedy}, true
+	case fate == goesOn && dropsByPolicy:
+		return Block{fmt.Sprintf("the drop policy of %s stops pod traffic", place), remedy}, true
+	}
+	return Block{}, false
+}
