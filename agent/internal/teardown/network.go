@@ -16,13 +16,16 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
+	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
 )
 
 func removeNetwork(ctx context.Context, entries journal.Entries) error {
 	var links []string
-	if entries.Runtime != nil && entries.Owned[filepath.Join(entries.Runtime.CNIConfDir, host.CNIConfigName)] != "" {
-		links = append(links, "flannel.1", "cni0")
+	// The overlay is up before containerd is given its configuration.
+	services, _ := nodeservices.Load(plan.NodeServices)
+	if services.PodNetwork != nil || entries.Runtime != nil && entries.Owned[filepath.Join(entries.Runtime.CNIConfDir, host.CNIConfigName)] != "" {
+		links = append(links, host.OverlayLink, host.PodBridge)
 	}
 	var errs []error
 	for _, name := range links {
@@ -42,7 +45,7 @@ func removeNetwork(ctx context.Context, entries journal.Entries) error {
 	for _, tool := range []string{"iptables", "ip6tables", "iptables-legacy", "ip6tables-legacy", "iptables-nft", "ip6tables-nft"} {
 		errs = append(errs, removeChains(ctx, tool))
 	}
-	return errors.Join(append(errs, removeProxyTables(), removeIPVS(ctx))...)
+	return errors.Join(append(errs, removeTables(), removeIPVS(ctx))...)
 }
 
 func removeChains(ctx context.Context, tool string) error {
@@ -89,13 +92,13 @@ func undoRules(saved string) string {
 	return undo.String()
 }
 
-// removeProxyTables removes what kube-proxy writes in its nftables mode.
-func removeProxyTables() error {
+// removeTables removes the pod network's filter, and what kube-proxy writes in its nftables mode.
+func removeTables() error {
 	conn := &nftables.Conn{}
 	// A kernel without nftables fails here, and holds no tables.
 	tables, _ := conn.ListTables()
 	for _, table := range tables {
-		if table.Name == "kube-proxy" {
+		if table.Name == "kube-proxy" || table.Name == host.OverlayFilter && table.Family == nftables.TableFamilyIPv4 {
 			conn.DelTable(table)
 		}
 	}

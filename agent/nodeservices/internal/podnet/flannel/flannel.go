@@ -18,6 +18,7 @@ import (
 	"github.com/flannel-io/flannel/pkg/subnet/kube"
 	"k8s.io/klog/v2"
 
+	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -25,7 +26,7 @@ import (
 const (
 	annotationPrefix = "flannel.alpha.coreos.com"
 	vni              = 1
-	overlayLink      = "flannel.1"
+	overlayLink      = host.OverlayLink
 )
 
 // Run waits for the API and this host's Node, brings the pod network up and
@@ -79,10 +80,12 @@ func serve(ctx context.Context, c podnet.Config, log *slog.Logger) error {
 	if err := setOverlayOffload(); err != nil {
 		log.Error("on VMware, pods may not reach those of other hosts", "error", err)
 	}
-	stopped := make(chan struct{})
+	stopped := make(chan error, 2)
+	go keepFilter(ctx, c.PodCIDR, log)
+	go func() { stopped <- awaitLostRoutes(ctx, c) }()
 	go func() {
-		defer close(stopped)
 		network.Run(ctx)
+		stopped <- errors.New("flannel's VXLAN backend stopped")
 	}()
 	own := network.Lease()
 	if err := keepRules(ctx, config.Network, own, log); err != nil {
@@ -99,8 +102,7 @@ func serve(ctx context.Context, c podnet.Config, log *slog.Logger) error {
 		return fmt.Errorf("mark the network of Node %s available: %w", c.NodeName, err)
 	}
 	log.Info("pod network is up", "subnet", ownSubnet, "link", link.Name, "mtu", mtu)
-	<-stopped
-	return errors.New("flannel's VXLAN backend stopped")
+	return <-stopped
 }
 
 func newManager(ctx context.Context, c podnet.Config, mtu int) (subnet.Manager, *subnet.Config, error) {

@@ -1,14 +1,18 @@
 package flannel
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 
 	"github.com/vishvananda/netlink"
 
+	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
+	"github.com/sealer-seed/sealer/internal/pause"
 )
 
 func linkHolding(ip netip.Addr) (*net.Interface, error) {
@@ -32,7 +36,7 @@ func linkHolding(ip netip.Addr) (*net.Interface, error) {
 
 // setOverlayMTU makes a changed MTU take effect: flannel and the bridge plugin reuse their devices as they find them.
 func setOverlayMTU(mtu int) error {
-	for _, name := range []string{overlayLink, "cni0"} {
+	for _, name := range []string{overlayLink, host.PodBridge} {
 		link, err := netlink.LinkByName(name)
 		if err == nil && link.Attrs().MTU != mtu {
 			err = netlink.LinkSetMTU(link, mtu)
@@ -45,16 +49,35 @@ func setOverlayMTU(mtu int) error {
 	return nil
 }
 
+// ownRangeMetric lets the operator's own routes win.
+const ownRangeMetric = 4096
+
+// awaitLostRoutes returns when the overlay's routes are gone, as after a restart of the host's network.
+// Flannel writes each route once, so it has to start again. Whatever takes its routes takes ours too.
+func awaitLostRoutes(ctx context.Context, c podnet.Config) error {
+	for pause.For(ctx, recheckInterval) {
+		var routes []netlink.Route
+		link, err := netlink.LinkByName(overlayLink)
+		if err == nil {
+			routes, err = netlink.RouteList(link, netlink.FAMILY_V4)
+		}
+		if errors.As(err, new(netlink.LinkNotFoundError)) || err == nil && !slices.ContainsFunc(routes, func(r netlink.Route) bool {
+			return r.Priority == ownRangeMetric && r.Dst.String() == c.PodCIDR.Masked().String()
+		}) {
+			return fmt.Errorf("%s has lost its routes", overlayLink)
+		}
+	}
+	return ctx.Err()
+}
+
 // routeOwnRanges ends, on the overlay, what no rule or narrower route takes, so that it never leaves by the default route.
 // A host with no default route needs these to reach a Service at all.
 func routeOwnRanges(c podnet.Config) error {
-	// The operator's own routes win.
-	const metric = 4096
 	link, err := netlink.LinkByName(overlayLink)
 	for _, own := range []netip.Prefix{c.PodCIDR, c.SvcCIDR} {
 		if err == nil && own.IsValid() {
 			err = netlink.RouteReplace(&netlink.Route{
-				LinkIndex: link.Attrs().Index, Scope: netlink.SCOPE_LINK, Src: c.IP.AsSlice(), Priority: metric,
+				LinkIndex: link.Attrs().Index, Scope: netlink.SCOPE_LINK, Src: c.IP.AsSlice(), Priority: ownRangeMetric,
 				Dst: &net.IPNet{IP: own.Masked().Addr().AsSlice(), Mask: net.CIDRMask(own.Bits(), 32)},
 			})
 		}
