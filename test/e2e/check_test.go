@@ -63,6 +63,12 @@ else
 fi`
 )
 
+// These are what a host's own rules do with forwarded traffic, in each of the two languages.
+const (
+	rejectForwarded = `iptables -A FORWARD -j REJECT --reject-with icmp-host-prohibited`
+	dropForwarded   = `nft 'table inet filter { chain forward { type filter hook forward priority 0; policy drop; ct state established,related accept; }; }'`
+)
+
 // armOnlyImage gives the site a store of its own, until the test ends, and names an image in it that lacks amd64.
 func (s *site) armOnlyImage(t *testing.T) string {
 	t.Helper()
@@ -116,6 +122,30 @@ func TestCheck(t *testing.T) {
 			row("error", "login", "SSH login as "+lab.User+" was refused", one),
 			row("error", "login", "unreachable over SSH", off),
 			row("error", "address", "none of the host's IPv4 addresses", two))
+	})
+
+	stage(t, "what a host's past has left is named", func(t *testing.T) {
+		s.declare(t, "addons: {ingress: {enabled: true}}")
+		const site = "systemd-run --quiet --unit site --socket-property ListenStream=0.0.0.0:80 true"
+		sh(t, master, rejectForwarded+"\n"+site+"\nsystemctl mask --quiet containerd.service")
+		defer sh(t, master, "iptables -F FORWARD; systemctl stop site.socket; systemctl unmask --quiet containerd.service")
+		sh(t, one, dropForwarded+"\n"+site+"\nmount -t tmpfs -o noexec none /opt; ln -s /absent /var/lib/containerd")
+		defer sh(t, one, "nft delete table inet filter; systemctl stop site.socket; umount /opt; rm /var/lib/containerd")
+		sh(t, two, `ip link add flannel.1 type vxlan id 1 dstport 8472 dev eth0 && ip link set flannel.1 up
+iptables -t nat -N KUBE-SERVICES && iptables -t nat -A KUBE-SERVICES -j RETURN
+mkdir -p /opt/cni/bin && printf '#!/bin/sh\necho %s\n' "'$1'" >/opt/cni/bin/bridge && chmod +x /opt/cni/bin/bridge`, `{"cniVersion":"0.4.0","supportedVersions":["0.4.0"]}`)
+		defer sh(t, two, "ip link del flannel.1; iptables -t nat -F; iptables -t nat -X; rm -r /opt/cni")
+		s.wantCheck(t, 1,
+			row("error", "forwarding", "the rule `-A FORWARD -j REJECT", master),
+			row("error", "runtime", "containerd.service is masked", master),
+			row("error", "forwarding", "the drop policy of the nftables chain inet filter forward", one),
+			row("error", "ports", "TCP port 80 is in use", one),
+			row("error", "noexec", "/opt/cni/bin is on a file system that is mounted noexec", one),
+			row("error", "disk", "/var/lib/containerd cannot be examined", one),
+			row("error", "runtime", "parts of another container runtime are in the way: /var/lib/containerd", one),
+			row("error", "leftovers", "the VXLAN link flannel.1 has UDP port 8472", two),
+			row("error", "leftovers", "iptables-save shows packet rules of another Kubernetes", two),
+			row("error", "network", "the CNI plugin /opt/cni/bin/bridge is too old", two))
 	})
 
 	stage(t, "all faults of all hosts are in one table, for apply too", func(t *testing.T) {

@@ -23,6 +23,12 @@ type SurveyRequest struct {
 	Kubernetes string `json:"kubernetes,omitempty"`
 	// ImageBytes is the size of the cluster image.
 	ImageBytes int64 `json:"imageBytes"`
+	// IngressPorts are the host ports that the built-in ingress would take on this host.
+	IngressPorts []int `json:"ingressPorts,omitempty"`
+	// EvictionHard holds the operator's thresholds, in the form of the kubelet's flag.
+	EvictionHard string `json:"evictionHard,omitempty"`
+	// RunsScripts means that plugins or commands may run the cluster image's files.
+	RunsScripts bool `json:"runsScripts,omitempty"`
 }
 
 // Survey is the standard output of `sealer-agent survey`, which changes nothing on the host.

@@ -37,6 +37,11 @@ func CtrArgs(args ...string) []string {
 	return append([]string{"--address", plan.CRISocket, "--namespace", "k8s.io"}, args...)
 }
 
+// RuntimeError is why a host's containerd cannot be used, where one command mends that.
+type RuntimeError struct{ Problem, Remedy string }
+
+func (e RuntimeError) Error() string { return e.Problem + "; " + e.Remedy }
+
 // FindRuntime tells which containerd a host that we have not touched would use:
 // the one that is there, or else ours. Its error is why what is there cannot be used.
 func FindRuntime(ctx context.Context) (journal.Runtime, error) {
@@ -45,10 +50,14 @@ func FindRuntime(ctx context.Context) (journal.Runtime, error) {
 	}
 	var pid uint32
 	var unit UnitState
+	var masked bool
 	err := WithSystemd(ctx, func(s Systemd) (err error) {
 		unit, err = s.State(ctx, units.Containerd.Name)
 		if property, err := s.GetServicePropertyContext(ctx, units.Containerd.Name, "MainPID"); err == nil {
 			pid, _ = property.Value.Value().(uint32)
+		}
+		if property, err := s.GetUnitPropertyContext(ctx, units.Containerd.Name, "LoadState"); err == nil {
+			masked = property.Value.Value() == "masked"
 		}
 		return err
 	})
@@ -56,13 +65,30 @@ func FindRuntime(ctx context.Context) (journal.Runtime, error) {
 		return journal.Runtime{}, err
 	}
 	_, missing := exec.LookPath("containerd")
-	switch {
-	case missing != nil && !unit.Known && !Exists(plan.CRISocket):
+	if missing != nil && !unit.Known && !Exists(plan.CRISocket) {
 		return ownRuntime, nil
-	case !unit.Active || !unit.Enabled:
-		return journal.Runtime{}, errors.New("containerd is installed, but containerd.service is not both running and enabled")
+	}
+	if err := judgeUnit(unit, masked, missing == nil); err != nil {
+		return journal.Runtime{}, err
 	}
 	return inspectForeign(ctx, pid)
+}
+
+// judgeUnit tells a containerd that is stopped from what the removal of one has left.
+func judgeUnit(unit UnitState, masked, installed bool) error {
+	switch {
+	case unit.Active && unit.Enabled:
+		return nil
+	case masked:
+		return RuntimeError{"containerd.service is masked, as the removal of its package leaves it", "run `systemctl unmask containerd`"}
+	case !installed && !unit.Known:
+		return RuntimeError{plan.CRISocket + " is there, and containerd is not installed", "stop whatever serves that socket, and remove it"}
+	case !installed && !unit.Active:
+		return RuntimeError{"containerd.service is left, and containerd is not installed", "remove the file that `systemctl cat containerd` names, and run `systemctl daemon-reload`"}
+	case !unit.Known:
+		return RuntimeError{"containerd is installed without containerd.service", "install that unit, or remove containerd to get the cluster image's own"}
+	}
+	return RuntimeError{"containerd is installed, but containerd.service is not both running and enabled", "run `systemctl enable --now containerd`, or remove containerd to get the cluster image's own"}
 }
 
 var (
@@ -91,7 +117,10 @@ func inspectForeign(ctx context.Context, pid uint32) (journal.Runtime, error) {
 	case err != nil:
 		return runtime, fmt.Errorf("the containerd that is installed does not answer: %w", err)
 	case !criServing.MatchString(plugins):
-		return runtime, errors.New("containerd is installed with its CRI plugin off, as Docker's packages leave it (disabled_plugins in /etc/containerd/config.toml)")
+		return runtime, RuntimeError{
+			"containerd is installed with its CRI plugin off, as Docker's packages leave it",
+			"take cri out of disabled_plugins in /etc/containerd/config.toml, and run `systemctl restart containerd`; Docker can stay",
+		}
 	case strings.TrimSpace(containers) != "":
 		return runtime, errors.New("the containerd that is installed holds containers of another Kubernetes")
 	}

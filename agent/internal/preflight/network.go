@@ -42,22 +42,35 @@ func (s *survey) checkAddress() {
 	}
 }
 
-// localAddresses also gives the first address of the link that holds the default route.
+// localAddresses also gives the one from which the default route sends.
 func localAddresses() (all []netip.Addr, routed netip.Addr, err error) {
 	addresses, addressErr := netlink.AddrList(nil, netlink.FAMILY_V4)
 	routes, routeErr := netlink.RouteList(nil, netlink.FAMILY_V4)
-	defaultLink := -1
-	if i := slices.IndexFunc(routes, func(r netlink.Route) bool { return prefixOf(r.Dst).Bits() <= 0 }); i >= 0 {
-		defaultLink = routes[i].LinkIndex
-	}
+	addresses = slices.DeleteFunc(addresses, func(a netlink.Addr) bool { return !a.IP.IsGlobalUnicast() })
 	for _, a := range addresses {
-		if addr := prefixOf(a.IPNet).Addr(); addr.IsGlobalUnicast() {
-			if all = append(all, addr); a.LinkIndex == defaultLink && !routed.IsValid() {
-				routed = addr
-			}
-		}
+		all = append(all, prefixOf(a.IPNet).Addr())
+	}
+	if i := slices.IndexFunc(routes, func(r netlink.Route) bool { return prefixOf(r.Dst).Bits() <= 0 }); i >= 0 {
+		routed = sourceOf(routes[i], addresses)
 	}
 	return all, routed, errors.Join(addressErr, routeErr)
+}
+
+// sourceOf chooses as the kernel does. That passes over a floating address, which is a secondary or a /32.
+func sourceOf(route netlink.Route, addresses []netlink.Addr) netip.Addr {
+	primary := func(a netlink.Addr) bool {
+		return a.LinkIndex == route.LinkIndex && a.Flags&syscall.IFA_F_SECONDARY == 0
+	}
+	for _, fits := range []func(netlink.Addr) bool{
+		func(a netlink.Addr) bool { return a.IP.Equal(route.Src) },
+		func(a netlink.Addr) bool { return primary(a) && a.Contains(route.Gw) },
+		primary,
+	} {
+		if i := slices.IndexFunc(addresses, fits); i >= 0 {
+			return prefixOf(addresses[i].IPNet).Addr()
+		}
+	}
+	return netip.Addr{}
 }
 
 func prefixOf(network *net.IPNet) netip.Prefix {
@@ -134,30 +147,37 @@ func (s *survey) checkResolver() {
 func (s *survey) checkPorts() {
 	const kubeletHealth, proxyMetrics, kubelet, proxyHealth, controllerManager, scheduler, etcdMetrics = 10248, 10249, 10250, 10256, 10257, 10259, 2381
 	tcp := []int{plan.APIProxyPort, plan.MirrorPort, kubeletHealth, proxyMetrics, kubelet, proxyHealth}
-	var udp []int
 	if s.request.Role == plan.Master {
 		tcp = append(tcp, plan.APIServerPort, plan.EtcdClientPort, plan.EtcdPeerPort, etcdMetrics, controllerManager, scheduler)
 	}
-	if s.request.Network.Plugin == plan.PluginFlannel {
-		udp = append(udp, plan.VXLANPort)
-	}
 	if !s.enrolled {
-		tcp, udp = append(tcp, plan.AgentPort, plan.RaftPort, plan.GossipPort), append(udp, plan.GossipPort)
+		tcp = append(tcp, plan.AgentPort, plan.RaftPort, plan.GossipPort)
+		s.checkUDPPort(plan.GossipPort)
 	}
 	for _, port := range tcp {
-		listener, err := net.Listen("tcp4", ":"+strconv.Itoa(port))
-		s.notePort("TCP", port, listener, err)
+		if inUse(net.Listen("tcp4", ":"+strconv.Itoa(port))) {
+			s.refuse("ports", freeThePort, "TCP port %d is in use", port)
+		}
 	}
-	for _, port := range udp {
-		conn, err := net.ListenPacket("udp4", ":"+strconv.Itoa(port))
-		s.notePort("UDP", port, conn, err)
+	// A host port needs no socket: its packet rule would silently take the traffic of whatever listens there.
+	for _, port := range s.request.IngressPorts {
+		if inUse(net.Listen("tcp4", ":"+strconv.Itoa(port))) {
+			s.refuse("ports", "keep the ingress off this host with addons.ingress.nodeSelector, or "+freeThePort, "TCP port %d is in use, and the ingress would take it", port)
+		}
 	}
 }
 
-func (s *survey) notePort(protocol string, port int, socket io.Closer, err error) {
+const freeThePort = "stop what holds it; `ss -tulpn` tells"
+
+func (s *survey) checkUDPPort(port int) {
+	if inUse(net.ListenPacket("udp4", ":"+strconv.Itoa(port))) {
+		s.refuse("ports", freeThePort, "UDP port %d is in use", port)
+	}
+}
+
+func inUse(socket io.Closer, err error) bool {
 	if err == nil {
 		_ = socket.Close() // nothing was sent
-	} else if errors.Is(err, syscall.EADDRINUSE) {
-		s.refuse("ports", "stop what holds it; `ss -tulpn` tells", "%s port %d is in use", protocol, port)
 	}
+	return errors.Is(err, syscall.EADDRINUSE)
 }

@@ -2,9 +2,13 @@ package preflight
 
 import (
 	"fmt"
+	"net"
 	"net/netip"
 	"strings"
 	"testing"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 )
 
 func TestRoutesThatTheClusterWouldHide(t *testing.T) {
@@ -27,6 +31,29 @@ func TestRoutesThatTheClusterWouldHide(t *testing.T) {
 		}
 		if got.String() != want {
 			t.Errorf("%s: got %q, want %q", routes, got.String(), want)
+		}
+	}
+}
+
+func TestAFloatingAddressIsNotTakenForTheHosts(t *testing.T) {
+	address := func(text string, link, flags int) netlink.Addr {
+		parsed, err := netlink.ParseAddr(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		parsed.LinkIndex, parsed.Flags = link, flags
+		return *parsed
+	}
+	addresses := []netlink.Addr{
+		address("198.51.100.1/24", 1, 0), address("192.0.2.100/32", 2, 0), address("192.0.2.101/24", 2, unix.IFA_F_SECONDARY), address("192.0.2.5/24", 2, 0),
+	}
+	for want, route := range map[string]netlink.Route{
+		"192.0.2.5":    {LinkIndex: 2, Gw: net.ParseIP("192.0.2.1")},
+		"192.0.2.101":  {LinkIndex: 2, Gw: net.ParseIP("192.0.2.1"), Src: net.ParseIP("192.0.2.101")},
+		"198.51.100.1": {LinkIndex: 1},
+	} {
+		if got := sourceOf(route, addresses); got.String() != want {
+			t.Errorf("%v: got %s, want %s", route, got, want)
 		}
 	}
 }

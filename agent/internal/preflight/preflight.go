@@ -33,9 +33,13 @@ func Run(ctx context.Context, request api.SurveyRequest, enrolled bool) api.Surv
 	s.checkRoutes()
 	s.checkResolver()
 	s.checkPorts()
+	if request.Network.Plugin == plan.PluginFlannel {
+		s.checkPodNetwork(ctx)
+	}
+	s.checkOldRules(ctx)
 	s.checkKernel(ctx)
 	s.checkTools()
-	s.checkDisk()
+	s.checkDisks(fileSystemOf)
 	s.checkSync()
 	s.Firewalls = firewall.Active(ctx)
 	s.checkForeignCluster()

@@ -2,22 +2,17 @@ package preflight
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/sealer-seed/sealer/agent/internal/host"
-	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
 )
-
-// unpackedFactor is the room that an image takes as blobs, programs and container layers, over its size.
-const unpackedFactor = 6
 
 // neededModules includes those that the install leaves to the kernel to load.
 func neededModules(network plan.Network) []host.Module {
@@ -63,31 +58,6 @@ func (s *survey) checkTools() {
 	}
 }
 
-func (s *survey) checkDisk() {
-	const remedy = "set dataRoot to a directory on another file system"
-	dir := nearestExisting(s.request.DataRoot.Containerd())
-	var stat unix.Statfs_t
-	if err := unix.Statfs(dir, &stat); err != nil {
-		s.refuse("disk", remedy, "%s cannot be examined: %v", dir, err)
-		return
-	}
-	switch free, needed := int64(stat.Bavail)*stat.Bsize, unpackedFactor*s.request.ImageBytes+image.ReservedBytes; {
-	case stat.Flags&unix.ST_RDONLY != 0:
-		s.refuse("disk", remedy, "%s is read-only", dir)
-	case stat.Type == unix.OVERLAYFS_SUPER_MAGIC || stat.Type == unix.TMPFS_MAGIC || stat.Type == unix.NFS_SUPER_MAGIC:
-		s.refuse("disk", remedy, "%s is on overlayfs, tmpfs or NFS, where containers and etcd cannot keep their data", dir)
-	case free < needed:
-		s.refuse("disk", "free some space, or "+remedy, "%s has %d MiB free, and the install needs %d MiB", dir, free>>20, needed>>20)
-	}
-}
-
-func nearestExisting(dir string) string {
-	for !host.Exists(dir) {
-		dir = filepath.Dir(dir)
-	}
-	return dir
-}
-
 func (s *survey) checkForeignCluster() {
 	root := s.request.DataRoot
 	paths := []string{plan.KubernetesDir, "/var/lib/kubelet", root.Kubelet(), plan.BinDir + "/kubelet", plan.BinDir + "/kubeadm"}
@@ -107,6 +77,10 @@ func occupied(paths []string) []string { return slices.Compact(slices.DeleteFunc
 
 func (s *survey) checkRuntime(ctx context.Context) {
 	runtime, err := host.FindRuntime(ctx)
+	if known, ok := errors.AsType[host.RuntimeError](err); ok {
+		s.refuse("runtime", known.Remedy, "%s", known.Problem)
+		return
+	}
 	if err != nil {
 		s.refuse("runtime", "mend or remove that runtime; sealer never changes one that it did not install", "%v", err)
 		return
@@ -124,14 +98,9 @@ func (s *survey) checkRuntime(ctx context.Context) {
 			s.refuse("runtime", "move them aside; sealer never overwrites them", "parts of another container runtime are in the way: %s", strings.Join(found, ", "))
 		}
 	}
-	if s.request.Network.Plugin != plan.PluginFlannel {
-		return
-	}
-	configs, _ := os.ReadDir(runtime.CNIConfDir)
-	for _, config := range configs {
-		if name := config.Name(); name <= host.CNIConfigName && slices.Contains([]string{".conf", ".conflist", ".json"}, filepath.Ext(name)) {
-			s.refuse("network", "move it aside, or set network.plugin to none", "%s would be used instead of the pod network", filepath.Join(runtime.CNIConfDir, name))
-		}
+	s.checkExec(fileSystemOf, runtime.CNIBinDir)
+	if s.request.Network.Plugin == plan.PluginFlannel {
+		s.checkCNI(ctx, runtime.CNIConfDir, runtime.CNIBinDir)
 	}
 }
 

@@ -78,6 +78,8 @@ func (t *target) surveyRequest(ctx context.Context, spec plan.Spec) ([]byte, err
 	return api.Encode(api.SurveyRequest{
 		Role: t.Role, Network: spec.Network, DataRoot: spec.DataRoot, Kubernetes: spec.Image.Kubernetes, ImageBytes: spec.Image.Size,
 		InternalAddress: t.InternalAddress, DialledAddress: host.RemoteIP(), NodeName: t.NodeName,
+		IngressPorts: ingressPorts(spec, t.Role, t.Labels), EvictionHard: evictionHard(spec.Kubernetes),
+		RunsScripts: spec.Image.Rootfs != "" && (t.Role == plan.Master || len(spec.Scripts) > 0),
 	}), nil
 }
 
