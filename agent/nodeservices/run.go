@@ -116,6 +116,7 @@ func keepHostPorts(ctx context.Context, log *slog.Logger) {
 
 type services struct {
 	podNetworkArgs []string
+	mirrorKey      string
 	proxy          *apiproxy.Proxy
 	mirror         *mirror.Mirror
 
@@ -123,7 +124,7 @@ type services struct {
 }
 
 func newServices(o Options) *services {
-	s := &services{podNetworkArgs: o.PodNetworkArgs}
+	s := &services{podNetworkArgs: o.PodNetworkArgs, mirrorKey: MirrorCertificate(o.Path)}
 	s.proxySlot.log = o.Log.With("service", "api-proxy")
 	s.mirrorSlot.log = o.Log.With("service", "mirror")
 	s.podNetworkSlot.log = o.Log.With("service", "pod-network")
@@ -142,7 +143,9 @@ func (s *services) apply(ctx context.Context, c Config) {
 	}
 	if m := c.Mirror; m != nil {
 		s.mirror.SetSource(m.Store, m.Image)
-		s.mirrorSlot.ensure(ctx, m.Listen, listening(m.Listen, s.mirror.Serve))
+		s.mirrorSlot.ensure(ctx, m.Listen, listening(m.Listen, func(ctx context.Context, l net.Listener) error {
+			return s.mirror.Serve(ctx, mirror.WithTLS(l, s.mirrorKey))
+		}))
 	} else {
 		s.mirrorSlot.stop()
 	}

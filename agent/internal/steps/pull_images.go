@@ -56,7 +56,7 @@ func (j job) pullImages(ctx context.Context) error {
 			break
 		}
 		// containerd 1.6 ignores a file with no host table, and would go to the internet.
-		mirrorOnly := fmt.Sprintf("server = \"http://%s\"\n[host]\n", plan.Mirror())
+		mirrorOnly := fmt.Sprintf("server = %q\n%s[host]\n", mirrorURL, mirrorTrust)
 		if err := j.Host.Write(host.File{Path: filepath.Join(mirrorOnlyDir, registryOf(c), "hosts.toml"), Mode: 0o644}, mirrorOnly); err != nil {
 			return err
 		}

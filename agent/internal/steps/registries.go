@@ -8,11 +8,22 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 )
 
 const registryHostsDir = "/etc/containerd/certs.d"
+
+// containerd trusts only the mirror's own certificate, since any user of the host could take its port.
+var (
+	mirrorURL   = "https://" + plan.Mirror().String()
+	mirrorTrust = fmt.Sprintf("ca = %q\n", nodeservices.MirrorCertificate(plan.NodeServices))
+)
+
+func hostEntry(url, ca string) string {
+	return fmt.Sprintf("[host.%q]\ncapabilities = [\"pull\", \"resolve\"]\n%s", url, ca)
+}
 
 // registryOf is a valid host name, since an image's references are checked as it is opened.
 func registryOf(c image.Container) string {
@@ -33,9 +44,6 @@ func endpointOf(r plan.Registry) plan.Registry {
 func registryFiles(containers []image.Container, registries []plan.Registry, hasRootfs bool) map[string]string {
 	files := map[string]string{}
 	hostsOf := func(registry string) string { return filepath.Join(registryHostsDir, registry, "hosts.toml") }
-	entry := func(url, ca string) string {
-		return fmt.Sprintf("[host.%q]\ncapabilities = [\"pull\", \"resolve\"]\n%s", url, ca)
-	}
 	trust := func(r plan.Registry) string {
 		if r.CA == "" {
 			return ""
@@ -44,7 +52,7 @@ func registryFiles(containers []image.Container, registries []plan.Registry, has
 		files[path] = r.CA
 		return fmt.Sprintf("ca = %q\n", path)
 	}
-	own := entry("http://"+plan.Mirror().String(), "")
+	own := hostEntry(mirrorURL, mirrorTrust)
 	for _, c := range containers {
 		files[hostsOf(registryOf(c))] = own
 	}
@@ -61,7 +69,7 @@ func registryFiles(containers []image.Container, registries []plan.Registry, has
 	}
 	for _, r := range registries {
 		for _, upstream := range r.MirrorFor {
-			files[hostsOf(upstream)] += entry(endpointOf(r).URL(), trust(r))
+			files[hostsOf(upstream)] += hostEntry(endpointOf(r).URL(), trust(r))
 		}
 	}
 	for _, r := range registries {
@@ -74,7 +82,7 @@ func registryFiles(containers []image.Container, registries []plan.Registry, has
 // keepRegistryFiles also removes those of ours that are no longer wanted. containerd reads them at each pull.
 func (j job) keepRegistryFiles(files map[string]string) error {
 	for _, path := range slices.Sorted(maps.Keys(files)) {
-		if err := j.Host.Write(host.File{Path: path, Mode: 0o644}, files[path]); err != nil {
+		if err := j.writeRegistryFile(host.File{Path: path, Mode: 0o644}, files[path]); err != nil {
 			return err
 		}
 	}
@@ -87,4 +95,19 @@ func (j job) keepRegistryFiles(files map[string]string) error {
 		}
 	}
 	return nil
+}
+
+// writeRegistryFile asks no permit to move an earlier agent's file from plain HTTP to TLS. That is part of
+// the agent's upgrade, not a repair, and a paused host can do without it.
+func (j job) writeRegistryFile(file host.File, content string) error {
+	plain := strings.Replace(content, hostEntry(mirrorURL, mirrorTrust), hostEntry("http://"+plan.Mirror().String(), ""), 1)
+	if plain != content && j.Host.Matches(file, image.DigestOf([]byte(plain))) {
+		if j.plan.Paused || host.Exists(plan.PauseFile) {
+			return nil
+		}
+		permit := j.Host.Permit
+		defer func() { j.Host.Permit = permit }()
+		j.Host.Permit = func(string) error { return nil }
+	}
+	return j.Host.Write(file, content)
 }

@@ -52,7 +52,9 @@ func (j job) serveMirror(ctx context.Context) error {
 	if err := j.Host.Run(ctx, units.Node); err != nil {
 		return err
 	}
-	return j.awaitNode(ctx, listening(plan.Mirror()))
+	return j.awaitNode(ctx, func(ctx context.Context) error {
+		return nodeservices.VerifyMirror(ctx, plan.Mirror(), plan.NodeServices)
+	})
 }
 
 func (j job) serveAPIProxy(ctx context.Context) error {
