@@ -82,7 +82,11 @@ func (h *Host) Claim(path string) error {
 	if err := h.Share(filepath.Dir(path)); err != nil {
 		return err
 	}
-	return h.Journal.Write(func(e *journal.Entries) { e.Owned[path] = how })
+	return h.Journal.Write(func(e *journal.Entries) {
+		if e.Owned[path] = how; how == journal.Contents {
+			e.Places[path] = PlaceOf(path)
+		}
+	})
 }
 
 // ClaimIfVacant is Claim for a path that can be shared with whoever had it first.

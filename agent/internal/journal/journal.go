@@ -27,6 +27,8 @@ const (
 // Entries is the content of the journal.
 type Entries struct {
 	Owned map[string]Ownership `json:"owned,omitempty"`
+	// Places says which directory was at each path whose Contents are ours.
+	Places map[string]string `json:"places,omitempty"`
 	// Restarts holds the units and static pods whose files changed since they last started.
 	Restarts map[string]bool `json:"restarts,omitempty"`
 	// Outputs holds what kubeadm wrote, so it can be put back without the API.
@@ -125,7 +127,7 @@ func (j *Journal) Write(change func(*Entries)) error {
 
 func (e Entries) clone() Entries {
 	e.Owned, e.Restarts, e.Outputs, e.Images = copyOf(e.Owned), copyOf(e.Restarts), copyOf(e.Outputs), copyOf(e.Images)
-	e.Scripts = copyOf(e.Scripts)
+	e.Scripts, e.Places = copyOf(e.Scripts), copyOf(e.Places)
 	return e
 }
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,45 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 )
+
+// takenOver reports whether the operator has since mounted or linked other storage at a path of ours.
+// All that is there then stays, since ours cannot be told from theirs.
+func takenOver(path string, entries journal.Entries) bool {
+	if claimed := entries.Places[path]; claimed != "" {
+		return host.PlaceOf(path) != claimed
+	}
+	dir, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return false
+	}
+	mounts, _ := mountinfo.GetMounts(mountinfo.ParentsFilter(dir)) // empty fails without them too
+	if entries.Owned[path] == journal.Contents {
+		// An earlier agent did not record the place, which may have been a disk of its own, but hardly a share.
+		return shared.MatchString(holderOf(dir, mounts).FSType)
+	}
+	link, _ := os.Readlink(path) // remove takes a link away without following it
+	return link == "" && mountedOver(dir, mounts)
+}
+
+var shared = regexp.MustCompile(`^(nfs|cifs|smb|ceph|fuse|9p|virtiofs|lustre)`)
+
+// holderOf gives the topmost of the mounts in which dir lies, or an empty one.
+func holderOf(dir string, mounts []*mountinfo.Info) *mountinfo.Info {
+	holder := &mountinfo.Info{}
+	for _, m := range mounts {
+		if strings.HasPrefix(dir+"/", strings.TrimSuffix(m.Mountpoint, "/")+"/") && len(m.Mountpoint) >= len(holder.Mountpoint) {
+			holder = m
+		}
+	}
+	return holder
+}
+
+// mountedOver is false for a directory that is bound onto itself, as the kubelet may do with its own.
+func mountedOver(dir string, mounts []*mountinfo.Info) bool {
+	top, below := holderOf(dir, mounts), holderOf(filepath.Dir(dir), mounts)
+	itself := filepath.Join(below.Root, strings.TrimPrefix(dir, below.Mountpoint))
+	return top.Mountpoint == dir && (top.Major != below.Major || top.Minor != below.Minor || top.Root != itself)
+}
 
 func remove(path string, how journal.Ownership) error {
 	if how == journal.IfEmpty {
@@ -37,7 +77,7 @@ func remove(path string, how journal.Ownership) error {
 	if how == journal.Contents {
 		return nil
 	}
-	// A disk that the operator has since mounted here stays mounted.
+	// A mount that is here stays.
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EBUSY) {
 		return err
 	}

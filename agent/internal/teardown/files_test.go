@@ -1,6 +1,7 @@
 package teardown
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -8,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moby/sys/mountinfo"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 )
 
@@ -77,5 +81,41 @@ func TestRemove(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestALinkThatLeadsElsewhereTodayIsNotFollowed(t *testing.T) {
+	root := plant(t, []string{"x -> disk", "disk/", "theirs/data"})
+	link := filepath.Join(root, "x")
+	book, err := journal.Open(filepath.Join(root, "journal.json"))
+	if err == nil {
+		err = host.New(book).Claim(link)
+	}
+	if err != nil || takenOver(link, book.Read()) {
+		t.Fatalf("the claimed directory is not ours: %v", err)
+	}
+	if err := errors.Join(os.Remove(link), os.Symlink(filepath.Join(root, "theirs"), link)); err != nil {
+		t.Fatal(err)
+	}
+	if !takenOver(link, book.Read()) {
+		t.Error("another directory counts as ours")
+	}
+}
+
+func TestAMountAtADirectoryOfOursIsNotOurs(t *testing.T) {
+	const dir = "/var/lib/kubelet"
+	for name, c := range map[string]struct {
+		top  mountinfo.Info
+		want bool
+	}{
+		"a share":                {mountinfo.Info{Mountpoint: dir, Minor: 50, Root: "/"}, true},
+		"another directory":      {mountinfo.Info{Mountpoint: dir, Major: 8, Root: "/theirs"}, true},
+		"the directory itself":   {mountinfo.Info{Mountpoint: dir, Major: 8, Root: "/lib/kubelet"}, false},
+		"a name that only fits":  {mountinfo.Info{Mountpoint: "/var/lib/kube", Minor: 50, Root: "/"}, false},
+		"a disk around all this": {mountinfo.Info{Mountpoint: "/var/lib", Minor: 50, Root: "/"}, false},
+	} {
+		if got := mountedOver(dir, []*mountinfo.Info{{Mountpoint: "/", Major: 7, Root: "/"}, {Mountpoint: "/var", Major: 8, Root: "/"}, &c.top}); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
 	}
 }

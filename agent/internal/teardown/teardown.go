@@ -51,7 +51,7 @@ func Run(ctx context.Context, journalPath string, alone bool) error {
 	// Children sort after their parents, so going backwards empties a directory first.
 	paths := slices.Sorted(maps.Keys(entries.Owned))
 	for _, path := range slices.Backward(paths) {
-		if path != plan.AgentDir && path != plan.AgentBinary {
+		if path != plan.AgentDir && path != plan.AgentBinary && !takenOver(path, entries) {
 			err = errors.Join(err, remove(path, entries.Owned[path]))
 		}
 	}
@@ -80,6 +80,9 @@ func stopEverything(ctx context.Context, entries journal.Entries) error {
 		if err := stop(ctx, units.Kubelet.Name); err != nil {
 			return err
 		}
+	}
+	if entries.KubeletStarted {
+		releaseVolumes(ctx, entries)
 	}
 	if runtime := entries.Runtime; runtime != nil && runtime.Foreign {
 		if err := emptyForeignRuntime(ctx, entries); err != nil {
