@@ -125,7 +125,7 @@ func TestCheck(t *testing.T) {
 	})
 
 	stage(t, "what a host's past has left is named", func(t *testing.T) {
-		s.declare(t, "addons: {ingress: {enabled: true}}")
+		s.declare(t, "image: example.invalid/absent:v1", "addons: {ingress: {enabled: true}}")
 		const site = "systemd-run --quiet --unit site --socket-property ListenStream=0.0.0.0:80 true"
 		sh(t, master, rejectForwarded+"\n"+site+"\nsystemctl mask --quiet containerd.service")
 		defer sh(t, master, "iptables -F FORWARD; systemctl stop site.socket; systemctl unmask --quiet containerd.service")
@@ -136,6 +136,7 @@ iptables -t nat -N KUBE-SERVICES && iptables -t nat -A KUBE-SERVICES -j RETURN
 mkdir -p /opt/cni/bin && printf '#!/bin/sh\necho %s\n' "'$1'" >/opt/cni/bin/bridge && chmod +x /opt/cni/bin/bridge`, `{"cniVersion":"0.4.0","supportedVersions":["0.4.0"]}`)
 		defer sh(t, two, "ip link del flannel.1; iptables -t nat -F; iptables -t nat -X; rm -r /opt/cni")
 		s.wantCheck(t, 1,
+			row("warning", "image", "example.invalid/absent:v1 is not in the local store"),
 			row("error", "forwarding", "the rule `-A FORWARD -j REJECT", master),
 			row("error", "runtime", "containerd.service is masked", master),
 			row("error", "forwarding", "the drop policy of the nftables chain inet filter forward", one),
