@@ -35,7 +35,7 @@ export SEALER_TEST_RUN := $(value RUN)
 
 .PHONY: build install dist agents image materials demo unit compile-unit simulation lint cross e2e chaos conformance bench test generate machine lab lab-down
 # The compiler takes a quarter less time when it collects its garbage less often.
-agents lint compile-unit cross: export GOGC ?= 300
+agents lint compile-unit: export GOGC ?= 300
 # Go uses every core already, and the order of prerequisites matters.
 .NOTPARALLEL:
 
@@ -95,12 +95,10 @@ compile-unit:
 simulation:
 	go test -vet=off -timeout 90m ./agent/internal/simulation
 
-# The binaries are thrown away, so they are not optimised.
-THROWN_AWAY := -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null
 cross:
-	GOOS=darwin GOARCH=arm64 go build $(THROWN_AWAY) ./cmd/sealer-seed
-	GOOS=windows GOARCH=amd64 go build $(THROWN_AWAY) ./cmd/sealer-seed
-	GOOS=linux GOARCH=arm64 go build $(THROWN_AWAY) -tags grpcnotrace ./cmd/sealer-agent
+	go run ./test/cross darwin/arm64 ./cmd/sealer-seed
+	go run ./test/cross windows/amd64 ./cmd/sealer-seed
+	go run ./test/cross linux/arm64 ./cmd/sealer-agent
 
 e2e: machine image materials lab
 	test/scripts/test-in-lab.sh e2e 70m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...

@@ -83,6 +83,7 @@ func inNetworkOf(t *testing.T, h *lab.Host, argv ...string) string {
 
 // TestAirGap carries the seed and one archive to a master, and installs from there, on hosts with no packet tools.
 func TestAirGap(t *testing.T) {
+	runAs(t, &smallCluster)
 	s := newSite(t, "gap", 1, 1)
 	master, worker := s.masters[0], s.workers[0]
 	for _, h := range s.hosts() {

@@ -29,6 +29,7 @@ const (
 
 // TestBareMetal follows three masters and three workers through two installs, with a login that is not root.
 func TestBareMetal(t *testing.T) {
+	runAs(t, &largeCluster)
 	s := newSite(t, "metal", 3, 3)
 	pristine := s.inventory(t)
 	overrides := fmt.Sprintf(`hostOverrides: [{address: %s, nodeName: db1, labels: {disk: ssd, v: 1.10}, taints: ["db=true:NoSchedule"]}]`, s.workers[2].IP)

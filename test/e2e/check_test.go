@@ -87,6 +87,7 @@ func (s *site) armOnlyImage(t *testing.T) string {
 // TestCheck provokes what can be provoked inside a host's namespaces. The clock and
 // the disk's speed belong to the shared kernel, and are left to unit tests.
 func TestCheck(t *testing.T) {
+	runAs(t, &smallCluster)
 	s := newSite(t, "check", 1, 2)
 	master, one, two := s.masters[0], s.workers[0], s.workers[1]
 	pristine := s.inventory(t)

@@ -123,6 +123,7 @@ spec:
 `
 
 func TestAliCloud(t *testing.T) {
+	runAs(t, &smallCluster)
 	s, size := newCloudSite(t, "sky"), 1
 	if thorough {
 		size = 3

@@ -13,6 +13,7 @@ import (
 
 // TestContainer starts with one master and one worker that the provider makes, and grows them.
 func TestContainer(t *testing.T) {
+	runAs(t, &smallCluster)
 	s := newLaptop(t, "boxed")
 	declare := func(masters, nodes string) {
 		s.declare(t, "provider: CONTAINER", "ssh: {}", "masters: {count: "+masters+", memory: 3}", "nodes: {count: "+nodes+"}",

@@ -40,6 +40,7 @@ spec:
 
 // TestCustomer installs on hosts that are in use already, and then asks of the cluster all that an operator would.
 func TestCustomer(t *testing.T) {
+	runAs(t, &smallCluster)
 	backNetwork, err := lab.EnsureNetwork(t.Context(), "customer-back", netip.Prefix{})
 	check(t, err)
 	t.Cleanup(func() { check(t, lab.RemoveHosts(context.Background(), "customer-back")) })

@@ -29,6 +29,7 @@ ufw allow 22/tcp && ufw allow from 100.64.0.0/10 comment theirs && ufw --force e
 
 // TestFirewalls installs a cluster through the real firewalld and ufw, each with rules of the operator's that overlap ours.
 func TestFirewalls(t *testing.T) {
+	runAs(t, &smallCluster)
 	s := newSite(t, "walls", 1, 1)
 	master, worker := s.masters[0], s.workers[0]
 	var installs errgroup.Group

@@ -52,6 +52,7 @@ func installTheirContainerd(t *testing.T, h *lab.Host, firstLine string) {
 // TestFirstRun starts from an empty store, on one host that has a containerd already,
 // what trips other installers, and a login full of shell syntax.
 func TestFirstRun(t *testing.T) {
+	runAs(t, &smallCluster)
 	s := newSite(t, "first", 1, 0)
 	host := s.masters[0]
 	s.useMirror(t, gather(t, kubernetes))

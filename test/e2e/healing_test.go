@@ -17,6 +17,7 @@ import (
 // TestHealing breaks one cluster in one way after another. `make chaos` adds the slow ways.
 // Each stage leaves the cluster whole, and can run alone.
 func TestHealing(t *testing.T) {
+	runAs(t, &largeCluster)
 	s := newSite(t, "hurt", 3, 3)
 	s.declare(t)
 	stage(t, "two seeds race to one cluster, which a worker that is off does not hold up", func(t *testing.T) {

@@ -76,6 +76,7 @@ spec: {type: ETCD, action: PostInstall, on: first.backup}
 }
 
 func TestKubefile(t *testing.T) {
+	runAs(t, &smallCluster)
 	s := newSite(t, "product", 1, 1)
 	master, worker := s.masters[0], s.workers[0]
 	set := gather(t, kubernetes)

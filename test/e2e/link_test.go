@@ -37,8 +37,8 @@ func counted(t *testing.T, table, figure string) (counts []int64) {
 // meterSSH counts the bytes that the laptop sends to the site's SSH ports.
 func (s *site) meterSSH(t *testing.T) (read func() int64) {
 	t.Helper()
-	laptopRule(t, "tally", "ip daddr { "+addresses(s.hosts())+" } tcp dport 22 counter")
-	return func() int64 { return counted(t, "tally", "bytes")[0] }
+	laptopRule(t, "ssh_bytes", "ip daddr { "+addresses(s.hosts())+" } tcp dport 22 counter")
+	return func() int64 { return counted(t, "ssh_bytes", "bytes")[0] }
 }
 
 // bridge is the laptop's link to the site.

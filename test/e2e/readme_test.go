@@ -13,6 +13,7 @@ import (
 
 // TestReadme runs the README's quick start as it stands, on a clone of this tree. Only the image is in the store already.
 func TestReadme(t *testing.T) {
+	runAs(t, &smallCluster)
 	readme, err := os.ReadFile("../../README.md")
 	check(t, err)
 	_, quickStart, _ := strings.Cut(string(readme), "## Quick start")

@@ -77,6 +77,7 @@ func selfSigned(t *testing.T) (cert, key string) {
 }
 
 func TestRegistry(t *testing.T) {
+	runAs(t, &smallCluster)
 	t.Run("a private CA", func(t *testing.T) {
 		dir := t.TempDir()
 		ca := filepath.Join(dir, "ca.crt")

@@ -20,6 +20,7 @@ const namesTheUpgrade = "`sealer-seed apply --upgrade-agents`"
 
 // TestReleased has today's build take over a cluster, and a backup, that the first release made.
 func TestReleased(t *testing.T) {
+	runAs(t, &smallCluster)
 	oldSeed, err := released.Seed(t.Context())
 	check(t, err)
 	masters := 1

@@ -12,6 +12,7 @@ import (
 )
 
 func TestConvertedRKEFileInstalls(t *testing.T) {
+	runAs(t, &smallCluster)
 	s := newSite(t, "rke", 1, 0)
 	host, key := s.masters[0], filepath.Join(s.dir, "rke_key")
 	local(t, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)

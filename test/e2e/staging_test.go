@@ -40,6 +40,7 @@ func wantBlobs(t *testing.T, h *lab.Host, layers func(*image.Image) []image.Blob
 
 // TestStaging follows the agent and three small images, each for two architectures, to four hosts.
 func TestStaging(t *testing.T) {
+	runAs(t, &smallCluster)
 	s := newSite(t, "staging", 1, 3)
 	master, misled, cutOff := s.masters[0], s.workers[1], s.workers[2]
 	store := s.ownStore(t)

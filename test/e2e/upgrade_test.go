@@ -14,6 +14,7 @@ import (
 
 // TestUpgrade crosses from etcd 3.5 to 3.6.
 func TestUpgrade(t *testing.T) {
+	runAs(t, &largeCluster)
 	newSite(t, "up", 3, 2).upgrades(t, "v1.33.4", "v1.34.3")
 }
 

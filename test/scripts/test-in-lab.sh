@@ -18,9 +18,9 @@ trap 'exit 143' TERM
 
 # The lab has no network, so modules are fetched out here, and compiled on every core.
 go test -tags "$tags" -vet=off -c -o /dev/null "$@" >/dev/null
-# Packages share one engine, so they take turns. That also makes go test print as it goes.
+# Packages share one engine, so they take turns. That also makes go test print as it goes. The tests limit their own parallelism.
 log=bin/lab-test.log
-{ GOPROXY=off bin/lab run -- go test -tags "$tags" -vet=off -p 1 -count=1 -timeout "$timeout" -v -run "$regex" "$@" 2>&1 || echo "go test failed"; } | tee $log
+{ GOPROXY=off bin/lab run -- go test -tags "$tags" -vet=off -p 1 -parallel 64 -count=1 -timeout "$timeout" -v -run "$regex" "$@" 2>&1 || echo "go test failed"; } | tee $log
 [ "$(tail -n 1 $log)" = "go test failed" ] || exit 0
 
 # A failure's own words are far up the output, above the hosts' logs, so they are said again last.
