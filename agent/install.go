@@ -94,7 +94,7 @@ func Uninstall(ctx context.Context, clusterID string) error {
 			return err
 		}
 		if presence.ClusterID != "" && presence.ClusterID != clusterID {
-			return fmt.Errorf("this host belongs to the cluster %s (%s), so nothing was removed", presence.ClusterName, presence.ClusterID)
+			return fmt.Errorf("this host belongs to the cluster %s, so nothing was removed; to clear it all the same, run `sealer-agent uninstall --cluster-id %s` on it", presence.ClusterName, presence.ClusterID)
 		}
 		if presence.ClusterID != "" && !host.Exists(journalPath) && host.Exists(units.Kubelet.Path()) {
 			return fmt.Errorf("%s is missing, which says what was installed here, so nothing was removed; put it back from %[1]s.copy, or re-image the host", journalPath)

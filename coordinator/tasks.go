@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -49,6 +48,11 @@ func (t *tenure) runTask(ctx context.Context, state plan.State, task plan.Task) 
 	case plan.DeleteStaleNodes:
 		return t.deleteNodesWithoutHosts(ctx, client, func(string) bool { return true })
 	case plan.DeleteDroppedNodes:
+		if state.CanRefuseNodes() {
+			if err := client.RefuseNodes(ctx, state.RemovedNodes()); err != nil {
+				return err
+			}
+		}
 		return t.deleteNodesWithoutHosts(ctx, client, func(name string) bool { return slices.Contains(state.DroppedNodes, name) })
 	case plan.MarkNode, plan.CordonNode, plan.DrainNode, plan.UncordonNode, plan.DeleteNode:
 		return t.runNodeTask(ctx, client, state, task)
@@ -130,9 +134,13 @@ func (t *tenure) deleteNodesWithoutHosts(ctx context.Context, client *kube.Clien
 		delete(nodes, h.NodeName)
 	}
 	for name := range nodes {
-		if stale(name) {
-			err = errors.Join(err, client.DeleteNode(ctx, name))
+		if !stale(name) {
+			continue
 		}
+		if err := client.DeleteNode(ctx, name); err != nil {
+			return err
+		}
+		t.noteNode(name, nil)
 	}
 	return err
 }

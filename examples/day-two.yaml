@@ -19,7 +19,6 @@ spec:
   kubernetes:
     apiServer:
       auditLog: true
-      encryptSecrets: true
       extraArgs: {event-ttl: 4h}
       extraEnv: [GOMAXPROCS=4]
       extraVolumes: ["/etc/oidc:/etc/oidc:ro"]

@@ -1,9 +1,15 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // A host leaves in this order: it hands over leadership and is drained; a master leaves the API
 // proxies, etcd and raft; the host clears itself; its Node is deleted; it leaves the roster.
+
+// clearingTime is how long a removed host has to begin its uninstall.
+const clearingTime = 2 * time.Minute
 
 // whyNotDepart says what a host waits for before it is drained and, if a master, again before it is detached.
 func (r *rollout) whyNotDepart(h Host) string {
@@ -17,8 +23,8 @@ func (r *rollout) whyNotDepart(h Host) string {
 	case h.Role == Master:
 		return r.whyNotSpare(h)
 	case r.dead(h):
-	case r.arriving:
-		return "the new hosts"
+	case len(r.arriving) > 0:
+		return "the new hosts: " + NameSome(r.arriving)
 	case r.workersInTurn >= r.Spec.Upgrade.workerBudget(r.all.workers):
 		return "its turn"
 	}
@@ -119,10 +125,16 @@ func (r *rollout) cleared(h Host) bool {
 	return r.Turns[h.ID].Stage == Clearing && last && (h.Fate == Demoted && r.o.converged(held) || h.Fate == Removed && r.o.silent(h.ID))
 }
 
+// overstays reports whether a removed host has had its time to clear itself.
+func (r *rollout) overstays(h Host) bool {
+	turn := r.Turns[h.ID]
+	return h.Fate == Removed && !r.Paused && !turn.ClearBy.IsZero() && r.o.Now.After(turn.ClearBy)
+}
+
 func (r *rollout) dropChange() (Change, bool) {
 	for _, h := range r.Spec.Hosts {
 		_, registered := r.o.Nodes[h.NodeName]
-		if h.leaves() && r.cleared(h) && (h.Fate == Demoted || r.Spec.StageOnly || r.o.Nodes != nil && !registered) {
+		if r.overstays(h) || h.leaves() && r.cleared(h) && (h.Fate == Demoted || r.Spec.StageOnly || r.o.Nodes != nil && !registered) {
 			return Change{DropHost: h.ID}, true
 		}
 	}

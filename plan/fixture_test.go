@@ -98,6 +98,10 @@ func (c *scene) finish(task Task) {
 		c.o.Leader = task.Host.ID
 	case DeleteNode:
 		delete(c.o.Nodes, task.Host.NodeName)
+	case DeleteDroppedNodes:
+		for _, name := range c.s.RemovedNodes() {
+			delete(c.o.Nodes, name)
+		}
 	case DeleteOrphans:
 		c.commit(Change{DropOrphans: c.s.Unwanted()})
 	}
@@ -190,7 +194,7 @@ func (c *scene) run(stuck ...string) string {
 			story = append(story, strings.Join(changing, "+"))
 		}
 		for _, task := range tasks {
-			if c.finish(task); !strings.HasSuffix(string(task.Kind), "-addon") && task.Kind != PublishConfig && task.Kind != UncordonNode {
+			if c.finish(task); !strings.HasSuffix(string(task.Kind), "-addon") && !slices.Contains([]TaskKind{PublishConfig, UncordonNode, DeleteDroppedNodes}, task.Kind) {
 				story = append(story, task.String())
 			}
 		}

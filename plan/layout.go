@@ -19,6 +19,9 @@ const (
 	VXLANPort         = 8472
 )
 
+// LeaveUnit runs the uninstall on a host that is removed.
+const LeaveUnit = "sealer-leave.service"
+
 // Places on a host that do not move with the data root.
 const (
 	BinDir      = "/usr/local/bin"

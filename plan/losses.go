@@ -12,11 +12,14 @@ import (
 func Weakenings(before, next Settings) (acts []string) {
 	was, is := before.Backup, next.Backup
 	dropped := slices.DeleteFunc(slices.Clone(was.Recipients), func(key string) bool { return slices.Contains(is.Recipients, key) })
+	_, hadKeys := before.Kubernetes.APIServer.Args["encryption-provider-config"]
+	_, hasKeys := next.Kubernetes.APIServer.Args["encryption-provider-config"]
 	for _, act := range []struct {
 		due  bool
 		text string
 	}{
 		{before.Kubernetes.EncryptSecrets && !next.Kubernetes.EncryptSecrets, "turn encryptSecrets off, and store every Secret in the clear"},
+		{hadKeys && !hasKeys, "drop the flag encryption-provider-config, and leave unreadable whatever its keys have encrypted"},
 		{before.Kubernetes.AuditLog && !next.Kubernetes.AuditLog, "turn auditLog off"},
 		{lowersPodSecurity(before.Kubernetes.PodSecurity, next.Kubernetes.PodSecurity), "lower podSecurity from " + before.Kubernetes.PodSecurity},
 		{len(dropped) > 0 && len(is.Recipients) == 0, "drop backup.recipients, and write backups with every key and Secret in the clear"},

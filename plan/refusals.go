@@ -131,7 +131,7 @@ func settingRefusal(committed, next Spec) error {
 	case was.IsValid() && is.IsValid() && was != is:
 		return errors.New("pods use dns.nodeLocal's address, so it cannot change in one step; apply without it, and then with the new one")
 	case ownKeys && committed.Kubernetes.EncryptSecrets:
-		return errors.New("encryption-provider-config could not read the Secrets that encryptSecrets has written; first apply with neither")
+		return errors.New("encryption-provider-config could not read the Secrets that encryptSecrets has written; first apply without that flag, and with encryptSecrets: false")
 	}
 	return nil
 }

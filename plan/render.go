@@ -143,7 +143,14 @@ func (s Spec) kubeadmNode(h Host) kubeadm.Node {
 // the master that runs them. Its versions are those that every host has.
 func (s State) SharedConfig(leader Host) string {
 	s.Spec.Image = s.AddonImage
-	return kubeadm.Shared(s.kubeadmCluster(s.Spec.apiNames(s.Spec.stayingMasters()...)), s.Spec.kubeadmNode(leader), s.Spec.kubeadmProxy())
+	return kubeadm.Shared(s.sharedCluster(), s.Spec.kubeadmNode(leader), s.Spec.kubeadmProxy())
+}
+
+// sharedCluster lacks the control plane's flags and variables. They may hold secrets, and every kubelet can read what is uploaded.
+func (s State) sharedCluster() kubeadm.Cluster {
+	c, none := s.kubeadmCluster(s.Spec.apiNames(s.Spec.stayingMasters()...)), kubeadm.Component{}
+	c.APIServer, c.ControllerManager, c.Scheduler, c.Etcd = none, none, none, none
+	return c
 }
 
 func (s Spec) kubeadmProxy() kubeadm.Proxy {

@@ -115,6 +115,9 @@ func ReviewSpec(committed, next Spec, running map[string]Running) (Review, error
 		case h.leaves():
 			if before.Fate != h.Fate {
 				host.Changes, review.Disrupts = append(host.Changes, departures[h.Fate]), true
+				if left := committed.BackupsLeftOn(h); left != "" {
+					host.Changes = append(host.Changes, left)
+				}
 			}
 		case !member || committed.StageOnly:
 			host.Changes = append(host.Changes, installActs(committed, next, h, member)...)
@@ -133,6 +136,14 @@ func interrupts(act string) bool { return !strings.HasPrefix(act, "reissue") }
 var departures = map[Fate]string{
 	Removed: "drain, leave the cluster, and remove all that was installed",
 	Demoted: "drain, leave etcd and raft, and remove the control plane with its keys and its copy of etcd's data",
+}
+
+// BackupsLeftOn words what a master that leaves still holds. A backup.dir of the operator's may be shared, so nothing in it is deleted.
+func (s Spec) BackupsLeftOn(h Host) string {
+	if h.Role != Master || s.Backup.Dir == "" || s.Backup.Dir == DefaultBackup.Dir {
+		return ""
+	}
+	return "leave its backups in " + s.Backup.Dir + ", which hold every CA key"
 }
 
 func masterAddresses(s Spec) (ips []netip.Addr) {

@@ -15,8 +15,8 @@ type rollout struct {
 	mastersBusy bool
 	// workersInTurn and workersDown count workers that are out of service, by our act and otherwise.
 	workersInTurn, workersDown int
-	// arriving means that a host is being installed.
-	arriving bool
+	// arriving holds the addresses of the hosts that are being installed.
+	arriving []string
 }
 
 func newRollout(k *Outlook, o Observed) *rollout {
@@ -38,8 +38,9 @@ func (r *rollout) count(h Host) {
 	case !h.leaves() && r.down(h):
 		r.workersDown++
 	}
-	if !h.leaves() && !r.Spec.StageOnly && !r.nodeWell(h, r.o) {
-		r.arriving = r.arriving || heard && report.AppliedGeneration == 0 && report.Failure == nil || !heard && !r.o.silent(h.ID)
+	installs := heard && report.AppliedGeneration == 0 && report.Failure == nil || !heard && !r.o.silent(h.ID)
+	if installs && !h.leaves() && !r.Spec.StageOnly && !r.nodeWell(h, r.o) {
+		r.arriving = append(r.arriving, h.Address)
 	}
 }
 
@@ -64,6 +65,9 @@ func (r *rollout) turnChange() (Change, bool) {
 			if next := r.nextStage(h, turn); next != turn.Stage {
 				change := r.Advance(h.ID, next)
 				change.SetTurn.Turn.Sound = turn.Sound || next == Detaching && r.o.serves(h.ID)
+				if next == Clearing {
+					change.SetTurn.Turn.ClearBy = r.o.Now.Add(clearingTime)
+				}
 				return change, true
 			}
 		}
@@ -118,9 +122,10 @@ func (r *rollout) nextStage(h Host, turn Turn) Stage {
 	return turn.Stage
 }
 
+// paused passes over a worker's own pause once the operator removes it, or a worker could refuse to go.
 func (r *rollout) paused(h Host) bool {
 	report, _ := r.o.report(h.ID)
-	return r.Paused || report.Paused
+	return r.Paused || report.Paused && (h.Role == Master || h.Fate != Removed || h.Retires)
 }
 
 const outsideWindow = "the maintenance window"
@@ -205,7 +210,7 @@ func (r *rollout) rolloutTasks() (tasks []Task) {
 			drain.Enabled = drain.Enabled || h.leaves()
 			tasks = append(tasks, Task{Kind: DrainNode, Host: h, Drain: drain})
 		// Pods from one host that is removed are not to land on the next.
-		case h.Fate == Removed && !node.Cordoned && !r.arriving && r.Turns[h.ID].Stage != Clearing:
+		case h.Fate == Removed && !node.Cordoned && len(r.arriving) == 0 && r.Turns[h.ID].Stage != Clearing:
 			tasks = append(tasks, Task{Kind: CordonNode, Host: h})
 		case node.Cordoned && r.Turns[h.ID].Stage == "" && h.Fate != Removed:
 			tasks = append(tasks, Task{Kind: UncordonNode, Host: h})

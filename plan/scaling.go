@@ -133,7 +133,7 @@ func (r *rollout) settleScaling(d *Scaling) (busy bool) {
 		}
 		busy = busy || h.leaves()
 	}
-	return busy || len(r.Recruits) > 0 || r.arriving
+	return busy || len(r.Recruits) > 0 || len(r.arriving) > 0
 }
 
 // retireDead stops when much has failed at once, and never deletes a disk that a volume is on.

@@ -27,7 +27,7 @@ type State struct {
 	TokenDomain string `json:"tokenDomain,omitempty"`
 	// Restored is the last restore, if there was one.
 	Restored Restored `json:"restored,omitzero"`
-	// DroppedNodes names the Nodes of the masters that recoveries have taken out of the spec.
+	// DroppedNodes names the Nodes of the hosts that have left the spec, oldest first.
 	DroppedNodes []string `json:"droppedNodes,omitempty"`
 	// Automatic means that the leader made the spec, whose turns therefore keep to the maintenance window.
 	Automatic bool `json:"automatic,omitempty"`
@@ -215,7 +215,7 @@ func (s State) Recovered(survivor string, rejoining []string) (State, error) {
 	spec.Hosts = nil
 	for _, h := range s.Spec.Hosts {
 		if h.Role == Master && h.ID != survivor && !slices.Contains(rejoining, h.ID) {
-			s.DroppedNodes = append(slices.Clip(s.DroppedNodes), h.NodeName)
+			s = s.withRemovedNode(h.NodeName)
 		} else {
 			spec.Hosts = append(spec.Hosts, h)
 		}

@@ -87,6 +87,7 @@ func (k *Outlook) Summarize(o Observed) Status {
 		status.Warnings = append(status.Warnings, "alicloud: "+o.CloudWarning)
 	}
 	s.reportLeftovers(&status)
+	r.warnOfUnknownNodes(&status)
 	outdated := map[string]bool{}
 	for _, p := range r.due {
 		outdated[p.Host.ID] = true
@@ -226,7 +227,7 @@ func (r *rollout) hostStatus(h Host, outdated bool) HostStatus {
 // describeDeparture leaves out the failures of a host that is to go anyway, but for those of going.
 func (r *rollout) describeDeparture(h Host, status *HostStatus) {
 	stage := r.Turns[h.ID].Stage
-	if _, heard := r.o.report(h.ID); !heard || !stage.final() && !status.Paused {
+	if _, heard := r.o.report(h.ID); !heard || h.Role == Worker && !r.paused(h) || !stage.final() && !status.Paused {
 		status.Failure, status.Error = nil, ""
 	}
 	status.Phase, status.Activity = PhaseLeave, string(stage)

@@ -144,16 +144,14 @@ func (r *rollout) kubernetesTasks(via Host) []Task {
 			tasks = append(tasks, Task{Kind: kind, Via: via, Digest: digest})
 		}
 	}
-	whenChanged(PublishConfig, r.kubeadmCluster(r.Spec.apiNames(r.Spec.stayingMasters()...)), r.AddonImage.Core, RoleBindings)
+	whenChanged(PublishConfig, r.sharedCluster(), r.AddonImage.Core, RoleBindings)
 	if !r.APIOpen {
 		return tasks
 	}
 	if r.Restored.Generation != 0 {
 		whenChanged(DeleteStaleNodes)
 	}
-	if len(r.DroppedNodes) > 0 {
-		whenChanged(DeleteDroppedNodes, r.DroppedNodes)
-	}
+	tasks = append(tasks, r.removedNodeTasks()...)
 	tasks = append(tasks, r.addonTasks()...)
 	tasks = append(tasks, r.markTasks()...)
 	// Until every API server writes the new form, one of them could write the old again.

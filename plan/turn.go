@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Turn is one host's slot for a change that disrupts it. It is committed before
@@ -14,6 +15,8 @@ type Turn struct {
 	Emptied bool `json:"emptied,omitempty"`
 	// Sound means that a departing master served until it was told to stop, so its etcd member still counts.
 	Sound bool `json:"sound,omitempty"`
+	// ClearBy is when a removed host leaves the roster, whether it has cleared itself or not.
+	ClearBy time.Time `json:"clearBy,omitzero"`
 	// Before is empty where there is no way back from this turn's change.
 	Before Working `json:"before,omitzero"`
 }
@@ -91,6 +94,7 @@ func (s State) dropHost(id string) (State, error) {
 		SortHosts(spec.Hosts)
 	} else {
 		gone := spec.Hosts[i]
+		s = s.withRemovedNode(gone.NodeName)
 		// An instance that was lost may have been made again under its name.
 		if spec.Hosts = slices.Delete(spec.Hosts, i, i+1); gone.Retires && !spec.hasAddress(gone.Address) {
 			s.Retired = append(slices.Clone(s.Retired), gone.Address)

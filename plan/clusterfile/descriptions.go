@@ -78,7 +78,7 @@ var descriptions = map[string]string{
 	"pathType":          "What must be at hostPath.",
 	"auditLog":          "Logs each request's metadata in /var/log/kube-audit: ten old files of 100 MB, for 30 days.",
 	"podSecurity":       "The Pod Security Standard of namespaces that have no label for one. kube-system is exempt.",
-	"encryptSecrets":    "Encrypts Secrets in etcd, with a key that masters and backups hold.",
+	"encryptSecrets":    "Encrypts Secrets in etcd, with a key that masters and backups hold. Off beside your own flag `encryption-provider-config`.",
 	"systemImages":      "Other references for these. Hosts pull them, unless they are extra images of the cluster image.",
 	"systemImages.etcd": "etcd's image.",
 	"coredns":           "CoreDNS's image.",

@@ -47,8 +47,9 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 	var api mapping
 	k.APIServer, api = component("apiServer", "extraEnv", "extraVolumes", "auditLog", "encryptSecrets", "podSecurity")
 	keepNodeRestriction(k.APIServer.Args)
-	k.AuditLog, k.EncryptSecrets = r.flag(api.get("auditLog"), false), r.flag(api.get("encryptSecrets"), false)
-	if _, own := k.APIServer.Args["encryption-provider-config"]; own && k.EncryptSecrets {
+	_, ownKeys := k.APIServer.Args["encryption-provider-config"]
+	k.AuditLog, k.EncryptSecrets = r.flag(api.get("auditLog"), false), r.flag(api.get("encryptSecrets"), !ownKeys)
+	if ownKeys && k.EncryptSecrets {
 		r.fail(api.get("encryptSecrets"), "has no effect beside the flag encryption-provider-config", "keep one of the two")
 	}
 	if level := r.oneOf(api.get("podSecurity"), podSecurityLevels...); level != podSecurityLevels[0] {

@@ -18,8 +18,16 @@ func TestDefaults(t *testing.T) {
 		},
 		Masters: clusterfile.Pool{Count: 1}, MastersSchedulable: true, AutoRepair: true,
 		Hosts:    []clusterfile.Host{{Address: "192.0.2.1", Role: plan.Master}},
-		Settings: plan.Settings{Upgrade: plan.DefaultUpgrade, Backup: plan.DefaultBackup},
+		Settings: plan.Settings{Upgrade: plan.DefaultUpgrade, Backup: plan.DefaultBackup, Kubernetes: plan.Kubernetes{EncryptSecrets: true}},
 	})
+}
+
+func TestSecretsAreEncryptedUnlessTheFileSaysOtherwise(t *testing.T) {
+	for typed, want := range map[string]bool{
+		"{auditLog: true}": true, "{encryptSecrets: false}": false, "{extraArgs: {encryption-provider-config: /etc/kms.yaml}}": false,
+	} {
+		equal(t, typed, parse(t, with("kubernetes: {apiServer: "+typed+"}")).Kubernetes.EncryptSecrets, want)
+	}
 }
 
 func TestAutoRepair(t *testing.T) {

@@ -23,7 +23,7 @@ func TestDayTwo(t *testing.T) {
 	pristine := first.inventory(t)
 	key, err := age.GenerateX25519Identity()
 	check(t, err)
-	settings := []string{"kubernetes: {apiServer: {encryptSecrets: true}}", "backup: {recipients: [" + key.Recipient().String() + "]}"}
+	settings := []string{"backup: {recipients: [" + key.Recipient().String() + "]}"}
 	declare := func(t *testing.T, fields ...string) { s.declare(t, append(fields, settings...)...) }
 
 	s.masters, s.workers = masters[:1], workers[:1]

@@ -21,6 +21,8 @@ func (v *victim) prunes(t *testing.T) {
 	for _, h := range []*lab.Host{leader, worker} {
 		holds(t, h, `test -z "$(pgrep -l 'kube|etcd|containerd|sealer'; ls -d /etc/kubernetes/pki /var/lib/etcd/member /var/lib/sealer 2>/dev/null)"`)
 	}
+	holds(t, staying[0], `echo "{apiVersion: v1, kind: Node, metadata: {name: $1}}" | sed 's/^/--- /' |
+kubectl create --as "system:node:$1" --as-group system:nodes --validate=false --dry-run=server -f - 2>&1 | grep 'this host was removed'`, worker.Name)
 	wantPodsTalk(t, staying[0], v.workers[0].Name, v.workers[1].Name)
 
 	v.declare(t)
@@ -45,6 +47,7 @@ func (v *victim) restores(t *testing.T) {
 func (s *site) rollsBack(t *testing.T, flags ...string) {
 	master, restore := s.masters[len(s.masters)-1], append([]string{"restore", "--timeout", "15m", "-i", "taken.backup"}, flags...)
 	sh(t, master, "kubectl create secret generic kept --from-literal=word=first-of-many")
+	wantSecretEncrypted(t, master)
 	s.seed(t, "backup", "-o", "taken.backup")
 	sh(t, master, "kubectl delete secret kept; kubectl create configmap later; touch /var/lib/etcd/member/before-restore")
 	s.expect(t, 2, restore, "needs --yes")

@@ -29,7 +29,8 @@ func TestReleased(t *testing.T) {
 	}
 	s, old := newSite(t, "released", masters, 2), newLaptop(t, "released")
 	old.program, old.masters, old.workers = oldSeed, s.masters, s.workers
-	s.declare(t)
+	// Left out, this would have the upgrade restart the API servers.
+	s.declare(t, "kubernetes: {apiServer: {encryptSecrets: false}}")
 	old.declare(t)
 	master, worker, off := s.masters[0], s.workers[0], s.workers[1:]
 	if thorough {
@@ -124,10 +125,12 @@ func TestReleased(t *testing.T) {
 		}
 		wantNoRestart(t)
 	})
-	stage(t, "the old backup is restored", func(t *testing.T) {
+	stage(t, "the old backup is restored, and its Secrets are encrypted", func(t *testing.T) {
+		s.declare(t)
 		sh(t, master, "kubectl delete secret kept")
 		s.seed(t, "restore", "--timeout", "15m", "--yes", "-i", "old.backup")
 		wantOutput(t, master, "kubectl get secret kept -o jsonpath='{.data.word}' | base64 -d; kubectl get pod caller --ignore-not-found", "from-the-first-release")
+		wantSecretEncrypted(t, master)
 		holds(t, master, "kubectl -n kube-system logs daemonset/kube-proxy")
 	})
 }

@@ -46,6 +46,12 @@ grep -o '"gossipKey":"[^"]*' /var/lib/sealer/membership.json | cut -d'"' -f4`)).
 	}
 }
 
+// wantSecretEncrypted looks for the Secret kept in etcd's database.
+func wantSecretEncrypted(t *testing.T, master *lab.Host) {
+	t.Helper()
+	holds(t, master, `tr -d '\n' </var/lib/etcd/member/snap/db | LC_ALL=C grep -aq 'secrets/default/kept.\{1,40\}k8s:enc:'`)
+}
+
 // watchProcessLists samples the command lines of the whole machine, which include those of its lab hosts.
 func watchProcessLists(t *testing.T) (stop func() string) {
 	seen, done, ended := map[string]bool{}, make(chan struct{}), make(chan struct{})

@@ -22,7 +22,6 @@ const componentSettings = `kubernetes:
       extraEnv: ["GREETING=it's $5; \"really\""]
       extraVolumes: [/home:/mnt/home:ro]
       auditLog: true
-      encryptSecrets: true
     controllerManager: {extraArgs: {concurrent-gc-syncs: 21}}
     scheduler: {extraArgs: {v: 1}}
     etcd: {extraArgs: {quota-backend-bytes: 3000000000}}
@@ -32,7 +31,7 @@ const componentSettings = `kubernetes:
 // TestSettings edits the Clusterfile of a running cluster.
 func TestSettings(t *testing.T) {
 	s := editor{newSite(t, "tuned", 3, 1), map[string]string{}}
-	s.change(t, "backup: {interval: 1m, retention: 2}")
+	s.change(t, "backup: {interval: 1m, retention: 2}", "kubernetes: {apiServer: {encryptSecrets: false}}")
 	master := s.masters[0]
 	sh(t, master, "kubectl create secret generic early --from-literal=word=from-before")
 

@@ -28,7 +28,7 @@ func (s *site) upgrades(t *testing.T, from, to string) {
 	check(t, err)
 	s.write(t, "key.txt", key.String())
 	declare := func(t *testing.T, version string, fields ...string) {
-		s.declare(t, append(fields, "image: kubernetes:"+version, "kubernetes: {apiServer: {encryptSecrets: true}}", "backup: {recipients: ["+key.Recipient().String()+"]}")...)
+		s.declare(t, append(fields, "image: kubernetes:"+version, "backup: {recipients: ["+key.Recipient().String()+"]}")...)
 	}
 	declare(t, from)
 	s.seed(t, apply...)

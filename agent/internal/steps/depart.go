@@ -9,11 +9,10 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/agent/internal/teardown"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/command"
 )
-
-const leaveUnit = "sealer-leave.service"
 
 // stopControlPlane stops all of it but etcd.
 func (j job) stopControlPlane(ctx context.Context) error {
@@ -42,7 +41,9 @@ func (j job) shedControlPlane(ctx context.Context) error {
 			paths = append(paths, filepath.Join(dir, e.Name()))
 		}
 	}
-	paths = slices.DeleteFunc(paths, func(path string) bool { return path == caCertPath || !host.Exists(path) || !j.Host.Owns(path) })
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		return path == caCertPath || !host.Exists(path) || !j.Host.Owns(path) || teardown.TakenOver(path, j.Host.Journal.Read())
+	})
 	if len(paths) > 0 {
 		if err := j.Host.Permit("remove the control plane"); err != nil {
 			return err
@@ -54,7 +55,7 @@ func (j job) shedControlPlane(ctx context.Context) error {
 		}
 	}
 	for _, path := range paths {
-		if err := os.RemoveAll(path); err != nil {
+		if err := teardown.Remove(path, journal.Whole); err != nil {
 			return err
 		}
 	}
@@ -68,7 +69,7 @@ func (j job) shedControlPlane(ctx context.Context) error {
 func (j job) leave(ctx context.Context) error {
 	var unit host.UnitState
 	err := host.WithSystemd(ctx, func(s host.Systemd) (err error) {
-		unit, err = s.State(ctx, leaveUnit)
+		unit, err = s.State(ctx, plan.LeaveUnit)
 		return err
 	})
 	if err != nil || unit.Known {
@@ -77,7 +78,7 @@ func (j job) leave(ctx context.Context) error {
 	if err := j.Host.Permit("remove all that was installed"); err != nil {
 		return err
 	}
-	_, err = command.Run(ctx, "systemd-run", "--collect", "--unit", leaveUnit, "--property", "Restart=on-failure", "--property", "RestartSec=10",
+	_, err = command.Run(ctx, "systemd-run", "--collect", "--unit", plan.LeaveUnit, "--property", "Restart=on-failure", "--property", "RestartSec=10",
 		plan.AgentBinary, "uninstall", "--cluster-id", j.plan.Stamp.ClusterID)
 	return err
 }

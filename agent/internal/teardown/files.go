@@ -17,9 +17,9 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 )
 
-// takenOver reports whether the operator has since mounted or linked other storage at a path of ours.
+// TakenOver reports whether the operator has since mounted or linked other storage at a path of ours.
 // All that is there then stays, since ours cannot be told from theirs.
-func takenOver(path string, entries journal.Entries) bool {
+func TakenOver(path string, entries journal.Entries) bool {
 	if claimed := entries.Places[path]; claimed != "" {
 		return host.PlaceOf(path) != claimed
 	}
@@ -32,7 +32,7 @@ func takenOver(path string, entries journal.Entries) bool {
 		// An earlier agent did not record the place, which may have been a disk of its own, but hardly a share.
 		return shared.MatchString(holderOf(dir, mounts).FSType)
 	}
-	link, _ := os.Readlink(path) // remove takes a link away without following it
+	link, _ := os.Readlink(path) // Remove takes a link away without following it
 	return link == "" && mountedOver(dir, mounts)
 }
 
@@ -56,7 +56,8 @@ func mountedOver(dir string, mounts []*mountinfo.Info) bool {
 	return top.Mountpoint == dir && (top.Major != below.Major || top.Minor != below.Minor || top.Root != itself)
 }
 
-func remove(path string, how journal.Ownership) error {
+// Remove deletes a path of ours, and unmounts whatever is below it first.
+func Remove(path string, how journal.Ownership) error {
 	if how == journal.IfEmpty {
 		_ = unix.Rmdir(path) // fails when others have come to use it
 		return nil

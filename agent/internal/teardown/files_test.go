@@ -73,7 +73,7 @@ func TestRemove(t *testing.T) {
 			root := plant(t, c.before)
 			// An interrupted delete is run again.
 			for range 2 {
-				if err := remove(filepath.Join(root, "x"), c.how); err != nil {
+				if err := Remove(filepath.Join(root, "x"), c.how); err != nil {
 					t.Fatal(err)
 				}
 				if got := list(t, root); !slices.Equal(got, c.after) {
@@ -91,13 +91,13 @@ func TestALinkThatLeadsElsewhereTodayIsNotFollowed(t *testing.T) {
 	if err == nil {
 		err = host.New(book).Claim(link)
 	}
-	if err != nil || takenOver(link, book.Read()) {
+	if err != nil || TakenOver(link, book.Read()) {
 		t.Fatalf("the claimed directory is not ours: %v", err)
 	}
 	if err := errors.Join(os.Remove(link), os.Symlink(filepath.Join(root, "theirs"), link)); err != nil {
 		t.Fatal(err)
 	}
-	if !takenOver(link, book.Read()) {
+	if !TakenOver(link, book.Read()) {
 		t.Error("another directory counts as ours")
 	}
 }

@@ -51,8 +51,8 @@ func Run(ctx context.Context, journalPath string, alone bool) error {
 	// Children sort after their parents, so going backwards empties a directory first.
 	paths := slices.Sorted(maps.Keys(entries.Owned))
 	for _, path := range slices.Backward(paths) {
-		if path != plan.AgentDir && path != plan.AgentBinary && !takenOver(path, entries) {
-			err = errors.Join(err, remove(path, entries.Owned[path]))
+		if path != plan.AgentDir && path != plan.AgentBinary && !TakenOver(path, entries) {
+			err = errors.Join(err, Remove(path, entries.Owned[path]))
 		}
 	}
 	if err != nil {
@@ -64,7 +64,7 @@ func Run(ctx context.Context, journalPath string, alone bool) error {
 	if err := runScripts(ctx, after...); err != nil {
 		return err
 	}
-	if err := remove(plan.AgentDir, journal.Whole); err != nil {
+	if err := Remove(plan.AgentDir, journal.Whole); err != nil {
 		return err
 	}
 	staged, _ := filepath.Glob(plan.StagedAgentPrefix + "*")

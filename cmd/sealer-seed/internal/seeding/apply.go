@@ -124,7 +124,7 @@ func (s *Session) applyOnce(ctx context.Context, finder images.Finder, settings 
 		err = s.pruneProvider(ctx, outcome.Status, surplus)
 	}
 	if err == nil {
-		err = s.takeSnapshots(ctx, after...)
+		err = errors.Join(s.takeSnapshots(ctx, after...), s.verifyRemovals(ctx, p))
 	}
 	return outcome, errors.Join(err, enrolErr)
 }

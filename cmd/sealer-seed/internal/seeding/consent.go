@@ -26,6 +26,11 @@ func (s *Session) askFirst(p proposal, options ApplyOptions, surplus []*target) 
 	var questions []string
 	if departures != "" && !options.hostsConfirmed {
 		questions = append(questions, "drain "+departures+", and remove from there what that role put there")
+		for _, h := range p.next.Hosts {
+			if left := p.committed.spec.BackupsLeftOn(h); h.Fate != "" && left != "" {
+				questions = append(questions, "on "+h.Address+" "+left)
+			}
+		}
 	}
 	if len(surplus) > 0 && options.Prune && !options.hostsConfirmed {
 		questions = append(questions, "delete "+names(surplus)+" with all their data")
