@@ -65,35 +65,24 @@ func TestRealKernel(t *testing.T) {
 		wantComeback(t, master, worker, func() { powerCycle(t, worker) })
 		s.awaitReadyEmulated(t)
 	})
-	stage(t, "delete leaves nothing", func(t *testing.T) {
-		s.seed(t, "delete", "--yes")
-		s.wantInventory(t, pristine)
-	})
-}
-
-// TestIPVS has a virtual machine for its one host, since the kernel that containers share may lack IPVS.
-func TestIPVS(t *testing.T) {
-	s := newSite(t, "ipvs", 0, 0)
-	master := s.newMachine(t, "amd64")
-	s.masters = append(s.masters, master)
-	const loaded = `for module in ip_vs ip_vs_rr dummy; do if [ -e /sys/module/$module ]; then echo $module; fi; done`
-	wantOutput(t, master, loaded, "")
-	pristine := s.inventory(t)
-
-	s.declare(t, "network: {proxyMode: ipvs}")
-	stage(t, "Services go through IPVS", func(t *testing.T) {
+	stage(t, "its Services go through IPVS", func(t *testing.T) {
+		const loaded = `for module in ip_vs ip_vs_rr dummy; do if [ -e /sys/module/$module ]; then echo $module; fi; done`
+		wantOutput(t, worker, loaded, "")
+		// The kernel that containers share may lack IPVS, so the master keeps the rules that it has.
+		sh(t, master, `kubectl label node "$1" kernel=own
+kubectl -n kube-system patch daemonset kube-proxy -p '{"spec": {"template": {"spec": {"nodeSelector": {"kernel": "own"}}}}}'`, worker.Name)
+		s.declare(t, "network: {proxyMode: ipvs}")
 		s.seed(t, detach...)
 		s.awaitReadyEmulated(t)
-		wantOutput(t, master, loaded, "ip_vs\nip_vs_rr\ndummy")
-		startGuestPod(t, master, master)
-		holdsEmulated(t, master, `test "$(kubectl exec guest -- timeout 30 wget -qO- http://guest.default.svc.cluster.local)" = guest`)
-		wantPortServes(t, master, guestNodePort)
-		service := netip.MustParseAddr(sh(t, master, "kubectl get service guest -o jsonpath='{.spec.clusterIP}'"))
-		wantIn(t, sh(t, master, "cat /proc/net/ip_vs"), fmt.Sprintf("TCP  %X:0050 rr", service.As4()))
+		near := netip.MustParseAddr(sh(t, master, "kubectl get service near -o jsonpath='{.spec.clusterIP}'"))
+		holdsEmulated(t, worker, `grep "$1" /proc/net/ip_vs`, fmt.Sprintf("TCP  %X:0050 rr", near.As4()))
+		wantOutput(t, worker, loaded, "ip_vs\nip_vs_rr\ndummy")
+		wantTraffic(t, master, worker)
+		holdsEmulated(t, worker, `awk 'NR == 3 { exit $1 == "0" }' /proc/net/ip_vs_stats`)
 	})
 	stage(t, "delete leaves nothing, and spares an ipset of the operator's", func(t *testing.T) {
-		sh(t, master, "ipset create theirs hash:ip")
-		pristine[master.Name+": ipset theirs"] = true
+		sh(t, worker, "ipset create theirs hash:ip")
+		pristine[worker.Name+": ipset theirs"] = true
 		s.seed(t, "delete", "--yes")
 		s.wantInventory(t, pristine)
 	})
