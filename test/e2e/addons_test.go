@@ -69,6 +69,11 @@ func TestAddons(t *testing.T) {
 		s.seed(t, slices.Concat([]string{"build", "-t", "rich:1", "--chart", "product.tgz", "--addon", "metricsServer,ingress,logging",
 			"--extra-image", otherEtcd, "--extra-image", otherDNS, "--extra-image", otherPause}, upstream.BuildArgs())...)
 
+		s.edit(t, "image: rich:1")
+		sh(t, s.workers[0], "systemd-run --quiet --unit site --socket-property ListenStream=0.0.0.0:80 true")
+		s.expect(t, 1, []string{"check"}, s.workers[0].IP.String()+": TCP port 80 is in use, and the ingress would take it")
+		sh(t, s.workers[0], "systemctl stop site.socket")
+
 		web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprint(w, "{apiVersion: acme.test/v1, kind: Widget, metadata: {name: second, namespace: acme}}")
 		}))

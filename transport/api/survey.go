@@ -25,6 +25,8 @@ type SurveyRequest struct {
 	ImageBytes int64 `json:"imageBytes"`
 	// IngressPorts are the host ports that the built-in ingress would take on this host.
 	IngressPorts []int `json:"ingressPorts,omitempty"`
+	// Installed means that the host is a member already, so only IngressPorts are checked.
+	Installed bool `json:"installed,omitempty"`
 	// EvictionHard holds the operator's thresholds, in the form of the kubelet's flag.
 	EvictionHard string `json:"evictionHard,omitempty"`
 	// RunsScripts means that plugins or commands may run the cluster image's files.

@@ -159,7 +159,10 @@ func (s *survey) checkPorts() {
 			s.refuse("ports", freeThePort, "TCP port %d is in use", port)
 		}
 	}
-	// A host port needs no socket: its packet rule would silently take the traffic of whatever listens there.
+}
+
+// checkIngressPorts is needed since a host port opens no socket: its packet rule would silently take the traffic of whatever listens there.
+func (s *survey) checkIngressPorts() {
 	for _, port := range s.request.IngressPorts {
 		if inUse(net.Listen("tcp4", ":"+strconv.Itoa(port))) {
 			s.refuse("ports", "keep the ingress off this host with addons.ingress.nodeSelector, or "+freeThePort, "TCP port %d is in use, and the ingress would take it", port)

@@ -24,9 +24,12 @@ type survey struct {
 	enrolled bool
 }
 
-// Run surveys a host on which nothing but the agent is installed.
+// Run surveys a host on which nothing but the agent is installed, unless the request says otherwise.
 func Run(ctx context.Context, request api.SurveyRequest, enrolled bool) api.Survey {
 	s := &survey{request: request, enrolled: enrolled}
+	if s.checkIngressPorts(); request.Installed {
+		return s.Survey
+	}
 	s.Facts = plan.Facts{Arch: runtime.GOARCH, Container: host.InContainer(), MachineID: machineID()}
 	s.checkName()
 	s.checkAddress()

@@ -3,8 +3,11 @@ package steps
 import (
 	"context"
 	"errors"
+	"hash/crc32"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -21,8 +24,7 @@ var leafCertificates = map[string]string{
 // kubeconfigs are named as kubeadm's phases name them. The kubelet's is ours.
 var kubeconfigs = []string{"admin", "super-admin", "controller-manager", "scheduler"}
 
-// keepCertificates removes those that will not do, as kubeadm makes only what is missing.
-// etcd and the API server load new ones by themselves.
+// keepCertificates replaces those that will not do. etcd and the API server load new ones by themselves.
 func (j job) keepCertificates(ctx context.Context, sans string, renew bool) error {
 	var unusable []string
 	worst := current
@@ -31,7 +33,7 @@ func (j job) keepCertificates(ctx context.Context, sans string, renew bool) erro
 		cert, _ := os.ReadFile(base + ".crt")
 		key, _ := os.ReadFile(base + ".key")
 		renamed := name == "apiserver" && j.Host.Journal.Read().APINames != sans
-		if found := judge(cert, key, filepath.Join(plan.PKIDir, authority+".crt"), renewalMargin); renew || renamed || found != current {
+		if found := judge(cert, key, filepath.Join(plan.PKIDir, authority+".crt"), masterRenewalMargin(j.plan.Host.ID)); renew || renamed || found != current {
 			unusable, worst = append(unusable, base+".crt", base+".key"), max(worst, found)
 		}
 	}
@@ -41,15 +43,33 @@ func (j job) keepCertificates(ctx context.Context, sans string, renew bool) erro
 	if err := j.permitIssue("the control plane's certificates", worst); err != nil {
 		return err
 	}
-	for _, path := range unusable {
-		if err := os.RemoveAll(path); err != nil {
-			return err
-		}
-	}
-	if err := initPhase(ctx, "certs", "all"); err != nil {
+	if err := reissue(unusable, func() error { return initPhase(ctx, "certs", "all") }); err != nil {
 		return err
 	}
 	return j.Host.Journal.Write(func(e *journal.Entries) { e.APINames = sans })
+}
+
+// reissue moves files out of the way, as kubeadm makes only what is missing. They may still be valid, so they come back if it fails.
+func reissue(paths []string, issue func() error) (err error) {
+	const aside = ".sealer-old"
+	for _, path := range paths {
+		if err := os.Rename(path, path+aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	err = issue()
+	for _, path := range paths {
+		if err != nil {
+			_ = os.Rename(path+aside, path) // there may have been none
+		}
+		_ = os.RemoveAll(path + aside) // the next renewal replaces one that stays
+	}
+	return err
+}
+
+// masterRenewalMargin differs between masters by up to a day. Their certificates end together, and each renewal restarts controllers.
+func masterRenewalMargin(agentID string) time.Duration {
+	return renewalMargin + time.Duration(crc32.ChecksumIEEE([]byte(agentID))%(24*60))*time.Minute
 }
 
 // keepKubeconfigs restarts the scheduler and the controller manager, which read theirs
@@ -62,16 +82,16 @@ func (j job) keepKubeconfigs(ctx context.Context, renew bool) error {
 		path, pod := filepath.Join(plan.KubernetesDir, name+".conf"), "kube-"+name
 		found := broken
 		if config, err := clientcmd.BuildConfigFromFlags("", path); err == nil {
-			found = judge(config.CertData, config.KeyData, caCertPath, renewalMargin)
+			found = judge(config.CertData, config.KeyData, caCertPath, masterRenewalMargin(j.plan.Host.ID))
 		}
 		if renew || found != current {
 			if err := j.permitIssue(path, found); err != nil {
 				return err
 			}
-			if err := errors.Join(j.Host.NeedsRestart(pod), os.RemoveAll(path)); err != nil {
+			if err := j.Host.NeedsRestart(pod); err != nil {
 				return err
 			}
-			if err := initPhase(ctx, "kubeconfig", name); err != nil {
+			if err := reissue([]string{path}, func() error { return initPhase(ctx, "kubeconfig", name) }); err != nil {
 				return err
 			}
 		}

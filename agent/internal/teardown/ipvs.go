@@ -89,7 +89,7 @@ func proxyServers(table string, services []netlink.Addr, sets []netlink.IPSetRes
 	return ours
 }
 
-func (s virtualServer) Remove() error {
+func (s virtualServer) remove() error {
 	// From linux/ip_vs.h.
 	const (
 		version, commandDeleteService, attributeService             = 1, 3, 1

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 )
@@ -88,13 +90,36 @@ func (t *target) runSurvey(ctx context.Context, spec plan.Spec) error {
 	if err != nil {
 		return err
 	}
-	output, err := t.run(ctx, bytes.NewReader(request), t.agentPath(), "survey")
-	if err != nil {
-		return err
-	}
-	survey, err := api.Decode[api.Survey](output)
+	survey, err := t.askSurvey(ctx, request)
 	if err == nil {
 		t.survey = &survey
 	}
-	return t.failed("read the survey", err)
+	return err
+}
+
+func (t *target) askSurvey(ctx context.Context, request []byte) (api.Survey, error) {
+	output, err := t.run(ctx, bytes.NewReader(request), t.agentPath(), "survey")
+	if err != nil {
+		return api.Survey{}, err
+	}
+	survey, err := api.Decode[api.Survey](output)
+	return survey, t.failed("read the survey", err)
+}
+
+// checkNewIngressHosts examines the installed hosts whose ports the ingress would take for the first time.
+func (s *Session) checkNewIngressHosts(ctx context.Context, committed, next plan.Spec, newcomers []*target) error {
+	installed := where(s.targets, func(t *target) bool {
+		return reachable(t) && !slices.Contains(newcomers, t) && (t.spared || t.presence.Format == release.Format)
+	})
+	return each(installed, func(t *target) error {
+		ports := ingressPorts(next, t.Role, t.Labels)
+		if ports == nil || ingressPorts(committed, t.entry.Role, t.entry.Labels) != nil {
+			return nil
+		}
+		survey, err := t.askSurvey(ctx, api.Encode(api.SurveyRequest{Installed: true, IngressPorts: ports}))
+		for _, f := range survey.Findings {
+			err = errors.Join(err, fmt.Errorf("%s: %s, so no host was changed; %s", t.Name, f.Problem, f.Remedy))
+		}
+		return err
+	})
 }

@@ -73,6 +73,9 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 	if p.review, err = plan.ReviewSpec(committed, p.next, running); err != nil {
 		return p, InputError{err}
 	}
+	if err := s.checkNewIngressHosts(ctx, committed, p.next, newcomers); err != nil {
+		return p, err
+	}
 	if i := slices.IndexFunc(p.next.Hosts, func(h plan.Host) bool { return p.next.Agents[h.Facts.Arch] == "" }); i >= 0 && options.UpgradeAgents {
 		return p, InputError{fmt.Errorf("%s: this seed has no agent for linux/%s to upgrade to; build it with `make install`", p.next.Hosts[i].Address, p.next.Hosts[i].Facts.Arch)}
 	}
