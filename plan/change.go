@@ -34,6 +34,8 @@ type Change struct {
 	SetRecruit    *SetRecruit `json:"setRecruit,omitempty"`
 	// ForgetRetired names an instance that is deleted.
 	ForgetRetired string `json:"forgetRetired,omitempty"`
+	// SetPausedWorkers is only for a cloud whose leader replaces workers.
+	SetPausedWorkers *SetPausedWorkers `json:"setPausedWorkers,omitempty"`
 }
 
 // SetSpec replaces the spec, if the generation is still the one that the operator saw.

@@ -1,0 +1,6 @@
+package plan
+
+// SetPausedWorkers replaces State.PausedWorkers.
+type SetPausedWorkers struct {
+	IDs []string `json:"ids,omitempty"`
+}
