@@ -78,6 +78,7 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 		if pause.While(ctx, c.held) {
 			t.work.Go(func() { t.followReleases(ctx) })
 			t.work.Go(func() { t.tendWorkers(ctx) })
+			t.work.Go(func() { t.recordPauses(ctx) })
 			t.lead(ctx)
 		}
 		t.work.Wait()

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -52,6 +53,21 @@ func (t *tenure) tendWorkers(ctx context.Context) {
 	}
 }
 
+// recordPauses runs beside tendWorkers, which may spend minutes in one call to the cloud.
+func (t *tenure) recordPauses(ctx context.Context) {
+	for pause.For(ctx, sweepInterval) {
+		state := t.machine.state()
+		if state.Spec.Cloud.RAMRole == "" {
+			continue
+		}
+		if change, due := state.PauseChange(t.observed()); due {
+			if err := t.commit(entry{Change: change}); err != nil {
+				t.config.Log.Warn("the workers' pauses were not committed", "error", err)
+			}
+		}
+	}
+}
+
 func (w *workers) tend(ctx context.Context) (warning string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, cloudDeadline)
 	defer cancel()
@@ -83,7 +99,38 @@ func (w *workers) tend(ctx context.Context) (warning string, _ error) {
 			return "", err
 		}
 	}
+	if err := w.deleteDeparting(ctx); err != nil {
+		return "", err
+	}
 	return d.Warning, w.carryOutInCloud(ctx, w.machine.current())
+}
+
+// survey opens the account with the masters' role, and lists what the cluster has there.
+func (w *workers) survey(ctx context.Context, spec plan.Spec) (*cloud.Account, *cloud.Inventory, error) {
+	account, err := cloud.Open(spec.Name, spec.Cloud, cloud.Options{Inside: true, Note: func(line string) { w.config.Log.Info(line) }})
+	if err != nil {
+		return nil, nil, err
+	}
+	inventory, err := account.Survey(ctx)
+	return account, inventory, err
+}
+
+// deleteDeparting deletes the instances of the workers that retire, which lets their Nodes go.
+func (w *workers) deleteDeparting(ctx context.Context) error {
+	state, outlook, _ := w.look()
+	for _, h := range outlook.InstancesToDelete(w.observed()) {
+		account, inventory, err := w.survey(ctx, state.Spec)
+		if err != nil {
+			return err
+		}
+		if err := account.Delete(ctx, inventory, func(i cloud.Instance) bool { return i.Role == plan.Worker && i.Name == h.Address }); err != nil {
+			return fmt.Errorf("delete the instance of %s, which its Node waits for: %w", h.Address, err)
+		}
+		if err := w.commit(entry{Change: w.machine.state().InstanceIsGone(h.ID)}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *workers) carryOutInCloud(ctx context.Context, current contents) error {
@@ -93,11 +140,7 @@ func (w *workers) carryOutInCloud(ctx context.Context, current contents) error {
 	if len(due)+len(state.Retired) == 0 || state.Paused {
 		return nil
 	}
-	account, err := cloud.Open(state.Spec.Name, state.Spec.Cloud, cloud.Options{Inside: true, Note: func(line string) { w.config.Log.Info(line) }})
-	if err != nil {
-		return err
-	}
-	inventory, err := account.Survey(ctx)
+	account, inventory, err := w.survey(ctx, state.Spec)
 	if err != nil {
 		return err
 	}

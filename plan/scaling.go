@@ -140,18 +140,31 @@ func (r *rollout) settleScaling(d *Scaling) (busy bool) {
 func (r *rollout) retireDead(d *Scaling, workers []Host, demand Demand) bool {
 	for _, h := range workers {
 		since, dead := d.Lasting.Dead[h.ID]
-		switch count := len(d.Lasting.Dead); {
-		case !dead || r.o.Now.Sub(since) < r.Spec.Cloud.ReplaceAfter || r.o.Reports[h.ID].Report.Paused:
+		switch count, why := len(d.Lasting.Dead), r.whyNotRetire(h, demand); {
+		case !dead || r.o.Now.Sub(since) < r.Spec.Cloud.ReplaceAfter:
 		case count > 1 && 2*count > len(workers):
 			d.Warning = fmt.Sprintf("%d of %d workers are dead, so none is replaced", count, len(workers))
-		case slices.Contains(demand.HoldsData, h.NodeName):
-			d.Warning = h.Address + " is dead, and is not replaced as a PersistentVolume is on it"
+		case why != "":
+			d.Warning = h.Address + " is dead, and is not replaced as " + why
 		default:
 			d.Changes, d.Host, d.Reason = r.withFate(h, Removed), h.Address, "replace "+h.Address+", which stays dead"
 			return true
 		}
 	}
 	return false
+}
+
+func (r *rollout) whyNotRetire(h Host, demand Demand) string {
+	switch _, registered := r.o.Nodes[h.NodeName]; {
+	case r.pausedWhenLastHeard(h, r.o):
+		return "it was paused when last heard"
+	case slices.Contains(demand.HoldsData, h.NodeName):
+		return "a PersistentVolume is on it"
+	// A volume may select the Node by any label, and those went with it.
+	case !registered:
+		return "its Node is missing, so a PersistentVolume may be on it; start its instance, or delete that and apply"
+	}
+	return ""
 }
 
 // recruit gives each name the generation, so that no host has had it.

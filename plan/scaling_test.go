@@ -104,6 +104,82 @@ func TestADeadWorkerIsReplacedUnlessThatCouldLoseData(t *testing.T) {
 	}
 }
 
+func TestADeadWorkerWhoseNodeWasDeletedIsSpared(t *testing.T) {
+	c := inCloud(t)
+	c.kill("w1")
+	delete(c.o.Nodes, "w1")
+	c.scale(Demand{})
+	c.wait(time.Minute)
+	if got := c.scale(Demand{}); !strings.Contains(got, "its Node is missing") {
+		t.Errorf("got %q", got)
+	}
+}
+
+// replacing has decided to replace w1.
+func replacing(t *testing.T) *cloudScene {
+	c := inCloud(t)
+	c.kill("w1")
+	c.scale(Demand{})
+	c.wait(time.Minute)
+	want(t, "the decision", c.scale(Demand{}), "replace test-node-1, which stays dead")
+	return c
+}
+
+func TestTheInstanceGoesBeforeItsNode(t *testing.T) {
+	c := replacing(t)
+	want(t, "the tasks while the instance may run", c.run(), "")
+	due := c.s.Outlook().InstancesToDelete(c.o)
+	if len(due) != 1 || due[0].ID != "w1" {
+		t.Fatalf("the instances to delete are %v", due)
+	}
+	c.commit(c.s.InstanceIsGone("w1"))
+	want(t, "the tasks once it is gone", c.run(), "delete-node w1")
+	want(t, "the hosts", len(c.s.Spec.Hosts), 3)
+	want(t, "the instances still to delete", len(c.s.Retired)+len(c.s.Outlook().InstancesToDelete(c.o)), 0)
+}
+
+func TestNoInstanceIsDeletedWhileItsHostIsHeardOrTheClusterPaused(t *testing.T) {
+	c := replacing(t)
+	c.run()
+	c.hear("w1", Report{})
+	want(t, "while it reports", len(c.s.Outlook().InstancesToDelete(c.o)), 0)
+	c.kill("w1")
+	c.commit(Change{SetPaused: new(true)})
+	want(t, "while paused", len(c.s.Outlook().InstancesToDelete(c.o)), 0)
+}
+
+func TestAWorkerLeavesWithoutItsInstanceOnceTheRoleIsGone(t *testing.T) {
+	c := replacing(t)
+	c.edit(func(s *Spec) { s.Cloud.RAMRole = "" })
+	want(t, "the tasks", c.run(), "delete-node w1")
+}
+
+func TestAnInstanceThatWasMadeAgainUnderItsNameStays(t *testing.T) {
+	c := replacing(t)
+	c.commit(c.s.WithHost(Host{ID: "again", Role: Worker, Address: "test-node-1", NodeName: "again"}))
+	want(t, "the tasks", c.run(), "delete-node w1")
+	want(t, "the instances to delete", len(c.s.Retired)+len(c.s.Outlook().InstancesToDelete(c.o)), 0)
+}
+
+func TestAWorkersPauseOutlivesTheLeader(t *testing.T) {
+	c := inCloud(t)
+	diesUnderANewLeader := func(last Report) string {
+		c.hear("w1", last)
+		for range 2 {
+			if change, due := c.s.PauseChange(c.o); due {
+				c.commit(change)
+			}
+			c.kill("w1")
+		}
+		c.lasting = Lasting{}
+		c.scale(Demand{})
+		c.wait(time.Minute)
+		return c.scale(Demand{})
+	}
+	want(t, "paused", diesUnderANewLeader(Report{Paused: true}), "test-node-1 is dead, and is not replaced as it was paused when last heard")
+	want(t, "resumed", diesUnderANewLeader(Report{}), "replace test-node-1, which stays dead")
+}
+
 func TestLargestPartOutside(t *testing.T) {
 	for whole, usable := range map[string]string{"100.64.0.0/10": "100.64.0.0/11", "100.96.0.0/12": "100.104.0.0/13", "10.0.0.0/8": "10.0.0.0/8", "100.100.0.0/16": "invalid Prefix"} {
 		want(t, whole, LargestPartOutside(netip.MustParsePrefix(whole), CloudServices).String(), usable)

@@ -50,6 +50,8 @@ type State struct {
 	// Recruits is by name, and Retired names the instances that the leader is still to delete.
 	Recruits map[string]Recruit `json:"recruits,omitempty"`
 	Retired  []string           `json:"retired,omitempty"`
+	// PausedWorkers holds the agent IDs of the cloud's workers that were paused when last heard.
+	PausedWorkers []string `json:"pausedWorkers,omitempty"`
 	// Done holds, for each finished task, the digest of its input.
 	Done map[TaskKind]string `json:"done,omitempty"`
 }
@@ -113,6 +115,8 @@ func (s State) Apply(c Change) (State, error) {
 		return s.setRecruit(*c.SetRecruit)
 	case c.ForgetRetired != "":
 		s.Retired = slices.DeleteFunc(slices.Clone(s.Retired), func(name string) bool { return name == c.ForgetRetired })
+	case c.SetPausedWorkers != nil:
+		s.PausedWorkers = c.SetPausedWorkers.IDs
 	default:
 		return s, errors.New("the change is empty")
 	}

@@ -17,6 +17,8 @@ type Turn struct {
 	Sound bool `json:"sound,omitempty"`
 	// ClearBy is when a removed host leaves the roster, whether it has cleared itself or not.
 	ClearBy time.Time `json:"clearBy,omitzero"`
+	// InstanceGone means that the leader has deleted the instance of a worker that it retires.
+	InstanceGone bool `json:"instanceGone,omitempty"`
 	// Before is empty where there is no way back from this turn's change.
 	Before Working `json:"before,omitzero"`
 }
@@ -88,6 +90,7 @@ func (s State) dropHost(id string) (State, error) {
 	if i < 0 || s.Turns[id].Stage != Clearing {
 		return s, fmt.Errorf("%w: agent %s is not at the end of a departure", ErrStale, id)
 	}
+	instanceGone := s.Turns[id].InstanceGone
 	spec.Hosts, s.Turns = slices.Clone(spec.Hosts), withoutKey(s.Turns, id)
 	if spec.Hosts[i].Fate == Demoted {
 		spec.Hosts[i].Role, spec.Hosts[i].Fate = Worker, ""
@@ -96,7 +99,7 @@ func (s State) dropHost(id string) (State, error) {
 		gone := spec.Hosts[i]
 		s = s.withRemovedNode(gone.NodeName)
 		// An instance that was lost may have been made again under its name.
-		if spec.Hosts = slices.Delete(spec.Hosts, i, i+1); gone.Retires && !spec.hasAddress(gone.Address) {
+		if spec.Hosts = slices.Delete(spec.Hosts, i, i+1); gone.Retires && !instanceGone && !spec.hasAddress(gone.Address) {
 			s.Retired = append(slices.Clone(s.Retired), gone.Address)
 		}
 	}

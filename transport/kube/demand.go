@@ -90,13 +90,11 @@ func demandOf(spec plan.Spec, nodes []corev1.Node, pods []corev1.Pod, volumes []
 			podsOn[pod.Spec.NodeName] = append(podsOn[pod.Spec.NodeName], pod)
 		}
 	}
+	d.HoldsData = holdersOf(volumes, spec, nodes)
 	var bins []bin
 	fresh := guessedWorker(spec.Cloud.Workers)
 	for i := range nodes {
 		node := &nodes[i]
-		if slices.ContainsFunc(volumes, func(v corev1.PersistentVolume) bool { return tiedTo(v, node) }) {
-			d.HoldsData = append(d.HoldsData, node.Name)
-		}
 		if !summarize(node).Ready || node.Spec.Unschedulable {
 			continue
 		}
@@ -156,6 +154,26 @@ func wantsANode(pod *corev1.Pod) bool {
 	return !follows && pod.DeletionTimestamp == nil && pod.Status.NominatedNodeName == "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable && !notAboutNodes.MatchString(c.Message)
 	})
+}
+
+// holdersOf names the Nodes to which a volume is tied. For a host whose Node was deleted, it goes by the labels that the spec knows.
+func holdersOf(volumes []corev1.PersistentVolume, spec plan.Spec, nodes []corev1.Node) (names []string) {
+	registered := map[string]bool{}
+	check := func(node *corev1.Node) {
+		if slices.ContainsFunc(volumes, func(v corev1.PersistentVolume) bool { return tiedTo(v, node) }) {
+			names = append(names, node.Name)
+		}
+	}
+	for i := range nodes {
+		registered[nodes[i].Name] = true
+		check(&nodes[i])
+	}
+	for _, h := range spec.Hosts {
+		if !registered[h.NodeName] {
+			check(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.NodeName, Labels: k8slabels.Merge(h.Labels, k8slabels.Set{corev1.LabelHostname: h.NodeName})}})
+		}
+	}
+	return names
 }
 
 // tiedTo is true of a volume on the Node's own disks. A hostPath that names no Node may be on any.

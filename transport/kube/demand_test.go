@@ -44,9 +44,10 @@ func TestDemand(t *testing.T) {
 		"a pod has local data":         {pods: []string{pod("0", onFirst+", volumes: [{emptyDir: {}}]")}, want: "{0 [c-node-2] []}"},
 		"its budget is spent":          {pods: []string{pod("0", onFirst)}, budget: "{spec: {selector: {matchLabels: {a: b}}}}", want: "{0 [c-node-2] []}"},
 		"a volume is on the Node":      {volume: volume("host", "c-node-1"), want: "{0 [c-node-2] [c-node-1]}"},
+		"a volume's Node was deleted":  {volume: volume("kubernetes.io/hostname", "c-node-3"), want: "{0 [c-node-1 c-node-2] [c-node-3]}"},
 		"a volume is only in its zone": {volume: volume("zone", "a"), want: "{0 [c-node-1 c-node-2] []}"},
 	} {
-		got := demandOf(plan.Spec{Name: "c"}, objectsOf[corev1.Node](t, node(1), node(2)), objectsOf[corev1.Pod](t, c.pods...),
+		got := demandOf(plan.Spec{Name: "c", Hosts: []plan.Host{{NodeName: "c-node-1"}, {NodeName: "c-node-2"}, {NodeName: "c-node-3"}}}, objectsOf[corev1.Node](t, node(1), node(2)), objectsOf[corev1.Pod](t, c.pods...),
 			objectsOf[corev1.PersistentVolume](t, c.volume), objectsOf[policyv1.PodDisruptionBudget](t, c.budget))
 		if fmt.Sprint(got) != c.want {
 			t.Errorf("%s: got %v, want %s", name, got, c.want)

@@ -1,0 +1,30 @@
+package plan
+
+import "slices"
+
+// A worker that the leader retires departs like any other, but its instance is deleted before its Node is.
+// Deleting a Node frees the names of its pods, and a worker that is only cut off would go on running them beside their successors.
+
+func (s State) awaitsDeletion(h Host) bool {
+	// An instance that was lost may have been made again under its name.
+	successor := func(other Host) bool { return other.ID != h.ID && other.Address == h.Address }
+	return h.Retires && s.Spec.Cloud.RAMRole != "" && !s.Turns[h.ID].InstanceGone && !slices.ContainsFunc(s.Spec.Hosts, successor)
+}
+
+// InstancesToDelete lists the retiring workers whose departure waits for that.
+func (k *Outlook) InstancesToDelete(o Observed) (hosts []Host) {
+	r := newRollout(k, o)
+	for _, h := range r.Spec.Hosts {
+		if r.awaitsDeletion(h) && r.cleared(h) && !r.Paused {
+			hosts = append(hosts, h)
+		}
+	}
+	return hosts
+}
+
+// InstanceIsGone is the change that lets a retiring worker's Node be deleted.
+func (s State) InstanceIsGone(hostID string) Change {
+	change := s.Advance(hostID, s.Turns[hostID].Stage)
+	change.SetTurn.Turn.InstanceGone = true
+	return change
+}
