@@ -100,7 +100,7 @@ func (r *rollout) departureTasks() (tasks []Task) {
 		case !h.leaves() || r.paused(h):
 		case stage == Detaching && r.whyNotDepart(h) == "" && r.proxiesAreCurrent():
 			tasks = append(tasks, Task{Kind: DetachEtcdMember, Host: h})
-		case h.Fate == Removed && r.cleared(h) && registered:
+		case h.Fate == Removed && r.cleared(h) && registered && !r.awaitsDeletion(h):
 			tasks = append(tasks, Task{Kind: DeleteNode, Host: h})
 		}
 	}
@@ -118,11 +118,11 @@ func (r *rollout) proxiesAreCurrent() bool {
 	})
 }
 
-// cleared reports whether a host has done its last part. That of one which is removed ends its agent.
+// cleared reports whether a host has done its last part, or had the time to. That of one which is removed ends its agent.
 func (r *rollout) cleared(h Host) bool {
 	held := r.Plans[h.ID]
 	last := len(held.Steps) > 0 && slices.Contains([]StepKind{Leave, ShedControlPlane}, held.Steps[len(held.Steps)-1].Kind)
-	return r.Turns[h.ID].Stage == Clearing && last && (h.Fate == Demoted && r.o.converged(held) || h.Fate == Removed && r.o.silent(h.ID))
+	return r.Turns[h.ID].Stage == Clearing && last && (h.Fate == Demoted && r.o.converged(held) || h.Fate == Removed && r.o.silent(h.ID) || r.overstays(h))
 }
 
 // overstays reports whether a removed host has had its time to clear itself.
@@ -134,7 +134,7 @@ func (r *rollout) overstays(h Host) bool {
 func (r *rollout) dropChange() (Change, bool) {
 	for _, h := range r.Spec.Hosts {
 		_, registered := r.o.Nodes[h.NodeName]
-		if r.overstays(h) || h.leaves() && r.cleared(h) && (h.Fate == Demoted || r.Spec.StageOnly || r.o.Nodes != nil && !registered) {
+		if h.leaves() && r.cleared(h) && !r.awaitsDeletion(h) && (h.Fate == Demoted || r.Spec.StageOnly || r.o.Nodes != nil && !registered || r.overstays(h)) {
 			return Change{DropHost: h.ID}, true
 		}
 	}
