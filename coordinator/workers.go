@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sealer-seed/sealer/internal/pause"
@@ -17,6 +18,8 @@ import (
 const (
 	scalingInterval = 10 * time.Second
 	cloudDeadline   = 10 * time.Minute
+	// diskListInterval is how soon a kept disk that the operator has released leaves the status.
+	diskListInterval = time.Minute
 )
 
 // workers is the leader's work in a cloud. What it remembers dies with the tenure, and only spares calls.
@@ -25,6 +28,9 @@ type workers struct {
 	lasting plan.Lasting
 	// made holds the recruits whose instances run.
 	made map[string]bool
+	// keptDisks is what the cloud said at disksListed.
+	keptDisks   []string
+	disksListed time.Time
 }
 
 // tendWorkers makes and deletes workers, for as long as the masters have a RAM role.
@@ -37,18 +43,20 @@ func (t *tenure) tendWorkers(ctx context.Context) {
 		switch active := state.Spec.Cloud.RAMRole != "" && state.APIOpen; {
 		case !active && stopRecruiting != nil:
 			stopRecruiting()
-			stopRecruiting = nil
+			stopRecruiting, w.keptDisks = nil, nil
 		case active && stopRecruiting == nil:
 			stopRecruiting, err = t.serveRecruits(ctx)
 		case active:
 			warning, err = w.tend(ctx)
+			w.listKeptDisks(ctx, state.Spec)
 		}
 		if err != nil && !errors.Is(err, plan.ErrStale) {
 			t.config.Log.Warn("workers were not made or deleted", "error", err)
 			warning = err.Error()
 		}
+		warnings := slices.DeleteFunc([]string{warning, cloud.DescribeKept(w.keptDisks)}, func(text string) bool { return text == "" })
 		t.mu.Lock()
-		t.cloudWarning = warning
+		t.cloudWarning = strings.Join(warnings, "; ")
 		t.mu.Unlock()
 	}
 }
@@ -86,6 +94,13 @@ func (w *workers) tend(ctx context.Context) (warning string, _ error) {
 		return "", err
 	}
 	d := outlook.DecideScaling(o, demand, before)
+	for demand.DisksAtRisk = map[string]string{}; d.KeepDisks; d = outlook.DecideScaling(o, demand, before) {
+		err := w.keepDataDisks(ctx, state.Spec, d.Host)
+		if err == nil {
+			break
+		}
+		demand.DisksAtRisk[d.Host] = err.Error()
+	}
 	w.lasting = d.Lasting
 	if len(d.Changes) > 0 {
 		w.config.Log.Info("scaling", "reason", d.Reason)
@@ -105,14 +120,45 @@ func (w *workers) tend(ctx context.Context) (warning string, _ error) {
 	return d.Warning, w.carryOutInCloud(ctx, w.machine.current())
 }
 
-// survey opens the account with the masters' role, and lists what the cluster has there.
+// open uses the masters' role.
+func (w *workers) open(spec plan.Spec) (*cloud.Account, error) {
+	return cloud.Open(spec.Name, spec.Cloud, cloud.Options{Inside: true, Note: func(line string) { w.config.Log.Info(line) }})
+}
+
 func (w *workers) survey(ctx context.Context, spec plan.Spec) (*cloud.Account, *cloud.Inventory, error) {
-	account, err := cloud.Open(spec.Name, spec.Cloud, cloud.Options{Inside: true, Note: func(line string) { w.config.Log.Info(line) }})
+	account, err := w.open(spec)
 	if err != nil {
 		return nil, nil, err
 	}
 	inventory, err := account.Survey(ctx)
 	return account, inventory, err
+}
+
+func (w *workers) keepDataDisks(ctx context.Context, spec plan.Spec, name string) error {
+	account, inventory, err := w.survey(ctx, spec)
+	if err != nil {
+		return err
+	}
+	return account.KeepDataDisks(ctx, inventory, name)
+}
+
+// listKeptDisks asks the cloud, which alone knows of those that the operator has since attached or released.
+func (w *workers) listKeptDisks(ctx context.Context, spec plan.Spec) {
+	if time.Since(w.disksListed) < diskListInterval {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, scalingInterval)
+	defer cancel()
+	var disks []string
+	account, err := w.open(spec)
+	if err == nil {
+		disks, err = account.KeptDisks(ctx)
+	}
+	if w.disksListed = time.Now(); err != nil {
+		w.config.Log.Warn("the kept disks were not listed", "error", err)
+		return
+	}
+	w.keptDisks = disks
 }
 
 // deleteDeparting deletes the instances of the workers that retire, which lets their Nodes go.
@@ -126,6 +172,7 @@ func (w *workers) deleteDeparting(ctx context.Context) error {
 		if err := account.Delete(ctx, inventory, func(i cloud.Instance) bool { return i.Role == plan.Worker && i.Name == h.Address }); err != nil {
 			return fmt.Errorf("delete the instance of %s, which its Node waits for: %w", h.Address, err)
 		}
+		w.disksListed = time.Time{}
 		if err := w.commit(entry{Change: w.machine.state().InstanceIsGone(h.ID)}); err != nil {
 			return err
 		}

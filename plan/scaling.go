@@ -53,6 +53,8 @@ type Demand struct {
 	Spare []string
 	// HoldsData names the Nodes to which a volume is tied.
 	HoldsData []string
+	// DisksAtRisk says, by address, why a dead worker's data disks cannot be kept.
+	DisksAtRisk map[string]string
 }
 
 // Lasting is, by agent ID, since when the workers have been dead or spare.
@@ -65,6 +67,8 @@ type Scaling struct {
 	Reason, Warning string
 	// Host is the address of the one worker that the changes concern, if there is one.
 	Host string
+	// KeepDisks means that Host is dead, and that the changes may be committed only once its data disks are sure to outlive it.
+	KeepDisks bool
 	// Lasting is for the next decision.
 	Lasting Lasting
 }
@@ -148,6 +152,7 @@ func (r *rollout) retireDead(d *Scaling, workers []Host, demand Demand) bool {
 			d.Warning = h.Address + " is dead, and is not replaced as " + why
 		default:
 			d.Changes, d.Host, d.Reason = r.withFate(h, Removed), h.Address, "replace "+h.Address+", which stays dead"
+			d.KeepDisks = true
 			return true
 		}
 	}
@@ -163,6 +168,8 @@ func (r *rollout) whyNotRetire(h Host, demand Demand) string {
 	// A volume may select the Node by any label, and those went with it.
 	case !registered:
 		return "its Node is missing, so a PersistentVolume may be on it; start its instance, or delete that and apply"
+	case demand.DisksAtRisk[h.Address] != "":
+		return "its data disks cannot be kept: " + demand.DisksAtRisk[h.Address]
 	}
 	return ""
 }

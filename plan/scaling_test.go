@@ -115,6 +115,18 @@ func TestADeadWorkerWhoseNodeWasDeletedIsSpared(t *testing.T) {
 	}
 }
 
+func TestADeadWorkerWhoseDisksCannotBeKeptStaysAndHoldsUpNoOther(t *testing.T) {
+	c := inCloud(t)
+	c.kill("w1")
+	c.scale(Demand{})
+	c.wait(time.Minute)
+	want(t, "its disks are to be kept first", c.s.Outlook().DecideScaling(c.o, Demand{}, c.lasting).KeepDisks, true)
+	refused := Demand{DisksAtRisk: map[string]string{"test-node-1": "Forbidden"}}
+	want(t, "the warning", c.scale(refused), "test-node-1 is dead, and is not replaced as its data disks cannot be kept: Forbidden")
+	refused.Missing = 1
+	want(t, "pods wait", c.scale(refused), "add 1 worker(s), as pods cannot be scheduled")
+}
+
 // replacing has decided to replace w1.
 func replacing(t *testing.T) *cloudScene {
 	c := inCloud(t)

@@ -230,10 +230,15 @@ func (p *Provider) Describe(ctx context.Context) (string, error) {
 	return text + ", made " + duration.HumanDuration(age) + " ago", p.account.CheckVPC(v)
 }
 
-// Destroy leaves a VPC that was given, and all else that it did not make.
+// Destroy leaves a VPC that was given, and all else that it did not make. It also leaves the disks that were kept, and names them.
 func (p *Provider) Destroy(ctx context.Context, _ *clusterfile.File) error {
 	if err := p.account.Destroy(ctx); err != nil {
 		return err
+	}
+	if kept, err := p.account.KeptDisks(ctx); err != nil {
+		p.account.Note(fmt.Sprintf("warning: disks that were kept of dead workers may be left: %v", err))
+	} else if len(kept) > 0 {
+		p.account.Note("warning: " + cloud.DescribeKept(kept))
 	}
 	return os.RemoveAll(p.dir)
 }

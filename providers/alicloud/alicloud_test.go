@@ -129,8 +129,9 @@ func namesOf(machines []providers.Machine, keep func(providers.Machine) bool) (n
 
 func surplus(m providers.Machine) bool { return m.Surplus }
 
-func oneOfEach(instances int) map[string]int {
-	return map[string]int{"KeyPair": 1, "Vpc": 1, "VSwitch": 3, "SecurityGroup": 1, "EipAddress": 1, "Instance": instances}
+// oneOfEach counts a system disk for each instance, and a data disk for each worker.
+func oneOfEach(masters, workers int) map[string]int {
+	return map[string]int{"KeyPair": 1, "Vpc": 1, "VSwitch": 3, "SecurityGroup": 1, "EipAddress": 1, "Instance": masters + workers, "Disk": masters + 2*workers}
 }
 
 func TestKilledAfterAnyCallItMakesOneOfEach(t *testing.T) {
@@ -145,7 +146,7 @@ func TestKilledAfterAnyCallItMakesOneOfEach(t *testing.T) {
 			check(t, err)
 		}
 		equal(t, "hosts", len(ensure(t, account, file)), 2)
-		equal(t, fmt.Sprint("made, with a kill after call ", last), account.Made(), oneOfEach(2))
+		equal(t, fmt.Sprint("made, with a kill after call ", last), account.Made(), oneOfEach(1, 1))
 
 		killed := dyingLaptop(t, account, file, last)
 		_ = killed.Destroy(killed.ctx, file) // it may be killed
@@ -175,7 +176,7 @@ func TestKilledAgainAndAgainItMakes150InstancesOnce(t *testing.T) {
 		_, err := l.Ensure(l.ctx, file)
 		return err
 	})
-	equal(t, "made", account.Made(), oneOfEach(150))
+	equal(t, "made", account.Made(), oneOfEach(3, 147))
 	equal(t, "hosts", len(ensure(t, account, file)), 150)
 	untilDone(t, account, file, func(l *laptop) error { return l.Destroy(l.ctx, file) })
 	equal(t, "left", len(account.Resources("")), 0)

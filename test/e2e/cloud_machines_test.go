@@ -15,7 +15,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -37,15 +36,15 @@ type labCloud struct {
 
 const cloudNetwork = "vpc"
 
-// newCloud serves the API where the laptop and the hosts reach it. The role may do what the manual's first statement allows.
-func newCloud(t *testing.T) *labCloud {
+// newCloud serves the API where the laptop and the hosts reach it. The role has the manual's policy.
+func newCloud(t *testing.T, cluster string) *labCloud {
 	holdRegistryIP(t)
 	check(t, lab.RemoveHosts(t.Context(), cloudNetwork))
 	c := &labCloud{Server: standin.New(), t: t, hosts: map[string]*lab.Host{}, routes: map[string][]net.Listener{}}
-	statement, _, _ := strings.Cut(local(t, "sed", "-n", "/Statement/,$p", "../../docs/alicloud.md"), "]}")
-	for _, action := range regexp.MustCompile(`"(?:ecs|vpc):(\w+)"`).FindAllStringSubmatch(statement, -1) {
-		c.RoleActions = append(c.RoleActions, action[1])
-	}
+	manual, err := os.ReadFile("../../docs/alicloud.md")
+	check(t, err)
+	c.RolePolicy, err = standin.PolicyIn(string(manual), cluster)
+	check(t, err)
 	c.Machines, c.ThrottleEvery = c, 23
 	server := httptest.NewUnstartedServer(c.Server)
 	check(t, server.Listener.Close())

@@ -26,7 +26,7 @@ import (
 )
 
 func TestProviderAliCloudConforms(t *testing.T) {
-	account := newCloud(t)
+	account := newCloud(t, "prov-cloud")
 	for _, variable := range account.env(t) {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
@@ -71,7 +71,7 @@ type cloudSite struct {
 }
 
 func newCloudSite(t *testing.T, name string) cloudSite {
-	s := cloudSite{newLaptop(t, name), newCloud(t)}
+	s := cloudSite{newLaptop(t, name), newCloud(t, name)}
 	s.env = append(s.env, s.account.env(t)...)
 	local(t, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", filepath.Join(s.dir, "key"))
 	t.Cleanup(func() {
@@ -169,7 +169,20 @@ func TestAliCloud(t *testing.T) {
 			dead := instances[slices.IndexFunc(instances, func(r standin.Resource) bool { return strings.Contains(r.Request.Get("InstanceName"), "-node-") })]
 			_, err := s.account.Do("StopInstance", "InstanceId", dead.ID)
 			check(t, err)
-			s.awaitWorkers(t, size, dead.Request.Get("InstanceName"))
+			name := dead.Request.Get("InstanceName")
+			s.awaitWorkers(t, size, name)
+			disks := slices.DeleteFunc(s.account.Resources("Disk"), func(r standin.Resource) bool { return r.Request.Has("InstanceId") })
+			if len(disks) != 1 {
+				t.Fatalf("the disks that were kept are %+v", disks)
+			}
+			eventually(t, "status lists the disk", func() error {
+				if r := s.try(t, "status"); !strings.Contains(r.stdout+r.stderr, disks[0].ID+" of "+name) {
+					return fmt.Errorf("it says %s%s", r.stdout, r.stderr)
+				}
+				return nil
+			})
+			_, err = s.account.Do("DeleteDisk", "DiskId", disks[0].ID)
+			check(t, err)
 		})
 	}
 	s.seed(t, "delete", "--yes")

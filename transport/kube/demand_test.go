@@ -49,7 +49,7 @@ func TestDemand(t *testing.T) {
 	} {
 		got := demandOf(plan.Spec{Name: "c", Hosts: []plan.Host{{NodeName: "c-node-1"}, {NodeName: "c-node-2"}, {NodeName: "c-node-3"}}}, objectsOf[corev1.Node](t, node(1), node(2)), objectsOf[corev1.Pod](t, c.pods...),
 			objectsOf[corev1.PersistentVolume](t, c.volume), objectsOf[policyv1.PodDisruptionBudget](t, c.budget))
-		if fmt.Sprint(got) != c.want {
+		if fmt.Sprintf("{%d %v %v}", got.Missing, got.Spare, got.HoldsData) != c.want {
 			t.Errorf("%s: got %v, want %s", name, got, c.want)
 		}
 	}

@@ -189,7 +189,7 @@ func (a *Account) awaitRunning(ctx context.Context, v *Inventory, wanted func(In
 	})
 }
 
-// Delete returns once the unwanted instances are gone, with their disks, and leaves v current.
+// Delete returns once the unwanted instances are gone, with the disks that were not kept, and leaves v current.
 func (a *Account) Delete(ctx context.Context, v *Inventory, unwanted func(Instance) bool) error {
 	asked := map[string]bool{}
 	return a.await(ctx, "the instances are deleted", statePatience, func() (_ bool, err error) {

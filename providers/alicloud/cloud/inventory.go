@@ -59,6 +59,13 @@ type Instance struct {
 			Addresses []netip.Addr `json:"IpAddress"`
 		} `json:"PrivateIpAddress"`
 	}
+	OperationLocks struct{ LockReason []operationLock }
+}
+
+type operationLock struct{ LockReason string }
+
+func (i Instance) lockedForSecurity() bool {
+	return slices.Contains(i.OperationLocks.LockReason, operationLock{"security"})
 }
 
 // IP is its address in the VPC, which is invalid at first.

@@ -21,6 +21,7 @@ var handlers = map[string]handler{
 	"ReleaseEipAddress": (*Server).releaseEIP, "TagResources": (*Server).tagEIP,
 	"RunInstances": (*Server).runInstance, "DeleteInstances": (*Server).deleteInstances, "StartInstance": (*Server).startInstance, "StopInstance": (*Server).stopInstance,
 	"GetInstanceConsoleOutput": (*Server).console, "DescribeInstanceRamRole": (*Server).describeRole, "AttachInstanceRamRole": (*Server).attachRole,
+	"ModifyDiskAttribute": (*Server).modifyDisk, "DeleteDisk": (*Server).deleteDisk,
 	"DescribeInstanceTypes": describeTypes, "DescribeAvailableResource": (*Server).describeStock, "DescribeImages": describeImages,
 
 	"DescribeKeyPairs":       listing("KeyPair", byName("KeyPairName"), echo("KeyPairName")),
@@ -29,6 +30,7 @@ var handlers = map[string]handler{
 	"DescribeSecurityGroups": listing("SecurityGroup", byName("VpcId", "SecurityGroupName"), echo("VpcId")),
 	"DescribeEipAddresses":   listing("EipAddress", map[string]string{"EipName": "Name"}, echo("AllocationId", "IpAddress", "InstanceId", "Description")),
 	"DescribeInstances":      listing("Instance", byName("SecurityGroupId", "InstanceName"), describeInstance),
+	"DescribeDisks":          listing("Disk", byName("InstanceId", "DiskType", "DiskName"), describeDisk),
 }
 
 // byName makes filters for listing that are named as the fields that they match.

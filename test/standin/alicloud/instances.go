@@ -57,6 +57,7 @@ func (s *Server) runInstance(request url.Values) (object, *refusal) {
 		return refuse(code)
 	}
 	r := s.add("Instance", "i", request, "Pending", "Stopped", "Starting", "Running")
+	s.addDisks(r)
 	// No address is used twice, so each boot has a host to itself.
 	used, _ := strconv.Atoi(subnet.Request.Get("used"))
 	subnet.Request.Set("used", strconv.Itoa(used+1))
@@ -101,6 +102,11 @@ func describeInstance(r *Resource) object {
 		addresses = append(addresses, netip.MustParseAddr(r.Request.Get(PrivateIP)))
 	}
 	item["VpcAttributes"] = object{PrivateIP: object{"IpAddress": addresses}}
+	locks := []object{}
+	for _, reason := range r.Request[LockReason] {
+		locks = append(locks, object{LockReason: reason})
+	}
+	item["OperationLocks"] = object{LockReason: locks}
 	return item
 }
 

@@ -39,12 +39,15 @@ func (r *Resource) become(states ...string) {
 
 // advance moves each resource on by one call.
 func (s *Server) advance() {
-	s.resources = slices.DeleteFunc(s.resources, func(r *Resource) bool {
+	for _, r := range s.resources {
 		if len(r.next) > 0 && !r.Request.Has(held) {
 			r.Status, r.next = r.next[0], r.next[1:]
 		}
-		return r.Status == ""
-	})
+		if r.Kind == "Instance" && r.Status == "" {
+			s.releaseDisks(r)
+		}
+	}
+	s.resources = slices.DeleteFunc(s.resources, func(r *Resource) bool { return r.Status == "" })
 }
 
 func (s *Server) where(kind string, keep func(*Resource) bool) (found []*Resource) {

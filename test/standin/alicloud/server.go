@@ -38,8 +38,8 @@ type Server struct {
 	Lag int
 	// SoldOut and Vanishing hold TYPE/ZONE: such an instance is refused, or is promised and then never comes.
 	SoldOut, Vanishing []string
-	// RoleActions are those that the role's key may call.
-	RoleActions []string
+	// RolePolicy says what the role's key may call.
+	RolePolicy []Statement
 
 	mu        sync.Mutex
 	calls     int
@@ -89,6 +89,17 @@ func (s *Server) Resources(kind string) (found []Resource) {
 	return found
 }
 
+// Set changes a field of a resource's Request, as the cloud itself might.
+func (s *Server) Set(id, field, value string) {
+	s.Change(func() {
+		for _, r := range s.resources {
+			if r.ID == id {
+				r.Request.Set(field, value)
+			}
+		}
+	})
+}
+
 // Made counts, by kind, all that was ever made.
 func (s *Server) Made() (made map[string]int) {
 	s.Change(func() { made = maps.Clone(s.made) })
@@ -114,10 +125,11 @@ func (s *Server) Do(action string, pairs ...string) (id string, err error) {
 		request.Set(pair[0], pair[1])
 	}
 	s.Change(func() {
+		before := len(s.resources)
 		if _, refused := handlers[action](s, request); refused != nil {
 			err = fmt.Errorf("%s: %s", action, refused.code)
-		} else if len(s.resources) > 0 {
-			id = s.resources[len(s.resources)-1].ID
+		} else if len(s.resources) > before {
+			id = s.resources[before].ID
 		}
 		for range 8 {
 			s.advance()
@@ -161,7 +173,7 @@ func (s *Server) serve(r *http.Request) (object, *refusal) {
 		return nil, &refusal{http.StatusNotFound, "InvalidAction.NotFound"}
 	case request.Get("RegionId") != Region:
 		return refuse("InvalidRegionId.NotFound")
-	case request.Get("AccessKeyId") == RoleKeyID && !slices.Contains(s.RoleActions, action):
+	case request.Get("AccessKeyId") == RoleKeyID && !s.roleMay(request):
 		return nil, &refusal{http.StatusForbidden, "Forbidden.RAM"}
 	}
 	for _, common := range []string{"Timestamp", "SignatureNonce", "AccessKeyId"} {
