@@ -64,6 +64,22 @@ type Cloud interface {
 	Replace(ctx context.Context, file *clusterfile.File) ([]Machine, error)
 	// Describe tells the cluster from another of its name, for the question before Destroy. It fails if the file is plainly another's.
 	Describe(ctx context.Context) (string, error)
+	// Access says whether the cloud's firewall may still have to admit this machine, to the hosts that were last listed.
+	Access(ctx context.Context) (Access, error)
+	// Admit lets login through the firewall, and from then on the address that it returns.
+	Admit(ctx context.Context, login func() (netip.Addr, error)) error
 	// Settings is for the spec. It is whole after Ensure or Preview.
 	Settings() plan.Cloud
 }
+
+// Access is how a cloud's firewall treats a seed.
+type Access int
+
+const (
+	// AccessFixed means that a seed is to change nothing: the operator has said who is admitted, or no host could answer.
+	AccessFixed Access = iota
+	// AccessBySeed means that a seed which does not get through is to call Admit.
+	AccessBySeed
+	// AccessPending means that Admit is due: nobody is admitted yet, or an earlier call was cut short.
+	AccessPending
+)

@@ -36,6 +36,8 @@ type Provider struct {
 	files   userfiles.Dir
 	// dir holds a known_hosts for each instance, as addresses are used again.
 	dir string
+	// listed is what the last list of machines was made from.
+	listed *cloud.Inventory
 }
 
 var _ providers.Cloud = (*Provider)(nil)
@@ -48,7 +50,7 @@ func New(file *clusterfile.File, home, baseDir string, options cloud.Options) (*
 	if err != nil {
 		return nil, providers.LoginError{Err: err}
 	}
-	return &Provider{account: account, files: userfiles.Dir(baseDir), dir: filepath.Join(home, "alicloud", file.Name)}, nil
+	return &Provider{account: account, files: userfiles.Dir(baseDir), dir: filepath.Join(home, "alicloud", file.Name), listed: &cloud.Inventory{}}, nil
 }
 
 // Settings gives what the leader needs, to make workers like these.
@@ -100,6 +102,22 @@ func (p *Provider) Find(ctx context.Context, file *clusterfile.File) ([]provider
 		return nil, err
 	}
 	return p.machines(ctx, file, v)
+}
+
+// Access is fixed for a cluster that has, or has had, an allowFrom.
+func (p *Provider) Access(ctx context.Context) (providers.Access, error) {
+	switch may, due, err := p.account.AdmitsSeeds(ctx, p.listed); {
+	case !may:
+		return providers.AccessFixed, err
+	case due:
+		return providers.AccessPending, nil
+	}
+	return providers.AccessBySeed, nil
+}
+
+// Admit adds a seed's address to the security group.
+func (p *Provider) Admit(ctx context.Context, login func() (netip.Addr, error)) error {
+	return p.account.AdmitSeed(ctx, p.listed, login)
 }
 
 // Preview lists what Ensure and Replace would make.
@@ -244,6 +262,7 @@ func (p *Provider) Destroy(ctx context.Context, _ *clusterfile.File) error {
 }
 
 func (p *Provider) machines(ctx context.Context, file *clusterfile.File, v *cloud.Inventory) (machines []providers.Machine, _ error) {
+	p.listed = v
 	public, holder := v.Entrance()
 	census, overrides := takeCensus(file, v), map[string]clusterfile.Host{}
 	for _, override := range file.Overrides() {

@@ -299,7 +299,7 @@ func TestTheDocumentedPolicyCoversEveryCall(t *testing.T) {
 	t.Parallel()
 	manual, err := os.ReadFile("../../docs/alicloud.md")
 	check(t, err)
-	account, file := standin.New(), pools(t, 1, 1)
+	account, file := standin.New(), pools(t, 1, 1, "alicloud: {allowFrom: [192.0.2.2]}")
 	ensure(t, account, file)
 	_, err = account.Do("StopInstance", "InstanceId", account.Resources("Instance")[0].ID)
 	check(t, err)

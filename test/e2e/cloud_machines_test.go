@@ -29,9 +29,10 @@ type labCloud struct {
 	t            *testing.T
 	endpoint, ca string
 
-	mu     sync.Mutex
-	hosts  map[string]*lab.Host
-	routes map[string][]net.Listener
+	mu    sync.Mutex
+	hosts map[string]*lab.Host
+	// routes is by public address, and then by the private address and port.
+	routes map[string]map[string]net.Listener
 }
 
 const cloudNetwork = "vpc"
@@ -40,7 +41,7 @@ const cloudNetwork = "vpc"
 func newCloud(t *testing.T, cluster string) *labCloud {
 	holdRegistryIP(t)
 	check(t, lab.RemoveHosts(t.Context(), cloudNetwork))
-	c := &labCloud{Server: standin.New(), t: t, hosts: map[string]*lab.Host{}, routes: map[string][]net.Listener{}}
+	c := &labCloud{Server: standin.New(), t: t, hosts: map[string]*lab.Host{}, routes: map[string]map[string]net.Listener{}}
 	manual, err := os.ReadFile("../../docs/alicloud.md")
 	check(t, err)
 	c.RolePolicy, err = standin.PolicyIn(string(manual), cluster)
@@ -138,21 +139,33 @@ func (c *labCloud) Power(name string, on bool) {
 
 func (c *labCloud) Remove(name string) { c.report(c.host(name).Remove(c.t.Context())) }
 
-// Route listens on the public address, at the ports that the rules open. The connections of an earlier route end.
+// Route listens on the public address, at the ports that the rules open to anyone. Connections end with the last rule for their port, or when the address moves.
 func (c *labCloud) Route(public, private string, rules []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, listener := range c.routes[public] {
-		listener.Close()
-	}
-	c.routes[public] = nil
-	c.report(exec.Command("ip", "address", "replace", public+"/32", "dev", "lo").Run())
+	ports := map[string]string{}
 	for _, rule := range rules {
 		port, _, _ := strings.Cut(rule, "/")
+		ports[net.JoinHostPort(private, port)] = port
+	}
+	routes := map[string]net.Listener{}
+	for to, listener := range c.routes[public] {
+		if ports[to] == "" {
+			listener.Close()
+		} else {
+			routes[to] = listener
+		}
+	}
+	c.routes[public] = routes
+	c.report(exec.Command("ip", "address", "replace", public+"/32", "dev", "lo").Run())
+	for to, port := range ports {
+		if routes[to] != nil {
+			continue
+		}
 		listener, err := net.Listen("tcp", net.JoinHostPort(public, port))
 		if c.report(err); err == nil {
-			c.routes[public] = append(c.routes[public], listener)
-			go forward(listener, net.JoinHostPort(private, port))
+			routes[to] = listener
+			go forward(listener, to)
 		}
 	}
 }

@@ -37,6 +37,7 @@ func TestProviderAliCloudConforms(t *testing.T) {
 	file := parseSpec(t, "prov-cloud", `
   provider: ALI_CLOUD
   ssh: {passwd: "Str0ng'enough"}
+  alicloud: {allowFrom: [192.0.2.0/24]}
   masters: {count: 1}
   nodes: {count: 2}`)
 	providertest.Run(t, providertest.Subject{
@@ -135,7 +136,11 @@ func TestAliCloud(t *testing.T) {
 		"masters: {"+pool(4)+"}", fmt.Sprintf("nodes: {%s, autoscaling: {maxCount: %d, idleAfter: 5s}}", pool(5), size+2))
 	stage(t, "counts in, a cluster out", func(t *testing.T) {
 		s.expect(t, 0, []string{"plan"}, "an EIP", "make sky-node-1 as ecs.c7.2xlarge", plan.CloudServices.String())
-		s.expect(t, 0, apply, "open to the whole internet")
+		s.expect(t, 0, apply, "for one login")
+		rules := s.account.Resources("SecurityGroup")[0].Request[standin.Rules]
+		if len(rules) != 2 || slices.ContainsFunc(rules, func(rule string) bool { return !strings.Contains(rule, "/32 ") }) {
+			t.Errorf("the security group has %q, and not just the seed's address", rules)
+		}
 		for _, node := range wantReadyNodes(t, s.client(t, ""), 2*size) {
 			if netip.MustParsePrefix(node.Spec.PodCIDR).Overlaps(plan.CloudServices) {
 				t.Errorf("%s has %s", node.Name, node.Spec.PodCIDR)

@@ -10,103 +10,167 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+const sshPort = 22
+
 var everywhere = netip.MustParsePrefix("0.0.0.0/0")
+
+// purpose says why a rule is there. It follows our mark in the rule's description.
+type purpose string
+
+const (
+	forAllowFrom purpose = ""
+	forSeed      purpose = ", for a seed"
+	forOneLogin  purpose = ", for one login"
+)
 
 // rule lets a range in through the security group.
 type rule struct {
-	Ports       string `json:"PortRange"`
-	From        string `json:"SourceCidrIp"`
-	Description string
+	ports, from string
+	purpose     purpose
 }
 
-// heldRules lists the rules that are ours.
-func (a *Account) heldRules(ctx context.Context, v *Inventory) ([]rule, error) {
+func ruleFor(port int, from netip.Prefix, why purpose) rule {
+	return rule{fmt.Sprintf("%d/%[1]d", port), from.String(), why}
+}
+
+// rulesFor has SSH last, so a range that can log in has the API too.
+func rulesFor(from netip.Prefix, why purpose) []rule {
+	return []rule{ruleFor(plan.APIServerPort, from, why), ruleFor(sshPort, from, why)}
+}
+
+func only(rules []rule, why purpose) []rule {
+	return slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return r.purpose != why })
+}
+
+func without(rules, except []rule) []rule {
+	return slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return slices.Contains(except, r) })
+}
+
+// heldRules lists the rules that are ours, oldest first, and counts the others.
+func (a *Account) heldRules(ctx context.Context, v *Inventory) (held []rule, others int, _ error) {
 	if v.group.ID == "" {
-		return nil, nil
+		return nil, 0, nil
 	}
-	var reply struct{ Permissions struct{ Permission []rule } }
+	type permission struct{ PortRange, SourceCidrIP, Description, CreateTime string }
+	var reply struct {
+		Permissions struct{ Permission []permission }
+	}
 	err := a.call(ctx, ecs, "DescribeSecurityGroupAttribute", params{"SecurityGroupId": v.group.ID, "Direction": "ingress"}, &reply)
-	held := slices.DeleteFunc(reply.Permissions.Permission, func(r rule) bool { return r.Description != a.mark() })
-	for i := range held {
-		if !strings.Contains(held[i].From, "/") {
-			held[i].From += "/32"
+	all := reply.Permissions.Permission
+	slices.SortStableFunc(all, func(x, y permission) int { return strings.Compare(x.CreateTime, y.CreateTime) })
+	for _, p := range all {
+		if !strings.Contains(p.SourceCidrIP, "/") {
+			p.SourceCidrIP += "/32"
+		}
+		if why, marked := strings.CutPrefix(p.Description, a.mark()); marked && slices.Contains([]purpose{forAllowFrom, forSeed, forOneLogin}, purpose(why)) {
+			held = append(held, rule{p.PortRange, p.SourceCidrIP, purpose(why)})
 		}
 	}
-	return held, err
+	return held, len(all) - len(held), err
 }
 
 // ruleChanges sets the rules beside allowFrom. A file without that field keeps the cluster's, so a stale one opens nothing.
 func (a *Account) ruleChanges(ctx context.Context, v *Inventory) (opening, closing []rule, _ error) {
-	held, err := a.heldRules(ctx, v)
+	held, _, err := a.heldRules(ctx, v)
 	if err != nil {
 		return nil, nil, err
 	}
-	if present := sourcesOf(held); len(a.Cloud.AllowFrom) == 0 && !slices.Contains(present, everywhere) {
-		a.Cloud.AllowFrom = present
-	}
 	sources := a.Cloud.AllowFrom
-	if len(sources) == 0 {
-		sources = append(sourcesOf(held), everywhere)
-		a.Note(fmt.Sprintf("warning: SSH (22) and the API (%d) are open to the whole internet; limit them with alicloud.allowFrom", plan.APIServerPort))
+	switch present := sourcesOf(only(held, forAllowFrom)); {
+	case len(sources) > 0:
+	case len(present) == 0:
+		return nil, only(held, forOneLogin), nil
+	case slices.Contains(present, everywhere):
+		sources = present
+		a.Note(fmt.Sprintf("warning: SSH (%d) and the API (%d) are open to the whole internet; limit them with alicloud.allowFrom", sshPort, plan.APIServerPort))
+	default:
+		sources, a.Cloud.AllowFrom = present, present
 	}
 	var wanted []rule
 	for _, from := range sources {
-		for _, port := range []int{22, plan.APIServerPort} {
-			if r := (rule{fmt.Sprintf("%d/%[1]d", port), from.String(), a.mark()}); !slices.Contains(wanted, r) {
-				wanted = append(wanted, r)
-			}
-		}
-	}
-	without := func(rules, except []rule) []rule {
-		return slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return slices.Contains(except, r) })
+		wanted = append(wanted, without(rulesFor(from, forAllowFrom), wanted)...)
 	}
 	return without(wanted, held), without(held, wanted), nil
 }
 
 func sourcesOf(rules []rule) (sources []netip.Prefix) {
 	for _, r := range rules {
-		if from, err := netip.ParsePrefix(r.From); err == nil && !slices.Contains(sources, from) {
+		if from, err := netip.ParsePrefix(r.from); err == nil && !slices.Contains(sources, from) {
 			sources = append(sources, from)
 		}
 	}
 	return sources
 }
 
+// describeRules does not say of a range that it is closed, if it only gets another purpose.
 func describeRules(opening, closing []rule) (lines []string) {
-	for i, rules := range [][]rule{opening, closing} {
-		for _, from := range sourcesOf(rules) {
-			lines = append(lines, []string{"open", "close"}[i]+" SSH and the API to "+from.String())
+	opened := sourcesOf(opening)
+	for _, from := range opened {
+		lines = append(lines, "open SSH and the API to "+from.String())
+	}
+	for _, from := range sourcesOf(closing) {
+		if !slices.Contains(opened, from) {
+			lines = append(lines, "close SSH and the API to "+from.String())
 		}
 	}
 	return lines
 }
 
-// PreviewRules says how EnsureBase would change who reaches a cluster that exists.
+// PreviewRules says how an apply would change who reaches the cluster.
 func (a *Account) PreviewRules(ctx context.Context, v *Inventory) ([]string, error) {
-	if v.group.ID == "" {
-		return nil, nil
+	switch {
+	case v.group.ID != "":
+		opening, closing, err := a.ruleChanges(ctx, v)
+		return describeRules(opening, closing), err
+	case len(a.Cloud.AllowFrom) == 0:
+		return []string{"open SSH and the API to this machine's address"}, nil
 	}
-	opening, closing, err := a.ruleChanges(ctx, v)
-	return describeRules(opening, closing), err
+	return nil, nil
 }
 
-// ensureRules opens before it closes, and leaves rules that are not ours.
+// ensureRules leaves rules that are not ours.
 func (a *Account) ensureRules(ctx context.Context, v *Inventory) error {
 	opening, closing, err := a.ruleChanges(ctx, v)
+	if err != nil {
+		return err
+	}
+	return a.changeRules(ctx, v, opening, closing)
+}
+
+// changeRules opens before it closes. But ECS tells rules apart by ports and range only, so one that gets another purpose goes first.
+func (a *Account) changeRules(ctx context.Context, v *Inventory, opening, closing []rule) error {
 	for _, line := range describeRules(opening, closing) {
 		a.Note("security group: " + line)
 	}
-	change := func(action string, rules []rule) {
-		for _, r := range rules {
-			if err == nil {
-				err = a.call(ctx, ecs, action, params{
-					"SecurityGroupId": v.group.ID, "Permissions.1.IpProtocol": "TCP", "Permissions.1.PortRange": r.Ports,
-					"Permissions.1.SourceCidrIp": r.From, "Permissions.1.Description": r.Description,
-				}, nil)
-			}
+	inTheWay := slices.DeleteFunc(slices.Clone(closing), func(old rule) bool {
+		return !slices.ContainsFunc(opening, func(r rule) bool { return r.ports == old.ports && r.from == old.from })
+	})
+	if err := a.revoke(ctx, v, inTheWay...); err != nil {
+		return err
+	}
+	if err := a.authorize(ctx, v, opening...); err != nil {
+		return err
+	}
+	return a.revoke(ctx, v, without(closing, inTheWay)...)
+}
+
+func (a *Account) authorize(ctx context.Context, v *Inventory, rules ...rule) error {
+	return a.callForEach(ctx, v, "AuthorizeSecurityGroup", rules)
+}
+
+func (a *Account) revoke(ctx context.Context, v *Inventory, rules ...rule) error {
+	return a.callForEach(ctx, v, "RevokeSecurityGroup", rules)
+}
+
+func (a *Account) callForEach(ctx context.Context, v *Inventory, action string, rules []rule) error {
+	for _, r := range rules {
+		err := a.call(ctx, ecs, action, params{
+			"SecurityGroupId": v.group.ID, "Permissions.1.IpProtocol": "TCP", "Permissions.1.PortRange": r.ports,
+			"Permissions.1.SourceCidrIp": r.from, "Permissions.1.Description": a.mark() + string(r.purpose),
+		}, nil)
+		if err != nil {
+			return err
 		}
 	}
-	change("AuthorizeSecurityGroup", opening)
-	change("RevokeSecurityGroup", closing)
-	return err
+	return nil
 }

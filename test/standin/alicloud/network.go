@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 )
 
 func blockOf(request url.Values) netip.Prefix {
@@ -56,11 +57,19 @@ func changeRule(add bool) handler {
 			return refuse("InvalidSecurityGroupId.NotFound")
 		}
 		rule := request.Get("Permissions.1.PortRange") + " " + request.Get("Permissions.1.SourceCidrIp") + " "
-		rules := slices.DeleteFunc(slices.Clone(group.Request[Rules]), func(held string) bool { return strings.HasPrefix(held, rule) })
-		if add {
+		// A description is no part of a rule's identity, and adding a rule that exists changes nothing.
+		rules, same := slices.Clone(group.Request[Rules]), func(held string) bool { return strings.HasPrefix(held, rule) }
+		if !add {
+			rules = slices.DeleteFunc(rules, same)
+		} else if !slices.ContainsFunc(rules, same) {
 			rules = append(rules, rule+request.Get("Permissions.1.Description"))
 		}
 		group.Request[Rules] = rules
+		for _, instance := range s.with("Instance", "SecurityGroupId", group.ID) {
+			for _, address := range s.with("EipAddress", "InstanceId", instance.ID) {
+				s.route(address, instance)
+			}
+		}
 		return object{}, nil
 	}
 }
@@ -70,9 +79,10 @@ func (s *Server) describeRules(request url.Values) (object, *refusal) {
 	if group == nil {
 		return refuse("InvalidSecurityGroupId.NotFound")
 	}
-	for _, rule := range group.Request[Rules] {
+	// No order is promised.
+	for n, rule := range slices.Backward(group.Request[Rules]) {
 		parts := strings.SplitN(rule, " ", 3)
-		rules = append(rules, object{"PortRange": parts[0], "SourceCidrIp": parts[1], "Description": parts[2]})
+		rules = append(rules, object{"PortRange": parts[0], "SourceCidrIp": parts[1], "Description": parts[2], "CreateTime": time.Unix(int64(n), 0).UTC().Format(time.RFC3339)})
 	}
 	return object{"Permissions": object{"Permission": rules}}, nil
 }
@@ -107,11 +117,15 @@ func (s *Server) associateEIP(request url.Values) (object, *refusal) {
 		}
 		r.Request.Set("InstanceId", instance.ID)
 		r.become("Associating", "InUse")
-		if s.Machines != nil {
-			s.Machines.Route(r.Request.Get("IpAddress"), instance.Request.Get(PrivateIP), s.byID("SecurityGroup", instance.Request.Get("SecurityGroupId")).Request[Rules])
-		}
+		s.route(r, instance)
 		return ""
 	})
+}
+
+func (s *Server) route(address, instance *Resource) {
+	if s.Machines != nil {
+		s.Machines.Route(address.Request.Get("IpAddress"), instance.Request.Get(PrivateIP), s.byID("SecurityGroup", instance.Request.Get("SecurityGroupId")).Request[Rules])
+	}
 }
 
 func (s *Server) detach(r *Resource) string {

@@ -22,10 +22,20 @@ type namesake struct {
 	providers.Cloud
 	master    providers.Machine
 	destroyed bool
+	access    providers.Access
+	// admissions counts the calls of Admit, whose login is never tried.
+	admissions int
 }
 
 func (n *namesake) Find(context.Context, *clusterfile.File) ([]providers.Machine, error) {
 	return []providers.Machine{n.master}, nil
+}
+
+func (n *namesake) Access(context.Context) (providers.Access, error) { return n.access, nil }
+
+func (n *namesake) Admit(context.Context, func() (netip.Addr, error)) error {
+	n.admissions++
+	return nil
 }
 
 func (*namesake) Describe(context.Context) (string, error) { return "made 9 day(s) ago", nil }

@@ -53,6 +53,9 @@ func (s *Session) adopt(ctx context.Context, provide func(context.Context, *clus
 	if err != nil {
 		return asInput(err)
 	}
+	if err := s.gainAccess(ctx, true); err != nil {
+		return err
+	}
 	return each(where(s.targets, func(t *target) bool { return t.ReadyFile != "" && !t.Surplus }), func(t *target) error { return s.awaitBoot(ctx, t) })
 }
 

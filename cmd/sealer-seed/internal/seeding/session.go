@@ -54,6 +54,8 @@ type Session struct {
 	targets []*target
 	// readOnly keeps a plan from starting agents.
 	readOnly bool
+	// admitted means that a cloud's firewall is known to let this machine in.
+	admitted bool
 	// lenient has a host that refuses the login count as unreachable, so that the others can still be asked.
 	lenient bool
 	// examined means that preflight has just passed, so a proposal need not run it.
@@ -110,7 +112,14 @@ func (s *Session) find(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.aimAt(machines)
+	if err := s.aimAt(machines); err != nil {
+		return err
+	}
+	// The command may need no login, or mend what is in the way.
+	if err := s.gainAccess(ctx, false); err != nil {
+		s.notef("warning: %v", err)
+	}
+	return nil
 }
 
 // aimAt checks every login's keys and secrets, so a mistake there touches no host.

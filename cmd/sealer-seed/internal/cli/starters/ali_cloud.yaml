@@ -6,7 +6,7 @@
     pk: ~/.ssh/id_rsa
   alicloud:
     region: cn-hangzhou
-    # Who may reach SSH and the API. Without this, anyone may try.
+    # Who may reach SSH and the API. Without this, each seed adds its own address.
     #-allowFrom: [203.0.113.0/24]
     # With a RAM role the masters replace dead workers, and can scale them.
     #-ramRole: sealer-masters
