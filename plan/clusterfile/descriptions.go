@@ -155,7 +155,7 @@ var descriptions = map[string]string{
 	"zones":        "The zones to use; if unset, the first three with stock.",
 	"vpcID":        "A VPC of yours; one is made if unset.",
 	"vSwitchIDs":   "vSwitches of that VPC.",
-	"allowFrom":    "Addresses and ranges that may reach SSH and the API. If unset, a cluster keeps those that it has, and a new one is open to all.",
+	"allowFrom":    "Addresses and ranges that may reach SSH and the API. If unset, a cluster keeps those that it has, and a new one admits the addresses from which seeds log in.",
 	"ramRole":      "The role with which the masters make and delete workers.",
 	"replaceAfter": "How long a worker must be dead before the masters replace it.",
 }
