@@ -51,6 +51,9 @@ type Scale struct {
 // CloudServices holds Alibaba Cloud's resolvers and its metadata service.
 var CloudServices = netip.MustParsePrefix("100.100.0.0/16")
 
+// CloudMetadata is the address of that metadata service.
+var CloudMetadata = netip.MustParseAddr("100.100.100.200")
+
 // LargestPartOutside gives the largest part of a range that another does not touch, or an invalid prefix.
 func LargestPartOutside(whole, avoided netip.Prefix) netip.Prefix {
 	if !whole.Overlaps(avoided) {

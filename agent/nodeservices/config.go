@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiproxy"
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/metadata"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
 )
 
@@ -22,6 +23,8 @@ type Config struct {
 	PodNetwork *PodNetwork `json:"podNetwork,omitempty"`
 	// DNSAddress, when valid, is added to loopback, for the host's DNS cache to listen on.
 	DNSAddress netip.Addr `json:"dnsAddress,omitzero"`
+	// MetadataGuard is off while it is zero.
+	MetadataGuard MetadataGuard `json:"metadataGuard,omitzero"`
 }
 
 // APIProxy is the host's own endpoint in front of every API server.
@@ -119,12 +122,23 @@ func (c Config) validate() error {
 	if m := c.Mirror; m != nil && (!m.Listen.IsValid() || m.Store == "" || m.Image == "") {
 		return errors.New("mirror: listen, store and image must all be set")
 	}
-	if n := c.PodNetwork; n != nil {
-		if err := podnet.Config(*n).Validate(); err != nil {
+	if g := c.MetadataGuard; g != (MetadataGuard{}) && (!g.Service.Is4() || !g.Host.Is4()) {
+		return errors.New("metadataGuard: service and host must both be IPv4 addresses")
+	}
+	if c.PodNetwork != nil {
+		if err := c.podNetwork().Validate(); err != nil {
 			return fmt.Errorf("podNetwork: %w", err)
 		}
 	}
 	return nil
+}
+
+func (c Config) podNetwork() podnet.Config {
+	n := c.PodNetwork
+	return podnet.Config{
+		NodeName: n.NodeName, IP: n.IP, PodCIDR: n.PodCIDR, SvcCIDR: n.SvcCIDR, MTU: n.MTU,
+		Kubeconfig: n.Kubeconfig, CNIConfig: n.CNIConfig, StateDir: n.StateDir, MetadataGuard: metadata.Guard(c.MetadataGuard),
+	}
 }
 
 func (p APIProxy) targets() apiproxy.Targets {

@@ -1,6 +1,7 @@
 package nodeservices
 
 import (
+	"encoding/json"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
 )
 
 func testConfig(proxy, mirror netip.AddrPort, backends []netip.AddrPort) Config {
@@ -46,11 +49,24 @@ func TestLoad(t *testing.T) {
 		`{}`:                           "no format version",
 		`{"version": 1, "mirror": {}}`: "mirror:",
 		`{"version": 1, "apiProxy": {"listen": "127.0.0.1:1", "caCert": "x"}}`: "caCert",
+		`{"version": 1, "metadataGuard": {"host": "192.0.2.1"}}`:               "metadataGuard:",
 		`{"version": 1, "podNetwork": {}}`:                                     "podNetwork:",
 	} {
 		check(t, os.WriteFile(path, []byte(text), 0o600))
 		if _, err := Load(path); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {
 			t.Errorf("%s: error = %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestThePodNetworkIsToldOfTheMetadataGuard(t *testing.T) {
+	address := netip.MustParseAddrPort("127.0.0.1:1")
+	c := testConfig(address, address, nil)
+	c.MetadataGuard = MetadataGuard{Service: netip.MustParseAddr("198.51.100.200"), Host: address.Addr()}
+	sent, err := json.Marshal(c.podNetwork())
+	check(t, err)
+	var child podnet.Config
+	if check(t, json.Unmarshal(sent, &child)); MetadataGuard(child.MetadataGuard) != c.MetadataGuard {
+		t.Errorf("it gets %s, and would drop the guard's chain with its table", sent)
 	}
 }

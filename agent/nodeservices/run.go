@@ -18,6 +18,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiproxy"
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/metadata"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/mirror"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet/flannel"
@@ -120,7 +121,7 @@ type services struct {
 	proxy          *apiproxy.Proxy
 	mirror         *mirror.Mirror
 
-	proxySlot, mirrorSlot, podNetworkSlot, dnsSlot slot
+	proxySlot, mirrorSlot, podNetworkSlot, dnsSlot, metadataSlot slot
 }
 
 func newServices(o Options) *services {
@@ -129,12 +130,18 @@ func newServices(o Options) *services {
 	s.mirrorSlot.log = o.Log.With("service", "mirror")
 	s.podNetworkSlot.log = o.Log.With("service", "pod-network")
 	s.dnsSlot.log = o.Log.With("service", "dns-address")
+	s.metadataSlot.log = o.Log.With("service", "metadata-guard")
 	s.proxy = apiproxy.New(s.proxySlot.log)
 	s.mirror = mirror.New(s.mirrorSlot.log)
 	return s
 }
 
 func (s *services) apply(ctx context.Context, c Config) {
+	if guard := metadata.Guard(c.MetadataGuard); guard.Service.IsValid() {
+		s.metadataSlot.ensure(ctx, guard, guard.Keep)
+	} else {
+		s.metadataSlot.stop()
+	}
 	if p := c.APIProxy; p != nil {
 		s.proxy.SetTargets(p.targets())
 		s.proxySlot.ensure(ctx, p.Listen, listening(p.Listen, s.proxy.Serve))
@@ -149,10 +156,11 @@ func (s *services) apply(ctx context.Context, c Config) {
 	} else {
 		s.mirrorSlot.stop()
 	}
-	if n := c.PodNetwork; n != nil {
-		s.podNetworkSlot.ensure(ctx, *n, func(ctx context.Context, started func()) error {
+	if c.PodNetwork != nil {
+		network := c.podNetwork()
+		s.podNetworkSlot.ensure(ctx, network, func(ctx context.Context, started func()) error {
 			started()
-			return podnet.Spawn(ctx, s.podNetworkArgs, podnet.Config(*n))
+			return podnet.Spawn(ctx, s.podNetworkArgs, network)
 		})
 	} else {
 		s.podNetworkSlot.stop()

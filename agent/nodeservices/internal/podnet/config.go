@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/netip"
 	"time"
+
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/metadata"
 )
 
 // RulesInterval is how soon flushed iptables rules come back.
@@ -31,6 +33,8 @@ type Config struct {
 	Kubeconfig string
 	CNIConfig  string
 	StateDir   string
+	// MetadataGuard has a chain in the table that the pod network replaces as a whole.
+	MetadataGuard metadata.Guard
 }
 
 // Validate refuses settings that cannot work.

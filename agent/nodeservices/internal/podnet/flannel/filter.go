@@ -17,6 +17,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/upgrade"
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
 	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -24,9 +25,11 @@ import (
 // settleTime lets a burst of new routes end, so that the filter is written once for all of them.
 const settleTime = 100 * time.Millisecond
 
+const inputChain = "input"
+
 // keepFilter shuts strangers out of the pod network until ctx ends. VXLAN has no authentication,
 // and the host's firewall trusts the pod range on any link.
-func keepFilter(ctx context.Context, pods netip.Prefix, log *slog.Logger) {
+func keepFilter(ctx context.Context, c podnet.Config, log *slog.Logger) {
 	var written []host.OverlayPeer
 	var complaint string
 	var routes chan netlink.RouteUpdate
@@ -40,7 +43,7 @@ func keepFilter(ctx context.Context, pods netip.Prefix, log *slog.Logger) {
 		peers, err := host.OverlayPeers()
 		outdated := first || complaint != "" || !slices.Equal(peers, written)
 		if exists := filterExists(); err == nil && (exists && outdated || !exists && !mayRollBack()) {
-			written, err = peers, writeFilter(pods, peers)
+			written, err = peers, writeFilter(c, peers)
 		}
 		if err == nil {
 			complaint = ""
@@ -68,18 +71,20 @@ func mayRollBack() bool {
 	return pending != nil
 }
 
+// filterExists asks for a chain, as the metadata guard may have made the table.
 func filterExists() bool {
-	_, err := new(nftables.Conn).ListTableOfFamily(host.OverlayFilter, nftables.TableFamilyIPv4)
+	_, err := new(nftables.Conn).ListChain(&nftables.Table{Name: host.OverlayFilter, Family: nftables.TableFamilyIPv4}, inputChain)
 	return err == nil
 }
 
 // writeFilter replaces the table. Its rules only drop, so they open nothing that another firewall shuts.
-func writeFilter(pods netip.Prefix, peers []host.OverlayPeer) error {
+func writeFilter(c podnet.Config, peers []host.OverlayPeer) error {
 	conn := new(nftables.Conn)
 	table := &nftables.Table{Name: host.OverlayFilter, Family: nftables.TableFamilyIPv4}
 	// Only a table that exists can be deleted.
 	conn.DelTable(conn.AddTable(table))
 	conn.AddTable(table)
+	c.MetadataGuard.AddTo(conn)
 	nodes := &nftables.Set{Table: table, Name: "nodes", KeyType: nftables.TypeIPAddr}
 	var addresses []nftables.SetElement
 	for _, peer := range peers {
@@ -94,7 +99,7 @@ func writeFilter(pods netip.Prefix, peers []host.OverlayPeer) error {
 	chain := func(name string, hook *nftables.ChainHook) *nftables.Chain {
 		return conn.AddChain(&nftables.Chain{Table: table, Name: name, Type: nftables.ChainTypeFilter, Hooknum: hook, Priority: nftables.ChainPriorityRaw})
 	}
-	input, prerouting := chain("input", nftables.ChainHookInput), chain("prerouting", nftables.ChainHookPrerouting)
+	input, prerouting := chain(inputChain, nftables.ChainHookInput), chain("prerouting", nftables.ChainHookPrerouting)
 	drop(input, isVXLAN(), []expr.Any{loadAddress(source), &expr.Lookup{SourceRegister: 1, SetName: nodes.Name, SetID: nodes.ID, Invert: true}})
 	// Masquerading would give a pod's own VXLAN the address of its Node.
 	drop(prerouting, cameBy(expr.CmpOpEq, host.PodBridge), isVXLAN(), []expr.Any{loadAddress(destination), &expr.Lookup{SourceRegister: 1, SetName: nodes.Name, SetID: nodes.ID}})
@@ -102,7 +107,7 @@ func writeFilter(pods netip.Prefix, peers []host.OverlayPeer) error {
 		return fmt.Errorf("write the nftables table %s: %w", table.Name, err)
 	}
 	// This one goes apart, since a kernel may lack fib. It spares a link to which the operator has routed part of the range.
-	drop(prerouting, comesFrom(pods), cameBy(expr.CmpOpNeq, host.PodBridge), cameBy(expr.CmpOpNeq, host.OverlayLink), cameBy(expr.CmpOpNeq, "lo"), noRouteBack())
+	drop(prerouting, comesFrom(c.PodCIDR), cameBy(expr.CmpOpNeq, host.PodBridge), cameBy(expr.CmpOpNeq, host.OverlayLink), cameBy(expr.CmpOpNeq, "lo"), noRouteBack())
 	if err := conn.Flush(); err != nil {
 		return fmt.Errorf("add the rule against forged pod addresses: %w", err)
 	}

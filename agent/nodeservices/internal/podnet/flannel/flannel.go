@@ -81,7 +81,7 @@ func serve(ctx context.Context, c podnet.Config, log *slog.Logger) error {
 		log.Error("on VMware, pods may not reach those of other hosts", "error", err)
 	}
 	stopped := make(chan error, 2)
-	go keepFilter(ctx, c.PodCIDR, log)
+	go keepFilter(ctx, c, log)
 	go func() { stopped <- awaitLostRoutes(ctx, c) }()
 	go func() {
 		network.Run(ctx)
