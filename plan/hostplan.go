@@ -55,6 +55,9 @@ func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 	}
 	add(PhaseRuntime, Step{Kind: ServeAPIProxy, APIProxy: &APIProxyInput{Masters: masterIPs, CACert: s.KubernetesCA}})
 
+	if h.Role == Master && s.Spec.Cloud.RAMRole != "" {
+		add(PhaseRuntime, Step{Kind: GuardMetadata})
+	}
 	if address := s.Spec.DNS.NodeLocal; address.IsValid() {
 		add(PhaseRuntime, Step{Kind: HoldDNSAddress, DNSAddress: address})
 	}

@@ -192,6 +192,24 @@ func TestAWorkersPauseOutlivesTheLeader(t *testing.T) {
 	want(t, "resumed", diesUnderANewLeader(Report{}), "replace test-node-1, which stays dead")
 }
 
+func TestOnlyMastersWithARoleGuardTheMetadataService(t *testing.T) {
+	guards := func(s State, id string) bool {
+		_, planned := s.Plans[id].Step(GuardMetadata)
+		return planned
+	}
+	c := inCloud(t)
+	want(t, "a master", guards(c.s, "m1"), true)
+	want(t, "a worker", guards(c.s, "w1"), false)
+
+	spec := testSpec(1, 0)
+	spec.Network.Plugin = PluginNone
+	plain := installed(t, spec)
+	want(t, "a master with no role", guards(plain.s, "m1"), false)
+	plain.edit(func(s *Spec) { s.Cloud.RAMRole = "r" })
+	plain.decide()
+	want(t, "a master that gets one, with another pod network", guards(plain.s, "m1"), true)
+}
+
 func TestLargestPartOutside(t *testing.T) {
 	for whole, usable := range map[string]string{"100.64.0.0/10": "100.64.0.0/11", "100.96.0.0/12": "100.104.0.0/13", "10.0.0.0/8": "10.0.0.0/8", "100.100.0.0/16": "invalid Prefix"} {
 		want(t, whole, LargestPartOutside(netip.MustParsePrefix(whole), CloudServices).String(), usable)

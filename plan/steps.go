@@ -31,6 +31,7 @@ const (
 	ServePodNetwork   StepKind = "serve-pod-network"
 	WriteHostAliases  StepKind = "write-host-aliases"
 	HoldDNSAddress    StepKind = "hold-dns-address"
+	GuardMetadata     StepKind = "guard-metadata"
 	RefreshPods       StepKind = "refresh-pods"
 	ProbeControlPlane StepKind = "probe-control-plane"
 	CheckMounts       StepKind = "check-mounts"

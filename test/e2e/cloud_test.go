@@ -149,6 +149,9 @@ func TestAliCloud(t *testing.T) {
 		master, worker := s.account.host("sky-master-1"), s.account.host("sky-node-1")
 		wantOutput(t, worker, "findmnt -no FSTYPE /data1; e2label /var/disk0", "ext4\nin-use")
 		wantOutput(t, worker, "journalctl -u ssh | awk '/Accepted/ { print $11 }' | sort -u", master.IP.String())
+		if rules := sh(t, master, "nft list chain ip sealer metadata; nft list chain ip sealer input"); !strings.Contains(rules, fmt.Sprintf("ip daddr %s ip saddr != %s counter", plan.CloudMetadata, master.IP)) {
+			t.Errorf("the master does not keep pods from the metadata service:\n%s", rules)
+		}
 		sh(t, master, "grep -q cluster-cidr=100.64.0.0/11 /etc/kubernetes/manifests/kube-controller-manager.yaml")
 		sh(t, worker, `iptables -t nat -S FLANNEL-POSTRTG | grep -q -- '-s 100.64.0.0/11 ! -d 224.0.0.0/4 .*MASQUERADE'
 			test -z "$(iptables -t nat -S | grep 100.64.0.0/10; ip route show match 100.100.0.0/16 | grep -v ^default)"`)

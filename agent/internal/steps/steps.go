@@ -97,6 +97,7 @@ var definitions = map[plan.StepKind]definition{
 	plan.AwaitServiceProxy: {job.awaitServiceProxy, long, "see `kubectl -n kube-system logs -l k8s-app=kube-proxy`; check that the kernel supports network.proxyMode"},
 	plan.WriteHostAliases:  {job.writeHostAliases, brief, "make /etc/hosts writable"},
 	plan.HoldDNSAddress:    {job.holdDNSAddress, brief, seeNodeLog},
+	plan.GuardMetadata:     {job.guardMetadata, brief, "check that the kernel has nftables; " + seeNodeLog},
 	plan.RefreshPods:       {job.refreshPods, long, "see `journalctl -u containerd` on the host"},
 	plan.StopControlPlane:  {job.stopControlPlane, brief, "see `journalctl -u containerd` on the host"},
 	plan.ShedControlPlane:  {job.shedControlPlane, long, "see `journalctl -u containerd` on the host"},
