@@ -136,7 +136,7 @@ func (g gatherer) addCoreDNS(ctx context.Context, set *Set, tag string) error {
 		main += fmt.Sprintf("import _ %q\n", module+"/plugin/"+plugin)
 	}
 	recipe := goBuild{Module: module, Version: tag}
-	if !plan.Before(tag, "1.12") {
+	if !plan.Before(tag, "1.14") {
 		recipe = besideKubernetes(module, tag)
 	}
 	recipe.Programs, recipe.Main = map[string]string{"coredns": "."}, main+"func main() { coremain.Run() }\n"
