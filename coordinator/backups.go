@@ -17,6 +17,7 @@ import (
 	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/backup"
 	"github.com/sealer-seed/sealer/transport/etcd"
 )
@@ -36,9 +37,9 @@ const (
 	archiveName = "20060102T150405Z.backup"
 )
 
-// Backup writes an archive from this master's own etcd member and its copy of the log.
-func (c *Coordinator) Backup(ctx context.Context, w io.Writer, recipients []string) error {
-	return c.backup(ctx, recipients, func(int64) (io.Writer, error) { return w, nil })
+// Backup writes an archive from this master's own etcd member and what it knows of the log, and says what the archive may lack.
+func (c *Coordinator) Backup(ctx context.Context, w io.Writer, request *api.BackupRequest) (gaps []string, _ error) {
+	return c.backup(ctx, request, func(int64) (io.Writer, error) { return w, nil })
 }
 
 func (c *Coordinator) hasEtcdData(s plan.State) bool {
@@ -46,43 +47,75 @@ func (c *Coordinator) hasEtcdData(s plan.State) bool {
 }
 
 // backup tells open the size of the snapshot.
-func (c *Coordinator) backup(ctx context.Context, recipients []string, open func(size int64) (io.Writer, error)) error {
+func (c *Coordinator) backup(ctx context.Context, request *api.BackupRequest, open func(size int64) (io.Writer, error)) (gaps []string, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	current := c.machine.current()
-	self, _ := current.State.Spec.Host(c.config.Mesh.Self().ID)
-	if current.State.Stamp.Generation == 0 {
-		return errors.New("this master has no raft log, or has had no leader since it started, so it lacks the cluster's keys")
+	known := c.lastKnown()
+	self, _ := known.State.Spec.Host(c.config.Mesh.Self().ID)
+	if known.State.Stamp.Generation == 0 {
+		return nil, fmt.Errorf("this master has neither a raft log nor %s, so it lacks the cluster's spec and keys", checkpointPath(c.config.Dir))
 	}
-	if !c.hasEtcdData(current.State) {
-		return errors.New("this master has no etcd member yet")
+	if !c.hasEtcdData(known.State) {
+		return nil, errors.New("this master has no etcd member yet")
 	}
+	snapshot, err := snapshotEtcd(ctx, self, known.State.Spec.DataRoot, request.GetWithoutQuorum())
+	if err != nil {
+		return nil, err
+	}
+	if _, leader := c.raft.LeaderWithID(); leader == "" {
+		snapshot.gaps = append(snapshot.gaps, fmt.Sprintf("any change of the spec after generation %d, as %s knew no leader", known.State.Stamp.Generation, self.Address))
+	}
+	w, err := open(snapshot.size)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.gaps, known.writeArchive(w, request.GetRecipients(), snapshot)
+}
+
+type etcdSnapshot struct {
+	data io.Reader
+	size int64
+	gaps []string
+}
+
+// snapshotEtcd gives data that can be read until ctx ends.
+func snapshotEtcd(ctx context.Context, self plan.Host, root plan.DataRoot, withoutQuorum bool) (s etcdSnapshot, _ error) {
 	client, err := etcd.Connect([]plan.Host{self})
-	if err != nil {
-		return err
+	switch {
+	case err != nil:
+	case withoutQuorum:
+		context.AfterFunc(ctx, client.Close)
+		s.gaps = []string{"the writes that had not reached " + self.Address + ", as no quorum of etcd confirmed its data"}
+		_, err = client.Revision(ctx, self)
+	default:
+		context.AfterFunc(ctx, client.Close)
+		err = client.CatchUp(ctx)
 	}
-	defer client.Close()
-	snapshot, size, err := client.Snapshot(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		s.data, s.size, err = client.Snapshot(ctx)
 	}
-	w, err := open(size)
-	if err != nil {
-		return err
+	if err == nil || !withoutQuorum {
+		return s, err
 	}
-	return current.writeArchive(w, recipients, snapshot, size)
+	db, openErr := etcd.OpenDatabase(root.Etcd())
+	if openErr != nil {
+		return s, errors.Join(err, openErr)
+	}
+	context.AfterFunc(ctx, db.Close)
+	gap := "the writes that had not reached etcd's database file on " + self.Address + ", which was copied unchecked, as etcd does not answer there"
+	return etcdSnapshot{data: db, size: db.Size(), gaps: []string{gap}}, nil
 }
 
 // writeArchive adds the committed recipients to those that were asked for, so a stale Clusterfile undoes no encryption.
-func (c contents) writeArchive(w io.Writer, asked []string, snapshot io.Reader, size int64) error {
+func (c contents) writeArchive(w io.Writer, asked []string, snapshot etcdSnapshot) error {
 	recipients := slices.Concat(c.State.Spec.Backup.Recipients, asked)
 	slices.Sort(recipients)
 	cluster := backup.Cluster{
 		Taken: time.Now().UTC(), State: c.State, Kubernetes: c.State.NewestOnMasters(),
-		Keys: *c.Kubernetes, Agents: c.Charter.Authority, Roster: c.roster(),
+		Keys: *c.Kubernetes, Agents: c.Charter.Authority, Roster: c.roster(), Gaps: snapshot.gaps,
 	}
 	cluster.State.Plans = nil
-	return backup.Write(w, slices.Compact(recipients), cluster, snapshot, size)
+	return backup.Write(w, slices.Compact(recipients), cluster, snapshot.data, snapshot.size)
 }
 
 // backupPrefix names the master too, since the directory may be shared.
@@ -122,7 +155,7 @@ func (c *Coordinator) keptBackups(spec plan.Spec, kind string) ([]string, error)
 
 // keepBackup removes an old archive only once the new one is whole on disk.
 func (c *Coordinator) keepBackup(ctx context.Context, kind string) error {
-	spec := c.machine.state().Spec
+	spec := c.lastKnown().State.Spec
 	dir := spec.Backup.Dir
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -143,7 +176,8 @@ func (c *Coordinator) keepBackup(ctx context.Context, kind string) error {
 			return err
 		}
 	}
-	if err := c.backup(ctx, spec.Backup.Recipients, func(size int64) (io.Writer, error) { return file, checkRoom(dir, size) }); err != nil {
+	// One without etcd's quorum would only push a complete one out.
+	if _, err := c.backup(ctx, &api.BackupRequest{}, func(size int64) (io.Writer, error) { return file, checkRoom(dir, size) }); err != nil {
 		return err
 	}
 	if err := file.CloseAtomicallyReplace(); err != nil {
@@ -190,7 +224,7 @@ func (c *Coordinator) backUpOnSchedule(ctx context.Context) {
 	var generation uint64
 	lastTaken := map[string]time.Time{}
 	for pause.For(ctx, scheduleCheck) {
-		state := c.machine.state()
+		state := c.lastKnown().State
 		if state.Spec.Backup.Interval == 0 || !c.hasEtcdData(state) {
 			c.backupFailure.Store(nil)
 			continue

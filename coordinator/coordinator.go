@@ -61,14 +61,20 @@ type Coordinator struct {
 	// tenure is set while this member leads and has applied the whole log.
 	tenure        atomic.Pointer[tenure]
 	backupFailure atomic.Pointer[error]
+	// checkpoint holds what its file does.
+	checkpoint atomic.Pointer[contents]
 }
 
 // Open starts raft from what is on disk. With an empty disk it waits to be founded
 // or added; it never starts a group by itself.
 func Open(config Config) (*Coordinator, error) {
-	store, snapshots, err := openLog(config.Dir)
-	if isDamage(err) && len(config.Mesh.Roster().Masters()) > 1 {
-		config.Log.Warn("the raft log is set aside, and the leader will send another", "error", err)
+	kept, err := loadCheckpoint(config.Dir)
+	if err != nil {
+		config.Log.Warn("the checkpoint is passed over, and will be written again from the raft log", "error", err)
+	}
+	store, snapshots, err := openWholeLog(config.Dir, kept)
+	if isDamage(err) && (len(config.Mesh.Roster().Masters()) > 1 || kept.Charter != nil) {
+		config.Log.Warn("the raft log is set aside; a leader sends another, or else `sealer-seed recover` rebuilds it", "error", err)
 		if err = SetLogAside(config.Dir); err == nil {
 			store, snapshots, err = openLog(config.Dir)
 		}
@@ -82,6 +88,7 @@ func Open(config Config) (*Coordinator, error) {
 	}
 	settings := raftSettings(config.Mesh.Self().ID)
 	c := &Coordinator{config: config, machine: newMachine(), store: store, kubernetes: connectKubernetes}
+	c.checkpoint.Store(&kept)
 	network := raft.NewNetworkTransportWithLogger(stream, 3, ioTimeout, settings.Logger)
 	if c.raft, err = raft.NewRaft(settings, c.machine, store, store, snapshots, network); err != nil {
 		return nil, errors.Join(fmt.Errorf("start raft: %w", err), network.Close(), store.Close())
@@ -100,9 +107,12 @@ func raftSettings(id string) *raft.Config {
 
 // Run leads whenever raft elects this member, until ctx ends. It then closes the log.
 func (c *Coordinator) Run(ctx context.Context) error {
-	var scheduled sync.WaitGroup
-	defer scheduled.Wait()
-	scheduled.Go(func() {
+	// What was applied last must not wait for the next start.
+	defer c.renewCheckpoint()
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() { c.keepCheckpoint(ctx) })
+	background.Go(func() {
 		if pause.While(ctx, c.held) {
 			c.backUpOnSchedule(ctx)
 		}
@@ -138,7 +148,7 @@ func (c *Coordinator) Cluster() api.ClusterServer { return clusterService{Coordi
 
 // Authorities gives Kubernetes' keys, from this member's copy of the log.
 func (c *Coordinator) Authorities() (pki.Kubernetes, error) {
-	if kubernetes := c.machine.current().Kubernetes; kubernetes != nil {
+	if kubernetes := c.lastKnown().Kubernetes; kubernetes != nil {
 		return *kubernetes, nil
 	}
 	return pki.Kubernetes{}, errNoAuthorities
@@ -148,7 +158,7 @@ func (c *Coordinator) Authorities() (pki.Kubernetes, error) {
 func (c *Coordinator) Generation() uint64 { return c.machine.state().Stamp.Generation }
 
 // Events gives the cluster's history, from this member's copy of the log.
-func (c *Coordinator) Events() plan.History { return c.machine.current().History }
+func (c *Coordinator) Events() plan.History { return c.lastKnown().History }
 
 // commit appends to the log. When it fails for lost leadership the entry may still
 // commit, so every change can be decided again without harm.

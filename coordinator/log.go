@@ -38,7 +38,35 @@ func (c *Coordinator) LogFailure() error {
 }
 
 func isDamage(err error) bool {
-	return errors.Is(err, bbolterrors.ErrInvalid) || errors.Is(err, bbolterrors.ErrChecksum)
+	return errors.Is(err, bbolterrors.ErrInvalid) || errors.Is(err, bbolterrors.ErrChecksum) || errors.Is(err, errLogCutShort)
+}
+
+var errLogCutShort = errors.New("raft's log lacks entries that this master has applied")
+
+// openWholeLog refuses a log that ends before the checkpoint, as when only an old snapshot is left. To lead from it would undo commits.
+func openWholeLog(dir string, kept contents) (*logStore, *raft.FileSnapshotStore, error) {
+	store, snapshots, err := openLog(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	last, err := lastIndex(store, snapshots)
+	if err == nil && last != 0 && last < kept.index {
+		err = errLogCutShort
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, store.Close())
+	}
+	return store, snapshots, nil
+}
+
+// lastIndex is zero for a log with no entry and no snapshot.
+func lastIndex(store raft.LogStore, snapshots raft.SnapshotStore) (uint64, error) {
+	last, lastErr := store.LastIndex()
+	kept, listErr := snapshots.List()
+	for _, snapshot := range kept {
+		last = max(last, snapshot.Index)
+	}
+	return last, errors.Join(lastErr, listErr)
 }
 
 func openLog(dir string) (*logStore, *raft.FileSnapshotStore, error) {

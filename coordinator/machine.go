@@ -29,6 +29,8 @@ type contents struct {
 	History    plan.History    `json:"history,omitempty"`
 	Charter    *charter        `json:"charter,omitempty"`
 	Kubernetes *pki.Kubernetes `json:"kubernetes,omitempty"`
+	// index is as in a checkpoint.
+	index uint64
 }
 
 func (c contents) roster() pki.Roster { return pki.NewRoster(c.State.Stamp, c.State.Spec.Hosts) }
@@ -131,6 +133,7 @@ func (m *machine) Apply(log *raft.Log) any {
 	if next.State, err = next.State.Apply(e.Change); err != nil {
 		return err
 	}
+	next.index = log.Index
 	if e.Event != nil {
 		next.History = next.History.With(*e.Event)
 	}

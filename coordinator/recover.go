@@ -28,7 +28,8 @@ func SetLogAside(dir string) error {
 // Forget removes the log, and every copy of it, from a host that the roster has made a worker. They hold the cluster's keys.
 func Forget(dir string) (err error) {
 	copies, _ := filepath.Glob(dir + "*")
-	for _, path := range copies {
+	checkpoints, _ := filepath.Glob(filepath.Join(filepath.Dir(dir), "*"+checkpointName+"*"))
+	for _, path := range append(copies, checkpoints...) {
 		err = errors.Join(err, os.RemoveAll(path))
 	}
 	return err

@@ -20,7 +20,7 @@ type Vitals struct {
 
 // Vitals asks no other host.
 func (c *Coordinator) Vitals() Vitals {
-	spec := c.machine.state().Spec
+	spec := c.lastKnown().State.Spec
 	_, leader := c.raft.LeaderWithID()
 	v := Vitals{Quorum: leader != "", BackupInterval: spec.Backup.Interval}
 	if t := c.leading(); t != nil {

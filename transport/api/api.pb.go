@@ -744,7 +744,9 @@ func (x *IssueUserRequest) GetPublicKey() string {
 type BackupRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Public keys of age. With none, the archive is not encrypted.
-	Recipients    []string `protobuf:"bytes,1,rep,name=recipients,proto3" json:"recipients,omitempty"`
+	Recipients []string `protobuf:"bytes,1,rep,name=recipients,proto3" json:"recipients,omitempty"`
+	// Take what this master's etcd member has, even if it is not part of a quorum.
+	WithoutQuorum bool `protobuf:"varint,2,opt,name=without_quorum,json=withoutQuorum,proto3" json:"without_quorum,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -786,9 +788,18 @@ func (x *BackupRequest) GetRecipients() []string {
 	return nil
 }
 
+func (x *BackupRequest) GetWithoutQuorum() bool {
+	if x != nil {
+		return x.WithoutQuorum
+	}
+	return false
+}
+
 type BackupResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// What the archive may lack. It comes in the last message.
+	Gaps          []string `protobuf:"bytes,2,rep,name=gaps,proto3" json:"gaps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -826,6 +837,13 @@ func (*BackupResponse) Descriptor() ([]byte, []int) {
 func (x *BackupResponse) GetData() []byte {
 	if x != nil {
 		return x.Data
+	}
+	return nil
+}
+
+func (x *BackupResponse) GetGaps() []string {
+	if x != nil {
+		return x.Gaps
 	}
 	return nil
 }
@@ -1869,13 +1887,15 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\x06groups\x18\x02 \x03(\tR\x06groups\x12)\n" +
 	"\x10lifetime_seconds\x18\x03 \x01(\x03R\x0flifetimeSeconds\x12\x1d\n" +
 	"\n" +
-	"public_key\x18\x04 \x01(\tR\tpublicKey\"/\n" +
+	"public_key\x18\x04 \x01(\tR\tpublicKey\"V\n" +
 	"\rBackupRequest\x12\x1e\n" +
 	"\n" +
 	"recipients\x18\x01 \x03(\tR\n" +
-	"recipients\"$\n" +
+	"recipients\x12%\n" +
+	"\x0ewithout_quorum\x18\x02 \x01(\bR\rwithoutQuorum\"8\n" +
 	"\x0eBackupResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"\x10\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
+	"\x04gaps\x18\x02 \x03(\tR\x04gaps\"\x10\n" +
 	"\x0eHistoryRequest\"2\n" +
 	"\x0fHistoryResponse\x12\x1f\n" +
 	"\vevents_json\x18\x01 \x01(\fR\n" +

@@ -51,7 +51,7 @@ type HostClient interface {
 	Kubeconfig(ctx context.Context, in *KubeconfigRequest, opts ...grpc.CallOption) (*KubeconfigResponse, error)
 	// IssueUser signs a client certificate for Kubernetes, on a master. It works without quorum.
 	IssueUser(ctx context.Context, in *IssueUserRequest, opts ...grpc.CallOption) (*KubeconfigResponse, error)
-	// Backup streams an archive from this master. It needs etcd's quorum, but not raft's.
+	// Backup streams an archive from this master. It needs no quorum of raft's.
 	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
 	// History gives the cluster's events from this master's copy of the log. It works without quorum.
 	History(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (*HistoryResponse, error)
@@ -187,7 +187,7 @@ type HostServer interface {
 	Kubeconfig(context.Context, *KubeconfigRequest) (*KubeconfigResponse, error)
 	// IssueUser signs a client certificate for Kubernetes, on a master. It works without quorum.
 	IssueUser(context.Context, *IssueUserRequest) (*KubeconfigResponse, error)
-	// Backup streams an archive from this master. It needs etcd's quorum, but not raft's.
+	// Backup streams an archive from this master. It needs no quorum of raft's.
 	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
 	// History gives the cluster's events from this master's copy of the log. It works without quorum.
 	History(context.Context, *HistoryRequest) (*HistoryResponse, error)

@@ -41,6 +41,8 @@ type Cluster struct {
 	Keys       pki.Kubernetes `json:"keys"`
 	Agents     pki.Authority  `json:"agents"`
 	Roster     pki.Roster     `json:"roster"`
+	// Gaps says what an archive that was taken without quorum may lack.
+	Gaps []string `json:"gaps,omitempty"`
 }
 
 // Write makes an archive. It fails unless the snapshot has this size and matches the digest at its end.

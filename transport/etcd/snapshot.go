@@ -8,20 +8,24 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
-
-	"github.com/sealer-seed/sealer/plan"
 )
 
 const quorumPatience = 10 * time.Second
 
-// Snapshot streams a member's data, as `etcdctl snapshot save` writes it, until ctx ends. The client
-// must have that one member as its endpoint. The data has every write that was acknowledged before the call.
-func (c *Client) Snapshot(ctx context.Context) (data io.Reader, size int64, _ error) {
-	reading, cancel := context.WithTimeout(ctx, quorumPatience)
+// CatchUp returns once a member has every write that was acknowledged before the call.
+// The client must have that one member as its endpoint.
+func (c *Client) CatchUp(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, quorumPatience)
 	defer cancel()
-	if _, err := c.client.Get(reading, "health"); err != nil {
-		return nil, 0, fmt.Errorf("this master's etcd member is not part of a quorum: %w; %s", err, plan.LostQuorumRemedy)
+	if _, err := c.client.Get(ctx, "health"); err != nil {
+		return fmt.Errorf("this master's etcd member is not part of a quorum: %w", err)
 	}
+	return nil
+}
+
+// Snapshot streams a member's data, as `etcdctl snapshot save` writes it, until ctx ends. It needs no quorum.
+// The client must have that one member as its endpoint.
+func (c *Client) Snapshot(ctx context.Context) (data io.Reader, size int64, _ error) {
 	stream, err := etcdserverpb.NewMaintenanceClient(c.client.ActiveConnection()).Snapshot(ctx, &etcdserverpb.SnapshotRequest{})
 	var first *etcdserverpb.SnapshotResponse
 	if err == nil {

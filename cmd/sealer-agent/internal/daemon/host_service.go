@@ -114,10 +114,14 @@ func (s hostService) Backup(request *api.BackupRequest, stream api.Host_BackupSe
 		return err
 	}
 	pieces := bufio.NewWriterSize(backupStream{stream}, 256<<10)
-	if err := c.Backup(stream.Context(), pieces, request.GetRecipients()); err != nil {
+	gaps, err := c.Backup(stream.Context(), pieces, request)
+	if err == nil {
+		err = pieces.Flush()
+	}
+	if err != nil {
 		return err
 	}
-	return pieces.Flush()
+	return stream.Send(&api.BackupResponse{Gaps: gaps})
 }
 
 type backupStream struct{ api.Host_BackupServer }

@@ -2,6 +2,7 @@ package seeding
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -36,8 +37,35 @@ func TestABackupWithNoMasterFailsAndKeepsTheLastOne(t *testing.T) {
 	}
 }
 
-func (a *answeringAgent) Backup(_ *api.BackupRequest, stream api.Host_BackupServer) error {
-	return stream.Send(&api.BackupResponse{Data: []byte(a.archive)})
+// cutOff is the archive of a master whose etcd has no quorum.
+const cutOff = "what a survivor has"
+
+func (a *answeringAgent) Backup(request *api.BackupRequest, stream api.Host_BackupServer) error {
+	response := &api.BackupResponse{Data: []byte(a.archive)}
+	if a.archive == cutOff {
+		if !request.GetWithoutQuorum() {
+			return errors.New("not part of a quorum")
+		}
+		response.Gaps = []string{"the last writes"}
+	}
+	return stream.Send(response)
+}
+
+func TestASurvivorIsBackedUpOnlyWhereNoMasterHasQuorum(t *testing.T) {
+	for want, archives := range map[string][]string{cutOff: {cutOff}, "all": {cutOff, "all"}} {
+		var masters []answeringHost
+		for i, archive := range archives {
+			m := newAnsweringHost(t, plan.Master, fmt.Sprint("192.0.2.", i+1))
+			m.daemon.archive = archive
+			masters = append(masters, m)
+		}
+		s, notes, path := sessionOf(masters...), &noted{}, filepath.Join(t.TempDir(), "archive")
+		s.Progress = notes
+		_, err := s.saveBackup(t.Context(), path)
+		if held, _ := os.ReadFile(path); err != nil || string(held) != want || strings.Contains(notes.text, "may lack the last writes") != (want == cutOff) {
+			t.Errorf("of %q the file holds %q, with the notes %q: %v", archives, held, notes.text, err)
+		}
+	}
 }
 
 func TestOnlyAnEncryptedArchiveGoesWhereOthersCanReadIt(t *testing.T) {
@@ -55,7 +83,7 @@ func TestOnlyAnEncryptedArchiveGoesWhereOthersCanReadIt(t *testing.T) {
 		}
 		s, notes := sessionOf(master), &noted{}
 		s.Progress = notes
-		_, err = s.download(t.Context(), master.target, file)
+		_, err = s.download(t.Context(), master.target, file, false)
 		held, readErr := os.ReadFile(file.Name())
 		if errors.Join(readErr, file.Close()) != nil || (err == nil) != c.written || (len(held) > 0) != c.written {
 			t.Errorf("%+v: the file holds %q: %v", c, held, err)

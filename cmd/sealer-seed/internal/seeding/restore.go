@@ -59,6 +59,7 @@ func (s *Session) Restore(ctx context.Context, path, identityFile string, option
 	}
 	r.snapshot, options.restore = fmt.Sprintf("%x", hash.Sum(nil)), r
 	s.notef("%s: a backup of %s, Kubernetes %s, from %s", path, r.State.Spec.Name, r.Kubernetes, r.Taken.Format(time.RFC3339))
+	s.warnOfGaps(r.Gaps)
 	return s.Apply(ctx, options)
 }
 

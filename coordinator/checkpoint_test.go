@@ -1,0 +1,84 @@
+package coordinator
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"testing"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/backup"
+)
+
+// stoppedCluster gives masters that were installed and then stopped, and what they had all applied.
+func stoppedCluster(t *testing.T, n int, root plan.DataRoot) ([]*testHost, contents) {
+	t.Helper()
+	masters := found(t, n)
+	spec := installSpec(masters...)
+	spec.DataRoot = root
+	commitSpec(t, spec, masters...)
+	leader, _ := leaderAndFollowers(t, masters)
+	must(t, leader.commit(entry{Change: plan.Change{RecordEtcd: &plan.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{leader.entry.ID: 7}}}}))
+	// With the API open a leader would dial etcd, so only the checkpoint that a test needs gets that.
+	for _, m := range masters {
+		eventually(t, "each has the plans of a recorded etcd", func() bool {
+			s := m.machine.state()
+			return s.EtcdClusterID == 99 && len(s.Outlook().Decide(plan.Observed{}).Changes) == 0
+		})
+	}
+	for _, m := range masters {
+		m.stop()
+	}
+	return masters, leader.machine.current()
+}
+
+func TestAMasterThatRestartsWithoutQuorumIsBackedUp(t *testing.T) {
+	t.Parallel()
+	root := plan.DataRoot(t.TempDir())
+	path := filepath.Join(root.Etcd(), "member", "snap", "db")
+	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	db, err := bbolt.Open(path, 0o600, nil)
+	must(t, err)
+	must(t, db.Close())
+	masters, before := stoppedCluster(t, 3, root)
+	survivor := masters[0]
+	kept, err := loadCheckpoint(survivor.dir)
+	must(t, err)
+	kept.State.APIOpen = true
+	must(t, saveCheckpoint(survivor.dir, kept))
+	survivor.start(t)
+
+	if _, err := survivor.Backup(t.Context(), io.Discard, &api.BackupRequest{}); err == nil {
+		t.Error("an archive that was to be complete was taken without etcd")
+	}
+	var archive bytes.Buffer
+	gaps, err := survivor.Backup(t.Context(), &archive, &api.BackupRequest{WithoutQuorum: true})
+	must(t, err)
+	got, err := backup.Read(&archive, nil, io.Discard)
+	must(t, err)
+	if !reflect.DeepEqual(got.Keys, *before.Kubernetes) || got.Agents != before.Charter.Authority || !got.State.Spec.Same(before.State.Spec) {
+		t.Error("the archive has other keys, or another spec")
+	}
+	if len(gaps) != 2 || !slices.Equal(gaps, got.Gaps) {
+		t.Errorf("the operator is told %q, and the archive says %q", gaps, got.Gaps)
+	}
+}
+
+func TestAWorkerKeepsNoCheckpoint(t *testing.T) {
+	t.Parallel()
+	masters, _ := stoppedCluster(t, 1, "")
+	dir := masters[0].dir
+	if info, err := os.Stat(checkpointPath(dir)); err != nil || info.Mode().Perm() != 0o600 {
+		t.Fatalf("the checkpoint holds the keys, and is %v (%v)", info, err)
+	}
+	must(t, Forget(dir))
+	if left, _ := os.ReadDir(filepath.Dir(dir)); len(left) > 0 {
+		t.Errorf("these are left: %v", left)
+	}
+}
