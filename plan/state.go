@@ -27,6 +27,8 @@ type State struct {
 	TokenDomain string `json:"tokenDomain,omitempty"`
 	// Restored is the last restore, if there was one.
 	Restored Restored `json:"restored,omitzero"`
+	// LogRebuilds counts the epochs that began with a rebuilt raft log, and left etcd as it was.
+	LogRebuilds uint64 `json:"logRebuilds,omitempty"`
 	// DroppedNodes names the Nodes of the hosts that have left the spec, oldest first.
 	DroppedNodes []string `json:"droppedNodes,omitempty"`
 	// Automatic means that the leader made the spec, whose turns therefore keep to the maintenance window.
