@@ -126,6 +126,13 @@ func TestLostEtcdDataIsNoticed(t *testing.T) {
 		must(t, j.Host.Journal.Write(func(e *journal.Entries) { e.EtcdIncarnation = 1 }))
 		wantLost(t, j, j.guardEtcdData(unanswered(t)))
 	})
+	t.Run("rolled back, with the journal, to before the member joined", func(t *testing.T) {
+		j := jobWithData(t)
+		j.step.Etcd.Incarnation = 1
+		if err := j.guardEtcdData(unanswered(t)); !errors.Is(err, runner.ErrEtcdLost) {
+			t.Errorf("got %v", err)
+		}
+	})
 	t.Run("made anew by a restarted etcd", func(t *testing.T) {
 		j := jobWithData(t)
 		must(t, errors.Join(os.RemoveAll(j.etcdMemberDir()), os.Mkdir(j.etcdMemberDir(), 0o700)))
