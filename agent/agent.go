@@ -58,6 +58,7 @@ type Agent struct {
 // RaftLog is a master's copy of the log.
 type RaftLog interface {
 	Generation() uint64
+	LogEmpty() bool
 	LogFailure() error
 	BackupFailure() error
 }
@@ -172,7 +173,7 @@ func (a *Agent) Report() plan.Report {
 		report.Failure = &unfinishedUpgrade
 	}
 	if a.raftLog != nil {
-		report.LogGeneration = a.raftLog.Generation()
+		report.LogGeneration, report.LogEmpty = a.raftLog.Generation(), a.raftLog.LogEmpty()
 		if err := a.raftLog.LogFailure(); err != nil {
 			report.LogFailure = err.Error()
 		}

@@ -63,6 +63,16 @@ func Recover(ctx context.Context, recoverLog func(self plan.Host) error) error {
 	})
 }
 
+// RebuildLog runs rebuild with this master's raft log closed, and leaves etcd alone.
+func RebuildLog(ctx context.Context, rebuild func(self plan.Host) error) error {
+	return whileStopped(ctx, func(_ steps.LocalEtcd, self plan.Host) error {
+		if err := forgoRollback(ctx); err != nil {
+			return err
+		}
+		return rebuild(self)
+	})
+}
+
 // forgoRollback finishes any upgrade of the agent, whose copy of the raft log would undo a recovery.
 func forgoRollback(ctx context.Context) error {
 	return installation.Do(ctx, api.FinishUpgrade, api.UpgradeRequest{})

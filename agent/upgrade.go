@@ -22,7 +22,7 @@ import (
 var installation = upgrade.Host{
 	Binary: plan.AgentBinary, NewBinary: host.RunningBinary, StagedPrefix: plan.StagedAgentPrefix, Services: upgrade.Systemd{},
 	Dir:   plan.AgentDir,
-	State: []string{"identity.json", "membership.json", "plan.json", "journal.json", "firewall.json", "clean-scripts.json", "node/services.json", "raft"},
+	State: []string{"identity.json", "membership.json", "plan.json", "journal.json", "firewall.json", "clean-scripts.json", "node/services.json", "raft", "checkpoint.json"},
 }
 
 // Upgrade carries out one action of replacing this host's agent with the running binary.

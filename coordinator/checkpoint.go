@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/record"
 )
 
@@ -36,6 +37,12 @@ func loadCheckpoint(dir string) (contents, error) {
 	}
 	kept.Contents.index = kept.Index
 	return kept.Contents, nil
+}
+
+// CheckpointReach says how far the checkpoint beside dir has come. One that cannot be read has come nowhere.
+func CheckpointReach(dir string) (_ plan.Stamp, index uint64) {
+	kept, _ := loadCheckpoint(dir)
+	return kept.State.Stamp, kept.index
 }
 
 func saveCheckpoint(dir string, c contents) error {

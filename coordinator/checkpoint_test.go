@@ -82,3 +82,60 @@ func TestAWorkerKeepsNoCheckpoint(t *testing.T) {
 		t.Errorf("these are left: %v", left)
 	}
 }
+
+func TestALogThatEveryMasterHasLostIsRebuilt(t *testing.T) {
+	t.Parallel()
+	masters, before := stoppedCluster(t, 3, "")
+	source := masters[0]
+	if err := RebuildLog(source.dir, source.entry); err == nil {
+		t.Fatal("a whole log was rebuilt")
+	}
+	for _, m := range masters {
+		must(t, os.RemoveAll(m.dir))
+		if m.start(t); !m.LogEmpty() {
+			t.Errorf("%s does not say that its log is empty", m.entry.NodeName)
+		}
+	}
+	source.stop()
+	must(t, RebuildLog(source.dir, source.entry))
+	source.start(t)
+	source.leadAlone(t)
+	eventually(t, "all vote again", func() bool {
+		for _, m := range masters {
+			source.tenure.Load().hear(m.entry.ID, plan.Report{LogGeneration: m.Generation()})
+		}
+		group := source.raftMembers()
+		return group[masters[1].entry.ID] && group[masters[2].entry.ID]
+	})
+	after := masters[2].machine.current()
+	if !reflect.DeepEqual(after.Kubernetes, before.Kubernetes) || !reflect.DeepEqual(after.Charter, before.Charter) {
+		t.Error("the cluster has other keys")
+	}
+	if s := after.State; s.Stamp.Epoch != 2 || s.EtcdClusterID != 99 || !reflect.DeepEqual(s.Seats, before.State.Seats) || !s.Spec.Same(before.State.Spec) {
+		t.Errorf("the state is at %+v, with the seats %+v", s.Stamp, s.Seats)
+	}
+}
+
+func TestTheOnlyMasterStartsOnADamagedLogAndIsRecovered(t *testing.T) {
+	t.Parallel()
+	masters, before := stoppedCluster(t, 1, "")
+	m := masters[0]
+	must(t, os.WriteFile(filepath.Join(m.dir, "raft.db"), make([]byte, 64<<10), 0o600))
+	m.start(t)
+	m.stop()
+	must(t, TryRecover(m.dir, m.entry))
+	must(t, Recover(m.dir, m.entry, nil))
+	m.start(t)
+	m.leadAlone(t)
+	must(t, m.commit(entry{Change: plan.Change{SetPaused: new(true)}}))
+	if after := m.machine.current(); after.State.Stamp.Epoch != 2 || !reflect.DeepEqual(after.Kubernetes, before.Kubernetes) {
+		t.Errorf("it is at %+v, or has other keys", after.State.Stamp)
+	}
+
+	// The recovery's snapshot is now all that is left of the log, and lacks the pause.
+	m.stop()
+	must(t, os.Remove(filepath.Join(m.dir, "raft.db")))
+	if m.start(t); !m.LogEmpty() || !m.lastKnown().State.Paused {
+		t.Error("it would lead from an old snapshot")
+	}
+}

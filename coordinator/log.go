@@ -37,6 +37,21 @@ func (c *Coordinator) LogFailure() error {
 	return nil
 }
 
+// LogEmpty reports whether this member waits for a leader to send it the log, although the cluster has been founded.
+func (c *Coordinator) LogEmpty() bool {
+	return c.raft.LastIndex() == 0 && c.config.Mesh.Roster().Generation > 0
+}
+
+// LogIsEmpty is LogEmpty for a stopped master. A log that cannot be opened may be whole.
+func LogIsEmpty(dir string) bool {
+	store, snapshots, err := openLog(dir)
+	if err != nil {
+		return false
+	}
+	last, err := lastIndex(store, snapshots)
+	return errors.Join(err, store.Close()) == nil && last == 0
+}
+
 func isDamage(err error) bool {
 	return errors.Is(err, bbolterrors.ErrInvalid) || errors.Is(err, bbolterrors.ErrChecksum) || errors.Is(err, errLogCutShort)
 }

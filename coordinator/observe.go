@@ -39,6 +39,13 @@ func (t *tenure) observed() plan.Observed {
 	}
 }
 
+// summarize reads the reports before the state, so that no host seems to be ahead of the log.
+func (t *tenure) summarize() (plan.State, plan.Status) {
+	o := t.observed()
+	state, outlook, _ := t.look()
+	return state, outlook.Summarize(o)
+}
+
 // observeUnwell is observed, and also brings the record of unwell Nodes up to date.
 func (t *tenure) observeUnwell(state plan.State) plan.Observed {
 	o := t.observed()

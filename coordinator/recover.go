@@ -35,13 +35,13 @@ func Forget(dir string) (err error) {
 	return err
 }
 
-// Recover makes a stopped master the only member of its raft group, in a new epoch.
-// All that its log holds counts as committed. A copy of the old log stays beside dir.
+// Recover makes a stopped master the only member of its raft group, in a new epoch. All that its log
+// holds counts as committed, and its checkpoint stands in for a lost log. A copy of the old log stays beside dir.
 func Recover(dir string, self plan.Host, rejoining []string) error {
 	if err := copyLog(dir, asidePath(dir)); err != nil {
 		return err
 	}
-	return recoverLog(dir, self, rejoining)
+	return beginEpoch(dir, self, recovered(self, rejoining))
 }
 
 // TryRecover says why Recover would fail, by trying it on a copy.
@@ -49,9 +49,46 @@ func TryRecover(dir string, self plan.Host) error {
 	trial := dir + "-trial"
 	err := errors.Join(os.RemoveAll(trial), copyLog(dir, trial))
 	if err == nil {
-		err = recoverLog(trial, self, nil)
+		_, err = rewriteLog(trial, self, recovered(self, nil))
 	}
 	return errors.Join(err, os.RemoveAll(trial))
+}
+
+// RebuildLog makes a stopped master whose log is lost the only member of a new raft group. The state is
+// that of its checkpoint, with every host and etcd member as it was.
+func RebuildLog(dir string, self plan.Host) error {
+	if !LogIsEmpty(dir) {
+		return errors.New("this master has a raft log, so none is rebuilt")
+	}
+	return beginEpoch(dir, self, func(c contents) (contents, error) {
+		c.State = c.State.Rebuilt()
+		return c.noting(self, "the raft log was rebuilt from this master's checkpoint"), nil
+	})
+}
+
+// renewal makes the contents of a new epoch from the last of the old one.
+type renewal func(contents) (contents, error)
+
+func recovered(self plan.Host, rejoining []string) renewal {
+	return func(c contents) (_ contents, err error) {
+		c.State, err = c.State.Recovered(self.ID, rejoining)
+		return c.noting(self, "raft and etcd were recovered from this master"), err
+	}
+}
+
+func (c contents) noting(h plan.Host, text string) contents {
+	c.History = c.History.With(plan.Event{Time: time.Now().UTC(), Kind: plan.EventOperator, Host: h.Address, Text: text})
+	return c
+}
+
+func beginEpoch(dir string, self plan.Host, renew renewal) error {
+	renewed, err := rewriteLog(dir, self, renew)
+	if err != nil {
+		return err
+	}
+	// The old index may lie beyond the new log, which would then count as cut short.
+	renewed.index = 0
+	return saveCheckpoint(dir, renewed)
 }
 
 func copyLog(dir, to string) error {
@@ -61,33 +98,61 @@ func copyLog(dir, to string) error {
 	return nil
 }
 
-func recoverLog(dir string, self plan.Host, rejoining []string) error {
+// rewriteLog leaves one snapshot, in which this master is the only member.
+func rewriteLog(dir string, self plan.Host, renew renewal) (contents, error) {
+	kept, _ := loadCheckpoint(dir) // the log may do without it
 	store, snapshots, err := openLog(dir)
 	if err != nil {
-		return err
+		return contents{}, err
 	}
 	id, address := raftServer(self)
 	_, network := raft.NewInmemTransport(address)
 	group := raft.Configuration{Servers: []raft.Server{{ID: id, Address: address}}}
-	replay := recovering{machine: newMachine(), survivor: self.ID, rejoining: rejoining}
-	if err = raft.RecoverCluster(raftSettings(self.ID), replay, store, store, snapshots, network, group); err != nil {
+	replay := &recovering{machine: newMachine(), checkpoint: kept, renew: renew}
+	last, err := lastIndex(store, snapshots)
+	switch {
+	case err != nil:
+	case last > 0:
+		err = raft.RecoverCluster(raftSettings(self.ID), replay, store, store, snapshots, network, group)
+	default:
+		err = replay.writeFirstSnapshot(snapshots, group, network)
+	}
+	if err != nil {
 		err = fmt.Errorf("recover the raft log: %w", err)
 	}
-	return errors.Join(err, store.Close())
+	return replay.renewed, errors.Join(err, store.Close())
 }
 
 // recovering starts the new epoch in the very snapshot that holds the new group, so neither exists without the other.
 type recovering struct {
 	*machine
-	survivor  string
-	rejoining []string
+	checkpoint contents
+	renew      renewal
+	// renewed is what Snapshot gave.
+	renewed contents
 }
 
-func (r recovering) Snapshot() (raft.FSMSnapshot, error) {
-	recovered := r.current()
-	var err error
-	recovered.State, err = recovered.State.Recovered(r.survivor, r.rejoining)
-	survivor, _ := recovered.State.Spec.Host(r.survivor)
-	recovered.History = recovered.History.With(plan.Event{Time: time.Now().UTC(), Kind: plan.EventOperator, Host: survivor.Address, Text: "raft and etcd were recovered from this master"})
-	return recovered, err
+func (r *recovering) Snapshot() (_ raft.FSMSnapshot, err error) {
+	last := r.current()
+	if r.checkpoint.newerThan(last) {
+		last = r.checkpoint
+	}
+	if last.State.Stamp.Generation == 0 {
+		return nil, errors.New("this master has neither a log nor a checkpoint with the cluster's spec")
+	}
+	r.renewed, err = r.renew(last)
+	return r.renewed, err
+}
+
+// writeFirstSnapshot is for an empty log, which raft refuses to recover.
+func (r *recovering) writeFirstSnapshot(snapshots raft.SnapshotStore, group raft.Configuration, network raft.Transport) error {
+	snapshot, err := r.Snapshot()
+	if err != nil {
+		return err
+	}
+	sink, err := snapshots.Create(raft.SnapshotVersionMax, 1, 1, group, 1, network)
+	if err != nil {
+		return err
+	}
+	return snapshot.Persist(sink)
 }

@@ -28,8 +28,8 @@ func (s clusterService) View(ctx context.Context, request *api.ViewRequest) (*ap
 	if t == nil {
 		return api.NewClusterClient(leader).View(ctx, request, api.LargeView())
 	}
-	state, outlook, _ := t.look()
-	response := &api.ViewResponse{StatusJson: api.Encode(t.explained(outlook.Summarize(t.observed())))}
+	state, summary := t.summarize()
+	response := &api.ViewResponse{StatusJson: api.Encode(t.explained(summary))}
 	if seen := request.GetSeenGeneration(); seen == 0 || seen != state.Stamp.Generation {
 		response.SpecJson = api.Encode(state.Spec)
 	}

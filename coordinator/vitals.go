@@ -24,8 +24,8 @@ func (c *Coordinator) Vitals() Vitals {
 	_, leader := c.raft.LeaderWithID()
 	v := Vitals{Quorum: leader != "", BackupInterval: spec.Backup.Interval}
 	if t := c.leading(); t != nil {
-		_, outlook, _ := t.look()
-		v.Status = new(outlook.Summarize(t.observed()))
+		_, summary := t.summarize()
+		v.Status = &summary
 	}
 	for _, kind := range []string{onSchedule, beforeUpgrade} {
 		kept, _ := c.keptBackups(spec, kind) // one that cannot be listed cannot be counted on

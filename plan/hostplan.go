@@ -7,7 +7,7 @@ import (
 
 // planFor lists, in order, every step that the open barriers allow on a host.
 func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
-	p := Plan{Stamp: s.Stamp, Host: h, Image: s.Spec.Image, DataRoot: s.Spec.DataRoot, Paused: s.Paused, ReportOnly: s.Spec.ReportOnly}
+	p := Plan{Stamp: s.Stamp, Host: h, Image: s.Spec.Image, DataRoot: s.Spec.DataRoot, Paused: s.Paused, ReportOnly: s.Spec.ReportOnly, LogRebuilds: s.LogRebuilds}
 	p.Image.Extras, p.Image.Charts, p.Image.Product = nil, nil, Product{}
 	add := func(phase Phase, steps ...Step) {
 		for _, step := range steps {

@@ -48,7 +48,9 @@ type Report struct {
 	BackupFailure string `json:"backupFailure,omitempty"`
 	// LogGeneration is, on a master, the generation that its copy of the log has reached.
 	LogGeneration uint64 `json:"logGeneration,omitempty"`
-	// LogFailure is, on a master, why that copy cannot grow.
+	// LogEmpty means that this master of a founded cluster has no log: it is new, or has lost it.
+	LogEmpty bool `json:"logEmpty,omitempty"`
+	// LogFailure is, on a master, why its copy of the log cannot grow.
 	LogFailure string `json:"logFailure,omitempty"`
 }
 

@@ -34,6 +34,8 @@ type Plan struct {
 	// Paused forbids every change to the host; ReportOnly forbids repairs.
 	Paused     bool `json:"paused,omitempty"`
 	ReportOnly bool `json:"reportOnly,omitempty"`
+	// LogRebuilds is the state's.
+	LogRebuilds uint64 `json:"logRebuilds,omitempty"`
 	// NextImage is the digest of an image to fetch ahead, for when the host has its turn.
 	NextImage string `json:"nextImage,omitempty"`
 }

@@ -25,3 +25,36 @@ func TestRecoveryDeletesTheNodesOfDroppedMastersOnce(t *testing.T) {
 	c.finish(tasks[i])
 	want(t, "deletes again", slices.ContainsFunc(c.decide(), deletes), false)
 }
+
+func TestARebuiltLogRestartsNothing(t *testing.T) {
+	c := installed(t, testSpec(3, 1))
+	before := c.s
+	c.s = c.s.Rebuilt()
+	want(t, "the work", c.run(), "")
+	for id, was := range before.Plans {
+		is := c.s.Plans[id]
+		want(t, "whether the plan of "+id+" is newer", is.Stamp.Epoch > was.Stamp.Epoch, true)
+		want(t, "whether its steps are the same", sameJSON(is.Steps, was.Steps), true)
+		want(t, "the epoch by which its kubelet restarts", is.EtcdEpoch(), was.EtcdEpoch())
+	}
+}
+
+func TestAMasterThatWasRolledBackIsNamedAndRecovered(t *testing.T) {
+	c := installed(t, testSpec(1, 1))
+	earlier := c.s
+	c.edit(func(s *Spec) { s.HostAliases = []HostAlias{{}} })
+	c.run()
+	ahead := c.s.Plans["w1"]
+	c.s = earlier
+	c.converge("m1")
+	status := c.s.Outlook().Summarize(c.o)
+	want(t, "whether the log is behind", status.LogIsBehind(), true)
+	wantText(t, "the worker's error", status.Hosts[1].Error, "sealer-seed recover")
+
+	var err error
+	c.s, err = c.s.Recovered("m1", nil)
+	c.decide()
+	if err != nil || c.s.Plans["w1"].MayFollow(ahead.Stamp, "w1") != nil || c.s.Outlook().Summarize(c.o).LogIsBehind() {
+		t.Errorf("after a recovery its plan is %+v: %v", c.s.Plans["w1"].Stamp, err)
+	}
+}

@@ -181,6 +181,9 @@ func (r *rollout) hostStatus(h Host, outdated bool) HostStatus {
 		}
 	case !heard:
 		status.Activity = "waiting for its agent to report"
+	case o.Reports[h.ID].Report.Stamp.Compare(held.Stamp) > 0:
+		status.Failure = aheadOfLog(o.Reports[h.ID].Report.Stamp)
+		status.Error = status.Failure.Message + "; " + status.Failure.Remedy
 	case r.lostEtcd(h, o):
 		status.notRepaired("its etcd member has lost its data", r.whyNotReplace(h, o))
 	case rolledBack:

@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+)
 
 // Examination is the standard output of `sealer-agent examine`, on a master.
 type Examination struct {
@@ -12,6 +16,11 @@ type Examination struct {
 	EtcdHealthy bool `json:"etcdHealthy"`
 	// Recovering means that a recovery from this master was cut short.
 	Recovering bool `json:"recovering"`
+	// LogEmpty means that it has no raft log.
+	LogEmpty bool `json:"logEmpty"`
+	// Checkpoint and CheckpointIndex say how far its checkpoint of that log has come.
+	Checkpoint      plan.Stamp `json:"checkpoint"`
+	CheckpointIndex uint64     `json:"checkpointIndex"`
 }
 
 // Certificate is one item of the standard output of `sealer-agent certs`.

@@ -54,7 +54,7 @@ type Entries struct {
 	// Renewal and KubeletRenewal are the last of the operator's requests that were carried out.
 	Renewal        uint64 `json:"renewal,omitempty"`
 	KubeletRenewal uint64 `json:"kubeletRenewal,omitempty"`
-	// KubeletEpoch is that of the plan under which the kubelet last started.
+	// KubeletEpoch is the EtcdEpoch of the plan under which the kubelet last started.
 	KubeletEpoch uint64 `json:"kubeletEpoch,omitempty"`
 	// Scripts holds those that have succeeded.
 	Scripts map[string]bool `json:"scripts,omitempty"`

@@ -76,10 +76,10 @@ func (j job) startKubelet(ctx context.Context) error {
 	}
 	// After a recovery the kubelet may know pods that etcd no longer has.
 	err = j.Host.Journal.Write(func(e *journal.Entries) {
-		if e.KubeletEpoch != 0 && e.KubeletEpoch != j.plan.Stamp.Epoch {
+		if e.KubeletEpoch != 0 && e.KubeletEpoch != j.plan.EtcdEpoch() {
 			e.Restarts[unit.Name] = true
 		}
-		e.KubeletEpoch = j.plan.Stamp.Epoch
+		e.KubeletEpoch = j.plan.EtcdEpoch()
 	})
 	if err != nil {
 		return err

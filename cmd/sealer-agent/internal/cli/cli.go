@@ -99,7 +99,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	add("rehearse", "", bounded(func(ctx context.Context) error { return agent.Rehearse(ctx, stdin, stdout) }))
 	add("offer", "", bounded(func(ctx context.Context) error { return agent.Offer(ctx, stdin, stdout) }))
 	add("examine", "", bounded(func(ctx context.Context) error {
-		examination, err := agent.Examine(ctx)
+		examination, err := daemon.Examine(ctx)
 		if err != nil {
 			return err
 		}
@@ -114,6 +114,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return json.NewEncoder(stdout).Encode(entries)
 	})
 	add("try-recover", "", bounded(daemon.TryRecover))
+	add("rebuild-log", "", bounded(daemon.RebuildLog))
 	add("stand-down", "", bounded(daemon.StandDown))
 	var rejoining []string
 	add("recover", "", bounded(func(ctx context.Context) error { return daemon.Recover(ctx, rejoining) })).

@@ -2,11 +2,38 @@ package daemon
 
 import (
 	"context"
+	"time"
 
 	"github.com/sealer-seed/sealer/agent"
 	"github.com/sealer-seed/sealer/coordinator"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
 )
+
+// Examine tells what a recovery needs to know of this master.
+func Examine(ctx context.Context) (api.Examination, error) {
+	exam, err := agent.Examine(ctx)
+	if err != nil {
+		return exam, err
+	}
+	exam.Checkpoint, exam.CheckpointIndex = coordinator.CheckpointReach(raftDir)
+	// A running agent holds the log's lock.
+	if !Running(ctx) {
+		exam.LogEmpty = coordinator.LogIsEmpty(raftDir)
+		return exam, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	description, _ := Describe(ctx) // an agent that hangs is taken to have its log
+	report, err := api.Decode[plan.Report](description.GetReportJson())
+	exam.LogEmpty = report.LogEmpty
+	return exam, err
+}
+
+// RebuildLog starts a new raft group on this master, from its checkpoint.
+func RebuildLog(ctx context.Context) error {
+	return agent.RebuildLog(ctx, func(self plan.Host) error { return coordinator.RebuildLog(raftDir, self) })
+}
 
 // StandDown readies this master to join a cluster that is recovered from another.
 func StandDown(ctx context.Context) error {

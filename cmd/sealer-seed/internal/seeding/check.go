@@ -107,9 +107,13 @@ func (s *Session) committedSpec(ctx context.Context, found *findings, roster pki
 	if v, err := firstView(ctx, masters); err == nil {
 		return v.spec, true
 	}
+	remedy := plan.LostQuorumRemedy
+	if s.logIsLost(ctx) {
+		remedy = plan.ErrLogLost.Error()
+	}
 	found.add(nil, api.Finding{
 		Check: "cluster", Problem: "no leader answers, so every member was taken to be installed",
-		Remedy: plan.LostQuorumRemedy, Warning: true,
+		Remedy: remedy, Warning: true,
 	})
 	for _, m := range roster.Members {
 		spec.Hosts = append(spec.Hosts, plan.Host{ID: m.ID, Role: m.Role, IP: m.IP, NodeName: m.NodeName})

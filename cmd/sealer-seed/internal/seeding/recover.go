@@ -15,11 +15,14 @@ import (
 	"github.com/sealer-seed/sealer/transport/pki"
 )
 
-const rejoinPatience = 15 * time.Minute
+const (
+	rejoinPatience = 15 * time.Minute
+	restoreRemedy  = "copy a backup off a master, run `sealer-seed delete`, and then `sealer-seed restore`"
+)
 
-// Recover rebuilds raft and etcd from one master, after quorum was lost for good.
-// from names that master, or else it is the one with the newest data. It returns the
-// addresses of the masters that have left the cluster.
+// Recover rebuilds raft and etcd from one master, after quorum was lost for good, or only the
+// raft log, if nothing else is lost. from names the master whose etcd survives, or else it is the
+// one with the newest data. It returns the addresses of the masters that have left the cluster.
 func (s *Session) Recover(ctx context.Context, from string, confirm func(what string) error) (dropped []string, err error) {
 	if err := s.find(ctx); err != nil {
 		return nil, err
@@ -35,7 +38,23 @@ func (s *Session) Recover(ctx context.Context, from string, confirm func(what st
 	if len(present) == 0 {
 		return nil, errors.Join(errors.New("no master of the cluster can be reached, so there is nothing to recover from"), unreachableError(s.masters()))
 	}
-	survivor, err := s.chooseSurvivor(ctx, roster, present, from)
+	exams, err := examine(ctx, present)
+	if err != nil {
+		return nil, err
+	}
+	if onlyLogIsLost(present, exams, len(roster.Masters())) {
+		err = s.rebuildLog(ctx, roster, present, exams, confirm)
+	} else {
+		dropped, err = s.recoverEtcd(ctx, roster, present, exams, from, confirm)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return dropped, s.awaitRecovery(ctx)
+}
+
+func (s *Session) recoverEtcd(ctx context.Context, roster pki.Roster, present []*target, exams map[*target]api.Examination, from string, confirm func(what string) error) (dropped []string, _ error) {
+	survivor, err := s.chooseSurvivor(ctx, roster, present, exams, from)
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +67,9 @@ func (s *Session) Recover(ctx context.Context, from string, confirm func(what st
 	what := fmt.Sprintf("restart the cluster %s from the etcd data of %s, losing any write that had not reached it", s.File.Name, survivor.Name)
 	if len(dropped) > 0 {
 		what += ", and drop " + strings.Join(dropped, ", ") + ", which must be off or re-imaged now, and re-imaged before they run again"
+	}
+	if len(dropped) > 0 && allLogsEmpty(present, exams) {
+		s.notef("no master in reach has a raft log; if one of the others has, bringing it back may be enough")
 	}
 	if err := confirm(what); err != nil {
 		return nil, err
@@ -69,33 +91,34 @@ func (s *Session) Recover(ctx context.Context, from string, confirm func(what st
 	if _, err := survivor.run(ctx, nil, plan.AgentBinary, "recover", "--rejoining="+strings.Join(ids, ",")); err != nil {
 		return nil, fmt.Errorf("%w\nits data was copied aside first; run recover again once the cause is gone", err)
 	}
+	return dropped, nil
+}
+
+func (s *Session) awaitRecovery(ctx context.Context) error {
 	s.startStoppedAgents(ctx)
 	v, err := s.awaitView(ctx)
 	if err != nil {
-		return dropped, err
+		return err
 	}
 	if v.status.Paused {
-		s.notef("the cluster is paused, so other masters rejoin only after `sealer-seed resume`")
-		return dropped, nil
+		s.notef("the cluster is paused, so a master that has left etcd rejoins only after `sealer-seed resume`")
+		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, rejoinPatience, errors.New("the cluster is recovered, but not ready yet; `sealer-seed status` shows why"))
 	defer cancel()
 	_, err = s.wait(ctx, v.status.Generation)
-	return dropped, err
+	return err
 }
 
-func (s *Session) chooseSurvivor(ctx context.Context, roster pki.Roster, present []*target, from string) (*target, error) {
-	exams, err := examine(ctx, present)
-	if err != nil {
-		return nil, err
-	}
+func (s *Session) chooseSurvivor(ctx context.Context, roster pki.Roster, present []*target, exams map[*target]api.Examination, from string) (*target, error) {
+	v, _ := firstView(ctx, present) // most often there is no leader
 	masters := len(roster.Masters())
 	allSeen := len(where(s.masters(), reachable)) >= masters && unreachableError(s.masters()) == nil
-	intact, err := possibleSurvivors(present, exams, masters, allSeen)
+	intact, err := possibleSurvivors(present, exams, masters, allSeen, v.status.LogIsBehind())
 	if err != nil {
 		return nil, err
 	}
-	if err := s.refuseLiveStrangers(ctx, present); err != nil {
+	if err := s.refuseLiveStrangers(ctx, present, v); err != nil {
 		return nil, err
 	}
 	newest := newestSurvivor(intact, exams)
@@ -121,18 +144,22 @@ func newestSurvivor(intact []*target, exams map[*target]api.Examination) *target
 
 // possibleSurvivors refuses wherever the old quorum lives, or could live again. A master whose
 // recovery was cut short may have a quorum of its own by then, but only while it alone has data.
-func possibleSurvivors(present []*target, exams map[*target]api.Examination, masters int, allSeen bool) ([]*target, error) {
+func possibleSurvivors(present []*target, exams map[*target]api.Examination, masters int, allSeen, logIsBehind bool) ([]*target, error) {
 	intact := where(present, func(t *target) bool { return exams[t].EtcdIntact })
 	switch {
 	case len(intact) == 1 && exams[intact[0]].Recovering:
 	// Most masters are seen to have lost their agents, so raft is lost even if etcd is not.
 	case allSeen && len(present) < plan.Majority(masters) && len(intact) > 0:
+	// Only a new epoch helps. Those that stand down take the old etcd's quorum with them.
+	case len(intact) >= plan.Majority(masters) && (logIsBehind || allLogsEmpty(present, exams)):
+	case slices.ContainsFunc(present, func(t *target) bool { return exams[t].EtcdHealthy }) && allLogsEmpty(present, exams):
+		return nil, errors.New("etcd has its quorum, but no master in reach has a raft log; let the others run, and reach them from here, or switch them off")
 	case slices.ContainsFunc(present, func(t *target) bool { return exams[t].EtcdHealthy }):
 		return nil, errors.New("etcd has its quorum, so there is nothing to recover; `sealer-seed status` shows what is wrong")
 	case len(intact) >= plan.Majority(masters):
 		return nil, fmt.Errorf("%s still have their data, so the quorum is not lost for good; let them run and reach each other or, if one never became a voter, switch it off", names(intact))
 	case len(intact) == 0:
-		return nil, errors.New("no master that can be reached has its etcd data")
+		return nil, errors.New("no master that can be reached has its etcd data; if `sealer-seed status` shows a leader, run `sealer-seed restore`, or else " + restoreRemedy)
 	}
 	return intact, nil
 }
@@ -153,8 +180,7 @@ func examine(ctx context.Context, masters []*target) (map[*target]api.Examinatio
 }
 
 // refuseLiveStrangers finds a master that cannot be made to stand down, and yet runs.
-func (s *Session) refuseLiveStrangers(ctx context.Context, present []*target) error {
-	v, _ := firstView(ctx, present)
+func (s *Session) refuseLiveStrangers(ctx context.Context, present []*target, v view) error {
 	for _, h := range v.status.Hosts {
 		if h.Roles[0] == plan.Master && !h.Silent && !slices.ContainsFunc(s.masters(), func(t *target) bool { return t.Name == h.Address && reachable(t) }) {
 			return fmt.Errorf("the master %s may still run, but cannot be reached from here; mend that or switch it off, then run recover again", h.Address)

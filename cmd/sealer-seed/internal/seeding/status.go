@@ -97,6 +97,9 @@ func (s *Session) statusFromHosts(ctx context.Context) (status plan.Status, err 
 		return status, err
 	}
 	status.Waiting, status.Warnings = "a majority of masters", []string{ErrNoLeader.Error()}
+	if s.logIsLost(ctx) {
+		status.Waiting, status.Warnings = "the raft log to be rebuilt", []string{plan.ErrLogLost.Error()}
+	}
 	status.Hosts = make([]plan.HostStatus, len(s.targets))
 	return status, each(s.targets, func(t *target) error {
 		status.Hosts[slices.Index(s.targets, t)] = s.hostStatus(ctx, t)
@@ -120,6 +123,9 @@ func (s *Session) hostStatus(ctx context.Context, t *target) plan.HostStatus {
 	report, reportErr := api.Decode[plan.Report](description.GetReportJson())
 	h.ID, h.Address, h.Role = t.presence.AgentID, t.Name, t.Role
 	status := plan.HostStatusFrom(h, report)
+	if report.LogEmpty {
+		status.Error = cmp.Or(status.Error, "its raft log is empty, and no leader has sent it another")
+	}
 	if err = cmp.Or(err, hostErr, reportErr); err != nil {
 		status.Silent, status.Error = true, err.Error()
 	}

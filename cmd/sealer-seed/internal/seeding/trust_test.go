@@ -2,6 +2,7 @@ package seeding
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"strings"
@@ -24,12 +25,13 @@ type answeringAgent struct {
 	api.UnimplementedClusterServer
 	id, publicKey string
 	archive       string
+	logEmpty      bool
 	delay         time.Duration
 	asked         atomic.Int32
 }
 
 func (a *answeringAgent) Describe(context.Context, *api.DescribeRequest) (*api.DescribeResponse, error) {
-	return &api.DescribeResponse{AgentId: a.id, PublicKey: a.publicKey, ClusterName: "demo"}, nil
+	return &api.DescribeResponse{AgentId: a.id, PublicKey: a.publicKey, ClusterName: "demo", ReportJson: api.Encode(plan.Report{LogEmpty: a.logEmpty})}, nil
 }
 
 func (a *answeringAgent) Enrol(context.Context, *api.Enrolment) (*api.EnrolResponse, error) {
@@ -39,6 +41,9 @@ func (a *answeringAgent) Enrol(context.Context, *api.Enrolment) (*api.EnrolRespo
 func (a *answeringAgent) View(context.Context, *api.ViewRequest) (*api.ViewResponse, error) {
 	a.asked.Add(1)
 	time.Sleep(a.delay)
+	if a.logEmpty {
+		return nil, errors.New("the masters have no leader")
+	}
 	return &api.ViewResponse{}, nil
 }
 

@@ -65,6 +65,9 @@ func (s *Session) awaitView(ctx context.Context) (view, error) {
 		if err == nil || tries == 0 && ctx.Err() != nil {
 			return v, err
 		}
+		if tries == 0 && s.logIsLost(ctx) {
+			return v, plan.ErrLogLost
+		}
 		if len(masters) == 0 || time.Now().After(giveUp) {
 			return v, fmt.Errorf("the cluster has no quorum, or this machine cannot reach it:\n%w\nkeep one of its masters under masters in the Clusterfile until new ones have joined; `sealer-seed status` shows who answers\n%s", err, plan.LostQuorumRemedy)
 		}
