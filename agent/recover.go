@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"time"
 
@@ -31,6 +32,15 @@ func Examine(ctx context.Context) (api.Examination, error) {
 		return api.Examination{}, err
 	}
 	return api.Examination{EtcdIntact: etcd.Intact(ctx), EtcdRevision: etcd.Revision(ctx), EtcdHealthy: etcd.Healthy(ctx), Recovering: host.Exists(recoveringPath)}, nil
+}
+
+// StageRestore takes the snapshot of a restore that is yet to be committed, if this master could restore it.
+func StageRestore(ctx context.Context, snapshot io.Reader, sum string, size int64) error {
+	etcd, _, err := localEtcd()
+	if err != nil {
+		return err
+	}
+	return etcd.StageRestore(ctx, plan.RestoreDir, snapshot, sum, size)
 }
 
 // StandDown takes this master out of the old etcd and the old raft group, whose log

@@ -8,7 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
 )
 
 func TestRecover(t *testing.T) {
@@ -78,5 +81,21 @@ func TestRecoverRefusesAMasterThatNeverRanEtcd(t *testing.T) {
 	head.leadAlone(t)
 	if after := head.machine.state().Stamp; after != before {
 		t.Errorf("the log went from %+v to %+v", before, after)
+	}
+}
+
+func TestAPausedClusterIsNotRestored(t *testing.T) {
+	t.Parallel()
+	head := found(t, 1)[0]
+	commitSpec(t, installSpec(head), head)
+	must(t, head.commit(entry{Change: plan.Change{SetPaused: new(true)}}))
+	current := head.machine.current()
+	_, err := head.Cluster().Apply(t.Context(), &api.ApplyRequest{
+		SpecJson: api.Encode(current.State.Spec), SeenGeneration: 1,
+		RestoreJson: api.Encode(current.State.RestoreFrom("sha256:1")), KubernetesJson: api.Encode(current.Kubernetes),
+	})
+	wantCode(t, "the restore", err, codes.FailedPrecondition)
+	if seat := head.machine.state().Seats[head.entry.ID]; seat.Status != plan.SeatVoter {
+		t.Errorf("its seat is %+v", seat)
 	}
 }

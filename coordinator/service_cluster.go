@@ -61,6 +61,11 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	running := state.Versions()
 	if restore != nil {
 		running = plan.AllRunning(state.Spec, spec)
+		// The seed has checked too, but before it sent the snapshot.
+		_, summary := t.summarize()
+		if err := summary.MayRestore(spec); err != nil {
+			return nil, status.Error(codes.FailedPrecondition, err.Error())
+		}
 	}
 	review, err := plan.ReviewSpec(state.Spec, spec, running)
 	if err != nil {

@@ -11,9 +11,6 @@ import (
 // ErrLogLost is the state of a cluster whose masters all answer, and can never elect a leader.
 var ErrLogLost = errors.New("every master has lost its raft log, so there is no leader; `sealer-seed recover` rebuilds the log, and leaves etcd as it is")
 
-// logIsBehind is the Step of a Failure.
-const logIsBehind = "raft-log"
-
 // Rebuilt is the state with which a new raft log starts beside the old etcd. Its epoch outranks every plan of the lost log.
 func (s State) Rebuilt() State {
 	s.Stamp.Epoch++

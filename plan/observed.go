@@ -64,6 +64,13 @@ type Failure struct {
 	Attempts int    `json:"attempts"`
 }
 
+// The Step of failures that belong to no step of a plan.
+const (
+	StorePlan   = "store-plan"
+	diskIsFull  = "disk"
+	logIsBehind = "raft-log"
+)
+
 func (f Failure) String() string {
 	text := fmt.Sprintf("step %s failed: %s", f.Step, f.Message)
 	for _, part := range [][2]string{{"command", f.Command}, {"output", f.Output}, {"next", f.Remedy}} {

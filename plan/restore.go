@@ -34,6 +34,33 @@ func (s State) RestoreFrom(snapshot string) Restore {
 	return Restore{Ran: ran, Snapshot: snapshot, KubernetesCA: s.KubernetesCA, TokenDomain: s.TokenDomain, Leftovers: deletable(s.OwnedObjects())}
 }
 
+// MayRestore says why a restore to the next spec would stop with the old etcd set aside and the new one not founded.
+func (s Status) MayRestore(next Spec) error {
+	var obstacles []error
+	if s.Paused {
+		obstacles = append(obstacles, errors.New("the cluster is paused; run `sealer-seed resume`"))
+	}
+	for _, h := range s.Hosts {
+		// Before Kubernetes has its authorities there is no etcd to lose.
+		switch entry, _ := next.Host(h.ID); {
+		case entry.Role != Master || s.Authority == "":
+		case h.Silent || h.failsBeforeEtcd():
+			obstacles = append(obstacles, fmt.Errorf("%s: %s", h.Address, h.Error))
+		case h.Paused && !s.Paused:
+			obstacles = append(obstacles, fmt.Errorf("%s is paused; run `sealer-seed resume %[1]s`", h.Address))
+		}
+	}
+	if len(obstacles) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w\nthe restore has not begun, as every master must be able to finish it", errors.Join(obstacles...))
+}
+
+// failsBeforeEtcd leaves out the failures of etcd and of all that needs it, which a restore may mend.
+func (h HostStatus) failsBeforeEtcd() bool {
+	return h.Failure != nil && (h.Phase == PhaseFetch || h.Phase == PhaseRuntime || slices.Contains([]string{diskIsFull, StorePlan, logIsBehind}, h.Failure.Step))
+}
+
 // restore closes the API, and has every master set its etcd aside. refound follows.
 func (s State) restore(spec Spec, r Restore) (State, error) {
 	switch {

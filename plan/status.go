@@ -146,7 +146,7 @@ func HostStatusFrom(h Host, r Report) HostStatus {
 	case r.Failure != nil:
 		status.Error = r.Failure.String()
 	case r.FullDisk != "":
-		status.Failure = &Failure{Step: "disk", Message: "the disk that holds " + r.FullDisk + " is full", Remedy: "free some space there"}
+		status.Failure = &Failure{Step: diskIsFull, Message: "the disk that holds " + r.FullDisk + " is full", Remedy: "free some space there"}
 		status.Error = status.Failure.Message + "; " + status.Failure.Remedy
 	}
 	if r.LogFailure != "" && r.Failure == nil {

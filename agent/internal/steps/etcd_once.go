@@ -81,10 +81,14 @@ func (j job) runEtcdOnce(ctx context.Context, run etcdRun) error {
 	return &command.Error{Command: strings.Join(cmd.Args, " "), Output: command.Tail(log.String()), Err: cmp.Or(context.Cause(ctx), ended, errors.New("etcd ended early"))}
 }
 
-// removeOneOffContainer ignores errors: most often there is no such container, and one that stays fails the next run.
 func removeOneOffContainer(ctx context.Context, runtime journal.Runtime) {
+	removeContainer(ctx, runtime, oneOffContainer)
+}
+
+// removeContainer ignores errors: most often there is no such container, and one that stays fails the next run.
+func removeContainer(ctx context.Context, runtime journal.Runtime, name string) {
 	ctx, cancel := context.WithTimeout(ctx, brief)
 	defer cancel()
-	_, _ = host.Ctr(ctx, runtime, "tasks", "delete", "--force", oneOffContainer)
-	_, _ = host.Ctr(ctx, runtime, "containers", "delete", oneOffContainer)
+	_, _ = host.Ctr(ctx, runtime, "tasks", "delete", "--force", name)
+	_, _ = host.Ctr(ctx, runtime, "containers", "delete", name)
 }

@@ -59,20 +59,24 @@ func (j job) restoreEtcd(ctx context.Context, staging string, restored plan.Rest
 	if digest, _ := host.FileDigest(snapshot); string(digest) != restored.Snapshot {
 		return "", errors.New("the backup's snapshot is not on this host; run `sealer-seed restore` again")
 	}
+	return j.restoreSnapshot(ctx, oneOffContainer, snapshot, staging, j.step.Etcd.InitialCluster, restored.Generation)
+}
+
+func (j job) restoreSnapshot(ctx context.Context, container, snapshot, staging, initialCluster string, generation uint64) (memberDir string, _ error) {
 	runtime, err := j.runtime(ctx)
 	if err != nil {
 		return "", err
 	}
-	removeOneOffContainer(ctx, runtime)
+	removeContainer(ctx, runtime, container)
 	self := j.plan.Host
 	_, err = host.Ctr(ctx, runtime, slices.Concat([]string{
 		"run", "--rm", "--snapshotter", runtime.Snapshotter,
 		"--mount", "type=bind,src=" + staging + ",dst=/data,options=rbind:rw", "--mount", "type=bind,src=" + snapshot + ",dst=/snapshot.db,options=rbind:ro",
-		j.etcdImage(), oneOffContainer,
-	}, restoreCommand(j.plan.EtcdVersion(), restored.Generation), []string{
+		j.etcdImage(), container,
+	}, restoreCommand(j.plan.EtcdVersion(), generation), []string{
 		"/snapshot.db", "--data-dir=/data/restored",
-		"--name=" + self.NodeName, "--initial-advertise-peer-urls=" + self.EtcdPeerURL(), "--initial-cluster=" + j.step.Etcd.InitialCluster,
-		fmt.Sprint("--initial-cluster-token=", j.plan.Stamp.ClusterID, "-", restored.Generation),
+		"--name=" + self.NodeName, "--initial-advertise-peer-urls=" + self.EtcdPeerURL(), "--initial-cluster=" + initialCluster,
+		fmt.Sprint("--initial-cluster-token=", j.plan.Stamp.ClusterID, "-", generation),
 	})...)
 	return filepath.Join(staging, "restored", "member"), err
 }

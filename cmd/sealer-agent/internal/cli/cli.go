@@ -113,6 +113,12 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		}
 		return json.NewEncoder(stdout).Encode(entries)
 	})
+	var sum string
+	var size int64
+	// The upload takes as long as the operator's link needs.
+	stage := add("stage-restore", "", func(ctx context.Context) error { return agent.StageRestore(ctx, stdin, sum, size) })
+	stage.Flags().StringVar(&sum, "sha256", "", "the digest of the snapshot on standard input")
+	stage.Flags().Int64Var(&size, "size", 0, "its size in bytes")
 	add("try-recover", "", bounded(daemon.TryRecover))
 	add("rebuild-log", "", bounded(daemon.RebuildLog))
 	add("stand-down", "", bounded(daemon.StandDown))

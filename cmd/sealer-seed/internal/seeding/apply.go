@@ -163,6 +163,9 @@ func (t *target) commit(ctx context.Context, request *api.ApplyRequest) (generat
 		return 0, fmt.Errorf("%w\nsomeone else has just changed the cluster; see `sealer-seed plan`, then apply again", err)
 	case status.Code(err) == codes.InvalidArgument:
 		return 0, InputError{err}
+	// It says what to do.
+	case status.Code(err) == codes.FailedPrecondition:
+		return 0, err
 	case err != nil:
 		return 0, fmt.Errorf("%w\napply again to resume", err)
 	}

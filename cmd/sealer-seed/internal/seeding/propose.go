@@ -69,6 +69,9 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 		if err := options.restore.fits(p); err != nil {
 			return p, InputError{err}
 		}
+		if err := p.committed.status.MayRestore(p.next); err != nil {
+			return p, err
+		}
 	}
 	if p.review, err = plan.ReviewSpec(committed, p.next, running); err != nil {
 		return p, InputError{err}

@@ -19,15 +19,20 @@ import (
 	"github.com/sealer-seed/sealer/transport/backup"
 )
 
-// deliverScript keeps the snapshot, under its digest $2 in the directory $1, only if it has arrived whole.
-const deliverScript = `umask 077 && rm -rf "$1" && mkdir "$1" && cd "$1" && cat >new && echo "$2  new" | sha256sum -c >/dev/null && sync new && mv new "$2"`
-
 // restoration is an archive that was read to its end. It is read again for each master, so its snapshot is never on this disk in the clear.
 type restoration struct {
 	backup.Cluster
 	path       string
 	identities []age.Identity
 	snapshot   string
+	size       byteCount
+}
+
+type byteCount int64
+
+func (n *byteCount) Write(p []byte) (int, error) {
+	*n += byteCount(len(p))
+	return len(p), nil
 }
 
 // Restore is Apply with etcd's data from an archive: it rolls the Clusterfile's cluster
@@ -48,7 +53,7 @@ func (s *Session) Restore(ctx context.Context, path, identityFile string, option
 	}
 	hash := sha256.New()
 	var err error
-	if r.Cluster, err = r.read(hash); errors.Is(err, backup.ErrEncrypted) {
+	if r.Cluster, err = r.read(io.MultiWriter(hash, &r.size)); errors.Is(err, backup.ErrEncrypted) {
 		err = fmt.Errorf("%w; name the file of its age key with --identity", err)
 	}
 	if err == nil {
@@ -105,7 +110,7 @@ func (r *restoration) question() string {
 	return "roll the cluster " + r.State.Spec.Name + " back to " + r.Taken.Format(time.RFC3339) + ", setting aside every write since"
 }
 
-// deliver gives every master the snapshot, and completes the request that commits the restore.
+// deliver gives every master the snapshot to try, and completes the request that commits the restore.
 func (r *restoration) deliver(ctx context.Context, masters []*target, request *api.ApplyRequest) error {
 	request.RestoreJson, request.KubernetesJson = api.Encode(r.State.RestoreFrom("sha256:"+r.snapshot)), api.Encode(r.Keys)
 	err := each(masters, func(t *target) error {
@@ -115,11 +120,11 @@ func (r *restoration) deliver(ctx context.Context, masters []*target, request *a
 			_, err := r.read(w)
 			w.CloseWithError(err)
 		}()
-		_, err := t.run(ctx, snapshot, "sh", "-c", deliverScript, "sh", plan.RestoreDir, r.snapshot)
+		_, err := t.run(ctx, snapshot, plan.AgentBinary, "stage-restore", "--sha256="+r.snapshot, fmt.Sprint("--size=", r.size))
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("%w\nevery master needs the snapshot, so the restore has not begun; bring that one back, or remove it first", err)
+		return fmt.Errorf("%w\nthe restore has not begun, as every master must be able to finish it; mend that one, or remove it first", err)
 	}
 	return nil
 }

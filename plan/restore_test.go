@@ -1,0 +1,31 @@
+package plan
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestARestoreIsRefusedWhereAMasterCouldNotFinishIt(t *testing.T) {
+	says := func(r Report) func(*scene) { return func(c *scene) { c.hear("m2", r) } }
+	for name, test := range map[string]struct {
+		cause   func(*scene)
+		refusal string
+	}{
+		"a paused cluster":             {func(c *scene) { c.s.Paused = true }, "sealer-seed resume"},
+		"a paused master":              {says(Report{Paused: true}), "sealer-seed resume 192.0.2.2"},
+		"a silent master":              {func(c *scene) { delete(c.o.Reports, "m2") }, "192.0.2.2"},
+		"a full disk":                  {says(Report{Phase: PhaseAddons, FullDisk: "/var/lib/etcd"}), "/var/lib/etcd is full"},
+		"a runtime that fails":         {says(Report{Phase: PhaseRuntime, Failure: &Failure{Step: string(StartContainerd), Message: "it exits"}}), "it exits"},
+		"a plan that cannot be stored": {says(Report{Phase: PhaseAddons, Failure: &Failure{Step: StorePlan, Message: "read-only"}}), "read-only"},
+		"an etcd that fails":           {says(Report{Phase: PhaseControlPlane, Failure: &Failure{Step: string(WriteControlPlane)}}), ""},
+		"a paused worker":              {func(c *scene) { c.hear("w1", Report{Paused: true}) }, ""},
+	} {
+		c := installed(t, testSpec(3, 1))
+		test.cause(c)
+		if err := c.s.Outlook().Summarize(c.o).MayRestore(c.s.Spec); test.refusal == "" {
+			want(t, "the refusal for "+name, err, nil)
+		} else {
+			wantText(t, "the refusal for "+name, fmt.Sprint(err), test.refusal)
+		}
+	}
+}
