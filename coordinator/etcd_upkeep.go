@@ -76,7 +76,7 @@ func (t *tenure) runEtcdUpkeep(ctx context.Context, state plan.State, task plan.
 	case plan.CompactEtcd:
 		event.Text, err = "compacted etcd's history, as etcd is full", client.Compact(ctx, health.Revision)
 	case plan.DisarmEtcd:
-		event.Text, err = "cleared etcd's NOSPACE alarm, as it has room again", client.DisarmNoSpace(ctx)
+		event.Text, err = "cleared etcd's NOSPACE alarm, as it has room again", client.Disarm(ctx, plan.AlarmNoSpace)
 	default:
 		_ = etcd.HandOver(ctx, task.Host) // it only shortens the pause
 		db := health.Members[task.Host.ID]
@@ -87,4 +87,22 @@ func (t *tenure) runEtcdUpkeep(ctx context.Context, state plan.State, task plan.
 		t.config.HostHistory.Event(event)
 	}
 	return err
+}
+
+// clearCorruptAlarm compares the members again first.
+func (t *tenure) clearCorruptAlarm(ctx context.Context, state plan.State) error {
+	if found := t.probeEtcd(ctx, state).Corruption; found == nil || !state.MayClearCorruption(*found) {
+		return fmt.Errorf("%w: its members are not seen to agree", etcd.ErrNotYet)
+	}
+	client, err := etcd.Connect(state.EtcdVoters())
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	defer t.probeEtcd(ctx, state)
+	if err := client.Disarm(ctx, plan.AlarmCorrupt); err != nil {
+		return err
+	}
+	t.config.HostHistory.Event(plan.Event{Time: time.Now().UTC(), Kind: plan.EventRepair, Text: "cleared etcd's CORRUPT alarm, as all of its members have the same data"})
+	return nil
 }

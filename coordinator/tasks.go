@@ -31,6 +31,8 @@ func (t *tenure) runTask(ctx context.Context, state plan.State, task plan.Task) 
 		return t.runEtcdTask(ctx, state, task)
 	case plan.CompactEtcd, plan.DefragmentEtcd, plan.DisarmEtcd:
 		return t.runEtcdUpkeep(ctx, state, task)
+	case plan.ClearCorruptAlarm:
+		return t.clearCorruptAlarm(ctx, state)
 	case plan.BackUp:
 		return t.keepBackup(ctx, beforeUpgrade)
 	}

@@ -11,6 +11,8 @@ type EtcdMember struct {
 	Learner bool
 	// Healthy means that the member answered just now, with no alarm but for lack of space.
 	Healthy bool
+	// UnderCorruptAlarm means that it would be healthy but for that alarm, which all members report alike.
+	UnderCorruptAlarm bool
 }
 
 // MayRemoveEtcdMember allows a removal only if the healthy others are a majority
@@ -19,7 +21,7 @@ func MayRemoveEtcdMember(members []EtcdMember, id uint64) error {
 	voters, healthy := 0, 0
 	for _, m := range members {
 		if !m.Learner {
-			if voters++; m.Healthy && m.ID != id {
+			if voters++; (m.Healthy || m.UnderCorruptAlarm) && m.ID != id {
 				healthy++
 			}
 		}

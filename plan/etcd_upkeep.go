@@ -27,6 +27,8 @@ type EtcdHealth struct {
 	Revision int64
 	// Members holds, by agent ID, the voters that answered.
 	Members map[string]EtcdDatabase
+	// Corruption is set while that alarm is raised.
+	Corruption *EtcdCorruption
 }
 
 // EtcdDatabase is one member's, in bytes.
@@ -63,7 +65,7 @@ func (r *rollout) alarmed(alarm string) []Host {
 func (r *rollout) etcdUpkeepTasks() []Task {
 	voters, health := r.EtcdVoters(), r.o.Etcd
 	busy := func(h Host) bool { return r.paused(h) || r.Turns[h.ID].Stage == Changing }
-	if r.Spec.ReportOnly || health.Error != "" || len(health.Members) != len(r.Seats) || slices.ContainsFunc(voters, busy) || len(r.alarmed(AlarmCorrupt)) > 0 {
+	if r.Spec.ReportOnly || health.Error != "" || len(health.Members) != len(r.Seats) || slices.ContainsFunc(voters, busy) || health.Corruption != nil {
 		return nil
 	}
 	full := len(r.alarmed(AlarmNoSpace)) > 0
@@ -88,11 +90,8 @@ func (r *rollout) etcdUpkeepTasks() []Task {
 
 // etcdFailure says why etcd takes no writes, if it does not.
 func (r *rollout) etcdFailure() *Failure {
-	if corrupt := r.alarmed(AlarmCorrupt); len(corrupt) > 0 {
-		return &Failure{
-			Step: "etcd", Message: "etcd refuses all requests, as it has found the data of " + corrupt[0].Address + " corrupt",
-			Remedy: "restore a backup with `sealer-seed restore`",
-		}
+	if r.o.Etcd.Corruption != nil {
+		return r.corruptionFailure(r.o)
 	}
 	if full := r.alarmed(AlarmNoSpace); len(full) > 0 {
 		db := r.o.Etcd.Members[full[0].ID]

@@ -92,7 +92,7 @@ func (s State) Narrate(c Change, nodes map[string]Node) (Event, bool) {
 	case c.SetSeat != nil && c.SetSeat.Seat.Status != s.Seats[c.SetSeat.HostID].Status:
 		switch c.SetSeat.Seat.Status {
 		case SeatLeaving:
-			return about(c.SetSeat.HostID, EventRepair, "replace its etcd member, which has lost its data or cannot join")
+			return about(c.SetSeat.HostID, EventRepair, "replace its etcd member, whose data is lost or corrupt, or which cannot join")
 		case SeatVoter:
 			return about(c.SetSeat.HostID, EventRollout, "its etcd member has caught up, and votes")
 		}

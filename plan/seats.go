@@ -23,6 +23,12 @@ func (s Seat) Vacated() Seat {
 	return Seat{Status: SeatReserved, Incarnation: s.Incarnation + 1, Replaced: s.Replaced}
 }
 
+// replaced is the seat of a member that the leader has chosen to replace.
+func (s Seat) replaced(now time.Time) Seat {
+	s.Status, s.Replaced = SeatLeaving, append(s.recentReplacements(now), now)
+	return s
+}
+
 // running reports whether the seat has a member that is meant to run.
 func (s Seat) running() bool { return s.Status == SeatVoter || s.Status == SeatLearner }
 
@@ -41,19 +47,22 @@ const (
 // replacementWindow is the span in which a member is replaced at most maxTries times.
 const replacementWindow = time.Hour
 
+const gaveUpReplacing = "gave up: its member was replaced three times within an hour; check its disk, then run `sealer-seed resume`"
+
 const noQuorum = "too few other masters serve for etcd to have its quorum; bring them back or, if they are lost for good, run `sealer-seed recover`"
 
-// seatChange begins an operation on etcd's membership: a member that says it has
-// lost its data leaves, or else a later master gets a seat. Silence begins neither.
+// seatChange begins an operation on etcd's membership: a member that is corrupt, or says it has
+// lost its data, leaves, or else a later master gets a seat. Silence begins neither.
 func (s State) seatChange(o Observed) (SetSeat, bool) {
 	if !s.APIOpen || s.Paused {
 		return SetSeat{}, false
 	}
+	if change, ok := s.corruptSeatChange(o); ok {
+		return change, true
+	}
 	for _, h := range s.Spec.stayingMasters() {
 		if s.lostEtcd(h, o) && s.whyNotReplace(h, o) == "" {
-			seat := s.Seats[h.ID]
-			seat.Status, seat.Replaced = SeatLeaving, append(seat.recentReplacements(o.Now), o.Now)
-			return SetSeat{HostID: h.ID, Seat: seat}, true
+			return SetSeat{HostID: h.ID, Seat: s.Seats[h.ID].replaced(o.Now)}, true
 		}
 	}
 	for _, h := range s.EtcdVoters() {
@@ -117,7 +126,7 @@ func (s State) whyNotReplace(h Host, o Observed) string {
 	case reason != "":
 		return reason
 	case len(s.Seats[h.ID].recentReplacements(o.Now)) >= maxTries:
-		return "gave up: its member was replaced three times within an hour; check its disk, then run `sealer-seed resume`"
+		return gaveUpReplacing
 	case !slotFree:
 		return "another master is being changed"
 	}

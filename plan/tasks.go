@@ -32,6 +32,7 @@ const (
 	CompactEtcd        TaskKind = "compact-etcd"
 	DefragmentEtcd     TaskKind = "defragment-etcd"
 	DisarmEtcd         TaskKind = "disarm-etcd"
+	ClearCorruptAlarm  TaskKind = "clear-corrupt-alarm"
 	BackUp             TaskKind = "back-up"
 	RewriteSecrets     TaskKind = "rewrite-secrets"
 	ApplyAddon         TaskKind = "apply-addon"
@@ -72,6 +73,9 @@ func (r *rollout) dueTasks() []Task {
 		return tasks
 	case r.KubernetesCA == "":
 		return append(tasks, Task{Kind: CreatePKI})
+	}
+	if urgent := r.corruptionTasks(r.o); len(urgent) > 0 {
+		return append(tasks, urgent...)
 	}
 	serving := r.servingMasters(r.o)
 	if len(serving) == 0 || !r.APIOpen && len(serving) < Majority(len(r.Seats)) {

@@ -156,23 +156,29 @@ func (c *Client) health(ctx context.Context, m Membership) []plan.EtcdMember {
 	var probes sync.WaitGroup
 	for i, member := range m.members {
 		probes.Go(func() {
-			members[i] = plan.EtcdMember{ID: member.ID, Learner: member.IsLearner, Healthy: c.answers(ctx, member)}
+			answers, corrupt := c.answers(ctx, member)
+			members[i] = plan.EtcdMember{ID: member.ID, Learner: member.IsLearner, Healthy: answers && !corrupt, UnderCorruptAlarm: answers && corrupt}
 		})
 	}
 	probes.Wait()
 	return members
 }
 
-func (c *Client) answers(ctx context.Context, member *etcdserverpb.Member) bool {
+// answers allows for alarms, since under either etcd still commits changes of its members.
+func (c *Client) answers(ctx context.Context, member *etcdserverpb.Member) (answers, underCorruptAlarm bool) {
 	if len(member.ClientURLs) == 0 {
-		return false
+		return false, false
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusDeadline)
 	defer cancel()
 	status, err := c.client.Status(ctx, member.ClientURLs[0])
-	// A full etcd still commits changes of its members.
-	harms := func(problem string) bool { return !strings.Contains(problem, plan.AlarmNoSpace) }
-	return err == nil && !slices.ContainsFunc(status.Errors, harms) && status.Header.MemberId == member.ID
+	if err != nil || status.Header.MemberId != member.ID {
+		return false, false
+	}
+	harms := func(problem string) bool {
+		return !strings.Contains(problem, plan.AlarmNoSpace) && !isCorruptAlarm(problem)
+	}
+	return !slices.ContainsFunc(status.Errors, harms), slices.ContainsFunc(status.Errors, isCorruptAlarm)
 }
 
 func explain(action string, err error) error {

@@ -41,3 +41,40 @@ func TestRemoveOthersLeavesOnlyTheSurvivor(t *testing.T) {
 		t.Errorf("%v, and %v are left", err, list.members)
 	}
 }
+
+// alarmedEtcd is the part of etcd's Maintenance API that tells of alarms and hashes, by endpoint.
+type alarmedEtcd struct {
+	clientv3.Maintenance
+	alarm    *etcdserverpb.AlarmMember
+	statuses map[string]*clientv3.StatusResponse
+}
+
+func (e alarmedEtcd) AlarmList(context.Context) (*clientv3.AlarmResponse, error) {
+	return &clientv3.AlarmResponse{Alarms: []*etcdserverpb.AlarmMember{e.alarm}}, nil
+}
+
+func (e alarmedEtcd) Status(_ context.Context, endpoint string) (*clientv3.StatusResponse, error) {
+	return e.statuses[endpoint], nil
+}
+
+func (e alarmedEtcd) HashKV(_ context.Context, endpoint string, _ int64) (*clientv3.HashKVResponse, error) {
+	return &clientv3.HashKVResponse{Header: e.statuses[endpoint].Header, Hash: 7}, nil
+}
+
+func TestOnlyMembersThatHaveAppliedTheCorruptAlarmAreCompared(t *testing.T) {
+	fake := alarmedEtcd{alarm: &etcdserverpb.AlarmMember{MemberID: 2, Alarm: etcdserverpb.AlarmType_CORRUPT}, statuses: map[string]*clientv3.StatusResponse{}}
+	var voters []plan.Host
+	for i, id := range []string{"m1", "m2", "behind"} {
+		h := plan.Host{ID: id, IP: netip.AddrFrom4([4]byte{192, 0, 2, byte(i + 1)})}
+		status := &clientv3.StatusResponse{Header: &etcdserverpb.ResponseHeader{MemberId: uint64(i + 1)}}
+		if id != "behind" {
+			status.Errors = []string{fake.alarm.String()}
+		}
+		voters, fake.statuses[endpoint(h)] = append(voters, h), status
+	}
+	client := Client{&clientv3.Client{Maintenance: fake}}
+	got := client.Health(t.Context(), voters, 1).Corruption
+	if got == nil || !slices.Equal(got.Named, []string{"m2"}) || len(got.Hashes) != 2 || got.Hashes["m1"] != got.Hashes["m2"] {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -30,7 +30,7 @@ func (c *Client) Health(ctx context.Context, voters []plan.Host, quota int64) pl
 	if err != nil {
 		return plan.EtcdHealth{Error: err.Error()}
 	}
-	health := plan.EtcdHealth{Members: map[string]plan.EtcdDatabase{}}
+	health := plan.EtcdHealth{Members: map[string]plan.EtcdDatabase{}, Corruption: c.corruption(ctx, alarms.Alarms, voters, statuses)}
 	for i, status := range statuses {
 		if status == nil {
 			continue
@@ -87,14 +87,14 @@ func (c *Client) Defragment(ctx context.Context, h plan.Host) error {
 	return explain("defragment the etcd member of "+h.NodeName, err)
 }
 
-// DisarmNoSpace lets etcd take writes again. It leaves any other alarm.
-func (c *Client) DisarmNoSpace(ctx context.Context) error {
+// Disarm clears the alarms of one kind, whichever member they name, and leaves any other.
+func (c *Client) Disarm(ctx context.Context, kind string) error {
 	alarms, err := c.client.AlarmList(ctx)
 	if err != nil {
 		return explain("list etcd's alarms", err)
 	}
 	for _, alarm := range alarms.Alarms {
-		if alarm.Alarm != etcdserverpb.AlarmType_NOSPACE {
+		if alarm.Alarm.String() != kind {
 			continue
 		}
 		if _, err := c.client.AlarmDisarm(ctx, (*clientv3.AlarmMember)(alarm)); err != nil {
