@@ -21,6 +21,9 @@ const (
 	pollPerHost = 25 * time.Millisecond
 	// failurePatience is how long a step may keep failing before its host counts as stuck.
 	failurePatience = 30 * time.Second
+	// restartPatience replaces it for a component that was down before the wait began. The operator may
+	// just have removed the cause, and the old failure stands until the component has been started again.
+	restartPatience = 90 * time.Second
 	// stallPatience is how long the others may stand still beside a stuck host.
 	stallPatience = time.Minute
 )
@@ -73,18 +76,22 @@ func (s *Session) nextView(ctx context.Context, previous view) (view, error) {
 // judge decides, from one status after another, when waiting longer is of no use.
 type judge struct {
 	// failingSince is by host and bytes fetched; the empty key stands for the cluster-wide tasks.
-	failingSince map[string]time.Time
-	picture      string
-	movedAt      time.Time
+	failingSince   map[string]time.Time
+	picture        string
+	began, movedAt time.Time
 }
 
 func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error) {
+	j.began = cmp.Or(j.began, now)
 	failing := map[string]time.Time{}
 	lasting := func(id string, failure *plan.Failure) bool {
 		if failure == nil {
 			return false
 		}
 		failing[id] = cmp.Or(j.failingSince[id], now)
+		if step := plan.StepKind(failure.Step); failing[id].Equal(j.began) && (step == plan.AwaitAPI || step == plan.StartKubelet) {
+			return now.Sub(j.began) >= restartPatience
+		}
 		return now.Sub(failing[id]) >= failurePatience
 	}
 	var stuck []error

@@ -12,6 +12,7 @@ func TestWhenAWaitEndsAndWhomItBlames(t *testing.T) {
 	done := plan.HostStatus{ID: "a", Address: "192.0.2.1", Done: true}
 	failing := plan.HostStatus{ID: "b", Address: "192.0.2.2", NodeName: "two", Failure: &plan.Failure{}, Error: "disk full"}
 	retrying := plan.HostStatus{ID: "b", Address: "192.0.2.2", NodeName: "two"}
+	crashed := plan.HostStatus{ID: "b", Failure: &plan.Failure{Step: string(plan.AwaitAPI)}, Error: "no such file"}
 	silent := plan.HostStatus{ID: "c", Address: "192.0.2.3", NodeName: "three", Silent: true, Error: "no report"}
 	fetching := func(bytes int64) plan.HostStatus { return plan.HostStatus{ID: "d", Fetched: bytes} }
 	overdue := func(bytes int64) plan.HostStatus {
@@ -43,6 +44,12 @@ func TestWhenAWaitEndsAndWhomItBlames(t *testing.T) {
 		{"a failure that ends starts its time anew", []look{
 			{0, settled(failing)}, {time.Second, settled(retrying)}, {failurePatience, settled(failing)}, {2 * failurePatience, settled(failing)},
 		}, []string{"disk full"}},
+		{"a component that was down before gets the time to restart", []look{
+			{0, settled(crashed)}, {restartPatience - 1, settled(crashed)}, {restartPatience, settled(crashed)},
+		}, []string{"no such file"}},
+		{"one that goes down meanwhile does not", []look{
+			{0, settled(retrying)}, {1, settled(crashed)}, {1 + failurePatience, settled(crashed)},
+		}, []string{"no such file"}},
 		{"a stuck host waits while another moves", []look{
 			{0, settled(silent, fetching(1))}, {stallPatience, settled(silent, fetching(2))},
 			{2*stallPatience - 1, settled(silent, fetching(2))}, {2 * stallPatience, settled(silent, fetching(2))},
