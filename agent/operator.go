@@ -1,12 +1,15 @@
 package agent
 
 import (
+	"log/slog"
 	"os"
+	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/steps"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/history"
 	"github.com/sealer-seed/sealer/transport/record"
 )
 
@@ -15,10 +18,20 @@ func SetPaused(paused bool) error {
 	if !host.Exists(membershipPath) {
 		return ErrNotEnrolled
 	}
+	return setPaused(plan.PauseFile, plan.HistoryFile, paused)
+}
+
+func setPaused(marker, historyFile string, paused bool) (err error) {
+	was, text := host.Exists(marker), "resumed this host"
 	if paused {
-		return record.Save(plan.PauseFile, true)
+		text, err = "paused this host", record.Save(marker, true)
+	} else {
+		err = os.RemoveAll(marker)
 	}
-	return os.RemoveAll(plan.PauseFile)
+	if err == nil && was != paused {
+		history.New(historyFile, slog.Default()).Event(plan.Event{Time: time.Now().UTC(), Kind: plan.EventOperator, Text: text})
+	}
+	return err
 }
 
 // Certificates lists this host's certificates for Kubernetes.
