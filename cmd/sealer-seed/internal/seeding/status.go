@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/pause"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/record"
@@ -29,12 +31,7 @@ func (s *Session) Status(ctx context.Context) (plan.Status, error) {
 			return plan.Status{}, err
 		}
 	}
-	v, _, err := first(ctx, s.masters(), func(ctx context.Context, t *target) (view, error) {
-		if _, err := s.describeMember(ctx, t); err != nil {
-			return view{}, err
-		}
-		return t.view(ctx)
-	})
+	v, err := s.leaderView(ctx)
 	if err == nil {
 		s.explainSilence(ctx, v.status.Hosts)
 		return v.status, nil
@@ -50,6 +47,24 @@ func (s *Session) Status(ctx context.Context) (plan.Status, error) {
 		return v.status, nil
 	}
 	return status, nil
+}
+
+// leaderView asks all masters. While one has not answered it keeps asking the others, since that one may be a frozen leader, whom they replace.
+func (s *Session) leaderView(ctx context.Context) (view, error) {
+	var unanswered atomic.Int64
+	unanswered.Store(int64(len(s.masters())))
+	v, _, err := first(ctx, s.masters(), func(ctx context.Context, t *target) (v view, err error) {
+		_, notMember := s.describeMember(ctx, t)
+		if err = notMember; err == nil {
+			v, err = t.view(ctx)
+		}
+		unanswered.Add(-1)
+		for notMember == nil && err != nil && unanswered.Load() > 0 && pause.For(ctx, pollInterval) {
+			v, err = t.view(ctx)
+		}
+		return v, err
+	})
+	return v, err
 }
 
 // explainSilence asks hosts that the leader does not hear from, in case they know why. One that is off must not delay the status for long.

@@ -26,8 +26,10 @@ type answeringAgent struct {
 	id, publicKey string
 	archive       string
 	logEmpty      bool
-	delay         time.Duration
-	asked         atomic.Int32
+	// leaderlessCalls is how many views fail, as during an election.
+	leaderlessCalls int32
+	delay           time.Duration
+	asked           atomic.Int32
 }
 
 func (a *answeringAgent) Describe(context.Context, *api.DescribeRequest) (*api.DescribeResponse, error) {
@@ -39,9 +41,9 @@ func (a *answeringAgent) Enrol(context.Context, *api.Enrolment) (*api.EnrolRespo
 }
 
 func (a *answeringAgent) View(context.Context, *api.ViewRequest) (*api.ViewResponse, error) {
-	a.asked.Add(1)
+	call := a.asked.Add(1)
 	time.Sleep(a.delay)
-	if a.logEmpty {
+	if a.logEmpty || call <= a.leaderlessCalls {
 		return nil, errors.New("the masters have no leader")
 	}
 	return &api.ViewResponse{}, nil
