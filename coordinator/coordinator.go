@@ -178,7 +178,9 @@ func (c *Coordinator) commit(e entry) error {
 	}
 	future := c.raft.Apply(data, ioTimeout)
 	if err := future.Error(); err != nil {
-		return status.Errorf(codes.Unavailable, "commit: %v", err)
+		// The call may have come through another master, whose disk is not the one at fault.
+		self := c.config.Mesh.Self()
+		return status.Errorf(codes.Unavailable, "the leader %s (%s) could not commit: %v", self.IP, self.NodeName, err)
 	}
 	refusal, _ := future.Response().(error)
 	return refusal

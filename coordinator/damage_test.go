@@ -1,9 +1,13 @@
 package coordinator
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+
+	"github.com/sealer-seed/sealer/transport/api"
 )
 
 func TestADamagedLogIsSetAsideAndSentAgain(t *testing.T) {
@@ -16,5 +20,15 @@ func TestADamagedLogIsSetAsideAndSentAgain(t *testing.T) {
 	eventually(t, "it has the log again", func() bool { return damaged.machine.current().Charter != nil })
 	if aside, _ := filepath.Glob(damaged.dir + "-aside-*/raft.db"); len(aside) != 1 {
 		t.Errorf("the old log is at %v", aside)
+	}
+}
+
+func TestALeaderWhoseLogCannotBeWrittenNamesItself(t *testing.T) {
+	t.Parallel()
+	leader, followers := leaderAndFollowers(t, found(t, 3))
+	must(t, leader.store.Close())
+	_, err := followers[0].Cluster().Pause(t.Context(), &api.PauseRequest{Paused: true})
+	if !strings.Contains(fmt.Sprint(err), leader.entry.Address) {
+		t.Errorf("got %v", err)
 	}
 }

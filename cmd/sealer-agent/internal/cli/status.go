@@ -20,6 +20,10 @@ func printStatus(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("the agent does not answer; run this as root, and see `systemctl status sealer-agent`: %w", err)
 	}
+	return writeStatus(w, description)
+}
+
+func writeStatus(w io.Writer, description *api.DescribeResponse) error {
 	if description.GetClusterId() == "" {
 		return agent.ErrNotEnrolled
 	}
@@ -38,12 +42,12 @@ func printStatus(ctx context.Context, w io.Writer) error {
 		fmt.Sprintf("state: %s; generation %d, last applied %d", state, report.Stamp.Generation, report.AppliedGeneration),
 		fmt.Sprintf("paused: %t", report.Paused),
 	}
-	if report.Failure != nil {
-		lines = append(lines, report.Failure.String())
+	if problem := plan.HostStatusFrom(self, report).Error; problem != "" {
+		lines = append(lines, problem)
 	}
 	for _, event := range report.Events {
 		lines = append(lines, event.Time.Format(time.RFC3339)+" "+event.Text)
 	}
-	_, err = fmt.Fprintln(w, strings.Join(lines, "\n"))
+	_, err := fmt.Fprintln(w, strings.Join(lines, "\n"))
 	return err
 }
