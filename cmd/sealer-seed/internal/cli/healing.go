@@ -36,7 +36,7 @@ func (a *app) pauseCommand(paused bool) *cobra.Command {
 func (a *app) recoverCommand() *cobra.Command {
 	var from string
 	var yes bool
-	cmd := a.sessionCommand("recover", "Rebuild raft and etcd from a surviving master, after quorum was lost for good", func(ctx context.Context, s *seeding.Session) error {
+	cmd := a.sessionCommand("recover", "Rebuild raft, and etcd if need be, after quorum or the raft log was lost for good", func(ctx context.Context, s *seeding.Session) error {
 		dropped, err := s.Recover(ctx, from, func(what string) error {
 			if yes {
 				return nil
