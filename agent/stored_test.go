@@ -66,8 +66,8 @@ func TestVerifyStateReadsEveryFile(t *testing.T) {
 	}
 	must(t, VerifyState(stored()))
 	for _, name := range installation.State {
-		// The coordinator reads this one.
-		if name == "raft" {
+		// The coordinator reads these.
+		if name == "raft" || name == "checkpoint.json" {
 			continue
 		}
 		dir := stored()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/hashicorp/raft"
@@ -95,5 +96,15 @@ func TestAStoredRaftDirectoryOpens(t *testing.T) {
 	}
 	if s := restored.state(); len(s.EtcdVoters()) != 3 || !s.Spec.Kubernetes.EncryptSecrets || len(s.Addons["CoreDNS"].Objects) == 0 {
 		t.Errorf("the snapshot reads as %s", api.Encode(s))
+	}
+}
+
+func TestAStoredCheckpointOpens(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "raft")
+	must(t, os.WriteFile(checkpointPath(dir), golden(t, "format1-checkpoint.json"), 0o600))
+	kept, err := loadCheckpoint(dir)
+	must(t, err)
+	if kept.index != 12 || !bytes.Equal(api.Encode(kept), api.Encode(fromSnapshot(t, "format1-snapshot.json").current())) {
+		t.Errorf("at index %d it reads as %s", kept.index, api.Encode(kept))
 	}
 }
