@@ -19,7 +19,6 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/backup"
-	"github.com/sealer-seed/sealer/transport/etcd"
 )
 
 // The kinds of backup that a master keeps. Each kind has its own retention.
@@ -70,40 +69,6 @@ func (c *Coordinator) backup(ctx context.Context, request *api.BackupRequest, op
 		return nil, err
 	}
 	return snapshot.gaps, known.writeArchive(w, request.GetRecipients(), snapshot)
-}
-
-type etcdSnapshot struct {
-	data io.Reader
-	size int64
-	gaps []string
-}
-
-// snapshotEtcd gives data that can be read until ctx ends.
-func snapshotEtcd(ctx context.Context, self plan.Host, root plan.DataRoot, withoutQuorum bool) (s etcdSnapshot, _ error) {
-	client, err := etcd.Connect([]plan.Host{self})
-	switch {
-	case err != nil:
-	case withoutQuorum:
-		context.AfterFunc(ctx, client.Close)
-		s.gaps = []string{"the writes that had not reached " + self.Address + ", as no quorum of etcd confirmed its data"}
-		_, err = client.Revision(ctx, self)
-	default:
-		context.AfterFunc(ctx, client.Close)
-		err = client.CatchUp(ctx)
-	}
-	if err == nil {
-		s.data, s.size, err = client.Snapshot(ctx)
-	}
-	if err == nil || !withoutQuorum {
-		return s, err
-	}
-	db, openErr := etcd.OpenDatabase(root.Etcd())
-	if openErr != nil {
-		return s, errors.Join(err, openErr)
-	}
-	context.AfterFunc(ctx, db.Close)
-	gap := "the writes that had not reached etcd's database file on " + self.Address + ", which was copied unchecked, as etcd does not answer there"
-	return etcdSnapshot{data: db, size: db.Size(), gaps: []string{gap}}, nil
 }
 
 // writeArchive adds the committed recipients to those that were asked for, so a stale Clusterfile undoes no encryption.
@@ -176,7 +141,7 @@ func (c *Coordinator) keepBackup(ctx context.Context, kind string) error {
 			return err
 		}
 	}
-	// One without etcd's quorum would only push a complete one out.
+	// One without etcd's quorum, or of corrupt data, would only push a sound one out.
 	if _, err := c.backup(ctx, &api.BackupRequest{}, func(size int64) (io.Writer, error) { return file, checkRoom(dir, size) }); err != nil {
 		return err
 	}

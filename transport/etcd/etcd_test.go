@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"slices"
 	"testing"
@@ -73,6 +74,9 @@ func TestOnlyMembersThatHaveAppliedTheCorruptAlarmAreCompared(t *testing.T) {
 		voters, fake.statuses[endpoint(h)] = append(voters, h), status
 	}
 	client := Client{&clientv3.Client{Maintenance: fake}}
+	if alarmed, other := client.CheckSound(t.Context(), voters[0]), client.CheckSound(t.Context(), voters[2]); !errors.Is(alarmed, ErrCorrupt) || other != nil {
+		t.Errorf("a backup would meet %v under the alarm, and %v without", alarmed, other)
+	}
 	got := client.Health(t.Context(), voters, 1).Corruption
 	if got == nil || !slices.Equal(got.Named, []string{"m2"}) || len(got.Hashes) != 2 || got.Hashes["m1"] != got.Hashes["m2"] {
 		t.Errorf("got %+v", got)

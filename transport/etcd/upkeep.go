@@ -20,9 +20,7 @@ func (c *Client) Health(ctx context.Context, voters []plan.Host, quota int64) pl
 	var asking sync.WaitGroup
 	for i, h := range voters {
 		asking.Go(func() {
-			ctx, cancel := context.WithTimeout(ctx, statusDeadline)
-			defer cancel()
-			statuses[i], _ = c.client.Status(ctx, endpoint(h)) // its host reports why it does not answer
+			statuses[i], _ = c.status(ctx, h) // its host reports why it does not answer
 		})
 	}
 	alarms, err := c.client.AlarmList(ctx)
@@ -64,13 +62,21 @@ func alarmedHosts(alarm *etcdserverpb.AlarmMember, voters []plan.Host, statuses 
 
 // Revision is the newest that a member has applied. It needs no quorum.
 func (c *Client) Revision(ctx context.Context, h plan.Host) (int64, error) {
+	status, err := c.status(ctx, h)
+	if err != nil {
+		return 0, err
+	}
+	return status.Header.Revision, nil
+}
+
+func (c *Client) status(ctx context.Context, h plan.Host) (*clientv3.StatusResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusDeadline)
 	defer cancel()
 	status, err := c.client.Status(ctx, endpoint(h))
 	if err != nil {
-		return 0, fmt.Errorf("ask the etcd member of %s: %w", h.NodeName, err)
+		return nil, fmt.Errorf("ask the etcd member of %s: %w", h.NodeName, err)
 	}
-	return status.Header.Revision, nil
+	return status, nil
 }
 
 // Compact drops the history before a revision. Watchers that are behind it list again.
