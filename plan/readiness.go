@@ -31,14 +31,20 @@ func (s State) nodeWell(h Host, o Observed) bool {
 	return node.Ready || registered && !s.needsReadyNodes()
 }
 
-// backInService takes no Ready from before the kubelet's restart, since a Node keeps that for most of a minute.
+// awaitsHeartbeat reports whether a Node's status may be from before the kubelet's restart. A Node keeps that for most of a minute.
+func (o Observed) awaitsHeartbeat(h Host) bool {
+	report, _ := o.report(h.ID)
+	// A heartbeat is stored in whole seconds. One that is later than the host's own time is from before its clock was set back.
+	age := o.Nodes[h.NodeName].Heartbeat.Sub(report.KubeletStarted.Truncate(time.Second))
+	return !report.KubeletStarted.IsZero() && (age < 0 || age > KubeletSettles+reportLifetime)
+}
+
+// backInService reports whether a host has proved its change.
 func (r *rollout) backInService(h Host) bool {
-	report, _ := r.o.report(h.ID)
 	// A kubelet that was out of reach before may be waiting for the other hosts to change.
 	_, unreached := r.o.Kubelets[h.NodeName]
 	unreached = unreached && len(r.Turns[h.ID].Before.Steps) > 0
-	// A heartbeat is stored in whole seconds.
-	return r.nodeWell(h, r.o) && !unreached && !r.o.Nodes[h.NodeName].Heartbeat.Before(report.KubeletStarted.Truncate(time.Second))
+	return r.nodeWell(h, r.o) && !unreached && !r.o.awaitsHeartbeat(h)
 }
 
 // staysNotReady reports whether a Node has been unwell for longer than a start explains.

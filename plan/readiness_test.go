@@ -62,6 +62,7 @@ func TestATurnEndsOnlyOnEvidenceFromTheRestartedKubelet(t *testing.T) {
 		return c.s.Turns["m1"].Stage
 	}
 	want(t, "the turn, with an old heartbeat", turnAfter(c.o.Now.Add(-time.Second), nil), Changing)
+	want(t, "the turn, with one from before the clock was set back", turnAfter(c.o.Now.Add(time.Hour), nil), Changing)
 	want(t, "the turn, with no way to the kubelet", turnAfter(c.o.Now, map[string]Failure{"m1": {Message: "tls: internal error", Attempts: 1}}), Changing)
 	wantText(t, "the error", c.status("m1").Error, "tls: internal error")
 	want(t, "the turn, with both", turnAfter(c.o.Now, nil), "")

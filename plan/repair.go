@@ -29,7 +29,13 @@ type Repair struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-func (r Repair) underWay(now time.Time) bool { return r.Tries > 0 && now.Before(r.Until) }
+func (r Repair) underWay(now time.Time) bool { return r.Tries > 0 && r.settling(now) }
+
+// settling passes over a time that is further off than any try lasts. A clock that was ahead wrote it, perhaps by years.
+func (r Repair) settling(now time.Time) bool {
+	left := r.Until.Sub(now)
+	return left > 0 && left <= 2*maxTries*settleTime
+}
 
 // TrackUnwell says since when each installed host has had a running kubelet and
 // yet no Ready Node. The leader passes the result back in Observed.Unwell.
@@ -63,7 +69,7 @@ func (s State) repairChange(o Observed, all census) (SetRepair, bool) {
 		if !registered {
 			grace, rung = missingGrace, 1
 		}
-		if !unwell || o.Now.Sub(since) < grace || o.Now.Before(repair.Until) || s.whyNotRestart(h, o, all) != "" {
+		if !unwell || o.Now.Sub(since) < grace || repair.settling(o.Now) || s.whyNotRestart(h, o, all) != "" {
 			continue
 		}
 		tries := repair.Tries + 1
