@@ -58,7 +58,8 @@ func (r *rollout) down(h Host) bool {
 
 func (r *rollout) dead(h Host) bool { return r.o.silent(h.ID) && !r.o.Nodes[h.NodeName].Ready }
 
-// turnChange advances a turn or else begins one. The leader goes last of the masters, which spares elections.
+// turnChange advances a turn or else begins one, or else gives a broken master its fix without one.
+// The leader goes last of the masters, which spares elections.
 func (r *rollout) turnChange() (Change, bool) {
 	for _, h := range r.Spec.Hosts {
 		if turn := r.Turns[h.ID]; turn.Stage != "" {
@@ -88,6 +89,9 @@ func (r *rollout) turnChange() (Change, bool) {
 				return change, true
 			}
 		}
+	}
+	if fix, ok := r.settingsFix(); ok {
+		return Change{SetPlans: []Plan{fix}}, true
 	}
 	return Change{}, false
 }

@@ -155,3 +155,75 @@ func TestAFinishedRolloutLeavesNoSlotForANewLeaderToFind(t *testing.T) {
 	c.decide()
 	want(t, "the masters changed before any has reported", c.mastersWithSAN("b.example"), 0)
 }
+
+func (c *scene) setAPIFlag(value string) {
+	c.edit(func(s *Spec) { s.Kubernetes.APIServer.Args = map[string]string{"v": value} })
+}
+
+func (c *scene) hasAPIFlag(id, value string) bool {
+	step, _ := c.s.Plans[id].Step(WriteControlPlane)
+	return strings.Contains(step.Kubeadm.Config, "value: "+value)
+}
+
+// awaitAPIInVain has masters whose kubelets run, and whose API servers do not.
+func (c *scene) awaitAPIInVain(ids ...string) {
+	c.o.Nodes = nil
+	for _, id := range ids {
+		failure := &Failure{Step: string(AwaitAPI), Attempts: failuresBeforeRollback}
+		c.hear(id, Report{Stamp: c.s.Plans[id].Stamp, AppliedGeneration: 1, Done: []StepKind{WriteControlPlane, StartKubelet}, Failure: failure})
+	}
+	c.decide()
+}
+
+func TestASoleBrokenMasterTakesTheFixThatComesWithAnUpgrade(t *testing.T) {
+	c := installed(t, testSpec(1, 0))
+	nodes := c.o.Nodes
+	c.setAPIFlag("mended")
+	c.edit(upgrade)
+	c.awaitAPIInVain("m1")
+	want(t, "whether it has the fix", c.hasAPIFlag("m1", "mended"), true)
+	want(t, "its version, with no backup and no drain", c.s.Plans["m1"].Image.Kubernetes, "v1.34.3")
+	c.o.Nodes = nodes
+	want(t, "the upgrade", c.run(), "back-up, drain-node m1, m1")
+}
+
+func TestALeavingMasterTakesTheFixThatTheQuorumNeeds(t *testing.T) {
+	c := installed(t, testSpec(2, 0))
+	c.edit(func(s *Spec) { s.Hosts[1].Fate = Removed })
+	c.setKubeletFlag("mended")
+	c.awaitAPIInVain("m1", "m2")
+	want(t, "the hosts with the fix, while no API server runs", fmt.Sprint(c.kubeletFlags("mended")), "[m1 m2]")
+}
+
+func TestAKubeletThatCrashesTakesItsFixWhileAnotherMasterIsDown(t *testing.T) {
+	c := installed(t, testSpec(3, 0))
+	c.loseEtcdData("m3")
+	c.failIn("m2", StartKubelet, 1)
+	c.setAPIFlag("new")
+	c.setKubeletFlag("mended")
+	c.edit(func(s *Spec) { s.Hosts[1].Fate = Demoted })
+	c.o.Nodes = nil
+	c.decide()
+	c.failIn("m2", StartKubelet, failuresBeforeRollback)
+	want(t, "the hosts with the fix", fmt.Sprint(c.kubeletFlags("mended")), "[m2]")
+	want(t, "whether its control plane changes too", c.hasAPIFlag("m2", "new"), false)
+}
+
+func TestAnOutageWithAnotherCauseSpreadsNoSettings(t *testing.T) {
+	for name, cause := range map[string]func(*scene){
+		"masters that are off": func(c *scene) {
+			delete(c.o.Reports, "m2")
+			delete(c.o.Reports, "m3")
+			c.awaitAPIInVain("m1")
+		},
+		"another master's turn": func(c *scene) {
+			c.commit(c.s.Advance("m2", Changing))
+			c.awaitAPIInVain("m1", "m2", "m3")
+		},
+	} {
+		c := installed(t, testSpec(3, 0))
+		c.setAPIFlag("untried")
+		cause(c)
+		want(t, "whether m1 changes beside "+name, c.hasAPIFlag("m1", "untried"), false)
+	}
+}
