@@ -113,6 +113,7 @@ func TestWhatIsNeverRolledBack(t *testing.T) {
 		change(c)
 		if c.run("m1"); c.s.Turns["m1"].Stage != Changing {
 			// The API is down, so the test stands in for the tasks.
+			c.finish(Task{Kind: BackUp, Digest: c.s.Spec.Image.Core})
 			c.commit(c.s.Advance("m1", Drained))
 			c.decide()
 		}

@@ -114,6 +114,8 @@ func (r *rollout) nextStage(h Host, turn Turn) Stage {
 		return ""
 	case turn.Stage == Draining && r.o.Nodes != nil && !registered:
 		return Drained
+	// The upgrade came after the turn had begun.
+	case turn.Stage == Drained && r.awaitsBackup(h):
 	// Another master may have failed during the drain.
 	case turn.Stage == Drained && !r.paused(h) && (h.Role == Worker || r.needsItsFix(h) || r.othersServe(h, r.o) && r.masterSlotFree(h, r.o)):
 		return Changing
@@ -132,12 +134,15 @@ func (r *rollout) paused(h Host) bool {
 	return r.Paused || report.Paused && (h.Role == Master || h.Fate != Removed || h.Retires)
 }
 
+func (r *rollout) awaitsBackup(h Host) bool {
+	return r.pending[h.ID].upgrades && r.Done[BackUp] != r.Spec.Image.Core
+}
+
 const outsideWindow = "the maintenance window"
 
 // whyNotBegin says what a host's change waits for.
 func (r *rollout) whyNotBegin(h Host) string {
 	report, heard := r.o.report(h.ID)
-	upgrades := r.pending[h.ID].upgrades
 	switch {
 	case !heard:
 		return "its agent to report"
@@ -147,9 +152,9 @@ func (r *rollout) whyNotBegin(h Host) string {
 		return "settings that work"
 	case r.Automatic && r.o.WindowClosed:
 		return outsideWindow
-	case upgrades && r.Done[BackUp] != r.Spec.Image.Core:
+	case r.awaitsBackup(h):
 		return "a backup"
-	case upgrades && report.Staged != r.Spec.Image.Digest:
+	case r.pending[h.ID].upgrades && report.Staged != r.Spec.Image.Digest:
 		return "the layers of the new image"
 	case h.Role == Master:
 		return r.whyMasterWaits(h)

@@ -100,6 +100,16 @@ func TestAnUpgradeWaitsForTheChangeUnderWay(t *testing.T) {
 	want(t, "its turn afterwards", c.s.Turns["m2"].Stage, Draining)
 }
 
+func TestAnUpgradeThatComesInATurnWaitsForItsBackup(t *testing.T) {
+	c := installed(t, testSpec(1, 0))
+	c.setKubeletFlag("new")
+	c.decide()
+	c.edit(upgrade)
+	c.run("back-up")
+	want(t, "its version while the backup fails", c.s.Plans["m1"].Image.Kubernetes, "v1.34.3")
+	want(t, "the rest", c.run(), "back-up, m1")
+}
+
 func TestAutomaticTurnsKeepToTheWindow(t *testing.T) {
 	c := installed(t, testSpec(1, 0))
 	spec := c.s.Spec
