@@ -9,14 +9,16 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-const etcdClusterID = 0xe7cd
-
 // etcdCluster is nil until the first founder has written its data.
 type etcdCluster struct {
 	world    *world
 	founders string
 	members  []*etcdMember
-	lastID   uint64
+	// The members' IDs are above baseID, so that none is that of a member from before a restore.
+	baseID, lastID uint64
+	// restored is the generation of the restore that made it.
+	restored uint64
+	full     *fullEtcd
 	// acknowledged counts the writes that a client was told are safe.
 	acknowledged int
 }
@@ -35,18 +37,29 @@ type etcdData struct {
 	marked bool
 }
 
-// foundEtcd derives the IDs from the member list, as etcd does, so founders agree without talking.
-func (w *world) foundEtcd(m *machine, founders string) {
-	if w.etcd == nil {
-		w.etcd = &etcdCluster{world: w, founders: founders}
-		for entry := range strings.SplitSeq(founders, ",") {
-			_, address, _ := strings.Cut(entry, "https://")
-			w.etcd.add(netip.MustParseAddrPort(address).Addr(), false)
-		}
+func newEtcd(w *world, input plan.EtcdInput, baseID uint64) *etcdCluster {
+	c := &etcdCluster{world: w, founders: input.InitialCluster, restored: input.Restored.Generation, baseID: baseID, lastID: baseID}
+	for entry := range strings.SplitSeq(c.founders, ",") {
+		_, address, _ := strings.Cut(entry, "https://")
+		c.add(netip.MustParseAddrPort(address).Addr(), false)
 	}
+	return c
+}
+
+func (c *etcdCluster) id() uint64 { return 0xe7cd + c.restored }
+
+// foundEtcd derives the IDs from the member list, as etcd does, so founders agree without talking.
+func (w *world) foundEtcd(m *machine, input plan.EtcdInput) {
+	if w.etcd == nil {
+		w.etcd = newEtcd(w, input, 0)
+	} else if input.Restored.Generation > w.etcd.restored {
+		w.refound(m, input)
+	}
+	founders := input.InitialCluster
+	w.require(input.Restored.Generation == w.etcd.restored, oneCluster, m.NodeName+" founds an etcd that a restore has replaced")
 	w.require(founders == w.etcd.founders, oneCluster, m.NodeName+" founds etcd with other members")
 	i := slices.IndexFunc(strings.Split(founders, ","), func(entry string) bool { return strings.HasPrefix(entry, m.NodeName+"=") })
-	m.data = &etcdData{member: uint64(i + 1)}
+	m.data = &etcdData{member: w.etcd.baseID + uint64(i+1)}
 	member := w.etcd.member(m.data.member)
 	w.require(member == nil || !member.started, oneCluster, m.NodeName+" founds etcd a second time")
 }

@@ -32,6 +32,13 @@ var events = []event{
 	{"sicken", 2, always(func(m *machine) { m.sickness = 1 + m.world.random.IntN(3) })},
 	{"stop kubelet", 1, always(func(m *machine) { m.kubelet = false })},
 	{"drift", 2, (*machine).drift},
+	{"boot without disk", 2, (*machine).bootWithoutDisk},
+	{"mount disks", 1, always(func(m *machine) { m.world.each((*machine).mountDisk) })},
+	{"clock jump", 2, (*machine).jumpClock},
+	{"leader's clock jump", 1, func(m *machine) bool { return m.world.leader != nil && m.world.leader.jumpClock() }},
+	{"lie", 3, (*machine).beginToLie},
+	{"fill etcd", 1, func(m *machine) bool { return m.world.fillEtcd() }},
+	{"restore", 1, func(m *machine) bool { return m.world.restore() }},
 	{"re-image", 2, (*machine).reimage},
 	{"replace", 3, func(m *machine) bool { return m.world.replace() }},
 	{"add worker", 1, func(m *machine) bool { return m.world.addHost(plan.Worker) }},
@@ -43,7 +50,10 @@ var events = []event{
 	{"upgrade", 2, func(m *machine) bool { return m.world.upgrade() }},
 	{"certSANS", 3, func(m *machine) bool { return m.world.editSANs(m.world.state()) }},
 	{"stale apply", 1, func(m *machine) bool { return m.world.editSANs(pick(m.world, m.world.log)) }},
-	{"kubelet flag", 2, func(m *machine) bool { return m.world.setKubeletFlag(pick(m.world, []string{badFlag, "a", "b"})) }},
+	{"kubelet flag", 3, func(m *machine) bool {
+		return m.world.setKubeletFlag(pick(m.world, []string{crashes, stalls, deafens, "a", "b"}))
+	}},
+	{"API flag", 1, func(m *machine) bool { return m.world.setAPIFlag(pick(m.world, []string{crashes, refusesProbes, "a"})) }},
 	{"labels", 1, (*machine).editLabels},
 	{"autoRepair", 1, func(m *machine) bool { return m.world.setReportOnly(!m.world.state().Spec.ReportOnly) }},
 	{"pause", 1, func(m *machine) bool { return m.world.setPaused(true) }},
@@ -59,13 +69,26 @@ func (w *world) each(do func(*machine)) {
 
 // storm draws from a random part of the events, since a schedule with few kinds goes deeper into each.
 func (w *world) storm() {
-	deck := []event{events[0]}
+	deck := append([]event{events[0]}, deckOf(func(event) bool { return w.chance(60) })...)
+	w.draw(deck, pick(w, []int{0, 0, 10, 30}), pick(w, []int{10, 20, 40}))
+}
+
+// stormOf draws only the named events, on a cluster that has had the time to install.
+func (w *world) stormOf(names []string) {
+	w.draw(deckOf(func(e event) bool { return slices.Contains(names, e.name) }), 20, pick(w, []int{8, 30}))
+}
+
+func deckOf(chosen func(event) bool) (deck []event) {
 	for _, e := range events {
-		if w.chance(60) {
+		if chosen(e) {
 			deck = append(deck, slices.Repeat([]event{e}, e.weight)...)
 		}
 	}
-	calm, rate := pick(w, []int{0, 0, 10, 30}), pick(w, []int{10, 20, 40})
+	return deck
+}
+
+// draw lets the first steps pass calmly. rate is the percentage of the others that have an event.
+func (w *world) draw(deck []event, calm, rate int) {
 	for i := range 60 + w.random.IntN(90) {
 		for i >= calm && w.chance(rate) {
 			if e, m := pick(w, deck), pick(w, w.machines); e.happen(m) {
@@ -86,14 +109,16 @@ func (m *machine) expendable() bool {
 	}
 	if !s.APIOpen {
 		// Until a founder has run, nobody can do without it.
-		return len(s.Seats) >= 3 && count(w.machines, func(o *machine) bool { return o != m && o.canSurvive() && o.etcd != nil }) >= plan.Majority(len(w.group))
+		running := count(w.machines, func(o *machine) bool { return o != m && o.canSurvive() && o.etcd != nil && w.group[o.ID] })
+		return len(s.Seats) >= 3 && running >= plan.Majority(max(len(w.group), len(s.Seats)))
 	}
 	return first(w.machines, func(o *machine) bool { return o != m && o.canSurvive() && w.log[o.logged].APIOpen }) != nil
 }
 
 func (m *machine) canSurvive() bool {
 	w := m.world
-	return m.Fate == "" && m.intact() && m.data.marked && w.log[m.logged].Seats[m.ID].Status == plan.SeatVoter
+	known := w.log[m.logged]
+	return m.Fate == "" && m.intact() && m.data.marked && !w.etcd.givenUp() && known.Restored == w.state().Restored && known.Seats[m.ID].Status == plan.SeatVoter
 }
 
 // loseData spares data that the agent has not seen yet. The member may run on without it.
@@ -125,6 +150,26 @@ func (m *machine) drift() bool {
 	}
 	delete(m.made, pick(m.world, m.stored.Steps).Kind)
 	return true
+}
+
+// bootWithoutDisk spares a host that has not yet recorded its mounts, and so cannot tell.
+func (m *machine) bootWithoutDisk() bool {
+	if m.gone || !m.mountsRecorded {
+		return false
+	}
+	m.powerOff()
+	m.diskAway = true
+	m.powerOn()
+	return true
+}
+
+// mountDisk lets systemd start the kubelet, which it has kept trying.
+func (m *machine) mountDisk() {
+	if m.diskAway {
+		if m.diskAway = false; m.on && m.made[plan.StartKubelet] != "" {
+			m.restartKubelet(3)
+		}
+	}
 }
 
 func (m *machine) reimage() bool {

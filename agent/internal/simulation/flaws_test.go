@@ -1,6 +1,10 @@
 package simulation
 
 import (
+	"maps"
+	"slices"
+	"time"
+
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -18,6 +22,22 @@ const (
 	dropsStoredPlan     flaw = "a host drops its stored plan"
 	forgetsHadData      flaw = "a host forgets that etcd had data"
 	ignoresPause        flaw = "a host ignores its pause"
+	skipsMountCheck     flaw = "a host does not check its mounts"
+	trustsKubeletStart  flaw = "a host does not see its kubelet exit"
+	skipsProbes         flaw = "a master does not make its pods' probes"
+	ignoresHeartbeat    flaw = "the leader takes a Ready from before the change"
+	ignoresHostClock    flaw = "the leader takes a heartbeat from the future"
+	ignoresKubelets     flaw = "the leader does not call the kubelets"
+	ignoresEtcd         flaw = "the leader does not ask whether etcd takes writes"
+	ignoresOwnNetwork   flaw = "the leader needs no Ready Node with plugin none"
+	neverRollsBack      flaw = "the leader never rolls a host back"
+	neverHalts          flaw = "the leader goes on after a rollback"
+	awaitsAnyTime       flaw = "the leader waits for a time that a wrong clock has set"
+	believesClaimedID   flaw = "the leader believes who a report claims to be from"
+	believesClaimedRole flaw = "the leader believes a worker that says it is a master"
+	skipsBackup         flaw = "the leader upgrades with no backup"
+	fixesOnlyInTurn     flaw = "the leader gives a broken master its fix only in a turn"
+	refoundsAtOnce      flaw = "the leader restores etcd before the old one is gone"
 )
 
 // misread is the state as a flawed leader shows it to the planner.
@@ -29,6 +49,79 @@ func (t *tenure) misread(s plan.State) plan.State {
 		if t.world.chance(20) {
 			s.Turns = nil
 		}
+	case neverRollsBack:
+		s.Turns = edited(s.Turns, func(_ string, turn *plan.Turn) { turn.Before = plan.Working{} })
+	case neverHalts:
+		s.Rollbacks = maps.Clone(s.Rollbacks)
+		maps.DeleteFunc(s.Rollbacks, func(id string, _ plan.Rollback) bool { return s.Turns[id].Stage == "" })
+	case skipsBackup:
+		done := map[plan.TaskKind]string{}
+		maps.Copy(done, s.Done)
+		done[plan.BackUp], s.Done = s.Spec.Image.Core, done
+	case believesClaimedRole:
+		s.Spec.Hosts = slices.Clone(s.Spec.Hosts)
+		for i, h := range s.Spec.Hosts {
+			if slices.Contains(t.reports[h.ID].Report.Done, plan.WriteControlPlane) {
+				s.Spec.Hosts[i].Role = plan.Master
+			}
+		}
+	case awaitsAnyTime:
+		s.Repairs = edited(s.Repairs, func(_ string, repair *plan.Repair) {
+			if t.farOff(*repair) {
+				repair.Until = t.clock().Add(time.Second)
+			}
+		})
 	}
 	return s
+}
+
+func (t *tenure) farOff(r plan.Repair) bool { return r.Until.Sub(t.clock()) > 10*time.Minute }
+
+// seesFarOffRepair reports whether misread depends on the time.
+func (t *tenure) seesFarOffRepair() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(t.world.state().Repairs)), t.farOff)
+}
+
+// misobserve is the same for what the leader observes.
+func (t *tenure) misobserve(o plan.Observed) plan.Observed {
+	w := t.world
+	switch w.flaw {
+	case ignoresHeartbeat, ignoresHostClock:
+		o.Reports = edited(o.Reports, func(id string, heard *plan.Heard) {
+			h, _ := w.state().Spec.Host(id)
+			if w.flaw == ignoresHeartbeat || o.Nodes[h.NodeName].Heartbeat.After(heard.Report.KubeletStarted) {
+				heard.Report.KubeletStarted = time.Time{}
+			}
+		})
+	case ignoresOwnNetwork:
+		if o.Nodes != nil && w.state().Spec.Network.Plugin == plan.PluginNone {
+			o.Nodes = edited(o.Nodes, func(_ string, n *plan.Node) { n.Ready = true })
+		}
+	case ignoresKubelets:
+		o.Kubelets = nil
+	case fixesOnlyInTurn:
+		o.Reports = edited(o.Reports, func(id string, heard *plan.Heard) {
+			if f := heard.Report.Failure; f != nil && w.state().Turns[id].Stage != plan.Changing {
+				heard.Report.Failure = &plan.Failure{Step: f.Step, Message: f.Message, Attempts: 1}
+			}
+		})
+	case ignoresEtcd:
+		o.Etcd = plan.EtcdHealth{}
+	case refoundsAtOnce:
+		if w.etcd.givenUp() {
+			o.Reports = edited(o.Reports, func(id string, heard *plan.Heard) {
+				heard.Report.Stamp, heard.Report.Converged = w.state().Plans[id].Stamp, true
+			})
+		}
+	}
+	return o
+}
+
+func edited[V any](byID map[string]V, edit func(string, *V)) map[string]V {
+	copied := map[string]V{}
+	for id, value := range byID {
+		edit(id, &value)
+		copied[id] = value
+	}
+	return copied
 }

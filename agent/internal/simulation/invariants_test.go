@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -9,14 +10,19 @@ import (
 type invariant string
 
 const (
-	oneCluster   invariant = "one cluster only"
-	quorumKept   invariant = "no etcd quorum is lost by our act"
-	noWriteLost  invariant = "no acknowledged write is put at risk"
-	noStalePlan  invariant = "no stale plan is run"
-	noStaleSpec  invariant = "no stale spec is committed"
-	withinBudget invariant = "no budget is exceeded"
-	readyIsTrue  invariant = "a cluster that is called ready works"
-	converges    invariant = "the cluster converges"
+	oneCluster      invariant = "one cluster only"
+	quorumKept      invariant = "no etcd quorum is lost by our act"
+	noWriteLost     invariant = "no acknowledged write is put at risk"
+	noStalePlan     invariant = "no stale plan is run"
+	noStaleSpec     invariant = "no stale spec is committed"
+	withinBudget    invariant = "no budget is exceeded"
+	readyIsTrue     invariant = "a cluster that is called ready works"
+	badChangeStops  invariant = "settings that fail go no further"
+	badChangeUndone invariant = "settings that fail are undone"
+	waitsForDisk    invariant = "a host without its disk waits"
+	liesGainNothing invariant = "a lying worker gains nothing"
+	soundIsSpared   invariant = "no host that works is repaired"
+	converges       invariant = "the cluster converges"
 )
 
 // violation ends a schedule, as a panic.
@@ -35,13 +41,13 @@ func (w *world) require(holds bool, i invariant, detail string) {
 func (w *world) ourAct(what string, act func()) {
 	had := w.etcd.available()
 	act()
-	w.require(!had || w.etcd.available(), quorumKept, what)
+	w.require(!had || w.etcd.available() || w.etcd.givenUp(), quorumKept, what)
 }
 
 // checkEtcd holds that any quorum has every acknowledged write.
 func (w *world) checkEtcd() {
 	for side := range 2 {
-		if w.etcd.quorate(side) {
+		if w.etcd.quorate(side) && !w.etcd.givenUp() {
 			whole := first(w.machines, func(m *machine) bool {
 				return m.side == side && w.etcd.votes(m) && m.etcd.writes == w.etcd.acknowledged
 			})
@@ -68,17 +74,30 @@ func (w *world) checkDecision(s plan.State, o plan.Observed, d plan.Decision) {
 func (w *world) checkChange(c plan.Change, next plan.State) {
 	s := w.state()
 	w.require(s.KubernetesCA == "" || next.KubernetesCA == s.KubernetesCA, oneCluster, "the authorities are replaced")
+	w.checkNoGain(next)
 	switch {
 	case c.SetRepair != nil && c.SetRepair.Repair.Tries > 0:
 		w.note("restart ordered", "%+v", *c.SetRepair)
 		w.checkSlot(c.SetRepair.HostID)
+		w.checkCause(c.SetRepair.HostID, "restarted")
 	case c.SetTurn != nil:
 		w.note("turn "+string(c.SetTurn.Turn.Stage), "%s", c.SetTurn.HostID)
 		if h, _ := s.Spec.Host(c.SetTurn.HostID); c.SetTurn.Turn.Stage == plan.Changing && h.Role == plan.Master {
 			w.checkSlot(h.ID)
 		}
+		if id := c.SetTurn.HostID; c.SetTurn.Turn.Stage == plan.Changing && s.Turns[id].Stage == plan.Drained && s.Plans[id].Image.Core != s.Spec.Image.Core {
+			w.require(s.Done[plan.BackUp] == s.Spec.Image.Core, noWriteLost, "the upgrade of "+id+" begins with no backup")
+		}
+		if m := w.machine(c.SetTurn.HostID); m != nil && c.SetTurn.Turn.Stage == "" {
+			w.checkTurnEnd(m)
+		} else if s.Turns[c.SetTurn.HostID].Stage == "" && m != nil && m.Fate == "" {
+			w.require(len(s.Rollbacks) == 0, badChangeStops, m.NodeName+" begins to change after a rollback")
+		}
 	case c.RollBack != nil:
 		w.note("rolled back", "%s", c.RollBack.HostID)
+		w.checkCause(c.RollBack.HostID, "rolled back")
+	case c.OpenAPI && !s.APIOpen && next.APIOpen:
+		w.backUp()
 	case c.SeeNetwork:
 		w.note("own network", "")
 	case c.DropHost != "":
@@ -98,7 +117,8 @@ func (w *world) checkChange(c plan.Change, next plan.State) {
 			delete(w.changing, p.Host.ID)
 		} else if ran && s.APIOpen && *before.Etcd == *after.Etcd && before.Kubeadm.Config != after.Kubeadm.Config {
 			w.note("control plane changed", "%s", p.Host.NodeName)
-			w.require(!w.anotherChanges(p.Host.ID), withinBudget, p.Host.NodeName+" is changed while another master is")
+			// With no API server up, a change disrupts nothing and may be the fix.
+			w.require(!w.anotherChanges(p.Host.ID) || first(w.machines, (*machine).servesAPI) == nil, withinBudget, p.Host.NodeName+" is changed while another master is")
 			if m := w.machine(p.Host.ID); m != nil && m.made[plan.WriteControlPlane] != after.Kubeadm.Config {
 				w.changing[m.ID] = after.Kubeadm.Config
 			} else {
@@ -135,7 +155,9 @@ func (w *world) checkSlot(id string) {
 	self, _ := s.Spec.Host(id)
 	for _, h := range s.Spec.Hosts {
 		repair := s.Repairs[h.ID]
-		if h.ID != id && h.Fate == "" && h.Role == self.Role && (w.changing[h.ID] != "" || repair.Tries > 0 && w.now.Before(repair.Until)) {
+		// A jump of the leader's clock ends a restart's time to settle.
+		left := repair.Until.Sub(w.leader.decidedAt)
+		if h.ID != id && h.Fate == "" && h.Role == self.Role && (w.changing[h.ID] != "" || repair.Tries > 0 && left > 0 && left < 3*time.Minute) {
 			w.require(false, withinBudget, fmt.Sprintf("%s is disrupted while %s is", self.NodeName, h.NodeName))
 		}
 	}

@@ -17,16 +17,21 @@ var (
 // tenure mirrors the coordinator's: one spell of leadership, and what it has heard.
 type tenure struct {
 	*machine
-	began   time.Time
-	reports map[string]plan.Heard
-	nodes   map[string]plan.Node
-	unwell  map[string]time.Time
-	retryAt map[string]time.Time
+	began    time.Time
+	reports  map[string]plan.Heard
+	nodes    map[string]plan.Node
+	kubelets map[string]kubeletProbe
+	health   plan.EtcdHealth
+	unwell   map[string]time.Time
+	retryAt  map[string]time.Time
 	// outlook is that of a log with lookedAt entries.
 	outlook  *plan.Outlook
 	lookedAt int
 	// delayed is a decision that the operator's commits, or faults, may overtake.
 	delayed func() bool
+	// decidedAt is the time of the last decision, by the wall clock, and idle means that it was empty.
+	decidedAt time.Time
+	idle      bool
 }
 
 func (w *world) raftMajority() int {
@@ -48,7 +53,10 @@ func (w *world) electable(m *machine) bool {
 func (w *world) elect(m *machine) {
 	w.note("elected", "%s", m.NodeName)
 	m.applied = m.logged
-	w.leader = &tenure{machine: m, began: w.now, reports: map[string]plan.Heard{}, retryAt: map[string]time.Time{}}
+	w.leader = &tenure{
+		machine: m, began: m.clock(), health: plan.EtcdHealth{Unprobed: true},
+		reports: map[string]plan.Heard{}, kubelets: map[string]kubeletProbe{}, retryAt: map[string]time.Time{},
+	}
 }
 
 // runRaft lets a leader that is cut off linger, as one does until its lease ends.
@@ -110,15 +118,27 @@ func (t *tenure) commit(c plan.Change) error {
 }
 
 func (t *tenure) look() *plan.Outlook {
-	if w := t.world; t.lookedAt != len(w.log) {
+	if w := t.world; t.lookedAt != len(w.log) || w.flaw == awaitsAnyTime && t.seesFarOffRepair() {
 		t.outlook, t.lookedAt = t.misread(w.state()).Outlook(), len(w.log)
 	}
 	return t.outlook
 }
 
+func (t *tenure) hear(id string, report plan.Report) {
+	// The last probe was of another kubelet.
+	if started := report.KubeletStarted; !started.IsZero() && !started.Equal(t.reports[id].Report.KubeletStarted) {
+		h, _ := t.world.state().Spec.Host(id)
+		delete(t.kubelets, h.NodeName)
+	}
+	t.reports[id] = plan.Heard{Report: report, At: t.clock()}
+}
+
 func (t *tenure) observe() plan.Observed {
 	w := t.world
-	o := plan.Observed{Now: w.now, Since: t.began, Leader: t.ID, Reports: t.reports, Raft: maps.Clone(w.group), Nodes: t.nodes, Unwell: t.unwell}
+	o := t.misobserve(plan.Observed{
+		Now: t.clock(), Since: t.began, Leader: t.ID, Reports: t.reports, Raft: maps.Clone(w.group),
+		Nodes: t.nodes, Unwell: t.unwell, Kubelets: t.unreachedKubelets(), Etcd: t.health,
+	})
 	o.DNS = t.nodes[t.NodeName].Ready && w.installed["CoreDNS"]
 	o.Unwell = plan.TrackUnwell(w.state(), o)
 	t.unwell = o.Unwell
@@ -132,10 +152,20 @@ func (t *tenure) pollNodes() {
 	}
 	t.nodes = map[string]plan.Node{}
 	for _, m := range w.machines {
-		if marks, registered := w.nodes[m.NodeName]; registered {
-			t.nodes[m.NodeName] = plan.Node{Ready: m.nodeReady(), Marks: marks, Cordoned: w.cordoned[m.NodeName]}
+		if n, registered := w.nodes[m.NodeName]; registered {
+			n.Cordoned = w.cordoned[m.NodeName]
+			t.nodes[m.NodeName] = n.Node
 		}
 	}
+}
+
+// watch mirrors the coordinator's watches of the Nodes, the kubelets and etcd.
+func (t *tenure) watch() {
+	w := t.world
+	if t.pollNodes(); t.nodes != nil {
+		w.each(t.probeKubelet)
+	}
+	t.probeEtcd()
 }
 
 // lead decides again and again with no news, so it has to come to rest.
@@ -149,12 +179,17 @@ func (w *world) lead() {
 		delayed()
 	}
 	if !w.mishap(20) {
-		t.pollNodes()
+		t.watch()
+	}
+	// Most of the calm is waiting, in which a decision now and then is enough.
+	if !w.stormy && t.idle && t.lookedAt == len(w.log) && t.clock().Sub(t.decidedAt).Abs() < 3*tick {
+		return
 	}
 	for round := 0; w.leader == t; round++ {
 		w.require(round < 100, converges, "the leader decides without end")
 		state, o := w.state(), t.observe()
 		d := t.look().Decide(o)
+		t.decidedAt, t.idle = o.Now, len(d.Changes)+len(d.Tasks) == 0
 		w.checkDecision(state, o, d)
 		if w.mishap(15) {
 			t.delayed = func() bool { return t.carryOut(state, d) }
@@ -215,6 +250,8 @@ func (t *tenure) runTask(state plan.State, task plan.Task) error {
 		return t.commit(plan.Change{OpenPKI: &plan.OpenPKI{KubernetesCA: "the CA of " + t.ID}})
 	case plan.IdentifyEtcd, plan.AddEtcdLearner, plan.PromoteEtcdMember, plan.RemoveEtcdMember, plan.DetachEtcdMember:
 		return t.runEtcdTask(state, task)
+	case plan.CompactEtcd, plan.DefragmentEtcd, plan.DisarmEtcd:
+		return t.runEtcdUpkeep(state, task)
 	}
 	if !w.apiAnswers(t.machine) {
 		return errNoQuorum
@@ -228,15 +265,23 @@ func (t *tenure) runTask(state plan.State, task plan.Task) error {
 	case plan.ApplyAddon:
 		w.installed[task.Addon.Name] = true
 		return t.commit(state.RecordAddon(task.Addon.Name, plan.AddonRecord{Digest: task.Addon.Digest, Ready: true}))
+	case plan.BackUp:
+		if w.mishap(30) {
+			return errors.New("the disk has no room for the backup")
+		}
+		w.backUp()
 	case plan.MarkNode:
-		w.nodes[name] = task.Marks
+		n := w.nodes[name]
+		n.Marks = task.Marks
+		w.nodes[name] = n
 		return t.commit(plan.Change{SetMarks: &plan.SetMarks{HostID: id, Marks: task.Marks}})
 	case plan.DeleteNode:
 		delete(w.nodes, name)
 		delete(w.cordoned, name)
-	case plan.DeleteDroppedNodes:
-		for _, name := range state.DroppedNodes {
-			if !slices.ContainsFunc(w.state().Spec.Hosts, func(h plan.Host) bool { return h.NodeName == name }) {
+	case plan.DeleteStaleNodes, plan.DeleteDroppedNodes:
+		for name := range w.nodes {
+			stale := task.Kind == plan.DeleteStaleNodes || slices.Contains(state.DroppedNodes, name)
+			if stale && !slices.ContainsFunc(w.state().Spec.Hosts, func(h plan.Host) bool { return h.NodeName == name }) {
 				delete(w.nodes, name)
 				delete(w.cordoned, name)
 			}
@@ -257,10 +302,13 @@ func (t *tenure) runEtcdTask(state plan.State, task plan.Task) (err error) {
 	if !c.quorate(t.side) {
 		return errNoQuorum
 	}
+	if task.Kind != plan.IdentifyEtcd && c.id() != state.EtcdClusterID {
+		return errors.New("etcd answers as another cluster")
+	}
 	seat := state.Seats[task.Host.ID]
 	switch task.Kind {
 	case plan.IdentifyEtcd:
-		found := plan.RecordEtcd{ClusterID: etcdClusterID, MemberIDs: map[string]uint64{}}
+		found := plan.RecordEtcd{ClusterID: c.id(), MemberIDs: map[string]uint64{}}
 		for _, h := range state.Spec.Masters() {
 			if found.MemberIDs[h.ID] = 0; c.memberAt(h.IP) != nil {
 				found.MemberIDs[h.ID] = c.memberAt(h.IP).id

@@ -3,7 +3,6 @@ package simulation
 import (
 	"context"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
@@ -20,6 +19,12 @@ type machine struct {
 	gone bool
 	// side is its side of a partition.
 	side int
+	// skew is how far its wall clock is ahead.
+	skew time.Duration
+	// diskAway means that the disk of its data, which is not the agent's, is not mounted.
+	diskAway bool
+	// lie is set once a worker is in other hands.
+	lie *lie
 
 	// On disk.
 	stored     plan.Plan
@@ -27,7 +32,13 @@ type machine struct {
 	pausedHere bool
 	// made has, for each step that holds, the input with which it was made.
 	made map[plan.StepKind]string
-	data *etcdData
+	// kubeletFlag and apiFlag are the operator's, as last written.
+	kubeletFlag, apiFlag string
+	// kubeletRestored is the restore after which the kubelet was configured.
+	kubeletRestored uint64
+	mountsRecorded  bool
+	data            *etcdData
+	snapshot        *archive
 	// manifest means that the kubelet is to run etcd.
 	manifest bool
 	// logged and applied are indexes of the raft log.
@@ -39,15 +50,26 @@ type machine struct {
 	life     context.Context
 	nextPass time.Time
 	// fuse, where positive, is the number of acts that the agent lives to make.
-	fuse                int
-	etcd                *etcdData
-	kubelet, registered bool
+	fuse int
+	etcd *etcdData
+	// registered and posted are since the kubelet's start.
+	kubelet, registered, posted bool
+	upAt, postAt                time.Time
+	// kubeletStarted is by the wall clock, and seenStart is that as the agent last read it.
+	kubeletStarted, seenStart time.Time
 	// sickness is the rung of the restart that cures the kubelet.
 	sickness int
 
 	// Known to the invariants only.
 	newest   plan.Stamp
 	finished uint64
+	trouble  trouble
+	// failing means that a step fails, and troubledAt is when anything was last amiss.
+	failing    bool
+	troubledAt time.Time
+	// unproven means that the host has stopped reporting its kubelet's start before the Node could show the outcome.
+	unproven       bool
+	awaitsRollback time.Duration
 }
 
 func (m *machine) Read() journal.Entries { return m.entries }
@@ -71,7 +93,7 @@ func (m *machine) startAgent() {
 		m.stored = plan.Plan{}
 	}
 	m.life, m.kill = context.WithCancel(context.Background())
-	m.nextPass = time.Time{}
+	m.nextPass, m.seenStart = time.Time{}, time.Time{}
 	m.runner = runner.New(runner.Config{
 		ClusterID: clusterID, HostID: m.ID, Journal: m, Performer: m, Log: slog.New(slog.DiscardHandler),
 		Stored:     sometimesStored(m.world, m.stored),
@@ -105,27 +127,12 @@ func (m *machine) powerOn() {
 	}
 }
 
-func (m *machine) kubeletCrashes() bool { return strings.Contains(m.made[plan.StartKubelet], badFlag) }
-
-func (m *machine) restartKubelet(rung int) {
-	m.kubelet, m.registered = !m.kubeletCrashes(), false
-	if rung >= m.sickness {
-		m.sickness = 0
-	}
-}
-
 func (m *machine) run() {
 	w := m.world
 	if !m.on {
 		return
 	}
-	// A kubelet registers its Node once for each start.
-	if m.kubelet && !m.registered && w.apiAnswers(m) {
-		m.registered = true
-		if _, exists := w.nodes[m.NodeName]; !exists {
-			w.nodes[m.NodeName] = plan.Marks{}
-		}
-	}
+	m.runKubelet()
 	if m.runner == nil {
 		if !w.mishap(50) {
 			m.startAgent()
@@ -144,7 +151,10 @@ func (m *machine) run() {
 func (m *machine) sync() {
 	w := m.world
 	report := m.runner.Report()
-	report.Staged = m.stored.NextImage
+	report.Staged, report.EtcdDiskFree, m.failing = m.stored.NextImage, 100<<30, report.Failure != nil
+	if m.clock().Sub(m.seenStart).Abs() < plan.KubeletSettles {
+		report.KubeletStarted = m.seenStart
+	}
 	if report.Converged && m.stored.Awaits == "" {
 		m.finished = report.Stamp.Generation
 	}
@@ -161,7 +171,11 @@ func (m *machine) sync() {
 		if m.applied > 0 {
 			report.LogGeneration = w.log[m.applied].Stamp.Generation
 		}
-		w.send(8*time.Second, func() { t.reports[m.ID] = plan.Heard{Report: report, At: w.now} })
+		from := m.ID
+		if m.lying() {
+			from, report = m.forge(report)
+		}
+		w.send(8*time.Second, func() { t.hear(from, report) })
 	}
 }
 
@@ -180,15 +194,9 @@ func (m *machine) offer(p plan.Plan) {
 }
 
 func (m *machine) servesAPI() bool {
-	return m.etcd != nil && m.made[plan.WriteControlPlane] != "" && m.world.etcd.votes(m) && m.world.etcd.quorate(m.side)
+	return m.etcd != nil && m.made[plan.WriteControlPlane] != "" && m.apiFlag != crashes && m.world.etcd.votes(m) && m.world.etcd.quorate(m.side)
 }
 
 func (w *world) apiAnswers(from *machine) bool {
 	return first(w.machines, func(m *machine) bool { return from.reaches(m) && m.servesAPI() }) != nil
-}
-
-func (m *machine) nodeReady() bool {
-	// The operator's own network comes up on a Node once kube-proxy runs there.
-	networked := m.made[plan.ServePodNetwork] != "" || m.world.state().Spec.Network.Plugin == plan.PluginNone && m.registered && m.world.installed["kube-proxy"]
-	return m.kubelet && m.sickness == 0 && networked && m.world.apiAnswers(m)
 }

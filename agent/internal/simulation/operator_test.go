@@ -56,29 +56,24 @@ func (m *machine) depart(fate plan.Fate) bool {
 }
 
 func (m *machine) promote() bool {
-	return m.Role == plan.Worker && len(m.world.state().Spec.Masters()) < 5 && m.edit(func(h *plan.Host) { h.Role = plan.Master })
+	return m.Role == plan.Worker && m.lie == nil && len(m.world.state().Spec.Masters()) < 5 && m.edit(func(h *plan.Host) { h.Role = plan.Master })
 }
 
 func (w *world) upgrade() bool {
-	return !w.seen["bad flag"] && w.apply(w.state(), func(s *plan.Spec) { s.Image = release(int(s.Image.Size) + 1) })
+	return w.apply(w.state(), func(s *plan.Spec) { s.Image = release(int(s.Image.Size) + 1) })
 }
 
 func (w *world) editSANs(seen plan.State) bool {
 	return w.apply(seen, func(s *plan.Spec) { s.CertSANs = []string{fmt.Sprintf("api%d.example", w.random.IntN(4))} })
 }
 
-// badFlag is a value on which every kubelet exits.
-const badFlag = "crashes"
+func (w *world) setAPIFlag(value string) bool {
+	w.note("flag", "of the API server: %s", value)
+	return w.apply(w.state(), func(s *plan.Spec) { s.Kubernetes.APIServer.Args = map[string]string{"v": value} })
+}
 
-// setKubeletFlag keeps bad flags and upgrades to different schedules. A file that does both may have
-// to be applied in two parts, since an upgrade needs a backup and a drain.
 func (w *world) setKubeletFlag(value string) bool {
-	if value == badFlag {
-		if w.seen["upgrade"] {
-			return false
-		}
-		w.note("bad flag", "")
-	}
+	w.note("flag", "of the kubelet: %s", value)
 	return w.apply(w.state(), func(s *plan.Spec) { s.Kubernetes.Kubelet.Args = map[string]string{"v": value} })
 }
 
@@ -131,15 +126,15 @@ func (w *world) replace() bool {
 
 // quorumLostForGood goes by what is on the disks. A founder that has never run may yet, unless it was told to leave.
 func (w *world) quorumLostForGood() bool {
-	if w.etcd == nil {
+	if w.etcd == nil || w.etcd.givenUp() {
 		return false
 	}
 	raftLeft := count(w.machines, func(m *machine) bool { return w.group[m.ID] && !m.gone })
 	etcdLeft := count(w.machines, func(m *machine) bool {
 		member := w.etcd.memberAt(m.IP)
 		mayStart := !m.gone && m.Replaces == "" && !m.entries.EtcdHadData && m.stored.Awaits != plan.BarrierDeparture
-		// A master that leaves gets no new settings.
-		stranded := m.Fate != "" && m.kubeletCrashes()
+		// The plan of a master that is being detached has no kubelet, and so no new settings for it.
+		stranded := w.state().Turns[m.ID].Stage == plan.Detaching && m.kubeletFlag == crashes
 		return member != nil && !member.learner && !stranded && (m.intact() || !member.started && mayStart)
 	})
 	// A member is removed only by a majority of the others.

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,26 +20,29 @@ func (w *world) settle() {
 	w.stormy = false
 	w.note("calm", "")
 	w.each(func(m *machine) { m.side, m.fuse, m.pausedHere = 0, 0, false; m.powerOn() })
+	if w.chance(70) {
+		w.each((*machine).mountDisk)
+	}
 	began, looked := w.now, w.now
 	for steady := 0; steady < 10; steady++ {
 		w.step()
-		status := w.status()
-		if !status.Ready {
+		if w.checkRollbacks(); !w.calledReady() {
 			steady = 0
 		}
 		switch s := w.state(); {
 		case w.now.Sub(began) > deadline:
-			w.require(false, converges, w.describe(status))
+			w.require(false, converges, w.describe(w.status()))
 		case w.now.Sub(looked) > patience:
 			looked = w.now
-			w.followAdvice(status)
+			w.followAdvice(w.status())
 		case s.Paused:
 			w.resume()
 		case s.Spec.ReportOnly:
 			w.setReportOnly(false)
-		case s.Spec.Kubernetes.Kubelet.Args["v"] == badFlag && w.now.Sub(began) > patience:
-			w.require(!status.Ready, readyIsTrue, "the cluster is Ready with a flag on which kubelets exit")
+		case w.now.Sub(began) > patience && slices.Contains(badKubeletFlags, s.Spec.Kubernetes.Kubelet.Args["v"]):
 			w.setKubeletFlag("corrected")
+		case w.now.Sub(began) > patience && slices.Contains(badAPIFlags, s.Spec.Kubernetes.APIServer.Args["v"]):
+			w.setAPIFlag("corrected")
 		case w.replace():
 		}
 	}
@@ -52,8 +56,9 @@ func (w *world) status() plan.Status {
 	return w.leader.look().Summarize(w.leader.observe())
 }
 
-// followAdvice steps in only where the quorum is lost, or the status says that the leader will not.
+// followAdvice mounts the disks. Beyond that it steps in only where the quorum is lost, or the status says that the leader will not.
 func (w *world) followAdvice(status plan.Status) {
+	w.each((*machine).mountDisk)
 	if w.quorumLostForGood() {
 		w.recover()
 		return
@@ -66,6 +71,10 @@ func (w *world) followAdvice(status plan.Status) {
 		case strings.Contains(h.Error, "failing at once"):
 			w.note("restart by hand", "%s", m.NodeName)
 			m.restartKubelet(3)
+		case strings.Contains(h.Error, "`sealer-seed restore` again"):
+			w.note("restore as advised", "%s", m.NodeName)
+			w.restore()
+			return
 		case strings.Contains(h.Error, "then run `sealer-seed resume`"):
 			w.note("resume as advised", "%s", m.NodeName)
 			w.resume()
@@ -82,7 +91,7 @@ func (w *world) checkSettled() {
 	w.require(len(w.etcd.members) == masters && w.etcd.votersOn(0) == masters && len(w.group) == masters, converges, "etcd or raft has other members than the masters")
 	for _, h := range s.Spec.Hosts {
 		m := w.machine(h.ID)
-		w.require(m.nodeReady() && m.finished == s.Plans[h.ID].Stamp.Generation && m.stored.Image.Core == s.Spec.Image.Core && !w.cordoned[h.NodeName] && w.nodes[h.NodeName].Labels["by"] == h.Labels["by"], converges, h.NodeName+" is not as the spec says")
+		w.require(m.whatIsWrong() == "" && m.followsSpec() && m.finished == s.Plans[h.ID].Stamp.Generation && !w.cordoned[h.NodeName] && w.nodes[h.NodeName].Marks.Labels["by"] == h.Labels["by"], converges, h.NodeName+" is not as the spec says")
 		if h.Role == plan.Master {
 			w.require(w.group[h.ID] && m.intact() && strings.Contains(m.made[plan.WriteControlPlane], strings.Join(s.Spec.CertSANs, "")), converges, h.NodeName+" is no whole master")
 		}

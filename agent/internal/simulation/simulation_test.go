@@ -18,6 +18,7 @@ import (
 const (
 	fullSchedules = 1000
 	seedVariable  = "SEALER_SIMULATION_SEED"
+	firstVariable = "SEALER_SIMULATION_FIRST"
 	countVariable = "SEALER_SIMULATION_SCHEDULES"
 )
 
@@ -68,13 +69,15 @@ func TestSchedules(t *testing.T) {
 		return
 	}
 	schedules := numberFromEnv(t, countVariable, defaultSchedules)
+	from := numberFromEnv(t, firstVariable, 0)
 	var next atomic.Uint64
+	next.Store(from)
 	var workers sync.WaitGroup
 	var mu sync.Mutex
 	seen := map[string]int{}
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for seed := next.Add(1) - 1; seed < schedules; seed = next.Add(1) - 1 {
+			for seed := next.Add(1) - 1; seed < from+schedules; seed = next.Add(1) - 1 {
 				w, v := simulate(seed)
 				if v.broken != "" {
 					t.Errorf("%s=%d broke %q: %s", seedVariable, seed, v.broken, v.detail)
@@ -95,7 +98,8 @@ func TestSchedules(t *testing.T) {
 	// Schedules that never got this far would prove nothing.
 	wanted := []string{
 		"killed mid-step", "killed mid-task", "outcome unknown", "plan refused", "restart ordered", "control plane changed", "retired", "recover",
-		"upgraded", "rolled back", "own network", "dropped", "new role", string(plan.DetachEtcdMember), string(plan.ShedControlPlane),
+		"upgraded", "rolled back", "own network", "dropped", "new role", "refounded", string(plan.DeleteStaleNodes), string(plan.DisarmEtcd),
+		string(plan.DetachEtcdMember), string(plan.ShedControlPlane),
 		string(plan.HandOver), string(plan.RemoveRaftMember), string(plan.RemoveEtcdMember), string(plan.PromoteEtcdMember),
 	}
 	for _, e := range events {

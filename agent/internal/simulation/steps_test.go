@@ -56,7 +56,17 @@ func (m *machine) Perform(ctx context.Context, whole plan.Plan, step plan.Step, 
 			return nil
 		}
 		return j.act(string(step.Kind), func() { m.made[step.Kind] = masters })
-	case plan.CheckMounts, plan.ProbeControlPlane:
+	case plan.CheckMounts:
+		if m.diskAway && w.flaw != skipsMountCheck {
+			return errors.New("the disk is not mounted, so this host waits")
+		}
+		return nil
+	case plan.RecordMounts:
+		m.mountsRecorded = true
+	case plan.ProbeControlPlane:
+		if m.apiFlag == refusesProbes && w.flaw != skipsProbes {
+			return errors.New("kube-apiserver fails its own probe")
+		}
 		return nil
 	case plan.AwaitAPI:
 		return await(m.servesAPI())
@@ -87,6 +97,7 @@ func (j job) act(what string, change func()) error {
 	}
 	w.require(!j.pausedHere && !j.stored.Paused, withinBudget, j.NodeName+" is paused, and did "+what)
 	w.require(departure || !j.whole.ReportOnly || j.finished != j.whole.Stamp.Generation, withinBudget, j.NodeName+" only reports, and did "+what)
+	w.require(!j.diskAway || j.step.Kind == plan.KeepAgent || j.step.Kind == plan.Leave, waitsForDisk, j.NodeName+" lacks its disk, and did "+what)
 	if w.mishap(2) {
 		return errors.New("a passing failure")
 	}
@@ -99,13 +110,18 @@ func (j job) act(what string, change func()) error {
 }
 
 func (j job) foundEtcd() error {
-	switch {
+	switch snapshot := j.step.Etcd.Restored.Snapshot; {
 	case j.data != nil:
 		return nil
 	case j.entries.EtcdHadData:
 		return runner.ErrEtcdLost
+	case snapshot != "" && (j.snapshot == nil || j.snapshot.digest != snapshot):
+		return errors.New("the backup's snapshot is not on this host; run `sealer-seed restore` again")
 	}
-	return j.act("found etcd", func() { j.world.foundEtcd(j.machine, j.step.Etcd.InitialCluster) })
+	return j.act("found etcd", func() {
+		j.world.foundEtcd(j.machine, *j.step.Etcd)
+		j.snapshot = nil
+	})
 }
 
 func (j job) retireEtcd() error {
@@ -115,7 +131,7 @@ func (j job) retireEtcd() error {
 	}
 	err := j.act("retire etcd", func() {
 		j.world.note("retired", "%s", j.NodeName)
-		j.world.require(j.data == nil || j.world.etcd.member(j.data.member) == nil, noWriteLost, j.NodeName+" set aside the data of a member")
+		j.world.require(!j.intact() || j.world.etcd.givenUp(), noWriteLost, j.NodeName+" set aside the data of a member")
 		j.setEtcdAside()
 	})
 	if err != nil {
@@ -132,7 +148,7 @@ func (j job) guardEtcdData() error {
 		return errors.New("the plan and the disk are for different members")
 	case j.data == nil && !j.entries.EtcdHadData:
 		return nil
-	case j.data == nil:
+	case j.data == nil || j.diskAway:
 		return runner.ErrEtcdLost
 	}
 	j.data.marked = true
@@ -160,25 +176,32 @@ func (j job) writeControlPlane() error {
 	}
 	return j.act("write the control plane", func() {
 		w := j.world
-		j.made[plan.WriteControlPlane], j.manifest = config, true
+		j.made[plan.WriteControlPlane], j.manifest, j.apiFlag = config, true, flagIn(config)
 		if w.changing[j.ID] == config {
 			delete(w.changing, j.ID)
 		}
 	})
 }
 
+// startKubelet also restarts it after a restore or a recovery.
 func (j job) startKubelet() error {
-	config := j.step.Kubelet.Config
-	if j.made[plan.StartKubelet] != config || !j.kubelet && !j.kubeletCrashes() {
+	input := j.step.Kubelet
+	config := input.Config
+	stale := j.entries.KubeletEpoch != j.whole.Stamp.Epoch || j.kubeletRestored != input.Restored
+	if j.made[plan.StartKubelet] != config || stale || !j.kubelet && j.kubeletFlag != crashes {
 		err := j.act("start the kubelet", func() {
-			j.made[plan.StartKubelet], j.entries.KubeletStarted = config, true
+			j.made[plan.StartKubelet], j.entries.KubeletStarted, j.entries.KubeletEpoch = config, true, j.whole.Stamp.Epoch
+			if flag := flagIn(config); flag != j.kubeletFlag {
+				j.kubeletFlag, j.unproven = flag, false
+			}
+			j.kubeletRestored = input.Restored
 			j.restartKubelet(1)
 		})
 		if err != nil {
 			return err
 		}
 	}
-	if j.kubeletCrashes() {
+	if j.seenStart = j.kubeletStarted; j.kubeletFlag == crashes && j.world.flaw != trustsKubeletStart {
 		return errors.New("the kubelet keeps crashing")
 	}
 	return nil

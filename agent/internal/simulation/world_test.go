@@ -38,11 +38,12 @@ type world struct {
 	leader *tenure
 
 	etcd  *etcdCluster
-	nodes map[string]plan.Marks
+	nodes map[string]node
 	// installed is by addon, and cordoned by Node.
 	installed, cordoned map[string]bool
 	// changing has the control planes that were sent a change, which their hosts have not made yet.
 	changing map[string]string
+	archives []*archive
 
 	trace []string
 	seen  map[string]bool
@@ -56,7 +57,7 @@ type message struct {
 func newWorld(seed uint64, f flaw) *world {
 	w := &world{
 		random: rand.New(rand.NewPCG(seed, 0)), flaw: f, now: epoch, stormy: true,
-		group: map[string]bool{}, nodes: map[string]plan.Marks{}, installed: map[string]bool{}, cordoned: map[string]bool{},
+		group: map[string]bool{}, nodes: map[string]node{}, installed: map[string]bool{}, cordoned: map[string]bool{},
 		changing: map[string]string{}, seen: map[string]bool{},
 	}
 	spec := plan.Spec{
@@ -127,7 +128,7 @@ func (w *world) state() plan.State { return w.log[len(w.log)-1] }
 // step lets every party act once, in a random order, and checks the cluster after each.
 func (w *world) step() {
 	w.now = w.now.Add(tick)
-	parties := []func(){w.deliver, w.runRaft, w.lead, w.runEtcd}
+	parties := []func(){w.deliver, w.runRaft, w.lead, w.runEtcd, w.runNodeController}
 	for _, m := range w.machines {
 		parties = append(parties, m.run)
 	}
@@ -136,6 +137,7 @@ func (w *world) step() {
 		act()
 		w.checkEtcd()
 	}
+	w.checkReady()
 }
 
 // send may lose, delay and duplicate a message, and so reorder it with others.

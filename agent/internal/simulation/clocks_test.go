@@ -1,0 +1,38 @@
+package simulation
+
+import (
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// clock is the host's wall clock. The runner only measures spans, by the monotonic clock, which is the world's.
+func (m *machine) clock() time.Time { return m.world.now.Add(m.skew) }
+
+// jumpClock sets the wall clock wrong, or right again. It stays so once the faults stop.
+func (m *machine) jumpClock() bool {
+	w := m.world
+	by := pick(w, []time.Duration{0, time.Hour, -time.Hour, 400 * 24 * time.Hour, -400 * 24 * time.Hour}) - m.skew
+	if by == 0 {
+		return false
+	}
+	m.skew += by
+	// The host takes its kubelet's start for long past.
+	m.unproven = m.unproven || m.clock().Add(-by).Sub(m.kubeletStarted).Abs() < plan.KubeletSettles
+	if t := w.leader; t != nil && t.machine == m {
+		t.shift(by)
+	}
+	return true
+}
+
+// shift keeps the age of the times in a leader's memory, as their monotonic readings do. Those in the log have none.
+func (t *tenure) shift(by time.Duration) {
+	t.began = t.began.Add(by)
+	for id, heard := range t.reports {
+		heard.At = heard.At.Add(by)
+		t.reports[id] = heard
+	}
+	for id, since := range t.unwell {
+		t.unwell[id] = since.Add(by)
+	}
+}

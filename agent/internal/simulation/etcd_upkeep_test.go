@@ -1,0 +1,74 @@
+package simulation
+
+import (
+	"errors"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// fullEtcd is an etcd whose history has filled its quota. It refuses the writes of the operator's clients;
+// those of the kubelets and the leader are not held up here.
+type fullEtcd struct {
+	revision  int64
+	compacted bool
+	// bloated has the members that are still to be defragmented.
+	bloated map[uint64]bool
+}
+
+func (w *world) fillEtcd() bool {
+	c := w.etcd
+	if !w.state().APIOpen || !c.available() || c.full != nil {
+		return false
+	}
+	c.full = &fullEtcd{revision: int64(len(w.trace)), bloated: map[uint64]bool{}}
+	for _, member := range c.members {
+		c.full.bloated[member.id] = true
+	}
+	return true
+}
+
+func (t *tenure) probeEtcd() {
+	s, c := t.world.state(), t.world.etcd
+	if t.health = (plan.EtcdHealth{Unprobed: !s.APIOpen}); !s.APIOpen {
+		return
+	}
+	if !c.quorate(t.side) {
+		t.health.Error = errNoQuorum.Error()
+		return
+	}
+	quota := s.Spec.EtcdQuota()
+	t.health.Members = map[string]plan.EtcdDatabase{}
+	for _, m := range t.world.machines {
+		if !t.reaches(m) || !c.votes(m) || s.Seats[m.ID].Status != plan.SeatVoter || s.Turns[m.ID].Stage == plan.Detaching {
+			continue
+		}
+		db := plan.EtcdDatabase{Size: 1 << 20, InUse: 1 << 20, Quota: quota}
+		if full := c.full; full != nil {
+			t.health.Revision, db.Alarms = full.revision, []string{plan.AlarmNoSpace}
+			if !full.compacted {
+				db.Size, db.InUse = quota, quota
+			} else if full.bloated[m.etcd.member] {
+				db.Size = quota
+			}
+		}
+		t.health.Members[m.ID] = db
+	}
+}
+
+func (t *tenure) runEtcdUpkeep(state plan.State, task plan.Task) error {
+	c := t.world.etcd
+	if t.probeEtcd(); len(t.health.Members) != len(state.Seats) {
+		return errors.New("not every member answers")
+	}
+	defer t.probeEtcd()
+	switch {
+	case c.full == nil:
+	case task.Kind == plan.CompactEtcd:
+		c.full.compacted = true
+	case task.Kind == plan.DisarmEtcd:
+		c.full = nil
+	default:
+		delete(c.full.bloated, c.memberAt(task.Host.IP).id)
+	}
+	return nil
+}

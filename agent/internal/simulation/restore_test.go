@@ -1,0 +1,62 @@
+package simulation
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// archive is a backup: the replicated state, and what etcd held.
+type archive struct {
+	digest              string
+	state               plan.State
+	nodes               map[string]node
+	installed, cordoned map[string]bool
+}
+
+func (w *world) backUp() {
+	w.archives = append(w.archives, &archive{
+		digest: fmt.Sprint("sha256:", len(w.archives)), state: w.state(),
+		nodes: maps.Clone(w.nodes), installed: maps.Clone(w.installed), cordoned: maps.Clone(w.cordoned),
+	})
+}
+
+// restore mirrors `sealer-seed restore`, which first gives every master the snapshot.
+func (w *world) restore() bool {
+	s := w.state()
+	if w.leader == nil || len(w.archives) == 0 || slices.ContainsFunc(w.machines, func(m *machine) bool { return m.Fate != "" || m.Role == plan.Master && !m.on }) {
+		return false
+	}
+	from := pick(w, w.archives)
+	w.each(func(m *machine) {
+		if m.Role == plan.Master {
+			m.snapshot = from
+		}
+	})
+	change := s.Propose(s.Spec)
+	change.Restore = new(from.state.RestoreFrom(from.digest))
+	// The leader may not learn the outcome; the operator looks again.
+	_ = w.leader.commit(plan.Change{SetSpec: &change})
+	took := w.state().Restored != s.Restored
+	if took {
+		clear(w.changing)
+	}
+	return took
+}
+
+// givenUp reports whether the operator has asked for a restore that replaces this etcd.
+func (c *etcdCluster) givenUp() bool {
+	return c != nil && c.restored != c.world.state().Restored.Generation
+}
+
+// refound replaces etcd, once the first founder has made its data from the snapshot.
+func (w *world) refound(m *machine, input plan.EtcdInput) {
+	for _, o := range w.machines {
+		w.require(o.etcd == nil && o.data == nil, oneCluster, m.NodeName+" founds a restored etcd beside the old member of "+o.NodeName)
+	}
+	w.note("refounded", "%s from %s", m.NodeName, m.snapshot.digest)
+	w.etcd = newEtcd(w, input, w.etcd.lastID)
+	w.nodes, w.installed, w.cordoned = maps.Clone(m.snapshot.nodes), maps.Clone(m.snapshot.installed), maps.Clone(m.snapshot.cordoned)
+}
