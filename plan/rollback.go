@@ -87,6 +87,13 @@ func (r *rollout) failsOnItsSettings(h Host) bool {
 	return report.Failure != nil && !report.EtcdLost && report.Stamp == r.Plans[h.ID].Stamp && slices.Contains(components, StepKind(report.Failure.Step))
 }
 
+// hasTriedItsSettings keeps the trouble that earlier settings gave a Node from counting against those that are to mend it.
+func (r *rollout) hasTriedItsSettings(h Host) bool {
+	report, _ := r.o.report(h.ID)
+	started := r.o.finished(h.ID, StartKubelet) && (h.Role == Worker || r.o.finished(h.ID, WriteControlPlane))
+	return report.Stamp == r.Plans[h.ID].Stamp && started && report.KubeletStarted.IsZero()
+}
+
 func (r *rollout) rollbackChange() (RollBack, bool) {
 	for _, h := range r.Spec.Hosts {
 		if !r.mayRollBack(h) {
@@ -97,6 +104,8 @@ func (r *rollout) rollbackChange() (RollBack, bool) {
 		switch node, registered := r.o.Nodes[h.NodeName]; {
 		case r.failsOnItsSettings(h) && report.Failure.Attempts >= failuresBeforeRollback:
 			change.Cause = *report.Failure
+		case !r.hasTriedItsSettings(h):
+			continue
 		case r.o.Kubelets[h.NodeName].Attempts >= kubeletFailuresBeforeRollback:
 			change.Cause = r.o.Kubelets[h.NodeName]
 		case registered && r.staysNotReady(h):

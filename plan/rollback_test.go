@@ -132,3 +132,25 @@ func TestSettingsThatEndLogsAndExecAreRolledBack(t *testing.T) {
 	want(t, "the hosts with the bad flag", len(c.kubeletFlags("bad")), 0)
 	wantText(t, "the error", c.status("m1").Error, "old settings", "tls: internal error")
 }
+
+func TestCorrectedSettingsAreTriedWhereTheOldOnesFailToo(t *testing.T) {
+	c := installed(t, testSpec(1, 1))
+	c.setKubeletFlag("bad")
+	c.run("w1")
+	c.o.Nodes["w1"] = Node{}
+	c.wait(time.Second)
+	c.wait(2 * notReadyGrace)
+	c.wait(time.Second)
+	want(t, "the rollbacks", len(c.s.Rollbacks), 1)
+	c.setKubeletFlag("better")
+	c.decide()
+	want(t, "the rollbacks before the host has the plan", len(c.s.Rollbacks), 0)
+	c.converge("w1")
+	report := c.o.Reports["w1"].Report
+	report.KubeletStarted = c.o.Now
+	c.hear("w1", report)
+	c.decide()
+	want(t, "the rollbacks while its kubelet starts", len(c.s.Rollbacks), 0)
+	c.wait(KubeletSettles)
+	want(t, "the rollbacks once these have failed too", len(c.s.Rollbacks), 1)
+}
