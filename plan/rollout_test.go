@@ -237,3 +237,17 @@ func TestAnOutageWithAnotherCauseSpreadsNoSettings(t *testing.T) {
 		want(t, "whether m1 changes beside "+name, c.hasAPIFlag("m1", "untried"), false)
 	}
 }
+
+func TestAnAPIServerThatCrashesTakesItsFixWhileAnotherMasterIsDown(t *testing.T) {
+	for restartsEtcd, fixed := range map[bool]bool{false: true, true: false} {
+		c := installed(t, testSpec(3, 0))
+		delete(c.o.Reports, "m3")
+		c.setAPIFlag("mended")
+		if restartsEtcd {
+			c.edit(func(s *Spec) { s.Kubernetes.Etcd.Args = map[string]string{"log-level": "warn"} })
+		}
+		c.decide()
+		c.failIn("m2", AwaitAPI, failuresBeforeRollback)
+		want(t, fmt.Sprint("whether it has the fix, if that restarts etcd is ", restartsEtcd), c.hasAPIFlag("m2", "mended"), fixed)
+	}
+}

@@ -24,12 +24,19 @@ func (r *rollout) settingsFix() (Plan, bool) {
 				fixed.Steps[i] = fix
 			}
 		}
-		// Another etcd is an upgrade too.
-		if len(disruptionOf(held, fixed).acts) > 0 && fixed.running().Etcd == held.running().Etcd {
+		if len(disruptionOf(held, fixed).acts) > 0 && r.sparesEtcd(held, fixed) {
 			return fixed, true
 		}
 	}
 	return Plan{}, false
+}
+
+// sparesEtcd allows no other version, which would be an upgrade, and no restart of a member that may uphold a serving API.
+func (r *rollout) sparesEtcd(held, fixed Plan) bool {
+	before, ran := held.Step(WriteControlPlane)
+	after, _ := fixed.Step(WriteControlPlane)
+	restarts := ran && before.Kubeadm.Pods[EtcdPod] != after.Kubeadm.Pods[EtcdPod]
+	return fixed.running().Etcd == held.running().Etcd && (!restarts || r.o.Nodes == nil && len(r.servingMasters(r.o)) == 0)
 }
 
 // stepsThatAreDown lists those of a master's steps whose change would disrupt nothing that serves.
@@ -41,19 +48,22 @@ func (r *rollout) stepsThatAreDown(h Host) []StepKind {
 	switch failed := StepKind(report.Failure.Step); {
 	case failed == StartContainerd || failed == StartKubelet:
 		return []StepKind{failed}
-	case r.apiIsDownForNoOtherCause(h):
+	// The other master's change may be the cause.
+	case slices.ContainsFunc(r.Spec.Masters(), func(m Host) bool { return m.ID != h.ID && r.Turns[m.ID].Stage == Changing }):
+	// etcd has its quorum, so the fault is this API server's own.
+	case failed == AwaitAPI && len(r.servingMasters(r.o)) > 0:
+		return []StepKind{WriteControlPlane}
+	case r.o.Nodes == nil && len(r.servingMasters(r.o)) == 0 && r.etcdCouldServe(h):
 		return []StepKind{StartContainerd, WriteControlPlane, StartKubelet}
 	}
 	return nil
 }
 
-// apiIsDownForNoOtherCause reports whether no master serves, although etcd could have its quorum and no other master is being changed.
-func (r *rollout) apiIsDownForNoOtherCause(h Host) bool {
+// etcdCouldServe reports whether, with this master, a majority of the voters run their kubelets. If not, that is why the API is down.
+func (r *rollout) etcdCouldServe(h Host) bool {
 	voters := r.EtcdVoters()
 	up := slices.DeleteFunc(slices.Clone(voters), func(m Host) bool {
-		return !r.o.finished(m.ID, StartKubelet) && !r.upholdsEtcd(m.ID, r.o) && m.ID != h.ID
+		return m.ID != h.ID && !r.o.finished(m.ID, StartKubelet) && !r.upholdsEtcd(m.ID, r.o)
 	})
-	return r.o.Nodes == nil && len(up) >= Majority(len(voters)) && !slices.ContainsFunc(r.Spec.Masters(), func(m Host) bool {
-		return r.o.serves(m.ID) || m.ID != h.ID && r.Turns[m.ID].Stage == Changing
-	})
+	return len(up) >= Majority(len(voters))
 }
