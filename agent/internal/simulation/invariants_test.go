@@ -117,9 +117,16 @@ func (w *world) checkChange(c plan.Change, next plan.State) {
 			delete(w.changing, p.Host.ID)
 		} else if ran && s.APIOpen && *before.Etcd == *after.Etcd && before.Kubeadm.Config != after.Kubeadm.Config {
 			w.note("control plane changed", "%s", p.Host.NodeName)
-			// With no API server up, a change disrupts nothing and may be the fix.
-			w.require(!w.anotherChanges(p.Host.ID) || first(w.machines, (*machine).servesAPI) == nil, withinBudget, p.Host.NodeName+" is changed while another master is")
-			if m := w.machine(p.Host.ID); m != nil && m.made[plan.WriteControlPlane] != after.Kubeadm.Config {
+			// Out of turn, only a control plane that does not serve may change.
+			m, inTurn := w.machine(p.Host.ID), s.Turns[p.Host.ID].Stage == plan.Changing
+			_, rolledBack := s.Rollbacks[p.Host.ID]
+			if !inTurn && !rolledBack && m != nil {
+				w.note("fixed out of turn", "%s", m.NodeName)
+				w.require(w.now.Sub(m.troubledAt) <= noticeTime, withinBudget, m.NodeName+" works, and is changed out of turn")
+				continue
+			}
+			w.require(!w.anotherChanges(p.Host.ID), withinBudget, p.Host.NodeName+" is changed while another master is")
+			if m != nil && m.made[plan.WriteControlPlane] != after.Kubeadm.Config {
 				w.changing[m.ID] = after.Kubeadm.Config
 			} else {
 				delete(w.changing, p.Host.ID)

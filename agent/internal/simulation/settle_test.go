@@ -75,8 +75,9 @@ func (w *world) followAdvice(status plan.Status) {
 			w.note("restore as advised", "%s", m.NodeName)
 			w.restore()
 			return
-		case strings.Contains(h.Error, "then run `sealer-seed resume`"):
-			w.note("resume as advised", "%s", m.NodeName)
+		}
+		if strings.Contains(h.Error, "then run `sealer-seed resume`") {
+			w.note("resume as advised", "%s", h.NodeName)
 			w.resume()
 		}
 	}
@@ -103,8 +104,8 @@ func (w *world) describe(status plan.Status) string {
 	text := fmt.Sprintf("led by %q, waiting for %q, raft %v", status.Leader, status.Waiting, w.group)
 	for _, h := range status.Hosts {
 		m, seat := w.machine(h.ID), s.Seats[h.ID]
-		text += fmt.Sprintf("\n  %s %s: %q %q, seat %s of %d, turn %v %s, intact %t, runs %t",
-			h.ID, h.NodeName, h.Activity, h.Error, seat.Status, seat.MemberID, s.Turns[h.ID], m.Fate, m.intact(), m.etcd != nil)
+		text += fmt.Sprintf("\n  %s %s: %q %q, seat %s of %d, turn %q %s, intact %t, runs %t",
+			h.ID, h.NodeName, h.Activity, h.Error, seat.Status, seat.MemberID, s.Turns[h.ID].Stage, m.Fate, m.intact(), m.etcd != nil)
 	}
 	return text
 }
