@@ -8,8 +8,8 @@ import (
 // A host leaves in this order: it hands over leadership and is drained; a master leaves the API
 // proxies, etcd and raft; the host clears itself; its Node is deleted; it leaves the roster.
 
-// clearingTime is how long a removed host has to begin its uninstall.
-const clearingTime = 2 * time.Minute
+// departurePatience is how long the workers have to take a master out of their proxies, and a removed host to begin its uninstall.
+const departurePatience = 2 * time.Minute
 
 // whyNotDepart says what a host waits for before it is drained and, if a master, again before it is detached.
 func (r *rollout) whyNotDepart(h Host) string {
@@ -98,7 +98,7 @@ func (r *rollout) departureTasks() (tasks []Task) {
 		_, registered := r.o.Nodes[h.NodeName]
 		switch stage := r.Turns[h.ID].Stage; {
 		case !h.leaves() || r.paused(h):
-		case stage == Detaching && r.whyNotDepart(h) == "" && r.proxiesAreCurrent():
+		case stage == Detaching && r.whyNotDepart(h) == "" && r.proxiesAreCurrent(r.overdue(h)):
 			tasks = append(tasks, Task{Kind: DetachEtcdMember, Host: h})
 		case h.Fate == Removed && r.cleared(h) && registered && !r.awaitsDeletion(h):
 			tasks = append(tasks, Task{Kind: DeleteNode, Host: h})
@@ -107,11 +107,12 @@ func (r *rollout) departureTasks() (tasks []Task) {
 	return tasks
 }
 
-// proxiesAreCurrent passes over hosts that are silent, paused or failing: their proxies drop a dead server by themselves.
-func (r *rollout) proxiesAreCurrent() bool {
+// proxiesAreCurrent passes over hosts that are silent, paused or failing, and once it is overdue over all workers.
+// Their proxies drop a dead server by themselves.
+func (r *rollout) proxiesAreCurrent(overdue bool) bool {
 	return !slices.ContainsFunc(r.Spec.Hosts, func(h Host) bool {
 		report, heard := r.o.report(h.ID)
-		if !heard || report.Failure != nil || report.AppliedGeneration == 0 || r.Turns[h.ID].Stage == Clearing {
+		if !heard || report.Failure != nil || report.AppliedGeneration == 0 || r.Turns[h.ID].Stage == Clearing || overdue && h.Role == Worker {
 			return false
 		}
 		return report.Stamp != r.Plans[h.ID].Stamp || !r.o.finished(h.ID, ServeAPIProxy) || r.Turns[h.ID].Stage == Detaching && !report.Converged
@@ -127,8 +128,12 @@ func (r *rollout) cleared(h Host) bool {
 
 // overstays reports whether a removed host has had its time to clear itself.
 func (r *rollout) overstays(h Host) bool {
-	turn := r.Turns[h.ID]
-	return h.Fate == Removed && !r.Paused && !turn.ClearBy.IsZero() && r.o.Now.After(turn.ClearBy)
+	return h.Fate == Removed && !r.Paused && r.overdue(h)
+}
+
+func (r *rollout) overdue(h Host) bool {
+	deadline := r.Turns[h.ID].Deadline
+	return !deadline.IsZero() && r.o.Now.After(deadline)
 }
 
 func (r *rollout) dropChange() (Change, bool) {

@@ -67,3 +67,14 @@ func TestTheReviewNamesTheBackupsThatADemotedMasterKeeps(t *testing.T) {
 	want(t, "the error", err, nil)
 	wantText(t, "the review", fmt.Sprint(review.Lines()), "leave its backups in /srv/backups")
 }
+
+func TestAWorkerCannotHoldUpAMastersRemoval(t *testing.T) {
+	c := installed(t, testSpec(3, 1))
+	stale := c.o.Reports["w1"].Report
+	c.edit(func(s *Spec) { s.Hosts[2].Fate = Removed })
+	want(t, "while its proxy may be following", c.run("w1"), "drain-node m3")
+	c.o.Now = c.o.Now.Add(3 * time.Minute)
+	c.converge("m1", "m2", "m3")
+	c.hear("w1", stale)
+	wantText(t, "afterwards", c.run("w1"), "detach-etcd-member m3")
+}

@@ -66,8 +66,8 @@ func (r *rollout) turnChange() (Change, bool) {
 			if next := r.nextStage(h, turn); next != turn.Stage {
 				change := r.Advance(h.ID, next)
 				change.SetTurn.Turn.Sound = turn.Sound || next == Detaching && r.o.serves(h.ID)
-				if next == Clearing {
-					change.SetTurn.Turn.ClearBy = r.o.Now.Add(clearingTime)
+				if next == Detaching || next == Clearing {
+					change.SetTurn.Turn.Deadline = r.o.Now.Add(departurePatience)
 				}
 				return change, true
 			}

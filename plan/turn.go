@@ -15,8 +15,8 @@ type Turn struct {
 	Emptied bool `json:"emptied,omitempty"`
 	// Sound means that a departing master served until it was told to stop, so its etcd member still counts.
 	Sound bool `json:"sound,omitempty"`
-	// ClearBy is when a removed host leaves the roster, whether it has cleared itself or not.
-	ClearBy time.Time `json:"clearBy,omitzero"`
+	// Deadline is when a departure stops waiting for what workers report, or for the host to clear itself.
+	Deadline time.Time `json:"deadline,omitzero"`
 	// InstanceGone means that the leader has deleted the instance of a worker that it retires.
 	InstanceGone bool `json:"instanceGone,omitempty"`
 	// Before is empty where there is no way back from this turn's change.
