@@ -88,8 +88,8 @@ func Open(identity Identity, log *slog.Logger, historyLog *history.Log, held fun
 	if err != nil {
 		return nil, err
 	}
-	machine := host.New(j)
-	if err := a.openStore(machine); err != nil {
+	a.steps = steps.Local(j)
+	if err := a.openStore(a.steps.Host); err != nil {
 		return nil, err
 	}
 	a.fetcher = swarm.NewFetcher(a.store, a.swarmPeers, log)
@@ -98,11 +98,11 @@ func Open(identity Identity, log *slog.Logger, historyLog *history.Log, held fun
 	if err != nil {
 		return nil, err
 	}
-	a.steps = &steps.Performer{Host: machine, Store: a.store, Fetcher: a.fetcher, Masters: masters{a.mesh}}
+	a.steps.Store, a.steps.Fetcher, a.steps.Masters = a.store, a.fetcher, masters{a.mesh}
 	a.runner = runner.New(runner.Config{
 		ClusterID: m.ClusterID, HostID: identity.ID, Journal: j, Log: log, History: historyLog, Now: time.Now,
 		Stored: stored, Store: func(p plan.Plan) error { return record.Save(planPath, p) },
-		PausedHere: func() bool { return host.Exists(plan.PauseFile) },
+		PausedHere: func() bool { return host.Local.Exists(plan.PauseFile) },
 		Performer:  a.steps,
 	})
 	a.gossip, err = gossip.Start(gossip.Config{
@@ -181,7 +181,7 @@ func (a *Agent) Report() plan.Report {
 			report.BackupFailure = command.Tail(err.Error())
 		}
 	}
-	running, _ := host.RunningDigest() // the first step of every plan reports a failure
+	running, _ := host.Local.RunningDigest() // the first step of every plan reports a failure
 	p := a.runner.Plan()
 	report.Agent, report.KubeletStarted = string(running), a.steps.KubeletStarted()
 	report.FullDisk, report.EtcdDiskFree = diskSpace(p)

@@ -26,7 +26,7 @@ const (
 var errDiskChanged = errors.New("the disk of the image store has come or gone, so the agent starts afresh")
 
 func (a *Agent) storeDiskIsAway() bool {
-	return host.SystemMounts.Check(a.membership.DataRoot.Store()) != nil
+	return host.Local.CheckMounts(a.membership.DataRoot.Store()) != nil
 }
 
 func (a *Agent) openStore(machine *host.Host) (err error) {

@@ -35,11 +35,11 @@ func Install(ctx context.Context, request api.InstallRequest) error {
 		return firewall.Open(ctx, request)
 	}
 	return exclusively(ctx, func() error {
-		if host.Exists(membershipPath) {
+		if host.Local.Exists(membershipPath) {
 			if err := openFirewall(); err != nil {
 				return err
 			}
-			return host.WithSystemd(ctx, func(s host.Systemd) error { return s.Start(ctx, units.Agent.Name) })
+			return host.Local.Systemd.Start(ctx, units.Agent.Name)
 		}
 		j, err := journal.Open(journalPath)
 		if err != nil {
@@ -54,7 +54,7 @@ func Install(ctx context.Context, request api.InstallRequest) error {
 		if err := os.Chmod(plan.AgentDir, 0o700); err != nil {
 			return err
 		}
-		h := host.New(j)
+		h := host.New(host.Local, j)
 		if err := h.PlaceAgent(units.Agent.Name); err != nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func Install(ctx context.Context, request api.InstallRequest) error {
 		}
 		if request.NewIdentity {
 			// Stopped first, it cannot go on under the old ID if this is cut short.
-			if err := host.WithSystemd(ctx, func(s host.Systemd) error { return s.Stop(ctx, units.Agent.Name) }); err != nil {
+			if err := host.Local.Systemd.Stop(ctx, units.Agent.Name); err != nil {
 				return err
 			}
 			if _, err := newIdentity(); err != nil {
@@ -96,7 +96,7 @@ func Uninstall(ctx context.Context, clusterID string) error {
 		if presence.ClusterID != "" && presence.ClusterID != clusterID {
 			return fmt.Errorf("this host belongs to the cluster %s, so nothing was removed; to clear it all the same, run `sealer-agent uninstall --cluster-id %s` on it", presence.ClusterName, presence.ClusterID)
 		}
-		if presence.ClusterID != "" && !host.Exists(journalPath) && host.Exists(units.Kubelet.Path()) {
+		if presence.ClusterID != "" && !host.Local.Exists(journalPath) && host.Local.Exists(units.Kubelet.Path()) {
 			return fmt.Errorf("%s is missing, which says what was installed here, so nothing was removed; put it back from %[1]s.copy, or re-image the host", journalPath)
 		}
 		// A plan that cannot be read must not keep a host from being cleared.

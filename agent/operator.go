@@ -15,14 +15,14 @@ import (
 
 // SetPaused pauses or resumes this host. It needs neither the agent nor quorum, and lasts across reboots.
 func SetPaused(paused bool) error {
-	if !host.Exists(membershipPath) {
+	if !host.Local.Exists(membershipPath) {
 		return ErrNotEnrolled
 	}
 	return setPaused(plan.PauseFile, plan.HistoryFile, paused)
 }
 
 func setPaused(marker, historyFile string, paused bool) (err error) {
-	was, text := host.Exists(marker), "resumed this host"
+	was, text := host.Local.Exists(marker), "resumed this host"
 	if paused {
 		text, err = "paused this host", record.Save(marker, true)
 	} else {
@@ -35,4 +35,4 @@ func setPaused(marker, historyFile string, paused bool) (err error) {
 }
 
 // Certificates lists this host's certificates for Kubernetes.
-func Certificates() []api.Certificate { return steps.Certificates() }
+func Certificates() []api.Certificate { return steps.Certificates(host.Local.Root) }

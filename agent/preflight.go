@@ -15,7 +15,7 @@ import (
 // Survey runs preflight. It waits for any rehearsal, whose ports it would find in use.
 func Survey(ctx context.Context, request api.SurveyRequest) (survey api.Survey, err error) {
 	err = exclusively(ctx, func() error {
-		survey = preflight.Run(ctx, request, host.Exists(membershipPath))
+		survey = preflight.Run(ctx, request, host.Local.Exists(membershipPath))
 		return nil
 	})
 	return survey, err
@@ -26,7 +26,7 @@ func Rehearse(ctx context.Context, in io.Reader, out io.Writer) error {
 	// The lock is shared, since two seeds may each hold one host while they wait for another.
 	return locked(ctx, (*flock.Flock).TryRLockContext, func() error {
 		// An agent that is in place may be enrolled, and need its ports, at any moment.
-		placed := host.Exists(identityPath)
+		placed := host.Local.Exists(identityPath)
 		return preflight.Rehearse(ctx, in, out, func(p api.Port) bool {
 			return placed && (p.Number == plan.AgentPort || p.Number == plan.RaftPort || p.Number == plan.GossipPort)
 		})

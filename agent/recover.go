@@ -22,7 +22,7 @@ const recoveringPath = plan.AgentDir + "/recovering"
 func localEtcd() (steps.LocalEtcd, plan.Host, error) {
 	stored, _, planErr := record.Load[plan.Plan](planPath)
 	j, journalErr := journal.Open(journalPath)
-	return steps.NewLocalEtcd(host.New(j), stored), stored.Host, errors.Join(planErr, journalErr)
+	return steps.Local(j).LocalEtcd(stored), stored.Host, errors.Join(planErr, journalErr)
 }
 
 // Examine tells what a recovery needs to know of this master.
@@ -31,7 +31,7 @@ func Examine(ctx context.Context) (api.Examination, error) {
 	if err != nil {
 		return api.Examination{}, err
 	}
-	return api.Examination{EtcdIntact: etcd.Intact(ctx), EtcdRevision: etcd.Revision(ctx), EtcdHealthy: etcd.Healthy(ctx), Recovering: host.Exists(recoveringPath)}, nil
+	return api.Examination{EtcdIntact: etcd.Intact(ctx), EtcdRevision: etcd.Revision(ctx), EtcdHealthy: etcd.Healthy(ctx), Recovering: host.Local.Exists(recoveringPath)}, nil
 }
 
 // StageRestore takes the snapshot of a restore that is yet to be committed, if this master could restore it.
@@ -98,12 +98,12 @@ func whileStopped(ctx context.Context, work func(steps.LocalEtcd, plan.Host) err
 	// The agent must start again even if the work was interrupted.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	return errors.Join(err, host.WithSystemd(ctx, func(s host.Systemd) error { return s.Start(ctx, units.Agent.Name) }))
+	return errors.Join(err, host.Local.Systemd.Start(ctx, units.Agent.Name))
 }
 
 func stopAgent(ctx context.Context, then func(steps.LocalEtcd, plan.Host) error) error {
 	return exclusively(ctx, func() error {
-		if err := host.WithSystemd(ctx, func(s host.Systemd) error { return s.Stop(ctx, units.Agent.Name) }); err != nil {
+		if err := host.Local.Systemd.Stop(ctx, units.Agent.Name); err != nil {
 			return err
 		}
 		etcd, self, err := localEtcd()

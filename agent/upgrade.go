@@ -39,7 +39,7 @@ func UpgradeHold() (held func() bool, _ error) {
 	if pending != nil && !pending.Started {
 		err = errors.New("an upgrade of this agent was cut short; run `sealer-seed apply --upgrade-agents` again")
 	}
-	return func() bool { return pending != nil && host.Exists(installation.RecordPath()) }, err
+	return func() bool { return pending != nil && host.Local.Exists(installation.RecordPath()) }, err
 }
 
 var unfinishedUpgrade = plan.Failure{

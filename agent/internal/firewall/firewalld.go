@@ -31,17 +31,13 @@ type firewalld struct{}
 
 func (firewalld) name() string { return "firewalld" }
 
-func (firewalld) active(ctx context.Context) (active bool) {
+func (firewalld) active(ctx context.Context) bool {
 	if !installed("firewall-cmd") {
 		return false
 	}
 	// Without systemd it does not run, and preflight refuses the host.
-	_ = host.WithSystemd(ctx, func(s host.Systemd) error {
-		state, err := s.State(ctx, "firewalld.service")
-		active = state.Active
-		return err
-	})
-	return active
+	state, _ := host.Local.Systemd.State(ctx, "firewalld.service")
+	return state.Active
 }
 
 func firewallCmd(ctx context.Context, permanent bool, args ...string) (string, error) {

@@ -13,9 +13,9 @@ const (
 	aliasMark = " # sealer: hostAliases\n"
 )
 
-// SetAliases gives a hosts file these lines of ours and no others. It calls permit first if that is a change.
-func SetAliases(path string, lines []string, permit func(act string) error) error {
-	before, err := os.ReadFile(path)
+// SetAliases gives the hosts file these lines of ours and no others.
+func (h *Host) SetAliases(lines []string) error {
+	before, err := h.ReadFile(HostsFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -33,14 +33,14 @@ func SetAliases(path string, lines []string, permit func(act string) error) erro
 	if ours.String() == wanted.String() {
 		return nil
 	}
-	if err := permit("write " + path); err != nil {
+	if err := h.Permit("write " + HostsFile); err != nil {
 		return err
 	}
 	if theirs.Len() > 0 && !strings.HasSuffix(theirs.String(), "\n") {
 		theirs.WriteString("\n")
 	}
 	// In a container the file is a mount, and cannot be replaced. It is never empty in between.
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644)
+	file, err := h.Files.OpenFile(HostsFile, os.O_WRONLY|os.O_CREATE, 0o644)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func CheckCNIPlugins(ctx context.Context, dir string) []error {
 	var errs []error
 	for _, name := range CNIPlugins {
 		path := filepath.Join(dir, name)
-		if !Exists(path) {
+		if !Local.Exists(path) {
 			continue
 		}
 		if info, err := invoke.GetVersionInfo(ctx, path, nil); err != nil {

@@ -10,10 +10,9 @@ import (
 )
 
 // InContainer reports whether this host shares its kernel. systemd leaves the file when it finds so.
-func InContainer() bool { return Exists("/run/systemd/container") }
+func InContainer() bool { return Local.Exists("/run/systemd/container") }
 
-// MayLowerOOMScore reports whether processes here may shield themselves from the OOM killer.
-func MayLowerOOMScore() bool {
+func mayLowerOOMScore() bool {
 	held, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_RESOURCE, 0, 0, 0)
 	return err == nil && held == 1
 }
@@ -26,19 +25,19 @@ type Resolver struct {
 
 // PodResolver finds a resolv.conf that works from inside a pod, where a loopback
 // address would be CoreDNS itself. With systemd-resolved, that is its list of upstreams.
-func PodResolver() (Resolver, bool) {
+func (r Root) PodResolver() (Resolver, bool) {
 	for _, path := range []string{"/etc/resolv.conf", "/run/systemd/resolve/resolv.conf", "/run/NetworkManager/no-stub-resolv.conf"} {
-		if all, remote := Nameservers(path); len(remote) > 0 && len(remote) == len(all) {
+		if all, remote := r.Nameservers(path); len(remote) > 0 && len(remote) == len(all) {
 			return Resolver{Path: path, Nameservers: remote}, true
 		}
 	}
-	_, remote := Nameservers("/etc/resolv.conf")
+	_, remote := r.Nameservers("/etc/resolv.conf")
 	return Resolver{Nameservers: remote}, false
 }
 
 // Nameservers lists those of a resolv.conf, and those among them that are not loopback.
-func Nameservers(path string) (all, remote []netip.Addr) {
-	file, err := os.Open(path)
+func (r Root) Nameservers(path string) (all, remote []netip.Addr) {
+	file, err := os.Open(r.Path(path))
 	if err != nil {
 		return nil, nil
 	}
@@ -49,7 +48,8 @@ func Nameservers(path string) (all, remote []netip.Addr) {
 			continue
 		}
 		if addr, err := netip.ParseAddr(fields[1]); err == nil {
-			if all = append(all, addr); !addr.IsLoopback() && !addr.IsUnspecified() {
+			all = append(all, addr)
+			if !addr.IsLoopback() && !addr.IsUnspecified() {
 				remote = append(remote, addr)
 			}
 		}

@@ -1,20 +1,14 @@
-// Package host measures and changes the machine that the agent runs on. Every
-// change observes first, and records in the journal what it makes.
 package host
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/packaging/image"
@@ -23,39 +17,9 @@ import (
 // ErrNotOurs marks a path that someone else made, and that is therefore left alone.
 var ErrNotOurs = errors.New("it was not made by sealer, and is never overwritten")
 
-// Host changes one machine. It is for one goroutine at a time.
-type Host struct {
-	Journal *journal.Journal
-	// Permit is asked before each change, named by a phrase such as "write /etc/x". Its error stops the change.
-	Permit  func(act string) error
-	digests map[string]knownDigest
-}
-
 type knownDigest struct {
 	changed syscall.Timespec
 	digest  image.Digest
-}
-
-// New returns a Host that records in j.
-func New(j *journal.Journal) *Host {
-	return &Host{Journal: j, Permit: func(string) error { return nil }, digests: map[string]knownDigest{}}
-}
-
-// Exists reports whether anything, even a broken link, is at path.
-func Exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-// Vacant reports whether path is missing, or a tree of directories with no file.
-func Vacant(path string) bool {
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return !Exists(path)
-	}
-	return !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		return e.Name() != "lost+found" && (!e.IsDir() || !Vacant(filepath.Join(path, e.Name())))
-	})
 }
 
 // Owns reports whether path is ours, or inside a directory that is.
@@ -74,17 +38,19 @@ func (h *Host) Claim(path string) error {
 		return nil
 	}
 	how := journal.Whole
-	if Exists(path) {
-		if how = journal.Contents; !Vacant(path) {
+	if h.Exists(path) {
+		if !h.Vacant(path) {
 			return fmt.Errorf("%s is in the way: %w", path, ErrNotOurs)
 		}
+		how = journal.Contents
 	}
 	if err := h.Share(filepath.Dir(path)); err != nil {
 		return err
 	}
 	return h.Journal.Write(func(e *journal.Entries) {
-		if e.Owned[path] = how; how == journal.Contents {
-			e.Places[path] = PlaceOf(path)
+		e.Owned[path] = how
+		if how == journal.Contents {
+			e.Places[path] = PlaceOf(h.Path(path))
 		}
 	})
 }
@@ -100,7 +66,7 @@ func (h *Host) ClaimIfVacant(path string) error {
 // Share records the missing directories on the way to dir, to be removed only while empty.
 func (h *Host) Share(dir string) error {
 	return h.Journal.Write(func(e *journal.Entries) {
-		for ; !Exists(dir); dir = filepath.Dir(dir) {
+		for ; !h.Exists(dir); dir = filepath.Dir(dir) {
 			if e.Owned[dir] == "" {
 				e.Owned[dir] = journal.IfEmpty
 			}
@@ -134,7 +100,7 @@ func (h *Host) Place(f File, want image.Digest, produce func(io.Writer) error) e
 		return err
 	}
 	cause := ", as it is missing"
-	if Exists(f.Path) {
+	if h.Exists(f.Path) {
 		cause = ", as it differs from the plan"
 	}
 	if err := h.Permit("write " + f.Path + cause); err != nil {
@@ -143,11 +109,11 @@ func (h *Host) Place(f File, want image.Digest, produce func(io.Writer) error) e
 	if err := h.NeedsRestart(f.ReadBy); err != nil {
 		return err
 	}
-	if err := replace(f, produce); err != nil {
+	if err := h.replace(f, produce); err != nil {
 		return fmt.Errorf("write %s: %w", f.Path, err)
 	}
 	var stat syscall.Stat_t
-	if syscall.Stat(f.Path, &stat) == nil {
+	if syscall.Stat(h.Path(f.Path), &stat) == nil {
 		h.digests[f.Path] = knownDigest{changed: stat.Ctim, digest: want}
 	}
 	return nil
@@ -159,32 +125,32 @@ func StagingPath(path string) string {
 	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".sealer-new")
 }
 
-func replace(f File, produce func(io.Writer) error) error {
-	if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
+func (h *Host) replace(f File, produce func(io.Writer) error) error {
+	if err := h.Files.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
 		return err
 	}
 	staging := StagingPath(f.Path)
-	out, err := os.OpenFile(staging, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	out, err := h.Files.OpenFile(staging, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
 	if err := errors.Join(produce(out), out.Chmod(f.Mode), out.Sync(), out.Close()); err != nil {
-		return errors.Join(err, os.Remove(staging))
+		return errors.Join(err, h.Files.Remove(staging))
 	}
-	return os.Rename(staging, f.Path)
+	return h.Files.Rename(staging, f.Path)
 }
 
 // Matches reports whether a file has its mode and this digest. It reads a large
 // file only when its inode has changed since it was last read or written.
 func (h *Host) Matches(f File, want image.Digest) bool {
 	var stat syscall.Stat_t
-	if syscall.Stat(f.Path, &stat) != nil || fs.FileMode(stat.Mode).Perm() != f.Mode {
+	if syscall.Stat(h.Path(f.Path), &stat) != nil || fs.FileMode(stat.Mode).Perm() != f.Mode {
 		return false
 	}
 	const small = 1 << 20 // cheap to read, and may change twice within one clock tick
 	known, ok := h.digests[f.Path]
 	if !ok || known.changed != stat.Ctim || stat.Size < small {
-		digest, err := FileDigest(f.Path)
+		digest, err := h.Digest(f.Path)
 		if err != nil {
 			return false
 		}
@@ -194,21 +160,9 @@ func (h *Host) Matches(f File, want image.Digest) bool {
 	return known.digest == want
 }
 
-// FileDigest hashes a file.
-func FileDigest(path string) (image.Digest, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return image.Digest(fmt.Sprintf("sha256:%x", hash.Sum(nil))), err
-}
-
 // Link makes path a symbolic link to target, atomically, unless it is one.
 func (h *Host) Link(path, target string) error {
-	if current, _ := os.Readlink(path); current == target {
+	if h.LinkTarget(path) == target {
 		return nil
 	}
 	if err := h.Claim(path); err != nil {
@@ -217,21 +171,21 @@ func (h *Host) Link(path, target string) error {
 	if err := h.Permit("link " + path + ", as it is missing or leads elsewhere"); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := h.Files.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	return renameio.Symlink(target, path)
+	return h.Files.Symlink(target, path)
 }
 
 // Remove removes a file, unless it is missing.
 func (h *Host) Remove(path string) error {
-	if !Exists(path) {
+	if !h.Exists(path) {
 		return nil
 	}
 	if err := h.Permit("remove " + path); err != nil {
 		return err
 	}
-	return os.Remove(path)
+	return h.Files.Remove(path)
 }
 
 // Generated keeps the files that generate writes. It runs generate once for each
@@ -248,11 +202,11 @@ func (h *Host) Generated(name, input string, files []File, generate func() error
 		}
 		output = journal.Output{Input: digest, Files: map[string]string{}}
 		for _, f := range files {
-			content, err := os.ReadFile(f.Path)
+			content, err := h.ReadFile(f.Path)
 			if errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
-			if err := errors.Join(err, os.Chmod(f.Path, f.Mode)); err != nil {
+			if err := errors.Join(err, h.Files.Chmod(f.Path, f.Mode)); err != nil {
 				return err
 			}
 			output.Files[f.Path] = string(content)

@@ -40,7 +40,7 @@ func newMachine(t *testing.T) machine {
 
 // restarted knows only what is on disk.
 func (m machine) restarted() machine {
-	m.Host = New(must(journal.Open(m.journalPath)))
+	m.Host = New(Local, must(journal.Open(m.journalPath)))
 	return m
 }
 
@@ -81,7 +81,7 @@ func TestWhatIsNotOursIsNeverOverwritten(t *testing.T) {
 	check(t, m.Write(File{Path: file, Mode: 0o644}, "theirs"))
 
 	wantFile(t, m.path("link"), "theirs", 0o644)
-	if entries := m.Journal.Read(); len(entries.Owned)+len(entries.Restarts) > 0 || Exists(m.path("nowhere")) {
+	if entries := m.Journal.Read(); len(entries.Owned)+len(entries.Restarts) > 0 || m.Exists(m.path("nowhere")) {
 		t.Errorf("the journal holds %+v, or a link was written through", entries)
 	}
 }
@@ -92,8 +92,8 @@ func TestAFileIsClaimedOnDiskBeforeItIsWritten(t *testing.T) {
 	check(t, m.Place(f, image.DigestOf([]byte("new")), func(w io.Writer) error {
 		entries := m.restarted().Journal.Read()
 		want := map[string]journal.Ownership{m.path("a"): journal.IfEmpty, m.path("a/b"): journal.IfEmpty, f.Path: journal.Whole}
-		if !maps.Equal(entries.Owned, want) || !entries.Restarts["a.service"] || Exists(f.Path) {
-			t.Errorf("while writing, the journal holds %+v and the file exists = %v", entries, Exists(f.Path))
+		if !maps.Equal(entries.Owned, want) || !entries.Restarts["a.service"] || m.Exists(f.Path) {
+			t.Errorf("while writing, the journal holds %+v and the file exists = %v", entries, m.Exists(f.Path))
 		}
 		_, err := io.WriteString(w, "new")
 		return err
@@ -144,7 +144,7 @@ func TestWriteActsOnlyOnADifference(t *testing.T) {
 	} {
 		check(t, errors.Join(c.before(), m.Restarted(f.ReadBy), m.Write(f, "ours")))
 		wantFile(t, f.Path, "ours", 0o600)
-		if got := m.Journal.Read().Restarts[f.ReadBy]; got != c.changes || Exists(StagingPath(f.Path)) {
+		if got := m.Journal.Read().Restarts[f.ReadBy]; got != c.changes || m.Exists(StagingPath(f.Path)) {
 			t.Errorf("%s: restart = %v, want %v and no staging file", c.name, got, c.changes)
 		}
 	}
@@ -158,8 +158,8 @@ func TestAFailedWriteKeepsTheOldFile(t *testing.T) {
 		_, err := io.WriteString(w, "ne")
 		return errors.Join(err, broken)
 	})
-	if !errors.Is(err, broken) || Exists(StagingPath(f.Path)) {
-		t.Errorf("got %v, and a staging file = %v", err, Exists(StagingPath(f.Path)))
+	if !errors.Is(err, broken) || m.Exists(StagingPath(f.Path)) {
+		t.Errorf("got %v, and a staging file = %v", err, m.Exists(StagingPath(f.Path)))
 	}
 	wantFile(t, f.Path, "old", 0o644)
 }
@@ -192,7 +192,7 @@ func TestGeneratedRunsOncePerInputAndRestores(t *testing.T) {
 		check(t, generate(input, nil))
 		wantFile(t, files[0].Path, "a of "+input, 0o600)
 		wantFile(t, files[1].Path, "b of "+input, 0o600)
-		if runs != wantRuns || Exists(files[2].Path) {
+		if runs != wantRuns || m.Exists(files[2].Path) {
 			t.Errorf("ran %d times, want %d and no third file", runs, wantRuns)
 		}
 	}

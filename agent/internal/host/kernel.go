@@ -1,6 +1,7 @@
 package host
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -22,21 +23,30 @@ var Modules = []Module{
 // IPVS is needed only by kube-proxy's ipvs mode. The kernel loads it, and its schedulers, when kube-proxy first asks.
 var IPVS = Module{"ip_vs", "/proc/net/ip_vs"}
 
-// Present reports whether the running kernel has the module.
-func (m Module) Present() bool { return Exists(m.sign) }
+// Loaded reports whether the running kernel has a module.
+func (r Root) Loaded(m Module) bool { return r.Exists(m.sign) }
 
 // EnableSysctl sets a sysctl to 1, unless it is.
 func (h *Host) EnableSysctl(name string) error {
 	path := "/proc/sys/" + strings.ReplaceAll(name, ".", "/")
-	value, err := os.ReadFile(path)
+	value, err := h.ReadFile(path)
 	if err == nil && strings.TrimSpace(string(value)) != "1" {
 		if err := h.Permit("set " + name + ", as it has another value"); err != nil {
 			return err
 		}
-		err = os.WriteFile(path, []byte("1\n"), 0o644)
+		err = h.writeSysctl(path)
 	}
 	if err != nil {
 		return fmt.Errorf("set %s: %w", name, err)
 	}
 	return nil
+}
+
+func (h *Host) writeSysctl(path string) error {
+	file, err := h.Files.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString("1\n")
+	return errors.Join(err, file.Close())
 }

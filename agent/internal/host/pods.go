@@ -19,14 +19,29 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+// Runtime is containerd, as the kubelet sees it. A pod's name is that of one in kube-system.
+type Runtime interface {
+	// Images gives the ID of each image, by every name of it. It may lack one for a moment after ctr has added it.
+	Images(ctx context.Context) (map[string]string, error)
+	PullImage(ctx context.Context, reference string) error
+	// StopPods stops the running pods that match, giving their containers time to end
+	// by themselves. The kubelet starts them again if it still has them.
+	StopPods(ctx context.Context, matches func(*cri.PodSandboxStatus) bool) error
+	// DownSince says when a pod's containers ended. It is zero while one runs or
+	// starts, if there never was one, or if containerd does not say.
+	DownSince(ctx context.Context, pod string) time.Time
+	// RunsWith fails unless a pod runs with the settings that have this digest, and no longer with others.
+	RunsWith(ctx context.Context, pod, digest string) error
+}
+
+type containerd struct{}
+
 // DialCRI connects to containerd as the kubelet does.
 func DialCRI() (*grpc.ClientConn, error) {
 	return grpc.NewClient("unix://"+plan.CRISocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 }
 
-// Images gives the ID of each image that the kubelet would find, by every name of it. Asking starts no program.
-// It may lack one for a moment after ctr has added it.
-func Images(ctx context.Context) (map[string]string, error) {
+func (containerd) Images(ctx context.Context) (map[string]string, error) {
 	conn, err := DialCRI()
 	if err != nil {
 		return nil, err
@@ -43,7 +58,7 @@ func Images(ctx context.Context) (map[string]string, error) {
 }
 
 // PullImage has containerd pull as it does for the kubelet. That takes half the CPU of ctr, through which every byte passes.
-func PullImage(ctx context.Context, reference string) error {
+func (containerd) PullImage(ctx context.Context, reference string) error {
 	conn, err := DialCRI()
 	if err != nil {
 		return err
@@ -85,9 +100,7 @@ func readySandboxes() *cri.ListPodSandboxRequest {
 	return &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY}}}
 }
 
-// StopPods stops the running pods that match, giving their containers time to end
-// by themselves. The kubelet starts them again if it still has them.
-func StopPods(ctx context.Context, matches func(*cri.PodSandboxStatus) bool) error {
+func (containerd) StopPods(ctx context.Context, matches func(*cri.PodSandboxStatus) bool) error {
 	conn, err := DialCRI()
 	if err != nil {
 		return err
@@ -132,9 +145,7 @@ func stopPod(ctx context.Context, runtime cri.RuntimeServiceClient, pod *cri.Pod
 	}
 }
 
-// DownSince says when the containers of a pod in kube-system ended. It is zero
-// while one runs or starts, if there never was one, or if containerd does not say.
-func DownSince(ctx context.Context, pod string) time.Time {
+func (containerd) DownSince(ctx context.Context, pod string) time.Time {
 	conn, err := DialCRI()
 	if err != nil {
 		return time.Time{}
@@ -159,8 +170,7 @@ func downSince(ctx context.Context, runtime cri.RuntimeServiceClient, pod string
 // ErrCrashes marks a unit or a pod that ends soon after each start.
 var ErrCrashes = errors.New("keeps crashing")
 
-// RunsWith fails unless a pod in kube-system runs with the settings that have this digest, and no longer with others.
-func RunsWith(ctx context.Context, pod, digest string) error {
+func (containerd) RunsWith(ctx context.Context, pod, digest string) error {
 	conn, err := DialCRI()
 	if err != nil {
 		return err
@@ -181,7 +191,9 @@ func RunsWith(ctx context.Context, pod, digest string) error {
 		if running && !current {
 			return fmt.Errorf("%s still runs with its old settings", pod)
 		}
-		runs, crashes = runs || running, crashes || current && c.State == cri.ContainerState_CONTAINER_EXITED && c.GetMetadata().GetAttempt() > 0 && endedAtOnce(ctx, runtime, c)
+		runs = runs || running
+		exitedAgain := c.State == cri.ContainerState_CONTAINER_EXITED && c.GetMetadata().GetAttempt() > 0
+		crashes = crashes || (current && exitedAgain && endedAtOnce(ctx, runtime, c))
 	}
 	switch {
 	case runs:

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,7 +14,6 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/command"
 )
 
 // CNIConfigName sorts early, since containerd uses the first file of its directory.
@@ -28,8 +25,8 @@ var ownRuntime = journal.Runtime{
 }
 
 // Ctr runs containerd's client in Kubernetes' namespace.
-func Ctr(ctx context.Context, runtime journal.Runtime, args ...string) (string, error) {
-	return command.Run(ctx, runtime.Ctr, CtrArgs(args...)...)
+func (m Machine) Ctr(ctx context.Context, runtime journal.Runtime, args ...string) (string, error) {
+	return m.Programs.Run(ctx, runtime.Ctr, CtrArgs(args...)...)
 }
 
 // CtrArgs puts the socket and Kubernetes' namespace before ctr's arguments.
@@ -44,42 +41,30 @@ func (e RuntimeError) Error() string { return e.Problem + "; " + e.Remedy }
 
 // FindRuntime tells which containerd a host that we have not touched would use:
 // the one that is there, or else ours. Its error is why what is there cannot be used.
-func FindRuntime(ctx context.Context) (journal.Runtime, error) {
-	if _, err := exec.LookPath("crio"); err == nil {
+func (m Machine) FindRuntime(ctx context.Context) (journal.Runtime, error) {
+	if _, err := m.Programs.LookPath("crio"); err == nil {
 		return journal.Runtime{}, errors.New("CRI-O is installed, and only containerd is supported")
 	}
-	var pid uint32
-	var unit UnitState
-	var masked bool
-	err := WithSystemd(ctx, func(s Systemd) (err error) {
-		unit, err = s.State(ctx, units.Containerd.Name)
-		if property, err := s.GetServicePropertyContext(ctx, units.Containerd.Name, "MainPID"); err == nil {
-			pid, _ = property.Value.Value().(uint32)
-		}
-		if property, err := s.GetUnitPropertyContext(ctx, units.Containerd.Name, "LoadState"); err == nil {
-			masked = property.Value.Value() == "masked"
-		}
-		return err
-	})
+	unit, err := m.Systemd.State(ctx, units.Containerd.Name)
 	if err != nil {
 		return journal.Runtime{}, err
 	}
-	_, missing := exec.LookPath("containerd")
-	if missing != nil && !unit.Known && !Exists(plan.CRISocket) {
+	_, missing := m.Programs.LookPath("containerd")
+	if missing != nil && !unit.Known && !m.Exists(plan.CRISocket) {
 		return ownRuntime, nil
 	}
-	if err := judgeUnit(unit, masked, missing == nil); err != nil {
+	if err := judgeUnit(unit, missing == nil); err != nil {
 		return journal.Runtime{}, err
 	}
-	return inspectForeign(ctx, pid)
+	return m.inspectForeign(ctx)
 }
 
 // judgeUnit tells a containerd that is stopped from what the removal of one has left.
-func judgeUnit(unit UnitState, masked, installed bool) error {
+func judgeUnit(unit UnitState, installed bool) error {
 	switch {
 	case unit.Active && unit.Enabled:
 		return nil
-	case masked:
+	case unit.Masked:
 		return RuntimeError{"containerd.service is masked, as the removal of its package leaves it", "run `systemctl unmask containerd`"}
 	case !installed && !unit.Known:
 		return RuntimeError{plan.CRISocket + " is there, and containerd is not installed", "stop whatever serves that socket, and remove it"}
@@ -97,22 +82,22 @@ var (
 )
 
 // ContainerdVersion is that of the running daemon, or empty if it does not say.
-func ContainerdVersion(ctx context.Context, runtime journal.Runtime) string {
-	output, _ := Ctr(ctx, runtime, "version")
+func (m Machine) ContainerdVersion(ctx context.Context, runtime journal.Runtime) string {
+	output, _ := m.Ctr(ctx, runtime, "version")
 	if match := serverVersion.FindStringSubmatch(output); match != nil {
 		return match[1]
 	}
 	return ""
 }
 
-func inspectForeign(ctx context.Context, pid uint32) (journal.Runtime, error) {
+func (m Machine) inspectForeign(ctx context.Context) (journal.Runtime, error) {
 	runtime := journal.Runtime{Foreign: true}
 	var err error
-	if runtime.Ctr, err = exec.LookPath("ctr"); err != nil {
+	if runtime.Ctr, err = m.Programs.LookPath("ctr"); err != nil {
 		return runtime, errors.New("containerd is installed without its client, ctr")
 	}
-	plugins, pluginsErr := Ctr(ctx, runtime, "plugins", "list")
-	containers, containersErr := Ctr(ctx, runtime, "containers", "list", "--quiet")
+	plugins, pluginsErr := m.Ctr(ctx, runtime, "plugins", "list")
+	containers, containersErr := m.Ctr(ctx, runtime, "containers", "list", "--quiet")
 	switch err := cmp.Or(pluginsErr, containersErr); {
 	case err != nil:
 		return runtime, fmt.Errorf("the containerd that is installed does not answer: %w", err)
@@ -124,21 +109,25 @@ func inspectForeign(ctx context.Context, pid uint32) (journal.Runtime, error) {
 	case strings.TrimSpace(containers) != "":
 		return runtime, errors.New("the containerd that is installed holds containers of another Kubernetes")
 	}
-	dump, err := dumpConfig(ctx, pid)
+	dump, err := m.dumpConfig(ctx)
 	if err != nil {
 		return runtime, fmt.Errorf("read the configuration of the containerd that is installed: %w", err)
 	}
-	return withConfig(runtime, dump, MayLowerOOMScore())
+	return withConfig(runtime, dump, m.MayLowerOOMScore)
 }
 
 // dumpConfig asks the running daemon's own binary, about the file that it was started with.
-func dumpConfig(ctx context.Context, pid uint32) (string, error) {
-	cmdline, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+func (m Machine) dumpConfig(ctx context.Context) (string, error) {
+	daemon, err := m.Systemd.Process(ctx, units.Containerd.Name)
+	if err != nil {
+		return "", err
+	}
+	cmdline, err := m.ReadFile(fmt.Sprintf("/proc/%d/cmdline", daemon.PID))
 	if err != nil {
 		return "", err
 	}
 	args := strings.Split(strings.TrimRight(string(cmdline), "\x00"), "\x00")
-	return command.Run(ctx, fmt.Sprintf("/proc/%d/exe", pid), slices.Concat(args[1:], []string{"config", "dump"})...)
+	return m.Programs.Run(ctx, fmt.Sprintf("/proc/%d/exe", daemon.PID), slices.Concat(args[1:], []string{"config", "dump"})...)
 }
 
 type criSettings struct {

@@ -89,10 +89,10 @@ func TestAnUnrestrictedContainerdNeedsTheCapability(t *testing.T) {
 
 func TestWhatARemovedContainerdLeavesIsNamed(t *testing.T) {
 	for want, err := range map[string]error{
-		"systemctl unmask containerd":       judgeUnit(UnitState{Known: true}, true, false),
-		"systemctl cat containerd":          judgeUnit(UnitState{Known: true}, false, false),
-		"that socket":                       judgeUnit(UnitState{}, false, false),
-		"systemctl enable --now containerd": judgeUnit(UnitState{Known: true, Active: true}, false, true),
+		"systemctl unmask containerd":       judgeUnit(UnitState{Known: true, Masked: true}, false),
+		"systemctl cat containerd":          judgeUnit(UnitState{Known: true}, false),
+		"that socket":                       judgeUnit(UnitState{}, false),
+		"systemctl enable --now containerd": judgeUnit(UnitState{Known: true, Active: true}, true),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -48,7 +48,7 @@ func fileSystemOf(dir string) (fileSystem, error) {
 }
 
 func nearestExisting(dir string) string {
-	for !host.Exists(dir) {
+	for !host.Local.Exists(dir) {
 		dir = filepath.Dir(dir)
 	}
 	return dir

@@ -131,7 +131,7 @@ func (s *survey) judgeRoutes(destinations []netip.Prefix) {
 }
 
 func (s *survey) checkResolver() {
-	resolver, _ := host.PodResolver()
+	resolver, _ := host.Local.PodResolver()
 	if len(resolver.Nameservers) == 0 {
 		s.warn("resolver", "list a name server that is not on loopback in /etc/resolv.conf", "pods will resolve only the cluster's own names")
 	}

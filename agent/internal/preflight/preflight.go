@@ -46,7 +46,7 @@ func Run(ctx context.Context, request api.SurveyRequest, enrolled bool) api.Surv
 	s.checkSync()
 	s.Firewalls = firewall.Active(ctx)
 	s.checkForeignCluster()
-	if host.Exists("/run/systemd/system") {
+	if host.Local.Exists("/run/systemd/system") {
 		s.checkRuntime(ctx)
 	} else {
 		s.refuse("systemd", "use a distribution that boots with systemd", "systemd is not running")

@@ -24,7 +24,7 @@ func neededModules(network plan.Network) []host.Module {
 
 func (s *survey) checkKernel(ctx context.Context) {
 	for _, module := range neededModules(s.request.Network) {
-		if module.Present() {
+		if host.Local.Loaded(module) {
 			continue
 		}
 		if s.Facts.Container {
@@ -35,7 +35,7 @@ func (s *survey) checkKernel(ctx context.Context) {
 	}
 	unified, err := os.ReadFile("/sys/fs/cgroup/cgroup.controllers")
 	for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
-		if err == nil && slices.Contains(strings.Fields(string(unified)), controller) || err != nil && host.Exists("/sys/fs/cgroup/"+controller) {
+		if err == nil && slices.Contains(strings.Fields(string(unified)), controller) || err != nil && host.Local.Exists("/sys/fs/cgroup/"+controller) {
 			continue
 		}
 		s.refuse("cgroups", "add cgroup_enable="+controller+" to the kernel's command line", "the cgroup controller %s is missing", controller)
@@ -73,10 +73,12 @@ func (s *survey) checkForeignCluster() {
 	}
 }
 
-func occupied(paths []string) []string { return slices.Compact(slices.DeleteFunc(paths, host.Vacant)) }
+func occupied(paths []string) []string {
+	return slices.Compact(slices.DeleteFunc(paths, host.Local.Vacant))
+}
 
 func (s *survey) checkRuntime(ctx context.Context) {
-	runtime, err := host.FindRuntime(ctx)
+	runtime, err := host.Local.FindRuntime(ctx)
 	if known, ok := errors.AsType[host.RuntimeError](err); ok {
 		s.refuse("runtime", known.Remedy, "%s", known.Problem)
 		return
@@ -88,7 +90,7 @@ func (s *survey) checkRuntime(ctx context.Context) {
 	s.Facts.CgroupDriver, s.Facts.ForeignRuntime = runtime.CgroupDriver, runtime.Foreign
 	if runtime.Foreign {
 		s.warn("runtime", "remove it first to get the cluster image's own, under dataRoot", "the containerd that is installed will be used as it is")
-		s.judgeContainerd(host.ContainerdVersion(ctx, runtime))
+		s.judgeContainerd(host.Local.ContainerdVersion(ctx, runtime))
 	} else {
 		paths := []string{s.request.DataRoot.Containerd(), "/etc/containerd/config.toml", "/etc/containerd/certs.d"}
 		for _, program := range []string{"containerd-shim-runc-v2", "ctr", "runc"} {

@@ -44,26 +44,22 @@ func (p *Performer) KubeletStarted() time.Time {
 func (j job) awaitKubelet(ctx context.Context) error {
 	name := units.Kubelet.Name
 	err := await(ctx, func(ctx context.Context) error {
-		var process host.Process
-		err := host.WithSystemd(ctx, func(s host.Systemd) (err error) {
-			process, err = s.Process(ctx, name)
-			return err
-		})
+		process, err := j.Host.Systemd.Process(ctx, name)
 		switch {
 		case err != nil:
 			return err
 		case j.kubelet.crashes(process, time.Now()):
-			return host.Crashed(ctx, name)
+			return j.Host.Crashed(ctx, name)
 		case !j.changing():
 			return nil
 		case time.Since(process.Started).Abs() < kubeletStartUp:
 			return errors.New("the kubelet is starting")
 		}
-		_, err = get(ctx, nil, "http://127.0.0.1:10248/healthz")
+		_, err = j.Host.Network.Get(ctx, nil, "http://127.0.0.1:10248/healthz")
 		return err
 	})
 	if errors.Is(err, host.ErrCrashes) {
 		return err
 	}
-	return withLog(ctx, name, err)
+	return j.withLog(ctx, name, err)
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"os"
 	"strings"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/command"
 )
 
 // kernelSettings are per network namespace, so a host in a container may set them too.
@@ -21,13 +19,13 @@ func (j job) configureKernel(ctx context.Context) error {
 	for _, module := range host.Modules {
 		names.WriteString(module.Name + "\n")
 		// A container's kernel is not ours to change; it loads what it has on first use.
-		if module.Present() || j.plan.Host.Facts.Container {
+		if j.Host.Loaded(module) || j.plan.Host.Facts.Container {
 			continue
 		}
 		if err := j.Host.Permit("load " + module.Name + ", as the kernel lacks it"); err != nil {
 			return err
 		}
-		if _, err := command.Run(ctx, "modprobe", module.Name); err != nil {
+		if _, err := j.Host.Programs.Run(ctx, "modprobe", module.Name); err != nil {
 			return err
 		}
 	}
@@ -46,7 +44,7 @@ func (j job) configureKernel(ctx context.Context) error {
 
 // configureResolver links to the host's own file where it can, so later changes reach pods.
 func (j job) configureResolver(context.Context) error {
-	resolver, usable := host.PodResolver()
+	resolver, usable := j.Host.PodResolver()
 	if usable {
 		return j.Host.Link(plan.ResolvConf, resolver.Path)
 	}
@@ -59,7 +57,7 @@ func (j job) configureResolver(context.Context) error {
 	for _, server := range servers {
 		fmt.Fprintf(&content, "nameserver %s\n", server)
 	}
-	if _, err := os.Readlink(plan.ResolvConf); err == nil {
+	if j.Host.LinkTarget(plan.ResolvConf) != "" {
 		if err := j.Host.Remove(plan.ResolvConf); err != nil {
 			return err
 		}
@@ -72,5 +70,5 @@ func (j job) writeHostAliases(context.Context) error {
 	for _, alias := range j.step.Aliases {
 		lines = append(lines, alias.String())
 	}
-	return host.SetAliases(host.HostsFile, lines, j.Host.Permit)
+	return j.Host.SetAliases(lines)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"hash/crc32"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -30,11 +29,12 @@ func (j job) keepCertificates(ctx context.Context, sans string, renew bool) erro
 	worst := current
 	for name, authority := range leafCertificates {
 		base := filepath.Join(plan.PKIDir, name)
-		cert, _ := os.ReadFile(base + ".crt")
-		key, _ := os.ReadFile(base + ".key")
+		cert, _ := j.Host.ReadFile(base + ".crt")
+		key, _ := j.Host.ReadFile(base + ".key")
 		renamed := name == "apiserver" && j.Host.Journal.Read().APINames != sans
-		if found := judge(cert, key, filepath.Join(plan.PKIDir, authority+".crt"), masterRenewalMargin(j.plan.Host.ID)); renew || renamed || found != current {
-			unusable, worst = append(unusable, base+".crt", base+".key"), max(worst, found)
+		found := judge(cert, key, j.Host.Path(filepath.Join(plan.PKIDir, authority+".crt")), masterRenewalMargin(j.plan.Host.ID))
+		if renew || renamed || found != current {
+			unusable, worst = append(unusable, base+".crt", base+".key"), max(worst, j.resumed(found, base+".crt"))
 		}
 	}
 	if len(unusable) == 0 {
@@ -43,28 +43,59 @@ func (j job) keepCertificates(ctx context.Context, sans string, renew bool) erro
 	if err := j.permitIssue("the control plane's certificates", worst); err != nil {
 		return err
 	}
-	if err := reissue(unusable, func() error { return initPhase(ctx, "certs", "all") }); err != nil {
+	if err := j.reissue(unusable, func() error { return j.initPhase(ctx, "certs", "all") }); err != nil {
 		return err
 	}
 	return j.Host.Journal.Write(func(e *journal.Entries) { e.APINames = sans })
 }
 
+// replacedSuffix marks the files of a certificate while it is being reissued.
+const replacedSuffix = ".sealer-old"
+
 // reissue moves files out of the way, as kubeadm makes only what is missing. They may still be valid, so they come back if it fails.
-func reissue(paths []string, issue func() error) (err error) {
-	const aside = ".sealer-old"
+func (j job) reissue(paths []string, issue func() error) (err error) {
 	for _, path := range paths {
-		if err := os.Rename(path, path+aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		// A run that was killed has moved the old file already, and what is here now may be half of a new pair.
+		if j.Host.Exists(path + replacedSuffix) {
+			err = j.Host.Files.RemoveAll(path)
+		} else {
+			err = j.Host.Files.Rename(path, path+replacedSuffix)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	err = issue()
 	for _, path := range paths {
 		if err != nil {
-			_ = os.Rename(path+aside, path) // there may have been none
+			_ = j.Host.Files.Rename(path+replacedSuffix, path) // there may have been none
 		}
-		_ = os.RemoveAll(path + aside) // the next renewal replaces one that stays
+		_ = j.Host.Files.RemoveAll(path + replacedSuffix) // removeReplaced tries again
 	}
 	return err
+}
+
+// resumed takes a certificate that a killed renewal has left broken for one that is still to be renewed, which needs no autoRepair.
+func (j job) resumed(found validity, path string) validity {
+	if found == broken && j.Host.Exists(path+replacedSuffix) {
+		return outOfDate
+	}
+	return found
+}
+
+// removeReplaced removes the old keys that a killed renewal has left.
+func (j job) removeReplaced() error {
+	for _, dir := range []string{plan.KubernetesDir, plan.PKIDir, plan.PKIDir + "/etcd"} {
+		for _, path := range j.Host.Glob(dir + "/*" + replacedSuffix) {
+			if err := j.permits.Renewal("remove " + path); err != nil {
+				return err
+			}
+			if err := j.Host.Files.RemoveAll(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // masterRenewalMargin differs between masters by up to a day. Their certificates end together, and each renewal restarts controllers.
@@ -81,17 +112,17 @@ func (j job) keepKubeconfigs(ctx context.Context, renew bool) error {
 		}
 		path, pod := filepath.Join(plan.KubernetesDir, name+".conf"), "kube-"+name
 		found := broken
-		if config, err := clientcmd.BuildConfigFromFlags("", path); err == nil {
-			found = judge(config.CertData, config.KeyData, caCertPath, masterRenewalMargin(j.plan.Host.ID))
+		if config, err := clientcmd.BuildConfigFromFlags("", j.Host.Path(path)); err == nil {
+			found = judge(config.CertData, config.KeyData, j.Host.Path(caCertPath), masterRenewalMargin(j.plan.Host.ID))
 		}
 		if renew || found != current {
-			if err := j.permitIssue(path, found); err != nil {
+			if err := j.permitIssue(path, j.resumed(found, path)); err != nil {
 				return err
 			}
 			if err := j.Host.NeedsRestart(pod); err != nil {
 				return err
 			}
-			if err := reissue([]string{path}, func() error { return initPhase(ctx, "kubeconfig", name) }); err != nil {
+			if err := j.reissue([]string{path}, func() error { return j.initPhase(ctx, "kubeconfig", name) }); err != nil {
 				return err
 			}
 		}

@@ -2,27 +2,40 @@ package steps
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"testing"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
-func TestAFailedRenewalKeepsTheOldCertificate(t *testing.T) {
-	for want, outcome := range map[string]error{"old": errors.New("no space left on device"), "new": nil} {
-		dir := t.TempDir()
-		path := filepath.Join(dir, "apiserver.crt")
-		if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
-			t.Fatal(err)
+func TestAFailedRenewalKeepsTheOldCertificates(t *testing.T) {
+	bubble(t, "m1", func(n *node) {
+		const path = plan.PKIDir + "/apiserver.crt"
+		before, old := n.describe(), n.Text(path)
+		time.Sleep(360 * 24 * time.Hour)
+		n.Failing = "kubeadm init phase certs all: write " + plan.PKIDir + "/etcd/peer.crt"
+		_ = n.wantError("input/output error")
+		n.wantFile(path, old)
+		if n.describe() != before {
+			n.t.Errorf("left %s", n.describe())
 		}
-		err := reissue([]string{path, filepath.Join(dir, "missing.key")}, func() error {
-			if _, err := os.Stat(path); err == nil {
-				t.Error("kubeadm would keep the old certificate")
+	})
+}
+
+func TestAKilledRenewalEndsWithoutAutoRepair(t *testing.T) {
+	bubble(t, "m1", func(n *node) {
+		time.Sleep(360 * 24 * time.Hour)
+		n.refusal = errors.New("management.autoRepair is false")
+		step := *n.step(plan.WriteControlPlane)
+		for instant, killed := 1, true; killed; instant += 2 {
+			k := n.clone()
+			killed = k.Kill(instant, func() { _ = k.pass(step) })
+			done := k.Changes
+			k.restartAgent()
+			if err := k.pass(step); err != nil {
+				n.t.Fatalf("killed after %q: %v", done, err)
 			}
-			return errors.Join(os.WriteFile(path, []byte("new"), 0o600), outcome)
-		})
-		got, _ := os.ReadFile(path)
-		if files, _ := os.ReadDir(dir); !errors.Is(err, outcome) || string(got) != want || len(files) != 1 {
-			t.Errorf("got %v, the %s certificate and the files %v; want the %s one", err, got, files, want)
+			k.Discard()
 		}
-	}
+	})
 }

@@ -35,8 +35,8 @@ type credential struct {
 
 // keepCredential makes the key here, so only its public half travels.
 func (j job) keepCredential(ctx context.Context, c credential) error {
-	pem, _ := os.ReadFile(c.path)
-	if found := judge(pem, pem, caCertPath, c.renewAt); c.renewNow || found != current {
+	pem, _ := j.Host.ReadFile(c.path)
+	if found := judge(pem, pem, j.Host.Path(caCertPath), c.renewAt); c.renewNow || found != current {
 		// The renewal goes on to the end of the step, which restarts whatever reads the certificate.
 		if found == outOfDate {
 			j.Host.Permit = j.permits.Renewal
@@ -123,22 +123,21 @@ func readCertificate(path string) (*x509.Certificate, error) {
 }
 
 // Certificates lists this host's certificates for Kubernetes, by their paths.
-func Certificates() (found []api.Certificate) {
+func Certificates(root host.Root) (found []api.Certificate) {
 	note := func(path string, text []byte) {
 		if cert, err := pki.ParseCertificate(string(text)); err == nil {
 			found = append(found, api.Certificate{Name: path, Expires: cert.NotAfter})
 		}
 	}
 	for _, pattern := range []string{plan.PKIDir + "/*.crt", plan.PKIDir + "/etcd/*.crt", kubeletCertificate, podNetworkCertificate} {
-		paths, _ := filepath.Glob(pattern)
-		for _, path := range paths {
-			text, _ := os.ReadFile(path)
+		for _, path := range root.Glob(pattern) {
+			text, _ := root.ReadFile(path)
 			note(path, text)
 		}
 	}
 	for _, name := range kubeconfigs {
 		path := filepath.Join(plan.KubernetesDir, name+".conf")
-		if config, err := clientcmd.BuildConfigFromFlags("", path); err == nil {
+		if config, err := clientcmd.BuildConfigFromFlags("", root.Path(path)); err == nil {
 			note(path, config.CertData)
 		}
 	}

@@ -3,15 +3,12 @@ package steps
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/teardown"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/command"
 )
 
 // stopControlPlane stops all of it but etcd.
@@ -35,14 +32,9 @@ func (j job) shedControlPlane(ctx context.Context) error {
 	for _, name := range kubeconfigs {
 		paths = append(paths, filepath.Join(plan.KubernetesDir, name+".conf"))
 	}
-	for _, dir := range []string{plan.PKIDir, j.plan.DataRoot.Etcd()} {
-		entries, _ := os.ReadDir(dir) // it may never have been made
-		for _, e := range entries {
-			paths = append(paths, filepath.Join(dir, e.Name()))
-		}
-	}
+	paths = slices.Concat(paths, j.Host.List(plan.PKIDir), j.Host.List(j.plan.DataRoot.Etcd()))
 	paths = slices.DeleteFunc(paths, func(path string) bool {
-		return path == caCertPath || !host.Exists(path) || !j.Host.Owns(path) || teardown.TakenOver(path, j.Host.Journal.Read())
+		return path == caCertPath || !j.Host.Exists(path) || !j.Host.Owns(path) || teardown.TakenOver(j.Host, path)
 	})
 	if len(paths) > 0 {
 		if err := j.Host.Permit("remove the control plane"); err != nil {
@@ -55,7 +47,7 @@ func (j job) shedControlPlane(ctx context.Context) error {
 		}
 	}
 	for _, path := range paths {
-		if err := teardown.Remove(path, journal.Whole); err != nil {
+		if err := teardown.Remove(j.Host.Machine, path, journal.Whole); err != nil {
 			return err
 		}
 	}
@@ -67,18 +59,14 @@ func (j job) shedControlPlane(ctx context.Context) error {
 
 // leave has systemd run the uninstall, which begins by stopping this agent.
 func (j job) leave(ctx context.Context) error {
-	var unit host.UnitState
-	err := host.WithSystemd(ctx, func(s host.Systemd) (err error) {
-		unit, err = s.State(ctx, plan.LeaveUnit)
-		return err
-	})
+	unit, err := j.Host.Systemd.State(ctx, plan.LeaveUnit)
 	if err != nil || unit.Known {
 		return err
 	}
 	if err := j.Host.Permit("remove all that was installed"); err != nil {
 		return err
 	}
-	_, err = command.Run(ctx, "systemd-run", "--collect", "--unit", plan.LeaveUnit, "--property", "Restart=on-failure", "--property", "RestartSec=10",
+	_, err = j.Host.Programs.Run(ctx, "systemd-run", "--collect", "--unit", plan.LeaveUnit, "--property", "Restart=on-failure", "--property", "RestartSec=10",
 		plan.AgentBinary, "uninstall", "--cluster-id", j.plan.Stamp.ClusterID)
 	return err
 }

@@ -2,7 +2,6 @@ package steps
 
 import (
 	"context"
-	"os"
 	"regexp"
 )
 
@@ -23,12 +22,12 @@ func (j job) etcdDamage(ctx context.Context) string {
 	if j.etcdRuns(ctx) {
 		return ""
 	}
-	path := newestPodLog("etcd")
+	path := j.newestPodLog("etcd")
 	// An older log is of the member that was here before.
-	if info, err := os.Stat(path); err != nil || info.Size() > startUpLog || info.ModTime().Before(modified(j.etcdMark())) {
+	if info, err := j.Host.Stat(path); err != nil || info.Size() > startUpLog || info.ModTime().Before(j.modified(j.etcdMark())) {
 		return ""
 	}
-	log, _ := os.ReadFile(path)
+	log, _ := j.Host.ReadFile(path)
 	return damageIn(string(log))
 }
 

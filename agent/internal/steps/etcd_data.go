@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/internal/pause"
@@ -26,8 +24,8 @@ func (j job) etcdMark() string { return filepath.Join(j.etcdMemberDir(), etcdMar
 
 // hasEtcdFiles reports whether both etcd's log and its database are there.
 func (j job) hasEtcdFiles() bool {
-	log, _ := filepath.Glob(filepath.Join(j.etcdMemberDir(), "wal", "*.wal"))
-	return len(log) > 0 && host.Exists(filepath.Join(j.etcdMemberDir(), "snap", "db"))
+	log := j.Host.Glob(filepath.Join(j.etcdMemberDir(), "wal", "*.wal"))
+	return len(log) > 0 && j.Host.Exists(filepath.Join(j.etcdMemberDir(), "snap", "db"))
 }
 
 // etcdMarkText tells the data of this member from that of an earlier one, which a disk may bring back.
@@ -36,12 +34,18 @@ func (j job) etcdMarkText() string {
 }
 
 func (j job) markEtcdData(memberDir string) error {
-	return record.Save(filepath.Join(memberDir, etcdMarkName), j.etcdMarkText())
+	return record.Save(j.Host.Path(filepath.Join(memberDir, etcdMarkName)), j.etcdMarkText())
+}
+
+// readEtcdMark gives nothing for a mark that is missing or damaged.
+func (j job) readEtcdMark() string {
+	mark, _, _ := record.Load[string](j.Host.Path(j.etcdMark()))
+	return mark
 }
 
 // hasOwnEtcdData takes a mark with no number for this member's, since format 1 wrote none.
 func (j job) hasOwnEtcdData() bool {
-	mark, _, _ := record.Load[string](j.etcdMark())
+	mark := j.readEtcdMark()
 	return (mark == j.etcdMarkText() || mark == j.plan.Stamp.ClusterID) && j.hasEtcdFiles()
 }
 
@@ -54,14 +58,14 @@ func (j job) etcdAside() string {
 }
 
 func (j job) etcdRuns(ctx context.Context) bool {
-	return listening(netip.AddrPortFrom(j.plan.Host.IP, plan.EtcdPeerPort))(ctx) == nil
+	return j.Host.Network.Connect(ctx, netip.AddrPortFrom(j.plan.Host.IP, plan.EtcdPeerPort)) == nil
 }
 
 // etcdHealthy reports whether this host's member can read through a quorum.
-func etcdHealthy(ctx context.Context) bool {
+func (j job) etcdHealthy(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	_, err := get(ctx, nil, "http://127.0.0.1:2381/health?exclude=NOSPACE")
+	_, err := j.Host.Network.Get(ctx, nil, "http://127.0.0.1:2381/health?exclude=NOSPACE")
 	return err == nil
 }
 
@@ -81,7 +85,7 @@ func (j job) guardEtcdData(ctx context.Context) error {
 		if damage := j.etcdDamage(ctx); damage != "" {
 			return fmt.Errorf("%w: %s", runner.ErrEtcdLost, damage)
 		}
-		if mark, _, _ := record.Load[string](j.etcdMark()); mark != j.etcdMarkText() {
+		if j.readEtcdMark() != j.etcdMarkText() {
 			if err := j.markEtcdData(j.etcdMemberDir()); err != nil {
 				return err
 			}
@@ -91,7 +95,7 @@ func (j job) guardEtcdData(ctx context.Context) error {
 	case !entries.EtcdHadData:
 		return nil
 	// Data that the operator restored by hand has no mark of this member either, and proves itself by working.
-	case !j.hasEtcdFiles() || !etcdHealthy(ctx):
+	case !j.hasEtcdFiles() || !j.etcdHealthy(ctx):
 		return runner.ErrEtcdLost
 	default:
 		if err := j.markEtcdData(j.etcdMemberDir()); err != nil {
@@ -118,23 +122,23 @@ func (j job) retireEtcd(ctx context.Context) error {
 
 // setEtcdAside stops the member, and then moves its data, which is never deleted.
 func (j job) setEtcdAside(ctx context.Context) error {
-	if err := j.stopEtcd(ctx); err != nil || !host.Exists(j.etcdMemberDir()) {
+	if err := j.stopEtcd(ctx); err != nil || !j.Host.Exists(j.etcdMemberDir()) {
 		return err
 	}
-	return os.Rename(j.etcdMemberDir(), j.etcdAside())
+	return j.Host.Files.Rename(j.etcdMemberDir(), j.etcdAside())
 }
 
 // stopEtcd returns once the member has stayed down for long enough that the kubelet has seen its manifest go.
 func (j job) stopEtcd(ctx context.Context) error {
 	const quiet = 1500 * time.Millisecond
-	if err := os.RemoveAll(etcdManifest); err != nil {
+	if err := j.Host.Files.RemoveAll(etcdManifest); err != nil {
 		return err
 	}
 	runtime, err := j.runtime(ctx)
 	if err != nil {
 		return err
 	}
-	removeOneOffContainer(ctx, runtime)
+	j.removeContainer(ctx, runtime, oneOffContainer)
 	for {
 		if err := j.stopStaticPod(ctx, "etcd"); err != nil {
 			return err

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -48,21 +47,17 @@ func (j job) runEtcdOnce(ctx context.Context, run etcdRun) error {
 	if err != nil {
 		return err
 	}
-	removeOneOffContainer(ctx, runtime)
+	j.removeContainer(ctx, runtime, oneOffContainer)
 	self := j.plan.Host
-	cmd := exec.CommandContext(ctx, runtime.Ctr, slices.Concat(
+	args := slices.Concat(
 		host.CtrArgs("run", "--rm", "--snapshotter", runtime.Snapshotter, "--mount", "type=bind,src="+run.dir+",dst=/data,options=rbind:rw"),
 		run.ctrFlags,
 		[]string{j.etcdImage(), oneOffContainer},
 		[]string{"etcd", "--data-dir=/data", "--name=" + self.NodeName, "--initial-advertise-peer-urls=" + self.EtcdPeerURL()},
 		run.etcdFlags,
-	)...)
-	output, err := cmd.StdoutPipe()
+	)
+	output, wait, err := j.Host.Programs.Start(ctx, runtime.Ctr, args...)
 	if err != nil {
-		return err
-	}
-	cmd.Stderr = cmd.Stdout
-	if err := cmd.Start(); err != nil {
 		return err
 	}
 	var log strings.Builder
@@ -72,23 +67,23 @@ func (j job) runEtcdOnce(ctx context.Context, run etcdRun) error {
 		seen = strings.Contains(lines.Text(), run.until)
 	}
 	pause.For(ctx, run.linger)
-	removeOneOffContainer(context.WithoutCancel(ctx), runtime)
+	j.removeContainer(context.WithoutCancel(ctx), runtime, oneOffContainer)
 	// ctr fails either way, since its container is killed.
-	ended := cmd.Wait()
+	ended := wait()
 	if seen {
 		return nil
 	}
-	return &command.Error{Command: strings.Join(cmd.Args, " "), Output: command.Tail(log.String()), Err: cmp.Or(context.Cause(ctx), ended, errors.New("etcd ended early"))}
-}
-
-func removeOneOffContainer(ctx context.Context, runtime journal.Runtime) {
-	removeContainer(ctx, runtime, oneOffContainer)
+	return &command.Error{
+		Command: runtime.Ctr + " " + strings.Join(args, " "),
+		Output:  command.Tail(log.String()),
+		Err:     cmp.Or(context.Cause(ctx), ended, errors.New("etcd ended early")),
+	}
 }
 
 // removeContainer ignores errors: most often there is no such container, and one that stays fails the next run.
-func removeContainer(ctx context.Context, runtime journal.Runtime, name string) {
+func (j job) removeContainer(ctx context.Context, runtime journal.Runtime, name string) {
 	ctx, cancel := context.WithTimeout(ctx, brief)
 	defer cancel()
-	_, _ = host.Ctr(ctx, runtime, "tasks", "delete", "--force", name)
-	_, _ = host.Ctr(ctx, runtime, "containers", "delete", name)
+	_, _ = j.Host.Ctr(ctx, runtime, "tasks", "delete", "--force", name)
+	_, _ = j.Host.Ctr(ctx, runtime, "containers", "delete", name)
 }

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/plan"
@@ -21,8 +19,9 @@ import (
 
 // foundEtcd writes a founder's first data, which is only the list of founders or, in a restore, a snapshot.
 func (j job) foundEtcd(ctx context.Context) error {
-	if host.Exists(j.etcdMemberDir()) {
-		return nil
+	staging := filepath.Join(j.plan.DataRoot.Etcd(), ".founding")
+	if j.Host.Exists(j.etcdMemberDir()) {
+		return j.cleanUpFounding(staging)
 	}
 	if j.Host.Journal.Read().EtcdHadData {
 		return runner.ErrEtcdLost
@@ -30,8 +29,7 @@ func (j job) foundEtcd(ctx context.Context) error {
 	if err := j.Host.Permit("found etcd"); err != nil {
 		return err
 	}
-	staging := filepath.Join(j.plan.DataRoot.Etcd(), ".founding")
-	if err := errors.Join(j.Host.Claim(j.plan.DataRoot.Etcd()), os.RemoveAll(staging), os.MkdirAll(staging, 0o700)); err != nil {
+	if err := errors.Join(j.Host.Claim(j.plan.DataRoot.Etcd()), j.Host.Files.RemoveAll(staging), j.Host.Files.MkdirAll(staging, 0o700)); err != nil {
 		return err
 	}
 	staged := filepath.Join(staging, "member")
@@ -47,16 +45,27 @@ func (j job) foundEtcd(ctx context.Context) error {
 	if err := j.markEtcdData(staged); err != nil {
 		return err
 	}
-	if err := os.Rename(staged, j.etcdMemberDir()); err != nil {
+	if err := j.Host.Files.Rename(staged, j.etcdMemberDir()); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(staging), os.RemoveAll(plan.RestoreDir))
+	return j.cleanUpFounding(staging)
+}
+
+// cleanUpFounding removes the snapshot, which holds every Secret. Without staging, a snapshot is that of a later restore.
+func (j job) cleanUpFounding(staging string) error {
+	if !j.Host.Exists(staging) {
+		return nil
+	}
+	if err := j.Host.Files.RemoveAll(plan.RestoreDir); err != nil {
+		return err
+	}
+	return j.Host.Files.RemoveAll(staging)
 }
 
 // restoreEtcd makes a member's data from a snapshot, below staging, and says where.
 func (j job) restoreEtcd(ctx context.Context, staging string, restored plan.Restored) (memberDir string, _ error) {
 	snapshot := filepath.Join(plan.RestoreDir, strings.TrimPrefix(restored.Snapshot, "sha256:"))
-	if digest, _ := host.FileDigest(snapshot); string(digest) != restored.Snapshot {
+	if digest, _ := j.Host.Digest(snapshot); string(digest) != restored.Snapshot {
 		return "", errors.New("the backup's snapshot is not on this host; run `sealer-seed restore` again")
 	}
 	return j.restoreSnapshot(ctx, oneOffContainer, snapshot, staging, j.step.Etcd.InitialCluster, restored.Generation)
@@ -67,9 +76,9 @@ func (j job) restoreSnapshot(ctx context.Context, container, snapshot, staging, 
 	if err != nil {
 		return "", err
 	}
-	removeContainer(ctx, runtime, container)
+	j.removeContainer(ctx, runtime, container)
 	self := j.plan.Host
-	_, err = host.Ctr(ctx, runtime, slices.Concat([]string{
+	_, err = j.Host.Ctr(ctx, runtime, slices.Concat([]string{
 		"run", "--rm", "--snapshotter", runtime.Snapshotter,
 		"--mount", "type=bind,src=" + staging + ",dst=/data,options=rbind:rw", "--mount", "type=bind,src=" + snapshot + ",dst=/snapshot.db,options=rbind:ro",
 		j.etcdImage(), container,
@@ -105,7 +114,7 @@ func (j job) joinEtcd(ctx context.Context) error {
 	if err := j.Host.Permit("join etcd"); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(j.plan.DataRoot.Etcd(), 0o700); err != nil {
+	if err := j.Host.Files.MkdirAll(j.plan.DataRoot.Etcd(), 0o700); err != nil {
 		return err
 	}
 	self := j.plan.Host

@@ -15,5 +15,5 @@ func (j job) guardMetadata(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return j.awaitNode(ctx, nodeservices.VerifyMetadataGuard)
+	return j.awaitNode(ctx, j.Probes.MetadataGuard)
 }

@@ -73,7 +73,7 @@ func (j job) runtime(ctx context.Context) (journal.Runtime, error) {
 	if settled := j.Host.Journal.Read().Runtime; settled != nil {
 		return *settled, nil
 	}
-	runtime, err := host.FindRuntime(ctx)
+	runtime, err := j.Host.FindRuntime(ctx)
 	if err != nil {
 		return runtime, err
 	}

@@ -2,8 +2,6 @@ package steps
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -13,40 +11,40 @@ import (
 )
 
 // withLog adds the end of a unit's log to an error.
-func withLog(ctx context.Context, unit string, err error) error {
+func (j job) withLog(ctx context.Context, unit string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &command.Error{Command: "journalctl -u " + unit, Output: host.UnitLog(ctx, unit), Err: err}
+	return &command.Error{Command: "journalctl -u " + unit, Output: host.UnitLog(ctx, j.Host.Programs, unit), Err: err}
 }
 
 // withPodLog adds the newest log of the first of these pods that has one, or else the kubelet's.
-func withPodLog(ctx context.Context, err error, pods ...string) error {
+func (j job) withPodLog(ctx context.Context, err error, pods ...string) error {
 	if err == nil {
 		return nil
 	}
 	for _, pod := range pods {
-		newest := newestPodLog(pod)
+		newest := j.newestPodLog(pod)
 		if newest == "" {
 			continue
 		}
-		output, _ := command.Run(ctx, "tail", newest)
+		output, _ := j.Host.Programs.Run(ctx, "tail", newest)
 		return &command.Error{Command: "tail " + newest, Output: command.Tail(output), Err: err}
 	}
-	return withLog(ctx, units.Kubelet.Name, err)
+	return j.withLog(ctx, units.Kubelet.Name, err)
 }
 
 // newestPodLog gives the path of a static pod's latest log, if it has one.
-func newestPodLog(pod string) string {
-	logs, _ := filepath.Glob("/var/log/pods/kube-system_" + pod + "-*/" + pod + "/*.log")
+func (j job) newestPodLog(pod string) string {
+	logs := j.Host.Glob("/var/log/pods/kube-system_" + pod + "-*/" + pod + "/*.log")
 	if len(logs) == 0 {
 		return ""
 	}
-	return slices.MaxFunc(logs, func(a, b string) int { return modified(a).Compare(modified(b)) })
+	return slices.MaxFunc(logs, func(a, b string) int { return j.modified(a).Compare(j.modified(b)) })
 }
 
-func modified(path string) time.Time {
-	info, err := os.Stat(path)
+func (j job) modified(path string) time.Time {
+	info, err := j.Host.Stat(path)
 	if err != nil {
 		return time.Time{}
 	}

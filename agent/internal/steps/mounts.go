@@ -2,7 +2,6 @@ package steps
 
 import (
 	"context"
-	"os/exec"
 	"strconv"
 	"strings"
 
@@ -12,18 +11,18 @@ import (
 )
 
 // checkMounts comes before every step that writes data, or that would take an empty directory for a loss.
-func (j job) checkMounts(context.Context) error { return host.SystemMounts.Check(j.plan.DataDirs()...) }
+func (j job) checkMounts(context.Context) error { return j.Host.CheckMounts(j.plan.DataDirs()...) }
 
 // recordMounts also keeps containerd and the kubelet from starting without those mounts, whether or not the agent runs.
 func (j job) recordMounts(ctx context.Context) error {
-	points, err := host.SystemMounts.Record(j.plan.DataDirs()...)
+	points, err := j.Host.RecordMounts(j.plan.DataDirs()...)
 	if err != nil {
 		return err
 	}
 	var content string
 	if len(points) > 0 {
 		// Older releases of systemd search no PATH.
-		program, err := exec.LookPath("mountpoint")
+		program, err := j.Host.Programs.LookPath("mountpoint")
 		if err != nil {
 			return err
 		}
@@ -34,7 +33,7 @@ func (j job) recordMounts(ctx context.Context) error {
 		dropIn := host.File{Path: unit.Path() + ".d/10-sealer-mounts.conf", Mode: 0o644}
 		switch {
 		case !j.Host.Owns(unit.Path()):
-		case content == "" && host.Exists(dropIn.Path):
+		case content == "" && j.Host.Exists(dropIn.Path):
 			changed, err = true, j.Host.Remove(dropIn.Path)
 		case content != "" && !j.Host.Matches(dropIn, image.DigestOf([]byte(content))):
 			changed, err = true, j.Host.Write(dropIn, content)
@@ -46,7 +45,7 @@ func (j job) recordMounts(ctx context.Context) error {
 	if !changed {
 		return nil
 	}
-	return host.WithSystemd(ctx, func(s host.Systemd) error { return s.ReloadContext(ctx) })
+	return j.Host.Systemd.Reload(ctx)
 }
 
 // mountGuard fails the start of a unit, which systemd then tries again until the mounts are there.

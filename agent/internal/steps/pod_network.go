@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -44,7 +43,7 @@ func (j job) startPodNetwork(ctx context.Context) error {
 		return err
 	}
 	// The next step is to wait for what the restarted service writes.
-	if config, _ := nodeservices.Load(plan.NodeServices); config.PodNetwork != nil && config.PodNetwork.MTU != network.MTU {
+	if config, _ := nodeservices.Load(j.Host.Path(plan.NodeServices)); config.PodNetwork != nil && config.PodNetwork.MTU != network.MTU {
 		if err := j.Host.Remove(podNetworkConflist); err != nil {
 			return err
 		}
@@ -60,7 +59,7 @@ func (j job) refreshPods(ctx context.Context) error {
 		if err := j.Host.Permit("restart the pods"); err != nil {
 			return err
 		}
-		err := host.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
+		err := j.Host.Runtime.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
 			return pod.GetLinux().GetNamespaces().GetOptions().GetNetwork() != cri.NamespaceMode_NODE
 		})
 		if err != nil {
@@ -79,7 +78,7 @@ func (j job) servePodNetwork(ctx context.Context) error {
 	var conflist []byte
 	var subnet netip.Prefix
 	err = j.awaitNode(ctx, func(context.Context) (err error) {
-		conflist, _ = os.ReadFile(podNetworkConflist)
+		conflist, _ = j.Host.ReadFile(podNetworkConflist)
 		subnet, err = podSubnet(conflist)
 		return err
 	})
@@ -118,7 +117,7 @@ func (j job) followPodSubnet(ctx context.Context, subnet netip.Prefix) error {
 		if err := j.Host.Permit("restart the pods of the old subnet " + before); err != nil {
 			return err
 		}
-		err := host.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
+		err := j.Host.Runtime.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
 			ip, err := netip.ParseAddr(pod.GetNetwork().GetIp())
 			return err == nil && j.step.PodNetwork.PodCIDR.Contains(ip) && !subnet.Contains(ip)
 		})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sealer-seed/sealer/agent/internal/firewall"
 	"github.com/sealer-seed/sealer/agent/internal/podprobe"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/internal/pause"
@@ -16,13 +15,13 @@ import (
 // provePodTraffic keeps a host from being ready while its pods cannot talk, and says why they cannot.
 // An installed host stays ready through a failure that has no known cause and does not last.
 func (j job) provePodTraffic(ctx context.Context, network podprobe.Network) error {
-	lasting, err := j.podProbe.Check(ctx, network)
+	lasting, err := j.Probes.PodTraffic(ctx, network)
 	if err == nil {
 		return nil
 	}
 	pods := j.step.PodNetwork.PodCIDR
 	if unanswered := errors.Is(err, podprobe.ErrNoAnswer); unanswered || errors.Is(err, podprobe.ErrNotForwarded) {
-		if block, found := firewall.ForwardBlock(ctx, pods); found {
+		if block, found := j.Probes.ForwardBlock(ctx, pods); found {
 			return fmt.Errorf("%s; %s", block.Problem, block.Remedy)
 		}
 		err = fmt.Errorf("%w; let the firewall forward traffic from and to %s", err, pods)

@@ -13,6 +13,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/sealer-seed/sealer/agent/internal/host"
 )
 
 // probeControlPlane makes the requests by which the kubelet judges each static pod. It takes the kubelet
@@ -20,14 +22,14 @@ import (
 func (j job) probeControlPlane(ctx context.Context) error {
 	manifests := j.Host.Journal.Read().Outputs[controlPlaneOutput].Files
 	for _, pod := range staticPods {
-		if err := passesProbes(ctx, manifests[manifestOf(pod)], j.plan.Host.IP.String()); err != nil {
-			return withPodLog(ctx, fmt.Errorf("%s fails its own probe: %w", pod, err), pod)
+		if err := j.passesProbes(ctx, manifests[manifestOf(pod)], j.plan.Host.IP.String()); err != nil {
+			return j.withPodLog(ctx, fmt.Errorf("%s fails its own probe: %w", pod, err), pod)
 		}
 	}
 	return nil
 }
 
-func passesProbes(ctx context.Context, manifest, podIP string) error {
+func (j job) passesProbes(ctx context.Context, manifest, podIP string) error {
 	var pod corev1.Pod
 	if err := yaml.Unmarshal([]byte(manifest), &pod); err != nil {
 		return err
@@ -40,8 +42,9 @@ func passesProbes(ctx context.Context, manifest, podIP string) error {
 			var refusal error
 			err := await(ctx, func(ctx context.Context) error {
 				// The kubelet, too, sends no credential and checks no certificate.
-				_, err := get(ctx, &tls.Config{InsecureSkipVerify: true}, probeURL(c, probe.HTTPGet, podIP))
-				if answer, ok := errors.AsType[statusError](err); ok && (answer.code == http.StatusUnauthorized || answer.code == http.StatusForbidden) {
+				_, err := j.Host.Network.Get(ctx, &tls.Config{InsecureSkipVerify: true}, probeURL(c, probe.HTTPGet, podIP))
+				answer, ok := errors.AsType[host.StatusError](err)
+				if ok && (answer.Code == http.StatusUnauthorized || answer.Code == http.StatusForbidden) {
 					refusal, err = fmt.Errorf("%w; the kubelet's probes are anonymous", err), nil
 				}
 				return err

@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/command"
 )
 
 const (
@@ -26,10 +23,10 @@ var iptablesTools = []string{"iptables", "iptables-restore", "iptables-save", "i
 // provideIptables lends kube-proxy's iptables to a host that has none, for the kubelet, the
 // pod network and host ports. The tools need that image's libraries, so they run in a copy of it.
 func (j job) provideIptables(ctx context.Context) error {
-	if _, err := exec.LookPath("iptables"); err == nil && !j.Host.Owns(iptablesRoot) {
+	if _, err := j.Host.Programs.LookPath("iptables"); err == nil && !j.Host.Owns(iptablesRoot) {
 		return nil
 	}
-	if !host.Exists(iptablesRoot) {
+	if !j.Host.Exists(iptablesRoot) {
 		if err := j.copyImage(ctx, "registry.k8s.io/kube-proxy:"+j.plan.Image.Kubernetes, iptablesRoot); err != nil {
 			return err
 		}
@@ -57,22 +54,24 @@ func (j job) copyImage(ctx context.Context, reference, dir string) error {
 	}
 	unmount := func() {
 		// This fails when there is no mount, and one that stays fails the next.
-		_, _ = host.Ctr(context.WithoutCancel(ctx), runtime, "images", "unmount", "--snapshotter", runtime.Snapshotter, "--rm", mountPoint)
+		_, _ = j.Host.Ctr(context.WithoutCancel(ctx), runtime, "images", "unmount", "--snapshotter", runtime.Snapshotter, "--rm", mountPoint)
 	}
 	unmount()
 	defer unmount()
 	staging := host.StagingPath(dir)
-	if err := errors.Join(os.RemoveAll(staging), os.MkdirAll(filepath.Dir(dir), 0o755), os.MkdirAll(mountPoint, 0o700)); err != nil {
+	if err := errors.Join(j.Host.Files.RemoveAll(staging), j.Host.Files.MkdirAll(filepath.Dir(dir), 0o755), j.Host.Files.MkdirAll(mountPoint, 0o700)); err != nil {
 		return err
 	}
-	if _, err := host.Ctr(ctx, runtime, "images", "mount", "--snapshotter", runtime.Snapshotter, reference, mountPoint); err != nil {
+	if _, err := j.Host.Ctr(ctx, runtime, "images", "mount", "--snapshotter", runtime.Snapshotter, reference, mountPoint); err != nil {
 		return err
 	}
-	if _, err := command.Run(ctx, "cp", "-R", "--no-dereference", mountPoint, staging); err != nil {
+	if _, err := j.Host.Programs.Run(ctx, "cp", "-R", "--no-dereference", mountPoint, staging); err != nil {
 		return err
 	}
-	if _, err := command.Run(ctx, "sync", "--file-system", staging); err != nil {
+	if _, err := j.Host.Programs.Run(ctx, "sync", "--file-system", staging); err != nil {
 		return err
 	}
-	return os.Rename(staging, dir)
+	// Once dir exists, no later run would unmount the image.
+	unmount()
+	return j.Host.Files.Rename(staging, dir)
 }

@@ -33,7 +33,7 @@ func (j job) pullImages(ctx context.Context) error {
 	var present map[string]string
 	// A containerd that has just restarted answers only once it has found its pods again.
 	err = await(ctx, func(ctx context.Context) (err error) {
-		present, err = host.Images(ctx)
+		present, err = j.Host.Runtime.Images(ctx)
 		return err
 	})
 	if err != nil {
@@ -82,7 +82,7 @@ func (j job) provideStandIns(ctx context.Context, runtime journal.Runtime) error
 		if reference == own.Pause || reference == own.Etcd {
 			continue
 		}
-		present, err := host.Images(ctx)
+		present, err := j.Host.Runtime.Images(ctx)
 		if err != nil {
 			return err
 		}
@@ -97,9 +97,9 @@ func (j job) provideStandIns(ctx context.Context, runtime journal.Runtime) error
 		}
 		// A containerd that is not ours may want another pause image, which an air gap cannot give it.
 		if reference == runtime.SandboxImage {
-			_, err = host.Ctr(ctx, runtime, "images", "tag", "--force", own.Pause, reference)
+			_, err = j.Host.Ctr(ctx, runtime, "images", "tag", "--force", own.Pause, reference)
 		} else {
-			err = host.PullImage(ctx, reference)
+			err = j.Host.Runtime.PullImage(ctx, reference)
 		}
 		if err != nil {
 			return err
@@ -134,9 +134,9 @@ func (j job) pull(ctx context.Context, runtime journal.Runtime, c image.Containe
 	}
 	var err error
 	if runtime.Foreign {
-		_, err = host.Ctr(ctx, runtime, "images", "pull", "--hosts-dir", mirrorOnlyDir, "--snapshotter", runtime.Snapshotter, c.Reference)
+		_, err = j.Host.Ctr(ctx, runtime, "images", "pull", "--hosts-dir", mirrorOnlyDir, "--snapshotter", runtime.Snapshotter, c.Reference)
 	} else {
-		err = host.PullImage(ctx, c.Reference)
+		err = j.Host.Runtime.PullImage(ctx, c.Reference)
 	}
 	if err != nil {
 		// The mirror does not verify. Reading a damaged chunk makes the next pass fetch it again.

@@ -86,8 +86,7 @@ func (j job) keepRegistryFiles(files map[string]string) error {
 			return err
 		}
 	}
-	present, _ := filepath.Glob(registryHostsDir + "/*/*")
-	for _, path := range present {
+	for _, path := range j.Host.Glob(registryHostsDir + "/*/*") {
 		if _, wanted := files[path]; !wanted && j.Host.Owns(path) {
 			if err := j.Host.Remove(path); err != nil {
 				return err
@@ -102,7 +101,7 @@ func (j job) keepRegistryFiles(files map[string]string) error {
 func (j job) writeRegistryFile(file host.File, content string) error {
 	plain := strings.Replace(content, hostEntry(mirrorURL, mirrorTrust), hostEntry("http://"+plan.Mirror().String(), ""), 1)
 	if plain != content && j.Host.Matches(file, image.DigestOf([]byte(plain))) {
-		if j.plan.Paused || host.Exists(plan.PauseFile) {
+		if j.plan.Paused || j.Host.Exists(plan.PauseFile) {
 			return nil
 		}
 		permit := j.Host.Permit

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/packaging/units"
 )
@@ -25,7 +24,7 @@ func (j job) restartServices(ctx context.Context) error {
 		if err := j.Host.Permit("restart " + unit.Name + ", as the Node is missing or not Ready"); err != nil {
 			return err
 		}
-		if err := host.WithSystemd(ctx, func(s host.Systemd) error { return s.Restart(ctx, unit.Name) }); err != nil {
+		if err := j.Host.Systemd.Restart(ctx, unit.Name); err != nil {
 			return err
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image/rootfs"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/command"
 	"github.com/sealer-seed/sealer/transport/record"
 )
 
@@ -38,7 +37,7 @@ func (j job) writeRootfs(ctx context.Context) error {
 	if err := j.Host.Permit("unpack the image's files"); err != nil {
 		return err
 	}
-	dir, err := rootfs.Open(input.Dir)
+	dir, err := rootfs.Open(j.Host.Path(input.Dir))
 	if err != nil {
 		return err
 	}
@@ -66,10 +65,10 @@ func (j job) runScripts(ctx context.Context) error {
 			run.Occasion == plan.AfterUpgrade && (entries.AppliedCore == "" || entries.AppliedCore == core) {
 			continue
 		}
-		if j.plan.Paused || host.Exists(plan.PauseFile) {
+		if j.plan.Paused || j.Host.Exists(plan.PauseFile) {
 			return j.Host.Permit("run the script " + run.Key)
 		}
-		if err := command.Script(ctx, "the script "+run.Key, run.Text, input.Dir, input.Env); err != nil {
+		if err := j.Host.Programs.Script(ctx, "the script "+run.Key, run.Text, input.Dir, input.Env); err != nil {
 			return err
 		}
 		if err := j.Host.Journal.Write(func(e *journal.Entries) { e.Scripts[run.Key] = true }); err != nil {

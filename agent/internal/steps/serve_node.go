@@ -2,7 +2,6 @@ package steps
 
 import (
 	"context"
-	"net"
 	"net/netip"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
@@ -13,7 +12,7 @@ import (
 
 // configureNode changes one service's section of the node services' file.
 func (j job) configureNode(change func(*nodeservices.Config)) error {
-	config, err := nodeservices.Load(plan.NodeServices)
+	config, err := nodeservices.Load(j.Host.Path(plan.NodeServices))
 	if err != nil || config == (nodeservices.Config{}) {
 		// With only this step's section, the other services would stop until their steps come.
 		config = j.nodeServices
@@ -29,17 +28,7 @@ func (j job) configureNode(change func(*nodeservices.Config)) error {
 
 // awaitNode waits for one of the node services, and on failure adds their log.
 func (j job) awaitNode(ctx context.Context, check func(context.Context) error) error {
-	return withLog(ctx, units.Node.Name, await(ctx, check))
-}
-
-func listening(address netip.AddrPort) func(context.Context) error {
-	return func(ctx context.Context) error {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	}
+	return j.withLog(ctx, units.Node.Name, await(ctx, check))
 }
 
 func (j job) serveMirror(ctx context.Context) error {
@@ -52,9 +41,7 @@ func (j job) serveMirror(ctx context.Context) error {
 	if err := j.Host.Run(ctx, units.Node); err != nil {
 		return err
 	}
-	return j.awaitNode(ctx, func(ctx context.Context) error {
-		return nodeservices.VerifyMirror(ctx, plan.Mirror(), plan.NodeServices)
-	})
+	return j.awaitNode(ctx, j.Probes.Mirror)
 }
 
 func (j job) serveAPIProxy(ctx context.Context) error {
@@ -75,7 +62,7 @@ func (j job) serveAPIProxy(ctx context.Context) error {
 	if err := j.Host.Write(host.File{Path: caCertPath, Mode: 0o644}, input.CACert); err != nil {
 		return err
 	}
-	return j.awaitNode(ctx, listening(plan.APIProxy()))
+	return j.awaitNode(ctx, func(ctx context.Context) error { return j.Host.Network.Connect(ctx, plan.APIProxy()) })
 }
 
 // holdDNSAddress is never undone but by an uninstall, since pods may use the address after the spec has dropped it.

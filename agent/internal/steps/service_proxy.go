@@ -7,10 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/google/nftables"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"github.com/sealer-seed/sealer/agent/internal/host"
 )
 
 const kubeProxyURL = "http://127.0.0.1:10249"
@@ -23,11 +20,11 @@ func (j job) awaitServiceProxy(ctx context.Context) error {
 	if j.Host.Journal.Read().AppliedGeneration > 0 {
 		return j.keepProxyTable(ctx)
 	}
-	return withPodLog(ctx, await(ctx, func(ctx context.Context) error { return proxyServes(ctx, kubeProxyURL) }), "kube-proxy")
+	return j.withPodLog(ctx, await(ctx, j.proxyServes), "kube-proxy")
 }
 
-func proxyServes(ctx context.Context, url string) error {
-	metrics, err := get(ctx, nil, url+"/metrics")
+func (j job) proxyServes(ctx context.Context) error {
+	metrics, err := j.Host.Network.Get(ctx, nil, kubeProxyURL+"/metrics")
 	if err == nil && !rulesWritten.MatchString(metrics) {
 		err = errors.New("it has written no rules")
 	}
@@ -40,25 +37,25 @@ func proxyServes(ctx context.Context, url string) error {
 // keepProxyTable restarts a kube-proxy whose table was flushed. In its other modes it notices a flush by
 // itself, but in nftables mode it writes again only when a Service changes, or after an hour.
 func (j job) keepProxyTable(ctx context.Context) error {
-	if !proxyLostItsTable(ctx, kubeProxyURL, new(nftables.Conn).ListTables) {
+	if !j.proxyLostItsTable(ctx) {
 		return nil
 	}
 	if err := j.Host.Permit("restart kube-proxy, as its nftables table is gone"); err != nil {
 		return err
 	}
-	return host.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
+	return j.Host.Runtime.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
 		return pod.GetMetadata().GetNamespace() == "kube-system" && pod.GetLabels()["k8s-app"] == "kube-proxy"
 	})
 }
 
-func proxyLostItsTable(ctx context.Context, url string, listTables func() ([]*nftables.Table, error)) bool {
+func (j job) proxyLostItsTable(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	lacksTable := func() bool {
-		tables, err := listTables()
-		return err == nil && !slices.ContainsFunc(tables, func(t *nftables.Table) bool { return t.Name == "kube-proxy" })
+		tables, err := j.Host.Network.Tables()
+		return err == nil && !slices.Contains(tables, "kube-proxy")
 	}
-	mode, _ := get(ctx, nil, url+"/proxyMode") // there may be no kube-proxy
+	mode, _ := j.Host.Network.Get(ctx, nil, kubeProxyURL+"/proxyMode") // there may be no kube-proxy
 	// One that has just started may write its table between the first look and its answer.
-	return mode == "nftables" && lacksTable() && proxyServes(ctx, url) == nil && lacksTable()
+	return mode == "nftables" && lacksTable() && j.proxyServes(ctx) == nil && lacksTable()
 }

@@ -1,40 +1,51 @@
 package steps
 
 import (
-	"fmt"
-	"net/http"
-	"net/http/httptest"
+	"context"
+	"crypto/tls"
+	"strings"
 	"testing"
 
-	"github.com/google/nftables"
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/host/hosttest"
+	"github.com/sealer-seed/sealer/plan"
 )
 
-func TestOnlyAKubeProxyThatHasLostItsTableIsRestarted(t *testing.T) {
-	for name, c := range map[string]struct {
-		mode, lastSync string
-		// tables has the one table that each look finds.
-		tables []string
-		want   bool
-	}{
-		"flushed":             {"nftables", "1.7e+09", []string{"filter", "filter"}, true},
-		"sound":               {"nftables", "1.7e+09", []string{"kube-proxy"}, false},
-		"starting":            {"nftables", "0", []string{"filter"}, false},
-		"just started":        {"nftables", "1.7e+09", []string{"filter", "kube-proxy"}, false},
-		"in its default mode": {"iptables", "1.7e+09", []string{"filter", "filter"}, false},
-	} {
-		mux := http.NewServeMux()
-		mux.HandleFunc("/proxyMode", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, c.mode) })
-		mux.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) {
-			fmt.Fprintf(w, "kubeproxy_sync_proxy_rules_last_timestamp_seconds{ip_family=\"IPv4\"} %s\n", c.lastSync)
-		})
-		proxy := httptest.NewServer(mux)
-		looks := 0
-		got := proxyLostItsTable(t.Context(), proxy.URL, func() ([]*nftables.Table, error) {
-			looks++
-			return []*nftables.Table{{Name: c.tables[looks-1]}}, nil
-		})
-		if proxy.Close(); got != c.want {
-			t.Errorf("%s: got %t", name, got)
-		}
+// kubeProxy is the network of a host on which only kube-proxy answers.
+type kubeProxy struct {
+	host.Network
+	mode, lastSync string
+	// tables has the one table that each look finds.
+	tables []string
+}
+
+func (k *kubeProxy) Get(_ context.Context, _ *tls.Config, url string) (string, error) {
+	if strings.HasSuffix(url, "/proxyMode") {
+		return k.mode, nil
 	}
+	return `kubeproxy_sync_proxy_rules_last_timestamp_seconds{ip_family="IPv4"} ` + k.lastSync + "\n", nil
+}
+
+func (k *kubeProxy) Tables() (found []string, _ error) {
+	found, k.tables = k.tables[:1], k.tables[1:]
+	return found, nil
+}
+
+func TestOnlyAKubeProxyThatHasLostItsTableIsRestarted(t *testing.T) {
+	bubble(t, "w1", func(n *node) {
+		const pod = "kube-system/kube-proxy-x"
+		for name, proxy := range map[string]kubeProxy{
+			"flushed":             {nil, "nftables", "1.7e+09", []string{"filter", "filter"}},
+			"sound":               {nil, "nftables", "1.7e+09", []string{"kube-proxy"}},
+			"starting":            {nil, "nftables", "0", []string{"filter"}},
+			"just started":        {nil, "nftables", "1.7e+09", []string{"filter", "kube-proxy"}},
+			"in its default mode": {nil, "iptables", "1.7e+09", []string{"filter", "filter"}},
+		} {
+			n.Pods[pod], n.agent.Host.Network = hosttest.Pod{Labels: map[string]string{"k8s-app": "kube-proxy"}}, &proxy
+			must(n.t, n.pass(*n.step(plan.AwaitServiceProxy)))
+			if _, runs := n.Pods[pod]; runs == (name == "flushed") {
+				n.t.Errorf("%s: it still runs = %t", name, runs)
+			}
+		}
+	})
 }

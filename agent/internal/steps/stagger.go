@@ -17,14 +17,14 @@ func (j job) awaitEarlierFounders(ctx context.Context) error {
 	if !founding || j.Host.Journal.Read().KubeletStarted {
 		return nil
 	}
-	const dir = plan.PKIDir + "/etcd/"
+	dir := j.Host.Path(plan.PKIDir + "/etcd/")
 	tlsConfig, err := transport.TLSInfo{CertFile: dir + "peer.crt", KeyFile: dir + "peer.key", TrustedCAFile: dir + "ca.crt"}.ClientConfig()
 	if err != nil {
 		return err
 	}
 	for _, url := range peersBefore(step.Etcd.InitialCluster, j.plan.Host.EtcdPeerURL()) {
 		_ = await(ctx, func(ctx context.Context) error {
-			_, err := get(ctx, tlsConfig, url+"/version")
+			_, err := j.Host.Network.Get(ctx, tlsConfig, url+"/version")
 			return err
 		})
 	}

@@ -46,7 +46,7 @@ func (j job) startContainerd(ctx context.Context) error {
 	if err := j.Host.Write(host.File{Path: containerdEnv, Mode: 0o600, ReadBy: units.Containerd.Name}, proxyEnv(input.Proxy)); err != nil {
 		return err
 	}
-	config, err := toml.Marshal(containerdConfig(j.plan, *input, runtime))
+	config, err := toml.Marshal(j.containerdConfig(*input, runtime))
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (j job) startContainerd(ctx context.Context) error {
 }
 
 // containerdConfig is in version 2, which every containerd from 1.3 on reads.
-func containerdConfig(p plan.Plan, input plan.ContainerdInput, runtime journal.Runtime) table {
+func (j job) containerdConfig(input plan.ContainerdInput, runtime journal.Runtime) table {
 	registry, logins := table{"config_path": registryHostsDir}, table{}
 	for _, r := range input.Registries {
 		if r.Username != "" {
@@ -67,11 +67,11 @@ func containerdConfig(p plan.Plan, input plan.ContainerdInput, runtime journal.R
 	}
 	return table{
 		"version": 2,
-		"root":    p.DataRoot.Containerd(),
+		"root":    j.plan.DataRoot.Containerd(),
 		"plugins": table{"io.containerd.grpc.v1.cri": table{
 			"sandbox_image":              input.SandboxImage,
-			"restrict_oom_score_adj":     !host.MayLowerOOMScore(),
-			"disable_hugetlb_controller": p.Host.Facts.Container,
+			"restrict_oom_score_adj":     !j.Host.MayLowerOOMScore,
+			"disable_hugetlb_controller": j.plan.Host.Facts.Container,
 			"registry":                   registry,
 			"cni":                        table{"bin_dir": runtime.CNIBinDir, "conf_dir": runtime.CNIConfDir},
 			"containerd": table{"runtimes": table{"runc": table{

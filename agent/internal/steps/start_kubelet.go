@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/command"
 )
 
 const (
@@ -64,7 +62,7 @@ func (j job) startKubelet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(manifestsDir, 0o700); err != nil {
+	if err := j.Host.Files.MkdirAll(manifestsDir, 0o700); err != nil {
 		return err
 	}
 	var files []host.File
@@ -113,7 +111,7 @@ func (j job) configureKubelet(ctx context.Context) error {
 		return err
 	}
 	j.kubelet.forgetExits()
-	if err := command.Kubeadm(ctx, "init", "phase", "kubelet-start", "--config", kubeletConfig); err != nil {
+	if err := j.Host.Programs.Kubeadm(ctx, "init", "phase", "kubelet-start", "--config", kubeletConfig); err != nil {
 		return err
 	}
 	return j.Host.Restarted(unit.Name)

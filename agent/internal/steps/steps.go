@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
-	"github.com/sealer-seed/sealer/agent/internal/podprobe"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/internal/pause"
@@ -20,7 +20,6 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/pki"
-	"github.com/sealer-seed/sealer/transport/swarm"
 )
 
 // Masters is what steps ask of the control-plane agents.
@@ -29,11 +28,19 @@ type Masters interface {
 	Authorities(ctx context.Context) (pki.Kubernetes, error)
 }
 
+// Fetcher gets the cluster image from peers into the store.
+type Fetcher interface {
+	Image(ctx context.Context, digest image.Digest) (*image.Image, error)
+	Fetch(ctx context.Context, img *image.Image, blobs []image.Blob) error
+}
+
 // Performer runs steps, one at a time.
 type Performer struct {
 	Host    *host.Host
+	Probes  Probes
+	Etcd    Etcd
 	Store   *image.Store
-	Fetcher *swarm.Fetcher
+	Fetcher Fetcher
 	Masters Masters
 
 	// apiDownSince is the last crash of the API server for which the kubelet was restarted.
@@ -41,7 +48,11 @@ type Performer struct {
 	kubelet      kubeletWatch
 	// nodeServices is their file as it was last read whole.
 	nodeServices nodeservices.Config
-	podProbe     podprobe.Prober
+}
+
+// Local performs on the machine that this process runs on. Steps also need the Store, the Fetcher and the Masters.
+func Local(j *journal.Journal) *Performer {
+	return &Performer{Host: host.New(host.Local, j), Probes: &localProbes{}, Etcd: etcdClient{}}
 }
 
 // job is one run of one step.

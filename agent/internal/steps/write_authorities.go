@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"io/fs"
@@ -13,7 +14,7 @@ import (
 )
 
 func (j job) writeAuthorities(ctx context.Context) error {
-	if authoritiesPresent() {
+	if j.authoritiesPresent() {
 		return nil
 	}
 	kubernetes, err := j.Masters.Authorities(ctx)
@@ -33,15 +34,19 @@ func (j job) writeAuthorities(ctx context.Context) error {
 }
 
 // authoritiesPresent needs no other master, so a host converges without quorum.
-func authoritiesPresent() bool {
+func (j job) authoritiesPresent() bool {
 	for name := range (pki.Kubernetes{}).Files() {
 		path := filepath.Join(plan.PKIDir, name)
+		content, _ := j.Host.ReadFile(path)
+		// A power cut may leave a file empty, or full of zeros.
+		if len(bytes.Trim(content, "\x00")) == 0 {
+			return false
+		}
 		if base, isCert := strings.CutSuffix(path, ".crt"); isCert {
-			if _, err := tls.LoadX509KeyPair(path, base+".key"); err != nil {
+			key, _ := j.Host.ReadFile(base + ".key")
+			if _, err := tls.X509KeyPair(content, key); err != nil {
 				return false
 			}
-		} else if !host.Exists(path) {
-			return false
 		}
 	}
 	return true

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -14,8 +13,6 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/command"
-	"github.com/sealer-seed/sealer/transport/etcd"
 )
 
 const (
@@ -52,6 +49,9 @@ func (j job) writeControlPlane(ctx context.Context) error {
 	if err := j.keepKubeconfigs(ctx, renew); err != nil {
 		return err
 	}
+	if err := j.removeReplaced(); err != nil {
+		return err
+	}
 	if err := j.Host.Journal.Write(func(e *journal.Entries) { e.Renewal = input.Renewal }); err != nil {
 		return err
 	}
@@ -71,9 +71,9 @@ func (j job) writeControlPlane(ctx context.Context) error {
 		manifests = append(manifests, host.File{Path: manifestOf(pod), Mode: 0o600})
 	}
 	return j.Host.Generated(controlPlaneOutput, fmt.Sprint(input.Config, input.Pods), manifests, func() error {
-		if j.changing() && host.RunsWith(ctx, plan.EtcdPod+"-"+j.plan.Host.NodeName, input.Pods[plan.EtcdPod]) != nil {
+		if j.changing() && j.Host.Runtime.RunsWith(ctx, plan.EtcdPod+"-"+j.plan.Host.NodeName, input.Pods[plan.EtcdPod]) != nil {
 			// The kubelet may kill etcd outright. One that does not answer must still get this change, which may be its fix.
-			_ = etcd.HandOver(ctx, j.plan.Host)
+			_ = j.Etcd.HandOver(ctx, j.plan.Host)
 		}
 		if err := j.writePodPatches(); err != nil {
 			return err
@@ -82,10 +82,10 @@ func (j job) writeControlPlane(ctx context.Context) error {
 		if j.plan.Image.Before("1.22") {
 			patches = []string{"--experimental-patches", plan.PatchesDir}
 		}
-		if err := initPhase(ctx, "etcd", "local", patches...); err != nil {
+		if err := j.initPhase(ctx, "etcd", "local", patches...); err != nil {
 			return err
 		}
-		return initPhase(ctx, "control-plane", "all", patches...)
+		return j.initPhase(ctx, "control-plane", "all", patches...)
 	})
 }
 
@@ -111,19 +111,19 @@ func (j job) writePodPatches() error {
 	return nil
 }
 
-func initPhase(ctx context.Context, phase, part string, flags ...string) error {
-	return command.Kubeadm(ctx, append([]string{"init", "phase", phase, part, "--config", controlPlaneConfig}, flags...)...)
+func (j job) initPhase(ctx context.Context, phase, part string, flags ...string) error {
+	return j.Host.Programs.Kubeadm(ctx, append([]string{"init", "phase", phase, part, "--config", controlPlaneConfig}, flags...)...)
 }
 
 func (j job) writeKubeadmInput(path, config string) error {
-	if err := os.MkdirAll(plan.PatchesDir, 0o700); err != nil {
+	if err := j.Host.Write(host.File{Path: path, Mode: 0o600}, config); err != nil {
 		return err
 	}
-	return j.Host.Write(host.File{Path: path, Mode: 0o600}, config)
+	return j.Host.Files.MkdirAll(plan.PatchesDir, 0o700)
 }
 
 func (j job) stopStaticPod(ctx context.Context, name string) error {
-	return host.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
+	return j.Host.Runtime.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
 		return pod.GetMetadata().GetNamespace() == "kube-system" && pod.GetMetadata().GetName() == name+"-"+j.plan.Host.NodeName
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,15 +16,29 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/plan"
 )
+
+// RemoveOwned removes the paths that the journal lists, but for the agent's own, which an uninstall needs to its end.
+func RemoveOwned(h *host.Host) (err error) {
+	owned := h.Journal.Read().Owned
+	// Children sort after their parents, so going backwards empties a directory first.
+	for _, path := range slices.Backward(slices.Sorted(maps.Keys(owned))) {
+		if path != plan.AgentDir && path != plan.AgentBinary && !TakenOver(h, path) {
+			err = errors.Join(err, Remove(h.Machine, path, owned[path]))
+		}
+	}
+	return err
+}
 
 // TakenOver reports whether the operator has since mounted or linked other storage at a path of ours.
 // All that is there then stays, since ours cannot be told from theirs.
-func TakenOver(path string, entries journal.Entries) bool {
+func TakenOver(h *host.Host, path string) bool {
+	entries := h.Journal.Read()
 	if claimed := entries.Places[path]; claimed != "" {
-		return host.PlaceOf(path) != claimed
+		return host.PlaceOf(h.Path(path)) != claimed
 	}
-	dir, err := filepath.EvalSymlinks(path)
+	dir, err := filepath.EvalSymlinks(h.Path(path))
 	if err != nil {
 		return false
 	}
@@ -32,8 +47,8 @@ func TakenOver(path string, entries journal.Entries) bool {
 		// An earlier agent did not record the place, which may have been a disk of its own, but hardly a share.
 		return shared.MatchString(holderOf(dir, mounts).FSType)
 	}
-	link, _ := os.Readlink(path) // Remove takes a link away without following it
-	return link == "" && mountedOver(dir, mounts)
+	// Remove takes a link away without following it.
+	return h.LinkTarget(path) == "" && mountedOver(dir, mounts)
 }
 
 var shared = regexp.MustCompile(`^(nfs|cifs|smb|ceph|fuse|9p|virtiofs|lustre)`)
@@ -57,12 +72,12 @@ func mountedOver(dir string, mounts []*mountinfo.Info) bool {
 }
 
 // Remove deletes a path of ours, and unmounts whatever is below it first.
-func Remove(path string, how journal.Ownership) error {
+func Remove(m host.Machine, path string, how journal.Ownership) error {
 	if how == journal.IfEmpty {
-		_ = unix.Rmdir(path) // fails when others have come to use it
+		_ = unix.Rmdir(m.Path(path)) // fails when others have come to use it
 		return nil
 	}
-	if err := os.RemoveAll(host.StagingPath(path)); err != nil {
+	if err := m.Files.RemoveAll(host.StagingPath(path)); err != nil {
 		return err
 	}
 	// A link is followed only if it was there before us, and led to an empty directory.
@@ -70,8 +85,8 @@ func Remove(path string, how journal.Ownership) error {
 	if how == journal.Contents {
 		stat = os.Stat
 	}
-	if info, err := stat(path); err == nil && info.IsDir() {
-		if err := empty(path); err != nil {
+	if info, err := stat(m.Path(path)); err == nil && info.IsDir() {
+		if err := empty(m.Path(path)); err != nil {
 			return err
 		}
 	}
@@ -79,7 +94,7 @@ func Remove(path string, how journal.Ownership) error {
 		return nil
 	}
 	// A mount that is here stays.
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EBUSY) {
+	if err := m.Files.Remove(path); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EBUSY) {
 		return err
 	}
 	return nil

@@ -73,7 +73,7 @@ func TestRemove(t *testing.T) {
 			root := plant(t, c.before)
 			// An interrupted delete is run again.
 			for range 2 {
-				if err := Remove(filepath.Join(root, "x"), c.how); err != nil {
+				if err := Remove(host.Local, filepath.Join(root, "x"), c.how); err != nil {
 					t.Fatal(err)
 				}
 				if got := list(t, root); !slices.Equal(got, c.after) {
@@ -88,16 +88,17 @@ func TestALinkThatLeadsElsewhereTodayIsNotFollowed(t *testing.T) {
 	root := plant(t, []string{"x -> disk", "disk/", "theirs/data"})
 	link := filepath.Join(root, "x")
 	book, err := journal.Open(filepath.Join(root, "journal.json"))
+	h := host.New(host.Local, book)
 	if err == nil {
-		err = host.New(book).Claim(link)
+		err = h.Claim(link)
 	}
-	if err != nil || TakenOver(link, book.Read()) {
+	if err != nil || TakenOver(h, link) {
 		t.Fatalf("the claimed directory is not ours: %v", err)
 	}
 	if err := errors.Join(os.Remove(link), os.Symlink(filepath.Join(root, "theirs"), link)); err != nil {
 		t.Fatal(err)
 	}
-	if !TakenOver(link, book.Read()) {
+	if !TakenOver(h, link) {
 		t.Error("another directory counts as ours")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/coreos/go-systemd/v22/dbus"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -81,10 +82,10 @@ func killShims(ctx context.Context) error {
 // stopPodSlice asks what is left of the pods to end, so that they can flush their
 // volumes, and kills those that have not after a while.
 func stopPodSlice(ctx context.Context) error {
-	return host.WithSystemd(ctx, func(s host.Systemd) error {
-		const grace = 5 * time.Second
-		kill := time.AfterFunc(grace, func() { _ = s.KillUnitWithTarget(ctx, podSlice, "all", int32(unix.SIGKILL)) })
-		defer kill.Stop()
-		return s.Stop(ctx, podSlice)
+	const grace = 5 * time.Second
+	kill := time.AfterFunc(grace, func() {
+		_ = host.WithDBus(ctx, func(conn *dbus.Conn) error { return conn.KillUnitWithTarget(ctx, podSlice, "all", int32(unix.SIGKILL)) })
 	})
+	defer kill.Stop()
+	return host.Local.Systemd.Stop(ctx, podSlice)
 }

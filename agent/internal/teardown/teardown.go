@@ -4,11 +4,11 @@ package teardown
 import (
 	"context"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/coreos/go-systemd/v22/dbus"
 
 	"github.com/sealer-seed/sealer/agent/internal/firewall"
 	"github.com/sealer-seed/sealer/agent/internal/host"
@@ -25,7 +25,7 @@ func Run(ctx context.Context, journalPath string, alone bool) error {
 		before, after = before[1:], after[:1]
 	}
 	// The agent would put back what is removed, and it writes the journal.
-	if err := stop(ctx, units.Agent.Name); err != nil {
+	if err := host.Local.Systemd.Stop(ctx, units.Agent.Name); err != nil {
 		return err
 	}
 	if err := runScripts(ctx, before...); err != nil {
@@ -35,7 +35,7 @@ func Run(ctx context.Context, journalPath string, alone bool) error {
 	if err != nil {
 		return err
 	}
-	entries := j.Read()
+	h, entries := host.New(host.Local, j), j.Read()
 	if err := stopEverything(ctx, entries); err != nil {
 		return err
 	}
@@ -44,27 +44,19 @@ func Run(ctx context.Context, journalPath string, alone bool) error {
 			return err
 		}
 	}
-	if err := errors.Join(firewall.Close(ctx), host.SetAliases(host.HostsFile, nil, host.New(j).Permit), releaseDNSAddress()); err != nil {
+	if err := errors.Join(firewall.Close(ctx), h.SetAliases(nil), releaseDNSAddress()); err != nil {
 		return err
 	}
-
-	// Children sort after their parents, so going backwards empties a directory first.
-	paths := slices.Sorted(maps.Keys(entries.Owned))
-	for _, path := range slices.Backward(paths) {
-		if path != plan.AgentDir && path != plan.AgentBinary && !TakenOver(path, entries) {
-			err = errors.Join(err, Remove(path, entries.Owned[path]))
-		}
-	}
-	if err != nil {
+	if err := RemoveOwned(h); err != nil {
 		return err
 	}
-	if err := forgetUnits(ctx, paths); err != nil {
+	if err := forgetUnits(ctx, entries); err != nil {
 		return err
 	}
 	if err := runScripts(ctx, after...); err != nil {
 		return err
 	}
-	if err := Remove(plan.AgentDir, journal.Whole); err != nil {
+	if err := Remove(h.Machine, plan.AgentDir, journal.Whole); err != nil {
 		return err
 	}
 	staged, _ := filepath.Glob(plan.StagedAgentPrefix + "*")
@@ -77,7 +69,7 @@ func Run(ctx context.Context, journalPath string, alone bool) error {
 func stopEverything(ctx context.Context, entries journal.Entries) error {
 	ours := func(unit units.Unit) bool { return entries.Owned[unit.Path()] != "" }
 	if ours(units.Kubelet) {
-		if err := stop(ctx, units.Kubelet.Name); err != nil {
+		if err := host.Local.Systemd.Stop(ctx, units.Kubelet.Name); err != nil {
 			return err
 		}
 	}
@@ -90,7 +82,7 @@ func stopEverything(ctx context.Context, entries journal.Entries) error {
 		}
 	}
 	if ours(units.Containerd) {
-		if err := errors.Join(stop(ctx, units.Containerd.Name), killShims(ctx)); err != nil {
+		if err := errors.Join(host.Local.Systemd.Stop(ctx, units.Containerd.Name), killShims(ctx)); err != nil {
 			return err
 		}
 	}
@@ -99,20 +91,16 @@ func stopEverything(ctx context.Context, entries journal.Entries) error {
 			return err
 		}
 	}
-	return stop(ctx, units.Node.Name)
+	return host.Local.Systemd.Stop(ctx, units.Node.Name)
 }
 
-func stop(ctx context.Context, unit string) error {
-	return host.WithSystemd(ctx, func(s host.Systemd) error { return s.Stop(ctx, unit) })
-}
-
-func forgetUnits(ctx context.Context, removed []string) error {
-	return host.WithSystemd(ctx, func(s host.Systemd) error {
-		for _, path := range removed {
+func forgetUnits(ctx context.Context, entries journal.Entries) error {
+	return host.WithDBus(ctx, func(conn *dbus.Conn) error {
+		for path := range entries.Owned {
 			if strings.HasSuffix(path, ".service") {
-				_ = s.ResetFailedUnitContext(ctx, filepath.Base(path)) // an error means that it had not failed
+				_ = conn.ResetFailedUnitContext(ctx, filepath.Base(path)) // an error means that it had not failed
 			}
 		}
-		return s.ReloadContext(ctx)
+		return conn.ReloadContext(ctx)
 	})
 }

@@ -13,7 +13,7 @@ import (
 
 // copyState keeps the first copy that it completes.
 func (h Host) copyState() error {
-	if host.Exists(h.copyDir()) {
+	if host.Local.Exists(h.copyDir()) {
 		return nil
 	}
 	partial := h.copyDir() + ".partial"
@@ -29,7 +29,7 @@ func (h Host) copyState() error {
 
 // restoreState has nothing to do without a copy, before which no migration begins.
 func (h Host) restoreState() error {
-	if !host.Exists(h.copyDir()) {
+	if !host.Local.Exists(h.copyDir()) {
 		return nil
 	}
 	if err := h.mirrorState(h.copyDir(), h.Dir); err != nil {

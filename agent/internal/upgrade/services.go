@@ -14,28 +14,23 @@ type Systemd struct{}
 
 // StopAgent returns once the agent has stopped.
 func (Systemd) StopAgent(ctx context.Context) error {
-	return host.WithSystemd(ctx, func(s host.Systemd) error { return s.Stop(ctx, units.Agent.Name) })
+	return host.Local.Systemd.Stop(ctx, units.Agent.Name)
 }
 
 // Start leaves node services that are stopped to the agent, which knows whether the host is paused.
 // Pods' routes and packet rules outlast their restart.
 func (Systemd) Start(ctx context.Context) error {
-	return host.WithSystemd(ctx, func(s host.Systemd) error {
-		if err := s.Start(ctx, units.Agent.Name); err != nil {
-			return err
-		}
-		property, err := s.GetServicePropertyContext(ctx, units.Node.Name, "MainPID")
-		if err != nil {
-			return fmt.Errorf("ask systemd about %s: %w", units.Node.Name, err)
-		}
-		pid, _ := property.Value.Value().(uint32)
-		if pid == 0 {
-			return nil
-		}
-		running, _ := host.FileDigest(fmt.Sprintf("/proc/%d/exe", pid)) // a process that has just ended is restarted too
-		if installed, err := host.FileDigest(plan.AgentBinary); err != nil || installed == running {
-			return err
-		}
-		return s.Restart(ctx, units.Node.Name)
-	})
+	systemd := host.Local.Systemd
+	if err := systemd.Start(ctx, units.Agent.Name); err != nil {
+		return err
+	}
+	process, err := systemd.Process(ctx, units.Node.Name)
+	if err != nil || process.PID == 0 {
+		return err
+	}
+	running, _ := host.Local.Digest(fmt.Sprintf("/proc/%d/exe", process.PID)) // a process that has just ended is restarted too
+	if installed, err := host.Local.Digest(plan.AgentBinary); err != nil || installed == running {
+		return err
+	}
+	return systemd.Restart(ctx, units.Node.Name)
 }

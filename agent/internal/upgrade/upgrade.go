@@ -68,7 +68,7 @@ func (h Host) Pending() (*Record, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", h.RecordPath(), err)
 	}
-	installed, err := host.FileDigest(h.Binary)
+	installed, err := host.Local.Digest(h.Binary)
 	if err != nil || string(installed) == r.Previous {
 		return nil, err
 	}
@@ -138,7 +138,7 @@ func (h Host) steps(ctx context.Context, action api.UpgradeAction, request api.U
 }
 
 func (h Host) firstSwap(stop step, request api.UpgradeRequest) ([]step, error) {
-	installed, err := host.FileDigest(h.Binary)
+	installed, err := host.Local.Digest(h.Binary)
 	if err != nil {
 		return nil, err
 	}
@@ -165,8 +165,8 @@ func (h Host) removeWorkDir() error { return errors.Join(os.RemoveAll(h.workDir(
 // removeStaged removes the old agent, and the uploads of this seed and of any that was killed.
 // A seed that finishes another build's upgrade still needs its own upload.
 func (h Host) removeStaged() error {
-	installed, installedErr := host.FileDigest(h.Binary)
-	next, err := host.FileDigest(h.NewBinary)
+	installed, installedErr := host.Local.Digest(h.Binary)
+	next, err := host.Local.Digest(h.NewBinary)
 	if err = errors.Join(installedErr, err); err != nil || installed != next {
 		return errors.Join(err, h.removePrevious())
 	}
