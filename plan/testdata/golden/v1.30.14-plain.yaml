@@ -1,0 +1,313 @@
+digests:
+  CoreDNS: 5394ad47c995ea77573209516352be14
+  kube-proxy: a42303bab0824f0196924542171e030f
+  publish-config: f4a4869936ca6e31d594663414793ac7
+  rendered files: ""
+master:
+- kind: keep-agent
+  phase: fetch
+- kind: check-mounts
+  phase: fetch
+- kind: fetch-layers
+  phase: fetch
+- kind: configure-kernel
+  phase: runtime
+- kind: configure-resolver
+  phase: runtime
+- kind: write-host-aliases
+  phase: runtime
+- kind: install-programs
+  phase: runtime
+- kind: serve-mirror
+  phase: runtime
+- containerd:
+    sandboxImage: registry.k8s.io/pause:3.10
+  kind: start-containerd
+  phase: runtime
+- kind: pull-images
+  phase: runtime
+- kind: provide-iptables
+  phase: runtime
+- apiProxy:
+    caCert: CA
+    masters:
+    - 192.0.2.1
+  kind: serve-api-proxy
+  phase: runtime
+- kind: write-authorities
+  phase: control-plane
+- etcd:
+    initialCluster: m1=https://192.0.2.1:2380
+  kind: write-control-plane
+  kubeadm:
+    config: |
+      apiVersion: kubeadm.k8s.io/v1beta3
+      kind: InitConfiguration
+      localAPIEndpoint:
+        advertiseAddress: 192.0.2.1
+        bindPort: 6443
+      nodeRegistration:
+        criSocket: unix:///run/containerd/containerd.sock
+        kubeletExtraArgs:
+          hostname-override: m1
+          node-ip: 192.0.2.1
+          root-dir: /var/lib/kubelet
+        name: m1
+        taints: []
+      patches:
+        directory: /var/lib/sealer/kubeadm/patches
+      ---
+      apiServer:
+        certSANs:
+        - 127.0.0.1
+        - 192.0.2.1
+        - localhost
+        extraArgs:
+          encryption-provider-config: /etc/kubernetes/pki/secrets-decrypt.key
+          service-account-issuer: https://kubernetes.default.svc.cluster.local
+      apiVersion: kubeadm.k8s.io/v1beta3
+      clusterName: test
+      controlPlaneEndpoint: 127.0.0.1:6444
+      controllerManager:
+        extraArgs:
+          kube-api-burst: "100"
+          kube-api-qps: "50"
+      dns:
+        imageTag: v1.12.1
+      etcd:
+        local:
+          dataDir: /var/lib/etcd
+          extraArgs:
+            initial-cluster-state: existing
+            snapshot-count: "500"
+          imageTag: 3.6.5-0
+      imageRepository: registry.k8s.io
+      kind: ClusterConfiguration
+      kubernetesVersion: v1.30.14
+      networking:
+        dnsDomain: cluster.local
+        podSubnet: 100.64.0.0/10
+        serviceSubnet: 10.96.0.0/22
+      scheduler: {}
+    env:
+      etcd: null
+      kube-apiserver: null
+      kube-controller-manager: null
+      kube-scheduler: null
+    etcdImage: registry.k8s.io/etcd:3.6.5-0
+    pods:
+      etcd: 3d1e0bb0101b3784445a5735a80798ec
+      kube-apiserver: 090ec20a1d2776c1f45cebf72605f214
+      kube-controller-manager: e604e6560c7e577a7f2be6c8bea83b82
+      kube-scheduler: e604e6560c7e577a7f2be6c8bea83b82
+    sans:
+    - 127.0.0.1
+    - 192.0.2.1
+    - localhost
+  phase: control-plane
+- kind: start-kubelet
+  kubelet:
+    config: |
+      apiVersion: kubeadm.k8s.io/v1beta3
+      kind: InitConfiguration
+      localAPIEndpoint:
+        advertiseAddress: 192.0.2.1
+        bindPort: 6443
+      nodeRegistration:
+        criSocket: unix:///run/containerd/containerd.sock
+        kubeletExtraArgs:
+          hostname-override: m1
+          node-ip: 192.0.2.1
+          root-dir: /var/lib/kubelet
+        name: m1
+        taints: []
+      patches:
+        directory: /var/lib/sealer/kubeadm/patches
+      ---
+      apiVersion: kubeadm.k8s.io/v1beta3
+      certificatesDir: /nonexistent
+      clusterName: test
+      controlPlaneEndpoint: 127.0.0.1:6444
+      imageRepository: registry.k8s.io
+      kind: ClusterConfiguration
+      kubernetesVersion: v1.30.14
+      networking:
+        dnsDomain: cluster.local
+        podSubnet: 100.64.0.0/10
+        serviceSubnet: 10.96.0.0/22
+      ---
+      apiVersion: kubelet.config.k8s.io/v1beta1
+      authentication:
+        x509:
+          clientCAFile: /etc/kubernetes/pki/ca.crt
+      cgroupDriver: ""
+      clusterDNS:
+      - 10.96.0.10
+      failSwapOn: false
+      kind: KubeletConfiguration
+      resolvConf: /var/lib/sealer/node/resolv.conf
+    taints:
+    - effect: NoSchedule
+      key: node-role.kubernetes.io/control-plane
+  phase: control-plane
+- kind: await-api
+  phase: control-plane
+- kind: start-pod-network
+  phase: addons
+  podNetwork:
+    podCIDR: 100.64.0.0/10
+    svcCIDR: 10.96.0.0/22
+- kind: await-service-proxy
+  phase: addons
+- kind: serve-pod-network
+  phase: addons
+  podNetwork:
+    podCIDR: 100.64.0.0/10
+    svcCIDR: 10.96.0.0/22
+- kind: refresh-pods
+  phase: addons
+  pods:
+    dns: 10.96.0.10
+    domain: cluster.local
+- kind: record-mounts
+  phase: addons
+- kind: probe-control-plane
+  phase: addons
+uploaded: |
+  apiVersion: kubeadm.k8s.io/v1beta3
+  kind: InitConfiguration
+  localAPIEndpoint:
+    advertiseAddress: 192.0.2.1
+    bindPort: 6443
+  nodeRegistration:
+    criSocket: unix:///run/containerd/containerd.sock
+    kubeletExtraArgs:
+      hostname-override: m1
+      node-ip: 192.0.2.1
+      root-dir: /var/lib/kubelet
+    name: m1
+    taints: []
+  ---
+  apiServer:
+    certSANs:
+    - 127.0.0.1
+    - 192.0.2.1
+    - localhost
+  apiVersion: kubeadm.k8s.io/v1beta3
+  clusterName: test
+  controlPlaneEndpoint: 127.0.0.1:6444
+  controllerManager: {}
+  dns:
+    imageTag: v1.12.1
+  etcd:
+    local:
+      dataDir: /var/lib/etcd
+      imageTag: 3.6.5-0
+  imageRepository: registry.k8s.io
+  kind: ClusterConfiguration
+  kubernetesVersion: v1.30.14
+  networking:
+    dnsDomain: cluster.local
+    podSubnet: 100.64.0.0/10
+    serviceSubnet: 10.96.0.0/22
+  scheduler: {}
+  ---
+  apiVersion: kubelet.config.k8s.io/v1beta1
+  failSwapOn: false
+  kind: KubeletConfiguration
+  ---
+  apiVersion: kubeproxy.config.k8s.io/v1alpha1
+  kind: KubeProxyConfiguration
+  mode: ""
+worker:
+- kind: keep-agent
+  phase: fetch
+- kind: check-mounts
+  phase: fetch
+- kind: fetch-layers
+  phase: fetch
+- kind: configure-kernel
+  phase: runtime
+- kind: configure-resolver
+  phase: runtime
+- kind: write-host-aliases
+  phase: runtime
+- kind: install-programs
+  phase: runtime
+- kind: serve-mirror
+  phase: runtime
+- containerd:
+    sandboxImage: registry.k8s.io/pause:3.10
+  kind: start-containerd
+  phase: runtime
+- kind: pull-images
+  phase: runtime
+- kind: provide-iptables
+  phase: runtime
+- apiProxy:
+    caCert: CA
+    masters:
+    - 192.0.2.1
+  kind: serve-api-proxy
+  phase: runtime
+- kind: start-kubelet
+  kubelet:
+    config: |
+      apiVersion: kubeadm.k8s.io/v1beta3
+      kind: InitConfiguration
+      localAPIEndpoint:
+        advertiseAddress: 192.0.2.2
+        bindPort: 6443
+      nodeRegistration:
+        criSocket: unix:///run/containerd/containerd.sock
+        kubeletExtraArgs:
+          hostname-override: w1
+          node-ip: 192.0.2.2
+          root-dir: /var/lib/kubelet
+        name: w1
+        taints: []
+      patches:
+        directory: /var/lib/sealer/kubeadm/patches
+      ---
+      apiVersion: kubeadm.k8s.io/v1beta3
+      certificatesDir: /nonexistent
+      clusterName: test
+      controlPlaneEndpoint: 127.0.0.1:6444
+      imageRepository: registry.k8s.io
+      kind: ClusterConfiguration
+      kubernetesVersion: v1.30.14
+      networking:
+        dnsDomain: cluster.local
+        podSubnet: 100.64.0.0/10
+        serviceSubnet: 10.96.0.0/22
+      ---
+      apiVersion: kubelet.config.k8s.io/v1beta1
+      authentication:
+        x509:
+          clientCAFile: /etc/kubernetes/pki/ca.crt
+      cgroupDriver: ""
+      clusterDNS:
+      - 10.96.0.10
+      failSwapOn: false
+      kind: KubeletConfiguration
+      resolvConf: /var/lib/sealer/node/resolv.conf
+  phase: join
+- kind: start-pod-network
+  phase: addons
+  podNetwork:
+    podCIDR: 100.64.0.0/10
+    svcCIDR: 10.96.0.0/22
+- kind: await-service-proxy
+  phase: addons
+- kind: serve-pod-network
+  phase: addons
+  podNetwork:
+    podCIDR: 100.64.0.0/10
+    svcCIDR: 10.96.0.0/22
+- kind: refresh-pods
+  phase: addons
+  pods:
+    dns: 10.96.0.10
+    domain: cluster.local
+- kind: record-mounts
+  phase: addons
