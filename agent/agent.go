@@ -18,14 +18,14 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/agent/internal/steps"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/command"
+	"github.com/sealer-seed/sealer/internal/history"
+	"github.com/sealer-seed/sealer/internal/record"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/command"
 	"github.com/sealer-seed/sealer/transport/gossip"
-	"github.com/sealer-seed/sealer/transport/history"
 	"github.com/sealer-seed/sealer/transport/mesh"
-	"github.com/sealer-seed/sealer/transport/record"
 	"github.com/sealer-seed/sealer/transport/swarm"
 )
 
@@ -149,7 +149,7 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 	loops.Go(func() { diskChanged <- a.watchStoreDisk(ctx) })
 	for _, loop := range work {
 		loops.Go(func() {
-			if pause.While(ctx, a.held) {
+			if sleep.While(ctx, a.held) {
 				loop(ctx)
 			}
 		})

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 // startFailurePath is not on the disk, which may be the cause.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/internal/disk"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -42,7 +42,7 @@ func (a *Agent) openStore(machine *host.Host) (err error) {
 
 // watchStoreDisk returns errDiskChanged, or nothing when ctx ends.
 func (a *Agent) watchStoreDisk(ctx context.Context) error {
-	for pause.For(ctx, 5*time.Second) {
+	for sleep.For(ctx, 5*time.Second) {
 		if a.storeDiskIsAway() != a.storeIsAway {
 			return errDiskChanged
 		}

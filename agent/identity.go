@@ -3,11 +3,11 @@ package agent
 import (
 	"fmt"
 
+	"github.com/sealer-seed/sealer/internal/pki"
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 const (

@@ -13,10 +13,10 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/teardown"
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 const (

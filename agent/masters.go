@@ -9,9 +9,9 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/mesh"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // masters asks whichever control-plane agent answers.

@@ -7,10 +7,10 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/steps"
+	"github.com/sealer-seed/sealer/internal/history"
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/history"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 // SetPaused pauses or resumes this host. It needs neither the agent nor quorum, and lasts across reboots.

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/sealer-seed/sealer/transport/history"
+	"github.com/sealer-seed/sealer/internal/history"
 )
 
 func TestAHostsPauseAndResumeLeaveAnEventEach(t *testing.T) {

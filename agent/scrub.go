@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 )
 
@@ -20,7 +20,7 @@ func (a *Agent) scrub(ctx context.Context) {
 	last := map[image.Digest]reading{}
 	installed := func() bool { return a.runner.Report().AppliedGeneration > 0 }
 	// An install has just verified its blobs, and needs the CPU until its first pods have started.
-	for settled := installed(); pause.For(ctx, scrubInterval); settled = installed() {
+	for settled := installed(); sleep.For(ctx, scrubInterval); settled = installed() {
 		img, err := a.store.Image(image.Digest(a.runner.Plan().Image.Digest))
 		if err != nil || !settled {
 			continue

@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/gossip"
-	"github.com/sealer-seed/sealer/transport/pki"
 	"github.com/sealer-seed/sealer/transport/swarm"
 )
 

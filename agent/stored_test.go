@@ -9,8 +9,8 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 // The files are those of a real master. Never regenerate them: a new format gets new files.

@@ -8,11 +8,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/pki"
+	"github.com/sealer-seed/sealer/internal/record"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 const (
@@ -31,7 +31,7 @@ func (a *Agent) sync(ctx context.Context) {
 	for ctx.Err() == nil {
 		for _, master := range (masters{a.mesh}).inOrder() {
 			err := a.syncWith(ctx, master)
-			if !pause.For(ctx, nextMasterDelay) {
+			if !sleep.For(ctx, nextMasterDelay) {
 				return
 			}
 			if time.Since(lastLogged) > time.Minute {

@@ -5,9 +5,9 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 func (h *testHost) admitAs(t *testing.T, id string, key pki.KeyPair) error {

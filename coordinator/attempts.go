@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sealer-seed/sealer/coordinator/internal/kube"
+	"github.com/sealer-seed/sealer/internal/command"
+	"github.com/sealer-seed/sealer/internal/etcd"
+	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/command"
-	"github.com/sealer-seed/sealer/transport/etcd"
-	"github.com/sealer-seed/sealer/transport/history"
-	"github.com/sealer-seed/sealer/transport/kube"
 )
 
 const (

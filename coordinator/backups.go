@@ -13,12 +13,12 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/sealer-seed/sealer/internal/backup"
 	"github.com/sealer-seed/sealer/internal/disk"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/backup"
 )
 
 // The kinds of backup that a master keeps. Each kind has its own retention.
@@ -188,7 +188,7 @@ func (c *Coordinator) backUpOnSchedule(ctx context.Context) {
 	var retryAt time.Time
 	var generation uint64
 	lastTaken := map[string]time.Time{}
-	for pause.For(ctx, scheduleCheck) {
+	for sleep.For(ctx, scheduleCheck) {
 		state := c.lastKnown().State
 		if state.Spec.Backup.Interval == 0 || !c.hasEtcdData(state) {
 			c.backupFailure.Store(nil)

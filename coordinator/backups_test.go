@@ -12,9 +12,9 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/sealer-seed/sealer/internal/backup"
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/backup"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 const day = 24 * time.Hour

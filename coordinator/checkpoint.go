@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/record"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 const (
@@ -68,12 +68,12 @@ func (c *Coordinator) keepCheckpoint(ctx context.Context) {
 		_, outdated := c.machine.watch()
 		began := time.Now()
 		if !c.renewCheckpoint() {
-			if !pause.For(ctx, checkpointRetry) {
+			if !sleep.For(ctx, checkpointRetry) {
 				return
 			}
 			continue
 		}
-		pause.For(ctx, max(checkpointRest, restPerCheckpoint*time.Since(began)))
+		sleep.For(ctx, max(checkpointRest, restPerCheckpoint*time.Since(began)))
 		select {
 		case <-outdated:
 		case <-ctx.Done():

@@ -11,9 +11,9 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/sealer-seed/sealer/internal/backup"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/backup"
 )
 
 // stoppedCluster gives masters that were installed and then stopped, and what they had all applied.

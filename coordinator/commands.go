@@ -11,9 +11,9 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/manifest"
-	"github.com/sealer-seed/sealer/transport/command"
 )
 
 // runCommand records the objects and releases that a command applies, where its text tells, so that they are treated as an addon's.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/kube"
 )
 
 const unreadyDeployment = `---

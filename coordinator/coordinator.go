@@ -18,14 +18,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/history"
+	"github.com/sealer-seed/sealer/internal/pki"
+	"github.com/sealer-seed/sealer/internal/record"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/history"
 	"github.com/sealer-seed/sealer/transport/mesh"
-	"github.com/sealer-seed/sealer/transport/pki"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 const (
@@ -113,7 +113,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	defer background.Wait()
 	background.Go(func() { c.keepCheckpoint(ctx) })
 	background.Go(func() {
-		if pause.While(ctx, c.held) {
+		if sleep.While(ctx, c.held) {
 			c.backUpOnSchedule(ctx)
 		}
 	})

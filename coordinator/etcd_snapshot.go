@@ -5,8 +5,8 @@ import (
 	"errors"
 	"io"
 
+	"github.com/sealer-seed/sealer/internal/etcd"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/etcd"
 )
 
 // etcdSnapshot is the data of this master's member, and what that may lack.

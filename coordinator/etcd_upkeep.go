@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/etcd"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/etcd"
 )
 
 const etcdProbeInterval = 5 * time.Second
@@ -23,7 +23,7 @@ func (t *tenure) watchEtcd(ctx context.Context) {
 		} else if t.probeEtcd(ctx, state).Error == "" {
 			interval = etcdProbeInterval
 		}
-		if !pause.For(ctx, interval) {
+		if !sleep.For(ctx, interval) {
 			return
 		}
 	}

@@ -21,8 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 
+	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/plan/manifest"
-	"github.com/sealer-seed/sealer/transport/kube"
 )
 
 var fakeKinds = map[string][]metav1.APIResource{

@@ -12,9 +12,9 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // fleet is a real leader, with raft and Bolt, whose workers and Kubernetes are stand-ins. The workers

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -27,7 +27,7 @@ type kubeletProbe struct {
 
 // watchKubelets has the API server call each Ready Node's kubelet: at once when it is new or fails, and otherwise now and then.
 func (t *tenure) watchKubelets(ctx context.Context) {
-	for pause.For(ctx, pollWhileSettling) {
+	for sleep.For(ctx, pollWhileSettling) {
 		due := t.dueKubelets(time.Now())
 		if len(due) == 0 {
 			continue

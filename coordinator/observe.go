@@ -7,9 +7,9 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/coordinator/internal/kube"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/kube"
 )
 
 const (
@@ -86,7 +86,7 @@ func (t *tenure) watchKubernetes(ctx context.Context) {
 		} else if !state.APIOpen {
 			t.noteNodes(began, nil, false)
 		}
-		if !pause.For(ctx, max(interval, min(time.Since(began), pollWhenReady))) {
+		if !sleep.For(ctx, max(interval, min(time.Since(began), pollWhenReady))) {
 			return
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 func TestATokenServesOneAgentForAWhile(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"time"
 	_ "time/tzdata" // a zone is to mean the same on every laptop and host
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -31,7 +31,7 @@ func inWindow(w plan.Window) bool {
 func (t *tenure) followReleases(ctx context.Context) {
 	var looked time.Time
 	var generation uint64
-	for pause.For(ctx, releaseCheck) {
+	for sleep.For(ctx, releaseCheck) {
 		state, failure := t.machine.state(), ""
 		switch {
 		case !state.Spec.AutoUpgrade:

@@ -8,10 +8,10 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/sealer-seed/sealer/coordinator/internal/kube"
+	"github.com/sealer-seed/sealer/internal/command"
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/command"
-	"github.com/sealer-seed/sealer/transport/kube"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 func (t *tenure) runTask(ctx context.Context, state plan.State, task plan.Task) error {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/manifest"
-	"github.com/sealer-seed/sealer/transport/kube"
 )
 
 func (t *tenure) runAddonTask(ctx context.Context, client *kube.Client, state plan.State, task plan.Task) error {

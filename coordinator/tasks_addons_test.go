@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/kube"
 )
 
 // addonScene runs a real leader's addon tasks by hand, against a fakeAPI.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/etcd"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/etcd"
 )
 
 const etcdDeadline = 20 * time.Second

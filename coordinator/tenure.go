@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -75,7 +75,7 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 		t.work.Go(func() { t.watchKubernetes(ctx) })
 		t.work.Go(func() { t.watchKubelets(ctx) })
 		t.work.Go(func() { t.watchEtcd(ctx) })
-		if pause.While(ctx, c.held) {
+		if sleep.While(ctx, c.held) {
 			t.work.Go(func() { t.followReleases(ctx) })
 			t.work.Go(func() { t.tendWorkers(ctx) })
 			t.work.Go(func() { t.recordPauses(ctx) })
@@ -122,7 +122,7 @@ func (t *tenure) lead(ctx context.Context) {
 			continue
 		}
 		// A decision looks at every host, and each of them may bring news at any time.
-		pause.For(ctx, min(restPerDecision*deciding, sweepInterval))
+		sleep.For(ctx, min(restPerDecision*deciding, sweepInterval))
 		select {
 		case <-ctx.Done():
 		case <-outdated:

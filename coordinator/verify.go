@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/sealer-seed/sealer/transport/record"
+	"github.com/sealer-seed/sealer/internal/record"
 )
 
 // VerifyLog says why this build could not read a stopped master's snapshots or log. A worker has neither.

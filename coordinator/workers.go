@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/coordinator/internal/kube"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/providers/alicloud/cloud"
-	"github.com/sealer-seed/sealer/transport/kube"
 )
 
 const (
@@ -37,7 +37,7 @@ type workers struct {
 func (t *tenure) tendWorkers(ctx context.Context) {
 	w := &workers{tenure: t, made: map[string]bool{}}
 	var stopRecruiting func()
-	for pause.For(ctx, scalingInterval) {
+	for sleep.For(ctx, scalingInterval) {
 		state, warning := t.machine.state(), ""
 		var err error
 		switch active := state.Spec.Cloud.RAMRole != "" && state.APIOpen; {
@@ -63,7 +63,7 @@ func (t *tenure) tendWorkers(ctx context.Context) {
 
 // recordPauses runs beside tendWorkers, which may spend minutes in one call to the cloud.
 func (t *tenure) recordPauses(ctx context.Context) {
-	for pause.For(ctx, sweepInterval) {
+	for sleep.For(ctx, sweepInterval) {
 		state := t.machine.state()
 		if state.Spec.Cloud.RAMRole == "" {
 			continue

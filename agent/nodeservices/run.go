@@ -22,7 +22,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/mirror"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet/flannel"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 // reloadInterval bounds the wait for a change that raised no event, as when the directory was made anew.
@@ -106,7 +106,7 @@ func RunPodNetwork(ctx context.Context, stdin io.Reader, log *slog.Logger) error
 // keepHostPorts needs no API, so it also works while flannel waits for one.
 func keepHostPorts(ctx context.Context, log *slog.Logger) {
 	ports := podnet.HostPorts{Runtime: host.RunningSandboxes, Log: log}
-	for pause.For(ctx, podnet.RulesInterval) {
+	for sleep.For(ctx, podnet.RulesInterval) {
 		attempt, cancel := context.WithTimeout(ctx, time.Minute)
 		if err := ports.Repair(attempt); err != nil {
 			log.Error("host ports lack their packet rules; deleting such a pod writes them anew", "error", err)

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 const (
@@ -57,7 +57,7 @@ func (s *slot) keepRunning(ctx context.Context, run service, tried func()) {
 			delay = firstRetry
 		}
 		s.log.Error("stopped; starting again", "error", err, "in", delay)
-		if !pause.For(ctx, delay) {
+		if !sleep.For(ctx, delay) {
 			return
 		}
 	}

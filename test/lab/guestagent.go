@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 // answerTimeout bounds one request. A request that is sent while the guest reboots gets no answer.
@@ -62,7 +62,7 @@ func (g *guestAgent) exec(ctx context.Context, stdin io.Reader, argv ...string) 
 		Truncated bool   `json:"out-truncated"`
 	}
 	for wait := 50 * time.Millisecond; !status.Exited; wait = min(2*wait, time.Second) {
-		if !pause.For(ctx, wait) {
+		if !sleep.For(ctx, wait) {
 			return "", fmt.Errorf("run %s: %w", argv[0], context.Cause(ctx))
 		}
 		if err := g.call(ctx, "guest-exec-status", process, &status); err != nil {

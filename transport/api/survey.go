@@ -4,8 +4,8 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // SurveyRequest is the standard input of `sealer-agent survey`: what the host is meant to become.

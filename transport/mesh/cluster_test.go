@@ -12,10 +12,10 @@ import (
 
 	"google.golang.org/grpc/connectivity"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/mesh"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 func must[T any](value T, err error) T {

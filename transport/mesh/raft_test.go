@@ -13,9 +13,9 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/mesh"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 func listenRaft(t *testing.T, m *mesh.Mesh) raft.StreamLayer {

@@ -18,10 +18,10 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	_ "github.com/sealer-seed/sealer/transport/api" // registers its services' names
 	"github.com/sealer-seed/sealer/transport/mesh"
-	"github.com/sealer-seed/sealer/transport/pki"
 	_ "github.com/sealer-seed/sealer/transport/swarm" // likewise
 )
 

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/command"
 )
 
 // The exit codes of firewall-cmd and firewall-offline-cmd that are answers rather than failures.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
-	"github.com/sealer-seed/sealer/transport/command"
+	"github.com/sealer-seed/sealer/internal/command"
 )
 
 // Block is a rule or policy of the operator's that stops pod traffic.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 // isDisk passes over a directory that is mounted on itself, as the kubelet's may be, and over a btrfs subvolume that is no mount.

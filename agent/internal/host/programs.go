@@ -5,7 +5,7 @@ import (
 	"io"
 	"os/exec"
 
-	"github.com/sealer-seed/sealer/transport/command"
+	"github.com/sealer-seed/sealer/internal/command"
 )
 
 // Programs runs the machine's programs. Run, Kubeadm and Script are those of package command.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/dbus"
 
-	"github.com/sealer-seed/sealer/transport/command"
+	"github.com/sealer-seed/sealer/internal/command"
 )
 
 // Systemd is the service manager. Its methods return when the job is done.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/packaging/units"
-	"github.com/sealer-seed/sealer/transport/command"
 )
 
 // NeedsRestart records that a unit is to restart when it is next run. An empty name does nothing.

@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/sealer-seed/sealer/transport/record"
+	"github.com/sealer-seed/sealer/internal/record"
 )
 
 // Ownership says how much of a path is the installer's to remove.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/firewall"
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/command"
 )
 
 // checkPodNetwork finds what would keep our pod network from carrying traffic.

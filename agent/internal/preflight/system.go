@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/command"
 )
 
 // neededModules includes those that the install leaves to the kernel to load.

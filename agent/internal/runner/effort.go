@@ -4,8 +4,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/history"
 )
 
 // effort is the work on one step, over all its tries.

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/internal/command"
+	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/command"
-	"github.com/sealer-seed/sealer/transport/history"
 )
 
 const (

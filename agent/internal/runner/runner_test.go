@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/history"
 )
 
 // bench is a host with one thing to keep whole.

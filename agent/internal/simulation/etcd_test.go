@@ -150,7 +150,7 @@ func (c *etcdCluster) health(from *machine) []plan.EtcdMember {
 	return members
 }
 
-// addLearner, promote and remove mirror package transport/etcd.
+// addLearner, promote and remove mirror package internal/etcd.
 func (c *etcdCluster) addLearner(from *machine, h plan.Host) (uint64, error) {
 	switch earlier := c.memberAt(h.IP); {
 	case earlier != nil && (!earlier.learner || earlier.started):

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sealer-seed/sealer/transport/pki"
+	"github.com/sealer-seed/sealer/internal/pki"
 )
 
 func TestWhichCertificatesAreUsable(t *testing.T) {

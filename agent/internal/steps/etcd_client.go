@@ -3,8 +3,8 @@ package steps
 import (
 	"context"
 
+	"github.com/sealer-seed/sealer/internal/etcd"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/etcd"
 )
 
 // Etcd is what a master asks of its own member. The methods are those of package etcd.

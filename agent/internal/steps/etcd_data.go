@@ -9,9 +9,9 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/record"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 func (j job) etcdMemberDir() string { return filepath.Join(j.plan.DataRoot.Etcd(), "member") }
@@ -143,7 +143,7 @@ func (j job) stopEtcd(ctx context.Context) error {
 		if err := j.stopStaticPod(ctx, "etcd"); err != nil {
 			return err
 		}
-		if !pause.For(ctx, quiet) {
+		if !sleep.For(ctx, quiet) {
 			return fmt.Errorf("etcd does not stop: %w", context.Cause(ctx))
 		}
 		if !j.etcdRuns(ctx) {

@@ -10,9 +10,9 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/host/hosttest"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
-	"github.com/sealer-seed/sealer/internal/pause"
-	"github.com/sealer-seed/sealer/transport/command"
+	"github.com/sealer-seed/sealer/internal/command"
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 const (
@@ -66,7 +66,7 @@ func (j job) runEtcdOnce(ctx context.Context, run etcdRun) error {
 		fmt.Fprintln(&log, lines.Text())
 		seen = strings.Contains(lines.Text(), run.until)
 	}
-	pause.For(ctx, run.linger)
+	sleep.For(ctx, run.linger)
 	j.removeContainer(context.WithoutCancel(ctx), runtime, oneOffContainer)
 	// ctr fails either way, since its container is killed.
 	ended := wait()

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/packaging/units"
-	"github.com/sealer-seed/sealer/transport/command"
 )
 
 // withLog adds the end of a unit's log to an error.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/podprobe"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -34,7 +34,7 @@ func (j job) provePodTraffic(ctx context.Context, network podprobe.Network) erro
 		return err
 	case j.Host.Journal.Read().AppliedGeneration == 0:
 		// The peers may be starting too. The runner does not rest after a step that waits.
-		pause.For(ctx, time.Second)
+		sleep.For(ctx, time.Second)
 		return runner.Waiting{Err: err}
 	}
 	return nil

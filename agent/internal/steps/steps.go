@@ -15,11 +15,11 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/pki"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // Masters is what steps ask of the control-plane agents.
@@ -161,7 +161,7 @@ func await(ctx context.Context, check func(context.Context) error) error {
 		if time.Now().After(giveUp) {
 			return runner.Waiting{Err: err}
 		}
-		if !pause.For(ctx, 250*time.Millisecond) {
+		if !sleep.For(ctx, 250*time.Millisecond) {
 			return err
 		}
 	}

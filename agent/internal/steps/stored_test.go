@@ -5,8 +5,8 @@ import (
 	"testing/synctest"
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 // The journal holds digests and texts of steps' inputs. Spelled another way, they would rerun kubeadm or restart every pod.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 func (j job) writeAuthorities(ctx context.Context) error {

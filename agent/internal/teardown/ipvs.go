@@ -15,7 +15,7 @@ import (
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 // ipvsLink holds the addresses of Services. kube-proxy makes it only in its ipvs mode.
@@ -122,7 +122,7 @@ func destroySet(ctx context.Context, name string) error {
 		if errors.Is(err, unix.ENOENT) {
 			return nil
 		}
-		if !errors.Is(err, nl.IPSetError(nl.IPSET_ERR_BUSY)) || !pause.For(ctx, 100*time.Millisecond) {
+		if !errors.Is(err, nl.IPSetError(nl.IPSET_ERR_BUSY)) || !sleep.For(ctx, 100*time.Millisecond) {
 			return err
 		}
 	}

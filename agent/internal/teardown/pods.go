@@ -16,7 +16,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -73,7 +73,7 @@ func killShims(ctx context.Context) error {
 		if alive == 0 {
 			return nil
 		}
-		if !pause.For(ctx, 50*time.Millisecond) {
+		if !sleep.For(ctx, 50*time.Millisecond) {
 			return fmt.Errorf("%d container shims do not end: %w", alive, context.Cause(ctx))
 		}
 	}

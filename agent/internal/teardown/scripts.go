@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sealer-seed/sealer/internal/command"
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/command"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 // runScripts runs the kept scripts of these occasions, in their order, and forgets each that succeeds.

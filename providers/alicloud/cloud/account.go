@@ -22,7 +22,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -153,7 +153,7 @@ func (a *Account) call(ctx context.Context, s service, action string, p params, 
 			break
 		}
 		ticks := min(1<<try, longestBackOff)
-		if !pause.For(ctx, time.Duration(ticks)*(a.Tick/2+rand.N(a.Tick/2))) {
+		if !sleep.For(ctx, time.Duration(ticks)*(a.Tick/2+rand.N(a.Tick/2))) {
 			break
 		}
 	}
@@ -171,7 +171,7 @@ func (a *Account) await(ctx context.Context, what string, ticks int, look func()
 		if done, err := look(); done || err != nil {
 			return err
 		}
-		if !pause.For(ctx, a.Tick) {
+		if !sleep.For(ctx, a.Tick) {
 			return context.Cause(ctx)
 		}
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/podprobe"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // PodSubnet is the range that the pod network gives this host.

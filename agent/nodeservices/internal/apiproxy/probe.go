@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 type timing struct {
@@ -91,7 +91,7 @@ func (p *Proxy) watch(ctx context.Context, b *backend, caCert string) {
 		if p.pool.record(b, h, cause, time.Now(), p.timing.patience); h == ready {
 			gap = p.timing.rest
 		}
-		pause.For(ctx, gap-time.Since(began))
+		sleep.For(ctx, gap-time.Since(began))
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 // Targets are the API servers behind a Proxy.
@@ -81,7 +81,7 @@ func (p *Proxy) Serve(ctx context.Context, l net.Listener) error {
 		default:
 			// Running out of descriptors must not cost the open connections.
 			p.log.Warn("cannot accept a connection", "error", err)
-			pause.For(ctx, p.timing.interval/5)
+			sleep.For(ctx, p.timing.interval/5)
 		}
 	}
 }

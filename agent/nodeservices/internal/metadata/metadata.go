@@ -12,7 +12,7 @@ import (
 	"github.com/google/nftables/expr"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 // recheckInterval is how soon the rule comes back after a flush, as by a firewall's reload.
@@ -69,7 +69,7 @@ func InPlace() bool {
 
 // Keep holds the rule in place until ctx ends, and leaves it there, since pods go on running.
 func (g Guard) Keep(ctx context.Context, started func()) error {
-	for first := true; first || pause.For(ctx, recheckInterval); first = false {
+	for first := true; first || sleep.For(ctx, recheckInterval); first = false {
 		if !first && InPlace() {
 			continue
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/containernetworking/cni/pkg/invoke"
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 
-	"github.com/sealer-seed/sealer/transport/command"
+	"github.com/sealer-seed/sealer/internal/command"
 )
 
 // HostPorts brings back the rules of pods' host ports after a flush, as by a firewall's reload. containerd runs the

@@ -17,11 +17,11 @@ import (
 	"github.com/sealer-seed/sealer/agent"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/cmd/sealer-agent/internal/daemon"
+	"github.com/sealer-seed/sealer/internal/command"
+	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/command"
-	"github.com/sealer-seed/sealer/transport/history"
 )
 
 const (

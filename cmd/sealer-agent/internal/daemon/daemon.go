@@ -18,10 +18,10 @@ import (
 	"github.com/sealer-seed/sealer/agent"
 	"github.com/sealer-seed/sealer/cmd/sealer-agent/internal/metrics"
 	"github.com/sealer-seed/sealer/coordinator"
+	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/history"
 	"github.com/sealer-seed/sealer/transport/swarm"
 )
 

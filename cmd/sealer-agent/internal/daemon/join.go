@@ -10,11 +10,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sealer-seed/sealer/agent"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/pki"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/mesh"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // Join does for an instance what the seed does over SSH: preflight, the agent, and enrolment.
@@ -45,7 +45,7 @@ func Join(ctx context.Context, invitation api.Invitation) error {
 				return err
 			})
 		}
-		if code := status.Code(err); code == codes.PermissionDenied || code == codes.InvalidArgument || !pause.For(ctx, time.Second) {
+		if code := status.Code(err); code == codes.PermissionDenied || code == codes.InvalidArgument || !sleep.For(ctx, time.Second) {
 			return fmt.Errorf("join the cluster: %w", err)
 		}
 	}

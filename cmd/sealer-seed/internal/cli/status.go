@@ -10,7 +10,7 @@ import (
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -42,7 +42,7 @@ func (a *app) statusCommand() *cobra.Command {
 			if shown = status; err != nil || !watch {
 				return err
 			}
-			pause.For(ctx, watchInterval)
+			sleep.For(ctx, watchInterval)
 		}
 	})
 	format.addTo(cmd)

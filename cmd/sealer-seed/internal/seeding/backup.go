@@ -8,9 +8,9 @@ import (
 	"os"
 	"slices"
 
+	"github.com/sealer-seed/sealer/internal/backup"
 	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/backup"
 )
 
 // Backup writes an archive from the first master that can make one, and gives its size. If none has

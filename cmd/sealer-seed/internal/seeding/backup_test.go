@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
 	"github.com/sealer-seed/sealer/transport/ssh"
 )
 

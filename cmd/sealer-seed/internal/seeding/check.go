@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/agents"
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // Check runs preflight alone, and leaves hosts, provider and registries as they were.

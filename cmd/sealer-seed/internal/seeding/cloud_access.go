@@ -7,7 +7,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/providers"
 	"github.com/sealer-seed/sealer/transport/ssh"
 )
@@ -60,7 +60,7 @@ func (s *Session) ownAddress(ctx context.Context, t *target, booting bool) (neti
 		}
 		_ = dialer.Close() // it has served
 		mayPass := errors.Is(err, ssh.ErrUnreachable) || booting && host == nil
-		if !mayPass || time.Now().After(giveUp) || !pause.For(ctx, time.Second) {
+		if !mayPass || time.Now().After(giveUp) || !sleep.For(ctx, time.Second) {
 			return address, err
 		}
 	}

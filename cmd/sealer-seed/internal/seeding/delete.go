@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // uninstallScript also sweeps a host on which a killed seed left only its upload.

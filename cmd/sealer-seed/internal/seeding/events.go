@@ -8,9 +8,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/history"
 )
 
 // operator is who this seed says it runs for. Nothing proves it.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // This file ties each host to one agent ID, and each ID to one key. An ID is made from its key,

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"context"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // startStoppedAgents only warns: a member whose agent stays down is named when it does not report.

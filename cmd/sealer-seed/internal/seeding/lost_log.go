@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // logIsLost reports whether every master of the cluster says that its raft log is empty. It follows a probe.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 )
@@ -58,7 +58,7 @@ func (s *Session) SetPaused(ctx context.Context, paused bool) error {
 			}
 			return nil
 		}
-		if !pause.For(ctx, pollInterval) {
+		if !sleep.For(ctx, pollInterval) {
 			return context.Cause(ctx)
 		}
 	}

@@ -8,10 +8,10 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/sealer-seed/sealer/internal/pki"
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
-	"github.com/sealer-seed/sealer/transport/record"
 	"github.com/sealer-seed/sealer/transport/ssh"
 )
 

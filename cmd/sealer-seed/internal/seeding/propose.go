@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/agents"
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 // proposal is the next spec, beside the cluster as it is. Making one leaves the hosts as they were.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 	"github.com/sealer-seed/sealer/providers"
@@ -85,7 +85,7 @@ func (s *Session) awaitBoot(ctx context.Context, t *target) error {
 		// The probe that follows names one that stays out of reach.
 		case err == nil || time.Now().After(giveUp):
 			return nil
-		case !pause.For(ctx, 2*time.Second):
+		case !sleep.For(ctx, 2*time.Second):
 			return context.Cause(ctx)
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 const (

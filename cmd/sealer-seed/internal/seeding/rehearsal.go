@@ -8,9 +8,9 @@ import (
 	"net"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 const (

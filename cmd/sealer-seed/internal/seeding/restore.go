@@ -14,9 +14,9 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/sealer-seed/sealer/internal/backup"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/backup"
 )
 
 // restoration is an archive that was read to its end. It is read again for each master, so its snapshot is never on this disk in the clear.

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/agents"
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/pki"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/record"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
-	"github.com/sealer-seed/sealer/transport/record"
 	"github.com/sealer-seed/sealer/transport/ssh"
 )
 
@@ -59,7 +59,7 @@ func (s *Session) leaderView(ctx context.Context) (view, error) {
 			v, err = t.view(ctx)
 		}
 		unanswered.Add(-1)
-		for notMember == nil && err != nil && unanswered.Load() > 0 && pause.For(ctx, pollInterval) {
+		for notMember == nil && err != nil && unanswered.Load() > 0 && sleep.For(ctx, pollInterval) {
 			v, err = t.view(ctx)
 		}
 		return v, err

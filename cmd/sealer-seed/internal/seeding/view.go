@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 	"github.com/sealer-seed/sealer/transport/api"
@@ -71,7 +71,7 @@ func (s *Session) awaitView(ctx context.Context) (view, error) {
 		if len(masters) == 0 || time.Now().After(giveUp) {
 			return v, fmt.Errorf("the cluster has no quorum, or this machine cannot reach it:\n%w\nkeep one of its masters under masters in the Clusterfile until new ones have joined; `sealer-seed status` shows who answers\n%s", err, plan.LostQuorumRemedy)
 		}
-		if !pause.For(ctx, 300*time.Millisecond) {
+		if !sleep.For(ctx, 300*time.Millisecond) {
 			return v, errors.Join(context.Cause(ctx), ErrNoLeader)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -57,7 +57,7 @@ func (s *Session) wait(ctx context.Context, generation uint64) (last plan.Status
 			}
 			return last, err
 		}
-		if !pause.For(ctx, min(max(pollInterval, pollPerHost*time.Duration(len(last.Hosts))), 5*time.Second)) {
+		if !sleep.For(ctx, min(max(pollInterval, pollPerHost*time.Duration(len(last.Hosts))), 5*time.Second)) {
 			return last, context.Cause(ctx)
 		}
 	}

@@ -16,9 +16,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/history"
 )
 
 const format = 1

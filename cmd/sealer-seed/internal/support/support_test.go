@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/history"
 )
 
 func span(name string, phase plan.Phase, from, to int64) history.Entry {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sealer-seed/sealer/transport/history"
+	"github.com/sealer-seed/sealer/internal/history"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/upgrade"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -56,7 +56,7 @@ func keepFilter(ctx context.Context, c podnet.Config, log *slog.Logger) {
 			if !open {
 				routes = nil
 			}
-			for pause.For(ctx, settleTime); len(routes) > 0; {
+			for sleep.For(ctx, settleTime); len(routes) > 0; {
 				<-routes
 			}
 		case <-time.After(recheckInterval):

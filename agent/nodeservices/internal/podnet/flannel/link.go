@@ -12,7 +12,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 func linkHolding(ip netip.Addr) (*net.Interface, error) {
@@ -55,7 +55,7 @@ const ownRangeMetric = 4096
 // awaitLostRoutes returns when the overlay's routes are gone, as after a restart of the host's network.
 // Flannel writes each route once, so it has to start again. Whatever takes its routes takes ours too.
 func awaitLostRoutes(ctx context.Context, c podnet.Config) error {
-	for pause.For(ctx, recheckInterval) {
+	for sleep.For(ctx, recheckInterval) {
 		var routes []netlink.Route
 		link, err := netlink.LinkByName(overlayLink)
 		if err == nil {

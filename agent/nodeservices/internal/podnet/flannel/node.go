@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
-	"github.com/sealer-seed/sealer/internal/pause"
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 const (
@@ -47,7 +47,7 @@ func awaitNode(ctx context.Context, c podnet.Config, log *slog.Logger) (*ownNode
 			log.Info("pod network waits for its Node", "node", c.NodeName, "reason", err)
 			complained = time.Now()
 		}
-		if !pause.For(ctx, awaitInterval) {
+		if !sleep.For(ctx, awaitInterval) {
 			return nil, ctx.Err()
 		}
 	}
@@ -94,7 +94,7 @@ func (n *ownNode) connect() error {
 // Node only once, has to start again. An API that is down is no such reason.
 func (n *ownNode) awaitChange(ctx context.Context) error {
 	for {
-		if !pause.For(ctx, recheckInterval) {
+		if !sleep.For(ctx, recheckInterval) {
 			return ctx.Err()
 		}
 		if err := n.changed(ctx); err != nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/flannel-io/flannel/pkg/trafficmngr/iptables"
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
-	"github.com/sealer-seed/sealer/internal/pause"
-	"github.com/sealer-seed/sealer/transport/command"
+	"github.com/sealer-seed/sealer/internal/command"
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 // chains hold flannel's rules, and the jumps to them.
@@ -38,7 +38,7 @@ func keepRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease, log *slog.
 		return err
 	}
 	go func() {
-		for pause.For(ctx, podnet.RulesInterval) {
+		for sleep.For(ctx, podnet.RulesInterval) {
 			if present, err := listRules(ctx); err == nil && slices.Equal(present, written) {
 				continue
 			}

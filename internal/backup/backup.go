@@ -16,9 +16,9 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/sealer-seed/sealer/internal/pki"
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/pki"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 const (

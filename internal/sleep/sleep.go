@@ -1,5 +1,5 @@
-// Package pause sleeps without outliving a context.
-package pause
+// Package sleep waits without outliving a context.
+package sleep
 
 import (
 	"context"

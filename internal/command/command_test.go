@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/command"
 )
 
 func TestArgumentsStayText(t *testing.T) {

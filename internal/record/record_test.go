@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sealer-seed/sealer/transport/record"
+	"github.com/sealer-seed/sealer/internal/record"
 )
 
 type note struct {

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/record"
 )
 
 const (
