@@ -144,7 +144,7 @@ func (s *site) refusals(t *testing.T) {
 	s.declare(t)
 	sh(t, s.masters[1], "mkdir -p /var/lib/etcd/member && touch /var/lib/etcd/member/db")
 	sh(t, s.workers[1], "touch /usr/local/bin/containerd && chmod +x /usr/local/bin/containerd")
-	refused("preflight failed", "another Kubernetes is or was installed: /var/lib/etcd", "containerd is installed, but")
+	refused("preflight failed", "another Kubernetes is or was installed: /var/lib/etcd", "containerd is installed without containerd.service")
 	sh(t, s.masters[1], "rm -r /var/lib/etcd")
 	sh(t, s.workers[1], "rm /usr/local/bin/containerd")
 }
