@@ -21,7 +21,7 @@ func (v *victim) prunes(t *testing.T) {
 	for _, h := range []*lab.Host{leader, worker} {
 		holds(t, h, `test -z "$(pgrep -l 'kube|etcd|containerd|sealer'; ls -d /etc/kubernetes/pki /var/lib/etcd/member /var/lib/sealer 2>/dev/null)"`)
 	}
-	holds(t, staying[0], `echo "{apiVersion: v1, kind: Node, metadata: {name: $1}}" | sed 's/^/--- /' |
+	holds(t, staying[0], `printf '{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "%s"}}' "$1" |
 kubectl create --as "system:node:$1" --as-group system:nodes --validate=false --dry-run=server -f - 2>&1 | grep 'this host was removed'`, worker.Name)
 	wantPodsTalk(t, staying[0], v.workers[0].Name, v.workers[1].Name)
 
