@@ -54,8 +54,12 @@ kubectl label node "$2" node.kubernetes.io/exclude-from-external-load-balancers-
 	})
 
 	stage(t, "a full etcd is named, and takes writes again once there is room", func(t *testing.T) {
-		sh(t, master, `head -c 900k /dev/urandom >/root/ballast
-for i in $(seq 100); do kubectl create secret generic ballast-$i --from-file /root/ballast 2>&1 || exit 0; done; exit 1`)
+		// The first alarms may be cleared at once, since defragmenting makes some room. So this writes until the refusals last.
+		sh(t, master, `head -c 900k /dev/urandom >/root/ballast; refused=0
+for i in $(seq 200); do
+	if kubectl create secret generic ballast-$i --from-file /root/ballast 2>&1; then refused=0; else refused=$((refused + 1)); sleep 1; fi
+	[ $refused -lt 15 ] || exit 0
+done; exit 1`)
 		eventually(t, "status names the alarm", func() error {
 			if status := s.status(t); status.Ready || !strings.Contains(fmt.Sprint(status.Failure), "etcd is full") {
 				return fmt.Errorf("ready is %t, and the failure %v", status.Ready, status.Failure)
