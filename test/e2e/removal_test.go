@@ -19,8 +19,11 @@ spec: {type: SHELL, action: PreClean, on: %s, data: 'test ! -e /home/busy || { e
 func TestHostsThatDoNotGoQuietly(t *testing.T) {
 	s := newSite(t, "going", 2, 3)
 	master, demoted, paused, off, failing := s.masters[0], s.masters[1], s.workers[0], s.workers[1], s.workers[2]
-	s.declare(t)
-	s.addDocuments(t, fmt.Sprintf(failingCleanScript, failing.IP))
+	declare := func(t *testing.T) {
+		s.declare(t, "upgrade: {maxUnavailableWorker: 3}")
+		s.addDocuments(t, fmt.Sprintf(failingCleanScript, failing.IP))
+	}
+	declare(t)
 	s.seed(t, apply...)
 	sh(t, paused, "sealer-agent pause")
 	sh(t, failing, "touch /home/busy")
@@ -31,7 +34,7 @@ func TestHostsThatDoNotGoQuietly(t *testing.T) {
 
 	stage(t, "all leave, and apply names those that are not clean", func(t *testing.T) {
 		s.masters, s.workers = s.masters[:1], []*lab.Host{demoted}
-		s.declare(t, "upgrade: {maxUnavailableWorker: 3}")
+		declare(t)
 		s.expect(t, 1, prune, paused.IP.String()+" has left the cluster, but still holds", "the volume is busy", off.IP.String()+" did not answer")
 		wantReadyNodes(t, s.client(t, ""), 2)
 		wantOutput(t, demoted, "ls /home/share /etc/kubernetes/pki | xargs", "/etc/kubernetes/pki: ca.crt /home/share: other.backup")
@@ -44,7 +47,7 @@ func TestHostsThatDoNotGoQuietly(t *testing.T) {
 	stage(t, "once it is clean it joins again", func(t *testing.T) {
 		reimage(t, off, s.status(t).ClusterID)
 		s.workers = append(s.workers, off)
-		s.declare(t, "upgrade: {maxUnavailableWorker: 3}")
+		declare(t)
 		s.seed(t, apply...)
 		wantReadyNodes(t, s.client(t, ""), 3)
 	})
