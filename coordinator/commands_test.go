@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/plan"
@@ -90,6 +91,31 @@ func TestAWaitNamesItsCause(t *testing.T) {
 		s.create("apiVersion: v1\nkind: Pod\nmetadata: {name: web-1, namespace: acme, labels: {app: web}}\nstatus: " + status)
 		if err := s.run(plan.AwaitAddon, plan.Addon{Name: "a"}); !errors.Is(err, kube.ErrNotYet) || !strings.Contains(err.Error(), cause) {
 			t.Errorf("want %q, got %v", cause, err)
+		}
+	}
+}
+
+func TestAContainerWithNoProbeMustStayUp(t *testing.T) {
+	for _, c := range []struct {
+		probe string
+		age   time.Duration
+		ready bool
+	}{
+		{"", 0, false},
+		{"", time.Minute, true},
+		{"", -time.Hour, true}, // by the clock of a host that is wrong
+		{"readinessProbe: {tcpSocket: {port: 80}}", 0, true},
+	} {
+		s := newAddonScene(t)
+		must(t, s.applyManifest("a", unreadyDeployment))
+		s.create(unreadyDeployment + "status: {replicas: 1, updatedReplicas: 1, availableReplicas: 1}")
+		s.create(fmt.Sprintf(`apiVersion: v1
+kind: Pod
+metadata: {name: web-1, namespace: acme, labels: {app: web}}
+spec: {containers: [{name: c, %s}]}
+status: {containerStatuses: [{name: c, ready: true, state: {running: {startedAt: %q}}}]}`, c.probe, time.Now().Add(-c.age).Format(time.RFC3339)))
+		if err := s.run(plan.AwaitAddon, plan.Addon{Name: "a"}); c.ready && err != nil || !c.ready && !errors.Is(err, kube.ErrNotYet) {
+			t.Errorf("%+v: got %v", c, err)
 		}
 	}
 }

@@ -18,18 +18,37 @@ import (
 // maxCause keeps a kubelet's message to a few lines of a terminal.
 const maxCause = 400
 
+// workload is what the kinds that are waited for have in common. Some have no selector.
+type workload struct {
+	Spec struct {
+		Selector *metav1.LabelSelector `json:"selector"`
+	} `json:"spec"`
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
+}
+
+func asWorkload(object *manifest.Object) (w workload) {
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &w) // what does not fit stays empty
+	return w
+}
+
+// livePods leaves out those that are being deleted. The API server's cache will do, as this is asked every second.
+func (o *Objects) livePods(ctx context.Context, namespace string, selector *metav1.LabelSelector) ([]corev1.Pod, error) {
+	if selector == nil {
+		return nil, nil
+	}
+	list, err := o.api.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector), ResourceVersion: "0"})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }), nil
+}
+
 // cause says why an object is not up, as a clause to append. It is empty if nothing is known to be wrong.
 func (o *Objects) cause(ctx context.Context, object *manifest.Object) string {
-	var workload struct {
-		Spec struct {
-			Selector *metav1.LabelSelector `json:"selector"`
-		} `json:"spec"`
-		Status struct {
-			Conditions []metav1.Condition `json:"conditions"`
-		} `json:"status"`
-	}
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &workload) // what does not fit gives no cause
-	var own, pods string
+	workload := asWorkload(object)
+	var own string
 	for _, c := range workload.Status.Conditions {
 		// Such as a quota or Pod Security that refuses the pods, a Job that has given up, or an APIService with no endpoints.
 		failed := c.Status == metav1.ConditionTrue && (c.Type == "ReplicaFailure" || c.Type == "Failed")
@@ -37,9 +56,7 @@ func (o *Objects) cause(ctx context.Context, object *manifest.Object) string {
 			own = c.Message
 		}
 	}
-	if workload.Spec.Selector != nil {
-		pods = o.podsCause(ctx, object.GetNamespace(), workload.Spec.Selector)
-	}
+	pods := o.podsCause(ctx, object.GetNamespace(), workload.Spec.Selector)
 	causes := slices.DeleteFunc([]string{own, pods}, func(cause string) bool { return cause == "" })
 	if len(causes) == 0 {
 		return ""
@@ -51,19 +68,15 @@ func (o *Objects) cause(ctx context.Context, object *manifest.Object) string {
 
 // podsCause prefers a pod that fails to one that is only slow, and a new pod to an old one.
 func (o *Objects) podsCause(ctx context.Context, namespace string, selector *metav1.LabelSelector) (slow string) {
-	// The API server's cache will do, as this is asked every second.
-	list, err := o.api.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector), ResourceVersion: "0"})
+	pods, err := o.livePods(ctx, namespace, selector)
 	if err != nil {
 		return "its pods cannot be read: " + err.Error()
 	}
-	slices.SortFunc(list.Items, func(a, b corev1.Pod) int {
+	slices.SortFunc(pods, func(a, b corev1.Pod) int {
 		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	for i := range list.Items {
-		pod := &list.Items[i]
-		if pod.DeletionTimestamp != nil {
-			continue
-		}
+	for i := range pods {
+		pod := &pods[i]
 		if fault := podFault(pod); fault != "" {
 			return "the pod " + pod.Name + " " + fault
 		}

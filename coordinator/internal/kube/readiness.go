@@ -3,7 +3,10 @@ package kube
 import (
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -25,11 +28,35 @@ func (o *Objects) Await(ctx context.Context, names []plan.Object, nodesDown int)
 		if object == nil {
 			continue
 		}
-		if reason := lacks(view{object, int64(nodesDown)}); reason != "" {
+		reason := lacks(view{object, int64(nodesDown)})
+		if reason == "" && name.Group == "apps" {
+			if reason, err = o.justStarted(ctx, object); err != nil {
+				return err
+			}
+		}
+		if reason != "" {
 			return fmt.Errorf("%w: the %s %s%s", ErrNotYet, o.Resolve(name), reason, o.cause(ctx, object))
 		}
 	}
 	return nil
+}
+
+// mustStayUp is how long a container with no readiness probe must have run. Kubernetes calls it ready as it starts, even if it exits at once.
+const mustStayUp = 5 * time.Second
+
+// justStarted says so if a workload has such a container that has not run for that long.
+func (o *Objects) justStarted(ctx context.Context, object *manifest.Object) (reason string, err error) {
+	pods, err := o.livePods(ctx, object.GetNamespace(), asWorkload(object).Spec.Selector)
+	for _, pod := range pods {
+		for _, c := range pod.Status.ContainerStatuses {
+			probed := slices.ContainsFunc(pod.Spec.Containers, func(spec corev1.Container) bool { return spec.Name == c.Name && spec.ReadinessProbe != nil })
+			// The time is by the clock of the pod's host. One that is far ahead must not prolong the wait.
+			if running := c.State.Running; running != nil && !probed && time.Since(running.StartedAt.Time).Abs() < mustStayUp {
+				return "has only just started its pods", nil
+			}
+		}
+	}
+	return "", err
 }
 
 type view struct {
