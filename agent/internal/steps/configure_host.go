@@ -66,7 +66,15 @@ func (j job) configureResolver(context.Context) error {
 }
 
 func (j job) writeHostAliases(context.Context) error {
+	named, err := j.Host.NamesLocalhost()
+	if err != nil {
+		return err
+	}
 	var lines []string
+	// Where IPv6 is off, the API server dials itself by this name.
+	if !named {
+		lines = append(lines, "127.0.0.1 localhost")
+	}
 	for _, alias := range j.step.Aliases {
 		lines = append(lines, alias.String())
 	}
