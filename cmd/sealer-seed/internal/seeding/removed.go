@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/ssh"
@@ -14,7 +15,7 @@ import (
 
 // uninstalledScript waits for the uninstall, whose last act is to delete the agent.
 const uninstalledScript = `while [ "$(systemctl is-active "$2")" = active ]; do sleep 1; done
-[ ! -e "$1" ] || { journalctl --quiet --unit "$2" --lines 8 --output cat; exit 3; }`
+[ ! -e "$1" ] || { journalctl --quiet --unit "$2" --lines 8 --output cat >&2; exit 3; }`
 
 // verifyRemovals looks at the hosts that have left. The leader cannot, since an uninstall begins by stopping the agent.
 func (s *Session) verifyRemovals(ctx context.Context, p proposal) error {
@@ -33,7 +34,8 @@ func (s *Session) verifyRemovals(ctx context.Context, p proposal) error {
 	return each(left, func(t *target) error {
 		_, err := t.run(ctx, nil, "sh", "-c", uninstalledScript, "sh", plan.AgentBinary, plan.LeaveUnit)
 		if failed, ran := errors.AsType[*ssh.CommandError](err); ran && failed.ExitCode == 3 {
-			return fmt.Errorf("%s has left the cluster, but still holds its files and keys; %s\n%s", t.Name, uninstallByHand, failed.Output)
+			text := fmt.Sprintf("%s has left the cluster, but still holds its files and keys; %s\n%s", t.Name, uninstallByHand, failed.Output)
+			return errors.New(strings.TrimSpace(text))
 		}
 		if err != nil && ctx.Err() == nil {
 			s.notef("warning: %s has left the cluster, but whether it is clean could not be seen: %v", t.Name, err)
