@@ -41,7 +41,8 @@ func TestHostsThatDoNotGoQuietly(t *testing.T) {
 	})
 	stage(t, "a host that was off gets no Node when it returns", func(t *testing.T) {
 		check(t, off.PowerOn(t.Context()))
-		holds(t, off, "journalctl -u kubelet | grep 'this host was removed from the cluster'")
+		// The kubelet does not log the API's reason. This is its message for a refusal, and not for a server that is out of reach.
+		holds(t, off, "journalctl -u kubelet | grep 'Unable to register node with API server, error getting existing node'")
 		wantReadyNodes(t, s.client(t, ""), 2)
 	})
 	stage(t, "once it is clean it joins again", func(t *testing.T) {
