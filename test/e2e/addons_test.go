@@ -105,8 +105,10 @@ func TestAddons(t *testing.T) {
 		s.change(t, fmt.Sprintf("kubernetes: {systemImages: {etcd: '%s', coredns: '%s', pause: '%s'}}", otherEtcd, otherDNS, otherPause))
 		holds(t, master, `test "$(kubectl get pods -n kube-system -o jsonpath='{.items[*].spec.containers[*].image}' | xargs -n 1 | grep -v kube- | sort -u | xargs)" = "$1"`, otherDNS+" "+otherEtcd)
 		startWeb(t, master, "later", s.workers[0].Name)
-		// Both names are of one image, so a pod's own record may have either.
-		wantOutput(t, s.workers[0], `journalctl -u containerd | grep -o "SandboxImage:[^ ]*" | tail -n 1`, "SandboxImage:"+otherPause)
+		// Both names are of one image, so a pod's own record may have either. This asks containerd how it reads the file that it started with.
+		wantOutput(t, s.workers[0], `file=/etc/containerd/config.toml
+test "$(date +%s -d "$(systemctl show --value -p ExecMainStartTimestamp containerd)")" -ge "$(stat -c %Y $file)"
+containerd --config $file config dump | grep -o "sandbox = .*"`, "sandbox = '"+otherPause+"'")
 	})
 }
 

@@ -39,7 +39,8 @@ func (s *site) restarted(t *testing.T, work func()) map[*lab.Host][]string {
 	running := func() map[*lab.Host][]string {
 		all := map[*lab.Host][]string{}
 		for _, h := range s.hosts() {
-			processes := sh(t, h, `ps -eo comm=,pid= | grep -E '^(kube|etcd|coredns|containerd |sealer-agent)' | grep -v kubectl`)
+			// A program that the agent starts has the agent's name until it is loaded, so only systemd's children count as agents.
+			processes := sh(t, h, `ps -eo comm=,pid=,ppid= | grep -E '^(kube|etcd|coredns|containerd |sealer-agent .* 1$)' | grep -v kubectl`)
 			for line := range strings.Lines(processes) {
 				all[h] = append(all[h], strings.Join(strings.Fields(line), " "))
 			}

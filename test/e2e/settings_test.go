@@ -36,12 +36,12 @@ func TestSettings(t *testing.T) {
 	sh(t, master, "kubectl create secret generic early --from-literal=word=from-before")
 
 	stage(t, "only what changed restarts", func(t *testing.T) {
-		s.edit(t, "kubernetes: {scheduler: {extraArgs: {v: 1}}}")
+		s.edit(t, "kubernetes: {scheduler: {extraArgs: {v: 1}}, apiServer: {encryptSecrets: false}}")
 		s.expect(t, 0, []string{"plan"}, "restart kube-scheduler", "one at a time")
 		s.wantRestarts(t, map[string]int{"kube-scheduler": 3}, func() { s.seed(t, apply...) })
 	})
 	stage(t, "a setting that breaks the first master halts the rollout", func(t *testing.T) {
-		s.edit(t, "kubernetes: {scheduler: {extraArgs: {v: 1}}, apiServer: {extraArgs: {no-such-flag: x}}}")
+		s.edit(t, "kubernetes: {scheduler: {extraArgs: {v: 1}}, apiServer: {encryptSecrets: false, extraArgs: {no-such-flag: x}}}")
 		gone := s.restarted(t, func() { s.expect(t, 1, apply, "unknown flag: --no-such-flag", "apply the corrected Clusterfile") })
 		// That master's kubelet may be restarted, to end its back-off. The other two use its API server, and exit if they lose a lease by that.
 		follows := func(program string) bool {
