@@ -49,6 +49,9 @@ func TestLabHostIsFitForKubernetes(t *testing.T) {
 		return identity
 	}
 	first := boot()
+	// A power cut must also end a container that runc has left frozen.
+	sh(t, host, `group=/sys/fs/cgroup/freezer/pod; [ -d /sys/fs/cgroup/freezer ] || exit 0
+mkdir $group; sleep 999 >/dev/null 2>&1 & echo $! >$group/cgroup.procs; echo FROZEN >$group/freezer.state`)
 	check(t, host.PowerOff(t.Context()))
 	if _, err := host.Exec(t.Context(), nil, "true"); err == nil {
 		t.Error("the host runs commands while it is off")

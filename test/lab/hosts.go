@@ -154,6 +154,7 @@ func RemoveHosts(ctx context.Context, name string) error {
 	if err := removeMachines(ctx, name); err != nil {
 		return err
 	}
+	defer thawPods(ctx)()
 	return client.RemoveGroup(ctx, hostGroup(name))
 }
 
@@ -183,6 +184,7 @@ func (h *Host) PowerOff(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer thawPods(ctx)()
 	return client.Kill(ctx, h.Name)
 }
 

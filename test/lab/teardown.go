@@ -18,6 +18,7 @@ import (
 
 // tearDown stops the engine and the virtual machines, and clears what they left, also after a crash or a reboot.
 func tearDown(ctx context.Context) error {
+	defer thawPods(ctx)()
 	if pid, ok := enginePID(); ok {
 		_ = syscall.Kill(pid, syscall.SIGTERM) // it may just have ended
 		grace, cancel := context.WithTimeout(ctx, 30*time.Second)
