@@ -26,7 +26,7 @@ var detach = []string{"apply", "--timeout", emulatedPatience.String(), "--detach
 // TestRealKernel follows a worker that is a virtual machine from its first boot to delete.
 func TestRealKernel(t *testing.T) {
 	s := newSite(t, "kernel", 1, 0)
-	master, worker := s.masters[0], s.newMachine(t, "amd64")
+	master, worker := s.masters[0], s.newMachine(t, lab.AMD64Server)
 	s.workers = append(s.workers, worker)
 	stage(t, "the machine is what a container cannot be", func(t *testing.T) { wantStockMachine(t, worker) })
 	pristine := s.inventory(t)
@@ -89,9 +89,9 @@ kubectl -n kube-system patch daemonset kube-proxy -p '{"spec": {"template": {"sp
 }
 
 // newMachine boots a virtual machine on the site's network. The caller gives it a role.
-func (s *site) newMachine(t *testing.T, arch string) *lab.Host {
+func (s *site) newMachine(t *testing.T, kind lab.MachineKind) *lab.Host {
 	t.Helper()
-	h, err := lab.NewMachine(t.Context(), s.name, arch)
+	h, err := lab.NewMachine(t.Context(), s.name, kind)
 	check(t, err)
 	return h
 }

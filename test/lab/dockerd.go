@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/sealer-seed/sealer/test/lab/materials"
 )
 
 const (
@@ -34,10 +36,28 @@ func engineAnswers(ctx context.Context) bool {
 	return err == nil
 }
 
-func ensureEngine(ctx context.Context, cache string, log io.Writer) error {
-	if pid, ok := enginePID(); ok && inNamespace(fmt.Sprint(pid)) && engineAnswers(ctx) {
-		return nil
-	}
+func engineRuns(ctx context.Context) bool {
+	pid, ok := enginePID()
+	return ok && inNamespace(fmt.Sprint(pid)) && engineAnswers(ctx)
+}
+
+// dockerBuild is an engine that the lab can run.
+type dockerBuild struct {
+	// path is the PATH on which it finds its programs.
+	path string
+	// dataRoot is a folder of the cache. Two versions of Docker do not share one.
+	dataRoot string
+}
+
+func debiansDocker() dockerBuild { return dockerBuild{path: os.Getenv("PATH"), dataRoot: "docker"} }
+
+func currentDocker(ctx context.Context) (dockerBuild, error) {
+	programs, err := materials.Docker(ctx)
+	return dockerBuild{path: programs + ":" + os.Getenv("PATH"), dataRoot: "docker-" + materials.DockerVersion}, err
+}
+
+// restart takes down whatever is left of a lab, and starts this engine in a new one.
+func (d dockerBuild) restart(ctx context.Context, cache string, log io.Writer) error {
 	fmt.Fprintln(log, "lab: starting a Docker engine in the network namespace", labName)
 	if err := tearDown(ctx); err != nil {
 		return err
@@ -50,16 +70,16 @@ func ensureEngine(ctx context.Context, cache string, log io.Writer) error {
 	if _, err := run(ctx, "ip", "-netns", labName, "link", "set", "lo", "up"); err != nil {
 		return err
 	}
-	if err := writeEngineConfig(cache); err != nil {
+	if err := writeEngineConfig(filepath.Join(cache, d.dataRoot)); err != nil {
 		return err
 	}
-	return startEngine(ctx, filepath.Join(cache, "dockerd.log"))
+	return d.start(ctx, filepath.Join(cache, "dockerd.log"))
 }
 
-func writeEngineConfig(cache string) error {
+func writeEngineConfig(dataRoot string) error {
 	config, err := json.Marshal(map[string]any{
 		"hosts":     []string{dockerHost},
-		"data-root": filepath.Join(cache, "docker"),
+		"data-root": dataRoot,
 		"exec-root": execRoot,
 		"pidfile":   pidFile,
 		// A relative parent keeps the containers within the limits of whoever starts the lab.
@@ -79,7 +99,7 @@ func writeEngineConfig(cache string) error {
 	return os.WriteFile(configFile, config, 0o600)
 }
 
-func startEngine(ctx context.Context, logPath string) error {
+func (d dockerBuild) start(ctx context.Context, logPath string) error {
 	logFile, err := os.Create(logPath)
 	if err != nil {
 		return err
@@ -87,7 +107,7 @@ func startEngine(ctx context.Context, logPath string) error {
 	defer logFile.Close()
 	// "ip netns exec" would hide the cgroup mounts.
 	cmd := exec.Command("nsenter", "--net="+namespaceFile, "unshare", "--mount", "sh", "-ec", launchEngine, "sh", configFile)
-	cmd.Env, cmd.Dir = environment(), "/"
+	cmd.Env, cmd.Dir = append(environment(), "PATH="+d.path), "/"
 	cmd.Stdout, cmd.Stderr = logFile, logFile
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {

@@ -39,6 +39,15 @@ type Host struct {
 	IP   netip.Addr
 
 	machine *machine
+	// engine runs the container, if the lab's own does not.
+	engine *engine.Engine
+}
+
+func (h *Host) connect() (*engine.Engine, error) {
+	if h.engine != nil {
+		return h.engine, nil
+	}
+	return connect()
 }
 
 // connect refuses to work with any engine but the lab's.
@@ -87,6 +96,16 @@ func NewHosts(ctx context.Context, name string, count int, disks ...string) ([]*
 	return hosts, nil
 }
 
+// NewHostOn boots a host in the Docker engine of a Workstation, which must have the host image and a network
+// called sealer-lab.NETWORK. The host ends with that machine.
+func NewHostOn(ctx context.Context, client *engine.Engine, network, name string, ip netip.Addr) (*Host, error) {
+	host := &Host{Name: name, IP: ip, engine: client}
+	if err := host.Boot(ctx, network); err != nil {
+		return nil, err
+	}
+	return host, host.addLogin(ctx)
+}
+
 func (h *Host) addLogin(ctx context.Context) error {
 	_, err := h.Exec(ctx, strings.NewReader(User+":"+Password+"\n"), "sh", "-ec", harden, "sh", User)
 	return err
@@ -105,7 +124,7 @@ func EnsureNetwork(ctx context.Context, name string, want netip.Prefix) (netip.P
 
 // Boot makes the host on a network, as the host image has it: with no login.
 func (h *Host) Boot(ctx context.Context, network string, dataDirs ...string) error {
-	client, err := connect()
+	client, err := h.connect()
 	if err != nil {
 		return err
 	}
@@ -138,7 +157,7 @@ func (h *Host) Remove(ctx context.Context) error {
 	if h.machine != nil {
 		return h.machine.remove(ctx)
 	}
-	client, err := connect()
+	client, err := h.connect()
 	if err != nil {
 		return err
 	}
@@ -168,7 +187,7 @@ func (h *Host) Exec(ctx context.Context, stdin io.Reader, argv ...string) (strin
 		}
 		return stdout, err
 	}
-	client, err := connect()
+	client, err := h.connect()
 	if err != nil {
 		return "", err
 	}
@@ -180,7 +199,7 @@ func (h *Host) PowerOff(ctx context.Context) error {
 	if h.machine != nil {
 		return h.machine.powerOff(ctx)
 	}
-	client, err := connect()
+	client, err := h.connect()
 	if err != nil {
 		return err
 	}
@@ -193,7 +212,7 @@ func (h *Host) PowerOn(ctx context.Context) error {
 	if h.machine != nil {
 		return h.machine.powerOn(ctx)
 	}
-	client, err := connect()
+	client, err := h.connect()
 	if err != nil {
 		return err
 	}

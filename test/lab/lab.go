@@ -30,7 +30,22 @@ const (
 )
 
 // Up makes the lab ready, from whatever state it is in, and tells log what it does.
-func Up(ctx context.Context, log io.Writer) error {
+// An engine that runs is kept. Otherwise it starts Debian's Docker.
+func Up(ctx context.Context, log io.Writer) error { return up(ctx, debiansDocker(), log) }
+
+// UpOnCurrentDocker takes the lab down, and starts it on the current Docker. It builds that first, so it runs outside the lab.
+func UpOnCurrentDocker(ctx context.Context, log io.Writer) error {
+	build, err := currentDocker(ctx)
+	if err != nil {
+		return err
+	}
+	if err := Down(ctx); err != nil {
+		return err
+	}
+	return up(ctx, build, log)
+}
+
+func up(ctx context.Context, build dockerBuild, log io.Writer) error {
 	unlock, err := lock()
 	if err != nil {
 		return err
@@ -43,8 +58,10 @@ func Up(ctx context.Context, log io.Writer) error {
 	if err := installPackages(ctx, needed, log); err != nil {
 		return err
 	}
-	if err := ensureEngine(ctx, cache, log); err != nil {
-		return err
+	if !engineRuns(ctx) {
+		if err := build.restart(ctx, cache, log); err != nil {
+			return err
+		}
 	}
 	return ensureBaseImage(ctx, cache, log)
 }

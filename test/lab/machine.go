@@ -49,17 +49,21 @@ func machinesDir() (string, error) {
 
 // NewMachine boots a virtual machine as one more host on the network that NewHosts
 // made under that name, and with the same login. It runs Debian 13 on a kernel of
-// its own, with cgroup v2, swap, AppArmor and systemd-resolved, and with no iptables.
-// Its name server is the network's gateway. PrepareMachines must have run for arch.
-func NewMachine(ctx context.Context, network, arch string) (*Host, error) {
-	image, err := machineImageOf(arch)
+// its own, with cgroup v2, swap, AppArmor and systemd-resolved.
+// Its name server is the network's gateway. PrepareMachines must have run for the kind.
+func NewMachine(ctx context.Context, network string, kind MachineKind) (*Host, error) {
+	recipe, err := kind.recipe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	image, err := recipe.image()
 	if err != nil {
 		return nil, err
 	}
 	if _, err := os.Stat(string(image)); err != nil {
-		return nil, fmt.Errorf(`%w; run "go run ./test/lab/cmd/lab machines %s" outside the lab`, err, arch)
+		return nil, fmt.Errorf(`%w; run "go run ./test/lab/cmd/lab machines %s" outside the lab`, err, kind)
 	}
-	m := &machine{board: boards[arch], image: image}
+	m := &machine{board: boards[recipe.arch], image: image}
 	if err := m.takeAddress(ctx, network); err != nil {
 		return nil, err
 	}

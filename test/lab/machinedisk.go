@@ -21,10 +21,6 @@ import (
 // machineSuite is Debian 13.
 const machineSuite = "trixie"
 
-// machinePackages leave out iptables, as Debian's installer does. The tests read the kernel's tables with nft and ipset.
-const machinePackages = "apparmor,dbus,iproute2,ipset,kmod,mount,nftables,openssh-server,procps,qemu-guest-agent,sudo," +
-	"systemd,systemd-resolved,systemd-sysv,udev"
-
 // configureMachine runs in the new root, once its packages are installed.
 const configureMachine = `
 cat >/etc/fstab <<END
@@ -81,20 +77,21 @@ type machineImage string
 func (i machineImage) kernel() string { return filepath.Join(string(i), "vmlinuz") }
 func (i machineImage) disk() string   { return filepath.Join(string(i), "root.img") }
 
-// machineImageOf names the image by its recipe. It may not exist yet.
-func machineImageOf(arch string) (machineImage, error) {
-	if _, ok := boards[arch]; !ok {
-		return "", fmt.Errorf("the lab has no virtual machine for the architecture %q; choose amd64 or arm64", arch)
-	}
+// image names the image by its recipe. It may not exist yet.
+func (r machineRecipe) image() (machineImage, error) {
 	cache, err := materials.CacheDir()
-	recipe := sha256.Sum256([]byte(machineSuite + machinePackages + secondStage))
-	return machineImage(filepath.Join(cache, fmt.Sprintf("machine-%s-%x", arch, recipe[:6]))), err
+	sum := sha256.Sum256([]byte(machineSuite + r.packages + r.programs + secondStage))
+	return machineImage(filepath.Join(cache, fmt.Sprintf("machine-%s-%x", r.arch, sum[:6]))), err
 }
 
-// PrepareMachines installs qemu and makes the disk that NewMachine needs for an
-// architecture. It downloads, so it runs outside the lab.
-func PrepareMachines(ctx context.Context, arch string, log io.Writer) error {
-	image, err := machineImageOf(arch)
+// PrepareMachines installs qemu and makes the disk that NewMachine needs for a
+// kind of machine. It downloads, so it runs outside the lab.
+func PrepareMachines(ctx context.Context, kind MachineKind, log io.Writer) error {
+	recipe, err := kind.recipe(ctx)
+	if err != nil {
+		return err
+	}
+	image, err := recipe.image()
 	if err != nil {
 		return err
 	}
@@ -103,11 +100,13 @@ func PrepareMachines(ctx context.Context, arch string, log io.Writer) error {
 		return err
 	}
 	defer unlock()
+	board := boards[recipe.arch]
 	programs := map[string]string{
-		boards[arch].program: boards[arch].debianPackage,
-		"mke2fs":             "e2fsprogs",
-		"mkswap":             "util-linux",
-		"mmdebstrap":         "mmdebstrap",
+		board.program:  board.debianPackage,
+		board.compiler: board.compilerPackage,
+		"mke2fs":       "e2fsprogs",
+		"mkswap":       "util-linux",
+		"mmdebstrap":   "mmdebstrap",
 	}
 	if err := installPackages(ctx, programs, log); err != nil {
 		return err
@@ -115,18 +114,19 @@ func PrepareMachines(ctx context.Context, arch string, log io.Writer) error {
 	if _, err := os.Stat(string(image)); err == nil {
 		return nil
 	}
-	fmt.Fprintln(log, "lab: bootstrapping the disk of the", arch, "virtual machines")
+	fmt.Fprintln(log, "lab: bootstrapping the disk of the", kind, "virtual machines")
 	partial := image + ".partial"
 	if err := errors.Join(os.RemoveAll(string(partial)), os.Mkdir(string(partial), 0o700)); err != nil {
 		return err
 	}
-	if err := partial.build(ctx, arch); err != nil {
-		return fmt.Errorf("make the disk of the %s virtual machines: %w", arch, err)
+	if err := partial.build(ctx, recipe); err != nil {
+		return fmt.Errorf("make the disk of the %s virtual machines: %w", kind, err)
 	}
 	return os.Rename(string(partial), string(image))
 }
 
-func (i machineImage) build(ctx context.Context, arch string) error {
+func (i machineImage) build(ctx context.Context, recipe machineRecipe) error {
+	arch := recipe.arch
 	work := filepath.Join(string(i), "work")
 	root := filepath.Join(work, "root")
 	if err := os.Mkdir(work, 0o755); err != nil {
@@ -141,8 +141,13 @@ func (i machineImage) build(ctx context.Context, arch string) error {
 			`--extract-hook=printf %s "$LAB_SCRIPT" >"$1/second-stage" && chmod +x "$1/second-stage"`}
 		script = secondStage
 	}
-	if err := bootstrapMachine(ctx, work, root, arch, script, options); err != nil {
+	if err := bootstrapMachine(ctx, work, root, recipe, script, options); err != nil {
 		return err
+	}
+	if recipe.programs != "" {
+		if _, err := run(ctx, "cp", "--recursive", "--no-target-directory", recipe.programs, filepath.Join(root, "usr/local/bin")); err != nil {
+			return err
+		}
 	}
 	kernels, _ := filepath.Glob(filepath.Join(root, "boot", "vmlinuz-*")) // the pattern is well formed
 	if len(kernels) != 1 {
@@ -163,7 +168,7 @@ func (i machineImage) build(ctx context.Context, arch string) error {
 }
 
 // bootstrapMachine fills root from this machine's own apt sources and options, which it copies to work.
-func bootstrapMachine(ctx context.Context, work, root, arch, script string, options []string) error {
+func bootstrapMachine(ctx context.Context, work, root string, recipe machineRecipe, script string, options []string) error {
 	sources, err := machineSources(work)
 	if err != nil {
 		return err
@@ -178,9 +183,9 @@ func bootstrapMachine(ctx context.Context, work, root, arch, script string, opti
 	}
 	argv := append([]string{
 		"--mount", // if mmdebstrap is killed, its mounts go with it
-		"mmdebstrap", "--mode=root", "--architectures=" + arch, "--aptopt=" + aptFile,
+		"mmdebstrap", "--mode=root", "--architectures=" + recipe.arch, "--aptopt=" + aptFile,
 		"--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-exclude=/usr/share/locale/*",
-		"--include=linux-image-cloud-" + arch + "," + machinePackages,
+		"--include=linux-image-cloud-" + recipe.arch + "," + recipe.packages,
 	}, options...)
 	cmd := exec.CommandContext(ctx, "unshare", append(append(argv, machineSuite, root), sources...)...)
 	// The kernel has NVMe and ext4 built in, so it needs no initrd.

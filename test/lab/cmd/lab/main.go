@@ -14,7 +14,8 @@ import (
 const usage = `usage:
   lab up              install what is missing and start the lab's Docker engine
   lab run -- CMD...   the same, then run CMD inside the lab, which has no route out
-  lab machines ARCH   install qemu and make the disk for virtual machines of amd64 or arm64
+  lab up current      take the lab down, and start it on the current Docker in place of Debian's
+  lab machines KIND   install qemu and make the disk for virtual machines: amd64, arm64 or workstation
   lab down            remove the lab's containers, virtual machines, engine and network namespace`
 
 func main() {
@@ -23,10 +24,12 @@ func main() {
 	switch {
 	case len(args) == 1 && args[0] == "up":
 		err = lab.Up(ctx, os.Stderr)
+	case len(args) == 2 && args[0] == "up" && args[1] == "current":
+		err = lab.UpOnCurrentDocker(ctx, os.Stderr)
 	case len(args) == 1 && args[0] == "down":
 		err = lab.Down(ctx)
 	case len(args) == 2 && args[0] == "machines":
-		err = lab.PrepareMachines(ctx, args[1], os.Stderr)
+		err = lab.PrepareMachines(ctx, lab.MachineKind(args[1]), os.Stderr)
 	case len(args) > 2 && args[0] == "run" && args[1] == "--":
 		if err = lab.Up(ctx, os.Stderr); err == nil {
 			err = lab.Enter(args[2:])
