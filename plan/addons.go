@@ -176,7 +176,7 @@ func (r *rollout) addonTasks() (tasks []Task) {
 		return true
 	}
 	for _, a := range r.ownAddons() {
-		if _, begun := r.Addons[a.Name]; begun || a.Kind != CoreDNSAddon || r.dnsCanSpread(r.o) {
+		if _, begun := r.Addons[a.Name]; begun || a.Kind != CoreDNSAddon || r.dnsCanSpread() {
 			due(a)
 		}
 	}

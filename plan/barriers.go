@@ -57,7 +57,7 @@ func (r *rollout) whatOpens(b Barrier) string {
 	case BarrierPKI:
 		return "the leader to make the certificate authorities"
 	case BarrierAPI:
-		if serving, needed := len(r.servingMasters(r.o)), Majority(len(r.Seats)); serving < needed {
+		if serving, needed := len(r.servingMasters()), Majority(len(r.Seats)); serving < needed {
 			return fmt.Sprintf("%d master(s) to serve the API; %d do", needed, serving)
 		}
 		return "the leader to publish kubeadm's configuration"

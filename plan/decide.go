@@ -43,19 +43,19 @@ func (r *rollout) stateChange() (Change, bool) {
 	if !r.APIOpen && r.EtcdClusterID != 0 && r.Done[PublishConfig] != "" {
 		return Change{OpenAPI: true}, true
 	}
-	if r.awaitsRefounding() && r.oldEtcdIsGone(r.o) {
+	if r.awaitsRefounding() && r.oldEtcdIsGone() {
 		return Change{Refound: r.Restored.Generation}, true
 	}
-	if r.seesOwnNetwork(r.o) {
+	if r.seesOwnNetwork() {
 		return Change{SeeNetwork: true}, true
 	}
 	if change, ok := r.rollbackChange(); ok {
 		return Change{RollBack: &change}, true
 	}
-	if change, ok := r.seatChange(r.o); ok {
+	if change, ok := r.seatChange(); ok {
 		return Change{SetSeat: &change}, true
 	}
-	if change, ok := r.repairChange(r.o, r.all); ok {
+	if change, ok := r.repairChange(); ok {
 		return Change{SetRepair: &change}, true
 	}
 	if change, ok := r.turnChange(); ok {

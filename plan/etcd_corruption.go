@@ -59,58 +59,47 @@ func (s State) MayClearCorruption(c EtcdCorruption) bool {
 	return !corrupt && !s.hasSeat(SeatLeaving) && len(c.agreeing(voters)) == len(voters) && (len(voters) > 1 || len(voters) == 1 && len(c.Named) == 0)
 }
 
-// whyNotMendCorruption goes by etcd alone, since the API and the Nodes cannot be well without writes.
-func (s State) whyNotMendCorruption(o Observed) string {
-	paused := slices.ContainsFunc(s.Spec.Masters(), func(h Host) bool {
-		report, _ := o.report(h.ID)
-		return report.Paused
-	})
-	switch h, corrupt := s.corruptMember(*o.Etcd.Corruption); {
-	case s.Paused || paused:
-		return "repairs are paused; run `sealer-seed resume`"
-	case s.Spec.ReportOnly:
-		return "management.autoRepair is false; apply with it on"
-	case corrupt && len(s.Seats[h.ID].recentReplacements(o.Now)) >= maxTries:
-		return gaveUpReplacing
-	}
-	return ""
+// corruptionObstacle says what stands against replacing the corrupt member, if there is one, and clearing the alarm.
+func (r *rollout) corruptionObstacle() obstacle {
+	h, _ := r.corruptMember(*r.o.Etcd.Corruption)
+	return r.obstacleTo(replaceCorruptMember, h)
 }
 
 // corruptSeatChange has one corrupt member at a time leave. Its host then sets the data aside, and joins again.
-func (s State) corruptSeatChange(o Observed) (SetSeat, bool) {
-	if o.Etcd.Corruption == nil || s.hasSeat(SeatLeaving) || s.whyNotMendCorruption(o) != "" {
+func (r *rollout) corruptSeatChange() (SetSeat, bool) {
+	if r.o.Etcd.Corruption == nil || r.hasSeat(SeatLeaving) || r.corruptionObstacle() != noObstacle {
 		return SetSeat{}, false
 	}
-	h, corrupt := s.corruptMember(*o.Etcd.Corruption)
-	return SetSeat{HostID: h.ID, Seat: s.Seats[h.ID].replaced(o.Now)}, corrupt && !h.leaves()
+	h, corrupt := r.corruptMember(*r.o.Etcd.Corruption)
+	return SetSeat{HostID: h.ID, Seat: r.Seats[h.ID].replaced(r.o.Now)}, corrupt && !h.leaves()
 }
 
 // corruptionTasks need no API server, and go before all that do.
-func (s State) corruptionTasks(o Observed) (tasks []Task) {
-	if o.Etcd.Corruption == nil || s.whyNotMendCorruption(o) != "" {
+func (r *rollout) corruptionTasks() (tasks []Task) {
+	if r.o.Etcd.Corruption == nil || r.corruptionObstacle() != noObstacle {
 		return nil
 	}
-	if s.MayClearCorruption(*o.Etcd.Corruption) {
+	if r.MayClearCorruption(*r.o.Etcd.Corruption) {
 		return []Task{{Kind: ClearCorruptAlarm}}
 	}
-	for _, h := range s.Spec.stayingMasters() {
-		if s.Seats[h.ID].Status == SeatLeaving {
+	for _, h := range r.Spec.stayingMasters() {
+		if r.Seats[h.ID].Status == SeatLeaving {
 			tasks = append(tasks, Task{Kind: RemoveEtcdMember, Host: h})
 		}
 	}
 	return tasks
 }
 
-func (s State) corruptionFailure(o Observed) *Failure {
-	c := *o.Etcd.Corruption
+func (r *rollout) corruptionFailure() *Failure {
+	c := *r.o.Etcd.Corruption
 	failure := &Failure{Step: "etcd", Message: "etcd refuses writes, as it has raised its CORRUPT alarm"}
-	switch h, corrupt := s.corruptMember(c); {
+	switch h, corrupt := r.corruptMember(c); {
 	case corrupt && !h.leaves():
 		failure.Message += fmt.Sprintf(": the data of %s is corrupt", h.Address)
-		failure.Remedy = cmp.Or(s.whyNotMendCorruption(o), "the leader replaces that member, and then clears the alarm")
-	case s.hasSeat(SeatLeaving) || s.MayClearCorruption(c):
-		failure.Remedy = cmp.Or(s.whyNotMendCorruption(o), "the leader clears the alarm once the corrupt member has left")
-	case len(c.Hashes) < len(s.EtcdVoters()):
+		failure.Remedy = cmp.Or(string(r.corruptionObstacle()), "the leader replaces that member, and then clears the alarm")
+	case r.hasSeat(SeatLeaving) || r.MayClearCorruption(c):
+		failure.Remedy = cmp.Or(string(r.corruptionObstacle()), "the leader clears the alarm once the corrupt member has left")
+	case len(c.Hashes) < len(r.EtcdVoters()):
 		failure.Message += ", and not every member answers with the hash of its data"
 		failure.Remedy = "bring every master back, or restore a backup with `sealer-seed restore`"
 	default:

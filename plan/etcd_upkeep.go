@@ -64,8 +64,8 @@ func (r *rollout) alarmed(alarm string) []Host {
 // etcdUpkeepTasks gives space back one member at a time, and only while all members answer and none is being changed.
 func (r *rollout) etcdUpkeepTasks() []Task {
 	voters, health := r.EtcdVoters(), r.o.Etcd
-	busy := func(h Host) bool { return r.paused(h) || r.Turns[h.ID].Stage == Changing }
-	if r.Spec.ReportOnly || health.Error != "" || len(health.Members) != len(r.Seats) || slices.ContainsFunc(voters, busy) || health.Corruption != nil {
+	allAnswer := health.Error == "" && health.Corruption == nil && len(health.Members) == len(r.Seats)
+	if !allAnswer || slices.ContainsFunc(voters, func(h Host) bool { return !r.admit(maintainEtcd, h) }) {
 		return nil
 	}
 	full := len(r.alarmed(AlarmNoSpace)) > 0
@@ -91,7 +91,7 @@ func (r *rollout) etcdUpkeepTasks() []Task {
 // etcdFailure says why etcd takes no writes, if it does not.
 func (r *rollout) etcdFailure() *Failure {
 	if r.o.Etcd.Corruption != nil {
-		return r.corruptionFailure(r.o)
+		return r.corruptionFailure()
 	}
 	if full := r.alarmed(AlarmNoSpace); len(full) > 0 {
 		db := r.o.Etcd.Members[full[0].ID]

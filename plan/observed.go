@@ -143,8 +143,7 @@ func (o Observed) report(id string) (Report, bool) {
 
 // silent reports whether a host has had the time to report, and has not.
 func (o Observed) silent(id string) bool {
-	_, heard := o.report(id)
-	return !heard && o.Now.Sub(o.Since) > reportLifetime
+	return !o.reports(id) && o.Now.Sub(o.Since) > reportLifetime
 }
 
 func (o Observed) finished(id string, kind StepKind) bool {
@@ -162,3 +161,18 @@ func (o Observed) converged(p Plan) bool {
 	r, _ := o.report(p.Host.ID)
 	return r.Converged && r.Stamp == p.Stamp
 }
+
+// reports says whether a host has a report that is recent enough to speak for it.
+func (o Observed) reports(id string) bool {
+	_, recent := o.report(id)
+	return recent
+}
+
+// registered reports whether the API has a host's Node.
+func (o Observed) registered(h Host) bool {
+	_, found := o.Nodes[h.NodeName]
+	return found
+}
+
+// nodeMissing is false while the API does not answer.
+func (o Observed) nodeMissing(h Host) bool { return o.Nodes != nil && !o.registered(h) }

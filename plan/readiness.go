@@ -17,13 +17,13 @@ const (
 // needsReadyNodes is false only until the operator has installed a pod network of their own.
 func (s State) needsReadyNodes() bool { return s.Spec.Network.Plugin != PluginNone || s.NetworkSeen }
 
-func (s State) seesOwnNetwork(o Observed) bool {
-	return !s.needsReadyNodes() && slices.ContainsFunc(s.Spec.Hosts, func(h Host) bool { return o.Nodes[h.NodeName].Ready })
+func (r *rollout) seesOwnNetwork() bool {
+	return !r.needsReadyNodes() && slices.ContainsFunc(r.Spec.Hosts, func(h Host) bool { return r.o.Nodes[h.NodeName].Ready })
 }
 
 // lacksOwnNetwork reports whether a Node waits for the operator's network plugin, which no restart of ours mends.
-func (s State) lacksOwnNetwork(h Host, o Observed) bool {
-	return s.Spec.Network.Plugin == PluginNone && strings.Contains(o.Nodes[h.NodeName].WhyNotReady, "NetworkReady=false")
+func (r *rollout) lacksOwnNetwork(h Host) bool {
+	return r.Spec.Network.Plugin == PluginNone && strings.Contains(r.o.Nodes[h.NodeName].WhyNotReady, "NetworkReady=false")
 }
 
 func (s State) nodeWell(h Host, o Observed) bool {
@@ -50,7 +50,7 @@ func (r *rollout) backInService(h Host) bool {
 // staysNotReady reports whether a Node has been unwell for longer than a start explains.
 func (r *rollout) staysNotReady(h Host) bool {
 	grace := notReadyGrace
-	if r.lacksOwnNetwork(h, r.o) {
+	if r.lacksOwnNetwork(h) {
 		grace = ownNetworkGrace
 	}
 	since, unwell := r.o.Unwell[h.ID]

@@ -73,7 +73,7 @@ func TestATryThatAWrongClockDatedHoldsNoSlot(t *testing.T) {
 	c := installed(t, testSpec(1, 3))
 	c.commit(Change{SetRepair: &SetRepair{HostID: "w1", Repair: Repair{Serial: 1, Tries: 1, Rung: 1, Until: c.o.Now.AddDate(1, 0, 0)}}})
 	c.o.Nodes["w1"] = Node{}
-	want(t, "the workers under repair", c.s.census(c.o).workersUnderRepair, 0)
+	want(t, "the workers under repair", newRollout(c.s.Outlook(), c.o).workersUnderRepair, 0)
 	c.wait(notReadyGrace)
 	want(t, "the tries", c.s.Repairs["w1"].Tries, 2)
 }

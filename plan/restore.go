@@ -84,10 +84,10 @@ func (s State) awaitsRefounding() bool {
 }
 
 // oldEtcdIsGone reports whether every master has stopped its control plane, so that no old member can answer for the new etcd.
-func (s State) oldEtcdIsGone(o Observed) bool {
-	return !slices.ContainsFunc(s.Spec.stayingMasters(), func(h Host) bool {
-		held := s.Plans[h.ID]
-		return held.Stamp.Generation < s.Restored.Generation || !o.converged(held)
+func (r *rollout) oldEtcdIsGone() bool {
+	return !slices.ContainsFunc(r.Spec.stayingMasters(), func(h Host) bool {
+		held := r.Plans[h.ID]
+		return held.Stamp.Generation < r.Restored.Generation || !r.o.converged(held)
 	})
 }
 

@@ -72,7 +72,8 @@ func (r *rollout) working(h Host) Working {
 func (r *rollout) mayRollBack(h Host) bool {
 	turn, held := r.Turns[h.ID], r.Plans[h.ID]
 	_, rolledBack := r.Rollbacks[h.ID]
-	if turn.Stage != Changing || len(turn.Before.Steps) == 0 || turn.Before.Core != held.Image.Core || rolledBack || h.leaves() || r.paused(h) {
+	hasWayBack := len(turn.Before.Steps) > 0 && turn.Before.Core == held.Image.Core
+	if turn.Stage != Changing || !hasWayBack || rolledBack || h.leaves() || !r.admit(rollBackSettings, h) {
 		return false
 	}
 	before := held
@@ -125,8 +126,8 @@ func (r *rollout) describeRollback(h Host, status *HostStatus) {
 	report, _ := r.o.report(h.ID)
 	cause := rollback.Cause
 	node, registered := r.o.Nodes[h.NodeName]
-	switch reason := r.whyNotRestart(h, r.o, r.all); {
-	case r.staysNotReady(h) && reason != "":
+	switch reason := r.obstacleTo(restartServices, h); {
+	case r.staysNotReady(h) && reason != noObstacle:
 		status.notRepaired(node.describe(registered), reason)
 		fallthrough
 	case report.Failure != nil && report.Stamp.Generation >= rollback.Generation:

@@ -76,6 +76,7 @@ type Scaling struct {
 // DecideScaling changes one thing at a time. o.Nodes must be known.
 func (k *Outlook) DecideScaling(o Observed, demand Demand, before Lasting) Scaling {
 	r, cloud := newRollout(k, o), k.state.Spec.Cloud
+	r.demand = demand
 	d := Scaling{Lasting: Lasting{Dead: map[string]time.Time{}, Spare: map[string]time.Time{}}}
 	var workers []Host
 	for _, h := range r.Spec.Hosts {
@@ -92,7 +93,7 @@ func (k *Outlook) DecideScaling(o Observed, demand Demand, before Lasting) Scali
 	if r.Paused || r.settleScaling(&d) {
 		return d
 	}
-	if !r.Spec.ReportOnly && r.retireDead(&d, workers, demand) {
+	if !r.Spec.ReportOnly && r.retireDead(&d, workers) {
 		return d
 	}
 	wanted := len(workers)
@@ -108,8 +109,9 @@ func (k *Outlook) DecideScaling(o Observed, demand Demand, before Lasting) Scali
 	}
 	for _, h := range slices.Backward(workers) {
 		since, spare := d.Lasting.Spare[h.ID]
-		sound := len(workers) - len(d.Lasting.Dead)
-		if spare && cloud.Scale.IdleAfter > 0 && o.Now.Sub(since) >= cloud.Scale.IdleAfter && sound > cloud.Scale.Min && len(r.pending)+len(r.Turns) == 0 && !r.paused(h) {
+		idle := spare && cloud.Scale.IdleAfter > 0 && o.Now.Sub(since) >= cloud.Scale.IdleAfter
+		aboveMinimum := len(workers)-len(d.Lasting.Dead) > cloud.Scale.Min
+		if idle && aboveMinimum && r.admit(removeIdleWorker, h) {
 			d.Changes, d.Host, d.Reason = r.withFate(h, Removed), h.Address, "remove "+h.Address+", which has long been idle"
 			break
 		}
@@ -141,15 +143,17 @@ func (r *rollout) settleScaling(d *Scaling) (busy bool) {
 }
 
 // retireDead stops when much has failed at once, and never deletes a disk that a volume is on.
-func (r *rollout) retireDead(d *Scaling, workers []Host, demand Demand) bool {
+func (r *rollout) retireDead(d *Scaling, workers []Host) bool {
 	for _, h := range workers {
 		since, dead := d.Lasting.Dead[h.ID]
-		switch count, why := len(d.Lasting.Dead), r.whyNotRetire(h, demand); {
-		case !dead || r.o.Now.Sub(since) < r.Spec.Cloud.ReplaceAfter:
+		if !dead || r.o.Now.Sub(since) < r.Spec.Cloud.ReplaceAfter {
+			continue
+		}
+		switch count, why := len(d.Lasting.Dead), r.obstacleTo(replaceDeadWorker, h); {
 		case count > 1 && 2*count > len(workers):
 			d.Warning = fmt.Sprintf("%d of %d workers are dead, so none is replaced", count, len(workers))
-		case why != "":
-			d.Warning = h.Address + " is dead, and is not replaced as " + why
+		case why != noObstacle:
+			d.Warning = h.Address + " is dead, and is not replaced as " + string(why)
 		default:
 			d.Changes, d.Host, d.Reason = r.withFate(h, Removed), h.Address, "replace "+h.Address+", which stays dead"
 			d.KeepDisks = true
@@ -157,21 +161,6 @@ func (r *rollout) retireDead(d *Scaling, workers []Host, demand Demand) bool {
 		}
 	}
 	return false
-}
-
-func (r *rollout) whyNotRetire(h Host, demand Demand) string {
-	switch _, registered := r.o.Nodes[h.NodeName]; {
-	case r.pausedWhenLastHeard(h, r.o):
-		return "it was paused when last heard"
-	case slices.Contains(demand.HoldsData, h.NodeName):
-		return "a PersistentVolume is on it"
-	// A volume may select the Node by any label, and those went with it.
-	case !registered:
-		return "its Node is missing, so a PersistentVolume may be on it; start its instance, or delete that and apply"
-	case demand.DisksAtRisk[h.Address] != "":
-		return "its data disks cannot be kept: " + demand.DisksAtRisk[h.Address]
-	}
-	return ""
 }
 
 // recruit gives each name the generation, so that no host has had it.

@@ -36,24 +36,26 @@ func (r *rollout) sparesEtcd(held, fixed Plan) bool {
 	before, ran := held.Step(WriteControlPlane)
 	after, _ := fixed.Step(WriteControlPlane)
 	restarts := ran && before.Kubeadm.Pods[EtcdPod] != after.Kubeadm.Pods[EtcdPod]
-	return fixed.running().Etcd == held.running().Etcd && (!restarts || r.o.Nodes == nil && len(r.servingMasters(r.o)) == 0)
+	return fixed.running().Etcd == held.running().Etcd && (!restarts || r.apiDownEverywhere())
 }
 
 // stepsThatAreDown lists those of a master's steps whose change would disrupt nothing that serves.
 func (r *rollout) stepsThatAreDown(h Host) []StepKind {
 	report, _ := r.o.report(h.ID)
-	if !r.APIOpen || r.halted() || r.paused(h) || !r.failsOnItsSettings(h) || report.Failure.Attempts < failuresBeforeRollback {
+	keepsFailing := r.failsOnItsSettings(h) && report.Failure.Attempts >= failuresBeforeRollback
+	if !r.APIOpen || !keepsFailing || !r.admit(updateWhatIsDown, h) {
 		return nil
 	}
 	switch failed := StepKind(report.Failure.Step); {
 	case failed == StartContainerd || failed == StartKubelet:
 		return []StepKind{failed}
 	// The other master's change may be the cause.
-	case slices.ContainsFunc(r.Spec.Masters(), func(m Host) bool { return m.ID != h.ID && r.Turns[m.ID].Stage == Changing }):
+	case r.anyOtherMaster(h, func(m Host) bool { return r.Turns[m.ID].Stage == Changing }):
+		return nil
 	// etcd has its quorum, so the fault is this API server's own.
-	case failed == AwaitAPI && len(r.servingMasters(r.o)) > 0:
+	case failed == AwaitAPI && len(r.servingMasters()) > 0:
 		return []StepKind{WriteControlPlane}
-	case r.o.Nodes == nil && len(r.servingMasters(r.o)) == 0 && r.etcdCouldServe(h):
+	case r.apiDownEverywhere() && r.etcdCouldServe(h):
 		return []StepKind{StartContainerd, WriteControlPlane, StartKubelet}
 	}
 	return nil
@@ -63,7 +65,9 @@ func (r *rollout) stepsThatAreDown(h Host) []StepKind {
 func (r *rollout) etcdCouldServe(h Host) bool {
 	voters := r.EtcdVoters()
 	up := slices.DeleteFunc(slices.Clone(voters), func(m Host) bool {
-		return m.ID != h.ID && !r.o.finished(m.ID, StartKubelet) && !r.upholdsEtcd(m.ID, r.o)
+		return m.ID != h.ID && !r.o.finished(m.ID, StartKubelet) && !r.upholdsEtcd(m.ID)
 	})
 	return len(up) >= Majority(len(voters))
 }
+
+func (r *rollout) apiDownEverywhere() bool { return r.o.Nodes == nil && len(r.servingMasters()) == 0 }

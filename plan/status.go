@@ -184,14 +184,14 @@ func (r *rollout) hostStatus(h Host, outdated bool) HostStatus {
 	case o.Reports[h.ID].Report.Stamp.Compare(held.Stamp) > 0:
 		status.Failure = aheadOfLog(o.Reports[h.ID].Report.Stamp)
 		status.Error = status.Failure.Message + "; " + status.Failure.Remedy
-	case r.lostEtcd(h, o):
-		status.notRepaired("its etcd member has lost its data", r.whyNotReplace(h, o))
+	case r.lostEtcd(h):
+		status.notRepaired("its etcd member has lost its data", r.obstacleTo(replaceLostMember, h))
 	case rolledBack:
 		r.describeRollback(h, &status)
 	case !registered && !o.Unwell[h.ID].IsZero() && status.Activity == string(AwaitServiceProxy):
-		status.notRepaired("its Node is missing", r.whyNotRestart(h, o, r.all))
+		status.notRepaired("its Node is missing", r.obstacleTo(restartServices, h))
 	// The quorum went just after the member was told to leave.
-	case r.Seats[h.ID].Status == SeatLeaving && len(r.servingMasters(o)) == 0:
+	case r.Seats[h.ID].Status == SeatLeaving && len(r.servingMasters()) == 0:
 		status.notRepaired("its etcd member is to be replaced", noQuorum)
 	case !o.converged(held) || outdated || status.Failure != nil:
 	case held.Awaits == BarrierInstall:
@@ -201,7 +201,7 @@ func (r *rollout) hostStatus(h Host, outdated bool) HostStatus {
 	case !r.nodeWell(h, o):
 		status.Activity = "waiting for its Node to be Ready"
 		if !registered && !o.Unwell[h.ID].IsZero() || r.staysNotReady(h) {
-			status.notRepaired(node.describe(registered), r.whyNotRestart(h, o, r.all))
+			status.notRepaired(node.describe(registered), r.obstacleTo(restartServices, h))
 		}
 	case kubeletUnreached:
 		status.Activity = "waiting for the API server to reach its kubelet"
@@ -212,8 +212,8 @@ func (r *rollout) hostStatus(h Host, outdated bool) HostStatus {
 		status.Activity = string(stage)
 	case pending:
 		// An upgrade that waits for its window is as the operator wants it.
-		reason := r.whyNotBegin(h)
-		status.Activity, status.Done = "waiting for "+cmp.Or(reason, "its turn"), reason == outsideWindow
+		reason := r.obstacleTo(beginUpdate, h)
+		status.Activity, status.Done = "waiting for "+string(cmp.Or(reason, slotTaken)), reason == outsideWindow
 		status.Ready = status.Done && node.Ready
 	case node.Ready:
 		status.Done, status.Ready, status.Phase = true, true, PhaseReady
@@ -235,16 +235,16 @@ func (r *rollout) describeDeparture(h Host, status *HostStatus) {
 	}
 	status.Phase, status.Activity = PhaseLeave, string(stage)
 	if stage == "" || h.Role == Master && (stage == Drained || stage == Detaching) {
-		if reason := r.whyNotDepart(h); reason != "" {
-			status.Activity = "waiting for " + reason
+		if reason := r.obstacleTo(removeHost, h); reason != noObstacle {
+			status.Activity = "waiting for " + string(reason)
 		}
 	}
 }
 
 // notRepaired reports a fault that the leader leaves as it is, if there is a reason why.
-func (h *HostStatus) notRepaired(fault, reason string) {
-	if reason != "" {
-		h.Failure = &Failure{Step: "repair", Message: fault + ", and is not repaired: " + reason}
+func (h *HostStatus) notRepaired(fault string, reason obstacle) {
+	if reason != noObstacle {
+		h.Failure = &Failure{Step: "repair", Message: fault + ", and is not repaired: " + string(reason)}
 		h.Error = h.Failure.Message
 	}
 }

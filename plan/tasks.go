@@ -59,7 +59,7 @@ func (t Task) String() string {
 }
 
 func (r *rollout) dueTasks() []Task {
-	tasks := r.raftTasks(r.o)
+	tasks := r.raftTasks()
 	leader, _ := r.Spec.Host(r.o.Leader)
 	heirs := slices.DeleteFunc(r.Spec.stayingMasters(), func(h Host) bool {
 		_, heard := r.o.report(h.ID)
@@ -74,10 +74,10 @@ func (r *rollout) dueTasks() []Task {
 	case r.KubernetesCA == "":
 		return append(tasks, Task{Kind: CreatePKI})
 	}
-	if urgent := r.corruptionTasks(r.o); len(urgent) > 0 {
+	if urgent := r.corruptionTasks(); len(urgent) > 0 {
 		return append(tasks, urgent...)
 	}
-	serving := r.servingMasters(r.o)
+	serving := r.servingMasters()
 	if len(serving) == 0 || !r.APIOpen && len(serving) < Majority(len(r.Seats)) {
 		return tasks
 	}
@@ -105,37 +105,27 @@ func (r *rollout) rechecks(h Host) bool {
 
 // raftTasks first removes agents that the operator has replaced. It adds a later
 // master without a vote, and gives it one when it has caught up.
-func (s State) raftTasks(o Observed) []Task {
+func (r *rollout) raftTasks() []Task {
 	var tasks []Task
-	for _, id := range slices.Sorted(maps.Keys(o.Raft)) {
-		if _, member := s.Spec.Host(id); !member {
+	for _, id := range slices.Sorted(maps.Keys(r.o.Raft)) {
+		if _, member := r.Spec.Host(id); !member {
 			return []Task{{Kind: RemoveRaftMember, Host: Host{ID: id}}}
 		}
 	}
-	for _, h := range s.Spec.Masters() {
-		report, heard := o.report(h.ID)
-		switch votes, member := o.Raft[h.ID]; {
+	for _, h := range r.Spec.Masters() {
+		report, heard := r.o.report(h.ID)
+		switch votes, member := r.o.Raft[h.ID]; {
 		case h.leaves():
-			if member && s.Turns[h.ID].Stage == Detached && !s.Paused && s.raftCanSpare(h.ID, o) {
+			if member && r.Turns[h.ID].Stage == Detached && !r.Paused && r.raftCanSpare(h.ID) {
 				tasks = append(tasks, Task{Kind: RemoveRaftMember, Host: h})
 			}
 		case !member && heard:
 			tasks = append(tasks, Task{Kind: AddRaftMember, Host: h})
-		case member && !votes && report.LogGeneration == s.Stamp.Generation:
+		case member && !votes && report.LogGeneration == r.Stamp.Generation:
 			tasks = append(tasks, Task{Kind: PromoteRaftMember, Host: h})
 		}
 	}
 	return tasks
-}
-
-func (s State) servingMasters(o Observed) []Host {
-	var serving []Host
-	for _, h := range s.Spec.Masters() {
-		if o.Raft[h.ID] && o.serves(h.ID) && !s.Turns[h.ID].Stage.final() {
-			serving = append(serving, h)
-		}
-	}
-	return serving
 }
 
 func (r *rollout) kubernetesTasks(via Host) []Task {
@@ -162,23 +152,23 @@ func (r *rollout) kubernetesTasks(via Host) []Task {
 	if encrypt := r.Spec.Kubernetes.EncryptSecrets; !r.mastersBusy && (encrypt || r.Done[RewriteSecrets] != "" || r.Restored.Generation != 0) {
 		whenChanged(RewriteSecrets, encrypt)
 	}
-	return slices.Concat(tasks, r.seatTasks(r.o), r.etcdUpkeepTasks(), r.rolloutTasks(), r.departureTasks())
+	return slices.Concat(tasks, r.seatTasks(), r.etcdUpkeepTasks(), r.rolloutTasks(), r.departureTasks())
 }
 
 // dnsCanSpread holds DNS back until its two replicas can land on two hosts, unless
 // no second host is on its way. Otherwise the first Ready host would get both.
-func (s State) dnsCanSpread(o Observed) bool {
-	if s.Spec.Network.Plugin == PluginNone {
+func (r *rollout) dnsCanSpread() bool {
+	if r.Spec.Network.Plugin == PluginNone {
 		return true
 	}
 	ready, coming := 0, 0
-	for _, h := range s.Spec.Hosts {
+	for _, h := range r.Spec.Hosts {
 		if len(h.Taints) > 0 || h.leaves() {
 			continue
 		}
-		if o.Nodes[h.NodeName].Ready {
+		if r.o.Nodes[h.NodeName].Ready {
 			ready++
-		} else if r, heard := o.report(h.ID); heard && r.Failure == nil {
+		} else if report, heard := r.o.report(h.ID); heard && report.Failure == nil {
 			coming++
 		}
 	}

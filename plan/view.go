@@ -1,0 +1,107 @@
+package plan
+
+import "slices"
+
+// rollout is all that the planner decides from: the state, the plans that follow from it, and what the leader observes.
+type rollout struct {
+	State
+	*Outlook
+	o Observed
+	// demand is set only for decisions about a cloud's workers.
+	demand Demand
+
+	// The rest is counted once, for all the decisions about each host.
+	hostsFailing, workers, workersUnderRepair int
+	// mastersBusy means that some master has a rollout slot, or is still to have one.
+	mastersBusy bool
+	// workersInTurn counts the workers that we have taken out of service, and workersDown those that are out otherwise.
+	workersInTurn, workersDown int
+	// arriving holds the addresses of the hosts that are being installed.
+	arriving []string
+}
+
+func newRollout(k *Outlook, o Observed) *rollout {
+	r := &rollout{State: k.state, Outlook: k, o: o}
+	for _, h := range r.Spec.Hosts {
+		if h.Role == Master {
+			r.mastersBusy = r.mastersBusy || r.needsSlot(h) || (r.inTurn(h) && !h.leaves())
+		} else {
+			r.countWorker(h)
+		}
+		if h.leaves() {
+			continue
+		}
+		if !o.reports(h.ID) || !r.nodeWell(h, o) {
+			r.hostsFailing++
+		}
+		if r.installing(h) && !r.Spec.StageOnly && !r.nodeWell(h, o) {
+			r.arriving = append(r.arriving, h.Address)
+		}
+	}
+	return r
+}
+
+func (r *rollout) countWorker(h Host) {
+	r.workers++
+	if r.underRepair(h) {
+		r.workersUnderRepair++
+	}
+	switch {
+	case r.inTurn(h):
+		r.workersInTurn++
+	case !h.leaves() && r.down(h):
+		r.workersDown++
+	}
+}
+
+// installing is also true of a host that has not yet had the time to report.
+func (r *rollout) installing(h Host) bool {
+	report, reported := r.o.report(h.ID)
+	if !reported {
+		return !r.o.silent(h.ID)
+	}
+	return report.AppliedGeneration == 0 && report.Failure == nil
+}
+
+// needsSlot reports whether the spec has a change for a host that disrupts it.
+func (r *rollout) needsSlot(h Host) bool {
+	_, pending := r.pending[h.ID]
+	return pending
+}
+
+// inTurn reports whether a host holds a rollout slot, which it does until its Node is uncordoned.
+// A dead host that is being removed holds none.
+func (r *rollout) inTurn(h Host) bool {
+	stage := r.Turns[h.ID].Stage
+	if h.leaves() {
+		return stage != "" && stage != Clearing && !r.dead(h)
+	}
+	return stage != "" || r.o.Nodes[h.NodeName].Cordoned
+}
+
+func (r *rollout) underRepair(h Host) bool { return r.Repairs[h.ID].underWay(r.o.Now) }
+
+func (r *rollout) down(h Host) bool { return !r.nodeWell(h, r.o) || r.underRepair(h) }
+
+func (r *rollout) dead(h Host) bool { return r.o.silent(h.ID) && !r.o.Nodes[h.NodeName].Ready }
+
+// paused ignores a worker's own pause once the operator removes it. Otherwise a worker could refuse to go.
+func (r *rollout) paused(h Host) bool {
+	report, _ := r.o.report(h.ID)
+	removedByOperator := h.Role == Worker && h.Fate == Removed && !h.Retires
+	return r.Paused || (report.Paused && !removedByOperator)
+}
+
+// upholdsEtcd reports whether a master's etcd member is known to run: the master serves, or has stopped only its API server, to leave.
+func (r *rollout) upholdsEtcd(id string) bool {
+	if turn := r.Turns[id]; turn.Stage.final() {
+		return r.o.reports(id) && turn.Stage == Detaching && turn.Sound
+	}
+	return r.o.serves(id)
+}
+
+func (r *rollout) servingMasters() []Host {
+	return slices.DeleteFunc(r.Spec.Masters(), func(h Host) bool {
+		return !r.o.Raft[h.ID] || !r.o.serves(h.ID) || r.Turns[h.ID].Stage.final()
+	})
+}
