@@ -11,11 +11,13 @@ func shareable(s plan.Spec) plan.Spec {
 	shared := plan.Spec{
 		Name: s.Name, Image: s.Image, Network: s.Network, Agents: s.Agents, CertSANs: s.CertSANs, ControlPlaneEndpoint: s.ControlPlaneEndpoint,
 		DataRoot: s.DataRoot, MastersSchedulable: s.MastersSchedulable, ReportOnly: s.ReportOnly, StageOnly: s.StageOnly, Cloud: s.Cloud,
+		Renewal: s.Renewal, Prune: s.Prune,
 		Settings: plan.Settings{
 			DNS: s.DNS, HostAliases: s.HostAliases, Proxy: s.Proxy, BuiltIns: s.BuiltIns, AutoUpgrade: s.AutoUpgrade, Window: s.Window, Upgrade: s.Upgrade, Backup: s.Backup,
 			Kubernetes: plan.Kubernetes{
 				APIServer: flags(k.APIServer), ControllerManager: flags(k.ControllerManager), Scheduler: flags(k.Scheduler), Etcd: flags(k.Etcd),
 				Kubelet: flags(k.Kubelet), KubeProxy: flags(k.KubeProxy), AuditLog: k.AuditLog, EncryptSecrets: k.EncryptSecrets, SystemImages: k.SystemImages,
+				PodSecurity: k.PodSecurity,
 			},
 		},
 	}

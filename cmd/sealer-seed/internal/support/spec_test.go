@@ -1,0 +1,23 @@
+package support
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/plantest"
+)
+
+func TestEveryFieldIsSharedOrWithheldForAReason(t *testing.T) {
+	exempt := plantest.Exemptions{
+		"it is the operator's own text, which may hold a secret": `Image.Product Kubernetes.Kubeadm Manifests Charts.ValuesFiles
+			Charts.Values Scripts Configs Launch Rendered`,
+		"variables often hold secrets": `Env Hosts.Env Kubernetes.APIServer.Env Kubernetes.ControllerManager.Env
+			Kubernetes.Scheduler.Env Kubernetes.Etcd.Env Kubernetes.Kubelet.Env Kubernetes.KubeProxy.Env`,
+		"it is part of a login":           "Registries.CAFile Registries.CA Registries.Username Registries.Password",
+		"systemd says to keep it private": "Hosts.Facts.MachineID",
+	}
+	plantest.CheckEveryField(t, exempt, func(before, after plan.Spec) bool {
+		return !reflect.DeepEqual(shareable(before), shareable(after))
+	})
+}
