@@ -43,7 +43,8 @@ func TestWorkstation(t *testing.T) {
 	})
 	t.Run("rootless Docker is refused by name", func(t *testing.T) {
 		sh(t, workstation, `install -d -o "$1" /run/rootless
-systemd-run --unit engine-rootless --uid "$1" --setenv XDG_RUNTIME_DIR=/run/rootless dockerd-rootless.sh
+systemd-run --unit engine-rootless --uid "$1" --setenv XDG_RUNTIME_DIR=/run/rootless \
+	rootlesskit --net=slirp4netns --copy-up=/etc --copy-up=/run --propagation=rslave dockerd
 systemd-run --socket-property "ListenStream=$2" /usr/lib/systemd/systemd-socket-proxyd /run/rootless/docker.sock`, lab.User, fmt.Sprint(rootlessPort))
 		wantRefused(t, rootlessPort, "rootless Docker")
 		sh(t, workstation, "systemctl stop engine-rootless")

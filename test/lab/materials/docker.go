@@ -10,9 +10,9 @@ import (
 
 const (
 	// DockerVersion is the current Docker, which Debian does not have.
-	DockerVersion = "29.9.0"
+	DockerVersion = "29.8.0"
 	// mobyVersion is what the Go module calls that release: see its releases/versions.yaml.
-	mobyVersion = "v2.0.0-beta.28"
+	mobyVersion = "v2.0.0-beta.24"
 	mobyModule  = "github.com/moby/moby/v2"
 )
 
@@ -43,18 +43,13 @@ func Docker(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return g.entry(ctx, "docker-engine", []string{engine, containerd.Path, runc.Path}, func(dir string) error {
-		moby, err := downloadModule(ctx, mobyModule, mobyVersion)
-		if err != nil {
-			return err
-		}
 		if _, err := run(ctx, dir, "tar", "--extract", "--strip-components=1", "--file", containerd.Path); err != nil {
 			return err
 		}
 		for name, from := range map[string]string{
-			"dockerd":             filepath.Join(engine, "dockerd"),
-			"docker-proxy":        filepath.Join(engine, "docker-proxy"),
-			"dockerd-rootless.sh": filepath.Join(moby.Dir, "contrib", "dockerd-rootless.sh"),
-			"runc":                runc.Path,
+			"dockerd":      filepath.Join(engine, "dockerd"),
+			"docker-proxy": filepath.Join(engine, "docker-proxy"),
+			"runc":         runc.Path,
 		} {
 			if _, err := run(ctx, dir, "install", from, name); err != nil {
 				return err
