@@ -208,9 +208,7 @@ func changedSettings(committed, next Spec) []string {
 		return append(changes, changedAddons(committed, next)...)
 	}
 	note := func(what string, before, after any) {
-		if !sameJSON(before, after) {
-			changes = append(changes, fmt.Sprintf("%s: %s -> %s", what, encode(before), encode(after)))
-		}
+		changes = append(changes, changedFields(what, before, after)...)
 	}
 	hint := func(what string, before, after any) {
 		if !sameJSON(before, after) {
@@ -230,7 +228,7 @@ func changedSettings(committed, next Spec) []string {
 	hint("kubernetes changes", committed.Kubernetes, next.Kubernetes)
 	hint("rewrite every Secret", committed.Kubernetes.EncryptSecrets, next.Kubernetes.EncryptSecrets)
 	note("dns", committed.DNS, next.DNS)
-	note("hostAliases", committed.HostAliases, next.HostAliases)
+	note("hostAliases", aliasLines(committed.HostAliases), aliasLines(next.HostAliases))
 	hint("proxy changes", committed.Proxy, next.Proxy)
 	hint("registries change", committed.Registries, next.Registries)
 	note("management.autoRepair", !committed.ReportOnly, !next.ReportOnly)
