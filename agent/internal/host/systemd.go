@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
+	"golang.org/x/sys/unix"
 
 	"github.com/sealer-seed/sealer/internal/command"
 )
@@ -38,7 +39,9 @@ type Process struct {
 	// AwaitsRestart means that it has exited, and systemd is about to start it again.
 	AwaitsRestart bool
 	PID           uint32
-	Started       time.Time
+	// Started is what the wall clock showed then, and Age is by a clock that cannot be set.
+	Started time.Time
+	Age     time.Duration
 	// Exits counts the times that systemd has started it again. It stays zero before systemd 235.
 	Exits uint32
 }
@@ -78,12 +81,16 @@ func (systemBus) Process(ctx context.Context, service string) (p Process, _ erro
 		sub, subErr := conn.GetUnitPropertyContext(ctx, service, "SubState")
 		pid, pidErr := conn.GetServicePropertyContext(ctx, service, "MainPID")
 		started, startedErr := conn.GetServicePropertyContext(ctx, service, "ExecMainStartTimestamp")
-		if err := cmp.Or(activeErr, subErr, pidErr, startedErr); err != nil {
+		sinceBoot, sinceBootErr := conn.GetServicePropertyContext(ctx, service, "ExecMainStartTimestampMonotonic")
+		var now unix.Timespec
+		if err := cmp.Or(activeErr, subErr, pidErr, startedErr, sinceBootErr, unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)); err != nil {
 			return fmt.Errorf("ask systemd about %s: %w", service, err)
 		}
 		microseconds, _ := started.Value.Value().(uint64)
 		p.Runs, p.AwaitsRestart = active.Value.Value() == "active", sub.Value.Value() == "auto-restart"
 		p.Started = time.UnixMicro(int64(microseconds))
+		microseconds, _ = sinceBoot.Value.Value().(uint64)
+		p.Age = time.Duration(now.Nano()) - time.Duration(microseconds)*time.Microsecond
 		p.PID, _ = pid.Value.Value().(uint32)
 		if exits, err := conn.GetServicePropertyContext(ctx, service, "NRestarts"); err == nil {
 			p.Exits, _ = exits.Value.Value().(uint32)

@@ -1,10 +1,6 @@
 package simulation
 
-import (
-	"time"
-
-	"github.com/sealer-seed/sealer/plan"
-)
+import "time"
 
 // clock is the host's wall clock. The runner only measures spans, by the monotonic clock, which is the world's.
 func (m *machine) clock() time.Time { return m.world.now.Add(m.skew) }
@@ -17,8 +13,6 @@ func (m *machine) jumpClock() bool {
 		return false
 	}
 	m.skew += by
-	// The host takes its kubelet's start for long past.
-	m.unproven = m.unproven || m.clock().Add(-by).Sub(m.kubeletStarted).Abs() < plan.KubeletSettles
 	if t := w.leader; t != nil && t.machine == m {
 		t.shift(by)
 	}

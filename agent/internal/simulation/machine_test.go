@@ -57,6 +57,8 @@ type machine struct {
 	upAt, postAt                time.Time
 	// kubeletStarted is by the wall clock, and seenStart is that as the agent last read it.
 	kubeletStarted, seenStart time.Time
+	// seenUpAt is the same start by the monotonic clock.
+	seenUpAt time.Time
 	// sickness is the rung of the restart that cures the kubelet.
 	sickness int
 
@@ -93,7 +95,7 @@ func (m *machine) startAgent() {
 		m.stored = plan.Plan{}
 	}
 	m.life, m.kill = context.WithCancel(context.Background())
-	m.nextPass, m.seenStart = time.Time{}, time.Time{}
+	m.nextPass, m.seenUpAt = time.Time{}, time.Time{}
 	m.runner = runner.New(runner.Config{
 		ClusterID: clusterID, HostID: m.ID, Journal: m, Performer: m, Log: slog.New(slog.DiscardHandler),
 		Stored:     sometimesStored(m.world, m.stored),
@@ -152,7 +154,7 @@ func (m *machine) sync() {
 	w := m.world
 	report := m.runner.Report()
 	report.Staged, report.EtcdDiskFree, m.failing = m.stored.NextImage, 100<<30, report.Failure != nil
-	if m.clock().Sub(m.seenStart).Abs() < plan.KubeletSettles {
+	if w.now.Sub(m.seenUpAt) < plan.KubeletSettles {
 		report.KubeletStarted = m.seenStart
 	}
 	if report.Converged && m.stored.Awaits == "" {

@@ -80,7 +80,7 @@ func (m *machine) track() {
 	if m.trouble.what != "" || m.failing || w.leader == nil || !m.talksTo(w.leader.machine) {
 		m.troubledAt = w.now
 	}
-	m.unproven = m.unproven || !m.posted && m.clock().Sub(m.kubeletStarted) > plan.KubeletSettles-statusInterval
+	m.unproven = m.unproven || !m.posted && w.now.Sub(m.upAt) > plan.KubeletSettles-statusInterval
 }
 
 func (m *machine) followsSpec() bool {

@@ -201,7 +201,7 @@ func (j job) startKubelet() error {
 			return err
 		}
 	}
-	if j.seenStart = j.kubeletStarted; j.kubeletFlag == crashes && j.world.flaw != trustsKubeletStart {
+	if j.seenStart, j.seenUpAt = j.kubeletStarted, j.upAt; j.kubeletFlag == crashes && j.world.flaw != trustsKubeletStart {
 		return errors.New("the kubelet keeps crashing")
 	}
 	return nil

@@ -16,17 +16,24 @@ const kubeletStartUp = 5 * time.Second
 
 // kubeletWatch follows the kubelet's process from one pass to the next.
 type kubeletWatch struct {
-	started atomic.Pointer[time.Time]
+	started atomic.Pointer[kubeletStart]
 	// pastExits is systemd's count from before the kubelet's current settings, or from when it last ran well.
 	pastExits *uint32
+}
+
+type kubeletStart struct {
+	// at is by the wall clock, as the kubelet's heartbeats are.
+	at time.Time
+	// settles has a monotonic reading, so a clock that is set does not cut the wait for a heartbeat short.
+	settles time.Time
 }
 
 func (w *kubeletWatch) forgetExits() { w.pastExits = nil }
 
 // crashes reports whether the kubelet is down, or has exited twice without settling in between.
 func (w *kubeletWatch) crashes(p host.Process, now time.Time) bool {
-	w.started.Store(&p.Started)
-	if w.pastExits == nil || p.Exits < *w.pastExits || p.Runs && now.Sub(p.Started).Abs() >= plan.KubeletSettles {
+	w.started.Store(&kubeletStart{at: p.Started, settles: now.Add(plan.KubeletSettles - p.Age)})
+	if w.pastExits == nil || p.Exits < *w.pastExits || p.Runs && p.Age >= plan.KubeletSettles {
 		w.pastExits = &p.Exits
 	}
 	return !p.Runs || p.Exits-*w.pastExits >= 2
@@ -34,8 +41,8 @@ func (w *kubeletWatch) crashes(p host.Process, now time.Time) bool {
 
 // KubeletStarted is for the host's report. It may be called while a step runs.
 func (p *Performer) KubeletStarted() time.Time {
-	if started := p.kubelet.started.Load(); started != nil && time.Since(*started).Abs() < plan.KubeletSettles {
-		return started.UTC()
+	if started := p.kubelet.started.Load(); started != nil && time.Now().Before(started.settles) {
+		return started.at.UTC()
 	}
 	return time.Time{}
 }
@@ -52,7 +59,7 @@ func (j job) awaitKubelet(ctx context.Context) error {
 			return j.Host.Crashed(ctx, name)
 		case !j.changing():
 			return nil
-		case time.Since(process.Started).Abs() < kubeletStartUp:
+		case process.Age < kubeletStartUp:
 			return errors.New("the kubelet is starting")
 		}
 		_, err = j.Host.Network.Get(ctx, nil, "http://127.0.0.1:10248/healthz")

@@ -13,7 +13,7 @@ func TestAKubeletThatExitsAgainAndAgainCrashesEvenWhileItRuns(t *testing.T) {
 	now := time.Unix(1e9, 0)
 	see := func(what string, exits uint32, age time.Duration, want bool) {
 		t.Helper()
-		if got := w.crashes(host.Process{Runs: age > 0, Started: now.Add(-age), Exits: exits}, now); got != want {
+		if got := w.crashes(host.Process{Runs: age > 0, Age: age, Exits: exits}, now); got != want {
 			t.Errorf("%s: crashes is %t", what, got)
 		}
 	}
