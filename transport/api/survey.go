@@ -25,7 +25,7 @@ type SurveyRequest struct {
 	ImageBytes int64 `json:"imageBytes"`
 	// IngressPorts are the host ports that the built-in ingress would take on this host.
 	IngressPorts []int `json:"ingressPorts,omitempty"`
-	// Installed means that the host is a member already, so only IngressPorts are checked.
+	// Installed means that the host is a member already, so only IngressPorts and the modules of Network.ProxyMode are checked.
 	Installed bool `json:"installed,omitempty"`
 	// EvictionHard holds the operator's thresholds, in the form of the kubelet's flag.
 	EvictionHard string `json:"evictionHard,omitempty"`

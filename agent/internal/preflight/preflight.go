@@ -27,10 +27,11 @@ type survey struct {
 // Run surveys a host on which nothing but the agent is installed, unless the request says otherwise.
 func Run(ctx context.Context, request api.SurveyRequest, enrolled bool) api.Survey {
 	s := &survey{request: request, enrolled: enrolled}
+	s.Facts = plan.Facts{Arch: runtime.GOARCH, Container: host.InContainer(), MachineID: machineID()}
 	if s.checkIngressPorts(); request.Installed {
+		s.checkModules(ctx, proxyModules(request.Network))
 		return s.Survey
 	}
-	s.Facts = plan.Facts{Arch: runtime.GOARCH, Container: host.InContainer(), MachineID: machineID()}
 	s.checkName()
 	s.checkAddress()
 	s.checkRoutes()

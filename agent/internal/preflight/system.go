@@ -16,14 +16,18 @@ import (
 
 // neededModules includes those that the install leaves to the kernel to load.
 func neededModules(network plan.Network) []host.Module {
-	if network.ProxyMode == "ipvs" {
-		return append(slices.Clone(host.Modules), host.IPVS)
-	}
-	return host.Modules
+	return slices.Concat(host.Modules, proxyModules(network))
 }
 
-func (s *survey) checkKernel(ctx context.Context) {
-	for _, module := range neededModules(s.request.Network) {
+func proxyModules(network plan.Network) []host.Module {
+	if network.ProxyMode == "ipvs" {
+		return []host.Module{host.IPVS}
+	}
+	return nil
+}
+
+func (s *survey) checkModules(ctx context.Context, modules []host.Module) {
+	for _, module := range modules {
 		if host.Local.Loaded(module) {
 			continue
 		}
@@ -33,6 +37,10 @@ func (s *survey) checkKernel(ctx context.Context) {
 			s.refuse("kernel", "install kmod, and the modules of the running kernel", "the module %s cannot be loaded", module.Name)
 		}
 	}
+}
+
+func (s *survey) checkKernel(ctx context.Context) {
+	s.checkModules(ctx, neededModules(s.request.Network))
 	unified, err := os.ReadFile("/sys/fs/cgroup/cgroup.controllers")
 	for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
 		if err == nil && slices.Contains(strings.Fields(string(unified)), controller) || err != nil && host.Local.Exists("/sys/fs/cgroup/"+controller) {

@@ -106,20 +106,32 @@ func (t *target) askSurvey(ctx context.Context, request []byte) (api.Survey, err
 	return survey, t.failed("read the survey", err)
 }
 
-// checkNewIngressHosts examines the installed hosts whose ports the ingress would take for the first time.
-func (s *Session) checkNewIngressHosts(ctx context.Context, committed, next plan.Spec, newcomers []*target) error {
+// checkInstalledHosts examines those of which the next spec asks more than the committed one.
+func (s *Session) checkInstalledHosts(ctx context.Context, committed, next plan.Spec, newcomers []*target) error {
 	installed := where(s.targets, func(t *target) bool {
 		return reachable(t) && !slices.Contains(newcomers, t) && (t.spared || t.presence.Format == release.Format)
 	})
 	return each(installed, func(t *target) error {
-		ports := ingressPorts(next, t.Role, t.Labels)
-		if ports == nil || ingressPorts(committed, t.entry.Role, t.entry.Labels) != nil {
+		request, due := t.newNeeds(committed, next)
+		if !due {
 			return nil
 		}
-		survey, err := t.askSurvey(ctx, api.Encode(api.SurveyRequest{Installed: true, IngressPorts: ports}))
+		survey, err := t.askSurvey(ctx, api.Encode(request))
 		for _, f := range survey.Findings {
 			err = errors.Join(err, fmt.Errorf("%s: %s, so no host was changed; %s", t.Name, f.Problem, f.Remedy))
 		}
 		return err
 	})
+}
+
+// newNeeds asks only about what is new on an installed host: the ports of an ingress that runs there already are rightly taken.
+func (t *target) newNeeds(committed, next plan.Spec) (request api.SurveyRequest, due bool) {
+	request.Installed = true
+	if before, _ := committed.Host(t.entry.ID); ingressPorts(committed, before.Role, before.Labels) == nil {
+		request.IngressPorts = ingressPorts(next, t.Role, t.Labels)
+	}
+	if mode := next.Network.ProxyMode; mode == "ipvs" && mode != committed.Network.ProxyMode {
+		request.Network.ProxyMode = mode
+	}
+	return request, request.IngressPorts != nil || request.Network.ProxyMode != ""
 }

@@ -76,7 +76,7 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 	if p.review, err = plan.ReviewSpec(committed, p.next, running); err != nil {
 		return p, InputError{err}
 	}
-	if err := s.checkNewIngressHosts(ctx, committed, p.next, newcomers); err != nil {
+	if err := s.checkInstalledHosts(ctx, committed, p.next, newcomers); err != nil {
 		return p, err
 	}
 	if i := slices.IndexFunc(p.next.Hosts, func(h plan.Host) bool { return p.next.Agents[h.Facts.Arch] == "" }); i >= 0 && options.UpgradeAgents {
