@@ -3,7 +3,9 @@ package seeding
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 
@@ -30,6 +32,9 @@ func (s *Session) chooseImage(ctx context.Context, committed plan.Spec, obtain i
 		}
 		_, upstream := source.UpstreamVersion(reference)
 		switch local, err := finder.Peek(reference); {
+		// Such an archive is most likely a new release that was not copied whole.
+		case err != nil && images.IsArchive(reference) && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, image.ErrNotClusterImage):
+			return plan.Image{}, InputError{fmt.Errorf("%w; to keep the cluster's image, remove that file", err)}
 		case err != nil || string(local) == committed.Image.Digest:
 			return committed.Image, nil //nolint:nilerr // the cluster has the image
 		case !committed.StageOnly && !upstream:
