@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/netip"
 	"reflect"
@@ -16,6 +17,8 @@ const (
 	pollWhileSettling = 250 * time.Millisecond
 	pollWhenReady     = 2 * time.Second
 	pollDeadline      = 8 * time.Second
+	// fullDiskEventInterval keeps one host from filling the leader's history.
+	fullDiskEventInterval = time.Hour
 )
 
 // kubernetesView is what a leader reads from the API.
@@ -68,6 +71,19 @@ func (t *tenure) hear(id string, report plan.Report) {
 		delete(t.kubelets, h.NodeName)
 	}
 	t.reports[id] = plan.Heard{Report: report, At: time.Now()}
+	t.noteFullDisk(id, report.FullDisk)
+}
+
+// noteFullDisk records an event for a host that may have no room for its own. The caller holds t.mu.
+func (t *tenure) noteFullDisk(id, dir string) {
+	if dir == "" || time.Since(t.fullDisks[id]) < fullDiskEventInterval {
+		return
+	}
+	t.fullDisks[id] = time.Now()
+	h, _ := t.machine.state().Spec.Host(id)
+	t.config.HostHistory.Event(plan.Event{
+		Time: time.Now().UTC(), Kind: plan.EventFailure, Host: h.Address, Text: fmt.Sprintf("the disk that holds %.200q is full", dir),
+	})
 }
 
 func (t *tenure) nudge() {

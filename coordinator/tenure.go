@@ -43,6 +43,8 @@ type tenure struct {
 	nodesAt time.Time
 	unwell  map[string]time.Time
 	dns     bool
+	// fullDisks has, by agent ID, when a host's full disk last made an event.
+	fullDisks map[string]time.Time
 	// kubelets is by node name.
 	kubelets map[string]kubeletProbe
 	etcd     plan.EtcdHealth
@@ -67,6 +69,7 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 		t := &tenure{
 			Coordinator: c, since: time.Now(), wake: make(chan struct{}, 1), etcd: plan.EtcdHealth{Unprobed: true},
 			reports: map[string]plan.Heard{}, attempts: map[string]attempt{}, kubelets: map[string]kubeletProbe{},
+			fullDisks: map[string]time.Time{},
 		}
 		c.tenure.Store(t)
 		defer c.tenure.Store(nil)

@@ -78,13 +78,20 @@ func (s *Session) recall(ctx context.Context) (past, error) {
 	for _, t := range s.targets {
 		for _, entry := range p.byHost[t.Name] {
 			if e := entry.Event; e != nil {
-				e.Host = t.Name
-				p.events = append(p.events, *e)
+				p.events = append(p.events, t.attribute(*e))
 			}
 		}
 	}
 	slices.SortStableFunc(p.events, func(a, b plan.Event) int { return a.Time.Compare(b.Time) })
 	return p, err
+}
+
+// attribute says whom an event of this host's own history is about. A leader records what another host could not.
+func (t *target) attribute(e plan.Event) plan.Event {
+	if e.Host == "" || t.Role != plan.Master {
+		e.Host = t.Name
+	}
+	return e
 }
 
 func (t *target) clusterHistory(ctx context.Context) (plan.History, error) {
