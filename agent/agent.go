@@ -19,6 +19,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/agent/internal/steps"
 	"github.com/sealer-seed/sealer/internal/command"
+	"github.com/sealer-seed/sealer/internal/disk"
 	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/internal/sleep"
@@ -184,7 +185,7 @@ func (a *Agent) Report() plan.Report {
 	running, _ := host.Local.RunningDigest() // the first step of every plan reports a failure
 	p := a.runner.Plan()
 	report.Agent, report.KubeletStarted = string(running), a.steps.KubeletStarted()
-	report.FullDisk, report.EtcdDiskFree = diskSpace(p)
+	report.FullDisk, report.EtcdDiskFree = diskSpace(p, disk.Free)
 	if img, err := a.store.Image(image.Digest(cmp.Or(p.NextImage, p.Image.Digest))); err == nil {
 		report.Fetched, report.Needed = swarm.Progress(a.store, img.BlobsFor(p.Host.Facts.Arch, p.Host.Role))
 		if report.Fetched == report.Needed {

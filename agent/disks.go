@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
-	"github.com/sealer-seed/sealer/internal/disk"
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
@@ -51,9 +50,9 @@ func (a *Agent) watchStoreDisk(ctx context.Context) error {
 }
 
 // diskSpace gives the FullDisk and EtcdDiskFree of a report. A directory that is not there yet is not full.
-func diskSpace(p plan.Plan) (full string, besideEtcd int64) {
+func diskSpace(p plan.Plan, freeIn func(dir string) (int64, error)) (full string, besideEtcd int64) {
 	for _, dir := range append(p.DataDirs(), plan.AgentDir) {
-		free, err := disk.Free(dir)
+		free, err := freeIn(dir)
 		if err == nil && free < fullBelow {
 			full = dir
 		}

@@ -82,7 +82,7 @@ func serve(ctx context.Context, c podnet.Config, log *slog.Logger) error {
 	}
 	stopped := make(chan error, 2)
 	go keepFilter(ctx, c, log)
-	go func() { stopped <- awaitLostRoutes(ctx, c) }()
+	go func() { stopped <- awaitLostRoutes(ctx, c, overlayRoutes) }()
 	go func() {
 		network.Run(ctx)
 		stopped <- errors.New("flannel's VXLAN backend stopped")

@@ -54,13 +54,9 @@ const ownRangeMetric = 4096
 
 // awaitLostRoutes returns when the overlay's routes are gone, as after a restart of the host's network.
 // Flannel writes each route once, so it has to start again. Whatever takes its routes takes ours too.
-func awaitLostRoutes(ctx context.Context, c podnet.Config) error {
+func awaitLostRoutes(ctx context.Context, c podnet.Config, list func() ([]netlink.Route, error)) error {
 	for sleep.For(ctx, recheckInterval) {
-		var routes []netlink.Route
-		link, err := netlink.LinkByName(overlayLink)
-		if err == nil {
-			routes, err = netlink.RouteList(link, netlink.FAMILY_V4)
-		}
+		routes, err := list()
 		if errors.As(err, new(netlink.LinkNotFoundError)) || err == nil && !slices.ContainsFunc(routes, func(r netlink.Route) bool {
 			return r.Priority == ownRangeMetric && r.Dst.String() == c.PodCIDR.Masked().String()
 		}) {
@@ -68,6 +64,14 @@ func awaitLostRoutes(ctx context.Context, c podnet.Config) error {
 		}
 	}
 	return ctx.Err()
+}
+
+func overlayRoutes() ([]netlink.Route, error) {
+	link, err := netlink.LinkByName(overlayLink)
+	if err != nil {
+		return nil, err
+	}
+	return netlink.RouteList(link, netlink.FAMILY_V4)
 }
 
 // routeOwnRanges ends, on the overlay, what no rule or narrower route takes, so that it never leaves by the default route.
