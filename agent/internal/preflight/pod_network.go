@@ -21,6 +21,10 @@ func (s *survey) checkPodNetwork(ctx context.Context) {
 	if !s.judgeLinks(links) {
 		s.checkUDPPort(plan.VXLANPort)
 	}
+	s.checkForwarding(ctx)
+}
+
+func (s *survey) checkForwarding(ctx context.Context) {
 	if block, found := firewall.ForwardBlock(ctx, s.request.Network.PodCIDR); found {
 		s.refuse("forwarding", block.Remedy, "%s", block.Problem)
 	}
