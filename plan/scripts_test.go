@@ -118,7 +118,11 @@ func TestCommandsAreAwaitedOnceEveryAddonIsIn(t *testing.T) {
 	for range 4 {
 		c.decide()
 		c.converge("m1")
-		task := c.decide()[0]
+		tasks := c.decide()
+		if len(tasks) == 0 {
+			t.Fatalf("nothing follows %q", order)
+		}
+		task := tasks[0]
 		_, last := c.s.Plans["m1"].Step(RunLastScripts)
 		order = append(order, fmt.Sprint(task.Kind, " ", strings.Fields(task.Addon.Name)[0], " ", last))
 		c.finish(task)
