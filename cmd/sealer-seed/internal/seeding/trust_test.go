@@ -1,6 +1,7 @@
 package seeding
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -26,6 +27,7 @@ type answeringAgent struct {
 	id, publicKey string
 	archive       string
 	logEmpty      bool
+	view          *api.ViewResponse
 	// leaderlessCalls is how many views fail, as during an election.
 	leaderlessCalls int32
 	delay           time.Duration
@@ -46,7 +48,7 @@ func (a *answeringAgent) View(context.Context, *api.ViewRequest) (*api.ViewRespo
 	if a.logEmpty || call <= a.leaderlessCalls {
 		return nil, errors.New("the masters have no leader")
 	}
-	return &api.ViewResponse{}, nil
+	return cmp.Or(a.view, &api.ViewResponse{}), nil
 }
 
 func (a *answeringAgent) Admit(context.Context, *api.AdmitRequest) (*api.Enrolment, error) {
