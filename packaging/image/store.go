@@ -40,7 +40,7 @@ type Store struct {
 	changed chan struct{}
 }
 
-// Open opens the store in dir, creating it if need be. It writes nothing to an existing store.
+// Open opens the store in dir, creating it if need be. It writes nothing to a sound one.
 func Open(dir string) (*Store, error) {
 	s := &Store{dir: dir, freeBytes: disk.Free, seal: seal, states: map[Digest]*blobState{}, loaded: map[Digest]loadedImage{}, changed: make(chan struct{})}
 	err := s.checkVersion()
@@ -73,10 +73,15 @@ func (s *Store) checkVersion() error {
 	if err != nil {
 		return err
 	}
-	if text := strings.TrimSpace(string(data)); text != strconv.Itoa(storeVersion) {
+	switch text := strings.Trim(string(data), " \t\r\n\x00"); text {
+	case strconv.Itoa(storeVersion):
+		return nil
+	// A power cut may leave it empty or zeroed. It is then written again, and all else is kept.
+	case "":
+		return fs.ErrNotExist
+	default:
 		return fmt.Errorf("its version is %.20q and this program reads version %d; use a newer release", text, storeVersion)
 	}
-	return nil
 }
 
 // create writes the version file last, so that an interrupted one is done again.
