@@ -122,7 +122,7 @@ func (c *Coordinator) keptBackups(spec plan.Spec, kind string) ([]string, error)
 func (c *Coordinator) keepBackup(ctx context.Context, kind string) error {
 	spec := c.lastKnown().State.Spec
 	dir := spec.Backup.Dir
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := c.prepareBackupDir(dir); err != nil {
 		return err
 	}
 	// A kill leaves the hidden file that was being written.
