@@ -19,24 +19,27 @@ func (s State) planFor(h Host, masterIPs []netip.Addr) Plan {
 		p.Awaits = b
 		return p
 	}
-	stage := s.Turns[h.ID].Stage
+	stage, scripts := s.Turns[h.ID].Stage, map[StepKind][]Step{}
+	if !s.Spec.StageOnly {
+		scripts = s.Spec.scriptSteps(h)
+	}
+	// Once a host has kept scripts, it must also be told that it has none.
+	if _, kept := s.Plans[h.ID].Step(KeepCleanScripts); kept && scripts[KeepCleanScripts] == nil {
+		scripts[KeepCleanScripts] = []Step{{Kind: KeepCleanScripts, Scripts: &ScriptsInput{}}}
+	}
+	// A host that leaves may have had no other plan since its scripts changed.
 	if stage == Clearing && h.Fate == Removed {
-		add(PhaseLeave, Step{Kind: Leave})
+		add(PhaseLeave, append(scripts[KeepCleanScripts], Step{Kind: Leave})...)
 		return until(BarrierDeparture)
 	}
 
 	add(PhaseFetch, Step{Kind: KeepAgent}, Step{Kind: CheckMounts}, Step{Kind: FetchLayers})
 	if stage == Clearing {
-		add(PhaseLeave, Step{Kind: ShedControlPlane})
+		add(PhaseLeave, append(scripts[KeepCleanScripts], Step{Kind: ShedControlPlane})...)
 		return until(BarrierDeparture)
 	}
 	if s.Spec.StageOnly {
 		return until(BarrierInstall)
-	}
-	scripts := s.Spec.scriptSteps(h)
-	// Once a host has kept scripts, it must also be told that it has none.
-	if _, kept := s.Plans[h.ID].Step(KeepCleanScripts); kept && scripts[KeepCleanScripts] == nil {
-		scripts[KeepCleanScripts] = []Step{{Kind: KeepCleanScripts, Scripts: &ScriptsInput{}}}
 	}
 	add(PhaseRuntime, slices.Concat(s.Spec.rootfsSteps(h, len(scripts) > 0), scripts[KeepCleanScripts], scripts[RunFirstScripts])...)
 	add(PhaseRuntime,
