@@ -158,6 +158,8 @@ func (t *tenure) deleteOrphans(ctx context.Context, objects *kube.Objects, state
 		case spared(o):
 		case o.Kind == plan.ReleaseKind:
 			err = uninstall(ctx, objects, state, o, spared)
+		case state.Doubts(o):
+			err = t.deleteIfOurs(ctx, objects, o)
 		default:
 			err = objects.Delete(ctx, o)
 		}
@@ -169,4 +171,17 @@ func (t *tenure) deleteOrphans(ctx context.Context, objects *kube.Objects, state
 		return nil
 	}
 	return t.commit(entry{Change: plan.Change{DropOrphans: unwanted}})
+}
+
+// deleteIfOurs goes by the object's own marks, for want of a record of who made it.
+func (t *tenure) deleteIfOurs(ctx context.Context, objects *kube.Objects, name plan.Object) error {
+	live, err := objects.Get(ctx, name)
+	if err != nil || live == nil {
+		return err
+	}
+	if !kube.MayBeAnothers(live) {
+		return objects.Delete(ctx, name)
+	}
+	text := "kept the " + name.String() + ", which may have been there before its manifest; delete it with kubectl if it is to go"
+	return t.commit(entry{Change: plan.Change{DropOrphans: []plan.Object{name}}, Event: &plan.Event{Kind: plan.EventAutomatic, Text: text}})
 }

@@ -58,6 +58,9 @@ const (
 	CommandAddon
 )
 
+// manifestPrefix starts the name of each manifest's addon.
+const manifestPrefix = "manifest "
+
 // Addon is a set of objects that the spec asks for.
 type Addon struct {
 	Name string
@@ -126,7 +129,7 @@ func (s Spec) chosenAddons() (addons []Addon) {
 		if m.Source == "" {
 			inline++
 		}
-		name := "manifest " + cmp.Or(m.Origin(), fmt.Sprint("inline-", inline))
+		name := manifestPrefix + cmp.Or(m.Origin(), fmt.Sprint("inline-", inline))
 		addons = append(addons, Addon{Name: name, Kind: ManifestAddon, Index: i, Digest: digestOf(m.Text)})
 	}
 	for i, c := range s.Charts {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // This file tracks which objects the addons own. An object that leaves its addon becomes one of two things:
@@ -63,6 +64,8 @@ type AddonRecord struct {
 	Objects []Object `json:"objects,omitempty"`
 	// Adopted are those of Objects that were there before. They are never deleted.
 	Adopted []Object `json:"adopted,omitempty"`
+	// AdoptedKnown is false in the first release's records, which do not say what was there before.
+	AdoptedKnown bool `json:"adoptedKnown,omitempty"`
 	// OfCommand means that the objects it drops become leftovers, not orphans.
 	OfCommand bool   `json:"ofCommand,omitempty"`
 	Digest    string `json:"digest,omitempty"`
@@ -71,6 +74,28 @@ type AddonRecord struct {
 
 func (r AddonRecord) owned() []Object { return without(r.Objects, r.Adopted) }
 
+// doubtfulOf lists the objects of a manifest that the first release may only have patched.
+func (s State) doubtfulOf(name string) []Object {
+	if record := s.Addons[name]; !record.AdoptedKnown && strings.HasPrefix(name, manifestPrefix) {
+		return deletable(record.owned())
+	}
+	return nil
+}
+
+// allDoubtful adds those of the records that are still the first release's.
+func (s State) allDoubtful() []Object {
+	objects := s.Doubtful
+	for _, name := range slices.Sorted(maps.Keys(s.Addons)) {
+		objects = union(objects, s.doubtfulOf(name))
+	}
+	return objects
+}
+
+// Doubts reports whether the object may have been there before its manifest, so that only the object itself can tell.
+func (s State) Doubts(o Object) bool {
+	return slices.ContainsFunc(s.Doubtful, func(d Object) bool { return d.Key() == o.Key() })
+}
+
 // SetAddon records an addon or, with the zero record, forgets it.
 type SetAddon struct {
 	Name   string      `json:"name"`
@@ -78,13 +103,16 @@ type SetAddon struct {
 	// Left become leftovers, and Taken cease to be. They are for what no record lists, such as the objects of a release.
 	Left  []Object `json:"left,omitempty"`
 	Taken []Object `json:"taken,omitempty"`
+	// Doubtful are added to State.Doubtful.
+	Doubtful []Object `json:"doubtful,omitempty"`
 	// Restored is the generation of the last restore, since which the objects must have been made.
 	Restored uint64 `json:"restored,omitempty"`
 }
 
 // RecordAddon is the change that sets an addon's record.
 func (s State) RecordAddon(name string, record AddonRecord) Change {
-	return Change{SetAddon: &SetAddon{Name: name, Record: record, Restored: s.Restored.Generation}}
+	record.AdoptedKnown = true
+	return Change{SetAddon: &SetAddon{Name: name, Record: record, Doubtful: s.doubtfulOf(name), Restored: s.Restored.Generation}}
 }
 
 // forgetAddon is the change for an addon that has left the spec.
@@ -109,7 +137,7 @@ func (s State) setAddon(c SetAddon) (State, error) {
 	} else {
 		s.Orphans = slices.Concat(s.Orphans, before.owned())
 	}
-	s.Orphans = without(s.Orphans, c.Record.Objects)
+	s.Orphans, s.Doubtful = without(s.Orphans, c.Record.Objects), union(s.Doubtful, c.Doubtful)
 	s.Leftovers = deletable(without(union(s.Leftovers, c.Left), slices.Concat(c.Record.Objects, c.Taken)))
 	if s.Addons = with(s.Addons, c.Name, c.Record); len(c.Record.Objects) == 0 && c.Record.Digest == "" {
 		delete(s.Addons, c.Name)

@@ -14,6 +14,8 @@ type Restore struct {
 	TokenDomain  string `json:"tokenDomain,omitempty"`
 	// Leftovers are the objects that addons had made in the snapshot. The spec's addons take theirs back, and the rest stay.
 	Leftovers []Object `json:"leftovers,omitempty"`
+	// Doubtful become State.Doubtful.
+	Doubtful []Object `json:"doubtful,omitempty"`
 	// Objects become orphans. Only entries in older logs have them.
 	Objects []Object `json:"objects,omitempty"`
 	// Ran has the commands whose work is in the snapshot, and that must not run again.
@@ -31,7 +33,7 @@ type Restored struct {
 func (s State) RestoreFrom(snapshot string) Restore {
 	ran := maps.Clone(s.Addons)
 	maps.DeleteFunc(ran, func(_ string, record AddonRecord) bool { return record.Digest != ranOnce })
-	return Restore{Ran: ran, Snapshot: snapshot, KubernetesCA: s.KubernetesCA, TokenDomain: s.TokenDomain, Leftovers: deletable(s.OwnedObjects())}
+	return Restore{Ran: ran, Snapshot: snapshot, KubernetesCA: s.KubernetesCA, TokenDomain: s.TokenDomain, Leftovers: deletable(s.OwnedObjects()), Doubtful: s.allDoubtful()}
 }
 
 // MayRestore says why a restore to the next spec would stop with the old etcd set aside and the new one not founded.
@@ -70,7 +72,7 @@ func (s State) restore(spec Spec, r Restore) (State, error) {
 		return s, errors.New("a restore neither stages nor removes hosts; apply such a change first")
 	}
 	s.KubernetesCA, s.TokenDomain, s.Orphans, s.Leftovers = r.KubernetesCA, r.TokenDomain, r.Objects, r.Leftovers
-	s.APIOpen, s.EtcdClusterID, s.Done, s.Turns, s.Addons = false, 0, nil, nil, r.Ran
+	s.APIOpen, s.EtcdClusterID, s.Done, s.Turns, s.Addons, s.Doubtful = false, 0, nil, nil, r.Ran, r.Doubtful
 	s = s.withSpec(spec)
 	s.Restored = Restored{Snapshot: r.Snapshot, Generation: s.Stamp.Generation}
 	for _, h := range spec.Masters() {

@@ -40,6 +40,8 @@ type State struct {
 	Orphans []Object               `json:"orphans,omitempty"`
 	// Leftovers are objects that addons once had, and that stay until Spec.Prune names them.
 	Leftovers []Object `json:"leftovers,omitempty"`
+	// Doubtful are objects of manifests that the first release applied, without recording whether they were there before.
+	Doubtful []Object `json:"doubtful,omitempty"`
 	// Turns, Repairs, Seats and Plans are by agent ID.
 	Turns   map[string]Turn   `json:"turns,omitempty"`
 	Repairs map[string]Repair `json:"repairs,omitempty"`
@@ -113,6 +115,7 @@ func (s State) Apply(c Change) (State, error) {
 		return s.setAddon(*c.SetAddon)
 	case len(c.DropOrphans) > 0:
 		s.Orphans, s.Leftovers = without(s.Orphans, c.DropOrphans), without(s.Leftovers, c.DropOrphans)
+		s.Doubtful = without(s.Doubtful, c.DropOrphans)
 	case c.SetRecruit != nil:
 		return s.setRecruit(*c.SetRecruit)
 	case c.ForgetRetired != "":

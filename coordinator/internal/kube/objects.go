@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,6 +91,23 @@ func Staying(object *manifest.Object) error {
 // WasApplied reports whether Apply has ever set a field that the object still has.
 func WasApplied(object *manifest.Object) bool {
 	return slices.ContainsFunc(object.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == fieldManager })
+}
+
+// MayBeAnothers reports whether someone else may have made an object that Apply has since changed. The API keeps only
+// each manager's last write, so this is also true of one that Apply made, and that both it and another have changed since.
+func MayBeAnothers(object *manifest.Object) bool {
+	shared := false
+	for _, e := range object.GetManagedFields() {
+		switch {
+		case e.Subresource != "":
+		case e.Manager != fieldManager:
+			shared = true
+		// Both times are in whole seconds.
+		case e.Time != nil && e.Time.Sub(object.GetCreationTimestamp().Time) <= time.Second:
+			return false
+		}
+	}
+	return shared
 }
 
 // Resolve gives a name the namespace that is in effect, so that one object has one name.

@@ -1,0 +1,58 @@
+package coordinator
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// withFirstReleasesManifest has the record and the objects that the first release left of the manifest a.
+func withFirstReleasesManifest(t *testing.T) addonScene {
+	const made, later = "'2030-01-01T00:00:00Z'", "'2030-02-01T00:00:00Z'"
+	s, record := newAddonScene(t), plan.AddonRecord{Digest: "0", Ready: true}
+	for name, managers := range map[string]string{
+		"patched":  "{manager: kubectl, time: " + made + "}, {manager: sealer, time: " + later + "}",
+		"shared":   "{manager: kubectl, time: " + made + "}, {manager: sealer}",
+		"made":     "{manager: sealer, time: " + later + "}, {manager: controller, subresource: status, time: " + made + "}",
+		"labelled": "{manager: sealer, time: " + made + "}, {manager: kubectl, time: " + later + "}",
+	} {
+		s.create(fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, creationTimestamp: %s, managedFields: [%s]}", name, made, managers))
+		record.Objects = append(record.Objects, plan.Object{Kind: "ConfigMap", Name: name})
+	}
+	must(t, s.leader.commit(entry{Change: plan.Change{SetAddon: &plan.SetAddon{Name: "manifest a", Record: record}}}))
+	return s
+}
+
+func TestWhatAManifestOfTheFirstReleaseOnlyPatchedOutlastsIt(t *testing.T) {
+	s := withFirstReleasesManifest(t)
+	s.forget("manifest a")
+	s.wantAfterDeletions("patched shared")
+}
+
+func TestWhatAManifestOfTheFirstReleaseOnlyPatchedOutlastsAnEdit(t *testing.T) {
+	s := withFirstReleasesManifest(t)
+	must(t, s.applyManifest("manifest a", objectsOf("ConfigMap new")))
+	s.wantAfterDeletions("new patched shared")
+}
+
+func TestWhatAManifestOfTheFirstReleaseOnlyPatchedOutlastsARestore(t *testing.T) {
+	s := withFirstReleasesManifest(t)
+	state := s.leader.machine.state()
+	spec, restore := state.Spec, state.RestoreFrom("sha256:1")
+	spec.StageOnly, spec.Prune = false, restore.Leftovers
+	// It is not committed, so that the leader starts no install.
+	restored, err := state.Apply(plan.Change{SetSpec: &plan.SetSpec{Spec: spec, Seen: state.Stamp.Generation, Restore: &restore}})
+	must(t, err)
+	restored.Stamp = state.Stamp
+	must(t, s.leader.runAddonTask(t.Context(), s.client, restored, plan.Task{Kind: plan.DeleteOrphans}))
+	s.wantNames("patched shared")
+}
+
+func TestWhatThisReleaseMadeIsDeletedWhoeverHasEditedIt(t *testing.T) {
+	s := newAddonScene(t)
+	must(t, s.applyManifest("manifest a", objectsOf("ConfigMap ours")))
+	s.create("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: ours, managedFields: [{manager: kubectl}]}")
+	s.forget("manifest a")
+	s.wantAfterDeletions("")
+}
