@@ -147,6 +147,9 @@ func (s *Session) carryOut(ctx context.Context, p *proposal, options ApplyOption
 	if options.restore != nil {
 		err = options.restore.deliver(ctx, s.masters(), request)
 	}
+	if err == nil && options.Prune {
+		err = s.deleteCutOffWorkers(ctx, *p)
+	}
 	if err == nil && outcome.Changed {
 		generation, err = gateway.commit(ctx, request)
 	}

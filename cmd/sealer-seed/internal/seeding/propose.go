@@ -18,6 +18,8 @@ type proposal struct {
 	committed view
 	next      plan.Spec
 	review    plan.Review
+	// surplus are the provider's hosts beyond the Clusterfile's counts.
+	surplus []*target
 }
 
 // propose leaves staged agents on new hosts; the caller removes them with unstage.
@@ -25,6 +27,7 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 	// A master that is to go may be the only way to the cluster, and have the public address.
 	p.roster, p.committed, err = s.probeAndView(ctx)
 	sans := s.certSANs()
+	p.surplus = where(s.targets, func(t *target) bool { return t.Surplus })
 	if s.targets = where(s.targets, func(t *target) bool { return !t.Surplus }); err != nil {
 		return p, err
 	}

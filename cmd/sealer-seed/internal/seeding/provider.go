@@ -112,6 +112,30 @@ func (s *Session) askToReplace(options *ApplyOptions) error {
 	return options.Confirm(question)
 }
 
+// deleteCutOffWorkers deletes the surplus instances that neither the leader nor this machine reaches, before their removal
+// is committed. The leader then deletes their Nodes at once, and one that still ran would keep its pods beside their successors.
+func (s *Session) deleteCutOffWorkers(ctx context.Context, p proposal) error {
+	lost := where(p.surplus, func(t *target) bool { return t.Role == plan.Worker && errors.Is(t.unreachable, ssh.ErrUnreachable) })
+	if s.cloud == nil || len(lost) == 0 || p.committed.gateway == nil {
+		return nil
+	}
+	// The question may have stood for a long time.
+	now, err := p.committed.gateway.viewSince(ctx, p.committed.status.Generation)
+	if err != nil || now.status.Paused || now.status.Generation != p.committed.status.Generation {
+		return err
+	}
+	var unwanted []string
+	for _, t := range lost {
+		if slices.ContainsFunc(now.status.Hosts, func(h plan.HostStatus) bool { return h.Address == t.Name && h.Silent }) {
+			unwanted = append(unwanted, t.Name)
+		}
+	}
+	if len(unwanted) == 0 {
+		return nil
+	}
+	return s.provider.Prune(ctx, s.File, unwanted)
+}
+
 // pruneProvider removes no host that the cluster has taken back meanwhile.
 func (s *Session) pruneProvider(ctx context.Context, status plan.Status, surplus []*target) error {
 	var unwanted []string
