@@ -5,6 +5,8 @@ package host
 import (
 	"sync"
 
+	"github.com/moby/sys/mountinfo"
+
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/packaging/image"
 )
@@ -20,6 +22,8 @@ type Machine struct {
 	Network  Network
 	// IsDisk reports whether another file system is mounted at a path.
 	IsDisk func(path string) bool
+	// MountsAround lists the mounts in which a directory lies. Both are as the kernel names them.
+	MountsAround func(dir string) []*mountinfo.Info
 	// MayLowerOOMScore says whether processes may shield themselves from the OOM killer.
 	MayLowerOOMScore bool
 	// RunningDigest is that of RunningBinary.
@@ -29,7 +33,7 @@ type Machine struct {
 // Local is the machine that this process runs on.
 var Local = Machine{
 	Files: FilesBelow(""), Systemd: systemBus{}, Runtime: containerd{}, Programs: programs{}, Network: network{},
-	IsDisk: isDisk, MayLowerOOMScore: mayLowerOOMScore(),
+	IsDisk: isDisk, MountsAround: mountsAround, MayLowerOOMScore: mayLowerOOMScore(),
 	RunningDigest: sync.OnceValues(func() (image.Digest, error) { return Root("").Digest(RunningBinary) }),
 }
 

@@ -23,6 +23,11 @@ func isDisk(path string) bool {
 	return mounted
 }
 
+func mountsAround(dir string) []*mountinfo.Info {
+	mounts, _ := mountinfo.GetMounts(mountinfo.ParentsFilter(dir)) // nothing is deleted while they cannot be read
+	return mounts
+}
+
 func (m Machine) mountPointOf(dir string) string {
 	for ; dir != "/"; dir = filepath.Dir(dir) {
 		if resolved, err := filepath.EvalSymlinks(m.Path(dir)); err == nil {

@@ -32,7 +32,7 @@ func (j job) shedControlPlane(ctx context.Context) error {
 	for _, name := range kubeconfigs {
 		paths = append(paths, filepath.Join(plan.KubernetesDir, name+".conf"))
 	}
-	paths = slices.Concat(paths, j.Host.List(plan.PKIDir), j.Host.List(j.plan.DataRoot.Etcd()))
+	paths = slices.Concat(paths, j.Host.List(plan.PKIDir), j.ownEtcdFiles())
 	paths = slices.DeleteFunc(paths, func(path string) bool {
 		return path == caCertPath || !j.Host.Exists(path) || !j.Host.Owns(path) || teardown.TakenOver(j.Host, path)
 	})
@@ -55,6 +55,16 @@ func (j job) shedControlPlane(ctx context.Context) error {
 		e.EtcdIncarnation, e.EtcdHadData, e.EtcdJoining, e.APINames = 0, false, false, ""
 		delete(e.Outputs, controlPlaneOutput)
 	})
+}
+
+// ownEtcdFiles lists what is in etcd's directory. On storage that was mounted or linked there after the
+// install, it goes by our names: the members' data holds every Secret, and the rest is the operator's.
+func (j job) ownEtcdFiles() []string {
+	dir := j.plan.DataRoot.Etcd()
+	if !teardown.TakenOver(j.Host, dir) {
+		return j.Host.List(dir)
+	}
+	return append(j.Host.Glob(filepath.Join(dir, "aside-*")), j.etcdMemberDir())
 }
 
 // leave has systemd run the uninstall, which begins by stopping this agent.

@@ -42,7 +42,7 @@ func TakenOver(h *host.Host, path string) bool {
 	if err != nil {
 		return false
 	}
-	mounts, _ := mountinfo.GetMounts(mountinfo.ParentsFilter(dir)) // empty fails without them too
+	mounts := h.MountsAround(dir)
 	if entries.Owned[path] == journal.Contents {
 		// An earlier agent did not record the place, which may have been a disk of its own, but hardly a share.
 		return shared.MatchString(holderOf(dir, mounts).FSType)

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/moby/sys/mountinfo"
+
 	"github.com/sealer-seed/sealer/agent/internal/firewall"
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/packaging/image"
@@ -121,9 +123,19 @@ func (m *Machine) Machine() host.Machine {
 	return host.Machine{
 		Root: m.Root, Files: files{m}, Systemd: systemd{m}, Runtime: containerd{m}, Programs: programs{m}, Network: network{m},
 		IsDisk:           func(path string) bool { return slices.Contains(m.Disks, path) },
+		MountsAround:     m.mountsAround,
 		MayLowerOOMScore: true,
 		RunningDigest:    func() (image.Digest, error) { return m.Digest(host.RunningBinary) },
 	}
+}
+
+func (m *Machine) mountsAround(dir string) (mounts []*mountinfo.Info) {
+	for i, disk := range m.Disks {
+		if point := m.Path(disk); strings.HasPrefix(dir+"/", point+"/") {
+			mounts = append(mounts, &mountinfo.Info{Mountpoint: point, Root: "/", Minor: i + 1})
+		}
+	}
+	return mounts
 }
 
 // Put writes a file as another program would.
