@@ -93,16 +93,24 @@ func Uninstall(ctx context.Context, clusterID string) error {
 		if err != nil {
 			return err
 		}
-		if presence.ClusterID != "" && presence.ClusterID != clusterID {
-			return fmt.Errorf("this host belongs to the cluster %s, so nothing was removed; to clear it all the same, run `sealer-agent uninstall --cluster-id %s` on it", presence.ClusterName, presence.ClusterID)
-		}
-		if presence.ClusterID != "" && !host.Local.Exists(journalPath) && host.Local.Exists(units.Kubelet.Path()) {
-			return fmt.Errorf("%s is missing, which says what was installed here, so nothing was removed; put it back from %[1]s.copy, or re-image the host", journalPath)
+		if err := mayUninstall(host.Local.Root, presence, clusterID); err != nil {
+			return err
 		}
 		// A plan that cannot be read must not keep a host from being cleared.
 		held, _, _ := record.Load[plan.Plan](planPath)
 		return teardown.Run(ctx, journalPath, held.Host.Fate == plan.Removed)
 	})
+}
+
+func mayUninstall(files host.Root, presence api.Presence, clusterID string) error {
+	switch {
+	case presence.ClusterID == "":
+	case presence.ClusterID != clusterID:
+		return fmt.Errorf("this host belongs to the cluster %s, so nothing was removed; to clear it all the same, run `sealer-agent uninstall --cluster-id %s` on it", presence.ClusterName, presence.ClusterID)
+	case !files.Exists(journalPath) && files.Exists(units.Kubelet.Path()):
+		return fmt.Errorf("%s is missing, which says what was installed here, so nothing was removed; put it back from %[1]s.copy, or re-image the host", journalPath)
+	}
+	return nil
 }
 
 // exclusively keeps two seeds from installing or removing at once. It locks a
