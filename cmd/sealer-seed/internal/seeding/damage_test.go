@@ -25,7 +25,11 @@ import (
 )
 
 // reply is what a command prints. With a failure, that goes to its standard error and it exits with 1.
-type reply struct{ output, failure string }
+type reply struct {
+	output, failure string
+	// running, where set, is given each command line before it is answered.
+	running func(line string)
+}
 
 const damagedMembership = "read /var/lib/sealer/membership.json: it is damaged: unexpected end of JSON input"
 
@@ -77,6 +81,9 @@ func (r reply) send(session gossh.NewChannel) {
 	if strings.HasSuffix(strings.TrimSuffix(line, "'"), "-u") {
 		r = reply{output: "0"}
 	}
+	if r.running != nil {
+		r.running(line)
+	}
 	marker := "started-" + launched.FindString(line) + "\n"
 	_, _ = fmt.Fprint(channel.Stderr(), marker, r.failure)
 	_, _ = fmt.Fprint(channel, marker, r.output)
@@ -88,11 +95,22 @@ func probed(presence api.Presence) reply {
 	return reply{output: "Linux x86_64\n" + string(api.Encode(presence))}
 }
 
-func TestAWorkersDamagedFileHoldsUpNoOtherHost(t *testing.T) {
-	w := newAnsweringHost(t, plan.Worker, "192.0.2.2").replies(t, reply{failure: damagedMembership})
-	_, err := sessionOf(w).identify(t.Context(), []*target{w.target})
-	wantError(t, "the probe", err, "")
-	wantError(t, "what is noted of the worker", w.unreachable, "apply with --replace 192.0.2.2")
+func TestOneHostsDamagedFileHoldsUpNoOther(t *testing.T) {
+	for _, role := range []plan.Role{plan.Worker, plan.Master} {
+		h := newAnsweringHost(t, role, "192.0.2.2").replies(t, reply{failure: damagedMembership})
+		_, err := sessionOf(h).identify(t.Context(), []*target{h.target})
+		wantError(t, "the probe of a "+string(role), err, "")
+		wantError(t, "what is noted of it", h.unreachable, "apply with --replace 192.0.2.2")
+	}
+}
+
+// It would be dropped like one that is off, while its etcd runs on.
+func TestRecoverRefusesBesideAMasterWithADamagedFile(t *testing.T) {
+	m := newAnsweringHost(t, plan.Master, "192.0.2.1").replies(t, reply{failure: damagedMembership})
+	s := sessionOf()
+	s.provider, s.dialer = &namesake{master: m.Machine}, m.dialer
+	_, err := s.Recover(t.Context(), "", errors.New)
+	wantError(t, "recover", err, "may still run etcd; switch it off")
 }
 
 func TestStatusSaysWhyAnAgentCannotStart(t *testing.T) {

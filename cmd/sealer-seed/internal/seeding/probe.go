@@ -128,6 +128,9 @@ func (s *Session) probeAndView(ctx context.Context) (roster pki.Roster, v view, 
 	return roster, v, err
 }
 
+// damageError is about a host that takes the login, and whose agent cannot read who it is.
+type damageError struct{ error }
+
 func (t *target) probe(ctx context.Context) error {
 	output, err := t.run(ctx, nil, "sh", "-c", probeScript, "sh", plan.AgentBinary)
 	if t.unreachable = nil; errors.Is(err, ssh.ErrUnreachable) {
@@ -136,9 +139,9 @@ func (t *target) probe(ctx context.Context) error {
 	}
 	if failed, ok := errors.AsType[*ssh.CommandError](err); ok && failed.ExitCode == api.ExitOlderSeed {
 		return InputError{fmt.Errorf("%s: %s", t.Name, failed.Output)}
-	} else if ok && t.Role != plan.Master && strings.Contains(failed.Output, record.ErrDamaged.Error()) {
-		// One worker's damage holds up no other host.
-		t.unreachable = fmt.Errorf("%s: %s; re-image it, and apply with --replace %[1]s", t.Name, failed.Output)
+	} else if ok && strings.Contains(failed.Output, record.ErrDamaged.Error()) {
+		// One host's damage holds up no other.
+		t.unreachable = damageError{fmt.Errorf("%s: %s; re-image it, and apply with --replace %[1]s", t.Name, failed.Output)}
 		return nil
 	} else if err != nil {
 		return err

@@ -31,6 +31,9 @@ func (s *Session) Recover(ctx context.Context, from string, confirm func(what st
 	if err != nil {
 		return nil, err
 	}
+	if damaged := where(s.masters(), func(t *target) bool { return errors.As(t.unreachable, new(damageError)) }); len(damaged) > 0 {
+		return nil, fmt.Errorf("%s has a damaged agent, but may still run etcd; switch it off or re-image it, then run recover again", names(damaged))
+	}
 	present := where(s.masters(), func(t *target) bool {
 		m, _ := roster.Member(t.presence.AgentID)
 		return m.Role == plan.Master
