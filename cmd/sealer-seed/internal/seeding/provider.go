@@ -136,6 +136,9 @@ func (s *Session) deleteCutOffWorkers(ctx context.Context, p proposal) error {
 	return s.provider.Prune(ctx, s.File, unwanted)
 }
 
+// cleanScriptsEnded waits for the uninstall of a host that keeps scripts, until that ends or first fails.
+const cleanScriptsEnded = `while [ -e "$1" ] && [ "$(systemctl is-active "$2")" = active ]; do sleep 1; done`
+
 // pruneProvider removes no host that the cluster has taken back meanwhile.
 func (s *Session) pruneProvider(ctx context.Context, status plan.Status, surplus []*target) error {
 	var unwanted []string
@@ -144,6 +147,11 @@ func (s *Session) pruneProvider(ctx context.Context, status plan.Status, surplus
 			return errors.New("someone else has changed the cluster, which now keeps a host that was to go; see `sealer-seed plan`")
 		}
 	}
+	// The leader lets a host go once its agent has stopped, which is before its clean scripts run.
+	_ = each(where(surplus, reachable), func(t *target) error {
+		_, _ = t.run(ctx, nil, "sh", "-c", cleanScriptsEnded, "sh", plan.CleanScripts, plan.LeaveUnit) // one that no longer answers goes all the same
+		return nil
+	})
 	if err := s.provider.Prune(ctx, s.File, unwanted); err != nil || s.cloud == nil {
 		return err
 	}

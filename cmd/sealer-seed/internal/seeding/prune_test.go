@@ -99,3 +99,20 @@ func TestAPrunedCloudWorkerThatIsCutOffLosesItsInstanceBeforeItsNode(t *testing.
 		}
 	}
 }
+
+// The leader lets a host go once its agent has stopped, which is before its clean scripts begin.
+func TestAPrunedHostIsDeletedOnlyAfterItsUninstall(t *testing.T) {
+	acts := make(chan string, 2)
+	w := newAnsweringHost(t, plan.Worker, "192.0.2.2").replies(t, reply{running: func(line string) {
+		if strings.Contains(line, plan.LeaveUnit) {
+			acts <- "await the uninstall"
+		}
+	}})
+	s := sessionOf()
+	s.provider = pruningCloud{acts: acts}
+	wantError(t, "the prune", s.pruneProvider(t.Context(), plan.Status{}, []*target{w.target}), "")
+	close(acts)
+	if first, second := <-acts, <-acts; first != "await the uninstall" || second != "delete 192.0.2.2" {
+		t.Errorf("did %q, and then %q", first, second)
+	}
+}
