@@ -45,3 +45,12 @@ func TestExamplesAreValidHoweverTheyAreSaved(t *testing.T) {
 		}
 	}
 }
+
+// Whoever copied such an example would get backups that only a stranger can open.
+func TestNoExampleEncryptsBackupsToAKeyOfItsOwn(t *testing.T) {
+	for _, text := range readExamples(t) {
+		if recipients := parse(t, text).Backup.Recipients; len(recipients) > 0 {
+			t.Errorf("an example has the recipients %q", recipients)
+		}
+	}
+}
