@@ -20,10 +20,18 @@ import (
 // sideBySide is how many conformance tests two cores carry. Most of a test is waiting.
 const sideBySide = 8
 
-// needsWhatTheLabLacks reports whether a test has failed at the one check that no cluster in the lab can pass.
-// It has by then read another file from its image volume, and wants that image to be Alpine Linux.
+// needsWhatTheLabLacks reports whether a test has failed only for want of an image of upstream's. One has read a file from its image
+// volume, and then wants that image to be Alpine Linux. The other was refused its write, and wants that said in BusyBox's words.
 func needsWhatTheLabLacks(o conformance.Outcome) bool {
-	return strings.Contains(o.Name, "ImageVolume should succeed with pod and pull policy of Always") && strings.Contains(o.Message, "Alpine Linux")
+	for test, message := range map[string]string{
+		"ImageVolume should succeed with pod and pull policy of Always":   "Alpine Linux",
+		"read only busybox container should not write to root filesystem": "/bin/sh: line 1: /file: Read-only file system",
+	} {
+		if strings.Contains(o.Name, test) && strings.Contains(o.Message, message) {
+			return true
+		}
+	}
+	return false
 }
 
 // TestConformance runs those of upstream's conformance tests that have not passed yet and that make's FOCUS matches.
@@ -108,7 +116,7 @@ func summarize(t *testing.T, record *conformance.Record, all []string) {
 			notRun++
 		case needsWhatTheLabLacks(record.Newest(name)):
 			failing++
-			t.Logf("fails for want of an Alpine image: %s", name)
+			t.Logf("fails for want of an image of upstream's: %s", name)
 		case !record.HasPassed(name):
 			failing++
 			t.Logf("fails: %s", name)
