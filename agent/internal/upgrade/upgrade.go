@@ -41,8 +41,13 @@ type Host struct {
 	Services Services
 }
 
-// Record is what a host knows of its unfinished upgrade. Builds of any format read it, so it is plain JSON.
+// recordVersion is raised only by a change that an earlier build would misread. Every version keeps the fields version and previous.
+const recordVersion = 1
+
+// Record is what a host knows of its unfinished upgrade. Builds of any format read it,
+// so it has a version of its own, and a field that is unknown here is no error.
 type Record struct {
+	Version int `json:"version"`
 	api.Upgrade
 	Presence api.Presence `json:"presence"`
 }
@@ -55,22 +60,32 @@ func (h Host) previousBinary() string { return h.StagedPrefix + "previous" }
 func (h Host) RecordPath() string { return filepath.Join(h.workDir(), "upgrade.json") }
 
 // Pending gives the unfinished upgrade, or nil. A record beside the old binary is left
-// from just before a swap or just after a rollback, and counts for nothing.
+// from just before a swap or just after a rollback, and counts for nothing, whatever its version.
 func (h Host) Pending() (*Record, error) {
 	data, err := os.ReadFile(h.RecordPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var r Record
+	var head struct {
+		Version  int    `json:"version"`
+		Previous string `json:"previous"`
+	}
 	if err == nil {
-		err = json.Unmarshal(data, &r)
+		err = json.Unmarshal(data, &head)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", h.RecordPath(), err)
 	}
 	installed, err := host.Local.Digest(h.Binary)
-	if err != nil || string(installed) == r.Previous {
+	if err != nil || string(installed) == head.Previous {
 		return nil, err
+	}
+	if head.Version != recordVersion {
+		return nil, fmt.Errorf("%s has version %d, and this agent reads version %d; finish the upgrade with the sealer-seed that began it", h.RecordPath(), head.Version, recordVersion)
+	}
+	var r Record
+	if err := json.Unmarshal(data, &r); err != nil {
+		return nil, fmt.Errorf("read %s: %w", h.RecordPath(), err)
 	}
 	return &r, nil
 }
@@ -143,7 +158,7 @@ func (h Host) firstSwap(stop step, request api.UpgradeRequest) ([]step, error) {
 		return nil, err
 	}
 	keepBinary := func() error { return os.Link(h.Binary, h.previousBinary()) }
-	r := Record{Upgrade: api.Upgrade{Previous: string(installed), Group: request.Group}, Presence: request.Presence}
+	r := Record{Version: recordVersion, Upgrade: api.Upgrade{Previous: string(installed), Group: request.Group}, Presence: request.Presence}
 	return []step{stop, h.removeWorkDir, h.removePrevious, keepBinary, h.save(r), h.install, h.copyState, h.Migrate}, nil
 }
 
