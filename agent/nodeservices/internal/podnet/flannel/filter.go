@@ -17,6 +17,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/upgrade"
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/metadata"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
@@ -43,7 +44,7 @@ func keepFilter(ctx context.Context, c podnet.Config, log *slog.Logger) {
 		peers, err := host.OverlayPeers()
 		outdated := first || complaint != "" || !slices.Equal(peers, written)
 		if exists := filterExists(); err == nil && (exists && outdated || !exists && !mayRollBack()) {
-			written, err = peers, writeFilter(c, peers)
+			written, err = peers, writeFilter(new(nftables.Conn), c, peers)
 		}
 		if err == nil {
 			complaint = ""
@@ -77,9 +78,16 @@ func filterExists() bool {
 	return err == nil
 }
 
+// batch is the part of an nftables.Conn that writes a table.
+type batch interface {
+	metadata.Batch
+	DelTable(*nftables.Table)
+	AddSet(*nftables.Set, []nftables.SetElement) error
+	Flush() error
+}
+
 // writeFilter replaces the table. Its rules only drop, so they open nothing that another firewall shuts.
-func writeFilter(c podnet.Config, peers []host.OverlayPeer) error {
-	conn := new(nftables.Conn)
+func writeFilter(conn batch, c podnet.Config, peers []host.OverlayPeer) error {
 	table := &nftables.Table{Name: host.OverlayFilter, Family: nftables.TableFamilyIPv4}
 	// Only a table that exists can be deleted.
 	conn.DelTable(conn.AddTable(table))
