@@ -50,12 +50,7 @@ func (t *tenure) runTask(ctx context.Context, state plan.State, task plan.Task) 
 	case plan.DeleteStaleNodes:
 		return t.deleteNodesWithoutHosts(ctx, client, func(string) bool { return true })
 	case plan.DeleteDroppedNodes:
-		if state.CanRefuseNodes() {
-			if err := client.RefuseNodes(ctx, state.RemovedNodes()); err != nil {
-				return err
-			}
-		}
-		return t.deleteNodesWithoutHosts(ctx, client, func(name string) bool { return slices.Contains(state.DroppedNodes, name) })
+		return t.deleteDroppedNodes(ctx, client, state)
 	case plan.MarkNode, plan.CordonNode, plan.DrainNode, plan.UncordonNode, plan.DeleteNode:
 		return t.runNodeTask(ctx, client, state, task)
 	}
@@ -121,11 +116,21 @@ func (t *tenure) runNodeTask(ctx context.Context, client *kube.Client, state pla
 		return nil
 	}
 	if task.Drain.Enabled {
-		if err := client.Evict(ctx, name, node.Ready, task.Drain); err != nil {
+		if err := client.Evict(ctx, name, node.Ready, task.Host.Fate == plan.Removed, task.Drain); err != nil {
 			return err
 		}
 	}
 	return t.commit(entry{Change: state.Advance(task.Host.ID, plan.Drained)})
+}
+
+// deleteDroppedNodes first has the API refuse their kubelets, which would register again.
+func (t *tenure) deleteDroppedNodes(ctx context.Context, client *kube.Client, state plan.State) error {
+	if state.CanRefuseNodes() {
+		if err := client.RefuseNodes(ctx, state.RemovedNodes()); err != nil {
+			return err
+		}
+	}
+	return t.deleteNodesWithoutHosts(ctx, client, func(name string) bool { return slices.Contains(state.DroppedNodes, name) })
 }
 
 // deleteNodesWithoutHosts removes, of the Nodes whose hosts are not in the spec, those that are stale.

@@ -25,7 +25,7 @@ func (r *rollout) whyNotDepart(h Host) string {
 	case r.dead(h):
 	case len(r.arriving) > 0:
 		return "the new hosts: " + NameSome(r.arriving)
-	case r.workersInTurn >= r.Spec.Upgrade.workerBudget(r.all.workers):
+	case r.workersInTurn-r.pausedInCordon >= r.Spec.Upgrade.workerBudget(r.all.workers):
 		return "its turn"
 	}
 	return ""

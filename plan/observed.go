@@ -94,6 +94,8 @@ type Node struct {
 	WhyNotReady string
 	// Heartbeat is when the kubelet last wrote that condition, by its host's clock.
 	Heartbeat time.Time
+	// Registered is when the API server made the Node. Its kubelet cannot change that.
+	Registered time.Time
 	// Marks are all of its labels and taints.
 	Marks Marks
 	// Cordoned means by a task of ours. A Node that the operator has cordoned stays so.

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // rollout is an outlook and an observation, with what follows from them for each host.
@@ -15,6 +16,8 @@ type rollout struct {
 	mastersBusy bool
 	// workersInTurn and workersDown count workers that are out of service, by our act and otherwise.
 	workersInTurn, workersDown int
+	// pausedInCordon counts those of workersInTurn that are so only on their own word: by a pause, and their Node's annotation.
+	pausedInCordon int
 	// arriving holds the addresses of the hosts that are being installed.
 	arriving []string
 }
@@ -35,13 +38,25 @@ func (r *rollout) count(h Host) {
 		r.mastersBusy = r.mastersBusy || waits || r.inTurn(h) && !h.leaves()
 	case r.inTurn(h):
 		r.workersInTurn++
+		if r.Turns[h.ID].Stage == "" && report.Paused {
+			r.pausedInCordon++
+		}
 	case !h.leaves() && r.down(h):
 		r.workersDown++
 	}
-	installs := heard && report.AppliedGeneration == 0 && report.Failure == nil || !heard && !r.o.silent(h.ID)
+	installs := heard && report.AppliedGeneration == 0 && report.Failure == nil && !r.longRegistered(h) || !heard && !r.o.silent(h.ID)
 	if installs && !h.leaves() && !r.Spec.StageOnly && !r.nodeWell(h, r.o) {
 		r.arriving = append(r.arriving, h.Address)
 	}
+}
+
+// arrivalPatience is how long a host that has a Node is believed when it says that it is still being installed.
+const arrivalPatience = 15 * time.Minute
+
+// longRegistered is false for a while after any host is added, since one that was replaced keeps its old Node.
+func (r *rollout) longRegistered(h Host) bool {
+	registered := r.o.Nodes[h.NodeName].Registered
+	return !registered.IsZero() && min(r.o.Now.Sub(registered), r.o.Now.Sub(r.o.Since)) > arrivalPatience
 }
 
 // inTurn lasts until the Node is uncordoned. A host that is dead and leaving takes nobody's slot.

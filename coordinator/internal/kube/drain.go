@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -17,7 +18,11 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-const namedPods = 5
+const (
+	namedPods = 5
+	// endingPatience is how long after a pod's grace period the kubelet of a removed host has to say that the pod has ended.
+	endingPatience = 2 * time.Minute
+)
 
 func (c *Client) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
 	list, err := c.api.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
@@ -29,13 +34,16 @@ func (c *Client) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) 
 
 // Evict makes one round of evictions from a Node, which disruption budgets may refuse. While pods are left, its
 // error is ErrNotYet and names them. It evicts none while the Node has a pod that the options do not let go.
-func (c *Client) Evict(ctx context.Context, node string, ready bool, options plan.Drain) error {
+func (c *Client) Evict(ctx context.Context, node string, ready, removed bool, options plan.Drain) error {
 	pods, err := c.podsOn(ctx, node)
 	if err != nil {
 		return err
 	}
-	// With no kubelet to end them, pods that were told to go stay listed.
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return staysBehind(pod, options) || !ready && pod.DeletionTimestamp != nil })
+	// With no kubelet to end them, pods that were told to go stay listed. So they do under one that will not, to keep its host in the cluster.
+	abandoned := func(pod corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil && (!ready || removed && time.Since(pod.DeletionTimestamp.Time) > endingPatience)
+	}
+	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return staysBehind(pod, options) || abandoned(pod) })
 	var blocked, left []string
 	for _, pod := range pods {
 		if reason := whyNotEvict(pod, options); reason != "" {

@@ -34,7 +34,7 @@ func (c *Client) Nodes(ctx context.Context) (map[string]plan.Node, error) {
 }
 
 func summarize(node *corev1.Node) plan.Node {
-	summary := plan.Node{Marks: plan.Marks{Labels: node.Labels}, Cordoned: node.Annotations[cordonAnnotation] != ""}
+	summary := plan.Node{Registered: node.CreationTimestamp.Time, Marks: plan.Marks{Labels: node.Labels}, Cordoned: node.Annotations[cordonAnnotation] != ""}
 	for _, t := range node.Spec.Taints {
 		summary.Marks.Taints = append(summary.Marks.Taints, plan.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)})
 	}
