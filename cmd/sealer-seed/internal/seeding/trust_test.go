@@ -173,7 +173,9 @@ func TestANewHostsIDIsThatOfItsKey(t *testing.T) {
 		h := newAnsweringHost(t, plan.Worker, "192.0.2.2")
 		h.presence = api.Presence{}
 		c.lie(h.daemon)
-		wantError(t, name, sessionOf(member, h).placeAgents(t.Context(), committed), c.refusal)
+		s := sessionOf(member, h)
+		s.Progress = &noted{}
+		wantError(t, name, s.placeAgents(t.Context(), committed), c.refusal)
 	}
 }
 
