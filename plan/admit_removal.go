@@ -19,7 +19,7 @@ func newHostsGoFirst(r *rollout, _ Host) obstacle {
 }
 
 func withinRemovalBudget(r *rollout, _ Host) obstacle {
-	return require(r.workersInTurn < r.Spec.Upgrade.workerBudget(r.workers), slotTaken)
+	return require(r.workersInTurn-r.pausedInCordon < r.Spec.Upgrade.workerBudget(r.workers), slotTaken)
 }
 
 // agentReportsOrIsUnreachable keeps a new leader from taking a master for dead before that has had the time to report.

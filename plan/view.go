@@ -1,6 +1,12 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
+
+// arrivalPatience is how long a host that has a Node is believed when it says that it is still being installed.
+const arrivalPatience = 15 * time.Minute
 
 // rollout is all that the planner decides from: the state, the plans that follow from it, and what the leader observes.
 type rollout struct {
@@ -16,6 +22,8 @@ type rollout struct {
 	mastersBusy bool
 	// workersInTurn counts the workers that we have taken out of service, and workersDown those that are out otherwise.
 	workersInTurn, workersDown int
+	// pausedInCordon counts those of workersInTurn that are so only on their own word: by a pause, and their Node's annotation.
+	pausedInCordon int
 	// arriving holds the addresses of the hosts that are being installed.
 	arriving []string
 }
@@ -49,6 +57,9 @@ func (r *rollout) countWorker(h Host) {
 	switch {
 	case r.inTurn(h):
 		r.workersInTurn++
+		if report, _ := r.o.report(h.ID); report.Paused && r.Turns[h.ID].Stage == "" {
+			r.pausedInCordon++
+		}
 	case !h.leaves() && r.down(h):
 		r.workersDown++
 	}
@@ -60,7 +71,13 @@ func (r *rollout) installing(h Host) bool {
 	if !reported {
 		return !r.o.silent(h.ID)
 	}
-	return report.AppliedGeneration == 0 && report.Failure == nil
+	return report.AppliedGeneration == 0 && report.Failure == nil && !r.longRegistered(h)
+}
+
+// longRegistered is false for a while after any host is added, since one that was replaced keeps its old Node.
+func (r *rollout) longRegistered(h Host) bool {
+	registered := r.o.Nodes[h.NodeName].Registered
+	return !registered.IsZero() && min(r.o.Now.Sub(registered), r.o.Now.Sub(r.o.Since)) > arrivalPatience
 }
 
 // needsSlot reports whether the spec has a change for a host that disrupts it.

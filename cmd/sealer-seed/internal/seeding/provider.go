@@ -112,6 +112,33 @@ func (s *Session) askToReplace(options *ApplyOptions) error {
 	return options.Confirm(question)
 }
 
+// deleteCutOffWorkers deletes the surplus instances that neither the leader nor this machine reaches, before their removal
+// is committed. The leader then deletes their Nodes at once, and one that still ran would keep its pods beside their successors.
+func (s *Session) deleteCutOffWorkers(ctx context.Context, p proposal) error {
+	lost := where(p.surplus, func(t *target) bool { return t.Role == plan.Worker && errors.Is(t.unreachable, ssh.ErrUnreachable) })
+	if s.cloud == nil || len(lost) == 0 || p.committed.gateway == nil {
+		return nil
+	}
+	// The question may have stood for a long time.
+	now, err := p.committed.gateway.viewSince(ctx, p.committed.status.Generation)
+	if err != nil || now.status.Paused || now.status.Generation != p.committed.status.Generation {
+		return err
+	}
+	var unwanted []string
+	for _, t := range lost {
+		if slices.ContainsFunc(now.status.Hosts, func(h plan.HostStatus) bool { return h.Address == t.Name && h.Silent }) {
+			unwanted = append(unwanted, t.Name)
+		}
+	}
+	if len(unwanted) == 0 {
+		return nil
+	}
+	return s.provider.Prune(ctx, s.File, unwanted)
+}
+
+// cleanScriptsEnded waits for the uninstall of a host that keeps scripts, until that ends or first fails.
+const cleanScriptsEnded = `while [ -e "$1" ] && [ "$(systemctl is-active "$2")" = active ]; do sleep 1; done`
+
 // pruneProvider removes no host that the cluster has taken back meanwhile.
 func (s *Session) pruneProvider(ctx context.Context, status plan.Status, surplus []*target) error {
 	var unwanted []string
@@ -120,6 +147,11 @@ func (s *Session) pruneProvider(ctx context.Context, status plan.Status, surplus
 			return errors.New("someone else has changed the cluster, which now keeps a host that was to go; see `sealer-seed plan`")
 		}
 	}
+	// The leader lets a host go once its agent has stopped, which is before its clean scripts run.
+	_ = each(where(surplus, reachable), func(t *target) error {
+		_, _ = t.run(ctx, nil, "sh", "-c", cleanScriptsEnded, "sh", plan.CleanScripts, plan.LeaveUnit) // one that no longer answers goes all the same
+		return nil
+	})
 	if err := s.provider.Prune(ctx, s.File, unwanted); err != nil || s.cloud == nil {
 		return err
 	}
