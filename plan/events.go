@@ -33,9 +33,10 @@ const (
 	EventFailure   EventKind = "failure"
 )
 
+const keptEvents = 1000
+
+// These keep an event small, whatever the size of the cluster.
 const (
-	keptEvents = 1000
-	// These keep an event small, whatever the size of the cluster.
 	maxDetails      = 20
 	maxDetailLength = 400
 )

@@ -107,10 +107,12 @@ type Command struct {
 	Env             map[string]string
 }
 
+// Repeatable reports whether the command does no harm when it runs again.
+func (c Command) Repeatable() bool { return repeatable.MatchString(c.Text) }
+
 const clusterCheck = "kubectl wait --namespace kube-system --for condition=Ready --timeout 10m --field-selector status.phase!=Succeeded,status.phase!=Failed pod --all"
 
 var (
-	// repeatable matches commands that do no harm when they run again.
 	repeatable   = regexp.MustCompile(`^(\s*(kubectl (apply|wait)|helm upgrade) [^;&|(\x60\n]*(&&|;|$))+$`)
 	commandStart = regexp.MustCompile(`^((kubectl|helm) [a-z]+\b|[\w./-]*)`)
 )
@@ -162,7 +164,7 @@ const ranOnce = "once"
 func (s Spec) commandAddons() (addons []Addon) {
 	for i, c := range s.Commands() {
 		digest := ranOnce
-		if repeatable.MatchString(c.Text) {
+		if c.Repeatable() {
 			digest = digestOf(c.Env, s.Image.Rootfs, s.Rendered.Files)
 		}
 		addons = append(addons, Addon{Name: c.Name, Kind: CommandAddon, Index: i, Digest: digest})

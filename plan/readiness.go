@@ -6,13 +6,12 @@ import (
 	"time"
 )
 
-const (
-	// KubeletSettles is how long a kubelet must run before a Ready that it has not renewed counts as its own.
-	// It compares its status every 10 s, and some releases write it only when it differs.
-	KubeletSettles = 30 * time.Second
-	// ownNetworkGrace leaves the operator's own network plugin the time to pull its images.
-	ownNetworkGrace = 5 * time.Minute
-)
+// KubeletSettles is how long a kubelet must run before a Ready that it has not renewed counts as its own.
+// It compares its status every 10 s, and some releases write it only when it differs.
+const KubeletSettles = 30 * time.Second
+
+// ownNetworkGrace leaves the operator's own network plugin the time to pull its images.
+const ownNetworkGrace = 5 * time.Minute
 
 // needsReadyNodes is false only until the operator has installed a pod network of their own.
 func (s State) needsReadyNodes() bool { return s.Spec.Network.Plugin != PluginNone || s.NetworkSeen }

@@ -6,12 +6,16 @@ import (
 )
 
 const (
+	// maxTries is how often the leader repeats one repair.
 	maxTries = 3
+	// settleTime, times the number of the try, is how long a restart keeps its slot.
+	settleTime = 45 * time.Second
+)
+
+const (
 	// A kubelet registers its Node only as it starts, so one that is missing will not return by itself.
 	missingGrace  = 5 * time.Second
 	notReadyGrace = time.Minute
-	// settleTime, times the number of the try, is how long a restart keeps its slot.
-	settleTime = 45 * time.Second
 )
 
 // Repair is the leader's work on a Node that stays unwell although its host matches

@@ -74,7 +74,7 @@ type action struct {
 	first, growth bool
 }
 
-var actions = map[string]action{
+var scriptActions = map[string]action{
 	"Originally":      {step: RunFirstScripts, occasion: BeforeInstall},
 	"pre-install":     {step: RunFirstScripts, occasion: BeforeInstall, first: true},
 	"pre-init-host":   {step: RunFirstScripts, occasion: BeforeInstall},
@@ -98,10 +98,10 @@ var actions = map[string]action{
 }
 
 // Actions lists the names that a Script's actions may have.
-func Actions() []string { return slices.Sorted(maps.Keys(actions)) }
+func Actions() []string { return slices.Sorted(maps.Keys(scriptActions)) }
 
 // ForFirstMaster reports whether an action comes to FirstMaster alone.
-func ForFirstMaster(name string) bool { return actions[name].first }
+func ForFirstMaster(name string) bool { return scriptActions[name].first }
 
 // ScriptsInput is the input of the steps that run or keep scripts.
 type ScriptsInput struct {
@@ -128,7 +128,7 @@ func (s Spec) scriptSteps(h Host) map[StepKind][]Step {
 	steps := map[StepKind][]Step{}
 	for _, script := range slices.Concat(s.Scripts, s.Rendered.Scripts) {
 		for _, name := range script.Actions {
-			a, key := actions[name], script.Name+" at "+name
+			a, key := scriptActions[name], script.Name+" at "+name
 			if !s.picks(script.Hosts, h) || s.whyNotFor(a, h) != "" {
 				continue
 			}
@@ -219,7 +219,7 @@ func newScripts(committed, next Spec) (lines []string) {
 			if !slices.ContainsFunc(had, func(o Script) bool {
 				return o.Name == script.Name && slices.Contains(o.Actions, name) && sameJSON(o.Hosts, script.Hosts)
 			}) {
-				lines = append(lines, fmt.Sprintf("the script %s at %s runs on %s", script.Name, name, scriptReach(committed, next, script.Hosts, actions[name])))
+				lines = append(lines, fmt.Sprintf("the script %s at %s runs on %s", script.Name, name, scriptReach(committed, next, script.Hosts, scriptActions[name])))
 			}
 		}
 	}
