@@ -26,6 +26,18 @@ linters:
             - {pkg: syscall, desc: plan does no I/O}
             - {pkg: math/rand, desc: plan is deterministic}
             - {pkg: crypto/rand, desc: plan is deterministic}
+        plan-types:
+          files: ["${base-path}/plan/*.go"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/sealer-seed/sealer/plan/fsm, desc: the shared types come first}
+            - {pkg: github.com/sealer-seed/sealer/plan/planner, desc: the shared types come first}
+        hosts-only-follow-plans:
+          files: ["${base-path}/agent/**", "${base-path}/packaging/**", "${base-path}/providers/**", "${base-path}/transport/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/sealer-seed/sealer/plan/fsm, desc: only the leader and the seed know the replicated state}
+            - {pkg: github.com/sealer-seed/sealer/plan/planner, desc: only the leader and the seed plan}
         packaging:
           files: ["${base-path}/packaging/**"]
           list-mode: lax

@@ -14,6 +14,8 @@ import (
 	"github.com/sealer-seed/sealer/internal/etcd"
 	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 const (
@@ -44,7 +46,7 @@ type attempt struct {
 }
 
 // keepAttemptsOf forgets tasks that are no longer due, and publishes the first failure.
-func (t *tenure) keepAttemptsOf(due []plan.Task) {
+func (t *tenure) keepAttemptsOf(due []planner.Task) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.failure = nil
@@ -58,7 +60,7 @@ func (t *tenure) keepAttemptsOf(due []plan.Task) {
 }
 
 // begin reports whether a task may run now. try must then follow.
-func (t *tenure) begin(task plan.Task) bool {
+func (t *tenure) begin(task planner.Task) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	a := t.attempts[task.String()]
@@ -77,13 +79,13 @@ func (t *tenure) begin(task plan.Task) bool {
 	return true
 }
 
-func (t *tenure) try(ctx context.Context, state plan.State, task plan.Task, deadline time.Duration) {
+func (t *tenure) try(ctx context.Context, state fsm.State, task planner.Task, deadline time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
 	log := t.config.Log.With("step", task.Kind, "task", task.String())
 	err := t.runTask(command.WithLog(ctx, log), state, task)
 	if err == nil && task.Digest != "" {
-		err = t.commit(entry{Change: plan.Change{FinishTask: &plan.FinishedTask{Kind: task.Kind, Digest: task.Digest}}})
+		err = t.commit(entry{Change: fsm.Change{FinishTask: &fsm.FinishedTask{Kind: task.Kind, Digest: task.Digest}}})
 	}
 	// The next leader runs it again, so it has not failed.
 	if errors.Is(ctx.Err(), context.Canceled) {
@@ -98,7 +100,7 @@ func (t *tenure) try(ctx context.Context, state plan.State, task plan.Task, dead
 }
 
 // settle records how a try has ended. It gives the time of the first try, and the failure if this one counts as that.
-func (t *tenure) settle(task plan.Task, err error, log *slog.Logger) (first time.Time, _ *plan.Failure) {
+func (t *tenure) settle(task planner.Task, err error, log *slog.Logger) (first time.Time, _ *plan.Failure) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	a := t.attempts[task.String()]
@@ -108,7 +110,7 @@ func (t *tenure) settle(task plan.Task, err error, log *slog.Logger) (first time
 		log.Info("task done")
 		// A decision that was made while it ran may still list it.
 		a = attempt{input: a.input, retryAt: time.Now().Add(pollWhileSettling)}
-	case errors.Is(err, etcd.ErrNotYet) || errors.Is(err, plan.ErrStale) || errors.Is(err, kube.ErrNotYet) && time.Since(a.first) < patienceOf(task):
+	case errors.Is(err, etcd.ErrNotYet) || errors.Is(err, fsm.ErrStale) || errors.Is(err, kube.ErrNotYet) && time.Since(a.first) < patienceOf(task):
 		if a.retryAt.IsZero() {
 			log.Info("task waits", "reason", err)
 		}
@@ -136,19 +138,19 @@ func (t *tenure) explained(status plan.Status) plan.Status {
 	return status
 }
 
-func patienceOf(task plan.Task) time.Duration {
+func patienceOf(task planner.Task) time.Duration {
 	if task.Kind == plan.DrainNode {
 		return time.Duration(task.Drain.Timeout) * time.Second
 	}
 	return addonPatience
 }
 
-func (t *tenure) remedyOf(task plan.Task) string {
+func (t *tenure) remedyOf(task planner.Task) string {
 	switch task.Kind {
 	case plan.DrainNode:
 		return "the rollout has stopped, with this Node cordoned; it goes on once the pod can leave, and putting the Clusterfile back calls it off"
 	case plan.ApplyAddon, plan.AwaitAddon:
-		if task.Kind == plan.AwaitAddon && task.Addon.Kind == plan.CommandAddon {
+		if task.Kind == plan.AwaitAddon && task.Addon.Kind == planner.CommandAddon {
 			return "the leader keeps waiting; correct the app, or put the earlier image back"
 		}
 		return "the addons after it wait, and the leader keeps trying; correct it, or take it out of the Clusterfile and apply with --prune"

@@ -18,6 +18,7 @@ import (
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -41,8 +42,8 @@ func (c *Coordinator) Backup(ctx context.Context, w io.Writer, request *api.Back
 	return c.backup(ctx, request, func(int64) (io.Writer, error) { return w, nil })
 }
 
-func (c *Coordinator) hasEtcdData(s plan.State) bool {
-	return s.APIOpen && s.Seats[c.config.Mesh.Self().ID].Status == plan.SeatVoter
+func (c *Coordinator) hasEtcdData(s fsm.State) bool {
+	return s.APIOpen && s.Seats[c.config.Mesh.Self().ID].Status == fsm.SeatVoter
 }
 
 // backup tells open the size of the snapshot.

@@ -13,6 +13,8 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/backup"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -24,12 +26,12 @@ func stoppedCluster(t *testing.T, n int, root plan.DataRoot) ([]*testHost, conte
 	spec.DataRoot = root
 	commitSpec(t, spec, masters...)
 	leader, _ := leaderAndFollowers(t, masters)
-	must(t, leader.commit(entry{Change: plan.Change{RecordEtcd: &plan.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{leader.entry.ID: 7}}}}))
+	must(t, leader.commit(entry{Change: fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{leader.entry.ID: 7}}}}))
 	// With the API open a leader would dial etcd, so only the checkpoint that a test needs gets that.
 	for _, m := range masters {
 		eventually(t, "each has the plans of a recorded etcd", func() bool {
 			s := m.machine.state()
-			return s.EtcdClusterID == 99 && len(s.Outlook().Decide(plan.Observed{}).Changes) == 0
+			return s.EtcdClusterID == 99 && len(planner.NewOutlook(s).Decide(planner.Observed{}).Changes) == 0
 		})
 	}
 	for _, m := range masters {
@@ -127,7 +129,7 @@ func TestTheOnlyMasterStartsOnADamagedLogAndIsRecovered(t *testing.T) {
 	must(t, Recover(m.dir, m.entry, nil))
 	m.start(t)
 	m.leadAlone(t)
-	must(t, m.commit(entry{Change: plan.Change{SetPaused: new(true)}}))
+	must(t, m.commit(entry{Change: fsm.Change{SetPaused: new(true)}}))
 	if after := m.machine.current(); after.State.Stamp.Epoch != 2 || !reflect.DeepEqual(after.Kubernetes, before.Kubernetes) {
 		t.Errorf("it is at %+v, or has other keys", after.State.Stamp)
 	}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 const unreadyDeployment = `---
@@ -22,7 +24,7 @@ metadata: {name: web, namespace: acme}
 spec: {replicas: 1, selector: {matchLabels: {app: web}}}
 `
 
-var appAddon = plan.Addon{Name: "app", Kind: plan.CommandAddon, Digest: "1"}
+var appAddon = planner.Addon{Name: "app", Kind: planner.CommandAddon, Digest: "1"}
 
 // launch runs a command in whose $DIR the file app.yaml has this text. Its kubectl and helm make nothing, so launch does.
 func (s addonScene) launch(command, text string) {
@@ -89,7 +91,7 @@ func TestAWaitNamesItsCause(t *testing.T) {
 		s := newAddonScene(t)
 		must(t, s.applyManifest("a", unreadyDeployment))
 		s.create("apiVersion: v1\nkind: Pod\nmetadata: {name: web-1, namespace: acme, labels: {app: web}}\nstatus: " + status)
-		if err := s.run(plan.AwaitAddon, plan.Addon{Name: "a"}); !errors.Is(err, kube.ErrNotYet) || !strings.Contains(err.Error(), cause) {
+		if err := s.run(plan.AwaitAddon, planner.Addon{Name: "a"}); !errors.Is(err, kube.ErrNotYet) || !strings.Contains(err.Error(), cause) {
 			t.Errorf("want %q, got %v", cause, err)
 		}
 	}
@@ -114,14 +116,14 @@ kind: Pod
 metadata: {name: web-1, namespace: acme, labels: {app: web}}
 spec: {containers: [{name: c, %s}]}
 status: {containerStatuses: [{name: c, ready: true, state: {running: {startedAt: %q}}}]}`, c.probe, time.Now().Add(-c.age).Format(time.RFC3339)))
-		if err := s.run(plan.AwaitAddon, plan.Addon{Name: "a"}); c.ready && err != nil || !c.ready && !errors.Is(err, kube.ErrNotYet) {
+		if err := s.run(plan.AwaitAddon, planner.Addon{Name: "a"}); c.ready && err != nil || !c.ready && !errors.Is(err, kube.ErrNotYet) {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}
 }
 
 func TestTheStatusSaysWhatATaskWaitsFor(t *testing.T) {
-	leader, task := &tenure{attempts: map[string]attempt{}}, plan.Task{Kind: plan.AwaitAddon, Addon: appAddon}
+	leader, task := &tenure{attempts: map[string]attempt{}}, planner.Task{Kind: plan.AwaitAddon, Addon: appAddon}
 	leader.begin(task)
 	leader.settle(task, fmt.Errorf("%w: no image", kube.ErrNotYet), slog.New(slog.DiscardHandler))
 	if got := leader.explained(plan.Status{Waiting: "the task " + task.String()}).Waiting; got != "the task await-addon app: no image" {
@@ -131,7 +133,7 @@ func TestTheStatusSaysWhatATaskWaitsFor(t *testing.T) {
 
 func TestAnAppKeepsTheReleaseThatItMadeUnderAnOlderAgent(t *testing.T) {
 	s := newAddonScene(t)
-	must(t, s.leader.commit(entry{Change: s.leader.machine.state().RecordAddon("app", plan.AddonRecord{Digest: "0", Ready: true})}))
+	must(t, s.leader.commit(entry{Change: s.leader.machine.state().RecordAddon("app", fsm.AddonRecord{Digest: "0", Ready: true})}))
 	s.create(objectsOf("ConfigMap old, namespace: acme"))
 	s.storeRelease("acme", "shop", objectsOf("ConfigMap old"), "deployed")
 	s.launch(appCommands[1], objectsOf("ConfigMap new"))

@@ -10,6 +10,8 @@ import (
 	"github.com/sealer-seed/sealer/internal/etcd"
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 const etcdProbeInterval = 5 * time.Second
@@ -29,7 +31,7 @@ func (t *tenure) watchEtcd(ctx context.Context) {
 	}
 }
 
-func (t *tenure) probeEtcd(ctx context.Context, state plan.State) (health plan.EtcdHealth) {
+func (t *tenure) probeEtcd(ctx context.Context, state fsm.State) (health plan.EtcdHealth) {
 	t.probingEtcd.Lock()
 	defer t.probingEtcd.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, pollDeadline)
@@ -38,7 +40,7 @@ func (t *tenure) probeEtcd(ctx context.Context, state plan.State) (health plan.E
 	if client, err := etcd.Connect(voters); err != nil {
 		health.Error = err.Error()
 	} else {
-		health = client.Health(ctx, voters, state.Spec.EtcdQuota())
+		health = client.Health(ctx, voters, planner.EtcdQuota(state.Spec))
 		client.Close()
 	}
 	t.noteEtcd(health)
@@ -55,12 +57,12 @@ func (t *tenure) noteEtcd(health plan.EtcdHealth) {
 }
 
 // stayingVoters leaves out a member that leaves, which would not live to answer.
-func stayingVoters(state plan.State) []plan.Host {
-	return slices.DeleteFunc(state.EtcdVoters(), func(h plan.Host) bool { return state.Turns[h.ID].Stage == plan.Detaching })
+func stayingVoters(state fsm.State) []plan.Host {
+	return slices.DeleteFunc(state.EtcdVoters(), func(h plan.Host) bool { return state.Turns[h.ID].Stage == fsm.Detaching })
 }
 
 // runEtcdUpkeep asks etcd again before and after, so that no second member stops, and no task is done twice.
-func (t *tenure) runEtcdUpkeep(ctx context.Context, state plan.State, task plan.Task) error {
+func (t *tenure) runEtcdUpkeep(ctx context.Context, state fsm.State, task planner.Task) error {
 	health := t.probeEtcd(ctx, state)
 	if len(health.Members) != len(state.Seats) {
 		return fmt.Errorf("%w: not every member answers", etcd.ErrNotYet)
@@ -90,8 +92,8 @@ func (t *tenure) runEtcdUpkeep(ctx context.Context, state plan.State, task plan.
 }
 
 // clearCorruptAlarm compares the members again first.
-func (t *tenure) clearCorruptAlarm(ctx context.Context, state plan.State) error {
-	if found := t.probeEtcd(ctx, state).Corruption; found == nil || !state.MayClearCorruption(*found) {
+func (t *tenure) clearCorruptAlarm(ctx context.Context, state fsm.State) error {
+	if found := t.probeEtcd(ctx, state).Corruption; found == nil || !planner.MayClearCorruption(state, *found) {
 		return fmt.Errorf("%w: its members are not seen to agree", etcd.ErrNotYet)
 	}
 	client, err := etcd.Connect(state.EtcdVoters())

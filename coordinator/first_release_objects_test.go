@@ -5,12 +5,14 @@ import (
 	"testing"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 // withFirstReleasesManifest has the record and the objects that the first release left of the manifest a.
 func withFirstReleasesManifest(t *testing.T) addonScene {
 	const made, later = "'2030-01-01T00:00:00Z'", "'2030-02-01T00:00:00Z'"
-	s, record := newAddonScene(t), plan.AddonRecord{Digest: "0", Ready: true}
+	s, record := newAddonScene(t), fsm.AddonRecord{Digest: "0", Ready: true}
 	for name, managers := range map[string]string{
 		"patched":  "{manager: kubectl, time: " + made + "}, {manager: sealer, time: " + later + "}",
 		"shared":   "{manager: kubectl, time: " + made + "}, {manager: sealer}",
@@ -20,7 +22,7 @@ func withFirstReleasesManifest(t *testing.T) addonScene {
 		s.create(fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, creationTimestamp: %s, managedFields: [%s]}", name, made, managers))
 		record.Objects = append(record.Objects, plan.Object{Kind: "ConfigMap", Name: name})
 	}
-	must(t, s.leader.commit(entry{Change: plan.Change{SetAddon: &plan.SetAddon{Name: "manifest a", Record: record}}}))
+	must(t, s.leader.commit(entry{Change: fsm.Change{SetAddon: &fsm.SetAddon{Name: "manifest a", Record: record}}}))
 	return s
 }
 
@@ -42,10 +44,10 @@ func TestWhatAManifestOfTheFirstReleaseOnlyPatchedOutlastsARestore(t *testing.T)
 	spec, restore := state.Spec, state.RestoreFrom("sha256:1")
 	spec.StageOnly, spec.Prune = false, restore.Leftovers
 	// It is not committed, so that the leader starts no install.
-	restored, err := state.Apply(plan.Change{SetSpec: &plan.SetSpec{Spec: spec, Seen: state.Stamp.Generation, Restore: &restore}})
+	restored, err := state.Apply(fsm.Change{SetSpec: &fsm.SetSpec{Spec: spec, Seen: state.Stamp.Generation, Restore: &restore}})
 	must(t, err)
 	restored.Stamp = state.Stamp
-	must(t, s.leader.runAddonTask(t.Context(), s.client, restored, plan.Task{Kind: plan.DeleteOrphans}))
+	must(t, s.leader.runAddonTask(t.Context(), s.client, restored, planner.Task{Kind: plan.DeleteOrphans}))
 	s.wantNames("patched shared")
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/mesh"
 )
@@ -204,7 +205,7 @@ func commitSpec(t *testing.T, spec plan.Spec, masters ...*testHost) {
 	for _, m := range masters {
 		eventually(t, "each master has the plans", func() bool {
 			s := m.machine.state()
-			return s.Stamp.Generation == seen+1 && len(s.Outlook().Decide(plan.Observed{}).Changes) == 0 && s.Plans[m.entry.ID].Awaits != plan.BarrierPKI
+			return s.Stamp.Generation == seen+1 && len(planner.NewOutlook(s).Decide(planner.Observed{}).Changes) == 0 && s.Plans[m.entry.ID].Awaits != plan.BarrierPKI
 		})
 		m.mesh.SetRoster(m.machine.current().roster())
 	}

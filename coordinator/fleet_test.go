@@ -14,6 +14,8 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -44,10 +46,10 @@ func newFleet(t *testing.T, hosts int, stepTime time.Duration) *fleet {
 	return f
 }
 
-func (f *fleet) Nodes(context.Context) (map[string]plan.Node, error) {
-	nodes := map[string]plan.Node{}
+func (f *fleet) Nodes(context.Context) (map[string]planner.Node, error) {
+	nodes := map[string]planner.Node{}
 	for _, h := range f.spec.Hosts[:min(1+int(f.installed.Load()), len(f.spec.Hosts))] {
-		nodes[h.NodeName] = plan.Node{Ready: true}
+		nodes[h.NodeName] = planner.Node{Ready: true}
 	}
 	return nodes, nil
 }
@@ -65,7 +67,7 @@ func (f *fleet) install(t *testing.T) {
 	}
 	last := f.spec.Hosts[len(f.spec.Hosts)-1].ID
 	eventually(t, "the workers wait for the API", func() bool { return f.machine.state().Plans[last].Awaits == plan.BarrierAPI })
-	must(t, f.commit(entry{Change: plan.Change{OpenAPI: true}}))
+	must(t, f.commit(entry{Change: fsm.Change{OpenAPI: true}}))
 	eventually(t, "the workers are installed", func() bool { return int(f.installed.Load()) == len(f.spec.Hosts)-1 })
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -141,7 +142,7 @@ func (c *Coordinator) establish(ctx context.Context, pending charter, passedOn b
 		_, err := api.NewMasterClient(leader).Establish(ctx, &api.EstablishRequest{CharterJson: api.Encode(pending)})
 		return err
 	}
-	err = c.commit(entry{Change: plan.Change{Found: pending.ClusterID}, Charter: &pending})
+	err = c.commit(entry{Change: fsm.Change{Found: pending.ClusterID}, Charter: &pending})
 	if c.machine.state().Stamp.ClusterID == pending.ClusterID {
 		return nil
 	}

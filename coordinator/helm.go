@@ -13,6 +13,7 @@ import (
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/manifest"
 )
 
@@ -185,7 +186,7 @@ func (i *installation) leaveBehind(ctx context.Context, release plan.Object, nex
 }
 
 // uninstall has Helm run the release's hooks, and delete all of its objects that are not spared.
-func uninstall(ctx context.Context, objects *kube.Objects, state plan.State, release plan.Object, spared func(plan.Object) bool) error {
+func uninstall(ctx context.Context, objects *kube.Objects, state fsm.State, release plan.Object, spared func(plan.Object) bool) error {
 	if exists, err := objects.Exists(ctx, release); err != nil || !exists {
 		return err
 	}

@@ -13,11 +13,12 @@ import (
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
 // entry is one record of the raft log: a change, and the event and the keys that come with it.
 type entry struct {
-	Change     plan.Change     `json:"change"`
+	Change     fsm.Change      `json:"change"`
 	Event      *plan.Event     `json:"event,omitempty"`
 	Charter    *charter        `json:"charter,omitempty"`
 	Kubernetes *pki.Kubernetes `json:"kubernetes,omitempty"`
@@ -25,7 +26,7 @@ type entry struct {
 
 // contents is all that the log amounts to, and so also a snapshot. It is never changed in place.
 type contents struct {
-	State      plan.State      `json:"state"`
+	State      fsm.State       `json:"state"`
 	History    plan.History    `json:"history,omitempty"`
 	Charter    *charter        `json:"charter,omitempty"`
 	Kubernetes *pki.Kubernetes `json:"kubernetes,omitempty"`
@@ -62,7 +63,7 @@ func (m *machine) current() contents {
 	return c
 }
 
-func (m *machine) state() plan.State { return m.current().State }
+func (m *machine) state() fsm.State { return m.current().State }
 
 // watchFor is watch with the roster. Its channel closes when that, or one host's plan, is outdated.
 func (m *machine) watchFor(id string) (contents, *pki.Directory, <-chan struct{}) {

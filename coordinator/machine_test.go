@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -54,7 +55,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			m := newMachine()
-			m.replace(contents{State: plan.State{Stamp: plan.Stamp{ClusterID: "kept"}}})
+			m.replace(contents{State: fsm.State{Stamp: plan.Stamp{ClusterID: "kept"}}})
 			if err := m.Restore(io.NopCloser(strings.NewReader(c.record))); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("as a snapshot it gave %v", err)
 			}

@@ -11,6 +11,8 @@ import (
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 const (
@@ -23,18 +25,18 @@ const (
 
 // kubernetesView is what a leader reads from the API.
 type kubernetesView interface {
-	Nodes(context.Context) (map[string]plan.Node, error)
+	Nodes(context.Context) (map[string]planner.Node, error)
 	DNSAnswers(ctx context.Context, service netip.Addr, domain string) bool
 	ReachKubelet(ctx context.Context, node string) error
 }
 
 func connectKubernetes() (kubernetesView, error) { return kube.Connect() }
 
-func (t *tenure) observed() plan.Observed {
+func (t *tenure) observed() planner.Observed {
 	members, windowOpen := t.raftMembers(), inWindow(t.machine.state().Spec.Window)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return plan.Observed{
+	return planner.Observed{
 		Now: time.Now(), Since: t.since, Leader: t.config.Mesh.Self().ID, Raft: members,
 		Reports: maps.Clone(t.reports), Nodes: maps.Clone(t.nodes), Unwell: t.unwell, DNS: t.dns, TaskFailure: t.failure,
 		Kubelets: t.unreachedKubelets(), Etcd: t.etcd,
@@ -43,16 +45,16 @@ func (t *tenure) observed() plan.Observed {
 }
 
 // summarize reads the reports before the state, so that no host seems to be ahead of the log.
-func (t *tenure) summarize() (plan.State, plan.Status) {
+func (t *tenure) summarize() (fsm.State, plan.Status) {
 	o := t.observed()
 	state, outlook, _ := t.look()
 	return state, outlook.Summarize(o)
 }
 
 // observeUnwell is observed, and also brings the record of unwell Nodes up to date.
-func (t *tenure) observeUnwell(state plan.State) plan.Observed {
+func (t *tenure) observeUnwell(state fsm.State) planner.Observed {
 	o := t.observed()
-	o.Unwell = plan.TrackUnwell(state, o)
+	o.Unwell = planner.TrackUnwell(state, o)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.unwell = o.Unwell
@@ -70,7 +72,7 @@ func (t *tenure) hear(id string, report plan.Report) {
 		h, _ := t.machine.state().Spec.Host(id)
 		delete(t.kubelets, h.NodeName)
 	}
-	t.reports[id] = plan.Heard{Report: report, At: time.Now()}
+	t.reports[id] = planner.Heard{Report: report, At: time.Now()}
 	t.noteFullDisk(id, report.FullDisk)
 }
 
@@ -112,7 +114,7 @@ func (t *tenure) watchKubernetes(ctx context.Context) {
 func (t *tenure) pollKubernetes(ctx context.Context, spec plan.Spec) bool {
 	ctx, cancel := context.WithTimeout(ctx, pollDeadline)
 	defer cancel()
-	var nodes map[string]plan.Node
+	var nodes map[string]planner.Node
 	asked := time.Now()
 	client, err := t.kubernetes()
 	if err == nil {
@@ -132,7 +134,7 @@ func (t *tenure) pollKubernetes(ctx context.Context, spec plan.Spec) bool {
 }
 
 // noteNodes drops a list that is older than a change of our own.
-func (t *tenure) noteNodes(asked time.Time, nodes map[string]plan.Node, dns bool) {
+func (t *tenure) noteNodes(asked time.Time, nodes map[string]planner.Node, dns bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if asked.Before(t.nodesAt) && nodes != nil && t.nodes != nil {
@@ -145,7 +147,7 @@ func (t *tenure) noteNodes(asked time.Time, nodes map[string]plan.Node, dns bool
 }
 
 // noteNode records what a task has made of a Node, so that the next decision does not wait for a poll. nil means deleted.
-func (t *tenure) noteNode(name string, node *plan.Node) {
+func (t *tenure) noteNode(name string, node *planner.Node) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if _, known := t.nodes[name]; known && node != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 // deafKubelets is a fleet whose kubelets have no serving certificate.
@@ -38,7 +39,7 @@ func TestTheLeaderRecordsAFullDiskOnceForItsHost(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "history")
 	leader := &tenure{
 		Coordinator: &Coordinator{machine: master.machine, config: Config{HostHistory: history.New(path, slog.Default())}},
-		reports:     map[string]plan.Heard{}, fullDisks: map[string]time.Time{},
+		reports:     map[string]planner.Heard{}, fullDisks: map[string]time.Time{},
 	}
 	for _, full := range []string{"", plan.AgentDir, plan.AgentDir, "", plan.AgentDir} {
 		leader.hear(worker.entry.ID, plan.Report{FullDisk: full})

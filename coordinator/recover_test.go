@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -20,7 +21,7 @@ func TestRecover(t *testing.T) {
 	commitSpec(t, installSpec(masters[0], masters[1], masters[2], worker), masters...)
 	lost, followers := leaderAndFollowers(t, masters)
 	survivor, rejoining := followers[0], followers[1]
-	must(t, lost.commit(entry{Change: plan.Change{RecordEtcd: &plan.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{survivor.entry.ID: 7}}}}))
+	must(t, lost.commit(entry{Change: fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{survivor.entry.ID: 7}}}}))
 	eventually(t, "the survivor knows etcd", func() bool { return survivor.machine.state().EtcdClusterID == 99 })
 	before := survivor.machine.current()
 	for _, m := range masters {
@@ -53,7 +54,7 @@ func TestRecover(t *testing.T) {
 	if _, listed := after.roster().Member(lost.entry.ID); listed {
 		t.Error("the lost master is still on the roster")
 	}
-	if kept, next := after.State.Seats[survivor.entry.ID], after.State.Seats[rejoining.entry.ID]; kept.Status != plan.SeatVoter || kept.MemberID != 7 || next.Status != plan.SeatReserved || next.Incarnation != 1 {
+	if kept, next := after.State.Seats[survivor.entry.ID], after.State.Seats[rejoining.entry.ID]; kept.Status != fsm.SeatVoter || kept.MemberID != 7 || next.Status != fsm.SeatReserved || next.Incarnation != 1 {
 		t.Errorf("the seats are %+v and %+v", kept, next)
 	}
 
@@ -88,14 +89,14 @@ func TestAPausedClusterIsNotRestored(t *testing.T) {
 	t.Parallel()
 	head := found(t, 1)[0]
 	commitSpec(t, installSpec(head), head)
-	must(t, head.commit(entry{Change: plan.Change{SetPaused: new(true)}}))
+	must(t, head.commit(entry{Change: fsm.Change{SetPaused: new(true)}}))
 	current := head.machine.current()
 	_, err := head.Cluster().Apply(t.Context(), &api.ApplyRequest{
 		SpecJson: api.Encode(current.State.Spec), SeenGeneration: 1,
 		RestoreJson: api.Encode(current.State.RestoreFrom("sha256:1")), KubernetesJson: api.Encode(current.Kubernetes),
 	})
 	wantCode(t, "the restore", err, codes.FailedPrecondition)
-	if seat := head.machine.state().Seats[head.entry.ID]; seat.Status != plan.SeatVoter {
+	if seat := head.machine.state().Seats[head.entry.ID]; seat.Status != fsm.SeatVoter {
 		t.Errorf("its seat is %+v", seat)
 	}
 }

@@ -21,6 +21,8 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -126,7 +128,7 @@ func (s recruitingService) Join(_ context.Context, request *api.JoinRequest) (*a
 		return nil, errBadToken
 	}
 	recruit.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(id+request.GetPublicKey())))
-	if err := s.commit(entry{Change: plan.Change{SetRecruit: &plan.SetRecruit{Name: name, Recruit: recruit}}}); errors.Is(err, plan.ErrStale) {
+	if err := s.commit(entry{Change: fsm.Change{SetRecruit: &fsm.SetRecruit{Name: name, Recruit: recruit}}}); errors.Is(err, fsm.ErrStale) {
 		return nil, errBadToken
 	} else if err != nil {
 		return nil, err
@@ -147,11 +149,11 @@ func (s recruitingService) Join(_ context.Context, request *api.JoinRequest) (*a
 	return enrolment, err
 }
 
-func (s recruitingService) admitWorker(state plan.State, h plan.Host) error {
+func (s recruitingService) admitWorker(state fsm.State, h plan.Host) error {
 	change := state.WithHost(h)
 	next, err := state.Apply(change)
 	if err == nil {
-		_, err = plan.ReviewSpec(state.Spec, next.Spec, state.Versions())
+		_, err = planner.ReviewSpec(state.Spec, next.Spec, planner.Versions(state))
 	}
 	if err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())

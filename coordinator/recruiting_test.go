@@ -9,6 +9,7 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -17,7 +18,7 @@ func TestATokenServesOneAgentForAWhile(t *testing.T) {
 	f := newFleet(t, 2, time.Millisecond)
 	f.install(t)
 	invite := func(name string, lifetime time.Duration) string {
-		must(t, f.commit(entry{Change: plan.Change{SetRecruit: &plan.SetRecruit{Name: name, Recruit: plan.Recruit{Expires: time.Now().Add(lifetime)}}}}))
+		must(t, f.commit(entry{Change: fsm.Change{SetRecruit: &fsm.SetRecruit{Name: name, Recruit: fsm.Recruit{Expires: time.Now().Add(lifetime)}}}}))
 		return f.machine.current().recruitToken(name)
 	}
 	join := func(name, token, id string, key pki.KeyPair) error {

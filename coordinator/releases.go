@@ -11,6 +11,8 @@ import (
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 const (
@@ -59,7 +61,7 @@ func (t *tenure) atRest() bool {
 	return !state.Paused && outlook.Summarize(t.observed()).Ready
 }
 
-func (t *tenure) followRelease(ctx context.Context, state plan.State) error {
+func (t *tenure) followRelease(ctx context.Context, state fsm.State) error {
 	ctx, cancel := context.WithTimeout(ctx, releaseDeadline)
 	defer cancel()
 	running := state.Spec.Image
@@ -91,7 +93,7 @@ func (t *tenure) followRelease(ctx context.Context, state plan.State) error {
 	spec.Image.Declared = cmp.Or(running.Declared, running.Reference)
 	// The tag alone does not prove what the image holds.
 	if err = plan.MayFollowVersion(running.Kubernetes, spec.Image.Kubernetes, 0); err == nil {
-		_, err = plan.ReviewSpec(state.Spec, spec, state.Versions())
+		_, err = planner.ReviewSpec(state.Spec, spec, planner.Versions(state))
 	}
 	if err != nil {
 		return fmt.Errorf("%s is refused: %w", spec.Image.Reference, err)
@@ -99,5 +101,5 @@ func (t *tenure) followRelease(ctx context.Context, state plan.State) error {
 	t.config.Log.Info("following a newer release", "image", spec.Image.Reference)
 	change := state.Propose(spec)
 	change.Automatic = true
-	return t.commit(entry{Change: plan.Change{SetSpec: &change}, Event: &plan.Event{Kind: plan.EventAutomatic, Text: "upgrade to " + spec.Image.Reference + ", the newest patch release"}})
+	return t.commit(entry{Change: fsm.Change{SetSpec: &change}, Event: &plan.Event{Kind: plan.EventAutomatic, Text: "upgrade to " + spec.Image.Reference + ", the newest patch release"}})
 }

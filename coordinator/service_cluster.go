@@ -11,6 +11,8 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -45,7 +47,7 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 		return api.NewClusterClient(leader).Apply(ctx, request)
 	}
 	spec, specErr := api.Decode[plan.Spec](request.GetSpecJson())
-	restore, restoreErr := api.Decode[*plan.Restore](request.GetRestoreJson())
+	restore, restoreErr := api.Decode[*fsm.Restore](request.GetRestoreJson())
 	keys, keysErr := api.Decode[*pki.Kubernetes](request.GetKubernetesJson())
 	if err := cmp.Or(specErr, restoreErr, keysErr); err != nil {
 		return nil, err
@@ -58,16 +60,16 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	if state.Stamp.Generation != request.GetSeenGeneration() {
 		return nil, status.Errorf(codes.Aborted, "the cluster is at generation %d, not %d", state.Stamp.Generation, request.GetSeenGeneration())
 	}
-	running := state.Versions()
+	running := planner.Versions(state)
 	if restore != nil {
-		running = plan.AllRunning(state.Spec, spec)
+		running = planner.AllRunning(state.Spec, spec)
 		// The seed has checked too, but before it sent the snapshot.
 		_, summary := t.summarize()
 		if err := summary.MayRestore(spec); err != nil {
 			return nil, status.Error(codes.FailedPrecondition, err.Error())
 		}
 	}
-	review, err := plan.ReviewSpec(state.Spec, spec, running)
+	review, err := planner.ReviewSpec(state.Spec, spec, running)
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
@@ -81,10 +83,10 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	}
 	change := state.Propose(spec)
 	change.Restore = restore
-	event := plan.AppliedEvent(state.Stamp.Generation+1, review, restore)
+	event := planner.AppliedEvent(state.Stamp.Generation+1, review, restore)
 	event.By = request.GetBy()
-	err = s.commit(entry{Change: plan.Change{SetSpec: &change}, Event: &event, Kubernetes: keys})
-	if errors.Is(err, plan.ErrStale) {
+	err = s.commit(entry{Change: fsm.Change{SetSpec: &change}, Event: &event, Kubernetes: keys})
+	if errors.Is(err, fsm.ErrStale) {
 		return nil, status.Error(codes.Aborted, err.Error())
 	}
 	if err != nil {
@@ -105,7 +107,7 @@ func (s clusterService) Pause(ctx context.Context, request *api.PauseRequest) (*
 	if request.GetPaused() {
 		event.Text = "paused the cluster"
 	}
-	return &api.PauseResponse{}, s.commit(entry{Change: plan.Change{SetPaused: &request.Paused}, Event: &event})
+	return &api.PauseResponse{}, s.commit(entry{Change: fsm.Change{SetPaused: &request.Paused}, Event: &event})
 }
 
 func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*api.Enrolment, error) {

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -42,7 +43,7 @@ func TestApplyComparesAndSets(t *testing.T) {
 	}
 
 	// The log itself refuses too, since a leader's check and its commit are two acts.
-	if err := leader.commit(entry{Change: plan.Change{SetSpec: &plan.SetSpec{Spec: stagedSpec(masters...), Seen: 1}}}); !errors.Is(err, plan.ErrStale) {
+	if err := leader.commit(entry{Change: fsm.Change{SetSpec: &fsm.SetSpec{Spec: stagedSpec(masters...), Seen: 1}}}); !errors.Is(err, fsm.ErrStale) {
 		t.Errorf("a stale entry gave %v", err)
 	}
 	wantCode(t, "removing a host", leader.apply(t.Context(), stagedSpec(masters[:2]...), 2), codes.InvalidArgument)

@@ -12,9 +12,11 @@ import (
 	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
-func (t *tenure) runTask(ctx context.Context, state plan.State, task plan.Task) error {
+func (t *tenure) runTask(ctx context.Context, state fsm.State, task planner.Task) error {
 	id, address := raftServer(task.Host)
 	switch task.Kind {
 	case plan.AddRaftMember:
@@ -62,21 +64,21 @@ func (t *tenure) createPKI() error {
 	if err != nil {
 		return err
 	}
-	return t.commit(entry{Change: plan.Change{OpenPKI: &plan.OpenPKI{KubernetesCA: kubernetes.CA.Cert}}, Kubernetes: &kubernetes})
+	return t.commit(entry{Change: fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: kubernetes.CA.Cert}}, Kubernetes: &kubernetes})
 }
 
 // publishConfig uploads what joining nodes read. kubeadm also binds admin.conf to its role here.
-func (t *tenure) publishConfig(ctx context.Context, client *kube.Client, state plan.State, via plan.Host) error {
+func (t *tenure) publishConfig(ctx context.Context, client *kube.Client, state fsm.State, via plan.Host) error {
 	// A file of its own, since a task that runs aside may write the other for this master.
-	if _, err := runKubeadm(ctx, "upload.yaml", state.SharedConfig(via), "upload-config", "all"); err != nil {
+	if _, err := runKubeadm(ctx, "upload.yaml", planner.SharedConfig(state, via), "upload-config", "all"); err != nil {
 		return fmt.Errorf("through the API server of %s: %w", via.Address, err)
 	}
 	return client.GrantAccess(ctx)
 }
 
-func (t *tenure) kubeadmPhase(ctx context.Context, state plan.State, phase ...string) (output string, _ error) {
+func (t *tenure) kubeadmPhase(ctx context.Context, state fsm.State, phase ...string) (output string, _ error) {
 	self, _ := state.Spec.Host(t.config.Mesh.Self().ID)
-	return runKubeadm(ctx, "cluster.yaml", state.SharedConfig(self), phase...)
+	return runKubeadm(ctx, "cluster.yaml", planner.SharedConfig(state, self), phase...)
 }
 
 func runKubeadm(ctx context.Context, name, content string, phase ...string) (output string, _ error) {
@@ -88,9 +90,9 @@ func runKubeadm(ctx context.Context, name, content string, phase ...string) (out
 	return command.Run(ctx, filepath.Join(plan.BinDir, "kubeadm"), slices.Concat([]string{"init", "phase"}, phase, []string{"--config", config})...)
 }
 
-func (t *tenure) runNodeTask(ctx context.Context, client *kube.Client, state plan.State, task plan.Task) (err error) {
+func (t *tenure) runNodeTask(ctx context.Context, client *kube.Client, state fsm.State, task planner.Task) (err error) {
 	name := task.Host.NodeName
-	var node plan.Node
+	var node planner.Node
 	switch task.Kind {
 	case plan.DeleteNode:
 		if err = client.DeleteNode(ctx, name); err == nil {
@@ -100,7 +102,7 @@ func (t *tenure) runNodeTask(ctx context.Context, client *kube.Client, state pla
 	case plan.MarkNode:
 		old := state.Marked[task.Host.ID]
 		if node, err = client.MarkNode(ctx, name, old, task.Marks); err == nil && !old.Equal(task.Marks) {
-			err = t.commit(entry{Change: plan.Change{SetMarks: &plan.SetMarks{HostID: task.Host.ID, Marks: task.Marks}}})
+			err = t.commit(entry{Change: fsm.Change{SetMarks: &fsm.SetMarks{HostID: task.Host.ID, Marks: task.Marks}}})
 		}
 	default:
 		node, err = client.Cordon(ctx, name, task.Kind != plan.UncordonNode)
@@ -120,11 +122,11 @@ func (t *tenure) runNodeTask(ctx context.Context, client *kube.Client, state pla
 			return err
 		}
 	}
-	return t.commit(entry{Change: state.Advance(task.Host.ID, plan.Drained)})
+	return t.commit(entry{Change: state.Advance(task.Host.ID, fsm.Drained)})
 }
 
 // deleteDroppedNodes first has the API refuse their kubelets, which would register again.
-func (t *tenure) deleteDroppedNodes(ctx context.Context, client *kube.Client, state plan.State) error {
+func (t *tenure) deleteDroppedNodes(ctx context.Context, client *kube.Client, state fsm.State) error {
 	if state.CanRefuseNodes() {
 		if err := client.RefuseNodes(ctx, state.RemovedNodes()); err != nil {
 			return err

@@ -7,10 +7,12 @@ import (
 
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/manifest"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
-func (t *tenure) runAddonTask(ctx context.Context, client *kube.Client, state plan.State, task plan.Task) error {
+func (t *tenure) runAddonTask(ctx context.Context, client *kube.Client, state fsm.State, task planner.Task) error {
 	objects, err := client.Objects()
 	if err != nil {
 		return err
@@ -23,9 +25,9 @@ func (t *tenure) runAddonTask(ctx context.Context, client *kube.Client, state pl
 	}
 	i := &installation{tenure: t, objects: objects, state: state, addon: task.Addon}
 	switch task.Addon.Kind {
-	case plan.CommandAddon:
+	case planner.CommandAddon:
 		return i.runCommand(ctx, state.Spec.Commands()[task.Addon.Index])
-	case plan.ChartAddon:
+	case planner.ChartAddon:
 		return i.installChart(ctx, state.Spec.Charts[task.Addon.Index])
 	}
 	rendered, err := t.render(ctx, state, task.Addon)
@@ -43,15 +45,15 @@ func (t *tenure) runAddonTask(ctx context.Context, client *kube.Client, state pl
 type installation struct {
 	*tenure
 	objects *kube.Objects
-	state   plan.State
-	addon   plan.Addon
-	record  plan.AddonRecord
+	state   fsm.State
+	addon   planner.Addon
+	record  fsm.AddonRecord
 }
 
 // recordAround records the objects first, so that those of an attempt that was cut short are not forgotten.
 func (i *installation) recordAround(ctx context.Context, names []plan.Object, apply func() error) (err error) {
-	before, system := i.state.Addons[i.addon.Name], i.addon.Kind == plan.KubeProxyAddon || i.addon.Kind == plan.CoreDNSAddon
-	i.record = plan.AddonRecord{Objects: names, OfCommand: i.addon.Kind == plan.CommandAddon}
+	before, system := i.state.Addons[i.addon.Name], i.addon.Kind == planner.KubeProxyAddon || i.addon.Kind == planner.CoreDNSAddon
+	i.record = fsm.AddonRecord{Objects: names, OfCommand: i.addon.Kind == planner.CommandAddon}
 	if !system {
 		if i.record.Adopted, err = i.foreign(ctx, names); err != nil {
 			return err
@@ -107,24 +109,24 @@ func (i *installation) foreign(ctx context.Context, names []plan.Object) (found 
 	return found, nil
 }
 
-func (t *tenure) render(ctx context.Context, state plan.State, addon plan.Addon) ([]*manifest.Object, error) {
+func (t *tenure) render(ctx context.Context, state fsm.State, addon planner.Addon) ([]*manifest.Object, error) {
 	kubeadm := func(name string) (string, error) {
 		return t.kubeadmPhase(ctx, state, "addon", name, "--print-manifest")
 	}
 	switch addon.Kind {
-	case plan.KubeProxyAddon:
+	case planner.KubeProxyAddon:
 		return manifest.KubeProxy(state, kubeadm)
-	case plan.CoreDNSAddon:
+	case planner.CoreDNSAddon:
 		return manifest.CoreDNS(state, kubeadm)
-	case plan.NodeLocalDNSAddon:
+	case planner.NodeLocalDNSAddon:
 		return manifest.NodeLocalDNS(state)
-	case plan.BuiltInAddon:
+	case planner.BuiltInAddon:
 		return manifest.BuiltIn(addon.Name, state.Spec.BuiltIns[addon.Name])
 	}
 	return manifest.Parse(state.Spec.Manifests[addon.Index].Text)
 }
 
-func (t *tenure) awaitAddon(ctx context.Context, objects *kube.Objects, state plan.State, addon plan.Addon) error {
+func (t *tenure) awaitAddon(ctx context.Context, objects *kube.Objects, state fsm.State, addon planner.Addon) error {
 	record := state.Addons[addon.Name]
 	names, err := objects.Expand(ctx, record.Objects)
 	if err != nil {
@@ -144,7 +146,7 @@ func (t *tenure) awaitAddon(ctx context.Context, objects *kube.Objects, state pl
 }
 
 // deleteOrphans goes last first. It spares what holds data, and what an addon has now.
-func (t *tenure) deleteOrphans(ctx context.Context, objects *kube.Objects, state plan.State) error {
+func (t *tenure) deleteOrphans(ctx context.Context, objects *kube.Objects, state fsm.State) error {
 	wanted, err := objects.Expand(ctx, state.AddonObjects())
 	if err != nil {
 		return err
@@ -154,7 +156,7 @@ func (t *tenure) deleteOrphans(ctx context.Context, objects *kube.Objects, state
 	for _, o := range slices.Backward(unwanted) {
 		switch {
 		case t.machine.state().Stamp.Generation != state.Stamp.Generation:
-			err = fmt.Errorf("%w: the new spec may want the %s back", plan.ErrStale, o)
+			err = fmt.Errorf("%w: the new spec may want the %s back", fsm.ErrStale, o)
 		case spared(o):
 		case o.Kind == plan.ReleaseKind:
 			err = uninstall(ctx, objects, state, o, spared)
@@ -170,7 +172,7 @@ func (t *tenure) deleteOrphans(ctx context.Context, objects *kube.Objects, state
 	if len(unwanted) == 0 {
 		return nil
 	}
-	return t.commit(entry{Change: plan.Change{DropOrphans: unwanted}})
+	return t.commit(entry{Change: fsm.Change{DropOrphans: unwanted}})
 }
 
 // deleteIfOurs goes by the object's own marks, for want of a record of who made it.
@@ -183,5 +185,5 @@ func (t *tenure) deleteIfOurs(ctx context.Context, objects *kube.Objects, name p
 		return objects.Delete(ctx, name)
 	}
 	text := "kept the " + name.String() + ", which may have been there before its manifest; delete it with kubectl if it is to go"
-	return t.commit(entry{Change: plan.Change{DropOrphans: []plan.Object{name}}, Event: &plan.Event{Kind: plan.EventAutomatic, Text: text}})
+	return t.commit(entry{Change: fsm.Change{DropOrphans: []plan.Object{name}}, Event: &plan.Event{Kind: plan.EventAutomatic, Text: text}})
 }

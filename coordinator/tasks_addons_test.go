@@ -8,6 +8,8 @@ import (
 
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 // addonScene runs a real leader's addon tasks by hand, against a fakeAPI.
@@ -40,32 +42,32 @@ func objectsOf(objects ...string) (text string) {
 func (s addonScene) edit(change func(*plan.Spec)) {
 	state := s.leader.machine.state()
 	change(&state.Spec)
-	must(s.t, s.leader.commit(entry{Change: plan.Change{SetSpec: &plan.SetSpec{Spec: state.Spec, Seen: state.Stamp.Generation}}}))
+	must(s.t, s.leader.commit(entry{Change: fsm.Change{SetSpec: &fsm.SetSpec{Spec: state.Spec, Seen: state.Stamp.Generation}}}))
 }
 
-func (s addonScene) run(kind plan.TaskKind, addon plan.Addon) error {
-	return s.leader.runAddonTask(s.t.Context(), s.client, s.leader.machine.state(), plan.Task{Kind: kind, Addon: addon})
+func (s addonScene) run(kind plan.TaskKind, addon planner.Addon) error {
+	return s.leader.runAddonTask(s.t.Context(), s.client, s.leader.machine.state(), planner.Task{Kind: kind, Addon: addon})
 }
 
 func (s addonScene) applyManifest(name, text string) error {
 	s.edit(func(spec *plan.Spec) { spec.Manifests = []plan.Manifest{{Text: text}} })
-	return s.run(plan.ApplyAddon, plan.Addon{Name: name, Kind: plan.ManifestAddon, Digest: "1"})
+	return s.run(plan.ApplyAddon, planner.Addon{Name: name, Kind: planner.ManifestAddon, Digest: "1"})
 }
 
 func (s addonScene) applyChart(namespace, text string) error {
 	s.edit(func(spec *plan.Spec) {
 		spec.Charts = []plan.Chart{{Name: "shop", Namespace: namespace, Values: []string{text}}}
 	})
-	return s.run(plan.ApplyAddon, plan.Addon{Name: "chart " + namespace, Kind: plan.ChartAddon, Digest: "1"})
+	return s.run(plan.ApplyAddon, planner.Addon{Name: "chart " + namespace, Kind: planner.ChartAddon, Digest: "1"})
 }
 
 func (s addonScene) forget(name string) {
-	must(s.t, s.leader.commit(entry{Change: s.leader.machine.state().RecordAddon(name, plan.AddonRecord{})}))
+	must(s.t, s.leader.commit(entry{Change: s.leader.machine.state().RecordAddon(name, fsm.AddonRecord{})}))
 }
 
 func (s addonScene) wantAfterDeletions(names string) {
 	s.t.Helper()
-	must(s.t, s.run(plan.DeleteOrphans, plan.Addon{}))
+	must(s.t, s.run(plan.DeleteOrphans, planner.Addon{}))
 	s.wantNames(names)
 }
 
@@ -136,7 +138,7 @@ func TestANewSpecStopsTheDeletions(t *testing.T) {
 	must(t, s.applyManifest("a", text))
 	s.forget("a")
 	s.onDelete = func() { s.edit(func(*plan.Spec) {}) }
-	if err := s.run(plan.DeleteOrphans, plan.Addon{}); !errors.Is(err, plan.ErrStale) {
+	if err := s.run(plan.DeleteOrphans, planner.Addon{}); !errors.Is(err, fsm.ErrStale) {
 		t.Errorf("the deletions ended with %v", err)
 	}
 	s.wantNames("a b")
@@ -153,8 +155,8 @@ func TestAnObjectThatIsBeingDeletedIsNotYetApplied(t *testing.T) {
 }
 
 func TestApplyingAndDeletingExcludeEachOther(t *testing.T) {
-	apply, remove := plan.Task{Kind: plan.ApplyAddon, Addon: plan.Addon{Name: "a"}}, plan.Task{Kind: plan.DeleteOrphans}
-	for _, tasks := range [][2]plan.Task{{apply, remove}, {remove, apply}} {
+	apply, remove := planner.Task{Kind: plan.ApplyAddon, Addon: planner.Addon{Name: "a"}}, planner.Task{Kind: plan.DeleteOrphans}
+	for _, tasks := range [][2]planner.Task{{apply, remove}, {remove, apply}} {
 		leader := &tenure{attempts: map[string]attempt{}}
 		if !leader.begin(tasks[0]) || leader.begin(tasks[1]) {
 			t.Errorf("%s began beside %s", tasks[1], tasks[0])

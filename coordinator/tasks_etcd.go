@@ -8,13 +8,15 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/etcd"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 const etcdDeadline = 20 * time.Second
 
 // runEtcdTask asks etcd first, since raft's quorum says nothing of etcd's, and an
 // earlier leader may have done the work without recording it.
-func (t *tenure) runEtcdTask(ctx context.Context, state plan.State, task plan.Task) error {
+func (t *tenure) runEtcdTask(ctx context.Context, state fsm.State, task planner.Task) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdDeadline)
 	defer cancel()
 	client, err := etcd.Connect(stayingVoters(state))
@@ -27,11 +29,11 @@ func (t *tenure) runEtcdTask(ctx context.Context, state plan.State, task plan.Ta
 		return err
 	}
 	if task.Kind == plan.IdentifyEtcd {
-		found := plan.RecordEtcd{ClusterID: members.ClusterID, MemberIDs: map[string]uint64{}}
+		found := fsm.RecordEtcd{ClusterID: members.ClusterID, MemberIDs: map[string]uint64{}}
 		for _, h := range state.Spec.Masters() {
 			found.MemberIDs[h.ID] = members.ID(h)
 		}
-		return t.commit(entry{Change: plan.Change{RecordEtcd: &found}})
+		return t.commit(entry{Change: fsm.Change{RecordEtcd: &found}})
 	}
 	if members.ClusterID != state.EtcdClusterID {
 		return fmt.Errorf("etcd answers as cluster %x, but %x was founded here; its members are left as they are", members.ClusterID, state.EtcdClusterID)
@@ -42,10 +44,10 @@ func (t *tenure) runEtcdTask(ctx context.Context, state plan.State, task plan.Ta
 	case plan.AddEtcdLearner:
 		// A master that is leaving may be a member though its seat does not say so.
 		peers := slices.DeleteFunc(state.Spec.Masters(), func(h plan.Host) bool { return h.ID != task.Host.ID && members.ID(h) == 0 })
-		seat.Status, seat.InitialCluster = plan.SeatLearner, plan.InitialCluster(peers)
+		seat.Status, seat.InitialCluster = fsm.SeatLearner, plan.InitialCluster(peers)
 		seat.MemberID, err = client.AddLearner(ctx, members, task.Host)
 	case plan.PromoteEtcdMember:
-		seat.Status, err = plan.SeatVoter, client.Promote(ctx, members, seat.MemberID)
+		seat.Status, err = fsm.SeatVoter, client.Promote(ctx, members, seat.MemberID)
 	case plan.DetachEtcdMember:
 		if state.Turns[task.Host.ID].Sound {
 			_ = etcd.HandOver(ctx, task.Host) // the removal is safe without it
@@ -54,7 +56,7 @@ func (t *tenure) runEtcdTask(ctx context.Context, state plan.State, task plan.Ta
 		if err := client.Remove(ctx, members, members.ID(task.Host), plan.MayDetachEtcdMember); err != nil {
 			return err
 		}
-		return t.commit(entry{Change: state.Advance(task.Host.ID, plan.Detached)})
+		return t.commit(entry{Change: state.Advance(task.Host.ID, fsm.Detached)})
 	default:
 		err = client.Remove(ctx, members, seat.MemberID, plan.MayRemoveEtcdMember)
 		seat = seat.Vacated()
@@ -62,5 +64,5 @@ func (t *tenure) runEtcdTask(ctx context.Context, state plan.State, task plan.Ta
 	if err != nil {
 		return err
 	}
-	return t.commit(entry{Change: plan.Change{SetSeat: &plan.SetSeat{HostID: task.Host.ID, Seat: seat}}})
+	return t.commit(entry{Change: fsm.Change{SetSeat: &fsm.SetSeat{HostID: task.Host.ID, Seat: seat}}})
 }

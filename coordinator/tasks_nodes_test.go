@@ -19,6 +19,7 @@ import (
 
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 // nodeAPI has Nodes that are Ready, and pods that never end. It notes what is written to it.
@@ -117,7 +118,7 @@ func TestAKubeletThatEndsNoPodCannotHoldUpItsHostsRemoval(t *testing.T) {
 		"upgraded":                         {"", time.Hour, true},
 	} {
 		server := &nodeAPI{pods: []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "web", DeletionTimestamp: new(metav1.NewTime(time.Now().Add(-c.late)))}}}}
-		task := plan.Task{Kind: plan.DrainNode, Host: state.Spec.Hosts[0], Drain: plan.DefaultUpgrade.Drain}
+		task := planner.Task{Kind: plan.DrainNode, Host: state.Spec.Hosts[0], Drain: plan.DefaultUpgrade.Drain}
 		task.Host.Fate = c.fate
 		if err := leader.runNodeTask(t.Context(), server.client(t), state, task); errors.Is(err, kube.ErrNotYet) != c.waits {
 			t.Errorf("%s: the drain gave %v", name, err)

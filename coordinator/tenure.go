@@ -11,6 +11,8 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 const (
@@ -29,7 +31,7 @@ type tenure struct {
 
 	// outlook is that of the contents that outlookEnds closes for.
 	looking     sync.Mutex
-	outlook     *plan.Outlook
+	outlook     *planner.Outlook
 	outlookEnds <-chan struct{}
 
 	// probingEtcd keeps an older answer from replacing a newer one.
@@ -38,8 +40,8 @@ type tenure struct {
 	mu sync.Mutex
 	// since is plan.Observed's.
 	since   time.Time
-	reports map[string]plan.Heard
-	nodes   map[string]plan.Node
+	reports map[string]planner.Heard
+	nodes   map[string]planner.Node
 	nodesAt time.Time
 	unwell  map[string]time.Time
 	dns     bool
@@ -68,7 +70,7 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 		}
 		t := &tenure{
 			Coordinator: c, since: time.Now(), wake: make(chan struct{}, 1), etcd: plan.EtcdHealth{Unprobed: true},
-			reports: map[string]plan.Heard{}, attempts: map[string]attempt{}, kubelets: map[string]kubeletProbe{},
+			reports: map[string]planner.Heard{}, attempts: map[string]attempt{}, kubelets: map[string]kubeletProbe{},
 			fullDisks: map[string]time.Time{},
 		}
 		c.tenure.Store(t)
@@ -93,12 +95,12 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 }
 
 // look gives the state, its outlook, and a channel that closes when they are outdated.
-func (t *tenure) look() (plan.State, *plan.Outlook, <-chan struct{}) {
+func (t *tenure) look() (fsm.State, *planner.Outlook, <-chan struct{}) {
 	t.looking.Lock()
 	defer t.looking.Unlock()
 	current, outdated := t.machine.watch()
 	if outdated != t.outlookEnds {
-		t.outlook, t.outlookEnds = current.State.Outlook(), outdated
+		t.outlook, t.outlookEnds = planner.NewOutlook(current.State), outdated
 	}
 	return current.State, t.outlook, outdated
 }
@@ -107,7 +109,7 @@ func (t *tenure) look() (plan.State, *plan.Outlook, <-chan struct{}) {
 func (t *tenure) commit(e entry) error {
 	state := t.machine.state()
 	t.mu.Lock()
-	event, notable := state.Narrate(e.Change, t.nodes)
+	event, notable := planner.Narrate(state, e.Change, t.nodes)
 	t.mu.Unlock()
 	if notable && e.Event == nil {
 		e.Event = &event
@@ -136,7 +138,7 @@ func (t *tenure) lead(ctx context.Context) {
 }
 
 // carryOut commits the changes or runs a task, and reports whether to decide again at once.
-func (t *tenure) carryOut(ctx context.Context, state plan.State, d plan.Decision) bool {
+func (t *tenure) carryOut(ctx context.Context, state fsm.State, d planner.Decision) bool {
 	for _, change := range d.Changes {
 		if err := t.commit(entry{Change: change}); err != nil {
 			t.config.Log.Warn("a change was not committed", "error", err)

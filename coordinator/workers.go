@@ -12,6 +12,8 @@ import (
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/providers/alicloud/cloud"
 )
 
@@ -25,7 +27,7 @@ const (
 // workers is the leader's work in a cloud. What it remembers dies with the tenure, and only spares calls.
 type workers struct {
 	*tenure
-	lasting plan.Lasting
+	lasting planner.Lasting
 	// made holds the recruits whose instances run.
 	made map[string]bool
 	// keptDisks is what the cloud said at disksListed.
@@ -50,7 +52,7 @@ func (t *tenure) tendWorkers(ctx context.Context) {
 			warning, err = w.tend(ctx)
 			w.listKeptDisks(ctx, state.Spec)
 		}
-		if err != nil && !errors.Is(err, plan.ErrStale) {
+		if err != nil && !errors.Is(err, fsm.ErrStale) {
 			t.config.Log.Warn("workers were not made or deleted", "error", err)
 			warning = err.Error()
 		}
@@ -68,7 +70,7 @@ func (t *tenure) recordPauses(ctx context.Context) {
 		if state.Spec.Cloud.RAMRole == "" {
 			continue
 		}
-		if change, due := state.PauseChange(t.observed()); due {
+		if change, due := planner.PauseChange(state, t.observed()); due {
 			if err := t.commit(entry{Change: change}); err != nil {
 				t.config.Log.Warn("the workers' pauses were not committed", "error", err)
 			}
@@ -82,7 +84,7 @@ func (w *workers) tend(ctx context.Context) (warning string, _ error) {
 	state, outlook, _ := w.look()
 	o, before := w.observed(), w.lasting
 	// What cannot be seen has not lasted.
-	if w.lasting = (plan.Lasting{}); o.Nodes == nil {
+	if w.lasting = (planner.Lasting{}); o.Nodes == nil {
 		return "", nil
 	}
 	client, err := kube.Connect()
@@ -196,7 +198,7 @@ func (w *workers) carryOutInCloud(ctx context.Context, current contents) error {
 		return err
 	}
 	for _, name := range state.Retired {
-		if err := w.commit(entry{Change: plan.Change{ForgetRetired: name}}); err != nil {
+		if err := w.commit(entry{Change: fsm.Change{ForgetRetired: name}}); err != nil {
 			return err
 		}
 	}

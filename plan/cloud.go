@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
 // Cloud is what Alibaba Cloud is asked for. It holds no secret.
@@ -38,7 +40,7 @@ type Shape struct {
 }
 
 // Digest tells one shape from another. Instances carry it as a tag, so a new field must leave it as it is while unset.
-func (s Shape) Digest() string { return digestOf(s)[:12] }
+func (s Shape) Digest() string { return values.DigestOf(s)[:12] }
 
 // Scale bounds the number of workers. Without autoscaling, both bounds are the count.
 type Scale struct {

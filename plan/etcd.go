@@ -68,3 +68,43 @@ func MayPromoteEtcdMember(members []EtcdMember, id uint64) error {
 	}
 	return nil
 }
+
+// While etcd's CORRUPT alarm is raised, every member refuses writes, but etcd still commits changes of its members.
+// The alarm need not name the corrupt one: the periodic check names whoever differs from etcd's leader, which
+// may be the corrupt one itself. So the members' hashes decide. With no writes, those of sound members are equal.
+
+// EtcdCorruption is what the leader has heard from etcd while that alarm is raised.
+type EtcdCorruption struct {
+	// Named holds the agent IDs of the voters that an alarm names.
+	Named []string
+	// Hashes has, by agent ID, the revisions and the hash of each voter that gave them.
+	Hashes map[string]string
+}
+
+// The alarms that etcd raises.
+const (
+	AlarmNoSpace = "NOSPACE"
+	AlarmCorrupt = "CORRUPT"
+)
+
+// EtcdHealth is what the leader last heard from etcd itself.
+type EtcdHealth struct {
+	// Unprobed means that this leader has not asked yet.
+	Unprobed bool
+	// Error is why etcd did not commit a request.
+	Error    string
+	Revision int64
+	// Members holds, by agent ID, the voters that answered.
+	Members map[string]EtcdDatabase
+	// Corruption is set while that alarm is raised.
+	Corruption *EtcdCorruption
+}
+
+// EtcdDatabase is one member's, in bytes.
+type EtcdDatabase struct {
+	Size  int64 `json:"size"`
+	InUse int64 `json:"inUse"`
+	// Quota is the size at which etcd refuses writes.
+	Quota  int64    `json:"quota"`
+	Alarms []string `json:"alarms,omitempty"`
+}

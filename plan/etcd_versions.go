@@ -21,13 +21,6 @@ func (p Plan) EtcdVersion() string {
 	return p.Image.EtcdTag
 }
 
-func (p Plan) running() Running {
-	if p.Host.Role != Master {
-		return Running{Kubernetes: p.Image.Kubernetes}
-	}
-	return Running{p.Image.Kubernetes, p.EtcdVersion()}
-}
-
 // etcdVersion takes a reference whose tag is no version for a copy of the cluster image's etcd.
 func etcdVersion(reference string, img Image) string {
 	name, _, _ := strings.Cut(reference, "@")
@@ -38,8 +31,8 @@ func etcdVersion(reference string, img Image) string {
 	return tag
 }
 
-// etcdMinors counts the minors from one tag to another. Tags that cannot be read count as alike.
-func etcdMinors(from, to string) int {
+// EtcdMinors counts the minors from one tag to another. Tags that cannot be read count as alike.
+func EtcdMinors(from, to string) int {
 	a, aErr := version.ParseGeneric(from)
 	b, bErr := version.ParseGeneric(to)
 	if aErr != nil || bErr != nil {
@@ -50,7 +43,7 @@ func etcdMinors(from, to string) int {
 
 // MayUpgradeEtcd refuses what etcd does not support of a rolling upgrade. Its error ends with the etcd that would do.
 func MayUpgradeEtcd(running, next string) error {
-	minors := etcdMinors(running, next)
+	minors := EtcdMinors(running, next)
 	if minors == 0 {
 		return nil
 	}
@@ -62,34 +55,6 @@ func MayUpgradeEtcd(running, next string) error {
 		return fmt.Errorf("going from etcd %s to %s skips a minor, so every master must first run etcd %d.%d", running, next, from.Major(), from.Minor()+1)
 	case least != "" && Before(running, least):
 		return fmt.Errorf("going from etcd %s to %s is safe only once every master runs etcd %s or later", running, next, least)
-	}
-	return nil
-}
-
-// etcdRefusal is MayUpgradeEtcd for a master that runs these versions, with the remedy.
-func etcdRefusal(kubernetes, etcd string, next Spec) error {
-	err := MayUpgradeEtcd(etcd, next.EtcdVersion())
-	switch {
-	case err == nil:
-		return nil
-	case next.Kubernetes.SystemImages.Etcd != "":
-		return fmt.Errorf("%w; name such a release in kubernetes.systemImages.etcd", err)
-	case etcdMinors(etcd, next.EtcdVersion()) < 0:
-		return fmt.Errorf("%w; build the image with --etcd-version %s and a new name", err, etcd)
-	}
-	return fmt.Errorf("%w; first apply an image from `sealer-seed build --kubernetes %s -t NEW-NAME`, with --etcd-version if its default is older, and wait until it is ready", err, kubernetes)
-}
-
-// MayRestoreEtcd refuses a spec whose etcd cannot take over the snapshot of a backup that has this state, and this
-// newest Kubernetes on its masters. The patch release does not matter, since a restore keeps no member and mixes no versions.
-func (s State) MayRestoreEtcd(kubernetes string, next Spec) error {
-	was := s.Spec
-	if s.AddonImage.Kubernetes == kubernetes {
-		was.Image = s.AddonImage
-	}
-	if minors := etcdMinors(was.EtcdVersion(), next.EtcdVersion()); minors < 0 || minors > 1 {
-		return fmt.Errorf("its snapshot is of etcd %s, which etcd %s cannot take over; name an image with that minor of etcd, such as %s, or with the next",
-			was.EtcdVersion(), next.EtcdVersion(), was.Image.Reference)
 	}
 	return nil
 }

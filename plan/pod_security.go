@@ -1,9 +1,6 @@
 package plan
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 // PodSecurityFile is where masters keep the API server's admission configuration.
 // Each level has its own, so that a change of level is one of the API server's flags, and takes a turn.
@@ -25,18 +22,4 @@ plugins:
 		return fmt.Sprintf(text, "v1beta1", level)
 	}
 	return fmt.Sprintf(text, "v1", level)
-}
-
-func (c *Component) enforcePodSecurity(level string) {
-	if level == "" {
-		return
-	}
-	file := PodSecurityFile(level)
-	c.Args["admission-control-config-file"] = file
-	c.Volumes = slices.Concat(c.Volumes, []Volume{{Name: "sealer-pod-security", HostPath: file, MountPath: file, ReadOnly: true, PathType: "File"}})
-}
-
-func lowersPodSecurity(before, next string) bool {
-	rising := []string{"", "baseline", "restricted"}
-	return slices.Index(rising, next) < slices.Index(rising, before)
 }

@@ -1,13 +1,11 @@
 package plan
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
+
+	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
 // SeaHub is the registry under which sealer's files name the container images of a cluster image.
@@ -72,7 +70,7 @@ func (s Spec) RenderInput() string {
 	if s.Image.Rootfs == "" && len(s.Configs) == 0 {
 		return ""
 	}
-	return digestOf(s.Image.Rootfs, s.Variables(), s.Configs, s.Image.Product.Apps, s.Launch.Overrides)
+	return values.DigestOf(s.Image.Rootfs, s.Variables(), s.Configs, s.Image.Product.Apps, s.Launch.Overrides)
 }
 
 // RootfsDir is where every host has the image's files, as it had with sealer.
@@ -81,7 +79,7 @@ func RootfsDir(cluster string) string { return path.Join(AgentDir, "data", clust
 // Variables are those of templates, scripts and commands: sealer's own, then the image's, then the Clusterfile's.
 func (s Spec) Variables() map[string]string {
 	domain, port, _ := strings.Cut(SeaHub, ":")
-	return merged(map[string]string{"RegistryDomain": domain, "RegistryPort": port, "RegistryURL": SeaHub}, s.Image.Product.Env, s.Env, map[string]string{
+	return values.Merged(map[string]string{"RegistryDomain": domain, "RegistryPort": port, "RegistryURL": SeaHub}, s.Image.Product.Env, s.Env, map[string]string{
 		"ContainerRuntime": "containerd", "PodCIDR": s.Network.PodCIDR.String(), "SvcCIDR": s.Network.SvcCIDR.String(),
 		"KubeSvcIP": s.Network.SvcCIDR.Addr().Next().String(), "DNSSvcIP": s.Network.DNSAddress().String(),
 	})
@@ -89,15 +87,7 @@ func (s Spec) Variables() map[string]string {
 
 // AppVariables adds those of one app.
 func (s Spec) AppVariables(app string) map[string]string {
-	return merged(s.Variables(), s.Image.Product.Apps[app].Env, s.Env, s.Launch.Overrides[app].Env)
-}
-
-func merged(layers ...map[string]string) map[string]string {
-	all := map[string]string{}
-	for _, layer := range layers {
-		maps.Copy(all, layer)
-	}
-	return all
+	return values.Merged(s.Variables(), s.Image.Product.Apps[app].Env, s.Env, s.Launch.Overrides[app].Env)
 }
 
 // Command is a line of shell that the leader runs.
@@ -132,12 +122,12 @@ func (s Spec) Commands() (all []Command) {
 	product, seen := s.Image.Product, map[string]int{}
 	add := func(app string, texts ...string) {
 		for _, text := range texts {
-			c := Command{Name: "command " + commandStart.FindString(text), Text: text, Dir: RootfsDir(s.Name), Env: merged(s.AppVariables(app), s.Launch.Args)}
+			c := Command{Name: "command " + commandStart.FindString(text), Text: text, Dir: RootfsDir(s.Name), Env: values.Merged(s.AppVariables(app), s.Launch.Args)}
 			if app != "" {
 				c.Name, c.Dir = "app "+app, path.Join(c.Dir, AppDir(app))
 			}
 			seen[app+text]++
-			c.Name += " (" + digestOf(text, seen[app+text])[:6] + ")"
+			c.Name += " (" + values.DigestOf(text, seen[app+text])[:6] + ")"
 			all = append(all, c)
 		}
 	}
@@ -156,34 +146,4 @@ func (s Spec) Commands() (all []Command) {
 		add("", clusterCheck)
 	}
 	return all
-}
-
-// ranOnce is the digest of a command that never runs again.
-const ranOnce = "once"
-
-func (s Spec) commandAddons() (addons []Addon) {
-	for i, c := range s.Commands() {
-		digest := ranOnce
-		if c.Repeatable() {
-			digest = digestOf(c.Env, s.Image.Rootfs, s.Rendered.Files)
-		}
-		addons = append(addons, Addon{Name: c.Name, Kind: CommandAddon, Index: i, Digest: digest})
-	}
-	return addons
-}
-
-func productConflicts(s Spec) (found []error) {
-	apps := s.Image.Product.Apps
-	for _, name := range slices.Concat(s.Launch.Apps, slices.Sorted(maps.Keys(s.Launch.Overrides))) {
-		if _, known := apps[name]; !known {
-			found = append(found, fmt.Errorf("the image %s has no app %s; it has %s", s.Image.Reference, name, cmp.Or(strings.Join(slices.Sorted(maps.Keys(apps)), ", "), "none")))
-		}
-	}
-	if s.Image.Product.Network && s.Network.Plugin != PluginNone && len(s.Launch.Commands)+len(s.Launch.Apps) == 0 {
-		found = append(found, fmt.Errorf("the image %s installs a pod network of its own; leave out network.plugin", s.Image.Reference))
-	}
-	if s.AutoUpgrade && len(s.Rendered.Files)+len(s.Rendered.Scripts) > 0 {
-		found = append(found, fmt.Errorf("only the seed can render templates, plugins and Configs for a release after %s; turn management.autoUpgrade off", s.Image.Reference))
-	}
-	return found
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -184,16 +183,6 @@ type Drain struct {
 
 // DefaultUpgrade applies where the Clusterfile is silent.
 var DefaultUpgrade = Upgrade{MaxUnavailableWorker: "10%", Drain: Drain{Enabled: true, IgnoreDaemonSets: true, GracePeriod: -1, Timeout: 120}}
-
-// workerBudget rounds a percentage down, and is from 1 to 50.
-func (u Upgrade) workerBudget(workers int) int {
-	digits, percent := strings.CutSuffix(u.MaxUnavailableWorker, "%")
-	budget, _ := strconv.Atoi(digits)
-	if percent {
-		budget = workers * budget / 100
-	}
-	return min(max(budget, 1), 50)
-}
 
 // Backup is the masters' schedule. Each keeps archives of its own.
 type Backup struct {

@@ -1,14 +1,15 @@
-// Package plan is the pure core of the installer: the cluster's spec, its
-// replicated state, and the planner that turns both, with what hosts report,
-// into per-host plans, barriers and cluster-wide tasks.
-//
-// Nothing here touches the network, the disk, a clock or randomness.
+// Package plan holds the types that the seed, the leader and the agents share: the cluster's spec,
+// a host's plan and report, the status, and the paths and ports on a host.
 package plan
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
+
+	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
 // Spec is the cluster as the operator declared it, with every host resolved to
@@ -123,7 +124,8 @@ const (
 	Demoted Fate = "demoted"
 )
 
-func (h Host) leaves() bool { return h.Fate != "" }
+// Leaves reports whether the host is being removed or demoted.
+func (h Host) Leaves() bool { return h.Fate != "" }
 
 // Facts are what was measured on a host before anything was installed there.
 type Facts struct {
@@ -160,7 +162,8 @@ func (s Spec) Host(id string) (Host, bool) {
 	return s.Hosts[i], true
 }
 
-func (s Spec) hostsByID() map[string]Host {
+// HostsByID indexes the hosts by agent ID.
+func (s Spec) HostsByID() map[string]Host {
 	hosts := make(map[string]Host, len(s.Hosts))
 	for _, h := range s.Hosts {
 		hosts[h.ID] = h
@@ -190,5 +193,45 @@ const ShortestSecret = 4
 // Majority is the least number out of n that no other such group can miss.
 func Majority(n int) int { return n/2 + 1 }
 
-// stayingMasters is Masters less those that are on their way out.
-func (s Spec) stayingMasters() []Host { return slices.DeleteFunc(s.Masters(), Host.leaves) }
+// StayingMasters is Masters less those that are on their way out.
+func (s Spec) StayingMasters() []Host { return slices.DeleteFunc(s.Masters(), Host.Leaves) }
+
+// NodeNames is the set of the hosts' node names.
+func (s Spec) NodeNames() map[string]bool {
+	names := make(map[string]bool, len(s.Hosts))
+	for _, h := range s.Hosts {
+		names[h.NodeName] = true
+	}
+	return names
+}
+
+// namedItems is how many hosts or objects a line of a summary names.
+const namedItems = 8
+
+// NameSome lists the first few items, and counts the rest.
+func NameSome[T any](items []T) string {
+	var names []string
+	for _, item := range items[:min(len(items), namedItems)] {
+		names = append(names, fmt.Sprint(item))
+	}
+	if more := len(items) - namedItems; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Same reports whether committing the other spec would change nothing.
+func (s Spec) Same(o Spec) bool { return values.SameJSON(s, o) }
+
+// BackupsLeftOn words what a master that leaves still holds. A backup.dir of the operator's may be shared, so nothing in it is deleted.
+func (s Spec) BackupsLeftOn(h Host) string {
+	if h.Role != Master || s.Backup.Dir == "" || s.Backup.Dir == DefaultBackup.Dir {
+		return ""
+	}
+	return "leave its backups in " + s.Backup.Dir + ", which hold every CA key"
+}
+
+// HasAddress reports whether a host has this Address.
+func (s Spec) HasAddress(name string) bool {
+	return slices.ContainsFunc(s.Hosts, func(h Host) bool { return h.Address == name })
+}

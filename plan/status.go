@@ -1,10 +1,5 @@
 package plan
 
-import (
-	"cmp"
-	"fmt"
-)
-
 // Status is the cluster as `status -o json` prints it.
 type Status struct {
 	ClusterID string `json:"clusterID"`
@@ -67,71 +62,6 @@ type HostStatus struct {
 	Events  []Event  `json:"events,omitempty"`
 }
 
-// Summarize gives the leader's view of the cluster.
-func (k *Outlook) Summarize(o Observed) Status {
-	s, r := k.state, newRollout(k, o)
-	leader, _ := s.Spec.Host(o.Leader)
-	status := Status{
-		ClusterID: s.Stamp.ClusterID, Quorum: true, Leader: leader.Address, Generation: s.Stamp.Generation, Image: s.Spec.Image.Reference,
-		Hosts: []HostStatus{}, Paused: s.Paused, Failure: cmp.Or(r.etcdFailure(), o.TaskFailure), Waiting: r.waitingFor(),
-	}
-	if s.KubernetesCA != "" {
-		status.Authority = Fingerprint(s.KubernetesCA)
-	}
-	status.Barriers, status.Settled = r.closedBarriers(), status.Waiting == ""
-	status.Ready = status.Settled && o.DNS
-	if o.ReleaseFailure != "" {
-		status.Warnings = append(status.Warnings, "management.autoUpgrade: "+o.ReleaseFailure)
-	}
-	if o.CloudWarning != "" {
-		status.Warnings = append(status.Warnings, "alicloud: "+o.CloudWarning)
-	}
-	s.reportLeftovers(&status)
-	r.warnOfUnknownNodes(&status)
-	outdated := map[string]bool{}
-	for _, p := range r.due {
-		outdated[p.Host.ID] = true
-	}
-	for _, h := range s.Spec.Hosts {
-		host := r.hostStatus(h, outdated[h.ID])
-		status.Ready = status.Ready && host.Ready
-		status.Hosts = append(status.Hosts, host)
-		report, _ := o.report(h.ID)
-		if report.BackupFailure != "" {
-			status.Warnings = append(status.Warnings, h.Address+": its scheduled backup failed: "+report.BackupFailure)
-		}
-		if node, registered := o.Nodes[h.NodeName]; registered && s.Spec.ReportOnly && !h.leaves() && !node.Marks.includes(s.Marked[h.ID]) {
-			status.Warnings = append(status.Warnings, h.Address+": its Node lacks a label or taint of the Clusterfile, and management.autoRepair is false")
-		}
-		if report.Agent != "" && report.Agent != s.Spec.Agents[h.Facts.Arch] {
-			status.Warnings = append(status.Warnings, h.Address+": its agent is not the cluster's; run `sealer-seed apply --upgrade-agents`")
-		}
-	}
-	return status
-}
-
-func (r *rollout) waitingFor() string {
-	switch d := r.decide(); {
-	case r.Stamp.Generation == 0:
-		return "a spec"
-	case len(d.Changes) > 0:
-		return "new plans"
-	case len(d.Tasks) > 0:
-		return "the task " + d.Tasks[0].String()
-	case r.Spec.StageOnly:
-		return ""
-	case !r.APIOpen:
-		return barrierNames[BarrierAPI]
-	case r.o.Nodes == nil:
-		return "the API to answer"
-	case r.o.Etcd.Unprobed || r.etcdFailure() != nil:
-		return "etcd to take writes"
-	case r.needsReadyNodes() && !r.o.DNS:
-		return "DNS to answer"
-	}
-	return ""
-}
-
 // HostStatusFrom gives what a host's own report tells, which is all that is known without a leader.
 func HostStatusFrom(h Host, r Report) HostStatus {
 	status := HostStatus{
@@ -155,96 +85,11 @@ func HostStatusFrom(h Host, r Report) HostStatus {
 	return status
 }
 
-func (r *rollout) hostStatus(h Host, outdated bool) HostStatus {
-	o, held, stage := r.o, r.Plans[h.ID], r.Turns[h.ID].Stage
-	status := HostStatusFrom(h, o.Reports[h.ID].Report)
-	status.Kubernetes, status.Etcd, status.EtcdDatabase = held.Image.Kubernetes, held.running().Etcd, o.Etcd.Members[h.ID]
-	if r.mayRollBack(h) && (r.failsOnItsSettings(h) || o.Kubelets[h.NodeName].Attempts > 0) {
-		status.Rollback = RollbackPending
-	}
-	// Until the API opens, no host is installed.
-	if status.Phase == PhaseUnknown && !r.APIOpen && r.Restored.Generation == 0 {
-		status.Phase = PhasePreflight
-	}
-	_, rolledBack := r.Rollbacks[h.ID]
-	kubeletFailure, kubeletUnreached := o.Kubelets[h.NodeName]
-	node, registered := o.Nodes[h.NodeName]
-	_, pending := r.pending[h.ID]
-	switch _, heard := o.report(h.ID); {
-	case h.leaves() && (heard || h.Fate == Removed):
-		r.describeDeparture(h, &status)
-	case o.silent(h.ID):
-		status.Silent, status.Activity, status.Failure = true, "", nil
-		status.Error = fmt.Sprintf("its agent has not reported for %s; check that the host is on, and that it reaches a master on TCP port %d", reportLifetime, AgentPort)
-		if o.Now.Sub(o.OtherFormats[h.ID]) < reportLifetime {
-			status.Error = "its agent is of another format than the leader's, so nothing is changed or repaired there; run `sealer-seed apply --upgrade-agents`"
-		}
-	case !heard:
-		status.Activity = "waiting for its agent to report"
-	case o.Reports[h.ID].Report.Stamp.Compare(held.Stamp) > 0:
-		status.Failure = aheadOfLog(o.Reports[h.ID].Report.Stamp)
-		status.Error = status.Failure.Message + "; " + status.Failure.Remedy
-	case r.lostEtcd(h):
-		status.notRepaired("its etcd member has lost its data", r.obstacleTo(replaceLostMember, h))
-	case rolledBack:
-		r.describeRollback(h, &status)
-	case !registered && !o.Unwell[h.ID].IsZero() && status.Activity == string(AwaitServiceProxy):
-		status.notRepaired("its Node is missing", r.obstacleTo(restartServices, h))
-	// The quorum went just after the member was told to leave.
-	case r.Seats[h.ID].Status == SeatLeaving && len(r.servingMasters()) == 0:
-		status.notRepaired("its etcd member is to be replaced", noQuorum)
-	case !o.converged(held) || outdated || status.Failure != nil:
-	case held.Awaits == BarrierInstall:
-		status.Done, status.Activity = true, "staged"
-	case held.Awaits != "" && held.Awaits != BarrierSlot:
-		status.Activity = "waiting for " + barrierNames[held.Awaits]
-	case !r.nodeWell(h, o):
-		status.Activity = "waiting for its Node to be Ready"
-		if !registered && !o.Unwell[h.ID].IsZero() || r.staysNotReady(h) {
-			status.notRepaired(node.describe(registered), r.obstacleTo(restartServices, h))
-		}
-	case kubeletUnreached:
-		status.Activity = "waiting for the API server to reach its kubelet"
-		if kubeletFailure.Attempts > 0 {
-			status.Failure, status.Error = &kubeletFailure, kubeletFailure.String()
-		}
-	case stage != "":
-		status.Activity = string(stage)
-	case pending:
-		// An upgrade that waits for its window is as the operator wants it.
-		reason := r.obstacleTo(beginUpdate, h)
-		status.Activity, status.Done = "waiting for "+string(cmp.Or(reason, slotTaken)), reason == outsideWindow
-		status.Ready = status.Done && node.Ready
-	case node.Ready:
-		status.Done, status.Ready, status.Phase = true, true, PhaseReady
-	default:
-		status.Done, status.Activity = true, "waiting for a pod network to be installed"
-	}
-	// A generation that changes nothing for a host brings it no plan.
-	if status.Done && !pending {
-		status.AppliedGeneration = r.Stamp.Generation
-	}
-	return status
-}
+// RollbackStage is how far a rollback has come.
+type RollbackStage string
 
-// describeDeparture leaves out the failures of a host that is to go anyway, but for those of going.
-func (r *rollout) describeDeparture(h Host, status *HostStatus) {
-	stage := r.Turns[h.ID].Stage
-	if _, heard := r.o.report(h.ID); !heard || h.Role == Worker && !r.paused(h) || !stage.final() && !status.Paused {
-		status.Failure, status.Error = nil, ""
-	}
-	status.Phase, status.Activity = PhaseLeave, string(stage)
-	if stage == "" || h.Role == Master && (stage == Drained || stage == Detaching) {
-		if reason := r.obstacleTo(removeHost, h); reason != noObstacle {
-			status.Activity = "waiting for " + string(reason)
-		}
-	}
-}
-
-// notRepaired reports a fault that the leader leaves as it is, if there is a reason why.
-func (h *HostStatus) notRepaired(fault string, reason obstacle) {
-	if reason != noObstacle {
-		h.Failure = &Failure{Step: "repair", Message: fault + ", and is not repaired: " + string(reason)}
-		h.Error = h.Failure.Message
-	}
-}
+// A rollback is pending from the first failure until the old settings work again.
+const (
+	RollbackPending RollbackStage = "pending"
+	RollbackDone    RollbackStage = "done"
+)

@@ -28,14 +28,3 @@ func TestWhatACommandApplies(t *testing.T) {
 		want(t, text, strings.Join(got, "; "), wanted)
 	}
 }
-
-func TestAnAppsObjectsAreNoLeftoversBesideANewScript(t *testing.T) {
-	for successor, leftovers := range map[string]int{"kubectl apply -f b": 1, "bash install.sh": 0} {
-		c := installed(t, testSpec(1, 0))
-		c.commit(c.s.RecordAddon("app old", AddonRecord{Objects: []Object{{Kind: "Deployment", Name: "web"}}, OfCommand: true, Digest: "1"}))
-		c.edit(func(s *Spec) { s.Launch.Commands = []string{successor} })
-		c.decide()
-		want(t, "the leftovers beside "+successor, len(c.s.Leftovers), leftovers)
-		want(t, "the orphans", len(c.s.Orphans), 0)
-	}
-}

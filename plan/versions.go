@@ -18,36 +18,6 @@ func Before(tag, other string) bool {
 // Before reports whether the image's Kubernetes is older than a version such as 1.25.
 func (i Image) Before(kubernetes string) bool { return Before(i.Kubernetes, kubernetes) }
 
-// tooOld finds the settings that the spec's Kubernetes does not have.
-func tooOld(s Spec) (found []error) {
-	for _, need := range []struct {
-		asked      bool
-		what, from string
-	}{
-		{s.Network.ProxyMode == "nftables", "network.proxyMode nftables", "1.31"},
-		{s.Kubernetes.Kubeadm.Cluster["encryptionAlgorithm"] != nil, "encryptionAlgorithm", "1.31"},
-		{s.Kubernetes.Kubeadm.Cluster["certificateValidityPeriod"] != nil, "certificateValidityPeriod", "1.31"},
-		{s.Kubernetes.PodSecurity != "", "kubernetes.apiServer.podSecurity", "1.23"},
-		{s.DNS.NodeLocal.IsValid(), "dns.nodeLocal", "1.22"},
-	} {
-		if need.asked && s.Image.Before(need.from) {
-			found = append(found, fmt.Errorf("%s needs Kubernetes %s, and the image has %s; leave it out", need.what, need.from, s.Image.Kubernetes))
-		}
-	}
-	return found
-}
-
-// NewestOnMasters is the newest version of Kubernetes that may have written to etcd.
-func (s State) NewestOnMasters() string {
-	newest := s.AddonImage.Kubernetes
-	for _, h := range s.Spec.Masters() {
-		if runs := s.Plans[h.ID].Image.Kubernetes; MayFollowVersion(newest, runs, workerSkew) == nil {
-			newest = runs
-		}
-	}
-	return newest
-}
-
 // MayFollowVersion refuses a downgrade, and an upgrade by more than skew minors.
 func MayFollowVersion(running, next string, skew uint) error {
 	from, fromErr := version.ParseSemantic(running)
@@ -86,3 +56,6 @@ func NewestPatch(tag string, tags []string) (newest string, found bool) {
 func HasVersionTag(tag string) bool { return versionTag.MatchString(tag) }
 
 var versionTag = regexp.MustCompile(`^(\D*\d+\.\d+\.)(\d+)(.*)$`)
+
+// WorkerSkew is how many minors a kubelet may be behind the API servers, from 1.28 on.
+const WorkerSkew = 3

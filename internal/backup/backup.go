@@ -18,7 +18,7 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/internal/record"
-	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
 const (
@@ -35,7 +35,7 @@ var ErrEncrypted = errors.New("it is encrypted, and no identity that was given o
 type Cluster struct {
 	Taken time.Time `json:"taken"`
 	// State has the spec, and no plans.
-	State plan.State `json:"state"`
+	State fsm.State `json:"state"`
 	// Kubernetes is the newest version that a master ran, and so that may have written the snapshot.
 	Kubernetes string         `json:"kubernetes"`
 	Keys       pki.Kubernetes `json:"keys"`

@@ -13,6 +13,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
 func check(t *testing.T, err error) {
@@ -35,7 +36,7 @@ func TestOnlyAWholeArchiveIsRead(t *testing.T) {
 	snapshot, identities := newSnapshot(), []age.Identity{key}
 	for _, recipients := range [][]string{nil, {key.Recipient().String()}} {
 		var archive, restored bytes.Buffer
-		check(t, Write(&archive, recipients, Cluster{State: plan.State{Spec: plan.Spec{Name: "prod"}}}, bytes.NewReader(snapshot), int64(len(snapshot))))
+		check(t, Write(&archive, recipients, Cluster{State: fsm.State{Spec: plan.Spec{Name: "prod"}}}, bytes.NewReader(snapshot), int64(len(snapshot))))
 		whole := archive.Bytes()
 		cluster, err := Read(bytes.NewReader(whole), identities, &restored)
 		check(t, err)

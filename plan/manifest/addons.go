@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
 //go:embed addons
@@ -47,7 +48,7 @@ func BuiltIn(name string, placement plan.Placement) ([]*Object, error) {
 }
 
 // NodeLocalDNS renders a cache on each host, which asks the cluster's DNS over TCP.
-func NodeLocalDNS(s plan.State) ([]*Object, error) {
+func NodeLocalDNS(s fsm.State) ([]*Object, error) {
 	return load("nodeLocalDNS", "${IMAGE}", s.Spec.Kubernetes.SystemImages.Or(s.AddonImage).CoreDNS,
 		"${ADDRESS}", s.Spec.DNS.NodeLocal.String(), "${CLUSTER_DNS}", s.Spec.Network.DNSAddress().String())
 }
@@ -56,7 +57,7 @@ func NodeLocalDNS(s plan.State) ([]*Object, error) {
 type Printer func(addon string) (string, error)
 
 // fromKubeadm falls back on our own manifest for a kubeadm that cannot print its.
-func fromKubeadm(s plan.State, kubeadm Printer, addon, own string, replacements ...string) ([]*Object, error) {
+func fromKubeadm(s fsm.State, kubeadm Printer, addon, own string, replacements ...string) ([]*Object, error) {
 	if s.AddonImage.Before("1.25") {
 		return load(own, replacements...)
 	}
@@ -71,7 +72,7 @@ func fromKubeadm(s plan.State, kubeadm Printer, addon, own string, replacements 
 const proxyKubeconfig = "/var/lib/kube-proxy/kubeconfig.conf"
 
 // KubeProxy brings the spec's settings into kubeadm's manifest.
-func KubeProxy(s plan.State, kubeadm Printer) ([]*Object, error) {
+func KubeProxy(s fsm.State, kubeadm Printer) ([]*Object, error) {
 	config, _ := json.Marshal(s.Spec.ProxyConfig(proxyKubeconfig)) // a string always encodes
 	objects, err := fromKubeadm(s, kubeadm, "kube-proxy", "kubeProxy", "${CONFIG}", string(config), "${API}", plan.APIProxy().String(), "${VERSION}", s.AddonImage.Kubernetes)
 	if err != nil {
@@ -92,7 +93,7 @@ func KubeProxy(s plan.State, kubeadm Printer) ([]*Object, error) {
 }
 
 // CoreDNS does the same for CoreDNS.
-func CoreDNS(s plan.State, kubeadm Printer) ([]*Object, error) {
+func CoreDNS(s fsm.State, kubeadm Printer) ([]*Object, error) {
 	objects, err := fromKubeadm(s, kubeadm, "coredns", "coreDNS", "${ADDRESS}", s.Spec.Network.DNSAddress().String())
 	if err != nil {
 		return nil, err
@@ -122,7 +123,7 @@ func configDigest(objects []*Object) string {
 	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
 }
 
-func corefile(s plan.State) string {
+func corefile(s fsm.State) string {
 	domains, upstreams := strings.Join(s.Domains(), " "), "/etc/resolv.conf"
 	if len(s.Spec.DNS.Upstreams) > 0 {
 		upstreams = strings.Join(s.Spec.DNS.Upstreams, " ")

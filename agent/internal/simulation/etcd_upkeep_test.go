@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 // fullEtcd is an etcd whose history has filled its quota. It refuses the writes of the operator's clients;
@@ -36,10 +38,10 @@ func (t *tenure) probeEtcd() {
 		t.health.Error = errNoQuorum.Error()
 		return
 	}
-	quota := s.Spec.EtcdQuota()
+	quota := planner.EtcdQuota(s.Spec)
 	t.health.Members = map[string]plan.EtcdDatabase{}
 	for _, m := range t.world.machines {
-		if !t.reaches(m) || !c.votes(m) || s.Seats[m.ID].Status != plan.SeatVoter || s.Turns[m.ID].Stage == plan.Detaching {
+		if !t.reaches(m) || !c.votes(m) || s.Seats[m.ID].Status != fsm.SeatVoter || s.Turns[m.ID].Stage == fsm.Detaching {
 			continue
 		}
 		db := plan.EtcdDatabase{Size: 1 << 20, InUse: 1 << 20, Quota: quota}
@@ -55,7 +57,7 @@ func (t *tenure) probeEtcd() {
 	}
 }
 
-func (t *tenure) runEtcdUpkeep(state plan.State, task plan.Task) error {
+func (t *tenure) runEtcdUpkeep(state fsm.State, task planner.Task) error {
 	c := t.world.etcd
 	if t.probeEtcd(); len(t.health.Members) != len(state.Seats) {
 		return errors.New("not every member answers")

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
 // event is a fault or an operator's edit. It reports whether it could happen.
@@ -118,7 +119,7 @@ func (m *machine) expendable() bool {
 func (m *machine) canSurvive() bool {
 	w := m.world
 	known := w.log[m.logged]
-	return m.Fate == "" && m.intact() && m.data.marked && !w.etcd.givenUp() && known.Restored == w.state().Restored && known.Seats[m.ID].Status == plan.SeatVoter
+	return m.Fate == "" && m.intact() && m.data.marked && !w.etcd.givenUp() && known.Restored == w.state().Restored && known.Seats[m.ID].Status == fsm.SeatVoter
 }
 
 // loseData spares data that the agent has not seen yet. The member may run on without it.

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 // flaw is a safety rule that the simulated leader or host leaves out. Product code has no such switch.
@@ -41,7 +43,7 @@ const (
 )
 
 // misread is the state as a flawed leader shows it to the planner.
-func (t *tenure) misread(s plan.State) plan.State {
+func (t *tenure) misread(s fsm.State) fsm.State {
 	switch t.world.flaw {
 	case ignoresReportOnly:
 		s.Spec.ReportOnly = false
@@ -50,10 +52,10 @@ func (t *tenure) misread(s plan.State) plan.State {
 			s.Turns = nil
 		}
 	case neverRollsBack:
-		s.Turns = edited(s.Turns, func(_ string, turn *plan.Turn) { turn.Before = plan.Working{} })
+		s.Turns = edited(s.Turns, func(_ string, turn *fsm.Turn) { turn.Before = fsm.Working{} })
 	case neverHalts:
 		s.Rollbacks = maps.Clone(s.Rollbacks)
-		maps.DeleteFunc(s.Rollbacks, func(id string, _ plan.Rollback) bool { return s.Turns[id].Stage == "" })
+		maps.DeleteFunc(s.Rollbacks, func(id string, _ fsm.Rollback) bool { return s.Turns[id].Stage == "" })
 	case skipsBackup:
 		done := map[plan.TaskKind]string{}
 		maps.Copy(done, s.Done)
@@ -66,7 +68,7 @@ func (t *tenure) misread(s plan.State) plan.State {
 			}
 		}
 	case awaitsAnyTime:
-		s.Repairs = edited(s.Repairs, func(_ string, repair *plan.Repair) {
+		s.Repairs = edited(s.Repairs, func(_ string, repair *fsm.Repair) {
 			if t.farOff(*repair) {
 				repair.Until = t.clock().Add(time.Second)
 			}
@@ -75,7 +77,7 @@ func (t *tenure) misread(s plan.State) plan.State {
 	return s
 }
 
-func (t *tenure) farOff(r plan.Repair) bool { return r.Until.Sub(t.clock()) > 10*time.Minute }
+func (t *tenure) farOff(r fsm.Repair) bool { return r.Until.Sub(t.clock()) > 10*time.Minute }
 
 // seesFarOffRepair reports whether misread depends on the time.
 func (t *tenure) seesFarOffRepair() bool {
@@ -83,11 +85,11 @@ func (t *tenure) seesFarOffRepair() bool {
 }
 
 // misobserve is the same for what the leader observes.
-func (t *tenure) misobserve(o plan.Observed) plan.Observed {
+func (t *tenure) misobserve(o planner.Observed) planner.Observed {
 	w := t.world
 	switch w.flaw {
 	case ignoresHeartbeat, ignoresHostClock:
-		o.Reports = edited(o.Reports, func(id string, heard *plan.Heard) {
+		o.Reports = edited(o.Reports, func(id string, heard *planner.Heard) {
 			h, _ := w.state().Spec.Host(id)
 			if w.flaw == ignoresHeartbeat || o.Nodes[h.NodeName].Heartbeat.After(heard.Report.KubeletStarted) {
 				heard.Report.KubeletStarted = time.Time{}
@@ -95,13 +97,13 @@ func (t *tenure) misobserve(o plan.Observed) plan.Observed {
 		})
 	case ignoresOwnNetwork:
 		if o.Nodes != nil && w.state().Spec.Network.Plugin == plan.PluginNone {
-			o.Nodes = edited(o.Nodes, func(_ string, n *plan.Node) { n.Ready = true })
+			o.Nodes = edited(o.Nodes, func(_ string, n *planner.Node) { n.Ready = true })
 		}
 	case ignoresKubelets:
 		o.Kubelets = nil
 	case fixesOnlyInTurn:
-		o.Reports = edited(o.Reports, func(id string, heard *plan.Heard) {
-			if f := heard.Report.Failure; f != nil && w.state().Turns[id].Stage != plan.Changing {
+		o.Reports = edited(o.Reports, func(id string, heard *planner.Heard) {
+			if f := heard.Report.Failure; f != nil && w.state().Turns[id].Stage != fsm.Changing {
 				heard.Report.Failure = &plan.Failure{Step: f.Step, Message: f.Message, Attempts: 1}
 			}
 		})
@@ -109,7 +111,7 @@ func (t *tenure) misobserve(o plan.Observed) plan.Observed {
 		o.Etcd = plan.EtcdHealth{}
 	case refoundsAtOnce:
 		if w.etcd.givenUp() {
-			o.Reports = edited(o.Reports, func(id string, heard *plan.Heard) {
+			o.Reports = edited(o.Reports, func(id string, heard *planner.Heard) {
 				heard.Report.Stamp, heard.Report.Converged = w.state().Plans[id].Stamp, true
 			})
 		}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 type invariant string
@@ -57,9 +59,9 @@ func (w *world) checkEtcd() {
 }
 
 // checkDecision holds that the leader begins no repair that the operator has forbidden.
-func (w *world) checkDecision(s plan.State, o plan.Observed, d plan.Decision) {
+func (w *world) checkDecision(s fsm.State, o planner.Observed, d planner.Decision) {
 	for _, c := range d.Changes {
-		if c.SetRepair != nil && c.SetRepair.Repair.Tries > 0 || c.SetSeat != nil && c.SetSeat.Seat.Status == plan.SeatLeaving {
+		if c.SetRepair != nil && c.SetRepair.Repair.Tries > 0 || c.SetSeat != nil && c.SetSeat.Seat.Status == fsm.SeatLeaving {
 			w.require(!s.Paused && !s.Spec.ReportOnly, withinBudget, "a repair begins while repairs are off")
 		}
 	}
@@ -71,7 +73,7 @@ func (w *world) checkDecision(s plan.State, o plan.Observed, d plan.Decision) {
 }
 
 // checkChange sees each change before it is committed.
-func (w *world) checkChange(c plan.Change, next plan.State) {
+func (w *world) checkChange(c fsm.Change, next fsm.State) {
 	s := w.state()
 	w.require(s.KubernetesCA == "" || next.KubernetesCA == s.KubernetesCA, oneCluster, "the authorities are replaced")
 	w.checkNoGain(next)
@@ -82,10 +84,10 @@ func (w *world) checkChange(c plan.Change, next plan.State) {
 		w.checkCause(c.SetRepair.HostID, "restarted")
 	case c.SetTurn != nil:
 		w.note("turn "+string(c.SetTurn.Turn.Stage), "%s", c.SetTurn.HostID)
-		if h, _ := s.Spec.Host(c.SetTurn.HostID); c.SetTurn.Turn.Stage == plan.Changing && h.Role == plan.Master {
+		if h, _ := s.Spec.Host(c.SetTurn.HostID); c.SetTurn.Turn.Stage == fsm.Changing && h.Role == plan.Master {
 			w.checkSlot(h.ID)
 		}
-		if id := c.SetTurn.HostID; c.SetTurn.Turn.Stage == plan.Changing && s.Turns[id].Stage == plan.Drained && s.Plans[id].Image.Core != s.Spec.Image.Core {
+		if id := c.SetTurn.HostID; c.SetTurn.Turn.Stage == fsm.Changing && s.Turns[id].Stage == fsm.Drained && s.Plans[id].Image.Core != s.Spec.Image.Core {
 			w.require(s.Done[plan.BackUp] == s.Spec.Image.Core, noWriteLost, "the upgrade of "+id+" begins with no backup")
 		}
 		if m := w.machine(c.SetTurn.HostID); m != nil && c.SetTurn.Turn.Stage == "" {
@@ -105,7 +107,7 @@ func (w *world) checkChange(c plan.Change, next plan.State) {
 	case c.SetSeat != nil:
 		id := c.SetSeat.HostID
 		w.note("seat "+string(c.SetSeat.Seat.Status), "%s, member %d", id, c.SetSeat.Seat.MemberID)
-		if m := w.machine(id); c.SetSeat.Seat.Status == plan.SeatLeaving && m != nil {
+		if m := w.machine(id); c.SetSeat.Seat.Status == fsm.SeatLeaving && m != nil {
 			w.require(!m.intact(), noWriteLost, m.NodeName+" is to leave etcd, and has its data")
 		}
 	}
@@ -118,7 +120,7 @@ func (w *world) checkChange(c plan.Change, next plan.State) {
 		} else if ran && s.APIOpen && *before.Etcd == *after.Etcd && before.Kubeadm.Config != after.Kubeadm.Config {
 			w.note("control plane changed", "%s", p.Host.NodeName)
 			// Out of turn, only a control plane that does not serve may change.
-			m, inTurn := w.machine(p.Host.ID), s.Turns[p.Host.ID].Stage == plan.Changing
+			m, inTurn := w.machine(p.Host.ID), s.Turns[p.Host.ID].Stage == fsm.Changing
 			_, rolledBack := s.Rollbacks[p.Host.ID]
 			if !inTurn && !rolledBack && m != nil {
 				w.note("fixed out of turn", "%s", m.NodeName)

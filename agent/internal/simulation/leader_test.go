@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 var (
@@ -18,14 +20,14 @@ var (
 type tenure struct {
 	*machine
 	began    time.Time
-	reports  map[string]plan.Heard
-	nodes    map[string]plan.Node
+	reports  map[string]planner.Heard
+	nodes    map[string]planner.Node
 	kubelets map[string]kubeletProbe
 	health   plan.EtcdHealth
 	unwell   map[string]time.Time
 	retryAt  map[string]time.Time
 	// outlook is that of a log with lookedAt entries.
-	outlook  *plan.Outlook
+	outlook  *planner.Outlook
 	lookedAt int
 	// delayed is a decision that the operator's commits, or faults, may overtake.
 	delayed func() bool
@@ -55,7 +57,7 @@ func (w *world) elect(m *machine) {
 	m.applied = m.logged
 	w.leader = &tenure{
 		machine: m, began: m.clock(), health: plan.EtcdHealth{Unprobed: true},
-		reports: map[string]plan.Heard{}, kubelets: map[string]kubeletProbe{}, retryAt: map[string]time.Time{},
+		reports: map[string]planner.Heard{}, kubelets: map[string]kubeletProbe{}, retryAt: map[string]time.Time{},
 	}
 }
 
@@ -85,7 +87,7 @@ func (t *tenure) replicate() {
 }
 
 // append may end the tenure, and then the leader never learns whether the entry committed.
-func (t *tenure) append(entry func() (plan.State, error)) error {
+func (t *tenure) append(entry func() (fsm.State, error)) error {
 	w := t.world
 	if w.leader != t || !w.electable(t.machine) || w.mishap(2) {
 		w.leader = nil
@@ -106,9 +108,9 @@ func (t *tenure) append(entry func() (plan.State, error)) error {
 	return nil
 }
 
-func (t *tenure) commit(c plan.Change) error {
+func (t *tenure) commit(c fsm.Change) error {
 	w := t.world
-	return t.append(func() (plan.State, error) {
+	return t.append(func() (fsm.State, error) {
 		next, err := w.state().Apply(sometimesStored(w, c))
 		if err == nil {
 			w.checkChange(c, next)
@@ -117,9 +119,9 @@ func (t *tenure) commit(c plan.Change) error {
 	})
 }
 
-func (t *tenure) look() *plan.Outlook {
+func (t *tenure) look() *planner.Outlook {
 	if w := t.world; t.lookedAt != len(w.log) || w.flaw == awaitsAnyTime && t.seesFarOffRepair() {
-		t.outlook, t.lookedAt = t.misread(w.state()).Outlook(), len(w.log)
+		t.outlook, t.lookedAt = planner.NewOutlook(t.misread(w.state())), len(w.log)
 	}
 	return t.outlook
 }
@@ -130,17 +132,17 @@ func (t *tenure) hear(id string, report plan.Report) {
 		h, _ := t.world.state().Spec.Host(id)
 		delete(t.kubelets, h.NodeName)
 	}
-	t.reports[id] = plan.Heard{Report: report, At: t.clock()}
+	t.reports[id] = planner.Heard{Report: report, At: t.clock()}
 }
 
-func (t *tenure) observe() plan.Observed {
+func (t *tenure) observe() planner.Observed {
 	w := t.world
-	o := t.misobserve(plan.Observed{
+	o := t.misobserve(planner.Observed{
 		Now: t.clock(), Since: t.began, Leader: t.ID, Reports: t.reports, Raft: maps.Clone(w.group),
 		Nodes: t.nodes, Unwell: t.unwell, Kubelets: t.unreachedKubelets(), Etcd: t.health,
 	})
 	o.DNS = t.nodes[t.NodeName].Ready && w.installed["CoreDNS"]
-	o.Unwell = plan.TrackUnwell(w.state(), o)
+	o.Unwell = planner.TrackUnwell(w.state(), o)
 	t.unwell = o.Unwell
 	return o
 }
@@ -150,7 +152,7 @@ func (t *tenure) pollNodes() {
 	if t.nodes = nil; !w.state().APIOpen || t.made[plan.WriteControlPlane] == "" || !w.apiAnswers(t.machine) {
 		return
 	}
-	t.nodes = map[string]plan.Node{}
+	t.nodes = map[string]planner.Node{}
 	for _, m := range w.machines {
 		if n, registered := w.nodes[m.NodeName]; registered {
 			n.Cordoned = w.cordoned[m.NodeName]
@@ -201,7 +203,7 @@ func (w *world) lead() {
 	}
 }
 
-func (t *tenure) carryOut(state plan.State, d plan.Decision) (again bool) {
+func (t *tenure) carryOut(state fsm.State, d planner.Decision) (again bool) {
 	w := t.world
 	for _, change := range d.Changes {
 		if t.commit(change) != nil {
@@ -216,7 +218,7 @@ func (t *tenure) carryOut(state plan.State, d plan.Decision) (again bool) {
 		var err error
 		w.ourAct(string(task.Kind), func() { err = t.runTask(state, task) })
 		if err == nil && task.Digest != "" {
-			err = t.commit(plan.Change{FinishTask: &plan.FinishedTask{Kind: task.Kind, Digest: task.Digest}})
+			err = t.commit(fsm.Change{FinishTask: &fsm.FinishedTask{Kind: task.Kind, Digest: task.Digest}})
 		}
 		if err != nil {
 			t.retryAt[key] = w.now.Add(3 * tick)
@@ -229,11 +231,11 @@ func (t *tenure) carryOut(state plan.State, d plan.Decision) (again bool) {
 	return len(d.Changes) > 0
 }
 
-func (t *tenure) runTask(state plan.State, task plan.Task) error {
+func (t *tenure) runTask(state fsm.State, task planner.Task) error {
 	w, id := t.world, task.Host.ID
 	switch task.Kind {
 	case plan.AddRaftMember, plan.PromoteRaftMember, plan.RemoveRaftMember:
-		return t.append(func() (plan.State, error) {
+		return t.append(func() (fsm.State, error) {
 			if w.group[id] = task.Kind == plan.PromoteRaftMember; task.Kind == plan.RemoveRaftMember {
 				delete(w.group, id)
 			}
@@ -247,7 +249,7 @@ func (t *tenure) runTask(state plan.State, task plan.Task) error {
 		w.elect(heir)
 		return nil
 	case plan.CreatePKI:
-		return t.commit(plan.Change{OpenPKI: &plan.OpenPKI{KubernetesCA: "the CA of " + t.ID}})
+		return t.commit(fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: "the CA of " + t.ID}})
 	case plan.IdentifyEtcd, plan.AddEtcdLearner, plan.PromoteEtcdMember, plan.RemoveEtcdMember, plan.DetachEtcdMember:
 		return t.runEtcdTask(state, task)
 	case plan.CompactEtcd, plan.DefragmentEtcd, plan.DisarmEtcd:
@@ -264,7 +266,7 @@ func (t *tenure) runTask(state plan.State, task plan.Task) error {
 	switch task.Kind {
 	case plan.ApplyAddon:
 		w.installed[task.Addon.Name] = true
-		return t.commit(state.RecordAddon(task.Addon.Name, plan.AddonRecord{Digest: task.Addon.Digest, Ready: true}))
+		return t.commit(state.RecordAddon(task.Addon.Name, fsm.AddonRecord{Digest: task.Addon.Digest, Ready: true}))
 	case plan.BackUp:
 		if w.mishap(30) {
 			return errors.New("the disk has no room for the backup")
@@ -274,7 +276,7 @@ func (t *tenure) runTask(state plan.State, task plan.Task) error {
 		n := w.nodes[name]
 		n.Marks = task.Marks
 		w.nodes[name] = n
-		return t.commit(plan.Change{SetMarks: &plan.SetMarks{HostID: id, Marks: task.Marks}})
+		return t.commit(fsm.Change{SetMarks: &fsm.SetMarks{HostID: id, Marks: task.Marks}})
 	case plan.DeleteNode:
 		delete(w.nodes, name)
 		delete(w.cordoned, name)
@@ -292,12 +294,12 @@ func (t *tenure) runTask(state plan.State, task plan.Task) error {
 		if w.cordoned[name] = true; w.mishap(50) {
 			return errors.New("a budget refuses an eviction")
 		}
-		return t.commit(state.Advance(task.Host.ID, plan.Drained))
+		return t.commit(state.Advance(task.Host.ID, fsm.Drained))
 	}
 	return nil
 }
 
-func (t *tenure) runEtcdTask(state plan.State, task plan.Task) (err error) {
+func (t *tenure) runEtcdTask(state fsm.State, task planner.Task) (err error) {
 	w, c := t.world, t.world.etcd
 	if !c.quorate(t.side) {
 		return errNoQuorum
@@ -308,26 +310,26 @@ func (t *tenure) runEtcdTask(state plan.State, task plan.Task) (err error) {
 	seat := state.Seats[task.Host.ID]
 	switch task.Kind {
 	case plan.IdentifyEtcd:
-		found := plan.RecordEtcd{ClusterID: c.id(), MemberIDs: map[string]uint64{}}
+		found := fsm.RecordEtcd{ClusterID: c.id(), MemberIDs: map[string]uint64{}}
 		for _, h := range state.Spec.Masters() {
 			if found.MemberIDs[h.ID] = 0; c.memberAt(h.IP) != nil {
 				found.MemberIDs[h.ID] = c.memberAt(h.IP).id
 			}
 		}
-		return t.commit(plan.Change{RecordEtcd: &found})
+		return t.commit(fsm.Change{RecordEtcd: &found})
 	case plan.AddEtcdLearner:
 		peers := slices.DeleteFunc(state.Spec.Masters(), func(h plan.Host) bool { return h.ID != task.Host.ID && c.memberAt(h.IP) == nil })
-		seat.Status, seat.InitialCluster = plan.SeatLearner, plan.InitialCluster(peers)
+		seat.Status, seat.InitialCluster = fsm.SeatLearner, plan.InitialCluster(peers)
 		seat.MemberID, err = c.addLearner(t.machine, task.Host)
 	case plan.PromoteEtcdMember:
-		seat.Status, err = plan.SeatVoter, c.promote(t.machine, seat.MemberID)
+		seat.Status, err = fsm.SeatVoter, c.promote(t.machine, seat.MemberID)
 	case plan.DetachEtcdMember:
 		if member := c.memberAt(task.Host.IP); member != nil {
 			if err := c.remove(t.machine, member.id, plan.MayDetachEtcdMember, skipsDetachCheck); err != nil {
 				return err
 			}
 		}
-		return t.commit(state.Advance(task.Host.ID, plan.Detached))
+		return t.commit(state.Advance(task.Host.ID, fsm.Detached))
 	default:
 		err = c.remove(t.machine, seat.MemberID, plan.MayRemoveEtcdMember, skipsRemovalCheck)
 		seat = seat.Vacated()
@@ -339,5 +341,5 @@ func (t *tenure) runEtcdTask(state plan.State, task plan.Task) (err error) {
 		w.note("killed mid-task", "%s in %s", t.NodeName, task.Kind)
 		t.killAgent()
 	}
-	return t.commit(plan.Change{SetSeat: &plan.SetSeat{HostID: task.Host.ID, Seat: seat}})
+	return t.commit(fsm.Change{SetSeat: &fsm.SetSeat{HostID: task.Host.ID, Seat: seat}})
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
 // lie is what root on a worker says, with the certificates of its agent and its kubelet.
@@ -72,7 +73,7 @@ func (m *machine) forge(report plan.Report) (from string, _ plan.Report) {
 }
 
 // checkNoGain holds that a worker gets neither a vote nor the keys.
-func (w *world) checkNoGain(next plan.State) {
+func (w *world) checkNoGain(next fsm.State) {
 	for _, h := range next.Spec.Hosts {
 		if h.Role == plan.Worker && w.machine(h.ID) != nil && w.machine(h.ID).lie != nil {
 			_, inRaft := w.group[h.ID]

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 const (
@@ -32,7 +33,7 @@ var badKubeletFlags, badAPIFlags = []string{crashes, stalls, deafens}, []string{
 
 // node is a Node as the API stores it, which may be behind the truth.
 type node struct {
-	plan.Node
+	planner.Node
 	// silence is for how long the API has served without hearing from the kubelet.
 	silence time.Duration
 }

@@ -5,19 +5,21 @@ import (
 	"slices"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 const mostHosts = 8
 
 // apply commits an edit of the spec that the operator saw, and reports whether it took.
-func (w *world) apply(seen plan.State, edit func(*plan.Spec)) bool {
+func (w *world) apply(seen fsm.State, edit func(*plan.Spec)) bool {
 	spec, before := seen.Spec, w.state().Stamp.Generation
 	spec.Hosts = slices.Clone(spec.Hosts)
 	edit(&spec)
 	if w.leader == nil {
 		return false
 	}
-	if _, err := plan.ReviewSpec(seen.Spec, spec, seen.Versions()); err != nil {
+	if _, err := planner.ReviewSpec(seen.Spec, spec, planner.Versions(seen)); err != nil {
 		w.note("refused", "%v", err)
 		return false
 	}
@@ -26,7 +28,7 @@ func (w *world) apply(seen plan.State, edit func(*plan.Spec)) bool {
 		change.Seen = before
 	}
 	// The leader may not learn the outcome; the operator looks again.
-	_ = w.leader.commit(plan.Change{SetSpec: &change})
+	_ = w.leader.commit(fsm.Change{SetSpec: &change})
 	took := w.state().Stamp.Generation != before
 	w.require(!took || seen.Stamp.Generation == before, noStaleSpec, "an edit of an old generation was committed")
 	return took
@@ -63,7 +65,7 @@ func (w *world) upgrade() bool {
 	return w.apply(w.state(), func(s *plan.Spec) { s.Image = release(int(s.Image.Size) + 1) })
 }
 
-func (w *world) editSANs(seen plan.State) bool {
+func (w *world) editSANs(seen fsm.State) bool {
 	return w.apply(seen, func(s *plan.Spec) { s.CertSANs = []string{fmt.Sprintf("api%d.example", w.random.IntN(4))} })
 }
 
@@ -89,7 +91,7 @@ func (w *world) setReportOnly(only bool) bool {
 }
 
 func (w *world) setPaused(paused bool) bool {
-	return w.leader != nil && w.leader.commit(plan.Change{SetPaused: &paused}) == nil
+	return w.leader != nil && w.leader.commit(fsm.Change{SetPaused: &paused}) == nil
 }
 
 func (w *world) resume() bool {
@@ -134,7 +136,7 @@ func (w *world) quorumLostForGood() bool {
 		member := w.etcd.memberAt(m.IP)
 		mayStart := !m.gone && m.Replaces == "" && !m.entries.EtcdHadData && m.stored.Awaits != plan.BarrierDeparture
 		// The plan of a master that is being detached has no kubelet, and so no new settings for it.
-		stranded := w.state().Turns[m.ID].Stage == plan.Detaching && m.kubeletFlag == crashes
+		stranded := w.state().Turns[m.ID].Stage == fsm.Detaching && m.kubeletFlag == crashes
 		return member != nil && !member.learner && !stranded && (m.intact() || !member.started && mayStart)
 	})
 	// A member is removed only by a majority of the others.
@@ -154,7 +156,7 @@ func (w *world) recover() {
 		}
 	}
 	state := must(w.log[survivor.logged].Recovered(survivor.ID, rejoining))
-	w.log, w.group, w.leader = []plan.State{{}, state}, map[string]bool{survivor.ID: true}, nil
+	w.log, w.group, w.leader = []fsm.State{{}, state}, map[string]bool{survivor.ID: true}, nil
 	w.etcd.members, w.etcd.acknowledged = []*etcdMember{w.etcd.member(survivor.data.member)}, survivor.data.writes
 	clear(w.changing)
 	w.machines = slices.DeleteFunc(w.machines, func(m *machine) bool {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
 const (
@@ -105,7 +106,7 @@ func (w *world) checkTurnEnd(m *machine) {
 	turn := s.Turns[m.ID]
 	_, rolledBack := s.Rollbacks[m.ID]
 	switch {
-	case turn.Stage != plan.Changing || rolledBack || m.Fate != "" || m.lie != nil:
+	case turn.Stage != fsm.Changing || rolledBack || m.Fate != "" || m.lie != nil:
 	// Until the operator's own network has been seen, no Node need be Ready.
 	case s.Spec.Network.Plugin == plan.PluginNone && !s.NetworkSeen:
 	// A host that was in trouble before may be out of reach for the others' sake.
@@ -120,7 +121,7 @@ func (w *world) checkRollbacks() {
 	s := w.state()
 	for _, m := range w.machines {
 		turn := s.Turns[m.ID]
-		wayBack := turn.Stage == plan.Changing && len(turn.Before.Steps) > 0 && turn.Before.Core == m.stored.Image.Core && !hasBadFlag(turn.Before)
+		wayBack := turn.Stage == fsm.Changing && len(turn.Before.Steps) > 0 && turn.Before.Core == m.stored.Image.Core && !hasBadFlag(turn.Before)
 		free := !s.Paused && !s.Spec.ReportOnly && w.leader != nil && w.leader.nodes != nil && !m.diskAway && m.on && m.Fate == ""
 		if m.awaitsRollback += tick; !wayBack || !free || !m.hasBadFlag() {
 			m.awaitsRollback = 0
@@ -129,7 +130,7 @@ func (w *world) checkRollbacks() {
 	}
 }
 
-func hasBadFlag(settings plan.Working) bool {
+func hasBadFlag(settings fsm.Working) bool {
 	return slices.ContainsFunc(settings.Steps, func(s plan.Step) bool {
 		return s.Kubelet != nil && slices.Contains(badKubeletFlags, flagIn(s.Kubelet.Config)) || s.Kubeadm != nil && slices.Contains(badAPIFlags, flagIn(s.Kubeadm.Config))
 	})

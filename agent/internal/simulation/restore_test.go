@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
 // archive is a backup: the replicated state, and what etcd held.
 type archive struct {
 	digest              string
-	state               plan.State
+	state               fsm.State
 	nodes               map[string]node
 	installed, cordoned map[string]bool
 }
@@ -38,7 +39,7 @@ func (w *world) restore() bool {
 	change := s.Propose(s.Spec)
 	change.Restore = new(from.state.RestoreFrom(from.digest))
 	// The leader may not learn the outcome; the operator looks again.
-	_ = w.leader.commit(plan.Change{SetSpec: &change})
+	_ = w.leader.commit(fsm.Change{SetSpec: &change})
 	took := w.state().Restored != s.Restored
 	if took {
 		clear(w.changing)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 const (
@@ -86,7 +87,7 @@ func (w *world) followAdvice(status plan.Status) {
 // checkSettled holds the leader's word against the hosts themselves.
 func (w *world) checkSettled() {
 	s := w.state()
-	d := s.Outlook().Decide(w.leader.observe())
+	d := planner.NewOutlook(s).Decide(w.leader.observe())
 	w.require(len(d.Changes)+len(d.Tasks) == 0, converges, "the cluster is Ready, and the leader has work")
 	masters := len(s.Spec.Masters())
 	w.require(len(w.etcd.members) == masters && w.etcd.votersOn(0) == masters && len(w.group) == masters, converges, "etcd or raft has other members than the masters")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
 const (
@@ -32,7 +33,7 @@ type world struct {
 	inFlight []message
 
 	// log has the state after each committed entry.
-	log []plan.State
+	log []fsm.State
 	// group says, for each member of raft, whether it votes.
 	group  map[string]bool
 	leader *tenure
@@ -75,8 +76,8 @@ func newWorld(seed uint64, f flaw) *world {
 		spec.Hosts = append(spec.Hosts, w.addMachine(w.newHost(plan.Worker)).Host)
 	}
 	w.note("found", "%d masters of %d hosts", len(w.group), len(spec.Hosts))
-	state := must(plan.State{}.Apply(plan.Change{Found: clusterID}))
-	w.log = []plan.State{must(state.Apply(plan.Change{SetSpec: &plan.SetSpec{Spec: spec}}))}
+	state := must(fsm.State{}.Apply(fsm.Change{Found: clusterID}))
+	w.log = []fsm.State{must(state.Apply(fsm.Change{SetSpec: &fsm.SetSpec{Spec: spec}}))}
 	return w
 }
 
@@ -123,7 +124,7 @@ func (w *world) machine(id string) *machine {
 	return first(w.machines, func(m *machine) bool { return m.ID == id })
 }
 
-func (w *world) state() plan.State { return w.log[len(w.log)-1] }
+func (w *world) state() fsm.State { return w.log[len(w.log)-1] }
 
 // step lets every party act once, in a random order, and checks the cluster after each.
 func (w *world) step() {

@@ -21,6 +21,8 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/imagetest"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -115,20 +117,20 @@ func (n *node) note(change func(*journal.Entries)) { must(n.t, n.agent.Host.Jour
 
 // replan takes the next generation's plan from the real planner. While founding, that of a master ends with await-api.
 func (n *node) replan(founding bool) {
-	var state plan.State
-	commit := func(changes ...plan.Change) {
+	var state fsm.State
+	commit := func(changes ...fsm.Change) {
 		for _, change := range changes {
 			var err error
 			state, err = state.Apply(change)
 			must(n.t, err)
 		}
 	}
-	commit(plan.Change{Found: "ours"}, plan.Change{SetSpec: &plan.SetSpec{Spec: n.spec}})
-	commit(plan.Change{OpenPKI: &plan.OpenPKI{KubernetesCA: n.keys.CA.Cert}})
+	commit(fsm.Change{Found: "ours"}, fsm.Change{SetSpec: &fsm.SetSpec{Spec: n.spec}})
+	commit(fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: n.keys.CA.Cert}})
 	if !founding {
-		commit(plan.Change{RecordEtcd: &plan.RecordEtcd{ClusterID: 7, MemberIDs: map[string]uint64{"m1": 1}}}, plan.Change{OpenAPI: true})
+		commit(fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 7, MemberIDs: map[string]uint64{"m1": 1}}}, fsm.Change{OpenAPI: true})
 	}
-	commit(state.Outlook().Decide(plan.Observed{Now: time.Now(), Leader: "m1", Raft: map[string]bool{"m1": true}}).Changes...)
+	commit(planner.NewOutlook(state).Decide(planner.Observed{Now: time.Now(), Leader: "m1", Raft: map[string]bool{"m1": true}}).Changes...)
 	generation := n.plan.Stamp.Generation + 1
 	n.plan = state.Plans[n.NodeName]
 	n.plan.Stamp.Generation = generation

@@ -19,13 +19,14 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 // keepAnnotation, as "false", keeps a pod's Node. It is the one that Kubernetes' own autoscaler reads.
 const keepAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 // Demand reads the API server's cache. Without autoscaling it gives only HoldsData.
-func (c *Client) Demand(ctx context.Context, spec plan.Spec) (plan.Demand, error) {
+func (c *Client) Demand(ctx context.Context, spec plan.Spec) (planner.Demand, error) {
 	cached, core := metav1.ListOptions{ResourceVersion: "0"}, c.api.CoreV1()
 	nodes, nodesErr := core.Nodes().List(ctx, cached)
 	volumes, volumesErr := core.PersistentVolumes().List(ctx, cached)
@@ -36,7 +37,7 @@ func (c *Client) Demand(ctx context.Context, spec plan.Spec) (plan.Demand, error
 		budgets, budgetsErr = c.api.PolicyV1().PodDisruptionBudgets("").List(ctx, cached)
 	}
 	if err := errors.Join(nodesErr, volumesErr, podsErr, ignoreNotFound(budgetsErr)); err != nil {
-		return plan.Demand{}, fmt.Errorf("see what the pods need: %w", err)
+		return planner.Demand{}, fmt.Errorf("see what the pods need: %w", err)
 	}
 	return demandOf(spec, nodes.Items, pods.Items, volumes.Items, budgets.Items), nil
 }
@@ -83,7 +84,7 @@ func place(bins []bin, pod *corev1.Pod) bool {
 	return i >= 0
 }
 
-func demandOf(spec plan.Spec, nodes []corev1.Node, pods []corev1.Pod, volumes []corev1.PersistentVolume, budgets []policyv1.PodDisruptionBudget) (d plan.Demand) {
+func demandOf(spec plan.Spec, nodes []corev1.Node, pods []corev1.Pod, volumes []corev1.PersistentVolume, budgets []policyv1.PodDisruptionBudget) (d planner.Demand) {
 	podsOn := map[string][]*corev1.Pod{}
 	for i := range pods {
 		if pod := &pods[i]; pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {

@@ -14,18 +14,19 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 // cordonAnnotation is on a Node that we have cordoned, and says whether it was schedulable before.
 const cordonAnnotation = "sealer.aliyun.com/was-schedulable"
 
 // Nodes reads all Nodes from the API server's cache.
-func (c *Client) Nodes(ctx context.Context) (map[string]plan.Node, error) {
+func (c *Client) Nodes(ctx context.Context) (map[string]planner.Node, error) {
 	list, err := c.api.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
 		return nil, fmt.Errorf("list the Nodes: %w", err)
 	}
-	nodes := make(map[string]plan.Node, len(list.Items))
+	nodes := make(map[string]planner.Node, len(list.Items))
 	for i := range list.Items {
 		node := &list.Items[i]
 		nodes[node.Name] = summarize(node)
@@ -33,8 +34,8 @@ func (c *Client) Nodes(ctx context.Context) (map[string]plan.Node, error) {
 	return nodes, nil
 }
 
-func summarize(node *corev1.Node) plan.Node {
-	summary := plan.Node{Registered: node.CreationTimestamp.Time, Marks: plan.Marks{Labels: node.Labels}, Cordoned: node.Annotations[cordonAnnotation] != ""}
+func summarize(node *corev1.Node) planner.Node {
+	summary := planner.Node{Registered: node.CreationTimestamp.Time, Marks: plan.Marks{Labels: node.Labels}, Cordoned: node.Annotations[cordonAnnotation] != ""}
 	for _, t := range node.Spec.Taints {
 		summary.Marks.Taints = append(summary.Marks.Taints, plan.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)})
 	}
@@ -59,7 +60,7 @@ func (c *Client) ReachKubelet(ctx context.Context, name string) error {
 }
 
 // changeNode writes only what change has changed, and gives the Node as it then is.
-func (c *Client) changeNode(ctx context.Context, name string, change func(*corev1.Node)) (changed plan.Node, _ error) {
+func (c *Client) changeNode(ctx context.Context, name string, change func(*corev1.Node)) (changed planner.Node, _ error) {
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		before, err := c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
@@ -79,12 +80,12 @@ func (c *Client) changeNode(ctx context.Context, name string, change func(*corev
 }
 
 // MarkNode replaces our old labels and taints on a Node, and keeps everyone else's.
-func (c *Client) MarkNode(ctx context.Context, name string, old, marks plan.Marks) (plan.Node, error) {
+func (c *Client) MarkNode(ctx context.Context, name string, old, marks plan.Marks) (planner.Node, error) {
 	return c.changeNode(ctx, name, func(node *corev1.Node) { replaceMarks(node, old, marks) })
 }
 
 // Cordon keeps new pods off a Node or, with false, leaves it as the operator had it.
-func (c *Client) Cordon(ctx context.Context, name string, cordoned bool) (plan.Node, error) {
+func (c *Client) Cordon(ctx context.Context, name string, cordoned bool) (planner.Node, error) {
 	return c.changeNode(ctx, name, func(node *corev1.Node) {
 		switch was := node.Annotations[cordonAnnotation]; {
 		case !cordoned:

@@ -10,6 +10,7 @@ import (
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -43,7 +44,7 @@ func (s *Session) Check(ctx context.Context) (CheckResult, error) {
 	if !s.File.PluginChosen && spec.Image.Product.Network && committed.Network.Plugin != plan.PluginFlannel {
 		spec.Network.Plugin = plan.PluginNone
 	}
-	if err := plan.CheckImage(spec); err != nil {
+	if err := planner.CheckImage(spec); err != nil {
 		return CheckResult{}, InputError{err}
 	}
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/manifest"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 // askFirst stands between a stale file and the hosts, addons and protections that it lacks.
@@ -54,14 +55,14 @@ func (p proposal) losses(restore *restoration) (acts []string) {
 	switch {
 	// A restore deletes no object: what the file lacks stays as the backup has it.
 	case restore != nil && p.committed.installed():
-		return plan.Weakenings(was, next)
+		return planner.Weakenings(was, next)
 	case restore != nil:
-		return plan.Weakenings(restore.State.Spec.Settings, next)
+		return planner.Weakenings(restore.State.Spec.Settings, next)
 	case !p.committed.installed():
 		return nil
 	}
-	acts = plan.Weakenings(was, next)
-	if addons := plan.Uninstalled(was, next); len(addons) > 0 {
+	acts = planner.Weakenings(was, next)
+	if addons := planner.Uninstalled(was, next); len(addons) > 0 {
 		acts = append(acts, "uninstall "+strings.Join(addons, ", "))
 	}
 	var deleted, kept []plan.Object
@@ -83,7 +84,7 @@ func (p proposal) losses(restore *restoration) (acts []string) {
 
 // lossLines ends a plan with every object that would go.
 func (p proposal) lossLines() (lines []string) {
-	if p.committed.spec.SameAddons(p.next) {
+	if planner.SameAddons(p.committed.spec, p.next) {
 		for _, o := range p.committed.status.Leftovers {
 			lines = append(lines, "object: with --prune, delete the leftover "+o.String())
 		}
@@ -104,7 +105,7 @@ func (p proposal) lossLines() (lines []string) {
 // agreedLeftovers gives the next spec's Prune. An addon that changes may take leftovers back, so no agreement outlasts that, or a restore.
 func (p proposal) agreedLeftovers(options ApplyOptions) []plan.Object {
 	switch {
-	case options.restore != nil || !p.committed.spec.SameAddons(p.next):
+	case options.restore != nil || !planner.SameAddons(p.committed.spec, p.next):
 		return nil
 	case options.Prune && len(p.committed.status.Leftovers) > 0:
 		return p.committed.status.Leftovers

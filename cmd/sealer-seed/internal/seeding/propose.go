@@ -9,6 +9,7 @@ import (
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/agents"
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 // proposal is the next spec, beside the cluster as it is. Making one leaves the hosts as they were.
@@ -17,7 +18,7 @@ type proposal struct {
 	roster    pki.Roster
 	committed view
 	next      plan.Spec
-	review    plan.Review
+	review    planner.Review
 	// surplus are the provider's hosts beyond the Clusterfile's counts.
 	surplus []*target
 }
@@ -63,12 +64,12 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 	}
 	p.next.Hosts = s.entries(committed)
 	p.next.Prune = p.agreedLeftovers(options)
-	running := map[string]plan.Running{}
+	running := map[string]planner.Running{}
 	for _, h := range p.committed.status.Hosts {
-		running[h.ID] = plan.Running{Kubernetes: h.Kubernetes, Etcd: h.Etcd}
+		running[h.ID] = planner.Running{Kubernetes: h.Kubernetes, Etcd: h.Etcd}
 	}
 	if options.restore != nil {
-		running = plan.AllRunning(committed, p.next)
+		running = planner.AllRunning(committed, p.next)
 		if err := options.restore.fits(p); err != nil {
 			return p, InputError{err}
 		}
@@ -76,7 +77,7 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 			return p, err
 		}
 	}
-	if p.review, err = plan.ReviewSpec(committed, p.next, running); err != nil {
+	if p.review, err = planner.ReviewSpec(committed, p.next, running); err != nil {
 		return p, InputError{err}
 	}
 	if err := s.checkInstalledHosts(ctx, committed, p.next, newcomers); err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/backup"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -100,7 +101,7 @@ func (r *restoration) fits(p proposal) error {
 		return fmt.Errorf("%s is of Kubernetes %s, which %s cannot take over; name an image of that version, such as %s, or of the next minor",
 			r.path, r.Kubernetes, p.next.Image.Kubernetes, r.State.AddonImage.Reference)
 	}
-	if err := r.State.MayRestoreEtcd(r.Kubernetes, p.next); err != nil {
+	if err := planner.MayRestoreEtcd(r.State, r.Kubernetes, p.next); err != nil {
 		return fmt.Errorf("%s: %w", r.path, err)
 	}
 	return nil

@@ -1,0 +1,47 @@
+package fsm
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// Recovered is the state with which one master starts afresh after quorum was lost
+// for good. Its etcd member is the only one; the masters in rejoining get new ones;
+// all other masters leave the spec. The new epoch outranks every plan of the old log.
+func (s State) Recovered(survivor string, rejoining []string) (State, error) {
+	if s.Seats[survivor].Status != SeatVoter || s.EtcdClusterID == 0 {
+		return s, errors.New("this master was never a voting member of a running etcd")
+	}
+	spec := s.Spec
+	spec.Hosts = nil
+	for _, h := range s.Spec.Hosts {
+		if h.Role == plan.Master && h.ID != survivor && !slices.Contains(rejoining, h.ID) {
+			s = s.withRemovedNode(h.NodeName)
+		} else {
+			spec.Hosts = append(spec.Hosts, h)
+		}
+	}
+	spec.Hosts[slices.IndexFunc(spec.Hosts, func(h plan.Host) bool { return h.ID == survivor })].Fate = ""
+	s = s.withSpec(spec)
+	s.Stamp.Epoch++
+	for _, h := range spec.Masters() {
+		if s.Turns[h.ID].Stage.outOfEtcd() {
+			continue
+		}
+		// Its turn began among other members.
+		delete(s.Turns, h.ID)
+		if h.ID != survivor {
+			s.Seats[h.ID] = s.Seats[h.ID].Vacated()
+		}
+	}
+	return s, nil
+}
+
+// Rebuilt is the state with which a new raft log starts beside the old etcd. Its epoch outranks every plan of the lost log.
+func (s State) Rebuilt() State {
+	s.Stamp.Epoch++
+	s.LogRebuilds++
+	return s
+}

@@ -1,0 +1,31 @@
+package fsm
+
+import "time"
+
+const (
+	// MaxTries is how often the leader repeats one repair.
+	MaxTries = 3
+	// SettleTime, times the number of the try, is how long a restart keeps its slot.
+	SettleTime = 45 * time.Second
+)
+
+// Repair is the leader's work on a Node that stays unwell although its host matches
+// its plan. It only ever restarts services.
+type Repair struct {
+	// Serial never falls, so that a host restarts once for each try.
+	Serial uint64 `json:"serial"`
+	// Tries is zero while the Node is well.
+	Tries int `json:"tries,omitempty"`
+	Rung  int `json:"rung,omitempty"`
+	// Until is when this try gives up its slot.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// UnderWay reports whether a restart has been ordered, and still has the time to work.
+func (r Repair) UnderWay(now time.Time) bool { return r.Tries > 0 && r.Settling(now) }
+
+// Settling passes over a time that is further off than any try lasts. A clock that was ahead wrote it, perhaps by years.
+func (r Repair) Settling(now time.Time) bool {
+	left := r.Until.Sub(now)
+	return left > 0 && left <= 2*MaxTries*SettleTime
+}

@@ -1,0 +1,62 @@
+package fsm
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// Restore is what a backup brings to the state. Every master has been given its snapshot.
+type Restore struct {
+	Snapshot     string `json:"snapshot"`
+	KubernetesCA string `json:"kubernetesCA"`
+	TokenDomain  string `json:"tokenDomain,omitempty"`
+	// Leftovers are the objects that addons had made in the snapshot. The spec's addons take theirs back, and the rest stay.
+	Leftovers []plan.Object `json:"leftovers,omitempty"`
+	// Doubtful become State.Doubtful.
+	Doubtful []plan.Object `json:"doubtful,omitempty"`
+	// Objects become orphans. Only entries in older logs have them.
+	Objects []plan.Object `json:"objects,omitempty"`
+	// Ran has the commands whose work is in the snapshot, and that must not run again.
+	Ran map[string]AddonRecord `json:"ran,omitempty"`
+}
+
+// RestoreFrom describes the restore of a backup that holds this state, beside a snapshot with this digest.
+func (s State) RestoreFrom(snapshot string) Restore {
+	ran := maps.Clone(s.Addons)
+	maps.DeleteFunc(ran, func(_ string, record AddonRecord) bool { return record.Digest != RanOnce })
+	return Restore{Ran: ran, Snapshot: snapshot, KubernetesCA: s.KubernetesCA, TokenDomain: s.TokenDomain, Leftovers: deletable(s.OwnedObjects()), Doubtful: s.allDoubtful()}
+}
+
+// restore closes the API, and has every master set its etcd aside. refound follows.
+func (s State) restore(spec plan.Spec, r Restore) (State, error) {
+	switch {
+	case s.KubernetesCA != "" && s.KubernetesCA != r.KubernetesCA:
+		return s, errors.New("the backup is of another cluster, with other authorities")
+	case spec.StageOnly || slices.ContainsFunc(spec.Hosts, plan.Host.Leaves):
+		return s, errors.New("a restore neither stages nor removes hosts; apply such a change first")
+	}
+	s.KubernetesCA, s.TokenDomain, s.Orphans, s.Leftovers = r.KubernetesCA, r.TokenDomain, r.Objects, r.Leftovers
+	s.APIOpen, s.EtcdClusterID, s.Done, s.Turns, s.Addons, s.Doubtful = false, 0, nil, nil, r.Ran, r.Doubtful
+	s = s.withSpec(spec)
+	s.Restored = plan.Restored{Snapshot: r.Snapshot, Generation: s.Stamp.Generation}
+	for _, h := range spec.Masters() {
+		s.Seats[h.ID] = s.Seats[h.ID].Vacated()
+	}
+	return s, nil
+}
+
+// AwaitsRefounding reports whether a restore is waiting for the masters to set the old etcd aside.
+func (s State) AwaitsRefounding() bool {
+	return s.Restored.Generation != 0 && s.EtcdClusterID == 0 && len(s.EtcdVoters()) == 0
+}
+
+func (s State) refound(generation uint64) (State, error) {
+	if generation != s.Restored.Generation || !s.AwaitsRefounding() {
+		return s, fmt.Errorf("%w: the restore of generation %d has gone on", ErrStale, generation)
+	}
+	return s.seatFounders(), nil
+}

@@ -1,0 +1,110 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/internal/values"
+)
+
+// Turn is one host's slot for a change that disrupts it. It is committed before
+// anything is done, so the next leader goes on with it.
+type Turn struct {
+	Stage Stage `json:"stage"`
+	// Emptied means that the Node was drained, or cordoned, in this turn.
+	Emptied bool `json:"emptied,omitempty"`
+	// Sound means that a departing master served until it was told to stop, so its etcd member still counts.
+	Sound bool `json:"sound,omitempty"`
+	// Deadline is when a departure stops waiting for what workers report, or for the host to clear itself.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// InstanceGone means that the leader has deleted the instance of a worker that it retires.
+	InstanceGone bool `json:"instanceGone,omitempty"`
+	// Before is empty where there is no way back from this turn's change.
+	Before Working `json:"before,omitzero"`
+}
+
+// Stage is how far a turn has come.
+type Stage string
+
+// A change goes through the first three stages, or only the third. A departure goes
+// through all but the third; Detaching and Detached are for masters.
+const (
+	Draining Stage = "draining"
+	Drained  Stage = "drained"
+	// Changing gives the host every new plan at once, so one that is broken still gets its fix.
+	Changing Stage = "changing"
+	// Detaching takes a master out of the API proxies, and then out of etcd.
+	Detaching Stage = "detaching"
+	// Detached takes it out of raft.
+	Detached Stage = "detached"
+	// Clearing has the host remove what its role put there.
+	Clearing Stage = "clearing"
+)
+
+// Final reports whether a departure can no longer be called off.
+func (s Stage) Final() bool { return s == Detaching || s.outOfEtcd() }
+
+func (s Stage) outOfEtcd() bool { return s == Detached || s == Clearing }
+
+// SetTurn begins or advances a turn or, with the zero Turn, ends it.
+type SetTurn struct {
+	HostID string `json:"hostID"`
+	Turn   Turn   `json:"turn"`
+	// Generation is that of the spec from which this was decided.
+	Generation uint64 `json:"generation"`
+}
+
+// Advance is the change that moves a host's turn to a stage.
+func (s State) Advance(hostID string, to Stage) Change {
+	turn := s.Turns[hostID]
+	turn.Stage, turn.Emptied = to, turn.Emptied || to == Drained
+	return Change{SetTurn: &SetTurn{HostID: hostID, Turn: turn, Generation: s.Stamp.Generation}}
+}
+
+func (s State) setTurn(c SetTurn) (State, error) {
+	switch {
+	case c.Generation != s.Stamp.Generation:
+		return s, fmt.Errorf("%w: the turn is for generation %d", ErrStale, c.Generation)
+	case c.Turn.Stage == "":
+		s.Turns = values.WithoutKey(s.Turns, c.HostID)
+		return s, nil
+	case c.Turn.Stage.outOfEtcd():
+		s.Seats = values.WithoutKey(s.Seats, c.HostID)
+		// etcd turns a learner away whose list names a member that has left.
+		gone, _ := s.Spec.Host(c.HostID)
+		for id, seat := range s.Seats {
+			if seat.Status == SeatLearner {
+				members := slices.DeleteFunc(strings.Split(seat.InitialCluster, ","), func(m string) bool { return m == plan.InitialCluster([]plan.Host{gone}) })
+				seat.InitialCluster = strings.Join(members, ",")
+				s.Seats[id] = seat
+			}
+		}
+	}
+	s.Turns = values.With(s.Turns, c.HostID, c.Turn)
+	return s, nil
+}
+
+func (s State) dropHost(id string) (State, error) {
+	spec := s.Spec
+	i := slices.IndexFunc(spec.Hosts, func(h plan.Host) bool { return h.ID == id })
+	if i < 0 || s.Turns[id].Stage != Clearing {
+		return s, fmt.Errorf("%w: agent %s is not at the end of a departure", ErrStale, id)
+	}
+	instanceGone := s.Turns[id].InstanceGone
+	spec.Hosts, s.Turns = slices.Clone(spec.Hosts), values.WithoutKey(s.Turns, id)
+	if spec.Hosts[i].Fate == plan.Demoted {
+		spec.Hosts[i].Role, spec.Hosts[i].Fate = plan.Worker, ""
+		plan.SortHosts(spec.Hosts)
+	} else {
+		gone := spec.Hosts[i]
+		s = s.withRemovedNode(gone.NodeName)
+		// An instance that was lost may have been made again under its name.
+		if spec.Hosts = slices.Delete(spec.Hosts, i, i+1); gone.Retires && !instanceGone && !spec.HasAddress(gone.Address) {
+			s.Retired = append(slices.Clone(s.Retired), gone.Address)
+		}
+	}
+	return s.withSpec(spec), nil
+}

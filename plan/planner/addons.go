@@ -1,0 +1,145 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/internal/values"
+)
+
+// AddonKind says how an addon's objects are made.
+type AddonKind int
+
+// The kinds of addon. The first three are the cluster's own, and wait for no other.
+const (
+	KubeProxyAddon AddonKind = iota + 1
+	CoreDNSAddon
+	NodeLocalDNSAddon
+	ManifestAddon
+	ChartAddon
+	BuiltInAddon
+	CommandAddon
+)
+
+// Addon is a set of objects that the spec asks for.
+type Addon struct {
+	Name string
+	Kind AddonKind
+	// Index is into the spec's manifests, charts or commands.
+	Index int
+	// Digest covers all that its objects are made from.
+	Digest string
+}
+
+// ownAddons depend on the agent too, which holds their manifests.
+func (s cluster) ownAddons() []Addon {
+	spec, images := s.Spec, s.Spec.Kubernetes.SystemImages.Or(s.AddonImage)
+	addons := []Addon{
+		{Name: "kube-proxy", Kind: KubeProxyAddon, Digest: values.DigestOf(spec.Agents, s.AddonImage.Core, s.ProxyFlags(), spec.Network.ProxyMode, spec.SharedKernel(), spec.Kubernetes.Kubeadm.Proxy)},
+		{Name: "CoreDNS", Kind: CoreDNSAddon, Digest: values.DigestOf(spec.Agents, s.AddonImage.Core, images.CoreDNS, s.Domains(), spec.DNS.Upstreams, spec.HostAliases)},
+	}
+	if spec.DNS.NodeLocal.IsValid() {
+		addons = append(addons, Addon{Name: "dns.nodeLocal", Kind: NodeLocalDNSAddon, Digest: values.DigestOf(spec.Agents, images.CoreDNS, spec.DNS.NodeLocal)})
+	}
+	return addons
+}
+
+func (s cluster) allAddons() []Addon { return append(s.ownAddons(), chosenAddons(s.Spec)...) }
+
+// chosenAddons lists the operator's, in the order in which they are applied.
+func chosenAddons(s plan.Spec) (addons []Addon) {
+	addons, inline := commandAddons(s), 0
+	for i, m := range s.Manifests {
+		if m.Source == "" {
+			inline++
+		}
+		name := fsm.ManifestPrefix + cmp.Or(m.Origin(), fmt.Sprint("inline-", inline))
+		addons = append(addons, Addon{Name: name, Kind: ManifestAddon, Index: i, Digest: values.DigestOf(m.Text)})
+	}
+	for i, c := range s.Charts {
+		addons = append(addons, Addon{Name: "chart " + c.Namespace + "/" + c.Name, Kind: ChartAddon, Index: i, Digest: values.DigestOf(c.Values, s.Image.Charts[c.Name])})
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.BuiltIns)) {
+		addons = append(addons, Addon{Name: name, Kind: BuiltInAddon, Digest: values.DigestOf(s.Agents, s.BuiltIns[name])})
+	}
+	return addons
+}
+
+// addonChange moves the addons to a new image, or forgets one that has left the spec.
+func (r *rollout) addonChange() (fsm.Change, bool) {
+	if !r.APIOpen || r.Paused {
+		return fsm.Change{}, false
+	}
+	if r.AddonImage.Digest != r.Spec.Image.Digest && r.imageIsEverywhere() {
+		return fsm.Change{SetAddonImage: r.Spec.Image.Digest}, true
+	}
+	wanted := r.allAddons()
+	for _, name := range slices.Sorted(maps.Keys(r.Addons)) {
+		// Pods use the hosts' caches until their hosts have had their turns.
+		inUse := name == "dns.nodeLocal" && (len(r.pending) > 0 || len(r.Turns) > 0)
+		if !inUse && !slices.ContainsFunc(wanted, func(a Addon) bool { return a.Name == name }) {
+			return r.forgetAddon(name), true
+		}
+	}
+	return fsm.Change{}, false
+}
+
+func (r *rollout) addonTasks() (tasks []Task) {
+	if r.Paused {
+		return nil
+	}
+	// With no pod network yet, nothing turns ready, and a later addon may be that network.
+	networkless := r.Spec.Network.Plugin == plan.PluginNone && !slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool { return r.o.Nodes[h.NodeName].Ready })
+	due := func(a Addon) bool {
+		switch record := r.Addons[a.Name]; {
+		case record.Digest != a.Digest && a.Kind == CommandAddon && !r.hostsReadyForCommands():
+		case record.Digest != a.Digest:
+			tasks = append(tasks, Task{Kind: plan.ApplyAddon, Addon: a})
+		case !record.Ready && !networkless && a.Kind != CommandAddon:
+			tasks = append(tasks, Task{Kind: plan.AwaitAddon, Addon: a})
+		default:
+			return false
+		}
+		return true
+	}
+	for _, a := range r.ownAddons() {
+		if _, begun := r.Addons[a.Name]; begun || a.Kind != CoreDNSAddon || r.dnsCanSpread() {
+			due(a)
+		}
+	}
+	// The leader uses its own copies of Helm, the charts and the image's files.
+	own, _ := r.o.report(r.o.Leader)
+	_, hasFiles := r.Plans[r.o.Leader].Step(plan.WriteRootfs)
+	current := own.Stamp == r.Plans[r.o.Leader].Stamp && (!hasFiles || r.o.finished(r.o.Leader, plan.WriteRootfs))
+	if r.AddonImage.Digest != r.Spec.Image.Digest || !current {
+		return tasks
+	}
+	chosen := chosenAddons(r.Spec)
+	through := !slices.ContainsFunc(chosen, due)
+	// An object may have moved to another addon, so none is deleted before all are in place. But a
+	// leftover that the operator has named may be what keeps its successor from coming up.
+	_, dns := r.Addons["CoreDNS"]
+	if through && len(tasks) == 0 && dns && len(r.Orphans) > 0 || len(plan.Common(r.prunable(), r.Spec.Prune)) > 0 {
+		tasks = append(tasks, Task{Kind: plan.DeleteOrphans})
+	}
+	// What a command starts may need a later command, manifest or chart, so it holds none of them up.
+	if i := slices.IndexFunc(chosen, func(a Addon) bool { return !r.Addons[a.Name].Ready }); through && !networkless && i >= 0 {
+		tasks = append(tasks, Task{Kind: plan.AwaitAddon, Addon: chosen[i]})
+	}
+	return tasks
+}
+
+func commandAddons(s plan.Spec) (addons []Addon) {
+	for i, c := range s.Commands() {
+		digest := fsm.RanOnce
+		if c.Repeatable() {
+			digest = values.DigestOf(c.Env, s.Image.Rootfs, s.Rendered.Files)
+		}
+		addons = append(addons, Addon{Name: c.Name, Kind: CommandAddon, Index: i, Digest: digest})
+	}
+	return addons
+}

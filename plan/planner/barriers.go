@@ -1,0 +1,56 @@
+package planner
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+var barrierNames = map[plan.Barrier]string{
+	plan.BarrierPKI:      "the certificate authorities",
+	plan.BarrierAPI:      "the API to answer",
+	plan.BarrierEtcdSeat: "its turn to join etcd",
+}
+
+func (r *rollout) closedBarriers() (closed []plan.BarrierStatus) {
+	behind := map[plan.Barrier]int{}
+	for _, h := range r.Spec.Hosts {
+		behind[r.Plans[h.ID].Awaits]++
+	}
+	for _, b := range []plan.Barrier{plan.BarrierInstall, plan.BarrierPKI, plan.BarrierAPI, plan.BarrierEtcdSeat, plan.BarrierSlot} {
+		if behind[b] > 0 {
+			closed = append(closed, plan.BarrierStatus{Name: b, Hosts: behind[b], WaitsFor: r.whatOpens(b)})
+		}
+	}
+	return closed
+}
+
+func (r *rollout) whatOpens(b plan.Barrier) string {
+	switch b {
+	case plan.BarrierInstall:
+		return "an apply without --until"
+	case plan.BarrierPKI:
+		return "the leader to make the certificate authorities"
+	case plan.BarrierAPI:
+		if serving, needed := len(r.servingMasters()), plan.Majority(len(r.Seats)); serving < needed {
+			return fmt.Sprintf("%d master(s) to serve the API; %d do", needed, serving)
+		}
+		return "the leader to publish kubeadm's configuration"
+	case plan.BarrierEtcdSeat:
+		return "etcd to add them, one at a time"
+	}
+	var changing []string
+	for _, h := range r.Spec.Hosts {
+		if r.Turns[h.ID].Stage != "" {
+			changing = append(changing, h.Address)
+		}
+	}
+	switch {
+	case len(changing) == 0:
+		return "a turn to begin"
+	case len(changing) > 2:
+		return fmt.Sprintf("the turns of %d hosts to end", len(changing))
+	}
+	return "the turn of " + strings.Join(changing, " and ") + " to end"
+}

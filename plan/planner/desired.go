@@ -1,0 +1,98 @@
+package planner
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+)
+
+// Outlook is a state with the plans that follow from it. Making one renders every host's plan,
+// so a leader keeps it for as long as the state stays.
+type Outlook struct {
+	state cluster
+	// due holds the plans that differ from the committed ones.
+	due []plan.Plan
+	// pending holds, by agent ID, the changes that need a turn and are not yet in the host's plan.
+	pending map[string]disruption
+}
+
+// NewOutlook plans for every host.
+func NewOutlook(state fsm.State) *Outlook {
+	s := cluster{state}
+	k := &Outlook{state: s, pending: map[string]disruption{}}
+	masterIPs := s.masterIPs()
+	for _, h := range s.Spec.Hosts {
+		held := s.Plans[h.ID]
+		next, d := s.nextPlan(h, masterIPs)
+		if len(d.acts) > 0 && !h.Leaves() {
+			k.pending[h.ID] = d
+		}
+		// With autoRepair off, a new generation is what lets a host mend its drift.
+		if held.Stamp.Epoch != next.Stamp.Epoch || s.Spec.ReportOnly && held.Stamp.Generation != next.Stamp.Generation ||
+			held.Stamp.Generation < s.Restored.Generation || !sameWork(held, next) {
+			k.due = append(k.due, next)
+		}
+	}
+	return k
+}
+
+// nextPlan is the plan of the spec, less what must wait for the host's turn. The disruption is that of the whole change.
+func (s cluster) nextPlan(h plan.Host, masterIPs []netip.Addr) (plan.Plan, disruption) {
+	held, wanted := s.Plans[h.ID], s.planFor(h, masterIPs)
+	if !s.APIOpen {
+		return wanted, disruption{}
+	}
+	if len(held.Steps) == 0 {
+		// A new kubelet may not be newer than any API server, so a host that comes during an upgrade starts behind too.
+		return s.planOn(s.mastersImage(), h, masterIPs), disruption{}
+	}
+	turn := s.Turns[h.ID]
+	_, rolledBack := s.Rollbacks[h.ID]
+	if rolledBack && len(turn.Before.Steps) > 0 {
+		held.Steps = turn.Before.Steps
+	}
+	d := disruptionOf(held, wanted)
+	inTurn := !rolledBack && !h.Leaves() && turn.Stage == fsm.Changing && (turn.Emptied || !d.empties)
+	// A worker's turn may have begun before the spec had this image.
+	if len(d.acts) == 0 || inTurn && (!d.upgrades || h.Role == plan.Master || s.mastersAreUpgraded()) {
+		return wanted, d
+	}
+	next := wanted
+	if d.upgrades {
+		next = s.planOn(held.Image, h, masterIPs)
+	}
+	if !inTurn {
+		next = holdBack(held, next)
+	}
+	if !h.Leaves() {
+		if next.Awaits = cmp.Or(next.Awaits, plan.BarrierSlot); d.upgrades {
+			next.NextImage = wanted.Image.Digest
+		}
+	}
+	return next, d
+}
+
+func (s cluster) planOn(img plan.Image, h plan.Host, masterIPs []netip.Addr) plan.Plan {
+	s.Spec.Image = img
+	return s.planFor(h, masterIPs)
+}
+
+// mastersImage is the spec's, unless a master is still to be upgraded.
+func (s cluster) mastersImage() plan.Image {
+	for _, h := range s.Spec.StayingMasters() {
+		if held := s.Plans[h.ID]; len(held.Steps) > 0 && held.Image.Core != s.Spec.Image.Core {
+			return held.Image
+		}
+	}
+	return s.Spec.Image
+}
+
+func (s cluster) mastersAreUpgraded() bool {
+	return s.mastersImage().Core == s.Spec.Image.Core && !slices.ContainsFunc(s.Spec.StayingMasters(), func(h plan.Host) bool { return s.Turns[h.ID].Stage != "" })
+}
+
+// cluster is the replicated state, with what the planner derives from that alone.
+type cluster struct{ fsm.State }

@@ -1,0 +1,84 @@
+package planner
+
+import (
+	"fmt"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+)
+
+// These keep an event small, whatever the size of the cluster.
+const (
+	maxDetails      = 20
+	maxDetailLength = 400
+)
+
+// AppliedEvent is the event of an operator's spec.
+func AppliedEvent(generation uint64, review Review, restore *fsm.Restore) plan.Event {
+	e := plan.Event{Kind: plan.EventOperator, Text: fmt.Sprintf("applied generation %d", generation)}
+	if restore != nil {
+		e.Text = fmt.Sprintf("restored a backup, as generation %d", generation)
+	}
+	lines := review.Summary()
+	for _, line := range lines[:min(len(lines), maxDetails)] {
+		e.Details = append(e.Details, fmt.Sprintf("%.*s", maxDetailLength, line))
+	}
+	if more := len(lines) - maxDetails; more > 0 {
+		e.Details = append(e.Details, fmt.Sprintf("and %d more", more))
+	}
+	return e
+}
+
+// Narrate gives the event of a change that the leader has decided from this state and these Nodes, if it is worth one.
+func Narrate(s fsm.State, c fsm.Change, nodes map[string]Node) (plan.Event, bool) {
+	about := func(id string, kind plan.EventKind, text string) (plan.Event, bool) {
+		h, _ := s.Spec.Host(id)
+		return plan.Event{Kind: kind, Host: h.Address, Text: text}, text != ""
+	}
+	switch {
+	case c.OpenAPI:
+		return plan.Event{Kind: plan.EventRollout, Text: "the API answers, and nodes may join"}, true
+	case c.SetRepair != nil:
+		h, _ := s.Spec.Host(c.SetRepair.HostID)
+		_, registered := nodes[h.NodeName]
+		return about(h.ID, plan.EventRepair, narrate(c.SetRepair.Repair, registered))
+	case c.SetSeat != nil && c.SetSeat.Seat.Status != s.Seats[c.SetSeat.HostID].Status:
+		switch c.SetSeat.Seat.Status {
+		case fsm.SeatLeaving:
+			return about(c.SetSeat.HostID, plan.EventRepair, "replace its etcd member, whose data is lost or corrupt, or which cannot join")
+		case fsm.SeatVoter:
+			return about(c.SetSeat.HostID, plan.EventRollout, "its etcd member has caught up, and votes")
+		}
+	case c.RollBack != nil:
+		return about(c.RollBack.HostID, plan.EventFailure, "goes back to the settings that it had, and the rollout halts: "+c.RollBack.Cause.String())
+	case c.SetTurn != nil:
+		return about(c.SetTurn.HostID, plan.EventRollout, stageEvents[c.SetTurn.Turn.Stage])
+	case c.DropHost != "":
+		h, _ := s.Spec.Host(c.DropHost)
+		return about(h.ID, plan.EventRollout, "was "+string(h.Fate))
+	case c.SetAddon != nil && c.SetAddon.Record.Ready && !s.Addons[c.SetAddon.Name].Ready:
+		return plan.Event{Kind: plan.EventRollout, Text: c.SetAddon.Name + " is in place"}, true
+	case c.FinishTask != nil && c.FinishTask.Kind == plan.BackUp:
+		return plan.Event{Kind: plan.EventRollout, Text: "took the backup that comes before an upgrade"}, true
+	}
+	return plan.Event{}, false
+}
+
+var stageEvents = map[fsm.Stage]string{
+	fsm.Draining: "its Node is being emptied",
+	fsm.Changing: "its turn to change begins",
+	fsm.Detached: "has left etcd",
+	"":           "its turn is over",
+}
+
+func narrate(r fsm.Repair, registered bool) string {
+	if r.Tries == 0 {
+		return "its Node is well again"
+	}
+	services := []string{"the kubelet", "the kubelet and containerd", "the kubelet, containerd and the node services"}[min(max(r.Rung, 1), fsm.MaxTries)-1]
+	cause := "is missing"
+	if registered {
+		cause = "is not Ready"
+	}
+	return fmt.Sprintf("restart %s, as its Node %s (try %d of %d)", services, cause, r.Tries, fsm.MaxTries)
+}

@@ -1,0 +1,112 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+)
+
+// aheadOfLog is the failure of a host that holds a plan which the log lacks, and so takes none of the log's.
+func aheadOfLog(held plan.Stamp) *plan.Failure {
+	return &plan.Failure{
+		Step:    plan.LogIsBehind,
+		Message: fmt.Sprintf("it holds a plan, of generation %d, that the masters' raft log lacks, and so takes no other", held.Generation),
+		Remedy:  "if the masters' disks were rolled back, run `sealer-seed recover`, and then apply again",
+	}
+}
+
+func (r *rollout) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
+	o, held, stage := r.o, r.Plans[h.ID], r.Turns[h.ID].Stage
+	status := plan.HostStatusFrom(h, o.Reports[h.ID].Report)
+	status.Kubernetes, status.Etcd, status.EtcdDatabase = held.Image.Kubernetes, running(held).Etcd, o.Etcd.Members[h.ID]
+	if r.mayRollBack(h) && (r.failsOnItsSettings(h) || o.Kubelets[h.NodeName].Attempts > 0) {
+		status.Rollback = plan.RollbackPending
+	}
+	// Until the API opens, no host is installed.
+	if status.Phase == plan.PhaseUnknown && !r.APIOpen && r.Restored.Generation == 0 {
+		status.Phase = plan.PhasePreflight
+	}
+	_, rolledBack := r.Rollbacks[h.ID]
+	kubeletFailure, kubeletUnreached := o.Kubelets[h.NodeName]
+	node, registered := o.Nodes[h.NodeName]
+	_, pending := r.pending[h.ID]
+	switch _, heard := o.report(h.ID); {
+	case h.Leaves() && (heard || h.Fate == plan.Removed):
+		r.describeDeparture(h, &status)
+	case o.silent(h.ID):
+		status.Silent, status.Activity, status.Failure = true, "", nil
+		status.Error = fmt.Sprintf("its agent has not reported for %s; check that the host is on, and that it reaches a master on TCP port %d", reportLifetime, plan.AgentPort)
+		if o.Now.Sub(o.OtherFormats[h.ID]) < reportLifetime {
+			status.Error = "its agent is of another format than the leader's, so nothing is changed or repaired there; run `sealer-seed apply --upgrade-agents`"
+		}
+	case !heard:
+		status.Activity = "waiting for its agent to report"
+	case o.Reports[h.ID].Report.Stamp.Compare(held.Stamp) > 0:
+		status.Failure = aheadOfLog(o.Reports[h.ID].Report.Stamp)
+		status.Error = status.Failure.Message + "; " + status.Failure.Remedy
+	case r.lostEtcd(h):
+		notRepaired(&status, "its etcd member has lost its data", r.obstacleTo(replaceLostMember, h))
+	case rolledBack:
+		r.describeRollback(h, &status)
+	case !registered && !o.Unwell[h.ID].IsZero() && status.Activity == string(plan.AwaitServiceProxy):
+		notRepaired(&status, "its Node is missing", r.obstacleTo(restartServices, h))
+	// The quorum went just after the member was told to leave.
+	case r.Seats[h.ID].Status == fsm.SeatLeaving && len(r.servingMasters()) == 0:
+		notRepaired(&status, "its etcd member is to be replaced", noQuorum)
+	case !o.converged(held) || outdated || status.Failure != nil:
+	case held.Awaits == plan.BarrierInstall:
+		status.Done, status.Activity = true, "staged"
+	case held.Awaits != "" && held.Awaits != plan.BarrierSlot:
+		status.Activity = "waiting for " + barrierNames[held.Awaits]
+	case !r.nodeWell(h, o):
+		status.Activity = "waiting for its Node to be Ready"
+		if !registered && !o.Unwell[h.ID].IsZero() || r.staysNotReady(h) {
+			notRepaired(&status, node.describe(registered), r.obstacleTo(restartServices, h))
+		}
+	case kubeletUnreached:
+		status.Activity = "waiting for the API server to reach its kubelet"
+		if kubeletFailure.Attempts > 0 {
+			status.Failure, status.Error = &kubeletFailure, kubeletFailure.String()
+		}
+	case stage != "":
+		status.Activity = string(stage)
+	case pending:
+		// An upgrade that waits for its window is as the operator wants it.
+		reason := r.obstacleTo(beginUpdate, h)
+		status.Activity, status.Done = "waiting for "+string(cmp.Or(reason, slotTaken)), reason == outsideWindow
+		status.Ready = status.Done && node.Ready
+	case node.Ready:
+		status.Done, status.Ready, status.Phase = true, true, plan.PhaseReady
+	default:
+		status.Done, status.Activity = true, "waiting for a pod network to be installed"
+	}
+	// A generation that changes nothing for a host brings it no plan.
+	if status.Done && !pending {
+		status.AppliedGeneration = r.Stamp.Generation
+	}
+	return status
+}
+
+// describeDeparture leaves out the failures of a host that is to go anyway, but for those of going.
+func (r *rollout) describeDeparture(h plan.Host, status *plan.HostStatus) {
+	stage := r.Turns[h.ID].Stage
+	if _, heard := r.o.report(h.ID); !heard || h.Role == plan.Worker && !r.paused(h) || !stage.Final() && !status.Paused {
+		status.Failure, status.Error = nil, ""
+	}
+	status.Phase, status.Activity = plan.PhaseLeave, string(stage)
+	if stage == "" || h.Role == plan.Master && (stage == fsm.Drained || stage == fsm.Detaching) {
+		if reason := r.obstacleTo(removeHost, h); reason != noObstacle {
+			status.Activity = "waiting for " + string(reason)
+		}
+	}
+}
+
+// notRepaired reports a fault that the leader leaves as it is, if there is a reason why.
+func notRepaired(h *plan.HostStatus, fault string, reason obstacle) {
+	if reason != noObstacle {
+		h.Failure = &plan.Failure{Step: "repair", Message: fault + ", and is not repaired: " + string(reason)}
+		h.Error = h.Failure.Message
+	}
+}

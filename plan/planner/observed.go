@@ -1,0 +1,109 @@
+package planner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// reportLifetime is how long a report speaks for its host. Agents report every few seconds.
+const reportLifetime = 20 * time.Second
+
+// Heard is a report and when it arrived, by the leader's clock.
+type Heard struct {
+	Report plan.Report
+	At     time.Time
+}
+
+// Node is what the Kubernetes API says of a host.
+type Node struct {
+	Ready bool
+	// WhyNotReady is the message of the Ready condition.
+	WhyNotReady string
+	// Heartbeat is when the kubelet last wrote that condition, by its host's clock.
+	Heartbeat time.Time
+	// Registered is when the API server made the Node. Its kubelet cannot change that.
+	Registered time.Time
+	// Marks are all of its labels and taints.
+	Marks plan.Marks
+	// Cordoned means by a task of ours. A Node that the operator has cordoned stays so.
+	Cordoned bool
+}
+
+// Observed is all that the leader knows beside the replicated state.
+type Observed struct {
+	Now time.Time
+	// Since is when the leader began to listen for reports, or last began to listen for a new host's.
+	Since time.Time
+	// Leader is the agent ID of the observer.
+	Leader  string
+	Reports map[string]Heard
+	// Raft holds the members of the raft group, and whether each votes.
+	Raft map[string]bool
+	// Nodes is by node name; it is nil while the API does not answer.
+	Nodes map[string]Node
+	// Unwell is the last result of TrackUnwell.
+	Unwell map[string]time.Time
+	// DNS means that the cluster's DNS Service answered a query.
+	DNS bool
+	// Kubelets holds, by node name, the Ready Nodes whose kubelets the API server is not known to reach.
+	// A failure has no attempts before the first try.
+	Kubelets map[string]plan.Failure
+	Etcd     plan.EtcdHealth
+	// TaskFailure is that of the cluster-wide task that is being retried.
+	TaskFailure *plan.Failure
+	// WindowClosed means that Now is outside the maintenance window.
+	WindowClosed bool
+	// ReleaseFailure is why the leader could not look for, or fetch, a newer release.
+	ReleaseFailure string
+	// CloudWarning is what keeps the leader from making or deleting a worker.
+	CloudWarning string
+	// OtherFormats has, by agent ID, when the leader last refused an agent for its format.
+	OtherFormats map[string]time.Time
+}
+
+// report returns a host's report, unless it is too old to speak for it.
+func (o Observed) report(id string) (plan.Report, bool) {
+	heard, ok := o.Reports[id]
+	if !ok || o.Now.Sub(heard.At) > reportLifetime {
+		return plan.Report{}, false
+	}
+	return heard.Report, true
+}
+
+// silent reports whether a host has had the time to report, and has not.
+func (o Observed) silent(id string) bool {
+	return !o.reports(id) && o.Now.Sub(o.Since) > reportLifetime
+}
+
+func (o Observed) finished(id string, kind plan.StepKind) bool {
+	r, _ := o.report(id)
+	return slices.Contains(r.Done, kind)
+}
+
+// serves reports whether a master's control plane is whole and its API answers.
+func (o Observed) serves(id string) bool {
+	return o.finished(id, plan.WriteControlPlane) && o.finished(id, plan.AwaitAPI)
+}
+
+// converged reports whether a host is known to have carried out exactly this plan.
+func (o Observed) converged(p plan.Plan) bool {
+	r, _ := o.report(p.Host.ID)
+	return r.Converged && r.Stamp == p.Stamp
+}
+
+// reports says whether a host has a report that is recent enough to speak for it.
+func (o Observed) reports(id string) bool {
+	_, recent := o.report(id)
+	return recent
+}
+
+// registered reports whether the API has a host's Node.
+func (o Observed) registered(h plan.Host) bool {
+	_, found := o.Nodes[h.NodeName]
+	return found
+}
+
+// nodeMissing is false while the API does not answer.
+func (o Observed) nodeMissing(h plan.Host) bool { return o.Nodes != nil && !o.registered(h) }

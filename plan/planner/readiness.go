@@ -1,0 +1,68 @@
+package planner
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// ownNetworkGrace leaves the operator's own network plugin the time to pull its images.
+const ownNetworkGrace = 5 * time.Minute
+
+// needsReadyNodes is false only until the operator has installed a pod network of their own.
+func (s cluster) needsReadyNodes() bool {
+	return s.Spec.Network.Plugin != plan.PluginNone || s.NetworkSeen
+}
+
+func (r *rollout) seesOwnNetwork() bool {
+	return !r.needsReadyNodes() && slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool { return r.o.Nodes[h.NodeName].Ready })
+}
+
+// lacksOwnNetwork reports whether a Node waits for the operator's network plugin, which no restart of ours mends.
+func (r *rollout) lacksOwnNetwork(h plan.Host) bool {
+	return r.Spec.Network.Plugin == plan.PluginNone && strings.Contains(r.o.Nodes[h.NodeName].WhyNotReady, "NetworkReady=false")
+}
+
+func (s cluster) nodeWell(h plan.Host, o Observed) bool {
+	node, registered := o.Nodes[h.NodeName]
+	return node.Ready || registered && !s.needsReadyNodes()
+}
+
+// awaitsHeartbeat reports whether a Node's status may be from before the kubelet's restart. A Node keeps that for most of a minute.
+func (o Observed) awaitsHeartbeat(h plan.Host) bool {
+	report, _ := o.report(h.ID)
+	// A heartbeat is stored in whole seconds. One that is later than the host's own time is from before its clock was set back.
+	age := o.Nodes[h.NodeName].Heartbeat.Sub(report.KubeletStarted.Truncate(time.Second))
+	return !report.KubeletStarted.IsZero() && (age < 0 || age > plan.KubeletSettles+reportLifetime)
+}
+
+// backInService reports whether a host has proved its change.
+func (r *rollout) backInService(h plan.Host) bool {
+	// A kubelet that was out of reach before may be waiting for the other hosts to change.
+	_, unreached := r.o.Kubelets[h.NodeName]
+	unreached = unreached && len(r.Turns[h.ID].Before.Steps) > 0
+	return r.nodeWell(h, r.o) && !unreached && !r.o.awaitsHeartbeat(h)
+}
+
+// staysNotReady reports whether a Node has been unwell for longer than a start explains.
+func (r *rollout) staysNotReady(h plan.Host) bool {
+	grace := notReadyGrace
+	if r.lacksOwnNetwork(h) {
+		grace = ownNetworkGrace
+	}
+	since, unwell := r.o.Unwell[h.ID]
+	return unwell && r.o.Now.Sub(since) > grace
+}
+
+// describe says what is wrong with a Node that is not well.
+func (n Node) describe(registered bool) string {
+	switch {
+	case !registered:
+		return "its Node is missing"
+	case n.WhyNotReady == "":
+		return "its Node is not Ready"
+	}
+	return "its Node is not Ready (" + n.WhyNotReady + ")"
+}

@@ -1,0 +1,176 @@
+package planner
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/internal/kubeadm"
+	"github.com/sealer-seed/sealer/plan/internal/values"
+)
+
+func enforcePodSecurity(c *plan.Component, level string) {
+	if level == "" {
+		return
+	}
+	file := plan.PodSecurityFile(level)
+	c.Args["admission-control-config-file"] = file
+	c.Volumes = slices.Concat(c.Volumes, []plan.Volume{{Name: "sealer-pod-security", HostPath: file, MountPath: file, ReadOnly: true, PathType: "File"}})
+}
+
+// apiNames lists what an API server's certificate must name beyond kubeadm's defaults.
+func apiNames(s plan.Spec, masters ...plan.Host) []string {
+	names := append([]string{"localhost", plan.Loopback.String()}, s.CertSANs...)
+	if s.DNS.Domain != "" {
+		names = append(names, "kubernetes.default.svc."+s.DNS.Domain)
+	}
+	if s.ControlPlaneEndpoint != "" {
+		names = append(names, hostPart(s.ControlPlaneEndpoint))
+	}
+	for _, h := range masters {
+		// An SSH alias may hold characters that no certificate can.
+		if name := hostPart(h.Address); !strings.Contains(name, "_") {
+			names = append(names, name)
+		}
+	}
+	for i, name := range names {
+		names[i] = strings.ToLower(name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func hostPart(address string) string {
+	if _, err := netip.ParseAddr(address); err == nil {
+		return address
+	}
+	return (&url.URL{Host: address}).Hostname()
+}
+
+// kubeadmBase is all of the cluster that a kubelet depends on.
+func kubeadmBase(s plan.Spec) kubeadm.Cluster {
+	return kubeadm.Cluster{
+		Name: s.Name, Version: s.Image.Kubernetes, Endpoint: plan.APIProxy().String(),
+		PodCIDR: s.Network.PodCIDR.String(), SvcCIDR: s.Network.SvcCIDR.String(), Domain: s.DNS.ClusterDomain(),
+	}
+}
+
+func (s cluster) kubeadmCluster(sans []string) kubeadm.Cluster {
+	c, k := kubeadmBase(s.Spec), s.Spec.Kubernetes
+	c.EtcdTag, c.CoreDNSTag, c.EtcdDir, c.SANs = s.Spec.Image.EtcdTag, s.Spec.Image.CoreDNSTag, s.Spec.DataRoot.Etcd(), sans
+	c.APIServer, c.ControllerManager = rendered(s.apiServer()), rendered(k.ControllerManager)
+	c.Scheduler, c.Etcd, c.Fields = rendered(k.Scheduler), rendered(k.Etcd), k.Kubeadm.Cluster
+	return c
+}
+
+// apiServer can read encrypted Secrets from the start, so that one master may begin to write them before the next has changed.
+func (s cluster) apiServer() plan.Component {
+	k := s.Spec.Kubernetes
+	c := plan.Component{Env: k.APIServer.Env, Volumes: k.APIServer.Volumes, Args: map[string]string{
+		"encryption-provider-config": plan.PKIDir + "/" + plan.DecryptSecrets,
+		"service-account-issuer":     "https://kubernetes.default.svc." + cmp.Or(s.TokenDomain, plan.DefaultDomain),
+	}}
+	if s.Spec.Image.Before("1.20") {
+		c.Args["service-account-signing-key-file"] = plan.PKIDir + "/sa.key"
+	}
+	if k.EncryptSecrets {
+		c.Args["encryption-provider-config"] = plan.PKIDir + "/" + plan.EncryptSecrets
+	}
+	if k.AuditLog {
+		maps.Copy(c.Args, map[string]string{
+			"audit-policy-file": plan.AuditPolicy, "audit-log-path": plan.AuditLogDir + "/audit-log.json",
+			"audit-log-maxage": "30", "audit-log-maxbackup": "10", "audit-log-maxsize": "100",
+		})
+		c.Volumes = slices.Concat(c.Volumes, []plan.Volume{
+			{Name: "sealer-audit-policy", HostPath: plan.AuditPolicy, MountPath: plan.AuditPolicy, ReadOnly: true, PathType: "File"},
+			{Name: "sealer-audit-log", HostPath: plan.AuditLogDir, MountPath: plan.AuditLogDir, PathType: "DirectoryOrCreate"},
+		})
+	}
+	enforcePodSecurity(&c, k.PodSecurity)
+	maps.Copy(c.Args, k.APIServer.Args)
+	return c
+}
+
+func rendered(c plan.Component) kubeadm.Component {
+	rendered := kubeadm.Component{Args: c.Args, Env: c.Env}
+	for _, v := range c.Volumes {
+		rendered.Volumes = append(rendered.Volumes, kubeadm.Volume(v))
+	}
+	return rendered
+}
+
+func kubeadmNode(s plan.Spec, h plan.Host) kubeadm.Node {
+	return kubeadm.Node{
+		Name:       h.NodeName,
+		IP:         h.IP.String(),
+		APIPort:    plan.APIServerPort,
+		CRISocket:  plan.CRISocket,
+		KubeletDir: s.DataRoot.Kubelet(),
+		PatchesDir: plan.PatchesDir,
+	}
+}
+
+// SharedConfig renders the kubeadm configuration of the cluster-wide tasks, for
+// the master that runs them. Its versions are those that every host has.
+func SharedConfig(state fsm.State, leader plan.Host) string {
+	s := cluster{state}
+	s.Spec.Image = s.AddonImage
+	return kubeadm.Shared(s.sharedCluster(), kubeadmNode(s.Spec, leader), s.Spec.KubeadmProxy())
+}
+
+// sharedCluster lacks the control plane's flags and variables. They may hold secrets, and every kubelet can read what is uploaded.
+func (s cluster) sharedCluster() kubeadm.Cluster {
+	c, none := s.kubeadmCluster(apiNames(s.Spec, s.Spec.StayingMasters()...)), kubeadm.Component{}
+	c.APIServer, c.ControllerManager, c.Scheduler, c.Etcd = none, none, none, none
+	return c
+}
+
+// controlPlaneInput depends on no other host, so adding one restarts nothing.
+func (s cluster) controlPlaneInput(h plan.Host) *plan.KubeadmInput {
+	sans, k := apiNames(s.Spec, h), s.Spec.Kubernetes
+	c, etcdImage := s.kubeadmCluster(sans), k.SystemImages.Or(s.Spec.Image).Etcd
+	var env map[string][]string
+	if s.Spec.Image.Before("1.31") {
+		env = map[string][]string{plan.EtcdPod: c.Etcd.Env, plan.APIServerPod: c.APIServer.Env, plan.ControllerManagerPod: c.ControllerManager.Env, plan.SchedulerPod: c.Scheduler.Env}
+	}
+	return &plan.KubeadmInput{
+		Config: kubeadm.ControlPlane(c, kubeadmNode(s.Spec, h)), SANs: sans, Env: env,
+		EtcdImage: etcdImage, AuditLog: k.AuditLog, PodSecurity: k.PodSecurity, Renewal: s.Spec.Renewal,
+		Pods: map[string]string{
+			plan.EtcdPod:              values.DigestOf(c.Version, c.Etcd, etcdImage),
+			plan.APIServerPod:         values.DigestOf(c.Version, c.APIServer),
+			plan.ControllerManagerPod: values.DigestOf(c.Version, c.ControllerManager),
+			plan.SchedulerPod:         values.DigestOf(c.Version, c.Scheduler),
+		},
+	}
+}
+
+func (s cluster) kubeletInput(h plan.Host) *plan.KubeletInput {
+	node := kubeadmNode(s.Spec, h)
+	node.KubeletArgs = s.Spec.Kubernetes.Kubelet.Args
+	settings := kubeadm.KubeletSettings{
+		CACert: plan.PKIDir + "/ca.crt", CgroupDriver: h.Facts.CgroupDriver, ResolvConf: plan.ResolvConf, DNS: podsInput(s.Spec).DNS.String(),
+		SharedDisk: h.Facts.Container, Fields: s.Spec.Kubernetes.Kubeadm.Kubelet,
+	}
+	return &plan.KubeletInput{
+		Config: kubeadm.Kubelet(kubeadmBase(s.Spec), node, settings),
+		Taints: marksFor(s.Spec, h).Taints, Renewal: s.Spec.Renewal, Restored: s.Restored.Generation,
+	}
+}
+
+func podsInput(s plan.Spec) *plan.PodsInput {
+	return &plan.PodsInput{Domain: s.DNS.ClusterDomain(), DNS: cmp.Or(s.DNS.NodeLocal, s.Network.DNSAddress()), MTU: s.Network.MTU}
+}
+
+func containerdInput(s plan.Spec, h plan.Host) *plan.ContainerdInput {
+	input := &plan.ContainerdInput{SandboxImage: s.Kubernetes.SystemImages.Or(s.Image).Pause}
+	if !h.Facts.ForeignRuntime {
+		input.Proxy, input.Registries = s.EffectiveProxy(), s.Registries
+	}
+	return input
+}

@@ -1,0 +1,260 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/internal/values"
+)
+
+// Review is what a new spec would do to a cluster.
+type Review struct {
+	// Cluster lists the changed settings.
+	Cluster []string
+	// Hosts has an entry for every host of the new spec.
+	Hosts []HostReview
+	// Disrupts means that something on a host restarts or leaves.
+	Disrupts bool
+}
+
+// HostReview is what a new spec would do to one host.
+type HostReview struct {
+	Address  string
+	NodeName string
+	Role     plan.Role
+	Changes  []string
+}
+
+// Lines says what changes, a line for each setting and for each host that is touched.
+func (r Review) Lines() []string {
+	var lines []string
+	for _, change := range r.Cluster {
+		lines = append(lines, "cluster: "+change)
+	}
+	for _, h := range r.Hosts {
+		if len(h.Changes) > 0 {
+			lines = append(lines, fmt.Sprintf("%s (%s %s): %s", h.Address, h.Role, h.NodeName, strings.Join(h.Changes, ", ")))
+		}
+	}
+	return lines
+}
+
+// Summary is Lines with one line for all the hosts of a role that change alike.
+func (r Review) Summary() []string {
+	var changes []string
+	hosts := map[string][]string{}
+	for _, h := range r.Hosts {
+		change := fmt.Sprintf(" (%s): %s", h.Role, strings.Join(h.Changes, ", "))
+		if hosts[change] = append(hosts[change], h.Address); len(h.Changes) > 0 && len(hosts[change]) == 1 {
+			changes = append(changes, change)
+		}
+	}
+	lines := Review{Cluster: r.Cluster}.Lines()
+	for _, change := range changes {
+		lines = append(lines, plan.NameSome(hosts[change])+change)
+	}
+	return lines
+}
+
+// Running is the versions in a host's plan. Etcd is empty on a worker.
+type Running struct{ Kubernetes, Etcd string }
+
+// Versions gives them by agent ID.
+func Versions(s fsm.State) map[string]Running {
+	versions := map[string]Running{}
+	for id, p := range s.Plans {
+		versions[id] = running(p)
+	}
+	return versions
+}
+
+// AllRunning stands in for Versions in a restore, where only the backup's versions count.
+func AllRunning(s, next plan.Spec) map[string]Running {
+	versions := map[string]Running{}
+	for _, h := range s.Hosts {
+		versions[h.ID] = Running{next.Image.Kubernetes, next.EtcdVersion()}
+	}
+	return versions
+}
+
+// ReviewSpec compares the committed spec, which is empty before the first apply, with the next.
+// running is as from Versions. Its error lists every change that is refused.
+func ReviewSpec(committed, next plan.Spec, running map[string]Running) (Review, error) {
+	if err := errors.Join(slices.Concat(conflicts(next), imageLacks(next), refusals(committed, next, running))...); err != nil {
+		return Review{}, err
+	}
+	review := Review{Cluster: append(changedSettings(committed, next), newScripts(committed, next)...)}
+	members, otherMasters := committed.HostsByID(), !slices.Equal(masterAddresses(committed), masterAddresses(next))
+	for _, h := range next.Hosts {
+		host := HostReview{Address: h.Address, NodeName: h.NodeName, Role: h.Role, Changes: []string{}}
+		before, member := members[h.ID]
+		if _, retires := members[h.Replaces]; retires {
+			host.Changes = append(host.Changes, "retire its old agent")
+		}
+		switch {
+		case h.Leaves():
+			if before.Fate != h.Fate {
+				host.Changes, review.Disrupts = append(host.Changes, departures[h.Fate]), true
+				if left := committed.BackupsLeftOn(h); left != "" {
+					host.Changes = append(host.Changes, left)
+				}
+			}
+		case !member || committed.StageOnly:
+			host.Changes = append(host.Changes, installActs(committed, next, h, member)...)
+		default:
+			restarts := disruptionOf(installedPlan(committed, before), installedPlan(next, h)).acts
+			host.Changes = slices.Concat(quietActs(committed, next, before, h, otherMasters), restarts, scriptActs(committed, next, before, h))
+			review.Disrupts = review.Disrupts || slices.ContainsFunc(restarts, interrupts)
+		}
+		review.Hosts = append(review.Hosts, host)
+	}
+	return review, nil
+}
+
+func interrupts(act string) bool { return !strings.HasPrefix(act, "reissue") }
+
+var departures = map[plan.Fate]string{
+	plan.Removed: "drain, leave the cluster, and remove all that was installed",
+	plan.Demoted: "drain, leave etcd and raft, and remove the control plane with its keys and its copy of etcd's data",
+}
+
+func masterAddresses(s plan.Spec) (ips []netip.Addr) {
+	for _, h := range s.StayingMasters() {
+		ips = append(ips, h.IP)
+	}
+	return ips
+}
+
+// installedPlan is a host's plan with every barrier open.
+func installedPlan(s plan.Spec, h plan.Host) plan.Plan {
+	return cluster{fsm.State{Spec: s, KubernetesCA: "any", EtcdClusterID: 1, APIOpen: true, Seats: map[string]fsm.Seat{h.ID: {Status: fsm.SeatVoter}}}}.planFor(h, nil)
+}
+
+func installActs(committed, next plan.Spec, h plan.Host, member bool) (acts []string) {
+	if !member {
+		acts = append(acts, "place the agent")
+	}
+	if !member || committed.Image.Digest != next.Image.Digest {
+		acts = append(acts, "fetch the image")
+	}
+	switch {
+	case next.StageOnly:
+	case h.Role == plan.Master:
+		acts = append(acts, "install the runtime, etcd and the control plane")
+	default:
+		acts = append(acts, "install the runtime and join")
+	}
+	return acts
+}
+
+// quietActs lists the changes to a member that need no turn.
+func quietActs(committed, next plan.Spec, before, h plan.Host, otherMasters bool) (acts []string) {
+	was, is := marksFor(committed, before), marksFor(next, h)
+	for _, act := range []struct {
+		due  bool
+		text string
+	}{
+		{before.Leaves(), "stay after all"},
+		{before.Role != h.Role, "become a master, with etcd and the control plane"},
+		{before.Address != h.Address, "record the new address, was " + before.Address},
+		{committed.Image.Digest != next.Image.Digest, "fetch the layers that changed"},
+		{!maps.Equal(was.Labels, is.Labels), "update labels"},
+		{!slices.Equal(was.Taints, is.Taints), "update taints"},
+		{!maps.Equal(before.Env, h.Env), "update its variables"},
+		{otherMasters, "update the API proxy"},
+		{!values.SameJSON(committed.HostAliases, next.HostAliases), "update /etc/hosts"},
+		{h.Facts.ForeignRuntime && !values.SameJSON([]any{committed.Proxy, committed.Registries}, []any{next.Proxy, next.Registries}), "leave its own containerd without the proxy and the registries"},
+	} {
+		if act.due {
+			acts = append(acts, act.text)
+		}
+	}
+	return acts
+}
+
+// changedSettings shows no value that may hold a secret.
+func changedSettings(committed, next plan.Spec) []string {
+	changes := []string{}
+	if len(committed.Hosts) == 0 {
+		changes = append(changes, fmt.Sprintf("found the cluster %s from %s", next.Name, next.Image.Reference))
+		return append(changes, changedAddons(committed, next)...)
+	}
+	note := func(what string, before, after any) {
+		changes = append(changes, changedFields(what, before, after)...)
+	}
+	hint := func(what string, before, after any) {
+		if !values.SameJSON(before, after) {
+			changes = append(changes, what)
+		}
+	}
+	note("image", committed.Image.Reference, next.Image.Reference)
+	note("image digest", committed.Image.Digest, next.Image.Digest)
+	if !committed.StageOnly {
+		hint("take a backup before the first host is upgraded", committed.Image.Core, next.Image.Core)
+	}
+	hint("the agent changes", committed.Agents, next.Agents)
+	note("network", committed.Network, next.Network)
+	note("certSANS", strings.Join(committed.CertSANs, ","), strings.Join(next.CertSANs, ","))
+	note("controlPlaneEndpoint", committed.ControlPlaneEndpoint, next.ControlPlaneEndpoint)
+	note("masters.schedulable", committed.MastersSchedulable, next.MastersSchedulable)
+	hint("kubernetes changes", committed.Kubernetes, next.Kubernetes)
+	hint("rewrite every Secret", committed.Kubernetes.EncryptSecrets, next.Kubernetes.EncryptSecrets)
+	note("dns", committed.DNS, next.DNS)
+	note("hostAliases", aliasLines(committed.HostAliases), aliasLines(next.HostAliases))
+	hint("proxy changes", committed.Proxy, next.Proxy)
+	hint("registries change", committed.Registries, next.Registries)
+	note("management.autoRepair", !committed.ReportOnly, !next.ReportOnly)
+	note("management.autoUpgrade", committed.AutoUpgrade, next.AutoUpgrade)
+	hint("management.maintenanceWindow changes", committed.Window, next.Window)
+	note("upgrade", committed.Upgrade, next.Upgrade)
+	hint("backup changes", committed.Backup, next.Backup)
+	hint("alicloud, or the workers' size or number, changes", committed.Cloud, next.Cloud)
+	hint("env changes", committed.Env, next.Env)
+	hint("plugins change; a host does not run a script again under the same name", committed.Scripts, next.Scripts)
+	hint("Configs change", committed.Configs, next.Configs)
+	hint("what is launched changes", committed.Launch, next.Launch)
+	if agreed := plan.Without(next.Prune, committed.Prune); len(agreed) > 0 {
+		changes = append(changes, "delete what addons have left behind: "+plan.NameSome(agreed))
+	}
+	changes = append(changes, Weakenings(committed.Settings, next.Settings)...)
+	return append(changes, changedAddons(committed, next)...)
+}
+
+func changedAddons(committed, next plan.Spec) (changes []string) {
+	all := func(s plan.Spec) []Addon { return cluster{fsm.State{Spec: s, AddonImage: s.Image}}.allAddons() }
+	before, removed := map[string]string{}, []string(nil)
+	for _, a := range all(committed) {
+		if before[a.Name] = a.Digest; a.Kind != CommandAddon {
+			removed = append(removed, a.Name)
+		}
+	}
+	installed := len(committed.Hosts) > 0 && !committed.StageOnly
+	for _, a := range all(next) {
+		switch digest, had := before[a.Name]; {
+		case a.Kind == CommandAddon && digest != a.Digest:
+			changes = append(changes, "run the "+a.Name)
+		case !had:
+			changes = append(changes, "install "+a.Name)
+		case installed && digest != a.Digest:
+			changes = append(changes, "update "+a.Name+", and restart the pods that change")
+		}
+		removed = slices.DeleteFunc(removed, func(name string) bool { return name == a.Name })
+	}
+	for _, name := range slices.Sorted(slices.Values(removed)) {
+		changes = append(changes, "remove "+name)
+	}
+	return changes
+}
+
+func running(p plan.Plan) Running {
+	if p.Host.Role != plan.Master {
+		return Running{Kubernetes: p.Image.Kubernetes}
+	}
+	return Running{p.Image.Kubernetes, p.EtcdVersion()}
+}

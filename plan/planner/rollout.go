@@ -1,0 +1,132 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+)
+
+// turnChange advances a rollout slot, or else hands one out, or else gives a broken master its fix without one.
+func (r *rollout) turnChange() (fsm.Change, bool) {
+	for _, h := range r.Spec.Hosts {
+		if change, ok := r.advanceSlot(h); ok {
+			return change, true
+		}
+	}
+	// The leader comes last, which spares elections.
+	for _, leader := range []bool{false, true} {
+		for _, h := range r.Spec.Hosts {
+			if leader != (h.ID == r.o.Leader) || r.Turns[h.ID].Stage != "" {
+				continue
+			}
+			if change, ok := r.grantSlot(h); ok {
+				return change, true
+			}
+		}
+	}
+	if fix, ok := r.settingsFix(); ok {
+		return fsm.Change{SetPlans: []plan.Plan{fix}}, true
+	}
+	return fsm.Change{}, false
+}
+
+func (r *rollout) advanceSlot(h plan.Host) (fsm.Change, bool) {
+	turn := r.Turns[h.ID]
+	if turn.Stage == "" {
+		return fsm.Change{}, false
+	}
+	nextStage := r.nextUpdateStage
+	if h.Leaves() {
+		nextStage = r.nextDepartureStage
+	}
+	next := nextStage(h, turn)
+	change := r.Advance(h.ID, next)
+	if next == fsm.Detaching && r.o.serves(h.ID) {
+		change.SetTurn.Turn.Sound = true
+	}
+	if next == fsm.Detaching || next == fsm.Clearing {
+		change.SetTurn.Turn.Deadline = r.o.Now.Add(departurePatience)
+	}
+	return change, next != turn.Stage
+}
+
+func (r *rollout) grantSlot(h plan.Host) (fsm.Change, bool) {
+	if h.Leaves() {
+		return r.Advance(h.ID, fsm.Draining), r.admit(removeHost, h)
+	}
+	if !r.needsSlot(h) || !r.admit(beginUpdate, h) {
+		return fsm.Change{}, false
+	}
+	first := fsm.Changing
+	if r.pending[h.ID].empties {
+		first = fsm.Draining
+	}
+	change := r.Advance(h.ID, first)
+	change.SetTurn.Turn.Before = r.working(h)
+	return change, true
+}
+
+// nextUpdateStage gives the empty stage when the host is to give up its slot.
+func (r *rollout) nextUpdateStage(h plan.Host, turn fsm.Turn) fsm.Stage {
+	held := r.Plans[h.ID]
+	report, _ := r.o.report(h.ID)
+	if rollback, rolledBack := r.Rollbacks[h.ID]; rolledBack {
+		if held.Stamp.Generation >= rollback.Generation && r.o.converged(held) && r.backInService(h) {
+			return ""
+		}
+		return turn.Stage
+	}
+	calledOff := !r.needsSlot(h) || r.halted()
+	// A newer spec may need a drain. That gives up the slot, so the change under way ends first, unless it fails and needs the newer one.
+	needsLateDrain := r.pending[h.ID].empties && !turn.Emptied && (r.o.converged(held) || report.Failure != nil)
+	finished := !r.needsSlot(h) && held.Awaits == "" && r.o.converged(held) && r.backInService(h)
+	switch {
+	case turn.Stage != fsm.Changing && calledOff:
+		return ""
+	case turn.Stage == fsm.Draining && r.o.nodeMissing(h):
+		return fsm.Drained
+	case turn.Stage == fsm.Drained && r.admit(updateAfterDrain, h):
+		return fsm.Changing
+	case turn.Stage == fsm.Changing && needsLateDrain:
+		return fsm.Draining
+	case turn.Stage == fsm.Changing && finished:
+		return ""
+	}
+	return turn.Stage
+}
+
+// rolloutTasks empties the Nodes whose turn has begun, and gives back those whose turn is over.
+func (r *rollout) rolloutTasks() (tasks []Task) {
+	upgrading := false
+	for _, h := range r.Spec.Hosts {
+		upgrading = upgrading || r.pending[h.ID].upgrades
+		node, registered := r.o.Nodes[h.NodeName]
+		if !registered || r.paused(h) {
+			continue
+		}
+		switch {
+		case r.Turns[h.ID].Stage == fsm.Draining:
+			drain := r.Spec.Upgrade.Drain
+			drain.Enabled = drain.Enabled || h.Leaves()
+			tasks = append(tasks, Task{Kind: plan.DrainNode, Host: h, Drain: drain})
+		// Pods from one host that is removed are not to land on the next.
+		case h.Fate == plan.Removed && !node.Cordoned && len(r.arriving) == 0 && r.Turns[h.ID].Stage != fsm.Clearing:
+			tasks = append(tasks, Task{Kind: plan.CordonNode, Host: h})
+		case node.Cordoned && r.Turns[h.ID].Stage == "" && h.Fate != plan.Removed:
+			tasks = append(tasks, Task{Kind: plan.UncordonNode, Host: h})
+		}
+	}
+	if upgrading && r.Done[plan.BackUp] != r.Spec.Image.Core && !r.Paused {
+		tasks = append(tasks, Task{Kind: plan.BackUp, Digest: r.Spec.Image.Core})
+	}
+	return tasks
+}
+
+// imageIsEverywhere reports whether all hosts that answer run the programs of the spec's image.
+func (r *rollout) imageIsEverywhere() bool {
+	return r.AddonImage.Core == r.Spec.Image.Core || !slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool {
+		behind := r.Plans[h.ID].Image.Core != r.Spec.Image.Core || r.Turns[h.ID].Stage != ""
+		return behind && (h.Role == plan.Master || !r.o.silent(h.ID))
+	})
+}

@@ -1,0 +1,27 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+)
+
+// PauseChange records the workers' pauses. One that is paused and then turned off cannot tell the next leader itself.
+func PauseChange(state fsm.State, o Observed) (_ fsm.Change, due bool) {
+	s := cluster{state}
+	var ids []string
+	for _, h := range s.Spec.Hosts {
+		if h.Role == plan.Worker && s.pausedWhenLastHeard(h, o) {
+			ids = append(ids, h.ID)
+		}
+	}
+	return fsm.Change{SetPausedWorkers: &fsm.SetPausedWorkers{IDs: ids}}, !slices.Equal(ids, s.PausedWorkers)
+}
+
+func (s cluster) pausedWhenLastHeard(h plan.Host, o Observed) bool {
+	if last, heard := o.Reports[h.ID]; heard {
+		return last.Report.Paused
+	}
+	return slices.Contains(s.PausedWorkers, h.ID)
+}

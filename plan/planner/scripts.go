@@ -1,0 +1,182 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/internal/values"
+)
+
+func picks(s plan.Spec, sel plan.Selector, h plan.Host) bool {
+	own := labels.Set(values.With(marksFor(s, h).Labels, "kubernetes.io/hostname", h.NodeName))
+	if h.Role == plan.Master {
+		own[plan.RoleLabel+string(plan.Master)] = ""
+	}
+	// sealer's first releases wrote a role so.
+	if !own.Has("role") {
+		own["role"] = string(h.Role)
+	}
+	byLabel, err := labels.Parse(sel.Labels)
+	return len(sel.Roles)+len(sel.Addresses)+len(sel.Labels) == 0 || sel.Labels != "" && err == nil && byLabel.Matches(own) ||
+		slices.Contains(sel.Addresses, hostPart(h.Address)) || slices.Contains(sel.Addresses, h.IP.String()) ||
+		slices.ContainsFunc(sel.Roles, func(role string) bool {
+			return role == string(h.Role) || role == plan.FirstMaster && h.First || own.Has(plan.RoleLabel+role)
+		})
+}
+
+// scriptSteps gives a host's steps for scripts by their kinds. Each has one step or none.
+func scriptSteps(s plan.Spec, h plan.Host) map[plan.StepKind][]plan.Step {
+	steps := map[plan.StepKind][]plan.Step{}
+	for _, script := range slices.Concat(s.Scripts, s.Rendered.Scripts) {
+		for _, name := range script.Actions {
+			a, key := plan.ScriptActions[name], script.Name+" at "+name
+			if !picks(s, script.Hosts, h) || whyNotFor(s, a, h) != "" {
+				continue
+			}
+			if a.Growth {
+				key = fmt.Sprint(key, " of generation ", lastGrowth(s))
+			}
+			if steps[a.Step] == nil {
+				env := values.Merged(s.Variables(), h.Env, map[string]string{"HostIP": h.IP.String()})
+				steps[a.Step] = []plan.Step{{Kind: a.Step, Scripts: &plan.ScriptsInput{Dir: plan.RootfsDir(s.Name), Env: env}}}
+			}
+			input := steps[a.Step][0].Scripts
+			input.Runs = append(input.Runs, plan.ScriptRun{Key: key, Text: script.Text, Occasion: a.Occasion})
+		}
+	}
+	return steps
+}
+
+// whyNotFor says why an action does not come to a host, if it does not.
+func whyNotFor(s plan.Spec, a plan.Action, h plan.Host) string {
+	switch {
+	case a.Founders && h.Joined > 0:
+		return "it comes only to the hosts that founded the cluster"
+	case a.Joiners && h.Joined == 0:
+		return "it comes only to hosts that join later"
+	case a.First && !h.First:
+		return "it comes only to " + plan.FirstMaster
+	case a.Growth && lastGrowth(s) == 0:
+		return "it comes only when hosts are added"
+	}
+	return ""
+}
+
+func lastGrowth(s plan.Spec) (generation uint64) {
+	for _, h := range s.Hosts {
+		generation = max(generation, h.Joined)
+	}
+	return generation
+}
+
+// rootfsSteps leaves the files to masters, which run the commands, and to hosts with scripts.
+func rootfsSteps(s plan.Spec, h plan.Host, hasScripts bool) []plan.Step {
+	if hasScripts || h.Role == plan.Master && (s.RenderInput() != "" || len(s.Commands()) > 0) {
+		return []plan.Step{{Kind: plan.WriteRootfs, Rootfs: &plan.RootfsInput{Dir: plan.RootfsDir(s.Name), Files: s.Rendered.Files}}}
+	}
+	return nil
+}
+
+// mayRunLastScripts latches for each host, once every addon is up and every command has run. What a command starts may need these scripts.
+func (s cluster) mayRunLastScripts(h plan.Host) bool {
+	_, latched := s.Plans[h.ID].Step(plan.RunLastScripts)
+	return latched || !slices.ContainsFunc(s.allAddons(), func(a Addon) bool {
+		record := s.Addons[a.Name]
+		return record.Digest != a.Digest || !record.Ready && a.Kind != CommandAddon && s.Spec.Network.Plugin != plan.PluginNone
+	})
+}
+
+// hostsReadyForCommands reports whether every host that answers is installed, with the scripts that come before commands.
+func (r *rollout) hostsReadyForCommands() bool {
+	return !slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool {
+		report, _ := r.o.report(h.ID)
+		_, scripted := r.Plans[h.ID].Step(plan.RunNodeScripts)
+		behind := report.AppliedGeneration == 0 && report.Failure == nil || scripted && !r.o.finished(h.ID, plan.RunNodeScripts)
+		return behind && !h.Leaves() && !r.o.silent(h.ID)
+	})
+}
+
+// scriptActs says what a change of scripts does on a member.
+func scriptActs(committed, next plan.Spec, before, h plan.Host) (acts []string) {
+	had, has := scriptSteps(committed, before), scriptSteps(next, h)
+	for _, kind := range []plan.StepKind{plan.RunNodeScripts, plan.RunLastScripts} {
+		for _, step := range has[kind] {
+			for _, run := range step.Scripts.Runs {
+				known := len(had[kind]) > 0 && slices.ContainsFunc(had[kind][0].Scripts.Runs, func(r plan.ScriptRun) bool { return r.Key == run.Key })
+				if run.Occasion == plan.AfterUpgrade && committed.Image.Core != next.Image.Core || run.Occasion == "" && !known {
+					acts = append(acts, "run the script "+run.Key)
+				}
+			}
+		}
+	}
+	return acts
+}
+
+// newScripts says where each script runs that is new, or has a new action or selector.
+func newScripts(committed, next plan.Spec) (lines []string) {
+	had := slices.Concat(committed.Scripts, committed.Rendered.Scripts)
+	for _, script := range slices.Concat(next.Scripts, next.Rendered.Scripts) {
+		for _, name := range script.Actions {
+			if !slices.ContainsFunc(had, func(o plan.Script) bool {
+				return o.Name == script.Name && slices.Contains(o.Actions, name) && values.SameJSON(o.Hosts, script.Hosts)
+			}) {
+				lines = append(lines, fmt.Sprintf("the script %s at %s runs on %s", script.Name, name, scriptReach(committed, next, script.Hosts, plan.ScriptActions[name])))
+			}
+		}
+	}
+	return lines
+}
+
+var occasionTexts = map[plan.Occasion]string{
+	plan.AfterUpgrade: ", after each upgrade",
+	plan.BeforeClean:  ", when each is cleared", plan.AfterClean: ", when each is cleared",
+	plan.BeforeDelete: ", when the cluster is deleted", plan.AfterDelete: ", when the cluster is deleted",
+}
+
+func scriptReach(committed, next plan.Spec, selector plan.Selector, a plan.Action) string {
+	var addresses []string
+	members, why := committed.HostsByID(), "none matches its selector"
+	for _, h := range next.Hosts {
+		_, member := members[h.ID]
+		switch reason := whyNotFor(next, a, h); {
+		case !picks(next, selector, h):
+		case reason != "":
+			why = reason
+		case a.Occasion == plan.BeforeInstall && member && !committed.StageOnly:
+			why = "it comes only before a host is installed"
+		default:
+			addresses = append(addresses, h.Address)
+		}
+	}
+	if len(addresses) == 0 {
+		return "no host: " + why
+	}
+	return plan.NameSome(addresses) + occasionTexts[a.Occasion]
+}
+
+// templatesInScripts finds new scripts that would run once, as root, with {{ .NAME }} where a variable's value was meant.
+func templatesInScripts(committed, next plan.Spec) (found []error) {
+	for _, script := range next.Scripts {
+		if slices.ContainsFunc(committed.Scripts, func(before plan.Script) bool { return before.Name == script.Name && before.Text == script.Text }) {
+			continue
+		}
+		for _, match := range plan.TemplateVariable.FindAllStringSubmatch(script.Text, -1) {
+			if isVariable(next, match[1]) {
+				found = append(found, fmt.Errorf(`the plugin %s is not a template, since a value would become code; write "$%s" for %s`, script.Name, match[1], match[0]))
+				break
+			}
+		}
+	}
+	return found
+}
+
+func isVariable(s plan.Spec, name string) bool {
+	_, shared := s.Variables()[name]
+	return shared || name == "HostIP" || slices.ContainsFunc(s.Hosts, func(h plan.Host) bool {
+		_, own := h.Env[name]
+		return own
+	})
+}

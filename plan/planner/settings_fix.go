@@ -1,0 +1,78 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+)
+
+// A master that fails on its settings may never get a turn: a turn waits for the other masters to serve, an upgrade
+// for a backup and a drain, and a master that leaves has none. So what is down already takes the spec's settings out
+// of turn, on the image that the host runs. Later plans hold them, as they hold any settings until the next turn.
+
+// settingsFix gives a plan with such settings.
+func (r *rollout) settingsFix() (plan.Plan, bool) {
+	for _, h := range r.Spec.Hosts {
+		if h.Role != plan.Master {
+			continue
+		}
+		down := r.stepsThatAreDown(h)
+		if len(down) == 0 {
+			continue
+		}
+		held := r.Plans[h.ID]
+		wanted, fixed := r.planOn(held.Image, h, r.masterIPs()), held
+		fixed.Stamp, fixed.Steps = r.Stamp, slices.Clone(held.Steps)
+		for i, step := range held.Steps {
+			if fix, planned := wanted.Step(step.Kind); planned && slices.Contains(down, step.Kind) {
+				fixed.Steps[i] = fix
+			}
+		}
+		if len(disruptionOf(held, fixed).acts) > 0 && r.sparesEtcd(held, fixed) {
+			return fixed, true
+		}
+	}
+	return plan.Plan{}, false
+}
+
+// sparesEtcd allows no other version, which would be an upgrade, and no restart of a member that may uphold a serving API.
+func (r *rollout) sparesEtcd(held, fixed plan.Plan) bool {
+	before, ran := held.Step(plan.WriteControlPlane)
+	after, _ := fixed.Step(plan.WriteControlPlane)
+	restarts := ran && before.Kubeadm.Pods[plan.EtcdPod] != after.Kubeadm.Pods[plan.EtcdPod]
+	return running(fixed).Etcd == running(held).Etcd && (!restarts || r.apiDownEverywhere())
+}
+
+// stepsThatAreDown lists those of a master's steps whose change would disrupt nothing that serves.
+func (r *rollout) stepsThatAreDown(h plan.Host) []plan.StepKind {
+	report, _ := r.o.report(h.ID)
+	keepsFailing := r.failsOnItsSettings(h) && report.Failure.Attempts >= failuresBeforeRollback
+	if !r.APIOpen || !keepsFailing || !r.admit(updateWhatIsDown, h) {
+		return nil
+	}
+	switch failed := plan.StepKind(report.Failure.Step); {
+	case failed == plan.StartContainerd || failed == plan.StartKubelet:
+		return []plan.StepKind{failed}
+	// The other master's change may be the cause.
+	case r.anyOtherMaster(h, func(m plan.Host) bool { return r.Turns[m.ID].Stage == fsm.Changing }):
+		return nil
+	// etcd has its quorum, so the fault is this API server's own.
+	case failed == plan.AwaitAPI && len(r.servingMasters()) > 0:
+		return []plan.StepKind{plan.WriteControlPlane}
+	case r.apiDownEverywhere() && r.etcdCouldServe(h):
+		return []plan.StepKind{plan.StartContainerd, plan.WriteControlPlane, plan.StartKubelet}
+	}
+	return nil
+}
+
+// etcdCouldServe reports whether, with this master, a majority of the voters run their kubelets. If not, that is why the API is down.
+func (r *rollout) etcdCouldServe(h plan.Host) bool {
+	voters := r.EtcdVoters()
+	up := slices.DeleteFunc(slices.Clone(voters), func(m plan.Host) bool {
+		return m.ID != h.ID && !r.o.finished(m.ID, plan.StartKubelet) && !r.upholdsEtcd(m.ID)
+	})
+	return len(up) >= plan.Majority(len(voters))
+}
+
+func (r *rollout) apiDownEverywhere() bool { return r.o.Nodes == nil && len(r.servingMasters()) == 0 }

@@ -1,0 +1,72 @@
+package planner
+
+import (
+	"cmp"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// Summarize gives the leader's view of the cluster.
+func (k *Outlook) Summarize(o Observed) plan.Status {
+	s, r := k.state, newRollout(k, o)
+	leader, _ := s.Spec.Host(o.Leader)
+	status := plan.Status{
+		ClusterID: s.Stamp.ClusterID, Quorum: true, Leader: leader.Address, Generation: s.Stamp.Generation, Image: s.Spec.Image.Reference,
+		Hosts: []plan.HostStatus{}, Paused: s.Paused, Failure: cmp.Or(r.etcdFailure(), o.TaskFailure), Waiting: r.waitingFor(),
+	}
+	if s.KubernetesCA != "" {
+		status.Authority = plan.Fingerprint(s.KubernetesCA)
+	}
+	status.Barriers, status.Settled = r.closedBarriers(), status.Waiting == ""
+	status.Ready = status.Settled && o.DNS
+	if o.ReleaseFailure != "" {
+		status.Warnings = append(status.Warnings, "management.autoUpgrade: "+o.ReleaseFailure)
+	}
+	if o.CloudWarning != "" {
+		status.Warnings = append(status.Warnings, "alicloud: "+o.CloudWarning)
+	}
+	s.reportLeftovers(&status)
+	r.warnOfUnknownNodes(&status)
+	outdated := map[string]bool{}
+	for _, p := range r.due {
+		outdated[p.Host.ID] = true
+	}
+	for _, h := range s.Spec.Hosts {
+		host := r.hostStatus(h, outdated[h.ID])
+		status.Ready = status.Ready && host.Ready
+		status.Hosts = append(status.Hosts, host)
+		report, _ := o.report(h.ID)
+		if report.BackupFailure != "" {
+			status.Warnings = append(status.Warnings, h.Address+": its scheduled backup failed: "+report.BackupFailure)
+		}
+		if node, registered := o.Nodes[h.NodeName]; registered && s.Spec.ReportOnly && !h.Leaves() && !node.Marks.Includes(s.Marked[h.ID]) {
+			status.Warnings = append(status.Warnings, h.Address+": its Node lacks a label or taint of the Clusterfile, and management.autoRepair is false")
+		}
+		if report.Agent != "" && report.Agent != s.Spec.Agents[h.Facts.Arch] {
+			status.Warnings = append(status.Warnings, h.Address+": its agent is not the cluster's; run `sealer-seed apply --upgrade-agents`")
+		}
+	}
+	return status
+}
+
+func (r *rollout) waitingFor() string {
+	switch d := r.decide(); {
+	case r.Stamp.Generation == 0:
+		return "a spec"
+	case len(d.Changes) > 0:
+		return "new plans"
+	case len(d.Tasks) > 0:
+		return "the task " + d.Tasks[0].String()
+	case r.Spec.StageOnly:
+		return ""
+	case !r.APIOpen:
+		return barrierNames[plan.BarrierAPI]
+	case r.o.Nodes == nil:
+		return "the API to answer"
+	case r.o.Etcd.Unprobed || r.etcdFailure() != nil:
+		return "etcd to take writes"
+	case r.needsReadyNodes() && !r.o.DNS:
+		return "DNS to answer"
+	}
+	return ""
+}
