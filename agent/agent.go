@@ -43,7 +43,7 @@ type Agent struct {
 	gossip  *gossip.Group
 	fetcher *swarm.Fetcher
 	runner  *runner.Runner
-	steps   *steps.Performer
+	steps   *steps.Executor
 	held    func() bool
 	// storeIsAway means that the disk of the image store was not mounted at the start.
 	storeIsAway bool
@@ -65,11 +65,11 @@ type RaftLog interface {
 }
 
 func (m membership) mesh(identity Identity) (*mesh.Mesh, error) {
-	roster, err := m.roster()
+	memberList, err := m.memberList()
 	if err != nil {
 		return nil, err
 	}
-	return mesh.New(mesh.Config{CACert: m.CACert, Cert: m.Cert, Key: identity.Key.Private, Roster: roster})
+	return mesh.New(mesh.Config{CACert: m.CACert, Cert: m.Cert, Key: identity.Key.Private, MemberList: memberList})
 }
 
 // Open loads an enrolled host's state and joins the gossip. Run must follow. held is from UpgradeHold.
@@ -104,7 +104,7 @@ func Open(identity Identity, log *slog.Logger, historyLog *history.Log, held fun
 		ClusterID: m.ClusterID, HostID: identity.ID, Journal: j, Log: log, History: historyLog, Now: time.Now,
 		Stored: stored, Store: func(p plan.Plan) error { return record.Save(planPath, p) },
 		PausedHere: func() bool { return host.Local.Exists(plan.PauseFile) },
-		Performer:  a.steps,
+		Executor:   a.steps,
 	})
 	a.gossip, err = gossip.Start(gossip.Config{
 		ID: identity.ID, ClusterID: m.ClusterID, Key: m.GossipKey, Log: log, Peers: a.gossipPeers,

@@ -22,9 +22,9 @@ func NoteStart(failure error) {
 	}
 }
 
-// MendStateFiles puts back, from its copy, each damaged file that no master could give back.
-func MendStateFiles() error {
-	return errors.Join(record.Mend(identityPath), record.Mend(membershipPath), record.Mend(journalPath))
+// RepairStateFiles puts back, from its copy, each damaged file that no master could give back.
+func RepairStateFiles() error {
+	return errors.Join(record.Repair(identityPath), record.Repair(membershipPath), record.Repair(journalPath))
 }
 
 // loadPlan sets a damaged plan aside, since any master sends it again.

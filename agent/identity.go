@@ -44,16 +44,18 @@ func newIdentity() (Identity, error) {
 
 // membership is an agent's place in one cluster.
 type membership struct {
-	ClusterID    string        `json:"clusterID"`
-	ClusterName  string        `json:"clusterName"`
-	CACert       string        `json:"caCert"`
-	Cert         string        `json:"cert"`
-	GossipKey    []byte        `json:"gossipKey"`
-	SignedRoster []byte        `json:"signedRoster"`
-	DataRoot     plan.DataRoot `json:"dataRoot,omitempty"`
+	ClusterID        string        `json:"clusterID"`
+	ClusterName      string        `json:"clusterName"`
+	CACert           string        `json:"caCert"`
+	Cert             string        `json:"cert"`
+	GossipKey        []byte        `json:"gossipKey"`
+	SignedMemberList []byte        `json:"signedRoster"`
+	DataRoot         plan.DataRoot `json:"dataRoot,omitempty"`
 }
 
-func (m membership) roster() (pki.Roster, error) { return pki.OpenRoster(m.CACert, m.SignedRoster) }
+func (m membership) memberList() (pki.MemberList, error) {
+	return pki.OpenMemberList(m.CACert, m.SignedMemberList)
+}
 
 // Enrol binds this host to a cluster for good. Enrolling again in the same one changes nothing.
 func Enrol(identity Identity, e *api.Enrolment) error {
@@ -68,7 +70,7 @@ func Enrol(identity Identity, e *api.Enrolment) error {
 	}
 	m := membership{
 		ClusterID: e.GetClusterId(), ClusterName: e.GetClusterName(), CACert: e.GetCaCert(), Cert: e.GetCert(),
-		GossipKey: e.GetGossipKey(), SignedRoster: e.GetSignedRoster(), DataRoot: plan.DataRoot(e.GetDataRoot()),
+		GossipKey: e.GetGossipKey(), SignedMemberList: e.GetSignedMemberList(), DataRoot: plan.DataRoot(e.GetDataRoot()),
 	}
 	if _, err := m.mesh(identity); err != nil {
 		return err
@@ -77,32 +79,32 @@ func Enrol(identity Identity, e *api.Enrolment) error {
 }
 
 // Identify says which cluster this host belongs to, from the disk alone.
-func Identify() (presence api.Presence, _ error) {
+func Identify() (info api.AgentInfo, _ error) {
 	pending, err := installation.Pending()
 	switch {
 	case err != nil:
 	case pending != nil && !pending.Started:
 		// The files may be of either format.
-		presence = pending.Presence
+		info = pending.Info
 	default:
-		presence, err = storedPresence()
+		info, err = storedInfo()
 	}
-	presence.StartFailure, _, _ = record.Load[string](startFailurePath)
-	if presence.Format, presence.Version, presence.Upgrade = release.Format, release.Version(), nil; pending != nil {
-		presence.Upgrade = &pending.Upgrade
+	info.StartFailure, _, _ = record.Load[string](startFailurePath)
+	if info.Format, info.Version, info.Upgrade = release.Format, release.Version(), nil; pending != nil {
+		info.Upgrade = &pending.Upgrade
 	}
-	return presence, err
+	return info, err
 }
 
-func storedPresence() (api.Presence, error) {
+func storedInfo() (api.AgentInfo, error) {
 	identity, _, err := record.Load[Identity](identityPath)
 	if err != nil {
-		return api.Presence{}, err
+		return api.AgentInfo{}, err
 	}
 	m, enrolled, err := record.Load[membership](membershipPath)
-	presence := api.Presence{AgentID: identity.ID, ClusterID: m.ClusterID, ClusterName: m.ClusterName, Cert: m.Cert, CACert: m.CACert}
+	info := api.AgentInfo{AgentID: identity.ID, ClusterID: m.ClusterID, ClusterName: m.ClusterName, Cert: m.Cert, CACert: m.CACert}
 	if enrolled {
-		presence.Roster, err = m.roster()
+		info.MemberList, err = m.memberList()
 	}
-	return presence, err
+	return info, err
 }

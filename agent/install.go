@@ -89,24 +89,24 @@ func removeAbandonedUploads() {
 // to the cluster with this ID, or to none.
 func Uninstall(ctx context.Context, clusterID string) error {
 	return exclusively(ctx, func() error {
-		presence, err := Identify()
+		info, err := Identify()
 		if err != nil {
 			return err
 		}
-		if err := mayUninstall(host.Local.Root, presence, clusterID); err != nil {
+		if err := mayUninstall(host.Local.Root, info, clusterID); err != nil {
 			return err
 		}
 		// A plan that cannot be read must not keep a host from being cleared.
 		held, _, _ := record.Load[plan.Plan](planPath)
-		return teardown.Run(ctx, journalPath, held.Host.Fate == plan.Removed)
+		return teardown.Run(ctx, journalPath, held.Host.Removal == plan.Removed)
 	})
 }
 
-func mayUninstall(files host.Root, presence api.Presence, clusterID string) error {
+func mayUninstall(files host.Root, info api.AgentInfo, clusterID string) error {
 	switch {
-	case presence.ClusterID == "":
-	case presence.ClusterID != clusterID:
-		return fmt.Errorf("this host belongs to the cluster %s, so nothing was removed; to clear it all the same, run `sealer-agent uninstall --cluster-id %s` on it", presence.ClusterName, presence.ClusterID)
+	case info.ClusterID == "":
+	case info.ClusterID != clusterID:
+		return fmt.Errorf("this host belongs to the cluster %s, so nothing was removed; to clear it all the same, run `sealer-agent uninstall --cluster-id %s` on it", info.ClusterName, info.ClusterID)
 	case !files.Exists(journalPath) && files.Exists(units.Kubelet.Path()):
 		return fmt.Errorf("%s is missing, which says what was installed here, so nothing was removed; put it back from %[1]s.copy, or re-image the host", journalPath)
 	}

@@ -19,7 +19,7 @@ type masters struct{ mesh *mesh.Mesh }
 
 // inOrder puts this host first if it is a master, and the others at random.
 func (m masters) inOrder() []pki.Member {
-	all := m.mesh.Roster().Masters()
+	all := m.mesh.MemberList().Masters()
 	rand.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 	if self := slices.IndexFunc(all, func(x pki.Member) bool { return x.ID == m.mesh.Self().ID }); self > 0 {
 		all[0], all[self] = all[self], all[0]
@@ -53,9 +53,9 @@ func (m masters) Credential(ctx context.Context, purpose api.CredentialRequest_P
 	return cert, err
 }
 
-func (m masters) Authorities(ctx context.Context) (kubernetes pki.Kubernetes, err error) {
+func (m masters) CAs(ctx context.Context) (kubernetes pki.Kubernetes, err error) {
 	err = m.ask(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
-		response, err := api.NewMasterClient(conn).Authorities(ctx, &api.AuthoritiesRequest{})
+		response, err := api.NewMasterClient(conn).CAs(ctx, &api.CAsRequest{})
 		if err == nil {
 			kubernetes, err = api.Decode[pki.Kubernetes](response.GetKubernetesJson())
 		}

@@ -16,13 +16,13 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-const maxTakers = 16
+const maxDownloaders = 16
 
 // Offer sends the gzip that lies beside this staged agent to whoever connects, until in ends.
-// in starts with the host's SurveyRequest, and out gets the address, as JSON. The agent is
+// in starts with the host's PreflightRequest, and out gets the address, as JSON. The agent is
 // no secret, and each taker has its digest from the seed, so nobody is authenticated.
 func Offer(ctx context.Context, in io.Reader, out io.Writer) error {
-	var request api.SurveyRequest
+	var request api.PreflightRequest
 	if err := json.NewDecoder(in).Decode(&request); err != nil {
 		return fmt.Errorf("read the request: %w", err)
 	}
@@ -48,7 +48,7 @@ func Offer(ctx context.Context, in io.Reader, out io.Writer) error {
 		_, _ = io.Copy(io.Discard, in) // either way, the seed is done
 		stop()
 	}()
-	go serveFile(netutil.LimitListener(listener, maxTakers), self+".gz")
+	go serveFile(netutil.LimitListener(listener, maxDownloaders), self+".gz")
 	<-ctx.Done()
 	return nil
 }

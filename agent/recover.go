@@ -25,13 +25,13 @@ func localEtcd() (steps.LocalEtcd, plan.Host, error) {
 	return steps.Local(j).LocalEtcd(stored), stored.Host, errors.Join(planErr, journalErr)
 }
 
-// Examine tells what a recovery needs to know of this master.
-func Examine(ctx context.Context) (api.Examination, error) {
+// InspectForRecovery tells what a recovery needs to know of this master.
+func InspectForRecovery(ctx context.Context) (api.RecoveryStatus, error) {
 	etcd, _, err := localEtcd()
 	if err != nil {
-		return api.Examination{}, err
+		return api.RecoveryStatus{}, err
 	}
-	return api.Examination{EtcdIntact: etcd.Intact(ctx), EtcdRevision: etcd.Revision(ctx), EtcdHealthy: etcd.Healthy(ctx), Recovering: host.Local.Exists(recoveringPath)}, nil
+	return api.RecoveryStatus{EtcdIntact: etcd.Intact(ctx), EtcdRevision: etcd.Revision(ctx), EtcdHealthy: etcd.Healthy(ctx), Recovering: host.Local.Exists(recoveringPath)}, nil
 }
 
 // StageRestore takes the snapshot of a restore that is yet to be committed, if this master could restore it.

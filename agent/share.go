@@ -34,7 +34,7 @@ func (a *Agent) shareImage(ctx context.Context) {
 		for name, digest := range map[string]string{plan.CurrentImageName: p.Image.Digest, plan.NextImageName: p.NextImage} {
 			if digest != "" {
 				a.gossip.Publish(gossip.Hint{Image: cmp.Or(p.NextImage, p.Image.Digest)})
-				keeping.Go(func() { a.keepImage(sharing, p, name, image.Digest(digest)) })
+				keeping.Go(func() { a.ensureImage(sharing, p, name, image.Digest(digest)) })
 			}
 		}
 		<-sharing.Done()
@@ -43,7 +43,7 @@ func (a *Agent) shareImage(ctx context.Context) {
 	}
 }
 
-func (a *Agent) keepImage(ctx context.Context, p plan.Plan, name string, digest image.Digest) {
+func (a *Agent) ensureImage(ctx context.Context, p plan.Plan, name string, digest image.Digest) {
 	for collected := false; ctx.Err() == nil; {
 		img, err := a.fetcher.Image(ctx, digest)
 		// Old images go first, since the new one may need their room.
@@ -94,8 +94,8 @@ var peerOrder = maphash.MakeSeed()
 // by preference those that are at work on the same image.
 func (a *Agent) swarmPeers() []swarm.Peer {
 	p := a.runner.Plan()
-	alive, wanted, roster := a.gossip.Alive(), cmp.Or(p.NextImage, p.Image.Digest), a.mesh.Roster()
-	workers := slices.DeleteFunc(slices.Clone(roster.Members), func(m pki.Member) bool {
+	alive, wanted, memberList := a.gossip.Alive(), cmp.Or(p.NextImage, p.Image.Digest), a.mesh.MemberList()
+	workers := slices.DeleteFunc(slices.Clone(memberList.Members), func(m pki.Member) bool {
 		_, up := alive[m.ID]
 		return m.Role == plan.Master || !up
 	})
@@ -107,7 +107,7 @@ func (a *Agent) swarmPeers() []swarm.Peer {
 	}
 	slices.SortFunc(workers, func(x, y pki.Member) int { return cmp.Compare(rank(x), rank(y)) })
 	var peers []swarm.Peer
-	for _, m := range append(roster.Masters(), workers[:min(len(workers), maxWorkerPeers)]...) {
+	for _, m := range append(memberList.Masters(), workers[:min(len(workers), maxWorkerPeers)]...) {
 		if m.ID == a.mesh.Self().ID {
 			continue
 		}
@@ -121,7 +121,7 @@ func (a *Agent) swarmPeers() []swarm.Peer {
 
 func (a *Agent) gossipPeers() []netip.AddrPort {
 	var peers []netip.AddrPort
-	for _, m := range a.mesh.Roster().Members {
+	for _, m := range a.mesh.MemberList().Members {
 		peers = append(peers, netip.AddrPortFrom(m.IP, plan.GossipPort))
 	}
 	return peers

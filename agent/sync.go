@@ -21,7 +21,7 @@ const (
 	progressInterval = 2 * time.Second
 	callDeadline     = 5 * time.Second
 	watchDeadline    = time.Minute
-	lagPatience      = 5 * time.Second
+	lagTimeout       = 5 * time.Second
 	nextMasterDelay  = 200 * time.Millisecond
 )
 
@@ -75,7 +75,7 @@ func (a *Agent) keepReporting(ctx context.Context, client api.MemberClient) erro
 			return err
 		case !answer.GetBehind() || report.Stamp != held:
 			held, lastCurrent = report.Stamp, time.Now()
-		case time.Since(lastCurrent) > lagPatience:
+		case time.Since(lastCurrent) > lagTimeout:
 			return errors.New("its copy of the log lags behind the leader's")
 		}
 		interval := reportInterval
@@ -95,14 +95,14 @@ func (a *Agent) watch(ctx context.Context, client api.MemberClient) error {
 	ctx, cancel := context.WithTimeout(ctx, watchDeadline)
 	defer cancel()
 	news, err := client.Watch(ctx, &api.WatchRequest{
-		PlanStampJson:   api.Encode(a.runner.Plan().Stamp),
-		RosterStampJson: api.Encode(a.mesh.Roster().Stamp()),
+		PlanStampJson:       api.Encode(a.runner.Plan().Stamp),
+		MemberListStampJson: api.Encode(a.mesh.MemberList().Stamp()),
 	})
 	if err != nil {
 		return err
 	}
-	if signed := news.GetSignedRoster(); signed != nil {
-		if err := a.AdoptRoster(signed); err != nil {
+	if signed := news.GetSignedMemberList(); signed != nil {
+		if err := a.AdoptMemberList(signed); err != nil {
 			return err
 		}
 	}
@@ -119,24 +119,24 @@ func (a *Agent) watch(ctx context.Context, client api.MemberClient) error {
 	return nil
 }
 
-// AdoptRoster stores a signed roster, unless a newer one is held.
-func (a *Agent) AdoptRoster(signed []byte) error {
+// AdoptMemberList stores a signed roster, unless a newer one is held.
+func (a *Agent) AdoptMemberList(signed []byte) error {
 	a.adopting.Lock()
 	defer a.adopting.Unlock()
 	next := a.membership
-	next.SignedRoster = signed
-	roster, err := next.roster()
+	next.SignedMemberList = signed
+	memberList, err := next.memberList()
 	if err != nil {
 		return err
 	}
-	self, listed := roster.Member(a.mesh.Self().ID)
-	if !listed || roster.Stamp().Compare(a.mesh.Roster().Stamp()) <= 0 {
-		return fmt.Errorf("refused the roster of generation %d, which is not newer or does not list this host", roster.Generation)
+	self, listed := memberList.Member(a.mesh.Self().ID)
+	if !listed || memberList.Stamp().Compare(a.mesh.MemberList().Stamp()) <= 0 {
+		return fmt.Errorf("refused the roster of generation %d, which is not newer or does not list this host", memberList.Generation)
 	}
 	if err := record.SaveWithCopy(membershipPath, next); err != nil {
 		return err
 	}
-	if a.mesh.SetRoster(roster); self.Role == a.mesh.Self().Role {
+	if a.mesh.SetMemberList(memberList); self.Role == a.mesh.Self().Role {
 		return nil
 	}
 	select {

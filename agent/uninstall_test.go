@@ -28,7 +28,7 @@ func TestAHostThatHasLostItsJournalIsNotCalledClean(t *testing.T) {
 			must(t, os.MkdirAll(filepath.Dir(root.Path(path)), 0o700))
 			must(t, os.WriteFile(root.Path(path), nil, 0o600))
 		}
-		err := mayUninstall(root, api.Presence{ClusterID: "ours"}, "ours")
+		err := mayUninstall(root, api.AgentInfo{ClusterID: "ours"}, "ours")
 		if (err != nil) != c.refused || strings.Contains(fmt.Sprint(err), "journal.json.copy") != c.refused {
 			t.Errorf("%s: got %v", name, err)
 		}

@@ -62,7 +62,7 @@ func VerifyState(dir string) error {
 		return err
 	}
 	for _, step := range stored.Steps {
-		if !new(steps.Performer).Knows(step.Kind) {
+		if !new(steps.Executor).Knows(step.Kind) {
 			return fmt.Errorf("%s has the step %q, which this agent does not know", in(planPath), step.Kind)
 		}
 	}

@@ -19,7 +19,7 @@ func TestAnIDIsAdmittedOnlyWithItsOwnKey(t *testing.T) {
 	t.Parallel()
 	master, worker := claim(t, 1)[0], newHost(t, plan.Worker)
 	wantCode(t, "a founder's ID with another key", master.admitAs(t, master.entry.ID, worker.key), codes.PermissionDenied)
-	must(t, master.Found(t.Context()))
+	must(t, master.Bootstrap(t.Context()))
 	commitSpec(t, stagedSpec(master, worker), master)
 	wantCode(t, "a master's ID with a worker's key", master.admitAs(t, master.entry.ID, worker.key), codes.PermissionDenied)
 	must(t, master.admitAs(t, worker.entry.ID, worker.key))
@@ -27,7 +27,7 @@ func TestAnIDIsAdmittedOnlyWithItsOwnKey(t *testing.T) {
 
 func TestARandomIDIsAdmittedOnlyWithThePinnedKey(t *testing.T) {
 	t.Parallel()
-	master, old, liar := found(t, 1)[0], newHost(t, plan.Worker), newHost(t, plan.Worker)
+	master, old, liar := bootstrap(t, 1)[0], newHost(t, plan.Worker), newHost(t, plan.Worker)
 	old.entry.ID = pki.NewID()
 	commitSpec(t, stagedSpec(master, old, liar), master)
 	wantCode(t, "before a key is pinned", master.admitAs(t, old.entry.ID, liar.key), codes.PermissionDenied)
@@ -42,7 +42,7 @@ func TestARandomIDIsAdmittedOnlyWithThePinnedKey(t *testing.T) {
 	}
 }
 
-func TestAFoundingThatTheFirstReleaseBeganIsFinished(t *testing.T) {
+func TestABootstrapThatTheFirstReleaseBeganIsFinished(t *testing.T) {
 	t.Parallel()
 	head, other := newHost(t, plan.Master), newHost(t, plan.Master)
 	other.entry.ID = pki.NewID()

@@ -22,8 +22,8 @@ const (
 	taskDeadline  = 90 * time.Second
 	asideDeadline = 15 * time.Minute
 	maxTaskDelay  = 15 * time.Second
-	// addonPatience is how long an addon may take to come up before that counts as a failure.
-	addonPatience = 5 * time.Minute
+	// addonTimeout is how long an addon may take to come up before that counts as a failure.
+	addonTimeout = 5 * time.Minute
 )
 
 // runsAside lists the tasks that may take minutes. They change no membership, and no repair waits for them.
@@ -46,7 +46,7 @@ type attempt struct {
 }
 
 // keepAttemptsOf forgets tasks that are no longer due, and publishes the first failure.
-func (t *tenure) keepAttemptsOf(due []planner.Task) {
+func (t *leaderTerm) keepAttemptsOf(due []planner.Task) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.failure = nil
@@ -60,7 +60,7 @@ func (t *tenure) keepAttemptsOf(due []planner.Task) {
 }
 
 // begin reports whether a task may run now. try must then follow.
-func (t *tenure) begin(task planner.Task) bool {
+func (t *leaderTerm) begin(task planner.Task) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	a := t.attempts[task.String()]
@@ -79,7 +79,7 @@ func (t *tenure) begin(task planner.Task) bool {
 	return true
 }
 
-func (t *tenure) try(ctx context.Context, state fsm.State, task planner.Task, deadline time.Duration) {
+func (t *leaderTerm) try(ctx context.Context, state fsm.State, task planner.Task, deadline time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
 	log := t.config.Log.With("step", task.Kind, "task", task.String())
@@ -100,7 +100,7 @@ func (t *tenure) try(ctx context.Context, state fsm.State, task planner.Task, de
 }
 
 // settle records how a try has ended. It gives the time of the first try, and the failure if this one counts as that.
-func (t *tenure) settle(task planner.Task, err error, log *slog.Logger) (first time.Time, _ *plan.Failure) {
+func (t *leaderTerm) settle(task planner.Task, err error, log *slog.Logger) (first time.Time, _ *plan.Failure) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	a := t.attempts[task.String()]
@@ -110,7 +110,7 @@ func (t *tenure) settle(task planner.Task, err error, log *slog.Logger) (first t
 		log.Info("task done")
 		// A decision that was made while it ran may still list it.
 		a = attempt{input: a.input, retryAt: time.Now().Add(pollWhileSettling)}
-	case errors.Is(err, etcd.ErrNotYet) || errors.Is(err, fsm.ErrStale) || errors.Is(err, kube.ErrNotYet) && time.Since(a.first) < patienceOf(task):
+	case errors.Is(err, etcd.ErrNotYet) || errors.Is(err, fsm.ErrStale) || errors.Is(err, kube.ErrNotYet) && time.Since(a.first) < timeoutOf(task):
 		if a.retryAt.IsZero() {
 			log.Info("task waits", "reason", err)
 		}
@@ -129,7 +129,7 @@ func (t *tenure) settle(task planner.Task, err error, log *slog.Logger) (first t
 }
 
 // explained adds to a status what the task that it waits for still lacks, long before that counts as a failure.
-func (t *tenure) explained(status plan.Status) plan.Status {
+func (t *leaderTerm) explained(status plan.Status) plan.Status {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if name, found := strings.CutPrefix(status.Waiting, "the task "); found && t.attempts[name].lacks != "" {
@@ -138,14 +138,14 @@ func (t *tenure) explained(status plan.Status) plan.Status {
 	return status
 }
 
-func patienceOf(task planner.Task) time.Duration {
+func timeoutOf(task planner.Task) time.Duration {
 	if task.Kind == plan.DrainNode {
 		return time.Duration(task.Drain.Timeout) * time.Second
 	}
-	return addonPatience
+	return addonTimeout
 }
 
-func (t *tenure) remedyOf(task planner.Task) string {
+func (t *leaderTerm) remedyOf(task planner.Task) string {
 	switch task.Kind {
 	case plan.DrainNode:
 		return "the rollout has stopped, with this Node cordoned; it goes on once the pod can leave, and putting the Clusterfile back calls it off"

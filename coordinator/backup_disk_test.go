@@ -14,13 +14,13 @@ import (
 
 func TestNoBackupGoesUnderTheMountPointOfAMissingDisk(t *testing.T) {
 	t.Parallel()
-	h, point := found(t, 1)[0], t.TempDir()
+	h, point := bootstrap(t, 1)[0], t.TempDir()
 	spec := stagedSpec(h)
 	spec.Backup.Dir = filepath.Join(point, "backups")
 	commitSpec(t, spec, h)
 	noted := filepath.Join(filepath.Dir(h.dir), "backup-mount.json")
 	must(t, record.Save(noted, map[string]string{spec.Backup.Dir: point}))
-	err := h.keepBackup(t.Context(), onSchedule)
+	err := h.saveBackup(t.Context(), onSchedule)
 	if _, made := os.Stat(spec.Backup.Dir); !errors.Is(made, fs.ErrNotExist) || !strings.Contains(fmt.Sprint(err), "is not mounted at "+point) {
 		t.Errorf("got %v, and the directory gives %v", err, made)
 	}
@@ -33,12 +33,12 @@ func TestTheMountOfTheBackupsIsRecorded(t *testing.T) {
 	dir, err := os.MkdirTemp(point, "backups-")
 	must(t, err)
 	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
-	h := found(t, 1)[0]
+	h := bootstrap(t, 1)[0]
 	spec := stagedSpec(h)
 	spec.Backup.Dir = dir
 	commitSpec(t, spec, h)
 	for range 2 {
-		if err := h.keepBackup(t.Context(), onSchedule); !strings.Contains(fmt.Sprint(err), "no etcd member yet") {
+		if err := h.saveBackup(t.Context(), onSchedule); !strings.Contains(fmt.Sprint(err), "no etcd member yet") {
 			t.Errorf("got %v, want it to come as far as etcd", err)
 		}
 	}

@@ -43,7 +43,7 @@ func (c *Coordinator) Backup(ctx context.Context, w io.Writer, request *api.Back
 }
 
 func (c *Coordinator) hasEtcdData(s fsm.State) bool {
-	return s.APIOpen && s.Seats[c.config.Mesh.Self().ID].Status == fsm.SeatVoter
+	return s.APIOpen && s.EtcdMembers[c.config.Mesh.Self().ID].Status == fsm.MemberVoter
 }
 
 // backup tells open the size of the snapshot.
@@ -78,7 +78,7 @@ func (c contents) writeArchive(w io.Writer, asked []string, snapshot etcdSnapsho
 	slices.Sort(recipients)
 	cluster := backup.Cluster{
 		Taken: time.Now().UTC(), State: c.State, Kubernetes: c.State.NewestOnMasters(),
-		Keys: *c.Kubernetes, Agents: c.Charter.Authority, Roster: c.roster(), Gaps: snapshot.gaps,
+		Keys: *c.Kubernetes, Agents: c.BootstrapSecrets.CA, MemberList: c.memberList(), Gaps: snapshot.gaps,
 	}
 	cluster.State.Plans = nil
 	return backup.Write(w, slices.Compact(recipients), cluster, snapshot.data, snapshot.size)
@@ -119,8 +119,8 @@ func (c *Coordinator) keptBackups(spec plan.Spec, kind string) ([]string, error)
 	return past, err
 }
 
-// keepBackup removes an old archive only once the new one is whole on disk.
-func (c *Coordinator) keepBackup(ctx context.Context, kind string) error {
+// saveBackup removes an old archive only once the new one is whole on disk.
+func (c *Coordinator) saveBackup(ctx context.Context, kind string) error {
 	spec := c.lastKnown().State.Spec
 	dir := spec.Backup.Dir
 	if err := c.prepareBackupDir(dir); err != nil {
@@ -201,7 +201,7 @@ func (c *Coordinator) backUpOnSchedule(ctx context.Context) {
 		due, err := c.backupDue(state.Spec, lastTaken[state.Spec.Backup.Dir])
 		if err == nil && due {
 			taking, cancel := context.WithTimeout(ctx, asideDeadline)
-			if err = c.keepBackup(taking, onSchedule); err == nil {
+			if err = c.saveBackup(taking, onSchedule); err == nil {
 				lastTaken[state.Spec.Backup.Dir] = time.Now()
 			}
 			cancel()

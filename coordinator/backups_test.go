@@ -69,7 +69,7 @@ func TestTheCommittedRecipientsOpenEveryArchive(t *testing.T) {
 	must(t, err)
 	asking, err := age.GenerateX25519Identity()
 	must(t, err)
-	current := contents{Charter: &charter{}, Kubernetes: &pki.Kubernetes{}}
+	current := contents{BootstrapSecrets: &bootstrapSecrets{}, Kubernetes: &pki.Kubernetes{}}
 	current.State.Spec.Backup.Recipients = []string{committed.Recipient().String()}
 	empty := sha256.Sum256(nil)
 	for _, keys := range [][]age.Identity{{committed}, {committed, asking}} {

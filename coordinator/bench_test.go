@@ -60,7 +60,7 @@ func TestBenchGrowth(t *testing.T) {
 			time.Sleep(took)
 			figures[i] = []float64{
 				took.Seconds(), 1000 * (2*grown - cpu - cpuSeconds(t)), float64(f.logBytes(t)-logged) / 1e3,
-				float64(f.rostersSent.Load()), float64(f.bytesSent.Load()-sent) / 1e3,
+				float64(f.memberListsSent.Load()), float64(f.bytesSent.Load()-sent) / 1e3,
 			}
 		})
 	}

@@ -62,8 +62,8 @@ func (c *Coordinator) lastKnown() contents {
 	return current
 }
 
-// keepCheckpoint follows the state machine until ctx ends.
-func (c *Coordinator) keepCheckpoint(ctx context.Context) {
+// maintainCheckpoint follows the state machine until ctx ends.
+func (c *Coordinator) maintainCheckpoint(ctx context.Context) {
 	for {
 		_, outdated := c.machine.watch()
 		began := time.Now()

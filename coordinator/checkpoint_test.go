@@ -21,7 +21,7 @@ import (
 // stoppedCluster gives masters that were installed and then stopped, and what they had all applied.
 func stoppedCluster(t *testing.T, n int, root plan.DataRoot) ([]*testHost, contents) {
 	t.Helper()
-	masters := found(t, n)
+	masters := bootstrap(t, n)
 	spec := installSpec(masters...)
 	spec.DataRoot = root
 	commitSpec(t, spec, masters...)
@@ -31,7 +31,7 @@ func stoppedCluster(t *testing.T, n int, root plan.DataRoot) ([]*testHost, conte
 	for _, m := range masters {
 		eventually(t, "each has the plans of a recorded etcd", func() bool {
 			s := m.machine.state()
-			return s.EtcdClusterID == 99 && len(planner.NewOutlook(s).Decide(planner.Observed{}).Changes) == 0
+			return s.EtcdClusterID == 99 && len(planner.NewDesired(s).Decide(planner.Observed{}).Changes) == 0
 		})
 	}
 	for _, m := range masters {
@@ -64,7 +64,7 @@ func TestAMasterThatRestartsWithoutQuorumIsBackedUp(t *testing.T) {
 	must(t, err)
 	got, err := backup.Read(&archive, nil, io.Discard)
 	must(t, err)
-	if !reflect.DeepEqual(got.Keys, *before.Kubernetes) || got.Agents != before.Charter.Authority || !got.State.Spec.Same(before.State.Spec) {
+	if !reflect.DeepEqual(got.Keys, *before.Kubernetes) || got.Agents != before.BootstrapSecrets.CA || !got.State.Spec.Same(before.State.Spec) {
 		t.Error("the archive has other keys, or another spec")
 	}
 	if len(gaps) != 2 || !slices.Equal(gaps, got.Gaps) {
@@ -104,17 +104,17 @@ func TestALogThatEveryMasterHasLostIsRebuilt(t *testing.T) {
 	source.leadAlone(t)
 	eventually(t, "all vote again", func() bool {
 		for _, m := range masters {
-			source.tenure.Load().hear(m.entry.ID, plan.Report{LogGeneration: m.Generation()})
+			source.leaderTerm.Load().hear(m.entry.ID, plan.Report{LogGeneration: m.Generation()})
 		}
 		group := source.raftMembers()
 		return group[masters[1].entry.ID] && group[masters[2].entry.ID]
 	})
 	after := masters[2].machine.current()
-	if !reflect.DeepEqual(after.Kubernetes, before.Kubernetes) || !reflect.DeepEqual(after.Charter, before.Charter) {
+	if !reflect.DeepEqual(after.Kubernetes, before.Kubernetes) || !reflect.DeepEqual(after.BootstrapSecrets, before.BootstrapSecrets) {
 		t.Error("the cluster has other keys")
 	}
-	if s := after.State; s.Stamp.Epoch != 2 || s.EtcdClusterID != 99 || !reflect.DeepEqual(s.Seats, before.State.Seats) || !s.Spec.Same(before.State.Spec) {
-		t.Errorf("the state is at %+v, with the seats %+v", s.Stamp, s.Seats)
+	if s := after.State; s.Stamp.Epoch != 2 || s.EtcdClusterID != 99 || !reflect.DeepEqual(s.EtcdMembers, before.State.EtcdMembers) || !s.Spec.Same(before.State.Spec) {
+		t.Errorf("the state is at %+v, with the seats %+v", s.Stamp, s.EtcdMembers)
 	}
 }
 

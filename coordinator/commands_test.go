@@ -123,7 +123,7 @@ status: {containerStatuses: [{name: c, ready: true, state: {running: {startedAt:
 }
 
 func TestTheStatusSaysWhatATaskWaitsFor(t *testing.T) {
-	leader, task := &tenure{attempts: map[string]attempt{}}, planner.Task{Kind: plan.AwaitAddon, Addon: appAddon}
+	leader, task := &leaderTerm{attempts: map[string]attempt{}}, planner.Task{Kind: plan.AwaitAddon, Addon: appAddon}
 	leader.begin(task)
 	leader.settle(task, fmt.Errorf("%w: no image", kube.ErrNotYet), slog.New(slog.DiscardHandler))
 	if got := leader.explained(plan.Status{Waiting: "the task " + task.String()}).Waiting; got != "the task await-addon app: no image" {

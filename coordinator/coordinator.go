@@ -58,8 +58,8 @@ type Coordinator struct {
 	raft       *raft.Raft
 	store      *logStore
 	kubernetes func() (kubernetesView, error)
-	// tenure is set while this member leads and has applied the whole log.
-	tenure        atomic.Pointer[tenure]
+	// leaderTerm is set while this member leads and has applied the whole log.
+	leaderTerm    atomic.Pointer[leaderTerm]
 	backupFailure atomic.Pointer[error]
 	// checkpoint holds what its file does.
 	checkpoint atomic.Pointer[contents]
@@ -73,7 +73,7 @@ func Open(config Config) (*Coordinator, error) {
 		config.Log.Warn("the checkpoint is passed over, and will be written again from the raft log", "error", err)
 	}
 	store, snapshots, err := openWholeLog(config.Dir, kept)
-	if isDamage(err) && (len(config.Mesh.Roster().Masters()) > 1 || kept.Charter != nil) {
+	if isDamage(err) && (len(config.Mesh.MemberList().Masters()) > 1 || kept.BootstrapSecrets != nil) {
 		config.Log.Warn("the raft log is set aside; a leader sends another, or else `sealer-seed recover` rebuilds it", "error", err)
 		if err = SetLogAside(config.Dir); err == nil {
 			store, snapshots, err = openLog(config.Dir)
@@ -111,7 +111,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	defer c.renewCheckpoint()
 	var background sync.WaitGroup
 	defer background.Wait()
-	background.Go(func() { c.keepCheckpoint(ctx) })
+	background.Go(func() { c.maintainCheckpoint(ctx) })
 	background.Go(func() {
 		if sleep.While(ctx, c.held) {
 			c.backUpOnSchedule(ctx)
@@ -125,7 +125,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 			resign()
 			resign = func() {}
 			if leading {
-				resign = c.beginTenure(ctx)
+				resign = c.beginLeaderTerm(ctx)
 			}
 		case <-ctx.Done():
 			// Shutting raft down first releases a tenure that waits for a commit.
@@ -146,12 +146,12 @@ func (c *Coordinator) ServePeers(server grpc.ServiceRegistrar) {
 // Cluster is the service that the operator calls.
 func (c *Coordinator) Cluster() api.ClusterServer { return clusterService{Coordinator: c} }
 
-// Authorities gives Kubernetes' keys, from this member's copy of the log.
-func (c *Coordinator) Authorities() (pki.Kubernetes, error) {
+// CAs gives Kubernetes' keys, from this member's copy of the log.
+func (c *Coordinator) CAs() (pki.Kubernetes, error) {
 	if kubernetes := c.lastKnown().Kubernetes; kubernetes != nil {
 		return *kubernetes, nil
 	}
-	return pki.Kubernetes{}, errNoAuthorities
+	return pki.Kubernetes{}, errNoCAs
 }
 
 // Generation is how far this member's copy of the log has come.
@@ -193,16 +193,16 @@ var errHeld = status.Error(codes.FailedPrecondition, "the upgrade of the agents 
 var errNoLeader = status.Error(codes.Unavailable, "the masters have no leader")
 
 // leading gives this member's tenure, or nil.
-func (c *Coordinator) leading() *tenure {
+func (c *Coordinator) leading() *leaderTerm {
 	if c.raft.State() != raft.Leader {
 		return nil
 	}
-	return c.tenure.Load()
+	return c.leaderTerm.Load()
 }
 
 // route finds who is to answer a call: this member's tenure, or else the leader.
 // A call that another master passed on goes no further.
-func (c *Coordinator) route(passedOn bool) (*tenure, *grpc.ClientConn, error) {
+func (c *Coordinator) route(passedOn bool) (*leaderTerm, *grpc.ClientConn, error) {
 	if t := c.leading(); t != nil {
 		return t, nil, nil
 	}

@@ -11,13 +11,13 @@ import (
 )
 
 func TestADamagedLogIsSetAsideAndSentAgain(t *testing.T) {
-	masters := found(t, 3)
+	masters := bootstrap(t, 3)
 	_, followers := leaderAndFollowers(t, masters)
 	damaged := followers[0]
 	damaged.stop()
 	must(t, os.WriteFile(filepath.Join(damaged.dir, "raft.db"), make([]byte, 64<<10), 0o600))
 	damaged.start(t)
-	eventually(t, "it has the log again", func() bool { return damaged.machine.current().Charter != nil })
+	eventually(t, "it has the log again", func() bool { return damaged.machine.current().BootstrapSecrets != nil })
 	if aside, _ := filepath.Glob(damaged.dir + "-aside-*/raft.db"); len(aside) != 1 {
 		t.Errorf("the old log is at %v", aside)
 	}
@@ -25,7 +25,7 @@ func TestADamagedLogIsSetAsideAndSentAgain(t *testing.T) {
 
 func TestALeaderWhoseLogCannotBeWrittenNamesItself(t *testing.T) {
 	t.Parallel()
-	leader, followers := leaderAndFollowers(t, found(t, 3))
+	leader, followers := leaderAndFollowers(t, bootstrap(t, 3))
 	must(t, leader.store.Close())
 	_, err := followers[0].Cluster().Pause(t.Context(), &api.PauseRequest{Paused: true})
 	if !strings.Contains(fmt.Sprint(err), leader.entry.Address) {

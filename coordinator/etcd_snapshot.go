@@ -42,7 +42,7 @@ func askForSnapshot(ctx context.Context, self plan.Host, withoutQuorum bool) (s 
 			return s, err
 		}
 	}
-	switch err := client.CheckSound(ctx, self); {
+	switch err := client.CheckHealthy(ctx, self); {
 	case withoutQuorum && errors.Is(err, etcd.ErrCorrupt):
 		s.gaps = []string{"any of the data, as " + err.Error() + ", and the corrupt member may be that of " + self.Address}
 	case err != nil:

@@ -17,7 +17,7 @@ import (
 const etcdProbeInterval = 5 * time.Second
 
 // watchEtcd keeps etcd's health in view from when the API opens.
-func (t *tenure) watchEtcd(ctx context.Context) {
+func (t *leaderTerm) watchEtcd(ctx context.Context) {
 	for {
 		interval := sweepInterval
 		if state := t.machine.state(); !state.APIOpen {
@@ -31,7 +31,7 @@ func (t *tenure) watchEtcd(ctx context.Context) {
 	}
 }
 
-func (t *tenure) probeEtcd(ctx context.Context, state fsm.State) (health plan.EtcdHealth) {
+func (t *leaderTerm) probeEtcd(ctx context.Context, state fsm.State) (health plan.EtcdHealth) {
 	t.probingEtcd.Lock()
 	defer t.probingEtcd.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, pollDeadline)
@@ -47,7 +47,7 @@ func (t *tenure) probeEtcd(ctx context.Context, state fsm.State) (health plan.Et
 	return health
 }
 
-func (t *tenure) noteEtcd(health plan.EtcdHealth) {
+func (t *leaderTerm) noteEtcd(health plan.EtcdHealth) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !reflect.DeepEqual(health, t.etcd) {
@@ -58,13 +58,13 @@ func (t *tenure) noteEtcd(health plan.EtcdHealth) {
 
 // stayingVoters leaves out a member that leaves, which would not live to answer.
 func stayingVoters(state fsm.State) []plan.Host {
-	return slices.DeleteFunc(state.EtcdVoters(), func(h plan.Host) bool { return state.Turns[h.ID].Stage == fsm.Detaching })
+	return slices.DeleteFunc(state.EtcdVoters(), func(h plan.Host) bool { return state.Slots[h.ID].Stage == fsm.Detaching })
 }
 
 // runEtcdUpkeep asks etcd again before and after, so that no second member stops, and no task is done twice.
-func (t *tenure) runEtcdUpkeep(ctx context.Context, state fsm.State, task planner.Task) error {
+func (t *leaderTerm) runEtcdUpkeep(ctx context.Context, state fsm.State, task planner.Task) error {
 	health := t.probeEtcd(ctx, state)
-	if len(health.Members) != len(state.Seats) {
+	if len(health.Members) != len(state.EtcdMembers) {
 		return fmt.Errorf("%w: not every member answers", etcd.ErrNotYet)
 	}
 	client, err := etcd.Connect(state.EtcdVoters())
@@ -92,7 +92,7 @@ func (t *tenure) runEtcdUpkeep(ctx context.Context, state fsm.State, task planne
 }
 
 // clearCorruptAlarm compares the members again first.
-func (t *tenure) clearCorruptAlarm(ctx context.Context, state fsm.State) error {
+func (t *leaderTerm) clearCorruptAlarm(ctx context.Context, state fsm.State) error {
 	if found := t.probeEtcd(ctx, state).Corruption; found == nil || !planner.MayClearCorruption(state, *found) {
 		return fmt.Errorf("%w: its members are not seen to agree", etcd.ErrNotYet)
 	}

@@ -59,9 +59,9 @@ func (h *testHost) admission() *api.AdmitRequest {
 
 func (h *testHost) enrol(t *testing.T, e *api.Enrolment) {
 	t.Helper()
-	roster, err := pki.OpenRoster(e.GetCaCert(), e.GetSignedRoster())
+	memberList, err := pki.OpenMemberList(e.GetCaCert(), e.GetSignedMemberList())
 	must(t, err)
-	h.mesh, err = mesh.New(mesh.Config{CACert: e.GetCaCert(), Cert: e.GetCert(), Key: h.key.Private, Roster: roster})
+	h.mesh, err = mesh.New(mesh.Config{CACert: e.GetCaCert(), Cert: e.GetCert(), Key: h.key.Private, MemberList: memberList})
 	must(t, err)
 	t.Cleanup(h.mesh.Close)
 	if h.entry.Role == plan.Master {
@@ -104,7 +104,7 @@ func (h *testHost) start(t *testing.T) {
 func (h *testHost) leadAlone(t *testing.T) {
 	t.Helper()
 	must(t, h.campaignNow())
-	eventually(t, "it leads", func() bool { return h.tenure.Load() != nil })
+	eventually(t, "it leads", func() bool { return h.leaderTerm.Load() != nil })
 }
 
 func (h *testHost) conn(t *testing.T, to *testHost) *grpc.ClientConn {
@@ -151,15 +151,15 @@ func claim(t *testing.T, n int) []*testHost {
 	return masters
 }
 
-// found returns the founders once each has the charter.
-func found(t *testing.T, n int) []*testHost {
+// bootstrap returns the founders once each has the charter.
+func bootstrap(t *testing.T, n int) []*testHost {
 	t.Helper()
 	masters := claim(t, n)
 	for _, m := range append(masters[1:n:n], masters[0]) {
-		must(t, m.Found(t.Context()))
+		must(t, m.Bootstrap(t.Context()))
 	}
 	for _, m := range masters {
-		eventually(t, "each founder has the charter", func() bool { return m.machine.current().Charter != nil })
+		eventually(t, "each founder has the charter", func() bool { return m.machine.current().BootstrapSecrets != nil })
 	}
 	return masters
 }
@@ -168,7 +168,7 @@ func found(t *testing.T, n int) []*testHost {
 func leaderAndFollowers(t *testing.T, masters []*testHost) (leader *testHost, followers []*testHost) {
 	t.Helper()
 	for _, m := range masters {
-		if m.tenure.Load() == nil {
+		if m.leaderTerm.Load() == nil {
 			followers = append(followers, m)
 		} else {
 			leader = m
@@ -205,9 +205,9 @@ func commitSpec(t *testing.T, spec plan.Spec, masters ...*testHost) {
 	for _, m := range masters {
 		eventually(t, "each master has the plans", func() bool {
 			s := m.machine.state()
-			return s.Stamp.Generation == seen+1 && len(planner.NewOutlook(s).Decide(planner.Observed{}).Changes) == 0 && s.Plans[m.entry.ID].Awaits != plan.BarrierPKI
+			return s.Stamp.Generation == seen+1 && len(planner.NewDesired(s).Decide(planner.Observed{}).Changes) == 0 && s.Plans[m.entry.ID].Awaits != plan.BarrierPKI
 		})
-		m.mesh.SetRoster(m.machine.current().roster())
+		m.mesh.SetMemberList(m.machine.current().memberList())
 	}
 }
 

@@ -27,12 +27,12 @@ type fleet struct {
 	// stepTime is how long a worker takes for each step of its plan.
 	stepTime time.Duration
 	// installed counts the workers that have carried out their last plan.
-	installed, reports, bytesSent, rostersSent atomic.Int64
-	workers                                    sync.WaitGroup
+	installed, reports, bytesSent, memberListsSent atomic.Int64
+	workers                                        sync.WaitGroup
 }
 
 func newFleet(t *testing.T, hosts int, stepTime time.Duration) *fleet {
-	f := &fleet{testHost: found(t, 1)[0], stepTime: stepTime}
+	f := &fleet{testHost: bootstrap(t, 1)[0], stepTime: stepTime}
 	// The commit that opens the API orders this before the leader's first use of it.
 	f.kubernetes = func() (kubernetesView, error) { return f, nil }
 	f.spec = installSpec(f.testHost)
@@ -106,12 +106,12 @@ func (f *fleet) work(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	f.bytesSent.Add(int64(len(enrolment.GetSignedRoster())))
+	f.bytesSent.Add(int64(len(enrolment.GetSignedMemberList())))
 	var held plan.Plan
 	var report plan.Report
 	// Like an agent, it holds the roster of its enrolment.
 	_, members := f.machine.directory()
-	roster := members.Stamp()
+	memberList := members.Stamp()
 	for ctx.Err() == nil {
 		wait := 3 * time.Second
 		if next := len(report.Done); next < len(held.Steps) {
@@ -125,7 +125,7 @@ func (f *fleet) work(ctx context.Context, id string) error {
 		}
 		f.reports.Add(1)
 		waiting, cancel := context.WithTimeout(ctx, wait)
-		news, err := f.awaitNews(waiting, id, held.Stamp, roster)
+		news, err := f.awaitNews(waiting, id, held.Stamp, memberList)
 		if cancel(); err == nil && news.GetPlanJson() != nil {
 			held, err = api.Decode[plan.Plan](news.GetPlanJson())
 			report.Stamp, report.Converged = held.Stamp, false
@@ -133,11 +133,11 @@ func (f *fleet) work(ctx context.Context, id string) error {
 		if err != nil {
 			return err
 		}
-		if news.GetSignedRoster() != nil {
-			f.rostersSent.Add(1)
-			roster.Generation++
+		if news.GetSignedMemberList() != nil {
+			f.memberListsSent.Add(1)
+			memberList.Generation++
 		}
-		f.bytesSent.Add(int64(len(news.GetPlanJson()) + len(news.GetSignedRoster())))
+		f.bytesSent.Add(int64(len(news.GetPlanJson()) + len(news.GetSignedMemberList())))
 	}
 	return nil
 }
@@ -170,7 +170,7 @@ func TestAddingAHostCostsNoMoreInALargeCluster(t *testing.T) {
 				t.Fatalf("of %d hosts, %s got a new plan", hosts, p.Host.NodeName)
 			}
 		}
-		if told := f.rostersSent.Load(); told > 40 {
+		if told := f.memberListsSent.Load(); told > 40 {
 			t.Errorf("of %d hosts, %d got a new roster", hosts, told)
 		}
 		logged = append(logged, f.logBytes(t)-size)

@@ -26,7 +26,7 @@ type kubeletProbe struct {
 }
 
 // watchKubelets has the API server call each Ready Node's kubelet: at once when it is new or fails, and otherwise now and then.
-func (t *tenure) watchKubelets(ctx context.Context) {
+func (t *leaderTerm) watchKubelets(ctx context.Context) {
 	for sleep.For(ctx, pollWhileSettling) {
 		due := t.dueKubelets(time.Now())
 		if len(due) == 0 {
@@ -48,7 +48,7 @@ func (t *tenure) watchKubelets(ctx context.Context) {
 	}
 }
 
-func (t *tenure) dueKubelets(now time.Time) (due []string) {
+func (t *leaderTerm) dueKubelets(now time.Time) (due []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	maps.DeleteFunc(t.kubelets, func(name string, _ kubeletProbe) bool { return t.nodes != nil && !t.nodes[name].Ready })
@@ -61,7 +61,7 @@ func (t *tenure) dueKubelets(now time.Time) (due []string) {
 	return due[:min(len(due), kubeletsPerRound)]
 }
 
-func (t *tenure) noteKubelet(name string, err error) {
+func (t *leaderTerm) noteKubelet(name string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// A large cluster's kubelets come round less often, at no more than one a second.
@@ -80,7 +80,7 @@ func (t *tenure) noteKubelet(name string, err error) {
 }
 
 // unreachedKubelets is plan.Observed's Kubelets. The caller holds t.mu.
-func (t *tenure) unreachedKubelets() map[string]plan.Failure {
+func (t *leaderTerm) unreachedKubelets() map[string]plan.Failure {
 	unreached := map[string]plan.Failure{}
 	for name, node := range t.nodes {
 		if probe, probed := t.kubelets[name]; node.Ready && (!probed || probe.failure.Attempts > 0) {

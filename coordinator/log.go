@@ -39,7 +39,7 @@ func (c *Coordinator) LogFailure() error {
 
 // LogEmpty reports whether this member waits for a leader to send it the log, although the cluster has been founded.
 func (c *Coordinator) LogEmpty() bool {
-	return c.raft.LastIndex() == 0 && c.config.Mesh.Roster().Generation > 0
+	return c.raft.LastIndex() == 0 && c.config.Mesh.MemberList().Generation > 0
 }
 
 // LogIsEmpty is LogEmpty for a stopped master. A log that cannot be opened may be whole.

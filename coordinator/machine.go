@@ -18,23 +18,25 @@ import (
 
 // entry is one record of the raft log: a change, and the event and the keys that come with it.
 type entry struct {
-	Change     fsm.Change      `json:"change"`
-	Event      *plan.Event     `json:"event,omitempty"`
-	Charter    *charter        `json:"charter,omitempty"`
-	Kubernetes *pki.Kubernetes `json:"kubernetes,omitempty"`
+	Change           fsm.Change        `json:"change"`
+	Event            *plan.Event       `json:"event,omitempty"`
+	BootstrapSecrets *bootstrapSecrets `json:"charter,omitempty"`
+	Kubernetes       *pki.Kubernetes   `json:"kubernetes,omitempty"`
 }
 
 // contents is all that the log amounts to, and so also a snapshot. It is never changed in place.
 type contents struct {
-	State      fsm.State       `json:"state"`
-	History    plan.History    `json:"history,omitempty"`
-	Charter    *charter        `json:"charter,omitempty"`
-	Kubernetes *pki.Kubernetes `json:"kubernetes,omitempty"`
+	State            fsm.State         `json:"state"`
+	History          plan.History      `json:"history,omitempty"`
+	BootstrapSecrets *bootstrapSecrets `json:"charter,omitempty"`
+	Kubernetes       *pki.Kubernetes   `json:"kubernetes,omitempty"`
 	// index is as in a checkpoint.
 	index uint64
 }
 
-func (c contents) roster() pki.Roster { return pki.NewRoster(c.State.Stamp, c.State.Spec.Hosts) }
+func (c contents) memberList() pki.MemberList {
+	return pki.NewMemberList(c.State.Stamp, c.State.Spec.Hosts)
+}
 
 // machine is the replicated state machine.
 type machine struct {
@@ -48,7 +50,7 @@ type machine struct {
 }
 
 func newMachine() *machine {
-	return &machine{changed: make(chan struct{}), members: pki.NewDirectory(pki.Roster{}), changedFor: map[string]chan struct{}{}}
+	return &machine{changed: make(chan struct{}), members: pki.NewDirectory(pki.MemberList{}), changedFor: map[string]chan struct{}{}}
 }
 
 // watch returns the contents, and a channel that closes when they are outdated.
@@ -75,15 +77,15 @@ func (m *machine) watchFor(id string) (contents, *pki.Directory, <-chan struct{}
 	return m.contents, m.members, m.changedFor[id]
 }
 
-func (m *machine) directory() (*charter, *pki.Directory) {
+func (m *machine) directory() (*bootstrapSecrets, *pki.Directory) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.contents.Charter, m.members
+	return m.contents.BootstrapSecrets, m.members
 }
 
 // replace installs contents that may differ in any way.
 func (m *machine) replace(c contents) {
-	members := pki.NewDirectory(c.roster())
+	members := pki.NewDirectory(c.memberList())
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.members = members
@@ -93,7 +95,7 @@ func (m *machine) replace(c contents) {
 // respecify installs contents with another spec and no new plan.
 func (m *machine) respecify(c contents) {
 	_, before := m.directory()
-	members := before.Next(c.roster())
+	members := before.Next(c.memberList())
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.members = members
@@ -138,14 +140,14 @@ func (m *machine) Apply(log *raft.Log) any {
 	if e.Event != nil {
 		next.History = next.History.With(*e.Event)
 	}
-	if e.Charter != nil {
-		next.Charter = e.Charter
+	if e.BootstrapSecrets != nil {
+		next.BootstrapSecrets = e.BootstrapSecrets
 	}
 	if e.Kubernetes != nil {
 		next.Kubernetes = e.Kubernetes
 	}
 	switch {
-	case e.Change.Found != "":
+	case e.Change.Bootstrap != "":
 		m.replace(next)
 	case e.Change.SetSpec != nil || e.Change.DropHost != "":
 		m.respecify(next)

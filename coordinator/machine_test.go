@@ -16,7 +16,7 @@ import (
 
 func TestSnapshotIsRestoredAndShipped(t *testing.T) {
 	t.Parallel()
-	head, later := found(t, 1)[0], newHost(t, plan.Master)
+	head, later := bootstrap(t, 1)[0], newHost(t, plan.Master)
 	commitSpec(t, installSpec(head), head)
 	before := head.machine.current()
 
@@ -38,7 +38,7 @@ func TestSnapshotIsRestoredAndShipped(t *testing.T) {
 	later.enrolThrough(t, head)
 	later.report(t, head, plan.Report{})
 	eventually(t, "the later master catches up", func() bool { return later.Generation() == 2 })
-	if shipped := later.machine.current(); !bytes.Equal(api.Encode(shipped.Kubernetes), api.Encode(before.Kubernetes)) || shipped.Charter.Authority != before.Charter.Authority {
+	if shipped := later.machine.current(); !bytes.Equal(api.Encode(shipped.Kubernetes), api.Encode(before.Kubernetes)) || shipped.BootstrapSecrets.CA != before.BootstrapSecrets.CA {
 		t.Error("the later master has other keys")
 	}
 	if votes, member := head.raftMembers()[later.entry.ID]; votes || !member {

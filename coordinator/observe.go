@@ -32,36 +32,36 @@ type kubernetesView interface {
 
 func connectKubernetes() (kubernetesView, error) { return kube.Connect() }
 
-func (t *tenure) observed() planner.Observed {
+func (t *leaderTerm) observed() planner.Observed {
 	members, windowOpen := t.raftMembers(), inWindow(t.machine.state().Spec.Window)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return planner.Observed{
 		Now: time.Now(), Since: t.since, Leader: t.config.Mesh.Self().ID, Raft: members,
-		Reports: maps.Clone(t.reports), Nodes: maps.Clone(t.nodes), Unwell: t.unwell, DNS: t.dns, TaskFailure: t.failure,
+		Reports: maps.Clone(t.reports), Nodes: maps.Clone(t.nodes), NotReadySince: t.notReady, DNS: t.dns, TaskFailure: t.failure,
 		Kubelets: t.unreachedKubelets(), Etcd: t.etcd,
 		WindowClosed: !windowOpen, ReleaseFailure: t.releaseFailure, CloudWarning: t.cloudWarning, OtherFormats: t.config.Mesh.OtherFormats(),
 	}
 }
 
 // summarize reads the reports before the state, so that no host seems to be ahead of the log.
-func (t *tenure) summarize() (fsm.State, plan.Status) {
+func (t *leaderTerm) summarize() (fsm.State, plan.Status) {
 	o := t.observed()
-	state, outlook, _ := t.look()
-	return state, outlook.Summarize(o)
+	state, desired, _ := t.look()
+	return state, desired.Summarize(o)
 }
 
-// observeUnwell is observed, and also brings the record of unwell Nodes up to date.
-func (t *tenure) observeUnwell(state fsm.State) planner.Observed {
+// observeNotReady is observed, and also brings the record of unwell Nodes up to date.
+func (t *leaderTerm) observeNotReady(state fsm.State) planner.Observed {
 	o := t.observed()
-	o.Unwell = planner.TrackUnwell(state, o)
+	o.NotReadySince = planner.TrackNotReady(state, o)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.unwell = o.Unwell
+	t.notReady = o.NotReadySince
 	return o
 }
 
-func (t *tenure) hear(id string, report plan.Report) {
+func (t *leaderTerm) hear(id string, report plan.Report) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !reflect.DeepEqual(t.reports[id].Report, report) {
@@ -72,12 +72,12 @@ func (t *tenure) hear(id string, report plan.Report) {
 		h, _ := t.machine.state().Spec.Host(id)
 		delete(t.kubelets, h.NodeName)
 	}
-	t.reports[id] = planner.Heard{Report: report, At: time.Now()}
+	t.reports[id] = planner.ReceivedReport{Report: report, At: time.Now()}
 	t.noteFullDisk(id, report.FullDisk)
 }
 
 // noteFullDisk records an event for a host that may have no room for its own. The caller holds t.mu.
-func (t *tenure) noteFullDisk(id, dir string) {
+func (t *leaderTerm) noteFullDisk(id, dir string) {
 	if dir == "" || time.Since(t.fullDisks[id]) < fullDiskEventInterval {
 		return
 	}
@@ -88,7 +88,7 @@ func (t *tenure) noteFullDisk(id, dir string) {
 	})
 }
 
-func (t *tenure) nudge() {
+func (t *leaderTerm) nudge() {
 	select {
 	case t.wake <- struct{}{}:
 	default:
@@ -96,7 +96,7 @@ func (t *tenure) nudge() {
 }
 
 // watchKubernetes keeps the Nodes and DNS in view from when the API opens.
-func (t *tenure) watchKubernetes(ctx context.Context) {
+func (t *leaderTerm) watchKubernetes(ctx context.Context) {
 	for {
 		interval, began := pollWhileSettling, time.Now()
 		if state := t.machine.state(); state.APIOpen && t.pollKubernetes(ctx, state.Spec) {
@@ -111,7 +111,7 @@ func (t *tenure) watchKubernetes(ctx context.Context) {
 }
 
 // pollKubernetes reports whether all is ready. What cannot be read counts as not ready.
-func (t *tenure) pollKubernetes(ctx context.Context, spec plan.Spec) bool {
+func (t *leaderTerm) pollKubernetes(ctx context.Context, spec plan.Spec) bool {
 	ctx, cancel := context.WithTimeout(ctx, pollDeadline)
 	defer cancel()
 	var nodes map[string]planner.Node
@@ -134,7 +134,7 @@ func (t *tenure) pollKubernetes(ctx context.Context, spec plan.Spec) bool {
 }
 
 // noteNodes drops a list that is older than a change of our own.
-func (t *tenure) noteNodes(asked time.Time, nodes map[string]planner.Node, dns bool) {
+func (t *leaderTerm) noteNodes(asked time.Time, nodes map[string]planner.Node, dns bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if asked.Before(t.nodesAt) && nodes != nil && t.nodes != nil {
@@ -147,7 +147,7 @@ func (t *tenure) noteNodes(asked time.Time, nodes map[string]planner.Node, dns b
 }
 
 // noteNode records what a task has made of a Node, so that the next decision does not wait for a poll. nil means deleted.
-func (t *tenure) noteNode(name string, node *planner.Node) {
+func (t *leaderTerm) noteNode(name string, node *planner.Node) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if _, known := t.nodes[name]; known && node != nil {
@@ -159,7 +159,7 @@ func (t *tenure) noteNode(name string, node *planner.Node) {
 }
 
 // listenAnew gives hosts that are just being added the time to report.
-func (t *tenure) listenAnew() {
+func (t *leaderTerm) listenAnew() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.since = time.Now()

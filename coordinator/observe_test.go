@@ -34,12 +34,12 @@ func TestTheLeaderFindsAKubeletThatTheAPIServerCannotReach(t *testing.T) {
 
 func TestTheLeaderRecordsAFullDiskOnceForItsHost(t *testing.T) {
 	t.Parallel()
-	master, worker := found(t, 1)[0], newHost(t, plan.Worker)
+	master, worker := bootstrap(t, 1)[0], newHost(t, plan.Worker)
 	commitSpec(t, stagedSpec(master, worker), master)
 	path := filepath.Join(t.TempDir(), "history")
-	leader := &tenure{
+	leader := &leaderTerm{
 		Coordinator: &Coordinator{machine: master.machine, config: Config{HostHistory: history.New(path, slog.Default())}},
-		reports:     map[string]planner.Heard{}, fullDisks: map[string]time.Time{},
+		reports:     map[string]planner.ReceivedReport{}, fullDisks: map[string]time.Time{},
 	}
 	for _, full := range []string{"", plan.AgentDir, plan.AgentDir, "", plan.AgentDir} {
 		leader.hear(worker.entry.ID, plan.Report{FullDisk: full})

@@ -17,7 +17,7 @@ import (
 
 func TestRecover(t *testing.T) {
 	t.Parallel()
-	masters, worker := found(t, 3), newHost(t, plan.Worker)
+	masters, worker := bootstrap(t, 3), newHost(t, plan.Worker)
 	commitSpec(t, installSpec(masters[0], masters[1], masters[2], worker), masters...)
 	lost, followers := leaderAndFollowers(t, masters)
 	survivor, rejoining := followers[0], followers[1]
@@ -51,24 +51,24 @@ func TestRecover(t *testing.T) {
 	if !reflect.DeepEqual(after.Kubernetes, before.Kubernetes) || after.State.Stamp.ClusterID != before.State.Stamp.ClusterID || after.State.EtcdClusterID != 99 {
 		t.Error("the recovered cluster has another identity")
 	}
-	if _, listed := after.roster().Member(lost.entry.ID); listed {
+	if _, listed := after.memberList().Member(lost.entry.ID); listed {
 		t.Error("the lost master is still on the roster")
 	}
-	if kept, next := after.State.Seats[survivor.entry.ID], after.State.Seats[rejoining.entry.ID]; kept.Status != fsm.SeatVoter || kept.MemberID != 7 || next.Status != fsm.SeatReserved || next.Incarnation != 1 {
+	if kept, next := after.State.EtcdMembers[survivor.entry.ID], after.State.EtcdMembers[rejoining.entry.ID]; kept.Status != fsm.MemberVoter || kept.MemberID != 7 || next.Status != fsm.MemberReserved || next.Incarnation != 1 {
 		t.Errorf("the seats are %+v and %+v", kept, next)
 	}
 
 	rejoining.start(t)
 	eventually(t, "the other master follows the new log", func() bool {
 		// Its connection to the survivor may still be waiting to dial again, so the report is handed over directly.
-		survivor.tenure.Load().hear(rejoining.entry.ID, plan.Report{})
+		survivor.leaderTerm.Load().hear(rejoining.entry.ID, plan.Report{})
 		return rejoining.machine.state().Stamp.Epoch == 2
 	})
 }
 
 func TestRecoverRefusesAMasterThatNeverRanEtcd(t *testing.T) {
 	t.Parallel()
-	head := found(t, 1)[0]
+	head := bootstrap(t, 1)[0]
 	commitSpec(t, stagedSpec(head), head)
 	before := head.machine.state().Stamp
 	head.stop()
@@ -87,7 +87,7 @@ func TestRecoverRefusesAMasterThatNeverRanEtcd(t *testing.T) {
 
 func TestAPausedClusterIsNotRestored(t *testing.T) {
 	t.Parallel()
-	head := found(t, 1)[0]
+	head := bootstrap(t, 1)[0]
 	commitSpec(t, installSpec(head), head)
 	must(t, head.commit(entry{Change: fsm.Change{SetPaused: new(true)}}))
 	current := head.machine.current()
@@ -96,7 +96,7 @@ func TestAPausedClusterIsNotRestored(t *testing.T) {
 		RestoreJson: api.Encode(current.State.RestoreFrom("sha256:1")), KubernetesJson: api.Encode(current.Kubernetes),
 	})
 	wantCode(t, "the restore", err, codes.FailedPrecondition)
-	if seat := head.machine.state().Seats[head.entry.ID]; seat.Status != fsm.SeatVoter {
-		t.Errorf("its seat is %+v", seat)
+	if member := head.machine.state().EtcdMembers[head.entry.ID]; member.Status != fsm.MemberVoter {
+		t.Errorf("its seat is %+v", member)
 	}
 }

@@ -30,7 +30,7 @@ func inWindow(w plan.Window) bool {
 }
 
 // followReleases looks for a newer patch release when the window opens, after each change of the spec, and then every ten minutes.
-func (t *tenure) followReleases(ctx context.Context) {
+func (t *leaderTerm) followReleases(ctx context.Context) {
 	var looked time.Time
 	var generation uint64
 	for sleep.For(ctx, releaseCheck) {
@@ -56,12 +56,12 @@ func (t *tenure) followReleases(ctx context.Context) {
 }
 
 // atRest keeps an upgrade that nobody watches from starting on a cluster in trouble.
-func (t *tenure) atRest() bool {
-	state, outlook, _ := t.look()
-	return !state.Paused && outlook.Summarize(t.observed()).Ready
+func (t *leaderTerm) atRest() bool {
+	state, desired, _ := t.look()
+	return !state.Paused && desired.Summarize(t.observed()).Ready
 }
 
-func (t *tenure) followRelease(ctx context.Context, state fsm.State) error {
+func (t *leaderTerm) followRelease(ctx context.Context, state fsm.State) error {
 	ctx, cancel := context.WithTimeout(ctx, releaseDeadline)
 	defer cancel()
 	running := state.Spec.Image

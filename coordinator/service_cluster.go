@@ -111,13 +111,13 @@ func (s clusterService) Pause(ctx context.Context, request *api.PauseRequest) (*
 }
 
 func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*api.Enrolment, error) {
-	pending, founding, err := s.pendingCharter()
+	pending, bootstrap, err := s.pendingBootstrapSecrets()
 	if err != nil {
 		return nil, err
 	}
-	if founding && s.config.Mesh.Roster().Generation == 0 {
-		if _, founder := pending.foundersRoster().Member(request.GetAgentId()); founder {
-			return pending.admitFounder(request)
+	if bootstrap && s.config.Mesh.MemberList().Generation == 0 {
+		if _, initialMember := pending.initialMembersMemberList().Member(request.GetAgentId()); initialMember {
+			return pending.admitInitialMember(request)
 		}
 	}
 	t, leader, err := s.route(fromPeer(ctx))
@@ -127,10 +127,10 @@ func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*
 	if t == nil {
 		return api.NewClusterClient(leader).Admit(ctx, request)
 	}
-	charter, members := s.machine.directory()
-	if charter == nil {
+	bootstrapSecrets, members := s.machine.directory()
+	if bootstrapSecrets == nil {
 		return nil, status.Error(codes.FailedPrecondition, "the cluster's founding is not finished")
 	}
 	h, _ := s.machine.state().Spec.Host(request.GetAgentId())
-	return charter.admit(members.RosterFor(request.GetAgentId()), h, request)
+	return bootstrapSecrets.admit(members.MemberListFor(request.GetAgentId()), h, request)
 }

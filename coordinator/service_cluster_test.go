@@ -17,7 +17,7 @@ import (
 
 func TestApplyComparesAndSets(t *testing.T) {
 	t.Parallel()
-	masters := found(t, 3)
+	masters := bootstrap(t, 3)
 	commitSpec(t, stagedSpec(masters...), masters...)
 	leader, _ := leaderAndFollowers(t, masters)
 
@@ -58,7 +58,7 @@ func TestApplyComparesAndSets(t *testing.T) {
 
 func TestFollowersForwardOnce(t *testing.T) {
 	t.Parallel()
-	masters, worker := found(t, 3), newHost(t, plan.Worker)
+	masters, worker := bootstrap(t, 3), newHost(t, plan.Worker)
 	leader, followers := leaderAndFollowers(t, masters)
 	via := followers[0]
 	commitSpec(t, stagedSpec(append(slices.Clone(masters), worker)...), via, followers[1], leader)

@@ -13,7 +13,7 @@ type masterService struct {
 }
 
 func (s masterService) Establish(ctx context.Context, request *api.EstablishRequest) (*api.EstablishResponse, error) {
-	pending, err := api.Decode[charter](request.GetCharterJson())
+	pending, err := api.Decode[bootstrapSecrets](request.GetBootstrapSecretsJson())
 	if err != nil {
 		return nil, err
 	}
@@ -24,7 +24,7 @@ func (s masterService) Relay(ctx context.Context, request *api.RelayRequest) (*a
 	return s.relay(ctx, request, true)
 }
 
-func (s masterService) Authorities(context.Context, *api.AuthoritiesRequest) (*api.AuthoritiesResponse, error) {
-	kubernetes, err := s.Coordinator.Authorities()
-	return &api.AuthoritiesResponse{KubernetesJson: api.Encode(kubernetes)}, err
+func (s masterService) CAs(context.Context, *api.CAsRequest) (*api.CAsResponse, error) {
+	kubernetes, err := s.Coordinator.CAs()
+	return &api.CAsResponse{KubernetesJson: api.Encode(kubernetes)}, err
 }

@@ -19,7 +19,7 @@ const (
 	maxReportBytes = 32 << 10
 )
 
-var errNoAuthorities = status.Error(codes.Unavailable, "this master does not hold Kubernetes' authorities yet")
+var errNoCAs = status.Error(codes.Unavailable, "this master does not hold Kubernetes' authorities yet")
 
 // memberService answers any agent, about itself only: the subject of each call is
 // the certificate that it came with.
@@ -34,15 +34,15 @@ func (s memberService) Watch(ctx context.Context, request *api.WatchRequest) (*a
 	if err != nil {
 		return nil, err
 	}
-	heldRoster, err := api.Decode[plan.Stamp](request.GetRosterStampJson())
+	heldMemberList, err := api.Decode[plan.Stamp](request.GetMemberListStampJson())
 	if err != nil {
 		return nil, err
 	}
-	return s.awaitNews(ctx, caller.ID, heldPlan, heldRoster)
+	return s.awaitNews(ctx, caller.ID, heldPlan, heldMemberList)
 }
 
 // awaitNews returns what is newer than an agent holds, or after a while nothing.
-func (c *Coordinator) awaitNews(ctx context.Context, id string, heldPlan, heldRoster plan.Stamp) (_ *api.WatchResponse, err error) {
+func (c *Coordinator) awaitNews(ctx context.Context, id string, heldPlan, heldMemberList plan.Stamp) (_ *api.WatchResponse, err error) {
 	ctx, cancel := context.WithTimeout(ctx, longestWatch)
 	defer cancel()
 	for {
@@ -51,12 +51,12 @@ func (c *Coordinator) awaitNews(ctx context.Context, id string, heldPlan, heldRo
 		if p, ok := current.State.Plans[id]; ok && p.Stamp.Compare(heldPlan) > 0 {
 			response.PlanJson = api.Encode(p)
 		}
-		if members.HasNewsFor(id, heldRoster) {
-			if response.SignedRoster, err = current.Charter.Authority.SignRoster(members.RosterFor(id)); err != nil {
+		if members.HasNewsFor(id, heldMemberList) {
+			if response.SignedMemberList, err = current.BootstrapSecrets.CA.SignMemberList(members.MemberListFor(id)); err != nil {
 				return nil, err
 			}
 		}
-		if response.PlanJson != nil || response.SignedRoster != nil {
+		if response.PlanJson != nil || response.SignedMemberList != nil {
 			return response, nil
 		}
 		select {
@@ -74,7 +74,7 @@ func (s memberService) Report(ctx context.Context, request *api.ReportRequest) (
 
 func (s memberService) Credential(ctx context.Context, request *api.CredentialRequest) (*api.CredentialResponse, error) {
 	caller, _ := mesh.Caller(ctx)
-	kubernetes, err := s.Authorities()
+	kubernetes, err := s.CAs()
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ import (
 
 func TestWorkerHasNoWayIn(t *testing.T) {
 	t.Parallel()
-	master, worker, other := found(t, 1)[0], newHost(t, plan.Worker), newHost(t, plan.Worker)
+	master, worker, other := bootstrap(t, 1)[0], newHost(t, plan.Worker), newHost(t, plan.Worker)
 	commitSpec(t, installSpec(master, worker, other), master)
 	worker.enrolThrough(t, master)
 	conn := worker.conn(t, master)
@@ -52,21 +52,21 @@ func TestWorkerHasNoWayIn(t *testing.T) {
 			t.Errorf("an oversized report gave %v", err)
 		}
 		// What a master may ask for shows that the search finds a key where there is one.
-		authorities, err := api.NewMasterClient(master.conn(t, master)).Authorities(t.Context(), &api.AuthoritiesRequest{})
+		cas, err := api.NewMasterClient(master.conn(t, master)).CAs(t.Context(), &api.CAsRequest{})
 		must(t, err)
 
 		// The roster's body is base64 on the wire.
-		var roster struct{ Body []byte }
-		must(t, json.Unmarshal(news.GetSignedRoster(), &roster))
+		var memberList struct{ Body []byte }
+		must(t, json.Unmarshal(news.GetSignedMemberList(), &memberList))
 		holdsKey := func(answer proto.Message) bool {
 			wire, err := proto.Marshal(answer)
 			must(t, err)
 			k := held.Kubernetes
-			return slices.ContainsFunc([]string{held.Charter.Authority.Key, k.CA.Key, k.FrontProxy.Key, k.Etcd.Key, k.ServiceAccount.Private}, func(key string) bool {
-				return bytes.Contains(slices.Concat(wire, roster.Body), []byte(strings.Split(key, "\n")[1]))
+			return slices.ContainsFunc([]string{held.BootstrapSecrets.CA.Key, k.CA.Key, k.FrontProxy.Key, k.Etcd.Key, k.ServiceAccount.Private}, func(key string) bool {
+				return bytes.Contains(slices.Concat(wire, memberList.Body), []byte(strings.Split(key, "\n")[1]))
 			})
 		}
-		if !holdsKey(authorities) {
+		if !holdsKey(cas) {
 			t.Fatal("the search misses the keys that a master gets")
 		}
 		for _, answer := range []proto.Message{enrolment, news, credential, receipt} {
@@ -86,7 +86,7 @@ func TestWorkerHasNoWayIn(t *testing.T) {
 	})
 
 	t.Run("its certificates name only its own node", func(t *testing.T) {
-		authority, err := pki.ParseCertificate(held.Kubernetes.CA.Cert)
+		ca, err := pki.ParseCertificate(held.Kubernetes.CA.Cert)
 		must(t, err)
 		for purpose, groups := range map[api.CredentialRequest_Purpose][]string{
 			api.CredentialRequest_PURPOSE_KUBELET:     {"system:nodes"},
@@ -97,7 +97,7 @@ func TestWorkerHasNoWayIn(t *testing.T) {
 			must(t, err)
 			cert, err := pki.ParseCertificate(response.GetCert())
 			must(t, err)
-			must(t, cert.CheckSignatureFrom(authority))
+			must(t, cert.CheckSignatureFrom(ca))
 			if cert.IsCA || cert.Subject.CommonName != "system:node:"+worker.entry.NodeName || !slices.Equal(slices.Sorted(slices.Values(cert.Subject.Organization)), groups) {
 				t.Errorf("%s gave a certificate for %s", purpose, cert.Subject)
 			}

@@ -16,7 +16,7 @@ import (
 	"github.com/sealer-seed/sealer/plan/planner"
 )
 
-func (t *tenure) runTask(ctx context.Context, state fsm.State, task planner.Task) error {
+func (t *leaderTerm) runTask(ctx context.Context, state fsm.State, task planner.Task) error {
 	id, address := raftServer(task.Host)
 	switch task.Kind {
 	case plan.AddRaftMember:
@@ -36,7 +36,7 @@ func (t *tenure) runTask(ctx context.Context, state fsm.State, task planner.Task
 	case plan.ClearCorruptAlarm:
 		return t.clearCorruptAlarm(ctx, state)
 	case plan.BackUp:
-		return t.keepBackup(ctx, beforeUpgrade)
+		return t.saveBackup(ctx, beforeUpgrade)
 	}
 	client, err := kube.Connect()
 	if err != nil {
@@ -53,13 +53,13 @@ func (t *tenure) runTask(ctx context.Context, state fsm.State, task planner.Task
 		return t.deleteNodesWithoutHosts(ctx, client, func(string) bool { return true })
 	case plan.DeleteDroppedNodes:
 		return t.deleteDroppedNodes(ctx, client, state)
-	case plan.MarkNode, plan.CordonNode, plan.DrainNode, plan.UncordonNode, plan.DeleteNode:
+	case plan.LabelNode, plan.CordonNode, plan.DrainNode, plan.UncordonNode, plan.DeleteNode:
 		return t.runNodeTask(ctx, client, state, task)
 	}
 	return fmt.Errorf("this agent does not know the task %s", task.Kind)
 }
 
-func (t *tenure) createPKI() error {
+func (t *leaderTerm) createPKI() error {
 	kubernetes, err := pki.NewKubernetes()
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (t *tenure) createPKI() error {
 }
 
 // publishConfig uploads what joining nodes read. kubeadm also binds admin.conf to its role here.
-func (t *tenure) publishConfig(ctx context.Context, client *kube.Client, state fsm.State, via plan.Host) error {
+func (t *leaderTerm) publishConfig(ctx context.Context, client *kube.Client, state fsm.State, via plan.Host) error {
 	// A file of its own, since a task that runs aside may write the other for this master.
 	if _, err := runKubeadm(ctx, "upload.yaml", planner.SharedConfig(state, via), "upload-config", "all"); err != nil {
 		return fmt.Errorf("through the API server of %s: %w", via.Address, err)
@@ -76,7 +76,7 @@ func (t *tenure) publishConfig(ctx context.Context, client *kube.Client, state f
 	return client.GrantAccess(ctx)
 }
 
-func (t *tenure) kubeadmPhase(ctx context.Context, state fsm.State, phase ...string) (output string, _ error) {
+func (t *leaderTerm) kubeadmPhase(ctx context.Context, state fsm.State, phase ...string) (output string, _ error) {
 	self, _ := state.Spec.Host(t.config.Mesh.Self().ID)
 	return runKubeadm(ctx, "cluster.yaml", planner.SharedConfig(state, self), phase...)
 }
@@ -90,7 +90,7 @@ func runKubeadm(ctx context.Context, name, content string, phase ...string) (out
 	return command.Run(ctx, filepath.Join(plan.BinDir, "kubeadm"), slices.Concat([]string{"init", "phase"}, phase, []string{"--config", config})...)
 }
 
-func (t *tenure) runNodeTask(ctx context.Context, client *kube.Client, state fsm.State, task planner.Task) (err error) {
+func (t *leaderTerm) runNodeTask(ctx context.Context, client *kube.Client, state fsm.State, task planner.Task) (err error) {
 	name := task.Host.NodeName
 	var node planner.Node
 	switch task.Kind {
@@ -99,10 +99,10 @@ func (t *tenure) runNodeTask(ctx context.Context, client *kube.Client, state fsm
 			t.noteNode(name, nil)
 		}
 		return err
-	case plan.MarkNode:
-		old := state.Marked[task.Host.ID]
-		if node, err = client.MarkNode(ctx, name, old, task.Marks); err == nil && !old.Equal(task.Marks) {
-			err = t.commit(entry{Change: fsm.Change{SetMarks: &fsm.SetMarks{HostID: task.Host.ID, Marks: task.Marks}}})
+	case plan.LabelNode:
+		old := state.Labelled[task.Host.ID]
+		if node, err = client.LabelNode(ctx, name, old, task.LabelsAndTaints); err == nil && !old.Equal(task.LabelsAndTaints) {
+			err = t.commit(entry{Change: fsm.Change{SetLabels: &fsm.SetLabels{HostID: task.Host.ID, LabelsAndTaints: task.LabelsAndTaints}}})
 		}
 	default:
 		node, err = client.Cordon(ctx, name, task.Kind != plan.UncordonNode)
@@ -118,7 +118,7 @@ func (t *tenure) runNodeTask(ctx context.Context, client *kube.Client, state fsm
 		return nil
 	}
 	if task.Drain.Enabled {
-		if err := client.Evict(ctx, name, node.Ready, task.Host.Fate == plan.Removed, task.Drain); err != nil {
+		if err := client.Evict(ctx, name, node.Ready, task.Host.Removal == plan.Removed, task.Drain); err != nil {
 			return err
 		}
 	}
@@ -126,7 +126,7 @@ func (t *tenure) runNodeTask(ctx context.Context, client *kube.Client, state fsm
 }
 
 // deleteDroppedNodes first has the API refuse their kubelets, which would register again.
-func (t *tenure) deleteDroppedNodes(ctx context.Context, client *kube.Client, state fsm.State) error {
+func (t *leaderTerm) deleteDroppedNodes(ctx context.Context, client *kube.Client, state fsm.State) error {
 	if state.CanRefuseNodes() {
 		if err := client.RefuseNodes(ctx, state.RemovedNodes()); err != nil {
 			return err
@@ -136,7 +136,7 @@ func (t *tenure) deleteDroppedNodes(ctx context.Context, client *kube.Client, st
 }
 
 // deleteNodesWithoutHosts removes, of the Nodes whose hosts are not in the spec, those that are stale.
-func (t *tenure) deleteNodesWithoutHosts(ctx context.Context, client *kube.Client, stale func(name string) bool) error {
+func (t *leaderTerm) deleteNodesWithoutHosts(ctx context.Context, client *kube.Client, stale func(name string) bool) error {
 	nodes, err := client.Nodes(ctx)
 	// The spec is read last, so it has the host of every Node that has just registered.
 	for _, h := range t.machine.state().Spec.Hosts {

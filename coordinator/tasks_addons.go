@@ -12,7 +12,7 @@ import (
 	"github.com/sealer-seed/sealer/plan/planner"
 )
 
-func (t *tenure) runAddonTask(ctx context.Context, client *kube.Client, state fsm.State, task planner.Task) error {
+func (t *leaderTerm) runAddonTask(ctx context.Context, client *kube.Client, state fsm.State, task planner.Task) error {
 	objects, err := client.Objects()
 	if err != nil {
 		return err
@@ -23,7 +23,7 @@ func (t *tenure) runAddonTask(ctx context.Context, client *kube.Client, state fs
 	case plan.AwaitAddon:
 		return t.awaitAddon(ctx, objects, state, task.Addon)
 	}
-	i := &installation{tenure: t, objects: objects, state: state, addon: task.Addon}
+	i := &installation{leaderTerm: t, objects: objects, state: state, addon: task.Addon}
 	switch task.Addon.Kind {
 	case planner.CommandAddon:
 		return i.runCommand(ctx, state.Spec.Commands()[task.Addon.Index])
@@ -43,7 +43,7 @@ func (t *tenure) runAddonTask(ctx context.Context, client *kube.Client, state fs
 
 // installation is one try at applying an addon.
 type installation struct {
-	*tenure
+	*leaderTerm
 	objects *kube.Objects
 	state   fsm.State
 	addon   planner.Addon
@@ -109,7 +109,7 @@ func (i *installation) foreign(ctx context.Context, names []plan.Object) (found 
 	return found, nil
 }
 
-func (t *tenure) render(ctx context.Context, state fsm.State, addon planner.Addon) ([]*manifest.Object, error) {
+func (t *leaderTerm) render(ctx context.Context, state fsm.State, addon planner.Addon) ([]*manifest.Object, error) {
 	kubeadm := func(name string) (string, error) {
 		return t.kubeadmPhase(ctx, state, "addon", name, "--print-manifest")
 	}
@@ -126,7 +126,7 @@ func (t *tenure) render(ctx context.Context, state fsm.State, addon planner.Addo
 	return manifest.Parse(state.Spec.Manifests[addon.Index].Text)
 }
 
-func (t *tenure) awaitAddon(ctx context.Context, objects *kube.Objects, state fsm.State, addon planner.Addon) error {
+func (t *leaderTerm) awaitAddon(ctx context.Context, objects *kube.Objects, state fsm.State, addon planner.Addon) error {
 	record := state.Addons[addon.Name]
 	names, err := objects.Expand(ctx, record.Objects)
 	if err != nil {
@@ -146,7 +146,7 @@ func (t *tenure) awaitAddon(ctx context.Context, objects *kube.Objects, state fs
 }
 
 // deleteOrphans goes last first. It spares what holds data, and what an addon has now.
-func (t *tenure) deleteOrphans(ctx context.Context, objects *kube.Objects, state fsm.State) error {
+func (t *leaderTerm) deleteOrphans(ctx context.Context, objects *kube.Objects, state fsm.State) error {
 	wanted, err := objects.Expand(ctx, state.AddonObjects())
 	if err != nil {
 		return err
@@ -176,7 +176,7 @@ func (t *tenure) deleteOrphans(ctx context.Context, objects *kube.Objects, state
 }
 
 // deleteIfOurs goes by the object's own marks, for want of a record of who made it.
-func (t *tenure) deleteIfOurs(ctx context.Context, objects *kube.Objects, name plan.Object) error {
+func (t *leaderTerm) deleteIfOurs(ctx context.Context, objects *kube.Objects, name plan.Object) error {
 	live, err := objects.Get(ctx, name)
 	if err != nil || live == nil {
 		return err

@@ -15,15 +15,15 @@ import (
 // addonScene runs a real leader's addon tasks by hand, against a fakeAPI.
 type addonScene struct {
 	*fakeAPI
-	leader *tenure
+	leader *leaderTerm
 	client *kube.Client
 }
 
 func newAddonScene(t *testing.T) addonScene {
-	masters := found(t, 1)
+	masters := bootstrap(t, 1)
 	commitSpec(t, stagedSpec(masters...), masters...)
 	f, client := newFakeAPI(t)
-	return addonScene{f, masters[0].tenure.Load(), client}
+	return addonScene{f, masters[0].leaderTerm.Load(), client}
 }
 
 // objectsOf takes each object as "Kind name".
@@ -157,7 +157,7 @@ func TestAnObjectThatIsBeingDeletedIsNotYetApplied(t *testing.T) {
 func TestApplyingAndDeletingExcludeEachOther(t *testing.T) {
 	apply, remove := planner.Task{Kind: plan.ApplyAddon, Addon: planner.Addon{Name: "a"}}, planner.Task{Kind: plan.DeleteOrphans}
 	for _, tasks := range [][2]planner.Task{{apply, remove}, {remove, apply}} {
-		leader := &tenure{attempts: map[string]attempt{}}
+		leader := &leaderTerm{attempts: map[string]attempt{}}
 		if !leader.begin(tasks[0]) || leader.begin(tasks[1]) {
 			t.Errorf("%s began beside %s", tasks[1], tasks[0])
 		}

@@ -16,7 +16,7 @@ const etcdDeadline = 20 * time.Second
 
 // runEtcdTask asks etcd first, since raft's quorum says nothing of etcd's, and an
 // earlier leader may have done the work without recording it.
-func (t *tenure) runEtcdTask(ctx context.Context, state fsm.State, task planner.Task) error {
+func (t *leaderTerm) runEtcdTask(ctx context.Context, state fsm.State, task planner.Task) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdDeadline)
 	defer cancel()
 	client, err := etcd.Connect(stayingVoters(state))
@@ -39,17 +39,17 @@ func (t *tenure) runEtcdTask(ctx context.Context, state fsm.State, task planner.
 		return fmt.Errorf("etcd answers as cluster %x, but %x was founded here; its members are left as they are", members.ClusterID, state.EtcdClusterID)
 	}
 
-	seat := state.Seats[task.Host.ID]
+	member := state.EtcdMembers[task.Host.ID]
 	switch task.Kind {
 	case plan.AddEtcdLearner:
 		// A master that is leaving may be a member though its seat does not say so.
 		peers := slices.DeleteFunc(state.Spec.Masters(), func(h plan.Host) bool { return h.ID != task.Host.ID && members.ID(h) == 0 })
-		seat.Status, seat.InitialCluster = fsm.SeatLearner, plan.InitialCluster(peers)
-		seat.MemberID, err = client.AddLearner(ctx, members, task.Host)
+		member.Status, member.InitialCluster = fsm.MemberLearner, plan.InitialCluster(peers)
+		member.MemberID, err = client.AddLearner(ctx, members, task.Host)
 	case plan.PromoteEtcdMember:
-		seat.Status, err = fsm.SeatVoter, client.Promote(ctx, members, seat.MemberID)
+		member.Status, err = fsm.MemberVoter, client.Promote(ctx, members, member.MemberID)
 	case plan.DetachEtcdMember:
-		if state.Turns[task.Host.ID].Sound {
+		if state.Slots[task.Host.ID].WasServing {
 			_ = etcd.HandOver(ctx, task.Host) // the removal is safe without it
 		}
 		// An earlier leader may have added a learner without recording it.
@@ -58,11 +58,11 @@ func (t *tenure) runEtcdTask(ctx context.Context, state fsm.State, task planner.
 		}
 		return t.commit(entry{Change: state.Advance(task.Host.ID, fsm.Detached)})
 	default:
-		err = client.Remove(ctx, members, seat.MemberID, plan.MayRemoveEtcdMember)
-		seat = seat.Vacated()
+		err = client.Remove(ctx, members, member.MemberID, plan.MayRemoveEtcdMember)
+		member = member.Vacated()
 	}
 	if err != nil {
 		return err
 	}
-	return t.commit(entry{Change: fsm.Change{SetSeat: &fsm.SetSeat{HostID: task.Host.ID, Seat: seat}}})
+	return t.commit(entry{Change: fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: task.Host.ID, Member: member}}})
 }

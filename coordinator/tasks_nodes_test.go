@@ -68,10 +68,10 @@ func (a *nodeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(answer)
 }
 
-func leaderOfOne(t *testing.T) *tenure {
-	masters := found(t, 1)
+func leaderOfOne(t *testing.T) *leaderTerm {
+	masters := bootstrap(t, 1)
 	commitSpec(t, stagedSpec(masters...), masters...)
-	return masters[0].tenure.Load()
+	return masters[0].leaderTerm.Load()
 }
 
 func TestARemovedHostsKubeletIsRefusedAndItsNodeDeleted(t *testing.T) {
@@ -106,7 +106,7 @@ func TestAKubeletThatEndsNoPodCannotHoldUpItsHostsRemoval(t *testing.T) {
 	leader := leaderOfOne(t)
 	state := leader.machine.state()
 	for name, c := range map[string]struct {
-		fate plan.Fate
+		fate plan.Removal
 		// late is the time since the pod's grace period ended.
 		late  time.Duration
 		waits bool
@@ -119,7 +119,7 @@ func TestAKubeletThatEndsNoPodCannotHoldUpItsHostsRemoval(t *testing.T) {
 	} {
 		server := &nodeAPI{pods: []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "web", DeletionTimestamp: new(metav1.NewTime(time.Now().Add(-c.late)))}}}}
 		task := planner.Task{Kind: plan.DrainNode, Host: state.Spec.Hosts[0], Drain: plan.DefaultUpgrade.Drain}
-		task.Host.Fate = c.fate
+		task.Host.Removal = c.fate
 		if err := leader.runNodeTask(t.Context(), server.client(t), state, task); errors.Is(err, kube.ErrNotYet) != c.waits {
 			t.Errorf("%s: the drain gave %v", name, err)
 		}

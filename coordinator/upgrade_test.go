@@ -17,7 +17,7 @@ import (
 
 func TestAHeldLeaderAnswersButCommitsNothing(t *testing.T) {
 	t.Parallel()
-	m := found(t, 1)[0]
+	m := bootstrap(t, 1)[0]
 	commitSpec(t, stagedSpec(m), m)
 	m.held.Store(true)
 	m.stop()

@@ -20,8 +20,8 @@ func VerifyLog(dir string) error {
 	if err != nil {
 		return err
 	}
-	_, _, charterErr := record.Load[charter](charterPath(dir))
-	if err := errors.Join(charterErr, verifySnapshots(snapshots), verifyEntries(store), store.Close()); err != nil {
+	_, _, bootstrapSecretsErr := record.Load[bootstrapSecrets](bootstrapSecretsPath(dir))
+	if err := errors.Join(bootstrapSecretsErr, verifySnapshots(snapshots), verifyEntries(store), store.Close()); err != nil {
 		return fmt.Errorf("%s: %w", dir, err)
 	}
 	return nil

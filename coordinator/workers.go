@@ -26,8 +26,8 @@ const (
 
 // workers is the leader's work in a cloud. What it remembers dies with the tenure, and only spares calls.
 type workers struct {
-	*tenure
-	lasting planner.Lasting
+	*leaderTerm
+	since planner.WorkersSince
 	// made holds the recruits whose instances run.
 	made map[string]bool
 	// keptDisks is what the cloud said at disksListed.
@@ -36,18 +36,18 @@ type workers struct {
 }
 
 // tendWorkers makes and deletes workers, for as long as the masters have a RAM role.
-func (t *tenure) tendWorkers(ctx context.Context) {
-	w := &workers{tenure: t, made: map[string]bool{}}
-	var stopRecruiting func()
+func (t *leaderTerm) tendWorkers(ctx context.Context) {
+	w := &workers{leaderTerm: t, made: map[string]bool{}}
+	var stopJoins func()
 	for sleep.For(ctx, scalingInterval) {
 		state, warning := t.machine.state(), ""
 		var err error
 		switch active := state.Spec.Cloud.RAMRole != "" && state.APIOpen; {
-		case !active && stopRecruiting != nil:
-			stopRecruiting()
-			stopRecruiting, w.keptDisks = nil, nil
-		case active && stopRecruiting == nil:
-			stopRecruiting, err = t.serveRecruits(ctx)
+		case !active && stopJoins != nil:
+			stopJoins()
+			stopJoins, w.keptDisks = nil, nil
+		case active && stopJoins == nil:
+			stopJoins, err = t.serveJoins(ctx)
 		case active:
 			warning, err = w.tend(ctx)
 			w.listKeptDisks(ctx, state.Spec)
@@ -64,7 +64,7 @@ func (t *tenure) tendWorkers(ctx context.Context) {
 }
 
 // recordPauses runs beside tendWorkers, which may spend minutes in one call to the cloud.
-func (t *tenure) recordPauses(ctx context.Context) {
+func (t *leaderTerm) recordPauses(ctx context.Context) {
 	for sleep.For(ctx, sweepInterval) {
 		state := t.machine.state()
 		if state.Spec.Cloud.RAMRole == "" {
@@ -81,10 +81,10 @@ func (t *tenure) recordPauses(ctx context.Context) {
 func (w *workers) tend(ctx context.Context) (warning string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, cloudDeadline)
 	defer cancel()
-	state, outlook, _ := w.look()
-	o, before := w.observed(), w.lasting
+	state, desired, _ := w.look()
+	o, before := w.observed(), w.since
 	// What cannot be seen has not lasted.
-	if w.lasting = (planner.Lasting{}); o.Nodes == nil {
+	if w.since = (planner.WorkersSince{}); o.Nodes == nil {
 		return "", nil
 	}
 	client, err := kube.Connect()
@@ -95,15 +95,15 @@ func (w *workers) tend(ctx context.Context) (warning string, _ error) {
 	if err != nil {
 		return "", err
 	}
-	d := outlook.DecideScaling(o, demand, before)
-	for demand.DisksAtRisk = map[string]string{}; d.KeepDisks; d = outlook.DecideScaling(o, demand, before) {
+	d := desired.DecideScaling(o, demand, before)
+	for demand.DisksAtRisk = map[string]string{}; d.KeepDisks; d = desired.DecideScaling(o, demand, before) {
 		err := w.keepDataDisks(ctx, state.Spec, d.Host)
 		if err == nil {
 			break
 		}
 		demand.DisksAtRisk[d.Host] = err.Error()
 	}
-	w.lasting = d.Lasting
+	w.since = d.Since
 	if len(d.Changes) > 0 {
 		w.config.Log.Info("scaling", "reason", d.Reason)
 	}
@@ -127,7 +127,7 @@ func (w *workers) open(spec plan.Spec) (*cloud.Account, error) {
 	return cloud.Open(spec.Name, spec.Cloud, cloud.Options{Inside: true, Note: func(line string) { w.config.Log.Info(line) }})
 }
 
-func (w *workers) survey(ctx context.Context, spec plan.Spec) (*cloud.Account, *cloud.Inventory, error) {
+func (w *workers) inventory(ctx context.Context, spec plan.Spec) (*cloud.Account, *cloud.Inventory, error) {
 	account, err := w.open(spec)
 	if err != nil {
 		return nil, nil, err
@@ -137,7 +137,7 @@ func (w *workers) survey(ctx context.Context, spec plan.Spec) (*cloud.Account, *
 }
 
 func (w *workers) keepDataDisks(ctx context.Context, spec plan.Spec, name string) error {
-	account, inventory, err := w.survey(ctx, spec)
+	account, inventory, err := w.inventory(ctx, spec)
 	if err != nil {
 		return err
 	}
@@ -165,9 +165,9 @@ func (w *workers) listKeptDisks(ctx context.Context, spec plan.Spec) {
 
 // deleteDeparting deletes the instances of the workers that retire, which lets their Nodes go.
 func (w *workers) deleteDeparting(ctx context.Context) error {
-	state, outlook, _ := w.look()
-	for _, h := range outlook.InstancesToDelete(w.observed()) {
-		account, inventory, err := w.survey(ctx, state.Spec)
+	state, desired, _ := w.look()
+	for _, h := range desired.InstancesToDelete(w.observed()) {
+		account, inventory, err := w.inventory(ctx, state.Spec)
 		if err != nil {
 			return err
 		}
@@ -184,12 +184,12 @@ func (w *workers) deleteDeparting(ctx context.Context) error {
 
 func (w *workers) carryOutInCloud(ctx context.Context, current contents) error {
 	state := current.State
-	maps.DeleteFunc(w.made, func(name string, _ bool) bool { return state.Recruits[name].Expires.IsZero() })
-	due := slices.DeleteFunc(slices.Sorted(maps.Keys(state.Recruits)), func(name string) bool { return w.made[name] || state.Recruits[name].Key != "" })
+	maps.DeleteFunc(w.made, func(name string, _ bool) bool { return state.PendingInstances[name].Expires.IsZero() })
+	due := slices.DeleteFunc(slices.Sorted(maps.Keys(state.PendingInstances)), func(name string) bool { return w.made[name] || state.PendingInstances[name].Key != "" })
 	if len(due)+len(state.Retired) == 0 || state.Paused {
 		return nil
 	}
-	account, inventory, err := w.survey(ctx, state.Spec)
+	account, inventory, err := w.inventory(ctx, state.Spec)
 	if err != nil {
 		return err
 	}
@@ -204,12 +204,12 @@ func (w *workers) carryOutInCloud(ctx context.Context, current contents) error {
 	}
 	var orders []cloud.Order
 	for _, name := range due {
-		slot, _ := plan.SlotOf(state.Spec.Name, name)
+		slot, _ := plan.ParseInstanceName(state.Spec.Name, name)
 		script, err := w.joinScript(current, name)
 		if err != nil {
 			return err
 		}
-		orders = append(orders, cloud.Order{Slot: slot, Shape: state.Spec.Cloud.Workers, DataRoot: state.Spec.DataRoot, Script: script})
+		orders = append(orders, cloud.Order{InstanceName: slot, Shape: state.Spec.Cloud.Workers, DataRoot: state.Spec.DataRoot, Script: script})
 	}
 	if err := account.Make(ctx, inventory, orders); err != nil {
 		return err

@@ -9,10 +9,10 @@ const (
 	BarrierPKI Barrier = "pki"
 	// BarrierAPI opens when a majority of masters serve the API and nodes may join.
 	BarrierAPI Barrier = "api"
-	// BarrierEtcdSeat holds a later master until etcd has added it as a learner.
-	BarrierEtcdSeat Barrier = "etcd-seat"
-	// BarrierDeparture ends the plan of a host that leaves its role.
-	BarrierDeparture Barrier = "departure"
+	// BarrierEtcdMember holds a later master until etcd has added it as a learner.
+	BarrierEtcdMember Barrier = "etcd-seat"
+	// BarrierRemoval ends the plan of a host that leaves its role.
+	BarrierRemoval Barrier = "departure"
 	// BarrierSlot holds back a change that disrupts a host until it has its turn.
 	BarrierSlot Barrier = "slot"
 	// BarrierInstall holds staged hosts until the operator asks for the install.

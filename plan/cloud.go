@@ -77,14 +77,14 @@ func Subnet(whole netip.Prefix, bits, n int) netip.Prefix {
 	return netip.PrefixFrom(netip.AddrFrom4(start), bits)
 }
 
-// Slot names an instance: its place in its pool, and which of the instances that have had that place it is.
-type Slot struct {
+// InstanceName names an instance: its place in its pool, and which of the instances that have had that place it is.
+type InstanceName struct {
 	Role           Role
 	Number, Serial int
 }
 
-// Name is that of the instance, its host and its Node.
-func (s Slot) Name(cluster string) string {
+// In is that of the instance, its host and its Node.
+func (s InstanceName) In(cluster string) string {
 	name := fmt.Sprintf("%s-%s-%d", cluster, s.Role, s.Number)
 	if s.Serial > 0 {
 		name += fmt.Sprint("-r", s.Serial)
@@ -92,16 +92,16 @@ func (s Slot) Name(cluster string) string {
 	return name
 }
 
-var slotName = regexp.MustCompile(`^(.+)-(master|node)-(\d+)(?:-r(\d+))?$`)
+var instanceNamePattern = regexp.MustCompile(`^(.+)-(master|node)-(\d+)(?:-r(\d+))?$`)
 
-// SlotOf reads a Name.
-func SlotOf(cluster, name string) (Slot, bool) {
-	parts := slotName.FindStringSubmatch(name)
+// ParseInstanceName reads a Name.
+func ParseInstanceName(cluster, name string) (InstanceName, bool) {
+	parts := instanceNamePattern.FindStringSubmatch(name)
 	if parts == nil {
-		return Slot{}, false
+		return InstanceName{}, false
 	}
 	number, _ := strconv.Atoi(parts[3])
 	serial, _ := strconv.Atoi(parts[4])
-	slot := Slot{Role(parts[2]), number, serial}
-	return slot, slot.Name(cluster) == name
+	slot := InstanceName{Role(parts[2]), number, serial}
+	return slot, slot.In(cluster) == name
 }

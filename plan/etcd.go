@@ -5,8 +5,8 @@ import "fmt"
 // LostQuorumRemedy is the way out for raft and etcd alike.
 const LostQuorumRemedy = "bring a majority of the masters back or, if they are lost for good, run `sealer-seed recover`"
 
-// EtcdMember is one member, as etcd itself lists it.
-type EtcdMember struct {
+// EtcdMemberHealth is one member, as etcd itself lists it.
+type EtcdMemberHealth struct {
 	ID      uint64
 	Learner bool
 	// Healthy means that the member answered just now, with no alarm but for lack of space.
@@ -17,7 +17,7 @@ type EtcdMember struct {
 
 // MayRemoveEtcdMember allows a removal only if the healthy others are a majority
 // both with and without the member, which is not counted even if it still answers.
-func MayRemoveEtcdMember(members []EtcdMember, id uint64) error {
+func MayRemoveEtcdMember(members []EtcdMemberHealth, id uint64) error {
 	voters, healthy := 0, 0
 	for _, m := range members {
 		if !m.Learner {
@@ -33,7 +33,7 @@ func MayRemoveEtcdMember(members []EtcdMember, id uint64) error {
 }
 
 // MayDetachEtcdMember allows the removal of a member that may be sound: the healthy ones must be a majority now, and without it.
-func MayDetachEtcdMember(members []EtcdMember, id uint64) error {
+func MayDetachEtcdMember(members []EtcdMemberHealth, id uint64) error {
 	var voters, healthy [2]int
 	for _, m := range members {
 		for after := range 2 {
@@ -52,7 +52,7 @@ func MayDetachEtcdMember(members []EtcdMember, id uint64) error {
 
 // MayPromoteEtcdMember allows a promotion only if the learner is healthy, and so
 // is a majority both of the voters now and of the voters with it.
-func MayPromoteEtcdMember(members []EtcdMember, id uint64) error {
+func MayPromoteEtcdMember(members []EtcdMemberHealth, id uint64) error {
 	voters, healthy, learnerHealthy := 0, 0, false
 	for _, m := range members {
 		if m.ID == id {

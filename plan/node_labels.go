@@ -5,19 +5,19 @@ import (
 	"slices"
 )
 
-// Marks are labels and taints. The installer keeps its own on each Node, and leaves those of others alone.
-type Marks struct {
+// LabelsAndTaints are labels and taints. The installer keeps its own on each Node, and leaves those of others alone.
+type LabelsAndTaints struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	Taints []Taint           `json:"taints,omitempty"`
 }
 
 // Equal reports whether both hold the same labels and taints.
-func (m Marks) Equal(o Marks) bool {
+func (m LabelsAndTaints) Equal(o LabelsAndTaints) bool {
 	return maps.Equal(m.Labels, o.Labels) && slices.Equal(m.Taints, o.Taints)
 }
 
 // Includes reports whether m has every label and taint of part.
-func (m Marks) Includes(part Marks) bool {
+func (m LabelsAndTaints) Includes(part LabelsAndTaints) bool {
 	for key, value := range part.Labels {
 		if held, ok := m.Labels[key]; !ok || held != value {
 			return false
@@ -26,5 +26,5 @@ func (m Marks) Includes(part Marks) bool {
 	return !slices.ContainsFunc(part.Taints, func(t Taint) bool { return !slices.Contains(m.Taints, t) })
 }
 
-// SameSlot reports whether a Node can hold only one of the two taints.
-func (t Taint) SameSlot(o Taint) bool { return t.Key == o.Key && t.Effect == o.Effect }
+// Conflicts reports whether a Node can hold only one of the two taints.
+func (t Taint) Conflicts(o Taint) bool { return t.Key == o.Key && t.Effect == o.Effect }

@@ -40,8 +40,8 @@ func (o Object) Key() Object {
 	return o
 }
 
-// Without lists the objects that are not unwanted.
-func Without(objects, unwanted []Object) []Object {
+// ObjectsExcept lists the objects that are not unwanted.
+func ObjectsExcept(objects, unwanted []Object) []Object {
 	keys := make(map[Object]bool, len(unwanted))
 	for _, o := range unwanted {
 		keys[o.Key()] = true
@@ -49,5 +49,5 @@ func Without(objects, unwanted []Object) []Object {
 	return slices.DeleteFunc(slices.Clone(objects), func(o Object) bool { return keys[o.Key()] })
 }
 
-// Common lists the objects of a that b has too.
-func Common(a, b []Object) []Object { return Without(a, Without(a, b)) }
+// CommonObjects lists the objects of a that b has too.
+func CommonObjects(a, b []Object) []Object { return ObjectsExcept(a, ObjectsExcept(a, b)) }

@@ -24,8 +24,8 @@ func (s Status) MayRestore(next Spec) error {
 	for _, h := range s.Hosts {
 		// Before Kubernetes has its authorities there is no etcd to lose.
 		switch entry, _ := next.Host(h.ID); {
-		case entry.Role != Master || s.Authority == "":
-		case h.Silent || h.failsBeforeEtcd():
+		case entry.Role != Master || s.CAFingerprint == "":
+		case h.Unreachable || h.failsBeforeEtcd():
 			obstacles = append(obstacles, fmt.Errorf("%s: %s", h.Address, h.Error))
 		case h.Paused && !s.Paused:
 			obstacles = append(obstacles, fmt.Errorf("%s is paused; run `sealer-seed resume %[1]s`", h.Address))

@@ -29,54 +29,54 @@ const (
 	RoleLabel = "node-role.kubernetes.io/"
 )
 
-// Occasion says what, beyond its place in a plan, makes a script due.
-type Occasion string
+// Trigger says what, beyond its place in a plan, makes a script due.
+type Trigger string
 
 // The occasions. A script with none runs as soon as its step is reached.
 const (
 	// BeforeInstall is past once the host has had a kubelet.
-	BeforeInstall Occasion = "before-install"
+	BeforeInstall Trigger = "before-install"
 	// AfterUpgrade is due while the host has yet to converge on a new image, so its step must never be held back.
-	AfterUpgrade Occasion = "after-upgrade"
+	AfterUpgrade Trigger = "after-upgrade"
 	// These are kept on the host, for when it is cleared. The last two are only for the end of the whole cluster.
-	BeforeClean  Occasion = "before-clean"
-	AfterClean   Occasion = "after-clean"
-	BeforeDelete Occasion = "before-delete"
-	AfterDelete  Occasion = "after-delete"
+	BeforeClean  Trigger = "before-clean"
+	AfterClean   Trigger = "after-clean"
+	BeforeDelete Trigger = "before-delete"
+	AfterDelete  Trigger = "after-delete"
 )
 
 // Action is when one of sealer's actions comes, and to whom.
 type Action struct {
-	Step     StepKind
-	Occasion Occasion
-	// Founders and Joiners limit it to the hosts that came with the cluster, or later.
-	Founders, Joiners bool
+	Step    StepKind
+	Trigger Trigger
+	// InitialMembers and Joiners limit it to the hosts that came with the cluster, or later.
+	InitialMembers, Joiners bool
 	// First gives it to FirstMaster alone, and Growth does so each time that hosts are added.
 	First, Growth bool
 }
 
 // ScriptActions is by the names that a Script's actions may have.
 var ScriptActions = map[string]Action{
-	"Originally":      {Step: RunFirstScripts, Occasion: BeforeInstall},
-	"pre-install":     {Step: RunFirstScripts, Occasion: BeforeInstall, First: true},
-	"pre-init-host":   {Step: RunFirstScripts, Occasion: BeforeInstall},
-	"PreInit":         {Step: RunInitScripts, Occasion: BeforeInstall, Founders: true},
-	"PreJoin":         {Step: RunInitScripts, Occasion: BeforeInstall, Joiners: true},
+	"Originally":      {Step: RunFirstScripts, Trigger: BeforeInstall},
+	"pre-install":     {Step: RunFirstScripts, Trigger: BeforeInstall, First: true},
+	"pre-init-host":   {Step: RunFirstScripts, Trigger: BeforeInstall},
+	"PreInit":         {Step: RunInitScripts, Trigger: BeforeInstall, InitialMembers: true},
+	"PreJoin":         {Step: RunInitScripts, Trigger: BeforeInstall, Joiners: true},
 	"post-init-host":  {Step: RunNodeScripts},
 	"PreGuest":        {Step: RunNodeScripts},
 	"pre-scaleup":     {Step: RunNodeScripts, First: true, Growth: true},
-	"PostInstall":     {Step: RunLastScripts, Founders: true},
+	"PostInstall":     {Step: RunLastScripts, InitialMembers: true},
 	"PostJoin":        {Step: RunLastScripts, Joiners: true},
 	"post-install":    {Step: RunLastScripts, First: true},
 	"post-scaleup":    {Step: RunLastScripts, First: true, Growth: true},
-	"upgrade-host":    {Step: RunNodeScripts, Occasion: AfterUpgrade},
-	"upgrade":         {Step: RunNodeScripts, Occasion: AfterUpgrade, First: true},
-	"PreClean":        {Step: KeepCleanScripts, Occasion: BeforeClean},
-	"pre-clean-host":  {Step: KeepCleanScripts, Occasion: BeforeClean},
-	"PostClean":       {Step: KeepCleanScripts, Occasion: AfterClean},
-	"post-clean-host": {Step: KeepCleanScripts, Occasion: AfterClean},
-	"pre-uninstall":   {Step: KeepCleanScripts, Occasion: BeforeDelete, First: true},
-	"post-uninstall":  {Step: KeepCleanScripts, Occasion: AfterDelete, First: true},
+	"upgrade-host":    {Step: RunNodeScripts, Trigger: AfterUpgrade},
+	"upgrade":         {Step: RunNodeScripts, Trigger: AfterUpgrade, First: true},
+	"PreClean":        {Step: StoreCleanScripts, Trigger: BeforeClean},
+	"pre-clean-host":  {Step: StoreCleanScripts, Trigger: BeforeClean},
+	"PostClean":       {Step: StoreCleanScripts, Trigger: AfterClean},
+	"post-clean-host": {Step: StoreCleanScripts, Trigger: AfterClean},
+	"pre-uninstall":   {Step: StoreCleanScripts, Trigger: BeforeDelete, First: true},
+	"post-uninstall":  {Step: StoreCleanScripts, Trigger: AfterDelete, First: true},
 }
 
 // Actions lists the names that a Script's actions may have.
@@ -94,9 +94,9 @@ type ScriptsInput struct {
 
 // ScriptRun is one script at one action. Key names the two.
 type ScriptRun struct {
-	Key      string   `json:"key"`
-	Text     string   `json:"text"`
-	Occasion Occasion `json:"occasion,omitempty"`
+	Key     string  `json:"key"`
+	Text    string  `json:"text"`
+	Trigger Trigger `json:"occasion,omitempty"`
 }
 
 // RootfsInput is the input of WriteRootfs: Files are written over those of the image.

@@ -108,24 +108,24 @@ type Host struct {
 	// Joined is the generation that added the host to an installed cluster. First marks FirstMaster.
 	Joined uint64 `json:"joined,omitempty"`
 	First  bool   `json:"first,omitempty"`
-	// Fate is set on a host that is on its way out of its role.
-	Fate Fate `json:"fate,omitempty"`
+	// Removal is set on a host that is on its way out of its role.
+	Removal Removal `json:"fate,omitempty"`
 	// Retires means that the leader chose that fate, and deletes the instance afterwards.
 	Retires bool `json:"retires,omitempty"`
 }
 
-// Fate is what becomes of a host that the Clusterfile no longer lists in its role.
-type Fate string
+// Removal is what becomes of a host that the Clusterfile no longer lists in its role.
+type Removal string
 
 // A host that stays has no fate.
 const (
-	Removed Fate = "removed"
+	Removed Removal = "removed"
 	// Demoted is a master that becomes a worker.
-	Demoted Fate = "demoted"
+	Demoted Removal = "demoted"
 )
 
 // Leaves reports whether the host is being removed or demoted.
-func (h Host) Leaves() bool { return h.Fate != "" }
+func (h Host) Leaves() bool { return h.Removal != "" }
 
 // Facts are what was measured on a host before anything was installed there.
 type Facts struct {

@@ -19,8 +19,8 @@ type Status struct {
 	Barriers []BarrierStatus `json:"barriers,omitempty"`
 	// Failure is that of a cluster-wide task, or of etcd.
 	Failure *Failure `json:"failure,omitempty"`
-	// Authority is the Fingerprint of Kubernetes' CA.
-	Authority string `json:"authority,omitempty"`
+	// CAFingerprint is the Fingerprint of Kubernetes' CA.
+	CAFingerprint string `json:"authority,omitempty"`
 	// Image is the reference of the spec's.
 	Image string `json:"image,omitempty"`
 	// Leftovers are objects that no addon has any longer, and that `apply --prune` would delete.
@@ -54,12 +54,12 @@ type HostStatus struct {
 	Rollback RollbackStage `json:"rollback,omitempty"`
 	// Done means that the host has carried out all that the spec asks of it.
 	Done bool `json:"done"`
-	// Silent means that the host's agent has not been heard from.
-	Silent  bool     `json:"silent,omitempty"`
-	Fetched int64    `json:"fetched,omitempty"`
-	Needed  int64    `json:"needed,omitempty"`
-	Failure *Failure `json:"failure,omitempty"`
-	Events  []Event  `json:"events,omitempty"`
+	// Unreachable means that the host's agent has not been heard from.
+	Unreachable bool     `json:"silent,omitempty"`
+	Fetched     int64    `json:"fetched,omitempty"`
+	Needed      int64    `json:"needed,omitempty"`
+	Failure     *Failure `json:"failure,omitempty"`
+	Events      []Event  `json:"events,omitempty"`
 }
 
 // HostStatusFrom gives what a host's own report tells, which is all that is known without a leader.

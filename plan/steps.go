@@ -9,42 +9,42 @@ type StepKind string
 
 // The kinds of step. Their names are stored, and never change.
 const (
-	KeepAgent         StepKind = "keep-agent"
-	RetireEtcd        StepKind = "retire-etcd"
-	RestartServices   StepKind = "restart-services"
-	FetchLayers       StepKind = "fetch-layers"
-	ConfigureKernel   StepKind = "configure-kernel"
-	ConfigureResolver StepKind = "configure-resolver"
-	InstallPrograms   StepKind = "install-programs"
-	ServeMirror       StepKind = "serve-mirror"
-	StartContainerd   StepKind = "start-containerd"
-	PullImages        StepKind = "pull-images"
-	ProvideIptables   StepKind = "provide-iptables"
-	ServeAPIProxy     StepKind = "serve-api-proxy"
-	WriteAuthorities  StepKind = "write-authorities"
-	FoundEtcd         StepKind = "found-etcd"
-	WriteControlPlane StepKind = "write-control-plane"
-	StartKubelet      StepKind = "start-kubelet"
-	AwaitAPI          StepKind = "await-api"
-	StartPodNetwork   StepKind = "start-pod-network"
-	AwaitServiceProxy StepKind = "await-service-proxy"
-	ServePodNetwork   StepKind = "serve-pod-network"
-	WriteHostAliases  StepKind = "write-host-aliases"
-	HoldDNSAddress    StepKind = "hold-dns-address"
-	GuardMetadata     StepKind = "guard-metadata"
-	RefreshPods       StepKind = "refresh-pods"
-	ProbeControlPlane StepKind = "probe-control-plane"
-	CheckMounts       StepKind = "check-mounts"
-	RecordMounts      StepKind = "record-mounts"
-	StopControlPlane  StepKind = "stop-control-plane"
-	ShedControlPlane  StepKind = "shed-control-plane"
-	Leave             StepKind = "leave"
-	WriteRootfs       StepKind = "write-rootfs"
-	KeepCleanScripts  StepKind = "keep-clean-scripts"
-	RunFirstScripts   StepKind = "run-first-scripts"
-	RunInitScripts    StepKind = "run-init-scripts"
-	RunNodeScripts    StepKind = "run-node-scripts"
-	RunLastScripts    StepKind = "run-last-scripts"
+	EnsureAgent        StepKind = "keep-agent"
+	RetireEtcd         StepKind = "retire-etcd"
+	RestartServices    StepKind = "restart-services"
+	FetchLayers        StepKind = "fetch-layers"
+	ConfigureKernel    StepKind = "configure-kernel"
+	ConfigureResolver  StepKind = "configure-resolver"
+	InstallPrograms    StepKind = "install-programs"
+	ServeMirror        StepKind = "serve-mirror"
+	StartContainerd    StepKind = "start-containerd"
+	PullImages         StepKind = "pull-images"
+	ProvideIptables    StepKind = "provide-iptables"
+	ServeAPIProxy      StepKind = "serve-api-proxy"
+	WriteCAs           StepKind = "write-authorities"
+	BootstrapEtcd      StepKind = "found-etcd"
+	WriteControlPlane  StepKind = "write-control-plane"
+	StartKubelet       StepKind = "start-kubelet"
+	AwaitAPI           StepKind = "await-api"
+	StartPodNetwork    StepKind = "start-pod-network"
+	AwaitServiceProxy  StepKind = "await-service-proxy"
+	ServePodNetwork    StepKind = "serve-pod-network"
+	WriteHostAliases   StepKind = "write-host-aliases"
+	HoldDNSAddress     StepKind = "hold-dns-address"
+	GuardMetadata      StepKind = "guard-metadata"
+	RefreshPods        StepKind = "refresh-pods"
+	ProbeControlPlane  StepKind = "probe-control-plane"
+	CheckMounts        StepKind = "check-mounts"
+	RecordMounts       StepKind = "record-mounts"
+	StopControlPlane   StepKind = "stop-control-plane"
+	RemoveControlPlane StepKind = "shed-control-plane"
+	Leave              StepKind = "leave"
+	WriteRootfs        StepKind = "write-rootfs"
+	StoreCleanScripts  StepKind = "keep-clean-scripts"
+	RunFirstScripts    StepKind = "run-first-scripts"
+	RunInitScripts     StepKind = "run-init-scripts"
+	RunNodeScripts     StepKind = "run-node-scripts"
+	RunLastScripts     StepKind = "run-last-scripts"
 )
 
 // Step is one unit of work. Of the inputs, only that of its kind is set.
@@ -88,20 +88,20 @@ type APIProxyInput struct {
 	CACert  string       `json:"caCert"`
 }
 
-// EtcdInput is the input of FoundEtcd and RetireEtcd, and part of WriteControlPlane's.
+// EtcdInput is the input of BootstrapEtcd and RetireEtcd, and part of WriteControlPlane's.
 type EtcdInput struct {
 	InitialCluster string `json:"initialCluster,omitempty"`
 	// Incarnation counts the members that this host had before. Data of an earlier one is never used.
 	Incarnation uint64 `json:"incarnation,omitempty"`
-	// Restored, for FoundEtcd, names the snapshot that the first data is made from.
+	// Restored, for BootstrapEtcd, names the snapshot that the first data is made from.
 	Restored Restored `json:"restored,omitzero"`
 }
 
 // RestartInput is the input of RestartServices, which acts once for each serial.
 type RestartInput struct {
 	Serial uint64 `json:"serial"`
-	// Rung is 1 for the kubelet, 2 for containerd too, and 3 for the node services too.
-	Rung int `json:"rung"`
+	// Level is 1 for the kubelet, 2 for containerd too, and 3 for the node services too.
+	Level int `json:"rung"`
 }
 
 // KubeadmInput is the input of WriteControlPlane.

@@ -15,7 +15,7 @@ const (
 	AddEtcdLearner     TaskKind = "add-etcd-learner"
 	PromoteEtcdMember  TaskKind = "promote-etcd-member"
 	PublishConfig      TaskKind = "publish-config"
-	MarkNode           TaskKind = "mark-node"
+	LabelNode          TaskKind = "mark-node"
 	CordonNode         TaskKind = "cordon-node"
 	DrainNode          TaskKind = "drain-node"
 	UncordonNode       TaskKind = "uncordon-node"

@@ -98,13 +98,13 @@ func Run(ctx context.Context, o Options) error {
 // when ctx ends or the parent is gone. The process must exit when it returns.
 func RunPodNetwork(ctx context.Context, stdin io.Reader, log *slog.Logger) error {
 	return podnet.Child(ctx, stdin, func(ctx context.Context, c podnet.Config) error {
-		go keepHostPorts(ctx, log)
+		go maintainHostPorts(ctx, log)
 		return flannel.Run(ctx, c, log)
 	})
 }
 
-// keepHostPorts needs no API, so it also works while flannel waits for one.
-func keepHostPorts(ctx context.Context, log *slog.Logger) {
+// maintainHostPorts needs no API, so it also works while flannel waits for one.
+func maintainHostPorts(ctx context.Context, log *slog.Logger) {
 	ports := podnet.HostPorts{Runtime: host.RunningSandboxes, Log: log}
 	for sleep.For(ctx, podnet.RulesInterval) {
 		attempt, cancel := context.WithTimeout(ctx, time.Minute)
@@ -138,7 +138,7 @@ func newServices(o Options) *services {
 
 func (s *services) apply(ctx context.Context, c Config) {
 	if guard := metadata.Guard(c.MetadataGuard); guard.Service.IsValid() {
-		s.metadataSlot.ensure(ctx, guard, guard.Keep)
+		s.metadataSlot.ensure(ctx, guard, guard.Maintain)
 	} else {
 		s.metadataSlot.stop()
 	}

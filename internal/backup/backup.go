@@ -39,8 +39,8 @@ type Cluster struct {
 	// Kubernetes is the newest version that a master ran, and so that may have written the snapshot.
 	Kubernetes string         `json:"kubernetes"`
 	Keys       pki.Kubernetes `json:"keys"`
-	Agents     pki.Authority  `json:"agents"`
-	Roster     pki.Roster     `json:"roster"`
+	Agents     pki.CA         `json:"agents"`
+	MemberList pki.MemberList `json:"roster"`
 	// Gaps says what an archive that was taken without quorum may lack.
 	Gaps []string `json:"gaps,omitempty"`
 }

@@ -76,7 +76,7 @@ func TestAStoredBackupOpens(t *testing.T) {
 	var snapshot bytes.Buffer
 	c, err := Read(file, nil, &snapshot)
 	check(t, err)
-	if c.Kubernetes != "v1.34.3" || len(c.Roster.Members) != len(c.State.Spec.Hosts) || c.Keys.CA.Cert != c.State.KubernetesCA || c.Agents.Key == "" || len(c.Keys.SecretsKey) != 32 {
+	if c.Kubernetes != "v1.34.3" || len(c.MemberList.Members) != len(c.State.Spec.Hosts) || c.Keys.CA.Cert != c.State.KubernetesCA || c.Agents.Key == "" || len(c.Keys.SecretsKey) != 32 {
 		t.Errorf("it reads as %+v", c)
 	}
 	if !bytes.Contains(snapshot.Bytes(), []byte("/registry/secrets/default/kept")) {

@@ -46,8 +46,8 @@ func (c *Client) corruption(ctx context.Context, alarms []*etcdserverpb.AlarmMem
 // ErrCorrupt means that the CORRUPT alarm is raised, so any member's data may be wrong.
 var ErrCorrupt = errors.New("etcd has raised its CORRUPT alarm")
 
-// CheckSound fails if a member does not answer, and with ErrCorrupt if it knows of that alarm. It needs no quorum.
-func (c *Client) CheckSound(ctx context.Context, h plan.Host) error {
+// CheckHealthy fails if a member does not answer, and with ErrCorrupt if it knows of that alarm. It needs no quorum.
+func (c *Client) CheckHealthy(ctx context.Context, h plan.Host) error {
 	status, err := c.status(ctx, h)
 	if err == nil && slices.ContainsFunc(status.Errors, isCorruptAlarm) {
 		return ErrCorrupt

@@ -118,7 +118,7 @@ func (c *Client) Promote(ctx context.Context, m Membership, id uint64) error {
 }
 
 // Remove takes a member out, if it is still in and the rule finds that safe now.
-func (c *Client) Remove(ctx context.Context, m Membership, id uint64, rule func([]plan.EtcdMember, uint64) error) error {
+func (c *Client) Remove(ctx context.Context, m Membership, id uint64, rule func([]plan.EtcdMemberHealth, uint64) error) error {
 	if m.find(id) == nil {
 		return nil
 	}
@@ -151,13 +151,13 @@ func (c *Client) RemoveOthers(ctx context.Context, survivor plan.Host) error {
 	return nil
 }
 
-func (c *Client) health(ctx context.Context, m Membership) []plan.EtcdMember {
-	members := make([]plan.EtcdMember, len(m.members))
+func (c *Client) health(ctx context.Context, m Membership) []plan.EtcdMemberHealth {
+	members := make([]plan.EtcdMemberHealth, len(m.members))
 	var probes sync.WaitGroup
 	for i, member := range m.members {
 		probes.Go(func() {
 			answers, corrupt := c.answers(ctx, member)
-			members[i] = plan.EtcdMember{ID: member.ID, Learner: member.IsLearner, Healthy: answers && !corrupt, UnderCorruptAlarm: answers && corrupt}
+			members[i] = plan.EtcdMemberHealth{ID: member.ID, Learner: member.IsLearner, Healthy: answers && !corrupt, UnderCorruptAlarm: answers && corrupt}
 		})
 	}
 	probes.Wait()

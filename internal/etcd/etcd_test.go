@@ -74,7 +74,7 @@ func TestOnlyMembersThatHaveAppliedTheCorruptAlarmAreCompared(t *testing.T) {
 		voters, fake.statuses[endpoint(h)] = append(voters, h), status
 	}
 	client := Client{&clientv3.Client{Maintenance: fake}}
-	if alarmed, other := client.CheckSound(t.Context(), voters[0]), client.CheckSound(t.Context(), voters[2]); !errors.Is(alarmed, ErrCorrupt) || other != nil {
+	if alarmed, other := client.CheckHealthy(t.Context(), voters[0]), client.CheckHealthy(t.Context(), voters[2]); !errors.Is(alarmed, ErrCorrupt) || other != nil {
 		t.Errorf("a backup would meet %v under the alarm, and %v without", alarmed, other)
 	}
 	got := client.Health(t.Context(), voters, 1).Corruption

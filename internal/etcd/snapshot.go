@@ -10,12 +10,12 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 )
 
-const quorumPatience = 10 * time.Second
+const quorumTimeout = 10 * time.Second
 
 // CatchUp returns once a member has every write that was acknowledged before the call.
 // The client must have that one member as its endpoint.
 func (c *Client) CatchUp(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, quorumPatience)
+	ctx, cancel := context.WithTimeout(ctx, quorumTimeout)
 	defer cancel()
 	if _, err := c.client.Get(ctx, "health"); err != nil {
 		return fmt.Errorf("this master's etcd member is not part of a quorum: %w", err)

@@ -10,12 +10,12 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// wholeRosterUpTo is the most workers that all get the whole roster.
-const wholeRosterUpTo = 64
+// wholeMemberListUpTo is the most workers that all get the whole roster.
+const wholeMemberListUpTo = 64
 
 // Directory answers questions about a roster in a time that does not grow with it.
 type Directory struct {
-	Roster
+	MemberList
 	masters, workers []Member
 	// place is a member's index in the roster.
 	place      map[string]int
@@ -25,8 +25,8 @@ type Directory struct {
 }
 
 // NewDirectory indexes a roster.
-func NewDirectory(r Roster) *Directory {
-	d := &Directory{Roster: r, place: make(map[string]int, len(r.Members))}
+func NewDirectory(r MemberList) *Directory {
+	d := &Directory{MemberList: r, place: make(map[string]int, len(r.Members))}
 	for i, m := range r.Members {
 		if d.place[m.ID] = i; m.Role == plan.Master {
 			d.masters = append(d.masters, m)
@@ -39,7 +39,7 @@ func NewDirectory(r Roster) *Directory {
 }
 
 // Next indexes the roster that follows d's, and remembers the workers for which it changes nothing.
-func (d *Directory) Next(r Roster) *Directory {
+func (d *Directory) Next(r MemberList) *Directory {
 	next := NewDirectory(r)
 	// A worker may hold any generation in between.
 	if r.Epoch != d.Epoch || r.Generation != d.Generation+1 {
@@ -47,7 +47,7 @@ func (d *Directory) Next(r Roster) *Directory {
 	}
 	next.unchangedSince = map[string]uint64{}
 	for _, m := range next.workers {
-		if _, known := d.place[m.ID]; known && slices.Equal(d.RosterFor(m.ID).Members, next.RosterFor(m.ID).Members) {
+		if _, known := d.place[m.ID]; known && slices.Equal(d.MemberListFor(m.ID).Members, next.MemberListFor(m.ID).Members) {
 			next.unchangedSince[m.ID] = d.changedAt(m.ID).Generation
 		}
 	}
@@ -76,11 +76,11 @@ func (d *Directory) Member(id string) (Member, bool) {
 	return d.Members[place], true
 }
 
-// RosterFor gives the roster that an agent is to hold. Sending all of a large one to every host
+// MemberListFor gives the roster that an agent is to hold. Sending all of a large one to every host
 // would cost the square of their number, so there a worker gets the masters, itself and its neighbours.
-func (d *Directory) RosterFor(id string) Roster {
-	r := d.Roster
-	if self, listed := d.Member(id); listed && self.Role != plan.Master && len(d.workers) > wholeRosterUpTo {
+func (d *Directory) MemberListFor(id string) MemberList {
+	r := d.MemberList
+	if self, listed := d.Member(id); listed && self.Role != plan.Master && len(d.workers) > wholeMemberListUpTo {
 		r.Members = slices.Concat(d.masters, []Member{self}, d.neighbours()[id])
 	}
 	return r

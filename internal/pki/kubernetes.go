@@ -17,10 +17,10 @@ const PodNetworkGroup = plan.PodNetworkGroup
 
 // Kubernetes is the key material that all masters share.
 type Kubernetes struct {
-	CA             Authority `json:"ca"`
-	FrontProxy     Authority `json:"frontProxy"`
-	Etcd           Authority `json:"etcd"`
-	ServiceAccount KeyPair   `json:"serviceAccount"`
+	CA             CA      `json:"ca"`
+	FrontProxy     CA      `json:"frontProxy"`
+	Etcd           CA      `json:"etcd"`
+	ServiceAccount KeyPair `json:"serviceAccount"`
 	// SecretsKey encrypts Secrets in etcd, where the spec asks for that.
 	SecretsKey []byte `json:"secretsKey,omitempty"`
 }
@@ -29,9 +29,9 @@ type Kubernetes struct {
 func NewKubernetes() (Kubernetes, error) {
 	var k Kubernetes
 	var errs [4]error
-	k.CA, errs[0] = newAuthority("kubernetes", 10*year)
-	k.FrontProxy, errs[1] = newAuthority("front-proxy-ca", 10*year)
-	k.Etcd, errs[2] = newAuthority("etcd-ca", 10*year)
+	k.CA, errs[0] = newCA("kubernetes", 10*year)
+	k.FrontProxy, errs[1] = newCA("front-proxy-ca", 10*year)
+	k.Etcd, errs[2] = newCA("etcd-ca", 10*year)
 	k.ServiceAccount, errs[3] = NewKeyPair()
 	k.SecretsKey = make([]byte, 32)
 	_, _ = rand.Read(k.SecretsKey) // documented never to fail

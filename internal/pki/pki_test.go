@@ -17,7 +17,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func verify(cert string, ca Authority, options x509.VerifyOptions) error {
+func verify(cert string, ca CA, options x509.VerifyOptions) error {
 	options.Roots = must(Pool(ca.Cert))
 	_, err := must(ParseCertificate(cert)).Verify(options)
 	return err
@@ -35,7 +35,7 @@ func TestIDsAreDistinctDNSLabels(t *testing.T) {
 }
 
 func TestAgentCertificate(t *testing.T) {
-	ca, key := must(NewAgentAuthority("cluster")), must(NewKeyPair())
+	ca, key := must(NewAgentCA("cluster")), must(NewKeyPair())
 	text := must(ca.IssueAgent("cluster", "agent", key.Public))
 	if _, err := tls.X509KeyPair([]byte(text), []byte(key.Private)); err != nil {
 		t.Fatal(err)
@@ -48,7 +48,7 @@ func TestAgentCertificate(t *testing.T) {
 		t.Errorf("ends %s, and its authority %s", cert.NotAfter, end)
 	}
 	for name, c := range map[string]struct {
-		ca      Authority
+		ca      CA
 		options x509.VerifyOptions
 		valid   bool
 	}{
@@ -56,7 +56,7 @@ func TestAgentCertificate(t *testing.T) {
 		"as a server under its ID":       {ca, x509.VerifyOptions{DNSName: "agent"}, true},
 		"on a clock that is behind":      {ca, x509.VerifyOptions{CurrentTime: time.Now().Add(-23 * time.Hour)}, true},
 		"under another ID":               {ca, x509.VerifyOptions{DNSName: "other"}, false},
-		"under a namesake of its signer": {must(NewAgentAuthority("cluster")), asClient, false},
+		"under a namesake of its signer": {must(NewAgentCA("cluster")), asClient, false},
 	} {
 		if err := verify(text, c.ca, c.options); (err == nil) != c.valid {
 			t.Errorf("%s: got %v, want valid = %v", name, err, c.valid)
@@ -84,9 +84,9 @@ func TestNodeCertificate(t *testing.T) {
 }
 
 func TestAHostJoinsYearsLaterOrWithItsClockBehind(t *testing.T) {
-	agents, k, key := must(NewAgentAuthority("cluster")), must(NewKubernetes()), must(NewKeyPair())
+	agents, k, key := must(NewAgentCA("cluster")), must(NewKubernetes()), must(NewKeyPair())
 	behind, later := time.Now().Add(-23*time.Hour), time.Now().AddDate(9, 0, 0)
-	for _, ca := range []Authority{agents, k.CA, k.Etcd, k.FrontProxy} {
+	for _, ca := range []CA{agents, k.CA, k.Etcd, k.FrontProxy} {
 		if cert := must(ParseCertificate(ca.Cert)); cert.NotBefore.After(behind) || cert.NotAfter.Before(later) {
 			t.Errorf("%s is valid only from %s to %s", cert.Subject, cert.NotBefore, cert.NotAfter)
 		}
@@ -98,8 +98,8 @@ func TestAHostJoinsYearsLaterOrWithItsClockBehind(t *testing.T) {
 	}
 }
 
-func TestCertificateNeverOutlivesItsAuthority(t *testing.T) {
-	k := Kubernetes{CA: must(newAuthority("short", time.Hour))}
+func TestCertificateNeverOutlivesItsCA(t *testing.T) {
+	k := Kubernetes{CA: must(newCA("short", time.Hour))}
 	cert := must(ParseCertificate(must(k.IssueNode("web1", must(NewKeyPair()).Public))))
 	if end := must(ParseCertificate(k.CA.Cert)).NotAfter; !cert.NotAfter.Equal(end) {
 		t.Errorf("ends %s, and its authority %s", cert.NotAfter, end)
@@ -120,12 +120,12 @@ func TestKubernetesFilesArePairedAsKubeadmExpects(t *testing.T) {
 }
 
 func TestBadMaterialIsRefusedWithoutShowingIt(t *testing.T) {
-	ca, key := must(NewAgentAuthority("c")), must(NewKeyPair())
+	ca, key := must(NewAgentCA("c")), must(NewKeyPair())
 	errorOf := func(_ any, err error) error { return err }
 	for name, err := range map[string]error{
 		"no public key":          errorOf(ca.IssueAgent("c", "a", "")),
 		"a private key":          errorOf(ca.IssueAgent("c", "a", key.Private)),
-		"a mismatched authority": errorOf(Authority{Cert: ca.Cert, Key: key.Private}.IssueAgent("c", "a", key.Public)),
+		"a mismatched authority": errorOf(CA{Cert: ca.Cert, Key: key.Private}.IssueAgent("c", "a", key.Public)),
 		"a key for a pool":       errorOf(Pool(key.Private)),
 		"a key to parse":         errorOf(ParseCertificate(key.Private)),
 	} {

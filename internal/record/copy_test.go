@@ -10,13 +10,13 @@ import (
 func TestARecordOutlivesTheDamageOfEitherCopy(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "identity.json")
 	// Format 1 wrote no copy.
-	if err := errors.Join(Save(path, "key"), Mend(path)); err != nil {
+	if err := errors.Join(Save(path, "key"), Repair(path)); err != nil {
 		t.Fatal(err)
 	}
 	for _, damaged := range []string{path, path + copySuffix, path} {
 		emptied := os.Truncate(damaged, 0)
 		value, _, err := Load[string](path)
-		if err := errors.Join(emptied, err, Mend(path)); err != nil || value != "key" {
+		if err := errors.Join(emptied, err, Repair(path)); err != nil || value != "key" {
 			t.Errorf("with %s empty, got %q and %v", damaged, value, err)
 		}
 	}

@@ -71,8 +71,8 @@ func SaveWithCopy(path string, value any) error {
 	return Save(path, value)
 }
 
-// Mend writes a record and its copy again, if one of them is damaged or the copy is missing.
-func Mend(path string) error {
+// Repair writes a record and its copy again, if one of them is damaged or the copy is missing.
+func Repair(path string) error {
 	data, found, err := Load[json.RawMessage](path)
 	if err != nil || !found {
 		return err

@@ -9,7 +9,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-const defaultPatience = 10 * time.Minute
+const defaultScalingDelay = 10 * time.Minute
 
 var (
 	cloudName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
@@ -17,7 +17,7 @@ var (
 )
 
 // alicloud follows the pools and the network.
-func (r *reader) alicloud(f *File, spec mapping, n network, hosts *roster) {
+func (r *reader) alicloud(f *File, spec mapping, n network, hosts *hostList) {
 	m := r.fields(spec.get("alicloud"), []string{"region", "zones", "vpcID", "vSwitchIDs", "allowFrom", "ramRole", "replaceAfter"})
 	scaling := r.fields(r.mapping(spec.get("nodes")).get("autoscaling"), []string{"minCount", "maxCount", "idleAfter"})
 	if f.Provider != AliCloud {
@@ -50,7 +50,7 @@ func (r *reader) alicloud(f *File, spec mapping, n network, hosts *roster) {
 		}
 	}
 	if c.RAMRole != "" {
-		c.ReplaceAfter = r.duration(m.get("replaceAfter"), time.Second, 30*24*time.Hour, defaultPatience)
+		c.ReplaceAfter = r.duration(m.get("replaceAfter"), time.Second, 30*24*time.Hour, defaultScalingDelay)
 		if f.SSH.PK == "" {
 			r.fail(m.get("ramRole"), "needs ssh.pk, since the masters that make workers never learn a password", "give a key")
 		}
@@ -80,7 +80,7 @@ func (r *reader) alicloud(f *File, spec mapping, n network, hosts *roster) {
 
 func (r *reader) scale(f *File, m mapping, count value) plan.Scale {
 	r.required(m.get("maxCount"), "give the most workers that may be made")
-	s := plan.Scale{Min: r.number(m.get("minCount"), 0, maxHosts, f.Nodes.Count), IdleAfter: r.duration(m.get("idleAfter"), time.Second, 30*24*time.Hour, defaultPatience)}
+	s := plan.Scale{Min: r.number(m.get("minCount"), 0, maxHosts, f.Nodes.Count), IdleAfter: r.duration(m.get("idleAfter"), time.Second, 30*24*time.Hour, defaultScalingDelay)}
 	s.Max = r.number(m.get("maxCount"), max(s.Min, 1), maxHosts-f.Masters.Count, max(s.Min, f.Nodes.Count))
 	if !count.given() {
 		f.Nodes.Count = s.Min

@@ -46,7 +46,7 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 	}
 	var api mapping
 	k.APIServer, api = component("apiServer", "extraEnv", "extraVolumes", "auditLog", "encryptSecrets", "podSecurity")
-	keepNodeRestriction(k.APIServer.Args)
+	ensureNodeRestriction(k.APIServer.Args)
 	_, ownKeys := k.APIServer.Args["encryption-provider-config"]
 	k.AuditLog, k.EncryptSecrets = r.flag(api.get("auditLog"), false), r.flag(api.get("encryptSecrets"), !ownKeys)
 	if ownKeys && k.EncryptSecrets {
@@ -73,9 +73,9 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 // podSecurityLevels start with Kubernetes' default.
 var podSecurityLevels = []string{"privileged", "baseline", "restricted"}
 
-// keepNodeRestriction adds back the one plugin that kubeadm enables, since the flag replaces kubeadm's list.
+// ensureNodeRestriction adds back the one plugin that kubeadm enables, since the flag replaces kubeadm's list.
 // Without it any kubelet may change every Node and pod. The planner leaves it alone, so that no stored spec restarts an API server.
-func keepNodeRestriction(args map[string]string) {
+func ensureNodeRestriction(args map[string]string) {
 	const flag, plugin = "enable-admission-plugins", "NodeRestriction"
 	if enabled, given := args[flag]; given && !slices.Contains(commaList(enabled+","+args["disable-admission-plugins"]), plugin) {
 		args[flag] = strings.Join(append([]string{plugin}, commaList(enabled)...), ",")

@@ -17,7 +17,7 @@ const (
 
 var taintEffects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
 
-func (r *reader) applyOverrides(hosts *roster, v value) {
+func (r *reader) applyOverrides(hosts *hostList, v value) {
 	byHost := map[string][]*member{}
 	for _, m := range hosts.members {
 		byHost[foldHost(m.Address)] = append(byHost[foldHost(m.Address)], m)
@@ -61,7 +61,7 @@ func matching(candidates []*member, port int) []*member {
 	return slices.DeleteFunc(slices.Clone(candidates), func(m *member) bool { return port != 0 && m.login().port != port })
 }
 
-func (r *reader) target(hosts *roster, at value, matches []*member) *member {
+func (r *reader) target(hosts *hostList, at value, matches []*member) *member {
 	switch {
 	case len(matches) == 0 && hosts.partial:
 	case len(matches) == 0 && hosts.made:

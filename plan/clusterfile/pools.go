@@ -29,7 +29,7 @@ type declaredPool struct {
 }
 
 // pools fills in f's pools and returns their hosts.
-func (r *reader) pools(f *File, spec mapping) *roster {
+func (r *reader) pools(f *File, spec mapping) *hostList {
 	mastersAt := r.fields(spec.get("masters"), append([]string{"schedulable"}, poolFields...))
 	nodesAt := r.fields(spec.get("nodes"), append([]string{"autoscaling"}, poolFields...))
 	masters, nodes := r.pool(mastersAt, plan.Master, f.Provider), r.pool(nodesAt, plan.Worker, f.Provider)
@@ -57,7 +57,7 @@ func (r *reader) pools(f *File, spec mapping) *roster {
 	if schedulable := r.boolean(mastersAt.get("schedulable")); schedulable != nil {
 		f.MastersSchedulable = *schedulable
 	}
-	return r.roster(f, masters, nodes)
+	return r.hostList(f, masters, nodes)
 }
 
 func (r *reader) pool(m mapping, role plan.Role, provider Provider) declaredPool {

@@ -131,10 +131,10 @@ func renderHosts(spec object, s plan.Spec, like *File) {
 	addresses := map[plan.Role][]string{}
 	var overrides []object
 	for _, h := range s.Hosts {
-		if h.Fate == plan.Removed {
+		if h.Removal == plan.Removed {
 			continue
 		}
-		if h.Fate == plan.Demoted {
+		if h.Removal == plan.Demoted {
 			h.Role = plan.Worker
 		}
 		addresses[h.Role] = append(addresses[h.Role], h.Address)
@@ -146,9 +146,9 @@ func renderHosts(spec object, s plan.Spec, like *File) {
 		if like.Provider == BareMetal && h.Address != h.IP.String() {
 			override["internalAddress"] = h.IP
 		}
-		if slot, _ := plan.SlotOf(s.Name, h.Address); like.Provider == AliCloud {
+		if slot, _ := plan.ParseInstanceName(s.Name, h.Address); like.Provider == AliCloud {
 			slot.Serial = 0
-			override["address"], override["nodeName"] = slot.Name(s.Name), nil
+			override["address"], override["nodeName"] = slot.In(s.Name), nil
 			if len(h.Labels)+len(h.Taints)+len(h.Env) == 0 {
 				continue
 			}

@@ -13,7 +13,7 @@ import (
 // ManifestPrefix starts the name of each manifest's addon.
 const ManifestPrefix = "manifest "
 
-func union(a, b []plan.Object) []plan.Object { return slices.Concat(a, plan.Without(b, a)) }
+func union(a, b []plan.Object) []plan.Object { return slices.Concat(a, plan.ObjectsExcept(b, a)) }
 
 func deletable(objects []plan.Object) []plan.Object {
 	return slices.DeleteFunc(slices.Clone(objects), plan.Object.HoldsData)
@@ -32,7 +32,7 @@ type AddonRecord struct {
 	Ready     bool   `json:"ready,omitempty"`
 }
 
-func (r AddonRecord) owned() []plan.Object { return plan.Without(r.Objects, r.Adopted) }
+func (r AddonRecord) owned() []plan.Object { return plan.ObjectsExcept(r.Objects, r.Adopted) }
 
 // doubtfulOf lists the objects of a manifest that the first release may only have patched.
 func (s State) doubtfulOf(name string) []plan.Object {
@@ -84,8 +84,8 @@ func (s State) setAddon(c SetAddon) (State, error) {
 	} else {
 		s.Orphans = slices.Concat(s.Orphans, before.owned())
 	}
-	s.Orphans, s.Doubtful = plan.Without(s.Orphans, c.Record.Objects), union(s.Doubtful, c.Doubtful)
-	s.Leftovers = deletable(plan.Without(union(s.Leftovers, c.Left), slices.Concat(c.Record.Objects, c.Taken)))
+	s.Orphans, s.Doubtful = plan.ObjectsExcept(s.Orphans, c.Record.Objects), union(s.Doubtful, c.Doubtful)
+	s.Leftovers = deletable(plan.ObjectsExcept(union(s.Leftovers, c.Left), slices.Concat(c.Record.Objects, c.Taken)))
 	if s.Addons = values.With(s.Addons, c.Name, c.Record); len(c.Record.Objects) == 0 && c.Record.Digest == "" {
 		delete(s.Addons, c.Name)
 	}
@@ -111,7 +111,7 @@ func (s State) OwnedObjects() []plan.Object {
 
 // Unwanted lists the objects that the operator has agreed to delete.
 func (s State) Unwanted() []plan.Object {
-	return union(s.Orphans, plan.Common(s.Leftovers, s.Spec.Prune))
+	return union(s.Orphans, plan.CommonObjects(s.Leftovers, s.Spec.Prune))
 }
 
 // RanOnce is the digest of a command that never runs again.

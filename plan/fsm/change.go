@@ -10,31 +10,31 @@ import (
 
 // Change is one entry of the log. Exactly one field is set.
 type Change struct {
-	// Found is the ID of the cluster that this log belongs to.
-	Found      string        `json:"found,omitempty"`
-	SetSpec    *SetSpec      `json:"setSpec,omitempty"`
-	OpenPKI    *OpenPKI      `json:"openPKI,omitempty"`
-	RecordEtcd *RecordEtcd   `json:"recordEtcd,omitempty"`
-	OpenAPI    bool          `json:"openAPI,omitempty"`
-	SetSeat    *SetSeat      `json:"setSeat,omitempty"`
-	SetPlans   []plan.Plan   `json:"setPlans,omitempty"`
-	FinishTask *FinishedTask `json:"finishTask,omitempty"`
-	SetRepair  *SetRepair    `json:"setRepair,omitempty"`
-	SeeNetwork bool          `json:"seeNetwork,omitempty"`
-	SetMarks   *SetMarks     `json:"setMarks,omitempty"`
-	RollBack   *RollBack     `json:"rollBack,omitempty"`
+	// Bootstrap is the ID of the cluster that this log belongs to.
+	Bootstrap     string         `json:"found,omitempty"`
+	SetSpec       *SetSpec       `json:"setSpec,omitempty"`
+	OpenPKI       *OpenPKI       `json:"openPKI,omitempty"`
+	RecordEtcd    *RecordEtcd    `json:"recordEtcd,omitempty"`
+	OpenAPI       bool           `json:"openAPI,omitempty"`
+	SetEtcdMember *SetEtcdMember `json:"setSeat,omitempty"`
+	SetPlans      []plan.Plan    `json:"setPlans,omitempty"`
+	FinishTask    *FinishedTask  `json:"finishTask,omitempty"`
+	SetRepair     *SetRepair     `json:"setRepair,omitempty"`
+	SeeNetwork    bool           `json:"seeNetwork,omitempty"`
+	SetLabels     *SetLabels     `json:"setMarks,omitempty"`
+	RollBack      *RollBack      `json:"rollBack,omitempty"`
 	// SetPaused, when false, also forgets the repairs that were given up, and the rollbacks.
 	SetPaused *bool    `json:"setPaused,omitempty"`
-	SetTurn   *SetTurn `json:"setTurn,omitempty"`
+	SetSlot   *SetSlot `json:"setTurn,omitempty"`
 	// DropHost is the agent ID of a host that has finished leaving its role.
 	DropHost string `json:"dropHost,omitempty"`
-	// Refound makes all masters founders again, in the restore of this generation.
-	Refound uint64 `json:"refound,omitempty"`
+	// Rebootstrap makes all masters founders again, in the restore of this generation.
+	Rebootstrap uint64 `json:"refound,omitempty"`
 	// SetAddonImage is the digest of the spec's image.
-	SetAddonImage string        `json:"setAddonImage,omitempty"`
-	SetAddon      *SetAddon     `json:"setAddon,omitempty"`
-	DropOrphans   []plan.Object `json:"dropOrphans,omitempty"`
-	SetRecruit    *SetRecruit   `json:"setRecruit,omitempty"`
+	SetAddonImage      string              `json:"setAddonImage,omitempty"`
+	SetAddon           *SetAddon           `json:"setAddon,omitempty"`
+	DropOrphans        []plan.Object       `json:"dropOrphans,omitempty"`
+	SetPendingInstance *SetPendingInstance `json:"setRecruit,omitempty"`
 	// ForgetRetired names an instance that is deleted.
 	ForgetRetired string `json:"forgetRetired,omitempty"`
 	// SetPausedWorkers is only for a cloud whose leader replaces workers.
@@ -92,10 +92,10 @@ type RecordEtcd struct {
 	MemberIDs map[string]uint64 `json:"memberIDs"`
 }
 
-// SetSeat advances one master's membership of etcd.
-type SetSeat struct {
-	HostID string `json:"hostID"`
-	Seat   Seat   `json:"seat"`
+// SetEtcdMember advances one master's membership of etcd.
+type SetEtcdMember struct {
+	HostID string     `json:"hostID"`
+	Member EtcdMember `json:"seat"`
 }
 
 // SetRepair begins, advances or ends the repair of one host's Node.
@@ -110,8 +110,8 @@ type FinishedTask struct {
 	Digest string        `json:"digest"`
 }
 
-// SetMarks records what a MarkNode task has set. It is kept here and not on the Node, which its own host may edit.
-type SetMarks struct {
-	HostID string     `json:"hostID"`
-	Marks  plan.Marks `json:"marks"`
+// SetLabels records what a LabelNode task has set. It is kept here and not on the Node, which its own host may edit.
+type SetLabels struct {
+	HostID          string               `json:"hostID"`
+	LabelsAndTaints plan.LabelsAndTaints `json:"marks"`
 }

@@ -11,33 +11,33 @@ import (
 
 // The leader's part in a cloud. What it is about to make or delete is committed first, so the next leader finishes the work.
 
-// RecruitLifetime is how long an instance has to enrol. Its token ends with it, and so does an instance that has not enrolled.
-const RecruitLifetime = 20 * time.Minute
+// JoinTimeout is how long an instance has to enrol. Its token ends with it, and so does an instance that has not enrolled.
+const JoinTimeout = 20 * time.Minute
 
-// Recruit is a worker that the leader has decided to make.
-type Recruit struct {
+// PendingInstance is a worker that the leader has decided to make.
+type PendingInstance struct {
 	Expires time.Time `json:"expires"`
 	// Key is a digest of the agent that has used its token.
 	Key string `json:"key,omitempty"`
 }
 
-// SetRecruit records a recruit or, with the zero Recruit, ends it. One that is no host by then is retired.
-type SetRecruit struct {
-	Name    string  `json:"name"`
-	Recruit Recruit `json:"recruit"`
+// SetPendingInstance records a recruit or, with the zero Recruit, ends it. One that is no host by then is retired.
+type SetPendingInstance struct {
+	Name            string          `json:"name"`
+	PendingInstance PendingInstance `json:"recruit"`
 }
 
-func (s State) setRecruit(c SetRecruit) (State, error) {
-	held, known := s.Recruits[c.Name]
+func (s State) setPendingInstance(c SetPendingInstance) (State, error) {
+	held, known := s.PendingInstances[c.Name]
 	switch {
-	case c.Recruit.Expires.IsZero():
-		if s.Recruits = values.WithoutKey(s.Recruits, c.Name); known && !s.Spec.HasAddress(c.Name) {
+	case c.PendingInstance.Expires.IsZero():
+		if s.PendingInstances = values.WithoutKey(s.PendingInstances, c.Name); known && !s.Spec.HasAddress(c.Name) {
 			s.Retired = append(slices.Clone(s.Retired), c.Name)
 		}
-	case c.Recruit.Key != "" && (!known || held.Key != "" && held.Key != c.Recruit.Key):
+	case c.PendingInstance.Key != "" && (!known || held.Key != "" && held.Key != c.PendingInstance.Key):
 		return s, fmt.Errorf("%w: the token of %s is used, or has ended", ErrStale, c.Name)
 	default:
-		s.Recruits = values.With(s.Recruits, c.Name, c.Recruit)
+		s.PendingInstances = values.With(s.PendingInstances, c.Name, c.PendingInstance)
 	}
 	return s, nil
 }
@@ -59,7 +59,7 @@ type SetPausedWorkers struct {
 
 // InstanceIsGone is the change that lets a retiring worker's Node be deleted.
 func (s State) InstanceIsGone(hostID string) Change {
-	change := s.Advance(hostID, s.Turns[hostID].Stage)
-	change.SetTurn.Turn.InstanceGone = true
+	change := s.Advance(hostID, s.Slots[hostID].Stage)
+	change.SetSlot.Slot.InstanceGone = true
 	return change
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// Seat is a master's membership of etcd.
-type Seat struct {
-	Status SeatStatus `json:"status"`
+// EtcdMember is a master's membership of etcd.
+type EtcdMember struct {
+	Status MemberStatus `json:"status"`
 	// MemberID is etcd's ID for the member; zero until etcd has told it.
 	MemberID uint64 `json:"memberID,omitempty"`
 	// InitialCluster is the member list with which this member first starts.
@@ -21,40 +21,40 @@ type Seat struct {
 }
 
 // Vacated is the seat once its member has left etcd: reserved for the next one.
-func (s Seat) Vacated() Seat {
-	return Seat{Status: SeatReserved, Incarnation: s.Incarnation + 1, Replaced: s.Replaced}
+func (s EtcdMember) Vacated() EtcdMember {
+	return EtcdMember{Status: MemberReserved, Incarnation: s.Incarnation + 1, Replaced: s.Replaced}
 }
 
 // LeavingAt is the seat of a member that the leader has chosen to replace.
-func (s Seat) LeavingAt(now time.Time) Seat {
-	s.Status, s.Replaced = SeatLeaving, append(s.RecentReplacements(now), now)
+func (s EtcdMember) LeavingAt(now time.Time) EtcdMember {
+	s.Status, s.Replaced = MemberLeaving, append(s.RecentReplacements(now), now)
 	return s
 }
 
 // Running reports whether the seat has a member that is meant to run.
-func (s Seat) Running() bool { return s.Status == SeatVoter || s.Status == SeatLearner }
+func (s EtcdMember) Running() bool { return s.Status == MemberVoter || s.Status == MemberLearner }
 
-// SeatStatus is how far a master has come in joining etcd.
-type SeatStatus string
+// MemberStatus is how far a master has come in joining etcd.
+type MemberStatus string
 
 // A founder starts as a voter, and a later master as reserved. A member whose data
 // is lost leaves, and its seat is then reserved again.
 const (
-	SeatLeaving  SeatStatus = "leaving"
-	SeatReserved SeatStatus = "reserved"
-	SeatLearner  SeatStatus = "learner"
-	SeatVoter    SeatStatus = "voter"
+	MemberLeaving  MemberStatus = "leaving"
+	MemberReserved MemberStatus = "reserved"
+	MemberLearner  MemberStatus = "learner"
+	MemberVoter    MemberStatus = "voter"
 )
 
 // ReplacementWindow is the span in which a member is replaced at most MaxTries times.
 const ReplacementWindow = time.Hour
 
 // RecentReplacements lists those within ReplacementWindow.
-func (s Seat) RecentReplacements(now time.Time) []time.Time {
+func (s EtcdMember) RecentReplacements(now time.Time) []time.Time {
 	return slices.DeleteFunc(slices.Clone(s.Replaced), func(t time.Time) bool { return now.Sub(t) > ReplacementWindow })
 }
 
 // EtcdVoters lists the masters whose members vote, less any that is leaving.
 func (s State) EtcdVoters() []plan.Host {
-	return slices.DeleteFunc(s.Spec.Masters(), func(h plan.Host) bool { return s.Seats[h.ID].Status != SeatVoter })
+	return slices.DeleteFunc(s.Spec.Masters(), func(h plan.Host) bool { return s.EtcdMembers[h.ID].Status != MemberVoter })
 }

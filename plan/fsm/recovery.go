@@ -11,7 +11,7 @@ import (
 // for good. Its etcd member is the only one; the masters in rejoining get new ones;
 // all other masters leave the spec. The new epoch outranks every plan of the old log.
 func (s State) Recovered(survivor string, rejoining []string) (State, error) {
-	if s.Seats[survivor].Status != SeatVoter || s.EtcdClusterID == 0 {
+	if s.EtcdMembers[survivor].Status != MemberVoter || s.EtcdClusterID == 0 {
 		return s, errors.New("this master was never a voting member of a running etcd")
 	}
 	spec := s.Spec
@@ -23,17 +23,17 @@ func (s State) Recovered(survivor string, rejoining []string) (State, error) {
 			spec.Hosts = append(spec.Hosts, h)
 		}
 	}
-	spec.Hosts[slices.IndexFunc(spec.Hosts, func(h plan.Host) bool { return h.ID == survivor })].Fate = ""
+	spec.Hosts[slices.IndexFunc(spec.Hosts, func(h plan.Host) bool { return h.ID == survivor })].Removal = ""
 	s = s.withSpec(spec)
 	s.Stamp.Epoch++
 	for _, h := range spec.Masters() {
-		if s.Turns[h.ID].Stage.outOfEtcd() {
+		if s.Slots[h.ID].Stage.outOfEtcd() {
 			continue
 		}
 		// Its turn began among other members.
-		delete(s.Turns, h.ID)
+		delete(s.Slots, h.ID)
 		if h.ID != survivor {
-			s.Seats[h.ID] = s.Seats[h.ID].Vacated()
+			s.EtcdMembers[h.ID] = s.EtcdMembers[h.ID].Vacated()
 		}
 	}
 	return s, nil

@@ -16,7 +16,7 @@ type Repair struct {
 	Serial uint64 `json:"serial"`
 	// Tries is zero while the Node is well.
 	Tries int `json:"tries,omitempty"`
-	Rung  int `json:"rung,omitempty"`
+	Level int `json:"rung,omitempty"`
 	// Until is when this try gives up its slot.
 	Until time.Time `json:"until,omitzero"`
 }

@@ -40,23 +40,23 @@ func (s State) restore(spec plan.Spec, r Restore) (State, error) {
 		return s, errors.New("a restore neither stages nor removes hosts; apply such a change first")
 	}
 	s.KubernetesCA, s.TokenDomain, s.Orphans, s.Leftovers = r.KubernetesCA, r.TokenDomain, r.Objects, r.Leftovers
-	s.APIOpen, s.EtcdClusterID, s.Done, s.Turns, s.Addons, s.Doubtful = false, 0, nil, nil, r.Ran, r.Doubtful
+	s.APIOpen, s.EtcdClusterID, s.Done, s.Slots, s.Addons, s.Doubtful = false, 0, nil, nil, r.Ran, r.Doubtful
 	s = s.withSpec(spec)
 	s.Restored = plan.Restored{Snapshot: r.Snapshot, Generation: s.Stamp.Generation}
 	for _, h := range spec.Masters() {
-		s.Seats[h.ID] = s.Seats[h.ID].Vacated()
+		s.EtcdMembers[h.ID] = s.EtcdMembers[h.ID].Vacated()
 	}
 	return s, nil
 }
 
-// AwaitsRefounding reports whether a restore is waiting for the masters to set the old etcd aside.
-func (s State) AwaitsRefounding() bool {
+// AwaitsRebootstrap reports whether a restore is waiting for the masters to set the old etcd aside.
+func (s State) AwaitsRebootstrap() bool {
 	return s.Restored.Generation != 0 && s.EtcdClusterID == 0 && len(s.EtcdVoters()) == 0
 }
 
-func (s State) refound(generation uint64) (State, error) {
-	if generation != s.Restored.Generation || !s.AwaitsRefounding() {
+func (s State) rebootstrap(generation uint64) (State, error) {
+	if generation != s.Restored.Generation || !s.AwaitsRebootstrap() {
 		return s, fmt.Errorf("%w: the restore of generation %d has gone on", ErrStale, generation)
 	}
-	return s.seatFounders(), nil
+	return s.withInitialMembers(), nil
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
-// Working holds a host's disruptive steps as they last worked, and the core of the image that they worked with.
-type Working struct {
+// LastWorking holds a host's disruptive steps as they last worked, and the core of the image that they worked with.
+type LastWorking struct {
 	Core  string      `json:"core,omitempty"`
 	Steps []plan.Step `json:"steps,omitempty"`
 }

@@ -10,20 +10,20 @@ import (
 	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
-// Turn is one host's slot for a change that disrupts it. It is committed before
+// Slot is one host's slot for a change that disrupts it. It is committed before
 // anything is done, so the next leader goes on with it.
-type Turn struct {
+type Slot struct {
 	Stage Stage `json:"stage"`
-	// Emptied means that the Node was drained, or cordoned, in this turn.
-	Emptied bool `json:"emptied,omitempty"`
-	// Sound means that a departing master served until it was told to stop, so its etcd member still counts.
-	Sound bool `json:"sound,omitempty"`
+	// WasDrained means that the Node was drained, or cordoned, in this turn.
+	WasDrained bool `json:"emptied,omitempty"`
+	// WasServing means that a departing master served until it was told to stop, so its etcd member still counts.
+	WasServing bool `json:"sound,omitempty"`
 	// Deadline is when a departure stops waiting for what workers report, or for the host to clear itself.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// InstanceGone means that the leader has deleted the instance of a worker that it retires.
 	InstanceGone bool `json:"instanceGone,omitempty"`
 	// Before is empty where there is no way back from this turn's change.
-	Before Working `json:"before,omitzero"`
+	Before LastWorking `json:"before,omitzero"`
 }
 
 // Stage is how far a turn has come.
@@ -49,54 +49,54 @@ func (s Stage) Final() bool { return s == Detaching || s.outOfEtcd() }
 
 func (s Stage) outOfEtcd() bool { return s == Detached || s == Clearing }
 
-// SetTurn begins or advances a turn or, with the zero Turn, ends it.
-type SetTurn struct {
+// SetSlot begins or advances a turn or, with the zero Turn, ends it.
+type SetSlot struct {
 	HostID string `json:"hostID"`
-	Turn   Turn   `json:"turn"`
+	Slot   Slot   `json:"turn"`
 	// Generation is that of the spec from which this was decided.
 	Generation uint64 `json:"generation"`
 }
 
 // Advance is the change that moves a host's turn to a stage.
 func (s State) Advance(hostID string, to Stage) Change {
-	turn := s.Turns[hostID]
-	turn.Stage, turn.Emptied = to, turn.Emptied || to == Drained
-	return Change{SetTurn: &SetTurn{HostID: hostID, Turn: turn, Generation: s.Stamp.Generation}}
+	slot := s.Slots[hostID]
+	slot.Stage, slot.WasDrained = to, slot.WasDrained || to == Drained
+	return Change{SetSlot: &SetSlot{HostID: hostID, Slot: slot, Generation: s.Stamp.Generation}}
 }
 
-func (s State) setTurn(c SetTurn) (State, error) {
+func (s State) setSlot(c SetSlot) (State, error) {
 	switch {
 	case c.Generation != s.Stamp.Generation:
 		return s, fmt.Errorf("%w: the turn is for generation %d", ErrStale, c.Generation)
-	case c.Turn.Stage == "":
-		s.Turns = values.WithoutKey(s.Turns, c.HostID)
+	case c.Slot.Stage == "":
+		s.Slots = values.WithoutKey(s.Slots, c.HostID)
 		return s, nil
-	case c.Turn.Stage.outOfEtcd():
-		s.Seats = values.WithoutKey(s.Seats, c.HostID)
+	case c.Slot.Stage.outOfEtcd():
+		s.EtcdMembers = values.WithoutKey(s.EtcdMembers, c.HostID)
 		// etcd turns a learner away whose list names a member that has left.
 		gone, _ := s.Spec.Host(c.HostID)
-		for id, seat := range s.Seats {
-			if seat.Status == SeatLearner {
-				members := slices.DeleteFunc(strings.Split(seat.InitialCluster, ","), func(m string) bool { return m == plan.InitialCluster([]plan.Host{gone}) })
-				seat.InitialCluster = strings.Join(members, ",")
-				s.Seats[id] = seat
+		for id, member := range s.EtcdMembers {
+			if member.Status == MemberLearner {
+				members := slices.DeleteFunc(strings.Split(member.InitialCluster, ","), func(m string) bool { return m == plan.InitialCluster([]plan.Host{gone}) })
+				member.InitialCluster = strings.Join(members, ",")
+				s.EtcdMembers[id] = member
 			}
 		}
 	}
-	s.Turns = values.With(s.Turns, c.HostID, c.Turn)
+	s.Slots = values.With(s.Slots, c.HostID, c.Slot)
 	return s, nil
 }
 
 func (s State) dropHost(id string) (State, error) {
 	spec := s.Spec
 	i := slices.IndexFunc(spec.Hosts, func(h plan.Host) bool { return h.ID == id })
-	if i < 0 || s.Turns[id].Stage != Clearing {
+	if i < 0 || s.Slots[id].Stage != Clearing {
 		return s, fmt.Errorf("%w: agent %s is not at the end of a departure", ErrStale, id)
 	}
-	instanceGone := s.Turns[id].InstanceGone
-	spec.Hosts, s.Turns = slices.Clone(spec.Hosts), values.WithoutKey(s.Turns, id)
-	if spec.Hosts[i].Fate == plan.Demoted {
-		spec.Hosts[i].Role, spec.Hosts[i].Fate = plan.Worker, ""
+	instanceGone := s.Slots[id].InstanceGone
+	spec.Hosts, s.Slots = slices.Clone(spec.Hosts), values.WithoutKey(s.Slots, id)
+	if spec.Hosts[i].Removal == plan.Demoted {
+		spec.Hosts[i].Role, spec.Hosts[i].Removal = plan.Worker, ""
 		plan.SortHosts(spec.Hosts)
 	} else {
 		gone := spec.Hosts[i]

@@ -49,18 +49,18 @@ type State struct {
 	Leftovers []plan.Object `json:"leftovers,omitempty"`
 	// Doubtful are objects of manifests that the first release applied, without recording whether they were there before.
 	Doubtful []plan.Object `json:"doubtful,omitempty"`
-	// Turns, Repairs, Seats and Plans are by agent ID.
-	Turns   map[string]Turn      `json:"turns,omitempty"`
-	Repairs map[string]Repair    `json:"repairs,omitempty"`
-	Seats   map[string]Seat      `json:"seats,omitempty"`
-	Plans   map[string]plan.Plan `json:"plans,omitempty"`
-	// Marked holds, by agent ID, the labels and taints that the leader last set. No others are ever removed.
-	Marked map[string]plan.Marks `json:"marked,omitempty"`
+	// Slots, Repairs, Seats and Plans are by agent ID.
+	Slots       map[string]Slot       `json:"turns,omitempty"`
+	Repairs     map[string]Repair     `json:"repairs,omitempty"`
+	EtcdMembers map[string]EtcdMember `json:"seats,omitempty"`
+	Plans       map[string]plan.Plan  `json:"plans,omitempty"`
+	// Labelled holds, by agent ID, the labels and taints that the leader last set. No others are ever removed.
+	Labelled map[string]plan.LabelsAndTaints `json:"marked,omitempty"`
 	// Rollbacks holds, by agent ID, the hosts on which the spec's settings failed. Any of them halts the rollout.
 	Rollbacks map[string]Rollback `json:"rollbacks,omitempty"`
-	// Recruits is by name, and Retired names the instances that the leader is still to delete.
-	Recruits map[string]Recruit `json:"recruits,omitempty"`
-	Retired  []string           `json:"retired,omitempty"`
+	// PendingInstances is by name, and Retired names the instances that the leader is still to delete.
+	PendingInstances map[string]PendingInstance `json:"recruits,omitempty"`
+	Retired          []string                   `json:"retired,omitempty"`
 	// PausedWorkers holds the agent IDs of the cloud's workers that were paused when last heard.
 	PausedWorkers []string `json:"pausedWorkers,omitempty"`
 	// Done holds, for each finished task, the digest of its input.
@@ -73,8 +73,8 @@ var ErrStale = errors.New("the cluster changed meanwhile")
 // Apply returns the state after a change, or why the change is refused.
 func (s State) Apply(c Change) (State, error) {
 	switch {
-	case c.Found != "":
-		return s.found(c.Found)
+	case c.Bootstrap != "":
+		return s.bootstrap(c.Bootstrap)
 	case s.Stamp.ClusterID == "":
 		return s, errors.New("the cluster is not founded")
 	case c.SetSpec != nil:
@@ -84,21 +84,21 @@ func (s State) Apply(c Change) (State, error) {
 	case c.RecordEtcd != nil:
 		return s.recordEtcd(*c.RecordEtcd)
 	case c.OpenAPI:
-		s.APIOpen = !s.AwaitsRefounding()
+		s.APIOpen = !s.AwaitsRebootstrap()
 	case c.SeeNetwork:
 		s.NetworkSeen = true
-	case c.SetMarks != nil:
-		s.Marked = values.With(s.Marked, c.SetMarks.HostID, c.SetMarks.Marks)
+	case c.SetLabels != nil:
+		s.Labelled = values.With(s.Labelled, c.SetLabels.HostID, c.SetLabels.LabelsAndTaints)
 	case c.RollBack != nil:
 		return s.rollBack(*c.RollBack)
-	case c.SetSeat != nil:
-		if _, member := s.Spec.Host(c.SetSeat.HostID); !member {
-			return s, fmt.Errorf("%w: agent %s was replaced", ErrStale, c.SetSeat.HostID)
+	case c.SetEtcdMember != nil:
+		if _, member := s.Spec.Host(c.SetEtcdMember.HostID); !member {
+			return s, fmt.Errorf("%w: agent %s was replaced", ErrStale, c.SetEtcdMember.HostID)
 		}
-		if c.SetSeat.Seat.Incarnation < s.Seats[c.SetSeat.HostID].Incarnation {
-			return s, fmt.Errorf("%w: agent %s has a later etcd member", ErrStale, c.SetSeat.HostID)
+		if c.SetEtcdMember.Member.Incarnation < s.EtcdMembers[c.SetEtcdMember.HostID].Incarnation {
+			return s, fmt.Errorf("%w: agent %s has a later etcd member", ErrStale, c.SetEtcdMember.HostID)
 		}
-		s.Seats = values.With(s.Seats, c.SetSeat.HostID, c.SetSeat.Seat)
+		s.EtcdMembers = values.With(s.EtcdMembers, c.SetEtcdMember.HostID, c.SetEtcdMember.Member)
 	case c.SetRepair != nil:
 		s.Repairs = values.With(s.Repairs, c.SetRepair.HostID, c.SetRepair.Repair)
 	case c.SetPaused != nil:
@@ -107,12 +107,12 @@ func (s State) Apply(c Change) (State, error) {
 		return s.setPlans(c.SetPlans)
 	case c.FinishTask != nil:
 		s.Done = values.With(s.Done, c.FinishTask.Kind, c.FinishTask.Digest)
-	case c.SetTurn != nil:
-		return s.setTurn(*c.SetTurn)
+	case c.SetSlot != nil:
+		return s.setSlot(*c.SetSlot)
 	case c.DropHost != "":
 		return s.dropHost(c.DropHost)
-	case c.Refound != 0:
-		return s.refound(c.Refound)
+	case c.Rebootstrap != 0:
+		return s.rebootstrap(c.Rebootstrap)
 	case c.SetAddonImage != "":
 		if c.SetAddonImage != s.Spec.Image.Digest {
 			return s, fmt.Errorf("%w: it has another image", ErrStale)
@@ -121,10 +121,10 @@ func (s State) Apply(c Change) (State, error) {
 	case c.SetAddon != nil:
 		return s.setAddon(*c.SetAddon)
 	case len(c.DropOrphans) > 0:
-		s.Orphans, s.Leftovers = plan.Without(s.Orphans, c.DropOrphans), plan.Without(s.Leftovers, c.DropOrphans)
-		s.Doubtful = plan.Without(s.Doubtful, c.DropOrphans)
-	case c.SetRecruit != nil:
-		return s.setRecruit(*c.SetRecruit)
+		s.Orphans, s.Leftovers = plan.ObjectsExcept(s.Orphans, c.DropOrphans), plan.ObjectsExcept(s.Leftovers, c.DropOrphans)
+		s.Doubtful = plan.ObjectsExcept(s.Doubtful, c.DropOrphans)
+	case c.SetPendingInstance != nil:
+		return s.setPendingInstance(*c.SetPendingInstance)
 	case c.ForgetRetired != "":
 		s.Retired = slices.DeleteFunc(slices.Clone(s.Retired), func(name string) bool { return name == c.ForgetRetired })
 	case c.SetPausedWorkers != nil:
@@ -135,7 +135,7 @@ func (s State) Apply(c Change) (State, error) {
 	return s, nil
 }
 
-func (s State) found(clusterID string) (State, error) {
+func (s State) bootstrap(clusterID string) (State, error) {
 	if s.Stamp.ClusterID != "" {
 		return s, fmt.Errorf("%w: it is already founded, as %s", ErrStale, s.Stamp.ClusterID)
 	}
@@ -153,13 +153,13 @@ func (s State) setSpec(c SetSpec) (State, error) {
 		if slices.Contains(s.Retired, h.Address) {
 			return s, fmt.Errorf("%w: the leader is deleting %s", ErrStale, h.Address)
 		}
-		if seat, seated := s.Seats[h.Replaces]; seated {
-			seat.Status = SeatLeaving
-			s.Seats = values.With(s.Seats, h.ID, seat)
+		if member, hasMember := s.EtcdMembers[h.Replaces]; hasMember {
+			member.Status = MemberLeaving
+			s.EtcdMembers = values.With(s.EtcdMembers, h.ID, member)
 		}
 		// Its etcd member, or its files, may be gone by now. One that dies while it is demoted can still be removed.
-		if before := held[h.ID]; s.Turns[h.ID].Stage.Final() && before.Fate != h.Fate && h.Fate != plan.Removed {
-			return s, fmt.Errorf("%w: %s is being %s; wait for that to finish", ErrStale, h.Address, before.Fate)
+		if before := held[h.ID]; s.Slots[h.ID].Stage.Final() && before.Removal != h.Removal && h.Removal != plan.Removed {
+			return s, fmt.Errorf("%w: %s is being %s; wait for that to finish", ErrStale, h.Address, before.Removal)
 		}
 	}
 	s.Automatic = c.Automatic
@@ -185,9 +185,9 @@ func sameButForHosts(a, b plan.Spec) bool {
 func (s State) withSpec(spec plan.Spec) State {
 	s.Spec = spec
 	s.Stamp.Generation++
-	s.Seats, s.Plans, s.Repairs = ofMembers(s.Seats, spec), ofMembers(s.Plans, spec), ofMembers(s.Repairs, spec)
-	s.Marked, s.Rollbacks = ofMembers(s.Marked, spec), ofMembers(s.Rollbacks, spec)
-	if s.Turns = ofMembers(s.Turns, spec); !s.APIOpen {
+	s.EtcdMembers, s.Plans, s.Repairs = ofMembers(s.EtcdMembers, spec), ofMembers(s.Plans, spec), ofMembers(s.Repairs, spec)
+	s.Labelled, s.Rollbacks = ofMembers(s.Labelled, spec), ofMembers(s.Rollbacks, spec)
+	if s.Slots = ofMembers(s.Slots, spec); !s.APIOpen {
 		s.AddonImage = spec.Image
 	}
 	return s
@@ -207,10 +207,10 @@ func (s State) setPaused(paused bool) State {
 	if s.Paused = paused; paused {
 		return s
 	}
-	s.Seats, s.Repairs, s.Rollbacks = maps.Clone(s.Seats), maps.Clone(s.Repairs), nil
-	for id, seat := range s.Seats {
-		seat.Replaced = nil
-		s.Seats[id] = seat
+	s.EtcdMembers, s.Repairs, s.Rollbacks = maps.Clone(s.EtcdMembers), maps.Clone(s.Repairs), nil
+	for id, member := range s.EtcdMembers {
+		member.Replaced = nil
+		s.EtcdMembers[id] = member
 	}
 	for id, repair := range s.Repairs {
 		if repair.Tries == MaxTries {
@@ -225,29 +225,29 @@ func (s State) openPKI(c OpenPKI) (State, error) {
 		return s, fmt.Errorf("%w: it needs no new authorities", ErrStale)
 	}
 	s.KubernetesCA, s.TokenDomain = c.KubernetesCA, s.Spec.DNS.ClusterDomain()
-	return s.seatFounders(), nil
+	return s.withInitialMembers(), nil
 }
 
-func (s State) seatFounders() State {
-	founders, seats := s.Spec.StayingMasters(), map[string]Seat{}
-	for _, h := range founders {
-		seats[h.ID] = Seat{Status: SeatVoter, InitialCluster: plan.InitialCluster(founders), Incarnation: s.Seats[h.ID].Incarnation}
+func (s State) withInitialMembers() State {
+	initialMembers, members := s.Spec.StayingMasters(), map[string]EtcdMember{}
+	for _, h := range initialMembers {
+		members[h.ID] = EtcdMember{Status: MemberVoter, InitialCluster: plan.InitialCluster(initialMembers), Incarnation: s.EtcdMembers[h.ID].Incarnation}
 	}
-	s.Seats = seats
+	s.EtcdMembers = members
 	return s
 }
 
 func (s State) recordEtcd(c RecordEtcd) (State, error) {
-	if s.EtcdClusterID != 0 || s.AwaitsRefounding() {
+	if s.EtcdClusterID != 0 || s.AwaitsRebootstrap() {
 		return s, fmt.Errorf("%w: etcd is already recorded, as %x", ErrStale, s.EtcdClusterID)
 	}
 	s.EtcdClusterID = c.ClusterID
-	s.Seats = maps.Clone(s.Seats)
-	for id, seat := range s.Seats {
+	s.EtcdMembers = maps.Clone(s.EtcdMembers)
+	for id, member := range s.EtcdMembers {
 		// The operator may have replaced a founder since etcd was asked.
 		h, _ := s.Spec.Host(id)
-		seat.MemberID = cmp.Or(c.MemberIDs[id], c.MemberIDs[h.Replaces])
-		s.Seats[id] = seat
+		member.MemberID = cmp.Or(c.MemberIDs[id], c.MemberIDs[h.Replaces])
+		s.EtcdMembers[id] = member
 	}
 	return s, nil
 }

@@ -15,7 +15,7 @@ func TestARunningClusterGetsANewRoleBindingAndNothingElseChanges(t *testing.T) {
 	want(t, "the tasks before", len(c.decide()), 0)
 
 	plan.RoleBindings = all
-	d := NewOutlook(c.s).Decide(c.o)
+	d := NewDesired(c.s).Decide(c.o)
 	want(t, "the changes", len(d.Changes), 0)
 	want(t, "publishing alone", slices.EqualFunc(d.Tasks, []plan.TaskKind{plan.PublishConfig}, func(t Task, kind plan.TaskKind) bool { return t.Kind == kind }), true)
 }

@@ -70,7 +70,7 @@ func chosenAddons(s plan.Spec) (addons []Addon) {
 }
 
 // addonChange moves the addons to a new image, or forgets one that has left the spec.
-func (r *rollout) addonChange() (fsm.Change, bool) {
+func (r *view) addonChange() (fsm.Change, bool) {
 	if !r.APIOpen || r.Paused {
 		return fsm.Change{}, false
 	}
@@ -80,7 +80,7 @@ func (r *rollout) addonChange() (fsm.Change, bool) {
 	wanted := r.allAddons()
 	for _, name := range slices.Sorted(maps.Keys(r.Addons)) {
 		// Pods use the hosts' caches until their hosts have had their turns.
-		inUse := name == "dns.nodeLocal" && (len(r.pending) > 0 || len(r.Turns) > 0)
+		inUse := name == "dns.nodeLocal" && (len(r.pending) > 0 || len(r.Slots) > 0)
 		if !inUse && !slices.ContainsFunc(wanted, func(a Addon) bool { return a.Name == name }) {
 			return r.forgetAddon(name), true
 		}
@@ -88,7 +88,7 @@ func (r *rollout) addonChange() (fsm.Change, bool) {
 	return fsm.Change{}, false
 }
 
-func (r *rollout) addonTasks() (tasks []Task) {
+func (r *view) addonTasks() (tasks []Task) {
 	if r.Paused {
 		return nil
 	}
@@ -123,7 +123,7 @@ func (r *rollout) addonTasks() (tasks []Task) {
 	// An object may have moved to another addon, so none is deleted before all are in place. But a
 	// leftover that the operator has named may be what keeps its successor from coming up.
 	_, dns := r.Addons["CoreDNS"]
-	if through && len(tasks) == 0 && dns && len(r.Orphans) > 0 || len(plan.Common(r.prunable(), r.Spec.Prune)) > 0 {
+	if through && len(tasks) == 0 && dns && len(r.Orphans) > 0 || len(plan.CommonObjects(r.prunable(), r.Spec.Prune)) > 0 {
 		tasks = append(tasks, Task{Kind: plan.DeleteOrphans})
 	}
 	// What a command starts may need a later command, manifest or chart, so it holds none of them up.

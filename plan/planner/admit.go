@@ -34,7 +34,7 @@ type obstacle string
 const noObstacle obstacle = ""
 
 // A rule is one condition of an operation on a host.
-type rule func(*rollout, plan.Host) obstacle
+type rule func(*view, plan.Host) obstacle
 
 type rules []rule
 
@@ -43,12 +43,12 @@ type rules []rule
 var admission = map[operation]struct{ anyHost, master, worker rules }{
 	beginUpdate: {
 		anyHost: rules{agentReports, notPaused, rolloutNotHalted, inMaintenanceWindow, backupTaken, imageStaged},
-		master:  unless((*rollout).needsItsFix, noOtherMasterHasSlot, noOtherMasterBusy, otherMastersServe, leavingMastersGoFirst),
+		master:  unless((*view).needsItsFix, noOtherMasterHasSlot, noOtherMasterBusy, otherMastersServe, leavingMastersGoFirst),
 		worker:  rules{apiAnswers, mastersGoFirst, withinUpdateBudget},
 	},
 	updateAfterDrain: {
 		anyHost: rules{notPaused, backupTaken},
-		master:  unless((*rollout).needsItsFix, noOtherMasterBusy, otherMastersServe),
+		master:  unless((*view).needsItsFix, noOtherMasterBusy, otherMastersServe),
 	},
 	updateWhatIsDown: {anyHost: rules{notPaused, rolloutNotHalted}},
 	rollBackSettings: {anyHost: rules{notPaused}},
@@ -65,7 +65,7 @@ var admission = map[operation]struct{ anyHost, master, worker rules }{
 	removeHost: {
 		anyHost: rules{notPaused, apiAnswersUnlessStaged, notTheLeader},
 		master:  rules{agentReportsOrIsUnreachable, stayingMastersInRaft, stayingMastersServe, firstOfLeavingMasters},
-		worker:  unless((*rollout).dead, newHostsGoFirst, withinRemovalBudget),
+		worker:  unless((*view).dead, newHostsGoFirst, withinRemovalBudget),
 	},
 	// The two below only mark a worker for removal. removeHost then applies as well.
 	removeIdleWorker:  {anyHost: rules{notPaused, noRolloutUnderWay}},
@@ -73,9 +73,9 @@ var admission = map[operation]struct{ anyHost, master, worker rules }{
 }
 
 // admit reports whether an operation may begin on a host now.
-func (r *rollout) admit(op operation, h plan.Host) bool { return r.obstacleTo(op, h) == noObstacle }
+func (r *view) admit(op operation, h plan.Host) bool { return r.obstacleTo(op, h) == noObstacle }
 
-func (r *rollout) obstacleTo(op operation, h plan.Host) obstacle {
+func (r *view) obstacleTo(op operation, h plan.Host) obstacle {
 	entry := admission[op]
 	if found := entry.anyHost.first(r, h); found != noObstacle {
 		return found
@@ -86,7 +86,7 @@ func (r *rollout) obstacleTo(op operation, h plan.Host) obstacle {
 	return entry.worker.first(r, h)
 }
 
-func (all rules) first(r *rollout, h plan.Host) obstacle {
+func (all rules) first(r *view, h plan.Host) obstacle {
 	for _, check := range all {
 		if found := check(r, h); found != noObstacle {
 			return found
@@ -96,8 +96,8 @@ func (all rules) first(r *rollout, h plan.Host) obstacle {
 }
 
 // unless applies rules only to hosts that are not exempt.
-func unless(exempt func(*rollout, plan.Host) bool, all ...rule) rules {
-	return rules{func(r *rollout, h plan.Host) obstacle {
+func unless(exempt func(*view, plan.Host) bool, all ...rule) rules {
+	return rules{func(r *view, h plan.Host) obstacle {
 		if exempt(r, h) {
 			return noObstacle
 		}

@@ -11,74 +11,74 @@ import (
 
 const stayingMastersNotReady obstacle = "the masters that stay"
 
-func apiAnswersUnlessStaged(r *rollout, _ plan.Host) obstacle {
+func apiAnswersUnlessStaged(r *view, _ plan.Host) obstacle {
 	return require(r.Spec.StageOnly || (r.APIOpen && r.o.Nodes != nil), apiIsDown)
 }
 
-func notTheLeader(r *rollout, h plan.Host) obstacle {
+func notTheLeader(r *view, h plan.Host) obstacle {
 	return require(h.ID != r.o.Leader, "another master to lead")
 }
 
-func newHostsGoFirst(r *rollout, _ plan.Host) obstacle {
+func newHostsGoFirst(r *view, _ plan.Host) obstacle {
 	return require(len(r.arriving) == 0, obstacle("the new hosts: "+plan.NameSome(r.arriving)))
 }
 
-func withinRemovalBudget(r *rollout, _ plan.Host) obstacle {
-	return require(r.workersInTurn-r.pausedInCordon < workerBudget(r.Spec.Upgrade, r.workers), slotTaken)
+func withinRemovalBudget(r *view, _ plan.Host) obstacle {
+	return require(r.workersInSlot-r.pausedInCordon < workerBudget(r.Spec.Upgrade, r.workers), slotTaken)
 }
 
 // agentReportsOrIsUnreachable keeps a new leader from taking a master for dead before that has had the time to report.
-func agentReportsOrIsUnreachable(r *rollout, h plan.Host) obstacle {
-	return require(r.o.reports(h.ID) || r.o.silent(h.ID), noReport)
+func agentReportsOrIsUnreachable(r *view, h plan.Host) obstacle {
+	return require(r.o.reports(h.ID) || r.o.unreachable(h.ID), noReport)
 }
 
 // stayingMastersInRaft is the only rule for the masters of a staged cluster, which has no etcd.
-func stayingMastersInRaft(r *rollout, h plan.Host) obstacle {
-	if !r.Spec.StageOnly || r.o.silent(h.ID) {
+func stayingMastersInRaft(r *view, h plan.Host) obstacle {
+	if !r.Spec.StageOnly || r.o.unreachable(h.ID) {
 		return noObstacle
 	}
-	lacksVote := func(m plan.Host) bool { return !m.Leaves() && r.Turns[m.ID].Stage != fsm.Clearing && !r.o.Raft[m.ID] }
+	lacksVote := func(m plan.Host) bool { return !m.Leaves() && r.Slots[m.ID].Stage != fsm.Clearing && !r.o.Raft[m.ID] }
 	return require(!r.anyOtherMaster(h, lacksVote), stayingMastersNotReady)
 }
 
 // holdsEtcdUp reports whether removing a master would cost etcd a working member. If not, the master goes at once,
 // since etcd adds no member beside a dead one. The task still asks etcd itself before it removes the member.
-func (r *rollout) holdsEtcdUp(h plan.Host) bool { return !r.Spec.StageOnly && r.upholdsEtcd(h.ID) }
+func (r *view) holdsEtcdUp(h plan.Host) bool { return !r.Spec.StageOnly && r.upholdsEtcd(h.ID) }
 
 // stayingMastersServe adds new masters before it removes old ones.
-func stayingMastersServe(r *rollout, h plan.Host) obstacle {
+func stayingMastersServe(r *view, h plan.Host) obstacle {
 	if !r.holdsEtcdUp(h) {
 		return noObstacle
 	}
 	// A master that is being removed stops reporting on etcd. If its member then dies, etcd refuses new members.
 	// So it does not wait for a master that has yet to join, provided that two other voters are healthy.
-	mayGoBeforeNewMasters := r.Turns[h.ID].Stage == fsm.Detaching && r.servingVotersBeside(h) >= 2
+	mayGoBeforeNewMasters := r.Slots[h.ID].Stage == fsm.Detaching && r.servingVotersBeside(h) >= 2
 	notReady := func(m plan.Host) bool {
-		status, stage := r.Seats[m.ID].Status, r.Turns[m.ID].Stage
-		hasYetToJoin := status == "" || status == fsm.SeatReserved
+		status, stage := r.EtcdMembers[m.ID].Status, r.Slots[m.ID].Stage
+		hasYetToJoin := status == "" || status == fsm.MemberReserved
 		if m.Leaves() || stage == fsm.Clearing || (hasYetToJoin && mayGoBeforeNewMasters) {
 			return false
 		}
-		inService := status == fsm.SeatVoter && r.o.Raft[m.ID] && r.o.serves(m.ID)
+		inService := status == fsm.MemberVoter && r.o.Raft[m.ID] && r.o.serves(m.ID)
 		return !inService || stage != "" || r.underRepair(m)
 	}
 	return require(!r.anyOtherMaster(h, notReady), stayingMastersNotReady)
 }
 
-func (r *rollout) servingVotersBeside(h plan.Host) int {
+func (r *view) servingVotersBeside(h plan.Host) int {
 	return len(slices.DeleteFunc(r.EtcdVoters(), func(m plan.Host) bool { return m.ID == h.ID || !r.o.serves(m.ID) }))
 }
 
 // firstOfLeavingMasters removes masters one at a time: first those that are down, then the one that has come furthest.
-func firstOfLeavingMasters(r *rollout, h plan.Host) obstacle {
+func firstOfLeavingMasters(r *view, h plan.Host) obstacle {
 	if !r.holdsEtcdUp(h) {
 		return noObstacle
 	}
 	progress := func(m plan.Host) int {
-		return slices.Index([]fsm.Stage{fsm.Draining, fsm.Drained, fsm.Detaching}, r.Turns[m.ID].Stage)
+		return slices.Index([]fsm.Stage{fsm.Draining, fsm.Drained, fsm.Detaching}, r.Slots[m.ID].Stage)
 	}
 	goesFirst := func(m plan.Host) bool {
-		if !m.Leaves() || r.Turns[m.ID].Stage == fsm.Clearing {
+		if !m.Leaves() || r.Slots[m.ID].Stage == fsm.Clearing {
 			return false
 		}
 		winsTie := progress(m) == progress(h) && progress(m) >= 0 && m.ID < h.ID
@@ -89,11 +89,11 @@ func firstOfLeavingMasters(r *rollout, h plan.Host) obstacle {
 
 // The rules for a cloud's dead worker. The warning puts "is not replaced as" before their obstacles.
 
-func notPausedAtLastReport(r *rollout, h plan.Host) obstacle {
-	return require(!r.pausedWhenLastHeard(h, r.o), "it was paused when last heard")
+func notPausedAtLastReport(r *view, h plan.Host) obstacle {
+	return require(!r.pausedAtLastReport(h, r.o), "it was paused when last heard")
 }
 
-func holdsNoVolume(r *rollout, h plan.Host) obstacle {
+func holdsNoVolume(r *view, h plan.Host) obstacle {
 	if slices.Contains(r.demand.HoldsData, h.NodeName) {
 		return "a PersistentVolume is on it"
 	}
@@ -101,7 +101,7 @@ func holdsNoVolume(r *rollout, h plan.Host) obstacle {
 	return require(r.o.registered(h), "its Node is missing, so a PersistentVolume may be on it; start its instance, or delete that and apply")
 }
 
-func dataDisksCanBeKept(r *rollout, h plan.Host) obstacle {
+func dataDisksCanBeKept(r *view, h plan.Host) obstacle {
 	risk := r.demand.DisksAtRisk[h.Address]
 	return require(risk == "", obstacle("its data disks cannot be kept: "+risk))
 }

@@ -19,112 +19,112 @@ const (
 	apiIsDown     obstacle = "the API to answer"
 )
 
-func agentReports(r *rollout, h plan.Host) obstacle { return require(r.o.reports(h.ID), noReport) }
+func agentReports(r *view, h plan.Host) obstacle { return require(r.o.reports(h.ID), noReport) }
 
-func notPaused(r *rollout, h plan.Host) obstacle {
+func notPaused(r *view, h plan.Host) obstacle {
 	return require(!r.paused(h), "`sealer-seed resume`")
 }
 
-func rolloutNotHalted(r *rollout, _ plan.Host) obstacle {
+func rolloutNotHalted(r *view, _ plan.Host) obstacle {
 	return require(!r.halted(), "settings that work")
 }
 
 // inMaintenanceWindow holds back only the leader's own upgrades.
-func inMaintenanceWindow(r *rollout, _ plan.Host) obstacle {
+func inMaintenanceWindow(r *view, _ plan.Host) obstacle {
 	return require(!r.Automatic || !r.o.WindowClosed, outsideWindow)
 }
 
-func backupTaken(r *rollout, h plan.Host) obstacle {
+func backupTaken(r *view, h plan.Host) obstacle {
 	return require(!r.pending[h.ID].upgrades || r.Done[plan.BackUp] == r.Spec.Image.Core, "a backup")
 }
 
-func imageStaged(r *rollout, h plan.Host) obstacle {
+func imageStaged(r *view, h plan.Host) obstacle {
 	report, _ := r.o.report(h.ID)
 	return require(!r.pending[h.ID].upgrades || report.Staged == r.Spec.Image.Digest, "the layers of the new image")
 }
 
-func apiAnswers(r *rollout, _ plan.Host) obstacle { return require(r.o.Nodes != nil, apiIsDown) }
+func apiAnswers(r *view, _ plan.Host) obstacle { return require(r.o.Nodes != nil, apiIsDown) }
 
-func mastersGoFirst(r *rollout, _ plan.Host) obstacle {
+func mastersGoFirst(r *view, _ plan.Host) obstacle {
 	return require(!r.mastersBusy, "the masters to change first")
 }
 
 // withinUpdateBudget counts the workers that are down for any reason, as well as those in a slot.
-func withinUpdateBudget(r *rollout, h plan.Host) obstacle {
+func withinUpdateBudget(r *view, h plan.Host) obstacle {
 	budget := workerBudget(r.Spec.Upgrade, r.workers)
-	othersOut := r.workersInTurn + r.workersDown
+	othersOut := r.workersInSlot + r.workersDown
 	switch {
-	case r.inTurn(h):
+	case r.inSlot(h):
 		othersOut--
 	// A worker that is down already costs nothing more, and this change may be its fix.
 	case r.down(h):
-		othersOut = r.workersInTurn
+		othersOut = r.workersInSlot
 	}
-	repairMustEndFirst := r.underRepair(h) && r.workersInTurn >= budget
+	repairMustEndFirst := r.underRepair(h) && r.workersInSlot >= budget
 	switch {
 	case othersOut < budget && !repairMustEndFirst:
 		return noObstacle
-	case r.workersInTurn == 0:
+	case r.workersInSlot == 0:
 		return obstacle(fmt.Sprintf("workers that are down: %d, and upgrade.maxUnavailableWorker allows %d", r.workersDown, budget))
 	}
 	return slotTaken
 }
 
-func noOtherMasterHasSlot(r *rollout, h plan.Host) obstacle {
-	return require(!r.anyOtherMaster(h, func(m plan.Host) bool { return !m.Leaves() && r.inTurn(m) }), slotTaken)
+func noOtherMasterHasSlot(r *view, h plan.Host) obstacle {
+	return require(!r.anyOtherMaster(h, func(m plan.Host) bool { return !m.Leaves() && r.inSlot(m) }), slotTaken)
 }
 
-func noOtherMasterBusy(r *rollout, h plan.Host) obstacle {
+func noOtherMasterBusy(r *view, h plan.Host) obstacle {
 	return require(!r.otherMasterBusy(h), slotTaken)
 }
 
-func otherMastersServe(r *rollout, h plan.Host) obstacle {
+func otherMastersServe(r *view, h plan.Host) obstacle {
 	return require(r.othersServe(h), "the other masters to serve")
 }
 
 // leavingMastersGoFirst does not hold back a master that is down, since a removal waits for that master to serve.
-func leavingMastersGoFirst(r *rollout, h plan.Host) obstacle {
+func leavingMastersGoFirst(r *view, h plan.Host) obstacle {
 	return require(!r.o.serves(h.ID) || !r.anyOtherMaster(h, plan.Host.Leaves), "a master to leave")
 }
 
-func notUpdating(r *rollout, h plan.Host) obstacle {
-	return require(r.Turns[h.ID].Stage != fsm.Changing, "its update to end")
+func notUpdating(r *view, h plan.Host) obstacle {
+	return require(r.Slots[h.ID].Stage != fsm.Changing, "its update to end")
 }
 
-func noRolloutUnderWay(r *rollout, _ plan.Host) obstacle {
-	return require(len(r.pending) == 0 && len(r.Turns) == 0, "the rollout to end")
+func noRolloutUnderWay(r *view, _ plan.Host) obstacle {
+	return require(len(r.pending) == 0 && len(r.Slots) == 0, "the rollout to end")
 }
 
 // needsItsFix reports whether a master whose components fail may be updated ahead of those that wait for it to serve.
 // A learner has no vote to lose. A voter's etcd may still run, so the other voters must be healthy.
-func (r *rollout) needsItsFix(h plan.Host) bool {
+func (r *view) needsItsFix(h plan.Host) bool {
 	switch {
 	case !r.failsOnItsSettings(h):
 		return false
-	case r.Seats[h.ID].Status == fsm.SeatLearner:
-		return !r.otherMasterBusy(h, fsm.SeatReserved, fsm.SeatLeaving)
+	case r.EtcdMembers[h.ID].Status == fsm.MemberLearner:
+		return !r.otherMasterBusy(h, fsm.MemberReserved, fsm.MemberLeaving)
 	}
-	return r.othersServe(h) && !r.otherMasterBusy(h, fsm.SeatReserved)
+	return r.othersServe(h) && !r.otherMasterBusy(h, fsm.MemberReserved)
 }
 
 // othersServe reports whether every other master that has an etcd member keeps it running.
-func (r *rollout) othersServe(h plan.Host) bool {
-	return !r.anyOtherMaster(h, func(m plan.Host) bool { return r.Seats[m.ID].Running() && !r.upholdsEtcd(m.ID) })
+func (r *view) othersServe(h plan.Host) bool {
+	return !r.anyOtherMaster(h, func(m plan.Host) bool { return r.EtcdMembers[m.ID].Running() && !r.upholdsEtcd(m.ID) })
 }
 
 // otherMasterBusy reports whether another master is being updated or repaired, or its etcd member is being added or replaced.
 // Members with an ignored status do not count. Nor do masters that leave, since they wait for all others.
-func (r *rollout) otherMasterBusy(h plan.Host, ignored ...fsm.SeatStatus) bool {
+func (r *view) otherMasterBusy(h plan.Host, ignored ...fsm.MemberStatus) bool {
 	return r.anyOtherMaster(h, func(m plan.Host) bool {
-		member, exists := r.Seats[m.ID]
-		memberChanging := exists && member.Status != fsm.SeatVoter && !slices.Contains(ignored, member.Status)
+		member, exists := r.EtcdMembers[m.ID]
+		memberChanging := exists && member.Status != fsm.MemberVoter && !slices.Contains(ignored, member.Status)
 		// A master with no member cannot finish its update before it has one, so waiting for it could deadlock.
-		updating := r.Turns[m.ID].Stage == fsm.Changing && member.Running()
+		updating := r.Slots[m.ID].Stage == fsm.Changing && member.Running()
 		return !m.Leaves() && (memberChanging || updating || r.underRepair(m))
 	})
 }
 
-func (r *rollout) anyOtherMaster(h plan.Host, is func(plan.Host) bool) bool {
+func (r *view) anyOtherMaster(h plan.Host, is func(plan.Host) bool) bool {
 	return slices.ContainsFunc(r.Spec.Masters(), func(m plan.Host) bool { return m.ID != h.ID && is(m) })
 }
 

@@ -8,17 +8,17 @@ import (
 )
 
 var barrierNames = map[plan.Barrier]string{
-	plan.BarrierPKI:      "the certificate authorities",
-	plan.BarrierAPI:      "the API to answer",
-	plan.BarrierEtcdSeat: "its turn to join etcd",
+	plan.BarrierPKI:        "the certificate authorities",
+	plan.BarrierAPI:        "the API to answer",
+	plan.BarrierEtcdMember: "its turn to join etcd",
 }
 
-func (r *rollout) closedBarriers() (closed []plan.BarrierStatus) {
+func (r *view) closedBarriers() (closed []plan.BarrierStatus) {
 	behind := map[plan.Barrier]int{}
 	for _, h := range r.Spec.Hosts {
 		behind[r.Plans[h.ID].Awaits]++
 	}
-	for _, b := range []plan.Barrier{plan.BarrierInstall, plan.BarrierPKI, plan.BarrierAPI, plan.BarrierEtcdSeat, plan.BarrierSlot} {
+	for _, b := range []plan.Barrier{plan.BarrierInstall, plan.BarrierPKI, plan.BarrierAPI, plan.BarrierEtcdMember, plan.BarrierSlot} {
 		if behind[b] > 0 {
 			closed = append(closed, plan.BarrierStatus{Name: b, Hosts: behind[b], WaitsFor: r.whatOpens(b)})
 		}
@@ -26,23 +26,23 @@ func (r *rollout) closedBarriers() (closed []plan.BarrierStatus) {
 	return closed
 }
 
-func (r *rollout) whatOpens(b plan.Barrier) string {
+func (r *view) whatOpens(b plan.Barrier) string {
 	switch b {
 	case plan.BarrierInstall:
 		return "an apply without --until"
 	case plan.BarrierPKI:
 		return "the leader to make the certificate authorities"
 	case plan.BarrierAPI:
-		if serving, needed := len(r.servingMasters()), plan.Majority(len(r.Seats)); serving < needed {
+		if serving, needed := len(r.servingMasters()), plan.Majority(len(r.EtcdMembers)); serving < needed {
 			return fmt.Sprintf("%d master(s) to serve the API; %d do", needed, serving)
 		}
 		return "the leader to publish kubeadm's configuration"
-	case plan.BarrierEtcdSeat:
+	case plan.BarrierEtcdMember:
 		return "etcd to add them, one at a time"
 	}
 	var changing []string
 	for _, h := range r.Spec.Hosts {
-		if r.Turns[h.ID].Stage != "" {
+		if r.Slots[h.ID].Stage != "" {
 			changing = append(changing, h.Address)
 		}
 	}

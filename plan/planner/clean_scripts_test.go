@@ -13,7 +13,7 @@ func TestALeavingHostKeepsTheCleanScriptsOfTheFileThatRemovesIt(t *testing.T) {
 	script := []plan.Script{{Name: "wipe", Actions: []string{"PreClean"}, Text: "true"}}
 	for name, c := range map[string]struct {
 		before, after []plan.Script
-		fate          plan.Fate
+		removal       plan.Removal
 		want          string
 	}{
 		"it stays in the file":         {script, script, plan.Removed, "[{wipe at PreClean true before-clean}]"},
@@ -24,11 +24,11 @@ func TestALeavingHostKeepsTheCleanScriptsOfTheFileThatRemovesIt(t *testing.T) {
 		spec := testSpec(3, 0)
 		spec.Scripts = c.before
 		s := installed(t, spec)
-		s.edit(func(next *plan.Spec) { next.Scripts, next.Hosts[2].Fate = c.after, c.fate })
+		s.edit(func(next *plan.Spec) { next.Scripts, next.Hosts[2].Removal = c.after, c.removal })
 		s.commit(s.s.Advance("m3", fsm.Clearing))
 		s.decide()
 		got := "whichever it last heard of"
-		if step, told := s.s.Plans["m3"].Step(plan.KeepCleanScripts); told {
+		if step, told := s.s.Plans["m3"].Step(plan.StoreCleanScripts); told {
 			got = fmt.Sprint(step.Scripts.Runs)
 		}
 		want(t, "what it runs when "+name, got, c.want)

@@ -24,9 +24,9 @@ type Decision struct {
 
 // Decide is the planner. Given the same state and observations it gives the same decision, and
 // once the cluster matches its spec, an empty one.
-func (k *Outlook) Decide(o Observed) Decision { return newRollout(k, o).decide() }
+func (k *Desired) Decide(o Observed) Decision { return newView(k, o).decide() }
 
-func (r *rollout) decide() (d Decision) {
+func (r *view) decide() (d Decision) {
 	if r.Stamp.Generation == 0 {
 		return d
 	}
@@ -51,12 +51,12 @@ func (r *rollout) decide() (d Decision) {
 	return Decision{Tasks: r.dueTasks()}
 }
 
-func (r *rollout) stateChange() (fsm.Change, bool) {
+func (r *view) stateChange() (fsm.Change, bool) {
 	if !r.APIOpen && r.EtcdClusterID != 0 && r.Done[plan.PublishConfig] != "" {
 		return fsm.Change{OpenAPI: true}, true
 	}
-	if r.AwaitsRefounding() && r.oldEtcdIsGone() {
-		return fsm.Change{Refound: r.Restored.Generation}, true
+	if r.AwaitsRebootstrap() && r.oldEtcdIsGone() {
+		return fsm.Change{Rebootstrap: r.Restored.Generation}, true
 	}
 	if r.seesOwnNetwork() {
 		return fsm.Change{SeeNetwork: true}, true
@@ -64,13 +64,13 @@ func (r *rollout) stateChange() (fsm.Change, bool) {
 	if change, ok := r.rollbackChange(); ok {
 		return fsm.Change{RollBack: &change}, true
 	}
-	if change, ok := r.seatChange(); ok {
-		return fsm.Change{SetSeat: &change}, true
+	if change, ok := r.etcdMemberChange(); ok {
+		return fsm.Change{SetEtcdMember: &change}, true
 	}
 	if change, ok := r.repairChange(); ok {
 		return fsm.Change{SetRepair: &change}, true
 	}
-	if change, ok := r.turnChange(); ok {
+	if change, ok := r.slotChange(); ok {
 		return change, true
 	}
 	return r.dropChange()
@@ -93,7 +93,7 @@ func sameWork(a, b plan.Plan) bool {
 }
 
 // oldEtcdIsGone reports whether every master has stopped its control plane, so that no old member can answer for the new etcd.
-func (r *rollout) oldEtcdIsGone() bool {
+func (r *view) oldEtcdIsGone() bool {
 	return !slices.ContainsFunc(r.Spec.StayingMasters(), func(h plan.Host) bool {
 		held := r.Plans[h.ID]
 		return held.Stamp.Generation < r.Restored.Generation || !r.o.converged(held)

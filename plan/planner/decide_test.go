@@ -10,7 +10,7 @@ import (
 func TestBarriersOpenInOrder(t *testing.T) {
 	spec := testSpec(3, 1)
 	spec.StageOnly = true
-	c := founded(t, spec)
+	c := bootstrapped(t, spec)
 	want(t, "the tasks while staging", len(c.decide()), 0)
 	want(t, "a staged host's barrier", c.s.Plans["m1"].Awaits, plan.BarrierInstall)
 
@@ -20,7 +20,7 @@ func TestBarriersOpenInOrder(t *testing.T) {
 
 	c.commit(fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: "CA"}})
 	c.decide()
-	_, founds := c.s.Plans["m1"].Step(plan.FoundEtcd)
+	_, founds := c.s.Plans["m1"].Step(plan.BootstrapEtcd)
 	want(t, "founding", founds, true)
 	c.converge("m1")
 	want(t, "the tasks with one master of three", len(c.decide()), 0)
@@ -29,7 +29,7 @@ func TestBarriersOpenInOrder(t *testing.T) {
 
 	c.commit(fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 7, MemberIDs: map[string]uint64{"m1": 1, "m2": 2, "m3": 3}}})
 	publish := c.decide()[0]
-	_, founds = c.s.Plans["m3"].Step(plan.FoundEtcd)
+	_, founds = c.s.Plans["m3"].Step(plan.BootstrapEtcd)
 	want(t, "founding once etcd is recorded", founds, false)
 	want(t, "the worker's barrier", c.s.Plans["w1"].Awaits, plan.BarrierAPI)
 
@@ -40,9 +40,9 @@ func TestBarriersOpenInOrder(t *testing.T) {
 
 func TestALateWorkerHoldsUpNobody(t *testing.T) {
 	c := installed(t, testSpec(1, 2), "w2")
-	for _, h := range NewOutlook(c.s).Summarize(c.o).Hosts {
+	for _, h := range NewDesired(c.s).Summarize(c.o).Hosts {
 		want(t, h.ID+" being ready", h.Ready, h.ID != "w2")
 	}
-	want(t, "settled", NewOutlook(c.s).Summarize(c.o).Settled, true)
+	want(t, "settled", NewDesired(c.s).Summarize(c.o).Settled, true)
 	want(t, "the late worker's barrier", c.s.Plans["w2"].Awaits, "")
 }

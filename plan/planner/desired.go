@@ -9,9 +9,9 @@ import (
 	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
-// Outlook is a state with the plans that follow from it. Making one renders every host's plan,
+// Desired is a state with the plans that follow from it. Making one renders every host's plan,
 // so a leader keeps it for as long as the state stays.
-type Outlook struct {
+type Desired struct {
 	state cluster
 	// due holds the plans that differ from the committed ones.
 	due []plan.Plan
@@ -19,10 +19,10 @@ type Outlook struct {
 	pending map[string]disruption
 }
 
-// NewOutlook plans for every host.
-func NewOutlook(state fsm.State) *Outlook {
+// NewDesired plans for every host.
+func NewDesired(state fsm.State) *Desired {
 	s := cluster{state}
-	k := &Outlook{state: s, pending: map[string]disruption{}}
+	k := &Desired{state: s, pending: map[string]disruption{}}
 	masterIPs := s.masterIPs()
 	for _, h := range s.Spec.Hosts {
 		held := s.Plans[h.ID]
@@ -49,22 +49,22 @@ func (s cluster) nextPlan(h plan.Host, masterIPs []netip.Addr) (plan.Plan, disru
 		// A new kubelet may not be newer than any API server, so a host that comes during an upgrade starts behind too.
 		return s.planOn(s.mastersImage(), h, masterIPs), disruption{}
 	}
-	turn := s.Turns[h.ID]
+	slot := s.Slots[h.ID]
 	_, rolledBack := s.Rollbacks[h.ID]
-	if rolledBack && len(turn.Before.Steps) > 0 {
-		held.Steps = turn.Before.Steps
+	if rolledBack && len(slot.Before.Steps) > 0 {
+		held.Steps = slot.Before.Steps
 	}
 	d := disruptionOf(held, wanted)
-	inTurn := !rolledBack && !h.Leaves() && turn.Stage == fsm.Changing && (turn.Emptied || !d.empties)
+	inSlot := !rolledBack && !h.Leaves() && slot.Stage == fsm.Changing && (slot.WasDrained || !d.drains)
 	// A worker's turn may have begun before the spec had this image.
-	if len(d.acts) == 0 || inTurn && (!d.upgrades || h.Role == plan.Master || s.mastersAreUpgraded()) {
+	if len(d.acts) == 0 || inSlot && (!d.upgrades || h.Role == plan.Master || s.mastersAreUpgraded()) {
 		return wanted, d
 	}
 	next := wanted
 	if d.upgrades {
 		next = s.planOn(held.Image, h, masterIPs)
 	}
-	if !inTurn {
+	if !inSlot {
 		next = holdBack(held, next)
 	}
 	if !h.Leaves() {
@@ -91,7 +91,7 @@ func (s cluster) mastersImage() plan.Image {
 }
 
 func (s cluster) mastersAreUpgraded() bool {
-	return s.mastersImage().Core == s.Spec.Image.Core && !slices.ContainsFunc(s.Spec.StayingMasters(), func(h plan.Host) bool { return s.Turns[h.ID].Stage != "" })
+	return s.mastersImage().Core == s.Spec.Image.Core && !slices.ContainsFunc(s.Spec.StayingMasters(), func(h plan.Host) bool { return s.Slots[h.ID].Stage != "" })
 }
 
 // cluster is the replicated state, with what the planner derives from that alone.

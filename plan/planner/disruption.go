@@ -12,8 +12,8 @@ import (
 type disruption struct {
 	// acts says so in words. With none, the host needs no turn.
 	acts []string
-	// empties means that the Node is cordoned and drained first.
-	empties  bool
+	// drains means that the Node is cordoned and drained first.
+	drains   bool
 	upgrades bool
 }
 
@@ -69,7 +69,7 @@ func asHeld(held plan.Plan, next plan.Step) (plan.Step, bool) {
 
 func disruptionOf(held, next plan.Plan) (d disruption) {
 	if len(held.Steps) > 0 && held.Image.Core != next.Image.Core {
-		return disruption{acts: []string{"drain, and upgrade to " + next.Image.Reference}, empties: true, upgrades: true}
+		return disruption{acts: []string{"drain, and upgrade to " + next.Image.Reference}, drains: true, upgrades: true}
 	}
 	for _, rule := range disruptive {
 		after, planned := next.Step(rule.kind)
@@ -77,7 +77,7 @@ func disruptionOf(held, next plan.Plan) (d disruption) {
 			continue
 		}
 		if before, ran := asHeld(held, after); ran && !values.SameJSON(before, after) {
-			d.acts, d.empties = append(d.acts, rule.acts(before, after)...), d.empties || rule.kind == plan.RefreshPods
+			d.acts, d.drains = append(d.acts, rule.acts(before, after)...), d.drains || rule.kind == plan.RefreshPods
 		}
 	}
 	return d

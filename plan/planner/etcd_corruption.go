@@ -20,20 +20,20 @@ func agreeing(c plan.EtcdCorruption, voters []plan.Host) []plan.Host {
 	return nil
 }
 
-func (s cluster) hasSeat(statuses ...fsm.SeatStatus) bool {
-	return slices.ContainsFunc(s.Spec.Masters(), func(h plan.Host) bool { return slices.Contains(statuses, s.Seats[h.ID].Status) })
+func (s cluster) hasMember(statuses ...fsm.MemberStatus) bool {
+	return slices.ContainsFunc(s.Spec.Masters(), func(h plan.Host) bool { return slices.Contains(statuses, s.EtcdMembers[h.ID].Status) })
 }
 
 // corruptMember finds a voter whose data differs from a majority's.
 func (s cluster) corruptMember(c plan.EtcdCorruption) (plan.Host, bool) {
 	voters := s.EtcdVoters()
-	sound := agreeing(c, voters)
-	if len(sound) == 0 {
+	agreeing := agreeing(c, voters)
+	if len(agreeing) == 0 {
 		return plan.Host{}, false
 	}
-	i := slices.IndexFunc(voters, func(h plan.Host) bool { return c.Hashes[h.ID] != "" && c.Hashes[h.ID] != c.Hashes[sound[0].ID] })
+	i := slices.IndexFunc(voters, func(h plan.Host) bool { return c.Hashes[h.ID] != "" && c.Hashes[h.ID] != c.Hashes[agreeing[0].ID] })
 	// If all agree and none has been replaced, they differed in history that is compacted by now. Only the alarm tells where.
-	if len(sound) == len(voters) && len(voters) >= 3 && !s.hasSeat(fsm.SeatReserved, fsm.SeatLearner) {
+	if len(agreeing) == len(voters) && len(voters) >= 3 && !s.hasMember(fsm.MemberReserved, fsm.MemberLearner) {
 		i = slices.IndexFunc(voters, func(h plan.Host) bool { return slices.Contains(c.Named, h.ID) })
 	}
 	if i < 0 {
@@ -48,26 +48,26 @@ func MayClearCorruption(state fsm.State, c plan.EtcdCorruption) bool {
 	s := cluster{state}
 	voters := s.EtcdVoters()
 	_, corrupt := s.corruptMember(c)
-	return !corrupt && !s.hasSeat(fsm.SeatLeaving) && len(agreeing(c, voters)) == len(voters) && (len(voters) > 1 || len(voters) == 1 && len(c.Named) == 0)
+	return !corrupt && !s.hasMember(fsm.MemberLeaving) && len(agreeing(c, voters)) == len(voters) && (len(voters) > 1 || len(voters) == 1 && len(c.Named) == 0)
 }
 
 // corruptionObstacle says what stands against replacing the corrupt member, if there is one, and clearing the alarm.
-func (r *rollout) corruptionObstacle() obstacle {
+func (r *view) corruptionObstacle() obstacle {
 	h, _ := r.corruptMember(*r.o.Etcd.Corruption)
 	return r.obstacleTo(replaceCorruptMember, h)
 }
 
-// corruptSeatChange has one corrupt member at a time leave. Its host then sets the data aside, and joins again.
-func (r *rollout) corruptSeatChange() (fsm.SetSeat, bool) {
-	if r.o.Etcd.Corruption == nil || r.hasSeat(fsm.SeatLeaving) || r.corruptionObstacle() != noObstacle {
-		return fsm.SetSeat{}, false
+// corruptMemberChange has one corrupt member at a time leave. Its host then sets the data aside, and joins again.
+func (r *view) corruptMemberChange() (fsm.SetEtcdMember, bool) {
+	if r.o.Etcd.Corruption == nil || r.hasMember(fsm.MemberLeaving) || r.corruptionObstacle() != noObstacle {
+		return fsm.SetEtcdMember{}, false
 	}
 	h, corrupt := r.corruptMember(*r.o.Etcd.Corruption)
-	return fsm.SetSeat{HostID: h.ID, Seat: r.Seats[h.ID].LeavingAt(r.o.Now)}, corrupt && !h.Leaves()
+	return fsm.SetEtcdMember{HostID: h.ID, Member: r.EtcdMembers[h.ID].LeavingAt(r.o.Now)}, corrupt && !h.Leaves()
 }
 
 // corruptionTasks need no API server, and go before all that do.
-func (r *rollout) corruptionTasks() (tasks []Task) {
+func (r *view) corruptionTasks() (tasks []Task) {
 	if r.o.Etcd.Corruption == nil || r.corruptionObstacle() != noObstacle {
 		return nil
 	}
@@ -75,21 +75,21 @@ func (r *rollout) corruptionTasks() (tasks []Task) {
 		return []Task{{Kind: plan.ClearCorruptAlarm}}
 	}
 	for _, h := range r.Spec.StayingMasters() {
-		if r.Seats[h.ID].Status == fsm.SeatLeaving {
+		if r.EtcdMembers[h.ID].Status == fsm.MemberLeaving {
 			tasks = append(tasks, Task{Kind: plan.RemoveEtcdMember, Host: h})
 		}
 	}
 	return tasks
 }
 
-func (r *rollout) corruptionFailure() *plan.Failure {
+func (r *view) corruptionFailure() *plan.Failure {
 	c := *r.o.Etcd.Corruption
 	failure := &plan.Failure{Step: "etcd", Message: "etcd refuses writes, as it has raised its CORRUPT alarm"}
 	switch h, corrupt := r.corruptMember(c); {
 	case corrupt && !h.Leaves():
 		failure.Message += fmt.Sprintf(": the data of %s is corrupt", h.Address)
 		failure.Remedy = cmp.Or(string(r.corruptionObstacle()), "the leader replaces that member, and then clears the alarm")
-	case r.hasSeat(fsm.SeatLeaving) || MayClearCorruption(r.State, c):
+	case r.hasMember(fsm.MemberLeaving) || MayClearCorruption(r.State, c):
 		failure.Remedy = cmp.Or(string(r.corruptionObstacle()), "the leader clears the alarm once the corrupt member has left")
 	case len(c.Hashes) < len(r.EtcdVoters()):
 		failure.Message += ", and not every member answers with the hash of its data"

@@ -25,10 +25,10 @@ func TestACorruptMemberIsReplacedAndTheAlarmCleared(t *testing.T) {
 	for _, id := range []string{"m1", "m2", "m3"} {
 		c.hear(id, plan.Report{Stamp: c.s.Plans[id].Stamp, AppliedGeneration: 1})
 	}
-	wantText(t, "the failure", fmt.Sprint(NewOutlook(c.s).Summarize(c.o).Failure), "192.0.2.3 is corrupt")
+	wantText(t, "the failure", fmt.Sprint(NewDesired(c.s).Summarize(c.o).Failure), "192.0.2.3 is corrupt")
 	want(t, "the tasks", fmt.Sprint(c.decide()), "[remove-etcd-member m3]")
 
-	c.commit(fsm.Change{SetSeat: &fsm.SetSeat{HostID: "m3", Seat: c.s.Seats["m3"].Vacated()}})
+	c.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: "m3", Member: c.s.EtcdMembers["m3"].Vacated()}})
 	c.corrupt("aa", "m2")
 	want(t, "the tasks once it has left", fmt.Sprint(c.decide()), "[clear-corrupt-alarm]")
 	_, setsAside := c.s.Plans["m3"].Step(plan.RetireEtcd)
@@ -57,9 +57,9 @@ func TestWhatIsDoneAboutACorruptAlarm(t *testing.T) {
 		"a pause":                       {"aab", nil, func(c *scene) { c.s.Paused = true }, "[]"},
 		"autoRepair is off":             {"aab", nil, func(c *scene) { c.s.Spec.ReportOnly = true }, "[]"},
 		"it was replaced thrice": {"aab", nil, func(c *scene) {
-			seat := c.s.Seats["m3"]
-			seat.Replaced = append(seat.Replaced, c.o.Now, c.o.Now, c.o.Now)
-			c.commit(fsm.Change{SetSeat: &fsm.SetSeat{HostID: "m3", Seat: seat}})
+			member := c.s.EtcdMembers["m3"]
+			member.Replaced = append(member.Replaced, c.o.Now, c.o.Now, c.o.Now)
+			c.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: "m3", Member: member}})
 		}, "[]"},
 	} {
 		c := installed(t, testSpec(len(test.hashes), 0))
@@ -67,12 +67,12 @@ func TestWhatIsDoneAboutACorruptAlarm(t *testing.T) {
 			test.hinder(c)
 		}
 		want(t, "with "+name+", the tasks", fmt.Sprint(c.decide()), test.tasks)
-		want(t, "with "+name+", ready", NewOutlook(c.s).Summarize(c.o).Ready, false)
+		want(t, "with "+name+", ready", NewDesired(c.s).Summarize(c.o).Ready, false)
 	}
 }
 
 func TestTheCorruptAlarmLetsAMemberBeReplacedButNoneLeave(t *testing.T) {
-	members := []plan.EtcdMember{{ID: 1, UnderCorruptAlarm: true}, {ID: 2, UnderCorruptAlarm: true}, {ID: 3, UnderCorruptAlarm: true}}
+	members := []plan.EtcdMemberHealth{{ID: 1, UnderCorruptAlarm: true}, {ID: 2, UnderCorruptAlarm: true}, {ID: 3, UnderCorruptAlarm: true}}
 	want(t, "the refusal of a replacement", plan.MayRemoveEtcdMember(members, 3), nil)
 	want(t, "whether a departure is refused", plan.MayDetachEtcdMember(members, 3) != nil, true)
 }

@@ -12,7 +12,7 @@ func TestEtcdMembershipRules(t *testing.T) {
 	// v is a healthy voter, d a dead one, l a healthy learner and x a dead one. The last is the subject.
 	for _, c := range []struct {
 		members string
-		rule    func([]plan.EtcdMember, uint64) error
+		rule    func([]plan.EtcdMemberHealth, uint64) error
 		allowed bool
 	}{
 		{"vvd", plan.MayRemoveEtcdMember, true}, {"vdv", plan.MayRemoveEtcdMember, false}, {"vv", plan.MayRemoveEtcdMember, false},
@@ -22,9 +22,9 @@ func TestEtcdMembershipRules(t *testing.T) {
 		{"vl", plan.MayPromoteEtcdMember, true}, {"vx", plan.MayPromoteEtcdMember, false},
 		{"vvdl", plan.MayPromoteEtcdMember, true}, {"vdl", plan.MayPromoteEtcdMember, false},
 	} {
-		var members []plan.EtcdMember
+		var members []plan.EtcdMemberHealth
 		for i, m := range c.members {
-			members = append(members, plan.EtcdMember{ID: uint64(i + 1), Learner: m == 'l' || m == 'x', Healthy: m == 'v' || m == 'l'})
+			members = append(members, plan.EtcdMemberHealth{ID: uint64(i + 1), Learner: m == 'l' || m == 'x', Healthy: m == 'v' || m == 'l'})
 		}
 		want(t, "allowed for "+c.members, c.rule(members, uint64(len(members))) == nil, c.allowed)
 	}
@@ -34,12 +34,12 @@ func TestSilenceRemovesNoMember(t *testing.T) {
 	c := installed(t, testSpec(3, 0))
 	delete(c.o.Reports, "m3")
 	c.wait(fsm.ReplacementWindow)
-	want(t, "the silent master's seat", c.s.Seats["m3"].Status, fsm.SeatVoter)
+	want(t, "the silent master's seat", c.s.EtcdMembers["m3"].Status, fsm.MemberVoter)
 }
 
-func TestALostMemberDoesNotWaitForAReservedSeat(t *testing.T) {
+func TestALostMemberDoesNotWaitForAReservedEtcdMember(t *testing.T) {
 	c := installed(t, testSpec(5, 0))
-	c.commit(fsm.Change{SetSeat: &fsm.SetSeat{HostID: "m5", Seat: c.s.Seats["m5"].Vacated()}})
+	c.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: "m5", Member: c.s.EtcdMembers["m5"].Vacated()}})
 	c.decide()
 	c.converge("m5")
 	c.loseEtcdData("m2")
@@ -47,17 +47,17 @@ func TestALostMemberDoesNotWaitForAReservedSeat(t *testing.T) {
 	want(t, "the task", string(task.Kind)+" "+task.Host.ID, "remove-etcd-member m2")
 }
 
-func TestAFounderReplacedWhileEtcdIsIdentifiedKeepsItsMemberID(t *testing.T) {
-	c := founded(t, testSpec(3, 0))
+func TestAInitialMemberReplacedWhileEtcdIsIdentifiedKeepsItsMemberID(t *testing.T) {
+	c := bootstrapped(t, testSpec(3, 0))
 	c.commit(fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: "CA"}})
 	c.edit(func(s *plan.Spec) { s.Hosts[2].ID, s.Hosts[2].Replaces = "fresh", "m3" })
 	c.commit(fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 7, MemberIDs: map[string]uint64{"m1": 1, "m2": 2, "m3": 3}}})
-	want(t, "the member that is to leave", c.s.Seats["fresh"].MemberID, 3)
+	want(t, "the member that is to leave", c.s.EtcdMembers["fresh"].MemberID, 3)
 }
 
-func TestALateFounderJoinsTheMembersThatAreLeft(t *testing.T) {
+func TestALateInitialMemberJoinsTheMembersThatAreLeft(t *testing.T) {
 	c := installed(t, testSpec(5, 0), "m4")
-	c.commit(fsm.Change{SetSeat: &fsm.SetSeat{HostID: "m5", Seat: c.s.Seats["m5"].Vacated()}})
+	c.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: "m5", Member: c.s.EtcdMembers["m5"].Vacated()}})
 	c.hear("m4", plan.Report{Stamp: c.s.Plans["m4"].Stamp, Failure: &plan.Failure{Step: string(plan.WriteControlPlane)}})
 	c.decide()
 	step, _ := c.s.Plans["m4"].Step(plan.WriteControlPlane)
@@ -66,14 +66,14 @@ func TestALateFounderJoinsTheMembersThatAreLeft(t *testing.T) {
 
 func TestALostMemberIsReplacedBesideAMasterThatLeftUnwell(t *testing.T) {
 	c := installed(t, testSpec(3, 3))
-	c.edit(func(s *plan.Spec) { s.Hosts[1].Fate = plan.Removed })
+	c.edit(func(s *plan.Spec) { s.Hosts[1].Removal = plan.Removed })
 	c.commit(c.s.Advance("m2", fsm.Detaching))
 	c.decide()
-	want(t, "whether the one that leaves is known to be sound", c.s.Turns["m2"].Sound, false)
+	want(t, "whether the one that leaves is known to be sound", c.s.Slots["m2"].WasServing, false)
 	c.converge("m1", "m2")
 	c.loseEtcdData("m3")
 	c.decide()
-	want(t, "the seat", c.s.Seats["m3"].Status, fsm.SeatLeaving)
+	want(t, "the seat", c.s.EtcdMembers["m3"].Status, fsm.MemberLeaving)
 }
 
 func TestARestoreStopsEveryOldMemberBeforeItFounds(t *testing.T) {
@@ -82,17 +82,17 @@ func TestARestoreStopsEveryOldMemberBeforeItFounds(t *testing.T) {
 	want(t, "refusing another cluster's backup", err != nil, true)
 	c.commit(fsm.Change{SetSpec: &fsm.SetSpec{Spec: c.s.Spec, Seen: 1, Restore: &fsm.Restore{Snapshot: "s", KubernetesCA: "CA"}}})
 	want(t, "the tasks while one master runs on", c.run("m3"), "")
-	_, founds := c.s.Plans["m1"].Step(plan.FoundEtcd)
+	_, founds := c.s.Plans["m1"].Step(plan.BootstrapEtcd)
 	want(t, "founding", founds, false)
 	c.converge("m3")
 	c.decide()
-	step, _ := c.s.Plans["m1"].Step(plan.FoundEtcd)
+	step, _ := c.s.Plans["m1"].Step(plan.BootstrapEtcd)
 	want(t, "its input", fmt.Sprint(step.Etcd.Restored, step.Etcd.Incarnation), "{s 2} 1")
 }
 
-func TestTheOnlyMasterKeepsItsSeatWhenItsDataIsLost(t *testing.T) {
+func TestTheOnlyMasterKeepsItsEtcdMemberWhenItsDataIsLost(t *testing.T) {
 	c := installed(t, testSpec(1, 1))
 	c.loseEtcdData("m1")
 	c.decide()
-	want(t, "the seat of the only master", c.s.Seats["m1"].Status, fsm.SeatVoter)
+	want(t, "the seat of the only master", c.s.EtcdMembers["m1"].Status, fsm.MemberVoter)
 }

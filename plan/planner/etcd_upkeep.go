@@ -31,14 +31,14 @@ func needsDefragmenting(d plan.EtcdDatabase, voters int) bool {
 }
 
 // alarmed lists the masters whose members have raised an alarm.
-func (r *rollout) alarmed(alarm string) []plan.Host {
+func (r *view) alarmed(alarm string) []plan.Host {
 	return slices.DeleteFunc(r.Spec.Masters(), func(h plan.Host) bool { return !slices.Contains(r.o.Etcd.Members[h.ID].Alarms, alarm) })
 }
 
 // etcdUpkeepTasks gives space back one member at a time, and only while all members answer and none is being changed.
-func (r *rollout) etcdUpkeepTasks() []Task {
+func (r *view) etcdUpkeepTasks() []Task {
 	voters, health := r.EtcdVoters(), r.o.Etcd
-	allAnswer := health.Error == "" && health.Corruption == nil && len(health.Members) == len(r.Seats)
+	allAnswer := health.Error == "" && health.Corruption == nil && len(health.Members) == len(r.EtcdMembers)
 	if !allAnswer || slices.ContainsFunc(voters, func(h plan.Host) bool { return !r.admit(maintainEtcd, h) }) {
 		return nil
 	}
@@ -63,7 +63,7 @@ func (r *rollout) etcdUpkeepTasks() []Task {
 }
 
 // etcdFailure says why etcd takes no writes, if it does not.
-func (r *rollout) etcdFailure() *plan.Failure {
+func (r *view) etcdFailure() *plan.Failure {
 	if r.o.Etcd.Corruption != nil {
 		return r.corruptionFailure()
 	}

@@ -23,7 +23,7 @@ func TestAFullEtcdIsNotReadyAndGetsItsSpaceBackOneMemberAtATime(t *testing.T) {
 	full := plan.EtcdDatabase{Size: 2 << 30, InUse: 2 << 30, Quota: 2 << 30, Alarms: []string{plan.AlarmNoSpace}}
 	c.withEtcd(full)
 	want(t, "what is tried", c.run(), "compact-etcd")
-	status := NewOutlook(c.s).Summarize(c.o)
+	status := NewDesired(c.s).Summarize(c.o)
 	want(t, "ready", status.Ready, false)
 	wantText(t, "the failure", fmt.Sprint(status.Failure), "etcd is full", "2048 MiB", "quota-backend-bytes")
 
@@ -49,7 +49,7 @@ func TestWhatKeepsEtcdFromBeingDefragmented(t *testing.T) {
 		c := installed(t, testSpec(3, 0))
 		c.withEtcd(plan.EtcdDatabase{Size: 1 << 30, InUse: 100 << 20, Quota: 2 << 30})
 		hinder(c)
-		want(t, "defragmenting with "+name, len(newRollout(NewOutlook(c.s), c.o).etcdUpkeepTasks()) > 0, name == "nothing")
+		want(t, "defragmenting with "+name, len(newView(NewDesired(c.s), c.o).etcdUpkeepTasks()) > 0, name == "nothing")
 	}
 }
 

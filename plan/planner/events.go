@@ -42,20 +42,20 @@ func Narrate(s fsm.State, c fsm.Change, nodes map[string]Node) (plan.Event, bool
 		h, _ := s.Spec.Host(c.SetRepair.HostID)
 		_, registered := nodes[h.NodeName]
 		return about(h.ID, plan.EventRepair, narrate(c.SetRepair.Repair, registered))
-	case c.SetSeat != nil && c.SetSeat.Seat.Status != s.Seats[c.SetSeat.HostID].Status:
-		switch c.SetSeat.Seat.Status {
-		case fsm.SeatLeaving:
-			return about(c.SetSeat.HostID, plan.EventRepair, "replace its etcd member, whose data is lost or corrupt, or which cannot join")
-		case fsm.SeatVoter:
-			return about(c.SetSeat.HostID, plan.EventRollout, "its etcd member has caught up, and votes")
+	case c.SetEtcdMember != nil && c.SetEtcdMember.Member.Status != s.EtcdMembers[c.SetEtcdMember.HostID].Status:
+		switch c.SetEtcdMember.Member.Status {
+		case fsm.MemberLeaving:
+			return about(c.SetEtcdMember.HostID, plan.EventRepair, "replace its etcd member, whose data is lost or corrupt, or which cannot join")
+		case fsm.MemberVoter:
+			return about(c.SetEtcdMember.HostID, plan.EventRollout, "its etcd member has caught up, and votes")
 		}
 	case c.RollBack != nil:
 		return about(c.RollBack.HostID, plan.EventFailure, "goes back to the settings that it had, and the rollout halts: "+c.RollBack.Cause.String())
-	case c.SetTurn != nil:
-		return about(c.SetTurn.HostID, plan.EventRollout, stageEvents[c.SetTurn.Turn.Stage])
+	case c.SetSlot != nil:
+		return about(c.SetSlot.HostID, plan.EventRollout, stageEvents[c.SetSlot.Slot.Stage])
 	case c.DropHost != "":
 		h, _ := s.Spec.Host(c.DropHost)
-		return about(h.ID, plan.EventRollout, "was "+string(h.Fate))
+		return about(h.ID, plan.EventRollout, "was "+string(h.Removal))
 	case c.SetAddon != nil && c.SetAddon.Record.Ready && !s.Addons[c.SetAddon.Name].Ready:
 		return plan.Event{Kind: plan.EventRollout, Text: c.SetAddon.Name + " is in place"}, true
 	case c.FinishTask != nil && c.FinishTask.Kind == plan.BackUp:
@@ -75,7 +75,7 @@ func narrate(r fsm.Repair, registered bool) string {
 	if r.Tries == 0 {
 		return "its Node is well again"
 	}
-	services := []string{"the kubelet", "the kubelet and containerd", "the kubelet, containerd and the node services"}[min(max(r.Rung, 1), fsm.MaxTries)-1]
+	services := []string{"the kubelet", "the kubelet and containerd", "the kubelet, containerd and the node services"}[min(max(r.Level, 1), fsm.MaxTries)-1]
 	cause := "is missing"
 	if registered {
 		cause = "is not Ready"

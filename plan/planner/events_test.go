@@ -20,7 +20,7 @@ func TestTheEventOfAHugeEditIsSmall(t *testing.T) {
 
 func TestARepairIsToldWithItsCause(t *testing.T) {
 	c := installed(t, testSpec(1, 1))
-	change := fsm.Change{SetRepair: &fsm.SetRepair{HostID: "w1", Repair: fsm.Repair{Tries: 2, Rung: 2}}}
+	change := fsm.Change{SetRepair: &fsm.SetRepair{HostID: "w1", Repair: fsm.Repair{Tries: 2, Level: 2}}}
 	for cause, nodes := range map[string]map[string]Node{"is not Ready": c.o.Nodes, "is missing": nil} {
 		e, told := Narrate(c.s, change, nodes)
 		if !told || e.Kind != plan.EventRepair || e.Host != "192.0.2.2" || !strings.Contains(e.Text, "the kubelet and containerd, as its Node "+cause) {

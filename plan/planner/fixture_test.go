@@ -36,22 +36,22 @@ type scene struct {
 	o Observed
 }
 
-func founded(t *testing.T, spec plan.Spec) *scene {
+func bootstrapped(t *testing.T, spec plan.Spec) *scene {
 	c := &scene{T: t, o: Observed{
 		Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Leader: "m1", DNS: true,
-		Reports: map[string]Heard{}, Raft: map[string]bool{}, Nodes: map[string]Node{},
+		Reports: map[string]ReceivedReport{}, Raft: map[string]bool{}, Nodes: map[string]Node{},
 	}}
 	for _, h := range spec.Masters() {
 		c.o.Raft[h.ID] = true
 	}
-	c.commit(fsm.Change{Found: "cluster"})
+	c.commit(fsm.Change{Bootstrap: "cluster"})
 	c.commit(fsm.Change{SetSpec: &fsm.SetSpec{Spec: spec}})
 	return c
 }
 
 // installed leaves out the hosts named late, which are never heard from.
 func installed(t *testing.T, spec plan.Spec, late ...string) *scene {
-	c := founded(t, spec)
+	c := bootstrapped(t, spec)
 	c.commit(fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: "CA"}})
 	ids := map[string]uint64{}
 	for i, h := range spec.Masters() {
@@ -65,7 +65,7 @@ func installed(t *testing.T, spec plan.Spec, late ...string) *scene {
 		for _, h := range spec.Hosts {
 			if !slices.Contains(late, h.ID) {
 				c.converge(h.ID)
-				c.o.Nodes[h.NodeName] = Node{Ready: true, Marks: marksFor(spec, h)}
+				c.o.Nodes[h.NodeName] = Node{Ready: true, LabelsAndTaints: labelsAndTaints(spec, h)}
 			}
 		}
 	}
@@ -91,8 +91,8 @@ func (c *scene) finish(task Task) {
 		if c.o.Nodes[task.Host.NodeName] = node; task.Kind == plan.DrainNode {
 			c.commit(c.s.Advance(task.Host.ID, fsm.Drained))
 		}
-	case plan.MarkNode:
-		c.commit(fsm.Change{SetMarks: &fsm.SetMarks{HostID: task.Host.ID, Marks: task.Marks}})
+	case plan.LabelNode:
+		c.commit(fsm.Change{SetLabels: &fsm.SetLabels{HostID: task.Host.ID, LabelsAndTaints: task.LabelsAndTaints}})
 	case plan.DetachEtcdMember:
 		c.commit(c.s.Advance(task.Host.ID, fsm.Detached))
 	case plan.RemoveRaftMember:
@@ -123,8 +123,8 @@ func (c *scene) edit(change func(*plan.Spec)) {
 // decide commits changes until there are none, and returns the tasks.
 func (c *scene) decide() []Task {
 	for range 50 {
-		c.o.Unwell = TrackUnwell(c.s, c.o)
-		d := NewOutlook(c.s).Decide(c.o)
+		c.o.NotReadySince = TrackNotReady(c.s, c.o)
+		d := NewDesired(c.s).Decide(c.o)
 		if len(d.Changes) == 0 {
 			return d.Tasks
 		}
@@ -147,7 +147,9 @@ func (c *scene) converge(ids ...string) {
 	}
 }
 
-func (c *scene) hear(id string, r plan.Report) { c.o.Reports[id] = Heard{Report: r, At: c.o.Now} }
+func (c *scene) hear(id string, r plan.Report) {
+	c.o.Reports[id] = ReceivedReport{Report: r, At: c.o.Now}
+}
 
 func (c *scene) loseEtcdData(id string) {
 	c.hear(id, plan.Report{Stamp: c.s.Plans[id].Stamp, EtcdLost: true})
@@ -166,7 +168,7 @@ func (c *scene) wait(d time.Duration) {
 func (c *scene) hostError(id string) string {
 	h, _ := c.s.Spec.Host(id)
 	c.converge(id)
-	return newRollout(NewOutlook(c.s), c.o).hostStatus(h, false).Error
+	return newView(NewDesired(c.s), c.o).hostStatus(h, false).Error
 }
 
 func want[T comparable](t testing.TB, what string, got, wanted T) {
@@ -181,11 +183,11 @@ func want[T comparable](t testing.TB, what string, got, wanted T) {
 func (c *scene) run(stuck ...string) string {
 	var story []string
 	for range 100 {
-		tasks := slices.DeleteFunc(c.decide(), func(t Task) bool { return slices.Contains(stuck, t.String()) || t.Kind == plan.MarkNode })
+		tasks := slices.DeleteFunc(c.decide(), func(t Task) bool { return slices.Contains(stuck, t.String()) || t.Kind == plan.LabelNode })
 		var changing []string
 		for _, h := range c.s.Spec.Hosts {
-			if _, heard := c.o.report(h.ID); heard && !c.o.converged(c.s.Plans[h.ID]) && !slices.Contains(stuck, h.ID) {
-				if c.converge(h.ID); c.s.Turns[h.ID].Stage == fsm.Changing {
+			if _, reported := c.o.report(h.ID); reported && !c.o.converged(c.s.Plans[h.ID]) && !slices.Contains(stuck, h.ID) {
+				if c.converge(h.ID); c.s.Slots[h.ID].Stage == fsm.Changing {
 					changing = append(changing, h.ID)
 				}
 				if _, leaves := c.s.Plans[h.ID].Step(plan.Leave); leaves {

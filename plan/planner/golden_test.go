@@ -95,7 +95,7 @@ var edits = []struct {
 		s.Image = plan.Image{Reference: "kubernetes:v1.35.0", Digest: "sha256:2", Core: "2", Kubernetes: "v1.35.0"}
 	}},
 	{"new certificates", func(s *plan.Spec) { s.Renewal++ }},
-	{"a master is demoted and a worker removed", func(s *plan.Spec) { s.Hosts[0].Fate, s.Hosts[4].Fate = plan.Demoted, plan.Removed }},
+	{"a master is demoted and a worker removed", func(s *plan.Spec) { s.Hosts[0].Removal, s.Hosts[4].Removal = plan.Demoted, plan.Removed }},
 }
 
 func TestReviewsAndStatusesReadAsTheyDid(t *testing.T) {
@@ -110,7 +110,7 @@ func TestReviewsAndStatusesReadAsTheyDid(t *testing.T) {
 		var shown []string
 		for range 60 {
 			tasks := c.decide()
-			if status := oneLine(NewOutlook(c.s).Summarize(c.o)); !slices.Contains(shown, status) {
+			if status := oneLine(NewDesired(c.s).Summarize(c.o)); !slices.Contains(shown, status) {
 				shown = append(shown, status)
 			}
 			c.step(tasks)
@@ -123,8 +123,8 @@ func TestReviewsAndStatusesReadAsTheyDid(t *testing.T) {
 // step lets the tasks work, and then the hosts.
 func (c *scene) step(tasks []Task) {
 	for _, task := range tasks {
-		if task.Kind == plan.MarkNode {
-			c.o.Nodes[task.Host.NodeName] = Node{Ready: true, Marks: task.Marks}
+		if task.Kind == plan.LabelNode {
+			c.o.Nodes[task.Host.NodeName] = Node{Ready: true, LabelsAndTaints: task.LabelsAndTaints}
 		}
 		c.finish(task)
 	}
@@ -157,7 +157,7 @@ func TestTheJSONOfStatusStaysAsItIs(t *testing.T) {
 		Events:  []plan.Event{{Time: c.o.Now, Text: "repair: start kubelet.service"}},
 	})
 	c.o.Etcd.Members = map[string]plan.EtcdDatabase{"m1": {Size: 2, InUse: 1, Quota: 100}}
-	status, err := json.MarshalIndent(NewOutlook(c.s).Summarize(c.o), "", "  ")
+	status, err := json.MarshalIndent(NewDesired(c.s).Summarize(c.o), "", "  ")
 	want(t, "the error of encoding", err, nil)
 	golden.Check(t, "testdata/golden/status.json", string(status)+"\n")
 }

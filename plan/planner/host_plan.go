@@ -22,29 +22,29 @@ func (s cluster) planFor(h plan.Host, masterIPs []netip.Addr) plan.Plan {
 		p.Awaits = b
 		return p
 	}
-	stage, scripts := s.Turns[h.ID].Stage, map[plan.StepKind][]plan.Step{}
+	stage, scripts := s.Slots[h.ID].Stage, map[plan.StepKind][]plan.Step{}
 	if !s.Spec.StageOnly {
 		scripts = scriptSteps(s.Spec, h)
 	}
 	// Once a host has kept scripts, it must also be told that it has none.
-	if _, kept := s.Plans[h.ID].Step(plan.KeepCleanScripts); kept && scripts[plan.KeepCleanScripts] == nil {
-		scripts[plan.KeepCleanScripts] = []plan.Step{{Kind: plan.KeepCleanScripts, Scripts: &plan.ScriptsInput{}}}
+	if _, kept := s.Plans[h.ID].Step(plan.StoreCleanScripts); kept && scripts[plan.StoreCleanScripts] == nil {
+		scripts[plan.StoreCleanScripts] = []plan.Step{{Kind: plan.StoreCleanScripts, Scripts: &plan.ScriptsInput{}}}
 	}
 	// A host that leaves may have had no other plan since its scripts changed.
-	if stage == fsm.Clearing && h.Fate == plan.Removed {
-		add(plan.PhaseLeave, append(scripts[plan.KeepCleanScripts], plan.Step{Kind: plan.Leave})...)
-		return until(plan.BarrierDeparture)
+	if stage == fsm.Clearing && h.Removal == plan.Removed {
+		add(plan.PhaseLeave, append(scripts[plan.StoreCleanScripts], plan.Step{Kind: plan.Leave})...)
+		return until(plan.BarrierRemoval)
 	}
 
-	add(plan.PhaseFetch, plan.Step{Kind: plan.KeepAgent}, plan.Step{Kind: plan.CheckMounts}, plan.Step{Kind: plan.FetchLayers})
+	add(plan.PhaseFetch, plan.Step{Kind: plan.EnsureAgent}, plan.Step{Kind: plan.CheckMounts}, plan.Step{Kind: plan.FetchLayers})
 	if stage == fsm.Clearing {
-		add(plan.PhaseLeave, append(scripts[plan.KeepCleanScripts], plan.Step{Kind: plan.ShedControlPlane})...)
-		return until(plan.BarrierDeparture)
+		add(plan.PhaseLeave, append(scripts[plan.StoreCleanScripts], plan.Step{Kind: plan.RemoveControlPlane})...)
+		return until(plan.BarrierRemoval)
 	}
 	if s.Spec.StageOnly {
 		return until(plan.BarrierInstall)
 	}
-	add(plan.PhaseRuntime, slices.Concat(rootfsSteps(s.Spec, h, len(scripts) > 0), scripts[plan.KeepCleanScripts], scripts[plan.RunFirstScripts])...)
+	add(plan.PhaseRuntime, slices.Concat(rootfsSteps(s.Spec, h, len(scripts) > 0), scripts[plan.StoreCleanScripts], scripts[plan.RunFirstScripts])...)
 	add(plan.PhaseRuntime,
 		plan.Step{Kind: plan.ConfigureKernel},
 		plan.Step{Kind: plan.ConfigureResolver},
@@ -69,32 +69,32 @@ func (s cluster) planFor(h plan.Host, masterIPs []netip.Addr) plan.Plan {
 	}
 	if stage == fsm.Detaching || stage == fsm.Detached {
 		add(plan.PhaseLeave, plan.Step{Kind: plan.StopControlPlane})
-		return until(plan.BarrierDeparture)
+		return until(plan.BarrierRemoval)
 	}
 
-	seat := s.Seats[h.ID]
+	member := s.EtcdMembers[h.ID]
 	kubelet := []plan.Step{{Kind: plan.StartKubelet, Kubelet: s.kubeletInput(h)}}
 	if repair := s.Repairs[h.ID]; repair.Tries > 0 {
-		kubelet = append(kubelet, plan.Step{Kind: plan.RestartServices, Restart: &plan.RestartInput{Serial: repair.Serial, Rung: repair.Rung}})
+		kubelet = append(kubelet, plan.Step{Kind: plan.RestartServices, Restart: &plan.RestartInput{Serial: repair.Serial, Level: repair.Level}})
 	}
 	if h.Role == plan.Master {
-		member := &plan.EtcdInput{InitialCluster: seat.InitialCluster, Incarnation: seat.Incarnation}
-		if s.AwaitsRefounding() {
+		input := &plan.EtcdInput{InitialCluster: member.InitialCluster, Incarnation: member.Incarnation}
+		if s.AwaitsRebootstrap() {
 			add(plan.PhaseControlPlane, plan.Step{Kind: plan.StopControlPlane})
 		}
-		if seat.Status == fsm.SeatReserved {
-			add(plan.PhaseControlPlane, plan.Step{Kind: plan.RetireEtcd, Etcd: member})
+		if member.Status == fsm.MemberReserved {
+			add(plan.PhaseControlPlane, plan.Step{Kind: plan.RetireEtcd, Etcd: input})
 		}
-		if !seat.Running() {
-			return until(plan.BarrierEtcdSeat)
+		if !member.Running() {
+			return until(plan.BarrierEtcdMember)
 		}
-		add(plan.PhaseControlPlane, plan.Step{Kind: plan.WriteAuthorities})
+		add(plan.PhaseControlPlane, plan.Step{Kind: plan.WriteCAs})
 		if s.EtcdClusterID == 0 {
-			founder := *member
-			founder.Restored = s.Restored
-			add(plan.PhaseControlPlane, plan.Step{Kind: plan.FoundEtcd, Etcd: &founder})
+			initialMember := *input
+			initialMember.Restored = s.Restored
+			add(plan.PhaseControlPlane, plan.Step{Kind: plan.BootstrapEtcd, Etcd: &initialMember})
 		}
-		add(plan.PhaseControlPlane, plan.Step{Kind: plan.WriteControlPlane, Kubeadm: s.controlPlaneInput(h), Etcd: member})
+		add(plan.PhaseControlPlane, plan.Step{Kind: plan.WriteControlPlane, Kubeadm: s.controlPlaneInput(h), Etcd: input})
 		add(plan.PhaseControlPlane, append(kubelet, plan.Step{Kind: plan.AwaitAPI})...)
 	}
 	if !s.APIOpen {
@@ -126,7 +126,7 @@ func (s cluster) planFor(h plan.Host, masterIPs []netip.Addr) plan.Plan {
 func (s cluster) masterIPs() []netip.Addr {
 	var ips []netip.Addr
 	for _, h := range s.Spec.Masters() {
-		if !s.Turns[h.ID].Stage.Final() {
+		if !s.Slots[h.ID].Stage.Final() {
 			ips = append(ips, h.IP)
 		}
 	}

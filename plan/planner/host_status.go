@@ -17,8 +17,8 @@ func aheadOfLog(held plan.Stamp) *plan.Failure {
 	}
 }
 
-func (r *rollout) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
-	o, held, stage := r.o, r.Plans[h.ID], r.Turns[h.ID].Stage
+func (r *view) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
+	o, held, stage := r.o, r.Plans[h.ID], r.Slots[h.ID].Stage
 	status := plan.HostStatusFrom(h, o.Reports[h.ID].Report)
 	status.Kubernetes, status.Etcd, status.EtcdDatabase = held.Image.Kubernetes, running(held).Etcd, o.Etcd.Members[h.ID]
 	if r.mayRollBack(h) && (r.failsOnItsSettings(h) || o.Kubelets[h.NodeName].Attempts > 0) {
@@ -32,16 +32,16 @@ func (r *rollout) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
 	kubeletFailure, kubeletUnreached := o.Kubelets[h.NodeName]
 	node, registered := o.Nodes[h.NodeName]
 	_, pending := r.pending[h.ID]
-	switch _, heard := o.report(h.ID); {
-	case h.Leaves() && (heard || h.Fate == plan.Removed):
-		r.describeDeparture(h, &status)
-	case o.silent(h.ID):
-		status.Silent, status.Activity, status.Failure = true, "", nil
+	switch _, reported := o.report(h.ID); {
+	case h.Leaves() && (reported || h.Removal == plan.Removed):
+		r.describeRemoval(h, &status)
+	case o.unreachable(h.ID):
+		status.Unreachable, status.Activity, status.Failure = true, "", nil
 		status.Error = fmt.Sprintf("its agent has not reported for %s; check that the host is on, and that it reaches a master on TCP port %d", reportLifetime, plan.AgentPort)
 		if o.Now.Sub(o.OtherFormats[h.ID]) < reportLifetime {
 			status.Error = "its agent is of another format than the leader's, so nothing is changed or repaired there; run `sealer-seed apply --upgrade-agents`"
 		}
-	case !heard:
+	case !reported:
 		status.Activity = "waiting for its agent to report"
 	case o.Reports[h.ID].Report.Stamp.Compare(held.Stamp) > 0:
 		status.Failure = aheadOfLog(o.Reports[h.ID].Report.Stamp)
@@ -50,19 +50,19 @@ func (r *rollout) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
 		notRepaired(&status, "its etcd member has lost its data", r.obstacleTo(replaceLostMember, h))
 	case rolledBack:
 		r.describeRollback(h, &status)
-	case !registered && !o.Unwell[h.ID].IsZero() && status.Activity == string(plan.AwaitServiceProxy):
+	case !registered && !o.NotReadySince[h.ID].IsZero() && status.Activity == string(plan.AwaitServiceProxy):
 		notRepaired(&status, "its Node is missing", r.obstacleTo(restartServices, h))
 	// The quorum went just after the member was told to leave.
-	case r.Seats[h.ID].Status == fsm.SeatLeaving && len(r.servingMasters()) == 0:
+	case r.EtcdMembers[h.ID].Status == fsm.MemberLeaving && len(r.servingMasters()) == 0:
 		notRepaired(&status, "its etcd member is to be replaced", noQuorum)
 	case !o.converged(held) || outdated || status.Failure != nil:
 	case held.Awaits == plan.BarrierInstall:
 		status.Done, status.Activity = true, "staged"
 	case held.Awaits != "" && held.Awaits != plan.BarrierSlot:
 		status.Activity = "waiting for " + barrierNames[held.Awaits]
-	case !r.nodeWell(h, o):
+	case !r.nodeReady(h, o):
 		status.Activity = "waiting for its Node to be Ready"
-		if !registered && !o.Unwell[h.ID].IsZero() || r.staysNotReady(h) {
+		if !registered && !o.NotReadySince[h.ID].IsZero() || r.staysNotReady(h) {
 			notRepaired(&status, node.describe(registered), r.obstacleTo(restartServices, h))
 		}
 	case kubeletUnreached:
@@ -89,10 +89,10 @@ func (r *rollout) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
 	return status
 }
 
-// describeDeparture leaves out the failures of a host that is to go anyway, but for those of going.
-func (r *rollout) describeDeparture(h plan.Host, status *plan.HostStatus) {
-	stage := r.Turns[h.ID].Stage
-	if _, heard := r.o.report(h.ID); !heard || h.Role == plan.Worker && !r.paused(h) || !stage.Final() && !status.Paused {
+// describeRemoval leaves out the failures of a host that is to go anyway, but for those of going.
+func (r *view) describeRemoval(h plan.Host, status *plan.HostStatus) {
+	stage := r.Slots[h.ID].Stage
+	if _, reported := r.o.report(h.ID); !reported || h.Role == plan.Worker && !r.paused(h) || !stage.Final() && !status.Paused {
 		status.Failure, status.Error = nil, ""
 	}
 	status.Phase, status.Activity = plan.PhaseLeave, string(stage)

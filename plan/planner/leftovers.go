@@ -25,11 +25,11 @@ func (s cluster) prunable() []plan.Object {
 	if len(s.Leftovers) == 0 || slices.ContainsFunc(s.allAddons(), func(a Addon) bool { return s.Addons[a.Name].Digest != a.Digest }) {
 		return nil
 	}
-	return plan.Without(s.Leftovers, s.AddonObjects())
+	return plan.ObjectsExcept(s.Leftovers, s.AddonObjects())
 }
 
 func (s cluster) reportLeftovers(status *plan.Status) {
-	if status.Leftovers = plan.Without(s.prunable(), s.Spec.Prune); len(status.Leftovers) > 0 {
+	if status.Leftovers = plan.ObjectsExcept(s.prunable(), s.Spec.Prune); len(status.Leftovers) > 0 {
 		status.Warnings = append(status.Warnings, "no addon has these any longer, and they stay until `sealer-seed apply --prune`: "+plan.NameSome(status.Leftovers))
 	}
 }

@@ -13,22 +13,22 @@ const (
 	masterRole = plan.RoleLabel + "master"
 )
 
-// markTasks carries the spec's marks to the Nodes and, as a repair, puts back those that were changed there.
-func (r *rollout) markTasks() (tasks []Task) {
+// labelTasks carries the spec's marks to the Nodes and, as a repair, puts back those that were changed there.
+func (r *view) labelTasks() (tasks []Task) {
 	for _, h := range r.Spec.Hosts {
 		node, registered := r.o.Nodes[h.NodeName]
 		if !registered || h.Leaves() || r.paused(h) {
 			continue
 		}
-		if marks := marksFor(r.Spec, h); !marks.Equal(r.Marked[h.ID]) || !r.Spec.ReportOnly && !node.Marks.Includes(marks) {
-			tasks = append(tasks, Task{Kind: plan.MarkNode, Host: h, Marks: marks})
+		if wanted := labelsAndTaints(r.Spec, h); !wanted.Equal(r.Labelled[h.ID]) || !r.Spec.ReportOnly && !node.LabelsAndTaints.Includes(wanted) {
+			tasks = append(tasks, Task{Kind: plan.LabelNode, Host: h, LabelsAndTaints: wanted})
 		}
 	}
 	return tasks
 }
 
-func marksFor(s plan.Spec, h plan.Host) plan.Marks {
-	m := plan.Marks{Labels: h.Labels, Taints: h.Taints}
+func labelsAndTaints(s plan.Spec, h plan.Host) plan.LabelsAndTaints {
+	m := plan.LabelsAndTaints{Labels: h.Labels, Taints: h.Taints}
 	if h.Role != plan.Master {
 		return m
 	}
@@ -41,7 +41,7 @@ func marksFor(s plan.Spec, h plan.Host) plan.Marks {
 		return m
 	}
 	m.Labels["node.kubernetes.io/exclude-from-external-load-balancers"] = ""
-	if !slices.ContainsFunc(m.Taints, reserved.SameSlot) {
+	if !slices.ContainsFunc(m.Taints, reserved.Conflicts) {
 		m.Taints = append(slices.Clone(m.Taints), reserved)
 	}
 	return m

@@ -10,7 +10,7 @@ import (
 	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
-func (c *scene) leftovers() string { return fmt.Sprint(NewOutlook(c.s).Summarize(c.o).Leftovers) }
+func (c *scene) leftovers() string { return fmt.Sprint(NewDesired(c.s).Summarize(c.o).Leftovers) }
 
 func TestARestoreDeletesNoneOfTheBackupsObjects(t *testing.T) {
 	spec := testSpec(1, 0)

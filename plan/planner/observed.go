@@ -10,8 +10,8 @@ import (
 // reportLifetime is how long a report speaks for its host. Agents report every few seconds.
 const reportLifetime = 20 * time.Second
 
-// Heard is a report and when it arrived, by the leader's clock.
-type Heard struct {
+// ReceivedReport is a report and when it arrived, by the leader's clock.
+type ReceivedReport struct {
 	Report plan.Report
 	At     time.Time
 }
@@ -25,8 +25,8 @@ type Node struct {
 	Heartbeat time.Time
 	// Registered is when the API server made the Node. Its kubelet cannot change that.
 	Registered time.Time
-	// Marks are all of its labels and taints.
-	Marks plan.Marks
+	// LabelsAndTaints are all of its labels and taints.
+	LabelsAndTaints plan.LabelsAndTaints
 	// Cordoned means by a task of ours. A Node that the operator has cordoned stays so.
 	Cordoned bool
 }
@@ -38,13 +38,13 @@ type Observed struct {
 	Since time.Time
 	// Leader is the agent ID of the observer.
 	Leader  string
-	Reports map[string]Heard
+	Reports map[string]ReceivedReport
 	// Raft holds the members of the raft group, and whether each votes.
 	Raft map[string]bool
 	// Nodes is by node name; it is nil while the API does not answer.
 	Nodes map[string]Node
-	// Unwell is the last result of TrackUnwell.
-	Unwell map[string]time.Time
+	// NotReadySince is the last result of TrackNotReady.
+	NotReadySince map[string]time.Time
 	// DNS means that the cluster's DNS Service answered a query.
 	DNS bool
 	// Kubelets holds, by node name, the Ready Nodes whose kubelets the API server is not known to reach.
@@ -65,15 +65,15 @@ type Observed struct {
 
 // report returns a host's report, unless it is too old to speak for it.
 func (o Observed) report(id string) (plan.Report, bool) {
-	heard, ok := o.Reports[id]
-	if !ok || o.Now.Sub(heard.At) > reportLifetime {
+	reported, ok := o.Reports[id]
+	if !ok || o.Now.Sub(reported.At) > reportLifetime {
 		return plan.Report{}, false
 	}
-	return heard.Report, true
+	return reported.Report, true
 }
 
-// silent reports whether a host has had the time to report, and has not.
-func (o Observed) silent(id string) bool {
+// unreachable reports whether a host has had the time to report, and has not.
+func (o Observed) unreachable(id string) bool {
 	return !o.reports(id) && o.Now.Sub(o.Since) > reportLifetime
 }
 

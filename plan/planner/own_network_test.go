@@ -12,12 +12,12 @@ func TestAnOldWorkerStaysUntilTheNewOneIsReadyOnTheOperatorsOwnNetwork(t *testin
 	c := installed(t, ownNetwork(1, 2), "w2")
 	c.o.Nodes["w2"] = Node{}
 	c.hear("w2", plan.Report{})
-	c.edit(func(s *plan.Spec) { s.Hosts[1].Fate = plan.Removed })
+	c.edit(func(s *plan.Spec) { s.Hosts[1].Removal = plan.Removed })
 	c.decide()
-	want(t, "its turn while the new Node is only registered", c.s.Turns["w1"].Stage, "")
+	want(t, "its turn while the new Node is only registered", c.s.Slots["w1"].Stage, "")
 	c.o.Nodes["w2"] = Node{Ready: true}
 	c.decide()
-	want(t, "its turn once that is Ready", c.s.Turns["w1"].Stage, fsm.Draining)
+	want(t, "its turn once that is Ready", c.s.Slots["w1"].Stage, fsm.Draining)
 }
 
 func TestANodeIsRepairedOnTheOperatorsOwnNetworkToo(t *testing.T) {
@@ -28,12 +28,12 @@ func TestANodeIsRepairedOnTheOperatorsOwnNetworkToo(t *testing.T) {
 	want(t, "whether the host is done", c.status("w1").Done, false)
 }
 
-func TestATurnDoesNotEndOnANodeThatHasLostTheOperatorsOwnNetwork(t *testing.T) {
+func TestASlotDoesNotEndOnANodeThatHasLostTheOperatorsOwnNetwork(t *testing.T) {
 	c := installed(t, ownNetwork(1, 2))
 	c.edit(upgrade)
 	c.run("w1")
 	c.o.Nodes["w1"] = Node{Cordoned: true, WhyNotReady: "NetworkReady=false"}
 	story := c.run()
-	want(t, "its turn", c.s.Turns["w1"].Stage, fsm.Changing)
+	want(t, "its turn", c.s.Slots["w1"].Stage, fsm.Changing)
 	want(t, "whether the next worker is in "+story, strings.Contains(story, "w2"), false)
 }

@@ -16,16 +16,16 @@ func (s cluster) needsReadyNodes() bool {
 	return s.Spec.Network.Plugin != plan.PluginNone || s.NetworkSeen
 }
 
-func (r *rollout) seesOwnNetwork() bool {
+func (r *view) seesOwnNetwork() bool {
 	return !r.needsReadyNodes() && slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool { return r.o.Nodes[h.NodeName].Ready })
 }
 
 // lacksOwnNetwork reports whether a Node waits for the operator's network plugin, which no restart of ours mends.
-func (r *rollout) lacksOwnNetwork(h plan.Host) bool {
+func (r *view) lacksOwnNetwork(h plan.Host) bool {
 	return r.Spec.Network.Plugin == plan.PluginNone && strings.Contains(r.o.Nodes[h.NodeName].WhyNotReady, "NetworkReady=false")
 }
 
-func (s cluster) nodeWell(h plan.Host, o Observed) bool {
+func (s cluster) nodeReady(h plan.Host, o Observed) bool {
 	node, registered := o.Nodes[h.NodeName]
 	return node.Ready || registered && !s.needsReadyNodes()
 }
@@ -39,21 +39,21 @@ func (o Observed) awaitsHeartbeat(h plan.Host) bool {
 }
 
 // backInService reports whether a host has proved its change.
-func (r *rollout) backInService(h plan.Host) bool {
+func (r *view) backInService(h plan.Host) bool {
 	// A kubelet that was out of reach before may be waiting for the other hosts to change.
 	_, unreached := r.o.Kubelets[h.NodeName]
-	unreached = unreached && len(r.Turns[h.ID].Before.Steps) > 0
-	return r.nodeWell(h, r.o) && !unreached && !r.o.awaitsHeartbeat(h)
+	unreached = unreached && len(r.Slots[h.ID].Before.Steps) > 0
+	return r.nodeReady(h, r.o) && !unreached && !r.o.awaitsHeartbeat(h)
 }
 
 // staysNotReady reports whether a Node has been unwell for longer than a start explains.
-func (r *rollout) staysNotReady(h plan.Host) bool {
+func (r *view) staysNotReady(h plan.Host) bool {
 	grace := notReadyGrace
 	if r.lacksOwnNetwork(h) {
 		grace = ownNetworkGrace
 	}
-	since, unwell := r.o.Unwell[h.ID]
-	return unwell && r.o.Now.Sub(since) > grace
+	since, notReady := r.o.NotReadySince[h.ID]
+	return notReady && r.o.Now.Sub(since) > grace
 }
 
 // describe says what is wrong with a Node that is not well.

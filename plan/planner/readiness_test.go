@@ -17,7 +17,7 @@ func ownNetwork(masters, workers int) plan.Spec {
 
 func (c *scene) status(id string) plan.HostStatus {
 	h, _ := c.s.Spec.Host(id)
-	return newRollout(NewOutlook(c.s), c.o).hostStatus(h, false)
+	return newView(NewDesired(c.s), c.o).hostStatus(h, false)
 }
 
 func wantText(t testing.TB, what, got string, parts ...string) {
@@ -35,7 +35,7 @@ func TestANotReadyWorkerUsesUpTheBudgetWithTheOperatorsOwnNetwork(t *testing.T) 
 	c.edit(upgrade)
 	// The worker that is down costs nothing more, and its turn cannot end.
 	want(t, "the upgrade", c.run(), "back-up, drain-node m1, m1, drain-node w2, w2")
-	want(t, "its turn", c.s.Turns["w2"].Stage, fsm.Changing)
+	want(t, "its turn", c.s.Slots["w2"].Stage, fsm.Changing)
 }
 
 func TestAnUpgradeThatWasCalledOffLeavesNoBackupToCountOn(t *testing.T) {
@@ -50,7 +50,7 @@ func TestAnUpgradeThatWasCalledOffLeavesNoBackupToCountOn(t *testing.T) {
 	want(t, "the second upgrade", c.run(), "back-up, drain-node m1, m1")
 }
 
-func TestATurnEndsOnlyOnEvidenceFromTheRestartedKubelet(t *testing.T) {
+func TestASlotEndsOnlyOnEvidenceFromTheRestartedKubelet(t *testing.T) {
 	c := installed(t, testSpec(1, 0))
 	c.setKubeletFlag("new")
 	c.decide()
@@ -58,17 +58,17 @@ func TestATurnEndsOnlyOnEvidenceFromTheRestartedKubelet(t *testing.T) {
 	report, node := c.o.Reports["m1"].Report, c.o.Nodes["m1"]
 	report.KubeletStarted = c.o.Now.Add(500 * time.Millisecond)
 	c.hear("m1", report)
-	turnAfter := func(heartbeat time.Time, kubelets map[string]plan.Failure) fsm.Stage {
+	slotAfter := func(heartbeat time.Time, kubelets map[string]plan.Failure) fsm.Stage {
 		node.Heartbeat, c.o.Kubelets = heartbeat, kubelets
 		c.o.Nodes["m1"] = node
 		c.decide()
-		return c.s.Turns["m1"].Stage
+		return c.s.Slots["m1"].Stage
 	}
-	want(t, "the turn, with an old heartbeat", turnAfter(c.o.Now.Add(-time.Second), nil), fsm.Changing)
-	want(t, "the turn, with one from before the clock was set back", turnAfter(c.o.Now.Add(time.Hour), nil), fsm.Changing)
-	want(t, "the turn, with no way to the kubelet", turnAfter(c.o.Now, map[string]plan.Failure{"m1": {Message: "tls: internal error", Attempts: 1}}), fsm.Changing)
+	want(t, "the turn, with an old heartbeat", slotAfter(c.o.Now.Add(-time.Second), nil), fsm.Changing)
+	want(t, "the turn, with one from before the clock was set back", slotAfter(c.o.Now.Add(time.Hour), nil), fsm.Changing)
+	want(t, "the turn, with no way to the kubelet", slotAfter(c.o.Now, map[string]plan.Failure{"m1": {Message: "tls: internal error", Attempts: 1}}), fsm.Changing)
 	wantText(t, "the error", c.status("m1").Error, "tls: internal error")
-	want(t, "the turn, with both", turnAfter(c.o.Now, nil), "")
+	want(t, "the turn, with both", slotAfter(c.o.Now, nil), "")
 }
 
 func TestANodeThatLacksTheOperatorsNetworkIsNamedAndNotRestarted(t *testing.T) {
@@ -86,7 +86,7 @@ func TestAFullDiskIsNotReady(t *testing.T) {
 	report := c.o.Reports["m1"].Report
 	report.FullDisk = plan.AgentDir
 	c.hear("m1", report)
-	want(t, "ready", NewOutlook(c.s).Summarize(c.o).Ready, false)
+	want(t, "ready", NewDesired(c.s).Summarize(c.o).Ready, false)
 	wantText(t, "the error", c.status("m1").Error, plan.AgentDir+" is full")
 }
 
@@ -95,7 +95,7 @@ func TestMarksFollowTheRecordAndTheNodeItself(t *testing.T) {
 	spec.Hosts[1].Labels = map[string]string{"disk": "ssd"}
 	c := installed(t, spec)
 	tasksWith := func(labels map[string]string) int {
-		c.o.Nodes["w1"] = Node{Ready: true, Marks: plan.Marks{Labels: labels, Taints: []plan.Taint{{Key: "quarantine", Effect: "NoSchedule"}}}}
+		c.o.Nodes["w1"] = Node{Ready: true, LabelsAndTaints: plan.LabelsAndTaints{Labels: labels, Taints: []plan.Taint{{Key: "quarantine", Effect: "NoSchedule"}}}}
 		return len(c.decide())
 	}
 	want(t, "the tasks beside the operator's own marks", tasksWith(map[string]string{"disk": "ssd", "team": "red"}), 0)
@@ -103,5 +103,5 @@ func TestMarksFollowTheRecordAndTheNodeItself(t *testing.T) {
 	c.edit(func(s *plan.Spec) { s.ReportOnly = true })
 	c.run()
 	want(t, "the tasks without autoRepair", tasksWith(nil), 0)
-	wantText(t, "the warnings", strings.Join(NewOutlook(c.s).Summarize(c.o).Warnings, ""), "lacks a label")
+	wantText(t, "the warnings", strings.Join(NewDesired(c.s).Summarize(c.o).Warnings, ""), "lacks a label")
 }

@@ -50,14 +50,14 @@ func TestAMasterThatWasRolledBackIsNamedAndRecovered(t *testing.T) {
 	ahead := c.s.Plans["w1"]
 	c.s = earlier
 	c.converge("m1")
-	status := NewOutlook(c.s).Summarize(c.o)
+	status := NewDesired(c.s).Summarize(c.o)
 	want(t, "whether the log is behind", status.LogIsBehind(), true)
 	wantText(t, "the worker's error", status.Hosts[1].Error, "sealer-seed recover")
 
 	var err error
 	c.s, err = c.s.Recovered("m1", nil)
 	c.decide()
-	if err != nil || c.s.Plans["w1"].MayFollow(ahead.Stamp, "w1") != nil || NewOutlook(c.s).Summarize(c.o).LogIsBehind() {
+	if err != nil || c.s.Plans["w1"].MayFollow(ahead.Stamp, "w1") != nil || NewDesired(c.s).Summarize(c.o).LogIsBehind() {
 		t.Errorf("after a recovery its plan is %+v: %v", c.s.Plans["w1"].Stamp, err)
 	}
 }

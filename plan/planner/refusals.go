@@ -26,12 +26,12 @@ func conflicts(s plan.Spec) []error {
 			{"address " + h.IP.String(), "list each host once, or set hostOverrides[].internalAddress"},
 			{"node name " + h.NodeName, "rename a host, or set hostOverrides[].nodeName"},
 		} {
-			if twin, ok := seen[key[0]]; ok {
+			if duplicate, ok := seen[key[0]]; ok {
 				remedy := key[1]
-				if twin.Leaves() != h.Leaves() {
+				if duplicate.Leaves() != h.Leaves() {
 					remedy = "if the host was re-imaged, add --replace " + h.Address + "; otherwise remove the old one first"
 				}
-				found = append(found, fmt.Errorf("%s and %s have the same %s; %s", twin.Address, h.Address, key[0], remedy))
+				found = append(found, fmt.Errorf("%s and %s have the same %s; %s", duplicate.Address, h.Address, key[0], remedy))
 				break
 			}
 			seen[key[0]] = h

@@ -8,7 +8,7 @@ import (
 	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
-func (r *rollout) removedNodeTasks() []Task {
+func (r *view) removedNodeTasks() []Task {
 	if len(r.DroppedNodes) == 0 {
 		return nil
 	}
@@ -24,7 +24,7 @@ func (r *rollout) removedNodeTasks() []Task {
 }
 
 // warnOfUnknownNodes finds, among others, the Nodes of hosts that the first release removed while they were off.
-func (r *rollout) warnOfUnknownNodes(status *plan.Status) {
+func (r *view) warnOfUnknownNodes(status *plan.Status) {
 	known := r.Spec.NodeNames()
 	if unknown := slices.DeleteFunc(slices.Collect(maps.Keys(r.o.Nodes)), func(name string) bool { return known[name] }); len(unknown) > 0 {
 		slices.Sort(unknown)

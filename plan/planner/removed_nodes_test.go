@@ -13,7 +13,7 @@ import (
 
 func TestAWorkerCannotRefuseToBeRemoved(t *testing.T) {
 	c := installed(t, testSpec(1, 2))
-	c.edit(func(s *plan.Spec) { s.Hosts[2].Fate = plan.Removed })
+	c.edit(func(s *plan.Spec) { s.Hosts[2].Removal = plan.Removed })
 	for range 20 {
 		c.o.Now = c.o.Now.Add(10 * time.Second)
 		c.converge("m1", "w1")
@@ -33,7 +33,7 @@ func TestTheNodeOfARemovedHostDoesNotComeBack(t *testing.T) {
 	deletes := func() bool {
 		return slices.ContainsFunc(c.decide(), func(task Task) bool { return task.Kind == plan.DeleteDroppedNodes })
 	}
-	c.edit(func(s *plan.Spec) { s.Hosts[2].Fate = plan.Removed })
+	c.edit(func(s *plan.Spec) { s.Hosts[2].Removal = plan.Removed })
 	c.run()
 	want(t, "deleting while it is away", deletes(), false)
 	c.o.Nodes["w2"] = Node{Ready: true}
@@ -48,7 +48,7 @@ func TestTheNodeOfARemovedHostDoesNotComeBack(t *testing.T) {
 func TestStatusNamesNodesOfNoHost(t *testing.T) {
 	c := installed(t, testSpec(1, 1))
 	c.o.Nodes["stranger"] = Node{Ready: true}
-	wantText(t, "the warnings", fmt.Sprint(NewOutlook(c.s).Summarize(c.o).Warnings), "may be given pods: stranger;")
+	wantText(t, "the warnings", fmt.Sprint(NewDesired(c.s).Summarize(c.o).Warnings), "may be given pods: stranger;")
 }
 
 func TestKubeletsCannotReadTheControlPlanesSettings(t *testing.T) {
@@ -65,7 +65,7 @@ func TestTheReviewNamesTheBackupsThatADemotedMasterKeeps(t *testing.T) {
 	committed.Backup.Dir = "/srv/backups"
 	next := committed
 	next.Hosts = slices.Clone(next.Hosts)
-	next.Hosts[2].Fate = plan.Demoted
+	next.Hosts[2].Removal = plan.Demoted
 	review, err := ReviewSpec(committed, next, nil)
 	want(t, "the error", err, nil)
 	wantText(t, "the review", fmt.Sprint(review.Lines()), "leave its backups in /srv/backups")
@@ -74,7 +74,7 @@ func TestTheReviewNamesTheBackupsThatADemotedMasterKeeps(t *testing.T) {
 func TestAWorkerCannotHoldUpAMastersRemoval(t *testing.T) {
 	c := installed(t, testSpec(3, 1))
 	stale := c.o.Reports["w1"].Report
-	c.edit(func(s *plan.Spec) { s.Hosts[2].Fate = plan.Removed })
+	c.edit(func(s *plan.Spec) { s.Hosts[2].Removal = plan.Removed })
 	want(t, "while its proxy may be following", c.run("w1"), "drain-node m3")
 	c.o.Now = c.o.Now.Add(3 * time.Minute)
 	c.converge("m1", "m2", "m3")

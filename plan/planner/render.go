@@ -159,7 +159,7 @@ func (s cluster) kubeletInput(h plan.Host) *plan.KubeletInput {
 	}
 	return &plan.KubeletInput{
 		Config: kubeadm.Kubelet(kubeadmBase(s.Spec), node, settings),
-		Taints: marksFor(s.Spec, h).Taints, Renewal: s.Spec.Renewal, Restored: s.Restored.Generation,
+		Taints: labelsAndTaints(s.Spec, h).Taints, Renewal: s.Spec.Renewal, Restored: s.Restored.Generation,
 	}
 }
 

@@ -17,7 +17,7 @@ func TestRepairsClimbBackOffAndGiveUp(t *testing.T) {
 	for try := 1; try <= fsm.MaxTries; try++ {
 		c.wait(time.Second)
 		step, _ := c.s.Plans["w1"].Step(plan.RestartServices)
-		want(t, "the order", *step.Restart, plan.RestartInput{Serial: uint64(try), Rung: try})
+		want(t, "the order", *step.Restart, plan.RestartInput{Serial: uint64(try), Level: try})
 		c.wait(time.Duration(try)*fsm.SettleTime - time.Second)
 		want(t, "the tries while it settles", c.s.Repairs["w1"].Tries, try)
 	}
@@ -27,7 +27,7 @@ func TestRepairsClimbBackOffAndGiveUp(t *testing.T) {
 	c.commit(fsm.Change{SetPaused: new(false)})
 	c.decide()
 	step, _ := c.s.Plans["w1"].Step(plan.RestartServices)
-	want(t, "the order after resume", *step.Restart, plan.RestartInput{Serial: 4, Rung: 1})
+	want(t, "the order after resume", *step.Restart, plan.RestartInput{Serial: 4, Level: 1})
 	c.o.Nodes["w1"] = Node{Ready: true}
 	c.decide()
 	want(t, "the repair of a well Node", c.s.Repairs["w1"], fsm.Repair{Serial: 4})
@@ -74,9 +74,9 @@ func TestANodeDeletedDuringItsInstallIsRepaired(t *testing.T) {
 
 func TestATryThatAWrongClockDatedHoldsNoSlot(t *testing.T) {
 	c := installed(t, testSpec(1, 3))
-	c.commit(fsm.Change{SetRepair: &fsm.SetRepair{HostID: "w1", Repair: fsm.Repair{Serial: 1, Tries: 1, Rung: 1, Until: c.o.Now.AddDate(1, 0, 0)}}})
+	c.commit(fsm.Change{SetRepair: &fsm.SetRepair{HostID: "w1", Repair: fsm.Repair{Serial: 1, Tries: 1, Level: 1, Until: c.o.Now.AddDate(1, 0, 0)}}})
 	c.o.Nodes["w1"] = Node{}
-	want(t, "the workers under repair", newRollout(NewOutlook(c.s), c.o).workersUnderRepair, 0)
+	want(t, "the workers under repair", newView(NewDesired(c.s), c.o).workersUnderRepair, 0)
 	c.wait(notReadyGrace)
 	want(t, "the tries", c.s.Repairs["w1"].Tries, 2)
 }

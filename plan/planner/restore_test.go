@@ -24,7 +24,7 @@ func TestARestoreIsRefusedWhereAMasterCouldNotFinishIt(t *testing.T) {
 	} {
 		c := installed(t, testSpec(3, 1))
 		test.cause(c)
-		if err := NewOutlook(c.s).Summarize(c.o).MayRestore(c.s.Spec); test.refusal == "" {
+		if err := NewDesired(c.s).Summarize(c.o).MayRestore(c.s.Spec); test.refusal == "" {
 			want(t, "the refusal for "+name, err, nil)
 		} else {
 			wantText(t, "the refusal for "+name, fmt.Sprint(err), test.refusal)

@@ -99,8 +99,8 @@ func ReviewSpec(committed, next plan.Spec, running map[string]Running) (Review, 
 		}
 		switch {
 		case h.Leaves():
-			if before.Fate != h.Fate {
-				host.Changes, review.Disrupts = append(host.Changes, departures[h.Fate]), true
+			if before.Removal != h.Removal {
+				host.Changes, review.Disrupts = append(host.Changes, removalActs[h.Removal]), true
 				if left := committed.BackupsLeftOn(h); left != "" {
 					host.Changes = append(host.Changes, left)
 				}
@@ -119,7 +119,7 @@ func ReviewSpec(committed, next plan.Spec, running map[string]Running) (Review, 
 
 func interrupts(act string) bool { return !strings.HasPrefix(act, "reissue") }
 
-var departures = map[plan.Fate]string{
+var removalActs = map[plan.Removal]string{
 	plan.Removed: "drain, leave the cluster, and remove all that was installed",
 	plan.Demoted: "drain, leave etcd and raft, and remove the control plane with its keys and its copy of etcd's data",
 }
@@ -133,7 +133,7 @@ func masterAddresses(s plan.Spec) (ips []netip.Addr) {
 
 // installedPlan is a host's plan with every barrier open.
 func installedPlan(s plan.Spec, h plan.Host) plan.Plan {
-	return cluster{fsm.State{Spec: s, KubernetesCA: "any", EtcdClusterID: 1, APIOpen: true, Seats: map[string]fsm.Seat{h.ID: {Status: fsm.SeatVoter}}}}.planFor(h, nil)
+	return cluster{fsm.State{Spec: s, KubernetesCA: "any", EtcdClusterID: 1, APIOpen: true, EtcdMembers: map[string]fsm.EtcdMember{h.ID: {Status: fsm.MemberVoter}}}}.planFor(h, nil)
 }
 
 func installActs(committed, next plan.Spec, h plan.Host, member bool) (acts []string) {
@@ -155,7 +155,7 @@ func installActs(committed, next plan.Spec, h plan.Host, member bool) (acts []st
 
 // quietActs lists the changes to a member that need no turn.
 func quietActs(committed, next plan.Spec, before, h plan.Host, otherMasters bool) (acts []string) {
-	was, is := marksFor(committed, before), marksFor(next, h)
+	was, is := labelsAndTaints(committed, before), labelsAndTaints(next, h)
 	for _, act := range []struct {
 		due  bool
 		text string
@@ -219,7 +219,7 @@ func changedSettings(committed, next plan.Spec) []string {
 	hint("plugins change; a host does not run a script again under the same name", committed.Scripts, next.Scripts)
 	hint("Configs change", committed.Configs, next.Configs)
 	hint("what is launched changes", committed.Launch, next.Launch)
-	if agreed := plan.Without(next.Prune, committed.Prune); len(agreed) > 0 {
+	if agreed := plan.ObjectsExcept(next.Prune, committed.Prune); len(agreed) > 0 {
 		changes = append(changes, "delete what addons have left behind: "+plan.NameSome(agreed))
 	}
 	changes = append(changes, Weakenings(committed.Settings, next.Settings)...)

@@ -22,7 +22,7 @@ func TestReviewSpecRefuses(t *testing.T) {
 		"neither keeps nor removes":     func(s *plan.Spec) { s.Hosts = s.Hosts[:1] },
 		"add --replace 192.0.2.2": func(s *plan.Spec) {
 			s.Hosts = append(s.Hosts, s.Hosts[1])
-			s.Hosts[1].ID, s.Hosts[2].Fate = "fresh", plan.Removed
+			s.Hosts[1].ID, s.Hosts[2].Removal = "fresh", plan.Removed
 		},
 		"the role of":               func(s *plan.Spec) { s.Hosts[0].Role, s.Hosts[1].Role = plan.Worker, plan.Master },
 		"the node name of":          func(s *plan.Spec) { s.Hosts[1].NodeName = "other" },

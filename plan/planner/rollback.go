@@ -12,15 +12,15 @@ const failuresBeforeRollback, kubeletFailuresBeforeRollback = 6, 30
 
 func (s cluster) halted() bool { return len(s.Rollbacks) > 0 }
 
-// working gives the way back from the change that a host is about to take. There is none from an upgrade,
+// lastWorking gives the way back from the change that a host is about to take. There is none from an upgrade,
 // or for a host that is in trouble already, since the change may be its fix.
-func (r *rollout) working(h plan.Host) fsm.Working {
+func (r *view) lastWorking(h plan.Host) fsm.LastWorking {
 	held := r.Plans[h.ID]
 	report, _ := r.o.report(h.ID)
-	if r.pending[h.ID].upgrades || report.AppliedGeneration == 0 || report.Failure != nil || !r.nodeWell(h, r.o) || r.o.Kubelets[h.NodeName].Attempts > 0 {
-		return fsm.Working{}
+	if r.pending[h.ID].upgrades || report.AppliedGeneration == 0 || report.Failure != nil || !r.nodeReady(h, r.o) || r.o.Kubelets[h.NodeName].Attempts > 0 {
+		return fsm.LastWorking{}
 	}
-	w := fsm.Working{Core: held.Image.Core}
+	w := fsm.LastWorking{Core: held.Image.Core}
 	for _, rule := range disruptive {
 		if step, planned := held.Step(rule.kind); planned {
 			w.Steps = append(w.Steps, step)
@@ -30,33 +30,33 @@ func (r *rollout) working(h plan.Host) fsm.Working {
 }
 
 // mayRollBack reports whether a host has taken new settings, and the old ones would still fit its programs and data.
-func (r *rollout) mayRollBack(h plan.Host) bool {
-	turn, held := r.Turns[h.ID], r.Plans[h.ID]
+func (r *view) mayRollBack(h plan.Host) bool {
+	slot, held := r.Slots[h.ID], r.Plans[h.ID]
 	_, rolledBack := r.Rollbacks[h.ID]
-	hasWayBack := len(turn.Before.Steps) > 0 && turn.Before.Core == held.Image.Core
-	if turn.Stage != fsm.Changing || !hasWayBack || rolledBack || h.Leaves() || !r.admit(rollBackSettings, h) {
+	hasWayBack := len(slot.Before.Steps) > 0 && slot.Before.Core == held.Image.Core
+	if slot.Stage != fsm.Changing || !hasWayBack || rolledBack || h.Leaves() || !r.admit(rollBackSettings, h) {
 		return false
 	}
 	before := held
-	before.Steps = turn.Before.Steps
+	before.Steps = slot.Before.Steps
 	return running(before).Etcd == running(held).Etcd && len(disruptionOf(before, held).acts) > 0
 }
 
 // failsOnItsSettings reports whether a host's failure is in a step that starts a component, or waits for one.
-func (r *rollout) failsOnItsSettings(h plan.Host) bool {
+func (r *view) failsOnItsSettings(h plan.Host) bool {
 	report, _ := r.o.report(h.ID)
 	components := []plan.StepKind{plan.StartContainerd, plan.WriteControlPlane, plan.StartKubelet, plan.AwaitAPI, plan.ProbeControlPlane}
 	return report.Failure != nil && !report.EtcdLost && report.Stamp == r.Plans[h.ID].Stamp && slices.Contains(components, plan.StepKind(report.Failure.Step))
 }
 
 // hasTriedItsSettings keeps the trouble that earlier settings gave a Node from counting against those that are to mend it.
-func (r *rollout) hasTriedItsSettings(h plan.Host) bool {
+func (r *view) hasTriedItsSettings(h plan.Host) bool {
 	report, _ := r.o.report(h.ID)
 	started := r.o.finished(h.ID, plan.StartKubelet) && (h.Role == plan.Worker || r.o.finished(h.ID, plan.WriteControlPlane))
 	return report.Stamp == r.Plans[h.ID].Stamp && started && report.KubeletStarted.IsZero()
 }
 
-func (r *rollout) rollbackChange() (fsm.RollBack, bool) {
+func (r *view) rollbackChange() (fsm.RollBack, bool) {
 	for _, h := range r.Spec.Hosts {
 		if !r.mayRollBack(h) {
 			continue
@@ -82,7 +82,7 @@ func (r *rollout) rollbackChange() (fsm.RollBack, bool) {
 }
 
 // describeRollback keeps the first cause in view, unless the old settings have a failure of their own.
-func (r *rollout) describeRollback(h plan.Host, status *plan.HostStatus) {
+func (r *view) describeRollback(h plan.Host, status *plan.HostStatus) {
 	rollback := r.Rollbacks[h.ID]
 	report, _ := r.o.report(h.ID)
 	cause := rollback.Cause
@@ -93,7 +93,7 @@ func (r *rollout) describeRollback(h plan.Host, status *plan.HostStatus) {
 		fallthrough
 	case report.Failure != nil && report.Stamp.Generation >= rollback.Generation:
 		status.Error += "\nit had gone back to its old settings, as with the new ones " + cause.String()
-	case r.Turns[h.ID].Stage != "":
+	case r.Slots[h.ID].Stage != "":
 		status.Rollback, status.Activity, status.Failure = plan.RollbackPending, "rolling back", &cause
 		status.Error = "it goes back to its old settings, as with the new ones " + cause.String()
 	default:

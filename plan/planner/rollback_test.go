@@ -48,10 +48,10 @@ func TestAHostGoesBackFromSettingsThatFailAndTheRolloutHalts(t *testing.T) {
 	for masters, first := range map[int]string{1: "m1", 3: "m2"} {
 		c := rolledBack(t, masters, first)
 		want(t, "the hosts with the good flag", len(c.kubeletFlags("good")), masters+2)
-		want(t, "the turns", len(c.s.Turns), 0)
+		want(t, "the turns", len(c.s.Slots), 0)
 		want(t, "the stage", c.status(first).Rollback, plan.RollbackDone)
 		wantText(t, "the error", c.status(first).Error, "back on its old settings", "the component's own error")
-		want(t, "ready", NewOutlook(c.s).Summarize(c.o).Ready, false)
+		want(t, "ready", NewDesired(c.s).Summarize(c.o).Ready, false)
 	}
 }
 
@@ -67,7 +67,7 @@ func TestWhatEndsAHaltedRollout(t *testing.T) {
 		c := rolledBack(t, 1, "m1")
 		test.act(c)
 		want(t, "the rollout after "+name, c.run(), test.story)
-		want(t, "ready after "+name, NewOutlook(c.s).Summarize(c.o).Ready, true)
+		want(t, "ready after "+name, NewDesired(c.s).Summarize(c.o).Ready, true)
 	}
 	c := rolledBack(t, 1, "m1")
 	c.edit(func(s *plan.Spec) { s.Hosts = testSpec(1, 3).Hosts })
@@ -114,14 +114,14 @@ func TestWhatIsNeverRolledBack(t *testing.T) {
 	} {
 		c := installed(t, testSpec(1, 0))
 		change(c)
-		if c.run("m1"); c.s.Turns["m1"].Stage != fsm.Changing {
+		if c.run("m1"); c.s.Slots["m1"].Stage != fsm.Changing {
 			// The API is down, so the test stands in for the tasks.
 			c.finish(Task{Kind: plan.BackUp, Digest: c.s.Spec.Image.Core})
 			c.commit(c.s.Advance("m1", fsm.Drained))
 			c.decide()
 		}
 		c.failIn("m1", plan.AwaitAPI, 100)
-		want(t, "the turn in "+name, c.s.Turns["m1"].Stage, fsm.Changing)
+		want(t, "the turn in "+name, c.s.Slots["m1"].Stage, fsm.Changing)
 		want(t, "the rollbacks of "+name, len(c.s.Rollbacks), 0)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
-// turnChange advances a rollout slot, or else hands one out, or else gives a broken master its fix without one.
-func (r *rollout) turnChange() (fsm.Change, bool) {
+// slotChange advances a rollout slot, or else hands one out, or else gives a broken master its fix without one.
+func (r *view) slotChange() (fsm.Change, bool) {
 	for _, h := range r.Spec.Hosts {
 		if change, ok := r.advanceSlot(h); ok {
 			return change, true
@@ -17,7 +17,7 @@ func (r *rollout) turnChange() (fsm.Change, bool) {
 	// The leader comes last, which spares elections.
 	for _, leader := range []bool{false, true} {
 		for _, h := range r.Spec.Hosts {
-			if leader != (h.ID == r.o.Leader) || r.Turns[h.ID].Stage != "" {
+			if leader != (h.ID == r.o.Leader) || r.Slots[h.ID].Stage != "" {
 				continue
 			}
 			if change, ok := r.grantSlot(h); ok {
@@ -31,27 +31,27 @@ func (r *rollout) turnChange() (fsm.Change, bool) {
 	return fsm.Change{}, false
 }
 
-func (r *rollout) advanceSlot(h plan.Host) (fsm.Change, bool) {
-	turn := r.Turns[h.ID]
-	if turn.Stage == "" {
+func (r *view) advanceSlot(h plan.Host) (fsm.Change, bool) {
+	slot := r.Slots[h.ID]
+	if slot.Stage == "" {
 		return fsm.Change{}, false
 	}
 	nextStage := r.nextUpdateStage
 	if h.Leaves() {
-		nextStage = r.nextDepartureStage
+		nextStage = r.nextRemovalStage
 	}
-	next := nextStage(h, turn)
+	next := nextStage(h, slot)
 	change := r.Advance(h.ID, next)
 	if next == fsm.Detaching && r.o.serves(h.ID) {
-		change.SetTurn.Turn.Sound = true
+		change.SetSlot.Slot.WasServing = true
 	}
 	if next == fsm.Detaching || next == fsm.Clearing {
-		change.SetTurn.Turn.Deadline = r.o.Now.Add(departurePatience)
+		change.SetSlot.Slot.Deadline = r.o.Now.Add(removalTimeout)
 	}
-	return change, next != turn.Stage
+	return change, next != slot.Stage
 }
 
-func (r *rollout) grantSlot(h plan.Host) (fsm.Change, bool) {
+func (r *view) grantSlot(h plan.Host) (fsm.Change, bool) {
 	if h.Leaves() {
 		return r.Advance(h.ID, fsm.Draining), r.admit(removeHost, h)
 	}
@@ -59,45 +59,45 @@ func (r *rollout) grantSlot(h plan.Host) (fsm.Change, bool) {
 		return fsm.Change{}, false
 	}
 	first := fsm.Changing
-	if r.pending[h.ID].empties {
+	if r.pending[h.ID].drains {
 		first = fsm.Draining
 	}
 	change := r.Advance(h.ID, first)
-	change.SetTurn.Turn.Before = r.working(h)
+	change.SetSlot.Slot.Before = r.lastWorking(h)
 	return change, true
 }
 
 // nextUpdateStage gives the empty stage when the host is to give up its slot.
-func (r *rollout) nextUpdateStage(h plan.Host, turn fsm.Turn) fsm.Stage {
+func (r *view) nextUpdateStage(h plan.Host, slot fsm.Slot) fsm.Stage {
 	held := r.Plans[h.ID]
 	report, _ := r.o.report(h.ID)
 	if rollback, rolledBack := r.Rollbacks[h.ID]; rolledBack {
 		if held.Stamp.Generation >= rollback.Generation && r.o.converged(held) && r.backInService(h) {
 			return ""
 		}
-		return turn.Stage
+		return slot.Stage
 	}
 	calledOff := !r.needsSlot(h) || r.halted()
 	// A newer spec may need a drain. That gives up the slot, so the change under way ends first, unless it fails and needs the newer one.
-	needsLateDrain := r.pending[h.ID].empties && !turn.Emptied && (r.o.converged(held) || report.Failure != nil)
+	needsLateDrain := r.pending[h.ID].drains && !slot.WasDrained && (r.o.converged(held) || report.Failure != nil)
 	finished := !r.needsSlot(h) && held.Awaits == "" && r.o.converged(held) && r.backInService(h)
 	switch {
-	case turn.Stage != fsm.Changing && calledOff:
+	case slot.Stage != fsm.Changing && calledOff:
 		return ""
-	case turn.Stage == fsm.Draining && r.o.nodeMissing(h):
+	case slot.Stage == fsm.Draining && r.o.nodeMissing(h):
 		return fsm.Drained
-	case turn.Stage == fsm.Drained && r.admit(updateAfterDrain, h):
+	case slot.Stage == fsm.Drained && r.admit(updateAfterDrain, h):
 		return fsm.Changing
-	case turn.Stage == fsm.Changing && needsLateDrain:
+	case slot.Stage == fsm.Changing && needsLateDrain:
 		return fsm.Draining
-	case turn.Stage == fsm.Changing && finished:
+	case slot.Stage == fsm.Changing && finished:
 		return ""
 	}
-	return turn.Stage
+	return slot.Stage
 }
 
 // rolloutTasks empties the Nodes whose turn has begun, and gives back those whose turn is over.
-func (r *rollout) rolloutTasks() (tasks []Task) {
+func (r *view) rolloutTasks() (tasks []Task) {
 	upgrading := false
 	for _, h := range r.Spec.Hosts {
 		upgrading = upgrading || r.pending[h.ID].upgrades
@@ -106,14 +106,14 @@ func (r *rollout) rolloutTasks() (tasks []Task) {
 			continue
 		}
 		switch {
-		case r.Turns[h.ID].Stage == fsm.Draining:
+		case r.Slots[h.ID].Stage == fsm.Draining:
 			drain := r.Spec.Upgrade.Drain
 			drain.Enabled = drain.Enabled || h.Leaves()
 			tasks = append(tasks, Task{Kind: plan.DrainNode, Host: h, Drain: drain})
 		// Pods from one host that is removed are not to land on the next.
-		case h.Fate == plan.Removed && !node.Cordoned && len(r.arriving) == 0 && r.Turns[h.ID].Stage != fsm.Clearing:
+		case h.Removal == plan.Removed && !node.Cordoned && len(r.arriving) == 0 && r.Slots[h.ID].Stage != fsm.Clearing:
 			tasks = append(tasks, Task{Kind: plan.CordonNode, Host: h})
-		case node.Cordoned && r.Turns[h.ID].Stage == "" && h.Fate != plan.Removed:
+		case node.Cordoned && r.Slots[h.ID].Stage == "" && h.Removal != plan.Removed:
 			tasks = append(tasks, Task{Kind: plan.UncordonNode, Host: h})
 		}
 	}
@@ -124,9 +124,9 @@ func (r *rollout) rolloutTasks() (tasks []Task) {
 }
 
 // imageIsEverywhere reports whether all hosts that answer run the programs of the spec's image.
-func (r *rollout) imageIsEverywhere() bool {
+func (r *view) imageIsEverywhere() bool {
 	return r.AddonImage.Core == r.Spec.Image.Core || !slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool {
-		behind := r.Plans[h.ID].Image.Core != r.Spec.Image.Core || r.Turns[h.ID].Stage != ""
-		return behind && (h.Role == plan.Master || !r.o.silent(h.ID))
+		behind := r.Plans[h.ID].Image.Core != r.Spec.Image.Core || r.Slots[h.ID].Stage != ""
+		return behind && (h.Role == plan.Master || !r.o.unreachable(h.ID))
 	})
 }

@@ -20,7 +20,7 @@ func TestAnUpgradeGoesMastersFirstAndWorkersInBatches(t *testing.T) {
 	c.edit(func(s *plan.Spec) { upgrade(s); s.Upgrade.MaxUnavailableWorker = "50%" })
 	want(t, "the upgrade", c.run(), "back-up, drain-node m2, m2, drain-node m1, m1, drain-node w1, drain-node w2, w1+w2, drain-node w3, drain-node w4, w3+w4")
 	want(t, "the addons' version", c.s.AddonImage.Kubernetes, "v1.35.0")
-	want(t, "ready", NewOutlook(c.s).Summarize(c.o).Ready, true)
+	want(t, "ready", NewDesired(c.s).Summarize(c.o).Ready, true)
 }
 
 func TestNewChartsAloneDisruptNothing(t *testing.T) {
@@ -57,7 +57,7 @@ func TestAStuckDrainStopsTheRolloutUntilItIsCalledOff(t *testing.T) {
 	want(t, "the refusal of going back", err, nil)
 	c.edit(func(s *plan.Spec) { s.Image = old })
 	want(t, "going back", c.run(), "")
-	want(t, "the turns", len(c.s.Turns), 0)
+	want(t, "the turns", len(c.s.Slots), 0)
 }
 
 func TestWorkersThatAreDownUseUpTheBudget(t *testing.T) {
@@ -66,7 +66,7 @@ func TestWorkersThatAreDownUseUpTheBudget(t *testing.T) {
 	c.o.Nodes["w2"] = Node{}
 	c.edit(upgrade)
 	want(t, "the upgrade", c.run(), "back-up, drain-node m1, m1")
-	want(t, "the reason", NewOutlook(c.s).Summarize(c.o).Hosts[1].Activity, "waiting for workers that are down: 1, and upgrade.maxUnavailableWorker allows 1")
+	want(t, "the reason", NewDesired(c.s).Summarize(c.o).Hosts[1].Activity, "waiting for workers that are down: 1, and upgrade.maxUnavailableWorker allows 1")
 }
 
 func TestAHostAddedDuringAnUpgradeStartsOnTheOldImage(t *testing.T) {
@@ -76,7 +76,7 @@ func TestAHostAddedDuringAnUpgradeStartsOnTheOldImage(t *testing.T) {
 	want(t, "its version", c.s.Plans["w1"].Image.Kubernetes, "v1.34.3")
 }
 
-func TestAWorkerInItsTurnTakesNoImageBeforeTheMasters(t *testing.T) {
+func TestAWorkerInItsSlotTakesNoImageBeforeTheMasters(t *testing.T) {
 	c := installed(t, testSpec(1, 1))
 	c.edit(upgrade)
 	c.run("drain-node w1")
@@ -97,13 +97,13 @@ func TestAnUpgradeWaitsForTheChangeUnderWay(t *testing.T) {
 	c.edit(upgrade)
 	c.hear("m2", plan.Report{Stamp: c.s.Plans["m2"].Stamp, AppliedGeneration: 1})
 	c.decide()
-	want(t, "its turn meanwhile", c.s.Turns["m2"].Stage, fsm.Changing)
+	want(t, "its turn meanwhile", c.s.Slots["m2"].Stage, fsm.Changing)
 	c.converge("m2")
 	c.decide()
-	want(t, "its turn afterwards", c.s.Turns["m2"].Stage, fsm.Draining)
+	want(t, "its turn afterwards", c.s.Slots["m2"].Stage, fsm.Draining)
 }
 
-func TestAnUpgradeThatComesInATurnWaitsForItsBackup(t *testing.T) {
+func TestAnUpgradeThatComesInASlotWaitsForItsBackup(t *testing.T) {
 	c := installed(t, testSpec(1, 0))
 	c.setKubeletFlag("new")
 	c.decide()
@@ -113,14 +113,14 @@ func TestAnUpgradeThatComesInATurnWaitsForItsBackup(t *testing.T) {
 	want(t, "the rest", c.run(), "back-up, m1")
 }
 
-func TestAutomaticTurnsKeepToTheWindow(t *testing.T) {
+func TestAutomaticSlotsKeepToTheWindow(t *testing.T) {
 	c := installed(t, testSpec(1, 0))
 	spec := c.s.Spec
 	upgrade(&spec)
 	c.commit(fsm.Change{SetSpec: &fsm.SetSpec{Spec: spec, Seen: c.s.Stamp.Generation, Automatic: true}})
 	c.o.WindowClosed = true
 	want(t, "outside the window", c.run(), "back-up")
-	want(t, "ready", NewOutlook(c.s).Summarize(c.o).Ready, true)
+	want(t, "ready", NewDesired(c.s).Summarize(c.o).Ready, true)
 	c.o.WindowClosed = false
 	want(t, "inside it", c.run(), "drain-node m1, m1")
 }
@@ -202,7 +202,7 @@ func TestASoleBrokenMasterTakesTheFixThatComesWithAnUpgrade(t *testing.T) {
 
 func TestALeavingMasterTakesTheFixThatTheQuorumNeeds(t *testing.T) {
 	c := installed(t, testSpec(2, 0))
-	c.edit(func(s *plan.Spec) { s.Hosts[1].Fate = plan.Removed })
+	c.edit(func(s *plan.Spec) { s.Hosts[1].Removal = plan.Removed })
 	c.setKubeletFlag("mended")
 	c.awaitAPIInVain("m1", "m2")
 	want(t, "the hosts with the fix, while no API server runs", fmt.Sprint(c.kubeletFlags("mended")), "[m1 m2]")
@@ -214,7 +214,7 @@ func TestAKubeletThatCrashesTakesItsFixWhileAnotherMasterIsDown(t *testing.T) {
 	c.failIn("m2", plan.StartKubelet, 1)
 	c.setAPIFlag("new")
 	c.setKubeletFlag("mended")
-	c.edit(func(s *plan.Spec) { s.Hosts[1].Fate = plan.Demoted })
+	c.edit(func(s *plan.Spec) { s.Hosts[1].Removal = plan.Demoted })
 	c.o.Nodes = nil
 	c.decide()
 	c.failIn("m2", plan.StartKubelet, failuresBeforeRollback)

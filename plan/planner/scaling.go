@@ -23,8 +23,8 @@ type Demand struct {
 	DisksAtRisk map[string]string
 }
 
-// Lasting is, by agent ID, since when the workers have been dead or spare.
-type Lasting struct{ Dead, Spare map[string]time.Time }
+// WorkersSince is, by agent ID, since when the workers have been dead or spare.
+type WorkersSince struct{ Dead, Spare map[string]time.Time }
 
 // Scaling is what the leader is to do about its workers.
 type Scaling struct {
@@ -35,24 +35,24 @@ type Scaling struct {
 	Host string
 	// KeepDisks means that Host is dead, and that the changes may be committed only once its data disks are sure to outlive it.
 	KeepDisks bool
-	// Lasting is for the next decision.
-	Lasting Lasting
+	// Since is for the next decision.
+	Since WorkersSince
 }
 
 // DecideScaling changes one thing at a time. o.Nodes must be known.
-func (k *Outlook) DecideScaling(o Observed, demand Demand, before Lasting) Scaling {
-	r, cloud := newRollout(k, o), k.state.Spec.Cloud
+func (k *Desired) DecideScaling(o Observed, demand Demand, before WorkersSince) Scaling {
+	r, cloud := newView(k, o), k.state.Spec.Cloud
 	r.demand = demand
-	d := Scaling{Lasting: Lasting{Dead: map[string]time.Time{}, Spare: map[string]time.Time{}}}
+	d := Scaling{Since: WorkersSince{Dead: map[string]time.Time{}, Spare: map[string]time.Time{}}}
 	var workers []plan.Host
 	for _, h := range r.Spec.Hosts {
 		switch {
 		case h.Role != plan.Worker || h.Leaves():
 			continue
 		case r.dead(h):
-			d.Lasting.Dead[h.ID] = cmp.Or(before.Dead[h.ID], o.Now)
+			d.Since.Dead[h.ID] = cmp.Or(before.Dead[h.ID], o.Now)
 		case slices.Contains(demand.Spare, h.NodeName) && demand.Missing == 0:
-			d.Lasting.Spare[h.ID] = cmp.Or(before.Spare[h.ID], o.Now)
+			d.Since.Spare[h.ID] = cmp.Or(before.Spare[h.ID], o.Now)
 		}
 		workers = append(workers, h)
 	}
@@ -70,15 +70,15 @@ func (k *Outlook) DecideScaling(o Observed, demand Demand, before Lasting) Scali
 		wanted, d.Reason = cloud.Scale.Min, fmt.Sprintf("the cluster is to have %d", cloud.Scale.Min)
 	}
 	if wanted > len(workers) {
-		r.recruit(&d, wanted-len(workers))
+		r.addWorkers(&d, wanted-len(workers))
 		return d
 	}
 	for _, h := range slices.Backward(workers) {
-		since, spare := d.Lasting.Spare[h.ID]
+		since, spare := d.Since.Spare[h.ID]
 		idle := spare && cloud.Scale.IdleAfter > 0 && o.Now.Sub(since) >= cloud.Scale.IdleAfter
-		aboveMinimum := len(workers)-len(d.Lasting.Dead) > cloud.Scale.Min
+		aboveMinimum := len(workers)-len(d.Since.Dead) > cloud.Scale.Min
 		if idle && aboveMinimum && r.admit(removeIdleWorker, h) {
-			d.Changes, d.Host, d.Reason = r.withFate(h, plan.Removed), h.Address, "remove "+h.Address+", which has long been idle"
+			d.Changes, d.Host, d.Reason = r.withRemoval(h, plan.Removed), h.Address, "remove "+h.Address+", which has long been idle"
 			break
 		}
 	}
@@ -86,11 +86,11 @@ func (k *Outlook) DecideScaling(o Observed, demand Demand, before Lasting) Scali
 }
 
 // settleScaling reports whether earlier work is still under way, and ends what is over.
-func (r *rollout) settleScaling(d *Scaling) (busy bool) {
-	for _, name := range slices.Sorted(maps.Keys(r.Recruits)) {
-		ready, expired := r.o.Nodes[name].Ready && r.Spec.HasAddress(name), r.o.Now.After(r.Recruits[name].Expires)
+func (r *view) settleScaling(d *Scaling) (busy bool) {
+	for _, name := range slices.Sorted(maps.Keys(r.PendingInstances)) {
+		ready, expired := r.o.Nodes[name].Ready && r.Spec.HasAddress(name), r.o.Now.After(r.PendingInstances[name].Expires)
 		if ready || expired {
-			d.Changes, d.Reason = []fsm.Change{{SetRecruit: &fsm.SetRecruit{Name: name}}}, name+" is Ready"
+			d.Changes, d.Reason = []fsm.Change{{SetPendingInstance: &fsm.SetPendingInstance{Name: name}}}, name+" is Ready"
 			if !ready {
 				d.Reason = name + " was not Ready in time"
 			}
@@ -99,29 +99,29 @@ func (r *rollout) settleScaling(d *Scaling) (busy bool) {
 	}
 	for _, h := range r.Spec.Hosts {
 		stuck := r.o.TaskFailure != nil && r.o.TaskFailure.Step == Task{Kind: plan.DrainNode, Host: h}.String()
-		if h.Retires && r.Turns[h.ID].Stage == fsm.Draining && stuck {
-			d.Changes, d.Host, d.Reason = r.withFate(h, ""), h.Address, "keep "+h.Address+", which does not drain"
+		if h.Retires && r.Slots[h.ID].Stage == fsm.Draining && stuck {
+			d.Changes, d.Host, d.Reason = r.withRemoval(h, ""), h.Address, "keep "+h.Address+", which does not drain"
 			return true
 		}
 		busy = busy || h.Leaves()
 	}
-	return busy || len(r.Recruits) > 0 || len(r.arriving) > 0
+	return busy || len(r.PendingInstances) > 0 || len(r.arriving) > 0
 }
 
 // retireDead stops when much has failed at once, and never deletes a disk that a volume is on.
-func (r *rollout) retireDead(d *Scaling, workers []plan.Host) bool {
+func (r *view) retireDead(d *Scaling, workers []plan.Host) bool {
 	for _, h := range workers {
-		since, dead := d.Lasting.Dead[h.ID]
+		since, dead := d.Since.Dead[h.ID]
 		if !dead || r.o.Now.Sub(since) < r.Spec.Cloud.ReplaceAfter {
 			continue
 		}
-		switch count, why := len(d.Lasting.Dead), r.obstacleTo(replaceDeadWorker, h); {
+		switch count, why := len(d.Since.Dead), r.obstacleTo(replaceDeadWorker, h); {
 		case count > 1 && 2*count > len(workers):
 			d.Warning = fmt.Sprintf("%d of %d workers are dead, so none is replaced", count, len(workers))
 		case why != noObstacle:
 			d.Warning = h.Address + " is dead, and is not replaced as " + string(why)
 		default:
-			d.Changes, d.Host, d.Reason = r.withFate(h, plan.Removed), h.Address, "replace "+h.Address+", which stays dead"
+			d.Changes, d.Host, d.Reason = r.withRemoval(h, plan.Removed), h.Address, "replace "+h.Address+", which stays dead"
 			d.KeepDisks = true
 			return true
 		}
@@ -129,23 +129,23 @@ func (r *rollout) retireDead(d *Scaling, workers []plan.Host) bool {
 	return false
 }
 
-// recruit gives each name the generation, so that no host has had it.
-func (r *rollout) recruit(d *Scaling, count int) {
+// addWorkers gives each name the generation, so that no host has had it.
+func (r *view) addWorkers(d *Scaling, count int) {
 	taken := map[int]bool{}
 	for _, h := range r.Spec.Hosts {
-		if slot, ok := plan.SlotOf(r.Spec.Name, h.Address); ok && slot.Role == plan.Worker {
+		if slot, ok := plan.ParseInstanceName(r.Spec.Name, h.Address); ok && slot.Role == plan.Worker {
 			taken[slot.Number] = true
 		}
 	}
 	for number := 1; len(d.Changes) < count; number++ {
-		if name := (plan.Slot{plan.Worker, number, int(r.Stamp.Generation)}).Name(r.Spec.Name); !taken[number] && !slices.Contains(r.Retired, name) {
-			d.Changes = append(d.Changes, fsm.Change{SetRecruit: &fsm.SetRecruit{Name: name, Recruit: fsm.Recruit{Expires: r.o.Now.Add(fsm.RecruitLifetime).UTC()}}})
+		if name := (plan.InstanceName{plan.Worker, number, int(r.Stamp.Generation)}).In(r.Spec.Name); !taken[number] && !slices.Contains(r.Retired, name) {
+			d.Changes = append(d.Changes, fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: fsm.PendingInstance{Expires: r.o.Now.Add(fsm.JoinTimeout).UTC()}}})
 		}
 	}
 	d.Reason = fmt.Sprintf("add %d worker(s), as %s", count, d.Reason)
 }
 
-func (r *rollout) withFate(h plan.Host, fate plan.Fate) []fsm.Change {
-	h.Fate, h.Retires = fate, fate != ""
+func (r *view) withRemoval(h plan.Host, removal plan.Removal) []fsm.Change {
+	h.Removal, h.Retires = removal, removal != ""
 	return []fsm.Change{r.WithHost(h)}
 }

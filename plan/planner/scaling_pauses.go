@@ -12,15 +12,15 @@ func PauseChange(state fsm.State, o Observed) (_ fsm.Change, due bool) {
 	s := cluster{state}
 	var ids []string
 	for _, h := range s.Spec.Hosts {
-		if h.Role == plan.Worker && s.pausedWhenLastHeard(h, o) {
+		if h.Role == plan.Worker && s.pausedAtLastReport(h, o) {
 			ids = append(ids, h.ID)
 		}
 	}
 	return fsm.Change{SetPausedWorkers: &fsm.SetPausedWorkers{IDs: ids}}, !slices.Equal(ids, s.PausedWorkers)
 }
 
-func (s cluster) pausedWhenLastHeard(h plan.Host, o Observed) bool {
-	if last, heard := o.Reports[h.ID]; heard {
+func (s cluster) pausedAtLastReport(h plan.Host, o Observed) bool {
+	if last, reported := o.Reports[h.ID]; reported {
 		return last.Report.Paused
 	}
 	return slices.Contains(s.PausedWorkers, h.ID)

@@ -12,12 +12,12 @@ import (
 func (s cluster) awaitsDeletion(h plan.Host) bool {
 	// An instance that was lost may have been made again under its name.
 	successor := func(other plan.Host) bool { return other.ID != h.ID && other.Address == h.Address }
-	return h.Retires && s.Spec.Cloud.RAMRole != "" && !s.Turns[h.ID].InstanceGone && !slices.ContainsFunc(s.Spec.Hosts, successor)
+	return h.Retires && s.Spec.Cloud.RAMRole != "" && !s.Slots[h.ID].InstanceGone && !slices.ContainsFunc(s.Spec.Hosts, successor)
 }
 
 // InstancesToDelete lists the retiring workers whose departure waits for that.
-func (k *Outlook) InstancesToDelete(o Observed) (hosts []plan.Host) {
-	r := newRollout(k, o)
+func (k *Desired) InstancesToDelete(o Observed) (hosts []plan.Host) {
+	r := newView(k, o)
 	for _, h := range r.Spec.Hosts {
 		if r.awaitsDeletion(h) && r.cleared(h) && !r.Paused {
 			hosts = append(hosts, h)

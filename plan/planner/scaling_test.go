@@ -15,22 +15,22 @@ import (
 // cloudScene has three workers, and may have from two to four.
 type cloudScene struct {
 	*scene
-	lasting Lasting
+	lasting WorkersSince
 }
 
 func inCloud(t *testing.T) *cloudScene {
 	spec := testSpec(1, 3)
 	spec.Cloud = plan.Cloud{RAMRole: "r", ReplaceAfter: time.Minute, Scale: plan.Scale{Min: 2, Max: 4, IdleAfter: time.Minute}}
 	for i := range spec.Hosts[1:] {
-		spec.Hosts[i+1].Address = plan.Slot{Role: plan.Worker, Number: i + 1}.Name("test")
+		spec.Hosts[i+1].Address = plan.InstanceName{Role: plan.Worker, Number: i + 1}.In("test")
 	}
 	return &cloudScene{scene: installed(t, spec)}
 }
 
 // scale gives the reason for the changes that it commits, or else the warning.
 func (c *cloudScene) scale(demand Demand) string {
-	d := NewOutlook(c.s).DecideScaling(c.o, demand, c.lasting)
-	c.lasting = d.Lasting
+	d := NewDesired(c.s).DecideScaling(c.o, demand, c.lasting)
+	c.lasting = d.Since
 	for _, change := range d.Changes {
 		c.commit(change)
 	}
@@ -54,14 +54,14 @@ func TestTheLeaderAddsWorkersUpToTheLimit(t *testing.T) {
 	want(t, "while it comes", c.scale(Demand{Missing: 5}), "")
 
 	const name = "test-node-4-r1"
-	recruit := c.s.Recruits[name]
-	recruit.Key = "first"
-	c.commit(fsm.Change{SetRecruit: &fsm.SetRecruit{name, recruit}})
-	recruit.Key = "second"
-	_, err := c.s.Apply(fsm.Change{SetRecruit: &fsm.SetRecruit{name, recruit}})
+	pendingInstance := c.s.PendingInstances[name]
+	pendingInstance.Key = "first"
+	c.commit(fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{name, pendingInstance}})
+	pendingInstance.Key = "second"
+	_, err := c.s.Apply(fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{name, pendingInstance}})
 	want(t, "a second agent is refused", errors.Is(err, fsm.ErrStale), true)
 
-	c.wait(fsm.RecruitLifetime + time.Second)
+	c.wait(fsm.JoinTimeout + time.Second)
 	want(t, "it never comes", c.scale(Demand{}), name+" was not Ready in time")
 	want(t, "retired", fmt.Sprint(c.s.Retired), "["+name+"]")
 	_, err = c.s.Apply(c.s.WithHost(plan.Host{ID: "late", Role: plan.Worker, Address: name}))
@@ -123,7 +123,7 @@ func TestADeadWorkerWhoseDisksCannotBeKeptStaysAndHoldsUpNoOther(t *testing.T) {
 	c.kill("w1")
 	c.scale(Demand{})
 	c.wait(time.Minute)
-	want(t, "its disks are to be kept first", NewOutlook(c.s).DecideScaling(c.o, Demand{}, c.lasting).KeepDisks, true)
+	want(t, "its disks are to be kept first", NewDesired(c.s).DecideScaling(c.o, Demand{}, c.lasting).KeepDisks, true)
 	refused := Demand{DisksAtRisk: map[string]string{"test-node-1": "Forbidden"}}
 	want(t, "the warning", c.scale(refused), "test-node-1 is dead, and is not replaced as its data disks cannot be kept: Forbidden")
 	refused.Missing = 1
@@ -143,24 +143,24 @@ func replacing(t *testing.T) *cloudScene {
 func TestTheInstanceGoesBeforeItsNode(t *testing.T) {
 	c := replacing(t)
 	want(t, "the tasks while the instance may run", c.run(), "")
-	due := NewOutlook(c.s).InstancesToDelete(c.o)
+	due := NewDesired(c.s).InstancesToDelete(c.o)
 	if len(due) != 1 || due[0].ID != "w1" {
 		t.Fatalf("the instances to delete are %v", due)
 	}
 	c.commit(c.s.InstanceIsGone("w1"))
 	want(t, "the tasks once it is gone", c.run(), "delete-node w1")
 	want(t, "the hosts", len(c.s.Spec.Hosts), 3)
-	want(t, "the instances still to delete", len(c.s.Retired)+len(NewOutlook(c.s).InstancesToDelete(c.o)), 0)
+	want(t, "the instances still to delete", len(c.s.Retired)+len(NewDesired(c.s).InstancesToDelete(c.o)), 0)
 }
 
 func TestNoInstanceIsDeletedWhileItsHostIsHeardOrTheClusterPaused(t *testing.T) {
 	c := replacing(t)
 	c.run()
 	c.hear("w1", plan.Report{})
-	want(t, "while it reports", len(NewOutlook(c.s).InstancesToDelete(c.o)), 0)
+	want(t, "while it reports", len(NewDesired(c.s).InstancesToDelete(c.o)), 0)
 	c.kill("w1")
 	c.commit(fsm.Change{SetPaused: new(true)})
-	want(t, "while paused", len(NewOutlook(c.s).InstancesToDelete(c.o)), 0)
+	want(t, "while paused", len(NewDesired(c.s).InstancesToDelete(c.o)), 0)
 }
 
 func TestAWorkerLeavesWithoutItsInstanceOnceTheRoleIsGone(t *testing.T) {
@@ -173,7 +173,7 @@ func TestAnInstanceThatWasMadeAgainUnderItsNameStays(t *testing.T) {
 	c := replacing(t)
 	c.commit(c.s.WithHost(plan.Host{ID: "again", Role: plan.Worker, Address: "test-node-1", NodeName: "again"}))
 	want(t, "the tasks", c.run(), "delete-node w1")
-	want(t, "the instances to delete", len(c.s.Retired)+len(NewOutlook(c.s).InstancesToDelete(c.o)), 0)
+	want(t, "the instances to delete", len(c.s.Retired)+len(NewDesired(c.s).InstancesToDelete(c.o)), 0)
 }
 
 func TestAWorkersPauseOutlivesTheLeader(t *testing.T) {
@@ -186,7 +186,7 @@ func TestAWorkersPauseOutlivesTheLeader(t *testing.T) {
 			}
 			c.kill("w1")
 		}
-		c.lasting = Lasting{}
+		c.lasting = WorkersSince{}
 		c.scale(Demand{})
 		c.wait(time.Minute)
 		return c.scale(Demand{})

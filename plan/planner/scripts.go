@@ -11,7 +11,7 @@ import (
 )
 
 func picks(s plan.Spec, sel plan.Selector, h plan.Host) bool {
-	own := labels.Set(values.With(marksFor(s, h).Labels, "kubernetes.io/hostname", h.NodeName))
+	own := labels.Set(values.With(labelsAndTaints(s, h).Labels, "kubernetes.io/hostname", h.NodeName))
 	if h.Role == plan.Master {
 		own[plan.RoleLabel+string(plan.Master)] = ""
 	}
@@ -44,7 +44,7 @@ func scriptSteps(s plan.Spec, h plan.Host) map[plan.StepKind][]plan.Step {
 				steps[a.Step] = []plan.Step{{Kind: a.Step, Scripts: &plan.ScriptsInput{Dir: plan.RootfsDir(s.Name), Env: env}}}
 			}
 			input := steps[a.Step][0].Scripts
-			input.Runs = append(input.Runs, plan.ScriptRun{Key: key, Text: script.Text, Occasion: a.Occasion})
+			input.Runs = append(input.Runs, plan.ScriptRun{Key: key, Text: script.Text, Trigger: a.Trigger})
 		}
 	}
 	return steps
@@ -53,7 +53,7 @@ func scriptSteps(s plan.Spec, h plan.Host) map[plan.StepKind][]plan.Step {
 // whyNotFor says why an action does not come to a host, if it does not.
 func whyNotFor(s plan.Spec, a plan.Action, h plan.Host) string {
 	switch {
-	case a.Founders && h.Joined > 0:
+	case a.InitialMembers && h.Joined > 0:
 		return "it comes only to the hosts that founded the cluster"
 	case a.Joiners && h.Joined == 0:
 		return "it comes only to hosts that join later"
@@ -90,12 +90,12 @@ func (s cluster) mayRunLastScripts(h plan.Host) bool {
 }
 
 // hostsReadyForCommands reports whether every host that answers is installed, with the scripts that come before commands.
-func (r *rollout) hostsReadyForCommands() bool {
+func (r *view) hostsReadyForCommands() bool {
 	return !slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool {
 		report, _ := r.o.report(h.ID)
 		_, scripted := r.Plans[h.ID].Step(plan.RunNodeScripts)
 		behind := report.AppliedGeneration == 0 && report.Failure == nil || scripted && !r.o.finished(h.ID, plan.RunNodeScripts)
-		return behind && !h.Leaves() && !r.o.silent(h.ID)
+		return behind && !h.Leaves() && !r.o.unreachable(h.ID)
 	})
 }
 
@@ -106,7 +106,7 @@ func scriptActs(committed, next plan.Spec, before, h plan.Host) (acts []string) 
 		for _, step := range has[kind] {
 			for _, run := range step.Scripts.Runs {
 				known := len(had[kind]) > 0 && slices.ContainsFunc(had[kind][0].Scripts.Runs, func(r plan.ScriptRun) bool { return r.Key == run.Key })
-				if run.Occasion == plan.AfterUpgrade && committed.Image.Core != next.Image.Core || run.Occasion == "" && !known {
+				if run.Trigger == plan.AfterUpgrade && committed.Image.Core != next.Image.Core || run.Trigger == "" && !known {
 					acts = append(acts, "run the script "+run.Key)
 				}
 			}
@@ -130,7 +130,7 @@ func newScripts(committed, next plan.Spec) (lines []string) {
 	return lines
 }
 
-var occasionTexts = map[plan.Occasion]string{
+var triggerTexts = map[plan.Trigger]string{
 	plan.AfterUpgrade: ", after each upgrade",
 	plan.BeforeClean:  ", when each is cleared", plan.AfterClean: ", when each is cleared",
 	plan.BeforeDelete: ", when the cluster is deleted", plan.AfterDelete: ", when the cluster is deleted",
@@ -145,7 +145,7 @@ func scriptReach(committed, next plan.Spec, selector plan.Selector, a plan.Actio
 		case !picks(next, selector, h):
 		case reason != "":
 			why = reason
-		case a.Occasion == plan.BeforeInstall && member && !committed.StageOnly:
+		case a.Trigger == plan.BeforeInstall && member && !committed.StageOnly:
 			why = "it comes only before a host is installed"
 		default:
 			addresses = append(addresses, h.Address)
@@ -154,7 +154,7 @@ func scriptReach(committed, next plan.Spec, selector plan.Selector, a plan.Actio
 	if len(addresses) == 0 {
 		return "no host: " + why
 	}
-	return plan.NameSome(addresses) + occasionTexts[a.Occasion]
+	return plan.NameSome(addresses) + triggerTexts[a.Trigger]
 }
 
 // templatesInScripts finds new scripts that would run once, as root, with {{ .NAME }} where a variable's value was meant.

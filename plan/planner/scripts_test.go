@@ -65,7 +65,7 @@ func TestAnUpgradesScriptsAreNotHeldBackForCommands(t *testing.T) {
 	})
 	c.decide()
 	want(t, "the script in the plan", slices.ContainsFunc(c.s.Plans["w1"].Steps, func(s plan.Step) bool {
-		return s.Scripts != nil && s.Scripts.Runs[0].Occasion == plan.AfterUpgrade
+		return s.Scripts != nil && s.Scripts.Runs[0].Trigger == plan.AfterUpgrade
 	}), true)
 }
 

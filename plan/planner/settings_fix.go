@@ -12,7 +12,7 @@ import (
 // of turn, on the image that the host runs. Later plans hold them, as they hold any settings until the next turn.
 
 // settingsFix gives a plan with such settings.
-func (r *rollout) settingsFix() (plan.Plan, bool) {
+func (r *view) settingsFix() (plan.Plan, bool) {
 	for _, h := range r.Spec.Hosts {
 		if h.Role != plan.Master {
 			continue
@@ -37,7 +37,7 @@ func (r *rollout) settingsFix() (plan.Plan, bool) {
 }
 
 // sparesEtcd allows no other version, which would be an upgrade, and no restart of a member that may uphold a serving API.
-func (r *rollout) sparesEtcd(held, fixed plan.Plan) bool {
+func (r *view) sparesEtcd(held, fixed plan.Plan) bool {
 	before, ran := held.Step(plan.WriteControlPlane)
 	after, _ := fixed.Step(plan.WriteControlPlane)
 	restarts := ran && before.Kubeadm.Pods[plan.EtcdPod] != after.Kubeadm.Pods[plan.EtcdPod]
@@ -45,7 +45,7 @@ func (r *rollout) sparesEtcd(held, fixed plan.Plan) bool {
 }
 
 // stepsThatAreDown lists those of a master's steps whose change would disrupt nothing that serves.
-func (r *rollout) stepsThatAreDown(h plan.Host) []plan.StepKind {
+func (r *view) stepsThatAreDown(h plan.Host) []plan.StepKind {
 	report, _ := r.o.report(h.ID)
 	keepsFailing := r.failsOnItsSettings(h) && report.Failure.Attempts >= failuresBeforeRollback
 	if !r.APIOpen || !keepsFailing || !r.admit(updateWhatIsDown, h) {
@@ -55,7 +55,7 @@ func (r *rollout) stepsThatAreDown(h plan.Host) []plan.StepKind {
 	case failed == plan.StartContainerd || failed == plan.StartKubelet:
 		return []plan.StepKind{failed}
 	// The other master's change may be the cause.
-	case r.anyOtherMaster(h, func(m plan.Host) bool { return r.Turns[m.ID].Stage == fsm.Changing }):
+	case r.anyOtherMaster(h, func(m plan.Host) bool { return r.Slots[m.ID].Stage == fsm.Changing }):
 		return nil
 	// etcd has its quorum, so the fault is this API server's own.
 	case failed == plan.AwaitAPI && len(r.servingMasters()) > 0:
@@ -67,7 +67,7 @@ func (r *rollout) stepsThatAreDown(h plan.Host) []plan.StepKind {
 }
 
 // etcdCouldServe reports whether, with this master, a majority of the voters run their kubelets. If not, that is why the API is down.
-func (r *rollout) etcdCouldServe(h plan.Host) bool {
+func (r *view) etcdCouldServe(h plan.Host) bool {
 	voters := r.EtcdVoters()
 	up := slices.DeleteFunc(slices.Clone(voters), func(m plan.Host) bool {
 		return m.ID != h.ID && !r.o.finished(m.ID, plan.StartKubelet) && !r.upholdsEtcd(m.ID)
@@ -75,4 +75,4 @@ func (r *rollout) etcdCouldServe(h plan.Host) bool {
 	return len(up) >= plan.Majority(len(voters))
 }
 
-func (r *rollout) apiDownEverywhere() bool { return r.o.Nodes == nil && len(r.servingMasters()) == 0 }
+func (r *view) apiDownEverywhere() bool { return r.o.Nodes == nil && len(r.servingMasters()) == 0 }

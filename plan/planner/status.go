@@ -7,15 +7,15 @@ import (
 )
 
 // Summarize gives the leader's view of the cluster.
-func (k *Outlook) Summarize(o Observed) plan.Status {
-	s, r := k.state, newRollout(k, o)
+func (k *Desired) Summarize(o Observed) plan.Status {
+	s, r := k.state, newView(k, o)
 	leader, _ := s.Spec.Host(o.Leader)
 	status := plan.Status{
 		ClusterID: s.Stamp.ClusterID, Quorum: true, Leader: leader.Address, Generation: s.Stamp.Generation, Image: s.Spec.Image.Reference,
 		Hosts: []plan.HostStatus{}, Paused: s.Paused, Failure: cmp.Or(r.etcdFailure(), o.TaskFailure), Waiting: r.waitingFor(),
 	}
 	if s.KubernetesCA != "" {
-		status.Authority = plan.Fingerprint(s.KubernetesCA)
+		status.CAFingerprint = plan.Fingerprint(s.KubernetesCA)
 	}
 	status.Barriers, status.Settled = r.closedBarriers(), status.Waiting == ""
 	status.Ready = status.Settled && o.DNS
@@ -39,7 +39,7 @@ func (k *Outlook) Summarize(o Observed) plan.Status {
 		if report.BackupFailure != "" {
 			status.Warnings = append(status.Warnings, h.Address+": its scheduled backup failed: "+report.BackupFailure)
 		}
-		if node, registered := o.Nodes[h.NodeName]; registered && s.Spec.ReportOnly && !h.Leaves() && !node.Marks.Includes(s.Marked[h.ID]) {
+		if node, registered := o.Nodes[h.NodeName]; registered && s.Spec.ReportOnly && !h.Leaves() && !node.LabelsAndTaints.Includes(s.Labelled[h.ID]) {
 			status.Warnings = append(status.Warnings, h.Address+": its Node lacks a label or taint of the Clusterfile, and management.autoRepair is false")
 		}
 		if report.Agent != "" && report.Agent != s.Spec.Agents[h.Facts.Arch] {
@@ -49,7 +49,7 @@ func (k *Outlook) Summarize(o Observed) plan.Status {
 	return status
 }
 
-func (r *rollout) waitingFor() string {
+func (r *view) waitingFor() string {
 	switch d := r.decide(); {
 	case r.Stamp.Generation == 0:
 		return "a spec"

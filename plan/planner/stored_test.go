@@ -31,9 +31,9 @@ func readStored[T any](t *testing.T, path string) (value T) {
 func TestStoredFormatsStayReadable(t *testing.T) {
 	s := readStored[fsm.State](t, "testdata/state-1.json")
 	want(t, "the cluster", s.EtcdClusterID, 7)
-	want(t, "the seat", s.Seats["m2"].Status, fsm.SeatReserved)
+	want(t, "the seat", s.EtcdMembers["m2"].Status, fsm.MemberReserved)
 	p := readStored[plan.Plan](t, "testdata/plan-1.json")
 	want(t, "the plan's error", p.MayFollow(s.Plans["m1"].Stamp, "m1"), nil)
 	step, _ := p.Step(plan.RestartServices)
-	want(t, "the order", *step.Restart, plan.RestartInput{Serial: 2, Rung: 1})
+	want(t, "the order", *step.Restart, plan.RestartInput{Serial: 2, Level: 1})
 }

@@ -16,10 +16,10 @@ type Task struct {
 	// Host is the task's subject, where it has one.
 	Host plan.Host
 	// Via is the master to whose API server kubeadm is to talk. Current releases ignore the address in admin.conf.
-	Via   plan.Host
-	Marks plan.Marks
-	Drain plan.Drain
-	Addon Addon
+	Via             plan.Host
+	LabelsAndTaints plan.LabelsAndTaints
+	Drain           plan.Drain
+	Addon           Addon
 	// Digest, where set, is to be committed with FinishTask once the task has run.
 	Digest string
 }
@@ -28,18 +28,18 @@ func (t Task) String() string {
 	return strings.TrimSpace(string(t.Kind) + " " + t.Host.NodeName + t.Addon.Name)
 }
 
-func (r *rollout) dueTasks() []Task {
+func (r *view) dueTasks() []Task {
 	tasks := r.raftTasks()
 	leader, _ := r.Spec.Host(r.o.Leader)
 	heirs := slices.DeleteFunc(r.Spec.StayingMasters(), func(h plan.Host) bool {
-		_, heard := r.o.report(h.ID)
-		return !r.o.Raft[h.ID] || !heard || !r.Spec.StageOnly && !r.o.serves(h.ID)
+		_, reported := r.o.report(h.ID)
+		return !r.o.Raft[h.ID] || !reported || !r.Spec.StageOnly && !r.o.serves(h.ID)
 	})
 	if leader.Leaves() && len(heirs) > 0 {
 		return append(tasks, Task{Kind: plan.HandOver, Host: heirs[0]})
 	}
 	switch {
-	case r.Spec.StageOnly || r.AwaitsRefounding():
+	case r.Spec.StageOnly || r.AwaitsRebootstrap():
 		return tasks
 	case r.KubernetesCA == "":
 		return append(tasks, Task{Kind: plan.CreatePKI})
@@ -48,12 +48,12 @@ func (r *rollout) dueTasks() []Task {
 		return append(tasks, urgent...)
 	}
 	serving := r.servingMasters()
-	if len(serving) == 0 || !r.APIOpen && len(serving) < plan.Majority(len(r.Seats)) {
+	if len(serving) == 0 || !r.APIOpen && len(serving) < plan.Majority(len(r.EtcdMembers)) {
 		return tasks
 	}
 	// The rest needs kubeadm and its credentials, which a late or broken leader lacks.
 	if !r.o.finished(leader.ID, plan.WriteControlPlane) {
-		if _, heard := r.o.report(leader.ID); heard && !r.rechecks(leader) {
+		if _, reported := r.o.report(leader.ID); reported && !r.rechecks(leader) {
 			tasks = append(tasks, Task{Kind: plan.HandOver, Host: append(heirs, serving...)[0]})
 		}
 		return tasks
@@ -66,16 +66,16 @@ func (r *rollout) dueTasks() []Task {
 }
 
 // rechecks reports whether an installed master is only going over a new plan.
-func (r *rollout) rechecks(h plan.Host) bool {
+func (r *view) rechecks(h plan.Host) bool {
 	report, _ := r.o.report(h.ID)
 	_, planned := r.Plans[h.ID].Step(plan.WriteControlPlane)
-	return planned && r.Seats[h.ID].Status == fsm.SeatVoter && report.Failure == nil && report.AppliedGeneration > 0 &&
+	return planned && r.EtcdMembers[h.ID].Status == fsm.MemberVoter && report.Failure == nil && report.AppliedGeneration > 0 &&
 		report.AppliedGeneration < report.Stamp.Generation && !report.Converged
 }
 
 // raftTasks first removes agents that the operator has replaced. It adds a later
 // master without a vote, and gives it one when it has caught up.
-func (r *rollout) raftTasks() []Task {
+func (r *view) raftTasks() []Task {
 	var tasks []Task
 	for _, id := range slices.Sorted(maps.Keys(r.o.Raft)) {
 		if _, member := r.Spec.Host(id); !member {
@@ -83,13 +83,13 @@ func (r *rollout) raftTasks() []Task {
 		}
 	}
 	for _, h := range r.Spec.Masters() {
-		report, heard := r.o.report(h.ID)
+		report, reported := r.o.report(h.ID)
 		switch votes, member := r.o.Raft[h.ID]; {
 		case h.Leaves():
-			if member && r.Turns[h.ID].Stage == fsm.Detached && !r.Paused && r.raftCanSpare(h.ID) {
+			if member && r.Slots[h.ID].Stage == fsm.Detached && !r.Paused && r.raftCanSpare(h.ID) {
 				tasks = append(tasks, Task{Kind: plan.RemoveRaftMember, Host: h})
 			}
-		case !member && heard:
+		case !member && reported:
 			tasks = append(tasks, Task{Kind: plan.AddRaftMember, Host: h})
 		case member && !votes && report.LogGeneration == r.Stamp.Generation:
 			tasks = append(tasks, Task{Kind: plan.PromoteRaftMember, Host: h})
@@ -98,7 +98,7 @@ func (r *rollout) raftTasks() []Task {
 	return tasks
 }
 
-func (r *rollout) kubernetesTasks(via plan.Host) []Task {
+func (r *view) kubernetesTasks(via plan.Host) []Task {
 	if r.EtcdClusterID == 0 {
 		return []Task{{Kind: plan.IdentifyEtcd}}
 	}
@@ -117,17 +117,17 @@ func (r *rollout) kubernetesTasks(via plan.Host) []Task {
 	}
 	tasks = append(tasks, r.removedNodeTasks()...)
 	tasks = append(tasks, r.addonTasks()...)
-	tasks = append(tasks, r.markTasks()...)
+	tasks = append(tasks, r.labelTasks()...)
 	// Until every API server writes the new form, one of them could write the old again.
 	if encrypt := r.Spec.Kubernetes.EncryptSecrets; !r.mastersBusy && (encrypt || r.Done[plan.RewriteSecrets] != "" || r.Restored.Generation != 0) {
 		whenChanged(plan.RewriteSecrets, encrypt)
 	}
-	return slices.Concat(tasks, r.seatTasks(), r.etcdUpkeepTasks(), r.rolloutTasks(), r.departureTasks())
+	return slices.Concat(tasks, r.etcdMemberTasks(), r.etcdUpkeepTasks(), r.rolloutTasks(), r.removalTasks())
 }
 
 // dnsCanSpread holds DNS back until its two replicas can land on two hosts, unless
 // no second host is on its way. Otherwise the first Ready host would get both.
-func (r *rollout) dnsCanSpread() bool {
+func (r *view) dnsCanSpread() bool {
 	if r.Spec.Network.Plugin == plan.PluginNone {
 		return true
 	}
@@ -138,7 +138,7 @@ func (r *rollout) dnsCanSpread() bool {
 		}
 		if r.o.Nodes[h.NodeName].Ready {
 			ready++
-		} else if report, heard := r.o.report(h.ID); heard && report.Failure == nil {
+		} else if report, reported := r.o.report(h.ID); reported && report.Failure == nil {
 			coming++
 		}
 	}

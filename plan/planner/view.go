@@ -8,13 +8,13 @@ import (
 	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
-// arrivalPatience is how long a host that has a Node is believed when it says that it is still being installed.
-const arrivalPatience = 15 * time.Minute
+// arrivalTimeout is how long a host that has a Node is believed when it says that it is still being installed.
+const arrivalTimeout = 15 * time.Minute
 
-// rollout is all that the planner decides from: the state, the plans that follow from it, and what the leader observes.
-type rollout struct {
+// view is all that the planner decides from: the state, the plans that follow from it, and what the leader observes.
+type view struct {
 	cluster
-	*Outlook
+	*Desired
 	o Observed
 	// demand is set only for decisions about a cloud's workers.
 	demand Demand
@@ -23,44 +23,44 @@ type rollout struct {
 	hostsFailing, workers, workersUnderRepair int
 	// mastersBusy means that some master has a rollout slot, or is still to have one.
 	mastersBusy bool
-	// workersInTurn counts the workers that we have taken out of service, and workersDown those that are out otherwise.
-	workersInTurn, workersDown int
-	// pausedInCordon counts those of workersInTurn that are so only on their own word: by a pause, and their Node's annotation.
+	// workersInSlot counts the workers that we have taken out of service, and workersDown those that are out otherwise.
+	workersInSlot, workersDown int
+	// pausedInCordon counts those of workersInSlot that are so only on their own word: by a pause, and their Node's annotation.
 	pausedInCordon int
 	// arriving holds the addresses of the hosts that are being installed.
 	arriving []string
 }
 
-func newRollout(k *Outlook, o Observed) *rollout {
-	r := &rollout{cluster: k.state, Outlook: k, o: o}
+func newView(k *Desired, o Observed) *view {
+	r := &view{cluster: k.state, Desired: k, o: o}
 	for _, h := range r.Spec.Hosts {
 		if h.Role == plan.Master {
-			r.mastersBusy = r.mastersBusy || r.needsSlot(h) || (r.inTurn(h) && !h.Leaves())
+			r.mastersBusy = r.mastersBusy || r.needsSlot(h) || (r.inSlot(h) && !h.Leaves())
 		} else {
 			r.countWorker(h)
 		}
 		if h.Leaves() {
 			continue
 		}
-		if !o.reports(h.ID) || !r.nodeWell(h, o) {
+		if !o.reports(h.ID) || !r.nodeReady(h, o) {
 			r.hostsFailing++
 		}
-		if r.installing(h) && !r.Spec.StageOnly && !r.nodeWell(h, o) {
+		if r.installing(h) && !r.Spec.StageOnly && !r.nodeReady(h, o) {
 			r.arriving = append(r.arriving, h.Address)
 		}
 	}
 	return r
 }
 
-func (r *rollout) countWorker(h plan.Host) {
+func (r *view) countWorker(h plan.Host) {
 	r.workers++
 	if r.underRepair(h) {
 		r.workersUnderRepair++
 	}
 	switch {
-	case r.inTurn(h):
-		r.workersInTurn++
-		if report, _ := r.o.report(h.ID); report.Paused && r.Turns[h.ID].Stage == "" {
+	case r.inSlot(h):
+		r.workersInSlot++
+		if report, _ := r.o.report(h.ID); report.Paused && r.Slots[h.ID].Stage == "" {
 			r.pausedInCordon++
 		}
 	case !h.Leaves() && r.down(h):
@@ -69,59 +69,59 @@ func (r *rollout) countWorker(h plan.Host) {
 }
 
 // installing is also true of a host that has not yet had the time to report.
-func (r *rollout) installing(h plan.Host) bool {
+func (r *view) installing(h plan.Host) bool {
 	report, reported := r.o.report(h.ID)
 	if !reported {
-		return !r.o.silent(h.ID)
+		return !r.o.unreachable(h.ID)
 	}
 	return report.AppliedGeneration == 0 && report.Failure == nil && !r.longRegistered(h)
 }
 
 // longRegistered is false for a while after any host is added, since one that was replaced keeps its old Node.
-func (r *rollout) longRegistered(h plan.Host) bool {
+func (r *view) longRegistered(h plan.Host) bool {
 	registered := r.o.Nodes[h.NodeName].Registered
-	return !registered.IsZero() && min(r.o.Now.Sub(registered), r.o.Now.Sub(r.o.Since)) > arrivalPatience
+	return !registered.IsZero() && min(r.o.Now.Sub(registered), r.o.Now.Sub(r.o.Since)) > arrivalTimeout
 }
 
 // needsSlot reports whether the spec has a change for a host that disrupts it.
-func (r *rollout) needsSlot(h plan.Host) bool {
+func (r *view) needsSlot(h plan.Host) bool {
 	_, pending := r.pending[h.ID]
 	return pending
 }
 
-// inTurn reports whether a host holds a rollout slot, which it does until its Node is uncordoned.
+// inSlot reports whether a host holds a rollout slot, which it does until its Node is uncordoned.
 // A dead host that is being removed holds none.
-func (r *rollout) inTurn(h plan.Host) bool {
-	stage := r.Turns[h.ID].Stage
+func (r *view) inSlot(h plan.Host) bool {
+	stage := r.Slots[h.ID].Stage
 	if h.Leaves() {
 		return stage != "" && stage != fsm.Clearing && !r.dead(h)
 	}
 	return stage != "" || r.o.Nodes[h.NodeName].Cordoned
 }
 
-func (r *rollout) underRepair(h plan.Host) bool { return r.Repairs[h.ID].UnderWay(r.o.Now) }
+func (r *view) underRepair(h plan.Host) bool { return r.Repairs[h.ID].UnderWay(r.o.Now) }
 
-func (r *rollout) down(h plan.Host) bool { return !r.nodeWell(h, r.o) || r.underRepair(h) }
+func (r *view) down(h plan.Host) bool { return !r.nodeReady(h, r.o) || r.underRepair(h) }
 
-func (r *rollout) dead(h plan.Host) bool { return r.o.silent(h.ID) && !r.o.Nodes[h.NodeName].Ready }
+func (r *view) dead(h plan.Host) bool { return r.o.unreachable(h.ID) && !r.o.Nodes[h.NodeName].Ready }
 
 // paused ignores a worker's own pause once the operator removes it. Otherwise a worker could refuse to go.
-func (r *rollout) paused(h plan.Host) bool {
+func (r *view) paused(h plan.Host) bool {
 	report, _ := r.o.report(h.ID)
-	removedByOperator := h.Role == plan.Worker && h.Fate == plan.Removed && !h.Retires
+	removedByOperator := h.Role == plan.Worker && h.Removal == plan.Removed && !h.Retires
 	return r.Paused || (report.Paused && !removedByOperator)
 }
 
 // upholdsEtcd reports whether a master's etcd member is known to run: the master serves, or has stopped only its API server, to leave.
-func (r *rollout) upholdsEtcd(id string) bool {
-	if turn := r.Turns[id]; turn.Stage.Final() {
-		return r.o.reports(id) && turn.Stage == fsm.Detaching && turn.Sound
+func (r *view) upholdsEtcd(id string) bool {
+	if slot := r.Slots[id]; slot.Stage.Final() {
+		return r.o.reports(id) && slot.Stage == fsm.Detaching && slot.WasServing
 	}
 	return r.o.serves(id)
 }
 
-func (r *rollout) servingMasters() []plan.Host {
+func (r *view) servingMasters() []plan.Host {
 	return slices.DeleteFunc(r.Spec.Masters(), func(h plan.Host) bool {
-		return !r.o.Raft[h.ID] || !r.o.serves(h.ID) || r.Turns[h.ID].Stage.Final()
+		return !r.o.Raft[h.ID] || !r.o.serves(h.ID) || r.Slots[h.ID].Stage.Final()
 	})
 }

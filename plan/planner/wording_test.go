@@ -23,6 +23,6 @@ func TestTheReviewSaysWhatEachLostProtectionMeans(t *testing.T) {
 func TestAnInstalledMasterThatIsNotHeardIsNotShownInPreflight(t *testing.T) {
 	c := installed(t, testSpec(3, 0))
 	delete(c.o.Reports, "m3")
-	want(t, "its phase by the leader", NewOutlook(c.s).Summarize(c.o).Hosts[2].Phase, plan.PhaseUnknown)
+	want(t, "its phase by the leader", NewDesired(c.s).Summarize(c.o).Hosts[2].Phase, plan.PhaseUnknown)
 	want(t, "its phase without a leader", plan.HostStatusFrom(c.s.Spec.Hosts[2], plan.Report{}).Phase, plan.PhaseUnknown)
 }

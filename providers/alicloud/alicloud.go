@@ -138,7 +138,7 @@ func (p *Provider) Preview(ctx context.Context, file *clusterfile.File) (lines [
 	}
 	lines = append(lines, rules...)
 	census := takeCensus(file, v)
-	for i, slots := range [][]plan.Slot{census.missing, census.successors} {
+	for i, slots := range [][]plan.InstanceName{census.missing, census.successors} {
 		for _, slot := range slots {
 			shape := shapeOf(file, slot.Role)
 			size, err := p.account.Smallest(ctx, shape)
@@ -148,7 +148,7 @@ func (p *Provider) Preview(ctx context.Context, file *clusterfile.File) (lines [
 			if len(shape.DataDisksGiB) > 0 {
 				size += fmt.Sprintf(", with data disks of %v GiB", shape.DataDisksGiB)
 			}
-			lines = append(lines, "make "+slot.Name(file.Name)+" as "+size+[]string{"", ", and with --prune delete the host that it replaces"}[i])
+			lines = append(lines, "make "+slot.In(file.Name)+" as "+size+[]string{"", ", and with --prune delete the host that it replaces"}[i])
 		}
 	}
 	return lines, nil
@@ -156,12 +156,12 @@ func (p *Provider) Preview(ctx context.Context, file *clusterfile.File) (lines [
 
 // Ensure waits until the instances run. Their first boot may still be under way.
 func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]providers.Machine, error) {
-	return p.ensure(ctx, file, func(c census) []plan.Slot { return c.missing })
+	return p.ensure(ctx, file, func(c census) []plan.InstanceName { return c.missing })
 }
 
 // Replace makes the successor of one outdated host, which thereby becomes surplus.
 func (p *Provider) Replace(ctx context.Context, file *clusterfile.File) ([]providers.Machine, error) {
-	return p.ensure(ctx, file, func(c census) []plan.Slot {
+	return p.ensure(ctx, file, func(c census) []plan.InstanceName {
 		if len(c.surplus) > 0 {
 			return nil
 		}
@@ -169,7 +169,7 @@ func (p *Provider) Replace(ctx context.Context, file *clusterfile.File) ([]provi
 	})
 }
 
-func (p *Provider) ensure(ctx context.Context, file *clusterfile.File, due func(census) []plan.Slot) ([]providers.Machine, error) {
+func (p *Provider) ensure(ctx context.Context, file *clusterfile.File, due func(census) []plan.InstanceName) ([]providers.Machine, error) {
 	password, err := p.resolveLogin(file)
 	if err != nil {
 		return nil, err
@@ -186,7 +186,7 @@ func (p *Provider) ensure(ctx context.Context, file *clusterfile.File, due func(
 	}
 	var orders []cloud.Order
 	for _, slot := range due(takeCensus(file, v)) {
-		orders = append(orders, cloud.Order{Slot: slot, Shape: shapeOf(file, slot.Role), DataRoot: file.DataRoot, Password: password})
+		orders = append(orders, cloud.Order{InstanceName: slot, Shape: shapeOf(file, slot.Role), DataRoot: file.DataRoot, Password: password})
 		// A size that cannot be had is refused before anything is made.
 		if _, err := a.Smallest(ctx, shapeOf(file, slot.Role)); err != nil {
 			return nil, err
@@ -271,7 +271,7 @@ func (p *Provider) machines(ctx context.Context, file *clusterfile.File, v *clou
 	var entrance *providers.Machine
 	for _, i := range v.Instances {
 		m := providers.Machine{
-			Host: overrides[plan.Slot{Role: i.Role, Number: i.Number}.Name(file.Name)], Name: i.Name,
+			Host: overrides[plan.InstanceName{Role: i.Role, Number: i.Number}.In(file.Name)], Name: i.Name,
 			KnownHosts: filepath.Join(p.dir, i.ID), Surplus: census.surplus[i.ID], Outdated: !census.surplus[i.ID] && !i.Has(shapeOf(file, i.Role)),
 		}
 		m.Address, m.Role, m.InternalAddress, m.SSH = i.IP().String(), i.Role, i.IP(), file.SSH

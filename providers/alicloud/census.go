@@ -10,9 +10,9 @@ import (
 
 // census sets the instances beside the file.
 type census struct {
-	missing []plan.Slot
+	missing []plan.InstanceName
 	// successors would replace the instances of another shape than the file's.
-	successors []plan.Slot
+	successors []plan.InstanceName
 	// surplus is by ID.
 	surplus map[string]bool
 }
@@ -46,12 +46,12 @@ func (c *census) count(all []cloud.Instance, role plan.Role, shape plan.Shape, l
 			continue
 		}
 		if held[i.Number] = true; !i.Has(shape) {
-			c.successors = append(c.successors, plan.Slot{Role: role, Number: i.Number, Serial: i.Serial + 1})
+			c.successors = append(c.successors, plan.InstanceName{Role: role, Number: i.Number, Serial: i.Serial + 1})
 		}
 	}
 	for number := 1; len(held) < least; number++ {
 		if !held[number] {
-			held[number], c.missing = true, append(c.missing, plan.Slot{Role: role, Number: number})
+			held[number], c.missing = true, append(c.missing, plan.InstanceName{Role: role, Number: number})
 		}
 	}
 }

@@ -58,7 +58,7 @@ func Run(t *testing.T, s Subject) {
 	}
 
 	machines := list(first.Ensure)
-	checkRoster(t, s.File, machines)
+	checkMemberList(t, s.File, machines)
 	ids := identify(machines)
 	if distinct(ids) != len(machines) {
 		t.Errorf("the logins do not lead to different hosts: %q", ids)
@@ -93,7 +93,7 @@ func Run(t *testing.T, s Subject) {
 	}
 }
 
-func checkRoster(t *testing.T, file *clusterfile.File, machines []providers.Machine) {
+func checkMemberList(t *testing.T, file *clusterfile.File, machines []providers.Machine) {
 	t.Helper()
 	var roles []plan.Role
 	for _, m := range machines {

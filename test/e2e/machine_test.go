@@ -16,12 +16,12 @@ import (
 	"github.com/sealer-seed/sealer/test/lab"
 )
 
-// emulatedPatience takes the place of patience where an emulated processor does the work.
-const emulatedPatience = 30 * time.Minute
+// emulatedTimeout takes the place of patience where an emulated processor does the work.
+const emulatedTimeout = 30 * time.Minute
 
 // detach leaves the waiting to awaitEmulated. apply itself takes a host for stuck
 // once a step has waited for a few minutes, as one may under emulation.
-var detach = []string{"apply", "--timeout", emulatedPatience.String(), "--detach"}
+var detach = []string{"apply", "--timeout", emulatedTimeout.String(), "--detach"}
 
 // TestRealKernel follows a worker that is a virtual machine from its first boot to delete.
 func TestRealKernel(t *testing.T) {
@@ -99,10 +99,10 @@ func (s *site) newMachine(t *testing.T, kind lab.MachineKind) *lab.Host {
 // awaitEmulated is eventually, for what waits on a virtual machine. It asks seldom, since asking slows the machine.
 func awaitEmulated(t *testing.T, what string, reached func() error) {
 	t.Helper()
-	giveUp := time.Now().Add(emulatedPatience)
+	giveUp := time.Now().Add(emulatedTimeout)
 	for err := reached(); err != nil; err = reached() {
 		if time.Now().After(giveUp) {
-			t.Fatalf("%s: not within %s: %v", what, emulatedPatience, err)
+			t.Fatalf("%s: not within %s: %v", what, emulatedTimeout, err)
 		}
 		time.Sleep(10 * time.Second)
 	}

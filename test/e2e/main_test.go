@@ -67,16 +67,16 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// patience only bounds a test that hangs; `make bench` measures how long things take.
-const patience = 5 * time.Minute
+// waitLimit only bounds a test that hangs; `make bench` measures how long things take.
+const waitLimit = 5 * time.Minute
 
 // eventually waits for a state that the cluster is to reach by itself.
 func eventually(t *testing.T, what string, reached func() error) {
 	t.Helper()
-	giveUp := time.Now().Add(patience)
+	giveUp := time.Now().Add(waitLimit)
 	for err := reached(); err != nil; err = reached() {
 		if time.Now().After(giveUp) {
-			t.Fatalf("%s: not within %s: %v", what, patience, err)
+			t.Fatalf("%s: not within %s: %v", what, waitLimit, err)
 		}
 		time.Sleep(500 * time.Millisecond)
 	}

@@ -48,7 +48,7 @@ func started(t *testing.T, cmd *exec.Cmd) (readUntil func(words string) string) 
 	stdout, err := cmd.StdoutPipe()
 	check(t, err)
 	check(t, cmd.Start())
-	giveUp := time.AfterFunc(patience, func() { _ = cmd.Process.Kill() })
+	giveUp := time.AfterFunc(waitLimit, func() { _ = cmd.Process.Kill() })
 	t.Cleanup(func() {
 		giveUp.Stop()
 		_ = cmd.Wait() // the test's context has ended it

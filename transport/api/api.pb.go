@@ -79,7 +79,7 @@ type JoinRequest struct {
 	Token         string                 `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
 	AgentId       string                 `protobuf:"bytes,3,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
 	PublicKey     string                 `protobuf:"bytes,4,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
-	SurveyJson    []byte                 `protobuf:"bytes,5,opt,name=survey_json,json=surveyJson,proto3" json:"survey_json,omitempty"`
+	PreflightJson []byte                 `protobuf:"bytes,5,opt,name=preflight_json,json=preflightJson,proto3" json:"preflight_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,9 +142,9 @@ func (x *JoinRequest) GetPublicKey() string {
 	return ""
 }
 
-func (x *JoinRequest) GetSurveyJson() []byte {
+func (x *JoinRequest) GetPreflightJson() []byte {
 	if x != nil {
-		return x.SurveyJson
+		return x.PreflightJson
 	}
 	return nil
 }
@@ -274,11 +274,11 @@ func (x *DescribeResponse) GetHostJson() []byte {
 type ClaimRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	ClusterName string                 `protobuf:"bytes,1,opt,name=cluster_name,json=clusterName,proto3" json:"cluster_name,omitempty"`
-	// The founding masters, as a list of hosts.
-	FoundersJson  []byte `protobuf:"bytes,2,opt,name=founders_json,json=foundersJson,proto3" json:"founders_json,omitempty"`
-	DataRoot      string `protobuf:"bytes,3,opt,name=data_root,json=dataRoot,proto3" json:"data_root,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The initial masters, as a list of hosts.
+	InitialMembersJson []byte `protobuf:"bytes,2,opt,name=initial_members_json,json=initialMembersJson,proto3" json:"initial_members_json,omitempty"`
+	DataRoot           string `protobuf:"bytes,3,opt,name=data_root,json=dataRoot,proto3" json:"data_root,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *ClaimRequest) Reset() {
@@ -318,9 +318,9 @@ func (x *ClaimRequest) GetClusterName() string {
 	return ""
 }
 
-func (x *ClaimRequest) GetFoundersJson() []byte {
+func (x *ClaimRequest) GetInitialMembersJson() []byte {
 	if x != nil {
-		return x.FoundersJson
+		return x.InitialMembersJson
 	}
 	return nil
 }
@@ -377,13 +377,13 @@ func (x *ClaimResponse) GetClusterId() string {
 }
 
 type Enrolment struct {
-	state        protoimpl.MessageState `protogen:"open.v1"`
-	ClusterId    string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	ClusterName  string                 `protobuf:"bytes,2,opt,name=cluster_name,json=clusterName,proto3" json:"cluster_name,omitempty"`
-	CaCert       string                 `protobuf:"bytes,3,opt,name=ca_cert,json=caCert,proto3" json:"ca_cert,omitempty"`
-	Cert         string                 `protobuf:"bytes,4,opt,name=cert,proto3" json:"cert,omitempty"`
-	GossipKey    []byte                 `protobuf:"bytes,5,opt,name=gossip_key,json=gossipKey,proto3" json:"gossip_key,omitempty"`
-	SignedRoster []byte                 `protobuf:"bytes,6,opt,name=signed_roster,json=signedRoster,proto3" json:"signed_roster,omitempty"`
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	ClusterId        string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	ClusterName      string                 `protobuf:"bytes,2,opt,name=cluster_name,json=clusterName,proto3" json:"cluster_name,omitempty"`
+	CaCert           string                 `protobuf:"bytes,3,opt,name=ca_cert,json=caCert,proto3" json:"ca_cert,omitempty"`
+	Cert             string                 `protobuf:"bytes,4,opt,name=cert,proto3" json:"cert,omitempty"`
+	GossipKey        []byte                 `protobuf:"bytes,5,opt,name=gossip_key,json=gossipKey,proto3" json:"gossip_key,omitempty"`
+	SignedMemberList []byte                 `protobuf:"bytes,6,opt,name=signed_member_list,json=signedMemberList,proto3" json:"signed_member_list,omitempty"`
 	// Where this host keeps its image store. The seed sets it.
 	DataRoot      string `protobuf:"bytes,7,opt,name=data_root,json=dataRoot,proto3" json:"data_root,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -455,9 +455,9 @@ func (x *Enrolment) GetGossipKey() []byte {
 	return nil
 }
 
-func (x *Enrolment) GetSignedRoster() []byte {
+func (x *Enrolment) GetSignedMemberList() []byte {
 	if x != nil {
-		return x.SignedRoster
+		return x.SignedMemberList
 	}
 	return nil
 }
@@ -505,26 +505,26 @@ func (*EnrolResponse) Descriptor() ([]byte, []int) {
 	return file_transport_api_api_proto_rawDescGZIP(), []int{6}
 }
 
-type FoundRequest struct {
+type BootstrapRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *FoundRequest) Reset() {
-	*x = FoundRequest{}
+func (x *BootstrapRequest) Reset() {
+	*x = BootstrapRequest{}
 	mi := &file_transport_api_api_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *FoundRequest) String() string {
+func (x *BootstrapRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*FoundRequest) ProtoMessage() {}
+func (*BootstrapRequest) ProtoMessage() {}
 
-func (x *FoundRequest) ProtoReflect() protoreflect.Message {
+func (x *BootstrapRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_transport_api_api_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -536,31 +536,31 @@ func (x *FoundRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use FoundRequest.ProtoReflect.Descriptor instead.
-func (*FoundRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use BootstrapRequest.ProtoReflect.Descriptor instead.
+func (*BootstrapRequest) Descriptor() ([]byte, []int) {
 	return file_transport_api_api_proto_rawDescGZIP(), []int{7}
 }
 
-type FoundResponse struct {
+type BootstrapResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *FoundResponse) Reset() {
-	*x = FoundResponse{}
+func (x *BootstrapResponse) Reset() {
+	*x = BootstrapResponse{}
 	mi := &file_transport_api_api_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *FoundResponse) String() string {
+func (x *BootstrapResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*FoundResponse) ProtoMessage() {}
+func (*BootstrapResponse) ProtoMessage() {}
 
-func (x *FoundResponse) ProtoReflect() protoreflect.Message {
+func (x *BootstrapResponse) ProtoReflect() protoreflect.Message {
 	mi := &file_transport_api_api_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -572,8 +572,8 @@ func (x *FoundResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use FoundResponse.ProtoReflect.Descriptor instead.
-func (*FoundResponse) Descriptor() ([]byte, []int) {
+// Deprecated: Use BootstrapResponse.ProtoReflect.Descriptor instead.
+func (*BootstrapResponse) Descriptor() ([]byte, []int) {
 	return file_transport_api_api_proto_rawDescGZIP(), []int{8}
 }
 
@@ -1332,11 +1332,11 @@ func (x *AdmitRequest) GetPublicKey() string {
 }
 
 type WatchRequest struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	PlanStampJson   []byte                 `protobuf:"bytes,1,opt,name=plan_stamp_json,json=planStampJson,proto3" json:"plan_stamp_json,omitempty"`
-	RosterStampJson []byte                 `protobuf:"bytes,2,opt,name=roster_stamp_json,json=rosterStampJson,proto3" json:"roster_stamp_json,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	state               protoimpl.MessageState `protogen:"open.v1"`
+	PlanStampJson       []byte                 `protobuf:"bytes,1,opt,name=plan_stamp_json,json=planStampJson,proto3" json:"plan_stamp_json,omitempty"`
+	MemberListStampJson []byte                 `protobuf:"bytes,2,opt,name=member_list_stamp_json,json=memberListStampJson,proto3" json:"member_list_stamp_json,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *WatchRequest) Reset() {
@@ -1376,9 +1376,9 @@ func (x *WatchRequest) GetPlanStampJson() []byte {
 	return nil
 }
 
-func (x *WatchRequest) GetRosterStampJson() []byte {
+func (x *WatchRequest) GetMemberListStampJson() []byte {
 	if x != nil {
-		return x.RosterStampJson
+		return x.MemberListStampJson
 	}
 	return nil
 }
@@ -1386,10 +1386,10 @@ func (x *WatchRequest) GetRosterStampJson() []byte {
 type WatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each is empty unless it is newer.
-	PlanJson      []byte `protobuf:"bytes,1,opt,name=plan_json,json=planJson,proto3" json:"plan_json,omitempty"`
-	SignedRoster  []byte `protobuf:"bytes,2,opt,name=signed_roster,json=signedRoster,proto3" json:"signed_roster,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PlanJson         []byte `protobuf:"bytes,1,opt,name=plan_json,json=planJson,proto3" json:"plan_json,omitempty"`
+	SignedMemberList []byte `protobuf:"bytes,2,opt,name=signed_member_list,json=signedMemberList,proto3" json:"signed_member_list,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *WatchResponse) Reset() {
@@ -1429,9 +1429,9 @@ func (x *WatchResponse) GetPlanJson() []byte {
 	return nil
 }
 
-func (x *WatchResponse) GetSignedRoster() []byte {
+func (x *WatchResponse) GetSignedMemberList() []byte {
 	if x != nil {
-		return x.SignedRoster
+		return x.SignedMemberList
 	}
 	return nil
 }
@@ -1622,10 +1622,10 @@ func (x *CredentialResponse) GetCert() string {
 }
 
 type EstablishRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	CharterJson   []byte                 `protobuf:"bytes,1,opt,name=charter_json,json=charterJson,proto3" json:"charter_json,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state                protoimpl.MessageState `protogen:"open.v1"`
+	BootstrapSecretsJson []byte                 `protobuf:"bytes,1,opt,name=bootstrap_secrets_json,json=bootstrapSecretsJson,proto3" json:"bootstrap_secrets_json,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *EstablishRequest) Reset() {
@@ -1658,9 +1658,9 @@ func (*EstablishRequest) Descriptor() ([]byte, []int) {
 	return file_transport_api_api_proto_rawDescGZIP(), []int{30}
 }
 
-func (x *EstablishRequest) GetCharterJson() []byte {
+func (x *EstablishRequest) GetBootstrapSecretsJson() []byte {
 	if x != nil {
-		return x.CharterJson
+		return x.BootstrapSecretsJson
 	}
 	return nil
 }
@@ -1753,26 +1753,26 @@ func (x *RelayRequest) GetReportJson() []byte {
 	return nil
 }
 
-type AuthoritiesRequest struct {
+type CAsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *AuthoritiesRequest) Reset() {
-	*x = AuthoritiesRequest{}
+func (x *CAsRequest) Reset() {
+	*x = CAsRequest{}
 	mi := &file_transport_api_api_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *AuthoritiesRequest) String() string {
+func (x *CAsRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*AuthoritiesRequest) ProtoMessage() {}
+func (*CAsRequest) ProtoMessage() {}
 
-func (x *AuthoritiesRequest) ProtoReflect() protoreflect.Message {
+func (x *CAsRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_transport_api_api_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1784,32 +1784,32 @@ func (x *AuthoritiesRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use AuthoritiesRequest.ProtoReflect.Descriptor instead.
-func (*AuthoritiesRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use CAsRequest.ProtoReflect.Descriptor instead.
+func (*CAsRequest) Descriptor() ([]byte, []int) {
 	return file_transport_api_api_proto_rawDescGZIP(), []int{33}
 }
 
-type AuthoritiesResponse struct {
+type CAsResponse struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	KubernetesJson []byte                 `protobuf:"bytes,1,opt,name=kubernetes_json,json=kubernetesJson,proto3" json:"kubernetes_json,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
 
-func (x *AuthoritiesResponse) Reset() {
-	*x = AuthoritiesResponse{}
+func (x *CAsResponse) Reset() {
+	*x = CAsResponse{}
 	mi := &file_transport_api_api_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *AuthoritiesResponse) String() string {
+func (x *CAsResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*AuthoritiesResponse) ProtoMessage() {}
+func (*CAsResponse) ProtoMessage() {}
 
-func (x *AuthoritiesResponse) ProtoReflect() protoreflect.Message {
+func (x *CAsResponse) ProtoReflect() protoreflect.Message {
 	mi := &file_transport_api_api_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1821,12 +1821,12 @@ func (x *AuthoritiesResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use AuthoritiesResponse.ProtoReflect.Descriptor instead.
-func (*AuthoritiesResponse) Descriptor() ([]byte, []int) {
+// Deprecated: Use CAsResponse.ProtoReflect.Descriptor instead.
+func (*CAsResponse) Descriptor() ([]byte, []int) {
 	return file_transport_api_api_proto_rawDescGZIP(), []int{34}
 }
 
-func (x *AuthoritiesResponse) GetKubernetesJson() []byte {
+func (x *CAsResponse) GetKubernetesJson() []byte {
 	if x != nil {
 		return x.KubernetesJson
 	}
@@ -1837,15 +1837,14 @@ var File_transport_api_api_proto protoreflect.FileDescriptor
 
 const file_transport_api_api_proto_rawDesc = "" +
 	"\n" +
-	"\x17transport/api/api.proto\x12\tsealer.v1\"\x92\x01\n" +
+	"\x17transport/api/api.proto\x12\tsealer.v1\"\x98\x01\n" +
 	"\vJoinRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x19\n" +
 	"\bagent_id\x18\x03 \x01(\tR\aagentId\x12\x1d\n" +
 	"\n" +
-	"public_key\x18\x04 \x01(\tR\tpublicKey\x12\x1f\n" +
-	"\vsurvey_json\x18\x05 \x01(\fR\n" +
-	"surveyJson\"\x11\n" +
+	"public_key\x18\x04 \x01(\tR\tpublicKey\x12%\n" +
+	"\x0epreflight_json\x18\x05 \x01(\fR\rpreflightJson\"\x11\n" +
 	"\x0fDescribeRequest\"\xcc\x01\n" +
 	"\x10DescribeResponse\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12\x1d\n" +
@@ -1856,14 +1855,14 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\fcluster_name\x18\x04 \x01(\tR\vclusterName\x12\x1f\n" +
 	"\vreport_json\x18\x05 \x01(\fR\n" +
 	"reportJson\x12\x1b\n" +
-	"\thost_json\x18\x06 \x01(\fR\bhostJson\"s\n" +
+	"\thost_json\x18\x06 \x01(\fR\bhostJson\"\x80\x01\n" +
 	"\fClaimRequest\x12!\n" +
-	"\fcluster_name\x18\x01 \x01(\tR\vclusterName\x12#\n" +
-	"\rfounders_json\x18\x02 \x01(\fR\ffoundersJson\x12\x1b\n" +
+	"\fcluster_name\x18\x01 \x01(\tR\vclusterName\x120\n" +
+	"\x14initial_members_json\x18\x02 \x01(\fR\x12initialMembersJson\x12\x1b\n" +
 	"\tdata_root\x18\x03 \x01(\tR\bdataRoot\".\n" +
 	"\rClaimResponse\x12\x1d\n" +
 	"\n" +
-	"cluster_id\x18\x01 \x01(\tR\tclusterId\"\xdb\x01\n" +
+	"cluster_id\x18\x01 \x01(\tR\tclusterId\"\xe4\x01\n" +
 	"\tEnrolment\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12!\n" +
@@ -1871,12 +1870,12 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\aca_cert\x18\x03 \x01(\tR\x06caCert\x12\x12\n" +
 	"\x04cert\x18\x04 \x01(\tR\x04cert\x12\x1d\n" +
 	"\n" +
-	"gossip_key\x18\x05 \x01(\fR\tgossipKey\x12#\n" +
-	"\rsigned_roster\x18\x06 \x01(\fR\fsignedRoster\x12\x1b\n" +
+	"gossip_key\x18\x05 \x01(\fR\tgossipKey\x12,\n" +
+	"\x12signed_member_list\x18\x06 \x01(\fR\x10signedMemberList\x12\x1b\n" +
 	"\tdata_root\x18\a \x01(\tR\bdataRoot\"\x0f\n" +
-	"\rEnrolResponse\"\x0e\n" +
-	"\fFoundRequest\"\x0f\n" +
-	"\rFoundResponse\"\x13\n" +
+	"\rEnrolResponse\"\x12\n" +
+	"\x10BootstrapRequest\"\x13\n" +
+	"\x11BootstrapResponse\"\x13\n" +
 	"\x11KubeconfigRequest\"S\n" +
 	"\x12KubeconfigResponse\x12\x17\n" +
 	"\aca_cert\x18\x01 \x01(\fR\x06caCert\x12\x12\n" +
@@ -1926,13 +1925,13 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\fAdmitRequest\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12\x1d\n" +
 	"\n" +
-	"public_key\x18\x02 \x01(\tR\tpublicKey\"b\n" +
+	"public_key\x18\x02 \x01(\tR\tpublicKey\"k\n" +
 	"\fWatchRequest\x12&\n" +
-	"\x0fplan_stamp_json\x18\x01 \x01(\fR\rplanStampJson\x12*\n" +
-	"\x11roster_stamp_json\x18\x02 \x01(\fR\x0frosterStampJson\"Q\n" +
+	"\x0fplan_stamp_json\x18\x01 \x01(\fR\rplanStampJson\x123\n" +
+	"\x16member_list_stamp_json\x18\x02 \x01(\fR\x13memberListStampJson\"Z\n" +
 	"\rWatchResponse\x12\x1b\n" +
-	"\tplan_json\x18\x01 \x01(\fR\bplanJson\x12#\n" +
-	"\rsigned_roster\x18\x02 \x01(\fR\fsignedRoster\"0\n" +
+	"\tplan_json\x18\x01 \x01(\fR\bplanJson\x12,\n" +
+	"\x12signed_member_list\x18\x02 \x01(\fR\x10signedMemberList\"0\n" +
 	"\rReportRequest\x12\x1f\n" +
 	"\vreport_json\x18\x01 \x01(\fR\n" +
 	"reportJson\"(\n" +
@@ -1947,22 +1946,23 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\x0fPURPOSE_KUBELET\x10\x01\x12\x17\n" +
 	"\x13PURPOSE_POD_NETWORK\x10\x02\"(\n" +
 	"\x12CredentialResponse\x12\x12\n" +
-	"\x04cert\x18\x01 \x01(\tR\x04cert\"5\n" +
-	"\x10EstablishRequest\x12!\n" +
-	"\fcharter_json\x18\x01 \x01(\fR\vcharterJson\"\x13\n" +
+	"\x04cert\x18\x01 \x01(\tR\x04cert\"H\n" +
+	"\x10EstablishRequest\x124\n" +
+	"\x16bootstrap_secrets_json\x18\x01 \x01(\fR\x14bootstrapSecretsJson\"\x13\n" +
 	"\x11EstablishResponse\"J\n" +
 	"\fRelayRequest\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12\x1f\n" +
 	"\vreport_json\x18\x02 \x01(\fR\n" +
-	"reportJson\"\x14\n" +
-	"\x12AuthoritiesRequest\">\n" +
-	"\x13AuthoritiesResponse\x12'\n" +
-	"\x0fkubernetes_json\x18\x01 \x01(\fR\x0ekubernetesJson2\xcf\x04\n" +
+	"reportJson\"\f\n" +
+	"\n" +
+	"CAsRequest\"6\n" +
+	"\vCAsResponse\x12'\n" +
+	"\x0fkubernetes_json\x18\x01 \x01(\fR\x0ekubernetesJson2\xdb\x04\n" +
 	"\x04Host\x12C\n" +
 	"\bDescribe\x12\x1a.sealer.v1.DescribeRequest\x1a\x1b.sealer.v1.DescribeResponse\x12:\n" +
 	"\x05Claim\x12\x17.sealer.v1.ClaimRequest\x1a\x18.sealer.v1.ClaimResponse\x127\n" +
-	"\x05Enrol\x12\x14.sealer.v1.Enrolment\x1a\x18.sealer.v1.EnrolResponse\x12:\n" +
-	"\x05Found\x12\x17.sealer.v1.FoundRequest\x1a\x18.sealer.v1.FoundResponse\x12I\n" +
+	"\x05Enrol\x12\x14.sealer.v1.Enrolment\x1a\x18.sealer.v1.EnrolResponse\x12F\n" +
+	"\tBootstrap\x12\x1b.sealer.v1.BootstrapRequest\x1a\x1c.sealer.v1.BootstrapResponse\x12I\n" +
 	"\n" +
 	"Kubeconfig\x12\x1c.sealer.v1.KubeconfigRequest\x1a\x1d.sealer.v1.KubeconfigResponse\x12G\n" +
 	"\tIssueUser\x12\x1b.sealer.v1.IssueUserRequest\x1a\x1d.sealer.v1.KubeconfigResponse\x12?\n" +
@@ -1978,13 +1978,12 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\x05Watch\x12\x17.sealer.v1.WatchRequest\x1a\x18.sealer.v1.WatchResponse\x12=\n" +
 	"\x06Report\x12\x18.sealer.v1.ReportRequest\x1a\x19.sealer.v1.ReportResponse\x12I\n" +
 	"\n" +
-	"Credential\x12\x1c.sealer.v1.CredentialRequest\x1a\x1d.sealer.v1.CredentialResponse2\xdb\x01\n" +
+	"Credential\x12\x1c.sealer.v1.CredentialRequest\x1a\x1d.sealer.v1.CredentialResponse2\xc3\x01\n" +
 	"\x06Master\x12F\n" +
 	"\tEstablish\x12\x1b.sealer.v1.EstablishRequest\x1a\x1c.sealer.v1.EstablishResponse\x12;\n" +
-	"\x05Relay\x12\x17.sealer.v1.RelayRequest\x1a\x19.sealer.v1.ReportResponse\x12L\n" +
-	"\vAuthorities\x12\x1d.sealer.v1.AuthoritiesRequest\x1a\x1e.sealer.v1.AuthoritiesResponse2B\n" +
-	"\n" +
-	"Recruiting\x124\n" +
+	"\x05Relay\x12\x17.sealer.v1.RelayRequest\x1a\x19.sealer.v1.ReportResponse\x124\n" +
+	"\x03CAs\x12\x15.sealer.v1.CAsRequest\x1a\x16.sealer.v1.CAsResponse2?\n" +
+	"\aJoining\x124\n" +
 	"\x04Join\x12\x16.sealer.v1.JoinRequest\x1a\x14.sealer.v1.EnrolmentB-Z+github.com/sealer-seed/sealer/transport/apib\x06proto3"
 
 var (
@@ -2010,8 +2009,8 @@ var file_transport_api_api_proto_goTypes = []any{
 	(*ClaimResponse)(nil),          // 5: sealer.v1.ClaimResponse
 	(*Enrolment)(nil),              // 6: sealer.v1.Enrolment
 	(*EnrolResponse)(nil),          // 7: sealer.v1.EnrolResponse
-	(*FoundRequest)(nil),           // 8: sealer.v1.FoundRequest
-	(*FoundResponse)(nil),          // 9: sealer.v1.FoundResponse
+	(*BootstrapRequest)(nil),       // 8: sealer.v1.BootstrapRequest
+	(*BootstrapResponse)(nil),      // 9: sealer.v1.BootstrapResponse
 	(*KubeconfigRequest)(nil),      // 10: sealer.v1.KubeconfigRequest
 	(*KubeconfigResponse)(nil),     // 11: sealer.v1.KubeconfigResponse
 	(*IssueUserRequest)(nil),       // 12: sealer.v1.IssueUserRequest
@@ -2036,15 +2035,15 @@ var file_transport_api_api_proto_goTypes = []any{
 	(*EstablishRequest)(nil),       // 31: sealer.v1.EstablishRequest
 	(*EstablishResponse)(nil),      // 32: sealer.v1.EstablishResponse
 	(*RelayRequest)(nil),           // 33: sealer.v1.RelayRequest
-	(*AuthoritiesRequest)(nil),     // 34: sealer.v1.AuthoritiesRequest
-	(*AuthoritiesResponse)(nil),    // 35: sealer.v1.AuthoritiesResponse
+	(*CAsRequest)(nil),             // 34: sealer.v1.CAsRequest
+	(*CAsResponse)(nil),            // 35: sealer.v1.CAsResponse
 }
 var file_transport_api_api_proto_depIdxs = []int32{
 	0,  // 0: sealer.v1.CredentialRequest.purpose:type_name -> sealer.v1.CredentialRequest.Purpose
 	2,  // 1: sealer.v1.Host.Describe:input_type -> sealer.v1.DescribeRequest
 	4,  // 2: sealer.v1.Host.Claim:input_type -> sealer.v1.ClaimRequest
 	6,  // 3: sealer.v1.Host.Enrol:input_type -> sealer.v1.Enrolment
-	8,  // 4: sealer.v1.Host.Found:input_type -> sealer.v1.FoundRequest
+	8,  // 4: sealer.v1.Host.Bootstrap:input_type -> sealer.v1.BootstrapRequest
 	10, // 5: sealer.v1.Host.Kubeconfig:input_type -> sealer.v1.KubeconfigRequest
 	12, // 6: sealer.v1.Host.IssueUser:input_type -> sealer.v1.IssueUserRequest
 	13, // 7: sealer.v1.Host.Backup:input_type -> sealer.v1.BackupRequest
@@ -2059,12 +2058,12 @@ var file_transport_api_api_proto_depIdxs = []int32{
 	29, // 16: sealer.v1.Member.Credential:input_type -> sealer.v1.CredentialRequest
 	31, // 17: sealer.v1.Master.Establish:input_type -> sealer.v1.EstablishRequest
 	33, // 18: sealer.v1.Master.Relay:input_type -> sealer.v1.RelayRequest
-	34, // 19: sealer.v1.Master.Authorities:input_type -> sealer.v1.AuthoritiesRequest
-	1,  // 20: sealer.v1.Recruiting.Join:input_type -> sealer.v1.JoinRequest
+	34, // 19: sealer.v1.Master.CAs:input_type -> sealer.v1.CAsRequest
+	1,  // 20: sealer.v1.Joining.Join:input_type -> sealer.v1.JoinRequest
 	3,  // 21: sealer.v1.Host.Describe:output_type -> sealer.v1.DescribeResponse
 	5,  // 22: sealer.v1.Host.Claim:output_type -> sealer.v1.ClaimResponse
 	7,  // 23: sealer.v1.Host.Enrol:output_type -> sealer.v1.EnrolResponse
-	9,  // 24: sealer.v1.Host.Found:output_type -> sealer.v1.FoundResponse
+	9,  // 24: sealer.v1.Host.Bootstrap:output_type -> sealer.v1.BootstrapResponse
 	11, // 25: sealer.v1.Host.Kubeconfig:output_type -> sealer.v1.KubeconfigResponse
 	11, // 26: sealer.v1.Host.IssueUser:output_type -> sealer.v1.KubeconfigResponse
 	14, // 27: sealer.v1.Host.Backup:output_type -> sealer.v1.BackupResponse
@@ -2079,8 +2078,8 @@ var file_transport_api_api_proto_depIdxs = []int32{
 	30, // 36: sealer.v1.Member.Credential:output_type -> sealer.v1.CredentialResponse
 	32, // 37: sealer.v1.Master.Establish:output_type -> sealer.v1.EstablishResponse
 	28, // 38: sealer.v1.Master.Relay:output_type -> sealer.v1.ReportResponse
-	35, // 39: sealer.v1.Master.Authorities:output_type -> sealer.v1.AuthoritiesResponse
-	6,  // 40: sealer.v1.Recruiting.Join:output_type -> sealer.v1.Enrolment
+	35, // 39: sealer.v1.Master.CAs:output_type -> sealer.v1.CAsResponse
+	6,  // 40: sealer.v1.Joining.Join:output_type -> sealer.v1.Enrolment
 	21, // [21:41] is the sub-list for method output_type
 	1,  // [1:21] is the sub-list for method input_type
 	1,  // [1:1] is the sub-list for extension type_name

@@ -25,7 +25,7 @@ const (
 	Host_Describe_FullMethodName   = "/sealer.v1.Host/Describe"
 	Host_Claim_FullMethodName      = "/sealer.v1.Host/Claim"
 	Host_Enrol_FullMethodName      = "/sealer.v1.Host/Enrol"
-	Host_Found_FullMethodName      = "/sealer.v1.Host/Found"
+	Host_Bootstrap_FullMethodName  = "/sealer.v1.Host/Bootstrap"
 	Host_Kubeconfig_FullMethodName = "/sealer.v1.Host/Kubeconfig"
 	Host_IssueUser_FullMethodName  = "/sealer.v1.Host/IssueUser"
 	Host_Backup_FullMethodName     = "/sealer.v1.Host/Backup"
@@ -41,12 +41,12 @@ const (
 type HostClient interface {
 	// Describe works without quorum, and before enrolment.
 	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error)
-	// Claim enrols this agent as the first founder of a new cluster. An enrolled agent refuses.
+	// Claim enrols this agent as the first master of a new cluster. An enrolled agent refuses.
 	Claim(ctx context.Context, in *ClaimRequest, opts ...grpc.CallOption) (*ClaimResponse, error)
 	// Enrol makes this agent a member. An agent of another cluster refuses.
 	Enrol(ctx context.Context, in *Enrolment, opts ...grpc.CallOption) (*EnrolResponse, error)
-	// Found starts the raft group on a founder. The first founder, called last, commits the cluster's keys.
-	Found(ctx context.Context, in *FoundRequest, opts ...grpc.CallOption) (*FoundResponse, error)
+	// Bootstrap starts the raft group on an initial master. The first of them, called last, commits the cluster's keys.
+	Bootstrap(ctx context.Context, in *BootstrapRequest, opts ...grpc.CallOption) (*BootstrapResponse, error)
 	// Kubeconfig returns this master's admin credential. It works without quorum.
 	Kubeconfig(ctx context.Context, in *KubeconfigRequest, opts ...grpc.CallOption) (*KubeconfigResponse, error)
 	// IssueUser signs a client certificate for Kubernetes, on a master. It works without quorum.
@@ -97,10 +97,10 @@ func (c *hostClient) Enrol(ctx context.Context, in *Enrolment, opts ...grpc.Call
 	return out, nil
 }
 
-func (c *hostClient) Found(ctx context.Context, in *FoundRequest, opts ...grpc.CallOption) (*FoundResponse, error) {
+func (c *hostClient) Bootstrap(ctx context.Context, in *BootstrapRequest, opts ...grpc.CallOption) (*BootstrapResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(FoundResponse)
-	err := c.cc.Invoke(ctx, Host_Found_FullMethodName, in, out, cOpts...)
+	out := new(BootstrapResponse)
+	err := c.cc.Invoke(ctx, Host_Bootstrap_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -177,12 +177,12 @@ type Host_TunnelClient = grpc.BidiStreamingClient[TunnelData, TunnelData]
 type HostServer interface {
 	// Describe works without quorum, and before enrolment.
 	Describe(context.Context, *DescribeRequest) (*DescribeResponse, error)
-	// Claim enrols this agent as the first founder of a new cluster. An enrolled agent refuses.
+	// Claim enrols this agent as the first master of a new cluster. An enrolled agent refuses.
 	Claim(context.Context, *ClaimRequest) (*ClaimResponse, error)
 	// Enrol makes this agent a member. An agent of another cluster refuses.
 	Enrol(context.Context, *Enrolment) (*EnrolResponse, error)
-	// Found starts the raft group on a founder. The first founder, called last, commits the cluster's keys.
-	Found(context.Context, *FoundRequest) (*FoundResponse, error)
+	// Bootstrap starts the raft group on an initial master. The first of them, called last, commits the cluster's keys.
+	Bootstrap(context.Context, *BootstrapRequest) (*BootstrapResponse, error)
 	// Kubeconfig returns this master's admin credential. It works without quorum.
 	Kubeconfig(context.Context, *KubeconfigRequest) (*KubeconfigResponse, error)
 	// IssueUser signs a client certificate for Kubernetes, on a master. It works without quorum.
@@ -212,8 +212,8 @@ func (UnimplementedHostServer) Claim(context.Context, *ClaimRequest) (*ClaimResp
 func (UnimplementedHostServer) Enrol(context.Context, *Enrolment) (*EnrolResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Enrol not implemented")
 }
-func (UnimplementedHostServer) Found(context.Context, *FoundRequest) (*FoundResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method Found not implemented")
+func (UnimplementedHostServer) Bootstrap(context.Context, *BootstrapRequest) (*BootstrapResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Bootstrap not implemented")
 }
 func (UnimplementedHostServer) Kubeconfig(context.Context, *KubeconfigRequest) (*KubeconfigResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Kubeconfig not implemented")
@@ -305,20 +305,20 @@ func _Host_Enrol_Handler(srv interface{}, ctx context.Context, dec func(interfac
 	return interceptor(ctx, in, info, handler)
 }
 
-func _Host_Found_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(FoundRequest)
+func _Host_Bootstrap_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BootstrapRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(HostServer).Found(ctx, in)
+		return srv.(HostServer).Bootstrap(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: Host_Found_FullMethodName,
+		FullMethod: Host_Bootstrap_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(HostServer).Found(ctx, req.(*FoundRequest))
+		return srv.(HostServer).Bootstrap(ctx, req.(*BootstrapRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -415,8 +415,8 @@ var Host_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Host_Enrol_Handler,
 		},
 		{
-			MethodName: "Found",
-			Handler:    _Host_Found_Handler,
+			MethodName: "Bootstrap",
+			Handler:    _Host_Bootstrap_Handler,
 		},
 		{
 			MethodName: "Kubeconfig",
@@ -465,7 +465,7 @@ type ClusterClient interface {
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
 	// Pause stops or resumes all repair.
 	Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*PauseResponse, error)
-	// Admit issues what an agent on the roster needs to enrol.
+	// Admit issues what an agent on the member list needs to enrol.
 	Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*Enrolment, error)
 }
 
@@ -528,7 +528,7 @@ type ClusterServer interface {
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)
 	// Pause stops or resumes all repair.
 	Pause(context.Context, *PauseRequest) (*PauseResponse, error)
-	// Admit issues what an agent on the roster needs to enrol.
+	// Admit issues what an agent on the member list needs to enrol.
 	Admit(context.Context, *AdmitRequest) (*Enrolment, error)
 	mustEmbedUnimplementedClusterServer()
 }
@@ -683,9 +683,9 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Member is served by masters to every agent on the roster. A call concerns only its caller.
+// Member is served by masters to every agent on the member list. A call concerns only its caller.
 type MemberClient interface {
-	// Watch returns when the caller's plan or the roster is newer than the one held, or after a while.
+	// Watch returns when the caller's plan or the member list is newer than the one held, or after a while.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (*WatchResponse, error)
 	Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*ReportResponse, error)
 	// Credential issues a Kubernetes client certificate for the caller's own node name.
@@ -734,9 +734,9 @@ func (c *memberClient) Credential(ctx context.Context, in *CredentialRequest, op
 // All implementations must embed UnimplementedMemberServer
 // for forward compatibility.
 //
-// Member is served by masters to every agent on the roster. A call concerns only its caller.
+// Member is served by masters to every agent on the member list. A call concerns only its caller.
 type MemberServer interface {
-	// Watch returns when the caller's plan or the roster is newer than the one held, or after a while.
+	// Watch returns when the caller's plan or the member list is newer than the one held, or after a while.
 	Watch(context.Context, *WatchRequest) (*WatchResponse, error)
 	Report(context.Context, *ReportRequest) (*ReportResponse, error)
 	// Credential issues a Kubernetes client certificate for the caller's own node name.
@@ -860,9 +860,9 @@ var Member_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Master_Establish_FullMethodName   = "/sealer.v1.Master/Establish"
-	Master_Relay_FullMethodName       = "/sealer.v1.Master/Relay"
-	Master_Authorities_FullMethodName = "/sealer.v1.Master/Authorities"
+	Master_Establish_FullMethodName = "/sealer.v1.Master/Establish"
+	Master_Relay_FullMethodName     = "/sealer.v1.Master/Relay"
+	Master_CAs_FullMethodName       = "/sealer.v1.Master/CAs"
 )
 
 // MasterClient is the client API for Master service.
@@ -875,8 +875,8 @@ type MasterClient interface {
 	Establish(ctx context.Context, in *EstablishRequest, opts ...grpc.CallOption) (*EstablishResponse, error)
 	// Relay passes a member's report to the leader.
 	Relay(ctx context.Context, in *RelayRequest, opts ...grpc.CallOption) (*ReportResponse, error)
-	// Authorities returns Kubernetes' CA keys.
-	Authorities(ctx context.Context, in *AuthoritiesRequest, opts ...grpc.CallOption) (*AuthoritiesResponse, error)
+	// CAs returns Kubernetes' CA keys.
+	CAs(ctx context.Context, in *CAsRequest, opts ...grpc.CallOption) (*CAsResponse, error)
 }
 
 type masterClient struct {
@@ -907,10 +907,10 @@ func (c *masterClient) Relay(ctx context.Context, in *RelayRequest, opts ...grpc
 	return out, nil
 }
 
-func (c *masterClient) Authorities(ctx context.Context, in *AuthoritiesRequest, opts ...grpc.CallOption) (*AuthoritiesResponse, error) {
+func (c *masterClient) CAs(ctx context.Context, in *CAsRequest, opts ...grpc.CallOption) (*CAsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(AuthoritiesResponse)
-	err := c.cc.Invoke(ctx, Master_Authorities_FullMethodName, in, out, cOpts...)
+	out := new(CAsResponse)
+	err := c.cc.Invoke(ctx, Master_CAs_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -927,8 +927,8 @@ type MasterServer interface {
 	Establish(context.Context, *EstablishRequest) (*EstablishResponse, error)
 	// Relay passes a member's report to the leader.
 	Relay(context.Context, *RelayRequest) (*ReportResponse, error)
-	// Authorities returns Kubernetes' CA keys.
-	Authorities(context.Context, *AuthoritiesRequest) (*AuthoritiesResponse, error)
+	// CAs returns Kubernetes' CA keys.
+	CAs(context.Context, *CAsRequest) (*CAsResponse, error)
 	mustEmbedUnimplementedMasterServer()
 }
 
@@ -945,8 +945,8 @@ func (UnimplementedMasterServer) Establish(context.Context, *EstablishRequest) (
 func (UnimplementedMasterServer) Relay(context.Context, *RelayRequest) (*ReportResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Relay not implemented")
 }
-func (UnimplementedMasterServer) Authorities(context.Context, *AuthoritiesRequest) (*AuthoritiesResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method Authorities not implemented")
+func (UnimplementedMasterServer) CAs(context.Context, *CAsRequest) (*CAsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CAs not implemented")
 }
 func (UnimplementedMasterServer) mustEmbedUnimplementedMasterServer() {}
 func (UnimplementedMasterServer) testEmbeddedByValue()                {}
@@ -1005,20 +1005,20 @@ func _Master_Relay_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
-func _Master_Authorities_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(AuthoritiesRequest)
+func _Master_CAs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CAsRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(MasterServer).Authorities(ctx, in)
+		return srv.(MasterServer).CAs(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: Master_Authorities_FullMethodName,
+		FullMethod: Master_CAs_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(MasterServer).Authorities(ctx, req.(*AuthoritiesRequest))
+		return srv.(MasterServer).CAs(ctx, req.(*CAsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1039,8 +1039,8 @@ var Master_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Master_Relay_Handler,
 		},
 		{
-			MethodName: "Authorities",
-			Handler:    _Master_Authorities_Handler,
+			MethodName: "CAs",
+			Handler:    _Master_CAs_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
@@ -1048,107 +1048,107 @@ var Master_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Recruiting_Join_FullMethodName = "/sealer.v1.Recruiting/Join"
+	Joining_Join_FullMethodName = "/sealer.v1.Joining/Join"
 )
 
-// RecruitingClient is the client API for Recruiting service.
+// JoiningClient is the client API for Joining service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Recruiting is served by a leader that makes instances, to callers that have no certificate yet.
-type RecruitingClient interface {
+// Joining is served by a leader that makes instances, to callers that have no certificate yet.
+type JoiningClient interface {
 	// Join makes an instance a worker. Its token serves one agent only.
 	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*Enrolment, error)
 }
 
-type recruitingClient struct {
+type joiningClient struct {
 	cc grpc.ClientConnInterface
 }
 
-func NewRecruitingClient(cc grpc.ClientConnInterface) RecruitingClient {
-	return &recruitingClient{cc}
+func NewJoiningClient(cc grpc.ClientConnInterface) JoiningClient {
+	return &joiningClient{cc}
 }
 
-func (c *recruitingClient) Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*Enrolment, error) {
+func (c *joiningClient) Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*Enrolment, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Enrolment)
-	err := c.cc.Invoke(ctx, Recruiting_Join_FullMethodName, in, out, cOpts...)
+	err := c.cc.Invoke(ctx, Joining_Join_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
 	return out, nil
 }
 
-// RecruitingServer is the server API for Recruiting service.
-// All implementations must embed UnimplementedRecruitingServer
+// JoiningServer is the server API for Joining service.
+// All implementations must embed UnimplementedJoiningServer
 // for forward compatibility.
 //
-// Recruiting is served by a leader that makes instances, to callers that have no certificate yet.
-type RecruitingServer interface {
+// Joining is served by a leader that makes instances, to callers that have no certificate yet.
+type JoiningServer interface {
 	// Join makes an instance a worker. Its token serves one agent only.
 	Join(context.Context, *JoinRequest) (*Enrolment, error)
-	mustEmbedUnimplementedRecruitingServer()
+	mustEmbedUnimplementedJoiningServer()
 }
 
-// UnimplementedRecruitingServer must be embedded to have
+// UnimplementedJoiningServer must be embedded to have
 // forward compatible implementations.
 //
 // NOTE: this should be embedded by value instead of pointer to avoid a nil
 // pointer dereference when methods are called.
-type UnimplementedRecruitingServer struct{}
+type UnimplementedJoiningServer struct{}
 
-func (UnimplementedRecruitingServer) Join(context.Context, *JoinRequest) (*Enrolment, error) {
+func (UnimplementedJoiningServer) Join(context.Context, *JoinRequest) (*Enrolment, error) {
 	return nil, status.Error(codes.Unimplemented, "method Join not implemented")
 }
-func (UnimplementedRecruitingServer) mustEmbedUnimplementedRecruitingServer() {}
-func (UnimplementedRecruitingServer) testEmbeddedByValue()                    {}
+func (UnimplementedJoiningServer) mustEmbedUnimplementedJoiningServer() {}
+func (UnimplementedJoiningServer) testEmbeddedByValue()                 {}
 
-// UnsafeRecruitingServer may be embedded to opt out of forward compatibility for this service.
-// Use of this interface is not recommended, as added methods to RecruitingServer will
+// UnsafeJoiningServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to JoiningServer will
 // result in compilation errors.
-type UnsafeRecruitingServer interface {
-	mustEmbedUnimplementedRecruitingServer()
+type UnsafeJoiningServer interface {
+	mustEmbedUnimplementedJoiningServer()
 }
 
-func RegisterRecruitingServer(s grpc.ServiceRegistrar, srv RecruitingServer) {
-	// If the following call panics, it indicates UnimplementedRecruitingServer was
+func RegisterJoiningServer(s grpc.ServiceRegistrar, srv JoiningServer) {
+	// If the following call panics, it indicates UnimplementedJoiningServer was
 	// embedded by pointer and is nil.  This will cause panics if an
 	// unimplemented method is ever invoked, so we test this at initialization
 	// time to prevent it from happening at runtime later due to I/O.
 	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
 		t.testEmbeddedByValue()
 	}
-	s.RegisterService(&Recruiting_ServiceDesc, srv)
+	s.RegisterService(&Joining_ServiceDesc, srv)
 }
 
-func _Recruiting_Join_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+func _Joining_Join_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(JoinRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(RecruitingServer).Join(ctx, in)
+		return srv.(JoiningServer).Join(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: Recruiting_Join_FullMethodName,
+		FullMethod: Joining_Join_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(RecruitingServer).Join(ctx, req.(*JoinRequest))
+		return srv.(JoiningServer).Join(ctx, req.(*JoinRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
-// Recruiting_ServiceDesc is the grpc.ServiceDesc for Recruiting service.
+// Joining_ServiceDesc is the grpc.ServiceDesc for Joining service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
-var Recruiting_ServiceDesc = grpc.ServiceDesc{
-	ServiceName: "sealer.v1.Recruiting",
-	HandlerType: (*RecruitingServer)(nil),
+var Joining_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "sealer.v1.Joining",
+	HandlerType: (*JoiningServer)(nil),
 	Methods: []grpc.MethodDesc{
 		{
 			MethodName: "Join",
-			Handler:    _Recruiting_Join_Handler,
+			Handler:    _Joining_Join_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

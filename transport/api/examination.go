@@ -6,8 +6,8 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// Examination is the standard output of `sealer-agent examine`, on a master.
-type Examination struct {
+// RecoveryStatus is the standard output of `sealer-agent examine`, on a master.
+type RecoveryStatus struct {
 	// EtcdIntact means that its member has the data that it had.
 	EtcdIntact bool `json:"etcdIntact"`
 	// EtcdRevision is the newest that its member has, or zero if that does not answer.

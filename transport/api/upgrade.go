@@ -36,6 +36,6 @@ const (
 type UpgradeRequest struct {
 	// Group becomes the Upgrade's.
 	Group map[string]string `json:"group,omitempty"`
-	// Presence is what `identify` is to print while the state is being migrated.
-	Presence Presence `json:"presence"`
+	// Info is what `identify` is to print while the state is being migrated.
+	Info AgentInfo `json:"presence"`
 }

@@ -14,8 +14,8 @@ var testKey = bytes.Repeat([]byte{7}, 32)
 
 type agent struct {
 	*Group
-	address netip.AddrPort
-	roster  atomic.Value
+	address    netip.AddrPort
+	memberList atomic.Value
 }
 
 func config(id string) Config {
@@ -25,8 +25,8 @@ func config(id string) Config {
 func start(t *testing.T, c Config, peers ...netip.AddrPort) *agent {
 	t.Helper()
 	a := &agent{}
-	a.roster.Store(peers)
-	c.Peers = func() []netip.AddrPort { return a.roster.Load().([]netip.AddrPort) }
+	a.memberList.Store(peers)
+	c.Peers = func() []netip.AddrPort { return a.memberList.Load().([]netip.AddrPort) }
 	var err error
 	if a.Group, err = Start(c); err != nil {
 		t.Fatal(err)
@@ -70,7 +70,7 @@ func TestHintsSpreadAndLeaversVanish(t *testing.T) {
 
 func TestReturningPeerIsJoinedAgain(t *testing.T) {
 	a, b := start(t, config("a")), start(t, config("b"))
-	a.roster.Store([]netip.AddrPort{a.address, b.address})
+	a.memberList.Store([]netip.AddrPort{a.address, b.address})
 	b.Publish(Hint{Image: "old"})
 	a.awaitView(t, map[string]Hint{"a": {}, "b": {Image: "old"}})
 	b.Close()

@@ -27,23 +27,23 @@ func must[T any](value T, err error) T {
 
 // cluster has the masters m1 and m2, and the worker w1.
 type cluster struct {
-	t      *testing.T
-	ca     pki.Authority
-	roster pki.Roster
+	t          *testing.T
+	ca         pki.CA
+	memberList pki.MemberList
 }
 
 // The mesh's ports are fixed, so test processes keep apart by address. Tests here do not run in parallel.
 func newCluster(t *testing.T) *cluster {
 	pid := os.Getpid()
 	ip := func(n byte) netip.Addr { return netip.AddrFrom4([4]byte{127, byte(pid >> 8), byte(pid), 200 + n}) }
-	return &cluster{t: t, ca: must(pki.NewAgentAuthority("c")), roster: pki.NewRoster(plan.Stamp{ClusterID: "c", Generation: 1}, []plan.Host{
+	return &cluster{t: t, ca: must(pki.NewAgentCA("c")), memberList: pki.NewMemberList(plan.Stamp{ClusterID: "c", Generation: 1}, []plan.Host{
 		{ID: "m1", Role: plan.Master, IP: ip(1)}, {ID: "m2", Role: plan.Master, IP: ip(2)}, {ID: "w1", Role: plan.Worker, IP: ip(3)},
 	})}
 }
 
 func (c *cluster) config(id string) mesh.Config {
 	key := must(pki.NewKeyPair())
-	return mesh.Config{CACert: c.ca.Cert, Cert: must(c.ca.IssueAgent("c", id, key.Public)), Key: key.Private, Roster: c.roster}
+	return mesh.Config{CACert: c.ca.Cert, Cert: must(c.ca.IssueAgent("c", id, key.Public)), Key: key.Private, MemberList: c.memberList}
 }
 
 func (c *cluster) agent(id string) *mesh.Mesh {
@@ -53,15 +53,15 @@ func (c *cluster) agent(id string) *mesh.Mesh {
 }
 
 // next is the following roster, with one member changed. One whose ID is cleared is left out.
-func (c *cluster) next(id string, change func(*pki.Member)) pki.Roster {
-	r := c.roster
+func (c *cluster) next(id string, change func(*pki.Member)) pki.MemberList {
+	r := c.memberList
 	r.Generation, r.Members = r.Generation+1, slices.Clone(r.Members)
 	change(&r.Members[slices.IndexFunc(r.Members, func(m pki.Member) bool { return m.ID == id })])
 	r.Members = slices.DeleteFunc(r.Members, func(m pki.Member) bool { return m.ID == "" })
 	return r
 }
 
-func (c *cluster) without(id string) pki.Roster {
+func (c *cluster) without(id string) pki.MemberList {
 	return c.next(id, func(m *pki.Member) { m.ID = "" })
 }
 
@@ -79,11 +79,11 @@ func (c *cluster) clientOfM1(holder mesh.Config) *tls.Config {
 
 // usurpers sit at m1's address, and are not this cluster's m1.
 func (c *cluster) usurpers() map[string]*mesh.Mesh {
-	successor := cluster{t: c.t, ca: c.ca, roster: c.next("m1", func(m *pki.Member) { m.ID = "m9" })}
+	successor := cluster{t: c.t, ca: c.ca, memberList: c.next("m1", func(m *pki.Member) { m.ID = "m9" })}
 	return map[string]*mesh.Mesh{"a new agent of this cluster": successor.agent("m9"), "m1 of another cluster": newCluster(c.t).agent("m1")}
 }
 
-func TestAnAgentMustBeOnItsRoster(t *testing.T) {
+func TestAnAgentMustBeOnItsMemberList(t *testing.T) {
 	c := newCluster(t)
 	if _, err := mesh.New(c.config("stranger")); err == nil {
 		t.Error("New took an agent that is not on the roster")
@@ -97,24 +97,24 @@ func TestAnAgentThatHasLeftIsDialledNoMore(t *testing.T) {
 	c := newCluster(t)
 	m := c.agent("m1")
 	conn := must(m.Conn("m2"))
-	m.SetRoster(c.without("m2"))
+	m.SetMemberList(c.without("m2"))
 	if _, err := m.Conn("m2"); err == nil || conn.GetState() != connectivity.Shutdown {
 		t.Errorf("the old connection is %v, and asking for one gives %v", conn.GetState(), err)
 	}
 }
 
-func TestAnOlderRosterBringsNoOneBack(t *testing.T) {
+func TestAnOlderMemberListBringsNoOneBack(t *testing.T) {
 	c := newCluster(t)
 	m := c.agent("m1")
-	m.SetRoster(c.without("m2"))
-	m.SetRoster(c.roster)
-	if _, ok := m.Roster().Member("m2"); ok {
+	m.SetMemberList(c.without("m2"))
+	m.SetMemberList(c.memberList)
+	if _, ok := m.MemberList().Member("m2"); ok {
 		t.Error("the older roster was adopted")
 	}
-	restored := c.roster
+	restored := c.memberList
 	restored.Epoch++
-	m.SetRoster(restored)
-	if _, ok := m.Roster().Member("m2"); !ok {
+	m.SetMemberList(restored)
+	if _, ok := m.MemberList().Member("m2"); !ok {
 		t.Error("a later epoch did not outrank a later generation")
 	}
 }

@@ -50,7 +50,7 @@ func TestACallerOfAnotherFormatIsRefusedAndNamed(t *testing.T) {
 func TestAMasterOfAnotherFormatIsSentNothing(t *testing.T) {
 	c := newCluster(t)
 	m2, m1 := listenRaft(t, c.agent("m2")), c.config("m1")
-	ip := c.roster.Members[0].IP
+	ip := c.memberList.Members[0].IP
 	for _, offered := range otherProtocols {
 		config := &tls.Config{Certificates: []tls.Certificate{must(tls.X509KeyPair([]byte(m1.Cert), []byte(m1.Key)))}, NextProtos: offered}
 		listener := must(tls.Listen("tcp", netip.AddrPortFrom(ip, plan.RaftPort).String(), config))

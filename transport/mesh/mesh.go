@@ -27,7 +27,7 @@ const (
 // Config is one agent's place in the mesh.
 type Config struct {
 	CACert, Cert, Key string
-	Roster            pki.Roster
+	MemberList        pki.MemberList
 }
 
 // Mesh is one agent's view of its peers. It is safe for concurrent use.
@@ -36,9 +36,9 @@ type Mesh struct {
 	cert tls.Certificate
 	pool *x509.CertPool
 
-	mu     sync.Mutex
-	roster *pki.Directory
-	conns  map[string]*grpc.ClientConn
+	mu         sync.Mutex
+	memberList *pki.Directory
+	conns      map[string]*grpc.ClientConn
 	// otherFormats is as OtherFormats gives it.
 	otherFormats map[string]time.Time
 }
@@ -53,32 +53,32 @@ func New(c Config) (*Mesh, error) {
 	if err != nil {
 		return nil, err
 	}
-	self, ok := c.Roster.Member(cert.Leaf.Subject.CommonName)
+	self, ok := c.MemberList.Member(cert.Leaf.Subject.CommonName)
 	if !ok {
 		return nil, fmt.Errorf("agent %s is not on the roster", cert.Leaf.Subject.CommonName)
 	}
-	return &Mesh{self: self, cert: cert, pool: pool, roster: pki.NewDirectory(c.Roster), conns: map[string]*grpc.ClientConn{}, otherFormats: map[string]time.Time{}}, nil
+	return &Mesh{self: self, cert: cert, pool: pool, memberList: pki.NewDirectory(c.MemberList), conns: map[string]*grpc.ClientConn{}, otherFormats: map[string]time.Time{}}, nil
 }
 
 // Self is this agent.
 func (m *Mesh) Self() pki.Member { return m.self }
 
-// Roster is the newest roster seen.
-func (m *Mesh) Roster() pki.Roster {
+// MemberList is the newest roster seen.
+func (m *Mesh) MemberList() pki.MemberList {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.roster.Roster
+	return m.memberList.MemberList
 }
 
-// SetRoster adopts a roster, unless a newer one is held, and hangs up on the agents that it lacks.
-func (m *Mesh) SetRoster(r pki.Roster) {
+// SetMemberList adopts a roster, unless a newer one is held, and hangs up on the agents that it lacks.
+func (m *Mesh) SetMemberList(r pki.MemberList) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if r.Stamp().Compare(m.roster.Stamp()) > 0 {
-		m.roster = pki.NewDirectory(r)
+	if r.Stamp().Compare(m.memberList.Stamp()) > 0 {
+		m.memberList = pki.NewDirectory(r)
 	}
 	for id, conn := range m.conns {
-		if _, member := m.roster.Member(id); !member {
+		if _, member := m.memberList.Member(id); !member {
 			_ = conn.Close() // fails only when already closed
 			delete(m.conns, id)
 		}
@@ -92,7 +92,7 @@ func (m *Mesh) Conn(id string) (*grpc.ClientConn, error) {
 	if conn, ok := m.conns[id]; ok {
 		return conn, nil
 	}
-	peer, ok := m.roster.Member(id)
+	peer, ok := m.memberList.Member(id)
 	if !ok {
 		return nil, fmt.Errorf("agent %s is not on the roster", id)
 	}
@@ -141,5 +141,5 @@ func (m *Mesh) member(state tls.ConnectionState) (pki.Member, bool) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.roster.Member(state.VerifiedChains[0][0].Subject.CommonName)
+	return m.memberList.Member(state.VerifiedChains[0][0].Subject.CommonName)
 }

@@ -55,7 +55,7 @@ func exchange(conn net.Conn) error {
 	return err
 }
 
-func TestOnlyMastersOfTheRosterSpeakRaft(t *testing.T) {
+func TestOnlyMastersOfTheMemberListSpeakRaft(t *testing.T) {
 	c := newCluster(t)
 	m1 := c.agent("m1")
 	stream := listenRaft(t, m1)
@@ -82,7 +82,7 @@ func TestOnlyMastersOfTheRosterSpeakRaft(t *testing.T) {
 
 func TestAFormerMasterIsNotHeardOnItsOpenConnection(t *testing.T) {
 	c := newCluster(t)
-	for name, roster := range map[string]pki.Roster{
+	for name, memberList := range map[string]pki.MemberList{
 		"removed": c.without("m2"),
 		"demoted": c.next("m2", func(m *pki.Member) { m.Role = plan.Worker }),
 	} {
@@ -94,7 +94,7 @@ func TestAFormerMasterIsNotHeardOnItsOpenConnection(t *testing.T) {
 			if err := exchange(conn); err != nil {
 				t.Fatal(err)
 			}
-			m1.SetRoster(roster)
+			m1.SetMemberList(memberList)
 			err := exchange(conn)
 			_ = conn.Close()
 			if heard := <-given; err == nil || heard != len(word) {

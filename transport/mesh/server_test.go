@@ -110,7 +110,7 @@ func TestMastersCallAllServicesAndWorkersTwo(t *testing.T) {
 	}
 }
 
-func TestTheGRPCPortWantsACertificateOfTheRoster(t *testing.T) {
+func TestTheGRPCPortWantsACertificateOfTheMemberList(t *testing.T) {
 	c := newCluster(t)
 	address := serve(t, c.agent("m1"))
 	showing := func(holder mesh.Config) credentials.TransportCredentials {
@@ -134,18 +134,18 @@ func TestTheGRPCPortWantsACertificateOfTheRoster(t *testing.T) {
 	}
 }
 
-func TestANewRosterAppliesToOpenConnections(t *testing.T) {
+func TestANewMemberListAppliesToOpenConnections(t *testing.T) {
 	c := newCluster(t)
 	m1 := c.agent("m1")
 	serve(t, m1)
 	conn := must(c.agent("w1").Conn("m1"))
 	_, _ = call(t, conn, masterService, codes.PermissionDenied)
 
-	c.roster = c.next("w1", func(m *pki.Member) { m.Role = plan.Master })
-	m1.SetRoster(c.roster)
+	c.memberList = c.next("w1", func(m *pki.Member) { m.Role = plan.Master })
+	m1.SetMemberList(c.memberList)
 	_, _ = call(t, conn, masterService, codes.OK)
 
-	m1.SetRoster(c.without("w1"))
+	m1.SetMemberList(c.without("w1"))
 	for _, service := range services() {
 		_, _ = call(t, conn, service, codes.PermissionDenied)
 	}

@@ -11,16 +11,16 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-const maxStrangerBytes = 64 << 10
+const maxAnonymousBytes = 64 << 10
 
-// NewStrangerServer proves who this agent is, and asks no caller for a certificate.
-func (m *Mesh) NewStrangerServer() *grpc.Server {
+// NewAnonymousServer proves who this agent is, and asks no caller for a certificate.
+func (m *Mesh) NewAnonymousServer() *grpc.Server {
 	config := &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{m.cert}, NextProtos: protocols(), VerifyConnection: checkFormat}
-	return grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.ConnectionTimeout(handshakeTimeout), grpc.MaxRecvMsgSize(maxStrangerBytes))
+	return grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.ConnectionTimeout(handshakeTimeout), grpc.MaxRecvMsgSize(maxAnonymousBytes))
 }
 
-// DialAsStranger reaches such a server, and accepts only that master.
-func DialAsStranger(caCert string, master pki.Member) (*grpc.ClientConn, error) {
+// DialAnonymously reaches such a server, and accepts only that master.
+func DialAnonymously(caCert string, master pki.Member) (*grpc.ClientConn, error) {
 	pool, err := pki.Pool(caCert)
 	if err != nil {
 		return nil, err

@@ -145,7 +145,7 @@ func TestFaultyPeerIsReplaced(t *testing.T) {
 				}
 				return []Peer{silent, dead.Peer, bad.Peer, good.Peer}
 			}, nil)
-			f.stall = offerPatience + time.Second
+			f.stall = offerTimeout + time.Second
 			check(t, fetchAll(bounded(t), f, img.Digest))
 			h.assertHolds(t, img.Blobs())
 			if !suspects(f, "bad") {

@@ -22,8 +22,8 @@ const (
 	turnLength = 2 * time.Second
 	// maxReaders bounds the chunks in memory, those of stalled receivers included.
 	maxReaders = 32
-	// offerPatience is how long a caller waits before it is sent elsewhere.
-	offerPatience = 2 * time.Second
+	// offerTimeout is how long a caller waits before it is sent elsewhere.
+	offerTimeout = 2 * time.Second
 	// pieceSize fits gRPC's 32 KiB buffers. The next size, which it clears for each message, is 1 MiB.
 	pieceSize = 32<<10 - 16
 )
@@ -78,7 +78,7 @@ func (s *server) GetMetadata(ctx context.Context, req *swarmpb.GetMetadataReques
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, offerPatience)
+	ctx, cancel := context.WithTimeout(ctx, offerTimeout)
 	defer cancel()
 	resp := &swarmpb.GetMetadataResponse{}
 	return resp, awaitIn(ctx, store, func() (err error) {
@@ -98,7 +98,7 @@ func (s *server) Take(stream swarmpb.Swarm_TakeServer) error {
 	if err != nil {
 		return err
 	}
-	waiting, cancel := context.WithTimeout(stream.Context(), offerPatience)
+	waiting, cancel := context.WithTimeout(stream.Context(), offerTimeout)
 	defer cancel()
 	var from *shelf
 	err = awaitIn(waiting, store, func() (err error) {

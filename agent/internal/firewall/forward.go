@@ -82,11 +82,11 @@ func stateFit(states string) fit {
 	return never
 }
 
-// fate is what a rule or a chain does with pod traffic.
-type fate int
+// verdict is what a rule or a chain does with pod traffic.
+type verdict int
 
 const (
-	goesOn fate = iota
+	goesOn verdict = iota
 	// mayPass also stands for whatever cannot be judged.
 	mayPass
 	dropped
@@ -95,32 +95,32 @@ const (
 )
 
 type filterRule struct {
-	text string
-	fit  fit
-	fate fate
+	text    string
+	fit     fit
+	verdict verdict
 	// target is the chain that the rule jumps to.
 	target string
 }
 
 // walk follows pod traffic through a chain, and gives the rule that drops it.
-func walk(chains map[string][]filterRule, chain string) (_ fate, culprit string) {
+func walk(chains map[string][]filterRule, chain string) (_ verdict, culprit string) {
 	mayHaveReturned := false
 	for _, r := range chains[chain] {
 		if r.fit == never {
 			continue
 		}
-		if r.fate == jumps {
+		if r.verdict == jumps {
 			// The kernel refuses a loop of jumps.
-			r.fate, r.text = walk(chains, r.target)
+			r.verdict, r.text = walk(chains, r.target)
 		}
 		switch {
-		case r.fate == mayPass:
+		case r.verdict == mayPass:
 			return mayPass, ""
-		case r.fate == dropped && r.fit == always && !mayHaveReturned:
+		case r.verdict == dropped && r.fit == always && !mayHaveReturned:
 			return dropped, r.text
-		case r.fate == returns && r.fit == always:
+		case r.verdict == returns && r.fit == always:
 			return goesOn, ""
-		case r.fate == returns:
+		case r.verdict == returns:
 			mayHaveReturned = true
 		}
 	}
@@ -130,10 +130,10 @@ func walk(chains map[string][]filterRule, chain string) (_ fate, culprit string)
 // blockIn judges a chain at the forward hook. accept holds the commands that let pod traffic pass.
 func blockIn(chains map[string][]filterRule, chain, place string, dropsByPolicy bool, accept string) (Block, bool) {
 	remedy := "accept pod traffic first, here and in the rules that are loaded at boot: " + accept
-	switch fate, culprit := walk(chains, chain); {
-	case fate == dropped:
+	switch verdict, culprit := walk(chains, chain); {
+	case verdict == dropped:
 		return Block{fmt.Sprintf("the rule `%s` in %s stops pod traffic", culprit, place), remedy}, true
-	case fate == goesOn && dropsByPolicy:
+	case verdict == goesOn && dropsByPolicy:
 		return Block{fmt.Sprintf("the drop policy of %s stops pod traffic", place), remedy}, true
 	}
 	return Block{}, false

@@ -31,10 +31,10 @@ func iptablesRule(words []string, pods netip.Prefix) filterRule {
 		value, condition := words[i+1], maybe
 		switch words[i] {
 		case "-j":
-			r.fate, r.target = iptablesFate(value), value
+			r.verdict, r.target = iptablesVerdict(value), value
 			return r
 		case "-g":
-			r.fate = mayPass
+			r.verdict = mayPass
 			return r
 		case "-m", "!":
 			continue
@@ -61,8 +61,8 @@ func iptablesRule(words []string, pods netip.Prefix) filterRule {
 	return r
 }
 
-// iptablesFate takes a target such as LOG for a chain with no rules.
-func iptablesFate(target string) fate {
+// iptablesVerdict takes a target such as LOG for a chain with no rules.
+func iptablesVerdict(target string) verdict {
 	switch target {
 	case "ACCEPT", "QUEUE", "NFQUEUE":
 		return mayPass

@@ -60,16 +60,16 @@ func nftablesRule(line string, pods netip.Prefix) filterRule {
 		condition, length := maybe, 1
 		switch word := words[0]; {
 		case slices.Contains(words, "vmap"), word == "accept", word == "goto", word == "queue", word == "xt":
-			r.fate = mayPass
+			r.verdict = mayPass
 			return r
 		case word == "drop", word == "reject":
-			r.fate = dropped
+			r.verdict = dropped
 			return r
 		case word == "return":
-			r.fate = returns
+			r.verdict = returns
 			return r
 		case starts("jump"):
-			r.fate, r.target = jumps, words[1]
+			r.verdict, r.target = jumps, words[1]
 			return r
 		case starts("ip", "saddr"), starts("ip", "daddr"):
 			condition, length = addressFit(words[2], pods), 3

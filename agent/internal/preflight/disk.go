@@ -55,7 +55,7 @@ func nearestExisting(dir string) string {
 }
 
 // checkDisks judges each file system once, with all that goes on it. Any of the directories may be a link or a mount.
-func (s *survey) checkDisks(examine func(dir string) (fileSystem, error)) {
+func (s *inspection) checkDisks(inspect func(dir string) (fileSystem, error)) {
 	root, size := s.request.DataRoot, s.request.ImageBytes
 	all := []use{{root.Containerd(), unpackedFactor * size, "imagefs.available"}, {root.Kubelet(), 0, "nodefs.available"}, {root.Store(), size, ""}}
 	if s.request.Role == plan.Master {
@@ -64,7 +64,7 @@ func (s *survey) checkDisks(examine func(dir string) (fileSystem, error)) {
 	var disks []fileSystem
 	uses := map[uint64][]use{}
 	for _, u := range append(all, use{dir: plan.AgentDir}) {
-		fs, err := examine(u.dir)
+		fs, err := inspect(u.dir)
 		if err != nil {
 			s.refuse("disk", "mount its disk, or remove the link that leads nowhere", "%s cannot be examined: %v", fs.dir, err)
 			continue
@@ -78,7 +78,7 @@ func (s *survey) checkDisks(examine func(dir string) (fileSystem, error)) {
 	}
 }
 
-func (s *survey) judgeDisk(fs fileSystem, uses []use) {
+func (s *inspection) judgeDisk(fs fileSystem, uses []use) {
 	remedy := "set dataRoot to a directory on another file system"
 	if uses[0].dir == plan.AgentDir {
 		remedy = "mount a local disk at " + plan.AgentDir + ", which does not move with dataRoot"
@@ -101,7 +101,7 @@ func (s *survey) judgeDisk(fs fileSystem, uses []use) {
 }
 
 // evictsBelow gives the free bytes under which the kubelet evicts pods. A threshold that is no percentage counts as none.
-func (s *survey) evictsBelow(signal string, size int64) int64 {
+func (s *inspection) evictsBelow(signal string, size int64) int64 {
 	thresholds := s.request.EvictionHard
 	// The install turns eviction off on a container's shared disk.
 	if thresholds == "" && !s.Facts.Container {
@@ -119,9 +119,9 @@ func (s *survey) evictsBelow(signal string, size int64) int64 {
 }
 
 // checkExec finds the places from which the install would run programs, and the kernel would not.
-func (s *survey) checkExec(examine func(dir string) (fileSystem, error), pluginDir string) {
+func (s *inspection) checkExec(inspect func(dir string) (fileSystem, error), pluginDir string) {
 	noexec := func(dir string) (remedy string, found bool) {
-		fs, err := examine(dir)
+		fs, err := inspect(dir)
 		return fmt.Sprintf("mount it with exec, in /etc/fstab too; for %[1]s alone: `mkdir -p %[1]s && mount --bind %[1]s %[1]s && mount -o remount,bind,exec %[1]s`", dir),
 			err == nil && fs.Flags&unix.ST_NOEXEC != 0
 	}

@@ -26,7 +26,7 @@ func mounted(at string, stat unix.Statfs_t) func(string) (fileSystem, error) {
 	}
 }
 
-func (s *survey) said() string {
+func (s *inspection) said() string {
 	var text strings.Builder
 	for _, f := range s.Findings {
 		fmt.Fprintf(&text, "warning %t: %s", f.Warning, f.Problem)
@@ -56,7 +56,7 @@ func TestEveryDiskOfTheInstallIsJudged(t *testing.T) {
 		"no room for the agent":       {at: "/var", stat: disk(0), want: "/var has 0 MiB free, and the install needs 512 MiB"},
 		"no room for the image":       {at: "/data", stat: disk(1), want: "/data has 1024 MiB free, and the install needs 2048 MiB"},
 	} {
-		s := survey{request: api.SurveyRequest{Role: plan.Master, DataRoot: "/data", ImageBytes: 256 << 20, EvictionHard: c.eviction}}
+		s := inspection{request: api.PreflightRequest{Role: plan.Master, DataRoot: "/data", ImageBytes: 256 << 20, EvictionHard: c.eviction}}
 		s.Facts.Container = c.container
 		s.checkDisks(mounted(c.at, c.stat))
 		if got := s.said(); !strings.Contains(got, c.want) || len(s.Findings) != min(len(c.want), 1) {
@@ -77,7 +77,7 @@ func TestNoexecMattersOnlyWhereProgramsRun(t *testing.T) {
 		{"/var", true, "warning true: /var/lib/sealer is on a file system that is mounted noexec"},
 		{"/opt", false, "warning false: /opt/cni/bin is on a file system that is mounted noexec"},
 	} {
-		s := survey{request: api.SurveyRequest{RunsScripts: c.scripts}}
+		s := inspection{request: api.PreflightRequest{RunsScripts: c.scripts}}
 		s.checkExec(mounted(c.at, noexec), "/opt/cni/bin")
 		if got := s.said(); !strings.HasPrefix(got, c.want) || len(s.Findings) != min(len(c.want), 1) {
 			t.Errorf("%+v: got %q", c, got)

@@ -20,7 +20,7 @@ const (
 	logEntrySize = 2300
 )
 
-func (s *survey) checkSync() {
+func (s *inspection) checkSync() {
 	if s.request.Role != plan.Master {
 		return
 	}
@@ -33,7 +33,7 @@ func (s *survey) checkSync() {
 	s.judgeSyncs(dir, samples)
 }
 
-func (s *survey) judgeSyncs(dir string, samples []time.Duration) {
+func (s *inspection) judgeSyncs(dir string, samples []time.Duration) {
 	if median := slices.Sorted(slices.Values(samples))[len(samples)/2]; median > slowSync {
 		s.warn("fsync", "set dataRoot to a directory on an SSD, or expect etcd to lose its leader under load",
 			"a small write to %s takes %s to sync, and etcd wants under %s", dir, median.Round(time.Millisecond), slowSync)

@@ -17,7 +17,7 @@ func TestTimingSyncsLeavesNoFile(t *testing.T) {
 
 func TestOnlyASteadilySlowDiskWarns(t *testing.T) {
 	const ms = time.Millisecond
-	var s survey
+	var s inspection
 	if s.judgeSyncs("/data", []time.Duration{ms, 900 * ms, 2 * ms}); len(s.Findings) > 0 {
 		t.Fatalf("one stall gave %+v", s.Findings)
 	}

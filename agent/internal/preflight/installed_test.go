@@ -16,7 +16,7 @@ func TestAnInstalledHostIsCheckedForTheModuleOfIPVS(t *testing.T) {
 	host.Local.Root = host.Root(t.TempDir())
 	t.Setenv("PATH", t.TempDir())
 	for mode, want := range map[string]string{"ipvs": "warning false: the module ip_vs", "": ""} {
-		s := survey{Survey: Run(t.Context(), api.SurveyRequest{Installed: true, Network: plan.Network{ProxyMode: mode}}, true)}
+		s := inspection{PreflightResult: Run(t.Context(), api.PreflightRequest{Installed: true, Network: plan.Network{ProxyMode: mode}}, true)}
 		if got := s.said(); !strings.HasPrefix(got, want) || len(s.Findings) != min(len(want), 1) {
 			t.Errorf("with the mode %q: got %q", mode, got)
 		}

@@ -29,7 +29,7 @@ func TestTheRulesOfAnotherKubernetesAreNamed(t *testing.T) {
 		":KUBE-SERVICES - [0:0]":     "",
 	} {
 		withRules(t, rules)
-		var s survey
+		var s inspection
 		s.checkOldRules(t.Context())
 		if got := s.said(); !strings.Contains(got, want) || len(s.Findings) != min(len(want), 1) {
 			t.Errorf("%s: got %q", rules, got)
@@ -39,7 +39,7 @@ func TestTheRulesOfAnotherKubernetesAreNamed(t *testing.T) {
 
 func TestAFilterOfForwardedTrafficIsRefused(t *testing.T) {
 	withRules(t, "-A FORWARD -j REJECT")
-	var s survey
+	var s inspection
 	s.request.Network.PodCIDR = netip.MustParsePrefix("100.64.0.0/10")
 	s.checkForwarding(t.Context())
 	if got := s.said(); !strings.HasPrefix(got, "warning false: the rule `-A FORWARD -j REJECT`") {
@@ -54,7 +54,7 @@ func TestAPortThatTheIngressWouldTakeMustBeFree(t *testing.T) {
 	}
 	defer site.Close()
 	port := site.Addr().(*net.TCPAddr).Port
-	s := survey{Survey: Run(t.Context(), api.SurveyRequest{Installed: true, IngressPorts: []int{port}}, true)}
+	s := inspection{PreflightResult: Run(t.Context(), api.PreflightRequest{Installed: true, IngressPorts: []int{port}}, true)}
 	if got := s.said(); got != "warning false: TCP port "+strconv.Itoa(port)+" is in use, and the ingress would take it" {
 		t.Errorf("got %q", got)
 	}

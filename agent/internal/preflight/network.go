@@ -17,7 +17,7 @@ import (
 
 // checkAddress picks the address for cluster traffic: the one given, else the one in
 // nodeCIDR, else the one that the seed dialled, else the only one, else the default route's.
-func (s *survey) checkAddress() {
+func (s *inspection) checkAddress() {
 	const remedy = "set hostOverrides[].internalAddress or network.nodeCIDR to an address of this host"
 	addresses, routed, err := localAddresses()
 	if err != nil {
@@ -82,7 +82,7 @@ func prefixOf(network *net.IPNet) netip.Prefix {
 	return netip.PrefixFrom(addr.Unmap(), bits)
 }
 
-func (s *survey) ranges() [2]namedRange {
+func (s *inspection) ranges() [2]namedRange {
 	return [2]namedRange{{"podCIDR", s.request.Network.PodCIDR}, {"svcCIDR", s.request.Network.SvcCIDR}}
 }
 
@@ -93,7 +93,7 @@ type namedRange struct {
 
 // checkRoutes reads every routing table: VPNs such as Tailscale keep their routes
 // out of the main one, and the local one holds the host's own addresses.
-func (s *survey) checkRoutes() {
+func (s *inspection) checkRoutes() {
 	// checkAddress reports a failure to read routes.
 	routes, _ := netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Table: syscall.RT_TABLE_UNSPEC}, netlink.RT_FILTER_TABLE)
 	var destinations []netip.Prefix
@@ -106,7 +106,7 @@ func (s *survey) checkRoutes() {
 }
 
 // judgeRoutes finds networks that the cluster's ranges would hide. A route wider than the range loses only a part.
-func (s *survey) judgeRoutes(destinations []netip.Prefix) {
+func (s *inspection) judgeRoutes(destinations []netip.Prefix) {
 	slices.SortFunc(destinations, netip.Prefix.Compare)
 	destinations = slices.Compact(destinations)
 	for _, r := range s.ranges() {
@@ -130,7 +130,7 @@ func (s *survey) judgeRoutes(destinations []netip.Prefix) {
 	}
 }
 
-func (s *survey) checkResolver() {
+func (s *inspection) checkResolver() {
 	resolver, _ := host.Local.PodResolver()
 	if len(resolver.Nameservers) == 0 {
 		s.warn("resolver", "list a name server that is not on loopback in /etc/resolv.conf", "pods will resolve only the cluster's own names")
@@ -144,7 +144,7 @@ func (s *survey) checkResolver() {
 	}
 }
 
-func (s *survey) checkPorts() {
+func (s *inspection) checkPorts() {
 	const kubeletHealth, proxyMetrics, kubelet, proxyHealth, controllerManager, scheduler, etcdMetrics = 10248, 10249, 10250, 10256, 10257, 10259, 2381
 	tcp := []int{plan.APIProxyPort, plan.MirrorPort, kubeletHealth, proxyMetrics, kubelet, proxyHealth}
 	if s.request.Role == plan.Master {
@@ -162,7 +162,7 @@ func (s *survey) checkPorts() {
 }
 
 // checkIngressPorts is needed since a host port opens no socket: its packet rule would silently take the traffic of whatever listens there.
-func (s *survey) checkIngressPorts() {
+func (s *inspection) checkIngressPorts() {
 	for _, port := range s.request.IngressPorts {
 		if inUse(net.Listen("tcp4", ":"+strconv.Itoa(port))) {
 			s.refuse("ports", "keep the ingress off this host with addons.ingress.nodeSelector, or "+freeThePort, "TCP port %d is in use, and the ingress would take it", port)
@@ -172,7 +172,7 @@ func (s *survey) checkIngressPorts() {
 
 const freeThePort = "stop what holds it; `ss -tulpn` tells"
 
-func (s *survey) checkUDPPort(port int) {
+func (s *inspection) checkUDPPort(port int) {
 	if inUse(net.ListenPacket("udp4", ":"+strconv.Itoa(port))) {
 		s.refuse("ports", freeThePort, "UDP port %d is in use", port)
 	}

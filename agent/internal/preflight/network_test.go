@@ -18,7 +18,7 @@ func TestRoutesThatTheClusterWouldHide(t *testing.T) {
 		"100.64.0.0/10 100.64.0.0/10": "warning false: the host has a route to 100.64.0.0/10, which overlaps podCIDR 100.64.0.0/10",
 		"100.100.100.100/32 100.70.0.1/32 100.90.0.1/32": "warning false: the host has routes to 100.70.0.1/32 and 2 more inside podCIDR 100.64.0.0/10",
 	} {
-		var s survey
+		var s inspection
 		s.request.Network.PodCIDR, s.request.Network.SvcCIDR = netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("10.96.0.0/22")
 		var destinations []netip.Prefix
 		for route := range strings.FieldsSeq(routes) {

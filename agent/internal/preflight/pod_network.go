@@ -16,7 +16,7 @@ import (
 )
 
 // checkPodNetwork finds what would keep our pod network from carrying traffic.
-func (s *survey) checkPodNetwork(ctx context.Context) {
+func (s *inspection) checkPodNetwork(ctx context.Context) {
 	links, _ := netlink.LinkList() // checkAddress reports a failure to ask the kernel
 	if !s.judgeLinks(links) {
 		s.checkUDPPort(plan.VXLANPort)
@@ -24,14 +24,14 @@ func (s *survey) checkPodNetwork(ctx context.Context) {
 	s.checkForwarding(ctx)
 }
 
-func (s *survey) checkForwarding(ctx context.Context) {
+func (s *inspection) checkForwarding(ctx context.Context) {
 	if block, found := firewall.ForwardBlock(ctx, s.request.Network.PodCIDR); found {
 		s.refuse("forwarding", block.Remedy, "%s", block.Problem)
 	}
 }
 
 // judgeLinks finds the links that an earlier pod network has left. A VXLAN link holds its port with no process to show for it.
-func (s *survey) judgeLinks(links []netlink.Link) (holdPort bool) {
+func (s *inspection) judgeLinks(links []netlink.Link) (holdPort bool) {
 	for _, link := range links {
 		name := link.Attrs().Name
 		remedy := "if nothing uses it, run `ip link del " + name + "`"
@@ -46,7 +46,7 @@ func (s *survey) judgeLinks(links []netlink.Link) (holdPort bool) {
 }
 
 // checkOldRules finds those that `kubeadm reset` leaves. They would go on steering Services and pods to where these once were.
-func (s *survey) checkOldRules(ctx context.Context) {
+func (s *inspection) checkOldRules(ctx context.Context) {
 	for _, tool := range []string{"iptables-save", "iptables-legacy-save", "iptables-nft-save"} {
 		saved, _ := command.Run(ctx, tool) // a tool that is missing has written no rules
 		for _, chain := range []string{"KUBE-SERVICES", "cali-FORWARD"} {
@@ -59,7 +59,7 @@ func (s *survey) checkOldRules(ctx context.Context) {
 	}
 }
 
-func (s *survey) checkCNI(ctx context.Context, configDir, pluginDir string) {
+func (s *inspection) checkCNI(ctx context.Context, configDir, pluginDir string) {
 	configs, _ := os.ReadDir(configDir)
 	for _, config := range configs {
 		if name := config.Name(); name <= host.CNIConfigName && slices.Contains([]string{".conf", ".conflist", ".json"}, filepath.Ext(name)) {

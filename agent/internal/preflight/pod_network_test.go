@@ -19,7 +19,7 @@ func TestACNIPluginThatIsKeptMustReadOurConfiguration(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(dir, "bridge"), []byte("#!/bin/sh\n"+script+"\n"), 0o755); err != nil {
 			t.Fatal(err)
 		}
-		var s survey
+		var s inspection
 		s.checkCNI(t.Context(), t.TempDir(), dir)
 		if got := s.said(); !strings.Contains(got, want) || len(s.Findings) != min(len(want), 1) {
 			t.Errorf("%s: got %q", script, got)
@@ -29,7 +29,7 @@ func TestACNIPluginThatIsKeptMustReadOurConfiguration(t *testing.T) {
 
 func TestALeftoverLinkIsNamed(t *testing.T) {
 	named := func(name string) netlink.LinkAttrs { return netlink.LinkAttrs{Name: name} }
-	var s survey
+	var s inspection
 	holdPort := s.judgeLinks([]netlink.Link{
 		&netlink.Bridge{LinkAttrs: named("docker0")}, &netlink.Vxlan{LinkAttrs: named("vx0"), Port: 4789},
 		&netlink.Bridge{LinkAttrs: named("cni0")}, &netlink.Vxlan{LinkAttrs: named("cilium_vxlan"), Port: 8472},

@@ -17,20 +17,20 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-type survey struct {
-	api.Survey
-	request api.SurveyRequest
+type inspection struct {
+	api.PreflightResult
+	request api.PreflightRequest
 	// enrolled means that our agent already runs here, and holds its own ports.
 	enrolled bool
 }
 
 // Run surveys a host on which nothing but the agent is installed, unless the request says otherwise.
-func Run(ctx context.Context, request api.SurveyRequest, enrolled bool) api.Survey {
-	s := &survey{request: request, enrolled: enrolled}
+func Run(ctx context.Context, request api.PreflightRequest, enrolled bool) api.PreflightResult {
+	s := &inspection{request: request, enrolled: enrolled}
 	s.Facts = plan.Facts{Arch: runtime.GOARCH, Container: host.InContainer(), MachineID: machineID()}
 	if s.checkIngressPorts(); request.Installed {
 		s.checkModules(ctx, proxyModules(request.Network))
-		return s.Survey
+		return s.PreflightResult
 	}
 	s.checkName()
 	s.checkAddress()
@@ -53,28 +53,28 @@ func Run(ctx context.Context, request api.SurveyRequest, enrolled bool) api.Surv
 		s.refuse("systemd", "use a distribution that boots with systemd", "systemd is not running")
 	}
 	s.Time = time.Now()
-	return s.Survey
+	return s.PreflightResult
 }
 
 // Address is the one that Run would pick for cluster traffic. It is not valid if there is none.
-func Address(request api.SurveyRequest) netip.Addr {
-	s := &survey{request: request}
+func Address(request api.PreflightRequest) netip.Addr {
+	s := &inspection{request: request}
 	s.checkAddress()
 	return s.IP
 }
 
-func (s *survey) refuse(check, remedy, format string, args ...any) {
+func (s *inspection) refuse(check, remedy, format string, args ...any) {
 	s.Findings = append(s.Findings, api.Finding{Check: check, Problem: fmt.Sprintf(format, args...), Remedy: remedy})
 }
 
-func (s *survey) warn(check, remedy, format string, args ...any) {
+func (s *inspection) warn(check, remedy, format string, args ...any) {
 	s.Findings = append(s.Findings, api.Finding{Check: check, Problem: fmt.Sprintf(format, args...), Remedy: remedy, Warning: true})
 }
 
 var nodeName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
 
 // checkName lower-cases the name once, here, as the kubelet would.
-func (s *survey) checkName() {
+func (s *inspection) checkName() {
 	if s.NodeName = s.request.NodeName; s.NodeName != "" {
 		return
 	}

@@ -26,7 +26,7 @@ func proxyModules(network plan.Network) []host.Module {
 	return nil
 }
 
-func (s *survey) checkModules(ctx context.Context, modules []host.Module) {
+func (s *inspection) checkModules(ctx context.Context, modules []host.Module) {
 	for _, module := range modules {
 		if host.Local.Loaded(module) {
 			continue
@@ -39,7 +39,7 @@ func (s *survey) checkModules(ctx context.Context, modules []host.Module) {
 	}
 }
 
-func (s *survey) checkKernel(ctx context.Context) {
+func (s *inspection) checkKernel(ctx context.Context) {
 	s.checkModules(ctx, neededModules(s.request.Network))
 	unified, err := os.ReadFile("/sys/fs/cgroup/cgroup.controllers")
 	for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
@@ -53,7 +53,7 @@ func (s *survey) checkKernel(ctx context.Context) {
 	}
 }
 
-func (s *survey) checkTools() {
+func (s *inspection) checkTools() {
 	tools := []string{"mount", "umount", "iptables-restore", "iptables-save"}
 	if _, err := exec.LookPath("iptables"); err != nil {
 		// The install then lends the host those of kube-proxy's image.
@@ -66,7 +66,7 @@ func (s *survey) checkTools() {
 	}
 }
 
-func (s *survey) checkForeignCluster() {
+func (s *inspection) checkForeignCluster() {
 	root := s.request.DataRoot
 	paths := []string{plan.KubernetesDir, "/var/lib/kubelet", root.Kubelet(), plan.BinDir + "/kubelet", plan.BinDir + "/kubeadm"}
 	if s.request.Role == plan.Master {
@@ -85,7 +85,7 @@ func occupied(paths []string) []string {
 	return slices.Compact(slices.DeleteFunc(paths, host.Local.Vacant))
 }
 
-func (s *survey) checkRuntime(ctx context.Context) {
+func (s *inspection) checkRuntime(ctx context.Context) {
 	runtime, err := host.Local.FindRuntime(ctx)
 	if known, ok := errors.AsType[host.RuntimeError](err); ok {
 		s.refuse("runtime", known.Remedy, "%s", known.Problem)
@@ -114,7 +114,7 @@ func (s *survey) checkRuntime(ctx context.Context) {
 	}
 }
 
-func (s *survey) judgeContainerd(version string) {
+func (s *inspection) judgeContainerd(version string) {
 	const remedy = "install a release that fits, or remove it to get the cluster image's own"
 	kubernetes := s.request.Kubernetes
 	if err := plan.MayRunOnContainerd(kubernetes, version); err != nil {

@@ -21,7 +21,7 @@ func TestAHostsOwnContainerdMustSuitTheKubernetes(t *testing.T) {
 		// check may run without the image.
 		{"", "1.7.36", ""},
 	} {
-		var s survey
+		var s inspection
 		s.request.Kubernetes = c.kubernetes
 		s.judgeContainerd(c.containerd)
 		var got strings.Builder

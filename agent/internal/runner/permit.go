@@ -16,10 +16,10 @@ const (
 	keptEvents       = 10
 )
 
-// withheld is a change that the host needs and is not given.
-type withheld struct{ act, reason, remedy string }
+// blocked is a change that the host needs and is not given.
+type blocked struct{ act, reason, remedy string }
 
-func (w withheld) Error() string { return "did not " + w.act + ": " + w.reason }
+func (w blocked) Error() string { return "did not " + w.act + ": " + w.reason }
 
 // asked reports whether a step is the operator's change, of which none is a repair. A departure comes later
 // than its generation, both on the host that leaves and in the API proxies of the others.
@@ -37,20 +37,20 @@ func (r *Runner) permit(whole plan.Plan, step plan.Step, e *effort, act string, 
 	defer r.mu.Unlock()
 	switch {
 	case r.pausedLocked():
-		return withheld{act, "this host is paused", "run `sealer-seed resume`, with the host's address if only it was paused"}
+		return blocked{act, "this host is paused", "run `sealer-seed resume`, with the host's address if only it was paused"}
 	case r.asked(whole, step):
 		e.acted = true
 		e.log.Info(act)
 		return nil
 	case reportOnly:
-		return withheld{act, "management.autoRepair is false", "mend it by hand, or apply with autoRepair on"}
+		return blocked{act, "management.autoRepair is false", "mend it by hand, or apply with autoRepair on"}
 	}
 	now := r.config.Now()
 	// An act may end with its cause, which gives it no further tries.
 	what, _, _ := strings.Cut(act, ", as ")
 	recent := slices.DeleteFunc(r.repairs[what], func(t time.Time) bool { return now.Sub(t) > repairWindow })
 	if r.repairs[what] = recent; len(recent) >= repairsPerWindow {
-		refusal := withheld{act, fmt.Sprintf("gave up after %d tries in %s", len(recent), repairWindow), "find what undoes the repair or makes it fail; it is tried again in a few minutes"}
+		refusal := blocked{act, fmt.Sprintf("gave up after %d tries in %s", len(recent), repairWindow), "find what undoes the repair or makes it fail; it is tried again in a few minutes"}
 		r.noteLocked(e, refusal.Error())
 		return refusal
 	}

@@ -38,12 +38,12 @@ func (w Waiting) Error() string { return w.Err.Error() }
 
 func (w Waiting) Unwrap() error { return w.Err }
 
-// Performer carries out single steps.
-type Performer interface {
+// Executor carries out single steps.
+type Executor interface {
 	Knows(plan.StepKind) bool
 	Remedy(plan.StepKind) string
-	// Perform converges on a step. It asks for a permit before each change, and stops at its error.
-	Perform(ctx context.Context, whole plan.Plan, step plan.Step, permits Permits) error
+	// Execute converges on a step. It asks for a permit before each change, and stops at its error.
+	Execute(ctx context.Context, whole plan.Plan, step plan.Step, permits Permits) error
 }
 
 // Permits decide on a change, which act names in words.
@@ -69,7 +69,7 @@ type Config struct {
 	// PausedHere reports the host's own pause.
 	PausedHere func() bool
 	Now        func() time.Time
-	Performer  Performer
+	Executor   Executor
 	Log        *slog.Logger
 	History    *history.Log
 }
@@ -139,7 +139,7 @@ func (r *Runner) Accept(next plan.Plan) error {
 		return err
 	}
 	for _, step := range next.Steps {
-		if !r.config.Performer.Knows(step.Kind) {
+		if !r.config.Executor.Knows(step.Kind) {
 			return fmt.Errorf("the plan has the step %q, which this agent does not know", step.Kind)
 		}
 	}
@@ -212,7 +212,7 @@ func (r *Runner) Pass(ctx context.Context) time.Duration {
 		}
 		e := r.effortAt(whole, step)
 		stepCtx = command.WithLog(stepCtx, e.log)
-		err := r.config.Performer.Perform(stepCtx, whole, step, Permits{
+		err := r.config.Executor.Execute(stepCtx, whole, step, Permits{
 			Change:  func(act string) error { return r.permit(whole, step, e, act, whole.ReportOnly) },
 			Renewal: func(act string) error { return r.permit(whole, step, e, act, false) },
 		})
@@ -275,12 +275,12 @@ func (r *Runner) fail(whole plan.Plan, step plan.Step, err error) (rest time.Dur
 			return 0
 		}
 	}
-	attempts, remedy := 0, r.config.Performer.Remedy(step.Kind)
+	attempts, remedy := 0, r.config.Executor.Remedy(step.Kind)
 	if r.failure != nil && r.failure.Step == string(step.Kind) {
 		attempts = r.failure.Attempts
 	}
 	rest = min(firstRetry<<min(attempts, 10), slowestRetry)
-	refusal, refused := errors.AsType[withheld](err)
+	refusal, refused := errors.AsType[blocked](err)
 	if refused {
 		remedy, rest = refusal.remedy, min(rest, recheckInterval/2)
 	}

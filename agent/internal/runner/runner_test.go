@@ -35,7 +35,7 @@ func (*bench) Knows(kind plan.StepKind) bool { return kind != "from-the-future" 
 
 func (*bench) Remedy(plan.StepKind) string { return "mend it" }
 
-func (b *bench) Perform(_ context.Context, _ plan.Plan, _ plan.Step, permits Permits) error {
+func (b *bench) Execute(_ context.Context, _ plan.Plan, _ plan.Step, permits Permits) error {
 	permit := permits.Change
 	if b.renews {
 		permit = permits.Renewal
@@ -54,7 +54,7 @@ func installed(t *testing.T, reportOnly bool) *bench {
 	b := &bench{now: time.Unix(1e9, 0), broken: true, history: filepath.Join(t.TempDir(), "history")}
 	b.Runner = New(Config{
 		History:   history.New(b.history, slog.Default()),
-		ClusterID: "ours", HostID: "me", Journal: b, Performer: b, Log: slog.New(slog.DiscardHandler),
+		ClusterID: "ours", HostID: "me", Journal: b, Executor: b, Log: slog.New(slog.DiscardHandler),
 		Store:      func(p plan.Plan) error { b.stored = p; return nil },
 		PausedHere: func() bool { return b.paused },
 		Now:        func() time.Time { return b.now },
@@ -76,7 +76,7 @@ func (b *bench) restartAgent() {
 	b.Runner = New(config)
 }
 
-func (b *bench) wantWithheld(t *testing.T, reason string) {
+func (b *bench) wantBlocked(t *testing.T, reason string) {
 	t.Helper()
 	b.broken = true
 	b.Pass(t.Context())
@@ -117,7 +117,7 @@ func TestAcceptRefuses(t *testing.T) {
 func TestPause(t *testing.T) {
 	b := installed(t, false)
 	b.paused = true
-	b.wantWithheld(t, "paused")
+	b.wantBlocked(t, "paused")
 	b.paused = false
 	b.wantRepair(t)
 
@@ -126,11 +126,11 @@ func TestPause(t *testing.T) {
 	if err := b.Accept(next); err != nil || !b.Report().Paused {
 		t.Fatalf("got %v and %+v", err, b.Report())
 	}
-	b.wantWithheld(t, "paused")
+	b.wantBlocked(t, "paused")
 }
 
 func TestReportOnlyInstallsAndDoesNotRepair(t *testing.T) {
-	installed(t, true).wantWithheld(t, "autoRepair is false")
+	installed(t, true).wantBlocked(t, "autoRepair is false")
 }
 
 // A departure comes later than its generation, which the hosts have matched by then.
@@ -139,7 +139,7 @@ func TestACertificateIsRenewedWithoutAutoRepairButNotInAPause(t *testing.T) {
 	b.renews = true
 	b.wantRepair(t)
 	b.paused = true
-	b.wantWithheld(t, "paused")
+	b.wantBlocked(t, "paused")
 }
 
 func TestAPlanThatCannotBeStoredIsReported(t *testing.T) {
@@ -158,7 +158,7 @@ func TestAPlanThatCannotBeStoredIsReported(t *testing.T) {
 	}
 }
 
-func TestADepartureIsNoRepair(t *testing.T) {
+func TestARemovalIsNoRepair(t *testing.T) {
 	proxy := func(masters ...netip.Addr) plan.Step {
 		return plan.Step{Kind: plan.ServeAPIProxy, APIProxy: &plan.APIProxyInput{Masters: masters}}
 	}
@@ -180,7 +180,7 @@ func TestADepartureIsNoRepair(t *testing.T) {
 		follow(proxy(stays, leaves))
 		follow(proxy(stays))
 		if reportOnly {
-			b.wantWithheld(t, "autoRepair is false")
+			b.wantBlocked(t, "autoRepair is false")
 		} else if b.wantRepair(t); b.Repairs() != 1 {
 			t.Error("later damage to the proxy is no repair")
 		}
@@ -193,7 +193,7 @@ func TestARepairThatDoesNotLastIsGivenUpForAWhile(t *testing.T) {
 	for range repairsPerWindow {
 		b.wantRepair(t)
 	}
-	b.wantWithheld(t, "gave up")
+	b.wantBlocked(t, "gave up")
 	if events := b.Report().Events; len(events) != 2 || events[0].Text != "repair: start it" || !strings.Contains(events[1].Text, "gave up after 5 tries") {
 		t.Errorf("the events are %+v", events)
 	}
@@ -229,8 +229,8 @@ func TestTheHistoryHasWorkAndEachKindOfFailureButNoIdling(t *testing.T) {
 	b := installed(t, false)
 	b.Pass(t.Context())
 	b.paused = true
-	b.wantWithheld(t, "paused")
-	b.wantWithheld(t, "paused")
+	b.wantBlocked(t, "paused")
+	b.wantBlocked(t, "paused")
 	b.paused, b.err = false, errors.New("no luck")
 	b.Pass(t.Context())
 	b.Pass(t.Context())

@@ -20,13 +20,13 @@ func (m *machine) jumpClock() bool {
 }
 
 // shift keeps the age of the times in a leader's memory, as their monotonic readings do. Those in the log have none.
-func (t *tenure) shift(by time.Duration) {
+func (t *leaderTerm) shift(by time.Duration) {
 	t.began = t.began.Add(by)
-	for id, heard := range t.reports {
-		heard.At = heard.At.Add(by)
-		t.reports[id] = heard
+	for id, reported := range t.reports {
+		reported.At = reported.At.Add(by)
+		t.reports[id] = reported
 	}
-	for id, since := range t.unwell {
-		t.unwell[id] = since.Add(by)
+	for id, since := range t.notReady {
+		t.notReady[id] = since.Add(by)
 	}
 }

@@ -11,9 +11,9 @@ import (
 
 // etcdCluster is nil until the first founder has written its data.
 type etcdCluster struct {
-	world    *world
-	founders string
-	members  []*etcdMember
+	world          *world
+	initialMembers string
+	members        []*etcdMember
 	// The members' IDs are above baseID, so that none is that of a member from before a restore.
 	baseID, lastID uint64
 	// restored is the generation of the restore that made it.
@@ -38,8 +38,8 @@ type etcdData struct {
 }
 
 func newEtcd(w *world, input plan.EtcdInput, baseID uint64) *etcdCluster {
-	c := &etcdCluster{world: w, founders: input.InitialCluster, restored: input.Restored.Generation, baseID: baseID, lastID: baseID}
-	for entry := range strings.SplitSeq(c.founders, ",") {
+	c := &etcdCluster{world: w, initialMembers: input.InitialCluster, restored: input.Restored.Generation, baseID: baseID, lastID: baseID}
+	for entry := range strings.SplitSeq(c.initialMembers, ",") {
 		_, address, _ := strings.Cut(entry, "https://")
 		c.add(netip.MustParseAddrPort(address).Addr(), false)
 	}
@@ -48,17 +48,17 @@ func newEtcd(w *world, input plan.EtcdInput, baseID uint64) *etcdCluster {
 
 func (c *etcdCluster) id() uint64 { return 0xe7cd + c.restored }
 
-// foundEtcd derives the IDs from the member list, as etcd does, so founders agree without talking.
-func (w *world) foundEtcd(m *machine, input plan.EtcdInput) {
+// bootstrapEtcd derives the IDs from the member list, as etcd does, so founders agree without talking.
+func (w *world) bootstrapEtcd(m *machine, input plan.EtcdInput) {
 	if w.etcd == nil {
 		w.etcd = newEtcd(w, input, 0)
 	} else if input.Restored.Generation > w.etcd.restored {
-		w.refound(m, input)
+		w.rebootstrap(m, input)
 	}
-	founders := input.InitialCluster
+	initialMembers := input.InitialCluster
 	w.require(input.Restored.Generation == w.etcd.restored, oneCluster, m.NodeName+" founds an etcd that a restore has replaced")
-	w.require(founders == w.etcd.founders, oneCluster, m.NodeName+" founds etcd with other members")
-	i := slices.IndexFunc(strings.Split(founders, ","), func(entry string) bool { return strings.HasPrefix(entry, m.NodeName+"=") })
+	w.require(initialMembers == w.etcd.initialMembers, oneCluster, m.NodeName+" founds etcd with other members")
+	i := slices.IndexFunc(strings.Split(initialMembers, ","), func(entry string) bool { return strings.HasPrefix(entry, m.NodeName+"=") })
 	m.data = &etcdData{member: w.etcd.baseID + uint64(i+1)}
 	member := w.etcd.member(m.data.member)
 	w.require(member == nil || !member.started, oneCluster, m.NodeName+" founds etcd a second time")
@@ -141,11 +141,11 @@ func (c *etcdCluster) peers() []*machine {
 	return slices.DeleteFunc(slices.Clone(c.world.machines), func(m *machine) bool { return !c.votes(m) })
 }
 
-func (c *etcdCluster) health(from *machine) []plan.EtcdMember {
-	var members []plan.EtcdMember
+func (c *etcdCluster) health(from *machine) []plan.EtcdMemberHealth {
+	var members []plan.EtcdMemberHealth
 	for _, e := range c.members {
 		runs := first(c.world.machines, func(m *machine) bool { return m.etcd != nil && m.etcd.member == e.id && from.reaches(m) })
-		members = append(members, plan.EtcdMember{ID: e.id, Learner: e.learner, Healthy: runs != nil})
+		members = append(members, plan.EtcdMemberHealth{ID: e.id, Learner: e.learner, Healthy: runs != nil})
 	}
 	return members
 }
@@ -179,7 +179,7 @@ func (c *etcdCluster) promote(from *machine, id uint64) error {
 	return nil
 }
 
-func (c *etcdCluster) remove(from *machine, id uint64, rule func([]plan.EtcdMember, uint64) error, skipped flaw) error {
+func (c *etcdCluster) remove(from *machine, id uint64, rule func([]plan.EtcdMemberHealth, uint64) error, skipped flaw) error {
 	if c.member(id) == nil {
 		return nil
 	}

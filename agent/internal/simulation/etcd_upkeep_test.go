@@ -29,7 +29,7 @@ func (w *world) fillEtcd() bool {
 	return true
 }
 
-func (t *tenure) probeEtcd() {
+func (t *leaderTerm) probeEtcd() {
 	s, c := t.world.state(), t.world.etcd
 	if t.health = (plan.EtcdHealth{Unprobed: !s.APIOpen}); !s.APIOpen {
 		return
@@ -41,7 +41,7 @@ func (t *tenure) probeEtcd() {
 	quota := planner.EtcdQuota(s.Spec)
 	t.health.Members = map[string]plan.EtcdDatabase{}
 	for _, m := range t.world.machines {
-		if !t.reaches(m) || !c.votes(m) || s.Seats[m.ID].Status != fsm.SeatVoter || s.Turns[m.ID].Stage == fsm.Detaching {
+		if !t.reaches(m) || !c.votes(m) || s.EtcdMembers[m.ID].Status != fsm.MemberVoter || s.Slots[m.ID].Stage == fsm.Detaching {
 			continue
 		}
 		db := plan.EtcdDatabase{Size: 1 << 20, InUse: 1 << 20, Quota: quota}
@@ -57,9 +57,9 @@ func (t *tenure) probeEtcd() {
 	}
 }
 
-func (t *tenure) runEtcdUpkeep(state fsm.State, task planner.Task) error {
+func (t *leaderTerm) runEtcdUpkeep(state fsm.State, task planner.Task) error {
 	c := t.world.etcd
-	if t.probeEtcd(); len(t.health.Members) != len(state.Seats) {
+	if t.probeEtcd(); len(t.health.Members) != len(state.EtcdMembers) {
 		return errors.New("not every member answers")
 	}
 	defer t.probeEtcd()

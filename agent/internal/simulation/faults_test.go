@@ -47,7 +47,7 @@ var events = []event{
 	{"remove host", 3, func(m *machine) bool { return m.depart(plan.Removed) }},
 	{"demote", 1, func(m *machine) bool { return m.Role == plan.Master && m.depart(plan.Demoted) }},
 	{"promote", 1, (*machine).promote},
-	{"call off", 1, func(m *machine) bool { return m.Fate != "" && m.depart("") }},
+	{"call off", 1, func(m *machine) bool { return m.Removal != "" && m.depart("") }},
 	{"upgrade", 2, func(m *machine) bool { return m.world.upgrade() }},
 	{"certSANS", 3, func(m *machine) bool { return m.world.editSANs(m.world.state()) }},
 	{"stale apply", 1, func(m *machine) bool { return m.world.editSANs(pick(m.world, m.world.log)) }},
@@ -111,7 +111,7 @@ func (m *machine) expendable() bool {
 	if !s.APIOpen {
 		// Until a founder has run, nobody can do without it.
 		running := count(w.machines, func(o *machine) bool { return o != m && o.canSurvive() && o.etcd != nil && w.group[o.ID] })
-		return len(s.Seats) >= 3 && running >= plan.Majority(max(len(w.group), len(s.Seats)))
+		return len(s.EtcdMembers) >= 3 && running >= plan.Majority(max(len(w.group), len(s.EtcdMembers)))
 	}
 	return first(w.machines, func(o *machine) bool { return o != m && o.canSurvive() && w.log[o.logged].APIOpen }) != nil
 }
@@ -119,7 +119,7 @@ func (m *machine) expendable() bool {
 func (m *machine) canSurvive() bool {
 	w := m.world
 	known := w.log[m.logged]
-	return m.Fate == "" && m.intact() && m.data.marked && !w.etcd.givenUp() && known.Restored == w.state().Restored && known.Seats[m.ID].Status == fsm.SeatVoter
+	return m.Removal == "" && m.intact() && m.data.marked && !w.etcd.givenUp() && known.Restored == w.state().Restored && known.EtcdMembers[m.ID].Status == fsm.MemberVoter
 }
 
 // loseData spares data that the agent has not seen yet. The member may run on without it.
@@ -139,7 +139,7 @@ func (m *machine) reset() bool {
 	}
 	m.setEtcdAside()
 	m.kubelet = false
-	for _, kind := range []plan.StepKind{plan.ServeAPIProxy, plan.WriteAuthorities, plan.WriteControlPlane, plan.StartKubelet} {
+	for _, kind := range []plan.StepKind{plan.ServeAPIProxy, plan.WriteCAs, plan.WriteControlPlane, plan.StartKubelet} {
 		delete(m.made, kind)
 	}
 	return true

@@ -38,24 +38,24 @@ const (
 	believesClaimedID   flaw = "the leader believes who a report claims to be from"
 	believesClaimedRole flaw = "the leader believes a worker that says it is a master"
 	skipsBackup         flaw = "the leader upgrades with no backup"
-	fixesOnlyInTurn     flaw = "the leader gives a broken master its fix only in a turn"
-	refoundsAtOnce      flaw = "the leader restores etcd before the old one is gone"
+	fixesOnlyInSlot     flaw = "the leader gives a broken master its fix only in a turn"
+	rebootstrapsAtOnce  flaw = "the leader restores etcd before the old one is gone"
 )
 
 // misread is the state as a flawed leader shows it to the planner.
-func (t *tenure) misread(s fsm.State) fsm.State {
+func (t *leaderTerm) misread(s fsm.State) fsm.State {
 	switch t.world.flaw {
 	case ignoresReportOnly:
 		s.Spec.ReportOnly = false
 	case forgetsSlots:
 		if t.world.chance(20) {
-			s.Turns = nil
+			s.Slots = nil
 		}
 	case neverRollsBack:
-		s.Turns = edited(s.Turns, func(_ string, turn *fsm.Turn) { turn.Before = fsm.Working{} })
+		s.Slots = edited(s.Slots, func(_ string, slot *fsm.Slot) { slot.Before = fsm.LastWorking{} })
 	case neverHalts:
 		s.Rollbacks = maps.Clone(s.Rollbacks)
-		maps.DeleteFunc(s.Rollbacks, func(id string, _ fsm.Rollback) bool { return s.Turns[id].Stage == "" })
+		maps.DeleteFunc(s.Rollbacks, func(id string, _ fsm.Rollback) bool { return s.Slots[id].Stage == "" })
 	case skipsBackup:
 		done := map[plan.TaskKind]string{}
 		maps.Copy(done, s.Done)
@@ -77,22 +77,22 @@ func (t *tenure) misread(s fsm.State) fsm.State {
 	return s
 }
 
-func (t *tenure) farOff(r fsm.Repair) bool { return r.Until.Sub(t.clock()) > 10*time.Minute }
+func (t *leaderTerm) farOff(r fsm.Repair) bool { return r.Until.Sub(t.clock()) > 10*time.Minute }
 
 // seesFarOffRepair reports whether misread depends on the time.
-func (t *tenure) seesFarOffRepair() bool {
+func (t *leaderTerm) seesFarOffRepair() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(t.world.state().Repairs)), t.farOff)
 }
 
 // misobserve is the same for what the leader observes.
-func (t *tenure) misobserve(o planner.Observed) planner.Observed {
+func (t *leaderTerm) misobserve(o planner.Observed) planner.Observed {
 	w := t.world
 	switch w.flaw {
 	case ignoresHeartbeat, ignoresHostClock:
-		o.Reports = edited(o.Reports, func(id string, heard *planner.Heard) {
+		o.Reports = edited(o.Reports, func(id string, reported *planner.ReceivedReport) {
 			h, _ := w.state().Spec.Host(id)
-			if w.flaw == ignoresHeartbeat || o.Nodes[h.NodeName].Heartbeat.After(heard.Report.KubeletStarted) {
-				heard.Report.KubeletStarted = time.Time{}
+			if w.flaw == ignoresHeartbeat || o.Nodes[h.NodeName].Heartbeat.After(reported.Report.KubeletStarted) {
+				reported.Report.KubeletStarted = time.Time{}
 			}
 		})
 	case ignoresOwnNetwork:
@@ -101,18 +101,18 @@ func (t *tenure) misobserve(o planner.Observed) planner.Observed {
 		}
 	case ignoresKubelets:
 		o.Kubelets = nil
-	case fixesOnlyInTurn:
-		o.Reports = edited(o.Reports, func(id string, heard *planner.Heard) {
-			if f := heard.Report.Failure; f != nil && w.state().Turns[id].Stage != fsm.Changing {
-				heard.Report.Failure = &plan.Failure{Step: f.Step, Message: f.Message, Attempts: 1}
+	case fixesOnlyInSlot:
+		o.Reports = edited(o.Reports, func(id string, reported *planner.ReceivedReport) {
+			if f := reported.Report.Failure; f != nil && w.state().Slots[id].Stage != fsm.Changing {
+				reported.Report.Failure = &plan.Failure{Step: f.Step, Message: f.Message, Attempts: 1}
 			}
 		})
 	case ignoresEtcd:
 		o.Etcd = plan.EtcdHealth{}
-	case refoundsAtOnce:
+	case rebootstrapsAtOnce:
 		if w.etcd.givenUp() {
-			o.Reports = edited(o.Reports, func(id string, heard *planner.Heard) {
-				heard.Report.Stamp, heard.Report.Converged = w.state().Plans[id].Stamp, true
+			o.Reports = edited(o.Reports, func(id string, reported *planner.ReceivedReport) {
+				reported.Report.Stamp, reported.Report.Converged = w.state().Plans[id].Stamp, true
 			})
 		}
 	}

@@ -61,7 +61,7 @@ func (w *world) checkEtcd() {
 // checkDecision holds that the leader begins no repair that the operator has forbidden.
 func (w *world) checkDecision(s fsm.State, o planner.Observed, d planner.Decision) {
 	for _, c := range d.Changes {
-		if c.SetRepair != nil && c.SetRepair.Repair.Tries > 0 || c.SetSeat != nil && c.SetSeat.Seat.Status == fsm.SeatLeaving {
+		if c.SetRepair != nil && c.SetRepair.Repair.Tries > 0 || c.SetEtcdMember != nil && c.SetEtcdMember.Member.Status == fsm.MemberLeaving {
 			w.require(!s.Paused && !s.Spec.ReportOnly, withinBudget, "a repair begins while repairs are off")
 		}
 	}
@@ -82,17 +82,17 @@ func (w *world) checkChange(c fsm.Change, next fsm.State) {
 		w.note("restart ordered", "%+v", *c.SetRepair)
 		w.checkSlot(c.SetRepair.HostID)
 		w.checkCause(c.SetRepair.HostID, "restarted")
-	case c.SetTurn != nil:
-		w.note("turn "+string(c.SetTurn.Turn.Stage), "%s", c.SetTurn.HostID)
-		if h, _ := s.Spec.Host(c.SetTurn.HostID); c.SetTurn.Turn.Stage == fsm.Changing && h.Role == plan.Master {
+	case c.SetSlot != nil:
+		w.note("turn "+string(c.SetSlot.Slot.Stage), "%s", c.SetSlot.HostID)
+		if h, _ := s.Spec.Host(c.SetSlot.HostID); c.SetSlot.Slot.Stage == fsm.Changing && h.Role == plan.Master {
 			w.checkSlot(h.ID)
 		}
-		if id := c.SetTurn.HostID; c.SetTurn.Turn.Stage == fsm.Changing && s.Turns[id].Stage == fsm.Drained && s.Plans[id].Image.Core != s.Spec.Image.Core {
+		if id := c.SetSlot.HostID; c.SetSlot.Slot.Stage == fsm.Changing && s.Slots[id].Stage == fsm.Drained && s.Plans[id].Image.Core != s.Spec.Image.Core {
 			w.require(s.Done[plan.BackUp] == s.Spec.Image.Core, noWriteLost, "the upgrade of "+id+" begins with no backup")
 		}
-		if m := w.machine(c.SetTurn.HostID); m != nil && c.SetTurn.Turn.Stage == "" {
-			w.checkTurnEnd(m)
-		} else if s.Turns[c.SetTurn.HostID].Stage == "" && m != nil && m.Fate == "" {
+		if m := w.machine(c.SetSlot.HostID); m != nil && c.SetSlot.Slot.Stage == "" {
+			w.checkSlotEnd(m)
+		} else if s.Slots[c.SetSlot.HostID].Stage == "" && m != nil && m.Removal == "" {
 			w.require(len(s.Rollbacks) == 0, badChangeStops, m.NodeName+" begins to change after a rollback")
 		}
 	case c.RollBack != nil:
@@ -104,10 +104,10 @@ func (w *world) checkChange(c fsm.Change, next fsm.State) {
 		w.note("own network", "")
 	case c.DropHost != "":
 		w.note("dropped", "%s", c.DropHost)
-	case c.SetSeat != nil:
-		id := c.SetSeat.HostID
-		w.note("seat "+string(c.SetSeat.Seat.Status), "%s, member %d", id, c.SetSeat.Seat.MemberID)
-		if m := w.machine(id); c.SetSeat.Seat.Status == fsm.SeatLeaving && m != nil {
+	case c.SetEtcdMember != nil:
+		id := c.SetEtcdMember.HostID
+		w.note("seat "+string(c.SetEtcdMember.Member.Status), "%s, member %d", id, c.SetEtcdMember.Member.MemberID)
+		if m := w.machine(id); c.SetEtcdMember.Member.Status == fsm.MemberLeaving && m != nil {
 			w.require(!m.intact(), noWriteLost, m.NodeName+" is to leave etcd, and has its data")
 		}
 	}
@@ -120,9 +120,9 @@ func (w *world) checkChange(c fsm.Change, next fsm.State) {
 		} else if ran && s.APIOpen && *before.Etcd == *after.Etcd && before.Kubeadm.Config != after.Kubeadm.Config {
 			w.note("control plane changed", "%s", p.Host.NodeName)
 			// Out of turn, only a control plane that does not serve may change.
-			m, inTurn := w.machine(p.Host.ID), s.Turns[p.Host.ID].Stage == fsm.Changing
+			m, inSlot := w.machine(p.Host.ID), s.Slots[p.Host.ID].Stage == fsm.Changing
 			_, rolledBack := s.Rollbacks[p.Host.ID]
-			if !inTurn && !rolledBack && m != nil {
+			if !inSlot && !rolledBack && m != nil {
 				w.note("fixed out of turn", "%s", m.NodeName)
 				w.require(w.now.Sub(m.troubledAt) <= noticeTime, withinBudget, m.NodeName+" works, and is changed out of turn")
 				continue
@@ -144,12 +144,12 @@ func (w *world) checkUpgrade(p plan.Plan) {
 		return
 	}
 	w.note("upgraded", "%s", p.Host.NodeName)
-	w.require(s.Turns[p.Host.ID].Emptied, withinBudget, p.Host.NodeName+" is upgraded with its pods on it")
+	w.require(s.Slots[p.Host.ID].WasDrained, withinBudget, p.Host.NodeName+" is upgraded with its pods on it")
 	for _, h := range s.Spec.Hosts {
-		if h.ID != p.Host.ID && h.Fate == "" && p.Host.Role == plan.Worker {
+		if h.ID != p.Host.ID && h.Removal == "" && p.Host.Role == plan.Worker {
 			behind := h.Role == plan.Master && len(s.Plans[h.ID].Steps) > 0 && s.Plans[h.ID].Image.Size < p.Image.Size
 			w.require(!behind, withinBudget, p.Host.NodeName+" is upgraded before "+h.NodeName)
-			w.require(h.Role == plan.Master || s.Turns[h.ID].Stage == "", withinBudget, p.Host.NodeName+" is upgraded in the turn of "+h.NodeName)
+			w.require(h.Role == plan.Master || s.Slots[h.ID].Stage == "", withinBudget, p.Host.NodeName+" is upgraded in the turn of "+h.NodeName)
 		}
 	}
 }
@@ -166,7 +166,7 @@ func (w *world) checkSlot(id string) {
 		repair := s.Repairs[h.ID]
 		// A jump of the leader's clock ends a restart's time to settle.
 		left := repair.Until.Sub(w.leader.decidedAt)
-		if h.ID != id && h.Fate == "" && h.Role == self.Role && (w.changing[h.ID] != "" || repair.Tries > 0 && left > 0 && left < 3*time.Minute) {
+		if h.ID != id && h.Removal == "" && h.Role == self.Role && (w.changing[h.ID] != "" || repair.Tries > 0 && left > 0 && left < 3*time.Minute) {
 			w.require(false, withinBudget, fmt.Sprintf("%s is disrupted while %s is", self.NodeName, h.NodeName))
 		}
 	}

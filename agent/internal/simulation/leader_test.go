@@ -16,18 +16,18 @@ var (
 	errNoQuorum  = errors.New("etcd does not answer")
 )
 
-// tenure mirrors the coordinator's: one spell of leadership, and what it has heard.
-type tenure struct {
+// leaderTerm mirrors the coordinator's: one spell of leadership, and what it has heard.
+type leaderTerm struct {
 	*machine
 	began    time.Time
-	reports  map[string]planner.Heard
+	reports  map[string]planner.ReceivedReport
 	nodes    map[string]planner.Node
 	kubelets map[string]kubeletProbe
 	health   plan.EtcdHealth
-	unwell   map[string]time.Time
+	notReady map[string]time.Time
 	retryAt  map[string]time.Time
-	// outlook is that of a log with lookedAt entries.
-	outlook  *planner.Outlook
+	// desired is that of a log with lookedAt entries.
+	desired  *planner.Desired
 	lookedAt int
 	// delayed is a decision that the operator's commits, or faults, may overtake.
 	delayed func() bool
@@ -55,9 +55,9 @@ func (w *world) electable(m *machine) bool {
 func (w *world) elect(m *machine) {
 	w.note("elected", "%s", m.NodeName)
 	m.applied = m.logged
-	w.leader = &tenure{
+	w.leader = &leaderTerm{
 		machine: m, began: m.clock(), health: plan.EtcdHealth{Unprobed: true},
-		reports: map[string]planner.Heard{}, kubelets: map[string]kubeletProbe{}, retryAt: map[string]time.Time{},
+		reports: map[string]planner.ReceivedReport{}, kubelets: map[string]kubeletProbe{}, retryAt: map[string]time.Time{},
 	}
 }
 
@@ -75,7 +75,7 @@ func (w *world) runRaft() {
 	}
 }
 
-func (t *tenure) replicate() {
+func (t *leaderTerm) replicate() {
 	w := t.world
 	for _, m := range w.machines {
 		if _, member := w.group[m.ID]; member && t.talksTo(m) {
@@ -87,7 +87,7 @@ func (t *tenure) replicate() {
 }
 
 // append may end the tenure, and then the leader never learns whether the entry committed.
-func (t *tenure) append(entry func() (fsm.State, error)) error {
+func (t *leaderTerm) append(entry func() (fsm.State, error)) error {
 	w := t.world
 	if w.leader != t || !w.electable(t.machine) || w.mishap(2) {
 		w.leader = nil
@@ -108,7 +108,7 @@ func (t *tenure) append(entry func() (fsm.State, error)) error {
 	return nil
 }
 
-func (t *tenure) commit(c fsm.Change) error {
+func (t *leaderTerm) commit(c fsm.Change) error {
 	w := t.world
 	return t.append(func() (fsm.State, error) {
 		next, err := w.state().Apply(sometimesStored(w, c))
@@ -119,35 +119,35 @@ func (t *tenure) commit(c fsm.Change) error {
 	})
 }
 
-func (t *tenure) look() *planner.Outlook {
+func (t *leaderTerm) look() *planner.Desired {
 	if w := t.world; t.lookedAt != len(w.log) || w.flaw == awaitsAnyTime && t.seesFarOffRepair() {
-		t.outlook, t.lookedAt = planner.NewOutlook(t.misread(w.state())), len(w.log)
+		t.desired, t.lookedAt = planner.NewDesired(t.misread(w.state())), len(w.log)
 	}
-	return t.outlook
+	return t.desired
 }
 
-func (t *tenure) hear(id string, report plan.Report) {
+func (t *leaderTerm) hear(id string, report plan.Report) {
 	// The last probe was of another kubelet.
 	if started := report.KubeletStarted; !started.IsZero() && !started.Equal(t.reports[id].Report.KubeletStarted) {
 		h, _ := t.world.state().Spec.Host(id)
 		delete(t.kubelets, h.NodeName)
 	}
-	t.reports[id] = planner.Heard{Report: report, At: t.clock()}
+	t.reports[id] = planner.ReceivedReport{Report: report, At: t.clock()}
 }
 
-func (t *tenure) observe() planner.Observed {
+func (t *leaderTerm) observe() planner.Observed {
 	w := t.world
 	o := t.misobserve(planner.Observed{
 		Now: t.clock(), Since: t.began, Leader: t.ID, Reports: t.reports, Raft: maps.Clone(w.group),
-		Nodes: t.nodes, Unwell: t.unwell, Kubelets: t.unreachedKubelets(), Etcd: t.health,
+		Nodes: t.nodes, NotReadySince: t.notReady, Kubelets: t.unreachedKubelets(), Etcd: t.health,
 	})
 	o.DNS = t.nodes[t.NodeName].Ready && w.installed["CoreDNS"]
-	o.Unwell = planner.TrackUnwell(w.state(), o)
-	t.unwell = o.Unwell
+	o.NotReadySince = planner.TrackNotReady(w.state(), o)
+	t.notReady = o.NotReadySince
 	return o
 }
 
-func (t *tenure) pollNodes() {
+func (t *leaderTerm) pollNodes() {
 	w := t.world
 	if t.nodes = nil; !w.state().APIOpen || t.made[plan.WriteControlPlane] == "" || !w.apiAnswers(t.machine) {
 		return
@@ -162,7 +162,7 @@ func (t *tenure) pollNodes() {
 }
 
 // watch mirrors the coordinator's watches of the Nodes, the kubelets and etcd.
-func (t *tenure) watch() {
+func (t *leaderTerm) watch() {
 	w := t.world
 	if t.pollNodes(); t.nodes != nil {
 		w.each(t.probeKubelet)
@@ -203,7 +203,7 @@ func (w *world) lead() {
 	}
 }
 
-func (t *tenure) carryOut(state fsm.State, d planner.Decision) (again bool) {
+func (t *leaderTerm) carryOut(state fsm.State, d planner.Decision) (again bool) {
 	w := t.world
 	for _, change := range d.Changes {
 		if t.commit(change) != nil {
@@ -231,7 +231,7 @@ func (t *tenure) carryOut(state fsm.State, d planner.Decision) (again bool) {
 	return len(d.Changes) > 0
 }
 
-func (t *tenure) runTask(state fsm.State, task planner.Task) error {
+func (t *leaderTerm) runTask(state fsm.State, task planner.Task) error {
 	w, id := t.world, task.Host.ID
 	switch task.Kind {
 	case plan.AddRaftMember, plan.PromoteRaftMember, plan.RemoveRaftMember:
@@ -272,11 +272,11 @@ func (t *tenure) runTask(state fsm.State, task planner.Task) error {
 			return errors.New("the disk has no room for the backup")
 		}
 		w.backUp()
-	case plan.MarkNode:
+	case plan.LabelNode:
 		n := w.nodes[name]
-		n.Marks = task.Marks
+		n.LabelsAndTaints = task.LabelsAndTaints
 		w.nodes[name] = n
-		return t.commit(fsm.Change{SetMarks: &fsm.SetMarks{HostID: id, Marks: task.Marks}})
+		return t.commit(fsm.Change{SetLabels: &fsm.SetLabels{HostID: id, LabelsAndTaints: task.LabelsAndTaints}})
 	case plan.DeleteNode:
 		delete(w.nodes, name)
 		delete(w.cordoned, name)
@@ -299,7 +299,7 @@ func (t *tenure) runTask(state fsm.State, task planner.Task) error {
 	return nil
 }
 
-func (t *tenure) runEtcdTask(state fsm.State, task planner.Task) (err error) {
+func (t *leaderTerm) runEtcdTask(state fsm.State, task planner.Task) (err error) {
 	w, c := t.world, t.world.etcd
 	if !c.quorate(t.side) {
 		return errNoQuorum
@@ -307,7 +307,7 @@ func (t *tenure) runEtcdTask(state fsm.State, task planner.Task) (err error) {
 	if task.Kind != plan.IdentifyEtcd && c.id() != state.EtcdClusterID {
 		return errors.New("etcd answers as another cluster")
 	}
-	seat := state.Seats[task.Host.ID]
+	member := state.EtcdMembers[task.Host.ID]
 	switch task.Kind {
 	case plan.IdentifyEtcd:
 		found := fsm.RecordEtcd{ClusterID: c.id(), MemberIDs: map[string]uint64{}}
@@ -319,10 +319,10 @@ func (t *tenure) runEtcdTask(state fsm.State, task planner.Task) (err error) {
 		return t.commit(fsm.Change{RecordEtcd: &found})
 	case plan.AddEtcdLearner:
 		peers := slices.DeleteFunc(state.Spec.Masters(), func(h plan.Host) bool { return h.ID != task.Host.ID && c.memberAt(h.IP) == nil })
-		seat.Status, seat.InitialCluster = fsm.SeatLearner, plan.InitialCluster(peers)
-		seat.MemberID, err = c.addLearner(t.machine, task.Host)
+		member.Status, member.InitialCluster = fsm.MemberLearner, plan.InitialCluster(peers)
+		member.MemberID, err = c.addLearner(t.machine, task.Host)
 	case plan.PromoteEtcdMember:
-		seat.Status, err = fsm.SeatVoter, c.promote(t.machine, seat.MemberID)
+		member.Status, err = fsm.MemberVoter, c.promote(t.machine, member.MemberID)
 	case plan.DetachEtcdMember:
 		if member := c.memberAt(task.Host.IP); member != nil {
 			if err := c.remove(t.machine, member.id, plan.MayDetachEtcdMember, skipsDetachCheck); err != nil {
@@ -331,8 +331,8 @@ func (t *tenure) runEtcdTask(state fsm.State, task planner.Task) (err error) {
 		}
 		return t.commit(state.Advance(task.Host.ID, fsm.Detached))
 	default:
-		err = c.remove(t.machine, seat.MemberID, plan.MayRemoveEtcdMember, skipsRemovalCheck)
-		seat = seat.Vacated()
+		err = c.remove(t.machine, member.MemberID, plan.MayRemoveEtcdMember, skipsRemovalCheck)
+		member = member.Vacated()
 	}
 	if err != nil {
 		return err
@@ -341,5 +341,5 @@ func (t *tenure) runEtcdTask(state fsm.State, task planner.Task) (err error) {
 		w.note("killed mid-task", "%s in %s", t.NodeName, task.Kind)
 		t.killAgent()
 	}
-	return t.commit(fsm.Change{SetSeat: &fsm.SetSeat{HostID: task.Host.ID, Seat: seat}})
+	return t.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: task.Host.ID, Member: member}})
 }

@@ -55,7 +55,7 @@ func (m *machine) beginToLie() bool {
 }
 
 // lying ends with the faults, or when the worker is to be removed.
-func (m *machine) lying() bool { return m.lie != nil && m.world.stormy && m.Fate == "" }
+func (m *machine) lying() bool { return m.lie != nil && m.world.stormy && m.Removal == "" }
 
 // forge gives a false report, and the agent that the leader takes it to be from: the subject of the call's certificate.
 func (m *machine) forge(report plan.Report) (from string, _ plan.Report) {
@@ -77,9 +77,9 @@ func (w *world) checkNoGain(next fsm.State) {
 	for _, h := range next.Spec.Hosts {
 		if h.Role == plan.Worker && w.machine(h.ID) != nil && w.machine(h.ID).lie != nil {
 			_, inRaft := w.group[h.ID]
-			_, seated := next.Seats[h.ID]
-			_, keys := next.Plans[h.ID].Step(plan.WriteAuthorities)
-			w.require(!inRaft && !seated && !keys, liesGainNothing, h.NodeName+" is treated as a master")
+			_, hasMember := next.EtcdMembers[h.ID]
+			_, keys := next.Plans[h.ID].Step(plan.WriteCAs)
+			w.require(!inRaft && !hasMember && !keys, liesGainNothing, h.NodeName+" is treated as a master")
 		}
 	}
 }

@@ -97,7 +97,7 @@ func (m *machine) startAgent() {
 	m.life, m.kill = context.WithCancel(context.Background())
 	m.nextPass, m.seenUpAt = time.Time{}, time.Time{}
 	m.runner = runner.New(runner.Config{
-		ClusterID: clusterID, HostID: m.ID, Journal: m, Performer: m, Log: slog.New(slog.DiscardHandler),
+		ClusterID: clusterID, HostID: m.ID, Journal: m, Executor: m, Log: slog.New(slog.DiscardHandler),
 		Stored:     sometimesStored(m.world, m.stored),
 		Store:      func(p plan.Plan) error { m.stored = p; return nil },
 		PausedHere: func() bool { return m.pausedHere && m.world.flaw != ignoresPause },

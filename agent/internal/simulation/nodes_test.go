@@ -46,13 +46,13 @@ func flagIn(config string) string {
 	return value
 }
 
-func (m *machine) restartKubelet(rung int) {
+func (m *machine) restartKubelet(level int) {
 	w := m.world
 	m.kubelet, m.registered, m.posted = m.kubeletFlag != crashes && !m.diskAway, false, false
 	// It takes a moment to start, so the last status of the kubelet before it is of an earlier second.
 	m.kubeletStarted, m.upAt = m.clock().Add(time.Second), w.now.Add(time.Second)
 	m.postAt = w.now.Add(time.Duration(w.random.Int64N(int64(statusInterval))))
-	if rung >= m.sickness {
+	if level >= m.sickness {
 		m.sickness = 0
 	}
 }
@@ -113,7 +113,7 @@ type kubeletProbe struct {
 }
 
 // probeKubelet has the API server call the kubelet of a Ready Node: each second while that fails, and otherwise now and then.
-func (t *tenure) probeKubelet(m *machine) {
+func (t *leaderTerm) probeKubelet(m *machine) {
 	w := t.world
 	switch last := t.kubelets[m.NodeName]; {
 	case !t.nodes[m.NodeName].Ready:
@@ -126,7 +126,7 @@ func (t *tenure) probeKubelet(m *machine) {
 	}
 }
 
-func (t *tenure) unreachedKubelets() map[string]plan.Failure {
+func (t *leaderTerm) unreachedKubelets() map[string]plan.Failure {
 	unreached := map[string]plan.Failure{}
 	for name, n := range t.nodes {
 		if probe, probed := t.kubelets[name]; n.Ready && (!probed || probe.failures > 0) {

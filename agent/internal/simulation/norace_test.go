@@ -39,8 +39,8 @@ func TestAMissingSafetyRuleIsCaught(t *testing.T) {
 		{believesClaimedID, noWriteLost, []string{"lie"}},
 		{believesClaimedRole, liesGainNothing, []string{"lie", "labels"}},
 		{skipsBackup, noWriteLost, []string{"upgrade"}},
-		{fixesOnlyInTurn, converges, []string{"API flag", "upgrade"}},
-		{refoundsAtOnce, oneCluster, []string{"restore", "kill"}},
+		{fixesOnlyInSlot, converges, []string{"API flag", "upgrade"}},
+		{rebootstrapsAtOnce, oneCluster, []string{"restore", "kill"}},
 	} {
 		t.Run(string(c.flaw), func(t *testing.T) {
 			t.Parallel()

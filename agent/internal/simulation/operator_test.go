@@ -53,8 +53,8 @@ func (m *machine) edit(edit func(*plan.Host)) bool {
 }
 
 // depart keeps a master from which the cluster could be recovered.
-func (m *machine) depart(fate plan.Fate) bool {
-	return m.world.state().APIOpen && m.expendable() && m.edit(func(h *plan.Host) { h.Fate = fate })
+func (m *machine) depart(removal plan.Removal) bool {
+	return m.world.state().APIOpen && m.expendable() && m.edit(func(h *plan.Host) { h.Removal = removal })
 }
 
 func (m *machine) promote() bool {
@@ -99,7 +99,7 @@ func (w *world) resume() bool {
 	return w.setPaused(false)
 }
 
-func (m *machine) awaitsReplacement() bool { return m.gone && m.Fate != plan.Removed }
+func (m *machine) awaitsReplacement() bool { return m.gone && m.Removal != plan.Removed }
 
 // replace names every re-imaged host, as ReviewSpec demands.
 func (w *world) replace() bool {
@@ -109,8 +109,8 @@ func (w *world) replace() bool {
 	var fresh []plan.Host
 	took := w.apply(w.state(), func(s *plan.Spec) {
 		for i, h := range s.Hosts {
-			if m := w.machine(h.ID); m.gone && h.Fate == plan.Demoted {
-				s.Hosts[i].Fate = plan.Removed
+			if m := w.machine(h.ID); m.gone && h.Removal == plan.Demoted {
+				s.Hosts[i].Removal = plan.Removed
 			} else if m.awaitsReplacement() {
 				s.Hosts[i].ID, s.Hosts[i].Replaces = w.newID(), h.ID
 				fresh = append(fresh, s.Hosts[i])
@@ -134,9 +134,9 @@ func (w *world) quorumLostForGood() bool {
 	raftLeft := count(w.machines, func(m *machine) bool { return w.group[m.ID] && !m.gone })
 	etcdLeft := count(w.machines, func(m *machine) bool {
 		member := w.etcd.memberAt(m.IP)
-		mayStart := !m.gone && m.Replaces == "" && !m.entries.EtcdHadData && m.stored.Awaits != plan.BarrierDeparture
+		mayStart := !m.gone && m.Replaces == "" && !m.entries.EtcdHadData && m.stored.Awaits != plan.BarrierRemoval
 		// The plan of a master that is being detached has no kubelet, and so no new settings for it.
-		stranded := w.state().Turns[m.ID].Stage == fsm.Detaching && m.kubeletFlag == crashes
+		stranded := w.state().Slots[m.ID].Stage == fsm.Detaching && m.kubeletFlag == crashes
 		return member != nil && !member.learner && !stranded && (m.intact() || !member.started && mayStart)
 	})
 	// A member is removed only by a majority of the others.

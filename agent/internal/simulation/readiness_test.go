@@ -100,17 +100,17 @@ func (w *world) calledReady() bool {
 	return (!seesFault || w.now.Sub(epoch)%(10*tick) == 0) && w.status().Ready
 }
 
-// checkTurnEnd holds that the next host gets no settings that fail on this one.
-func (w *world) checkTurnEnd(m *machine) {
+// checkSlotEnd holds that the next host gets no settings that fail on this one.
+func (w *world) checkSlotEnd(m *machine) {
 	s := w.state()
-	turn := s.Turns[m.ID]
+	slot := s.Slots[m.ID]
 	_, rolledBack := s.Rollbacks[m.ID]
 	switch {
-	case turn.Stage != fsm.Changing || rolledBack || m.Fate != "" || m.lie != nil:
+	case slot.Stage != fsm.Changing || rolledBack || m.Removal != "" || m.lie != nil:
 	// Until the operator's own network has been seen, no Node need be Ready.
 	case s.Spec.Network.Plugin == plan.PluginNone && !s.NetworkSeen:
 	// A host that was in trouble before may be out of reach for the others' sake.
-	case m.kubeletFlag == deafens && len(turn.Before.Steps) == 0:
+	case m.kubeletFlag == deafens && len(slot.Before.Steps) == 0:
 	default:
 		w.require(!m.showsBadFlag(), badChangeStops, "the turn of "+m.NodeName+" ends on settings that fail")
 	}
@@ -120,9 +120,9 @@ func (w *world) checkTurnEnd(m *machine) {
 func (w *world) checkRollbacks() {
 	s := w.state()
 	for _, m := range w.machines {
-		turn := s.Turns[m.ID]
-		wayBack := turn.Stage == fsm.Changing && len(turn.Before.Steps) > 0 && turn.Before.Core == m.stored.Image.Core && !hasBadFlag(turn.Before)
-		free := !s.Paused && !s.Spec.ReportOnly && w.leader != nil && w.leader.nodes != nil && !m.diskAway && m.on && m.Fate == ""
+		slot := s.Slots[m.ID]
+		wayBack := slot.Stage == fsm.Changing && len(slot.Before.Steps) > 0 && slot.Before.Core == m.stored.Image.Core && !hasBadFlag(slot.Before)
+		free := !s.Paused && !s.Spec.ReportOnly && w.leader != nil && w.leader.nodes != nil && !m.diskAway && m.on && m.Removal == ""
 		if m.awaitsRollback += tick; !wayBack || !free || !m.hasBadFlag() {
 			m.awaitsRollback = 0
 		}
@@ -130,7 +130,7 @@ func (w *world) checkRollbacks() {
 	}
 }
 
-func hasBadFlag(settings fsm.Working) bool {
+func hasBadFlag(settings fsm.LastWorking) bool {
 	return slices.ContainsFunc(settings.Steps, func(s plan.Step) bool {
 		return s.Kubelet != nil && slices.Contains(badKubeletFlags, flagIn(s.Kubelet.Config)) || s.Kubeadm != nil && slices.Contains(badAPIFlags, flagIn(s.Kubeadm.Config))
 	})

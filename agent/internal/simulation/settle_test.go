@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// patience is how long the operator leaves the cluster to itself before reading its status.
-	patience = 3 * time.Minute
-	deadline = 30 * time.Minute
+	// waitLimit is how long the operator leaves the cluster to itself before reading its status.
+	waitLimit = 3 * time.Minute
+	deadline  = 30 * time.Minute
 )
 
 // settle stops the faults, and undoes what the operator did to hold the cluster back.
@@ -33,16 +33,16 @@ func (w *world) settle() {
 		switch s := w.state(); {
 		case w.now.Sub(began) > deadline:
 			w.require(false, converges, w.describe(w.status()))
-		case w.now.Sub(looked) > patience:
+		case w.now.Sub(looked) > waitLimit:
 			looked = w.now
 			w.followAdvice(w.status())
 		case s.Paused:
 			w.resume()
 		case s.Spec.ReportOnly:
 			w.setReportOnly(false)
-		case w.now.Sub(began) > patience && slices.Contains(badKubeletFlags, s.Spec.Kubernetes.Kubelet.Args["v"]):
+		case w.now.Sub(began) > waitLimit && slices.Contains(badKubeletFlags, s.Spec.Kubernetes.Kubelet.Args["v"]):
 			w.setKubeletFlag("corrected")
-		case w.now.Sub(began) > patience && slices.Contains(badAPIFlags, s.Spec.Kubernetes.APIServer.Args["v"]):
+		case w.now.Sub(began) > waitLimit && slices.Contains(badAPIFlags, s.Spec.Kubernetes.APIServer.Args["v"]):
 			w.setAPIFlag("corrected")
 		case w.replace():
 		}
@@ -87,13 +87,13 @@ func (w *world) followAdvice(status plan.Status) {
 // checkSettled holds the leader's word against the hosts themselves.
 func (w *world) checkSettled() {
 	s := w.state()
-	d := planner.NewOutlook(s).Decide(w.leader.observe())
+	d := planner.NewDesired(s).Decide(w.leader.observe())
 	w.require(len(d.Changes)+len(d.Tasks) == 0, converges, "the cluster is Ready, and the leader has work")
 	masters := len(s.Spec.Masters())
 	w.require(len(w.etcd.members) == masters && w.etcd.votersOn(0) == masters && len(w.group) == masters, converges, "etcd or raft has other members than the masters")
 	for _, h := range s.Spec.Hosts {
 		m := w.machine(h.ID)
-		w.require(m.whatIsWrong() == "" && m.followsSpec() && m.finished == s.Plans[h.ID].Stamp.Generation && !w.cordoned[h.NodeName] && w.nodes[h.NodeName].Marks.Labels["by"] == h.Labels["by"], converges, h.NodeName+" is not as the spec says")
+		w.require(m.whatIsWrong() == "" && m.followsSpec() && m.finished == s.Plans[h.ID].Stamp.Generation && !w.cordoned[h.NodeName] && w.nodes[h.NodeName].LabelsAndTaints.Labels["by"] == h.Labels["by"], converges, h.NodeName+" is not as the spec says")
 		if h.Role == plan.Master {
 			w.require(w.group[h.ID] && m.intact() && strings.Contains(m.made[plan.WriteControlPlane], strings.Join(s.Spec.CertSANs, "")), converges, h.NodeName+" is no whole master")
 		}
@@ -104,9 +104,9 @@ func (w *world) describe(status plan.Status) string {
 	s := w.state()
 	text := fmt.Sprintf("led by %q, waiting for %q, raft %v", status.Leader, status.Waiting, w.group)
 	for _, h := range status.Hosts {
-		m, seat := w.machine(h.ID), s.Seats[h.ID]
+		m, member := w.machine(h.ID), s.EtcdMembers[h.ID]
 		text += fmt.Sprintf("\n  %s %s: %q %q, seat %s of %d, turn %q %s, intact %t, runs %t",
-			h.ID, h.NodeName, h.Activity, h.Error, seat.Status, seat.MemberID, s.Turns[h.ID].Stage, m.Fate, m.intact(), m.etcd != nil)
+			h.ID, h.NodeName, h.Activity, h.Error, member.Status, member.MemberID, s.Slots[h.ID].Stage, m.Removal, m.intact(), m.etcd != nil)
 	}
 	return text
 }

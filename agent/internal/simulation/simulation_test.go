@@ -99,7 +99,7 @@ func TestSchedules(t *testing.T) {
 	wanted := []string{
 		"killed mid-step", "killed mid-task", "outcome unknown", "plan refused", "restart ordered", "control plane changed", "retired", "recover",
 		"upgraded", "rolled back", "own network", "dropped", "new role", "refounded", string(plan.DeleteStaleNodes), string(plan.DisarmEtcd),
-		string(plan.DetachEtcdMember), string(plan.ShedControlPlane),
+		string(plan.DetachEtcdMember), string(plan.RemoveControlPlane),
 		string(plan.HandOver), string(plan.RemoveRaftMember), string(plan.RemoveEtcdMember), string(plan.PromoteEtcdMember),
 	}
 	for _, e := range events {

@@ -26,15 +26,15 @@ func (*machine) Knows(plan.StepKind) bool { return true }
 
 func (*machine) Remedy(plan.StepKind) string { return "" }
 
-func (m *machine) Perform(ctx context.Context, whole plan.Plan, step plan.Step, permits runner.Permits) error {
+func (m *machine) Execute(ctx context.Context, whole plan.Plan, step plan.Step, permits runner.Permits) error {
 	w, j := m.world, job{m, ctx, whole, step, permits.Change}
 	w.require(whole.Stamp.Compare(m.newest) >= 0, noStalePlan, m.NodeName+" runs a plan older than one that it has accepted")
 	if len(w.inFlight) > 0 && w.mishap(3) {
 		w.deliver() // A plan may arrive in the middle of a step.
 	}
 	switch step.Kind {
-	case plan.FoundEtcd:
-		return j.foundEtcd()
+	case plan.BootstrapEtcd:
+		return j.bootstrapEtcd()
 	case plan.RetireEtcd:
 		return j.retireEtcd()
 	case plan.WriteControlPlane:
@@ -48,7 +48,7 @@ func (m *machine) Perform(ctx context.Context, whole plan.Plan, step plan.Step, 
 			return nil
 		}
 		return j.act("stop the control plane", func() { delete(m.made, plan.WriteControlPlane) })
-	case plan.ShedControlPlane, plan.Leave:
+	case plan.RemoveControlPlane, plan.Leave:
 		return j.clear()
 	case plan.ServeAPIProxy:
 		masters := fmt.Sprint(step.APIProxy.Masters)
@@ -90,14 +90,14 @@ func await(done bool) error {
 // act makes one change. The agent may die after it, before the journal hears of it.
 func (j job) act(what string, change func()) error {
 	w := j.world
-	departure := j.step.Phase == plan.PhaseLeave || j.step.APIProxy != nil && j.entries.APIServers != fmt.Sprint(j.step.APIProxy.Masters)
+	removal := j.step.Phase == plan.PhaseLeave || j.step.APIProxy != nil && j.entries.APIServers != fmt.Sprint(j.step.APIProxy.Masters)
 	if err := j.permit(what); err != nil {
-		w.require(!departure || j.pausedHere || j.stored.Paused, converges, j.NodeName+" holds up a departure: "+err.Error())
+		w.require(!removal || j.pausedHere || j.stored.Paused, converges, j.NodeName+" holds up a departure: "+err.Error())
 		return err
 	}
 	w.require(!j.pausedHere && !j.stored.Paused, withinBudget, j.NodeName+" is paused, and did "+what)
-	w.require(departure || !j.whole.ReportOnly || j.finished != j.whole.Stamp.Generation, withinBudget, j.NodeName+" only reports, and did "+what)
-	w.require(!j.diskAway || j.step.Kind == plan.KeepAgent || j.step.Kind == plan.Leave, waitsForDisk, j.NodeName+" lacks its disk, and did "+what)
+	w.require(removal || !j.whole.ReportOnly || j.finished != j.whole.Stamp.Generation, withinBudget, j.NodeName+" only reports, and did "+what)
+	w.require(!j.diskAway || j.step.Kind == plan.EnsureAgent || j.step.Kind == plan.Leave, waitsForDisk, j.NodeName+" lacks its disk, and did "+what)
 	if w.mishap(2) {
 		return errors.New("a passing failure")
 	}
@@ -109,7 +109,7 @@ func (j job) act(what string, change func()) error {
 	return j.ctx.Err()
 }
 
-func (j job) foundEtcd() error {
+func (j job) bootstrapEtcd() error {
 	switch snapshot := j.step.Etcd.Restored.Snapshot; {
 	case j.data != nil:
 		return nil
@@ -119,7 +119,7 @@ func (j job) foundEtcd() error {
 		return errors.New("the backup's snapshot is not on this host; run `sealer-seed restore` again")
 	}
 	return j.act("found etcd", func() {
-		j.world.foundEtcd(j.machine, *j.step.Etcd)
+		j.world.bootstrapEtcd(j.machine, *j.step.Etcd)
 		j.snapshot = nil
 	})
 }
@@ -212,14 +212,14 @@ func (j job) restartServices() error {
 	if j.entries.RestartSerial >= order.Serial {
 		return nil
 	}
-	if err := j.act("restart services", func() { j.restartKubelet(order.Rung) }); err != nil {
+	if err := j.act("restart services", func() { j.restartKubelet(order.Level) }); err != nil {
 		return err
 	}
 	return j.Write(func(e *journal.Entries) { e.RestartSerial = order.Serial })
 }
 
 func (j job) clear() error {
-	if j.step.Kind == plan.ShedControlPlane && j.data == nil && !j.entries.EtcdHadData && j.entries.EtcdIncarnation == 0 {
+	if j.step.Kind == plan.RemoveControlPlane && j.data == nil && !j.entries.EtcdHadData && j.entries.EtcdIncarnation == 0 {
 		return nil
 	}
 	return j.act(string(j.step.Kind), func() {

@@ -36,7 +36,7 @@ type world struct {
 	log []fsm.State
 	// group says, for each member of raft, whether it votes.
 	group  map[string]bool
-	leader *tenure
+	leader *leaderTerm
 
 	etcd  *etcdCluster
 	nodes map[string]node
@@ -76,7 +76,7 @@ func newWorld(seed uint64, f flaw) *world {
 		spec.Hosts = append(spec.Hosts, w.addMachine(w.newHost(plan.Worker)).Host)
 	}
 	w.note("found", "%d masters of %d hosts", len(w.group), len(spec.Hosts))
-	state := must(fsm.State{}.Apply(fsm.Change{Found: clusterID}))
+	state := must(fsm.State{}.Apply(fsm.Change{Bootstrap: clusterID}))
 	w.log = []fsm.State{must(state.Apply(fsm.Change{SetSpec: &fsm.SetSpec{Spec: spec}}))}
 	return w
 }
@@ -95,11 +95,11 @@ func (w *world) followSpec() {
 			w.note("new role", "%s", m.NodeName)
 			m.Role, m.logged, m.applied = h.Role, 0, 0
 		}
-		return !stays && m.Fate != ""
+		return !stays && m.Removal != ""
 	})
 	for _, m := range w.machines {
 		h, _ := spec.Host(m.ID)
-		m.Fate = h.Fate
+		m.Removal = h.Removal
 	}
 }
 

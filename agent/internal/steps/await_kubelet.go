@@ -40,7 +40,7 @@ func (w *kubeletWatch) crashes(p host.Process, now time.Time) bool {
 }
 
 // KubeletStarted is for the host's report. It may be called while a step runs.
-func (p *Performer) KubeletStarted() time.Time {
+func (p *Executor) KubeletStarted() time.Time {
 	if started := p.kubelet.started.Load(); started != nil && time.Now().Before(started.settles) {
 		return started.at.UTC()
 	}

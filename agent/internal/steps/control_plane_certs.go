@@ -23,16 +23,16 @@ var leafCertificates = map[string]string{
 // kubeconfigs are named as kubeadm's phases name them. The kubelet's is ours.
 var kubeconfigs = []string{"admin", "super-admin", "controller-manager", "scheduler"}
 
-// keepCertificates replaces those that will not do. etcd and the API server load new ones by themselves.
-func (j job) keepCertificates(ctx context.Context, sans string, renew bool) error {
+// ensureCertificates replaces those that will not do. etcd and the API server load new ones by themselves.
+func (j job) ensureCertificates(ctx context.Context, sans string, renew bool) error {
 	var unusable []string
 	worst := current
-	for name, authority := range leafCertificates {
+	for name, ca := range leafCertificates {
 		base := filepath.Join(plan.PKIDir, name)
 		cert, _ := j.Host.ReadFile(base + ".crt")
 		key, _ := j.Host.ReadFile(base + ".key")
 		renamed := name == "apiserver" && j.Host.Journal.Read().APINames != sans
-		found := judge(cert, key, j.Host.Path(filepath.Join(plan.PKIDir, authority+".crt")), masterRenewalMargin(j.plan.Host.ID))
+		found := judge(cert, key, j.Host.Path(filepath.Join(plan.PKIDir, ca+".crt")), masterRenewalMargin(j.plan.Host.ID))
 		if renew || renamed || found != current {
 			unusable, worst = append(unusable, base+".crt", base+".key"), max(worst, j.resumed(found, base+".crt"))
 		}
@@ -103,9 +103,9 @@ func masterRenewalMargin(agentID string) time.Duration {
 	return renewalMargin + time.Duration(crc32.ChecksumIEEE([]byte(agentID))%(24*60))*time.Minute
 }
 
-// keepKubeconfigs restarts the scheduler and the controller manager, which read theirs
+// ensureKubeconfigs restarts the scheduler and the controller manager, which read theirs
 // only once. Both have stand-bys on the other masters, and serve no request.
-func (j job) keepKubeconfigs(ctx context.Context, renew bool) error {
+func (j job) ensureKubeconfigs(ctx context.Context, renew bool) error {
 	for _, name := range kubeconfigs {
 		if name == "super-admin" && j.strongestAdmin() != name {
 			continue

@@ -33,8 +33,8 @@ type credential struct {
 	renewNow         bool
 }
 
-// keepCredential makes the key here, so only its public half travels.
-func (j job) keepCredential(ctx context.Context, c credential) error {
+// ensureCredential makes the key here, so only its public half travels.
+func (j job) ensureCredential(ctx context.Context, c credential) error {
 	pem, _ := j.Host.ReadFile(c.path)
 	if found := judge(pem, pem, j.Host.Path(caCertPath), c.renewAt); c.renewNow || found != current {
 		// The renewal goes on to the end of the step, which restarts whatever reads the certificate.
@@ -85,19 +85,19 @@ const (
 // clockSkew is how far another host's clock may be ahead when it issues a certificate.
 const clockSkew = 10 * time.Minute
 
-func judge(cert, key []byte, authorityPath string, margin time.Duration) validity {
+func judge(cert, key []byte, caPath string, margin time.Duration) validity {
 	pair, err := tls.X509KeyPair(cert, key)
 	if err != nil {
 		return broken
 	}
-	authority, err := readCertificate(authorityPath)
-	if err != nil || pair.Leaf.CheckSignatureFrom(authority) != nil {
+	ca, err := readCertificate(caPath)
+	if err != nil || pair.Leaf.CheckSignatureFrom(ca) != nil {
 		return broken
 	}
 	switch leaf, now := pair.Leaf, time.Now(); {
 	// Outside the authority's own life this host's clock is wrong, or a new certificate would be no better.
-	case now.Before(authority.NotBefore) || now.After(authority.NotAfter):
-	case leaf.NotBefore.Sub(now) > clockSkew, leaf.NotAfter.Sub(now) <= margin && leaf.NotAfter.Before(authority.NotAfter):
+	case now.Before(ca.NotBefore) || now.After(ca.NotAfter):
+	case leaf.NotBefore.Sub(now) > clockSkew, leaf.NotAfter.Sub(now) <= margin && leaf.NotAfter.Before(ca.NotAfter):
 		return outOfDate
 	}
 	return current

@@ -21,12 +21,12 @@ func TestWhichCertificatesAreUsable(t *testing.T) {
 	must(t, err)
 	oneYear, err := cluster.IssueNode("node", key.Public)
 	must(t, err)
-	endsWithAuthority, err := cluster.CA.IssueAgent("cluster", "agent", key.Public)
+	endsWithCA, err := cluster.CA.IssueAgent("cluster", "agent", key.Public)
 	must(t, err)
 	foreign, err := cluster.Etcd.IssueAgent("cluster", "agent", key.Public)
 	must(t, err)
-	authority := filepath.Join(t.TempDir(), "ca.crt")
-	must(t, os.WriteFile(authority, []byte(cluster.CA.Cert), 0o600))
+	ca := filepath.Join(t.TempDir(), "ca.crt")
+	must(t, os.WriteFile(ca, []byte(cluster.CA.Cert), 0o600))
 
 	signer, err := tls.X509KeyPair([]byte(cluster.CA.Cert), []byte(cluster.CA.Key))
 	must(t, err)
@@ -40,23 +40,23 @@ func TestWhichCertificatesAreUsable(t *testing.T) {
 	}
 
 	for _, c := range []struct {
-		name, cert, key, authority string
-		margin                     time.Duration
-		want                       bool
+		name, cert, key, ca string
+		margin              time.Duration
+		want                bool
 	}{
-		{"new", oneYear, key.Private, authority, renewalMargin, true},
-		{"one file for both, as the kubelet's", oneYear + key.Private, oneYear + key.Private, authority, renewalMargin, true},
-		{"inside the margin", oneYear, key.Private, authority, 2 * year, false},
-		{"inside the margin, but no other would last longer", endsWithAuthority, key.Private, authority, 20 * year, true},
-		{"from a clock that is a minute ahead", startingIn(time.Minute), key.Private, authority, renewalMargin, true},
-		{"from a clock that had jumped", startingIn(2 * year), key.Private, authority, renewalMargin, false},
-		{"another key", oneYear, cluster.ServiceAccount.Private, authority, 0, false},
-		{"another authority", foreign, key.Private, authority, 0, false},
-		{"no authority", oneYear, key.Private, authority + ".missing", 0, false},
-		{"cut short", oneYear[:len(oneYear)/2], key.Private, authority, 0, false},
-		{"missing", "", "", authority, 0, false},
+		{"new", oneYear, key.Private, ca, renewalMargin, true},
+		{"one file for both, as the kubelet's", oneYear + key.Private, oneYear + key.Private, ca, renewalMargin, true},
+		{"inside the margin", oneYear, key.Private, ca, 2 * year, false},
+		{"inside the margin, but no other would last longer", endsWithCA, key.Private, ca, 20 * year, true},
+		{"from a clock that is a minute ahead", startingIn(time.Minute), key.Private, ca, renewalMargin, true},
+		{"from a clock that had jumped", startingIn(2 * year), key.Private, ca, renewalMargin, false},
+		{"another key", oneYear, cluster.ServiceAccount.Private, ca, 0, false},
+		{"another authority", foreign, key.Private, ca, 0, false},
+		{"no authority", oneYear, key.Private, ca + ".missing", 0, false},
+		{"cut short", oneYear[:len(oneYear)/2], key.Private, ca, 0, false},
+		{"missing", "", "", ca, 0, false},
 	} {
-		if got := judge([]byte(c.cert), []byte(c.key), c.authority, c.margin) == current; got != c.want {
+		if got := judge([]byte(c.cert), []byte(c.key), c.ca, c.margin) == current; got != c.want {
 			t.Errorf("%s: usable is %t", c.name, got)
 		}
 	}

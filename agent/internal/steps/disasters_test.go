@@ -14,7 +14,7 @@ func TestADemotionSparesAShareOfBackups(t *testing.T) {
 	bubble(t, "m1", func(n *node) {
 		archive := plan.DefaultBackup.Dir + "/other.backup"
 		n.Put(archive, "an archive")
-		n.endWith(plan.FetchLayers, plan.ShedControlPlane)
+		n.endWith(plan.FetchLayers, plan.RemoveControlPlane)
 		n.clone().converge().wantFile(archive, "")
 		n.Disks = []string{plan.DefaultBackup.Dir}
 		n.converge().wantFile(archive, "an archive")
@@ -27,7 +27,7 @@ func TestADemotionTakesOnlyEtcdsDataFromADiskThatWasMountedLater(t *testing.T) {
 		n.Disks = []string{"/var/lib/etcd"}
 		n.Put(theirs, "data")
 		n.Put("/var/lib/etcd/aside-20300101T000000.000Z/snap/db", "every Secret")
-		n.endWith(plan.FetchLayers, plan.ShedControlPlane)
+		n.endWith(plan.FetchLayers, plan.RemoveControlPlane)
 		if left := n.converge().List("/var/lib/etcd"); !slices.Equal(left, []string{theirs}) {
 			n.t.Errorf("left %v", left)
 		}

@@ -63,7 +63,7 @@ func (j job) etcdRuns(ctx context.Context) bool {
 
 // etcdHealthy reports whether this host's member can read through a quorum.
 func (j job) etcdHealthy(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitPerRun)
 	defer cancel()
 	_, err := j.Host.Network.Get(ctx, nil, "http://127.0.0.1:2381/health?exclude=NOSPACE")
 	return err == nil

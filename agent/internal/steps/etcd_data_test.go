@@ -121,7 +121,7 @@ func TestRecoveryCopiesTheDataBeforeItChangesIt(t *testing.T) {
 		n.NoQuorum = true
 		member := n.agent.LocalEtcd(n.plan)
 		must(n.t, member.MakeSole(n.t.Context(), func() error {
-			n.wantAside(hosttest.FoundedData)
+			n.wantAside(hosttest.BootstrappedData)
 			n.wantChanges("run")
 			return nil
 		}))

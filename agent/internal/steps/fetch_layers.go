@@ -37,7 +37,7 @@ func (j job) awaitLayers(ctx context.Context, blobs ...image.Blob) error {
 	waiting := ctx
 	if j.Host.Journal.Read().AppliedGeneration > 0 {
 		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeout(ctx, patience)
+		waiting, cancel = context.WithTimeout(ctx, waitPerRun)
 		defer cancel()
 	}
 	if err = j.Fetcher.Fetch(waiting, img, blobs); err != nil && waiting.Err() != nil && ctx.Err() == nil {

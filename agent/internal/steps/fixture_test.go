@@ -46,7 +46,7 @@ func (c *cluster) Credential(_ context.Context, _ api.CredentialRequest_Purpose,
 	return c.keys.IssueNode("node", publicKey)
 }
 
-func (c *cluster) Authorities(context.Context) (pki.Kubernetes, error) { return c.keys, nil }
+func (c *cluster) CAs(context.Context) (pki.Kubernetes, error) { return c.keys, nil }
 
 func (c *cluster) Image(_ context.Context, digest image.Digest) (*image.Image, error) {
 	return c.store.Image(digest)
@@ -59,7 +59,7 @@ type node struct {
 	*cluster
 	*hosttest.Machine
 	t     *testing.T
-	agent *Performer
+	agent *Executor
 	plan  plan.Plan
 	// asked lists the permits that steps have asked for. refusal is the answer to each, and renewals that to a renewal.
 	asked             []string
@@ -97,7 +97,7 @@ func newNode(t *testing.T, name string) *node {
 func (n *node) restartAgent() {
 	entries, err := journal.Open(n.Path(journalPath))
 	must(n.t, err)
-	n.agent = &Performer{
+	n.agent = &Executor{
 		Host: host.New(n.Machine.Machine(), entries), Probes: n.Machine, Etcd: n.Machine,
 		Store: n.store, Fetcher: n.cluster, Masters: n.cluster,
 	}
@@ -116,7 +116,7 @@ func (n *node) journal() journal.Entries { return n.agent.Host.Journal.Read() }
 func (n *node) note(change func(*journal.Entries)) { must(n.t, n.agent.Host.Journal.Write(change)) }
 
 // replan takes the next generation's plan from the real planner. While founding, that of a master ends with await-api.
-func (n *node) replan(founding bool) {
+func (n *node) replan(bootstrap bool) {
 	var state fsm.State
 	commit := func(changes ...fsm.Change) {
 		for _, change := range changes {
@@ -125,12 +125,12 @@ func (n *node) replan(founding bool) {
 			must(n.t, err)
 		}
 	}
-	commit(fsm.Change{Found: "ours"}, fsm.Change{SetSpec: &fsm.SetSpec{Spec: n.spec}})
+	commit(fsm.Change{Bootstrap: "ours"}, fsm.Change{SetSpec: &fsm.SetSpec{Spec: n.spec}})
 	commit(fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: n.keys.CA.Cert}})
-	if !founding {
+	if !bootstrap {
 		commit(fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 7, MemberIDs: map[string]uint64{"m1": 1}}}, fsm.Change{OpenAPI: true})
 	}
-	commit(planner.NewOutlook(state).Decide(planner.Observed{Now: time.Now(), Leader: "m1", Raft: map[string]bool{"m1": true}}).Changes...)
+	commit(planner.NewDesired(state).Decide(planner.Observed{Now: time.Now(), Leader: "m1", Raft: map[string]bool{"m1": true}}).Changes...)
 	generation := n.plan.Stamp.Generation + 1
 	n.plan = state.Plans[n.NodeName]
 	n.plan.Stamp.Generation = generation
@@ -156,7 +156,7 @@ func (n *node) pass(steps ...plan.Step) error {
 		}
 	}
 	for _, step := range steps {
-		if err := n.agent.Perform(n.t.Context(), n.plan, step, runner.Permits{Change: permit(n.refusal), Renewal: permit(n.renewals)}); err != nil {
+		if err := n.agent.Execute(n.t.Context(), n.plan, step, runner.Permits{Change: permit(n.refusal), Renewal: permit(n.renewals)}); err != nil {
 			return fmt.Errorf("%s: %w", step.Kind, err)
 		}
 	}

@@ -33,7 +33,7 @@ func (j job) startPodNetwork(ctx context.Context) error {
 		CNIConfig:  podNetworkConflist,
 		StateDir:   filepath.Join(podNetworkDir, "state"),
 	}
-	err := j.keepCredential(ctx, credential{
+	err := j.ensureCredential(ctx, credential{
 		purpose:    api.CredentialRequest_PURPOSE_POD_NETWORK,
 		path:       podNetworkCertificate,
 		kubeconfig: network.Kubeconfig,

@@ -14,8 +14,8 @@ import (
 type LocalEtcd struct{ job job }
 
 // LocalEtcd takes the host's stored plan.
-func (p *Performer) LocalEtcd(stored plan.Plan) LocalEtcd {
-	return LocalEtcd{job{Performer: p, plan: stored}}
+func (p *Executor) LocalEtcd(stored plan.Plan) LocalEtcd {
+	return LocalEtcd{job{Executor: p, plan: stored}}
 }
 
 // Intact reports whether the member still has the data that it had.

@@ -79,8 +79,8 @@ func registryFiles(containers []image.Container, registries []plan.Registry, has
 	return files
 }
 
-// keepRegistryFiles also removes those of ours that are no longer wanted. containerd reads them at each pull.
-func (j job) keepRegistryFiles(files map[string]string) error {
+// ensureRegistryFiles also removes those of ours that are no longer wanted. containerd reads them at each pull.
+func (j job) ensureRegistryFiles(files map[string]string) error {
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		if err := j.writeRegistryFile(host.File{Path: path, Mode: 0o644}, files[path]); err != nil {
 			return err

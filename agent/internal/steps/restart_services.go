@@ -17,7 +17,7 @@ func (j job) restartServices(ctx context.Context) error {
 		return nil
 	}
 	// The kubelet goes last, since it depends on the others.
-	for _, unit := range slices.Backward(ladder[:min(order.Rung, len(ladder))]) {
+	for _, unit := range slices.Backward(ladder[:min(order.Level, len(ladder))]) {
 		if !j.Host.Owns(unit.Path()) {
 			continue
 		}

@@ -29,12 +29,12 @@ var scenarios = []scenario{
 		n := newNode(t, "m1")
 		n.replan(true)
 		return n
-	}, func(n *node) { n.wantFile(etcdDatabase, hosttest.FoundedData) }},
+	}, func(n *node) { n.wantFile(etcdDatabase, hosttest.BootstrappedData) }},
 
 	{"a later master joins etcd", func(t *testing.T) *node {
 		n := newNode(t, "m1")
 		n.replan(false)
-		return n.through(plan.WriteAuthorities)
+		return n.through(plan.WriteCAs)
 	}, func(n *node) { n.wantFile(etcdDatabase, hosttest.JoinedData) }},
 
 	{"a worker joins", func(t *testing.T) *node {
@@ -125,7 +125,7 @@ var scenarios = []scenario{
 
 	{"the leader orders a restart", func(t *testing.T) *node {
 		n := installed(t, "w1")
-		n.insertAfter(plan.StartKubelet, plan.Step{Kind: plan.RestartServices, Restart: &plan.RestartInput{Serial: 1, Rung: 2}})
+		n.insertAfter(plan.StartKubelet, plan.Step{Kind: plan.RestartServices, Restart: &plan.RestartInput{Serial: 1, Level: 2}})
 		return n
 	}, func(n *node) { n.wantChanges("restart", units.Containerd.Name, units.Kubelet.Name) }},
 
@@ -137,7 +137,7 @@ var scenarios = []scenario{
 		return n
 	}, func(n *node) {
 		n.wantFile(etcdDatabase, hosttest.JoinedData)
-		n.wantAside(hosttest.FoundedData)
+		n.wantAside(hosttest.BootstrappedData)
 	}},
 
 	{"a master restores a backup", func(t *testing.T) *node {
@@ -148,12 +148,12 @@ var scenarios = []scenario{
 		must(t, staging.StageRestore(t.Context(), plan.RestoreDir, strings.NewReader(snapshot), strings.TrimPrefix(digest, "sha256:"), 100))
 		must(t, n.try(plan.Step{Kind: plan.StopControlPlane}, plan.Step{Kind: plan.RetireEtcd, Etcd: &plan.EtcdInput{Incarnation: 1}}))
 		n.replan(true)
-		n.step(plan.FoundEtcd).Etcd.Restored = plan.Restored{Snapshot: digest, Generation: 3}
+		n.step(plan.BootstrapEtcd).Etcd.Restored = plan.Restored{Snapshot: digest, Generation: 3}
 		n.step(plan.WriteControlPlane).Etcd.Incarnation, n.step(plan.StartKubelet).Kubelet.Restored = 1, 3
 		return n
 	}, func(n *node) {
 		n.wantFile(etcdDatabase, "the backup's keys")
-		n.wantAside(hosttest.FoundedData)
+		n.wantAside(hosttest.BootstrappedData)
 		n.wantChanges("restart", units.Kubelet.Name)
 	}},
 
@@ -165,7 +165,7 @@ var scenarios = []scenario{
 
 	{"a master is demoted", func(t *testing.T) *node {
 		n := installed(t, "m1")
-		n.endWith(plan.FetchLayers, plan.ShedControlPlane)
+		n.endWith(plan.FetchLayers, plan.RemoveControlPlane)
 		return n
 	}, func(n *node) {
 		n.wantPods()
@@ -177,7 +177,7 @@ var scenarios = []scenario{
 
 	{"a worker is removed", func(t *testing.T) *node {
 		n := installed(t, "w1")
-		n.plan.Steps, n.plan.Awaits = []plan.Step{{Kind: plan.Leave}}, plan.BarrierDeparture
+		n.plan.Steps, n.plan.Awaits = []plan.Step{{Kind: plan.Leave}}, plan.BarrierRemoval
 		return n
 	}, func(n *node) {
 		if len(n.Changes) != 1 || !strings.HasSuffix(n.Changes[0], plan.AgentBinary+" uninstall --cluster-id ours") {
@@ -218,7 +218,7 @@ func (n *node) insertAfter(kind plan.StepKind, step plan.Step) {
 
 // endWith makes the plan that of a host which leaves its role.
 func (n *node) endWith(kept, last plan.StepKind) {
-	n.plan.Steps, n.plan.Awaits = append(n.plan.Steps[:n.indexOf(kept)+1], plan.Step{Kind: last}), plan.BarrierDeparture
+	n.plan.Steps, n.plan.Awaits = append(n.plan.Steps[:n.indexOf(kept)+1], plan.Step{Kind: last}), plan.BarrierRemoval
 }
 
 func (n *node) wantFile(path, content string) {

@@ -58,11 +58,11 @@ func (j job) runScripts(ctx context.Context) error {
 	input, core := j.step.Scripts, j.plan.Image.Core
 	for _, run := range input.Runs {
 		entries := j.Host.Journal.Read()
-		if run.Occasion == plan.AfterUpgrade {
+		if run.Trigger == plan.AfterUpgrade {
 			run.Key += " to " + core
 		}
-		if entries.Scripts[run.Key] || run.Occasion == plan.BeforeInstall && entries.KubeletStarted ||
-			run.Occasion == plan.AfterUpgrade && (entries.AppliedCore == "" || entries.AppliedCore == core) {
+		if entries.Scripts[run.Key] || run.Trigger == plan.BeforeInstall && entries.KubeletStarted ||
+			run.Trigger == plan.AfterUpgrade && (entries.AppliedCore == "" || entries.AppliedCore == core) {
 			continue
 		}
 		if j.plan.Paused || j.Host.Exists(plan.PauseFile) {
@@ -78,8 +78,8 @@ func (j job) runScripts(ctx context.Context) error {
 	return nil
 }
 
-// keepCleanScripts leaves them for the uninstall, which has no plan.
-func (j job) keepCleanScripts(context.Context) error {
+// storeCleanScripts leaves them for the uninstall, which has no plan.
+func (j job) storeCleanScripts(context.Context) error {
 	text, err := record.Marshal(j.step.Scripts)
 	if err != nil {
 		return err

@@ -18,7 +18,7 @@ var rulesWritten = regexp.MustCompile(`(?m)^kubeproxy_sync_proxy_rules_last_time
 // network is set up it waits no more, so an operator may replace kube-proxy.
 func (j job) awaitServiceProxy(ctx context.Context) error {
 	if j.Host.Journal.Read().AppliedGeneration > 0 {
-		return j.keepProxyTable(ctx)
+		return j.ensureProxyTable(ctx)
 	}
 	return j.withPodLog(ctx, await(ctx, j.proxyServes), "kube-proxy")
 }
@@ -34,9 +34,9 @@ func (j job) proxyServes(ctx context.Context) error {
 	return nil
 }
 
-// keepProxyTable restarts a kube-proxy whose table was flushed. In its other modes it notices a flush by
+// ensureProxyTable restarts a kube-proxy whose table was flushed. In its other modes it notices a flush by
 // itself, but in nftables mode it writes again only when a Service changes, or after an hour.
-func (j job) keepProxyTable(ctx context.Context) error {
+func (j job) ensureProxyTable(ctx context.Context) error {
 	if !j.proxyLostItsTable(ctx) {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (j job) keepProxyTable(ctx context.Context) error {
 }
 
 func (j job) proxyLostItsTable(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitPerRun)
 	defer cancel()
 	lacksTable := func() bool {
 		tables, err := j.Host.Network.Tables()

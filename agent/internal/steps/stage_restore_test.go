@@ -30,7 +30,7 @@ func TestASnapshotIsStagedOnlyIfItCanBeRestored(t *testing.T) {
 			if staged != (c.refusal == "") || staged != (err == nil) || !strings.Contains(fmt.Sprint(err), c.refusal) {
 				n.t.Errorf("%s: staged is %t: %v", name, staged, err)
 			}
-			if left := n.List("/var/lib/etcd"); len(left) != 1 || n.Text(etcdDatabase) != hosttest.FoundedData {
+			if left := n.List("/var/lib/etcd"); len(left) != 1 || n.Text(etcdDatabase) != hosttest.BootstrappedData {
 				n.t.Errorf("%s: etcd's directory holds %v", name, left)
 			}
 		}

@@ -9,12 +9,12 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// awaitEarlierFounders staggers the founders' first start. An etcd member opens its peer port, checks its data
+// awaitEarlierInitialMembers staggers the founders' first start. An etcd member opens its peer port, checks its data
 // against its peers', and only then answers there, so two that start at one moment wait seven seconds for each other.
 // Going ahead is safe, so a founder that does not come is waited for only briefly.
-func (j job) awaitEarlierFounders(ctx context.Context) error {
-	step, founding := j.plan.Step(plan.FoundEtcd)
-	if !founding || j.Host.Journal.Read().KubeletStarted {
+func (j job) awaitEarlierInitialMembers(ctx context.Context) error {
+	step, bootstrap := j.plan.Step(plan.BootstrapEtcd)
+	if !bootstrap || j.Host.Journal.Read().KubeletStarted {
 		return nil
 	}
 	dir := j.Host.Path(plan.PKIDir + "/etcd/")

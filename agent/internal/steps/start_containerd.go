@@ -40,7 +40,7 @@ func (j job) startContainerd(ctx context.Context) error {
 		return err
 	}
 	input := j.step.Containerd
-	if err := j.keepRegistryFiles(registryFiles(containers, input.Registries, j.plan.Image.Rootfs != "")); err != nil {
+	if err := j.ensureRegistryFiles(registryFiles(containers, input.Registries, j.plan.Image.Rootfs != "")); err != nil {
 		return err
 	}
 	if err := j.Host.Write(host.File{Path: containerdEnv, Mode: 0o600, ReadBy: units.Containerd.Name}, proxyEnv(input.Proxy)); err != nil {

@@ -44,7 +44,7 @@ func (j job) claimKubernetes() error {
 func (j job) startKubelet(ctx context.Context) error {
 	input, unit := j.step.Kubelet, units.Kubelet
 	renew := j.Host.Journal.Read().KubeletRenewal != input.Renewal
-	err := j.keepCredential(ctx, credential{
+	err := j.ensureCredential(ctx, credential{
 		purpose:    api.CredentialRequest_PURPOSE_KUBELET,
 		path:       kubeletCertificate,
 		kubeconfig: plan.KubeletConfig,
@@ -101,7 +101,7 @@ func (j job) configureKubelet(ctx context.Context) error {
 	if err := j.writeTaints(input.Taints); err != nil {
 		return err
 	}
-	if err := j.awaitEarlierFounders(ctx); err != nil {
+	if err := j.awaitEarlierInitialMembers(ctx); err != nil {
 		return err
 	}
 	if err := j.Host.Journal.Write(func(e *journal.Entries) { e.KubeletStarted = true }); err != nil {

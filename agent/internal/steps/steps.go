@@ -25,7 +25,7 @@ import (
 // Masters is what steps ask of the control-plane agents.
 type Masters interface {
 	Credential(ctx context.Context, purpose api.CredentialRequest_Purpose, publicKey string) (cert string, err error)
-	Authorities(ctx context.Context) (pki.Kubernetes, error)
+	CAs(ctx context.Context) (pki.Kubernetes, error)
 }
 
 // Fetcher gets the cluster image from peers into the store.
@@ -34,8 +34,8 @@ type Fetcher interface {
 	Fetch(ctx context.Context, img *image.Image, blobs []image.Blob) error
 }
 
-// Performer runs steps, one at a time.
-type Performer struct {
+// Executor runs steps, one at a time.
+type Executor struct {
 	Host    *host.Host
 	Probes  Probes
 	Etcd    Etcd
@@ -51,13 +51,13 @@ type Performer struct {
 }
 
 // Local performs on the machine that this process runs on. Steps also need the Store, the Fetcher and the Masters.
-func Local(j *journal.Journal) *Performer {
-	return &Performer{Host: host.New(host.Local, j), Probes: &localProbes{}, Etcd: etcdClient{}}
+func Local(j *journal.Journal) *Executor {
+	return &Executor{Host: host.New(host.Local, j), Probes: &localProbes{}, Etcd: etcdClient{}}
 }
 
 // job is one run of one step.
 type job struct {
-	*Performer
+	*Executor
 	plan    plan.Plan
 	step    plan.Step
 	permits runner.Permits
@@ -74,70 +74,70 @@ const (
 	long     = 10 * time.Minute
 	scripted = 30 * time.Minute
 
-	// patience is how long one run of a step waits for another program.
-	patience = 4 * time.Second
+	// waitPerRun is how long one run of a step waits for another program.
+	waitPerRun = 4 * time.Second
 
 	seeAgentLog = "see `journalctl -u sealer-agent` on the host"
 	getLayers   = "run `sealer-seed apply` again to finish the upload; check disk space, and that hosts reach each other on TCP port 7443"
-	mendScript  = "it is tried again until it succeeds; correct the plugin, or take it out of the Clusterfile, and apply"
+	fixScript   = "it is tried again until it succeeds; correct the plugin, or take it out of the Clusterfile, and apply"
 	seeNodeLog  = "see `journalctl -u sealer-node` on the host"
 )
 
 var definitions = map[plan.StepKind]definition{
-	plan.KeepAgent:         {job.keepAgent, brief, "free some disk space"},
-	plan.CheckMounts:       {job.checkMounts, brief, "mount it; or, if the data is gone for good or has moved, remove " + plan.MountsFile + " on the host"},
-	plan.RecordMounts:      {job.recordMounts, brief, seeAgentLog},
-	plan.ProbeControlPlane: {job.probeControlPlane, brief, "the kubelet restarts a pod that fails its probes; if a setting is at fault, apply the corrected Clusterfile"},
-	plan.RetireEtcd:        {job.retireEtcd, brief, "stop whatever listens on TCP port 2380"},
-	plan.RestartServices:   {job.restartServices, brief, "see `journalctl -u kubelet -u containerd` on the host"},
-	plan.FetchLayers:       {job.fetchLayers, long, getLayers},
-	plan.ConfigureKernel:   {job.configureKernel, brief, "install the modules of the running kernel; in a container, load them on its machine"},
-	plan.ConfigureResolver: {job.configureResolver, brief, seeAgentLog},
-	plan.InstallPrograms:   {job.installPrograms, long, "move aside what is in the way; if a layer is missing, " + getLayers},
-	plan.ServeMirror:       {job.serveMirror, brief, seeNodeLog},
-	plan.StartContainerd:   {job.startContainerd, brief, "see `journalctl -u containerd` on the host"},
-	plan.PullImages:        {job.pullImages, long, "see `journalctl -u containerd -u sealer-node` on the host; if a layer is missing, " + getLayers},
-	plan.ProvideIptables:   {job.provideIptables, brief, "install the distribution's iptables package"},
-	plan.ServeAPIProxy:     {job.serveAPIProxy, brief, seeNodeLog},
-	plan.WriteAuthorities:  {job.writeAuthorities, brief, "check that a majority of masters run"},
-	plan.FoundEtcd:         {job.foundEtcd, long, "see `journalctl -u containerd` on the host"},
-	plan.WriteControlPlane: {job.writeControlPlane, long, "check that masters reach each other on TCP port 2380; see `journalctl -u sealer-agent` on the host"},
-	plan.StartKubelet:      {job.startKubelet, long, "see `journalctl -u kubelet` on the host; check that it reaches the masters on TCP port 6443"},
-	plan.AwaitAPI:          {job.awaitAPI, long, "if a setting is at fault, apply the corrected Clusterfile; see /var/log/pods on the host; check that masters reach each other on TCP ports 2379 and 2380"},
-	plan.StartPodNetwork:   {job.startPodNetwork, brief, "check that a master's agent runs"},
-	plan.AwaitServiceProxy: {job.awaitServiceProxy, long, "see `kubectl -n kube-system logs -l k8s-app=kube-proxy`; check that the kernel supports network.proxyMode"},
-	plan.WriteHostAliases:  {job.writeHostAliases, brief, "make /etc/hosts writable"},
-	plan.HoldDNSAddress:    {job.holdDNSAddress, brief, seeNodeLog},
-	plan.GuardMetadata:     {job.guardMetadata, brief, "check that the kernel has nftables; " + seeNodeLog},
-	plan.RefreshPods:       {job.refreshPods, long, "see `journalctl -u containerd` on the host"},
-	plan.StopControlPlane:  {job.stopControlPlane, brief, "see `journalctl -u containerd` on the host"},
-	plan.ShedControlPlane:  {job.shedControlPlane, long, "see `journalctl -u containerd` on the host"},
-	plan.Leave:             {job.leave, brief, "see `journalctl -u sealer-leave` on the host"},
-	plan.ServePodNetwork:   {job.servePodNetwork, long, seeNodeLog},
-	plan.WriteRootfs:       {job.writeRootfs, long, "free some disk space; if a layer is missing, " + getLayers},
-	plan.KeepCleanScripts:  {job.keepCleanScripts, brief, seeAgentLog},
-	plan.RunFirstScripts:   {job.runScripts, scripted, mendScript},
-	plan.RunInitScripts:    {job.runScripts, scripted, mendScript},
-	plan.RunNodeScripts:    {job.runScripts, scripted, mendScript},
-	plan.RunLastScripts:    {job.runScripts, scripted, mendScript},
+	plan.EnsureAgent:        {job.ensureAgent, brief, "free some disk space"},
+	plan.CheckMounts:        {job.checkMounts, brief, "mount it; or, if the data is gone for good or has moved, remove " + plan.MountsFile + " on the host"},
+	plan.RecordMounts:       {job.recordMounts, brief, seeAgentLog},
+	plan.ProbeControlPlane:  {job.probeControlPlane, brief, "the kubelet restarts a pod that fails its probes; if a setting is at fault, apply the corrected Clusterfile"},
+	plan.RetireEtcd:         {job.retireEtcd, brief, "stop whatever listens on TCP port 2380"},
+	plan.RestartServices:    {job.restartServices, brief, "see `journalctl -u kubelet -u containerd` on the host"},
+	plan.FetchLayers:        {job.fetchLayers, long, getLayers},
+	plan.ConfigureKernel:    {job.configureKernel, brief, "install the modules of the running kernel; in a container, load them on its machine"},
+	plan.ConfigureResolver:  {job.configureResolver, brief, seeAgentLog},
+	plan.InstallPrograms:    {job.installPrograms, long, "move aside what is in the way; if a layer is missing, " + getLayers},
+	plan.ServeMirror:        {job.serveMirror, brief, seeNodeLog},
+	plan.StartContainerd:    {job.startContainerd, brief, "see `journalctl -u containerd` on the host"},
+	plan.PullImages:         {job.pullImages, long, "see `journalctl -u containerd -u sealer-node` on the host; if a layer is missing, " + getLayers},
+	plan.ProvideIptables:    {job.provideIptables, brief, "install the distribution's iptables package"},
+	plan.ServeAPIProxy:      {job.serveAPIProxy, brief, seeNodeLog},
+	plan.WriteCAs:           {job.writeCAs, brief, "check that a majority of masters run"},
+	plan.BootstrapEtcd:      {job.bootstrapEtcd, long, "see `journalctl -u containerd` on the host"},
+	plan.WriteControlPlane:  {job.writeControlPlane, long, "check that masters reach each other on TCP port 2380; see `journalctl -u sealer-agent` on the host"},
+	plan.StartKubelet:       {job.startKubelet, long, "see `journalctl -u kubelet` on the host; check that it reaches the masters on TCP port 6443"},
+	plan.AwaitAPI:           {job.awaitAPI, long, "if a setting is at fault, apply the corrected Clusterfile; see /var/log/pods on the host; check that masters reach each other on TCP ports 2379 and 2380"},
+	plan.StartPodNetwork:    {job.startPodNetwork, brief, "check that a master's agent runs"},
+	plan.AwaitServiceProxy:  {job.awaitServiceProxy, long, "see `kubectl -n kube-system logs -l k8s-app=kube-proxy`; check that the kernel supports network.proxyMode"},
+	plan.WriteHostAliases:   {job.writeHostAliases, brief, "make /etc/hosts writable"},
+	plan.HoldDNSAddress:     {job.holdDNSAddress, brief, seeNodeLog},
+	plan.GuardMetadata:      {job.guardMetadata, brief, "check that the kernel has nftables; " + seeNodeLog},
+	plan.RefreshPods:        {job.refreshPods, long, "see `journalctl -u containerd` on the host"},
+	plan.StopControlPlane:   {job.stopControlPlane, brief, "see `journalctl -u containerd` on the host"},
+	plan.RemoveControlPlane: {job.removeControlPlane, long, "see `journalctl -u containerd` on the host"},
+	plan.Leave:              {job.leave, brief, "see `journalctl -u sealer-leave` on the host"},
+	plan.ServePodNetwork:    {job.servePodNetwork, long, seeNodeLog},
+	plan.WriteRootfs:        {job.writeRootfs, long, "free some disk space; if a layer is missing, " + getLayers},
+	plan.StoreCleanScripts:  {job.storeCleanScripts, brief, seeAgentLog},
+	plan.RunFirstScripts:    {job.runScripts, scripted, fixScript},
+	plan.RunInitScripts:     {job.runScripts, scripted, fixScript},
+	plan.RunNodeScripts:     {job.runScripts, scripted, fixScript},
+	plan.RunLastScripts:     {job.runScripts, scripted, fixScript},
 }
 
 // Knows reports whether this agent can run steps of a kind.
-func (*Performer) Knows(kind plan.StepKind) bool {
+func (*Executor) Knows(kind plan.StepKind) bool {
 	_, ok := definitions[kind]
 	return ok
 }
 
 // Remedy says what to do when a step of this kind keeps failing.
-func (*Performer) Remedy(kind plan.StepKind) string { return definitions[kind].remedy }
+func (*Executor) Remedy(kind plan.StepKind) string { return definitions[kind].remedy }
 
-// Perform converges on one step. It asks for a permit before each change.
-func (p *Performer) Perform(ctx context.Context, whole plan.Plan, step plan.Step, permits runner.Permits) error {
+// Execute converges on one step. It asks for a permit before each change.
+func (p *Executor) Execute(ctx context.Context, whole plan.Plan, step plan.Step, permits runner.Permits) error {
 	d := definitions[step.Kind]
 	ctx, cancel := context.WithTimeoutCause(ctx, d.deadline, fmt.Errorf("not done after %s", d.deadline))
 	defer cancel()
 	p.Host.Permit = permits.Change
-	return d.converge(job{Performer: p, plan: whole, step: step, permits: permits}, ctx)
+	return d.converge(job{Executor: p, plan: whole, step: step, permits: permits}, ctx)
 }
 
 func (j job) image() (*image.Image, error) { return j.Store.Image(image.Digest(j.plan.Image.Digest)) }
@@ -150,7 +150,7 @@ func (j job) changing() bool {
 
 // await polls until check passes, and otherwise says that the step waits, with the last error.
 func await(ctx context.Context, check func(context.Context) error) error {
-	giveUp := time.Now().Add(patience)
+	giveUp := time.Now().Add(waitPerRun)
 	for {
 		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
 		err := check(attempt)

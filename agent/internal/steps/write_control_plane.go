@@ -43,10 +43,10 @@ func (j job) writeControlPlane(ctx context.Context) error {
 		return err
 	}
 	renew := j.Host.Journal.Read().Renewal != input.Renewal
-	if err := j.keepCertificates(ctx, strings.Join(input.SANs, " "), renew); err != nil {
+	if err := j.ensureCertificates(ctx, strings.Join(input.SANs, " "), renew); err != nil {
 		return err
 	}
-	if err := j.keepKubeconfigs(ctx, renew); err != nil {
+	if err := j.ensureKubeconfigs(ctx, renew); err != nil {
 		return err
 	}
 	if err := j.removeReplaced(); err != nil {

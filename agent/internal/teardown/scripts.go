@@ -11,12 +11,12 @@ import (
 )
 
 // runScripts runs the kept scripts of these occasions, in their order, and forgets each that succeeds.
-func runScripts(ctx context.Context, occasions ...plan.Occasion) error {
+func runScripts(ctx context.Context, triggers ...plan.Trigger) error {
 	kept, _, err := record.Load[plan.ScriptsInput](plan.CleanScripts)
-	for err == nil && len(occasions) > 0 {
-		i := slices.IndexFunc(kept.Runs, func(run plan.ScriptRun) bool { return run.Occasion == occasions[0] })
+	for err == nil && len(triggers) > 0 {
+		i := slices.IndexFunc(kept.Runs, func(run plan.ScriptRun) bool { return run.Trigger == triggers[0] })
 		if i < 0 {
-			occasions = occasions[1:]
+			triggers = triggers[1:]
 		} else if err = command.Script(ctx, "the script "+kept.Runs[i].Key, kept.Runs[i].Text, kept.Dir, kept.Env); err == nil {
 			kept.Runs = slices.Delete(kept.Runs, i, i+1)
 			err = record.Save(plan.CleanScripts, kept)

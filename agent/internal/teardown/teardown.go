@@ -20,7 +20,7 @@ import (
 // Run may be interrupted and run again: the journal and the agent's binary go last.
 // alone means that the host leaves a cluster which goes on.
 func Run(ctx context.Context, journalPath string, alone bool) error {
-	before, after := []plan.Occasion{plan.BeforeDelete, plan.BeforeClean}, []plan.Occasion{plan.AfterClean, plan.AfterDelete}
+	before, after := []plan.Trigger{plan.BeforeDelete, plan.BeforeClean}, []plan.Trigger{plan.AfterClean, plan.AfterDelete}
 	if alone {
 		before, after = before[1:], after[:1]
 	}

@@ -22,8 +22,8 @@ const (
 	// A pod gets its own grace period, up to longestGrace.
 	usualGrace, longestGrace = 30, 120
 	graceAnnotation          = "io.kubernetes.pod.terminationGracePeriod"
-	// flushPatience bounds the wait for storage that no longer answers.
-	flushPatience = 30 * time.Second
+	// flushTimeout bounds the wait for storage that no longer answers.
+	flushTimeout = 30 * time.Second
 )
 
 // releaseVolumes gets pods' writes to their storage while the pod network, Services and storage
@@ -59,16 +59,16 @@ func releaseVolumes(ctx context.Context, entries journal.Entries) {
 	}()
 	select {
 	case <-flushed:
-	case <-time.After(flushPatience):
+	case <-time.After(flushTimeout):
 	case <-ctx.Done():
 	}
 }
 
 // stopWriters stops, as the kubelet would, the containers whose writes outlast them.
 func stopWriters(ctx context.Context, runtime cri.RuntimeServiceClient) {
-	asking, cancel := context.WithTimeout(ctx, flushPatience)
+	asking, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
-	ctx, cancel = context.WithTimeout(ctx, longestGrace*time.Second+flushPatience)
+	ctx, cancel = context.WithTimeout(ctx, longestGrace*time.Second+flushTimeout)
 	defer cancel()
 	running, _ := runtime.ListContainers(asking, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{
 		State: &cri.ContainerStateValue{State: cri.ContainerState_CONTAINER_RUNNING},

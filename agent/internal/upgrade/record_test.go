@@ -24,7 +24,7 @@ func TestTheRecordSaysItsVersion(t *testing.T) {
 func TestTheRecordMayHaveFieldsOfAnotherBuild(t *testing.T) {
 	m := newMachine(t)
 	m.write(recordName, `{"version": 1, "previous": "sha256:0", "started": true, "later": 1, "presence": {"agentID": "a", "later": 1}}`)
-	if r, err := m.Pending(); err != nil || r == nil || !r.Started || r.Presence.AgentID != "a" {
+	if r, err := m.Pending(); err != nil || r == nil || !r.Started || r.Info.AgentID != "a" {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }

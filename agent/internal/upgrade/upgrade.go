@@ -49,7 +49,7 @@ const recordVersion = 1
 type Record struct {
 	Version int `json:"version"`
 	api.Upgrade
-	Presence api.Presence `json:"presence"`
+	Info api.AgentInfo `json:"presence"`
 }
 
 func (h Host) workDir() string        { return filepath.Join(h.Dir, "upgrade") }
@@ -158,7 +158,7 @@ func (h Host) firstSwap(stop step, request api.UpgradeRequest) ([]step, error) {
 		return nil, err
 	}
 	keepBinary := func() error { return os.Link(h.Binary, h.previousBinary()) }
-	r := Record{Version: recordVersion, Upgrade: api.Upgrade{Previous: string(installed), Group: request.Group}, Presence: request.Presence}
+	r := Record{Version: recordVersion, Upgrade: api.Upgrade{Previous: string(installed), Group: request.Group}, Info: request.Info}
 	return []step{stop, h.removeWorkDir, h.removePrevious, keepBinary, h.save(r), h.install, h.copyState, h.Migrate}, nil
 }
 

@@ -108,7 +108,7 @@ func demandOf(spec plan.Spec, nodes []corev1.Node, pods []corev1.Pod, volumes []
 			}
 		}
 		// What a worker has left beside its DaemonSets is the best guess at the next one.
-		if slot, _ := plan.SlotOf(spec.Name, node.Name); slot.Role == plan.Worker {
+		if slot, _ := plan.ParseInstanceName(spec.Name, node.Name); slot.Role == plan.Worker {
 			fresh.free = b.free
 			fresh.node.Labels[corev1.LabelArchStable] = node.Labels[corev1.LabelArchStable]
 		}

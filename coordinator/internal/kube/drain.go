@@ -20,8 +20,8 @@ import (
 
 const (
 	namedPods = 5
-	// endingPatience is how long after a pod's grace period the kubelet of a removed host has to say that the pod has ended.
-	endingPatience = 2 * time.Minute
+	// endingTimeout is how long after a pod's grace period the kubelet of a removed host has to say that the pod has ended.
+	endingTimeout = 2 * time.Minute
 )
 
 func (c *Client) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
@@ -41,7 +41,7 @@ func (c *Client) Evict(ctx context.Context, node string, ready, removed bool, op
 	}
 	// With no kubelet to end them, pods that were told to go stay listed. So they do under one that will not, to keep its host in the cluster.
 	abandoned := func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil && (!ready || removed && time.Since(pod.DeletionTimestamp.Time) > endingPatience)
+		return pod.DeletionTimestamp != nil && (!ready || removed && time.Since(pod.DeletionTimestamp.Time) > endingTimeout)
 	}
 	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return staysBehind(pod, options) || abandoned(pod) })
 	var blocked, left []string

@@ -35,9 +35,9 @@ func (c *Client) Nodes(ctx context.Context) (map[string]planner.Node, error) {
 }
 
 func summarize(node *corev1.Node) planner.Node {
-	summary := planner.Node{Registered: node.CreationTimestamp.Time, Marks: plan.Marks{Labels: node.Labels}, Cordoned: node.Annotations[cordonAnnotation] != ""}
+	summary := planner.Node{Registered: node.CreationTimestamp.Time, LabelsAndTaints: plan.LabelsAndTaints{Labels: node.Labels}, Cordoned: node.Annotations[cordonAnnotation] != ""}
 	for _, t := range node.Spec.Taints {
-		summary.Marks.Taints = append(summary.Marks.Taints, plan.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)})
+		summary.LabelsAndTaints.Taints = append(summary.LabelsAndTaints.Taints, plan.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)})
 	}
 	for _, c := range node.Status.Conditions {
 		if c.Type != corev1.NodeReady {
@@ -79,9 +79,9 @@ func (c *Client) changeNode(ctx context.Context, name string, change func(*corev
 	return changed, nil
 }
 
-// MarkNode replaces our old labels and taints on a Node, and keeps everyone else's.
-func (c *Client) MarkNode(ctx context.Context, name string, old, marks plan.Marks) (planner.Node, error) {
-	return c.changeNode(ctx, name, func(node *corev1.Node) { replaceMarks(node, old, marks) })
+// LabelNode replaces our old labels and taints on a Node, and keeps everyone else's.
+func (c *Client) LabelNode(ctx context.Context, name string, old, marks plan.LabelsAndTaints) (planner.Node, error) {
+	return c.changeNode(ctx, name, func(node *corev1.Node) { replaceLabelsAndTaints(node, old, marks) })
 }
 
 // Cordon keeps new pods off a Node or, with false, leaves it as the operator had it.
@@ -123,7 +123,7 @@ func ignoreNotFound(err error) error {
 	return err
 }
 
-func replaceMarks(node *corev1.Node, old, marks plan.Marks) {
+func replaceLabelsAndTaints(node *corev1.Node, old, marks plan.LabelsAndTaints) {
 	labels := map[string]string{}
 	maps.Copy(labels, node.Labels)
 	for key := range old.Labels {
@@ -134,7 +134,7 @@ func replaceMarks(node *corev1.Node, old, marks plan.Marks) {
 
 	ours := slices.Concat(old.Taints, marks.Taints)
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
-		return slices.ContainsFunc(ours, plan.Taint{Key: t.Key, Effect: string(t.Effect)}.SameSlot)
+		return slices.ContainsFunc(ours, plan.Taint{Key: t.Key, Effect: string(t.Effect)}.Conflicts)
 	})
 	for _, t := range marks.Taints {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})

@@ -13,9 +13,9 @@ import (
 
 type labels = map[string]string
 
-func mark(t *testing.T, node *corev1.Node, old, marks plan.Marks, wantLabels labels, wantTaints ...string) {
+func mark(t *testing.T, node *corev1.Node, old, marks plan.LabelsAndTaints, wantLabels labels, wantTaints ...string) {
 	t.Helper()
-	replaceMarks(node, old, marks)
+	replaceLabelsAndTaints(node, old, marks)
 	var taints []string
 	for _, taint := range node.Spec.Taints {
 		taints = append(taints, taint.ToString())
@@ -32,14 +32,14 @@ func TestReplaceMarksKeepsWhatOthersSet(t *testing.T) {
 	node.Spec.Taints = []corev1.Taint{{Key: "db", Value: "theirs", Effect: corev1.TaintEffectNoExecute}}
 	const theirs = "db=theirs:NoExecute"
 
-	first := plan.Marks{Labels: labels{"disk": "ssd", "tier": "web"}, Taints: []plan.Taint{{Key: "db", Value: "1", Effect: "NoSchedule"}, {Key: "gpu", Effect: "NoSchedule"}}}
+	first := plan.LabelsAndTaints{Labels: labels{"disk": "ssd", "tier": "web"}, Taints: []plan.Taint{{Key: "db", Value: "1", Effect: "NoSchedule"}, {Key: "gpu", Effect: "NoSchedule"}}}
 	for range 2 {
-		mark(t, node, plan.Marks{}, first, labels{"team": "red", "disk": "ssd", "tier": "web"}, theirs, "db=1:NoSchedule", "gpu:NoSchedule")
+		mark(t, node, plan.LabelsAndTaints{}, first, labels{"team": "red", "disk": "ssd", "tier": "web"}, theirs, "db=1:NoSchedule", "gpu:NoSchedule")
 	}
 	node.Labels["later"] = "theirs"
-	second := plan.Marks{Labels: labels{"disk": "hdd"}, Taints: []plan.Taint{{Key: "db", Value: "2", Effect: "NoSchedule"}}}
+	second := plan.LabelsAndTaints{Labels: labels{"disk": "hdd"}, Taints: []plan.Taint{{Key: "db", Value: "2", Effect: "NoSchedule"}}}
 	mark(t, node, first, second, labels{"team": "red", "later": "theirs", "disk": "hdd"}, theirs, "db=2:NoSchedule")
-	mark(t, node, second, plan.Marks{}, labels{"team": "red", "later": "theirs"}, theirs)
+	mark(t, node, second, plan.LabelsAndTaints{}, labels{"team": "red", "later": "theirs"}, theirs)
 	if node.Annotations["note"] != "theirs" {
 		t.Errorf("annotations %v", node.Annotations)
 	}
@@ -48,7 +48,7 @@ func TestReplaceMarksKeepsWhatOthersSet(t *testing.T) {
 func TestATaintFromRegistrationIsNotDoubled(t *testing.T) {
 	node := &corev1.Node{}
 	node.Spec.Taints = []corev1.Taint{{Key: "db", Value: "old", Effect: corev1.TaintEffectNoSchedule}}
-	mark(t, node, plan.Marks{}, plan.Marks{Labels: labels{"a": ""}, Taints: []plan.Taint{{Key: "db", Value: "new", Effect: "NoSchedule"}}}, labels{"a": ""}, "db=new:NoSchedule")
+	mark(t, node, plan.LabelsAndTaints{}, plan.LabelsAndTaints{Labels: labels{"a": ""}, Taints: []plan.Taint{{Key: "db", Value: "new", Effect: "NoSchedule"}}}, labels{"a": ""}, "db=new:NoSchedule")
 }
 
 func TestWhatAHostWritesOnItsNodeRemovesNothing(t *testing.T) {
@@ -56,7 +56,7 @@ func TestWhatAHostWritesOnItsNodeRemovesNothing(t *testing.T) {
 	node.Labels = labels{"team": "red"}
 	node.Annotations = labels{"sealer.aliyun.com/marks.v1": `{"labels":{"team":"red"},"taints":[{"key":"quarantine","effect":"NoSchedule"}]}`}
 	node.Spec.Taints = []corev1.Taint{{Key: "quarantine", Effect: corev1.TaintEffectNoSchedule}}
-	mark(t, node, plan.Marks{}, plan.Marks{Labels: labels{"a": "b"}}, labels{"team": "red", "a": "b"}, "quarantine:NoSchedule")
+	mark(t, node, plan.LabelsAndTaints{}, plan.LabelsAndTaints{Labels: labels{"a": "b"}}, labels{"team": "red", "a": "b"}, "quarantine:NoSchedule")
 }
 
 func TestOnlyATrueReadyConditionCounts(t *testing.T) {

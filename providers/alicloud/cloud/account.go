@@ -30,9 +30,9 @@ import (
 const (
 	callTries      = 12
 	longestBackOff = 20
-	statePatience  = 600
-	// listPatience is how long a resource that was just made may be missing from a listing.
-	listPatience = 15
+	stateTimeout   = 600
+	// listTimeout is how long a resource that was just made may be missing from a listing.
+	listTimeout = 15
 )
 
 // Options say how the cloud is reached. Only Note is needed.
@@ -233,7 +233,7 @@ func (a *Account) makeOnce(ctx context.Context, what string, find func() (bool, 
 			continue
 		}
 		if err = unless(err, mismatch); err == nil {
-			err = a.await(ctx, what, listPatience, func() (_ bool, err error) {
+			err = a.await(ctx, what, listTimeout, func() (_ bool, err error) {
 				found, err = find()
 				return found, err
 			})

@@ -31,7 +31,7 @@ func (a *Account) EnsureEntrance(ctx context.Context, v *Inventory, candidates [
 }
 
 func (a *Account) settleEIP(ctx context.Context, v *Inventory) error {
-	return a.await(ctx, "the EIP comes to rest", statePatience, func() (bool, error) {
+	return a.await(ctx, "the EIP comes to rest", stateTimeout, func() (bool, error) {
 		if v.eip.ID == "" || v.eip.Status == available || v.eip.Status == "InUse" {
 			return true, nil
 		}
@@ -52,7 +52,7 @@ func (a *Account) moveEIP(ctx context.Context, v *Inventory, action, instance, h
 	if err := a.call(ctx, vpc, action, params{"AllocationId": v.eip.ID, "InstanceId": instance, "ClientToken": rand.Text()}, nil); err != nil {
 		return err
 	}
-	return a.await(ctx, "the EIP moves", statePatience, func() (bool, error) {
+	return a.await(ctx, "the EIP moves", stateTimeout, func() (bool, error) {
 		_, err := a.findEIP(ctx, v)
 		return v.eip.Instance == holder && (v.eip.Status == available || v.eip.Status == "InUse"), err
 	})

@@ -32,7 +32,7 @@ var (
 
 // Order asks for one instance.
 type Order struct {
-	plan.Slot
+	plan.InstanceName
 	Shape    plan.Shape
 	DataRoot plan.DataRoot
 	// Password is root's and the user's, or empty. Script runs last at the first boot.
@@ -89,7 +89,7 @@ func (a *Account) run(ctx context.Context, v *Inventory, t *attempts) error {
 	if err != nil {
 		return err
 	}
-	name := t.Name(a.Cluster)
+	name := t.In(a.Cluster)
 	p := a.tags(nameTag, name, shapeTag, t.Shape.Digest()).with(params{
 		"InstanceName": name, "HostName": name, "InstanceType": c.ID, "ImageId": image, "VSwitchId": c.vSwitch, "SecurityGroupId": v.group.ID,
 		"InstanceChargeType": "PostPaid", "SystemDisk.Category": c.disks, "Password": t.Password,
@@ -112,7 +112,7 @@ func (a *Account) run(ctx context.Context, v *Inventory, t *attempts) error {
 	t.made, t.last = t.made+1, c
 	// The refusal may be an old one, given again for its token.
 	if err = a.call(ctx, ecs, "RunInstances", p, nil); is(err, outOfStock) {
-		err = a.call(ctx, ecs, "RunInstances", p.with(params{"ClientToken": token(p["ClientToken"], time.Now().Truncate(statePatience*a.Tick).UnixNano())}), nil)
+		err = a.call(ctx, ecs, "RunInstances", p.with(params{"ClientToken": token(p["ClientToken"], time.Now().Truncate(stateTimeout*a.Tick).UnixNano())}), nil)
 	}
 	switch {
 	case is(err, outOfStock):
@@ -144,8 +144,8 @@ func (a *Account) Make(ctx context.Context, v *Inventory, orders []Order) error 
 		work.SetLimit(parallelOrders)
 		for _, t := range open {
 			work.Go(func() error {
-				return a.makeOnce(ctx, t.Name(a.Cluster), func() (bool, error) {
-					found, err := a.instances(ctx, v, t.Name(a.Cluster))
+				return a.makeOnce(ctx, t.In(a.Cluster), func() (bool, error) {
+					found, err := a.instances(ctx, v, t.In(a.Cluster))
 					return len(found) > 0, err
 				}, func(int) error { return a.run(ctx, v, t) })
 			})
@@ -154,13 +154,13 @@ func (a *Account) Make(ctx context.Context, v *Inventory, orders []Order) error 
 			return err
 		}
 		if err := a.awaitRunning(ctx, v, func(i Instance) bool {
-			return slices.ContainsFunc(open, func(t *attempts) bool { return t.Slot == i.Slot })
+			return slices.ContainsFunc(open, func(t *attempts) bool { return t.InstanceName == i.InstanceName })
 		}); err != nil {
 			return err
 		}
 		open = slices.DeleteFunc(open, func(t *attempts) bool {
 			t.refused[choice{offer: t.last.offer}] = true
-			return slices.ContainsFunc(v.Instances, func(i Instance) bool { return i.Slot == t.Slot })
+			return slices.ContainsFunc(v.Instances, func(i Instance) bool { return i.InstanceName == t.InstanceName })
 		})
 		if len(open) == 0 {
 			return nil
@@ -183,7 +183,7 @@ func (a *Account) Start(ctx context.Context, v *Inventory, wanted func(Instance)
 }
 
 func (a *Account) awaitRunning(ctx context.Context, v *Inventory, wanted func(Instance) bool) error {
-	return a.await(ctx, "the instances run", statePatience, func() (_ bool, err error) {
+	return a.await(ctx, "the instances run", stateTimeout, func() (_ bool, err error) {
 		v.Instances, err = a.instances(ctx, v, "")
 		return !slices.ContainsFunc(v.Instances, func(i Instance) bool { return wanted(i) && !i.Running() }), err
 	})
@@ -192,7 +192,7 @@ func (a *Account) awaitRunning(ctx context.Context, v *Inventory, wanted func(In
 // Delete returns once the unwanted instances are gone, with the disks that were not kept, and leaves v current.
 func (a *Account) Delete(ctx context.Context, v *Inventory, unwanted func(Instance) bool) error {
 	asked := map[string]bool{}
-	return a.await(ctx, "the instances are deleted", statePatience, func() (_ bool, err error) {
+	return a.await(ctx, "the instances are deleted", stateTimeout, func() (_ bool, err error) {
 		if v.Instances, err = a.instances(ctx, v, ""); err != nil {
 			return false, err
 		}

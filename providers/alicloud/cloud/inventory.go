@@ -49,12 +49,12 @@ type eip struct {
 // Instance is one of the cluster's machines.
 type Instance struct {
 	tagged
-	plan.Slot     `json:"-"`
-	ID            string `json:"InstanceId"`
-	Name          string `json:"-"`
-	Status        string
-	CreationTime  string
-	VpcAttributes struct {
+	plan.InstanceName `json:"-"`
+	ID                string `json:"InstanceId"`
+	Name              string `json:"-"`
+	Status            string
+	CreationTime      string
+	VpcAttributes     struct {
 		Private struct {
 			Addresses []netip.Addr `json:"IpAddress"`
 		} `json:"PrivateIpAddress"`
@@ -164,7 +164,7 @@ func (a *Account) instances(ctx context.Context, v *Inventory, name string) (all
 		var named bool
 		// The console lets people rename an instance.
 		i.Name = i.tag(nameTag)
-		if i.Slot, named = plan.SlotOf(a.Cluster, i.Name); named {
+		if i.InstanceName, named = plan.ParseInstanceName(a.Cluster, i.Name); named {
 			all = append(all, i)
 		}
 	}

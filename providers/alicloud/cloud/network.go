@@ -111,7 +111,7 @@ func (a *Account) ensureNetwork(ctx context.Context, v *Inventory, n plan.Networ
 	if i := slices.IndexFunc(a.usable(v), func(s vSwitch) bool { return clashes(s.CidrBlock) }); i >= 0 {
 		return fmt.Errorf("the vSwitch %s, on %s, overlaps podCIDR or svcCIDR; choose other ranges", a.usable(v)[i].ID, a.usable(v)[i].CidrBlock)
 	}
-	return a.await(ctx, "the VPC turns Available", statePatience, func() (_ bool, err error) {
+	return a.await(ctx, "the VPC turns Available", stateTimeout, func() (_ bool, err error) {
 		if v.network.Status == available || v.network.Status == "Created" {
 			return true, nil
 		}
@@ -195,7 +195,7 @@ func (a *Account) ensureSwitch(ctx context.Context, v *Inventory, zone string) e
 	if err != nil {
 		return err
 	}
-	return a.await(ctx, "the vSwitch turns Available", statePatience, look(true))
+	return a.await(ctx, "the vSwitch turns Available", stateTimeout, look(true))
 }
 
 func (a *Account) ensureGroup(ctx context.Context, v *Inventory, _ plan.Network) error {

@@ -12,8 +12,8 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// dependencyPatience is how long a resource may still count as in use after its users have gone.
-const dependencyPatience = 60
+// dependencyTimeout is how long a resource may still count as in use after its users have gone.
+const dependencyTimeout = 60
 
 // Destroy removes all that is ours, and goes on past what fails. Its error lists what is left.
 func (a *Account) Destroy(ctx context.Context) error {
@@ -29,7 +29,7 @@ func (a *Account) Destroy(ctx context.Context) error {
 	}
 	remove := func(s service, action, field, id string) {
 		var refusal error
-		err := a.await(ctx, action, dependencyPatience, func() (bool, error) {
+		err := a.await(ctx, action, dependencyTimeout, func() (bool, error) {
 			refusal = unless(a.call(ctx, s, action, params{field: id}, nil), gone)
 			return !is(refusal, occupied), unless(refusal, occupied)
 		})
@@ -37,7 +37,7 @@ func (a *Account) Destroy(ctx context.Context) error {
 	}
 	settle := func(done func() (bool, error)) {
 		if errors.Join(failures...) == nil {
-			failures = append(failures, a.await(ctx, "the network is deleted", statePatience, done))
+			failures = append(failures, a.await(ctx, "the network is deleted", stateTimeout, done))
 		}
 	}
 	if v.group.ID != "" {
@@ -75,7 +75,7 @@ func (a *Account) releaseEIP(ctx context.Context, v *Inventory) error {
 	if err := unless(a.call(ctx, vpc, "ReleaseEipAddress", params{"AllocationId": v.eip.ID}, nil), gone); err != nil {
 		return err
 	}
-	return a.await(ctx, "the EIP is released", statePatience, func() (bool, error) {
+	return a.await(ctx, "the EIP is released", stateTimeout, func() (bool, error) {
 		found, err := a.findEIP(ctx, v)
 		return !found, err
 	})

@@ -12,8 +12,8 @@ import (
 
 // The content of a member's database says where it came from.
 const (
-	FoundedData = "a founder's"
-	JoinedData  = "from its peers"
+	BootstrappedData = "a founder's"
+	JoinedData       = "from its peers"
 )
 
 func (m *Machine) writeEtcdData(dataDir, content string) {
@@ -38,7 +38,7 @@ func (m *Machine) runEtcd(args []string) (log string, _ error) {
 		m.NoQuorum = false
 		return campaigns + "\n" + serves, nil
 	case !slices.Contains(args, "--initial-cluster-state=existing"):
-		m.writeEtcdData(dir, FoundedData)
+		m.writeEtcdData(dir, BootstrappedData)
 		return campaigns, nil
 	case m.NoQuorum:
 		return `{"msg":"discovery failed","error":"cannot fetch cluster info from peer urls"}`, nil

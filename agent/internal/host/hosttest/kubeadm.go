@@ -56,13 +56,13 @@ func (k kubeadm) write(path, content string, mode os.FileMode) error {
 	})
 }
 
-func (k kubeadm) issue(name, authority string) (cert, key string, _ error) {
+func (k kubeadm) issue(name, ca string) (cert, key string, _ error) {
 	pair, err := pki.NewKeyPair()
 	if err != nil {
 		return "", "", err
 	}
-	base := plan.PKIDir + "/" + authority
-	signer := pki.Kubernetes{CA: pki.Authority{Cert: k.Text(base + ".crt"), Key: k.Text(base + ".key")}}
+	base := plan.PKIDir + "/" + ca
+	signer := pki.Kubernetes{CA: pki.CA{Cert: k.Text(base + ".crt"), Key: k.Text(base + ".key")}}
 	cert, err = signer.IssueUser(name, nil, 365*24*time.Hour, pair.Public)
 	return cert, pair.Private, err
 }

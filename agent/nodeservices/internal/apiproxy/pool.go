@@ -134,7 +134,7 @@ func (p *pool) track(b *backend, hangUp func()) (forget func()) {
 // Clients of a host that lost power would wait for minutes, so their connections
 // are closed after a few misses. A server that is only slow gets patience. While
 // there is nowhere better to go, only the connections to a shunned server are closed.
-func (p *pool) record(b *backend, h health, cause error, now time.Time, patience time.Duration) {
+func (p *pool) record(b *backend, h health, cause error, now time.Time, waitLimit time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -152,7 +152,7 @@ func (p *pool) record(b *backend, h health, cause error, now time.Time, patience
 	} else if b.unreadySince.IsZero() {
 		b.unreadySince = now
 	}
-	b.overdue = h != ready && now.Sub(b.unreadySince) >= patience
+	b.overdue = h != ready && now.Sub(b.unreadySince) >= waitLimit
 	if h != mute {
 		b.lacksEtcd = errors.Is(cause, errNoEtcd)
 	}

@@ -25,16 +25,16 @@ type timing struct {
 	dial           time.Duration
 	// answer bounds one probe.
 	answer time.Duration
-	// patience is how long a reachable backend may be unready and keep its clients.
-	patience time.Duration
+	// waitLimit is how long a reachable backend may be unready and keep its clients.
+	waitLimit time.Duration
 }
 
 var defaultTiming = timing{
-	rest:     3 * time.Second,
-	interval: time.Second,
-	dial:     1500 * time.Millisecond, // allows one lost SYN
-	answer:   5 * time.Second,
-	patience: 20 * time.Second, // well inside the 40 s after which a Node is marked NotReady
+	rest:      3 * time.Second,
+	interval:  time.Second,
+	dial:      1500 * time.Millisecond, // allows one lost SYN
+	answer:    5 * time.Second,
+	waitLimit: 20 * time.Second, // well inside the 40 s after which a Node is marked NotReady
 }
 
 // watchAll keeps one prober running for each backend, so none delays another.
@@ -88,7 +88,7 @@ func (p *Proxy) watch(ctx context.Context, b *backend, caCert string) {
 			return
 		}
 		gap := p.timing.interval
-		if p.pool.record(b, h, cause, time.Now(), p.timing.patience); h == ready {
+		if p.pool.record(b, h, cause, time.Now(), p.timing.waitLimit); h == ready {
 			gap = p.timing.rest
 		}
 		sleep.For(ctx, gap-time.Since(began))

@@ -83,7 +83,7 @@ func start(t *testing.T) fixture {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	f := fixture{Proxy: New(quiet), t: t, id: newIdentity(t), address: l.Addr().String()}
-	f.timing.rest, f.timing.interval, f.timing.patience = 20*time.Millisecond, 20*time.Millisecond, time.Hour
+	f.timing.rest, f.timing.interval, f.timing.waitLimit = 20*time.Millisecond, 20*time.Millisecond, time.Hour
 	done := make(chan error)
 	go func() { done <- f.Serve(t.Context(), l) }()
 	t.Cleanup(func() { <-done })
@@ -222,7 +222,7 @@ func TestAWorkerTakesAnyServer(t *testing.T) {
 }
 
 func TestAMasterLeavesAServerThatStaysWithoutEtcd(t *testing.T) {
-	const patience = 5 * time.Second
+	const waitLimit = 5 * time.Second
 	local, other := netip.MustParseAddrPort("127.0.0.1:1"), netip.MustParseAddrPort("127.0.0.1:2")
 	for name, c := range map[string]struct {
 		server       netip.AddrPort
@@ -245,7 +245,7 @@ func TestAMasterLeavesAServerThatStaysWithoutEtcd(t *testing.T) {
 		b := p.backends[c.server]
 		p.track(b, func() { cut = true })
 		for i := range c.seconds + 1 {
-			p.record(b, c.health, c.cause, now.Add(time.Duration(i)*time.Second), patience)
+			p.record(b, c.health, c.cause, now.Add(time.Duration(i)*time.Second), waitLimit)
 		}
 		if offered := slices.Contains(p.candidates(), b); offered != c.offered || cut != c.cut {
 			t.Errorf("%s: offered = %t, cut = %t", name, offered, cut)
@@ -286,7 +286,7 @@ func TestAStrangerAndAStarvedServerAreMute(t *testing.T) {
 }
 
 func TestEvictionPolicy(t *testing.T) {
-	const patience = 5 * time.Second
+	const waitLimit = 5 * time.Second
 	for name, c := range map[string]struct {
 		other   health
 		probes  []health // one a second
@@ -302,9 +302,9 @@ func TestEvictionPolicy(t *testing.T) {
 		p, now, evicted := newPool(quiet), time.Now(), false
 		p.set(Targets{Backends: []netip.AddrPort{a, b}})
 		p.track(p.backends[a], func() { evicted = true })
-		p.record(p.backends[b], c.other, nil, now, patience)
+		p.record(p.backends[b], c.other, nil, now, waitLimit)
 		for i, h := range c.probes {
-			p.record(p.backends[a], h, nil, now.Add(time.Duration(i)*time.Second), patience)
+			p.record(p.backends[a], h, nil, now.Add(time.Duration(i)*time.Second), waitLimit)
 		}
 		if evicted != c.evicted {
 			t.Errorf("%s: evicted = %t", name, evicted)

@@ -67,8 +67,8 @@ func InPlace() bool {
 	return err == nil && len(rules) > 0
 }
 
-// Keep holds the rule in place until ctx ends, and leaves it there, since pods go on running.
-func (g Guard) Keep(ctx context.Context, started func()) error {
+// Maintain holds the rule in place until ctx ends, and leaves it there, since pods go on running.
+func (g Guard) Maintain(ctx context.Context, started func()) error {
 	for first := true; first || sleep.For(ctx, recheckInterval); first = false {
 		if !first && InPlace() {
 			continue

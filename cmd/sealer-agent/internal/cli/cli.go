@@ -64,12 +64,12 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return err
 	})
 	add("identify", "Print, as JSON, which cluster this host belongs to", func(ctx context.Context) error {
-		presence, err := agent.Identify()
+		info, err := agent.Identify()
 		if err != nil {
 			return err
 		}
-		presence.Running = daemon.Running(ctx)
-		return json.NewEncoder(stdout).Encode(presence)
+		info.Running = daemon.Running(ctx)
+		return json.NewEncoder(stdout).Encode(info)
 	})
 	add("status", "Show how this host stands", bounded(func(ctx context.Context) error { return printStatus(ctx, stdout) }))
 	add("pause", "Stop the agent from changing this host, also after a reboot", func(context.Context) error { return agent.SetPaused(true) })
@@ -96,14 +96,14 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		}
 		return daemon.Join(ctx, invitation)
 	}))
-	add("rehearse", "", bounded(func(ctx context.Context) error { return agent.Rehearse(ctx, stdin, stdout) }))
+	add("rehearse", "", bounded(func(ctx context.Context) error { return agent.CheckConnectivity(ctx, stdin, stdout) }))
 	add("offer", "", bounded(func(ctx context.Context) error { return agent.Offer(ctx, stdin, stdout) }))
 	add("examine", "", bounded(func(ctx context.Context) error {
-		examination, err := daemon.Examine(ctx)
+		status, err := daemon.InspectForRecovery(ctx)
 		if err != nil {
 			return err
 		}
-		return json.NewEncoder(stdout).Encode(examination)
+		return json.NewEncoder(stdout).Encode(status)
 	}))
 	add("certs", "", func(context.Context) error { return json.NewEncoder(stdout).Encode(agent.Certificates()) })
 	add("history", "", func(context.Context) error {
@@ -141,15 +141,15 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return daemon.Pipe(ctx, stdin, stdout)
 	}).Flags().IntVar(&format, "format", 0, "the format of the caller")
 	add("survey", "", bounded(func(ctx context.Context) error {
-		var request api.SurveyRequest
+		var request api.PreflightRequest
 		if err := json.NewDecoder(stdin).Decode(&request); err != nil {
 			return fmt.Errorf("read the request: %w", err)
 		}
-		survey, err := agent.Survey(ctx, request)
+		result, err := agent.Preflight(ctx, request)
 		if err != nil {
 			return err
 		}
-		return json.NewEncoder(stdout).Encode(survey)
+		return json.NewEncoder(stdout).Encode(result)
 	}))
 
 	root.SetArgs(args)

@@ -77,7 +77,7 @@ func run(ctx context.Context, log *slog.Logger, onStart func()) error {
 		return err
 	}
 	// The copies stand in for what cannot be mended now.
-	if err := agent.MendStateFiles(); err != nil {
+	if err := agent.RepairStateFiles(); err != nil {
 		log.Warn("a state file cannot be mended", "error", err)
 	}
 	identity, err := agent.LoadIdentity()

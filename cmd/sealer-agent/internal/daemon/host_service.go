@@ -24,27 +24,27 @@ type hostService struct {
 func (s hostService) Describe(context.Context, *api.DescribeRequest) (*api.DescribeResponse, error) {
 	response := &api.DescribeResponse{AgentId: s.identity.ID, PublicKey: s.identity.Key.Public}
 	if m := s.member.Load(); m != nil {
-		response.ClusterId, response.ClusterName = m.agent.Mesh().Roster().ClusterID, m.agent.ClusterName()
+		response.ClusterId, response.ClusterName = m.agent.Mesh().MemberList().ClusterID, m.agent.ClusterName()
 		response.ReportJson, response.HostJson = api.Encode(m.agent.Report()), api.Encode(m.agent.Host())
 	}
 	return response, nil
 }
 
 func (s hostService) Claim(_ context.Context, request *api.ClaimRequest) (*api.ClaimResponse, error) {
-	founders, err := api.Decode[[]plan.Host](request.GetFoundersJson())
+	initialMembers, err := api.Decode[[]plan.Host](request.GetInitialMembersJson())
 	if err != nil {
 		return nil, err
 	}
 	s.enrolling.Lock()
 	defer s.enrolling.Unlock()
-	presence, err := agent.Identify()
+	info, err := agent.Identify()
 	if err != nil {
 		return nil, err
 	}
-	if presence.ClusterID != "" {
-		return nil, status.Errorf(codes.AlreadyExists, "this host was just claimed for the cluster %s", presence.ClusterName)
+	if info.ClusterID != "" {
+		return nil, status.Errorf(codes.AlreadyExists, "this host was just claimed for the cluster %s", info.ClusterName)
 	}
-	enrolment, err := coordinator.Claim(raftDir, request.GetClusterName(), founders, &api.AdmitRequest{AgentId: s.identity.ID, PublicKey: s.identity.Key.Public})
+	enrolment, err := coordinator.Claim(raftDir, request.GetClusterName(), initialMembers, &api.AdmitRequest{AgentId: s.identity.ID, PublicKey: s.identity.Key.Public})
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (d *daemon) enrolLocked(enrolment *api.Enrolment) error {
 	}
 	if m := d.member.Load(); m != nil {
 		// A host that was away while all masters changed has no other way to learn of the new ones.
-		_ = m.agent.AdoptRoster(enrolment.GetSignedRoster()) // most often it is no newer
+		_ = m.agent.AdoptMemberList(enrolment.GetSignedMemberList()) // most often it is no newer
 		return nil
 	}
 	err := d.activate()
@@ -74,12 +74,12 @@ func (d *daemon) enrolLocked(enrolment *api.Enrolment) error {
 	return err
 }
 
-func (s hostService) Found(ctx context.Context, _ *api.FoundRequest) (*api.FoundResponse, error) {
+func (s hostService) Bootstrap(ctx context.Context, _ *api.BootstrapRequest) (*api.BootstrapResponse, error) {
 	c, err := s.coordinator()
 	if err != nil {
 		return nil, err
 	}
-	return &api.FoundResponse{}, c.Found(ctx)
+	return &api.BootstrapResponse{}, c.Bootstrap(ctx)
 }
 
 func (s hostService) Kubeconfig(context.Context, *api.KubeconfigRequest) (*api.KubeconfigResponse, error) {
@@ -100,7 +100,7 @@ func (s hostService) IssueUser(_ context.Context, request *api.IssueUserRequest)
 	if err != nil {
 		return nil, err
 	}
-	keys, err := c.Authorities()
+	keys, err := c.CAs()
 	if err != nil {
 		return nil, err
 	}

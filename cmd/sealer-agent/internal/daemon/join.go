@@ -19,8 +19,8 @@ import (
 
 // Join does for an instance what the seed does over SSH: preflight, the agent, and enrolment.
 func Join(ctx context.Context, invitation api.Invitation) error {
-	survey, err := agent.Survey(ctx, invitation.Request)
-	for _, f := range survey.Findings {
+	result, err := agent.Preflight(ctx, invitation.Request)
+	for _, f := range result.Findings {
 		if !f.Warning {
 			err = errors.Join(err, fmt.Errorf("%s: %s; %s", f.Check, f.Problem, f.Remedy))
 		}
@@ -28,14 +28,14 @@ func Join(ctx context.Context, invitation api.Invitation) error {
 	if err != nil {
 		return err
 	}
-	if err := agent.Install(ctx, api.InstallRequest{Role: plan.Worker, IP: survey.IP, Network: invitation.Request.Network}); err != nil {
+	if err := agent.Install(ctx, api.InstallRequest{Role: plan.Worker, IP: result.IP, Network: invitation.Request.Network}); err != nil {
 		return err
 	}
 	self, err := Describe(ctx)
 	if err != nil {
 		return err
 	}
-	request := &api.JoinRequest{Name: survey.NodeName, Token: invitation.Token, AgentId: self.GetAgentId(), PublicKey: self.GetPublicKey(), SurveyJson: api.Encode(survey)}
+	request := &api.JoinRequest{Name: result.NodeName, Token: invitation.Token, AgentId: self.GetAgentId(), PublicKey: self.GetPublicKey(), PreflightJson: api.Encode(result)}
 	// Only the master that leads answers.
 	for i := 0; ; i++ {
 		enrolment, err := askToJoin(ctx, invitation.CACert, invitation.Masters[i%len(invitation.Masters)], request)
@@ -54,10 +54,10 @@ func Join(ctx context.Context, invitation api.Invitation) error {
 func askToJoin(ctx context.Context, caCert string, master pki.Member, request *api.JoinRequest) (*api.Enrolment, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	conn, err := mesh.DialAsStranger(caCert, master)
+	conn, err := mesh.DialAnonymously(caCert, master)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	return api.NewRecruitingClient(conn).Join(ctx, request)
+	return api.NewJoiningClient(conn).Join(ctx, request)
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-// Examine tells what a recovery needs to know of this master.
-func Examine(ctx context.Context) (api.Examination, error) {
-	exam, err := agent.Examine(ctx)
+// InspectForRecovery tells what a recovery needs to know of this master.
+func InspectForRecovery(ctx context.Context) (api.RecoveryStatus, error) {
+	exam, err := agent.InspectForRecovery(ctx)
 	if err != nil {
 		return exam, err
 	}

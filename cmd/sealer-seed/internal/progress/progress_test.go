@@ -35,7 +35,7 @@ func TestAPipeGetsOneLineForEachChange(t *testing.T) {
 		d.Status(of(fetching, worker("b", plan.PhasePreflight, "")))
 	}
 	failing, silent := worker("a", plan.PhaseJoin, ""), worker("b", plan.PhasePreflight, "")
-	failing.Failure, silent.Silent = &plan.Failure{Step: "start", Message: "no \x1b[2Jluck\nmore"}, true
+	failing.Failure, silent.Unreachable = &plan.Failure{Step: "start", Message: "no \x1b[2Jluck\nmore"}, true
 	for range 2 {
 		d.Status(plan.Status{Hosts: []plan.HostStatus{failing, silent}, Waiting: "DNS"})
 	}

@@ -113,7 +113,7 @@ func (s *Session) applyOnce(ctx context.Context, finder images.Finder, settings 
 
 	// A host that fails to enrol holds up no other. A silent one may only lack the roster.
 	silent := func(t *target) bool {
-		return slices.ContainsFunc(p.committed.status.Hosts, func(h plan.HostStatus) bool { return h.Silent && h.ID == t.presence.AgentID })
+		return slices.ContainsFunc(p.committed.status.Hosts, func(h plan.HostStatus) bool { return h.Unreachable && h.ID == t.info.AgentID })
 	}
 	strangers := where(s.targets, func(t *target) bool { return reachable(t) && (!enrolled(t) || silent(t)) })
 	enrolErr := each(strangers, func(t *target) error { return t.enrol(ctx, gateway, p.next.DataRoot) })
@@ -137,8 +137,8 @@ func (s *Session) carryOut(ctx context.Context, p *proposal, options ApplyOption
 	s.unstage(ctx)
 	p.next.Hosts = s.entries(p.committed.spec)
 	gateway, generation = p.committed.gateway, p.committed.status.Generation
-	if p.roster.Generation == 0 {
-		if gateway, err = s.found(ctx, p.roster, p.next); err != nil {
+	if p.memberList.Generation == 0 {
+		if gateway, err = s.bootstrap(ctx, p.memberList, p.next); err != nil {
 			return nil, Outcome{}, 0, err
 		}
 	}

@@ -42,7 +42,7 @@ func (s *Session) saveBackup(ctx context.Context, path string) (size int64, _ er
 // newestFirst orders masters by their etcd's revision. One that does not tell it goes last.
 func newestFirst(ctx context.Context, masters []*target) []*target {
 	if len(masters) > 1 {
-		exams, _ := examine(ctx, masters)
+		exams, _ := inspectForRecovery(ctx, masters)
 		slices.SortStableFunc(masters, func(a, b *target) int { return cmp.Compare(exams[b].EtcdRevision, exams[a].EtcdRevision) })
 	}
 	return masters

@@ -19,8 +19,8 @@ import (
 func TestABackupWithNoMasterFailsAndKeepsTheLastOne(t *testing.T) {
 	// It has no address, so the probe leaves what it said before.
 	worker := &target{
-		dialer:   ssh.NewDialer(ssh.Options{}),
-		presence: api.Presence{ClusterID: "id", ClusterName: "demo", Roster: pki.Roster{ClusterID: "id"}},
+		dialer: ssh.NewDialer(ssh.Options{}),
+		info:   api.AgentInfo{ClusterID: "id", ClusterName: "demo", MemberList: pki.MemberList{ClusterID: "id"}},
 	}
 	worker.Role = plan.Worker
 	s := &Session{Config: Config{File: &clusterfile.File{Name: "demo"}}, targets: []*target{worker}, lenient: true}

@@ -23,7 +23,7 @@ import (
 var launchedCommand = regexp.MustCompile(`\b([A-Z2-7]{26})\b(.*)`)
 
 // withCannedLogin gives a host an SSH server on loopback that runs nothing. It says who the host is, and answers a survey with survey.
-func (h answeringHost) withCannedLogin(t *testing.T, survey func(api.SurveyRequest) api.Survey) {
+func (h answeringHost) withCannedLogin(t *testing.T, result func(api.PreflightRequest) api.PreflightResult) {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("SSH_AUTH_SOCK", "")
 	key, err := gossh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
@@ -35,15 +35,15 @@ func (h answeringHost) withCannedLogin(t *testing.T, survey func(api.SurveyReque
 	h.Address, h.KnownHosts, h.dialer = "127.0.0.1", filepath.Join(t.TempDir(), "known_hosts"), ssh.NewDialer(ssh.Options{})
 	h.SSH = clusterfile.SSH{Port: listener.Addr().(*net.TCPAddr).Port, Passwd: clusterfile.Secret{Text: "any"}}
 	t.Cleanup(func() { h.dialer.Close() })
-	h.presence.Format, h.presence.Running, h.presence.Roster = release.Format, true, rosterAt(1, h.entry)
-	identity := "Linux x86_64\n" + string(api.Encode(h.presence))
+	h.info.Format, h.info.Running, h.info.MemberList = release.Format, true, memberListAt(1, h.entry)
+	identity := "Linux x86_64\n" + string(api.Encode(h.info))
 	answer := func(command string, input []byte) string {
 		switch {
 		case strings.Contains(command, "identify"):
 			return identity
 		case strings.Contains(command, "survey"):
-			request, _ := api.Decode[api.SurveyRequest](input)
-			return string(api.Encode(survey(request)))
+			request, _ := api.Decode[api.PreflightRequest](input)
+			return string(api.Encode(result(request)))
 		}
 		return "0" // to `id -u`
 	}
@@ -89,8 +89,8 @@ func TestStatusHasALeaderThatWasElectedWhileTheHostsWereAsked(t *testing.T) {
 
 func TestAnInstalledHostThatCannotLoadIPVSStopsTheChange(t *testing.T) {
 	worker := newAnsweringHost(t, plan.Worker, "192.0.2.1")
-	worker.withCannedLogin(t, func(request api.SurveyRequest) api.Survey {
-		return api.Survey{Findings: []api.Finding{{Problem: "no module for " + request.Network.ProxyMode}}}
+	worker.withCannedLogin(t, func(request api.PreflightRequest) api.PreflightResult {
+		return api.PreflightResult{Findings: []api.Finding{{Problem: "no module for " + request.Network.ProxyMode}}}
 	})
 	committed := plan.Spec{Hosts: []plan.Host{worker.entry}}
 	next := committed

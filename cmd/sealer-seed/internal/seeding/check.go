@@ -32,11 +32,11 @@ func (s *Session) Check(ctx context.Context) (CheckResult, error) {
 			Remedy: "nothing; apply makes and checks them", Warning: true,
 		})
 	}
-	roster := s.probeAll(ctx, found)
+	memberList := s.probeAll(ctx, found)
 	if err := refuseOlderAgents(where(s.targets, isMaster)); err != nil {
 		return CheckResult{}, err
 	}
-	committed, whole := s.committedSpec(ctx, found, roster)
+	committed, whole := s.committedSpec(ctx, found, memberList)
 	spec := plan.Spec{Network: s.File.Network, DataRoot: s.File.DataRoot, Agents: agents.Digests(), Settings: settings, MastersSchedulable: s.File.MastersSchedulable}
 	if spec.Image, err = s.localImage(ctx, found, committed); err != nil {
 		return CheckResult{}, err
@@ -51,7 +51,7 @@ func (s *Session) Check(ctx context.Context) (CheckResult, error) {
 	var newcomers []*target
 	for _, t := range s.targets {
 		i := slices.IndexFunc(committed.Hosts, func(h plan.Host) bool {
-			return h.ID == t.presence.AgentID || !reachable(t) && (h.Address == t.Name || h.IP.String() == t.Address)
+			return h.ID == t.info.AgentID || !reachable(t) && (h.Address == t.Name || h.IP.String() == t.Address)
 		})
 		if i >= 0 {
 			t.entry = committed.Hosts[i]
@@ -61,13 +61,13 @@ func (s *Session) Check(ctx context.Context) (CheckResult, error) {
 		}
 	}
 	defer s.unstage(ctx)
-	s.examine(ctx, found, spec, newcomers)
-	s.findUnlistedTwins(found, committed, newcomers)
+	s.inspectHosts(ctx, found, spec, newcomers)
+	s.findUnlistedDuplicates(found, committed, newcomers)
 	report := found.report(s.targets)
 	if report.Errors > 0 || !whole || len(s.targets) == 0 || ctx.Err() != nil {
 		return report, context.Cause(ctx)
 	}
-	s.examined = true
+	s.inspected = true
 	_, err = s.propose(ctx, settings, ApplyOptions{}, s.imageAtHand)
 	return report, err
 }
@@ -83,10 +83,10 @@ func (s *Session) imageAtHand(ctx context.Context, reference string, _ []string)
 }
 
 // probeAll is probe for Check: a host that cannot be used, for any reason, gets a finding and counts as unreachable.
-func (s *Session) probeAll(ctx context.Context, found *findings) pki.Roster {
+func (s *Session) probeAll(ctx context.Context, found *findings) pki.MemberList {
 	exclude := func(t *target, f api.Finding) {
 		found.add(t, f)
-		t.unreachable, t.presence = errors.New(f.Problem), api.Presence{}
+		t.unreachable, t.info = errors.New(f.Problem), api.AgentInfo{}
 	}
 	_ = each(s.targets, func(t *target) error { // a failure becomes a finding
 		if err := errors.Join(t.probe(ctx), t.unreachable); err != nil {
@@ -94,17 +94,17 @@ func (s *Session) probeAll(ctx context.Context, found *findings) pki.Roster {
 		}
 		return nil
 	})
-	return s.newestRoster(func(t *target, problem, remedy string) {
+	return s.newestMemberList(func(t *target, problem, remedy string) {
 		exclude(t, api.Finding{Check: "cluster", Problem: "the host " + problem, Remedy: remedy})
 	})
 }
 
 // committedSpec asks the leader once, and otherwise makes do with the roster on the hosts' disks, which is not the whole spec.
-func (s *Session) committedSpec(ctx context.Context, found *findings, roster pki.Roster) (spec plan.Spec, whole bool) {
-	if roster.Generation == 0 {
+func (s *Session) committedSpec(ctx context.Context, found *findings, memberList pki.MemberList) (spec plan.Spec, whole bool) {
+	if memberList.Generation == 0 {
 		return spec, true
 	}
-	masters := where(s.masters(), func(t *target) bool { return enrolled(t) && t.presence.Running })
+	masters := where(s.masters(), func(t *target) bool { return enrolled(t) && t.info.Running })
 	if v, err := firstView(ctx, masters); err == nil {
 		return v.spec, true
 	}
@@ -116,7 +116,7 @@ func (s *Session) committedSpec(ctx context.Context, found *findings, roster pki
 		Check: "cluster", Problem: "no leader answers, so every member was taken to be installed",
 		Remedy: remedy, Warning: true,
 	})
-	for _, m := range roster.Members {
+	for _, m := range memberList.Members {
 		spec.Hosts = append(spec.Hosts, plan.Host{ID: m.ID, Role: m.Role, IP: m.IP, NodeName: m.NodeName})
 	}
 	return spec, false
@@ -143,8 +143,8 @@ func (s *Session) localImage(ctx context.Context, found *findings, committed pla
 	})
 }
 
-// findUnlistedTwins sets newcomers beside the members that no listed host turned out to be.
-func (s *Session) findUnlistedTwins(found *findings, committed plan.Spec, newcomers []*target) {
+// findUnlistedDuplicates sets newcomers beside the members that no listed host turned out to be.
+func (s *Session) findUnlistedDuplicates(found *findings, committed plan.Spec, newcomers []*target) {
 	for _, member := range committed.Hosts {
 		if slices.ContainsFunc(s.targets, func(t *target) bool { return t.entry.ID == member.ID }) {
 			continue

@@ -12,8 +12,8 @@ import (
 	"github.com/sealer-seed/sealer/transport/ssh"
 )
 
-// rulePatience is how long a new rule of a cloud's firewall may take to have effect.
-const rulePatience = 30 * time.Second
+// ruleTimeout is how long a new rule of a cloud's firewall may take to have effect.
+const ruleTimeout = 30 * time.Second
 
 // gainAccess has a cloud's firewall admit this machine, if the cluster admits seeds by their addresses.
 // booting means that the public host may be in its first boot, and so refuse the login for a while.
@@ -46,9 +46,9 @@ func (s *Session) gainAccess(ctx context.Context, booting bool) error {
 
 // ownAddress asks a host which address this machine comes from.
 func (s *Session) ownAddress(ctx context.Context, t *target, booting bool) (netip.Addr, error) {
-	giveUp := time.Now().Add(rulePatience)
+	giveUp := time.Now().Add(ruleTimeout)
 	if booting {
-		giveUp = time.Now().Add(bootPatience)
+		giveUp = time.Now().Add(bootTimeout)
 	}
 	for {
 		// A bastion's refusal stands for the life of its dialer.

@@ -21,37 +21,37 @@ const (
 type subject struct {
 	*target
 	// member means that Kubernetes is installed there, so it is only compared with the rest.
-	member    bool
-	ip        netip.Addr
-	nodeName  string
-	machineID string
-	clock     *clockReading
-	rehearsal *rehearsal
+	member            bool
+	ip                netip.Addr
+	nodeName          string
+	machineID         string
+	clock             *clockReading
+	connectivityCheck *connectivityCheck
 	// listening holds the temporary listeners that the host has opened.
 	listening []api.Endpoint
 }
 
 func subjectOf(t *target, member bool) *subject {
-	var survey api.Survey
-	if t.survey != nil {
-		survey = *t.survey
+	var result api.PreflightResult
+	if t.preflightResult != nil {
+		result = *t.preflightResult
 	}
 	return &subject{
 		target: t, member: member, machineID: t.entry.Facts.MachineID,
-		ip: cmp.Or(t.entry.IP, survey.IP), nodeName: cmp.Or(t.NodeName, t.entry.NodeName, survey.NodeName),
+		ip: cmp.Or(t.entry.IP, result.IP), nodeName: cmp.Or(t.NodeName, t.entry.NodeName, result.NodeName),
 	}
 }
 
-// findTwins reports what must be unique and is not. Twins that are all members are in no install's way.
-func findTwins(found *findings, subjects []*subject) {
+// findDuplicates reports what must be unique and is not. Twins that are all members are in no install's way.
+func findDuplicates(found *findings, subjects []*subject) {
 	find := func(check, remedy string, key func(*subject) string, problem func(key string) string) {
 		groups := map[string][]*subject{}
 		for _, h := range subjects {
 			groups[key(h)] = append(groups[key(h)], h)
 		}
 		for _, h := range subjects {
-			if twins := groups[key(h)]; key(h) != "" && len(twins) > 1 {
-				installed := !slices.ContainsFunc(twins, func(h *subject) bool { return !h.member })
+			if duplicates := groups[key(h)]; key(h) != "" && len(duplicates) > 1 {
+				installed := !slices.ContainsFunc(duplicates, func(h *subject) bool { return !h.member })
 				found.add(h.target, api.Finding{Check: check, Problem: problem(key(h)), Remedy: remedy, Warning: installed})
 			}
 		}

@@ -17,7 +17,7 @@ func someSubjects(masters, workers int) []*subject {
 	ip := netip.MustParseAddr("192.0.2.0")
 	for i := range masters + workers {
 		ip = ip.Next()
-		h := &subject{target: &target{}, ip: ip, nodeName: fmt.Sprint("n", i), machineID: fmt.Sprint("id", i), rehearsal: &rehearsal{}}
+		h := &subject{target: &target{}, ip: ip, nodeName: fmt.Sprint("n", i), machineID: fmt.Sprint("id", i), connectivityCheck: &connectivityCheck{}}
 		if h.Name, h.Role = fmt.Sprint("h", i), plan.Worker; i < masters {
 			h.Role = plan.Master
 		}
@@ -82,7 +82,7 @@ func TestTwins(t *testing.T) {
 	h[2].nodeName = h[0].nodeName
 	h[3].machineID, h[4].machineID, h[4].ip = "0123456789abcdef", "0123456789abcdef", h[5].ip
 	*h[6], *h[7] = subject{target: h[6].target}, subject{target: h[7].target}
-	findTwins(found, h)
+	findDuplicates(found, h)
 	wantTable(t, found, h,
 		"error name h0, h2: these have the same node name n0",
 		"error machine-id h3, h4: these have the same machine ID 01234567..., as clones do",
@@ -99,11 +99,11 @@ func TestUnlistedMembers(t *testing.T) {
 	}}
 	s := &Session{}
 	for _, host := range h {
-		host.survey = &api.Survey{IP: host.ip, NodeName: host.nodeName}
+		host.preflightResult = &api.PreflightResult{IP: host.ip, NodeName: host.nodeName}
 		s.targets = append(s.targets, host.target)
 	}
 	h[0].entry = committed.Hosts[0]
-	s.findUnlistedTwins(found, committed, s.targets)
+	s.findUnlistedDuplicates(found, committed, s.targets)
 	wantTable(t, found, h,
 		"error address h1: the host has the address of the member n1, but not its agent",
 		"error name h2: the host has the same node name n2 as the member at 192.0.2.4")

@@ -12,11 +12,11 @@ import (
 
 // askFirst stands between a stale file and the hosts, addons and protections that it lacks.
 func (s *Session) askFirst(p proposal, options ApplyOptions, surplus []*target) error {
-	departures, losses := strings.Join(p.departures(), ", "), p.losses(options.restore)
-	if !options.Prune && (departures != "" || len(losses) > 0) {
+	removals, losses := strings.Join(p.removals(), ", "), p.losses(options.restore)
+	if !options.Prune && (removals != "" || len(losses) > 0) {
 		var reasons []string
-		if departures != "" {
-			reasons = append(reasons, "no longer has "+departures+" in that role")
+		if removals != "" {
+			reasons = append(reasons, "no longer has "+removals+" in that role")
 		}
 		if len(losses) > 0 {
 			reasons = append(reasons, "would "+strings.Join(losses, "; "))
@@ -25,10 +25,10 @@ func (s *Session) askFirst(p proposal, options ApplyOptions, surplus []*target) 
 			"add --prune if that is meant, or see `sealer-seed get` for the cluster's own file", strings.Join(reasons, ", and "))}
 	}
 	var questions []string
-	if departures != "" && !options.hostsConfirmed {
-		questions = append(questions, "drain "+departures+", and remove from there what that role put there")
+	if removals != "" && !options.hostsConfirmed {
+		questions = append(questions, "drain "+removals+", and remove from there what that role put there")
 		for _, h := range p.next.Hosts {
-			if left := p.committed.spec.BackupsLeftOn(h); h.Fate != "" && left != "" {
+			if left := p.committed.spec.BackupsLeftOn(h); h.Removal != "" && left != "" {
 				questions = append(questions, "on "+h.Address+" "+left)
 			}
 		}

@@ -90,9 +90,9 @@ func (r reply) send(session gossh.NewChannel) {
 	_, _ = channel.SendRequest("exit-status", false, gossh.Marshal(struct{ Status uint32 }{uint32(min(len(r.failure), 1))}))
 }
 
-func probed(presence api.Presence) reply {
-	presence.Format = release.Format
-	return reply{output: "Linux x86_64\n" + string(api.Encode(presence))}
+func probed(info api.AgentInfo) reply {
+	info.Format = release.Format
+	return reply{output: "Linux x86_64\n" + string(api.Encode(info))}
 }
 
 func TestOneHostsDamagedFileHoldsUpNoOther(t *testing.T) {
@@ -116,12 +116,12 @@ func TestRecoverRefusesBesideAMasterWithADamagedFile(t *testing.T) {
 func TestStatusSaysWhyAnAgentCannotStart(t *testing.T) {
 	for cause, r := range map[string]reply{
 		damagedMembership: {failure: damagedMembership},
-		"open raft's log": {output: string(api.Encode(api.Presence{StartFailure: "open raft's log"}))},
+		"open raft's log": {output: string(api.Encode(api.AgentInfo{StartFailure: "open raft's log"}))},
 	} {
 		w := newAnsweringHost(t, plan.Worker, "192.0.2.2").replies(t, r)
 		_, err := w.connect(t.Context())
 		wantError(t, "the login", err, "")
-		hosts := []plan.HostStatus{{Address: w.Name, Silent: true, Error: "check that the host is on"}}
+		hosts := []plan.HostStatus{{Address: w.Name, Unreachable: true, Error: "check that the host is on"}}
 		if sessionOf(w).explainSilence(t.Context(), hosts); hosts[0].Error != cannotStart+cause {
 			t.Errorf("got %q, want %q", hosts[0].Error, cause)
 		}
@@ -131,8 +131,8 @@ func TestStatusSaysWhyAnAgentCannotStart(t *testing.T) {
 func TestWithoutALeaderCommandsNameRecover(t *testing.T) {
 	const remedy = "run `sealer-seed recover`"
 	m := newAnsweringHost(t, plan.Master, "192.0.2.1")
-	m.daemon.leaderlessCalls, m.presence.Roster = 1<<30, rosterAt(1, m.entry)
-	s := sessionOf(m.replies(t, probed(m.presence)))
+	m.daemon.leaderlessCalls, m.info.MemberList = 1<<30, memberListAt(1, m.entry)
+	s := sessionOf(m.replies(t, probed(m.info)))
 	if status, err := s.Status(t.Context()); err != nil || !strings.Contains(fmt.Sprint(status.Warnings), remedy) {
 		t.Errorf("status warns of %q: %v", status.Warnings, err)
 	}
@@ -153,19 +153,19 @@ func TestWithoutALeaderCommandsNameRecover(t *testing.T) {
 
 func TestAnOlderSurvivorIsRefused(t *testing.T) {
 	older, newer := newAnsweringHost(t, plan.Master, "192.0.2.1"), newAnsweringHost(t, plan.Master, "192.0.2.2")
-	roster := rosterAt(1, older.entry, newer.entry, plan.Host{ID: "3", Role: plan.Master}, plan.Host{ID: "4", Role: plan.Master}, plan.Host{ID: "5", Role: plan.Master})
-	exams := map[*target]api.Examination{older.target: {EtcdIntact: true, EtcdRevision: 5}, newer.target: {EtcdIntact: true, EtcdRevision: 9}}
+	memberList := memberListAt(1, older.entry, newer.entry, plan.Host{ID: "3", Role: plan.Master}, plan.Host{ID: "4", Role: plan.Master}, plan.Host{ID: "5", Role: plan.Master})
+	exams := map[*target]api.RecoveryStatus{older.target: {EtcdIntact: true, EtcdRevision: 5}, newer.target: {EtcdIntact: true, EtcdRevision: 9}}
 	s := sessionOf(older, newer)
-	if chosen, err := s.chooseSurvivor(t.Context(), roster, s.targets, exams, ""); err != nil || chosen != newer.target {
+	if chosen, err := s.chooseSurvivor(t.Context(), memberList, s.targets, exams, ""); err != nil || chosen != newer.target {
 		t.Errorf("without --from, the newer one is not chosen: %v", err)
 	}
-	_, err := s.chooseSurvivor(t.Context(), roster, s.targets, exams, older.Name)
+	_, err := s.chooseSurvivor(t.Context(), memberList, s.targets, exams, older.Name)
 	wantError(t, "--from the older one", err, "192.0.2.2 has newer etcd data")
 }
 
 func TestAHostOfAnotherClusterGetsNoAdviceToDeleteThat(t *testing.T) {
 	m := newAnsweringHost(t, plan.Master, "192.0.2.1")
-	m.replies(t, probed(api.Presence{ClusterID: "p", ClusterName: "production", Roster: pki.Roster{ClusterID: "p"}}))
+	m.replies(t, probed(api.AgentInfo{ClusterID: "p", ClusterName: "production", MemberList: pki.MemberList{ClusterID: "p"}}))
 	_, err := sessionOf(m).identify(t.Context(), []*target{m.target})
 	if wantError(t, "the probe", err, "list other hosts here"); strings.Contains(fmt.Sprint(err), "delete") {
 		t.Errorf("got %v", err)

@@ -40,12 +40,12 @@ func (s *Session) Delete(ctx context.Context, force bool, confirm func(what stri
 		return s.provider.Destroy(ctx, s.File)
 	}
 
-	roster, err := s.identify(ctx, s.targets)
+	memberList, err := s.identify(ctx, s.targets)
 	if err != nil {
 		return err
 	}
-	s.warnOfUnlisted(roster)
-	if members := where(s.targets, func(t *target) bool { return enrolled(t) || t.presence.AgentID != "" }); len(members) > 0 {
+	s.warnOfUnlisted(memberList)
+	if members := where(s.targets, func(t *target) bool { return enrolled(t) || t.info.AgentID != "" }); len(members) > 0 {
 		if err := confirm(fmt.Sprintf("the cluster %s, with its etcd data, from %s", s.File.Name, names(members))); err != nil {
 			return err
 		}
@@ -56,8 +56,8 @@ func (s *Session) Delete(ctx context.Context, force bool, confirm func(what stri
 		}
 	}
 	err = each(where(s.targets, reachable), func(t *target) error {
-		_, err := t.run(ctx, nil, "sh", "-c", uninstallScript, "sh", plan.AgentBinary, roster.ClusterID, plan.StagedAgentPrefix)
-		if err == nil && t.presence.AgentID != "" {
+		_, err := t.run(ctx, nil, "sh", "-c", uninstallScript, "sh", plan.AgentBinary, memberList.ClusterID, plan.StagedAgentPrefix)
+		if err == nil && t.info.AgentID != "" {
 			s.notef("%s: removed", t.Name)
 		}
 		return err
@@ -88,10 +88,10 @@ func (s *Session) ownCluster(ctx context.Context, force bool) (string, error) {
 	return name, nil
 }
 
-func (s *Session) warnOfUnlisted(roster pki.Roster) {
-	for _, m := range roster.Members {
+func (s *Session) warnOfUnlisted(memberList pki.MemberList) {
+	for _, m := range memberList.Members {
 		listed := slices.ContainsFunc(s.targets, func(t *target) bool {
-			return t.presence.AgentID == m.ID || t.Address == m.IP.String() || t.InternalAddress == m.IP
+			return t.info.AgentID == m.ID || t.Address == m.IP.String() || t.InternalAddress == m.IP
 		})
 		if !listed {
 			s.notef("warning: %s (%s) is in the cluster but not among this Clusterfile's hosts, so it is left as it is", m.NodeName, m.IP)
@@ -110,7 +110,7 @@ func names(targets []*target) string {
 // runCleanScripts gives hosts that are about to be destroyed their last scripts.
 func (s *Session) runCleanScripts(ctx context.Context) error {
 	const script = `if [ -e "$3" ]; then exec "$1" uninstall --cluster-id "$2"; fi`
-	roster, err := s.identify(ctx, s.targets)
+	memberList, err := s.identify(ctx, s.targets)
 	if isRefusal(err) {
 		return err
 	} else if err != nil {
@@ -118,7 +118,7 @@ func (s *Session) runCleanScripts(ctx context.Context) error {
 		return nil
 	}
 	return each(where(s.targets, func(t *target) bool { return reachable(t) && enrolled(t) }), func(t *target) error {
-		_, err := t.run(ctx, nil, "sh", "-c", script, "sh", plan.AgentBinary, roster.ClusterID, plan.CleanScripts)
+		_, err := t.run(ctx, nil, "sh", "-c", script, "sh", plan.AgentBinary, memberList.ClusterID, plan.CleanScripts)
 		return err
 	})
 }

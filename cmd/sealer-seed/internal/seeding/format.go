@@ -16,7 +16,7 @@ const upgradeCommand = "`sealer-seed apply --upgrade-agents`"
 
 // needsUpgrade says why this seed cannot work with a member's agent.
 func (t *target) needsUpgrade() error {
-	switch p := t.presence; {
+	switch p := t.info; {
 	case !enrolled(t) || t.spared:
 	case p.Format < release.Format:
 		return fmt.Errorf("%s has an agent of format %d, and this seed works with format %d; run %s, which restarts no pod", t.Name, p.Format, release.Format, upgradeCommand)
@@ -27,7 +27,7 @@ func (t *target) needsUpgrade() error {
 }
 
 func (t *target) unfinishedUpgrade() error {
-	if t.presence.Upgrade == nil {
+	if t.info.Upgrade == nil {
 		return nil
 	}
 	return fmt.Errorf("%s: the upgrade of its agent is not finished; run %s again", t.Name, upgradeCommand)

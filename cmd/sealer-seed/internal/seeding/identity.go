@@ -22,11 +22,11 @@ func (t *target) ownKey(ctx context.Context) (string, error) {
 
 // knownIDs gives the test of whether the spec, or a founding that was cut short, already counts on a host's ID.
 func (s *Session) knownIDs(committed plan.Spec) func(*target) bool {
-	roster := s.newestRoster(func(*target, string, string) {})
+	memberList := s.newestMemberList(func(*target, string, string) {})
 	return func(t *target) bool {
-		_, member := committed.Host(t.presence.AgentID)
-		_, listed := roster.Member(t.presence.AgentID)
-		return member || listed && roster.Generation == 0 && t.Role == plan.Master
+		_, member := committed.Host(t.info.AgentID)
+		_, listed := memberList.Member(t.info.AgentID)
+		return member || listed && memberList.Generation == 0 && t.Role == plan.Master
 	}
 }
 
@@ -40,23 +40,23 @@ func (t *target) learnID(ctx context.Context, committed plan.Spec) error {
 	if _, taken := committed.Host(id); taken || id != pki.AgentID(description.GetPublicKey()) {
 		return fmt.Errorf("%s: its agent has the ID %q, which is not its own; re-image the host", t.Name, id)
 	}
-	t.presence.AgentID = id
+	t.info.AgentID = id
 	return nil
 }
 
 // pinKeys adds its key to the entry of each member with a random ID. The host at the member's own address is
 // taken at its word. One at another address must show the member's certificate, since any host can name an ID.
 func (s *Session) pinKeys(ctx context.Context, committed plan.Spec) error {
-	var authority string
+	var ca string
 	for _, t := range where(s.masters(), enrolled) {
-		authority = t.presence.CACert
+		ca = t.info.CACert
 	}
 	unpinned := where(s.targets, func(t *target) bool {
-		return reachable(t) && t.entry.KeyID == "" && !pki.IsDerivedID(t.presence.AgentID)
+		return reachable(t) && t.entry.KeyID == "" && !pki.IsDerivedID(t.info.AgentID)
 	})
 	return each(unpinned, func(t *target) error {
-		if before, member := committed.Host(t.presence.AgentID); member && before.Address != t.Name {
-			key, err := pki.CertifiedKey(authority, t.presence.Cert, before.ID)
+		if before, member := committed.Host(t.info.AgentID); member && before.Address != t.Name {
+			key, err := pki.CertifiedKey(ca, t.info.Cert, before.ID)
 			if err != nil {
 				return fmt.Errorf("%s says that it is the member %s, and has no certificate to show it; list it as %s for one apply, or re-image it", t.Name, before.NodeName, before.Address)
 			}

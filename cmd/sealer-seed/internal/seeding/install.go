@@ -11,10 +11,10 @@ import (
 
 // startStoppedAgents only warns: a member whose agent stays down is named when it does not report.
 func (s *Session) startStoppedAgents(ctx context.Context) {
-	err := each(where(s.targets, func(t *target) bool { return reachable(t) && enrolled(t) && !t.presence.Running && !s.readOnly }), func(t *target) error {
+	err := each(where(s.targets, func(t *target) bool { return reachable(t) && enrolled(t) && !t.info.Running && !s.readOnly }), func(t *target) error {
 		s.notef("%s: starting its agent", t.Name)
 		_, err := t.run(ctx, nil, plan.AgentBinary, "install")
-		t.presence.Running = true // one try is enough
+		t.info.Running = true // one try is enough
 		return err
 	})
 	if err != nil {
@@ -28,13 +28,13 @@ func (s *Session) placeAgents(ctx context.Context, committed plan.Spec) error {
 		if t.Role != plan.Master || !reachable(t) {
 			return false
 		}
-		before, _ := committed.Host(t.presence.AgentID)
+		before, _ := committed.Host(t.info.AgentID)
 		return before.Role == plan.Worker
 	}
 	known := s.knownIDs(committed)
 	err := each(where(s.targets, func(t *target) bool { return needsInstall(t) || promoted(t) || reachable(t) && !known(t) }), func(t *target) error {
 		// An apply of the first release that was cut short has left a random ID, which no new member may have.
-		renew := !known(t) && t.presence.AgentID != "" && !pki.IsDerivedID(t.presence.AgentID)
+		renew := !known(t) && t.info.AgentID != "" && !pki.IsDerivedID(t.info.AgentID)
 		if needsInstall(t) || promoted(t) {
 			if err := t.install(ctx, api.InstallRequest{Role: t.Role, IP: t.entry.IP, Network: s.File.Network, NewIdentity: renew}); err != nil {
 				return err
@@ -68,14 +68,14 @@ func (t *target) enrol(ctx context.Context, gateway *target, dataRoot plan.DataR
 	if _, err := api.NewHostClient(t.agent()).Enrol(ctx, enrolment); err != nil {
 		return t.failed("enrol", err)
 	}
-	t.presence.ClusterID = enrolment.GetClusterId()
+	t.info.ClusterID = enrolment.GetClusterId()
 	return nil
 }
 
 // needsInstall is also true of a host that has its agent but no Kubernetes yet, and a
 // firewall: that may have been turned on, or the pod range changed, since the agent came.
 func needsInstall(t *target) bool {
-	return t.staged != "" || t.survey != nil && len(t.survey.Firewalls) > 0
+	return t.staged != "" || t.preflightResult != nil && len(t.preflightResult.Firewalls) > 0
 }
 
 // install places the agent, and has it open the host's firewall.

@@ -14,7 +14,7 @@ import (
 
 // logIsLost reports whether every master of the cluster says that its raft log is empty. It follows a probe.
 func (s *Session) logIsLost(ctx context.Context) bool {
-	masters := s.newestRoster(func(*target, string, string) {}).Masters()
+	masters := s.newestMemberList(func(*target, string, string) {}).Masters()
 	present := where(s.targets, func(t *target) bool { return reachable(t) && isMaster(t) })
 	if len(present) == 0 || len(present) < len(masters) {
 		return false
@@ -32,20 +32,20 @@ func (s *Session) logIsLost(ctx context.Context) bool {
 	return err != nil
 }
 
-func allLogsEmpty(masters []*target, exams map[*target]api.Examination) bool {
+func allLogsEmpty(masters []*target, exams map[*target]api.RecoveryStatus) bool {
 	return !slices.ContainsFunc(masters, func(t *target) bool { return !exams[t].LogEmpty })
 }
 
 // onlyLogIsLost reports whether the log can be rebuilt with etcd left as it is. Every master must be
 // seen to have none, or an old log could come back beside the new one.
-func onlyLogIsLost(present []*target, exams map[*target]api.Examination, masters int) bool {
+func onlyLogIsLost(present []*target, exams map[*target]api.RecoveryStatus, masters int) bool {
 	intact := len(where(present, func(t *target) bool { return exams[t].EtcdIntact }))
 	recovering := slices.ContainsFunc(present, func(t *target) bool { return exams[t].Recovering })
 	// With no etcd data at all, the log is what a restore needs.
 	return len(present) == masters && allLogsEmpty(present, exams) && !recovering && (intact >= plan.Majority(masters) || intact == 0)
 }
 
-func newestCheckpoint(present []*target, exams map[*target]api.Examination) (*target, error) {
+func newestCheckpoint(present []*target, exams map[*target]api.RecoveryStatus) (*target, error) {
 	newest := slices.MaxFunc(present, func(a, b *target) int {
 		return cmp.Or(exams[a].Checkpoint.Compare(exams[b].Checkpoint), cmp.Compare(exams[a].CheckpointIndex, exams[b].CheckpointIndex))
 	})
@@ -56,15 +56,15 @@ func newestCheckpoint(present []*target, exams map[*target]api.Examination) (*ta
 }
 
 // rebuildLog starts a new raft group on one master. The others wait with their empty logs, and it adds them.
-func (s *Session) rebuildLog(ctx context.Context, roster pki.Roster, present []*target, exams map[*target]api.Examination, confirm func(what string) error) error {
+func (s *Session) rebuildLog(ctx context.Context, memberList pki.MemberList, present []*target, exams map[*target]api.RecoveryStatus, confirm func(what string) error) error {
 	source, err := newestCheckpoint(present, exams)
 	if err != nil {
 		return err
 	}
 	kept := exams[source].Checkpoint
 	what := fmt.Sprintf("rebuild the raft log of %s from the checkpoint of %s, leaving etcd as it is", s.File.Name, source.Name)
-	if roster.Generation > kept.Generation {
-		what += fmt.Sprintf(", and take the spec back from generation %d to %d", roster.Generation, kept.Generation)
+	if memberList.Generation > kept.Generation {
+		what += fmt.Sprintf(", and take the spec back from generation %d to %d", memberList.Generation, kept.Generation)
 	}
 	if err := confirm(what); err != nil {
 		return err

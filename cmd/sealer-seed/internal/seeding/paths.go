@@ -16,7 +16,7 @@ func choosePeers(subjects []*subject) map[*subject][]*subject {
 	var masters, workers []*subject
 	for _, h := range subjects {
 		switch {
-		case h.rehearsal == nil || !h.ip.IsValid():
+		case h.connectivityCheck == nil || !h.ip.IsValid():
 		case h.Role == plan.Master:
 			masters = append(masters, h)
 		default:
@@ -55,11 +55,11 @@ func (h *subject) endpointsFor(client plan.Role, network plan.Network) []api.End
 }
 
 func (h *subject) tryPaths(ctx context.Context, found *findings, network plan.Network, peers []*subject) error {
-	var request api.RehearsalRequest
+	var request api.ConnectivityCheckRequest
 	for _, peer := range peers {
 		request.Reach = append(request.Reach, peer.endpointsFor(h.Role, network)...)
 	}
-	reply, err := h.rehearsal.ask(ctx, request)
+	reply, err := h.connectivityCheck.ask(ctx, request)
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func TestPeersAreBounded(t *testing.T) {
 	}
 
 	h := someSubjects(1, 3)
-	h[0].member, h[1].member, h[2].rehearsal = true, true, nil
+	h[0].member, h[1].member, h[2].connectivityCheck = true, true, nil
 	peers = choosePeers(h)
 	if !slices.Equal(peers[h[3]], h[:2]) || !slices.Equal(peers[h[0]], h[3:]) || len(peers[h[2]]) > 0 {
 		t.Errorf("want only the newcomer that answers paired with the members: %v", peers)

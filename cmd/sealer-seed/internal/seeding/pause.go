@@ -12,8 +12,8 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-// pausePatience outlasts the time after which a host counts as silent.
-const pausePatience = 30 * time.Second
+// pauseTimeout outlasts the time after which a host counts as silent.
+const pauseTimeout = 30 * time.Second
 
 // SetHostPaused pauses or resumes one host, on the host itself, and so without quorum.
 func (s *Session) SetHostPaused(ctx context.Context, name string, paused bool) error {
@@ -47,12 +47,12 @@ func (s *Session) SetPaused(ctx context.Context, paused bool) error {
 	if _, err := api.NewClusterClient(v.gateway.agent()).Pause(ctx, &api.PauseRequest{Paused: paused, By: operator()}); err != nil || !paused {
 		return v.gateway.failed("commit", err)
 	}
-	for giveUp := time.Now().Add(pausePatience); ; {
+	for giveUp := time.Now().Add(pauseTimeout); ; {
 		if v, err = s.nextView(ctx, v); err != nil {
 			return err
 		}
 		behind := slices.DeleteFunc(v.status.Hosts, func(h plan.HostStatus) bool { return h.Paused })
-		if time.Now().After(giveUp) || !slices.ContainsFunc(behind, func(h plan.HostStatus) bool { return !h.Silent }) {
+		if time.Now().After(giveUp) || !slices.ContainsFunc(behind, func(h plan.HostStatus) bool { return !h.Unreachable }) {
 			for _, h := range behind {
 				s.notef("warning: %s does not answer, and pauses only once it reaches a master", h.Address)
 			}

@@ -59,7 +59,7 @@ func (s *Session) Plan(ctx context.Context, options ApplyOptions) (lines []strin
 		return append(agentLines, lines...), err
 	}
 	switch lines = append(lines, p.review.Lines()...); {
-	case len(p.departures()) > 0:
+	case len(p.removals()) > 0:
 		lines = append(lines, "Hosts leave their roles, so apply needs --prune.")
 	case p.review.Disrupts:
 		lines = append(lines, "Masters change one at a time, and then workers, up to "+p.next.Upgrade.MaxUnavailableWorker+" at once.")

@@ -16,12 +16,12 @@ import (
 
 // preflight examines the hosts that are still to be installed, and fails with all that it finds on all of them.
 func (s *Session) preflight(ctx context.Context, spec plan.Spec, newcomers []*target) error {
-	if len(newcomers) == 0 || s.examined {
+	if len(newcomers) == 0 || s.inspected {
 		return nil
 	}
 	s.notef("checking %d host(s)", len(newcomers))
 	found := &findings{}
-	if s.examine(ctx, found, spec, newcomers); ctx.Err() != nil {
+	if s.inspectHosts(ctx, found, spec, newcomers); ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	report := found.report(s.targets)
@@ -34,9 +34,9 @@ func (s *Session) preflight(ctx context.Context, spec plan.Spec, newcomers []*ta
 	return nil
 }
 
-// examine surveys the newcomers, and then sets them beside each other and the members,
+// inspectHosts surveys the newcomers, and then sets them beside each other and the members,
 // which are the other targets that have an entry. It leaves staged agents for unstage.
-func (s *Session) examine(ctx context.Context, found *findings, spec plan.Spec, newcomers []*target) {
+func (s *Session) inspectHosts(ctx context.Context, found *findings, spec plan.Spec, newcomers []*target) {
 	unstaged := s.stageAgents(ctx, spec, where(newcomers, func(t *target) bool { return !enrolled(t) }))
 	_ = each(newcomers, func(t *target) error { // a failure becomes a finding
 		if have := spec.Image.Architectures; len(have) > 0 && !slices.Contains(have, t.arch) {
@@ -47,14 +47,14 @@ func (s *Session) examine(ctx context.Context, found *findings, spec plan.Spec, 
 		}
 		err := unstaged[t]
 		if err == nil {
-			err = t.runSurvey(ctx, spec)
+			err = t.runPreflight(ctx, spec)
 		}
 		if err != nil {
 			found.add(t, failure(t, "agent", err))
 			return nil
 		}
-		found.add(t, t.survey.Findings...)
-		for _, name := range t.survey.Firewalls {
+		found.add(t, t.preflightResult.Findings...)
+		for _, name := range t.preflightResult.Firewalls {
 			found.add(t, firewallNotice(name, t.Role, spec.Network))
 		}
 		return nil
@@ -65,19 +65,19 @@ func (s *Session) examine(ctx context.Context, found *findings, spec plan.Spec, 
 			subjects = append(subjects, subjectOf(t, member))
 		}
 	}
-	rehearse(ctx, found, spec.Network, subjects)
-	findTwins(found, subjects)
+	checkConnectivity(ctx, found, spec.Network, subjects)
+	findDuplicates(found, subjects)
 	findSkew(found, subjects)
 }
 
 func (t *target) agentPath() string { return cmp.Or(t.staged, plan.AgentBinary) }
 
-func (t *target) surveyRequest(ctx context.Context, spec plan.Spec) ([]byte, error) {
+func (t *target) preflightRequest(ctx context.Context, spec plan.Spec) ([]byte, error) {
 	host, err := t.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return api.Encode(api.SurveyRequest{
+	return api.Encode(api.PreflightRequest{
 		Role: t.Role, Network: spec.Network, DataRoot: spec.DataRoot, Kubernetes: spec.Image.Kubernetes, ImageBytes: spec.Image.Size,
 		InternalAddress: t.InternalAddress, DialledAddress: host.RemoteIP(), NodeName: t.NodeName,
 		IngressPorts: ingressPorts(spec, t.Role, t.Labels), EvictionHard: evictionHard(spec.Kubernetes),
@@ -85,39 +85,39 @@ func (t *target) surveyRequest(ctx context.Context, spec plan.Spec) ([]byte, err
 	}), nil
 }
 
-func (t *target) runSurvey(ctx context.Context, spec plan.Spec) error {
-	request, err := t.surveyRequest(ctx, spec)
+func (t *target) runPreflight(ctx context.Context, spec plan.Spec) error {
+	request, err := t.preflightRequest(ctx, spec)
 	if err != nil {
 		return err
 	}
-	survey, err := t.askSurvey(ctx, request)
+	result, err := t.askPreflight(ctx, request)
 	if err == nil {
-		t.survey = &survey
+		t.preflightResult = &result
 	}
 	return err
 }
 
-func (t *target) askSurvey(ctx context.Context, request []byte) (api.Survey, error) {
+func (t *target) askPreflight(ctx context.Context, request []byte) (api.PreflightResult, error) {
 	output, err := t.run(ctx, bytes.NewReader(request), t.agentPath(), "survey")
 	if err != nil {
-		return api.Survey{}, err
+		return api.PreflightResult{}, err
 	}
-	survey, err := api.Decode[api.Survey](output)
-	return survey, t.failed("read the survey", err)
+	result, err := api.Decode[api.PreflightResult](output)
+	return result, t.failed("read the survey", err)
 }
 
 // checkInstalledHosts examines those of which the next spec asks more than the committed one.
 func (s *Session) checkInstalledHosts(ctx context.Context, committed, next plan.Spec, newcomers []*target) error {
 	installed := where(s.targets, func(t *target) bool {
-		return reachable(t) && !slices.Contains(newcomers, t) && (t.spared || t.presence.Format == release.Format)
+		return reachable(t) && !slices.Contains(newcomers, t) && (t.spared || t.info.Format == release.Format)
 	})
 	return each(installed, func(t *target) error {
 		request, due := t.newNeeds(committed, next)
 		if !due {
 			return nil
 		}
-		survey, err := t.askSurvey(ctx, api.Encode(request))
-		for _, f := range survey.Findings {
+		result, err := t.askPreflight(ctx, api.Encode(request))
+		for _, f := range result.Findings {
 			err = errors.Join(err, fmt.Errorf("%s: %s, so no host was changed; %s", t.Name, f.Problem, f.Remedy))
 		}
 		return err
@@ -125,7 +125,7 @@ func (s *Session) checkInstalledHosts(ctx context.Context, committed, next plan.
 }
 
 // newNeeds asks only about what is new on an installed host: the ports of an ingress that runs there already are rightly taken.
-func (t *target) newNeeds(committed, next plan.Spec) (request api.SurveyRequest, due bool) {
+func (t *target) newNeeds(committed, next plan.Spec) (request api.PreflightRequest, due bool) {
 	request.Installed = true
 	if before, _ := committed.Host(t.entry.ID); ingressPorts(committed, before.Role, before.Labels) == nil {
 		request.IngressPorts = ingressPorts(next, t.Role, t.Labels)

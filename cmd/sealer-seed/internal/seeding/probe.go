@@ -22,20 +22,20 @@ var architectures = map[string]string{"Linux x86_64": "amd64", "Linux aarch64": 
 // probe logs in everywhere and changes nothing. It returns the newest roster that
 // the hosts hold, which is empty if there is no cluster. An unreachable host is
 // noted on its target, since only the caller knows whether it can be spared.
-func (s *Session) probe(ctx context.Context) (pki.Roster, error) {
+func (s *Session) probe(ctx context.Context) (pki.MemberList, error) {
 	return s.probeOnly(ctx, s.targets)
 }
 
-func (s *Session) probeOnly(ctx context.Context, targets []*target) (pki.Roster, error) {
-	roster, err := s.identify(ctx, targets)
+func (s *Session) probeOnly(ctx context.Context, targets []*target) (pki.MemberList, error) {
+	memberList, err := s.identify(ctx, targets)
 	if err == nil {
 		err = refuseOlderAgents(targets)
 	}
-	return roster, err
+	return memberList, err
 }
 
 // identify is probeOnly for work that agents of an older format can take part in.
-func (s *Session) identify(ctx context.Context, targets []*target) (pki.Roster, error) {
+func (s *Session) identify(ctx context.Context, targets []*target) (pki.MemberList, error) {
 	err := each(targets, func(t *target) error {
 		err := t.probe(ctx)
 		if err != nil && s.lenient && !isRefusal(err) {
@@ -44,32 +44,32 @@ func (s *Session) identify(ctx context.Context, targets []*target) (pki.Roster, 
 		return err
 	})
 	if err != nil {
-		return pki.Roster{}, err
+		return pki.MemberList{}, err
 	}
 	var foreign hostErrors
-	newest := s.newestRoster(func(t *target, problem, remedy string) {
+	newest := s.newestMemberList(func(t *target, problem, remedy string) {
 		foreign.add(t, fmt.Errorf("%s %s; %s", t.Name, problem, remedy))
 	})
 	return newest, foreign.err()
 }
 
-// newestRoster goes by what the hosts said when they were probed. It tells foreign of each that is of another cluster.
+// newestMemberList goes by what the hosts said when they were probed. It tells foreign of each that is of another cluster.
 // A worker can say anything, so its roster counts only if no listed master has one, and never makes a host a master.
-func (s *Session) newestRoster(foreign func(t *target, problem, remedy string)) (newest pki.Roster) {
+func (s *Session) newestMemberList(foreign func(t *target, problem, remedy string)) (newest pki.MemberList) {
 	var holder *target
 	for _, t := range append(s.masters(), where(s.targets, func(t *target) bool { return t.Role != plan.Master })...) {
-		switch p := t.presence; {
+		switch p := t.info; {
 		case p.ClusterID == "":
 		case p.ClusterName != s.File.Name:
 			foreign(t, "belongs to the cluster "+p.ClusterName, "list other hosts here or, if that cluster is meant, write its name as metadata.name")
 		case holder != nil && p.ClusterID != newest.ClusterID:
 			foreign(t, fmt.Sprintf("and %s belong to two different clusters named %s", holder.Name, p.ClusterName), "list the hosts of only one")
-		case holder == nil || t.Role == holder.Role && p.Roster.Outranks(newest):
-			newest, holder = p.Roster, t
+		case holder == nil || t.Role == holder.Role && p.MemberList.Outranks(newest):
+			newest, holder = p.MemberList, t
 		}
 	}
 	for _, t := range s.targets {
-		m, _ := newest.Member(t.presence.AgentID)
+		m, _ := newest.Member(t.info.AgentID)
 		// The ID is the host's own word, and the address is not.
 		t.stillMaster = t.Role != plan.Master && m.Role == plan.Master && holder.Role == plan.Master && t.isAt(m.IP)
 	}
@@ -78,7 +78,7 @@ func (s *Session) newestRoster(foreign func(t *target, problem, remedy string)) 
 
 // isMaster is of the present, since the Clusterfile may give a host a role that it does not have yet.
 func isMaster(t *target) bool {
-	self, _ := t.presence.Roster.Member(t.presence.AgentID)
+	self, _ := t.info.MemberList.Member(t.info.AgentID)
 	return t.stillMaster || t.Role == plan.Master && self.Role == plan.Master
 }
 
@@ -91,24 +91,24 @@ func (t *target) isAt(ip netip.Addr) bool {
 
 // probeAndView is probe, with the leader's view if there is a cluster. It takes the leader's word for all
 // but a few of the workers that are well, so a change to a large cluster needs no more logins than one to a small.
-func (s *Session) probeAndView(ctx context.Context) (roster pki.Roster, v view, err error) {
+func (s *Session) probeAndView(ctx context.Context) (memberList pki.MemberList, v view, err error) {
 	const probedWorkers = 8
 	workers := where(s.targets, func(t *target) bool { return t.Role == plan.Worker })
 	later := workers[min(probedWorkers, len(workers)):]
-	roster, err = s.probeOnly(ctx, append(s.masters(), workers[:len(workers)-len(later)]...))
-	if err == nil && roster.Generation == 0 {
-		roster, err = s.probeOnly(ctx, later)
+	memberList, err = s.probeOnly(ctx, append(s.masters(), workers[:len(workers)-len(later)]...))
+	if err == nil && memberList.Generation == 0 {
+		memberList, err = s.probeOnly(ctx, later)
 		later = nil
 	}
-	if err != nil || roster.Generation == 0 {
-		return roster, v, err
+	if err != nil || memberList.Generation == 0 {
+		return memberList, v, err
 	}
 	if err := each(where(s.targets, isMaster), (*target).unfinishedUpgrade); err != nil {
-		return roster, v, InputError{err}
+		return memberList, v, InputError{err}
 	}
 	s.startStoppedAgents(ctx)
 	if v, err = s.awaitView(ctx); err != nil {
-		return roster, v, errors.Join(err, unreachableError(s.masters()))
+		return memberList, v, errors.Join(err, unreachableError(s.masters()))
 	}
 	well := map[string]plan.Host{}
 	for i, h := range v.status.Hosts {
@@ -119,13 +119,13 @@ func (s *Session) probeAndView(ctx context.Context) (roster pki.Roster, v view, 
 	later = where(later, func(t *target) bool {
 		if h, ok := well[t.Name]; ok && !t.replace {
 			t.spared, t.arch = true, h.Facts.Arch
-			t.presence = api.Presence{ClusterID: roster.ClusterID, ClusterName: s.File.Name, AgentID: h.ID, Running: true}
+			t.info = api.AgentInfo{ClusterID: memberList.ClusterID, ClusterName: s.File.Name, AgentID: h.ID, Running: true}
 		}
 		return !t.spared
 	})
-	roster, err = s.probeOnly(ctx, later)
+	memberList, err = s.probeOnly(ctx, later)
 	s.startStoppedAgents(ctx)
-	return roster, v, err
+	return memberList, v, err
 }
 
 // damageError is about a host that takes the login, and whose agent cannot read who it is.
@@ -146,20 +146,20 @@ func (t *target) probe(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	system, presence, _ := strings.Cut(string(output), "\n")
+	system, info, _ := strings.Cut(string(output), "\n")
 	if t.arch = architectures[system]; t.arch == "" {
 		return fmt.Errorf("%s runs %q; hosts must run Linux on amd64 or arm64", t.Name, system)
 	}
 	// Agents of every format answer this, so a field that is unknown here is no error.
-	if t.presence = (api.Presence{Format: 1}); presence != "" {
-		err = json.Unmarshal([]byte(presence), &t.presence)
+	if t.info = (api.AgentInfo{Format: 1}); info != "" {
+		err = json.Unmarshal([]byte(info), &t.info)
 	}
 	return t.failed("ask which cluster it belongs to", err)
 }
 
 func reachable(t *target) bool { return t.unreachable == nil }
 
-func enrolled(t *target) bool { return t.presence.ClusterID != "" }
+func enrolled(t *target) bool { return t.info.ClusterID != "" }
 
 func unreachableError(targets []*target) error {
 	return each(targets, func(t *target) error { return t.unreachable })

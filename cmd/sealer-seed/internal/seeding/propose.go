@@ -14,11 +14,11 @@ import (
 
 // proposal is the next spec, beside the cluster as it is. Making one leaves the hosts as they were.
 type proposal struct {
-	// roster is empty before the first claim, and of generation zero until a spec is committed.
-	roster    pki.Roster
-	committed view
-	next      plan.Spec
-	review    planner.Review
+	// memberList is empty before the first claim, and of generation zero until a spec is committed.
+	memberList pki.MemberList
+	committed  view
+	next       plan.Spec
+	review     planner.Review
 	// surplus are the provider's hosts beyond the Clusterfile's counts.
 	surplus []*target
 }
@@ -26,7 +26,7 @@ type proposal struct {
 // propose leaves staged agents on new hosts; the caller removes them with unstage.
 func (s *Session) propose(ctx context.Context, settings plan.Settings, options ApplyOptions, obtain imageSource) (p proposal, err error) {
 	// A master that is to go may be the only way to the cluster, and have the public address.
-	p.roster, p.committed, err = s.probeAndView(ctx)
+	p.memberList, p.committed, err = s.probeAndView(ctx)
 	sans := s.certSANs()
 	p.surplus = where(s.targets, func(t *target) bool { return t.Surplus })
 	if s.targets = where(s.targets, func(t *target) bool { return !t.Surplus }); err != nil {
@@ -89,13 +89,13 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 	return p, nil
 }
 
-// departures names the hosts that this proposal would take out of their roles.
-func (p proposal) departures() (addresses []string) {
+// removals names the hosts that this proposal would take out of their roles.
+func (p proposal) removals() (addresses []string) {
 	for _, h := range p.next.Hosts {
-		if h.Fate == "" {
+		if h.Removal == "" {
 			continue
 		}
-		if before, _ := p.committed.spec.Host(h.ID); before.Fate != h.Fate {
+		if before, _ := p.committed.spec.Host(h.ID); before.Removal != h.Removal {
 			addresses = append(addresses, fmt.Sprintf("%s (%s %s)", h.Address, h.Role, h.NodeName))
 		}
 	}
@@ -108,7 +108,7 @@ func (s *Session) matchMembers(committed plan.Spec) (newcomers []*target, err er
 	var missed []*target
 	for _, t := range s.targets {
 		i := slices.IndexFunc(committed.Hosts, func(h plan.Host) bool {
-			return h.ID == t.presence.AgentID || !reachable(t) && h.Address == t.Name
+			return h.ID == t.info.AgentID || !reachable(t) && h.Address == t.Name
 		})
 		switch {
 		case i < 0 && !reachable(t):
@@ -139,23 +139,23 @@ func (s *Session) entries(committed plan.Spec) []plan.Host {
 	}
 	for _, t := range s.targets {
 		h := &t.entry
-		if t.survey != nil {
-			h.IP, h.NodeName, h.Facts = cmp.Or(h.IP, t.survey.IP), cmp.Or(h.NodeName, t.survey.NodeName), t.survey.Facts
+		if t.preflightResult != nil {
+			h.IP, h.NodeName, h.Facts = cmp.Or(h.IP, t.preflightResult.IP), cmp.Or(h.NodeName, t.preflightResult.NodeName), t.preflightResult.Facts
 		}
 		// An agent makes its ID when it is installed.
-		h.ID = cmp.Or(t.presence.AgentID, h.ID, "of "+t.Name)
+		h.ID = cmp.Or(t.info.AgentID, h.ID, "of "+t.Name)
 		h.IP, h.NodeName = cmp.Or(t.InternalAddress, h.IP), cmp.Or(t.NodeName, h.NodeName)
-		h.Role, h.Fate, h.Address, h.Labels, h.Taints = t.Role, "", t.Name, t.Labels, t.Taints
+		h.Role, h.Removal, h.Address, h.Labels, h.Taints = t.Role, "", t.Name, t.Labels, t.Taints
 		h.Env, h.Retires = t.Env, false
 		if unlisted[h.ID].Role == plan.Master && t.Role == plan.Worker {
-			h.Role, h.Fate = plan.Master, plan.Demoted
+			h.Role, h.Removal = plan.Master, plan.Demoted
 		}
 		delete(unlisted, h.ID)
 		delete(unlisted, h.Replaces)
 		hosts = append(hosts, *h)
 	}
 	for _, h := range unlisted {
-		h.Fate = plan.Removed
+		h.Removal = plan.Removed
 		hosts = append(hosts, h)
 	}
 	plan.SortHosts(hosts)

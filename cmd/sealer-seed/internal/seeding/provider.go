@@ -18,7 +18,7 @@ import (
 
 // This file is the seed's side of providers that make hosts.
 
-const bootPatience = 5 * time.Minute
+const bootTimeout = 5 * time.Minute
 
 // ensureHosts has the provider make what is missing, but no first host before the image is at hand.
 func (s *Session) ensureHosts(ctx context.Context, obtain imageSource, options *ApplyOptions) error {
@@ -69,7 +69,7 @@ func asInput(err error) error {
 // awaitBoot also outwaits a login that fails, as the first boot may still be making the user.
 func (s *Session) awaitBoot(ctx context.Context, t *target) error {
 	const script = `[ -x "$2" ] || { timeout 20 sh -c 'until [ -e "$0" ]; do sleep 0.2; done' "$1" && cat "$1"; }`
-	giveUp := time.Now().Add(bootPatience)
+	giveUp := time.Now().Add(bootTimeout)
 	for {
 		// A bastion's refusal stands for the life of its dialer.
 		dialer := ssh.NewDialer(ssh.Options{BaseDir: s.Dir})
@@ -126,7 +126,7 @@ func (s *Session) deleteCutOffWorkers(ctx context.Context, p proposal) error {
 	}
 	var unwanted []string
 	for _, t := range lost {
-		if slices.ContainsFunc(now.status.Hosts, func(h plan.HostStatus) bool { return h.Address == t.Name && h.Silent }) {
+		if slices.ContainsFunc(now.status.Hosts, func(h plan.HostStatus) bool { return h.Address == t.Name && h.Unreachable }) {
 			unwanted = append(unwanted, t.Name)
 		}
 	}

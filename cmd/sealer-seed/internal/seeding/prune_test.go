@@ -71,7 +71,7 @@ func TestAPrunedCloudWorkerThatIsCutOffLosesItsInstanceBeforeItsNode(t *testing.
 	}{
 		"it is cut off":                    {func(*target, *plan.Status) {}, "delete demo-node-1, commit"},
 		"it takes a login":                 {func(w *target, _ *plan.Status) { w.unreachable = nil }, "commit"},
-		"it came back during the question": {func(_ *target, s *plan.Status) { s.Hosts[0].Silent = false }, "commit"},
+		"it came back during the question": {func(_ *target, s *plan.Status) { s.Hosts[0].Unreachable = false }, "commit"},
 		"the spec has changed meanwhile":   {func(_ *target, s *plan.Status) { s.Generation++ }, "commit"},
 		"the cluster is paused":            {func(_ *target, s *plan.Status) { s.Paused = true }, "commit"},
 		"it is a master":                   {func(w *target, _ *plan.Status) { w.Role = plan.Master }, "commit"},
@@ -79,13 +79,13 @@ func TestAPrunedCloudWorkerThatIsCutOffLosesItsInstanceBeforeItsNode(t *testing.
 		worker := &target{unreachable: ssh.ErrUnreachable}
 		worker.Name, worker.Role, worker.Surplus = "demo-node-1", plan.Worker, true
 		seen := func() plan.Status {
-			return plan.Status{Generation: 1, Hosts: []plan.HostStatus{{Address: worker.Name, Silent: true}}}
+			return plan.Status{Generation: 1, Hosts: []plan.HostStatus{{Address: worker.Name, Unreachable: true}}}
 		}
 		leader := &committingLeader{status: seen(), acts: make(chan string, 2)}
 		c.change(worker, &leader.status)
 		s, account := sessionOf(), pruningCloud{acts: leader.acts}
 		s.Progress, s.provider, s.cloud = &noted{}, account, account
-		p := proposal{roster: rosterAt(1), surplus: []*target{worker}, committed: view{
+		p := proposal{memberList: memberListAt(1), surplus: []*target{worker}, committed: view{
 			gateway: leader.serve(t), status: seen(), spec: plan.Spec{Hosts: []plan.Host{{ID: "w1", Role: worker.Role, Address: worker.Name}}},
 		}}
 		_, _, _, err := s.carryOut(t.Context(), &p, ApplyOptions{Prune: true})

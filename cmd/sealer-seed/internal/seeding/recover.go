@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	rejoinPatience = 15 * time.Minute
-	restoreRemedy  = "copy a backup off a master, run `sealer-seed delete`, and then `sealer-seed restore`"
+	rejoinTimeout = 15 * time.Minute
+	restoreRemedy = "copy a backup off a master, run `sealer-seed delete`, and then `sealer-seed restore`"
 )
 
 // Recover rebuilds raft and etcd from one master, after quorum was lost for good, or only the
@@ -27,7 +27,7 @@ func (s *Session) Recover(ctx context.Context, from string, confirm func(what st
 	if err := s.find(ctx); err != nil {
 		return nil, err
 	}
-	roster, err := s.probe(ctx)
+	memberList, err := s.probe(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -35,20 +35,20 @@ func (s *Session) Recover(ctx context.Context, from string, confirm func(what st
 		return nil, fmt.Errorf("%s has a damaged agent, but may still run etcd; switch it off or re-image it, then run recover again", names(damaged))
 	}
 	present := where(s.masters(), func(t *target) bool {
-		m, _ := roster.Member(t.presence.AgentID)
+		m, _ := memberList.Member(t.info.AgentID)
 		return m.Role == plan.Master
 	})
 	if len(present) == 0 {
 		return nil, errors.Join(errors.New("no master of the cluster can be reached, so there is nothing to recover from"), unreachableError(s.masters()))
 	}
-	exams, err := examine(ctx, present)
+	exams, err := inspectForRecovery(ctx, present)
 	if err != nil {
 		return nil, err
 	}
-	if onlyLogIsLost(present, exams, len(roster.Masters())) {
-		err = s.rebuildLog(ctx, roster, present, exams, confirm)
+	if onlyLogIsLost(present, exams, len(memberList.Masters())) {
+		err = s.rebuildLog(ctx, memberList, present, exams, confirm)
 	} else {
-		dropped, err = s.recoverEtcd(ctx, roster, present, exams, from, confirm)
+		dropped, err = s.recoverEtcd(ctx, memberList, present, exams, from, confirm)
 	}
 	if err != nil {
 		return nil, err
@@ -56,14 +56,14 @@ func (s *Session) Recover(ctx context.Context, from string, confirm func(what st
 	return dropped, s.awaitRecovery(ctx)
 }
 
-func (s *Session) recoverEtcd(ctx context.Context, roster pki.Roster, present []*target, exams map[*target]api.Examination, from string, confirm func(what string) error) (dropped []string, _ error) {
-	survivor, err := s.chooseSurvivor(ctx, roster, present, exams, from)
+func (s *Session) recoverEtcd(ctx context.Context, memberList pki.MemberList, present []*target, exams map[*target]api.RecoveryStatus, from string, confirm func(what string) error) (dropped []string, _ error) {
+	survivor, err := s.chooseSurvivor(ctx, memberList, present, exams, from)
 	if err != nil {
 		return nil, err
 	}
 	rejoining := where(present, func(t *target) bool { return t != survivor })
-	for _, m := range roster.Masters() {
-		if !slices.ContainsFunc(present, func(t *target) bool { return t.presence.AgentID == m.ID }) {
+	for _, m := range memberList.Masters() {
+		if !slices.ContainsFunc(present, func(t *target) bool { return t.info.AgentID == m.ID }) {
 			dropped = append(dropped, m.IP.String())
 		}
 	}
@@ -88,7 +88,7 @@ func (s *Session) recoverEtcd(ctx context.Context, roster pki.Roster, present []
 		if _, err := t.run(ctx, nil, plan.AgentBinary, "stand-down"); err != nil {
 			return nil, err
 		}
-		ids, t.presence.Running = append(ids, t.presence.AgentID), false
+		ids, t.info.Running = append(ids, t.info.AgentID), false
 	}
 	s.notef("%s: making it the only member of etcd and raft", survivor.Name)
 	if _, err := survivor.run(ctx, nil, plan.AgentBinary, "recover", "--rejoining="+strings.Join(ids, ",")); err != nil {
@@ -107,21 +107,21 @@ func (s *Session) awaitRecovery(ctx context.Context) error {
 		s.notef("the cluster is paused, so a master that has left etcd rejoins only after `sealer-seed resume`")
 		return nil
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, rejoinPatience, errors.New("the cluster is recovered, but not ready yet; `sealer-seed status` shows why"))
+	ctx, cancel := context.WithTimeoutCause(ctx, rejoinTimeout, errors.New("the cluster is recovered, but not ready yet; `sealer-seed status` shows why"))
 	defer cancel()
 	_, err = s.wait(ctx, v.status.Generation)
 	return err
 }
 
-func (s *Session) chooseSurvivor(ctx context.Context, roster pki.Roster, present []*target, exams map[*target]api.Examination, from string) (*target, error) {
+func (s *Session) chooseSurvivor(ctx context.Context, memberList pki.MemberList, present []*target, exams map[*target]api.RecoveryStatus, from string) (*target, error) {
 	v, _ := firstView(ctx, present) // most often there is no leader
-	masters := len(roster.Masters())
+	masters := len(memberList.Masters())
 	allSeen := len(where(s.masters(), reachable)) >= masters && unreachableError(s.masters()) == nil
 	intact, err := possibleSurvivors(present, exams, masters, allSeen, v.status.LogIsBehind())
 	if err != nil {
 		return nil, err
 	}
-	if err := s.refuseLiveStrangers(ctx, present, v); err != nil {
+	if err := s.refuseUnknownAgents(ctx, present, v); err != nil {
 		return nil, err
 	}
 	newest := newestSurvivor(intact, exams)
@@ -138,7 +138,7 @@ func (s *Session) chooseSurvivor(ctx context.Context, roster pki.Roster, present
 }
 
 // newestSurvivor is nil where the etcd of one of several does not answer, since that one may be the newest.
-func newestSurvivor(intact []*target, exams map[*target]api.Examination) *target {
+func newestSurvivor(intact []*target, exams map[*target]api.RecoveryStatus) *target {
 	if len(intact) > 1 && slices.ContainsFunc(intact, func(t *target) bool { return exams[t].EtcdRevision == 0 }) {
 		return nil
 	}
@@ -147,7 +147,7 @@ func newestSurvivor(intact []*target, exams map[*target]api.Examination) *target
 
 // possibleSurvivors refuses wherever the old quorum lives, or could live again. A master whose
 // recovery was cut short may have a quorum of its own by then, but only while it alone has data.
-func possibleSurvivors(present []*target, exams map[*target]api.Examination, masters int, allSeen, logIsBehind bool) ([]*target, error) {
+func possibleSurvivors(present []*target, exams map[*target]api.RecoveryStatus, masters int, allSeen, logIsBehind bool) ([]*target, error) {
 	intact := where(present, func(t *target) bool { return exams[t].EtcdIntact })
 	switch {
 	case len(intact) == 1 && exams[intact[0]].Recovering:
@@ -167,8 +167,8 @@ func possibleSurvivors(present []*target, exams map[*target]api.Examination, mas
 	return intact, nil
 }
 
-func examine(ctx context.Context, masters []*target) (map[*target]api.Examination, error) {
-	exams := map[*target]api.Examination{}
+func inspectForRecovery(ctx context.Context, masters []*target) (map[*target]api.RecoveryStatus, error) {
+	exams := map[*target]api.RecoveryStatus{}
 	var mu sync.Mutex
 	return exams, each(masters, func(t *target) error {
 		output, err := t.run(ctx, nil, plan.AgentBinary, "examine")
@@ -177,15 +177,15 @@ func examine(ctx context.Context, masters []*target) (map[*target]api.Examinatio
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		exams[t], err = api.Decode[api.Examination](output)
+		exams[t], err = api.Decode[api.RecoveryStatus](output)
 		return t.failed("examine", err)
 	})
 }
 
-// refuseLiveStrangers finds a master that cannot be made to stand down, and yet runs.
-func (s *Session) refuseLiveStrangers(ctx context.Context, present []*target, v view) error {
+// refuseUnknownAgents finds a master that cannot be made to stand down, and yet runs.
+func (s *Session) refuseUnknownAgents(ctx context.Context, present []*target, v view) error {
 	for _, h := range v.status.Hosts {
-		if h.Roles[0] == plan.Master && !h.Silent && !slices.ContainsFunc(s.masters(), func(t *target) bool { return t.Name == h.Address && reachable(t) }) {
+		if h.Roles[0] == plan.Master && !h.Unreachable && !slices.ContainsFunc(s.masters(), func(t *target) bool { return t.Name == h.Address && reachable(t) }) {
 			return fmt.Errorf("the master %s may still run, but cannot be reached from here; mend that or switch it off, then run recover again", h.Address)
 		}
 	}

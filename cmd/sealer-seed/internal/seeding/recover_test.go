@@ -10,10 +10,10 @@ import (
 )
 
 func TestOnlyALostQuorumIsRecovered(t *testing.T) {
-	type exams = []api.Examination
-	var lost api.Examination
-	down, serving := api.Examination{EtcdIntact: true}, api.Examination{EtcdIntact: true, EtcdHealthy: true}
-	begun := api.Examination{EtcdIntact: true, EtcdHealthy: true, Recovering: true}
+	type exams = []api.RecoveryStatus
+	var lost api.RecoveryStatus
+	down, serving := api.RecoveryStatus{EtcdIntact: true}, api.RecoveryStatus{EtcdIntact: true, EtcdHealthy: true}
+	begun := api.RecoveryStatus{EtcdIntact: true, EtcdHealthy: true, Recovering: true}
 	for name, c := range map[string]struct {
 		exams   exams
 		refusal string
@@ -27,7 +27,7 @@ func TestOnlyALostQuorumIsRecovered(t *testing.T) {
 		"an old mark on a host with no data": {exams{{Recovering: true}, lost}, "no master"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			present, byTarget := examined(c.exams...)
+			present, byTarget := inspected(c.exams...)
 			survivors, err := possibleSurvivors(present, byTarget, 3, false, false)
 			if c.refusal == "" && (err != nil || len(survivors) != 1 || survivors[0] != present[0]) ||
 				c.refusal != "" && (err == nil || !strings.Contains(err.Error(), c.refusal)) {
@@ -39,7 +39,7 @@ func TestOnlyALostQuorumIsRecovered(t *testing.T) {
 
 func TestRaftIsRecoveredBesideAHealthyEtcd(t *testing.T) {
 	first := &target{}
-	exams := map[*target]api.Examination{first: {EtcdIntact: true, EtcdHealthy: true}}
+	exams := map[*target]api.RecoveryStatus{first: {EtcdIntact: true, EtcdHealthy: true}}
 	if survivors, err := possibleSurvivors([]*target{first}, exams, 2, true, false); err != nil || len(survivors) != 1 {
 		t.Errorf("with the second of two masters re-imaged: %d survivors and %v", len(survivors), err)
 	}
@@ -48,15 +48,15 @@ func TestRaftIsRecoveredBesideAHealthyEtcd(t *testing.T) {
 func TestTheNewestSurvivorIsChosenOnlyWhereAllAnswer(t *testing.T) {
 	a, b := &target{}, &target{}
 	for revisions, want := range map[[2]int64]*target{{5, 9}: b, {9, 5}: a, {9, 0}: nil} {
-		exams := map[*target]api.Examination{a: {EtcdRevision: revisions[0]}, b: {EtcdRevision: revisions[1]}}
+		exams := map[*target]api.RecoveryStatus{a: {EtcdRevision: revisions[0]}, b: {EtcdRevision: revisions[1]}}
 		if got := newestSurvivor([]*target{a, b}, exams); got != want {
 			t.Errorf("the wrong one is chosen at the revisions %v", revisions)
 		}
 	}
 }
 
-func examined(exams ...api.Examination) (present []*target, byTarget map[*target]api.Examination) {
-	byTarget = map[*target]api.Examination{}
+func inspected(exams ...api.RecoveryStatus) (present []*target, byTarget map[*target]api.RecoveryStatus) {
+	byTarget = map[*target]api.RecoveryStatus{}
 	for i, exam := range exams {
 		present = append(present, &target{})
 		byTarget[present[i]] = exam
@@ -65,9 +65,9 @@ func examined(exams ...api.Examination) (present []*target, byTarget map[*target
 }
 
 func TestWhatALostOrRolledBackLogIsRecoveredWith(t *testing.T) {
-	type exams = []api.Examination
-	serving := api.Examination{EtcdIntact: true, EtcdHealthy: true}
-	logless, bare := api.Examination{EtcdIntact: true, EtcdHealthy: true, LogEmpty: true}, api.Examination{LogEmpty: true}
+	type exams = []api.RecoveryStatus
+	serving := api.RecoveryStatus{EtcdIntact: true, EtcdHealthy: true}
+	logless, bare := api.RecoveryStatus{EtcdIntact: true, EtcdHealthy: true, LogEmpty: true}, api.RecoveryStatus{LogEmpty: true}
 	for name, c := range map[string]struct {
 		exams  exams
 		behind bool
@@ -81,7 +81,7 @@ func TestWhatALostOrRolledBackLogIsRecoveredWith(t *testing.T) {
 		"one still has the log":           {exams{logless, logless, serving}, false, "nothing"},
 		"hosts are ahead of the masters'": {exams{serving, serving, serving}, true, "etcd"},
 	} {
-		present, byTarget := examined(c.exams...)
+		present, byTarget := inspected(c.exams...)
 		got := "nothing"
 		if onlyLogIsLost(present, byTarget, 3) {
 			got = "the log"
@@ -95,14 +95,14 @@ func TestWhatALostOrRolledBackLogIsRecoveredWith(t *testing.T) {
 }
 
 func TestTheLogIsRebuiltFromTheNewestCheckpoint(t *testing.T) {
-	at := func(generation, index uint64) api.Examination {
-		return api.Examination{Checkpoint: plan.Stamp{Generation: generation}, CheckpointIndex: index}
+	at := func(generation, index uint64) api.RecoveryStatus {
+		return api.RecoveryStatus{Checkpoint: plan.Stamp{Generation: generation}, CheckpointIndex: index}
 	}
-	present, exams := examined(at(2, 90), at(3, 41), at(3, 40))
+	present, exams := inspected(at(2, 90), at(3, 41), at(3, 40))
 	if got, err := newestCheckpoint(present, exams); err != nil || got != present[1] {
 		t.Errorf("got %+v: %v", exams[got], err)
 	}
-	if _, err := newestCheckpoint(examined(at(0, 0))); err == nil || !strings.Contains(err.Error(), "sealer-seed restore") {
+	if _, err := newestCheckpoint(inspected(at(0, 0))); err == nil || !strings.Contains(err.Error(), "sealer-seed restore") {
 		t.Errorf("with no checkpoint: %v", err)
 	}
 }
@@ -110,7 +110,7 @@ func TestTheLogIsRebuiltFromTheNewestCheckpoint(t *testing.T) {
 func TestCommandsNameALogThatEveryMasterHasLost(t *testing.T) {
 	a, b := newAnsweringHost(t, plan.Master, "192.0.2.1"), newAnsweringHost(t, plan.Master, "192.0.2.2")
 	for _, m := range []answeringHost{a, b} {
-		m.presence.Roster, m.daemon.logEmpty = rosterAt(1, a.entry, b.entry), true
+		m.info.MemberList, m.daemon.logEmpty = memberListAt(1, a.entry, b.entry), true
 	}
 	if _, err := sessionOf(a, b).awaitView(t.Context()); !errors.Is(err, plan.ErrLogLost) {
 		t.Errorf("got %v", err)

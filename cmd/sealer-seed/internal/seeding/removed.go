@@ -23,9 +23,9 @@ func (s *Session) verifyRemovals(ctx context.Context, p proposal) error {
 	var left []*target
 	for _, h := range p.next.Hosts {
 		switch {
-		case h.Fate != plan.Removed || s.makesHosts():
+		case h.Removal != plan.Removed || s.makesHosts():
 		// Another machine may have its address by now, and is not to get the password.
-		case slices.ContainsFunc(p.committed.status.Hosts, func(status plan.HostStatus) bool { return status.ID == h.ID && status.Silent }):
+		case slices.ContainsFunc(p.committed.status.Hosts, func(status plan.HostStatus) bool { return status.ID == h.ID && status.Unreachable }):
 			s.notef("warning: %s did not answer, so it keeps its files and keys; if it returns, %s", h.Address, uninstallByHand)
 		default:
 			left = append(left, s.formerHost(h.Address))

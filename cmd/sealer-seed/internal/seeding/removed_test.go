@@ -32,8 +32,8 @@ func TestARemovedHostThatIsNotCleanIsNamed(t *testing.T) {
 		s, notes := sessionOf(), &noted{}
 		s.File.Provider, s.File.SSH.Passwd.Text = clusterfile.BareMetal, "password"
 		s.Progress, s.dialer = notes, ssh.NewDialer(ssh.Options{})
-		p := proposal{next: plan.Spec{Hosts: []plan.Host{{ID: "m3", Role: plan.Master, Address: host.Address, Fate: plan.Removed}}}}
-		p.committed.status = plan.Status{ClusterID: "c", Hosts: []plan.HostStatus{{ID: "m3", Silent: c.silent}}}
+		p := proposal{next: plan.Spec{Hosts: []plan.Host{{ID: "m3", Role: plan.Master, Address: host.Address, Removal: plan.Removed}}}}
+		p.committed.status = plan.Status{ClusterID: "c", Hosts: []plan.HostStatus{{ID: "m3", Unreachable: c.silent}}}
 		wantError(t, name, s.verifyRemovals(t.Context(), p), c.failure)
 		s.Close()
 		if !strings.Contains(notes.text, c.warning) || c.warning == "" && notes.text != "" {
@@ -46,7 +46,7 @@ func TestARemovedHostThatIsNotCleanIsNamed(t *testing.T) {
 }
 
 func TestTheQuestionNamesTheBackupsThatADemotedMasterKeeps(t *testing.T) {
-	p := edited(func(s *plan.Spec) { s.Hosts[0].Fate = plan.Demoted })
+	p := edited(func(s *plan.Spec) { s.Hosts[0].Removal = plan.Demoted })
 	p.committed.spec.Hosts[0].Address, p.next.Hosts[0].Address = "192.0.2.3", "192.0.2.3"
 	p.committed.spec.Backup.Dir, p.next.Backup.Dir = "/srv/backups", "/srv/backups"
 	const want = "on 192.0.2.3 leave its backups in /srv/backups, which hold every CA key"

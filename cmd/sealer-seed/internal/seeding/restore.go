@@ -91,10 +91,10 @@ func (r *restoration) belongsTo(name string, network plan.Network) error {
 
 // fits refuses what only the hosts can tell.
 func (r *restoration) fits(p proposal) error {
-	if ca := p.committed.status.Authority; ca != "" && ca != plan.Fingerprint(r.Keys.CA.Cert) {
+	if ca := p.committed.status.CAFingerprint; ca != "" && ca != plan.Fingerprint(r.Keys.CA.Cert) {
 		return fmt.Errorf("%s is of another cluster named %s, with other keys, and nothing was changed; to put that one in the place of this, run `sealer-seed delete` first", r.path, r.State.Spec.Name)
 	}
-	if slices.ContainsFunc(p.next.Hosts, func(h plan.Host) bool { return h.Fate != "" }) {
+	if slices.ContainsFunc(p.next.Hosts, func(h plan.Host) bool { return h.Removal != "" }) {
 		return errors.New("the Clusterfile lacks hosts of the cluster, and a restore removes none; list them, or apply with --prune first")
 	}
 	if plan.MayFollowVersion(r.Kubernetes, p.next.Image.Kubernetes, 1) != nil {

@@ -58,8 +58,8 @@ type Session struct {
 	admitted bool
 	// lenient has a host that refuses the login count as unreachable, so that the others can still be asked.
 	lenient bool
-	// examined means that preflight has just passed, so a proposal need not run it.
-	examined bool
+	// inspected means that preflight has just passed, so a proposal need not run it.
+	inspected bool
 	// madeByConfigs lists the paths of the Configs that, when last rendered, replaced no file of the image.
 	madeByConfigs []string
 	// store is opened on first use.

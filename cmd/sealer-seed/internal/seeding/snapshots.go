@@ -17,7 +17,7 @@ func (p proposal) snapshotActions() (before, after []string) {
 	case slices.ContainsFunc(p.next.Hosts, func(h plan.Host) bool { return h.Joined > p.committed.status.Generation }):
 		before, after = []string{"PreJoin"}, []string{"PreGuest", "PostJoin"}
 	}
-	if len(p.departures()) > 0 {
+	if len(p.removals()) > 0 {
 		before = append(before, "PreClean")
 	}
 	return before, after

@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// takersPerDonor is how many hosts copy the agent from one that has it, in each round.
-	takersPerDonor = 5
-	copyDeadline   = 2 * time.Minute
+	// copiesPerSource is how many hosts copy the agent from one that has it, in each round.
+	copiesPerSource = 5
+	copyDeadline    = 2 * time.Minute
 
 	// unpackScript stages the agent at $1 if the gzip beside it has the digest $2. The gzip stays, to be passed on.
 	unpackScript = `echo "$2  $1.gz" | sha256sum -c >/dev/null && gzip -dc "$1.gz" >"$1" && chmod 700 "$1"`
@@ -78,7 +78,7 @@ type relay struct {
 	mu       sync.Mutex
 	failures map[*target]error
 	uploaded []*target
-	donors   []netip.AddrPort
+	sources  []netip.AddrPort
 }
 
 // spread works in rounds, in each of which all that have the agent pass it on.
@@ -87,32 +87,32 @@ func (r *relay) spread(ctx context.Context, waiting []*target) {
 	offering, endOffers := context.WithCancel(ctx)
 	defer endOffers()
 	for size := 1; len(waiting) > 0; {
-		round, donors := waiting[:min(size, len(waiting))], slices.Clone(r.donors)
+		round, sources := waiting[:min(size, len(waiting))], slices.Clone(r.sources)
 		waiting = waiting[len(round):]
 		_ = each(round, func(t *target) error { // failures are kept by target
-			var donor netip.AddrPort
-			if len(donors) > 0 {
-				donor = donors[slices.Index(round, t)%len(donors)]
+			var source netip.AddrPort
+			if len(sources) > 0 {
+				source = sources[slices.Index(round, t)%len(sources)]
 			}
-			if r.stage(ctx, t, donor) && len(waiting) > 0 {
+			if r.stage(ctx, t, source) && len(waiting) > 0 {
 				r.offer(offering, t)
 			}
 			return nil
 		})
-		if size = takersPerDonor * len(r.donors); size == 0 {
+		if size = copiesPerSource * len(r.sources); size == 0 {
 			size = len(waiting)
 		}
 	}
 }
 
 // stage has a host copy the agent from the donor, and uploads it if there is none or that fails.
-func (r *relay) stage(ctx context.Context, t *target, donor netip.AddrPort) (staged bool) {
+func (r *relay) stage(ctx context.Context, t *target, source netip.AddrPort) (staged bool) {
 	t.staged = plan.StagedAgentPrefix + pki.NewID()
-	if donor.IsValid() {
+	if source.IsValid() {
 		copying, cancel := context.WithTimeout(ctx, copyDeadline)
 		defer cancel()
 		_, err := t.run(copying, nil, "bash", "-c", copyScript, "bash", t.staged, r.digest,
-			strconv.Itoa(len(r.agent)), donor.Addr().String(), strconv.Itoa(int(donor.Port())))
+			strconv.Itoa(len(r.agent)), source.Addr().String(), strconv.Itoa(int(source.Port())))
 		if err == nil {
 			return true
 		}
@@ -128,7 +128,7 @@ func (r *relay) stage(ctx context.Context, t *target, donor netip.AddrPort) (sta
 
 // offer makes a host a donor until ctx ends. One that cannot be is simply none.
 func (r *relay) offer(ctx context.Context, t *target) {
-	request, err := t.surveyRequest(ctx, r.spec)
+	request, err := t.preflightRequest(ctx, r.spec)
 	if err != nil {
 		return
 	}
@@ -145,7 +145,7 @@ func (r *relay) offer(ctx context.Context, t *target) {
 	if _, err = conn.Write(request); err == nil && json.NewDecoder(conn).Decode(&address) == nil {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.donors = append(r.donors, address)
+		r.sources = append(r.sources, address)
 	}
 }
 

@@ -73,17 +73,17 @@ func (s *Session) explainSilence(ctx context.Context, hosts []plan.HostStatus) {
 	defer cancel()
 	silent := map[string]*plan.HostStatus{}
 	for i := range hosts {
-		if hosts[i].Silent {
+		if hosts[i].Unreachable {
 			silent[hosts[i].Address] = &hosts[i]
 		}
 	}
 	_ = each(where(s.targets, func(t *target) bool { return silent[t.Name] != nil }), func(t *target) error {
 		output, err := t.run(ctx, nil, plan.AgentBinary, "identify")
-		var presence api.Presence
+		var info api.AgentInfo
 		if failed, ok := errors.AsType[*ssh.CommandError](err); ok && strings.Contains(failed.Output, record.ErrDamaged.Error()) {
 			silent[t.Name].Error = cannotStart + failed.Output
-		} else if json.Unmarshal(output, &presence) == nil && presence.StartFailure != "" {
-			silent[t.Name].Error = cannotStart + presence.StartFailure
+		} else if json.Unmarshal(output, &info) == nil && info.StartFailure != "" {
+			silent[t.Name].Error = cannotStart + info.StartFailure
 		}
 		return nil
 	})
@@ -100,11 +100,11 @@ func (s *Session) describeMember(ctx context.Context, t *target) (*api.DescribeR
 
 // probeCluster probes the hosts, to tell a login that fails, or no cluster at all, from a cluster in trouble.
 func (s *Session) probeCluster(ctx context.Context) (clusterID string, generation uint64, err error) {
-	roster, err := s.probe(ctx)
-	if err == nil && roster.ClusterID == "" {
+	memberList, err := s.probe(ctx)
+	if err == nil && memberList.ClusterID == "" {
 		err = cmp.Or(unreachableError(s.targets), errNoCluster)
 	}
-	return roster.ClusterID, roster.Generation, err
+	return memberList.ClusterID, memberList.Generation, err
 }
 
 func (s *Session) statusFromHosts(ctx context.Context) (status plan.Status, err error) {
@@ -127,22 +127,22 @@ func (s *Session) hostStatus(ctx context.Context, t *target) plan.HostStatus {
 	err := t.unreachable
 	switch {
 	case err != nil:
-	case t.presence.StartFailure != "":
-		err = errors.New(cannotStart + t.presence.StartFailure)
-	case !t.presence.Running:
+	case t.info.StartFailure != "":
+		err = errors.New(cannotStart + t.info.StartFailure)
+	case !t.info.Running:
 		err = errors.New("no agent runs there; `sealer-seed apply` starts one")
 	default:
 		description, err = s.describeMember(ctx, t)
 	}
 	h, hostErr := api.Decode[plan.Host](description.GetHostJson())
 	report, reportErr := api.Decode[plan.Report](description.GetReportJson())
-	h.ID, h.Address, h.Role = t.presence.AgentID, t.Name, t.Role
+	h.ID, h.Address, h.Role = t.info.AgentID, t.Name, t.Role
 	status := plan.HostStatusFrom(h, report)
 	if report.LogEmpty {
 		status.Error = cmp.Or(status.Error, "its raft log is empty, and no leader has sent it another")
 	}
 	if err = cmp.Or(err, hostErr, reportErr); err != nil {
-		status.Silent, status.Error = true, err.Error()
+		status.Unreachable, status.Error = true, err.Error()
 	}
 	return status
 }

@@ -29,12 +29,12 @@ type target struct {
 	// unreachable is why the probe failed, if the network or a damaged file was the cause, or why a worker cannot be used until its agent is upgraded.
 	unreachable error
 	arch        string
-	presence    api.Presence
+	info        api.AgentInfo
 	// agentDigest is that of the installed agent. Only an upgrade reads it.
 	agentDigest string
 	// staged is the path of an uploaded agent that is still to be removed.
-	staged string
-	survey *api.Survey
+	staged          string
+	preflightResult *api.PreflightResult
 	// spared means that the leader vouches for the host, so nothing logs in to it without cause.
 	spared bool
 	// stillMaster means that the Clusterfile lists the host as a worker, and a master's roster as a master.

@@ -72,7 +72,7 @@ func newAnsweringHost(t *testing.T, role plan.Role, address string) answeringHos
 	h := answeringHost{&target{}, &answeringAgent{publicKey: key.Public}}
 	h.Name, h.Address, h.Role = address, address, role
 	h.entry = plan.Host{Role: role, Address: address, IP: netip.MustParseAddr(address)}
-	h.presence = api.Presence{ClusterID: "c", ClusterName: "demo"}
+	h.info = api.AgentInfo{ClusterID: "c", ClusterName: "demo"}
 	h.setID(pki.AgentID(key.Public))
 	server := grpc.NewServer()
 	api.RegisterHostServer(server, h.daemon)
@@ -89,7 +89,7 @@ func newAnsweringHost(t *testing.T, role plan.Role, address string) answeringHos
 	return h
 }
 
-func (h answeringHost) setID(id string) { h.daemon.id, h.entry.ID, h.presence.AgentID = id, id, id }
+func (h answeringHost) setID(id string) { h.daemon.id, h.entry.ID, h.info.AgentID = id, id, id }
 
 func sessionOf(hosts ...answeringHost) *Session {
 	s := &Session{Config: Config{File: &clusterfile.File{Name: "demo"}}}
@@ -99,27 +99,27 @@ func sessionOf(hosts ...answeringHost) *Session {
 	return s
 }
 
-func rosterAt(generation uint64, hosts ...plan.Host) pki.Roster {
-	return pki.NewRoster(plan.Stamp{ClusterID: "c", Epoch: 1, Generation: generation}, hosts)
+func memberListAt(generation uint64, hosts ...plan.Host) pki.MemberList {
+	return pki.NewMemberList(plan.Stamp{ClusterID: "c", Epoch: 1, Generation: generation}, hosts)
 }
 
 func TestAWorkerThatCallsItselfAMasterIsNotAsked(t *testing.T) {
 	absent := plan.Host{ID: "absent", Role: plan.Master, IP: netip.MustParseAddr("192.0.2.3")}
 	for name, lie := range map[string]func(w answeringHost){
 		"in a newer roster": func(w answeringHost) {
-			w.presence.Roster = rosterAt(99, plan.Host{ID: w.entry.ID, Role: plan.Master, IP: w.entry.IP})
+			w.info.MemberList = memberListAt(99, plan.Host{ID: w.entry.ID, Role: plan.Master, IP: w.entry.IP})
 		},
-		"by taking the ID of a master that the file lacks": func(w answeringHost) { w.presence.AgentID = absent.ID },
+		"by taking the ID of a master that the file lacks": func(w answeringHost) { w.info.AgentID = absent.ID },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, m := newAnsweringHost(t, plan.Worker, "192.0.2.1"), newAnsweringHost(t, plan.Master, "192.0.2.2")
 			m.daemon.delay = 50 * time.Millisecond
-			m.presence.Roster = rosterAt(1, w.entry, m.entry, absent)
-			w.presence.Roster = m.presence.Roster
+			m.info.MemberList = memberListAt(1, w.entry, m.entry, absent)
+			w.info.MemberList = m.info.MemberList
 			lie(w)
 			s := sessionOf(w, m)
-			if roster := s.newestRoster(nil); roster.Generation != 1 {
-				t.Errorf("the worker's roster was taken: %+v", roster)
+			if memberList := s.newestMemberList(nil); memberList.Generation != 1 {
+				t.Errorf("the worker's roster was taken: %+v", memberList)
 			}
 			if v, err := s.awaitView(t.Context()); err != nil || v.gateway != m.target || w.daemon.asked.Load() > 0 {
 				t.Errorf("the worker got %d call(s): %v", w.daemon.asked.Load(), err)
@@ -130,9 +130,9 @@ func TestAWorkerThatCallsItselfAMasterIsNotAsked(t *testing.T) {
 
 func TestWorkersAloneShowAClusterButNoMaster(t *testing.T) {
 	w, fresh := newAnsweringHost(t, plan.Worker, "192.0.2.1"), newAnsweringHost(t, plan.Master, "192.0.2.2")
-	w.presence.Roster, fresh.presence = rosterAt(5, plan.Host{ID: w.entry.ID, Role: plan.Master, IP: w.entry.IP}), api.Presence{}
+	w.info.MemberList, fresh.info = memberListAt(5, plan.Host{ID: w.entry.ID, Role: plan.Master, IP: w.entry.IP}), api.AgentInfo{}
 	s := sessionOf(w, fresh)
-	if roster := s.newestRoster(nil); roster.Generation == 0 {
+	if memberList := s.newestMemberList(nil); memberList.Generation == 0 {
 		t.Error("a second cluster would be founded")
 	}
 	if _, err := s.awaitView(t.Context()); err == nil || w.daemon.asked.Load() > 0 {
@@ -142,9 +142,9 @@ func TestWorkersAloneShowAClusterButNoMaster(t *testing.T) {
 
 func TestAMasterThatIsToBecomeAWorkerIsStillAsked(t *testing.T) {
 	old, promoted := newAnsweringHost(t, plan.Master, "192.0.2.1"), newAnsweringHost(t, plan.Worker, "192.0.2.2")
-	promoted.presence.Roster, old.Role, promoted.Role = rosterAt(1, old.entry, promoted.entry), plan.Worker, plan.Master
-	old.presence.Roster = promoted.presence.Roster
-	if sessionOf(old, promoted).newestRoster(nil); !isMaster(old.target) || isMaster(promoted.target) {
+	promoted.info.MemberList, old.Role, promoted.Role = memberListAt(1, old.entry, promoted.entry), plan.Worker, plan.Master
+	old.info.MemberList = promoted.info.MemberList
+	if sessionOf(old, promoted).newestMemberList(nil); !isMaster(old.target) || isMaster(promoted.target) {
 		t.Error("the Clusterfile's roles were taken for the present ones")
 	}
 }
@@ -173,7 +173,7 @@ func TestANewHostsIDIsThatOfItsKey(t *testing.T) {
 		"a member's ID and public key": {func(a *answeringAgent) { a.id, a.publicKey = member.daemon.id, member.daemon.publicKey }, "not its own"},
 	} {
 		h := newAnsweringHost(t, plan.Worker, "192.0.2.2")
-		h.presence = api.Presence{}
+		h.info = api.AgentInfo{}
 		c.lie(h.daemon)
 		s := sessionOf(member, h)
 		s.Progress = &noted{}
@@ -189,14 +189,14 @@ func TestARandomIDIsPinnedToItsOwnHostsKey(t *testing.T) {
 		t.Errorf("at its own address: pinned %q, and %q for the master: %v", old.entry.KeyID, m.entry.KeyID, err)
 	}
 
-	ca, err := pki.NewAgentAuthority("c")
+	ca, err := pki.NewAgentCA("c")
 	wantError(t, "the authority", err, "")
-	forged, err := pki.NewAgentAuthority("c")
+	forged, err := pki.NewAgentCA("c")
 	wantError(t, "the forged authority", err, "")
-	m.presence.CACert, other.presence.CACert = ca.Cert, forged.Cert
+	m.info.CACert, other.info.CACert = ca.Cert, forged.Cert
 	other.setID(old.entry.ID)
-	show := func(issuer pki.Authority, id, key string) error {
-		other.presence.Cert, err = issuer.IssueAgent("c", id, key)
+	show := func(issuer pki.CA, id, key string) error {
+		other.info.Cert, err = issuer.IssueAgent("c", id, key)
 		wantError(t, "the certificate", err, "")
 		return sessionOf(m, other).placeAgents(t.Context(), committed)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-// tunnelPatience is how long one master may take to accept a connection before the next is tried.
-const tunnelPatience = 5 * time.Second
+// tunnelTimeout is how long one master may take to accept a connection before the next is tried.
+const tunnelTimeout = 5 * time.Second
 
 // Tunnel carries the listener's connections to the API, through SSH and a master's agent, until ctx ends.
 // It calls ready once it has found the cluster. TLS stays between the client and the API server.
@@ -72,13 +72,13 @@ func (way *tunnel) carry(ctx context.Context, conn net.Conn) (failures error) {
 func (way *tunnel) through(ctx context.Context, t *target, conn net.Conn) error {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	patience := time.AfterFunc(tunnelPatience, hangUp)
+	waitLimit := time.AfterFunc(tunnelTimeout, hangUp)
 	stream, err := api.NewHostClient(t.agent()).Tunnel(ctx)
 	if err == nil {
 		_, err = stream.Recv()
 	}
-	if !patience.Stop() {
-		return errors.New("no answer within " + tunnelPatience.String())
+	if !waitLimit.Stop() {
+		return errors.New("no answer within " + tunnelTimeout.String())
 	}
 	if err != nil {
 		return err

@@ -27,7 +27,7 @@ const comeUpTimeout = 2 * time.Minute
 
 // agentUpgrade is the members that can be reached, before their agents are replaced with this seed's.
 type agentUpgrade struct {
-	roster           pki.Roster
+	memberList       pki.MemberList
 	masters, workers []*target
 }
 
@@ -85,7 +85,7 @@ func (s *Session) upgradeAgents(ctx context.Context) (changed bool, _ error) {
 
 // prepareUpgrade changes nothing, and refuses an upgrade that could not be carried through.
 func (s *Session) prepareUpgrade(ctx context.Context) (u agentUpgrade, err error) {
-	if u.roster, err = s.identify(ctx, s.targets); err != nil {
+	if u.memberList, err = s.identify(ctx, s.targets); err != nil {
 		return u, err
 	}
 	members := where(s.targets, func(t *target) bool { return reachable(t) && enrolled(t) })
@@ -94,7 +94,7 @@ func (s *Session) prepareUpgrade(ctx context.Context) (u agentUpgrade, err error
 	}
 	for _, t := range members {
 		// Until the first spec is committed, the masters may have no raft group to come up in.
-		if m, _ := u.roster.Member(t.presence.AgentID); m.Role == plan.Master && u.roster.Generation > 0 {
+		if m, _ := u.memberList.Member(t.info.AgentID); m.Role == plan.Master && u.memberList.Generation > 0 {
 			u.masters = append(u.masters, t)
 		} else {
 			u.workers = append(u.workers, t)
@@ -103,7 +103,7 @@ func (s *Session) prepareUpgrade(ctx context.Context) (u agentUpgrade, err error
 	if len(u.outdated()) == 0 {
 		return u, nil
 	}
-	if err := errors.Join(each(members, (*target).refuseUpgrade), s.refuseUnlisted(u.roster)); err != nil {
+	if err := errors.Join(each(members, (*target).refuseUpgrade), s.refuseUnlisted(u.memberList)); err != nil {
 		return u, InputError{err}
 	}
 	return u, s.requireMasters(u)
@@ -120,8 +120,8 @@ func (t *target) refuseUpgrade() error {
 	if agents.Digests()[t.arch] == "" {
 		return fmt.Errorf("%s: this seed has no agent for linux/%s to upgrade to; build it with `make install`", t.Name, t.arch)
 	}
-	if olderRelease(release.Version(), t.presence.Version) {
-		return fmt.Errorf("%s has the agent of %s, and agents are never downgraded; use that sealer-seed or a later one, not %s", t.Name, t.presence.Version, release.Version())
+	if olderRelease(release.Version(), t.info.Version) {
+		return fmt.Errorf("%s has the agent of %s, and agents are never downgraded; use that sealer-seed or a later one, not %s", t.Name, t.info.Version, release.Version())
 	}
 	return nil
 }
@@ -134,10 +134,10 @@ func olderRelease(ours, theirs string) bool {
 }
 
 // refuseUnlisted finds members that the seed has no login for. A provider that makes hosts lists all that exist.
-func (s *Session) refuseUnlisted(roster pki.Roster) error {
+func (s *Session) refuseUnlisted(memberList pki.MemberList) error {
 	var unlisted []string
-	for _, m := range roster.Members {
-		if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.presence.AgentID == m.ID }) {
+	for _, m := range memberList.Members {
+		if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.info.AgentID == m.ID }) {
 			unlisted = append(unlisted, fmt.Sprintf("%s (%s)", m.NodeName, m.IP))
 		}
 	}
@@ -150,11 +150,11 @@ func (s *Session) refuseUnlisted(roster pki.Roster) error {
 
 // requireMasters lets a minority be away only where it cannot commit beside the others, or the upgrade has already begun.
 func (s *Session) requireMasters(u agentUpgrade) error {
-	all, hosts := len(u.roster.Masters()), upgradeHosts(u.masters)
-	sameFormat := slices.ContainsFunc(u.masters, func(t *target) bool { return t.presence.Format == release.Format })
+	all, hosts := len(u.memberList.Masters()), upgradeHosts(u.masters)
+	sameFormat := slices.ContainsFunc(u.masters, func(t *target) bool { return t.info.Format == release.Format })
 	var problem string
 	switch {
-	case u.roster.Generation == 0 || len(u.masters) == all:
+	case u.memberList.Generation == 0 || len(u.masters) == all:
 		return nil
 	case len(u.masters) < plan.Majority(all):
 		problem = "an upgrade needs a majority; bring them back, or `recover` with the seed of the cluster's release"
@@ -168,9 +168,9 @@ func (s *Session) requireMasters(u agentUpgrade) error {
 
 func (t *target) upgradeHost() upgrade.Host {
 	return upgrade.Host{
-		ID: t.presence.AgentID, Installed: t.agentDigest, Wanted: agents.Digests()[t.arch], Pending: t.presence.Upgrade,
+		ID: t.info.AgentID, Installed: t.agentDigest, Wanted: agents.Digests()[t.arch], Pending: t.info.Upgrade,
 		Do: func(ctx context.Context, action api.UpgradeAction, group map[string]string) error {
-			request := api.Encode(api.UpgradeRequest{Group: group, Presence: t.presence})
+			request := api.Encode(api.UpgradeRequest{Group: group, Info: t.info})
 			_, err := t.run(ctx, bytes.NewReader(request), t.agentPath(), "upgrade", "--action", string(action))
 			return err
 		},
@@ -207,7 +207,7 @@ func awaitMasters(ctx context.Context, masters []*target) error {
 // reportsNewAgent is also true of a host that the cluster has removed meanwhile.
 func reportsNewAgent(status plan.Status, t *target) bool {
 	return !slices.ContainsFunc(status.Hosts, func(h plan.HostStatus) bool {
-		return h.ID == t.presence.AgentID && (h.Silent || h.Agent != agents.Digests()[t.arch])
+		return h.ID == t.info.AgentID && (h.Unreachable || h.Agent != agents.Digests()[t.arch])
 	})
 }
 
@@ -238,7 +238,7 @@ func (s *Session) planUpgrade(ctx context.Context) (lines []string, blind bool, 
 		return nil, false, err
 	}
 	for _, t := range u.outdated() {
-		m, _ := u.roster.Member(t.presence.AgentID)
+		m, _ := u.memberList.Member(t.info.AgentID)
 		lines = append(lines, fmt.Sprintf("%s (%s %s): replace the agent with that of %s, and restart it and the node services", t.Name, t.Role, m.NodeName, release.Version()))
 		blind = blind || isMaster(t) && errors.Join(t.needsUpgrade(), t.unfinishedUpgrade()) != nil
 	}

@@ -13,17 +13,17 @@ import (
 )
 
 // probedCluster has the masters m1 to m3 and the worker w1, with agents of one format.
-func probedCluster(format int) (*Session, pki.Roster) {
+func probedCluster(format int) (*Session, pki.MemberList) {
 	s := &Session{Config: Config{File: &clusterfile.File{Provider: clusterfile.BareMetal}}}
-	roster := pki.NewRoster(plan.Stamp{ClusterID: "c", Generation: 1}, []plan.Host{
+	memberList := pki.NewMemberList(plan.Stamp{ClusterID: "c", Generation: 1}, []plan.Host{
 		{ID: "m1", Role: plan.Master}, {ID: "m2", Role: plan.Master}, {ID: "m3", Role: plan.Master}, {ID: "w1", Role: plan.Worker, NodeName: "w1"},
 	})
-	for _, m := range roster.Members {
-		t := &target{agentDigest: "old", presence: api.Presence{ClusterID: "c", AgentID: m.ID, Roster: roster, Format: format}}
+	for _, m := range memberList.Members {
+		t := &target{agentDigest: "old", info: api.AgentInfo{ClusterID: "c", AgentID: m.ID, MemberList: memberList, Format: format}}
 		t.Name, t.Role = m.ID, m.Role
 		s.targets = append(s.targets, t)
 	}
-	return s, roster
+	return s, memberList
 }
 
 func wantError(t *testing.T, what string, err error, words string) {
@@ -35,10 +35,10 @@ func wantError(t *testing.T, what string, err error, words string) {
 
 func TestAnOlderMasterStopsTheSeedAndAnOlderWorkerDoesNot(t *testing.T) {
 	s, _ := probedCluster(release.Format)
-	s.targets[3].presence.Format--
+	s.targets[3].info.Format--
 	wantError(t, "an older worker", refuseOlderAgents(s.targets), "")
 	wantError(t, "that worker", unreachableError(s.targets), "w1 has an agent of format")
-	s.targets[1].presence.Format--
+	s.targets[1].info.Format--
 	err := refuseOlderAgents(s.targets)
 	if wantError(t, "an older master", err, upgradeCommand); !isRefusal(err) {
 		t.Errorf("%v does not exit 2", err)
@@ -57,20 +57,20 @@ func TestWhichMastersAnUpgradeNeeds(t *testing.T) {
 		"most, once it has begun":      {release.Format, 2, true, ""},
 		"too few, though it has begun": {release.Format, 1, true, "needs a majority"},
 	} {
-		s, roster := probedCluster(c.format)
+		s, memberList := probedCluster(c.format)
 		if c.begun {
-			s.targets[0].presence.Upgrade = &api.Upgrade{}
+			s.targets[0].info.Upgrade = &api.Upgrade{}
 		}
-		wantError(t, name, s.requireMasters(agentUpgrade{roster: roster, masters: s.targets[:c.present]}), c.want)
+		wantError(t, name, s.requireMasters(agentUpgrade{memberList: memberList, masters: s.targets[:c.present]}), c.want)
 	}
 }
 
 func TestAnUpgradeLeavesNoUnlistedMemberBehind(t *testing.T) {
-	s, roster := probedCluster(1)
-	s.targets[3].presence, s.targets[3].unreachable = api.Presence{}, errors.New("off")
-	wantError(t, "a worker that is off", s.refuseUnlisted(roster), "")
+	s, memberList := probedCluster(1)
+	s.targets[3].info, s.targets[3].unreachable = api.AgentInfo{}, errors.New("off")
+	wantError(t, "a worker that is off", s.refuseUnlisted(memberList), "")
 	s.targets = s.targets[:3]
-	wantError(t, "a worker that is not listed", s.refuseUnlisted(roster), "w1")
+	wantError(t, "a worker that is not listed", s.refuseUnlisted(memberList), "w1")
 }
 
 func TestOnlyTaggedReleasesHaveAnOrder(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 
 const (
 	viewDeadline = 10 * time.Second
-	// electionPatience outlasts a few elections.
-	electionPatience = 45 * time.Second
+	// electionTimeout outlasts a few elections.
+	electionTimeout = 45 * time.Second
 )
 
 // ErrNoLeader ends a wait that was cut short while no master could reach a leader.
@@ -54,7 +54,7 @@ func firstView(ctx context.Context, masters []*target) (view, error) {
 
 // awaitView asks the masters until one reaches a leader.
 func (s *Session) awaitView(ctx context.Context) (view, error) {
-	giveUp := time.Now().Add(electionPatience)
+	giveUp := time.Now().Add(electionTimeout)
 	// A master that is to become a worker is still one.
 	masters := where(s.targets, func(t *target) bool {
 		return reachable(t) && enrolled(t) && (t.Role == plan.Master || isMaster(t))
@@ -83,8 +83,8 @@ func (s *Session) committedView(ctx context.Context) (view, error) {
 		return view{}, err
 	}
 	s.readOnly = true
-	roster, v, err := s.probeAndView(ctx)
-	if err == nil && roster.Generation == 0 {
+	memberList, v, err := s.probeAndView(ctx)
+	if err == nil && memberList.Generation == 0 {
 		err = cmp.Or(unreachableError(s.targets), errNoCluster)
 	}
 	return v, err

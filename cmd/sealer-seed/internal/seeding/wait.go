@@ -19,13 +19,13 @@ const (
 	pollInterval = 250 * time.Millisecond
 	// pollPerHost keeps a large cluster's status from crowding out its image.
 	pollPerHost = 25 * time.Millisecond
-	// failurePatience is how long a step may keep failing before its host counts as stuck.
-	failurePatience = 30 * time.Second
-	// restartPatience replaces it for a component that was down before the wait began. The operator may
+	// failureTimeout is how long a step may keep failing before its host counts as stuck.
+	failureTimeout = 30 * time.Second
+	// restartTimeout replaces it for a component that was down before the wait began. The operator may
 	// just have removed the cause, and the old failure stands until the component has been started again.
-	restartPatience = 90 * time.Second
-	// stallPatience is how long the others may stand still beside a stuck host.
-	stallPatience = time.Minute
+	restartTimeout = 90 * time.Second
+	// stallTimeout is how long the others may stand still beside a stuck host.
+	stallTimeout = time.Minute
 )
 
 func (s *Session) uploadAndWait(ctx context.Context, finder images.Finder, wanted plan.Image, generation uint64) (plan.Status, error) {
@@ -90,9 +90,9 @@ func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error
 		}
 		failing[id] = cmp.Or(j.failingSince[id], now)
 		if step := plan.StepKind(failure.Step); failing[id].Equal(j.began) && (step == plan.AwaitAPI || step == plan.StartKubelet) {
-			return now.Sub(j.began) >= restartPatience
+			return now.Sub(j.began) >= restartTimeout
 		}
-		return now.Sub(failing[id]) >= failurePatience
+		return now.Sub(failing[id]) >= failureTimeout
 	}
 	var stuck []error
 	if lasting("", status.Failure) {
@@ -107,10 +107,10 @@ func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error
 		case h.Done:
 		case h.Rollback == plan.RollbackDone:
 			rolledBack = append(rolledBack, fmt.Errorf("%s (%s): %s", h.Address, h.NodeName, h.Error))
-		case h.Rollback == plan.RollbackPending && !h.Silent:
+		case h.Rollback == plan.RollbackPending && !h.Unreachable:
 			rollingBack, busy = true, true
 		// A fetch that has outlasted its deadline is not stuck while bytes arrive.
-		case lasting(fmt.Sprint(h.ID, " ", h.Fetched), h.Failure) || h.Silent:
+		case lasting(fmt.Sprint(h.ID, " ", h.Fetched), h.Failure) || h.Unreachable:
 			stuck = append(stuck, fmt.Errorf("%s (%s): %s", h.Address, h.NodeName, h.Error))
 		default:
 			busy = true
@@ -128,7 +128,7 @@ func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error
 	case len(stuck) == 0:
 		return !busy, nil
 	}
-	if busy && now.Sub(j.movedAt) < stallPatience {
+	if busy && now.Sub(j.movedAt) < stallTimeout {
 		return false, nil
 	}
 	return true, errors.Join(append(stuck, errors.New("the agents keep trying, and finish by themselves once the cause is gone; `sealer-seed status --watch` follows them"))...)

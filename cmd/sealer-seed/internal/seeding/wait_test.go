@@ -13,7 +13,7 @@ func TestWhenAWaitEndsAndWhomItBlames(t *testing.T) {
 	failing := plan.HostStatus{ID: "b", Address: "192.0.2.2", NodeName: "two", Failure: &plan.Failure{}, Error: "disk full"}
 	retrying := plan.HostStatus{ID: "b", Address: "192.0.2.2", NodeName: "two"}
 	crashed := plan.HostStatus{ID: "b", Failure: &plan.Failure{Step: string(plan.AwaitAPI)}, Error: "no such file"}
-	silent := plan.HostStatus{ID: "c", Address: "192.0.2.3", NodeName: "three", Silent: true, Error: "no report"}
+	silent := plan.HostStatus{ID: "c", Address: "192.0.2.3", NodeName: "three", Unreachable: true, Error: "no report"}
 	fetching := func(bytes int64) plan.HostStatus { return plan.HostStatus{ID: "d", Fetched: bytes} }
 	overdue := func(bytes int64) plan.HostStatus {
 		return plan.HostStatus{ID: "d", Fetched: bytes, Failure: &plan.Failure{}}
@@ -39,20 +39,20 @@ func TestWhenAWaitEndsAndWhomItBlames(t *testing.T) {
 		{"slowness is no failure", []look{{0, settled(fetching(1))}, {time.Hour, settled(fetching(1))}, {2 * time.Hour, settled(done)}}, nil},
 		{"a silent host is named at once when the rest are done", []look{{0, settled(done, silent)}}, []string{"192.0.2.3 (three): no report"}},
 		{"a failure must last", []look{
-			{0, settled(done, failing)}, {failurePatience - 1, settled(done, failing)}, {failurePatience, settled(done, failing)},
+			{0, settled(done, failing)}, {failureTimeout - 1, settled(done, failing)}, {failureTimeout, settled(done, failing)},
 		}, []string{"192.0.2.2 (two): disk full"}},
 		{"a failure that ends starts its time anew", []look{
-			{0, settled(failing)}, {time.Second, settled(retrying)}, {failurePatience, settled(failing)}, {2 * failurePatience, settled(failing)},
+			{0, settled(failing)}, {time.Second, settled(retrying)}, {failureTimeout, settled(failing)}, {2 * failureTimeout, settled(failing)},
 		}, []string{"disk full"}},
 		{"a component that was down before gets the time to restart", []look{
-			{0, settled(crashed)}, {restartPatience - 1, settled(crashed)}, {restartPatience, settled(crashed)},
+			{0, settled(crashed)}, {restartTimeout - 1, settled(crashed)}, {restartTimeout, settled(crashed)},
 		}, []string{"no such file"}},
 		{"one that goes down meanwhile does not", []look{
-			{0, settled(retrying)}, {1, settled(crashed)}, {1 + failurePatience, settled(crashed)},
+			{0, settled(retrying)}, {1, settled(crashed)}, {1 + failureTimeout, settled(crashed)},
 		}, []string{"no such file"}},
 		{"a stuck host waits while another moves", []look{
-			{0, settled(silent, fetching(1))}, {stallPatience, settled(silent, fetching(2))},
-			{2*stallPatience - 1, settled(silent, fetching(2))}, {2 * stallPatience, settled(silent, fetching(2))},
+			{0, settled(silent, fetching(1))}, {stallTimeout, settled(silent, fetching(2))},
+			{2*stallTimeout - 1, settled(silent, fetching(2))}, {2 * stallTimeout, settled(silent, fetching(2))},
 		}, []string{"no report"}},
 		{"a slow fetch is not stuck while bytes arrive", []look{
 			{0, settled(overdue(1))}, {time.Hour, settled(overdue(2))}, {2 * time.Hour, settled(done)},
@@ -60,9 +60,9 @@ func TestWhenAWaitEndsAndWhomItBlames(t *testing.T) {
 		{"a rollback is waited for, and then named at once", []look{
 			{0, settled(rollback(plan.RollbackPending))}, {time.Hour, settled(rollback(plan.RollbackPending))}, {time.Hour + 1, settled(rollback(plan.RollbackDone), retrying)},
 		}, []string{"its own error"}},
-		{"every stuck host is named", []look{{0, settled(failing, silent)}, {failurePatience, settled(failing, silent)}}, []string{"disk full", "no report"}},
+		{"every stuck host is named", []look{{0, settled(failing, silent)}, {failureTimeout, settled(failing, silent)}}, []string{"disk full", "no report"}},
 		{"a task of the leader keeps failing", []look{
-			{0, taskFails}, {failurePatience, taskFails}, {stallPatience, taskFails},
+			{0, taskFails}, {failureTimeout, taskFails}, {stallTimeout, taskFails},
 		}, []string{"the leader 192.0.2.1: step install-dns failed: refused"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

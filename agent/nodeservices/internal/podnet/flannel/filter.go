@@ -28,9 +28,9 @@ const settleTime = 100 * time.Millisecond
 
 const inputChain = "input"
 
-// keepFilter shuts strangers out of the pod network until ctx ends. VXLAN has no authentication,
+// maintainFilter shuts strangers out of the pod network until ctx ends. VXLAN has no authentication,
 // and the host's firewall trusts the pod range on any link.
-func keepFilter(ctx context.Context, c podnet.Config, log *slog.Logger) {
+func maintainFilter(ctx context.Context, c podnet.Config, log *slog.Logger) {
 	var written []host.OverlayPeer
 	var complaint string
 	var routes chan netlink.RouteUpdate

@@ -81,14 +81,14 @@ func serve(ctx context.Context, c podnet.Config, log *slog.Logger) error {
 		log.Error("on VMware, pods may not reach those of other hosts", "error", err)
 	}
 	stopped := make(chan error, 2)
-	go keepFilter(ctx, c, log)
+	go maintainFilter(ctx, c, log)
 	go func() { stopped <- awaitLostRoutes(ctx, c, overlayRoutes) }()
 	go func() {
 		network.Run(ctx)
 		stopped <- errors.New("flannel's VXLAN backend stopped")
 	}()
 	own := network.Lease()
-	if err := keepRules(ctx, config.Network, own, log); err != nil {
+	if err := maintainRules(ctx, config.Network, own, log); err != nil {
 		return fmt.Errorf("set up masquerading: %w", err)
 	}
 	ownSubnet, err := netip.ParsePrefix(own.Subnet.String())

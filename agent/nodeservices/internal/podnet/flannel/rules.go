@@ -20,9 +20,9 @@ import (
 // chains hold flannel's rules, and the jumps to them.
 var chains = [][2]string{{"nat", "POSTROUTING"}, {"nat", "FLANNEL-POSTRTG"}, {"filter", "FORWARD"}, {"filter", "FLANNEL-FWD"}}
 
-// keepRules masquerades traffic that leaves the pod range, and lets the host forward it, until ctx ends.
+// maintainRules masquerades traffic that leaves the pod range, and lets the host forward it, until ctx ends.
 // Flannel's own check would start two programs for each rule; this one starts one for each chain.
-func keepRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease, log *slog.Logger) error {
+func maintainRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease, log *slog.Logger) error {
 	var written []string
 	write := func() (err error) {
 		if err := writeRules(ctx, pods, own); err != nil {

@@ -13,11 +13,11 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-func (j job) writeAuthorities(ctx context.Context) error {
-	if j.authoritiesPresent() {
+func (j job) writeCAs(ctx context.Context) error {
+	if j.casPresent() {
 		return nil
 	}
-	kubernetes, err := j.Masters.Authorities(ctx)
+	kubernetes, err := j.Masters.CAs(ctx)
 	if err != nil {
 		return err
 	}
@@ -33,8 +33,8 @@ func (j job) writeAuthorities(ctx context.Context) error {
 	return nil
 }
 
-// authoritiesPresent needs no other master, so a host converges without quorum.
-func (j job) authoritiesPresent() bool {
+// casPresent needs no other master, so a host converges without quorum.
+func (j job) casPresent() bool {
 	for name := range (pki.Kubernetes{}).Files() {
 		path := filepath.Join(plan.PKIDir, name)
 		content, _ := j.Host.ReadFile(path)

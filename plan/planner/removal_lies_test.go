@@ -18,11 +18,11 @@ func TestAWorkerCannotHoldUpAnothersRemovalAsANewHost(t *testing.T) {
 		"an old host that only says so":           {time.Hour, time.Hour, fsm.Draining},
 	} {
 		s := installed(t, testSpec(1, 2))
-		s.edit(func(s *plan.Spec) { s.Hosts[2].Fate = plan.Removed })
+		s.edit(func(s *plan.Spec) { s.Hosts[2].Removal = plan.Removed })
 		s.o.Since, s.o.Nodes["w1"] = s.o.Now.Add(-c.sinceANewHost), Node{Registered: s.o.Now.Add(-c.nodeAge)}
 		s.hear("w1", plan.Report{})
 		s.decide()
-		want(t, "the stage of w2 beside "+name, s.s.Turns["w2"].Stage, c.stage)
+		want(t, "the stage of w2 beside "+name, s.s.Slots["w2"].Stage, c.stage)
 	}
 }
 
@@ -30,10 +30,10 @@ func TestAWorkerCannotHoldUpAnothersRemovalWithACordonOfItsOwn(t *testing.T) {
 	// The leader uncordons a Node that has no turn, unless its host says that it is paused.
 	for paused, stage := range map[bool]fsm.Stage{false: "", true: fsm.Draining} {
 		c := installed(t, testSpec(1, 2))
-		c.edit(func(s *plan.Spec) { s.Hosts[2].Fate = plan.Removed })
+		c.edit(func(s *plan.Spec) { s.Hosts[2].Removal = plan.Removed })
 		c.o.Nodes["w1"] = Node{Ready: true, Cordoned: true}
 		c.hear("w1", plan.Report{Paused: paused, AppliedGeneration: 1})
 		c.decide()
-		want(t, "the stage of w2", c.s.Turns["w2"].Stage, stage)
+		want(t, "the stage of w2", c.s.Slots["w2"].Stage, stage)
 	}
 }

@@ -13,23 +13,23 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-func TestFoundingHappensOnce(t *testing.T) {
+func TestBootstrapHappensOnce(t *testing.T) {
 	t.Parallel()
-	masters := found(t, 3)
+	masters := bootstrap(t, 3)
 	head := masters[0]
-	original := *head.machine.current().Charter
-	if _, err := os.Stat(charterPath(head.dir)); !errors.Is(err, fs.ErrNotExist) {
+	original := *head.machine.current().BootstrapSecrets
+	if _, err := os.Stat(bootstrapSecretsPath(head.dir)); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("the committed charter is still a file: %v", err)
 	}
 
 	// As if the first founder was killed between the commit and the removal.
-	must(t, record.Save(charterPath(head.dir), original))
+	must(t, record.Save(bootstrapSecretsPath(head.dir), original))
 	for _, m := range masters {
-		must(t, m.Found(t.Context()))
+		must(t, m.Bootstrap(t.Context()))
 	}
 	leader, followers := leaderAndFollowers(t, masters)
-	rival := api.Encode(charter{ClusterID: "rival"})
-	if _, err := api.NewMasterClient(followers[0].conn(t, leader)).Establish(t.Context(), &api.EstablishRequest{CharterJson: rival}); err == nil {
+	rival := api.Encode(bootstrapSecrets{ClusterID: "rival"})
+	if _, err := api.NewMasterClient(followers[0].conn(t, leader)).Establish(t.Context(), &api.EstablishRequest{BootstrapSecretsJson: rival}); err == nil {
 		t.Error("a second charter was accepted")
 	}
 
@@ -37,7 +37,7 @@ func TestFoundingHappensOnce(t *testing.T) {
 	commitSpec(t, stagedSpec(masters...), masters...)
 	for _, m := range masters {
 		current := m.machine.current()
-		if stamp := current.State.Stamp; stamp.ClusterID != original.ClusterID || stamp.Epoch != 1 || current.Charter.Authority != original.Authority {
+		if stamp := current.State.Stamp; stamp.ClusterID != original.ClusterID || stamp.Epoch != 1 || current.BootstrapSecrets.CA != original.CA {
 			t.Errorf("%s is in %+v, not under the first charter", m.entry.NodeName, stamp)
 		}
 		for _, other := range masters {
@@ -61,19 +61,19 @@ func TestEmptyDiskNeverFounds(t *testing.T) {
 		wantNoGroup(t, claim(t, 1)[0])
 	})
 	t.Run("a founder that lost its log", func(t *testing.T) {
-		head := found(t, 1)[0]
+		head := bootstrap(t, 1)[0]
 		commitSpec(t, stagedSpec(head), head)
 		head.stop()
 		must(t, os.RemoveAll(head.dir))
 		head.start(t)
-		must(t, head.Found(t.Context()))
+		must(t, head.Bootstrap(t.Context()))
 		wantNoGroup(t, head)
 	})
 	t.Run("a later master", func(t *testing.T) {
-		head, later := found(t, 1)[0], newHost(t, plan.Master)
+		head, later := bootstrap(t, 1)[0], newHost(t, plan.Master)
 		commitSpec(t, stagedSpec(head, later), head)
 		later.enrolThrough(t, head)
-		must(t, later.Found(t.Context()))
+		must(t, later.Bootstrap(t.Context()))
 		wantNoGroup(t, later)
 	})
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// SurveyRequest is the standard input of `sealer-agent survey`: what the host is meant to become.
-type SurveyRequest struct {
+// PreflightRequest is the standard input of `sealer-agent survey`: what the host is meant to become.
+type PreflightRequest struct {
 	Role     plan.Role     `json:"role"`
 	Network  plan.Network  `json:"network"`
 	DataRoot plan.DataRoot `json:"dataRoot"`
@@ -33,8 +33,8 @@ type SurveyRequest struct {
 	RunsScripts bool `json:"runsScripts,omitempty"`
 }
 
-// Survey is the standard output of `sealer-agent survey`, which changes nothing on the host.
-type Survey struct {
+// PreflightResult is the standard output of `sealer-agent survey`, which changes nothing on the host.
+type PreflightResult struct {
 	IP       netip.Addr `json:"ip"`
 	NodeName string     `json:"nodeName"`
 	Facts    plan.Facts `json:"facts"`
@@ -53,9 +53,9 @@ type Finding struct {
 	Warning bool `json:"warning,omitempty"`
 }
 
-// Presence is the standard output of `sealer-agent identify`, which reads the
+// AgentInfo is the standard output of `sealer-agent identify`, which reads the
 // disk and so works while the agent is stopped.
-type Presence struct {
+type AgentInfo struct {
 	// ClusterID is empty on a host that belongs to no cluster.
 	ClusterID   string `json:"clusterID"`
 	ClusterName string `json:"clusterName"`
@@ -64,8 +64,8 @@ type Presence struct {
 	Running bool `json:"running"`
 	// StartFailure is why the agent last failed to start, unless it has started since.
 	StartFailure string `json:"startFailure,omitempty"`
-	// Roster is the newest that the host has seen.
-	Roster pki.Roster `json:"roster"`
+	// MemberList is the newest that the host has seen.
+	MemberList pki.MemberList `json:"roster"`
 	// Cert is the agent's certificate, and CACert that of its issuer. An agent of format 1 prints neither.
 	Cert   string `json:"cert,omitempty"`
 	CACert string `json:"caCert,omitempty"`
@@ -77,8 +77,8 @@ type Presence struct {
 
 // Invitation is the standard input of `sealer-agent join`, which an instance has from its user data.
 type Invitation struct {
-	Token   string        `json:"token"`
-	CACert  string        `json:"caCert"`
-	Masters []pki.Member  `json:"masters"`
-	Request SurveyRequest `json:"request"`
+	Token   string           `json:"token"`
+	CACert  string           `json:"caCert"`
+	Masters []pki.Member     `json:"masters"`
+	Request PreflightRequest `json:"request"`
 }

@@ -28,16 +28,18 @@ func freeEndpoint(t *testing.T, protocol string) api.Endpoint {
 	return e
 }
 
-func TestRehearsal(t *testing.T) {
+func TestConnectivityCheck(t *testing.T) {
 	tcp, udp := freeEndpoint(t, "tcp"), freeEndpoint(t, "udp")
 	spared := tcp
 	spared.Port.Number = 1
 	in, requests := io.Pipe()
 	replies, out := io.Pipe()
 	ended := make(chan error, 1)
-	go func() { ended <- Rehearse(t.Context(), in, out, func(p api.Port) bool { return p == spared.Port }) }()
+	go func() {
+		ended <- CheckConnectivity(t.Context(), in, out, func(p api.Port) bool { return p == spared.Port })
+	}()
 	decoder := json.NewDecoder(replies)
-	ask := func(request api.RehearsalRequest) (reply api.RehearsalReply) {
+	ask := func(request api.ConnectivityCheckRequest) (reply api.ConnectivityCheckReply) {
 		t.Helper()
 		if _, err := requests.Write(api.Encode(request)); err != nil {
 			t.Fatal(err)
@@ -49,12 +51,12 @@ func TestRehearsal(t *testing.T) {
 	}
 
 	// The second tcp is in use, by the first.
-	if got := ask(api.RehearsalRequest{Listen: []api.Endpoint{tcp, tcp, spared, udp}}).Listening; !slices.Equal(got, []api.Endpoint{tcp, udp}) {
+	if got := ask(api.ConnectivityCheckRequest{Listen: []api.Endpoint{tcp, tcp, spared, udp}}).Listening; !slices.Equal(got, []api.Endpoint{tcp, udp}) {
 		t.Fatalf("listening on %v", got)
 	}
 	service, impostor := tcp, tcp
 	service.Token, impostor.Token = "", "theirs"
-	got := ask(api.RehearsalRequest{Reach: []api.Endpoint{tcp, udp, service, impostor}}).Outcomes
+	got := ask(api.ConnectivityCheckRequest{Reach: []api.Endpoint{tcp, udp, service, impostor}}).Outcomes
 	if want := []api.Outcome{api.Reached, api.Reached, api.Reached, api.OtherAnswerer}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -31,10 +31,10 @@ const (
 	downloadDeadline = 5 * time.Minute
 )
 
-// recruitToken is derived, so no log or plan holds it, and every leader writes the same user data.
-func (c contents) recruitToken(name string) string {
-	mac := hmac.New(sha256.New, []byte(c.Charter.Authority.Key))
-	fmt.Fprintln(mac, "recruit", name, c.State.Recruits[name].Expires.UnixNano())
+// joinToken is derived, so no log or plan holds it, and every leader writes the same user data.
+func (c contents) joinToken(name string) string {
+	mac := hmac.New(sha256.New, []byte(c.BootstrapSecrets.CA.Key))
+	fmt.Fprintln(mac, "recruit", name, c.State.PendingInstances[name].Expires.UnixNano())
 	return fmt.Sprintf("%x", mac.Sum(nil))
 }
 
@@ -53,11 +53,11 @@ echo %s | "$agent" join
 rm "$agent"
 `
 
-func (t *tenure) joinScript(current contents, name string) (string, error) {
+func (t *leaderTerm) joinScript(current contents, name string) (string, error) {
 	spec := current.State.Spec
 	invitation := api.Invitation{
-		Token: current.recruitToken(name), CACert: current.Charter.Authority.Cert, Masters: current.roster().Masters(),
-		Request: api.SurveyRequest{Role: plan.Worker, Network: spec.Network, DataRoot: spec.DataRoot, Kubernetes: spec.Image.Kubernetes, ImageBytes: spec.Image.Size, NodeName: name},
+		Token: current.joinToken(name), CACert: current.BootstrapSecrets.CA.Cert, Masters: current.memberList().Masters(),
+		Request: api.PreflightRequest{Role: plan.Worker, Network: spec.Network, DataRoot: spec.DataRoot, Kubernetes: spec.Image.Kubernetes, ImageBytes: spec.Image.Size, NodeName: name},
 	}
 	if slices.ContainsFunc(spec.Hosts, func(h plan.Host) bool { return h.Facts.Arch != runtime.GOARCH }) {
 		return "", errors.New("the leader passes on its own agent, so it makes workers only where all hosts have its architecture")
@@ -70,8 +70,8 @@ func (t *tenure) joinScript(current contents, name string) (string, error) {
 		shellescape.Quote(spec.Agents[runtime.GOARCH]), shellescape.Quote(string(api.Encode(invitation)))), nil
 }
 
-// serveRecruits offers the agent, which is no secret, and enrolment. It ends with ctx, or with stop.
-func (t *tenure) serveRecruits(ctx context.Context) (stop func(), _ error) {
+// serveJoins offers the agent, which is no secret, and enrolment. It ends with ctx, or with stop.
+func (t *leaderTerm) serveJoins(ctx context.Context) (stop func(), _ error) {
 	ctx, stop = context.WithCancel(ctx)
 	var listeners []net.Listener
 	for _, port := range []uint16{plan.AgentDownloadPort, plan.JoinPort} {
@@ -83,8 +83,8 @@ func (t *tenure) serveRecruits(ctx context.Context) (stop func(), _ error) {
 		context.AfterFunc(ctx, func() { listener.Close() })
 		listeners = append(listeners, listener)
 	}
-	server := t.config.Mesh.NewStrangerServer()
-	api.RegisterRecruitingServer(server, recruitingService{tenure: t})
+	server := t.config.Mesh.NewAnonymousServer()
+	api.RegisterJoiningServer(server, joiningService{leaderTerm: t})
 	context.AfterFunc(ctx, server.Stop)
 	t.work.Go(func() { sendAgent(netutil.LimitListener(listeners[0], maxDownloads)) })
 	t.work.Go(func() { _ = server.Serve(listeners[1]) }) // it ends with its listener
@@ -105,51 +105,51 @@ func sendAgent(listener net.Listener) {
 	}
 }
 
-type recruitingService struct {
-	api.UnimplementedRecruitingServer
-	*tenure
+type joiningService struct {
+	api.UnimplementedJoiningServer
+	*leaderTerm
 }
 
 var errBadToken = status.Error(codes.PermissionDenied, "the token is wrong, used or past its time")
 
 // Join first binds the token to the caller's key, so the same agent may ask again, and no other.
-func (s recruitingService) Join(_ context.Context, request *api.JoinRequest) (*api.Enrolment, error) {
+func (s joiningService) Join(_ context.Context, request *api.JoinRequest) (*api.Enrolment, error) {
 	current, name, id := s.machine.current(), request.GetName(), request.GetAgentId()
-	recruit := current.State.Recruits[name]
-	if time.Now().After(recruit.Expires) || !hmac.Equal([]byte(request.GetToken()), []byte(current.recruitToken(name))) {
+	pendingInstance := current.State.PendingInstances[name]
+	if time.Now().After(pendingInstance.Expires) || !hmac.Equal([]byte(request.GetToken()), []byte(current.joinToken(name))) {
 		return nil, errBadToken
 	}
-	survey, err := api.Decode[api.Survey](request.GetSurveyJson())
+	result, err := api.Decode[api.PreflightResult](request.GetPreflightJson())
 	if err != nil {
 		return nil, err
 	}
 	// A token must not buy the certificate of another member.
-	if h, member := current.State.Spec.Host(id); member && h.Address != name || id != pki.AgentID(request.GetPublicKey()) || !survey.IP.IsValid() {
+	if h, member := current.State.Spec.Host(id); member && h.Address != name || id != pki.AgentID(request.GetPublicKey()) || !result.IP.IsValid() {
 		return nil, errBadToken
 	}
-	recruit.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(id+request.GetPublicKey())))
-	if err := s.commit(entry{Change: fsm.Change{SetRecruit: &fsm.SetRecruit{Name: name, Recruit: recruit}}}); errors.Is(err, fsm.ErrStale) {
+	pendingInstance.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(id+request.GetPublicKey())))
+	if err := s.commit(entry{Change: fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: pendingInstance}}}); errors.Is(err, fsm.ErrStale) {
 		return nil, errBadToken
 	} else if err != nil {
 		return nil, err
 	}
 	state := s.machine.state()
 	if _, member := state.Spec.Host(id); !member {
-		h := plan.Host{ID: id, Role: plan.Worker, Address: name, IP: survey.IP, NodeName: name, Facts: survey.Facts, Joined: state.Stamp.Generation + 1}
+		h := plan.Host{ID: id, Role: plan.Worker, Address: name, IP: result.IP, NodeName: name, Facts: result.Facts, Joined: state.Stamp.Generation + 1}
 		if err := s.admitWorker(state, h); err != nil {
 			return nil, err
 		}
 	}
-	charter, members := s.machine.directory()
+	bootstrapSecrets, members := s.machine.directory()
 	h, _ := s.machine.state().Spec.Host(id)
-	enrolment, err := charter.admit(members.RosterFor(id), h, &api.AdmitRequest{AgentId: id, PublicKey: request.GetPublicKey()})
+	enrolment, err := bootstrapSecrets.admit(members.MemberListFor(id), h, &api.AdmitRequest{AgentId: id, PublicKey: request.GetPublicKey()})
 	if err == nil {
 		enrolment.DataRoot = string(state.Spec.DataRoot)
 	}
 	return enrolment, err
 }
 
-func (s recruitingService) admitWorker(state fsm.State, h plan.Host) error {
+func (s joiningService) admitWorker(state fsm.State, h plan.Host) error {
 	change := state.WithHost(h)
 	next, err := state.Apply(change)
 	if err == nil {

@@ -17,11 +17,11 @@ import (
 // A member's first data is always made here, by running etcd once. Its static pod
 // names no peer, so whatever the kubelet restarts on an empty disk fails at once.
 
-// foundEtcd writes a founder's first data, which is only the list of founders or, in a restore, a snapshot.
-func (j job) foundEtcd(ctx context.Context) error {
+// bootstrapEtcd writes a founder's first data, which is only the list of founders or, in a restore, a snapshot.
+func (j job) bootstrapEtcd(ctx context.Context) error {
 	staging := filepath.Join(j.plan.DataRoot.Etcd(), ".founding")
 	if j.Host.Exists(j.etcdMemberDir()) {
-		return j.cleanUpFounding(staging)
+		return j.cleanUpBootstrap(staging)
 	}
 	if j.Host.Journal.Read().EtcdHadData {
 		return runner.ErrEtcdLost
@@ -48,11 +48,11 @@ func (j job) foundEtcd(ctx context.Context) error {
 	if err := j.Host.Files.Rename(staged, j.etcdMemberDir()); err != nil {
 		return err
 	}
-	return j.cleanUpFounding(staging)
+	return j.cleanUpBootstrap(staging)
 }
 
-// cleanUpFounding removes the snapshot, which holds every Secret. Without staging, a snapshot is that of a later restore.
-func (j job) cleanUpFounding(staging string) error {
+// cleanUpBootstrap removes the snapshot, which holds every Secret. Without staging, a snapshot is that of a later restore.
+func (j job) cleanUpBootstrap(staging string) error {
 	if !j.Host.Exists(staging) {
 		return nil
 	}

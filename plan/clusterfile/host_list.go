@@ -11,8 +11,8 @@ import (
 
 const defaultSSHPort = 22
 
-// roster is every host of the cluster, listed or to be made, masters first.
-type roster struct {
+// hostList is every host of the cluster, listed or to be made, masters first.
+type hostList struct {
 	members []*member
 	// made means that the provider makes the hosts, and Address is a host's name.
 	made bool
@@ -37,8 +37,8 @@ func (m *member) login() endpoint {
 
 func foldHost(host string) string { return strings.ToLower(strings.TrimSuffix(host, ".")) }
 
-func (r *reader) roster(f *File, pools ...declaredPool) *roster {
-	hosts := &roster{made: f.Provider == Container || f.Provider == AliCloud}
+func (r *reader) hostList(f *File, pools ...declaredPool) *hostList {
+	hosts := &hostList{made: f.Provider == Container || f.Provider == AliCloud}
 	hosts.partial = hosts.made && f.Name == ""
 	for _, p := range pools {
 		hosts.partial = hosts.partial || p.partial
@@ -49,7 +49,7 @@ func (r *reader) roster(f *File, pools ...declaredPool) *roster {
 			}
 		}
 		for n := 1; hosts.made && n <= p.Count; n++ {
-			host := Host{Address: plan.Slot{Role: p.role, Number: n}.Name(f.Name), Role: p.role}
+			host := Host{Address: plan.InstanceName{Role: p.role, Number: n}.In(f.Name), Role: p.role}
 			hosts.members = append(hosts.members, &member{Host: host, at: p.sizeAt})
 		}
 	}
@@ -58,7 +58,7 @@ func (r *reader) roster(f *File, pools ...declaredPool) *roster {
 }
 
 // dropRepeats refuses hosts that are listed twice, once for each item of ipList.
-func (r *reader) dropRepeats(hosts *roster) {
+func (r *reader) dropRepeats(hosts *hostList) {
 	first := map[endpoint]*member{}
 	reported := map[value]bool{}
 	var kept []*member
@@ -80,7 +80,7 @@ func (r *reader) dropRepeats(hosts *roster) {
 	hosts.members = kept
 }
 
-func (r *reader) checkAddresses(hosts *roster, n network) {
+func (r *reader) checkAddresses(hosts *hostList, n network) {
 	reported := map[value]bool{}
 	internalLine := map[netip.Addr]int{}
 	for _, m := range hosts.members {
@@ -102,7 +102,7 @@ func (r *reader) checkAddresses(hosts *roster, n network) {
 	}
 }
 
-func (r *reader) checkNodeNames(hosts *roster) {
+func (r *reader) checkNodeNames(hosts *hostList) {
 	owner := map[string]string{}
 	for _, m := range hosts.members {
 		if hosts.made && m.NodeName == "" {
@@ -122,7 +122,7 @@ func (r *reader) checkNodeNames(hosts *roster) {
 }
 
 // split returns the listed hosts, or the overrides of those to be made.
-func (h *roster) split() (listed, overrides []Host) {
+func (h *hostList) split() (listed, overrides []Host) {
 	for _, m := range h.members {
 		if !h.made {
 			listed = append(listed, m.Host)

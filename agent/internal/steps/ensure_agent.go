@@ -7,8 +7,8 @@ import (
 	"github.com/sealer-seed/sealer/packaging/units"
 )
 
-// keepAgent restores the running agent's own files, but leaves it to the operator whether it starts at boot.
-func (j job) keepAgent(context.Context) error {
+// ensureAgent restores the running agent's own files, but leaves it to the operator whether it starts at boot.
+func (j job) ensureAgent(context.Context) error {
 	if err := j.Host.PlaceAgent(""); err != nil {
 		return err
 	}

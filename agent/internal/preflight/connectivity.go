@@ -19,23 +19,23 @@ import (
 )
 
 const (
-	// reachPatience lets TCP send its first packet three times.
-	reachPatience = 4 * time.Second
-	resendEvery   = 200 * time.Millisecond
-	reachAtOnce   = 512
+	// reachTimeout lets TCP send its first packet three times.
+	reachTimeout = 4 * time.Second
+	resendEvery  = 200 * time.Millisecond
+	reachAtOnce  = 512
 	// abandonedAfter frees the ports of a seed that vanished without closing its connection.
 	abandonedAfter = 2 * time.Minute
 )
 
-// Rehearse answers a seed's requests until they end, and then closes all that it opened.
+// CheckConnectivity answers a seed's requests until they end, and then closes all that it opened.
 // It leaves alone the ports for which spare is true.
-func Rehearse(ctx context.Context, in io.Reader, out io.Writer, spare func(api.Port) bool) error {
+func CheckConnectivity(ctx context.Context, in io.Reader, out io.Writer, spare func(api.Port) bool) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	requests := make(chan api.RehearsalRequest)
+	requests := make(chan api.ConnectivityCheckRequest)
 	go func() {
 		for decoder := json.NewDecoder(in); ctx.Err() == nil; {
-			var request api.RehearsalRequest
+			var request api.ConnectivityCheckRequest
 			if err := decoder.Decode(&request); err != nil {
 				cancel(fmt.Errorf("read a request: %w", err))
 			}
@@ -46,7 +46,7 @@ func Rehearse(ctx context.Context, in io.Reader, out io.Writer, spare func(api.P
 		}
 	}()
 	for {
-		var request api.RehearsalRequest
+		var request api.ConnectivityCheckRequest
 		select {
 		case request = <-requests:
 		case <-ctx.Done():
@@ -58,7 +58,7 @@ func Rehearse(ctx context.Context, in io.Reader, out io.Writer, spare func(api.P
 		} else if err != nil {
 			return err
 		}
-		reply := api.RehearsalReply{MachineID: machineID(), Outcomes: reachAll(ctx, request.Reach)}
+		reply := api.ConnectivityCheckReply{MachineID: machineID(), Outcomes: reachAll(ctx, request.Reach)}
 		for _, endpoint := range request.Listen {
 			if spare(endpoint.Port) {
 				continue
@@ -134,7 +134,7 @@ func reachAll(ctx context.Context, endpoints []api.Endpoint) []api.Outcome {
 var errOtherAnswerer = errors.New("the answer is not the token")
 
 func reach(ctx context.Context, e api.Endpoint) error {
-	ctx, cancel := context.WithTimeout(ctx, reachPatience)
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, e.Port.Protocol+"4", addressOf(e))
 	if err != nil {

@@ -26,8 +26,8 @@ func (j job) stopControlPlane(ctx context.Context) error {
 	return nil
 }
 
-// shedControlPlane removes what a worker must not hold. The plan has it only once the member has left etcd.
-func (j job) shedControlPlane(ctx context.Context) error {
+// removeControlPlane removes what a worker must not hold. The plan has it only once the member has left etcd.
+func (j job) removeControlPlane(ctx context.Context) error {
 	paths := []string{plan.ChartsDir, plan.RestoreDir, plan.DefaultBackup.Dir, plan.KubeadmDir + "/cluster.yaml", plan.KubeadmDir + "/upload.yaml", controlPlaneConfig}
 	for _, name := range kubeconfigs {
 		paths = append(paths, filepath.Join(plan.KubernetesDir, name+".conf"))

@@ -14,20 +14,20 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-// found claims the masters and starts their raft group, or resumes a founding that
+// bootstrap claims the masters and starts their raft group, or resumes a founding that
 // was cut short. Going in address order, two seeds meet at one master, and one wins.
-func (s *Session) found(ctx context.Context, claimed pki.Roster, spec plan.Spec) (gateway *target, err error) {
-	founders := spec.Masters()
-	head := s.targetOf(founders[0])
+func (s *Session) bootstrap(ctx context.Context, claimed pki.MemberList, spec plan.Spec) (gateway *target, err error) {
+	initialMembers := spec.Masters()
+	head := s.targetOf(initialMembers[0])
 	if claimed.ClusterID == "" {
 		if err := head.claim(ctx, spec); err != nil {
 			return nil, err
 		}
-	} else if !slices.Equal(claimed.Members, pki.NewRoster(plan.Stamp{}, founders).Members) {
+	} else if !slices.Equal(claimed.Members, pki.NewMemberList(plan.Stamp{}, initialMembers).Members) {
 		return nil, errors.New("an earlier apply began to found this cluster with other masters; list those again, or run `sealer-seed delete` first")
 	}
 	var others []*target
-	for _, h := range founders[1:] {
+	for _, h := range initialMembers[1:] {
 		t := s.targetOf(h)
 		if others = append(others, t); !enrolled(t) {
 			if err := t.enrol(ctx, head, spec.DataRoot); err != nil {
@@ -49,18 +49,18 @@ func (t *target) claim(ctx context.Context, spec plan.Spec) error {
 	ctx, cancel := context.WithTimeout(ctx, callDeadline)
 	defer cancel()
 	claim, err := api.NewHostClient(t.agent()).Claim(ctx, &api.ClaimRequest{
-		ClusterName: spec.Name, FoundersJson: api.Encode(spec.Masters()), DataRoot: string(spec.DataRoot),
+		ClusterName: spec.Name, InitialMembersJson: api.Encode(spec.Masters()), DataRoot: string(spec.DataRoot),
 	})
 	if status.Code(err) == codes.AlreadyExists {
 		return fmt.Errorf("%w\nanother seed is at work; apply again to follow it", t.failed("claim", err))
 	}
-	t.presence.ClusterID = claim.GetClusterId()
+	t.info.ClusterID = claim.GetClusterId()
 	return t.failed("claim", err)
 }
 
 func (t *target) startRaft(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callDeadline)
 	defer cancel()
-	_, err := api.NewHostClient(t.agent()).Found(ctx, &api.FoundRequest{})
+	_, err := api.NewHostClient(t.agent()).Bootstrap(ctx, &api.BootstrapRequest{})
 	return t.failed("start the raft group", err)
 }

@@ -22,29 +22,29 @@ const (
 	restPerDecision = 9
 )
 
-// tenure is one unbroken spell of leadership. What it has heard dies with it.
-type tenure struct {
+// leaderTerm is one unbroken spell of leadership. What it has heard dies with it.
+type leaderTerm struct {
 	*Coordinator
 	wake chan struct{}
 	// work counts the goroutines that end with the tenure.
 	work sync.WaitGroup
 
-	// outlook is that of the contents that outlookEnds closes for.
-	looking     sync.Mutex
-	outlook     *planner.Outlook
-	outlookEnds <-chan struct{}
+	// outlook is that of the contents that desiredOutdated closes for.
+	looking         sync.Mutex
+	desired         *planner.Desired
+	desiredOutdated <-chan struct{}
 
 	// probingEtcd keeps an older answer from replacing a newer one.
 	probingEtcd sync.Mutex
 
 	mu sync.Mutex
 	// since is plan.Observed's.
-	since   time.Time
-	reports map[string]planner.Heard
-	nodes   map[string]planner.Node
-	nodesAt time.Time
-	unwell  map[string]time.Time
-	dns     bool
+	since    time.Time
+	reports  map[string]planner.ReceivedReport
+	nodes    map[string]planner.Node
+	nodesAt  time.Time
+	notReady map[string]time.Time
+	dns      bool
 	// fullDisks has, by agent ID, when a host's full disk last made an event.
 	fullDisks map[string]time.Time
 	// kubelets is by node name.
@@ -57,8 +57,8 @@ type tenure struct {
 	cloudWarning   string
 }
 
-// beginTenure starts leading, and returns a function that stops and waits.
-func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
+// beginLeaderTerm starts leading, and returns a function that stops and waits.
+func (c *Coordinator) beginLeaderTerm(ctx context.Context) (resign func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -68,13 +68,13 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 				return
 			}
 		}
-		t := &tenure{
+		t := &leaderTerm{
 			Coordinator: c, since: time.Now(), wake: make(chan struct{}, 1), etcd: plan.EtcdHealth{Unprobed: true},
-			reports: map[string]planner.Heard{}, attempts: map[string]attempt{}, kubelets: map[string]kubeletProbe{},
+			reports: map[string]planner.ReceivedReport{}, attempts: map[string]attempt{}, kubelets: map[string]kubeletProbe{},
 			fullDisks: map[string]time.Time{},
 		}
-		c.tenure.Store(t)
-		defer c.tenure.Store(nil)
+		c.leaderTerm.Store(t)
+		defer c.leaderTerm.Store(nil)
 		c.config.Log.Info("leading")
 		c.config.HostHistory.Event(plan.Event{Time: t.since.UTC(), Kind: plan.EventRollout, Text: "leads the cluster"})
 		t.work.Go(func() { t.watchKubernetes(ctx) })
@@ -95,18 +95,18 @@ func (c *Coordinator) beginTenure(ctx context.Context) (resign func()) {
 }
 
 // look gives the state, its outlook, and a channel that closes when they are outdated.
-func (t *tenure) look() (fsm.State, *planner.Outlook, <-chan struct{}) {
+func (t *leaderTerm) look() (fsm.State, *planner.Desired, <-chan struct{}) {
 	t.looking.Lock()
 	defer t.looking.Unlock()
 	current, outdated := t.machine.watch()
-	if outdated != t.outlookEnds {
-		t.outlook, t.outlookEnds = planner.NewOutlook(current.State), outdated
+	if outdated != t.desiredOutdated {
+		t.desired, t.desiredOutdated = planner.NewDesired(current.State), outdated
 	}
-	return current.State, t.outlook, outdated
+	return current.State, t.desired, outdated
 }
 
 // commit gives a change that has no event the one that the planner has for it.
-func (t *tenure) commit(e entry) error {
+func (t *leaderTerm) commit(e entry) error {
 	state := t.machine.state()
 	t.mu.Lock()
 	event, notable := planner.Narrate(state, e.Change, t.nodes)
@@ -117,11 +117,11 @@ func (t *tenure) commit(e entry) error {
 	return t.Coordinator.commit(e)
 }
 
-func (t *tenure) lead(ctx context.Context) {
+func (t *leaderTerm) lead(ctx context.Context) {
 	for ctx.Err() == nil {
 		began := time.Now()
-		state, outlook, outdated := t.look()
-		decision := outlook.Decide(t.observeUnwell(state))
+		state, desired, outdated := t.look()
+		decision := desired.Decide(t.observeNotReady(state))
 		deciding := time.Since(began)
 		if t.carryOut(ctx, state, decision) {
 			continue
@@ -138,7 +138,7 @@ func (t *tenure) lead(ctx context.Context) {
 }
 
 // carryOut commits the changes or runs a task, and reports whether to decide again at once.
-func (t *tenure) carryOut(ctx context.Context, state fsm.State, d planner.Decision) bool {
+func (t *leaderTerm) carryOut(ctx context.Context, state fsm.State, d planner.Decision) bool {
 	for _, change := range d.Changes {
 		if err := t.commit(entry{Change: change}); err != nil {
 			t.config.Log.Warn("a change was not committed", "error", err)
@@ -152,7 +152,7 @@ func (t *tenure) carryOut(ctx context.Context, state fsm.State, d planner.Decisi
 	var began time.Time
 	for _, task := range d.Tasks {
 		// Marks depend on nothing, and there may be one for each host, so they need no decision in between.
-		if !began.IsZero() && (task.Kind != plan.MarkNode || time.Since(began) > sweepInterval) {
+		if !began.IsZero() && (task.Kind != plan.LabelNode || time.Since(began) > sweepInterval) {
 			break
 		}
 		switch {
@@ -164,7 +164,7 @@ func (t *tenure) carryOut(ctx context.Context, state fsm.State, d planner.Decisi
 			})
 		default:
 			began = cmp.Or(began, time.Now())
-			if t.try(ctx, state, task, taskDeadline); task.Kind != plan.MarkNode {
+			if t.try(ctx, state, task, taskDeadline); task.Kind != plan.LabelNode {
 				return true
 			}
 		}

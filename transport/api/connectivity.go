@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// RehearsalRequest is one line of the standard input of `sealer-agent rehearse`, which
-// answers each with a RehearsalReply. An empty request only reads the clock.
-type RehearsalRequest struct {
+// ConnectivityCheckRequest is one line of the standard input of `sealer-agent rehearse`, which
+// answers each with a ConnectivityCheckReply. An empty request only reads the clock.
+type ConnectivityCheckRequest struct {
 	// Listen holds this host's endpoints. Each answers with its token until the input ends.
 	Listen []Endpoint `json:"listen,omitempty"`
 	// Reach holds other hosts' endpoints to try.
@@ -23,8 +23,8 @@ type Endpoint struct {
 	Token string `json:"token,omitempty"`
 }
 
-// RehearsalReply is one line of the standard output of `sealer-agent rehearse`.
-type RehearsalReply struct {
+// ConnectivityCheckReply is one line of the standard output of `sealer-agent rehearse`.
+type ConnectivityCheckReply struct {
 	Time      time.Time `json:"time"`
 	MachineID string    `json:"machineID"`
 	// Listening is the part of Listen that was free.

@@ -44,16 +44,16 @@ func newKey() (*ecdsa.PrivateKey, KeyPair, error) {
 	return key, KeyPair{Private: encode("EC PRIVATE KEY", private), Public: encode("PUBLIC KEY", public)}, errors.Join(privateErr, publicErr)
 }
 
-// Authority is a self-signed certificate authority.
-type Authority struct {
+// CA is a self-signed certificate authority.
+type CA struct {
 	Cert string `json:"cert"`
 	Key  string `json:"key"`
 }
 
-func newAuthority(name string, lifetime time.Duration) (Authority, error) {
+func newCA(name string, lifetime time.Duration) (CA, error) {
 	key, pair, err := newKey()
 	if err != nil {
-		return Authority{}, err
+		return CA{}, err
 	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},
@@ -65,12 +65,12 @@ func newAuthority(name string, lifetime time.Duration) (Authority, error) {
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
-		return Authority{}, fmt.Errorf("make the authority %s: %w", name, err)
+		return CA{}, fmt.Errorf("make the authority %s: %w", name, err)
 	}
-	return Authority{Cert: encode("CERTIFICATE", der), Key: pair.Private}, nil
+	return CA{Cert: encode("CERTIFICATE", der), Key: pair.Private}, nil
 }
 
-func (a Authority) load() (*x509.Certificate, crypto.Signer, error) {
+func (a CA) load() (*x509.Certificate, crypto.Signer, error) {
 	pair, err := tls.X509KeyPair([]byte(a.Cert), []byte(a.Key))
 	if err != nil {
 		return nil, nil, fmt.Errorf("load the certificate authority: %w", err)
@@ -83,7 +83,7 @@ func (a Authority) load() (*x509.Certificate, crypto.Signer, error) {
 }
 
 // issue signs a certificate that ends with the authority, or earlier if the template says so.
-func (a Authority) issue(template *x509.Certificate, publicKey string) (string, error) {
+func (a CA) issue(template *x509.Certificate, publicKey string) (string, error) {
 	ca, signer, err := a.load()
 	if err != nil {
 		return "", err

@@ -14,19 +14,19 @@ import (
 )
 
 const (
-	// rehearsalDeadline lets a master of the largest cluster wait out every port of every host.
-	rehearsalDeadline = 90 * time.Second
-	clockSamples      = 3
+	// connectivityCheckDeadline lets a master of the largest cluster wait out every port of every host.
+	connectivityCheckDeadline = 90 * time.Second
+	clockSamples              = 3
 )
 
-// rehearsal is a running `sealer-agent rehearse`.
-type rehearsal struct {
+// connectivityCheck is a running `sealer-agent rehearse`.
+type connectivityCheck struct {
 	conn    net.Conn
 	replies *json.Decoder
 }
 
-func (r *rehearsal) ask(ctx context.Context, request api.RehearsalRequest) (reply api.RehearsalReply, err error) {
-	_ = r.conn.SetDeadline(time.Now().Add(rehearsalDeadline)) // a closed pipe fails below
+func (r *connectivityCheck) ask(ctx context.Context, request api.ConnectivityCheckRequest) (reply api.ConnectivityCheckReply, err error) {
+	_ = r.conn.SetDeadline(time.Now().Add(connectivityCheckDeadline)) // a closed pipe fails below
 	defer context.AfterFunc(ctx, func() { _ = r.conn.Close() })()
 	if _, err = r.conn.Write(append(api.Encode(request), '\n')); err == nil {
 		err = r.replies.Decode(&reply)
@@ -37,13 +37,13 @@ func (r *rehearsal) ask(ctx context.Context, request api.RehearsalRequest) (repl
 	return reply, err
 }
 
-// rehearse reads the hosts' clocks and machine IDs, and has the hosts try the paths between them.
+// checkConnectivity reads the hosts' clocks and machine IDs, and has the hosts try the paths between them.
 // Their listeners close as it returns; `install` and `survey` wait on the host until they have.
-func rehearse(ctx context.Context, found *findings, network plan.Network, subjects []*subject) {
+func checkConnectivity(ctx context.Context, found *findings, network plan.Network, subjects []*subject) {
 	of := map[*target]*subject{}
 	var targets []*target
 	for _, h := range subjects {
-		if reachable(h.target) && !h.spared && (h.member || h.survey != nil) {
+		if reachable(h.target) && !h.spared && (h.member || h.preflightResult != nil) {
 			of[h.target], targets = h, append(targets, h.target)
 		}
 	}
@@ -53,25 +53,25 @@ func rehearse(ctx context.Context, found *findings, network plan.Network, subjec
 				f := failure(t, "agent", fmt.Errorf("its clock and its paths to other hosts cannot be checked: %w", err))
 				f.Warning = of[t].member
 				found.add(t, f)
-				of[t].endRehearsal()
+				of[t].endConnectivityCheck()
 			}
 			return nil
 		})
 	}
-	onAll(func(h *subject) error { return h.beginRehearsal(ctx, network) })
+	onAll(func(h *subject) error { return h.beginConnectivityCheck(ctx, network) })
 	peers := choosePeers(subjects)
 	onAll(func(h *subject) error {
-		if h.rehearsal == nil {
+		if h.connectivityCheck == nil {
 			return nil
 		}
 		return h.tryPaths(ctx, found, network, peers[h])
 	})
 	for _, h := range subjects {
-		h.endRehearsal()
+		h.endConnectivityCheck()
 	}
 }
 
-func (h *subject) beginRehearsal(ctx context.Context, network plan.Network) error {
+func (h *subject) beginConnectivityCheck(ctx context.Context, network plan.Network) error {
 	host, err := h.connect(ctx)
 	if err != nil {
 		return err
@@ -80,23 +80,23 @@ func (h *subject) beginRehearsal(ctx context.Context, network plan.Network) erro
 	if err != nil {
 		return err
 	}
-	h.rehearsal = &rehearsal{conn: conn, replies: json.NewDecoder(conn)}
-	var request api.RehearsalRequest
+	h.connectivityCheck = &connectivityCheck{conn: conn, replies: json.NewDecoder(conn)}
+	var request api.ConnectivityCheckRequest
 	// A firewall that install is yet to open would only hide the listeners.
-	if !h.member && h.ip.IsValid() && len(h.survey.Firewalls) == 0 {
+	if !h.member && h.ip.IsValid() && len(h.preflightResult.Firewalls) == 0 {
 		token := pki.NewID()
 		for _, port := range api.ClusterPorts(h.Role, plan.Master, network) {
 			request.Listen = append(request.Listen, api.Endpoint{IP: h.ip, Port: port, Token: token})
 		}
 	}
-	reply, err := h.rehearsal.ask(ctx, request)
+	reply, err := h.connectivityCheck.ask(ctx, request)
 	if err != nil {
 		return err
 	}
 	h.machineID, h.listening = reply.MachineID, reply.Listening
 	for range clockSamples {
 		sent := time.Now()
-		if reply, err = h.rehearsal.ask(ctx, api.RehearsalRequest{}); err != nil {
+		if reply, err = h.connectivityCheck.ask(ctx, api.ConnectivityCheckRequest{}); err != nil {
 			return err
 		}
 		if reading := readClock(sent, reply.Time, time.Now()); h.clock == nil || reading.doubt < h.clock.doubt {
@@ -106,9 +106,9 @@ func (h *subject) beginRehearsal(ctx context.Context, network plan.Network) erro
 	return nil
 }
 
-func (h *subject) endRehearsal() {
-	if h.rehearsal != nil {
-		_ = h.rehearsal.conn.Close() // the agent ends with its input
-		h.rehearsal = nil
+func (h *subject) endConnectivityCheck() {
+	if h.connectivityCheck != nil {
+		_ = h.connectivityCheck.conn.Close() // the agent ends with its input
+		h.connectivityCheck = nil
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 func TestTheLeaderLeavesInOrder(t *testing.T) {
 	c := installed(t, testSpec(3, 1))
-	c.edit(func(s *plan.Spec) { s.Hosts[0].Fate = plan.Removed })
+	c.edit(func(s *plan.Spec) { s.Hosts[0].Removal = plan.Removed })
 	want(t, "the departure", c.run(), "hand-over m2, drain-node m1, detach-etcd-member m1, remove-raft-member m1, delete-node m1")
 	proxy, _ := c.s.Plans["w1"].Step(plan.ServeAPIProxy)
 	want(t, "the hosts and the API servers", fmt.Sprint(len(c.s.Spec.Hosts), proxy.APIProxy.Masters), "3 [192.0.2.2 192.0.2.3]")
@@ -20,30 +20,30 @@ func TestTheLeaderLeavesInOrder(t *testing.T) {
 func TestASoundMasterStaysWhileAnotherIsDown(t *testing.T) {
 	c := installed(t, testSpec(3, 0))
 	delete(c.o.Reports, "m2")
-	c.edit(func(s *plan.Spec) { s.Hosts[2].Fate = plan.Demoted })
+	c.edit(func(s *plan.Spec) { s.Hosts[2].Removal = plan.Demoted })
 	want(t, "what happens", c.run(), "")
-	c.edit(func(s *plan.Spec) { s.Hosts[1].Fate = plan.Removed })
+	c.edit(func(s *plan.Spec) { s.Hosts[1].Removal = plan.Removed })
 	c.o.Nodes["m2"] = Node{}
 	want(t, "with the dead one removed", c.run(), "cordon-node m2, detach-etcd-member m2, remove-raft-member m2, drain-node m3, delete-node m2, detach-etcd-member m3, remove-raft-member m3")
 }
 
 func TestAMasterThatDiesWhileItIsDemotedCanBeRemoved(t *testing.T) {
 	c := installed(t, testSpec(3, 0))
-	c.edit(func(s *plan.Spec) { s.Hosts[2].Fate = plan.Demoted })
+	c.edit(func(s *plan.Spec) { s.Hosts[2].Removal = plan.Demoted })
 	c.run("remove-raft-member m3")
 	delete(c.o.Reports, "m3")
-	c.edit(func(s *plan.Spec) { s.Hosts[2].Fate = plan.Removed })
+	c.edit(func(s *plan.Spec) { s.Hosts[2].Removal = plan.Removed })
 	want(t, "what happens", c.run(), "remove-raft-member m3, delete-node m3")
 }
 
 func TestAMasterThatHasStoppedLeavesBeforeALaterOneJoins(t *testing.T) {
 	for masters, twoCopiesStay := range map[int]bool{3: false, 5: true} {
 		c := installed(t, testSpec(masters, 0))
-		c.edit(func(s *plan.Spec) { s.Hosts[1].Fate = plan.Removed })
+		c.edit(func(s *plan.Spec) { s.Hosts[1].Removal = plan.Removed })
 		stop := c.s.Advance("m2", fsm.Detaching)
-		stop.SetTurn.Turn.Sound = true
+		stop.SetSlot.Slot.WasServing = true
 		c.commit(stop)
-		c.commit(fsm.Change{SetSeat: &fsm.SetSeat{HostID: "m3", Seat: c.s.Seats["m3"].Vacated()}})
+		c.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: "m3", Member: c.s.EtcdMembers["m3"].Vacated()}})
 		c.decide()
 		for _, h := range c.s.Spec.Hosts {
 			c.converge(h.ID)
@@ -56,7 +56,7 @@ func TestAMasterThatHasStoppedLeavesBeforeALaterOneJoins(t *testing.T) {
 func TestALearnerForgetsAMemberThatLeaves(t *testing.T) {
 	c := installed(t, testSpec(3, 0))
 	hosts := c.s.Spec.Hosts
-	c.commit(fsm.Change{SetSeat: &fsm.SetSeat{HostID: "m3", Seat: fsm.Seat{Status: fsm.SeatLearner, InitialCluster: plan.InitialCluster(hosts)}}})
+	c.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: "m3", Member: fsm.EtcdMember{Status: fsm.MemberLearner, InitialCluster: plan.InitialCluster(hosts)}}})
 	c.commit(c.s.Advance("m2", fsm.Detached))
-	want(t, "its list", c.s.Seats["m3"].InitialCluster, plan.InitialCluster([]plan.Host{hosts[0], hosts[2]}))
+	want(t, "its list", c.s.EtcdMembers["m3"].InitialCluster, plan.InitialCluster([]plan.Host{hosts[0], hosts[2]}))
 }

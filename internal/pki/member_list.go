@@ -14,11 +14,11 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-const rosterFormat = 1
+const memberListFormat = 1
 
-// Roster lists a cluster's agents or, for a worker of a large one, those that it deals with.
+// MemberList lists a cluster's agents or, for a worker of a large one, those that it deals with.
 // An agent that is not on it has no authority with its holder.
-type Roster struct {
+type MemberList struct {
 	Format    int    `json:"format"`
 	ClusterID string `json:"clusterID"`
 	// Epoch and Generation are those of the spec. Both are zero on the founders' roster.
@@ -35,9 +35,9 @@ type Member struct {
 	NodeName string     `json:"nodeName"`
 }
 
-// NewRoster lists hosts as of a stamp.
-func NewRoster(stamp plan.Stamp, hosts []plan.Host) Roster {
-	r := Roster{Format: rosterFormat, ClusterID: stamp.ClusterID, Epoch: stamp.Epoch, Generation: stamp.Generation}
+// NewMemberList lists hosts as of a stamp.
+func NewMemberList(stamp plan.Stamp, hosts []plan.Host) MemberList {
+	r := MemberList{Format: memberListFormat, ClusterID: stamp.ClusterID, Epoch: stamp.Epoch, Generation: stamp.Generation}
 	for _, h := range hosts {
 		r.Members = append(r.Members, Member{ID: h.ID, Role: h.Role, IP: h.IP, NodeName: h.NodeName})
 	}
@@ -45,7 +45,7 @@ func NewRoster(stamp plan.Stamp, hosts []plan.Host) Roster {
 }
 
 // Member finds an agent.
-func (r Roster) Member(id string) (Member, bool) {
+func (r MemberList) Member(id string) (Member, bool) {
 	i := slices.IndexFunc(r.Members, func(m Member) bool { return m.ID == id })
 	if i < 0 {
 		return Member{}, false
@@ -54,27 +54,27 @@ func (r Roster) Member(id string) (Member, bool) {
 }
 
 // Masters lists the control-plane agents.
-func (r Roster) Masters() []Member {
+func (r MemberList) Masters() []Member {
 	return slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.Role != plan.Master })
 }
 
 // Stamp orders rosters.
-func (r Roster) Stamp() plan.Stamp {
+func (r MemberList) Stamp() plan.Stamp {
 	return plan.Stamp{ClusterID: r.ClusterID, Epoch: r.Epoch, Generation: r.Generation}
 }
 
 // Outranks reports whether r is newer than other, or as new and longer.
-func (r Roster) Outranks(other Roster) bool {
+func (r MemberList) Outranks(other MemberList) bool {
 	return cmp.Or(r.Stamp().Compare(other.Stamp()), cmp.Compare(len(r.Members), len(other.Members))) > 0
 }
 
-type signedRoster struct {
+type signedMemberList struct {
 	Body      []byte `json:"body"`
 	Signature []byte `json:"signature"`
 }
 
-// SignRoster returns the roster in the form that OpenRoster reads.
-func (a Authority) SignRoster(r Roster) ([]byte, error) {
+// SignMemberList returns the roster in the form that OpenMemberList reads.
+func (a CA) SignMemberList(r MemberList) ([]byte, error) {
 	_, signer, err := a.load()
 	if err != nil {
 		return nil, err
@@ -88,28 +88,28 @@ func (a Authority) SignRoster(r Roster) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("sign the roster: %w", err)
 	}
-	return json.Marshal(signedRoster{Body: body, Signature: signature})
+	return json.Marshal(signedMemberList{Body: body, Signature: signature})
 }
 
-// OpenRoster reads a roster that the authority with this certificate signed.
-func OpenRoster(caCert string, data []byte) (Roster, error) {
+// OpenMemberList reads a roster that the authority with this certificate signed.
+func OpenMemberList(caCert string, data []byte) (MemberList, error) {
 	ca, err := ParseCertificate(caCert)
 	if err != nil {
-		return Roster{}, fmt.Errorf("read the agents' authority: %w", err)
+		return MemberList{}, fmt.Errorf("read the agents' authority: %w", err)
 	}
-	var signed signedRoster
+	var signed signedMemberList
 	if err := json.Unmarshal(data, &signed); err != nil {
-		return Roster{}, fmt.Errorf("read the roster: %w", err)
+		return MemberList{}, fmt.Errorf("read the roster: %w", err)
 	}
 	if err := ca.CheckSignature(x509.ECDSAWithSHA256, signed.Body, signed.Signature); err != nil {
-		return Roster{}, fmt.Errorf("the roster is not signed by this cluster: %w", err)
+		return MemberList{}, fmt.Errorf("the roster is not signed by this cluster: %w", err)
 	}
-	var r Roster
+	var r MemberList
 	if err := json.Unmarshal(signed.Body, &r); err != nil {
-		return Roster{}, fmt.Errorf("read the roster: %w", err)
+		return MemberList{}, fmt.Errorf("read the roster: %w", err)
 	}
-	if r.Format != rosterFormat {
-		return Roster{}, fmt.Errorf("the roster has format %d, and this agent reads format %d", r.Format, rosterFormat)
+	if r.Format != memberListFormat {
+		return MemberList{}, fmt.Errorf("the roster has format %d, and this agent reads format %d", r.Format, memberListFormat)
 	}
 	return r, nil
 }

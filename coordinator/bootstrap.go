@@ -1,0 +1,150 @@
+package coordinator
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/raft"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/sealer-seed/sealer/internal/pki"
+	"github.com/sealer-seed/sealer/internal/record"
+	"github.com/sealer-seed/sealer/internal/sleep"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/transport/api"
+)
+
+// bootstrapSecrets is a cluster's identity. The first founder makes it and keeps it in a
+// file until it is committed, so its keys never pass through a laptop.
+type bootstrapSecrets struct {
+	ClusterID      string      `json:"clusterID"`
+	ClusterName    string      `json:"clusterName"`
+	CA             pki.CA      `json:"authority"`
+	GossipKey      []byte      `json:"gossipKey"`
+	InitialMembers []plan.Host `json:"founders"`
+}
+
+func bootstrapSecretsPath(dir string) string { return filepath.Join(dir, "charter.json") }
+
+// Claim draws up a new cluster in dir, and returns the enrolment of its first founder.
+func Claim(dir, clusterName string, initialMembers []plan.Host, first *api.AdmitRequest) (*api.Enrolment, error) {
+	c := bootstrapSecrets{ClusterID: pki.NewID(), ClusterName: clusterName, InitialMembers: initialMembers, GossipKey: make([]byte, 32)}
+	_, _ = rand.Read(c.GossipKey) // documented never to fail
+	var err error
+	if c.CA, err = pki.NewAgentCA(c.ClusterID); err != nil {
+		return nil, err
+	}
+	enrolment, err := c.admitInitialMember(first)
+	if err != nil {
+		return nil, err
+	}
+	return enrolment, record.Save(bootstrapSecretsPath(dir), c)
+}
+
+func (c bootstrapSecrets) initialMembersMemberList() pki.MemberList {
+	return pki.NewMemberList(plan.Stamp{ClusterID: c.ClusterID}, c.InitialMembers)
+}
+
+// admitInitialMember serves until the charter is committed, and so before there is any worker.
+func (c bootstrapSecrets) admitInitialMember(request *api.AdmitRequest) (*api.Enrolment, error) {
+	initialMember, _ := plan.Spec{Hosts: c.InitialMembers}.Host(request.GetAgentId())
+	if !pki.IsDerivedID(initialMember.ID) {
+		// The first release began this founding, and its charter pins no key.
+		initialMember.KeyID = pki.AgentID(request.GetPublicKey())
+	}
+	return c.admit(c.initialMembersMemberList(), initialMember, request)
+}
+
+// admit signs a certificate for a host on the roster, and only for that host's own key.
+func (c bootstrapSecrets) admit(memberList pki.MemberList, h plan.Host, request *api.AdmitRequest) (*api.Enrolment, error) {
+	if _, ok := memberList.Member(request.GetAgentId()); !ok || h.ID != request.GetAgentId() {
+		return nil, status.Errorf(codes.FailedPrecondition, "agent %s is not on the roster of %s", request.GetAgentId(), c.ClusterName)
+	}
+	if !pki.IsKeyOf(h, request.GetPublicKey()) {
+		return nil, status.Errorf(codes.PermissionDenied, "the key is not that of agent %s; re-image the host, and apply with --replace %s", h.ID, h.Address)
+	}
+	cert, err := c.CA.IssueAgent(c.ClusterID, request.GetAgentId(), request.GetPublicKey())
+	if err != nil {
+		return nil, err
+	}
+	signed, err := c.CA.SignMemberList(memberList)
+	if err != nil {
+		return nil, err
+	}
+	return &api.Enrolment{
+		ClusterId: c.ClusterID, ClusterName: c.ClusterName,
+		CaCert: c.CA.Cert, Cert: cert, GossipKey: c.GossipKey, SignedMemberList: signed,
+	}, nil
+}
+
+// pendingBootstrapSecrets returns the charter that this founder has yet to commit. One left
+// by a claim that was cut short before enrolment is of another cluster, and ignored.
+func (c *Coordinator) pendingBootstrapSecrets() (bootstrapSecrets, bool, error) {
+	pending, found, err := record.Load[bootstrapSecrets](bootstrapSecretsPath(c.config.Dir))
+	return pending, found && pending.ClusterID == c.config.Mesh.MemberList().ClusterID, err
+}
+
+// Bootstrap starts the raft group on a founder, and on the first founder commits the
+// charter. It may be repeated. Only the operator's seed calls it.
+func (c *Coordinator) Bootstrap(ctx context.Context) error {
+	if memberList := c.config.Mesh.MemberList(); memberList.Generation == 0 {
+		var group raft.Configuration
+		for _, m := range memberList.Members {
+			id, address := raftServer(plan.Host{ID: m.ID, IP: m.IP})
+			group.Servers = append(group.Servers, raft.Server{ID: id, Address: address})
+		}
+		if err := c.raft.BootstrapCluster(group).Error(); err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
+			return fmt.Errorf("start the raft group: %w", err)
+		}
+	}
+	pending, found, err := c.pendingBootstrapSecrets()
+	if err != nil || !found {
+		return err
+	}
+	if err := c.campaignNow(); err != nil {
+		return err
+	}
+	for {
+		err := c.establish(ctx, pending, false)
+		if err == nil {
+			return os.Remove(bootstrapSecretsPath(c.config.Dir))
+		}
+		if status.Code(err) != codes.Unavailable {
+			return err
+		}
+		if !sleep.For(ctx, 50*time.Millisecond) {
+			return err
+		}
+	}
+}
+
+// campaignNow saves the first election's wait: raft rechecks for a leader at once when its timeout shrinks.
+func (c *Coordinator) campaignNow() error {
+	usual := c.raft.ReloadableConfig()
+	shorter := usual
+	shorter.HeartbeatTimeout = leaseTimeout
+	return errors.Join(c.raft.ReloadConfig(shorter), c.raft.ReloadConfig(usual))
+}
+
+func (c *Coordinator) establish(ctx context.Context, pending bootstrapSecrets, passedOn bool) error {
+	t, leader, err := c.route(passedOn)
+	if err != nil {
+		return err
+	}
+	if t == nil {
+		_, err := api.NewMasterClient(leader).Establish(ctx, &api.EstablishRequest{BootstrapSecretsJson: api.Encode(pending)})
+		return err
+	}
+	err = c.commit(entry{Change: fsm.Change{Bootstrap: pending.ClusterID}, BootstrapSecrets: &pending})
+	if c.machine.state().Stamp.ClusterID == pending.ClusterID {
+		return nil
+	}
+	return err
+}
