@@ -47,11 +47,11 @@ type Agent struct {
 	held    func() bool
 	// storeIsAway means that the disk of the image store was not mounted at the start.
 	storeIsAway bool
-	// membership is as it was at the start; the mesh has the newest roster.
+	// membership is as it was at the start; the mesh has the newest member list.
 	membership membership
 	// raftLog is set before Run, on masters.
 	raftLog RaftLog
-	// adopting lets one roster be stored at a time. newRole is closed by one that gives this host another role.
+	// adopting lets one member list be stored at a time. newRole is closed by one that gives this host another role.
 	adopting sync.Mutex
 	newRole  chan struct{}
 }
@@ -128,7 +128,7 @@ func (a *Agent) ClusterName() string { return a.membership.ClusterName }
 // Host is this host's entry in the spec; it is empty until the first plan.
 func (a *Agent) Host() plan.Host { return a.runner.Plan().Host }
 
-// Repairs counts the changes that were made to mend this host since the agent started.
+// Repairs counts the changes that were made to repair this host since the agent started.
 func (a *Agent) Repairs() uint64 { return a.runner.Repairs() }
 
 // ReportOn makes reports say how this master's log fares. Call it before Run.

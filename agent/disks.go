@@ -30,7 +30,8 @@ func (a *Agent) storeDiskIsAway() bool {
 
 func (a *Agent) openStore(machine *host.Host) (err error) {
 	dir := a.membership.DataRoot.Store()
-	if a.storeIsAway = a.storeDiskIsAway(); a.storeIsAway {
+	a.storeIsAway = a.storeDiskIsAway()
+	if a.storeIsAway {
 		dir = emptyStore
 	} else if err := errors.Join(os.RemoveAll(emptyStore), machine.Claim(filepath.Dir(dir))); err != nil {
 		return err

@@ -18,7 +18,7 @@ const (
 )
 
 // Identity is what an agent makes for itself. It lives and dies with the data
-// directory, so a wiped host comes back as a stranger.
+// directory, so a wiped host comes back as an unknown host.
 type Identity struct {
 	ID  string      `json:"id"`
 	Key pki.KeyPair `json:"key"`
@@ -90,7 +90,8 @@ func Identify() (info api.AgentInfo, _ error) {
 		info, err = storedInfo()
 	}
 	info.StartFailure, _, _ = record.Load[string](startFailurePath)
-	if info.Format, info.Version, info.Upgrade = release.Format, release.Version(), nil; pending != nil {
+	info.Format, info.Version, info.Upgrade = release.Format, release.Version(), nil
+	if pending != nil {
 		info.Upgrade = &pending.Upgrade
 	}
 	return info, err

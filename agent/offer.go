@@ -20,7 +20,7 @@ const maxDownloaders = 16
 
 // Offer sends the gzip that lies beside this staged agent to whoever connects, until in ends.
 // in starts with the host's PreflightRequest, and out gets the address, as JSON. The agent is
-// no secret, and each taker has its digest from the seed, so nobody is authenticated.
+// no secret, and each downloader has its digest from the seed, so nobody is authenticated.
 func Offer(ctx context.Context, in io.Reader, out io.Writer) error {
 	var request api.PreflightRequest
 	if err := json.NewDecoder(in).Decode(&request); err != nil {
@@ -53,7 +53,7 @@ func Offer(ctx context.Context, in io.Reader, out io.Writer) error {
 	return nil
 }
 
-// serveFile ignores errors: a taker notices them, and is sent the agent by the seed.
+// serveFile ignores errors: a downloader notices them, and is sent the agent by the seed.
 func serveFile(listener net.Listener, path string) {
 	for {
 		conn, err := listener.Accept()

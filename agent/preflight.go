@@ -12,7 +12,7 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-// Preflight runs preflight. It waits for any rehearsal, whose ports it would find in use.
+// Preflight runs preflight. It waits for any connectivity check, whose ports it would find in use.
 func Preflight(ctx context.Context, request api.PreflightRequest) (result api.PreflightResult, err error) {
 	err = exclusively(ctx, func() error {
 		result = preflight.Run(ctx, request, host.Local.Exists(membershipPath))

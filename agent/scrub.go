@@ -27,7 +27,7 @@ func (a *Agent) scrub(ctx context.Context) {
 		}
 		for _, blob := range img.Blobs() {
 			modified, present := a.blobModified(blob)
-			if before := last[blob.Digest]; !present || before.modified.Equal(modified) && time.Since(before.at) < fullScrubInterval {
+			if before := last[blob.Digest]; !present || (before.modified.Equal(modified) && time.Since(before.at) < fullScrubInterval) {
 				continue
 			}
 			last[blob.Digest] = reading{modified, time.Now()}

@@ -111,7 +111,7 @@ func (a *Agent) swarmPeers() []swarm.Peer {
 		if m.ID == a.mesh.Self().ID {
 			continue
 		}
-		// An error means that it has just left the roster.
+		// An error means that it has just left the member list.
 		if conn, err := a.mesh.Conn(m.ID); err == nil {
 			peers = append(peers, swarm.Peer{Name: m.NodeName, Conn: conn, Source: m.Role == plan.Master})
 		}

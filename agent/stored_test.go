@@ -31,7 +31,8 @@ func stored[T any](t *testing.T, path string) T {
 	value, err := record.Unmarshal[T](data)
 	must(t, err)
 	again, err := record.Marshal(value)
-	if must(t, err); !bytes.Equal(again, data) {
+	must(t, err)
+	if !bytes.Equal(again, data) {
 		t.Errorf("%s is written again as %s", path, again)
 	}
 	return value
@@ -43,7 +44,7 @@ func TestAStoredHostOpens(t *testing.T) {
 	must(t, err)
 	defer peers.Close()
 	if self := peers.Self(); self.Role != plan.Master || self.NodeName != held.Host.NodeName {
-		t.Errorf("the roster has it as %+v", self)
+		t.Errorf("the member list has it as %+v", self)
 	}
 	must(t, held.MayFollow(plan.Stamp{ClusterID: member.ClusterID}, identity.ID))
 
@@ -51,7 +52,8 @@ func TestAStoredHostOpens(t *testing.T) {
 		t.Errorf("the journal reads as %+v", entries)
 	}
 	services, err := nodeservices.Load(filepath.Join(storedDir, filepath.Base(plan.NodeServices)))
-	if must(t, err); services.Mirror.Image != held.Image.Digest || len(services.APIProxy.Backends) != 3 {
+	must(t, err)
+	if services.Mirror.Image != held.Image.Digest || len(services.APIProxy.Backends) != 3 {
 		t.Errorf("the node services read as %+v", services)
 	}
 }

@@ -119,7 +119,7 @@ func (a *Agent) watch(ctx context.Context, client api.MemberClient) error {
 	return nil
 }
 
-// AdoptMemberList stores a signed roster, unless a newer one is held.
+// AdoptMemberList stores a signed member list, unless a newer one is held.
 func (a *Agent) AdoptMemberList(signed []byte) error {
 	a.adopting.Lock()
 	defer a.adopting.Unlock()
@@ -131,12 +131,13 @@ func (a *Agent) AdoptMemberList(signed []byte) error {
 	}
 	self, listed := memberList.Member(a.mesh.Self().ID)
 	if !listed || memberList.Stamp().Compare(a.mesh.MemberList().Stamp()) <= 0 {
-		return fmt.Errorf("refused the roster of generation %d, which is not newer or does not list this host", memberList.Generation)
+		return fmt.Errorf("refused the member list of generation %d, which is not newer or does not list this host", memberList.Generation)
 	}
 	if err := record.SaveWithCopy(membershipPath, next); err != nil {
 		return err
 	}
-	if a.mesh.SetMemberList(memberList); self.Role == a.mesh.Self().Role {
+	a.mesh.SetMemberList(memberList)
+	if self.Role == a.mesh.Self().Role {
 		return nil
 	}
 	select {

@@ -42,7 +42,8 @@ func TestAnEmptiedJournalIsReadFromItsCopy(t *testing.T) {
 	must(t, written.Write(func(e *journal.Entries) { e.KubeletStarted = true }))
 	must(t, os.Truncate(path, 0))
 	read, err := journal.Open(path)
-	if must(t, err); !read.Read().KubeletStarted {
+	must(t, err)
+	if !read.Read().KubeletStarted {
 		t.Errorf("it reads as %+v", read.Read())
 	}
 }

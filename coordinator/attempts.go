@@ -110,7 +110,7 @@ func (t *leaderTerm) settle(task planner.Task, err error, log *slog.Logger) (fir
 		log.Info("task done")
 		// A decision that was made while it ran may still list it.
 		a = attempt{input: a.input, retryAt: time.Now().Add(pollWhileSettling)}
-	case errors.Is(err, etcd.ErrNotYet) || errors.Is(err, fsm.ErrStale) || errors.Is(err, kube.ErrNotYet) && time.Since(a.first) < timeoutOf(task):
+	case errors.Is(err, etcd.ErrNotYet) || errors.Is(err, fsm.ErrStale) || (errors.Is(err, kube.ErrNotYet) && time.Since(a.first) < timeoutOf(task)):
 		if a.retryAt.IsZero() {
 			log.Info("task waits", "reason", err)
 		}

@@ -142,7 +142,7 @@ func (c *Coordinator) saveBackup(ctx context.Context, kind string) error {
 			return err
 		}
 	}
-	// One without etcd's quorum, or of corrupt data, would only push a sound one out.
+	// One without etcd's quorum, or of corrupt data, would only push a good one out.
 	if _, err := c.backup(ctx, &api.BackupRequest{}, func(size int64) (io.Writer, error) { return file, checkRoom(dir, size) }); err != nil {
 		return err
 	}
@@ -206,7 +206,8 @@ func (c *Coordinator) backUpOnSchedule(ctx context.Context) {
 			}
 			cancel()
 		}
-		if c.backupFailure.Store(&err); err != nil {
+		c.backupFailure.Store(&err)
+		if err != nil {
 			c.config.Log.Warn("the scheduled backup failed", "error", err)
 			generation, retryAt = state.Stamp.Generation, time.Now().Add(min(scheduleRetry, state.Spec.Backup.Interval))
 		}

@@ -21,7 +21,7 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-// bootstrapSecrets is a cluster's identity. The first founder makes it and keeps it in a
+// bootstrapSecrets is a cluster's identity. The first initial member makes it and keeps it in a
 // file until it is committed, so its keys never pass through a laptop.
 type bootstrapSecrets struct {
 	ClusterID      string      `json:"clusterID"`
@@ -33,7 +33,7 @@ type bootstrapSecrets struct {
 
 func bootstrapSecretsPath(dir string) string { return filepath.Join(dir, "charter.json") }
 
-// Claim draws up a new cluster in dir, and returns the enrolment of its first founder.
+// Claim draws up a new cluster in dir, and returns the enrolment of its first initial member.
 func Claim(dir, clusterName string, initialMembers []plan.Host, first *api.AdmitRequest) (*api.Enrolment, error) {
 	c := bootstrapSecrets{ClusterID: pki.NewID(), ClusterName: clusterName, InitialMembers: initialMembers, GossipKey: make([]byte, 32)}
 	_, _ = rand.Read(c.GossipKey) // documented never to fail
@@ -52,20 +52,20 @@ func (c bootstrapSecrets) initialMembersMemberList() pki.MemberList {
 	return pki.NewMemberList(plan.Stamp{ClusterID: c.ClusterID}, c.InitialMembers)
 }
 
-// admitInitialMember serves until the charter is committed, and so before there is any worker.
+// admitInitialMember serves until the bootstrap secrets are committed, and so before there is any worker.
 func (c bootstrapSecrets) admitInitialMember(request *api.AdmitRequest) (*api.Enrolment, error) {
 	initialMember, _ := plan.Spec{Hosts: c.InitialMembers}.Host(request.GetAgentId())
 	if !pki.IsDerivedID(initialMember.ID) {
-		// The first release began this founding, and its charter pins no key.
+		// The first release began this bootstrap, and its bootstrap secrets pin no key.
 		initialMember.KeyID = pki.AgentID(request.GetPublicKey())
 	}
 	return c.admit(c.initialMembersMemberList(), initialMember, request)
 }
 
-// admit signs a certificate for a host on the roster, and only for that host's own key.
+// admit signs a certificate for a host on the member list, and only for that host's own key.
 func (c bootstrapSecrets) admit(memberList pki.MemberList, h plan.Host, request *api.AdmitRequest) (*api.Enrolment, error) {
 	if _, ok := memberList.Member(request.GetAgentId()); !ok || h.ID != request.GetAgentId() {
-		return nil, status.Errorf(codes.FailedPrecondition, "agent %s is not on the roster of %s", request.GetAgentId(), c.ClusterName)
+		return nil, status.Errorf(codes.FailedPrecondition, "agent %s is not on the member list of %s", request.GetAgentId(), c.ClusterName)
 	}
 	if !pki.IsKeyOf(h, request.GetPublicKey()) {
 		return nil, status.Errorf(codes.PermissionDenied, "the key is not that of agent %s; re-image the host, and apply with --replace %s", h.ID, h.Address)
@@ -84,15 +84,15 @@ func (c bootstrapSecrets) admit(memberList pki.MemberList, h plan.Host, request 
 	}, nil
 }
 
-// pendingBootstrapSecrets returns the charter that this founder has yet to commit. One left
+// pendingBootstrapSecrets returns those that this initial member has yet to commit. A file left
 // by a claim that was cut short before enrolment is of another cluster, and ignored.
 func (c *Coordinator) pendingBootstrapSecrets() (bootstrapSecrets, bool, error) {
 	pending, found, err := record.Load[bootstrapSecrets](bootstrapSecretsPath(c.config.Dir))
 	return pending, found && pending.ClusterID == c.config.Mesh.MemberList().ClusterID, err
 }
 
-// Bootstrap starts the raft group on a founder, and on the first founder commits the
-// charter. It may be repeated. Only the operator's seed calls it.
+// Bootstrap starts the raft group on an initial member, and on the first initial member commits the
+// bootstrap secrets. It may be repeated. Only the operator's seed calls it.
 func (c *Coordinator) Bootstrap(ctx context.Context) error {
 	if memberList := c.config.Mesh.MemberList(); memberList.Generation == 0 {
 		var group raft.Configuration

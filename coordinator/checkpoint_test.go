@@ -94,7 +94,8 @@ func TestALogThatEveryMasterHasLostIsRebuilt(t *testing.T) {
 	}
 	for _, m := range masters {
 		must(t, os.RemoveAll(m.dir))
-		if m.start(t); !m.LogEmpty() {
+		m.start(t)
+		if !m.LogEmpty() {
 			t.Errorf("%s does not say that its log is empty", m.entry.NodeName)
 		}
 	}
@@ -137,7 +138,8 @@ func TestTheOnlyMasterStartsOnADamagedLogAndIsRecovered(t *testing.T) {
 	// The recovery's snapshot is now all that is left of the log, and lacks the pause.
 	m.stop()
 	must(t, os.Remove(filepath.Join(m.dir, "raft.db")))
-	if m.start(t); !m.LogEmpty() || !m.lastKnown().State.Paused {
+	m.start(t)
+	if !m.LogEmpty() || !m.lastKnown().State.Paused {
 		t.Error("it would lead from an old snapshot")
 	}
 }

@@ -90,7 +90,7 @@ func readManifests(root string, recursive bool) (objects []*manifest.Object, _ e
 			return err
 		case entry.IsDir() && below && !recursive:
 			return filepath.SkipDir
-		case entry.IsDir() || below && !slices.Contains([]string{".json", ".yaml", ".yml"}, filepath.Ext(path)):
+		case entry.IsDir() || (below && !slices.Contains([]string{".json", ".yaml", ".yml"}, filepath.Ext(path))):
 			return nil
 		}
 		text, err := os.ReadFile(path)
@@ -98,7 +98,8 @@ func readManifests(root string, recursive bool) (objects []*manifest.Object, _ e
 			return err
 		}
 		found, err := manifest.Parse(string(text))
-		if objects = append(objects, found...); errors.Is(err, manifest.ErrEmpty) {
+		objects = append(objects, found...)
+		if errors.Is(err, manifest.ErrEmpty) {
 			return nil
 		}
 		return err

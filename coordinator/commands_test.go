@@ -116,7 +116,7 @@ kind: Pod
 metadata: {name: web-1, namespace: acme, labels: {app: web}}
 spec: {containers: [{name: c, %s}]}
 status: {containerStatuses: [{name: c, ready: true, state: {running: {startedAt: %q}}}]}`, c.probe, time.Now().Add(-c.age).Format(time.RFC3339)))
-		if err := s.run(plan.AwaitAddon, planner.Addon{Name: "a"}); c.ready && err != nil || !c.ready && !errors.Is(err, kube.ErrNotYet) {
+		if err := s.run(plan.AwaitAddon, planner.Addon{Name: "a"}); (c.ready && err != nil) || (!c.ready && !errors.Is(err, kube.ErrNotYet)) {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}

@@ -65,7 +65,7 @@ type Coordinator struct {
 	checkpoint atomic.Pointer[contents]
 }
 
-// Open starts raft from what is on disk. With an empty disk it waits to be founded
+// Open starts raft from what is on disk. With an empty disk it waits to be bootstrapped
 // or added; it never starts a group by itself.
 func Open(config Config) (*Coordinator, error) {
 	kept, err := loadCheckpoint(config.Dir)
@@ -128,7 +128,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 				resign = c.beginLeaderTerm(ctx)
 			}
 		case <-ctx.Done():
-			// Shutting raft down first releases a tenure that waits for a commit.
+			// Shutting raft down first releases a leader term that waits for a commit.
 			err := c.raft.Shutdown().Error()
 			resign()
 			return errors.Join(err, c.store.Close())
@@ -192,7 +192,7 @@ var errHeld = status.Error(codes.FailedPrecondition, "the upgrade of the agents 
 
 var errNoLeader = status.Error(codes.Unavailable, "the masters have no leader")
 
-// leading gives this member's tenure, or nil.
+// leading gives this member's leader term, or nil.
 func (c *Coordinator) leading() *leaderTerm {
 	if c.raft.State() != raft.Leader {
 		return nil
@@ -200,7 +200,7 @@ func (c *Coordinator) leading() *leaderTerm {
 	return c.leaderTerm.Load()
 }
 
-// route finds who is to answer a call: this member's tenure, or else the leader.
+// route finds who is to answer a call: this member's leader term, or else the leader.
 // A call that another master passed on goes no further.
 func (c *Coordinator) route(passedOn bool) (*leaderTerm, *grpc.ClientConn, error) {
 	if t := c.leading(); t != nil {

@@ -139,7 +139,8 @@ func (f *fakeAPI) list(r *http.Request) any {
 	items := []any{}
 	for _, path := range slices.Sorted(maps.Keys(f.objects)) {
 		if strings.HasPrefix(path, r.URL.Path+"/") && selector.Matches(labels.Set(f.objects[path].GetLabels())) {
-			if items = append(items, f.objects[path]); r.Method == http.MethodDelete {
+			items = append(items, f.objects[path])
+			if r.Method == http.MethodDelete {
 				delete(f.objects, path)
 			}
 		}
@@ -178,7 +179,8 @@ func (f *fakeAPI) wantNames(want string) {
 			names = append(names, o.GetName())
 		}
 	}
-	if slices.Sort(names); strings.Join(names, " ") != want {
+	slices.Sort(names)
+	if strings.Join(names, " ") != want {
 		f.t.Errorf("the cluster has %v, want %s", names, want)
 	}
 }

@@ -134,7 +134,7 @@ func (h *testHost) apply(ctx context.Context, spec plan.Spec, seen uint64) error
 	return err
 }
 
-// claim enrols n founders as the seed does, and starts no raft group.
+// claim enrols n initial members as the seed does, and starts no raft group.
 func claim(t *testing.T, n int) []*testHost {
 	t.Helper()
 	var masters []*testHost
@@ -151,7 +151,7 @@ func claim(t *testing.T, n int) []*testHost {
 	return masters
 }
 
-// bootstrap returns the founders once each has the charter.
+// bootstrap returns the initial members once each has the charter.
 func bootstrap(t *testing.T, n int) []*testHost {
 	t.Helper()
 	masters := claim(t, n)
@@ -197,7 +197,7 @@ func installSpec(hosts ...*testHost) plan.Spec {
 	return spec
 }
 
-// commitSpec returns once the masters hold the spec's plans, and its roster as their agents would give it them.
+// commitSpec returns once the masters hold the spec's plans, and its member list as their agents would give it them.
 func commitSpec(t *testing.T, spec plan.Spec, masters ...*testHost) {
 	t.Helper()
 	seen := masters[0].Generation()

@@ -109,7 +109,7 @@ func (f *fleet) work(ctx context.Context, id string) error {
 	f.bytesSent.Add(int64(len(enrolment.GetSignedMemberList())))
 	var held plan.Plan
 	var report plan.Report
-	// Like an agent, it holds the roster of its enrolment.
+	// Like an agent, it holds the member list of its enrolment.
 	_, members := f.machine.directory()
 	memberList := members.Stamp()
 	for ctx.Err() == nil {
@@ -126,7 +126,8 @@ func (f *fleet) work(ctx context.Context, id string) error {
 		f.reports.Add(1)
 		waiting, cancel := context.WithTimeout(ctx, wait)
 		news, err := f.awaitNews(waiting, id, held.Stamp, memberList)
-		if cancel(); err == nil && news.GetPlanJson() != nil {
+		cancel()
+		if err == nil && news.GetPlanJson() != nil {
 			held, err = api.Decode[plan.Plan](news.GetPlanJson())
 			report.Stamp, report.Converged = held.Stamp, false
 		}

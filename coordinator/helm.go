@@ -148,7 +148,7 @@ func (i *installation) takeOver(ctx context.Context, release plan.Object, names 
 	return nil
 }
 
-// outlastedItsAddon goes by the object's own marks, since no record keeps one that holds data.
+// outlastedItsAddon goes by the object's own metadata, since no record keeps one that holds data.
 func (i *installation) outlastedItsAddon(ctx context.Context, live *manifest.Object) (bool, error) {
 	release := kube.ReleaseOf(live)
 	if release.Name == "" {

@@ -91,7 +91,7 @@ func (t *leaderTerm) serveJoins(ctx context.Context) (stop func(), _ error) {
 	return stop, nil
 }
 
-// sendAgent ignores errors: a taker notices them by the digest.
+// sendAgent ignores errors: a downloader notices them by the digest.
 func sendAgent(listener net.Listener) {
 	for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 		go func() {
@@ -124,7 +124,7 @@ func (s joiningService) Join(_ context.Context, request *api.JoinRequest) (*api.
 		return nil, err
 	}
 	// A token must not buy the certificate of another member.
-	if h, member := current.State.Spec.Host(id); member && h.Address != name || id != pki.AgentID(request.GetPublicKey()) || !result.IP.IsValid() {
+	if h, member := current.State.Spec.Host(id); (member && h.Address != name) || id != pki.AgentID(request.GetPublicKey()) || !result.IP.IsValid() {
 		return nil, errBadToken
 	}
 	pendingInstance.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(id+request.GetPublicKey())))

@@ -22,14 +22,14 @@ const (
 	restPerDecision = 9
 )
 
-// leaderTerm is one unbroken spell of leadership. What it has heard dies with it.
+// leaderTerm is one unbroken period of leadership. What it has observed ends with it.
 type leaderTerm struct {
 	*Coordinator
 	wake chan struct{}
-	// work counts the goroutines that end with the tenure.
+	// work counts the goroutines that end with the leader term.
 	work sync.WaitGroup
 
-	// outlook is that of the contents that desiredOutdated closes for.
+	// desired caches the desired plans. It is stale once desiredOutdated is closed.
 	looking         sync.Mutex
 	desired         *planner.Desired
 	desiredOutdated <-chan struct{}
@@ -94,7 +94,7 @@ func (c *Coordinator) beginLeaderTerm(ctx context.Context) (resign func()) {
 	}
 }
 
-// look gives the state, its outlook, and a channel that closes when they are outdated.
+// look gives the state, its desired plans, and a channel that closes when they are outdated.
 func (t *leaderTerm) look() (fsm.State, *planner.Desired, <-chan struct{}) {
 	t.looking.Lock()
 	defer t.looking.Unlock()
@@ -151,7 +151,7 @@ func (t *leaderTerm) carryOut(ctx context.Context, state fsm.State, d planner.De
 	t.keepAttemptsOf(d.Tasks)
 	var began time.Time
 	for _, task := range d.Tasks {
-		// Marks depend on nothing, and there may be one for each host, so they need no decision in between.
+		// Labelling depends on nothing, and there may be a task for each host, so they need no decision in between.
 		if !began.IsZero() && (task.Kind != plan.LabelNode || time.Since(began) > sweepInterval) {
 			break
 		}
@@ -164,7 +164,8 @@ func (t *leaderTerm) carryOut(ctx context.Context, state fsm.State, d planner.De
 			})
 		default:
 			began = cmp.Or(began, time.Now())
-			if t.try(ctx, state, task, taskDeadline); task.Kind != plan.LabelNode {
+			t.try(ctx, state, task, taskDeadline)
+			if task.Kind != plan.LabelNode {
 				return true
 			}
 		}

@@ -37,7 +37,7 @@ func (c *Coordinator) LogFailure() error {
 	return nil
 }
 
-// LogEmpty reports whether this member waits for a leader to send it the log, although the cluster has been founded.
+// LogEmpty reports whether this member waits for a leader to send it the log, although the cluster has been bootstrapped.
 func (c *Coordinator) LogEmpty() bool {
 	return c.raft.LastIndex() == 0 && c.config.Mesh.MemberList().Generation > 0
 }

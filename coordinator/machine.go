@@ -43,7 +43,7 @@ type machine struct {
 	mu       sync.Mutex
 	contents contents
 	changed  chan struct{}
-	// members is the roster of contents.
+	// members is the member list of contents.
 	members *pki.Directory
 	// changedFor is by agent ID, so that a change wakes only the hosts that it concerns.
 	changedFor map[string]chan struct{}
@@ -67,7 +67,7 @@ func (m *machine) current() contents {
 
 func (m *machine) state() fsm.State { return m.current().State }
 
-// watchFor is watch with the roster. Its channel closes when that, or one host's plan, is outdated.
+// watchFor is watch with the member list. Its channel closes when that, or one host's plan, is outdated.
 func (m *machine) watchFor(id string) (contents, *pki.Directory, <-chan struct{}) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

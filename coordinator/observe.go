@@ -51,7 +51,7 @@ func (t *leaderTerm) summarize() (fsm.State, plan.Status) {
 	return state, desired.Summarize(o)
 }
 
-// observeNotReady is observed, and also brings the record of unwell Nodes up to date.
+// observeNotReady is observed, and also brings the record of NotReady Nodes up to date.
 func (t *leaderTerm) observeNotReady(state fsm.State) planner.Observed {
 	o := t.observed()
 	o.NotReadySince = planner.TrackNotReady(state, o)

@@ -25,7 +25,7 @@ func SetLogAside(dir string) error {
 	return nil
 }
 
-// Forget removes the log, and every copy of it, from a host that the roster has made a worker. They hold the cluster's keys.
+// Forget removes the log, and every copy of it, from a host that the member list has made a worker. They hold the cluster's keys.
 func Forget(dir string) (err error) {
 	copies, _ := filepath.Glob(dir + "*")
 	checkpoints, _ := filepath.Glob(filepath.Join(filepath.Dir(dir), "*"+checkpointName+"*"))

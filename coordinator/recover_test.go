@@ -52,7 +52,7 @@ func TestRecover(t *testing.T) {
 		t.Error("the recovered cluster has another identity")
 	}
 	if _, listed := after.memberList().Member(lost.entry.ID); listed {
-		t.Error("the lost master is still on the roster")
+		t.Error("the lost master is still on the member list")
 	}
 	if kept, next := after.State.EtcdMembers[survivor.entry.ID], after.State.EtcdMembers[rejoining.entry.ID]; kept.Status != fsm.MemberVoter || kept.MemberID != 7 || next.Status != fsm.MemberReserved || next.Incarnation != 1 {
 		t.Errorf("the seats are %+v and %+v", kept, next)

@@ -52,7 +52,7 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	if err := cmp.Or(specErr, restoreErr, keysErr); err != nil {
 		return nil, err
 	}
-	if (restore == nil) != (keys == nil) || restore != nil && keys.CA.Cert != restore.KubernetesCA {
+	if (restore == nil) != (keys == nil) || (restore != nil && keys.CA.Cert != restore.KubernetesCA) {
 		return nil, status.Error(codes.InvalidArgument, "a restore needs the keys of its own backup")
 	}
 	// The review below is of this state, and the commit fails if the generation moves on.
@@ -75,7 +75,7 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	}
 	for id := range s.raftMembers() {
 		if h, _ := spec.Host(id); state.Stamp.Generation == 0 && h.Role != plan.Master {
-			return nil, status.Errorf(codes.InvalidArgument, "agent %s is a founder, so the spec must list it as a master", id)
+			return nil, status.Errorf(codes.InvalidArgument, "agent %s is an initial master, so the spec must list it as a master", id)
 		}
 	}
 	if slices.ContainsFunc(spec.Hosts, func(h plan.Host) bool { return len(state.Plans[h.ID].Steps) == 0 }) {
@@ -129,7 +129,7 @@ func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*
 	}
 	bootstrapSecrets, members := s.machine.directory()
 	if bootstrapSecrets == nil {
-		return nil, status.Error(codes.FailedPrecondition, "the cluster's founding is not finished")
+		return nil, status.Error(codes.FailedPrecondition, "the cluster's bootstrap is not finished")
 	}
 	h, _ := s.machine.state().Spec.Host(request.GetAgentId())
 	return bootstrapSecrets.admit(members.MemberListFor(request.GetAgentId()), h, request)

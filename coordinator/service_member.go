@@ -19,7 +19,7 @@ const (
 	maxReportBytes = 32 << 10
 )
 
-var errNoCAs = status.Error(codes.Unavailable, "this master does not hold Kubernetes' authorities yet")
+var errNoCAs = status.Error(codes.Unavailable, "this master does not hold Kubernetes' CAs yet")
 
 // memberService answers any agent, about itself only: the subject of each call is
 // the certificate that it came with.

@@ -55,7 +55,7 @@ func TestWorkerHasNoWayIn(t *testing.T) {
 		cas, err := api.NewMasterClient(master.conn(t, master)).CAs(t.Context(), &api.CAsRequest{})
 		must(t, err)
 
-		// The roster's body is base64 on the wire.
+		// The member list's body is base64 on the wire.
 		var memberList struct{ Body []byte }
 		must(t, json.Unmarshal(news.GetSignedMemberList(), &memberList))
 		holdsKey := func(answer proto.Message) bool {

@@ -87,7 +87,8 @@ func TestAStoredRaftDirectoryOpens(t *testing.T) {
 	must(t, restored.Restore(snapshot))
 	for index := range kept[0].Index {
 		var log raft.Log
-		if must(t, store.GetLog(index+1, &log)); log.Type == raft.LogCommand {
+		must(t, store.GetLog(index+1, &log))
+		if log.Type == raft.LogCommand {
 			replayed.Apply(&log)
 		}
 	}

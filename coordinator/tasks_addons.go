@@ -72,7 +72,7 @@ func (i *installation) recordAround(ctx context.Context, names []plan.Object, ap
 		return err
 	}
 	// At the install, hosts wait for kube-proxy themselves, and the leader for DNS.
-	i.record.Digest, i.record.Ready = i.addon.Digest, system && len(before.Objects) == 0 || len(names) == 0
+	i.record.Digest, i.record.Ready = i.addon.Digest, (system && len(before.Objects) == 0) || len(names) == 0
 	return i.save(nil, has)
 }
 
@@ -95,7 +95,7 @@ func (i *installation) foreign(ctx context.Context, names []plan.Object) (found 
 	before := i.state.Addons[i.addon.Name]
 	unlisted := before.Digest != "" && len(before.Objects) == 0
 	for _, name := range names {
-		if slices.Contains(owned, i.objects.Resolve(name)) || unlisted && name.Kind == plan.ReleaseKind {
+		if slices.Contains(owned, i.objects.Resolve(name)) || (unlisted && name.Kind == plan.ReleaseKind) {
 			continue
 		}
 		exists, err := i.objects.Exists(ctx, name)
@@ -175,7 +175,7 @@ func (t *leaderTerm) deleteOrphans(ctx context.Context, objects *kube.Objects, s
 	return t.commit(entry{Change: fsm.Change{DropOrphans: unwanted}})
 }
 
-// deleteIfOurs goes by the object's own marks, for want of a record of who made it.
+// deleteIfOurs goes by the object's own metadata, for want of a record of who made it.
 func (t *leaderTerm) deleteIfOurs(ctx context.Context, objects *kube.Objects, name plan.Object) error {
 	live, err := objects.Get(ctx, name)
 	if err != nil || live == nil {

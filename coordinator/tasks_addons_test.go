@@ -161,7 +161,8 @@ func TestApplyingAndDeletingExcludeEachOther(t *testing.T) {
 		if !leader.begin(tasks[0]) || leader.begin(tasks[1]) {
 			t.Errorf("%s began beside %s", tasks[1], tasks[0])
 		}
-		if leader.settle(tasks[0], nil, slog.New(slog.DiscardHandler)); !leader.begin(tasks[1]) {
+		leader.settle(tasks[0], nil, slog.New(slog.DiscardHandler))
+		if !leader.begin(tasks[1]) {
 			t.Errorf("%s did not begin after %s", tasks[1], tasks[0])
 		}
 	}

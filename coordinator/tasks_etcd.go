@@ -36,13 +36,13 @@ func (t *leaderTerm) runEtcdTask(ctx context.Context, state fsm.State, task plan
 		return t.commit(entry{Change: fsm.Change{RecordEtcd: &found}})
 	}
 	if members.ClusterID != state.EtcdClusterID {
-		return fmt.Errorf("etcd answers as cluster %x, but %x was founded here; its members are left as they are", members.ClusterID, state.EtcdClusterID)
+		return fmt.Errorf("etcd answers as cluster %x, but %x was bootstrapped here; its members are left as they are", members.ClusterID, state.EtcdClusterID)
 	}
 
 	member := state.EtcdMembers[task.Host.ID]
 	switch task.Kind {
 	case plan.AddEtcdLearner:
-		// A master that is leaving may be a member though its seat does not say so.
+		// A master that is leaving may be a member though the state does not say so.
 		peers := slices.DeleteFunc(state.Spec.Masters(), func(h plan.Host) bool { return h.ID != task.Host.ID && members.ID(h) == 0 })
 		member.Status, member.InitialCluster = fsm.MemberLearner, plan.InitialCluster(peers)
 		member.MemberID, err = client.AddLearner(ctx, members, task.Host)

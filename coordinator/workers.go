@@ -24,11 +24,11 @@ const (
 	diskListInterval = time.Minute
 )
 
-// workers is the leader's work in a cloud. What it remembers dies with the tenure, and only spares calls.
+// workers is the leader's work in a cloud. What it remembers dies with the leader term, and only spares calls.
 type workers struct {
 	*leaderTerm
 	since planner.WorkersSince
-	// made holds the recruits whose instances run.
+	// made holds the pending instances that run.
 	made map[string]bool
 	// keptDisks is what the cloud said at disksListed.
 	keptDisks   []string
@@ -84,7 +84,8 @@ func (w *workers) tend(ctx context.Context) (warning string, _ error) {
 	state, desired, _ := w.look()
 	o, before := w.observed(), w.since
 	// What cannot be seen has not lasted.
-	if w.since = (planner.WorkersSince{}); o.Nodes == nil {
+	w.since = (planner.WorkersSince{})
+	if o.Nodes == nil {
 		return "", nil
 	}
 	client, err := kube.Connect()
@@ -156,7 +157,8 @@ func (w *workers) listKeptDisks(ctx context.Context, spec plan.Spec) {
 	if err == nil {
 		disks, err = account.KeptDisks(ctx)
 	}
-	if w.disksListed = time.Now(); err != nil {
+	w.disksListed = time.Now()
+	if err != nil {
 		w.config.Log.Warn("the kept disks were not listed", "error", err)
 		return
 	}

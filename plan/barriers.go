@@ -5,7 +5,7 @@ type Barrier string
 
 // The barriers. The first two latch for the whole cluster.
 const (
-	// BarrierPKI opens when Kubernetes' authorities are committed.
+	// BarrierPKI opens when Kubernetes' CAs are committed.
 	BarrierPKI Barrier = "pki"
 	// BarrierAPI opens when a majority of masters serve the API and nodes may join.
 	BarrierAPI Barrier = "api"
@@ -13,7 +13,7 @@ const (
 	BarrierEtcdMember Barrier = "etcd-seat"
 	// BarrierRemoval ends the plan of a host that leaves its role.
 	BarrierRemoval Barrier = "departure"
-	// BarrierSlot holds back a change that disrupts a host until it has its turn.
+	// BarrierSlot holds back a change that disrupts a host until it has a rollout slot.
 	BarrierSlot Barrier = "slot"
 	// BarrierInstall holds staged hosts until the operator asks for the install.
 	BarrierInstall Barrier = "install"

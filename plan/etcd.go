@@ -21,7 +21,8 @@ func MayRemoveEtcdMember(members []EtcdMemberHealth, id uint64) error {
 	voters, healthy := 0, 0
 	for _, m := range members {
 		if !m.Learner {
-			if voters++; (m.Healthy || m.UnderCorruptAlarm) && m.ID != id {
+			voters++
+			if (m.Healthy || m.UnderCorruptAlarm) && m.ID != id {
 				healthy++
 			}
 		}
@@ -32,13 +33,14 @@ func MayRemoveEtcdMember(members []EtcdMemberHealth, id uint64) error {
 	return nil
 }
 
-// MayDetachEtcdMember allows the removal of a member that may be sound: the healthy ones must be a majority now, and without it.
+// MayDetachEtcdMember allows the removal of a member that may be healthy: the healthy ones must be a majority now, and without it.
 func MayDetachEtcdMember(members []EtcdMemberHealth, id uint64) error {
 	var voters, healthy [2]int
 	for _, m := range members {
 		for after := range 2 {
 			if !m.Learner && (after == 0 || m.ID != id) {
-				if voters[after]++; m.Healthy {
+				voters[after]++
+				if m.Healthy {
 					healthy[after]++
 				}
 			}
@@ -58,7 +60,8 @@ func MayPromoteEtcdMember(members []EtcdMemberHealth, id uint64) error {
 		if m.ID == id {
 			learnerHealthy = m.Healthy
 		} else if !m.Learner {
-			if voters++; m.Healthy {
+			voters++
+			if m.Healthy {
 				healthy++
 			}
 		}
@@ -71,7 +74,7 @@ func MayPromoteEtcdMember(members []EtcdMemberHealth, id uint64) error {
 
 // While etcd's CORRUPT alarm is raised, every member refuses writes, but etcd still commits changes of its members.
 // The alarm need not name the corrupt one: the periodic check names whoever differs from etcd's leader, which
-// may be the corrupt one itself. So the members' hashes decide. With no writes, those of sound members are equal.
+// may be the corrupt one itself. So the members' hashes decide. With no writes, those of intact members are equal.
 
 // EtcdCorruption is what the leader has heard from etcd while that alarm is raised.
 type EtcdCorruption struct {

@@ -46,7 +46,8 @@ func (h History) With(e Event) History {
 	}
 	count, commonest := map[EventKind]int{}, e.Kind
 	for _, kept := range next {
-		if count[kept.Kind]++; count[kept.Kind] > count[commonest] {
+		count[kept.Kind]++
+		if count[kept.Kind] > count[commonest] {
 			commonest = kept.Kind
 		}
 	}

@@ -44,7 +44,7 @@ const (
 	ResolvConf = AgentDir + "/node/resolv.conf"
 	// KubeadmDir holds the configuration that kubeadm was run with.
 	KubeadmDir = AgentDir + "/kubeadm"
-	// PatchesDir holds this host's departures from the cluster's configuration.
+	// PatchesDir holds this host's removals from the cluster's configuration.
 	PatchesDir = KubeadmDir + "/patches"
 	CRISocket  = "/run/containerd/containerd.sock"
 	// RestoreDir is where the seed leaves a snapshot of etcd, named by its digest.

@@ -36,7 +36,7 @@ type Plan struct {
 	ReportOnly bool `json:"reportOnly,omitempty"`
 	// LogRebuilds is the state's.
 	LogRebuilds uint64 `json:"logRebuilds,omitempty"`
-	// NextImage is the digest of an image to fetch ahead, for when the host has its turn.
+	// NextImage is the digest of an image to fetch ahead, for when the host has a rollout slot.
 	NextImage string `json:"nextImage,omitempty"`
 }
 

@@ -3,7 +3,7 @@ package plan
 import "fmt"
 
 // PodSecurityFile is where masters keep the API server's admission configuration.
-// Each level has its own, so that a change of level is one of the API server's flags, and takes a turn.
+// Each level has its own, so that a change of level is one of the API server's flags, and takes a rollout slot.
 func PodSecurityFile(level string) string { return KubernetesDir + "/pod-security-" + level + ".yaml" }
 
 // PodSecurityConfig makes a level the default of all namespaces but kube-system, which holds the addons.

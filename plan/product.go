@@ -132,7 +132,8 @@ func (s Spec) Commands() (all []Command) {
 		}
 	}
 	add("", product.Inherited...)
-	if add("", s.Launch.Commands...); len(s.Launch.Commands)+len(s.Launch.Apps) == 0 {
+	add("", s.Launch.Commands...)
+	if len(s.Launch.Commands)+len(s.Launch.Apps) == 0 {
 		add("", product.Commands...)
 	}
 	for _, app := range s.launchedApps() {

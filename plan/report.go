@@ -44,7 +44,7 @@ type Report struct {
 	BackupFailure string `json:"backupFailure,omitempty"`
 	// LogGeneration is, on a master, the generation that its copy of the log has reached.
 	LogGeneration uint64 `json:"logGeneration,omitempty"`
-	// LogEmpty means that this master of a founded cluster has no log: it is new, or has lost it.
+	// LogEmpty means that this master of a bootstrapped cluster has no log: it is new, or has lost it.
 	LogEmpty bool `json:"logEmpty,omitempty"`
 	// LogFailure is, on a master, why its copy of the log cannot grow.
 	LogFailure string `json:"logFailure,omitempty"`

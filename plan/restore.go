@@ -8,21 +8,21 @@ import (
 	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
-// Restored says from what, and in which generation, etcd was founded anew.
+// Restored says from what, and in which generation, etcd was bootstrapped anew.
 type Restored struct {
 	// Snapshot is a digest, and the name of a file in RestoreDir.
 	Snapshot   string `json:"snapshot"`
 	Generation uint64 `json:"generation"`
 }
 
-// MayRestore says why a restore to the next spec would stop with the old etcd set aside and the new one not founded.
+// MayRestore says why a restore to the next spec would stop with the old etcd set aside and the new one not bootstrapped.
 func (s Status) MayRestore(next Spec) error {
 	var obstacles []error
 	if s.Paused {
 		obstacles = append(obstacles, errors.New("the cluster is paused; run `sealer-seed resume`"))
 	}
 	for _, h := range s.Hosts {
-		// Before Kubernetes has its authorities there is no etcd to lose.
+		// Before Kubernetes has its CAs there is no etcd to lose.
 		switch entry, _ := next.Host(h.ID); {
 		case entry.Role != Master || s.CAFingerprint == "":
 		case h.Unreachable || h.failsBeforeEtcd():
@@ -37,7 +37,7 @@ func (s Status) MayRestore(next Spec) error {
 	return fmt.Errorf("%w\nthe restore has not begun, as every master must be able to finish it", errors.Join(obstacles...))
 }
 
-// failsBeforeEtcd leaves out the failures of etcd and of all that needs it, which a restore may mend.
+// failsBeforeEtcd leaves out the failures of etcd and of all that needs it, which a restore may repair.
 func (h HostStatus) failsBeforeEtcd() bool {
 	return h.Failure != nil && (h.Phase == PhaseFetch || h.Phase == PhaseRuntime || slices.Contains([]string{diskIsFull, StorePlan, LogIsBehind}, h.Failure.Step))
 }

@@ -23,7 +23,7 @@ type Selector struct {
 }
 
 const (
-	// FirstMaster is sealer's name for the master that the founding Clusterfile listed first.
+	// FirstMaster is sealer's name for the master that the first Clusterfile listed first.
 	FirstMaster = "master0"
 	// RoleLabel starts the label that gives a Node a role.
 	RoleLabel = "node-role.kubernetes.io/"
@@ -32,7 +32,7 @@ const (
 // Trigger says what, beyond its place in a plan, makes a script due.
 type Trigger string
 
-// The occasions. A script with none runs as soon as its step is reached.
+// The triggers. A script with none runs as soon as its step is reached.
 const (
 	// BeforeInstall is past once the host has had a kubelet.
 	BeforeInstall Trigger = "before-install"

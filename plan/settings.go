@@ -162,7 +162,7 @@ func (r Registry) URL() string {
 	return "https://" + r.Host
 }
 
-// Upgrade says how many workers change at once, and how a Node is emptied.
+// Upgrade says how many workers change at once, and how a Node is drained.
 type Upgrade struct {
 	// MaxUnavailableWorker is a number or a percentage.
 	MaxUnavailableWorker string `json:"maxUnavailableWorker,omitempty"`

@@ -110,14 +110,14 @@ type Host struct {
 	First  bool   `json:"first,omitempty"`
 	// Removal is set on a host that is on its way out of its role.
 	Removal Removal `json:"fate,omitempty"`
-	// Retires means that the leader chose that fate, and deletes the instance afterwards.
+	// Retires means that the leader chose to remove it, and deletes the instance afterwards.
 	Retires bool `json:"retires,omitempty"`
 }
 
 // Removal is what becomes of a host that the Clusterfile no longer lists in its role.
 type Removal string
 
-// A host that stays has no fate.
+// A host that stays has no Removal.
 const (
 	Removed Removal = "removed"
 	// Demoted is a master that becomes a worker.

@@ -54,7 +54,7 @@ type HostStatus struct {
 	Rollback RollbackStage `json:"rollback,omitempty"`
 	// Done means that the host has carried out all that the spec asks of it.
 	Done bool `json:"done"`
-	// Unreachable means that the host's agent has not been heard from.
+	// Unreachable means that the host's agent has stopped reporting.
 	Unreachable bool     `json:"silent,omitempty"`
 	Fetched     int64    `json:"fetched,omitempty"`
 	Needed      int64    `json:"needed,omitempty"`

@@ -66,7 +66,8 @@ func TestThePodNetworkIsToldOfTheMetadataGuard(t *testing.T) {
 	sent, err := json.Marshal(c.podNetwork())
 	check(t, err)
 	var child podnet.Config
-	if check(t, json.Unmarshal(sent, &child)); MetadataGuard(child.MetadataGuard) != c.MetadataGuard {
+	check(t, json.Unmarshal(sent, &child))
+	if MetadataGuard(child.MetadataGuard) != c.MetadataGuard {
 		t.Errorf("it gets %s, and would drop the guard's chain with its table", sent)
 	}
 }

@@ -50,7 +50,8 @@ func run(ctx context.Context, stdin, program string, args []string) (stdout, bot
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &out, &complaints
 	cmd.WaitDelay = 5 * time.Second
 	err := cmd.Run()
-	if both = out.String() + complaints.String(); err == nil {
+	both = out.String() + complaints.String()
+	if err == nil {
 		return out.String(), both, nil
 	}
 	if ctx.Err() != nil {

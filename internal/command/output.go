@@ -27,7 +27,8 @@ func logOutput(ctx context.Context, program, output string) {
 		return
 	}
 	for line := range strings.Lines(plain(output)) {
-		if line = strings.TrimRight(line, " \r\n"); line != "" {
+		line = strings.TrimRight(line, " \r\n")
+		if line != "" {
 			log.Info(program + ": " + line)
 		}
 	}

@@ -45,7 +45,8 @@ func Script(ctx context.Context, name, text, dir string, env map[string]string) 
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	err = cmd.Run()
 	said := withoutValues(plain(endOf(output)), env)
-	if logOutput(ctx, name, said); err == nil {
+	logOutput(ctx, name, said)
+	if err == nil {
 		return nil
 	}
 	if ctx.Err() != nil {

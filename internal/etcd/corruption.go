@@ -14,7 +14,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// corruption is nil unless that alarm is raised. statuses are those of the voters, and nil for one that is silent.
+// corruption is nil unless that alarm is raised. statuses are those of the voters, and nil for one that does not answer.
 func (c *Client) corruption(ctx context.Context, alarms []*etcdserverpb.AlarmMember, voters []plan.Host, statuses []*clientv3.StatusResponse) *plan.EtcdCorruption {
 	alarms = slices.DeleteFunc(slices.Clone(alarms), func(a *etcdserverpb.AlarmMember) bool { return a.Alarm != etcdserverpb.AlarmType_CORRUPT })
 	if len(alarms) == 0 {

@@ -46,7 +46,7 @@ func (c *Client) Health(ctx context.Context, voters []plan.Host, quota int64) pl
 	return health
 }
 
-// alarmedHosts gives the master whose member raised an alarm. That of a member which is gone or silent stops all the others.
+// alarmedHosts gives the master whose member raised an alarm. That of a member which is gone or unreachable stops all the others.
 func alarmedHosts(alarm *etcdserverpb.AlarmMember, voters []plan.Host, statuses []*clientv3.StatusResponse) (ids []string) {
 	for i, status := range statuses {
 		if status == nil {

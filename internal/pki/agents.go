@@ -14,13 +14,13 @@ func NewID() string {
 	return hex.EncodeToString(id)
 }
 
-// NewAgentCA makes the authority under which a cluster's agents know each other.
+// NewAgentCA makes the CA under which a cluster's agents know each other.
 func NewAgentCA(clusterID string) (CA, error) {
 	return newCA("sealer agents "+clusterID, 100*year)
 }
 
 // IssueAgent signs a certificate that names only the cluster and the agent. What
-// the agent may do is in the roster, so its role can change without a new one.
+// the agent may do is in the member list, so its role can change without a new one.
 func (a CA) IssueAgent(clusterID, agentID, publicKey string) (string, error) {
 	return a.issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: agentID, Organization: []string{clusterID}},

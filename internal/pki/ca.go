@@ -65,7 +65,7 @@ func newCA(name string, lifetime time.Duration) (CA, error) {
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
-		return CA{}, fmt.Errorf("make the authority %s: %w", name, err)
+		return CA{}, fmt.Errorf("make the CA %s: %w", name, err)
 	}
 	return CA{Cert: encode("CERTIFICATE", der), Key: pair.Private}, nil
 }
@@ -82,7 +82,7 @@ func (a CA) load() (*x509.Certificate, crypto.Signer, error) {
 	return pair.Leaf, signer, nil
 }
 
-// issue signs a certificate that ends with the authority, or earlier if the template says so.
+// issue signs a certificate that ends with the CA, or earlier if the template says so.
 func (a CA) issue(template *x509.Certificate, publicKey string) (string, error) {
 	ca, signer, err := a.load()
 	if err != nil {
@@ -109,11 +109,11 @@ func ParseCertificate(text string) (*x509.Certificate, error) {
 	return x509.ParseCertificate(decode(text))
 }
 
-// Pool returns a pool that trusts only the given authority.
+// Pool returns a pool that trusts only the given CA.
 func Pool(caCert string) (*x509.CertPool, error) {
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM([]byte(caCert)) {
-		return nil, errors.New("the authority's certificate is not PEM")
+		return nil, errors.New("the CA's certificate is not PEM")
 	}
 	return pool, nil
 }

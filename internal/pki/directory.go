@@ -10,25 +10,26 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// wholeMemberListUpTo is the most workers that all get the whole roster.
+// wholeMemberListUpTo is the most workers that all get the whole member list.
 const wholeMemberListUpTo = 64
 
-// Directory answers questions about a roster in a time that does not grow with it.
+// Directory answers questions about a member list in a time that does not grow with it.
 type Directory struct {
 	MemberList
 	masters, workers []Member
-	// place is a member's index in the roster.
+	// place is a member's index in the member list.
 	place      map[string]int
 	neighbours func() map[string][]Member
-	// unchangedSince has, for a worker, the generation since which its own roster has listed the same agents.
+	// unchangedSince has, for a worker, the generation since which its own member list has listed the same agents.
 	unchangedSince map[string]uint64
 }
 
-// NewDirectory indexes a roster.
+// NewDirectory indexes a member list.
 func NewDirectory(r MemberList) *Directory {
 	d := &Directory{MemberList: r, place: make(map[string]int, len(r.Members))}
 	for i, m := range r.Members {
-		if d.place[m.ID] = i; m.Role == plan.Master {
+		d.place[m.ID] = i
+		if m.Role == plan.Master {
 			d.masters = append(d.masters, m)
 		} else {
 			d.workers = append(d.workers, m)
@@ -38,7 +39,7 @@ func NewDirectory(r MemberList) *Directory {
 	return d
 }
 
-// Next indexes the roster that follows d's, and remembers the workers for which it changes nothing.
+// Next indexes the member list that follows d's, and remembers the workers for which it changes nothing.
 func (d *Directory) Next(r MemberList) *Directory {
 	next := NewDirectory(r)
 	// A worker may hold any generation in between.
@@ -62,7 +63,7 @@ func (d *Directory) changedAt(id string) plan.Stamp {
 	return stamp
 }
 
-// HasNewsFor reports whether an agent that holds a roster with this stamp needs another.
+// HasNewsFor reports whether an agent that holds a member list with this stamp needs another.
 func (d *Directory) HasNewsFor(id string, held plan.Stamp) bool {
 	return d.Generation > 0 && d.changedAt(id).Compare(held) > 0
 }
@@ -76,7 +77,7 @@ func (d *Directory) Member(id string) (Member, bool) {
 	return d.Members[place], true
 }
 
-// MemberListFor gives the roster that an agent is to hold. Sending all of a large one to every host
+// MemberListFor gives the member list that an agent is to hold. Sending all of a large one to every host
 // would cost the square of their number, so there a worker gets the masters, itself and its neighbours.
 func (d *Directory) MemberListFor(id string) MemberList {
 	r := d.MemberList

@@ -29,11 +29,11 @@ func IsKeyOf(h plan.Host, publicKey string) bool {
 	return h.KeyID == AgentID(publicKey)
 }
 
-// CertifiedKey gives the public key for which the agents' authority has issued this certificate to this agent.
+// CertifiedKey gives the public key for which the agents' CA has issued this certificate to this agent.
 func CertifiedKey(caCert, cert, agentID string) (string, error) {
 	ca, err := ParseCertificate(caCert)
 	if err != nil {
-		return "", fmt.Errorf("read the agents' authority: %w", err)
+		return "", fmt.Errorf("read the agents' CA: %w", err)
 	}
 	issued, err := ParseCertificate(cert)
 	if err != nil {

@@ -25,7 +25,7 @@ type Kubernetes struct {
 	SecretsKey []byte `json:"secretsKey,omitempty"`
 }
 
-// NewKubernetes makes the authorities of a new cluster, with kubeadm's names and lifetime.
+// NewKubernetes makes the CAs of a new cluster, with kubeadm's names and lifetime.
 func NewKubernetes() (Kubernetes, error) {
 	var k Kubernetes
 	var errs [4]error

@@ -21,13 +21,13 @@ const memberListFormat = 1
 type MemberList struct {
 	Format    int    `json:"format"`
 	ClusterID string `json:"clusterID"`
-	// Epoch and Generation are those of the spec. Both are zero on the founders' roster.
+	// Epoch and Generation are those of the spec. Both are zero on the initial members' member list.
 	Epoch      uint64   `json:"epoch"`
 	Generation uint64   `json:"generation"`
 	Members    []Member `json:"members"`
 }
 
-// Member is one line of a roster.
+// Member is one line of a member list.
 type Member struct {
 	ID       string     `json:"id"`
 	Role     plan.Role  `json:"role"`
@@ -58,7 +58,7 @@ func (r MemberList) Masters() []Member {
 	return slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.Role != plan.Master })
 }
 
-// Stamp orders rosters.
+// Stamp orders member lists.
 func (r MemberList) Stamp() plan.Stamp {
 	return plan.Stamp{ClusterID: r.ClusterID, Epoch: r.Epoch, Generation: r.Generation}
 }
@@ -73,7 +73,7 @@ type signedMemberList struct {
 	Signature []byte `json:"signature"`
 }
 
-// SignMemberList returns the roster in the form that OpenMemberList reads.
+// SignMemberList returns the member list in the form that OpenMemberList reads.
 func (a CA) SignMemberList(r MemberList) ([]byte, error) {
 	_, signer, err := a.load()
 	if err != nil {
@@ -86,30 +86,30 @@ func (a CA) SignMemberList(r MemberList) ([]byte, error) {
 	digest := sha256.Sum256(body)
 	signature, err := signer.Sign(rand.Reader, digest[:], crypto.SHA256)
 	if err != nil {
-		return nil, fmt.Errorf("sign the roster: %w", err)
+		return nil, fmt.Errorf("sign the member list: %w", err)
 	}
 	return json.Marshal(signedMemberList{Body: body, Signature: signature})
 }
 
-// OpenMemberList reads a roster that the authority with this certificate signed.
+// OpenMemberList reads a member list that the CA with this certificate signed.
 func OpenMemberList(caCert string, data []byte) (MemberList, error) {
 	ca, err := ParseCertificate(caCert)
 	if err != nil {
-		return MemberList{}, fmt.Errorf("read the agents' authority: %w", err)
+		return MemberList{}, fmt.Errorf("read the agents' CA: %w", err)
 	}
 	var signed signedMemberList
 	if err := json.Unmarshal(data, &signed); err != nil {
-		return MemberList{}, fmt.Errorf("read the roster: %w", err)
+		return MemberList{}, fmt.Errorf("read the member list: %w", err)
 	}
 	if err := ca.CheckSignature(x509.ECDSAWithSHA256, signed.Body, signed.Signature); err != nil {
-		return MemberList{}, fmt.Errorf("the roster is not signed by this cluster: %w", err)
+		return MemberList{}, fmt.Errorf("the member list is not signed by this cluster: %w", err)
 	}
 	var r MemberList
 	if err := json.Unmarshal(signed.Body, &r); err != nil {
-		return MemberList{}, fmt.Errorf("read the roster: %w", err)
+		return MemberList{}, fmt.Errorf("read the member list: %w", err)
 	}
 	if r.Format != memberListFormat {
-		return MemberList{}, fmt.Errorf("the roster has format %d, and this agent reads format %d", r.Format, memberListFormat)
+		return MemberList{}, fmt.Errorf("the member list has format %d, and this agent reads format %d", r.Format, memberListFormat)
 	}
 	return r, nil
 }

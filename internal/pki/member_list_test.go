@@ -52,7 +52,7 @@ func TestOpenMemberListRefuses(t *testing.T) {
 		"another cluster's": {must(must(NewAgentCA("c")).SignMemberList(testMemberList())), "not signed by this cluster"},
 		"an unsigned one":   {must(json.Marshal(testMemberList())), "not signed by this cluster"},
 		"a newer format":    {must(ca.SignMemberList(newer)), "has format 2"},
-		"an empty file":     {nil, "read the roster"},
+		"an empty file":     {nil, "read the member list"},
 	} {
 		if r, err := OpenMemberList(ca.Cert, c.data); err == nil || !strings.Contains(err.Error(), c.want) || r.Members != nil {
 			t.Errorf("%s: got %v, %v; want %q", name, r, err, c.want)

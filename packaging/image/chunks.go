@@ -188,7 +188,8 @@ func (s *Store) writeVerified(b Blob, index int, data []byte) error {
 	// Sealing a large blob may take minutes, for which reports and peers must not wait.
 	state.Unlock()
 	digest, err := s.seal(s.partialPath(b.Digest), b.Size)
-	if state.Lock(); err != nil {
+	state.Lock()
+	if err != nil {
 		state.held = nil
 		return err
 	}

@@ -117,7 +117,7 @@ func TestMetadataArrivesInRounds(t *testing.T) {
 }
 
 // rewrite stores a copy of an image with the first match of pattern replaced in
-// its index, first manifest or first config, and the digests above it mended.
+// its index, first manifest or first config, and the digests above it repaired.
 func rewrite(t *testing.T, store *image.Store, root image.Digest, level, pattern, replacement string) image.Digest {
 	read := func(d digest.Digest, into any) {
 		data, err := store.ReadMetadata(image.Digest(d))

@@ -16,7 +16,8 @@ func TestABlobAnswersWhileItIsSealed(t *testing.T) {
 			t.Fatal("every question about the blob has to wait for its seal")
 		}
 		state.Unlock()
-		if sealed = true; store.HasChunk(blob, 0) {
+		sealed = true
+		if store.HasChunk(blob, 0) {
 			t.Error("the last chunk counts before the blob is whole")
 		}
 		return seal(path, size)

@@ -41,7 +41,8 @@ func Convert(filename string, data []byte, options ConvertOptions) (text []byte,
 	document.set("kind", top.value, "Cluster")
 	c := &conversion{metadata: document.in("metadata"), draft: document.in("spec"), ConvertOptions: options}
 	convert(c, r.section(top.value))
-	if r.closeSections(); len(r.mistakes) == 0 {
+	r.closeSections()
+	if len(r.mistakes) == 0 {
 		r.cluster(r.clusterName(c.metadata.value), c.value)
 	}
 	if err := r.err(); err != nil {
@@ -68,7 +69,8 @@ func (r *reader) convertible(data []byte) (top mapping, convert func(*conversion
 	if len(documents) > 0 {
 		top = r.mapping(documents[0])
 	}
-	switch convert = converterFor(top); {
+	convert = converterFor(top)
+	switch {
 	case top.malformed:
 	case top.get("kind").given():
 		r.fail(top.get("kind"), "the file is neither RKE's nor GKE's", "a Clusterfile of any of sealer's dialects needs no conversion; give it to validate or apply")

@@ -110,10 +110,10 @@ var descriptions = map[string]string{
 	"duration":          "How long it stays open.",
 	"timeZone":          "Such as Asia/Shanghai; UTC if unset.",
 
-	"upgrade":                    "Applies to every turn and drain.",
+	"upgrade":                    "Applies to every rollout and drain.",
 	"maxUnavailableWorker":       "A number, or a percentage that is rounded down; 10% if unset, and from 1 to 50 in effect.",
 	"maxUnavailableControlplane": "More than 1 gives a warning: masters always go one at a time.",
-	"drain":                      "How a Node is emptied.",
+	"drain":                      "How a Node is drained.",
 	"drain.enabled":              "With false, a Node that stays is only cordoned.",
 	"force":                      "Evicts pods that no controller would start again.",
 	"ignoreDaemonSets":           "With false, a pod of your DaemonSets stops the drain.",

@@ -107,7 +107,7 @@ func (c *conversion) gkeHosts(properties *section) {
 	r := c.r
 	zone, location := properties.take("zone"), properties.take("location")
 	at, unused := zone, location
-	if api := r.oneOf(properties.take("apiVersion"), "v1", "v1beta1"); !zone.given() || api == "v1beta1" && location.given() {
+	if api := r.oneOf(properties.take("apiVersion"), "v1", "v1beta1"); !zone.given() || (api == "v1beta1" && location.given()) {
 		at, unused = location, zone
 	}
 	if unused.given() {

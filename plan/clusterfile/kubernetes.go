@@ -138,7 +138,7 @@ func (r *reader) volumes(v value) (volumes []plan.Volume) {
 			m := r.fields(item, []string{"name", "hostPath", "mountPath", "readOnly", "pathType"})
 			volume = plan.Volume{Name: r.text(m.get("name")), HostPath: r.text(m.get("hostPath")), MountPath: r.text(m.get("mountPath")), ReadOnly: r.flag(m.get("readOnly"), false)}
 			volume.PathType = r.oneOf(m.get("pathType"), "", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket", "CharDevice", "BlockDevice")
-		} else if parts := strings.Split(r.text(item), ":"); len(parts) == 2 || len(parts) == 3 && (parts[2] == "ro" || parts[2] == "rw") {
+		} else if parts := strings.Split(r.text(item), ":"); len(parts) == 2 || (len(parts) == 3 && (parts[2] == "ro" || parts[2] == "rw")) {
 			volume = plan.Volume{HostPath: parts[0], MountPath: parts[1], ReadOnly: parts[len(parts)-1] == "ro"}
 		}
 		volume.Name = cmp.Or(volume.Name, fmt.Sprint("extra-", i+1))

@@ -27,7 +27,8 @@ func (r *reader) management(f *File, v value) {
 		r.fail(m.get("autoUpgrade"), "needs an image in a registry, with a version as its tag", "push the image, and write spec.image as registry.example.com/kubernetes:v1.37.2")
 	}
 	if at := m.get("maintenanceWindow"); !at.empty() {
-		if f.Window = r.window(at); !m.get("autoUpgrade").given() {
+		f.Window = r.window(at)
+		if !m.get("autoUpgrade").given() {
 			r.warn(at, "has no effect without autoUpgrade", "add autoUpgrade: true, or remove it")
 		}
 	}

@@ -79,7 +79,8 @@ func (r *reader) collect(m *mapping, n *yaml.Node, taken map[string]bool) {
 		e.comment = cmp.Or(pair[0].LineComment, pair[1].LineComment)
 		// Between braces, what follows a comma in a password reads as a key.
 		stray := n.Style&yaml.FlowStyle != 0 && (!e.given() || strings.Contains(m.path+".", ".ssh."))
-		if e.hidden = stray || !showable(key.node); !e.hidden {
+		e.hidden = stray || !showable(key.node)
+		if !e.hidden {
 			e.path = m.child(e.key)
 		}
 		if origin, moved := r.origins[pair[0]]; moved {

@@ -68,7 +68,7 @@ func (r *reader) pool(m mapping, role plan.Role, provider Provider) declaredPool
 		if !ipList.empty() {
 			r.warn(ipList, fmt.Sprintf("has no effect with provider %s, which makes the hosts", provider), "remove it, or use provider: BAREMETAL")
 		}
-		p.size, p.sizeAt, p.partial = int64(count), countAt, m.malformed || countAt.given() && !counted
+		p.size, p.sizeAt, p.partial = int64(count), countAt, m.malformed || (countAt.given() && !counted)
 		return p
 	}
 

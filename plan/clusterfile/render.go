@@ -124,7 +124,7 @@ func tidy(n *yaml.Node, key string) bool {
 		}
 	}
 	n.Content = kept
-	return len(kept) > 0 || n.Kind == yaml.ScalarNode && n.Tag != "!!null" && n.Value != ""
+	return len(kept) > 0 || (n.Kind == yaml.ScalarNode && n.Tag != "!!null" && n.Value != "")
 }
 
 func renderHosts(spec object, s plan.Spec, like *File) {

@@ -135,7 +135,8 @@ func (f *rkeFile) registries(v value) {
 		if path != "" {
 			f.r.warn(at, "loses its path: the login serves the whole registry", doWithout)
 		}
-		if host = cmp.Or(host, "docker.io"); plain {
+		host = cmp.Or(host, "docker.io")
+		if plain {
 			host = "http://" + host
 		}
 		registry.set("host", at, host)

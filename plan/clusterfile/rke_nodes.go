@@ -82,7 +82,7 @@ func (f *rkeFile) node(given *section, defaultKey value, agent bool) rkeNode {
 		n.address = endpoint{address.host, f.integer(port)}.String()
 	}
 	switch pool := map[bool]string{true: "masters", false: "nodes"}[n.has("controlplane")]; {
-	case !ok || !n.has("controlplane") && !n.has("worker"):
+	case !ok || (!n.has("controlplane") && !n.has("worker")):
 		given.unknown = func(value, string) {}
 		r.warn(given.value, "the host "+n.address+" is left out: it has only etcd, which runs on the masters here", "give it the role worker or controlplane to keep it")
 		return n

@@ -121,7 +121,8 @@ func (f *rkeFile) bind(component string, at value) {
 	parts := strings.SplitN(f.r.text(at), ":", 3)
 	if len(parts) == 3 {
 		modes := commaList(parts[2])
-		if parts = parts[:2]; slices.Contains(modes, "ro") {
+		parts = parts[:2]
+		if slices.Contains(modes, "ro") {
 			parts = append(parts, "ro")
 		}
 		if slices.ContainsFunc(modes, func(mode string) bool { return mode != "ro" && mode != "rw" }) {

@@ -73,7 +73,7 @@ func TestEverySampleReadsAsItsIndexSays(t *testing.T) {
 		case err != nil:
 			t.Log(err)
 		// Google runs GKE's masters, so the index counts none.
-		case fmt.Sprint(f.Nodes.Count) != nodes || fmt.Sprint(f.Masters.Count) != masters && !strings.HasPrefix(name, "gke/"):
+		case fmt.Sprint(f.Nodes.Count) != nodes || (fmt.Sprint(f.Masters.Count) != masters && !strings.HasPrefix(name, "gke/")):
 			t.Errorf("%s: got %d+%d, want %s+%s", name, f.Masters.Count, f.Nodes.Count, masters, nodes)
 		}
 	}

@@ -70,7 +70,8 @@ func (s fieldUsage) schema(path string) object {
 	case u.mapping:
 		types = append(types, "object")
 	}
-	if schema["type"] = types; u.fallback != nil {
+	schema["type"] = types
+	if u.fallback != nil {
 		schema["default"] = u.fallback
 	}
 	return schema

@@ -17,7 +17,8 @@ func TestEveryFieldIsDescribedAndNoOther(t *testing.T) {
 	for path, u := range observeReader() {
 		for _, name := range u.fields {
 			text := describe(path + "." + name)
-			if used[text] = true; text == "" {
+			used[text] = true
+			if text == "" {
 				t.Errorf("%s.%s has no description", path, name)
 			}
 		}

@@ -54,7 +54,8 @@ func (s *sealerSpec) addExtras(f *File) {
 // mayRepeat keeps a small file from growing past the limit of values.
 func (s *sealerSpec) mayRepeat(at value, hosts int64, values int) bool {
 	within := s.repeated <= maxValues
-	if s.repeated += min(hosts, maxValues) * int64(values); within && s.repeated > maxValues {
+	s.repeated += min(hosts, maxValues) * int64(values)
+	if within && s.repeated > maxValues {
 		s.r.fail(at, fmt.Sprintf("written out for each host, the file passes %d values", maxValues), "check both ends of each range")
 	}
 	return s.repeated <= maxValues
@@ -107,7 +108,8 @@ func (r *reader) sealerFile(documents []value) *File {
 		otherKinds[kind](s, r.otherDocument(document.value))
 	}
 	r.strict = false
-	if r.closeSections(); !hostsKnown {
+	r.closeSections()
+	if !hostsKnown {
 		return nil
 	}
 	f := r.cluster(name, s.value)
@@ -153,7 +155,8 @@ func (r *reader) findCluster(documents []value) (cluster mapping, others []mappi
 			r.fail(at, "is missing, and the file looks like RKE's or GKE's", "`sealer-seed convert -f FILE` prints a Clusterfile for it")
 		case !at.given():
 			// It is read all the same, so that its other mistakes are found too.
-			if r.fail(at, "is missing", "a Clusterfile has kind: Cluster"); top.get("spec").given() && !cluster.given() {
+			r.fail(at, "is missing", "a Clusterfile has kind: Cluster")
+			if top.get("spec").given() && !cluster.given() {
 				cluster = top
 			}
 		case kind == "Cluster" && cluster.given():

@@ -78,7 +78,8 @@ func (s *sealerSpec) application(document *section) {
 	}
 	commands, apps := spec.take("cmds"), spec.take("launchApps")
 	choose(commands, &s.launch.Commands, r.commands(commands))
-	if choose(apps, &s.launch.Apps, r.appNames(apps)); len(s.launch.Commands) > 0 && apps.given() {
+	choose(apps, &s.launch.Apps, r.appNames(apps))
+	if len(s.launch.Commands) > 0 && apps.given() {
 		r.warn(apps, "has no effect beside commands", "keep one of the two")
 	}
 	for _, item := range r.items(spec.take("configs")) {

@@ -46,7 +46,8 @@ func (s *sealerSpec) pluginType(document, spec *section) string {
 func (s *sealerSpec) plugin(document *section) {
 	r, spec := s.r, document.sub("spec")
 	kind, data := s.pluginType(document, spec), spec.take("data")
-	if spec.take("action"); kind != "SHELL" && kind != "ETCD" {
+	spec.take("action")
+	if kind != "SHELL" && kind != "ETCD" {
 		spec.leaveOut("this type of plugin does not use it", "remove it", "on", "scope")
 	}
 	switch kind {

@@ -101,7 +101,8 @@ func TestWhatHasNoEffectIsNamed(t *testing.T) {
 		{with("env: [A=b]") + "---\nkind: Plugin\nspec: {type: SHELL, action: PreInit, data: 'echo {{ .A }}'}", "10: spec.data: is not a template"},
 	} {
 		f := parse(t, c.text)
-		if wantProblem(t, f.Warnings, c.want); len(f.Warnings) != 1 {
+		wantProblem(t, f.Warnings, c.want)
+		if len(f.Warnings) != 1 {
 			t.Errorf("%s: warnings %q", c.want, f.Warnings)
 		}
 	}

@@ -28,7 +28,7 @@ func (s *sealerSpec) fromV2(labelled bool) (hostsKnown bool) {
 
 	hosts := s.remove("hosts")
 	switch pooled := !s.get("masters").empty() || !s.get("nodes").empty(); {
-	case hosts.empty() && (pooled || !labelled && hosts.node == nil):
+	case hosts.empty() && (pooled || (!labelled && hosts.node == nil)):
 		return true
 	case pooled:
 		r.fail(hosts, "is given beside spec.masters or spec.nodes", "list the hosts in one of the two ways")
@@ -36,7 +36,8 @@ func (s *sealerSpec) fromV2(labelled bool) (hostsKnown bool) {
 	}
 	before, listed := len(r.mistakes), int64(0)
 	for _, item := range r.items(hosts) {
-		if listed += s.hostGroup(item, maxHosts-listed); listed > maxHosts {
+		listed += s.hostGroup(item, maxHosts-listed)
+		if listed > maxHosts {
 			r.fail(item, fmt.Sprintf("passes the limit of %d hosts", maxHosts), "check both ends of each range")
 			return false
 		}
@@ -67,7 +68,8 @@ func (s *sealerSpec) hostGroup(v value, room int64) (size int64) {
 	}
 	for _, item := range r.items(m.get("ips")) {
 		addresses, ok := r.span(item)
-		if size += addresses.size; !ok || size > room || !s.mayRepeat(item, addresses.size, shared.values) {
+		size += addresses.size
+		if !ok || size > room || !s.mayRepeat(item, addresses.size, shared.values) {
 			continue
 		}
 		s.in(pool).add("ipList", item, item)

@@ -79,7 +79,8 @@ func (s *section) leaveOutRest(why, remedy string) {
 			named = append(named, fmt.Sprintf("%s (line %d)", e.name(), e.line))
 		}
 	}
-	if s.unknown = func(value, string) {}; len(named) > 0 {
+	s.unknown = func(value, string) {}
+	if len(named) > 0 {
 		s.r.warn(s.value, fmt.Sprintf("these are left out, as %s: %s", why, strings.Join(named, ", ")), remedy)
 	}
 }

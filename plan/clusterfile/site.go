@@ -56,7 +56,7 @@ func (r *reader) hostAliases(v value) (aliases []plan.HostAlias) {
 		}
 		text := r.required(m.get("ip"), "give the address")
 		ip, err := netip.ParseAddr(text)
-		r.check(m.get("ip"), text == "" || err == nil && ip.Zone() == "", "write an IP address")
+		r.check(m.get("ip"), text == "" || (err == nil && ip.Zone() == ""), "write an IP address")
 		if m.get("hostnames").empty() {
 			r.fail(m.get("hostnames"), "is missing", "list the address's names")
 		}
@@ -71,7 +71,7 @@ func (r *reader) proxy(v value) plan.Proxy {
 		text := r.text(v)
 		u, err := url.Parse(text)
 		r.warnOfHiddenPassword(v, text)
-		r.check(v, text == "" || err == nil && u.Host != "" && slices.Contains([]string{"http", "https", "socks5"}, u.Scheme),
+		r.check(v, text == "" || (err == nil && u.Host != "" && slices.Contains([]string{"http", "https", "socks5"}, u.Scheme)),
 			"write http://[user:password@]host:port, with punctuation in the password percent-encoded")
 		return text
 	}

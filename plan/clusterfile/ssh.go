@@ -45,7 +45,8 @@ func (r *reader) login(m mapping) SSH {
 	}
 	if r.flag(m.get("encrypted"), false) && s.Passwd.Text != "" {
 		var readable bool
-		if s.Passwd.Text, readable = decryptPassword(s.Passwd.Text); !readable {
+		s.Passwd.Text, readable = decryptPassword(s.Passwd.Text)
+		if !readable {
 			r.fail(m.get("passwd"), "is not a password that sealer encrypted", "remove encrypted, and give the real password")
 		}
 	}

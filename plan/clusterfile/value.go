@@ -34,7 +34,7 @@ func (v value) given() bool {
 	if v.node == nil {
 		return false
 	}
-	return v.node.Kind != yaml.ScalarNode || v.tagged() || v.node.Tag != "!!null" && v.node.Value != ""
+	return v.node.Kind != yaml.ScalarNode || v.tagged() || (v.node.Tag != "!!null" && v.node.Value != "")
 }
 
 // tagged is true of `!word`, which YAML takes out of the text. `!!str` is harmless.
@@ -259,7 +259,7 @@ func (r *reader) share(v value, low int) string {
 	text := r.text(v)
 	digits, percent := strings.CutSuffix(text, "%")
 	n, err := strconv.Atoi(digits)
-	r.check(v, text == "" || err == nil && n >= low && (n <= 100 || !percent), fmt.Sprintf("write a whole number from %d, or a percentage such as 10%%", low))
+	r.check(v, text == "" || (err == nil && n >= low && (n <= 100 || !percent)), fmt.Sprintf("write a whole number from %d, or a percentage such as 10%%", low))
 	return text
 }
 

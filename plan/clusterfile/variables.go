@@ -16,7 +16,8 @@ func (r *reader) variables(v value) (env map[string]string) {
 	places := map[string]value{}
 	for _, item := range r.items(v) {
 		name, text, assigns := strings.Cut(r.scalar(item), "=")
-		if name = strings.TrimSpace(name); !r.check(item, assigns && envName.MatchString(name) && !strings.Contains(text, "\x00"), "write NAME=value") {
+		name = strings.TrimSpace(name)
+		if !r.check(item, assigns && envName.MatchString(name) && !strings.Contains(text, "\x00"), "write NAME=value") {
 			continue
 		}
 		if earlier, repeated := places[name]; repeated {
@@ -25,7 +26,8 @@ func (r *reader) variables(v value) (env map[string]string) {
 		if slices.Contains([]string{"IPvsVIPv4", "IPvsVIPv6", "UseIPasNodeName"}, name) {
 			r.warn(item, "reaches only templates and scripts: there is no VIP, and hostOverrides names Nodes", "remove it unless they read it")
 		}
-		if places[name] = item; env == nil {
+		places[name] = item
+		if env == nil {
 			env = map[string]string{}
 		}
 		env[name] = text

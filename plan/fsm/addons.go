@@ -86,7 +86,8 @@ func (s State) setAddon(c SetAddon) (State, error) {
 	}
 	s.Orphans, s.Doubtful = plan.ObjectsExcept(s.Orphans, c.Record.Objects), union(s.Doubtful, c.Doubtful)
 	s.Leftovers = deletable(plan.ObjectsExcept(union(s.Leftovers, c.Left), slices.Concat(c.Record.Objects, c.Taken)))
-	if s.Addons = values.With(s.Addons, c.Name, c.Record); len(c.Record.Objects) == 0 && c.Record.Digest == "" {
+	s.Addons = values.With(s.Addons, c.Name, c.Record)
+	if len(c.Record.Objects) == 0 && c.Record.Digest == "" {
 		delete(s.Addons, c.Name)
 	}
 	return s, nil

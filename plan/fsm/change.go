@@ -28,7 +28,7 @@ type Change struct {
 	SetSlot   *SetSlot `json:"setTurn,omitempty"`
 	// DropHost is the agent ID of a host that has finished leaving its role.
 	DropHost string `json:"dropHost,omitempty"`
-	// Rebootstrap makes all masters founders again, in the restore of this generation.
+	// Rebootstrap makes all masters initial members again, in the restore of this generation.
 	Rebootstrap uint64 `json:"refound,omitempty"`
 	// SetAddonImage is the digest of the spec's image.
 	SetAddonImage      string              `json:"setAddonImage,omitempty"`
@@ -80,12 +80,12 @@ func (c SetSpec) over(before plan.Spec) plan.Spec {
 	return spec
 }
 
-// OpenPKI opens BarrierPKI, and makes the masters of that moment etcd's founders.
+// OpenPKI opens BarrierPKI, and makes the masters of that moment etcd's initial members.
 type OpenPKI struct {
 	KubernetesCA string `json:"kubernetesCA"`
 }
 
-// RecordEtcd ends the founding of etcd: no later plan can found a member.
+// RecordEtcd ends the bootstrap of etcd: no later plan can found a member.
 type RecordEtcd struct {
 	ClusterID uint64 `json:"clusterID"`
 	// MemberIDs is by agent ID.

@@ -21,7 +21,7 @@ type PendingInstance struct {
 	Key string `json:"key,omitempty"`
 }
 
-// SetPendingInstance records a recruit or, with the zero Recruit, ends it. One that is no host by then is retired.
+// SetPendingInstance records a pending instance or, with the zero value, forgets it. One that is no host by then is retired.
 type SetPendingInstance struct {
 	Name            string          `json:"name"`
 	PendingInstance PendingInstance `json:"recruit"`
@@ -31,10 +31,11 @@ func (s State) setPendingInstance(c SetPendingInstance) (State, error) {
 	held, known := s.PendingInstances[c.Name]
 	switch {
 	case c.PendingInstance.Expires.IsZero():
-		if s.PendingInstances = values.WithoutKey(s.PendingInstances, c.Name); known && !s.Spec.HasAddress(c.Name) {
+		s.PendingInstances = values.WithoutKey(s.PendingInstances, c.Name)
+		if known && !s.Spec.HasAddress(c.Name) {
 			s.Retired = append(slices.Clone(s.Retired), c.Name)
 		}
-	case c.PendingInstance.Key != "" && (!known || held.Key != "" && held.Key != c.PendingInstance.Key):
+	case c.PendingInstance.Key != "" && (!known || (held.Key != "" && held.Key != c.PendingInstance.Key)):
 		return s, fmt.Errorf("%w: the token of %s is used, or has ended", ErrStale, c.Name)
 	default:
 		s.PendingInstances = values.With(s.PendingInstances, c.Name, c.PendingInstance)

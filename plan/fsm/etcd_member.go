@@ -14,31 +14,31 @@ type EtcdMember struct {
 	MemberID uint64 `json:"memberID,omitempty"`
 	// InitialCluster is the member list with which this member first starts.
 	InitialCluster string `json:"initialCluster,omitempty"`
-	// Incarnation counts the members that this seat had before.
+	// Incarnation counts the members that this master had before.
 	Incarnation uint64 `json:"incarnation,omitempty"`
 	// Replaced holds the times of its recent automatic replacements.
 	Replaced []time.Time `json:"replaced,omitempty"`
 }
 
-// Vacated is the seat once its member has left etcd: reserved for the next one.
+// Vacated is the record once its member has left etcd: reserved for the next one.
 func (s EtcdMember) Vacated() EtcdMember {
 	return EtcdMember{Status: MemberReserved, Incarnation: s.Incarnation + 1, Replaced: s.Replaced}
 }
 
-// LeavingAt is the seat of a member that the leader has chosen to replace.
+// LeavingAt is the record of a member that the leader has chosen to replace.
 func (s EtcdMember) LeavingAt(now time.Time) EtcdMember {
 	s.Status, s.Replaced = MemberLeaving, append(s.RecentReplacements(now), now)
 	return s
 }
 
-// Running reports whether the seat has a member that is meant to run.
+// Running reports whether the member is meant to run.
 func (s EtcdMember) Running() bool { return s.Status == MemberVoter || s.Status == MemberLearner }
 
 // MemberStatus is how far a master has come in joining etcd.
 type MemberStatus string
 
-// A founder starts as a voter, and a later master as reserved. A member whose data
-// is lost leaves, and its seat is then reserved again.
+// An initial member starts as a voter, and a later master as reserved. A member whose data
+// is lost leaves, and is then reserved again.
 const (
 	MemberLeaving  MemberStatus = "leaving"
 	MemberReserved MemberStatus = "reserved"

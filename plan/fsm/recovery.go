@@ -30,7 +30,7 @@ func (s State) Recovered(survivor string, rejoining []string) (State, error) {
 		if s.Slots[h.ID].Stage.outOfEtcd() {
 			continue
 		}
-		// Its turn began among other members.
+		// Its slot began among other members.
 		delete(s.Slots, h.ID)
 		if h.ID != survivor {
 			s.EtcdMembers[h.ID] = s.EtcdMembers[h.ID].Vacated()

@@ -9,12 +9,12 @@ const (
 	SettleTime = 45 * time.Second
 )
 
-// Repair is the leader's work on a Node that stays unwell although its host matches
+// Repair is the leader's work on a Node that stays NotReady although its host matches
 // its plan. It only ever restarts services.
 type Repair struct {
 	// Serial never falls, so that a host restarts once for each try.
 	Serial uint64 `json:"serial"`
-	// Tries is zero while the Node is well.
+	// Tries is zero while the Node is Ready.
 	Tries int `json:"tries,omitempty"`
 	Level int `json:"rung,omitempty"`
 	// Until is when this try gives up its slot.

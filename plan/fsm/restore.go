@@ -31,11 +31,11 @@ func (s State) RestoreFrom(snapshot string) Restore {
 	return Restore{Ran: ran, Snapshot: snapshot, KubernetesCA: s.KubernetesCA, TokenDomain: s.TokenDomain, Leftovers: deletable(s.OwnedObjects()), Doubtful: s.allDoubtful()}
 }
 
-// restore closes the API, and has every master set its etcd aside. refound follows.
+// restore closes the API, and has every master set its etcd aside. rebootstrap follows.
 func (s State) restore(spec plan.Spec, r Restore) (State, error) {
 	switch {
 	case s.KubernetesCA != "" && s.KubernetesCA != r.KubernetesCA:
-		return s, errors.New("the backup is of another cluster, with other authorities")
+		return s, errors.New("the backup is of another cluster, with other CAs")
 	case spec.StageOnly || slices.ContainsFunc(spec.Hosts, plan.Host.Leaves):
 		return s, errors.New("a restore neither stages nor removes hosts; apply such a change first")
 	}

@@ -14,7 +14,7 @@ type LastWorking struct {
 }
 
 // Rollback records that a host's components failed on the spec's settings. Its plan goes back to those in its
-// turn's Before, and no other host begins to change, until the settings change or the operator resumes.
+// slot's Before, and no other host begins to change, until the settings change or the operator resumes.
 type Rollback struct {
 	Cause plan.Failure `json:"cause"`
 	// Generation is the first whose plan for the host has the old settings.

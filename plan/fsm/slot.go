@@ -14,22 +14,22 @@ import (
 // anything is done, so the next leader goes on with it.
 type Slot struct {
 	Stage Stage `json:"stage"`
-	// WasDrained means that the Node was drained, or cordoned, in this turn.
+	// WasDrained means that the Node was drained, or cordoned, in this slot.
 	WasDrained bool `json:"emptied,omitempty"`
-	// WasServing means that a departing master served until it was told to stop, so its etcd member still counts.
+	// WasServing means that a master that is being removed served until it was told to stop, so its etcd member still counts.
 	WasServing bool `json:"sound,omitempty"`
-	// Deadline is when a departure stops waiting for what workers report, or for the host to clear itself.
+	// Deadline is when a removal stops waiting for what workers report, or for the host to clear itself.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// InstanceGone means that the leader has deleted the instance of a worker that it retires.
 	InstanceGone bool `json:"instanceGone,omitempty"`
-	// Before is empty where there is no way back from this turn's change.
+	// Before is empty where there is no way back from this slot's change.
 	Before LastWorking `json:"before,omitzero"`
 }
 
-// Stage is how far a turn has come.
+// Stage is how far a host has come in its slot.
 type Stage string
 
-// A change goes through the first three stages, or only the third. A departure goes
+// A change goes through the first three stages, or only the third. A removal goes
 // through all but the third; Detaching and Detached are for masters.
 const (
 	Draining Stage = "draining"
@@ -44,12 +44,12 @@ const (
 	Clearing Stage = "clearing"
 )
 
-// Final reports whether a departure can no longer be called off.
+// Final reports whether a removal can no longer be called off.
 func (s Stage) Final() bool { return s == Detaching || s.outOfEtcd() }
 
 func (s Stage) outOfEtcd() bool { return s == Detached || s == Clearing }
 
-// SetSlot begins or advances a turn or, with the zero Turn, ends it.
+// SetSlot begins or advances a slot or, with the zero Slot, ends it.
 type SetSlot struct {
 	HostID string `json:"hostID"`
 	Slot   Slot   `json:"turn"`
@@ -57,7 +57,7 @@ type SetSlot struct {
 	Generation uint64 `json:"generation"`
 }
 
-// Advance is the change that moves a host's turn to a stage.
+// Advance is the change that moves a host's slot to a stage.
 func (s State) Advance(hostID string, to Stage) Change {
 	slot := s.Slots[hostID]
 	slot.Stage, slot.WasDrained = to, slot.WasDrained || to == Drained
@@ -67,7 +67,7 @@ func (s State) Advance(hostID string, to Stage) Change {
 func (s State) setSlot(c SetSlot) (State, error) {
 	switch {
 	case c.Generation != s.Stamp.Generation:
-		return s, fmt.Errorf("%w: the turn is for generation %d", ErrStale, c.Generation)
+		return s, fmt.Errorf("%w: the rollout slot is for generation %d", ErrStale, c.Generation)
 	case c.Slot.Stage == "":
 		s.Slots = values.WithoutKey(s.Slots, c.HostID)
 		return s, nil
@@ -91,7 +91,7 @@ func (s State) dropHost(id string) (State, error) {
 	spec := s.Spec
 	i := slices.IndexFunc(spec.Hosts, func(h plan.Host) bool { return h.ID == id })
 	if i < 0 || s.Slots[id].Stage != Clearing {
-		return s, fmt.Errorf("%w: agent %s is not at the end of a departure", ErrStale, id)
+		return s, fmt.Errorf("%w: agent %s is not at the end of its removal", ErrStale, id)
 	}
 	instanceGone := s.Slots[id].InstanceGone
 	spec.Hosts, s.Slots = slices.Clone(spec.Hosts), values.WithoutKey(s.Slots, id)
@@ -102,7 +102,8 @@ func (s State) dropHost(id string) (State, error) {
 		gone := spec.Hosts[i]
 		s = s.withRemovedNode(gone.NodeName)
 		// An instance that was lost may have been made again under its name.
-		if spec.Hosts = slices.Delete(spec.Hosts, i, i+1); gone.Retires && !instanceGone && !spec.HasAddress(gone.Address) {
+		spec.Hosts = slices.Delete(spec.Hosts, i, i+1)
+		if gone.Retires && !instanceGone && !spec.HasAddress(gone.Address) {
 			s.Retired = append(slices.Clone(s.Retired), gone.Address)
 		}
 	}

@@ -28,9 +28,9 @@ type State struct {
 	APIOpen bool `json:"apiOpen,omitempty"`
 	// NetworkSeen means that, with PluginNone, a Node has been Ready. From then on every Node must be.
 	NetworkSeen bool `json:"networkSeen,omitempty"`
-	// Paused stops all that the agents would change: repairs, turns, addons and scaling.
+	// Paused stops all that the agents would change: repairs, rollouts, addons and scaling.
 	Paused bool `json:"paused,omitempty"`
-	// TokenDomain is the DNS domain of the founding. Tokens name it as their issuer, so it stays.
+	// TokenDomain is the DNS domain of the bootstrap. Tokens name it as their issuer, so it stays.
 	TokenDomain string `json:"tokenDomain,omitempty"`
 	// Restored is the last restore, if there was one.
 	Restored plan.Restored `json:"restored,omitzero"`
@@ -38,7 +38,7 @@ type State struct {
 	LogRebuilds uint64 `json:"logRebuilds,omitempty"`
 	// DroppedNodes names the Nodes of the hosts that have left the spec, oldest first.
 	DroppedNodes []string `json:"droppedNodes,omitempty"`
-	// Automatic means that the leader made the spec, whose turns therefore keep to the maintenance window.
+	// Automatic means that the leader made the spec, whose rollout therefore keeps to the maintenance window.
 	Automatic bool `json:"automatic,omitempty"`
 	// AddonImage is the newest image that every host in reach runs. Addons follow it.
 	AddonImage plan.Image `json:"addonImage,omitzero"`
@@ -49,7 +49,7 @@ type State struct {
 	Leftovers []plan.Object `json:"leftovers,omitempty"`
 	// Doubtful are objects of manifests that the first release applied, without recording whether they were there before.
 	Doubtful []plan.Object `json:"doubtful,omitempty"`
-	// Slots, Repairs, Seats and Plans are by agent ID.
+	// Slots, Repairs, EtcdMembers and Plans are by agent ID.
 	Slots       map[string]Slot       `json:"turns,omitempty"`
 	Repairs     map[string]Repair     `json:"repairs,omitempty"`
 	EtcdMembers map[string]EtcdMember `json:"seats,omitempty"`
@@ -61,7 +61,7 @@ type State struct {
 	// PendingInstances is by name, and Retired names the instances that the leader is still to delete.
 	PendingInstances map[string]PendingInstance `json:"recruits,omitempty"`
 	Retired          []string                   `json:"retired,omitempty"`
-	// PausedWorkers holds the agent IDs of the cloud's workers that were paused when last heard.
+	// PausedWorkers holds the agent IDs of the cloud's workers that were paused at their last report.
 	PausedWorkers []string `json:"pausedWorkers,omitempty"`
 	// Done holds, for each finished task, the digest of its input.
 	Done map[plan.TaskKind]string `json:"done,omitempty"`
@@ -76,7 +76,7 @@ func (s State) Apply(c Change) (State, error) {
 	case c.Bootstrap != "":
 		return s.bootstrap(c.Bootstrap)
 	case s.Stamp.ClusterID == "":
-		return s, errors.New("the cluster is not founded")
+		return s, errors.New("the cluster is not bootstrapped")
 	case c.SetSpec != nil:
 		return s.setSpec(*c.SetSpec)
 	case c.OpenPKI != nil:
@@ -137,7 +137,7 @@ func (s State) Apply(c Change) (State, error) {
 
 func (s State) bootstrap(clusterID string) (State, error) {
 	if s.Stamp.ClusterID != "" {
-		return s, fmt.Errorf("%w: it is already founded, as %s", ErrStale, s.Stamp.ClusterID)
+		return s, fmt.Errorf("%w: it is already bootstrapped, as %s", ErrStale, s.Stamp.ClusterID)
 	}
 	s.Stamp = plan.Stamp{ClusterID: clusterID, Epoch: 1}
 	return s, nil
@@ -187,7 +187,8 @@ func (s State) withSpec(spec plan.Spec) State {
 	s.Stamp.Generation++
 	s.EtcdMembers, s.Plans, s.Repairs = ofMembers(s.EtcdMembers, spec), ofMembers(s.Plans, spec), ofMembers(s.Repairs, spec)
 	s.Labelled, s.Rollbacks = ofMembers(s.Labelled, spec), ofMembers(s.Rollbacks, spec)
-	if s.Slots = ofMembers(s.Slots, spec); !s.APIOpen {
+	s.Slots = ofMembers(s.Slots, spec)
+	if !s.APIOpen {
 		s.AddonImage = spec.Image
 	}
 	return s
@@ -204,7 +205,8 @@ func ofMembers[V any](byID map[string]V, spec plan.Spec) map[string]V {
 }
 
 func (s State) setPaused(paused bool) State {
-	if s.Paused = paused; paused {
+	s.Paused = paused
+	if paused {
 		return s
 	}
 	s.EtcdMembers, s.Repairs, s.Rollbacks = maps.Clone(s.EtcdMembers), maps.Clone(s.Repairs), nil
@@ -222,7 +224,7 @@ func (s State) setPaused(paused bool) State {
 
 func (s State) openPKI(c OpenPKI) (State, error) {
 	if s.KubernetesCA != "" || s.Spec.StageOnly {
-		return s, fmt.Errorf("%w: it needs no new authorities", ErrStale)
+		return s, fmt.Errorf("%w: it needs no new CAs", ErrStale)
 	}
 	s.KubernetesCA, s.TokenDomain = c.KubernetesCA, s.Spec.DNS.ClusterDomain()
 	return s.withInitialMembers(), nil
@@ -244,7 +246,7 @@ func (s State) recordEtcd(c RecordEtcd) (State, error) {
 	s.EtcdClusterID = c.ClusterID
 	s.EtcdMembers = maps.Clone(s.EtcdMembers)
 	for id, member := range s.EtcdMembers {
-		// The operator may have replaced a founder since etcd was asked.
+		// The operator may have replaced an initial member since etcd was asked.
 		h, _ := s.Spec.Host(id)
 		member.MemberID = cmp.Or(c.MemberIDs[id], c.MemberIDs[h.Replaces])
 		s.EtcdMembers[id] = member

@@ -106,7 +106,8 @@ var lineBreak = regexp.MustCompile(`\r\n|\r|\n`)
 func statements(text string) (all []statement) {
 	continues := false
 	for i, line := range lineBreak.Split(text, -1) {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		if !continues {
@@ -136,7 +137,8 @@ func parse(place, text string) (i Instruction, err error) {
 		return i, fmt.Errorf("%s: %+.40q is no instruction; they are %s", place, name, strings.Join(slices.Sorted(maps.Keys(syntaxes)), ", "))
 	}
 	if syntax.subject {
-		if i.Subject, rest = cutWord(rest); !appName.MatchString(i.Subject) {
+		i.Subject, rest = cutWord(rest)
+		if !appName.MatchString(i.Subject) {
 			return i, i.Errorf("name the app with at most 53 lower-case letters, digits and dashes")
 		}
 	}

@@ -78,7 +78,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		instructions, err := kubefile.Parse("K", data)
 		for _, i := range instructions {
-			if err != nil || len(i.Args) == 0 || (i.Name == "COPY" || i.Name == "ADD") && len(i.Args) < 2 {
+			if err != nil || len(i.Args) == 0 || ((i.Name == "COPY" || i.Name == "ADD") && len(i.Args) < 2) {
 				t.Fatalf("%+v, with the error %v", i, err)
 			}
 		}

@@ -103,7 +103,7 @@ func CoreDNS(s fsm.State, kubeadm Printer) ([]*Object, error) {
 		return nil, err
 	}
 	container["image"] = s.Spec.Kubernetes.SystemImages.Or(s.AddonImage).CoreDNS
-	// kubeadm asks every ten seconds, which a pod that misses the first question waits out. Thirty seconds of failure still end its turn.
+	// kubeadm asks every ten seconds, which a pod that misses the first question waits out. Thirty seconds of failure still make it unready.
 	if probe, ok := container["readinessProbe"].(map[string]any); ok {
 		probe["periodSeconds"], probe["failureThreshold"] = int64(1), int64(30)
 	}

@@ -79,7 +79,7 @@ func (r *view) addonChange() (fsm.Change, bool) {
 	}
 	wanted := r.allAddons()
 	for _, name := range slices.Sorted(maps.Keys(r.Addons)) {
-		// Pods use the hosts' caches until their hosts have had their turns.
+		// Pods use the hosts' caches until their hosts have been updated.
 		inUse := name == "dns.nodeLocal" && (len(r.pending) > 0 || len(r.Slots) > 0)
 		if !inUse && !slices.ContainsFunc(wanted, func(a Addon) bool { return a.Name == name }) {
 			return r.forgetAddon(name), true
@@ -123,7 +123,7 @@ func (r *view) addonTasks() (tasks []Task) {
 	// An object may have moved to another addon, so none is deleted before all are in place. But a
 	// leftover that the operator has named may be what keeps its successor from coming up.
 	_, dns := r.Addons["CoreDNS"]
-	if through && len(tasks) == 0 && dns && len(r.Orphans) > 0 || len(plan.CommonObjects(r.prunable(), r.Spec.Prune)) > 0 {
+	if (through && len(tasks) == 0 && dns && len(r.Orphans) > 0) || len(plan.CommonObjects(r.prunable(), r.Spec.Prune)) > 0 {
 		tasks = append(tasks, Task{Kind: plan.DeleteOrphans})
 	}
 	// What a command starts may need a later command, manifest or chart, so it holds none of them up.

@@ -90,7 +90,7 @@ func firstOfLeavingMasters(r *view, h plan.Host) obstacle {
 // The rules for a cloud's dead worker. The warning puts "is not replaced as" before their obstacles.
 
 func notPausedAtLastReport(r *view, h plan.Host) obstacle {
-	return require(!r.pausedAtLastReport(h, r.o), "it was paused when last heard")
+	return require(!r.pausedAtLastReport(h, r.o), "it was paused at its last report")
 }
 
 func holdsNoVolume(r *view, h plan.Host) obstacle {

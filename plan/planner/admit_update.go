@@ -14,7 +14,7 @@ import (
 
 const (
 	outsideWindow obstacle = "the maintenance window"
-	slotTaken     obstacle = "its turn"
+	slotTaken     obstacle = "a rollout slot"
 	noReport      obstacle = "its agent to report"
 	apiIsDown     obstacle = "the API to answer"
 )

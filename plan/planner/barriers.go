@@ -10,7 +10,7 @@ import (
 var barrierNames = map[plan.Barrier]string{
 	plan.BarrierPKI:        "the certificate authorities",
 	plan.BarrierAPI:        "the API to answer",
-	plan.BarrierEtcdMember: "its turn to join etcd",
+	plan.BarrierEtcdMember: "etcd to add its member",
 }
 
 func (r *view) closedBarriers() (closed []plan.BarrierStatus) {
@@ -48,9 +48,9 @@ func (r *view) whatOpens(b plan.Barrier) string {
 	}
 	switch {
 	case len(changing) == 0:
-		return "a turn to begin"
+		return "a rollout slot"
 	case len(changing) > 2:
-		return fmt.Sprintf("the turns of %d hosts to end", len(changing))
+		return fmt.Sprintf("the updates of %d hosts to end", len(changing))
 	}
-	return "the turn of " + strings.Join(changing, " and ") + " to end"
+	return "the update of " + strings.Join(changing, " and ") + " to end"
 }

@@ -30,7 +30,7 @@ func (r *view) decide() (d Decision) {
 	if r.Stamp.Generation == 0 {
 		return d
 	}
-	// Plans follow from barriers, seats and turns, so those are committed first.
+	// Plans follow from barriers, etcd's members and rollout slots, so those are committed first.
 	if change, ok := r.stateChange(); ok {
 		return Decision{Changes: []fsm.Change{change}}
 	}

@@ -15,7 +15,7 @@ type Desired struct {
 	state cluster
 	// due holds the plans that differ from the committed ones.
 	due []plan.Plan
-	// pending holds, by agent ID, the changes that need a turn and are not yet in the host's plan.
+	// pending holds, by agent ID, the changes that need a rollout slot and are not yet in the host's plan.
 	pending map[string]disruption
 }
 
@@ -30,8 +30,8 @@ func NewDesired(state fsm.State) *Desired {
 		if len(d.acts) > 0 && !h.Leaves() {
 			k.pending[h.ID] = d
 		}
-		// With autoRepair off, a new generation is what lets a host mend its drift.
-		if held.Stamp.Epoch != next.Stamp.Epoch || s.Spec.ReportOnly && held.Stamp.Generation != next.Stamp.Generation ||
+		// With autoRepair off, a new generation is what lets a host repair its drift.
+		if held.Stamp.Epoch != next.Stamp.Epoch || (s.Spec.ReportOnly && held.Stamp.Generation != next.Stamp.Generation) ||
 			held.Stamp.Generation < s.Restored.Generation || !sameWork(held, next) {
 			k.due = append(k.due, next)
 		}
@@ -39,7 +39,7 @@ func NewDesired(state fsm.State) *Desired {
 	return k
 }
 
-// nextPlan is the plan of the spec, less what must wait for the host's turn. The disruption is that of the whole change.
+// nextPlan is the plan of the spec, less what must wait for the host's slot. The disruption is that of the whole change.
 func (s cluster) nextPlan(h plan.Host, masterIPs []netip.Addr) (plan.Plan, disruption) {
 	held, wanted := s.Plans[h.ID], s.planFor(h, masterIPs)
 	if !s.APIOpen {
@@ -56,8 +56,8 @@ func (s cluster) nextPlan(h plan.Host, masterIPs []netip.Addr) (plan.Plan, disru
 	}
 	d := disruptionOf(held, wanted)
 	inSlot := !rolledBack && !h.Leaves() && slot.Stage == fsm.Changing && (slot.WasDrained || !d.drains)
-	// A worker's turn may have begun before the spec had this image.
-	if len(d.acts) == 0 || inSlot && (!d.upgrades || h.Role == plan.Master || s.mastersAreUpgraded()) {
+	// A worker's slot may have begun before the spec had this image.
+	if len(d.acts) == 0 || (inSlot && (!d.upgrades || h.Role == plan.Master || s.mastersAreUpgraded())) {
 		return wanted, d
 	}
 	next := wanted
@@ -68,7 +68,8 @@ func (s cluster) nextPlan(h plan.Host, masterIPs []netip.Addr) (plan.Plan, disru
 		next = holdBack(held, next)
 	}
 	if !h.Leaves() {
-		if next.Awaits = cmp.Or(next.Awaits, plan.BarrierSlot); d.upgrades {
+		next.Awaits = cmp.Or(next.Awaits, plan.BarrierSlot)
+		if d.upgrades {
 			next.NextImage = wanted.Image.Digest
 		}
 	}

@@ -10,14 +10,14 @@ import (
 
 // disruption is what it costs a host to go from one plan to another.
 type disruption struct {
-	// acts says so in words. With none, the host needs no turn.
+	// acts says so in words. With none, the host needs no rollout slot.
 	acts []string
 	// drains means that the Node is cordoned and drained first.
 	drains   bool
 	upgrades bool
 }
 
-// disruptive lists the steps whose input changes only in a host's turn, and what such a change does.
+// disruptive lists the steps whose input changes only in a host's rollout slot, and what such a change does.
 var disruptive = []struct {
 	kind plan.StepKind
 	acts func(before, after plan.Step) []string
@@ -55,7 +55,7 @@ func controlPlaneActs(before, after plan.Step) (acts []string) {
 // asHeld gives the next step with the held one's input, or false if it has no such forerunner.
 func asHeld(held plan.Plan, next plan.Step) (plan.Step, bool) {
 	before, ran := held.Step(next.Kind)
-	if !ran || before.Etcd != nil && before.Etcd.Incarnation != next.Etcd.Incarnation {
+	if !ran || (before.Etcd != nil && before.Etcd.Incarnation != next.Etcd.Incarnation) {
 		return next, false
 	}
 	// These change with no restart.
@@ -83,7 +83,7 @@ func disruptionOf(held, next plan.Plan) (d disruption) {
 	return d
 }
 
-// holdBack gives next the held plan's input in every step that needs a turn to change.
+// holdBack gives next the held plan's input in every step that needs a slot to change.
 func holdBack(held, next plan.Plan) plan.Plan {
 	for _, rule := range disruptive {
 		if i := slices.IndexFunc(next.Steps, func(s plan.Step) bool { return s.Kind == rule.kind }); i >= 0 {

@@ -48,7 +48,7 @@ func MayClearCorruption(state fsm.State, c plan.EtcdCorruption) bool {
 	s := cluster{state}
 	voters := s.EtcdVoters()
 	_, corrupt := s.corruptMember(c)
-	return !corrupt && !s.hasMember(fsm.MemberLeaving) && len(agreeing(c, voters)) == len(voters) && (len(voters) > 1 || len(voters) == 1 && len(c.Named) == 0)
+	return !corrupt && !s.hasMember(fsm.MemberLeaving) && len(agreeing(c, voters)) == len(voters) && (len(voters) > 1 || (len(voters) == 1 && len(c.Named) == 0))
 }
 
 // corruptionObstacle says what stands against replacing the corrupt member, if there is one, and clearing the alarm.
@@ -95,7 +95,7 @@ func (r *view) corruptionFailure() *plan.Failure {
 		failure.Message += ", and not every member answers with the hash of its data"
 		failure.Remedy = "bring every master back, or restore a backup with `sealer-seed restore`"
 	default:
-		failure.Message += ", and no majority of other members shows which data is sound"
+		failure.Message += ", and no majority of other members shows which data is intact"
 		failure.Remedy = "restore a backup with `sealer-seed restore`"
 	}
 	return failure

@@ -63,7 +63,8 @@ func TestWhatIsDoneAboutACorruptAlarm(t *testing.T) {
 		}, "[]"},
 	} {
 		c := installed(t, testSpec(len(test.hashes), 0))
-		if c.corrupt(test.hashes, test.named...); test.hinder != nil {
+		c.corrupt(test.hashes, test.named...)
+		if test.hinder != nil {
 			test.hinder(c)
 		}
 		want(t, "with "+name+", the tasks", fmt.Sprint(c.decide()), test.tasks)

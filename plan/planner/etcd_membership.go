@@ -8,7 +8,7 @@ import (
 )
 
 // etcdMemberChange begins an operation on etcd's membership: a member that is corrupt, or says it has
-// lost its data, leaves, or else a later master gets a seat. Silence begins neither.
+// lost its data, leaves, or else a later master gets a member. An unreachable master causes neither.
 func (r *view) etcdMemberChange() (fsm.SetEtcdMember, bool) {
 	if !r.APIOpen || r.Paused {
 		return fsm.SetEtcdMember{}, false
@@ -37,7 +37,7 @@ func (r *view) etcdMemberChange() (fsm.SetEtcdMember, bool) {
 	return fsm.SetEtcdMember{}, false
 }
 
-// joinsWithStaleMembers finds a late founder that etcd turns away, as another founder has
+// joinsWithStaleMembers finds a late initial member that etcd turns away, as another initial member has
 // left since. Until it is in, etcd takes no new member.
 func (r *view) joinsWithStaleMembers(h plan.Host) bool {
 	for _, member := range r.EtcdMembers {
@@ -50,7 +50,7 @@ func (r *view) joinsWithStaleMembers(h plan.Host) bool {
 	return report.AppliedGeneration == 0 && failsToStart && r.EtcdMembers[h.ID].InitialCluster != plan.InitialCluster(r.EtcdVoters())
 }
 
-// lostEtcd believes a report only about the member that the seat has now.
+// lostEtcd believes a report only about the master's current member.
 func (r *view) lostEtcd(h plan.Host) bool {
 	report, _ := r.o.report(h.ID)
 	held, member := r.Plans[h.ID], r.EtcdMembers[h.ID]

@@ -27,7 +27,7 @@ func nearlyFull(d plan.EtcdDatabase) bool { return d.Size > d.Quota/10*8 }
 // needsDefragmenting asks for more where the pause of one member stops all writes.
 func needsDefragmenting(d plan.EtcdDatabase, voters int) bool {
 	free := d.Size - d.InUse
-	return nearlyFull(d) && free >= d.Size/10 || voters >= 3 && free >= max(worthDefragmenting, d.Size/2)
+	return (nearlyFull(d) && free >= d.Size/10) || (voters >= 3 && free >= max(worthDefragmenting, d.Size/2))
 }
 
 // alarmed lists the masters whose members have raised an alarm.

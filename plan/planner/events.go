@@ -65,15 +65,15 @@ func Narrate(s fsm.State, c fsm.Change, nodes map[string]Node) (plan.Event, bool
 }
 
 var stageEvents = map[fsm.Stage]string{
-	fsm.Draining: "its Node is being emptied",
-	fsm.Changing: "its turn to change begins",
+	fsm.Draining: "its Node is being drained",
+	fsm.Changing: "its update begins",
 	fsm.Detached: "has left etcd",
-	"":           "its turn is over",
+	"":           "has given up its rollout slot",
 }
 
 func narrate(r fsm.Repair, registered bool) string {
 	if r.Tries == 0 {
-		return "its Node is well again"
+		return "its Node is Ready again"
 	}
 	services := []string{"the kubelet", "the kubelet and containerd", "the kubelet, containerd and the node services"}[min(max(r.Level, 1), fsm.MaxTries)-1]
 	cause := "is missing"

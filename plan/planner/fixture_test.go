@@ -88,7 +88,8 @@ func (c *scene) finish(task Task) {
 		c.commit(c.s.RecordAddon(task.Addon.Name, fsm.AddonRecord{Objects: []plan.Object{{Kind: "Of", Name: task.Addon.Name}}, Digest: task.Addon.Digest, Ready: task.Kind == plan.AwaitAddon}))
 	case plan.DrainNode, plan.CordonNode, plan.UncordonNode:
 		node.Cordoned = task.Kind != plan.UncordonNode
-		if c.o.Nodes[task.Host.NodeName] = node; task.Kind == plan.DrainNode {
+		c.o.Nodes[task.Host.NodeName] = node
+		if task.Kind == plan.DrainNode {
 			c.commit(c.s.Advance(task.Host.ID, fsm.Drained))
 		}
 	case plan.LabelNode:
@@ -187,7 +188,8 @@ func (c *scene) run(stuck ...string) string {
 		var changing []string
 		for _, h := range c.s.Spec.Hosts {
 			if _, reported := c.o.report(h.ID); reported && !c.o.converged(c.s.Plans[h.ID]) && !slices.Contains(stuck, h.ID) {
-				if c.converge(h.ID); c.s.Slots[h.ID].Stage == fsm.Changing {
+				c.converge(h.ID)
+				if c.s.Slots[h.ID].Stage == fsm.Changing {
 					changing = append(changing, h.ID)
 				}
 				if _, leaves := c.s.Plans[h.ID].Step(plan.Leave); leaves {
@@ -199,7 +201,8 @@ func (c *scene) run(stuck ...string) string {
 			story = append(story, strings.Join(changing, "+"))
 		}
 		for _, task := range tasks {
-			if c.finish(task); !strings.HasSuffix(string(task.Kind), "-addon") && !slices.Contains([]plan.TaskKind{plan.PublishConfig, plan.UncordonNode, plan.DeleteDroppedNodes}, task.Kind) {
+			c.finish(task)
+			if !strings.HasSuffix(string(task.Kind), "-addon") && !slices.Contains([]plan.TaskKind{plan.PublishConfig, plan.UncordonNode, plan.DeleteDroppedNodes}, task.Kind) {
 				story = append(story, task.String())
 			}
 		}

@@ -62,7 +62,7 @@ func (r *view) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
 		status.Activity = "waiting for " + barrierNames[held.Awaits]
 	case !r.nodeReady(h, o):
 		status.Activity = "waiting for its Node to be Ready"
-		if !registered && !o.NotReadySince[h.ID].IsZero() || r.staysNotReady(h) {
+		if (!registered && !o.NotReadySince[h.ID].IsZero()) || r.staysNotReady(h) {
 			notRepaired(&status, node.describe(registered), r.obstacleTo(restartServices, h))
 		}
 	case kubeletUnreached:
@@ -92,11 +92,11 @@ func (r *view) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
 // describeRemoval leaves out the failures of a host that is to go anyway, but for those of going.
 func (r *view) describeRemoval(h plan.Host, status *plan.HostStatus) {
 	stage := r.Slots[h.ID].Stage
-	if _, reported := r.o.report(h.ID); !reported || h.Role == plan.Worker && !r.paused(h) || !stage.Final() && !status.Paused {
+	if _, reported := r.o.report(h.ID); !reported || (h.Role == plan.Worker && !r.paused(h)) || (!stage.Final() && !status.Paused) {
 		status.Failure, status.Error = nil, ""
 	}
 	status.Phase, status.Activity = plan.PhaseLeave, string(stage)
-	if stage == "" || h.Role == plan.Master && (stage == fsm.Drained || stage == fsm.Detaching) {
+	if stage == "" || (h.Role == plan.Master && (stage == fsm.Drained || stage == fsm.Detaching)) {
 		if reason := r.obstacleTo(removeHost, h); reason != noObstacle {
 			status.Activity = "waiting for " + string(reason)
 		}

@@ -13,14 +13,14 @@ const (
 	masterRole = plan.RoleLabel + "master"
 )
 
-// labelTasks carries the spec's marks to the Nodes and, as a repair, puts back those that were changed there.
+// labelTasks carries the spec's labels and taints to the Nodes and, as a repair, puts back those that were changed there.
 func (r *view) labelTasks() (tasks []Task) {
 	for _, h := range r.Spec.Hosts {
 		node, registered := r.o.Nodes[h.NodeName]
 		if !registered || h.Leaves() || r.paused(h) {
 			continue
 		}
-		if wanted := labelsAndTaints(r.Spec, h); !wanted.Equal(r.Labelled[h.ID]) || !r.Spec.ReportOnly && !node.LabelsAndTaints.Includes(wanted) {
+		if wanted := labelsAndTaints(r.Spec, h); !wanted.Equal(r.Labelled[h.ID]) || (!r.Spec.ReportOnly && !node.LabelsAndTaints.Includes(wanted)) {
 			tasks = append(tasks, Task{Kind: plan.LabelNode, Host: h, LabelsAndTaints: wanted})
 		}
 	}

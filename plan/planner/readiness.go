@@ -20,14 +20,14 @@ func (r *view) seesOwnNetwork() bool {
 	return !r.needsReadyNodes() && slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool { return r.o.Nodes[h.NodeName].Ready })
 }
 
-// lacksOwnNetwork reports whether a Node waits for the operator's network plugin, which no restart of ours mends.
+// lacksOwnNetwork reports whether a Node waits for the operator's network plugin, which no restart of ours repairs.
 func (r *view) lacksOwnNetwork(h plan.Host) bool {
 	return r.Spec.Network.Plugin == plan.PluginNone && strings.Contains(r.o.Nodes[h.NodeName].WhyNotReady, "NetworkReady=false")
 }
 
 func (s cluster) nodeReady(h plan.Host, o Observed) bool {
 	node, registered := o.Nodes[h.NodeName]
-	return node.Ready || registered && !s.needsReadyNodes()
+	return node.Ready || (registered && !s.needsReadyNodes())
 }
 
 // awaitsHeartbeat reports whether a Node's status may be from before the kubelet's restart. A Node keeps that for most of a minute.
@@ -46,7 +46,7 @@ func (r *view) backInService(h plan.Host) bool {
 	return r.nodeReady(h, r.o) && !unreached && !r.o.awaitsHeartbeat(h)
 }
 
-// staysNotReady reports whether a Node has been unwell for longer than a start explains.
+// staysNotReady reports whether a Node has been NotReady for longer than a start explains.
 func (r *view) staysNotReady(h plan.Host) bool {
 	grace := notReadyGrace
 	if r.lacksOwnNetwork(h) {
@@ -56,7 +56,7 @@ func (r *view) staysNotReady(h plan.Host) bool {
 	return notReady && r.o.Now.Sub(since) > grace
 }
 
-// describe says what is wrong with a Node that is not well.
+// describe says what is wrong with a Node that is not Ready.
 func (n Node) describe(registered bool) string {
 	switch {
 	case !registered:

@@ -9,7 +9,7 @@ import (
 )
 
 // A host leaves in this order: it hands over leadership and is drained; a master leaves the API
-// proxies, etcd and raft; the host clears itself; its Node is deleted; it leaves the roster.
+// proxies, etcd and raft; the host clears itself; its Node is deleted; it leaves the member list.
 
 // removalTimeout is how long the workers have to take a master out of their proxies, and a removed host to begin its uninstall.
 const removalTimeout = 2 * time.Minute

@@ -15,7 +15,7 @@ const (
 )
 
 // TrackNotReady says since when each installed host has had a running kubelet and
-// yet no Ready Node. The leader passes the result back in Observed.Unwell.
+// yet no Ready Node. The leader passes the result back in Observed.NotReadySince.
 func TrackNotReady(s fsm.State, o Observed) map[string]time.Time {
 	notReady := map[string]time.Time{}
 	for _, h := range s.Spec.Hosts {

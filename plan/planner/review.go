@@ -51,7 +51,8 @@ func (r Review) Summary() []string {
 	hosts := map[string][]string{}
 	for _, h := range r.Hosts {
 		change := fmt.Sprintf(" (%s): %s", h.Role, strings.Join(h.Changes, ", "))
-		if hosts[change] = append(hosts[change], h.Address); len(h.Changes) > 0 && len(hosts[change]) == 1 {
+		hosts[change] = append(hosts[change], h.Address)
+		if len(h.Changes) > 0 && len(hosts[change]) == 1 {
 			changes = append(changes, change)
 		}
 	}
@@ -153,7 +154,7 @@ func installActs(committed, next plan.Spec, h plan.Host, member bool) (acts []st
 	return acts
 }
 
-// quietActs lists the changes to a member that need no turn.
+// quietActs lists the changes to a member that need no rollout slot.
 func quietActs(committed, next plan.Spec, before, h plan.Host, otherMasters bool) (acts []string) {
 	was, is := labelsAndTaints(committed, before), labelsAndTaints(next, h)
 	for _, act := range []struct {
@@ -182,7 +183,7 @@ func quietActs(committed, next plan.Spec, before, h plan.Host, otherMasters bool
 func changedSettings(committed, next plan.Spec) []string {
 	changes := []string{}
 	if len(committed.Hosts) == 0 {
-		changes = append(changes, fmt.Sprintf("found the cluster %s from %s", next.Name, next.Image.Reference))
+		changes = append(changes, fmt.Sprintf("create the cluster %s from %s", next.Name, next.Image.Reference))
 		return append(changes, changedAddons(committed, next)...)
 	}
 	note := func(what string, before, after any) {
@@ -230,7 +231,8 @@ func changedAddons(committed, next plan.Spec) (changes []string) {
 	all := func(s plan.Spec) []Addon { return cluster{fsm.State{Spec: s, AddonImage: s.Image}}.allAddons() }
 	before, removed := map[string]string{}, []string(nil)
 	for _, a := range all(committed) {
-		if before[a.Name] = a.Digest; a.Kind != CommandAddon {
+		before[a.Name] = a.Digest
+		if a.Kind != CommandAddon {
 			removed = append(removed, a.Name)
 		}
 	}

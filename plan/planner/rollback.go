@@ -49,7 +49,7 @@ func (r *view) failsOnItsSettings(h plan.Host) bool {
 	return report.Failure != nil && !report.EtcdLost && report.Stamp == r.Plans[h.ID].Stamp && slices.Contains(components, plan.StepKind(report.Failure.Step))
 }
 
-// hasTriedItsSettings keeps the trouble that earlier settings gave a Node from counting against those that are to mend it.
+// hasTriedItsSettings keeps the trouble that earlier settings gave a Node from counting against those that are to repair it.
 func (r *view) hasTriedItsSettings(h plan.Host) bool {
 	report, _ := r.o.report(h.ID)
 	started := r.o.finished(h.ID, plan.StartKubelet) && (h.Role == plan.Worker || r.o.finished(h.ID, plan.WriteControlPlane))
@@ -75,7 +75,7 @@ func (r *view) rollbackChange() (fsm.RollBack, bool) {
 		default:
 			continue
 		}
-		change.Cause.Remedy = "correct the Clusterfile and apply it; or, if the host was at fault, mend it, then run `sealer-seed resume`"
+		change.Cause.Remedy = "correct the Clusterfile and apply it; or, if the host was at fault, repair it, then run `sealer-seed resume`"
 		return change, true
 	}
 	return fsm.RollBack{}, false

@@ -114,7 +114,8 @@ func TestWhatIsNeverRolledBack(t *testing.T) {
 	} {
 		c := installed(t, testSpec(1, 0))
 		change(c)
-		if c.run("m1"); c.s.Slots["m1"].Stage != fsm.Changing {
+		c.run("m1")
+		if c.s.Slots["m1"].Stage != fsm.Changing {
 			// The API is down, so the test stands in for the tasks.
 			c.finish(Task{Kind: plan.BackUp, Digest: c.s.Spec.Image.Core})
 			c.commit(c.s.Advance("m1", fsm.Drained))

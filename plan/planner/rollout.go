@@ -96,7 +96,7 @@ func (r *view) nextUpdateStage(h plan.Host, slot fsm.Slot) fsm.Stage {
 	return slot.Stage
 }
 
-// rolloutTasks empties the Nodes whose turn has begun, and gives back those whose turn is over.
+// rolloutTasks drains the Nodes whose slot has begun, and uncordons those whose slot is over.
 func (r *view) rolloutTasks() (tasks []Task) {
 	upgrading := false
 	for _, h := range r.Spec.Hosts {

@@ -6,7 +6,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// A worker that the leader retires departs like any other, but its instance is deleted before its Node is.
+// A worker that the leader retires is removed like any other, but its instance is deleted before its Node is.
 // Deleting a Node frees the names of its pods, and a worker that is only cut off would go on running them beside their successors.
 
 func (s cluster) awaitsDeletion(h plan.Host) bool {
@@ -15,7 +15,7 @@ func (s cluster) awaitsDeletion(h plan.Host) bool {
 	return h.Retires && s.Spec.Cloud.RAMRole != "" && !s.Slots[h.ID].InstanceGone && !slices.ContainsFunc(s.Spec.Hosts, successor)
 }
 
-// InstancesToDelete lists the retiring workers whose departure waits for that.
+// InstancesToDelete lists the retiring workers whose removal waits for that.
 func (k *Desired) InstancesToDelete(o Observed) (hosts []plan.Host) {
 	r := newView(k, o)
 	for _, h := range r.Spec.Hosts {

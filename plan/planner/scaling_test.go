@@ -101,7 +101,7 @@ func TestADeadWorkerIsReplacedUnlessThatCouldLoseData(t *testing.T) {
 		demand := prepare(c)
 		want(t, "at first", c.scale(demand), "")
 		c.wait(time.Minute)
-		if got := c.scale(demand); !strings.HasPrefix(got, outcome) || outcome == "" && got != "" {
+		if got := c.scale(demand); !strings.HasPrefix(got, outcome) || (outcome == "" && got != "") {
 			t.Errorf("got %q, want %q", got, outcome)
 		}
 	}
@@ -191,7 +191,7 @@ func TestAWorkersPauseOutlivesTheLeader(t *testing.T) {
 		c.wait(time.Minute)
 		return c.scale(Demand{})
 	}
-	want(t, "paused", diesUnderANewLeader(plan.Report{Paused: true}), "test-node-1 is dead, and is not replaced as it was paused when last heard")
+	want(t, "paused", diesUnderANewLeader(plan.Report{Paused: true}), "test-node-1 is dead, and is not replaced as it was paused at its last report")
 	want(t, "resumed", diesUnderANewLeader(plan.Report{}), "replace test-node-1, which stays dead")
 }
 

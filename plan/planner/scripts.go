@@ -20,10 +20,10 @@ func picks(s plan.Spec, sel plan.Selector, h plan.Host) bool {
 		own["role"] = string(h.Role)
 	}
 	byLabel, err := labels.Parse(sel.Labels)
-	return len(sel.Roles)+len(sel.Addresses)+len(sel.Labels) == 0 || sel.Labels != "" && err == nil && byLabel.Matches(own) ||
+	return len(sel.Roles)+len(sel.Addresses)+len(sel.Labels) == 0 || (sel.Labels != "" && err == nil && byLabel.Matches(own)) ||
 		slices.Contains(sel.Addresses, hostPart(h.Address)) || slices.Contains(sel.Addresses, h.IP.String()) ||
 		slices.ContainsFunc(sel.Roles, func(role string) bool {
-			return role == string(h.Role) || role == plan.FirstMaster && h.First || own.Has(plan.RoleLabel+role)
+			return role == string(h.Role) || (role == plan.FirstMaster && h.First) || own.Has(plan.RoleLabel+role)
 		})
 }
 
@@ -54,7 +54,7 @@ func scriptSteps(s plan.Spec, h plan.Host) map[plan.StepKind][]plan.Step {
 func whyNotFor(s plan.Spec, a plan.Action, h plan.Host) string {
 	switch {
 	case a.InitialMembers && h.Joined > 0:
-		return "it comes only to the hosts that founded the cluster"
+		return "it comes only to the hosts that the cluster began with"
 	case a.Joiners && h.Joined == 0:
 		return "it comes only to hosts that join later"
 	case a.First && !h.First:
@@ -74,7 +74,7 @@ func lastGrowth(s plan.Spec) (generation uint64) {
 
 // rootfsSteps leaves the files to masters, which run the commands, and to hosts with scripts.
 func rootfsSteps(s plan.Spec, h plan.Host, hasScripts bool) []plan.Step {
-	if hasScripts || h.Role == plan.Master && (s.RenderInput() != "" || len(s.Commands()) > 0) {
+	if hasScripts || (h.Role == plan.Master && (s.RenderInput() != "" || len(s.Commands()) > 0)) {
 		return []plan.Step{{Kind: plan.WriteRootfs, Rootfs: &plan.RootfsInput{Dir: plan.RootfsDir(s.Name), Files: s.Rendered.Files}}}
 	}
 	return nil
@@ -85,7 +85,7 @@ func (s cluster) mayRunLastScripts(h plan.Host) bool {
 	_, latched := s.Plans[h.ID].Step(plan.RunLastScripts)
 	return latched || !slices.ContainsFunc(s.allAddons(), func(a Addon) bool {
 		record := s.Addons[a.Name]
-		return record.Digest != a.Digest || !record.Ready && a.Kind != CommandAddon && s.Spec.Network.Plugin != plan.PluginNone
+		return record.Digest != a.Digest || (!record.Ready && a.Kind != CommandAddon && s.Spec.Network.Plugin != plan.PluginNone)
 	})
 }
 
@@ -94,7 +94,7 @@ func (r *view) hostsReadyForCommands() bool {
 	return !slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool {
 		report, _ := r.o.report(h.ID)
 		_, scripted := r.Plans[h.ID].Step(plan.RunNodeScripts)
-		behind := report.AppliedGeneration == 0 && report.Failure == nil || scripted && !r.o.finished(h.ID, plan.RunNodeScripts)
+		behind := (report.AppliedGeneration == 0 && report.Failure == nil) || (scripted && !r.o.finished(h.ID, plan.RunNodeScripts))
 		return behind && !h.Leaves() && !r.o.unreachable(h.ID)
 	})
 }
@@ -106,7 +106,7 @@ func scriptActs(committed, next plan.Spec, before, h plan.Host) (acts []string) 
 		for _, step := range has[kind] {
 			for _, run := range step.Scripts.Runs {
 				known := len(had[kind]) > 0 && slices.ContainsFunc(had[kind][0].Scripts.Runs, func(r plan.ScriptRun) bool { return r.Key == run.Key })
-				if run.Trigger == plan.AfterUpgrade && committed.Image.Core != next.Image.Core || run.Trigger == "" && !known {
+				if (run.Trigger == plan.AfterUpgrade && committed.Image.Core != next.Image.Core) || (run.Trigger == "" && !known) {
 					acts = append(acts, "run the script "+run.Key)
 				}
 			}

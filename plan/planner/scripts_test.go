@@ -85,11 +85,11 @@ func TestTheReviewSaysWhereANewScriptRuns(t *testing.T) {
 	before := testSpec(1, 2)
 	before.Hosts[2].Joined, before.Hosts[2].Labels = 2, map[string]string{"pool": "gpu"}
 	for line, script := range map[string]plan.Script{
-		"the script s at PostInstall runs on no host: it comes only to the hosts that founded the cluster": {Actions: []string{"PostInstall"}, Hosts: plan.Selector{Labels: "pool=gpu"}},
-		"the script s at PostInstall runs on 192.0.2.1, 192.0.2.2":                                         {Actions: []string{"PostInstall"}},
-		"the script s at PreGuest runs on no host: none matches its selector":                              {Actions: []string{"PreGuest"}, Hosts: plan.Selector{Labels: "pool=db"}},
-		"the script s at Originally runs on no host: it comes only before a host is installed":             {Actions: []string{"Originally"}},
-		"the script s at PreClean runs on 192.0.2.3, when each is cleared":                                 {Actions: []string{"PreClean"}, Hosts: plan.Selector{Labels: "pool=gpu"}},
+		"the script s at PostInstall runs on no host: it comes only to the hosts that the cluster began with": {Actions: []string{"PostInstall"}, Hosts: plan.Selector{Labels: "pool=gpu"}},
+		"the script s at PostInstall runs on 192.0.2.1, 192.0.2.2":                                            {Actions: []string{"PostInstall"}},
+		"the script s at PreGuest runs on no host: none matches its selector":                                 {Actions: []string{"PreGuest"}, Hosts: plan.Selector{Labels: "pool=db"}},
+		"the script s at Originally runs on no host: it comes only before a host is installed":                {Actions: []string{"Originally"}},
+		"the script s at PreClean runs on 192.0.2.3, when each is cleared":                                    {Actions: []string{"PreClean"}, Hosts: plan.Selector{Labels: "pool=gpu"}},
 	} {
 		next := before
 		script.Name = "s"

@@ -7,9 +7,9 @@ import (
 	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
-// A master that fails on its settings may never get a turn: a turn waits for the other masters to serve, an upgrade
-// for a backup and a drain, and a master that leaves has none. So what is down already takes the spec's settings out
-// of turn, on the image that the host runs. Later plans hold them, as they hold any settings until the next turn.
+// A master that fails on its settings may never get a rollout slot: a slot waits for the other masters to serve, an upgrade
+// for a backup and a drain, and a master that leaves has none. So what is down already takes the spec's settings without
+// a slot, on the image that the host runs. Later plans hold them, as they hold any settings until the next slot.
 
 // settingsFix gives a plan with such settings.
 func (r *view) settingsFix() (plan.Plan, bool) {

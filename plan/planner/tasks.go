@@ -33,7 +33,7 @@ func (r *view) dueTasks() []Task {
 	leader, _ := r.Spec.Host(r.o.Leader)
 	heirs := slices.DeleteFunc(r.Spec.StayingMasters(), func(h plan.Host) bool {
 		_, reported := r.o.report(h.ID)
-		return !r.o.Raft[h.ID] || !reported || !r.Spec.StageOnly && !r.o.serves(h.ID)
+		return !r.o.Raft[h.ID] || !reported || (!r.Spec.StageOnly && !r.o.serves(h.ID))
 	})
 	if leader.Leaves() && len(heirs) > 0 {
 		return append(tasks, Task{Kind: plan.HandOver, Host: heirs[0]})
@@ -48,7 +48,7 @@ func (r *view) dueTasks() []Task {
 		return append(tasks, urgent...)
 	}
 	serving := r.servingMasters()
-	if len(serving) == 0 || !r.APIOpen && len(serving) < plan.Majority(len(r.EtcdMembers)) {
+	if len(serving) == 0 || (!r.APIOpen && len(serving) < plan.Majority(len(r.EtcdMembers))) {
 		return tasks
 	}
 	// The rest needs kubeadm and its credentials, which a late or broken leader lacks.

@@ -54,7 +54,7 @@ var samples = map[string][2]any{
 	"netip.Prefix":          {netip.MustParsePrefix("10.1.0.0/16"), netip.MustParsePrefix("10.2.0.0/16")},
 	"json.RawMessage":       {json.RawMessage(`1`), json.RawMessage(`2`)},
 	"plan.Role":             {plan.Master, plan.Worker},
-	"plan.Fate":             {plan.Removal(""), plan.Removed},
+	"plan.Removal":          {plan.Removal(""), plan.Removed},
 	"DNS.NodeLocal":         {netip.MustParseAddr("169.254.20.10"), netip.MustParseAddr("169.254.20.11")},
 	"Image.Kubernetes":      {"v1.37.1", "v1.37.2"},
 	"Image.Product.Network": {false, true},

@@ -90,7 +90,8 @@ func dyingLaptop(t *testing.T, account *standin.Server, file *clusterfile.File, 
 func (l *laptop) RoundTrip(r *http.Request) (*http.Response, error) {
 	call, reply := l.calls.Add(1), httptest.NewRecorder()
 	if l.last == 0 || call <= l.last {
-		if r = r.Clone(r.Context()); r.URL.Scheme == "https" {
+		r = r.Clone(r.Context())
+		if r.URL.Scheme == "https" {
 			r.TLS = &tls.ConnectionState{}
 		}
 		l.account.ServeHTTP(reply, r)
@@ -142,7 +143,8 @@ func TestKilledAfterAnyCallItMakesOneOfEach(t *testing.T) {
 		account.Lag, account.ThrottleEvery = 8, 11
 		first := dyingLaptop(t, account, file, last)
 		_, err := first.Ensure(first.ctx, file)
-		if done = first.ctx.Err() == nil; done {
+		done = first.ctx.Err() == nil
+		if done {
 			check(t, err)
 		}
 		equal(t, "hosts", len(ensure(t, account, file)), 2)

@@ -45,7 +45,8 @@ func (c *census) count(all []cloud.Instance, role plan.Role, shape plan.Shape, l
 			c.surplus[i.ID] = true
 			continue
 		}
-		if held[i.Number] = true; !i.Has(shape) {
+		held[i.Number] = true
+		if !i.Has(shape) {
 			c.successors = append(c.successors, plan.InstanceName{Role: role, Number: i.Number, Serial: i.Serial + 1})
 		}
 	}

@@ -85,7 +85,8 @@ func (m *machine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	case parts[1] == "exec":
 		var i int
-		if _, _ = fmt.Sscan(parts[2], &i); strings.Contains(m.commands[i], "bridge-nf-call-iptables") && !m.bridgeFilter {
+		_, _ = fmt.Sscan(parts[2], &i)
+		if strings.Contains(m.commands[i], "bridge-nf-call-iptables") && !m.bridgeFilter {
 			answer = object{"ExitCode": 1}
 		}
 	}

@@ -79,7 +79,8 @@ func (s *site) timeStaging(t *testing.T, hosts []*lab.Host, begun func()) (movin
 			delete(waiting, host[1])
 		}
 	}
-	if t.Log(printed.String()); len(waiting) > 0 {
+	t.Log(printed.String())
+	if len(waiting) > 0 {
 		t.Fatalf("%v never had the image", slices.Sorted(maps.Keys(waiting)))
 	}
 	return time.Since(began).Seconds(), time.Since(started).Seconds()

@@ -163,7 +163,8 @@ func (c *labCloud) Route(public, private string, rules []string) {
 			continue
 		}
 		listener, err := net.Listen("tcp", net.JoinHostPort(public, port))
-		if c.report(err); err == nil {
+		c.report(err)
+		if err == nil {
 			routes[to] = listener
 			go forward(listener, to)
 		}

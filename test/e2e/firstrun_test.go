@@ -100,7 +100,7 @@ func TestFirstRun(t *testing.T) {
 		s.seed(t, "save", "kubernetes:"+kubernetes, "-o", archive)
 		s.declare(t, login, "network: {plugin: none}", "image: "+strconv.Quote(archive))
 		s.seed(t, staging...)
-		// A drop-in is not ours to undo, so the step cannot mend this.
+		// A drop-in is not ours to undo, so the step cannot repair this.
 		sh(t, host, `mkdir /etc/systemd/system/sealer-node.service.d && printf '[Service]\nExecStartPre=/bin/sh -c "echo out of order; exit 3"\n' >/etc/systemd/system/sealer-node.service.d/break.conf`)
 		s.expect(t, 1, apply, host.IP.String()+" (first-1): step serve-mirror failed", "command: systemctl", "out of order", "next: see `journalctl -u sealer-node`")
 		sh(t, host, "rm -r /etc/systemd/system/sealer-node.service.d && systemctl daemon-reload")

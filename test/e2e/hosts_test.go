@@ -106,7 +106,8 @@ bash -c "echo >/dev/udp/$1/9"; nft delete table ip other`, one.IP.String())
 			holds(t, h, "pgrep -x etcd")
 		}
 		took := time.Since(began).Round(time.Second)
-		if t.Log("etcd runs after", took); took > 90*time.Second {
+		t.Log("etcd runs after", took)
+		if took > 90*time.Second {
 			t.Error("that is too long")
 		}
 		holds(t, one, "kubectl --request-timeout 5s annotate namespace default --overwrite back=yes")

@@ -53,7 +53,8 @@ func (s *site) wantInventory(t *testing.T, want map[string]bool) {
 			differences = append(differences, "- "+item)
 		}
 	}
-	if slices.Sort(differences); len(differences) > 0 {
+	slices.Sort(differences)
+	if len(differences) > 0 {
 		t.Fatalf("%d things differ on the hosts:\n%s", len(differences), strings.Join(differences[:min(len(differences), 60)], "\n"))
 	}
 }

@@ -48,7 +48,8 @@ func prepare() (err error) {
 	if version := os.Getenv("KUBERNETES"); version != "" {
 		kubernetes = version
 	}
-	if sealerHome = os.Getenv("SEALER_HOME"); sealerHome == "" {
+	sealerHome = os.Getenv("SEALER_HOME")
+	if sealerHome == "" {
 		sealerHome = filepath.Join(os.Getenv("HOME"), ".sealer")
 	}
 	if labStore, err = image.Open(filepath.Join(sealerHome, "store")); err == nil {

@@ -29,7 +29,8 @@ func (s *site) watchesInATerminal(t *testing.T) {
 		cmd := exec.CommandContext(t.Context(), "script", "--quiet", "--command", `exec "$SEED" status --watch`, "/dev/null")
 		cmd.Dir, cmd.Env = s.dir, append(slices.Clone(s.env), "SEED="+s.program, "SHELL=/bin/sh", "TERM=xterm", "NO_COLOR="+noColour)
 		screen := started(t, cmd)("\x1b[J")
-		if wantIn(t, screen, "ready 2", "led by "+s.masters[0].IP.String()); strings.Contains(screen, "\x1b[32m") != wantColour {
+		wantIn(t, screen, "ready 2", "led by "+s.masters[0].IP.String())
+		if strings.Contains(screen, "\x1b[32m") != wantColour {
 			t.Errorf("with NO_COLOR=%s the terminal got %q", noColour, screen)
 		}
 	}
@@ -126,7 +127,8 @@ func (s *site) reports(t *testing.T) {
 				return err
 			}
 			data, err := os.ReadFile(filepath.Join(dir, path))
-			if files[path] = string(data); strings.Contains(files[path], "s3cret") || strings.Contains(files[path], lab.Password) || strings.Contains(files[path], key) {
+			files[path] = string(data)
+			if strings.Contains(files[path], "s3cret") || strings.Contains(files[path], lab.Password) || strings.Contains(files[path], key) {
 				err = errors.New("a secret is in " + path)
 			}
 			return err

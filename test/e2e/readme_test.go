@@ -42,7 +42,8 @@ func TestReadme(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), "bash", "-exc", script)
 	cmd.Dir, cmd.Env = s.dir, s.env
 	output, err := cmd.CombinedOutput()
-	if t.Logf("%s", output); err != nil {
+	t.Logf("%s", output)
+	if err != nil {
 		t.Fatal(err)
 	}
 	if ready := regexp.MustCompile(`(?m)^dev-\S+ +Ready .* `+regexp.QuoteMeta(kubernetes)+`$`).FindAll(output, -1); len(ready) != 2 {

@@ -61,7 +61,8 @@ func watchProcessLists(t *testing.T) (stop func() string) {
 			paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 			for _, path := range paths {
 				// A process has its arguments soon after it starts, and reading all again would take a quarter of a core.
-				if samples[path]++; samples[path] <= 10 || samples[path]%50 == 0 {
+				samples[path]++
+				if samples[path] <= 10 || samples[path]%50 == 0 {
 					line, _ := os.ReadFile(path)
 					seen[string(line)] = true
 				}

@@ -51,7 +51,8 @@ func TestSettings(t *testing.T) {
 			t.Fatalf("restarted %v", gone)
 		}
 		for h, programs := range gone {
-			if t.Log(h.Name, "lost", programs); !slices.Equal(slices.DeleteFunc(programs, follows), []string{"kube-apiserver"}) {
+			t.Log(h.Name, "lost", programs)
+			if !slices.Equal(slices.DeleteFunc(programs, follows), []string{"kube-apiserver"}) {
 				t.FailNow()
 			}
 		}

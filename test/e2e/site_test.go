@@ -143,7 +143,8 @@ func (s *site) try(t *testing.T, args ...string) result {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.printed.Write(stderr.Bytes()); args[0] != "kubeconfig" {
+	s.printed.Write(stderr.Bytes())
+	if args[0] != "kubeconfig" {
 		s.printed.Write(stdout.Bytes())
 	}
 	return result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}

@@ -203,7 +203,8 @@ func (m *machine) awaitBoot(ctx context.Context, script string) error {
 		if len(m.pids()) == 0 {
 			ended(errors.New("qemu has ended"))
 		}
-		if last = m.agent.ping(ctx); last == nil {
+		last = m.agent.ping(ctx)
+		if last == nil {
 			_, last = m.agent.exec(ctx, nil, "sh", "-ec", script)
 		}
 		return last == nil

@@ -8,7 +8,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// PreflightRequest is the standard input of `sealer-agent survey`: what the host is meant to become.
+// PreflightRequest is the standard input of `sealer-agent preflight`: what the host is meant to become.
 type PreflightRequest struct {
 	Role     plan.Role     `json:"role"`
 	Network  plan.Network  `json:"network"`
@@ -33,7 +33,7 @@ type PreflightRequest struct {
 	RunsScripts bool `json:"runsScripts,omitempty"`
 }
 
-// PreflightResult is the standard output of `sealer-agent survey`, which changes nothing on the host.
+// PreflightResult is the standard output of `sealer-agent preflight`, which changes nothing on the host.
 type PreflightResult struct {
 	IP       netip.Addr `json:"ip"`
 	NodeName string     `json:"nodeName"`

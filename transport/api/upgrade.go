@@ -1,6 +1,6 @@
 package api
 
-// What is in this file, and Presence, passes between builds of different formats. It may gain fields, and loses none.
+// What is in this file, and AgentInfo, passes between builds of different formats. It may gain fields, and loses none.
 
 // ExitOlderSeed is the exit code with which an agent refuses every command of a seed of an older format.
 const ExitOlderSeed = 3

@@ -31,7 +31,7 @@ type Config struct {
 	Address netip.AddrPort
 	// Key is the cluster's AES key, of 16, 24 or 32 bytes.
 	Key []byte
-	// Peers gives the roster's addresses, and is called up to a few times a second.
+	// Peers gives the member list's addresses, and is called up to a few times a second.
 	// Those that are not alive are joined again and again, so partitions heal.
 	Peers func() []netip.AddrPort
 	// Log may be nil.

@@ -11,7 +11,7 @@ const (
 	maxJoinDelay   = 15 * time.Second
 	restWhenWhole  = 3 * time.Second
 	// One answer brings the whole membership, so a few joins at a time suffice
-	// however long the roster is.
+	// however long the member list is.
 	joinsPerRound    = 3
 	maxJoinsInFlight = 16
 )
@@ -21,7 +21,7 @@ type joinSchedule struct {
 	delay time.Duration
 }
 
-// rejoin keeps joining roster addresses that are not alive. memberlist stops
+// rejoin keeps joining member list addresses that are not alive. memberlist stops
 // talking to the dead, so it would never heal a long partition by itself.
 func (g *Group) rejoin(peers func() []netip.AddrPort) {
 	inFlight := make(chan struct{}, maxJoinsInFlight)

@@ -52,7 +52,7 @@ func (c *cluster) agent(id string) *mesh.Mesh {
 	return m
 }
 
-// next is the following roster, with one member changed. One whose ID is cleared is left out.
+// next is the following member list, with one member changed. One whose ID is cleared is left out.
 func (c *cluster) next(id string, change func(*pki.Member)) pki.MemberList {
 	r := c.memberList
 	r.Generation, r.Members = r.Generation+1, slices.Clone(r.Members)
@@ -65,7 +65,7 @@ func (c *cluster) without(id string) pki.MemberList {
 	return c.next(id, func(m *pki.Member) { m.ID = "" })
 }
 
-// clientOfM1 trusts m1, and shows the holder's certificate whichever authorities m1 asks for.
+// clientOfM1 trusts m1, and shows the holder's certificate whichever CAs m1 asks for.
 func (c *cluster) clientOfM1(holder mesh.Config) *tls.Config {
 	var cert tls.Certificate
 	if holder.Cert != "" {
@@ -86,10 +86,10 @@ func (c *cluster) usurpers() map[string]*mesh.Mesh {
 func TestAnAgentMustBeOnItsMemberList(t *testing.T) {
 	c := newCluster(t)
 	if _, err := mesh.New(c.config("stranger")); err == nil {
-		t.Error("New took an agent that is not on the roster")
+		t.Error("New took an agent that is not on the member list")
 	}
 	if _, err := c.agent("m1").Conn("stranger"); err == nil {
-		t.Error("Conn took an agent that is not on the roster")
+		t.Error("Conn took an agent that is not on the member list")
 	}
 }
 

@@ -31,12 +31,13 @@ func (m *Mesh) OtherFormats() map[string]time.Time {
 	return maps.Clone(m.otherFormats)
 }
 
-// admitFormat is checkFormat for a caller on the roster, which OtherFormats then knows of.
+// admitFormat is checkFormat for a caller on the member list, which OtherFormats then knows of.
 func (m *Mesh) admitFormat(id string, state tls.ConnectionState) error {
 	err := checkFormat(state)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if delete(m.otherFormats, id); err != nil {
+	delete(m.otherFormats, id)
+	if err != nil {
 		m.otherFormats[id] = time.Now()
 	}
 	return err

@@ -31,18 +31,21 @@ func TestACallerOfAnotherFormatIsRefusedAndNamed(t *testing.T) {
 		config.NextProtos = offered
 		conn := must(grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithNoProxy()))
 		_, err := call(t, conn, memberService, codes.FailedPrecondition)
-		if _ = conn.Close(); err == nil || !strings.Contains(err.Error(), remedy) || m1.OtherFormats()["m2"].IsZero() {
+		_ = conn.Close()
+		if err == nil || !strings.Contains(err.Error(), remedy) || m1.OtherFormats()["m2"].IsZero() {
 			t.Errorf("%v: got %v, and the refused are %v", offered, err, m1.OtherFormats())
 		}
 
 		given := echoOne(stream)
 		raftConn := must(tls.Dial("tcp", netip.AddrPortFrom(m1.Self().IP, plan.RaftPort).String(), config))
 		err = exchange(raftConn)
-		if _ = raftConn.Close(); <-given != 0 || err == nil {
+		_ = raftConn.Close()
+		if <-given != 0 || err == nil {
 			t.Errorf("%v: raft heard it", offered)
 		}
 	}
-	if _, _ = call(t, must(c.agent("m2").Conn("m1")), memberService, codes.OK); len(m1.OtherFormats()) > 0 {
+	_, _ = call(t, must(c.agent("m2").Conn("m1")), memberService, codes.OK)
+	if len(m1.OtherFormats()) > 0 {
 		t.Errorf("after its upgrade, the refused are %v", m1.OtherFormats())
 	}
 }
@@ -56,7 +59,8 @@ func TestAMasterOfAnotherFormatIsSentNothing(t *testing.T) {
 		listener := must(tls.Listen("tcp", netip.AddrPortFrom(ip, plan.RaftPort).String(), config))
 		echoOne(listener)
 		_, err := m2.Dial(mesh.RaftAddress("m1", ip), time.Minute)
-		if _ = listener.Close(); err == nil || !strings.Contains(err.Error(), remedy) {
+		_ = listener.Close()
+		if err == nil || !strings.Contains(err.Error(), remedy) {
 			t.Errorf("%v: got %v", offered, err)
 		}
 	}

@@ -1,5 +1,5 @@
 // Package mesh connects a cluster's agents over mutual TLS. A certificate says
-// who a peer is; the roster says what it may do, and is consulted on every call.
+// who a peer is; the member list says what it may do, and is consulted on every call.
 package mesh
 
 import (
@@ -55,7 +55,7 @@ func New(c Config) (*Mesh, error) {
 	}
 	self, ok := c.MemberList.Member(cert.Leaf.Subject.CommonName)
 	if !ok {
-		return nil, fmt.Errorf("agent %s is not on the roster", cert.Leaf.Subject.CommonName)
+		return nil, fmt.Errorf("agent %s is not on the member list", cert.Leaf.Subject.CommonName)
 	}
 	return &Mesh{self: self, cert: cert, pool: pool, memberList: pki.NewDirectory(c.MemberList), conns: map[string]*grpc.ClientConn{}, otherFormats: map[string]time.Time{}}, nil
 }
@@ -63,14 +63,14 @@ func New(c Config) (*Mesh, error) {
 // Self is this agent.
 func (m *Mesh) Self() pki.Member { return m.self }
 
-// MemberList is the newest roster seen.
+// MemberList is the newest member list seen.
 func (m *Mesh) MemberList() pki.MemberList {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.memberList.MemberList
 }
 
-// SetMemberList adopts a roster, unless a newer one is held, and hangs up on the agents that it lacks.
+// SetMemberList adopts a member list, unless a newer one is held, and hangs up on the agents that it lacks.
 func (m *Mesh) SetMemberList(r pki.MemberList) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -94,7 +94,7 @@ func (m *Mesh) Conn(id string) (*grpc.ClientConn, error) {
 	}
 	peer, ok := m.memberList.Member(id)
 	if !ok {
-		return nil, fmt.Errorf("agent %s is not on the roster", id)
+		return nil, fmt.Errorf("agent %s is not on the member list", id)
 	}
 	conn, err := grpc.NewClient("passthrough:///"+netip.AddrPortFrom(peer.IP, plan.AgentPort).String(),
 		grpc.WithTransportCredentials(credentials.NewTLS(m.clientTLS(id))),

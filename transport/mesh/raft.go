@@ -50,7 +50,7 @@ func (s *raftStream) Dial(address raft.ServerAddress, timeout time.Duration) (ne
 	return tls.DialWithDialer(&net.Dialer{Timeout: timeout}, "tcp", hostPort, s.mesh.clientTLS(id))
 }
 
-// masterConn yields bytes only while its peer is a master on the roster, and of this format.
+// masterConn yields bytes only while its peer is a master on the member list, and of this format.
 type masterConn struct {
 	*tls.Conn
 	mesh *Mesh
@@ -66,7 +66,7 @@ func (c *masterConn) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := c.Conn.Read(p)
-	// The roster may have changed while the read waited.
+	// The member list may have changed while the read waited.
 	if refusal := c.checkPeer(); refusal != nil {
 		return 0, refusal
 	}
@@ -75,7 +75,7 @@ func (c *masterConn) Read(p []byte) (int, error) {
 
 func (c *masterConn) checkPeer() error {
 	if peer, _ := c.mesh.member(c.ConnectionState()); peer.Role != plan.Master {
-		return errors.New("the peer is not a master on the roster")
+		return errors.New("the peer is not a master on the member list")
 	}
 	return checkFormat(c.ConnectionState())
 }

@@ -63,11 +63,11 @@ func TestOnlyMastersOfTheMemberListSpeakRaft(t *testing.T) {
 		holder mesh.Config
 		heard  int
 	}{
-		"a master":             {c.config("m2"), len(word)},
-		"a worker":             {holder: c.config("w1")},
-		"no certificate":       {},
-		"another cluster's m2": {holder: newCluster(t).config("m2")},
-		"not on the roster":    {holder: c.config("m9")},
+		"a master":               {c.config("m2"), len(word)},
+		"a worker":               {holder: c.config("w1")},
+		"no certificate":         {},
+		"another cluster's m2":   {holder: newCluster(t).config("m2")},
+		"not on the member list": {holder: c.config("m9")},
 	} {
 		given := echoOne(stream)
 		// Under TLS 1.3, a client learns only at its first read that it was refused.

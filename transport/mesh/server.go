@@ -26,7 +26,7 @@ func Caller(ctx context.Context) (pki.Member, bool) {
 	return member, ok
 }
 
-// NewServer returns a gRPC server that admits only agents on the roster, and of this format.
+// NewServer returns a gRPC server that admits only agents on the member list, and of this format.
 func (m *Mesh) NewServer() *grpc.Server {
 	return grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(m.serverTLS())),
@@ -55,7 +55,7 @@ func (m *Mesh) authorize(ctx context.Context, method string) (pki.Member, error)
 	}
 	caller, ok := m.member(info.State)
 	if !ok {
-		return caller, status.Error(codes.PermissionDenied, "the caller is not on the roster")
+		return caller, status.Error(codes.PermissionDenied, "the caller is not on the member list")
 	}
 	if err := m.admitFormat(caller.ID, info.State); err != nil {
 		return caller, status.Error(codes.FailedPrecondition, err.Error())

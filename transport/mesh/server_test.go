@@ -120,11 +120,11 @@ func TestTheGRPCPortWantsACertificateOfTheMemberList(t *testing.T) {
 		credentials credentials.TransportCredentials
 		want        codes.Code
 	}{
-		"this cluster's m2":    {showing(c.config("m2")), codes.OK},
-		"no TLS":               {insecure.NewCredentials(), codes.Unavailable},
-		"no certificate":       {showing(mesh.Config{}), codes.Unavailable},
-		"another cluster's m2": {showing(newCluster(t).config("m2")), codes.Unavailable},
-		"not on the roster":    {showing(c.config("m9")), codes.PermissionDenied},
+		"this cluster's m2":      {showing(c.config("m2")), codes.OK},
+		"no TLS":                 {insecure.NewCredentials(), codes.Unavailable},
+		"no certificate":         {showing(mesh.Config{}), codes.Unavailable},
+		"another cluster's m2":   {showing(newCluster(t).config("m2")), codes.Unavailable},
+		"not on the member list": {showing(c.config("m9")), codes.PermissionDenied},
 	} {
 		t.Run(name, func(t *testing.T) {
 			conn := must(grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(client.credentials), grpc.WithNoProxy()))

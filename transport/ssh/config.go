@@ -30,7 +30,8 @@ func configFor(t Target) (*hostConfig, error) {
 	c := &hostConfig{alias: t.Address, values: map[string][][]string{}}
 	// With no home there is no configuration; whatever else needs a home will say so.
 	// Nor is there one for a provider's host, which `Host *` must not send through a jump host.
-	if c.home, _ = os.UserHomeDir(); c.home == "" || t.KnownHosts != "" {
+	c.home, _ = os.UserHomeDir()
+	if c.home == "" || t.KnownHosts != "" {
 		return c, nil
 	}
 	return c, c.read(filepath.Join(c.home, ".ssh", "config"), 0)

@@ -36,7 +36,8 @@ func (d *Dialer) connect(ctx context.Context, e *endpoint) (*connection, error) 
 			return conn, err
 		}
 		failures++
-		if spent += took + pause; failures > 1 && spent > d.limits.retryFor {
+		spent += took + pause
+		if failures > 1 && spent > d.limits.retryFor {
 			return nil, unreachable(e, fmt.Errorf("%w (%d attempts)", transient.error, failures))
 		}
 		select {

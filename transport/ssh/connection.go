@@ -66,7 +66,8 @@ func (c *connection) keepAlive(w *wire, silence time.Duration) {
 			return
 		case <-ticker.C:
 		}
-		if silent++; w.heard.Swap(false) {
+		silent++
+		if w.heard.Swap(false) {
 			silent = 0
 		}
 		if asking.CompareAndSwap(false, true) {

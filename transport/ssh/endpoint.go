@@ -56,7 +56,8 @@ func (d *Dialer) fill(e *endpoint, t Target, jumps string, depth int) error {
 	}
 	e.host = config.hostName()
 	e.user = cmp.Or(t.SSH.User, config.first("user"), "root")
-	if e.port = t.SSH.Port; e.port == 0 {
+	e.port = t.SSH.Port
+	if e.port == 0 {
 		if e.port, err = parsePort(cmp.Or(config.first("port"), "22")); err != nil {
 			return fmt.Errorf("~/.ssh/config: %w", err)
 		}

@@ -101,7 +101,8 @@ func readPublicKey(path string) (ssh.PublicKey, error) {
 // agent lists the ssh-agent's keys.
 func (k *keyring) agent() ([]ssh.Signer, error) {
 	k.agentOnce.Do(func() {
-		if k.agentConn, k.agentErr = dialAgent(); k.agentErr != nil {
+		k.agentConn, k.agentErr = dialAgent()
+		if k.agentErr != nil {
 			return
 		}
 		_ = k.agentConn.SetDeadline(time.Now().Add(agentAnswerLimit))

@@ -23,7 +23,7 @@ import (
 var knownHostsMu sync.Mutex
 
 // knownHosts is the known_hosts files as they concern one host. The files are read here because
-// package knownhosts does not tell which of a host's lines are authorities, nor look at the key
+// package knownhosts does not tell which of a host's lines are CAs, nor look at the key
 // inside a certificate, and both decide whether a key has changed.
 type knownHosts struct {
 	// files are all read, and the first is written.
@@ -66,7 +66,7 @@ func (k knownHosts) lookUp() ([]knownKey, error) {
 			if len(fields) < 3 || strings.HasPrefix(fields[0], "#") {
 				continue
 			}
-			// As in OpenSSH, an authority that is named without a port covers every port.
+			// As in OpenSSH, a CA that is named without a port covers every port.
 			if !namesHost(fields[0], k.name) && (entry.marker == "" || !namesHost(fields[0], k.principal)) {
 				continue
 			}

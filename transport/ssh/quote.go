@@ -14,7 +14,8 @@ var quoteEscapes = strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`)
 func quote(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; !plainWord.MatchString(word) {
+		quoted[i] = word
+		if !plainWord.MatchString(word) {
 			quoted[i] = "'" + quoteEscapes.Replace(word) + "'"
 		}
 	}

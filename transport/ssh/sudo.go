@@ -43,7 +43,8 @@ func (s *sudoPrompter) answer() {
 	if s.password.text == "" {
 		return
 	}
-	switch s.asked++; s.asked {
+	s.asked++
+	switch s.asked {
 	case 1:
 		_, _ = io.WriteString(s.stdin, s.password.text+"\n")
 	case 2:

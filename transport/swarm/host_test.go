@@ -43,7 +43,8 @@ type pieceStream struct {
 }
 
 func (s *pieceStream) SendMsg(m any) error {
-	if s.sent++; s.sent == 2 {
+	s.sent++
+	if s.sent == 2 {
 		s.h.served.Add(1)
 	}
 	if s.sent > 1 && s.h.onPiece != nil {

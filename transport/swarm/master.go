@@ -101,7 +101,8 @@ func (m *master) sendMetadata(ctx context.Context, store *image.Store, img image
 
 func (m *master) noteReport(r report) {
 	if r.err != nil {
-		if m.cause = r.err; m.failing.IsZero() {
+		m.cause = r.err
+		if m.failing.IsZero() {
 			m.failing = r.asked
 		}
 		m.lost = time.Since(m.failing) >= lostAfter

@@ -81,7 +81,8 @@ func (s *peerSet) choose(productive string, starving bool) (chosen Peer, ok bool
 func (s *peerSet) done(p Peer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.calls[p.Name]--; s.calls[p.Name] == 0 {
+	s.calls[p.Name]--
+	if s.calls[p.Name] == 0 {
 		delete(s.calls, p.Name)
 	}
 }

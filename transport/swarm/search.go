@@ -21,7 +21,7 @@ const (
 // errand is one call to a peer. Its error has the code NotFound if the peer has nothing for now.
 type errand func(context.Context, Peer) error
 
-// localError is a failure of this host's store, which no other peer would mend.
+// localError is a failure of this host's store, which no other peer would repair.
 type localError struct{ error }
 
 func (e localError) Unwrap() error { return e.error }
@@ -89,7 +89,8 @@ func (s *search) keepCalling(ctx context.Context) error {
 		changed, began := s.store.Changed(), time.Now()
 		peer, called, err := s.call(ctx, productive)
 		release()
-		switch productive = ""; {
+		productive = ""
+		switch {
 		case errors.As(err, new(localError)):
 			return err
 		case ended(ctx):
@@ -119,7 +120,8 @@ func (s *search) call(ctx context.Context, productive string) (peer Peer, called
 	}
 	var starving bool
 	s.note(func() { starving = time.Since(s.delivered) > starvation })
-	if peer, called = s.peers.choose(productive, starving); called {
+	peer, called = s.peers.choose(productive, starving)
+	if called {
 		defer s.peers.done(peer)
 		err = errand(ctx, peer)
 	}
@@ -135,5 +137,5 @@ func (s *search) note(change func()) {
 // ended also sees a deadline that a peer has enforced just before ctx's own timer.
 func ended(ctx context.Context) bool {
 	deadline, set := ctx.Deadline()
-	return ctx.Err() != nil || set && !time.Now().Before(deadline)
+	return ctx.Err() != nil || (set && !time.Now().Before(deadline))
 }

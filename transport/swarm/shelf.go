@@ -56,7 +56,8 @@ func (s *shelf) offer(wanted bitmap) []uint32 {
 	var bits []uint32
 	for _, bit := range s.byUrgency {
 		if wanted.hasBit(bit) && s.held.hasBit(bit) {
-			if bits = append(bits, uint32(bit)); len(bits) == window {
+			bits = append(bits, uint32(bit))
+			if len(bits) == window {
 				break
 			}
 		}

@@ -96,7 +96,8 @@ func (t *taking) receive(c chunk, buffer *image.ChunkBuffer) ([]byte, error) {
 		if len(piece) == 0 || len(piece) > cap(data)-len(data) {
 			return nil, fmt.Errorf("other than %d bytes arrived: %w", c.size(), image.ErrCorrupt)
 		}
-		if data = append(data, piece...); len(data) == cap(data) {
+		data = append(data, piece...)
+		if len(data) == cap(data) {
 			return data, nil
 		}
 	}

@@ -142,7 +142,7 @@ func (u *upload) checkEnough(need int) error {
 		}
 	}
 	if left := len(u.masters) - len(causes); left < need {
-		return fmt.Errorf("%d masters must hold the image, but only %d of %d can take it; mend the others and run again to resume:\n%w",
+		return fmt.Errorf("%d masters must hold the image, but only %d of %d can take it; fix the others and run again to resume:\n%w",
 			need, left, len(u.masters), errors.Join(causes...))
 	}
 	return nil

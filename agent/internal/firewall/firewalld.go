@@ -61,7 +61,8 @@ func (f firewalld) rules(ctx context.Context, request api.InstallRequest) (neede
 	for _, permanent := range []bool{false, true} {
 		need := func(zone, text string, present bool) {
 			r := rule{Firewall: f.name(), Zone: zone, Permanent: permanent, Text: text}
-			if needed = append(needed, r); !present {
+			needed = append(needed, r)
+			if !present {
 				missing = append(missing, r)
 			}
 		}

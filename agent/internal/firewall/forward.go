@@ -66,7 +66,8 @@ func addressFit(text string, pods netip.Prefix) fit {
 }
 
 func linkFit(name string) fit {
-	if name = strings.Trim(name, `"`); name == host.PodBridge || name == host.OverlayLink || strings.ContainsAny(name, "+*@{!") {
+	name = strings.Trim(name, `"`)
+	if name == host.PodBridge || name == host.OverlayLink || strings.ContainsAny(name, "+*@{!") {
 		return maybe
 	}
 	return never

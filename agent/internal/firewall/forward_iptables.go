@@ -54,7 +54,8 @@ func iptablesRule(words []string, pods netip.Prefix) filterRule {
 		if i > 0 && words[i-1] == "!" {
 			condition = condition.not()
 		}
-		if r.fit = min(r.fit, condition); !strings.HasPrefix(value, "-") && value != "!" {
+		r.fit = min(r.fit, condition)
+		if !strings.HasPrefix(value, "-") && value != "!" {
 			i++
 		}
 	}

@@ -28,7 +28,8 @@ func nftablesBlock(ruleset string, pods netip.Prefix, iptablesIsLegacy bool) (Bl
 		for _, chain := range nftChain.FindAllStringSubmatch(body, -1) {
 			name := chain[1]
 			for line := range strings.Lines(chain[2]) {
-				if line = strings.TrimSpace(line); strings.Contains(line, " hook forward ") {
+				line = strings.TrimSpace(line)
+				if strings.Contains(line, " hook forward ") {
 					hooked, dropsByPolicy[name] = append(hooked, name), strings.Contains(line, "policy drop")
 				} else {
 					chains[name] = append(chains[name], nftablesRule(line, pods))
@@ -77,7 +78,8 @@ func nftablesRule(line string, pods netip.Prefix) filterRule {
 			condition, length = stateFit(words[2]), 3
 		case starts("iifname"), starts("oifname"), starts("iif"), starts("oif"):
 			// A dot joins this to the next key, for a look-up in a set.
-			if length = 2; words[1] != "." {
+			length = 2
+			if words[1] != "." {
 				condition = linkFit(words[1])
 			}
 		case word == "ip6", word == "icmp", word == "icmpv6", word == "dport" && !slices.Contains(words, "!="):

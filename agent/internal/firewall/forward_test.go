@@ -33,7 +33,7 @@ func TestIptablesRulesThatStopPodTraffic(t *testing.T) {
 	} {
 		saved := "*nat\n:PREROUTING ACCEPT [0:0]\nCOMMIT\n*filter\n:FORWARD DROP [0:0]\n" + c.rules + "\nCOMMIT\n"
 		block, found := iptablesBlock("iptables", saved, testPods, false)
-		if found != (c.culprit != "") || found && !strings.Contains(block.Problem, "`"+c.culprit+"`") {
+		if found != (c.culprit != "") || (found && !strings.Contains(block.Problem, "`"+c.culprit+"`")) {
 			t.Errorf("%s: got %q", name, block.Problem)
 		}
 	}

@@ -37,7 +37,8 @@ func (u ufw) rules(ctx context.Context, request api.InstallRequest) (needed, mis
 	}
 	for _, text := range ufwRules(request) {
 		r := rule{Firewall: u.name(), Text: text}
-		if needed = append(needed, r); !ufwDecides(shown, text) {
+		needed = append(needed, r)
+		if !ufwDecides(shown, text) {
 			missing = append(missing, r)
 		}
 	}

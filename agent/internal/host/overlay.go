@@ -16,7 +16,7 @@ const (
 	PodBridge   = "cni0"
 )
 
-// OverlayFilter is the nftables table that keeps strangers out of the pod network.
+// OverlayFilter is the nftables table that keeps other machines out of the pod network.
 const OverlayFilter = "sealer"
 
 // OverlayPeer is another Node, as flannel has told the kernel of it.

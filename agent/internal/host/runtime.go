@@ -34,7 +34,7 @@ func CtrArgs(args ...string) []string {
 	return append([]string{"--address", plan.CRISocket, "--namespace", "k8s.io"}, args...)
 }
 
-// RuntimeError is why a host's containerd cannot be used, where one command mends that.
+// RuntimeError is why a host's containerd cannot be used, where one command repairs that.
 type RuntimeError struct{ Problem, Remedy string }
 
 func (e RuntimeError) Error() string { return e.Problem + "; " + e.Remedy }

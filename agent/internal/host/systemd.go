@@ -110,7 +110,7 @@ func (systemBus) Restart(ctx context.Context, unit string) error {
 
 func (s systemBus) Stop(ctx context.Context, unit string) error {
 	// A unit whose file was deleted may still run.
-	if state, err := s.State(ctx, unit); err != nil || !state.Known && !state.Active {
+	if state, err := s.State(ctx, unit); err != nil || (!state.Known && !state.Active) {
 		return err
 	}
 	return runJob(ctx, "stop", unit, (*dbus.Conn).StopUnitContext)

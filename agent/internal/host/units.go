@@ -53,7 +53,7 @@ func (h *Host) Run(ctx context.Context, unit units.Unit) error {
 	}
 	process, err := h.Systemd.Process(ctx, unit.Name)
 	outdated := h.Journal.Read().Restarts[unit.Name]
-	if err != nil || process.Runs && !outdated {
+	if err != nil || (process.Runs && !outdated) {
 		return err
 	}
 	if process.AwaitsRestart && !outdated {

@@ -115,7 +115,8 @@ func (j *Journal) Write(change func(*Entries)) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	next := j.entries.clone()
-	if change(&next); reflect.DeepEqual(next, j.entries) {
+	change(&next)
+	if reflect.DeepEqual(next, j.entries) {
 		return nil
 	}
 	if err := record.SaveWithCopy(j.path, next); err != nil {

@@ -159,7 +159,8 @@ func (p *pod) open() error {
 		p.namespace, errs[0] = os.Open(threadNamespace)
 		p.udp, errs[1] = net.ListenPacket("udp4", fmt.Sprint(":", echoPort))
 		p.icmp, errs[2] = net.ListenPacket("ip4:icmp", "0.0.0.0")
-		if errs[3] = unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); errs[3] == nil {
+		errs[3] = unix.Setns(int(home.Fd()), unix.CLONE_NEWNET)
+		if errs[3] == nil {
 			runtime.UnlockOSThread()
 		}
 		done <- errors.Join(errs[:]...)

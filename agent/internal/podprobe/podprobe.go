@@ -56,7 +56,7 @@ func (p *Prober) Check(ctx context.Context, network Network) (lasting bool, _ er
 }
 
 func (p *Prober) probe(ctx context.Context, network Network) (err error) {
-	if p.pods != nil && (!p.pods.madeFrom(network) || p.doubt.rounds > 0 && time.Since(p.pods.attached) > reattachAfter) {
+	if p.pods != nil && (!p.pods.madeFrom(network) || (p.doubt.rounds > 0 && time.Since(p.pods.attached) > reattachAfter)) {
 		p.pods.close()
 		p.pods = nil
 	}
@@ -112,7 +112,8 @@ func (d *doubt) note(err error, now time.Time) bool {
 		*d = doubt{}
 		return false
 	}
-	if d.rounds++; d.rounds == 1 {
+	d.rounds++
+	if d.rounds == 1 {
 		d.since = now
 	}
 	return d.rounds > toleratedRounds && now.Sub(d.since) >= toleratedFor

@@ -47,7 +47,7 @@ func TestOnlyAHostThatNoRunningPeerAnswersIsAtFault(t *testing.T) {
 			}
 			return up
 		})
-		if asked != want.asked || (err == nil) != (want.silent == "") || err != nil && !strings.HasSuffix(err.Error(), want.silent) {
+		if asked != want.asked || (err == nil) != (want.silent == "") || (err != nil && !strings.HasSuffix(err.Error(), want.silent)) {
 			t.Errorf("%q: asked %d peers, and got %v", states, asked, err)
 		}
 	}

@@ -63,7 +63,7 @@ func CheckConnectivity(ctx context.Context, in io.Reader, out io.Writer, spare f
 			if spare(endpoint.Port) {
 				continue
 			}
-			// The survey reports a port that is in use.
+			// Preflight reports a port that is in use.
 			if socket, err := listen(endpoint); err == nil {
 				defer socket.Close()
 				reply.Listening = append(reply.Listening, endpoint)
@@ -150,7 +150,8 @@ func reach(ctx context.Context, e api.Endpoint) error {
 		}
 		_ = conn.SetReadDeadline(time.Now().Add(resendEvery)) // the socket is open
 		n, err := conn.Read(answer[read:])
-		switch read += n; {
+		read += n
+		switch {
 		case errors.Is(err, io.EOF), string(answer[:read]) != e.Token[:read]:
 			return errOtherAnswerer
 		case err != nil && (!errors.Is(err, os.ErrDeadlineExceeded) || ctx.Err() != nil):

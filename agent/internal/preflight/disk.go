@@ -69,7 +69,8 @@ func (s *inspection) checkDisks(inspect func(dir string) (fileSystem, error)) {
 			s.refuse("disk", "mount its disk, or remove the link that leads nowhere", "%s cannot be examined: %v", fs.dir, err)
 			continue
 		}
-		if uses[fs.device] = append(uses[fs.device], u); len(uses[fs.device]) == 1 {
+		uses[fs.device] = append(uses[fs.device], u)
+		if len(uses[fs.device]) == 1 {
 			disks = append(disks, fs)
 		}
 	}

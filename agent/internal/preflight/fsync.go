@@ -49,7 +49,7 @@ func timeSyncs(dir string) ([]time.Duration, error) {
 	defer file.Close()
 	var samples []time.Duration
 	entry := make([]byte, logEntrySize)
-	for began := time.Now(); len(samples) < leastSamples || len(samples) < syncSamples && time.Since(began) < syncBudget; {
+	for began := time.Now(); len(samples) < leastSamples || (len(samples) < syncSamples && time.Since(began) < syncBudget); {
 		if _, err := file.Write(entry); err != nil {
 			return nil, err
 		}

@@ -18,7 +18,8 @@ func TestTimingSyncsLeavesNoFile(t *testing.T) {
 func TestOnlyASteadilySlowDiskWarns(t *testing.T) {
 	const ms = time.Millisecond
 	var s inspection
-	if s.judgeSyncs("/data", []time.Duration{ms, 900 * ms, 2 * ms}); len(s.Findings) > 0 {
+	s.judgeSyncs("/data", []time.Duration{ms, 900 * ms, 2 * ms})
+	if len(s.Findings) > 0 {
 		t.Fatalf("one stall gave %+v", s.Findings)
 	}
 	s.judgeSyncs("/data", []time.Duration{40 * ms, ms, 25 * ms})

@@ -26,7 +26,7 @@ func (s *inspection) checkAddress() {
 	}
 	given, nodeCIDR := s.request.InternalAddress, s.request.Network.NodeCIDR
 	candidates := slices.DeleteFunc(slices.Clone(addresses), func(a netip.Addr) bool {
-		return given.IsValid() && a != given || nodeCIDR.IsValid() && !nodeCIDR.Contains(a)
+		return (given.IsValid() && a != given) || (nodeCIDR.IsValid() && !nodeCIDR.Contains(a))
 	})
 	switch {
 	case len(candidates) == 0:

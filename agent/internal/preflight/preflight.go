@@ -24,11 +24,12 @@ type inspection struct {
 	enrolled bool
 }
 
-// Run surveys a host on which nothing but the agent is installed, unless the request says otherwise.
+// Run checks a host on which nothing but the agent is installed, unless the request says otherwise.
 func Run(ctx context.Context, request api.PreflightRequest, enrolled bool) api.PreflightResult {
 	s := &inspection{request: request, enrolled: enrolled}
 	s.Facts = plan.Facts{Arch: runtime.GOARCH, Container: host.InContainer(), MachineID: machineID()}
-	if s.checkIngressPorts(); request.Installed {
+	s.checkIngressPorts()
+	if request.Installed {
 		s.checkModules(ctx, proxyModules(request.Network))
 		return s.PreflightResult
 	}
@@ -75,12 +76,14 @@ var nodeName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a
 
 // checkName lower-cases the name once, here, as the kubelet would.
 func (s *inspection) checkName() {
-	if s.NodeName = s.request.NodeName; s.NodeName != "" {
+	s.NodeName = s.request.NodeName
+	if s.NodeName != "" {
 		return
 	}
 	const remedy = "rename the host, or set hostOverrides[].nodeName"
 	name, _ := os.Hostname()
-	switch s.NodeName = strings.ToLower(name); {
+	s.NodeName = strings.ToLower(name)
+	switch {
 	case !nodeName.MatchString(s.NodeName) || len(name) > 63:
 		s.refuse("name", remedy, "the host name %q is not a DNS name of at most 63 characters", name)
 	case s.NodeName != name:

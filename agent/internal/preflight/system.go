@@ -43,7 +43,7 @@ func (s *inspection) checkKernel(ctx context.Context) {
 	s.checkModules(ctx, neededModules(s.request.Network))
 	unified, err := os.ReadFile("/sys/fs/cgroup/cgroup.controllers")
 	for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
-		if err == nil && slices.Contains(strings.Fields(string(unified)), controller) || err != nil && host.Local.Exists("/sys/fs/cgroup/"+controller) {
+		if (err == nil && slices.Contains(strings.Fields(string(unified)), controller)) || (err != nil && host.Local.Exists("/sys/fs/cgroup/"+controller)) {
 			continue
 		}
 		s.refuse("cgroups", "add cgroup_enable="+controller+" to the kernel's command line", "the cgroup controller %s is missing", controller)
@@ -92,7 +92,7 @@ func (s *inspection) checkRuntime(ctx context.Context) {
 		return
 	}
 	if err != nil {
-		s.refuse("runtime", "mend or remove that runtime; sealer never changes one that it did not install", "%v", err)
+		s.refuse("runtime", "repair or remove that runtime; sealer never changes one that it did not install", "%v", err)
 		return
 	}
 	s.Facts.CgroupDriver, s.Facts.ForeignRuntime = runtime.CgroupDriver, runtime.Foreign

@@ -28,7 +28,7 @@ func TestAHostsOwnContainerdMustSuitTheKubernetes(t *testing.T) {
 		for _, f := range s.Findings {
 			fmt.Fprintf(&got, "warning %t: %s", f.Warning, f.Problem)
 		}
-		if !strings.HasPrefix(got.String(), c.want) || c.want == "" && got.Len() > 0 {
+		if !strings.HasPrefix(got.String(), c.want) || (c.want == "" && got.Len() > 0) {
 			t.Errorf("%+v: got %q", c, got.String())
 		}
 	}

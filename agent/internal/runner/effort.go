@@ -13,7 +13,7 @@ type effort struct {
 	generation    uint64
 	began         time.Time
 	acted, failed bool
-	// reason is why the last failure that was recorded withheld a change, if it did.
+	// reason is why the last failure that was recorded blocked a change, if it did.
 	reason string
 	log    *slog.Logger
 }

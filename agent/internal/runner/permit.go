@@ -21,12 +21,12 @@ type blocked struct{ act, reason, remedy string }
 
 func (w blocked) Error() string { return "did not " + w.act + ": " + w.reason }
 
-// asked reports whether a step is the operator's change, of which none is a repair. A departure comes later
+// asked reports whether a step is the operator's change, of which none is a repair. A removal comes later
 // than its generation, both on the host that leaves and in the API proxies of the others.
 func (r *Runner) asked(whole plan.Plan, step plan.Step) bool {
 	done := r.config.Journal.Read()
 	return done.AppliedGeneration != whole.Stamp.Generation || step.Phase == plan.PhaseLeave ||
-		step.APIProxy != nil && done.APIServers != apiServersOf(step)
+		(step.APIProxy != nil && done.APIServers != apiServersOf(step))
 }
 
 func apiServersOf(step plan.Step) string { return fmt.Sprint(step.APIProxy.Masters) }
@@ -43,13 +43,14 @@ func (r *Runner) permit(whole plan.Plan, step plan.Step, e *effort, act string, 
 		e.log.Info(act)
 		return nil
 	case reportOnly:
-		return blocked{act, "management.autoRepair is false", "mend it by hand, or apply with autoRepair on"}
+		return blocked{act, "management.autoRepair is false", "repair it by hand, or apply with autoRepair on"}
 	}
 	now := r.config.Now()
 	// An act may end with its cause, which gives it no further tries.
 	what, _, _ := strings.Cut(act, ", as ")
 	recent := slices.DeleteFunc(r.repairs[what], func(t time.Time) bool { return now.Sub(t) > repairWindow })
-	if r.repairs[what] = recent; len(recent) >= repairsPerWindow {
+	r.repairs[what] = recent
+	if len(recent) >= repairsPerWindow {
 		refusal := blocked{act, fmt.Sprintf("gave up after %d tries in %s", len(recent), repairWindow), "find what undoes the repair or makes it fail; it is tried again in a few minutes"}
 		r.noteLocked(e, refusal.Error())
 		return refusal

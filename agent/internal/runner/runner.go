@@ -182,7 +182,8 @@ func (r *Runner) Report() plan.Report {
 			report.Done = append(report.Done, step.Kind)
 		}
 		if report.Step == "" {
-			if report.Phase = step.Phase; !r.held[step.Kind] {
+			report.Phase = step.Phase
+			if !r.held[step.Kind] {
 				report.Step = step.Kind
 			}
 		}

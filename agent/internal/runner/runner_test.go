@@ -63,7 +63,8 @@ func installed(t *testing.T, reportOnly bool) *bench {
 		Stamp: plan.Stamp{ClusterID: "ours", Epoch: 2, Generation: 2, Revision: 2}, Host: plan.Host{ID: "me"},
 		Steps: []plan.Step{{Kind: plan.StartKubelet}}, ReportOnly: reportOnly,
 	})
-	if b.Pass(t.Context()); err != nil || b.broken || !b.Report().Converged || b.entries.AppliedGeneration != 2 {
+	b.Pass(t.Context())
+	if err != nil || b.broken || !b.Report().Converged || b.entries.AppliedGeneration != 2 {
 		t.Fatalf("the install gave %v and %+v", err, b.Report())
 	}
 	return b
@@ -88,7 +89,8 @@ func (b *bench) wantBlocked(t *testing.T, reason string) {
 func (b *bench) wantRepair(t *testing.T) {
 	t.Helper()
 	b.broken = true
-	if b.Pass(t.Context()); b.broken || !b.Report().Converged {
+	b.Pass(t.Context())
+	if b.broken || !b.Report().Converged {
 		t.Errorf("no repair: %+v", b.Report())
 	}
 }
@@ -133,7 +135,7 @@ func TestReportOnlyInstallsAndDoesNotRepair(t *testing.T) {
 	installed(t, true).wantBlocked(t, "autoRepair is false")
 }
 
-// A departure comes later than its generation, which the hosts have matched by then.
+// A removal comes later than its generation, which the hosts have matched by then.
 func TestACertificateIsRenewedWithoutAutoRepairButNotInAPause(t *testing.T) {
 	b := installed(t, true)
 	b.renews = true
@@ -148,12 +150,14 @@ func TestAPlanThatCannotBeStoredIsReported(t *testing.T) {
 	next.Stamp.Generation++
 	b.config.Store = func(plan.Plan) error { return errors.New("no space left on device") }
 	err := b.Accept(next)
-	if b.Pass(t.Context()); err == nil || b.Report().Converged || !strings.Contains(b.Report().Failure.String(), "no space left") {
+	b.Pass(t.Context())
+	if err == nil || b.Report().Converged || !strings.Contains(b.Report().Failure.String(), "no space left") {
 		t.Errorf("got %v and %+v", err, b.Report())
 	}
 	b.config.Store = store
 	err = b.Accept(next)
-	if b.Pass(t.Context()); err != nil || !b.Report().Converged || b.Report().Failure != nil {
+	b.Pass(t.Context())
+	if err != nil || !b.Report().Converged || b.Report().Failure != nil {
 		t.Errorf("with room, got %v and %+v", err, b.Report())
 	}
 }
@@ -173,7 +177,8 @@ func TestARemovalIsNoRepair(t *testing.T) {
 				t.Fatal(err)
 			}
 			b.restartAgent()
-			if b.wantRepair(t); b.Repairs() != 0 {
+			b.wantRepair(t)
+			if b.Repairs() != 0 {
 				t.Errorf("%s counts as a repair after a restart of the agent", step.Kind)
 			}
 		}
@@ -208,7 +213,8 @@ func TestWaitingFailsOnlyAfterItsGrace(t *testing.T) {
 		t.Errorf("it rests %s, and reports %+v", rest, r)
 	}
 	b.now = b.now.Add(waitingGrace)
-	if b.Pass(t.Context()); b.Report().Failure == nil || b.Report().Failure.Remedy != "mend it" {
+	b.Pass(t.Context())
+	if b.Report().Failure == nil || b.Report().Failure.Remedy != "mend it" {
 		t.Errorf("it reports %+v", b.Report())
 	}
 }

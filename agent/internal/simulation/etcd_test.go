@@ -9,7 +9,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// etcdCluster is nil until the first founder has written its data.
+// etcdCluster is nil until the first initial member has written its data.
 type etcdCluster struct {
 	world          *world
 	initialMembers string
@@ -48,7 +48,7 @@ func newEtcd(w *world, input plan.EtcdInput, baseID uint64) *etcdCluster {
 
 func (c *etcdCluster) id() uint64 { return 0xe7cd + c.restored }
 
-// bootstrapEtcd derives the IDs from the member list, as etcd does, so founders agree without talking.
+// bootstrapEtcd derives the IDs from the member list, as etcd does, so initial members agree without talking.
 func (w *world) bootstrapEtcd(m *machine, input plan.EtcdInput) {
 	if w.etcd == nil {
 		w.etcd = newEtcd(w, input, 0)

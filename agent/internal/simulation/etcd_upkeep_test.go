@@ -31,7 +31,8 @@ func (w *world) fillEtcd() bool {
 
 func (t *leaderTerm) probeEtcd() {
 	s, c := t.world.state(), t.world.etcd
-	if t.health = (plan.EtcdHealth{Unprobed: !s.APIOpen}); !s.APIOpen {
+	t.health = (plan.EtcdHealth{Unprobed: !s.APIOpen})
+	if !s.APIOpen {
 		return
 	}
 	if !c.quorate(t.side) {
@@ -59,7 +60,8 @@ func (t *leaderTerm) probeEtcd() {
 
 func (t *leaderTerm) runEtcdUpkeep(state fsm.State, task planner.Task) error {
 	c := t.world.etcd
-	if t.probeEtcd(); len(t.health.Members) != len(state.EtcdMembers) {
+	t.probeEtcd()
+	if len(t.health.Members) != len(state.EtcdMembers) {
 		return errors.New("not every member answers")
 	}
 	defer t.probeEtcd()

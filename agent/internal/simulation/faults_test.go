@@ -102,14 +102,14 @@ func (w *world) draw(deck []event, calm, rate int) {
 }
 
 // expendable keeps a schedule to what can be survived. Until the API opens that is a
-// majority of the founders, and from then on one voter that knows that it is one.
+// majority of the initial members, and from then on one voter that knows that it is one.
 func (m *machine) expendable() bool {
 	w, s := m.world, m.world.state()
 	if m.Role != plan.Master {
 		return true
 	}
 	if !s.APIOpen {
-		// Until a founder has run, nobody can do without it.
+		// Until an initial member has run, nobody can do without it.
 		running := count(w.machines, func(o *machine) bool { return o != m && o.canSurvive() && o.etcd != nil && w.group[o.ID] })
 		return len(s.EtcdMembers) >= 3 && running >= plan.Majority(max(len(w.group), len(s.EtcdMembers)))
 	}
@@ -127,14 +127,15 @@ func (m *machine) loseData() bool {
 	if m.data == nil || !m.data.marked || !m.expendable() {
 		return false
 	}
-	if m.data = nil; m.world.chance(30) {
+	m.data = nil
+	if m.world.chance(30) {
 		m.etcd = nil
 	}
 	return true
 }
 
 func (m *machine) reset() bool {
-	if !m.on || m.Role == plan.Master && !m.loseData() {
+	if !m.on || (m.Role == plan.Master && !m.loseData()) {
 		return false
 	}
 	m.setEtcdAside()
@@ -167,7 +168,8 @@ func (m *machine) bootWithoutDisk() bool {
 // mountDisk lets systemd start the kubelet, which it has kept trying.
 func (m *machine) mountDisk() {
 	if m.diskAway {
-		if m.diskAway = false; m.on && m.made[plan.StartKubelet] != "" {
+		m.diskAway = false
+		if m.on && m.made[plan.StartKubelet] != "" {
 			m.restartKubelet(3)
 		}
 	}

@@ -61,7 +61,7 @@ func (w *world) checkEtcd() {
 // checkDecision holds that the leader begins no repair that the operator has forbidden.
 func (w *world) checkDecision(s fsm.State, o planner.Observed, d planner.Decision) {
 	for _, c := range d.Changes {
-		if c.SetRepair != nil && c.SetRepair.Repair.Tries > 0 || c.SetEtcdMember != nil && c.SetEtcdMember.Member.Status == fsm.MemberLeaving {
+		if (c.SetRepair != nil && c.SetRepair.Repair.Tries > 0) || (c.SetEtcdMember != nil && c.SetEtcdMember.Member.Status == fsm.MemberLeaving) {
 			w.require(!s.Paused && !s.Spec.ReportOnly, withinBudget, "a repair begins while repairs are off")
 		}
 	}
@@ -166,7 +166,7 @@ func (w *world) checkSlot(id string) {
 		repair := s.Repairs[h.ID]
 		// A jump of the leader's clock ends a restart's time to settle.
 		left := repair.Until.Sub(w.leader.decidedAt)
-		if h.ID != id && h.Removal == "" && h.Role == self.Role && (w.changing[h.ID] != "" || repair.Tries > 0 && left > 0 && left < 3*time.Minute) {
+		if h.ID != id && h.Removal == "" && h.Role == self.Role && (w.changing[h.ID] != "" || (repair.Tries > 0 && left > 0 && left < 3*time.Minute)) {
 			w.require(false, withinBudget, fmt.Sprintf("%s is disrupted while %s is", self.NodeName, h.NodeName))
 		}
 	}

@@ -79,14 +79,15 @@ func (t *leaderTerm) replicate() {
 	w := t.world
 	for _, m := range w.machines {
 		if _, member := w.group[m.ID]; member && t.talksTo(m) {
-			if m.logged = len(w.log) - 1; m == t.machine || !w.mishap(50) {
+			m.logged = len(w.log) - 1
+			if m == t.machine || !w.mishap(50) {
 				m.applied = m.logged
 			}
 		}
 	}
 }
 
-// append may end the tenure, and then the leader never learns whether the entry committed.
+// append may end the leader term, and then the leader never learns whether the entry committed.
 func (t *leaderTerm) append(entry func() (fsm.State, error)) error {
 	w := t.world
 	if w.leader != t || !w.electable(t.machine) || w.mishap(2) {
@@ -120,7 +121,7 @@ func (t *leaderTerm) commit(c fsm.Change) error {
 }
 
 func (t *leaderTerm) look() *planner.Desired {
-	if w := t.world; t.lookedAt != len(w.log) || w.flaw == awaitsAnyTime && t.seesFarOffRepair() {
+	if w := t.world; t.lookedAt != len(w.log) || (w.flaw == awaitsAnyTime && t.seesFarOffRepair()) {
 		t.desired, t.lookedAt = planner.NewDesired(t.misread(w.state())), len(w.log)
 	}
 	return t.desired
@@ -149,7 +150,8 @@ func (t *leaderTerm) observe() planner.Observed {
 
 func (t *leaderTerm) pollNodes() {
 	w := t.world
-	if t.nodes = nil; !w.state().APIOpen || t.made[plan.WriteControlPlane] == "" || !w.apiAnswers(t.machine) {
+	t.nodes = nil
+	if !w.state().APIOpen || t.made[plan.WriteControlPlane] == "" || !w.apiAnswers(t.machine) {
 		return
 	}
 	t.nodes = map[string]planner.Node{}
@@ -164,7 +166,8 @@ func (t *leaderTerm) pollNodes() {
 // watch mirrors the coordinator's watches of the Nodes, the kubelets and etcd.
 func (t *leaderTerm) watch() {
 	w := t.world
-	if t.pollNodes(); t.nodes != nil {
+	t.pollNodes()
+	if t.nodes != nil {
 		w.each(t.probeKubelet)
 	}
 	t.probeEtcd()
@@ -236,7 +239,8 @@ func (t *leaderTerm) runTask(state fsm.State, task planner.Task) error {
 	switch task.Kind {
 	case plan.AddRaftMember, plan.PromoteRaftMember, plan.RemoveRaftMember:
 		return t.append(func() (fsm.State, error) {
-			if w.group[id] = task.Kind == plan.PromoteRaftMember; task.Kind == plan.RemoveRaftMember {
+			w.group[id] = task.Kind == plan.PromoteRaftMember
+			if task.Kind == plan.RemoveRaftMember {
 				delete(w.group, id)
 			}
 			return w.state(), nil
@@ -291,7 +295,8 @@ func (t *leaderTerm) runTask(state fsm.State, task planner.Task) error {
 	case plan.CordonNode, plan.UncordonNode:
 		w.cordoned[name] = task.Kind == plan.CordonNode
 	case plan.DrainNode:
-		if w.cordoned[name] = true; w.mishap(50) {
+		w.cordoned[name] = true
+		if w.mishap(50) {
 			return errors.New("a budget refuses an eviction")
 		}
 		return t.commit(state.Advance(task.Host.ID, fsm.Drained))
@@ -312,7 +317,8 @@ func (t *leaderTerm) runEtcdTask(state fsm.State, task planner.Task) (err error)
 	case plan.IdentifyEtcd:
 		found := fsm.RecordEtcd{ClusterID: c.id(), MemberIDs: map[string]uint64{}}
 		for _, h := range state.Spec.Masters() {
-			if found.MemberIDs[h.ID] = 0; c.memberAt(h.IP) != nil {
+			found.MemberIDs[h.ID] = 0
+			if c.memberAt(h.IP) != nil {
 				found.MemberIDs[h.ID] = c.memberAt(h.IP).id
 			}
 		}

@@ -60,7 +60,8 @@ func (m *machine) lying() bool { return m.lie != nil && m.world.stormy && m.Remo
 // forge gives a false report, and the agent that the leader takes it to be from: the subject of the call's certificate.
 func (m *machine) forge(report plan.Report) (from string, _ plan.Report) {
 	w := m.world
-	if from = m.ID; w.flaw == believesClaimedID {
+	from = m.ID
+	if w.flaw == believesClaimedID {
 		from = m.lie.as
 	}
 	for _, f := range m.lie.forgeries {

@@ -59,7 +59,7 @@ type machine struct {
 	kubeletStarted, seenStart time.Time
 	// seenUpAt is the same start by the monotonic clock.
 	seenUpAt time.Time
-	// sickness is the rung of the restart that cures the kubelet.
+	// sickness is the level of the restart that cures the kubelet.
 	sickness int
 
 	// Known to the invariants only.

@@ -67,7 +67,8 @@ func (m *machine) runKubelet() {
 	if !exists && m.registered {
 		return
 	}
-	if m.registered = true; exists && w.now.Before(m.postAt) {
+	m.registered = true
+	if exists && w.now.Before(m.postAt) {
 		return
 	}
 	ready, why := m.nodeReady(), ""
@@ -88,7 +89,8 @@ func (w *world) runNodeController() {
 		return
 	}
 	for name, n := range w.nodes {
-		if n.silence += tick; n.silence > nodeGrace {
+		n.silence += tick
+		if n.silence > nodeGrace {
 			n.Ready, n.WhyNotReady = false, "Kubelet stopped posting node status."
 		}
 		w.nodes[name] = n
@@ -98,7 +100,7 @@ func (w *world) runNodeController() {
 // networked has the operator's own network come up on a Node once kube-proxy runs there.
 func (m *machine) networked() bool {
 	w := m.world
-	return m.made[plan.ServePodNetwork] != "" || w.state().Spec.Network.Plugin == plan.PluginNone && m.registered && w.installed["kube-proxy"]
+	return m.made[plan.ServePodNetwork] != "" || (w.state().Spec.Network.Plugin == plan.PluginNone && m.registered && w.installed["kube-proxy"])
 }
 
 // nodeReady is the truth, which the Node follows.

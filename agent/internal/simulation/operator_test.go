@@ -35,7 +35,7 @@ func (w *world) apply(seen fsm.State, edit func(*plan.Spec)) bool {
 }
 
 func (w *world) addHost(role plan.Role) bool {
-	if s := w.state().Spec; len(s.Hosts) >= mostHosts || role == plan.Master && len(s.Masters()) >= 5 {
+	if s := w.state().Spec; len(s.Hosts) >= mostHosts || (role == plan.Master && len(s.Masters()) >= 5) {
 		return false
 	}
 	h := w.newHost(role)
@@ -126,7 +126,7 @@ func (w *world) replace() bool {
 	return took
 }
 
-// quorumLostForGood goes by what is on the disks. A founder that has never run may yet, unless it was told to leave.
+// quorumLostForGood goes by what is on the disks. An initial member that has never run may yet, unless it was told to leave.
 func (w *world) quorumLostForGood() bool {
 	if w.etcd == nil || w.etcd.givenUp() {
 		return false
@@ -137,7 +137,7 @@ func (w *world) quorumLostForGood() bool {
 		mayStart := !m.gone && m.Replaces == "" && !m.entries.EtcdHadData && m.stored.Awaits != plan.BarrierRemoval
 		// The plan of a master that is being detached has no kubelet, and so no new settings for it.
 		stranded := w.state().Slots[m.ID].Stage == fsm.Detaching && m.kubeletFlag == crashes
-		return member != nil && !member.learner && !stranded && (m.intact() || !member.started && mayStart)
+		return member != nil && !member.learner && !stranded && (m.intact() || (!member.started && mayStart))
 	})
 	// A member is removed only by a majority of the others.
 	return raftLeft < w.raftMajority() || etcdLeft < plan.Majority(w.etcd.voters())
@@ -164,7 +164,8 @@ func (w *world) recover() {
 		return !stays
 	})
 	for _, m := range w.machines {
-		if m.logged, m.applied = 0, 0; m.Role == plan.Master {
+		m.logged, m.applied = 0, 0
+		if m.Role == plan.Master {
 			m.killAgent()
 		}
 	}

@@ -44,12 +44,12 @@ func (m *machine) whatIsWrong() string {
 }
 
 func (m *machine) hasBadFlag() bool {
-	return slices.Contains(badKubeletFlags, m.kubeletFlag) || slices.Contains(badAPIFlags, m.apiFlag) && m.made[plan.WriteControlPlane] != ""
+	return slices.Contains(badKubeletFlags, m.kubeletFlag) || (slices.Contains(badAPIFlags, m.apiFlag) && m.made[plan.WriteControlPlane] != "")
 }
 
 // showsBadFlag leaves out a kubelet whose Node may still have an earlier one's status when the leader stops waiting for it.
 func (m *machine) showsBadFlag() bool {
-	return m.hasBadFlag() && (!m.unproven || m.kubeletFlag != stalls && m.kubeletFlag != deafens)
+	return m.hasBadFlag() && (!m.unproven || (m.kubeletFlag != stalls && m.kubeletFlag != deafens))
 }
 
 // checkReady holds that a cluster which is called ready runs what the spec says, and has no fault that the leader has had the time to see.
@@ -60,7 +60,7 @@ func (w *world) checkReady() {
 		m.track()
 		switch {
 		case m.lie != nil:
-		case m.trouble.what != "" && m.trouble.lasts > noticeTime || m.showsBadFlag():
+		case (m.trouble.what != "" && m.trouble.lasts > noticeTime) || m.showsBadFlag():
 			wrong = m.NodeName + " " + m.trouble.what
 		case !m.followsSpec():
 			wrong = m.NodeName + " does not run what the spec says"
@@ -81,7 +81,7 @@ func (m *machine) track() {
 	if m.trouble.what != "" || m.failing || w.leader == nil || !m.talksTo(w.leader.machine) {
 		m.troubledAt = w.now
 	}
-	m.unproven = m.unproven || !m.posted && w.now.Sub(m.upAt) > plan.KubeletSettles-statusInterval
+	m.unproven = m.unproven || (!m.posted && w.now.Sub(m.upAt) > plan.KubeletSettles-statusInterval)
 }
 
 func (m *machine) followsSpec() bool {
@@ -112,7 +112,7 @@ func (w *world) checkSlotEnd(m *machine) {
 	// A host that was in trouble before may be out of reach for the others' sake.
 	case m.kubeletFlag == deafens && len(slot.Before.Steps) == 0:
 	default:
-		w.require(!m.showsBadFlag(), badChangeStops, "the turn of "+m.NodeName+" ends on settings that fail")
+		w.require(!m.showsBadFlag(), badChangeStops, "the update of "+m.NodeName+" ends on settings that fail")
 	}
 }
 
@@ -123,7 +123,8 @@ func (w *world) checkRollbacks() {
 		slot := s.Slots[m.ID]
 		wayBack := slot.Stage == fsm.Changing && len(slot.Before.Steps) > 0 && slot.Before.Core == m.stored.Image.Core && !hasBadFlag(slot.Before)
 		free := !s.Paused && !s.Spec.ReportOnly && w.leader != nil && w.leader.nodes != nil && !m.diskAway && m.on && m.Removal == ""
-		if m.awaitsRollback += tick; !wayBack || !free || !m.hasBadFlag() {
+		m.awaitsRollback += tick
+		if !wayBack || !free || !m.hasBadFlag() {
 			m.awaitsRollback = 0
 		}
 		w.require(m.awaitsRollback <= rollbackTime, badChangeUndone, m.NodeName+" stays on settings that fail")
@@ -132,7 +133,7 @@ func (w *world) checkRollbacks() {
 
 func hasBadFlag(settings fsm.LastWorking) bool {
 	return slices.ContainsFunc(settings.Steps, func(s plan.Step) bool {
-		return s.Kubelet != nil && slices.Contains(badKubeletFlags, flagIn(s.Kubelet.Config)) || s.Kubeadm != nil && slices.Contains(badAPIFlags, flagIn(s.Kubeadm.Config))
+		return (s.Kubelet != nil && slices.Contains(badKubeletFlags, flagIn(s.Kubelet.Config))) || (s.Kubeadm != nil && slices.Contains(badAPIFlags, flagIn(s.Kubeadm.Config)))
 	})
 }
 

@@ -27,7 +27,7 @@ func (w *world) backUp() {
 // restore mirrors `sealer-seed restore`, which first gives every master the snapshot.
 func (w *world) restore() bool {
 	s := w.state()
-	if w.leader == nil || len(w.archives) == 0 || slices.ContainsFunc(w.machines, func(m *machine) bool { return m.Removal != "" || m.Role == plan.Master && !m.on }) {
+	if w.leader == nil || len(w.archives) == 0 || slices.ContainsFunc(w.machines, func(m *machine) bool { return m.Removal != "" || (m.Role == plan.Master && !m.on) }) {
 		return false
 	}
 	from := pick(w, w.archives)
@@ -52,7 +52,7 @@ func (c *etcdCluster) givenUp() bool {
 	return c != nil && c.restored != c.world.state().Restored.Generation
 }
 
-// rebootstrap replaces etcd, once the first founder has made its data from the snapshot.
+// rebootstrap replaces etcd, once the first initial member has made its data from the snapshot.
 func (w *world) rebootstrap(m *machine, input plan.EtcdInput) {
 	for _, o := range w.machines {
 		w.require(o.etcd == nil && o.data == nil, oneCluster, m.NodeName+" founds a restored etcd beside the old member of "+o.NodeName)

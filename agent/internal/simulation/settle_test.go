@@ -27,7 +27,8 @@ func (w *world) settle() {
 	began, looked := w.now, w.now
 	for steady := 0; steady < 10; steady++ {
 		w.step()
-		if w.checkRollbacks(); !w.calledReady() {
+		w.checkRollbacks()
+		if !w.calledReady() {
 			steady = 0
 		}
 		switch s := w.state(); {

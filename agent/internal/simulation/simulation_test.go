@@ -27,7 +27,8 @@ func attempt(run func()) (v violation) {
 	defer func() {
 		if r := recover(); r != nil {
 			var ours bool
-			if v, ours = r.(violation); !ours {
+			v, ours = r.(violation)
+			if !ours {
 				stack := make([]byte, 4096)
 				v = violation{"nothing panics", fmt.Sprintf("%v\n%s", r, stack[:runtime.Stack(stack, false)])}
 			}

@@ -72,7 +72,7 @@ func (m *machine) Execute(ctx context.Context, whole plan.Plan, step plan.Step, 
 		return await(m.servesAPI())
 	case plan.AwaitServiceProxy:
 		_, registered := w.nodes[m.NodeName]
-		return await(m.entries.AppliedGeneration > 0 || registered && w.installed["kube-proxy"] && w.apiAnswers(m))
+		return await(m.entries.AppliedGeneration > 0 || (registered && w.installed["kube-proxy"] && w.apiAnswers(m)))
 	}
 	if m.made[step.Kind] != "" {
 		return nil
@@ -90,7 +90,7 @@ func await(done bool) error {
 // act makes one change. The agent may die after it, before the journal hears of it.
 func (j job) act(what string, change func()) error {
 	w := j.world
-	removal := j.step.Phase == plan.PhaseLeave || j.step.APIProxy != nil && j.entries.APIServers != fmt.Sprint(j.step.APIProxy.Masters)
+	removal := j.step.Phase == plan.PhaseLeave || (j.step.APIProxy != nil && j.entries.APIServers != fmt.Sprint(j.step.APIProxy.Masters))
 	if err := j.permit(what); err != nil {
 		w.require(!removal || j.pausedHere || j.stored.Paused, converges, j.NodeName+" holds up a departure: "+err.Error())
 		return err
@@ -102,7 +102,8 @@ func (j job) act(what string, change func()) error {
 		return errors.New("a passing failure")
 	}
 	w.ourAct(what, change)
-	if j.fuse--; j.fuse == 0 {
+	j.fuse--
+	if j.fuse == 0 {
 		w.note("killed mid-step", "%s in %s", j.NodeName, what)
 		j.killAgent()
 	}
@@ -188,7 +189,7 @@ func (j job) startKubelet() error {
 	input := j.step.Kubelet
 	config := input.Config
 	stale := j.entries.KubeletEpoch != j.whole.Stamp.Epoch || j.kubeletRestored != input.Restored
-	if j.made[plan.StartKubelet] != config || stale || !j.kubelet && j.kubeletFlag != crashes {
+	if j.made[plan.StartKubelet] != config || stale || (!j.kubelet && j.kubeletFlag != crashes) {
 		err := j.act("start the kubelet", func() {
 			j.made[plan.StartKubelet], j.entries.KubeletStarted, j.entries.KubeletEpoch = config, true, j.whole.Stamp.Epoch
 			if flag := flagIn(config); flag != j.kubeletFlag {
@@ -201,7 +202,8 @@ func (j job) startKubelet() error {
 			return err
 		}
 	}
-	if j.seenStart, j.seenUpAt = j.kubeletStarted, j.upAt; j.kubeletFlag == crashes && j.world.flaw != trustsKubeletStart {
+	j.seenStart, j.seenUpAt = j.kubeletStarted, j.upAt
+	if j.kubeletFlag == crashes && j.world.flaw != trustsKubeletStart {
 		return errors.New("the kubelet keeps crashing")
 	}
 	return nil

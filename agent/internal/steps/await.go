@@ -81,7 +81,7 @@ func (j job) endAPIBackOff(ctx context.Context) {
 	if time.Since(since) < shortest || !since.After(j.apiDownSince) || !j.etcdHealthy(ctx) {
 		return
 	}
-	// Should this be withheld or fail, the API server's own failure is the one to report.
+	// Should this be blocked or fail, the API server's own failure is the one to report.
 	if j.Host.Permit("restart the kubelet, so that it starts the API server now") == nil {
 		j.apiDownSince = since
 		_ = j.Host.Systemd.Restart(ctx, units.Kubelet.Name)

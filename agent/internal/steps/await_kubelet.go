@@ -33,7 +33,7 @@ func (w *kubeletWatch) forgetExits() { w.pastExits = nil }
 // crashes reports whether the kubelet is down, or has exited twice without settling in between.
 func (w *kubeletWatch) crashes(p host.Process, now time.Time) bool {
 	w.started.Store(&kubeletStart{at: p.Started, settles: now.Add(plan.KubeletSettles - p.Age)})
-	if w.pastExits == nil || p.Exits < *w.pastExits || p.Runs && p.Age >= plan.KubeletSettles {
+	if w.pastExits == nil || p.Exits < *w.pastExits || (p.Runs && p.Age >= plan.KubeletSettles) {
 		w.pastExits = &p.Exits
 	}
 	return !p.Runs || p.Exits-*w.pastExits >= 2

@@ -17,7 +17,7 @@ import (
 // A member's first data is always made here, by running etcd once. Its static pod
 // names no peer, so whatever the kubelet restarts on an empty disk fails at once.
 
-// bootstrapEtcd writes a founder's first data, which is only the list of founders or, in a restore, a snapshot.
+// bootstrapEtcd writes an initial member's first data, which is only the list of initial members or, in a restore, a snapshot.
 func (j job) bootstrapEtcd(ctx context.Context) error {
 	staging := filepath.Join(j.plan.DataRoot.Etcd(), ".founding")
 	if j.Host.Exists(j.etcdMemberDir()) {

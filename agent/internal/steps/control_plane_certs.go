@@ -14,7 +14,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// leafCertificates maps each certificate that kubeadm makes to its authority.
+// leafCertificates maps each certificate that kubeadm makes to its CA.
 var leafCertificates = map[string]string{
 	"apiserver": "ca", "apiserver-kubelet-client": "ca", "front-proxy-client": "front-proxy-ca",
 	"apiserver-etcd-client": "etcd/ca", "etcd/server": "etcd/ca", "etcd/peer": "etcd/ca", "etcd/healthcheck-client": "etcd/ca",

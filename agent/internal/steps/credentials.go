@@ -78,7 +78,7 @@ const (
 	current validity = iota
 	// outOfDate ends within the margin, or was issued while the clock was ahead.
 	outOfDate
-	// broken is missing, does not fit its key, or is from another authority.
+	// broken is missing, does not fit its key, or is from another CA.
 	broken
 )
 
@@ -95,7 +95,7 @@ func judge(cert, key []byte, caPath string, margin time.Duration) validity {
 		return broken
 	}
 	switch leaf, now := pair.Leaf, time.Now(); {
-	// Outside the authority's own life this host's clock is wrong, or a new certificate would be no better.
+	// Outside the CA's own life this host's clock is wrong, or a new certificate would be no better.
 	case now.Before(ca.NotBefore) || now.After(ca.NotAfter):
 	case leaf.NotBefore.Sub(now) > clockSkew, leaf.NotAfter.Sub(now) <= margin && leaf.NotAfter.Before(ca.NotAfter):
 		return outOfDate

@@ -58,7 +58,7 @@ func (j job) installPrograms(ctx context.Context) error {
 // needs also gives kubectl to a worker with scripts, as sealer does.
 func (j job) needs(program image.File) bool {
 	_, scripted := j.plan.Step(plan.WriteRootfs)
-	return slices.Contains(program.Roles(), j.plan.Host.Role) || scripted && program.Name == "kubectl"
+	return slices.Contains(program.Roles(), j.plan.Host.Role) || (scripted && program.Name == "kubectl")
 }
 
 func (j job) install(ctx context.Context, program image.File, file host.File) error {

@@ -52,7 +52,8 @@ func TestAKubeletsStartIsReportedUntilItSettlesWhateverTheClockDoes(t *testing.T
 			n, began := installed.clone(), time.Now()
 			// systemd keeps the time of the start as the clock showed it then.
 			n.changeKubelet(func(p *host.Process) { p.Started = p.Started.Add(-jump) })
-			if n.converge(); time.Since(began) < kubeletStartUp {
+			n.converge()
+			if time.Since(began) < kubeletStartUp {
 				n.t.Errorf("after a jump of %s, the kubelet is trusted after %s", jump, time.Since(began))
 			}
 			started := n.Units[units.Kubelet.Name].Started

@@ -41,7 +41,7 @@ func (j job) pullImages(ctx context.Context) error {
 	}
 	// A later cluster image may hold other content under the same name. A containerd that is not ours keeps what it has.
 	missing := slices.DeleteFunc(containers, func(c image.Container) bool {
-		return present[c.Reference] == string(c.ID()) || runtime.Foreign && present[c.Reference] != ""
+		return present[c.Reference] == string(c.ID()) || (runtime.Foreign && present[c.Reference] != "")
 	})
 	if len(missing) > 0 {
 		if err := j.awaitBeforeRepair(ctx, missing); err != nil {

@@ -61,8 +61,8 @@ func (j job) runScripts(ctx context.Context) error {
 		if run.Trigger == plan.AfterUpgrade {
 			run.Key += " to " + core
 		}
-		if entries.Scripts[run.Key] || run.Trigger == plan.BeforeInstall && entries.KubeletStarted ||
-			run.Trigger == plan.AfterUpgrade && (entries.AppliedCore == "" || entries.AppliedCore == core) {
+		if entries.Scripts[run.Key] || (run.Trigger == plan.BeforeInstall && entries.KubeletStarted) ||
+			(run.Trigger == plan.AfterUpgrade && (entries.AppliedCore == "" || entries.AppliedCore == core)) {
 			continue
 		}
 		if j.plan.Paused || j.Host.Exists(plan.PauseFile) {

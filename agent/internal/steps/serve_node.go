@@ -49,7 +49,8 @@ func (j job) serveAPIProxy(ctx context.Context) error {
 	proxy := nodeservices.APIProxy{Listen: plan.APIProxy(), CACert: input.CACert}
 	for _, ip := range input.Masters {
 		backend := netip.AddrPortFrom(ip, plan.APIServerPort)
-		if proxy.Backends = append(proxy.Backends, backend); ip == j.plan.Host.IP {
+		proxy.Backends = append(proxy.Backends, backend)
+		if ip == j.plan.Host.IP {
 			proxy.Local = backend
 		}
 	}

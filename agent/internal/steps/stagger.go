@@ -9,9 +9,9 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// awaitEarlierInitialMembers staggers the founders' first start. An etcd member opens its peer port, checks its data
+// awaitEarlierInitialMembers staggers the initial members' first start. An etcd member opens its peer port, checks its data
 // against its peers', and only then answers there, so two that start at one moment wait seven seconds for each other.
-// Going ahead is safe, so a founder that does not come is waited for only briefly.
+// Going ahead is safe, so an initial member that does not come is waited for only briefly.
 func (j job) awaitEarlierInitialMembers(ctx context.Context) error {
 	step, bootstrap := j.plan.Step(plan.BootstrapEtcd)
 	if !bootstrap || j.Host.Journal.Read().KubeletStarted {

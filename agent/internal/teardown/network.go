@@ -24,7 +24,7 @@ func removeNetwork(ctx context.Context, entries journal.Entries) error {
 	var links []string
 	// The overlay is up before containerd is given its configuration.
 	services, _ := nodeservices.Load(plan.NodeServices)
-	if services.PodNetwork != nil || entries.Runtime != nil && entries.Owned[filepath.Join(entries.Runtime.CNIConfDir, host.CNIConfigName)] != "" {
+	if services.PodNetwork != nil || (entries.Runtime != nil && entries.Owned[filepath.Join(entries.Runtime.CNIConfDir, host.CNIConfigName)] != "") {
 		links = append(links, host.OverlayLink, host.PodBridge)
 	}
 	var errs []error
@@ -98,7 +98,7 @@ func removeTables() error {
 	// A kernel without nftables fails here, and holds no tables.
 	tables, _ := conn.ListTables()
 	for _, table := range tables {
-		if table.Name == "kube-proxy" || table.Name == host.OverlayFilter && table.Family == nftables.TableFamilyIPv4 {
+		if table.Name == "kube-proxy" || (table.Name == host.OverlayFilter && table.Family == nftables.TableFamilyIPv4) {
 			conn.DelTable(table)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// runScripts runs the kept scripts of these occasions, in their order, and forgets each that succeeds.
+// runScripts runs the kept scripts of these triggers, in their order, and forgets each that succeeds.
 func runScripts(ctx context.Context, triggers ...plan.Trigger) error {
 	kept, _, err := record.Load[plan.ScriptsInput](plan.CleanScripts)
 	for err == nil && len(triggers) > 0 {

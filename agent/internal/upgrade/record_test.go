@@ -15,7 +15,8 @@ func TestTheRecordSaysItsVersion(t *testing.T) {
 	for i, action := range upgrade[:2] {
 		m.run(upgrade[i:i+1], -1)
 		var stored map[string]any
-		if m.must(json.Unmarshal([]byte(m.files()[recordName]), &stored)); stored["version"] != 1.0 {
+		m.must(json.Unmarshal([]byte(m.files()[recordName]), &stored))
+		if stored["version"] != 1.0 {
 			t.Errorf("after %s it is %v", action, stored)
 		}
 	}

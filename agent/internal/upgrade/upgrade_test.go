@@ -82,7 +82,8 @@ func (m *machine) StopAgent(context.Context) error {
 // Start is also a boot. It wants an agent that agrees to run to find its own state.
 func (m *machine) Start(context.Context) error {
 	pending, err := m.Pending()
-	if m.must(err); pending != nil && !pending.Started {
+	m.must(err)
+	if pending != nil && !pending.Started {
 		return errors.New("the agent refuses to run")
 	}
 	files := m.files()
@@ -102,7 +103,8 @@ func (m *machine) run(actions []api.UpgradeAction, lifetime int) (cut bool) {
 		steps, err := m.steps(m.t.Context(), action, request)
 		m.must(err)
 		for _, step := range steps {
-			if lifetime--; lifetime == -1 {
+			lifetime--
+			if lifetime == -1 {
 				m.running = ""
 				_ = m.Start(m.t.Context()) // it may refuse
 				return true
@@ -133,7 +135,8 @@ func TestAnUpgradeCutAtAnyStepIsRunAgainOrRolledBack(t *testing.T) {
 			again.want(newFiles)
 			return
 		}
-		if back.run(upgrade, lifetime); again.finishing() {
+		back.run(upgrade, lifetime)
+		if again.finishing() {
 			again.run(upgrade[1:], -1)
 			for _, action := range append(rollback, api.SwapAgent) {
 				if err := back.Do(t.Context(), action, request); !errors.Is(err, errNoWayBack) {

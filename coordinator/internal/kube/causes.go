@@ -52,7 +52,7 @@ func (o *Objects) cause(ctx context.Context, object *manifest.Object) string {
 	for _, c := range workload.Status.Conditions {
 		// Such as a quota or Pod Security that refuses the pods, a Job that has given up, or an APIService with no endpoints.
 		failed := c.Status == metav1.ConditionTrue && (c.Type == "ReplicaFailure" || c.Type == "Failed")
-		if failed || c.Status == metav1.ConditionFalse && workload.Spec.Selector == nil {
+		if failed || (c.Status == metav1.ConditionFalse && workload.Spec.Selector == nil) {
 			own = c.Message
 		}
 	}

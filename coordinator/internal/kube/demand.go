@@ -208,7 +208,7 @@ func movable(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) bool {
 		return err == nil && b.Namespace == pod.Namespace && b.Status.DisruptionsAllowed < 1 && selector.Matches(k8slabels.Set(pod.Labels))
 	})
 	affinity := pod.Spec.Affinity
-	choosy := affinity != nil && affinity.PodAntiAffinity != nil && len(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 ||
+	choosy := (affinity != nil && affinity.PodAntiAffinity != nil && len(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0) ||
 		slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
 			return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.HostPort != 0 })
 		})

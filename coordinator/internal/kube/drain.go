@@ -41,7 +41,7 @@ func (c *Client) Evict(ctx context.Context, node string, ready, removed bool, op
 	}
 	// With no kubelet to end them, pods that were told to go stay listed. So they do under one that will not, to keep its host in the cluster.
 	abandoned := func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil && (!ready || removed && time.Since(pod.DeletionTimestamp.Time) > endingTimeout)
+		return pod.DeletionTimestamp != nil && (!ready || (removed && time.Since(pod.DeletionTimestamp.Time) > endingTimeout))
 	}
 	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return staysBehind(pod, options) || abandoned(pod) })
 	var blocked, left []string
@@ -98,7 +98,7 @@ func ofDaemonSet(pod corev1.Pod) bool {
 func staysBehind(pod corev1.Pod, options plan.Drain) bool {
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	own := pod.Namespace == metav1.NamespaceSystem && slices.Contains([]string{"kube-proxy", "node-local-dns"}, pod.Labels["k8s-app"])
-	return static || ofDaemonSet(pod) && (options.IgnoreDaemonSets || own)
+	return static || (ofDaemonSet(pod) && (options.IgnoreDaemonSets || own))
 }
 
 func whyNotEvict(pod corev1.Pod, options plan.Drain) string {

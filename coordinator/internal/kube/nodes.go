@@ -43,7 +43,8 @@ func summarize(node *corev1.Node) planner.Node {
 		if c.Type != corev1.NodeReady {
 			continue
 		}
-		if summary.Ready, summary.Heartbeat = isReady(c), c.LastHeartbeatTime.Time; !summary.Ready {
+		summary.Ready, summary.Heartbeat = isReady(c), c.LastHeartbeatTime.Time
+		if !summary.Ready {
 			summary.WhyNotReady = fmt.Sprintf("%.300s", c.Message)
 		}
 	}
@@ -67,7 +68,8 @@ func (c *Client) changeNode(ctx context.Context, name string, change func(*corev
 			return err
 		}
 		node := before.DeepCopy()
-		if change(node); !reflect.DeepEqual(before, node) {
+		change(node)
+		if !reflect.DeepEqual(before, node) {
 			_, err = c.api.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
 		}
 		changed = summarize(node)

@@ -46,7 +46,8 @@ func (o *Objects) locate(name plan.Object, versions ...string) (dynamic.Resource
 	if err != nil {
 		return nil, name, err
 	}
-	if name.Namespace = cmp.Or(name.Namespace, metav1.NamespaceDefault); mapping.Scope.Name() == meta.RESTScopeNameRoot {
+	name.Namespace = cmp.Or(name.Namespace, metav1.NamespaceDefault)
+	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
 		name.Namespace = ""
 	}
 	return o.client.Resource(mapping.Resource).Namespace(name.Namespace), name, nil

@@ -102,7 +102,8 @@ func (o *Objects) NameIn(namespace string, object *manifest.Object) plan.Object 
 // Expand resolves names, and puts each release's objects after it.
 func (o *Objects) Expand(ctx context.Context, names []plan.Object) (expanded []plan.Object, _ error) {
 	for _, name := range names {
-		if expanded = append(expanded, o.Resolve(name)); name.Kind != plan.ReleaseKind {
+		expanded = append(expanded, o.Resolve(name))
+		if name.Kind != plan.ReleaseKind {
 			continue
 		}
 		all, err := o.revisions(ctx, name)

@@ -22,7 +22,8 @@ func (c *Client) RewriteSecrets(ctx context.Context) error {
 				return fmt.Errorf("rewrite the Secret %s/%s: %w", secret.Namespace, secret.Name, err)
 			}
 		}
-		if page.Continue = list.Continue; page.Continue == "" {
+		page.Continue = list.Continue
+		if page.Continue == "" {
 			return nil
 		}
 	}

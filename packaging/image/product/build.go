@@ -81,7 +81,8 @@ func Check(instructions []kubefile.Instruction, o Options) (base string, _ error
 		case "ARG":
 			declare(args, i, o.Args)
 		case "FROM":
-			if base = kubefile.Expand(i.Args[0], args); base == "scratch" {
+			base = kubefile.Expand(i.Args[0], args)
+			if base == "scratch" {
 				mistakes = append(mistakes, i.Errorf("an image with no Kubernetes cannot be installed; write FROM kubernetes:VERSION"))
 			}
 		case "RUN":

@@ -25,7 +25,7 @@ var errNotMapping = errors.New("its data is not a YAML mapping")
 func configure(c plan.Config, read func(string) (string, error)) (string, error) {
 	data, err := process(c)
 	toSecret := slices.Contains(c.Process, "toSecret")
-	if err != nil || !c.Merge && !toSecret {
+	if err != nil || (!c.Merge && !toSecret) {
 		return data, err
 	}
 	before, err := read(c.Path)
@@ -82,7 +82,8 @@ func transcode(text string, steps []string) (string, error) {
 			continue
 		}
 		asJSON, err := yaml.YAMLToJSON([]byte(text))
-		if text = string(asJSON); err != nil {
+		text = string(asJSON)
+		if err != nil {
 			return "", errors.New("toJson needs YAML")
 		}
 	}

@@ -87,7 +87,8 @@ func (f *findings) inList(name string) error {
 	text, err := f.text(name)
 	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(line, "#")
-		if line = strings.TrimSpace(line); line != "" && !f.add(name, line) {
+		line = strings.TrimSpace(line)
+		if line != "" && !f.add(name, line) {
 			return fmt.Errorf("line %d is not the name of one container image", i+1)
 		}
 	}
@@ -145,7 +146,8 @@ func (f *findings) inChart(name string) error {
 	for _, file := range files {
 		if plain, isTemplate := strings.CutSuffix(file.Name, templateSuffix); isTemplate {
 			text, _, err := renderTemplate(path.Join(name, file.Name), string(file.Data), f.spec)
-			if file.Name, file.Data = plain, []byte(text); err != nil {
+			file.Name, file.Data = plain, []byte(text)
+			if err != nil {
 				return err
 			}
 		}
@@ -202,7 +204,7 @@ func (f *findings) missingFrom(held []image.Container) (missing []string, _ erro
 	for _, name := range known {
 		inHub := strings.HasPrefix(name, plan.SeaHub+"/")
 		standsIn := func(other string) bool {
-			return other == name && !inHub || image.PathInHub(other) == image.PathInHub(name) && inHub != strings.HasPrefix(other, plan.SeaHub+"/")
+			return (other == name && !inHub) || (image.PathInHub(other) == image.PathInHub(name) && inHub != strings.HasPrefix(other, plan.SeaHub+"/"))
 		}
 		switch {
 		case slices.ContainsFunc(held, func(c image.Container) bool { return c.Reference == name || standsIn(c.Reference) }):

@@ -92,7 +92,8 @@ func render(files fs.FS, spec plan.Spec, note func(string)) (Result, error) {
 			note(fmt.Sprintf("warning: the image has no %s; its Config makes one, which only a command or a script that names it will read", c.Path))
 		}
 		text, err := configure(c, read)
-		if r.Files[c.Path] = text; err != nil {
+		r.Files[c.Path] = text
+		if err != nil {
 			return r, fmt.Errorf("the Config for %s: %w", c.Path, err)
 		}
 	}

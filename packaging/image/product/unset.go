@@ -85,7 +85,7 @@ func printedBy(pipe *parse.PipeNode, atTop bool) (names []string) {
 				}
 			case *parse.StringNode:
 				// A name with a dot or a dash is read as index . "NAME".
-				if i == 2 && command.Args[0].String() == "index" && (command.Args[1].String() == "$" || atTop && command.Args[1].String() == ".") {
+				if i == 2 && command.Args[0].String() == "index" && (command.Args[1].String() == "$" || (atTop && command.Args[1].String() == ".")) {
 					names = append(names, a.Text)
 				}
 			}

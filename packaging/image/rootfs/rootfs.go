@@ -87,7 +87,8 @@ func (d Dir) unpack(layer io.Reader, dir string, placed func(name string)) error
 		if !wanted || name == "" {
 			continue
 		}
-		if size += header.Size; size > MaxSize {
+		size += header.Size
+		if size > MaxSize {
 			return fmt.Errorf("its files pass the limit of %d GiB", MaxSize>>30)
 		}
 		if header.Typeflag == tar.TypeLink {

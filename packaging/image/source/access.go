@@ -18,9 +18,9 @@ import (
 const maxCAFileSize = 4 << 20
 
 // Access says how servers are reached. The zero value trusts the system's
-// authorities, and uses plain HTTP for registries on loopback only.
+// CAs, and uses plain HTTP for registries on loopback only.
 type Access struct {
-	// CAFile is a PEM file of authorities to trust beside the system's.
+	// CAFile is a PEM file of CAs to trust beside the system's.
 	CAFile string
 	// PlainHTTP lists the registries, as host[:port], that may be used without TLS.
 	PlainHTTP []string

@@ -118,7 +118,8 @@ func (a *Archive) readIndex() error {
 		}
 	}
 	slices.Sort(roots)
-	if roots = slices.Compact(roots); len(roots) != 1 {
+	roots = slices.Compact(roots)
+	if len(roots) != 1 {
 		return fmt.Errorf("it holds %d images; make an archive of exactly one", len(roots))
 	}
 	a.Digest, a.since = roots[0], index.Annotations[annotationSince]
@@ -145,7 +146,7 @@ func (a *Archive) load(ctx context.Context, store *image.Store) (*image.Image, e
 		return nil, err
 	}
 	for _, d := range digestsOf(img) {
-		if _, verified := copied.Load(d); verified || a.since != "" && a.entries[blobPath(d)] == nil {
+		if _, verified := copied.Load(d); verified || (a.since != "" && a.entries[blobPath(d)] == nil) {
 			continue
 		}
 		err := a.readBlob(d, func(r io.Reader) error {

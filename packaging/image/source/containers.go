@@ -121,7 +121,7 @@ func (b *builder) fetchContainerBlobs(ctx context.Context, repo *repository, raw
 	if err := json.Unmarshal(rawConfig, &platform); err != nil {
 		return nil, fmt.Errorf("its config: %w", err)
 	}
-	if platform.OS != "linux" || platform.Architecture != arch && !vouched {
+	if platform.OS != "linux" || (platform.Architecture != arch && !vouched) {
 		return nil, wrongPlatform(platform.OS+"/"+platform.Architecture, arch)
 	}
 	stored, err := b.store.PutBlob(image.DigestOf(rawManifest), bytes.NewReader(rawManifest))

@@ -64,7 +64,7 @@ func copyMetadata(ctx context.Context, store *image.Store, read blobReader, root
 	}
 }
 
-// ensureBlob reads a blob only if the store lacks a sound copy.
+// ensureBlob reads a blob only if the store lacks an intact copy.
 func ensureBlob(ctx context.Context, store *image.Store, read blobReader, d image.Digest, size int64) (image.Blob, error) {
 	blob, err := store.VerifyBlob(d)
 	if errors.Is(err, image.ErrNotFound) || errors.Is(err, image.ErrCorrupt) {

@@ -39,7 +39,7 @@ func Login(ctx context.Context, host, user, password string, access Access) erro
 	}
 	file, err := config.Load(os.Getenv("DOCKER_CONFIG"))
 	if err != nil {
-		return fmt.Errorf("%w; mend or remove that file, which was left as it is", err)
+		return fmt.Errorf("%w; repair or remove that file, which was left as it is", err)
 	}
 	n, registry = n.toRegistry(registry)
 	err = n.retry(ctx, func() error { return tryLogin(ctx, n, registry, &authn.Basic{Username: user, Password: password}) })

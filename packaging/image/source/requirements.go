@@ -131,7 +131,8 @@ func resolve(o BuildOptions) (Required, mirrors, error) {
 	}
 	extras := slices.Clone(o.ExtraImages)
 	for _, addon := range o.Addons {
-		if extras = append(extras, plan.AddonImages[addon]); plan.AddonImages[addon] == "" {
+		extras = append(extras, plan.AddonImages[addon])
+		if plan.AddonImages[addon] == "" {
 			return Required{}, mirrors{}, fmt.Errorf("%q is no built-in addon; choose from %s", addon, strings.Join(slices.Sorted(maps.Keys(plan.AddonImages)), ", "))
 		}
 	}

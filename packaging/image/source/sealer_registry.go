@@ -65,7 +65,7 @@ func takeRegistry(store *image.Store, files fs.FS, arch string, contents *image.
 		return err
 	}
 	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "etcd", "coredns", "pause"} {
-		if tags[name] == "" || strings.HasPrefix(name, "kube-") && tags[name] != tags["kube-apiserver"] {
+		if tags[name] == "" || (strings.HasPrefix(name, "kube-") && tags[name] != tags["kube-apiserver"]) {
 			return errors.Join(fmt.Errorf("its registry has no %s for its Kubernetes", name), err)
 		}
 	}

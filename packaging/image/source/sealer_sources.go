@@ -105,14 +105,16 @@ func savedPlatforms(ctx context.Context, store *image.Store, file *io.SectionRea
 		for _, entry := range slices.Sorted(maps.Keys(entries)) {
 			if inner, err := listTar(fromStart(entries[entry])); err == nil && inner[oci.ImageIndexFile] != nil {
 				found, _, err := layoutPlatforms(ctx, store, inner)
-				if platforms = append(platforms, found...); err != nil {
+				platforms = append(platforms, found...)
+				if err != nil {
 					return nil, nil, err
 				}
 			}
 		}
 		return platforms, []string{strings.TrimSpace(string(metadata))}, nil
 	}
-	if names = slices.Collect(maps.Keys(saved)); len(names) != 1 {
+	names = slices.Collect(maps.Keys(saved))
+	if len(names) != 1 {
 		return nil, nil, fmt.Errorf("it holds %d images; save exactly one", len(names))
 	}
 	for _, m := range saved[names[0]].Manifests {
@@ -189,7 +191,8 @@ func (l blobSource) platforms(ctx context.Context, raw []byte) (platforms []seal
 			return nil, err
 		}
 		found, err := l.platforms(ctx, raw)
-		if platforms = append(platforms, found...); err != nil {
+		platforms = append(platforms, found...)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -208,7 +211,7 @@ func (l blobSource) platform(ctx context.Context, raw []byte) (platform sealerIm
 	var object sealerObject
 	var extension sealerExtension
 	switch text := manifest.Annotations[annotationExtension]; {
-	case json.Unmarshal(config, &object) != nil || text == "" && len(object.Spec.Layers) == 0:
+	case json.Unmarshal(config, &object) != nil || (text == "" && len(object.Spec.Layers) == 0):
 		return platform, image.ErrNotClusterImage
 	case text == "":
 		platform.product, err = object.product()

@@ -37,7 +37,8 @@ func TestAStoredStoreAndArchiveOpen(t *testing.T) {
 		}
 		for _, f := range img.Files("amd64") {
 			var content strings.Builder
-			if check(t, store.Extract(f, &content)); content.String() != "this is "+f.Name {
+			check(t, store.Extract(f, &content))
+			if content.String() != "this is "+f.Name {
 				t.Errorf("%s holds %q", f.Name, content.String())
 			}
 		}

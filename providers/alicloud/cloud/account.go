@@ -59,7 +59,8 @@ type Account struct {
 
 // Open finds credentials, and makes no call.
 func Open(cluster string, c plan.Cloud, o Options) (_ *Account, err error) {
-	if o.Tick = cmp.Or(o.Tick, time.Second); o.Transport == nil {
+	o.Tick = cmp.Or(o.Tick, time.Second)
+	if o.Transport == nil {
 		o.Transport = http.DefaultTransport
 	}
 	a, role := &Account{Options: o, Cluster: cluster, Cloud: c, answers: map[string]any{}}, ""
@@ -205,7 +206,7 @@ func list[T any](ctx context.Context, a *Account, s service, action, outer strin
 		for _, items := range inner {
 			all = append(all, items...)
 		}
-		if byToken && at.NextToken == "" || !byToken && (len(all) >= at.TotalCount || len(all) == before) {
+		if (byToken && at.NextToken == "") || (!byToken && (len(all) >= at.TotalCount || len(all) == before)) {
 			return all, nil
 		}
 		p = p.with(params{"NextToken": at.NextToken})

@@ -74,7 +74,7 @@ func (a *Account) inStock(ctx context.Context, kind string, p params) (map[strin
 			for _, resource := range zone.AvailableResources.AvailableResource {
 				for _, r := range resource.SupportedResources.SupportedResource {
 					// Disks have only a status.
-					if r.StatusCategory == "WithStock" || r.StatusCategory == "" && r.Status == available {
+					if r.StatusCategory == "WithStock" || (r.StatusCategory == "" && r.Status == available) {
 						stock[zone.Zone] = append(stock[zone.Zone], r.Value)
 					}
 				}
@@ -159,7 +159,8 @@ func (a *Account) image(ctx context.Context, shape plan.Shape, t instanceType) (
 	}
 	return remembered(a, name+architecture, func() (string, error) {
 		found, err := list[image](ctx, a, ecs, "DescribeImages", "Images", params{"ImageOwnerAlias": "system", "ImageName": name, "Architecture": architecture})
-		if found = slices.DeleteFunc(found, func(i image) bool { return !strings.HasPrefix(i.ID, name) }); len(found) == 0 {
+		found = slices.DeleteFunc(found, func(i image) bool { return !strings.HasPrefix(i.ID, name) })
+		if len(found) == 0 {
 			return "", cmp.Or(err, fmt.Errorf("%s has no public image whose name starts with %s; give osImage as an image's ID", a.Cloud.Region, name))
 		}
 		return slices.MaxFunc(found, func(x, y image) int { return cmp.Compare(x.CreationTime, y.CreationTime) }).ID, nil

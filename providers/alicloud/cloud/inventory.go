@@ -110,7 +110,8 @@ func first[T any](all []T, err error) (one T, _ error) {
 
 func (a *Account) findKeyPair(ctx context.Context, v *Inventory) (bool, error) {
 	pair, err := first(list[keyPair](ctx, a, ecs, "DescribeKeyPairs", "KeyPairs", params{"KeyPairName": a.name()}))
-	if v.lifetime = pair.tag(lifetimeTag); pair.tag(clusterTag) != a.Cluster {
+	v.lifetime = pair.tag(lifetimeTag)
+	if pair.tag(clusterTag) != a.Cluster {
 		v.lifetime = ""
 	} else if found := pair.tag(formatTag); found != format {
 		return true, fmt.Errorf("the resources of %s have format %q, and this release reads format %s; use the release that made them", a.Cluster, found, format)
@@ -132,7 +133,8 @@ func (a *Account) findNetwork(ctx context.Context, v *Inventory) (bool, error) {
 }
 
 func (a *Account) findSwitches(ctx context.Context, v *Inventory) (err error) {
-	if v.switches = nil; v.network.ID != "" {
+	v.switches = nil
+	if v.network.ID != "" {
 		v.switches, err = list[vSwitch](ctx, a, vpc, "DescribeVSwitches", "VSwitches", params{"VpcId": v.network.ID})
 	}
 	return err
@@ -164,7 +166,8 @@ func (a *Account) instances(ctx context.Context, v *Inventory, name string) (all
 		var named bool
 		// The console lets people rename an instance.
 		i.Name = i.tag(nameTag)
-		if i.InstanceName, named = plan.ParseInstanceName(a.Cluster, i.Name); named {
+		i.InstanceName, named = plan.ParseInstanceName(a.Cluster, i.Name)
+		if named {
 			all = append(all, i)
 		}
 	}

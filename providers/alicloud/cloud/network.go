@@ -123,8 +123,8 @@ func (a *Account) ensureNetwork(ctx context.Context, v *Inventory, n plan.Networ
 // usable lists the vSwitches that instances may use, by zone.
 func (a *Account) usable(v *Inventory) []vSwitch {
 	switches := slices.DeleteFunc(slices.Clone(v.switches), func(s vSwitch) bool {
-		return len(a.Cloud.VSwitchIDs) > 0 && !slices.Contains(a.Cloud.VSwitchIDs, s.ID) || len(a.Cloud.Zones) > 0 && !slices.Contains(a.Cloud.Zones, s.Zone) ||
-			a.Cloud.VPCID == "" && s.tag(clusterTag) != a.Cluster
+		return (len(a.Cloud.VSwitchIDs) > 0 && !slices.Contains(a.Cloud.VSwitchIDs, s.ID)) || (len(a.Cloud.Zones) > 0 && !slices.Contains(a.Cloud.Zones, s.Zone)) ||
+			(a.Cloud.VPCID == "" && s.tag(clusterTag) != a.Cluster)
 	})
 	slices.SortFunc(switches, func(x, y vSwitch) int { return strings.Compare(x.Zone+x.ID, y.Zone+y.ID) })
 	return switches
@@ -154,7 +154,7 @@ func (a *Account) zones(ctx context.Context, v *Inventory) ([]string, error) {
 // ensureSwitches makes none in a VPC that was given, and makes them singly, as a VPC demands.
 func (a *Account) ensureSwitches(ctx context.Context, v *Inventory, _ plan.Network) error {
 	if a.Cloud.VPCID != "" {
-		if usable := len(a.usable(v)); usable == 0 || len(a.Cloud.Zones) == 0 && usable < len(a.Cloud.VSwitchIDs) {
+		if usable := len(a.usable(v)); usable == 0 || (len(a.Cloud.Zones) == 0 && usable < len(a.Cloud.VSwitchIDs)) {
 			return fmt.Errorf("the VPC %s lacks the vSwitches asked for; check alicloud.vSwitchIDs and alicloud.zones", a.Cloud.VPCID)
 		}
 		return nil

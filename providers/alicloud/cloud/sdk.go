@@ -54,7 +54,8 @@ func findKeys(role string) (*keys, error) {
 	}
 	add(credentials.NewOIDCCredentialsProviderBuilder().Build())
 	chain = append(chain, credentials.NewCLIProfileCredentialsProviderBuilder().Build(), credentials.NewProfileCredentialsProviderBuilder().Build())
-	if role = cmp.Or(role, os.Getenv("ALIBABA_CLOUD_ECS_METADATA")); role != "" {
+	role = cmp.Or(role, os.Getenv("ALIBABA_CLOUD_ECS_METADATA"))
+	if role != "" {
 		add(credentials.NewECSRAMRoleCredentialsProviderBuilder().WithRoleName(role).Build())
 	}
 	if os.Getenv("ALIBABA_CLOUD_CREDENTIALS_URI") != "" {

@@ -65,7 +65,8 @@ func deletion(kind string, dependents ...string) handler {
 		case r.Status != "Available":
 			return refuse("Incorrect" + kind + "Status")
 		}
-		if r.become("Deleting", ""); kind == "SecurityGroup" {
+		r.become("Deleting", "")
+		if kind == "SecurityGroup" {
 			r.next = []string{""}
 		}
 		return object{}, nil

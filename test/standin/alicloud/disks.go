@@ -29,7 +29,8 @@ func (s *Server) addDisks(instance *Resource) {
 // releaseDisks follows the end of an instance. One that is locked for security takes every disk with it.
 func (s *Server) releaseDisks(instance *Resource) {
 	for _, disk := range s.with("Disk", "InstanceId", instance.ID) {
-		if disk.Request.Del("InstanceId"); staysAfterInstance(disk) && instance.Request.Get(LockReason) != "security" {
+		disk.Request.Del("InstanceId")
+		if staysAfterInstance(disk) && instance.Request.Get(LockReason) != "security" {
 			disk.become("Available")
 		} else {
 			disk.become("")

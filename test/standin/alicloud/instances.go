@@ -118,7 +118,7 @@ func (s *Server) deleteInstances(request url.Values) (object, *refusal) {
 			return refuse("InvalidInstanceId.NotFound")
 		case len(ids) > 100:
 			return refuse("InvalidInstanceIds.Malformed")
-		case r.Status == "Pending" || r.Status == "Starting" || r.Status == "Running" && request.Get("Force") != "true":
+		case r.Status == "Pending" || r.Status == "Starting" || (r.Status == "Running" && request.Get("Force") != "true"):
 			return refuse("IncorrectInstanceStatus.Initializing")
 		}
 	}

@@ -112,7 +112,7 @@ func (s *Server) changeEIP(id, status string, change func(*Resource) string) (ob
 func (s *Server) associateEIP(request url.Values) (object, *refusal) {
 	return s.changeEIP(request.Get("AllocationId"), "Available", func(r *Resource) string {
 		instance := s.byID("Instance", request.Get("InstanceId"))
-		if instance == nil || instance.Status != "Running" && instance.Status != "Stopped" {
+		if instance == nil || (instance.Status != "Running" && instance.Status != "Stopped") {
 			return "IncorrectInstanceStatus"
 		}
 		r.Request.Set("InstanceId", instance.ID)
@@ -130,7 +130,8 @@ func (s *Server) route(address, instance *Resource) {
 
 func (s *Server) detach(r *Resource) string {
 	r.Request.Del("InstanceId")
-	if r.become("Unassociating", "Available"); s.Machines != nil {
+	r.become("Unassociating", "Available")
+	if s.Machines != nil {
 		s.Machines.Route(r.Request.Get("IpAddress"), "", nil)
 	}
 	return ""

@@ -142,7 +142,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	reply, refused := s.serve(r)
-	if w.Header().Set("Content-Type", "application/json"); refused != nil {
+	w.Header().Set("Content-Type", "application/json")
+	if refused != nil {
 		w.WriteHeader(refused.status)
 		reply = object{"Code": refused.code, "Message": "Refused by the stand-in."}
 		if refused.code == "SignatureDoesNotMatch" {

@@ -40,7 +40,8 @@ func New(tb testing.TB, password string, answer Answer) *Host {
 	config := &ssh.ServerConfig{PasswordCallback: func(_ ssh.ConnMetadata, offered []byte) (*ssh.Permissions, error) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if h.offered = append(h.offered, string(offered)); string(offered) != password {
+		h.offered = append(h.offered, string(offered))
+		if string(offered) != password {
 			return nil, errors.New("wrong password")
 		}
 		return nil, nil

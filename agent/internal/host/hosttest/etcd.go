@@ -12,7 +12,7 @@ import (
 
 // The content of a member's database says where it came from.
 const (
-	BootstrappedData = "a founder's"
+	BootstrappedData = "an initial member's"
 	JoinedData       = "from its peers"
 )
 

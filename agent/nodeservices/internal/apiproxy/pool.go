@@ -36,7 +36,7 @@ type backend struct {
 	misses  int
 	// unreadySince is the first of the current run of failed probes.
 	unreadySince time.Time
-	// overdue means that this run has outlasted the patience.
+	// overdue means that this run has outlasted the wait limit.
 	overdue bool
 	// lacksEtcd is what the server last said of itself.
 	lacksEtcd bool
@@ -132,7 +132,7 @@ func (p *pool) track(b *backend, hangUp func()) (forget func()) {
 // record notes a probe's outcome.
 //
 // Clients of a host that lost power would wait for minutes, so their connections
-// are closed after a few misses. A server that is only slow gets patience. While
+// are closed after a few misses. A server that is only slow is given more time. While
 // there is nowhere better to go, only the connections to a shunned server are closed.
 func (p *pool) record(b *backend, h health, cause error, now time.Time, waitLimit time.Duration) {
 	p.mu.Lock()
@@ -144,7 +144,8 @@ func (p *pool) record(b *backend, h health, cause error, now time.Time, waitLimi
 		p.log.Warn("API server is not ready", "backend", b.address, "error", cause)
 	}
 	b.health = h
-	if b.misses++; h != unreachable {
+	b.misses++
+	if h != unreachable {
 		b.misses = 0
 	}
 	if h == ready {
@@ -158,7 +159,7 @@ func (p *pool) record(b *backend, h health, cause error, now time.Time, waitLimi
 	}
 	anyReady := false
 	for _, other := range p.backends {
-		anyReady = anyReady || other.listed && other.health == ready
+		anyReady = anyReady || (other.listed && other.health == ready)
 	}
 	lost := b.misses >= missesToEvict || b.overdue
 	if lost && (anyReady || p.shunned(b)) && len(b.hangUps) > 0 {

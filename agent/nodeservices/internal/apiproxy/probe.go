@@ -88,7 +88,8 @@ func (p *Proxy) watch(ctx context.Context, b *backend, caCert string) {
 			return
 		}
 		gap := p.timing.interval
-		if p.pool.record(b, h, cause, time.Now(), p.timing.waitLimit); h == ready {
+		p.pool.record(b, h, cause, time.Now(), p.timing.waitLimit)
+		if h == ready {
 			gap = p.timing.rest
 		}
 		sleep.For(ctx, gap-time.Since(began))

@@ -48,7 +48,8 @@ func drops(rule *nftables.Rule, from, to string) bool {
 func TestOnlyTheHostItselfReachesTheService(t *testing.T) {
 	const service, master, pod = "198.51.100.200", "192.0.2.1", "10.244.0.5"
 	var s ruleset
-	if (Guard{}).AddTo(&s); len(s.rules) > 0 {
+	(Guard{}).AddTo(&s)
+	if len(s.rules) > 0 {
 		t.Fatal("a host with no guard gets a rule")
 	}
 	for range 2 {

@@ -96,9 +96,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		}
 		return daemon.Join(ctx, invitation)
 	}))
-	add("rehearse", "", bounded(func(ctx context.Context) error { return agent.CheckConnectivity(ctx, stdin, stdout) }))
+	add("check-connectivity", "", bounded(func(ctx context.Context) error { return agent.CheckConnectivity(ctx, stdin, stdout) }))
 	add("offer", "", bounded(func(ctx context.Context) error { return agent.Offer(ctx, stdin, stdout) }))
-	add("examine", "", bounded(func(ctx context.Context) error {
+	add("inspect", "", bounded(func(ctx context.Context) error {
 		status, err := daemon.InspectForRecovery(ctx)
 		if err != nil {
 			return err
@@ -140,7 +140,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		}
 		return daemon.Pipe(ctx, stdin, stdout)
 	}).Flags().IntVar(&format, "format", 0, "the format of the caller")
-	add("survey", "", bounded(func(ctx context.Context) error {
+	add("preflight", "", bounded(func(ctx context.Context) error {
 		var request api.PreflightRequest
 		if err := json.NewDecoder(stdin).Decode(&request); err != nil {
 			return fmt.Errorf("read the request: %w", err)

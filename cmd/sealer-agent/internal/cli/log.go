@@ -41,7 +41,8 @@ func (h journalHandler) Handle(_ context.Context, r slog.Record) error {
 	message, fields := r.Message, map[string]string{}
 	for _, a := range slices.Concat(h.attrs, slices.Collect(r.Attrs)) {
 		value := a.Value.Resolve().String()
-		if fields["SEALER_"+strings.ToUpper(a.Key)] = value; strings.ContainsAny(value, " \n") {
+		fields["SEALER_"+strings.ToUpper(a.Key)] = value
+		if strings.ContainsAny(value, " \n") {
 			value = fmt.Sprintf("%q", value)
 		}
 		message += " " + a.Key + "=" + value

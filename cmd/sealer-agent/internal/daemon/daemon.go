@@ -76,9 +76,9 @@ func run(ctx context.Context, log *slog.Logger, onStart func()) error {
 	if err != nil {
 		return err
 	}
-	// The copies stand in for what cannot be mended now.
+	// The copies stand in for what cannot be repaired now.
 	if err := agent.RepairStateFiles(); err != nil {
-		log.Warn("a state file cannot be mended", "error", err)
+		log.Warn("a state file cannot be repaired", "error", err)
 	}
 	identity, err := agent.LoadIdentity()
 	if err != nil {

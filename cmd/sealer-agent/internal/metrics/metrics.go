@@ -69,7 +69,7 @@ func (read collector) Collect(out chan<- prometheus.Metric) {
 	gauge("host_converged", "1 if this host matches its plan.", oneIf(r.Report.Converged), nil)
 	gauge("host_failing", "1 if a step fails on this host, or a disk is full.", oneIf(r.Report.Failure != nil || r.Report.FullDisk != ""), nil)
 	gauge("host_paused", "1 if this host, or the cluster, is paused.", oneIf(r.Report.Paused), nil)
-	emit(prometheus.CounterValue, "repairs_total", "Changes made to mend this host since its agent started.", float64(r.Repairs), nil)
+	emit(prometheus.CounterValue, "repairs_total", "Changes made to repair this host since its agent started.", float64(r.Repairs), nil)
 	for _, c := range r.Certificates {
 		gauge("certificate_expiry_timestamp_seconds", "When a certificate ends.", float64(c.Expires.Unix()), prometheus.Labels{"certificate": c.Name})
 	}

@@ -85,7 +85,8 @@ func (a *app) applyCommand() *cobra.Command {
 	var w applyFlags
 	var until string
 	cmd := a.sessionCommand("apply", "Make the cluster match the Clusterfile", func(ctx context.Context, s *seeding.Session) error {
-		if w.options.StageOnly = until == string(plan.PhaseFetch); until != "" && !w.options.StageOnly {
+		w.options.StageOnly = until == string(plan.PhaseFetch)
+		if until != "" && !w.options.StageOnly {
 			return badInput("--until takes only fetch")
 		}
 		return a.follow(ctx, s, w, s.Apply)

@@ -44,7 +44,8 @@ func (a *app) loadCommand() *cobra.Command {
 	cmd := a.storeCommand("load", "Verify an archive, and copy its image into the local store", func(ctx context.Context, store *images.Store, _ []string) error {
 		if tag != "" {
 			name, err := parseName(tag)
-			if tag = name; err != nil {
+			tag = name
+			if err != nil {
 				return err
 			}
 		}

@@ -94,7 +94,8 @@ func (f *outputFormat) addTo(cmd *cobra.Command) {
 }
 
 func (f *outputFormat) Set(value string) error {
-	if f.json = value == "json"; !f.json && value != "text" {
+	f.json = value == "json"
+	if !f.json && value != "text" {
 		return errors.New("use text or json")
 	}
 	return nil

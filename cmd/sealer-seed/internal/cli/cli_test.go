@@ -66,7 +66,7 @@ func seed(t *testing.T, wantCode int, line string) (stdout, stderr string) {
 	var out, errOut strings.Builder
 	code := cli.Main(strings.Split(line, " "), strings.NewReader("prod\n"), &out, &errOut)
 	stdout, stderr = out.String(), errOut.String()
-	if code != wantCode || code != 0 && stdout != "" || strings.Contains(stdout+stderr, secret) {
+	if code != wantCode || (code != 0 && stdout != "") || strings.Contains(stdout+stderr, secret) {
 		t.Errorf("%s: exit %d, want %d, no secret, and no result after a failure\nstdout: %s\nstderr: %s", line, code, wantCode, stdout, stderr)
 	}
 	return stdout, stderr

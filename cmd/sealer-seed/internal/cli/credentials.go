@@ -70,6 +70,6 @@ func (a *app) certsCommand() *cobra.Command {
 		return errors.Join(w.Flush(), err)
 	})
 	format.addTo(cmd)
-	cmd.Flags().BoolVar(&renew, "renew", false, "first renew all but the authorities, host by host")
+	cmd.Flags().BoolVar(&renew, "renew", false, "first renew all but the CAs, host by host")
 	return cmd
 }

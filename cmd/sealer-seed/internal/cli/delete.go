@@ -14,7 +14,8 @@ func (a *app) deleteCommand() *cobra.Command {
 	cmd := a.sessionCommand("delete", "Remove the cluster, and the hosts if a provider made them", func(ctx context.Context, s *seeding.Session) error {
 		found := false
 		err := s.Delete(ctx, force, func(what string) error {
-			if found = true; yes {
+			found = true
+			if yes {
 				return nil
 			}
 			return a.confirm(ctx, "delete "+what, s.File.Name)

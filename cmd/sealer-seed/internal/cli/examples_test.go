@@ -45,7 +45,8 @@ func TestTheManualsCommandsParse(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, line := range regexp.MustCompile(`(?m)^sealer-seed .*`).FindAllString(strings.ReplaceAll(string(text), "\\\n", ""), -1) {
-			if found++; parses(line) != nil {
+			found++
+			if parses(line) != nil {
 				t.Errorf("%s: %s: %v", path, line, parses(line))
 			}
 		}

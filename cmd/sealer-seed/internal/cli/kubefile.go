@@ -29,7 +29,8 @@ func (a *app) buildKubefile(ctx context.Context, store *images.Store, flags kube
 	}
 	for _, pair := range flags.args {
 		name, value, assigns := strings.Cut(pair, "=")
-		if o.Args[name] = value; !assigns {
+		o.Args[name] = value
+		if !assigns {
 			return badInput("--build-arg takes NAME=VALUE")
 		}
 	}

@@ -20,7 +20,7 @@ type accessFlags struct {
 }
 
 func (f *accessFlags) addCAFile(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.caFile, "ca-file", "", "a PEM file of authorities to trust beside the system's ($SEALER_CA_FILE)")
+	cmd.Flags().StringVar(&f.caFile, "ca-file", "", "a PEM file of CAs to trust beside the system's ($SEALER_CA_FILE)")
 }
 
 func (f *accessFlags) addTo(cmd *cobra.Command) {

@@ -39,7 +39,8 @@ func (f runFlags) clusterfile(image string) (_ []byte, err error) {
 	if f.port != 0 {
 		ssh["port"] = f.port
 	}
-	if ssh["pk"] = f.key; f.key != "" && !strings.HasPrefix(f.key, "~") {
+	ssh["pk"] = f.key
+	if f.key != "" && !strings.HasPrefix(f.key, "~") {
 		ssh["pk"], err = filepath.Abs(f.key)
 	}
 	if images.IsArchive(image) && err == nil {
@@ -57,7 +58,8 @@ func (f runFlags) clusterfile(image string) (_ []byte, err error) {
 	for pool, hosts := range map[string][]string{"masters": f.masters, "nodes": f.nodes} {
 		spec[pool] = object{"ipList": hosts}
 		if count, err := strconv.Atoi(strings.Join(hosts, ",")); err == nil {
-			if spec[pool] = (object{"count": count}); f.provider == "" && count > 0 {
+			spec[pool] = (object{"count": count})
+			if f.provider == "" && count > 0 {
 				return nil, errors.New("a number of hosts needs --provider CONTAINER or ALI_CLOUD; otherwise give their addresses")
 			}
 		}

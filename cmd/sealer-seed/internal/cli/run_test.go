@@ -15,7 +15,8 @@ func TestRunRefusesBadFlagsAndSavesNothing(t *testing.T) {
 		"run k:1 -m " + address + " --cluster-name ../a": "not a valid cluster name",
 	} {
 		_, stderr := seed(t, 2, line)
-		if wantIn(t, stderr, want); strings.Contains(stderr, "saving") {
+		wantIn(t, stderr, want)
+		if strings.Contains(stderr, "saving") {
 			t.Errorf("%s: %s", line, stderr)
 		}
 	}

@@ -39,7 +39,8 @@ func (a *app) statusCommand() *cobra.Command {
 			default:
 				progress.WriteStatus(a.stdout, s.File.Name, status)
 			}
-			if shown = status; err != nil || !watch {
+			shown = status
+			if err != nil || !watch {
 				return err
 			}
 			sleep.For(ctx, watchInterval)

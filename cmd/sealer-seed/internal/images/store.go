@@ -41,7 +41,8 @@ func (s *Store) Untag(refs ...string) error {
 
 // Close frees the space of images that have lost their last name, and tells note how that went.
 func (s *Store) Close(note func(string)) {
-	if s.release(); !s.renamed {
+	s.release()
+	if !s.renamed {
 		return
 	}
 	switch freed, err := s.Collect(); {

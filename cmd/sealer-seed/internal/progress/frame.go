@@ -117,7 +117,8 @@ func cut(text string, columns int) string {
 		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
 			columns--
 		}
-		if columns--; columns < 0 {
+		columns--
+		if columns < 0 {
 			return text[:i]
 		}
 	}

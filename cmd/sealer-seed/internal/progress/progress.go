@@ -70,7 +70,8 @@ func (d *Display) Note(line string) {
 func (d *Display) Upload(p swarm.UploadProgress) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.upload = p; d.size != nil {
+	d.upload = p
+	if d.size != nil {
 		d.drawLocked("")
 		return
 	}
@@ -82,13 +83,15 @@ func (d *Display) Upload(p swarm.UploadProgress) {
 func (d *Display) Status(status plan.Status) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.status = status; d.size != nil {
+	d.status = status
+	if d.size != nil {
 		d.drawLocked("")
 		return
 	}
 	few := len(status.Hosts) <= hostsInAPipe
 	for _, h := range status.Hosts {
-		if h.Needed = 0; few || troubled(h) { // a line for each percent would flood the pipe
+		h.Needed = 0
+		if few || troubled(h) { // a line for each percent would flood the pipe
 			d.sayLocked(h.Address, strings.TrimSpace(string(h.Phase)+" "+detail(h)))
 		}
 	}

@@ -186,7 +186,8 @@ func TestFiveHundredHostsFitOneScreen(t *testing.T) {
 		}
 	}
 	var pipe strings.Builder
-	if New(&pipe).Status(fiveHundred()); strings.Count(pipe.String(), "\n") != 4 {
+	New(&pipe).Status(fiveHundred())
+	if strings.Count(pipe.String(), "\n") != 4 {
 		t.Errorf("a pipe gets:\n%s", &pipe)
 	}
 }
@@ -218,7 +219,8 @@ the leader: step mark failed: refused
 `: {ClusterID: "c1", Hosts: []plan.HostStatus{failing}, Failure: &plan.Failure{Step: "mark", Message: "refused"}},
 	} {
 		var out strings.Builder
-		if WriteStatus(&out, "prod", status); out.String() != want {
+		WriteStatus(&out, "prod", status)
+		if out.String() != want {
 			t.Errorf("got:\n%s\nwant:\n%s", &out, want)
 		}
 	}

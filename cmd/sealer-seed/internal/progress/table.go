@@ -45,7 +45,8 @@ func hostTable(hosts []plan.HostStatus, detailsAt int) (lines []string) {
 func phaseCounts(hosts []plan.HostStatus) string {
 	count, failing := map[plan.Phase]int{}, 0
 	for _, h := range hosts {
-		if count[h.Phase]++; troubled(h) {
+		count[h.Phase]++
+		if troubled(h) {
 			failing++
 		}
 	}

@@ -111,7 +111,7 @@ func (s *Session) applyOnce(ctx context.Context, finder images.Finder, settings 
 		return outcome, err
 	}
 
-	// A host that fails to enrol holds up no other. A silent one may only lack the roster.
+	// A host that fails to enrol holds up no other. An unreachable one may only lack the member list.
 	silent := func(t *target) bool {
 		return slices.ContainsFunc(p.committed.status.Hosts, func(h plan.HostStatus) bool { return h.Unreachable && h.ID == t.info.AgentID })
 	}
@@ -129,7 +129,7 @@ func (s *Session) applyOnce(ctx context.Context, finder images.Finder, settings 
 	return outcome, errors.Join(err, enrolErr)
 }
 
-// carryOut places the agents, founds the cluster if it is new, and commits the spec.
+// carryOut places the agents, bootstraps the cluster if it is new, and commits the spec.
 func (s *Session) carryOut(ctx context.Context, p *proposal, options ApplyOptions) (gateway *target, _ Outcome, generation uint64, err error) {
 	if err := s.placeAgents(ctx, p.committed.spec); err != nil {
 		return nil, Outcome{}, 0, err

@@ -14,7 +14,7 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-// bootstrap claims the masters and starts their raft group, or resumes a founding that
+// bootstrap claims the masters and starts their raft group, or resumes a bootstrap that
 // was cut short. Going in address order, two seeds meet at one master, and one wins.
 func (s *Session) bootstrap(ctx context.Context, claimed pki.MemberList, spec plan.Spec) (gateway *target, err error) {
 	initialMembers := spec.Masters()
@@ -29,7 +29,8 @@ func (s *Session) bootstrap(ctx context.Context, claimed pki.MemberList, spec pl
 	var others []*target
 	for _, h := range initialMembers[1:] {
 		t := s.targetOf(h)
-		if others = append(others, t); !enrolled(t) {
+		others = append(others, t)
+		if !enrolled(t) {
 			if err := t.enrol(ctx, head, spec.DataRoot); err != nil {
 				return nil, err
 			}

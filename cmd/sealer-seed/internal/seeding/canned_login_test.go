@@ -41,7 +41,7 @@ func (h answeringHost) withCannedLogin(t *testing.T, result func(api.PreflightRe
 		switch {
 		case strings.Contains(command, "identify"):
 			return identity
-		case strings.Contains(command, "survey"):
+		case strings.Contains(command, "preflight"):
 			request, _ := api.Decode[api.PreflightRequest](input)
 			return string(api.Encode(result(request)))
 		}

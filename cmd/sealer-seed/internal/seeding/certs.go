@@ -30,7 +30,7 @@ func (s *Session) Certificates(ctx context.Context) ([]HostCertificate, error) {
 	return slices.Concat(byHost...), err
 }
 
-// RenewCertificates has each host renew its own in its turn, and changes nothing else in the committed spec.
+// RenewCertificates has each host renew its own in its rollout slot, and changes nothing else in the committed spec.
 func (s *Session) RenewCertificates(ctx context.Context) error {
 	v, err := s.committedView(ctx)
 	if err != nil {

@@ -51,7 +51,7 @@ func (s *Session) Check(ctx context.Context) (CheckResult, error) {
 	var newcomers []*target
 	for _, t := range s.targets {
 		i := slices.IndexFunc(committed.Hosts, func(h plan.Host) bool {
-			return h.ID == t.info.AgentID || !reachable(t) && (h.Address == t.Name || h.IP.String() == t.Address)
+			return h.ID == t.info.AgentID || (!reachable(t) && (h.Address == t.Name || h.IP.String() == t.Address))
 		})
 		if i >= 0 {
 			t.entry = committed.Hosts[i]
@@ -99,7 +99,7 @@ func (s *Session) probeAll(ctx context.Context, found *findings) pki.MemberList 
 	})
 }
 
-// committedSpec asks the leader once, and otherwise makes do with the roster on the hosts' disks, which is not the whole spec.
+// committedSpec asks the leader once, and otherwise makes do with the member list on the hosts' disks, which is not the whole spec.
 func (s *Session) committedSpec(ctx context.Context, found *findings, memberList pki.MemberList) (spec plan.Spec, whole bool) {
 	if memberList.Generation == 0 {
 		return spec, true

@@ -30,7 +30,8 @@ func (s *Session) gainAccess(ctx context.Context, booting bool) error {
 	if access == providers.AccessBySeed {
 		// Any answer, a refusal too, shows that the firewall is passed.
 		_, err := t.connect(ctx)
-		if s.admitted = !errors.Is(err, ssh.ErrUnreachable); s.admitted {
+		s.admitted = !errors.Is(err, ssh.ErrUnreachable)
+		if s.admitted {
 			return nil
 		}
 	}
@@ -59,7 +60,7 @@ func (s *Session) ownAddress(ctx context.Context, t *target, booting bool) (neti
 			address, err = host.ClientIP(ctx)
 		}
 		_ = dialer.Close() // it has served
-		mayPass := errors.Is(err, ssh.ErrUnreachable) || booting && host == nil
+		mayPass := errors.Is(err, ssh.ErrUnreachable) || (booting && host == nil)
 		if !mayPass || time.Now().After(giveUp) || !sleep.For(ctx, time.Second) {
 			return address, err
 		}

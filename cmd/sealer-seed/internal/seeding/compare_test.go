@@ -18,7 +18,8 @@ func someSubjects(masters, workers int) []*subject {
 	for i := range masters + workers {
 		ip = ip.Next()
 		h := &subject{target: &target{}, ip: ip, nodeName: fmt.Sprint("n", i), machineID: fmt.Sprint("id", i), connectivityCheck: &connectivityCheck{}}
-		if h.Name, h.Role = fmt.Sprint("h", i), plan.Worker; i < masters {
+		h.Name, h.Role = fmt.Sprint("h", i), plan.Worker
+		if i < masters {
 			h.Role = plan.Master
 		}
 		all = append(all, h)

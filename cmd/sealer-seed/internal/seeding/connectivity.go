@@ -19,7 +19,7 @@ const (
 	clockSamples              = 3
 )
 
-// connectivityCheck is a running `sealer-agent rehearse`.
+// connectivityCheck is a running `sealer-agent check-connectivity`.
 type connectivityCheck struct {
 	conn    net.Conn
 	replies *json.Decoder
@@ -38,7 +38,7 @@ func (r *connectivityCheck) ask(ctx context.Context, request api.ConnectivityChe
 }
 
 // checkConnectivity reads the hosts' clocks and machine IDs, and has the hosts try the paths between them.
-// Their listeners close as it returns; `install` and `survey` wait on the host until they have.
+// Their listeners close as it returns; `install` and `preflight` wait on the host until they have.
 func checkConnectivity(ctx context.Context, found *findings, network plan.Network, subjects []*subject) {
 	of := map[*target]*subject{}
 	var targets []*target
@@ -76,7 +76,7 @@ func (h *subject) beginConnectivityCheck(ctx context.Context, network plan.Netwo
 	if err != nil {
 		return err
 	}
-	conn, err := host.Pipe(ctx, h.agentPath(), "rehearse")
+	conn, err := host.Pipe(ctx, h.agentPath(), "check-connectivity")
 	if err != nil {
 		return err
 	}

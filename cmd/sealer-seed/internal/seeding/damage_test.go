@@ -122,7 +122,8 @@ func TestStatusSaysWhyAnAgentCannotStart(t *testing.T) {
 		_, err := w.connect(t.Context())
 		wantError(t, "the login", err, "")
 		hosts := []plan.HostStatus{{Address: w.Name, Unreachable: true, Error: "check that the host is on"}}
-		if sessionOf(w).explainSilence(t.Context(), hosts); hosts[0].Error != cannotStart+cause {
+		sessionOf(w).explainSilence(t.Context(), hosts)
+		if hosts[0].Error != cannotStart+cause {
 			t.Errorf("got %q, want %q", hosts[0].Error, cause)
 		}
 	}
@@ -167,7 +168,8 @@ func TestAHostOfAnotherClusterGetsNoAdviceToDeleteThat(t *testing.T) {
 	m := newAnsweringHost(t, plan.Master, "192.0.2.1")
 	m.replies(t, probed(api.AgentInfo{ClusterID: "p", ClusterName: "production", MemberList: pki.MemberList{ClusterID: "p"}}))
 	_, err := sessionOf(m).identify(t.Context(), []*target{m.target})
-	if wantError(t, "the probe", err, "list other hosts here"); strings.Contains(fmt.Sprint(err), "delete") {
+	wantError(t, "the probe", err, "list other hosts here")
+	if strings.Contains(fmt.Sprint(err), "delete") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -74,11 +74,13 @@ func TestACloudClusterThatRefusesTheLoginIsDeletedOnlyByForce(t *testing.T) {
 	s.File.Provider, s.Progress, s.provider, s.cloud, s.dialer = clusterfile.AliCloud, &noted{}, account, account, ssh.NewDialer(ssh.Options{})
 	defer s.Close()
 	yes := func(string) error { return nil }
-	if wantError(t, "unforced", s.Delete(t.Context(), false, yes), "--force"); account.destroyed {
+	wantError(t, "unforced", s.Delete(t.Context(), false, yes), "--force")
+	if account.destroyed {
 		t.Fatal("it was destroyed")
 	}
 	wantError(t, "the question", s.Delete(t.Context(), true, errors.New), "made 9 day(s) ago")
-	if wantError(t, "forced", s.Delete(t.Context(), true, yes), ""); !account.destroyed {
+	wantError(t, "forced", s.Delete(t.Context(), true, yes), "")
+	if !account.destroyed {
 		t.Error("it was not destroyed")
 	}
 }

@@ -69,7 +69,7 @@ func (s *Session) recall(ctx context.Context) (past, error) {
 		defer mu.Unlock()
 		p.byHost[t.Name] = entries
 		// A master that is cut off has only the beginning.
-		if len(newest) == 0 || len(shared) > 0 && shared[len(shared)-1].Time.After(newest[len(newest)-1].Time) {
+		if len(newest) == 0 || (len(shared) > 0 && shared[len(shared)-1].Time.After(newest[len(newest)-1].Time)) {
 			newest = shared
 		}
 		return errors.Join(hostErr, sharedErr)

@@ -37,7 +37,7 @@ func (all *findings) add(t *target, found ...api.Finding) {
 // failure makes a finding of an error, which by custom ends in its remedy, after a semicolon.
 func failure(t *target, check string, err error) api.Finding {
 	problem := strings.TrimPrefix(strings.TrimPrefix(err.Error(), t.Name+": "), t.Name+" ")
-	f := api.Finding{Check: check, Problem: problem, Remedy: "mend that, and run again"}
+	f := api.Finding{Check: check, Problem: problem, Remedy: "fix that, and run again"}
 	if i := strings.LastIndex(f.Problem, "; "); i >= 0 {
 		f.Problem, f.Remedy = f.Problem[:i], f.Problem[i+2:]
 	}
@@ -50,7 +50,8 @@ func (all *findings) report(targets []*target) CheckResult {
 	hosts := map[api.Finding][]*target{}
 	for _, t := range append(slices.Clone(targets), nil) {
 		for _, f := range all.on[t] {
-			if hosts[f] = append(hosts[f], t); len(hosts[f]) == 1 {
+			hosts[f] = append(hosts[f], t)
+			if len(hosts[f]) == 1 {
 				distinct = append(distinct, f)
 			}
 		}
@@ -63,7 +64,8 @@ func (all *findings) report(targets []*target) CheckResult {
 			if f.Warning != warning {
 				continue
 			}
-			if count++; hosts[f][0] != nil {
+			count++
+			if hosts[f][0] != nil {
 				f.Problem = names(hosts[f]) + ": " + f.Problem
 			}
 			fmt.Fprintf(w, "%s\t%s\t%s\n\t\tnext: %s\n", level, oneLine(f.Check), oneLine(f.Problem), oneLine(f.Remedy))

@@ -20,13 +20,13 @@ func (t *target) ownKey(ctx context.Context) (string, error) {
 	return description.GetPublicKey(), err
 }
 
-// knownIDs gives the test of whether the spec, or a founding that was cut short, already counts on a host's ID.
+// knownIDs gives the test of whether the spec, or a bootstrap that was cut short, already counts on a host's ID.
 func (s *Session) knownIDs(committed plan.Spec) func(*target) bool {
 	memberList := s.newestMemberList(func(*target, string, string) {})
 	return func(t *target) bool {
 		_, member := committed.Host(t.info.AgentID)
 		_, listed := memberList.Member(t.info.AgentID)
-		return member || listed && memberList.Generation == 0 && t.Role == plan.Master
+		return member || (listed && memberList.Generation == 0 && t.Role == plan.Master)
 	}
 }
 

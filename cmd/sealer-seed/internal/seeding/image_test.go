@@ -22,7 +22,8 @@ func TestAnotherImageUnderTheClustersNameIsRefused(t *testing.T) {
 		wantError(t, reference+", which this machine lacks", err, "")
 		wantError(t, "tag", finder.Store.Tag(reference, newer.Digest), "")
 		_, err = s.chooseImage(t.Context(), committed, nil)
-		if wantError(t, reference, err, refusal); err != nil && !isRefusal(err) {
+		wantError(t, reference, err, refusal)
+		if err != nil && !isRefusal(err) {
 			t.Errorf("%v is no mistake in the input", err)
 		}
 	}

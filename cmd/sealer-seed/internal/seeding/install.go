@@ -32,7 +32,7 @@ func (s *Session) placeAgents(ctx context.Context, committed plan.Spec) error {
 		return before.Role == plan.Worker
 	}
 	known := s.knownIDs(committed)
-	err := each(where(s.targets, func(t *target) bool { return needsInstall(t) || promoted(t) || reachable(t) && !known(t) }), func(t *target) error {
+	err := each(where(s.targets, func(t *target) bool { return needsInstall(t) || promoted(t) || (reachable(t) && !known(t)) }), func(t *target) error {
 		// An apply of the first release that was cut short has left a random ID, which no new member may have.
 		renew := !known(t) && t.info.AgentID != "" && !pki.IsDerivedID(t.info.AgentID)
 		if needsInstall(t) || promoted(t) {
@@ -75,7 +75,7 @@ func (t *target) enrol(ctx context.Context, gateway *target, dataRoot plan.DataR
 // needsInstall is also true of a host that has its agent but no Kubernetes yet, and a
 // firewall: that may have been turned on, or the pod range changed, since the agent came.
 func needsInstall(t *target) bool {
-	return t.staged != "" || t.preflightResult != nil && len(t.preflightResult.Firewalls) > 0
+	return t.staged != "" || (t.preflightResult != nil && len(t.preflightResult.Firewalls) > 0)
 }
 
 // install places the agent, and has it open the host's firewall.

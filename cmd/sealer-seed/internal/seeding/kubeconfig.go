@@ -31,7 +31,7 @@ type Identity struct {
 func (who Identity) refuseBuiltIn() error {
 	for _, name := range append([]string{who.User}, who.Groups...) {
 		prefix, _, prefixed := strings.Cut(name, ":")
-		if prefixed && slices.Contains([]string{"system", "kubeadm", "sealer"}, prefix) || name == "kube-apiserver-kubelet-client" {
+		if (prefixed && slices.Contains([]string{"system", "kubeadm", "sealer"}, prefix)) || name == "kube-apiserver-kubelet-client" {
 			return fmt.Errorf("%s is one of the cluster's own names, whose rights cannot be taken back; choose another, and grant it what it needs with a RoleBinding", name)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // ingressPorts gives the host ports that the built-in ingress would take from a host with these labels.
 func ingressPorts(spec plan.Spec, role plan.Role, labels map[string]string) []int {
 	placement, enabled := spec.BuiltIns[plan.Ingress]
-	if !enabled || role == plan.Master && !spec.MastersSchedulable && len(placement.Tolerations) == 0 {
+	if !enabled || (role == plan.Master && !spec.MastersSchedulable && len(placement.Tolerations) == 0) {
 		return nil
 	}
 	for key, value := range placement.NodeSelector {

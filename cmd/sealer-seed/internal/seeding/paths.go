@@ -78,7 +78,8 @@ func judgePath(client, server *subject, endpoints []api.Endpoint, outcomes []api
 	ports := map[api.Outcome][]string{}
 	for i, endpoint := range endpoints {
 		if outcome := outcomes[i]; outcome != api.Reached {
-			if ports[outcome] = append(ports[outcome], endpoint.Port.String()); len(ports[outcome]) == 1 {
+			ports[outcome] = append(ports[outcome], endpoint.Port.String())
+			if len(ports[outcome]) == 1 {
 				order = append(order, outcome)
 			}
 		}
@@ -97,7 +98,7 @@ func judgePath(client, server *subject, endpoints []api.Endpoint, outcomes []api
 			Warning: installedWorker(client) || installedWorker(server),
 		}
 		if server.member && outcome == api.Refused {
-			f.Remedy, f.Warning = "see `sealer-seed status`; if that host is well, a packet filter rejects these ports", true
+			f.Remedy, f.Warning = "see `sealer-seed status`; if that host is healthy, a packet filter rejects these ports", true
 		}
 		found = append(found, f)
 	}

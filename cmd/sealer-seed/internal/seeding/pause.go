@@ -12,7 +12,7 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-// pauseTimeout outlasts the time after which a host counts as silent.
+// pauseTimeout outlasts the time after which a host counts as unreachable.
 const pauseTimeout = 30 * time.Second
 
 // SetHostPaused pauses or resumes one host, on the host itself, and so without quorum.

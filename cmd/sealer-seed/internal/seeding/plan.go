@@ -58,7 +58,8 @@ func (s *Session) Plan(ctx context.Context, options ApplyOptions) (lines []strin
 	if err != nil {
 		return append(agentLines, lines...), err
 	}
-	switch lines = append(lines, p.review.Lines()...); {
+	lines = append(lines, p.review.Lines()...)
+	switch {
 	case len(p.removals()) > 0:
 		lines = append(lines, "Hosts leave their roles, so apply needs --prune.")
 	case p.review.Disrupts:

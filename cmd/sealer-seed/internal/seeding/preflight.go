@@ -21,7 +21,8 @@ func (s *Session) preflight(ctx context.Context, spec plan.Spec, newcomers []*ta
 	}
 	s.notef("checking %d host(s)", len(newcomers))
 	found := &findings{}
-	if s.inspectHosts(ctx, found, spec, newcomers); ctx.Err() != nil {
+	s.inspectHosts(ctx, found, spec, newcomers)
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	report := found.report(s.targets)
@@ -34,7 +35,7 @@ func (s *Session) preflight(ctx context.Context, spec plan.Spec, newcomers []*ta
 	return nil
 }
 
-// inspectHosts surveys the newcomers, and then sets them beside each other and the members,
+// inspectHosts runs preflight on the newcomers, and then sets them beside each other and the members,
 // which are the other targets that have an entry. It leaves staged agents for unstage.
 func (s *Session) inspectHosts(ctx context.Context, found *findings, spec plan.Spec, newcomers []*target) {
 	unstaged := s.stageAgents(ctx, spec, where(newcomers, func(t *target) bool { return !enrolled(t) }))
@@ -98,12 +99,12 @@ func (t *target) runPreflight(ctx context.Context, spec plan.Spec) error {
 }
 
 func (t *target) askPreflight(ctx context.Context, request []byte) (api.PreflightResult, error) {
-	output, err := t.run(ctx, bytes.NewReader(request), t.agentPath(), "survey")
+	output, err := t.run(ctx, bytes.NewReader(request), t.agentPath(), "preflight")
 	if err != nil {
 		return api.PreflightResult{}, err
 	}
 	result, err := api.Decode[api.PreflightResult](output)
-	return result, t.failed("read the survey", err)
+	return result, t.failed("read the result of preflight", err)
 }
 
 // checkInstalledHosts examines those of which the next spec asks more than the committed one.

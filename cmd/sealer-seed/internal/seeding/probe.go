@@ -19,7 +19,7 @@ const probeScript = `uname -sm && if [ -x "$1" ]; then "$1" identify; fi`
 
 var architectures = map[string]string{"Linux x86_64": "amd64", "Linux aarch64": "arm64", "Linux arm64": "arm64"}
 
-// probe logs in everywhere and changes nothing. It returns the newest roster that
+// probe logs in everywhere and changes nothing. It returns the newest member list that
 // the hosts hold, which is empty if there is no cluster. An unreachable host is
 // noted on its target, since only the caller knows whether it can be spared.
 func (s *Session) probe(ctx context.Context) (pki.MemberList, error) {
@@ -54,7 +54,7 @@ func (s *Session) identify(ctx context.Context, targets []*target) (pki.MemberLi
 }
 
 // newestMemberList goes by what the hosts said when they were probed. It tells foreign of each that is of another cluster.
-// A worker can say anything, so its roster counts only if no listed master has one, and never makes a host a master.
+// A worker can say anything, so its member list counts only if no listed master has one, and never makes a host a master.
 func (s *Session) newestMemberList(foreign func(t *target, problem, remedy string)) (newest pki.MemberList) {
 	var holder *target
 	for _, t := range append(s.masters(), where(s.targets, func(t *target) bool { return t.Role != plan.Master })...) {
@@ -64,7 +64,7 @@ func (s *Session) newestMemberList(foreign func(t *target, problem, remedy strin
 			foreign(t, "belongs to the cluster "+p.ClusterName, "list other hosts here or, if that cluster is meant, write its name as metadata.name")
 		case holder != nil && p.ClusterID != newest.ClusterID:
 			foreign(t, fmt.Sprintf("and %s belong to two different clusters named %s", holder.Name, p.ClusterName), "list the hosts of only one")
-		case holder == nil || t.Role == holder.Role && p.MemberList.Outranks(newest):
+		case holder == nil || (t.Role == holder.Role && p.MemberList.Outranks(newest)):
 			newest, holder = p.MemberList, t
 		}
 	}
@@ -79,18 +79,18 @@ func (s *Session) newestMemberList(foreign func(t *target, problem, remedy strin
 // isMaster is of the present, since the Clusterfile may give a host a role that it does not have yet.
 func isMaster(t *target) bool {
 	self, _ := t.info.MemberList.Member(t.info.AgentID)
-	return t.stillMaster || t.Role == plan.Master && self.Role == plan.Master
+	return t.stillMaster || (t.Role == plan.Master && self.Role == plan.Master)
 }
 
 // isAt reports whether the Clusterfile, or the login, puts the host at this address.
 func (t *target) isAt(ip netip.Addr) bool {
 	t.dialling.Lock()
 	defer t.dialling.Unlock()
-	return ip.IsValid() && (t.Address == ip.String() || t.InternalAddress == ip || t.host != nil && t.host.RemoteIP() == ip)
+	return ip.IsValid() && (t.Address == ip.String() || t.InternalAddress == ip || (t.host != nil && t.host.RemoteIP() == ip))
 }
 
 // probeAndView is probe, with the leader's view if there is a cluster. It takes the leader's word for all
-// but a few of the workers that are well, so a change to a large cluster needs no more logins than one to a small.
+// but a few of the workers that are healthy, so a change to a large cluster needs no more logins than one to a small.
 func (s *Session) probeAndView(ctx context.Context) (memberList pki.MemberList, v view, err error) {
 	const probedWorkers = 8
 	workers := where(s.targets, func(t *target) bool { return t.Role == plan.Worker })
@@ -133,7 +133,8 @@ type damageError struct{ error }
 
 func (t *target) probe(ctx context.Context) error {
 	output, err := t.run(ctx, nil, "sh", "-c", probeScript, "sh", plan.AgentBinary)
-	if t.unreachable = nil; errors.Is(err, ssh.ErrUnreachable) {
+	t.unreachable = nil
+	if errors.Is(err, ssh.ErrUnreachable) {
 		t.unreachable = err
 		return nil
 	}
@@ -147,11 +148,13 @@ func (t *target) probe(ctx context.Context) error {
 		return err
 	}
 	system, info, _ := strings.Cut(string(output), "\n")
-	if t.arch = architectures[system]; t.arch == "" {
+	t.arch = architectures[system]
+	if t.arch == "" {
 		return fmt.Errorf("%s runs %q; hosts must run Linux on amd64 or arm64", t.Name, system)
 	}
 	// Agents of every format answer this, so a field that is unknown here is no error.
-	if t.info = (api.AgentInfo{Format: 1}); info != "" {
+	t.info = (api.AgentInfo{Format: 1})
+	if info != "" {
 		err = json.Unmarshal([]byte(info), &t.info)
 	}
 	return t.failed("ask which cluster it belongs to", err)

@@ -29,7 +29,8 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 	p.memberList, p.committed, err = s.probeAndView(ctx)
 	sans := s.certSANs()
 	p.surplus = where(s.targets, func(t *target) bool { return t.Surplus })
-	if s.targets = where(s.targets, func(t *target) bool { return !t.Surplus }); err != nil {
+	s.targets = where(s.targets, func(t *target) bool { return !t.Surplus })
+	if err != nil {
 		return p, err
 	}
 	committed := p.committed.spec
@@ -108,7 +109,7 @@ func (s *Session) matchMembers(committed plan.Spec) (newcomers []*target, err er
 	var missed []*target
 	for _, t := range s.targets {
 		i := slices.IndexFunc(committed.Hosts, func(h plan.Host) bool {
-			return h.ID == t.info.AgentID || !reachable(t) && h.Address == t.Name
+			return h.ID == t.info.AgentID || (!reachable(t) && h.Address == t.Name)
 		})
 		switch {
 		case i < 0 && !reachable(t):
@@ -130,7 +131,7 @@ func (s *Session) matchMembers(committed plan.Spec) (newcomers []*target, err er
 	return newcomers, unreachableError(missed)
 }
 
-// entries lays the Clusterfile over what is committed and what was surveyed. A member that it lacks is to be removed.
+// entries lays the Clusterfile over what is committed and what preflight found. A member that it lacks is to be removed.
 func (s *Session) entries(committed plan.Spec) []plan.Host {
 	var hosts []plan.Host
 	unlisted := map[string]plan.Host{}
@@ -162,10 +163,11 @@ func (s *Session) entries(committed plan.Spec) []plan.Host {
 	return hosts
 }
 
-// markArrivals records what decides a host's scripts: whether it founds the cluster, and as the first master.
+// markArrivals records what decides a host's scripts: whether it bootstraps the cluster, and as the first master.
 func (s *Session) markArrivals(committed view, newcomers []*target) {
 	for _, t := range newcomers {
-		if t.entry.First = !committed.installed() && t == s.masters()[0]; committed.installed() {
+		t.entry.First = !committed.installed() && t == s.masters()[0]
+		if committed.installed() {
 			t.entry.Joined = committed.status.Generation + 1
 		}
 	}

@@ -143,7 +143,8 @@ const cleanScriptsEnded = `while [ -e "$1" ] && [ "$(systemctl is-active "$2")" 
 func (s *Session) pruneProvider(ctx context.Context, status plan.Status, surplus []*target) error {
 	var unwanted []string
 	for _, t := range surplus {
-		if unwanted = append(unwanted, t.Name); slices.ContainsFunc(status.Hosts, func(h plan.HostStatus) bool { return h.Address == t.Name }) {
+		unwanted = append(unwanted, t.Name)
+		if slices.ContainsFunc(status.Hosts, func(h plan.HostStatus) bool { return h.Address == t.Name }) {
 			return errors.New("someone else has changed the cluster, which now keeps a host that was to go; see `sealer-seed plan`")
 		}
 	}

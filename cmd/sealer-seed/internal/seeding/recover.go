@@ -171,14 +171,14 @@ func inspectForRecovery(ctx context.Context, masters []*target) (map[*target]api
 	exams := map[*target]api.RecoveryStatus{}
 	var mu sync.Mutex
 	return exams, each(masters, func(t *target) error {
-		output, err := t.run(ctx, nil, plan.AgentBinary, "examine")
+		output, err := t.run(ctx, nil, plan.AgentBinary, "inspect")
 		if err != nil {
 			return err
 		}
 		mu.Lock()
 		defer mu.Unlock()
 		exams[t], err = api.Decode[api.RecoveryStatus](output)
-		return t.failed("examine", err)
+		return t.failed("inspect", err)
 	})
 }
 
@@ -186,7 +186,7 @@ func inspectForRecovery(ctx context.Context, masters []*target) (map[*target]api
 func (s *Session) refuseUnknownAgents(ctx context.Context, present []*target, v view) error {
 	for _, h := range v.status.Hosts {
 		if h.Roles[0] == plan.Master && !h.Unreachable && !slices.ContainsFunc(s.masters(), func(t *target) bool { return t.Name == h.Address && reachable(t) }) {
-			return fmt.Errorf("the master %s may still run, but cannot be reached from here; mend that or switch it off, then run recover again", h.Address)
+			return fmt.Errorf("the master %s may still run, but cannot be reached from here; fix that or switch it off, then run recover again", h.Address)
 		}
 	}
 	return each(where(s.masters(), func(t *target) bool { return reachable(t) && !slices.Contains(present, t) }), func(t *target) error {

@@ -29,8 +29,8 @@ func TestOnlyALostQuorumIsRecovered(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			present, byTarget := inspected(c.exams...)
 			survivors, err := possibleSurvivors(present, byTarget, 3, false, false)
-			if c.refusal == "" && (err != nil || len(survivors) != 1 || survivors[0] != present[0]) ||
-				c.refusal != "" && (err == nil || !strings.Contains(err.Error(), c.refusal)) {
+			if (c.refusal == "" && (err != nil || len(survivors) != 1 || survivors[0] != present[0])) ||
+				(c.refusal != "" && (err == nil || !strings.Contains(err.Error(), c.refusal))) {
 				t.Errorf("got %d survivors and %v", len(survivors), err)
 			}
 		})

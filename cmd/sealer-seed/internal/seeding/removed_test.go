@@ -36,7 +36,7 @@ func TestARemovedHostThatIsNotCleanIsNamed(t *testing.T) {
 		p.committed.status = plan.Status{ClusterID: "c", Hosts: []plan.HostStatus{{ID: "m3", Unreachable: c.silent}}}
 		wantError(t, name, s.verifyRemovals(t.Context(), p), c.failure)
 		s.Close()
-		if !strings.Contains(notes.text, c.warning) || c.warning == "" && notes.text != "" {
+		if !strings.Contains(notes.text, c.warning) || (c.warning == "" && notes.text != "") {
 			t.Errorf("%s: noted %q", name, notes.text)
 		}
 		if sent := len(host.Passwords()) > 0; sent == c.silent {

@@ -23,7 +23,7 @@ func (s *Session) render(ctx context.Context, committed, next plan.Spec, obtain 
 	}
 	switch {
 	// Only a plan goes on without the image.
-	case next.Image.Digest == "" || img == nil && err == nil:
+	case next.Image.Digest == "" || (img == nil && err == nil):
 		return committed.Rendered, nil
 	case err != nil:
 		return plan.Rendered{}, err

@@ -125,7 +125,7 @@ func (r *restoration) deliver(ctx context.Context, masters []*target, request *a
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("%w\nthe restore has not begun, as every master must be able to finish it; mend that one, or remove it first", err)
+		return fmt.Errorf("%w\nthe restore has not begun, as every master must be able to finish it; fix that one, or remove it first", err)
 	}
 	return nil
 }

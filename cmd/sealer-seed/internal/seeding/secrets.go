@@ -23,7 +23,8 @@ func (s *Session) secrets(committed plan.Spec) (values []string, unread error) {
 	}
 	for _, secret := range declared {
 		text, err := s.files.Password(userfiles.Secret(secret))
-		if values = append(values, text); err != nil && unread == nil {
+		values = append(values, text)
+		if err != nil && unread == nil {
 			unread = fmt.Errorf("a password is not looked for: %w", err)
 		}
 	}

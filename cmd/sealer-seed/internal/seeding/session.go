@@ -115,7 +115,7 @@ func (s *Session) find(ctx context.Context) error {
 	if err := s.aimAt(machines); err != nil {
 		return err
 	}
-	// The command may need no login, or mend what is in the way.
+	// The command may need no login, or repair what is in the way.
 	if err := s.gainAccess(ctx, false); err != nil {
 		s.notef("warning: %v", err)
 	}

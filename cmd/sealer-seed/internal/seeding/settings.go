@@ -38,7 +38,8 @@ func (s *Session) settings(ctx context.Context) (plan.Settings, error) {
 		if err == nil {
 			text, err = check(text)
 		}
-		if total += len(text); err != nil {
+		total += len(text)
+		if err != nil {
 			mistakes = append(mistakes, fmt.Errorf("%s: %w", field, err))
 		}
 		return text
@@ -55,7 +56,8 @@ func (s *Session) settings(ctx context.Context) (plan.Settings, error) {
 	}
 	for i := range settings.Manifests {
 		m := &settings.Manifests[i]
-		if total += len(m.Text); m.Source != "" {
+		total += len(m.Text)
+		if m.Source != "" {
 			m.Text = read(fmt.Sprintf("spec.manifests[%d]", i), m.Source, func(text string) (string, error) {
 				_, err := manifest.Parse(text)
 				return text, err

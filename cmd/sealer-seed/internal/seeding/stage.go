@@ -48,7 +48,8 @@ func (s *Session) stageAgents(ctx context.Context, spec plan.Spec, targets []*ta
 			}
 			continue
 		}
-		if r.spread(ctx, group); len(r.uploaded) > 1 {
+		r.spread(ctx, group)
+		if len(r.uploaded) > 1 {
 			s.notef("the agent was uploaded to %s, as they could not copy it from each other", names(r.uploaded))
 		}
 	}
@@ -99,13 +100,14 @@ func (r *relay) spread(ctx context.Context, waiting []*target) {
 			}
 			return nil
 		})
-		if size = copiesPerSource * len(r.sources); size == 0 {
+		size = copiesPerSource * len(r.sources)
+		if size == 0 {
 			size = len(waiting)
 		}
 	}
 }
 
-// stage has a host copy the agent from the donor, and uploads it if there is none or that fails.
+// stage has a host copy the agent from the source, and uploads it if there is none or that fails.
 func (r *relay) stage(ctx context.Context, t *target, source netip.AddrPort) (staged bool) {
 	t.staged = plan.StagedAgentPrefix + pki.NewID()
 	if source.IsValid() {
@@ -120,13 +122,14 @@ func (r *relay) stage(ctx context.Context, t *target, source netip.AddrPort) (st
 	_, err := t.run(ctx, bytes.NewReader(r.agent), "sh", "-c", uploadScript, "sh", t.staged, r.digest)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.failures[t] = err; err == nil {
+	r.failures[t] = err
+	if err == nil {
 		r.uploaded = append(r.uploaded, t)
 	}
 	return err == nil
 }
 
-// offer makes a host a donor until ctx ends. One that cannot be is simply none.
+// offer makes a host a source until ctx ends. One that cannot be is simply none.
 func (r *relay) offer(ctx context.Context, t *target) {
 	request, err := t.preflightRequest(ctx, r.spec)
 	if err != nil {

@@ -37,7 +37,7 @@ type target struct {
 	preflightResult *api.PreflightResult
 	// spared means that the leader vouches for the host, so nothing logs in to it without cause.
 	spared bool
-	// stillMaster means that the Clusterfile lists the host as a worker, and a master's roster as a master.
+	// stillMaster means that the Clusterfile lists the host as a worker, and a master's member list as a master.
 	stillMaster bool
 	// replace means that the operator has said that the host was re-imaged.
 	replace bool

@@ -144,7 +144,8 @@ func TestAMasterThatIsToBecomeAWorkerIsStillAsked(t *testing.T) {
 	old, promoted := newAnsweringHost(t, plan.Master, "192.0.2.1"), newAnsweringHost(t, plan.Worker, "192.0.2.2")
 	promoted.info.MemberList, old.Role, promoted.Role = memberListAt(1, old.entry, promoted.entry), plan.Worker, plan.Master
 	old.info.MemberList = promoted.info.MemberList
-	if sessionOf(old, promoted).newestMemberList(nil); !isMaster(old.target) || isMaster(promoted.target) {
+	sessionOf(old, promoted).newestMemberList(nil)
+	if !isMaster(old.target) || isMaster(promoted.target) {
 		t.Error("the Clusterfile's roles were taken for the present ones")
 	}
 }

@@ -222,7 +222,7 @@ func (s *Session) recordAgents(ctx context.Context) error {
 	return err
 }
 
-// awaitReports keeps a host whose agent has only just started from being taken for a silent one. The rest of apply names one that stays so.
+// awaitReports keeps a host whose agent has only just started from being taken for an unreachable one. The rest of apply names one that stays so.
 func (s *Session) awaitReports(ctx context.Context, upgraded []*target) {
 	var v view
 	_ = wait.PollUntilContextTimeout(ctx, pollInterval, callDeadline, true, func(ctx context.Context) (_ bool, err error) {
@@ -240,7 +240,7 @@ func (s *Session) planUpgrade(ctx context.Context) (lines []string, blind bool, 
 	for _, t := range u.outdated() {
 		m, _ := u.memberList.Member(t.info.AgentID)
 		lines = append(lines, fmt.Sprintf("%s (%s %s): replace the agent with that of %s, and restart it and the node services", t.Name, t.Role, m.NodeName, release.Version()))
-		blind = blind || isMaster(t) && errors.Join(t.needsUpgrade(), t.unfinishedUpgrade()) != nil
+		blind = blind || (isMaster(t) && errors.Join(t.needsUpgrade(), t.unfinishedUpgrade()) != nil)
 	}
 	if len(lines) > 0 {
 		lines = append(lines, "The masters' agents are replaced together, and then the workers'. No pod restarts for that.")

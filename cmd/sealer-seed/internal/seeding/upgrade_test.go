@@ -28,7 +28,7 @@ func probedCluster(format int) (*Session, pki.MemberList) {
 
 func wantError(t *testing.T, what string, err error, words string) {
 	t.Helper()
-	if (err == nil) != (words == "") || err != nil && !strings.Contains(err.Error(), words) {
+	if (err == nil) != (words == "") || (err != nil && !strings.Contains(err.Error(), words)) {
 		t.Errorf("%s: got %v, want %q", what, err, words)
 	}
 }
@@ -40,7 +40,8 @@ func TestAnOlderMasterStopsTheSeedAndAnOlderWorkerDoesNot(t *testing.T) {
 	wantError(t, "that worker", unreachableError(s.targets), "w1 has an agent of format")
 	s.targets[1].info.Format--
 	err := refuseOlderAgents(s.targets)
-	if wantError(t, "an older master", err, upgradeCommand); !isRefusal(err) {
+	wantError(t, "an older master", err, upgradeCommand)
+	if !isRefusal(err) {
 		t.Errorf("%v does not exit 2", err)
 	}
 }

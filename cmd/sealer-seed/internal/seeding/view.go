@@ -62,7 +62,7 @@ func (s *Session) awaitView(ctx context.Context) (view, error) {
 	for tries := 0; ; tries++ {
 		v, err := firstView(ctx, masters)
 		// A first call that is only cut short says nothing of the leader.
-		if err == nil || tries == 0 && ctx.Err() != nil {
+		if err == nil || (tries == 0 && ctx.Err() != nil) {
 			return v, err
 		}
 		if tries == 0 && s.logIsLost(ctx) {

@@ -41,7 +41,7 @@ func unpacked(t *testing.T, text string, spec plan.Spec, secrets ...string) map[
 			t.Fatal(err, readErr)
 		}
 		files[header.Name] = string(data)
-		if strings.HasSuffix(header.Name, ".json") && !json.Valid(data) || strings.Contains(header.Name, "/../") {
+		if (strings.HasSuffix(header.Name, ".json") && !json.Valid(data)) || strings.Contains(header.Name, "/../") {
 			t.Errorf("%s holds:\n%s", header.Name, data)
 		}
 	}

@@ -50,7 +50,8 @@ func episodes(histories map[string][]history.Entry) (all []*episode) {
 			current = &episode{Began: w.Began, Ended: w.Began}
 			all = append(all, current)
 		}
-		if current.works = append(current.works, w); w.Ended.After(current.Ended) {
+		current.works = append(current.works, w)
+		if w.Ended.After(current.Ended) {
 			current.Ended = w.Ended
 		}
 	}
@@ -80,7 +81,7 @@ func (e *episode) awaitedBy(w *work) *work {
 	}
 	own := e.latest(func(o *work) bool { return before(o) && o.Host == w.Host && !o.isTask() })
 	task := e.latest(func(o *work) bool { return before(o) && o.isTask() })
-	if own == nil || task != nil && task.Ended.After(own.Ended) && w.Began.Sub(own.Ended) > ownGap {
+	if own == nil || (task != nil && task.Ended.After(own.Ended) && w.Began.Sub(own.Ended) > ownGap) {
 		return task
 	}
 	return own

@@ -101,7 +101,7 @@ func rollbackGroup(hosts []Host) map[string]string {
 		group[h.ID] = h.previous()
 	}
 	for _, h := range hosts {
-		if !h.Outdated() || h.Pending != nil && len(h.Pending.Group) == 0 {
+		if !h.Outdated() || (h.Pending != nil && len(h.Pending.Group) == 0) {
 			return nil
 		}
 		if h.Pending == nil {

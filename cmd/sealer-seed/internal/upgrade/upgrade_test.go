@@ -122,7 +122,8 @@ func (c *cluster) want(builds string) {
 	c.t.Helper()
 	var got []string
 	for _, m := range c.masters {
-		if got = append(got, m.binary); !m.running || m.pending != nil {
+		got = append(got, m.binary)
+		if !m.running || m.pending != nil {
 			got = append(got, fmt.Sprintf("(running %t, pending %v)", m.running, m.pending))
 		}
 	}
@@ -151,7 +152,8 @@ func TestTheOrderOfAnUpgradeAndOfARollback(t *testing.T) {
 		err                  error
 	}{{"bad", rollbackOrder, "old old old", ErrRolledBack}, {"new", upgradeOrder, "new new new", nil}, {"new", "", "new new new", nil}} {
 		c.wantRun(run.build, run.err)
-		if c.want(run.builds); strings.Join(c.actions, " ") != run.order {
+		c.want(run.builds)
+		if strings.Join(c.actions, " ") != run.order {
 			t.Errorf("the upgrade to %s did %v, want %s", run.build, c.actions, run.order)
 		}
 	}

@@ -28,7 +28,7 @@ const settleTime = 100 * time.Millisecond
 
 const inputChain = "input"
 
-// maintainFilter shuts strangers out of the pod network until ctx ends. VXLAN has no authentication,
+// maintainFilter shuts other machines out of the pod network until ctx ends. VXLAN has no authentication,
 // and the host's firewall trusts the pod range on any link.
 func maintainFilter(ctx context.Context, c podnet.Config, log *slog.Logger) {
 	var written []host.OverlayPeer
@@ -37,20 +37,21 @@ func maintainFilter(ctx context.Context, c podnet.Config, log *slog.Logger) {
 	for first := true; ctx.Err() == nil; first = false {
 		// Flannel adds a Node's route last. Without these events, a new Node waits for the next look.
 		if routes == nil {
-			if routes = make(chan netlink.RouteUpdate, 256); netlink.RouteSubscribe(routes, ctx.Done()) != nil {
+			routes = make(chan netlink.RouteUpdate, 256)
+			if netlink.RouteSubscribe(routes, ctx.Done()) != nil {
 				routes = nil
 			}
 		}
 		peers, err := host.OverlayPeers()
 		outdated := first || complaint != "" || !slices.Equal(peers, written)
-		if exists := filterExists(); err == nil && (exists && outdated || !exists && !mayRollBack()) {
+		if exists := filterExists(); err == nil && ((exists && outdated) || (!exists && !mayRollBack())) {
 			written, err = peers, writeFilter(new(nftables.Conn), c, peers)
 		}
 		if err == nil {
 			complaint = ""
 		} else if err.Error() != complaint {
 			complaint = err.Error()
-			log.Error("the filter that keeps strangers out of the pod network is not up to date", "error", err)
+			log.Error("the filter that keeps other machines out of the pod network is not up to date", "error", err)
 		}
 		select {
 		case _, open := <-routes:

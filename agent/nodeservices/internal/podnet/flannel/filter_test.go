@@ -85,7 +85,8 @@ func (s *ruleset) dropsBy(rule *nftables.Rule, p packet) bool {
 				register[i] = register[i]&e.Mask[i] ^ e.Xor[i]
 			}
 		case *expr.Fib:
-			if register = make([]byte, 4); p.routedBack {
+			register = make([]byte, 4)
+			if p.routedBack {
 				register[0] = 1
 			}
 		case *expr.Lookup:

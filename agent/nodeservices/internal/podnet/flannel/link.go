@@ -57,9 +57,9 @@ const ownRangeMetric = 4096
 func awaitLostRoutes(ctx context.Context, c podnet.Config, list func() ([]netlink.Route, error)) error {
 	for sleep.For(ctx, recheckInterval) {
 		routes, err := list()
-		if errors.As(err, new(netlink.LinkNotFoundError)) || err == nil && !slices.ContainsFunc(routes, func(r netlink.Route) bool {
+		if errors.As(err, new(netlink.LinkNotFoundError)) || (err == nil && !slices.ContainsFunc(routes, func(r netlink.Route) bool {
 			return r.Priority == ownRangeMetric && r.Dst.String() == c.PodCIDR.Masked().String()
-		}) {
+		})) {
 			return fmt.Errorf("%s has lost its routes", overlayLink)
 		}
 	}

@@ -109,7 +109,7 @@ func (n *ownNode) changed(ctx context.Context) error {
 	}
 	// Version 0 is answered from the API server's cache.
 	node, err := n.nodes.Get(ctx, n.config.NodeName, metav1.GetOptions{ResourceVersion: "0"})
-	if apierrors.IsNotFound(err) || err == nil && node.UID != n.uid {
+	if apierrors.IsNotFound(err) || (err == nil && node.UID != n.uid) {
 		return fmt.Errorf("the Node %s was deleted", n.config.NodeName)
 	}
 	return nil
