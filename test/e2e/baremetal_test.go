@@ -38,7 +38,7 @@ func TestBareMetal(t *testing.T) {
 	stage(t, "mistakes leave the hosts as they were", func(t *testing.T) {
 		s.refusals(t)
 		s.declare(t)
-		s.expect(t, 0, []string{"plan"}, "found the cluster metal", s.workers[0].IP.String()+" (node metal-4): place the agent")
+		s.expect(t, 0, []string{"plan"}, "create the cluster metal", s.workers[0].IP.String()+" (node metal-4): place the agent")
 		s.expect(t, 1, []string{"status"}, "none of the Clusterfile's hosts belongs to a cluster")
 		s.wantInventory(t, pristine)
 	})

@@ -50,7 +50,7 @@ func (s *site) explainsARepair(t *testing.T) {
 	}
 	s.awaitReady(t)
 	by := local(t, "id", "-un") + "@" + local(t, "uname", "-n")
-	t.Log(s.expect(t, 0, []string{"events"}, by+": applied generation 1", "found the cluster "+s.name, "the API answers", worker.IP.String()+": "+repair, by+": paused the cluster").stdout)
+	t.Log(s.expect(t, 0, []string{"events"}, by+": applied generation 1", "create the cluster "+s.name, "the API answers", worker.IP.String()+": "+repair, by+": paused the cluster").stdout)
 	var events []plan.Event
 	check(t, json.Unmarshal([]byte(s.seed(t, "events", worker.IP.String(), "--since", "1h", "-o", "json").stdout), &events))
 	if !slices.ContainsFunc(events, func(e plan.Event) bool { return e.Kind == plan.EventRepair && e.Text == repair }) ||
