@@ -81,12 +81,10 @@ func Enrol(identity Identity, e *api.Enrolment) error {
 // Identify says which cluster this host belongs to, from the disk alone.
 func Identify() (info api.AgentInfo, _ error) {
 	pending, err := installation.Pending()
-	switch {
-	case err != nil:
-	case pending != nil && !pending.Started:
+	if err == nil && pending != nil && !pending.Started {
 		// The files may be of either format.
 		info = pending.Info
-	default:
+	} else if err == nil {
 		info, err = storedInfo()
 	}
 	info.StartFailure, _, _ = record.Load[string](startFailurePath)

@@ -103,8 +103,10 @@ func Uninstall(ctx context.Context, clusterID string) error {
 }
 
 func mayUninstall(files host.Root, info api.AgentInfo, clusterID string) error {
+	if info.ClusterID == "" {
+		return nil
+	}
 	switch {
-	case info.ClusterID == "":
 	case info.ClusterID != clusterID:
 		return fmt.Errorf("this host belongs to the cluster %s, so nothing was removed; to clear it all the same, run `sealer-agent uninstall --cluster-id %s` on it", info.ClusterName, info.ClusterID)
 	case !files.Exists(journalPath) && files.Exists(units.Kubelet.Path()):

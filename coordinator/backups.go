@@ -95,8 +95,11 @@ func (c *Coordinator) archives(spec plan.Spec, kind string) (past, future []stri
 	entries, err := os.ReadDir(spec.Backup.Dir)
 	for _, e := range entries {
 		path := filepath.Join(spec.Backup.Dir, e.Name())
-		switch taken, ours := c.takenAt(spec, kind, path); {
-		case !ours:
+		taken, ours := c.takenAt(spec, kind, path)
+		if !ours {
+			continue
+		}
+		switch {
 		case time.Until(taken) > clockSlack:
 			future = append(future, path)
 		default:

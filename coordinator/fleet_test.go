@@ -116,9 +116,12 @@ func (f *fleet) work(ctx context.Context, id string) error {
 		wait := 3 * time.Second
 		if next := len(report.Done); next < len(held.Steps) {
 			report.Done, wait = append(report.Done, held.Steps[next].Kind), f.stepTime
-		} else if report.Converged = true; len(held.Steps) > 0 && held.Awaits == "" && report.AppliedGeneration == 0 {
-			report.AppliedGeneration = held.Stamp.Generation
-			f.installed.Add(1)
+		} else {
+			report.Converged = true
+			if len(held.Steps) > 0 && held.Awaits == "" && report.AppliedGeneration == 0 {
+				report.AppliedGeneration = held.Stamp.Generation
+				f.installed.Add(1)
+			}
 		}
 		if _, err := f.relay(ctx, &api.RelayRequest{AgentId: id, ReportJson: api.Encode(report)}, false); err != nil {
 			return err

@@ -155,8 +155,10 @@ func (t *leaderTerm) carryOut(ctx context.Context, state fsm.State, d planner.De
 		if !began.IsZero() && (task.Kind != plan.LabelNode || time.Since(began) > sweepInterval) {
 			break
 		}
+		if !t.begin(task) {
+			continue
+		}
 		switch {
-		case !t.begin(task):
 		case runsAside[task.Kind]:
 			t.work.Go(func() {
 				t.try(ctx, state, task, asideDeadline)

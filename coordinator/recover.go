@@ -110,11 +110,9 @@ func rewriteLog(dir string, self plan.Host, renew renewal) (contents, error) {
 	group := raft.Configuration{Servers: []raft.Server{{ID: id, Address: address}}}
 	replay := &recovering{machine: newMachine(), checkpoint: kept, renew: renew}
 	last, err := lastIndex(store, snapshots)
-	switch {
-	case err != nil:
-	case last > 0:
+	if err == nil && last > 0 {
 		err = raft.RecoverCluster(raftSettings(self.ID), replay, store, store, snapshots, network, group)
-	default:
+	} else if err == nil {
 		err = replay.writeFirstSnapshot(snapshots, group, network)
 	}
 	if err != nil {

@@ -35,18 +35,19 @@ func (t *leaderTerm) followReleases(ctx context.Context) {
 	var generation uint64
 	for sleep.For(ctx, releaseCheck) {
 		state, failure := t.machine.state(), ""
-		switch {
-		case !state.Spec.AutoUpgrade:
-		case !inWindow(state.Spec.Window):
-			looked = time.Time{}
-			continue
-		case generation == state.Stamp.Generation && time.Since(looked) < releaseInterval, !t.atRest():
-			continue
-		default:
-			looked, generation = time.Now(), state.Stamp.Generation
-			if err := t.followRelease(ctx, state); err != nil {
-				t.config.Log.Warn("no newer release was taken", "error", err)
-				failure = err.Error()
+		if state.Spec.AutoUpgrade {
+			switch {
+			case !inWindow(state.Spec.Window):
+				looked = time.Time{}
+				continue
+			case generation == state.Stamp.Generation && time.Since(looked) < releaseInterval, !t.atRest():
+				continue
+			default:
+				looked, generation = time.Now(), state.Stamp.Generation
+				if err := t.followRelease(ctx, state); err != nil {
+					t.config.Log.Warn("no newer release was taken", "error", err)
+					failure = err.Error()
+				}
 			}
 		}
 		t.mu.Lock()

@@ -158,6 +158,7 @@ func (t *leaderTerm) deleteOrphans(ctx context.Context, objects *kube.Objects, s
 		case t.machine.state().Stamp.Generation != state.Stamp.Generation:
 			err = fmt.Errorf("%w: the new spec may want the %s back", fsm.ErrStale, o)
 		case spared(o):
+			continue
 		case o.Kind == plan.ReleaseKind:
 			err = uninstall(ctx, objects, state, o, spared)
 		case state.Doubts(o):

@@ -23,8 +23,11 @@ func (s Status) MayRestore(next Spec) error {
 	}
 	for _, h := range s.Hosts {
 		// Before Kubernetes has its CAs there is no etcd to lose.
-		switch entry, _ := next.Host(h.ID); {
-		case entry.Role != Master || s.CAFingerprint == "":
+		entry, _ := next.Host(h.ID)
+		if entry.Role != Master || s.CAFingerprint == "" {
+			continue
+		}
+		switch {
 		case h.Unreachable || h.failsBeforeEtcd():
 			obstacles = append(obstacles, fmt.Errorf("%s: %s", h.Address, h.Error))
 		case h.Paused && !s.Paused:

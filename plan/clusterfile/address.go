@@ -162,8 +162,11 @@ func (r *reader) certSANs(v value) []string {
 	seen := map[string]bool{}
 	for _, item := range r.list(v) {
 		text := r.required(item, remedy)
-		switch name := certificateName(text); {
-		case text == "":
+		name := certificateName(text)
+		if text == "" {
+			continue
+		}
+		switch {
 		case name == "":
 			r.fail(item, "is not a name that a certificate can hold", remedy)
 		case !seen[name]:

@@ -70,8 +70,10 @@ func (r *reader) convertible(data []byte) (top mapping, convert func(*conversion
 		top = r.mapping(documents[0])
 	}
 	convert = converterFor(top)
+	if top.malformed {
+		return top, nil
+	}
 	switch {
-	case top.malformed:
 	case top.get("kind").given():
 		r.fail(top.get("kind"), "the file is neither RKE's nor GKE's", "a Clusterfile of any of sealer's dialects needs no conversion; give it to validate or apply")
 	case convert == nil:

@@ -37,8 +37,10 @@ func installedTrees(root plan.DataRoot) []string {
 func (r *reader) dataRoot(v value) plan.DataRoot {
 	dir := r.text(v)
 	inside := holds(dir)
+	if dir == "" {
+		return ""
+	}
 	switch {
-	case dir == "":
 	case !path.IsAbs(dir):
 		r.fail(v, "is not an absolute path", "start it with /, as in /data")
 	case !dataRootText.MatchString(dir):

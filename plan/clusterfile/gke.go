@@ -65,13 +65,12 @@ func (c *conversion) gke(top *section) {
 func (c *conversion) gkeProperties(top *section) (name value, properties *section) {
 	r, resources := c.r, top.take("resources")
 	top.take("imports")
-	switch {
-	case resources.given():
-	case top.take("properties").given():
+	if !resources.given() {
+		if !top.take("properties").given() {
+			return top.take("name"), top
+		}
 		top.take("type")
 		return top.take("name"), top.sub("properties")
-	default:
-		return top.take("name"), top
 	}
 	for _, item := range r.items(resources) {
 		switch kind := r.mapping(item).get("type"); {

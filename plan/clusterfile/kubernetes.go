@@ -142,8 +142,10 @@ func (r *reader) volumes(v value) (volumes []plan.Volume) {
 			volume = plan.Volume{HostPath: parts[0], MountPath: parts[1], ReadOnly: parts[len(parts)-1] == "ro"}
 		}
 		volume.Name = cmp.Or(volume.Name, fmt.Sprint("extra-", i+1))
+		if !r.check(item, path.IsAbs(volume.HostPath) && path.IsAbs(volume.MountPath) && len(content.IsDNS1123Label(volume.Name)) == 0, remedy) {
+			continue
+		}
 		switch {
-		case !r.check(item, path.IsAbs(volume.HostPath) && path.IsAbs(volume.MountPath) && len(content.IsDNS1123Label(volume.Name)) == 0, remedy):
 		case slices.ContainsFunc(volumes, func(o plan.Volume) bool { return o.Name == volume.Name || o.MountPath == volume.MountPath }):
 			r.fail(item, "repeats the name or the mount path of an earlier volume", "keep one of the two")
 		default:

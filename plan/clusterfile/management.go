@@ -89,13 +89,14 @@ func (r *reader) backup(v value, root plan.DataRoot) plan.Backup {
 		b.Interval = r.duration(m.get("interval"), time.Minute, 52*week, usual.Interval)
 	}
 	b.Dir = path.Clean(b.Dir)
-	switch {
-	case b.Dir == usual.Dir:
-	case slices.ContainsFunc(installedTrees(root), holds(b.Dir)):
-		r.fail(m.get("dir"), "is in a directory that `delete` and --prune remove", "give one of its own, such as /srv/backups, and move there any archives that the masters hold")
-	default:
-		fit := path.IsAbs(b.Dir) && b.Dir != "/" && !slices.ContainsFunc(reservedTrees, holds(b.Dir))
-		r.check(m.get("dir"), fit, "give the absolute path of a directory of its own, such as /srv/backups")
+	if b.Dir != usual.Dir {
+		switch {
+		case slices.ContainsFunc(installedTrees(root), holds(b.Dir)):
+			r.fail(m.get("dir"), "is in a directory that `delete` and --prune remove", "give one of its own, such as /srv/backups, and move there any archives that the masters hold")
+		default:
+			fit := path.IsAbs(b.Dir) && b.Dir != "/" && !slices.ContainsFunc(reservedTrees, holds(b.Dir))
+			r.check(m.get("dir"), fit, "give the absolute path of a directory of its own, such as /srv/backups")
+		}
 	}
 	b.Recipients = r.each(m.get("recipients"), "write an age public key, which starts with age1", func(text string) bool {
 		_, err := age.ParseRecipients(strings.NewReader(text))

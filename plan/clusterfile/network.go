@@ -64,8 +64,7 @@ func (r *reader) network(v value) network {
 	}
 	sizes := fmt.Sprintf("use a mask from /%d to /%d", widestSvcBits, narrowestSvcBits)
 	switch {
-	case !n.svc.IsValid():
-	case n.svc.Bits() < widestSvcBits:
+	case n.svc.IsValid() && n.svc.Bits() < widestSvcBits:
 		r.fail(n.svc.at, fmt.Sprintf("%s is larger than Kubernetes allows", n.SvcCIDR), sizes)
 	case n.svc.Bits() > narrowestSvcBits:
 		r.fail(n.svc.at, fmt.Sprintf("%s is too small for the cluster's own services", n.SvcCIDR), sizes)
@@ -92,8 +91,11 @@ func (r *reader) cidr(m mapping, name string, fallback netip.Prefix) cidr {
 		return c
 	}
 	text := r.text(c.at)
-	switch prefix, err := netip.ParsePrefix(text); {
-	case text == "":
+	prefix, err := netip.ParsePrefix(text)
+	if text == "" {
+		return c
+	}
+	switch {
 	case ipv6Like.MatchString(text):
 		r.fail(c.at, "IPv6 and dual-stack ranges are not supported by this release", "give one IPv4 range")
 	case err != nil:
@@ -133,8 +135,11 @@ func (r *reader) checkOutside(n network, at value, ip netip.Addr) bool {
 
 func (r *reader) internalAddress(v value) netip.Addr {
 	text := r.text(v)
-	switch ip, err := netip.ParseAddr(text); {
-	case text == "":
+	ip, err := netip.ParseAddr(text)
+	if text == "" {
+		return netip.Addr{}
+	}
+	switch {
 	case err != nil:
 		r.fail(v, "is not an IP address", "give the IPv4 address at which the other hosts reach this one, with no port or mask")
 	case !ip.Is4():

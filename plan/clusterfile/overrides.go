@@ -62,8 +62,10 @@ func matching(candidates []*member, port int) []*member {
 }
 
 func (r *reader) target(hosts *hostList, at value, matches []*member) *member {
+	if len(matches) == 0 && hosts.partial {
+		return nil
+	}
 	switch {
-	case len(matches) == 0 && hosts.partial:
 	case len(matches) == 0 && hosts.made:
 		r.fail(at, "matches no host", "write <cluster>-master-<n> or <cluster>-node-<n>, with n from 1 to the pool's count")
 	case len(matches) == 0:
@@ -115,8 +117,10 @@ func (r *reader) taints(v value) []plan.Taint {
 		pair, effect, hasEffect := strings.Cut(text, ":")
 		key, val, _ := strings.Cut(pair, "=")
 		identity := plan.Taint{Key: key, Effect: effect}
+		if text == "" {
+			continue
+		}
 		switch {
-		case text == "":
 		case !hasEffect || !slices.Contains(taintEffects, effect):
 			r.fail(item, "has no valid taint effect", forms+", where Effect is one of "+strings.Join(taintEffects, ", "))
 		case len(content.IsLabelKey(key)) > 0:

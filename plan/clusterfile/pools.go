@@ -38,12 +38,11 @@ func (r *reader) pools(f *File, spec mapping) *hostList {
 	case masters.size > maxMasters:
 		r.fail(masters.sizeAt, fmt.Sprintf("%d masters are more than the limit of %d", masters.size, maxMasters), "keep 3 or 5, and make the rest nodes")
 		masters = declaredPool{partial: true}
-	case masters.partial:
-	case masters.size == 0 && f.Provider == BareMetal:
+	case !masters.partial && masters.size == 0 && f.Provider == BareMetal:
 		r.fail(masters.sizeAt, "the cluster has no master", "list at least one address")
-	case masters.size == 0:
+	case !masters.partial && masters.size == 0:
 		r.fail(masters.sizeAt, "the cluster has no master", "set count to 1 or more")
-	case masters.size%2 == 0:
+	case !masters.partial && masters.size%2 == 0:
 		r.warn(masters.sizeAt, fmt.Sprintf("%d masters survive no more failures than %d, since etcd needs a majority", masters.size, masters.size-1), "use an odd number")
 	}
 	if total := masters.size + nodes.size; total > maxHosts {

@@ -51,8 +51,10 @@ func (f *rkeFile) nodes(top *section) {
 			nodes = append(nodes, n)
 		}
 	}
+	if len(r.mistakes) > before {
+		return
+	}
 	switch {
-	case len(r.mistakes) > before:
 	case len(items) == 0:
 		r.fail(at, "the file has no nodes, as when Rancher exported it", "add them, each with its address, user and role")
 	case !slices.ContainsFunc(nodes, func(n rkeNode) bool { return n.has("controlplane") }):

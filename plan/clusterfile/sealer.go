@@ -149,8 +149,10 @@ func (r *reader) findCluster(documents []value) (cluster mapping, others []mappi
 		top := r.mapping(document)
 		at := top.get("kind")
 		kind := r.text(at)
+		if top.malformed {
+			continue
+		}
 		switch {
-		case top.malformed:
 		case !at.given() && converterFor(top) != nil:
 			r.fail(at, "is missing, and the file looks like RKE's or GKE's", "`sealer-seed convert -f FILE` prints a Clusterfile for it")
 		case !at.given():
@@ -166,6 +168,7 @@ func (r *reader) findCluster(documents []value) (cluster mapping, others []mappi
 		case otherKinds[kind] != nil:
 			others = append(others, top)
 		case kind == "":
+			continue
 		case closest(kind, kinds) != "":
 			r.fail(at, "is not a known kind", "did you mean "+closest(kind, kinds)+"?")
 		default:

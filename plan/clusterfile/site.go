@@ -95,14 +95,15 @@ func (r *reader) registries(v value) (registries []plan.Registry, passwords []Se
 		registry.Host, registry.PlainHTTP = strings.CutPrefix(strings.TrimPrefix(strings.TrimSuffix(text, "/"), "https://"), "http://")
 		registry.MirrorFor = r.each(m.get("mirrorFor"), form, registryHost.MatchString)
 		password := r.secret(m.get("password"))
-		switch {
-		case text == "" || !r.check(m.get("host"), registryHost.MatchString(registry.Host), form+"; http:// before it allows plain HTTP"):
-		case slices.ContainsFunc(registries, func(o plan.Registry) bool { return o.Host == registry.Host }):
-			r.fail(m.get("host"), "is listed twice", "merge the two")
-		case password.IsZero() != (registry.Username == ""):
-			r.fail(item, "has only one of username and password", "give both, or neither")
-		case registry.PlainHTTP && registry.CAFile != "":
-			r.fail(m.get("caFile"), "has no effect with plain HTTP", "remove it, or the http://")
+		if text != "" && r.check(m.get("host"), registryHost.MatchString(registry.Host), form+"; http:// before it allows plain HTTP") {
+			switch {
+			case slices.ContainsFunc(registries, func(o plan.Registry) bool { return o.Host == registry.Host }):
+				r.fail(m.get("host"), "is listed twice", "merge the two")
+			case password.IsZero() != (registry.Username == ""):
+				r.fail(item, "has only one of username and password", "give both, or neither")
+			case registry.PlainHTTP && registry.CAFile != "":
+				r.fail(m.get("caFile"), "has no effect with plain HTTP", "remove it, or the http://")
+			}
 		}
 		registries, passwords = append(registries, registry), append(passwords, password)
 	}

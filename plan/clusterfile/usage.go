@@ -63,6 +63,7 @@ func (s fieldUsage) sample(path string, asMapping bool) any {
 	case u == nil && !asMapping:
 		return "x"
 	case u == nil:
+		return object{anyKey: "x"}
 	case u.list:
 		return []any{s.sample(path+anyItem, asMapping)}
 	case len(u.fields) > 0 && (asMapping || !u.scalar):

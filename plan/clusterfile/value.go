@@ -97,8 +97,10 @@ func (r *reader) list(v value) []value {
 // readers built on it, it returns zero for a value that is absent or refused.
 func (r *reader) scalar(v value) string {
 	r.usage.at(v).scalar = true
+	if !v.given() {
+		return ""
+	}
 	switch {
-	case !v.given():
 	case v.node.Kind != yaml.ScalarNode:
 		r.fail(v, "expected a single value, found "+v.shape(), "put text that holds brackets, braces or a colon in 'single quotes'")
 	case v.tagged():
@@ -112,9 +114,12 @@ func (r *reader) scalar(v value) string {
 // text reads one line of text. Quoting lets a path hold typographic characters.
 func (r *reader) text(v value) string {
 	s := r.scalar(v)
+	if s == "" {
+		return ""
+	}
 	switch {
-	case s == "":
 	case v.node.Style == 0 && r.failOnLookalike(v, s):
+		return ""
 	case strings.ContainsFunc(s, func(c rune) bool { return unicode.In(c, unicode.Cc, unicode.Zl, unicode.Zp) }):
 		r.fail(v, "holds a line break or control character", "write it on one line, and a path with backslashes in 'single quotes'")
 	case strings.TrimSpace(s) != s:

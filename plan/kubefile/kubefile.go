@@ -76,12 +76,13 @@ func Parse(filename string, data []byte) (all []Instruction, _ error) {
 	based := false
 	for _, s := range statements(string(text)) {
 		i, err := parse(fmt.Sprint(filename, ":", s.line), s.text)
-		switch {
-		case err != nil:
-		case i.Name == "FROM" && (based || len(i.Args) > 1):
-			err = i.Errorf("an image has one base; write FROM IMAGE once, with no stage or flag")
-		case i.Name != "FROM" && i.Name != "ARG" && !based:
-			err = i.Errorf("comes before FROM; start the file with FROM kubernetes:VERSION")
+		if err == nil {
+			switch {
+			case i.Name == "FROM" && (based || len(i.Args) > 1):
+				err = i.Errorf("an image has one base; write FROM IMAGE once, with no stage or flag")
+			case i.Name != "FROM" && i.Name != "ARG" && !based:
+				err = i.Errorf("comes before FROM; start the file with FROM kubernetes:VERSION")
+			}
 		}
 		based = based || i.Name == "FROM"
 		all, mistakes = append(all, i), append(mistakes, err)

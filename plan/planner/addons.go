@@ -95,8 +95,11 @@ func (r *view) addonTasks() (tasks []Task) {
 	// With no pod network yet, nothing turns ready, and a later addon may be that network.
 	networkless := r.Spec.Network.Plugin == plan.PluginNone && !slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool { return r.o.Nodes[h.NodeName].Ready })
 	due := func(a Addon) bool {
-		switch record := r.Addons[a.Name]; {
-		case record.Digest != a.Digest && a.Kind == CommandAddon && !r.hostsReadyForCommands():
+		record := r.Addons[a.Name]
+		if record.Digest != a.Digest && a.Kind == CommandAddon && !r.hostsReadyForCommands() {
+			return true
+		}
+		switch {
 		case record.Digest != a.Digest:
 			tasks = append(tasks, Task{Kind: plan.ApplyAddon, Addon: a})
 		case !record.Ready && !networkless && a.Kind != CommandAddon:

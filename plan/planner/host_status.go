@@ -18,7 +18,7 @@ func aheadOfLog(held plan.Stamp) *plan.Failure {
 }
 
 func (r *view) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
-	o, held, stage := r.o, r.Plans[h.ID], r.Slots[h.ID].Stage
+	o, held := r.o, r.Plans[h.ID]
 	status := plan.HostStatusFrom(h, o.Reports[h.ID].Report)
 	status.Kubernetes, status.Etcd, status.EtcdDatabase = held.Image.Kubernetes, running(held).Etcd, o.Etcd.Members[h.ID]
 	if r.mayRollBack(h) && (r.failsOnItsSettings(h) || o.Kubelets[h.NodeName].Attempts > 0) {
@@ -29,9 +29,6 @@ func (r *view) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
 		status.Phase = plan.PhasePreflight
 	}
 	_, rolledBack := r.Rollbacks[h.ID]
-	kubeletFailure, kubeletUnreached := o.Kubelets[h.NodeName]
-	node, registered := o.Nodes[h.NodeName]
-	_, pending := r.pending[h.ID]
 	switch _, reported := o.report(h.ID); {
 	case h.Leaves() && (reported || h.Removal == plan.Removed):
 		r.describeRemoval(h, &status)
@@ -50,12 +47,27 @@ func (r *view) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
 		notRepaired(&status, "its etcd member has lost its data", r.obstacleTo(replaceLostMember, h))
 	case rolledBack:
 		r.describeRollback(h, &status)
-	case !registered && !o.NotReadySince[h.ID].IsZero() && status.Activity == string(plan.AwaitServiceProxy):
+	case !o.registered(h) && !o.NotReadySince[h.ID].IsZero() && status.Activity == string(plan.AwaitServiceProxy):
 		notRepaired(&status, "its Node is missing", r.obstacleTo(restartServices, h))
 	// The quorum went just after the member was told to leave.
 	case r.EtcdMembers[h.ID].Status == fsm.MemberLeaving && len(r.servingMasters()) == 0:
 		notRepaired(&status, "its etcd member is to be replaced", noQuorum)
-	case !o.converged(held) || outdated || status.Failure != nil:
+	case o.converged(held) && !outdated && status.Failure == nil:
+		r.describeConverged(h, &status)
+	}
+	// A generation that changes nothing for a host brings it no plan.
+	if status.Done && !r.needsSlot(h) {
+		status.AppliedGeneration = r.Stamp.Generation
+	}
+	return status
+}
+
+// describeConverged says what a host that has carried out its plan still waits for, if anything.
+func (r *view) describeConverged(h plan.Host, status *plan.HostStatus) {
+	o, held, stage := r.o, r.Plans[h.ID], r.Slots[h.ID].Stage
+	kubeletFailure, kubeletUnreached := o.Kubelets[h.NodeName]
+	node, registered := o.Nodes[h.NodeName]
+	switch {
 	case held.Awaits == plan.BarrierInstall:
 		status.Done, status.Activity = true, "staged"
 	case held.Awaits != "" && held.Awaits != plan.BarrierSlot:
@@ -63,7 +75,7 @@ func (r *view) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
 	case !r.nodeReady(h, o):
 		status.Activity = "waiting for its Node to be Ready"
 		if (!registered && !o.NotReadySince[h.ID].IsZero()) || r.staysNotReady(h) {
-			notRepaired(&status, node.describe(registered), r.obstacleTo(restartServices, h))
+			notRepaired(status, node.describe(registered), r.obstacleTo(restartServices, h))
 		}
 	case kubeletUnreached:
 		status.Activity = "waiting for the API server to reach its kubelet"
@@ -72,7 +84,7 @@ func (r *view) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
 		}
 	case stage != "":
 		status.Activity = string(stage)
-	case pending:
+	case r.needsSlot(h):
 		// An upgrade that waits for its window is as the operator wants it.
 		reason := r.obstacleTo(beginUpdate, h)
 		status.Activity, status.Done = "waiting for "+string(cmp.Or(reason, slotTaken)), reason == outsideWindow
@@ -82,11 +94,6 @@ func (r *view) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
 	default:
 		status.Done, status.Activity = true, "waiting for a pod network to be installed"
 	}
-	// A generation that changes nothing for a host brings it no plan.
-	if status.Done && !pending {
-		status.AppliedGeneration = r.Stamp.Generation
-	}
-	return status
 }
 
 // describeRemoval leaves out the failures of a host that is to go anyway, but for those of going.

@@ -144,8 +144,10 @@ func installActs(committed, next plan.Spec, h plan.Host, member bool) (acts []st
 	if !member || committed.Image.Digest != next.Image.Digest {
 		acts = append(acts, "fetch the image")
 	}
+	if next.StageOnly {
+		return acts
+	}
 	switch {
-	case next.StageOnly:
 	case h.Role == plan.Master:
 		acts = append(acts, "install the runtime, etcd and the control plane")
 	default:

@@ -141,8 +141,11 @@ func scriptReach(committed, next plan.Spec, selector plan.Selector, a plan.Actio
 	members, why := committed.HostsByID(), "none matches its selector"
 	for _, h := range next.Hosts {
 		_, member := members[h.ID]
-		switch reason := whyNotFor(next, a, h); {
-		case !picks(next, selector, h):
+		reason := whyNotFor(next, a, h)
+		if !picks(next, selector, h) {
+			continue
+		}
+		switch {
 		case reason != "":
 			why = reason
 		case a.Trigger == plan.BeforeInstall && member && !committed.StageOnly:

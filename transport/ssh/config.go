@@ -75,8 +75,11 @@ func (c *hostConfig) apply(block *ssh_config.Host, depth int) error {
 		if !ok {
 			continue
 		}
-		switch keyword, args := strings.ToLower(line.Key), arguments(line); {
-		case len(args) == 0:
+		keyword, args := strings.ToLower(line.Key), arguments(line)
+		if len(args) == 0 {
+			continue
+		}
+		switch {
 		case keyword == "x-match":
 			if !c.matches(args) {
 				return nil

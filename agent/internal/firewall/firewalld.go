@@ -121,8 +121,11 @@ func clusterZones(ctx context.Context, ip netip.Addr) ([]string, error) {
 func zonesOf(active, link string, ip netip.Addr) (ofLink string, bySource []string) {
 	zone := ""
 	for line := range strings.Lines(active) {
-		switch fields := strings.Fields(line); {
-		case len(fields) == 0:
+		fields := strings.Fields(line)
+		if len(fields) == 0 {
+			continue
+		}
+		switch {
 		case !strings.HasPrefix(line, " "):
 			zone = fields[0]
 		case fields[0] == "interfaces:" && slices.Contains(fields[1:], link):

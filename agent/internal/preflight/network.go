@@ -113,8 +113,10 @@ func (s *inspection) judgeRoutes(destinations []netip.Prefix) {
 		var inside []netip.Prefix
 		remedy := "choose another network." + r.name
 		for _, destination := range destinations {
+			if destination.Bits() <= 1 || !destination.Overlaps(r.Prefix) {
+				continue
+			}
 			switch {
-			case destination.Bits() <= 1 || !destination.Overlaps(r.Prefix):
 			case destination.Bits() < r.Bits():
 				s.warn("routes", remedy, "the host has a route to %s, which overlaps %s %s", destination, r.name, r.Prefix)
 			default:

@@ -186,8 +186,11 @@ func TestARemovalIsNoRepair(t *testing.T) {
 		follow(proxy(stays))
 		if reportOnly {
 			b.wantBlocked(t, "autoRepair is false")
-		} else if b.wantRepair(t); b.Repairs() != 1 {
-			t.Error("later damage to the proxy is no repair")
+		} else {
+			b.wantRepair(t)
+			if b.Repairs() != 1 {
+				t.Error("later damage to the proxy is no repair")
+			}
 		}
 		follow(plan.Step{Kind: plan.Leave, Phase: plan.PhaseLeave})
 	}

@@ -65,8 +65,10 @@ func (t *leaderTerm) runEtcdUpkeep(state fsm.State, task planner.Task) error {
 		return errors.New("not every member answers")
 	}
 	defer t.probeEtcd()
+	if c.full == nil {
+		return nil
+	}
 	switch {
-	case c.full == nil:
 	case task.Kind == plan.CompactEtcd:
 		c.full.compacted = true
 	case task.Kind == plan.DisarmEtcd:

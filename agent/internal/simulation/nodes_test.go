@@ -121,6 +121,7 @@ func (t *leaderTerm) probeKubelet(m *machine) {
 	case !t.nodes[m.NodeName].Ready:
 		delete(t.kubelets, m.NodeName)
 	case w.now.Before(last.due):
+		return
 	case m.kubelet && m.kubeletFlag != deafens && t.reaches(m):
 		t.kubelets[m.NodeName] = kubeletProbe{due: w.now.Add(kubeletRecheck)}
 	default:

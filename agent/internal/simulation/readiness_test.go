@@ -58,8 +58,10 @@ func (w *world) checkReady() {
 	wrong := ""
 	for _, m := range w.machines {
 		m.track()
+		if m.lie != nil {
+			continue
+		}
 		switch {
-		case m.lie != nil:
 		case (m.trouble.what != "" && m.trouble.lasts > noticeTime) || m.showsBadFlag():
 			wrong = m.NodeName + " " + m.trouble.what
 		case !m.followsSpec():
@@ -105,12 +107,16 @@ func (w *world) checkSlotEnd(m *machine) {
 	s := w.state()
 	slot := s.Slots[m.ID]
 	_, rolledBack := s.Rollbacks[m.ID]
+	if slot.Stage != fsm.Changing || rolledBack || m.Removal != "" || m.lie != nil {
+		return
+	}
 	switch {
-	case slot.Stage != fsm.Changing || rolledBack || m.Removal != "" || m.lie != nil:
 	// Until the operator's own network has been seen, no Node need be Ready.
 	case s.Spec.Network.Plugin == plan.PluginNone && !s.NetworkSeen:
+		return
 	// A host that was in trouble before may be out of reach for the others' sake.
 	case m.kubeletFlag == deafens && len(slot.Before.Steps) == 0:
+		return
 	default:
 		w.require(!m.showsBadFlag(), badChangeStops, "the update of "+m.NodeName+" ends on settings that fail")
 	}

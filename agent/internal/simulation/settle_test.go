@@ -46,6 +46,7 @@ func (w *world) settle() {
 		case w.now.Sub(began) > waitLimit && slices.Contains(badAPIFlags, s.Spec.Kubernetes.APIServer.Args["v"]):
 			w.setAPIFlag("corrected")
 		case w.replace():
+			continue
 		}
 	}
 	w.checkSettled()

@@ -94,9 +94,12 @@ func judge(cert, key []byte, caPath string, margin time.Duration) validity {
 	if err != nil || pair.Leaf.CheckSignatureFrom(ca) != nil {
 		return broken
 	}
-	switch leaf, now := pair.Leaf, time.Now(); {
+	leaf, now := pair.Leaf, time.Now()
 	// Outside the CA's own life this host's clock is wrong, or a new certificate would be no better.
-	case now.Before(ca.NotBefore) || now.After(ca.NotAfter):
+	if now.Before(ca.NotBefore) || now.After(ca.NotAfter) {
+		return current
+	}
+	switch {
 	case leaf.NotBefore.Sub(now) > clockSkew, leaf.NotAfter.Sub(now) <= margin && leaf.NotAfter.Before(ca.NotAfter):
 		return outOfDate
 	}

@@ -31,8 +31,10 @@ func (j job) recordMounts(ctx context.Context) error {
 	changed := false
 	for _, unit := range []units.Unit{units.Containerd, units.Kubelet} {
 		dropIn := host.File{Path: unit.Path() + ".d/10-sealer-mounts.conf", Mode: 0o644}
+		if !j.Host.Owns(unit.Path()) {
+			continue
+		}
 		switch {
-		case !j.Host.Owns(unit.Path()):
 		case content == "" && j.Host.Exists(dropIn.Path):
 			changed, err = true, j.Host.Remove(dropIn.Path)
 		case content != "" && !j.Host.Matches(dropIn, image.DigestOf([]byte(content))):

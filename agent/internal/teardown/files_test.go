@@ -22,8 +22,10 @@ func plant(t *testing.T, entries []string) string {
 		name, target, isLink := strings.Cut(entry, " -> ")
 		path := filepath.Join(root, name)
 		err := os.MkdirAll(filepath.Dir(path), 0o755)
+		if err != nil {
+			t.Fatal(err)
+		}
 		switch {
-		case err != nil:
 		case isLink:
 			err = os.Symlink(filepath.Join(root, target), path)
 		case strings.HasSuffix(name, "/"):

@@ -71,8 +71,10 @@ func undoRules(saved string) string {
 	table := ""
 	for line := range strings.Lines(saved) {
 		fields := strings.Fields(line)
+		if len(fields) == 0 {
+			continue
+		}
 		switch {
-		case len(fields) == 0:
 		case strings.HasPrefix(line, "*"):
 			table = line
 		case strings.HasPrefix(line, ":") && ourChain.MatchString(fields[0][1:]):

@@ -97,8 +97,10 @@ func podFault(pod *corev1.Pod) string {
 	}
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		waiting, ended := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{}), cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+		if c.Ready {
+			continue
+		}
 		switch {
-		case c.Ready:
 		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull"}, waiting.Reason):
 			return strings.TrimSuffix("cannot pull the image "+c.Image+", which `sealer-seed build --extra-image` can pack: "+waiting.Message, ": ")
 		case ended != nil && (ended.ExitCode != 0 || c.RestartCount > 0):

@@ -99,8 +99,10 @@ func WasApplied(object *manifest.Object) bool {
 func MayBeAnothers(object *manifest.Object) bool {
 	shared := false
 	for _, e := range object.GetManagedFields() {
+		if e.Subresource != "" {
+			continue
+		}
 		switch {
-		case e.Subresource != "":
 		case e.Manager != fieldManager:
 			shared = true
 		// Both times are in whole seconds.

@@ -50,11 +50,13 @@ func discover(files fs.FS, spec plan.Spec, note func(string)) (*findings, error)
 		case path.Base(name) == "imageListWithAuth.yaml":
 			err = errors.New("it would put passwords in the image; name its images in imageList, and use `sealer-seed login`")
 		case !inside:
+			return nil
 		case entry.IsDir() && isChart(files, name):
 			if err = f.inChart(name); err == nil {
 				return fs.SkipDir
 			}
 		case entry.IsDir():
+			return nil
 		case path.Ext(name) == ".tgz" && !strings.HasPrefix(name, "manifests/"):
 			err = f.inChart(name)
 		case appKinds[path.Ext(plain)] == "kube":
@@ -206,8 +208,10 @@ func (f *findings) missingFrom(held []image.Container) (missing []string, _ erro
 		standsIn := func(other string) bool {
 			return (other == name && !inHub) || (image.PathInHub(other) == image.PathInHub(name) && inHub != strings.HasPrefix(other, plan.SeaHub+"/"))
 		}
+		if slices.ContainsFunc(held, func(c image.Container) bool { return c.Reference == name || standsIn(c.Reference) }) {
+			continue
+		}
 		switch {
-		case slices.ContainsFunc(held, func(c image.Container) bool { return c.Reference == name || standsIn(c.Reference) }):
 		case !inHub:
 			missing = append(missing, name)
 		case !slices.ContainsFunc(known, standsIn):

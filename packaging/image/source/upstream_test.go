@@ -46,8 +46,11 @@ func newServer(t *testing.T) *upstream {
 }
 
 func (u *upstream) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch data, found := u.files[r.URL.Path]; {
-	case u.intercept != nil && u.intercept(w, r):
+	data, found := u.files[r.URL.Path]
+	if u.intercept != nil && u.intercept(w, r) {
+		return
+	}
+	switch {
 	case strings.HasPrefix(r.URL.Path, "/v2/"):
 		u.registry.ServeHTTP(w, r)
 	case found:

@@ -223,7 +223,10 @@ func (a *Account) EnsureRole(ctx context.Context, masters []Instance) error {
 			Role string `json:"RamRoleName"`
 		}](ctx, a, ecs, "DescribeInstanceRamRole", "InstanceRamRoleSets", params{"InstanceIds": string(ids)}))
 		switch {
-		case err != nil || held.Role == a.Cloud.RAMRole:
+		case err != nil:
+			return fmt.Errorf("%s: %w", i.Name, err)
+		case held.Role == a.Cloud.RAMRole:
+			continue
 		case held.Role != "":
 			err = fmt.Errorf("it has the RAM role %s; detach that, or name it in alicloud.ramRole", held.Role)
 		default:

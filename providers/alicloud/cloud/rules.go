@@ -76,15 +76,16 @@ func (a *Account) ruleChanges(ctx context.Context, v *Inventory) (opening, closi
 		return nil, nil, err
 	}
 	sources := a.Cloud.AllowFrom
-	switch present := sourcesOf(only(held, forAllowFrom)); {
-	case len(sources) > 0:
-	case len(present) == 0:
-		return nil, only(held, forOneLogin), nil
-	case slices.Contains(present, everywhere):
-		sources = present
-		a.Note(fmt.Sprintf("warning: SSH (%d) and the API (%d) are open to the whole internet; limit them with alicloud.allowFrom", sshPort, plan.APIServerPort))
-	default:
-		sources, a.Cloud.AllowFrom = present, present
+	if len(sources) == 0 {
+		switch present := sourcesOf(only(held, forAllowFrom)); {
+		case len(present) == 0:
+			return nil, only(held, forOneLogin), nil
+		case slices.Contains(present, everywhere):
+			sources = present
+			a.Note(fmt.Sprintf("warning: SSH (%d) and the API (%d) are open to the whole internet; limit them with alicloud.allowFrom", sshPort, plan.APIServerPort))
+		default:
+			sources, a.Cloud.AllowFrom = present, present
+		}
 	}
 	var wanted []rule
 	for _, from := range sources {

@@ -63,8 +63,10 @@ func (s *Server) modifyDisk(request url.Values) (object, *refusal) {
 
 func (s *Server) deleteDisk(request url.Values) (object, *refusal) {
 	disk := s.byID("Disk", request.Get("DiskId"))
+	if disk == nil {
+		return object{}, nil
+	}
 	switch {
-	case disk == nil:
 	case disk.Status != "Available":
 		return refuse("IncorrectDiskStatus")
 	default:

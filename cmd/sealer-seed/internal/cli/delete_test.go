@@ -17,8 +17,11 @@ func engineWithAHost(t *testing.T) (removed *atomic.Bool) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Api-Version", "1.44")
 		w.Header().Set("Content-Type", "application/json")
-		switch path := r.URL.Path; {
-		case path == "/_ping":
+		path := r.URL.Path
+		if path == "/_ping" {
+			return
+		}
+		switch {
 		case strings.HasSuffix(path, "/version"), strings.HasSuffix(path, "/info"):
 			fmt.Fprint(w, "{}")
 		case r.Method == http.MethodDelete && strings.HasSuffix(path, "/containers/prod-master-1"):

@@ -24,6 +24,7 @@ func (a *app) statusCommand() *cobra.Command {
 		display := progress.New(a.stdout)
 		for {
 			status, err := s.Status(ctx)
+			changed := !reflect.DeepEqual(status, shown)
 			switch {
 			case watch && ctx.Err() != nil:
 				return nil //nolint:nilerr // an interrupt is how a watch ends
@@ -31,12 +32,11 @@ func (a *app) statusCommand() *cobra.Command {
 				return err
 			case watch && !format.json && display.Live():
 				display.Status(status)
-			case reflect.DeepEqual(status, shown):
-			case format.json && watch:
+			case changed && format.json && watch:
 				err = json.NewEncoder(a.stdout).Encode(status)
-			case format.json:
+			case changed && format.json:
 				err = a.printJSON(status)
-			default:
+			case changed:
 				progress.WriteStatus(a.stdout, s.File.Name, status)
 			}
 			shown = status

@@ -16,8 +16,11 @@ const upgradeCommand = "`sealer-seed apply --upgrade-agents`"
 
 // needsUpgrade says why this seed cannot work with a member's agent.
 func (t *target) needsUpgrade() error {
-	switch p := t.info; {
-	case !enrolled(t) || t.spared:
+	p := t.info
+	if !enrolled(t) || t.spared {
+		return nil
+	}
+	switch {
 	case p.Format < release.Format:
 		return fmt.Errorf("%s has an agent of format %d, and this seed works with format %d; run %s, which restarts no pod", t.Name, p.Format, release.Format, upgradeCommand)
 	case p.Upgrade != nil && !p.Upgrade.Started:

@@ -15,8 +15,10 @@ import (
 func choosePeers(subjects []*subject) map[*subject][]*subject {
 	var masters, workers []*subject
 	for _, h := range subjects {
+		if h.connectivityCheck == nil || !h.ip.IsValid() {
+			continue
+		}
 		switch {
-		case h.connectivityCheck == nil || !h.ip.IsValid():
 		case h.Role == plan.Master:
 			masters = append(masters, h)
 		default:

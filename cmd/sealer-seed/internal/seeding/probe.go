@@ -58,8 +58,11 @@ func (s *Session) identify(ctx context.Context, targets []*target) (pki.MemberLi
 func (s *Session) newestMemberList(foreign func(t *target, problem, remedy string)) (newest pki.MemberList) {
 	var holder *target
 	for _, t := range append(s.masters(), where(s.targets, func(t *target) bool { return t.Role != plan.Master })...) {
-		switch p := t.info; {
-		case p.ClusterID == "":
+		p := t.info
+		if p.ClusterID == "" {
+			continue
+		}
+		switch {
 		case p.ClusterName != s.File.Name:
 			foreign(t, "belongs to the cluster "+p.ClusterName, "list other hosts here or, if that cluster is meant, write its name as metadata.name")
 		case holder != nil && p.ClusterID != newest.ClusterID:

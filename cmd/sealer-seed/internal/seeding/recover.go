@@ -149,12 +149,16 @@ func newestSurvivor(intact []*target, exams map[*target]api.RecoveryStatus) *tar
 // recovery was cut short may have a quorum of its own by then, but only while it alone has data.
 func possibleSurvivors(present []*target, exams map[*target]api.RecoveryStatus, masters int, allSeen, logIsBehind bool) ([]*target, error) {
 	intact := where(present, func(t *target) bool { return exams[t].EtcdIntact })
+	if len(intact) == 1 && exams[intact[0]].Recovering {
+		return intact, nil
+	}
 	switch {
-	case len(intact) == 1 && exams[intact[0]].Recovering:
 	// Most masters are seen to have lost their agents, so raft is lost even if etcd is not.
 	case allSeen && len(present) < plan.Majority(masters) && len(intact) > 0:
+		return intact, nil
 	// Only a new epoch helps. Those that stand down take the old etcd's quorum with them.
 	case len(intact) >= plan.Majority(masters) && (logIsBehind || allLogsEmpty(present, exams)):
+		return intact, nil
 	case slices.ContainsFunc(present, func(t *target) bool { return exams[t].EtcdHealthy }) && allLogsEmpty(present, exams):
 		return nil, errors.New("etcd has its quorum, but no master in reach has a raft log; let the others run, and reach them from here, or switch them off")
 	case slices.ContainsFunc(present, func(t *target) bool { return exams[t].EtcdHealthy }):

@@ -22,8 +22,10 @@ func (s *Session) verifyRemovals(ctx context.Context, p proposal) error {
 	uninstallByHand := "run `sealer-agent uninstall --cluster-id " + p.committed.status.ClusterID + "` there"
 	var left []*target
 	for _, h := range p.next.Hosts {
+		if h.Removal != plan.Removed || s.makesHosts() {
+			continue
+		}
 		switch {
-		case h.Removal != plan.Removed || s.makesHosts():
 		// Another machine may have its address by now, and is not to get the password.
 		case slices.ContainsFunc(p.committed.status.Hosts, func(status plan.HostStatus) bool { return status.ID == h.ID && status.Unreachable }):
 			s.notef("warning: %s did not answer, so it keeps its files and keys; if it returns, %s", h.Address, uninstallByHand)

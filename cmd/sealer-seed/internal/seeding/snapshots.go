@@ -10,12 +10,13 @@ import (
 
 // snapshotActions gives the actions that come before and after a proposal is carried out.
 func (p proposal) snapshotActions() (before, after []string) {
-	switch {
-	case p.next.StageOnly:
-	case !p.committed.installed():
-		after = []string{"PreGuest", "PostInstall"}
-	case slices.ContainsFunc(p.next.Hosts, func(h plan.Host) bool { return h.Joined > p.committed.status.Generation }):
-		before, after = []string{"PreJoin"}, []string{"PreGuest", "PostJoin"}
+	if !p.next.StageOnly {
+		switch {
+		case !p.committed.installed():
+			after = []string{"PreGuest", "PostInstall"}
+		case slices.ContainsFunc(p.next.Hosts, func(h plan.Host) bool { return h.Joined > p.committed.status.Generation }):
+			before, after = []string{"PreJoin"}, []string{"PreGuest", "PostJoin"}
+		}
 	}
 	if len(p.removals()) > 0 {
 		before = append(before, "PreClean")

@@ -124,9 +124,10 @@ func (s *Session) statusFromHosts(ctx context.Context) (status plan.Status, err 
 
 func (s *Session) hostStatus(ctx context.Context, t *target) plan.HostStatus {
 	var description *api.DescribeResponse
-	err := t.unreachable
+	var err error
 	switch {
-	case err != nil:
+	case t.unreachable != nil:
+		err = t.unreachable
 	case t.info.StartFailure != "":
 		err = errors.New(cannotStart + t.info.StartFailure)
 	case !t.info.Running:

@@ -103,8 +103,10 @@ func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error
 	var rolledBack []error
 	rollingBack := false
 	for _, h := range status.Hosts {
+		if h.Done {
+			continue
+		}
 		switch {
-		case h.Done:
 		case h.Rollback == plan.RollbackDone:
 			rolledBack = append(rolledBack, fmt.Errorf("%s (%s): %s", h.Address, h.NodeName, h.Error))
 		case h.Rollback == plan.RollbackPending && !h.Unreachable:
