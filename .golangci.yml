@@ -70,4 +70,6 @@ linters:
       - linters: [forbidigo]
         path-except: ^plan/
 formatters:
-  enable: [gofmt]
+  enable: [gofmt, golines]
+  settings:
+    golines: {max-len: 140, tab-len: 1, reformat-tags: false}

@@ -108,9 +108,16 @@ func mayUninstall(files host.Root, info api.AgentInfo, clusterID string) error {
 	}
 	switch {
 	case info.ClusterID != clusterID:
-		return fmt.Errorf("this host belongs to the cluster %s, so nothing was removed; to clear it all the same, run `sealer-agent uninstall --cluster-id %s` on it", info.ClusterName, info.ClusterID)
+		return fmt.Errorf(
+			"this host belongs to the cluster %s, so nothing was removed; to clear it all the same, run `sealer-agent uninstall --cluster-id %s` on it",
+			info.ClusterName,
+			info.ClusterID,
+		)
 	case !files.Exists(journalPath) && files.Exists(units.Kubelet.Path()):
-		return fmt.Errorf("%s is missing, which says what was installed here, so nothing was removed; put it back from %[1]s.copy, or re-image the host", journalPath)
+		return fmt.Errorf(
+			"%s is missing, which says what was installed here, so nothing was removed; put it back from %[1]s.copy, or re-image the host",
+			journalPath,
+		)
 	}
 	return nil
 }

@@ -31,7 +31,12 @@ func InspectForRecovery(ctx context.Context) (api.RecoveryStatus, error) {
 	if err != nil {
 		return api.RecoveryStatus{}, err
 	}
-	return api.RecoveryStatus{EtcdIntact: etcd.Intact(ctx), EtcdRevision: etcd.Revision(ctx), EtcdHealthy: etcd.Healthy(ctx), Recovering: host.Local.Exists(recoveringPath)}, nil
+	return api.RecoveryStatus{
+		EtcdIntact:   etcd.Intact(ctx),
+		EtcdRevision: etcd.Revision(ctx),
+		EtcdHealthy:  etcd.Healthy(ctx),
+		Recovering:   host.Local.Exists(recoveringPath),
+	}, nil
 }
 
 // StageRestore takes the snapshot of a restore that is yet to be committed, if this master could restore it.

@@ -68,7 +68,8 @@ func (a *Agent) ensureImage(ctx context.Context, p plan.Plan, name string, diges
 	}
 }
 
-// collect leaves in the store the plan's images and the one before them. Only the newest of them collects, or it could lose its first blobs.
+// collect leaves in the store the plan's images and the one before them. Only the
+// newest of them collects, or it could lose its first blobs.
 func (a *Agent) collect(p plan.Plan, name string, img *image.Image) (done bool) {
 	err := a.store.Tag(name, img.Digest)
 	if err == nil && p.NextImage == "" {

@@ -20,9 +20,22 @@ import (
 // installation lists as state all that a migration may change. It leaves out what must not go
 // back in time: the pods' address leases, the pause, the history and the backups.
 var installation = upgrade.Host{
-	Binary: plan.AgentBinary, NewBinary: host.RunningBinary, StagedPrefix: plan.StagedAgentPrefix, Services: upgrade.Systemd{},
-	Dir:   plan.AgentDir,
-	State: []string{"identity.json", "membership.json", "plan.json", "journal.json", "firewall.json", "clean-scripts.json", "node/services.json", "raft", "checkpoint.json"},
+	Binary:       plan.AgentBinary,
+	NewBinary:    host.RunningBinary,
+	StagedPrefix: plan.StagedAgentPrefix,
+	Services:     upgrade.Systemd{},
+	Dir:          plan.AgentDir,
+	State: []string{
+		"identity.json",
+		"membership.json",
+		"plan.json",
+		"journal.json",
+		"firewall.json",
+		"clean-scripts.json",
+		"node/services.json",
+		"raft",
+		"checkpoint.json",
+	},
 }
 
 // Upgrade carries out one action of replacing this host's agent with the running binary.
@@ -43,7 +56,9 @@ func UpgradeHold() (held func() bool, _ error) {
 }
 
 var unfinishedUpgrade = plan.Failure{
-	Step: "upgrade-agents", Message: "the upgrade of its agent is not finished, so the agent changes nothing", Remedy: "run `sealer-seed apply --upgrade-agents` again",
+	Step:    "upgrade-agents",
+	Message: "the upgrade of its agent is not finished, so the agent changes nothing",
+	Remedy:  "run `sealer-seed apply --upgrade-agents` again",
 }
 
 // VerifyState says why this build could not run on the files in an agent's directory.

@@ -38,7 +38,12 @@ func TestARandomIDIsAdmittedOnlyWithThePinnedKey(t *testing.T) {
 	wantCode(t, "another key", master.admitAs(t, old.entry.ID, liar.key), codes.PermissionDenied)
 
 	for _, old.entry.KeyID = range []string{"", pki.AgentID(liar.key.Public)} {
-		wantCode(t, "a spec with another pin", master.apply(t.Context(), stagedSpec(master, old, liar), master.Generation()), codes.InvalidArgument)
+		wantCode(
+			t,
+			"a spec with another pin",
+			master.apply(t.Context(), stagedSpec(master, old, liar), master.Generation()),
+			codes.InvalidArgument,
+		)
 	}
 }
 

@@ -16,7 +16,12 @@ func (c *Coordinator) prepareBackupDir(dir string) error {
 	path := filepath.Join(filepath.Dir(c.config.Dir), "backup-mount.json")
 	recorded, _, _ := record.Load[map[string]string](path) // one that is damaged is written again
 	if point := recorded[dir]; point != "" && !isMountPoint(point) {
-		return fmt.Errorf("the disk that held %s is not mounted at %s; mount it or, if it is gone for good, remove %s on the host", dir, point, path)
+		return fmt.Errorf(
+			"the disk that held %s is not mounted at %s; mount it or, if it is gone for good, remove %s on the host",
+			dir,
+			point,
+			path,
+		)
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err

@@ -47,7 +47,11 @@ func (c *Coordinator) hasEtcdData(s fsm.State) bool {
 }
 
 // backup tells open the size of the snapshot.
-func (c *Coordinator) backup(ctx context.Context, request *api.BackupRequest, open func(size int64) (io.Writer, error)) (gaps []string, _ error) {
+func (c *Coordinator) backup(
+	ctx context.Context,
+	request *api.BackupRequest,
+	open func(size int64) (io.Writer, error),
+) (gaps []string, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	known := c.lastKnown()
@@ -63,7 +67,10 @@ func (c *Coordinator) backup(ctx context.Context, request *api.BackupRequest, op
 		return nil, err
 	}
 	if _, leader := c.raft.LeaderWithID(); leader == "" {
-		snapshot.gaps = append(snapshot.gaps, fmt.Sprintf("any change of the spec after generation %d, as %s knew no leader", known.State.Stamp.Generation, self.Address))
+		snapshot.gaps = append(
+			snapshot.gaps,
+			fmt.Sprintf("any change of the spec after generation %d, as %s knew no leader", known.State.Stamp.Generation, self.Address),
+		)
 	}
 	w, err := open(snapshot.size)
 	if err != nil {
@@ -174,7 +181,12 @@ func checkRoom(dir string, size int64) error {
 		return err
 	}
 	if free-size < image.ReservedBytes {
-		return fmt.Errorf("%s has %d MiB free, too little for %d MiB and what etcd needs; free some space, or change backup.dir", dir, free>>20, size>>20)
+		return fmt.Errorf(
+			"%s has %d MiB free, too little for %d MiB and what etcd needs; free some space, or change backup.dir",
+			dir,
+			free>>20,
+			size>>20,
+		)
 	}
 	return nil
 }

@@ -74,7 +74,14 @@ func TestTheCommittedRecipientsOpenEveryArchive(t *testing.T) {
 	empty := sha256.Sum256(nil)
 	for _, keys := range [][]age.Identity{{committed}, {committed, asking}} {
 		var archive bytes.Buffer
-		must(t, current.writeArchive(&archive, []string{asking.Recipient().String()}[:len(keys)-1], etcdSnapshot{data: bytes.NewReader(empty[:]), size: sha256.Size}))
+		must(
+			t,
+			current.writeArchive(
+				&archive,
+				[]string{asking.Recipient().String()}[:len(keys)-1],
+				etcdSnapshot{data: bytes.NewReader(empty[:]), size: sha256.Size},
+			),
+		)
 		if !backup.Encrypted(archive.Bytes()) {
 			t.Error("the archive is in the clear")
 		}

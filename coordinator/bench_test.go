@@ -26,7 +26,14 @@ func heapMB() float64 {
 // TestBenchScale prints what a leader needs for 500 and for 5,000 simulated hosts. CPU and memory include theirs.
 func TestBenchScale(t *testing.T) {
 	const idleTime = 12 * time.Second
-	rows := []string{"CPU for the install, s", "CPU while idle, % of a core", "Heap, MB", "Raft log, MB", "Plans and rosters sent, MB", "Log entries written while idle"}
+	rows := []string{
+		"CPU for the install, s",
+		"CPU while idle, % of a core",
+		"Heap, MB",
+		"Raft log, MB",
+		"Plans and rosters sent, MB",
+		"Log entries written while idle",
+	}
 	var figures [2][]float64
 	for i, hosts := range []int{500, 5000} {
 		t.Run(fmt.Sprint(hosts), func(t *testing.T) {
@@ -47,7 +54,13 @@ func TestBenchScale(t *testing.T) {
 
 // TestBenchGrowth prints what one more worker costs among 5 and among 500 simulated hosts.
 func TestBenchGrowth(t *testing.T) {
-	rows := []string{"Until it has converged, s", "CPU beyond idling, ms", "Raft log, kB", "Workers that get a roster", "Plans and rosters sent, kB"}
+	rows := []string{
+		"Until it has converged, s",
+		"CPU beyond idling, ms",
+		"Raft log, kB",
+		"Workers that get a roster",
+		"Plans and rosters sent, kB",
+	}
 	var figures [2][]float64
 	for i, hosts := range []int{5, 500} {
 		t.Run(fmt.Sprint(hosts), func(t *testing.T) {

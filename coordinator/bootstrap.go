@@ -68,7 +68,12 @@ func (c bootstrapSecrets) admit(memberList pki.MemberList, h plan.Host, request 
 		return nil, status.Errorf(codes.FailedPrecondition, "agent %s is not on the member list of %s", request.GetAgentId(), c.ClusterName)
 	}
 	if !pki.IsKeyOf(h, request.GetPublicKey()) {
-		return nil, status.Errorf(codes.PermissionDenied, "the key is not that of agent %s; re-image the host, and apply with --replace %s", h.ID, h.Address)
+		return nil, status.Errorf(
+			codes.PermissionDenied,
+			"the key is not that of agent %s; re-image the host, and apply with --replace %s",
+			h.ID,
+			h.Address,
+		)
 	}
 	cert, err := c.CA.IssueAgent(c.ClusterID, request.GetAgentId(), request.GetPublicKey())
 	if err != nil {

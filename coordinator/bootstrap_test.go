@@ -29,7 +29,8 @@ func TestBootstrapHappensOnce(t *testing.T) {
 	}
 	leader, followers := leaderAndFollowers(t, masters)
 	rival := api.Encode(bootstrapSecrets{ClusterID: "rival"})
-	if _, err := api.NewMasterClient(followers[0].conn(t, leader)).Establish(t.Context(), &api.EstablishRequest{BootstrapSecretsJson: rival}); err == nil {
+	if _, err := api.NewMasterClient(followers[0].conn(t, leader)).
+		Establish(t.Context(), &api.EstablishRequest{BootstrapSecretsJson: rival}); err == nil {
 		t.Error("a second charter was accepted")
 	}
 

@@ -26,7 +26,10 @@ func stoppedCluster(t *testing.T, n int, root plan.DataRoot) ([]*testHost, conte
 	spec.DataRoot = root
 	commitSpec(t, spec, masters...)
 	leader, _ := leaderAndFollowers(t, masters)
-	must(t, leader.commit(entry{Change: fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{leader.entry.ID: 7}}}}))
+	must(
+		t,
+		leader.commit(entry{Change: fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{leader.entry.ID: 7}}}}),
+	)
 	// With the API open a leader would dial etcd, so only the checkpoint that a test needs gets that.
 	for _, m := range masters {
 		eventually(t, "each has the plans of a recorded etcd", func() bool {
@@ -64,7 +67,8 @@ func TestAMasterThatRestartsWithoutQuorumIsBackedUp(t *testing.T) {
 	must(t, err)
 	got, err := backup.Read(&archive, nil, io.Discard)
 	must(t, err)
-	if !reflect.DeepEqual(got.Keys, *before.Kubernetes) || got.Agents != before.BootstrapSecrets.CA || !got.State.Spec.Same(before.State.Spec) {
+	if !reflect.DeepEqual(got.Keys, *before.Kubernetes) || got.Agents != before.BootstrapSecrets.CA ||
+		!got.State.Spec.Same(before.State.Spec) {
 		t.Error("the archive has other keys, or another spec")
 	}
 	if len(gaps) != 2 || !slices.Equal(gaps, got.Gaps) {
@@ -114,7 +118,8 @@ func TestALogThatEveryMasterHasLostIsRebuilt(t *testing.T) {
 	if !reflect.DeepEqual(after.Kubernetes, before.Kubernetes) || !reflect.DeepEqual(after.BootstrapSecrets, before.BootstrapSecrets) {
 		t.Error("the cluster has other keys")
 	}
-	if s := after.State; s.Stamp.Epoch != 2 || s.EtcdClusterID != 99 || !reflect.DeepEqual(s.EtcdMembers, before.State.EtcdMembers) || !s.Spec.Same(before.State.Spec) {
+	if s := after.State; s.Stamp.Epoch != 2 || s.EtcdClusterID != 99 || !reflect.DeepEqual(s.EtcdMembers, before.State.EtcdMembers) ||
+		!s.Spec.Same(before.State.Spec) {
 		t.Errorf("the state is at %+v, with the seats %+v", s.Stamp, s.EtcdMembers)
 	}
 }

@@ -36,7 +36,10 @@ func (s addonScene) launch(command, text string) {
 		must(s.t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o700))
 	}
 	s.edit(func(spec *plan.Spec) {
-		spec.Launch = plan.Launch{Commands: []string{command}, Args: map[string]string{"DIR": dir, "PATH": dir, "RELEASE": fmt.Sprintf(`{"manifest": %q}`, text)}}
+		spec.Launch = plan.Launch{
+			Commands: []string{command},
+			Args:     map[string]string{"DIR": dir, "PATH": dir, "RELEASE": fmt.Sprintf(`{"manifest": %q}`, text)},
+		}
 	})
 	must(s.t, s.run(plan.ApplyAddon, appAddon))
 	s.mu.Lock()

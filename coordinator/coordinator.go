@@ -188,7 +188,10 @@ func (c *Coordinator) commit(e entry) error {
 
 func (c *Coordinator) held() bool { return c.config.Held != nil && c.config.Held() }
 
-var errHeld = status.Error(codes.FailedPrecondition, "the upgrade of the agents is not finished; run `sealer-seed apply --upgrade-agents` again")
+var errHeld = status.Error(
+	codes.FailedPrecondition,
+	"the upgrade of the agents is not finished; run `sealer-seed apply --upgrade-agents` again",
+)
 
 var errNoLeader = status.Error(codes.Unavailable, "the masters have no leader")
 

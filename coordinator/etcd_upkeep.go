@@ -82,7 +82,12 @@ func (t *leaderTerm) runEtcdUpkeep(ctx context.Context, state fsm.State, task pl
 	default:
 		_ = etcd.HandOver(ctx, task.Host) // it only shortens the pause
 		db := health.Members[task.Host.ID]
-		event.Text = fmt.Sprintf("defragmented the etcd member of %s, which used %d MiB of its %d MiB", task.Host.Address, db.InUse>>20, db.Size>>20)
+		event.Text = fmt.Sprintf(
+			"defragmented the etcd member of %s, which used %d MiB of its %d MiB",
+			task.Host.Address,
+			db.InUse>>20,
+			db.Size>>20,
+		)
 		err = client.Defragment(ctx, task.Host)
 	}
 	if err == nil {
@@ -105,6 +110,12 @@ func (t *leaderTerm) clearCorruptAlarm(ctx context.Context, state fsm.State) err
 	if err := client.Disarm(ctx, plan.AlarmCorrupt); err != nil {
 		return err
 	}
-	t.config.HostHistory.Event(plan.Event{Time: time.Now().UTC(), Kind: plan.EventRepair, Text: "cleared etcd's CORRUPT alarm, as all of its members have the same data"})
+	t.config.HostHistory.Event(
+		plan.Event{
+			Time: time.Now().UTC(),
+			Kind: plan.EventRepair,
+			Text: "cleared etcd's CORRUPT alarm, as all of its members have the same data",
+		},
+	)
 	return nil
 }

@@ -27,8 +27,15 @@ import (
 
 var fakeKinds = map[string][]metav1.APIResource{
 	"v1": {
-		{Name: "configmaps", Kind: "ConfigMap", Namespaced: true}, {Name: "secrets", Kind: "Secret", Namespaced: true}, {Name: "pods", Kind: "Pod", Namespaced: true},
-		{Name: "persistentvolumeclaims", Kind: "PersistentVolumeClaim", Namespaced: true}, {Name: "namespaces", Kind: "Namespace"},
+		{
+			Name:       "configmaps",
+			Kind:       "ConfigMap",
+			Namespaced: true,
+		},
+		{Name: "secrets", Kind: "Secret", Namespaced: true},
+		{Name: "pods", Kind: "Pod", Namespaced: true},
+		{Name: "persistentvolumeclaims", Kind: "PersistentVolumeClaim", Namespaced: true},
+		{Name: "namespaces", Kind: "Namespace"},
 	},
 	"apps/v1":                      {{Name: "deployments", Kind: "Deployment", Namespaced: true}},
 	"rbac.authorization.k8s.io/v1": {{Name: "clusterroles", Kind: "ClusterRole"}},
@@ -95,7 +102,10 @@ func (f *fakeAPI) answer(r *http.Request) any {
 			return metav1.APIResourceList{GroupVersion: version, APIResources: kinds}
 		}
 		if group, _, named := strings.Cut(version, "/"); named {
-			groups.Groups = append(groups.Groups, metav1.APIGroup{Name: group, Versions: []metav1.GroupVersionForDiscovery{{GroupVersion: version, Version: "v1"}}})
+			groups.Groups = append(
+				groups.Groups,
+				metav1.APIGroup{Name: group, Versions: []metav1.GroupVersionForDiscovery{{GroupVersion: version, Version: "v1"}}},
+			)
 		}
 	}
 	held := f.objects[path]
@@ -118,7 +128,9 @@ func (f *fakeAPI) answer(r *http.Request) any {
 			f.t.Error(err)
 		}
 		if r.Method == http.MethodPatch {
-			sent.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: r.URL.Query().Get("fieldManager"), Operation: metav1.ManagedFieldsOperationApply}})
+			sent.SetManagedFields(
+				[]metav1.ManagedFieldsEntry{{Manager: r.URL.Query().Get("fieldManager"), Operation: metav1.ManagedFieldsOperationApply}},
+			)
 		}
 		if held != nil {
 			sent.SetDeletionTimestamp(held.GetDeletionTimestamp())
@@ -212,8 +224,18 @@ func (f *fakeAPI) storeRelease(namespace, name, text, status string) {
 	must(f.t, json.NewEncoder(w).Encode(fakeRelease{text, map[string]string{"status": status}}))
 	must(f.t, w.Close())
 	encode := base64.StdEncoding.EncodeToString
-	maps.Copy(f.objects, parsed(fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {name: sh.helm.release.v1.%s.v1, labels: {owner: helm, name: %[1]s, status: %s, version: '1'}}\ndata: {release: %s}",
-		name, status, encode([]byte(encode(zipped.Bytes())))), namespace))
+	maps.Copy(
+		f.objects,
+		parsed(
+			fmt.Sprintf(
+				"apiVersion: v1\nkind: Secret\nmetadata: {name: sh.helm.release.v1.%s.v1, labels: {owner: helm, name: %[1]s, status: %s, version: '1'}}\ndata: {release: %s}",
+				name,
+				status,
+				encode([]byte(encode(zipped.Bytes()))),
+			),
+			namespace,
+		),
+	)
 }
 
 // helm follows upgrade.go, uninstall.go and validate.go of Helm's pkg/action.

@@ -19,7 +19,9 @@ func withFirstReleasesManifest(t *testing.T) addonScene {
 		"made":     "{manager: sealer, time: " + later + "}, {manager: controller, subresource: status, time: " + made + "}",
 		"labelled": "{manager: sealer, time: " + made + "}, {manager: kubectl, time: " + later + "}",
 	} {
-		s.create(fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, creationTimestamp: %s, managedFields: [%s]}", name, made, managers))
+		s.create(
+			fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, creationTimestamp: %s, managedFields: [%s]}", name, made, managers),
+		)
 		record.Objects = append(record.Objects, plan.Object{Kind: "ConfigMap", Name: name})
 	}
 	must(t, s.leader.commit(entry{Change: fsm.Change{SetAddon: &fsm.SetAddon{Name: "manifest a", Record: record}}}))

@@ -182,8 +182,14 @@ func leaderAndFollowers(t *testing.T, masters []*testHost) (leader *testHost, fo
 
 func stagedSpec(hosts ...*testHost) plan.Spec {
 	spec := plan.Spec{
-		Name: "test", StageOnly: true, Image: plan.Image{Reference: "kubernetes:v1.34.3", Kubernetes: "v1.34.3"},
-		Network: plan.Network{PodCIDR: netip.MustParsePrefix("100.64.0.0/10"), SvcCIDR: netip.MustParsePrefix("10.96.0.0/22"), Plugin: plan.PluginFlannel},
+		Name:      "test",
+		StageOnly: true,
+		Image:     plan.Image{Reference: "kubernetes:v1.34.3", Kubernetes: "v1.34.3"},
+		Network: plan.Network{
+			PodCIDR: netip.MustParsePrefix("100.64.0.0/10"),
+			SvcCIDR: netip.MustParsePrefix("10.96.0.0/22"),
+			Plugin:  plan.PluginFlannel,
+		},
 	}
 	for _, h := range hosts {
 		spec.Hosts = append(spec.Hosts, h.entry)
@@ -205,7 +211,8 @@ func commitSpec(t *testing.T, spec plan.Spec, masters ...*testHost) {
 	for _, m := range masters {
 		eventually(t, "each master has the plans", func() bool {
 			s := m.machine.state()
-			return s.Stamp.Generation == seen+1 && len(planner.NewDesired(s).Decide(planner.Observed{}).Changes) == 0 && s.Plans[m.entry.ID].Awaits != plan.BarrierPKI
+			return s.Stamp.Generation == seen+1 && len(planner.NewDesired(s).Decide(planner.Observed{}).Changes) == 0 &&
+				s.Plans[m.entry.ID].Awaits != plan.BarrierPKI
 		})
 		m.mesh.SetMemberList(m.machine.current().memberList())
 	}

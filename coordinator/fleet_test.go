@@ -39,8 +39,13 @@ func newFleet(t *testing.T, hosts int, stepTime time.Duration) *fleet {
 	for i := 1; i < hosts; i++ {
 		ip := netip.AddrFrom4([4]byte{198, 18, byte(i >> 7), byte(2 * i)})
 		f.spec.Hosts = append(f.spec.Hosts, plan.Host{
-			ID: pki.NewID(), KeyID: pki.AgentID(f.key.Public), Role: plan.Worker, Address: ip.String(), IP: ip, NodeName: fmt.Sprintf("worker-%04d", i),
-			Facts: plan.Facts{Arch: "amd64", CgroupDriver: "systemd"},
+			ID:       pki.NewID(),
+			KeyID:    pki.AgentID(f.key.Public),
+			Role:     plan.Worker,
+			Address:  ip.String(),
+			IP:       ip,
+			NodeName: fmt.Sprintf("worker-%04d", i),
+			Facts:    plan.Facts{Arch: "amd64", CgroupDriver: "systemd"},
 		})
 	}
 	return f
@@ -83,7 +88,15 @@ func (f *fleet) start(t *testing.T, h plan.Host) {
 func (f *fleet) grow(t *testing.T) {
 	before, installed := f.machine.state(), f.installed.Load()
 	spec, ip := before.Spec, netip.MustParseAddr("198.18.0.3")
-	added := plan.Host{ID: "new", KeyID: pki.AgentID(f.key.Public), Role: plan.Worker, Address: ip.String(), IP: ip, NodeName: "new", Facts: spec.Hosts[1].Facts}
+	added := plan.Host{
+		ID:       "new",
+		KeyID:    pki.AgentID(f.key.Public),
+		Role:     plan.Worker,
+		Address:  ip.String(),
+		IP:       ip,
+		NodeName: "new",
+		Facts:    spec.Hosts[1].Facts,
+	}
 	spec.Hosts = append(slices.Clone(spec.Hosts), added)
 	plan.SortHosts(spec.Hosts)
 	must(t, f.apply(t.Context(), spec, before.Stamp.Generation))

@@ -29,7 +29,10 @@ func runHelm(ctx context.Context, namespace string, args ...string) (string, err
 	if _, err := os.Stat(plan.HelmBinary); err != nil {
 		return "", fmt.Errorf("%w: %w", errNoHelm, err)
 	}
-	return command.Run(ctx, "env", slices.Concat([]string{"HOME=" + helmHome, plan.HelmBinary, "--kubeconfig", plan.AdminConfig, "--namespace", namespace}, args)...)
+	return command.Run(
+		ctx,
+		"env",
+		slices.Concat([]string{"HOME=" + helmHome, plan.HelmBinary, "--kubeconfig", plan.AdminConfig, "--namespace", namespace}, args)...)
 }
 
 // scratchDir makes a directory for a release's files, which may hold secrets. The caller removes it.
@@ -45,7 +48,16 @@ func (i *installation) installChart(ctx context.Context, c plan.Chart) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	args := []string{"upgrade", "--install", "--create-namespace", "--reset-values", "--history-max", "10", c.Name, filepath.Join(plan.ChartsDir, c.Name+".tgz")}
+	args := []string{
+		"upgrade",
+		"--install",
+		"--create-namespace",
+		"--reset-values",
+		"--history-max",
+		"10",
+		c.Name,
+		filepath.Join(plan.ChartsDir, c.Name+".tgz"),
+	}
 	for n, values := range c.Values {
 		path := filepath.Join(dir, fmt.Sprint(n, ".yaml"))
 		if err := os.WriteFile(path, []byte(values), 0o600); err != nil {

@@ -56,8 +56,17 @@ rm "$agent"
 func (t *leaderTerm) joinScript(current contents, name string) (string, error) {
 	spec := current.State.Spec
 	invitation := api.Invitation{
-		Token: current.joinToken(name), CACert: current.BootstrapSecrets.CA.Cert, Masters: current.memberList().Masters(),
-		Request: api.PreflightRequest{Role: plan.Worker, Network: spec.Network, DataRoot: spec.DataRoot, Kubernetes: spec.Image.Kubernetes, ImageBytes: spec.Image.Size, NodeName: name},
+		Token:   current.joinToken(name),
+		CACert:  current.BootstrapSecrets.CA.Cert,
+		Masters: current.memberList().Masters(),
+		Request: api.PreflightRequest{
+			Role:       plan.Worker,
+			Network:    spec.Network,
+			DataRoot:   spec.DataRoot,
+			Kubernetes: spec.Image.Kubernetes,
+			ImageBytes: spec.Image.Size,
+			NodeName:   name,
+		},
 	}
 	if slices.ContainsFunc(spec.Hosts, func(h plan.Host) bool { return h.Facts.Arch != runtime.GOARCH }) {
 		return "", errors.New("the leader passes on its own agent, so it makes workers only where all hosts have its architecture")
@@ -124,18 +133,34 @@ func (s joiningService) Join(_ context.Context, request *api.JoinRequest) (*api.
 		return nil, err
 	}
 	// A token must not buy the certificate of another member.
-	if h, member := current.State.Spec.Host(id); (member && h.Address != name) || id != pki.AgentID(request.GetPublicKey()) || !result.IP.IsValid() {
+	if h, member := current.State.Spec.Host(
+		id,
+	); (member && h.Address != name) || id != pki.AgentID(request.GetPublicKey()) ||
+		!result.IP.IsValid() {
 		return nil, errBadToken
 	}
 	pendingInstance.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(id+request.GetPublicKey())))
-	if err := s.commit(entry{Change: fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: pendingInstance}}}); errors.Is(err, fsm.ErrStale) {
+	if err := s.commit(
+		entry{Change: fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: pendingInstance}}},
+	); errors.Is(
+		err,
+		fsm.ErrStale,
+	) {
 		return nil, errBadToken
 	} else if err != nil {
 		return nil, err
 	}
 	state := s.machine.state()
 	if _, member := state.Spec.Host(id); !member {
-		h := plan.Host{ID: id, Role: plan.Worker, Address: name, IP: result.IP, NodeName: name, Facts: result.Facts, Joined: state.Stamp.Generation + 1}
+		h := plan.Host{
+			ID:       id,
+			Role:     plan.Worker,
+			Address:  name,
+			IP:       result.IP,
+			NodeName: name,
+			Facts:    result.Facts,
+			Joined:   state.Stamp.Generation + 1,
+		}
 		if err := s.admitWorker(state, h); err != nil {
 			return nil, err
 		}

@@ -18,12 +18,26 @@ func TestATokenServesOneAgentForAWhile(t *testing.T) {
 	f := newFleet(t, 2, time.Millisecond)
 	f.install(t)
 	invite := func(name string, lifetime time.Duration) string {
-		must(t, f.commit(entry{Change: fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: fsm.PendingInstance{Expires: time.Now().Add(lifetime)}}}}))
+		must(
+			t,
+			f.commit(
+				entry{
+					Change: fsm.Change{
+						SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: fsm.PendingInstance{Expires: time.Now().Add(lifetime)}},
+					},
+				},
+			),
+		)
 		return f.machine.current().joinToken(name)
 	}
 	join := func(name, token, id string, key pki.KeyPair) error {
 		result := api.PreflightResult{IP: netip.MustParseAddr("198.19.0.1"), Facts: f.spec.Hosts[1].Facts}
-		_, err := joiningService{leaderTerm: f.leaderTerm.Load()}.Join(t.Context(), &api.JoinRequest{Name: name, Token: token, AgentId: id, PublicKey: key.Public, PreflightJson: api.Encode(result)})
+		_, err := joiningService{
+			leaderTerm: f.leaderTerm.Load(),
+		}.Join(
+			t.Context(),
+			&api.JoinRequest{Name: name, Token: token, AgentId: id, PublicKey: key.Public, PreflightJson: api.Encode(result)},
+		)
 		return err
 	}
 	refused := func(why string, err error) {

@@ -69,8 +69,10 @@ func (t *leaderTerm) noteKubelet(name string, err error) {
 	last, probed := t.kubelets[name]
 	if err != nil {
 		probe = kubeletProbe{due: time.Now().Add(sweepInterval), failure: plan.Failure{
-			Step: "reach-kubelet", Message: fmt.Sprintf("`kubectl logs` and `exec` cannot work there: %.300s", err), Attempts: last.failure.Attempts + 1,
-			Remedy: "check that the masters reach this host on TCP port 10250; see `journalctl -u kubelet` on it",
+			Step:     "reach-kubelet",
+			Message:  fmt.Sprintf("`kubectl logs` and `exec` cannot work there: %.300s", err),
+			Attempts: last.failure.Attempts + 1,
+			Remedy:   "check that the masters reach this host on TCP port 10250; see `journalctl -u kubelet` on it",
 		}}
 	}
 	if !probed || last.failure != probe.failure {

@@ -99,7 +99,10 @@ func (m *machine) respecify(c contents) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.members = members
-	m.installLocked(c, slices.DeleteFunc(slices.Collect(maps.Keys(m.changedFor)), func(id string) bool { return !members.HasNewsFor(id, before.Stamp()) }))
+	m.installLocked(
+		c,
+		slices.DeleteFunc(slices.Collect(maps.Keys(m.changedFor)), func(id string) bool { return !members.HasNewsFor(id, before.Stamp()) }),
+	)
 }
 
 // amend installs contents with the same spec, in which only these plans are new.

@@ -38,7 +38,8 @@ func TestSnapshotIsRestoredAndShipped(t *testing.T) {
 	later.enrolThrough(t, head)
 	later.report(t, head, plan.Report{})
 	eventually(t, "the later master catches up", func() bool { return later.Generation() == 2 })
-	if shipped := later.machine.current(); !bytes.Equal(api.Encode(shipped.Kubernetes), api.Encode(before.Kubernetes)) || shipped.BootstrapSecrets.CA != before.BootstrapSecrets.CA {
+	if shipped := later.machine.current(); !bytes.Equal(api.Encode(shipped.Kubernetes), api.Encode(before.Kubernetes)) ||
+		shipped.BootstrapSecrets.CA != before.BootstrapSecrets.CA {
 		t.Error("the later master has other keys")
 	}
 	if votes, member := head.raftMembers()[later.entry.ID]; votes || !member {

@@ -21,7 +21,10 @@ func TestRecover(t *testing.T) {
 	commitSpec(t, installSpec(masters[0], masters[1], masters[2], worker), masters...)
 	lost, followers := leaderAndFollowers(t, masters)
 	survivor, rejoining := followers[0], followers[1]
-	must(t, lost.commit(entry{Change: fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{survivor.entry.ID: 7}}}}))
+	must(
+		t,
+		lost.commit(entry{Change: fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{survivor.entry.ID: 7}}}}),
+	)
 	eventually(t, "the survivor knows etcd", func() bool { return survivor.machine.state().EtcdClusterID == 99 })
 	before := survivor.machine.current()
 	for _, m := range masters {
@@ -46,15 +49,23 @@ func TestRecover(t *testing.T) {
 		t.Errorf("the group is %v", group)
 	}
 	survivor.leadAlone(t)
-	eventually(t, "the worker has a plan of the new epoch", func() bool { return survivor.machine.state().Plans[worker.entry.ID].Stamp.Epoch == 2 })
+	eventually(
+		t,
+		"the worker has a plan of the new epoch",
+		func() bool { return survivor.machine.state().Plans[worker.entry.ID].Stamp.Epoch == 2 },
+	)
 	after := survivor.machine.current()
-	if !reflect.DeepEqual(after.Kubernetes, before.Kubernetes) || after.State.Stamp.ClusterID != before.State.Stamp.ClusterID || after.State.EtcdClusterID != 99 {
+	if !reflect.DeepEqual(after.Kubernetes, before.Kubernetes) || after.State.Stamp.ClusterID != before.State.Stamp.ClusterID ||
+		after.State.EtcdClusterID != 99 {
 		t.Error("the recovered cluster has another identity")
 	}
 	if _, listed := after.memberList().Member(lost.entry.ID); listed {
 		t.Error("the lost master is still on the member list")
 	}
-	if kept, next := after.State.EtcdMembers[survivor.entry.ID], after.State.EtcdMembers[rejoining.entry.ID]; kept.Status != fsm.MemberVoter || kept.MemberID != 7 || next.Status != fsm.MemberReserved || next.Incarnation != 1 {
+	if kept, next := after.State.EtcdMembers[survivor.entry.ID], after.State.EtcdMembers[rejoining.entry.ID]; kept.Status != fsm.MemberVoter ||
+		kept.MemberID != 7 ||
+		next.Status != fsm.MemberReserved ||
+		next.Incarnation != 1 {
 		t.Errorf("the seats are %+v and %+v", kept, next)
 	}
 

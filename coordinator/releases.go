@@ -102,5 +102,10 @@ func (t *leaderTerm) followRelease(ctx context.Context, state fsm.State) error {
 	t.config.Log.Info("following a newer release", "image", spec.Image.Reference)
 	change := state.Propose(spec)
 	change.Automatic = true
-	return t.commit(entry{Change: fsm.Change{SetSpec: &change}, Event: &plan.Event{Kind: plan.EventAutomatic, Text: "upgrade to " + spec.Image.Reference + ", the newest patch release"}})
+	return t.commit(
+		entry{
+			Change: fsm.Change{SetSpec: &change},
+			Event:  &plan.Event{Kind: plan.EventAutomatic, Text: "upgrade to " + spec.Image.Reference + ", the newest patch release"},
+		},
+	)
 }

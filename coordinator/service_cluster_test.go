@@ -43,7 +43,12 @@ func TestApplyComparesAndSets(t *testing.T) {
 	}
 
 	// The log itself refuses too, since a leader's check and its commit are two acts.
-	if err := leader.commit(entry{Change: fsm.Change{SetSpec: &fsm.SetSpec{Spec: stagedSpec(masters...), Seen: 1}}}); !errors.Is(err, fsm.ErrStale) {
+	if err := leader.commit(
+		entry{Change: fsm.Change{SetSpec: &fsm.SetSpec{Spec: stagedSpec(masters...), Seen: 1}}},
+	); !errors.Is(
+		err,
+		fsm.ErrStale,
+	) {
 		t.Errorf("a stale entry gave %v", err)
 	}
 	wantCode(t, "removing a host", leader.apply(t.Context(), stagedSpec(masters[:2]...), 2), codes.InvalidArgument)

@@ -44,11 +44,19 @@ func TestWorkerHasNoWayIn(t *testing.T) {
 		must(t, err)
 		news, err := member.Watch(t.Context(), &api.WatchRequest{})
 		must(t, err)
-		credential, err := member.Credential(t.Context(), &api.CredentialRequest{Purpose: api.CredentialRequest_PURPOSE_KUBELET, PublicKey: worker.key.Public})
+		credential, err := member.Credential(
+			t.Context(),
+			&api.CredentialRequest{Purpose: api.CredentialRequest_PURPOSE_KUBELET, PublicKey: worker.key.Public},
+		)
 		must(t, err)
 		receipt, err := member.Report(t.Context(), &api.ReportRequest{})
 		must(t, err)
-		if _, err := member.Report(t.Context(), &api.ReportRequest{ReportJson: api.Encode(plan.Report{Step: plan.StepKind(make([]byte, maxReportBytes))})}); status.Code(err) != codes.InvalidArgument {
+		if _, err := member.Report(
+			t.Context(),
+			&api.ReportRequest{ReportJson: api.Encode(plan.Report{Step: plan.StepKind(make([]byte, maxReportBytes))})},
+		); status.Code(
+			err,
+		) != codes.InvalidArgument {
 			t.Errorf("an oversized report gave %v", err)
 		}
 		// What a master may ask for shows that the search finds a key where there is one.
@@ -62,9 +70,12 @@ func TestWorkerHasNoWayIn(t *testing.T) {
 			wire, err := proto.Marshal(answer)
 			must(t, err)
 			k := held.Kubernetes
-			return slices.ContainsFunc([]string{held.BootstrapSecrets.CA.Key, k.CA.Key, k.FrontProxy.Key, k.Etcd.Key, k.ServiceAccount.Private}, func(key string) bool {
-				return bytes.Contains(slices.Concat(wire, memberList.Body), []byte(strings.Split(key, "\n")[1]))
-			})
+			return slices.ContainsFunc(
+				[]string{held.BootstrapSecrets.CA.Key, k.CA.Key, k.FrontProxy.Key, k.Etcd.Key, k.ServiceAccount.Private},
+				func(key string) bool {
+					return bytes.Contains(slices.Concat(wire, memberList.Body), []byte(strings.Split(key, "\n")[1]))
+				},
+			)
 		}
 		if !holdsKey(cas) {
 			t.Fatal("the search misses the keys that a master gets")
@@ -98,7 +109,8 @@ func TestWorkerHasNoWayIn(t *testing.T) {
 			cert, err := pki.ParseCertificate(response.GetCert())
 			must(t, err)
 			must(t, cert.CheckSignatureFrom(ca))
-			if cert.IsCA || cert.Subject.CommonName != "system:node:"+worker.entry.NodeName || !slices.Equal(slices.Sorted(slices.Values(cert.Subject.Organization)), groups) {
+			if cert.IsCA || cert.Subject.CommonName != "system:node:"+worker.entry.NodeName ||
+				!slices.Equal(slices.Sorted(slices.Values(cert.Subject.Organization)), groups) {
 				t.Errorf("%s gave a certificate for %s", purpose, cert.Subject)
 			}
 		}

@@ -52,8 +52,10 @@ func TestFormat1StaysReadable(t *testing.T) {
 	}
 	s := got.State
 	if s.Stamp != (plan.Stamp{ClusterID: "c1", Epoch: 1, Generation: 1, Revision: 2}) || s.EtcdClusterID != 1<<63+1 || !s.APIOpen || !s.Paused ||
-		s.EtcdMembers["m1"].MemberID != 7 || s.Repairs["w1"].Level != 2 || s.Plans["w1"].Host.NodeName != "node-1" ||
-		got.BootstrapSecrets.CA.Key != "agent key" || got.Kubernetes.Etcd.Key != "etcd key" {
+		s.EtcdMembers["m1"].MemberID != 7 || s.Repairs["w1"].Level != 2 ||
+		s.Plans["w1"].Host.NodeName != "node-1" ||
+		got.BootstrapSecrets.CA.Key != "agent key" ||
+		got.Kubernetes.Etcd.Key != "etcd key" {
 		t.Errorf("the snapshot reads as %s", api.Encode(got))
 	}
 }
@@ -61,7 +63,9 @@ func TestFormat1StaysReadable(t *testing.T) {
 func TestStoredEventsStayReadable(t *testing.T) {
 	replayed, restored := fromLogs(t, "format1-log.jsonl", "format1-event-log.jsonl"), fromSnapshot(t, "format1-event-snapshot.json")
 	for _, m := range []*machine{replayed, restored} {
-		if got := fmt.Sprint(m.current().History); got != "[{2026-01-02 03:04:05 +0000 UTC operator 192.0.2.11 ada@laptop paused the cluster [one two]}]" {
+		if got := fmt.Sprint(
+			m.current().History,
+		); got != "[{2026-01-02 03:04:05 +0000 UTC operator 192.0.2.11 ada@laptop paused the cluster [one two]}]" {
 			t.Errorf("the history reads as %s", got)
 		}
 	}

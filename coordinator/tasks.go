@@ -87,7 +87,10 @@ func runKubeadm(ctx context.Context, name, content string, phase ...string) (out
 	if err := renameio.WriteFile(config, []byte(content), 0o600); err != nil {
 		return "", err
 	}
-	return command.Run(ctx, filepath.Join(plan.BinDir, "kubeadm"), slices.Concat([]string{"init", "phase"}, phase, []string{"--config", config})...)
+	return command.Run(
+		ctx,
+		filepath.Join(plan.BinDir, "kubeadm"),
+		slices.Concat([]string{"init", "phase"}, phase, []string{"--config", config})...)
 }
 
 func (t *leaderTerm) runNodeTask(ctx context.Context, client *kube.Client, state fsm.State, task planner.Task) (err error) {

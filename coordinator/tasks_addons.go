@@ -81,7 +81,10 @@ func (i *installation) save(left, taken []plan.Object) error {
 	change := i.state.RecordAddon(i.addon.Name, i.record)
 	leftovers := i.machine.state().Leftovers
 	change.SetAddon.Left = left
-	change.SetAddon.Taken = slices.DeleteFunc(slices.Clone(leftovers), func(o plan.Object) bool { return !slices.Contains(taken, i.objects.Resolve(o)) })
+	change.SetAddon.Taken = slices.DeleteFunc(
+		slices.Clone(leftovers),
+		func(o plan.Object) bool { return !slices.Contains(taken, i.objects.Resolve(o)) },
+	)
 	return i.commit(entry{Change: change})
 }
 

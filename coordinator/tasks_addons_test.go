@@ -92,7 +92,10 @@ func TestWhatWasThereBeforeIsNeverDeleted(t *testing.T) {
 
 func TestAChartsDataOutlastsIt(t *testing.T) {
 	s := newAddonScene(t)
-	must(t, s.applyChart("acme", objectsOf("Namespace space", "PersistentVolumeClaim dropped", "PersistentVolumeClaim last", "ConfigMap settings")))
+	must(
+		t,
+		s.applyChart("acme", objectsOf("Namespace space", "PersistentVolumeClaim dropped", "PersistentVolumeClaim last", "ConfigMap settings")),
+	)
 	must(t, s.applyChart("acme", objectsOf("Namespace space", "PersistentVolumeClaim last", "ConfigMap settings")))
 	s.forget("chart acme")
 	s.wantAfterDeletions("dropped last space")

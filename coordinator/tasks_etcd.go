@@ -36,7 +36,11 @@ func (t *leaderTerm) runEtcdTask(ctx context.Context, state fsm.State, task plan
 		return t.commit(entry{Change: fsm.Change{RecordEtcd: &found}})
 	}
 	if members.ClusterID != state.EtcdClusterID {
-		return fmt.Errorf("etcd answers as cluster %x, but %x was bootstrapped here; its members are left as they are", members.ClusterID, state.EtcdClusterID)
+		return fmt.Errorf(
+			"etcd answers as cluster %x, but %x was bootstrapped here; its members are left as they are",
+			members.ClusterID,
+			state.EtcdClusterID,
+		)
 	}
 
 	member := state.EtcdMembers[task.Host.ID]

@@ -117,7 +117,9 @@ func TestAKubeletThatEndsNoPodCannotHoldUpItsHostsRemoval(t *testing.T) {
 		"demoted":                          {plan.Demoted, time.Hour, true},
 		"upgraded":                         {"", time.Hour, true},
 	} {
-		server := &nodeAPI{pods: []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "web", DeletionTimestamp: new(metav1.NewTime(time.Now().Add(-c.late)))}}}}
+		server := &nodeAPI{
+			pods: []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "web", DeletionTimestamp: new(metav1.NewTime(time.Now().Add(-c.late)))}}},
+		}
 		task := planner.Task{Kind: plan.DrainNode, Host: state.Spec.Hosts[0], Drain: plan.DefaultUpgrade.Drain}
 		task.Host.Removal = c.fate
 		if err := leader.runNodeTask(t.Context(), server.client(t), state, task); errors.Is(err, kube.ErrNotYet) != c.waits {

@@ -173,7 +173,11 @@ func (w *workers) deleteDeparting(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := account.Delete(ctx, inventory, func(i cloud.Instance) bool { return i.Role == plan.Worker && i.Name == h.Address }); err != nil {
+		if err := account.Delete(
+			ctx,
+			inventory,
+			func(i cloud.Instance) bool { return i.Role == plan.Worker && i.Name == h.Address },
+		); err != nil {
 			return fmt.Errorf("delete the instance of %s, which its Node waits for: %w", h.Address, err)
 		}
 		w.disksListed = time.Time{}
@@ -187,7 +191,10 @@ func (w *workers) deleteDeparting(ctx context.Context) error {
 func (w *workers) carryOutInCloud(ctx context.Context, current contents) error {
 	state := current.State
 	maps.DeleteFunc(w.made, func(name string, _ bool) bool { return state.PendingInstances[name].Expires.IsZero() })
-	due := slices.DeleteFunc(slices.Sorted(maps.Keys(state.PendingInstances)), func(name string) bool { return w.made[name] || state.PendingInstances[name].Key != "" })
+	due := slices.DeleteFunc(
+		slices.Sorted(maps.Keys(state.PendingInstances)),
+		func(name string) bool { return w.made[name] || state.PendingInstances[name].Key != "" },
+	)
 	if len(due)+len(state.Retired) == 0 || state.Paused {
 		return nil
 	}
@@ -196,7 +203,11 @@ func (w *workers) carryOutInCloud(ctx context.Context, current contents) error {
 		return err
 	}
 	// Each name is forgotten by a commit, so a leader that is cut off deletes only what every later one would.
-	if err := account.Delete(ctx, inventory, func(i cloud.Instance) bool { return i.Role == plan.Worker && slices.Contains(state.Retired, i.Name) }); err != nil {
+	if err := account.Delete(
+		ctx,
+		inventory,
+		func(i cloud.Instance) bool { return i.Role == plan.Worker && slices.Contains(state.Retired, i.Name) },
+	); err != nil {
 		return err
 	}
 	for _, name := range state.Retired {

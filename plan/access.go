@@ -11,7 +11,12 @@ type RoleBinding struct{ Name, Role, SubjectKind, Subject string }
 var RoleBindings = []RoleBinding{
 	{PodNetworkGroup, PodNetworkGroup, "Group", PodNetworkGroup},
 	// Kubelets renew their own certificates.
-	{"kubeadm:node-autoapprove-certificate-rotation", "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient", "Group", "system:nodes"},
+	{
+		"kubeadm:node-autoapprove-certificate-rotation",
+		"system:certificates.k8s.io:certificatesigningrequests:selfnodeclient",
+		"Group",
+		"system:nodes",
+	},
 	// The API server calls kubelets for logs, exec and port-forward. Current patch releases of kubeadm put its certificate in no group.
 	{"kubeadm:apiserver-kubelet-client", "system:kubelet-api-admin", "User", "kube-apiserver-kubelet-client"},
 }

@@ -28,7 +28,11 @@ func MayRemoveEtcdMember(members []EtcdMemberHealth, id uint64) error {
 		}
 	}
 	if healthy < Majority(voters) {
-		return fmt.Errorf("only %d other of etcd's %d voters are healthy, so none is removed; bring the others back or, if they are lost for good, run `sealer-seed recover`", healthy, voters)
+		return fmt.Errorf(
+			"only %d other of etcd's %d voters are healthy, so none is removed; bring the others back or, if they are lost for good, run `sealer-seed recover`",
+			healthy,
+			voters,
+		)
 	}
 	return nil
 }
@@ -47,7 +51,11 @@ func MayDetachEtcdMember(members []EtcdMemberHealth, id uint64) error {
 		}
 	}
 	if healthy[0] < Majority(voters[0]) || healthy[1] < Majority(voters[1]) {
-		return fmt.Errorf("only %d of the %d etcd voters that would be left are healthy, so none is removed; bring the others back", healthy[1], voters[1])
+		return fmt.Errorf(
+			"only %d of the %d etcd voters that would be left are healthy, so none is removed; bring the others back",
+			healthy[1],
+			voters[1],
+		)
 	}
 	return nil
 }

@@ -52,7 +52,13 @@ func MayUpgradeEtcd(running, next string) error {
 	case minors < 0:
 		return fmt.Errorf("going from etcd %s to %s is a downgrade, so the data needs etcd %d.%d", running, next, from.Major(), from.Minor())
 	case minors > 1:
-		return fmt.Errorf("going from etcd %s to %s skips a minor, so every master must first run etcd %d.%d", running, next, from.Major(), from.Minor()+1)
+		return fmt.Errorf(
+			"going from etcd %s to %s skips a minor, so every master must first run etcd %d.%d",
+			running,
+			next,
+			from.Major(),
+			from.Minor()+1,
+		)
 	case least != "" && Before(running, least):
 		return fmt.Errorf("going from etcd %s to %s is safe only once every master runs etcd %s or later", running, next, least)
 	}

@@ -22,7 +22,8 @@ func (s Stamp) Compare(o Stamp) int {
 	return cmp.Or(cmp.Compare(s.Epoch, o.Epoch), cmp.Compare(s.Generation, o.Generation), cmp.Compare(s.Revision, o.Revision))
 }
 
-// Plan is everything that one host is to converge on. Its only secrets are the logins of registries and proxies, and any in scripts' variables and files.
+// Plan is everything that one host is to converge on. Its only secrets are the logins of
+// registries and proxies, and any in scripts' variables and files.
 type Plan struct {
 	Stamp    Stamp    `json:"stamp"`
 	Host     Host     `json:"host"`

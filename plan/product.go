@@ -79,10 +79,15 @@ func RootfsDir(cluster string) string { return path.Join(AgentDir, "data", clust
 // Variables are those of templates, scripts and commands: sealer's own, then the image's, then the Clusterfile's.
 func (s Spec) Variables() map[string]string {
 	domain, port, _ := strings.Cut(SeaHub, ":")
-	return values.Merged(map[string]string{"RegistryDomain": domain, "RegistryPort": port, "RegistryURL": SeaHub}, s.Image.Product.Env, s.Env, map[string]string{
-		"ContainerRuntime": "containerd", "PodCIDR": s.Network.PodCIDR.String(), "SvcCIDR": s.Network.SvcCIDR.String(),
-		"KubeSvcIP": s.Network.SvcCIDR.Addr().Next().String(), "DNSSvcIP": s.Network.DNSAddress().String(),
-	})
+	return values.Merged(
+		map[string]string{"RegistryDomain": domain, "RegistryPort": port, "RegistryURL": SeaHub},
+		s.Image.Product.Env,
+		s.Env,
+		map[string]string{
+			"ContainerRuntime": "containerd", "PodCIDR": s.Network.PodCIDR.String(), "SvcCIDR": s.Network.SvcCIDR.String(),
+			"KubeSvcIP": s.Network.SvcCIDR.Addr().Next().String(), "DNSSvcIP": s.Network.DNSAddress().String(),
+		},
+	)
 }
 
 // AppVariables adds those of one app.
@@ -122,7 +127,12 @@ func (s Spec) Commands() (all []Command) {
 	product, seen := s.Image.Product, map[string]int{}
 	add := func(app string, texts ...string) {
 		for _, text := range texts {
-			c := Command{Name: "command " + commandStart.FindString(text), Text: text, Dir: RootfsDir(s.Name), Env: values.Merged(s.AppVariables(app), s.Launch.Args)}
+			c := Command{
+				Name: "command " + commandStart.FindString(text),
+				Text: text,
+				Dir:  RootfsDir(s.Name),
+				Env:  values.Merged(s.AppVariables(app), s.Launch.Args),
+			}
 			if app != "" {
 				c.Name, c.Dir = "app "+app, path.Join(c.Dir, AppDir(app))
 			}

@@ -42,7 +42,8 @@ func (s Status) MayRestore(next Spec) error {
 
 // failsBeforeEtcd leaves out the failures of etcd and of all that needs it, which a restore may repair.
 func (h HostStatus) failsBeforeEtcd() bool {
-	return h.Failure != nil && (h.Phase == PhaseFetch || h.Phase == PhaseRuntime || slices.Contains([]string{diskIsFull, StorePlan, LogIsBehind}, h.Failure.Step))
+	return h.Failure != nil &&
+		(h.Phase == PhaseFetch || h.Phase == PhaseRuntime || slices.Contains([]string{diskIsFull, StorePlan, LogIsBehind}, h.Failure.Step))
 }
 
 // Fingerprint tells one certificate authority from another.

@@ -182,7 +182,10 @@ type Drain struct {
 }
 
 // DefaultUpgrade applies where the Clusterfile is silent.
-var DefaultUpgrade = Upgrade{MaxUnavailableWorker: "10%", Drain: Drain{Enabled: true, IgnoreDaemonSets: true, GracePeriod: -1, Timeout: 120}}
+var DefaultUpgrade = Upgrade{
+	MaxUnavailableWorker: "10%",
+	Drain:                Drain{Enabled: true, IgnoreDaemonSets: true, GracePeriod: -1, Timeout: 120},
+}
 
 // Backup is the masters' schedule. Each keeps archives of its own.
 type Backup struct {

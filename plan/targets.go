@@ -79,7 +79,17 @@ func splitFlags(words []string, switches []string) (flags []commandFlag, argumen
 	return flags, arguments
 }
 
-var kubectlSwitches = []string{"-R", "--recursive", "--server-side", "--force-conflicts", "--force", "--overwrite", "--record", "--validate", "--wait"}
+var kubectlSwitches = []string{
+	"-R",
+	"--recursive",
+	"--server-side",
+	"--force-conflicts",
+	"--force",
+	"--overwrite",
+	"--record",
+	"--validate",
+	"--wait",
+}
 
 func kubectlTarget(words []string) (t Target, plain bool) {
 	flags, arguments := splitFlags(words, kubectlSwitches)
@@ -101,10 +111,36 @@ func kubectlTarget(words []string) (t Target, plain bool) {
 
 var (
 	helmSwitches = []string{
-		"-i", "--install", "--atomic", "--cleanup-on-fail", "--create-namespace", "--debug", "--disable-openapi-validation", "--force", "--no-hooks",
-		"--reset-values", "--reuse-values", "--reset-then-reuse-values", "--skip-crds", "--take-ownership", "--wait", "--wait-for-jobs",
+		"-i",
+		"--install",
+		"--atomic",
+		"--cleanup-on-fail",
+		"--create-namespace",
+		"--debug",
+		"--disable-openapi-validation",
+		"--force",
+		"--no-hooks",
+		"--reset-values",
+		"--reuse-values",
+		"--reset-then-reuse-values",
+		"--skip-crds",
+		"--take-ownership",
+		"--wait",
+		"--wait-for-jobs",
 	}
-	helmOptions = []string{"-f", "--values", "--set", "--set-file", "--set-json", "--set-literal", "--set-string", "--description", "--history-max", "--timeout", "--version"}
+	helmOptions = []string{
+		"-f",
+		"--values",
+		"--set",
+		"--set-file",
+		"--set-json",
+		"--set-literal",
+		"--set-string",
+		"--description",
+		"--history-max",
+		"--timeout",
+		"--version",
+	}
 )
 
 func helmTarget(words []string) (t Target, plain bool) {

@@ -29,9 +29,19 @@ func MayFollowVersion(running, next string, skew uint) error {
 	case fromErr != nil || toErr != nil:
 		return cmp.Or(fromErr, toErr)
 	case to.LessThan(from):
-		return fmt.Errorf("going from Kubernetes %s to %s is a downgrade; `sealer-seed get` prints the cluster's own file, and `sealer-seed restore` goes back to a backup of that version", running, next)
+		return fmt.Errorf(
+			"going from Kubernetes %s to %s is a downgrade; `sealer-seed get` prints the cluster's own file, and `sealer-seed restore` goes back to a backup of that version",
+			running,
+			next,
+		)
 	case to.Major() != from.Major() || to.Minor() > from.Minor()+skew:
-		return fmt.Errorf("going from Kubernetes %s to %s skips a minor; first upgrade to v%d.%d, and wait until every host runs it", running, next, from.Major(), from.Minor()+1)
+		return fmt.Errorf(
+			"going from Kubernetes %s to %s skips a minor; first upgrade to v%d.%d, and wait until every host runs it",
+			running,
+			next,
+			from.Major(),
+			from.Minor()+1,
+		)
 	}
 	return nil
 }

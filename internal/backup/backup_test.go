@@ -36,7 +36,10 @@ func TestOnlyAWholeArchiveIsRead(t *testing.T) {
 	snapshot, identities := newSnapshot(), []age.Identity{key}
 	for _, recipients := range [][]string{nil, {key.Recipient().String()}} {
 		var archive, restored bytes.Buffer
-		check(t, Write(&archive, recipients, Cluster{State: fsm.State{Spec: plan.Spec{Name: "prod"}}}, bytes.NewReader(snapshot), int64(len(snapshot))))
+		check(
+			t,
+			Write(&archive, recipients, Cluster{State: fsm.State{Spec: plan.Spec{Name: "prod"}}}, bytes.NewReader(snapshot), int64(len(snapshot))),
+		)
 		whole := archive.Bytes()
 		cluster, err := Read(bytes.NewReader(whole), identities, &restored)
 		check(t, err)
@@ -76,7 +79,9 @@ func TestAStoredBackupOpens(t *testing.T) {
 	var snapshot bytes.Buffer
 	c, err := Read(file, nil, &snapshot)
 	check(t, err)
-	if c.Kubernetes != "v1.34.3" || len(c.MemberList.Members) != len(c.State.Spec.Hosts) || c.Keys.CA.Cert != c.State.KubernetesCA || c.Agents.Key == "" || len(c.Keys.SecretsKey) != 32 {
+	if c.Kubernetes != "v1.34.3" || len(c.MemberList.Members) != len(c.State.Spec.Hosts) || c.Keys.CA.Cert != c.State.KubernetesCA ||
+		c.Agents.Key == "" ||
+		len(c.Keys.SecretsKey) != 32 {
 		t.Errorf("it reads as %+v", c)
 	}
 	if !bytes.Contains(snapshot.Bytes(), []byte("/registry/secrets/default/kept")) {

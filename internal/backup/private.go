@@ -17,7 +17,10 @@ func RequirePrivate(file *os.File) error {
 	info, err := file.Stat()
 	// Windows has no modes; a file there has the access list of its folder.
 	if err == nil && runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 {
-		err = fmt.Errorf("%s cannot keep a file for its owner alone, and the archive would hold every key in the clear; choose another place, or set backup.recipients", filepath.Dir(file.Name()))
+		err = fmt.Errorf(
+			"%s cannot keep a file for its owner alone, and the archive would hold every key in the clear; choose another place, or set backup.recipients",
+			filepath.Dir(file.Name()),
+		)
 	}
 	return err
 }

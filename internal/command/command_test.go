@@ -41,7 +41,14 @@ func TestFailureKeepsCommandAndOutputApart(t *testing.T) {
 		t.Errorf("got %q, want %q", err, want)
 	}
 	got := command.Failure("start", fmt.Errorf("join: %w", err), 2, "look")
-	want := plan.Failure{Step: "start", Message: "join: exit status 3", Command: "sh -c " + script, Output: "out\nerr", Attempts: 2, Remedy: "look"}
+	want := plan.Failure{
+		Step:     "start",
+		Message:  "join: exit status 3",
+		Command:  "sh -c " + script,
+		Output:   "out\nerr",
+		Attempts: 2,
+		Remedy:   "look",
+	}
 	if *got != want {
 		t.Errorf("got %#v, want %#v", *got, want)
 	}

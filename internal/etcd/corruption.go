@@ -15,8 +15,16 @@ import (
 )
 
 // corruption is nil unless that alarm is raised. statuses are those of the voters, and nil for one that does not answer.
-func (c *Client) corruption(ctx context.Context, alarms []*etcdserverpb.AlarmMember, voters []plan.Host, statuses []*clientv3.StatusResponse) *plan.EtcdCorruption {
-	alarms = slices.DeleteFunc(slices.Clone(alarms), func(a *etcdserverpb.AlarmMember) bool { return a.Alarm != etcdserverpb.AlarmType_CORRUPT })
+func (c *Client) corruption(
+	ctx context.Context,
+	alarms []*etcdserverpb.AlarmMember,
+	voters []plan.Host,
+	statuses []*clientv3.StatusResponse,
+) *plan.EtcdCorruption {
+	alarms = slices.DeleteFunc(
+		slices.Clone(alarms),
+		func(a *etcdserverpb.AlarmMember) bool { return a.Alarm != etcdserverpb.AlarmType_CORRUPT },
+	)
 	if len(alarms) == 0 {
 		return nil
 	}

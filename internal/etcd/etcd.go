@@ -94,7 +94,11 @@ func (m Membership) find(id uint64) *etcdserverpb.Member {
 func (c *Client) AddLearner(ctx context.Context, m Membership, h plan.Host) (memberID uint64, err error) {
 	if earlier := m.find(m.ID(h)); earlier != nil {
 		if !earlier.IsLearner || earlier.Name != "" {
-			return 0, fmt.Errorf("etcd already has the member %x at %s, which sealer did not add; remove it with etcdctl", earlier.ID, h.EtcdPeerURL())
+			return 0, fmt.Errorf(
+				"etcd already has the member %x at %s, which sealer did not add; remove it with etcdctl",
+				earlier.ID,
+				h.EtcdPeerURL(),
+			)
 		}
 		return earlier.ID, nil
 	}
@@ -157,7 +161,12 @@ func (c *Client) health(ctx context.Context, m Membership) []plan.EtcdMemberHeal
 	for i, member := range m.members {
 		probes.Go(func() {
 			answers, corrupt := c.answers(ctx, member)
-			members[i] = plan.EtcdMemberHealth{ID: member.ID, Learner: member.IsLearner, Healthy: answers && !corrupt, UnderCorruptAlarm: answers && corrupt}
+			members[i] = plan.EtcdMemberHealth{
+				ID:                member.ID,
+				Learner:           member.IsLearner,
+				Healthy:           answers && !corrupt,
+				UnderCorruptAlarm: answers && corrupt,
+			}
 		})
 	}
 	probes.Wait()

@@ -63,7 +63,10 @@ func (e alarmedEtcd) HashKV(_ context.Context, endpoint string, _ int64) (*clien
 }
 
 func TestOnlyMembersThatHaveAppliedTheCorruptAlarmAreCompared(t *testing.T) {
-	fake := alarmedEtcd{alarm: &etcdserverpb.AlarmMember{MemberID: 2, Alarm: etcdserverpb.AlarmType_CORRUPT}, statuses: map[string]*clientv3.StatusResponse{}}
+	fake := alarmedEtcd{
+		alarm:    &etcdserverpb.AlarmMember{MemberID: 2, Alarm: etcdserverpb.AlarmType_CORRUPT},
+		statuses: map[string]*clientv3.StatusResponse{},
+	}
 	var voters []plan.Host
 	for i, id := range []string{"m1", "m2", "behind"} {
 		h := plan.Host{ID: id, IP: netip.AddrFrom4([4]byte{192, 0, 2, byte(i + 1)})}
@@ -74,7 +77,14 @@ func TestOnlyMembersThatHaveAppliedTheCorruptAlarmAreCompared(t *testing.T) {
 		voters, fake.statuses[endpoint(h)] = append(voters, h), status
 	}
 	client := Client{&clientv3.Client{Maintenance: fake}}
-	if alarmed, other := client.CheckHealthy(t.Context(), voters[0]), client.CheckHealthy(t.Context(), voters[2]); !errors.Is(alarmed, ErrCorrupt) || other != nil {
+	if alarmed, other := client.CheckHealthy(
+		t.Context(),
+		voters[0],
+	), client.CheckHealthy(
+		t.Context(),
+		voters[2],
+	); !errors.Is(alarmed, ErrCorrupt) ||
+		other != nil {
 		t.Errorf("a backup would meet %v under the alarm, and %v without", alarmed, other)
 	}
 	got := client.Health(t.Context(), voters, 1).Corruption

@@ -13,7 +13,10 @@ import (
 
 // fullEtcd has three members, the second of which has raised NOSPACE.
 func fullEtcd() (Client, []plan.Host, *memberList) {
-	fake := alarmedEtcd{alarm: &etcdserverpb.AlarmMember{MemberID: 2, Alarm: etcdserverpb.AlarmType_NOSPACE}, statuses: map[string]*clientv3.StatusResponse{}}
+	fake := alarmedEtcd{
+		alarm:    &etcdserverpb.AlarmMember{MemberID: 2, Alarm: etcdserverpb.AlarmType_NOSPACE},
+		statuses: map[string]*clientv3.StatusResponse{},
+	}
 	var voters []plan.Host
 	list := &memberList{}
 	for id := uint64(1); id <= 3; id++ {

@@ -41,7 +41,10 @@ func NewKubernetes() (Kubernetes, error) {
 // Files gives the material by its path below kubeadm's certificates directory.
 func (k Kubernetes) Files() map[string]string {
 	const encryption = "apiVersion: apiserver.config.k8s.io/v1\nkind: EncryptionConfiguration\nresources: [{resources: [secrets], providers: [%s, %s]}]\n"
-	plain, sealed := "{identity: {}}", fmt.Sprintf("{secretbox: {keys: [{name: sealer-1, secret: %q}]}}", base64.StdEncoding.EncodeToString(k.SecretsKey))
+	plain, sealed := "{identity: {}}", fmt.Sprintf(
+		"{secretbox: {keys: [{name: sealer-1, secret: %q}]}}",
+		base64.StdEncoding.EncodeToString(k.SecretsKey),
+	)
 	return map[string]string{
 		plan.DecryptSecrets: fmt.Sprintf(encryption, plain, sealed), plan.EncryptSecrets: fmt.Sprintf(encryption, sealed, plain),
 		"ca.crt": k.CA.Cert, "ca.key": k.CA.Key,

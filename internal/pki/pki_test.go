@@ -114,7 +114,11 @@ func TestKubernetesFilesArePairedAsKubeadmExpects(t *testing.T) {
 			t.Errorf("%s is not the authority %s: %v", base, name, err)
 		}
 	}
-	if key := must(x509.ParseECPrivateKey(decode(files["sa.key"]))); !key.PublicKey.Equal(must(x509.ParsePKIXPublicKey(decode(files["sa.pub"])))) {
+	if key := must(
+		x509.ParseECPrivateKey(decode(files["sa.key"])),
+	); !key.PublicKey.Equal(
+		must(x509.ParsePKIXPublicKey(decode(files["sa.pub"]))),
+	) {
 		t.Error("sa.pub is not the public half of sa.key")
 	}
 }

@@ -117,7 +117,14 @@ const (
 	forExtra
 )
 
-var componentUrgency = map[Component]urgency{Runtime: forRuntime, Kubernetes: forKubernetes, CNI: forCNI, Helm: forExtra, Chart: forExtra, Rootfs: forRuntime}
+var componentUrgency = map[Component]urgency{
+	Runtime:    forRuntime,
+	Kubernetes: forKubernetes,
+	CNI:        forCNI,
+	Helm:       forExtra,
+	Chart:      forExtra,
+	Rootfs:     forRuntime,
+}
 
 func (c Container) urgency() urgency {
 	if c.Extra {

@@ -129,7 +129,8 @@ func checkIndex(index oci.Index) error {
 	}
 	var seen []string
 	for _, m := range index.Manifests {
-		if m.MediaType != oci.MediaTypeImageManifest || m.Platform == nil || m.Platform.OS != "linux" || !plainName.MatchString(m.Platform.Architecture) {
+		if m.MediaType != oci.MediaTypeImageManifest || m.Platform == nil || m.Platform.OS != "linux" ||
+			!plainName.MatchString(m.Platform.Architecture) {
 			return fmt.Errorf("index entry %.80q is not the manifest of a Linux architecture", m.Digest)
 		}
 		if slices.Contains(seen, m.Platform.Architecture) {

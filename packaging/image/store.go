@@ -42,7 +42,14 @@ type Store struct {
 
 // Open opens the store in dir, creating it if need be. It writes nothing to an intact one.
 func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir, freeBytes: disk.Free, seal: seal, states: map[Digest]*blobState{}, loaded: map[Digest]loadedImage{}, changed: make(chan struct{})}
+	s := &Store{
+		dir:       dir,
+		freeBytes: disk.Free,
+		seal:      seal,
+		states:    map[Digest]*blobState{},
+		loaded:    map[Digest]loadedImage{},
+		changed:   make(chan struct{}),
+	}
 	err := s.checkVersion()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = s.create()

@@ -73,7 +73,11 @@ func (r *reader) tolerations(v value) (all []toleration) {
 		if seconds, ok := r.integer(m.get("tolerationSeconds"), 0, 1<<30); ok {
 			t.Seconds = &seconds
 		}
-		r.check(item, (t.Operator == "Exists" && t.Value == "") || (t.Operator != "Exists" && t.Key != ""), "give a key and a value, or operator: Exists and no value")
+		r.check(
+			item,
+			(t.Operator == "Exists" && t.Value == "") || (t.Operator != "Exists" && t.Key != ""),
+			"give a key and a value, or operator: Exists and no value",
+		)
 		all = append(all, t)
 	}
 	return all
@@ -131,9 +135,16 @@ func (r *reader) charts(v value) (charts []plan.Chart) {
 		if m.malformed {
 			continue
 		}
-		c := plan.Chart{Name: r.required(m.get("name"), "name a chart of the cluster image"), Namespace: cmp.Or(r.text(m.get("namespace")), "default")}
+		c := plan.Chart{
+			Name:      r.required(m.get("name"), "name a chart of the cluster image"),
+			Namespace: cmp.Or(r.text(m.get("namespace")), "default"),
+		}
 		c.ValuesFiles = r.each(m.get("valuesFiles"), "give the path of a file", func(string) bool { return true })
-		r.check(m.get("name"), c.Name == "" || (len(c.Name) <= maxReleaseName && len(content.IsDNS1123Subdomain(c.Name)) == 0), "use at most 53 lower-case letters, digits and dashes")
+		r.check(
+			m.get("name"),
+			c.Name == "" || (len(c.Name) <= maxReleaseName && len(content.IsDNS1123Subdomain(c.Name)) == 0),
+			"use at most 53 lower-case letters, digits and dashes",
+		)
 		r.check(m.get("namespace"), len(content.IsDNS1123Label(c.Namespace)) == 0, "use at most 63 lower-case letters, digits and dashes")
 		if slices.ContainsFunc(charts, func(o plan.Chart) bool { return o.Name == c.Name && o.Namespace == c.Namespace }) {
 			r.fail(item, "repeats the name and namespace of an earlier chart", "keep one of the two")

@@ -80,7 +80,10 @@ func (r *reader) alicloud(f *File, spec mapping, n network, hosts *hostList) {
 
 func (r *reader) scale(f *File, m mapping, count value) plan.Scale {
 	r.required(m.get("maxCount"), "give the most workers that may be made")
-	s := plan.Scale{Min: r.number(m.get("minCount"), 0, maxHosts, f.Nodes.Count), IdleAfter: r.duration(m.get("idleAfter"), time.Second, 30*24*time.Hour, defaultScalingDelay)}
+	s := plan.Scale{
+		Min:       r.number(m.get("minCount"), 0, maxHosts, f.Nodes.Count),
+		IdleAfter: r.duration(m.get("idleAfter"), time.Second, 30*24*time.Hour, defaultScalingDelay),
+	}
 	s.Max = r.number(m.get("maxCount"), max(s.Min, 1), maxHosts-f.Masters.Count, max(s.Min, f.Nodes.Count))
 	if !count.given() {
 		f.Nodes.Count = s.Min
@@ -94,7 +97,11 @@ func (r *reader) avoidCloudServices(n network) {
 	if usable := plan.LargestPartOutside(n.PodCIDR, plan.CloudServices); n.pod.IsValid() && !usable.IsValid() {
 		r.fail(n.pod.at, n.pod.describe()+" "+what, "choose another range")
 	} else if usable != n.PodCIDR {
-		r.warn(n.pod.at, fmt.Sprintf("%s %s, so pods use only %s", n.pod.describe(), what, usable), "a private range such as 10.244.0.0/16 avoids the cloud's other services too")
+		r.warn(
+			n.pod.at,
+			fmt.Sprintf("%s %s, so pods use only %s", n.pod.describe(), what, usable),
+			"a private range such as 10.244.0.0/16 avoids the cloud's other services too",
+		)
 	}
 	for _, c := range []cidr{n.svc, n.node} {
 		if c.Overlaps(netip.MustParsePrefix("100.64.0.0/10")) {

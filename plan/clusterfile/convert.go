@@ -75,11 +75,23 @@ func (r *reader) convertible(data []byte) (top mapping, convert func(*conversion
 	}
 	switch {
 	case top.get("kind").given():
-		r.fail(top.get("kind"), "the file is neither RKE's nor GKE's", "a Clusterfile of any of sealer's dialects needs no conversion; give it to validate or apply")
+		r.fail(
+			top.get("kind"),
+			"the file is neither RKE's nor GKE's",
+			"a Clusterfile of any of sealer's dialects needs no conversion; give it to validate or apply",
+		)
 	case convert == nil:
-		r.fail(top.value, "the file is neither RKE's nor GKE's", "give a cluster.yml, which has nodes, or a configuration whose resources hold a GKE cluster")
+		r.fail(
+			top.value,
+			"the file is neither RKE's nor GKE's",
+			"give a cluster.yml, which has nodes, or a configuration whose resources hold a GKE cluster",
+		)
 	case len(documents) > 1:
-		r.fail(documents[1], "a second document follows", "keep one cluster in each file; within addons, indent each --- like the lines around it")
+		r.fail(
+			documents[1],
+			"a second document follows",
+			"keep one cluster in each file; within addons, indent each --- like the lines around it",
+		)
 	default:
 		return top, convert
 	}

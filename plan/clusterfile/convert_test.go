@@ -38,7 +38,10 @@ func named(t *testing.T, name, image string, lines ...string) *clusterfile.File 
 }
 
 func TestRKE(t *testing.T) {
-	want := named(t, "site-one-prod", "kubernetes:v1.33.4",
+	want := named(
+		t,
+		"site-one-prod",
+		"kubernetes:v1.33.4",
 		"ssh: {user: ops, bastion: {address: jump.example.com, port: 2200, user: me, pk: keys/site}}",
 		"dataRoot: /opt/rke",
 		"masters: {ipList: [192.0.2.1-192.0.2.3], schedulable: true}",
@@ -70,9 +73,10 @@ func TestRKE(t *testing.T) {
 	wantProblem(t, warnings, "20: nodes[4]: the host 192.0.2.5 is left out")
 	wantProblem(t, warnings, "36: network.plugin: the pod network here is flannel, which enforces no NetworkPolicy where canal did")
 
-	camel := regexp.MustCompile(`(_[a-z]|-[a]pi)[a-z_]*:`).ReplaceAllStringFunc(strings.NewReplacer(" 1.10", " '1.10'", "000123", "'000123'").Replace(text), func(key string) string {
-		return regexp.MustCompile(`[_-].`).ReplaceAllStringFunc(key, func(s string) string { return strings.ToUpper(s[1:]) })
-	})
+	camel := regexp.MustCompile(`(_[a-z]|-[a]pi)[a-z_]*:`).
+		ReplaceAllStringFunc(strings.NewReplacer(" 1.10", " '1.10'", "000123", "'000123'").Replace(text), func(key string) string {
+			return regexp.MustCompile(`[_-].`).ReplaceAllStringFunc(key, func(s string) string { return strings.ToUpper(s[1:]) })
+		})
 	asJSON, err := yaml.YAMLToJSON([]byte(camel))
 	equal(t, "error", err, nil)
 	for name, variant := range map[string]string{"camelCase": camel, "JSON": string(asJSON), "as Windows saves it": "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
@@ -85,9 +89,18 @@ const oneNode = "nodes: [{address: 192.0.2.1, user: ops, role: [controlplane, et
 
 func TestRKEsDefaultsAreWrittenOut(t *testing.T) {
 	got, _ := convert(t, oneNode, clusterfile.ConvertOptions{Image: "acme:1"})
-	equal(t, "file", got, named(t, "local", "acme:1", oneMaster, "ssh: {user: ops, pk: ~/.ssh/id_rsa}",
-		"network: {podCIDR: 10.42.0.0/16, svcCIDR: 10.43.0.0/16}", "kubernetes: {apiServer: {auditLog: true}}", "upgrade: {drain: {enabled: false}}",
-		"addons: {ingress: {enabled: true}, metricsServer: {enabled: true}}", "backup: {interval: 12h, retention: 6}"))
+	equal(t, "file", got, named(
+		t,
+		"local",
+		"acme:1",
+		oneMaster,
+		"ssh: {user: ops, pk: ~/.ssh/id_rsa}",
+		"network: {podCIDR: 10.42.0.0/16, svcCIDR: 10.43.0.0/16}",
+		"kubernetes: {apiServer: {auditLog: true}}",
+		"upgrade: {drain: {enabled: false}}",
+		"addons: {ingress: {enabled: true}, metricsServer: {enabled: true}}",
+		"backup: {interval: 12h, retention: 6}",
+	))
 }
 
 func TestRKEsSnapshots(t *testing.T) {
@@ -165,8 +178,16 @@ const gke = `resources:
 func TestGKE(t *testing.T) {
 	const image = "registry.example.com/kubernetes:v1.33.4"
 	got, warnings := convert(t, gke, clusterfile.ConvertOptions{Image: image})
-	want := parse(t, strings.Replace(spec("provider: CONTAINER", "masters: {count: 3, osImage: 'ubuntu:24.04'}", "nodes: {count: 2, osImage: 'ubuntu:24.04'}",
-		"management: {autoUpgrade: true, maintenanceWindow: {duration: 5h}}", "addons: {metricsServer: {enabled: true}}"), "kubernetes:v1.34.3", image, 1))
+	want := parse(
+		t,
+		strings.Replace(spec(
+			"provider: CONTAINER",
+			"masters: {count: 3, osImage: 'ubuntu:24.04'}",
+			"nodes: {count: 2, osImage: 'ubuntu:24.04'}",
+			"management: {autoUpgrade: true, maintenanceWindow: {duration: 5h}}",
+			"addons: {metricsServer: {enabled: true}}",
+		), "kubernetes:v1.34.3", image, 1),
+	)
 	want.Name = "shop"
 	equal(t, "file", got, want)
 	wantProblem(t, warnings, "12: resources[0].properties.autoscaling: is left out")
@@ -178,5 +199,10 @@ func TestGKE(t *testing.T) {
 
 	// Unquoted, this is the number 1.3 to YAML.
 	got, _ = convert(t, "zone: us-east1-b\ninitialClusterVersion: 1.30", clusterfile.ConvertOptions{})
-	equal(t, "defaults", []any{got.Image, got.Masters.Count, got.Nodes.Count, got.AutoRepair, len(got.BuiltIns)}, []any{"kubernetes:v1.30.0", 1, 1, false, 3})
+	equal(
+		t,
+		"defaults",
+		[]any{got.Image, got.Masters.Count, got.Nodes.Count, got.AutoRepair, len(got.BuiltIns)},
+		[]any{"kubernetes:v1.30.0", 1, 1, false, 3},
+	)
 }

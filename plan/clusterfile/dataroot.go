@@ -48,7 +48,11 @@ func (r *reader) dataRoot(v value) plan.DataRoot {
 	case path.Clean(dir) != dir:
 		r.fail(v, "is not a clean path", "remove any trailing or doubled /, and any . or .. part")
 	case len(dir) > maxDataRootLength:
-		r.fail(v, fmt.Sprintf("is longer than %d characters", maxDataRootLength), "use a shorter path, so that the kubelet's sockets fit under it")
+		r.fail(
+			v,
+			fmt.Sprintf("is longer than %d characters", maxDataRootLength),
+			"use a shorter path, so that the kubelet's sockets fit under it",
+		)
 	case slices.Contains(sharedDirs, dir) || slices.ContainsFunc(reservedTrees, inside):
 		r.fail(v, "is a system or temporary directory", "use a directory of its own, such as /data")
 	default:

@@ -27,7 +27,11 @@ const quoteRemedy = "put a password or other text that holds punctuation in 'sin
 // however their aliases are followed.
 func (r *reader) documents(data []byte) ([]value, bool) {
 	if len(data) > MaxSize {
-		r.fail(value{}, fmt.Sprintf("the file is larger than %d bytes", MaxSize), "check that it is a Clusterfile, and write runs of addresses as ranges")
+		r.fail(
+			value{},
+			fmt.Sprintf("the file is larger than %d bytes", MaxSize),
+			"check that it is a Clusterfile, and write runs of addresses as ranges",
+		)
 		return nil, false
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
@@ -120,9 +124,17 @@ func (r *reader) syntaxError(text []byte, err error) {
 	at := value{line: index + 1}
 	switch cause := libraryPrefix.ReplaceAllString(err.Error(), ""); {
 	case strings.HasPrefix(cause, "unknown anchor"):
-		r.fail(at, "invalid YAML: a value that starts with * is read as an alias, and no anchor has that name", "put a password or wildcard in 'single quotes'")
+		r.fail(
+			at,
+			"invalid YAML: a value that starts with * is read as an alias, and no anchor has that name",
+			"put a password or wildcard in 'single quotes'",
+		)
 	case strings.Contains(cause, "alphabetic or numeric"):
-		r.fail(at, "invalid YAML: a value that starts with * or & is read as an alias or an anchor", "put a password or wildcard in 'single quotes'")
+		r.fail(
+			at,
+			"invalid YAML: a value that starts with * or & is read as an alias or an anchor",
+			"put a password or wildcard in 'single quotes'",
+		)
 	case strings.Contains(cause, "UTF-"), strings.Contains(cause, "Unicode"), strings.Contains(cause, "control characters"):
 		r.fail(at, "invalid YAML: "+cause, "save the file as plain UTF-8 text")
 	case bytes.HasPrefix(bytes.TrimSpace(lines[index]), []byte("```")):

@@ -28,7 +28,11 @@ func TestASlipThatDropsASettingIsRefused(t *testing.T) {
 		t.Run(c.want, func(t *testing.T) { wantProblem(t, mistakes(t, c.text), c.want) })
 	}
 	wantProblem(t, parse(t, with("manifests: [a.yaml]", "manifests: ['a.yaml']")).Warnings, "6: spec.manifests: is given again")
-	wantProblem(t, parse(t, with()+"---\nkind: KubeletConfiguration\nfieldOfAnotherVersion: 7").Warnings, "9: fieldOfAnotherVersion: is not a known field, and is left out")
+	wantProblem(
+		t,
+		parse(t, with()+"---\nkind: KubeletConfiguration\nfieldOfAnotherVersion: 7").Warnings,
+		"9: fieldOfAnotherVersion: is not a known field, and is left out",
+	)
 	if _, _, err := clusterfile.ParseScripts("plugin.yaml", []byte(plugin+"  onn: node")); err == nil {
 		t.Error("an image's plugin with a misspelt selector was accepted")
 	}
@@ -53,7 +57,11 @@ func TestConvertCarriesPodSecurityOver(t *testing.T) {
 		"pod_security_policy: true":              "baseline",
 		"pod_security_configuration: restricted, admission_configuration: {plugins: [{name: PodSecurity, configuration: {defaults: {enforce: baseline}}}]}": "baseline",
 	} {
-		text, _, err := clusterfile.Convert("in", []byte(oneNode+"services: {kube-api: {"+api+"}}"), clusterfile.ConvertOptions{Installable: anyVersion})
+		text, _, err := clusterfile.Convert(
+			"in",
+			[]byte(oneNode+"services: {kube-api: {"+api+"}}"),
+			clusterfile.ConvertOptions{Installable: anyVersion},
+		)
 		if err != nil || !strings.Contains(string(text), "podSecurity: "+want) {
 			t.Errorf("%s: %v\n%s", api, err, text)
 		}
@@ -82,5 +90,9 @@ func TestConvertRefusesToLoseAProtection(t *testing.T) {
 			t.Errorf("%q gave %v", text, err)
 		}
 	}
-	convert(t, oneNode+guarded+"\ningress: {provider: none}\nservices: {kube-api: {event_rate_limit: {enabled: false, configuration: {kind: a}}}}", clusterfile.ConvertOptions{})
+	convert(
+		t,
+		oneNode+guarded+"\ningress: {provider: none}\nservices: {kube-api: {event_rate_limit: {enabled: false, configuration: {kind: a}}}}",
+		clusterfile.ConvertOptions{},
+	)
 }

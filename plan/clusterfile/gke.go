@@ -141,7 +141,11 @@ func (c *conversion) gkeHosts(properties *section) {
 		r.warn(imageAt, "is left out: the hosts run the provider's usual system", "see osImage")
 	}
 	if c.Provider == BareMetal {
-		r.warn(properties.value, "names no addresses, so those in the Clusterfile are only examples", "put your own hosts in masters.ipList and nodes.ipList")
+		r.warn(
+			properties.value,
+			"names no addresses, so those in the Clusterfile are only examples",
+			"put your own hosts in masters.ipList and nodes.ipList",
+		)
 	}
 	for i, pool := range []struct {
 		name  string

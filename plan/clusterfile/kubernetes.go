@@ -19,14 +19,32 @@ var flagName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._-]*$`)
 
 // managedFlags are those on which the agents depend, by component.
 var managedFlags = map[string][]string{
-	"apiServer":         {"advertise-address", "secure-port", "service-cluster-ip-range", "etcd-servers", "etcd-prefix", "tls-cert-file", "tls-private-key-file"},
+	"apiServer": {
+		"advertise-address",
+		"secure-port",
+		"service-cluster-ip-range",
+		"etcd-servers",
+		"etcd-prefix",
+		"tls-cert-file",
+		"tls-private-key-file",
+	},
 	"controllerManager": {"cluster-cidr", "service-cluster-ip-range", "secure-port", "kubeconfig"},
 	"scheduler":         {"secure-port", "kubeconfig"},
 	"etcd": {
 		"name", "data-dir", "wal-dir", "force-new-cluster", "initial-cluster", "initial-cluster-state", "initial-cluster-token",
 		"initial-advertise-peer-urls", "listen-peer-urls", "listen-client-urls", "advertise-client-urls",
 	},
-	"kubelet":   {"config", "kubeconfig", "root-dir", "node-ip", "hostname-override", "healthz-port", "healthz-bind-address", "cluster-dns", "cluster-domain"},
+	"kubelet": {
+		"config",
+		"kubeconfig",
+		"root-dir",
+		"node-ip",
+		"hostname-override",
+		"healthz-port",
+		"healthz-bind-address",
+		"cluster-dns",
+		"cluster-domain",
+	},
 	"kubeProxy": {"config", "kubeconfig", "hostname-override", "proxy-mode", "cluster-cidr"},
 }
 
@@ -42,7 +60,11 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 	m := r.fields(v, []string{"apiServer", "controllerManager", "scheduler", "etcd", "kubelet", "kubeProxy", "systemImages"})
 	component := func(name string, more ...string) (plan.Component, mapping) {
 		fields := r.fields(m.get(name), append([]string{"extraArgs"}, more...))
-		return plan.Component{Args: r.args(name, fields.get("extraArgs")), Env: r.env(fields.get("extraEnv")), Volumes: r.volumes(fields.get("extraVolumes"))}, fields
+		return plan.Component{
+			Args:    r.args(name, fields.get("extraArgs")),
+			Env:     r.env(fields.get("extraEnv")),
+			Volumes: r.volumes(fields.get("extraVolumes")),
+		}, fields
 	}
 	var api mapping
 	k.APIServer, api = component("apiServer", "extraEnv", "extraVolumes", "auditLog", "encryptSecrets", "podSecurity")
@@ -65,7 +87,11 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 	k.KubeProxy, _ = component("kubeProxy")
 	images := r.fields(m.get("systemImages"), []string{"etcd", "coredns", "pause"})
 	k.SystemImages = plan.SystemImages{
-		Etcd: r.containerImage(images.get("etcd")), CoreDNS: r.containerImage(images.get("coredns")), Pause: r.containerImage(images.get("pause")),
+		Etcd: r.containerImage(
+			images.get("etcd"),
+		),
+		CoreDNS: r.containerImage(images.get("coredns")),
+		Pause:   r.containerImage(images.get("pause")),
 	}
 	return k
 }
@@ -136,8 +162,23 @@ func (r *reader) volumes(v value) (volumes []plan.Volume) {
 		var volume plan.Volume
 		if item.given() && item.node.Kind == yaml.MappingNode {
 			m := r.fields(item, []string{"name", "hostPath", "mountPath", "readOnly", "pathType"})
-			volume = plan.Volume{Name: r.text(m.get("name")), HostPath: r.text(m.get("hostPath")), MountPath: r.text(m.get("mountPath")), ReadOnly: r.flag(m.get("readOnly"), false)}
-			volume.PathType = r.oneOf(m.get("pathType"), "", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket", "CharDevice", "BlockDevice")
+			volume = plan.Volume{
+				Name:      r.text(m.get("name")),
+				HostPath:  r.text(m.get("hostPath")),
+				MountPath: r.text(m.get("mountPath")),
+				ReadOnly:  r.flag(m.get("readOnly"), false),
+			}
+			volume.PathType = r.oneOf(
+				m.get("pathType"),
+				"",
+				"Directory",
+				"DirectoryOrCreate",
+				"File",
+				"FileOrCreate",
+				"Socket",
+				"CharDevice",
+				"BlockDevice",
+			)
 		} else if parts := strings.Split(r.text(item), ":"); len(parts) == 2 || (len(parts) == 3 && (parts[2] == "ro" || parts[2] == "rw")) {
 			volume = plan.Volume{HostPath: parts[0], MountPath: parts[1], ReadOnly: parts[len(parts)-1] == "ro"}
 		}

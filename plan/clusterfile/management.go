@@ -24,7 +24,11 @@ func (r *reader) management(f *File, v value) {
 	m := r.fields(v, []string{"autoRepair", "autoUpgrade", "maintenanceWindow"})
 	f.AutoRepair, f.AutoUpgrade = r.flag(m.get("autoRepair"), true), r.flag(m.get("autoUpgrade"), false)
 	if f.AutoUpgrade && f.Image != "" && !followable(f.Image) {
-		r.fail(m.get("autoUpgrade"), "needs an image in a registry, with a version as its tag", "push the image, and write spec.image as registry.example.com/kubernetes:v1.37.2")
+		r.fail(
+			m.get("autoUpgrade"),
+			"needs an image in a registry, with a version as its tag",
+			"push the image, and write spec.image as registry.example.com/kubernetes:v1.37.2",
+		)
 	}
 	if at := m.get("maintenanceWindow"); !at.empty() {
 		f.Window = r.window(at)
@@ -92,7 +96,11 @@ func (r *reader) backup(v value, root plan.DataRoot) plan.Backup {
 	if b.Dir != usual.Dir {
 		switch {
 		case slices.ContainsFunc(installedTrees(root), holds(b.Dir)):
-			r.fail(m.get("dir"), "is in a directory that `delete` and --prune remove", "give one of its own, such as /srv/backups, and move there any archives that the masters hold")
+			r.fail(
+				m.get("dir"),
+				"is in a directory that `delete` and --prune remove",
+				"give one of its own, such as /srv/backups, and move there any archives that the masters hold",
+			)
 		default:
 			fit := path.IsAbs(b.Dir) && b.Dir != "/" && !slices.ContainsFunc(reservedTrees, holds(b.Dir))
 			r.check(m.get("dir"), fit, "give the absolute path of a directory of its own, such as /srv/backups")

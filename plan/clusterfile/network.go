@@ -60,7 +60,11 @@ func (r *reader) network(v value) network {
 	}
 
 	if n.pod.IsValid() && n.pod.Bits() < widestPodBits {
-		r.fail(n.pod.at, fmt.Sprintf("%s is larger than Kubernetes allows", n.PodCIDR), fmt.Sprintf("use a mask from /%d to /%d", widestPodBits, hostPodBits))
+		r.fail(
+			n.pod.at,
+			fmt.Sprintf("%s is larger than Kubernetes allows", n.PodCIDR),
+			fmt.Sprintf("use a mask from /%d to /%d", widestPodBits, hostPodBits),
+		)
 	}
 	sizes := fmt.Sprintf("use a mask from /%d to /%d", widestSvcBits, narrowestSvcBits)
 	switch {

@@ -102,13 +102,20 @@ func TestOverridesMergeFieldByField(t *testing.T) {
 		User: "ops", Port: 2201, Passwd: clusterfile.Secret{Text: "one"}, PK: "id", Cert: "id-cert", Agent: new(true), Bastion: jump,
 	}})
 	equal(t, "worker", f.Hosts[1], clusterfile.Host{
-		Address: "nat", Role: plan.Worker, InternalAddress: netip.MustParseAddr("198.51.100.2"), NodeName: "db1",
+		Address:         "nat",
+		Role:            plan.Worker,
+		InternalAddress: netip.MustParseAddr("198.51.100.2"),
+		NodeName:        "db1",
 		SSH: clusterfile.SSH{
 			User: "ops", Port: 2202, Passwd: clusterfile.Secret{FromEnv: "TWO"}, SudoPasswd: clusterfile.Secret{FromFile: "three"},
 			PK: "id", Cert: "id-cert", Agent: new(false), Bastion: jump,
 		},
 		Labels: map[string]string{"v": "1.10", "example.com/on": "yes", "bare": ""},
-		Taints: []plan.Taint{{Key: "a", Value: "b", Effect: "NoSchedule"}, {Key: "a", Effect: "NoExecute"}, {Key: "c", Effect: "PreferNoSchedule"}},
+		Taints: []plan.Taint{
+			{Key: "a", Value: "b", Effect: "NoSchedule"},
+			{Key: "a", Effect: "NoExecute"},
+			{Key: "c", Effect: "PreferNoSchedule"},
+		},
 	})
 	equal(t, "own bastion", f.Hosts[2].SSH.Bastion, &clusterfile.Bastion{Address: "second"})
 	equal(t, "own port", f.Hosts[2].SSH.Port, 2)
@@ -125,12 +132,23 @@ func TestProvidersThatMakeHosts(t *testing.T) {
 	equal(t, "masters", f.Masters, clusterfile.Pool{Count: 1, Shape: plan.Shape{CPU: 1.5, MemoryGiB: 2, OSImage: "debian:13"}})
 	equal(t, "nodes", f.Nodes, clusterfile.Pool{Count: 2})
 	equal(t, "hosts", len(f.Hosts), 0)
-	equal(t, "overrides", f.Overrides(), []clusterfile.Host{{Address: "c-node-2", Role: plan.Worker, NodeName: "db", Labels: map[string]string{"a": "b"}}})
-	equal(t, "warnings", fieldsOf(f.Warnings), []string{"spec.masters.systemDisk", "spec.masters.dataDisks", "spec.masters.instanceType", "spec.nodes.ipList"})
+	equal(
+		t,
+		"overrides",
+		f.Overrides(),
+		[]clusterfile.Host{{Address: "c-node-2", Role: plan.Worker, NodeName: "db", Labels: map[string]string{"a": "b"}}},
+	)
+	equal(
+		t,
+		"warnings",
+		fieldsOf(f.Warnings),
+		[]string{"spec.masters.systemDisk", "spec.masters.dataDisks", "spec.masters.instanceType", "spec.nodes.ipList"},
+	)
 
 	f = parse(t, spec(pools[0], pools[1], "provider: ALI_CLOUD"))
 	equal(t, "cloud masters", f.Masters, clusterfile.Pool{
-		Count: 1, Shape: plan.Shape{CPU: 1.5, MemoryGiB: 2, OSImage: "debian:13", InstanceType: "big", SystemDiskGiB: 40, DataDisksGiB: []int{100}},
+		Count: 1,
+		Shape: plan.Shape{CPU: 1.5, MemoryGiB: 2, OSImage: "debian:13", InstanceType: "big", SystemDiskGiB: 40, DataDisksGiB: []int{100}},
 	})
 	equal(t, "cloud warnings", fieldsOf(f.Warnings), []string{"spec.network.podCIDR", "spec.nodes.ipList"})
 }
@@ -179,7 +197,14 @@ func TestAnchorsAndMerges(t *testing.T) {
 }
 
 func TestEmptyThingsAreAccepted(t *testing.T) {
-	text := with("status: {}", "env: []", "dns:", "proxy: {httpProxy: '', noProxy: []}", "nodes: {autoscaling: {}}", "ssh: {encrypted: false, bastion: {}}")
+	text := with(
+		"status: {}",
+		"env: []",
+		"dns:",
+		"proxy: {httpProxy: '', noProxy: []}",
+		"nodes: {autoscaling: {}}",
+		"ssh: {encrypted: false, bastion: {}}",
+	)
 	text = strings.NewReplacer("{name: c}", "{name: c, creationTimestamp: null}", "sealer.aliyun", "zlink.aliyun").Replace(text)
 	equal(t, "file", parse(t, "---\n# nothing\n---\n"+text+"status: {}\n---\n"), parse(t, with()))
 }

@@ -36,17 +36,29 @@ func (r *reader) pools(f *File, spec mapping) *hostList {
 
 	switch {
 	case masters.size > maxMasters:
-		r.fail(masters.sizeAt, fmt.Sprintf("%d masters are more than the limit of %d", masters.size, maxMasters), "keep 3 or 5, and make the rest nodes")
+		r.fail(
+			masters.sizeAt,
+			fmt.Sprintf("%d masters are more than the limit of %d", masters.size, maxMasters),
+			"keep 3 or 5, and make the rest nodes",
+		)
 		masters = declaredPool{partial: true}
 	case !masters.partial && masters.size == 0 && f.Provider == BareMetal:
 		r.fail(masters.sizeAt, "the cluster has no master", "list at least one address")
 	case !masters.partial && masters.size == 0:
 		r.fail(masters.sizeAt, "the cluster has no master", "set count to 1 or more")
 	case !masters.partial && masters.size%2 == 0:
-		r.warn(masters.sizeAt, fmt.Sprintf("%d masters survive no more failures than %d, since etcd needs a majority", masters.size, masters.size-1), "use an odd number")
+		r.warn(
+			masters.sizeAt,
+			fmt.Sprintf("%d masters survive no more failures than %d, since etcd needs a majority", masters.size, masters.size-1),
+			"use an odd number",
+		)
 	}
 	if total := masters.size + nodes.size; total > maxHosts {
-		r.fail(nodes.sizeAt, fmt.Sprintf("%d hosts are more than the limit of %d", total, maxHosts), "check the count and both ends of each range")
+		r.fail(
+			nodes.sizeAt,
+			fmt.Sprintf("%d hosts are more than the limit of %d", total, maxHosts),
+			"check the count and both ends of each range",
+		)
 		nodes = declaredPool{partial: true}
 	}
 	masters.Count, nodes.Count = int(masters.size), int(nodes.size)
@@ -80,7 +92,11 @@ func (r *reader) pool(m mapping, role plan.Role, provider Provider) declaredPool
 	}
 	p.sizeAt, p.partial = ipList, m.malformed || provider == "" || len(r.mistakes) > before
 	if counted && !p.partial && int64(count) != p.size {
-		r.fail(countAt, fmt.Sprintf("is %d, but ipList holds %d", count, p.size), "list every host and remove count, or choose a provider that makes hosts")
+		r.fail(
+			countAt,
+			fmt.Sprintf("is %d, but ipList holds %d", count, p.size),
+			"list every host and remove count, or choose a provider that makes hosts",
+		)
 	}
 	return p
 }

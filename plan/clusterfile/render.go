@@ -15,17 +15,33 @@ import (
 
 type object = map[string]any
 
-// Render writes a committed spec as a Clusterfile. The spec knows no provider and no login, so the provider
-// and its sizes come from like, and ssh is left out. No password is shown: a registry's is to come from a variable, and a URL's reads xxxxx.
+// Render writes a committed spec as a Clusterfile. The spec knows no provider and no login, so the provider and its sizes come from
+// like, and ssh is left out. No password is shown: a registry's is to come from a variable, and a URL's reads xxxxx.
 func Render(s plan.Spec, like *File) ([]byte, error) {
 	spec := object{
-		"image": s.Image.Reference, "provider": like.Provider, "certSANS": s.CertSANs, "dataRoot": s.DataRoot, "controlPlaneEndpoint": s.ControlPlaneEndpoint,
-		"env": assignments(s.Env), "cmd_args": assignments(s.Launch.Args), "network": s.Network, "hostAliases": s.HostAliases, "kubernetes": renderKubernetes(s.Kubernetes),
-		"proxy":      plan.Proxy{HTTP: hidePassword(s.Proxy.HTTP), HTTPS: hidePassword(s.Proxy.HTTPS), NoProxy: s.Proxy.NoProxy},
-		"registries": renderRegistries(s.Registries), "upgrade": s.Upgrade,
-		"dns":        object{"domain": s.DNS.Domain, "upstreams": s.DNS.Upstreams, "nodeLocal": object{"ipAddress": s.DNS.NodeLocal}},
-		"management": object{"autoRepair": !s.ReportOnly, "autoUpgrade": s.AutoUpgrade, "maintenanceWindow": renderWindow(s.Window)},
-		"backup":     object{"interval": shortDuration(s.Backup.Interval), "retention": s.Backup.Retention, "dir": s.Backup.Dir, "recipients": s.Backup.Recipients},
+		"image":                s.Image.Reference,
+		"provider":             like.Provider,
+		"certSANS":             s.CertSANs,
+		"dataRoot":             s.DataRoot,
+		"controlPlaneEndpoint": s.ControlPlaneEndpoint,
+		"env": assignments(
+			s.Env,
+		),
+		"cmd_args":    assignments(s.Launch.Args),
+		"network":     s.Network,
+		"hostAliases": s.HostAliases,
+		"kubernetes":  renderKubernetes(s.Kubernetes),
+		"proxy":       plan.Proxy{HTTP: hidePassword(s.Proxy.HTTP), HTTPS: hidePassword(s.Proxy.HTTPS), NoProxy: s.Proxy.NoProxy},
+		"registries":  renderRegistries(s.Registries),
+		"upgrade":     s.Upgrade,
+		"dns":         object{"domain": s.DNS.Domain, "upstreams": s.DNS.Upstreams, "nodeLocal": object{"ipAddress": s.DNS.NodeLocal}},
+		"management":  object{"autoRepair": !s.ReportOnly, "autoUpgrade": s.AutoUpgrade, "maintenanceWindow": renderWindow(s.Window)},
+		"backup": object{
+			"interval":   shortDuration(s.Backup.Interval),
+			"retention":  s.Backup.Retention,
+			"dir":        s.Backup.Dir,
+			"recipients": s.Backup.Recipients,
+		},
 	}
 	renderHosts(spec, s, like)
 	renderAddons(spec, s)
@@ -76,7 +92,11 @@ func otherDocuments(s plan.Spec) (documents []object) {
 		add("Plugin", "", object{"type": "CLUSTERCHECK"})
 	}
 	for _, c := range s.Configs {
-		add("Config", "", object{"path": c.Path, "data": c.Data, "strategy": map[bool]string{true: "merge"}[c.Merge], "process": strings.Join(c.Process, "|")})
+		add(
+			"Config",
+			"",
+			object{"path": c.Path, "data": c.Data, "strategy": map[bool]string{true: "merge"}[c.Merge], "process": strings.Join(c.Process, "|")},
+		)
 	}
 	var apps []object
 	for _, name := range slices.Sorted(maps.Keys(s.Launch.Overrides)) {
@@ -171,7 +191,14 @@ func renderHosts(spec object, s plan.Spec, like *File) {
 	masters["schedulable"] = s.MastersSchedulable
 	nodes := pool(plan.Worker, like.Nodes)
 	if c := s.Cloud; like.Provider == AliCloud {
-		spec["alicloud"] = object{"region": c.Region, "zones": c.Zones, "vpcID": c.VPCID, "vSwitchIDs": c.VSwitchIDs, "allowFrom": c.AllowFrom, "ramRole": c.RAMRole}
+		spec["alicloud"] = object{
+			"region":     c.Region,
+			"zones":      c.Zones,
+			"vpcID":      c.VPCID,
+			"vSwitchIDs": c.VSwitchIDs,
+			"allowFrom":  c.AllowFrom,
+			"ramRole":    c.RAMRole,
+		}
 		if c.RAMRole != "" {
 			spec["alicloud"].(object)["replaceAfter"] = shortDuration(c.ReplaceAfter)
 		}
@@ -183,7 +210,13 @@ func renderHosts(spec object, s plan.Spec, like *File) {
 }
 
 func renderKubernetes(k plan.Kubernetes) object {
-	api := object{"extraArgs": k.APIServer.Args, "extraEnv": k.APIServer.Env, "extraVolumes": k.APIServer.Volumes, "auditLog": k.AuditLog, "encryptSecrets": k.EncryptSecrets}
+	api := object{
+		"extraArgs":      k.APIServer.Args,
+		"extraEnv":       k.APIServer.Env,
+		"extraVolumes":   k.APIServer.Volumes,
+		"auditLog":       k.AuditLog,
+		"encryptSecrets": k.EncryptSecrets,
+	}
 	api["podSecurity"] = k.PodSecurity
 	return object{
 		"apiServer": api, "controllerManager": k.ControllerManager, "scheduler": k.Scheduler, "etcd": k.Etcd,
@@ -210,7 +243,12 @@ func renderWindow(w plan.Window) object {
 	for _, day := range w.Days {
 		days = append(days, day.String()[:3])
 	}
-	return object{"days": days, "start": fmt.Sprintf("%02d:%02d", w.Start/60, w.Start%60), "duration": shortDuration(w.Duration), "timeZone": w.TimeZone}
+	return object{
+		"days":     days,
+		"start":    fmt.Sprintf("%02d:%02d", w.Start/60, w.Start%60),
+		"duration": shortDuration(w.Duration),
+		"timeZone": w.TimeZone,
+	}
 }
 
 func renderAddons(spec object, s plan.Spec) {

@@ -15,7 +15,17 @@ func specOf(f *clusterfile.File) plan.Spec {
 		ControlPlaneEndpoint: f.ControlPlaneEndpoint, MastersSchedulable: f.MastersSchedulable, ReportOnly: !f.AutoRepair, Settings: f.Settings,
 	}
 	for _, h := range f.Hosts {
-		s.Hosts = append(s.Hosts, plan.Host{Address: h.Address, IP: netip.MustParseAddr(h.Address), Role: h.Role, NodeName: h.NodeName, Labels: h.Labels, Taints: h.Taints})
+		s.Hosts = append(
+			s.Hosts,
+			plan.Host{
+				Address:  h.Address,
+				IP:       netip.MustParseAddr(h.Address),
+				Role:     h.Role,
+				NodeName: h.NodeName,
+				Labels:   h.Labels,
+				Taints:   h.Taints,
+			},
+		)
 	}
 	return s
 }
@@ -43,7 +53,13 @@ func TestARenderedSpecReadsAsItWas(t *testing.T) {
 }
 
 func TestNoPasswordIsRendered(t *testing.T) {
-	f := parse(t, with("proxy: {httpProxy: 'http://a:hunter2@b:1', httpsProxy: 'http://a:hunter2@b:1'}", "registries: [{host: a, username: b, password: hunter2}]"))
+	f := parse(
+		t,
+		with(
+			"proxy: {httpProxy: 'http://a:hunter2@b:1', httpsProxy: 'http://a:hunter2@b:1'}",
+			"registries: [{host: a, username: b, password: hunter2}]",
+		),
+	)
 	s := specOf(f)
 	s.Registries[0].Password = "hunter2"
 	if text := render(t, s, f); strings.Contains(text, "hunter2") || !strings.Contains(text, "fromEnv: REGISTRY_PASSWORD_1") {

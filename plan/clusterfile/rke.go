@@ -61,7 +61,11 @@ func (c *conversion) rke(top *section) {
 		f.r.warn(at, "is left out: the agents renew certificates before they end", "`sealer-seed certs --renew` does so at once")
 	}
 	if at := top.take("cloud_provider"); !at.blank() && !strings.EqualFold(f.r.text(f.r.mapping(at).get("name")), "none") {
-		f.r.warn(at, "is left out: Kubernetes no longer has cloud providers inside it", "list the cloud's own controller under manifests or charts")
+		f.r.warn(
+			at,
+			"is left out: Kubernetes no longer has cloud providers inside it",
+			"list the cloud's own controller under manifests or charts",
+		)
 	}
 }
 
@@ -86,7 +90,13 @@ func (f *rkeFile) network(network *section) {
 	options.leaveOut("interfaces are not chosen by name", interfaceRemedy, "canal_iface", "flannel_iface")
 	options.leaveOutRest("the pod network has no such options", ownNetworkRemedy)
 	network.leaveOut("interfaces are not chosen by name", interfaceRemedy, "canal_network_provider", "flannel_network_provider")
-	network.leaveOut("that plugin is not installed", ownNetworkRemedy, "calico_network_provider", "weave_network_provider", "aci_network_provider")
+	network.leaveOut(
+		"that plugin is not installed",
+		ownNetworkRemedy,
+		"calico_network_provider",
+		"weave_network_provider",
+		"aci_network_provider",
+	)
 	network.leaveOut("the pod network runs on every host, and not in pods", doWithout, "node_selector", "tolerations", "update_strategy")
 }
 
@@ -144,7 +154,11 @@ func (f *rkeFile) registries(v value) {
 		if password := given.take("password"); password.given() {
 			registry.set("password", password, f.r.secret(password).Text)
 		}
-		given.leaveOut("Kubernetes' own images come from the cluster image", "to pull others through this registry, give it mirrorFor", "is_default")
+		given.leaveOut(
+			"Kubernetes' own images come from the cluster image",
+			"to pull others through this registry, give it mirrorFor",
+			"is_default",
+		)
 		given.leaveOut("no credential helper is installed", "give a username and a password", "ecr_credential_plugin")
 	}
 }

@@ -12,7 +12,10 @@ func (f *rkeFile) addons(top *section) {
 	f.dns(top.sub("dns"))
 
 	monitoring := top.sub("monitoring")
-	if at := monitoring.take("provider"); f.builtIn(plan.MetricsServer, monitoring) && cmp.Or(r.text(at), "metrics-server") != "metrics-server" {
+	if at := monitoring.take(
+		"provider",
+	); f.builtIn(plan.MetricsServer, monitoring) &&
+		cmp.Or(r.text(at), "metrics-server") != "metrics-server" {
 		r.warn(at, "is taken to mean metrics-server, as RKE took it", "write metrics-server or none")
 	}
 	if at := monitoring.take("replicas"); !at.blank() && r.text(at) != "1" {
@@ -51,7 +54,13 @@ func (f *rkeFile) dns(given *section) {
 	}
 	local := given.sub("nodelocal")
 	f.in("dns", "nodeLocal").setText("ipAddress", local.take("ip_address"), "")
-	local.leaveOut("the cache runs on every host, at the highest priority", doWithout, "node_local_dns_priority_class_name", "node_selector", "update_strategy")
+	local.leaveOut(
+		"the cache runs on every host, at the highest priority",
+		doWithout,
+		"node_local_dns_priority_class_name",
+		"node_selector",
+		"update_strategy",
+	)
 	given.leaveOut("CoreDNS has no such setting here", doWithout,
 		"reversecidrs", "stubdomains", "options", "node_selector", "tolerations", "update_strategy", "linear_autoscaler_params")
 }

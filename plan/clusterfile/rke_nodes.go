@@ -86,7 +86,11 @@ func (f *rkeFile) node(given *section, defaultKey value, agent bool) rkeNode {
 	switch pool := map[bool]string{true: "masters", false: "nodes"}[n.has("controlplane")]; {
 	case !ok || (!n.has("controlplane") && !n.has("worker")):
 		given.unknown = func(value, string) {}
-		r.warn(given.value, "the host "+n.address+" is left out: it has only etcd, which runs on the masters here", "give it the role worker or controlplane to keep it")
+		r.warn(
+			given.value,
+			"the host "+n.address+" is left out: it has only etcd, which runs on the masters here",
+			"give it the role worker or controlplane to keep it",
+		)
 		return n
 	case n.has("etcd") != n.has("controlplane"):
 		r.warn(given.take("role"), "etcd runs on every master here, and on no other host", "check that the masters' disks suit it")

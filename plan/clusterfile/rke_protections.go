@@ -27,7 +27,11 @@ func (f *rkeFile) admission(api *section) {
 	var from value
 	if at := api.take("pod_security_policy"); r.flag(at, false) {
 		level, from = "baseline", at
-		r.warn(at, "becomes podSecurity: baseline, since Kubernetes no longer has PodSecurityPolicy", "write restricted if your policies were stricter, and label the namespaces that need more")
+		r.warn(
+			at,
+			"becomes podSecurity: baseline, since Kubernetes no longer has PodSecurityPolicy",
+			"write restricted if your policies were stricter, and label the namespaces that need more",
+		)
 	}
 	if at := api.take("pod_security_configuration"); at.given() {
 		if chosen := r.oneOf(at, podSecurityLevels...); level == "" || chosen != podSecurityLevels[0] {
@@ -43,7 +47,11 @@ func (f *rkeFile) admission(api *section) {
 		configuration := r.mapping(plugin.get("configuration"))
 		from = r.mapping(configuration.get("defaults")).get("enforce")
 		level = r.oneOf(from, podSecurityLevels...)
-		r.warn(item, "keeps only the level that it enforces, at its latest version, and only kube-system is exempt", "label the namespaces that need another level")
+		r.warn(
+			item,
+			"keeps only the level that it enforces, at its latest version, and only kube-system is exempt",
+			"label the namespaces that need another level",
+		)
 	}
 	if level != "" && level != podSecurityLevels[0] {
 		f.in("kubernetes", "apiServer").set("podSecurity", from, level)

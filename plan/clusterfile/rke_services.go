@@ -46,7 +46,10 @@ func (f *rkeFile) services(all *section) {
 		}
 	}
 	services, err := netip.ParsePrefix(network.get("svcCIDR").node.Value)
-	if at := kubelet.take("cluster_dns_server"); at.given() && err == nil && f.r.text(at) != (plan.Network{SvcCIDR: services}).DNSAddress().String() {
+	if at := kubelet.take(
+		"cluster_dns_server",
+	); at.given() && err == nil &&
+		f.r.text(at) != (plan.Network{SvcCIDR: services}).DNSAddress().String() {
 		f.r.warn(at, "is left out: DNS has the tenth address of the service range", doWithout)
 	}
 	if at := api.take("always_pull_images"); f.r.flag(at, false) {
@@ -178,7 +181,15 @@ func (f *rkeFile) kubelet(given *section) {
 // etcd writes out the schedule of RKE's snapshots, as that of whole backups.
 func (f *rkeFile) etcd(given *section) {
 	r, backup := f.r, f.in("backup")
-	given.leaveOut("etcd runs on the masters here", "the new cluster starts with no data of the old one", "external_urls", "ca_cert", "cert", "key", "path")
+	given.leaveOut(
+		"etcd runs on the masters here",
+		"the new cluster starts with no data of the old one",
+		"external_urls",
+		"ca_cert",
+		"cert",
+		"key",
+		"path",
+	)
 	given.refuseLoss("etcd runs as root here", doWithout, "uid", "gid")
 	config := given.sub("backup_config")
 	config.leaveOut("backups stay on the masters", "copy backup.dir away, or mount other storage there", "s3backupconfig")

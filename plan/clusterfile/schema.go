@@ -7,7 +7,12 @@ import (
 // Schema describes a Clusterfile of our own dialect, in draft 7 of JSON Schema. It says what each field holds;
 // what fields mean for one another is left to Parse.
 func Schema() map[string]any {
-	name := object{"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", "maxLength": maxNameLength, "description": "The cluster's name."}
+	name := object{
+		"type":        "string",
+		"pattern":     "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$",
+		"maxLength":   maxNameLength,
+		"description": "The cluster's name.",
+	}
 	spec := observeReader().schema("spec")
 	spec["required"] = []string{"image", "masters"}
 	// This one is of sealer's v2, and Render writes it.

@@ -47,7 +47,11 @@ func (s *sealerSpec) addExtras(f *File) {
 		}
 	}
 	if len(s.kubeadm.Proxy) > 0 && len(f.Kubernetes.KubeProxy.Args) > 0 {
-		s.r.fail(s.proxyAt, "has no effect beside spec.kubernetes.kubeProxy.extraArgs, as kube-proxy reads flags or a file", "keep one of the two")
+		s.r.fail(
+			s.proxyAt,
+			"has no effect beside spec.kubernetes.kubeProxy.extraArgs, as kube-proxy reads flags or a file",
+			"keep one of the two",
+		)
 	}
 }
 
@@ -184,7 +188,10 @@ func (r *reader) findCluster(documents []value) (cluster mapping, others []mappi
 // fromEarlyNetwork reads the fields of sealer's first releases.
 func (s *sealerSpec) fromEarlyNetwork() {
 	given := new(reader).mapping(s.get("network"))
-	if !slices.ContainsFunc([]string{"withoutCNI", "cniName", "ipip", "interface"}, func(name string) bool { return given.get(name).node != nil }) {
+	if !slices.ContainsFunc(
+		[]string{"withoutCNI", "cniName", "ipip", "interface"},
+		func(name string) bool { return given.get(name).node != nil },
+	) {
 		return
 	}
 	network := s.in("network")

@@ -107,7 +107,20 @@ func (s *sealerSpec) kubeadmFlags(component string, v value) {
 
 func (s *sealerSpec) nodeConfiguration(document *section) {
 	const why, remedy = agentsDecide, "remove it"
-	document.leaveOut(why, remedy, "localAPIEndpoint", "controlPlane", "discovery", "bootstrapTokens", "caCertPath", "certificateKey", "skipPhases", "patches", "timeouts", "dryRun")
+	document.leaveOut(
+		why,
+		remedy,
+		"localAPIEndpoint",
+		"controlPlane",
+		"discovery",
+		"bootstrapTokens",
+		"caCertPath",
+		"certificateKey",
+		"skipPhases",
+		"patches",
+		"timeouts",
+		"dryRun",
+	)
 	registration := document.sub("nodeRegistration")
 	registration.leaveOut(why, remedy, "criSocket", "name", "ignorePreflightErrors", "imagePullPolicy", "imagePullSerial")
 	registration.leaveOut("it would be one host's", "write it under spec.hostOverrides", "taints")
@@ -119,7 +132,17 @@ func (s *sealerSpec) nodeConfiguration(document *section) {
 
 func (s *sealerSpec) kubeletConfiguration(document *section) {
 	s.in("dns").setText("domain", document.take("clusterDomain"), "")
-	document.leaveOut(agentsDecide, "remove it", "cgroupDriver", "clusterDNS", "staticPodPath", "healthzPort", "healthzBindAddress", "containerRuntimeEndpoint", "registerWithTaints")
+	document.leaveOut(
+		agentsDecide,
+		"remove it",
+		"cgroupDriver",
+		"clusterDNS",
+		"staticPodPath",
+		"healthzPort",
+		"healthzBindAddress",
+		"containerRuntimeEndpoint",
+		"registerWithTaints",
+	)
 	addFields(&s.kubeadm.Kubelet, s.r.typedRest(document, reflect.TypeFor[kubelet.KubeletConfiguration]()))
 }
 

@@ -13,7 +13,14 @@ import (
 var (
 	appName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,127}$`)
 	// installerFiles are those of sealer's images that only sealer itself read.
-	installerFiles = []string{"etc/kubeadm.yml", "etc/daemon.json", "etc/registry.yml", "etc/registry_config.yml", "etc/kubelet.service", "etc/docker.service"}
+	installerFiles = []string{
+		"etc/kubeadm.yml",
+		"etc/daemon.json",
+		"etc/registry.yml",
+		"etc/registry_config.yml",
+		"etc/kubelet.service",
+		"etc/docker.service",
+	}
 )
 
 func (r *reader) commands(v value) (commands []string) {
@@ -56,7 +63,11 @@ func (s *sealerSpec) fileChange(spec *section, dir string) plan.Config {
 	name := path.Clean(r.required(at, "give a path among the image's files, such as etc/values.yaml"))
 	r.check(at, fs.ValidPath(name) && name != ".", "give a path among the image's files, with no / at its start and no ..")
 	if slices.Contains(installerFiles, name) && dir == "" {
-		r.warn(at, "only scripts will read this file: the agents set up containerd and kubeadm", "write kubeadm's own documents, or spec.registries")
+		r.warn(
+			at,
+			"only scripts will read this file: the agents set up containerd and kubeadm",
+			"write kubeadm's own documents, or spec.registries",
+		)
 	}
 	c := plan.Config{Path: path.Join(dir, name), Data: r.scalar(spec.take("data"))}
 	if strategy := spec.take("strategy"); strategy.given() {

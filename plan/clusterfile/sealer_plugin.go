@@ -75,10 +75,21 @@ func (s *sealerSpec) plugin(document *section) {
 	case "ETCD":
 		at := spec.take("action")
 		actions := s.actions(at)
-		r.check(at, !slices.ContainsFunc(actions, func(a string) bool { return !slices.Contains(snapshotActions, a) }), "write one of "+strings.Join(snapshotActions, ", "))
-		s.snapshots = append(s.snapshots, Snapshot{Actions: actions, Path: r.required(spec.take("on"), "give the path at which to save the backup")})
+		r.check(
+			at,
+			!slices.ContainsFunc(actions, func(a string) bool { return !slices.Contains(snapshotActions, a) }),
+			"write one of "+strings.Join(snapshotActions, ", "),
+		)
+		s.snapshots = append(
+			s.snapshots,
+			Snapshot{Actions: actions, Path: r.required(spec.take("on"), "give the path at which to save the backup")},
+		)
 	default:
-		r.fail(spec.take("type"), "is not a type of plugin", "write "+cmp.Or(closest(kind, pluginTypes), "one of "+strings.Join(pluginTypes, ", ")))
+		r.fail(
+			spec.take("type"),
+			"is not a type of plugin",
+			"write "+cmp.Or(closest(kind, pluginTypes), "one of "+strings.Join(pluginTypes, ", ")),
+		)
 	}
 }
 

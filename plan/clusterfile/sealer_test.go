@@ -80,7 +80,10 @@ func TestEverySealerDocumentLandsInTheOneSpec(t *testing.T) {
 }
 
 func TestAPluginChangesOnlyTheHostsThatItNames(t *testing.T) {
-	f := parse(t, spec("hosts: [{ips: [a, b, c], roles: [master], labels: {tier: one}}]")+"---\nkind: Plugin\nspec: {type: LABEL, data: b own=yes}")
+	f := parse(
+		t,
+		spec("hosts: [{ips: [a, b, c], roles: [master], labels: {tier: one}}]")+"---\nkind: Plugin\nspec: {type: LABEL, data: b own=yes}",
+	)
 	equal(t, "a", f.Hosts[0].Labels, map[string]string{"tier": "one"})
 	equal(t, "b", f.Hosts[1].Labels, map[string]string{"tier": "one", "own": "yes"})
 }
@@ -146,7 +149,12 @@ func TestScriptsFilesAndFieldsAreReadAndWrittenBack(t *testing.T) {
 	equal(t, "warnings", len(f.Warnings), 0)
 	equal(t, "env", f.Env, map[string]string{"A": "x; y=$z"})
 	equal(t, "scripts", f.Scripts, []plan.Script{
-		{Name: "SHELL", Actions: []string{"PostInstall", "PostJoin"}, Text: "echo \"$A\"\n", Hosts: plan.Selector{Roles: []string{"master0"}, Addresses: []string{"192.0.2.7", "192.0.2.8"}}},
+		{
+			Name:    "SHELL",
+			Actions: []string{"PostInstall", "PostJoin"},
+			Text:    "echo \"$A\"\n",
+			Hosts:   plan.Selector{Roles: []string{"master0"}, Addresses: []string{"192.0.2.7", "192.0.2.8"}},
+		},
 		{Name: "SHELL-2", Actions: []string{"PreClean"}, Text: "sync", Hosts: plan.Selector{Labels: "disk=ssd"}},
 	})
 	equal(t, "configs", f.Configs, []plan.Config{
@@ -154,13 +162,25 @@ func TestScriptsFilesAndFieldsAreReadAndWrittenBack(t *testing.T) {
 		{Path: "application/apps/shop/v.yaml", Data: "x"},
 	})
 	equal(t, "launch", f.Launch, plan.Launch{
-		Apps: []string{"shop"}, Args: map[string]string{"C": "2"}, Overrides: map[string]plan.App{"shop": {Commands: []string{"ls"}, Env: map[string]string{"B": "1"}}},
+		Apps: []string{
+			"shop",
+		},
+		Args:      map[string]string{"C": "2"},
+		Overrides: map[string]plan.App{"shop": {Commands: []string{"ls"}, Env: map[string]string{"B": "1"}}},
 	})
 	fields, _ := json.Marshal(f.Kubernetes.Kubeadm)
-	equal(t, "kubeadm", string(fields), `{"cluster":{"featureGates":{"A":false}},"kubelet":{"authentication":{"webhook":{"cacheTTL":"2m1s"}},"kubeReserved":{"cpu":"1"},"maxPods":7,"serializeImagePulls":false}}`)
+	equal(
+		t,
+		"kubeadm",
+		string(fields),
+		`{"cluster":{"featureGates":{"A":false}},"kubelet":{"authentication":{"webhook":{"cacheTTL":"2m1s"}},"kubeReserved":{"cpu":"1"},"maxPods":7,"serializeImagePulls":false}}`,
+	)
 
 	master := plan.Host{Role: plan.Master, Address: "192.0.2.1"}
-	text, err := clusterfile.Render(plan.Spec{Name: f.Name, Image: plan.Image{Reference: f.Image}, Network: f.Network, Settings: f.Settings, Hosts: []plan.Host{master}}, f)
+	text, err := clusterfile.Render(
+		plan.Spec{Name: f.Name, Image: plan.Image{Reference: f.Image}, Network: f.Network, Settings: f.Settings, Hosts: []plan.Host{master}},
+		f,
+	)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,7 +17,11 @@ const (
 func (s *sealerSpec) fromV2(labelled bool) (hostsKnown bool) {
 	r := s.r
 	s.settingsFromEnv()
-	s.launch = plan.Launch{Commands: r.commands(s.remove("cmd")), Args: r.variables(s.remove("cmd_args")), Apps: r.appNames(s.remove("appNames"))}
+	s.launch = plan.Launch{
+		Commands: r.commands(s.remove("cmd")),
+		Args:     r.variables(s.remove("cmd_args")),
+		Apps:     r.appNames(s.remove("appNames")),
+	}
 	if at := r.section(s.remove("containerRuntime")).take("type"); r.oneOf(at, "containerd", "docker") == "docker" {
 		r.warn(at, "has no effect: pods run on containerd", "remove it")
 	}

@@ -34,11 +34,23 @@ func TestPrintingNeverRevealsASecret(t *testing.T) {
 func TestProblemsNeverRepeatAPassword(t *testing.T) {
 	fixRandomness(t)
 	places := rapid.SampledFrom([]string{
-		"ssh:\n    passwd: %s", "ssh:\n    passwd:%s", "ssh:\n    user: a\n      passwd:%s", "ssh:\n    password: %s",
-		"ssh: {passwd: %s}", "ssh: {passwd:%s}", "ssh: {bastion: {address: a, pkPasswd: %s}}", "ssh:\n    pk: %s",
-		"ssh:\n    passwd:\n      %s", "ssh:\n    passwd: {fromEnv: %s}", "ssh:\n    passwd: &p %s\n  provider: *p\n  *p : 1",
-		"hostOverrides: [{address: 192.0.2.1, ssh: {sudoPasswd: %s}}]", "nodes:\n    ipList:\n    - root:%s@a",
-		"registries:\n  - password: %s", "hosts: [{ips: [a], ssh: {passwd: %s}}]", "registry: {externalRegistry: {domain: a, password: %s}}", "env: [A=%s]",
+		"ssh:\n    passwd: %s",
+		"ssh:\n    passwd:%s",
+		"ssh:\n    user: a\n      passwd:%s",
+		"ssh:\n    password: %s",
+		"ssh: {passwd: %s}",
+		"ssh: {passwd:%s}",
+		"ssh: {bastion: {address: a, pkPasswd: %s}}",
+		"ssh:\n    pk: %s",
+		"ssh:\n    passwd:\n      %s",
+		"ssh:\n    passwd: {fromEnv: %s}",
+		"ssh:\n    passwd: &p %s\n  provider: *p\n  *p : 1",
+		"hostOverrides: [{address: 192.0.2.1, ssh: {sudoPasswd: %s}}]",
+		"nodes:\n    ipList:\n    - root:%s@a",
+		"registries:\n  - password: %s",
+		"hosts: [{ips: [a], ssh: {passwd: %s}}]",
+		"registry: {externalRegistry: {domain: a, password: %s}}",
+		"env: [A=%s]",
 	})
 	noise := rapid.Map(rapid.SliceOfN(punctuation, 0, 3), func(s []string) string { return strings.Join(s, "") })
 	rapid.Check(t, func(t *rapid.T) {

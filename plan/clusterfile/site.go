@@ -29,19 +29,28 @@ func (r *reader) dns(v value, n network) (dns plan.DNS) {
 	if domain != "" && domain != plan.DefaultDomain && r.check(m.get("domain"), isDNSName(domain), "write a DNS name such as cluster.local") {
 		dns.Domain = domain
 	}
-	dns.Upstreams = r.each(m.get("upstreams"), "write the IP address of a name server that pods can reach, with an optional :port", func(text string) bool {
-		ip, err := netip.ParseAddr(text)
-		if withPort, portErr := netip.ParseAddrPort(text); portErr == nil {
-			ip, err = withPort.Addr(), nil
-		}
-		return err == nil && !ip.IsLoopback() && !ip.IsUnspecified() && ip.Zone() == "" && (!n.SvcCIDR.IsValid() || ip != n.DNSAddress())
-	})
+	dns.Upstreams = r.each(
+		m.get("upstreams"),
+		"write the IP address of a name server that pods can reach, with an optional :port",
+		func(text string) bool {
+			ip, err := netip.ParseAddr(text)
+			if withPort, portErr := netip.ParseAddrPort(text); portErr == nil {
+				ip, err = withPort.Addr(), nil
+			}
+			return err == nil && !ip.IsLoopback() && !ip.IsUnspecified() && ip.Zone() == "" && (!n.SvcCIDR.IsValid() || ip != n.DNSAddress())
+		},
+	)
 	r.check(m.get("upstreams"), len(dns.Upstreams) <= maxUpstreams, "list at most 15 name servers")
 
 	at := r.fields(m.get("nodeLocal"), []string{"ipAddress"}).get("ipAddress")
 	if text := r.text(at); text != "" {
 		ip, _ := netip.ParseAddr(text)
-		if r.check(at, ip.Is4() && (ip.IsLinkLocalUnicast() || ip.IsPrivate()) && ip != cloudMetadata, "write an unused link-local address, such as 169.254.20.10") && r.checkOutside(n, at, ip) {
+		if r.check(
+			at,
+			ip.Is4() && (ip.IsLinkLocalUnicast() || ip.IsPrivate()) && ip != cloudMetadata,
+			"write an unused link-local address, such as 169.254.20.10",
+		) &&
+			r.checkOutside(n, at, ip) {
 			dns.NodeLocal = ip
 		}
 	}

@@ -37,7 +37,11 @@ func (r *reader) login(m mapping) SSH {
 	}
 	s.Port, _ = r.integer(m.get("port"), 1, maxPort)
 	if s.PK == placeholder {
-		r.warn(m.get("pk"), "xxx is the placeholder from sealer's examples and is treated as unset", "give the path of a private key, or remove pk")
+		r.warn(
+			m.get("pk"),
+			"xxx is the placeholder from sealer's examples and is treated as unset",
+			"give the path of a private key, or remove pk",
+		)
 		s.PK = ""
 	}
 	if s.PK == "" && s.PKPasswd.Text == placeholder {

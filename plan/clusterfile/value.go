@@ -248,7 +248,12 @@ func (r *reader) duration(v value, low, high, fallback time.Duration) time.Durat
 	r.usage.at(v).fallback = shortDuration(fallback)
 	text := r.text(v)
 	d, err := time.ParseDuration(text)
-	if text == "" || !r.check(v, err == nil && d >= low && d <= high, fmt.Sprintf("write a time such as 90m or 12h, from %s to %s", shortDuration(low), shortDuration(high))) {
+	if text == "" ||
+		!r.check(
+			v,
+			err == nil && d >= low && d <= high,
+			fmt.Sprintf("write a time such as 90m or 12h, from %s to %s", shortDuration(low), shortDuration(high)),
+		) {
 		return fallback
 	}
 	return d
@@ -264,7 +269,11 @@ func (r *reader) share(v value, low int) string {
 	text := r.text(v)
 	digits, percent := strings.CutSuffix(text, "%")
 	n, err := strconv.Atoi(digits)
-	r.check(v, text == "" || (err == nil && n >= low && (n <= 100 || !percent)), fmt.Sprintf("write a whole number from %d, or a percentage such as 10%%", low))
+	r.check(
+		v,
+		text == "" || (err == nil && n >= low && (n <= 100 || !percent)),
+		fmt.Sprintf("write a whole number from %d, or a percentage such as 10%%", low),
+	)
 	return text
 }
 

@@ -28,7 +28,14 @@ type Restore struct {
 func (s State) RestoreFrom(snapshot string) Restore {
 	ran := maps.Clone(s.Addons)
 	maps.DeleteFunc(ran, func(_ string, record AddonRecord) bool { return record.Digest != RanOnce })
-	return Restore{Ran: ran, Snapshot: snapshot, KubernetesCA: s.KubernetesCA, TokenDomain: s.TokenDomain, Leftovers: deletable(s.OwnedObjects()), Doubtful: s.allDoubtful()}
+	return Restore{
+		Ran:          ran,
+		Snapshot:     snapshot,
+		KubernetesCA: s.KubernetesCA,
+		TokenDomain:  s.TokenDomain,
+		Leftovers:    deletable(s.OwnedObjects()),
+		Doubtful:     s.allDoubtful(),
+	}
 }
 
 // restore closes the API, and has every master set its etcd aside. rebootstrap follows.

@@ -77,7 +77,10 @@ func (s State) setSlot(c SetSlot) (State, error) {
 		gone, _ := s.Spec.Host(c.HostID)
 		for id, member := range s.EtcdMembers {
 			if member.Status == MemberLearner {
-				members := slices.DeleteFunc(strings.Split(member.InitialCluster, ","), func(m string) bool { return m == plan.InitialCluster([]plan.Host{gone}) })
+				members := slices.DeleteFunc(
+					strings.Split(member.InitialCluster, ","),
+					func(m string) bool { return m == plan.InitialCluster([]plan.Host{gone}) },
+				)
 				member.InitialCluster = strings.Join(members, ",")
 				s.EtcdMembers[id] = member
 			}

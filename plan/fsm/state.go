@@ -233,7 +233,11 @@ func (s State) openPKI(c OpenPKI) (State, error) {
 func (s State) withInitialMembers() State {
 	initialMembers, members := s.Spec.StayingMasters(), map[string]EtcdMember{}
 	for _, h := range initialMembers {
-		members[h.ID] = EtcdMember{Status: MemberVoter, InitialCluster: plan.InitialCluster(initialMembers), Incarnation: s.EtcdMembers[h.ID].Incarnation}
+		members[h.ID] = EtcdMember{
+			Status:         MemberVoter,
+			InitialCluster: plan.InitialCluster(initialMembers),
+			Incarnation:    s.EtcdMembers[h.ID].Incarnation,
+		}
 	}
 	s.EtcdMembers = members
 	return s

@@ -74,7 +74,18 @@ const proxyKubeconfig = "/var/lib/kube-proxy/kubeconfig.conf"
 // KubeProxy brings the spec's settings into kubeadm's manifest.
 func KubeProxy(s fsm.State, kubeadm Printer) ([]*Object, error) {
 	config, _ := json.Marshal(s.Spec.ProxyConfig(proxyKubeconfig)) // a string always encodes
-	objects, err := fromKubeadm(s, kubeadm, "kube-proxy", "kubeProxy", "${CONFIG}", string(config), "${API}", plan.APIProxy().String(), "${VERSION}", s.AddonImage.Kubernetes)
+	objects, err := fromKubeadm(
+		s,
+		kubeadm,
+		"kube-proxy",
+		"kubeProxy",
+		"${CONFIG}",
+		string(config),
+		"${API}",
+		plan.APIProxy().String(),
+		"${VERSION}",
+		s.AddonImage.Kubernetes,
+	)
 	if err != nil {
 		return nil, err
 	}

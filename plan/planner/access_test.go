@@ -17,7 +17,12 @@ func TestARunningClusterGetsANewRoleBindingAndNothingElseChanges(t *testing.T) {
 	plan.RoleBindings = all
 	d := NewDesired(c.s).Decide(c.o)
 	want(t, "the changes", len(d.Changes), 0)
-	want(t, "publishing alone", slices.EqualFunc(d.Tasks, []plan.TaskKind{plan.PublishConfig}, func(t Task, kind plan.TaskKind) bool { return t.Kind == kind }), true)
+	want(
+		t,
+		"publishing alone",
+		slices.EqualFunc(d.Tasks, []plan.TaskKind{plan.PublishConfig}, func(t Task, kind plan.TaskKind) bool { return t.Kind == kind }),
+		true,
+	)
 }
 
 func TestTheConfigurationIsPublishedThroughAMasterThatServes(t *testing.T) {

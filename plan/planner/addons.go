@@ -39,11 +39,29 @@ type Addon struct {
 func (s cluster) ownAddons() []Addon {
 	spec, images := s.Spec, s.Spec.Kubernetes.SystemImages.Or(s.AddonImage)
 	addons := []Addon{
-		{Name: "kube-proxy", Kind: KubeProxyAddon, Digest: values.DigestOf(spec.Agents, s.AddonImage.Core, s.ProxyFlags(), spec.Network.ProxyMode, spec.SharedKernel(), spec.Kubernetes.Kubeadm.Proxy)},
-		{Name: "CoreDNS", Kind: CoreDNSAddon, Digest: values.DigestOf(spec.Agents, s.AddonImage.Core, images.CoreDNS, s.Domains(), spec.DNS.Upstreams, spec.HostAliases)},
+		{
+			Name: "kube-proxy",
+			Kind: KubeProxyAddon,
+			Digest: values.DigestOf(
+				spec.Agents,
+				s.AddonImage.Core,
+				s.ProxyFlags(),
+				spec.Network.ProxyMode,
+				spec.SharedKernel(),
+				spec.Kubernetes.Kubeadm.Proxy,
+			),
+		},
+		{
+			Name:   "CoreDNS",
+			Kind:   CoreDNSAddon,
+			Digest: values.DigestOf(spec.Agents, s.AddonImage.Core, images.CoreDNS, s.Domains(), spec.DNS.Upstreams, spec.HostAliases),
+		},
 	}
 	if spec.DNS.NodeLocal.IsValid() {
-		addons = append(addons, Addon{Name: "dns.nodeLocal", Kind: NodeLocalDNSAddon, Digest: values.DigestOf(spec.Agents, images.CoreDNS, spec.DNS.NodeLocal)})
+		addons = append(
+			addons,
+			Addon{Name: "dns.nodeLocal", Kind: NodeLocalDNSAddon, Digest: values.DigestOf(spec.Agents, images.CoreDNS, spec.DNS.NodeLocal)},
+		)
 	}
 	return addons
 }
@@ -61,7 +79,15 @@ func chosenAddons(s plan.Spec) (addons []Addon) {
 		addons = append(addons, Addon{Name: name, Kind: ManifestAddon, Index: i, Digest: values.DigestOf(m.Text)})
 	}
 	for i, c := range s.Charts {
-		addons = append(addons, Addon{Name: "chart " + c.Namespace + "/" + c.Name, Kind: ChartAddon, Index: i, Digest: values.DigestOf(c.Values, s.Image.Charts[c.Name])})
+		addons = append(
+			addons,
+			Addon{
+				Name:   "chart " + c.Namespace + "/" + c.Name,
+				Kind:   ChartAddon,
+				Index:  i,
+				Digest: values.DigestOf(c.Values, s.Image.Charts[c.Name]),
+			},
+		)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.BuiltIns)) {
 		addons = append(addons, Addon{Name: name, Kind: BuiltInAddon, Digest: values.DigestOf(s.Agents, s.BuiltIns[name])})
@@ -93,7 +119,8 @@ func (r *view) addonTasks() (tasks []Task) {
 		return nil
 	}
 	// With no pod network yet, nothing turns ready, and a later addon may be that network.
-	networkless := r.Spec.Network.Plugin == plan.PluginNone && !slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool { return r.o.Nodes[h.NodeName].Ready })
+	networkless := r.Spec.Network.Plugin == plan.PluginNone &&
+		!slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool { return r.o.Nodes[h.NodeName].Ready })
 	due := func(a Addon) bool {
 		record := r.Addons[a.Name]
 		if record.Digest != a.Digest && a.Kind == CommandAddon && !r.hostsReadyForCommands() {

@@ -15,7 +15,12 @@ func TestAddonsGoInOrderAndTheirObjectsLast(t *testing.T) {
 		return task.String()
 	}
 	c.edit(func(s *plan.Spec) { s.Manifests = []plan.Manifest{{Source: "a", Text: "1"}, {Source: "b", Text: "2"}} })
-	want(t, "the tasks", fmt.Sprint([]string{next(), next(), next(), next()}), "[apply-addon manifest a await-addon manifest a apply-addon manifest b await-addon manifest b]")
+	want(
+		t,
+		"the tasks",
+		fmt.Sprint([]string{next(), next(), next(), next()}),
+		"[apply-addon manifest a await-addon manifest a apply-addon manifest b await-addon manifest b]",
+	)
 	c.edit(func(s *plan.Spec) { s.Manifests = []plan.Manifest{{Source: "b", Text: "3"}} })
 	want(t, "the tasks", fmt.Sprint([]string{next(), next(), next()}), "[apply-addon manifest b await-addon manifest b delete-orphans]")
 }

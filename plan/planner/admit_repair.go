@@ -91,5 +91,8 @@ func replacementsLeft(r *view, h plan.Host) obstacle {
 // noOtherMemberChanging has two exceptions, each of which avoids a deadlock. Another master may be waiting for this learner.
 // And a reserved member waits for this one to leave, since etcd adds no member beside a dead one.
 func noOtherMemberChanging(r *view, h plan.Host) obstacle {
-	return require(r.EtcdMembers[h.ID].Status == fsm.MemberLearner || !r.otherMasterBusy(h, fsm.MemberReserved), "another master is being changed")
+	return require(
+		r.EtcdMembers[h.ID].Status == fsm.MemberLearner || !r.otherMasterBusy(h, fsm.MemberReserved),
+		"another master is being changed",
+	)
 }

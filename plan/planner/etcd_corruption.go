@@ -48,7 +48,8 @@ func MayClearCorruption(state fsm.State, c plan.EtcdCorruption) bool {
 	s := cluster{state}
 	voters := s.EtcdVoters()
 	_, corrupt := s.corruptMember(c)
-	return !corrupt && !s.hasMember(fsm.MemberLeaving) && len(agreeing(c, voters)) == len(voters) && (len(voters) > 1 || (len(voters) == 1 && len(c.Named) == 0))
+	return !corrupt && !s.hasMember(fsm.MemberLeaving) && len(agreeing(c, voters)) == len(voters) &&
+		(len(voters) > 1 || (len(voters) == 1 && len(c.Named) == 0))
 }
 
 // corruptionObstacle says what stands against replacing the corrupt member, if there is one, and clearing the alarm.

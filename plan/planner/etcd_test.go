@@ -78,7 +78,9 @@ func TestALostMemberIsReplacedBesideAMasterThatLeftUnwell(t *testing.T) {
 
 func TestARestoreStopsEveryOldMemberBeforeItFounds(t *testing.T) {
 	c := installed(t, testSpec(3, 1))
-	_, err := c.s.Apply(fsm.Change{SetSpec: &fsm.SetSpec{Spec: c.s.Spec, Seen: 1, Restore: &fsm.Restore{Snapshot: "s", KubernetesCA: "another"}}})
+	_, err := c.s.Apply(
+		fsm.Change{SetSpec: &fsm.SetSpec{Spec: c.s.Spec, Seen: 1, Restore: &fsm.Restore{Snapshot: "s", KubernetesCA: "another"}}},
+	)
 	want(t, "refusing another cluster's backup", err != nil, true)
 	c.commit(fsm.Change{SetSpec: &fsm.SetSpec{Spec: c.s.Spec, Seen: 1, Restore: &fsm.Restore{Snapshot: "s", KubernetesCA: "CA"}}})
 	want(t, "the tasks while one master runs on", c.run("m3"), "")

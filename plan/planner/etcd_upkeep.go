@@ -70,7 +70,14 @@ func (r *view) etcdFailure() *plan.Failure {
 	if full := r.alarmed(plan.AlarmNoSpace); len(full) > 0 {
 		db := r.o.Etcd.Members[full[0].ID]
 		return &plan.Failure{
-			Step: "etcd", Message: fmt.Sprintf("etcd is full and refuses writes: on %s it takes %d MiB of its quota of %d MiB, with %d MiB in use", full[0].Address, db.Size>>20, db.Quota>>20, db.InUse>>20),
+			Step: "etcd",
+			Message: fmt.Sprintf(
+				"etcd is full and refuses writes: on %s it takes %d MiB of its quota of %d MiB, with %d MiB in use",
+				full[0].Address,
+				db.Size>>20,
+				db.Quota>>20,
+				db.InUse>>20,
+			),
 			Remedy: "delete objects, or raise quota-backend-bytes in kubernetes.etcd.extraArgs; the leader then clears the alarm, unless repairs are off",
 		}
 	}

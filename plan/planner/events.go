@@ -50,7 +50,11 @@ func Narrate(s fsm.State, c fsm.Change, nodes map[string]Node) (plan.Event, bool
 			return about(c.SetEtcdMember.HostID, plan.EventRollout, "its etcd member has caught up, and votes")
 		}
 	case c.RollBack != nil:
-		return about(c.RollBack.HostID, plan.EventFailure, "goes back to the settings that it had, and the rollout halts: "+c.RollBack.Cause.String())
+		return about(
+			c.RollBack.HostID,
+			plan.EventFailure,
+			"goes back to the settings that it had, and the rollout halts: "+c.RollBack.Cause.String(),
+		)
 	case c.SetSlot != nil:
 		return about(c.SetSlot.HostID, plan.EventRollout, stageEvents[c.SetSlot.Slot.Stage])
 	case c.DropHost != "":

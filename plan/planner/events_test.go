@@ -13,7 +13,12 @@ func TestTheEventOfAHugeEditIsSmall(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if e := AppliedEvent(2, review, nil); len(e.Details) != 1 || !strings.Contains(e.Details[0], "192.0.2.9 and 192 more (node): place the agent") {
+	if e := AppliedEvent(
+		2,
+		review,
+		nil,
+	); len(e.Details) != 1 ||
+		!strings.Contains(e.Details[0], "192.0.2.9 and 192 more (node): place the agent") {
 		t.Errorf("the event is %v", e)
 	}
 }
@@ -23,7 +28,8 @@ func TestARepairIsToldWithItsCause(t *testing.T) {
 	change := fsm.Change{SetRepair: &fsm.SetRepair{HostID: "w1", Repair: fsm.Repair{Tries: 2, Level: 2}}}
 	for cause, nodes := range map[string]map[string]Node{"is not Ready": c.o.Nodes, "is missing": nil} {
 		e, told := Narrate(c.s, change, nodes)
-		if !told || e.Kind != plan.EventRepair || e.Host != "192.0.2.2" || !strings.Contains(e.Text, "the kubelet and containerd, as its Node "+cause) {
+		if !told || e.Kind != plan.EventRepair || e.Host != "192.0.2.2" ||
+			!strings.Contains(e.Text, "the kubelet and containerd, as its Node "+cause) {
 			t.Errorf("the event is %+v", e)
 		}
 	}

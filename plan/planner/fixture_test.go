@@ -15,8 +15,13 @@ import (
 // testSpec has the masters m1… and the workers w1…, whose agent IDs are their names.
 func testSpec(masters, workers int) plan.Spec {
 	s := plan.Spec{
-		Name: "test", Image: plan.Image{Reference: "kubernetes:v1.34.3", Digest: "sha256:1", Core: "1", Kubernetes: "v1.34.3"},
-		Network: plan.Network{PodCIDR: netip.MustParsePrefix("100.64.0.0/10"), SvcCIDR: netip.MustParsePrefix("10.96.0.0/22"), Plugin: plan.PluginFlannel},
+		Name:  "test",
+		Image: plan.Image{Reference: "kubernetes:v1.34.3", Digest: "sha256:1", Core: "1", Kubernetes: "v1.34.3"},
+		Network: plan.Network{
+			PodCIDR: netip.MustParsePrefix("100.64.0.0/10"),
+			SvcCIDR: netip.MustParsePrefix("10.96.0.0/22"),
+			Plugin:  plan.PluginFlannel,
+		},
 	}
 	for i := range masters + workers {
 		h := plan.Host{ID: fmt.Sprint("m", i+1), Role: plan.Master, IP: netip.AddrFrom4([4]byte{192, 0, 2, byte(i + 1)})}
@@ -85,7 +90,16 @@ func (c *scene) finish(task Task) {
 	node := c.o.Nodes[task.Host.NodeName]
 	switch task.Kind {
 	case plan.ApplyAddon, plan.AwaitAddon:
-		c.commit(c.s.RecordAddon(task.Addon.Name, fsm.AddonRecord{Objects: []plan.Object{{Kind: "Of", Name: task.Addon.Name}}, Digest: task.Addon.Digest, Ready: task.Kind == plan.AwaitAddon}))
+		c.commit(
+			c.s.RecordAddon(
+				task.Addon.Name,
+				fsm.AddonRecord{
+					Objects: []plan.Object{{Kind: "Of", Name: task.Addon.Name}},
+					Digest:  task.Addon.Digest,
+					Ready:   task.Kind == plan.AwaitAddon,
+				},
+			),
+		)
 	case plan.DrainNode, plan.CordonNode, plan.UncordonNode:
 		node.Cordoned = task.Kind != plan.UncordonNode
 		c.o.Nodes[task.Host.NodeName] = node
@@ -202,7 +216,8 @@ func (c *scene) run(stuck ...string) string {
 		}
 		for _, task := range tasks {
 			c.finish(task)
-			if !strings.HasSuffix(string(task.Kind), "-addon") && !slices.Contains([]plan.TaskKind{plan.PublishConfig, plan.UncordonNode, plan.DeleteDroppedNodes}, task.Kind) {
+			if !strings.HasSuffix(string(task.Kind), "-addon") &&
+				!slices.Contains([]plan.TaskKind{plan.PublishConfig, plan.UncordonNode, plan.DeleteDroppedNodes}, task.Kind) {
 				story = append(story, task.String())
 			}
 		}

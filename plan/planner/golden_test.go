@@ -39,10 +39,15 @@ func everySetting(s *plan.Spec) {
 	s.DNS = plan.DNS{Domain: "example.local", Upstreams: []string{"192.0.2.53"}, NodeLocal: netip.MustParseAddr("169.254.20.10")}
 	s.HostAliases = []plan.HostAlias{{IP: netip.MustParseAddr("192.0.2.9"), Hostnames: []string{"hub.example.com"}}}
 	s.Proxy = plan.Proxy{HTTPS: "http://proxy.example.com:3128", NoProxy: []string{".example.com"}}
-	s.Registries = []plan.Registry{{Host: "hub.example.com", MirrorFor: []string{"docker.io"}, CA: "its CA", Username: "user", Password: "secret"}}
+	s.Registries = []plan.Registry{
+		{Host: "hub.example.com", MirrorFor: []string{"docker.io"}, CA: "its CA", Username: "user", Password: "secret"},
+	}
 	s.BuiltIns = map[string]plan.Placement{plan.Ingress: {NodeSelector: map[string]string{"edge": "true"}}}
 	s.Image.Extras, s.Image.Charts = []string{plan.AddonImages[plan.Ingress]}, map[string]string{"web": "sha256:web"}
-	s.Manifests = []plan.Manifest{{Text: "kind: ConfigMap"}, {Source: "https://user:secret@example.com/a.yaml?token=secret", Text: "kind: Secret"}}
+	s.Manifests = []plan.Manifest{
+		{Text: "kind: ConfigMap"},
+		{Source: "https://user:secret@example.com/a.yaml?token=secret", Text: "kind: Secret"},
+	}
 	s.Charts = []plan.Chart{{Name: "web", Namespace: "apps", Values: []string{"replicas: 2"}}}
 	s.Env = map[string]string{"SITE": "north"}
 	s.Scripts = []plan.Script{{Name: "hello", Text: "echo hello", Actions: []string{"post-init-host", "PostInstall", "PreClean"}}}
@@ -152,9 +157,22 @@ func TestTheJSONOfStatusStaysAsItIs(t *testing.T) {
 	c.o.Now = c.o.Now.Add(time.Minute)
 	c.converge("m1")
 	c.hear("w1", plan.Report{
-		Stamp: c.s.Plans["w1"].Stamp, Phase: plan.PhaseJoin, Step: plan.StartKubelet, AppliedGeneration: 1, Agent: "sha256:agent", Fetched: 1, Needed: 2,
-		Failure: &plan.Failure{Step: string(plan.StartKubelet), Message: "it exits", Command: "journalctl", Output: "a log", Remedy: "read it", Attempts: 2},
-		Events:  []plan.Event{{Time: c.o.Now, Text: "repair: start kubelet.service"}},
+		Stamp:             c.s.Plans["w1"].Stamp,
+		Phase:             plan.PhaseJoin,
+		Step:              plan.StartKubelet,
+		AppliedGeneration: 1,
+		Agent:             "sha256:agent",
+		Fetched:           1,
+		Needed:            2,
+		Failure: &plan.Failure{
+			Step:     string(plan.StartKubelet),
+			Message:  "it exits",
+			Command:  "journalctl",
+			Output:   "a log",
+			Remedy:   "read it",
+			Attempts: 2,
+		},
+		Events: []plan.Event{{Time: c.o.Now, Text: "repair: start kubelet.service"}},
 	})
 	c.o.Etcd.Members = map[string]plan.EtcdDatabase{"m1": {Size: 2, InUse: 1, Quota: 100}}
 	status, err := json.MarshalIndent(NewDesired(c.s).Summarize(c.o), "", "  ")

@@ -10,7 +10,15 @@ import (
 
 // planFor lists, in order, every step that the open barriers allow on a host.
 func (s cluster) planFor(h plan.Host, masterIPs []netip.Addr) plan.Plan {
-	p := plan.Plan{Stamp: s.Stamp, Host: h, Image: s.Spec.Image, DataRoot: s.Spec.DataRoot, Paused: s.Paused, ReportOnly: s.Spec.ReportOnly, LogRebuilds: s.LogRebuilds}
+	p := plan.Plan{
+		Stamp:       s.Stamp,
+		Host:        h,
+		Image:       s.Spec.Image,
+		DataRoot:    s.Spec.DataRoot,
+		Paused:      s.Paused,
+		ReportOnly:  s.Spec.ReportOnly,
+		LogRebuilds: s.LogRebuilds,
+	}
 	p.Image.Extras, p.Image.Charts, p.Image.Product = nil, nil, plan.Product{}
 	add := func(phase plan.Phase, steps ...plan.Step) {
 		for _, step := range steps {
@@ -44,7 +52,9 @@ func (s cluster) planFor(h plan.Host, masterIPs []netip.Addr) plan.Plan {
 	if s.Spec.StageOnly {
 		return until(plan.BarrierInstall)
 	}
-	add(plan.PhaseRuntime, slices.Concat(rootfsSteps(s.Spec, h, len(scripts) > 0), scripts[plan.StoreCleanScripts], scripts[plan.RunFirstScripts])...)
+	add(
+		plan.PhaseRuntime,
+		slices.Concat(rootfsSteps(s.Spec, h, len(scripts) > 0), scripts[plan.StoreCleanScripts], scripts[plan.RunFirstScripts])...)
 	add(plan.PhaseRuntime,
 		plan.Step{Kind: plan.ConfigureKernel},
 		plan.Step{Kind: plan.ConfigureResolver},
@@ -107,7 +117,12 @@ func (s cluster) planFor(h plan.Host, masterIPs []netip.Addr) plan.Plan {
 		// A pod that starts before kube-proxy's rules exist leaves conntrack entries that
 		// cut it off from Services, so pods get the network, and the Node turns Ready, after them.
 		network := &plan.PodNetworkInput{PodCIDR: s.Spec.Network.PodCIDR, SvcCIDR: s.Spec.Network.SvcCIDR, MTU: s.Spec.Network.MTU}
-		add(plan.PhaseAddons, plan.Step{Kind: plan.StartPodNetwork, PodNetwork: network}, plan.Step{Kind: plan.AwaitServiceProxy}, plan.Step{Kind: plan.ServePodNetwork, PodNetwork: network})
+		add(
+			plan.PhaseAddons,
+			plan.Step{Kind: plan.StartPodNetwork, PodNetwork: network},
+			plan.Step{Kind: plan.AwaitServiceProxy},
+			plan.Step{Kind: plan.ServePodNetwork, PodNetwork: network},
+		)
 	} else {
 		add(plan.PhaseAddons, plan.Step{Kind: plan.AwaitServiceProxy})
 	}

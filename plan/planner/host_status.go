@@ -34,7 +34,11 @@ func (r *view) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
 		r.describeRemoval(h, &status)
 	case o.unreachable(h.ID):
 		status.Unreachable, status.Activity, status.Failure = true, "", nil
-		status.Error = fmt.Sprintf("its agent has not reported for %s; check that the host is on, and that it reaches a master on TCP port %d", reportLifetime, plan.AgentPort)
+		status.Error = fmt.Sprintf(
+			"its agent has not reported for %s; check that the host is on, and that it reaches a master on TCP port %d",
+			reportLifetime,
+			plan.AgentPort,
+		)
 		if o.Now.Sub(o.OtherFormats[h.ID]) < reportLifetime {
 			status.Error = "its agent is of another format than the leader's, so nothing is changed or repaired there; run `sealer-seed apply --upgrade-agents`"
 		}

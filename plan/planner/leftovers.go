@@ -31,6 +31,9 @@ func (s cluster) prunable() []plan.Object {
 func (s cluster) reportLeftovers(status *plan.Status) {
 	status.Leftovers = plan.ObjectsExcept(s.prunable(), s.Spec.Prune)
 	if len(status.Leftovers) > 0 {
-		status.Warnings = append(status.Warnings, "no addon has these any longer, and they stay until `sealer-seed apply --prune`: "+plan.NameSome(status.Leftovers))
+		status.Warnings = append(
+			status.Warnings,
+			"no addon has these any longer, and they stay until `sealer-seed apply --prune`: "+plan.NameSome(status.Leftovers),
+		)
 	}
 }

@@ -66,7 +66,12 @@ func TestASlotEndsOnlyOnEvidenceFromTheRestartedKubelet(t *testing.T) {
 	}
 	want(t, "the turn, with an old heartbeat", slotAfter(c.o.Now.Add(-time.Second), nil), fsm.Changing)
 	want(t, "the turn, with one from before the clock was set back", slotAfter(c.o.Now.Add(time.Hour), nil), fsm.Changing)
-	want(t, "the turn, with no way to the kubelet", slotAfter(c.o.Now, map[string]plan.Failure{"m1": {Message: "tls: internal error", Attempts: 1}}), fsm.Changing)
+	want(
+		t,
+		"the turn, with no way to the kubelet",
+		slotAfter(c.o.Now, map[string]plan.Failure{"m1": {Message: "tls: internal error", Attempts: 1}}),
+		fsm.Changing,
+	)
 	wantText(t, "the error", c.status("m1").Error, "tls: internal error")
 	want(t, "the turn, with both", slotAfter(c.o.Now, nil), "")
 }
@@ -95,7 +100,10 @@ func TestMarksFollowTheRecordAndTheNodeItself(t *testing.T) {
 	spec.Hosts[1].Labels = map[string]string{"disk": "ssd"}
 	c := installed(t, spec)
 	tasksWith := func(labels map[string]string) int {
-		c.o.Nodes["w1"] = Node{Ready: true, LabelsAndTaints: plan.LabelsAndTaints{Labels: labels, Taints: []plan.Taint{{Key: "quarantine", Effect: "NoSchedule"}}}}
+		c.o.Nodes["w1"] = Node{
+			Ready:           true,
+			LabelsAndTaints: plan.LabelsAndTaints{Labels: labels, Taints: []plan.Taint{{Key: "quarantine", Effect: "NoSchedule"}}},
+		}
 		return len(c.decide())
 	}
 	want(t, "the tasks beside the operator's own marks", tasksWith(map[string]string{"disk": "ssd", "team": "red"}), 0)

@@ -56,8 +56,16 @@ func imageLacks(s plan.Spec) (found []error) {
 	}
 	found = append(productConflicts(s), tooOld(s)...)
 	lacks := func(what, flag string) {
-		found = append(found, fmt.Errorf("the image %s lacks %s; add %s to the `sealer-seed build --kubernetes %s` that makes it, give it a new name with -t, and put that in the Clusterfile",
-			s.Image.Reference, what, flag, s.Image.Kubernetes))
+		found = append(
+			found,
+			fmt.Errorf(
+				"the image %s lacks %s; add %s to the `sealer-seed build --kubernetes %s` that makes it, give it a new name with -t, and put that in the Clusterfile",
+				s.Image.Reference,
+				what,
+				flag,
+				s.Image.Kubernetes,
+			),
+		)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.BuiltIns)) {
 		if !slices.Contains(s.Image.Extras, plan.AddonImages[name]) {
@@ -84,7 +92,10 @@ func refusals(committed, next plan.Spec, running map[string]Running) []error {
 	}
 	refuseChange := func(what string, before, after any, otherWay string) {
 		if !values.SameJSON(before, after) {
-			refused = append(refused, fmt.Errorf("%s cannot change from %s to %s; put it back%s", what, values.Encode(before), values.Encode(after), otherWay))
+			refused = append(
+				refused,
+				fmt.Errorf("%s cannot change from %s to %s; put it back%s", what, values.Encode(before), values.Encode(after), otherWay),
+			)
 		}
 	}
 	fixed := func(what string, before, after any) {
@@ -109,7 +120,10 @@ func refusals(committed, next plan.Spec, running map[string]Running) []error {
 		after, listed := successors[before.ID]
 		switch {
 		case !listed:
-			refused = append(refused, fmt.Errorf("%s (%s) is in the cluster, and the spec neither keeps nor removes it", before.Address, before.NodeName))
+			refused = append(
+				refused,
+				fmt.Errorf("%s (%s) is in the cluster, and the spec neither keeps nor removes it", before.Address, before.NodeName),
+			)
 			continue
 		case after.ID != before.ID && (after.Leaves() || before.Leaves()):
 			refused = append(refused, fmt.Errorf("%s cannot be replaced while it leaves its role; remove it, and then add it again", before.Address))
@@ -117,7 +131,10 @@ func refusals(committed, next plan.Spec, running map[string]Running) []error {
 			fixedOnHost("the role of "+after.Address, before.Role, after.Role)
 		}
 		if after.ID == before.ID && before.KeyID != "" && after.KeyID != before.KeyID {
-			refused = append(refused, fmt.Errorf("the key of the agent on %s cannot change; re-image the host, and add --replace %s", after.Address, after.Address))
+			refused = append(
+				refused,
+				fmt.Errorf("the key of the agent on %s cannot change; re-image the host, and add --replace %s", after.Address, after.Address),
+			)
 		}
 		fixedOnHost("the internal address of "+after.Address, before.IP, after.IP)
 		fixedOnHost("the node name of "+after.Address, before.NodeName, after.NodeName)
@@ -133,7 +150,9 @@ func settingRefusal(committed, next plan.Spec) error {
 	case was.IsValid() && is.IsValid() && was != is:
 		return errors.New("pods use dns.nodeLocal's address, so it cannot change in one step; apply without it, and then with the new one")
 	case ownKeys && committed.Kubernetes.EncryptSecrets:
-		return errors.New("encryption-provider-config could not read the Secrets that encryptSecrets has written; first apply without that flag, and with encryptSecrets: false")
+		return errors.New(
+			"encryption-provider-config could not read the Secrets that encryptSecrets has written; first apply without that flag, and with encryptSecrets: false",
+		)
 	}
 	return nil
 }
@@ -173,7 +192,11 @@ func etcdRefusal(kubernetes, etcd string, next plan.Spec) error {
 	case plan.EtcdMinors(etcd, next.EtcdVersion()) < 0:
 		return fmt.Errorf("%w; build the image with --etcd-version %s and a new name", err, etcd)
 	}
-	return fmt.Errorf("%w; first apply an image from `sealer-seed build --kubernetes %s -t NEW-NAME`, with --etcd-version if its default is older, and wait until it is ready", err, kubernetes)
+	return fmt.Errorf(
+		"%w; first apply an image from `sealer-seed build --kubernetes %s -t NEW-NAME`, with --etcd-version if its default is older, and wait until it is ready",
+		err,
+		kubernetes,
+	)
 }
 
 // MayRestoreEtcd refuses a spec whose etcd cannot take over the snapshot of a backup that has this state, and this
@@ -184,8 +207,12 @@ func MayRestoreEtcd(s fsm.State, kubernetes string, next plan.Spec) error {
 		was.Image = s.AddonImage
 	}
 	if minors := plan.EtcdMinors(was.EtcdVersion(), next.EtcdVersion()); minors < 0 || minors > 1 {
-		return fmt.Errorf("its snapshot is of etcd %s, which etcd %s cannot take over; name an image with that minor of etcd, such as %s, or with the next",
-			was.EtcdVersion(), next.EtcdVersion(), was.Image.Reference)
+		return fmt.Errorf(
+			"its snapshot is of etcd %s, which etcd %s cannot take over; name an image with that minor of etcd, such as %s, or with the next",
+			was.EtcdVersion(),
+			next.EtcdVersion(),
+			was.Image.Reference,
+		)
 	}
 	return nil
 }
@@ -194,14 +221,28 @@ func productConflicts(s plan.Spec) (found []error) {
 	apps := s.Image.Product.Apps
 	for _, name := range slices.Concat(s.Launch.Apps, slices.Sorted(maps.Keys(s.Launch.Overrides))) {
 		if _, known := apps[name]; !known {
-			found = append(found, fmt.Errorf("the image %s has no app %s; it has %s", s.Image.Reference, name, cmp.Or(strings.Join(slices.Sorted(maps.Keys(apps)), ", "), "none")))
+			found = append(
+				found,
+				fmt.Errorf(
+					"the image %s has no app %s; it has %s",
+					s.Image.Reference,
+					name,
+					cmp.Or(strings.Join(slices.Sorted(maps.Keys(apps)), ", "), "none"),
+				),
+			)
 		}
 	}
 	if s.Image.Product.Network && s.Network.Plugin != plan.PluginNone && len(s.Launch.Commands)+len(s.Launch.Apps) == 0 {
 		found = append(found, fmt.Errorf("the image %s installs a pod network of its own; leave out network.plugin", s.Image.Reference))
 	}
 	if s.AutoUpgrade && len(s.Rendered.Files)+len(s.Rendered.Scripts) > 0 {
-		found = append(found, fmt.Errorf("only the seed can render templates, plugins and Configs for a release after %s; turn management.autoUpgrade off", s.Image.Reference))
+		found = append(
+			found,
+			fmt.Errorf(
+				"only the seed can render templates, plugins and Configs for a release after %s; turn management.autoUpgrade off",
+				s.Image.Reference,
+			),
+		)
 	}
 	return found
 }

@@ -15,7 +15,12 @@ func TestARefusalNamesTheSafeRemedy(t *testing.T) {
 	} {
 		next := testSpec(1, 1)
 		edit(&next)
-		if _, err := ReviewSpec(c.s.Spec, next, nil); err == nil || !strings.Contains(err.Error(), remedy) || strings.Contains(err.Error(), "delete") {
+		if _, err := ReviewSpec(
+			c.s.Spec,
+			next,
+			nil,
+		); err == nil || !strings.Contains(err.Error(), remedy) ||
+			strings.Contains(err.Error(), "delete") {
 			t.Errorf("got %v, want %q", err, remedy)
 		}
 	}
@@ -24,7 +29,13 @@ func TestARefusalNamesTheSafeRemedy(t *testing.T) {
 func TestAScriptThatTakesAVariableForATemplateIsRefusedUnlessCommitted(t *testing.T) {
 	with := func(text string) plan.Spec {
 		s := testSpec(1, 0)
-		s.Env, s.Hosts[0].Env, s.Scripts = map[string]string{"Disk": "a"}, map[string]string{"Own": "b"}, []plan.Script{{Name: "format", Text: text}}
+		s.Env, s.Hosts[0].Env, s.Scripts = map[string]string{
+			"Disk": "a",
+		}, map[string]string{
+			"Own": "b",
+		}, []plan.Script{
+			{Name: "format", Text: text},
+		}
 		return s
 	}
 	for text, refused := range map[string]bool{"mkfs {{ .Disk }}": true, "mkfs {{.Own}}": true, "ping {{ .HostIP }}": true, `mkfs "$Disk"`: false, "docker ps --format {{.ID}}": false} {

@@ -72,7 +72,8 @@ func (r *view) proxiesAreCurrent(overdue bool) bool {
 // cleared reports whether a host has run its last step, or has had the time to. The last step of a removed host ends its agent.
 func (r *view) cleared(h plan.Host) bool {
 	held := r.Plans[h.ID]
-	hasLastStep := len(held.Steps) > 0 && slices.Contains([]plan.StepKind{plan.Leave, plan.RemoveControlPlane}, held.Steps[len(held.Steps)-1].Kind)
+	hasLastStep := len(held.Steps) > 0 &&
+		slices.Contains([]plan.StepKind{plan.Leave, plan.RemoveControlPlane}, held.Steps[len(held.Steps)-1].Kind)
 	if r.Slots[h.ID].Stage != fsm.Clearing || !hasLastStep {
 		return false
 	}

@@ -24,7 +24,12 @@ func TestASoundMasterStaysWhileAnotherIsDown(t *testing.T) {
 	want(t, "what happens", c.run(), "")
 	c.edit(func(s *plan.Spec) { s.Hosts[1].Removal = plan.Removed })
 	c.o.Nodes["m2"] = Node{}
-	want(t, "with the dead one removed", c.run(), "cordon-node m2, detach-etcd-member m2, remove-raft-member m2, drain-node m3, delete-node m2, detach-etcd-member m3, remove-raft-member m3")
+	want(
+		t,
+		"with the dead one removed",
+		c.run(),
+		"cordon-node m2, detach-etcd-member m2, remove-raft-member m2, drain-node m3, delete-node m2, detach-etcd-member m3, remove-raft-member m3",
+	)
 }
 
 func TestAMasterThatDiesWhileItIsDemotedCanBeRemoved(t *testing.T) {
@@ -56,7 +61,14 @@ func TestAMasterThatHasStoppedLeavesBeforeALaterOneJoins(t *testing.T) {
 func TestALearnerForgetsAMemberThatLeaves(t *testing.T) {
 	c := installed(t, testSpec(3, 0))
 	hosts := c.s.Spec.Hosts
-	c.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: "m3", Member: fsm.EtcdMember{Status: fsm.MemberLearner, InitialCluster: plan.InitialCluster(hosts)}}})
+	c.commit(
+		fsm.Change{
+			SetEtcdMember: &fsm.SetEtcdMember{
+				HostID: "m3",
+				Member: fsm.EtcdMember{Status: fsm.MemberLearner, InitialCluster: plan.InitialCluster(hosts)},
+			},
+		},
+	)
 	c.commit(c.s.Advance("m2", fsm.Detached))
 	want(t, "its list", c.s.EtcdMembers["m3"].InitialCluster, plan.InitialCluster([]plan.Host{hosts[0], hosts[2]}))
 }

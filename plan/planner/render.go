@@ -20,7 +20,10 @@ func enforcePodSecurity(c *plan.Component, level string) {
 	}
 	file := plan.PodSecurityFile(level)
 	c.Args["admission-control-config-file"] = file
-	c.Volumes = slices.Concat(c.Volumes, []plan.Volume{{Name: "sealer-pod-security", HostPath: file, MountPath: file, ReadOnly: true, PathType: "File"}})
+	c.Volumes = slices.Concat(
+		c.Volumes,
+		[]plan.Volume{{Name: "sealer-pod-security", HostPath: file, MountPath: file, ReadOnly: true, PathType: "File"}},
+	)
 }
 
 // apiNames lists what an API server's certificate must name beyond kubeadm's defaults.
@@ -136,7 +139,12 @@ func (s cluster) controlPlaneInput(h plan.Host) *plan.KubeadmInput {
 	c, etcdImage := s.kubeadmCluster(sans), k.SystemImages.Or(s.Spec.Image).Etcd
 	var env map[string][]string
 	if s.Spec.Image.Before("1.31") {
-		env = map[string][]string{plan.EtcdPod: c.Etcd.Env, plan.APIServerPod: c.APIServer.Env, plan.ControllerManagerPod: c.ControllerManager.Env, plan.SchedulerPod: c.Scheduler.Env}
+		env = map[string][]string{
+			plan.EtcdPod:              c.Etcd.Env,
+			plan.APIServerPod:         c.APIServer.Env,
+			plan.ControllerManagerPod: c.ControllerManager.Env,
+			plan.SchedulerPod:         c.Scheduler.Env,
+		}
 	}
 	return &plan.KubeadmInput{
 		Config: kubeadm.ControlPlane(c, kubeadmNode(s.Spec, h)), SANs: sans, Env: env,

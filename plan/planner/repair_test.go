@@ -74,7 +74,9 @@ func TestANodeDeletedDuringItsInstallIsRepaired(t *testing.T) {
 
 func TestATryThatAWrongClockDatedHoldsNoSlot(t *testing.T) {
 	c := installed(t, testSpec(1, 3))
-	c.commit(fsm.Change{SetRepair: &fsm.SetRepair{HostID: "w1", Repair: fsm.Repair{Serial: 1, Tries: 1, Level: 1, Until: c.o.Now.AddDate(1, 0, 0)}}})
+	c.commit(
+		fsm.Change{SetRepair: &fsm.SetRepair{HostID: "w1", Repair: fsm.Repair{Serial: 1, Tries: 1, Level: 1, Until: c.o.Now.AddDate(1, 0, 0)}}},
+	)
 	c.o.Nodes["w1"] = Node{}
 	want(t, "the workers under repair", newView(NewDesired(c.s), c.o).workersUnderRepair, 0)
 	c.wait(notReadyGrace)

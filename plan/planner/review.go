@@ -134,7 +134,18 @@ func masterAddresses(s plan.Spec) (ips []netip.Addr) {
 
 // installedPlan is a host's plan with every barrier open.
 func installedPlan(s plan.Spec, h plan.Host) plan.Plan {
-	return cluster{fsm.State{Spec: s, KubernetesCA: "any", EtcdClusterID: 1, APIOpen: true, EtcdMembers: map[string]fsm.EtcdMember{h.ID: {Status: fsm.MemberVoter}}}}.planFor(h, nil)
+	return cluster{
+		fsm.State{
+			Spec:          s,
+			KubernetesCA:  "any",
+			EtcdClusterID: 1,
+			APIOpen:       true,
+			EtcdMembers:   map[string]fsm.EtcdMember{h.ID: {Status: fsm.MemberVoter}},
+		},
+	}.planFor(
+		h,
+		nil,
+	)
 }
 
 func installActs(committed, next plan.Spec, h plan.Host, member bool) (acts []string) {

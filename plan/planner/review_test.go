@@ -43,5 +43,10 @@ func TestReviewSpecAcceptsAReplacement(t *testing.T) {
 	next.Hosts[1].ID, next.Hosts[1].Replaces = "fresh", "w1"
 	review, err := ReviewSpec(testSpec(1, 1), next, nil)
 	want(t, "the error", err, nil)
-	want(t, "the review", strings.Join(review.Lines(), "\n"), "192.0.2.2 (node w1): retire its old agent, place the agent, fetch the image, install the runtime and join")
+	want(
+		t,
+		"the review",
+		strings.Join(review.Lines(), "\n"),
+		"192.0.2.2 (node w1): retire its old agent, place the agent, fetch the image, install the runtime and join",
+	)
 }

@@ -17,7 +17,8 @@ func (s cluster) halted() bool { return len(s.Rollbacks) > 0 }
 func (r *view) lastWorking(h plan.Host) fsm.LastWorking {
 	held := r.Plans[h.ID]
 	report, _ := r.o.report(h.ID)
-	if r.pending[h.ID].upgrades || report.AppliedGeneration == 0 || report.Failure != nil || !r.nodeReady(h, r.o) || r.o.Kubelets[h.NodeName].Attempts > 0 {
+	if r.pending[h.ID].upgrades || report.AppliedGeneration == 0 || report.Failure != nil || !r.nodeReady(h, r.o) ||
+		r.o.Kubelets[h.NodeName].Attempts > 0 {
 		return fsm.LastWorking{}
 	}
 	w := fsm.LastWorking{Core: held.Image.Core}
@@ -46,7 +47,8 @@ func (r *view) mayRollBack(h plan.Host) bool {
 func (r *view) failsOnItsSettings(h plan.Host) bool {
 	report, _ := r.o.report(h.ID)
 	components := []plan.StepKind{plan.StartContainerd, plan.WriteControlPlane, plan.StartKubelet, plan.AwaitAPI, plan.ProbeControlPlane}
-	return report.Failure != nil && !report.EtcdLost && report.Stamp == r.Plans[h.ID].Stamp && slices.Contains(components, plan.StepKind(report.Failure.Step))
+	return report.Failure != nil && !report.EtcdLost && report.Stamp == r.Plans[h.ID].Stamp &&
+		slices.Contains(components, plan.StepKind(report.Failure.Step))
 }
 
 // hasTriedItsSettings keeps the trouble that earlier settings gave a Node from counting against those that are to repair it.

@@ -25,7 +25,14 @@ func (c *scene) kubeletFlags(value string) (ids []string) {
 }
 
 func (c *scene) failIn(id string, step plan.StepKind, attempts int) {
-	c.hear(id, plan.Report{Stamp: c.s.Plans[id].Stamp, AppliedGeneration: 1, Failure: &plan.Failure{Step: string(step), Message: "the component's own error", Attempts: attempts}})
+	c.hear(
+		id,
+		plan.Report{
+			Stamp:             c.s.Plans[id].Stamp,
+			AppliedGeneration: 1,
+			Failure:           &plan.Failure{Step: string(step), Message: "the component's own error", Attempts: attempts},
+		},
+	)
 	c.decide()
 }
 

@@ -18,7 +18,12 @@ func upgrade(s *plan.Spec) {
 func TestAnUpgradeGoesMastersFirstAndWorkersInBatches(t *testing.T) {
 	c := installed(t, testSpec(2, 4))
 	c.edit(func(s *plan.Spec) { upgrade(s); s.Upgrade.MaxUnavailableWorker = "50%" })
-	want(t, "the upgrade", c.run(), "back-up, drain-node m2, m2, drain-node m1, m1, drain-node w1, drain-node w2, w1+w2, drain-node w3, drain-node w4, w3+w4")
+	want(
+		t,
+		"the upgrade",
+		c.run(),
+		"back-up, drain-node m2, m2, drain-node m1, m1, drain-node w1, drain-node w2, w1+w2, drain-node w3, drain-node w4, w3+w4",
+	)
 	want(t, "the addons' version", c.s.AddonImage.Kubernetes, "v1.35.0")
 	want(t, "ready", NewDesired(c.s).Summarize(c.o).Ready, true)
 }
@@ -66,7 +71,12 @@ func TestWorkersThatAreDownUseUpTheBudget(t *testing.T) {
 	c.o.Nodes["w2"] = Node{}
 	c.edit(upgrade)
 	want(t, "the upgrade", c.run(), "back-up, drain-node m1, m1")
-	want(t, "the reason", NewDesired(c.s).Summarize(c.o).Hosts[1].Activity, "waiting for workers that are down: 1, and upgrade.maxUnavailableWorker allows 1")
+	want(
+		t,
+		"the reason",
+		NewDesired(c.s).Summarize(c.o).Hosts[1].Activity,
+		"waiting for workers that are down: 1, and upgrade.maxUnavailableWorker allows 1",
+	)
 }
 
 func TestAHostAddedDuringAnUpgradeStartsOnTheOldImage(t *testing.T) {
@@ -183,7 +193,15 @@ func (c *scene) awaitAPIInVain(ids ...string) {
 	c.o.Nodes = nil
 	for _, id := range ids {
 		failure := &plan.Failure{Step: string(plan.AwaitAPI), Attempts: failuresBeforeRollback}
-		c.hear(id, plan.Report{Stamp: c.s.Plans[id].Stamp, AppliedGeneration: 1, Done: []plan.StepKind{plan.WriteControlPlane, plan.StartKubelet}, Failure: failure})
+		c.hear(
+			id,
+			plan.Report{
+				Stamp:             c.s.Plans[id].Stamp,
+				AppliedGeneration: 1,
+				Done:              []plan.StepKind{plan.WriteControlPlane, plan.StartKubelet},
+				Failure:           failure,
+			},
+		)
 	}
 	c.decide()
 }

@@ -138,8 +138,19 @@ func (r *view) addWorkers(d *Scaling, count int) {
 		}
 	}
 	for number := 1; len(d.Changes) < count; number++ {
-		if name := (plan.InstanceName{plan.Worker, number, int(r.Stamp.Generation)}).In(r.Spec.Name); !taken[number] && !slices.Contains(r.Retired, name) {
-			d.Changes = append(d.Changes, fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: fsm.PendingInstance{Expires: r.o.Now.Add(fsm.JoinTimeout).UTC()}}})
+		if name := (plan.InstanceName{plan.Worker, number, int(r.Stamp.Generation)}).In(
+			r.Spec.Name,
+		); !taken[number] &&
+			!slices.Contains(r.Retired, name) {
+			d.Changes = append(
+				d.Changes,
+				fsm.Change{
+					SetPendingInstance: &fsm.SetPendingInstance{
+						Name:            name,
+						PendingInstance: fsm.PendingInstance{Expires: r.o.Now.Add(fsm.JoinTimeout).UTC()},
+					},
+				},
+			)
 		}
 	}
 	d.Reason = fmt.Sprintf("add %d worker(s), as %s", count, d.Reason)

@@ -191,7 +191,12 @@ func TestAWorkersPauseOutlivesTheLeader(t *testing.T) {
 		c.wait(time.Minute)
 		return c.scale(Demand{})
 	}
-	want(t, "paused", diesUnderANewLeader(plan.Report{Paused: true}), "test-node-1 is dead, and is not replaced as it was paused at its last report")
+	want(
+		t,
+		"paused",
+		diesUnderANewLeader(plan.Report{Paused: true}),
+		"test-node-1 is dead, and is not replaced as it was paused at its last report",
+	)
 	want(t, "resumed", diesUnderANewLeader(plan.Report{}), "replace test-node-1, which stays dead")
 }
 

@@ -123,7 +123,10 @@ func newScripts(committed, next plan.Spec) (lines []string) {
 			if !slices.ContainsFunc(had, func(o plan.Script) bool {
 				return o.Name == script.Name && slices.Contains(o.Actions, name) && values.SameJSON(o.Hosts, script.Hosts)
 			}) {
-				lines = append(lines, fmt.Sprintf("the script %s at %s runs on %s", script.Name, name, scriptReach(committed, next, script.Hosts, plan.ScriptActions[name])))
+				lines = append(
+					lines,
+					fmt.Sprintf("the script %s at %s runs on %s", script.Name, name, scriptReach(committed, next, script.Hosts, plan.ScriptActions[name])),
+				)
 			}
 		}
 	}
@@ -163,12 +166,18 @@ func scriptReach(committed, next plan.Spec, selector plan.Selector, a plan.Actio
 // templatesInScripts finds new scripts that would run once, as root, with {{ .NAME }} where a variable's value was meant.
 func templatesInScripts(committed, next plan.Spec) (found []error) {
 	for _, script := range next.Scripts {
-		if slices.ContainsFunc(committed.Scripts, func(before plan.Script) bool { return before.Name == script.Name && before.Text == script.Text }) {
+		if slices.ContainsFunc(
+			committed.Scripts,
+			func(before plan.Script) bool { return before.Name == script.Name && before.Text == script.Text },
+		) {
 			continue
 		}
 		for _, match := range plan.TemplateVariable.FindAllStringSubmatch(script.Text, -1) {
 			if isVariable(next, match[1]) {
-				found = append(found, fmt.Errorf(`the plugin %s is not a template, since a value would become code; write "$%s" for %s`, script.Name, match[1], match[0]))
+				found = append(
+					found,
+					fmt.Errorf(`the plugin %s is not a template, since a value would become code; write "$%s" for %s`, script.Name, match[1], match[0]),
+				)
 				break
 			}
 		}

@@ -30,7 +30,11 @@ func TestSelectorsPickHosts(t *testing.T) {
 func TestCommandsWaitForScriptsAndLastScriptsForCommands(t *testing.T) {
 	c := installed(t, testSpec(1, 1))
 	c.edit(func(s *plan.Spec) {
-		s.Scripts, s.Launch.Commands = []plan.Script{{Name: "s", Actions: []string{"PreGuest", "PostInstall"}}}, []string{"PASSWORD=secret helm install"}
+		s.Scripts, s.Launch.Commands = []plan.Script{
+			{Name: "s", Actions: []string{"PreGuest", "PostInstall"}},
+		}, []string{
+			"PASSWORD=secret helm install",
+		}
 	})
 	commands := func() []Task {
 		return slices.DeleteFunc(c.decide(), func(task Task) bool { return task.Addon.Kind != CommandAddon })

@@ -39,8 +39,12 @@ func (k *Desired) Summarize(o Observed) plan.Status {
 		if report.BackupFailure != "" {
 			status.Warnings = append(status.Warnings, h.Address+": its scheduled backup failed: "+report.BackupFailure)
 		}
-		if node, registered := o.Nodes[h.NodeName]; registered && s.Spec.ReportOnly && !h.Leaves() && !node.LabelsAndTaints.Includes(s.Labelled[h.ID]) {
-			status.Warnings = append(status.Warnings, h.Address+": its Node lacks a label or taint of the Clusterfile, and management.autoRepair is false")
+		if node, registered := o.Nodes[h.NodeName]; registered && s.Spec.ReportOnly && !h.Leaves() &&
+			!node.LabelsAndTaints.Includes(s.Labelled[h.ID]) {
+			status.Warnings = append(
+				status.Warnings,
+				h.Address+": its Node lacks a label or taint of the Clusterfile, and management.autoRepair is false",
+			)
 		}
 		if report.Agent != "" && report.Agent != s.Spec.Agents[h.Facts.Arch] {
 			status.Warnings = append(status.Warnings, h.Address+": its agent is not the cluster's; run `sealer-seed apply --upgrade-agents`")

@@ -28,7 +28,12 @@ func TestStatusSaysWhyAStalledInstallIsNotRepaired(t *testing.T) {
 	c := installed(t, testSpec(1, 2), "w1", "w2")
 	c.hear("w1", plan.Report{Done: []plan.StepKind{plan.StartKubelet}, Step: plan.AwaitServiceProxy, Failure: &plan.Failure{}})
 	c.decide()
-	want(t, "the error", NewDesired(c.s).Summarize(c.o).Hosts[1].Error, "its Node is missing, and is not repaired: 2 of 3 hosts are failing at once")
+	want(
+		t,
+		"the error",
+		NewDesired(c.s).Summarize(c.o).Hosts[1].Error,
+		"its Node is missing, and is not repaired: 2 of 3 hosts are failing at once",
+	)
 }
 
 func TestStatusNamesAMasterWhoseLogCannotGrow(t *testing.T) {
@@ -69,7 +74,12 @@ func TestStatusNamesHostsThatMissedAnUpgradeOfTheAgents(t *testing.T) {
 	c.hear("w1", plan.Report{Agent: "old"})
 	c.o.OtherFormats = map[string]time.Time{"w2": c.o.Now, "w3": c.o.Now.Add(-time.Hour)}
 	status := NewDesired(c.s).Summarize(c.o)
-	want(t, "the warnings", fmt.Sprint(status.Warnings), "[192.0.2.2: its agent is not the cluster's; run `sealer-seed apply --upgrade-agents`]")
+	want(
+		t,
+		"the warnings",
+		fmt.Sprint(status.Warnings),
+		"[192.0.2.2: its agent is not the cluster's; run `sealer-seed apply --upgrade-agents`]",
+	)
 	want(t, "the refused host is told to upgrade", strings.Contains(status.Hosts[2].Error, "--upgrade-agents"), true)
 	want(t, "the host that is off is told to", strings.Contains(status.Hosts[3].Error, "--upgrade-agents"), false)
 }

@@ -119,7 +119,8 @@ func (r *view) kubernetesTasks(via plan.Host) []Task {
 	tasks = append(tasks, r.addonTasks()...)
 	tasks = append(tasks, r.labelTasks()...)
 	// Until every API server writes the new form, one of them could write the old again.
-	if encrypt := r.Spec.Kubernetes.EncryptSecrets; !r.mastersBusy && (encrypt || r.Done[plan.RewriteSecrets] != "" || r.Restored.Generation != 0) {
+	if encrypt := r.Spec.Kubernetes.EncryptSecrets; !r.mastersBusy &&
+		(encrypt || r.Done[plan.RewriteSecrets] != "" || r.Restored.Generation != 0) {
 		whenChanged(plan.RewriteSecrets, encrypt)
 	}
 	return slices.Concat(tasks, r.etcdMemberTasks(), r.etcdUpkeepTasks(), r.rolloutTasks(), r.removalTasks())

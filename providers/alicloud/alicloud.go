@@ -45,12 +45,25 @@ var _ providers.Cloud = (*Provider)(nil)
 // New makes no call. baseDir is where the file's relative paths resolve.
 func New(file *clusterfile.File, home, baseDir string, options cloud.Options) (*Provider, error) {
 	c := file.Cloud
-	c.Region, c.User = cmp.Or(c.Region, os.Getenv("ALIBABA_CLOUD_REGION_ID"), os.Getenv("RegionID"), defaultRegion), cmp.Or(file.SSH.User, "root")
+	c.Region, c.User = cmp.Or(
+		c.Region,
+		os.Getenv("ALIBABA_CLOUD_REGION_ID"),
+		os.Getenv("RegionID"),
+		defaultRegion,
+	), cmp.Or(
+		file.SSH.User,
+		"root",
+	)
 	account, err := cloud.Open(file.Name, c, options)
 	if err != nil {
 		return nil, providers.LoginError{Err: err}
 	}
-	return &Provider{account: account, files: userfiles.Dir(baseDir), dir: filepath.Join(home, "alicloud", file.Name), listed: &cloud.Inventory{}}, nil
+	return &Provider{
+		account: account,
+		files:   userfiles.Dir(baseDir),
+		dir:     filepath.Join(home, "alicloud", file.Name),
+		listed:  &cloud.Inventory{},
+	}, nil
 }
 
 // Settings gives what the leader needs, to make workers like these.
@@ -70,7 +83,9 @@ func (p *Provider) resolveLogin(file *clusterfile.File) (password string, err er
 	case password == "" && file.SSH.PK == "":
 		err = errors.New("give ssh.pk or ssh.passwd, with which any laptop can log in to the instances")
 	case password != "" && !strongEnough(password):
-		err = errors.New("ssh.passwd: ECS wants 8 to 30 characters, with three of upper case, lower case, digits and " + passwordSymbols + "; choose such a one, or give only ssh.pk")
+		err = errors.New(
+			"ssh.passwd: ECS wants 8 to 30 characters, with three of upper case, lower case, digits and " + passwordSymbols + "; choose such a one, or give only ssh.pk",
+		)
 	default:
 		return password, nil
 	}
@@ -221,7 +236,10 @@ func (p *Provider) Prune(ctx context.Context, file *clusterfile.File, names []st
 	}
 	surplus := takeCensus(file, v).surplus
 	unwanted := func(i cloud.Instance) bool { return surplus[i.ID] && slices.Contains(names, i.Name) }
-	staying := slices.DeleteFunc(slices.Clone(v.Instances), func(i cloud.Instance) bool { return i.Role != plan.Master || unwanted(i) || !i.Running() })
+	staying := slices.DeleteFunc(
+		slices.Clone(v.Instances),
+		func(i cloud.Instance) bool { return i.Role != plan.Master || unwanted(i) || !i.Running() },
+	)
 	if len(staying) == 0 {
 		return errors.New("no master that stays is running, so nothing is deleted")
 	}

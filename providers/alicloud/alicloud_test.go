@@ -53,14 +53,23 @@ func fileOf(t *testing.T, lines ...string) *clusterfile.File {
 	if !strings.HasPrefix(lines[0], "ssh:") {
 		lines = append(lines, "ssh: {passwd: '"+password+"'}")
 	}
-	file, err := clusterfile.Parse("Clusterfile", []byte("apiVersion: sealer.aliyun.com/v1alpha1\nkind: Cluster\nmetadata: {name: c}\nspec:\n  "+
-		strings.Join(append([]string{"image: k:1", "provider: ALI_CLOUD"}, lines...), "\n  ")))
+	file, err := clusterfile.Parse(
+		"Clusterfile",
+		[]byte("apiVersion: sealer.aliyun.com/v1alpha1\nkind: Cluster\nmetadata: {name: c}\nspec:\n  "+
+			strings.Join(append([]string{"image: k:1", "provider: ALI_CLOUD"}, lines...), "\n  ")),
+	)
 	check(t, err)
 	return file
 }
 
 func pools(t *testing.T, masters, nodes int, more ...string) *clusterfile.File {
-	return fileOf(t, append(more, fmt.Sprintf("masters: {count: %d, cpu: 4, memory: 8}", masters), fmt.Sprintf("nodes: {count: %d, cpu: 5, memory: 8, dataDisks: [100]}", nodes))...)
+	return fileOf(
+		t,
+		append(
+			more,
+			fmt.Sprintf("masters: {count: %d, cpu: 4, memory: 8}", masters),
+			fmt.Sprintf("nodes: {count: %d, cpu: 5, memory: 8, dataDisks: [100]}", nodes),
+		)...)
 }
 
 // laptop is a seed with no files of an earlier one. It hands its calls straight to the stand-in.
@@ -132,7 +141,15 @@ func surplus(m providers.Machine) bool { return m.Surplus }
 
 // oneOfEach counts a system disk for each instance, and a data disk for each worker.
 func oneOfEach(masters, workers int) map[string]int {
-	return map[string]int{"KeyPair": 1, "Vpc": 1, "VSwitch": 3, "SecurityGroup": 1, "EipAddress": 1, "Instance": masters + workers, "Disk": masters + 2*workers}
+	return map[string]int{
+		"KeyPair":       1,
+		"Vpc":           1,
+		"VSwitch":       3,
+		"SecurityGroup": 1,
+		"EipAddress":    1,
+		"Instance":      masters + workers,
+		"Disk":          masters + 2*workers,
+	}
 }
 
 func TestKilledAfterAnyCallItMakesOneOfEach(t *testing.T) {
@@ -197,17 +214,38 @@ func TestTheSmallestTypeInStockIsSpreadOverTheZones(t *testing.T) {
 	machines := ensure(t, account, file)
 	var got []string
 	for _, r := range account.Resources("Instance") {
-		got = append(got, strings.Join([]string{r.Request.Get("InstanceName"), r.Request.Get("InstanceType"), r.Request.Get("ZoneId")[11:], r.Request.Get("SystemDisk.Category")}, " "))
+		got = append(
+			got,
+			strings.Join(
+				[]string{
+					r.Request.Get("InstanceName"),
+					r.Request.Get("InstanceType"),
+					r.Request.Get("ZoneId")[11:],
+					r.Request.Get("SystemDisk.Category"),
+				},
+				" ",
+			),
+		)
 	}
 	equal(t, "instances", slices.Sorted(slices.Values(got)), []string{
 		"c-master-1 ecs.c5.xlarge b cloud_ssd", "c-master-2 ecs.c5.xlarge b cloud_ssd", "c-master-3 ecs.c5.xlarge c cloud_ssd",
 		"c-node-1 ecs.c7.2xlarge a cloud_essd", "c-node-2 ecs.c7.2xlarge c cloud_essd", "c-node-3 ecs.c7.2xlarge c cloud_essd",
 	})
 	equal(t, "image", slices.Compact(requested(account, "Instance", "ImageId")), []string{standin.NewestImage})
-	equal(t, "reached through another", len(namesOf(machines, func(m providers.Machine) bool { return m.Via != nil && m.Via.Address == "203.0.113.1" })), 5)
+	equal(
+		t,
+		"reached through another",
+		len(namesOf(machines, func(m providers.Machine) bool { return m.Via != nil && m.Via.Address == "203.0.113.1" })),
+		5,
+	)
 
 	ensure(t, account, pools(t, 3, 3, "alicloud: {allowFrom: [192.0.2.0/24]}"))
-	equal(t, "rules", requested(account, "SecurityGroup", standin.Rules), []string{"22/22 192.0.2.0/24 made by sealer-seed for c", "6443/6443 192.0.2.0/24 made by sealer-seed for c"})
+	equal(
+		t,
+		"rules",
+		requested(account, "SecurityGroup", standin.Rules),
+		[]string{"22/22 192.0.2.0/24 made by sealer-seed for c", "6443/6443 192.0.2.0/24 made by sealer-seed for c"},
+	)
 }
 
 func TestHostsAreReplacedOneAtATime(t *testing.T) {
@@ -260,7 +298,19 @@ func TestOnlyWhatWasMadeIsRemoved(t *testing.T) {
 	file := pools(t, 1, 0, "alicloud: {vpcID: "+network+"}")
 	ensure(t, account, file)
 	group := account.Resources("SecurityGroup")[0].ID
-	do("RunInstances", "InstanceName", "c-node-1", "VSwitchId", subnet, "SecurityGroupId", group, "ImageId", standin.NewestImage, "SystemDisk.Category", "cloud_essd")
+	do(
+		"RunInstances",
+		"InstanceName",
+		"c-node-1",
+		"VSwitchId",
+		subnet,
+		"SecurityGroupId",
+		group,
+		"ImageId",
+		standin.NewestImage,
+		"SystemDisk.Category",
+		"cloud_essd",
+	)
 	err := newLaptop(t, account, file).Destroy(t.Context(), file)
 	if err == nil || !strings.Contains(err.Error(), "left in cn-chengdu: "+group+", the key pair") {
 		t.Errorf("with a stranger's instance in the group: %v", err)
@@ -292,7 +342,12 @@ func TestMistakesMakeNothingAndShowNoSecret(t *testing.T) {
 	}
 	t.Setenv("ACCESSKEYID", standin.KeyID)
 	t.Setenv("ACCESSKEYSECRET", "wrong")
-	if _, err := newLaptop(t, account, file).Find(t.Context(), file); err == nil || !strings.Contains(err.Error(), "SignatureDoesNotMatch") || strings.Contains(err.Error(), standin.KeyID) {
+	if _, err := newLaptop(
+		t,
+		account,
+		file,
+	).Find(t.Context(), file); err == nil || !strings.Contains(err.Error(), "SignatureDoesNotMatch") ||
+		strings.Contains(err.Error(), standin.KeyID) {
 		t.Errorf("with sealer's variables and a wrong secret: %v", err)
 	}
 }
@@ -353,12 +408,22 @@ func TestAClusterInAnotherVPCIsNotTakenForTheFiles(t *testing.T) {
 	t.Parallel()
 	account, file := standin.New(), pools(t, 1, 0)
 	ensure(t, account, file)
-	if description, err := newLaptop(t, account, file).Describe(t.Context()); err != nil || !strings.Contains(description, "at 203.0.113.1, made ") {
+	if description, err := newLaptop(
+		t,
+		account,
+		file,
+	).Describe(t.Context()); err != nil ||
+		!strings.Contains(description, "at 203.0.113.1, made ") {
 		t.Errorf("with its own file: %q, %v", description, err)
 	}
 	network, err := account.Do("CreateVpc", "CidrBlock", "10.0.0.0/16")
 	check(t, err)
-	if _, err := newLaptop(t, account, pools(t, 1, 0, "alicloud: {vpcID: "+network+"}")).Describe(t.Context()); err == nil || !strings.Contains(err.Error(), "another metadata.name") {
+	if _, err := newLaptop(
+		t,
+		account,
+		pools(t, 1, 0, "alicloud: {vpcID: "+network+"}"),
+	).Describe(t.Context()); err == nil ||
+		!strings.Contains(err.Error(), "another metadata.name") {
 		t.Errorf("with another's: %v", err)
 	}
 }

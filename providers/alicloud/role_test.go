@@ -33,7 +33,11 @@ func newLeader(t *testing.T, file *clusterfile.File, neighbours ...*clusterfile.
 	useKey(t, standin.RoleKeyID, standin.RoleKeySecret)
 	l, settings := leader{T: t, account: account}, file.Cloud
 	settings.Region = standin.Region
-	l.Account, err = cloud.Open(file.Name, settings, cloud.Options{Transport: &laptop{account: account}, Tick: 2 * time.Microsecond, Note: func(string) {}})
+	l.Account, err = cloud.Open(
+		file.Name,
+		settings,
+		cloud.Options{Transport: &laptop{account: account}, Tick: 2 * time.Microsecond, Note: func(string) {}},
+	)
 	check(t, err)
 	return l
 }
@@ -88,7 +92,12 @@ func TestADeadWorkersDataDisksOutliveItAndTheCluster(t *testing.T) {
 
 	var notes string
 	useKey(t, standin.KeyID, standin.KeySecret)
-	seed, err := alicloud.New(file, t.TempDir(), "", cloud.Options{Transport: &laptop{account: l.account}, Tick: 2 * time.Microsecond, Note: func(line string) { notes += line }})
+	seed, err := alicloud.New(
+		file,
+		t.TempDir(),
+		"",
+		cloud.Options{Transport: &laptop{account: l.account}, Tick: 2 * time.Microsecond, Note: func(line string) { notes += line }},
+	)
 	check(t, err)
 	check(t, seed.Destroy(t.Context(), file))
 	left := l.account.Resources("")

@@ -50,7 +50,12 @@ func TestANewClusterWithoutAllowFromAdmitsOnlyItsSeeds(t *testing.T) {
 	check(t, later.Admit(t.Context(), from("192.0.2.2")))
 	_, err := later.Ensure(t.Context(), file)
 	check(t, err)
-	equal(t, "after two seeds", open(account), []string{"22/22 192.0.2.1/32", "22/22 192.0.2.2/32", "6443/6443 192.0.2.1/32", "6443/6443 192.0.2.2/32"})
+	equal(
+		t,
+		"after two seeds",
+		open(account),
+		[]string{"22/22 192.0.2.1/32", "22/22 192.0.2.2/32", "6443/6443 192.0.2.1/32", "6443/6443 192.0.2.2/32"},
+	)
 	equal(t, "the spec's allowFrom", later.Settings().AllowFrom, nil)
 
 	ensure(t, account, pools(t, 1, 0, "alicloud: {allowFrom: [192.0.2.2]}"))

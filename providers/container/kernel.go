@@ -11,7 +11,8 @@ import (
 // A master takes 31 and a worker 18, and under cgroup v2 containerd adds one for each container and each sandbox.
 var inotifyNeeds = map[plan.Role]int{plan.Master: 45, plan.Worker: 25}
 
-// checkInotify refuses hosts whose kubelets and containerd would fail with "too many open files". The limit is the whole machine's, so it is not raised unasked.
+// checkInotify refuses hosts whose kubelets and containerd would fail with "too many open
+// files". The limit is the whole machine's, so it is not raised unasked.
 func (p *Provider) checkInotify(ctx context.Context, image string, starting []member) error {
 	limit, used, err := p.engine.Inotify(ctx, image)
 	if err != nil {
@@ -26,8 +27,14 @@ func (p *Provider) checkInotify(ctx context.Context, image string, starting []me
 	if used+needed <= limit {
 		return nil
 	}
-	return fmt.Errorf("%d host(s) need about %d inotify instances, and root on the Docker engine's machine has %d of its %d left; declare fewer hosts, or run `sudo sysctl fs.inotify.max_user_instances=%d` there",
-		len(starting), needed, max(limit-used, 0), limit, max(1024, 2*(used+needed)))
+	return fmt.Errorf(
+		"%d host(s) need about %d inotify instances, and root on the Docker engine's machine has %d of its %d left; declare fewer hosts, or run `sudo sysctl fs.inotify.max_user_instances=%d` there",
+		len(starting),
+		needed,
+		max(limit-used, 0),
+		limit,
+		max(1024, 2*(used+needed)),
+	)
 }
 
 // ensureBridgeFilter leaves a kernel that has br_netfilter as it is. The host must run.

@@ -29,7 +29,13 @@ type machine struct {
 }
 
 func stockMachine() *machine {
-	return &machine{component: "Engine", security: "name=seccomp,profile=builtin", inotifyLimit: 128, inotifyUsed: 30, networks: map[string]bool{}}
+	return &machine{
+		component:    "Engine",
+		security:     "name=seccomp,profile=builtin",
+		inotifyLimit: 128,
+		inotifyUsed:  30,
+		networks:     map[string]bool{},
+	}
 }
 
 var apiVersion = regexp.MustCompile(`^/v[0-9.]+`)
@@ -142,7 +148,9 @@ func TestHostsBeyondTheInotifyLimitAreRefusedBeforeAnyIsMade(t *testing.T) {
 	m := stockMachine()
 	p := m.provider(t, new([]string))
 	_, err := p.Ensure(t.Context(), cluster(3, 3))
-	if err == nil || !strings.Contains(err.Error(), "98 of its 128 left") || !strings.Contains(err.Error(), "sysctl fs.inotify.max_user_instances=1024") || len(m.hosts)+len(m.networks) > 0 {
+	if err == nil || !strings.Contains(err.Error(), "98 of its 128 left") ||
+		!strings.Contains(err.Error(), "sysctl fs.inotify.max_user_instances=1024") ||
+		len(m.hosts)+len(m.networks) > 0 {
 		t.Fatalf("got %v, with %d hosts and the networks %v", err, len(m.hosts), m.networks)
 	}
 	m.inotifyLimit = 1024

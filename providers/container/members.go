@@ -54,7 +54,11 @@ func identify(cluster string, hosts []engine.Host) ([]member, error) {
 			}
 		}
 		if members[i].number < 1 {
-			return nil, fmt.Errorf("container %s is labelled as a host of cluster %s but not named like one; give it its name back, or remove it", host.Name, cluster)
+			return nil, fmt.Errorf(
+				"container %s is labelled as a host of cluster %s but not named like one; give it its name back, or remove it",
+				host.Name,
+				cluster,
+			)
 		}
 	}
 	slices.SortFunc(members, func(a, b member) int {

@@ -105,7 +105,10 @@ func checkMemberList(t *testing.T, file *clusterfile.File, machines []providers.
 			t.Errorf("worker %s has the API endpoint %s", m.Name, m.APIEndpoint)
 		}
 	}
-	want := slices.Concat(slices.Repeat([]plan.Role{plan.Master}, file.Masters.Count), slices.Repeat([]plan.Role{plan.Worker}, file.Nodes.Count))
+	want := slices.Concat(
+		slices.Repeat([]plan.Role{plan.Master}, file.Masters.Count),
+		slices.Repeat([]plan.Role{plan.Worker}, file.Nodes.Count),
+	)
 	if !slices.Equal(roles, want) {
 		t.Fatalf("roles = %v, want %v", roles, want)
 	}

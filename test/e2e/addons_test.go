@@ -56,8 +56,11 @@ func TestAddons(t *testing.T) {
 	s.seed(t, append([]string{"build"}, upstream.BuildArgs()...)...)
 	s.change(t)
 
-	s.edit(t, "addons: {metricsServer: {enabled: true}, ingress: {enabled: true}, logging: {enabled: true, nodeSelector: {kubernetes.io/hostname: "+s.workers[0].Name+"}}}",
-		"charts: [{name: product, namespace: acme, valuesFiles: [site.yaml]}]")
+	s.edit(
+		t,
+		"addons: {metricsServer: {enabled: true}, ingress: {enabled: true}, logging: {enabled: true, nodeSelector: {kubernetes.io/hostname: "+s.workers[0].Name+"}}}",
+		"charts: [{name: product, namespace: acme, valuesFiles: [site.yaml]}]",
+	)
 	s.write(t, "site.yaml", "greeting: hello\n")
 	stage(t, "what the image lacks is refused", func(t *testing.T) {
 		s.expect(t, 2, apply, "--addon metricsServer", "--chart product-VERSION.tgz")
@@ -82,7 +85,12 @@ func TestAddons(t *testing.T) {
 		s.wantRestarts(t, nil, func() {
 			s.change(t, "image: rich:1", "manifests: [definition.yaml, '"+web.URL+"', {apiVersion: v1, kind: ConfigMap, metadata: {name: inline}}]")
 		})
-		wantOutput(t, master, "kubectl get widgets -n acme -o name | xargs; kubectl get configmap inline -o name", "widget.acme.test/first widget.acme.test/second\nconfigmap/inline")
+		wantOutput(
+			t,
+			master,
+			"kubectl get widgets -n acme -o name | xargs; kubectl get configmap inline -o name",
+			"widget.acme.test/first widget.acme.test/second\nconfigmap/inline",
+		)
 		wantOutput(t, master, "kubectl get daemonset logging -n kube-system -o jsonpath='{.status.numberReady}'", "1")
 		holds(t, master, `test "$(kubectl top nodes --no-headers | grep -vc unknown)" = 2`)
 		s.wantIngressAnswers(t, "hello")
@@ -98,12 +106,22 @@ func TestAddons(t *testing.T) {
 		s.edit(t, "manifests: []", "charts: []", "addons: {}")
 		s.expect(t, 0, []string{"plan"}, "remove chart acme/product", "remove metricsServer", "apply needs --prune")
 		s.seed(t, prune...)
-		wantOutput(t, master, "kubectl get deployments,daemonsets,ingresses,widgets -A -o name | xargs", "deployment.apps/coredns daemonset.apps/kube-proxy")
+		wantOutput(
+			t,
+			master,
+			"kubectl get deployments,daemonsets,ingresses,widgets -A -o name | xargs",
+			"deployment.apps/coredns daemonset.apps/kube-proxy",
+		)
 		sh(t, master, "kubectl get namespace/acme crd/widgets.acme.test")
 	})
 	stage(t, "other system images take the place of the cluster image's", func(t *testing.T) {
 		s.change(t, fmt.Sprintf("kubernetes: {systemImages: {etcd: '%s', coredns: '%s', pause: '%s'}}", otherEtcd, otherDNS, otherPause))
-		holds(t, master, `test "$(kubectl get pods -n kube-system -o jsonpath='{.items[*].spec.containers[*].image}' | xargs -n 1 | grep -v kube- | sort -u | xargs)" = "$1"`, otherDNS+" "+otherEtcd)
+		holds(
+			t,
+			master,
+			`test "$(kubectl get pods -n kube-system -o jsonpath='{.items[*].spec.containers[*].image}' | xargs -n 1 | grep -v kube- | sort -u | xargs)" = "$1"`,
+			otherDNS+" "+otherEtcd,
+		)
 		startWeb(t, master, "later", s.workers[0].Name)
 		// Both names are of one image, so a pod's own record may have either. This asks containerd how it reads the file that it started with.
 		wantOutput(t, s.workers[0], `file=/etc/containerd/config.toml
@@ -114,5 +132,13 @@ containerd --config $file config dump | grep -o "sandbox = .*"`, "sandbox = '"+o
 
 func (s *site) wantIngressAnswers(t *testing.T, want string) {
 	t.Helper()
-	holds(t, s.masters[0], fmt.Sprintf(`test "$(timeout 5 bash -c 'exec 3<>/dev/tcp/%s/80; printf "GET / HTTP/1.0\r\nHost: a\r\n\r\n" >&3; tail -n 1 <&3')" = %s`, s.workers[0].IP, want))
+	holds(
+		t,
+		s.masters[0],
+		fmt.Sprintf(
+			`test "$(timeout 5 bash -c 'exec 3<>/dev/tcp/%s/80; printf "GET / HTTP/1.0\r\nHost: a\r\n\r\n" >&3; tail -n 1 <&3')" = %s`,
+			s.workers[0].IP,
+			want,
+		),
+	)
 }

@@ -43,7 +43,16 @@ func (s *site) watchTheGap(t *testing.T) (escaped func() []string) {
 	for _, h := range s.hosts() {
 		sh(t, h, `echo "nameserver $1" >/etc/resolv.conf`, gateway)
 	}
-	labRule(t, "gap", "prerouting", fmt.Sprintf("iifname %q ip daddr != %s meter left { ip saddr . ip daddr . ip protocol counter }", bridge, netip.PrefixFrom(s.masters[0].IP, 24).Masked()))
+	labRule(
+		t,
+		"gap",
+		"prerouting",
+		fmt.Sprintf(
+			"iifname %q ip daddr != %s meter left { ip saddr . ip daddr . ip protocol counter }",
+			bridge,
+			netip.PrefixFrom(s.masters[0].IP, 24).Masked(),
+		),
+	)
 	return func() []string {
 		return regexp.MustCompile(`\S+ \. \S+ \. \S+ counter packets \d+`).FindAllString(local(t, "nft", "list meter ip gap left"), -1)
 	}

@@ -32,7 +32,10 @@ func TestBareMetal(t *testing.T) {
 	runAs(t, &largeCluster)
 	s := newSite(t, "metal", 3, 3)
 	pristine := s.inventory(t)
-	overrides := fmt.Sprintf(`hostOverrides: [{address: %s, nodeName: db1, labels: {disk: ssd, v: 1.10}, taints: ["db=true:NoSchedule"]}]`, s.workers[2].IP)
+	overrides := fmt.Sprintf(
+		`hostOverrides: [{address: %s, nodeName: db1, labels: {disk: ssd, v: 1.10}, taints: ["db=true:NoSchedule"]}]`,
+		s.workers[2].IP,
+	)
 	processLists := watchProcessLists(t)
 
 	stage(t, "mistakes leave the hosts as they were", func(t *testing.T) {
@@ -76,7 +79,12 @@ func TestBareMetal(t *testing.T) {
 		s.expect(t, 0, []string{"plan"}, "reissue the API's certificate", "update labels, update taints")
 		s.seed(t, apply...)
 		s.wantServedNames(t, "new.example.com", "api.example.com")
-		wantOutput(t, s.masters[0], `kubectl get node db1 -o jsonpath='{.metadata.labels.disk} {.metadata.labels.theirs} {.metadata.labels.v}{.spec.taints}'`, "hdd kept")
+		wantOutput(
+			t,
+			s.masters[0],
+			`kubectl get node db1 -o jsonpath='{.metadata.labels.disk} {.metadata.labels.theirs} {.metadata.labels.v}{.spec.taints}'`,
+			"hdd kept",
+		)
 		if host := s.restConfig(t, "").Host; host != "https://"+s.masters[1].IP.String()+":6443" {
 			t.Fatalf("the kubeconfig points at %s, not at the controlPlaneEndpoint", host)
 		}
@@ -91,7 +99,11 @@ func TestBareMetal(t *testing.T) {
 		}
 	}
 	stage(t, "delete leaves nothing, and spares a pod's volume", func(t *testing.T) {
-		sh(t, s.workers[0], `mkdir -p /home/volume /var/lib/kubelet/pods/x/volumes/v && echo precious >/home/volume/data && mount --bind /home/volume /var/lib/kubelet/pods/x/volumes/v`)
+		sh(
+			t,
+			s.workers[0],
+			`mkdir -p /home/volume /var/lib/kubelet/pods/x/volumes/v && echo precious >/home/volume/data && mount --bind /home/volume /var/lib/kubelet/pods/x/volumes/v`,
+		)
 		s.seed(t, "delete", "--yes")
 		wantOutput(t, s.workers[0], "cat /home/volume/data", "precious")
 		s.wantInventory(t, pristine)
@@ -204,11 +216,26 @@ func (s *site) isAsDeclared(t *testing.T) {
 	s.wantServedNames(t, "api.example.com", "new.example.com")
 	s.wantServedNames(t, "192.0.2.7", "192.0.2.8")
 	wantOutput(t, master, `kubectl get node db1 -o jsonpath='{.metadata.labels.v} {.spec.taints[*].key}'`, "1.10 db")
-	wantOutput(t, master, `kubectl get nodes -l node-role.kubernetes.io/control-plane -o jsonpath='{.items[*].spec.taints[*].effect}'`, "NoSchedule NoSchedule NoSchedule")
-	wantOutput(t, master, `kubectl get secrets -A -o name; kubectl -n kube-system get cm kubeadm-config -o yaml | grep initial-cluster || true`, "")
+	wantOutput(
+		t,
+		master,
+		`kubectl get nodes -l node-role.kubernetes.io/control-plane -o jsonpath='{.items[*].spec.taints[*].effect}'`,
+		"NoSchedule NoSchedule NoSchedule",
+	)
+	wantOutput(
+		t,
+		master,
+		`kubectl get secrets -A -o name; kubectl -n kube-system get cm kubeadm-config -o yaml | grep initial-cluster || true`,
+		"",
+	)
 	wantOutput(t, master, `kubectl -n kube-system get deployment coredns -o jsonpath='{..readinessProbe.periodSeconds}'`, "1")
 	wantOutput(t, master, `grep -h -o 'initial-cluster-state=.*' /etc/kubernetes/manifests/etcd.yaml`, "initial-cluster-state=existing")
-	wantOutput(t, s.workers[0], `ls /etc/kubernetes/pki; test ! -e /var/lib/sealer/raft -a ! -e /usr/local/bin/kubectl; ctr -n k8s.io images list -q | grep -E 'etcd|apiserver' || true`, "ca.crt")
+	wantOutput(
+		t,
+		s.workers[0],
+		`ls /etc/kubernetes/pki; test ! -e /var/lib/sealer/raft -a ! -e /usr/local/bin/kubectl; ctr -n k8s.io images list -q | grep -E 'etcd|apiserver' || true`,
+		"ca.crt",
+	)
 }
 
 // wantServedNames wants every master's API to prove one name, and not the other.
@@ -241,7 +268,11 @@ func (s *site) survivesWithout(t *testing.T, off *lab.Host) {
 }
 
 func (s *site) installsAlone(t *testing.T) {
-	s.declare(t, "dataRoot: /var/data", "network: {proxyMode: nftables, nodeCIDR: "+netip.PrefixFrom(s.masters[0].IP, 24).Masked().String()+"}")
+	s.declare(
+		t,
+		"dataRoot: /var/data",
+		"network: {proxyMode: nftables, nodeCIDR: "+netip.PrefixFrom(s.masters[0].IP, 24).Masked().String()+"}",
+	)
 	s.seed(t, "apply", "--detach")
 	leader := s.leader(t)
 	reconnect := s.cutLaptopOff(t)
@@ -264,7 +295,12 @@ func (s *site) installsAlone(t *testing.T) {
 	reconnect()
 	s.awaitReady(t)
 	wantOneEtcd(t, s.masters)
-	wantOutput(t, master, `ls -d /var/data/etcd/member /var/data/kubelet/pods /var/data/containerd/io.containerd.content* /var/data/sealer/store/blobs | wc -l
+	wantOutput(
+		t,
+		master,
+		`ls -d /var/data/etcd/member /var/data/kubelet/pods /var/data/containerd/io.containerd.content* /var/data/sealer/store/blobs | wc -l
 ls -d /var/lib/etcd /var/lib/containerd /var/lib/kubelet/pods /var/lib/sealer/store 2>/dev/null || true
-nft list tables | grep -c 'ip kube-proxy'`, "4\n1")
+nft list tables | grep -c 'ip kube-proxy'`,
+		"4\n1",
+	)
 }

@@ -77,7 +77,8 @@ func (s *site) allowScp(t *testing.T) {
 // scp copies into /var/spool, which is on the same disk as the agents' stores.
 func (s *site) scp(t *testing.T, path string, to *lab.Host) error {
 	output, err := exec.CommandContext(t.Context(), "scp", "-F/dev/null", "-rpq", "-i", filepath.Join(s.dir, "scp-key"), "-c", "aes128-gcm@openssh.com",
-		"-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", "-oBatchMode=yes", path, lab.User+"@"+to.IP.String()+":/var/spool").CombinedOutput()
+		"-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", "-oBatchMode=yes", path, lab.User+"@"+to.IP.String()+":/var/spool").
+		CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("scp to %s: %w: %s", to.Name, err, output)
 	}

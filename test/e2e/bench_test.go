@@ -70,11 +70,22 @@ func TestBenchRunning(t *testing.T) {
 	}
 }
 
-// measureIdle counts the programs that the agent and the node services start, and shares of the binary's pages. The baseline is the kubelet.
+// measureIdle counts the programs that the agent and the node services start, and
+// shares of the binary's pages. The baseline is the kubelet.
 func measureIdle(t *testing.T, table *figures, worker *lab.Host) {
 	const settle, period = 20 * time.Second, time.Minute
 	sum := func(program, file, fields string) float64 {
-		return number(t, sh(t, worker, `for pid in $(pgrep -f "^/usr/local/bin/$1"); do cat "/proc/$pid/$2"; done | awk "$3"' END { print sum }'`, program, file, fields))
+		return number(
+			t,
+			sh(
+				t,
+				worker,
+				`for pid in $(pgrep -f "^/usr/local/bin/$1"); do cat "/proc/$pid/$2"; done | awk "$3"' END { print sum }'`,
+				program,
+				file,
+				fields,
+			),
+		)
 	}
 	ticks := func(program string) float64 { return sum(program, "stat", "{ sum += $14 + $15 + $16 + $17 }") }
 	megabytes := func(program string) float64 {
@@ -84,7 +95,13 @@ func measureIdle(t *testing.T, table *figures, worker *lab.Host) {
 	ours, kubelet := ticks("sealer-agent"), ticks("kubelet")
 	time.Sleep(period)
 	// A tick is a hundredth of a second.
-	table.limit("an idle worker's agent and node services: CPU", "%", (ticks("sealer-agent")-ours)/period.Seconds(), (ticks("kubelet")-kubelet)/period.Seconds(), 1)
+	table.limit(
+		"an idle worker's agent and node services: CPU",
+		"%",
+		(ticks("sealer-agent")-ours)/period.Seconds(),
+		(ticks("kubelet")-kubelet)/period.Seconds(),
+		1,
+	)
 	table.limit("their memory", "MB", megabytes("sealer-agent"), megabytes("kubelet"), 80)
 	table.limit("the agent's binary", "MB", number(t, sh(t, worker, "stat -c%s /usr/local/bin/sealer-agent"))/1e6, 0, 60)
 }

@@ -82,11 +82,20 @@ func TestChaosLeaderKilledInEachPhase(t *testing.T) {
 	killLeader := func() { sh(t, s.leader(t), "systemctl kill --signal KILL sealer-agent") }
 	killLeader()
 	s.seed(t, "apply", "--detach")
-	order := []plan.Phase{plan.PhasePreflight, plan.PhaseFetch, plan.PhaseRuntime, plan.PhaseControlPlane, plan.PhaseJoin, plan.PhaseAddons, plan.PhaseReady}
+	order := []plan.Phase{
+		plan.PhasePreflight,
+		plan.PhaseFetch,
+		plan.PhaseRuntime,
+		plan.PhaseControlPlane,
+		plan.PhaseJoin,
+		plan.PhaseAddons,
+		plan.PhaseReady,
+	}
 	for reached := 2; reached <= 5; reached++ {
 		eventually(t, "a host reaches "+string(order[reached]), func() error {
 			status := s.status(t)
-			if !status.Quorum || !slices.ContainsFunc(status.Hosts, func(h plan.HostStatus) bool { return slices.Index(order, h.Phase) >= reached }) {
+			if !status.Quorum ||
+				!slices.ContainsFunc(status.Hosts, func(h plan.HostStatus) bool { return slices.Index(order, h.Phase) >= reached }) {
 				return fmt.Errorf("%+v", status)
 			}
 			return nil

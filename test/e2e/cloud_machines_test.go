@@ -71,7 +71,12 @@ func newCloud(t *testing.T, cluster string) *labCloud {
 func (c *labCloud) env(t *testing.T) []string {
 	path := filepath.Join(t.TempDir(), "ca.pem")
 	check(t, os.WriteFile(path, []byte(c.ca), 0o600))
-	return []string{"ALIBABA_CLOUD_ACCESS_KEY_ID=" + standin.KeyID, "ALIBABA_CLOUD_ACCESS_KEY_SECRET=" + standin.KeySecret, "SEALER_ALICLOUD_ENDPOINT=" + c.endpoint, "SSL_CERT_FILE=" + path}
+	return []string{
+		"ALIBABA_CLOUD_ACCESS_KEY_ID=" + standin.KeyID,
+		"ALIBABA_CLOUD_ACCESS_KEY_SECRET=" + standin.KeySecret,
+		"SEALER_ALICLOUD_ENDPOINT=" + c.endpoint,
+		"SSL_CERT_FILE=" + path,
+	}
 }
 
 func (c *labCloud) host(name string) *lab.Host {
@@ -106,7 +111,12 @@ func (c *labCloud) Boot(request url.Values) (console string) {
 	c.mu.Unlock()
 	role, disks := "", 0
 	if request.Has("RamRoleName") {
-		role = fmt.Sprintf("ALIBABA_CLOUD_ACCESS_KEY_ID=%s ALIBABA_CLOUD_ACCESS_KEY_SECRET=%s ALIBABA_CLOUD_ECS_METADATA_DISABLED=true SEALER_ALICLOUD_ENDPOINT=%s", standin.RoleKeyID, standin.RoleKeySecret, c.endpoint)
+		role = fmt.Sprintf(
+			"ALIBABA_CLOUD_ACCESS_KEY_ID=%s ALIBABA_CLOUD_ACCESS_KEY_SECRET=%s ALIBABA_CLOUD_ECS_METADATA_DISABLED=true SEALER_ALICLOUD_ENDPOINT=%s",
+			standin.RoleKeyID,
+			standin.RoleKeySecret,
+			c.endpoint,
+		)
 	}
 	for request.Has(fmt.Sprintf("DataDisk.%d.Size", disks+1)) {
 		disks++
@@ -117,7 +127,19 @@ func (c *labCloud) Boot(request url.Values) (console string) {
 	}
 	if err == nil {
 		userData := base64.NewDecoder(base64.StdEncoding, strings.NewReader(request.Get("UserData")))
-		console, err = h.Exec(ctx, userData, "sh", "-ec", firstBoot, "sh", request.Get("Password"), request.Get("PublicKeyBody"), fmt.Sprint(disks), c.ca, role)
+		console, err = h.Exec(
+			ctx,
+			userData,
+			"sh",
+			"-ec",
+			firstBoot,
+			"sh",
+			request.Get("Password"),
+			request.Get("PublicKeyBody"),
+			fmt.Sprint(disks),
+			c.ca,
+			role,
+		)
 	}
 	c.report(err)
 	return console
@@ -139,7 +161,8 @@ func (c *labCloud) Power(name string, on bool) {
 
 func (c *labCloud) Remove(name string) { c.report(c.host(name).Remove(c.t.Context())) }
 
-// Route listens on the public address, at the ports that the rules open to anyone. Connections end with the last rule for their port, or when the address moves.
+// Route listens on the public address, at the ports that the rules open to anyone. Connections
+// end with the last rule for their port, or when the address moves.
 func (c *labCloud) Route(public, private string, rules []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

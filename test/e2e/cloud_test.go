@@ -33,7 +33,11 @@ func TestProviderAliCloudConforms(t *testing.T) {
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(account.ca))
-	options := cloud.Options{Note: func(string) {}, Tick: 50 * time.Millisecond, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
+	options := cloud.Options{
+		Note:      func(string) {},
+		Tick:      50 * time.Millisecond,
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}},
+	}
 	file := parseSpec(t, "prov-cloud", `
   provider: ALI_CLOUD
   ssh: {passwd: "Str0ng'enough"}
@@ -101,7 +105,11 @@ func (s cloudSite) awaitWorkers(t *testing.T, count int, without string) {
 	t.Helper()
 	eventually(t, fmt.Sprint(count, " workers"), func() error {
 		workers := slices.DeleteFunc(s.instances(), func(name string) bool { return !strings.Contains(name, "-node-") })
-		ready, err := on(t, s.account.host(s.name+"-master-1"), `kubectl get nodes --no-headers | awk '/-node-/ { print $1 ($2 == "Ready" ? "" : "?") }'`)
+		ready, err := on(
+			t,
+			s.account.host(s.name+"-master-1"),
+			`kubectl get nodes --no-headers | awk '/-node-/ { print $1 ($2 == "Ready" ? "" : "?") }'`,
+		)
 		if err == nil && (len(workers) != count || slices.Contains(workers, without) || !slices.Equal(strings.Fields(ready), workers)) {
 			err = fmt.Errorf("the account has %v, and the cluster %q", workers, ready)
 		}
@@ -149,7 +157,14 @@ func TestAliCloud(t *testing.T) {
 		master, worker := s.account.host("sky-master-1"), s.account.host("sky-node-1")
 		wantOutput(t, worker, "findmnt -no FSTYPE /data1; e2label /var/disk0", "ext4\nin-use")
 		wantOutput(t, worker, "journalctl -u ssh | awk '/Accepted/ { print $11 }' | sort -u", master.IP.String())
-		if rules := sh(t, master, "nft list chain ip sealer metadata; nft list chain ip sealer input"); !strings.Contains(rules, fmt.Sprintf("ip daddr %s ip saddr != %s counter", plan.CloudMetadata, master.IP)) {
+		if rules := sh(
+			t,
+			master,
+			"nft list chain ip sealer metadata; nft list chain ip sealer input",
+		); !strings.Contains(
+			rules,
+			fmt.Sprintf("ip daddr %s ip saddr != %s counter", plan.CloudMetadata, master.IP),
+		) {
 			t.Errorf("the master does not keep pods from the metadata service:\n%s", rules)
 		}
 		sh(t, master, "grep -q cluster-cidr=100.64.0.0/11 /etc/kubernetes/manifests/kube-controller-manager.yaml")

@@ -61,7 +61,13 @@ func TestConformance(t *testing.T) {
 		s.write(t, "kubeconfig", s.seed(t, "kubeconfig").stdout)
 		s.write(t, "registries.yaml", "gcEtcdRegistry: "+materials.TestImageRegistry)
 		suite.Env = append(s.env, "KUBE_TEST_REPO_LIST="+filepath.Join(s.dir, "registries.yaml"))
-		suite.Args = []string{"--kubeconfig", filepath.Join(s.dir, "kubeconfig"), "--kubectl-path", set.Binaries["kubectl"].Path, "--disable-log-dump"}
+		suite.Args = []string{
+			"--kubeconfig",
+			filepath.Join(s.dir, "kubeconfig"),
+			"--kubectl-path",
+			set.Binaries["kubectl"].Path,
+			"--disable-log-dump",
+		}
 		build := strings.Fields(s.seed(t, "version").stdout)[1]
 		parallel, serial := conformance.Batches(due)
 		runBatches(t, suite, record, build, parallel, sideBySide)
@@ -128,7 +134,14 @@ func summarize(t *testing.T, record *conformance.Record, all []string) {
 			}
 		}
 	}
-	t.Logf("of %d conformance tests, %d pass (%d of them after a failure), %d fail and %d have not run", len(all), len(all)-failing-notRun, failedBefore, failing, notRun)
+	t.Logf(
+		"of %d conformance tests, %d pass (%d of them after a failure), %d fail and %d have not run",
+		len(all),
+		len(all)-failing-notRun,
+		failedBefore,
+		failing,
+		notRun,
+	)
 	for _, build := range slices.Sorted(maps.Keys(passedOn)) {
 		t.Logf("%d passed on the build %s", passedOn[build], build)
 	}

@@ -40,7 +40,12 @@ func TestContainer(t *testing.T) {
 		}
 		wantReadyNodes(t, s.client(t, ""), 2)
 		wantPodsTalk(t, s.masters[0], "boxed-master-1", "boxed-node-1")
-		wantOutput(t, s.masters[0], `kubectl get pod/pong service/pong -o jsonpath='{.items[0].status.podIP} {.items[1].spec.clusterIP}' | sed -E 's/\.[0-9]+\.[0-9]+( |$)/\1/g'`, "10.210 10.211")
+		wantOutput(
+			t,
+			s.masters[0],
+			`kubectl get pod/pong service/pong -o jsonpath='{.items[0].status.podIP} {.items[1].spec.clusterIP}' | sed -E 's/\.[0-9]+\.[0-9]+( |$)/\1/g'`,
+			"10.210 10.211",
+		)
 		s.wantServedNames(t, "boxed.example.com", "api.example.com")
 	})
 	stage(t, "the kubelet's own pulls go to the mirror", func(t *testing.T) {

@@ -65,7 +65,8 @@ func TestCustomer(t *testing.T) {
 	stage(t, "Ctrl-C leaves the agents at work, and says how to watch", func(t *testing.T) {
 		running := s.applyUntil(t, "barrier api: waits for 1 master(s) to serve the API")
 		check(t, running.Process.Signal(os.Interrupt))
-		if code, printed := running.end(); code != 1 || !strings.Contains(printed, "the agents carry on") || !strings.Contains(printed, "status --watch") {
+		if code, printed := running.end(); code != 1 || !strings.Contains(printed, "the agents carry on") ||
+			!strings.Contains(printed, "status --watch") {
 			t.Fatalf("exit %d:\n%s", code, printed)
 		}
 		s.expect(t, 0, apply, "is ready", "leader: "+master.IP.String())
@@ -77,9 +78,18 @@ func TestCustomer(t *testing.T) {
 			}
 		}
 		wantPodsTalk(t, master, master.Name, worker.Name)
-		wantOutput(t, master, "hostname; firewall-cmd --state; grep ^nameserver /etc/resolv.conf; findmnt -no TARGET -T /data/etcd/member; ls /usr/local/bin | xargs",
-			"CUSTOMER-1\nrunning\nnameserver 127.0.0.53\n/data\nkubeadm kubectl kubelet sealer-agent")
-		wantOutput(t, master, "grep -h ^nameserver /var/lib/containerd/io.containerd.grpc.v1.cri/sandboxes/*/resolv.conf | grep -c 127.0.0.53 || true", "0")
+		wantOutput(
+			t,
+			master,
+			"hostname; firewall-cmd --state; grep ^nameserver /etc/resolv.conf; findmnt -no TARGET -T /data/etcd/member; ls /usr/local/bin | xargs",
+			"CUSTOMER-1\nrunning\nnameserver 127.0.0.53\n/data\nkubeadm kubectl kubelet sealer-agent",
+		)
+		wantOutput(
+			t,
+			master,
+			"grep -h ^nameserver /var/lib/containerd/io.containerd.grpc.v1.cri/sandboxes/*/resolv.conf | grep -c 127.0.0.53 || true",
+			"0",
+		)
 	})
 	t.Run("a terminal gets a live view", s.watchesInATerminal)
 	t.Run("a repair is in the log as it happens, and in the history", s.explainsARepair)

@@ -40,7 +40,8 @@ func TestDayTwo(t *testing.T) {
 		declare(t, "certSANS: [quick.example.com]")
 		s.seed(t, apply...)
 		check(t, slow.Process.Signal(syscall.SIGCONT))
-		if code, said := slow.end(); code != 1 || !strings.Contains(said, "someone else has just changed the cluster") || len(s.status(t).Hosts) != 2 {
+		if code, said := slow.end(); code != 1 || !strings.Contains(said, "someone else has just changed the cluster") ||
+			len(s.status(t).Hosts) != 2 {
 			t.Fatalf("exit %d: %s", code, said)
 		}
 	})
@@ -105,7 +106,14 @@ func TestDayTwo(t *testing.T) {
 		wantReadyNodes(t, s.client(t, ""), 2)
 		wantOutput(t, s.masters[0], word, "first-of-many")
 		sh(t, s.masters[0], "! grep -rla first-of-many /var/lib/etcd || exit 1")
-		holds(t, s.masters[0], fmt.Sprintf(`test "$(kubectl get pods -l app=shop --field-selector status.phase=Running,spec.nodeName=%s -o name | wc -l)" = 2`, s.workers[0].Name))
+		holds(
+			t,
+			s.masters[0],
+			fmt.Sprintf(
+				`test "$(kubectl get pods -l app=shop --field-selector status.phase=Running,spec.nodeName=%s -o name | wc -l)" = 2`,
+				s.workers[0].Name,
+			),
+		)
 		startWeb(t, s.masters[0], "ping", s.masters[0].Name)
 		wantPodReaches(t, s.masters[0], "ping", "shop")
 	})

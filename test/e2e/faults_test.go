@@ -45,8 +45,12 @@ echo 0 >/proc/sys/net/ipv4/ip_forward; iptables -t nat -F FLANNEL-POSTRTG; iptab
 	{"container images collected and a blob corrupt", time.Minute, func(t *testing.T, v *victim) func() {
 		const list = "ctr -n k8s.io images list -q | grep -v sha256: | sort"
 		before := sh(t, v.worker, list)
-		sh(t, v.worker, `for blob in $(find /var/lib/sealer/store/blobs -type f -size +500k); do printf rot | dd of=$blob bs=1 seek=4096 conv=notrunc 2>&1; done
-ctr -n k8s.io images remove --sync $(ctr -n k8s.io images list -q)`)
+		sh(
+			t,
+			v.worker,
+			`for blob in $(find /var/lib/sealer/store/blobs -type f -size +500k); do printf rot | dd of=$blob bs=1 seek=4096 conv=notrunc 2>&1; done
+ctr -n k8s.io images remove --sync $(ctr -n k8s.io images list -q)`,
+		)
 		return func() {
 			holds(t, v.worker, `test "$(`+list+`)" = "$1"; test -z "$(ls /var/lib/sealer/store/partial)"
 cd /var/lib/sealer/store/blobs/sha256; for blob in *; do echo "$blob  $blob"; done | sha256sum --check --quiet`, before)
@@ -82,7 +86,11 @@ cd /var/lib/sealer/store/blobs/sha256; for blob in *; do echo "$blob  $blob"; do
 	}},
 	{"the leader's etcd data corrupt", 2 * time.Minute, func(t *testing.T, v *victim) func() {
 		leader, before := v.leader(t), wantOneEtcd(t, v.masters)
-		sh(t, leader, `cd /var/lib/etcd/member; touch corrupt; etcd=$(pgrep -x etcd); kill -STOP $etcd; dd if=/dev/zero of=snap/db bs=64k count=1 conv=notrunc 2>&1; kill -9 $etcd`)
+		sh(
+			t,
+			leader,
+			`cd /var/lib/etcd/member; touch corrupt; etcd=$(pgrep -x etcd); kill -STOP $etcd; dd if=/dev/zero of=snap/db bs=64k count=1 conv=notrunc 2>&1; kill -9 $etcd`,
+		)
 		return func() {
 			v.awaitNewEtcdMember(t, leader, before)
 			sh(t, leader, "ls /var/lib/etcd/aside-*/corrupt")

@@ -68,7 +68,12 @@ func TestFirewalls(t *testing.T) {
 				t.Errorf("port %d of %s is %s, want %s", path.port, path.to.Name, got, path.want)
 			}
 		}
-		wantOutput(t, master, "firewall-cmd --permanent --zone=public --query-port=7444/tcp; firewall-cmd --permanent --get-zone-of-source=100.64.0.0/10", "yes\ntrusted")
+		wantOutput(
+			t,
+			master,
+			"firewall-cmd --permanent --zone=public --query-port=7444/tcp; firewall-cmd --permanent --get-zone-of-source=100.64.0.0/10",
+			"yes\ntrusted",
+		)
 		s.wantCheck(t, 0, notices...)
 	})
 	stage(t, "another cluster's host is a row", func(t *testing.T) {

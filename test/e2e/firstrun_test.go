@@ -43,7 +43,15 @@ func installTheirContainerd(t *testing.T, h *lab.Host, firstLine string) {
 		}
 		var content bytes.Buffer
 		check(t, labStore.Extract(program, &content))
-		_, err := h.Exec(t.Context(), &content, "sh", "-ec", `rm -f "$1"; cat >"$1"; chmod +x "$1"`, "sh", filepath.Join("/usr/bin", program.Name))
+		_, err := h.Exec(
+			t.Context(),
+			&content,
+			"sh",
+			"-ec",
+			`rm -f "$1"; cat >"$1"; chmod +x "$1"`,
+			"sh",
+			filepath.Join("/usr/bin", program.Name),
+		)
 		check(t, err)
 	}
 	sh(t, h, theirContainerd, firstLine)
@@ -87,13 +95,23 @@ func TestFirstRun(t *testing.T) {
 		s.expect(t, 1, []string{"apply", "--timeout", "15s"}, "--timeout 15s has passed", host.IP.String())
 		sh(t, host, "nft delete table ip block")
 		s.awaitReady(t)
-		wantOutput(t, host, `kubectl get nodes -o jsonpath='{.items[*].spec.taints}'; ls /usr/local/bin | xargs`, "kubeadm kubectl kubelet sealer-agent")
+		wantOutput(
+			t,
+			host,
+			`kubectl get nodes -o jsonpath='{.items[*].spec.taints}'; ls /usr/local/bin | xargs`,
+			"kubeadm kubectl kubelet sealer-agent",
+		)
 	})
 	wantHazardsAvoided(t, host)
 	stage(t, "delete leaves their containerd as it was", func(t *testing.T) {
 		s.seed(t, "delete", "--yes")
 		wantOutput(t, host, theirs, before)
-		wantOutput(t, host, `ctr -n k8s.io containers list -q; ctr -n k8s.io images list -q; pgrep -l 'kube|etcd|shim|pause' || true; ls -A /usr/local/bin /etc/cni/net.d | grep -v : || true`, "")
+		wantOutput(
+			t,
+			host,
+			`ctr -n k8s.io containers list -q; ctr -n k8s.io images list -q; pgrep -l 'kube|etcd|shim|pause' || true; ls -A /usr/local/bin /etc/cni/net.d | grep -v : || true`,
+			"",
+		)
 	})
 	stage(t, "a failing step is explained, and plugin none installs no network", func(t *testing.T) {
 		archive := shellText + ".tar"
@@ -101,8 +119,20 @@ func TestFirstRun(t *testing.T) {
 		s.declare(t, login, "network: {plugin: none}", "image: "+strconv.Quote(archive))
 		s.seed(t, staging...)
 		// A drop-in is not ours to undo, so the step cannot repair this.
-		sh(t, host, `mkdir /etc/systemd/system/sealer-node.service.d && printf '[Service]\nExecStartPre=/bin/sh -c "echo out of order; exit 3"\n' >/etc/systemd/system/sealer-node.service.d/break.conf`)
-		s.expect(t, 1, apply, host.IP.String()+" (first-1): step serve-mirror failed", "command: systemctl", "out of order", "next: see `journalctl -u sealer-node`")
+		sh(
+			t,
+			host,
+			`mkdir /etc/systemd/system/sealer-node.service.d && printf '[Service]\nExecStartPre=/bin/sh -c "echo out of order; exit 3"\n' >/etc/systemd/system/sealer-node.service.d/break.conf`,
+		)
+		s.expect(
+			t,
+			1,
+			apply,
+			host.IP.String()+" (first-1): step serve-mirror failed",
+			"command: systemctl",
+			"out of order",
+			"next: see `journalctl -u sealer-node`",
+		)
 		sh(t, host, "rm -r /etc/systemd/system/sealer-node.service.d && systemctl daemon-reload")
 		s.expect(t, 0, apply, "once you add a pod network")
 		wantOutput(t, host, "ls -A /etc/cni/net.d; ip -o link | grep -c flannel || true", "0")

@@ -28,10 +28,20 @@ systemctl daemon-reload`
 // wantHazardsAvoided looks at a ready cluster of one host, on which layHazards ran before the install.
 func wantHazardsAvoided(t *testing.T, h *lab.Host) {
 	t.Run("the kubelet runs beside swap", func(t *testing.T) {
-		wantOutput(t, h, `grep -c swapfile "/proc/$(pgrep -x kubelet)/root/proc/swaps"; grep failSwapOn /var/lib/kubelet/config.yaml`, "1\nfailSwapOn: false")
+		wantOutput(
+			t,
+			h,
+			`grep -c swapfile "/proc/$(pgrep -x kubelet)/root/proc/swaps"; grep failSwapOn /var/lib/kubelet/config.yaml`,
+			"1\nfailSwapOn: false",
+		)
 	})
 	t.Run("the internal address wins over that of SSH and the default route", func(t *testing.T) {
-		wantOutput(t, h, `ip route show default | grep -o 'dev [^ ]*'; ip -d link show flannel.1 | grep -o 'local [^ ]* dev [^ ]*'`, "dev eth0\nlocal "+innerAddress+" dev inner")
+		wantOutput(
+			t,
+			h,
+			`ip route show default | grep -o 'dev [^ ]*'; ip -d link show flannel.1 | grep -o 'local [^ ]* dev [^ ]*'`,
+			"dev eth0\nlocal "+innerAddress+" dev inner",
+		)
 		wantOutput(t, h, `{
 kubectl get nodes -o jsonpath='{.items[*].status.addresses[?(@.type=="InternalIP")].address}{"\n"}'
 kubectl get endpointslice kubernetes -o jsonpath='{.endpoints[*].addresses[*]}{"\n"}'
@@ -39,7 +49,12 @@ sed -n 's,.*--initial-advertise-peer-urls=https://\(.*\):2380,\1,p' /etc/kuberne
 } | uniq -c | xargs`, "3 "+innerAddress)
 	})
 	t.Run("no pod gets the loopback resolver", func(t *testing.T) {
-		wantOutput(t, h, `grep -h nameserver /var/lib/containerd/io.containerd.grpc.v1.cri/sandboxes/*/resolv.conf | sort -u`, "nameserver "+upstreamResolver)
+		wantOutput(
+			t,
+			h,
+			`grep -h nameserver /var/lib/containerd/io.containerd.grpc.v1.cri/sandboxes/*/resolv.conf | sort -u`,
+			"nameserver "+upstreamResolver,
+		)
 	})
 	t.Run("containerd keeps the proxy, and no cluster traffic goes there", func(t *testing.T) {
 		wantOutput(t, h, `grep -z ^HTTPS_PROXY= "/proc/$(pgrep -x containerd)/environ" | tr -d '\0'`, "HTTPS_PROXY=http://127.0.0.1:3128")

@@ -119,7 +119,12 @@ bash -c "echo >/dev/udp/$1/9"; nft delete table ip other`, one.IP.String())
 		holds(t, one, `echo "$1" | kubectl apply -f - && kubectl wait --for condition=Ready pod/writer`, fmt.Sprintf(slowWriter, one.Name))
 		sh(t, two, "mount -t tmpfs share /var/log/containers && echo theirs >/var/log/containers/file")
 		s.seed(t, "delete", "--yes")
-		wantOutput(t, one, "cat /home/data/file; nft list tables | grep sealer || true; ls /var/lib | grep -E 'kubelet|etcd|sealer' || true", "flushed")
+		wantOutput(
+			t,
+			one,
+			"cat /home/data/file; nft list tables | grep sealer || true; ls /var/lib | grep -E 'kubelet|etcd|sealer' || true",
+			"flushed",
+		)
 		wantOutput(t, two, "cat /var/log/containers/file", "theirs")
 		wantOutput(t, three, "readlink /var/lib/kubelet; ls -A /var/alt/kubelet", "/var/alt/kubelet")
 	})

@@ -26,8 +26,17 @@ func TestTheDebMakesACluster(t *testing.T) {
 	for name, path := range map[string]string{"seed.deb": debs[0], "image.tar": filepath.Join(s.dir, "image.tar"), "Clusterfile": filepath.Join(s.dir, "Clusterfile")} {
 		carry(t, path, laptop, "/root/"+name)
 	}
-	wantIn(t, sh(t, laptop, `cd /root; dpkg -i seed.deb; HOME=/root LAB_PASSWORD=$1 sealer-seed apply; grep -A4 hashicorp/raft@ /usr/share/doc/sealer-seed/THIRD*`, lab.Password),
-		"deb is ready", "Mozilla Public License")
+	wantIn(
+		t,
+		sh(
+			t,
+			laptop,
+			`cd /root; dpkg -i seed.deb; HOME=/root LAB_PASSWORD=$1 sealer-seed apply; grep -A4 hashicorp/raft@ /usr/share/doc/sealer-seed/THIRD*`,
+			lab.Password,
+		),
+		"deb is ready",
+		"Mozilla Public License",
+	)
 	wantReadyNodes(t, s.client(t, ""), 1)
 }
 

@@ -64,7 +64,11 @@ func (s *site) incarnations(t *testing.T) string {
 	t.Helper()
 	var all strings.Builder
 	for _, h := range s.hosts() {
-		fmt.Fprintln(&all, h.Name, sh(t, h, `systemctl show -p InvocationID sealer-agent sealer-node containerd kubelet; ctr -n k8s.io tasks list | sort`))
+		fmt.Fprintln(
+			&all,
+			h.Name,
+			sh(t, h, `systemctl show -p InvocationID sealer-agent sealer-node containerd kubelet; ctr -n k8s.io tasks list | sort`),
+		)
 	}
 	return all.String()
 }

@@ -70,7 +70,10 @@ kind: Plugin
 spec: {type: ETCD, action: PostInstall, on: first.backup}
 `, greeting, awkwardText, lab.User, addresses(s.masters), addresses(s.workers))
 	for _, action := range plan.Actions() {
-		text += fmt.Sprintf("---\nkind: Plugin\nspec:\n  type: SHELL\n  action: %s\n  scope: master|node\n  data: echo %[1]s >>/var/tmp/ran; echo \"$Where $Text\" >/var/tmp/text; test -f manifests/imageList\n", action)
+		text += fmt.Sprintf(
+			"---\nkind: Plugin\nspec:\n  type: SHELL\n  action: %s\n  scope: master|node\n  data: echo %[1]s >>/var/tmp/ran; echo \"$Where $Text\" >/var/tmp/text; test -f manifests/imageList\n",
+			action,
+		)
 	}
 	return text
 }
@@ -155,7 +158,11 @@ LAUNCH ["shop"]
 	})
 	stage(t, "a manifest moves into a chart, and only --prune removes that", func(t *testing.T) {
 		declare := func(field string) {
-			s.write(t, "Clusterfile", strings.Replace(productClusterfile(s, "again"), "  image: product:1\n", "  image: product:1\n  "+field+"\n", 1))
+			s.write(
+				t,
+				"Clusterfile",
+				strings.Replace(productClusterfile(s, "again"), "  image: product:1\n", "  image: product:1\n  "+field+"\n", 1),
+			)
 		}
 		s.write(t, "store.yaml", storeObjects)
 		declare("manifests: [store.yaml]")

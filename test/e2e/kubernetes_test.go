@@ -47,7 +47,11 @@ func wantReadyNodes(t *testing.T, api *clientset.Clientset, count int) []corev1.
 	t.Helper()
 	nodes, err := api.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 	check(t, err)
-	if ready := slices.DeleteFunc(slices.Clone(nodes.Items), func(n corev1.Node) bool { return !nodeReady(n) }); len(ready) != count || len(nodes.Items) != count {
+	if ready := slices.DeleteFunc(
+		slices.Clone(nodes.Items),
+		func(n corev1.Node) bool { return !nodeReady(n) },
+	); len(ready) != count ||
+		len(nodes.Items) != count {
 		t.Fatalf("%d of %d Nodes are Ready, want all of %d", len(ready), len(nodes.Items), count)
 	}
 	return nodes.Items
@@ -64,12 +68,19 @@ func etcdVoters(t *testing.T, master *lab.Host) (ids []string, err error) {
 		files[name] = []byte(text)
 	}
 	client, err := rest.HTTPClientFor(&rest.Config{Timeout: 5 * time.Second, TLSClientConfig: rest.TLSClientConfig{
-		CAData: files["etcd/ca.crt"], CertData: files["apiserver-etcd-client.crt"], KeyData: files["apiserver-etcd-client.key"], NextProtos: []string{"http/1.1"},
+		CAData:     files["etcd/ca.crt"],
+		CertData:   files["apiserver-etcd-client.crt"],
+		KeyData:    files["apiserver-etcd-client.key"],
+		NextProtos: []string{"http/1.1"},
 	}})
 	if err != nil {
 		return nil, err
 	}
-	response, err := client.Post("https://"+master.IP.String()+":2379/v3/cluster/member/list", "application/json", strings.NewReader(`{"linearizable":true}`))
+	response, err := client.Post(
+		"https://"+master.IP.String()+":2379/v3/cluster/member/list",
+		"application/json",
+		strings.NewReader(`{"linearizable":true}`),
+	)
 	if err != nil {
 		return nil, err
 	}

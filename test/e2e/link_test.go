@@ -17,7 +17,16 @@ func laptopRule(t *testing.T, table, rule string) (undo func()) {
 
 func labRule(t *testing.T, table, hook, rule string) (undo func()) {
 	t.Helper()
-	local(t, "nft", fmt.Sprintf("add table ip %[1]s; delete table ip %[1]s; table ip %[1]s { chain rules { type filter hook %s priority 0; %s; }; }", table, hook, rule))
+	local(
+		t,
+		"nft",
+		fmt.Sprintf(
+			"add table ip %[1]s; delete table ip %[1]s; table ip %[1]s { chain rules { type filter hook %s priority 0; %s; }; }",
+			table,
+			hook,
+			rule,
+		),
+	)
 	undo = func() { local(t, "nft", fmt.Sprintf("add table ip %[1]s; delete table ip %[1]s", table)) }
 	t.Cleanup(undo)
 	return undo

@@ -145,7 +145,12 @@ func wantStockMachine(t *testing.T, h *lab.Host) {
 
 func wantKernelConfigured(t *testing.T, h *lab.Host) {
 	t.Helper()
-	wantOutput(t, h, `lsmod | grep -oE '^(overlay|br_netfilter)\b' | sort; sysctl -n net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables`, "br_netfilter\noverlay\n1\n1")
+	wantOutput(
+		t,
+		h,
+		`lsmod | grep -oE '^(overlay|br_netfilter)\b' | sort; sysctl -n net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables`,
+		"br_netfilter\noverlay\n1\n1",
+	)
 }
 
 // The ports of its host on which the pod guest answers.
@@ -185,7 +190,13 @@ func startGuestPod(t *testing.T, master, node *lab.Host) {
 // awaitGuestPod waits until kubectl logs shows that the pod has started since its node last booted.
 func awaitGuestPod(t *testing.T, master, node *lab.Host) {
 	t.Helper()
-	holdsEmulated(t, master, `test "$(kubectl logs guest)" = "$1" && kubectl wait --for condition=Ready pod/guest "node/$2"`, bootID(t, node), node.Name)
+	holdsEmulated(
+		t,
+		master,
+		`test "$(kubectl logs guest)" = "$1" && kubectl wait --for condition=Ready pod/guest "node/$2"`,
+		bootID(t, node),
+		node.Name,
+	)
 }
 
 func bootID(t *testing.T, h *lab.Host) string {
@@ -198,7 +209,11 @@ func wantTraffic(t *testing.T, master, worker *lab.Host) {
 	t.Helper()
 	holdsEmulated(t, master, `test "$(kubectl exec guest -- timeout 30 wget -qO- http://near.default.svc.cluster.local)" = near`)
 	// An answer of many full packets shows that the MTU is right.
-	holdsEmulated(t, master, `test "$(kubectl exec near -- timeout 30 wget -qO- http://guest.default.svc.cluster.local/long | cksum)" = "$(seq 100000 | cksum)"`)
+	holdsEmulated(
+		t,
+		master,
+		`test "$(kubectl exec near -- timeout 30 wget -qO- http://guest.default.svc.cluster.local/long | cksum)" = "$(seq 100000 | cksum)"`,
+	)
 	wantPortServes(t, worker, guestHostPort)
 	wantPortServes(t, worker, guestNodePort)
 	wantPortServes(t, master, guestNodePort)

@@ -43,11 +43,23 @@ func TestMistakes(t *testing.T) {
 	}
 
 	stage(t, "a worker cannot have its taint removed", func(t *testing.T) {
-		sh(t, master, `kubectl taint node "$1" quarantine=x:NoSchedule; kubectl label node "$2" node-role.kubernetes.io/control-plane-`, worker.Name, master.Name)
+		sh(
+			t,
+			master,
+			`kubectl taint node "$1" quarantine=x:NoSchedule; kubectl label node "$2" node-role.kubernetes.io/control-plane-`,
+			worker.Name,
+			master.Name,
+		)
 		feed(t, master, sh(t, worker, "cat "+kubeletCertificate), "cat >/root/worker.pem")
-		sh(t, master, `kubectl --kubeconfig /dev/null --server https://127.0.0.1:6444 --certificate-authority /etc/kubernetes/pki/ca.crt --client-certificate /root/worker.pem --client-key /root/worker.pem \
+		sh(
+			t,
+			master,
+			`kubectl --kubeconfig /dev/null --server https://127.0.0.1:6444 --certificate-authority /etc/kubernetes/pki/ca.crt --client-certificate /root/worker.pem --client-key /root/worker.pem \
 annotate --overwrite node "$1" 'sealer.aliyun.com/marks.v1={"taints":[{"key":"quarantine","effect":"NoSchedule"}]}'
-kubectl label node "$2" node.kubernetes.io/exclude-from-external-load-balancers-`, worker.Name, master.Name)
+kubectl label node "$2" node.kubernetes.io/exclude-from-external-load-balancers-`,
+			worker.Name,
+			master.Name,
+		)
 		// The leader has seen the annotation once it has put back a label that went later.
 		holds(t, master, `kubectl get node "$1" --show-labels | grep control-plane= | grep exclude-from`, master.Name)
 		sh(t, master, `kubectl taint node "$1" quarantine-`, worker.Name)
@@ -73,10 +85,18 @@ done; exit 1`)
 	})
 
 	stage(t, "damaged state files come back, or are named", func(t *testing.T) {
-		sh(t, worker, "cd /var/lib/sealer; systemctl stop sealer-agent; truncate -s 0 identity.json membership.json journal.json plan.json; systemctl start sealer-agent")
+		sh(
+			t,
+			worker,
+			"cd /var/lib/sealer; systemctl stop sealer-agent; truncate -s 0 identity.json membership.json journal.json plan.json; systemctl start sealer-agent",
+		)
 		holds(t, worker, "cd /var/lib/sealer; test -s plan.json -a -s identity.json -a -s membership.json -a -s journal.json")
 		s.awaitReady(t)
-		sh(t, worker, "cd /var/lib/sealer; systemctl stop sealer-agent; cp identity.json /root; truncate -s 0 identity.json*; systemctl start --no-block sealer-agent")
+		sh(
+			t,
+			worker,
+			"cd /var/lib/sealer; systemctl stop sealer-agent; cp identity.json /root; truncate -s 0 identity.json*; systemctl start --no-block sealer-agent",
+		)
 		s.awaitHostError(t, worker, "identity.json: it is damaged")
 		s.seed(t, "get")
 		sh(t, worker, "cp /root/identity.json /var/lib/sealer")

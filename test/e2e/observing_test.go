@@ -50,7 +50,18 @@ func (s *site) explainsARepair(t *testing.T) {
 	}
 	s.awaitReady(t)
 	by := local(t, "id", "-un") + "@" + local(t, "uname", "-n")
-	t.Log(s.expect(t, 0, []string{"events"}, by+": applied generation 1", "create the cluster "+s.name, "the API answers", worker.IP.String()+": "+repair, by+": paused the cluster").stdout)
+	t.Log(
+		s.expect(
+			t,
+			0,
+			[]string{"events"},
+			by+": applied generation 1",
+			"create the cluster "+s.name,
+			"the API answers",
+			worker.IP.String()+": "+repair,
+			by+": paused the cluster",
+		).stdout,
+	)
 	var events []plan.Event
 	check(t, json.Unmarshal([]byte(s.seed(t, "events", worker.IP.String(), "--since", "1h", "-o", "json").stdout), &events))
 	if !slices.ContainsFunc(events, func(e plan.Event) bool { return e.Kind == plan.EventRepair && e.Text == repair }) ||
@@ -61,7 +72,15 @@ func (s *site) explainsARepair(t *testing.T) {
 
 func (s *site) showsStepOutput(t *testing.T) {
 	master := s.masters[0].IP.String()
-	if log := s.expect(t, 0, []string{"logs", master, "--step", "write-control-plane"}, "kubeadm: [certs]").stdout; strings.Contains(log, "pull-images") {
+	if log := s.expect(
+		t,
+		0,
+		[]string{"logs", master, "--step", "write-control-plane"},
+		"kubeadm: [certs]",
+	).stdout; strings.Contains(
+		log,
+		"pull-images",
+	) {
 		t.Errorf("another step is in:\n%s", log)
 	}
 	if log := s.expect(t, 0, []string{"logs", master}, "said <b>${TOKEN}</b>").stdout; strings.ContainsAny(log, "\x1b\a") {
@@ -117,11 +136,26 @@ func (s *site) offersMetrics(t *testing.T) {
 func (s *site) reports(t *testing.T) {
 	master := s.masters[0]
 	// Programs that are not ours may log anything.
-	sh(t, master, `printf 'leaked %s\n' "$@" >>"$(ls /var/log/pods/kube-system_etcd-*/*/*.log | head -1)"`, lab.Password, scriptSecret, registrySecret)
+	sh(
+		t,
+		master,
+		`printf 'leaked %s\n' "$@" >>"$(ls /var/log/pods/kube-system_etcd-*/*/*.log | head -1)"`,
+		lab.Password,
+		scriptSecret,
+		registrySecret,
+	)
 	key := sh(t, master, "sed -n 2p /etc/kubernetes/pki/ca.key")
 	unpacked := func() map[string]string {
 		dir, files := t.TempDir(), map[string]string{}
-		local(t, "tar", "-C", dir, "--strip-components=1", "-xf", filepath.Join(s.dir, strings.TrimSpace(s.seed(t, "report", "-o", filepath.Base(dir)+".tar.gz").stdout)))
+		local(
+			t,
+			"tar",
+			"-C",
+			dir,
+			"--strip-components=1",
+			"-xf",
+			filepath.Join(s.dir, strings.TrimSpace(s.seed(t, "report", "-o", filepath.Base(dir)+".tar.gz").stdout)),
+		)
 		check(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() {
 				return err
@@ -136,7 +170,15 @@ func (s *site) reports(t *testing.T) {
 		return files
 	}
 	files, own := unpacked(), "hosts/"+master.IP.String()+"/"
-	wantIn(t, files["report.html"], `control-plane critical"`, "await-api", "(seed)", `<td class="one">`+master.IP.String()+`<td class="number">`, "applied generation 1")
+	wantIn(
+		t,
+		files["report.html"],
+		`control-plane critical"`,
+		"await-api",
+		"(seed)",
+		`<td class="one">`+master.IP.String()+`<td class="number">`,
+		"applied generation 1",
+	)
 	wantIn(t, files[own+"system-pods.log"], "leaked [removed]\nleaked [removed]\nleaked [removed]")
 	wantIn(t, files[own+"sealer-agent.log"]+files[own+"system.txt"]+files["spec.json"], "step done", "Debian", "registry.example.com")
 

@@ -169,6 +169,10 @@ func wantOverSSH(t *testing.T, m providers.Machine, script, want string) {
 // wantLimits reads the limits from the kernel, under either cgroup version.
 func wantLimits(t *testing.T, m providers.Machine, cpus float64, memoryGiB int64) {
 	t.Helper()
-	wantOverSSH(t, m, "cd /sys/fs/cgroup; if [ -e cpu.max ]; then cut -d' ' -f1 cpu.max memory.max; else cat cpu/cpu.cfs_quota_us memory/memory.limit_in_bytes; fi",
-		fmt.Sprintf("%.0f\n%d", cpus*100000, memoryGiB<<30))
+	wantOverSSH(
+		t,
+		m,
+		"cd /sys/fs/cgroup; if [ -e cpu.max ]; then cut -d' ' -f1 cpu.max memory.max; else cat cpu/cpu.cfs_quota_us memory/memory.limit_in_bytes; fi",
+		fmt.Sprintf("%.0f\n%d", cpus*100000, memoryGiB<<30),
+	)
 }

@@ -54,7 +54,10 @@ func TestProviderContainerConforms(t *testing.T) {
 
 func parseSpec(t *testing.T, name, spec string) *clusterfile.File {
 	t.Helper()
-	file, err := clusterfile.Parse(name, []byte("apiVersion: sealer.aliyun.com/v1alpha1\nkind: Cluster\nmetadata: {name: "+name+"}\nspec:\n  image: kubernetes:"+kubernetes+spec))
+	file, err := clusterfile.Parse(
+		name,
+		[]byte("apiVersion: sealer.aliyun.com/v1alpha1\nkind: Cluster\nmetadata: {name: "+name+"}\nspec:\n  image: kubernetes:"+kubernetes+spec),
+	)
 	check(t, err)
 	return file
 }

@@ -19,7 +19,11 @@ func (v *victim) prunes(t *testing.T) {
 	wantReadyNodes(t, v.client(t, ""), 4)
 	wantOneEtcd(t, staying)
 	for _, h := range []*lab.Host{leader, worker} {
-		holds(t, h, `test -z "$(pgrep -l 'kube|etcd|containerd|sealer'; ls -d /etc/kubernetes/pki /var/lib/etcd/member /var/lib/sealer 2>/dev/null)"`)
+		holds(
+			t,
+			h,
+			`test -z "$(pgrep -l 'kube|etcd|containerd|sealer'; ls -d /etc/kubernetes/pki /var/lib/etcd/member /var/lib/sealer 2>/dev/null)"`,
+		)
 	}
 	holds(t, staying[0], `printf '{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "%s"}}' "$1" |
 kubectl create --as "system:node:$1" --as-group system:nodes --validate=false --dry-run=server -f - 2>&1 | grep 'this host was removed'`, worker.Name)
@@ -52,7 +56,12 @@ func (s *site) rollsBack(t *testing.T, flags ...string) {
 	sh(t, master, "kubectl delete secret kept; kubectl create configmap later; touch /var/lib/etcd/member/before-restore")
 	s.expect(t, 2, restore, "needs --yes")
 	s.seed(t, append(restore, "--yes")...)
-	wantOutput(t, master, "kubectl get secret kept -o jsonpath='{.data.word}' | base64 -d; kubectl get configmap later --ignore-not-found", "first-of-many")
+	wantOutput(
+		t,
+		master,
+		"kubectl get secret kept -o jsonpath='{.data.word}' | base64 -d; kubectl get configmap later --ignore-not-found",
+		"first-of-many",
+	)
 	sh(t, master, "ls /var/lib/etcd/aside-*/before-restore")
 	wantOneEtcd(t, s.masters)
 }

@@ -41,8 +41,12 @@ func startRegistry(t *testing.T, dir string, port int, tls bool) string {
 	check(t, err)
 	address := fmt.Sprint(registryIP, ":", port)
 	files := map[string]string{
-		"htpasswd":   lab.User + ":" + string(hash),
-		"config.yml": fmt.Sprintf("version: 0.1\nstorage: {filesystem: {rootdirectory: %s/data}}\nauth: {htpasswd: {realm: lab, path: htpasswd}}\nhttp:\n  addr: %s\n", dir, address),
+		"htpasswd": lab.User + ":" + string(hash),
+		"config.yml": fmt.Sprintf(
+			"version: 0.1\nstorage: {filesystem: {rootdirectory: %s/data}}\nauth: {htpasswd: {realm: lab, path: htpasswd}}\nhttp:\n  addr: %s\n",
+			dir,
+			address,
+		),
 	}
 	if tls {
 		files["ca.crt"], files["tls.key"] = selfSigned(t)
@@ -73,7 +77,11 @@ func selfSigned(t *testing.T) (cert, key string) {
 	check(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
 	check(t, err)
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))
+	return string(
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
+		), string(
+			pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}),
+		)
 }
 
 func TestRegistry(t *testing.T) {
@@ -120,7 +128,12 @@ func throughRegistry(t *testing.T, registry, flag, variable string) {
 	if output, err := login(lab.Password, flag); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	if kept := local(t, "cat", config); !strings.Contains(kept, theirs) || !strings.Contains(kept, registry) || local(t, "stat", "-c%a", config) != "600" {
+	if kept := local(
+		t,
+		"cat",
+		config,
+	); !strings.Contains(kept, theirs) || !strings.Contains(kept, registry) ||
+		local(t, "stat", "-c%a", config) != "600" {
 		t.Fatalf("Docker's file holds %s", kept)
 	}
 	s.expect(t, 1, []string{"push", name}, flagName)
@@ -138,7 +151,14 @@ func throughRegistry(t *testing.T, registry, flag, variable string) {
 
 	// apply fetches the image before it makes a host. The missing password then stops it.
 	s.ownStore(t)
-	s.declare(t, "image: "+name, "provider: CONTAINER", "masters: {count: 1}", "nodes: {count: 0}", "ssh: {passwd: {fromEnv: UNSET_IN_THE_LAB}}")
+	s.declare(
+		t,
+		"image: "+name,
+		"provider: CONTAINER",
+		"masters: {count: 1}",
+		"nodes: {count: 0}",
+		"ssh: {passwd: {fromEnv: UNSET_IN_THE_LAB}}",
+	)
 	s.expect(t, 2, apply, "pulling "+name, "UNSET_IN_THE_LAB")
 	s.expect(t, 0, []string{"images"}, name)
 }

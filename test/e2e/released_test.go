@@ -42,7 +42,12 @@ func TestReleased(t *testing.T) {
 	sh(t, master, "kubectl create secret generic kept --from-literal=word=from-the-first-release")
 	old.seed(t, "backup", "-o", s.dir+"/old.backup")
 	startWeb(t, master, "pong", master.Name)
-	sh(t, master, `echo "$1" | kubectl apply -f - && kubectl wait --for condition=Ready --timeout 3m pod/caller`, strings.Replace(callerManifest, "NODE", worker.Name, 1))
+	sh(
+		t,
+		master,
+		`echo "$1" | kubectl apply -f - && kubectl wait --for condition=Ready --timeout 3m pod/caller`,
+		strings.Replace(callerManifest, "NODE", worker.Name, 1),
+	)
 	oldAgent := sh(t, master, "sha256sum <"+plan.AgentBinary)
 	before := workloads(t, staying)
 	wantNoRestart := func(t *testing.T) {
@@ -66,7 +71,13 @@ func TestReleased(t *testing.T) {
 	})
 	stage(t, "if a new master does not come up, the old agents are put back", func(t *testing.T) {
 		last := s.masters[masters-1]
-		sh(t, last, `mkdir "$1"; printf '[Service]\nExecStartPre=/bin/sh -c "sealer-agent version | grep %s"\n' "$2" >"$1/old-only.conf"; systemctl daemon-reload`, agentDropIns, released.Commit)
+		sh(
+			t,
+			last,
+			`mkdir "$1"; printf '[Service]\nExecStartPre=/bin/sh -c "sealer-agent version | grep %s"\n' "$2" >"$1/old-only.conf"; systemctl daemon-reload`,
+			agentDropIns,
+			released.Commit,
+		)
 		s.expect(t, 1, upgradeAgents, last.IP.String(), "the old agents and their state were put back")
 		sh(t, last, `rm -r "$1"; systemctl daemon-reload`, agentDropIns)
 		wantAgents(t, s.hosts(), oldAgent)
@@ -120,7 +131,10 @@ func TestReleased(t *testing.T) {
 		} {
 			old.expect(t, 1, strings.Fields(command), "is newer than the seed")
 		}
-		if status := s.status(t); status.Generation != generation || status.Paused || slices.ContainsFunc(status.Hosts, func(h plan.HostStatus) bool { return h.Paused || h.Unreachable }) {
+		if status := s.status(
+			t,
+		); status.Generation != generation || status.Paused ||
+			slices.ContainsFunc(status.Hosts, func(h plan.HostStatus) bool { return h.Paused || h.Unreachable }) {
 			t.Fatalf("the status is now %+v", status)
 		}
 		wantNoRestart(t)
@@ -129,7 +143,12 @@ func TestReleased(t *testing.T) {
 		s.declare(t)
 		sh(t, master, "kubectl delete secret kept")
 		s.seed(t, "restore", "--timeout", "15m", "--yes", "-i", "old.backup")
-		wantOutput(t, master, "kubectl get secret kept -o jsonpath='{.data.word}' | base64 -d; kubectl get pod caller --ignore-not-found", "from-the-first-release")
+		wantOutput(
+			t,
+			master,
+			"kubectl get secret kept -o jsonpath='{.data.word}' | base64 -d; kubectl get pod caller --ignore-not-found",
+			"from-the-first-release",
+		)
 		wantSecretEncrypted(t, master)
 		holds(t, master, "kubectl -n kube-system logs daemonset/kube-proxy")
 	})
@@ -175,8 +194,13 @@ func workloads(t *testing.T, hosts []*lab.Host) (lines []string) {
 func wantAgents(t *testing.T, hosts []*lab.Host, sum string) {
 	t.Helper()
 	for _, h := range hosts {
-		wantOutput(t, h, `for binary in /usr/local/bin/sealer-agent $(systemctl show --value -p MainPID sealer-agent sealer-node | sed -n 's,..*,/proc/&/exe,p'); do sha256sum <$binary; done
-find /usr/local/bin /var/lib/sealer -maxdepth 1 -name '.sealer-agent-*' -o -name upgrade`, sum+"\n"+sum+"\n"+sum)
+		wantOutput(
+			t,
+			h,
+			`for binary in /usr/local/bin/sealer-agent $(systemctl show --value -p MainPID sealer-agent sealer-node | sed -n 's,..*,/proc/&/exe,p'); do sha256sum <$binary; done
+find /usr/local/bin /var/lib/sealer -maxdepth 1 -name '.sealer-agent-*' -o -name upgrade`,
+			sum+"\n"+sum+"\n"+sum,
+		)
 	}
 }
 

@@ -27,7 +27,11 @@ func TestHostsThatDoNotGoQuietly(t *testing.T) {
 	s.seed(t, apply...)
 	sh(t, paused, "sealer-agent pause")
 	sh(t, failing, "touch /home/busy")
-	sh(t, demoted, "mkdir -p /home/share /var/lib/sealer/backups; touch /home/share/other.backup; mount --bind /home/share /var/lib/sealer/backups")
+	sh(
+		t,
+		demoted,
+		"mkdir -p /home/share /var/lib/sealer/backups; touch /home/share/other.backup; mount --bind /home/share /var/lib/sealer/backups",
+	)
 	check(t, off.PowerOff(t.Context()))
 	s.awaitHostError(t, off, "has not reported")
 	holds(t, master, `kubectl wait --for condition=Ready=Unknown "node/$1"`, off.Name)
@@ -35,7 +39,14 @@ func TestHostsThatDoNotGoQuietly(t *testing.T) {
 	stage(t, "all leave, and apply names those that are not clean", func(t *testing.T) {
 		s.masters, s.workers = s.masters[:1], []*lab.Host{demoted}
 		declare(t)
-		s.expect(t, 1, prune, paused.IP.String()+" has left the cluster, but still holds", "the volume is busy", off.IP.String()+" did not answer")
+		s.expect(
+			t,
+			1,
+			prune,
+			paused.IP.String()+" has left the cluster, but still holds",
+			"the volume is busy",
+			off.IP.String()+" did not answer",
+		)
 		wantReadyNodes(t, s.client(t, ""), 2)
 		wantOutput(t, demoted, "ls /home/share /etc/kubernetes/pki | xargs", "/etc/kubernetes/pki: ca.crt /home/share: other.backup")
 	})

@@ -16,7 +16,13 @@ func TestConvertedRKEFileInstalls(t *testing.T) {
 	s := newSite(t, "rke", 1, 0)
 	host, key := s.masters[0], filepath.Join(s.dir, "rke_key")
 	local(t, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
-	sh(t, host, `install -d -o "$1" "/home/$1/.ssh"; echo "$2" >"/home/$1/.ssh/authorized_keys"; echo "$1 ALL=NOPASSWD: ALL" >/etc/sudoers.d/rke`, lab.User, local(t, "cat", key+".pub"))
+	sh(
+		t,
+		host,
+		`install -d -o "$1" "/home/$1/.ssh"; echo "$2" >"/home/$1/.ssh/authorized_keys"; echo "$1 ALL=NOPASSWD: ALL" >/etc/sudoers.d/rke`,
+		lab.User,
+		local(t, "cat", key+".pub"),
+	)
 	s.write(t, "cluster.yml", fmt.Sprintf(`cluster_name: rke
 kubernetes_version: %s-rancher1-1
 ssh_key_path: rke_key
@@ -34,6 +40,15 @@ addons: |
 	s.write(t, "Clusterfile", s.expect(t, 0, []string{"convert"}, "NetworkPolicy").stdout)
 	s.seed(t, apply...)
 	wantAnswer(t, host, "web", "moved")
-	wantOutput(t, host, "kubectl get node all-in-one -o 'jsonpath={.metadata.labels.tier} {.status.capacity.pods} {.spec.podCIDR}'", "one 55 10.42.0.0/24")
-	sh(t, host, "test -s /var/log/kube-audit/audit-log.json; grep -q 31000-31999 /etc/kubernetes/manifests/kube-apiserver.yaml; grep -q rke.test /var/lib/kubelet/config.yaml")
+	wantOutput(
+		t,
+		host,
+		"kubectl get node all-in-one -o 'jsonpath={.metadata.labels.tier} {.status.capacity.pods} {.spec.podCIDR}'",
+		"one 55 10.42.0.0/24",
+	)
+	sh(
+		t,
+		host,
+		"test -s /var/log/kube-audit/audit-log.json; grep -q 31000-31999 /etc/kubernetes/manifests/kube-apiserver.yaml; grep -q rke.test /var/lib/kubelet/config.yaml",
+	)
 }

@@ -22,13 +22,19 @@ func (s *site) saveAsSealer(t *testing.T, archive string) {
 	mirror, storage := s.useMirror(t, set).Registry(), t.TempDir()
 	registry := startRegistry(t, storage, 5002, false)
 	copies := map[string]string{
-		"library/etcd:" + set.EtcdTag: "etcd:" + set.EtcdTag, "library/coredns:1.7.0": "coredns/coredns:v1.7.0", "library/pause:3.2": "pause:3.2", "acme/web:1": "library/busybox:lab",
+		"library/etcd:" + set.EtcdTag: "etcd:" + set.EtcdTag,
+		"library/coredns:1.7.0":       "coredns/coredns:v1.7.0",
+		"library/pause:3.2":           "pause:3.2",
+		"acme/web:1":                  "library/busybox:lab",
 	}
 	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"} {
 		copies["library/"+name+":"+oldKubernetes] = name + ":" + oldKubernetes
 	}
 	for to, from := range copies {
-		check(t, crane.Copy(mirror+"/"+from, registry+"/"+to, crane.Insecure, crane.WithAuth(&authn.Basic{Username: lab.User, Password: lab.Password})))
+		check(
+			t,
+			crane.Copy(mirror+"/"+from, registry+"/"+to, crane.Insecure, crane.WithAuth(&authn.Basic{Username: lab.User, Password: lab.Password})),
+		)
 	}
 	for name, text := range map[string]string{
 		"Metadata": `{"kubernetes:v1.20.3": {"manifests": [{"id": "f00d", "platform": {"architecture": "amd64", "os": "linux"}}]}}`,
@@ -69,7 +75,12 @@ func TestRunInstallsAnOldImageOfSealers(t *testing.T) {
 	}, saved, "do not use the image's scripts/init.sh")
 	wantAnswer(t, master, "quay", "old")
 	wantAnswer(t, master, "hub", "hub")
-	wantOutput(t, master, "kubectl get nodes -o 'jsonpath={.items[*].status.nodeInfo.kubeletVersion}'; test ! -e /var/tmp/marked", oldKubernetes+" "+oldKubernetes)
+	wantOutput(
+		t,
+		master,
+		"kubectl get nodes -o 'jsonpath={.items[*].status.nodeInfo.kubeletVersion}'; test ! -e /var/tmp/marked",
+		oldKubernetes+" "+oldKubernetes,
+	)
 	sh(t, worker, "test -e /var/tmp/marked")
 	s.expect(t, 0, []string{"apply", "-f", saved}, "unchanged")
 

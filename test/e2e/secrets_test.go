@@ -18,7 +18,13 @@ import (
 // wantNoSecretInSight looks for the password and for every private key of a master.
 func (s *site) wantNoSecretInSight(t *testing.T, seenInProcessLists string) {
 	t.Helper()
-	secrets := []string{lab.Password, "BEGIN EC PRIVATE KEY", "BEGIN PRIVATE KEY", "BEGIN RSA PRIVATE KEY", base64.StdEncoding.EncodeToString([]byte("-----BEGIN EC PRIVATE KEY--"))[:32]}
+	secrets := []string{
+		lab.Password,
+		"BEGIN EC PRIVATE KEY",
+		"BEGIN PRIVATE KEY",
+		"BEGIN RSA PRIVATE KEY",
+		base64.StdEncoding.EncodeToString([]byte("-----BEGIN EC PRIVATE KEY--"))[:32],
+	}
 	secrets = append(secrets, strings.Fields(sh(t, s.masters[0], `
 for key in $(find /etc/kubernetes/pki -name '*.key' ! -name 'secrets-*'); do sed -n 2p $key; done
 grep -o 'secret: "[^"]*' /etc/kubernetes/pki/secrets-encrypt.key | cut -d'"' -f2
@@ -28,10 +34,20 @@ grep -o '"gossipKey":"[^"]*' /var/lib/sealer/membership.json | cut -d'"' -f4`)).
 	}
 	places := map[string]string{"the seed's output": s.printed.String(), "process lists": seenInProcessLists}
 	for _, h := range s.hosts() {
-		places[h.Name+"'s logs"] = sh(t, h, `journalctl --no-pager -o cat; cat /var/log/pods/*/*/*.log; cat /proc/[0-9]*/environ 2>/dev/null | tr '\0' '\n'`)
+		places[h.Name+"'s logs"] = sh(
+			t,
+			h,
+			`journalctl --no-pager -o cat; cat /var/log/pods/*/*/*.log; cat /proc/[0-9]*/environ 2>/dev/null | tr '\0' '\n'`,
+		)
 		// As a user with no rights, who reads all that can be read. Programs hold PEM headers of their own.
 		script := `setpriv --reuid 65534 --regid 65534 --clear-groups grep -rlIF -D skip -f - /etc /var /run /opt /usr/local /tmp 2>/dev/null || true`
-		found, err := h.Exec(t.Context(), strings.NewReader(strings.Join(append(secrets, "PRETTY_NAME"), "\n")+"\n"), "sh", "-c", "echo PRETTY_NAME >/tmp/canary; "+script+"; rm /tmp/canary")
+		found, err := h.Exec(
+			t.Context(),
+			strings.NewReader(strings.Join(append(secrets, "PRETTY_NAME"), "\n")+"\n"),
+			"sh",
+			"-c",
+			"echo PRETTY_NAME >/tmp/canary; "+script+"; rm /tmp/canary",
+		)
 		check(t, err)
 		if strings.TrimSpace(found) != "/tmp/canary" {
 			t.Errorf("%s: anyone can read a secret in these, of which only the canary is expected:\n%s", h.Name, found)

@@ -78,8 +78,15 @@ func (s editor) pullsFromRegistries(t *testing.T) {
 	pushBusybox(t, behind, "")
 	login := "username: " + lab.User + ", password: {fromEnv: LAB_PASSWORD}"
 	s.wantRestarts(t, map[string]int{"containerd": len(s.hosts())}, func() {
-		s.change(t, "proxy: {httpProxy: '"+startProxy(t, behind)+"', noProxy: ["+registryIP+"]}",
-			fmt.Sprintf("registries: [{host: '%s', caFile: ca.crt, mirrorFor: [mirrored.test], %s}, {host: 'http://behind.test', %[2]s}]", private, login))
+		s.change(
+			t,
+			"proxy: {httpProxy: '"+startProxy(t, behind)+"', noProxy: ["+registryIP+"]}",
+			fmt.Sprintf(
+				"registries: [{host: '%s', caFile: ca.crt, mirrorFor: [mirrored.test], %s}, {host: 'http://behind.test', %[2]s}]",
+				private,
+				login,
+			),
+		)
 	})
 	for i, registry := range []string{private, "mirrored.test", "behind.test"} {
 		sh(t, s.masters[0], `kubectl run "$1" --image "$2/team/busybox:1" --image-pull-policy Always --restart Never -- /bin/busybox true

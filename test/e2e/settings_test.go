@@ -62,12 +62,22 @@ func TestSettings(t *testing.T) {
 	stage(t, "the corrected file mends it, and every component takes its settings", func(t *testing.T) {
 		s.change(t, componentSettings)
 		for _, h := range s.masters {
-			wantOutput(t, h, `ps -eo args | grep -oE '[-]-(max-requests-inflight|concurrent-gc-syncs|quota-backend-bytes|max-pods|iptables-sync-period)=\w+' | sort | cut -d= -f2 | xargs
+			wantOutput(
+				t,
+				h,
+				`ps -eo args | grep -oE '[-]-(max-requests-inflight|concurrent-gc-syncs|quota-backend-bytes|max-pods|iptables-sync-period)=\w+' | sort | cut -d= -f2 | xargs
 api=/proc/$(pgrep -x kube-apiserver); tr '\0' '\n' <$api/environ | grep GREETING; grep -c ' /mnt/home .* ro,' $api/mounts
-grep -q '"verb":"get"' /var/log/kube-audit/audit-log.json`, "21 41s 77 333 3000000000\nGREETING=it's $5; \"really\"\n1")
+grep -q '"verb":"get"' /var/log/kube-audit/audit-log.json`,
+				"21 41s 77 333 3000000000\nGREETING=it's $5; \"really\"\n1",
+			)
 		}
-		wantOutput(t, master, `grep -ao 'secrets/default/early.*k8s:enc:' /var/lib/etcd/member/snap/db | wc -l | sed 's/^[1-9].*/stored encrypted/'
-kubectl get secret early -o jsonpath='{.data.word}' | base64 -d`, "stored encrypted\nfrom-before")
+		wantOutput(
+			t,
+			master,
+			`grep -ao 'secrets/default/early.*k8s:enc:' /var/lib/etcd/member/snap/db | wc -l | sed 's/^[1-9].*/stored encrypted/'
+kubectl get secret early -o jsonpath='{.data.word}' | base64 -d`,
+			"stored encrypted\nfrom-before",
+		)
 	})
 	stage(t, "the network and DNS change", s.changesNetwork)
 	stage(t, "pods pull from private registries, mirrors and through a proxy", s.pullsFromRegistries)
@@ -82,7 +92,11 @@ for verb in list delete; do kubectl --kubeconfig /home/ann auth can-i $verb pods
 	})
 	stage(t, "masters keep their newest scheduled backups", func(t *testing.T) {
 		for _, h := range s.masters {
-			holds(t, h, `test "$(ls /var/lib/sealer/backups/*_scheduled_*.backup | wc -l)" = 2 && test -z "$(find /var/lib/sealer/backups -type f -mmin +3)"`)
+			holds(
+				t,
+				h,
+				`test "$(ls /var/lib/sealer/backups/*_scheduled_*.backup | wc -l)" = 2 && test -z "$(find /var/lib/sealer/backups -type f -mmin +3)"`,
+			)
 		}
 	})
 	stage(t, "the leader and the worker change places, with autoRepair off", func(t *testing.T) {
@@ -96,8 +110,18 @@ for verb in list delete; do kubectl --kubeconfig /home/ann auth can-i $verb pods
 		if events := s.seed(t, "events").stdout; strings.Contains(events, "management.autoRepair is false") {
 			t.Errorf("a part of the change was withheld:\n%s", events)
 		}
-		wantOutput(t, leader, `ls /etc/kubernetes/pki /etc/kubernetes/manifests /var/lib/etcd | grep -v : | xargs; ls -d /var/lib/sealer/raft* /var/lib/sealer/backups 2>/dev/null || true`, "ca.crt")
-		wantOutput(t, worker, "kubectl get nodes -l '!node-role.kubernetes.io/control-plane' -o jsonpath='{.items[*].metadata.name}{.items[*].spec.taints}'", leader.Name)
+		wantOutput(
+			t,
+			leader,
+			`ls /etc/kubernetes/pki /etc/kubernetes/manifests /var/lib/etcd | grep -v : | xargs; ls -d /var/lib/sealer/raft* /var/lib/sealer/backups 2>/dev/null || true`,
+			"ca.crt",
+		)
+		wantOutput(
+			t,
+			worker,
+			"kubectl get nodes -l '!node-role.kubernetes.io/control-plane' -o jsonpath='{.items[*].metadata.name}{.items[*].spec.taints}'",
+			leader.Name,
+		)
 	})
 	stage(t, "a newer seed of the same format upgrades the agents only when asked", func(t *testing.T) {
 		s.program = buildNewerSeed(t)
@@ -144,10 +168,21 @@ func buildNewerSeed(t *testing.T) string {
 	dir := t.TempDir()
 	root, err := filepath.Abs("../..")
 	check(t, err)
-	overlay := fmt.Sprintf(`{"Replace": {%q: %q}}`, root+"/cmd/sealer-seed/internal/agents/binaries/sealer-agent-linux-amd64.gz", dir+"/agent.gz")
+	overlay := fmt.Sprintf(
+		`{"Replace": {%q: %q}}`,
+		root+"/cmd/sealer-seed/internal/agents/binaries/sealer-agent-linux-amd64.gz",
+		dir+"/agent.gz",
+	)
 	check(t, os.WriteFile(dir+"/overlay.json", []byte(overlay), 0o600))
-	build := exec.CommandContext(t.Context(), "sh", "-ec", `go build -tags grpcnotrace -ldflags "-s -w -X $(go list -m)/packaging/release.version=newer" -o "$1/agent" ./cmd/sealer-agent
-gzip -1 "$1/agent"; go build -tags embedagents -ldflags '-s -w' -overlay "$1/overlay.json" -o "$1/seed" ./cmd/sealer-seed`, "sh", dir)
+	build := exec.CommandContext(
+		t.Context(),
+		"sh",
+		"-ec",
+		`go build -tags grpcnotrace -ldflags "-s -w -X $(go list -m)/packaging/release.version=newer" -o "$1/agent" ./cmd/sealer-agent
+gzip -1 "$1/agent"; go build -tags embedagents -ldflags '-s -w' -overlay "$1/overlay.json" -o "$1/seed" ./cmd/sealer-seed`,
+		"sh",
+		dir,
+	)
 	build.Dir = root
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)

@@ -14,7 +14,10 @@ import (
 
 // on runs a script as root on a host, with kubectl at hand on masters.
 func on(t *testing.T, h *lab.Host, script string, args ...string) (string, error) {
-	output, err := h.Exec(t.Context(), nil, append([]string{"sh", "-ec", "export KUBECACHEDIR=/home/kubectl KUBECONFIG=" + plan.AdminConfig + "\n" + script, "sh"}, args...)...)
+	output, err := h.Exec(
+		t.Context(),
+		nil,
+		append([]string{"sh", "-ec", "export KUBECACHEDIR=/home/kubectl KUBECONFIG=" + plan.AdminConfig + "\n" + script, "sh"}, args...)...)
 	return strings.TrimSpace(output), err
 }
 

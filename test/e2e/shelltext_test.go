@@ -34,7 +34,14 @@ mkdir /home/odd/.ssh && echo "$3" >/home/odd/.ssh/authorized_keys
 echo 'Defaults rootpw' >/etc/sudoers.d/rootpw
 echo 'AuthenticationMethods publickey,password' >/etc/ssh/sshd_config.d/20-both.conf && systemctl restart ssh.service`,
 		shellUser, shellText, string(ssh.MarshalAuthorizedKey(authorized)))
-	return fmt.Sprintf("ssh: {user: %q, passwd: %q, sudoPasswd: %q, pk: %q, pkPasswd: %q}", shellUser, shellText, "sudo"+shellText, keyPath, shellText)
+	return fmt.Sprintf(
+		"ssh: {user: %q, passwd: %q, sudoPasswd: %q, pk: %q, pkPasswd: %q}",
+		shellUser,
+		shellText,
+		"sudo"+shellText,
+		keyPath,
+		shellText,
+	)
 }
 
 func (s *site) refusesShellText(t *testing.T) {
@@ -50,7 +57,11 @@ func (s *site) refusesShellText(t *testing.T) {
 		{"labels", override + "labels: {a: TEXT}}]"},
 		{"taints", override + "taints: [TAINT]}]"},
 	} {
-		s.declare(t, strings.NewReplacer("TEXT", strconv.Quote(shellUser), "PATH", strconv.Quote("/data/"+shellUser), "TAINT", strconv.Quote("a="+shellUser+":NoSchedule")).Replace(c.line))
+		s.declare(
+			t,
+			strings.NewReplacer("TEXT", strconv.Quote(shellUser), "PATH", strconv.Quote("/data/"+shellUser), "TAINT", strconv.Quote("a="+shellUser+":NoSchedule")).
+				Replace(c.line),
+		)
 		s.expect(t, 2, apply, c.field)
 	}
 }

@@ -75,7 +75,13 @@ func (s *site) explainFailure(t *testing.T) {
 		return
 	}
 	for _, h := range s.hosts() {
-		log, err := h.Exec(context.Background(), nil, "sh", "-c", "journalctl -u sealer-agent -n 25 --no-pager | cut -c1-400; sealer-agent status || true")
+		log, err := h.Exec(
+			context.Background(),
+			nil,
+			"sh",
+			"-c",
+			"journalctl -u sealer-agent -n 25 --no-pager | cut -c1-400; sealer-agent status || true",
+		)
 		t.Logf("%s: %v\n%s", h.Name, err, log)
 	}
 }
@@ -103,7 +109,11 @@ func (s *site) declare(t *testing.T, fields ...string) {
 			spec = append(spec, usual)
 		}
 	}
-	text := fmt.Sprintf("apiVersion: sealer.aliyun.com/v1alpha1\nkind: Cluster\nmetadata: {name: %s}\nspec:\n  %s\n", s.name, strings.Join(spec, "\n  "))
+	text := fmt.Sprintf(
+		"apiVersion: sealer.aliyun.com/v1alpha1\nkind: Cluster\nmetadata: {name: %s}\nspec:\n  %s\n",
+		s.name,
+		strings.Join(spec, "\n  "),
+	)
 	s.write(t, "Clusterfile", text)
 }
 

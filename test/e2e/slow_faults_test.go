@@ -48,8 +48,12 @@ var slowFaults = []fault{
 // partition cuts a host off from the site's other hosts, but not from the laptop.
 func (s *site) partition(t *testing.T, h *lab.Host) (mend func()) {
 	t.Helper()
-	sh(t, h, `nft "table ip cut { chain in { type filter hook input priority -300; ip saddr { $1 } drop; }; chain out { type filter hook output priority -300; ip daddr { $1 } drop; }; }"`,
-		addresses(except(s.hosts(), h)))
+	sh(
+		t,
+		h,
+		`nft "table ip cut { chain in { type filter hook input priority -300; ip saddr { $1 } drop; }; chain out { type filter hook output priority -300; ip daddr { $1 } drop; }; }"`,
+		addresses(except(s.hosts(), h)),
+	)
 	return func() { sh(t, h, "nft delete table ip cut") }
 }
 

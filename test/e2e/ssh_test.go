@@ -69,7 +69,12 @@ func (l sshLab) password(t *testing.T) {
 }
 
 func (l sshLab) wrongPassword(t *testing.T) {
-	wantLoginRefused(t, l.target(clusterfile.SSH{User: lab.User, Passwd: clusterfile.Secret{Text: wrongSecret}}), l.host.IP.String(), "password")
+	wantLoginRefused(
+		t,
+		l.target(clusterfile.SSH{User: lab.User, Passwd: clusterfile.Secret{Text: wrongSecret}}),
+		l.host.IP.String(),
+		"password",
+	)
 }
 
 func (l sshLab) key(t *testing.T) {
@@ -131,7 +136,11 @@ func (l sshLab) viaBastion(t *testing.T) {
 
 	// The other way round fails, since only the bastion forwards.
 	login.Bastion.Address = l.host.IP.String()
-	if _, err := dial(t, ssh.Target{Address: l.bastion.IP.String(), SSH: login}); err == nil || !strings.Contains(strings.ToLower(err.Error()), "forward") {
+	if _, err := dial(
+		t,
+		ssh.Target{Address: l.bastion.IP.String(), SSH: login},
+	); err == nil ||
+		!strings.Contains(strings.ToLower(err.Error()), "forward") {
 		t.Errorf("a bastion that does not forward gave %v", err)
 	}
 }
@@ -165,7 +174,11 @@ func (l sshLab) sudoPassword(t *testing.T) {
 
 // A password that sudo does not ask for must not reach the command, which wantRoot checks.
 func (l sshLab) unneededSudoPassword(t *testing.T) {
-	wantRoot(t, l.target(clusterfile.SSH{User: "free", PK: l.authorizedKey(t, "free", ""), SudoPasswd: clusterfile.Secret{Text: "unneeded"}}), "free")
+	wantRoot(
+		t,
+		l.target(clusterfile.SSH{User: "free", PK: l.authorizedKey(t, "free", ""), SudoPasswd: clusterfile.Secret{Text: "unneeded"}}),
+		"free",
+	)
 }
 
 func (l sshLab) pipe(t *testing.T) {
@@ -188,7 +201,26 @@ func (l sshLab) pipe(t *testing.T) {
 
 func (l sshLab) arguments(t *testing.T) {
 	host := wantRoot(t, l.target(passwordLogin()), lab.User)
-	args := []string{"", " two  words ", "it's", `"`, `\`, "$HOME", "$(echo x)", "`echo x`", "; echo x", "a\nb", "*", "~", "-n", "!!", "#", "%s", "A=b", "节点"}
+	args := []string{
+		"",
+		" two  words ",
+		"it's",
+		`"`,
+		`\`,
+		"$HOME",
+		"$(echo x)",
+		"`echo x`",
+		"; echo x",
+		"a\nb",
+		"*",
+		"~",
+		"-n",
+		"!!",
+		"#",
+		"%s",
+		"A=b",
+		"节点",
+	}
 	out, err := host.Run(t.Context(), nil, append([]string{"printf", `%s\0`}, args...)...)
 	if want := strings.Join(args, "\x00") + "\x00"; err != nil || string(out) != want {
 		t.Errorf("the host got %q, want %q: %v", out, want, err)

@@ -38,7 +38,12 @@ func (s *site) upgrades(t *testing.T, from, to string) {
 	}
 
 	load := s.startLoad(t)
-	sh(t, master, `echo "$1" | kubectl apply -f - && kubectl rollout status deployment/pinned`, strings.Replace(pinnedManifest, "NODE", s.workers[0].Name, 1))
+	sh(
+		t,
+		master,
+		`echo "$1" | kubectl apply -f - && kubectl rollout status deployment/pinned`,
+		strings.Replace(pinnedManifest, "NODE", s.workers[0].Name, 1),
+	)
 	declare(t, to, "upgrade: {drain: {timeout: 20}}")
 	s.addDocuments(t, upgradePlugins)
 	s.expect(t, 0, []string{"plan"}, "take a backup", "drain, and upgrade to kubernetes:"+to, "run the script each at upgrade-host")

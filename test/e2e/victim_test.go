@@ -128,7 +128,10 @@ var embeddedCertificate = regexp.MustCompile(`client-certificate-data: (\S+)`)
 // age gives the certificate in a file, or in a kubeconfig, another end. The shared kernel's clock cannot be moved instead.
 func (v *victim) age(t *testing.T, h *lab.Host, path, authority string, end time.Time) {
 	t.Helper()
-	ca, err := tls.X509KeyPair([]byte(sh(t, v.bystander(), `cat "/etc/kubernetes/pki/$1.crt"`, authority)), []byte(sh(t, v.bystander(), `cat "/etc/kubernetes/pki/$1.key"`, authority)))
+	ca, err := tls.X509KeyPair(
+		[]byte(sh(t, v.bystander(), `cat "/etc/kubernetes/pki/$1.crt"`, authority)),
+		[]byte(sh(t, v.bystander(), `cat "/etc/kubernetes/pki/$1.key"`, authority)),
+	)
 	check(t, err)
 	resign := func(text []byte) []byte {
 		block, rest := pem.Decode(text)
@@ -153,14 +156,24 @@ func (v *victim) age(t *testing.T, h *lab.Host, path, authority string, end time
 
 // controlPlaneCertificates maps some of each kind of a master's certificates to their authority.
 var controlPlaneCertificates = map[string]string{
-	"pki/apiserver.crt": "ca", "pki/apiserver-kubelet-client.crt": "ca", "pki/apiserver-etcd-client.crt": "etcd/ca",
-	"pki/etcd/server.crt": "etcd/ca", "pki/etcd/peer.crt": "etcd/ca", "scheduler.conf": "ca", "controller-manager.conf": "ca", "admin.conf": "ca",
+	"pki/apiserver.crt":                "ca",
+	"pki/apiserver-kubelet-client.crt": "ca",
+	"pki/apiserver-etcd-client.crt":    "etcd/ca",
+	"pki/etcd/server.crt":              "etcd/ca",
+	"pki/etcd/peer.crt":                "etcd/ca",
+	"scheduler.conf":                   "ca",
+	"controller-manager.conf":          "ca",
+	"admin.conf":                       "ca",
 }
 
 const kubeletCertificate = "/var/lib/kubelet/pki/kubelet-client-current.pem"
 
 func awaitRenewal(t *testing.T, master *lab.Host) {
 	t.Helper()
-	holds(t, master, `kubeadm certs check-expiration --config /var/lib/sealer/kubeadm/control-plane.yaml -o 'jsonpath={range .certificates[*]}{.residualTime}{"\n"}{end}' |
-awk '$1 > 300*86400 { fresh++ } END { exit fresh != 11 }'`)
+	holds(
+		t,
+		master,
+		`kubeadm certs check-expiration --config /var/lib/sealer/kubeadm/control-plane.yaml -o 'jsonpath={range .certificates[*]}{.residualTime}{"\n"}{end}' |
+awk '$1 > 300*86400 { fresh++ } END { exit fresh != 11 }'`,
+	)
 }

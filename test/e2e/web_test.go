@@ -34,7 +34,13 @@ func startWeb(t *testing.T, master *lab.Host, name, node string) {
 	t.Helper()
 	manifest := strings.NewReplacer("NAME", name, "NODE", node).Replace(webManifest)
 	eventually(t, "the pod "+name+" runs", func() error {
-		_, err := on(t, master, `echo "$1" | kubectl --request-timeout 15s apply -f - && kubectl wait --for condition=Ready --timeout 20s "pod/$2"`, manifest, name)
+		_, err := on(
+			t,
+			master,
+			`echo "$1" | kubectl --request-timeout 15s apply -f - && kubectl wait --for condition=Ready --timeout 20s "pod/$2"`,
+			manifest,
+			name,
+		)
 		return err
 	})
 }
@@ -43,7 +49,13 @@ func startWeb(t *testing.T, master *lab.Host, name, node string) {
 func wantPodReaches(t *testing.T, master *lab.Host, from, to string) {
 	t.Helper()
 	eventually(t, from+" reaches "+to, func() error {
-		answer, err := on(t, master, `timeout 20 kubectl exec "$1" -- /bin/busybox timeout 8 /bin/busybox wget -qO- "http://$2.default.svc.cluster.local"`, from, to)
+		answer, err := on(
+			t,
+			master,
+			`timeout 20 kubectl exec "$1" -- /bin/busybox timeout 8 /bin/busybox wget -qO- "http://$2.default.svc.cluster.local"`,
+			from,
+			to,
+		)
 		if err == nil && answer != to {
 			err = fmt.Errorf("the answer is %q", answer)
 		}

@@ -50,13 +50,23 @@ systemd-run --socket-property "ListenStream=$2" /usr/lib/systemd/systemd-socket-
 		sh(t, workstation, "systemctl stop engine-rootless")
 	})
 
-	sh(t, workstation, `systemd-run --unit engine-docker --property Delegate=yes dockerd --tls=false --host "tcp://0.0.0.0:$1"`, fmt.Sprint(dockerPort))
+	sh(
+		t,
+		workstation,
+		`systemd-run --unit engine-docker --property Delegate=yes dockerd --tls=false --host "tcp://0.0.0.0:$1"`,
+		fmt.Sprint(dockerPort),
+	)
 	awaitEngine(t, engineAt(dockerPort))
 	recipe, err := hostimage.For("")
 	check(t, err)
 	local(t, "bash", "-o", "pipefail", "-c", `docker save "$1" | docker --host "$2" load`, "bash", recipe.Tag, engineAt(dockerPort))
 	t.Setenv("DOCKER_HOST", engineAt(dockerPort))
-	if got, want := docker(t, "info", "--format", "{{.ServerVersion}} {{.CgroupVersion}} {{.CgroupDriver}}"), materials.DockerVersion+" 2 systemd"; got != want {
+	if got, want := docker(
+		t,
+		"info",
+		"--format",
+		"{{.ServerVersion}} {{.CgroupVersion}} {{.CgroupDriver}}",
+	), materials.DockerVersion+" 2 systemd"; got != want {
 		t.Fatalf("the engine is %q, want %q", got, want)
 	}
 

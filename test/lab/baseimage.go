@@ -69,7 +69,16 @@ func bootstrap(ctx context.Context, archive, packages string) error {
 	if err != nil {
 		return err
 	}
-	options, err := run(ctx, "apt-config", "dump", "--no-empty", "Acquire::http", "Acquire::https", "Acquire::Check-Valid-Until", "Acquire::Check-Date")
+	options, err := run(
+		ctx,
+		"apt-config",
+		"dump",
+		"--no-empty",
+		"Acquire::http",
+		"Acquire::https",
+		"Acquire::Check-Valid-Until",
+		"Acquire::Check-Date",
+	)
 	if err != nil {
 		return err
 	}

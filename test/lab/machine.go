@@ -163,13 +163,31 @@ func (m *machine) startQEMU(ctx context.Context) error {
 	tap, mac := fmt.Sprintf("tap%x", ip), append(net.HardwareAddr{0x52, 0x54}, ip[:]...)
 	netmask := net.IP(net.CIDRMask(m.address.Bits(), 32))
 	argv := append(
-		m.board.command(m.image.kernel(), m.file("root.img"), m.file("console.log"), "systemd.hostname="+m.name, "net.ifnames=0", "systemd.ssh_auto=no",
-			fmt.Sprintf("ip=%s::%s:%s::eth0:none:%[2]s", m.address.Addr(), gateway, netmask)),
-		"-drive", "if=virtio,format=raw,cache=unsafe,file="+qemuEscape(m.file("swap.img")),
-		"-netdev", "tap,id=net,script=no,downscript=no,ifname="+tap, "-device", "virtio-net-pci,netdev=net,romfile=,mac="+mac.String(),
-		"-chardev", "socket,id=agent,server=on,wait=off,path="+m.agent.socket,
-		"-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent,name=org.qemu.guest_agent.0",
-		"-daemonize", "-pidfile", m.runFile("pid"))
+		m.board.command(
+			m.image.kernel(),
+			m.file("root.img"),
+			m.file("console.log"),
+			"systemd.hostname="+m.name,
+			"net.ifnames=0",
+			"systemd.ssh_auto=no",
+			fmt.Sprintf("ip=%s::%s:%s::eth0:none:%[2]s", m.address.Addr(), gateway, netmask),
+		),
+		"-drive",
+		"if=virtio,format=raw,cache=unsafe,file="+qemuEscape(m.file("swap.img")),
+		"-netdev",
+		"tap,id=net,script=no,downscript=no,ifname="+tap,
+		"-device",
+		"virtio-net-pci,netdev=net,romfile=,mac="+mac.String(),
+		"-chardev",
+		"socket,id=agent,server=on,wait=off,path="+m.agent.socket,
+		"-device",
+		"virtio-serial-pci",
+		"-device",
+		"virtserialport,chardev=agent,name=org.qemu.guest_agent.0",
+		"-daemonize",
+		"-pidfile",
+		m.runFile("pid"),
+	)
 	if _, err := run(ctx, argv...); err != nil {
 		return err
 	}

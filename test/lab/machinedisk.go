@@ -173,7 +173,16 @@ func bootstrapMachine(ctx context.Context, work, root string, recipe machineReci
 	if err != nil {
 		return err
 	}
-	aptOptions, err := run(ctx, "apt-config", "dump", "--no-empty", "Acquire::http", "Acquire::https", "Acquire::Check-Valid-Until", "Acquire::Check-Date")
+	aptOptions, err := run(
+		ctx,
+		"apt-config",
+		"dump",
+		"--no-empty",
+		"Acquire::http",
+		"Acquire::https",
+		"Acquire::Check-Valid-Until",
+		"Acquire::Check-Date",
+	)
 	if err != nil {
 		return err
 	}

@@ -42,5 +42,11 @@ func (k MachineKind) recipe(ctx context.Context) (machineRecipe, error) {
 		docker, err := materials.Docker(ctx)
 		return machineRecipe{arch: "amd64", packages: workstationPackages, programs: docker}, err
 	}
-	return machineRecipe{}, fmt.Errorf("the lab has no virtual machine of the kind %q; choose %s, %s or %s", k, AMD64Server, ARM64Server, Workstation)
+	return machineRecipe{}, fmt.Errorf(
+		"the lab has no virtual machine of the kind %q; choose %s, %s or %s",
+		k,
+		AMD64Server,
+		ARM64Server,
+		Workstation,
+	)
 }

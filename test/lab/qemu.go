@@ -21,7 +21,15 @@ type board struct {
 // The processors are old ones, since vector instructions and pointer authentication are slow to emulate.
 var boards = map[string]board{
 	"amd64": {"qemu-system-x86_64", "qemu-system-x86", "x86_64-linux-gnu-gcc", "gcc", "q35", "Nehalem", "ttyS0"},
-	"arm64": {"qemu-system-aarch64", "qemu-system-arm", "aarch64-linux-gnu-gcc", "crossbuild-essential-arm64", "virt", "cortex-a72", "ttyAMA0"},
+	"arm64": {
+		"qemu-system-aarch64",
+		"qemu-system-arm",
+		"aarch64-linux-gnu-gcc",
+		"crossbuild-essential-arm64",
+		"virt",
+		"cortex-a72",
+		"ttyAMA0",
+	},
 }
 
 // kernelParameters spare the emulator work, and keep the kernel from taking a busy machine for a broken timer or disk.

@@ -15,7 +15,10 @@ var protocol = fmt.Sprint("sealer/", release.Format)
 // protocols lets an agent of another format finish the handshake, so that it can be named, and told why it is refused.
 func protocols() []string { return []string{protocol, "h2"} }
 
-var errOtherFormat = fmt.Errorf("the two agents are of different formats, one of them %d; run `sealer-seed apply --upgrade-agents`", release.Format)
+var errOtherFormat = fmt.Errorf(
+	"the two agents are of different formats, one of them %d; run `sealer-seed apply --upgrade-agents`",
+	release.Format,
+)
 
 func checkFormat(state tls.ConnectionState) error {
 	if state.NegotiatedProtocol != protocol {

@@ -57,7 +57,14 @@ func New(c Config) (*Mesh, error) {
 	if !ok {
 		return nil, fmt.Errorf("agent %s is not on the member list", cert.Leaf.Subject.CommonName)
 	}
-	return &Mesh{self: self, cert: cert, pool: pool, memberList: pki.NewDirectory(c.MemberList), conns: map[string]*grpc.ClientConn{}, otherFormats: map[string]time.Time{}}, nil
+	return &Mesh{
+		self:         self,
+		cert:         cert,
+		pool:         pool,
+		memberList:   pki.NewDirectory(c.MemberList),
+		conns:        map[string]*grpc.ClientConn{},
+		otherFormats: map[string]time.Time{},
+	}, nil
 }
 
 // Self is this agent.
@@ -131,7 +138,13 @@ func (m *Mesh) clientTLS(id string) *tls.Config {
 }
 
 func (m *Mesh) serverTLS() *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{m.cert}, ClientCAs: m.pool, ClientAuth: tls.RequireAndVerifyClientCert, NextProtos: protocols()}
+	return &tls.Config{
+		MinVersion:   tls.VersionTLS13,
+		Certificates: []tls.Certificate{m.cert},
+		ClientCAs:    m.pool,
+		ClientAuth:   tls.RequireAndVerifyClientCert,
+		NextProtos:   protocols(),
+	}
 }
 
 // member identifies the peer of a finished handshake.

@@ -15,8 +15,17 @@ const maxAnonymousBytes = 64 << 10
 
 // NewAnonymousServer proves who this agent is, and asks no caller for a certificate.
 func (m *Mesh) NewAnonymousServer() *grpc.Server {
-	config := &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{m.cert}, NextProtos: protocols(), VerifyConnection: checkFormat}
-	return grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.ConnectionTimeout(handshakeTimeout), grpc.MaxRecvMsgSize(maxAnonymousBytes))
+	config := &tls.Config{
+		MinVersion:       tls.VersionTLS13,
+		Certificates:     []tls.Certificate{m.cert},
+		NextProtos:       protocols(),
+		VerifyConnection: checkFormat,
+	}
+	return grpc.NewServer(
+		grpc.Creds(credentials.NewTLS(config)),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.MaxRecvMsgSize(maxAnonymousBytes),
+	)
 }
 
 // DialAnonymously reaches such a server, and accepts only that master.
@@ -25,6 +34,16 @@ func DialAnonymously(caCert string, master pki.Member) (*grpc.ClientConn, error)
 	if err != nil {
 		return nil, err
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: pool, ServerName: master.ID, NextProtos: protocols(), VerifyConnection: checkFormat}
-	return grpc.NewClient("passthrough:///"+netip.AddrPortFrom(master.IP, plan.JoinPort).String(), grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithNoProxy())
+	config := &tls.Config{
+		MinVersion:       tls.VersionTLS13,
+		RootCAs:          pool,
+		ServerName:       master.ID,
+		NextProtos:       protocols(),
+		VerifyConnection: checkFormat,
+	}
+	return grpc.NewClient(
+		"passthrough:///"+netip.AddrPortFrom(master.IP, plan.JoinPort).String(),
+		grpc.WithTransportCredentials(credentials.NewTLS(config)),
+		grpc.WithNoProxy(),
+	)
 }

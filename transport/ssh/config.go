@@ -182,7 +182,9 @@ func (c *hostConfig) proxyJump() (string, error) {
 		return "", nil
 	}
 	if lines[0][0] == "proxycommand" {
-		return "", errors.New("~/.ssh/config gives it a ProxyCommand, which is not supported; use ProxyJump there, or ssh.bastion in the Clusterfile")
+		return "", errors.New(
+			"~/.ssh/config gives it a ProxyCommand, which is not supported; use ProxyJump there, or ssh.bastion in the Clusterfile",
+		)
 	}
 	return lines[0][1], nil
 }

@@ -15,7 +15,11 @@ func TestSSHConfig(t *testing.T) {
 	allow := authorize(signer.PublicKey())
 	first, second, s := startServer(t, allow, forwarding), startServer(t, allow, forwarding), startServer(t, allow)
 	writeKey(t, dotSSH+"/my key-ops", key, "")
-	write(t, dotSSH+"/conf.d/hosts", fmt.Sprintf("Host\tother\tweb\r\n Port=%d # comment\r\n ProxyJump first,ops@second:%d\r\n", s.port, second.port))
+	write(
+		t,
+		dotSSH+"/conf.d/hosts",
+		fmt.Sprintf("Host\tother\tweb\r\n Port=%d # comment\r\n ProxyJump first,ops@second:%d\r\n", s.port, second.port),
+	)
 	write(t, dotSSH+"/config", fmt.Sprintf(`Include conf.d/*
 Match exec "false"
   User nobody

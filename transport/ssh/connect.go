@@ -54,7 +54,12 @@ func unreachable(e *endpoint, cause error) error {
 	if e.via != nil {
 		where += " through " + e.via.label
 	}
-	return fmt.Errorf("%w as %s: %w; check the address and port, that the host is up with sshd running, and any firewall between", ErrUnreachable, where, cause)
+	return fmt.Errorf(
+		"%w as %s: %w; check the address and port, that the host is up with sshd running, and any firewall between",
+		ErrUnreachable,
+		where,
+		cause,
+	)
 }
 
 // attempt makes one connection. The time that it reports leaves out waiting for its turn.
@@ -93,7 +98,12 @@ func (d *Dialer) attempt(ctx context.Context, e *endpoint, l *login) (*connectio
 
 func (d *Dialer) dialFailure(e *endpoint, err error) error {
 	if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok && refusal.Reason != ssh.ConnectionFailed {
-		return fmt.Errorf("bastion %s will not forward to %s: %w; allow that with AllowTcpForwarding and PermitOpen in its sshd_config", e.via.label, e.address(), err)
+		return fmt.Errorf(
+			"bastion %s will not forward to %s: %w; allow that with AllowTcpForwarding and PermitOpen in its sshd_config",
+			e.via.label,
+			e.address(),
+			err,
+		)
 	}
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
 		return unreachable(e, err)

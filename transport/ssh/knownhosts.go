@@ -148,13 +148,24 @@ func (k knownHosts) verify(key ssh.PublicKey) error {
 	case authority != nil:
 		checker := ssh.CertChecker{IsHostAuthority: func(ssh.PublicKey, string) bool { return true }}
 		if err := checker.CheckHostKey(net.JoinHostPort(k.principal, "22"), nil, cert); err != nil {
-			return fmt.Errorf("its host certificate, from the authority at %s:%d, is not valid: %w; have the host's key signed again", authority.file, authority.line, err)
+			return fmt.Errorf(
+				"its host certificate, from the authority at %s:%d, is not valid: %w; have the host's key signed again",
+				authority.file,
+				authority.line,
+				err,
+			)
 		}
 		return nil
 	case len(recorded) > 0:
 		old := recorded[max(0, slices.IndexFunc(recorded, func(e knownKey) bool { return e.key.Type() == key.Type() }))]
-		return fmt.Errorf("its host key has changed: it shows %s, but %s:%d has %s. Someone may be intercepting the connection, so no credential was sent. If the host was reinstalled, run: %s",
-			ssh.FingerprintSHA256(key), old.file, old.line, ssh.FingerprintSHA256(old.key), quote("ssh-keygen", "-R", k.name, "-f", old.file))
+		return fmt.Errorf(
+			"its host key has changed: it shows %s, but %s:%d has %s. Someone may be intercepting the connection, so no credential was sent. If the host was reinstalled, run: %s",
+			ssh.FingerprintSHA256(key),
+			old.file,
+			old.line,
+			ssh.FingerprintSHA256(old.key),
+			quote("ssh-keygen", "-R", k.name, "-f", old.file),
+		)
 	case len(k.files) == 0:
 		return nil
 	}

@@ -79,6 +79,10 @@ func (l *login) refused() error {
 	for _, c := range l.untried {
 		facts = append(facts, "could not offer "+c.name)
 	}
-	return fmt.Errorf("SSH login as %s was refused (%s); check user, passwd and pk under ssh in the Clusterfile, and that the host lets %s log in that way",
-		l.user, strings.Join(facts, "; "), l.user)
+	return fmt.Errorf(
+		"SSH login as %s was refused (%s); check user, passwd and pk under ssh in the Clusterfile, and that the host lets %s log in that way",
+		l.user,
+		strings.Join(facts, "; "),
+		l.user,
+	)
 }

@@ -19,8 +19,11 @@ import (
 // launcher becomes the command after writing a marker line to both streams. What precedes the
 // marker came from the login shell or sudo; input sent after it reaches only the command.
 // It extends PATH because sudo on some distributions leaves out /usr/local, and states the format by which an agent refuses an older seed.
-var launcher = fmt.Sprintf(`echo "started-$1" >&2; echo "started-$1"; shift; PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin; export %s=%d; exec "$@"`,
-	release.SeedFormatVariable, release.Format)
+var launcher = fmt.Sprintf(
+	`echo "started-$1" >&2; echo "started-$1"; shift; PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin; export %s=%d; exec "$@"`,
+	release.SeedFormatVariable,
+	release.Format,
+)
 
 // process is a command that has started.
 type process struct {
@@ -54,7 +57,10 @@ func (h *Host) start(ctx context.Context, as elevation, argv []string) (*process
 	case err != nil && ctx.Err() != nil:
 		return nil, h.failure(argv, ctx.Err())
 	case err != nil && bounded.Err() != nil:
-		return nil, h.failure(argv, fmt.Errorf("it did not start within %s; see whether the login shell's start-up files or sudo wait for input", h.startLimit))
+		return nil, h.failure(
+			argv,
+			fmt.Errorf("it did not start within %s; see whether the login shell's start-up files or sudo wait for input", h.startLimit),
+		)
 	}
 	return p, err
 }
@@ -105,7 +111,11 @@ func (p *process) begin(as elevation) (err error) {
 	}
 	err = p.wait()
 	if isClosed(prompter.wrong) {
-		return fmt.Errorf("%s: sudo refused the password in %s; set ssh.sudoPasswd to the password that sudo asks this account for", p.host.label, as.password.field)
+		return fmt.Errorf(
+			"%s: sudo refused the password in %s; set ssh.sudoPasswd to the password that sudo asks this account for",
+			p.host.label,
+			as.password.field,
+		)
 	}
 	if failed, ok := errors.AsType[*CommandError](err); ok {
 		return notStartedError{failed}
@@ -154,5 +164,10 @@ func (p *process) stop() {
 }
 
 func (h *Host) lost(argv []string) error {
-	return fmt.Errorf("%s: %w: the connection was lost during `%s`; check the host and the network, then run again", h.label, ErrUnreachable, describe(argv))
+	return fmt.Errorf(
+		"%s: %w: the connection was lost during `%s`; check the host and the network, then run again",
+		h.label,
+		ErrUnreachable,
+		describe(argv),
+	)
 }

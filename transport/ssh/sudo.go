@@ -57,7 +57,12 @@ func (s *sudoPrompter) answer() {
 func (h *Host) becomeRoot(ctx context.Context, e *endpoint) error {
 	uid, err := h.run(ctx, elevation{}, nil, "id", "-u")
 	if early, ok := errors.AsType[notStartedError](err); ok {
-		return fmt.Errorf("%s: %s can log in but not run commands (%s); the account needs a shell, a password that has not expired, and no forced command", h.label, e.user, early.reason())
+		return fmt.Errorf(
+			"%s: %s can log in but not run commands (%s); the account needs a shell, a password that has not expired, and no forced command",
+			h.label,
+			e.user,
+			early.reason(),
+		)
 	}
 	if err != nil || strings.TrimSpace(string(uid)) == "0" {
 		return err
@@ -81,11 +86,26 @@ func (h *Host) becomeRoot(ctx context.Context, e *endpoint) error {
 	case refusal.ExitCode == 127:
 		return fmt.Errorf("%s: %s is not root and the host has no sudo; install sudo, or log in as root", h.label, e.user)
 	case strings.Contains(refusal.Output, "must have a tty"):
-		return fmt.Errorf("%s: sudo demands a terminal (requiretty); add `Defaults:%s !requiretty` to its sudoers, or log in as root", h.label, e.user)
+		return fmt.Errorf(
+			"%s: sudo demands a terminal (requiretty); add `Defaults:%s !requiretty` to its sudoers, or log in as root",
+			h.label,
+			e.user,
+		)
 	case refusal.wantsPassword() && e.sudo.text == "":
-		return fmt.Errorf("%s: sudo wants a password from %s; set ssh.sudoPasswd in the Clusterfile, or give %s NOPASSWD in sudoers", h.label, e.user, e.user)
+		return fmt.Errorf(
+			"%s: sudo wants a password from %s; set ssh.sudoPasswd in the Clusterfile, or give %s NOPASSWD in sudoers",
+			h.label,
+			e.user,
+			e.user,
+		)
 	}
-	return fmt.Errorf("%s: sudo does not let %s become root (%s); allow %s all commands in sudoers, or log in as root", h.label, e.user, refusal.reason(), e.user)
+	return fmt.Errorf(
+		"%s: sudo does not let %s become root (%s); allow %s all commands in sudoers, or log in as root",
+		h.label,
+		e.user,
+		refusal.reason(),
+		e.user,
+	)
 }
 
 // wantsPassword knows the words of sudo and of sudo-rs.

@@ -117,7 +117,14 @@ func (f *Fetcher) Fetch(ctx context.Context, img *image.Image, blobs []image.Blo
 	err := s.run(ctx, maxCalls)
 	if first := slices.IndexFunc(blobs, lacking); err != nil && first >= 0 && !errors.As(err, new(localError)) {
 		have, total := Progress(f.store, blobs)
-		return fmt.Errorf("%d of %d bytes of image %s are still missing, starting in blob %s: %w", total-have, total, img.Digest, blobs[first].Digest, err)
+		return fmt.Errorf(
+			"%d of %d bytes of image %s are still missing, starting in blob %s: %w",
+			total-have,
+			total,
+			img.Digest,
+			blobs[first].Digest,
+			err,
+		)
 	}
 	return err
 }

@@ -65,7 +65,13 @@ func (l *library) chunk(name *swarmpb.ChunkName) (*image.Store, chunk, error) {
 	}
 	chunks := s.byBlob[image.Digest(name.GetBlob())]
 	if int64(name.GetIndex()) >= int64(len(chunks)) {
-		return nil, chunk{}, status.Errorf(codes.InvalidArgument, "image %s has no chunk %d of a blob %.80q", s.image, name.GetIndex(), name.GetBlob())
+		return nil, chunk{}, status.Errorf(
+			codes.InvalidArgument,
+			"image %s has no chunk %d of a blob %.80q",
+			s.image,
+			name.GetIndex(),
+			name.GetBlob(),
+		)
 	}
 	return s.store, chunks[name.GetIndex()], nil
 }

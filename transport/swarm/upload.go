@@ -185,7 +185,9 @@ func (u *upload) put(ctx context.Context, to *master, c chunk) error {
 	defer giveBack()
 	data, err := u.store.ReadChunkInto(buffer, *c.blob, c.index)
 	if err != nil {
-		return localError{fmt.Errorf("no master that answers holds %s, and the local store cannot supply it; build or load the image again: %w", c, err)}
+		return localError{
+			fmt.Errorf("no master that answers holds %s, and the local store cannot supply it; build or load the image again: %w", c, err),
+		}
 	}
 	_, err = to.client.PutChunk(ctx, &swarmpb.PutChunkRequest{Chunk: u.catalog.name(c), Data: data})
 	return err

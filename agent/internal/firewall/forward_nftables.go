@@ -52,7 +52,10 @@ func nftablesBlock(ruleset string, pods netip.Prefix, iptablesIsLegacy bool) (Bl
 
 func nftablesRule(line string, pods netip.Prefix) filterRule {
 	// A counter would make the same rule read differently each time.
-	r := filterRule{text: strings.Join(strings.Fields(nftNoise.ReplaceAllString(ruleComment.ReplaceAllString(line, ""), "")), " "), fit: always}
+	r := filterRule{
+		text: strings.Join(strings.Fields(nftNoise.ReplaceAllString(ruleComment.ReplaceAllString(line, ""), "")), " "),
+		fit:  always,
+	}
 	words := strings.Fields(r.text)
 	starts := func(first ...string) bool {
 		return len(words) > len(first) && slices.Equal(words[:len(first)], first)

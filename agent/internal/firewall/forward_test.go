@@ -37,7 +37,15 @@ func TestIptablesRulesThatStopPodTraffic(t *testing.T) {
 			t.Errorf("%s: got %q", name, block.Problem)
 		}
 	}
-	if block, _ := iptablesBlock("iptables-legacy", "*filter\n:FORWARD DROP [0:0]\n"+docker+"COMMIT\n", testPods, true); !strings.Contains(block.Problem, "drop policy") {
+	if block, _ := iptablesBlock(
+		"iptables-legacy",
+		"*filter\n:FORWARD DROP [0:0]\n"+docker+"COMMIT\n",
+		testPods,
+		true,
+	); !strings.Contains(
+		block.Problem,
+		"drop policy",
+	) {
 		t.Errorf("the other backend's policy: got %q", block.Problem)
 	}
 }

@@ -97,7 +97,9 @@ func RunningSandboxes(ctx context.Context) (ids, pluginDirs []string, _ error) {
 }
 
 func readySandboxes() *cri.ListPodSandboxRequest {
-	return &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY}}}
+	return &cri.ListPodSandboxRequest{
+		Filter: &cri.PodSandboxFilter{State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY}},
+	}
 }
 
 func (containerd) StopPods(ctx context.Context, matches func(*cri.PodSandboxStatus) bool) error {

@@ -21,15 +21,27 @@ type scriptedRuntime struct {
 	stopAnswers []error
 }
 
-func (*scriptedRuntime) ListPodSandbox(context.Context, *cri.ListPodSandboxRequest, ...grpc.CallOption) (*cri.ListPodSandboxResponse, error) {
+func (*scriptedRuntime) ListPodSandbox(
+	context.Context,
+	*cri.ListPodSandboxRequest,
+	...grpc.CallOption,
+) (*cri.ListPodSandboxResponse, error) {
 	return &cri.ListPodSandboxResponse{Items: []*cri.PodSandbox{{Id: "1", Metadata: &cri.PodSandboxMetadata{Name: "etcd"}}}}, nil
 }
 
-func (*scriptedRuntime) PodSandboxStatus(context.Context, *cri.PodSandboxStatusRequest, ...grpc.CallOption) (*cri.PodSandboxStatusResponse, error) {
+func (*scriptedRuntime) PodSandboxStatus(
+	context.Context,
+	*cri.PodSandboxStatusRequest,
+	...grpc.CallOption,
+) (*cri.PodSandboxStatusResponse, error) {
 	return &cri.PodSandboxStatusResponse{}, nil
 }
 
-func (r *scriptedRuntime) ListContainers(context.Context, *cri.ListContainersRequest, ...grpc.CallOption) (*cri.ListContainersResponse, error) {
+func (r *scriptedRuntime) ListContainers(
+	context.Context,
+	*cri.ListContainersRequest,
+	...grpc.CallOption,
+) (*cri.ListContainersResponse, error) {
 	listed := &cri.ListContainersResponse{}
 	for _, c := range r.containers {
 		listed.Containers = append(listed.Containers, &cri.Container{Id: c.Id, CreatedAt: c.CreatedAt})
@@ -37,7 +49,11 @@ func (r *scriptedRuntime) ListContainers(context.Context, *cri.ListContainersReq
 	return listed, nil
 }
 
-func (r *scriptedRuntime) ContainerStatus(_ context.Context, request *cri.ContainerStatusRequest, _ ...grpc.CallOption) (*cri.ContainerStatusResponse, error) {
+func (r *scriptedRuntime) ContainerStatus(
+	_ context.Context,
+	request *cri.ContainerStatusRequest,
+	_ ...grpc.CallOption,
+) (*cri.ContainerStatusResponse, error) {
 	for _, c := range r.containers {
 		if c.Id == request.ContainerId {
 			return &cri.ContainerStatusResponse{Status: c}, nil
@@ -46,7 +62,11 @@ func (r *scriptedRuntime) ContainerStatus(_ context.Context, request *cri.Contai
 	return nil, status.Error(codes.NotFound, "not found")
 }
 
-func (r *scriptedRuntime) StopPodSandbox(context.Context, *cri.StopPodSandboxRequest, ...grpc.CallOption) (*cri.StopPodSandboxResponse, error) {
+func (r *scriptedRuntime) StopPodSandbox(
+	context.Context,
+	*cri.StopPodSandboxRequest,
+	...grpc.CallOption,
+) (*cri.StopPodSandboxResponse, error) {
 	answer := r.stopAnswers[0]
 	if len(r.stopAnswers) > 1 {
 		r.stopAnswers = r.stopAnswers[1:]

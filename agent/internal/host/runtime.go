@@ -69,11 +69,20 @@ func judgeUnit(unit UnitState, installed bool) error {
 	case !installed && !unit.Known:
 		return RuntimeError{plan.CRISocket + " is there, and containerd is not installed", "stop whatever serves that socket, and remove it"}
 	case !installed && !unit.Active:
-		return RuntimeError{"containerd.service is left, and containerd is not installed", "remove the file that `systemctl cat containerd` names, and run `systemctl daemon-reload`"}
+		return RuntimeError{
+			"containerd.service is left, and containerd is not installed",
+			"remove the file that `systemctl cat containerd` names, and run `systemctl daemon-reload`",
+		}
 	case !unit.Known:
-		return RuntimeError{"containerd is installed without containerd.service", "install that unit, or remove containerd to get the cluster image's own"}
+		return RuntimeError{
+			"containerd is installed without containerd.service",
+			"install that unit, or remove containerd to get the cluster image's own",
+		}
 	}
-	return RuntimeError{"containerd is installed, but containerd.service is not both running and enabled", "run `systemctl enable --now containerd`, or remove containerd to get the cluster image's own"}
+	return RuntimeError{
+		"containerd is installed, but containerd.service is not both running and enabled",
+		"run `systemctl enable --now containerd`, or remove containerd to get the cluster image's own",
+	}
 }
 
 var (

@@ -51,7 +51,12 @@ func TestConnectivityCheck(t *testing.T) {
 	}
 
 	// The second tcp is in use, by the first.
-	if got := ask(api.ConnectivityCheckRequest{Listen: []api.Endpoint{tcp, tcp, spared, udp}}).Listening; !slices.Equal(got, []api.Endpoint{tcp, udp}) {
+	if got := ask(
+		api.ConnectivityCheckRequest{Listen: []api.Endpoint{tcp, tcp, spared, udp}},
+	).Listening; !slices.Equal(
+		got,
+		[]api.Endpoint{tcp, udp},
+	) {
 		t.Fatalf("listening on %v", got)
 	}
 	service, impostor := tcp, tcp

@@ -57,7 +57,11 @@ func nearestExisting(dir string) string {
 // checkDisks judges each file system once, with all that goes on it. Any of the directories may be a link or a mount.
 func (s *inspection) checkDisks(inspect func(dir string) (fileSystem, error)) {
 	root, size := s.request.DataRoot, s.request.ImageBytes
-	all := []use{{root.Containerd(), unpackedFactor * size, "imagefs.available"}, {root.Kubelet(), 0, "nodefs.available"}, {root.Store(), size, ""}}
+	all := []use{
+		{root.Containerd(), unpackedFactor * size, "imagefs.available"},
+		{root.Kubelet(), 0, "nodefs.available"},
+		{root.Store(), size, ""},
+	}
 	if s.request.Role == plan.Master {
 		all = append(all, use{dir: root.Etcd()})
 	}
@@ -123,8 +127,12 @@ func (s *inspection) evictsBelow(signal string, size int64) int64 {
 func (s *inspection) checkExec(inspect func(dir string) (fileSystem, error), pluginDir string) {
 	noexec := func(dir string) (remedy string, found bool) {
 		fs, err := inspect(dir)
-		return fmt.Sprintf("mount it with exec, in /etc/fstab too; for %[1]s alone: `mkdir -p %[1]s && mount --bind %[1]s %[1]s && mount -o remount,bind,exec %[1]s`", dir),
-			err == nil && fs.Flags&unix.ST_NOEXEC != 0
+		return fmt.Sprintf(
+				"mount it with exec, in /etc/fstab too; for %[1]s alone: `mkdir -p %[1]s && mount --bind %[1]s %[1]s && mount -o remount,bind,exec %[1]s`",
+				dir,
+			),
+			err == nil &&
+				fs.Flags&unix.ST_NOEXEC != 0
 	}
 	for _, dir := range []string{pluginDir, filepath.Dir(plan.HelmBinary)} {
 		if remedy, found := noexec(dir); found {
@@ -132,6 +140,11 @@ func (s *inspection) checkExec(inspect func(dir string) (fileSystem, error), plu
 		}
 	}
 	if remedy, found := noexec(plan.AgentDir); found && s.request.RunsScripts {
-		s.warn("noexec", "run such a script as `sh x.sh`, or "+remedy, "%s is on a file system that is mounted noexec, so a plugin or command cannot run the image's ./x.sh", plan.AgentDir)
+		s.warn(
+			"noexec",
+			"run such a script as `sh x.sh`, or "+remedy,
+			"%s is on a file system that is mounted noexec, so a plugin or command cannot run the image's ./x.sh",
+			plan.AgentDir,
+		)
 	}
 }

@@ -167,7 +167,12 @@ func (s *inspection) checkPorts() {
 func (s *inspection) checkIngressPorts() {
 	for _, port := range s.request.IngressPorts {
 		if inUse(net.Listen("tcp4", ":"+strconv.Itoa(port))) {
-			s.refuse("ports", "keep the ingress off this host with addons.ingress.nodeSelector, or "+freeThePort, "TCP port %d is in use, and the ingress would take it", port)
+			s.refuse(
+				"ports",
+				"keep the ingress off this host with addons.ingress.nodeSelector, or "+freeThePort,
+				"TCP port %d is in use, and the ingress would take it",
+				port,
+			)
 		}
 	}
 }

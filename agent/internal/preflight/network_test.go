@@ -45,7 +45,14 @@ func TestAFloatingAddressIsNotTakenForTheHosts(t *testing.T) {
 		return *parsed
 	}
 	addresses := []netlink.Addr{
-		address("198.51.100.1/24", 1, 0), address("192.0.2.100/32", 2, 0), address("192.0.2.101/24", 2, unix.IFA_F_SECONDARY), address("192.0.2.5/24", 2, 0),
+		address(
+			"198.51.100.1/24",
+			1,
+			0,
+		),
+		address("192.0.2.100/32", 2, 0),
+		address("192.0.2.101/24", 2, unix.IFA_F_SECONDARY),
+		address("192.0.2.5/24", 2, 0),
 	}
 	for want, route := range map[string]netlink.Route{
 		"192.0.2.5":    {LinkIndex: 2, Gw: net.ParseIP("192.0.2.1")},

@@ -63,7 +63,12 @@ func (s *inspection) checkCNI(ctx context.Context, configDir, pluginDir string) 
 	configs, _ := os.ReadDir(configDir)
 	for _, config := range configs {
 		if name := config.Name(); name <= host.CNIConfigName && slices.Contains([]string{".conf", ".conflist", ".json"}, filepath.Ext(name)) {
-			s.refuse("network", "move it aside, or set network.plugin to none", "%s would be used instead of the pod network", filepath.Join(configDir, name))
+			s.refuse(
+				"network",
+				"move it aside, or set network.plugin to none",
+				"%s would be used instead of the pod network",
+				filepath.Join(configDir, name),
+			)
 		}
 	}
 	for _, err := range host.CheckCNIPlugins(ctx, pluginDir) {

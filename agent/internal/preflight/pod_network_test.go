@@ -34,7 +34,8 @@ func TestALeftoverLinkIsNamed(t *testing.T) {
 		&netlink.Bridge{LinkAttrs: named("docker0")}, &netlink.Vxlan{LinkAttrs: named("vx0"), Port: 4789},
 		&netlink.Bridge{LinkAttrs: named("cni0")}, &netlink.Vxlan{LinkAttrs: named("cilium_vxlan"), Port: 8472},
 	})
-	if !holdPort || len(s.Findings) != 2 || !strings.Contains(s.Findings[0].Remedy, "ip link del cni0") || !strings.Contains(s.Findings[1].Remedy, "ip link del cilium_vxlan") {
+	if !holdPort || len(s.Findings) != 2 || !strings.Contains(s.Findings[0].Remedy, "ip link del cni0") ||
+		!strings.Contains(s.Findings[1].Remedy, "ip link del cilium_vxlan") {
 		t.Errorf("got %t, %+v", holdPort, s.Findings)
 	}
 }

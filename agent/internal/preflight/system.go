@@ -43,7 +43,8 @@ func (s *inspection) checkKernel(ctx context.Context) {
 	s.checkModules(ctx, neededModules(s.request.Network))
 	unified, err := os.ReadFile("/sys/fs/cgroup/cgroup.controllers")
 	for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
-		if (err == nil && slices.Contains(strings.Fields(string(unified)), controller)) || (err != nil && host.Local.Exists("/sys/fs/cgroup/"+controller)) {
+		if (err == nil && slices.Contains(strings.Fields(string(unified)), controller)) ||
+			(err != nil && host.Local.Exists("/sys/fs/cgroup/"+controller)) {
 			continue
 		}
 		s.refuse("cgroups", "add cgroup_enable="+controller+" to the kernel's command line", "the cgroup controller %s is missing", controller)
@@ -97,7 +98,11 @@ func (s *inspection) checkRuntime(ctx context.Context) {
 	}
 	s.Facts.CgroupDriver, s.Facts.ForeignRuntime = runtime.CgroupDriver, runtime.Foreign
 	if runtime.Foreign {
-		s.warn("runtime", "remove it first to get the cluster image's own, under dataRoot", "the containerd that is installed will be used as it is")
+		s.warn(
+			"runtime",
+			"remove it first to get the cluster image's own, under dataRoot",
+			"the containerd that is installed will be used as it is",
+		)
 		s.judgeContainerd(host.Local.ContainerdVersion(ctx, runtime))
 	} else {
 		paths := []string{s.request.DataRoot.Containerd(), "/etc/containerd/config.toml", "/etc/containerd/certs.d"}
@@ -105,7 +110,12 @@ func (s *inspection) checkRuntime(ctx context.Context) {
 			paths = append(paths, filepath.Join(plan.BinDir, program))
 		}
 		if found := occupied(paths); len(found) > 0 {
-			s.refuse("runtime", "move them aside; sealer never overwrites them", "parts of another container runtime are in the way: %s", strings.Join(found, ", "))
+			s.refuse(
+				"runtime",
+				"move them aside; sealer never overwrites them",
+				"parts of another container runtime are in the way: %s",
+				strings.Join(found, ", "),
+			)
 		}
 	}
 	s.checkExec(fileSystemOf, runtime.CNIBinDir)
@@ -120,6 +130,13 @@ func (s *inspection) judgeContainerd(version string) {
 	if err := plan.MayRunOnContainerd(kubernetes, version); err != nil {
 		s.refuse("runtime", remedy, "%v", err)
 	} else if least := plan.RecommendedContainerd(kubernetes); plan.Before(version, least) {
-		s.warn("runtime", remedy, "containerd %s is older than %s, the oldest that its project lists for Kubernetes %s", version, least, kubernetes)
+		s.warn(
+			"runtime",
+			remedy,
+			"containerd %s is older than %s, the oldest that its project lists for Kubernetes %s",
+			version,
+			least,
+			kubernetes,
+		)
 	}
 }

@@ -51,7 +51,11 @@ func (r *Runner) permit(whole plan.Plan, step plan.Step, e *effort, act string, 
 	recent := slices.DeleteFunc(r.repairs[what], func(t time.Time) bool { return now.Sub(t) > repairWindow })
 	r.repairs[what] = recent
 	if len(recent) >= repairsPerWindow {
-		refusal := blocked{act, fmt.Sprintf("gave up after %d tries in %s", len(recent), repairWindow), "find what undoes the repair or makes it fail; it is tried again in a few minutes"}
+		refusal := blocked{
+			act,
+			fmt.Sprintf("gave up after %d tries in %s", len(recent), repairWindow),
+			"find what undoes the repair or makes it fail; it is tried again in a few minutes",
+		}
 		r.noteLocked(e, refusal.Error())
 		return refusal
 	}

@@ -144,7 +144,12 @@ func (r *Runner) Accept(next plan.Plan) error {
 		}
 	}
 	if err := r.config.Store(next); err != nil {
-		r.unstored = &plan.Failure{Step: plan.StorePlan, Message: err.Error(), Remedy: "free some space under " + plan.AgentDir + ", or make it writable", Attempts: 1}
+		r.unstored = &plan.Failure{
+			Step:     plan.StorePlan,
+			Message:  err.Error(),
+			Remedy:   "free some space under " + plan.AgentDir + ", or make it writable",
+			Attempts: 1,
+		}
 		return err
 	}
 	r.unstored = nil

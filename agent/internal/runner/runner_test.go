@@ -202,7 +202,8 @@ func TestARepairThatDoesNotLastIsGivenUpForAWhile(t *testing.T) {
 		b.wantRepair(t)
 	}
 	b.wantBlocked(t, "gave up")
-	if events := b.Report().Events; len(events) != 2 || events[0].Text != "repair: start it" || !strings.Contains(events[1].Text, "gave up after 5 tries") {
+	if events := b.Report().Events; len(events) != 2 || events[0].Text != "repair: start it" ||
+		!strings.Contains(events[1].Text, "gave up after 5 tries") {
 		t.Errorf("the events are %+v", events)
 	}
 	b.now = b.now.Add(repairWindow + time.Second)
@@ -256,7 +257,14 @@ func TestTheHistoryHasWorkAndEachKindOfFailureButNoIdling(t *testing.T) {
 		}
 	}
 	const failed = "step start-kubelet failed: "
-	if want := []string{"start-kubelet", failed + "did not start it: this host is paused", "start it", failed + "no luck", "start-kubelet"}; err != nil || !slices.Equal(got, want) {
+	if want := []string{
+		"start-kubelet",
+		failed + "did not start it: this host is paused",
+		"start it",
+		failed + "no luck",
+		"start-kubelet",
+	}; err != nil ||
+		!slices.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -273,7 +281,12 @@ func TestAnImageCountsAsAppliedOnlyOnceAWholePlanHasConverged(t *testing.T) {
 		b.Pass(t.Context())
 		return b.entries.AppliedCore
 	}
-	got := []string{applied("old", "", nil), applied("new", plan.BarrierAPI, nil), applied("new", "", errors.New("a script failed")), applied("new", "", nil)}
+	got := []string{
+		applied("old", "", nil),
+		applied("new", plan.BarrierAPI, nil),
+		applied("new", "", errors.New("a script failed")),
+		applied("new", "", nil),
+	}
 	if !slices.Equal(got, []string{"old", "old", "old", "new"}) {
 		t.Errorf("the journal held %q", got)
 	}

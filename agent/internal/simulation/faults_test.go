@@ -119,7 +119,8 @@ func (m *machine) expendable() bool {
 func (m *machine) canSurvive() bool {
 	w := m.world
 	known := w.log[m.logged]
-	return m.Removal == "" && m.intact() && m.data.marked && !w.etcd.givenUp() && known.Restored == w.state().Restored && known.EtcdMembers[m.ID].Status == fsm.MemberVoter
+	return m.Removal == "" && m.intact() && m.data.marked && !w.etcd.givenUp() && known.Restored == w.state().Restored &&
+		known.EtcdMembers[m.ID].Status == fsm.MemberVoter
 }
 
 // loseData spares data that the agent has not seen yet. The member may run on without it.

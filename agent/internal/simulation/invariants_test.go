@@ -61,12 +61,14 @@ func (w *world) checkEtcd() {
 // checkDecision holds that the leader begins no repair that the operator has forbidden.
 func (w *world) checkDecision(s fsm.State, o planner.Observed, d planner.Decision) {
 	for _, c := range d.Changes {
-		if (c.SetRepair != nil && c.SetRepair.Repair.Tries > 0) || (c.SetEtcdMember != nil && c.SetEtcdMember.Member.Status == fsm.MemberLeaving) {
+		if (c.SetRepair != nil && c.SetRepair.Repair.Tries > 0) ||
+			(c.SetEtcdMember != nil && c.SetEtcdMember.Member.Status == fsm.MemberLeaving) {
 			w.require(!s.Paused && !s.Spec.ReportOnly, withinBudget, "a repair begins while repairs are off")
 		}
 	}
 	for _, task := range d.Tasks {
-		if task.Kind == plan.RemoveEtcdMember || task.Kind == plan.DetachEtcdMember || task.Kind == plan.AddEtcdLearner || task.Kind == plan.PromoteEtcdMember {
+		if task.Kind == plan.RemoveEtcdMember || task.Kind == plan.DetachEtcdMember || task.Kind == plan.AddEtcdLearner ||
+			task.Kind == plan.PromoteEtcdMember {
 			w.require(!s.Paused, withinBudget, "etcd's members change during a pause, led by "+o.Leader)
 		}
 	}
@@ -87,7 +89,8 @@ func (w *world) checkChange(c fsm.Change, next fsm.State) {
 		if h, _ := s.Spec.Host(c.SetSlot.HostID); c.SetSlot.Slot.Stage == fsm.Changing && h.Role == plan.Master {
 			w.checkSlot(h.ID)
 		}
-		if id := c.SetSlot.HostID; c.SetSlot.Slot.Stage == fsm.Changing && s.Slots[id].Stage == fsm.Drained && s.Plans[id].Image.Core != s.Spec.Image.Core {
+		if id := c.SetSlot.HostID; c.SetSlot.Slot.Stage == fsm.Changing && s.Slots[id].Stage == fsm.Drained &&
+			s.Plans[id].Image.Core != s.Spec.Image.Core {
 			w.require(s.Done[plan.BackUp] == s.Spec.Image.Core, noWriteLost, "the upgrade of "+id+" begins with no backup")
 		}
 		if m := w.machine(c.SetSlot.HostID); m != nil && c.SetSlot.Slot.Stage == "" {
@@ -166,7 +169,8 @@ func (w *world) checkSlot(id string) {
 		repair := s.Repairs[h.ID]
 		// A jump of the leader's clock ends a restart's time to settle.
 		left := repair.Until.Sub(w.leader.decidedAt)
-		if h.ID != id && h.Removal == "" && h.Role == self.Role && (w.changing[h.ID] != "" || (repair.Tries > 0 && left > 0 && left < 3*time.Minute)) {
+		if h.ID != id && h.Removal == "" && h.Role == self.Role &&
+			(w.changing[h.ID] != "" || (repair.Tries > 0 && left > 0 && left < 3*time.Minute)) {
 			w.require(false, withinBudget, fmt.Sprintf("%s is disrupted while %s is", self.NodeName, h.NodeName))
 		}
 	}

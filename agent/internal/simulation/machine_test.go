@@ -196,7 +196,8 @@ func (m *machine) offer(p plan.Plan) {
 }
 
 func (m *machine) servesAPI() bool {
-	return m.etcd != nil && m.made[plan.WriteControlPlane] != "" && m.apiFlag != crashes && m.world.etcd.votes(m) && m.world.etcd.quorate(m.side)
+	return m.etcd != nil && m.made[plan.WriteControlPlane] != "" && m.apiFlag != crashes && m.world.etcd.votes(m) &&
+		m.world.etcd.quorate(m.side)
 }
 
 func (w *world) apiAnswers(from *machine) bool {

@@ -100,7 +100,8 @@ func (w *world) runNodeController() {
 // networked has the operator's own network come up on a Node once kube-proxy runs there.
 func (m *machine) networked() bool {
 	w := m.world
-	return m.made[plan.ServePodNetwork] != "" || (w.state().Spec.Network.Plugin == plan.PluginNone && m.registered && w.installed["kube-proxy"])
+	return m.made[plan.ServePodNetwork] != "" ||
+		(w.state().Spec.Network.Plugin == plan.PluginNone && m.registered && w.installed["kube-proxy"])
 }
 
 // nodeReady is the truth, which the Node follows.

@@ -58,7 +58,8 @@ func (m *machine) depart(removal plan.Removal) bool {
 }
 
 func (m *machine) promote() bool {
-	return m.Role == plan.Worker && m.lie == nil && len(m.world.state().Spec.Masters()) < 5 && m.edit(func(h *plan.Host) { h.Role = plan.Master })
+	return m.Role == plan.Worker && m.lie == nil && len(m.world.state().Spec.Masters()) < 5 &&
+		m.edit(func(h *plan.Host) { h.Role = plan.Master })
 }
 
 func (w *world) upgrade() bool {

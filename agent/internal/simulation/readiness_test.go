@@ -98,7 +98,10 @@ func (w *world) calledReady() bool {
 	if t == nil || !t.idle {
 		return false
 	}
-	seesFault := slices.ContainsFunc(w.machines, func(m *machine) bool { return !t.nodes[m.NodeName].Ready || !t.reports[m.ID].Report.Converged })
+	seesFault := slices.ContainsFunc(
+		w.machines,
+		func(m *machine) bool { return !t.nodes[m.NodeName].Ready || !t.reports[m.ID].Report.Converged },
+	)
 	return (!seesFault || w.now.Sub(epoch)%(10*tick) == 0) && w.status().Ready
 }
 
@@ -139,7 +142,8 @@ func (w *world) checkRollbacks() {
 
 func hasBadFlag(settings fsm.LastWorking) bool {
 	return slices.ContainsFunc(settings.Steps, func(s plan.Step) bool {
-		return (s.Kubelet != nil && slices.Contains(badKubeletFlags, flagIn(s.Kubelet.Config))) || (s.Kubeadm != nil && slices.Contains(badAPIFlags, flagIn(s.Kubeadm.Config)))
+		return (s.Kubelet != nil && slices.Contains(badKubeletFlags, flagIn(s.Kubelet.Config))) ||
+			(s.Kubeadm != nil && slices.Contains(badAPIFlags, flagIn(s.Kubeadm.Config)))
 	})
 }
 

@@ -27,7 +27,8 @@ func (w *world) backUp() {
 // restore mirrors `sealer-seed restore`, which first gives every master the snapshot.
 func (w *world) restore() bool {
 	s := w.state()
-	if w.leader == nil || len(w.archives) == 0 || slices.ContainsFunc(w.machines, func(m *machine) bool { return m.Removal != "" || (m.Role == plan.Master && !m.on) }) {
+	if w.leader == nil || len(w.archives) == 0 ||
+		slices.ContainsFunc(w.machines, func(m *machine) bool { return m.Removal != "" || (m.Role == plan.Master && !m.on) }) {
 		return false
 	}
 	from := pick(w, w.archives)

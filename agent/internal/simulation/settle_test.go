@@ -92,12 +92,25 @@ func (w *world) checkSettled() {
 	d := planner.NewDesired(s).Decide(w.leader.observe())
 	w.require(len(d.Changes)+len(d.Tasks) == 0, converges, "the cluster is Ready, and the leader has work")
 	masters := len(s.Spec.Masters())
-	w.require(len(w.etcd.members) == masters && w.etcd.votersOn(0) == masters && len(w.group) == masters, converges, "etcd or raft has other members than the masters")
+	w.require(
+		len(w.etcd.members) == masters && w.etcd.votersOn(0) == masters && len(w.group) == masters,
+		converges,
+		"etcd or raft has other members than the masters",
+	)
 	for _, h := range s.Spec.Hosts {
 		m := w.machine(h.ID)
-		w.require(m.whatIsWrong() == "" && m.followsSpec() && m.finished == s.Plans[h.ID].Stamp.Generation && !w.cordoned[h.NodeName] && w.nodes[h.NodeName].LabelsAndTaints.Labels["by"] == h.Labels["by"], converges, h.NodeName+" is not as the spec says")
+		w.require(
+			m.whatIsWrong() == "" && m.followsSpec() && m.finished == s.Plans[h.ID].Stamp.Generation && !w.cordoned[h.NodeName] &&
+				w.nodes[h.NodeName].LabelsAndTaints.Labels["by"] == h.Labels["by"],
+			converges,
+			h.NodeName+" is not as the spec says",
+		)
 		if h.Role == plan.Master {
-			w.require(w.group[h.ID] && m.intact() && strings.Contains(m.made[plan.WriteControlPlane], strings.Join(s.Spec.CertSANs, "")), converges, h.NodeName+" is no whole master")
+			w.require(
+				w.group[h.ID] && m.intact() && strings.Contains(m.made[plan.WriteControlPlane], strings.Join(s.Spec.CertSANs, "")),
+				converges,
+				h.NodeName+" is no whole master",
+			)
 		}
 	}
 }

@@ -96,8 +96,16 @@ func (j job) act(what string, change func()) error {
 		return err
 	}
 	w.require(!j.pausedHere && !j.stored.Paused, withinBudget, j.NodeName+" is paused, and did "+what)
-	w.require(removal || !j.whole.ReportOnly || j.finished != j.whole.Stamp.Generation, withinBudget, j.NodeName+" only reports, and did "+what)
-	w.require(!j.diskAway || j.step.Kind == plan.EnsureAgent || j.step.Kind == plan.Leave, waitsForDisk, j.NodeName+" lacks its disk, and did "+what)
+	w.require(
+		removal || !j.whole.ReportOnly || j.finished != j.whole.Stamp.Generation,
+		withinBudget,
+		j.NodeName+" only reports, and did "+what,
+	)
+	w.require(
+		!j.diskAway || j.step.Kind == plan.EnsureAgent || j.step.Kind == plan.Leave,
+		waitsForDisk,
+		j.NodeName+" lacks its disk, and did "+what,
+	)
 	if w.mishap(2) {
 		return errors.New("a passing failure")
 	}

@@ -62,8 +62,14 @@ func newWorld(seed uint64, f flaw) *world {
 		changing: map[string]string{}, seen: map[string]bool{},
 	}
 	spec := plan.Spec{
-		Name: "sim", Image: release(0), Settings: plan.Settings{Upgrade: plan.DefaultUpgrade},
-		Network: plan.Network{PodCIDR: netip.MustParsePrefix("100.64.0.0/10"), SvcCIDR: netip.MustParsePrefix("10.96.0.0/22"), Plugin: plan.PluginFlannel},
+		Name:     "sim",
+		Image:    release(0),
+		Settings: plan.Settings{Upgrade: plan.DefaultUpgrade},
+		Network: plan.Network{
+			PodCIDR: netip.MustParsePrefix("100.64.0.0/10"),
+			SvcCIDR: netip.MustParsePrefix("10.96.0.0/22"),
+			Plugin:  plan.PluginFlannel,
+		},
 	}
 	if w.chance(20) {
 		spec.Network.Plugin = plan.PluginNone

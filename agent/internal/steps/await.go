@@ -50,7 +50,10 @@ func (j job) awaitAPI(ctx context.Context) error {
 	return j.withPodLog(ctx, err, "kube-apiserver", "etcd")
 }
 
-var healthURLs = map[string]string{plan.ControllerManagerPod: "https://127.0.0.1:10257/healthz", plan.SchedulerPod: "https://127.0.0.1:10259/healthz"}
+var healthURLs = map[string]string{
+	plan.ControllerManagerPod: "https://127.0.0.1:10257/healthz",
+	plan.SchedulerPod:         "https://127.0.0.1:10259/healthz",
+}
 
 // awaitNewPods keeps a pod that is still to be replaced from vouching for its successor.
 func (j job) awaitNewPods(ctx context.Context) error {

@@ -29,7 +29,11 @@ func (j job) bootstrapEtcd(ctx context.Context) error {
 	if err := j.Host.Permit("found etcd"); err != nil {
 		return err
 	}
-	if err := errors.Join(j.Host.Claim(j.plan.DataRoot.Etcd()), j.Host.Files.RemoveAll(staging), j.Host.Files.MkdirAll(staging, 0o700)); err != nil {
+	if err := errors.Join(
+		j.Host.Claim(j.plan.DataRoot.Etcd()),
+		j.Host.Files.RemoveAll(staging),
+		j.Host.Files.MkdirAll(staging, 0o700),
+	); err != nil {
 		return err
 	}
 	staged := filepath.Join(staging, "member")
@@ -37,7 +41,10 @@ func (j job) bootstrapEtcd(ctx context.Context) error {
 	if restored := j.step.Etcd.Restored; restored.Snapshot != "" {
 		staged, err = j.restoreEtcd(ctx, staging, restored)
 	} else {
-		err = j.runEtcdOnce(ctx, isolatedEtcd(staging, etcdCampaigns, "--initial-cluster="+j.step.Etcd.InitialCluster, "--initial-cluster-token="+j.plan.Stamp.ClusterID))
+		err = j.runEtcdOnce(
+			ctx,
+			isolatedEtcd(staging, etcdCampaigns, "--initial-cluster="+j.step.Etcd.InitialCluster, "--initial-cluster-token="+j.plan.Stamp.ClusterID),
+		)
 	}
 	if err != nil {
 		return err
@@ -71,7 +78,11 @@ func (j job) restoreEtcd(ctx context.Context, staging string, restored plan.Rest
 	return j.restoreSnapshot(ctx, oneOffContainer, snapshot, staging, j.step.Etcd.InitialCluster, restored.Generation)
 }
 
-func (j job) restoreSnapshot(ctx context.Context, container, snapshot, staging, initialCluster string, generation uint64) (memberDir string, _ error) {
+func (j job) restoreSnapshot(
+	ctx context.Context,
+	container, snapshot, staging, initialCluster string,
+	generation uint64,
+) (memberDir string, _ error) {
 	runtime, err := j.runtime(ctx)
 	if err != nil {
 		return "", err
@@ -79,9 +90,16 @@ func (j job) restoreSnapshot(ctx context.Context, container, snapshot, staging, 
 	j.removeContainer(ctx, runtime, container)
 	self := j.plan.Host
 	_, err = j.Host.Ctr(ctx, runtime, slices.Concat([]string{
-		"run", "--rm", "--snapshotter", runtime.Snapshotter,
-		"--mount", "type=bind,src=" + staging + ",dst=/data,options=rbind:rw", "--mount", "type=bind,src=" + snapshot + ",dst=/snapshot.db,options=rbind:ro",
-		j.etcdImage(), container,
+		"run",
+		"--rm",
+		"--snapshotter",
+		runtime.Snapshotter,
+		"--mount",
+		"type=bind,src=" + staging + ",dst=/data,options=rbind:rw",
+		"--mount",
+		"type=bind,src=" + snapshot + ",dst=/snapshot.db,options=rbind:ro",
+		j.etcdImage(),
+		container,
 	}, restoreCommand(j.plan.EtcdVersion(), generation), []string{
 		"/snapshot.db", "--data-dir=/data/restored",
 		"--name=" + self.NodeName, "--initial-advertise-peer-urls=" + self.EtcdPeerURL(), "--initial-cluster=" + initialCluster,

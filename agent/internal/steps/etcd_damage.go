@@ -10,11 +10,15 @@ const startUpLog = 256 << 10
 
 var (
 	// etcd names some damage, and on the rest it panics in the code that opens its database and its log.
-	namedDamage  = regexp.MustCompile(`walpb: crc mismatch|failed to recover v3 backend from snapshot|found data inconsistency with peers|Was the raft log corrupted, truncated, or lost\?`)
+	namedDamage = regexp.MustCompile(
+		`walpb: crc mismatch|failed to recover v3 backend from snapshot|found data inconsistency with peers|Was the raft log corrupted, truncated, or lost\?`,
+	)
 	crash        = regexp.MustCompile(`(?m)(?:^|stderr [FP] )((?:panic|fatal error): .*)`)
 	storageFrame = regexp.MustCompile(`go\.etcd\.io/bbolt\.|/backend\.|/wal\.|/etcdserver\.bootstrap`)
 	// A new member would fare no better with these.
-	hostFault = regexp.MustCompile(`no space left|permission denied|read-only file system|input/output error|cannot allocate memory|out of memory|invalid argument|too many open files`)
+	hostFault = regexp.MustCompile(
+		`no space left|permission denied|read-only file system|input/output error|cannot allocate memory|out of memory|invalid argument|too many open files`,
+	)
 )
 
 // etcdDamage quotes how etcd has exited, if it is down because it cannot read its data.

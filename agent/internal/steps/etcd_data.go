@@ -80,7 +80,11 @@ func (j job) guardEtcdData(ctx context.Context) error {
 	case entries.EtcdIncarnation < j.step.Etcd.Incarnation:
 		return fmt.Errorf("%w: the disk is from before member number %d of this host joined", runner.ErrEtcdLost, j.step.Etcd.Incarnation)
 	case entries.EtcdIncarnation > j.step.Etcd.Incarnation:
-		return fmt.Errorf("the plan is for etcd member number %d of this host, and the disk for number %d", j.step.Etcd.Incarnation, entries.EtcdIncarnation)
+		return fmt.Errorf(
+			"the plan is for etcd member number %d of this host, and the disk for number %d",
+			j.step.Etcd.Incarnation,
+			entries.EtcdIncarnation,
+		)
 	case j.hasOwnEtcdData():
 		if damage := j.etcdDamage(ctx); damage != "" {
 			return fmt.Errorf("%w: %s", runner.ErrEtcdLost, damage)

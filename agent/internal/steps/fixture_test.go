@@ -156,7 +156,12 @@ func (n *node) pass(steps ...plan.Step) error {
 		}
 	}
 	for _, step := range steps {
-		if err := n.agent.Execute(n.t.Context(), n.plan, step, runner.Permits{Change: permit(n.refusal), Renewal: permit(n.renewals)}); err != nil {
+		if err := n.agent.Execute(
+			n.t.Context(),
+			n.plan,
+			step,
+			runner.Permits{Change: permit(n.refusal), Renewal: permit(n.renewals)},
+		); err != nil {
 			return fmt.Errorf("%s: %w", step.Kind, err)
 		}
 	}

@@ -59,7 +59,11 @@ func (j job) copyImage(ctx context.Context, reference, dir string) error {
 	unmount()
 	defer unmount()
 	staging := host.StagingPath(dir)
-	if err := errors.Join(j.Host.Files.RemoveAll(staging), j.Host.Files.MkdirAll(filepath.Dir(dir), 0o755), j.Host.Files.MkdirAll(mountPoint, 0o700)); err != nil {
+	if err := errors.Join(
+		j.Host.Files.RemoveAll(staging),
+		j.Host.Files.MkdirAll(filepath.Dir(dir), 0o755),
+		j.Host.Files.MkdirAll(mountPoint, 0o700),
+	); err != nil {
 		return err
 	}
 	if _, err := j.Host.Ctr(ctx, runtime, "images", "mount", "--snapshotter", runtime.Snapshotter, reference, mountPoint); err != nil {

@@ -28,7 +28,14 @@ func (j job) stopControlPlane(ctx context.Context) error {
 
 // removeControlPlane removes what a worker must not hold. The plan has it only once the member has left etcd.
 func (j job) removeControlPlane(ctx context.Context) error {
-	paths := []string{plan.ChartsDir, plan.RestoreDir, plan.DefaultBackup.Dir, plan.KubeadmDir + "/cluster.yaml", plan.KubeadmDir + "/upload.yaml", controlPlaneConfig}
+	paths := []string{
+		plan.ChartsDir,
+		plan.RestoreDir,
+		plan.DefaultBackup.Dir,
+		plan.KubeadmDir + "/cluster.yaml",
+		plan.KubeadmDir + "/upload.yaml",
+		controlPlaneConfig,
+	}
 	for _, name := range kubeconfigs {
 		paths = append(paths, filepath.Join(plan.KubernetesDir, name+".conf"))
 	}
@@ -76,7 +83,20 @@ func (j job) leave(ctx context.Context) error {
 	if err := j.Host.Permit("remove all that was installed"); err != nil {
 		return err
 	}
-	_, err = j.Host.Programs.Run(ctx, "systemd-run", "--collect", "--unit", plan.LeaveUnit, "--property", "Restart=on-failure", "--property", "RestartSec=10",
-		plan.AgentBinary, "uninstall", "--cluster-id", j.plan.Stamp.ClusterID)
+	_, err = j.Host.Programs.Run(
+		ctx,
+		"systemd-run",
+		"--collect",
+		"--unit",
+		plan.LeaveUnit,
+		"--property",
+		"Restart=on-failure",
+		"--property",
+		"RestartSec=10",
+		plan.AgentBinary,
+		"uninstall",
+		"--cluster-id",
+		j.plan.Stamp.ClusterID,
+	)
 	return err
 }

@@ -52,7 +52,13 @@ var scenarios = []scenario{
 		n.Put(units.Containerd.Path(), "ExecStart=/usr/bin/containerd\n")
 		n.Units[units.Containerd.Name], n.spec.Hosts[1].Facts.ForeignRuntime = hosttest.Unit{}, true
 		n.note(func(e *journal.Entries) {
-			e.Runtime = &journal.Runtime{Foreign: true, Ctr: "/usr/bin/ctr", CNIBinDir: "/usr/lib/cni", CNIConfDir: "/etc/cni/net.d", SandboxImage: "pause:3.6"}
+			e.Runtime = &journal.Runtime{
+				Foreign:      true,
+				Ctr:          "/usr/bin/ctr",
+				CNIBinDir:    "/usr/lib/cni",
+				CNIConfDir:   "/etc/cni/net.d",
+				SandboxImage: "pause:3.6",
+			}
 		})
 		n.replan(false)
 		return n
@@ -196,7 +202,9 @@ func everySetting(s *plan.Spec) {
 	s.DNS.NodeLocal = netip.MustParseAddr("169.254.20.10")
 	s.HostAliases = []plan.HostAlias{{IP: netip.MustParseAddr("192.0.2.9"), Hostnames: []string{"hub.example.com"}}}
 	s.Proxy = plan.Proxy{HTTPS: `http://user:pa$$"word@proxy.example.com:3128`}
-	s.Registries = []plan.Registry{{Host: "hub.example.com", MirrorFor: []string{"docker.io"}, CA: "its CA", Username: "user", Password: "secret"}}
+	s.Registries = []plan.Registry{
+		{Host: "hub.example.com", MirrorFor: []string{"docker.io"}, CA: "its CA", Username: "user", Password: "secret"},
+	}
 	s.Scripts = []plan.Script{{Name: "hello", Text: "echo hello", Actions: []string{"Originally", "PreInit", "post-init-host", "PreClean"}}}
 }
 

@@ -16,7 +16,8 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-// writeRootfs unpacks only when the image or the spec changes, and removes only the files that it put there: scripts may keep their own beside them.
+// writeRootfs unpacks only when the image or the spec changes, and removes only the files
+// that it put there: scripts may keep their own beside them.
 func (j job) writeRootfs(ctx context.Context) error {
 	input := j.step.Rootfs
 	stamp := host.File{Path: filepath.Join(input.Dir, ".sealer-unpacked"), Mode: 0o600}

@@ -69,7 +69,12 @@ func (j job) startKubelet(ctx context.Context) error {
 	for _, name := range []string{"config.yaml", "instance-config.yaml", "kubeadm-flags.env"} {
 		files = append(files, host.File{Path: kubeletHome + "/" + name, Mode: 0o644, ReadBy: unit.Name})
 	}
-	if err := j.Host.Generated("kubelet", fmt.Sprint(input.Config, input.Restored), files, func() error { return j.configureKubelet(ctx) }); err != nil {
+	if err := j.Host.Generated(
+		"kubelet",
+		fmt.Sprint(input.Config, input.Restored),
+		files,
+		func() error { return j.configureKubelet(ctx) },
+	); err != nil {
 		return err
 	}
 	// After a recovery the kubelet may know pods that etcd no longer has.

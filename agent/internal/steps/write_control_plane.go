@@ -59,7 +59,10 @@ func (j job) writeControlPlane(ctx context.Context) error {
 		return err
 	}
 	if input.AuditLog {
-		if err := errors.Join(j.Host.ClaimIfVacant(plan.AuditLogDir), j.Host.Write(host.File{Path: plan.AuditPolicy, Mode: 0o600}, auditPolicy)); err != nil {
+		if err := errors.Join(
+			j.Host.ClaimIfVacant(plan.AuditLogDir),
+			j.Host.Write(host.File{Path: plan.AuditPolicy, Mode: 0o600}, auditPolicy),
+		); err != nil {
 			return err
 		}
 	}
@@ -103,8 +106,14 @@ func (j job) writePodPatches() error {
 			env = append(env, table{"name": name, "value": value})
 			container["env"] = env
 		}
-		patch := table{"metadata": table{"annotations": table{plan.DigestAnnotation: input.Pods[pod]}}, "spec": table{"containers": []table{container}}}
-		if err := j.Host.Write(host.File{Path: filepath.Join(plan.PatchesDir, pod+"+strategic.json"), Mode: 0o600}, string(api.Encode(patch))); err != nil {
+		patch := table{
+			"metadata": table{"annotations": table{plan.DigestAnnotation: input.Pods[pod]}},
+			"spec":     table{"containers": []table{container}},
+		}
+		if err := j.Host.Write(
+			host.File{Path: filepath.Join(plan.PatchesDir, pod+"+strategic.json"), Mode: 0o600},
+			string(api.Encode(patch)),
+		); err != nil {
 			return err
 		}
 	}

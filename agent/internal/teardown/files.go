@@ -135,5 +135,8 @@ func unmountAll(prefix string) error {
 	if mounts, err = list(); err != nil || len(mounts) == 0 {
 		return err
 	}
-	return errors.Join(fmt.Errorf("%s is still mounted, so nothing around it was deleted; unmount it and run delete again", mounts[0].Mountpoint), cause)
+	return errors.Join(
+		fmt.Errorf("%s is still mounted, so nothing around it was deleted; unmount it and run delete again", mounts[0].Mountpoint),
+		cause,
+	)
 }

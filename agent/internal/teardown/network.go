@@ -24,7 +24,8 @@ func removeNetwork(ctx context.Context, entries journal.Entries) error {
 	var links []string
 	// The overlay is up before containerd is given its configuration.
 	services, _ := nodeservices.Load(plan.NodeServices)
-	if services.PodNetwork != nil || (entries.Runtime != nil && entries.Owned[filepath.Join(entries.Runtime.CNIConfDir, host.CNIConfigName)] != "") {
+	if services.PodNetwork != nil ||
+		(entries.Runtime != nil && entries.Owned[filepath.Join(entries.Runtime.CNIConfDir, host.CNIConfigName)] != "") {
 		links = append(links, host.OverlayLink, host.PodBridge)
 	}
 	var errs []error

@@ -77,7 +77,8 @@ func stopWriters(ctx context.Context, runtime cri.RuntimeServiceClient) {
 	for _, c := range running.GetContainers() {
 		found, _ := runtime.ContainerStatus(asking, &cri.ContainerStatusRequest{ContainerId: c.Id})
 		mounts := found.GetStatus().GetMounts()
-		if c.Labels["io.kubernetes.pod.namespace"] == "kube-system" || slices.ContainsFunc(mounts, servesVolumes) || !slices.ContainsFunc(mounts, outlastsPod) {
+		if c.Labels["io.kubernetes.pod.namespace"] == "kube-system" || slices.ContainsFunc(mounts, servesVolumes) ||
+			!slices.ContainsFunc(mounts, outlastsPod) {
 			continue
 		}
 		grace, err := strconv.ParseInt(c.Annotations[graceAnnotation], 10, 64)
@@ -85,7 +86,10 @@ func stopWriters(ctx context.Context, runtime cri.RuntimeServiceClient) {
 			grace = usualGrace
 		}
 		stops.Go(func() {
-			_, _ = runtime.StopContainer(ctx, &cri.StopContainerRequest{ContainerId: c.Id, Timeout: min(grace, longestGrace)}) // what stays is killed later
+			_, _ = runtime.StopContainer(
+				ctx,
+				&cri.StopContainerRequest{ContainerId: c.Id, Timeout: min(grace, longestGrace)},
+			) // what stays is killed later
 		})
 	}
 	stops.Wait()
@@ -99,7 +103,8 @@ func servesVolumes(m *cri.Mount) bool {
 func outlastsPod(m *cri.Mount) bool {
 	_, inPod, _ := strings.Cut(m.HostPath, "/pods/")
 	_, inPod, _ = strings.Cut(inPod, "/")
-	return !m.Readonly && !slices.ContainsFunc([]string{"etc-hosts", "containers/", "volumes/kubernetes.io~empty-dir/"}, func(own string) bool {
-		return strings.HasPrefix(inPod, own)
-	})
+	return !m.Readonly &&
+		!slices.ContainsFunc([]string{"etc-hosts", "containers/", "volumes/kubernetes.io~empty-dir/"}, func(own string) bool {
+			return strings.HasPrefix(inPod, own)
+		})
 }

@@ -24,11 +24,19 @@ func (r *fakeRuntime) ListContainers(context.Context, *cri.ListContainersRequest
 	return &cri.ListContainersResponse{Containers: r.containers}, nil
 }
 
-func (r *fakeRuntime) ContainerStatus(_ context.Context, request *cri.ContainerStatusRequest, _ ...grpc.CallOption) (*cri.ContainerStatusResponse, error) {
+func (r *fakeRuntime) ContainerStatus(
+	_ context.Context,
+	request *cri.ContainerStatusRequest,
+	_ ...grpc.CallOption,
+) (*cri.ContainerStatusResponse, error) {
 	return &cri.ContainerStatusResponse{Status: &cri.ContainerStatus{Mounts: r.mounts[request.ContainerId]}}, nil
 }
 
-func (r *fakeRuntime) StopContainer(_ context.Context, request *cri.StopContainerRequest, _ ...grpc.CallOption) (*cri.StopContainerResponse, error) {
+func (r *fakeRuntime) StopContainer(
+	_ context.Context,
+	request *cri.StopContainerRequest,
+	_ ...grpc.CallOption,
+) (*cri.StopContainerResponse, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.stopped[request.ContainerId] = request.Timeout

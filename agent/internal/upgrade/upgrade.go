@@ -81,7 +81,12 @@ func (h Host) Pending() (*Record, error) {
 		return nil, err
 	}
 	if head.Version != recordVersion {
-		return nil, fmt.Errorf("%s has version %d, and this agent reads version %d; finish the upgrade with the sealer-seed that began it", h.RecordPath(), head.Version, recordVersion)
+		return nil, fmt.Errorf(
+			"%s has version %d, and this agent reads version %d; finish the upgrade with the sealer-seed that began it",
+			h.RecordPath(),
+			head.Version,
+			recordVersion,
+		)
 	}
 	var r Record
 	if err := json.Unmarshal(data, &r); err != nil {
@@ -101,7 +106,9 @@ func (h Host) Do(ctx context.Context, action api.UpgradeAction, request api.Upgr
 
 type step = func() error
 
-var errNoWayBack = errors.New("the new agent may have changed the cluster, so its state is not put back; run `sealer-seed apply --upgrade-agents` again")
+var errNoWayBack = errors.New(
+	"the new agent may have changed the cluster, so its state is not put back; run `sealer-seed apply --upgrade-agents` again",
+)
 
 func (h Host) steps(ctx context.Context, action api.UpgradeAction, request api.UpgradeRequest) ([]step, error) {
 	pending, err := h.Pending()

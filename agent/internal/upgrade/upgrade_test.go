@@ -23,9 +23,23 @@ type machine struct {
 }
 
 var (
-	oldFiles = map[string]string{"bin/agent": "old", "dir/plan": "old", "dir/node/services": "old", "dir/raft/log": "old", "dir/raft/snapshots/1/state": "old", "dir/leases": "1"}
-	newFiles = map[string]string{"bin/agent": "new", "dir/plan": "old, migrated", "dir/node/services": "old", "dir/raft/log": "old", "dir/added": "new", "dir/leases": "1"}
-	request  = api.UpgradeRequest{Group: map[string]string{"id": "digest"}}
+	oldFiles = map[string]string{
+		"bin/agent":                  "old",
+		"dir/plan":                   "old",
+		"dir/node/services":          "old",
+		"dir/raft/log":               "old",
+		"dir/raft/snapshots/1/state": "old",
+		"dir/leases":                 "1",
+	}
+	newFiles = map[string]string{
+		"bin/agent":         "new",
+		"dir/plan":          "old, migrated",
+		"dir/node/services": "old",
+		"dir/raft/log":      "old",
+		"dir/added":         "new",
+		"dir/leases":        "1",
+	}
+	request = api.UpgradeRequest{Group: map[string]string{"id": "digest"}}
 
 	upgrade  = []api.UpgradeAction{api.SwapAgent, api.StartAgent, api.FinishUpgrade}
 	rollback = []api.UpgradeAction{api.RestoreState, api.RestoreAgent}

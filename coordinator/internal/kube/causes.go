@@ -38,7 +38,9 @@ func (o *Objects) livePods(ctx context.Context, namespace string, selector *meta
 	if selector == nil {
 		return nil, nil
 	}
-	list, err := o.api.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector), ResourceVersion: "0"})
+	list, err := o.api.CoreV1().
+		Pods(namespace).
+		List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector), ResourceVersion: "0"})
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +106,14 @@ func podFault(pod *corev1.Pod) string {
 		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull"}, waiting.Reason):
 			return strings.TrimSuffix("cannot pull the image "+c.Image+", which `sealer-seed build --extra-image` can pack: "+waiting.Message, ": ")
 		case ended != nil && (ended.ExitCode != 0 || c.RestartCount > 0):
-			return fmt.Sprintf("fails: its container %s last exited with code %d (%s); see `kubectl logs -n %s %s -c %[1]s`", c.Name, ended.ExitCode, ended.Reason, pod.Namespace, pod.Name)
+			return fmt.Sprintf(
+				"fails: its container %s last exited with code %d (%s); see `kubectl logs -n %s %s -c %[1]s`",
+				c.Name,
+				ended.ExitCode,
+				ended.Reason,
+				pod.Namespace,
+				pod.Name,
+			)
 		case waiting.Message != "":
 			return "cannot start its container " + c.Name + ": " + waiting.Reason + ": " + waiting.Message
 		}

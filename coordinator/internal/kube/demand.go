@@ -72,7 +72,13 @@ func (b *bin) fits(pod *corev1.Pod) bool {
 		}
 	}
 	suits, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(b.node)
-	_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), b.node.Spec.Taints, pod.Spec.Tolerations, func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }, false)
+	_, repelled := scheduling.FindMatchingUntoleratedTaint(
+		klog.Background(),
+		b.node.Spec.Taints,
+		pod.Spec.Tolerations,
+		func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule },
+		false,
+	)
 	return suits && !repelled
 }
 
@@ -84,7 +90,13 @@ func place(bins []bin, pod *corev1.Pod) bool {
 	return i >= 0
 }
 
-func demandOf(spec plan.Spec, nodes []corev1.Node, pods []corev1.Pod, volumes []corev1.PersistentVolume, budgets []policyv1.PodDisruptionBudget) (d planner.Demand) {
+func demandOf(
+	spec plan.Spec,
+	nodes []corev1.Node,
+	pods []corev1.Pod,
+	volumes []corev1.PersistentVolume,
+	budgets []policyv1.PodDisruptionBudget,
+) (d planner.Demand) {
 	podsOn := map[string][]*corev1.Pod{}
 	for i := range pods {
 		if pod := &pods[i]; pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
@@ -136,7 +148,9 @@ func demandOf(spec plan.Spec, nodes []corev1.Node, pods []corev1.Pod, volumes []
 // guessedWorker stands for a new worker while there is none. The system keeps about a tenth of the memory.
 func guessedWorker(shape plan.Shape) bin {
 	return bin{
-		node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64"}}},
+		node: &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64"}},
+		},
 		free: corev1.ResourceList{
 			corev1.ResourceCPU:              *resource.NewMilliQuantity(int64(max(shape.CPU, 2)*1000), resource.DecimalSI),
 			corev1.ResourceMemory:           *resource.NewQuantity(int64(max(shape.MemoryGiB, 4)*0.9*(1<<30)), resource.BinarySI),
@@ -152,9 +166,10 @@ var notAboutNodes = regexp.MustCompile(`(?i)persistentvolume|volume node affinit
 func wantsANode(pod *corev1.Pod) bool {
 	affinity := pod.Spec.Affinity
 	follows := affinity != nil && affinity.PodAffinity != nil && len(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
-	return !follows && pod.DeletionTimestamp == nil && pod.Status.NominatedNodeName == "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable && !notAboutNodes.MatchString(c.Message)
-	})
+	return !follows && pod.DeletionTimestamp == nil && pod.Status.NominatedNodeName == "" &&
+		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable && !notAboutNodes.MatchString(c.Message)
+		})
 }
 
 // holdersOf names the Nodes to which a volume is tied. For a host whose Node was deleted, it goes by the labels that the spec knows.
@@ -171,7 +186,11 @@ func holdersOf(volumes []corev1.PersistentVolume, spec plan.Spec, nodes []corev1
 	}
 	for _, h := range spec.Hosts {
 		if !registered[h.NodeName] {
-			check(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.NodeName, Labels: k8slabels.Merge(h.Labels, k8slabels.Set{corev1.LabelHostname: h.NodeName})}})
+			check(
+				&corev1.Node{
+					ObjectMeta: metav1.ObjectMeta{Name: h.NodeName, Labels: k8slabels.Merge(h.Labels, k8slabels.Set{corev1.LabelHostname: h.NodeName})},
+				},
+			)
 		}
 	}
 	return names

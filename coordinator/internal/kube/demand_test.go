@@ -21,7 +21,10 @@ func objectsOf[T any](t *testing.T, texts ...string) (all []T) {
 
 func TestDemand(t *testing.T) {
 	node := func(n int) string {
-		return fmt.Sprintf(`{metadata: {name: c-node-%d, labels: {host: c-node-%[1]d, zone: a}}, status: {allocatable: {cpu: 4, memory: 8Gi, pods: 110}, conditions: [{type: Ready, status: "True"}]}}`, n)
+		return fmt.Sprintf(
+			`{metadata: {name: c-node-%d, labels: {host: c-node-%[1]d, zone: a}}, status: {allocatable: {cpu: 4, memory: 8Gi, pods: 110}, conditions: [{type: Ready, status: "True"}]}}`,
+			n,
+		)
 	}
 	pod := func(cpu, more string) string {
 		return `{metadata: {ownerReferences: [{kind: ReplicaSet, controller: true}], labels: {a: b}}, spec: {containers: [{resources: {requests: {cpu: ` + cpu + `}}}], ` + more +
@@ -47,8 +50,13 @@ func TestDemand(t *testing.T) {
 		"a volume's Node was deleted":  {volume: volume("kubernetes.io/hostname", "c-node-3"), want: "{0 [c-node-1 c-node-2] [c-node-3]}"},
 		"a volume is only in its zone": {volume: volume("zone", "a"), want: "{0 [c-node-1 c-node-2] []}"},
 	} {
-		got := demandOf(plan.Spec{Name: "c", Hosts: []plan.Host{{NodeName: "c-node-1"}, {NodeName: "c-node-2"}, {NodeName: "c-node-3"}}}, objectsOf[corev1.Node](t, node(1), node(2)), objectsOf[corev1.Pod](t, c.pods...),
-			objectsOf[corev1.PersistentVolume](t, c.volume), objectsOf[policyv1.PodDisruptionBudget](t, c.budget))
+		got := demandOf(
+			plan.Spec{Name: "c", Hosts: []plan.Host{{NodeName: "c-node-1"}, {NodeName: "c-node-2"}, {NodeName: "c-node-3"}}},
+			objectsOf[corev1.Node](t, node(1), node(2)),
+			objectsOf[corev1.Pod](t, c.pods...),
+			objectsOf[corev1.PersistentVolume](t, c.volume),
+			objectsOf[policyv1.PodDisruptionBudget](t, c.budget),
+		)
 		if fmt.Sprintf("{%d %v %v}", got.Missing, got.Spare, got.HoldsData) != c.want {
 			t.Errorf("%s: got %v, want %s", name, got, c.want)
 		}

@@ -35,7 +35,8 @@ func TestGrantAccessMakesTheBindingsOfKubeadm(t *testing.T) {
 		{"kubeadm:node-autoapprove-certificate-rotation", "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient", rbacv1.GroupKind, "system:nodes"},
 	} {
 		got := applied[want.name]
-		if got.RoleRef.Name != want.role || !slices.Equal(got.Subjects, []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: want.kind, Name: want.subject}}) {
+		if got.RoleRef.Name != want.role ||
+			!slices.Equal(got.Subjects, []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: want.kind, Name: want.subject}}) {
 			t.Errorf("%s gives %q to %v", want.name, got.RoleRef.Name, got.Subjects)
 		}
 	}

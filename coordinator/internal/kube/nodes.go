@@ -35,7 +35,11 @@ func (c *Client) Nodes(ctx context.Context) (map[string]planner.Node, error) {
 }
 
 func summarize(node *corev1.Node) planner.Node {
-	summary := planner.Node{Registered: node.CreationTimestamp.Time, LabelsAndTaints: plan.LabelsAndTaints{Labels: node.Labels}, Cordoned: node.Annotations[cordonAnnotation] != ""}
+	summary := planner.Node{
+		Registered:      node.CreationTimestamp.Time,
+		LabelsAndTaints: plan.LabelsAndTaints{Labels: node.Labels},
+		Cordoned:        node.Annotations[cordonAnnotation] != "",
+	}
 	for _, t := range node.Spec.Taints {
 		summary.LabelsAndTaints.Taints = append(summary.LabelsAndTaints.Taints, plan.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)})
 	}

@@ -32,9 +32,21 @@ func TestReplaceMarksKeepsWhatOthersSet(t *testing.T) {
 	node.Spec.Taints = []corev1.Taint{{Key: "db", Value: "theirs", Effect: corev1.TaintEffectNoExecute}}
 	const theirs = "db=theirs:NoExecute"
 
-	first := plan.LabelsAndTaints{Labels: labels{"disk": "ssd", "tier": "web"}, Taints: []plan.Taint{{Key: "db", Value: "1", Effect: "NoSchedule"}, {Key: "gpu", Effect: "NoSchedule"}}}
+	first := plan.LabelsAndTaints{
+		Labels: labels{"disk": "ssd", "tier": "web"},
+		Taints: []plan.Taint{{Key: "db", Value: "1", Effect: "NoSchedule"}, {Key: "gpu", Effect: "NoSchedule"}},
+	}
 	for range 2 {
-		mark(t, node, plan.LabelsAndTaints{}, first, labels{"team": "red", "disk": "ssd", "tier": "web"}, theirs, "db=1:NoSchedule", "gpu:NoSchedule")
+		mark(
+			t,
+			node,
+			plan.LabelsAndTaints{},
+			first,
+			labels{"team": "red", "disk": "ssd", "tier": "web"},
+			theirs,
+			"db=1:NoSchedule",
+			"gpu:NoSchedule",
+		)
 	}
 	node.Labels["later"] = "theirs"
 	second := plan.LabelsAndTaints{Labels: labels{"disk": "hdd"}, Taints: []plan.Taint{{Key: "db", Value: "2", Effect: "NoSchedule"}}}
@@ -48,7 +60,14 @@ func TestReplaceMarksKeepsWhatOthersSet(t *testing.T) {
 func TestATaintFromRegistrationIsNotDoubled(t *testing.T) {
 	node := &corev1.Node{}
 	node.Spec.Taints = []corev1.Taint{{Key: "db", Value: "old", Effect: corev1.TaintEffectNoSchedule}}
-	mark(t, node, plan.LabelsAndTaints{}, plan.LabelsAndTaints{Labels: labels{"a": ""}, Taints: []plan.Taint{{Key: "db", Value: "new", Effect: "NoSchedule"}}}, labels{"a": ""}, "db=new:NoSchedule")
+	mark(
+		t,
+		node,
+		plan.LabelsAndTaints{},
+		plan.LabelsAndTaints{Labels: labels{"a": ""}, Taints: []plan.Taint{{Key: "db", Value: "new", Effect: "NoSchedule"}}},
+		labels{"a": ""},
+		"db=new:NoSchedule",
+	)
 }
 
 func TestWhatAHostWritesOnItsNodeRemovesNothing(t *testing.T) {
@@ -56,7 +75,14 @@ func TestWhatAHostWritesOnItsNodeRemovesNothing(t *testing.T) {
 	node.Labels = labels{"team": "red"}
 	node.Annotations = labels{"sealer.aliyun.com/marks.v1": `{"labels":{"team":"red"},"taints":[{"key":"quarantine","effect":"NoSchedule"}]}`}
 	node.Spec.Taints = []corev1.Taint{{Key: "quarantine", Effect: corev1.TaintEffectNoSchedule}}
-	mark(t, node, plan.LabelsAndTaints{}, plan.LabelsAndTaints{Labels: labels{"a": "b"}}, labels{"team": "red", "a": "b"}, "quarantine:NoSchedule")
+	mark(
+		t,
+		node,
+		plan.LabelsAndTaints{},
+		plan.LabelsAndTaints{Labels: labels{"a": "b"}},
+		labels{"team": "red", "a": "b"},
+		"quarantine:NoSchedule",
+	)
 }
 
 func TestOnlyATrueReadyConditionCounts(t *testing.T) {

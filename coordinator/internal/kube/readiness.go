@@ -41,7 +41,8 @@ func (o *Objects) Await(ctx context.Context, names []plan.Object, nodesDown int)
 	return nil
 }
 
-// mustStayUp is how long a container with no readiness probe must have run. Kubernetes calls it ready as it starts, even if it exits at once.
+// mustStayUp is how long a container with no readiness probe must have run.
+// Kubernetes calls it ready as it starts, even if it exits at once.
 const mustStayUp = 5 * time.Second
 
 // justStarted says so if a workload has such a container that has not run for that long.
@@ -49,7 +50,10 @@ func (o *Objects) justStarted(ctx context.Context, object *manifest.Object) (rea
 	pods, err := o.livePods(ctx, object.GetNamespace(), asWorkload(object).Spec.Selector)
 	for _, pod := range pods {
 		for _, c := range pod.Status.ContainerStatuses {
-			probed := slices.ContainsFunc(pod.Spec.Containers, func(spec corev1.Container) bool { return spec.Name == c.Name && spec.ReadinessProbe != nil })
+			probed := slices.ContainsFunc(
+				pod.Spec.Containers,
+				func(spec corev1.Container) bool { return spec.Name == c.Name && spec.ReadinessProbe != nil },
+			)
 			// The time is by the clock of the pod's host. One that is far ahead must not prolong the wait.
 			if running := c.State.Running; running != nil && !probed && time.Since(running.StartedAt.Time).Abs() < mustStayUp {
 				return "has only just started its pods", nil
@@ -99,10 +103,20 @@ func condition(name string) func(view) string {
 // readiness says, by group and kind, what an object still lacks.
 var readiness = map[string]func(view) string{
 	"apps/Deployment": func(v view) string {
-		return v.pods(v.number("spec", "replicas"), "updatedReplicas", "availableReplicas", v.number("status", "replicas") > v.number("status", "updatedReplicas"))
+		return v.pods(
+			v.number("spec", "replicas"),
+			"updatedReplicas",
+			"availableReplicas",
+			v.number("status", "replicas") > v.number("status", "updatedReplicas"),
+		)
 	},
 	"apps/StatefulSet": func(v view) string {
-		return v.pods(v.number("spec", "replicas")-v.number("spec", "updateStrategy", "rollingUpdate", "partition"), "updatedReplicas", "readyReplicas", false)
+		return v.pods(
+			v.number("spec", "replicas")-v.number("spec", "updateStrategy", "rollingUpdate", "partition"),
+			"updatedReplicas",
+			"readyReplicas",
+			false,
+		)
 	},
 	"apps/DaemonSet": func(v view) string {
 		return v.pods(v.number("status", "desiredNumberScheduled")-v.nodesDown, "updatedNumberScheduled", "numberAvailable", false)

@@ -127,7 +127,10 @@ func (o *Objects) Disown(ctx context.Context, release plan.Object, spared func(p
 		return err
 	}
 	for _, r := range all {
-		rest, err := manifest.ReleaseWithout(r.manifest(), func(object *manifest.Object) bool { return spared(o.NameIn(release.Namespace, object)) })
+		rest, err := manifest.ReleaseWithout(
+			r.manifest(),
+			func(object *manifest.Object) bool { return spared(o.NameIn(release.Namespace, object)) },
+		)
 		if err == nil && rest != r.manifest() {
 			r.fields["manifest"] = rest
 			err = o.store(ctx, r)
@@ -142,7 +145,9 @@ func (o *Objects) Disown(ctx context.Context, release plan.Object, spared func(p
 // Unblock clears what an install, an upgrade or an uninstall that was cut short has left, beside which Helm upgrades nothing.
 func (o *Objects) Unblock(ctx context.Context, release plan.Object) error {
 	pending := "owner=helm,name=" + release.Name + ",status in (pending-install,pending-upgrade,pending-rollback)"
-	if err := o.api.CoreV1().Secrets(release.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: pending}); err != nil {
+	if err := o.api.CoreV1().
+		Secrets(release.Namespace).
+		DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: pending}); err != nil {
 		return fmt.Errorf("drop the pending revision of the %s: %w", release, err)
 	}
 	all, err := o.revisions(ctx, release)

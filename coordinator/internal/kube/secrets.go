@@ -18,7 +18,10 @@ func (c *Client) RewriteSecrets(ctx context.Context) error {
 		for i := range list.Items {
 			secret := &list.Items[i]
 			// One that has changed meanwhile was rewritten by that.
-			if _, err := c.api.CoreV1().Secrets(secret.Namespace).Update(ctx, secret, metav1.UpdateOptions{}); ignoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+			if _, err := c.api.CoreV1().
+				Secrets(secret.Namespace).
+				Update(ctx, secret, metav1.UpdateOptions{}); ignoreNotFound(err) != nil &&
+				!apierrors.IsConflict(err) {
 				return fmt.Errorf("rewrite the Secret %s/%s: %w", secret.Namespace, secret.Name, err)
 			}
 		}

@@ -21,7 +21,11 @@ func TestANodesMarksAreWhatItHasAndNotWhatItsHostSays(t *testing.T) {
 	node := &corev1.Node{}
 	node.Labels, node.Spec.Taints = labels{"team": "red"}, []corev1.Taint{{Key: "db", Effect: corev1.TaintEffectNoSchedule}}
 	node.Annotations = labels{"sealer.aliyun.com/marks.v1": `{"taints":[{"key":"quarantine","effect":"NoSchedule"}]}`}
-	if got := summarize(node).LabelsAndTaints; !got.Equal(plan.LabelsAndTaints{Labels: node.Labels, Taints: []plan.Taint{{Key: "db", Effect: "NoSchedule"}}}) {
+	if got := summarize(
+		node,
+	).LabelsAndTaints; !got.Equal(
+		plan.LabelsAndTaints{Labels: node.Labels, Taints: []plan.Taint{{Key: "db", Effect: "NoSchedule"}}},
+	) {
 		t.Errorf("the marks are %+v", got)
 	}
 }

@@ -134,7 +134,13 @@ func copyOf[V any](m map[string]V) map[string]V {
 	return copied
 }
 
-func (s *stage) build(ctx context.Context, store *image.Store, instructions []kubefile.Instruction, contents *image.Contents, fetch *source.BuildOptions) error {
+func (s *stage) build(
+	ctx context.Context,
+	store *image.Store,
+	instructions []kubefile.Instruction,
+	contents *image.Contents,
+	fetch *source.BuildOptions,
+) error {
 	if below, ok := s.base.Rootfs(s.arch); ok {
 		if err := store.Stream(below, s.dir.Unpack); err != nil {
 			return err

@@ -49,7 +49,8 @@ func (s *stage) copy(patterns []string, destination string) error {
 			existing, err := s.dir.Stat(into)
 			mayBeFile := (err != nil || !existing.IsDir()) && !strings.HasSuffix(destination, "/") && len(patterns) == 1 && len(found) == 1
 			sameName := path.Base(into) == path.Base(name)
-			if (info.IsDir() && (sameName || strings.HasSuffix(pattern, "/"))) || (!info.IsDir() && mayBeFile && (sameName || path.Ext(into) != "")) {
+			if (info.IsDir() && (sameName || strings.HasSuffix(pattern, "/"))) ||
+				(!info.IsDir() && mayBeFile && (sameName || path.Ext(into) != "")) {
 				target = into
 			}
 			if err := s.copyTree(name, target); err != nil {

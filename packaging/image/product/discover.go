@@ -103,7 +103,13 @@ func (f *findings) add(file, text string) bool {
 		return false
 	}
 	if _, pinned := named.(reference.Digested); pinned {
-		f.note(fmt.Sprintf("warning: %s: a pod that names %s by its digest needs its registry; name it by its tag there", file, reference.FamiliarName(named)))
+		f.note(
+			fmt.Sprintf(
+				"warning: %s: a pod that names %s by its digest needs its registry; name it by its tag there",
+				file,
+				reference.FamiliarName(named),
+			),
+		)
 		if _, tagged := named.(reference.Tagged); !tagged {
 			return true
 		}
@@ -170,7 +176,13 @@ func (f *findings) inChart(name string) error {
 	var rendered map[string]string
 	if err = chartutil.ProcessDependenciesWithMerge(chart, chartutil.Values{}); err == nil {
 		// A schema may refer to the network.
-		values, err = chartutil.ToRenderValuesWithSchemaValidation(chart, nil, chartutil.ReleaseOptions{Name: chart.Name(), Namespace: "default", IsInstall: true}, capabilities, true)
+		values, err = chartutil.ToRenderValuesWithSchemaValidation(
+			chart,
+			nil,
+			chartutil.ReleaseOptions{Name: chart.Name(), Namespace: "default", IsInstall: true},
+			capabilities,
+			true,
+		)
 	}
 	if err == nil {
 		// Values that a site must give are no reason to stop. Helm logs their names.
@@ -206,7 +218,8 @@ func (f *findings) missingFrom(held []image.Container) (missing []string, _ erro
 	for _, name := range known {
 		inHub := strings.HasPrefix(name, plan.SeaHub+"/")
 		standsIn := func(other string) bool {
-			return (other == name && !inHub) || (image.PathInHub(other) == image.PathInHub(name) && inHub != strings.HasPrefix(other, plan.SeaHub+"/"))
+			return (other == name && !inHub) ||
+				(image.PathInHub(other) == image.PathInHub(name) && inHub != strings.HasPrefix(other, plan.SeaHub+"/"))
 		}
 		if slices.ContainsFunc(held, func(c image.Container) bool { return c.Reference == name || standsIn(c.Reference) }) {
 			continue

@@ -70,7 +70,9 @@ func render(files fs.FS, spec plan.Spec, note func(string)) (Result, error) {
 		if path.Dir(name) == "plugins" && appKinds[path.Ext(plain)] == "kube" {
 			plugins = append(plugins, plain)
 		}
-		if err != nil || entry.IsDir() || !isTemplate || !slices.ContainsFunc(templated, func(dir string) bool { return strings.HasPrefix(name, dir+"/") }) || plain == "etc/kubeadm.yml" {
+		if err != nil || entry.IsDir() || !isTemplate ||
+			!slices.ContainsFunc(templated, func(dir string) bool { return strings.HasPrefix(name, dir+"/") }) ||
+			plain == "etc/kubeadm.yml" {
 			return err
 		}
 		text, err := read(name)
@@ -79,7 +81,15 @@ func render(files fs.FS, spec plan.Spec, note func(string)) (Result, error) {
 			r.Files[plain], unset, err = renderTemplate(name, text, spec)
 		}
 		if len(unset) > 0 {
-			lacking = append(lacking, fmt.Errorf("the image's %s prints %s, which spec.env does not set; set each there, as %s= if empty is meant", name, strings.Join(unset, ", "), unset[0]))
+			lacking = append(
+				lacking,
+				fmt.Errorf(
+					"the image's %s prints %s, which spec.env does not set; set each there, as %s= if empty is meant",
+					name,
+					strings.Join(unset, ", "),
+					unset[0],
+				),
+			)
 		}
 		return err
 	})

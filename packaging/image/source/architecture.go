@@ -62,7 +62,8 @@ func machineOf(store *image.Store, layer image.Blob, program string) elf.Machine
 			return elf.EM_NONE
 		}
 		var header elf.Header64
-		if path.Base(entry.Name) == program && binary.Read(files, binary.LittleEndian, &header) == nil && string(header.Ident[:len(elf.ELFMAG)]) == elf.ELFMAG {
+		if path.Base(entry.Name) == program && binary.Read(files, binary.LittleEndian, &header) == nil &&
+			string(header.Ident[:len(elf.ELFMAG)]) == elf.ELFMAG {
 			return elf.Machine(header.Machine)
 		}
 	}

@@ -67,7 +67,15 @@ func TestBuildTwoArchitectures(t *testing.T) {
 	img, err := Build(t.Context(), store, o)
 	check(t, err)
 	wantAllLayers(t, store, img)
-	if got := []string{img.Kubernetes, img.EtcdTag, img.CoreDNSTag, img.PauseTag}; !slices.Equal(got, []string{"v1.34.3", "3.6.14-0", "v1.12.1", "3.10.1"}) {
+	if got := []string{
+		img.Kubernetes,
+		img.EtcdTag,
+		img.CoreDNSTag,
+		img.PauseTag,
+	}; !slices.Equal(
+		got,
+		[]string{"v1.34.3", "3.6.14-0", "v1.12.1", "3.10.1"},
+	) {
 		t.Errorf("versions %v", got)
 	}
 	if !slices.Contains(lines, "pulling docker.io/library/busybox:lab") {
@@ -84,7 +92,10 @@ func TestBuildTwoArchitectures(t *testing.T) {
 			}
 			names = append(names, f.Name)
 		}
-		if got := strings.Join(names, " "); got != "containerd containerd-shim-runc-v2 ctr runc kubeadm kubectl kubelet bridge host-local loopback portmap" {
+		if got := strings.Join(
+			names,
+			" ",
+		); got != "containerd containerd-shim-runc-v2 ctr runc kubeadm kubectl kubelet bridge host-local loopback portmap" {
 			t.Errorf("programs for %s: %s", arch, got)
 		}
 		containers := img.Containers(arch, plan.Master)

@@ -105,7 +105,14 @@ func wrongPlatform(offered, arch string) error {
 }
 
 // fetchContainerBlobs checks the config's platform before it fetches any layer.
-func (b *builder) fetchContainerBlobs(ctx context.Context, repo *repository, rawManifest []byte, manifest *v1.Manifest, arch string, vouched bool) ([]image.Blob, error) {
+func (b *builder) fetchContainerBlobs(
+	ctx context.Context,
+	repo *repository,
+	rawManifest []byte,
+	manifest *v1.Manifest,
+	arch string,
+	vouched bool,
+) ([]image.Blob, error) {
 	if manifest.Config.Size > image.MaxMetadataSize {
 		return nil, fmt.Errorf("its config: %w", tooLargeError(image.MaxMetadataSize))
 	}

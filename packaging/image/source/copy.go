@@ -81,7 +81,10 @@ func ensureBlob(ctx context.Context, store *image.Store, read blobReader, d imag
 
 func withFormatRemedy(err error) error {
 	if errors.Is(err, image.ErrNotClusterImage) {
-		return fmt.Errorf("%w; container images cannot be used: name the image kubernetes:vX.Y.Z, or make one with sealer-seed build --kubernetes vX.Y.Z", err)
+		return fmt.Errorf(
+			"%w; container images cannot be used: name the image kubernetes:vX.Y.Z, or make one with sealer-seed build --kubernetes vX.Y.Z",
+			err,
+		)
 	}
 	return err
 }

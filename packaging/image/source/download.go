@@ -116,7 +116,13 @@ func (b *builder) get(ctx context.Context, u *url.URL, limit int64, w io.Writer)
 func (r release) explain(u *url.URL, err error) error {
 	switch status := statusOf(err); {
 	case status == http.StatusNotFound:
-		return fmt.Errorf("download %s: %w; check that the version exists (%s) and that the server has it (%s)", display(u), err, r.versionFlag, r.mirrorFlag)
+		return fmt.Errorf(
+			"download %s: %w; check that the version exists (%s) and that the server has it (%s)",
+			display(u),
+			err,
+			r.versionFlag,
+			r.mirrorFlag,
+		)
 	case status != 0 || isConnectionError(err):
 		return fmt.Errorf("download %s: %w; check the network and HTTPS_PROXY, or use another server with %s", display(u), err, r.mirrorFlag)
 	}

@@ -19,7 +19,13 @@ import (
 func AppCommands(name, kind string, files []string) (commands []string) {
 	for _, file := range files {
 		argument := shellescape.Quote("./" + strings.TrimSuffix(path.Clean(file), ".tmpl"))
-		commands = append(commands, cmp.Or(map[string]string{"kube": "kubectl apply -f ", "helm": "helm upgrade --install " + shellescape.Quote(name) + " "}[kind], "bash ")+argument)
+		commands = append(
+			commands,
+			cmp.Or(
+				map[string]string{"kube": "kubectl apply -f ", "helm": "helm upgrade --install " + shellescape.Quote(name) + " "}[kind],
+				"bash ",
+			)+argument,
+		)
 	}
 	return commands
 }

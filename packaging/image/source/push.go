@@ -32,7 +32,11 @@ func Push(ctx context.Context, store *image.Store, img *image.Image, ref string,
 	lines.printf("pushing %s", location.Name())
 	// Each attempt has a new Pusher, because one remembers its failures.
 	if err := n.retry(ctx, func() error { return push(ctx, store, img, n, location, lines) }); err != nil {
-		return fmt.Errorf("push %s: %w", ref, withRegistryRemedy(err, location.Context().Registry, "ask whether the registry takes OCI artifacts there"))
+		return fmt.Errorf(
+			"push %s: %w",
+			ref,
+			withRegistryRemedy(err, location.Context().Registry, "ask whether the registry takes OCI artifacts there"),
+		)
 	}
 	return nil
 }

@@ -88,7 +88,11 @@ func withRegistryRemedy(err error, registry name.Registry, otherwise string) err
 	case isUntrusted(err):
 		return fmt.Errorf("%w; name the registry's CA with --ca-file or SEALER_CA_FILE", err)
 	case isPlainHTTP(err):
-		return fmt.Errorf("%w; if the registry has no TLS, say so with --plain-http or SEALER_PLAIN_HTTP=%s, or write a mirror with http://", err, registry.RegistryStr())
+		return fmt.Errorf(
+			"%w; if the registry has no TLS, say so with --plain-http or SEALER_PLAIN_HTTP=%s, or write a mirror with http://",
+			err,
+			registry.RegistryStr(),
+		)
 	case status != 0 || isConnectionError(err):
 		return fmt.Errorf("%w; check the network and HTTPS_PROXY, or %s", err, otherwise)
 	}

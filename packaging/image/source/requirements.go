@@ -133,7 +133,11 @@ func resolve(o BuildOptions) (Required, mirrors, error) {
 	for _, addon := range o.Addons {
 		extras = append(extras, plan.AddonImages[addon])
 		if plan.AddonImages[addon] == "" {
-			return Required{}, mirrors{}, fmt.Errorf("%q is no built-in addon; choose from %s", addon, strings.Join(slices.Sorted(maps.Keys(plan.AddonImages)), ", "))
+			return Required{}, mirrors{}, fmt.Errorf(
+				"%q is no built-in addon; choose from %s",
+				addon,
+				strings.Join(slices.Sorted(maps.Keys(plan.AddonImages)), ", "),
+			)
 		}
 	}
 	if r.Charts, err = resolveCharts(o.Charts); err != nil {
@@ -159,7 +163,12 @@ func resolveVersions(o BuildOptions) (Required, error) {
 	d, supported := defaults[minor]
 	if err != nil || match[2] != "1" || !supported {
 		minors := Minors()
-		return Required{}, fmt.Errorf("version %s of Kubernetes is not supported; choose one from 1.%d to 1.%d", o.Kubernetes, minors[0], minors[len(minors)-1])
+		return Required{}, fmt.Errorf(
+			"version %s of Kubernetes is not supported; choose one from 1.%d to 1.%d",
+			o.Kubernetes,
+			minors[0],
+			minors[len(minors)-1],
+		)
 	}
 	r := Required{Kubernetes: "v" + match[1], CoreDNSTag: d.coreDNS, PauseTag: d.pause}
 	for _, v := range []struct {

@@ -12,9 +12,15 @@ import (
 func TestEverySupportedMinorResolves(t *testing.T) {
 	for _, minor := range Minors() {
 		version := fmt.Sprintf("v1.%d.2", minor)
-		r, err := Requirements(BuildOptions{Kubernetes: version, ExtraImages: []string{"nginx", "docker.io/library/nginx:latest", "registry.k8s.io/kube-proxy:" + version}})
+		r, err := Requirements(
+			BuildOptions{
+				Kubernetes:  version,
+				ExtraImages: []string{"nginx", "docker.io/library/nginx:latest", "registry.k8s.io/kube-proxy:" + version},
+			},
+		)
 		check(t, err)
-		if !slices.Contains(r.Containers, "registry.k8s.io/kube-apiserver:"+version) || !slices.Equal(r.ExtraImages, []string{"docker.io/library/nginx:latest"}) {
+		if !slices.Contains(r.Containers, "registry.k8s.io/kube-apiserver:"+version) ||
+			!slices.Equal(r.ExtraImages, []string{"docker.io/library/nginx:latest"}) {
 			t.Errorf("%+v", r)
 		}
 	}

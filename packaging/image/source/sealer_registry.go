@@ -25,7 +25,9 @@ const embeddedRegistry = "registry/docker/registry/v2"
 var (
 	tagLink = regexp.MustCompile(`^` + embeddedRegistry + `/repositories/(.+)/_manifests/tags/([^/]+)/current/link$`)
 	// ownImage matches Kubernetes' own container images under any of the paths that sealer gave them.
-	ownImage   = regexp.MustCompile(`^(?:library/|google_containers/|coredns/)?(kube-apiserver|kube-controller-manager|kube-scheduler|kube-proxy|etcd|coredns|pause)$`)
+	ownImage = regexp.MustCompile(
+		`^(?:library/|google_containers/|coredns/)?(kube-apiserver|kube-controller-manager|kube-scheduler|kube-proxy|etcd|coredns|pause)$`,
+	)
 	podNetwork = regexp.MustCompile(`(^|/)(calico/node|tigera/operator|flannel|cilium|kube-ovn|hybridnet)$`)
 )
 

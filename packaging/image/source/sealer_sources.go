@@ -44,13 +44,20 @@ func PullSealer(ctx context.Context, store *image.Store, ref string, o BuildOpti
 	if err != nil {
 		return nil, err
 	}
-	platforms, err := blobSource{store: store, readBlob: repo.readBlob, readManifest: func(ctx context.Context, d image.Digest) ([]byte, error) {
-		desc, err := repo.manifest(ctx, d)
-		if err != nil {
-			return nil, err
-		}
-		return desc.Manifest, nil
-	}}.platforms(ctx, top.Manifest)
+	platforms, err := blobSource{
+		store:    store,
+		readBlob: repo.readBlob,
+		readManifest: func(ctx context.Context, d image.Digest) ([]byte, error) {
+			desc, err := repo.manifest(ctx, d)
+			if err != nil {
+				return nil, err
+			}
+			return desc.Manifest, nil
+		},
+	}.platforms(
+		ctx,
+		top.Manifest,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -123,15 +130,18 @@ func savedPlatforms(ctx context.Context, store *image.Store, file *io.SectionRea
 		if err := cmp.Or(err, yaml.Unmarshal(text, &object)); err != nil {
 			return nil, nil, err
 		}
-		platform := sealerImage{arch: cmp.Or(object.Spec.Platform.Architecture, "amd64"), unpack: func(_ context.Context, dir rootfs.Dir) (err error) {
-			// Each layer is a directory, named by its ID.
-			for _, layer := range object.Spec.Layers {
-				if id := strings.TrimPrefix(layer.ID, "sha256:"); id != "" && err == nil {
-					err = dir.UnpackBelow(fromStart(file), id)
+		platform := sealerImage{
+			arch: cmp.Or(object.Spec.Platform.Architecture, "amd64"),
+			unpack: func(_ context.Context, dir rootfs.Dir) (err error) {
+				// Each layer is a directory, named by its ID.
+				for _, layer := range object.Spec.Layers {
+					if id := strings.TrimPrefix(layer.ID, "sha256:"); id != "" && err == nil {
+						err = dir.UnpackBelow(fromStart(file), id)
+					}
 				}
-			}
-			return err
-		}}
+				return err
+			},
+		}
 		if platform.product, err = object.product(); err != nil {
 			return nil, nil, err
 		}
@@ -140,7 +150,11 @@ func savedPlatforms(ctx context.Context, store *image.Store, file *io.SectionRea
 	return platforms, names, nil
 }
 
-func layoutPlatforms(ctx context.Context, store *image.Store, entries map[string]*io.SectionReader) (_ []sealerImage, names []string, _ error) {
+func layoutPlatforms(
+	ctx context.Context,
+	store *image.Store,
+	entries map[string]*io.SectionReader,
+) (_ []sealerImage, names []string, _ error) {
 	raw, err := readSmall(entries[oci.ImageIndexFile])
 	var index oci.Index
 	if err := cmp.Or(err, json.Unmarshal(raw, &index)); err != nil {

@@ -112,7 +112,10 @@ func Shared(c Cluster, n Node, p Proxy) string {
 // exists, and of no peer, so on an empty disk it can neither found one nor rejoin
 // under its old identity. The agent makes the member's first data itself.
 func ControlPlane(c Cluster, n Node) string {
-	c.Etcd.Args = overlay(overlay(map[string]string{"snapshot-count": snapshotCount}, c.Etcd.Args), map[string]string{"initial-cluster-state": "existing"})
+	c.Etcd.Args = overlay(
+		overlay(map[string]string{"snapshot-count": snapshotCount}, c.Etcd.Args),
+		map[string]string{"initial-cluster-state": "existing"},
+	)
 	c.ControllerManager.Args = overlay(controllerRate, c.ControllerManager.Args)
 	return memoized(func() string { return documents(initConfiguration(c, n), withControlPlane(c)) }, "control plane", c, n)
 }
@@ -147,10 +150,12 @@ func initConfiguration(c Cluster, n Node) object {
 		"kind":             "InitConfiguration",
 		"localAPIEndpoint": object{"advertiseAddress": n.IP, "bindPort": n.APIPort},
 		"nodeRegistration": object{
-			"name":             n.Name,
-			"criSocket":        "unix://" + n.CRISocket,
-			"taints":           []object{},
-			"kubeletExtraArgs": c.args(overlay(n.KubeletArgs, map[string]string{"hostname-override": n.Name, "node-ip": n.IP, "root-dir": n.KubeletDir})),
+			"name":      n.Name,
+			"criSocket": "unix://" + n.CRISocket,
+			"taints":    []object{},
+			"kubeletExtraArgs": c.args(
+				overlay(n.KubeletArgs, map[string]string{"hostname-override": n.Name, "node-ip": n.IP, "root-dir": n.KubeletDir}),
+			),
 		},
 	}
 	// Before that, the agent passes them by a flag.

@@ -93,8 +93,11 @@ type Error struct {
 }
 
 var remedies = map[string]string{
-	"QuotaExceed": "raise the quota, or ask for less", "Forbidden": "grant that action to these credentials", "InsufficientBalance": "top up the account",
-	"InvalidAccessKeyId": "check ALIBABA_CLOUD_ACCESS_KEY_ID", "SignatureDoesNotMatch": "check ALIBABA_CLOUD_ACCESS_KEY_SECRET",
+	"QuotaExceed":           "raise the quota, or ask for less",
+	"Forbidden":             "grant that action to these credentials",
+	"InsufficientBalance":   "top up the account",
+	"InvalidAccessKeyId":    "check ALIBABA_CLOUD_ACCESS_KEY_ID",
+	"SignatureDoesNotMatch": "check ALIBABA_CLOUD_ACCESS_KEY_SECRET",
 }
 
 func (e *Error) Error() string {
@@ -112,7 +115,9 @@ type unreachable struct{ error }
 func (u unreachable) Unwrap() error { return u.error }
 
 var (
-	passing  = regexp.MustCompile(`Throttling|ServiceUnavailable|SystemBusy|TaskConflict|OperationConflict|TokenProcessing|^Incorrect\w*Status`)
+	passing = regexp.MustCompile(
+		`Throttling|ServiceUnavailable|SystemBusy|TaskConflict|OperationConflict|TokenProcessing|^Incorrect\w*Status`,
+	)
 	gone     = regexp.MustCompile(`\.NotFound$`)
 	mismatch = regexp.MustCompile(`^IdempotentParameterMismatch`)
 	occupied = regexp.MustCompile(`^DependencyViolation`)

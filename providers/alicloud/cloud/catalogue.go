@@ -68,7 +68,13 @@ func (a *Account) inStock(ctx context.Context, kind string, p params) (map[strin
 				}
 			}
 		}
-		err := a.call(ctx, ecs, "DescribeAvailableResource", p.with(params{"DestinationResource": kind, "InstanceChargeType": "PostPaid"}), &reply)
+		err := a.call(
+			ctx,
+			ecs,
+			"DescribeAvailableResource",
+			p.with(params{"DestinationResource": kind, "InstanceChargeType": "PostPaid"}),
+			&reply,
+		)
 		stock := map[string][]string{}
 		for _, zone := range reply.AvailableZones.AvailableZone {
 			for _, resource := range zone.AvailableResources.AvailableResource {
@@ -99,7 +105,9 @@ func (a *Account) offers(ctx context.Context, shape plan.Shape) (offers []offer,
 	for _, t := range types {
 		fits := t.ID == shape.InstanceType && t.CPU >= shape.CPU && t.MemoryGiB >= shape.MemoryGiB
 		if shape.InstanceType == "" {
-			fits = t.CPU >= cmp.Or(shape.CPU, defaultCPU) && t.MemoryGiB >= cmp.Or(shape.MemoryGiB, defaultMemoryGiB) && t.GPUs == 0 && t.Architecture != "ARM" && t.Level != "CreditEntryLevel"
+			fits = t.CPU >= cmp.Or(shape.CPU, defaultCPU) && t.MemoryGiB >= cmp.Or(shape.MemoryGiB, defaultMemoryGiB) && t.GPUs == 0 &&
+				t.Architecture != "ARM" &&
+				t.Level != "CreditEntryLevel"
 		}
 		for zone, held := range stock {
 			if fits && slices.Contains(held, t.ID) {
@@ -117,14 +125,20 @@ func (a *Account) offers(ctx context.Context, shape plan.Shape) (offers []offer,
 }
 
 func noStock(where string, shape plan.Shape) error {
-	what := cmp.Or(shape.InstanceType, fmt.Sprintf("type with %g CPUs and %g GiB", cmp.Or(shape.CPU, defaultCPU), cmp.Or(shape.MemoryGiB, defaultMemoryGiB)))
+	what := cmp.Or(
+		shape.InstanceType,
+		fmt.Sprintf("type with %g CPUs and %g GiB", cmp.Or(shape.CPU, defaultCPU), cmp.Or(shape.MemoryGiB, defaultMemoryGiB)),
+	)
 	return fmt.Errorf("%s has no %s in stock; ask for another size, or list other alicloud.zones", where, what)
 }
 
 // Smallest names the type that a shape would most likely get.
 func (a *Account) Smallest(ctx context.Context, shape plan.Shape) (string, error) {
 	offers, err := a.offers(ctx, shape)
-	best, _ := first(slices.DeleteFunc(offers, func(o offer) bool { return len(a.Cloud.Zones) > 0 && !slices.Contains(a.Cloud.Zones, o.zone) }), nil)
+	best, _ := first(
+		slices.DeleteFunc(offers, func(o offer) bool { return len(a.Cloud.Zones) > 0 && !slices.Contains(a.Cloud.Zones, o.zone) }),
+		nil,
+	)
 	if err == nil && best.ID == "" {
 		err = noStock(strings.Join(a.Cloud.Zones, ", "), shape)
 	}
@@ -158,10 +172,20 @@ func (a *Account) image(ctx context.Context, shape plan.Shape, t instanceType) (
 		return name, nil
 	}
 	return remembered(a, name+architecture, func() (string, error) {
-		found, err := list[image](ctx, a, ecs, "DescribeImages", "Images", params{"ImageOwnerAlias": "system", "ImageName": name, "Architecture": architecture})
+		found, err := list[image](
+			ctx,
+			a,
+			ecs,
+			"DescribeImages",
+			"Images",
+			params{"ImageOwnerAlias": "system", "ImageName": name, "Architecture": architecture},
+		)
 		found = slices.DeleteFunc(found, func(i image) bool { return !strings.HasPrefix(i.ID, name) })
 		if len(found) == 0 {
-			return "", cmp.Or(err, fmt.Errorf("%s has no public image whose name starts with %s; give osImage as an image's ID", a.Cloud.Region, name))
+			return "", cmp.Or(
+				err,
+				fmt.Errorf("%s has no public image whose name starts with %s; give osImage as an image's ID", a.Cloud.Region, name),
+			)
 		}
 		return slices.MaxFunc(found, func(x, y image) int { return cmp.Compare(x.CreationTime, y.CreationTime) }).ID, nil
 	})

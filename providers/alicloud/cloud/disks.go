@@ -49,7 +49,13 @@ func (a *Account) keepDataDisks(ctx context.Context, i Instance) error {
 		if !d.DeleteWithInstance {
 			continue
 		}
-		err := a.call(ctx, ecs, "ModifyDiskAttribute", params{"DiskId": d.ID, "DeleteWithInstance": "false", "DiskName": a.name(), "Description": a.keptMark() + i.Name}, nil)
+		err := a.call(
+			ctx,
+			ecs,
+			"ModifyDiskAttribute",
+			params{"DiskId": d.ID, "DeleteWithInstance": "false", "DiskName": a.name(), "Description": a.keptMark() + i.Name},
+			nil,
+		)
 		if err != nil {
 			return err
 		}

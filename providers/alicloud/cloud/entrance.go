@@ -10,7 +10,11 @@ import (
 func (a *Account) EnsureEntrance(ctx context.Context, v *Inventory, candidates []Instance) error {
 	err := a.makeOnce(ctx, "the EIP", func() (bool, error) { return a.findEIP(ctx, v) }, func(attempt int) error {
 		return a.call(ctx, vpc, "AllocateEipAddress", params{
-			"Name": a.name(), "Description": a.mark(), "Bandwidth": "100", "InternetChargeType": "PayByTraffic", "ClientToken": token(v.lifetime, "eip", attempt),
+			"Name":               a.name(),
+			"Description":        a.mark(),
+			"Bandwidth":          "100",
+			"InternetChargeType": "PayByTraffic",
+			"ClientToken":        token(v.lifetime, "eip", attempt),
 		}, nil)
 	})
 	if err == nil {

@@ -58,7 +58,9 @@ type attempts struct {
 func (a *Account) next(ctx context.Context, v *Inventory, t *attempts) (choice, error) {
 	switches := a.usable(v)
 	turn := func(o offer) int {
-		return (slices.IndexFunc(switches, func(s vSwitch) bool { return s.Zone == o.zone }) - (t.Number-1)%len(switches) + len(switches)) % len(switches)
+		return (slices.IndexFunc(switches, func(s vSwitch) bool { return s.Zone == o.zone }) - (t.Number-1)%len(switches) + len(switches)) % len(
+			switches,
+		)
 	}
 	slices.SortStableFunc(t.offers, func(x, y offer) int { return cmp.Or(x.bySize(y.instanceType), turn(x)-turn(y)) })
 	for _, o := range t.offers {
@@ -112,7 +114,13 @@ func (a *Account) run(ctx context.Context, v *Inventory, t *attempts) error {
 	t.made, t.last = t.made+1, c
 	// The refusal may be an old one, given again for its token.
 	if err = a.call(ctx, ecs, "RunInstances", p, nil); is(err, outOfStock) {
-		err = a.call(ctx, ecs, "RunInstances", p.with(params{"ClientToken": token(p["ClientToken"], time.Now().Truncate(stateTimeout*a.Tick).UnixNano())}), nil)
+		err = a.call(
+			ctx,
+			ecs,
+			"RunInstances",
+			p.with(params{"ClientToken": token(p["ClientToken"], time.Now().Truncate(stateTimeout*a.Tick).UnixNano())}),
+			nil,
+		)
 	}
 	switch {
 	case is(err, outOfStock):
@@ -198,7 +206,10 @@ func (a *Account) Delete(ctx context.Context, v *Inventory, unwanted func(Instan
 		}
 		left := slices.DeleteFunc(slices.Clone(v.Instances), func(i Instance) bool { return !unwanted(i) })
 		// One that is still being made would have its whole batch refused.
-		due := slices.DeleteFunc(slices.Clone(left), func(i Instance) bool { return asked[i.ID] || i.Status == "Pending" || i.Status == "Starting" })
+		due := slices.DeleteFunc(
+			slices.Clone(left),
+			func(i Instance) bool { return asked[i.ID] || i.Status == "Pending" || i.Status == "Starting" },
+		)
 		for batch := range slices.Chunk(due, perDeletion) {
 			p := params{"Force": "true"}
 			for n, i := range batch {

@@ -114,7 +114,12 @@ func (a *Account) findKeyPair(ctx context.Context, v *Inventory) (bool, error) {
 	if pair.tag(clusterTag) != a.Cluster {
 		v.lifetime = ""
 	} else if found := pair.tag(formatTag); found != format {
-		return true, fmt.Errorf("the resources of %s have format %q, and this release reads format %s; use the release that made them", a.Cluster, found, format)
+		return true, fmt.Errorf(
+			"the resources of %s have format %q, and this release reads format %s; use the release that made them",
+			a.Cluster,
+			found,
+			format,
+		)
 	}
 	return pair.KeyPairName != "", err
 }
@@ -142,7 +147,14 @@ func (a *Account) findSwitches(ctx context.Context, v *Inventory) (err error) {
 
 // findGroup looks in every VPC, so that the instances are found even by a file whose vpcID has changed.
 func (a *Account) findGroup(ctx context.Context, v *Inventory) (bool, error) {
-	found, err := list[group](ctx, a, ecs, "DescribeSecurityGroups", "SecurityGroups", params{"SecurityGroupName": a.name(), "MaxResults": "100"})
+	found, err := list[group](
+		ctx,
+		a,
+		ecs,
+		"DescribeSecurityGroups",
+		"SecurityGroups",
+		params{"SecurityGroupName": a.name(), "MaxResults": "100"},
+	)
 	v.group, err = first(ours(a, found), err)
 	return v.group.ID != "", err
 }
@@ -161,7 +173,14 @@ func (a *Account) instances(ctx context.Context, v *Inventory, name string) (all
 	if v.group.ID == "" {
 		return nil, nil
 	}
-	found, err := list[Instance](ctx, a, ecs, "DescribeInstances", "Instances", params{"SecurityGroupId": v.group.ID, "InstanceName": name, "MaxResults": "100"})
+	found, err := list[Instance](
+		ctx,
+		a,
+		ecs,
+		"DescribeInstances",
+		"Instances",
+		params{"SecurityGroupId": v.group.ID, "InstanceName": name, "MaxResults": "100"},
+	)
 	for _, i := range ours(a, found) {
 		var named bool
 		// The console lets people rename an instance.
@@ -172,7 +191,13 @@ func (a *Account) instances(ctx context.Context, v *Inventory, name string) (all
 		}
 	}
 	slices.SortFunc(all, func(x, y Instance) int {
-		return cmp.Or(cmp.Compare(x.Role, y.Role), x.Number-y.Number, x.Serial-y.Serial, cmp.Compare(x.CreationTime, y.CreationTime), cmp.Compare(x.ID, y.ID))
+		return cmp.Or(
+			cmp.Compare(x.Role, y.Role),
+			x.Number-y.Number,
+			x.Serial-y.Serial,
+			cmp.Compare(x.CreationTime, y.CreationTime),
+			cmp.Compare(x.ID, y.ID),
+		)
 	})
 	return all, err
 }

@@ -38,7 +38,11 @@ func (a *Account) Lacks(v *Inventory) (missing []string) {
 // CheckVPC fails if the cluster of this name is in another VPC than the file's, and so may be someone else's.
 func (a *Account) CheckVPC(v *Inventory) error {
 	if v.group.ID != "" && v.group.VPC != v.network.ID {
-		return fmt.Errorf("the cluster named %s is in the VPC %s, and cannot move; if it is yours, put alicloud.vpcID back, and otherwise choose another metadata.name", a.Cluster, v.group.VPC)
+		return fmt.Errorf(
+			"the cluster named %s is in the VPC %s, and cannot move; if it is yours, put alicloud.vpcID back, and otherwise choose another metadata.name",
+			a.Cluster,
+			v.group.VPC,
+		)
 	}
 	return nil
 }
@@ -84,7 +88,10 @@ func (a *Account) ensureKeyPair(ctx context.Context, v *Inventory, _ plan.Networ
 		return err
 	}
 	err = a.makeOnce(ctx, "the key pair", func() (bool, error) { return a.findKeyPair(ctx, v) }, func(int) error {
-		return unless(a.call(ctx, ecs, "ImportKeyPair", a.tags(lifetimeTag, rand.Text()).with(params{"KeyPairName": a.name(), "PublicKeyBody": key}), nil), nameTaken)
+		return unless(
+			a.call(ctx, ecs, "ImportKeyPair", a.tags(lifetimeTag, rand.Text()).with(params{"KeyPairName": a.name(), "PublicKeyBody": key}), nil),
+			nameTaken,
+		)
 	})
 	if err == nil && v.lifetime == "" {
 		err = fmt.Errorf("the key pair %s was made by something else; remove it, or rename the cluster", a.name())
@@ -95,14 +102,27 @@ func (a *Account) ensureKeyPair(ctx context.Context, v *Inventory, _ plan.Networ
 func (a *Account) ensureNetwork(ctx context.Context, v *Inventory, n plan.Network) error {
 	clashes := func(p netip.Prefix) bool { return p.Overlaps(n.PodCIDR) || p.Overlaps(n.SvcCIDR) }
 	if v.network.ID == "" {
-		ranges := slices.DeleteFunc([]netip.Prefix{n.NodeCIDR, netip.MustParsePrefix("172.16.0.0/16"), netip.MustParsePrefix("192.168.0.0/16"), netip.MustParsePrefix("10.0.0.0/16")},
-			func(p netip.Prefix) bool { return !p.IsValid() || clashes(p) })
+		ranges := slices.DeleteFunc(
+			[]netip.Prefix{
+				n.NodeCIDR,
+				netip.MustParsePrefix("172.16.0.0/16"),
+				netip.MustParsePrefix("192.168.0.0/16"),
+				netip.MustParsePrefix("10.0.0.0/16"),
+			},
+			func(p netip.Prefix) bool { return !p.IsValid() || clashes(p) },
+		)
 		if len(ranges) == 0 {
 			return errors.New("podCIDR and svcCIDR leave none of the usual ranges for a VPC; name one in network.nodeCIDR")
 		}
 		a.Note("making the VPC " + a.name() + ", on " + ranges[0].String())
 		err := a.makeOnce(ctx, "the VPC", func() (bool, error) { return a.findNetwork(ctx, v) }, func(attempt int) error {
-			return a.call(ctx, vpc, "CreateVpc", a.tags().with(params{"VpcName": a.name(), "CidrBlock": ranges[0].String(), "ClientToken": token(v.lifetime, "vpc", attempt)}), nil)
+			return a.call(
+				ctx,
+				vpc,
+				"CreateVpc",
+				a.tags().with(params{"VpcName": a.name(), "CidrBlock": ranges[0].String(), "ClientToken": token(v.lifetime, "vpc", attempt)}),
+				nil,
+			)
 		})
 		if err != nil {
 			return err
@@ -123,7 +143,8 @@ func (a *Account) ensureNetwork(ctx context.Context, v *Inventory, n plan.Networ
 // usable lists the vSwitches that instances may use, by zone.
 func (a *Account) usable(v *Inventory) []vSwitch {
 	switches := slices.DeleteFunc(slices.Clone(v.switches), func(s vSwitch) bool {
-		return (len(a.Cloud.VSwitchIDs) > 0 && !slices.Contains(a.Cloud.VSwitchIDs, s.ID)) || (len(a.Cloud.Zones) > 0 && !slices.Contains(a.Cloud.Zones, s.Zone)) ||
+		return (len(a.Cloud.VSwitchIDs) > 0 && !slices.Contains(a.Cloud.VSwitchIDs, s.ID)) ||
+			(len(a.Cloud.Zones) > 0 && !slices.Contains(a.Cloud.Zones, s.Zone)) ||
 			(a.Cloud.VPCID == "" && s.tag(clusterTag) != a.Cluster)
 	})
 	slices.SortFunc(switches, func(x, y vSwitch) int { return strings.Compare(x.Zone+x.ID, y.Zone+y.ID) })
@@ -186,7 +207,11 @@ func (a *Account) ensureSwitch(ctx context.Context, v *Inventory, zone string) e
 			block := plan.Subnet(v.network.CidrBlock, v.network.CidrBlock.Bits()+switchBits, n)
 			if !slices.ContainsFunc(v.switches, func(s vSwitch) bool { return s.CidrBlock.Overlaps(block) }) {
 				return a.call(ctx, vpc, "CreateVSwitch", a.tags().with(params{
-					"VpcId": v.network.ID, "ZoneId": zone, "CidrBlock": block.String(), "VSwitchName": a.name(), "ClientToken": token(v.lifetime, zone, attempt),
+					"VpcId":       v.network.ID,
+					"ZoneId":      zone,
+					"CidrBlock":   block.String(),
+					"VSwitchName": a.name(),
+					"ClientToken": token(v.lifetime, zone, attempt),
 				}), nil)
 			}
 		}

@@ -62,7 +62,11 @@ func (a *Account) heldRules(ctx context.Context, v *Inventory) (held []rule, oth
 		if !strings.Contains(p.SourceCidrIP, "/") {
 			p.SourceCidrIP += "/32"
 		}
-		if why, marked := strings.CutPrefix(p.Description, a.mark()); marked && slices.Contains([]purpose{forAllowFrom, forSeed, forOneLogin}, purpose(why)) {
+		if why, marked := strings.CutPrefix(
+			p.Description,
+			a.mark(),
+		); marked &&
+			slices.Contains([]purpose{forAllowFrom, forSeed, forOneLogin}, purpose(why)) {
 			held = append(held, rule{p.PortRange, p.SourceCidrIP, purpose(why)})
 		}
 	}
@@ -82,7 +86,13 @@ func (a *Account) ruleChanges(ctx context.Context, v *Inventory) (opening, closi
 			return nil, only(held, forOneLogin), nil
 		case slices.Contains(present, everywhere):
 			sources = present
-			a.Note(fmt.Sprintf("warning: SSH (%d) and the API (%d) are open to the whole internet; limit them with alicloud.allowFrom", sshPort, plan.APIServerPort))
+			a.Note(
+				fmt.Sprintf(
+					"warning: SSH (%d) and the API (%d) are open to the whole internet; limit them with alicloud.allowFrom",
+					sshPort,
+					plan.APIServerPort,
+				),
+			)
 		default:
 			sources, a.Cloud.AllowFrom = present, present
 		}

@@ -24,7 +24,9 @@ import (
 const callDeadline = 90 * time.Second
 
 // ErrNoCredentials means that nothing in the chain gave any.
-var ErrNoCredentials = errors.New("no credentials for Alibaba Cloud were found; set ALIBABA_CLOUD_ACCESS_KEY_ID and ALIBABA_CLOUD_ACCESS_KEY_SECRET, or run `aliyun configure`")
+var ErrNoCredentials = errors.New(
+	"no credentials for Alibaba Cloud were found; set ALIBABA_CLOUD_ACCESS_KEY_ID and ALIBABA_CLOUD_ACCESS_KEY_SECRET, or run `aliyun configure`",
+)
 
 // keys is a source of credentials that is safe for concurrent use, as the SDK's are not.
 type keys struct {
@@ -53,7 +55,11 @@ func findKeys(role string) (*keys, error) {
 		add(credentials.NewStaticAKCredentialsProvider(id, secret), nil)
 	}
 	add(credentials.NewOIDCCredentialsProviderBuilder().Build())
-	chain = append(chain, credentials.NewCLIProfileCredentialsProviderBuilder().Build(), credentials.NewProfileCredentialsProviderBuilder().Build())
+	chain = append(
+		chain,
+		credentials.NewCLIProfileCredentialsProviderBuilder().Build(),
+		credentials.NewProfileCredentialsProviderBuilder().Build(),
+	)
 	role = cmp.Or(role, os.Getenv("ALIBABA_CLOUD_ECS_METADATA"))
 	if role != "" {
 		add(credentials.NewECSRAMRoleCredentialsProviderBuilder().WithRoleName(role).Build())
@@ -94,7 +100,9 @@ func (a *Account) send(ctx context.Context, service service, action string, p pa
 	}
 	client.SetReadTimeout(callDeadline)
 	r := requests.NewCommonRequest()
-	r.Method, r.Scheme, r.Product, r.Version, r.ApiName, r.Domain = requests.POST, requests.HTTPS, service.product, service.version, action, a.endpoint(service)
+	r.Method, r.Scheme, r.Product, r.Version, r.ApiName, r.Domain = requests.POST, requests.HTTPS, service.product, service.version, action, a.endpoint(
+		service,
+	)
 	for name, value := range p {
 		if value != "" {
 			r.FormParams[name] = value

@@ -16,6 +16,10 @@ var firstBoot string
 
 func (a *Account) userData(o Order) string {
 	return fmt.Sprintf("#!/bin/bash\nset -- %s\n%s%s", shellescape.QuoteCommand([]string{
-		ReadyFile, cmp.Or(a.Cloud.User, "root"), a.Cloud.AuthorizedKey, fmt.Sprint(len(o.Shape.DataDisksGiB)), cmp.Or(string(o.DataRoot), "/data1"),
+		ReadyFile,
+		cmp.Or(a.Cloud.User, "root"),
+		a.Cloud.AuthorizedKey,
+		fmt.Sprint(len(o.Shape.DataDisksGiB)),
+		cmp.Or(string(o.DataRoot), "/data1"),
 	}), firstBoot, o.Script)
 }

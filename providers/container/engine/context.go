@@ -58,7 +58,10 @@ func contextOptions() ([]client.Opt, error) {
 
 func checkScheme(host string) error {
 	if strings.HasPrefix(host, "ssh://") {
-		return fmt.Errorf("the Docker engine %s is behind ssh://, which is not supported; forward its socket with ssh -L and set DOCKER_HOST to that", host)
+		return fmt.Errorf(
+			"the Docker engine %s is behind ssh://, which is not supported; forward its socket with ssh -L and set DOCKER_HOST to that",
+			host,
+		)
 	}
 	return nil
 }

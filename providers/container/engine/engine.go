@@ -55,7 +55,11 @@ func (e *Engine) Capacity(ctx context.Context) (Size, error) {
 		return Size{}, e.unreachable(err)
 	}
 	if result.Info.OSType != "linux" {
-		return Size{}, fmt.Errorf("the Docker engine at %s runs %s containers; switch it to Linux containers", e.api.DaemonHost(), result.Info.OSType)
+		return Size{}, fmt.Errorf(
+			"the Docker engine at %s runs %s containers; switch it to Linux containers",
+			e.api.DaemonHost(),
+			result.Info.OSType,
+		)
 	}
 	return Size{CPUs: float64(result.Info.NCPU), MemoryBytes: result.Info.MemTotal}, nil
 }
@@ -78,7 +82,11 @@ func (e *Engine) CheckKind(ctx context.Context) error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("the engine at %s is %s, which the CONTAINER provider does not support; name a Docker engine whose containers run as root, with DOCKER_HOST or `docker context use`", e.api.DaemonHost(), kind)
+	return fmt.Errorf(
+		"the engine at %s is %s, which the CONTAINER provider does not support; name a Docker engine whose containers run as root, with DOCKER_HOST or `docker context use`",
+		e.api.DaemonHost(),
+		kind,
+	)
 }
 
 func (e *Engine) unreachable(err error) error {
@@ -95,7 +103,12 @@ func inGroup(group string) client.Filters {
 
 func checkFormat(name string, labels map[string]string) error {
 	if got := labels[formatLabel]; got != format {
-		return fmt.Errorf("%s is labelled with format %q and this program knows format %s; use the newer sealer-seed that made it", name, got, format)
+		return fmt.Errorf(
+			"%s is labelled with format %q and this program knows format %s; use the newer sealer-seed that made it",
+			name,
+			got,
+			format,
+		)
 	}
 	return nil
 }

@@ -59,7 +59,12 @@ func TestAStoppedEngineIsNamedWithTheRemedy(t *testing.T) {
 }
 
 func TestFreeSubnetsAvoidWhatIsTaken(t *testing.T) {
-	taken := []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("172.16.0.0/12"), netip.MustParsePrefix("192.168.255.7/24"), {}}
+	taken := []netip.Prefix{
+		netip.MustParsePrefix("10.0.0.0/8"),
+		netip.MustParsePrefix("172.16.0.0/12"),
+		netip.MustParsePrefix("192.168.255.7/24"),
+		{},
+	}
 	free := slices.Collect(freeSubnets(taken))
 	if len(free) != 127 || free[0].String() != "192.168.254.0/24" {
 		t.Errorf("got %v", free)

@@ -40,7 +40,11 @@ func (e *Engine) EnsureImage(ctx context.Context, base string, progress func(str
 		err = awaitBuild(build.Body)
 	}
 	if err != nil {
-		return "", fmt.Errorf("build the host image from %s, which must be a Debian-family image that the engine has or can pull, with its packages in reach: %w", base, err)
+		return "", fmt.Errorf(
+			"build the host image from %s, which must be a Debian-family image that the engine has or can pull, with its packages in reach: %w",
+			base,
+			err,
+		)
 	}
 	return recipe.Tag, nil
 }

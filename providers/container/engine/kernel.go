@@ -32,7 +32,11 @@ func (e *Engine) LoadBridgeFilter(ctx context.Context, group string) error {
 		})
 	}
 	if err = errors.Join(err, remove()); err != nil {
-		return fmt.Errorf("have the Docker engine at %s load br_netfilter: %w; run `sudo modprobe br_netfilter` on its machine", e.api.DaemonHost(), err)
+		return fmt.Errorf(
+			"have the Docker engine at %s load br_netfilter: %w; run `sudo modprobe br_netfilter` on its machine",
+			e.api.DaemonHost(),
+			err,
+		)
 	}
 	return nil
 }

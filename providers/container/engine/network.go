@@ -58,7 +58,12 @@ func existingSubnet(n network.Summary, group string, want netip.Prefix, avoid []
 		return netip.Prefix{}, fmt.Errorf("network %s is on %s and cannot move to %s; delete the cluster first", n.Name, subnet, want)
 	}
 	if i := slices.IndexFunc(avoid, subnet.Overlaps); i >= 0 {
-		return netip.Prefix{}, fmt.Errorf("network %s is on %s, which overlaps %s; choose another range, or delete the cluster first", n.Name, subnet, avoid[i])
+		return netip.Prefix{}, fmt.Errorf(
+			"network %s is on %s, which overlaps %s; choose another range, or delete the cluster first",
+			n.Name,
+			subnet,
+			avoid[i],
+		)
 	}
 	return subnet, checkFormat("network "+n.Name, n.Labels)
 }
@@ -109,7 +114,12 @@ func FreeAddresses(subnet netip.Prefix, hosts []Host, count int) ([]netip.Addr, 
 	var free []netip.Addr
 	for ip := subnet.Addr().Next().Next(); len(free) < count; ip = ip.Next() {
 		if !subnet.Contains(ip.Next()) {
-			return nil, fmt.Errorf("subnet %s has room for %d hosts, not %d; name a larger one in network.nodeCIDR", subnet, len(hosts)+len(free), len(hosts)+count)
+			return nil, fmt.Errorf(
+				"subnet %s has room for %d hosts, not %d; name a larger one in network.nodeCIDR",
+				subnet,
+				len(hosts)+len(free),
+				len(hosts)+count,
+			)
 		}
 		if !slices.ContainsFunc(hosts, func(h Host) bool { return h.IP == ip }) {
 			free = append(free, ip)

@@ -77,7 +77,8 @@ func (r *Record) HasPassed(name string) bool { return r.Newest(name).State == Pa
 // batchSize weighs the seconds that e2e.test takes to start against the work that a killed run loses.
 const batchSize = 6
 
-// Batches divides tests into those that may run side by side, the slow ones first and singly, and those that need the cluster to themselves.
+// Batches divides tests into those that may run side by side, the slow ones first and
+// singly, and those that need the cluster to themselves.
 func Batches(names []string) (parallel, serial [][]string) {
 	var usual, alone []string
 	for _, name := range names {

@@ -107,7 +107,10 @@ func (s Suite) run(ctx context.Context, args ...string) (_ []specReport, log str
 	defer output.Close()
 	report := strings.TrimSuffix(output.Name(), filepath.Ext(output.Name())) + ".json"
 	defer os.Remove(report)
-	cmd := exec.CommandContext(ctx, s.Program, append([]string{"--ginkgo.no-color", "--ginkgo.silence-skips", "--ginkgo.json-report=" + report}, append(args, s.Args...)...)...)
+	cmd := exec.CommandContext(
+		ctx,
+		s.Program,
+		append([]string{"--ginkgo.no-color", "--ginkgo.silence-skips", "--ginkgo.json-report=" + report}, append(args, s.Args...)...)...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = s.Env, output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	ran := cmd.Run()

@@ -26,7 +26,11 @@ func (set *Set) GatherAddons(ctx context.Context) error {
 	}
 	const metricsModule = "sigs.k8s.io/metrics-server"
 	metricsImage, metricsVersion := addonImage(plan.MetricsServer)
-	metrics, err := g.build(ctx, "metrics-server", goBuild{Module: metricsModule, Version: metricsVersion, Programs: programsOf(metricsModule, "cmd/metrics-server")})
+	metrics, err := g.build(
+		ctx,
+		"metrics-server",
+		goBuild{Module: metricsModule, Version: metricsVersion, Programs: programsOf(metricsModule, "cmd/metrics-server")},
+	)
 	if err != nil {
 		return err
 	}
@@ -53,7 +57,14 @@ func (set *Set) GatherAddons(ctx context.Context) error {
 		// The lab has no Fluent Bit. This stand-in ignores its arguments, and lets the addon's objects be made.
 		{loggingImage, filepath.Join(busybox, "bin/busybox"), []string{"/busybox", "sh", "-c", "exec /busybox sleep 1d", "sh"}},
 	} {
-		if err := g.addImage(ctx, set, image.name, v1.ImageConfig{Entrypoint: image.entrypoint}, libc, layer{{Name: image.entrypoint[0][1:], From: image.program}}); err != nil {
+		if err := g.addImage(
+			ctx,
+			set,
+			image.name,
+			v1.ImageConfig{Entrypoint: image.entrypoint},
+			libc,
+			layer{{Name: image.entrypoint[0][1:], From: image.program}},
+		); err != nil {
 			return err
 		}
 	}

@@ -106,15 +106,33 @@ func (g gatherer) testImages(ctx context.Context, kubernetes string) (map[string
 	source := func(image, file string) member {
 		return member{Name: path.Base(file), From: filepath.Join(module.Dir, "test/images", image, file)}
 	}
-	agnhost := []layer{busybox, tools, {
-		{Name: "agnhost", From: filepath.Join(built, "agnhost")}, {Name: "agnhost-2", Link: "agnhost"}, {Name: "uploads"},
-		source("agnhost", "porter/localhost.crt"), source("agnhost", "porter/localhost.key"),
-		{Name: "etc/passwd", Mode: 0o644, Text: "root:x:0:0::/:/bin/sh\nuser-defined-in-image:x:1000:1000::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"},
-		{Name: "etc/group", Mode: 0o644, Text: "root:x:0:\nuser-defined-in-image:x:1000:\ngroup-defined-in-image:x:50000:user-defined-in-image\nnogroup:x:65534:\n"},
-	}}
+	agnhost := []layer{
+		busybox,
+		tools,
+		{
+			{Name: "agnhost", From: filepath.Join(built, "agnhost")},
+			{Name: "agnhost-2", Link: "agnhost"},
+			{Name: "uploads"},
+			source("agnhost", "porter/localhost.crt"),
+			source("agnhost", "porter/localhost.key"),
+			{
+				Name: "etc/passwd",
+				Mode: 0o644,
+				Text: "root:x:0:0::/:/bin/sh\nuser-defined-in-image:x:1000:1000::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
+			},
+			{
+				Name: "etc/group",
+				Mode: 0o644,
+				Text: "root:x:0:\nuser-defined-in-image:x:1000:\ngroup-defined-in-image:x:50000:user-defined-in-image\nnogroup:x:65534:\n",
+			},
+		},
+	}
 	picture := func(name string) imageRecipe {
 		files := layer{source(name, fmt.Sprintf("html/%s.jpg", name)), source(name, "html/data.json")}
-		return imageRecipe{v1.ImageConfig{Entrypoint: []string{"/agnhost"}, Cmd: []string{"test-webserver"}}, append(slices.Clone(agnhost), files)}
+		return imageRecipe{
+			v1.ImageConfig{Entrypoint: []string{"/agnhost"}, Cmd: []string{"test-webserver"}},
+			append(slices.Clone(agnhost), files),
+		}
 	}
 	shell := v1.ImageConfig{Cmd: []string{"sh"}}
 	return map[string]imageRecipe{
@@ -137,7 +155,18 @@ var documentation = regexp.MustCompile(`^usr/share/(doc|info|locale|man)/`)
 
 // toolsLayer goes over busybox.
 func (g gatherer) toolsLayer(ctx context.Context) (layer, error) {
-	root, err := g.debianWithDependencies(ctx, "test-tools", "bash", "bind9-dnsutils", "curl", "iproute2", "libc-bin", "netcat-openbsd", "nginx", "socat")
+	root, err := g.debianWithDependencies(
+		ctx,
+		"test-tools",
+		"bash",
+		"bind9-dnsutils",
+		"curl",
+		"iproute2",
+		"libc-bin",
+		"netcat-openbsd",
+		"nginx",
+		"socat",
+	)
 	if err != nil {
 		return nil, err
 	}

@@ -66,8 +66,23 @@ func (b goBuild) command(arch, output string) []string {
 	if b.Tests {
 		verb = []string{"go", "test", "-c", "-vet=off"}
 	}
-	argv := slices.Concat([]string{"env", "CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + arch, "GOWORK=off", "GOFLAGS=", "GOGC=400"}, b.Env, verb,
-		[]string{"-mod=mod", "-trimpath", "-buildvcs=false", "-gcflags=all=-dwarf=false", "-tags", b.Tags, "-ldflags", strings.Join(ldflags, " "), "-o", output})
+	argv := slices.Concat(
+		[]string{"env", "CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + arch, "GOWORK=off", "GOFLAGS=", "GOGC=400"},
+		b.Env,
+		verb,
+		[]string{
+			"-mod=mod",
+			"-trimpath",
+			"-buildvcs=false",
+			"-gcflags=all=-dwarf=false",
+			"-tags",
+			b.Tags,
+			"-ldflags",
+			strings.Join(ldflags, " "),
+			"-o",
+			output,
+		},
+	)
 	for _, pkg := range b.Programs {
 		argv = append(argv, pkg)
 	}

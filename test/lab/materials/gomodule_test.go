@@ -33,7 +33,8 @@ replace (
 		for _, r := range wrapper.Replace {
 			got[r.Old.String()] = r.New.String()
 		}
-		if !maps.Equal(got, want) || wrapper.Go.Version != "1.25.0" || len(wrapper.Godebug) != 1 || wrapper.Require[0].Mod.String() != "example.com/big@v1.37.2" {
+		if !maps.Equal(got, want) || wrapper.Go.Version != "1.25.0" || len(wrapper.Godebug) != 1 ||
+			wrapper.Require[0].Mod.String() != "example.com/big@v1.37.2" {
 			t.Errorf("with the siblings at %q:\n%s", siblings, text)
 		}
 	}

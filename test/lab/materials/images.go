@@ -123,7 +123,20 @@ func (g gatherer) addEtcd(ctx context.Context, set *Set, tag string) error {
 }
 
 // coreDNSPlugins are those that the installer's Corefiles name. The others would triple the time of a build.
-var coreDNSPlugins = []string{"bind", "cache", "errors", "forward", "health", "hosts", "kubernetes", "loadbalance", "loop", "metrics", "ready", "reload"}
+var coreDNSPlugins = []string{
+	"bind",
+	"cache",
+	"errors",
+	"forward",
+	"health",
+	"hosts",
+	"kubernetes",
+	"loadbalance",
+	"loop",
+	"metrics",
+	"ready",
+	"reload",
+}
 
 // bindLowPorts is cap_net_bind_service=ep as the kernel stores it. A process that is not root
 // keeps a capability across exec only when its file carries it.
@@ -161,5 +174,11 @@ func (g gatherer) addPause(ctx context.Context, set *Set, tag string) error {
 	if err != nil {
 		return err
 	}
-	return g.addImage(ctx, set, "pause:"+tag, v1.ImageConfig{User: "65535:65535", Entrypoint: []string{"/pause"}}, layer{{Name: "pause", From: filepath.Join(dir, "pause")}})
+	return g.addImage(
+		ctx,
+		set,
+		"pause:"+tag,
+		v1.ImageConfig{User: "65535:65535", Entrypoint: []string{"/pause"}},
+		layer{{Name: "pause", From: filepath.Join(dir, "pause")}},
+	)
 }

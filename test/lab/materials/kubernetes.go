@@ -31,7 +31,12 @@ func (g gatherer) kubernetes(ctx context.Context, version string) (string, error
 	switch {
 	case g.hasConda() && slices.Contains(onCondaForge, version):
 		exactly := "==" + strings.TrimPrefix(version, "v")
-		return g.conda(ctx, "kubernetes-"+version, []string{"kubernetes-server" + exactly, "kubernetes-node" + exactly, "kubernetes-client" + exactly}, kubernetesPrograms)
+		return g.conda(
+			ctx,
+			"kubernetes-"+version,
+			[]string{"kubernetes-server" + exactly, "kubernetes-node" + exactly, "kubernetes-client" + exactly},
+			kubernetesPrograms,
+		)
 	case plan.Before(version, "1.24"):
 		// These modules lack generated code that the API server needs.
 		return g.downloadKubernetes(ctx, version)
@@ -44,7 +49,13 @@ func (g gatherer) kubernetes(ctx context.Context, version string) (string, error
 }
 
 func kubernetesBuild(version string, programs map[string]string) goBuild {
-	b := goBuild{Module: kubernetesModule, Version: version, Siblings: "v0" + strings.TrimPrefix(version, "v1"), Programs: programs, Stamps: map[string]string{}}
+	b := goBuild{
+		Module:   kubernetesModule,
+		Version:  version,
+		Siblings: "v0" + strings.TrimPrefix(version, "v1"),
+		Programs: programs,
+		Stamps:   map[string]string{},
+	}
 	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
 		b.Stamps[pkg+".gitVersion"], b.Stamps[pkg+".gitMajor"], b.Stamps[pkg+".gitMinor"] = version, "1", strings.Split(version, ".")[1]
 	}

@@ -18,7 +18,11 @@ func skeleton() layer {
 		{Name: "tmp", Mode: 0o1777},
 		{Name: "run"},
 		{Name: "var/run", Link: "../run"},
-		{Name: "etc/passwd", Mode: 0o644, Text: "root:x:0:0::/:/bin/sh\nnonroot:x:65532:65532::/:/bin/false\nnobody:x:65534:65534::/:/bin/false\n"},
+		{
+			Name: "etc/passwd",
+			Mode: 0o644,
+			Text: "root:x:0:0::/:/bin/sh\nnonroot:x:65532:65532::/:/bin/false\nnobody:x:65534:65534::/:/bin/false\n",
+		},
 		{Name: "etc/group", Mode: 0o644, Text: "root:x:0:\nnonroot:x:65532:\nnogroup:x:65534:\n"},
 	}
 }

@@ -19,7 +19,18 @@ func (g gatherer) hasConda() bool {
 func (g gatherer) conda(ctx context.Context, name string, packages, programs []string) (string, error) {
 	return g.entry(ctx, name, [][]string{packages, programs}, func(dir string) error {
 		prefix := filepath.Join(dir, "prefix")
-		create := []string{"micromamba", "create", "--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge", "--prefix", prefix}
+		create := []string{
+			"micromamba",
+			"create",
+			"--yes",
+			"--quiet",
+			"--no-deps",
+			"--override-channels",
+			"--channel",
+			"conda-forge",
+			"--prefix",
+			prefix,
+		}
 		if _, err := run(ctx, dir, append(create, packages...)...); err != nil {
 			return err
 		}
@@ -75,8 +86,23 @@ func (g gatherer) downloadDebs(ctx context.Context, dir string, aptArgs []string
 		return err
 	}
 	defer unlock()
-	apt := []string{"apt-get", "-o", "APT::Architecture=" + g.arch, "-o", "APT::Architectures=" + g.arch, "-o", "Dir::State::Lists=" + lists,
-		"-o", "Dir::State::Status=/dev/null", "-o", "Dir::Cache=" + lists + "/partial", "-o", "Dir::Cache::Archives=" + dir, "-o", "Debug::NoLocking=true"}
+	apt := []string{
+		"apt-get",
+		"-o",
+		"APT::Architecture=" + g.arch,
+		"-o",
+		"APT::Architectures=" + g.arch,
+		"-o",
+		"Dir::State::Lists=" + lists,
+		"-o",
+		"Dir::State::Status=/dev/null",
+		"-o",
+		"Dir::Cache=" + lists + "/partial",
+		"-o",
+		"Dir::Cache::Archives=" + dir,
+		"-o",
+		"Debug::NoLocking=true",
+	}
 	download := slices.Concat(apt, aptArgs)
 	if _, err = run(ctx, dir, download...); err == nil {
 		return nil

@@ -20,8 +20,17 @@ func TestMaterialsAreServedAtUpstreamsPaths(t *testing.T) {
 	}
 	release := materials.Release{Version: "1.0.0", Blob: blob}
 	amd64 := &materials.Set{
-		Kubernetes: "v1.34.3", Arch: "amd64", Binaries: map[string]materials.Blob{"kubelet": blob}, Containerd: release, Runc: release, CNI: release, Helm: release,
-		Images: []materials.Image{{Repository: "coredns/coredns", Tag: "v1.12.1", Arch: "amd64", Layers: []materials.Blob{blob}}, {Repository: "kube-proxy", Tag: "v1.34.3"}},
+		Kubernetes: "v1.34.3",
+		Arch:       "amd64",
+		Binaries:   map[string]materials.Blob{"kubelet": blob},
+		Containerd: release,
+		Runc:       release,
+		CNI:        release,
+		Helm:       release,
+		Images: []materials.Image{
+			{Repository: "coredns/coredns", Tag: "v1.12.1", Arch: "amd64", Layers: []materials.Blob{blob}},
+			{Repository: "kube-proxy", Tag: "v1.34.3"},
+		},
 	}
 	arm64 := &materials.Set{Kubernetes: "v1.34.3", Arch: "arm64", Containerd: release, Runc: release, CNI: release, Helm: release,
 		Images: []materials.Image{{Repository: "coredns/coredns", Tag: "v1.12.1", Arch: "arm64"}}}

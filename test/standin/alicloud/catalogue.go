@@ -27,7 +27,15 @@ var types = func() []instanceType {
 	for n := range 120 {
 		all = append(all, instanceType{fmt.Sprint("ecs.r7.", n+8, "xlarge"), float64(32 + 4*n), float64(256 + 32*n), nil})
 	}
-	return append(all, []instanceType{{"ecs.g7.2xlarge", 8, 32, nil}, {"ecs.c7.2xlarge", 8, 16, nil}, {"ecs.g7.xlarge", 4, 16, nil}, {"ecs.c5.xlarge", 4, 8, nil}, {"ecs.c7.large", 2, 4, nil}}...)
+	return append(
+		all,
+		[]instanceType{
+			{"ecs.g7.2xlarge", 8, 32, nil},
+			{"ecs.c7.2xlarge", 8, 16, nil},
+			{"ecs.g7.xlarge", 4, 16, nil},
+			{"ecs.c5.xlarge", 4, 8, nil},
+			{"ecs.c7.large", 2, 4, nil},
+		}...)
 }()
 
 func categoriesOf(instanceType string) []string {
@@ -62,7 +70,13 @@ func (*Server) describeStock(request url.Values) (object, *refusal) {
 		}
 	}
 	for _, zone := range Zones {
-		zones = append(zones, object{"ZoneId": zone, "AvailableResources": object{"AvailableResource": []object{{"SupportedResources": object{"SupportedResource": supported}}}}})
+		zones = append(
+			zones,
+			object{
+				"ZoneId":             zone,
+				"AvailableResources": object{"AvailableResource": []object{{"SupportedResources": object{"SupportedResource": supported}}}},
+			},
+		)
 	}
 	return object{"AvailableZones": object{"AvailableZone": zones}}, nil
 }
@@ -71,7 +85,9 @@ func (*Server) describeStock(request url.Values) (object, *refusal) {
 const NewestImage = "debian_12_9_x64_20G_alibase_20250314.vhd"
 
 func describeImages(_ *Server, request url.Values) (object, *refusal) {
-	images := slices.DeleteFunc([]string{"debian_12_2_x64_20G_alibase_20231012.vhd", NewestImage, "gpu_debian_12_x64_20G_alibase_20260101.vhd"},
-		func(id string) bool { return !strings.Contains(id, request.Get("ImageName")) })
+	images := slices.DeleteFunc(
+		[]string{"debian_12_2_x64_20G_alibase_20231012.vhd", NewestImage, "gpu_debian_12_x64_20G_alibase_20260101.vhd"},
+		func(id string) bool { return !strings.Contains(id, request.Get("ImageName")) },
+	)
 	return paged(request, "Images", "Image", images, func(id string) object { return object{"ImageId": id, "CreationTime": id[len(id)-12:]} })
 }

@@ -82,7 +82,15 @@ func (s *Server) describeRules(request url.Values) (object, *refusal) {
 	// No order is promised.
 	for n, rule := range slices.Backward(group.Request[Rules]) {
 		parts := strings.SplitN(rule, " ", 3)
-		rules = append(rules, object{"PortRange": parts[0], "SourceCidrIp": parts[1], "Description": parts[2], "CreateTime": time.Unix(int64(n), 0).UTC().Format(time.RFC3339)})
+		rules = append(
+			rules,
+			object{
+				"PortRange":    parts[0],
+				"SourceCidrIp": parts[1],
+				"Description":  parts[2],
+				"CreateTime":   time.Unix(int64(n), 0).UTC().Format(time.RFC3339),
+			},
+		)
 	}
 	return object{"Permissions": object{"Permission": rules}}, nil
 }
@@ -124,7 +132,11 @@ func (s *Server) associateEIP(request url.Values) (object, *refusal) {
 
 func (s *Server) route(address, instance *Resource) {
 	if s.Machines != nil {
-		s.Machines.Route(address.Request.Get("IpAddress"), instance.Request.Get(PrivateIP), s.byID("SecurityGroup", instance.Request.Get("SecurityGroupId")).Request[Rules])
+		s.Machines.Route(
+			address.Request.Get("IpAddress"),
+			instance.Request.Get(PrivateIP),
+			s.byID("SecurityGroup", instance.Request.Get("SecurityGroupId")).Request[Rules],
+		)
 	}
 }
 

@@ -104,7 +104,10 @@ func (k kubeadm) kubeconfig(name string) error {
 	if err != nil {
 		return err
 	}
-	cluster := &clientcmdapi.Cluster{Server: "https://" + plan.APIProxy().String(), CertificateAuthorityData: []byte(k.Text(plan.PKIDir + "/ca.crt"))}
+	cluster := &clientcmdapi.Cluster{
+		Server:                   "https://" + plan.APIProxy().String(),
+		CertificateAuthorityData: []byte(k.Text(plan.PKIDir + "/ca.crt")),
+	}
 	config, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: []byte(cert), ClientKeyData: []byte(key)}},

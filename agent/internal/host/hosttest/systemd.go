@@ -80,7 +80,12 @@ func (s systemd) Process(_ context.Context, service string) (host.Process, error
 	defer s.m.observe()()
 	unit, started := s.m.Units[service]
 	crashes := s.m.Crashing == service
-	return host.Process{Runs: started && !crashes, AwaitsRestart: started && crashes, Started: unit.Started, Age: time.Since(unit.Started)}, nil
+	return host.Process{
+		Runs:          started && !crashes,
+		AwaitsRestart: started && crashes,
+		Started:       unit.Started,
+		Age:           time.Since(unit.Started),
+	}, nil
 }
 
 func (s systemd) Start(ctx context.Context, unit string) error {

@@ -36,7 +36,10 @@ func newIdentity(t *testing.T) identity {
 	template := &x509.Certificate{SerialNumber: big.NewInt(1), DNSNames: []string{"kubernetes"}, NotAfter: time.Now().Add(time.Hour)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	check(t, err)
-	return identity{tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))}
+	return identity{
+		tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key},
+		string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})),
+	}
 }
 
 // apiServer answers /readyz with status, or never when that is zero, and
@@ -277,7 +280,11 @@ func TestAStrangerAndAStarvedServerAreMute(t *testing.T) {
 		defer transport.CloseIdleConnections()
 		return p.probe(t.Context(), transport, s.address)
 	}
-	if h, err := probe(newAPIServer(t, newIdentity(t), "", 200), time.Minute); h != mute || !errors.As(err, new(*tls.CertificateVerificationError)) {
+	if h, err := probe(
+		newAPIServer(t, newIdentity(t), "", 200),
+		time.Minute,
+	); h != mute ||
+		!errors.As(err, new(*tls.CertificateVerificationError)) {
 		t.Errorf("another cluster's server: health %d (%v)", h, err)
 	}
 	if h, err := probe(newAPIServer(t, id, "", 0), 500*time.Millisecond); h != mute {

@@ -59,7 +59,8 @@ func TestOnlyTheHostItselfReachesTheService(t *testing.T) {
 		t.Fatalf("there are %d rules", len(s.rules))
 	}
 	rule := s.rules[0]
-	if c := rule.Chain; c.Table.Name != "sealer" || *c.Hooknum != *nftables.ChainHookPostrouting || *c.Priority >= *nftables.ChainPriorityNATSource {
+	if c := rule.Chain; c.Table.Name != "sealer" || *c.Hooknum != *nftables.ChainHookPostrouting ||
+		*c.Priority >= *nftables.ChainPriorityNATSource {
 		t.Errorf("the chain %+v does not come just before masquerading", c)
 	}
 	for path, want := range map[[2]string]bool{{pod, service}: true, {"192.0.2.2", service}: true, {master, service}: false, {pod, "198.51.100.2"}: false} {

@@ -54,7 +54,14 @@ func (c Config) Validate() error {
 func (c Config) PodMTU(link int) (int, error) {
 	most := link - VXLANOverhead
 	if c.MTU > most {
-		return 0, fmt.Errorf("network.mtu is %d, but the link of %s carries %d and VXLAN takes %d; set it to %d or less", c.MTU, c.IP, link, VXLANOverhead, most)
+		return 0, fmt.Errorf(
+			"network.mtu is %d, but the link of %s carries %d and VXLAN takes %d; set it to %d or less",
+			c.MTU,
+			c.IP,
+			link,
+			VXLANOverhead,
+			most,
+		)
 	}
 	if c.MTU == 0 {
 		return most, nil

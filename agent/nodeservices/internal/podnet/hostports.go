@@ -75,7 +75,8 @@ func (h *HostPorts) Repair(ctx context.Context) error {
 	return err
 }
 
-// undoForEndedPods removes rules that were written just after containerd had removed them for good. They would take the port from its next pod.
+// undoForEndedPods removes rules that were written just after containerd had removed
+// them for good. They would take the port from its next pod.
 func (h *HostPorts) undoForEndedPods(ctx context.Context, attached []*libcni.NetworkAttachment) error {
 	for _, call := range h.written {
 		if slices.ContainsFunc(attached, func(a *libcni.NetworkAttachment) bool { return a.ContainerID == call.args.ContainerID }) {
@@ -111,7 +112,9 @@ type portmapCall struct {
 }
 
 func newPortmapCall(cni *libcni.CNIConfig, a *libcni.NetworkAttachment, pluginDirs []string) (portmapCall, error) {
-	call := portmapCall{args: invoke.Args{ContainerID: a.ContainerID, IfName: a.IfName, PluginArgs: a.CniArgs, Path: strings.Join(pluginDirs, ":")}}
+	call := portmapCall{
+		args: invoke.Args{ContainerID: a.ContainerID, IfName: a.IfName, PluginArgs: a.CniArgs, Path: strings.Join(pluginDirs, ":")},
+	}
 	list, err := libcni.NetworkConfFromBytes(a.Config)
 	if err != nil {
 		return call, err

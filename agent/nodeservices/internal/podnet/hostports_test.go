@@ -45,7 +45,12 @@ func TestHostPortsComeBackAfterAFlush(t *testing.T) {
 	must(err)
 	containerd := libcni.NewCNIConfigWithCacheDir([]string{dir}, dir, nil)
 	attach := func(id string, ports ...any) *libcni.RuntimeConf {
-		pod := &libcni.RuntimeConf{ContainerID: id, NetNS: "/run/netns/" + id, IfName: "eth0", CapabilityArgs: map[string]any{"portMappings": ports}}
+		pod := &libcni.RuntimeConf{
+			ContainerID:    id,
+			NetNS:          "/run/netns/" + id,
+			IfName:         "eth0",
+			CapabilityArgs: map[string]any{"portMappings": ports},
+		}
 		_, err := containerd.AddNetworkList(t.Context(), network, pod)
 		must(err)
 		return pod

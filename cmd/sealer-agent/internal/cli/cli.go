@@ -42,7 +42,12 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	defer stop()
 	log := newLog(stderr)
 
-	root := &cobra.Command{Use: "sealer-agent", Short: "Installs this Kubernetes host and keeps it as declared", SilenceErrors: true, SilenceUsage: true}
+	root := &cobra.Command{
+		Use:           "sealer-agent",
+		Short:         "Installs this Kubernetes host and keeps it as declared",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
 	root.CompletionOptions.DisableDefaultCmd = true
 	exitCode := 2
 	add := func(use, short string, run func(context.Context) error) *cobra.Command {
@@ -57,7 +62,10 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	add("run", "Run the agent (sealer-agent.service)", func(ctx context.Context) error { return daemon.Run(ctx, log) })
 	add("node-services", "Run the API proxy, the registry mirror and the pod network (sealer-node.service)", func(ctx context.Context) error {
 		ready := func() { daemon.NotifyReady(ctx, func() {}) }
-		return nodeservices.Run(ctx, nodeservices.Options{Path: plan.NodeServices, PodNetworkArgs: []string{"pod-network"}, Log: log, Ready: ready})
+		return nodeservices.Run(
+			ctx,
+			nodeservices.Options{Path: plan.NodeServices, PodNetworkArgs: []string{"pod-network"}, Log: log, Ready: ready},
+		)
 	})
 	add("version", "Print the version", func(context.Context) error {
 		_, err := fmt.Fprintln(stdout, "sealer-agent", release.Version())

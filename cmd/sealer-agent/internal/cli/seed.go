@@ -24,6 +24,10 @@ func refuseOlderSeed(getenv func(string) string) error {
 	if format >= release.Format {
 		return nil
 	}
-	return fmt.Errorf("this host's agent (%s, format %d) is newer than the seed (format %d), and does nothing for it; use sealer-seed %[1]s or later",
-		release.Version(), release.Format, format)
+	return fmt.Errorf(
+		"this host's agent (%s, format %d) is newer than the seed (format %d), and does nothing for it; use sealer-seed %[1]s or later",
+		release.Version(),
+		release.Format,
+		format,
+	)
 }

@@ -10,7 +10,10 @@ import (
 
 func TestAHostsOwnStatusNamesAFullDisk(t *testing.T) {
 	var text strings.Builder
-	err := writeStatus(&text, &api.DescribeResponse{ClusterId: "c", ReportJson: api.Encode(plan.Report{Converged: true, FullDisk: "/var/lib/sealer"})})
+	err := writeStatus(
+		&text,
+		&api.DescribeResponse{ClusterId: "c", ReportJson: api.Encode(plan.Report{Converged: true, FullDisk: "/var/lib/sealer"})},
+	)
 	if err != nil || !strings.Contains(text.String(), "/var/lib/sealer is full") {
 		t.Errorf("got %q: %v", text.String(), err)
 	}

@@ -12,7 +12,12 @@ type clusterService struct {
 	*daemon
 }
 
-func delegate[Request, Response any](ctx context.Context, d *daemon, method func(api.ClusterServer, context.Context, Request) (*Response, error), request Request) (*Response, error) {
+func delegate[Request, Response any](
+	ctx context.Context,
+	d *daemon,
+	method func(api.ClusterServer, context.Context, Request) (*Response, error),
+	request Request,
+) (*Response, error) {
 	c, err := d.coordinator()
 	if err != nil {
 		return nil, err

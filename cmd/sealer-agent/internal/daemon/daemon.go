@@ -120,7 +120,9 @@ func (d *daemon) activate() error {
 	server := a.Mesh().NewServer()
 	a.ServePeers(server)
 	if self.Role == plan.Master {
-		if m.coordinator, err = coordinator.Open(coordinator.Config{Dir: raftDir, Mesh: a.Mesh(), Store: a.Store(), Log: d.log, HostHistory: d.history, Held: d.held}); err != nil {
+		if m.coordinator, err = coordinator.Open(
+			coordinator.Config{Dir: raftDir, Mesh: a.Mesh(), Store: a.Store(), Log: d.log, HostHistory: d.history, Held: d.held},
+		); err != nil {
 			return err
 		}
 		m.coordinator.ServePeers(server)

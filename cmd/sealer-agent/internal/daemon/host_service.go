@@ -44,7 +44,12 @@ func (s hostService) Claim(_ context.Context, request *api.ClaimRequest) (*api.C
 	if info.ClusterID != "" {
 		return nil, status.Errorf(codes.AlreadyExists, "this host was just claimed for the cluster %s", info.ClusterName)
 	}
-	enrolment, err := coordinator.Claim(raftDir, request.GetClusterName(), initialMembers, &api.AdmitRequest{AgentId: s.identity.ID, PublicKey: s.identity.Key.Public})
+	enrolment, err := coordinator.Claim(
+		raftDir,
+		request.GetClusterName(),
+		initialMembers,
+		&api.AdmitRequest{AgentId: s.identity.ID, PublicKey: s.identity.Key.Public},
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +97,11 @@ func (s hostService) Kubeconfig(context.Context, *api.KubeconfigRequest) (*api.K
 		return nil, status.Errorf(codes.FailedPrecondition, "%s has no usable context", plan.AdminConfig)
 	}
 	user := config.AuthInfos[current.AuthInfo]
-	return &api.KubeconfigResponse{CaCert: config.Clusters[current.Cluster].CertificateAuthorityData, Cert: user.ClientCertificateData, Key: user.ClientKeyData}, nil
+	return &api.KubeconfigResponse{
+		CaCert: config.Clusters[current.Cluster].CertificateAuthorityData,
+		Cert:   user.ClientCertificateData,
+		Key:    user.ClientKeyData,
+	}, nil
 }
 
 func (s hostService) IssueUser(_ context.Context, request *api.IssueUserRequest) (*api.KubeconfigResponse, error) {
@@ -104,7 +113,12 @@ func (s hostService) IssueUser(_ context.Context, request *api.IssueUserRequest)
 	if err != nil {
 		return nil, err
 	}
-	cert, err := keys.IssueUser(request.GetUser(), request.GetGroups(), time.Duration(request.GetLifetimeSeconds())*time.Second, request.GetPublicKey())
+	cert, err := keys.IssueUser(
+		request.GetUser(),
+		request.GetGroups(),
+		time.Duration(request.GetLifetimeSeconds())*time.Second,
+		request.GetPublicKey(),
+	)
 	return &api.KubeconfigResponse{CaCert: []byte(keys.CA.Cert), Cert: []byte(cert)}, err
 }
 

@@ -35,7 +35,13 @@ func Join(ctx context.Context, invitation api.Invitation) error {
 	if err != nil {
 		return err
 	}
-	request := &api.JoinRequest{Name: result.NodeName, Token: invitation.Token, AgentId: self.GetAgentId(), PublicKey: self.GetPublicKey(), PreflightJson: api.Encode(result)}
+	request := &api.JoinRequest{
+		Name:          result.NodeName,
+		Token:         invitation.Token,
+		AgentId:       self.GetAgentId(),
+		PublicKey:     self.GetPublicKey(),
+		PreflightJson: api.Encode(result),
+	}
 	// Only the master that leads answers.
 	for i := 0; ; i++ {
 		enrolment, err := askToJoin(ctx, invitation.CACert, invitation.Masters[i%len(invitation.Masters)], request)

@@ -71,7 +71,12 @@ func (read collector) Collect(out chan<- prometheus.Metric) {
 	gauge("host_paused", "1 if this host, or the cluster, is paused.", oneIf(r.Report.Paused), nil)
 	emit(prometheus.CounterValue, "repairs_total", "Changes made to repair this host since its agent started.", float64(r.Repairs), nil)
 	for _, c := range r.Certificates {
-		gauge("certificate_expiry_timestamp_seconds", "When a certificate ends.", float64(c.Expires.Unix()), prometheus.Labels{"certificate": c.Name})
+		gauge(
+			"certificate_expiry_timestamp_seconds",
+			"When a certificate ends.",
+			float64(c.Expires.Unix()),
+			prometheus.Labels{"certificate": c.Name},
+		)
 	}
 	if r.Master == nil {
 		return

@@ -21,8 +21,14 @@ func scrape(r Reading) string {
 }
 
 var leader = Reading{
-	Cluster: "prod", Repairs: 3, Certificates: []api.Certificate{{Name: "a.crt", Expires: time.Unix(500, 0)}, {Name: "b.crt", Expires: time.Unix(600, 0)}},
-	Master: &coordinator.Vitals{Quorum: true, LastBackup: time.Unix(400, 0), Status: &plan.Status{Hosts: []plan.HostStatus{{Ready: true, EtcdDatabase: plan.EtcdDatabase{Size: 7, Quota: 9}}, {}}}},
+	Cluster:      "prod",
+	Repairs:      3,
+	Certificates: []api.Certificate{{Name: "a.crt", Expires: time.Unix(500, 0)}, {Name: "b.crt", Expires: time.Unix(600, 0)}},
+	Master: &coordinator.Vitals{
+		Quorum:     true,
+		LastBackup: time.Unix(400, 0),
+		Status:     &plan.Status{Hosts: []plan.HostStatus{{Ready: true, EtcdDatabase: plan.EtcdDatabase{Size: 7, Quota: 9}}, {}}},
+	},
 }
 
 func TestALeaderSpeaksForTheClusterAndAWorkerForItself(t *testing.T) {

@@ -30,7 +30,12 @@ func (w *applyFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&w.yes, "yes", "y", false, "do not ask")
 }
 
-func (a *app) follow(ctx context.Context, s *seeding.Session, w applyFlags, run func(context.Context, seeding.ApplyOptions) (seeding.Outcome, error)) error {
+func (a *app) follow(
+	ctx context.Context,
+	s *seeding.Session,
+	w applyFlags,
+	run func(context.Context, seeding.ApplyOptions) (seeding.Outcome, error),
+) error {
 	if w.timeout <= 0 {
 		return badInput("--timeout must be positive, as in 45m")
 	}
@@ -45,7 +50,10 @@ func (a *app) follow(ctx context.Context, s *seeding.Session, w applyFlags, run 
 	defer cancel()
 	outcome, err := run(ctx, w.options)
 	if err != nil && ctx.Err() != nil && w.options.UpgradeAgents && len(outcome.Status.Hosts) == 0 {
-		return fmt.Errorf("stopped: %w\nKubernetes keeps serving, but agents may be stopped until `sealer-seed apply --upgrade-agents` is run again", context.Cause(ctx))
+		return fmt.Errorf(
+			"stopped: %w\nKubernetes keeps serving, but agents may be stopped until `sealer-seed apply --upgrade-agents` is run again",
+			context.Cause(ctx),
+		)
 	}
 	if errors.Is(err, seeding.ErrNoLeader) {
 		return fmt.Errorf("stopped waiting: %w", err)

@@ -13,26 +13,30 @@ import (
 
 func (a *app) saveCommand() *cobra.Command {
 	var path, since string
-	cmd := a.storeCommand("save IMAGE", "Write a cluster image to one archive file", func(ctx context.Context, store *images.Store, args []string) error {
-		if path == "" || path == "-" {
-			return badInput("-o takes the path of a file; an archive is not written to standard output")
-		}
-		saved, err := find(store, args[0])
-		if err != nil {
-			return err
-		}
-		var old image.Entry
-		if since != "" {
-			if old, err = find(store, since); err != nil {
-				return fmt.Errorf("--since: %w", err)
+	cmd := a.storeCommand(
+		"save IMAGE",
+		"Write a cluster image to one archive file",
+		func(ctx context.Context, store *images.Store, args []string) error {
+			if path == "" || path == "-" {
+				return badInput("-o takes the path of a file; an archive is not written to standard output")
 			}
-		}
-		size, err := source.Save(ctx, store.Store, saved, old, path)
-		if err == nil {
-			_, err = fmt.Fprintf(a.stdout, "%s %s (%.1f MiB)\n", path, saved.Image.Digest, float64(size)/(1<<20))
-		}
-		return err
-	})
+			saved, err := find(store, args[0])
+			if err != nil {
+				return err
+			}
+			var old image.Entry
+			if since != "" {
+				if old, err = find(store, since); err != nil {
+					return fmt.Errorf("--since: %w", err)
+				}
+			}
+			size, err := source.Save(ctx, store.Store, saved, old, path)
+			if err == nil {
+				_, err = fmt.Fprintf(a.stdout, "%s %s (%.1f MiB)\n", path, saved.Image.Digest, float64(size)/(1<<20))
+			}
+			return err
+		},
+	)
 	cmd.Flags().StringVarP(&path, "output", "o", "", "the archive to write")
 	cmd.Flags().StringVar(&since, "since", "", "an image that the other side has; its layers are left out")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
@@ -41,26 +45,30 @@ func (a *app) saveCommand() *cobra.Command {
 
 func (a *app) loadCommand() *cobra.Command {
 	var path, tag string
-	cmd := a.storeCommand("load", "Verify an archive, and copy its image into the local store", func(ctx context.Context, store *images.Store, _ []string) error {
-		if tag != "" {
-			name, err := parseName(tag)
-			tag = name
-			if err != nil {
-				return err
+	cmd := a.storeCommand(
+		"load",
+		"Verify an archive, and copy its image into the local store",
+		func(ctx context.Context, store *images.Store, _ []string) error {
+			if tag != "" {
+				name, err := parseName(tag)
+				tag = name
+				if err != nil {
+					return err
+				}
 			}
-		}
-		img, names, err := images.Finder{Store: store, Progress: a.note}.Load(ctx, path, nil)
-		if tag != "" {
-			names = []string{tag}
-		}
-		if err == nil && len(names) == 0 {
-			return badInput("%s does not name its image; give it a name with -t", path)
-		}
-		for i := 0; err == nil && i < len(names); i++ {
-			err = a.name(store, img, names[i])
-		}
-		return err
-	})
+			img, names, err := images.Finder{Store: store, Progress: a.note}.Load(ctx, path, nil)
+			if tag != "" {
+				names = []string{tag}
+			}
+			if err == nil && len(names) == 0 {
+				return badInput("%s does not name its image; give it a name with -t", path)
+			}
+			for i := 0; err == nil && i < len(names); i++ {
+				err = a.name(store, img, names[i])
+			}
+			return err
+		},
+	)
 	cmd.Flags().StringVarP(&path, "input", "i", "", "the archive to read")
 	cmd.Flags().StringVarP(&tag, "tag", "t", "", "the image's name (default the one that it was saved under)")
 	cobra.CheckErr(cmd.MarkFlagRequired("input"))

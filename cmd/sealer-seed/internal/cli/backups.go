@@ -11,17 +11,21 @@ import (
 
 func (a *app) backupCommand() *cobra.Command {
 	var path string
-	cmd := a.sessionCommand("backup", "Write etcd's data, the keys and the spec to one archive", func(ctx context.Context, s *seeding.Session) error {
-		if path == "" || path == "-" {
-			return badInput("-o takes the path of a file; an archive is not written to standard output")
-		}
-		size, err := s.Backup(ctx, path)
-		if err != nil {
+	cmd := a.sessionCommand(
+		"backup",
+		"Write etcd's data, the keys and the spec to one archive",
+		func(ctx context.Context, s *seeding.Session) error {
+			if path == "" || path == "-" {
+				return badInput("-o takes the path of a file; an archive is not written to standard output")
+			}
+			size, err := s.Backup(ctx, path)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(a.stdout, "%s (%.1f MiB)\n", path, float64(size)/(1<<20))
 			return err
-		}
-		_, err = fmt.Fprintf(a.stdout, "%s (%.1f MiB)\n", path, float64(size)/(1<<20))
-		return err
-	})
+		},
+	)
 	cmd.Flags().StringVarP(&path, "output", "o", "", "the archive to write")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
@@ -30,13 +34,18 @@ func (a *app) backupCommand() *cobra.Command {
 func (a *app) restoreCommand() *cobra.Command {
 	var w applyFlags
 	var path, identity string
-	cmd := a.sessionCommand("restore", "Roll the cluster back to a backup, or build it again from one", func(ctx context.Context, s *seeding.Session) error {
-		return a.follow(ctx, s, w, func(ctx context.Context, options seeding.ApplyOptions) (seeding.Outcome, error) {
-			return s.Restore(ctx, path, identity, options)
-		})
-	})
+	cmd := a.sessionCommand(
+		"restore",
+		"Roll the cluster back to a backup, or build it again from one",
+		func(ctx context.Context, s *seeding.Session) error {
+			return a.follow(ctx, s, w, func(ctx context.Context, options seeding.ApplyOptions) (seeding.Outcome, error) {
+				return s.Restore(ctx, path, identity, options)
+			})
+		},
+	)
 	w.addFlags(cmd)
-	cmd.Flags().BoolVar(&w.options.Prune, "prune", false, "go on although the file lacks a protection that the cluster, or on new hosts the backup, has")
+	cmd.Flags().
+		BoolVar(&w.options.Prune, "prune", false, "go on although the file lacks a protection that the cluster, or on new hosts the backup, has")
 	cmd.Flags().StringVarP(&path, "input", "i", "", "the archive to read")
 	cmd.Flags().StringVar(&identity, "identity", "", "the file of the age key that opens it")
 	cobra.CheckErr(cmd.MarkFlagRequired("input"))

@@ -20,50 +20,64 @@ func (a *app) buildCommand() *cobra.Command {
 	var tag string
 	var own kubefileFlags
 	var cmd *cobra.Command
-	cmd = a.storeCommand("build [CONTEXT]", "Assemble a cluster image from upstream's releases, or from a Kubefile", func(ctx context.Context, store *images.Store, args []string) error {
-		// The environment is not the flags' default, since --help would print its credentials.
-		env := images.MirrorsFromEnv()
-		mirrors = images.Mirrors{
-			Kubernetes: cmp.Or(mirrors.Kubernetes, env.Kubernetes), GitHub: cmp.Or(mirrors.GitHub, env.GitHub), Helm: cmp.Or(mirrors.Helm, env.Helm),
-			Registries: append(env.Registries, mirrors.Registries...),
-		}
-		for i, platform := range options.Architectures {
-			options.Architectures[i] = strings.TrimSuffix(strings.TrimPrefix(platform, "linux/"), "/v8")
-		}
-		if err := mirrors.Configure(&options); err != nil {
-			return seeding.InputError{Err: err}
-		}
-		var err error
-		if options.Access, err = access.resolve(); err != nil {
-			return err
-		}
-		if options.Kubernetes == "" {
-			if !cmd.Flags().Changed("arch") && !cmd.Flags().Changed("platform") {
-				options.Architectures = nil
+	cmd = a.storeCommand(
+		"build [CONTEXT]",
+		"Assemble a cluster image from upstream's releases, or from a Kubefile",
+		func(ctx context.Context, store *images.Store, args []string) error {
+			// The environment is not the flags' default, since --help would print its credentials.
+			env := images.MirrorsFromEnv()
+			mirrors = images.Mirrors{
+				Kubernetes: cmp.Or(
+					mirrors.Kubernetes,
+					env.Kubernetes,
+				),
+				GitHub:     cmp.Or(mirrors.GitHub, env.GitHub),
+				Helm:       cmp.Or(mirrors.Helm, env.Helm),
+				Registries: append(env.Registries, mirrors.Registries...),
 			}
-			return a.buildKubefile(ctx, store, own, options, args, tag)
-		}
-		if len(args) > 0 {
-			return badInput("a context is for a Kubefile; leave out --kubernetes, and write FROM kubernetes:VERSION there")
-		}
-		required, err := source.Requirements(options)
-		if err == nil {
-			tag, err = image.ParseReference(cmp.Or(tag, "kubernetes:"+required.Kubernetes))
-		}
-		if err != nil {
-			return seeding.InputError{Err: err}
-		}
-		img, err := source.Build(ctx, store.Store, options)
-		if err != nil {
-			return err
-		}
-		return a.name(store, img, tag)
-	})
+			for i, platform := range options.Architectures {
+				options.Architectures[i] = strings.TrimSuffix(strings.TrimPrefix(platform, "linux/"), "/v8")
+			}
+			if err := mirrors.Configure(&options); err != nil {
+				return seeding.InputError{Err: err}
+			}
+			var err error
+			if options.Access, err = access.resolve(); err != nil {
+				return err
+			}
+			if options.Kubernetes == "" {
+				if !cmd.Flags().Changed("arch") && !cmd.Flags().Changed("platform") {
+					options.Architectures = nil
+				}
+				return a.buildKubefile(ctx, store, own, options, args, tag)
+			}
+			if len(args) > 0 {
+				return badInput("a context is for a Kubefile; leave out --kubernetes, and write FROM kubernetes:VERSION there")
+			}
+			required, err := source.Requirements(options)
+			if err == nil {
+				tag, err = image.ParseReference(cmp.Or(tag, "kubernetes:"+required.Kubernetes))
+			}
+			if err != nil {
+				return seeding.InputError{Err: err}
+			}
+			img, err := source.Build(ctx, store.Store, options)
+			if err != nil {
+				return err
+			}
+			return a.name(store, img, tag)
+		},
+	)
 	access.addCAFile(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&options.Kubernetes, "kubernetes", "", "the full version, such as v1.37.2")
 	flags.StringVarP(&tag, "tag", "t", "", "the image's name (default kubernetes:VERSION)")
-	flags.StringSliceVar(&options.Architectures, "arch", []string{"amd64", "arm64"}, "the architectures; with a Kubefile, by default those of its base")
+	flags.StringSliceVar(
+		&options.Architectures,
+		"arch",
+		[]string{"amd64", "arm64"},
+		"the architectures; with a Kubefile, by default those of its base",
+	)
 	flags.StringVar(&mirrors.Kubernetes, "kubernetes-mirror", "", "a URL that stands for https://dl.k8s.io ($SEALER_KUBERNETES_MIRROR)")
 	flags.StringVar(&mirrors.GitHub, "github-mirror", "", "a URL that stands for https://github.com ($SEALER_GITHUB_MIRROR)")
 	flags.StringVar(&mirrors.Helm, "helm-mirror", "", "a URL that stands for https://get.helm.sh ($SEALER_HELM_MIRROR)")
@@ -73,7 +87,12 @@ func (a *app) buildCommand() *cobra.Command {
 	flags.StringVar(&options.RuncVersion, "runc-version", "", "in place of the default")
 	flags.StringVar(&options.CNIVersion, "cni-version", "", "in place of the default")
 	flags.StringVar(&options.HelmVersion, "helm-version", "", "in place of the default")
-	flags.StringSliceVar(&options.Addons, "addon", nil, "a built-in addon whose image is added: ingress, logging or metricsServer; may be repeated")
+	flags.StringSliceVar(
+		&options.Addons,
+		"addon",
+		nil,
+		"a built-in addon whose image is added: ingress, logging or metricsServer; may be repeated",
+	)
 	flags.StringArrayVar(&options.Charts, "chart", nil, "a packaged Helm chart to add, with Helm itself; may be repeated")
 	flags.StringArrayVar(&options.ExtraImages, "extra-image", nil, "a container image for every host; may be repeated")
 	flags.StringSliceVar(&options.Architectures, "platform", options.Architectures, "sealer's name for --arch, as in linux/amd64")

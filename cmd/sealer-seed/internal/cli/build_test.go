@@ -23,7 +23,17 @@ func TestTheReferencesAreCurrentOnVersions(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		table += fmt.Sprintf("| 1.%d | %s | %s | %s | %s | %s | %s | %s |\n", minor, r.EtcdTag, r.CoreDNSTag, r.PauseTag, r.ContainerdVersion, r.RuncVersion, r.CNIVersion, r.HelmVersion)
+		table += fmt.Sprintf(
+			"| 1.%d | %s | %s | %s | %s | %s | %s | %s |\n",
+			minor,
+			r.EtcdTag,
+			r.CoreDNSTag,
+			r.PauseTag,
+			r.ContainerdVersion,
+			r.RuncVersion,
+			r.CNIVersion,
+			r.HelmVersion,
+		)
 	}
 	accepted := fmt.Sprintf("Kubernetes 1.%d to 1.%d is accepted", minors[0], minors[len(minors)-1])
 	for _, passage := range []struct {

@@ -10,18 +10,22 @@ import (
 )
 
 func (a *app) checkCommand() *cobra.Command {
-	return a.sessionCommand("check", "Run preflight, refuse what plan would, and leave the hosts as they are", func(ctx context.Context, s *seeding.Session) error {
-		report, err := s.Check(ctx)
-		if report.Table != "" {
-			fmt.Fprintln(a.stdout, report.Table)
-		}
-		if err != nil {
+	return a.sessionCommand(
+		"check",
+		"Run preflight, refuse what plan would, and leave the hosts as they are",
+		func(ctx context.Context, s *seeding.Session) error {
+			report, err := s.Check(ctx)
+			if report.Table != "" {
+				fmt.Fprintln(a.stdout, report.Table)
+			}
+			if err != nil {
+				return err
+			}
+			if report.Errors > 0 {
+				return fmt.Errorf("preflight failed, with %d error(s) and %d warning(s)", report.Errors, report.Warnings)
+			}
+			_, err = fmt.Fprintf(a.stdout, "%s passes preflight on %d host(s), with %d warning(s)\n", s.File.Name, report.Hosts, report.Warnings)
 			return err
-		}
-		if report.Errors > 0 {
-			return fmt.Errorf("preflight failed, with %d error(s) and %d warning(s)", report.Errors, report.Warnings)
-		}
-		_, err = fmt.Fprintf(a.stdout, "%s passes preflight on %d host(s), with %d warning(s)\n", s.File.Name, report.Hosts, report.Warnings)
-		return err
-	})
+		},
+	)
 }

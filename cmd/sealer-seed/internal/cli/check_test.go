@@ -13,7 +13,9 @@ import (
 func lockedHost(t *testing.T) string {
 	key, err := ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
 	check(t, err)
-	config := &ssh.ServerConfig{PasswordCallback: func(ssh.ConnMetadata, []byte) (*ssh.Permissions, error) { return nil, errors.New("refused") }}
+	config := &ssh.ServerConfig{
+		PasswordCallback: func(ssh.ConnMetadata, []byte) (*ssh.Permissions, error) { return nil, errors.New("refused") },
+	}
 	config.AddHostKey(key)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)

@@ -7,7 +7,14 @@ import (
 
 func TestConvert(t *testing.T) {
 	laptop(t)
-	check(t, os.WriteFile("cluster.yml", []byte("kubernetes_version: v1.12.6-rancher1-1\nnodes: [{address: 192.0.2.1, user: ops, role: [controlplane, etcd, worker]}]\n"), 0o600))
+	check(
+		t,
+		os.WriteFile(
+			"cluster.yml",
+			[]byte("kubernetes_version: v1.12.6-rancher1-1\nnodes: [{address: 192.0.2.1, user: ops, role: [controlplane, etcd, worker]}]\n"),
+			0o600,
+		),
+	)
 	stdout, stderr := seed(t, 0, "convert")
 	wantIn(t, stderr, "warning: cluster.yml:1: kubernetes_version: version v1.12.6 of Kubernetes is not supported", "NetworkPolicy")
 	wantIn(t, stdout, "# 1: kubernetes_version: version v1.12.6", "image: kubernetes:v1.12.6")

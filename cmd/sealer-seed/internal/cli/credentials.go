@@ -21,27 +21,32 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	var who seeding.Identity
 	var server string
 	var cmd *cobra.Command
-	cmd = a.sessionCommand("kubeconfig", "Print a kubeconfig, the admin's or a limited one", func(ctx context.Context, s *seeding.Session) error {
-		// An empty variable in a script must not give away the admin's.
-		if who.User == "" && slices.ContainsFunc([]string{"user", "group", "ttl"}, cmd.Flags().Changed) {
-			return badInput("a limited kubeconfig needs a name, with --user")
-		}
-		if who.TTL < time.Second || who.TTL > longestTTL {
-			return badInput("--ttl must be from 1s to 8760h")
-		}
-		server = strings.TrimPrefix(server, "https://")
-		if _, _, err := net.SplitHostPort(server); server != "" && (err != nil || strings.Contains(server, "/")) {
-			return badInput("--server takes a host and a port, as in 127.0.0.1:6443")
-		}
-		config, err := s.Kubeconfig(ctx, who, server)
-		if err == nil {
-			err = a.printPrivate(config)
-		}
-		return err
-	})
+	cmd = a.sessionCommand(
+		"kubeconfig",
+		"Print a kubeconfig, the admin's or a limited one",
+		func(ctx context.Context, s *seeding.Session) error {
+			// An empty variable in a script must not give away the admin's.
+			if who.User == "" && slices.ContainsFunc([]string{"user", "group", "ttl"}, cmd.Flags().Changed) {
+				return badInput("a limited kubeconfig needs a name, with --user")
+			}
+			if who.TTL < time.Second || who.TTL > longestTTL {
+				return badInput("--ttl must be from 1s to 8760h")
+			}
+			server = strings.TrimPrefix(server, "https://")
+			if _, _, err := net.SplitHostPort(server); server != "" && (err != nil || strings.Contains(server, "/")) {
+				return badInput("--server takes a host and a port, as in 127.0.0.1:6443")
+			}
+			config, err := s.Kubeconfig(ctx, who, server)
+			if err == nil {
+				err = a.printPrivate(config)
+			}
+			return err
+		},
+	)
 	cmd.Flags().StringVar(&server, "server", "", "the host:port at which to reach the API, such as a tunnel's")
 	cmd.Flags().StringVar(&who.User, "user", "", "a name for a new certificate, which may do only what RBAC grants it")
-	cmd.Flags().StringArrayVar(&who.Groups, "group", nil, "a group of that user, other than the cluster's own, such as system:masters; may be repeated")
+	cmd.Flags().
+		StringArrayVar(&who.Groups, "group", nil, "a group of that user, other than the cluster's own, such as system:masters; may be repeated")
 	cmd.Flags().DurationVar(&who.TTL, "ttl", 24*time.Hour, "how long that certificate lasts; it cannot be revoked")
 	return cmd
 }

@@ -22,21 +22,25 @@ func (a *app) eventsCommand() *cobra.Command {
 	var format outputFormat
 	var since time.Duration
 	var cmd *cobra.Command
-	cmd = a.sessionCommand("events [HOST]", "Show who applied what, and each repair with its cause", func(ctx context.Context, s *seeding.Session) error {
-		if since < 0 {
-			return badInput("--since must be positive, as in 2h")
-		}
-		events, err := s.Events(ctx, cmd.Flags().Arg(0))
-		if err != nil {
-			return err
-		}
-		events = slices.DeleteFunc(events, func(e plan.Event) bool { return since > 0 && time.Since(e.Time) > since })
-		if format.json {
-			return a.printJSON(events)
-		}
-		progress.WriteEvents(a.stdout, events)
-		return nil
-	})
+	cmd = a.sessionCommand(
+		"events [HOST]",
+		"Show who applied what, and each repair with its cause",
+		func(ctx context.Context, s *seeding.Session) error {
+			if since < 0 {
+				return badInput("--since must be positive, as in 2h")
+			}
+			events, err := s.Events(ctx, cmd.Flags().Arg(0))
+			if err != nil {
+				return err
+			}
+			events = slices.DeleteFunc(events, func(e plan.Event) bool { return since > 0 && time.Since(e.Time) > since })
+			if format.json {
+				return a.printJSON(events)
+			}
+			progress.WriteEvents(a.stdout, events)
+			return nil
+		},
+	)
 	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), completeHost
 	format.addTo(cmd)
 	cmd.Flags().DurationVar(&since, "since", 0, "leave out what is older than this")
@@ -78,26 +82,30 @@ func (a *app) logsCommand() *cobra.Command {
 
 func (a *app) reportCommand() *cobra.Command {
 	var path string
-	cmd := a.sessionCommand("report", "Write a support archive with logs and a timeline, secrets removed", func(ctx context.Context, s *seeding.Session) error {
-		if path == "-" {
-			return badInput("-o takes the path of a file; an archive is not written to standard output")
-		}
-		path = cmp.Or(path, s.File.Name+"-report-"+time.Now().UTC().Format("20060102T150405Z")+".tar.gz")
-		file, err := createNew(path)
-		if err != nil {
+	cmd := a.sessionCommand(
+		"report",
+		"Write a support archive with logs and a timeline, secrets removed",
+		func(ctx context.Context, s *seeding.Session) error {
+			if path == "-" {
+				return badInput("-o takes the path of a file; an archive is not written to standard output")
+			}
+			path = cmp.Or(path, s.File.Name+"-report-"+time.Now().UTC().Format("20060102T150405Z")+".tar.gz")
+			file, err := createNew(path)
+			if err != nil {
+				return err
+			}
+			missing, err := s.Report(ctx, file)
+			if err = errors.Join(err, file.Close()); err != nil {
+				return errors.Join(err, os.Remove(path))
+			}
+			if missing != nil {
+				a.note("warning: the report lacks something:\n" + progress.Printable(missing.Error()))
+			}
+			a.note("Open report.html in it, and look through the logs before you pass it on.")
+			_, err = fmt.Fprintln(a.stdout, path)
 			return err
-		}
-		missing, err := s.Report(ctx, file)
-		if err = errors.Join(err, file.Close()); err != nil {
-			return errors.Join(err, os.Remove(path))
-		}
-		if missing != nil {
-			a.note("warning: the report lacks something:\n" + progress.Printable(missing.Error()))
-		}
-		a.note("Open report.html in it, and look through the logs before you pass it on.")
-		_, err = fmt.Fprintln(a.stdout, path)
-		return err
-	})
+		},
+	)
 	cmd.Flags().StringVarP(&path, "output", "o", "", "the archive to write (default NAME-report-TIME.tar.gz)")
 	return cmd
 }

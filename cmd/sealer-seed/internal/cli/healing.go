@@ -36,23 +36,27 @@ func (a *app) pauseCommand(paused bool) *cobra.Command {
 func (a *app) recoverCommand() *cobra.Command {
 	var from string
 	var yes bool
-	cmd := a.sessionCommand("recover", "Rebuild raft, and etcd if need be, after quorum or the raft log was lost for good", func(ctx context.Context, s *seeding.Session) error {
-		dropped, err := s.Recover(ctx, from, func(what string) error {
-			if yes {
-				return nil
+	cmd := a.sessionCommand(
+		"recover",
+		"Rebuild raft, and etcd if need be, after quorum or the raft log was lost for good",
+		func(ctx context.Context, s *seeding.Session) error {
+			dropped, err := s.Recover(ctx, from, func(what string) error {
+				if yes {
+					return nil
+				}
+				return a.confirm(ctx, what, s.File.Name)
+			})
+			if err != nil {
+				return err
 			}
-			return a.confirm(ctx, what, s.File.Name)
-		})
-		if err != nil {
+			result := s.File.Name + " is recovered"
+			if len(dropped) > 0 {
+				result += "; re-image " + strings.Join(dropped, ", ") + ", and apply adds them again"
+			}
+			_, err = fmt.Fprintln(a.stdout, result)
 			return err
-		}
-		result := s.File.Name + " is recovered"
-		if len(dropped) > 0 {
-			result += "; re-image " + strings.Join(dropped, ", ") + ", and apply adds them again"
-		}
-		_, err = fmt.Fprintln(a.stdout, result)
-		return err
-	})
+		},
+	)
 	cmd.Flags().StringVar(&from, "from", "", "the surviving master; by default the one with the newest data")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return cmd

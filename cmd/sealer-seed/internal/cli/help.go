@@ -44,13 +44,17 @@ func example(lines ...string) string {
 }
 
 var examples = map[string]string{
-	"init":       example("init", "init --provider CONTAINER --name dev"),
-	"validate":   example("validate -f prod.yaml --strict"),
-	"schema":     example("schema >clusterfile.schema.json"),
-	"convert":    example("convert -f cluster.yml >Clusterfile"),
-	"check":      example("check -f prod.yaml"),
-	"plan":       example("plan"),
-	"apply":      example("apply", "apply --detach  # return once the laptop may close", "apply --prune   # also remove the hosts that the file lacks"),
+	"init":     example("init", "init --provider CONTAINER --name dev"),
+	"validate": example("validate -f prod.yaml --strict"),
+	"schema":   example("schema >clusterfile.schema.json"),
+	"convert":  example("convert -f cluster.yml >Clusterfile"),
+	"check":    example("check -f prod.yaml"),
+	"plan":     example("plan"),
+	"apply": example(
+		"apply",
+		"apply --detach  # return once the laptop may close",
+		"apply --prune   # also remove the hosts that the file lacks",
+	),
 	"run":        example("run kubernetes:v1.37.2 --masters 192.0.2.11 --nodes 192.0.2.21"),
 	"get":        example("get >committed.yaml"),
 	"delete":     example("delete"),

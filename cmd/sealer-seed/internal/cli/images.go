@@ -71,33 +71,41 @@ func (a *app) name(store *images.Store, img *image.Image, name string) error {
 }
 
 func (a *app) tagCommand() *cobra.Command {
-	return a.storeCommand("tag IMAGE NAME", "Give a cluster image another name", func(_ context.Context, store *images.Store, args []string) error {
-		name, err := parseName(args[1])
-		if err != nil {
-			return err
-		}
-		found, err := find(store, args[0])
-		if err != nil {
-			return err
-		}
-		return a.name(store, found.Image, name)
-	})
+	return a.storeCommand(
+		"tag IMAGE NAME",
+		"Give a cluster image another name",
+		func(_ context.Context, store *images.Store, args []string) error {
+			name, err := parseName(args[1])
+			if err != nil {
+				return err
+			}
+			found, err := find(store, args[0])
+			if err != nil {
+				return err
+			}
+			return a.name(store, found.Image, name)
+		},
+	)
 }
 
 func (a *app) rmiCommand() *cobra.Command {
-	cmd := a.storeCommand("rmi NAME...", "Remove names, and the layers that no other name needs", func(_ context.Context, store *images.Store, args []string) (err error) {
-		names := make([]string, len(args))
-		for i, argument := range args {
-			if names[i], err = parseName(argument); err != nil {
-				return err
+	cmd := a.storeCommand(
+		"rmi NAME...",
+		"Remove names, and the layers that no other name needs",
+		func(_ context.Context, store *images.Store, args []string) (err error) {
+			names := make([]string, len(args))
+			for i, argument := range args {
+				if names[i], err = parseName(argument); err != nil {
+					return err
+				}
 			}
-		}
-		if err := store.Untag(names...); err != nil {
-			return withListHint(err)
-		}
-		_, err = fmt.Fprintln(a.stdout, "removed", strings.Join(names, ", "))
-		return err
-	})
+			if err := store.Untag(names...); err != nil {
+				return withListHint(err)
+			}
+			_, err = fmt.Fprintln(a.stdout, "removed", strings.Join(names, ", "))
+			return err
+		},
+	)
 	cmd.Args = cobra.MinimumNArgs(1)
 	return cmd
 }
@@ -116,25 +124,29 @@ func listed(e image.Entry) listedImage {
 
 func (a *app) imagesCommand() *cobra.Command {
 	var format outputFormat
-	cmd := a.storeCommand("images", "List the cluster images in the local store", func(_ context.Context, store *images.Store, _ []string) error {
-		entries, err := store.List()
-		if err != nil {
-			return err
-		}
-		all := []listedImage{}
-		for _, e := range entries {
-			all = append(all, listed(e))
-		}
-		if format.json {
-			return a.printJSON(all)
-		}
-		w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(w, "NAME\tKUBERNETES\tARCHITECTURES\tSIZE\tDIGEST")
-		for _, i := range all {
-			fmt.Fprintf(w, "%s\t%s\t%s\t%d MiB\t%.19s\n", i.Name, i.Kubernetes, strings.Join(i.Architectures, ","), i.Size>>20, i.Digest)
-		}
-		return w.Flush()
-	})
+	cmd := a.storeCommand(
+		"images",
+		"List the cluster images in the local store",
+		func(_ context.Context, store *images.Store, _ []string) error {
+			entries, err := store.List()
+			if err != nil {
+				return err
+			}
+			all := []listedImage{}
+			for _, e := range entries {
+				all = append(all, listed(e))
+			}
+			if format.json {
+				return a.printJSON(all)
+			}
+			w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+			fmt.Fprintln(w, "NAME\tKUBERNETES\tARCHITECTURES\tSIZE\tDIGEST")
+			for _, i := range all {
+				fmt.Fprintf(w, "%s\t%s\t%s\t%d MiB\t%.19s\n", i.Name, i.Kubernetes, strings.Join(i.Architectures, ","), i.Size>>20, i.Digest)
+			}
+			return w.Flush()
+		},
+	)
 	format.addTo(cmd)
 	return cmd
 }

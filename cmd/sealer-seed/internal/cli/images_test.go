@@ -100,9 +100,15 @@ func TestImagesListsTheStoreInSealerHome(t *testing.T) {
 	wantJSON(t, stdout, "[]")
 
 	t.Setenv("SEALER_HOME", "")
-	want, err := json.Marshal([]map[string]any{{
-		"name": "kubernetes:v1.34.3", "digest": img.Digest, "kubernetes": "v1.34.3", "architectures": []string{"amd64", "arm64"}, "size": img.Size(),
-	}})
+	want, err := json.Marshal([]map[string]any{
+		{
+			"name":          "kubernetes:v1.34.3",
+			"digest":        img.Digest,
+			"kubernetes":    "v1.34.3",
+			"architectures": []string{"amd64", "arm64"},
+			"size":          img.Size(),
+		},
+	})
 	check(t, err)
 	stdout, _ = seed(t, 0, "images -o json")
 	wantJSON(t, stdout, string(want))

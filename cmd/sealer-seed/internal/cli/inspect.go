@@ -58,29 +58,42 @@ func inspect(e image.Entry) inspection {
 
 func (a *app) inspectCommand() *cobra.Command {
 	var format outputFormat
-	cmd := a.storeCommand("inspect IMAGE", "Show what a cluster image holds, and which hosts get each part", func(_ context.Context, store *images.Store, args []string) error {
-		entry, err := find(store, args[0])
-		if err != nil {
-			return err
-		}
-		found := inspect(entry)
-		if format.json {
-			return a.printJSON(found)
-		}
-		fmt.Fprintf(a.stdout, "%s: Kubernetes %s, %d MiB, %s\n", cmp.Or(found.Name, "unnamed"), found.Kubernetes, found.Size>>20, found.Digest)
-		w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(w, "ARCHITECTURE\tKIND\tNAME\tSIZE\tROLES\tDIGEST")
-		for _, p := range found.Parts {
-			fmt.Fprintf(w, "%s\t%s\t%s\t%.1f MiB\t%s\t%.19s\n", p.Architecture, p.Kind, p.Name, float64(p.Size)/(1<<20), strings.Trim(fmt.Sprint(p.Roles), "[]"), p.Digest)
-		}
-		for _, c := range (plan.Spec{Image: plan.Image{Product: found.Product}}).Commands() {
-			fmt.Fprintln(w, "runs: "+c.Text)
-		}
-		for _, name := range slices.Sorted(maps.Keys(found.Product.Labels)) {
-			fmt.Fprintf(w, "label: %s=%s\n", name, found.Product.Labels[name])
-		}
-		return w.Flush()
-	})
+	cmd := a.storeCommand(
+		"inspect IMAGE",
+		"Show what a cluster image holds, and which hosts get each part",
+		func(_ context.Context, store *images.Store, args []string) error {
+			entry, err := find(store, args[0])
+			if err != nil {
+				return err
+			}
+			found := inspect(entry)
+			if format.json {
+				return a.printJSON(found)
+			}
+			fmt.Fprintf(a.stdout, "%s: Kubernetes %s, %d MiB, %s\n", cmp.Or(found.Name, "unnamed"), found.Kubernetes, found.Size>>20, found.Digest)
+			w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+			fmt.Fprintln(w, "ARCHITECTURE\tKIND\tNAME\tSIZE\tROLES\tDIGEST")
+			for _, p := range found.Parts {
+				fmt.Fprintf(
+					w,
+					"%s\t%s\t%s\t%.1f MiB\t%s\t%.19s\n",
+					p.Architecture,
+					p.Kind,
+					p.Name,
+					float64(p.Size)/(1<<20),
+					strings.Trim(fmt.Sprint(p.Roles), "[]"),
+					p.Digest,
+				)
+			}
+			for _, c := range (plan.Spec{Image: plan.Image{Product: found.Product}}).Commands() {
+				fmt.Fprintln(w, "runs: "+c.Text)
+			}
+			for _, name := range slices.Sorted(maps.Keys(found.Product.Labels)) {
+				fmt.Fprintf(w, "label: %s=%s\n", name, found.Product.Labels[name])
+			}
+			return w.Flush()
+		},
+	)
 	format.addTo(cmd)
 	return cmd
 }

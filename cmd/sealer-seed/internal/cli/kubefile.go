@@ -20,8 +20,21 @@ type kubefileFlags struct {
 	allowRun bool
 }
 
-func (a *app) buildKubefile(ctx context.Context, store *images.Store, flags kubefileFlags, fetch source.BuildOptions, args []string, tag string) error {
-	o := product.Options{BuildOptions: fetch, Context: cmp.Or(append(args, filepath.Dir(flags.path))...), Args: map[string]string{}, AllowRun: flags.allowRun, Output: a.stderr}
+func (a *app) buildKubefile(
+	ctx context.Context,
+	store *images.Store,
+	flags kubefileFlags,
+	fetch source.BuildOptions,
+	args []string,
+	tag string,
+) error {
+	o := product.Options{
+		BuildOptions: fetch,
+		Context:      cmp.Or(append(args, filepath.Dir(flags.path))...),
+		Args:         map[string]string{},
+		AllowRun:     flags.allowRun,
+		Output:       a.stderr,
+	}
 	path := cmp.Or(flags.path, filepath.Join(o.Context, "Kubefile"))
 	data, err := readBounded(path)
 	if err != nil {

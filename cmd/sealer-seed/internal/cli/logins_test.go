@@ -53,7 +53,13 @@ func prodHost(t *testing.T, id, password string) *sshtest.Host {
 	memberList := pki.NewMemberList(plan.Stamp{ClusterID: "c", Generation: 1}, onlyMaster)
 	return sshtest.New(t, password, func(command string, stdio io.ReadWriter, _ io.Writer) int {
 		if !strings.HasPrefix(command, plan.AgentBinary+" pipe") {
-			fmt.Fprintf(stdio, "Linux x86_64\n%s", api.Encode(api.AgentInfo{ClusterID: "c", ClusterName: "prod", AgentID: id, Running: true, MemberList: memberList, Format: release.Format}))
+			fmt.Fprintf(
+				stdio,
+				"Linux x86_64\n%s",
+				api.Encode(
+					api.AgentInfo{ClusterID: "c", ClusterName: "prod", AgentID: id, Running: true, MemberList: memberList, Format: release.Format},
+				),
+			)
 			return 0
 		}
 		agent, err := net.Dial("tcp", listener.Addr().String())

@@ -44,7 +44,13 @@ func commandReference() string {
 	var text strings.Builder
 	text.WriteString(generated + "# Command reference\n\n[Commands](../commands.md) has the exit codes and the JSON.\n")
 	for _, cmd := range commands().Commands() {
-		fmt.Fprintf(&text, "\n## `%s`\n\n%s.\n\n```sh\n%s\n```\n", cmd.Use, cmd.Short, strings.ReplaceAll(cmd.Example, "  sealer-seed", "sealer-seed"))
+		fmt.Fprintf(
+			&text,
+			"\n## `%s`\n\n%s.\n\n```sh\n%s\n```\n",
+			cmd.Use,
+			cmd.Short,
+			strings.ReplaceAll(cmd.Example, "  sealer-seed", "sealer-seed"),
+		)
 		if cmd.HasAvailableFlags() {
 			text.WriteString("\n| Flag | Default | Meaning |\n|---|---|---|\n")
 		}
@@ -131,7 +137,9 @@ func fieldReference(t *testing.T) string {
 		t.Fatal(err)
 	}
 	w := &fieldTables{listedAt: map[string]string{}}
-	w.WriteString(generated + "# Clusterfile reference\n\nThe fields of `spec`. [Clusterfile](../clusterfile.md) has the forms, the rules and the limits.\n")
+	w.WriteString(
+		generated + "# Clusterfile reference\n\nThe fields of `spec`. [Clusterfile](../clusterfile.md) has the forms, the rules and the limits.\n",
+	)
 	w.WriteString("\n| Field | Holds | Default | Meaning |\n|---|---|---|---|\n")
 	fields := root.Then.Properties["spec"].Properties
 	first := []string{"image", "provider", "masters", "nodes", "ssh", "network"}

@@ -42,7 +42,10 @@ func (f *accessFlags) resolve(registries ...string) (source.Access, error) {
 }
 
 // registryCommand is a command whose one argument is an image's name in a registry.
-func (a *app) registryCommand(use, short string, run func(ctx context.Context, store *images.Store, name string, access source.Access) error) *cobra.Command {
+func (a *app) registryCommand(
+	use, short string,
+	run func(ctx context.Context, store *images.Store, name string, access source.Access) error,
+) *cobra.Command {
 	var flags accessFlags
 	cmd := a.storeCommand(use, short, func(ctx context.Context, store *images.Store, args []string) error {
 		name, err := parseName(args[0])
@@ -64,31 +67,39 @@ func (a *app) registryCommand(use, short string, run func(ctx context.Context, s
 }
 
 func (a *app) pullCommand() *cobra.Command {
-	return a.registryCommand("pull NAME", "Copy a cluster image from its registry", func(ctx context.Context, store *images.Store, name string, access source.Access) error {
-		fetch := source.BuildOptions{Access: access}
-		if err := images.MirrorsFromEnv().Configure(&fetch); err != nil {
-			return seeding.InputError{Err: err}
-		}
-		img, err := images.Finder{Store: store, Fetch: &fetch, Progress: a.note}.Pull(ctx, name, nil)
-		if err != nil {
-			return err
-		}
-		return a.name(store, img, name)
-	})
+	return a.registryCommand(
+		"pull NAME",
+		"Copy a cluster image from its registry",
+		func(ctx context.Context, store *images.Store, name string, access source.Access) error {
+			fetch := source.BuildOptions{Access: access}
+			if err := images.MirrorsFromEnv().Configure(&fetch); err != nil {
+				return seeding.InputError{Err: err}
+			}
+			img, err := images.Finder{Store: store, Fetch: &fetch, Progress: a.note}.Pull(ctx, name, nil)
+			if err != nil {
+				return err
+			}
+			return a.name(store, img, name)
+		},
+	)
 }
 
 func (a *app) pushCommand() *cobra.Command {
-	return a.registryCommand("push NAME", "Copy a cluster image to the registry in its name", func(ctx context.Context, store *images.Store, name string, access source.Access) error {
-		if !strings.Contains(name, "/") {
-			return badInput("%s names no registry; first run `sealer-seed tag %[1]s registry.example.com/%[1]s`", name)
-		}
-		found, err := find(store, name)
-		if err != nil {
+	return a.registryCommand(
+		"push NAME",
+		"Copy a cluster image to the registry in its name",
+		func(ctx context.Context, store *images.Store, name string, access source.Access) error {
+			if !strings.Contains(name, "/") {
+				return badInput("%s names no registry; first run `sealer-seed tag %[1]s registry.example.com/%[1]s`", name)
+			}
+			found, err := find(store, name)
+			if err != nil {
+				return err
+			}
+			if err = source.Push(ctx, store.Store, found.Image, name, access, a.note); err == nil {
+				_, err = fmt.Fprintln(a.stdout, name, found.Image.Digest)
+			}
 			return err
-		}
-		if err = source.Push(ctx, store.Store, found.Image, name, access, a.note); err == nil {
-			_, err = fmt.Fprintln(a.stdout, name, found.Image.Digest)
-		}
-		return err
-	})
+		},
+	)
 }

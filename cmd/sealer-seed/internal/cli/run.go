@@ -111,7 +111,12 @@ func (a *app) runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.inSession(ctx, file, filepath.Dir(path), func(ctx context.Context, s *seeding.Session) error { return a.follow(ctx, s, w, s.Apply) })
+		return a.inSession(
+			ctx,
+			file,
+			filepath.Dir(path),
+			func(ctx context.Context, s *seeding.Session) error { return a.follow(ctx, s, w, s.Apply) },
+		)
 	})
 	cmd.Args = cobra.ExactArgs(1)
 	w.addFlags(cmd)

@@ -33,16 +33,28 @@ type validatedHost struct {
 
 func (a *app) validateCommand() *cobra.Command {
 	var format outputFormat
-	cmd := a.fileCommand("validate", "Check a Clusterfile, with no network and no other file", func(_ context.Context, file *clusterfile.File, _ string) error {
-		if len(file.Objections) > 0 {
-			return seeding.InputError{Err: &clusterfile.InvalidError{Problems: file.Objections}}
-		}
-		if format.json {
-			return a.printJSON(summarize(file))
-		}
-		_, err := fmt.Fprintf(a.stdout, "%s is valid: %d master(s) and %d node(s) on %s, from %s\n", file.Name, file.Masters.Count, file.Nodes.Count, file.Provider, file.Image)
-		return err
-	})
+	cmd := a.fileCommand(
+		"validate",
+		"Check a Clusterfile, with no network and no other file",
+		func(_ context.Context, file *clusterfile.File, _ string) error {
+			if len(file.Objections) > 0 {
+				return seeding.InputError{Err: &clusterfile.InvalidError{Problems: file.Objections}}
+			}
+			if format.json {
+				return a.printJSON(summarize(file))
+			}
+			_, err := fmt.Fprintf(
+				a.stdout,
+				"%s is valid: %d master(s) and %d node(s) on %s, from %s\n",
+				file.Name,
+				file.Masters.Count,
+				file.Nodes.Count,
+				file.Provider,
+				file.Image,
+			)
+			return err
+		},
+	)
 	format.addTo(cmd)
 	return cmd
 }
@@ -54,7 +66,10 @@ func summarize(file *clusterfile.File) validation {
 		Masters: file.Masters.Count, Nodes: file.Nodes.Count, Hosts: []validatedHost{}, Warnings: []string{},
 	}
 	for _, h := range file.Hosts {
-		v.Hosts = append(v.Hosts, validatedHost{Address: h.Address, Port: cmp.Or(h.SSH.Port, 22), User: cmp.Or(h.SSH.User, "root"), Roles: []plan.Role{h.Role}})
+		v.Hosts = append(
+			v.Hosts,
+			validatedHost{Address: h.Address, Port: cmp.Or(h.SSH.Port, 22), User: cmp.Or(h.SSH.User, "root"), Roles: []plan.Role{h.Role}},
+		)
 	}
 	for _, warning := range file.Warnings {
 		v.Warnings = append(v.Warnings, warning.String())

@@ -58,7 +58,14 @@ func TestEveryCommandReportsAllMistakesAtOnce(t *testing.T) {
 		"dataRoot: relative")
 	for _, line := range []string{"validate", "validate -o json", "apply", "plan", "status", "kubeconfig", "delete --yes"} {
 		_, stderr := seed(t, 2, line)
-		wantIn(t, stderr, "Clusterfile:6: spec.ssh: ", "Clusterfile:7: spec.network", "Clusterfile:9: spec.nodes.ipList[0]", "Clusterfile:10: spec.dataRoot")
+		wantIn(
+			t,
+			stderr,
+			"Clusterfile:6: spec.ssh: ",
+			"Clusterfile:7: spec.network",
+			"Clusterfile:9: spec.nodes.ipList[0]",
+			"Clusterfile:10: spec.dataRoot",
+		)
 		if strings.Contains(stderr, "--help") {
 			t.Errorf("%s takes a mistake in the file for one of usage:\n%s", line, stderr)
 		}
@@ -87,7 +94,11 @@ func TestTheExamplesAreStrictlyValid(t *testing.T) {
 
 func TestValidateRefusesATemplateInAScript(t *testing.T) {
 	laptop(t)
-	clusterfile(t, "masters: {ipList: [192.0.2.1]}", "env: [Disk=/dev/sdb]\n---\nkind: Plugin\nspec: {type: SHELL, action: PreInit, data: 'mkfs {{ .Disk }}'}")
+	clusterfile(
+		t,
+		"masters: {ipList: [192.0.2.1]}",
+		"env: [Disk=/dev/sdb]\n---\nkind: Plugin\nspec: {type: SHELL, action: PreInit, data: 'mkfs {{ .Disk }}'}",
+	)
 	_, stderr := seed(t, 2, "validate")
 	wantIn(t, stderr, "error: Clusterfile:10: spec.data: is not a template")
 }

@@ -141,7 +141,9 @@ func (f Finder) Obtain(ctx context.Context, reference string, architectures []st
 		}
 	case name == "kubernetes" && !strings.Contains(reference, "/"):
 		// Docker Hub has no such image, and would only ask for a login.
-		err = errors.New("to have it built, write a v and all three numbers, as in kubernetes:v1.37.2; for one of sealer's, write its registry too")
+		err = errors.New(
+			"to have it built, write a v and all three numbers, as in kubernetes:v1.37.2; for one of sealer's, write its registry too",
+		)
 	default:
 		f.Progress("pulling " + reference + ", which is not in the local store")
 		img, err = f.Pull(ctx, reference, architectures)

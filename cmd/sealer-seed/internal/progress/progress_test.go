@@ -16,7 +16,14 @@ import (
 )
 
 func worker(name string, phase plan.Phase, activity string) plan.HostStatus {
-	return plan.HostStatus{Address: name, NodeName: "n-" + name, Roles: []plan.Role{plan.Worker}, Phase: phase, Activity: activity, Done: phase == plan.PhaseReady}
+	return plan.HostStatus{
+		Address:  name,
+		NodeName: "n-" + name,
+		Roles:    []plan.Role{plan.Worker},
+		Phase:    phase,
+		Activity: activity,
+		Done:     phase == plan.PhaseReady,
+	}
 }
 
 func of(hosts ...plan.HostStatus) plan.Status { return plan.Status{Hosts: hosts} }
@@ -162,7 +169,11 @@ func TestASmallTerminalShowsTheUnfinishedHosts(t *testing.T) {
 }
 
 func fiveHundred() plan.Status {
-	status := plan.Status{Quorum: true, Leader: "10.0.0.1", Barriers: []plan.BarrierStatus{{Name: plan.BarrierAPI, Hosts: 497, WaitsFor: "2 master(s) to serve the API; 1 do"}}}
+	status := plan.Status{
+		Quorum:   true,
+		Leader:   "10.0.0.1",
+		Barriers: []plan.BarrierStatus{{Name: plan.BarrierAPI, Hosts: 497, WaitsFor: "2 master(s) to serve the API; 1 do"}},
+	}
 	for i := range 500 {
 		h := worker(fmt.Sprint("10.0.", i/250, ".", i%250), phases[3+i%5], "pull-images")
 		h.NodeName = "a-rather-long-name.example.com"
@@ -194,7 +205,13 @@ func TestFiveHundredHostsFitOneScreen(t *testing.T) {
 
 func TestWriteStatus(t *testing.T) {
 	failing := worker("b", plan.PhaseJoin, "")
-	failing.Failure = &plan.Failure{Step: "start", Message: "exit status 1", Command: "kubeadm join", Output: "one\n\x1b]0;two", Remedy: "look"}
+	failing.Failure = &plan.Failure{
+		Step:    "start",
+		Message: "exit status 1",
+		Command: "kubeadm join",
+		Output:  "one\n\x1b]0;two",
+		Remedy:  "look",
+	}
 	failing.Error = failing.Failure.String()
 	for want, status := range map[string]plan.Status{
 		`prod (c1): ready

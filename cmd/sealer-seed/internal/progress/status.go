@@ -80,6 +80,9 @@ func WriteEvents(w io.Writer, events []plan.Event) {
 	for _, e := range events {
 		text := strings.Join(append([]string{e.Text}, e.Details...), "\n")
 		who := cmp.Or(e.By, e.Host, "cluster")
-		fmt.Fprintln(w, Printable(fmt.Sprintf("%s  %-9s  %s: %s", e.Time.UTC().Format(time.RFC3339), e.Kind, who, strings.ReplaceAll(text, "\n", "\n    "))))
+		fmt.Fprintln(
+			w,
+			Printable(fmt.Sprintf("%s  %-9s  %s: %s", e.Time.UTC().Format(time.RFC3339), e.Kind, who, strings.ReplaceAll(text, "\n", "\n    "))),
+		)
 	}
 }

@@ -11,7 +11,15 @@ import (
 )
 
 var phases = []plan.Phase{
-	plan.PhaseLeave, plan.PhasePreflight, plan.PhaseFetch, plan.PhaseRuntime, plan.PhaseControlPlane, plan.PhaseJoin, plan.PhaseAddons, plan.PhaseReady, plan.PhaseUnknown,
+	plan.PhaseLeave,
+	plan.PhasePreflight,
+	plan.PhaseFetch,
+	plan.PhaseRuntime,
+	plan.PhaseControlPlane,
+	plan.PhaseJoin,
+	plan.PhaseAddons,
+	plan.PhaseReady,
+	plan.PhaseUnknown,
 }
 
 const anyWidth = math.MaxInt

@@ -130,7 +130,11 @@ func (s *Session) applyOnce(ctx context.Context, finder images.Finder, settings 
 }
 
 // carryOut places the agents, bootstraps the cluster if it is new, and commits the spec.
-func (s *Session) carryOut(ctx context.Context, p *proposal, options ApplyOptions) (gateway *target, _ Outcome, generation uint64, err error) {
+func (s *Session) carryOut(
+	ctx context.Context,
+	p *proposal,
+	options ApplyOptions,
+) (gateway *target, _ Outcome, generation uint64, err error) {
 	if err := s.placeAgents(ctx, p.committed.spec); err != nil {
 		return nil, Outcome{}, 0, err
 	}

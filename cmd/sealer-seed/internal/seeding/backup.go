@@ -81,7 +81,8 @@ func (s *Session) warnOfGaps(gaps []string) {
 func (s *Session) download(ctx context.Context, t *target, file *os.File, withoutQuorum bool) (size int64, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := api.NewHostClient(t.agent()).Backup(ctx, &api.BackupRequest{Recipients: s.File.Backup.Recipients, WithoutQuorum: withoutQuorum})
+	stream, err := api.NewHostClient(t.agent()).
+		Backup(ctx, &api.BackupRequest{Recipients: s.File.Backup.Recipients, WithoutQuorum: withoutQuorum})
 	// Only the archive tells whether it is encrypted, since the master adds the cluster's own recipients.
 	var plain bool
 	for err == nil {

@@ -24,7 +24,9 @@ func (s *Session) bootstrap(ctx context.Context, claimed pki.MemberList, spec pl
 			return nil, err
 		}
 	} else if !slices.Equal(claimed.Members, pki.NewMemberList(plan.Stamp{}, initialMembers).Members) {
-		return nil, errors.New("an earlier apply began to found this cluster with other masters; list those again, or run `sealer-seed delete` first")
+		return nil, errors.New(
+			"an earlier apply began to found this cluster with other masters; list those again, or run `sealer-seed delete` first",
+		)
 	}
 	var others []*target
 	for _, h := range initialMembers[1:] {
@@ -41,7 +43,12 @@ func (s *Session) bootstrap(ctx context.Context, claimed pki.MemberList, spec pl
 		return nil, err
 	}
 	if err := head.startRaft(ctx); err != nil {
-		return nil, fmt.Errorf("%w\ncheck that the masters reach each other on TCP ports %d and %d, then apply again", err, plan.AgentPort, plan.RaftPort)
+		return nil, fmt.Errorf(
+			"%w\ncheck that the masters reach each other on TCP ports %d and %d, then apply again",
+			err,
+			plan.AgentPort,
+			plan.RaftPort,
+		)
 	}
 	return head, nil
 }

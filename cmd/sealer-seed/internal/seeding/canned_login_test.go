@@ -47,7 +47,9 @@ func (h answeringHost) withCannedLogin(t *testing.T, result func(api.PreflightRe
 		}
 		return "0" // to `id -u`
 	}
-	config := &gossh.ServerConfig{PasswordCallback: func(gossh.ConnMetadata, []byte) (*gossh.Permissions, error) { return &gossh.Permissions{}, nil }}
+	config := &gossh.ServerConfig{
+		PasswordCallback: func(gossh.ConnMetadata, []byte) (*gossh.Permissions, error) { return &gossh.Permissions{}, nil },
+	}
 	config.AddHostKey(key)
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -96,5 +98,10 @@ func TestAnInstalledHostThatCannotLoadIPVSStopsTheChange(t *testing.T) {
 	next := committed
 	wantError(t, "no change", sessionOf(worker).checkInstalledHosts(t.Context(), committed, next, nil), "")
 	next.Network.ProxyMode = "ipvs"
-	wantError(t, "the change", sessionOf(worker).checkInstalledHosts(t.Context(), committed, next, nil), "192.0.2.1: no module for ipvs, so no host was changed")
+	wantError(
+		t,
+		"the change",
+		sessionOf(worker).checkInstalledHosts(t.Context(), committed, next, nil),
+		"192.0.2.1: no module for ipvs, so no host was changed",
+	)
 }

@@ -37,7 +37,13 @@ func (s *Session) Check(ctx context.Context) (CheckResult, error) {
 		return CheckResult{}, err
 	}
 	committed, whole := s.committedSpec(ctx, found, memberList)
-	spec := plan.Spec{Network: s.File.Network, DataRoot: s.File.DataRoot, Agents: agents.Digests(), Settings: settings, MastersSchedulable: s.File.MastersSchedulable}
+	spec := plan.Spec{
+		Network:            s.File.Network,
+		DataRoot:           s.File.DataRoot,
+		Agents:             agents.Digests(),
+		Settings:           settings,
+		MastersSchedulable: s.File.MastersSchedulable,
+	}
 	if spec.Image, err = s.localImage(ctx, found, committed); err != nil {
 		return CheckResult{}, err
 	}

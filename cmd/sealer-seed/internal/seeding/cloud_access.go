@@ -36,7 +36,9 @@ func (s *Session) gainAccess(ctx context.Context, booting bool) error {
 		}
 	}
 	if s.readOnly {
-		return errors.New("the security group may not admit this machine, and this command changes nothing; `sealer-seed status` or `apply` adds its address")
+		return errors.New(
+			"the security group may not admit this machine, and this command changes nothing; `sealer-seed status` or `apply` adds its address",
+		)
 	}
 	if err := s.cloud.Admit(ctx, func() (netip.Addr, error) { return s.ownAddress(ctx, t, booting && t.ReadyFile != "") }); err != nil {
 		return fmt.Errorf("%w\nthis machine's address was not added to the security group; try again, or name it in alicloud.allowFrom", err)

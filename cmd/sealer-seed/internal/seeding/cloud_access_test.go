@@ -44,8 +44,14 @@ func TestASeedAddsItsAddressOnlyWhereItIsShutOut(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			account := &namesake{access: c.access, master: providers.Machine{
-				Host: clusterfile.Host{Address: "127.0.0.1", Role: plan.Master, SSH: clusterfile.SSH{Port: c.port, Passwd: clusterfile.Secret{Text: "mine"}}},
-				Name: "demo-master-1", PublicIP: netip.MustParseAddr("127.0.0.1"), KnownHosts: filepath.Join(t.TempDir(), "known_hosts"),
+				Host: clusterfile.Host{
+					Address: "127.0.0.1",
+					Role:    plan.Master,
+					SSH:     clusterfile.SSH{Port: c.port, Passwd: clusterfile.Secret{Text: "mine"}},
+				},
+				Name:       "demo-master-1",
+				PublicIP:   netip.MustParseAddr("127.0.0.1"),
+				KnownHosts: filepath.Join(t.TempDir(), "known_hosts"),
 			}}
 			s := sessionOf()
 			s.Progress, s.provider, s.cloud, s.dialer, s.readOnly = &noted{}, account, account, ssh.NewDialer(ssh.Options{}), c.readOnly

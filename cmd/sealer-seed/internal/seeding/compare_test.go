@@ -17,7 +17,13 @@ func someSubjects(masters, workers int) []*subject {
 	ip := netip.MustParseAddr("192.0.2.0")
 	for i := range masters + workers {
 		ip = ip.Next()
-		h := &subject{target: &target{}, ip: ip, nodeName: fmt.Sprint("n", i), machineID: fmt.Sprint("id", i), connectivityCheck: &connectivityCheck{}}
+		h := &subject{
+			target:            &target{},
+			ip:                ip,
+			nodeName:          fmt.Sprint("n", i),
+			machineID:         fmt.Sprint("id", i),
+			connectivityCheck: &connectivityCheck{},
+		}
 		h.Name, h.Role = fmt.Sprint("h", i), plan.Worker
 		if i < masters {
 			h.Role = plan.Master

@@ -57,7 +57,10 @@ func TestWhatAStaleFileLacksNeedsPruneAndTheQuestion(t *testing.T) {
 	} {
 		p := edited(edit)
 		_, err := ask(p, ApplyOptions{})
-		if _, input := errors.AsType[InputError](err); !input || !strings.Contains(err.Error(), loss) || !strings.Contains(err.Error(), "add --prune") {
+		if _, input := errors.AsType[InputError](
+			err,
+		); !input || !strings.Contains(err.Error(), loss) ||
+			!strings.Contains(err.Error(), "add --prune") {
 			t.Errorf("%s, without --prune: %v", loss, err)
 		}
 		if question, err := ask(p, ApplyOptions{Prune: true, hostsConfirmed: true}); err != nil || !strings.Contains(question, loss) {
@@ -71,7 +74,10 @@ func TestWhatAStaleFileLacksNeedsPruneAndTheQuestion(t *testing.T) {
 
 func TestWhatTakesNothingAwayIsNotAskedAbout(t *testing.T) {
 	moved := edited(func(s *plan.Spec) {
-		s.Manifests = []plan.Manifest{{Text: claimManifest}, {Source: "b.yaml", Text: strings.Replace(secretManifest, "login", "login, namespace: default", 1)}}
+		s.Manifests = []plan.Manifest{
+			{Text: claimManifest},
+			{Source: "b.yaml", Text: strings.Replace(secretManifest, "login", "login, namespace: default", 1)},
+		}
 		s.Backup.Recipients = append(s.Backup.Recipients, "age1c")
 	})
 	staged := edited(func(s *plan.Spec) { s.Settings = plan.Settings{} })
@@ -103,7 +109,11 @@ func TestLeftoversGoOnlyByName(t *testing.T) {
 	if question, err := ask(p, ApplyOptions{}); question != "" || err != nil || p.agreedLeftovers(ApplyOptions{}) != nil {
 		t.Errorf("without --prune: %q, %v", question, err)
 	}
-	if question, _ := ask(p, ApplyOptions{Prune: true}); !strings.Contains(question, "ConfigMap old") || !strings.Contains(p.lossLines()[0], "ConfigMap old") {
+	if question, _ := ask(
+		p,
+		ApplyOptions{Prune: true},
+	); !strings.Contains(question, "ConfigMap old") ||
+		!strings.Contains(p.lossLines()[0], "ConfigMap old") {
 		t.Errorf("asked %q, planned %q", question, p.lossLines())
 	}
 	p.committed.spec.Prune = old

@@ -154,8 +154,18 @@ func TestWithoutALeaderCommandsNameRecover(t *testing.T) {
 
 func TestAnOlderSurvivorIsRefused(t *testing.T) {
 	older, newer := newAnsweringHost(t, plan.Master, "192.0.2.1"), newAnsweringHost(t, plan.Master, "192.0.2.2")
-	memberList := memberListAt(1, older.entry, newer.entry, plan.Host{ID: "3", Role: plan.Master}, plan.Host{ID: "4", Role: plan.Master}, plan.Host{ID: "5", Role: plan.Master})
-	exams := map[*target]api.RecoveryStatus{older.target: {EtcdIntact: true, EtcdRevision: 5}, newer.target: {EtcdIntact: true, EtcdRevision: 9}}
+	memberList := memberListAt(
+		1,
+		older.entry,
+		newer.entry,
+		plan.Host{ID: "3", Role: plan.Master},
+		plan.Host{ID: "4", Role: plan.Master},
+		plan.Host{ID: "5", Role: plan.Master},
+	)
+	exams := map[*target]api.RecoveryStatus{
+		older.target: {EtcdIntact: true, EtcdRevision: 5},
+		newer.target: {EtcdIntact: true, EtcdRevision: 9},
+	}
 	s := sessionOf(older, newer)
 	if chosen, err := s.chooseSurvivor(t.Context(), memberList, s.targets, exams, ""); err != nil || chosen != newer.target {
 		t.Errorf("without --from, the newer one is not chosen: %v", err)

@@ -53,7 +53,9 @@ func lockedPort(t *testing.T) int {
 		t.Fatal(err, listenErr)
 	}
 	t.Cleanup(func() { listener.Close() })
-	config := &gossh.ServerConfig{PasswordCallback: func(gossh.ConnMetadata, []byte) (*gossh.Permissions, error) { return nil, errors.New("refused") }}
+	config := &gossh.ServerConfig{
+		PasswordCallback: func(gossh.ConnMetadata, []byte) (*gossh.Permissions, error) { return nil, errors.New("refused") },
+	}
 	config.AddHostKey(key)
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -67,8 +69,14 @@ func TestACloudClusterThatRefusesTheLoginIsDeletedOnlyByForce(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("SSH_AUTH_SOCK", "")
 	account := &namesake{master: providers.Machine{
-		Host: clusterfile.Host{Address: "127.0.0.1", Role: plan.Master, SSH: clusterfile.SSH{Port: lockedPort(t), Passwd: clusterfile.Secret{Text: "mine"}}},
-		Name: "demo-master-1", PublicIP: netip.MustParseAddr("127.0.0.1"), KnownHosts: filepath.Join(t.TempDir(), "known_hosts"),
+		Host: clusterfile.Host{
+			Address: "127.0.0.1",
+			Role:    plan.Master,
+			SSH:     clusterfile.SSH{Port: lockedPort(t), Passwd: clusterfile.Secret{Text: "mine"}},
+		},
+		Name:       "demo-master-1",
+		PublicIP:   netip.MustParseAddr("127.0.0.1"),
+		KnownHosts: filepath.Join(t.TempDir(), "known_hosts"),
 	}}
 	s := sessionOf()
 	s.File.Provider, s.Progress, s.provider, s.cloud, s.dialer = clusterfile.AliCloud, &noted{}, account, account, ssh.NewDialer(ssh.Options{})

@@ -22,7 +22,13 @@ func (t *target) needsUpgrade() error {
 	}
 	switch {
 	case p.Format < release.Format:
-		return fmt.Errorf("%s has an agent of format %d, and this seed works with format %d; run %s, which restarts no pod", t.Name, p.Format, release.Format, upgradeCommand)
+		return fmt.Errorf(
+			"%s has an agent of format %d, and this seed works with format %d; run %s, which restarts no pod",
+			t.Name,
+			p.Format,
+			release.Format,
+			upgradeCommand,
+		)
 	case p.Upgrade != nil && !p.Upgrade.Started:
 		return t.unfinishedUpgrade()
 	}

@@ -15,7 +15,13 @@ import (
 func (t *target) ownKey(ctx context.Context) (string, error) {
 	description, err := t.describe(ctx)
 	if err == nil && description.GetAgentId() != t.entry.ID {
-		err = fmt.Errorf("%s: its agent says that it is %q, and the cluster knows it as %s; re-image the host, and apply with --replace %s", t.Name, description.GetAgentId(), t.entry.ID, t.Name)
+		err = fmt.Errorf(
+			"%s: its agent says that it is %q, and the cluster knows it as %s; re-image the host, and apply with --replace %s",
+			t.Name,
+			description.GetAgentId(),
+			t.entry.ID,
+			t.Name,
+		)
 	}
 	return description.GetPublicKey(), err
 }
@@ -58,7 +64,12 @@ func (s *Session) pinKeys(ctx context.Context, committed plan.Spec) error {
 		if before, member := committed.Host(t.info.AgentID); member && before.Address != t.Name {
 			key, err := pki.CertifiedKey(ca, t.info.Cert, before.ID)
 			if err != nil {
-				return fmt.Errorf("%s says that it is the member %s, and has no certificate to show it; list it as %s for one apply, or re-image it", t.Name, before.NodeName, before.Address)
+				return fmt.Errorf(
+					"%s says that it is the member %s, and has no certificate to show it; list it as %s for one apply, or re-image it",
+					t.Name,
+					before.NodeName,
+					before.Address,
+				)
 			}
 			t.entry.KeyID = pki.AgentID(key)
 		} else if key, err := t.ownKey(ctx); err == nil {

@@ -11,12 +11,15 @@ import (
 
 // startStoppedAgents only warns: a member whose agent stays down is named when it does not report.
 func (s *Session) startStoppedAgents(ctx context.Context) {
-	err := each(where(s.targets, func(t *target) bool { return reachable(t) && enrolled(t) && !t.info.Running && !s.readOnly }), func(t *target) error {
-		s.notef("%s: starting its agent", t.Name)
-		_, err := t.run(ctx, nil, plan.AgentBinary, "install")
-		t.info.Running = true // one try is enough
-		return err
-	})
+	err := each(
+		where(s.targets, func(t *target) bool { return reachable(t) && enrolled(t) && !t.info.Running && !s.readOnly }),
+		func(t *target) error {
+			s.notef("%s: starting its agent", t.Name)
+			_, err := t.run(ctx, nil, plan.AgentBinary, "install")
+			t.info.Running = true // one try is enough
+			return err
+		},
+	)
 	if err != nil {
 		s.notef("warning: %v", err)
 	}
@@ -32,20 +35,23 @@ func (s *Session) placeAgents(ctx context.Context, committed plan.Spec) error {
 		return before.Role == plan.Worker
 	}
 	known := s.knownIDs(committed)
-	err := each(where(s.targets, func(t *target) bool { return needsInstall(t) || promoted(t) || (reachable(t) && !known(t)) }), func(t *target) error {
-		// An apply of the first release that was cut short has left a random ID, which no new member may have.
-		renew := !known(t) && t.info.AgentID != "" && !pki.IsDerivedID(t.info.AgentID)
-		if needsInstall(t) || promoted(t) {
-			if err := t.install(ctx, api.InstallRequest{Role: t.Role, IP: t.entry.IP, Network: s.File.Network, NewIdentity: renew}); err != nil {
+	err := each(
+		where(s.targets, func(t *target) bool { return needsInstall(t) || promoted(t) || (reachable(t) && !known(t)) }),
+		func(t *target) error {
+			// An apply of the first release that was cut short has left a random ID, which no new member may have.
+			renew := !known(t) && t.info.AgentID != "" && !pki.IsDerivedID(t.info.AgentID)
+			if needsInstall(t) || promoted(t) {
+				if err := t.install(ctx, api.InstallRequest{Role: t.Role, IP: t.entry.IP, Network: s.File.Network, NewIdentity: renew}); err != nil {
+					return err
+				}
+			}
+			if known(t) {
+				_, err := t.ownKey(ctx)
 				return err
 			}
-		}
-		if known(t) {
-			_, err := t.ownKey(ctx)
-			return err
-		}
-		return t.learnID(ctx, committed)
-	})
+			return t.learnID(ctx, committed)
+		},
+	)
 	if err != nil {
 		return err
 	}

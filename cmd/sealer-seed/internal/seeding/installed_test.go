@@ -26,7 +26,8 @@ func TestAnInstalledHostIsCheckedOnlyForWhatIsNewThere(t *testing.T) {
 		worker := &target{entry: c.next.Hosts[0]}
 		worker.Role, worker.Labels = worker.entry.Role, worker.entry.Labels
 		request, due := worker.newNeeds(c.committed, c.next)
-		if due != (c.ports || c.ipvs) || (due && !request.Installed) || (request.IngressPorts != nil) != c.ports || (request.Network.ProxyMode == "ipvs") != c.ipvs {
+		if due != (c.ports || c.ipvs) || (due && !request.Installed) || (request.IngressPorts != nil) != c.ports ||
+			(request.Network.ProxyMode == "ipvs") != c.ipvs {
 			t.Errorf("%s: due is %t, for the ports %v and the mode %q", name, due, request.IngressPorts, request.Network.ProxyMode)
 		}
 	}

@@ -32,7 +32,10 @@ func (who Identity) refuseBuiltIn() error {
 	for _, name := range append([]string{who.User}, who.Groups...) {
 		prefix, _, prefixed := strings.Cut(name, ":")
 		if (prefixed && slices.Contains([]string{"system", "kubeadm", "sealer"}, prefix)) || name == "kube-apiserver-kubelet-client" {
-			return fmt.Errorf("%s is one of the cluster's own names, whose rights cannot be taken back; choose another, and grant it what it needs with a RoleBinding", name)
+			return fmt.Errorf(
+				"%s is one of the cluster's own names, whose rights cannot be taken back; choose another, and grant it what it needs with a RoleBinding",
+				name,
+			)
 		}
 	}
 	return nil
@@ -79,8 +82,14 @@ func (s *Session) Kubeconfig(ctx context.Context, who Identity, server string) (
 		add(name+"@"+t.Name, t.api(t.Address))
 	}
 	return yaml.Marshal(object{
-		"apiVersion": "v1", "kind": "Config", "current-context": name, "clusters": clusters, "contexts": contexts,
-		"users": []object{{"name": user, "user": object{"client-certificate-data": credential.GetCert(), "client-key-data": credential.GetKey()}}},
+		"apiVersion":      "v1",
+		"kind":            "Config",
+		"current-context": name,
+		"clusters":        clusters,
+		"contexts":        contexts,
+		"users": []object{
+			{"name": user, "user": object{"client-certificate-data": credential.GetCert(), "client-key-data": credential.GetKey()}},
+		},
 	})
 }
 

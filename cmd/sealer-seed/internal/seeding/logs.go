@@ -21,7 +21,17 @@ type LogQuery struct {
 }
 
 func (q LogQuery) command() []string {
-	argv := []string{"journalctl", "--no-pager", "--quiet", "--all", "--utc", "--no-hostname", "--output=short-iso", "--unit=" + q.Unit, "--lines=" + strconv.Itoa(q.Lines)}
+	argv := []string{
+		"journalctl",
+		"--no-pager",
+		"--quiet",
+		"--all",
+		"--utc",
+		"--no-hostname",
+		"--output=short-iso",
+		"--unit=" + q.Unit,
+		"--lines=" + strconv.Itoa(q.Lines),
+	}
 	if q.Follow {
 		argv = append(argv, "--follow")
 	}

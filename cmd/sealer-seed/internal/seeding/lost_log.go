@@ -50,13 +50,21 @@ func newestCheckpoint(present []*target, exams map[*target]api.RecoveryStatus) (
 		return cmp.Or(exams[a].Checkpoint.Compare(exams[b].Checkpoint), cmp.Compare(exams[a].CheckpointIndex, exams[b].CheckpointIndex))
 	})
 	if exams[newest].Checkpoint.Generation == 0 {
-		return nil, errors.New("every master has lost its raft log and its checkpoint, and with them the spec and the agents' keys; " + restoreRemedy)
+		return nil, errors.New(
+			"every master has lost its raft log and its checkpoint, and with them the spec and the agents' keys; " + restoreRemedy,
+		)
 	}
 	return newest, nil
 }
 
 // rebuildLog starts a new raft group on one master. The others wait with their empty logs, and it adds them.
-func (s *Session) rebuildLog(ctx context.Context, memberList pki.MemberList, present []*target, exams map[*target]api.RecoveryStatus, confirm func(what string) error) error {
+func (s *Session) rebuildLog(
+	ctx context.Context,
+	memberList pki.MemberList,
+	present []*target,
+	exams map[*target]api.RecoveryStatus,
+	confirm func(what string) error,
+) error {
 	source, err := newestCheckpoint(present, exams)
 	if err != nil {
 		return err

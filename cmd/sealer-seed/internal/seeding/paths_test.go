@@ -34,8 +34,12 @@ func TestPathsToMembers(t *testing.T) {
 	master, worker, newcomer := h[0], h[1], h[2]
 	master.member, worker.member = true, true
 	network := plan.Network{Plugin: plan.PluginFlannel}
-	found.add(newcomer.target, judgePath(newcomer, master, master.endpointsFor(plan.Worker, network), []api.Outcome{api.Refused, api.NoAnswer, api.Reached})...)
-	found.add(newcomer.target, judgePath(newcomer, worker, worker.endpointsFor(plan.Worker, network), []api.Outcome{api.NoAnswer, api.NoAnswer})...)
+	found.add(
+		newcomer.target,
+		judgePath(newcomer, master, master.endpointsFor(plan.Worker, network), []api.Outcome{api.Refused, api.NoAnswer, api.Reached})...)
+	found.add(
+		newcomer.target,
+		judgePath(newcomer, worker, worker.endpointsFor(plan.Worker, network), []api.Outcome{api.NoAnswer, api.NoAnswer})...)
 	wantTable(t, found, h,
 		"error paths h2: cannot reach h0 (192.0.2.1) on 7443/tcp: no answer",
 		"warning paths h2: cannot reach h0 (192.0.2.1) on 6443/tcp: refused",

@@ -64,7 +64,11 @@ func (s *Session) newestMemberList(foreign func(t *target, problem, remedy strin
 		}
 		switch {
 		case p.ClusterName != s.File.Name:
-			foreign(t, "belongs to the cluster "+p.ClusterName, "list other hosts here or, if that cluster is meant, write its name as metadata.name")
+			foreign(
+				t,
+				"belongs to the cluster "+p.ClusterName,
+				"list other hosts here or, if that cluster is meant, write its name as metadata.name",
+			)
 		case holder != nil && p.ClusterID != newest.ClusterID:
 			foreign(t, fmt.Sprintf("and %s belong to two different clusters named %s", holder.Name, p.ClusterName), "list the hosts of only one")
 		case holder == nil || (t.Role == holder.Role && p.MemberList.Outranks(newest)):

@@ -56,7 +56,10 @@ func (s *Session) adopt(ctx context.Context, provide func(context.Context, *clus
 	if err := s.gainAccess(ctx, true); err != nil {
 		return err
 	}
-	return each(where(s.targets, func(t *target) bool { return t.ReadyFile != "" && !t.Surplus }), func(t *target) error { return s.awaitBoot(ctx, t) })
+	return each(
+		where(s.targets, func(t *target) bool { return t.ReadyFile != "" && !t.Surplus }),
+		func(t *target) error { return s.awaitBoot(ctx, t) },
+	)
 }
 
 func asInput(err error) error {
@@ -102,7 +105,12 @@ func (s *Session) askToReplace(options *ApplyOptions) error {
 	case len(outdated) == 0:
 		return nil
 	case !options.Prune || options.Detach:
-		return InputError{fmt.Errorf("the Clusterfile gives %s another size, and nothing was changed; add --prune, without --detach, to have them replaced one at a time, with their disks", names(outdated))}
+		return InputError{
+			fmt.Errorf(
+				"the Clusterfile gives %s another size, and nothing was changed; add --prune, without --detach, to have them replaced one at a time, with their disks",
+				names(outdated),
+			),
+		}
 	}
 	question := "replace " + names(outdated) + " one at a time, and delete them with all their data"
 	if surplus := where(s.targets, func(t *target) bool { return t.Surplus }); len(surplus) > 0 {
@@ -150,7 +158,16 @@ func (s *Session) pruneProvider(ctx context.Context, status plan.Status, surplus
 	}
 	// The leader lets a host go once its agent has stopped, which is before its clean scripts run.
 	_ = each(where(surplus, reachable), func(t *target) error {
-		_, _ = t.run(ctx, nil, "sh", "-c", cleanScriptsEnded, "sh", plan.CleanScripts, plan.LeaveUnit) // one that no longer answers goes all the same
+		_, _ = t.run(
+			ctx,
+			nil,
+			"sh",
+			"-c",
+			cleanScriptsEnded,
+			"sh",
+			plan.CleanScripts,
+			plan.LeaveUnit,
+		) // one that no longer answers goes all the same
 		return nil
 	})
 	if err := s.provider.Prune(ctx, s.File, unwanted); err != nil || s.cloud == nil {

@@ -32,14 +32,20 @@ func (s *Session) Recover(ctx context.Context, from string, confirm func(what st
 		return nil, err
 	}
 	if damaged := where(s.masters(), func(t *target) bool { return errors.As(t.unreachable, new(damageError)) }); len(damaged) > 0 {
-		return nil, fmt.Errorf("%s has a damaged agent, but may still run etcd; switch it off or re-image it, then run recover again", names(damaged))
+		return nil, fmt.Errorf(
+			"%s has a damaged agent, but may still run etcd; switch it off or re-image it, then run recover again",
+			names(damaged),
+		)
 	}
 	present := where(s.masters(), func(t *target) bool {
 		m, _ := memberList.Member(t.info.AgentID)
 		return m.Role == plan.Master
 	})
 	if len(present) == 0 {
-		return nil, errors.Join(errors.New("no master of the cluster can be reached, so there is nothing to recover from"), unreachableError(s.masters()))
+		return nil, errors.Join(
+			errors.New("no master of the cluster can be reached, so there is nothing to recover from"),
+			unreachableError(s.masters()),
+		)
 	}
 	exams, err := inspectForRecovery(ctx, present)
 	if err != nil {
@@ -56,7 +62,14 @@ func (s *Session) Recover(ctx context.Context, from string, confirm func(what st
 	return dropped, s.awaitRecovery(ctx)
 }
 
-func (s *Session) recoverEtcd(ctx context.Context, memberList pki.MemberList, present []*target, exams map[*target]api.RecoveryStatus, from string, confirm func(what string) error) (dropped []string, _ error) {
+func (s *Session) recoverEtcd(
+	ctx context.Context,
+	memberList pki.MemberList,
+	present []*target,
+	exams map[*target]api.RecoveryStatus,
+	from string,
+	confirm func(what string) error,
+) (dropped []string, _ error) {
 	survivor, err := s.chooseSurvivor(ctx, memberList, present, exams, from)
 	if err != nil {
 		return nil, err
@@ -67,7 +80,11 @@ func (s *Session) recoverEtcd(ctx context.Context, memberList pki.MemberList, pr
 			dropped = append(dropped, m.IP.String())
 		}
 	}
-	what := fmt.Sprintf("restart the cluster %s from the etcd data of %s, losing any write that had not reached it", s.File.Name, survivor.Name)
+	what := fmt.Sprintf(
+		"restart the cluster %s from the etcd data of %s, losing any write that had not reached it",
+		s.File.Name,
+		survivor.Name,
+	)
 	if len(dropped) > 0 {
 		what += ", and drop " + strings.Join(dropped, ", ") + ", which must be off or re-imaged now, and re-imaged before they run again"
 	}
@@ -107,13 +124,23 @@ func (s *Session) awaitRecovery(ctx context.Context) error {
 		s.notef("the cluster is paused, so a master that has left etcd rejoins only after `sealer-seed resume`")
 		return nil
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, rejoinTimeout, errors.New("the cluster is recovered, but not ready yet; `sealer-seed status` shows why"))
+	ctx, cancel := context.WithTimeoutCause(
+		ctx,
+		rejoinTimeout,
+		errors.New("the cluster is recovered, but not ready yet; `sealer-seed status` shows why"),
+	)
 	defer cancel()
 	_, err = s.wait(ctx, v.status.Generation)
 	return err
 }
 
-func (s *Session) chooseSurvivor(ctx context.Context, memberList pki.MemberList, present []*target, exams map[*target]api.RecoveryStatus, from string) (*target, error) {
+func (s *Session) chooseSurvivor(
+	ctx context.Context,
+	memberList pki.MemberList,
+	present []*target,
+	exams map[*target]api.RecoveryStatus,
+	from string,
+) (*target, error) {
 	v, _ := firstView(ctx, present) // most often there is no leader
 	masters := len(memberList.Masters())
 	allSeen := len(where(s.masters(), reachable)) >= masters && unreachableError(s.masters()) == nil
@@ -130,7 +157,9 @@ func (s *Session) chooseSurvivor(ctx context.Context, memberList pki.MemberList,
 	}
 	if chosen, err := s.named(from); err == nil && slices.Contains(intact, chosen) {
 		if newest != nil && exams[chosen].EtcdRevision < exams[newest].EtcdRevision {
-			return nil, InputError{fmt.Errorf("%s has newer etcd data than %s; leave out --from or, to give those writes up, switch %[1]s off", newest.Name, chosen.Name)}
+			return nil, InputError{
+				fmt.Errorf("%s has newer etcd data than %s; leave out --from or, to give those writes up, switch %[1]s off", newest.Name, chosen.Name),
+			}
 		}
 		return chosen, nil
 	}
@@ -160,13 +189,20 @@ func possibleSurvivors(present []*target, exams map[*target]api.RecoveryStatus, 
 	case len(intact) >= plan.Majority(masters) && (logIsBehind || allLogsEmpty(present, exams)):
 		return intact, nil
 	case slices.ContainsFunc(present, func(t *target) bool { return exams[t].EtcdHealthy }) && allLogsEmpty(present, exams):
-		return nil, errors.New("etcd has its quorum, but no master in reach has a raft log; let the others run, and reach them from here, or switch them off")
+		return nil, errors.New(
+			"etcd has its quorum, but no master in reach has a raft log; let the others run, and reach them from here, or switch them off",
+		)
 	case slices.ContainsFunc(present, func(t *target) bool { return exams[t].EtcdHealthy }):
 		return nil, errors.New("etcd has its quorum, so there is nothing to recover; `sealer-seed status` shows what is wrong")
 	case len(intact) >= plan.Majority(masters):
-		return nil, fmt.Errorf("%s still have their data, so the quorum is not lost for good; let them run and reach each other or, if one never became a voter, switch it off", names(intact))
+		return nil, fmt.Errorf(
+			"%s still have their data, so the quorum is not lost for good; let them run and reach each other or, if one never became a voter, switch it off",
+			names(intact),
+		)
 	case len(intact) == 0:
-		return nil, errors.New("no master that can be reached has its etcd data; if `sealer-seed status` shows a leader, run `sealer-seed restore`, or else " + restoreRemedy)
+		return nil, errors.New(
+			"no master that can be reached has its etcd data; if `sealer-seed status` shows a leader, run `sealer-seed restore`, or else " + restoreRemedy,
+		)
 	}
 	return intact, nil
 }
@@ -189,13 +225,20 @@ func inspectForRecovery(ctx context.Context, masters []*target) (map[*target]api
 // refuseUnknownAgents finds a master that cannot be made to stand down, and yet runs.
 func (s *Session) refuseUnknownAgents(ctx context.Context, present []*target, v view) error {
 	for _, h := range v.status.Hosts {
-		if h.Roles[0] == plan.Master && !h.Unreachable && !slices.ContainsFunc(s.masters(), func(t *target) bool { return t.Name == h.Address && reachable(t) }) {
-			return fmt.Errorf("the master %s may still run, but cannot be reached from here; fix that or switch it off, then run recover again", h.Address)
+		if h.Roles[0] == plan.Master && !h.Unreachable &&
+			!slices.ContainsFunc(s.masters(), func(t *target) bool { return t.Name == h.Address && reachable(t) }) {
+			return fmt.Errorf(
+				"the master %s may still run, but cannot be reached from here; fix that or switch it off, then run recover again",
+				h.Address,
+			)
 		}
 	}
 	return each(where(s.masters(), func(t *target) bool { return reachable(t) && !slices.Contains(present, t) }), func(t *target) error {
 		if _, err := t.run(ctx, nil, "test", "!", "-e", plan.KubernetesDir+"/manifests/etcd.yaml"); err != nil {
-			return fmt.Errorf("%s has no agent of this cluster, but may still run etcd; switch it off or re-image it, then run recover again", t.Name)
+			return fmt.Errorf(
+				"%s has no agent of this cluster, but may still run etcd; switch it off or re-image it, then run recover again",
+				t.Name,
+			)
 		}
 		return nil
 	})

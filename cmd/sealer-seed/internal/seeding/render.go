@@ -28,7 +28,10 @@ func (s *Session) render(ctx context.Context, committed, next plan.Spec, obtain 
 	case err != nil:
 		return plan.Rendered{}, err
 	case string(img.Digest) != next.Image.Digest:
-		return plan.Rendered{}, fmt.Errorf("env and Configs are applied to the cluster's own image, and %s is another here; load that one, or give this one a new name", next.Image.Reference)
+		return plan.Rendered{}, fmt.Errorf(
+			"env and Configs are applied to the cluster's own image, and %s is another here; load that one, or give this one a new name",
+			next.Image.Reference,
+		)
 	}
 	rendered, err := product.Render(s.store.Store, img, next, s.Progress.Note)
 	if err != nil {

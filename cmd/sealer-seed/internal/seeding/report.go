@@ -30,7 +30,10 @@ func (s *Session) Report(ctx context.Context, w io.Writer) (missing, err error) 
 	}
 	v, viewErr := firstView(ctx, where(s.masters(), enrolled))
 	if viewErr != nil {
-		viewErr = fmt.Errorf("no leader answers, so the spec is left out, and of its secrets only those of this Clusterfile are removed: %w", viewErr)
+		viewErr = fmt.Errorf(
+			"no leader answers, so the spec is left out, and of its secrets only those of this Clusterfile are removed: %w",
+			viewErr,
+		)
 		if v.status, err = s.statusFromHosts(ctx); err != nil {
 			return nil, err
 		}
@@ -47,7 +50,10 @@ func (s *Session) Report(ctx context.Context, w io.Writer) (missing, err error) 
 }
 
 func (t *target) addLogs(ctx context.Context, archive *support.Archive) error {
-	commands := map[string][]string{"system.txt": {"sh", "-c", systemScript, "sh", plan.AgentBinary}, "system-pods.log": {"sh", "-c", controlPlaneScript}}
+	commands := map[string][]string{
+		"system.txt":      {"sh", "-c", systemScript, "sh", plan.AgentBinary},
+		"system-pods.log": {"sh", "-c", controlPlaneScript},
+	}
 	for _, unit := range LoggedUnits {
 		commands[unit+".log"] = LogQuery{Unit: unit, Lines: reportedLines}.command()
 	}

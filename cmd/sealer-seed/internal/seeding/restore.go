@@ -84,7 +84,11 @@ func (r *restoration) belongsTo(name string, network plan.Network) error {
 		return fmt.Errorf("it is of the cluster %s, and the Clusterfile's is %s", was.Name, name)
 	}
 	if was.Network.PodCIDR != network.PodCIDR || was.Network.SvcCIDR != network.SvcCIDR {
-		return fmt.Errorf("its Nodes and Services have podCIDR %s and svcCIDR %s; give the Clusterfile the same", was.Network.PodCIDR, was.Network.SvcCIDR)
+		return fmt.Errorf(
+			"its Nodes and Services have podCIDR %s and svcCIDR %s; give the Clusterfile the same",
+			was.Network.PodCIDR,
+			was.Network.SvcCIDR,
+		)
 	}
 	return nil
 }
@@ -92,7 +96,11 @@ func (r *restoration) belongsTo(name string, network plan.Network) error {
 // fits refuses what only the hosts can tell.
 func (r *restoration) fits(p proposal) error {
 	if ca := p.committed.status.CAFingerprint; ca != "" && ca != plan.Fingerprint(r.Keys.CA.Cert) {
-		return fmt.Errorf("%s is of another cluster named %s, with other keys, and nothing was changed; to put that one in the place of this, run `sealer-seed delete` first", r.path, r.State.Spec.Name)
+		return fmt.Errorf(
+			"%s is of another cluster named %s, with other keys, and nothing was changed; to put that one in the place of this, run `sealer-seed delete` first",
+			r.path,
+			r.State.Spec.Name,
+		)
 	}
 	if slices.ContainsFunc(p.next.Hosts, func(h plan.Host) bool { return h.Removal != "" }) {
 		return errors.New("the Clusterfile lacks hosts of the cluster, and a restore removes none; list them, or apply with --prune first")

@@ -11,7 +11,8 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// secrets lists every value in the Clusterfile and the committed spec that is a secret, or may be one. Its error names those that cannot be read.
+// secrets lists every value in the Clusterfile and the committed spec that is a secret,
+// or may be one. Its error names those that cannot be read.
 func (s *Session) secrets(committed plan.Spec) (values []string, unread error) {
 	declared := slices.Clone(s.File.RegistryPasswords)
 	for _, t := range s.targets {

@@ -30,7 +30,13 @@ const (
 // settings fills in the texts that the Clusterfile points to, and reports all mistakes at once.
 func (s *Session) settings(ctx context.Context) (plan.Settings, error) {
 	settings := s.File.Settings
-	settings.Registries, settings.Manifests, settings.Charts = slices.Clone(settings.Registries), slices.Clone(settings.Manifests), slices.Clone(settings.Charts)
+	settings.Registries, settings.Manifests, settings.Charts = slices.Clone(
+		settings.Registries,
+	), slices.Clone(
+		settings.Manifests,
+	), slices.Clone(
+		settings.Charts,
+	)
 	var mistakes []error
 	total := 0
 	read := func(field, source string, check func(string) (string, error)) string {
@@ -71,7 +77,10 @@ func (s *Session) settings(ctx context.Context) (plan.Settings, error) {
 		}
 	}
 	if total > maxTexts {
-		mistakes = append(mistakes, fmt.Errorf("manifests, values and certificates take %d bytes, and the limit is %d; put large manifests in a chart", total, maxTexts))
+		mistakes = append(
+			mistakes,
+			fmt.Errorf("manifests, values and certificates take %d bytes, and the limit is %d; put large manifests in a chart", total, maxTexts),
+		)
 	}
 	if err := errors.Join(mistakes...); err != nil {
 		return settings, InputError{err}

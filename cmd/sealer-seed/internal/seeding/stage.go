@@ -67,7 +67,9 @@ func (s *Session) pinnedAgent(ctx context.Context, arch, digest string) ([]byte,
 			return binary, nil
 		}
 	}
-	return nil, errors.New("the cluster runs another agent than this seed carries, and no master has it for " + arch + "; use the seed that has it, or add --upgrade-agents")
+	return nil, errors.New(
+		"the cluster runs another agent than this seed carries, and no master has it for " + arch + "; use the seed that has it, or add --upgrade-agents",
+	)
 }
 
 // relay spreads one architecture's agent.

@@ -43,13 +43,18 @@ func (s *Session) Status(ctx context.Context) (plan.Status, error) {
 	// Asking every host takes long enough for an election to have ended.
 	ctx, cancel := context.WithTimeout(ctx, secondLook)
 	defer cancel()
-	if v, err := firstView(ctx, where(s.masters(), func(t *target) bool { return reachable(t) && enrolled(t) })); err == nil && v.spec.Name == s.File.Name {
+	if v, err := firstView(
+		ctx,
+		where(s.masters(), func(t *target) bool { return reachable(t) && enrolled(t) }),
+	); err == nil &&
+		v.spec.Name == s.File.Name {
 		return v.status, nil
 	}
 	return status, nil
 }
 
-// leaderView asks all masters. While one has not answered it keeps asking the others, since that one may be a frozen leader, whom they replace.
+// leaderView asks all masters. While one has not answered it keeps asking the others,
+// since that one may be a frozen leader, whom they replace.
 func (s *Session) leaderView(ctx context.Context) (view, error) {
 	var unanswered atomic.Int64
 	unanswered.Store(int64(len(s.masters())))

@@ -26,7 +26,8 @@ type target struct {
 	providers.Machine
 	dialer *ssh.Dialer
 
-	// unreachable is why the probe failed, if the network or a damaged file was the cause, or why a worker cannot be used until its agent is upgraded.
+	// unreachable is why the probe failed, if the network or a damaged file was the cause,
+	// or why a worker cannot be used until its agent is upgraded.
 	unreachable error
 	arch        string
 	info        api.AgentInfo

@@ -35,7 +35,12 @@ type answeringAgent struct {
 }
 
 func (a *answeringAgent) Describe(context.Context, *api.DescribeRequest) (*api.DescribeResponse, error) {
-	return &api.DescribeResponse{AgentId: a.id, PublicKey: a.publicKey, ClusterName: "demo", ReportJson: api.Encode(plan.Report{LogEmpty: a.logEmpty})}, nil
+	return &api.DescribeResponse{
+		AgentId:     a.id,
+		PublicKey:   a.publicKey,
+		ClusterName: "demo",
+		ReportJson:  api.Encode(plan.Report{LogEmpty: a.logEmpty}),
+	}, nil
 }
 
 func (a *answeringAgent) Enrol(context.Context, *api.Enrolment) (*api.EnrolResponse, error) {
@@ -183,7 +188,19 @@ func TestANewHostsIDIsThatOfItsKey(t *testing.T) {
 }
 
 func TestARandomIDIsPinnedToItsOwnHostsKey(t *testing.T) {
-	m, old, other := newAnsweringHost(t, plan.Master, "192.0.2.1"), newAnsweringHost(t, plan.Worker, "192.0.2.2"), newAnsweringHost(t, plan.Worker, "192.0.2.3")
+	m, old, other := newAnsweringHost(
+		t,
+		plan.Master,
+		"192.0.2.1",
+	), newAnsweringHost(
+		t,
+		plan.Worker,
+		"192.0.2.2",
+	), newAnsweringHost(
+		t,
+		plan.Worker,
+		"192.0.2.3",
+	)
 	old.setID(pki.NewID())
 	committed, own := plan.Spec{Hosts: []plan.Host{m.entry, old.entry}}, pki.AgentID(old.daemon.publicKey)
 	if err := sessionOf(m, old).placeAgents(t.Context(), committed); err != nil || old.entry.KeyID != own || m.entry.KeyID != "" {

@@ -59,7 +59,11 @@ func (s *Session) upgradeAgents(ctx context.Context) (changed bool, _ error) {
 			return awaitMasters(ctx, u.masters)
 		})
 		if err != nil {
-			return false, fmt.Errorf("the masters' agents were not upgraded: %w\nKubernetes keeps serving; run %s again once the cause is gone", err, upgradeCommand)
+			return false, fmt.Errorf(
+				"the masters' agents were not upgraded: %w\nKubernetes keeps serving; run %s again once the cause is gone",
+				err,
+				upgradeCommand,
+			)
 		}
 		recordErr = s.recordAgents(ctx)
 	}
@@ -121,7 +125,12 @@ func (t *target) refuseUpgrade() error {
 		return fmt.Errorf("%s: this seed has no agent for linux/%s to upgrade to; build it with `make install`", t.Name, t.arch)
 	}
 	if olderRelease(release.Version(), t.info.Version) {
-		return fmt.Errorf("%s has the agent of %s, and agents are never downgraded; use that sealer-seed or a later one, not %s", t.Name, t.info.Version, release.Version())
+		return fmt.Errorf(
+			"%s has the agent of %s, and agents are never downgraded; use that sealer-seed or a later one, not %s",
+			t.Name,
+			t.info.Version,
+			release.Version(),
+		)
 	}
 	return nil
 }
@@ -145,7 +154,10 @@ func (s *Session) refuseUnlisted(memberList pki.MemberList) error {
 	if s.makesHosts() || len(unlisted) <= len(where(s.targets, func(t *target) bool { return !enrolled(t) })) {
 		return nil
 	}
-	return fmt.Errorf("the Clusterfile lacks members among %s, whose agents would be left behind, and nothing was changed; list them for the upgrade, and remove them afterwards", strings.Join(unlisted, ", "))
+	return fmt.Errorf(
+		"the Clusterfile lacks members among %s, whose agents would be left behind, and nothing was changed; list them for the upgrade, and remove them afterwards",
+		strings.Join(unlisted, ", "),
+	)
 }
 
 // requireMasters lets a minority be away only where it cannot commit beside the others, or the upgrade has already begun.
@@ -163,7 +175,10 @@ func (s *Session) requireMasters(u agentUpgrade) error {
 	default:
 		return nil
 	}
-	return errors.Join(unreachableError(s.masters()), fmt.Errorf("no agent was replaced: only %d of %d masters answer, and %s", len(u.masters), all, problem))
+	return errors.Join(
+		unreachableError(s.masters()),
+		fmt.Errorf("no agent was replaced: only %d of %d masters answer, and %s", len(u.masters), all, problem),
+	)
 }
 
 func (t *target) upgradeHost() upgrade.Host {
@@ -222,7 +237,8 @@ func (s *Session) recordAgents(ctx context.Context) error {
 	return err
 }
 
-// awaitReports keeps a host whose agent has only just started from being taken for an unreachable one. The rest of apply names one that stays so.
+// awaitReports keeps a host whose agent has only just started from being taken for an
+// unreachable one. The rest of apply names one that stays so.
 func (s *Session) awaitReports(ctx context.Context, upgraded []*target) {
 	var v view
 	_ = wait.PollUntilContextTimeout(ctx, pollInterval, callDeadline, true, func(ctx context.Context) (_ bool, err error) {
@@ -239,7 +255,16 @@ func (s *Session) planUpgrade(ctx context.Context) (lines []string, blind bool, 
 	}
 	for _, t := range u.outdated() {
 		m, _ := u.memberList.Member(t.info.AgentID)
-		lines = append(lines, fmt.Sprintf("%s (%s %s): replace the agent with that of %s, and restart it and the node services", t.Name, t.Role, m.NodeName, release.Version()))
+		lines = append(
+			lines,
+			fmt.Sprintf(
+				"%s (%s %s): replace the agent with that of %s, and restart it and the node services",
+				t.Name,
+				t.Role,
+				m.NodeName,
+				release.Version(),
+			),
+		)
 		blind = blind || (isMaster(t) && errors.Join(t.needsUpgrade(), t.unfinishedUpgrade()) != nil)
 	}
 	if len(lines) > 0 {

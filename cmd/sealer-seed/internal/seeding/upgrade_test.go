@@ -16,7 +16,13 @@ import (
 func probedCluster(format int) (*Session, pki.MemberList) {
 	s := &Session{Config: Config{File: &clusterfile.File{Provider: clusterfile.BareMetal}}}
 	memberList := pki.NewMemberList(plan.Stamp{ClusterID: "c", Generation: 1}, []plan.Host{
-		{ID: "m1", Role: plan.Master}, {ID: "m2", Role: plan.Master}, {ID: "m3", Role: plan.Master}, {ID: "w1", Role: plan.Worker, NodeName: "w1"},
+		{
+			ID:   "m1",
+			Role: plan.Master,
+		},
+		{ID: "m2", Role: plan.Master},
+		{ID: "m3", Role: plan.Master},
+		{ID: "w1", Role: plan.Worker, NodeName: "w1"},
 	})
 	for _, m := range memberList.Members {
 		t := &target{agentDigest: "old", info: api.AgentInfo{ClusterID: "c", AgentID: m.ID, MemberList: memberList, Format: format}}

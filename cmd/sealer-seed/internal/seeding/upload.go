@@ -28,7 +28,10 @@ func (s *Session) upload(ctx context.Context, finder images.Finder, wanted plan.
 		return err
 	}
 	if string(img.Digest) != wanted.Digest {
-		return fmt.Errorf("the masters still lack parts of %s, and the image of that name here is another; apply from the machine that began the install", wanted.Reference)
+		return fmt.Errorf(
+			"the masters still lack parts of %s, and the image of that name here is another; apply from the machine that began the install",
+			wanted.Reference,
+		)
 	}
 	var peers []swarm.Peer
 	for _, t := range masters {

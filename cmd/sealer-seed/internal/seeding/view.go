@@ -69,7 +69,11 @@ func (s *Session) awaitView(ctx context.Context) (view, error) {
 			return v, plan.ErrLogLost
 		}
 		if len(masters) == 0 || time.Now().After(giveUp) {
-			return v, fmt.Errorf("the cluster has no quorum, or this machine cannot reach it:\n%w\nkeep one of its masters under masters in the Clusterfile until new ones have joined; `sealer-seed status` shows who answers\n%s", err, plan.LostQuorumRemedy)
+			return v, fmt.Errorf(
+				"the cluster has no quorum, or this machine cannot reach it:\n%w\nkeep one of its masters under masters in the Clusterfile until new ones have joined; `sealer-seed status` shows who answers\n%s",
+				err,
+				plan.LostQuorumRemedy,
+			)
 		}
 		if !sleep.For(ctx, 300*time.Millisecond) {
 			return v, errors.Join(context.Cause(ctx), ErrNoLeader)
@@ -97,7 +101,12 @@ func (s *Session) Get(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	text, err := clusterfile.Render(v.spec, s.File)
-	return fmt.Appendf(nil, "# Generation %d. The cluster holds no SSH login, so add spec.ssh. Passwords are not shown.\n%s", v.status.Generation, text), err
+	return fmt.Appendf(
+		nil,
+		"# Generation %d. The cluster holds no SSH login, so add spec.ssh. Passwords are not shown.\n%s",
+		v.status.Generation,
+		text,
+	), err
 }
 
 func (v view) installed() bool { return len(v.spec.Hosts) > 0 && !v.spec.StageOnly }

@@ -133,5 +133,9 @@ func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error
 	if busy && now.Sub(j.movedAt) < stallTimeout {
 		return false, nil
 	}
-	return true, errors.Join(append(stuck, errors.New("the agents keep trying, and finish by themselves once the cause is gone; `sealer-seed status --watch` follows them"))...)
+	return true, errors.Join(
+		append(
+			stuck,
+			errors.New("the agents keep trying, and finish by themselves once the cause is gone; `sealer-seed status --watch` follows them"),
+		)...)
 }

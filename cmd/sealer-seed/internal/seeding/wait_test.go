@@ -22,7 +22,11 @@ func TestWhenAWaitEndsAndWhomItBlames(t *testing.T) {
 		return plan.HostStatus{ID: "e", Rollback: stage, Failure: &plan.Failure{}, Error: "its own error"}
 	}
 	settled := func(hosts ...plan.HostStatus) plan.Status { return plan.Status{Settled: true, Hosts: hosts} }
-	taskFails := plan.Status{Leader: "192.0.2.1", Hosts: []plan.HostStatus{done}, Failure: &plan.Failure{Step: "install-dns", Message: "refused"}}
+	taskFails := plan.Status{
+		Leader:  "192.0.2.1",
+		Hosts:   []plan.HostStatus{done},
+		Failure: &plan.Failure{Step: "install-dns", Message: "refused"},
+	}
 
 	type look struct {
 		at     time.Duration

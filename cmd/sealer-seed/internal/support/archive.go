@@ -51,7 +51,13 @@ type Archive struct {
 // NewArchive starts an archive that is to hold none of these secrets.
 func NewArchive(w io.Writer, cluster string, taken time.Time, secrets []string) *Archive {
 	compressed := gzip.NewWriter(w)
-	return &Archive{cluster: cluster, taken: taken.UTC(), scrub: newScrubber(secrets), compressed: compressed, files: tar.NewWriter(compressed)}
+	return &Archive{
+		cluster:    cluster,
+		taken:      taken.UTC(),
+		scrub:      newScrubber(secrets),
+		compressed: compressed,
+		files:      tar.NewWriter(compressed),
+	}
 }
 
 // AddText adds a file to a host's directory.

@@ -26,8 +26,15 @@ func unpacked(t *testing.T, text string, spec plan.Spec, secrets ...string) map[
 	a := NewArchive(&packed, "c", time.Unix(0, 0), secrets)
 	a.AddText("../h", "a.log", text)
 	err := a.Finish(Contents{
-		Spec: spec, Missing: errors.New(text), Events: []plan.Event{{Text: text, By: text, Details: []string{text}}},
-		Status:    plan.Status{Waiting: text, Warnings: []string{text}, Failure: &plan.Failure{Output: text}, Hosts: []plan.HostStatus{{Error: text, NodeName: text}, {Activity: text}}},
+		Spec:    spec,
+		Missing: errors.New(text),
+		Events:  []plan.Event{{Text: text, By: text, Details: []string{text}}},
+		Status: plan.Status{
+			Waiting:  text,
+			Warnings: []string{text},
+			Failure:  &plan.Failure{Output: text},
+			Hosts:    []plan.HostStatus{{Error: text, NodeName: text}, {Activity: text}},
+		},
 		Histories: map[string][]history.Entry{"h": {span(text, plan.PhaseJoin, 0, 5), {Transfer: &history.Transfer{From: text, Bytes: 1}}}},
 	})
 	compressed, openErr := gzip.NewReader(&packed)
@@ -54,18 +61,30 @@ eyJLEAK7.LEAK.LEAK -----BEGIN EC PRIVATE KEY-----
 LEAK8
 -----END EC PRIVATE KEY----- after`
 	env := map[string]string{"A": "LEAK"}
-	spec := plan.Spec{Hosts: []plan.Host{{Env: env, Facts: plan.Facts{MachineID: "LEAK"}}}, Image: plan.Image{Product: plan.Product{Env: env}}, Settings: plan.Settings{
-		Env: env, Registries: []plan.Registry{{Host: "registry", Password: "LEAK"}}, Proxy: plan.Proxy{HTTP: "http://u:LEAK@p"},
-		Manifests: []plan.Manifest{{Text: "LEAK"}}, Charts: []plan.Chart{{Values: []string{"LEAK"}}}, Scripts: []plan.Script{{Text: "LEAK"}}, Configs: []plan.Config{{Data: "LEAK"}},
-		Kubernetes: plan.Kubernetes{APIServer: plan.Component{Env: []string{"A=LEAK"}, Args: map[string]string{"oidc-client-secret": "LEAK"}}},
-	}}
+	spec := plan.Spec{
+		Hosts: []plan.Host{{Env: env, Facts: plan.Facts{MachineID: "LEAK"}}},
+		Image: plan.Image{Product: plan.Product{Env: env}},
+		Settings: plan.Settings{
+			Env:        env,
+			Registries: []plan.Registry{{Host: "registry", Password: "LEAK"}},
+			Proxy:      plan.Proxy{HTTP: "http://u:LEAK@p"},
+			Manifests: []plan.Manifest{
+				{Text: "LEAK"},
+			},
+			Charts:     []plan.Chart{{Values: []string{"LEAK"}}},
+			Scripts:    []plan.Script{{Text: "LEAK"}},
+			Configs:    []plan.Config{{Data: "LEAK"}},
+			Kubernetes: plan.Kubernetes{APIServer: plan.Component{Env: []string{"A=LEAK"}, Args: map[string]string{"oidc-client-secret": "LEAK"}}},
+		},
+	}
 	files := unpacked(t, text, spec, `a"b&LEAK1`, `a"b&`, "token", "")
 	for name, content := range files {
 		if strings.Contains(content, "LEAK") {
 			t.Errorf("%s holds a secret:\n%s", name, content)
 		}
 	}
-	if log := files["c-report/hosts/_._h/a.log"]; !strings.HasPrefix(log, "before ") || !strings.HasSuffix(log, " after") || !strings.Contains(files["c-report/spec.json"], `"registry"`) {
+	if log := files["c-report/hosts/_._h/a.log"]; !strings.HasPrefix(log, "before ") || !strings.HasSuffix(log, " after") ||
+		!strings.Contains(files["c-report/spec.json"], `"registry"`) {
 		t.Errorf("more than secrets were removed: %q", files)
 	}
 }
@@ -79,7 +98,12 @@ func TestAHostsTextStaysTextInThePage(t *testing.T) {
 
 func TestTheCriticalPathCrossesBarriers(t *testing.T) {
 	all := episodes(map[string][]history.Entry{
-		"master": {span("unpack", plan.PhaseRuntime, 0, 10), span("api", plan.PhaseControlPlane, 10, 30), span("publish", "", 30, 32), span("repair", plan.PhaseRuntime, 500, 501)},
+		"master": {
+			span("unpack", plan.PhaseRuntime, 0, 10),
+			span("api", plan.PhaseControlPlane, 10, 30),
+			span("publish", "", 30, 32),
+			span("repair", plan.PhaseRuntime, 500, 501),
+		},
 		"worker": {span("pull", plan.PhaseRuntime, 0, 12), span("join", plan.PhaseJoin, 33, 40), span("network", plan.PhaseAddons, 40, 45)},
 		"idle":   {span("pull", plan.PhaseRuntime, 0, 11), span("join", plan.PhaseJoin, 32, 39)},
 	})
@@ -87,7 +111,14 @@ func TestTheCriticalPathCrossesBarriers(t *testing.T) {
 	for _, w := range all[0].Path {
 		path = append(path, w.Host+" "+w.Name)
 	}
-	if want := []string{"master unpack", "master api", "master publish", "worker join", "worker network"}; len(all) != 2 || !slices.Equal(path, want) {
+	if want := []string{
+		"master unpack",
+		"master api",
+		"master publish",
+		"worker join",
+		"worker network",
+	}; len(all) != 2 ||
+		!slices.Equal(path, want) {
 		t.Errorf("%d episodes, and the path %q", len(all), path)
 	}
 }

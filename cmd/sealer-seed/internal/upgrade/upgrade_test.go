@@ -38,7 +38,14 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T) *cluster {
-	return &cluster{t: t, masters: []*master{{id: "a", binary: "old", running: true}, {id: "b", binary: "old", running: true}, {id: "c", binary: "old", running: true}}}
+	return &cluster{
+		t: t,
+		masters: []*master{
+			{id: "a", binary: "old", running: true},
+			{id: "b", binary: "old", running: true},
+			{id: "c", binary: "old", running: true},
+		},
+	}
 }
 
 const forever = -1
@@ -51,9 +58,18 @@ func (c *cluster) upgrade(build string, lifetime int) error {
 	var hosts []Host
 	for _, m := range c.masters {
 		if !m.away {
-			hosts = append(hosts, Host{ID: m.id, Installed: m.binary, Wanted: build, Pending: m.pending, Do: func(ctx context.Context, action api.UpgradeAction, group map[string]string) error {
-				return c.act(ctx, string(action), func() { c.do(m, build, action, group) })
-			}})
+			hosts = append(
+				hosts,
+				Host{
+					ID:        m.id,
+					Installed: m.binary,
+					Wanted:    build,
+					Pending:   m.pending,
+					Do: func(ctx context.Context, action api.UpgradeAction, group map[string]string) error {
+						return c.act(ctx, string(action), func() { c.do(m, build, action, group) })
+					},
+				},
+			)
 		}
 	}
 	return Replace(ctx, hosts, func(ctx context.Context) error {

@@ -103,20 +103,44 @@ func writeFilter(conn batch, c podnet.Config, peers []host.OverlayPeer) error {
 		return err
 	}
 	drop := func(chain *nftables.Chain, conditions ...[]expr.Any) {
-		conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: append(slices.Concat(conditions...), &expr.Counter{}, &expr.Verdict{Kind: expr.VerdictDrop})})
+		conn.AddRule(
+			&nftables.Rule{
+				Table: table,
+				Chain: chain,
+				Exprs: append(slices.Concat(conditions...), &expr.Counter{}, &expr.Verdict{Kind: expr.VerdictDrop}),
+			},
+		)
 	}
 	chain := func(name string, hook *nftables.ChainHook) *nftables.Chain {
-		return conn.AddChain(&nftables.Chain{Table: table, Name: name, Type: nftables.ChainTypeFilter, Hooknum: hook, Priority: nftables.ChainPriorityRaw})
+		return conn.AddChain(
+			&nftables.Chain{Table: table, Name: name, Type: nftables.ChainTypeFilter, Hooknum: hook, Priority: nftables.ChainPriorityRaw},
+		)
 	}
 	input, prerouting := chain(inputChain, nftables.ChainHookInput), chain("prerouting", nftables.ChainHookPrerouting)
-	drop(input, isVXLAN(), []expr.Any{loadAddress(source), &expr.Lookup{SourceRegister: 1, SetName: nodes.Name, SetID: nodes.ID, Invert: true}})
+	drop(
+		input,
+		isVXLAN(),
+		[]expr.Any{loadAddress(source), &expr.Lookup{SourceRegister: 1, SetName: nodes.Name, SetID: nodes.ID, Invert: true}},
+	)
 	// Masquerading would give a pod's own VXLAN the address of its Node.
-	drop(prerouting, cameBy(expr.CmpOpEq, host.PodBridge), isVXLAN(), []expr.Any{loadAddress(destination), &expr.Lookup{SourceRegister: 1, SetName: nodes.Name, SetID: nodes.ID}})
+	drop(
+		prerouting,
+		cameBy(expr.CmpOpEq, host.PodBridge),
+		isVXLAN(),
+		[]expr.Any{loadAddress(destination), &expr.Lookup{SourceRegister: 1, SetName: nodes.Name, SetID: nodes.ID}},
+	)
 	if err := conn.Flush(); err != nil {
 		return fmt.Errorf("write the nftables table %s: %w", table.Name, err)
 	}
 	// This one goes apart, since a kernel may lack fib. It spares a link to which the operator has routed part of the range.
-	drop(prerouting, comesFrom(c.PodCIDR), cameBy(expr.CmpOpNeq, host.PodBridge), cameBy(expr.CmpOpNeq, host.OverlayLink), cameBy(expr.CmpOpNeq, "lo"), noRouteBack())
+	drop(
+		prerouting,
+		comesFrom(c.PodCIDR),
+		cameBy(expr.CmpOpNeq, host.PodBridge),
+		cameBy(expr.CmpOpNeq, host.OverlayLink),
+		cameBy(expr.CmpOpNeq, "lo"),
+		noRouteBack(),
+	)
 	if err := conn.Flush(); err != nil {
 		return fmt.Errorf("add the rule against forged pod addresses: %w", err)
 	}
@@ -151,12 +175,21 @@ func cameBy(op expr.CmpOp, link string) []expr.Any {
 func comesFrom(network netip.Prefix) []expr.Any {
 	return []expr.Any{
 		loadAddress(source),
-		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: net.IPv4len, Mask: net.CIDRMask(network.Bits(), 32), Xor: make([]byte, net.IPv4len)},
+		&expr.Bitwise{
+			SourceRegister: 1,
+			DestRegister:   1,
+			Len:            net.IPv4len,
+			Mask:           net.CIDRMask(network.Bits(), 32),
+			Xor:            make([]byte, net.IPv4len),
+		},
 		&expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: network.Masked().Addr().AsSlice()},
 	}
 }
 
 // noRouteBack is `fib saddr . iif oif 0`.
 func noRouteBack() []expr.Any {
-	return []expr.Any{&expr.Fib{Register: 1, FlagSADDR: true, FlagIIF: true, ResultOIF: true}, &expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: make([]byte, 4)}}
+	return []expr.Any{
+		&expr.Fib{Register: 1, FlagSADDR: true, FlagIIF: true, ResultOIF: true},
+		&expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: make([]byte, 4)},
+	}
 }

@@ -69,10 +69,17 @@ func (s *ruleset) drops(p packet) bool {
 
 func (s *ruleset) dropsBy(rule *nftables.Rule, p packet) bool {
 	headers := map[expr.PayloadBase][]byte{
-		expr.PayloadBaseNetworkHeader:   slices.Concat(make([]byte, 12), netip.MustParseAddr(p.from).AsSlice(), netip.MustParseAddr(p.to).AsSlice()),
+		expr.PayloadBaseNetworkHeader: slices.Concat(
+			make([]byte, 12),
+			netip.MustParseAddr(p.from).AsSlice(),
+			netip.MustParseAddr(p.to).AsSlice(),
+		),
 		expr.PayloadBaseTransportHeader: binary.BigEndian.AppendUint16(make([]byte, 2), p.port),
 	}
-	facts := map[expr.MetaKey][]byte{expr.MetaKeyL4PROTO: {unix.IPPROTO_UDP}, expr.MetaKeyIIFNAME: append([]byte(p.link), make([]byte, unix.IFNAMSIZ-len(p.link))...)}
+	facts := map[expr.MetaKey][]byte{
+		expr.MetaKeyL4PROTO: {unix.IPPROTO_UDP},
+		expr.MetaKeyIIFNAME: append([]byte(p.link), make([]byte, unix.IFNAMSIZ-len(p.link))...),
+	}
 	var register []byte
 	for _, e := range rule.Exprs {
 		switch e := e.(type) {

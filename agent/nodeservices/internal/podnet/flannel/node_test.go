@@ -30,7 +30,11 @@ func TestNodeIsAwaitedAndThenFollowed(t *testing.T) {
 	defer api.Close()
 	n := &ownNode{config: podnet.Config{NodeName: "node1", Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}}
 	writeKubeconfig := func(context string) {
-		text := fmt.Sprintf("current-context: %s\nclusters: [{name: c, cluster: {server: %q}}]\ncontexts: [{name: %[1]s, context: {cluster: c}}]\n", context, api.URL)
+		text := fmt.Sprintf(
+			"current-context: %s\nclusters: [{name: c, cluster: {server: %q}}]\ncontexts: [{name: %[1]s, context: {cluster: c}}]\n",
+			context,
+			api.URL,
+		)
 		if err := os.WriteFile(n.config.Kubeconfig, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -58,7 +58,10 @@ func writeRules(ctx context.Context, pods ip.IP4Net, own *lease.Lease) error {
 	defer stopChecking()
 	var rules iptables.IPTablesManager
 	var noIPv6 ip.IP6Net
-	if err := errors.Join(rules.Init(checking), rules.SetupAndEnsureMasqRules(checking, pods, own.Subnet, pods, noIPv6, noIPv6, noIPv6, own, hourly, false)); err != nil {
+	if err := errors.Join(
+		rules.Init(checking),
+		rules.SetupAndEnsureMasqRules(checking, pods, own.Subnet, pods, noIPv6, noIPv6, noIPv6, own, hourly, false),
+	); err != nil {
 		return err
 	}
 	rules.SetupAndEnsureForwardRules(checking, pods, noIPv6, hourly)
