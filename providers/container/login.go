@@ -15,18 +15,23 @@ import (
 
 // authorizeScript takes the user as $1, and a password and a public key as two
 // lines of input, either of which may be empty. It adds and never takes away,
-// so laptops do not lock each other out.
+// so laptops do not lock each other out. Docker 29 may run it with the umask 0,
+// and sudo ignores a file that anyone can write.
 const authorizeScript = `
+umask 077
 IFS= read -r password
 IFS= read -r key
 exec 9>/run/sealer-authorize.lock
 flock 9
 id -- "$1" >/dev/null 2>&1 || useradd --create-home --shell /bin/bash -- "$1"
-[ "$1" = root ] || printf '"%s" ALL=(ALL) NOPASSWD: ALL\n' "$1" >"/etc/sudoers.d/sealer-$(id -u -- "$1")"
+if [ "$1" != root ]; then
+	sudoers=/etc/sudoers.d/sealer-$(id -u -- "$1")
+	printf '"%s" ALL=(ALL) NOPASSWD: ALL\n' "$1" >"$sudoers"
+	chmod 440 "$sudoers"
+fi
 [ -z "$password" ] || printf '%s:%s\n' "$1" "$password" | chpasswd
 dir=$(getent passwd -- "$1" | cut -d: -f6)/.ssh
 if [ -n "$key" ] && ! grep -qsxF -- "$key" "$dir/authorized_keys"; then
-	umask 077
 	mkdir -p "$dir"
 	printf '%s\n' "$key" >>"$dir/authorized_keys"
 	chown -R -- "$1:" "$dir"

@@ -191,7 +191,8 @@ func (h *Host) Exec(ctx context.Context, stdin io.Reader, argv ...string) (strin
 	if err != nil {
 		return "", err
 	}
-	return client.Exec(ctx, h.Name, stdin, argv...)
+	// Docker 29 may give the command the umask 0.
+	return client.Exec(ctx, h.Name, stdin, append([]string{"sh", "-c", `umask 022; exec "$@"`, "sh"}, argv...)...)
 }
 
 // PowerOff kills the host with no shutdown.
