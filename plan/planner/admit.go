@@ -26,6 +26,7 @@ const (
 	removeHost
 	removeIdleWorker
 	replaceDeadWorker
+	operationCount
 )
 
 // An obstacle says, for the status, what stands against an operation.
@@ -55,7 +56,7 @@ var admission = map[operation]struct{ anyHost, master, worker rules }{
 	restartServices: {
 		anyHost: rules{repairsNotPaused, autoRepairOn, noMassFailure, podNetworkIsOurs, restartsLeft, withinRepairBudget},
 	},
-	addEtcdMember: {anyHost: rules{noOtherMasterBusy, otherMastersServe}},
+	addEtcdMember: {anyHost: rules{notPaused, noOtherMasterBusy, otherMastersServe}},
 	replaceLostMember: {
 		anyHost: rules{othersHaveQuorum, repairsNotPaused, autoRepairOn, noMassFailure, replacementsLeft, noOtherMemberChanging},
 	},
