@@ -37,7 +37,7 @@ func (t *leaderTerm) probeEtcd(ctx context.Context, state fsm.State) (health pla
 	ctx, cancel := context.WithTimeout(ctx, pollDeadline)
 	defer cancel()
 	voters := stayingVoters(state)
-	if client, err := etcd.Connect(voters); err != nil {
+	if client, err := connectEtcd(voters); err != nil {
 		health.Error = err.Error()
 	} else {
 		health = client.Health(ctx, voters, planner.EtcdQuota(state.Spec))
@@ -67,7 +67,7 @@ func (t *leaderTerm) runEtcdUpkeep(ctx context.Context, state fsm.State, task pl
 	if len(health.Members) != len(state.EtcdMembers) {
 		return fmt.Errorf("%w: not every member answers", etcd.ErrNotYet)
 	}
-	client, err := etcd.Connect(state.EtcdVoters())
+	client, err := connectEtcd(state.EtcdVoters())
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (t *leaderTerm) clearCorruptAlarm(ctx context.Context, state fsm.State) err
 	if found := t.probeEtcd(ctx, state).Corruption; found == nil || !planner.MayClearCorruption(state, *found) {
 		return fmt.Errorf("%w: its members are not seen to agree", etcd.ErrNotYet)
 	}
-	client, err := etcd.Connect(state.EtcdVoters())
+	client, err := connectEtcd(state.EtcdVoters())
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,8 @@ func TestFormat1StaysReadable(t *testing.T) {
 		t.Errorf("the log no longer amounts to the snapshot, but to %s", log)
 	}
 	s := got.State
-	if s.Stamp != (plan.Stamp{ClusterID: "c1", Epoch: 1, Generation: 1, Revision: 2}) || s.EtcdClusterID != 1<<63+1 || !s.APIOpen || !s.Paused ||
+	if s.Stamp != (plan.Stamp{ClusterID: "c1", Epoch: 1, Generation: 1, Revision: 2}) || s.EtcdClusterID != 1<<63+1 || !s.APIOpen ||
+		!s.Paused ||
 		s.EtcdMembers["m1"].MemberID != 7 ||
 		s.Repairs["w1"].Level != 2 ||
 		s.Plans["w1"].Host.NodeName != "node-1" ||

@@ -14,12 +14,15 @@ import (
 
 const etcdDeadline = 20 * time.Second
 
+// connectEtcd is a variable for the tests.
+var connectEtcd = etcd.Connect
+
 // runEtcdTask asks etcd first, since raft's quorum says nothing of etcd's, and an
 // earlier leader may have done the work without recording it.
 func (t *leaderTerm) runEtcdTask(ctx context.Context, state fsm.State, task planner.Task) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdDeadline)
 	defer cancel()
-	client, err := etcd.Connect(stayingVoters(state))
+	client, err := connectEtcd(stayingVoters(state))
 	if err != nil {
 		return err
 	}

@@ -47,8 +47,11 @@ func Connect(voters []plan.Host) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to etcd: %w", err)
 	}
-	return &Client{client}, nil
+	return New(client), nil
 }
+
+// New takes over a connection.
+func New(client *clientv3.Client) *Client { return &Client{client} }
 
 func endpoint(h plan.Host) string {
 	return "https://" + netip.AddrPortFrom(h.IP, plan.EtcdClientPort).String()

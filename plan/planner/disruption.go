@@ -34,6 +34,9 @@ func says(acts ...string) func(_, _ plan.Step) []string {
 	return func(_, _ plan.Step) []string { return acts }
 }
 
+// reissueCertificate is the one act in a rollout slot that interrupts nothing.
+const reissueCertificate = "reissue the API's certificate, which kube-apiserver reloads"
+
 func controlPlaneActs(before, after plan.Step) (acts []string) {
 	was, is := before.Kubeadm, after.Kubeadm
 	for _, pod := range slices.Sorted(maps.Keys(is.Pods)) {
@@ -45,7 +48,7 @@ func controlPlaneActs(before, after plan.Step) (acts []string) {
 	case was.Renewal != is.Renewal:
 		acts = append(acts, "renew the control plane's certificates")
 	case !slices.Equal(was.SANs, is.SANs):
-		acts = append(acts, "reissue the API's certificate, which kube-apiserver reloads")
+		acts = append(acts, reissueCertificate)
 	case len(acts) == 0:
 		acts = append(acts, "rewrite the control plane's manifests")
 	}

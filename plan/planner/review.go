@@ -118,7 +118,7 @@ func ReviewSpec(committed, next plan.Spec, running map[string]Running) (Review, 
 	return review, nil
 }
 
-func interrupts(act string) bool { return !strings.HasPrefix(act, "reissue") }
+func interrupts(act string) bool { return act != reissueCertificate }
 
 var removalActs = map[plan.Removal]string{
 	plan.Removed: "drain, leave the cluster, and remove all that was installed",
