@@ -88,7 +88,7 @@ func (d *Dialer) attempt(ctx context.Context, e *endpoint, l *login) (*connectio
 	if err != nil {
 		err = d.dialFailure(e, err)
 	} else {
-		conn, err = d.handshake(bounded, e, l, &wire{Conn: raw})
+		conn, err = d.handshake(ctx, e, l, &wire{Conn: raw}, d.limits.handshake-time.Since(began))
 	}
 	if err != nil && ctx.Err() != nil {
 		err = ctx.Err()
@@ -109,19 +109,24 @@ func (d *Dialer) dialFailure(e *endpoint, err error) error {
 		return unreachable(e, err)
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		err = d.noAnswer()
+		err = noAnswer(d.limits.handshake)
 	}
 	return transientError{err}
 }
 
 // noAnswer stands for an attempt's deadline, which callers must not take for that of their context.
-func (d *Dialer) noAnswer() error { return fmt.Errorf("no answer within %s", d.limits.handshake) }
+func noAnswer(limit time.Duration) error { return fmt.Errorf("no answer within %s", limit) }
 
 // verdictError carries a host key's refusal through the library.
 type verdictError struct{ error }
 
-// handshake checks the host's key and logs in. It closes w unless it succeeds.
-func (d *Dialer) handshake(ctx context.Context, e *endpoint, l *login, w *wire) (*connection, error) {
+// handshake checks the host's key, which must come within keyLimit, and logs in. It closes w unless it succeeds.
+func (d *Dialer) handshake(ctx context.Context, e *endpoint, l *login, w *wire, keyLimit time.Duration) (*connection, error) {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	keyTimer := time.AfterFunc(keyLimit, func() { giveUp(noAnswer(d.limits.handshake)) })
+	defer keyTimer.Stop()
+	defer time.AfterFunc(keyLimit+d.limits.login, func() { giveUp(noAnswer(d.limits.handshake + d.limits.login)) }).Stop()
 	algorithms, err := e.knownHosts.algorithms()
 	if err != nil {
 		_ = w.Close()
@@ -143,6 +148,7 @@ func (d *Dialer) handshake(ctx context.Context, e *endpoint, l *login, w *wire) 
 				return verdictError{err}
 			}
 			accepted = key
+			keyTimer.Stop()
 			return nil
 		},
 		AuthCallback: func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
@@ -167,7 +173,7 @@ func (d *Dialer) handshake(ctx context.Context, e *endpoint, l *login, w *wire) 
 	}
 	go w.Close()
 	if ctx.Err() != nil {
-		err = d.noAnswer()
+		err = context.Cause(ctx)
 	}
 	mu.Lock()
 	defer mu.Unlock()

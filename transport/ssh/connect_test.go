@@ -112,3 +112,17 @@ func TestConnectionLostWhileLoggingIn(t *testing.T) {
 	dial(t, d, startServer(t, dropFirst).login(clusterfile.SSH{PK: writeKey(t, dotSSH+"/key", key, "")}))
 	wantUnreachable(t, dialError(t, d, startServer(t, dropFirst).target()), "while logging in")
 }
+
+// As with a busy host, or PAM that asks a directory.
+func TestAHostThatIsSlowToCheckALoginIsAwaited(t *testing.T) {
+	d, _ := newDialer(t)
+	d.limits.handshake = 3 * time.Second
+	s := startServer(t, func(s *server) {
+		check := s.config.PasswordCallback
+		s.config.PasswordCallback = func(conn ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
+			time.Sleep(d.limits.handshake + 100*time.Millisecond)
+			return check(conn, password)
+		}
+	})
+	dial(t, d, s.target())
+}

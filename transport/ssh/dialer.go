@@ -37,8 +37,8 @@ type Target struct {
 
 // limits are the waits of a Dialer.
 type limits struct {
-	// handshake bounds one attempt to connect and log in.
-	handshake time.Duration
+	// handshake bounds one attempt to connect and get the host's key, and login is the further time for authentication.
+	handshake, login time.Duration
 	// firstPause doubles after each attempt. No third or later attempt starts after retryFor.
 	firstPause, retryFor time.Duration
 	// silence is how long a host may leave keepalives unanswered.
@@ -67,6 +67,7 @@ func NewDialer(o Options) *Dialer {
 	return &Dialer{
 		limits: limits{
 			handshake:    10 * time.Second,
+			login:        45 * time.Second,
 			firstPause:   500 * time.Millisecond,
 			retryFor:     8 * time.Second,
 			silence:      25 * time.Second,
