@@ -5,7 +5,7 @@ import "time"
 const (
 	// MaxTries is how often the leader repeats one repair.
 	MaxTries = 3
-	// SettleTime, times the number of the try, is how long a restart keeps its slot.
+	// SettleTime is how long a first restart keeps its slot. A later one keeps it that long for each try.
 	SettleTime = 45 * time.Second
 )
 

@@ -158,8 +158,8 @@ func installActs(committed, next plan.Spec, h plan.Host, member bool) (acts []st
 	if next.StageOnly {
 		return acts
 	}
-	switch {
-	case h.Role == plan.Master:
+	switch h.Role {
+	case plan.Master:
 		acts = append(acts, "install the runtime, etcd and the control plane")
 	default:
 		acts = append(acts, "install the runtime and join")

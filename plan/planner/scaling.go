@@ -138,9 +138,8 @@ func (r *view) addWorkers(d *Scaling, count int) {
 		}
 	}
 	for number := 1; len(d.Changes) < count; number++ {
-		if name := (plan.InstanceName{plan.Worker, number, int(r.Stamp.Generation)}).In(
-			r.Spec.Name,
-		); !taken[number] &&
+		name := plan.InstanceName{Role: plan.Worker, Number: number, Serial: int(r.Stamp.Generation)}.In(r.Spec.Name)
+		if !taken[number] &&
 			!slices.Contains(r.Retired, name) {
 			d.Changes = append(
 				d.Changes,

@@ -56,9 +56,9 @@ func TestTheLeaderAddsWorkersUpToTheLimit(t *testing.T) {
 	const name = "test-node-4-r1"
 	pendingInstance := c.s.PendingInstances[name]
 	pendingInstance.Key = "first"
-	c.commit(fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{name, pendingInstance}})
+	c.commit(fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: pendingInstance}})
 	pendingInstance.Key = "second"
-	_, err := c.s.Apply(fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{name, pendingInstance}})
+	_, err := c.s.Apply(fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: pendingInstance}})
 	want(t, "a second agent is refused", errors.Is(err, fsm.ErrStale), true)
 
 	c.wait(fsm.JoinTimeout + time.Second)

@@ -79,16 +79,16 @@ func (c *hostConfig) apply(block *ssh_config.Host, depth int) error {
 		if len(args) == 0 {
 			continue
 		}
-		switch {
-		case keyword == "x-match":
+		switch keyword {
+		case "x-match":
 			if !c.matches(args) {
 				return nil
 			}
-		case keyword == "x-include":
+		case "x-include":
 			if err := c.include(args, depth+1); err != nil {
 				return err
 			}
-		case keyword == "proxycommand" || keyword == "proxyjump":
+		case "proxycommand", "proxyjump":
 			// These compete: whichever comes first applies.
 			c.values["proxy"] = append(c.values["proxy"], []string{keyword, args[0]})
 		default:

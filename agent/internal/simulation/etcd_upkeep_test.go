@@ -68,10 +68,10 @@ func (t *leaderTerm) runEtcdUpkeep(state fsm.State, task planner.Task) error {
 	if c.full == nil {
 		return nil
 	}
-	switch {
-	case task.Kind == plan.CompactEtcd:
+	switch task.Kind {
+	case plan.CompactEtcd:
 		c.full.compacted = true
-	case task.Kind == plan.DisarmEtcd:
+	case plan.DisarmEtcd:
 		c.full = nil
 	default:
 		delete(c.full.bloated, c.memberAt(task.Host.IP).id)

@@ -142,7 +142,8 @@ func TestWithoutALeaderCommandsNameRecover(t *testing.T) {
 	defer cancel()
 	// The wait is cut short, as by --timeout, once it has asked again.
 	go func() {
-		for before := m.daemon.asked.Load(); m.daemon.asked.Load() < before+2 && sleep.For(ctx, time.Millisecond); {
+		for before := m.daemon.asked.Load(); m.daemon.asked.Load() < before+2 && ctx.Err() == nil; {
+			sleep.For(ctx, time.Millisecond)
 		}
 		cancel()
 	}()

@@ -18,8 +18,8 @@ func choosePeers(subjects []*subject) map[*subject][]*subject {
 		if h.connectivityCheck == nil || !h.ip.IsValid() {
 			continue
 		}
-		switch {
-		case h.Role == plan.Master:
+		switch h.Role {
+		case plan.Master:
 			masters = append(masters, h)
 		default:
 			workers = append(workers, h)
