@@ -21,10 +21,8 @@ func TestNoBackupGoesUnderTheMountPointOfAMissingDisk(t *testing.T) {
 	noted := filepath.Join(filepath.Dir(h.dir), "backup-mount.json")
 	must(t, record.Save(noted, map[string]string{spec.Backup.Dir: point}))
 	err := h.saveBackup(t.Context(), onSchedule)
-	if _, made := os.Stat(
-		spec.Backup.Dir,
-	); !errors.Is(made, fs.ErrNotExist) ||
-		!strings.Contains(fmt.Sprint(err), "is not mounted at "+point) {
+	_, made := os.Stat(spec.Backup.Dir)
+	if !errors.Is(made, fs.ErrNotExist) || !strings.Contains(fmt.Sprint(err), "is not mounted at "+point) {
 		t.Errorf("got %v, and the directory gives %v", err, made)
 	}
 }
@@ -45,10 +43,8 @@ func TestTheMountOfTheBackupsIsRecorded(t *testing.T) {
 			t.Errorf("got %v, want it to come as far as etcd", err)
 		}
 	}
-	if points, _, err := record.Load[map[string]string](
-		filepath.Join(filepath.Dir(h.dir), "backup-mount.json"),
-	); err != nil ||
-		points[dir] != point {
+	points, _, err := record.Load[map[string]string](filepath.Join(filepath.Dir(h.dir), "backup-mount.json"))
+	if err != nil || points[dir] != point {
 		t.Errorf("recorded %v: %v", points, err)
 	}
 }

@@ -133,19 +133,13 @@ func (s joiningService) Join(_ context.Context, request *api.JoinRequest) (*api.
 		return nil, err
 	}
 	// A token must not buy the certificate of another member.
-	if h, member := current.State.Spec.Host(
-		id,
-	); (member && h.Address != name) || id != pki.AgentID(request.GetPublicKey()) ||
-		!result.IP.IsValid() {
+	owner, member := current.State.Spec.Host(id)
+	if (member && owner.Address != name) || id != pki.AgentID(request.GetPublicKey()) || !result.IP.IsValid() {
 		return nil, errBadToken
 	}
 	pendingInstance.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(id+request.GetPublicKey())))
-	if err := s.commit(
-		entry{Change: fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: pendingInstance}}},
-	); errors.Is(
-		err,
-		fsm.ErrStale,
-	) {
+	useToken := fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: pendingInstance}}
+	if err := s.commit(entry{Change: useToken}); errors.Is(err, fsm.ErrStale) {
 		return nil, errBadToken
 	} else if err != nil {
 		return nil, err

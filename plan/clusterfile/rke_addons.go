@@ -12,10 +12,8 @@ func (f *rkeFile) addons(top *section) {
 	f.dns(top.sub("dns"))
 
 	monitoring := top.sub("monitoring")
-	if at := monitoring.take(
-		"provider",
-	); f.builtIn(plan.MetricsServer, monitoring) &&
-		cmp.Or(r.text(at), "metrics-server") != "metrics-server" {
+	at := monitoring.take("provider")
+	if f.builtIn(plan.MetricsServer, monitoring) && cmp.Or(r.text(at), "metrics-server") != "metrics-server" {
 		r.warn(at, "is taken to mean metrics-server, as RKE took it", "write metrics-server or none")
 	}
 	if at := monitoring.take("replicas"); !at.blank() && r.text(at) != "1" {

@@ -46,10 +46,8 @@ func (f *rkeFile) services(all *section) {
 		}
 	}
 	services, err := netip.ParsePrefix(network.get("svcCIDR").node.Value)
-	if at := kubelet.take(
-		"cluster_dns_server",
-	); at.given() && err == nil &&
-		f.r.text(at) != (plan.Network{SvcCIDR: services}).DNSAddress().String() {
+	at := kubelet.take("cluster_dns_server")
+	if at.given() && err == nil && f.r.text(at) != (plan.Network{SvcCIDR: services}).DNSAddress().String() {
 		f.r.warn(at, "is left out: DNS has the tenth address of the service range", doWithout)
 	}
 	if at := api.take("always_pull_images"); f.r.flag(at, false) {

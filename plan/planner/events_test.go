@@ -13,12 +13,8 @@ func TestTheEventOfAHugeEditIsSmall(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if e := AppliedEvent(
-		2,
-		review,
-		nil,
-	); len(e.Details) != 1 ||
-		!strings.Contains(e.Details[0], "192.0.2.9 and 192 more (node): place the agent") {
+	e := AppliedEvent(2, review, nil)
+	if len(e.Details) != 1 || !strings.Contains(e.Details[0], "192.0.2.9 and 192 more (node): place the agent") {
 		t.Errorf("the event is %v", e)
 	}
 }

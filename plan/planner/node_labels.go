@@ -20,11 +20,8 @@ func (r *view) labelTasks() (tasks []Task) {
 		if !registered || h.Leaves() || r.paused(h) {
 			continue
 		}
-		if wanted := labelsAndTaints(
-			r.Spec,
-			h,
-		); !wanted.Equal(r.Labelled[h.ID]) ||
-			(!r.Spec.ReportOnly && !node.LabelsAndTaints.Includes(wanted)) {
+		wanted := labelsAndTaints(r.Spec, h)
+		if !wanted.Equal(r.Labelled[h.ID]) || (!r.Spec.ReportOnly && !node.LabelsAndTaints.Includes(wanted)) {
 			tasks = append(tasks, Task{Kind: plan.LabelNode, Host: h, LabelsAndTaints: wanted})
 		}
 	}

@@ -15,12 +15,8 @@ func TestARefusalNamesTheSafeRemedy(t *testing.T) {
 	} {
 		next := testSpec(1, 1)
 		edit(&next)
-		if _, err := ReviewSpec(
-			c.s.Spec,
-			next,
-			nil,
-		); err == nil || !strings.Contains(err.Error(), remedy) ||
-			strings.Contains(err.Error(), "delete") {
+		_, err := ReviewSpec(c.s.Spec, next, nil)
+		if err == nil || !strings.Contains(err.Error(), remedy) || strings.Contains(err.Error(), "delete") {
 			t.Errorf("got %v, want %q", err, remedy)
 		}
 	}

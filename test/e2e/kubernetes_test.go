@@ -47,11 +47,8 @@ func wantReadyNodes(t *testing.T, api *clientset.Clientset, count int) []corev1.
 	t.Helper()
 	nodes, err := api.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 	check(t, err)
-	if ready := slices.DeleteFunc(
-		slices.Clone(nodes.Items),
-		func(n corev1.Node) bool { return !nodeReady(n) },
-	); len(ready) != count ||
-		len(nodes.Items) != count {
+	ready := slices.DeleteFunc(slices.Clone(nodes.Items), func(n corev1.Node) bool { return !nodeReady(n) })
+	if len(ready) != count || len(nodes.Items) != count {
 		t.Fatalf("%d of %d Nodes are Ready, want all of %d", len(ready), len(nodes.Items), count)
 	}
 	return nodes.Items

@@ -128,12 +128,8 @@ func throughRegistry(t *testing.T, registry, flag, variable string) {
 	if output, err := login(lab.Password, flag); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	if kept := local(
-		t,
-		"cat",
-		config,
-	); !strings.Contains(kept, theirs) || !strings.Contains(kept, registry) ||
-		local(t, "stat", "-c%a", config) != "600" {
+	kept := local(t, "cat", config)
+	if !strings.Contains(kept, theirs) || !strings.Contains(kept, registry) || local(t, "stat", "-c%a", config) != "600" {
 		t.Fatalf("Docker's file holds %s", kept)
 	}
 	s.expect(t, 1, []string{"push", name}, flagName)

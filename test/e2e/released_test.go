@@ -131,9 +131,8 @@ func TestReleased(t *testing.T) {
 		} {
 			old.expect(t, 1, strings.Fields(command), "is newer than the seed")
 		}
-		if status := s.status(
-			t,
-		); status.Generation != generation || status.Paused ||
+		status := s.status(t)
+		if status.Generation != generation || status.Paused ||
 			slices.ContainsFunc(status.Hosts, func(h plan.HostStatus) bool { return h.Paused || h.Unreachable }) {
 			t.Fatalf("the status is now %+v", status)
 		}

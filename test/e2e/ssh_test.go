@@ -136,11 +136,8 @@ func (l sshLab) viaBastion(t *testing.T) {
 
 	// The other way round fails, since only the bastion forwards.
 	login.Bastion.Address = l.host.IP.String()
-	if _, err := dial(
-		t,
-		ssh.Target{Address: l.bastion.IP.String(), SSH: login},
-	); err == nil ||
-		!strings.Contains(strings.ToLower(err.Error()), "forward") {
+	_, err := dial(t, ssh.Target{Address: l.bastion.IP.String(), SSH: login})
+	if err == nil || !strings.Contains(strings.ToLower(err.Error()), "forward") {
 		t.Errorf("a bastion that does not forward gave %v", err)
 	}
 }

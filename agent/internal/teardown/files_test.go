@@ -117,10 +117,8 @@ func TestAMountAtADirectoryOfOursIsNotOurs(t *testing.T) {
 		"a name that only fits":  {mountinfo.Info{Mountpoint: "/var/lib/kube", Minor: 50, Root: "/"}, false},
 		"a disk around all this": {mountinfo.Info{Mountpoint: "/var/lib", Minor: 50, Root: "/"}, false},
 	} {
-		if got := mountedOver(
-			dir,
-			[]*mountinfo.Info{{Mountpoint: "/", Major: 7, Root: "/"}, {Mountpoint: "/var", Major: 8, Root: "/"}, &c.top},
-		); got != c.want {
+		got := mountedOver(dir, []*mountinfo.Info{{Mountpoint: "/", Major: 7, Root: "/"}, {Mountpoint: "/var", Major: 8, Root: "/"}, &c.top})
+		if got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -92,10 +92,8 @@ func TestBuildTwoArchitectures(t *testing.T) {
 			}
 			names = append(names, f.Name)
 		}
-		if got := strings.Join(
-			names,
-			" ",
-		); got != "containerd containerd-shim-runc-v2 ctr runc kubeadm kubectl kubelet bridge host-local loopback portmap" {
+		got := strings.Join(names, " ")
+		if got != "containerd containerd-shim-runc-v2 ctr runc kubeadm kubectl kubelet bridge host-local loopback portmap" {
 			t.Errorf("programs for %s: %s", arch, got)
 		}
 		containers := img.Containers(arch, plan.Master)

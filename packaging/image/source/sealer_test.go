@@ -111,10 +111,8 @@ func TestSealersImagesAreConvertedFromEveryForm(t *testing.T) {
 		var content bytes.Buffer
 		check(t, store.Extract(files, &content))
 		names, err := listTar(io.NewSectionReader(bytes.NewReader(content.Bytes()), 0, int64(content.Len())))
-		if left := slices.Collect(
-			maps.Keys(names),
-		); err != nil || !slices.Equal(left, []string{"etc/calico.yaml"}) ||
-			len(img.Files("amd64")) != 12 {
+		left := slices.Collect(maps.Keys(names))
+		if err != nil || !slices.Equal(left, []string{"etc/calico.yaml"}) || len(img.Files("amd64")) != 12 {
 			t.Errorf("its own files are %v, of %d in all: %v", left, len(img.Files("amd64")), err)
 		}
 	}

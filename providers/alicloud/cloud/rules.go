@@ -62,11 +62,8 @@ func (a *Account) heldRules(ctx context.Context, v *Inventory) (held []rule, oth
 		if !strings.Contains(p.SourceCidrIP, "/") {
 			p.SourceCidrIP += "/32"
 		}
-		if why, marked := strings.CutPrefix(
-			p.Description,
-			a.mark(),
-		); marked &&
-			slices.Contains([]purpose{forAllowFrom, forSeed, forOneLogin}, purpose(why)) {
+		why, marked := strings.CutPrefix(p.Description, a.mark())
+		if marked && slices.Contains([]purpose{forAllowFrom, forSeed, forOneLogin}, purpose(why)) {
 			held = append(held, rule{p.PortRange, p.SourceCidrIP, purpose(why)})
 		}
 	}

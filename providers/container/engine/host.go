@@ -165,12 +165,8 @@ func (e *Engine) RemoveGroup(ctx context.Context, group string) error {
 
 // Remove removes a host with its volumes, unless it is gone.
 func (e *Engine) Remove(ctx context.Context, name string) error {
-	if _, err := e.api.ContainerRemove(
-		ctx,
-		name,
-		client.ContainerRemoveOptions{Force: true, RemoveVolumes: true},
-	); err != nil &&
-		!errdefs.IsNotFound(err) {
+	_, err := e.api.ContainerRemove(ctx, name, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	if err != nil && !errdefs.IsNotFound(err) {
 		return fmt.Errorf("remove container %s: %w", name, err)
 	}
 	return nil

@@ -37,10 +37,8 @@ func TestBatchesHoldEachTestOnceAndKeepSerialOnesApart(t *testing.T) {
 		together = append(together, fmt.Sprintf("d %02d", i))
 	}
 	parallel, serial := Batches(slices.Concat(together, alone))
-	if got := slices.Sorted(
-		slices.Values(slices.Concat(parallel...)),
-	); !slices.Equal(got, together) ||
-		!slices.Equal(slices.Concat(serial...), alone) {
+	got := slices.Sorted(slices.Values(slices.Concat(parallel...)))
+	if !slices.Equal(got, together) || !slices.Equal(slices.Concat(serial...), alone) {
 		t.Errorf("side by side: %q; alone: %q", parallel, serial)
 	}
 }

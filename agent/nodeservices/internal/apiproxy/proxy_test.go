@@ -280,11 +280,8 @@ func TestAStrangerAndAStarvedServerAreMute(t *testing.T) {
 		defer transport.CloseIdleConnections()
 		return p.probe(t.Context(), transport, s.address)
 	}
-	if h, err := probe(
-		newAPIServer(t, newIdentity(t), "", 200),
-		time.Minute,
-	); h != mute ||
-		!errors.As(err, new(*tls.CertificateVerificationError)) {
+	h, err := probe(newAPIServer(t, newIdentity(t), "", 200), time.Minute)
+	if h != mute || !errors.As(err, new(*tls.CertificateVerificationError)) {
 		t.Errorf("another cluster's server: health %d (%v)", h, err)
 	}
 	if h, err := probe(newAPIServer(t, id, "", 0), 500*time.Millisecond); h != mute {

@@ -114,12 +114,8 @@ func TestBlobRangesAndHeads(t *testing.T) {
 	whole, err := f.store.ReadChunk(layer, 0)
 	check(t, err)
 	path := "/v2/pause/blobs/" + string(layer.Digest) + "?ns=registry.k8s.io"
-	if status, _, body := f.request(
-		http.MethodGet,
-		path,
-		http.Header{"Range": {"bytes=700-"}},
-	); status != http.StatusPartialContent ||
-		string(body) != string(whole[700:]) {
+	status, _, body := f.request(http.MethodGet, path, http.Header{"Range": {"bytes=700-"}})
+	if status != http.StatusPartialContent || string(body) != string(whole[700:]) {
 		t.Errorf("range: status %d, %d bytes", status, len(body))
 	}
 	_, header, _ := f.request(http.MethodHead, path, nil)

@@ -26,13 +26,8 @@ func TestOnlyAnOlderSeedIsRefused(t *testing.T) {
 		t.Setenv("PATH", caller.path)
 		t.Setenv(release.SeedFormatVariable, caller.format)
 		var output strings.Builder
-		if code := Main(
-			[]string{"version"},
-			nil,
-			&output,
-			&output,
-		); code != caller.code ||
-			strings.Contains(output.String(), "newer than the seed") != (code != 0) {
+		code := Main([]string{"version"}, nil, &output, &output)
+		if code != caller.code || strings.Contains(output.String(), "newer than the seed") != (code != 0) {
 			t.Errorf("%s: exit %d, want %d: %s", name, code, caller.code, &output)
 		}
 	}

@@ -62,10 +62,8 @@ func TestASurvivorIsBackedUpOnlyWhereNoMasterHasQuorum(t *testing.T) {
 		s, notes, path := sessionOf(masters...), &noted{}, filepath.Join(t.TempDir(), "archive")
 		s.Progress = notes
 		_, err := s.saveBackup(t.Context(), path)
-		if held, _ := os.ReadFile(
-			path,
-		); err != nil || string(held) != want ||
-			strings.Contains(notes.text, "may lack the last writes") != (want == cutOff) {
+		held, _ := os.ReadFile(path)
+		if err != nil || string(held) != want || strings.Contains(notes.text, "may lack the last writes") != (want == cutOff) {
 			t.Errorf("of %q the file holds %q, with the notes %q: %v", archives, held, notes.text, err)
 		}
 	}

@@ -57,10 +57,8 @@ func TestWhatAStaleFileLacksNeedsPruneAndTheQuestion(t *testing.T) {
 	} {
 		p := edited(edit)
 		_, err := ask(p, ApplyOptions{})
-		if _, input := errors.AsType[InputError](
-			err,
-		); !input || !strings.Contains(err.Error(), loss) ||
-			!strings.Contains(err.Error(), "add --prune") {
+		_, input := errors.AsType[InputError](err)
+		if !input || !strings.Contains(err.Error(), loss) || !strings.Contains(err.Error(), "add --prune") {
 			t.Errorf("%s, without --prune: %v", loss, err)
 		}
 		if question, err := ask(p, ApplyOptions{Prune: true, hostsConfirmed: true}); err != nil || !strings.Contains(question, loss) {
@@ -109,11 +107,8 @@ func TestLeftoversGoOnlyByName(t *testing.T) {
 	if question, err := ask(p, ApplyOptions{}); question != "" || err != nil || p.agreedLeftovers(ApplyOptions{}) != nil {
 		t.Errorf("without --prune: %q, %v", question, err)
 	}
-	if question, _ := ask(
-		p,
-		ApplyOptions{Prune: true},
-	); !strings.Contains(question, "ConfigMap old") ||
-		!strings.Contains(p.lossLines()[0], "ConfigMap old") {
+	question, _ := ask(p, ApplyOptions{Prune: true})
+	if !strings.Contains(question, "ConfigMap old") || !strings.Contains(p.lossLines()[0], "ConfigMap old") {
 		t.Errorf("asked %q, planned %q", question, p.lossLines())
 	}
 	p.committed.spec.Prune = old

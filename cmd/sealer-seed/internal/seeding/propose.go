@@ -84,11 +84,8 @@ func (s *Session) propose(ctx context.Context, settings plan.Settings, options A
 	if err := s.checkInstalledHosts(ctx, committed, p.next, newcomers); err != nil {
 		return p, err
 	}
-	if i := slices.IndexFunc(
-		p.next.Hosts,
-		func(h plan.Host) bool { return p.next.Agents[h.Facts.Arch] == "" },
-	); i >= 0 &&
-		options.UpgradeAgents {
+	i := slices.IndexFunc(p.next.Hosts, func(h plan.Host) bool { return p.next.Agents[h.Facts.Arch] == "" })
+	if i >= 0 && options.UpgradeAgents {
 		return p, InputError{
 			fmt.Errorf(
 				"%s: this seed has no agent for linux/%s to upgrade to; build it with `make install`",

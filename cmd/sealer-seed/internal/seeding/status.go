@@ -43,11 +43,8 @@ func (s *Session) Status(ctx context.Context) (plan.Status, error) {
 	// Asking every host takes long enough for an election to have ended.
 	ctx, cancel := context.WithTimeout(ctx, secondLook)
 	defer cancel()
-	if v, err := firstView(
-		ctx,
-		where(s.masters(), func(t *target) bool { return reachable(t) && enrolled(t) }),
-	); err == nil &&
-		v.spec.Name == s.File.Name {
+	v, err = firstView(ctx, where(s.masters(), func(t *target) bool { return reachable(t) && enrolled(t) }))
+	if err == nil && v.spec.Name == s.File.Name {
 		return v.status, nil
 	}
 	return status, nil
