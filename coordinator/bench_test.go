@@ -31,7 +31,7 @@ func TestBenchScale(t *testing.T) {
 		"CPU while idle, % of a core",
 		"Heap, MB",
 		"Raft log, MB",
-		"Plans and rosters sent, MB",
+		"Plans and member lists sent, MB",
 		"Log entries written while idle",
 	}
 	var figures [2][]float64
@@ -58,8 +58,8 @@ func TestBenchGrowth(t *testing.T) {
 		"Until it has converged, s",
 		"CPU beyond idling, ms",
 		"Raft log, kB",
-		"Workers that get a roster",
-		"Plans and rosters sent, kB",
+		"Workers that get a member list",
+		"Plans and member lists sent, kB",
 	}
 	var figures [2][]float64
 	for i, hosts := range []int{5, 500} {

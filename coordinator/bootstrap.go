@@ -21,7 +21,7 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-// bootstrapSecrets is a cluster's identity. The first initial member makes it and keeps it in a
+// bootstrapSecrets is a cluster's identity. The first master makes it and keeps it in a
 // file until it is committed, so its keys never pass through a laptop.
 type bootstrapSecrets struct {
 	ClusterID      string      `json:"clusterID"`
@@ -33,7 +33,7 @@ type bootstrapSecrets struct {
 
 func bootstrapSecretsPath(dir string) string { return filepath.Join(dir, "charter.json") }
 
-// Claim draws up a new cluster in dir, and returns the enrolment of its first initial member.
+// Claim draws up a new cluster in dir, and returns the enrolment of its first master.
 func Claim(dir, clusterName string, initialMembers []plan.Host, first *api.AdmitRequest) (*api.Enrolment, error) {
 	c := bootstrapSecrets{ClusterID: pki.NewID(), ClusterName: clusterName, InitialMembers: initialMembers, GossipKey: make([]byte, 32)}
 	_, _ = rand.Read(c.GossipKey) // documented never to fail
@@ -48,7 +48,7 @@ func Claim(dir, clusterName string, initialMembers []plan.Host, first *api.Admit
 	return enrolment, record.Save(bootstrapSecretsPath(dir), c)
 }
 
-func (c bootstrapSecrets) initialMembersMemberList() pki.MemberList {
+func (c bootstrapSecrets) initialMemberList() pki.MemberList {
 	return pki.NewMemberList(plan.Stamp{ClusterID: c.ClusterID}, c.InitialMembers)
 }
 
@@ -59,7 +59,7 @@ func (c bootstrapSecrets) admitInitialMember(request *api.AdmitRequest) (*api.En
 		// The first release began this bootstrap, and its bootstrap secrets pin no key.
 		initialMember.KeyID = pki.AgentID(request.GetPublicKey())
 	}
-	return c.admit(c.initialMembersMemberList(), initialMember, request)
+	return c.admit(c.initialMemberList(), initialMember, request)
 }
 
 // admit signs a certificate for a host on the member list, and only for that host's own key.
@@ -96,7 +96,7 @@ func (c *Coordinator) pendingBootstrapSecrets() (bootstrapSecrets, bool, error) 
 	return pending, found && pending.ClusterID == c.config.Mesh.MemberList().ClusterID, err
 }
 
-// Bootstrap starts the raft group on an initial member, and on the first initial member commits the
+// Bootstrap starts the raft group on an initial member, and on the first master commits the
 // bootstrap secrets. It may be repeated. Only the operator's seed calls it.
 func (c *Coordinator) Bootstrap(ctx context.Context) error {
 	if memberList := c.config.Mesh.MemberList(); memberList.Generation == 0 {

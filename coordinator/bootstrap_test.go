@@ -22,7 +22,7 @@ func TestBootstrapHappensOnce(t *testing.T) {
 		t.Errorf("the committed charter is still a file: %v", err)
 	}
 
-	// As if the first initial member was killed between the commit and the removal.
+	// As if the first master was killed between the commit and the removal.
 	must(t, record.Save(bootstrapSecretsPath(head.dir), original))
 	for _, m := range masters {
 		must(t, m.Bootstrap(t.Context()))

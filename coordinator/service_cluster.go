@@ -116,7 +116,7 @@ func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*
 		return nil, err
 	}
 	if bootstrap && s.config.Mesh.MemberList().Generation == 0 {
-		if _, initialMember := pending.initialMembersMemberList().Member(request.GetAgentId()); initialMember {
+		if _, initialMember := pending.initialMemberList().Member(request.GetAgentId()); initialMember {
 			return pending.admitInitialMember(request)
 		}
 	}

@@ -83,7 +83,7 @@ type InstanceName struct {
 	Number, Serial int
 }
 
-// In is that of the instance, its host and its Node.
+// In gives the name, in a cluster, of the instance, its host and its Node.
 func (s InstanceName) In(cluster string) string {
 	name := fmt.Sprintf("%s-%s-%d", cluster, s.Role, s.Number)
 	if s.Serial > 0 {
@@ -94,7 +94,7 @@ func (s InstanceName) In(cluster string) string {
 
 var instanceNamePattern = regexp.MustCompile(`^(.+)-(master|node)-(\d+)(?:-r(\d+))?$`)
 
-// ParseInstanceName reads a Name.
+// ParseInstanceName reads what In gives.
 func ParseInstanceName(cluster, name string) (InstanceName, bool) {
 	parts := instanceNamePattern.FindStringSubmatch(name)
 	if parts == nil {

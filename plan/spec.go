@@ -48,7 +48,7 @@ type Image struct {
 	// Size is that of all layers, in bytes.
 	Size          int64    `json:"size"`
 	Architectures []string `json:"architectures"`
-	// Core is a digest of the programs and Kubernetes' own images. A host needs a turn only to change these.
+	// Core is a digest of the programs and Kubernetes' own images. A host needs a rollout slot only to change these.
 	Core string `json:"core,omitempty"`
 	// Extras lists the other container images, and Charts gives each chart's digest by its name.
 	Extras []string          `json:"extras,omitempty"`

@@ -85,7 +85,7 @@ type OpenPKI struct {
 	KubernetesCA string `json:"kubernetesCA"`
 }
 
-// RecordEtcd ends the bootstrap of etcd: no later plan can found a member.
+// RecordEtcd ends the bootstrap of etcd: no later plan can bootstrap a member.
 type RecordEtcd struct {
 	ClusterID uint64 `json:"clusterID"`
 	// MemberIDs is by agent ID.

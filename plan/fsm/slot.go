@@ -10,7 +10,7 @@ import (
 	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
-// Slot is one host's slot for a change that disrupts it. It is committed before
+// Slot is one host's permission for a change that disrupts it. It is committed before
 // anything is done, so the next leader goes on with it.
 type Slot struct {
 	Stage Stage `json:"stage"`

@@ -30,7 +30,7 @@ type State struct {
 	NetworkSeen bool `json:"networkSeen,omitempty"`
 	// Paused stops all that the agents would change: repairs, rollouts, addons and scaling.
 	Paused bool `json:"paused,omitempty"`
-	// TokenDomain is the DNS domain of the bootstrap. Tokens name it as their issuer, so it stays.
+	// TokenDomain is the DNS domain that the cluster was created with. Tokens name it as their issuer, so it stays.
 	TokenDomain string `json:"tokenDomain,omitempty"`
 	// Restored is the last restore, if there was one.
 	Restored plan.Restored `json:"restored,omitzero"`

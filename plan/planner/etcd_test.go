@@ -47,7 +47,7 @@ func TestALostMemberDoesNotWaitForAReservedEtcdMember(t *testing.T) {
 	want(t, "the task", string(task.Kind)+" "+task.Host.ID, "remove-etcd-member m2")
 }
 
-func TestAInitialMemberReplacedWhileEtcdIsIdentifiedKeepsItsMemberID(t *testing.T) {
+func TestAnInitialMemberReplacedWhileEtcdIsIdentifiedKeepsItsMemberID(t *testing.T) {
 	c := bootstrapped(t, testSpec(3, 0))
 	c.commit(fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: "CA"}})
 	c.edit(func(s *plan.Spec) { s.Hosts[2].ID, s.Hosts[2].Replaces = "fresh", "m3" })

@@ -21,7 +21,7 @@ type joinSchedule struct {
 	delay time.Duration
 }
 
-// rejoin keeps joining member list addresses that are not alive. memberlist stops
+// rejoin keeps joining the listed agents that are not alive. memberlist stops
 // talking to the dead, so it would never heal a long partition by itself.
 func (g *Group) rejoin(peers func() []netip.AddrPort) {
 	inFlight := make(chan struct{}, maxJoinsInFlight)

@@ -9,7 +9,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// etcdCluster is nil until the first initial member has written its data.
+// etcdCluster is nil until the first master has written its data.
 type etcdCluster struct {
 	world          *world
 	initialMembers string

@@ -53,7 +53,7 @@ func (c *etcdCluster) givenUp() bool {
 	return c != nil && c.restored != c.world.state().Restored.Generation
 }
 
-// rebootstrap replaces etcd, once the first initial member has made its data from the snapshot.
+// rebootstrap replaces etcd, once the first master has made its data from the snapshot.
 func (w *world) rebootstrap(m *machine, input plan.EtcdInput) {
 	for _, o := range w.machines {
 		w.require(o.etcd == nil && o.data == nil, oneCluster, m.NodeName+" founds a restored etcd beside the old member of "+o.NodeName)

@@ -127,7 +127,7 @@ func (j job) bootstrapEtcd() error {
 	case snapshot != "" && (j.snapshot == nil || j.snapshot.digest != snapshot):
 		return errors.New("the backup's snapshot is not on this host; run `sealer-seed restore` again")
 	}
-	return j.act("found etcd", func() {
+	return j.act("bootstrap etcd", func() {
 		j.world.bootstrapEtcd(j.machine, *j.step.Etcd)
 		j.snapshot = nil
 	})

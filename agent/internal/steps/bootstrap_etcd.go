@@ -26,7 +26,7 @@ func (j job) bootstrapEtcd(ctx context.Context) error {
 	if j.Host.Journal.Read().EtcdHadData {
 		return runner.ErrEtcdLost
 	}
-	if err := j.Host.Permit("found etcd"); err != nil {
+	if err := j.Host.Permit("bootstrap etcd"); err != nil {
 		return err
 	}
 	if err := errors.Join(

@@ -22,7 +22,7 @@ import (
 // launchedCommand finds the token that the seed expects back, and the command after it.
 var launchedCommand = regexp.MustCompile(`\b([A-Z2-7]{26})\b(.*)`)
 
-// withCannedLogin gives a host an SSH server on loopback that runs nothing. It says who the host is, and answers a survey with survey.
+// withCannedLogin gives a host an SSH server on loopback that runs nothing. It says who the host is, and answers preflight with the given result.
 func (h answeringHost) withCannedLogin(t *testing.T, result func(api.PreflightRequest) api.PreflightResult) {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("SSH_AUTH_SOCK", "")

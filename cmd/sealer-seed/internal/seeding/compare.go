@@ -42,7 +42,7 @@ func subjectOf(t *target, member bool) *subject {
 	}
 }
 
-// findDuplicates reports what must be unique and is not. Twins that are all members are in no install's way.
+// findDuplicates reports what must be unique and is not. Duplicates that are all members are in no install's way.
 func findDuplicates(found *findings, subjects []*subject) {
 	find := func(check, remedy string, key func(*subject) string, problem func(key string) string) {
 		groups := map[string][]*subject{}

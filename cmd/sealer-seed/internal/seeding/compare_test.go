@@ -82,7 +82,7 @@ func TestClockReadingHoldsTheTruth(t *testing.T) {
 	}
 }
 
-func TestTwins(t *testing.T) {
+func TestDuplicates(t *testing.T) {
 	h, found := someSubjects(1, 7), &findings{}
 	h[0].member, h[1].member = true, true
 	h[1].machineID = h[0].machineID

@@ -6,7 +6,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// RecoveryStatus is the standard output of `sealer-agent examine`, on a master.
+// RecoveryStatus is the standard output of `sealer-agent inspect`, on a master.
 type RecoveryStatus struct {
 	// EtcdIntact means that its member has the data that it had.
 	EtcdIntact bool `json:"etcdIntact"`
