@@ -26,6 +26,8 @@ const (
 	restartTimeout = 90 * time.Second
 	// stallTimeout is how long the others may stand still beside a stuck host.
 	stallTimeout = time.Minute
+	// startTimeout replaces it while a control plane starts, which shows no progress. kubeadm waits as long.
+	startTimeout = 4 * time.Minute
 )
 
 func (s *Session) uploadAndWait(ctx context.Context, finder images.Finder, wanted plan.Image, generation uint64) (plan.Status, error) {
@@ -101,7 +103,7 @@ func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error
 	busy := !status.Settled
 	var picture strings.Builder
 	var rolledBack []error
-	rollingBack := false
+	rollingBack, stallLimit := false, stallTimeout
 	for _, h := range status.Hosts {
 		if h.Done {
 			continue
@@ -117,6 +119,9 @@ func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error
 		default:
 			busy = true
 			fmt.Fprintln(&picture, h.ID, h.Activity, h.Fetched)
+			if h.Activity == string(plan.AwaitAPI) {
+				stallLimit = startTimeout
+			}
 		}
 	}
 	j.failingSince = failing
@@ -130,7 +135,7 @@ func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error
 	case len(stuck) == 0:
 		return !busy, nil
 	}
-	if busy && now.Sub(j.movedAt) < stallTimeout {
+	if busy && now.Sub(j.movedAt) < stallLimit {
 		return false, nil
 	}
 	return true, errors.Join(

@@ -14,6 +14,7 @@ func TestWhenAWaitEndsAndWhomItBlames(t *testing.T) {
 	retrying := plan.HostStatus{ID: "b", Address: "192.0.2.2", NodeName: "two"}
 	crashed := plan.HostStatus{ID: "b", Failure: &plan.Failure{Step: string(plan.AwaitAPI)}, Error: "no such file"}
 	silent := plan.HostStatus{ID: "c", Address: "192.0.2.3", NodeName: "three", Unreachable: true, Error: "no report"}
+	starting := plan.HostStatus{ID: "f", Activity: string(plan.AwaitAPI)}
 	fetching := func(bytes int64) plan.HostStatus { return plan.HostStatus{ID: "d", Fetched: bytes} }
 	overdue := func(bytes int64) plan.HostStatus {
 		return plan.HostStatus{ID: "d", Fetched: bytes, Failure: &plan.Failure{}}
@@ -57,6 +58,9 @@ func TestWhenAWaitEndsAndWhomItBlames(t *testing.T) {
 		{"a stuck host waits while another moves", []look{
 			{0, settled(silent, fetching(1))}, {stallTimeout, settled(silent, fetching(2))},
 			{2*stallTimeout - 1, settled(silent, fetching(2))}, {2 * stallTimeout, settled(silent, fetching(2))},
+		}, []string{"no report"}},
+		{"a control plane that is still starting gets longer", []look{
+			{0, settled(silent, starting)}, {startTimeout - 1, settled(silent, starting)}, {startTimeout, settled(silent, starting)},
 		}, []string{"no report"}},
 		{"a slow fetch is not stuck while bytes arrive", []look{
 			{0, settled(overdue(1))}, {time.Hour, settled(overdue(2))}, {2 * time.Hour, settled(done)},
