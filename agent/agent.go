@@ -18,7 +18,6 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/agent/internal/steps"
-	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/internal/disk"
 	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/internal/record"
@@ -61,7 +60,7 @@ type RaftLog interface {
 	Generation() uint64
 	LogEmpty() bool
 	LogFailure() error
-	BackupFailure() error
+	Conditions() plan.Conditions
 }
 
 func (m membership) mesh(identity Identity) (*mesh.Mesh, error) {
@@ -178,9 +177,7 @@ func (a *Agent) Report() plan.Report {
 		if err := a.raftLog.LogFailure(); err != nil {
 			report.LogFailure = err.Error()
 		}
-		if err := a.raftLog.BackupFailure(); err != nil {
-			report.BackupFailure = command.Tail(err.Error())
-		}
+		report.Conditions = a.raftLog.Conditions()
 	}
 	running, _ := host.Local.RunningDigest() // the first step of every plan reports a failure
 	p := a.runner.Plan()

@@ -39,7 +39,10 @@ func stored[T any](t *testing.T, path string) T {
 }
 
 func TestAStoredHostOpens(t *testing.T) {
-	identity, member, held := stored[Identity](t, identityPath), stored[membership](t, membershipPath), stored[plan.Plan](t, planPath)
+	identity, member := stored[Identity](t, identityPath), stored[membership](t, membershipPath)
+	// A plan's steps are converted as they are read.
+	held, _, err := record.Load[plan.Plan](filepath.Join(storedDir, filepath.Base(planPath)))
+	must(t, err)
 	peers, err := member.mesh(identity)
 	must(t, err)
 	defer peers.Close()

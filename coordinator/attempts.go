@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
+	"github.com/sealer-seed/sealer/coordinator/tasks"
 	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/internal/etcd"
 	"github.com/sealer-seed/sealer/internal/history"
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/planner"
@@ -85,7 +87,7 @@ func (t *leaderTerm) try(ctx context.Context, state fsm.State, task planner.Task
 	log := t.config.Log.With("step", task.Kind, "task", task.String())
 	err := t.runTask(command.WithLog(ctx, log), state, task)
 	if err == nil && task.Digest != "" {
-		err = t.commit(entry{Change: fsm.Change{FinishTask: &fsm.FinishedTask{Kind: task.Kind, Digest: task.Digest}}})
+		err = t.Commit(fsm.FinishTask{Kind: task.Kind, Digest: task.Digest})
 	}
 	// The next leader runs it again, so it has not failed.
 	if errors.Is(ctx.Err(), context.Canceled) {
@@ -97,6 +99,30 @@ func (t *leaderTerm) try(ctx context.Context, state fsm.State, task planner.Task
 	case failure != nil && failure.Attempts == 1:
 		t.config.HostHistory.Event(failure.Event(time.Now()))
 	}
+}
+
+// runTask does those that concern raft and this master's own files, and passes the rest on.
+func (t *leaderTerm) runTask(ctx context.Context, state fsm.State, task planner.Task) error {
+	id, address := raftServer(task.Host)
+	switch task.Kind {
+	case plan.AddRaftMember:
+		return t.raft.AddNonvoter(id, address, 0, ioTimeout).Error()
+	case plan.PromoteRaftMember:
+		return t.raft.AddVoter(id, address, 0, ioTimeout).Error()
+	case plan.RemoveRaftMember:
+		return t.raft.RemoveServer(id, 0, ioTimeout).Error()
+	case plan.HandOver:
+		return t.raft.LeadershipTransferToServer(id, address).Error()
+	case plan.CreatePKI:
+		keys, err := pki.NewKubernetes()
+		if err != nil {
+			return err
+		}
+		return t.commit(fsm.OpenPKI{KubernetesCA: keys.CA.Cert}, attachments{Kubernetes: &keys})
+	case plan.BackUp:
+		return t.saveBackup(ctx, beforeUpgrade)
+	}
+	return tasks.Local(t).Run(ctx, state, task)
 }
 
 // settle records how a try has ended. It gives the time of the first try, and the failure if this one counts as that.
@@ -128,14 +154,13 @@ func (t *leaderTerm) settle(task planner.Task, err error, log *slog.Logger) (fir
 	return first, a.failure
 }
 
-// explained adds to a status what the task that it waits for still lacks, long before that counts as a failure.
-func (t *leaderTerm) explained(status plan.Status) plan.Status {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if name, found := strings.CutPrefix(status.Waiting, "the task "); found && t.attempts[name].lacks != "" {
-		status.Waiting += ": " + t.attempts[name].lacks
+// tasksLack is Observed's. The caller holds t.mu.
+func (t *leaderTerm) tasksLack() map[string]string {
+	lacks := map[string]string{}
+	for name, a := range t.attempts {
+		lacks[name] = a.lacks
 	}
-	return status
+	return lacks
 }
 
 func timeoutOf(task planner.Task) time.Duration {

@@ -14,8 +14,8 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/sealer-seed/sealer/internal/backup"
+	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/internal/disk"
-	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
@@ -191,41 +191,35 @@ func checkRoom(dir string, size int64) error {
 	return nil
 }
 
-// BackupFailure is why the last scheduled backup was not taken, if it was not.
-func (c *Coordinator) BackupFailure() error {
-	if failure := c.backupFailure.Load(); failure != nil {
-		return *failure
-	}
-	return nil
-}
-
-// backUpOnSchedule runs on every master, so the loss of one loses no backup.
-func (c *Coordinator) backUpOnSchedule(ctx context.Context) {
+// backupSchedule runs on every master, so the loss of one loses no backup.
+func (c *Coordinator) backupSchedule() Reconcile {
+	var failure error
 	var retryAt time.Time
 	var generation uint64
 	lastTaken := map[string]time.Time{}
-	for sleep.For(ctx, scheduleCheck) {
+	return func(ctx context.Context) error {
 		state := c.lastKnown().State
 		if state.Spec.Backup.Interval == 0 || !c.hasEtcdData(state) {
-			c.backupFailure.Store(nil)
-			continue
+			return nil
 		}
 		if generation == state.Stamp.Generation && time.Now().Before(retryAt) {
-			continue
+			return failure
 		}
+		ctx, cancel := context.WithTimeout(ctx, asideDeadline)
+		defer cancel()
 		due, err := c.backupDue(state.Spec, lastTaken[state.Spec.Backup.Dir])
 		if err == nil && due {
-			taking, cancel := context.WithTimeout(ctx, asideDeadline)
-			if err = c.saveBackup(taking, onSchedule); err == nil {
-				lastTaken[state.Spec.Backup.Dir] = time.Now()
-			}
-			cancel()
+			err = c.saveBackup(ctx, onSchedule)
 		}
-		c.backupFailure.Store(&err)
 		if err != nil {
-			c.config.Log.Warn("the scheduled backup failed", "error", err)
+			failure = errors.New("its scheduled backup failed: " + command.Tail(err.Error()))
 			generation, retryAt = state.Stamp.Generation, time.Now().Add(min(scheduleRetry, state.Spec.Backup.Interval))
+			return failure
 		}
+		if due {
+			lastTaken[state.Spec.Backup.Dir] = time.Now()
+		}
+		return nil
 	}
 }
 

@@ -147,7 +147,7 @@ func (c *Coordinator) establish(ctx context.Context, pending bootstrapSecrets, p
 		_, err := api.NewMasterClient(leader).Establish(ctx, &api.EstablishRequest{BootstrapSecretsJson: api.Encode(pending)})
 		return err
 	}
-	err = c.commit(entry{Change: fsm.Change{Bootstrap: pending.ClusterID}, BootstrapSecrets: &pending})
+	err = c.commit(fsm.Bootstrap(pending.ClusterID), attachments{BootstrapSecrets: &pending})
 	if c.machine.state().Stamp.ClusterID == pending.ClusterID {
 		return nil
 	}

@@ -28,7 +28,7 @@ func stoppedCluster(t *testing.T, n int, root plan.DataRoot) ([]*testHost, conte
 	leader, _ := leaderAndFollowers(t, masters)
 	must(
 		t,
-		leader.commit(entry{Change: fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{leader.entry.ID: 7}}}}),
+		leader.commit(fsm.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{leader.entry.ID: 7}}, attachments{}),
 	)
 	// With the API open a leader would dial etcd, so only the checkpoint that a test needs gets that.
 	for _, m := range masters {
@@ -135,7 +135,7 @@ func TestTheOnlyMasterStartsOnADamagedLogAndIsRecovered(t *testing.T) {
 	must(t, Recover(m.dir, m.entry, nil))
 	m.start(t)
 	m.leadAlone(t)
-	must(t, m.commit(entry{Change: fsm.Change{SetPaused: new(true)}}))
+	must(t, m.commit(fsm.SetPaused(true), attachments{}))
 	if after := m.machine.current(); after.State.Stamp.Epoch != 2 || !reflect.DeepEqual(after.Kubernetes, before.Kubernetes) {
 		t.Errorf("it is at %+v, or has other keys", after.State.Stamp)
 	}

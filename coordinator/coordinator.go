@@ -1,6 +1,6 @@
 // Package coordinator is a master's part in running the cluster: raft, the state
-// machine, and, while it leads, one loop that commits what package plan decides
-// and does the cluster-wide tasks.
+// machine, and, while it leads, one loop that commits what the planner decides
+// and runs the cluster-wide tasks, with the controllers beside it.
 package coordinator
 
 import (
@@ -22,8 +22,8 @@ import (
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/internal/sleep"
-	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/mesh"
 )
@@ -41,14 +41,14 @@ type Config struct {
 	// Dir holds the raft log, and with it the cluster's keys.
 	Dir  string
 	Mesh *mesh.Mesh
-	// Store is the host's own, into which the leader pulls a newer release.
-	Store *image.Store
-	Log   *slog.Logger
+	Log  *slog.Logger
 	// HostHistory gets the tasks that this member runs.
 	HostHistory *history.Log
 	// Held, if set, reports whether this agent's upgrade may still be rolled back. Meanwhile
 	// the member votes and may lead, but commits nothing and runs no task, so a rollback loses nothing.
 	Held func() bool
+	// Controllers run while this member leads.
+	Controllers []Controller
 }
 
 // Coordinator is one member of the raft group.
@@ -59,8 +59,9 @@ type Coordinator struct {
 	store      *logStore
 	kubernetes func() (kubernetesView, error)
 	// leaderTerm is set while this member leads and has applied the whole log.
-	leaderTerm    atomic.Pointer[leaderTerm]
-	backupFailure atomic.Pointer[error]
+	leaderTerm atomic.Pointer[leaderTerm]
+	// conditions are those of the work that every master does.
+	conditions conditions
 	// checkpoint holds what its file does.
 	checkpoint atomic.Pointer[contents]
 }
@@ -114,7 +115,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	background.Go(func() { c.maintainCheckpoint(ctx) })
 	background.Go(func() {
 		if sleep.While(ctx, c.held) {
-			c.backUpOnSchedule(ctx)
+			c.repeat(ctx, &c.conditions, plan.ScheduledBackup, scheduleCheck, c.backupSchedule())
 		}
 	})
 	resign := func() {}
@@ -162,14 +163,14 @@ func (c *Coordinator) Events() plan.History { return c.lastKnown().History }
 
 // commit appends to the log. When it fails for lost leadership the entry may still
 // commit, so every change can be decided again without harm.
-func (c *Coordinator) commit(e entry) error {
+func (c *Coordinator) commit(change fsm.Change, with attachments) error {
 	if c.held() {
 		return errHeld
 	}
-	if e.Event != nil {
-		e.Event.Time = time.Now().UTC()
+	if with.Event.Text != "" {
+		with.Event.Time = time.Now().UTC()
 	}
-	data, err := record.Marshal(e)
+	data, err := record.Marshal(entry{fsm.Stored{Change: change}, with})
 	if err != nil {
 		return err
 	}

@@ -32,12 +32,13 @@ var lastAddress atomic.Uint32
 // testHost is an agent without its steps. Only a running master has a Coordinator.
 type testHost struct {
 	*Coordinator
-	entry plan.Host
-	key   pki.KeyPair
-	dir   string
-	mesh  *mesh.Mesh
-	stop  func()
-	held  atomic.Bool
+	entry       plan.Host
+	key         pki.KeyPair
+	dir         string
+	mesh        *mesh.Mesh
+	stop        func()
+	held        atomic.Bool
+	controllers []Controller
 }
 
 // newHost takes a loopback address of this process's own, since the ports are fixed.
@@ -80,7 +81,7 @@ func (h *testHost) start(t *testing.T) {
 	t.Helper()
 	listener, err := net.Listen("tcp", netip.AddrPortFrom(h.entry.IP, plan.AgentPort).String())
 	must(t, err)
-	c, err := Open(Config{Dir: h.dir, Mesh: h.mesh, Log: slog.New(slog.DiscardHandler), Held: h.held.Load})
+	c, err := Open(Config{Dir: h.dir, Mesh: h.mesh, Log: slog.New(slog.DiscardHandler), Held: h.held.Load, Controllers: h.controllers})
 	must(t, err)
 	server := h.mesh.NewServer()
 	c.ServePeers(server)
@@ -151,7 +152,7 @@ func claim(t *testing.T, n int) []*testHost {
 	return masters
 }
 
-// bootstrap returns the initial members once each has the charter.
+// bootstrap returns the initial members once each has the bootstrap secrets.
 func bootstrap(t *testing.T, n int) []*testHost {
 	t.Helper()
 	masters := claim(t, n)
@@ -159,7 +160,7 @@ func bootstrap(t *testing.T, n int) []*testHost {
 		must(t, m.Bootstrap(t.Context()))
 	}
 	for _, m := range masters {
-		eventually(t, "each founder has the charter", func() bool { return m.machine.current().BootstrapSecrets != nil })
+		eventually(t, "each initial member has the bootstrap secrets", func() bool { return m.machine.current().BootstrapSecrets != nil })
 	}
 	return masters
 }

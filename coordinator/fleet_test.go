@@ -72,7 +72,7 @@ func (f *fleet) install(t *testing.T) {
 	}
 	last := f.spec.Hosts[len(f.spec.Hosts)-1].ID
 	eventually(t, "the workers wait for the API", func() bool { return f.machine.state().Plans[last].Awaits == plan.BarrierAPI })
-	must(t, f.commit(entry{Change: fsm.Change{OpenAPI: true}}))
+	must(t, f.commit(fsm.OpenAPI(true), attachments{}))
 	eventually(t, "the workers are installed", func() bool { return int(f.installed.Load()) == len(f.spec.Hosts)-1 })
 }
 

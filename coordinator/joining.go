@@ -53,7 +53,8 @@ echo %s | "$agent" join
 rm "$agent"
 `
 
-func (t *leaderTerm) joinScript(current contents, name string) (string, error) {
+func (t *leaderTerm) JoinScript(name string) (string, error) {
+	current := t.machine.current()
 	spec := current.State.Spec
 	invitation := api.Invitation{
 		Token:   current.joinToken(name),
@@ -79,8 +80,8 @@ func (t *leaderTerm) joinScript(current contents, name string) (string, error) {
 		shellescape.Quote(spec.Agents[runtime.GOARCH]), shellescape.Quote(string(api.Encode(invitation)))), nil
 }
 
-// serveJoins offers the agent, which is no secret, and enrolment. It ends with ctx, or with stop.
-func (t *leaderTerm) serveJoins(ctx context.Context) (stop func(), _ error) {
+// ServeJoins offers the agent, which is no secret, and enrolment. It ends with ctx, or with stop.
+func (t *leaderTerm) ServeJoins(ctx context.Context) (stop func(), _ error) {
 	ctx, stop = context.WithCancel(ctx)
 	var listeners []net.Listener
 	for _, port := range []uint16{plan.AgentDownloadPort, plan.JoinPort} {
@@ -138,8 +139,8 @@ func (s joiningService) Join(_ context.Context, request *api.JoinRequest) (*api.
 		return nil, errBadToken
 	}
 	pendingInstance.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(id+request.GetPublicKey())))
-	useToken := fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: pendingInstance}}
-	if err := s.commit(entry{Change: useToken}); errors.Is(err, fsm.ErrStale) {
+	useToken := fsm.SetPendingInstance{Name: name, PendingInstance: pendingInstance}
+	if err := s.Commit(useToken); errors.Is(err, fsm.ErrStale) {
 		return nil, errBadToken
 	} else if err != nil {
 		return nil, err
@@ -178,5 +179,5 @@ func (s joiningService) admitWorker(state fsm.State, h plan.Host) error {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
 	s.listenAnew()
-	return s.commit(entry{Change: change, Event: &plan.Event{Kind: plan.EventAutomatic, Host: h.Address, Text: "has enrolled itself"}})
+	return s.CommitWithEvent(change, plan.Event{Kind: plan.EventAutomatic, Host: h.Address, Text: "has enrolled itself"})
 }

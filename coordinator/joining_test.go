@@ -20,13 +20,7 @@ func TestATokenServesOneAgentForAWhile(t *testing.T) {
 	invite := func(name string, lifetime time.Duration) string {
 		must(
 			t,
-			f.commit(
-				entry{
-					Change: fsm.Change{
-						SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: fsm.PendingInstance{Expires: time.Now().Add(lifetime)}},
-					},
-				},
-			),
+			f.commit(fsm.SetPendingInstance{Name: name, PendingInstance: fsm.PendingInstance{Expires: time.Now().Add(lifetime)}}, attachments{}),
 		)
 		return f.machine.current().joinToken(name)
 	}

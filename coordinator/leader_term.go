@@ -34,6 +34,9 @@ type leaderTerm struct {
 	desired         *planner.Desired
 	desiredOutdated <-chan struct{}
 
+	// controllerConditions are those of Config.Controllers.
+	controllerConditions conditions
+
 	// probingEtcd keeps an older answer from replacing a newer one.
 	probingEtcd sync.Mutex
 
@@ -52,9 +55,6 @@ type leaderTerm struct {
 	etcd     plan.EtcdHealth
 	attempts map[string]attempt
 	failure  *plan.Failure
-	// releaseFailure is that of the last look for a newer image.
-	releaseFailure string
-	cloudWarning   string
 }
 
 // beginLeaderTerm starts leading, and returns a function that stops and waits.
@@ -81,9 +81,11 @@ func (c *Coordinator) beginLeaderTerm(ctx context.Context) (resign func()) {
 		t.work.Go(func() { t.watchKubelets(ctx) })
 		t.work.Go(func() { t.watchEtcd(ctx) })
 		if sleep.While(ctx, c.held) {
-			t.work.Go(func() { t.followReleases(ctx) })
-			t.work.Go(func() { t.tendWorkers(ctx) })
-			t.work.Go(func() { t.recordPauses(ctx) })
+			for _, controller := range c.config.Controllers {
+				t.work.Go(func() {
+					c.repeat(ctx, &t.controllerConditions, controller.Name, controller.Interval, controller.Begin(t))
+				})
+			}
 			t.lead(ctx)
 		}
 		t.work.Wait()
@@ -94,33 +96,46 @@ func (c *Coordinator) beginLeaderTerm(ctx context.Context) (resign func()) {
 	}
 }
 
-// look gives the state, its desired plans, and a channel that closes when they are outdated.
-func (t *leaderTerm) look() (fsm.State, *planner.Desired, <-chan struct{}) {
+// look gives the desired plans, and a channel that closes when they are outdated.
+func (t *leaderTerm) look() (*planner.Desired, <-chan struct{}) {
 	t.looking.Lock()
 	defer t.looking.Unlock()
 	current, outdated := t.machine.watch()
 	if outdated != t.desiredOutdated {
 		t.desired, t.desiredOutdated = planner.NewDesired(current.State), outdated
 	}
-	return current.State, t.desired, outdated
+	return t.desired, outdated
 }
 
-// commit gives a change that has no event the one that the planner has for it.
-func (t *leaderTerm) commit(e entry) error {
-	state := t.machine.state()
+func (t *leaderTerm) Desired() *planner.Desired {
+	desired, _ := t.look()
+	return desired
+}
+
+func (t *leaderTerm) State() fsm.State { return t.machine.state() }
+
+// Commit gives a change the event that the planner has for it.
+func (t *leaderTerm) Commit(change fsm.Change) error {
+	state := t.State()
 	t.mu.Lock()
-	event, notable := planner.Narrate(state, e.Change, t.nodes)
+	event := planner.Narrate(state, change, t.nodes)
 	t.mu.Unlock()
-	if notable && e.Event == nil {
-		e.Event = &event
-	}
-	return t.Coordinator.commit(e)
+	return t.CommitWithEvent(change, event)
+}
+
+func (t *leaderTerm) CommitWithEvent(change fsm.Change, event plan.Event) error {
+	return t.commit(change, attachments{Event: event})
+}
+
+func (t *leaderTerm) NoteRepair(text string) {
+	t.config.HostHistory.Event(plan.Event{Time: time.Now().UTC(), Kind: plan.EventRepair, Text: text})
 }
 
 func (t *leaderTerm) lead(ctx context.Context) {
 	for ctx.Err() == nil {
 		began := time.Now()
-		state, desired, outdated := t.look()
+		desired, outdated := t.look()
+		state := desired.Committed()
 		decision := desired.Decide(t.observeNotReady(state))
 		deciding := time.Since(began)
 		if t.carryOut(ctx, state, decision) {
@@ -140,7 +155,7 @@ func (t *leaderTerm) lead(ctx context.Context) {
 // carryOut commits the changes or runs a task, and reports whether to decide again at once.
 func (t *leaderTerm) carryOut(ctx context.Context, state fsm.State, d planner.Decision) bool {
 	for _, change := range d.Changes {
-		if err := t.commit(entry{Change: change}); err != nil {
+		if err := t.Commit(change); err != nil {
 			t.config.Log.Warn("a change was not committed", "error", err)
 			return false
 		}

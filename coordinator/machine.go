@@ -16,10 +16,15 @@ import (
 	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
-// entry is one record of the raft log: a change, and the event and the keys that come with it.
+// entry is one record of the raft log.
 type entry struct {
-	Change           fsm.Change        `json:"change"`
-	Event            *plan.Event       `json:"event,omitempty"`
+	Change fsm.Stored `json:"change"`
+	attachments
+}
+
+// attachments are the event and the keys that come with a change.
+type attachments struct {
+	Event            plan.Event        `json:"event,omitzero"`
 	BootstrapSecrets *bootstrapSecrets `json:"charter,omitempty"`
 	Kubernetes       *pki.Kubernetes   `json:"kubernetes,omitempty"`
 }
@@ -136,12 +141,12 @@ func (m *machine) Apply(log *raft.Log) any {
 		panic(fmt.Sprintf("entry %d of the raft log: %v", log.Index, err))
 	}
 	next := m.current()
-	if next.State, err = next.State.Apply(e.Change); err != nil {
+	if next.State, err = next.State.Apply(e.Change.Change); err != nil {
 		return err
 	}
 	next.index = log.Index
-	if e.Event != nil {
-		next.History = next.History.With(*e.Event)
+	if e.Event.Text != "" {
+		next.History = next.History.With(e.Event)
 	}
 	if e.BootstrapSecrets != nil {
 		next.BootstrapSecrets = e.BootstrapSecrets
@@ -149,13 +154,15 @@ func (m *machine) Apply(log *raft.Log) any {
 	if e.Kubernetes != nil {
 		next.Kubernetes = e.Kubernetes
 	}
-	switch {
-	case e.Change.Bootstrap != "":
+	switch change := e.Change.Change.(type) {
+	case fsm.Bootstrap:
 		m.replace(next)
-	case e.Change.SetSpec != nil || e.Change.DropHost != "":
+	case fsm.SetSpec, fsm.DropHost:
 		m.respecify(next)
+	case fsm.SetPlans:
+		m.amend(next, change)
 	default:
-		m.amend(next, e.Change.SetPlans)
+		m.amend(next, nil)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"reflect"
 	"time"
+	_ "time/tzdata" // a zone is to mean the same on every laptop and host
 
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/internal/sleep"
@@ -32,28 +33,36 @@ type kubernetesView interface {
 
 func connectKubernetes() (kubernetesView, error) { return kube.Connect() }
 
-func (t *leaderTerm) observed() planner.Observed {
-	members, windowOpen := t.raftMembers(), inWindow(t.machine.state().Spec.Window)
+func (t *leaderTerm) Observed() planner.Observed {
+	members, windowOpen := t.raftMembers(), inWindow(t.State().Spec.Window)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return planner.Observed{
 		Now: time.Now(), Since: t.since, Leader: t.config.Mesh.Self().ID, Raft: members,
-		Reports: maps.Clone(t.reports), Nodes: maps.Clone(t.nodes), NotReadySince: t.notReady, DNS: t.dns, TaskFailure: t.failure,
-		Kubelets: t.unreachedKubelets(), Etcd: t.etcd,
-		WindowClosed: !windowOpen, ReleaseFailure: t.releaseFailure, CloudWarning: t.cloudWarning, OtherFormats: t.config.Mesh.OtherFormats(),
+		Reports: maps.Clone(t.reports), Nodes: maps.Clone(t.nodes), NotReadySince: t.notReady, DNS: t.dns,
+		TaskFailure: t.failure, TasksLack: t.tasksLack(), Kubelets: t.unreachedKubelets(), Etcd: t.etcd,
+		WindowClosed: !windowOpen, Conditions: t.controllerConditions.read(), OtherFormats: t.config.Mesh.OtherFormats(),
 	}
+}
+
+func inWindow(w plan.Window) bool {
+	if w.Duration == 0 {
+		return true
+	}
+	zone, err := time.LoadLocation(w.TimeZone)
+	return err == nil && w.Open(time.Now().In(zone))
 }
 
 // summarize reads the reports before the state, so that no host seems to be ahead of the log.
 func (t *leaderTerm) summarize() (fsm.State, plan.Status) {
-	o := t.observed()
-	state, desired, _ := t.look()
-	return state, desired.Summarize(o)
+	o := t.Observed()
+	desired := t.Desired()
+	return desired.Committed(), desired.Summarize(o)
 }
 
 // observeNotReady is observed, and also brings the record of NotReady Nodes up to date.
 func (t *leaderTerm) observeNotReady(state fsm.State) planner.Observed {
-	o := t.observed()
+	o := t.Observed()
 	o.NotReadySince = planner.TrackNotReady(state, o)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -146,8 +155,7 @@ func (t *leaderTerm) noteNodes(asked time.Time, nodes map[string]planner.Node, d
 	t.nodes, t.dns = nodes, dns
 }
 
-// noteNode records what a task has made of a Node, so that the next decision does not wait for a poll. nil means deleted.
-func (t *leaderTerm) noteNode(name string, node *planner.Node) {
+func (t *leaderTerm) NoteNode(name string, node *planner.Node) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if _, known := t.nodes[name]; known && node != nil {

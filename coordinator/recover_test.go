@@ -23,7 +23,7 @@ func TestRecover(t *testing.T) {
 	survivor, rejoining := followers[0], followers[1]
 	must(
 		t,
-		lost.commit(entry{Change: fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{survivor.entry.ID: 7}}}}),
+		lost.commit(fsm.RecordEtcd{ClusterID: 99, MemberIDs: map[string]uint64{survivor.entry.ID: 7}}, attachments{}),
 	)
 	eventually(t, "the survivor knows etcd", func() bool { return survivor.machine.state().EtcdClusterID == 99 })
 	before := survivor.machine.current()
@@ -100,7 +100,7 @@ func TestAPausedClusterIsNotRestored(t *testing.T) {
 	t.Parallel()
 	head := bootstrap(t, 1)[0]
 	commitSpec(t, installSpec(head), head)
-	must(t, head.commit(entry{Change: fsm.Change{SetPaused: new(true)}}))
+	must(t, head.commit(fsm.SetPaused(true), attachments{}))
 	current := head.machine.current()
 	_, err := head.Cluster().Apply(t.Context(), &api.ApplyRequest{
 		SpecJson: api.Encode(current.State.Spec), SeenGeneration: 1,

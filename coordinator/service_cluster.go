@@ -31,7 +31,7 @@ func (s clusterService) View(ctx context.Context, request *api.ViewRequest) (*ap
 		return api.NewClusterClient(leader).View(ctx, request, api.LargeView())
 	}
 	state, summary := t.summarize()
-	response := &api.ViewResponse{StatusJson: api.Encode(t.explained(summary))}
+	response := &api.ViewResponse{StatusJson: api.Encode(summary)}
 	if seen := request.GetSeenGeneration(); seen == 0 || seen != state.Stamp.Generation {
 		response.SpecJson = api.Encode(state.Spec)
 	}
@@ -85,7 +85,7 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	change.Restore = restore
 	event := planner.AppliedEvent(state.Stamp.Generation+1, review, restore)
 	event.By = request.GetBy()
-	err = s.commit(entry{Change: fsm.Change{SetSpec: &change}, Event: &event, Kubernetes: keys})
+	err = s.commit(change, attachments{Event: event, Kubernetes: keys})
 	if errors.Is(err, fsm.ErrStale) {
 		return nil, status.Error(codes.Aborted, err.Error())
 	}
@@ -107,7 +107,7 @@ func (s clusterService) Pause(ctx context.Context, request *api.PauseRequest) (*
 	if request.GetPaused() {
 		event.Text = "paused the cluster"
 	}
-	return &api.PauseResponse{}, s.commit(entry{Change: fsm.Change{SetPaused: &request.Paused}, Event: &event})
+	return &api.PauseResponse{}, s.commit(fsm.SetPaused(request.GetPaused()), attachments{Event: event})
 }
 
 func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*api.Enrolment, error) {

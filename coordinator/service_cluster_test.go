@@ -43,9 +43,7 @@ func TestApplyComparesAndSets(t *testing.T) {
 	}
 
 	// The log itself refuses too, since a leader's check and its commit are two acts.
-	if err := leader.commit(
-		entry{Change: fsm.Change{SetSpec: &fsm.SetSpec{Spec: stagedSpec(masters...), Seen: 1}}},
-	); !errors.Is(
+	if err := leader.commit(fsm.SetSpec{Spec: stagedSpec(masters...), Seen: 1}, attachments{}); !errors.Is(
 		err,
 		fsm.ErrStale,
 	) {

@@ -15,8 +15,8 @@ func (s Spec) EtcdVersion() string { return etcdVersion(s.Kubernetes.SystemImage
 
 // EtcdVersion is the tag of the etcd that a master with this plan runs.
 func (p Plan) EtcdVersion() string {
-	if step, planned := p.Step(WriteControlPlane); planned {
-		return etcdVersion(step.Kubeadm.EtcdImage, p.Image)
+	if input, planned := InputOf[ControlPlaneInput](p, WriteControlPlane); planned {
+		return etcdVersion(input.EtcdImage, p.Image)
 	}
 	return p.Image.EtcdTag
 }

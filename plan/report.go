@@ -2,6 +2,8 @@ package plan
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -40,14 +42,28 @@ type Report struct {
 	FullDisk string `json:"fullDisk,omitempty"`
 	// EtcdDiskFree is, on a master, roughly how many bytes are free beside etcd's data.
 	EtcdDiskFree int64 `json:"etcdDiskFree,omitempty"`
-	// BackupFailure is, on a master, why its last scheduled backup was not taken.
-	BackupFailure string `json:"backupFailure,omitempty"`
+	// Conditions are those of a master's own background work.
+	Conditions Conditions `json:"conditions,omitempty"`
 	// LogGeneration is, on a master, the generation that its copy of the log has reached.
 	LogGeneration uint64 `json:"logGeneration,omitempty"`
 	// LogEmpty means that this master of a bootstrapped cluster has no log: it is new, or has lost it.
 	LogEmpty bool `json:"logEmpty,omitempty"`
 	// LogFailure is, on a master, why its copy of the log cannot grow.
 	LogFailure string `json:"logFailure,omitempty"`
+}
+
+// Conditions says, by the name of each piece of background work that fails, why it does. They leave the cluster ready.
+type Conditions map[string]string
+
+// ScheduledBackup names that work in Conditions.
+const ScheduledBackup = "scheduled-backup"
+
+// Warnings gives each message after a prefix.
+func (c Conditions) Warnings(prefix string) (warnings []string) {
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		warnings = append(warnings, prefix+c[name])
+	}
+	return warnings
 }
 
 // Failure is why a step or a task did not finish. It is retried all the same.

@@ -12,15 +12,15 @@ const handOverDeadline = 5 * time.Second
 
 // HandOver has a master's member pass the lead to a healthy voter, if it leads and there is one.
 // A leader that just goes takes the writes under way with it, and their clients wait out a timeout.
-func HandOver(ctx context.Context, from plan.Host) error {
+func HandOver(ctx context.Context, connect func([]plan.Host) (*Client, error), from plan.Host) error {
 	ctx, cancel := context.WithTimeout(ctx, handOverDeadline)
 	defer cancel()
-	c, err := Connect([]plan.Host{from})
+	c, err := connect([]plan.Host{from})
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	status, err := c.client.Status(ctx, c.client.Endpoints()[0])
+	status, err := c.client.Status(ctx, endpoint(from))
 	if err != nil {
 		return fmt.Errorf("ask %s who leads etcd: %w", from.NodeName, err)
 	}

@@ -70,12 +70,12 @@ type SetAddon struct {
 }
 
 // RecordAddon is the change that sets an addon's record.
-func (s State) RecordAddon(name string, record AddonRecord) Change {
+func (s State) RecordAddon(name string, record AddonRecord) SetAddon {
 	record.AdoptedKnown = true
-	return Change{SetAddon: &SetAddon{Name: name, Record: record, Doubtful: s.doubtfulOf(name), Restored: s.Restored.Generation}}
+	return SetAddon{Name: name, Record: record, Doubtful: s.doubtfulOf(name), Restored: s.Restored.Generation}
 }
 
-func (s State) setAddon(c SetAddon) (State, error) {
+func (c SetAddon) apply(s State) (State, error) {
 	if c.Restored != s.Restored.Generation {
 		return s, fmt.Errorf("%w: it was restored", ErrStale)
 	}
@@ -90,6 +90,25 @@ func (s State) setAddon(c SetAddon) (State, error) {
 	if len(c.Record.Objects) == 0 && c.Record.Digest == "" {
 		delete(s.Addons, c.Name)
 	}
+	return s, nil
+}
+
+// SetAddonImage moves the addons to the spec's image, which has this digest.
+type SetAddonImage string
+
+func (c SetAddonImage) apply(s State) (State, error) {
+	if string(c) != s.Spec.Image.Digest {
+		return s, fmt.Errorf("%w: it has another image", ErrStale)
+	}
+	s.AddonImage = s.Spec.Image
+	return s, nil
+}
+
+// DropOrphans forgets objects that are deleted, or that are to stay for good.
+type DropOrphans []plan.Object
+
+func (c DropOrphans) apply(s State) (State, error) {
+	s.Orphans, s.Leftovers, s.Doubtful = plan.ObjectsExcept(s.Orphans, c), plan.ObjectsExcept(s.Leftovers, c), plan.ObjectsExcept(s.Doubtful, c)
 	return s, nil
 }
 

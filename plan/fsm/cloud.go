@@ -27,7 +27,7 @@ type SetPendingInstance struct {
 	PendingInstance PendingInstance `json:"recruit"`
 }
 
-func (s State) setPendingInstance(c SetPendingInstance) (State, error) {
+func (c SetPendingInstance) apply(s State) (State, error) {
 	held, known := s.PendingInstances[c.Name]
 	switch {
 	case c.PendingInstance.Expires.IsZero():
@@ -50,17 +50,30 @@ func (s State) WithHost(h plan.Host) Change {
 	plan.SortHosts(spec.Hosts)
 	change := s.Propose(spec)
 	change.Automatic = s.Automatic
-	return Change{SetSpec: &change}
+	return change
 }
 
-// SetPausedWorkers replaces State.PausedWorkers.
+// ForgetRetired names an instance that is deleted.
+type ForgetRetired string
+
+func (c ForgetRetired) apply(s State) (State, error) {
+	s.Retired = slices.DeleteFunc(slices.Clone(s.Retired), func(name string) bool { return name == string(c) })
+	return s, nil
+}
+
+// SetPausedWorkers replaces State.PausedWorkers. It is only for a cloud whose leader replaces workers.
 type SetPausedWorkers struct {
 	IDs []string `json:"ids,omitempty"`
+}
+
+func (c SetPausedWorkers) apply(s State) (State, error) {
+	s.PausedWorkers = c.IDs
+	return s, nil
 }
 
 // InstanceIsGone is the change that lets a retiring worker's Node be deleted.
 func (s State) InstanceIsGone(hostID string) Change {
 	change := s.Advance(hostID, s.Slots[hostID].Stage)
-	change.SetSlot.Slot.InstanceGone = true
+	change.Slot.InstanceGone = true
 	return change
 }

@@ -1,10 +1,12 @@
 package fsm
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
 // EtcdMember is a master's membership of etcd.
@@ -57,4 +59,26 @@ func (s EtcdMember) RecentReplacements(now time.Time) []time.Time {
 // EtcdVoters lists the masters whose members vote, less any that is leaving.
 func (s State) EtcdVoters() []plan.Host {
 	return slices.DeleteFunc(s.Spec.Masters(), func(h plan.Host) bool { return s.EtcdMembers[h.ID].Status != MemberVoter })
+}
+
+// SetEtcdMember advances one master's membership of etcd.
+type SetEtcdMember struct {
+	HostID string     `json:"hostID"`
+	Member EtcdMember `json:"seat"`
+}
+
+func (c SetEtcdMember) apply(s State) (State, error) {
+	if _, member := s.Spec.Host(c.HostID); !member {
+		return s, fmt.Errorf("%w: agent %s was replaced", ErrStale, c.HostID)
+	}
+	if c.Member.Incarnation < s.EtcdMembers[c.HostID].Incarnation {
+		return s, fmt.Errorf("%w: agent %s has a later etcd member", ErrStale, c.HostID)
+	}
+	s.EtcdMembers = values.With(s.EtcdMembers, c.HostID, c.Member)
+	return s, nil
+}
+
+// StayingEtcdVoters also leaves out the member of a master that is being detached, which would not live to answer.
+func (s State) StayingEtcdVoters() []plan.Host {
+	return slices.DeleteFunc(s.EtcdVoters(), func(h plan.Host) bool { return s.Slots[h.ID].Stage == Detaching })
 }

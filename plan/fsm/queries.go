@@ -11,8 +11,8 @@ import (
 func (s State) Domains() []string {
 	domains := []string{s.Spec.DNS.ClusterDomain()}
 	for _, p := range s.Plans {
-		if step, ok := p.Step(plan.RefreshPods); ok && !slices.Contains(domains, step.Pods.Domain) {
-			domains = append(domains, step.Pods.Domain)
+		if pods, ok := plan.InputOf[plan.PodsInput](p, plan.RefreshPods); ok && !slices.Contains(domains, pods.Domain) {
+			domains = append(domains, pods.Domain)
 		}
 	}
 	slices.Sort(domains)

@@ -1,6 +1,11 @@
 package fsm
 
-import "time"
+import (
+	"maps"
+	"time"
+
+	"github.com/sealer-seed/sealer/plan/internal/values"
+)
 
 const (
 	// MaxTries is how often the leader repeats one repair.
@@ -28,4 +33,36 @@ func (r Repair) UnderWay(now time.Time) bool { return r.Tries > 0 && r.Settling(
 func (r Repair) Settling(now time.Time) bool {
 	left := r.Until.Sub(now)
 	return left > 0 && left <= 2*MaxTries*SettleTime
+}
+
+// SetRepair begins, advances or ends the repair of one host's Node.
+type SetRepair struct {
+	HostID string `json:"hostID"`
+	Repair Repair `json:"repair"`
+}
+
+func (c SetRepair) apply(s State) (State, error) {
+	s.Repairs = values.With(s.Repairs, c.HostID, c.Repair)
+	return s, nil
+}
+
+// SetPaused, when false, also forgets the repairs that were given up, and the rollbacks.
+type SetPaused bool
+
+func (c SetPaused) apply(s State) (State, error) {
+	s.Paused = bool(c)
+	if s.Paused {
+		return s, nil
+	}
+	s.EtcdMembers, s.Repairs, s.Rollbacks = maps.Clone(s.EtcdMembers), maps.Clone(s.Repairs), nil
+	for id, member := range s.EtcdMembers {
+		member.Replaced = nil
+		s.EtcdMembers[id] = member
+	}
+	for id, repair := range s.Repairs {
+		if repair.Tries == MaxTries {
+			s.Repairs[id] = Repair{Serial: repair.Serial, Until: repair.Until}
+		}
+	}
+	return s, nil
 }

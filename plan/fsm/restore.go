@@ -38,7 +38,7 @@ func (s State) RestoreFrom(snapshot string) Restore {
 	}
 }
 
-// restore closes the API, and has every master set its etcd aside. rebootstrap follows.
+// restore closes the API, and has every master set its etcd aside. Rebootstrap follows.
 func (s State) restore(spec plan.Spec, r Restore) (State, error) {
 	switch {
 	case s.KubernetesCA != "" && s.KubernetesCA != r.KubernetesCA:
@@ -61,9 +61,12 @@ func (s State) AwaitsRebootstrap() bool {
 	return s.Restored.Generation != 0 && s.EtcdClusterID == 0 && len(s.EtcdVoters()) == 0
 }
 
-func (s State) rebootstrap(generation uint64) (State, error) {
-	if generation != s.Restored.Generation || !s.AwaitsRebootstrap() {
-		return s, fmt.Errorf("%w: the restore of generation %d has gone on", ErrStale, generation)
+// Rebootstrap makes all masters initial members again, in the restore of this generation.
+type Rebootstrap uint64
+
+func (c Rebootstrap) apply(s State) (State, error) {
+	if uint64(c) != s.Restored.Generation || !s.AwaitsRebootstrap() {
+		return s, fmt.Errorf("%w: the restore of generation %d has gone on", ErrStale, c)
 	}
 	return s.withInitialMembers(), nil
 }

@@ -29,8 +29,8 @@ type RollBack struct {
 	Seen uint64 `json:"seen"`
 }
 
-// rollBack starts a generation, so that the host takes the way back as a change that it must prove, and not as a repair.
-func (s State) rollBack(c RollBack) (State, error) {
+// apply starts a generation, so that the host takes the way back as a change that it must prove, and not as a repair.
+func (c RollBack) apply(s State) (State, error) {
 	if c.Seen != s.Stamp.Generation {
 		return s, fmt.Errorf("%w: the rollback is for generation %d", ErrStale, c.Seen)
 	}

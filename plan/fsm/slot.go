@@ -58,13 +58,13 @@ type SetSlot struct {
 }
 
 // Advance is the change that moves a host's slot to a stage.
-func (s State) Advance(hostID string, to Stage) Change {
+func (s State) Advance(hostID string, to Stage) SetSlot {
 	slot := s.Slots[hostID]
 	slot.Stage, slot.WasDrained = to, slot.WasDrained || to == Drained
-	return Change{SetSlot: &SetSlot{HostID: hostID, Slot: slot, Generation: s.Stamp.Generation}}
+	return SetSlot{HostID: hostID, Slot: slot, Generation: s.Stamp.Generation}
 }
 
-func (s State) setSlot(c SetSlot) (State, error) {
+func (c SetSlot) apply(s State) (State, error) {
 	switch {
 	case c.Generation != s.Stamp.Generation:
 		return s, fmt.Errorf("%w: the rollout slot is for generation %d", ErrStale, c.Generation)
@@ -90,8 +90,11 @@ func (s State) setSlot(c SetSlot) (State, error) {
 	return s, nil
 }
 
-func (s State) dropHost(id string) (State, error) {
-	spec := s.Spec
+// DropHost is the agent ID of a host that has finished leaving its role.
+type DropHost string
+
+func (c DropHost) apply(s State) (State, error) {
+	id, spec := string(c), s.Spec
 	i := slices.IndexFunc(spec.Hosts, func(h plan.Host) bool { return h.ID == id })
 	if i < 0 || s.Slots[id].Stage != Clearing {
 		return s, fmt.Errorf("%w: agent %s is not at the end of its removal", ErrStale, id)

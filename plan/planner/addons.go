@@ -96,22 +96,22 @@ func chosenAddons(s plan.Spec) (addons []Addon) {
 }
 
 // addonChange moves the addons to a new image, or forgets one that has left the spec.
-func (r *view) addonChange() (fsm.Change, bool) {
+func (r *view) addonChange() fsm.Change {
 	if !r.APIOpen || r.Paused {
-		return fsm.Change{}, false
+		return nil
 	}
 	if r.AddonImage.Digest != r.Spec.Image.Digest && r.imageIsEverywhere() {
-		return fsm.Change{SetAddonImage: r.Spec.Image.Digest}, true
+		return fsm.SetAddonImage(r.Spec.Image.Digest)
 	}
 	wanted := r.allAddons()
 	for _, name := range slices.Sorted(maps.Keys(r.Addons)) {
 		// Pods use the hosts' caches until their hosts have been updated.
 		inUse := name == "dns.nodeLocal" && (len(r.pending) > 0 || len(r.Slots) > 0)
 		if !inUse && !slices.ContainsFunc(wanted, func(a Addon) bool { return a.Name == name }) {
-			return r.forgetAddon(name), true
+			return r.forgetAddon(name)
 		}
 	}
-	return fsm.Change{}, false
+	return nil
 }
 
 func (r *view) addonTasks() (tasks []Task) {

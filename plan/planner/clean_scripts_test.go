@@ -28,8 +28,8 @@ func TestALeavingHostKeepsTheCleanScriptsOfTheFileThatRemovesIt(t *testing.T) {
 		s.commit(s.s.Advance("m3", fsm.Clearing))
 		s.decide()
 		got := "whichever it last heard of"
-		if step, told := s.s.Plans["m3"].Step(plan.StoreCleanScripts); told {
-			got = fmt.Sprint(step.Scripts.Runs)
+		if input, told := plan.InputOf[plan.ScriptsInput](s.s.Plans["m3"], plan.StoreCleanScripts); told {
+			got = fmt.Sprint(input.Runs)
 		}
 		want(t, "what it runs when "+name, got, c.want)
 	}

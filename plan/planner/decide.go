@@ -31,56 +31,52 @@ func (r *view) decide() (d Decision) {
 		return d
 	}
 	// Plans follow from barriers, etcd's members and rollout slots, so those are committed first.
-	if change, ok := r.stateChange(); ok {
-		return Decision{Changes: []fsm.Change{change}}
-	}
-	room := 0
-	for _, p := range r.due {
-		if room <= 0 {
-			d.Changes, room = append(d.Changes, fsm.Change{}), planBytesPerChange
+	for _, next := range []func() fsm.Change{
+		r.barrierChange, r.rollbackChange, r.etcdMemberChange, r.repairChange, r.slotChange, r.dropChange,
+	} {
+		if change := next(); change != nil {
+			return Decision{Changes: []fsm.Change{change}}
 		}
-		batch := &d.Changes[len(d.Changes)-1]
-		batch.SetPlans, room = append(batch.SetPlans, p), room-weight(p)
 	}
-	if len(d.Changes) > 0 {
-		return d
+	if len(r.due) > 0 {
+		return Decision{Changes: batches(r.due)}
 	}
-	if change, ok := r.addonChange(); ok {
+	if change := r.addonChange(); change != nil {
 		return Decision{Changes: []fsm.Change{change}}
 	}
 	return Decision{Tasks: r.dueTasks()}
 }
 
-func (r *view) stateChange() (fsm.Change, bool) {
-	if !r.APIOpen && r.EtcdClusterID != 0 && r.Done[plan.PublishConfig] != "" {
-		return fsm.Change{OpenAPI: true}, true
+func (r *view) barrierChange() fsm.Change {
+	switch {
+	case !r.APIOpen && r.EtcdClusterID != 0 && r.Done[plan.PublishConfig] != "":
+		return fsm.OpenAPI(true)
+	case r.AwaitsRebootstrap() && r.oldEtcdIsGone():
+		return fsm.Rebootstrap(r.Restored.Generation)
+	case r.seesOwnNetwork():
+		return fsm.SeeNetwork(true)
 	}
-	if r.AwaitsRebootstrap() && r.oldEtcdIsGone() {
-		return fsm.Change{Rebootstrap: r.Restored.Generation}, true
+	return nil
+}
+
+// batches spreads plans over entries of the log.
+func batches(plans []plan.Plan) (changes []fsm.Change) {
+	for len(plans) > 0 {
+		count := 0
+		for room := planBytesPerChange; room > 0 && count < len(plans); count++ {
+			room -= weight(plans[count])
+		}
+		changes, plans = append(changes, fsm.SetPlans(plans[:count])), plans[count:]
 	}
-	if r.seesOwnNetwork() {
-		return fsm.Change{SeeNetwork: true}, true
-	}
-	if change, ok := r.rollbackChange(); ok {
-		return fsm.Change{RollBack: &change}, true
-	}
-	if change, ok := r.etcdMemberChange(); ok {
-		return fsm.Change{SetEtcdMember: &change}, true
-	}
-	if change, ok := r.repairChange(); ok {
-		return fsm.Change{SetRepair: &change}, true
-	}
-	if change, ok := r.slotChange(); ok {
-		return change, true
-	}
-	return r.dropChange()
+	return changes
 }
 
 // weight estimates a plan's size without encoding it.
 func weight(p plan.Plan) int {
 	bytes := 8 << 10
 	for _, step := range p.Steps {
-		if step.Rootfs != nil || step.Scripts != nil {
+		switch step.Input.(type) {
+		case plan.RootfsInput, plan.ScriptsInput:
 			bytes += len(values.Encode(step))
 		}
 	}

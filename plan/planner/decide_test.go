@@ -18,7 +18,7 @@ func TestBarriersOpenInOrder(t *testing.T) {
 	want(t, "the first task", c.decide()[0].Kind, plan.CreatePKI)
 	want(t, "the barrier", c.s.Plans["m1"].Awaits, plan.BarrierPKI)
 
-	c.commit(fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: "CA"}})
+	c.commit(fsm.OpenPKI{KubernetesCA: "CA"})
 	c.decide()
 	_, founds := c.s.Plans["m1"].Step(plan.BootstrapEtcd)
 	want(t, "founding", founds, true)
@@ -27,13 +27,13 @@ func TestBarriersOpenInOrder(t *testing.T) {
 	c.converge("m2")
 	want(t, "the task with two", c.decide()[0].Kind, plan.IdentifyEtcd)
 
-	c.commit(fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 7, MemberIDs: map[string]uint64{"m1": 1, "m2": 2, "m3": 3}}})
+	c.commit(fsm.RecordEtcd{ClusterID: 7, MemberIDs: map[string]uint64{"m1": 1, "m2": 2, "m3": 3}})
 	publish := c.decide()[0]
 	_, founds = c.s.Plans["m3"].Step(plan.BootstrapEtcd)
 	want(t, "founding once etcd is recorded", founds, false)
 	want(t, "the worker's barrier", c.s.Plans["w1"].Awaits, plan.BarrierAPI)
 
-	c.commit(fsm.Change{FinishTask: &fsm.FinishedTask{Kind: publish.Kind, Digest: publish.Digest}})
+	c.commit(fsm.FinishTask{Kind: publish.Kind, Digest: publish.Digest})
 	c.decide()
 	want(t, "the worker's barrier at the end", c.s.Plans["w1"].Awaits, "")
 }

@@ -27,7 +27,7 @@ func NewDesired(state fsm.State) *Desired {
 	for _, h := range s.Spec.Hosts {
 		held := s.Plans[h.ID]
 		next, d := s.nextPlan(h, masterIPs)
-		if len(d.acts) > 0 && !h.Leaves() {
+		if d.needsSlot && !h.Leaves() {
 			k.pending[h.ID] = d
 		}
 		// With autoRepair off, a new generation is what lets a host repair its drift.
@@ -38,6 +38,9 @@ func NewDesired(state fsm.State) *Desired {
 	}
 	return k
 }
+
+// Committed is the state that the plans follow from.
+func (k *Desired) Committed() fsm.State { return k.state.State }
 
 // nextPlan is the plan of the spec, less what must wait for the host's slot. The disruption is that of the whole change.
 func (s cluster) nextPlan(h plan.Host, masterIPs []netip.Addr) (plan.Plan, disruption) {
@@ -57,7 +60,7 @@ func (s cluster) nextPlan(h plan.Host, masterIPs []netip.Addr) (plan.Plan, disru
 	d := disruptionOf(held, wanted)
 	inSlot := !rolledBack && !h.Leaves() && slot.Stage == fsm.Changing && (slot.WasDrained || !d.drains)
 	// A worker's slot may have begun before the spec had this image.
-	if len(d.acts) == 0 || (inSlot && (!d.upgrades || h.Role == plan.Master || s.mastersAreUpgraded())) {
+	if !d.needsSlot || (inSlot && (!d.upgrades || h.Role == plan.Master || s.mastersAreUpgraded())) {
 		return wanted, d
 	}
 	next := wanted

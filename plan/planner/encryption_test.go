@@ -13,7 +13,7 @@ func TestSecretsAreWrittenAgainOnceEveryAPIServerEncrypts(t *testing.T) {
 	c.edit(func(s *plan.Spec) { s.Kubernetes.EncryptSecrets = true })
 	want(t, "the story", c.run(), "m2, m3, m1, rewrite-secrets")
 	for _, h := range c.s.Spec.Hosts {
-		step, _ := c.s.Plans[h.ID].Step(plan.WriteControlPlane)
-		want(t, "encrypting on "+h.ID, strings.Contains(step.Kubeadm.Config, plan.PKIDir+"/"+plan.EncryptSecrets), true)
+		input, _ := plan.InputOf[plan.ControlPlaneInput](c.s.Plans[h.ID], plan.WriteControlPlane)
+		want(t, "encrypting on "+h.ID, strings.Contains(input.Config, plan.PKIDir+"/"+plan.EncryptSecrets), true)
 	}
 }

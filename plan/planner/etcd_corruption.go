@@ -59,12 +59,15 @@ func (r *view) corruptionObstacle() obstacle {
 }
 
 // corruptMemberChange has one corrupt member at a time leave. Its host then sets the data aside, and joins again.
-func (r *view) corruptMemberChange() (fsm.SetEtcdMember, bool) {
+func (r *view) corruptMemberChange() fsm.Change {
 	if r.o.Etcd.Corruption == nil || r.hasMember(fsm.MemberLeaving) || r.corruptionObstacle() != noObstacle {
-		return fsm.SetEtcdMember{}, false
+		return nil
 	}
 	h, corrupt := r.corruptMember(*r.o.Etcd.Corruption)
-	return fsm.SetEtcdMember{HostID: h.ID, Member: r.EtcdMembers[h.ID].LeavingAt(r.o.Now)}, corrupt && !h.Leaves()
+	if !corrupt || h.Leaves() {
+		return nil
+	}
+	return fsm.SetEtcdMember{HostID: h.ID, Member: r.EtcdMembers[h.ID].LeavingAt(r.o.Now)}
 }
 
 // corruptionTasks need no API server, and go before all that do.

@@ -28,7 +28,7 @@ func TestACorruptMemberIsReplacedAndTheAlarmCleared(t *testing.T) {
 	wantText(t, "the failure", fmt.Sprint(NewDesired(c.s).Summarize(c.o).Failure), "192.0.2.3 is corrupt")
 	want(t, "the tasks", fmt.Sprint(c.decide()), "[remove-etcd-member m3]")
 
-	c.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: "m3", Member: c.s.EtcdMembers["m3"].Vacated()}})
+	c.commit(fsm.SetEtcdMember{HostID: "m3", Member: c.s.EtcdMembers["m3"].Vacated()})
 	c.corrupt("aa", "m2")
 	want(t, "the tasks once it has left", fmt.Sprint(c.decide()), "[clear-corrupt-alarm]")
 	_, setsAside := c.s.Plans["m3"].Step(plan.RetireEtcd)
@@ -59,7 +59,7 @@ func TestWhatIsDoneAboutACorruptAlarm(t *testing.T) {
 		"it was replaced thrice": {"aab", nil, func(c *scene) {
 			member := c.s.EtcdMembers["m3"]
 			member.Replaced = append(member.Replaced, c.o.Now, c.o.Now, c.o.Now)
-			c.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: "m3", Member: member}})
+			c.commit(fsm.SetEtcdMember{HostID: "m3", Member: member})
 		}, "[]"},
 	} {
 		c := installed(t, testSpec(len(test.hashes), 0))

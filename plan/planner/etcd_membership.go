@@ -9,32 +9,32 @@ import (
 
 // etcdMemberChange begins an operation on etcd's membership: a member that is corrupt, or says it has
 // lost its data, leaves, or else a later master gets a member. An unreachable master causes neither.
-func (r *view) etcdMemberChange() (fsm.SetEtcdMember, bool) {
+func (r *view) etcdMemberChange() fsm.Change {
 	if !r.APIOpen || r.Paused {
-		return fsm.SetEtcdMember{}, false
+		return nil
 	}
-	if change, ok := r.corruptMemberChange(); ok {
-		return change, true
+	if change := r.corruptMemberChange(); change != nil {
+		return change
 	}
 	for _, h := range r.Spec.StayingMasters() {
 		if r.lostEtcd(h) && r.admit(replaceLostMember, h) {
-			return fsm.SetEtcdMember{HostID: h.ID, Member: r.EtcdMembers[h.ID].LeavingAt(r.o.Now)}, true
+			return fsm.SetEtcdMember{HostID: h.ID, Member: r.EtcdMembers[h.ID].LeavingAt(r.o.Now)}
 		}
 	}
 	for _, h := range r.EtcdVoters() {
 		if member := r.EtcdMembers[h.ID]; r.joinsWithStaleMembers(h) {
 			member.InitialCluster = plan.InitialCluster(r.EtcdVoters())
-			return fsm.SetEtcdMember{HostID: h.ID, Member: member}, true
+			return fsm.SetEtcdMember{HostID: h.ID, Member: member}
 		}
 	}
 	for _, h := range r.Spec.StayingMasters() {
 		_, hasMember := r.EtcdMembers[h.ID]
 		readyToJoin := r.o.Raft[h.ID] && r.o.finished(h.ID, plan.ServeAPIProxy)
 		if !hasMember && readyToJoin && r.admit(addEtcdMember, h) {
-			return fsm.SetEtcdMember{HostID: h.ID, Member: fsm.EtcdMember{Status: fsm.MemberReserved}}, true
+			return fsm.SetEtcdMember{HostID: h.ID, Member: fsm.EtcdMember{Status: fsm.MemberReserved}}
 		}
 	}
-	return fsm.SetEtcdMember{}, false
+	return nil
 }
 
 // joinsWithStaleMembers finds a late initial member that etcd turns away, as another initial member has
@@ -54,8 +54,8 @@ func (r *view) joinsWithStaleMembers(h plan.Host) bool {
 func (r *view) lostEtcd(h plan.Host) bool {
 	report, _ := r.o.report(h.ID)
 	held, member := r.Plans[h.ID], r.EtcdMembers[h.ID]
-	step, planned := held.Step(plan.WriteControlPlane)
-	return report.EtcdLost && report.Stamp == held.Stamp && member.Running() && planned && step.Etcd.Incarnation == member.Incarnation
+	input, planned := plan.InputOf[plan.ControlPlaneInput](held, plan.WriteControlPlane)
+	return report.EtcdLost && report.Stamp == held.Stamp && member.Running() && planned && input.Etcd.Incarnation == member.Incarnation
 }
 
 // etcdMemberTasks changes one member at a time. A learner goes first, since it starts

@@ -8,7 +8,7 @@ import (
 
 func TestALearnerThatHasLostItsDataNeedsOnlyTheVotersQuorum(t *testing.T) {
 	c := installed(t, testSpec(4, 0))
-	c.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: "m4", Member: fsm.EtcdMember{Status: fsm.MemberLearner, MemberID: 4}}})
+	c.commit(fsm.SetEtcdMember{HostID: "m4", Member: fsm.EtcdMember{Status: fsm.MemberLearner, MemberID: 4}})
 	c.loseEtcdData("m3")
 	c.loseEtcdData("m4")
 	c.decide()

@@ -39,7 +39,7 @@ func TestSilenceRemovesNoMember(t *testing.T) {
 
 func TestALostMemberDoesNotWaitForAReservedEtcdMember(t *testing.T) {
 	c := installed(t, testSpec(5, 0))
-	c.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: "m5", Member: c.s.EtcdMembers["m5"].Vacated()}})
+	c.commit(fsm.SetEtcdMember{HostID: "m5", Member: c.s.EtcdMembers["m5"].Vacated()})
 	c.decide()
 	c.converge("m5")
 	c.loseEtcdData("m2")
@@ -49,19 +49,19 @@ func TestALostMemberDoesNotWaitForAReservedEtcdMember(t *testing.T) {
 
 func TestAnInitialMemberReplacedWhileEtcdIsIdentifiedKeepsItsMemberID(t *testing.T) {
 	c := bootstrapped(t, testSpec(3, 0))
-	c.commit(fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: "CA"}})
+	c.commit(fsm.OpenPKI{KubernetesCA: "CA"})
 	c.edit(func(s *plan.Spec) { s.Hosts[2].ID, s.Hosts[2].Replaces = "fresh", "m3" })
-	c.commit(fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 7, MemberIDs: map[string]uint64{"m1": 1, "m2": 2, "m3": 3}}})
+	c.commit(fsm.RecordEtcd{ClusterID: 7, MemberIDs: map[string]uint64{"m1": 1, "m2": 2, "m3": 3}})
 	want(t, "the member that is to leave", c.s.EtcdMembers["fresh"].MemberID, 3)
 }
 
 func TestALateInitialMemberJoinsTheMembersThatAreLeft(t *testing.T) {
 	c := installed(t, testSpec(5, 0), "m4")
-	c.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: "m5", Member: c.s.EtcdMembers["m5"].Vacated()}})
+	c.commit(fsm.SetEtcdMember{HostID: "m5", Member: c.s.EtcdMembers["m5"].Vacated()})
 	c.hear("m4", plan.Report{Stamp: c.s.Plans["m4"].Stamp, Failure: &plan.Failure{Step: string(plan.WriteControlPlane)}})
 	c.decide()
-	step, _ := c.s.Plans["m4"].Step(plan.WriteControlPlane)
-	want(t, "its member list", step.Etcd.InitialCluster, plan.InitialCluster(c.s.Spec.Hosts[:4]))
+	input, _ := plan.InputOf[plan.ControlPlaneInput](c.s.Plans["m4"], plan.WriteControlPlane)
+	want(t, "its member list", input.Etcd.InitialCluster, plan.InitialCluster(c.s.Spec.Hosts[:4]))
 }
 
 func TestALostMemberIsReplacedBesideAMasterThatLeftUnwell(t *testing.T) {
@@ -79,17 +79,17 @@ func TestALostMemberIsReplacedBesideAMasterThatLeftUnwell(t *testing.T) {
 func TestARestoreStopsEveryOldMemberBeforeItFounds(t *testing.T) {
 	c := installed(t, testSpec(3, 1))
 	_, err := c.s.Apply(
-		fsm.Change{SetSpec: &fsm.SetSpec{Spec: c.s.Spec, Seen: 1, Restore: &fsm.Restore{Snapshot: "s", KubernetesCA: "another"}}},
+		fsm.SetSpec{Spec: c.s.Spec, Seen: 1, Restore: &fsm.Restore{Snapshot: "s", KubernetesCA: "another"}},
 	)
 	want(t, "refusing another cluster's backup", err != nil, true)
-	c.commit(fsm.Change{SetSpec: &fsm.SetSpec{Spec: c.s.Spec, Seen: 1, Restore: &fsm.Restore{Snapshot: "s", KubernetesCA: "CA"}}})
+	c.commit(fsm.SetSpec{Spec: c.s.Spec, Seen: 1, Restore: &fsm.Restore{Snapshot: "s", KubernetesCA: "CA"}})
 	want(t, "the tasks while one master runs on", c.run("m3"), "")
 	_, founds := c.s.Plans["m1"].Step(plan.BootstrapEtcd)
 	want(t, "founding", founds, false)
 	c.converge("m3")
 	c.decide()
-	step, _ := c.s.Plans["m1"].Step(plan.BootstrapEtcd)
-	want(t, "its input", fmt.Sprint(step.Etcd.Restored, step.Etcd.Incarnation), "{s 2} 1")
+	input, _ := plan.InputOf[plan.EtcdInput](c.s.Plans["m1"], plan.BootstrapEtcd)
+	want(t, "its input", fmt.Sprint(input.Restored, input.Incarnation), "{s 2} 1")
 }
 
 func TestTheOnlyMasterKeepsItsEtcdMemberWhenItsDataIsLost(t *testing.T) {

@@ -58,8 +58,8 @@ func TestTheRemedyForAnOldEtcdWorks(t *testing.T) {
 	want(t, "its rollout up to the last master", c.run("drain-node m1"), "back-up, drain-node m2, m2, drain-node m3, m3")
 	want(t, "the next minor being refused meanwhile", strings.HasPrefix(c.refusalOf(next), "192.0.2.1: going from etcd 3.5.24-0"), true)
 	want(t, "the rest", c.run(), "drain-node m1, m1")
-	step, _ := c.s.Plans["m1"].Step(plan.WriteControlPlane)
-	want(t, "etcd's image", step.Kubeadm.EtcdImage, "registry.k8s.io/etcd:3.5.33-0")
+	input, _ := plan.InputOf[plan.ControlPlaneInput](c.s.Plans["m1"], plan.WriteControlPlane)
+	want(t, "etcd's image", input.EtcdImage, "registry.k8s.io/etcd:3.5.33-0")
 	want(t, "the refusal of the next minor", c.refusalOf(next), accepted)
 
 	c.edit(next)

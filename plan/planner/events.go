@@ -29,43 +29,44 @@ func AppliedEvent(generation uint64, review Review, restore *fsm.Restore) plan.E
 	return e
 }
 
-// Narrate gives the event of a change that the leader has decided from this state and these Nodes, if it is worth one.
-func Narrate(s fsm.State, c fsm.Change, nodes map[string]Node) (plan.Event, bool) {
-	about := func(id string, kind plan.EventKind, text string) (plan.Event, bool) {
+// Narrate gives the event of a change that the leader has decided from this state and these Nodes. Most changes have none, and so no Text.
+func Narrate(s fsm.State, change fsm.Change, nodes map[string]Node) plan.Event {
+	about := func(id string, kind plan.EventKind, text string) plan.Event {
 		h, _ := s.Spec.Host(id)
-		return plan.Event{Kind: kind, Host: h.Address, Text: text}, text != ""
+		return plan.Event{Kind: kind, Host: h.Address, Text: text}
 	}
-	switch {
-	case c.OpenAPI:
-		return plan.Event{Kind: plan.EventRollout, Text: "the API answers, and nodes may join"}, true
-	case c.SetRepair != nil:
-		h, _ := s.Spec.Host(c.SetRepair.HostID)
+	switch c := change.(type) {
+	case fsm.OpenAPI:
+		return plan.Event{Kind: plan.EventRollout, Text: "the API answers, and nodes may join"}
+	case fsm.SetRepair:
+		h, _ := s.Spec.Host(c.HostID)
 		_, registered := nodes[h.NodeName]
-		return about(h.ID, plan.EventRepair, narrate(c.SetRepair.Repair, registered))
-	case c.SetEtcdMember != nil && c.SetEtcdMember.Member.Status != s.EtcdMembers[c.SetEtcdMember.HostID].Status:
-		switch c.SetEtcdMember.Member.Status {
-		case fsm.MemberLeaving:
-			return about(c.SetEtcdMember.HostID, plan.EventRepair, "replace its etcd member, whose data is lost or corrupt, or which cannot join")
-		case fsm.MemberVoter:
-			return about(c.SetEtcdMember.HostID, plan.EventRollout, "its etcd member has caught up, and votes")
+		return about(h.ID, plan.EventRepair, narrate(c.Repair, registered))
+	case fsm.SetEtcdMember:
+		changed := c.Member.Status != s.EtcdMembers[c.HostID].Status
+		if changed && c.Member.Status == fsm.MemberLeaving {
+			return about(c.HostID, plan.EventRepair, "replace its etcd member, whose data is lost or corrupt, or which cannot join")
 		}
-	case c.RollBack != nil:
-		return about(
-			c.RollBack.HostID,
-			plan.EventFailure,
-			"goes back to the settings that it had, and the rollout halts: "+c.RollBack.Cause.String(),
-		)
-	case c.SetSlot != nil:
-		return about(c.SetSlot.HostID, plan.EventRollout, stageEvents[c.SetSlot.Slot.Stage])
-	case c.DropHost != "":
-		h, _ := s.Spec.Host(c.DropHost)
+		if changed && c.Member.Status == fsm.MemberVoter {
+			return about(c.HostID, plan.EventRollout, "its etcd member has caught up, and votes")
+		}
+	case fsm.RollBack:
+		return about(c.HostID, plan.EventFailure, "goes back to the settings that it had, and the rollout halts: "+c.Cause.String())
+	case fsm.SetSlot:
+		return about(c.HostID, plan.EventRollout, stageEvents[c.Slot.Stage])
+	case fsm.DropHost:
+		h, _ := s.Spec.Host(string(c))
 		return about(h.ID, plan.EventRollout, "was "+string(h.Removal))
-	case c.SetAddon != nil && c.SetAddon.Record.Ready && !s.Addons[c.SetAddon.Name].Ready:
-		return plan.Event{Kind: plan.EventRollout, Text: c.SetAddon.Name + " is in place"}, true
-	case c.FinishTask != nil && c.FinishTask.Kind == plan.BackUp:
-		return plan.Event{Kind: plan.EventRollout, Text: "took the backup that comes before an upgrade"}, true
+	case fsm.SetAddon:
+		if c.Record.Ready && !s.Addons[c.Name].Ready {
+			return plan.Event{Kind: plan.EventRollout, Text: c.Name + " is in place"}
+		}
+	case fsm.FinishTask:
+		if c.Kind == plan.BackUp {
+			return plan.Event{Kind: plan.EventRollout, Text: "took the backup that comes before an upgrade"}
+		}
 	}
-	return plan.Event{}, false
+	return plan.Event{}
 }
 
 var stageEvents = map[fsm.Stage]string{

@@ -21,15 +21,15 @@ func TestTheEventOfAHugeEditIsSmall(t *testing.T) {
 
 func TestARepairIsToldWithItsCause(t *testing.T) {
 	c := installed(t, testSpec(1, 1))
-	change := fsm.Change{SetRepair: &fsm.SetRepair{HostID: "w1", Repair: fsm.Repair{Tries: 2, Level: 2}}}
+	change := fsm.SetRepair{HostID: "w1", Repair: fsm.Repair{Tries: 2, Level: 2}}
 	for cause, nodes := range map[string]map[string]Node{"is not Ready": c.o.Nodes, "is missing": nil} {
-		e, told := Narrate(c.s, change, nodes)
-		if !told || e.Kind != plan.EventRepair || e.Host != "192.0.2.2" ||
+		e := Narrate(c.s, change, nodes)
+		if e.Kind != plan.EventRepair || e.Host != "192.0.2.2" ||
 			!strings.Contains(e.Text, "the kubelet and containerd, as its Node "+cause) {
 			t.Errorf("the event is %+v", e)
 		}
 	}
-	if e, told := Narrate(c.s, fsm.Change{SetPlans: []plan.Plan{c.s.Plans["w1"]}}, nil); told {
+	if e := Narrate(c.s, fsm.SetPlans{c.s.Plans["w1"]}, nil); e.Text != "" {
 		t.Errorf("a new plan is told as %+v", e)
 	}
 }

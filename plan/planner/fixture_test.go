@@ -49,20 +49,20 @@ func bootstrapped(t *testing.T, spec plan.Spec) *scene {
 	for _, h := range spec.Masters() {
 		c.o.Raft[h.ID] = true
 	}
-	c.commit(fsm.Change{Bootstrap: "cluster"})
-	c.commit(fsm.Change{SetSpec: &fsm.SetSpec{Spec: spec}})
+	c.commit(fsm.Bootstrap("cluster"))
+	c.commit(fsm.SetSpec{Spec: spec})
 	return c
 }
 
 // installed leaves out the hosts named late, which are never heard from.
 func installed(t *testing.T, spec plan.Spec, late ...string) *scene {
 	c := bootstrapped(t, spec)
-	c.commit(fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: "CA"}})
+	c.commit(fsm.OpenPKI{KubernetesCA: "CA"})
 	ids := map[string]uint64{}
 	for i, h := range spec.Masters() {
 		ids[h.ID] = uint64(i + 1)
 	}
-	c.commit(fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 7, MemberIDs: ids}})
+	c.commit(fsm.RecordEtcd{ClusterID: 7, MemberIDs: ids})
 	for range 6 {
 		for _, task := range c.decide() {
 			c.finish(task)
@@ -107,7 +107,7 @@ func (c *scene) finish(task Task) {
 			c.commit(c.s.Advance(task.Host.ID, fsm.Drained))
 		}
 	case plan.LabelNode:
-		c.commit(fsm.Change{SetLabels: &fsm.SetLabels{HostID: task.Host.ID, LabelsAndTaints: task.LabelsAndTaints}})
+		c.commit(fsm.SetLabels{HostID: task.Host.ID, LabelsAndTaints: task.LabelsAndTaints})
 	case plan.DetachEtcdMember:
 		c.commit(c.s.Advance(task.Host.ID, fsm.Detached))
 	case plan.RemoveRaftMember:
@@ -121,10 +121,10 @@ func (c *scene) finish(task Task) {
 			delete(c.o.Nodes, name)
 		}
 	case plan.DeleteOrphans:
-		c.commit(fsm.Change{DropOrphans: c.s.Unwanted()})
+		c.commit(fsm.DropOrphans(c.s.Unwanted()))
 	}
 	if task.Digest != "" {
-		c.commit(fsm.Change{FinishTask: &fsm.FinishedTask{Kind: task.Kind, Digest: task.Digest}})
+		c.commit(fsm.FinishTask{Kind: task.Kind, Digest: task.Digest})
 	}
 }
 
@@ -132,7 +132,7 @@ func (c *scene) edit(change func(*plan.Spec)) {
 	spec := c.s.Spec
 	spec.Hosts = slices.Clone(spec.Hosts)
 	change(&spec)
-	c.commit(fsm.Change{SetSpec: &fsm.SetSpec{Spec: spec, Seen: c.s.Stamp.Generation}})
+	c.commit(fsm.SetSpec{Spec: spec, Seen: c.s.Stamp.Generation})
 }
 
 // decide commits changes until there are none, and returns the tasks.

@@ -10,7 +10,7 @@ import (
 
 // planFor lists, in order, every step that the open barriers allow on a host.
 func (s cluster) planFor(h plan.Host, masterIPs []netip.Addr) plan.Plan {
-	p := plan.Plan{
+	b := builder{Plan: plan.Plan{
 		Stamp:       s.Stamp,
 		Host:        h,
 		Image:       s.Spec.Image,
@@ -18,123 +18,174 @@ func (s cluster) planFor(h plan.Host, masterIPs []netip.Addr) plan.Plan {
 		Paused:      s.Paused,
 		ReportOnly:  s.Spec.ReportOnly,
 		LogRebuilds: s.LogRebuilds,
+	}}
+	b.Image.Extras, b.Image.Charts, b.Image.Product = nil, nil, plan.Product{}
+	b.Awaits = s.addSteps(&b, h, masterIPs)
+	return b.Plan
+}
+
+// builder adds steps to a plan, each in the phase that was last set.
+type builder struct {
+	plan.Plan
+	phase   plan.Phase
+	scripts map[plan.StepKind]plan.ScriptsInput
+}
+
+func (b *builder) add(kinds ...plan.StepKind) {
+	for _, kind := range kinds {
+		b.addWith(kind, nil)
 	}
-	p.Image.Extras, p.Image.Charts, p.Image.Product = nil, nil, plan.Product{}
-	add := func(phase plan.Phase, steps ...plan.Step) {
-		for _, step := range steps {
-			step.Phase = phase
-			p.Steps = append(p.Steps, step)
-		}
+}
+
+func (b *builder) addWith(kind plan.StepKind, input any) {
+	b.Steps = append(b.Steps, plan.Step{Kind: kind, Phase: b.phase, Input: input})
+}
+
+// addScripts adds a step only if the host has scripts for it.
+func (b *builder) addScripts(kind plan.StepKind) {
+	if input, has := b.scripts[kind]; has {
+		b.addWith(kind, input)
 	}
-	until := func(b plan.Barrier) plan.Plan {
-		p.Awaits = b
-		return p
-	}
-	stage, scripts := s.Slots[h.ID].Stage, map[plan.StepKind][]plan.Step{}
-	if !s.Spec.StageOnly {
-		scripts = scriptSteps(s.Spec, h)
-	}
-	// Once a host has kept scripts, it must also be told that it has none.
-	if _, kept := s.Plans[h.ID].Step(plan.StoreCleanScripts); kept && scripts[plan.StoreCleanScripts] == nil {
-		scripts[plan.StoreCleanScripts] = []plan.Step{{Kind: plan.StoreCleanScripts, Scripts: &plan.ScriptsInput{}}}
-	}
+}
+
+// addSteps returns the barrier at which it has stopped, if any.
+func (s cluster) addSteps(b *builder, h plan.Host, masterIPs []netip.Addr) plan.Barrier {
+	b.scripts = s.plannedScripts(h)
+	stage := s.Slots[h.ID].Stage
 	// A host that leaves may have had no other plan since its scripts changed.
 	if stage == fsm.Clearing && h.Removal == plan.Removed {
-		add(plan.PhaseLeave, append(scripts[plan.StoreCleanScripts], plan.Step{Kind: plan.Leave})...)
-		return until(plan.BarrierRemoval)
+		b.phase = plan.PhaseLeave
+		b.addScripts(plan.StoreCleanScripts)
+		b.add(plan.Leave)
+		return plan.BarrierRemoval
 	}
 
-	add(plan.PhaseFetch, plan.Step{Kind: plan.EnsureAgent}, plan.Step{Kind: plan.CheckMounts}, plan.Step{Kind: plan.FetchLayers})
+	b.phase = plan.PhaseFetch
+	b.add(plan.EnsureAgent, plan.CheckMounts, plan.FetchLayers)
 	if stage == fsm.Clearing {
-		add(plan.PhaseLeave, append(scripts[plan.StoreCleanScripts], plan.Step{Kind: plan.RemoveControlPlane})...)
-		return until(plan.BarrierRemoval)
+		b.phase = plan.PhaseLeave
+		b.addScripts(plan.StoreCleanScripts)
+		b.add(plan.RemoveControlPlane)
+		return plan.BarrierRemoval
 	}
 	if s.Spec.StageOnly {
-		return until(plan.BarrierInstall)
+		return plan.BarrierInstall
 	}
-	add(
-		plan.PhaseRuntime,
-		slices.Concat(rootfsSteps(s.Spec, h, len(scripts) > 0), scripts[plan.StoreCleanScripts], scripts[plan.RunFirstScripts])...)
-	add(plan.PhaseRuntime,
-		plan.Step{Kind: plan.ConfigureKernel},
-		plan.Step{Kind: plan.ConfigureResolver},
-		plan.Step{Kind: plan.WriteHostAliases, Aliases: s.Spec.HostAliases},
-		plan.Step{Kind: plan.InstallPrograms},
-		plan.Step{Kind: plan.ServeMirror},
-		plan.Step{Kind: plan.StartContainerd, Containerd: containerdInput(s.Spec, h)},
-		plan.Step{Kind: plan.PullImages},
-		plan.Step{Kind: plan.ProvideIptables},
-	)
-	add(plan.PhaseRuntime, scripts[plan.RunInitScripts]...)
-	if s.KubernetesCA == "" {
-		return until(plan.BarrierPKI)
-	}
-	add(plan.PhaseRuntime, plan.Step{Kind: plan.ServeAPIProxy, APIProxy: &plan.APIProxyInput{Masters: masterIPs, CACert: s.KubernetesCA}})
 
+	s.addRuntime(b, h)
+	if s.KubernetesCA == "" {
+		return plan.BarrierPKI
+	}
+	b.addWith(plan.ServeAPIProxy, plan.APIProxyInput{Masters: masterIPs, CACert: s.KubernetesCA})
 	if h.Role == plan.Master && s.Spec.Cloud.RAMRole != "" {
-		add(plan.PhaseRuntime, plan.Step{Kind: plan.GuardMetadata})
+		b.add(plan.GuardMetadata)
 	}
 	if address := s.Spec.DNS.NodeLocal; address.IsValid() {
-		add(plan.PhaseRuntime, plan.Step{Kind: plan.HoldDNSAddress, DNSAddress: address})
+		b.addWith(plan.HoldDNSAddress, address)
 	}
 	if stage == fsm.Detaching || stage == fsm.Detached {
-		add(plan.PhaseLeave, plan.Step{Kind: plan.StopControlPlane})
-		return until(plan.BarrierRemoval)
+		b.phase = plan.PhaseLeave
+		b.add(plan.StopControlPlane)
+		return plan.BarrierRemoval
 	}
 
-	member := s.EtcdMembers[h.ID]
-	kubelet := []plan.Step{{Kind: plan.StartKubelet, Kubelet: s.kubeletInput(h)}}
-	if repair := s.Repairs[h.ID]; repair.Tries > 0 {
-		kubelet = append(kubelet, plan.Step{Kind: plan.RestartServices, Restart: &plan.RestartInput{Serial: repair.Serial, Level: repair.Level}})
-	}
 	if h.Role == plan.Master {
-		input := &plan.EtcdInput{InitialCluster: member.InitialCluster, Incarnation: member.Incarnation}
-		if s.AwaitsRebootstrap() {
-			add(plan.PhaseControlPlane, plan.Step{Kind: plan.StopControlPlane})
+		s.addControlPlane(b, h)
+		if !s.EtcdMembers[h.ID].Running() {
+			return plan.BarrierEtcdMember
 		}
-		if member.Status == fsm.MemberReserved {
-			add(plan.PhaseControlPlane, plan.Step{Kind: plan.RetireEtcd, Etcd: input})
-		}
-		if !member.Running() {
-			return until(plan.BarrierEtcdMember)
-		}
-		add(plan.PhaseControlPlane, plan.Step{Kind: plan.WriteCAs})
-		if s.EtcdClusterID == 0 {
-			initialMember := *input
-			initialMember.Restored = s.Restored
-			add(plan.PhaseControlPlane, plan.Step{Kind: plan.BootstrapEtcd, Etcd: &initialMember})
-		}
-		add(plan.PhaseControlPlane, plan.Step{Kind: plan.WriteControlPlane, Kubeadm: s.controlPlaneInput(h), Etcd: input})
-		add(plan.PhaseControlPlane, append(kubelet, plan.Step{Kind: plan.AwaitAPI})...)
 	}
 	if !s.APIOpen {
-		return until(plan.BarrierAPI)
+		return plan.BarrierAPI
 	}
 	if h.Role == plan.Worker {
-		add(plan.PhaseJoin, kubelet...)
+		b.phase = plan.PhaseJoin
+		s.addKubelet(b, h)
 	}
-	if s.Spec.Network.Plugin == plan.PluginFlannel {
+	s.addNetworkAndChecks(b, h)
+	return ""
+}
+
+func (s cluster) plannedScripts(h plan.Host) map[plan.StepKind]plan.ScriptsInput {
+	scripts := scriptsOf(s.Spec, h)
+	if s.Spec.StageOnly {
+		clear(scripts)
+	}
+	// Once a host has kept scripts, it must also be told that it has none.
+	if _, kept := s.Plans[h.ID].Step(plan.StoreCleanScripts); kept && scripts[plan.StoreCleanScripts].Runs == nil {
+		scripts[plan.StoreCleanScripts] = plan.ScriptsInput{}
+	}
+	return scripts
+}
+
+func (s cluster) addRuntime(b *builder, h plan.Host) {
+	b.phase = plan.PhaseRuntime
+	// The image's files go to masters, which run its commands, and to hosts with scripts.
+	if len(b.scripts) > 0 || (h.Role == plan.Master && (s.Spec.RenderInput() != "" || len(s.Spec.Commands()) > 0)) {
+		b.addWith(plan.WriteRootfs, plan.RootfsInput{Dir: plan.RootfsDir(s.Spec.Name), Files: s.Spec.Rendered.Files})
+	}
+	b.addScripts(plan.StoreCleanScripts)
+	b.addScripts(plan.RunFirstScripts)
+	b.add(plan.ConfigureKernel, plan.ConfigureResolver)
+	b.addWith(plan.WriteHostAliases, s.Spec.HostAliases)
+	b.add(plan.InstallPrograms, plan.ServeMirror)
+	b.addWith(plan.StartContainerd, containerdInput(s.Spec, h))
+	b.add(plan.PullImages, plan.ProvideIptables)
+	b.addScripts(plan.RunInitScripts)
+}
+
+func (s cluster) addControlPlane(b *builder, h plan.Host) {
+	b.phase = plan.PhaseControlPlane
+	member := s.EtcdMembers[h.ID]
+	etcd := plan.EtcdInput{InitialCluster: member.InitialCluster, Incarnation: member.Incarnation}
+	if s.AwaitsRebootstrap() {
+		b.add(plan.StopControlPlane)
+	}
+	if member.Status == fsm.MemberReserved {
+		b.addWith(plan.RetireEtcd, etcd)
+	}
+	if !member.Running() {
+		return
+	}
+	b.add(plan.WriteCAs)
+	if s.EtcdClusterID == 0 {
+		initialMember := etcd
+		initialMember.Restored = s.Restored
+		b.addWith(plan.BootstrapEtcd, initialMember)
+	}
+	b.addWith(plan.WriteControlPlane, s.controlPlaneInput(h, etcd))
+	s.addKubelet(b, h)
+	b.add(plan.AwaitAPI)
+}
+
+func (s cluster) addKubelet(b *builder, h plan.Host) {
+	b.addWith(plan.StartKubelet, s.kubeletInput(h))
+	if repair := s.Repairs[h.ID]; repair.Tries > 0 {
+		b.addWith(plan.RestartServices, plan.RestartInput{Serial: repair.Serial, Level: repair.Level})
+	}
+}
+
+func (s cluster) addNetworkAndChecks(b *builder, h plan.Host) {
+	b.phase = plan.PhaseAddons
+	if network := s.Spec.Network; network.Plugin == plan.PluginFlannel {
 		// A pod that starts before kube-proxy's rules exist leaves conntrack entries that
 		// cut it off from Services, so pods get the network, and the Node turns Ready, after them.
-		network := &plan.PodNetworkInput{PodCIDR: s.Spec.Network.PodCIDR, SvcCIDR: s.Spec.Network.SvcCIDR, MTU: s.Spec.Network.MTU}
-		add(
-			plan.PhaseAddons,
-			plan.Step{Kind: plan.StartPodNetwork, PodNetwork: network},
-			plan.Step{Kind: plan.AwaitServiceProxy},
-			plan.Step{Kind: plan.ServePodNetwork, PodNetwork: network},
-		)
+		input := plan.PodNetworkInput{PodCIDR: network.PodCIDR, SvcCIDR: network.SvcCIDR, MTU: network.MTU}
+		b.addWith(plan.StartPodNetwork, input)
+		b.add(plan.AwaitServiceProxy)
+		b.addWith(plan.ServePodNetwork, input)
 	} else {
-		add(plan.PhaseAddons, plan.Step{Kind: plan.AwaitServiceProxy})
+		b.add(plan.AwaitServiceProxy)
 	}
-	add(plan.PhaseAddons, plan.Step{Kind: plan.RefreshPods, Pods: podsInput(s.Spec)}, plan.Step{Kind: plan.RecordMounts})
+	b.addWith(plan.RefreshPods, podsInput(s.Spec))
+	b.add(plan.RecordMounts)
 	if h.Role == plan.Master {
-		add(plan.PhaseAddons, plan.Step{Kind: plan.ProbeControlPlane})
+		b.add(plan.ProbeControlPlane)
 	}
-	add(plan.PhaseAddons, scripts[plan.RunNodeScripts]...)
-	if last := scripts[plan.RunLastScripts]; last != nil && s.mayRunLastScripts(h) {
-		add(plan.PhaseAddons, last...)
+	b.addScripts(plan.RunNodeScripts)
+	if _, has := b.scripts[plan.RunLastScripts]; has && s.mayRunLastScripts(h) {
+		b.addScripts(plan.RunLastScripts)
 	}
-	return p
 }
 
 // masterIPs lists the API servers that hosts may use.

@@ -15,7 +15,7 @@ func (s cluster) forgetAddon(name string) fsm.Change {
 		_, known := commands[a.Index].Targets()
 		return !known && s.Addons[a.Name].Digest != a.Digest
 	}) {
-		change.SetAddon.Taken = s.Addons[name].Objects
+		change.Taken = s.Addons[name].Objects
 	}
 	return change
 }

@@ -19,9 +19,9 @@ func TestARestoreDeletesNoneOfTheBackupsObjects(t *testing.T) {
 	c.run()
 	restore := c.s.RestoreFrom("sha256:1")
 	spec.Manifests = spec.Manifests[:1]
-	c.commit(fsm.Change{SetSpec: &fsm.SetSpec{Spec: spec, Seen: c.s.Stamp.Generation, Restore: &restore}})
+	c.commit(fsm.SetSpec{Spec: spec, Seen: c.s.Stamp.Generation, Restore: &restore})
 	c.run()
-	c.commit(fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 8, MemberIDs: map[string]uint64{"m1": 2}}})
+	c.commit(fsm.RecordEtcd{ClusterID: 8, MemberIDs: map[string]uint64{"m1": 2}})
 	want(t, "the leftovers before the addons are back", c.leftovers(), "[]")
 	want(t, "a deletion", strings.Contains(c.run(), string(plan.DeleteOrphans)), false)
 	want(t, "the leftovers", c.leftovers(), "[Of manifest b]")

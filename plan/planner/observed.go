@@ -53,12 +53,12 @@ type Observed struct {
 	Etcd     plan.EtcdHealth
 	// TaskFailure is that of the cluster-wide task that is being retried.
 	TaskFailure *plan.Failure
+	// TasksLack says, by a task's name, what it last waited for, long before that counts as a failure.
+	TasksLack map[string]string
 	// WindowClosed means that Now is outside the maintenance window.
 	WindowClosed bool
-	// ReleaseFailure is why the leader could not look for, or fetch, a newer release.
-	ReleaseFailure string
-	// CloudWarning is what keeps the leader from making or deleting a worker.
-	CloudWarning string
+	// Conditions are those of the leader's controllers.
+	Conditions plan.Conditions
 	// OtherFormats has, by agent ID, when the leader last refused an agent for its format.
 	OtherFormats map[string]time.Time
 }

@@ -15,7 +15,7 @@ func TestPodSecurityReachesOneAPIServerAtATime(t *testing.T) {
 		story := c.run()
 		want(t, "the hosts that changed in "+story, strings.Count(story, "m"), 3)
 		want(t, "a change of several together in "+story, strings.Contains(story, "+"), false)
-		input := (cluster{c.s}).controlPlaneInput(c.s.Spec.Hosts[0])
+		input := (cluster{c.s}).controlPlaneInput(c.s.Spec.Hosts[0], plan.EtcdInput{})
 		want(t, "the level to write", input.PodSecurity, level)
 		want(t, "the file's count as flag, host path and mount path", strings.Count(input.Config, plan.PodSecurityFile(level)), 3)
 	}

@@ -93,17 +93,17 @@ func (r *view) overdue(h plan.Host) bool {
 	return !deadline.IsZero() && r.o.Now.After(deadline)
 }
 
-func (r *view) dropChange() (fsm.Change, bool) {
+func (r *view) dropChange() fsm.Change {
 	for _, h := range r.Spec.Hosts {
 		if !h.Leaves() || !r.cleared(h) || r.awaitsDeletion(h) {
 			continue
 		}
 		noNodeToDelete := h.Removal == plan.Demoted || r.Spec.StageOnly || r.o.nodeMissing(h)
 		if noNodeToDelete || r.overstays(h) {
-			return fsm.Change{DropHost: h.ID}, true
+			return fsm.DropHost(h.ID)
 		}
 	}
-	return fsm.Change{}, false
+	return nil
 }
 
 // raftCanSpare reports whether, without a master, the voters that report are a majority.

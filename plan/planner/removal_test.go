@@ -13,8 +13,8 @@ func TestTheLeaderLeavesInOrder(t *testing.T) {
 	c := installed(t, testSpec(3, 1))
 	c.edit(func(s *plan.Spec) { s.Hosts[0].Removal = plan.Removed })
 	want(t, "the departure", c.run(), "hand-over m2, drain-node m1, detach-etcd-member m1, remove-raft-member m1, delete-node m1")
-	proxy, _ := c.s.Plans["w1"].Step(plan.ServeAPIProxy)
-	want(t, "the hosts and the API servers", fmt.Sprint(len(c.s.Spec.Hosts), proxy.APIProxy.Masters), "3 [192.0.2.2 192.0.2.3]")
+	input, _ := plan.InputOf[plan.APIProxyInput](c.s.Plans["w1"], plan.ServeAPIProxy)
+	want(t, "the hosts and the API servers", fmt.Sprint(len(c.s.Spec.Hosts), input.Masters), "3 [192.0.2.2 192.0.2.3]")
 }
 
 func TestASoundMasterStaysWhileAnotherIsDown(t *testing.T) {
@@ -46,9 +46,9 @@ func TestAMasterThatHasStoppedLeavesBeforeALaterOneJoins(t *testing.T) {
 		c := installed(t, testSpec(masters, 0))
 		c.edit(func(s *plan.Spec) { s.Hosts[1].Removal = plan.Removed })
 		stop := c.s.Advance("m2", fsm.Detaching)
-		stop.SetSlot.Slot.WasServing = true
+		stop.Slot.WasServing = true
 		c.commit(stop)
-		c.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: "m3", Member: c.s.EtcdMembers["m3"].Vacated()}})
+		c.commit(fsm.SetEtcdMember{HostID: "m3", Member: c.s.EtcdMembers["m3"].Vacated()})
 		c.decide()
 		for _, h := range c.s.Spec.Hosts {
 			c.converge(h.ID)
@@ -62,11 +62,9 @@ func TestALearnerForgetsAMemberThatLeaves(t *testing.T) {
 	c := installed(t, testSpec(3, 0))
 	hosts := c.s.Spec.Hosts
 	c.commit(
-		fsm.Change{
-			SetEtcdMember: &fsm.SetEtcdMember{
-				HostID: "m3",
-				Member: fsm.EtcdMember{Status: fsm.MemberLearner, InitialCluster: plan.InitialCluster(hosts)},
-			},
+		fsm.SetEtcdMember{
+			HostID: "m3",
+			Member: fsm.EtcdMember{Status: fsm.MemberLearner, InitialCluster: plan.InitialCluster(hosts)},
 		},
 	)
 	c.commit(c.s.Advance("m2", fsm.Detached))

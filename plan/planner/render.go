@@ -134,7 +134,7 @@ func (s cluster) sharedCluster() kubeadm.Cluster {
 }
 
 // controlPlaneInput depends on no other host, so adding one restarts nothing.
-func (s cluster) controlPlaneInput(h plan.Host) *plan.KubeadmInput {
+func (s cluster) controlPlaneInput(h plan.Host, etcd plan.EtcdInput) plan.ControlPlaneInput {
 	sans, k := apiNames(s.Spec, h), s.Spec.Kubernetes
 	c, etcdImage := s.kubeadmCluster(sans), k.SystemImages.Or(s.Spec.Image).Etcd
 	var env map[string][]string
@@ -146,9 +146,9 @@ func (s cluster) controlPlaneInput(h plan.Host) *plan.KubeadmInput {
 			plan.SchedulerPod:         c.Scheduler.Env,
 		}
 	}
-	return &plan.KubeadmInput{
+	return plan.ControlPlaneInput{
 		Config: kubeadm.ControlPlane(c, kubeadmNode(s.Spec, h)), SANs: sans, Env: env,
-		EtcdImage: etcdImage, AuditLog: k.AuditLog, PodSecurity: k.PodSecurity, Renewal: s.Spec.Renewal,
+		EtcdImage: etcdImage, AuditLog: k.AuditLog, PodSecurity: k.PodSecurity, Renewal: s.Spec.Renewal, Etcd: etcd,
 		Pods: map[string]string{
 			plan.EtcdPod:              values.DigestOf(c.Version, c.Etcd, etcdImage),
 			plan.APIServerPod:         values.DigestOf(c.Version, c.APIServer),
@@ -158,25 +158,25 @@ func (s cluster) controlPlaneInput(h plan.Host) *plan.KubeadmInput {
 	}
 }
 
-func (s cluster) kubeletInput(h plan.Host) *plan.KubeletInput {
+func (s cluster) kubeletInput(h plan.Host) plan.KubeletInput {
 	node := kubeadmNode(s.Spec, h)
 	node.KubeletArgs = s.Spec.Kubernetes.Kubelet.Args
 	settings := kubeadm.KubeletSettings{
 		CACert: plan.PKIDir + "/ca.crt", CgroupDriver: h.Facts.CgroupDriver, ResolvConf: plan.ResolvConf, DNS: podsInput(s.Spec).DNS.String(),
 		SharedDisk: h.Facts.Container, Fields: s.Spec.Kubernetes.Kubeadm.Kubelet,
 	}
-	return &plan.KubeletInput{
+	return plan.KubeletInput{
 		Config: kubeadm.Kubelet(kubeadmBase(s.Spec), node, settings),
 		Taints: labelsAndTaints(s.Spec, h).Taints, Renewal: s.Spec.Renewal, Restored: s.Restored.Generation,
 	}
 }
 
-func podsInput(s plan.Spec) *plan.PodsInput {
-	return &plan.PodsInput{Domain: s.DNS.ClusterDomain(), DNS: cmp.Or(s.DNS.NodeLocal, s.Network.DNSAddress()), MTU: s.Network.MTU}
+func podsInput(s plan.Spec) plan.PodsInput {
+	return plan.PodsInput{Domain: s.DNS.ClusterDomain(), DNS: cmp.Or(s.DNS.NodeLocal, s.Network.DNSAddress()), MTU: s.Network.MTU}
 }
 
-func containerdInput(s plan.Spec, h plan.Host) *plan.ContainerdInput {
-	input := &plan.ContainerdInput{SandboxImage: s.Kubernetes.SystemImages.Or(s.Image).Pause}
+func containerdInput(s plan.Spec, h plan.Host) plan.ContainerdInput {
+	input := plan.ContainerdInput{SandboxImage: s.Kubernetes.SystemImages.Or(s.Image).Pause}
 	if !h.Facts.ForeignRuntime {
 		input.Proxy, input.Registries = s.EffectiveProxy(), s.Registries
 	}

@@ -32,10 +32,10 @@ func TrackNotReady(s fsm.State, o Observed) map[string]time.Time {
 }
 
 // repairChange ends a repair that has worked, or else begins the next try of one.
-func (r *view) repairChange() (fsm.SetRepair, bool) {
+func (r *view) repairChange() fsm.Change {
 	for _, h := range r.Spec.Hosts {
 		if repair := r.Repairs[h.ID]; repair.Tries > 0 && r.nodeReady(h, r.o) {
-			return fsm.SetRepair{HostID: h.ID, Repair: fsm.Repair{Serial: repair.Serial}}, true
+			return fsm.SetRepair{HostID: h.ID, Repair: fsm.Repair{Serial: repair.Serial}}
 		}
 	}
 	for _, h := range r.Spec.Hosts {
@@ -51,7 +51,7 @@ func (r *view) repairChange() (fsm.SetRepair, bool) {
 		tries := repair.Tries + 1
 		return fsm.SetRepair{HostID: h.ID, Repair: fsm.Repair{
 			Serial: repair.Serial + 1, Tries: tries, Level: level, Until: r.o.Now.Add(time.Duration(tries) * fsm.SettleTime),
-		}}, true
+		}}
 	}
-	return fsm.SetRepair{}, false
+	return nil
 }

@@ -16,18 +16,18 @@ func TestRepairsClimbBackOffAndGiveUp(t *testing.T) {
 	want(t, "the tries within the grace", c.s.Repairs["w1"].Tries, 0)
 	for try := 1; try <= fsm.MaxTries; try++ {
 		c.wait(time.Second)
-		step, _ := c.s.Plans["w1"].Step(plan.RestartServices)
-		want(t, "the order", *step.Restart, plan.RestartInput{Serial: uint64(try), Level: try})
+		input, _ := plan.InputOf[plan.RestartInput](c.s.Plans["w1"], plan.RestartServices)
+		want(t, "the order", input, plan.RestartInput{Serial: uint64(try), Level: try})
 		c.wait(time.Duration(try)*fsm.SettleTime - time.Second)
 		want(t, "the tries while it settles", c.s.Repairs["w1"].Tries, try)
 	}
 	c.wait(time.Hour)
 	want(t, "giving up", strings.Contains(c.hostError("w1"), "gave up after 3 restarts"), true)
 
-	c.commit(fsm.Change{SetPaused: new(false)})
+	c.commit(fsm.SetPaused(false))
 	c.decide()
-	step, _ := c.s.Plans["w1"].Step(plan.RestartServices)
-	want(t, "the order after resume", *step.Restart, plan.RestartInput{Serial: 4, Level: 1})
+	input, _ := plan.InputOf[plan.RestartInput](c.s.Plans["w1"], plan.RestartServices)
+	want(t, "the order after resume", input, plan.RestartInput{Serial: 4, Level: 1})
 	c.o.Nodes["w1"] = Node{Ready: true}
 	c.decide()
 	want(t, "the repair of a well Node", c.s.Repairs["w1"], fsm.Repair{Serial: 4})
@@ -35,7 +35,7 @@ func TestRepairsClimbBackOffAndGiveUp(t *testing.T) {
 
 func TestRepairsAreWithheld(t *testing.T) {
 	for reason, cause := range map[string]func(*scene){
-		"repairs are paused":               func(c *scene) { c.commit(fsm.Change{SetPaused: new(true)}) },
+		"repairs are paused":               func(c *scene) { c.commit(fsm.SetPaused(true)) },
 		"management.autoRepair is false":   func(c *scene) { c.edit(func(s *plan.Spec) { s.ReportOnly = true }) },
 		"3 of 6 hosts are failing at once": func(c *scene) { delete(c.o.Nodes, "w1"); delete(c.o.Nodes, "w3") },
 		"another host is being repaired":   func(c *scene) { delete(c.o.Nodes, "w1") },
@@ -75,7 +75,7 @@ func TestANodeDeletedDuringItsInstallIsRepaired(t *testing.T) {
 func TestATryThatAWrongClockDatedHoldsNoSlot(t *testing.T) {
 	c := installed(t, testSpec(1, 3))
 	c.commit(
-		fsm.Change{SetRepair: &fsm.SetRepair{HostID: "w1", Repair: fsm.Repair{Serial: 1, Tries: 1, Level: 1, Until: c.o.Now.AddDate(1, 0, 0)}}},
+		fsm.SetRepair{HostID: "w1", Repair: fsm.Repair{Serial: 1, Tries: 1, Level: 1, Until: c.o.Now.AddDate(1, 0, 0)}},
 	)
 	c.o.Nodes["w1"] = Node{}
 	want(t, "the workers under repair", newView(NewDesired(c.s), c.o).workersUnderRepair, 0)

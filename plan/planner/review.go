@@ -109,16 +109,14 @@ func ReviewSpec(committed, next plan.Spec, running map[string]Running) (Review, 
 		case !member || committed.StageOnly:
 			host.Changes = append(host.Changes, installActs(committed, next, h, member)...)
 		default:
-			restarts := disruptionOf(installedPlan(committed, before), installedPlan(next, h)).acts
-			host.Changes = slices.Concat(quietActs(committed, next, before, h, otherMasters), restarts, scriptActs(committed, next, before, h))
-			review.Disrupts = review.Disrupts || slices.ContainsFunc(restarts, interrupts)
+			restarts := disruptionOf(installedPlan(committed, before), installedPlan(next, h))
+			host.Changes = slices.Concat(quietActs(committed, next, before, h, otherMasters), restarts.acts, scriptActs(committed, next, before, h))
+			review.Disrupts = review.Disrupts || restarts.interrupts
 		}
 		review.Hosts = append(review.Hosts, host)
 	}
 	return review, nil
 }
-
-func interrupts(act string) bool { return act != reissueCertificate }
 
 var removalActs = map[plan.Removal]string{
 	plan.Removed: "drain, leave the cluster, and remove all that was installed",
@@ -134,18 +132,8 @@ func masterAddresses(s plan.Spec) (ips []netip.Addr) {
 
 // installedPlan is a host's plan with every barrier open.
 func installedPlan(s plan.Spec, h plan.Host) plan.Plan {
-	return cluster{
-		fsm.State{
-			Spec:          s,
-			KubernetesCA:  "any",
-			EtcdClusterID: 1,
-			APIOpen:       true,
-			EtcdMembers:   map[string]fsm.EtcdMember{h.ID: {Status: fsm.MemberVoter}},
-		},
-	}.planFor(
-		h,
-		nil,
-	)
+	voter := map[string]fsm.EtcdMember{h.ID: {Status: fsm.MemberVoter}}
+	return cluster{fsm.State{Spec: s, KubernetesCA: "any", EtcdClusterID: 1, APIOpen: true, EtcdMembers: voter}}.planFor(h, nil)
 }
 
 func installActs(committed, next plan.Spec, h plan.Host, member bool) (acts []string) {

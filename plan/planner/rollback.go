@@ -22,8 +22,8 @@ func (r *view) lastWorking(h plan.Host) fsm.LastWorking {
 		return fsm.LastWorking{}
 	}
 	w := fsm.LastWorking{Core: held.Image.Core}
-	for _, rule := range disruptive {
-		if step, planned := held.Step(rule.kind); planned {
+	for _, step := range held.Steps {
+		if _, disruptive := step.Input.(plan.Disruptive); disruptive {
 			w.Steps = append(w.Steps, step)
 		}
 	}
@@ -40,7 +40,7 @@ func (r *view) mayRollBack(h plan.Host) bool {
 	}
 	before := held
 	before.Steps = slot.Before.Steps
-	return running(before).Etcd == running(held).Etcd && len(disruptionOf(before, held).acts) > 0
+	return running(before).Etcd == running(held).Etcd && disruptionOf(before, held).needsSlot
 }
 
 // failsOnItsSettings reports whether a host's failure is in a step that starts a component, or waits for one.
@@ -58,7 +58,7 @@ func (r *view) hasTriedItsSettings(h plan.Host) bool {
 	return report.Stamp == r.Plans[h.ID].Stamp && started && report.KubeletStarted.IsZero()
 }
 
-func (r *view) rollbackChange() (fsm.RollBack, bool) {
+func (r *view) rollbackChange() fsm.Change {
 	for _, h := range r.Spec.Hosts {
 		if !r.mayRollBack(h) {
 			continue
@@ -78,9 +78,9 @@ func (r *view) rollbackChange() (fsm.RollBack, bool) {
 			continue
 		}
 		change.Cause.Remedy = "correct the Clusterfile and apply it; or, if the host was at fault, repair it, then run `sealer-seed resume`"
-		return change, true
+		return change
 	}
-	return fsm.RollBack{}, false
+	return nil
 }
 
 // describeRollback keeps the first cause in view, unless the old settings have a failure of their own.

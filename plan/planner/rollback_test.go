@@ -17,7 +17,7 @@ func (c *scene) setKubeletFlag(value string) {
 // kubeletFlags lists the hosts whose plans have this value.
 func (c *scene) kubeletFlags(value string) (ids []string) {
 	for _, h := range c.s.Spec.Hosts {
-		if step, _ := c.s.Plans[h.ID].Step(plan.StartKubelet); strings.Contains(step.Kubelet.Config, "value: "+value) {
+		if input, _ := plan.InputOf[plan.KubeletInput](c.s.Plans[h.ID], plan.StartKubelet); strings.Contains(input.Config, "value: "+value) {
 			ids = append(ids, h.ID)
 		}
 	}
@@ -69,7 +69,7 @@ func TestWhatEndsAHaltedRollout(t *testing.T) {
 	}{
 		"a corrected file": {func(c *scene) { c.setKubeletFlag("better") }, "m1, w1, w2"},
 		"the old file":     {func(c *scene) { c.setKubeletFlag("good") }, ""},
-		"resume":           {func(c *scene) { c.commit(fsm.Change{SetPaused: new(false)}) }, "m1, w1, w2"},
+		"resume":           {func(c *scene) { c.commit(fsm.SetPaused(false)) }, "m1, w1, w2"},
 	} {
 		c := rolledBack(t, 1, "m1")
 		test.act(c)

@@ -8,10 +8,10 @@ import (
 )
 
 // slotChange advances a rollout slot, or else hands one out, or else gives a broken master its fix without one.
-func (r *view) slotChange() (fsm.Change, bool) {
+func (r *view) slotChange() fsm.Change {
 	for _, h := range r.Spec.Hosts {
-		if change, ok := r.advanceSlot(h); ok {
-			return change, true
+		if change := r.advanceSlot(h); change != nil {
+			return change
 		}
 	}
 	// The leader comes last, which spares elections.
@@ -20,51 +20,54 @@ func (r *view) slotChange() (fsm.Change, bool) {
 			if leader != (h.ID == r.o.Leader) || r.Slots[h.ID].Stage != "" {
 				continue
 			}
-			if change, ok := r.grantSlot(h); ok {
-				return change, true
+			if change := r.grantSlot(h); change != nil {
+				return change
 			}
 		}
 	}
 	if fix, ok := r.settingsFix(); ok {
-		return fsm.Change{SetPlans: []plan.Plan{fix}}, true
+		return fsm.SetPlans{fix}
 	}
-	return fsm.Change{}, false
+	return nil
 }
 
-func (r *view) advanceSlot(h plan.Host) (fsm.Change, bool) {
+func (r *view) advanceSlot(h plan.Host) fsm.Change {
 	slot := r.Slots[h.ID]
 	if slot.Stage == "" {
-		return fsm.Change{}, false
+		return nil
 	}
 	nextStage := r.nextUpdateStage
 	if h.Leaves() {
 		nextStage = r.nextRemovalStage
 	}
 	next := nextStage(h, slot)
+	if next == slot.Stage {
+		return nil
+	}
 	change := r.Advance(h.ID, next)
 	if next == fsm.Detaching && r.o.serves(h.ID) {
-		change.SetSlot.Slot.WasServing = true
+		change.Slot.WasServing = true
 	}
 	if next == fsm.Detaching || next == fsm.Clearing {
-		change.SetSlot.Slot.Deadline = r.o.Now.Add(removalTimeout)
+		change.Slot.Deadline = r.o.Now.Add(removalTimeout)
 	}
-	return change, next != slot.Stage
+	return change
 }
 
-func (r *view) grantSlot(h plan.Host) (fsm.Change, bool) {
-	if h.Leaves() {
-		return r.Advance(h.ID, fsm.Draining), r.admit(removeHost, h)
+func (r *view) grantSlot(h plan.Host) fsm.Change {
+	if h.Leaves() && r.admit(removeHost, h) {
+		return r.Advance(h.ID, fsm.Draining)
 	}
-	if !r.needsSlot(h) || !r.admit(beginUpdate, h) {
-		return fsm.Change{}, false
+	if h.Leaves() || !r.needsSlot(h) || !r.admit(beginUpdate, h) {
+		return nil
 	}
 	first := fsm.Changing
 	if r.pending[h.ID].drains {
 		first = fsm.Draining
 	}
 	change := r.Advance(h.ID, first)
-	change.SetSlot.Slot.Before = r.lastWorking(h)
-	return change, true
+	change.Slot.Before = r.lastWorking(h)
+	return change
 }
 
 // nextUpdateStage gives the empty stage when the host is to give up its slot.

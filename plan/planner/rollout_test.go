@@ -41,8 +41,8 @@ func TestABrokenMasterHaltsTheRolloutAndGetsItsFix(t *testing.T) {
 		c.edit(func(s *plan.Spec) { s.Kubernetes.APIServer.Args = map[string]string{"v": value} })
 	}
 	has := func(id, value string) bool {
-		step, _ := c.s.Plans[id].Step(plan.WriteControlPlane)
-		return strings.Contains(step.Kubeadm.Config, "value: "+value)
+		input, _ := plan.InputOf[plan.ControlPlaneInput](c.s.Plans[id], plan.WriteControlPlane)
+		return strings.Contains(input.Config, "value: "+value)
 	}
 	set("broken")
 	c.run("m2")
@@ -127,7 +127,7 @@ func TestAutomaticSlotsKeepToTheWindow(t *testing.T) {
 	c := installed(t, testSpec(1, 0))
 	spec := c.s.Spec
 	upgrade(&spec)
-	c.commit(fsm.Change{SetSpec: &fsm.SetSpec{Spec: spec, Seen: c.s.Stamp.Generation, Automatic: true}})
+	c.commit(fsm.SetSpec{Spec: spec, Seen: c.s.Stamp.Generation, Automatic: true})
 	c.o.WindowClosed = true
 	want(t, "outside the window", c.run(), "back-up")
 	want(t, "ready", NewDesired(c.s).Summarize(c.o).Ready, true)
@@ -153,7 +153,7 @@ func TestNewestPatch(t *testing.T) {
 
 func (c *scene) mastersWithSAN(name string) (n int) {
 	for _, p := range c.s.Plans {
-		if step, ok := p.Step(plan.WriteControlPlane); ok && slices.Contains(step.Kubeadm.SANs, name) {
+		if input, ok := plan.InputOf[plan.ControlPlaneInput](p, plan.WriteControlPlane); ok && slices.Contains(input.SANs, name) {
 			n++
 		}
 	}
@@ -184,8 +184,8 @@ func (c *scene) setAPIFlag(value string) {
 }
 
 func (c *scene) hasAPIFlag(id, value string) bool {
-	step, _ := c.s.Plans[id].Step(plan.WriteControlPlane)
-	return strings.Contains(step.Kubeadm.Config, "value: "+value)
+	input, _ := plan.InputOf[plan.ControlPlaneInput](c.s.Plans[id], plan.WriteControlPlane)
+	return strings.Contains(input.Config, "value: "+value)
 }
 
 // awaitAPIInVain has masters whose kubelets run, and whose API servers do not.

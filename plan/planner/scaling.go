@@ -90,7 +90,7 @@ func (r *view) settleScaling(d *Scaling) (busy bool) {
 	for _, name := range slices.Sorted(maps.Keys(r.PendingInstances)) {
 		ready, expired := r.o.Nodes[name].Ready && r.Spec.HasAddress(name), r.o.Now.After(r.PendingInstances[name].Expires)
 		if ready || expired {
-			d.Changes, d.Reason = []fsm.Change{{SetPendingInstance: &fsm.SetPendingInstance{Name: name}}}, name+" is Ready"
+			d.Changes, d.Reason = []fsm.Change{fsm.SetPendingInstance{Name: name}}, name+" is Ready"
 			if !ready {
 				d.Reason = name + " was not Ready in time"
 			}
@@ -139,17 +139,9 @@ func (r *view) addWorkers(d *Scaling, count int) {
 	}
 	for number := 1; len(d.Changes) < count; number++ {
 		name := plan.InstanceName{Role: plan.Worker, Number: number, Serial: int(r.Stamp.Generation)}.In(r.Spec.Name)
-		if !taken[number] &&
-			!slices.Contains(r.Retired, name) {
-			d.Changes = append(
-				d.Changes,
-				fsm.Change{
-					SetPendingInstance: &fsm.SetPendingInstance{
-						Name:            name,
-						PendingInstance: fsm.PendingInstance{Expires: r.o.Now.Add(fsm.JoinTimeout).UTC()},
-					},
-				},
-			)
+		if !taken[number] && !slices.Contains(r.Retired, name) {
+			pending := fsm.PendingInstance{Expires: r.o.Now.Add(fsm.JoinTimeout).UTC()}
+			d.Changes = append(d.Changes, fsm.SetPendingInstance{Name: name, PendingInstance: pending})
 		}
 	}
 	d.Reason = fmt.Sprintf("add %d worker(s), as %s", count, d.Reason)

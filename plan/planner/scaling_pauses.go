@@ -16,7 +16,7 @@ func PauseChange(state fsm.State, o Observed) (_ fsm.Change, due bool) {
 			ids = append(ids, h.ID)
 		}
 	}
-	return fsm.Change{SetPausedWorkers: &fsm.SetPausedWorkers{IDs: ids}}, !slices.Equal(ids, s.PausedWorkers)
+	return fsm.SetPausedWorkers{IDs: ids}, !slices.Equal(ids, s.PausedWorkers)
 }
 
 func (s cluster) pausedAtLastReport(h plan.Host, o Observed) bool {

@@ -56,9 +56,9 @@ func TestTheLeaderAddsWorkersUpToTheLimit(t *testing.T) {
 	const name = "test-node-4-r1"
 	pendingInstance := c.s.PendingInstances[name]
 	pendingInstance.Key = "first"
-	c.commit(fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: pendingInstance}})
+	c.commit(fsm.SetPendingInstance{Name: name, PendingInstance: pendingInstance})
 	pendingInstance.Key = "second"
-	_, err := c.s.Apply(fsm.Change{SetPendingInstance: &fsm.SetPendingInstance{Name: name, PendingInstance: pendingInstance}})
+	_, err := c.s.Apply(fsm.SetPendingInstance{Name: name, PendingInstance: pendingInstance})
 	want(t, "a second agent is refused", errors.Is(err, fsm.ErrStale), true)
 
 	c.wait(fsm.JoinTimeout + time.Second)
@@ -94,7 +94,7 @@ func TestADeadWorkerIsReplacedUnlessThatCouldLoseData(t *testing.T) {
 		"replace test-node-1": func(*cloudScene) Demand { return Demand{} },
 		"test-node-1 is dead": func(*cloudScene) Demand { return Demand{HoldsData: []string{"w1"}} },
 		"2 of 3 workers":      func(c *cloudScene) Demand { c.kill("w2"); return Demand{} },
-		"":                    func(c *cloudScene) Demand { c.commit(fsm.Change{SetPaused: new(true)}); return Demand{} },
+		"":                    func(c *cloudScene) Demand { c.commit(fsm.SetPaused(true)); return Demand{} },
 	} {
 		c := inCloud(t)
 		c.kill("w1")
@@ -159,7 +159,7 @@ func TestNoInstanceIsDeletedWhileItsHostIsHeardOrTheClusterPaused(t *testing.T) 
 	c.hear("w1", plan.Report{})
 	want(t, "while it reports", len(NewDesired(c.s).InstancesToDelete(c.o)), 0)
 	c.kill("w1")
-	c.commit(fsm.Change{SetPaused: new(true)})
+	c.commit(fsm.SetPaused(true))
 	want(t, "while paused", len(NewDesired(c.s).InstancesToDelete(c.o)), 0)
 }
 

@@ -27,9 +27,9 @@ func picks(s plan.Spec, sel plan.Selector, h plan.Host) bool {
 		})
 }
 
-// scriptSteps gives a host's steps for scripts by their kinds. Each has one step or none.
-func scriptSteps(s plan.Spec, h plan.Host) map[plan.StepKind][]plan.Step {
-	steps := map[plan.StepKind][]plan.Step{}
+// scriptsOf gives the input of each step that has scripts for a host.
+func scriptsOf(s plan.Spec, h plan.Host) map[plan.StepKind]plan.ScriptsInput {
+	inputs := map[plan.StepKind]plan.ScriptsInput{}
 	for _, script := range slices.Concat(s.Scripts, s.Rendered.Scripts) {
 		for _, name := range script.Actions {
 			a, key := plan.ScriptActions[name], script.Name+" at "+name
@@ -39,15 +39,14 @@ func scriptSteps(s plan.Spec, h plan.Host) map[plan.StepKind][]plan.Step {
 			if a.Growth {
 				key = fmt.Sprint(key, " of generation ", lastGrowth(s))
 			}
-			if steps[a.Step] == nil {
-				env := values.Merged(s.Variables(), h.Env, map[string]string{"HostIP": h.IP.String()})
-				steps[a.Step] = []plan.Step{{Kind: a.Step, Scripts: &plan.ScriptsInput{Dir: plan.RootfsDir(s.Name), Env: env}}}
+			inputs[a.Step] = plan.ScriptsInput{
+				Dir:  plan.RootfsDir(s.Name),
+				Env:  values.Merged(s.Variables(), h.Env, map[string]string{"HostIP": h.IP.String()}),
+				Runs: append(inputs[a.Step].Runs, plan.ScriptRun{Key: key, Text: script.Text, Trigger: a.Trigger}),
 			}
-			input := steps[a.Step][0].Scripts
-			input.Runs = append(input.Runs, plan.ScriptRun{Key: key, Text: script.Text, Trigger: a.Trigger})
 		}
 	}
-	return steps
+	return inputs
 }
 
 // whyNotFor says why an action does not come to a host, if it does not.
@@ -72,14 +71,6 @@ func lastGrowth(s plan.Spec) (generation uint64) {
 	return generation
 }
 
-// rootfsSteps leaves the files to masters, which run the commands, and to hosts with scripts.
-func rootfsSteps(s plan.Spec, h plan.Host, hasScripts bool) []plan.Step {
-	if hasScripts || (h.Role == plan.Master && (s.RenderInput() != "" || len(s.Commands()) > 0)) {
-		return []plan.Step{{Kind: plan.WriteRootfs, Rootfs: &plan.RootfsInput{Dir: plan.RootfsDir(s.Name), Files: s.Rendered.Files}}}
-	}
-	return nil
-}
-
 // mayRunLastScripts latches for each host, once every addon is up and every command has run. What a command starts may need these scripts.
 func (s cluster) mayRunLastScripts(h plan.Host) bool {
 	_, latched := s.Plans[h.ID].Step(plan.RunLastScripts)
@@ -101,14 +92,12 @@ func (r *view) hostsReadyForCommands() bool {
 
 // scriptActs says what a change of scripts does on a member.
 func scriptActs(committed, next plan.Spec, before, h plan.Host) (acts []string) {
-	had, has := scriptSteps(committed, before), scriptSteps(next, h)
+	had, has := scriptsOf(committed, before), scriptsOf(next, h)
 	for _, kind := range []plan.StepKind{plan.RunNodeScripts, plan.RunLastScripts} {
-		for _, step := range has[kind] {
-			for _, run := range step.Scripts.Runs {
-				known := len(had[kind]) > 0 && slices.ContainsFunc(had[kind][0].Scripts.Runs, func(r plan.ScriptRun) bool { return r.Key == run.Key })
-				if (run.Trigger == plan.AfterUpgrade && committed.Image.Core != next.Image.Core) || (run.Trigger == "" && !known) {
-					acts = append(acts, "run the script "+run.Key)
-				}
+		for _, run := range has[kind].Runs {
+			known := slices.ContainsFunc(had[kind].Runs, func(r plan.ScriptRun) bool { return r.Key == run.Key })
+			if (run.Trigger == plan.AfterUpgrade && committed.Image.Core != next.Image.Core) || (run.Trigger == "" && !known) {
+				acts = append(acts, "run the script "+run.Key)
 			}
 		}
 	}

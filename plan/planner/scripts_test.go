@@ -69,7 +69,8 @@ func TestAnUpgradesScriptsAreNotHeldBackForCommands(t *testing.T) {
 	})
 	c.decide()
 	want(t, "the script in the plan", slices.ContainsFunc(c.s.Plans["w1"].Steps, func(s plan.Step) bool {
-		return s.Scripts != nil && s.Scripts.Runs[0].Trigger == plan.AfterUpgrade
+		input, scripted := s.Input.(plan.ScriptsInput)
+		return scripted && input.Runs[0].Trigger == plan.AfterUpgrade
 	}), true)
 }
 

@@ -29,7 +29,7 @@ func (r *view) settingsFix() (plan.Plan, bool) {
 				fixed.Steps[i] = fix
 			}
 		}
-		if len(disruptionOf(held, fixed).acts) > 0 && r.sparesEtcd(held, fixed) {
+		if disruptionOf(held, fixed).needsSlot && r.sparesEtcd(held, fixed) {
 			return fixed, true
 		}
 	}
@@ -38,9 +38,9 @@ func (r *view) settingsFix() (plan.Plan, bool) {
 
 // sparesEtcd allows no other version, which would be an upgrade, and no restart of a member that may uphold a serving API.
 func (r *view) sparesEtcd(held, fixed plan.Plan) bool {
-	before, ran := held.Step(plan.WriteControlPlane)
-	after, _ := fixed.Step(plan.WriteControlPlane)
-	restarts := ran && before.Kubeadm.Pods[plan.EtcdPod] != after.Kubeadm.Pods[plan.EtcdPod]
+	before, ran := plan.InputOf[plan.ControlPlaneInput](held, plan.WriteControlPlane)
+	after, _ := plan.InputOf[plan.ControlPlaneInput](fixed, plan.WriteControlPlane)
+	restarts := ran && before.Pods[plan.EtcdPod] != after.Pods[plan.EtcdPod]
 	return running(fixed).Etcd == running(held).Etcd && (!restarts || r.apiDownEverywhere())
 }
 

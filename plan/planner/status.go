@@ -19,12 +19,7 @@ func (k *Desired) Summarize(o Observed) plan.Status {
 	}
 	status.Barriers, status.Settled = r.closedBarriers(), status.Waiting == ""
 	status.Ready = status.Settled && o.DNS
-	if o.ReleaseFailure != "" {
-		status.Warnings = append(status.Warnings, "management.autoUpgrade: "+o.ReleaseFailure)
-	}
-	if o.CloudWarning != "" {
-		status.Warnings = append(status.Warnings, "alicloud: "+o.CloudWarning)
-	}
+	status.Warnings = o.Conditions.Warnings("")
 	s.reportLeftovers(&status)
 	r.warnOfUnknownNodes(&status)
 	outdated := map[string]bool{}
@@ -36,9 +31,7 @@ func (k *Desired) Summarize(o Observed) plan.Status {
 		status.Ready = status.Ready && host.Ready
 		status.Hosts = append(status.Hosts, host)
 		report, _ := o.report(h.ID)
-		if report.BackupFailure != "" {
-			status.Warnings = append(status.Warnings, h.Address+": its scheduled backup failed: "+report.BackupFailure)
-		}
+		status.Warnings = append(status.Warnings, report.Conditions.Warnings(h.Address+": ")...)
 		if node, registered := o.Nodes[h.NodeName]; registered && s.Spec.ReportOnly && !h.Leaves() &&
 			!node.LabelsAndTaints.Includes(s.Labelled[h.ID]) {
 			status.Warnings = append(
@@ -60,7 +53,11 @@ func (r *view) waitingFor() string {
 	case len(d.Changes) > 0:
 		return "new plans"
 	case len(d.Tasks) > 0:
-		return "the task " + d.Tasks[0].String()
+		name := d.Tasks[0].String()
+		if lacks := r.o.TasksLack[name]; lacks != "" {
+			name += ": " + lacks
+		}
+		return "the task " + name
 	case r.Spec.StageOnly:
 		return ""
 	case !r.APIOpen:

@@ -17,7 +17,7 @@ func TestTheStatusSaysWhatEachClosedBarrierWaitsFor(t *testing.T) {
 	}
 	c := bootstrapped(t, testSpec(3, 2))
 	want(t, "at first", barriers(c), "[{pki 5 the leader to make the certificate authorities}]")
-	c.commit(fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: "CA"}})
+	c.commit(fsm.OpenPKI{KubernetesCA: "CA"})
 	if got := barriers(c); !strings.Contains(got, "2 master(s) to serve the API; 0 do") {
 		t.Errorf("with the authorities made, they are %s", got)
 	}

@@ -99,11 +99,11 @@ func (h *Host) Place(f File, want image.Digest, produce func(io.Writer) error) e
 	if err := h.Claim(f.Path); err != nil {
 		return err
 	}
-	cause := ", as it is missing"
+	cause := "it is missing"
 	if h.Exists(f.Path) {
-		cause = ", as it differs from the plan"
+		cause = "it differs from the plan"
 	}
-	if err := h.Permit("write " + f.Path + cause); err != nil {
+	if err := h.Permit("write "+f.Path, cause); err != nil {
 		return err
 	}
 	if err := h.NeedsRestart(f.ReadBy); err != nil {
@@ -168,7 +168,7 @@ func (h *Host) Link(path, target string) error {
 	if err := h.Claim(path); err != nil {
 		return err
 	}
-	if err := h.Permit("link " + path + ", as it is missing or leads elsewhere"); err != nil {
+	if err := h.Permit("link "+path, "it is missing or leads elsewhere"); err != nil {
 		return err
 	}
 	if err := h.Files.MkdirAll(filepath.Dir(path), 0o755); err != nil {

@@ -31,7 +31,7 @@ func (h *Host) EnableSysctl(name string) error {
 	path := "/proc/sys/" + strings.ReplaceAll(name, ".", "/")
 	value, err := h.ReadFile(path)
 	if err == nil && strings.TrimSpace(string(value)) != "1" {
-		if err := h.Permit("set " + name + ", as it has another value"); err != nil {
+		if err := h.Permit("set "+name, "it has another value"); err != nil {
 			return err
 		}
 		err = h.writeSysctl(path)

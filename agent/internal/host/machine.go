@@ -41,12 +41,12 @@ var Local = Machine{
 type Host struct {
 	Machine
 	Journal *journal.Journal
-	// Permit is asked before each change, named by a phrase such as "write /etc/x". Its error stops the change.
-	Permit  func(act string) error
+	// Permit is asked before each change, named by a phrase such as "write /etc/x", and perhaps with a cause. Its error stops the change.
+	Permit  func(act string, cause ...string) error
 	digests map[string]knownDigest
 }
 
 // New returns a Host that records in j, and permits every change.
 func New(m Machine, j *journal.Journal) *Host {
-	return &Host{Machine: m, Journal: j, Permit: func(string) error { return nil }, digests: map[string]knownDigest{}}
+	return &Host{Machine: m, Journal: j, Permit: func(string, ...string) error { return nil }, digests: map[string]knownDigest{}}
 }

@@ -36,7 +36,7 @@ func (h *Host) Enable(ctx context.Context, unit units.Unit) error {
 		return err
 	}
 	if !h.Exists(link) {
-		if err := h.Permit("enable " + unit.Name + ", as it would not start at boot"); err != nil {
+		if err := h.Permit("enable "+unit.Name, "it would not start at boot"); err != nil {
 			return err
 		}
 	}
@@ -59,11 +59,11 @@ func (h *Host) Run(ctx context.Context, unit units.Unit) error {
 	if process.AwaitsRestart && !outdated {
 		return h.Crashed(ctx, unit.Name)
 	}
-	act := "start " + unit.Name + ", as it is not running"
+	act, cause := "start ", "it is not running"
 	if process.Runs {
-		act = "restart " + unit.Name + ", as its files have changed"
+		act, cause = "restart ", "its files have changed"
 	}
-	if err := h.Permit(act); err != nil {
+	if err := h.Permit(act+unit.Name, cause); err != nil {
 		return err
 	}
 	if err := h.Systemd.Restart(ctx, unit.Name); err != nil {

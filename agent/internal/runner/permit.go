@@ -26,28 +26,34 @@ func (w blocked) Error() string { return "did not " + w.act + ": " + w.reason }
 func (r *Runner) asked(whole plan.Plan, step plan.Step) bool {
 	done := r.config.Journal.Read()
 	return done.AppliedGeneration != whole.Stamp.Generation || step.Phase == plan.PhaseLeave ||
-		(step.APIProxy != nil && done.APIServers != apiServersOf(step))
+		(step.Kind == plan.ServeAPIProxy && done.APIServers != apiServersOf(step))
 }
 
-func apiServersOf(step plan.Step) string { return fmt.Sprint(step.APIProxy.Masters) }
+func apiServersOf(step plan.Step) string { return fmt.Sprint(step.Input.(plan.APIProxyInput).Masters) }
 
-// permit decides on each change just before it is made.
-func (r *Runner) permit(whole plan.Plan, step plan.Step, e *effort, act string, reportOnly bool) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch {
-	case r.pausedLocked():
-		return blocked{act, "this host is paused", "run `sealer-seed resume`, with the host's address if only it was paused"}
-	case r.asked(whole, step):
-		e.acted = true
-		e.log.Info(act)
-		return nil
-	case reportOnly:
-		return blocked{act, "management.autoRepair is false", "repair it by hand, or apply with autoRepair on"}
+// permitFor decides on each change of a step just before it is made.
+func (r *Runner) permitFor(whole plan.Plan, step plan.Step, e *effort, reportOnly bool) Permit {
+	return func(what string, cause ...string) error {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		act := strings.Join(append([]string{what}, cause...), ", as ")
+		switch {
+		case r.pausedLocked():
+			return blocked{act, "this host is paused", "run `sealer-seed resume`, with the host's address if only it was paused"}
+		case r.asked(whole, step):
+			e.acted = true
+			e.log.Info(act)
+			return nil
+		case reportOnly:
+			return blocked{act, "management.autoRepair is false", "repair it by hand, or apply with autoRepair on"}
+		}
+		return r.permitRepairLocked(e, what, act)
 	}
+}
+
+// permitRepairLocked counts the repairs of one thing. act adds this repair's cause.
+func (r *Runner) permitRepairLocked(e *effort, what, act string) error {
 	now := r.config.Now()
-	// An act may end with its cause, which gives it no further tries.
-	what, _, _ := strings.Cut(act, ", as ")
 	recent := slices.DeleteFunc(r.repairs[what], func(t time.Time) bool { return now.Sub(t) > repairWindow })
 	r.repairs[what] = recent
 	if len(recent) >= repairsPerWindow {

@@ -46,11 +46,14 @@ type Executor interface {
 	Execute(ctx context.Context, whole plan.Plan, step plan.Step, permits Permits) error
 }
 
-// Permits decide on a change, which act names in words.
+// Permit decides on a change, which act names in words. The same act counts as one repair, whatever its cause.
+type Permit func(act string, cause ...string) error
+
+// Permits are the two kinds that a step may ask for.
 type Permits struct {
-	Change func(act string) error
+	Change Permit
 	// Renewal is for a certificate that runs out. It is given without autoRepair too, or the cluster would stop after a year.
-	Renewal func(act string) error
+	Renewal Permit
 }
 
 // Journal is the part of the host's journal that the runner uses.
@@ -219,8 +222,8 @@ func (r *Runner) Pass(ctx context.Context) time.Duration {
 		e := r.effortAt(whole, step)
 		stepCtx = command.WithLog(stepCtx, e.log)
 		err := r.config.Executor.Execute(stepCtx, whole, step, Permits{
-			Change:  func(act string) error { return r.permit(whole, step, e, act, whole.ReportOnly) },
-			Renewal: func(act string) error { return r.permit(whole, step, e, act, false) },
+			Change:  r.permitFor(whole, step, e, whole.ReportOnly),
+			Renewal: r.permitFor(whole, step, e, false),
 		})
 		if stepCtx.Err() != nil {
 			return 0
@@ -249,7 +252,7 @@ func (r *Runner) begin(ctx context.Context, stamp plan.Stamp, step plan.Step) (s
 }
 
 func (r *Runner) succeed(step plan.Step) {
-	if step.APIProxy != nil {
+	if step.Kind == plan.ServeAPIProxy {
 		r.remember(func(e *journal.Entries) { e.APIServers = apiServersOf(step) })
 	}
 	r.mu.Lock()

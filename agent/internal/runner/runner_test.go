@@ -164,7 +164,7 @@ func TestAPlanThatCannotBeStoredIsReported(t *testing.T) {
 
 func TestARemovalIsNoRepair(t *testing.T) {
 	proxy := func(masters ...netip.Addr) plan.Step {
-		return plan.Step{Kind: plan.ServeAPIProxy, APIProxy: &plan.APIProxyInput{Masters: masters}}
+		return plan.Step{Kind: plan.ServeAPIProxy, Input: plan.APIProxyInput{Masters: masters}}
 	}
 	stays, leaves := netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")
 	for _, reportOnly := range []bool{false, true} {

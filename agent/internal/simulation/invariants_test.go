@@ -61,8 +61,9 @@ func (w *world) checkEtcd() {
 // checkDecision holds that the leader begins no repair that the operator has forbidden.
 func (w *world) checkDecision(s fsm.State, o planner.Observed, d planner.Decision) {
 	for _, c := range d.Changes {
-		if (c.SetRepair != nil && c.SetRepair.Repair.Tries > 0) ||
-			(c.SetEtcdMember != nil && c.SetEtcdMember.Member.Status == fsm.MemberLeaving) {
+		restart, _ := c.(fsm.SetRepair)
+		replacement, _ := c.(fsm.SetEtcdMember)
+		if restart.Repair.Tries > 0 || replacement.Member.Status == fsm.MemberLeaving {
 			w.require(!s.Paused && !s.Spec.ReportOnly, withinBudget, "a repair begins while repairs are off")
 		}
 	}
@@ -75,52 +76,62 @@ func (w *world) checkDecision(s fsm.State, o planner.Observed, d planner.Decisio
 }
 
 // checkChange sees each change before it is committed.
-func (w *world) checkChange(c fsm.Change, next fsm.State) {
+func (w *world) checkChange(change fsm.Change, next fsm.State) {
 	s := w.state()
 	w.require(s.KubernetesCA == "" || next.KubernetesCA == s.KubernetesCA, oneCluster, "the authorities are replaced")
 	w.checkNoGain(next)
-	switch {
-	case c.SetRepair != nil && c.SetRepair.Repair.Tries > 0:
-		w.note("restart ordered", "%+v", *c.SetRepair)
-		w.checkSlot(c.SetRepair.HostID)
-		w.checkCause(c.SetRepair.HostID, "restarted")
-	case c.SetSlot != nil:
-		w.note("turn "+string(c.SetSlot.Slot.Stage), "%s", c.SetSlot.HostID)
-		if h, _ := s.Spec.Host(c.SetSlot.HostID); c.SetSlot.Slot.Stage == fsm.Changing && h.Role == plan.Master {
+	switch c := change.(type) {
+	case fsm.SetRepair:
+		if c.Repair.Tries > 0 {
+			w.note("restart ordered", "%+v", c)
+			w.checkSlot(c.HostID)
+			w.checkCause(c.HostID, "restarted")
+		}
+	case fsm.SetSlot:
+		w.note("turn "+string(c.Slot.Stage), "%s", c.HostID)
+		if h, _ := s.Spec.Host(c.HostID); c.Slot.Stage == fsm.Changing && h.Role == plan.Master {
 			w.checkSlot(h.ID)
 		}
-		if id := c.SetSlot.HostID; c.SetSlot.Slot.Stage == fsm.Changing && s.Slots[id].Stage == fsm.Drained &&
+		if id := c.HostID; c.Slot.Stage == fsm.Changing && s.Slots[id].Stage == fsm.Drained &&
 			s.Plans[id].Image.Core != s.Spec.Image.Core {
 			w.require(s.Done[plan.BackUp] == s.Spec.Image.Core, noWriteLost, "the upgrade of "+id+" begins with no backup")
 		}
-		if m := w.machine(c.SetSlot.HostID); m != nil && c.SetSlot.Slot.Stage == "" {
+		if m := w.machine(c.HostID); m != nil && c.Slot.Stage == "" {
 			w.checkSlotEnd(m)
-		} else if s.Slots[c.SetSlot.HostID].Stage == "" && m != nil && m.Removal == "" {
+		} else if s.Slots[c.HostID].Stage == "" && m != nil && m.Removal == "" {
 			w.require(len(s.Rollbacks) == 0, badChangeStops, m.NodeName+" begins to change after a rollback")
 		}
-	case c.RollBack != nil:
-		w.note("rolled back", "%s", c.RollBack.HostID)
-		w.checkCause(c.RollBack.HostID, "rolled back")
-	case c.OpenAPI && !s.APIOpen && next.APIOpen:
-		w.backUp()
-	case c.SeeNetwork:
+	case fsm.RollBack:
+		w.note("rolled back", "%s", c.HostID)
+		w.checkCause(c.HostID, "rolled back")
+	case fsm.OpenAPI:
+		if !s.APIOpen && next.APIOpen {
+			w.backUp()
+		}
+	case fsm.SeeNetwork:
 		w.note("own network", "")
-	case c.DropHost != "":
-		w.note("dropped", "%s", c.DropHost)
-	case c.SetEtcdMember != nil:
-		id := c.SetEtcdMember.HostID
-		w.note("seat "+string(c.SetEtcdMember.Member.Status), "%s, member %d", id, c.SetEtcdMember.Member.MemberID)
-		if m := w.machine(id); c.SetEtcdMember.Member.Status == fsm.MemberLeaving && m != nil {
+	case fsm.DropHost:
+		w.note("dropped", "%s", c)
+	case fsm.SetEtcdMember:
+		id := c.HostID
+		w.note("seat "+string(c.Member.Status), "%s, member %d", id, c.Member.MemberID)
+		if m := w.machine(id); c.Member.Status == fsm.MemberLeaving && m != nil {
 			w.require(!m.intact(), noWriteLost, m.NodeName+" is to leave etcd, and has its data")
 		}
+	case fsm.SetPlans:
+		w.checkPlans(c)
 	}
-	for _, p := range c.SetPlans {
+}
+
+func (w *world) checkPlans(plans []plan.Plan) {
+	s := w.state()
+	for _, p := range plans {
 		w.checkUpgrade(p)
-		before, ran := s.Plans[p.Host.ID].Step(plan.WriteControlPlane)
-		after, runs := p.Step(plan.WriteControlPlane)
+		before, ran := plan.InputOf[plan.ControlPlaneInput](s.Plans[p.Host.ID], plan.WriteControlPlane)
+		after, runs := plan.InputOf[plan.ControlPlaneInput](p, plan.WriteControlPlane)
 		if !runs {
 			delete(w.changing, p.Host.ID)
-		} else if ran && s.APIOpen && *before.Etcd == *after.Etcd && before.Kubeadm.Config != after.Kubeadm.Config {
+		} else if ran && s.APIOpen && before.Etcd == after.Etcd && before.Config != after.Config {
 			w.note("control plane changed", "%s", p.Host.NodeName)
 			// Out of turn, only a control plane that does not serve may change.
 			m, inSlot := w.machine(p.Host.ID), s.Slots[p.Host.ID].Stage == fsm.Changing
@@ -131,8 +142,8 @@ func (w *world) checkChange(c fsm.Change, next fsm.State) {
 				continue
 			}
 			w.require(!w.anotherChanges(p.Host.ID), withinBudget, p.Host.NodeName+" is changed while another master is")
-			if m != nil && m.made[plan.WriteControlPlane] != after.Kubeadm.Config {
-				w.changing[m.ID] = after.Kubeadm.Config
+			if m != nil && m.made[plan.WriteControlPlane] != after.Config {
+				w.changing[m.ID] = after.Config
 			} else {
 				delete(w.changing, p.Host.ID)
 			}

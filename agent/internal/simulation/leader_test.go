@@ -112,7 +112,7 @@ func (t *leaderTerm) append(entry func() (fsm.State, error)) error {
 func (t *leaderTerm) commit(c fsm.Change) error {
 	w := t.world
 	return t.append(func() (fsm.State, error) {
-		next, err := w.state().Apply(sometimesStored(w, c))
+		next, err := w.state().Apply(sometimesStored(w, fsm.Stored{Change: c}).Change)
 		if err == nil {
 			w.checkChange(c, next)
 		}
@@ -221,7 +221,7 @@ func (t *leaderTerm) carryOut(state fsm.State, d planner.Decision) (again bool) 
 		var err error
 		w.ourAct(string(task.Kind), func() { err = t.runTask(state, task) })
 		if err == nil && task.Digest != "" {
-			err = t.commit(fsm.Change{FinishTask: &fsm.FinishedTask{Kind: task.Kind, Digest: task.Digest}})
+			err = t.commit(fsm.FinishTask{Kind: task.Kind, Digest: task.Digest})
 		}
 		if err != nil {
 			t.retryAt[key] = w.now.Add(3 * tick)
@@ -253,7 +253,7 @@ func (t *leaderTerm) runTask(state fsm.State, task planner.Task) error {
 		w.elect(heir)
 		return nil
 	case plan.CreatePKI:
-		return t.commit(fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: "the CA of " + t.ID}})
+		return t.commit(fsm.OpenPKI{KubernetesCA: "the CA of " + t.ID})
 	case plan.IdentifyEtcd, plan.AddEtcdLearner, plan.PromoteEtcdMember, plan.RemoveEtcdMember, plan.DetachEtcdMember:
 		return t.runEtcdTask(state, task)
 	case plan.CompactEtcd, plan.DefragmentEtcd, plan.DisarmEtcd:
@@ -280,7 +280,7 @@ func (t *leaderTerm) runTask(state fsm.State, task planner.Task) error {
 		n := w.nodes[name]
 		n.LabelsAndTaints = task.LabelsAndTaints
 		w.nodes[name] = n
-		return t.commit(fsm.Change{SetLabels: &fsm.SetLabels{HostID: id, LabelsAndTaints: task.LabelsAndTaints}})
+		return t.commit(fsm.SetLabels{HostID: id, LabelsAndTaints: task.LabelsAndTaints})
 	case plan.DeleteNode:
 		delete(w.nodes, name)
 		delete(w.cordoned, name)
@@ -322,7 +322,7 @@ func (t *leaderTerm) runEtcdTask(state fsm.State, task planner.Task) (err error)
 				found.MemberIDs[h.ID] = c.memberAt(h.IP).id
 			}
 		}
-		return t.commit(fsm.Change{RecordEtcd: &found})
+		return t.commit(found)
 	case plan.AddEtcdLearner:
 		peers := slices.DeleteFunc(state.Spec.Masters(), func(h plan.Host) bool { return h.ID != task.Host.ID && c.memberAt(h.IP) == nil })
 		member.Status, member.InitialCluster = fsm.MemberLearner, plan.InitialCluster(peers)
@@ -347,5 +347,5 @@ func (t *leaderTerm) runEtcdTask(state fsm.State, task planner.Task) (err error)
 		w.note("killed mid-task", "%s in %s", t.NodeName, task.Kind)
 		t.killAgent()
 	}
-	return t.commit(fsm.Change{SetEtcdMember: &fsm.SetEtcdMember{HostID: task.Host.ID, Member: member}})
+	return t.commit(fsm.SetEtcdMember{HostID: task.Host.ID, Member: member})
 }

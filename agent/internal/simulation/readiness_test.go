@@ -142,8 +142,9 @@ func (w *world) checkRollbacks() {
 
 func hasBadFlag(settings fsm.LastWorking) bool {
 	return slices.ContainsFunc(settings.Steps, func(s plan.Step) bool {
-		return (s.Kubelet != nil && slices.Contains(badKubeletFlags, flagIn(s.Kubelet.Config))) ||
-			(s.Kubeadm != nil && slices.Contains(badAPIFlags, flagIn(s.Kubeadm.Config)))
+		kubelet, _ := s.Input.(plan.KubeletInput)
+		controlPlane, _ := s.Input.(plan.ControlPlaneInput)
+		return slices.Contains(badKubeletFlags, flagIn(kubelet.Config)) || slices.Contains(badAPIFlags, flagIn(controlPlane.Config))
 	})
 }
 

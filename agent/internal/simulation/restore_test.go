@@ -40,7 +40,7 @@ func (w *world) restore() bool {
 	change := s.Propose(s.Spec)
 	change.Restore = new(from.state.RestoreFrom(from.digest))
 	// The leader may not learn the outcome; the operator looks again.
-	_ = w.leader.commit(fsm.Change{SetSpec: &change})
+	_ = w.leader.commit(change)
 	took := w.state().Restored != s.Restored
 	if took {
 		clear(w.changing)

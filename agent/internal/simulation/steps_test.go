@@ -19,7 +19,7 @@ type job struct {
 	ctx    context.Context
 	whole  plan.Plan
 	step   plan.Step
-	permit func(string) error
+	permit runner.Permit
 }
 
 func (*machine) Knows(plan.StepKind) bool { return true }
@@ -51,7 +51,7 @@ func (m *machine) Execute(ctx context.Context, whole plan.Plan, step plan.Step, 
 	case plan.RemoveControlPlane, plan.Leave:
 		return j.clear()
 	case plan.ServeAPIProxy:
-		masters := fmt.Sprint(step.APIProxy.Masters)
+		masters := fmt.Sprint(step.Input.(plan.APIProxyInput).Masters)
 		if m.made[step.Kind] == masters {
 			return nil
 		}
@@ -80,6 +80,13 @@ func (m *machine) Execute(ctx context.Context, whole plan.Plan, step plan.Step, 
 	return j.act(string(step.Kind), func() { m.made[step.Kind] = "made" })
 }
 
+func (j job) etcdInput() plan.EtcdInput {
+	if input, whole := j.step.Input.(plan.ControlPlaneInput); whole {
+		return input.Etcd
+	}
+	return j.step.Input.(plan.EtcdInput)
+}
+
 func await(done bool) error {
 	if done {
 		return nil
@@ -90,7 +97,8 @@ func await(done bool) error {
 // act makes one change. The agent may die after it, before the journal hears of it.
 func (j job) act(what string, change func()) error {
 	w := j.world
-	removal := j.step.Phase == plan.PhaseLeave || (j.step.APIProxy != nil && j.entries.APIServers != fmt.Sprint(j.step.APIProxy.Masters))
+	proxy, isProxy := j.step.Input.(plan.APIProxyInput)
+	removal := j.step.Phase == plan.PhaseLeave || (isProxy && j.entries.APIServers != fmt.Sprint(proxy.Masters))
 	if err := j.permit(what); err != nil {
 		w.require(!removal || j.pausedHere || j.stored.Paused, converges, j.NodeName+" holds up a departure: "+err.Error())
 		return err
@@ -119,7 +127,7 @@ func (j job) act(what string, change func()) error {
 }
 
 func (j job) bootstrapEtcd() error {
-	switch snapshot := j.step.Etcd.Restored.Snapshot; {
+	switch snapshot := j.etcdInput().Restored.Snapshot; {
 	case j.data != nil:
 		return nil
 	case j.entries.EtcdHadData:
@@ -128,13 +136,13 @@ func (j job) bootstrapEtcd() error {
 		return errors.New("the backup's snapshot is not on this host; run `sealer-seed restore` again")
 	}
 	return j.act("bootstrap etcd", func() {
-		j.world.bootstrapEtcd(j.machine, *j.step.Etcd)
+		j.world.bootstrapEtcd(j.machine, j.etcdInput())
 		j.snapshot = nil
 	})
 }
 
 func (j job) retireEtcd() error {
-	next := j.step.Etcd.Incarnation
+	next := j.etcdInput().Incarnation
 	if j.entries.EtcdIncarnation >= next {
 		return nil
 	}
@@ -153,7 +161,7 @@ func (m *machine) setEtcdAside() { m.etcd, m.data, m.manifest = nil, nil, false 
 
 func (j job) guardEtcdData() error {
 	switch {
-	case j.entries.EtcdIncarnation != j.step.Etcd.Incarnation:
+	case j.entries.EtcdIncarnation != j.etcdInput().Incarnation:
 		return errors.New("the plan and the disk are for different members")
 	case j.data == nil && !j.entries.EtcdHadData:
 		return nil
@@ -169,7 +177,7 @@ func (j job) writeControlPlane() error {
 		return err
 	}
 	if j.data == nil {
-		if err := j.act("join etcd", func() { j.world.etcd.join(j.machine, j.step.Etcd.InitialCluster) }); err != nil {
+		if err := j.act("join etcd", func() { j.world.etcd.join(j.machine, j.etcdInput().InitialCluster) }); err != nil {
 			return err
 		}
 		if j.data == nil {
@@ -179,7 +187,7 @@ func (j job) writeControlPlane() error {
 			return err
 		}
 	}
-	config := j.step.Kubeadm.Config
+	config := j.step.Input.(plan.ControlPlaneInput).Config
 	if j.made[plan.WriteControlPlane] == config && j.manifest {
 		return nil
 	}
@@ -194,7 +202,7 @@ func (j job) writeControlPlane() error {
 
 // startKubelet also restarts it after a restore or a recovery.
 func (j job) startKubelet() error {
-	input := j.step.Kubelet
+	input := j.step.Input.(plan.KubeletInput)
 	config := input.Config
 	stale := j.entries.KubeletEpoch != j.whole.Stamp.Epoch || j.kubeletRestored != input.Restored
 	if j.made[plan.StartKubelet] != config || stale || (!j.kubelet && j.kubeletFlag != crashes) {
@@ -218,7 +226,7 @@ func (j job) startKubelet() error {
 }
 
 func (j job) restartServices() error {
-	order := j.step.Restart
+	order := j.step.Input.(plan.RestartInput)
 	if j.entries.RestartSerial >= order.Serial {
 		return nil
 	}

@@ -82,8 +82,8 @@ func newWorld(seed uint64, f flaw) *world {
 		spec.Hosts = append(spec.Hosts, w.addMachine(w.newHost(plan.Worker)).Host)
 	}
 	w.note("found", "%d masters of %d hosts", len(w.group), len(spec.Hosts))
-	state := must(fsm.State{}.Apply(fsm.Change{Bootstrap: clusterID}))
-	w.log = []fsm.State{must(state.Apply(fsm.Change{SetSpec: &fsm.SetSpec{Spec: spec}}))}
+	state := must(fsm.State{}.Apply(fsm.Bootstrap(clusterID)))
+	w.log = []fsm.State{must(state.Apply(fsm.SetSpec{Spec: spec}))}
 	return w
 }
 

@@ -14,6 +14,11 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+func init() {
+	define(plan.AwaitAPI, job.awaitAPI, long,
+		"if a setting is at fault, apply the corrected Clusterfile; see /var/log/pods on the host; check that masters reach each other on TCP ports 2379 and 2380")
+}
+
 // awaitAPI waits for this master's own API server to be ready, with its current certificate.
 func (j job) awaitAPI(ctx context.Context) error {
 	if j.changing() {
@@ -57,10 +62,10 @@ var healthURLs = map[string]string{
 
 // awaitNewPods keeps a pod that is still to be replaced from vouching for its successor.
 func (j job) awaitNewPods(ctx context.Context) error {
-	step, _ := j.plan.Step(plan.WriteControlPlane)
+	input, _ := plan.InputOf[plan.ControlPlaneInput](j.plan, plan.WriteControlPlane)
 	for _, pod := range staticPods {
 		err := await(ctx, func(ctx context.Context) error {
-			err := j.Host.Runtime.RunsWith(ctx, pod+"-"+j.plan.Host.NodeName, step.Kubeadm.Pods[pod])
+			err := j.Host.Runtime.RunsWith(ctx, pod+"-"+j.plan.Host.NodeName, input.Pods[pod])
 			if err == nil && healthURLs[pod] != "" {
 				// These two sign their own certificates, and nothing is sent to them.
 				_, err = j.Host.Network.Get(ctx, &tls.Config{InsecureSkipVerify: true}, healthURLs[pod])

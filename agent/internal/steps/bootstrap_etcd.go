@@ -14,11 +14,15 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+func init() {
+	defineWith(plan.BootstrapEtcd, job.bootstrapEtcd, long, seeContainerdLog)
+}
+
 // A member's first data is always made here, by running etcd once. Its static pod
 // names no peer, so whatever the kubelet restarts on an empty disk fails at once.
 
 // bootstrapEtcd writes an initial member's first data, which is only the list of initial members or, in a restore, a snapshot.
-func (j job) bootstrapEtcd(ctx context.Context) error {
+func (j job) bootstrapEtcd(ctx context.Context, input plan.EtcdInput) error {
 	staging := filepath.Join(j.plan.DataRoot.Etcd(), ".founding")
 	if j.Host.Exists(j.etcdMemberDir()) {
 		return j.cleanUpBootstrap(staging)
@@ -38,12 +42,12 @@ func (j job) bootstrapEtcd(ctx context.Context) error {
 	}
 	staged := filepath.Join(staging, "member")
 	var err error
-	if restored := j.step.Etcd.Restored; restored.Snapshot != "" {
-		staged, err = j.restoreEtcd(ctx, staging, restored)
+	if input.Restored.Snapshot != "" {
+		staged, err = j.restoreEtcd(ctx, staging, input)
 	} else {
 		err = j.runEtcdOnce(
 			ctx,
-			isolatedEtcd(staging, etcdCampaigns, "--initial-cluster="+j.step.Etcd.InitialCluster, "--initial-cluster-token="+j.plan.Stamp.ClusterID),
+			isolatedEtcd(staging, etcdCampaigns, "--initial-cluster="+input.InitialCluster, "--initial-cluster-token="+j.plan.Stamp.ClusterID),
 		)
 	}
 	if err != nil {
@@ -70,12 +74,13 @@ func (j job) cleanUpBootstrap(staging string) error {
 }
 
 // restoreEtcd makes a member's data from a snapshot, below staging, and says where.
-func (j job) restoreEtcd(ctx context.Context, staging string, restored plan.Restored) (memberDir string, _ error) {
+func (j job) restoreEtcd(ctx context.Context, staging string, input plan.EtcdInput) (memberDir string, _ error) {
+	restored := input.Restored
 	snapshot := filepath.Join(plan.RestoreDir, strings.TrimPrefix(restored.Snapshot, "sha256:"))
 	if digest, _ := j.Host.Digest(snapshot); string(digest) != restored.Snapshot {
 		return "", errors.New("the backup's snapshot is not on this host; run `sealer-seed restore` again")
 	}
-	return j.restoreSnapshot(ctx, oneOffContainer, snapshot, staging, j.step.Etcd.InitialCluster, restored.Generation)
+	return j.restoreSnapshot(ctx, oneOffContainer, snapshot, staging, input.InitialCluster, restored.Generation)
 }
 
 func (j job) restoreSnapshot(
@@ -125,7 +130,7 @@ func restoreCommand(etcdVersion string, generation uint64) []string {
 
 // joinEtcd gives a member that has never run its first data, from the running
 // cluster. What an interrupted attempt has received is kept, since its peers count on it.
-func (j job) joinEtcd(ctx context.Context) error {
+func (j job) joinEtcd(ctx context.Context, input plan.EtcdInput) error {
 	if j.Host.Journal.Read().EtcdHadData {
 		return nil
 	}
@@ -141,7 +146,7 @@ func (j job) joinEtcd(ctx context.Context) error {
 		dir: j.plan.DataRoot.Etcd(), until: etcdServes,
 		ctrFlags: []string{"--net-host", "--mount", "type=bind,src=" + plan.PKIDir + "/etcd,dst=/pki,options=rbind:ro"},
 		etcdFlags: []string{
-			"--initial-cluster=" + j.step.Etcd.InitialCluster, "--initial-cluster-state=existing",
+			"--initial-cluster=" + input.InitialCluster, "--initial-cluster-state=existing",
 			"--listen-peer-urls=" + self.EtcdPeerURL(), "--listen-client-urls=" + clientURL, "--advertise-client-urls=" + clientURL,
 			"--client-cert-auth", "--trusted-ca-file=/pki/ca.crt", "--cert-file=/pki/server.crt", "--key-file=/pki/server.key",
 			"--peer-client-cert-auth", "--peer-trusted-ca-file=/pki/ca.crt", "--peer-cert-file=/pki/peer.crt", "--peer-key-file=/pki/peer.key",
@@ -153,7 +158,7 @@ func (j job) joinEtcd(ctx context.Context) error {
 	if err := j.markEtcdData(j.etcdMemberDir()); err != nil {
 		return err
 	}
-	return j.guardEtcdData(ctx)
+	return j.guardEtcdData(ctx, input.Incarnation)
 }
 
 // whileJoining notes that the member may have data, so that a loss of it is not taken for a

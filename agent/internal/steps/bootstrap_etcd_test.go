@@ -22,7 +22,7 @@ func TestRestoreUsesAToolAndFlagsThatTheImageHas(t *testing.T) {
 	} {
 		p := plan.Plan{Image: plan.Image{EtcdTag: c.tag}}
 		if c.override != "" {
-			p.Steps = []plan.Step{{Kind: plan.WriteControlPlane, Kubeadm: &plan.KubeadmInput{EtcdImage: c.override}}}
+			p.Steps = []plan.Step{{Kind: plan.WriteControlPlane, Input: plan.ControlPlaneInput{EtcdImage: c.override}}}
 		}
 		if got := strings.Join(restoreCommand(p.EtcdVersion(), 2), " "); got != c.want {
 			t.Errorf("%s %s: got %q, want %q", c.tag, c.override, got, c.want)

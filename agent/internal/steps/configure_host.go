@@ -10,6 +10,13 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+func init() {
+	define(plan.ConfigureKernel, job.configureKernel, brief,
+		"install the modules of the running kernel; in a container, load them on its machine")
+	define(plan.ConfigureResolver, job.configureResolver, brief, seeAgentLog)
+	defineWith(plan.WriteHostAliases, job.writeHostAliases, brief, "make /etc/hosts writable")
+}
+
 // kernelSettings are per network namespace, so a host in a container may set them too.
 var kernelSettings = []string{"net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"}
 
@@ -22,7 +29,7 @@ func (j job) configureKernel(ctx context.Context) error {
 		if j.Host.Loaded(module) || j.plan.Host.Facts.Container {
 			continue
 		}
-		if err := j.Host.Permit("load " + module.Name + ", as the kernel lacks it"); err != nil {
+		if err := j.Host.Permit("load "+module.Name, "the kernel lacks it"); err != nil {
 			return err
 		}
 		if _, err := j.Host.Programs.Run(ctx, "modprobe", module.Name); err != nil {
@@ -65,7 +72,7 @@ func (j job) configureResolver(context.Context) error {
 	return j.Host.Write(host.File{Path: plan.ResolvConf, Mode: 0o644}, content.String())
 }
 
-func (j job) writeHostAliases(context.Context) error {
+func (j job) writeHostAliases(_ context.Context, aliases []plan.HostAlias) error {
 	named, err := j.Host.NamesLocalhost()
 	if err != nil {
 		return err
@@ -75,7 +82,7 @@ func (j job) writeHostAliases(context.Context) error {
 	if !named {
 		lines = append(lines, "127.0.0.1 localhost")
 	}
-	for _, alias := range j.step.Aliases {
+	for _, alias := range aliases {
 		lines = append(lines, alias.String())
 	}
 	return j.Host.SetAliases(lines)

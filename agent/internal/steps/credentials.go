@@ -110,11 +110,11 @@ func judge(cert, key []byte, caPath string, margin time.Duration) validity {
 func (j job) permitIssue(what string, found validity) error {
 	switch found {
 	case outOfDate:
-		return j.permits.Renewal("issue " + what + ", as a certificate is near its end or not valid yet")
+		return j.permits.Renewal("issue "+what, "a certificate is near its end or not valid yet")
 	case broken:
-		return j.permits.Change("issue " + what + ", as a certificate is missing or wrong")
+		return j.permits.Change("issue "+what, "a certificate is missing or wrong")
 	}
-	return j.permits.Change("issue " + what + ", as the operator has asked")
+	return j.permits.Change("issue "+what, "the operator has asked")
 }
 
 func readCertificate(path string) (*x509.Certificate, error) {

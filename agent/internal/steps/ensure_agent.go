@@ -5,7 +5,12 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/packaging/units"
+	"github.com/sealer-seed/sealer/plan"
 )
+
+func init() {
+	define(plan.EnsureAgent, job.ensureAgent, brief, "free some disk space")
+}
 
 // ensureAgent restores the running agent's own files, but leaves it to the operator whether it starts at boot.
 func (j job) ensureAgent(context.Context) error {

@@ -19,7 +19,7 @@ type Etcd interface {
 type etcdClient struct{}
 
 func (etcdClient) HandOver(ctx context.Context, self plan.Host) error {
-	return etcd.HandOver(ctx, self)
+	return etcd.HandOver(ctx, etcd.Connect, self)
 }
 
 func (etcdClient) Revision(ctx context.Context, self plan.Host) (int64, error) {

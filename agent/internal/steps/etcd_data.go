@@ -14,6 +14,10 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+func init() {
+	defineWith(plan.RetireEtcd, job.retireEtcd, brief, "stop whatever listens on TCP port 2380")
+}
+
 func (j job) etcdMemberDir() string { return filepath.Join(j.plan.DataRoot.Etcd(), "member") }
 
 // etcdMarkName is a file that lives and dies with the member's data. A directory
@@ -71,18 +75,18 @@ func (j job) etcdHealthy(ctx context.Context) bool {
 
 // guardEtcdData fails while the member is without the data that it had. It never
 // stops the member: an etcd that still runs may hold the last copy.
-func (j job) guardEtcdData(ctx context.Context) error {
+func (j job) guardEtcdData(ctx context.Context, incarnation uint64) error {
 	if err := j.Host.Claim(j.plan.DataRoot.Etcd()); err != nil {
 		return err
 	}
 	entries := j.Host.Journal.Read()
 	switch {
-	case entries.EtcdIncarnation < j.step.Etcd.Incarnation:
-		return fmt.Errorf("%w: the disk is from before member number %d of this host joined", runner.ErrEtcdLost, j.step.Etcd.Incarnation)
-	case entries.EtcdIncarnation > j.step.Etcd.Incarnation:
+	case entries.EtcdIncarnation < incarnation:
+		return fmt.Errorf("%w: the disk is from before member number %d of this host joined", runner.ErrEtcdLost, incarnation)
+	case entries.EtcdIncarnation > incarnation:
 		return fmt.Errorf(
 			"the plan is for etcd member number %d of this host, and the disk for number %d",
-			j.step.Etcd.Incarnation,
+			incarnation,
 			entries.EtcdIncarnation,
 		)
 	case j.hasOwnEtcdData():
@@ -110,8 +114,8 @@ func (j job) guardEtcdData(ctx context.Context) error {
 }
 
 // retireEtcd makes room for the next member, once the leader has seen the last one leave etcd.
-func (j job) retireEtcd(ctx context.Context) error {
-	next := j.step.Etcd.Incarnation
+func (j job) retireEtcd(ctx context.Context, input plan.EtcdInput) error {
+	next := input.Incarnation
 	if j.Host.Journal.Read().EtcdIncarnation >= next {
 		return nil
 	}

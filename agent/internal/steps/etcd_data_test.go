@@ -56,7 +56,8 @@ func TestLostEtcdDataIsReportedAndNeverMadeAnew(t *testing.T) {
 				l.NoQuorum = true
 			},
 			"in place of a later member's, as when a disk comes back": func(l *node) {
-				l.step(plan.WriteControlPlane).Etcd.Incarnation, l.NoQuorum = 1, true
+				l.planMember(1)
+				l.NoQuorum = true
 				l.note(func(e *journal.Entries) { e.EtcdIncarnation = 1 })
 			},
 			"damaged, as its log says": func(l *node) {
@@ -66,7 +67,7 @@ func TestLostEtcdDataIsReportedAndNeverMadeAnew(t *testing.T) {
 		} {
 			l := n.clone()
 			l.plan.Steps = slices.Clone(l.plan.Steps)
-			l.step(plan.WriteControlPlane).Etcd = &plan.EtcdInput{}
+			l.planMember(0)
 			lose(l)
 			if err := l.try(l.plan.Steps...); !errors.Is(err, runner.ErrEtcdLost) || l.etcdIntact() || len(l.Changes) > 0 {
 				n.t.Errorf("%s: got %v after %q, and intact is %t", name, err, l.Changes, l.etcdIntact())
@@ -77,7 +78,7 @@ func TestLostEtcdDataIsReportedAndNeverMadeAnew(t *testing.T) {
 
 func TestADiskFromBeforeTheMemberJoinedIsALoss(t *testing.T) {
 	bubble(t, "m1", func(n *node) {
-		n.step(plan.WriteControlPlane).Etcd.Incarnation = 1
+		n.planMember(1)
 		if err := n.wantError("member number 1"); !errors.Is(err, runner.ErrEtcdLost) {
 			n.t.Errorf("got %v", err)
 		}

@@ -10,6 +10,10 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+func init() {
+	define(plan.FetchLayers, job.fetchLayers, long, getLayers)
+}
+
 // fetchLayers waits for the layers of a host that is only staged. On any other, each step
 // waits for its own, and the agent fetches the rest meanwhile.
 func (j job) fetchLayers(ctx context.Context) error {

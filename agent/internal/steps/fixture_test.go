@@ -125,10 +125,10 @@ func (n *node) replan(bootstrap bool) {
 			must(n.t, err)
 		}
 	}
-	commit(fsm.Change{Bootstrap: "ours"}, fsm.Change{SetSpec: &fsm.SetSpec{Spec: n.spec}})
-	commit(fsm.Change{OpenPKI: &fsm.OpenPKI{KubernetesCA: n.keys.CA.Cert}})
+	commit(fsm.Bootstrap("ours"), fsm.SetSpec{Spec: n.spec})
+	commit(fsm.OpenPKI{KubernetesCA: n.keys.CA.Cert})
 	if !bootstrap {
-		commit(fsm.Change{RecordEtcd: &fsm.RecordEtcd{ClusterID: 7, MemberIDs: map[string]uint64{"m1": 1}}}, fsm.Change{OpenAPI: true})
+		commit(fsm.RecordEtcd{ClusterID: 7, MemberIDs: map[string]uint64{"m1": 1}}, fsm.OpenAPI(true))
 	}
 	commit(planner.NewDesired(state).Decide(planner.Observed{Now: time.Now(), Leader: "m1", Raft: map[string]bool{"m1": true}}).Changes...)
 	generation := n.plan.Stamp.Generation + 1
@@ -138,6 +138,17 @@ func (n *node) replan(bootstrap bool) {
 
 // step finds one of the plan's.
 func (n *node) step(kind plan.StepKind) *plan.Step { return &n.plan.Steps[n.indexOf(kind)] }
+
+// editInput changes the input of one of the plan's steps.
+func editInput[I any](n *node, kind plan.StepKind, edit func(*I)) {
+	input := n.step(kind).Input.(I)
+	edit(&input)
+	n.step(kind).Input = input
+}
+
+func (n *node) planMember(incarnation uint64) {
+	editInput(n, plan.WriteControlPlane, func(in *plan.ControlPlaneInput) { in.Etcd.Incarnation = incarnation })
+}
 
 func (n *node) indexOf(kind plan.StepKind) int {
 	i := slices.IndexFunc(n.plan.Steps, func(s plan.Step) bool { return s.Kind == kind })
@@ -149,9 +160,9 @@ func (n *node) indexOf(kind plan.StepKind) int {
 
 // pass runs these steps once, up to the first that fails.
 func (n *node) pass(steps ...plan.Step) error {
-	permit := func(answer error) func(string) error {
-		return func(act string) error {
-			n.asked = append(n.asked, act)
+	permit := func(answer error) runner.Permit {
+		return func(act string, cause ...string) error {
+			n.asked = append(n.asked, strings.Join(append([]string{act}, cause...), ", as "))
 			return answer
 		}
 	}

@@ -14,6 +14,10 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+func init() {
+	define(plan.InstallPrograms, job.installPrograms, long, "move aside what is in the way; if a layer is missing, "+getLayers)
+}
+
 var daemons = map[string]string{"containerd": units.Containerd.Name, "kubelet": units.Kubelet.Name}
 
 func (j job) installPrograms(ctx context.Context) error {

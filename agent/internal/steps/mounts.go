@@ -8,7 +8,14 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/units"
+	"github.com/sealer-seed/sealer/plan"
 )
+
+func init() {
+	define(plan.CheckMounts, job.checkMounts, brief,
+		"mount it; or, if the data is gone for good or has moved, remove "+plan.MountsFile+" on the host")
+	define(plan.RecordMounts, job.recordMounts, brief, seeAgentLog)
+}
 
 // checkMounts comes before every step that writes data, or that would take an empty directory for a loss.
 func (j job) checkMounts(context.Context) error { return j.Host.CheckMounts(j.plan.DataDirs()...) }

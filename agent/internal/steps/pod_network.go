@@ -19,16 +19,22 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
+func init() {
+	defineWith(plan.StartPodNetwork, job.startPodNetwork, brief, "check that a master's agent runs")
+	defineWith(plan.RefreshPods, job.refreshPods, long, seeContainerdLog)
+	defineWith(plan.ServePodNetwork, job.servePodNetwork, long, seeNodeLog)
+}
+
 const (
 	podNetworkDir         = plan.AgentDir + "/node/pod-network"
 	podNetworkCertificate = podNetworkDir + "/client.pem"
 	podNetworkConflist    = podNetworkDir + "/" + host.CNIConfigName
 )
 
-func (j job) startPodNetwork(ctx context.Context) error {
+func (j job) startPodNetwork(ctx context.Context, input plan.PodNetworkInput) error {
 	network := nodeservices.PodNetwork{
 		NodeName: j.plan.Host.NodeName, IP: j.plan.Host.IP,
-		PodCIDR: j.step.PodNetwork.PodCIDR, SvcCIDR: j.step.PodNetwork.SvcCIDR, MTU: j.step.PodNetwork.MTU,
+		PodCIDR: input.PodCIDR, SvcCIDR: input.SvcCIDR, MTU: input.MTU,
 		Kubeconfig: filepath.Join(podNetworkDir, "kubeconfig"),
 		CNIConfig:  podNetworkConflist,
 		StateDir:   filepath.Join(podNetworkDir, "state"),
@@ -52,9 +58,9 @@ func (j job) startPodNetwork(ctx context.Context) error {
 }
 
 // refreshPods restarts the pods that a drain has left, and that still have the old MTU or name server.
-func (j job) refreshPods(ctx context.Context) error {
+func (j job) refreshPods(ctx context.Context, input plan.PodsInput) error {
 	// The journal holds this text, and another spelling of it would restart every pod.
-	settings := fmt.Sprintf("{%s %s %d}", j.step.Pods.Domain, j.step.Pods.DNS, j.step.Pods.MTU)
+	settings := fmt.Sprintf("{%s %s %d}", input.Domain, input.DNS, input.MTU)
 	if before := j.Host.Journal.Read().PodSettings; before != "" && before != settings {
 		if err := j.Host.Permit("restart the pods"); err != nil {
 			return err
@@ -70,7 +76,7 @@ func (j job) refreshPods(ctx context.Context) error {
 }
 
 // servePodNetwork hands the running pod network to containerd, and sees that it carries traffic.
-func (j job) servePodNetwork(ctx context.Context) error {
+func (j job) servePodNetwork(ctx context.Context, input plan.PodNetworkInput) error {
 	runtime, err := j.runtime(ctx)
 	if err != nil {
 		return err
@@ -89,10 +95,10 @@ func (j job) servePodNetwork(ctx context.Context) error {
 	if err := j.Host.Write(host.File{Path: filepath.Join(runtime.CNIConfDir, host.CNIConfigName), Mode: 0o644}, string(conflist)); err != nil {
 		return err
 	}
-	if err := j.followPodSubnet(ctx, subnet); err != nil {
+	if err := j.followPodSubnet(ctx, input.PodCIDR, subnet); err != nil {
 		return err
 	}
-	return j.provePodTraffic(ctx, podprobe.Network{Conflist: string(conflist), PluginDir: runtime.CNIBinDir, Subnet: subnet})
+	return j.provePodTraffic(ctx, input.PodCIDR, podprobe.Network{Conflist: string(conflist), PluginDir: runtime.CNIBinDir, Subnet: subnet})
 }
 
 func podSubnet(text []byte) (netip.Prefix, error) {
@@ -112,14 +118,14 @@ func podSubnet(text []byte) (netip.Prefix, error) {
 }
 
 // followPodSubnet restarts the pods that a re-registered Node's new subnet has left with no route.
-func (j job) followPodSubnet(ctx context.Context, subnet netip.Prefix) error {
+func (j job) followPodSubnet(ctx context.Context, pods, subnet netip.Prefix) error {
 	if before := j.Host.Journal.Read().PodSubnet; before != "" && before != subnet.String() {
 		if err := j.Host.Permit("restart the pods of the old subnet " + before); err != nil {
 			return err
 		}
 		err := j.Host.Runtime.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
 			ip, err := netip.ParseAddr(pod.GetNetwork().GetIp())
-			return err == nil && j.step.PodNetwork.PodCIDR.Contains(ip) && !subnet.Contains(ip)
+			return err == nil && pods.Contains(ip) && !subnet.Contains(ip)
 		})
 		if err != nil {
 			return err

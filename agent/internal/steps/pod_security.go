@@ -6,8 +6,7 @@ import (
 )
 
 // writePodSecurity writes the admission configuration that the API server's flags name, if they name ours.
-func (j job) writePodSecurity() error {
-	level := j.step.Kubeadm.PodSecurity
+func (j job) writePodSecurity(level string) error {
 	if level == "" {
 		return nil
 	}

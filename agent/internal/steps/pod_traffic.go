@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/podprobe"
@@ -14,12 +15,11 @@ import (
 
 // provePodTraffic keeps a host from being ready while its pods cannot talk, and says why they cannot.
 // An installed host stays ready through a failure that has no known cause and does not last.
-func (j job) provePodTraffic(ctx context.Context, network podprobe.Network) error {
+func (j job) provePodTraffic(ctx context.Context, pods netip.Prefix, network podprobe.Network) error {
 	lasting, err := j.Probes.PodTraffic(ctx, network)
 	if err == nil {
 		return nil
 	}
-	pods := j.step.PodNetwork.PodCIDR
 	if unanswered := errors.Is(err, podprobe.ErrNoAnswer); unanswered || errors.Is(err, podprobe.ErrNotForwarded) {
 		if block, found := j.Probes.ForwardBlock(ctx, pods); found {
 			return fmt.Errorf("%s; %s", block.Problem, block.Remedy)

@@ -15,7 +15,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/plan"
 )
+
+func init() {
+	define(plan.ProbeControlPlane, job.probeControlPlane, brief,
+		"the kubelet restarts a pod that fails its probes; if a setting is at fault, apply the corrected Clusterfile")
+}
 
 // probeControlPlane makes the requests by which the kubelet judges each static pod. It takes the kubelet
 // minutes to kill a pod that fails them, by which time every master would have the same settings.

@@ -10,6 +10,10 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+func init() {
+	define(plan.ProvideIptables, job.provideIptables, brief, "install the distribution's iptables package")
+}
+
 const (
 	// iptablesRoot is not below /var, which may be mounted noexec.
 	iptablesRoot = "/usr/local/lib/sealer/iptables"

@@ -15,6 +15,11 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+func init() {
+	define(plan.PullImages, job.pullImages, long,
+		"see `journalctl -u containerd -u sealer-node` on the host; if a layer is missing, "+getLayers)
+}
+
 const (
 	// mirrorOnlyDir points ctr at the mirror alone, whatever the settings of a containerd that is not ours.
 	mirrorOnlyDir = plan.AgentDir + "/node/hosts.d"
@@ -76,8 +81,8 @@ func (j job) pullImages(ctx context.Context) error {
 // provideStandIns gets the images that take the place of the cluster image's own, before anything is restarted for them.
 func (j job) provideStandIns(ctx context.Context, runtime journal.Runtime) error {
 	own := plan.SystemImages{}.Or(j.plan.Image)
-	containerd, _ := j.plan.Step(plan.StartContainerd)
-	pause := cmp.Or(runtime.SandboxImage, containerd.Containerd.SandboxImage)
+	containerd, _ := plan.InputOf[plan.ContainerdInput](j.plan, plan.StartContainerd)
+	pause := cmp.Or(runtime.SandboxImage, containerd.SandboxImage)
 	for _, reference := range []string{pause, j.etcdImage()} {
 		if reference == own.Pause || reference == own.Etcd {
 			continue
@@ -110,8 +115,8 @@ func (j job) provideStandIns(ctx context.Context, runtime journal.Runtime) error
 
 // etcdImage is that of the plan's control plane, or else the cluster image's.
 func (j job) etcdImage() string {
-	if step, planned := j.plan.Step(plan.WriteControlPlane); planned {
-		return step.Kubeadm.EtcdImage
+	if input, planned := plan.InputOf[plan.ControlPlaneInput](j.plan, plan.WriteControlPlane); planned {
+		return input.EtcdImage
 	}
 	return plan.SystemImages{}.Or(j.plan.Image).Etcd
 }

@@ -106,7 +106,7 @@ func (j job) writeRegistryFile(file host.File, content string) error {
 		}
 		permit := j.Host.Permit
 		defer func() { j.Host.Permit = permit }()
-		j.Host.Permit = func(string) error { return nil }
+		j.Host.Permit = func(string, ...string) error { return nil }
 	}
 	return j.Host.Write(file, content)
 }

@@ -11,6 +11,12 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+func init() {
+	define(plan.StopControlPlane, job.stopControlPlane, brief, seeContainerdLog)
+	define(plan.RemoveControlPlane, job.removeControlPlane, long, seeContainerdLog)
+	define(plan.Leave, job.leave, brief, "see `journalctl -u sealer-leave` on the host")
+}
+
 // stopControlPlane stops all of it but etcd.
 func (j job) stopControlPlane(ctx context.Context) error {
 	for _, pod := range []string{plan.ControllerManagerPod, plan.SchedulerPod, plan.APIServerPod} {

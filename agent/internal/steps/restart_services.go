@@ -6,13 +6,17 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/packaging/units"
+	"github.com/sealer-seed/sealer/plan"
 )
+
+func init() {
+	defineWith(plan.RestartServices, job.restartServices, brief, "see `journalctl -u kubelet -u containerd` on the host")
+}
 
 // ladder lists what a repair restarts, mildest first. None of them stops a pod.
 var ladder = []units.Unit{units.Kubelet, units.Containerd, units.Node}
 
-func (j job) restartServices(ctx context.Context) error {
-	order := j.step.Restart
+func (j job) restartServices(ctx context.Context, order plan.RestartInput) error {
 	if j.Host.Journal.Read().RestartSerial >= order.Serial {
 		return nil
 	}
@@ -21,7 +25,7 @@ func (j job) restartServices(ctx context.Context) error {
 		if !j.Host.Owns(unit.Path()) {
 			continue
 		}
-		if err := j.Host.Permit("restart " + unit.Name + ", as the Node is missing or not Ready"); err != nil {
+		if err := j.Host.Permit("restart "+unit.Name, "the Node is missing or not Ready"); err != nil {
 			return err
 		}
 		if err := j.Host.Systemd.Restart(ctx, unit.Name); err != nil {

@@ -90,7 +90,7 @@ var scenarios = []scenario{
 		n.replan(false)
 		// The planner adds this step once the addons are up.
 		last := plan.ScriptsInput{Runs: []plan.ScriptRun{{Key: "hello at PostInstall"}}}
-		n.insertAfter(plan.RunNodeScripts, plan.Step{Kind: plan.RunLastScripts, Scripts: &last})
+		n.insertAfter(plan.RunNodeScripts, plan.Step{Kind: plan.RunLastScripts, Input: last})
 		return n
 	}, func(n *node) {
 		n.wantChanges("run the script", "hello at Originally", "hello at PreInit", "hello at post-init-host", "hello at PostInstall")
@@ -131,15 +131,14 @@ var scenarios = []scenario{
 
 	{"the leader orders a restart", func(t *testing.T) *node {
 		n := installed(t, "w1")
-		n.insertAfter(plan.StartKubelet, plan.Step{Kind: plan.RestartServices, Restart: &plan.RestartInput{Serial: 1, Level: 2}})
+		n.insertAfter(plan.StartKubelet, plan.Step{Kind: plan.RestartServices, Input: plan.RestartInput{Serial: 1, Level: 2}})
 		return n
 	}, func(n *node) { n.wantChanges("restart", units.Containerd.Name, units.Kubelet.Name) }},
 
 	{"a master's etcd member is replaced", func(t *testing.T) *node {
 		n := installed(t, "m1")
-		member := n.step(plan.WriteControlPlane).Etcd
-		member.Incarnation++
-		n.insertAfter(plan.ServeAPIProxy, plan.Step{Kind: plan.RetireEtcd, Etcd: member})
+		n.planMember(1)
+		n.insertAfter(plan.ServeAPIProxy, plan.Step{Kind: plan.RetireEtcd, Input: plan.EtcdInput{Incarnation: 1}})
 		return n
 	}, func(n *node) {
 		n.wantFile(etcdDatabase, hosttest.JoinedData)
@@ -152,10 +151,11 @@ var scenarios = []scenario{
 		digest := string(image.DigestOf([]byte(snapshot)))
 		staging := n.agent.LocalEtcd(n.plan)
 		must(t, staging.StageRestore(t.Context(), plan.RestoreDir, strings.NewReader(snapshot), strings.TrimPrefix(digest, "sha256:"), 100))
-		must(t, n.try(plan.Step{Kind: plan.StopControlPlane}, plan.Step{Kind: plan.RetireEtcd, Etcd: &plan.EtcdInput{Incarnation: 1}}))
+		must(t, n.try(plan.Step{Kind: plan.StopControlPlane}, plan.Step{Kind: plan.RetireEtcd, Input: plan.EtcdInput{Incarnation: 1}}))
 		n.replan(true)
-		n.step(plan.BootstrapEtcd).Etcd.Restored = plan.Restored{Snapshot: digest, Generation: 3}
-		n.step(plan.WriteControlPlane).Etcd.Incarnation, n.step(plan.StartKubelet).Kubelet.Restored = 1, 3
+		editInput(n, plan.BootstrapEtcd, func(in *plan.EtcdInput) { in.Restored = plan.Restored{Snapshot: digest, Generation: 3} })
+		editInput(n, plan.StartKubelet, func(in *plan.KubeletInput) { in.Restored = 3 })
+		n.planMember(1)
 		return n
 	}, func(n *node) {
 		n.wantFile(etcdDatabase, "the backup's keys")

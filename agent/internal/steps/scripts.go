@@ -16,10 +16,18 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
+func init() {
+	defineWith(plan.WriteRootfs, job.writeRootfs, long, "free some disk space; if a layer is missing, "+getLayers)
+	defineWith(plan.StoreCleanScripts, job.storeCleanScripts, brief, seeAgentLog)
+	const remedy = "it is tried again until it succeeds; correct the plugin, or take it out of the Clusterfile, and apply"
+	for _, kind := range []plan.StepKind{plan.RunFirstScripts, plan.RunInitScripts, plan.RunNodeScripts, plan.RunLastScripts} {
+		defineWith(kind, job.runScripts, scripted, remedy)
+	}
+}
+
 // writeRootfs unpacks only when the image or the spec changes, and removes only the files
 // that it put there: scripts may keep their own beside them.
-func (j job) writeRootfs(ctx context.Context) error {
-	input := j.step.Rootfs
+func (j job) writeRootfs(ctx context.Context, input plan.RootfsInput) error {
 	stamp := host.File{Path: filepath.Join(input.Dir, ".sealer-unpacked"), Mode: 0o600}
 	unpacked := string(image.DigestOf(fmt.Append(api.Encode(input), j.plan.Image.Rootfs)))
 	if j.Host.Matches(stamp, image.DigestOf([]byte(unpacked))) {
@@ -55,8 +63,8 @@ func (j job) writeRootfs(ctx context.Context) error {
 }
 
 // runScripts does not ask for a permit, as a script is no repair: once it has succeeded, it never runs again.
-func (j job) runScripts(ctx context.Context) error {
-	input, core := j.step.Scripts, j.plan.Image.Core
+func (j job) runScripts(ctx context.Context, input plan.ScriptsInput) error {
+	core := j.plan.Image.Core
 	for _, run := range input.Runs {
 		entries := j.Host.Journal.Read()
 		if run.Trigger == plan.AfterUpgrade {
@@ -80,8 +88,8 @@ func (j job) runScripts(ctx context.Context) error {
 }
 
 // storeCleanScripts leaves them for the uninstall, which has no plan.
-func (j job) storeCleanScripts(context.Context) error {
-	text, err := record.Marshal(j.step.Scripts)
+func (j job) storeCleanScripts(_ context.Context, input plan.ScriptsInput) error {
+	text, err := record.Marshal(input)
 	if err != nil {
 		return err
 	}

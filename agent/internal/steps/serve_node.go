@@ -10,6 +10,12 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+func init() {
+	define(plan.ServeMirror, job.serveMirror, brief, seeNodeLog)
+	defineWith(plan.ServeAPIProxy, job.serveAPIProxy, brief, seeNodeLog)
+	defineWith(plan.HoldDNSAddress, job.holdDNSAddress, brief, seeNodeLog)
+}
+
 // configureNode changes one service's section of the node services' file.
 func (j job) configureNode(change func(*nodeservices.Config)) error {
 	config, err := nodeservices.Load(j.Host.Path(plan.NodeServices))
@@ -44,8 +50,7 @@ func (j job) serveMirror(ctx context.Context) error {
 	return j.awaitNode(ctx, j.Probes.Mirror)
 }
 
-func (j job) serveAPIProxy(ctx context.Context) error {
-	input := j.step.APIProxy
+func (j job) serveAPIProxy(ctx context.Context, input plan.APIProxyInput) error {
 	proxy := nodeservices.APIProxy{Listen: plan.APIProxy(), CACert: input.CACert}
 	for _, ip := range input.Masters {
 		backend := netip.AddrPortFrom(ip, plan.APIServerPort)
@@ -67,6 +72,6 @@ func (j job) serveAPIProxy(ctx context.Context) error {
 }
 
 // holdDNSAddress is never undone but by an uninstall, since pods may use the address after the spec has dropped it.
-func (j job) holdDNSAddress(context.Context) error {
-	return j.configureNode(func(c *nodeservices.Config) { c.DNSAddress = j.step.DNSAddress })
+func (j job) holdDNSAddress(_ context.Context, address netip.Addr) error {
+	return j.configureNode(func(c *nodeservices.Config) { c.DNSAddress = address })
 }

@@ -8,7 +8,14 @@ import (
 	"slices"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/sealer-seed/sealer/plan"
 )
+
+func init() {
+	define(plan.AwaitServiceProxy, job.awaitServiceProxy, long,
+		"see `kubectl -n kube-system logs -l k8s-app=kube-proxy`; check that the kernel supports network.proxyMode")
+}
 
 const kubeProxyURL = "http://127.0.0.1:10249"
 
@@ -40,7 +47,7 @@ func (j job) ensureProxyTable(ctx context.Context) error {
 	if !j.proxyLostItsTable(ctx) {
 		return nil
 	}
-	if err := j.Host.Permit("restart kube-proxy, as its nftables table is gone"); err != nil {
+	if err := j.Host.Permit("restart kube-proxy", "its nftables table is gone"); err != nil {
 		return err
 	}
 	return j.Host.Runtime.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {

@@ -13,7 +13,7 @@ import (
 // against its peers', and only then answers there, so two that start at one moment wait seven seconds for each other.
 // Going ahead is safe, so an initial member that does not come is waited for only briefly.
 func (j job) awaitEarlierInitialMembers(ctx context.Context) error {
-	step, bootstrap := j.plan.Step(plan.BootstrapEtcd)
+	input, bootstrap := plan.InputOf[plan.EtcdInput](j.plan, plan.BootstrapEtcd)
 	if !bootstrap || j.Host.Journal.Read().KubeletStarted {
 		return nil
 	}
@@ -22,7 +22,7 @@ func (j job) awaitEarlierInitialMembers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, url := range peersBefore(step.Etcd.InitialCluster, j.plan.Host.EtcdPeerURL()) {
+	for _, url := range peersBefore(input.InitialCluster, j.plan.Host.EtcdPeerURL()) {
 		_ = await(ctx, func(ctx context.Context) error {
 			_, err := j.Host.Network.Get(ctx, tlsConfig, url+"/version")
 			return err

@@ -14,12 +14,16 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+func init() {
+	defineWith(plan.StartContainerd, job.startContainerd, brief, seeContainerdLog)
+}
+
 // containerdEnv is named in the unit.
 const containerdEnv = plan.AgentDir + "/containerd.env"
 
 type table = map[string]any
 
-func (j job) startContainerd(ctx context.Context) error {
+func (j job) startContainerd(ctx context.Context, input plan.ContainerdInput) error {
 	runtime, err := j.runtime(ctx)
 	if err != nil || runtime.Foreign {
 		return err
@@ -39,14 +43,13 @@ func (j job) startContainerd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	input := j.step.Containerd
 	if err := j.ensureRegistryFiles(registryFiles(containers, input.Registries, j.plan.Image.Rootfs != "")); err != nil {
 		return err
 	}
 	if err := j.Host.Write(host.File{Path: containerdEnv, Mode: 0o600, ReadBy: units.Containerd.Name}, proxyEnv(input.Proxy)); err != nil {
 		return err
 	}
-	config, err := toml.Marshal(j.containerdConfig(*input, runtime))
+	config, err := toml.Marshal(j.containerdConfig(input, runtime))
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,11 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
+func init() {
+	defineWith(plan.StartKubelet, job.startKubelet, long,
+		"see `journalctl -u kubelet` on the host; check that it reaches the masters on TCP port 6443")
+}
+
 const (
 	// kubeletHome is where kubeadm writes, wherever the kubelet's root is.
 	kubeletHome        = "/var/lib/kubelet"
@@ -41,8 +46,8 @@ func (j job) claimKubernetes() error {
 	return j.Host.Share("/etc/ssl/certs")
 }
 
-func (j job) startKubelet(ctx context.Context) error {
-	input, unit := j.step.Kubelet, units.Kubelet
+func (j job) startKubelet(ctx context.Context, input plan.KubeletInput) error {
+	unit := units.Kubelet
 	renew := j.Host.Journal.Read().KubeletRenewal != input.Renewal
 	err := j.ensureCredential(ctx, credential{
 		purpose:    api.CredentialRequest_PURPOSE_KUBELET,
@@ -73,7 +78,7 @@ func (j job) startKubelet(ctx context.Context) error {
 		"kubelet",
 		fmt.Sprint(input.Config, input.Restored),
 		files,
-		func() error { return j.configureKubelet(ctx) },
+		func() error { return j.configureKubelet(ctx, input) },
 	); err != nil {
 		return err
 	}
@@ -98,8 +103,8 @@ func (j job) startKubelet(ctx context.Context) error {
 
 // configureKubelet has kubeadm write the kubelet's settings and start it. A kubelet that has its
 // certificate needs nothing else of a join, and this way also serves for changing a running one.
-func (j job) configureKubelet(ctx context.Context) error {
-	input, unit := j.step.Kubelet, units.Kubelet
+func (j job) configureKubelet(ctx context.Context, input plan.KubeletInput) error {
+	unit := units.Kubelet
 	if err := j.writeKubeadmInput(kubeletConfig, input.Config); err != nil {
 		return err
 	}

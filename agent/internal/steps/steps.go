@@ -2,7 +2,7 @@
 //
 // A step observes first and acts only on a difference. It may be killed at any
 // instant and run again, and it runs every few seconds, so observing must be cheap.
-// To add one: name it in package plan, place it in planFor, and list it in the table here.
+// Each step defines itself in its own file. ARCHITECTURE.md says how to add one.
 package steps
 
 import (
@@ -59,12 +59,11 @@ func Local(j *journal.Journal) *Executor {
 type job struct {
 	*Executor
 	plan    plan.Plan
-	step    plan.Step
 	permits runner.Permits
 }
 
 type definition struct {
-	converge func(job, context.Context) error
+	converge func(job, context.Context, any) error
 	deadline time.Duration
 	remedy   string
 }
@@ -77,81 +76,22 @@ const (
 	// waitPerRun is how long one run of a step waits for another program.
 	waitPerRun = 4 * time.Second
 
-	seeAgentLog = "see `journalctl -u sealer-agent` on the host"
-	getLayers   = "run `sealer-seed apply` again to finish the upload; check disk space, and that hosts reach each other on TCP port 7443"
-	fixScript   = "it is tried again until it succeeds; correct the plugin, or take it out of the Clusterfile, and apply"
-	seeNodeLog  = "see `journalctl -u sealer-node` on the host"
+	seeAgentLog      = "see `journalctl -u sealer-agent` on the host"
+	getLayers        = "run `sealer-seed apply` again to finish the upload; check disk space, and that hosts reach each other on TCP port 7443"
+	seeContainerdLog = "see `journalctl -u containerd` on the host"
+	seeNodeLog       = "see `journalctl -u sealer-node` on the host"
 )
 
-var definitions = map[plan.StepKind]definition{
-	plan.EnsureAgent: {job.ensureAgent, brief, "free some disk space"},
-	plan.CheckMounts: {
-		job.checkMounts,
-		brief,
-		"mount it; or, if the data is gone for good or has moved, remove " + plan.MountsFile + " on the host",
-	},
-	plan.RecordMounts: {job.recordMounts, brief, seeAgentLog},
-	plan.ProbeControlPlane: {
-		job.probeControlPlane,
-		brief,
-		"the kubelet restarts a pod that fails its probes; if a setting is at fault, apply the corrected Clusterfile",
-	},
-	plan.RetireEtcd:      {job.retireEtcd, brief, "stop whatever listens on TCP port 2380"},
-	plan.RestartServices: {job.restartServices, brief, "see `journalctl -u kubelet -u containerd` on the host"},
-	plan.FetchLayers:     {job.fetchLayers, long, getLayers},
-	plan.ConfigureKernel: {
-		job.configureKernel,
-		brief,
-		"install the modules of the running kernel; in a container, load them on its machine",
-	},
-	plan.ConfigureResolver: {job.configureResolver, brief, seeAgentLog},
-	plan.InstallPrograms:   {job.installPrograms, long, "move aside what is in the way; if a layer is missing, " + getLayers},
-	plan.ServeMirror:       {job.serveMirror, brief, seeNodeLog},
-	plan.StartContainerd:   {job.startContainerd, brief, "see `journalctl -u containerd` on the host"},
-	plan.PullImages: {
-		job.pullImages,
-		long,
-		"see `journalctl -u containerd -u sealer-node` on the host; if a layer is missing, " + getLayers,
-	},
-	plan.ProvideIptables: {job.provideIptables, brief, "install the distribution's iptables package"},
-	plan.ServeAPIProxy:   {job.serveAPIProxy, brief, seeNodeLog},
-	plan.WriteCAs:        {job.writeCAs, brief, "check that a majority of masters run"},
-	plan.BootstrapEtcd:   {job.bootstrapEtcd, long, "see `journalctl -u containerd` on the host"},
-	plan.WriteControlPlane: {
-		job.writeControlPlane,
-		long,
-		"check that masters reach each other on TCP port 2380; see `journalctl -u sealer-agent` on the host",
-	},
-	plan.StartKubelet: {
-		job.startKubelet,
-		long,
-		"see `journalctl -u kubelet` on the host; check that it reaches the masters on TCP port 6443",
-	},
-	plan.AwaitAPI: {
-		job.awaitAPI,
-		long,
-		"if a setting is at fault, apply the corrected Clusterfile; see /var/log/pods on the host; check that masters reach each other on TCP ports 2379 and 2380",
-	},
-	plan.StartPodNetwork: {job.startPodNetwork, brief, "check that a master's agent runs"},
-	plan.AwaitServiceProxy: {
-		job.awaitServiceProxy,
-		long,
-		"see `kubectl -n kube-system logs -l k8s-app=kube-proxy`; check that the kernel supports network.proxyMode",
-	},
-	plan.WriteHostAliases:   {job.writeHostAliases, brief, "make /etc/hosts writable"},
-	plan.HoldDNSAddress:     {job.holdDNSAddress, brief, seeNodeLog},
-	plan.GuardMetadata:      {job.guardMetadata, brief, "check that the kernel has nftables; " + seeNodeLog},
-	plan.RefreshPods:        {job.refreshPods, long, "see `journalctl -u containerd` on the host"},
-	plan.StopControlPlane:   {job.stopControlPlane, brief, "see `journalctl -u containerd` on the host"},
-	plan.RemoveControlPlane: {job.removeControlPlane, long, "see `journalctl -u containerd` on the host"},
-	plan.Leave:              {job.leave, brief, "see `journalctl -u sealer-leave` on the host"},
-	plan.ServePodNetwork:    {job.servePodNetwork, long, seeNodeLog},
-	plan.WriteRootfs:        {job.writeRootfs, long, "free some disk space; if a layer is missing, " + getLayers},
-	plan.StoreCleanScripts:  {job.storeCleanScripts, brief, seeAgentLog},
-	plan.RunFirstScripts:    {job.runScripts, scripted, fixScript},
-	plan.RunInitScripts:     {job.runScripts, scripted, fixScript},
-	plan.RunNodeScripts:     {job.runScripts, scripted, fixScript},
-	plan.RunLastScripts:     {job.runScripts, scripted, fixScript},
+var definitions = map[plan.StepKind]definition{}
+
+// define says how a step converges, how long one run may take, and what to do when it keeps failing.
+func define(kind plan.StepKind, converge func(job, context.Context) error, deadline time.Duration, remedy string) {
+	definitions[kind] = definition{func(j job, ctx context.Context, _ any) error { return converge(j, ctx) }, deadline, remedy}
+}
+
+// defineWith is define for a step that has an input.
+func defineWith[I any](kind plan.StepKind, converge func(job, context.Context, I) error, deadline time.Duration, remedy string) {
+	definitions[kind] = definition{func(j job, ctx context.Context, input any) error { return converge(j, ctx, input.(I)) }, deadline, remedy}
 }
 
 // Knows reports whether this agent can run steps of a kind.
@@ -169,7 +109,7 @@ func (p *Executor) Execute(ctx context.Context, whole plan.Plan, step plan.Step,
 	ctx, cancel := context.WithTimeoutCause(ctx, d.deadline, fmt.Errorf("not done after %s", d.deadline))
 	defer cancel()
 	p.Host.Permit = permits.Change
-	return d.converge(job{Executor: p, plan: whole, step: step, permits: permits}, ctx)
+	return d.converge(job{Executor: p, plan: whole, permits: permits}, ctx, step.Input)
 }
 
 func (j job) image() (*image.Image, error) { return j.Store.Image(image.Digest(j.plan.Image.Digest)) }

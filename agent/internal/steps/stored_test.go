@@ -1,6 +1,8 @@
 package steps
 
 import (
+	"encoding/json"
+	"os"
 	"testing"
 	"testing/synctest"
 
@@ -18,12 +20,11 @@ func TestTheJournalOfTheFirstReleaseCausesNoRestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		// This host runs the stored plan's steps, so its own journal must say what the stored one does.
 		n := installed(t, "m1")
-		// The sample is from a cluster whose plan had this field, which followed the configuration in the digest.
-		kubelet, _ := held.Step(plan.StartKubelet)
-		kubelet.Kubelet.Config += kubelet.Kubelet.Patch
+		n.plan.Steps = held.Steps
+		// The sample is from a build whose plans had a patch, which followed the configuration in the digest. The first release set none.
+		editInput(n, plan.StartKubelet, func(in *plan.KubeletInput) { in.Config += storedPatch(t) })
 		for _, kind := range []plan.StepKind{plan.WriteControlPlane, plan.StartKubelet, plan.RefreshPods} {
-			step, _ := held.Step(kind)
-			must(t, n.try(step))
+			must(t, n.try(*n.step(kind)))
 		}
 		own := n.journal()
 		for name, output := range stored.Outputs {
@@ -35,4 +36,19 @@ func TestTheJournalOfTheFirstReleaseCausesNoRestart(t *testing.T) {
 			t.Errorf("got %q and %q, and stored are %q and %q", own.PodSettings, own.APINames, stored.PodSettings, stored.APINames)
 		}
 	})
+}
+
+func storedPatch(t *testing.T) (patch string) {
+	text, err := os.ReadFile("../../testdata/format1/plan.json")
+	must(t, err)
+	var stored struct {
+		Data struct {
+			Steps []struct{ Kubelet struct{ Patch string } }
+		}
+	}
+	must(t, json.Unmarshal(text, &stored))
+	for _, step := range stored.Data.Steps {
+		patch += step.Kubelet.Patch
+	}
+	return patch
 }

@@ -13,6 +13,10 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
+func init() {
+	define(plan.WriteCAs, job.writeCAs, brief, "check that a majority of masters run")
+}
+
 func (j job) writeCAs(ctx context.Context) error {
 	if j.casPresent() {
 		return nil

@@ -15,6 +15,11 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
+func init() {
+	defineWith(plan.WriteControlPlane, job.writeControlPlane, long,
+		"check that masters reach each other on TCP port 2380; see `journalctl -u sealer-agent` on the host")
+}
+
 const (
 	controlPlaneConfig = plan.KubeadmDir + "/control-plane.yaml"
 	controlPlaneOutput = "control plane"
@@ -34,9 +39,8 @@ func (j job) strongestAdmin() string {
 	return "super-admin"
 }
 
-func (j job) writeControlPlane(ctx context.Context) error {
-	input := j.step.Kubeadm
-	if err := j.guardEtcdData(ctx); err != nil {
+func (j job) writeControlPlane(ctx context.Context, input plan.ControlPlaneInput) error {
+	if err := j.guardEtcdData(ctx, input.Etcd.Incarnation); err != nil {
 		return err
 	}
 	if err := j.writeKubeadmInput(controlPlaneConfig, input.Config); err != nil {
@@ -55,7 +59,7 @@ func (j job) writeControlPlane(ctx context.Context) error {
 	if err := j.Host.Journal.Write(func(e *journal.Entries) { e.Renewal = input.Renewal }); err != nil {
 		return err
 	}
-	if err := j.writePodSecurity(); err != nil {
+	if err := j.writePodSecurity(input.PodSecurity); err != nil {
 		return err
 	}
 	if input.AuditLog {
@@ -66,7 +70,7 @@ func (j job) writeControlPlane(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := j.joinEtcd(ctx); err != nil {
+	if err := j.joinEtcd(ctx, input.Etcd); err != nil {
 		return err
 	}
 	var manifests []host.File
@@ -78,7 +82,7 @@ func (j job) writeControlPlane(ctx context.Context) error {
 			// The kubelet may kill etcd outright. One that does not answer must still get this change, which may be its fix.
 			_ = j.Etcd.HandOver(ctx, j.plan.Host)
 		}
-		if err := j.writePodPatches(); err != nil {
+		if err := j.writePodPatches(input); err != nil {
 			return err
 		}
 		var patches []string
@@ -94,8 +98,7 @@ func (j job) writeControlPlane(ctx context.Context) error {
 
 func manifestOf(pod string) string { return filepath.Join(manifestsDir, pod+".yaml") }
 
-func (j job) writePodPatches() error {
-	input := j.step.Kubeadm
+func (j job) writePodPatches(input plan.ControlPlaneInput) error {
 	for _, pod := range staticPods {
 		container, env := table{"name": pod}, []table{}
 		if pod == plan.EtcdPod {

@@ -2,6 +2,7 @@
 package values
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -48,4 +49,11 @@ func Merged(layers ...map[string]string) map[string]string {
 		maps.Copy(all, layer)
 	}
 	return all
+}
+
+// Decode reads JSON into a pointer. A field that its type lacks is an error: dropping it would lose data.
+func Decode(data []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
 }

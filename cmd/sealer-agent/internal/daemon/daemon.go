@@ -18,9 +18,12 @@ import (
 	"github.com/sealer-seed/sealer/agent"
 	"github.com/sealer-seed/sealer/cmd/sealer-agent/internal/metrics"
 	"github.com/sealer-seed/sealer/coordinator"
+	"github.com/sealer-seed/sealer/coordinator/autoscale"
+	"github.com/sealer-seed/sealer/coordinator/autoupgrade"
 	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/providers/alicloud/cloud"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/swarm"
 )
@@ -120,9 +123,11 @@ func (d *daemon) activate() error {
 	server := a.Mesh().NewServer()
 	a.ServePeers(server)
 	if self.Role == plan.Master {
-		if m.coordinator, err = coordinator.Open(
-			coordinator.Config{Dir: raftDir, Mesh: a.Mesh(), Store: a.Store(), Log: d.log, HostHistory: d.history, Held: d.held},
-		); err != nil {
+		m.coordinator, err = coordinator.Open(coordinator.Config{
+			Dir: raftDir, Mesh: a.Mesh(), Log: d.log, HostHistory: d.history, Held: d.held,
+			Controllers: append(autoscale.Controllers(cloud.Workers{Log: d.log}), autoupgrade.Controller(a.Store())),
+		})
+		if err != nil {
 			return err
 		}
 		m.coordinator.ServePeers(server)

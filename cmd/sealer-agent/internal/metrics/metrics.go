@@ -84,7 +84,7 @@ func (read collector) Collect(out chan<- prometheus.Metric) {
 	gauge("quorum", "1 if this master knows a leader.", oneIf(r.Master.Quorum), nil)
 	gauge("leader", "1 if this master leads.", oneIf(r.Master.Status != nil), nil)
 	gauge("backup_interval_seconds", "The time between scheduled backups; 0 for none.", r.Master.BackupInterval.Seconds(), nil)
-	gauge("backup_failing", "1 if this master's last scheduled backup failed.", oneIf(r.Report.BackupFailure != ""), nil)
+	gauge("backup_failing", "1 if this master's last scheduled backup failed.", oneIf(r.Report.Conditions[plan.ScheduledBackup] != ""), nil)
 	if last := r.Master.LastBackup; !last.IsZero() {
 		gauge("last_backup_timestamp_seconds", "When this master wrote its newest archive.", float64(last.Unix()), nil)
 	}

@@ -14,13 +14,14 @@ master:
   phase: runtime
 - kind: configure-resolver
   phase: runtime
-- kind: write-host-aliases
+- input: null
+  kind: write-host-aliases
   phase: runtime
 - kind: install-programs
   phase: runtime
 - kind: serve-mirror
   phase: runtime
-- containerd:
+- input:
     sandboxImage: registry.k8s.io/pause:3.10
   kind: start-containerd
   phase: runtime
@@ -28,7 +29,7 @@ master:
   phase: runtime
 - kind: provide-iptables
   phase: runtime
-- apiProxy:
+- input:
     caCert: CA
     masters:
     - 192.0.2.1
@@ -36,10 +37,7 @@ master:
   phase: runtime
 - kind: write-authorities
   phase: control-plane
-- etcd:
-    initialCluster: m1=https://192.0.2.1:2380
-  kind: write-control-plane
-  kubeadm:
+- input:
     config: |
       apiVersion: kubeadm.k8s.io/v1beta2
       kind: InitConfiguration
@@ -92,6 +90,8 @@ master:
       kube-apiserver: null
       kube-controller-manager: null
       kube-scheduler: null
+    etcd:
+      initialCluster: m1=https://192.0.2.1:2380
     etcdImage: registry.k8s.io/etcd:3.6.5-0
     pods:
       etcd: 9c0e06e1711510f7db10c9d42ececb71
@@ -102,9 +102,9 @@ master:
     - 127.0.0.1
     - 192.0.2.1
     - localhost
+  kind: write-control-plane
   phase: control-plane
-- kind: start-kubelet
-  kubelet:
+- input:
     config: |
       apiVersion: kubeadm.k8s.io/v1beta2
       kind: InitConfiguration
@@ -145,26 +145,27 @@ master:
     taints:
     - effect: NoSchedule
       key: node-role.kubernetes.io/master
+  kind: start-kubelet
   phase: control-plane
 - kind: await-api
   phase: control-plane
-- kind: start-pod-network
-  phase: addons
-  podNetwork:
+- input:
     podCIDR: 100.64.0.0/10
     svcCIDR: 10.96.0.0/22
+  kind: start-pod-network
+  phase: addons
 - kind: await-service-proxy
   phase: addons
-- kind: serve-pod-network
-  phase: addons
-  podNetwork:
+- input:
     podCIDR: 100.64.0.0/10
     svcCIDR: 10.96.0.0/22
-- kind: refresh-pods
+  kind: serve-pod-network
   phase: addons
-  pods:
+- input:
     dns: 10.96.0.10
     domain: cluster.local
+  kind: refresh-pods
+  phase: addons
 - kind: record-mounts
   phase: addons
 - kind: probe-control-plane
@@ -226,13 +227,14 @@ worker:
   phase: runtime
 - kind: configure-resolver
   phase: runtime
-- kind: write-host-aliases
+- input: null
+  kind: write-host-aliases
   phase: runtime
 - kind: install-programs
   phase: runtime
 - kind: serve-mirror
   phase: runtime
-- containerd:
+- input:
     sandboxImage: registry.k8s.io/pause:3.10
   kind: start-containerd
   phase: runtime
@@ -240,14 +242,13 @@ worker:
   phase: runtime
 - kind: provide-iptables
   phase: runtime
-- apiProxy:
+- input:
     caCert: CA
     masters:
     - 192.0.2.1
   kind: serve-api-proxy
   phase: runtime
-- kind: start-kubelet
-  kubelet:
+- input:
     config: |
       apiVersion: kubeadm.k8s.io/v1beta2
       kind: InitConfiguration
@@ -285,23 +286,24 @@ worker:
       failSwapOn: false
       kind: KubeletConfiguration
       resolvConf: /var/lib/sealer/node/resolv.conf
+  kind: start-kubelet
   phase: join
-- kind: start-pod-network
-  phase: addons
-  podNetwork:
+- input:
     podCIDR: 100.64.0.0/10
     svcCIDR: 10.96.0.0/22
+  kind: start-pod-network
+  phase: addons
 - kind: await-service-proxy
   phase: addons
-- kind: serve-pod-network
-  phase: addons
-  podNetwork:
+- input:
     podCIDR: 100.64.0.0/10
     svcCIDR: 10.96.0.0/22
-- kind: refresh-pods
+  kind: serve-pod-network
   phase: addons
-  pods:
+- input:
     dns: 10.96.0.10
     domain: cluster.local
+  kind: refresh-pods
+  phase: addons
 - kind: record-mounts
   phase: addons

@@ -19,13 +19,11 @@ master:
   phase: fetch
 - kind: fetch-layers
   phase: fetch
-- kind: write-rootfs
-  phase: runtime
-  rootfs:
+- input:
     dir: /var/lib/sealer/data/test/rootfs
-- kind: keep-clean-scripts
+  kind: write-rootfs
   phase: runtime
-  scripts:
+- input:
     dir: /var/lib/sealer/data/test/rootfs
     env:
       ContainerRuntime: containerd
@@ -42,11 +40,13 @@ master:
     - key: hello at PreClean
       occasion: before-clean
       text: echo hello
+  kind: keep-clean-scripts
+  phase: runtime
 - kind: configure-kernel
   phase: runtime
 - kind: configure-resolver
   phase: runtime
-- aliases:
+- input:
   - hostnames:
     - hub.example.com
     ip: 192.0.2.9
@@ -56,7 +56,7 @@ master:
   phase: runtime
 - kind: serve-mirror
   phase: runtime
-- containerd:
+- input:
     proxy:
       httpsProxy: http://proxy.example.com:3128
       noProxy:
@@ -81,21 +81,18 @@ master:
   phase: runtime
 - kind: provide-iptables
   phase: runtime
-- apiProxy:
+- input:
     caCert: CA
     masters:
     - 192.0.2.1
   kind: serve-api-proxy
   phase: runtime
-- dnsAddress: 169.254.20.10
+- input: 169.254.20.10
   kind: hold-dns-address
   phase: runtime
 - kind: write-authorities
   phase: control-plane
-- etcd:
-    initialCluster: m1=https://192.0.2.1:2380
-  kind: write-control-plane
-  kubeadm:
+- input:
     auditLog: true
     config: |
       apiVersion: kubeadm.k8s.io/v1beta4
@@ -232,6 +229,8 @@ master:
           name: extra
           pathType: Directory
           readOnly: true
+    etcd:
+      initialCluster: m1=https://192.0.2.1:2380
     etcdImage: registry.k8s.io/etcd:3.6.5-0
     podSecurity: baseline
     pods:
@@ -246,9 +245,9 @@ master:
     - kubernetes.default.svc.example.local
     - lb.example.com
     - localhost
+  kind: write-control-plane
   phase: control-plane
-- kind: start-kubelet
-  kubelet:
+- input:
     config: |
       apiVersion: kubeadm.k8s.io/v1beta4
       kind: InitConfiguration
@@ -298,36 +297,35 @@ master:
     taints:
     - effect: NoSchedule
       key: node-role.kubernetes.io/control-plane
+  kind: start-kubelet
   phase: control-plane
 - kind: await-api
   phase: control-plane
-- kind: start-pod-network
-  phase: addons
-  podNetwork:
+- input:
     mtu: 1400
     podCIDR: 100.64.0.0/10
     svcCIDR: 10.96.0.0/22
+  kind: start-pod-network
+  phase: addons
 - kind: await-service-proxy
   phase: addons
-- kind: serve-pod-network
-  phase: addons
-  podNetwork:
+- input:
     mtu: 1400
     podCIDR: 100.64.0.0/10
     svcCIDR: 10.96.0.0/22
-- kind: refresh-pods
+  kind: serve-pod-network
   phase: addons
-  pods:
+- input:
     dns: 169.254.20.10
     domain: example.local
     mtu: 1400
+  kind: refresh-pods
+  phase: addons
 - kind: record-mounts
   phase: addons
 - kind: probe-control-plane
   phase: addons
-- kind: run-node-scripts
-  phase: addons
-  scripts:
+- input:
     dir: /var/lib/sealer/data/test/rootfs
     env:
       ContainerRuntime: containerd
@@ -343,9 +341,9 @@ master:
     runs:
     - key: hello at post-init-host
       text: echo hello
-- kind: run-last-scripts
+  kind: run-node-scripts
   phase: addons
-  scripts:
+- input:
     dir: /var/lib/sealer/data/test/rootfs
     env:
       ContainerRuntime: containerd
@@ -361,6 +359,8 @@ master:
     runs:
     - key: hello at PostInstall
       text: echo hello
+  kind: run-last-scripts
+  phase: addons
 uploaded: |
   apiVersion: kubeadm.k8s.io/v1beta4
   kind: InitConfiguration
@@ -425,13 +425,11 @@ worker:
   phase: fetch
 - kind: fetch-layers
   phase: fetch
-- kind: write-rootfs
-  phase: runtime
-  rootfs:
+- input:
     dir: /var/lib/sealer/data/test/rootfs
-- kind: keep-clean-scripts
+  kind: write-rootfs
   phase: runtime
-  scripts:
+- input:
     dir: /var/lib/sealer/data/test/rootfs
     env:
       ContainerRuntime: containerd
@@ -448,11 +446,13 @@ worker:
     - key: hello at PreClean
       occasion: before-clean
       text: echo hello
+  kind: keep-clean-scripts
+  phase: runtime
 - kind: configure-kernel
   phase: runtime
 - kind: configure-resolver
   phase: runtime
-- aliases:
+- input:
   - hostnames:
     - hub.example.com
     ip: 192.0.2.9
@@ -462,7 +462,7 @@ worker:
   phase: runtime
 - kind: serve-mirror
   phase: runtime
-- containerd:
+- input:
     proxy:
       httpsProxy: http://proxy.example.com:3128
       noProxy:
@@ -487,17 +487,16 @@ worker:
   phase: runtime
 - kind: provide-iptables
   phase: runtime
-- apiProxy:
+- input:
     caCert: CA
     masters:
     - 192.0.2.1
   kind: serve-api-proxy
   phase: runtime
-- dnsAddress: 169.254.20.10
+- input: 169.254.20.10
   kind: hold-dns-address
   phase: runtime
-- kind: start-kubelet
-  kubelet:
+- input:
     config: |
       apiVersion: kubeadm.k8s.io/v1beta4
       kind: InitConfiguration
@@ -547,32 +546,31 @@ worker:
     taints:
     - effect: NoSchedule
       key: edge
+  kind: start-kubelet
   phase: join
-- kind: start-pod-network
-  phase: addons
-  podNetwork:
+- input:
     mtu: 1400
     podCIDR: 100.64.0.0/10
     svcCIDR: 10.96.0.0/22
+  kind: start-pod-network
+  phase: addons
 - kind: await-service-proxy
   phase: addons
-- kind: serve-pod-network
-  phase: addons
-  podNetwork:
+- input:
     mtu: 1400
     podCIDR: 100.64.0.0/10
     svcCIDR: 10.96.0.0/22
-- kind: refresh-pods
+  kind: serve-pod-network
   phase: addons
-  pods:
+- input:
     dns: 169.254.20.10
     domain: example.local
     mtu: 1400
+  kind: refresh-pods
+  phase: addons
 - kind: record-mounts
   phase: addons
-- kind: run-node-scripts
-  phase: addons
-  scripts:
+- input:
     dir: /var/lib/sealer/data/test/rootfs
     env:
       ContainerRuntime: containerd
@@ -588,9 +586,9 @@ worker:
     runs:
     - key: hello at post-init-host
       text: echo hello
-- kind: run-last-scripts
+  kind: run-node-scripts
   phase: addons
-  scripts:
+- input:
     dir: /var/lib/sealer/data/test/rootfs
     env:
       ContainerRuntime: containerd
@@ -606,3 +604,5 @@ worker:
     runs:
     - key: hello at PostInstall
       text: echo hello
+  kind: run-last-scripts
+  phase: addons

@@ -1,8 +1,7 @@
-package coordinator
+package tasks
 
 import (
 	"errors"
-	"log/slog"
 	"strings"
 	"testing"
 
@@ -12,18 +11,17 @@ import (
 	"github.com/sealer-seed/sealer/plan/planner"
 )
 
-// addonScene runs a real leader's addon tasks by hand, against a fakeAPI.
+// addonScene runs the addons' tasks against a fakeAPI.
 type addonScene struct {
 	*fakeAPI
-	leader *leaderTerm
-	client *kube.Client
+	leader *fakeLeader
 }
 
 func newAddonScene(t *testing.T) addonScene {
-	masters := bootstrap(t, 1)
-	commitSpec(t, stagedSpec(masters...), masters...)
+	leader := newLeader(t, 1)
 	f, client := newFakeAPI(t)
-	return addonScene{f, masters[0].leaderTerm.Load(), client}
+	leader.runner.Objects = func() (Objects, error) { return client.Objects() }
+	return addonScene{f, leader}
 }
 
 // objectsOf takes each object as "Kind name".
@@ -40,13 +38,13 @@ func objectsOf(objects ...string) (text string) {
 }
 
 func (s addonScene) edit(change func(*plan.Spec)) {
-	state := s.leader.machine.state()
+	state := s.leader.State()
 	change(&state.Spec)
-	must(s.t, s.leader.commit(entry{Change: fsm.Change{SetSpec: &fsm.SetSpec{Spec: state.Spec, Seen: state.Stamp.Generation}}}))
+	must(s.t, s.leader.Commit(fsm.SetSpec{Spec: state.Spec, Seen: state.Stamp.Generation}))
 }
 
 func (s addonScene) run(kind plan.TaskKind, addon planner.Addon) error {
-	return s.leader.runAddonTask(s.t.Context(), s.client, s.leader.machine.state(), planner.Task{Kind: kind, Addon: addon})
+	return s.leader.run(planner.Task{Kind: kind, Addon: addon})
 }
 
 func (s addonScene) applyManifest(name, text string) error {
@@ -62,7 +60,7 @@ func (s addonScene) applyChart(namespace, text string) error {
 }
 
 func (s addonScene) forget(name string) {
-	must(s.t, s.leader.commit(entry{Change: s.leader.machine.state().RecordAddon(name, fsm.AddonRecord{})}))
+	must(s.t, s.leader.Commit(s.leader.State().RecordAddon(name, fsm.AddonRecord{})))
 }
 
 func (s addonScene) wantAfterDeletions(names string) {
@@ -86,7 +84,7 @@ func TestWhatWasThereBeforeIsNeverDeleted(t *testing.T) {
 	s.storeRelease("default", "shop", objectsOf("ConfigMap earlier"), "deployed")
 	must(t, s.applyChart("default", objectsOf("ConfigMap released")))
 	s.forget("chart default")
-	s.edit(func(spec *plan.Spec) { spec.Prune = s.leader.machine.state().Leftovers })
+	s.edit(func(spec *plan.Spec) { spec.Prune = s.leader.State().Leftovers })
 	s.wantAfterDeletions("earlier released theirs")
 }
 
@@ -157,27 +155,13 @@ func TestAnObjectThatIsBeingDeletedIsNotYetApplied(t *testing.T) {
 	}
 }
 
-func TestApplyingAndDeletingExcludeEachOther(t *testing.T) {
-	apply, remove := planner.Task{Kind: plan.ApplyAddon, Addon: planner.Addon{Name: "a"}}, planner.Task{Kind: plan.DeleteOrphans}
-	for _, tasks := range [][2]planner.Task{{apply, remove}, {remove, apply}} {
-		leader := &leaderTerm{attempts: map[string]attempt{}}
-		if !leader.begin(tasks[0]) || leader.begin(tasks[1]) {
-			t.Errorf("%s began beside %s", tasks[1], tasks[0])
-		}
-		leader.settle(tasks[0], nil, slog.New(slog.DiscardHandler))
-		if !leader.begin(tasks[1]) {
-			t.Errorf("%s did not begin after %s", tasks[1], tasks[0])
-		}
-	}
-}
-
 func TestWhatLeavesAChartStaysUntilItIsNamed(t *testing.T) {
 	s := newAddonScene(t)
 	must(t, s.applyChart("acme", objectsOf("ConfigMap first", "ConfigMap back", "PersistentVolumeClaim data")))
 	must(t, s.applyChart("acme", objectsOf("ConfigMap second")))
 	must(t, s.applyChart("acme", objectsOf("ConfigMap second", "ConfigMap back")))
 	s.wantAfterDeletions("back data first second")
-	left := s.leader.machine.state().Leftovers
+	left := s.leader.State().Leftovers
 	if len(left) != 1 {
 		t.Errorf("the leftovers are %v", left)
 	}

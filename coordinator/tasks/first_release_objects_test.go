@@ -1,4 +1,4 @@
-package coordinator
+package tasks
 
 import (
 	"fmt"
@@ -24,7 +24,7 @@ func withFirstReleasesManifest(t *testing.T) addonScene {
 		)
 		record.Objects = append(record.Objects, plan.Object{Kind: "ConfigMap", Name: name})
 	}
-	must(t, s.leader.commit(entry{Change: fsm.Change{SetAddon: &fsm.SetAddon{Name: "manifest a", Record: record}}}))
+	must(t, s.leader.Commit(fsm.SetAddon{Name: "manifest a", Record: record}))
 	return s
 }
 
@@ -42,14 +42,13 @@ func TestWhatAManifestOfTheFirstReleaseOnlyPatchedOutlastsAnEdit(t *testing.T) {
 
 func TestWhatAManifestOfTheFirstReleaseOnlyPatchedOutlastsARestore(t *testing.T) {
 	s := withFirstReleasesManifest(t)
-	state := s.leader.machine.state()
+	state := s.leader.State()
 	spec, restore := state.Spec, state.RestoreFrom("sha256:1")
-	spec.StageOnly, spec.Prune = false, restore.Leftovers
-	// It is not committed, so that the leader starts no install.
-	restored, err := state.Apply(fsm.Change{SetSpec: &fsm.SetSpec{Spec: spec, Seen: state.Stamp.Generation, Restore: &restore}})
+	spec.Prune = restore.Leftovers
+	restored, err := state.Apply(fsm.SetSpec{Spec: spec, Seen: state.Stamp.Generation, Restore: &restore})
 	must(t, err)
 	restored.Stamp = state.Stamp
-	must(t, s.leader.runAddonTask(t.Context(), s.client, restored, planner.Task{Kind: plan.DeleteOrphans}))
+	must(t, s.leader.runFrom(restored, planner.Task{Kind: plan.DeleteOrphans}))
 	s.wantNames("patched shared")
 }
 

@@ -1,4 +1,4 @@
-package coordinator
+package tasks
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package coordinator
+package tasks
 
 import (
 	"context"
@@ -25,6 +25,11 @@ type fakeEtcd struct {
 	clusterID, lastID uint64
 	members           []*etcdserverpb.Member
 	down              []uint64
+	alarms            []*etcdserverpb.AlarmMember
+	// differs is the member whose data is not the others'.
+	differs uint64
+	// upkeep lists what was done to the data.
+	upkeep []string
 }
 
 func (f *fakeEtcd) member(id uint64) *etcdserverpb.Member {
@@ -33,7 +38,7 @@ func (f *fakeEtcd) member(id uint64) *etcdserverpb.Member {
 
 // start publishes a member's name and client URL, as its first start does.
 func (f *fakeEtcd) start(id uint64) {
-	f.member(id).Name, f.member(id).ClientURLs = fmt.Sprint(id), []string{fmt.Sprint(id)}
+	f.member(id).Name, f.member(id).ClientURLs = fmt.Sprint(id), []string{strings.Replace(f.member(id).PeerURLs[0], ":2380", ":2379", 1)}
 }
 
 func (f *fakeEtcd) MemberList(context.Context, ...clientv3.OpOption) (*clientv3.MemberListResponse, error) {
@@ -59,39 +64,39 @@ func (f *fakeEtcd) MemberRemove(_ context.Context, id uint64) (*clientv3.MemberR
 func (f *fakeEtcd) Status(_ context.Context, endpoint string) (*clientv3.StatusResponse, error) {
 	for _, m := range f.members {
 		if slices.Contains(m.ClientURLs, endpoint) && !slices.Contains(f.down, m.ID) {
-			return &clientv3.StatusResponse{Header: &etcdserverpb.ResponseHeader{MemberId: m.ID}}, nil
+			status := &clientv3.StatusResponse{Header: &etcdserverpb.ResponseHeader{MemberId: m.ID, Revision: 42}, DbSize: 8 << 20, DbSizeInUse: 2 << 20}
+			for _, alarm := range f.alarms {
+				status.Errors = append(status.Errors, alarm.String())
+			}
+			return status, nil
 		}
 	}
 	return nil, errors.New("connection refused")
 }
 
-// etcdScene runs a real leader's etcd tasks by hand. Its three masters have the members 1, 2 and 3.
+// etcdScene runs etcd's tasks. Its three masters have the members 1, 2 and 3.
 type etcdScene struct {
 	*fakeEtcd
 	t       *testing.T
-	leader  *leaderTerm
+	leader  *fakeLeader
 	masters []plan.Host
 }
 
 func newEtcdScene(t *testing.T) etcdScene {
-	hosts := bootstrap(t, 3)
-	commitSpec(t, stagedSpec(hosts...), hosts...)
-	leader, _ := leaderAndFollowers(t, hosts)
-	s := etcdScene{fakeEtcd: &fakeEtcd{clusterID: 7}, t: t, leader: leader.leaderTerm.Load()}
-	s.masters = s.leader.machine.state().Spec.Masters()
+	s := etcdScene{fakeEtcd: &fakeEtcd{clusterID: 7}, t: t, leader: newLeader(t, 3)}
+	s.masters = s.leader.State().Spec.Masters()
 	for _, h := range s.masters {
 		s.lastID++
 		s.members = append(s.members, &etcdserverpb.Member{ID: s.lastID, PeerURLs: []string{h.EtcdPeerURL()}})
 		s.start(s.lastID)
 		voter := fsm.SetEtcdMember{HostID: h.ID, Member: fsm.EtcdMember{Status: fsm.MemberVoter}}
-		must(t, s.leader.commit(entry{Change: fsm.Change{SetEtcdMember: &voter}}))
+		must(t, s.leader.Commit(voter))
 	}
-	connectEtcd = func([]plan.Host) (*etcd.Client, error) {
+	s.leader.runner.Etcd = func([]plan.Host) (*etcd.Client, error) {
 		client := clientv3.NewCtxClient(t.Context())
-		client.Cluster, client.Maintenance = s.fakeEtcd, s.fakeEtcd
+		client.Cluster, client.Maintenance, client.KV = s.fakeEtcd, s.fakeEtcd, fakeKV{fakeEtcd: s.fakeEtcd}
 		return etcd.New(client), nil
 	}
-	t.Cleanup(func() { connectEtcd = etcd.Connect })
 	must(t, s.run(plan.IdentifyEtcd))
 	s.want("1 2 3", "voter 3")
 	return s
@@ -99,7 +104,7 @@ func newEtcdScene(t *testing.T) etcdScene {
 
 // run runs a task for the last master.
 func (s etcdScene) run(kind plan.TaskKind) error {
-	return s.leader.runTask(s.t.Context(), s.leader.machine.state(), planner.Task{Kind: kind, Host: s.masters[2]})
+	return s.leader.run(planner.Task{Kind: kind, Host: s.masters[2]})
 }
 
 // want compares etcd's members, with ? after a learner, and what the state says of the last master's.
@@ -109,7 +114,7 @@ func (s etcdScene) want(inEtcd, recorded string) {
 	for _, m := range s.members {
 		members = append(members, fmt.Sprint(m.ID, map[bool]string{true: "?"}[m.IsLearner]))
 	}
-	record := s.leader.machine.state().EtcdMembers[s.masters[2].ID]
+	record := s.leader.State().EtcdMembers[s.masters[2].ID]
 	if got, gotRecord := strings.Join(members, " "), fmt.Sprint(record.Status, " ", record.MemberID); got != inEtcd || gotRecord != recorded {
 		s.t.Fatalf("etcd has %q and the state %q, want %q and %q", got, gotRecord, inEtcd, recorded)
 	}
@@ -117,11 +122,11 @@ func (s etcdScene) want(inEtcd, recorded string) {
 
 func (s etcdScene) wantRefusal(kind plan.TaskKind, words string) {
 	s.t.Helper()
-	before := maps.Clone(s.leader.machine.state().EtcdMembers)
+	before := maps.Clone(s.leader.State().EtcdMembers)
 	if err := s.run(kind); err == nil || !strings.Contains(err.Error(), words) {
 		s.t.Fatalf("%s gave %v, want %q", kind, err, words)
 	}
-	if after := s.leader.machine.state().EtcdMembers; fmt.Sprint(after) != fmt.Sprint(before) {
+	if after := s.leader.State().EtcdMembers; fmt.Sprint(after) != fmt.Sprint(before) {
 		s.t.Fatalf("%s was refused, and yet recorded %v", kind, after)
 	}
 }

@@ -1,4 +1,4 @@
-package coordinator
+package tasks
 
 import (
 	"context"
@@ -17,23 +17,23 @@ import (
 )
 
 // runCommand records the objects and releases that a command applies, where its text tells, so that they are treated as an addon's.
-func (i *installation) runCommand(ctx context.Context, c plan.Command) error {
+func (j *addonJob) runCommand(ctx context.Context, c plan.Command) error {
 	targets, known := c.Targets()
 	var names []plan.Object
 	for _, target := range targets {
-		found, err := i.targetObjects(c, target)
+		found, err := j.targetObjects(c, target)
 		// kubectl says better what is wrong, or takes what this cannot read.
 		names, known = append(names, found...), known && err == nil
 	}
 	if !known {
-		names, targets = i.state.Addons[i.addon.Name].Objects, nil
+		names, targets = j.state.Addons[j.addon.Name].Objects, nil
 	}
-	return i.recordAround(ctx, names, func() error {
+	return j.recordAround(ctx, names, func() error {
 		for _, target := range targets {
 			if target.Release == "" {
 				continue
 			}
-			if err := i.prepareCommandsRelease(ctx, c, target); err != nil {
+			if err := j.prepareCommandsRelease(ctx, c, target); err != nil {
 				return err
 			}
 		}
@@ -45,7 +45,7 @@ func releaseOf(target plan.Target) plan.Object {
 	return plan.Object{Kind: plan.ReleaseKind, Namespace: target.Namespace, Name: target.Release}
 }
 
-func (i *installation) prepareCommandsRelease(ctx context.Context, c plan.Command, target plan.Target) error {
+func (j *addonJob) prepareCommandsRelease(ctx context.Context, c plan.Command, target plan.Target) error {
 	dir, err := scratchDir(releaseOf(target))
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func (i *installation) prepareCommandsRelease(ctx context.Context, c plan.Comman
 	defer os.RemoveAll(dir)
 	// A script's own output goes to the log.
 	output := filepath.Join(dir, "output")
-	return i.prepareRelease(ctx, releaseOf(target), func(flags ...string) (string, error) {
+	return j.prepareRelease(ctx, releaseOf(target), func(flags ...string) (string, error) {
 		text := target.Text + " " + strings.Join(flags, " ") + " >" + shellescape.Quote(output)
 		if err := command.Script(ctx, c.Name, text, c.Dir, c.Env); err != nil {
 			return "", err
@@ -63,7 +63,7 @@ func (i *installation) prepareCommandsRelease(ctx context.Context, c plan.Comman
 	})
 }
 
-func (i *installation) targetObjects(c plan.Command, target plan.Target) (names []plan.Object, _ error) {
+func (j *addonJob) targetObjects(c plan.Command, target plan.Target) (names []plan.Object, _ error) {
 	if target.Release != "" {
 		return []plan.Object{releaseOf(target)}, nil
 	}
@@ -76,7 +76,7 @@ func (i *installation) targetObjects(c plan.Command, target plan.Target) (names 
 			return nil, err
 		}
 		for _, o := range objects {
-			names = append(names, i.objects.NameIn(target.Namespace, o))
+			names = append(names, j.objects.NameIn(target.Namespace, o))
 		}
 	}
 	return names, nil

@@ -1,9 +1,8 @@
-package coordinator
+package tasks
 
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -56,7 +55,7 @@ func TestAnAppIsWaitedFor(t *testing.T) {
 	for _, command := range appCommands {
 		s := newAddonScene(t)
 		s.launch(command, unreadyDeployment)
-		if s.leader.machine.state().Addons["app"].Ready {
+		if s.leader.State().Addons["app"].Ready {
 			t.Errorf("%s is ready as soon as it has run", command)
 		}
 		if err := s.run(plan.AwaitAddon, appAddon); !errors.Is(err, kube.ErrNotYet) || !strings.Contains(err.Error(), "Deployment acme/web") {
@@ -70,7 +69,7 @@ func TestWhatLeavesAnAppIsALeftover(t *testing.T) {
 		s := newAddonScene(t)
 		prune := func(want string) {
 			t.Helper()
-			s.edit(func(spec *plan.Spec) { spec.Prune = s.leader.machine.state().Leftovers })
+			s.edit(func(spec *plan.Spec) { spec.Prune = s.leader.State().Leftovers })
 			s.wantAfterDeletions(want)
 		}
 		s.launch(command, objectsOf("ConfigMap both", "ConfigMap first", "PersistentVolumeClaim data"))
@@ -125,22 +124,13 @@ status: {containerStatuses: [{name: c, ready: true, state: {running: {startedAt:
 	}
 }
 
-func TestTheStatusSaysWhatATaskWaitsFor(t *testing.T) {
-	leader, task := &leaderTerm{attempts: map[string]attempt{}}, planner.Task{Kind: plan.AwaitAddon, Addon: appAddon}
-	leader.begin(task)
-	leader.settle(task, fmt.Errorf("%w: no image", kube.ErrNotYet), slog.New(slog.DiscardHandler))
-	if got := leader.explained(plan.Status{Waiting: "the task " + task.String()}).Waiting; got != "the task await-addon app: no image" {
-		t.Errorf("it waits for %q", got)
-	}
-}
-
 func TestAnAppKeepsTheReleaseThatItMadeUnderAnOlderAgent(t *testing.T) {
 	s := newAddonScene(t)
-	must(t, s.leader.commit(entry{Change: s.leader.machine.state().RecordAddon("app", fsm.AddonRecord{Digest: "0", Ready: true})}))
+	must(t, s.leader.Commit(s.leader.State().RecordAddon("app", fsm.AddonRecord{Digest: "0", Ready: true})))
 	s.create(objectsOf("ConfigMap old, namespace: acme"))
 	s.storeRelease("acme", "shop", objectsOf("ConfigMap old"), "deployed")
 	s.launch(appCommands[1], objectsOf("ConfigMap new"))
-	if left := fmt.Sprint(s.leader.machine.state().Leftovers); left != "[ConfigMap acme/old]" {
+	if left := fmt.Sprint(s.leader.State().Leftovers); left != "[ConfigMap acme/old]" {
 		t.Errorf("the leftovers are %s", left)
 	}
 }

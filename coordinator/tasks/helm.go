@@ -1,4 +1,4 @@
-package coordinator
+package tasks
 
 import (
 	"context"
@@ -13,7 +13,6 @@ import (
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/manifest"
 )
 
@@ -42,7 +41,7 @@ func scratchDir(release plan.Object) (string, error) {
 }
 
 // installChart passes values in files, as they may hold secrets.
-func (i *installation) installChart(ctx context.Context, c plan.Chart) error {
+func (j *addonJob) installChart(ctx context.Context, c plan.Chart) error {
 	dir, err := scratchDir(c.Release())
 	if err != nil {
 		return err
@@ -66,8 +65,8 @@ func (i *installation) installChart(ctx context.Context, c plan.Chart) error {
 		args = append(args, "--values", path)
 	}
 	upgrade := func(flags ...string) (string, error) { return helm(ctx, c.Namespace, slices.Concat(args, flags)...) }
-	return i.recordAround(ctx, []plan.Object{c.Release()}, func() error {
-		err := i.prepareRelease(ctx, c.Release(), upgrade)
+	return j.recordAround(ctx, []plan.Object{c.Release()}, func() error {
+		err := j.prepareRelease(ctx, c.Release(), upgrade)
 		if err == nil {
 			_, err = upgrade()
 		}
@@ -79,11 +78,11 @@ func (i *installation) installChart(ctx context.Context, c plan.Chart) error {
 type upgrader func(flags ...string) (string, error)
 
 // prepareRelease sees to it that the upgrade deletes nothing, and may take over what other addons have given up.
-func (i *installation) prepareRelease(ctx context.Context, release plan.Object, upgrade upgrader) error {
-	if err := i.objects.Unblock(ctx, release); err != nil {
+func (j *addonJob) prepareRelease(ctx context.Context, release plan.Object, upgrade upgrader) error {
+	if err := j.objects.Unblock(ctx, release); err != nil {
 		return err
 	}
-	installed, err := i.objects.Exists(ctx, release)
+	installed, err := j.objects.Exists(ctx, release)
 	if err != nil {
 		return err
 	}
@@ -94,12 +93,12 @@ func (i *installation) prepareRelease(ctx context.Context, release plan.Object, 
 	}
 	var names []plan.Object
 	for _, o := range rendered {
-		names = append(names, i.objects.NameIn(release.Namespace, o))
+		names = append(names, j.objects.NameIn(release.Namespace, o))
 	}
-	if err := i.takeOver(ctx, release, names); err != nil {
+	if err := j.takeOver(ctx, release, names); err != nil {
 		return err
 	}
-	return i.leaveBehind(ctx, release, names)
+	return j.leaveBehind(ctx, release, names)
 }
 
 func dryRun(upgrade upgrader) ([]*manifest.Object, error) {
@@ -121,19 +120,19 @@ func dryRun(upgrade upgrader) ([]*manifest.Object, error) {
 }
 
 // takeOver hands a release those of its objects that an earlier addon made. Helm refuses any others that exist.
-func (i *installation) takeOver(ctx context.Context, release plan.Object, names []plan.Object) error {
+func (j *addonJob) takeOver(ctx context.Context, release plan.Object, names []plan.Object) error {
 	// The state of the task has this release among the orphans, if it was put back.
-	state := i.machine.state()
-	given, err := i.objects.Expand(ctx, slices.Concat(state.Orphans, state.Leftovers))
+	state := j.State()
+	given, err := j.objects.Expand(ctx, slices.Concat(state.Orphans, state.Leftovers))
 	if err != nil {
 		return err
 	}
-	held, err := i.objects.Expand(ctx, state.AddonObjects())
+	held, err := j.objects.Expand(ctx, state.AddonObjects())
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		live, err := i.objects.Get(ctx, name)
+		live, err := j.objects.Get(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -148,10 +147,10 @@ func (i *installation) takeOver(ctx context.Context, release plan.Object, names 
 		}
 		free := slices.Contains(given, name)
 		if !free && name.HoldsData() {
-			free, err = i.outlastedItsAddon(ctx, live)
+			free, err = j.outlastedItsAddon(ctx, live)
 		}
 		if free && err == nil {
-			err = i.objects.HandOver(ctx, name, release)
+			err = j.objects.HandOver(ctx, name, release)
 		}
 		if err != nil {
 			return err
@@ -161,19 +160,19 @@ func (i *installation) takeOver(ctx context.Context, release plan.Object, names 
 }
 
 // outlastedItsAddon goes by the object's own metadata, since no record keeps one that holds data.
-func (i *installation) outlastedItsAddon(ctx context.Context, live *manifest.Object) (bool, error) {
+func (j *addonJob) outlastedItsAddon(ctx context.Context, live *manifest.Object) (bool, error) {
 	release := kube.ReleaseOf(live)
 	if release.Name == "" {
 		return kube.WasApplied(live), nil
 	}
-	exists, err := i.objects.Exists(ctx, release)
+	exists, err := j.objects.Exists(ctx, release)
 	return !exists, err
 }
 
 // leaveBehind makes leftovers of the objects that a release has, and that its next revision lacks.
 // Those of a release that was there before its addon just stay.
-func (i *installation) leaveBehind(ctx context.Context, release plan.Object, next []plan.Object) error {
-	has, err := i.objects.Expand(ctx, []plan.Object{release})
+func (j *addonJob) leaveBehind(ctx context.Context, release plan.Object, next []plan.Object) error {
+	has, err := j.objects.Expand(ctx, []plan.Object{release})
 	if err != nil {
 		return err
 	}
@@ -183,31 +182,31 @@ func (i *installation) leaveBehind(ctx context.Context, release plan.Object, nex
 	}
 	var left []plan.Object
 	for _, name := range leaving {
-		live, err := i.objects.Get(ctx, name)
+		live, err := j.objects.Get(ctx, name)
 		if err != nil {
 			return err
 		}
-		if live != nil && !kube.KeptByPolicy(live) && !slices.Contains(i.record.Adopted, release) && !slices.Contains(left, name) {
+		if live != nil && !kube.KeptByPolicy(live) && !slices.Contains(j.record.Adopted, release) && !slices.Contains(left, name) {
 			left = append(left, name)
 		}
 	}
-	if err := i.save(left, nil); err != nil {
+	if err := j.save(left, nil); err != nil {
 		return err
 	}
-	return i.objects.Disown(ctx, release, func(o plan.Object) bool { return slices.Contains(leaving, o) })
+	return j.objects.Disown(ctx, release, func(o plan.Object) bool { return slices.Contains(leaving, o) })
 }
 
 // uninstall has Helm run the release's hooks, and delete all of its objects that are not spared.
-func uninstall(ctx context.Context, objects *kube.Objects, state fsm.State, release plan.Object, spared func(plan.Object) bool) error {
-	if exists, err := objects.Exists(ctx, release); err != nil || !exists {
+func (j *addonJob) uninstall(ctx context.Context, release plan.Object, spared func(plan.Object) bool) error {
+	if exists, err := j.objects.Exists(ctx, release); err != nil || !exists {
 		return err
 	}
-	if err := objects.Disown(ctx, release, spared); err != nil {
+	if err := j.objects.Disown(ctx, release, spared); err != nil {
 		return err
 	}
 	_, err := helm(ctx, release.Namespace, "uninstall", release.Name)
 	// An image of sealer's may have brought a Helm of its own for its commands.
-	if own := filepath.Join(plan.RootfsDir(state.Spec.Name), "bin/helm"); errors.Is(err, errNoHelm) {
+	if own := filepath.Join(plan.RootfsDir(j.state.Spec.Name), "bin/helm"); errors.Is(err, errNoHelm) {
 		if _, missing := os.Stat(own); missing == nil {
 			_, err = command.Run(ctx, own, "--kubeconfig", plan.AdminConfig, "--namespace", release.Namespace, "uninstall", release.Name)
 		}

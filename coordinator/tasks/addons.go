@@ -1,0 +1,213 @@
+package tasks
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/sealer-seed/sealer/coordinator/internal/kube"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/manifest"
+	"github.com/sealer-seed/sealer/plan/planner"
+)
+
+// Objects is kube.Objects.
+type Objects interface {
+	Resolve(plan.Object) plan.Object
+	NameIn(namespace string, object *manifest.Object) plan.Object
+	Expand(context.Context, []plan.Object) ([]plan.Object, error)
+	Exists(context.Context, plan.Object) (bool, error)
+	Get(context.Context, plan.Object) (*manifest.Object, error)
+	Apply(context.Context, []*manifest.Object) error
+	Await(ctx context.Context, names []plan.Object, nodesDown int) error
+	Delete(context.Context, plan.Object) error
+	Unblock(ctx context.Context, release plan.Object) error
+	HandOver(ctx context.Context, name, release plan.Object) error
+	Disown(ctx context.Context, release plan.Object, spared func(plan.Object) bool) error
+}
+
+func connectObjects() (Objects, error) {
+	client, err := kube.Connect()
+	if err != nil {
+		return nil, err
+	}
+	return client.Objects()
+}
+
+// addonJob is one try at a task of the addons.
+type addonJob struct {
+	job
+	objects Objects
+	addon   planner.Addon
+	// record is what apply has made of the addon's so far.
+	record fsm.AddonRecord
+}
+
+func withObjects(run func(*addonJob, context.Context) error) definition {
+	return func(j job, ctx context.Context) error {
+		objects, err := j.Objects()
+		if err != nil {
+			return err
+		}
+		return run(&addonJob{job: j, objects: objects, addon: j.task.Addon}, ctx)
+	}
+}
+
+func (j *addonJob) apply(ctx context.Context) error {
+	switch j.addon.Kind {
+	case planner.CommandAddon:
+		return j.runCommand(ctx, j.state.Spec.Commands()[j.addon.Index])
+	case planner.ChartAddon:
+		return j.installChart(ctx, j.state.Spec.Charts[j.addon.Index])
+	}
+	rendered, err := j.render(ctx)
+	if err != nil {
+		return err
+	}
+	var names []plan.Object
+	for _, o := range rendered {
+		names = append(names, manifest.Name(o))
+	}
+	return j.recordAround(ctx, names, func() error { return j.objects.Apply(ctx, rendered) })
+}
+
+// recordAround records the objects first, so that those of an attempt that was cut short are not forgotten.
+func (j *addonJob) recordAround(ctx context.Context, names []plan.Object, apply func() error) (err error) {
+	before, system := j.state.Addons[j.addon.Name], j.addon.Kind == planner.KubeProxyAddon || j.addon.Kind == planner.CoreDNSAddon
+	j.record = fsm.AddonRecord{Objects: names, OfCommand: j.addon.Kind == planner.CommandAddon}
+	if !system {
+		if j.record.Adopted, err = j.foreign(ctx, names); err != nil {
+			return err
+		}
+	}
+	if before.Digest != "" || !slices.Equal(before.Objects, names) || !slices.Equal(before.Adopted, j.record.Adopted) {
+		if err := j.save(nil, nil); err != nil {
+			return err
+		}
+	}
+	if err := apply(); err != nil {
+		return err
+	}
+	has, err := j.objects.Expand(ctx, names)
+	if err != nil {
+		return err
+	}
+	// At the install, hosts wait for kube-proxy themselves, and the leader for DNS.
+	j.record.Digest, j.record.Ready = j.addon.Digest, (system && len(before.Objects) == 0) || len(names) == 0
+	return j.save(nil, has)
+}
+
+// save commits the record, with the objects that become leftovers and those that cease to be.
+func (j *addonJob) save(left, taken []plan.Object) error {
+	change := j.state.RecordAddon(j.addon.Name, j.record)
+	leftovers := j.State().Leftovers
+	change.Left = left
+	change.Taken = slices.DeleteFunc(
+		slices.Clone(leftovers),
+		func(o plan.Object) bool { return !slices.Contains(taken, j.objects.Resolve(o)) },
+	)
+	return j.Commit(change)
+}
+
+// foreign picks the objects that exist, and that no addon has made.
+func (j *addonJob) foreign(ctx context.Context, names []plan.Object) (found []plan.Object, _ error) {
+	owned, err := j.objects.Expand(ctx, j.state.OwnedObjects())
+	if err != nil {
+		return nil, err
+	}
+	// An older agent recorded only that a command ran. The releases in its text are those that it made.
+	before := j.state.Addons[j.addon.Name]
+	unlisted := before.Digest != "" && len(before.Objects) == 0
+	for _, name := range names {
+		if slices.Contains(owned, j.objects.Resolve(name)) || (unlisted && name.Kind == plan.ReleaseKind) {
+			continue
+		}
+		exists, err := j.objects.Exists(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if exists {
+			found = append(found, name)
+		}
+	}
+	return found, nil
+}
+
+func (j *addonJob) render(ctx context.Context) ([]*manifest.Object, error) {
+	kubeadm := func(name string) (string, error) { return j.printAddon(ctx, name) }
+	switch j.addon.Kind {
+	case planner.KubeProxyAddon:
+		return manifest.KubeProxy(j.state, kubeadm)
+	case planner.CoreDNSAddon:
+		return manifest.CoreDNS(j.state, kubeadm)
+	case planner.NodeLocalDNSAddon:
+		return manifest.NodeLocalDNS(j.state)
+	case planner.BuiltInAddon:
+		return manifest.BuiltIn(j.addon.Name, j.state.Spec.BuiltIns[j.addon.Name])
+	}
+	return manifest.Parse(j.state.Spec.Manifests[j.addon.Index].Text)
+}
+
+func (j *addonJob) await(ctx context.Context) error {
+	record := j.state.Addons[j.addon.Name]
+	names, err := j.objects.Expand(ctx, record.Objects)
+	if err != nil {
+		return err
+	}
+	down := 0
+	for _, node := range j.Observed().Nodes {
+		if !node.Ready {
+			down++
+		}
+	}
+	if err := j.objects.Await(ctx, names, down); err != nil {
+		return err
+	}
+	record.Ready = true
+	return j.Commit(j.state.RecordAddon(j.addon.Name, record))
+}
+
+// deleteOrphans goes last first. It spares what holds data, and what an addon has now.
+func (j *addonJob) deleteOrphans(ctx context.Context) error {
+	wanted, err := j.objects.Expand(ctx, j.state.AddonObjects())
+	if err != nil {
+		return err
+	}
+	spared := func(o plan.Object) bool { return o.HoldsData() || slices.Contains(wanted, j.objects.Resolve(o)) }
+	unwanted := j.state.Unwanted()
+	for _, o := range slices.Backward(unwanted) {
+		switch {
+		case j.State().Stamp.Generation != j.state.Stamp.Generation:
+			err = fmt.Errorf("%w: the new spec may want the %s back", fsm.ErrStale, o)
+		case spared(o):
+			continue
+		case o.Kind == plan.ReleaseKind:
+			err = j.uninstall(ctx, o, spared)
+		case j.state.Doubts(o):
+			err = j.deleteIfOurs(ctx, o)
+		default:
+			err = j.objects.Delete(ctx, o)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(unwanted) == 0 {
+		return nil
+	}
+	return j.Commit(fsm.DropOrphans(unwanted))
+}
+
+// deleteIfOurs goes by the object's own metadata, for want of a record of who made it.
+func (j *addonJob) deleteIfOurs(ctx context.Context, name plan.Object) error {
+	live, err := j.objects.Get(ctx, name)
+	if err != nil || live == nil {
+		return err
+	}
+	if !kube.MayBeAnothers(live) {
+		return j.objects.Delete(ctx, name)
+	}
+	text := "kept the " + name.String() + ", which may have been there before its manifest; delete it with kubectl if it is to go"
+	return j.CommitWithEvent(fsm.DropOrphans{name}, plan.Event{Kind: plan.EventAutomatic, Text: text})
+}
