@@ -85,7 +85,7 @@ func (c contents) writeArchive(w io.Writer, asked []string, snapshot etcdSnapsho
 	slices.Sort(recipients)
 	cluster := backup.Cluster{
 		Taken: time.Now().UTC(), State: c.State, Kubernetes: c.State.NewestOnMasters(),
-		Keys: *c.Kubernetes, Agents: c.BootstrapSecrets.CA, MemberList: c.memberList(), Gaps: snapshot.gaps,
+		Keys: *c.Kubernetes, MemberList: c.memberList(), Gaps: snapshot.gaps,
 	}
 	cluster.State.Plans = nil
 	return backup.Write(w, slices.Compact(recipients), cluster, snapshot.data, snapshot.size)

@@ -116,15 +116,13 @@ func (c *Coordinator) Bootstrap(ctx context.Context) error {
 	if err := c.campaignNow(); err != nil {
 		return err
 	}
+	request := &api.EstablishRequest{BootstrapSecretsJson: api.Encode(pending)}
 	for {
-		err := c.establish(ctx, pending, false)
+		_, err := onLeader(ctx, c, false, api.Master_Establish_FullMethodName, request, (*leaderTerm).establish)
 		if err == nil {
 			return os.Remove(bootstrapSecretsPath(c.config.Dir))
 		}
-		if status.Code(err) != codes.Unavailable {
-			return err
-		}
-		if !sleep.For(ctx, 50*time.Millisecond) {
+		if status.Code(err) != codes.Unavailable || !sleep.For(ctx, 50*time.Millisecond) {
 			return err
 		}
 	}
@@ -138,18 +136,15 @@ func (c *Coordinator) campaignNow() error {
 	return errors.Join(c.raft.ReloadConfig(shorter), c.raft.ReloadConfig(usual))
 }
 
-func (c *Coordinator) establish(ctx context.Context, pending bootstrapSecrets, passedOn bool) error {
-	t, leader, err := c.route(passedOn)
+// establish commits a new cluster's secrets. It may be repeated.
+func (t *leaderTerm) establish(request *api.EstablishRequest) (*api.EstablishResponse, error) {
+	secrets, err := api.Decode[bootstrapSecrets](request.GetBootstrapSecretsJson())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if t == nil {
-		_, err := api.NewMasterClient(leader).Establish(ctx, &api.EstablishRequest{BootstrapSecretsJson: api.Encode(pending)})
-		return err
+	err = t.commit(fsm.Bootstrap(secrets.ClusterID), attachments{BootstrapSecrets: &secrets})
+	if err != nil && t.State().Stamp.ClusterID != secrets.ClusterID {
+		return nil, err
 	}
-	err = c.commit(fsm.Bootstrap(pending.ClusterID), attachments{BootstrapSecrets: &pending})
-	if c.machine.state().Stamp.ClusterID == pending.ClusterID {
-		return nil
-	}
-	return err
+	return &api.EstablishResponse{}, nil
 }

@@ -67,9 +67,11 @@ func TestAMasterThatRestartsWithoutQuorumIsBackedUp(t *testing.T) {
 	must(t, err)
 	got, err := backup.Read(&archive, nil, io.Discard)
 	must(t, err)
-	if !reflect.DeepEqual(got.Keys, *before.Kubernetes) || got.Agents != before.BootstrapSecrets.CA ||
-		!got.State.Spec.Same(before.State.Spec) {
+	if !reflect.DeepEqual(got.Keys, *before.Kubernetes) || !got.State.Spec.Same(before.State.Spec) {
 		t.Error("the archive has other keys, or another spec")
+	}
+	if got.Agents.Key != "" {
+		t.Error("the archive has the key of the agents' CA, which no restore needs")
 	}
 	if len(gaps) != 2 || !slices.Equal(gaps, got.Gaps) {
 		t.Errorf("the operator is told %q, and the archive says %q", gaps, got.Gaps)

@@ -204,21 +204,29 @@ func (c *Coordinator) leading() *leaderTerm {
 	return c.leaderTerm.Load()
 }
 
-// route finds who is to answer a call: this member's leader term, or else the leader.
-// A call that another master passed on goes no further.
-func (c *Coordinator) route(passedOn bool) (*leaderTerm, *grpc.ClientConn, error) {
+// onLeader answers a call here if this member leads, and otherwise passes it on to the leader.
+// A call that another master has passed on goes no further.
+func onLeader[Request, Response any](
+	ctx context.Context,
+	c *Coordinator,
+	passedOn bool,
+	method string,
+	request Request,
+	answer func(*leaderTerm, Request) (*Response, error),
+) (*Response, error) {
 	if t := c.leading(); t != nil {
-		return t, nil, nil
+		return answer(t, request)
 	}
 	_, leader := c.raft.LeaderWithID()
 	if passedOn || leader == "" || string(leader) == c.config.Mesh.Self().ID {
-		return nil, nil, errNoLeader
+		return nil, errNoLeader
 	}
 	conn, err := c.config.Mesh.Conn(string(leader))
 	if err != nil {
-		return nil, nil, status.Error(codes.Unavailable, err.Error())
+		return nil, status.Error(codes.Unavailable, err.Error())
 	}
-	return nil, conn, nil
+	response := new(Response)
+	return response, conn.Invoke(ctx, method, request, response, api.LargeView())
 }
 
 func fromPeer(ctx context.Context) bool {

@@ -78,7 +78,7 @@ func (t *leaderTerm) hear(id string, report plan.Report) {
 	}
 	// The last probe was of another kubelet.
 	if started := report.KubeletStarted; !started.IsZero() && !started.Equal(t.reports[id].Report.KubeletStarted) {
-		h, _ := t.machine.state().Spec.Host(id)
+		h, _ := t.State().Spec.Host(id)
 		delete(t.kubelets, h.NodeName)
 	}
 	t.reports[id] = planner.ReceivedReport{Report: report, At: time.Now()}
@@ -91,7 +91,7 @@ func (t *leaderTerm) noteFullDisk(id, dir string) {
 		return
 	}
 	t.fullDisks[id] = time.Now()
-	h, _ := t.machine.state().Spec.Host(id)
+	h, _ := t.State().Spec.Host(id)
 	t.config.HostHistory.Event(plan.Event{
 		Time: time.Now().UTC(), Kind: plan.EventFailure, Host: h.Address, Text: fmt.Sprintf("the disk that holds %.200q is full", dir),
 	})
@@ -108,7 +108,7 @@ func (t *leaderTerm) nudge() {
 func (t *leaderTerm) watchKubernetes(ctx context.Context) {
 	for {
 		interval, began := pollWhileSettling, time.Now()
-		if state := t.machine.state(); state.APIOpen && t.pollKubernetes(ctx, state.Spec) {
+		if state := t.State(); state.APIOpen && t.pollKubernetes(ctx, state.Spec) {
 			interval = pollWhenReady
 		} else if !state.APIOpen {
 			t.noteNodes(began, nil, false)

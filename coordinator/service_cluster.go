@@ -23,13 +23,10 @@ type clusterService struct {
 }
 
 func (s clusterService) View(ctx context.Context, request *api.ViewRequest) (*api.ViewResponse, error) {
-	t, leader, err := s.route(fromPeer(ctx))
-	if err != nil {
-		return nil, err
-	}
-	if t == nil {
-		return api.NewClusterClient(leader).View(ctx, request, api.LargeView())
-	}
+	return onLeader(ctx, s.Coordinator, fromPeer(ctx), api.Cluster_View_FullMethodName, request, (*leaderTerm).view)
+}
+
+func (t *leaderTerm) view(request *api.ViewRequest) (*api.ViewResponse, error) {
 	state, summary := t.summarize()
 	response := &api.ViewResponse{StatusJson: api.Encode(summary)}
 	if seen := request.GetSeenGeneration(); seen == 0 || seen != state.Stamp.Generation {
@@ -39,13 +36,10 @@ func (s clusterService) View(ctx context.Context, request *api.ViewRequest) (*ap
 }
 
 func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*api.ApplyResponse, error) {
-	t, leader, err := s.route(fromPeer(ctx))
-	if err != nil {
-		return nil, err
-	}
-	if t == nil {
-		return api.NewClusterClient(leader).Apply(ctx, request)
-	}
+	return onLeader(ctx, s.Coordinator, fromPeer(ctx), api.Cluster_Apply_FullMethodName, request, (*leaderTerm).apply)
+}
+
+func (t *leaderTerm) apply(request *api.ApplyRequest) (*api.ApplyResponse, error) {
 	spec, specErr := api.Decode[plan.Spec](request.GetSpecJson())
 	restore, restoreErr := api.Decode[*fsm.Restore](request.GetRestoreJson())
 	keys, keysErr := api.Decode[*pki.Kubernetes](request.GetKubernetesJson())
@@ -56,7 +50,7 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 		return nil, status.Error(codes.InvalidArgument, "a restore needs the keys of its own backup")
 	}
 	// The review below is of this state, and the commit fails if the generation moves on.
-	state := s.machine.state()
+	state := t.State()
 	if state.Stamp.Generation != request.GetSeenGeneration() {
 		return nil, status.Errorf(codes.Aborted, "the cluster is at generation %d, not %d", state.Stamp.Generation, request.GetSeenGeneration())
 	}
@@ -73,7 +67,7 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	for id := range s.raftMembers() {
+	for id := range t.raftMembers() {
 		if h, _ := spec.Host(id); state.Stamp.Generation == 0 && h.Role != plan.Master {
 			return nil, status.Errorf(codes.InvalidArgument, "agent %s is an initial master, so the spec must list it as a master", id)
 		}
@@ -85,7 +79,7 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 	change.Restore = restore
 	event := planner.AppliedEvent(state.Stamp.Generation+1, review, restore)
 	event.By = request.GetBy()
-	err = s.commit(change, attachments{Event: event, Kubernetes: keys})
+	err = t.commit(change, attachments{Event: event, Kubernetes: keys})
 	if errors.Is(err, fsm.ErrStale) {
 		return nil, status.Error(codes.Aborted, err.Error())
 	}
@@ -96,18 +90,15 @@ func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*
 }
 
 func (s clusterService) Pause(ctx context.Context, request *api.PauseRequest) (*api.PauseResponse, error) {
-	t, leader, err := s.route(fromPeer(ctx))
-	if err != nil {
-		return nil, err
-	}
-	if t == nil {
-		return api.NewClusterClient(leader).Pause(ctx, request)
-	}
+	return onLeader(ctx, s.Coordinator, fromPeer(ctx), api.Cluster_Pause_FullMethodName, request, (*leaderTerm).pause)
+}
+
+func (t *leaderTerm) pause(request *api.PauseRequest) (*api.PauseResponse, error) {
 	event := plan.Event{Kind: plan.EventOperator, By: request.GetBy(), Text: "resumed the cluster"}
 	if request.GetPaused() {
 		event.Text = "paused the cluster"
 	}
-	return &api.PauseResponse{}, s.commit(fsm.SetPaused(request.GetPaused()), attachments{Event: event})
+	return &api.PauseResponse{}, t.commit(fsm.SetPaused(request.GetPaused()), attachments{Event: event})
 }
 
 func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*api.Enrolment, error) {
@@ -120,17 +111,14 @@ func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*
 			return pending.admitInitialMember(request)
 		}
 	}
-	t, leader, err := s.route(fromPeer(ctx))
-	if err != nil {
-		return nil, err
-	}
-	if t == nil {
-		return api.NewClusterClient(leader).Admit(ctx, request)
-	}
-	bootstrapSecrets, members := s.machine.directory()
+	return onLeader(ctx, s.Coordinator, fromPeer(ctx), api.Cluster_Admit_FullMethodName, request, (*leaderTerm).admit)
+}
+
+func (t *leaderTerm) admit(request *api.AdmitRequest) (*api.Enrolment, error) {
+	bootstrapSecrets, members := t.machine.directory()
 	if bootstrapSecrets == nil {
 		return nil, status.Error(codes.FailedPrecondition, "the cluster's bootstrap is not finished")
 	}
-	h, _ := s.machine.state().Spec.Host(request.GetAgentId())
+	h, _ := t.State().Spec.Host(request.GetAgentId())
 	return bootstrapSecrets.admit(members.MemberListFor(request.GetAgentId()), h, request)
 }

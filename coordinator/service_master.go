@@ -13,11 +13,7 @@ type masterService struct {
 }
 
 func (s masterService) Establish(ctx context.Context, request *api.EstablishRequest) (*api.EstablishResponse, error) {
-	pending, err := api.Decode[bootstrapSecrets](request.GetBootstrapSecretsJson())
-	if err != nil {
-		return nil, err
-	}
-	return &api.EstablishResponse{}, s.establish(ctx, pending, true)
+	return onLeader(ctx, s.Coordinator, true, api.Master_Establish_FullMethodName, request, (*leaderTerm).establish)
 }
 
 func (s masterService) Relay(ctx context.Context, request *api.RelayRequest) (*api.ReportResponse, error) {

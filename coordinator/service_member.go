@@ -97,18 +97,15 @@ func (c *Coordinator) relay(ctx context.Context, request *api.RelayRequest, pass
 	if size := len(request.GetReportJson()); size > maxReportBytes {
 		return nil, status.Errorf(codes.InvalidArgument, "the report takes %d bytes, and the limit is %d", size, maxReportBytes)
 	}
-	t, leader, err := c.route(passedOn)
-	if err != nil {
-		return nil, err
-	}
-	if t == nil {
-		return api.NewMasterClient(leader).Relay(ctx, request)
-	}
+	return onLeader(ctx, c, passedOn, api.Master_Relay_FullMethodName, request, (*leaderTerm).takeReport)
+}
+
+func (t *leaderTerm) takeReport(request *api.RelayRequest) (*api.ReportResponse, error) {
 	report, err := api.Decode[plan.Report](request.GetReportJson())
 	if err != nil {
 		return nil, err
 	}
 	t.hear(request.GetAgentId(), report)
-	committed := c.machine.state().Plans[request.GetAgentId()].Stamp
+	committed := t.State().Plans[request.GetAgentId()].Stamp
 	return &api.ReportResponse{Behind: committed.Compare(report.Stamp) > 0}, nil
 }

@@ -18,7 +18,7 @@ const etcdProbeInterval = 5 * time.Second
 func (t *leaderTerm) watchEtcd(ctx context.Context) {
 	for {
 		interval := sweepInterval
-		if state := t.machine.state(); !state.APIOpen {
+		if state := t.State(); !state.APIOpen {
 			t.noteEtcd(plan.EtcdHealth{Unprobed: true})
 		} else if t.ProbeEtcd(ctx, state).Error == "" {
 			interval = etcdProbeInterval

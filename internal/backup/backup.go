@@ -39,7 +39,8 @@ type Cluster struct {
 	// Kubernetes is the newest version that a master ran, and so that may have written the snapshot.
 	Kubernetes string         `json:"kubernetes"`
 	Keys       pki.Kubernetes `json:"keys"`
-	Agents     pki.CA         `json:"agents"`
+	// Agents is the agents' CA, which only the first release's archives have. No restore needs it.
+	Agents     pki.CA         `json:"agents,omitzero"`
 	MemberList pki.MemberList `json:"roster"`
 	// Gaps says what an archive that was taken without quorum may lack.
 	Gaps []string `json:"gaps,omitempty"`

@@ -9,7 +9,7 @@ import (
 )
 
 // Migrate brings what an older agent has stored to this build's format, and reads all of it
-// as this build will. Every format so far stores the same records, so it only reads.
+// as this build will. The records of format 1 are converted as they are read, so it writes nothing.
 //
 // It runs with the agent stopped, and always on the state as the older agent left it: an error or a
 // kill has the copy put back. Each master converts its own raft log, perhaps much later than the
