@@ -5,9 +5,11 @@ package hostimage
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	_ "embed" // the recipe travels inside the binary
 	"fmt"
+	"io"
 	"strings"
 )
 
@@ -41,20 +43,15 @@ func Packages() []string { return strings.Fields(packages) }
 
 // For returns the recipe on top of base; empty means DefaultBase.
 func For(base string) (Recipe, error) {
-	if base == "" {
-		base = DefaultBase
-	}
+	base = cmp.Or(base, DefaultBase)
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
 	for _, file := range []struct{ name, text string }{
 		{"Dockerfile", dockerfile}, {"entrypoint.sh", entrypoint}, {"packages.txt", packages},
 	} {
-		if err := w.WriteHeader(&tar.Header{Name: file.name, Mode: 0o644, Size: int64(len(file.text))}); err != nil {
-			return Recipe{}, fmt.Errorf("pack %s: %w", file.name, err)
-		}
-		if _, err := w.Write([]byte(file.text)); err != nil {
-			return Recipe{}, fmt.Errorf("pack %s: %w", file.name, err)
-		}
+		// These write fixed names and texts to memory, which cannot fail.
+		_ = w.WriteHeader(&tar.Header{Name: file.name, Mode: 0o644, Size: int64(len(file.text))})
+		_, _ = io.WriteString(w, file.text)
 	}
 	if err := w.Close(); err != nil {
 		return Recipe{}, fmt.Errorf("pack the host image's recipe: %w", err)

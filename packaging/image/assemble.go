@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,16 +11,22 @@ import (
 	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/specs-go"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sealer-seed/sealer/plan"
 )
 
 // Contents is what Assemble makes an image of. Files and Containers are keyed by architecture.
 type Contents struct {
-	Kubernetes, EtcdTag, CoreDNSTag, PauseTag string
-	Files                                     map[string][]File
-	Containers                                map[string][]Container
-	Product                                   plan.Product
+	Versions
+	Files      map[string][]File
+	Containers map[string][]Container
+	Product    plan.Product
+}
+
+// NewContents gives contents with no files and no container images yet.
+func NewContents(v Versions) Contents {
+	return Contents{Versions: v, Files: map[string][]File{}, Containers: map[string][]Container{}}
 }
 
 // Put adds a file, in place of any with its name.
@@ -37,9 +42,7 @@ func (s *Store) Assemble(c Contents) (*Image, error) {
 		MediaType:   oci.MediaTypeImageIndex,
 		Annotations: map[string]string{annotationFormat: strconv.Itoa(formatVersion)},
 	}
-	architectures := slices.AppendSeq(slices.Collect(maps.Keys(c.Files)), maps.Keys(c.Containers))
-	slices.Sort(architectures)
-	for _, arch := range slices.Compact(architectures) {
+	for _, arch := range sets.List(sets.KeySet(c.Files).Union(sets.KeySet(c.Containers))) {
 		manifest, err := s.assembleManifest(c, arch)
 		if err != nil {
 			return nil, fmt.Errorf("write the %s manifest: %w", arch, err)
@@ -66,7 +69,7 @@ func (s *Store) assembleManifest(c Contents, arch string) (oci.Descriptor, error
 		manifest.Layers = append(manifest.Layers, layer)
 	}
 
-	cfg := config{Architecture: arch, OS: "linux", versions: versions{c.Kubernetes, c.EtcdTag, c.CoreDNSTag, c.PauseTag}, Product: c.Product}
+	cfg := config{Architecture: arch, OS: "linux", Versions: c.Versions, Product: c.Product}
 	listed := map[Digest]bool{}
 	for _, ctr := range slices.SortedFunc(slices.Values(c.Containers[arch]), func(a, b Container) int { return cmp.Compare(a.Reference, b.Reference) }) {
 		if len(ctr.Blobs) == 0 || ctr.Blobs[0].Digest != ctr.Manifest {

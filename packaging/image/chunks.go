@@ -1,7 +1,6 @@
 package image
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"sync"
+
+	"github.com/opencontainers/go-digest"
 )
 
 // blobState serialises work on one blob's files and remembers which chunks its
@@ -39,28 +40,11 @@ func (s *Store) lockBlob(d Digest) *blobState {
 
 // Has reports whether the whole blob is there. It does not verify it.
 func (s *Store) Has(b Blob) bool {
-	if b.checkShape() != nil {
-		return false
-	}
-	state := s.lockBlob(b.Digest)
-	defer state.Unlock()
-	whole, err := s.observe(state, b)
-	return err == nil && whole
+	return b.checkShape() == nil && !slices.Contains(s.HeldChunks(b), false)
 }
 
-// HasChunk reports whether a chunk is there. The first question about a
+// HeldChunks reports which chunks of a blob are there. The first question about a
 // partial blob hashes its file; any other costs one stat.
-func (s *Store) HasChunk(b Blob, index int) bool {
-	if b.checkIndex(index) != nil {
-		return false
-	}
-	state := s.lockBlob(b.Digest)
-	defer state.Unlock()
-	whole, err := s.observe(state, b)
-	return err == nil && (whole || state.held[index])
-}
-
-// HeldChunks is HasChunk for every chunk of a blob, at the cost of one.
 func (s *Store) HeldChunks(b Blob) []bool {
 	held := make([]bool, len(b.Chunks))
 	if b.checkShape() != nil {
@@ -68,25 +52,21 @@ func (s *Store) HeldChunks(b Blob) []bool {
 	}
 	state := s.lockBlob(b.Digest)
 	defer state.Unlock()
-	switch whole, err := s.observe(state, b); {
-	case whole:
+	whole, err := s.observe(state, b)
+	if whole {
 		return slices.Repeat([]bool{true}, len(held))
-	case err == nil:
+	}
+	if err == nil {
 		copy(held, state.held)
 	}
 	return held
 }
 
-// ReadChunk returns a verified chunk of a whole or partial blob. A damaged
-// chunk gives ErrCorrupt and is forgotten, so that it is fetched again.
-func (s *Store) ReadChunk(b Blob, index int) ([]byte, error) {
-	return s.ReadChunkInto(new(ChunkBuffer), b, index)
-}
-
 // ChunkBuffer holds any chunk.
 type ChunkBuffer [ChunkSize]byte
 
-// ReadChunkInto is ReadChunk, giving a part of buffer.
+// ReadChunkInto returns a verified chunk of a whole or partial blob, as a part of buffer.
+// A damaged chunk gives ErrCorrupt and is forgotten, so that it is fetched again.
 func (s *Store) ReadChunkInto(buffer *ChunkBuffer, b Blob, index int) ([]byte, error) {
 	if err := b.checkIndex(index); err != nil {
 		return nil, err
@@ -187,13 +167,13 @@ func (s *Store) writeVerified(b Blob, index int, data []byte) error {
 	}
 	// Sealing a large blob may take minutes, for which reports and peers must not wait.
 	state.Unlock()
-	digest, err := s.seal(s.partialPath(b.Digest), b.Size)
+	sealed, err := s.seal(s.partialPath(b.Digest), b.Size)
 	state.Lock()
 	if err != nil {
 		state.held = nil
 		return err
 	}
-	return s.complete(state, b, digest)
+	return s.complete(state, b, sealed)
 }
 
 // observe reports whether the blob is whole; if it is not, state.held is set.
@@ -222,9 +202,9 @@ func (s *Store) observe(state *blobState, b Blob) (whole bool, _ error) {
 	}
 	// A process was killed between its last write and the rename.
 	state.held = nil
-	digest, err := s.seal(s.partialPath(b.Digest), b.Size)
+	sealed, err := s.seal(s.partialPath(b.Digest), b.Size)
 	if err == nil {
-		err = s.complete(state, b, digest)
+		err = s.complete(state, b, sealed)
 	}
 	return err == nil, err
 }
@@ -240,21 +220,21 @@ func hashChunks(path string, b Blob) ([]bool, error) {
 	}
 	defer f.Close()
 	for index, want := range b.Chunks {
-		h := sha256.New()
 		offset, length := b.span(index)
-		if _, err := io.Copy(h, io.NewSectionReader(f, offset, length)); err != nil {
+		got, err := digest.FromReader(io.NewSectionReader(f, offset, length))
+		if err != nil {
 			return nil, err
 		}
-		held[index] = digestOfHash(h) == want
+		held[index] = Digest(got) == want
 	}
 	return held, nil
 }
 
 // complete turns a sealed partial file, which has this digest, into a whole blob.
-func (s *Store) complete(state *blobState, b Blob, digest Digest) error {
+func (s *Store) complete(state *blobState, b Blob, sealed Digest) error {
 	path := s.partialPath(b.Digest)
 	state.held = nil
-	if digest == b.Digest {
+	if sealed == b.Digest {
 		return os.Rename(path, s.wholePath(b.Digest))
 	}
 	held, err := hashChunks(path, b)
@@ -273,11 +253,8 @@ func seal(path string, size int64) (Digest, error) {
 	if err != nil {
 		return "", err
 	}
-	h := sha256.New()
-	if _, err = io.CopyN(h, f, size); errors.Is(err, io.EOF) {
-		err = nil // a short file fails verification
-	}
-	return digestOfHash(h), errors.Join(err, f.Truncate(size), f.Sync(), f.Close())
+	d, err := digest.FromReader(io.LimitReader(f, size)) // a short file fails verification
+	return Digest(d), errors.Join(err, f.Truncate(size), f.Sync(), f.Close())
 }
 
 // forgetDamage makes the next use of a blob hash it again.

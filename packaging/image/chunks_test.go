@@ -35,8 +35,8 @@ func threeChunks() (image.Blob, [][]byte) { return describe(randomBytes(2*image.
 func wantHeld(t *testing.T, store *image.Store, b image.Blob, want ...bool) {
 	t.Helper()
 	for i := range b.Chunks {
-		if got := store.HasChunk(b, i); got != want[i] {
-			t.Fatalf("HasChunk(%d) = %t, want %v", i, got, want)
+		if got := store.HeldChunks(b)[i]; got != want[i] {
+			t.Fatalf("chunk %d is held: %t, want %v", i, got, want)
 		}
 	}
 	if got := store.Has(b); got == slices.Contains(want, false) {
@@ -69,12 +69,12 @@ func TestPartialBlobIsServedAndSurvivesARestart(t *testing.T) {
 
 	store = open(t, dir)
 	wantHeld(t, store, b, true, false, true)
-	got, err := store.ReadChunk(b, 2)
+	got, err := store.ReadChunkInto(new(image.ChunkBuffer), b, 2)
 	check(t, err)
 	if !bytes.Equal(got, chunks[2]) {
 		t.Fatal("read other bytes than were written")
 	}
-	_, err = store.ReadChunk(b, 1)
+	_, err = store.ReadChunkInto(new(image.ChunkBuffer), b, 1)
 	wantIs(t, err, image.ErrNotFound)
 	_, err = store.OpenBlob(b.Digest)
 	wantIs(t, err, image.ErrNotFound)
@@ -112,7 +112,7 @@ func TestDamageCostsOnlyTheDamagedChunk(t *testing.T) {
 	write(0)
 
 	flipByte(t, whole, image.ChunkSize)
-	_, err := store.ReadChunk(b, 1)
+	_, err := store.ReadChunkInto(new(image.ChunkBuffer), b, 1)
 	wantIs(t, err, image.ErrCorrupt)
 	wantHeld(t, store, b, true, false, true)
 	write(1)
@@ -136,7 +136,7 @@ func TestWrongDescriptionHarmsNoBlob(t *testing.T) {
 
 	_, err := store.PutBlob(b.Digest, bytes.NewReader(slices.Concat(chunks...)))
 	check(t, err)
-	_, err = store.ReadChunk(wrong, 0)
+	_, err = store.ReadChunkInto(new(image.ChunkBuffer), wrong, 0)
 	wantIs(t, err, image.ErrCorrupt)
 	wantHeld(t, store, b, true, true, true)
 }
@@ -145,7 +145,7 @@ func TestMalformedRequestsAreRefused(t *testing.T) {
 	store := open(t, t.TempDir())
 	b, chunks := threeChunks()
 	for _, index := range []int{-1, 3} {
-		if _, err := store.ReadChunk(b, index); err == nil || store.HasChunk(b, index) || store.WriteChunk(b, index, chunks[0]) == nil {
+		if _, err := store.ReadChunkInto(new(image.ChunkBuffer), b, index); err == nil || store.WriteChunk(b, index, chunks[0]) == nil {
 			t.Errorf("chunk %d was accepted", index)
 		}
 	}
@@ -163,7 +163,7 @@ func TestConcurrentWritersAndReaders(t *testing.T) {
 		wg.Go(func() {
 			i := n % len(chunks)
 			err := store.WriteChunk(b, i, chunks[i])
-			got, readErr := store.ReadChunk(b, i)
+			got, readErr := store.ReadChunkInto(new(image.ChunkBuffer), b, i)
 			if err := errors.Join(err, readErr); err != nil || !bytes.Equal(got, chunks[i]) {
 				t.Errorf("chunk %d did not read back: %v", i, err)
 			}

@@ -2,12 +2,13 @@ package image
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"hash"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/opencontainers/go-digest"
 )
 
 // ChunkSize is the unit in which blobs are verified and exchanged. A host passes a chunk
@@ -25,10 +26,7 @@ var digestSyntax = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 type Digest string
 
 // DigestOf returns the digest of data.
-func DigestOf(data []byte) Digest {
-	sum := sha256.Sum256(data)
-	return Digest(digestPrefix + hex.EncodeToString(sum[:]))
-}
+func DigestOf(data []byte) Digest { return Digest(digest.FromBytes(data)) }
 
 // Validate checks the syntax. A valid digest is safe to use in a path.
 func (d Digest) Validate() error {
@@ -40,9 +38,7 @@ func (d Digest) Validate() error {
 
 func (d Digest) hex() string { return strings.TrimPrefix(string(d), digestPrefix) }
 
-func digestOfHash(h hash.Hash) Digest {
-	return Digest(digestPrefix + hex.EncodeToString(h.Sum(nil)))
-}
+func digestOfHash(h hash.Hash) Digest { return Digest(digest.NewDigest(digest.SHA256, h)) }
 
 // Blob is one layer of a cluster image, with the digest of each of its chunks.
 type Blob struct {

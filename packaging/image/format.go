@@ -30,12 +30,13 @@ const (
 type config struct {
 	Architecture string `json:"architecture"`
 	OS           string `json:"os"`
-	versions
+	Versions
 	Containers []containerRecord `json:"containers"`
 	Product    plan.Product      `json:"product,omitzero"`
 }
 
-type versions struct {
+// Versions are those of Kubernetes, and the tags of the container images that it needs beside its own.
+type Versions struct {
 	Kubernetes string `json:"kubernetes"`
 	EtcdTag    string `json:"etcdTag"`
 	CoreDNSTag string `json:"coreDNSTag"`

@@ -78,10 +78,10 @@ type Container struct {
 // Image is the validated metadata of a cluster image. It is shared, as are the chunk
 // lists that its methods return, and must not be changed.
 type Image struct {
-	Digest                                    Digest
-	Kubernetes, EtcdTag, CoreDNSTag, PauseTag string
-	Architectures                             []string
-	Product                                   plan.Product
+	Digest Digest
+	Versions
+	Architectures []string
+	Product       plan.Product
 
 	parts              map[string][]part // by architecture, most urgent first
 	manifests, configs []Digest
@@ -159,19 +159,18 @@ func (i *Image) Files(arch string) []File {
 
 // Rootfs finds an architecture's file of that component.
 func (i *Image) Rootfs(arch string) (File, bool) {
-	files := slices.DeleteFunc(i.Files(arch), func(f File) bool { return f.Component != Rootfs })
-	if len(files) == 0 {
-		return File{}, false
+	for _, f := range i.Files(arch) {
+		if f.Component == Rootfs {
+			return f, true
+		}
 	}
-	return files[0], true
+	return File{}, false
 }
 
 // Contents gives what the image holds for these architectures, to make another from.
 func (i *Image) Contents(architectures []string) Contents {
-	c := Contents{
-		Kubernetes: i.Kubernetes, EtcdTag: i.EtcdTag, CoreDNSTag: i.CoreDNSTag, PauseTag: i.PauseTag, Product: i.Product,
-		Files: map[string][]File{}, Containers: map[string][]Container{},
-	}
+	c := NewContents(i.Versions)
+	c.Product = i.Product
 	for _, arch := range architectures {
 		c.Files[arch], c.Containers[arch] = i.Files(arch), i.Containers(arch, plan.Master)
 	}

@@ -25,10 +25,7 @@ func TestDigestDependsOnContentsAlone(t *testing.T) {
 	if other := imagetest.New(t, store, 2); other.Digest == img.Digest {
 		t.Error("two seeds gave one digest")
 	}
-	reversed := image.Contents{
-		Kubernetes: img.Kubernetes, EtcdTag: img.EtcdTag, CoreDNSTag: img.CoreDNSTag, PauseTag: img.PauseTag,
-		Files: map[string][]image.File{}, Containers: map[string][]image.Container{},
-	}
+	reversed := image.NewContents(img.Versions)
 	for _, arch := range img.Architectures {
 		reversed.Files[arch], reversed.Containers[arch] = img.Files(arch), img.Containers(arch, plan.Master)
 		slices.Reverse(reversed.Files[arch])

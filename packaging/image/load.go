@@ -91,7 +91,6 @@ func (l *loader) load(d Digest) (*Image, error) {
 	}
 	img := &Image{Digest: d, parts: map[string][]part{}}
 	known := map[Digest]Blob{}
-	var first *versions
 	for _, desc := range index.Manifests {
 		arch := desc.Platform.Architecture
 		manifest, cfg, err := l.loadPlatform(desc)
@@ -101,9 +100,9 @@ func (l *loader) load(d Digest) (*Image, error) {
 		if cfg == nil {
 			continue
 		}
-		if first == nil {
-			first, img.Product = &cfg.versions, cfg.Product
-		} else if *first != cfg.versions {
+		if len(img.Architectures) == 0 {
+			img.Versions, img.Product = cfg.Versions, cfg.Product
+		} else if img.Versions != cfg.Versions {
 			return nil, fmt.Errorf("%s holds other versions than %s", arch, img.Architectures[0])
 		}
 		if img.parts[arch], err = parseParts(manifest.Layers, cfg.Containers, known); err != nil {
@@ -111,7 +110,6 @@ func (l *loader) load(d Digest) (*Image, error) {
 		}
 		img.Architectures = append(img.Architectures, arch)
 		img.manifests, img.configs = append(img.manifests, Digest(desc.Digest)), append(img.configs, Digest(manifest.Config.Digest))
-		img.Kubernetes, img.EtcdTag, img.CoreDNSTag, img.PauseTag = cfg.Kubernetes, cfg.EtcdTag, cfg.CoreDNSTag, cfg.PauseTag
 	}
 	return img, nil
 }

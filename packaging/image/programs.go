@@ -68,14 +68,6 @@ func (s *Store) Stream(f File, read func(io.Reader) error) error {
 	return read(r)
 }
 
-// PutStream is PutFile for a writer.
-func (s *Store) PutStream(name string, component Component, write func(io.Writer) error) (File, error) {
-	r, w := io.Pipe()
-	defer r.Close()
-	go func() { w.CloseWithError(write(w)) }()
-	return s.PutFile(name, component, r)
-}
-
 func (s *Store) decompress(f File, w io.Writer) error {
 	layer, err := s.OpenBlob(f.Blob.Digest)
 	if err != nil {

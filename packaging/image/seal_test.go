@@ -17,7 +17,7 @@ func TestABlobAnswersWhileItIsSealed(t *testing.T) {
 		}
 		state.Unlock()
 		sealed = true
-		if store.HasChunk(blob, 0) {
+		if store.HeldChunks(blob)[0] {
 			t.Error("the last chunk counts before the blob is whole")
 		}
 		return seal(path, size)

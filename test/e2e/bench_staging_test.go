@@ -27,7 +27,7 @@ func (s *site) declareNoise(t *testing.T, store *image.Store, size int64) {
 	name := fmt.Sprint("noise:", rand.Int())
 	copy(seed[:], name)
 	random := rand.NewChaCha8(seed)
-	contents := image.Contents{Kubernetes: kubernetes, EtcdTag: "0", CoreDNSTag: "0", PauseTag: "0", Files: map[string][]image.File{}}
+	contents := image.NewContents(image.Versions{Kubernetes: kubernetes, EtcdTag: "0", CoreDNSTag: "0", PauseTag: "0"})
 	for i := range 4 {
 		// Compression adds a little, which must not spill into a chunk of its own.
 		f, err := store.PutFile(fmt.Sprint("noise", i), image.Runtime, io.LimitReader(random, size/4-1024))

@@ -75,7 +75,7 @@ func (s *site) armOnlyImage(t *testing.T) string {
 	store := s.ownStore(t)
 	both := imagetest.New(t, store, 1)
 	img, err := store.Assemble(image.Contents{
-		Kubernetes: both.Kubernetes, EtcdTag: both.EtcdTag, CoreDNSTag: both.CoreDNSTag, PauseTag: both.PauseTag,
+		Versions:   both.Versions,
 		Files:      map[string][]image.File{"arm64": both.Files("arm64")},
 		Containers: map[string][]image.Container{"arm64": both.Containers("arm64", plan.Master)},
 	})

@@ -38,42 +38,25 @@ type catalog struct {
 	image  image.Digest
 	byBlob map[image.Digest][]chunk
 	byBit  []chunk
+	// byUrgency has the chunks in the order of the image's blobs.
+	byUrgency []chunk
 }
 
 func newCatalog(img *image.Image) *catalog {
 	blobs := img.Blobs()
 	slices.SortFunc(blobs, func(a, b image.Blob) int { return cmp.Compare(a.Digest, b.Digest) })
 	c := &catalog{image: img.Digest, byBlob: map[image.Digest][]chunk{}}
-	count := 0
 	for _, b := range blobs {
-		count += len(b.Chunks)
-	}
-	c.byBit = make([]chunk, 0, count)
-	for _, b := range blobs {
-		first := len(c.byBit)
 		for index := range b.Chunks {
-			c.byBit = append(c.byBit, chunk{blob: &b, index: index, bit: first + index})
+			next := chunk{blob: &b, index: index, bit: len(c.byBit)}
+			c.byBit = append(c.byBit, next)
+			c.byBlob[b.Digest] = append(c.byBlob[b.Digest], next)
 		}
-		c.byBlob[b.Digest] = c.byBit[first:]
+	}
+	for _, b := range img.Blobs() {
+		c.byUrgency = append(c.byUrgency, c.byBlob[b.Digest]...)
 	}
 	return c
-}
-
-// chunks lists the chunks of blobs in their order, each once.
-func (c *catalog) chunks(blobs []image.Blob) ([]chunk, error) {
-	var list []chunk
-	seen := map[image.Digest]bool{}
-	for _, b := range blobs {
-		chunks := c.byBlob[b.Digest]
-		if len(chunks) == 0 || !chunks[0].blob.Equal(b) {
-			return nil, fmt.Errorf("blob %s is not part of image %s", b.Digest, c.image)
-		}
-		if !seen[b.Digest] {
-			seen[b.Digest] = true
-			list = append(list, chunks...)
-		}
-	}
-	return list, nil
 }
 
 func (c *catalog) holdings(store *image.Store) bitmap {

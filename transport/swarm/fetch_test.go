@@ -45,7 +45,7 @@ func TestManyPeersShareOneSource(t *testing.T) {
 
 func TestFetchResumesAndThenMakesNoCall(t *testing.T) {
 	source, img := newSource(t, "source", faults{})
-	h, chunks := newHost(t, "host", faults{}), chunksOf(t, img)
+	h, chunks := newHost(t, "host", faults{}), newCatalog(img).byUrgency
 	var had []chunk
 	var hadBytes int64
 	for _, c := range chunks {
@@ -59,14 +59,14 @@ func TestFetchResumesAndThenMakesNoCall(t *testing.T) {
 	if have, total := Progress(restarted, img.Blobs()); have != hadBytes || have == 0 || total != img.Size() {
 		t.Errorf("progress = %d of %d, want %d of %d", have, total, hadBytes, img.Size())
 	}
-	f := NewFetcher(restarted, func() []Peer { return []Peer{source.Peer} }, nil)
+	f := NewFetcher(restarted, func() []Peer { return []Peer{source.Peer} }, quiet)
 	check(t, fetchAll(bounded(t), f, img.Digest))
 	h.assertHolds(t, img.Blobs())
 	if got, want := source.served.Load(), int64(len(chunks)-len(had)); got != want {
 		t.Errorf("%d chunks served, want %d", got, want)
 	}
 
-	f = NewFetcher(restarted, func() []Peer { t.Error("peers were looked for"); return nil }, nil)
+	f = NewFetcher(restarted, func() []Peer { t.Error("peers were looked for"); return nil }, quiet)
 	check(t, fetchAll(bounded(t), f, img.Digest))
 }
 
@@ -84,7 +84,7 @@ func TestConcurrentFetchesDownloadEachChunkOnce(t *testing.T) {
 	}
 	running.Wait()
 	h.assertHolds(t, img.Blobs())
-	if got, want := source.served.Load(), int64(len(chunksOf(t, img))); got != want {
+	if got, want := source.served.Load(), int64(len(newCatalog(img).byUrgency)); got != want {
 		t.Errorf("%d chunks served, want %d", got, want)
 	}
 }
@@ -92,7 +92,7 @@ func TestConcurrentFetchesDownloadEachChunkOnce(t *testing.T) {
 func TestPartialBlobsAreServed(t *testing.T) {
 	source, img := newSource(t, "source", faults{})
 	halves := []*host{newHost(t, "even", faults{}), newHost(t, "odd", faults{})}
-	for _, c := range chunksOf(t, img) {
+	for _, c := range newCatalog(img).byUrgency {
 		copyChunks(t, halves[c.index%2], source, []chunk{c})
 	}
 	for _, half := range halves {
@@ -144,7 +144,7 @@ func TestFaultyPeerIsReplaced(t *testing.T) {
 					return []Peer{silent, dead.Peer, bad.Peer}
 				}
 				return []Peer{silent, dead.Peer, bad.Peer, good.Peer}
-			}, nil)
+			}, quiet)
 			f.stall = offerTimeout + time.Second
 			check(t, fetchAll(bounded(t), f, img.Digest))
 			h.assertHolds(t, img.Blobs())
@@ -159,11 +159,11 @@ func TestFetchSeesChunksPutInItsOwnStore(t *testing.T) {
 	source, img := newSource(t, "source", faults{})
 	h, waiting, done := newHost(t, "host", faults{}), make(chan struct{}), make(chan error)
 	signal := sync.OnceFunc(func() { close(waiting) })
-	f := NewFetcher(h.store, func() []Peer { signal(); return nil }, nil)
+	f := NewFetcher(h.store, func() []Peer { signal(); return nil }, quiet)
 	ctx := bounded(t)
 	go func() { done <- f.Fetch(ctx, img, img.Blobs()) }()
 	<-waiting
-	copyChunks(t, h, source, chunksOf(t, img))
+	copyChunks(t, h, source, newCatalog(img).byUrgency)
 	check(t, <-done)
 	h.assertHolds(t, img.Blobs())
 }
@@ -218,7 +218,7 @@ func TestSourcesAreSparedAmongManyPeers(t *testing.T) {
 		candidates = append(candidates, Peer{Name: fmt.Sprint("w", i)})
 	}
 	for starving, want := range map[bool]int{false: 0, true: sourceCalls} {
-		peers, atSources := NewFetcher(nil, func() []Peer { return candidates }, nil).peers, 0
+		peers, atSources := NewFetcher(nil, func() []Peer { return candidates }, quiet).peers, 0
 		for range maxCalls {
 			if p, _ := peers.choose("", starving); p.Source {
 				atSources++

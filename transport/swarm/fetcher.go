@@ -43,11 +43,8 @@ type chunkKey struct {
 }
 
 // NewFetcher returns a Fetcher. peers gives the current candidates, and is called a few
-// times a second during a fetch. Any of them may be contacted. log may be nil.
+// times a second during a fetch. Any of them may be contacted.
 func NewFetcher(store *image.Store, peers func() []Peer, log *slog.Logger) *Fetcher {
-	if log == nil {
-		log = slog.New(slog.DiscardHandler)
-	}
 	return &Fetcher{
 		Received: func(string, int) {},
 		store:    store, peers: &peerSet{list: peers, log: log, calls: map[string]int{}, bans: map[string]ban{}},
@@ -103,10 +100,13 @@ func (f *Fetcher) Fetch(ctx context.Context, img *image.Image, blobs []image.Blo
 	if !slices.ContainsFunc(blobs, lacking) {
 		return nil
 	}
-	chunks := newCatalog(img)
-	if _, err := chunks.chunks(blobs); err != nil {
-		return err
+	all := img.Blobs()
+	for _, b := range blobs {
+		if !slices.ContainsFunc(all, b.Equal) {
+			return fmt.Errorf("blob %s is not part of image %s", b.Digest, img.Digest)
+		}
 	}
+	chunks := newCatalog(img)
 	s := &search{Fetcher: f, finished: func() bool { return !slices.ContainsFunc(blobs, lacking) }, next: func() errand {
 		wanted := f.unclaimed(chunks, blobs)
 		if wanted == nil {
@@ -156,7 +156,7 @@ func (f *Fetcher) claim(c chunk) bool {
 	taken := f.claimed[key]
 	f.claimed[key] = true
 	f.mu.Unlock()
-	if !taken && f.store.HasChunk(*c.blob, c.index) {
+	if !taken && f.store.HeldChunks(*c.blob)[c.index] {
 		f.release(c)
 		return false
 	}

@@ -2,6 +2,7 @@ package swarm
 
 import (
 	"context"
+	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -109,7 +110,7 @@ func connect(t *testing.T, name string, l net.Listener) Peer {
 }
 
 func (h *host) fetcher(peers ...Peer) *Fetcher {
-	return NewFetcher(h.store, func() []Peer { return peers }, nil)
+	return NewFetcher(h.store, func() []Peer { return peers }, quiet)
 }
 
 func (h *host) peersAmong(hosts []*host) (peers []Peer) {
@@ -151,16 +152,12 @@ func (h *host) assertHolds(t *testing.T, blobs []image.Blob) {
 	}
 }
 
-func chunksOf(t *testing.T, img *image.Image) []chunk {
-	chunks, err := newCatalog(img).chunks(img.Blobs())
-	check(t, err)
-	return chunks
-}
+var quiet = slog.New(slog.DiscardHandler)
 
 func copyChunks(t *testing.T, to, from *host, chunks []chunk) {
 	t.Helper()
 	for _, c := range chunks {
-		data, err := from.store.ReadChunk(*c.blob, c.index)
+		data, err := from.store.ReadChunkInto(new(image.ChunkBuffer), *c.blob, c.index)
 		check(t, err)
 		check(t, to.store.WriteChunk(*c.blob, c.index, data))
 	}

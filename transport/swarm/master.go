@@ -3,11 +3,13 @@ package swarm
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/transport/swarm/internal/swarmpb"
 )
@@ -65,9 +67,7 @@ func (m *master) watch(ctx context.Context, store *image.Store, img image.Digest
 		case <-ctx.Done():
 			return
 		}
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
+		if !sleep.For(ctx, pollInterval) {
 			return
 		}
 	}
@@ -109,14 +109,10 @@ func (m *master) noteReport(r report) {
 		return
 	}
 	m.held, m.answered, m.lost = r.held, true, false
-	recent := m.acked[:0]
+	m.acked = slices.DeleteFunc(m.acked, func(a ack) bool { return a.at.Before(r.asked) })
 	for _, a := range m.acked {
-		if !a.at.Before(r.asked) {
-			m.held.add(a.chunk)
-			recent = append(recent, a)
-		}
+		m.held.add(a.chunk)
 	}
-	m.acked = recent
 	// Only a later report settles whether a chunk that seemed to fail arrived.
 	if r.asked.After(m.failing) {
 		m.failing = time.Time{}
@@ -137,11 +133,6 @@ func (m *master) noteSent(c chunk, err error) {
 // hopeless says that m is not expected to complete the image.
 func (m *master) hopeless() bool { return m.lost || m.refusals >= maxRefusals }
 
-func (m *master) count(chunks []chunk) (held int) {
-	for _, c := range chunks {
-		if !m.lost && m.held.has(c) {
-			held++
-		}
-	}
-	return held
+func (m *master) holdsAll(chunks []chunk) bool {
+	return !m.lost && !slices.ContainsFunc(chunks, func(c chunk) bool { return !m.held.has(c) })
 }

@@ -9,6 +9,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 const (
@@ -105,7 +107,7 @@ func (s *search) keepCalling(ctx context.Context) error {
 			productive = peer.Name
 		case status.Code(err) == codes.NotFound:
 			// A sound peer has waited already.
-			rest(ctx, nil, idleRest-time.Since(began))
+			sleep.For(ctx, idleRest-time.Since(began))
 		default:
 			s.peers.ban(peer.Name, err)
 			s.note(func() { s.cause = fmt.Errorf("peer %s: %w", peer.Name, err) })

@@ -35,7 +35,7 @@ func askFor(t *testing.T, h *host, img *image.Image, chunks ...chunk) (swarmpb.S
 func TestTheLeastSentChunkIsOfferedFirstAndStalledCallersLoseTheirTurn(t *testing.T) {
 	t.Parallel()
 	source, img := newSource(t, "source", faults{})
-	wanted, picked := chunksOf(t, img)[:2*turns], map[uint32]bool{}
+	wanted, picked := newCatalog(img).byUrgency[:2*turns], map[uint32]bool{}
 	for range wanted {
 		stream, offer := askFor(t, source, img, wanted...)
 		check(t, stream.Send(&swarmpb.TakeRequest{Pick: offer[0]}))
@@ -53,7 +53,7 @@ func TestServicesRefuseBadRequests(t *testing.T) {
 	h, ctx := newHost(t, "host", faults{}), bounded(t)
 	_, err := h.fetcher(source.Peer).Image(ctx, img.Digest)
 	check(t, err)
-	first := chunksOf(t, img)[0]
+	first := newCatalog(img).byUrgency[0]
 	put := func(change func(*swarmpb.ChunkName)) error {
 		name := newCatalog(img).name(first)
 		change(name)

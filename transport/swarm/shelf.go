@@ -23,8 +23,6 @@ const (
 type shelf struct {
 	*catalog
 	store *image.Store
-	// byUrgency holds every chunk's bit.
-	byUrgency []int
 
 	mu sync.Mutex
 	// sent counts, by bit, how often each chunk was picked.
@@ -36,14 +34,8 @@ type shelf struct {
 }
 
 func newShelf(store *image.Store, img *image.Image) *shelf {
-	s := &shelf{catalog: newCatalog(img), store: store}
-	for _, b := range img.Blobs() {
-		for _, c := range s.byBlob[b.Digest] {
-			s.byUrgency = append(s.byUrgency, c.bit)
-		}
-	}
-	s.sent = make([]int, len(s.byBit))
-	return s
+	c := newCatalog(img)
+	return &shelf{catalog: c, store: store, sent: make([]int, len(c.byBit))}
 }
 
 // offer lists wanted chunks that the store holds, those sent least first.
@@ -54,9 +46,9 @@ func (s *shelf) offer(wanted bitmap) []uint32 {
 		s.held, s.counted, s.outdated = s.holdings(s.store), time.Now(), changed
 	}
 	var bits []uint32
-	for _, bit := range s.byUrgency {
-		if wanted.hasBit(bit) && s.held.hasBit(bit) {
-			bits = append(bits, uint32(bit))
+	for _, c := range s.byUrgency {
+		if wanted.has(c) && s.held.has(c) {
+			bits = append(bits, uint32(c.bit))
 			if len(bits) == window {
 				break
 			}

@@ -44,10 +44,6 @@ func Upload(ctx context.Context, store *image.Store, img *image.Image, masters [
 		return fmt.Errorf("image %s cannot be uploaded to %d of %d masters", img.Digest, need, len(masters))
 	}
 	u := &upload{store: store, catalog: newCatalog(img), limit: 1, sending: map[int]*transfer{}, results: make(chan *transfer, maxUploads)}
-	var err error
-	if u.chunks, err = u.catalog.chunks(img.Blobs()); err != nil {
-		return err
-	}
 	defer u.work.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -92,9 +88,8 @@ func Upload(ctx context.Context, store *image.Store, img *image.Image, masters [
 
 // upload is the state of one Upload call, owned by that call's goroutine.
 type upload struct {
-	store   *image.Store
-	catalog *catalog
-	chunks  []chunk
+	store *image.Store
+	*catalog
 	masters []*master
 
 	work    sync.WaitGroup
@@ -120,14 +115,14 @@ func (u *upload) held(c chunk) bool {
 
 func (u *upload) progress() UploadProgress {
 	p := UploadProgress{Sent: u.sent}
-	for _, c := range u.chunks {
+	for _, c := range u.byUrgency {
 		p.Total += c.size()
 		if !u.tried.has(c) && u.held(c) {
 			p.Present += c.size()
 		}
 	}
 	for _, m := range u.masters {
-		if m.count(u.chunks) == len(u.chunks) {
+		if m.holdsAll(u.byBit) {
 			p.Complete++
 		}
 	}
@@ -137,7 +132,7 @@ func (u *upload) progress() UploadProgress {
 func (u *upload) checkEnough(need int) error {
 	var causes []error
 	for _, m := range u.masters {
-		if m.hopeless() && m.count(u.chunks) < len(u.chunks) {
+		if m.hopeless() && !m.holdsAll(u.byBit) {
 			causes = append(causes, fmt.Errorf("master %s: %w", m.name, m.cause))
 		}
 	}
@@ -159,7 +154,7 @@ func (u *upload) send(ctx context.Context) {
 		return
 	}
 	targets := slices.DeleteFunc(slices.Clone(u.masters), (*master).hopeless)
-	for _, c := range u.chunks {
+	for _, c := range u.byUrgency {
 		if len(u.sending) >= u.limit || len(targets) == 0 {
 			return
 		}
@@ -189,7 +184,7 @@ func (u *upload) put(ctx context.Context, to *master, c chunk) error {
 			fmt.Errorf("no master that answers holds %s, and the local store cannot supply it; build or load the image again: %w", c, err),
 		}
 	}
-	_, err = to.client.PutChunk(ctx, &swarmpb.PutChunkRequest{Chunk: u.catalog.name(c), Data: data})
+	_, err = to.client.PutChunk(ctx, &swarmpb.PutChunkRequest{Chunk: u.name(c), Data: data})
 	return err
 }
 

@@ -40,7 +40,7 @@ func TestUploadSendsEachChunkOnce(t *testing.T) {
 	if want := (UploadProgress{Present: img.Size(), Total: img.Size(), Complete: 3}); last != want {
 		t.Errorf("progress = %+v, want %+v", last, want)
 	}
-	if got, want := received(hosts...), len(chunksOf(t, img)); got != want {
+	if got, want := received(hosts...), len(newCatalog(img).byUrgency); got != want {
 		t.Errorf("%d chunks sent, want %d", got, want)
 	}
 }
@@ -48,7 +48,7 @@ func TestUploadSendsEachChunkOnce(t *testing.T) {
 func TestUploadResumesFromWhatAnyMasterHolds(t *testing.T) {
 	seed, img := newSource(t, "seed", faults{})
 	hosts, masters := threeMasters(t, faults{})
-	chunks := chunksOf(t, img)
+	chunks := newCatalog(img).byUrgency
 	copyChunks(t, hosts[1], seed, chunks[:5])
 	copyChunks(t, hosts[2], seed, chunks[3:9])
 	trade(t, img.Digest, hosts...)
@@ -72,8 +72,8 @@ func TestInterruptedUploadSentTheMostUrgent(t *testing.T) {
 	if !errors.Is(err, context.Canceled) {
 		t.Fatalf("error = %v", err)
 	}
-	chunks := chunksOf(t, img)
-	if !m.store.HasChunk(*chunks[0].blob, 0) {
+	chunks := newCatalog(img).byUrgency
+	if !m.store.HeldChunks(*chunks[0].blob)[0] {
 		t.Error("the most urgent chunk is missing")
 	}
 	check(t, Upload(bounded(t), seed.store, img, []Peer{m.Peer}, 1, nil))
@@ -94,7 +94,7 @@ func TestUploadMovesOnAndResendsOnlyWhatSurvivorsLack(t *testing.T) {
 	t.Parallel()
 	seed, img := newSource(t, "seed", faults{})
 	hosts, masters := threeMasters(t, faults{onPut: dieAtTenth})
-	chunks := chunksOf(t, img)
+	chunks := newCatalog(img).byUrgency
 	copyChunks(t, hosts[0], seed, chunks[:8])
 	copyChunks(t, hosts[2], seed, chunks[:4])
 	trade(t, img.Digest, hosts[1:]...)

@@ -25,11 +25,7 @@ func New(tb testing.TB, store *image.Store, seed uint64) *image.Image {
 	var key [32]byte
 	binary.LittleEndian.PutUint64(key[:], seed)
 	m := maker{tb: tb, store: store, random: rand.NewChaCha8(key)}
-	contents := image.Contents{
-		Kubernetes: "v1.34.3", EtcdTag: "3.6.5-0", CoreDNSTag: "v1.12.1", PauseTag: "3.10.1",
-		Files:      map[string][]image.File{},
-		Containers: map[string][]image.Container{},
-	}
+	contents := image.NewContents(image.Versions{Kubernetes: "v1.34.3", EtcdTag: "3.6.5-0", CoreDNSTag: "v1.12.1", PauseTag: "3.10.1"})
 	for _, arch := range []string{"amd64", "arm64"} {
 		base := m.layer("base", smallSize)
 		for _, p := range programs {

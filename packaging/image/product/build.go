@@ -3,6 +3,7 @@
 package product
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/rootfs"
@@ -55,7 +57,7 @@ func Build(ctx context.Context, store *image.Store, instructions []kubefile.Inst
 	if len(o.Architectures) == 0 {
 		o.Architectures = base.Architectures
 	}
-	o.Architectures = slices.Compact(slices.Sorted(slices.Values(o.Architectures)))
+	o.Architectures = sets.List(sets.New(o.Architectures...))
 	contents := base.Contents(o.Architectures)
 	for _, arch := range o.Architectures {
 		if !slices.Contains(base.Architectures, arch) {
@@ -156,8 +158,8 @@ func (s *stage) build(
 	if err != nil {
 		return err
 	}
-	for name, pack := range found.charts {
-		chart, err := store.PutStream(name+".tgz", image.Chart, pack)
+	for name, packed := range found.charts {
+		chart, err := store.PutFile(name+".tgz", image.Chart, bytes.NewReader(packed))
 		if err != nil {
 			return err
 		}

@@ -33,12 +33,12 @@ type findings struct {
 	note  func(string)
 	// images gives the file that names each.
 	images map[string]string
-	// charts write themselves as packages, by their names.
-	charts map[string]func(io.Writer) error
+	// charts gives each packaged chart by its name.
+	charts map[string][]byte
 }
 
 func discover(files fs.FS, spec plan.Spec, note func(string)) (*findings, error) {
-	f := &findings{files: files, spec: spec, note: note, images: map[string]string{}, charts: map[string]func(io.Writer) error{}}
+	f := &findings{files: files, spec: spec, note: note, images: map[string]string{}, charts: map[string][]byte{}}
 	return f, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		inside := slices.ContainsFunc(searched, func(dir string) bool { return strings.HasPrefix(name+"/", dir+"/") })
 		plain := strings.TrimSuffix(name, templateSuffix)
@@ -74,11 +74,7 @@ func discover(files fs.FS, spec plan.Spec, note func(string)) (*findings, error)
 
 // text renders a template with the image's own defaults.
 func (f *findings) text(name string) (string, error) {
-	data, err := fs.ReadFile(f.files, name)
-	if err != nil {
-		return "", err
-	}
-	text, err := asText(data)
+	text, err := readText(f.files, name)
 	if err == nil && strings.HasSuffix(name, templateSuffix) {
 		text, _, err = renderTemplate(name, text, f.spec)
 	}
@@ -143,11 +139,11 @@ func (f *findings) inYAML(file, text string) {
 
 // inChart renders a chart, which is a directory or a package, with its default values.
 func (f *findings) inChart(name string) error {
-	var packed bytes.Buffer
-	if err := f.packChart(name, &packed); err != nil {
+	packed, err := f.packChart(name)
+	if err != nil {
 		return err
 	}
-	files, err := loader.LoadArchiveFiles(bytes.NewReader(packed.Bytes()))
+	files, err := loader.LoadArchiveFiles(bytes.NewReader(packed))
 	if err != nil {
 		return err
 	}
@@ -164,10 +160,7 @@ func (f *findings) inChart(name string) error {
 	if err != nil {
 		return err
 	}
-	f.charts[chart.Name()] = func(w io.Writer) error {
-		_, err := w.Write(packed.Bytes())
-		return err
-	}
+	f.charts[chart.Name()] = packed
 	capabilities := chartutil.DefaultCapabilities.Copy()
 	if version, err := chartutil.ParseKubeVersion(f.spec.Image.Kubernetes); err == nil {
 		capabilities.KubeVersion = *version
@@ -196,20 +189,18 @@ func (f *findings) inChart(name string) error {
 	return err
 }
 
-func (f *findings) packChart(name string, w io.Writer) error {
+func (f *findings) packChart(name string) ([]byte, error) {
 	if !isChart(f.files, name) {
-		data, err := fs.ReadFile(f.files, name)
-		if err == nil {
-			_, err = w.Write(data)
-		}
-		return err
+		return fs.ReadFile(f.files, name)
 	}
 	dir, err := fs.Sub(f.files, name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	zipped := gzip.NewWriter(w)
-	return errors.Join(rootfs.Pack(zipped, dir, "chart"), zipped.Close())
+	var packed bytes.Buffer
+	zipped := gzip.NewWriter(&packed)
+	err = errors.Join(rootfs.Pack(zipped, dir, "chart"), zipped.Close())
+	return packed.Bytes(), err
 }
 
 // missingFrom lists the images that are to be fetched. One in sealer's registry can only be another under that name.

@@ -11,9 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/Masterminds/sprig/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/rootfs"
 	"github.com/sealer-seed/sealer/packaging/image/source"
@@ -57,11 +56,7 @@ func render(files fs.FS, spec plan.Spec, note func(string)) (Result, error) {
 		if text, changed := r.Files[name]; changed {
 			return text, nil
 		}
-		data, err := fs.ReadFile(files, name)
-		if err != nil {
-			return "", err
-		}
-		return asText(data)
+		return readText(files, name)
 	}
 	var plugins []string
 	var lacking []error
@@ -131,9 +126,18 @@ func render(files fs.FS, spec plan.Spec, note func(string)) (Result, error) {
 	return r, nil
 }
 
-func asText(data []byte) (string, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || !utf8.Valid(text) {
+// readText gives one of an image's files as UTF-8, with Unix line endings.
+func readText(files fs.FS, name string) (string, error) {
+	file, err := files.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := userfiles.Text(file, rootfs.MaxSize)
+	if err != nil {
+		return "", err
+	}
+	if !utf8.Valid(text) {
 		return "", errors.New("it is not UTF-8 text; save it as that")
 	}
 	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil

@@ -47,10 +47,14 @@ func (a Access) network() (network, error) {
 	if err != nil {
 		return n, fmt.Errorf("the CA file: %w", err)
 	}
+	n.transport = transportTrusting(roots)
+	return n, nil
+}
+
+func transportTrusting(roots *x509.CertPool) *http.Transport {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
-	n.transport = transport
-	return n, nil
+	return transport
 }
 
 func authorities(path string) (*x509.CertPool, error) {

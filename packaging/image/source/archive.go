@@ -11,12 +11,12 @@ import (
 	"math"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sealer-seed/sealer/packaging/image"
 )
@@ -117,8 +117,7 @@ func (a *Archive) readIndex() error {
 			a.Names = append(a.Names, name)
 		}
 	}
-	slices.Sort(roots)
-	roots = slices.Compact(roots)
+	roots = sets.List(sets.New(roots...))
 	if len(roots) != 1 {
 		return fmt.Errorf("it holds %d images; make an archive of exactly one", len(roots))
 	}
@@ -138,9 +137,9 @@ func (a *Archive) Load(ctx context.Context, store *image.Store) (*image.Image, e
 
 func (a *Archive) load(ctx context.Context, store *image.Store) (*image.Image, error) {
 	var copied sync.Map
-	img, err := copyImage(ctx, store, func(_ context.Context, d image.Digest, consume func(io.Reader) error) error {
+	img, err := copyImage(ctx, store, func(ctx context.Context, d image.Digest, consume func(io.Reader) error) error {
 		copied.Store(d, true)
-		return a.readBlob(d, consume)
+		return a.readBlob(ctx, d, consume)
 	}, a.Digest, &reporter{})
 	if err != nil {
 		return nil, err
@@ -149,7 +148,7 @@ func (a *Archive) load(ctx context.Context, store *image.Store) (*image.Image, e
 		if _, verified := copied.Load(d); verified || (a.since != "" && a.entries[blobPath(d)] == nil) {
 			continue
 		}
-		err := a.readBlob(d, func(r io.Reader) error {
+		err := a.readBlob(ctx, d, func(r io.Reader) error {
 			got, err := digest.FromReader(r)
 			if err == nil && image.Digest(got) != d {
 				err = fmt.Errorf("blob %s reads as %s: %w", d, got, image.ErrCorrupt)
@@ -163,10 +162,10 @@ func (a *Archive) load(ctx context.Context, store *image.Store) (*image.Image, e
 	return img, nil
 }
 
-func (a *Archive) readBlob(d image.Digest, consume func(io.Reader) error) error {
+func (a *Archive) readBlob(_ context.Context, d image.Digest, consume func(io.Reader) error) error {
 	switch entry := a.entries[blobPath(d)]; {
 	case entry != nil:
-		return consume(io.NewSectionReader(entry, 0, entry.Size()))
+		return consume(fromStart(entry))
 	case a.since != "":
 		return fmt.Errorf("it holds only what changed since %.300q, and the store lacks blob %s; load that image first", a.since, d)
 	}

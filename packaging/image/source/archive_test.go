@@ -44,7 +44,7 @@ func TestSaveSinceHoldsOnlyWhatChanged(t *testing.T) {
 	check(t, err)
 	files := slices.DeleteFunc(old.Files("amd64"), func(f image.File) bool { return f.Name == "kubelet" })
 	next, err := store.Assemble(image.Contents{
-		Kubernetes: "v1.34.4", EtcdTag: old.EtcdTag, CoreDNSTag: old.CoreDNSTag, PauseTag: old.PauseTag,
+		Versions:   image.Versions{Kubernetes: "v1.34.4", EtcdTag: old.EtcdTag, CoreDNSTag: old.CoreDNSTag, PauseTag: old.PauseTag},
 		Files:      map[string][]image.File{"amd64": append(files, kubelet)},
 		Containers: map[string][]image.Container{"amd64": old.Containers("amd64", plan.Master)},
 	})

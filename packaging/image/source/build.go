@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -15,24 +16,15 @@ import (
 // Build assembles a cluster image from upstream's releases and registries, or
 // their mirrors, verifying every checksum. It does not tag the image.
 func Build(ctx context.Context, store *image.Store, o BuildOptions) (*image.Image, error) {
-	n, err := o.Access.network()
-	if err != nil {
-		return nil, err
-	}
-	return build(ctx, store, o, n)
+	return Complete(ctx, store, image.Contents{}, o)
 }
 
 type builder struct {
 	store       *image.Store
 	required    Required
-	mirrors     mirrors
 	network     network
 	progress    *reporter
 	blobFetches singleflight.Group
-}
-
-func build(ctx context.Context, store *image.Store, o BuildOptions, n network) (*image.Image, error) {
-	return complete(ctx, store, image.Contents{}, o, n)
 }
 
 // Complete is Build for an image that has these contents already. It fetches only the programs and container
@@ -42,24 +34,20 @@ func Complete(ctx context.Context, store *image.Store, contents image.Contents, 
 	if err != nil {
 		return nil, err
 	}
-	o.Kubernetes = contents.Kubernetes
+	o.Kubernetes = cmp.Or(contents.Kubernetes, o.Kubernetes)
 	return complete(ctx, store, contents, o, n)
 }
 
 func complete(ctx context.Context, store *image.Store, contents image.Contents, o BuildOptions, n network) (*image.Image, error) {
-	r, m, err := resolve(o)
+	r, err := Requirements(o)
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{store: store, required: r, mirrors: m, network: n, progress: &reporter{callback: o.Progress}}
+	b := &builder{store: store, required: r, network: n, progress: &reporter{callback: o.Progress}}
 	wanted := r.ExtraImages
 	if contents.Kubernetes == "" {
 		wanted = slices.Concat(r.Containers, wanted)
-		contents = image.Contents{
-			Kubernetes: r.Kubernetes, EtcdTag: r.EtcdTag, CoreDNSTag: r.CoreDNSTag, PauseTag: r.PauseTag,
-			Files:      map[string][]image.File{},
-			Containers: map[string][]image.Container{},
-		}
+		contents = image.NewContents(r.Versions)
 	}
 	files, containers := maps.Clone(contents.Files), maps.Clone(contents.Containers)
 
@@ -67,7 +55,7 @@ func complete(ctx context.Context, store *image.Store, contents image.Contents, 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelFetches)
 	for _, arch := range r.Architectures {
-		for _, release := range releasesFor(r, m, arch) {
+		for _, release := range releasesFor(r, arch) {
 			if slices.ContainsFunc(files[arch], release.gives) {
 				continue
 			}

@@ -193,7 +193,7 @@ func TestBuildFailuresNameTheThingAndTheRemedy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			u, o := newUpstream(t)
 			c.spoil(u, &o)
-			_, err := build(t.Context(), newStore(t), o, quickRetries)
+			_, err := complete(t.Context(), newStore(t), image.Contents{}, o, quickRetries)
 			wantMessage(t, err, c.want...)
 			if strings.Contains(err.Error(), "secret") {
 				t.Errorf("the error holds a credential: %v", err)

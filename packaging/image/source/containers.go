@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sealer-seed/sealer/packaging/image"
 )
@@ -18,7 +19,7 @@ import (
 // fetchContainer returns one container image for each architecture. The tag is
 // resolved once, so all come from the same index even if it moves meanwhile.
 func (b *builder) fetchContainer(ctx context.Context, ref string) (map[string]image.Container, error) {
-	location, err := b.mirrors.locate(ref)
+	location, err := b.required.mirrors.locate(ref)
 	if err != nil {
 		return nil, fmt.Errorf("pull %s: %w", ref, err)
 	}
@@ -43,7 +44,7 @@ func (b *builder) fetchContainer(ctx context.Context, ref string) (map[string]im
 }
 
 func (b *builder) fetchPlatforms(ctx context.Context, location name.Reference, extra bool) (map[string]image.Container, error) {
-	repo, top, err := openRepository(ctx, b.mirrors.reach(b.network), location)
+	repo, top, err := openRepository(ctx, b.required.mirrors.reach(b.network), location)
 	if err != nil {
 		return nil, err
 	}
@@ -96,8 +97,7 @@ func pickPlatform(rawIndex []byte, arch string) (image.Digest, error) {
 		}
 		offered = append(offered, p.String())
 	}
-	slices.Sort(offered)
-	return "", wrongPlatform(strings.Join(slices.Compact(offered), ", "), arch)
+	return "", wrongPlatform(strings.Join(sets.List(sets.New(offered...)), ", "), arch)
 }
 
 func wrongPlatform(offered, arch string) error {

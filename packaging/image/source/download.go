@@ -13,6 +13,8 @@ import (
 	"path"
 	"strings"
 
+	"github.com/opencontainers/go-digest"
+
 	"github.com/sealer-seed/sealer/packaging/image"
 )
 
@@ -51,7 +53,7 @@ func (b *builder) fetchRelease(ctx context.Context, r release) ([]image.File, er
 	if err != nil {
 		return nil, r.explain(r.url, err)
 	}
-	if got := image.Digest(fmt.Sprintf("sha256:%x", sum.Sum(nil))); got != want {
+	if got := image.Digest(digest.NewDigest(digest.SHA256, sum)); got != want {
 		return nil, fmt.Errorf("download %s: its checksum is %s, but %s says %s; try again, or use another server with %s",
 			display(r.url), got, display(r.checksumURL), want, r.mirrorFlag)
 	}

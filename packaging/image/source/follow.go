@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"net/http"
@@ -38,8 +37,7 @@ func (n network) inCluster(spec plan.Spec) (network, error) {
 	}
 	p := spec.EffectiveProxy()
 	proxy := (&httpproxy.Config{HTTPProxy: p.HTTP, HTTPSProxy: p.HTTPS, NoProxy: strings.Join(p.NoProxy, ",")}).ProxyFunc()
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	transport := transportTrusting(roots)
 	transport.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
 	n.transport, n.keychain = transport, specLogins(spec.Registries)
 	return n, nil

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/sealer-seed/sealer/packaging/image"
 )
 
 func TestBrokenTransfersAreRetried(t *testing.T) {
@@ -30,7 +32,7 @@ func TestBrokenTransfersAreRetried(t *testing.T) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return true
 	}
-	got, err := build(t.Context(), newStore(t), o, quickRetries)
+	got, err := complete(t.Context(), newStore(t), image.Contents{}, o, quickRetries)
 	check(t, err)
 	if got.Digest != want.Digest {
 		t.Errorf("got %s, want %s", got.Digest, want.Digest)
@@ -48,7 +50,7 @@ func TestRetriesAreBounded(t *testing.T) {
 			}
 			return r.URL.Path == kubeletPath
 		}
-		_, err := build(t.Context(), newStore(t), o, quickRetries)
+		_, err := complete(t.Context(), newStore(t), image.Contents{}, o, quickRetries)
 		wantMessage(t, err, kubeletPath, http.StatusText(status))
 		if requests.Load() != want {
 			t.Errorf("status %d: %d requests, want %d", status, requests.Load(), want)

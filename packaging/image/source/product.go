@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"io"
 	"os"
 	"path"
@@ -17,15 +16,15 @@ import (
 
 // AppCommands launch the files of an app whose type is kube, helm or shell.
 func AppCommands(name, kind string, files []string) (commands []string) {
+	launcher := "bash "
+	switch kind {
+	case "kube":
+		launcher = "kubectl apply -f "
+	case "helm":
+		launcher = "helm upgrade --install " + shellescape.Quote(name) + " "
+	}
 	for _, file := range files {
-		argument := shellescape.Quote("./" + strings.TrimSuffix(path.Clean(file), ".tmpl"))
-		commands = append(
-			commands,
-			cmp.Or(
-				map[string]string{"kube": "kubectl apply -f ", "helm": "helm upgrade --install " + shellescape.Quote(name) + " "}[kind],
-				"bash ",
-			)+argument,
-		)
+		commands = append(commands, launcher+shellescape.Quote("./"+strings.TrimSuffix(path.Clean(file), ".tmpl")))
 	}
 	return commands
 }
@@ -56,7 +55,10 @@ func InTempDir(store *image.Store, work func(rootfs.Dir) error) error {
 
 // PutRootfs packs a directory as an architecture's own files.
 func PutRootfs(store *image.Store, dir rootfs.Dir, arch string, contents *image.Contents) error {
-	f, err := store.PutStream(image.RootfsName, image.Rootfs, func(w io.Writer) error { return rootfs.Pack(w, dir.FS(), "") })
+	packed, w := io.Pipe()
+	defer packed.Close()
+	go func() { w.CloseWithError(rootfs.Pack(w, dir.FS(), "")) }()
+	f, err := store.PutFile(image.RootfsName, image.Rootfs, packed)
 	contents.Put(arch, f)
 	return err
 }

@@ -50,16 +50,11 @@ func pull(ctx context.Context, store *image.Store, n network, location name.Refe
 	if err := store.PutMetadata(root, top.Manifest); err != nil {
 		return nil, err
 	}
-	// A registry keeps manifests apart from other blobs.
 	read := func(ctx context.Context, d image.Digest, consume func(io.Reader) error) error {
-		if !slices.ContainsFunc(index.Manifests, func(m v1.Descriptor) bool { return m.Digest.String() == string(d) }) {
-			return repo.readBlob(ctx, d, consume)
+		if slices.ContainsFunc(index.Manifests, func(m v1.Descriptor) bool { return m.Digest.String() == string(d) }) {
+			return repo.readManifest(ctx, d, consume)
 		}
-		desc, err := repo.manifest(ctx, d)
-		if err != nil {
-			return err
-		}
-		return consume(bytes.NewReader(desc.Manifest))
+		return repo.readBlob(ctx, d, consume)
 	}
 	return copyImage(ctx, store, read, root, progress)
 }

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -21,11 +23,12 @@ type repository struct {
 }
 
 func (n network) clientOptions() []remote.Option {
-	keychain := n.keychain
-	if keychain == nil {
-		keychain = authn.DefaultKeychain
+	keychain := cmp.Or[authn.Keychain](n.keychain, authn.DefaultKeychain)
+	return []remote.Option{
+		remote.WithTransport(n), remote.WithAuthFromKeychain(keychain), remote.WithUserAgent("sealer-seed"),
+		// With defaultNetwork this is the client's own default.
+		remote.WithRetryBackoff(remote.Backoff{Duration: 2 * n.firstBackoff, Factor: 3, Jitter: 0.1, Steps: 3}),
 	}
-	return []remote.Option{remote.WithTransport(n), remote.WithAuthFromKeychain(keychain), remote.WithUserAgent("sealer-seed")}
 }
 
 // toReference is toRegistry for an image's name.
@@ -60,6 +63,15 @@ func (r *repository) manifest(ctx context.Context, d image.Digest) (desc *remote
 		return err
 	})
 	return desc, err
+}
+
+// readManifest is the blobReader for manifests, which a registry keeps apart from other blobs.
+func (r *repository) readManifest(ctx context.Context, d image.Digest, consume func(io.Reader) error) error {
+	desc, err := r.manifest(ctx, d)
+	if err != nil {
+		return err
+	}
+	return consume(bytes.NewReader(desc.Manifest))
 }
 
 // readBlob calls consume again if the transfer breaks.

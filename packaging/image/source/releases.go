@@ -28,10 +28,10 @@ type release struct {
 	versionFlag, mirrorFlag string
 }
 
-func releasesFor(r Required, m mirrors, arch string) []release {
+func releasesFor(r Required, arch string) []release {
 	var releases []release
 	for _, program := range []string{"kubeadm", "kubelet", "kubectl"} {
-		dir := m.kubernetes.JoinPath("release", r.Kubernetes, "bin/linux", arch)
+		dir := r.mirrors.kubernetes.JoinPath("release", r.Kubernetes, "bin/linux", arch)
 		releases = append(releases, release{
 			url: dir.JoinPath(program), checksumURL: dir.JoinPath(program + ".sha256"),
 			component: image.Kubernetes, program: program,
@@ -40,13 +40,13 @@ func releasesFor(r Required, m mirrors, arch string) []release {
 	}
 	if helm := fmt.Sprintf("helm-v%s-linux-%s.tar.gz", r.HelmVersion, arch); r.Helm {
 		releases = append(releases, release{
-			url: m.helm.JoinPath(helm), checksumURL: m.helm.JoinPath(helm + ".sha256sum"),
+			url: r.mirrors.helm.JoinPath(helm), checksumURL: r.mirrors.helm.JoinPath(helm + ".sha256sum"),
 			component: image.Helm, members: []string{"linux-" + arch + "/helm"},
 			versionFlag: "--helm-version", mirrorFlag: "--helm-mirror",
 		})
 	}
 	asset := func(project, version, file string) *url.URL {
-		return m.gitHub.JoinPath(project, "releases/download", "v"+version, file)
+		return r.mirrors.gitHub.JoinPath(project, "releases/download", "v"+version, file)
 	}
 	containerd := fmt.Sprintf("containerd-static-%s-linux-%s.tar.gz", r.ContainerdVersion, arch)
 	cni := fmt.Sprintf("cni-plugins-linux-%s-v%s.tgz", arch, r.CNIVersion)

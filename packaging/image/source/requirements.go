@@ -13,7 +13,9 @@ import (
 	"strings"
 
 	"github.com/distribution/reference"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -50,7 +52,7 @@ type BuildOptions struct {
 
 // Required is what a Build fetches, with every default filled in.
 type Required struct {
-	Kubernetes, EtcdTag, CoreDNSTag, PauseTag string
+	image.Versions
 	// These have no leading v.
 	ContainerdVersion, RuncVersion, CNIVersion, HelmVersion string
 	// Charts gives each chart's path by its name.
@@ -61,33 +63,38 @@ type Required struct {
 	Containers []string
 	// ExtraImages are the user's, fully qualified, with a tag and any digest that pins it.
 	ExtraImages []string
+
+	mirrors mirrors
 }
 
-type minorDefaults struct{ etcd, coreDNS, pause, containerd, runc, cni, helm string }
+type minorDefaults struct{ etcd, coreDNS, pause, containerd, helm string }
+
+// These serve every minor.
+const defaultRunc, defaultCNI = "1.4.4", "1.9.1"
 
 // defaults is keyed by Kubernetes minor. The seed cannot run kubeadm to ask for
 // its tags, so the installer pins these in kubeadm's and containerd's configuration.
 // A new minor needs a row here, and then `make generate`.
 var defaults = map[int]minorDefaults{
-	19: {"3.4.13-0", "v1.7.0", "3.2", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
-	20: {"3.4.13-0", "v1.7.0", "3.2", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
-	21: {"3.4.13-0", "v1.8.0", "3.4.1", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
-	22: {"3.5.33-0", "v1.8.4", "3.5", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
-	23: {"3.5.33-0", "v1.8.6", "3.6", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
-	24: {"3.5.33-0", "v1.8.6", "3.7", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
-	25: {"3.5.33-0", "v1.9.3", "3.8", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
-	26: {"3.5.33-0", "v1.9.3", "3.9", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
-	27: {"3.5.33-0", "v1.10.1", "3.9", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
-	28: {"3.5.33-0", "v1.10.1", "3.9", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
-	29: {"3.5.33-0", "v1.11.1", "3.9", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
-	30: {"3.5.33-0", "v1.11.3", "3.9", "1.7.36", "1.4.4", "1.9.1", "3.19.0"},
-	31: {"3.5.33-0", "v1.11.3", "3.10", "2.0.14", "1.4.4", "1.9.1", "3.19.0"},
-	32: {"3.5.33-0", "v1.11.3", "3.10", "2.0.14", "1.4.4", "1.9.1", "3.19.0"},
-	33: {"3.5.33-0", "v1.12.0", "3.10", "2.0.14", "1.4.4", "1.9.1", "3.19.0"},
-	34: {"3.6.14-0", "v1.12.1", "3.10.1", "2.0.14", "1.4.4", "1.9.1", "3.19.0"},
-	35: {"3.6.14-0", "v1.13.1", "3.10.1", "2.3.7", "1.4.4", "1.9.1", "3.22.2"},
-	36: {"3.6.14-0", "v1.14.2", "3.10.2", "2.3.7", "1.4.4", "1.9.1", "3.22.2"},
-	37: {"3.7.0-0", "v1.14.6", "3.10.2", "2.3.7", "1.4.4", "1.9.1", "3.22.2"},
+	19: {"3.4.13-0", "v1.7.0", "3.2", "1.7.36", "3.19.0"},
+	20: {"3.4.13-0", "v1.7.0", "3.2", "1.7.36", "3.19.0"},
+	21: {"3.4.13-0", "v1.8.0", "3.4.1", "1.7.36", "3.19.0"},
+	22: {"3.5.33-0", "v1.8.4", "3.5", "1.7.36", "3.19.0"},
+	23: {"3.5.33-0", "v1.8.6", "3.6", "1.7.36", "3.19.0"},
+	24: {"3.5.33-0", "v1.8.6", "3.7", "1.7.36", "3.19.0"},
+	25: {"3.5.33-0", "v1.9.3", "3.8", "1.7.36", "3.19.0"},
+	26: {"3.5.33-0", "v1.9.3", "3.9", "1.7.36", "3.19.0"},
+	27: {"3.5.33-0", "v1.10.1", "3.9", "1.7.36", "3.19.0"},
+	28: {"3.5.33-0", "v1.10.1", "3.9", "1.7.36", "3.19.0"},
+	29: {"3.5.33-0", "v1.11.1", "3.9", "1.7.36", "3.19.0"},
+	30: {"3.5.33-0", "v1.11.3", "3.9", "1.7.36", "3.19.0"},
+	31: {"3.5.33-0", "v1.11.3", "3.10", "2.0.14", "3.19.0"},
+	32: {"3.5.33-0", "v1.11.3", "3.10", "2.0.14", "3.19.0"},
+	33: {"3.5.33-0", "v1.12.0", "3.10", "2.0.14", "3.19.0"},
+	34: {"3.6.14-0", "v1.12.1", "3.10.1", "2.0.14", "3.19.0"},
+	35: {"3.6.14-0", "v1.13.1", "3.10.1", "2.3.7", "3.22.2"},
+	36: {"3.6.14-0", "v1.14.2", "3.10.2", "2.3.7", "3.22.2"},
+	37: {"3.7.0-0", "v1.14.6", "3.10.2", "2.3.7", "3.22.2"},
 }
 
 // Minors lists the minors of Kubernetes 1 that can be built, oldest first.
@@ -110,17 +117,12 @@ func UpstreamVersion(ref string) (version string, ok bool) {
 
 // Requirements checks all of o, mirrors included, and resolves it without using the network.
 func Requirements(o BuildOptions) (Required, error) {
-	r, _, err := resolve(o)
-	return r, err
-}
-
-func resolve(o BuildOptions) (Required, mirrors, error) {
 	r, err := resolveVersions(o)
 	if err != nil {
-		return Required{}, mirrors{}, err
+		return Required{}, err
 	}
 	if r.Architectures, err = resolveArchitectures(o.Architectures); err != nil {
-		return Required{}, mirrors{}, err
+		return Required{}, err
 	}
 	for _, name := range []string{
 		"kube-apiserver:" + r.Kubernetes, "kube-controller-manager:" + r.Kubernetes,
@@ -133,7 +135,7 @@ func resolve(o BuildOptions) (Required, mirrors, error) {
 	for _, addon := range o.Addons {
 		extras = append(extras, plan.AddonImages[addon])
 		if plan.AddonImages[addon] == "" {
-			return Required{}, mirrors{}, fmt.Errorf(
+			return Required{}, fmt.Errorf(
 				"%q is no built-in addon; choose from %s",
 				addon,
 				strings.Join(slices.Sorted(maps.Keys(plan.AddonImages)), ", "),
@@ -141,17 +143,14 @@ func resolve(o BuildOptions) (Required, mirrors, error) {
 		}
 	}
 	if r.Charts, err = resolveCharts(o.Charts); err != nil {
-		return Required{}, mirrors{}, err
+		return Required{}, err
 	}
 	r.Helm = o.Helm || len(r.Charts) > 0
 	if r.ExtraImages, err = resolveExtras(extras, r.Containers); err != nil {
-		return Required{}, mirrors{}, err
+		return Required{}, err
 	}
-	m, err := parseMirrors(o)
-	if err != nil {
-		return Required{}, mirrors{}, err
-	}
-	return r, m, nil
+	r.mirrors, err = parseMirrors(o)
+	return r, err
 }
 
 func resolveVersions(o BuildOptions) (Required, error) {
@@ -170,15 +169,15 @@ func resolveVersions(o BuildOptions) (Required, error) {
 			minors[len(minors)-1],
 		)
 	}
-	r := Required{Kubernetes: "v" + match[1], CoreDNSTag: d.coreDNS, PauseTag: d.pause}
+	r := Required{Versions: image.Versions{Kubernetes: "v" + match[1], CoreDNSTag: d.coreDNS, PauseTag: d.pause}}
 	for _, v := range []struct {
 		name, given, fallback string
 		into                  *string
 	}{
 		{"etcd", o.EtcdVersion, d.etcd, &r.EtcdTag},
 		{"containerd", o.ContainerdVersion, d.containerd, &r.ContainerdVersion},
-		{"runc", o.RuncVersion, d.runc, &r.RuncVersion},
-		{"CNI plugins", o.CNIVersion, d.cni, &r.CNIVersion},
+		{"runc", o.RuncVersion, defaultRunc, &r.RuncVersion},
+		{"CNI plugins", o.CNIVersion, defaultCNI, &r.CNIVersion},
 		{"Helm", o.HelmVersion, d.helm, &r.HelmVersion},
 	} {
 		match := releaseVersion.FindStringSubmatch(cmp.Or(v.given, v.fallback))
@@ -206,7 +205,7 @@ func resolveArchitectures(given []string) ([]string, error) {
 			return nil, fmt.Errorf("architecture %q is not supported; choose from %s", arch, strings.Join(architectures, ", "))
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(given))), nil
+	return sets.List(sets.New(given...)), nil
 }
 
 func resolveExtras(given, builtIn []string) ([]string, error) {

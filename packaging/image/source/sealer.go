@@ -99,7 +99,7 @@ func convert(ctx context.Context, store *image.Store, platforms []sealerImage, o
 	if err != nil {
 		return nil, err
 	}
-	contents := image.Contents{Files: map[string][]image.File{}, Containers: map[string][]image.Container{}}
+	contents := image.NewContents(image.Versions{})
 	o.Architectures = nil
 	for _, platform := range platforms {
 		if !slices.Contains(asked, platform.arch) {

@@ -71,7 +71,9 @@ func takeRegistry(store *image.Store, files fs.FS, arch string, contents *image.
 			return errors.Join(fmt.Errorf("its registry has no %s for its Kubernetes", name), err)
 		}
 	}
-	contents.Kubernetes, contents.EtcdTag, contents.CoreDNSTag, contents.PauseTag = tags["kube-apiserver"], tags["etcd"], tags["coredns"], tags["pause"]
+	contents.Versions = image.Versions{
+		Kubernetes: tags["kube-apiserver"], EtcdTag: tags["etcd"], CoreDNSTag: tags["coredns"], PauseTag: tags["pause"],
+	}
 	return err
 }
 

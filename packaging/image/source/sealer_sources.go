@@ -44,20 +44,7 @@ func PullSealer(ctx context.Context, store *image.Store, ref string, o BuildOpti
 	if err != nil {
 		return nil, err
 	}
-	platforms, err := blobSource{
-		store:    store,
-		readBlob: repo.readBlob,
-		readManifest: func(ctx context.Context, d image.Digest) ([]byte, error) {
-			desc, err := repo.manifest(ctx, d)
-			if err != nil {
-				return nil, err
-			}
-			return desc.Manifest, nil
-		},
-	}.platforms(
-		ctx,
-		top.Manifest,
-	)
+	platforms, err := blobSource{store, repo.readBlob, repo.readManifest}.platforms(ctx, top.Manifest)
 	if err != nil {
 		return nil, err
 	}
@@ -164,23 +151,19 @@ func layoutPlatforms(
 		names = append(names, m.Annotations[oci.AnnotationRefName])
 	}
 	archive := &Archive{entries: entries}
-	l := blobSource{store: store, readBlob: func(_ context.Context, d image.Digest, consume func(io.Reader) error) error {
-		return archive.readBlob(d, consume)
-	}}
-	l.readManifest = l.readSmall
-	platforms, err := l.platforms(ctx, raw)
+	platforms, err := blobSource{store, archive.readBlob, archive.readBlob}.platforms(ctx, raw)
 	return platforms, names, err
 }
 
 // blobSource is a registry's repository, or an OCI archive.
 type blobSource struct {
-	store        *image.Store
-	readBlob     blobReader
-	readManifest func(context.Context, image.Digest) ([]byte, error)
+	store                  *image.Store
+	readBlob, readManifest blobReader
 }
 
-func (l blobSource) readSmall(ctx context.Context, d image.Digest) (data []byte, _ error) {
-	err := l.readBlob(ctx, d, func(r io.Reader) (err error) {
+// metadata reads and verifies an index, a manifest or a config.
+func (read blobReader) metadata(ctx context.Context, d image.Digest) (data []byte, _ error) {
+	err := read(ctx, d, func(r io.Reader) (err error) {
 		if data, err = io.ReadAll(io.LimitReader(r, image.MaxMetadataSize)); err == nil && image.DigestOf(data) != d {
 			err = fmt.Errorf("blob %s: %w", d, image.ErrCorrupt)
 		}
@@ -200,7 +183,7 @@ func (l blobSource) platforms(ctx context.Context, raw []byte) (platforms []seal
 		return []sealerImage{platform}, err
 	}
 	for _, m := range index.Manifests {
-		raw, err := l.readManifest(ctx, image.Digest(m.Digest.String()))
+		raw, err := l.readManifest.metadata(ctx, image.Digest(m.Digest.String()))
 		if err != nil {
 			return nil, err
 		}
@@ -218,7 +201,7 @@ func (l blobSource) platform(ctx context.Context, raw []byte) (platform sealerIm
 	if err != nil || manifest.Config.Digest.Hex == "" {
 		return platform, image.ErrNotClusterImage
 	}
-	config, err := l.readSmall(ctx, image.Digest(manifest.Config.Digest.String()))
+	config, err := l.readBlob.metadata(ctx, image.Digest(manifest.Config.Digest.String()))
 	if err != nil {
 		return platform, err
 	}

@@ -111,7 +111,7 @@ func TestRegistryClientPullsEveryContainer(t *testing.T) {
 func TestBlobRangesAndHeads(t *testing.T) {
 	f := start(t)
 	layer := pause(f.img, "amd64").Blobs[2]
-	whole, err := f.store.ReadChunk(layer, 0)
+	whole, err := f.store.ReadChunkInto(new(image.ChunkBuffer), layer, 0)
 	check(t, err)
 	path := "/v2/pause/blobs/" + string(layer.Digest) + "?ns=registry.k8s.io"
 	status, _, body := f.request(http.MethodGet, path, http.Header{"Range": {"bytes=700-"}})
@@ -167,7 +167,7 @@ func TestMirrorFollowsTheStore(t *testing.T) {
 	}
 	for _, b := range pause(f.img, "amd64").Blobs {
 		f.expect(pauseTag, http.StatusNotFound)
-		data, err := f.store.ReadChunk(b, 0)
+		data, err := f.store.ReadChunkInto(new(image.ChunkBuffer), b, 0)
 		check(t, err)
 		check(t, store.WriteChunk(b, 0, data))
 	}
