@@ -128,21 +128,20 @@ func (w *workers) open(spec plan.Spec) (*cloud.Account, error) {
 	return cloud.Open(spec.Name, spec.Cloud, cloud.Options{Inside: true, Note: func(line string) { w.config.Log.Info(line) }})
 }
 
-func (w *workers) inventory(ctx context.Context, spec plan.Spec) (*cloud.Account, *cloud.Inventory, error) {
+func (w *workers) inventory(ctx context.Context, spec plan.Spec) (*cloud.Inventory, error) {
 	account, err := w.open(spec)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	inventory, err := account.Survey(ctx)
-	return account, inventory, err
+	return account.Survey(ctx)
 }
 
 func (w *workers) keepDataDisks(ctx context.Context, spec plan.Spec, name string) error {
-	account, inventory, err := w.inventory(ctx, spec)
+	inventory, err := w.inventory(ctx, spec)
 	if err != nil {
 		return err
 	}
-	return account.KeepDataDisks(ctx, inventory, name)
+	return inventory.KeepDataDisks(ctx, name)
 }
 
 // listKeptDisks asks the cloud, which alone knows of those that the operator has since attached or released.
@@ -169,13 +168,12 @@ func (w *workers) listKeptDisks(ctx context.Context, spec plan.Spec) {
 func (w *workers) deleteDeparting(ctx context.Context) error {
 	state, desired, _ := w.look()
 	for _, h := range desired.InstancesToDelete(w.observed()) {
-		account, inventory, err := w.inventory(ctx, state.Spec)
+		inventory, err := w.inventory(ctx, state.Spec)
 		if err != nil {
 			return err
 		}
-		if err := account.Delete(
+		if err := inventory.Delete(
 			ctx,
-			inventory,
 			func(i cloud.Instance) bool { return i.Role == plan.Worker && i.Name == h.Address },
 		); err != nil {
 			return fmt.Errorf("delete the instance of %s, which its Node waits for: %w", h.Address, err)
@@ -198,14 +196,13 @@ func (w *workers) carryOutInCloud(ctx context.Context, current contents) error {
 	if len(due)+len(state.Retired) == 0 || state.Paused {
 		return nil
 	}
-	account, inventory, err := w.inventory(ctx, state.Spec)
+	inventory, err := w.inventory(ctx, state.Spec)
 	if err != nil {
 		return err
 	}
 	// Each name is forgotten by a commit, so a leader that is cut off deletes only what every later one would.
-	if err := account.Delete(
+	if err := inventory.Delete(
 		ctx,
-		inventory,
 		func(i cloud.Instance) bool { return i.Role == plan.Worker && slices.Contains(state.Retired, i.Name) },
 	); err != nil {
 		return err
@@ -224,7 +221,7 @@ func (w *workers) carryOutInCloud(ctx context.Context, current contents) error {
 		}
 		orders = append(orders, cloud.Order{InstanceName: slot, Shape: state.Spec.Cloud.Workers, DataRoot: state.Spec.DataRoot, Script: script})
 	}
-	if err := account.Make(ctx, inventory, orders); err != nil {
+	if err := inventory.Make(ctx, orders); err != nil {
 		return err
 	}
 	for _, name := range due {

@@ -1,9 +1,7 @@
 package clusterfile
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/internal/values"
 	"github.com/sealer-seed/sealer/plan/manifest"
 )
 
@@ -34,15 +33,15 @@ type updateStrategy struct {
 
 func (r *reader) builtIns(v value) (enabled map[string]plan.Placement) {
 	names := slices.Sorted(maps.Keys(plan.AddonImages))
-	all := r.fields(v, names)
+	all := r.fields(v, names...)
 	for _, name := range names {
-		m := r.fields(all.get(name), []string{"enabled", "nodeSelector", "tolerations", "updateStrategy"})
+		m := r.fields(all.get(name), "enabled", "nodeSelector", "tolerations", "updateStrategy")
 		placement := plan.Placement{NodeSelector: r.labels(m.get("nodeSelector"))}
 		if !m.get("tolerations").empty() {
-			placement.Tolerations = compact(r.tolerations(m.get("tolerations")))
+			placement.Tolerations = values.Encode(r.tolerations(m.get("tolerations")))
 		}
 		if !m.get("updateStrategy").empty() {
-			placement.UpdateStrategy = compact(r.updateStrategy(m.get("updateStrategy"), name))
+			placement.UpdateStrategy = values.Encode(r.updateStrategy(m.get("updateStrategy"), name))
 		}
 		switch {
 		case r.flag(m.get("enabled"), false):
@@ -57,17 +56,11 @@ func (r *reader) builtIns(v value) (enabled map[string]plan.Placement) {
 	return enabled
 }
 
-func compact(v any) json.RawMessage {
-	var text bytes.Buffer
-	_ = json.NewEncoder(&text).Encode(v) // strings and numbers always encode
-	return bytes.TrimSpace(text.Bytes())
-}
-
 func (r *reader) tolerations(v value) (all []toleration) {
 	for _, item := range r.list(v) {
-		m := r.fields(item, []string{"key", "operator", "value", "effect", "tolerationSeconds"})
+		m := r.fields(item, "key", "operator", "value", "effect", "tolerationSeconds")
 		t := toleration{
-			Key: r.text(m.get("key")), Value: r.text(m.get("value")), Operator: r.oneOf(m.get("operator"), "Equal", "Exists"),
+			Key: m.text("key"), Value: m.text("value"), Operator: r.oneOf(m.get("operator"), "Equal", "Exists"),
 			Effect: r.oneOf(m.get("effect"), append([]string{""}, taintEffects...)...),
 		}
 		if seconds, ok := r.integer(m.get("tolerationSeconds"), 0, 1<<30); ok {
@@ -84,13 +77,13 @@ func (r *reader) tolerations(v value) (all []toleration) {
 }
 
 func (r *reader) updateStrategy(v value, addon string) updateStrategy {
-	m := r.fields(v, []string{"type", "rollingUpdate"})
+	m := r.fields(v, "type", "rollingUpdate")
 	other := "OnDelete"
 	if addon == plan.MetricsServer {
 		other = "Recreate"
 	}
 	strategy := updateStrategy{Type: r.oneOf(m.get("type"), "RollingUpdate", other), RollingUpdate: map[string]intstr.IntOrString{}}
-	for _, e := range r.fields(m.get("rollingUpdate"), []string{"maxUnavailable", "maxSurge"}).entries {
+	for _, e := range r.fields(m.get("rollingUpdate"), "maxUnavailable", "maxSurge").entries {
 		strategy.RollingUpdate[e.key] = intstr.Parse(r.share(e.value, 0))
 	}
 	r.check(m.get("rollingUpdate"), strategy.Type != other || len(strategy.RollingUpdate) == 0, "remove it, or write type: RollingUpdate")
@@ -131,13 +124,13 @@ func (r *reader) inlineManifest(at value, text string) string {
 
 func (r *reader) charts(v value) (charts []plan.Chart) {
 	for _, item := range r.list(v) {
-		m := r.fields(item, []string{"name", "namespace", "valuesFiles"})
+		m := r.fields(item, "name", "namespace", "valuesFiles")
 		if m.malformed {
 			continue
 		}
 		c := plan.Chart{
 			Name:      r.required(m.get("name"), "name a chart of the cluster image"),
-			Namespace: cmp.Or(r.text(m.get("namespace")), "default"),
+			Namespace: cmp.Or(m.text("namespace"), "default"),
 		}
 		c.ValuesFiles = r.each(m.get("valuesFiles"), "give the path of a file", func(string) bool { return true })
 		r.check(

@@ -18,8 +18,9 @@ var (
 
 // alicloud follows the pools and the network.
 func (r *reader) alicloud(f *File, spec mapping, n network, hosts *hostList) {
-	m := r.fields(spec.get("alicloud"), []string{"region", "zones", "vpcID", "vSwitchIDs", "allowFrom", "ramRole", "replaceAfter"})
-	scaling := r.fields(r.mapping(spec.get("nodes")).get("autoscaling"), []string{"minCount", "maxCount", "idleAfter"})
+	m := r.fields(spec.get("alicloud"), "region", "zones", "vpcID", "vSwitchIDs", "allowFrom", "ramRole", "replaceAfter")
+	nodes := r.mapping(spec.get("nodes"))
+	scaling := r.fields(nodes.get("autoscaling"), "minCount", "maxCount", "idleAfter")
 	if f.Provider != AliCloud {
 		for _, at := range []value{m.value, scaling.value} {
 			if !at.empty() {
@@ -30,7 +31,7 @@ func (r *reader) alicloud(f *File, spec mapping, n network, hosts *hostList) {
 	}
 	const remedy = "write it as Alibaba Cloud's console shows it"
 	name := func(field string) string {
-		text := r.text(m.get(field))
+		text := m.text(field)
 		r.check(m.get(field), text == "" || cloudName.MatchString(text), remedy)
 		return text
 	}
@@ -58,7 +59,7 @@ func (r *reader) alicloud(f *File, spec mapping, n network, hosts *hostList) {
 		r.fail(at, "has no effect without ramRole", "give the masters a role, or remove it")
 	}
 	if !scaling.empty() {
-		c.Scale = r.scale(f, scaling, r.mapping(spec.get("nodes")).get("count"))
+		c.Scale = r.scale(f, scaling, nodes.get("count"))
 		if c.RAMRole == "" {
 			r.fail(scaling.value, "needs alicloud.ramRole, with which the masters make and delete workers", "name that role")
 		}

@@ -26,7 +26,7 @@ func (r *reader) draftOf(m mapping) *draft {
 		d.node.Style = m.node.Style & yaml.FlowStyle
 	}
 	for _, e := range m.entries {
-		key := *newValue(e.keyNode, "", 0).node
+		key := *unalias(e.keyNode)
 		key.Line, key.LineComment = e.line, e.comment
 		if origin, moved := r.origins[e.keyNode]; moved {
 			r.origins[&key] = origin
@@ -95,12 +95,10 @@ func (d *draft) set(key string, from value, to any) {
 	d.put(key, from, n)
 }
 
-// setText sets a field to the text of a value, or else to a default, unless that is empty too.
-func (d *draft) setText(key string, from value, fallback string) {
+// setText sets a field to the text of a value, unless that is empty.
+func (d *draft) setText(key string, from value) {
 	if text := d.r.text(from); text != "" {
 		d.set(key, from, text)
-	} else if fallback != "" {
-		d.set(key, from, fallback)
 	}
 }
 

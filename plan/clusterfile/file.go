@@ -5,7 +5,6 @@ package clusterfile
 
 import (
 	"net/netip"
-	"slices"
 
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -34,8 +33,11 @@ type File struct {
 	MastersSchedulable bool
 	// Hosts lists masters, then nodes, in file order. It is empty when the
 	// provider makes the hosts.
-	Hosts    []Host
-	DataRoot plan.DataRoot
+	Hosts []Host
+	// Overrides has the hostOverrides of hosts that the provider makes, by their names: <cluster>-master-<n> or
+	// <cluster>-node-<n>. Only Role, NodeName, Labels, Taints and Env are set beside Address, which is that name.
+	Overrides map[string]Host
+	DataRoot  plan.DataRoot
 	// ControlPlaneEndpoint is host:port, or empty.
 	ControlPlaneEndpoint string
 	// AutoRepair is false when faults are only to be reported.
@@ -54,15 +56,15 @@ type File struct {
 	Warnings []Problem
 	// Objections are those of the warnings that are mistakes, unless the cluster already has what they concern.
 	Objections []Problem
-
-	overrides []Host
 }
 
-// Overrides returns the hostOverrides of a cluster whose provider makes the
-// hosts. Address is the host's name, <cluster>-master-<n> or
-// <cluster>-node-<n>; only Role, NodeName, Labels, Taints and Env are set beside it.
-// On bare metal it is empty, since Hosts already has the overrides applied.
-func (f *File) Overrides() []Host { return slices.Clone(f.overrides) }
+// Pool gives Masters or Nodes.
+func (f *File) Pool(role plan.Role) Pool {
+	if role == plan.Master {
+		return f.Masters
+	}
+	return f.Nodes
+}
 
 // Snapshot is a backup that the seed saves at a path when one of the actions comes.
 type Snapshot struct {

@@ -122,12 +122,13 @@ func (r *reader) checkNodeNames(hosts *hostList) {
 }
 
 // split returns the listed hosts, or the overrides of those to be made.
-func (h *hostList) split() (listed, overrides []Host) {
+func (h *hostList) split() (listed []Host, overrides map[string]Host) {
+	overrides = map[string]Host{}
 	for _, m := range h.members {
 		if !h.made {
 			listed = append(listed, m.Host)
 		} else if m.override.given() {
-			overrides = append(overrides, m.Host)
+			overrides[m.Address] = m.Host
 		}
 	}
 	return listed, overrides

@@ -57,9 +57,9 @@ var localPorts = map[[2]string]*regexp.Regexp{
 }
 
 func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
-	m := r.fields(v, []string{"apiServer", "controllerManager", "scheduler", "etcd", "kubelet", "kubeProxy", "systemImages"})
+	m := r.fields(v, "apiServer", "controllerManager", "scheduler", "etcd", "kubelet", "kubeProxy", "systemImages")
 	component := func(name string, more ...string) (plan.Component, mapping) {
-		fields := r.fields(m.get(name), append([]string{"extraArgs"}, more...))
+		fields := r.fields(m.get(name), append([]string{"extraArgs"}, more...)...)
 		return plan.Component{
 			Args:    r.args(name, fields.get("extraArgs")),
 			Env:     r.env(fields.get("extraEnv")),
@@ -85,11 +85,9 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 	k.Etcd, _ = component("etcd", "extraEnv")
 	k.Kubelet, _ = component("kubelet")
 	k.KubeProxy, _ = component("kubeProxy")
-	images := r.fields(m.get("systemImages"), []string{"etcd", "coredns", "pause"})
+	images := r.fields(m.get("systemImages"), "etcd", "coredns", "pause")
 	k.SystemImages = plan.SystemImages{
-		Etcd: r.containerImage(
-			images.get("etcd"),
-		),
+		Etcd:    r.containerImage(images.get("etcd")),
 		CoreDNS: r.containerImage(images.get("coredns")),
 		Pause:   r.containerImage(images.get("pause")),
 	}
@@ -143,8 +141,8 @@ func (r *reader) env(v value) (env []string) {
 	for _, item := range r.list(v) {
 		var entry string
 		if item.given() && item.node.Kind == yaml.MappingNode {
-			m := r.fields(item, []string{"name", "value"})
-			entry = r.text(m.get("name")) + "=" + r.text(m.get("value"))
+			m := r.fields(item, "name", "value")
+			entry = m.text("name") + "=" + m.text("value")
 		} else {
 			entry = r.text(item)
 		}
@@ -161,11 +159,11 @@ func (r *reader) volumes(v value) (volumes []plan.Volume) {
 	for i, item := range r.list(v) {
 		var volume plan.Volume
 		if item.given() && item.node.Kind == yaml.MappingNode {
-			m := r.fields(item, []string{"name", "hostPath", "mountPath", "readOnly", "pathType"})
+			m := r.fields(item, "name", "hostPath", "mountPath", "readOnly", "pathType")
 			volume = plan.Volume{
-				Name:      r.text(m.get("name")),
-				HostPath:  r.text(m.get("hostPath")),
-				MountPath: r.text(m.get("mountPath")),
+				Name:      m.text("name"),
+				HostPath:  m.text("hostPath"),
+				MountPath: m.text("mountPath"),
 				ReadOnly:  r.flag(m.get("readOnly"), false),
 			}
 			volume.PathType = r.oneOf(
@@ -186,12 +184,11 @@ func (r *reader) volumes(v value) (volumes []plan.Volume) {
 		if !r.check(item, path.IsAbs(volume.HostPath) && path.IsAbs(volume.MountPath) && len(content.IsDNS1123Label(volume.Name)) == 0, remedy) {
 			continue
 		}
-		switch {
-		case slices.ContainsFunc(volumes, func(o plan.Volume) bool { return o.Name == volume.Name || o.MountPath == volume.MountPath }):
+		if slices.ContainsFunc(volumes, func(o plan.Volume) bool { return o.Name == volume.Name || o.MountPath == volume.MountPath }) {
 			r.fail(item, "repeats the name or the mount path of an earlier volume", "keep one of the two")
-		default:
-			volumes = append(volumes, volume)
+			continue
 		}
+		volumes = append(volumes, volume)
 	}
 	return volumes
 }

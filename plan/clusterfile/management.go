@@ -21,7 +21,7 @@ const (
 )
 
 func (r *reader) management(f *File, v value) {
-	m := r.fields(v, []string{"autoRepair", "autoUpgrade", "maintenanceWindow"})
+	m := r.fields(v, "autoRepair", "autoUpgrade", "maintenanceWindow")
 	f.AutoRepair, f.AutoUpgrade = r.flag(m.get("autoRepair"), true), r.flag(m.get("autoUpgrade"), false)
 	if f.AutoUpgrade && f.Image != "" && !followable(f.Image) {
 		r.fail(
@@ -46,7 +46,7 @@ func followable(image string) bool {
 }
 
 func (r *reader) window(v value) (w plan.Window) {
-	m := r.fields(v, []string{"days", "start", "duration", "timeZone"})
+	m := r.fields(v, "days", "start", "duration", "timeZone")
 	r.each(m.get("days"), "write a day such as Sat or Saturday", func(text string) bool {
 		for day := range time.Weekday(7) {
 			if strings.EqualFold(text, day.String()) || strings.EqualFold(text, day.String()[:3]) {
@@ -56,23 +56,23 @@ func (r *reader) window(v value) (w plan.Window) {
 		}
 		return false
 	})
-	if text := r.text(m.get("start")); text != "" {
+	if text := m.text("start"); text != "" {
 		start, err := time.Parse("15:04", text)
 		r.check(m.get("start"), err == nil, `write a time of day such as "02:00"`)
 		w.Start = start.Hour()*60 + start.Minute()
 	}
-	w.Duration, w.TimeZone = r.duration(m.get("duration"), time.Minute, week, 4*time.Hour), r.text(m.get("timeZone"))
+	w.Duration, w.TimeZone = r.duration(m.get("duration"), time.Minute, week, 4*time.Hour), m.text("timeZone")
 	_, err := time.LoadLocation(w.TimeZone)
 	r.check(m.get("timeZone"), err == nil && w.TimeZone != "Local", "write a zone such as UTC or Asia/Shanghai")
 	return w
 }
 
 func (r *reader) upgrade(v value) plan.Upgrade {
-	m, usual := r.fields(v, []string{"maxUnavailableWorker", "maxUnavailableControlplane", "drain"}), plan.DefaultUpgrade
+	m, usual := r.fields(v, "maxUnavailableWorker", "maxUnavailableControlplane", "drain"), plan.DefaultUpgrade
 	if at := m.get("maxUnavailableControlplane"); cmp.Or(r.share(at, 1), "1") != "1" {
 		r.warn(at, "allows more than is used: masters always change one at a time", "write 1")
 	}
-	drain := r.fields(m.get("drain"), []string{"enabled", "force", "ignoreDaemonSets", "deleteLocalData", "gracePeriod", "timeout"})
+	drain := r.fields(m.get("drain"), "enabled", "force", "ignoreDaemonSets", "deleteLocalData", "gracePeriod", "timeout")
 	return plan.Upgrade{
 		MaxUnavailableWorker: cmp.Or(r.share(m.get("maxUnavailableWorker"), 1), usual.MaxUnavailableWorker),
 		Drain: plan.Drain{
@@ -87,9 +87,9 @@ func (r *reader) upgrade(v value) plan.Upgrade {
 }
 
 func (r *reader) backup(v value, root plan.DataRoot) plan.Backup {
-	m, usual := r.fields(v, []string{"interval", "retention", "dir", "recipients"}), plan.DefaultBackup
-	b := plan.Backup{Retention: r.number(m.get("retention"), 1, maxRetention, usual.Retention), Dir: cmp.Or(r.text(m.get("dir")), usual.Dir)}
-	if text := r.text(m.get("interval")); text != "0" && text != "0s" {
+	m, usual := r.fields(v, "interval", "retention", "dir", "recipients"), plan.DefaultBackup
+	b := plan.Backup{Retention: r.number(m.get("retention"), 1, maxRetention, usual.Retention), Dir: cmp.Or(m.text("dir"), usual.Dir)}
+	if text := m.text("interval"); text != "0" && text != "0s" {
 		b.Interval = r.duration(m.get("interval"), time.Minute, 52*week, usual.Interval)
 	}
 	b.Dir = path.Clean(b.Dir)

@@ -11,6 +11,7 @@ import (
 // mapping is a YAML mapping with its merge keys applied.
 type mapping struct {
 	value
+	r       *reader
 	entries []entry
 	// malformed means that the value is no mapping, and that this was reported.
 	malformed bool
@@ -37,6 +38,9 @@ func (m mapping) get(key string) value {
 	return v
 }
 
+// text reads a field as one line of text.
+func (m mapping) text(key string) string { return m.r.text(m.get(key)) }
+
 func (v value) child(key string) string {
 	if v.path == "" {
 		return key
@@ -46,7 +50,7 @@ func (v value) child(key string) string {
 
 // mapping reads v as a mapping with any keys; an absent one is empty.
 func (r *reader) mapping(v value) mapping {
-	m := mapping{value: v}
+	m := mapping{value: v, r: r}
 	r.usage.at(v).mapping = true
 	if !v.given() {
 		return m
@@ -67,7 +71,7 @@ func (r *reader) collect(m *mapping, n *yaml.Node, taken map[string]bool) {
 	var merges []value
 	last := map[string][]*yaml.Node{}
 	for pair := range slices.Chunk(n.Content, 2) {
-		last[newValue(pair[0], "", 0).node.Value] = pair
+		last[unalias(pair[0]).Value] = pair
 	}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key := newValue(pair[0], m.path, pair[0].Line)
@@ -109,10 +113,10 @@ func (r *reader) collect(m *mapping, n *yaml.Node, taken map[string]bool) {
 	}
 }
 
-// fields reads v as a mapping of the known fields; see only.
-func (r *reader) fields(v value, known []string, unsupported ...string) mapping {
+// fields reads v as a mapping, and refuses every field but the known ones.
+func (r *reader) fields(v value, known ...string) mapping {
 	m := r.mapping(v)
-	r.only(m, known, unsupported...)
+	r.only(m, known)
 	return m
 }
 

@@ -44,7 +44,7 @@ func (c cidr) describe() string {
 }
 
 func (r *reader) network(v value) network {
-	m := r.fields(v, []string{"podCIDR", "svcCIDR", "nodeCIDR", "plugin", "mtu", "proxyMode"})
+	m := r.fields(v, "podCIDR", "svcCIDR", "nodeCIDR", "plugin", "mtu", "proxyMode")
 	n := network{
 		pod:  r.cidr(m, "podCIDR", netip.MustParsePrefix(defaultPodCIDR)),
 		svc:  r.cidr(m, "svcCIDR", netip.MustParsePrefix(defaultSvcCIDR)),

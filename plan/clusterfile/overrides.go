@@ -23,7 +23,7 @@ func (r *reader) applyOverrides(hosts *hostList, v value) {
 		byHost[foldHost(m.Address)] = append(byHost[foldHost(m.Address)], m)
 	}
 	for _, item := range r.list(v) {
-		m := r.fields(item, []string{"address", "internalAddress", "nodeName", "ssh", "labels", "taints", "env"})
+		m := r.fields(item, "address", "internalAddress", "nodeName", "ssh", "labels", "taints", "env")
 		if m.malformed {
 			continue
 		}

@@ -84,7 +84,8 @@ func inLineOrder(problems []Problem) []Problem {
 // cluster reads a spec in our own dialect.
 func (r *reader) cluster(name string, v value) *File {
 	f := &File{Name: name}
-	spec := r.fields(v, []string{
+	spec := r.mapping(v)
+	r.only(spec, []string{
 		"image", "provider", "ssh", "network", "certSANS", "masters", "nodes",
 		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management",
 		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup", "env", "alicloud",
@@ -115,7 +116,7 @@ func (r *reader) cluster(name string, v value) *File {
 	r.applyOverrides(hosts, spec.get("hostOverrides"))
 	r.checkAddresses(hosts, network)
 	r.checkNodeNames(hosts)
-	f.Hosts, f.overrides = hosts.split()
+	f.Hosts, f.Overrides = hosts.split()
 	r.alicloud(f, spec, network, hosts)
 	r.checkPodCapacity(network, f.Masters.Count+max(f.Nodes.Count, f.Cloud.Scale.Max))
 	return f
@@ -123,7 +124,7 @@ func (r *reader) cluster(name string, v value) *File {
 
 func (r *reader) clusterName(v value) string {
 	notes := []string{"creationTimestamp", "namespace", "labels", "annotations"}
-	metadata := r.fields(v, append([]string{"name"}, notes...))
+	metadata := r.fields(v, append([]string{"name"}, notes...)...)
 	if metadata.malformed {
 		return ""
 	}

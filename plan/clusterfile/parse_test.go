@@ -17,8 +17,9 @@ func TestDefaults(t *testing.T) {
 			Plugin: "flannel", ProxyMode: "iptables",
 		},
 		Masters: clusterfile.Pool{Count: 1}, MastersSchedulable: true, AutoRepair: true,
-		Hosts:    []clusterfile.Host{{Address: "192.0.2.1", Role: plan.Master}},
-		Settings: plan.Settings{Upgrade: plan.DefaultUpgrade, Backup: plan.DefaultBackup, Kubernetes: plan.Kubernetes{EncryptSecrets: true}},
+		Hosts:     []clusterfile.Host{{Address: "192.0.2.1", Role: plan.Master}},
+		Overrides: map[string]clusterfile.Host{},
+		Settings:  plan.Settings{Upgrade: plan.DefaultUpgrade, Backup: plan.DefaultBackup, Kubernetes: plan.Kubernetes{EncryptSecrets: true}},
 	})
 }
 
@@ -119,7 +120,7 @@ func TestOverridesMergeFieldByField(t *testing.T) {
 	})
 	equal(t, "own bastion", f.Hosts[2].SSH.Bastion, &clusterfile.Bastion{Address: "second"})
 	equal(t, "own port", f.Hosts[2].SSH.Port, 2)
-	equal(t, "overrides", len(f.Overrides()), 0)
+	equal(t, "overrides", len(f.Overrides), 0)
 }
 
 func TestProvidersThatMakeHosts(t *testing.T) {
@@ -135,8 +136,8 @@ func TestProvidersThatMakeHosts(t *testing.T) {
 	equal(
 		t,
 		"overrides",
-		f.Overrides(),
-		[]clusterfile.Host{{Address: "c-node-2", Role: plan.Worker, NodeName: "db", Labels: map[string]string{"a": "b"}}},
+		f.Overrides,
+		map[string]clusterfile.Host{"c-node-2": {Address: "c-node-2", Role: plan.Worker, NodeName: "db", Labels: map[string]string{"a": "b"}}},
 	)
 	equal(
 		t,

@@ -30,8 +30,8 @@ type declaredPool struct {
 
 // pools fills in f's pools and returns their hosts.
 func (r *reader) pools(f *File, spec mapping) *hostList {
-	mastersAt := r.fields(spec.get("masters"), append([]string{"schedulable"}, poolFields...))
-	nodesAt := r.fields(spec.get("nodes"), append([]string{"autoscaling"}, poolFields...))
+	mastersAt := r.fields(spec.get("masters"), append([]string{"schedulable"}, poolFields...)...)
+	nodesAt := r.fields(spec.get("nodes"), append([]string{"autoscaling"}, poolFields...)...)
 	masters, nodes := r.pool(mastersAt, plan.Master, f.Provider), r.pool(nodesAt, plan.Worker, f.Provider)
 
 	switch {

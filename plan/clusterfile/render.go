@@ -24,18 +24,16 @@ func Render(s plan.Spec, like *File) ([]byte, error) {
 		"certSANS":             s.CertSANs,
 		"dataRoot":             s.DataRoot,
 		"controlPlaneEndpoint": s.ControlPlaneEndpoint,
-		"env": assignments(
-			s.Env,
-		),
-		"cmd_args":    assignments(s.Launch.Args),
-		"network":     s.Network,
-		"hostAliases": s.HostAliases,
-		"kubernetes":  renderKubernetes(s.Kubernetes),
-		"proxy":       plan.Proxy{HTTP: hidePassword(s.Proxy.HTTP), HTTPS: hidePassword(s.Proxy.HTTPS), NoProxy: s.Proxy.NoProxy},
-		"registries":  renderRegistries(s.Registries),
-		"upgrade":     s.Upgrade,
-		"dns":         object{"domain": s.DNS.Domain, "upstreams": s.DNS.Upstreams, "nodeLocal": object{"ipAddress": s.DNS.NodeLocal}},
-		"management":  object{"autoRepair": !s.ReportOnly, "autoUpgrade": s.AutoUpgrade, "maintenanceWindow": renderWindow(s.Window)},
+		"env":                  assignments(s.Env),
+		"cmd_args":             assignments(s.Launch.Args),
+		"network":              s.Network,
+		"hostAliases":          s.HostAliases,
+		"kubernetes":           renderKubernetes(s.Kubernetes),
+		"proxy":                plan.Proxy{HTTP: hidePassword(s.Proxy.HTTP), HTTPS: hidePassword(s.Proxy.HTTPS), NoProxy: s.Proxy.NoProxy},
+		"registries":           renderRegistries(s.Registries),
+		"upgrade":              s.Upgrade,
+		"dns":                  object{"domain": s.DNS.Domain, "upstreams": s.DNS.Upstreams, "nodeLocal": object{"ipAddress": s.DNS.NodeLocal}},
+		"management":           object{"autoRepair": !s.ReportOnly, "autoUpgrade": s.AutoUpgrade, "maintenanceWindow": renderWindow(s.Window)},
 		"backup": object{
 			"interval":   shortDuration(s.Backup.Interval),
 			"retention":  s.Backup.Retention,
@@ -175,7 +173,8 @@ func renderHosts(spec object, s plan.Spec, like *File) {
 		}
 		overrides = append(overrides, override)
 	}
-	pool := func(role plan.Role, sizes Pool) object {
+	pool := func(role plan.Role) object {
+		sizes := like.Pool(role)
 		if like.Provider == BareMetal {
 			return object{"ipList": addresses[role]}
 		}
@@ -187,9 +186,9 @@ func renderHosts(spec object, s plan.Spec, like *File) {
 		}
 		return p
 	}
-	masters := pool(plan.Master, like.Masters)
+	masters := pool(plan.Master)
 	masters["schedulable"] = s.MastersSchedulable
-	nodes := pool(plan.Worker, like.Nodes)
+	nodes := pool(plan.Worker)
 	if c := s.Cloud; like.Provider == AliCloud {
 		spec["alicloud"] = object{
 			"region":     c.Region,
@@ -216,8 +215,8 @@ func renderKubernetes(k plan.Kubernetes) object {
 		"extraVolumes":   k.APIServer.Volumes,
 		"auditLog":       k.AuditLog,
 		"encryptSecrets": k.EncryptSecrets,
+		"podSecurity":    k.PodSecurity,
 	}
-	api["podSecurity"] = k.PodSecurity
 	return object{
 		"apiServer": api, "controllerManager": k.ControllerManager, "scheduler": k.Scheduler, "etcd": k.Etcd,
 		"kubelet": k.Kubelet, "kubeProxy": k.KubeProxy, "systemImages": k.SystemImages,

@@ -24,6 +24,6 @@ func (r *reader) warnOfRepeat(earlier value, laterLine int) {
 }
 
 func sameNode(a, b *yaml.Node) bool {
-	a, b = newValue(a, "", 0).node, newValue(b, "", 0).node
+	a, b = unalias(a), unalias(b)
 	return a.Kind == b.Kind && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, sameNode)
 }

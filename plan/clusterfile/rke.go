@@ -49,7 +49,7 @@ func (c *conversion) rke(top *section) {
 	f.upgrade(top.sub("upgrade_strategy"))
 	f.nodes(top)
 	if at := top.take("prefix_path"); f.r.text(at) != "/" {
-		f.setText("dataRoot", at, "")
+		f.setText("dataRoot", at)
 	}
 
 	top.leaveOut("pods run on containerd, with no Docker", doWithout, "ignore_docker_version", "enable_cri_dockerd")
@@ -60,7 +60,7 @@ func (c *conversion) rke(top *section) {
 	if at := top.take("rotate_certificates"); at.given() {
 		f.r.warn(at, "is left out: the agents renew certificates before they end", "`sealer-seed certs --renew` does so at once")
 	}
-	if at := top.take("cloud_provider"); !at.blank() && !strings.EqualFold(f.r.text(f.r.mapping(at).get("name")), "none") {
+	if at := top.take("cloud_provider"); !at.blank() && !strings.EqualFold(f.r.mapping(at).text("name"), "none") {
 		f.r.warn(
 			at,
 			"is left out: Kubernetes no longer has cloud providers inside it",
@@ -84,9 +84,7 @@ func (f *rkeFile) network(network *section) {
 		network.leaveOut("there is no pod network to give it to", doWithout, "mtu")
 	}
 	options := network.sub("options")
-	if backend := options.take("flannel_backend_type"); cmp.Or(r.text(backend), "vxlan") != "vxlan" {
-		r.warn(backend, "is left out: flannel uses VXLAN here", ownNetworkRemedy)
-	}
+	options.leaveOutUnless("flannel_backend_type", "vxlan", "flannel uses VXLAN here", ownNetworkRemedy)
 	options.leaveOut("interfaces are not chosen by name", interfaceRemedy, "canal_iface", "flannel_iface")
 	options.leaveOutRest("the pod network has no such options", ownNetworkRemedy)
 	network.leaveOut("interfaces are not chosen by name", interfaceRemedy, "canal_network_provider", "flannel_network_provider")
@@ -117,22 +115,18 @@ func (f *rkeFile) systemImage(name string, at value) {
 	if reference := f.r.text(at); strings.Contains("/"+reference, "/rancher/") {
 		f.r.warn(at, "is left out: it is RKE's own build, and the cluster image has one for its version", doWithout)
 	} else {
-		f.in("kubernetes", "systemImages").setText(name, at, "")
+		f.in("kubernetes", "systemImages").setText(name, at)
 	}
 }
 
 func (f *rkeFile) access(top *section) {
 	authentication, authorization := top.sub("authentication"), top.sub("authorization")
-	for _, item := range f.r.items(authentication.take("sans")) {
+	for _, item := range authentication.items("sans") {
 		f.add("certSANS", item, f.r.text(item))
 	}
-	if at := authentication.take("strategy"); cmp.Or(f.r.text(at), "x509") != "x509" {
-		f.r.warn(at, "is left out: only certificates and tokens are accepted", ownFile)
-	}
+	authentication.leaveOutUnless("strategy", "x509", "only certificates and tokens are accepted", ownFile)
 	authentication.leaveOut("no file is written for the API server", ownFile, "webhook", "options")
-	if at := authorization.take("mode"); cmp.Or(f.r.text(at), "rbac") != "rbac" {
-		f.r.warn(at, "is left out: RBAC is always on", "grant what is needed with roles")
-	}
+	authorization.leaveOutUnless("mode", "rbac", "RBAC is always on", "grant what is needed with roles")
 	authorization.leaveOut("RBAC takes none", doWithout, "options")
 }
 
@@ -150,7 +144,7 @@ func (f *rkeFile) registries(v value) {
 			host = "http://" + host
 		}
 		registry.set("host", at, host)
-		registry.setText("username", given.take("user"), "")
+		registry.setText("username", given.take("user"))
 		if password := given.take("password"); password.given() {
 			registry.set("password", password, f.r.secret(password).Text)
 		}
@@ -166,8 +160,8 @@ func (f *rkeFile) registries(v value) {
 // upgrade writes RKE's defaults out, since it does not drain unless it is told to.
 func (f *rkeFile) upgrade(given *section) {
 	upgrade := f.in("upgrade")
-	upgrade.setText("maxUnavailableWorker", given.take("max_unavailable_worker"), "")
-	upgrade.setText("maxUnavailableControlplane", given.take("max_unavailable_controlplane"), "")
+	upgrade.setText("maxUnavailableWorker", given.take("max_unavailable_worker"))
+	upgrade.setText("maxUnavailableControlplane", given.take("max_unavailable_controlplane"))
 	drain, input := upgrade.in("drain"), given.sub("node_drain_input")
 	drain.set("enabled", given.take("drain"), f.r.flag(given.take("drain"), false))
 	for _, names := range [][2]string{{"force", "force"}, {"ignore_daemonsets", "ignoreDaemonSets"}, {"delete_local_data", "deleteLocalData"}} {

@@ -36,7 +36,7 @@ func (f *rkeFile) addons(top *section) {
 	if at := top.take("addons"); strings.TrimSpace(r.scalar(at)) != "" {
 		f.add("manifests", at, r.inlineManifest(at, r.scalar(at)))
 	}
-	for _, item := range r.items(top.take("addons_include")) {
+	for _, item := range top.items("addons_include") {
 		f.add("manifests", item, strings.TrimSpace(r.scalar(item)))
 	}
 }
@@ -44,14 +44,12 @@ func (f *rkeFile) addons(top *section) {
 const ownAddonRemedy = "to run your own, disable this addon and list yours under manifests or charts"
 
 func (f *rkeFile) dns(given *section) {
-	if at := given.take("provider"); cmp.Or(f.r.text(at), "coredns") != "coredns" {
-		f.r.warn(at, "is left out: DNS is always CoreDNS", doWithout)
-	}
-	for _, item := range f.r.items(given.take("upstreamnameservers")) {
+	given.leaveOutUnless("provider", "coredns", "DNS is always CoreDNS", doWithout)
+	for _, item := range given.items("upstreamnameservers") {
 		f.in("dns").add("upstreams", item, f.r.text(item))
 	}
 	local := given.sub("nodelocal")
-	f.in("dns", "nodeLocal").setText("ipAddress", local.take("ip_address"), "")
+	f.in("dns", "nodeLocal").setText("ipAddress", local.take("ip_address"))
 	local.leaveOut(
 		"the cache runs on every host, at the highest priority",
 		doWithout,
@@ -75,17 +73,17 @@ func (f *rkeFile) builtIn(name string, given *section) bool {
 		addon.in("nodeSelector").set(e.key, e.value, r.text(e.value))
 		f.selected[e.key] = true
 	}
-	for _, item := range r.items(given.take("tolerations")) {
+	for _, item := range given.items("tolerations") {
 		fields, toleration := r.section(item), addon.addMapping("tolerations", place(item))
 		for _, field := range []string{"key", "operator", "value", "effect", "tolerationSeconds"} {
-			toleration.setText(field, fields.take(field), "")
+			toleration.setText(field, fields.take(field))
 		}
 	}
 	strategy := given.sub("update_strategy")
-	addon.in("updateStrategy").setText("type", strategy.take("strategy"), "")
+	addon.in("updateStrategy").setText("type", strategy.take("strategy"))
 	rolling := strategy.sub("rollingUpdate")
 	for _, field := range []string{"maxUnavailable", "maxSurge"} {
-		addon.in("updateStrategy", "rollingUpdate").setText(field, rolling.take(field), "")
+		addon.in("updateStrategy", "rollingUpdate").setText(field, rolling.take(field))
 	}
 	return true
 }

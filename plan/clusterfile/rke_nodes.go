@@ -1,7 +1,6 @@
 package clusterfile
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,7 +71,7 @@ func (f *rkeFile) node(given *section, defaultKey value, agent bool) rkeNode {
 		return n
 	}
 	address, ok := r.endpoint(at)
-	for _, item := range r.items(given.take("role")) {
+	for _, item := range given.items("role") {
 		n.roles = append(n.roles, r.oneOf(item, rkeRoles...))
 	}
 	if len(n.roles) == 0 {
@@ -101,9 +100,7 @@ func (f *rkeFile) node(given *section, defaultKey value, agent bool) rkeNode {
 	n.login = f.login(given, defaultKey, agent)
 	f.describe(n)
 	given.take("ssh_agent_auth") // RKE overwrites it with the cluster's
-	if socket := given.take("docker_socket"); cmp.Or(r.text(socket), "/var/run/docker.sock") != "/var/run/docker.sock" {
-		r.warn(socket, "is left out: pods run on containerd, with no Docker", doWithout)
-	}
+	given.leaveOutUnless("docker_socket", "/var/run/docker.sock", "pods run on containerd, with no Docker", doWithout)
 	given.leaveOut("it names one of Rancher's machines", "hostname_override names the Node", "nodeName")
 	return n
 }
@@ -116,7 +113,7 @@ func (f *rkeFile) describe(n rkeNode) {
 		override().set("nodeName", at, strings.ToLower(r.text(at)))
 	}
 	if at := n.take("internal_address"); at.given() {
-		override().setText("internalAddress", at, "")
+		override().setText("internalAddress", at)
 	}
 	for _, e := range r.mapping(n.take("labels")).entries {
 		override().in("labels").set(e.key, e.value, r.text(e.value))
@@ -126,7 +123,7 @@ func (f *rkeFile) describe(n rkeNode) {
 			override().in("labels").set(plan.RoleLabel+role, n.take("role"), "true")
 		}
 	}
-	for _, item := range r.items(n.take("taints")) {
+	for _, item := range n.items("taints") {
 		taint := r.section(item)
 		taint.leaveOut("Kubernetes sets it", doWithout, "timeAdded")
 		override().add("taints", item, strings.TrimSuffix(taint.text("key")+"="+taint.text("value"), "=")+":"+taint.text("effect"))
@@ -153,13 +150,13 @@ func (f *rkeFile) bastion(given *section, defaultKey value, agent bool) {
 		return
 	}
 	bastion := f.in("ssh", "bastion")
-	bastion.setText("address", given.take("address"), "")
+	bastion.setText("address", given.take("address"))
 	if at := given.take("ssh_agent_auth"); f.r.flag(at, false) || agent {
 		bastion.set("agent", at, true)
 	}
 	for i, at := range f.login(given, defaultKey, agent) {
 		if !at.blank() {
-			bastion.setText(loginNames[i], at, "")
+			bastion.setText(loginNames[i], at)
 		}
 	}
 	given.leaveOut("SSH uses no proxy here", doWithout, "ignore_proxy_env_vars")
@@ -172,11 +169,11 @@ func (f *rkeFile) logins(nodes []rkeNode) {
 			continue
 		}
 		if !slices.ContainsFunc(nodes, func(n rkeNode) bool { return f.r.text(n.login[i]) != f.r.text(first) }) {
-			f.in("ssh").setText(loginNames[i], first, "")
+			f.in("ssh").setText(loginNames[i], first)
 			continue
 		}
 		for _, n := range nodes {
-			f.overrides.of(n.address, n.value).in("ssh").setText(loginNames[i], n.login[i], "")
+			f.overrides.of(n.address, n.value).in("ssh").setText(loginNames[i], n.login[i])
 		}
 	}
 }

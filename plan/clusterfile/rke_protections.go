@@ -40,7 +40,7 @@ func (f *rkeFile) admission(api *section) {
 	}
 	for _, item := range r.items(r.mapping(api.take("admission_configuration")).get("plugins")) {
 		plugin := r.mapping(item)
-		if r.text(plugin.get("name")) != "PodSecurity" || !plugin.get("configuration").given() {
+		if plugin.text("name") != "PodSecurity" || !plugin.get("configuration").given() {
 			r.failOnLoss(item, "only PodSecurity's inline configuration is carried over", ownFile)
 			continue
 		}

@@ -92,11 +92,11 @@ func (f *rkeFile) service(component string, given *section) {
 	case "etcd":
 		given.leaveOut("etcd takes no volumes here", doWithout, "extra_binds")
 	default:
-		for _, item := range r.items(given.take("extra_binds")) {
+		for _, item := range given.items("extra_binds") {
 			f.bind(component, item)
 		}
 	}
-	for _, item := range r.items(given.take("extra_env")) {
+	for _, item := range given.items("extra_env") {
 		if component != "kubelet" && component != "kubeProxy" {
 			f.in("kubernetes", component).add("extraEnv", item, r.text(item))
 		}
@@ -111,7 +111,7 @@ func (f *rkeFile) flag(component, name string, at value) {
 	case has && ipv6Like.MatchString(text), strings.HasPrefix(name, "node-cidr-mask-size"):
 		f.r.warn(at, "is left out: cluster networks are IPv4 here, with a /24 for each host", "check spec.network")
 	case has:
-		f.in(field[0]).setText(field[1], at, "")
+		f.in(field[0]).setText(field[1], at)
 	default:
 		f.setFlag(component, name, at, text)
 	}
@@ -168,7 +168,7 @@ func (f *rkeFile) apiServer(given *section) {
 }
 
 func (f *rkeFile) kubelet(given *section) {
-	f.in("dns").setText("domain", given.take("cluster_domain"), "")
+	f.in("dns").setText("domain", given.take("cluster_domain"))
 	f.systemImage("pause", given.take("infra_container_image"))
 	if at := given.take("fail_swap_on"); f.r.flag(at, false) {
 		f.setFlag("kubelet", "fail-swap-on", at, "true")

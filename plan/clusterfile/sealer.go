@@ -2,6 +2,7 @@ package clusterfile
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -104,10 +105,10 @@ func (r *reader) sealerFile(documents []value) *File {
 	}
 	s := &sealerSpec{draft: r.draftOf(given)}
 	s.overrides.spec = s.draft
-	hostsKnown := s.fromV2(strings.Contains(r.text(top.get("apiVersion")), "/v2"))
+	hostsKnown := s.fromV2(strings.Contains(top.text("apiVersion"), "/v2"))
 	s.fromEarlyNetwork()
 	for _, document := range others {
-		kind := r.text(document.get("kind"))
+		kind := document.text("kind")
 		r.strict = slices.Contains([]string{"Plugin", "Config", "Application"}, kind)
 		otherKinds[kind](s, r.otherDocument(document.value))
 	}
@@ -143,11 +144,7 @@ func (r *reader) otherDocument(document value) *section {
 }
 
 func (r *reader) findCluster(documents []value) (cluster mapping, others []mapping) {
-	kinds := []string{"Cluster"}
-	for kind := range otherKinds {
-		kinds = append(kinds, kind)
-	}
-	slices.Sort(kinds)
+	kinds := append([]string{"Cluster"}, slices.Sorted(maps.Keys(otherKinds))...)
 	before := len(r.mistakes)
 	for _, document := range documents {
 		top := r.mapping(document)

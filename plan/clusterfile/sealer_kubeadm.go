@@ -1,7 +1,6 @@
 package clusterfile
 
 import (
-	"encoding/json"
 	"reflect"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	kubelet "k8s.io/kubelet/config/v1beta1"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
 // sealerEndpoint is the name under which sealer's hosts reach the API.
@@ -35,15 +35,15 @@ func (s *sealerSpec) clusterConfiguration(document *section) {
 	if at := document.take("controlPlaneEndpoint"); strings.HasPrefix(s.r.text(at), sealerEndpoint) {
 		s.r.warn(at, "is left out: each host reaches the API through a proxy of its own", "remove it")
 	} else {
-		s.setText("controlPlaneEndpoint", at, "")
+		s.setText("controlPlaneEndpoint", at)
 	}
 	networking := document.sub("networking")
-	s.in("network").setText("podCIDR", networking.take("podSubnet"), "")
-	s.in("network").setText("svcCIDR", networking.take("serviceSubnet"), "")
-	s.in("dns").setText("domain", networking.take("dnsDomain"), "")
+	s.in("network").setText("podCIDR", networking.take("podSubnet"))
+	s.in("network").setText("svcCIDR", networking.take("serviceSubnet"))
+	s.in("dns").setText("domain", networking.take("dnsDomain"))
 
 	api := document.sub("apiServer")
-	for _, item := range s.r.items(api.take("certSANs")) {
+	for _, item := range api.items("certSANs") {
 		s.add("certSANS", item, item)
 	}
 	s.staticPod("apiServer", api)
@@ -78,14 +78,14 @@ func addFields(to *plan.Fields, fields object) {
 		if *to == nil {
 			*to = plan.Fields{}
 		}
-		(*to)[name], _ = json.Marshal(value) // typed gives only what encodes
+		(*to)[name] = values.Encode(value)
 	}
 }
 
 func (s *sealerSpec) staticPod(component string, given *section) {
 	s.kubeadmFlags(component, given.take("extraArgs"))
 	for _, names := range [][2]string{{"extraEnvs", "extraEnv"}, {"extraVolumes", "extraVolumes"}} {
-		for _, item := range s.r.items(given.take(names[0])) {
+		for _, item := range given.items(names[0]) {
 			s.in("kubernetes", component).add(names[1], item, item)
 		}
 	}
@@ -95,8 +95,8 @@ func (s *sealerSpec) staticPod(component string, given *section) {
 func (s *sealerSpec) kubeadmFlags(component string, v value) {
 	if v.given() && v.node.Kind == yaml.SequenceNode {
 		for _, item := range s.r.items(v) {
-			m := s.r.fields(item, []string{"name", "value"})
-			s.setFlag(component, s.r.text(m.get("name")), item, s.r.text(m.get("value")))
+			m := s.r.fields(item, "name", "value")
+			s.setFlag(component, m.text("name"), item, m.text("value"))
 		}
 		return
 	}
@@ -131,7 +131,7 @@ func (s *sealerSpec) nodeConfiguration(document *section) {
 }
 
 func (s *sealerSpec) kubeletConfiguration(document *section) {
-	s.in("dns").setText("domain", document.take("clusterDomain"), "")
+	s.in("dns").setText("domain", document.take("clusterDomain"))
 	document.leaveOut(
 		agentsDecide,
 		"remove it",
@@ -147,7 +147,7 @@ func (s *sealerSpec) kubeletConfiguration(document *section) {
 }
 
 func (s *sealerSpec) proxyConfiguration(document *section) {
-	s.in("network").setText("proxyMode", document.take("mode"), "")
+	s.in("network").setText("proxyMode", document.take("mode"))
 	document.leaveOut("spec.network decides it", "remove it", "clusterCIDR", "hostnameOverride")
 	fields := s.r.typedRest(document, reflect.TypeFor[proxy.KubeProxyConfiguration]())
 	if address, given := fields["metricsBindAddress"].(string); given {

@@ -93,14 +93,14 @@ func (s *sealerSpec) application(document *section) {
 	if len(s.launch.Commands) > 0 && apps.given() {
 		r.warn(apps, "has no effect beside commands", "keep one of the two")
 	}
-	for _, item := range r.items(spec.take("configs")) {
+	for _, item := range spec.items("configs") {
 		config := r.section(item)
 		name := r.appName(config.take("name"))
 		if s.launch.Overrides == nil {
 			s.launch.Overrides = map[string]plan.App{}
 		}
 		s.launch.Overrides[name] = plan.App{Env: r.variables(config.take("env")), Commands: r.commands(config.sub("launch").take("cmds"))}
-		for _, file := range r.items(config.take("files")) {
+		for _, file := range config.items("files") {
 			s.configs = append(s.configs, s.fileChange(r.section(file), plan.AppDir(name)))
 		}
 	}

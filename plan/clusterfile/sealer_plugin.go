@@ -123,7 +123,7 @@ func (s *sealerSpec) shellPlugin(document, spec *section) {
 		}
 		return nowhere
 	})
-	base := cmp.Or(r.text(r.mapping(document.take("metadata")).get("name")), "SHELL")
+	base := cmp.Or(r.mapping(document.take("metadata")).text("name"), "SHELL")
 	script.Name = base
 	for n := 2; slices.ContainsFunc(s.scripts, func(other plan.Script) bool { return other.Name == script.Name }); n++ {
 		script.Name = fmt.Sprint(base, "-", n)

@@ -55,7 +55,7 @@ func (s *sealerSpec) fromV2(labelled bool) (hostsKnown bool) {
 // hostGroup returns the number of the group's hosts, and reads no more of them than there is room for.
 func (s *sealerSpec) hostGroup(v value, room int64) (size int64) {
 	r := s.r
-	m := r.fields(v, []string{"ips", "roles", "ssh", "env", "labels", "taints"})
+	m := r.fields(v, "ips", "roles", "ssh", "env", "labels", "taints")
 	if m.malformed {
 		return 0
 	}

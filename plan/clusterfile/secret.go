@@ -34,9 +34,6 @@ func (s Secret) String() string {
 	return ""
 }
 
-// GoString is String.
-func (s Secret) GoString() string { return s.String() }
-
 // Format writes String for every verb; without it, %d would print the fields.
 func (s Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, s.String()) }
 
@@ -86,7 +83,7 @@ func (r *reader) secretSource(v value) Secret {
 	// a password between braces.
 	aside := reader{}
 	m := aside.mapping(v)
-	s := Secret{FromEnv: aside.text(m.get("fromEnv")), FromFile: aside.text(m.get("fromFile"))}
+	s := Secret{FromEnv: m.text("fromEnv"), FromFile: m.text("fromFile")}
 	if len(aside.mistakes)+len(aside.warnings) > 0 || len(m.entries) != 1 || s.IsZero() {
 		r.fail(v, "is not a secret", "write 'text in single quotes', or exactly one of {fromEnv: NAME} and {fromFile: PATH}")
 		return Secret{}

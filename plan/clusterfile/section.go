@@ -1,6 +1,7 @@
 package clusterfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +13,6 @@ import (
 // for is reported in the end. Names match whatever their case, dashes and underscores.
 type section struct {
 	mapping
-	r     *reader
 	asked []string
 	// unknown reports a field that was not asked for.
 	unknown func(at value, meant string)
@@ -24,7 +24,7 @@ func fold(name string) string { return strings.ToLower(separators.Replace(name))
 
 func (r *reader) section(v value) *section {
 	strict := r.strict
-	s := &section{mapping: r.mapping(v), r: r, unknown: func(at value, meant string) {
+	s := &section{mapping: r.mapping(v), unknown: func(at value, meant string) {
 		const remedy = "check its spelling and indentation"
 		switch {
 		case meant != "":
@@ -62,6 +62,8 @@ func (s *section) sub(name string) *section {
 
 func (s *section) text(name string) string { return s.r.text(s.take(name)) }
 
+func (s *section) items(name string) []value { return s.r.items(s.take(name)) }
+
 // leaveOut warns of each of these fields that asks for something.
 func (s *section) leaveOut(why, remedy string, names ...string) {
 	for _, name := range names {
@@ -71,7 +73,14 @@ func (s *section) leaveOut(why, remedy string, names ...string) {
 	}
 }
 
-// leaveOutRest does so, in one warning, for all the fields that have not been asked for.
+// leaveOutUnless warns of a field that asks for anything but the usual value.
+func (s *section) leaveOutUnless(name, usual, why, remedy string) {
+	if v := s.take(name); cmp.Or(s.r.text(v), usual) != usual {
+		s.r.warn(v, "is left out: "+why, remedy)
+	}
+}
+
+// leaveOutRest warns once of all the fields that have not been asked for.
 func (s *section) leaveOutRest(why, remedy string) {
 	var named []string
 	for _, e := range s.rest() {
@@ -113,20 +122,7 @@ func (r *reader) closeSections() {
 
 // blank is true of what other tools write for a field that is not set.
 func (v value) blank() bool {
-	switch {
-	case v.empty():
-		return true
-	case v.node.Kind == yaml.ScalarNode:
-		return v.node.Value == "0" || strings.EqualFold(v.node.Value, "false")
-	case v.node.Kind == yaml.MappingNode:
-		for pair := range slices.Chunk(v.node.Content, 2) {
-			if !newValue(pair[1], "", 0).blank() {
-				return false
-			}
-		}
-		return true
-	}
-	return false
+	return v.empty() || v.node.Value == "0" || strings.EqualFold(v.node.Value, "false") || v.isMappingOf(value.blank)
 }
 
 // items is list without the items that are empty, and takes a single value for a list of one.

@@ -24,8 +24,8 @@ var (
 func isDNSName(name string) bool { return len(content.IsDNS1123Subdomain(strings.ToLower(name))) == 0 }
 
 func (r *reader) dns(v value, n network) (dns plan.DNS) {
-	m := r.fields(v, []string{"domain", "upstreams", "nodeLocal"})
-	domain := strings.ToLower(strings.TrimSuffix(r.text(m.get("domain")), "."))
+	m := r.fields(v, "domain", "upstreams", "nodeLocal")
+	domain := strings.ToLower(strings.TrimSuffix(m.text("domain"), "."))
 	if domain != "" && domain != plan.DefaultDomain && r.check(m.get("domain"), isDNSName(domain), "write a DNS name such as cluster.local") {
 		dns.Domain = domain
 	}
@@ -42,7 +42,7 @@ func (r *reader) dns(v value, n network) (dns plan.DNS) {
 	)
 	r.check(m.get("upstreams"), len(dns.Upstreams) <= maxUpstreams, "list at most 15 name servers")
 
-	at := r.fields(m.get("nodeLocal"), []string{"ipAddress"}).get("ipAddress")
+	at := r.fields(m.get("nodeLocal"), "ipAddress").get("ipAddress")
 	if text := r.text(at); text != "" {
 		ip, _ := netip.ParseAddr(text)
 		if r.check(
@@ -59,7 +59,7 @@ func (r *reader) dns(v value, n network) (dns plan.DNS) {
 
 func (r *reader) hostAliases(v value) (aliases []plan.HostAlias) {
 	for _, item := range r.list(v) {
-		m := r.fields(item, []string{"ip", "hostnames"})
+		m := r.fields(item, "ip", "hostnames")
 		if m.malformed {
 			continue
 		}
@@ -75,7 +75,7 @@ func (r *reader) hostAliases(v value) (aliases []plan.HostAlias) {
 }
 
 func (r *reader) proxy(v value) plan.Proxy {
-	m := r.fields(v, []string{"httpProxy", "httpsProxy", "noProxy"})
+	m := r.fields(v, "httpProxy", "httpsProxy", "noProxy")
 	address := func(v value) string {
 		text := r.text(v)
 		u, err := url.Parse(text)
@@ -95,11 +95,11 @@ func (r *reader) proxy(v value) plan.Proxy {
 func (r *reader) registries(v value) (registries []plan.Registry, passwords []Secret) {
 	const form = "write host[:port] in lower case, with no path"
 	for _, item := range r.list(v) {
-		m := r.fields(item, []string{"host", "mirrorFor", "caFile", "username", "password"})
+		m := r.fields(item, "host", "mirrorFor", "caFile", "username", "password")
 		if m.malformed {
 			continue
 		}
-		registry := plan.Registry{CAFile: r.text(m.get("caFile")), Username: r.text(m.get("username"))}
+		registry := plan.Registry{CAFile: m.text("caFile"), Username: m.text("username")}
 		text := r.required(m.get("host"), form)
 		registry.Host, registry.PlainHTTP = strings.CutPrefix(strings.TrimPrefix(strings.TrimSuffix(text, "/"), "https://"), "http://")
 		registry.MirrorFor = r.each(m.get("mirrorFor"), form, registryHost.MatchString)

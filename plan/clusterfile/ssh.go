@@ -19,7 +19,7 @@ var (
 )
 
 func (r *reader) ssh(v value) SSH {
-	m := r.fields(v, slices.Concat(loginFields, []string{"bastion"}))
+	m := r.fields(v, slices.Concat(loginFields, []string{"bastion"})...)
 	s := r.login(m)
 	s.Bastion = r.bastion(m.get("bastion"))
 	return s
@@ -65,7 +65,8 @@ func (r *reader) bastion(v value) *Bastion {
 		r.fail(v, "expected fields, found a single value", "write bastion: {address: HOST, user: NAME}")
 		return nil
 	}
-	m := r.fields(v, slices.Concat([]string{"address"}, loginFields), "bastion")
+	m := r.mapping(v)
+	r.only(m, slices.Concat([]string{"address"}, loginFields), "bastion")
 	if m.malformed {
 		return nil
 	}

@@ -23,11 +23,11 @@ type value struct {
 }
 
 func newValue(n *yaml.Node, path string, line int) value {
-	if n.Kind == yaml.AliasNode {
-		n = n.Alias
-	}
-	return value{node: n, path: path, line: line}
+	return value{node: unalias(n), path: path, line: line}
 }
+
+// unalias gives the node that an alias refers to, and any other as it is.
+func unalias(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
 
 // given is false for a field that is absent, null or "".
 func (v value) given() bool {
@@ -42,14 +42,16 @@ func (v value) tagged() bool { return v.node.Style&yaml.TaggedStyle != 0 && v.no
 
 // empty is true of a value that is not given, of [], and of a mapping of such values.
 func (v value) empty() bool {
-	if !v.given() {
-		return true
-	}
+	return !v.given() || (v.node.Kind == yaml.SequenceNode && len(v.node.Content) == 0) || v.isMappingOf(value.empty)
+}
+
+// isMappingOf reports whether v is a mapping, and all its values pass the test.
+func (v value) isMappingOf(test func(value) bool) bool {
 	if v.node.Kind != yaml.MappingNode {
-		return v.node.Kind == yaml.SequenceNode && len(v.node.Content) == 0
+		return false
 	}
 	for pair := range slices.Chunk(v.node.Content, 2) {
-		if !newValue(pair[1], "", 0).empty() {
+		if !test(newValue(pair[1], "", 0)) {
 			return false
 		}
 	}

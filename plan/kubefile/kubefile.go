@@ -48,8 +48,8 @@ var syntaxes = map[string]syntax{
 	"COPY":        {false, words, 2, "COPY SOURCE... DESTINATION"},
 	"ADD":         {false, words, 2, "ADD SOURCE... DESTINATION"},
 	"RUN":         {false, whole, 1, "RUN COMMAND"},
-	"CMD":         {false, commaCommands, 1, "CMD COMMAND"},
-	"CMDS":        {false, listOrWhole, 1, `CMDS ["COMMAND", ...]`},
+	"CMD":         {false, listOr(commaCommands), 1, "CMD COMMAND"},
+	"CMDS":        {false, listOr(whole), 1, `CMDS ["COMMAND", ...]`},
 	"LAUNCH":      {false, names, 1, `LAUNCH ["APP", ...]`},
 	"ARG":         {false, arguments, 1, "ARG NAME[=VALUE]"},
 	"ENV":         {false, assignments, 1, "ENV NAME=VALUE..."},
@@ -59,7 +59,7 @@ var syntaxes = map[string]syntax{
 	"APP":         {true, words, 1, "APP NAME local://PATH..."},
 	"CNI":         {true, words, 1, "CNI NAME local://PATH..."},
 	"CSI":         {true, words, 1, "CSI NAME local://PATH..."},
-	"APPCMDS":     {true, listOrWhole, 1, `APPCMDS APP ["COMMAND", ...]`},
+	"APPCMDS":     {true, listOr(whole), 1, `APPCMDS APP ["COMMAND", ...]`},
 	"APPENV":      {true, assignments, 1, "APPENV APP NAME=VALUE..."},
 }
 
@@ -159,38 +159,29 @@ func whole(text string) ([]string, error) { return []string{text}, nil }
 
 var looksLikeList = regexp.MustCompile(`^\[\s*("|'|“|\])`)
 
-func list(text string) (items []string, _ error) {
-	if json.Unmarshal([]byte(text), &items) != nil {
-		return nil, errors.New("the list is not JSON, which needs straight double quotes and no comma at its end")
+// listOr reads a list in JSON, and gives any other text to split.
+func listOr(split func(string) ([]string, error)) func(string) ([]string, error) {
+	return func(text string) (items []string, _ error) {
+		if !looksLikeList.MatchString(text) {
+			return split(text)
+		}
+		if json.Unmarshal([]byte(text), &items) != nil {
+			return nil, errors.New("the list is not JSON, which needs straight double quotes and no comma at its end")
+		}
+		return slices.DeleteFunc(items, func(item string) bool { return strings.TrimSpace(item) == "" }), nil
 	}
-	return slices.DeleteFunc(items, func(item string) bool { return strings.TrimSpace(item) == "" }), nil
 }
 
-func words(text string) ([]string, error) {
-	if looksLikeList.MatchString(text) {
-		return list(text)
-	}
-	return shlex.Split(text)
-}
+var words = listOr(shlex.Split)
 
 func names(text string) ([]string, error) {
 	return strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune("[], \t\"'", c) }), nil
-}
-
-func listOrWhole(text string) ([]string, error) {
-	if looksLikeList.MatchString(text) {
-		return list(text)
-	}
-	return whole(text)
 }
 
 // sealer split CMD at every comma. Only one before a command's name is taken so here, which keeps `--set a=1,b=2` whole.
 var commandComma = regexp.MustCompile(`,\s*((kubectl|helm|bash|sh|sleep|echo)\s)`)
 
 func commaCommands(text string) ([]string, error) {
-	if looksLikeList.MatchString(text) {
-		return list(text)
-	}
 	if strings.ContainsAny(text, `"'`) {
 		return whole(text)
 	}

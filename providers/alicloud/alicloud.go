@@ -45,15 +45,8 @@ var _ providers.Cloud = (*Provider)(nil)
 // New makes no call. baseDir is where the file's relative paths resolve.
 func New(file *clusterfile.File, home, baseDir string, options cloud.Options) (*Provider, error) {
 	c := file.Cloud
-	c.Region, c.User = cmp.Or(
-		c.Region,
-		os.Getenv("ALIBABA_CLOUD_REGION_ID"),
-		os.Getenv("RegionID"),
-		defaultRegion,
-	), cmp.Or(
-		file.SSH.User,
-		"root",
-	)
+	c.Region = cmp.Or(c.Region, os.Getenv("ALIBABA_CLOUD_REGION_ID"), os.Getenv("RegionID"), defaultRegion)
+	c.User = cmp.Or(file.SSH.User, "root")
 	account, err := cloud.Open(file.Name, c, options)
 	if err != nil {
 		return nil, providers.LoginError{Err: err}
@@ -62,7 +55,7 @@ func New(file *clusterfile.File, home, baseDir string, options cloud.Options) (*
 		account: account,
 		files:   userfiles.Dir(baseDir),
 		dir:     filepath.Join(home, "alicloud", file.Name),
-		listed:  &cloud.Inventory{},
+		listed:  &cloud.Inventory{Account: account},
 	}, nil
 }
 
@@ -95,19 +88,10 @@ func (p *Provider) resolveLogin(file *clusterfile.File) (password string, err er
 const passwordSymbols = "()`~!@#$%^&*-_+=|{}[]:;'<>,.?/"
 
 func strongEnough(password string) bool {
-	kinds, rest := 0, password
-	for _, kind := range []string{"ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz", "0123456789", passwordSymbols} {
-		if strings.ContainsAny(password, kind) {
-			kinds++
-		}
-		rest = strings.Map(func(c rune) rune {
-			if strings.ContainsRune(kind, c) {
-				return -1
-			}
-			return c
-		}, rest)
-	}
-	return len(password) >= 8 && len(password) <= 30 && kinds >= 3 && rest == ""
+	kinds := []string{"ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz", "0123456789", passwordSymbols}
+	allAllowed := strings.Trim(password, strings.Join(kinds, "")) == ""
+	used := slices.DeleteFunc(kinds, func(kind string) bool { return !strings.ContainsAny(password, kind) })
+	return len(password) >= 8 && len(password) <= 30 && len(used) >= 3 && allAllowed
 }
 
 // Find also records the host keys that instances have printed.
@@ -121,7 +105,7 @@ func (p *Provider) Find(ctx context.Context, file *clusterfile.File) ([]provider
 
 // Access is fixed for a cluster that has, or has had, an allowFrom.
 func (p *Provider) Access(ctx context.Context) (providers.Access, error) {
-	switch may, due, err := p.account.AdmitsSeeds(ctx, p.listed); {
+	switch may, due, err := p.listed.AdmitsSeeds(ctx); {
 	case !may:
 		return providers.AccessFixed, err
 	case due:
@@ -132,7 +116,7 @@ func (p *Provider) Access(ctx context.Context) (providers.Access, error) {
 
 // Admit adds a seed's address to the security group.
 func (p *Provider) Admit(ctx context.Context, login func() (netip.Addr, error)) error {
-	return p.account.AdmitSeed(ctx, p.listed, login)
+	return p.listed.AdmitSeed(ctx, login)
 }
 
 // Preview lists what Ensure and Replace would make.
@@ -144,10 +128,10 @@ func (p *Provider) Preview(ctx context.Context, file *clusterfile.File) (lines [
 	if err != nil {
 		return nil, err
 	}
-	if missing := p.account.Lacks(v); len(missing) > 0 {
+	if missing := v.Lacks(); len(missing) > 0 {
 		lines = append(lines, "make, in "+p.account.Cloud.Region+", "+strings.Join(missing, ", "))
 	}
-	rules, err := p.account.PreviewRules(ctx, v)
+	rules, err := v.PreviewRules(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +139,7 @@ func (p *Provider) Preview(ctx context.Context, file *clusterfile.File) (lines [
 	census := takeCensus(file, v)
 	for i, slots := range [][]plan.InstanceName{census.missing, census.successors} {
 		for _, slot := range slots {
-			shape := shapeOf(file, slot.Role)
+			shape := file.Pool(slot.Role).Shape
 			size, err := p.account.Smallest(ctx, shape)
 			if err != nil {
 				return nil, err
@@ -189,40 +173,40 @@ func (p *Provider) ensure(ctx context.Context, file *clusterfile.File, due func(
 	if err != nil {
 		return nil, err
 	}
-	a := p.account
-	v, err := a.Survey(ctx)
+	v, err := p.account.Survey(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// Those that an earlier run ordered may yet vanish, so they are waited for before anything is counted.
 	before := takeCensus(file, v)
-	if err := a.Start(ctx, v, func(i cloud.Instance) bool { return !before.surplus[i.ID] }); err != nil {
+	if err := v.Start(ctx, func(i cloud.Instance) bool { return !before.surplus[i.ID] }); err != nil {
 		return nil, err
 	}
 	var orders []cloud.Order
 	for _, slot := range due(takeCensus(file, v)) {
-		orders = append(orders, cloud.Order{InstanceName: slot, Shape: shapeOf(file, slot.Role), DataRoot: file.DataRoot, Password: password})
+		shape := file.Pool(slot.Role).Shape
+		orders = append(orders, cloud.Order{InstanceName: slot, Shape: shape, DataRoot: file.DataRoot, Password: password})
 		// A size that cannot be had is refused before anything is made.
-		if _, err := a.Smallest(ctx, shapeOf(file, slot.Role)); err != nil {
+		if _, err := v.Smallest(ctx, shape); err != nil {
 			return nil, err
 		}
 	}
-	if err := a.EnsureBase(ctx, v, file.Network); err != nil {
+	if err := v.EnsureBase(ctx, file.Network); err != nil {
 		return nil, err
 	}
 	if len(orders) > 0 {
-		a.Note(fmt.Sprintf("making %d instance(s) in %s", len(orders), a.Cloud.Region))
+		v.Note(fmt.Sprintf("making %d instance(s) in %s", len(orders), v.Cloud.Region))
 	}
-	if err := a.Make(ctx, v, orders); err != nil {
+	if err := v.Make(ctx, orders); err != nil {
 		return nil, fmt.Errorf("%w\nwhat was made stays, and is paid for: apply again to go on, or delete", err)
 	}
-	masters := slices.DeleteFunc(slices.Clone(v.Instances), func(i cloud.Instance) bool { return i.Role != plan.Master || !i.Running() })
-	if a.Cloud.RAMRole != "" {
-		if err := a.EnsureRole(ctx, masters); err != nil {
+	masters := v.RunningMasters()
+	if v.Cloud.RAMRole != "" {
+		if err := v.EnsureRole(ctx, masters); err != nil {
 			return nil, err
 		}
 	}
-	if err := a.EnsureEntrance(ctx, v, masters); err != nil {
+	if err := v.EnsureEntrance(ctx, masters); err != nil {
 		return nil, err
 	}
 	return p.machines(ctx, file, v)
@@ -236,17 +220,14 @@ func (p *Provider) Prune(ctx context.Context, file *clusterfile.File, names []st
 	}
 	surplus := takeCensus(file, v).surplus
 	unwanted := func(i cloud.Instance) bool { return surplus[i.ID] && slices.Contains(names, i.Name) }
-	staying := slices.DeleteFunc(
-		slices.Clone(v.Instances),
-		func(i cloud.Instance) bool { return i.Role != plan.Master || unwanted(i) || !i.Running() },
-	)
+	staying := slices.DeleteFunc(v.RunningMasters(), unwanted)
 	if len(staying) == 0 {
 		return errors.New("no master that stays is running, so nothing is deleted")
 	}
-	if err := p.account.EnsureEntrance(ctx, v, staying); err != nil {
+	if err := v.EnsureEntrance(ctx, staying); err != nil {
 		return err
 	}
-	return p.account.Delete(ctx, v, unwanted)
+	return v.Delete(ctx, unwanted)
 }
 
 // Describe gives the cluster's region, address and age.
@@ -263,7 +244,7 @@ func (p *Provider) Describe(ctx context.Context) (string, error) {
 	for _, i := range v.Instances {
 		age = max(age, i.Age())
 	}
-	return text + ", made " + duration.HumanDuration(age) + " ago", p.account.CheckVPC(v)
+	return text + ", made " + duration.HumanDuration(age) + " ago", v.CheckVPC()
 }
 
 // Destroy leaves a VPC that was given, and all else that it did not make. It also leaves the disks that were kept, and names them.
@@ -282,15 +263,13 @@ func (p *Provider) Destroy(ctx context.Context, _ *clusterfile.File) error {
 func (p *Provider) machines(ctx context.Context, file *clusterfile.File, v *cloud.Inventory) (machines []providers.Machine, _ error) {
 	p.listed = v
 	public, holder := v.Entrance()
-	census, overrides := takeCensus(file, v), map[string]clusterfile.Host{}
-	for _, override := range file.Overrides() {
-		overrides[override.Address] = override
-	}
+	census := takeCensus(file, v)
 	var entrance *providers.Machine
 	for _, i := range v.Instances {
 		m := providers.Machine{
-			Host: overrides[plan.InstanceName{Role: i.Role, Number: i.Number}.In(file.Name)], Name: i.Name,
-			KnownHosts: filepath.Join(p.dir, i.ID), Surplus: census.surplus[i.ID], Outdated: !census.surplus[i.ID] && !i.Has(shapeOf(file, i.Role)),
+			Host: file.Overrides[plan.InstanceName{Role: i.Role, Number: i.Number}.In(file.Name)], Name: i.Name,
+			KnownHosts: filepath.Join(p.dir, i.ID), Surplus: census.surplus[i.ID],
+			Outdated: !census.surplus[i.ID] && !i.Has(file.Pool(i.Role).Shape),
 		}
 		m.Address, m.Role, m.InternalAddress, m.SSH = i.IP().String(), i.Role, i.IP(), file.SSH
 		m.SSH.User = p.account.Cloud.User

@@ -184,6 +184,9 @@ func untilDone(t *testing.T, account *standin.Server, file *clusterfile.File, wo
 		}
 		if account.Changes() > before {
 			last = max(last-2, 0)
+		} else if last > 50 {
+			// Only the reading of each instance's host keys comes so late, which changes nothing.
+			last *= 2
 		}
 	}
 }

@@ -17,13 +17,6 @@ type census struct {
 	surplus map[string]bool
 }
 
-func shapeOf(file *clusterfile.File, role plan.Role) plan.Shape {
-	if role == plan.Master {
-		return file.Masters.Shape
-	}
-	return file.Nodes.Shape
-}
-
 func takeCensus(file *clusterfile.File, v *cloud.Inventory) census {
 	c, least := census{surplus: map[string]bool{}}, file.Cloud.Scale.Min
 	// The EIP comes last, so without one the cluster is still to reach the count that it starts with.

@@ -54,10 +54,10 @@ func (l *leader) survey() *cloud.Inventory {
 	return inventory
 }
 
-func (l *leader) keep(name string) error { return l.KeepDataDisks(l.Context(), l.survey(), name) }
+func (l *leader) keep(name string) error { return l.survey().KeepDataDisks(l.Context(), name) }
 
 func (l *leader) delete(name string) error {
-	return l.Delete(l.Context(), l.survey(), func(i cloud.Instance) bool { return i.Name == name })
+	return l.survey().Delete(l.Context(), func(i cloud.Instance) bool { return i.Name == name })
 }
 
 func (l *leader) kept() []string {

@@ -40,7 +40,7 @@ type Provider struct {
 var _ providers.Provider = (*Provider)(nil)
 
 // New returns a provider on the engine that the docker command would use. It
-// keeps keys under home. progress, if not nil, gets one line at a time.
+// keeps keys under home. progress gets one line at a time.
 func New(home string, progress func(string)) (*Provider, error) {
 	if home == "" {
 		return nil, errors.New("the CONTAINER provider needs a directory for its keys; set SEALER_HOME")
@@ -52,9 +52,6 @@ func New(home string, progress func(string)) (*Provider, error) {
 	docker, err := engine.Connect()
 	if err != nil {
 		return nil, err
-	}
-	if progress == nil {
-		progress = func(string) {}
 	}
 	return &Provider{engine: docker, home: home, progress: progress}, nil
 }
@@ -75,7 +72,8 @@ func (p *Provider) Find(ctx context.Context, file *clusterfile.File) ([]provider
 		return nil, err
 	}
 	if login.ownKey {
-		if err := eachRunning(members, func(m member) error { return p.authorize(ctx, m.Name, login) }); err != nil {
+		running := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !m.Running })
+		if err := each(running, func(_ int, m member) error { return p.authorize(ctx, m.Name, login) }); err != nil {
 			return nil, err
 		}
 	}
@@ -122,18 +120,14 @@ func (p *Provider) machines(ctx context.Context, file *clusterfile.File, members
 	if err != nil {
 		return nil, err
 	}
-	overrides := map[string]clusterfile.Host{}
-	for _, override := range file.Overrides() {
-		overrides[override.Address] = override
-	}
 	machines := make([]providers.Machine, len(members))
 	for i, m := range members {
-		host := overrides[m.Name]
-		host.Address, host.Role, host.InternalAddress = loopback, m.role, m.IP
+		host := file.Overrides[m.Name]
+		host.Address, host.Role, host.InternalAddress = loopback, m.Role, m.IP
 		host.SSH = login.ssh
 		host.SSH.Port = int(m.Ports[sshPort])
 		machines[i] = providers.Machine{Host: host, Name: m.Name, KnownHosts: knownHosts, Surplus: m.surplus(file)}
-		if m.role == plan.Master {
+		if m.Role == plan.Master {
 			machines[i].APIEndpoint = m.endpoint(plan.APIServerPort)
 		}
 	}
@@ -152,13 +146,4 @@ func each(members []member, work func(i int, m member) error) error {
 		group.Go(func() error { return work(i, m) })
 	}
 	return group.Wait()
-}
-
-func eachRunning(members []member, work func(member) error) error {
-	return each(members, func(_ int, m member) error {
-		if !m.Running {
-			return nil
-		}
-		return work(m)
-	})
 }

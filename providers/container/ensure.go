@@ -29,7 +29,7 @@ func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]provid
 	}
 	sizes := map[plan.Role]engine.Size{}
 	for _, role := range roles {
-		sizes[role] = p.size(role, poolOf(file, role), capacity)
+		sizes[role] = p.size(role, file.Pool(role), capacity)
 	}
 	if err := p.createMissing(ctx, file, sizes); err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]provid
 		}
 	}
 	if err := each(wanted, func(_ int, m member) error {
-		if err := p.engine.Resize(ctx, m.Name, sizes[m.role]); err != nil {
+		if err := p.engine.Resize(ctx, m.Name, sizes[m.Role]); err != nil {
 			return err
 		}
 		if err := p.engine.Start(ctx, m.Name); err != nil {
@@ -94,15 +94,15 @@ func (p *Provider) createMissing(ctx context.Context, file *clusterfile.File, si
 	// Images come first: a failed build then leaves nothing behind.
 	images := map[plan.Role]string{}
 	for _, m := range absent {
-		if images[m.role] == "" {
-			if images[m.role], err = p.engine.EnsureImage(ctx, poolOf(file, m.role).OSImage, p.progress); err != nil {
+		if images[m.Role] == "" {
+			if images[m.Role], err = p.engine.EnsureImage(ctx, file.Pool(m.Role).OSImage, p.progress); err != nil {
 				return err
 			}
 		}
 	}
 	if len(absent) > 0 {
 		stopped := slices.DeleteFunc(existing, func(m member) bool { return m.Running || m.surplus(file) })
-		if err := p.checkInotify(ctx, images[absent[0].role], slices.Concat(absent, stopped)); err != nil {
+		if err := p.checkInotify(ctx, images[absent[0].Role], slices.Concat(absent, stopped)); err != nil {
 			return err
 		}
 	}
@@ -120,10 +120,10 @@ func (p *Provider) createMissing(ctx context.Context, file *clusterfile.File, si
 	}
 	return each(absent, func(i int, m member) error {
 		m.IP, m.Ports = addresses[i], map[uint16]uint16{sshPort: ports[2*i]}
-		if m.role == plan.Master {
+		if m.Role == plan.Master {
 			m.Ports[plan.APIServerPort] = ports[2*i+1]
 		}
-		return p.engine.Create(ctx, file.Name, images[m.role], m.Host, sizes[m.role], dataDirs(file.DataRoot)...)
+		return p.engine.Create(ctx, file.Name, images[m.Role], m.Host, sizes[m.Role], dataDirs(file.DataRoot)...)
 	})
 }
 

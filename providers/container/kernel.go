@@ -22,7 +22,7 @@ func (p *Provider) checkInotify(ctx context.Context, image string, starting []me
 	}
 	needed := 0
 	for _, m := range starting {
-		needed += inotifyNeeds[m.role]
+		needed += inotifyNeeds[m.Role]
 	}
 	if used+needed <= limit {
 		return nil

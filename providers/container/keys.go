@@ -3,6 +3,7 @@ package container
 import (
 	"context"
 	"crypto/ed25519"
+	"crypto/rand"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
@@ -41,7 +43,7 @@ func (p *Provider) writeKnownHosts(ctx context.Context, file *clusterfile.File, 
 		return "", err
 	}
 	path := filepath.Join(dir, "known_hosts")
-	if err := publish(path, []byte(strings.Join(lines, "")), os.Rename); err != nil {
+	if err := writePrivate(path, []byte(strings.Join(lines, ""))); err != nil {
 		return "", fmt.Errorf("write %s: %w", path, err)
 	}
 	return path, nil
@@ -73,27 +75,22 @@ func ensureKey(path string) error {
 	if err != nil {
 		return err
 	}
+	own := path + "." + rand.Text()
+	defer os.Remove(own)
+	if err := writePrivate(own, pem.EncodeToMemory(block)); err != nil {
+		return err
+	}
 	// A link never replaces a file, so of two seeds at once the first one's key stands.
-	if err := publish(path, pem.EncodeToMemory(block), os.Link); !errors.Is(err, fs.ErrExist) {
+	if err := os.Link(own, path); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
 }
 
-// publish writes a private file under a temporary name and has place give it
-// its real one, so that no reader sees a part of it.
-func publish(path string, data []byte, place func(from, to string) error) error {
+// writePrivate also makes the file's directory. No reader sees a part of the file.
+func writePrivate(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(data)
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return place(temp.Name(), path)
+	return atomicwriter.WriteFile(path, data, 0o600)
 }

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,9 +51,7 @@ type login struct {
 // login settles how to log in. It needs none of the user's secrets.
 func (p *Provider) login(file *clusterfile.File) (login, error) {
 	l := login{ssh: file.SSH}
-	if l.ssh.User == "" {
-		l.ssh.User = "root"
-	}
+	l.ssh.User = cmp.Or(l.ssh.User, "root")
 	if l.ssh.PK != "" && !l.ssh.Passwd.IsZero() {
 		// Files written for sealer often name a key that is not there beside the password.
 		if _, err := p.files().Read(l.ssh.PK); errors.Is(err, fs.ErrNotExist) {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
@@ -20,20 +18,10 @@ var roles = []plan.Role{plan.Master, plan.Worker}
 // <cluster>-<role>-<number>, counting from 1.
 type member struct {
 	engine.Host
-	role   plan.Role
-	number int
+	plan.InstanceName
 }
 
-func namePrefix(cluster string, role plan.Role) string { return cluster + "-" + string(role) + "-" }
-
-func poolOf(file *clusterfile.File, role plan.Role) clusterfile.Pool {
-	if role == plan.Master {
-		return file.Masters
-	}
-	return file.Nodes
-}
-
-func (m member) surplus(file *clusterfile.File) bool { return m.number > poolOf(file, m.role).Count }
+func (m member) surplus(file *clusterfile.File) bool { return m.Number > file.Pool(m.Role).Count }
 
 // members lists the cluster's containers, masters first, by number.
 func (p *Provider) members(ctx context.Context, file *clusterfile.File) ([]member, error) {
@@ -47,13 +35,9 @@ func (p *Provider) members(ctx context.Context, file *clusterfile.File) ([]membe
 func identify(cluster string, hosts []engine.Host) ([]member, error) {
 	members := make([]member, len(hosts))
 	for i, host := range hosts {
-		for _, role := range roles {
-			if digits, ok := strings.CutPrefix(host.Name, namePrefix(cluster, role)); ok {
-				number, _ := strconv.Atoi(digits) // zero is refused below
-				members[i] = member{Host: host, role: role, number: number}
-			}
-		}
-		if members[i].number < 1 {
+		name, ok := plan.ParseInstanceName(cluster, host.Name)
+		members[i] = member{host, name}
+		if !ok || name.Number < 1 || name.Serial > 0 {
 			return nil, fmt.Errorf(
 				"container %s is labelled as a host of cluster %s but not named like one; give it its name back, or remove it",
 				host.Name,
@@ -62,7 +46,7 @@ func identify(cluster string, hosts []engine.Host) ([]member, error) {
 		}
 	}
 	slices.SortFunc(members, func(a, b member) int {
-		return cmp.Or(slices.Index(roles, a.role)-slices.Index(roles, b.role), a.number-b.number)
+		return cmp.Or(slices.Index(roles, a.Role)-slices.Index(roles, b.Role), a.Number-b.Number)
 	})
 	return members, nil
 }
@@ -71,10 +55,10 @@ func identify(cluster string, hosts []engine.Host) ([]member, error) {
 func missing(file *clusterfile.File, existing []member) []member {
 	var absent []member
 	for _, role := range roles {
-		for number := 1; number <= poolOf(file, role).Count; number++ {
-			name := namePrefix(file.Name, role) + strconv.Itoa(number)
-			if !slices.ContainsFunc(existing, func(m member) bool { return m.Name == name }) {
-				absent = append(absent, member{Host: engine.Host{Name: name}, role: role, number: number})
+		for number := 1; number <= file.Pool(role).Count; number++ {
+			name := plan.InstanceName{Role: role, Number: number}
+			if !slices.ContainsFunc(existing, func(m member) bool { return m.InstanceName == name }) {
+				absent = append(absent, member{engine.Host{Name: name.In(file.Name)}, name})
 			}
 		}
 	}

@@ -44,7 +44,7 @@ func TestProviderContainerConforms(t *testing.T) {
 	containerProvider(t, file)
 	providertest.Run(t, providertest.Subject{
 		New: func(t *testing.T) providers.Provider {
-			provider, err := container.New(t.TempDir(), nil)
+			provider, err := container.New(t.TempDir(), func(string) {})
 			check(t, err)
 			return provider
 		},

@@ -171,10 +171,13 @@ func (a *Account) call(ctx context.Context, s service, action string, p params, 
 
 var errNotInTime = errors.New("not in time; run this again to go on")
 
+// condition asks the cloud whether something holds.
+type condition func(context.Context) (bool, error)
+
 // await looks each tick, until look is content.
-func (a *Account) await(ctx context.Context, what string, ticks int, look func() (bool, error)) error {
+func (a *Account) await(ctx context.Context, what string, ticks int, look condition) error {
 	for range ticks {
-		if done, err := look(); done || err != nil {
+		if done, err := look(ctx); done || err != nil {
 			return err
 		}
 		if !sleep.For(ctx, a.Tick) {
@@ -227,9 +230,9 @@ func token(parts ...any) string {
 
 // makeOnce has a resource made, unless find sees it. A token that was used for one which is since gone, or with
 // other parameters, would never make one: the next is taken, but only once a listing has had the time to show the first.
-func (a *Account) makeOnce(ctx context.Context, what string, find func() (bool, error), create func(attempt int) error) error {
+func (a *Account) makeOnce(ctx context.Context, what string, find condition, create func(attempt int) error) error {
 	const attempts = 100
-	found, err := find()
+	found, err := find(ctx)
 	for attempt := 0; !found && err == nil; attempt++ {
 		if attempt == attempts {
 			return fmt.Errorf("%s was asked for %d times, and never came", what, attempts)
@@ -239,8 +242,8 @@ func (a *Account) makeOnce(ctx context.Context, what string, find func() (bool, 
 			continue
 		}
 		if err = unless(err, mismatch); err == nil {
-			err = a.await(ctx, what, listTimeout, func() (_ bool, err error) {
-				found, err = find()
+			err = a.await(ctx, what, listTimeout, func(ctx context.Context) (_ bool, err error) {
+				found, err = find(ctx)
 				return found, err
 			})
 		}

@@ -22,12 +22,12 @@ type disk struct {
 func (a *Account) keptMark() string { return "kept by sealer-seed for " + a.Cluster + ", from " }
 
 // KeepDataDisks has the named instance's data disks stay when it is deleted. After an error, deleting it may lose them.
-func (a *Account) KeepDataDisks(ctx context.Context, v *Inventory, name string) error {
+func (v *Inventory) KeepDataDisks(ctx context.Context, name string) error {
 	for _, i := range v.Instances {
 		if i.Name != name {
 			continue
 		}
-		if err := a.keepDataDisks(ctx, i); err != nil {
+		if err := v.keepDataDisks(ctx, i); err != nil {
 			return err
 		}
 	}

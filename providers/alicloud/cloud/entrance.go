@@ -7,57 +7,57 @@ import (
 )
 
 // EnsureEntrance leaves the cluster's one EIP on one of these instances, and prefers the first.
-func (a *Account) EnsureEntrance(ctx context.Context, v *Inventory, candidates []Instance) error {
-	err := a.makeOnce(ctx, "the EIP", func() (bool, error) { return a.findEIP(ctx, v) }, func(attempt int) error {
-		return a.call(ctx, vpc, "AllocateEipAddress", params{
-			"Name":               a.name(),
-			"Description":        a.mark(),
+func (v *Inventory) EnsureEntrance(ctx context.Context, candidates []Instance) error {
+	err := v.makeOnce(ctx, "the EIP", v.findEIP, func(attempt int) error {
+		return v.call(ctx, vpc, "AllocateEipAddress", params{
+			"Name":               v.name(),
+			"Description":        v.mark(),
 			"Bandwidth":          "100",
 			"InternetChargeType": "PayByTraffic",
 			"ClientToken":        token(v.lifetime, "eip", attempt),
 		}, nil)
 	})
 	if err == nil {
-		err = a.settleEIP(ctx, v)
+		err = v.settleEIP(ctx)
 	}
 	if err != nil || slices.ContainsFunc(candidates, func(i Instance) bool { return i.ID == v.eip.Instance }) {
 		return err
 	}
 	// The tag is for the bill.
-	if err := a.call(ctx, vpc, "TagResources", a.tags().with(params{"ResourceType": "EIP", "ResourceId.1": v.eip.ID}), nil); err != nil {
+	if err := v.call(ctx, vpc, "TagResources", v.tags().with(params{"ResourceType": "EIP", "ResourceId.1": v.eip.ID}), nil); err != nil {
 		return err
 	}
-	if err := a.detachEIP(ctx, v); err != nil {
+	if err := v.detachEIP(ctx); err != nil {
 		return err
 	}
-	a.Note("giving " + candidates[0].Name + " the public address " + v.eip.Address.String())
-	return a.moveEIP(ctx, v, "AssociateEipAddress", candidates[0].ID, candidates[0].ID)
+	v.Note("giving " + candidates[0].Name + " the public address " + v.eip.Address.String())
+	return v.moveEIP(ctx, "AssociateEipAddress", candidates[0].ID, candidates[0].ID)
 }
 
-func (a *Account) settleEIP(ctx context.Context, v *Inventory) error {
-	return a.await(ctx, "the EIP comes to rest", stateTimeout, func() (bool, error) {
-		if v.eip.ID == "" || v.eip.Status == available || v.eip.Status == "InUse" {
+func (v *Inventory) settleEIP(ctx context.Context) error {
+	return v.await(ctx, "the EIP comes to rest", stateTimeout, func(ctx context.Context) (bool, error) {
+		if v.eip.ID == "" || v.eip.atRest() {
 			return true, nil
 		}
-		_, err := a.findEIP(ctx, v)
+		_, err := v.findEIP(ctx)
 		return false, err
 	})
 }
 
-func (a *Account) detachEIP(ctx context.Context, v *Inventory) error {
-	if err := a.settleEIP(ctx, v); err != nil || v.eip.Instance == "" {
+func (v *Inventory) detachEIP(ctx context.Context) error {
+	if err := v.settleEIP(ctx); err != nil || v.eip.Instance == "" {
 		return err
 	}
-	return a.moveEIP(ctx, v, "UnassociateEipAddress", v.eip.Instance, "")
+	return v.moveEIP(ctx, "UnassociateEipAddress", v.eip.Instance, "")
 }
 
-func (a *Account) moveEIP(ctx context.Context, v *Inventory, action, instance, holder string) error {
+func (v *Inventory) moveEIP(ctx context.Context, action, instance, holder string) error {
 	// The token is for this call's own repeats only: the same move may rightly be made again later.
-	if err := a.call(ctx, vpc, action, params{"AllocationId": v.eip.ID, "InstanceId": instance, "ClientToken": rand.Text()}, nil); err != nil {
+	if err := v.call(ctx, vpc, action, params{"AllocationId": v.eip.ID, "InstanceId": instance, "ClientToken": rand.Text()}, nil); err != nil {
 		return err
 	}
-	return a.await(ctx, "the EIP moves", stateTimeout, func() (bool, error) {
-		_, err := a.findEIP(ctx, v)
-		return v.eip.Instance == holder && (v.eip.Status == available || v.eip.Status == "InUse"), err
+	return v.await(ctx, "the EIP moves", stateTimeout, func(ctx context.Context) (bool, error) {
+		_, err := v.findEIP(ctx)
+		return v.eip.Instance == holder && v.eip.atRest(), err
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -55,12 +54,11 @@ type attempts struct {
 	last    choice
 }
 
-func (a *Account) next(ctx context.Context, v *Inventory, t *attempts) (choice, error) {
-	switches := a.usable(v)
+func (v *Inventory) next(ctx context.Context, t *attempts) (choice, error) {
+	switches := v.usable()
 	turn := func(o offer) int {
-		return (slices.IndexFunc(switches, func(s vSwitch) bool { return s.Zone == o.zone }) - (t.Number-1)%len(switches) + len(switches)) % len(
-			switches,
-		)
+		zone, count := slices.IndexFunc(switches, func(s vSwitch) bool { return s.Zone == o.zone }), len(switches)
+		return (zone - (t.Number-1)%count + count) % count
 	}
 	slices.SortStableFunc(t.offers, func(x, y offer) int { return cmp.Or(x.bySize(y.instanceType), turn(x)-turn(y)) })
 	for _, o := range t.offers {
@@ -68,7 +66,7 @@ func (a *Account) next(ctx context.Context, v *Inventory, t *attempts) (choice, 
 			if s.Zone != o.zone || t.refused[choice{offer: o}] {
 				continue
 			}
-			categories, err := a.categories(ctx, o, t.Shape)
+			categories, err := v.categories(ctx, o, t.Shape)
 			if err != nil {
 				return choice{}, err
 			}
@@ -79,30 +77,30 @@ func (a *Account) next(ctx context.Context, v *Inventory, t *attempts) (choice, 
 			}
 		}
 	}
-	return choice{}, noStock("the cluster's part of "+a.Cloud.Region, t.Shape)
+	return choice{}, noStock("the cluster's part of "+v.Cloud.Region, t.Shape)
 }
 
-func (a *Account) run(ctx context.Context, v *Inventory, t *attempts) error {
-	c, err := a.next(ctx, v, t)
+func (v *Inventory) run(ctx context.Context, t *attempts) error {
+	c, err := v.next(ctx, t)
 	if err != nil {
 		return err
 	}
-	image, err := a.image(ctx, t.Shape, c.instanceType)
+	image, err := v.image(ctx, t.Shape, c.instanceType)
 	if err != nil {
 		return err
 	}
-	name := t.In(a.Cluster)
-	p := a.tags(nameTag, name, shapeTag, t.Shape.Digest()).with(params{
+	name := t.In(v.Cluster)
+	p := v.tags(nameTag, name, shapeTag, t.Shape.Digest()).with(params{
 		"InstanceName": name, "HostName": name, "InstanceType": c.ID, "ImageId": image, "VSwitchId": c.vSwitch, "SecurityGroupId": v.group.ID,
 		"InstanceChargeType": "PostPaid", "SystemDisk.Category": c.disks, "Password": t.Password,
-		"UserData": base64.StdEncoding.EncodeToString([]byte(a.userData(t.Order))), "ClientToken": token(v.lifetime, name, t.made),
+		"UserData": base64.StdEncoding.EncodeToString([]byte(v.userData(t.Order))), "ClientToken": token(v.lifetime, name, t.made),
 	})
 	// A key pair would turn password logins off.
 	if t.Password == "" {
-		p["KeyPairName"] = a.name()
+		p["KeyPairName"] = v.name()
 	}
 	if t.Role == plan.Master {
-		p["RamRoleName"] = a.Cloud.RAMRole
+		p["RamRoleName"] = v.Cloud.RAMRole
 	}
 	if size := t.Shape.SystemDiskGiB; size > 0 {
 		p["SystemDisk.Size"] = strconv.Itoa(size)
@@ -113,12 +111,12 @@ func (a *Account) run(ctx context.Context, v *Inventory, t *attempts) error {
 	}
 	t.made, t.last = t.made+1, c
 	// The refusal may be an old one, given again for its token.
-	if err = a.call(ctx, ecs, "RunInstances", p, nil); is(err, outOfStock) {
-		err = a.call(
+	if err = v.call(ctx, ecs, "RunInstances", p, nil); is(err, outOfStock) {
+		err = v.call(
 			ctx,
 			ecs,
 			"RunInstances",
-			p.with(params{"ClientToken": token(p["ClientToken"], time.Now().Truncate(stateTimeout*a.Tick).UnixNano())}),
+			p.with(params{"ClientToken": token(p["ClientToken"], time.Now().Truncate(stateTimeout*v.Tick).UnixNano())}),
 			nil,
 		)
 	}
@@ -135,16 +133,16 @@ func (a *Account) run(ctx context.Context, v *Inventory, t *attempts) error {
 
 // Make returns once each order has an instance that runs, and leaves v current. One that is promised may
 // still vanish for lack of stock, and is then ordered again as another type or in another zone.
-func (a *Account) Make(ctx context.Context, v *Inventory, orders []Order) error {
+func (v *Inventory) Make(ctx context.Context, orders []Order) error {
 	var open []*attempts
 	for _, order := range orders {
-		offers, err := a.offers(ctx, order.Shape)
+		offers, err := v.offers(ctx, order.Shape)
 		if err != nil {
 			return err
 		}
 		open = append(open, &attempts{Order: order, offers: offers, refused: map[choice]bool{}})
 	}
-	if len(orders) > 0 && (v.lifetime == "" || v.group.ID == "" || len(a.usable(v)) == 0) {
+	if len(orders) > 0 && (v.lifetime == "" || v.group.ID == "" || len(v.usable()) == 0) {
 		return errors.New("the cluster's key pair, security group or vSwitches are gone; `sealer-seed apply` makes them again")
 	}
 	for range stockRounds {
@@ -152,16 +150,16 @@ func (a *Account) Make(ctx context.Context, v *Inventory, orders []Order) error 
 		work.SetLimit(parallelOrders)
 		for _, t := range open {
 			work.Go(func() error {
-				return a.makeOnce(ctx, t.In(a.Cluster), func() (bool, error) {
-					found, err := a.instances(ctx, v, t.In(a.Cluster))
+				return v.makeOnce(ctx, t.In(v.Cluster), func(ctx context.Context) (bool, error) {
+					found, err := v.instances(ctx, t.In(v.Cluster))
 					return len(found) > 0, err
-				}, func(int) error { return a.run(ctx, v, t) })
+				}, func(int) error { return v.run(ctx, t) })
 			})
 		}
 		if err := work.Wait(); err != nil {
 			return err
 		}
-		if err := a.awaitRunning(ctx, v, func(i Instance) bool {
+		if err := v.awaitRunning(ctx, func(i Instance) bool {
 			return slices.ContainsFunc(open, func(t *attempts) bool { return t.InstanceName == i.InstanceName })
 		}); err != nil {
 			return err
@@ -174,48 +172,45 @@ func (a *Account) Make(ctx context.Context, v *Inventory, orders []Order) error 
 			return nil
 		}
 	}
-	return noStock(a.Cloud.Region, open[0].Shape)
+	return noStock(v.Cloud.Region, open[0].Shape)
 }
 
 // Start turns on the instances that are wanted, and leaves v current.
-func (a *Account) Start(ctx context.Context, v *Inventory, wanted func(Instance) bool) error {
+func (v *Inventory) Start(ctx context.Context, wanted func(Instance) bool) error {
 	for _, i := range v.Instances {
 		if i.Status == "Stopped" && wanted(i) {
 			// A new instance passes through Stopped by itself, so a refusal is not repeated.
-			if err := unless(a.send(ctx, ecs, "StartInstance", params{"InstanceId": i.ID}, nil), passing); err != nil {
+			if err := unless(v.send(ctx, ecs, "StartInstance", params{"InstanceId": i.ID}, nil), passing); err != nil {
 				return fmt.Errorf("start %s: %w", i.Name, err)
 			}
 		}
 	}
-	return a.awaitRunning(ctx, v, wanted)
+	return v.awaitRunning(ctx, wanted)
 }
 
-func (a *Account) awaitRunning(ctx context.Context, v *Inventory, wanted func(Instance) bool) error {
-	return a.await(ctx, "the instances run", stateTimeout, func() (_ bool, err error) {
-		v.Instances, err = a.instances(ctx, v, "")
+func (v *Inventory) awaitRunning(ctx context.Context, wanted func(Instance) bool) error {
+	return v.await(ctx, "the instances run", stateTimeout, func(ctx context.Context) (_ bool, err error) {
+		v.Instances, err = v.instances(ctx, "")
 		return !slices.ContainsFunc(v.Instances, func(i Instance) bool { return wanted(i) && !i.Running() }), err
 	})
 }
 
 // Delete returns once the unwanted instances are gone, with the disks that were not kept, and leaves v current.
-func (a *Account) Delete(ctx context.Context, v *Inventory, unwanted func(Instance) bool) error {
+func (v *Inventory) Delete(ctx context.Context, unwanted func(Instance) bool) error {
 	asked := map[string]bool{}
-	return a.await(ctx, "the instances are deleted", stateTimeout, func() (_ bool, err error) {
-		if v.Instances, err = a.instances(ctx, v, ""); err != nil {
+	return v.await(ctx, "the instances are deleted", stateTimeout, func(ctx context.Context) (_ bool, err error) {
+		if v.Instances, err = v.instances(ctx, ""); err != nil {
 			return false, err
 		}
-		left := slices.DeleteFunc(slices.Clone(v.Instances), func(i Instance) bool { return !unwanted(i) })
+		left := where(v.Instances, unwanted)
 		// One that is still being made would have its whole batch refused.
-		due := slices.DeleteFunc(
-			slices.Clone(left),
-			func(i Instance) bool { return asked[i.ID] || i.Status == "Pending" || i.Status == "Starting" },
-		)
+		due := where(left, func(i Instance) bool { return !asked[i.ID] && i.Status != "Pending" && i.Status != "Starting" })
 		for batch := range slices.Chunk(due, perDeletion) {
 			p := params{"Force": "true"}
 			for n, i := range batch {
 				p[fmt.Sprint("InstanceId.", n+1)] = i.ID
 			}
-			if err := a.call(ctx, ecs, "DeleteInstances", p, nil); err != nil {
+			if err := v.call(ctx, ecs, "DeleteInstances", p, nil); err != nil {
 				return false, unless(err, gone)
 			}
 			for _, i := range batch {
@@ -229,25 +224,24 @@ func (a *Account) Delete(ctx context.Context, v *Inventory, unwanted func(Instan
 // EnsureRole gives masters that were made without it the cluster's RAM role.
 func (a *Account) EnsureRole(ctx context.Context, masters []Instance) error {
 	for _, i := range masters {
-		ids, _ := json.Marshal([]string{i.ID})
-		held, err := first(list[struct {
-			Role string `json:"RamRoleName"`
-		}](ctx, a, ecs, "DescribeInstanceRamRole", "InstanceRamRoleSets", params{"InstanceIds": string(ids)}))
-		switch {
-		case err != nil:
-			return fmt.Errorf("%s: %w", i.Name, err)
-		case held.Role == a.Cloud.RAMRole:
-			continue
-		case held.Role != "":
-			err = fmt.Errorf("it has the RAM role %s; detach that, or name it in alicloud.ramRole", held.Role)
-		default:
-			err = a.call(ctx, ecs, "AttachInstanceRamRole", params{"InstanceIds": string(ids), "RamRoleName": a.Cloud.RAMRole}, nil)
-		}
-		if err != nil {
+		if err := a.ensureRole(ctx, i); err != nil {
 			return fmt.Errorf("%s: %w", i.Name, err)
 		}
 	}
 	return nil
+}
+
+func (a *Account) ensureRole(ctx context.Context, i Instance) error {
+	type role struct{ RAMRoleName string }
+	instance := params{"InstanceIds": fmt.Sprintf("[%q]", i.ID)}
+	held, err := first(list[role](ctx, a, ecs, "DescribeInstanceRamRole", "InstanceRamRoleSets", instance))
+	if err != nil || held.RAMRoleName == a.Cloud.RAMRole {
+		return err
+	}
+	if held.RAMRoleName != "" {
+		return fmt.Errorf("it has the RAM role %s; detach that, or name it in alicloud.ramRole", held.RAMRoleName)
+	}
+	return a.call(ctx, ecs, "AttachInstanceRamRole", instance.with(params{"RamRoleName": a.Cloud.RAMRole}), nil)
 }
 
 var printedKeys = regexp.MustCompile(`(?s)-----BEGIN SSH HOST KEY KEYS-----(.*?)-----END SSH HOST KEY KEYS-----`)

@@ -46,6 +46,8 @@ type eip struct {
 	Status, Description string
 }
 
+func (e eip) atRest() bool { return e.Status == available || e.Status == "InUse" }
+
 // Instance is one of the cluster's machines.
 type Instance struct {
 	tagged
@@ -83,8 +85,9 @@ func (i Instance) Age() time.Duration {
 	return time.Since(made)
 }
 
-// Inventory is what the cluster has. An empty ID means that there is none.
+// Inventory is what the cluster has in its Account, and makes and removes those resources. An empty ID means that there is none.
 type Inventory struct {
+	*Account
 	// Instances has masters first, then by number, oldest first.
 	Instances []Instance
 
@@ -101,6 +104,16 @@ func (v *Inventory) Entrance() (_ netip.Addr, instanceID string) {
 	return v.eip.Address, v.eip.Instance
 }
 
+// RunningMasters lists the masters that are on.
+func (v *Inventory) RunningMasters() []Instance {
+	return where(v.Instances, func(i Instance) bool { return i.Role == plan.Master && i.Running() })
+}
+
+// where gives a new list of the items that match.
+func where[T any](all []T, matches func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !matches(item) })
+}
+
 func first[T any](all []T, err error) (one T, _ error) {
 	if len(all) > 0 {
 		one = all[0]
@@ -108,15 +121,15 @@ func first[T any](all []T, err error) (one T, _ error) {
 	return one, err
 }
 
-func (a *Account) findKeyPair(ctx context.Context, v *Inventory) (bool, error) {
-	pair, err := first(list[keyPair](ctx, a, ecs, "DescribeKeyPairs", "KeyPairs", params{"KeyPairName": a.name()}))
+func (v *Inventory) findKeyPair(ctx context.Context) (bool, error) {
+	pair, err := first(list[keyPair](ctx, v.Account, ecs, "DescribeKeyPairs", "KeyPairs", params{"KeyPairName": v.name()}))
 	v.lifetime = pair.tag(lifetimeTag)
-	if pair.tag(clusterTag) != a.Cluster {
+	if pair.tag(clusterTag) != v.Cluster {
 		v.lifetime = ""
 	} else if found := pair.tag(formatTag); found != format {
 		return true, fmt.Errorf(
 			"the resources of %s have format %q, and this release reads format %s; use the release that made them",
-			a.Cluster,
+			v.Cluster,
 			found,
 			format,
 		)
@@ -124,68 +137,68 @@ func (a *Account) findKeyPair(ctx context.Context, v *Inventory) (bool, error) {
 	return pair.KeyPairName != "", err
 }
 
-func (a *Account) findNetwork(ctx context.Context, v *Inventory) (bool, error) {
-	filter := params{"VpcId": a.Cloud.VPCID}
-	if a.Cloud.VPCID == "" {
-		filter["VpcName"] = a.name()
+func (v *Inventory) findNetwork(ctx context.Context) (bool, error) {
+	filter := params{"VpcId": v.Cloud.VPCID}
+	if v.Cloud.VPCID == "" {
+		filter["VpcName"] = v.name()
 	}
-	found, err := list[network](ctx, a, vpc, "DescribeVpcs", "Vpcs", filter)
-	if a.Cloud.VPCID == "" {
-		found = ours(a, found)
+	found, err := list[network](ctx, v.Account, vpc, "DescribeVpcs", "Vpcs", filter)
+	if v.Cloud.VPCID == "" {
+		found = ours(v.Account, found)
 	}
 	v.network, err = first(found, err)
 	return v.network.ID != "", err
 }
 
-func (a *Account) findSwitches(ctx context.Context, v *Inventory) (err error) {
+func (v *Inventory) findSwitches(ctx context.Context) (err error) {
 	v.switches = nil
 	if v.network.ID != "" {
-		v.switches, err = list[vSwitch](ctx, a, vpc, "DescribeVSwitches", "VSwitches", params{"VpcId": v.network.ID})
+		v.switches, err = list[vSwitch](ctx, v.Account, vpc, "DescribeVSwitches", "VSwitches", params{"VpcId": v.network.ID})
 	}
 	return err
 }
 
 // findGroup looks in every VPC, so that the instances are found even by a file whose vpcID has changed.
-func (a *Account) findGroup(ctx context.Context, v *Inventory) (bool, error) {
+func (v *Inventory) findGroup(ctx context.Context) (bool, error) {
 	found, err := list[group](
 		ctx,
-		a,
+		v.Account,
 		ecs,
 		"DescribeSecurityGroups",
 		"SecurityGroups",
-		params{"SecurityGroupName": a.name(), "MaxResults": "100"},
+		params{"SecurityGroupName": v.name(), "MaxResults": "100"},
 	)
-	v.group, err = first(ours(a, found), err)
+	v.group, err = first(ours(v.Account, found), err)
 	return v.group.ID != "", err
 }
 
 // mark is an EIP's description, since one cannot be tagged as it is made.
 func (a *Account) mark() string { return "made by sealer-seed for " + a.Cluster }
 
-func (a *Account) findEIP(ctx context.Context, v *Inventory) (bool, error) {
-	found, err := list[eip](ctx, a, vpc, "DescribeEipAddresses", "EipAddresses", params{"EipName": a.name()})
-	v.eip, err = first(slices.DeleteFunc(found, func(e eip) bool { return e.Description != a.mark() }), err)
+func (v *Inventory) findEIP(ctx context.Context) (bool, error) {
+	found, err := list[eip](ctx, v.Account, vpc, "DescribeEipAddresses", "EipAddresses", params{"EipName": v.name()})
+	v.eip, err = first(slices.DeleteFunc(found, func(e eip) bool { return e.Description != v.mark() }), err)
 	return v.eip.ID != "", err
 }
 
 // instances lists those of one name or, with none, all.
-func (a *Account) instances(ctx context.Context, v *Inventory, name string) (all []Instance, _ error) {
+func (v *Inventory) instances(ctx context.Context, name string) (all []Instance, _ error) {
 	if v.group.ID == "" {
 		return nil, nil
 	}
 	found, err := list[Instance](
 		ctx,
-		a,
+		v.Account,
 		ecs,
 		"DescribeInstances",
 		"Instances",
 		params{"SecurityGroupId": v.group.ID, "InstanceName": name, "MaxResults": "100"},
 	)
-	for _, i := range ours(a, found) {
+	for _, i := range ours(v.Account, found) {
 		var named bool
 		// The console lets people rename an instance.
 		i.Name = i.tag(nameTag)
-		i.InstanceName, named = plan.ParseInstanceName(a.Cluster, i.Name)
+		i.InstanceName, named = plan.ParseInstanceName(v.Cluster, i.Name)
 		if named {
 			all = append(all, i)
 		}
@@ -202,24 +215,20 @@ func (a *Account) instances(ctx context.Context, v *Inventory, name string) (all
 	return all, err
 }
 
-// Refresh lists the instances and the EIP again.
-func (a *Account) Refresh(ctx context.Context, v *Inventory) (err error) {
-	if v.Instances, err = a.instances(ctx, v, ""); err == nil {
-		_, err = a.findEIP(ctx, v)
-	}
-	return err
-}
-
 // Survey changes nothing.
 func (a *Account) Survey(ctx context.Context) (*Inventory, error) {
-	v := &Inventory{}
-	for _, find := range []func(context.Context, *Inventory) (bool, error){a.findKeyPair, a.findNetwork, a.findGroup} {
-		if _, err := find(ctx, v); err != nil {
+	v := &Inventory{Account: a}
+	for _, find := range []condition{v.findKeyPair, v.findNetwork, v.findGroup} {
+		if _, err := find(ctx); err != nil {
 			return nil, fmt.Errorf("list the cluster's resources in %s: %w", a.Cloud.Region, err)
 		}
 	}
-	if err := a.findSwitches(ctx, v); err != nil {
+	if err := v.findSwitches(ctx); err != nil {
 		return nil, err
 	}
-	return v, a.Refresh(ctx, v)
+	var err error
+	if v.Instances, err = v.instances(ctx, ""); err == nil {
+		_, err = v.findEIP(ctx)
+	}
+	return v, err
 }

@@ -26,7 +26,7 @@ const (
 var nameTaken = regexp.MustCompile(`AlreadyExist`)
 
 // Lacks names the shared resources that EnsureBase and EnsureEntrance would make.
-func (a *Account) Lacks(v *Inventory) (missing []string) {
+func (v *Inventory) Lacks() (missing []string) {
 	for i, name := range []string{"a key pair", "a VPC with its vSwitches", "a security group", "an EIP"} {
 		if []string{v.lifetime, v.network.ID, v.group.ID, v.eip.ID}[i] == "" {
 			missing = append(missing, name)
@@ -36,11 +36,11 @@ func (a *Account) Lacks(v *Inventory) (missing []string) {
 }
 
 // CheckVPC fails if the cluster of this name is in another VPC than the file's, and so may be someone else's.
-func (a *Account) CheckVPC(v *Inventory) error {
+func (v *Inventory) CheckVPC() error {
 	if v.group.ID != "" && v.group.VPC != v.network.ID {
 		return fmt.Errorf(
 			"the cluster named %s is in the VPC %s, and cannot move; if it is yours, put alicloud.vpcID back, and otherwise choose another metadata.name",
-			a.Cluster,
+			v.Cluster,
 			v.group.VPC,
 		)
 	}
@@ -48,19 +48,26 @@ func (a *Account) CheckVPC(v *Inventory) error {
 }
 
 // EnsureBase makes all that instances need.
-func (a *Account) EnsureBase(ctx context.Context, v *Inventory, n plan.Network) error {
-	if a.Cloud.VPCID != "" && v.network.ID == "" {
-		return fmt.Errorf("%s has no VPC %s; check alicloud.vpcID and alicloud.region", a.Cloud.Region, a.Cloud.VPCID)
+func (v *Inventory) EnsureBase(ctx context.Context, n plan.Network) error {
+	if v.Cloud.VPCID != "" && v.network.ID == "" {
+		return fmt.Errorf("%s has no VPC %s; check alicloud.vpcID and alicloud.region", v.Cloud.Region, v.Cloud.VPCID)
 	}
-	if err := a.CheckVPC(v); err != nil {
+	if err := v.CheckVPC(); err != nil {
 		return err
 	}
-	for _, ensure := range []func(context.Context, *Inventory, plan.Network) error{a.ensureKeyPair, a.ensureNetwork, a.ensureSwitches, a.ensureGroup} {
-		if err := ensure(ctx, v, n); err != nil {
-			return err
-		}
+	if err := v.ensureKeyPair(ctx); err != nil {
+		return err
 	}
-	return a.ensureRules(ctx, v)
+	if err := v.ensureNetwork(ctx, n); err != nil {
+		return err
+	}
+	if err := v.ensureSwitches(ctx); err != nil {
+		return err
+	}
+	if err := v.ensureGroup(ctx); err != nil {
+		return err
+	}
+	return v.ensureRules(ctx)
 }
 
 // importableKey stands in for a key that ECS does not take, or none, with one whose private half nobody has.
@@ -79,27 +86,27 @@ func (a *Account) importableKey() (string, error) {
 	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public))), nil
 }
 
-func (a *Account) ensureKeyPair(ctx context.Context, v *Inventory, _ plan.Network) error {
+func (v *Inventory) ensureKeyPair(ctx context.Context) error {
 	if v.lifetime != "" {
 		return nil
 	}
-	key, err := a.importableKey()
+	key, err := v.importableKey()
 	if err != nil {
 		return err
 	}
-	err = a.makeOnce(ctx, "the key pair", func() (bool, error) { return a.findKeyPair(ctx, v) }, func(int) error {
+	err = v.makeOnce(ctx, "the key pair", v.findKeyPair, func(int) error {
 		return unless(
-			a.call(ctx, ecs, "ImportKeyPair", a.tags(lifetimeTag, rand.Text()).with(params{"KeyPairName": a.name(), "PublicKeyBody": key}), nil),
+			v.call(ctx, ecs, "ImportKeyPair", v.tags(lifetimeTag, rand.Text()).with(params{"KeyPairName": v.name(), "PublicKeyBody": key}), nil),
 			nameTaken,
 		)
 	})
 	if err == nil && v.lifetime == "" {
-		err = fmt.Errorf("the key pair %s was made by something else; remove it, or rename the cluster", a.name())
+		err = fmt.Errorf("the key pair %s was made by something else; remove it, or rename the cluster", v.name())
 	}
 	return err
 }
 
-func (a *Account) ensureNetwork(ctx context.Context, v *Inventory, n plan.Network) error {
+func (v *Inventory) ensureNetwork(ctx context.Context, n plan.Network) error {
 	clashes := func(p netip.Prefix) bool { return p.Overlaps(n.PodCIDR) || p.Overlaps(n.SvcCIDR) }
 	if v.network.ID == "" {
 		ranges := slices.DeleteFunc(
@@ -114,13 +121,13 @@ func (a *Account) ensureNetwork(ctx context.Context, v *Inventory, n plan.Networ
 		if len(ranges) == 0 {
 			return errors.New("podCIDR and svcCIDR leave none of the usual ranges for a VPC; name one in network.nodeCIDR")
 		}
-		a.Note("making the VPC " + a.name() + ", on " + ranges[0].String())
-		err := a.makeOnce(ctx, "the VPC", func() (bool, error) { return a.findNetwork(ctx, v) }, func(attempt int) error {
-			return a.call(
+		v.Note("making the VPC " + v.name() + ", on " + ranges[0].String())
+		err := v.makeOnce(ctx, "the VPC", v.findNetwork, func(attempt int) error {
+			return v.call(
 				ctx,
 				vpc,
 				"CreateVpc",
-				a.tags().with(params{"VpcName": a.name(), "CidrBlock": ranges[0].String(), "ClientToken": token(v.lifetime, "vpc", attempt)}),
+				v.tags().with(params{"VpcName": v.name(), "CidrBlock": ranges[0].String(), "ClientToken": token(v.lifetime, "vpc", attempt)}),
 				nil,
 			)
 		})
@@ -128,42 +135,44 @@ func (a *Account) ensureNetwork(ctx context.Context, v *Inventory, n plan.Networ
 			return err
 		}
 	}
-	if i := slices.IndexFunc(a.usable(v), func(s vSwitch) bool { return clashes(s.CidrBlock) }); i >= 0 {
-		return fmt.Errorf("the vSwitch %s, on %s, overlaps podCIDR or svcCIDR; choose other ranges", a.usable(v)[i].ID, a.usable(v)[i].CidrBlock)
+	for _, s := range v.usable() {
+		if clashes(s.CidrBlock) {
+			return fmt.Errorf("the vSwitch %s, on %s, overlaps podCIDR or svcCIDR; choose other ranges", s.ID, s.CidrBlock)
+		}
 	}
-	return a.await(ctx, "the VPC turns Available", stateTimeout, func() (_ bool, err error) {
+	return v.await(ctx, "the VPC turns Available", stateTimeout, func(ctx context.Context) (_ bool, err error) {
 		if v.network.Status == available || v.network.Status == "Created" {
 			return true, nil
 		}
-		_, err = a.findNetwork(ctx, v)
+		_, err = v.findNetwork(ctx)
 		return false, err
 	})
 }
 
 // usable lists the vSwitches that instances may use, by zone.
-func (a *Account) usable(v *Inventory) []vSwitch {
+func (v *Inventory) usable() []vSwitch {
 	switches := slices.DeleteFunc(slices.Clone(v.switches), func(s vSwitch) bool {
-		return (len(a.Cloud.VSwitchIDs) > 0 && !slices.Contains(a.Cloud.VSwitchIDs, s.ID)) ||
-			(len(a.Cloud.Zones) > 0 && !slices.Contains(a.Cloud.Zones, s.Zone)) ||
-			(a.Cloud.VPCID == "" && s.tag(clusterTag) != a.Cluster)
+		return (len(v.Cloud.VSwitchIDs) > 0 && !slices.Contains(v.Cloud.VSwitchIDs, s.ID)) ||
+			(len(v.Cloud.Zones) > 0 && !slices.Contains(v.Cloud.Zones, s.Zone)) ||
+			(v.Cloud.VPCID == "" && s.tag(clusterTag) != v.Cluster)
 	})
 	slices.SortFunc(switches, func(x, y vSwitch) int { return strings.Compare(x.Zone+x.ID, y.Zone+y.ID) })
 	return switches
 }
 
 // zones are by default the first few in which the workers' shape is in stock.
-func (a *Account) zones(ctx context.Context, v *Inventory) ([]string, error) {
-	if len(a.Cloud.Zones) > 0 {
-		return a.Cloud.Zones, nil
+func (v *Inventory) zones(ctx context.Context) ([]string, error) {
+	if len(v.Cloud.Zones) > 0 {
+		return v.Cloud.Zones, nil
 	}
 	var zones []string
-	for _, s := range a.usable(v) {
+	for _, s := range v.usable() {
 		zones = append(zones, s.Zone)
 	}
 	if len(v.Instances) > 0 {
 		return zones, nil
 	}
-	offers, err := a.offers(ctx, a.Cloud.Workers)
+	offers, err := v.offers(ctx, v.Cloud.Workers)
 	for _, o := range offers {
 		if len(zones) < defaultZones && !slices.Contains(zones, o.zone) {
 			zones = append(zones, o.zone)
@@ -173,44 +182,44 @@ func (a *Account) zones(ctx context.Context, v *Inventory) ([]string, error) {
 }
 
 // ensureSwitches makes none in a VPC that was given, and makes them singly, as a VPC demands.
-func (a *Account) ensureSwitches(ctx context.Context, v *Inventory, _ plan.Network) error {
-	if a.Cloud.VPCID != "" {
-		if usable := len(a.usable(v)); usable == 0 || (len(a.Cloud.Zones) == 0 && usable < len(a.Cloud.VSwitchIDs)) {
-			return fmt.Errorf("the VPC %s lacks the vSwitches asked for; check alicloud.vSwitchIDs and alicloud.zones", a.Cloud.VPCID)
+func (v *Inventory) ensureSwitches(ctx context.Context) error {
+	if v.Cloud.VPCID != "" {
+		if usable := len(v.usable()); usable == 0 || (len(v.Cloud.Zones) == 0 && usable < len(v.Cloud.VSwitchIDs)) {
+			return fmt.Errorf("the VPC %s lacks the vSwitches asked for; check alicloud.vSwitchIDs and alicloud.zones", v.Cloud.VPCID)
 		}
 		return nil
 	}
-	zones, err := a.zones(ctx, v)
+	zones, err := v.zones(ctx)
 	for _, zone := range zones {
 		if err == nil {
-			err = a.ensureSwitch(ctx, v, zone)
+			err = v.ensureSwitch(ctx, zone)
 		}
 	}
 	return err
 }
 
-func (a *Account) ensureSwitch(ctx context.Context, v *Inventory, zone string) error {
+func (v *Inventory) ensureSwitch(ctx context.Context, zone string) error {
 	has := func(ready bool) bool {
-		return slices.ContainsFunc(a.usable(v), func(s vSwitch) bool { return s.Zone == zone && (!ready || s.Status == available) })
+		return slices.ContainsFunc(v.usable(), func(s vSwitch) bool { return s.Zone == zone && (!ready || s.Status == available) })
 	}
 	if has(true) {
 		return nil
 	}
-	look := func(ready bool) func() (bool, error) {
-		return func() (bool, error) {
-			err := a.findSwitches(ctx, v)
+	look := func(ready bool) condition {
+		return func(ctx context.Context) (bool, error) {
+			err := v.findSwitches(ctx)
 			return has(ready), err
 		}
 	}
-	err := a.makeOnce(ctx, "a vSwitch in "+zone, look(false), func(attempt int) error {
+	err := v.makeOnce(ctx, "a vSwitch in "+zone, look(false), func(attempt int) error {
 		for n := range 1 << switchBits {
 			block := plan.Subnet(v.network.CidrBlock, v.network.CidrBlock.Bits()+switchBits, n)
 			if !slices.ContainsFunc(v.switches, func(s vSwitch) bool { return s.CidrBlock.Overlaps(block) }) {
-				return a.call(ctx, vpc, "CreateVSwitch", a.tags().with(params{
+				return v.call(ctx, vpc, "CreateVSwitch", v.tags().with(params{
 					"VpcId":       v.network.ID,
 					"ZoneId":      zone,
 					"CidrBlock":   block.String(),
-					"VSwitchName": a.name(),
+					"VSwitchName": v.name(),
 					"ClientToken": token(v.lifetime, zone, attempt),
 				}), nil)
 			}
@@ -220,17 +229,17 @@ func (a *Account) ensureSwitch(ctx context.Context, v *Inventory, zone string) e
 	if err != nil {
 		return err
 	}
-	return a.await(ctx, "the vSwitch turns Available", stateTimeout, look(true))
+	return v.await(ctx, "the vSwitch turns Available", stateTimeout, look(true))
 }
 
-func (a *Account) ensureGroup(ctx context.Context, v *Inventory, _ plan.Network) error {
+func (v *Inventory) ensureGroup(ctx context.Context) error {
 	if v.group.ID != "" {
 		return nil
 	}
-	return a.makeOnce(ctx, "the security group", func() (bool, error) { return a.findGroup(ctx, v) }, func(attempt int) error {
+	return v.makeOnce(ctx, "the security group", v.findGroup, func(attempt int) error {
 		// Members of a normal group reach each other on every port.
-		return a.call(ctx, ecs, "CreateSecurityGroup", a.tags().with(params{
-			"VpcId": v.network.ID, "SecurityGroupName": a.name(), "SecurityGroupType": "normal", "ClientToken": token(v.lifetime, "group", attempt),
+		return v.call(ctx, ecs, "CreateSecurityGroup", v.tags().with(params{
+			"VpcId": v.network.ID, "SecurityGroupName": v.name(), "SecurityGroupType": "normal", "ClientToken": token(v.lifetime, "group", attempt),
 		}), nil)
 	})
 }

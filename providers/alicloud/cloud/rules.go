@@ -39,15 +39,15 @@ func rulesFor(from netip.Prefix, why purpose) []rule {
 }
 
 func only(rules []rule, why purpose) []rule {
-	return slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return r.purpose != why })
+	return where(rules, func(r rule) bool { return r.purpose == why })
 }
 
 func without(rules, except []rule) []rule {
-	return slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return slices.Contains(except, r) })
+	return where(rules, func(r rule) bool { return !slices.Contains(except, r) })
 }
 
 // heldRules lists the rules that are ours, oldest first, and counts the others.
-func (a *Account) heldRules(ctx context.Context, v *Inventory) (held []rule, others int, _ error) {
+func (v *Inventory) heldRules(ctx context.Context) (held []rule, others int, _ error) {
 	if v.group.ID == "" {
 		return nil, 0, nil
 	}
@@ -55,14 +55,14 @@ func (a *Account) heldRules(ctx context.Context, v *Inventory) (held []rule, oth
 	var reply struct {
 		Permissions struct{ Permission []permission }
 	}
-	err := a.call(ctx, ecs, "DescribeSecurityGroupAttribute", params{"SecurityGroupId": v.group.ID, "Direction": "ingress"}, &reply)
+	err := v.call(ctx, ecs, "DescribeSecurityGroupAttribute", params{"SecurityGroupId": v.group.ID, "Direction": "ingress"}, &reply)
 	all := reply.Permissions.Permission
 	slices.SortStableFunc(all, func(x, y permission) int { return strings.Compare(x.CreateTime, y.CreateTime) })
 	for _, p := range all {
 		if !strings.Contains(p.SourceCidrIP, "/") {
 			p.SourceCidrIP += "/32"
 		}
-		why, marked := strings.CutPrefix(p.Description, a.mark())
+		why, marked := strings.CutPrefix(p.Description, v.mark())
 		if marked && slices.Contains([]purpose{forAllowFrom, forSeed, forOneLogin}, purpose(why)) {
 			held = append(held, rule{p.PortRange, p.SourceCidrIP, purpose(why)})
 		}
@@ -71,19 +71,19 @@ func (a *Account) heldRules(ctx context.Context, v *Inventory) (held []rule, oth
 }
 
 // ruleChanges sets the rules beside allowFrom. A file without that field keeps the cluster's, so a stale one opens nothing.
-func (a *Account) ruleChanges(ctx context.Context, v *Inventory) (opening, closing []rule, _ error) {
-	held, _, err := a.heldRules(ctx, v)
+func (v *Inventory) ruleChanges(ctx context.Context) (opening, closing []rule, _ error) {
+	held, _, err := v.heldRules(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	sources := a.Cloud.AllowFrom
+	sources := v.Cloud.AllowFrom
 	if len(sources) == 0 {
 		switch present := sourcesOf(only(held, forAllowFrom)); {
 		case len(present) == 0:
 			return nil, only(held, forOneLogin), nil
 		case slices.Contains(present, everywhere):
 			sources = present
-			a.Note(
+			v.Note(
 				fmt.Sprintf(
 					"warning: SSH (%d) and the API (%d) are open to the whole internet; limit them with alicloud.allowFrom",
 					sshPort,
@@ -91,7 +91,7 @@ func (a *Account) ruleChanges(ctx context.Context, v *Inventory) (opening, closi
 				),
 			)
 		default:
-			sources, a.Cloud.AllowFrom = present, present
+			sources, v.Cloud.AllowFrom = present, present
 		}
 	}
 	var wanted []rule
@@ -125,56 +125,51 @@ func describeRules(opening, closing []rule) (lines []string) {
 }
 
 // PreviewRules says how an apply would change who reaches the cluster.
-func (a *Account) PreviewRules(ctx context.Context, v *Inventory) ([]string, error) {
+func (v *Inventory) PreviewRules(ctx context.Context) ([]string, error) {
 	switch {
 	case v.group.ID != "":
-		opening, closing, err := a.ruleChanges(ctx, v)
+		opening, closing, err := v.ruleChanges(ctx)
 		return describeRules(opening, closing), err
-	case len(a.Cloud.AllowFrom) == 0:
+	case len(v.Cloud.AllowFrom) == 0:
 		return []string{"open SSH and the API to this machine's address"}, nil
 	}
 	return nil, nil
 }
 
 // ensureRules leaves rules that are not ours.
-func (a *Account) ensureRules(ctx context.Context, v *Inventory) error {
-	opening, closing, err := a.ruleChanges(ctx, v)
+func (v *Inventory) ensureRules(ctx context.Context) error {
+	opening, closing, err := v.ruleChanges(ctx)
 	if err != nil {
 		return err
 	}
-	return a.changeRules(ctx, v, opening, closing)
+	return v.changeRules(ctx, opening, closing)
 }
 
 // changeRules opens before it closes. But ECS tells rules apart by ports and range only, so one that gets another purpose goes first.
-func (a *Account) changeRules(ctx context.Context, v *Inventory, opening, closing []rule) error {
+func (v *Inventory) changeRules(ctx context.Context, opening, closing []rule) error {
 	for _, line := range describeRules(opening, closing) {
-		a.Note("security group: " + line)
+		v.Note("security group: " + line)
 	}
-	inTheWay := slices.DeleteFunc(slices.Clone(closing), func(old rule) bool {
-		return !slices.ContainsFunc(opening, func(r rule) bool { return r.ports == old.ports && r.from == old.from })
+	inTheWay := where(closing, func(old rule) bool {
+		return slices.ContainsFunc(opening, func(r rule) bool { return r.ports == old.ports && r.from == old.from })
 	})
-	if err := a.revoke(ctx, v, inTheWay...); err != nil {
+	if err := v.callForEach(ctx, revoke, inTheWay...); err != nil {
 		return err
 	}
-	if err := a.authorize(ctx, v, opening...); err != nil {
+	if err := v.callForEach(ctx, authorize, opening...); err != nil {
 		return err
 	}
-	return a.revoke(ctx, v, without(closing, inTheWay)...)
+	return v.callForEach(ctx, revoke, without(closing, inTheWay)...)
 }
 
-func (a *Account) authorize(ctx context.Context, v *Inventory, rules ...rule) error {
-	return a.callForEach(ctx, v, "AuthorizeSecurityGroup", rules)
-}
+// The actions that add a rule to a security group, and take one away.
+const authorize, revoke = "AuthorizeSecurityGroup", "RevokeSecurityGroup"
 
-func (a *Account) revoke(ctx context.Context, v *Inventory, rules ...rule) error {
-	return a.callForEach(ctx, v, "RevokeSecurityGroup", rules)
-}
-
-func (a *Account) callForEach(ctx context.Context, v *Inventory, action string, rules []rule) error {
+func (v *Inventory) callForEach(ctx context.Context, action string, rules ...rule) error {
 	for _, r := range rules {
-		err := a.call(ctx, ecs, action, params{
+		err := v.call(ctx, ecs, action, params{
 			"SecurityGroupId": v.group.ID, "Permissions.1.IpProtocol": "TCP", "Permissions.1.PortRange": r.ports,
-			"Permissions.1.SourceCidrIp": r.from, "Permissions.1.Description": a.mark() + string(r.purpose),
+			"Permissions.1.SourceCidrIp": r.from, "Permissions.1.Description": v.mark() + string(r.purpose),
 		}, nil)
 		if err != nil {
 			return err

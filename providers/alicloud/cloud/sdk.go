@@ -100,9 +100,8 @@ func (a *Account) send(ctx context.Context, service service, action string, p pa
 	}
 	client.SetReadTimeout(callDeadline)
 	r := requests.NewCommonRequest()
-	r.Method, r.Scheme, r.Product, r.Version, r.ApiName, r.Domain = requests.POST, requests.HTTPS, service.product, service.version, action, a.endpoint(
-		service,
-	)
+	r.Method, r.Scheme, r.Domain = requests.POST, requests.HTTPS, a.endpoint(service)
+	r.Product, r.Version, r.ApiName = service.product, service.version, action
 	for name, value := range p {
 		if value != "" {
 			r.FormParams[name] = value

@@ -21,13 +21,13 @@ const (
 var oneLogin = ruleFor(sshPort, everywhere, forOneLogin)
 
 // AdmitsSeeds reports whether a seed may add its address now, and whether that is due: nobody is admitted, or an AdmitSeed was cut short.
-func (a *Account) AdmitsSeeds(ctx context.Context, v *Inventory) (may, due bool, _ error) {
+func (v *Inventory) AdmitsSeeds(ctx context.Context) (may, due bool, _ error) {
 	running := slices.ContainsFunc(v.Instances, func(i Instance) bool { return i.ID == v.eip.Instance && i.Running() })
 	// A cluster in another VPC may be someone else's.
-	if len(a.Cloud.AllowFrom) > 0 || !running || v.group.VPC != v.network.ID {
+	if len(v.Cloud.AllowFrom) > 0 || !running || v.group.VPC != v.network.ID {
 		return false, false, nil
 	}
-	held, others, err := a.heldRules(ctx, v)
+	held, others, err := v.heldRules(ctx)
 	if err != nil || len(only(held, forAllowFrom)) > 0 {
 		return false, false, err
 	}
@@ -35,18 +35,18 @@ func (a *Account) AdmitsSeeds(ctx context.Context, v *Inventory) (may, due bool,
 }
 
 // AdmitSeed opens SSH to all while login runs, since only the host can tell which address a seed comes from. It then admits that address.
-func (a *Account) AdmitSeed(ctx context.Context, v *Inventory, login func() (netip.Addr, error)) (err error) {
-	a.Note("security group: SSH is open to all for one login, which shows this machine's address; alicloud.allowFrom makes that needless")
+func (v *Inventory) AdmitSeed(ctx context.Context, login func() (netip.Addr, error)) (err error) {
+	v.Note("security group: SSH is open to all for one login, which shows this machine's address; alicloud.allowFrom makes that needless")
 	// A call that fails may have been carried out all the same.
-	defer func() { err = errors.Join(err, a.closeAfterLogin(ctx, v)) }()
-	if err := a.authorize(ctx, v, oneLogin); err != nil {
+	defer func() { err = errors.Join(err, v.closeAfterLogin(ctx)) }()
+	if err := v.callForEach(ctx, authorize, oneLogin); err != nil {
 		return err
 	}
 	address, err := login()
 	if err != nil {
 		return err
 	}
-	held, _, err := a.heldRules(ctx, v)
+	held, _, err := v.heldRules(ctx)
 	if err != nil {
 		return err
 	}
@@ -54,19 +54,19 @@ func (a *Account) AdmitSeed(ctx context.Context, v *Inventory, login func() (net
 	earlier := without(only(held, forSeed), own)
 	sources := sourcesOf(earlier)
 	oldest := sources[:max(len(sources)-(keptSeeds-1), 0)]
-	closing := slices.DeleteFunc(earlier, func(r rule) bool {
-		return !slices.ContainsFunc(oldest, func(from netip.Prefix) bool { return from.String() == r.from })
+	closing := where(earlier, func(r rule) bool {
+		return slices.ContainsFunc(oldest, func(from netip.Prefix) bool { return from.String() == r.from })
 	})
-	return a.changeRules(ctx, v, without(own, held), closing)
+	return v.changeRules(ctx, without(own, held), closing)
 }
 
 // closeAfterLogin looks first, as the operator may have a rule for the same port and range.
-func (a *Account) closeAfterLogin(ctx context.Context, v *Inventory) error {
+func (v *Inventory) closeAfterLogin(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closingDeadline)
 	defer cancel()
-	held, _, err := a.heldRules(ctx, v)
+	held, _, err := v.heldRules(ctx)
 	if err == nil {
-		err = a.revoke(ctx, v, only(held, forOneLogin)...)
+		err = v.callForEach(ctx, revoke, only(held, forOneLogin)...)
 	}
 	if err != nil {
 		return fmt.Errorf("SSH may still be open to all in the security group %s; run this again to close it: %w", v.group.ID, err)

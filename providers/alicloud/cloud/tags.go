@@ -32,7 +32,7 @@ func (t tagged) tag(key string) string {
 }
 
 func ours[T interface{ tag(string) string }](a *Account, all []T) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return item.tag(clusterTag) != a.Cluster })
+	return where(all, func(item T) bool { return item.tag(clusterTag) == a.Cluster })
 }
 
 func (a *Account) tags(more ...string) params {

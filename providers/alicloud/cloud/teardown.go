@@ -22,20 +22,20 @@ func (a *Account) Destroy(ctx context.Context) error {
 		return err
 	}
 	failures := []error{
-		a.releaseEIP(ctx, v),
+		v.releaseEIP(ctx),
 		// Masters go first, as they may be making workers.
-		a.Delete(ctx, v, func(i Instance) bool { return i.Role == plan.Master }),
-		a.Delete(ctx, v, func(Instance) bool { return true }),
+		v.Delete(ctx, func(i Instance) bool { return i.Role == plan.Master }),
+		v.Delete(ctx, func(Instance) bool { return true }),
 	}
 	remove := func(s service, action, field, id string) {
 		var refusal error
-		err := a.await(ctx, action, dependencyTimeout, func() (bool, error) {
+		err := a.await(ctx, action, dependencyTimeout, func(ctx context.Context) (bool, error) {
 			refusal = unless(a.call(ctx, s, action, params{field: id}, nil), gone)
 			return !is(refusal, occupied), unless(refusal, occupied)
 		})
 		failures = append(failures, cmp.Or(refusal, err))
 	}
-	settle := func(done func() (bool, error)) {
+	settle := func(done condition) {
 		if errors.Join(failures...) == nil {
 			failures = append(failures, a.await(ctx, "the network is deleted", stateTimeout, done))
 		}
@@ -45,17 +45,14 @@ func (a *Account) Destroy(ctx context.Context) error {
 	}
 	for _, s := range ours(a, v.switches) {
 		remove(vpc, "DeleteVSwitch", "VSwitchId", s.ID)
-		settle(func() (bool, error) {
-			err := a.findSwitches(ctx, v)
+		settle(func(ctx context.Context) (bool, error) {
+			err := v.findSwitches(ctx)
 			return !slices.ContainsFunc(v.switches, func(other vSwitch) bool { return other.ID == s.ID }), err
 		})
 	}
 	if v.network.tag(clusterTag) == a.Cluster {
 		remove(vpc, "DeleteVpc", "VpcId", v.network.ID)
-		settle(func() (bool, error) {
-			found, err := a.findNetwork(ctx, v)
-			return !found, err
-		})
+		settle(absent(v.findNetwork))
 	}
 	// The key pair goes last, as it holds what the tokens are derived from.
 	if v.lifetime != "" && errors.Join(failures...) == nil {
@@ -68,17 +65,22 @@ func (a *Account) Destroy(ctx context.Context) error {
 	return nil
 }
 
-func (a *Account) releaseEIP(ctx context.Context, v *Inventory) error {
-	if err := a.detachEIP(ctx, v); err != nil || v.eip.ID == "" {
-		return err
-	}
-	if err := unless(a.call(ctx, vpc, "ReleaseEipAddress", params{"AllocationId": v.eip.ID}, nil), gone); err != nil {
-		return err
-	}
-	return a.await(ctx, "the EIP is released", stateTimeout, func() (bool, error) {
-		found, err := a.findEIP(ctx, v)
+// absent holds once find sees nothing.
+func absent(find condition) condition {
+	return func(ctx context.Context) (bool, error) {
+		found, err := find(ctx)
 		return !found, err
-	})
+	}
+}
+
+func (v *Inventory) releaseEIP(ctx context.Context) error {
+	if err := v.detachEIP(ctx); err != nil || v.eip.ID == "" {
+		return err
+	}
+	if err := unless(v.call(ctx, vpc, "ReleaseEipAddress", params{"AllocationId": v.eip.ID}, nil), gone); err != nil {
+		return err
+	}
+	return v.await(ctx, "the EIP is released", stateTimeout, absent(v.findEIP))
 }
 
 func (a *Account) describeLeft(ctx context.Context) string {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,9 +29,7 @@ func (e *Engine) EnsureImage(ctx context.Context, base string, progress func(str
 	} else if !errdefs.IsNotFound(err) {
 		return "", e.unreachable(err)
 	}
-	if base == "" {
-		base = hostimage.DefaultBase
-	}
+	base = cmp.Or(base, hostimage.DefaultBase)
 	progress(fmt.Sprintf("building the host image %s from %s", recipe.Tag, base))
 	build, err := e.api.ImageBuild(ctx, bytes.NewReader(recipe.Context), client.ImageBuildOptions{
 		Tags: []string{recipe.Tag}, BuildArgs: recipe.Args, Remove: true, ForceRemove: true,
