@@ -9,7 +9,6 @@ import (
 	"os"
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiproxy"
-	"github.com/sealer-seed/sealer/agent/nodeservices/internal/metadata"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
 )
 
@@ -28,15 +27,7 @@ type Config struct {
 }
 
 // APIProxy is the host's own endpoint in front of every API server.
-type APIProxy struct {
-	Listen   netip.AddrPort   `json:"listen"`
-	Backends []netip.AddrPort `json:"backends"`
-	// Local is preferred while it is healthy. It is zero on workers.
-	Local netip.AddrPort `json:"local,omitzero"`
-	// CACert is the Kubernetes CA, in PEM. While it is empty no backend counts
-	// as healthy, and each connection tries them all.
-	CACert string `json:"caCert"`
-}
+type APIProxy = apiproxy.Config
 
 // Mirror is a pull-only registry of the container images in the host's store.
 type Mirror struct {
@@ -48,22 +39,7 @@ type Mirror struct {
 }
 
 // PodNetwork is flannel's VXLAN overlay and the CNI configuration that uses it.
-type PodNetwork struct {
-	NodeName string `json:"nodeName"`
-	// IP is the host's address; VXLAN runs on the interface that holds it.
-	IP netip.Addr `json:"ip"`
-	// PodCIDR and SvcCIDR are the whole cluster's ranges.
-	PodCIDR netip.Prefix `json:"podCIDR"`
-	SvcCIDR netip.Prefix `json:"svcCIDR,omitzero"`
-	// MTU is that of pod interfaces; zero means the link's, less VXLAN's 50.
-	MTU int `json:"mtu,omitempty"`
-	// Kubeconfig is a path. The file may appear, or be replaced, at any time.
-	Kubeconfig string `json:"kubeconfig"`
-	// CNIConfig is the path of the conflist to write.
-	CNIConfig string `json:"cniConfig"`
-	// StateDir holds flannel's configuration and the pods' address leases.
-	StateDir string `json:"stateDir"`
-}
+type PodNetwork = podnet.Config
 
 // Load reads the file at path. A missing file is the empty Config.
 func Load(path string) (Config, error) {
@@ -111,11 +87,8 @@ func decode(data []byte) (Config, error) {
 }
 
 func (c Config) validate() error {
-	if p := c.APIProxy; p != nil {
-		if !p.Listen.IsValid() {
-			return errors.New("apiProxy: listen is not set")
-		}
-		if err := p.targets().Validate(); err != nil {
+	if c.APIProxy != nil {
+		if err := c.APIProxy.Validate(); err != nil {
 			return fmt.Errorf("apiProxy: %w", err)
 		}
 	}
@@ -126,21 +99,16 @@ func (c Config) validate() error {
 		return errors.New("metadataGuard: service and host must both be IPv4 addresses")
 	}
 	if c.PodNetwork != nil {
-		if err := c.podNetwork().Validate(); err != nil {
+		if err := c.PodNetwork.Validate(); err != nil {
 			return fmt.Errorf("podNetwork: %w", err)
 		}
 	}
 	return nil
 }
 
-func (c Config) podNetwork() podnet.Config {
-	n := c.PodNetwork
-	return podnet.Config{
-		NodeName: n.NodeName, IP: n.IP, PodCIDR: n.PodCIDR, SvcCIDR: n.SvcCIDR, MTU: n.MTU,
-		Kubeconfig: n.Kubeconfig, CNIConfig: n.CNIConfig, StateDir: n.StateDir, MetadataGuard: metadata.Guard(c.MetadataGuard),
-	}
-}
-
-func (p APIProxy) targets() apiproxy.Targets {
-	return apiproxy.Targets{Backends: p.Backends, Local: p.Local, CACert: p.CACert}
+// podNetwork gives the settings of the pod network's process, which must know the metadata guard too.
+func (c Config) podNetwork() PodNetwork {
+	network := *c.PodNetwork
+	network.MetadataGuard = c.MetadataGuard
+	return network
 }

@@ -67,7 +67,7 @@ func TestThePodNetworkIsToldOfTheMetadataGuard(t *testing.T) {
 	check(t, err)
 	var child podnet.Config
 	check(t, json.Unmarshal(sent, &child))
-	if MetadataGuard(child.MetadataGuard) != c.MetadataGuard {
+	if child.MetadataGuard != c.MetadataGuard {
 		t.Errorf("it gets %s, and would drop the guard's chain with its table", sent)
 	}
 }

@@ -3,17 +3,12 @@ package nodeservices
 import (
 	"context"
 	"errors"
-	"net/netip"
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/metadata"
 )
 
 // MetadataGuard keeps all but the host itself from a cloud's metadata service.
-type MetadataGuard struct {
-	Service netip.Addr `json:"service"`
-	// Host is the only source address that passes.
-	Host netip.Addr `json:"host"`
-}
+type MetadataGuard = metadata.Guard
 
 // VerifyMetadataGuard looks at the packet filter, and sends nothing.
 func VerifyMetadataGuard(context.Context) error {

@@ -2,6 +2,7 @@ package nodeservices
 
 import (
 	"context"
+	"log/slog"
 	"path/filepath"
 	"testing"
 )
@@ -14,7 +15,9 @@ func TestTheMirrorIsServedWithItsCertificate(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	done := make(chan error, 1)
-	go func() { done <- Run(ctx, Options{Path: path, PodNetworkArgs: []string{"crash"}}) }()
+	go func() {
+		done <- Run(ctx, Options{Path: path, PodNetworkArgs: []string{"crash"}, Log: slog.New(slog.DiscardHandler)})
+	}()
 	await(t, "the mirror listens", func() bool { return listens(address) })
 	if err := VerifyMirror(ctx, address, path); err != nil {
 		t.Error(err)

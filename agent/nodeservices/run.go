@@ -18,7 +18,6 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiproxy"
-	"github.com/sealer-seed/sealer/agent/nodeservices/internal/metadata"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/mirror"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet/flannel"
@@ -35,8 +34,7 @@ type Options struct {
 	// PodNetworkArgs are the arguments that make this executable call
 	// RunPodNetwork. Flannel may exit or panic, so it gets a process of its own.
 	PodNetworkArgs []string
-	// Log may be nil.
-	Log *slog.Logger
+	Log            *slog.Logger
 	// Ready, if set, is called once, when the first configuration is applied.
 	Ready func()
 }
@@ -47,9 +45,6 @@ type Options struct {
 func Run(ctx context.Context, o Options) error {
 	if o.Path == "" || len(o.PodNetworkArgs) == 0 {
 		return errors.New("node services need a configuration path and the pod network's arguments")
-	}
-	if o.Log == nil {
-		o.Log = slog.New(slog.DiscardHandler)
 	}
 	s := newServices(o)
 	defer s.apply(ctx, Config{})
@@ -137,13 +132,13 @@ func newServices(o Options) *services {
 }
 
 func (s *services) apply(ctx context.Context, c Config) {
-	if guard := metadata.Guard(c.MetadataGuard); guard.Service.IsValid() {
+	if guard := c.MetadataGuard; guard.Service.IsValid() {
 		s.metadataSlot.ensure(ctx, guard, guard.Maintain)
 	} else {
 		s.metadataSlot.stop()
 	}
 	if p := c.APIProxy; p != nil {
-		s.proxy.SetTargets(p.targets())
+		s.proxy.SetTargets(*p)
 		s.proxySlot.ensure(ctx, p.Listen, listening(p.Listen, s.proxy.Serve))
 	} else {
 		s.proxySlot.stop()

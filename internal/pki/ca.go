@@ -51,21 +51,25 @@ type CA struct {
 }
 
 func newCA(name string, lifetime time.Duration) (CA, error) {
-	key, pair, err := newKey()
-	if err != nil {
-		return CA{}, err
-	}
-	template := &x509.Certificate{
+	return SelfSign(&x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},
 		NotBefore:             time.Now().Add(-backdate),
 		NotAfter:              time.Now().Add(lifetime),
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		BasicConstraintsValid: true,
 		IsCA:                  true,
+	})
+}
+
+// SelfSign makes a key, and a certificate for it that is its own authority.
+func SelfSign(template *x509.Certificate) (CA, error) {
+	key, pair, err := newKey()
+	if err != nil {
+		return CA{}, err
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
-		return CA{}, fmt.Errorf("make the CA %s: %w", name, err)
+		return CA{}, fmt.Errorf("make the CA %s: %w", template.Subject.CommonName, err)
 	}
 	return CA{Cert: encode("CERTIFICATE", der), Key: pair.Private}, nil
 }
@@ -75,11 +79,7 @@ func (a CA) load() (*x509.Certificate, crypto.Signer, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("load the certificate authority: %w", err)
 	}
-	signer, ok := pair.PrivateKey.(crypto.Signer)
-	if !ok {
-		return nil, nil, errors.New("the certificate authority's key cannot sign")
-	}
-	return pair.Leaf, signer, nil
+	return pair.Leaf, pair.PrivateKey.(crypto.Signer), nil // X509KeyPair takes only keys that sign
 }
 
 // issue signs a certificate that ends with the CA, or earlier if the template says so.

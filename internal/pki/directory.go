@@ -17,18 +17,17 @@ const wholeMemberListUpTo = 64
 type Directory struct {
 	MemberList
 	masters, workers []Member
-	// place is a member's index in the member list.
-	place      map[string]int
-	neighbours func() map[string][]Member
+	byID             map[string]Member
+	neighbours       func() map[string][]Member
 	// unchangedSince has, for a worker, the generation since which its own member list has listed the same agents.
 	unchangedSince map[string]uint64
 }
 
 // NewDirectory indexes a member list.
 func NewDirectory(r MemberList) *Directory {
-	d := &Directory{MemberList: r, place: make(map[string]int, len(r.Members))}
-	for i, m := range r.Members {
-		d.place[m.ID] = i
+	d := &Directory{MemberList: r, byID: map[string]Member{}}
+	for _, m := range r.Members {
+		d.byID[m.ID] = m
 		if m.Role == plan.Master {
 			d.masters = append(d.masters, m)
 		} else {
@@ -48,7 +47,7 @@ func (d *Directory) Next(r MemberList) *Directory {
 	}
 	next.unchangedSince = map[string]uint64{}
 	for _, m := range next.workers {
-		if _, known := d.place[m.ID]; known && slices.Equal(d.MemberListFor(m.ID).Members, next.MemberListFor(m.ID).Members) {
+		if _, known := d.byID[m.ID]; known && slices.Equal(d.MemberListFor(m.ID).Members, next.MemberListFor(m.ID).Members) {
 			next.unchangedSince[m.ID] = d.changedAt(m.ID).Generation
 		}
 	}
@@ -70,11 +69,8 @@ func (d *Directory) HasNewsFor(id string, held plan.Stamp) bool {
 
 // Member finds an agent.
 func (d *Directory) Member(id string) (Member, bool) {
-	place, ok := d.place[id]
-	if !ok {
-		return Member{}, false
-	}
-	return d.Members[place], true
+	m, ok := d.byID[id]
+	return m, ok
 }
 
 // MemberListFor gives the member list that an agent is to hold. Sending all of a large one to every host

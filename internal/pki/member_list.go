@@ -46,11 +46,12 @@ func NewMemberList(stamp plan.Stamp, hosts []plan.Host) MemberList {
 
 // Member finds an agent.
 func (r MemberList) Member(id string) (Member, bool) {
-	i := slices.IndexFunc(r.Members, func(m Member) bool { return m.ID == id })
-	if i < 0 {
-		return Member{}, false
+	for _, m := range r.Members {
+		if m.ID == id {
+			return m, true
+		}
 	}
-	return r.Members[i], true
+	return Member{}, false
 }
 
 // Masters lists the control-plane agents.

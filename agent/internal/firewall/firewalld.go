@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"os/exec"
 	"slices"
@@ -100,15 +99,18 @@ func covers(listed string, port api.Port) bool {
 // clusterZones gives the zones in which other hosts' packets arrive: that of the
 // link with the cluster address, and any whose sources take in this host's neighbours.
 func clusterZones(ctx context.Context, ip netip.Addr) ([]string, error) {
-	link, err := linkWith(ip)
+	link, err := host.LinkHolding(ip)
 	if err != nil {
 		return nil, err
+	}
+	if link == nil {
+		return nil, fmt.Errorf("no link of this host has the address %s", ip)
 	}
 	active, err := firewallCmd(ctx, false, "--get-active-zones")
 	if err != nil {
 		return nil, err
 	}
-	ofLink, zones := zonesOf(active, link, ip)
+	ofLink, zones := zonesOf(active, link.Name, ip)
 	if ofLink == "" {
 		if ofLink, err = firewallCmd(ctx, false, "--get-default-zone"); err != nil {
 			return nil, err
@@ -138,20 +140,6 @@ func zonesOf(active, link string, ip netip.Addr) (ofLink string, bySource []stri
 		}
 	}
 	return ofLink, bySource
-}
-
-func linkWith(ip netip.Addr) (string, error) {
-	links, err := net.Interfaces()
-	if err != nil {
-		return "", err
-	}
-	for _, link := range links {
-		addresses, _ := link.Addrs() // a link that has just gone has none
-		if slices.ContainsFunc(addresses, func(a net.Addr) bool { return strings.HasPrefix(a.String(), ip.String()+"/") }) {
-			return link.Name, nil
-		}
-	}
-	return "", fmt.Errorf("no link of this host has the address %s", ip)
 }
 
 // batch is rules that one command takes: of one kind, for one place.

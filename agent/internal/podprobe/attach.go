@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/plan"
 )
 
 var errNoAddress = errors.New("the pod subnet has no free address")
@@ -42,11 +43,8 @@ type pod struct {
 
 // answererOf is where a host's answerer is, unless a real pod had that address first.
 func answererOf(subnet netip.Prefix) netip.Addr {
-	last := subnet.Masked().Addr().As4()
-	for bit := subnet.Bits(); bit < 32; bit++ {
-		last[bit/8] |= 0x80 >> (bit % 8)
-	}
-	return netip.AddrFrom4(last).Prev()
+	size := 1 << (32 - subnet.Bits())
+	return plan.Subnet(subnet.Masked(), 32, size-2).Addr()
 }
 
 // pluginStamp changes when a plugin is replaced.

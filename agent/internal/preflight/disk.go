@@ -127,12 +127,9 @@ func (s *inspection) evictsBelow(signal string, size int64) int64 {
 func (s *inspection) checkExec(inspect func(dir string) (fileSystem, error), pluginDir string) {
 	noexec := func(dir string) (remedy string, found bool) {
 		fs, err := inspect(dir)
-		return fmt.Sprintf(
-				"mount it with exec, in /etc/fstab too; for %[1]s alone: `mkdir -p %[1]s && mount --bind %[1]s %[1]s && mount -o remount,bind,exec %[1]s`",
-				dir,
-			),
-			err == nil &&
-				fs.Flags&unix.ST_NOEXEC != 0
+		remedy = fmt.Sprintf("mount it with exec, in /etc/fstab too; for %[1]s alone: "+
+			"`mkdir -p %[1]s && mount --bind %[1]s %[1]s && mount -o remount,bind,exec %[1]s`", dir)
+		return remedy, err == nil && fs.Flags&unix.ST_NOEXEC != 0
 	}
 	for _, dir := range []string{pluginDir, filepath.Dir(plan.HelmBinary)} {
 		if remedy, found := noexec(dir); found {

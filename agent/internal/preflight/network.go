@@ -116,10 +116,9 @@ func (s *inspection) judgeRoutes(destinations []netip.Prefix) {
 			if destination.Bits() <= 1 || !destination.Overlaps(r.Prefix) {
 				continue
 			}
-			switch {
-			case destination.Bits() < r.Bits():
+			if destination.Bits() < r.Bits() {
 				s.warn("routes", remedy, "the host has a route to %s, which overlaps %s %s", destination, r.name, r.Prefix)
-			default:
+			} else {
 				inside = append(inside, destination)
 			}
 		}

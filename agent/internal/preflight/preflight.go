@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"regexp"
 	"runtime"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/sealer-seed/sealer/agent/internal/firewall"
 	"github.com/sealer-seed/sealer/agent/internal/host"
@@ -72,8 +73,6 @@ func (s *inspection) warn(check, remedy, format string, args ...any) {
 	s.Findings = append(s.Findings, api.Finding{Check: check, Problem: fmt.Sprintf(format, args...), Remedy: remedy, Warning: true})
 }
 
-var nodeName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
-
 // checkName lower-cases the name once, here, as the kubelet would.
 func (s *inspection) checkName() {
 	s.NodeName = s.request.NodeName
@@ -84,7 +83,7 @@ func (s *inspection) checkName() {
 	name, _ := os.Hostname()
 	s.NodeName = strings.ToLower(name)
 	switch {
-	case !nodeName.MatchString(s.NodeName) || len(name) > 63:
+	case len(content.IsDNS1123Subdomain(s.NodeName)) > 0 || len(name) > 63:
 		s.refuse("name", remedy, "the host name %q is not a DNS name of at most 63 characters", name)
 	case s.NodeName != name:
 		s.warn("name", remedy, "the host name %q has upper case, so its Node will be %s", name, s.NodeName)

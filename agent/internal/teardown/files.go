@@ -119,12 +119,14 @@ func empty(path string) error {
 	return err
 }
 
+// mountsAt lists the mounts whose mount points start with prefix.
+func mountsAt(prefix string) ([]*mountinfo.Info, error) {
+	return mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) { return !strings.HasPrefix(m.Mountpoint, prefix), false })
+}
+
 // unmountAll succeeds only when no mount point starts with prefix any more.
 func unmountAll(prefix string) error {
-	list := func() ([]*mountinfo.Info, error) {
-		return mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) { return !strings.HasPrefix(m.Mountpoint, prefix), false })
-	}
-	mounts, err := list()
+	mounts, err := mountsAt(prefix)
 	if err != nil {
 		return err
 	}
@@ -132,7 +134,7 @@ func unmountAll(prefix string) error {
 	for _, m := range slices.Backward(mounts) {
 		cause = errors.Join(cause, unix.Unmount(m.Mountpoint, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW))
 	}
-	if mounts, err = list(); err != nil || len(mounts) == 0 {
+	if mounts, err = mountsAt(prefix); err != nil || len(mounts) == 0 {
 		return err
 	}
 	return errors.Join(

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
@@ -39,9 +38,7 @@ func releaseVolumes(ctx context.Context, entries journal.Entries) {
 		if err != nil || filepath.Base(path) != "kubelet" {
 			continue
 		}
-		mounts, _ := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) {
-			return !strings.HasPrefix(m.Mountpoint, dir+"/"), false
-		})
+		mounts, _ := mountsAt(dir + "/")
 		for _, m := range mounts {
 			flushes.Go(func() {
 				if volume, err := os.OpenFile(m.Mountpoint, os.O_RDONLY|unix.O_DIRECTORY, 0); err == nil {

@@ -56,14 +56,14 @@ func newPool(log *slog.Logger) *pool {
 	return &pool{log: log, backends: map[netip.AddrPort]*backend{}}
 }
 
-func (p *pool) set(t Targets) {
+func (p *pool) set(c Config) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.local, p.caCert = t.Local, t.CACert
+	p.local, p.caCert = c.Local, c.CACert
 	for _, b := range p.backends {
 		b.listed = false
 	}
-	for _, address := range append([]netip.AddrPort{t.Local}, t.Backends...) {
+	for _, address := range append([]netip.AddrPort{c.Local}, c.Backends...) {
 		if !address.IsValid() {
 			continue
 		}

@@ -17,21 +17,25 @@ import (
 	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
-// Targets are the API servers behind a Proxy.
-type Targets struct {
-	Backends []netip.AddrPort
-	// Local, unless zero, is a backend too, and is preferred while healthy.
-	Local netip.AddrPort
-	// CACert is the PEM that probes verify against. Without it nothing is probed.
-	CACert string
+// Config says where a Proxy listens, and which API servers are behind it.
+type Config struct {
+	Listen   netip.AddrPort   `json:"listen"`
+	Backends []netip.AddrPort `json:"backends"`
+	// Local is a backend too, and is preferred while it is healthy. It is zero on workers.
+	Local netip.AddrPort `json:"local,omitzero"`
+	// CACert is the Kubernetes CA, in PEM. While it is empty no backend counts
+	// as healthy, and each connection tries them all.
+	CACert string `json:"caCert"`
 }
 
-// Validate refuses targets that cannot work.
-func (t Targets) Validate() error {
-	if slices.Contains(t.Backends, netip.AddrPort{}) {
+// Validate refuses settings that cannot work.
+func (c Config) Validate() error {
+	switch {
+	case !c.Listen.IsValid():
+		return errors.New("listen is not set")
+	case slices.Contains(c.Backends, netip.AddrPort{}):
 		return errors.New("backends holds an empty address")
-	}
-	if t.CACert != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(t.CACert)) {
+	case c.CACert != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(c.CACert)):
 		return errors.New("caCert holds no PEM certificate")
 	}
 	return nil
@@ -52,8 +56,8 @@ func New(log *slog.Logger) *Proxy {
 
 // SetTargets says where new connections go. Open ones stay, even to a backend
 // that is no longer listed, for as long as that backend is healthy.
-func (p *Proxy) SetTargets(t Targets) {
-	p.pool.set(t)
+func (p *Proxy) SetTargets(c Config) {
+	p.pool.set(c)
 	select {
 	case p.changed <- struct{}{}:
 	default:

@@ -142,7 +142,7 @@ func check(t *testing.T, err error) {
 func TestLocalIsPreferredWhileReady(t *testing.T) {
 	f := start(t)
 	local, other := newAPIServer(t, f.id, "local", 200), newAPIServer(t, f.id, "other", 401)
-	f.SetTargets(Targets{Backends: []netip.AddrPort{other.address}, Local: local.address, CACert: f.id.pem})
+	f.SetTargets(Config{Backends: []netip.AddrPort{other.address}, Local: local.address, CACert: f.id.pem})
 	f.await(local, ready)
 	f.await(other, ready)
 	first := f.connect("local")
@@ -162,11 +162,11 @@ func TestLocalIsPreferredWhileReady(t *testing.T) {
 func TestConnectionsSpreadAndSurviveNewTargets(t *testing.T) {
 	f := start(t)
 	a, b, c := newAPIServer(t, f.id, "a", 200), newAPIServer(t, f.id, "b", 200), newAPIServer(t, f.id, "c", 200)
-	f.SetTargets(Targets{Backends: []netip.AddrPort{a.address, b.address}, CACert: f.id.pem})
+	f.SetTargets(Config{Backends: []netip.AddrPort{a.address, b.address}, CACert: f.id.pem})
 	f.await(a, ready)
 	f.await(b, ready)
 	one, two := f.connect(""), f.connect("")
-	f.SetTargets(Targets{Backends: []netip.AddrPort{c.address}, CACert: f.id.pem})
+	f.SetTargets(Config{Backends: []netip.AddrPort{c.address}, CACert: f.id.pem})
 	f.await(c, ready)
 	f.connect("c")
 	if got := ask(t, one) + ask(t, two); got != "ab" && got != "ba" {
@@ -178,14 +178,14 @@ func TestEveryBackendIsTriedWhenNoneIsKnownReady(t *testing.T) {
 	f := start(t)
 	dead, live := newAPIServer(t, f.id, "dead", 200), newAPIServer(t, f.id, "live", 500)
 	dead.Close()
-	f.SetTargets(Targets{Backends: []netip.AddrPort{live.address}, Local: dead.address})
+	f.SetTargets(Config{Backends: []netip.AddrPort{live.address}, Local: dead.address})
 	f.connect("live")
 }
 
 func TestAStartingServerIsPreferredToAMuteLocalOne(t *testing.T) {
 	f := start(t)
 	local, other := newAPIServer(t, f.id, "local", 0), newAPIServer(t, f.id, "other", 500)
-	f.SetTargets(Targets{Backends: []netip.AddrPort{other.address}, Local: local.address, CACert: f.id.pem})
+	f.SetTargets(Config{Backends: []netip.AddrPort{other.address}, Local: local.address, CACert: f.id.pem})
 	f.await(other, unready)
 	f.connect("other")
 }
@@ -205,7 +205,7 @@ func TestARestartedMasterIsKeptFromServersThatWouldHangItsKubelet(t *testing.T) 
 	local, survivor, silent := newAPIServer(t, f.id, "local", 200), newAPIServer(t, f.id, "survivor", 500), newAPIServer(t, f.id, "silent", 0)
 	local.Close()
 	survivor.lacksEtcd.Store(true)
-	f.SetTargets(Targets{Backends: []netip.AddrPort{survivor.address, silent.address}, Local: local.address, CACert: f.id.pem})
+	f.SetTargets(Config{Backends: []netip.AddrPort{survivor.address, silent.address}, Local: local.address, CACert: f.id.pem})
 	f.wantTurnedAway()
 	f.await(survivor, unready)
 	f.wantTurnedAway()
@@ -219,7 +219,7 @@ func TestAWorkerTakesAnyServer(t *testing.T) {
 	f := start(t)
 	survivor := newAPIServer(t, f.id, "survivor", 500)
 	survivor.lacksEtcd.Store(true)
-	f.SetTargets(Targets{Backends: []netip.AddrPort{survivor.address}, CACert: f.id.pem})
+	f.SetTargets(Config{Backends: []netip.AddrPort{survivor.address}, CACert: f.id.pem})
 	f.await(survivor, unready)
 	f.connect("survivor")
 }
@@ -244,7 +244,7 @@ func TestAMasterLeavesAServerThatStaysWithoutEtcd(t *testing.T) {
 		"another, for another reason": {other, unready, errNotReady, 60, true, false},
 	} {
 		p, now, cut := newPool(quiet), time.Now(), false
-		p.set(Targets{Backends: []netip.AddrPort{other}, Local: local, CACert: "set"})
+		p.set(Config{Backends: []netip.AddrPort{other}, Local: local, CACert: "set"})
 		b := p.backends[c.server]
 		p.track(b, func() { cut = true })
 		for i := range c.seconds + 1 {
@@ -259,7 +259,7 @@ func TestAMasterLeavesAServerThatStaysWithoutEtcd(t *testing.T) {
 func TestClientsAreMovedOffAnUnreachableBackend(t *testing.T) {
 	f := start(t)
 	a, b := newAPIServer(t, f.id, "a", 200), newAPIServer(t, f.id, "b", 200)
-	f.SetTargets(Targets{Backends: []netip.AddrPort{b.address}, Local: a.address, CACert: f.id.pem})
+	f.SetTargets(Config{Backends: []netip.AddrPort{b.address}, Local: a.address, CACert: f.id.pem})
 	f.await(a, ready)
 	conn := f.connect("a")
 	// As after a power cut: open connections are silent, and new ones fail.
@@ -304,7 +304,7 @@ func TestEvictionPolicy(t *testing.T) {
 	} {
 		a, b := netip.MustParseAddrPort("127.0.0.1:1"), netip.MustParseAddrPort("127.0.0.1:2")
 		p, now, evicted := newPool(quiet), time.Now(), false
-		p.set(Targets{Backends: []netip.AddrPort{a, b}})
+		p.set(Config{Backends: []netip.AddrPort{a, b}})
 		p.track(p.backends[a], func() { evicted = true })
 		p.record(p.backends[b], c.other, nil, now, waitLimit)
 		for i, h := range c.probes {

@@ -18,9 +18,11 @@ import (
 // recheckInterval is how soon the rule comes back after a flush, as by a firewall's reload.
 const recheckInterval = time.Second
 
-// Guard mirrors nodeservices.MetadataGuard, which documents the fields. The zero value guards nothing.
+// Guard keeps all but the host itself from the service. The zero value guards nothing.
 type Guard struct {
-	Service, Host netip.Addr
+	Service netip.Addr `json:"service"`
+	// Host is the only source address that passes.
+	Host netip.Addr `json:"host"`
 }
 
 // Batch is the part of an nftables.Conn that gathers changes.

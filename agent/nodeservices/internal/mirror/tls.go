@@ -3,22 +3,18 @@ package mirror
 import (
 	"bufio"
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
+	"github.com/moby/sys/atomicwriter"
+
+	"github.com/sealer-seed/sealer/internal/pki"
 )
 
 // WithTLS lets l's clients ask for TLS. Any user of the host can take the mirror's port while it is free, so containerd
@@ -42,23 +38,14 @@ func WithTLS(l net.Listener, path string) net.Listener {
 
 // writeCertificate makes one that is valid whatever the clock says.
 func writeCertificate(path string) error {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	own, err := pki.SelfSign(&x509.Certificate{
+		Subject: pkix.Name{CommonName: "sealer mirror"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC),
+	})
 	if err != nil {
 		return err
 	}
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "sealer mirror"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC),
-	}
-	cert, certErr := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	secret, keyErr := x509.MarshalPKCS8PrivateKey(key)
-	if err := errors.Join(certErr, keyErr); err != nil {
-		return err
-	}
-	text := append(
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret})...)
-	return renameio.WriteFile(path, text, 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	return atomicwriter.WriteFile(path, []byte(own.Cert+own.Key), 0o600)
 }
 
 // Verify fails unless what listens at address has the key in the file at path.

@@ -3,6 +3,7 @@
 package podnet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -23,18 +24,24 @@ const (
 	maxMTU = 65535 - VXLANOverhead
 )
 
-// Config mirrors nodeservices.PodNetwork, which documents the fields.
+// Config is the pod network's part of the node services' file.
 type Config struct {
-	NodeName   string
-	IP         netip.Addr
-	PodCIDR    netip.Prefix
-	SvcCIDR    netip.Prefix
-	MTU        int
-	Kubeconfig string
-	CNIConfig  string
-	StateDir   string
-	// MetadataGuard has a chain in the table that the pod network replaces as a whole.
-	MetadataGuard metadata.Guard
+	NodeName string `json:"nodeName"`
+	// IP is the host's address; VXLAN runs on the interface that holds it.
+	IP netip.Addr `json:"ip"`
+	// PodCIDR and SvcCIDR are the whole cluster's ranges.
+	PodCIDR netip.Prefix `json:"podCIDR"`
+	SvcCIDR netip.Prefix `json:"svcCIDR,omitzero"`
+	// MTU is that of pod interfaces; zero means the link's, less VXLAN's 50.
+	MTU int `json:"mtu,omitempty"`
+	// Kubeconfig is a path. The file may appear, or be replaced, at any time.
+	Kubeconfig string `json:"kubeconfig"`
+	// CNIConfig is the path of the conflist to write.
+	CNIConfig string `json:"cniConfig"`
+	// StateDir holds flannel's configuration and the pods' address leases.
+	StateDir string `json:"stateDir"`
+	// MetadataGuard has a chain in the table that the pod network replaces as a whole. It is set only for the child process.
+	MetadataGuard metadata.Guard `json:"metadataGuard,omitzero"`
 }
 
 // Validate refuses settings that cannot work.
@@ -63,8 +70,5 @@ func (c Config) PodMTU(link int) (int, error) {
 			most,
 		)
 	}
-	if c.MTU == 0 {
-		return most, nil
-	}
-	return c.MTU, nil
+	return cmp.Or(c.MTU, most), nil
 }

@@ -52,9 +52,12 @@ func Run(ctx context.Context, c podnet.Config, log *slog.Logger) error {
 }
 
 func serve(ctx context.Context, c podnet.Config, log *slog.Logger) error {
-	link, err := linkHolding(c.IP)
+	link, err := host.LinkHolding(c.IP)
 	if err != nil {
 		return err
+	}
+	if link == nil {
+		return fmt.Errorf("no network interface holds this host's address %s; restore it, or apply a Clusterfile with the new one", c.IP)
 	}
 	mtu, err := c.PodMTU(link.MTU)
 	if err != nil {

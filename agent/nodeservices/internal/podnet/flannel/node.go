@@ -93,14 +93,12 @@ func (n *ownNode) connect() error {
 // awaitChange returns when flannel, which reads its credential and annotates its
 // Node only once, has to start again. An API that is down is no such reason.
 func (n *ownNode) awaitChange(ctx context.Context) error {
-	for {
-		if !sleep.For(ctx, recheckInterval) {
-			return ctx.Err()
-		}
+	for sleep.For(ctx, recheckInterval) {
 		if err := n.changed(ctx); err != nil {
 			return err
 		}
 	}
+	return ctx.Err()
 }
 
 func (n *ownNode) changed(ctx context.Context) error {
