@@ -34,8 +34,13 @@ type Config struct {
 	// Peers gives the member list's addresses, and is called up to a few times a second.
 	// Those that are not alive are joined again and again, so partitions heal.
 	Peers func() []netip.AddrPort
-	// Log may be nil.
-	Log *slog.Logger
+	Log   *slog.Logger
+}
+
+// Hint is what an agent says about itself.
+type Hint struct {
+	// Image is the digest of the image that the host holds chunks of. It travels as the node's metadata.
+	Image string
 }
 
 // Group is this agent's membership. Its methods are safe for concurrent use.
@@ -63,9 +68,6 @@ func Start(c Config) (*Group, error) {
 	if err := memberlist.ValidateKey(c.Key); err != nil {
 		return nil, fmt.Errorf("gossip key: %w", err)
 	}
-	if c.Log == nil {
-		c.Log = slog.New(slog.DiscardHandler)
-	}
 	g := &Group{members: newMembers(), log: c.Log, changed: make(chan struct{}, 1), stop: make(chan struct{})}
 	g.close = sync.OnceValue(g.shutdown)
 
@@ -91,12 +93,12 @@ func Start(c Config) (*Group, error) {
 // Publish replaces this agent's hint. It never blocks, and sends nothing when
 // the hint is unchanged.
 func (g *Group) Publish(h Hint) {
-	meta, err := h.encode()
-	if err != nil {
-		g.log.Error("gossip hint not published", "error", err)
+	// memberlist would panic.
+	if len(h.Image) > memberlist.MetaMaxSize {
+		g.log.Error("gossip hint not published: it is too large", "bytes", len(h.Image))
 		return
 	}
-	if !g.members.setOwn(meta) {
+	if !g.members.setOwn([]byte(h.Image)) {
 		return
 	}
 	select {

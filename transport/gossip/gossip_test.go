@@ -2,6 +2,7 @@ package gossip
 
 import (
 	"bytes"
+	"log/slog"
 	"maps"
 	"net/netip"
 	"strings"
@@ -19,7 +20,9 @@ type agent struct {
 }
 
 func config(id string) Config {
-	return Config{ID: id, ClusterID: "cluster", Address: netip.MustParseAddrPort("127.0.0.1:0"), Key: testKey}
+	return Config{
+		ID: id, ClusterID: "cluster", Address: netip.MustParseAddrPort("127.0.0.1:0"), Key: testKey, Log: slog.New(slog.DiscardHandler),
+	}
 }
 
 func start(t *testing.T, c Config, peers ...netip.AddrPort) *agent {
@@ -56,8 +59,8 @@ func TestHintsSpreadAndLeaversVanish(t *testing.T) {
 
 	// memberlist would panic on this one.
 	c.Publish(Hint{Image: strings.Repeat("x", 600)})
-	if own := decodeHint(c.members.NodeMeta(0)); own.Image != "sha256:1" {
-		t.Errorf("an oversized hint left %.20q for memberlist", own.Image)
+	if own := string(c.members.NodeMeta(0)); own != "sha256:1" {
+		t.Errorf("an oversized hint left %.20q for memberlist", own)
 	}
 	a.awaitView(t, map[string]Hint{"a": {}, "b": {}, "c": {Image: "sha256:1"}})
 

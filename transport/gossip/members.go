@@ -57,7 +57,7 @@ func (m *members) NotifyUpdate(n *memberlist.Node) {
 	ip, _ := netip.AddrFromSlice(n.Addr)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.alive[n.Name] = member{address: netip.AddrPortFrom(ip.Unmap(), n.Port), hint: decodeHint(n.Meta)}
+	m.alive[n.Name] = member{address: netip.AddrPortFrom(ip.Unmap(), n.Port), hint: Hint{Image: string(n.Meta)}}
 }
 
 func (m *members) NotifyLeave(n *memberlist.Node) {

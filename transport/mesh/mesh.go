@@ -104,7 +104,7 @@ func (m *Mesh) Conn(id string) (*grpc.ClientConn, error) {
 		return nil, fmt.Errorf("agent %s is not on the member list", id)
 	}
 	conn, err := grpc.NewClient("passthrough:///"+netip.AddrPortFrom(peer.IP, plan.AgentPort).String(),
-		grpc.WithTransportCredentials(credentials.NewTLS(m.clientTLS(id))),
+		grpc.WithTransportCredentials(credentials.NewTLS(clientTLS(id, m.pool, m.cert))),
 		grpc.WithNoProxy(),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
 		// A host that returns is to be noticed within seconds, not gRPC's two minutes.
@@ -130,9 +130,9 @@ func (m *Mesh) Close() {
 }
 
 // clientTLS accepts only the named agent, so a new agent at an old address cannot answer for the old one.
-func (m *Mesh) clientTLS(id string) *tls.Config {
+func clientTLS(id string, roots *x509.CertPool, own ...tls.Certificate) *tls.Config {
 	return &tls.Config{
-		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{m.cert}, RootCAs: m.pool, ServerName: id,
+		MinVersion: tls.VersionTLS13, Certificates: own, RootCAs: roots, ServerName: id,
 		NextProtos: protocols(), VerifyConnection: checkFormat,
 	}
 }

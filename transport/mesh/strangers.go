@@ -34,16 +34,9 @@ func DialAnonymously(caCert string, master pki.Member) (*grpc.ClientConn, error)
 	if err != nil {
 		return nil, err
 	}
-	config := &tls.Config{
-		MinVersion:       tls.VersionTLS13,
-		RootCAs:          pool,
-		ServerName:       master.ID,
-		NextProtos:       protocols(),
-		VerifyConnection: checkFormat,
-	}
 	return grpc.NewClient(
 		"passthrough:///"+netip.AddrPortFrom(master.IP, plan.JoinPort).String(),
-		grpc.WithTransportCredentials(credentials.NewTLS(config)),
+		grpc.WithTransportCredentials(credentials.NewTLS(clientTLS(master.ID, pool))),
 		grpc.WithNoProxy(),
 	)
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 var errDialerClosed = errors.New("the SSH dialer is closed")
@@ -40,12 +42,10 @@ func (d *Dialer) connect(ctx context.Context, e *endpoint) (*connection, error) 
 		if failures > 1 && spent > d.limits.retryFor {
 			return nil, unreachable(e, fmt.Errorf("%w (%d attempts)", transient.error, failures))
 		}
-		select {
-		case <-time.After(pause):
-			pause *= 2
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause) {
 			return nil, ctx.Err()
 		}
+		pause *= 2
 	}
 }
 

@@ -28,5 +28,3 @@ func (e *CommandError) Error() string {
 
 // transientError is a network failure that another attempt may not meet.
 type transientError struct{ error }
-
-func (e transientError) Unwrap() error { return e.error }

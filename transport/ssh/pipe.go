@@ -77,6 +77,3 @@ func (c *pipeConn) Close() error {
 	})
 	return c.Conn.Close()
 }
-
-func (c *pipeConn) LocalAddr() net.Addr  { return c.process.host.conn.client.LocalAddr() }
-func (c *pipeConn) RemoteAddr() net.Addr { return c.process.host.conn.client.RemoteAddr() }
