@@ -19,7 +19,7 @@ func (w Workers) open(spec plan.Spec) (*Account, error) {
 	return Open(spec.Name, spec.Cloud, Options{Inside: true, Note: func(line string) { w.Log.Info(line) }})
 }
 
-func (w Workers) withInventory(ctx context.Context, spec plan.Spec, act func(*Account, *Inventory) error) error {
+func (w Workers) withInventory(ctx context.Context, spec plan.Spec, act func(*Inventory) error) error {
 	account, err := w.open(spec)
 	if err != nil {
 		return err
@@ -28,7 +28,7 @@ func (w Workers) withInventory(ctx context.Context, spec plan.Spec, act func(*Ac
 	if err != nil {
 		return err
 	}
-	return act(account, inventory)
+	return act(inventory)
 }
 
 // Create makes the workers that do not exist.
@@ -38,18 +38,18 @@ func (w Workers) Create(ctx context.Context, spec plan.Spec, scripts map[string]
 		parsed, _ := plan.ParseInstanceName(spec.Name, name)
 		orders = append(orders, Order{InstanceName: parsed, Shape: spec.Cloud.Workers, DataRoot: spec.DataRoot, Script: scripts[name]})
 	}
-	return w.withInventory(ctx, spec, func(a *Account, v *Inventory) error { return a.Make(ctx, v, orders) })
+	return w.withInventory(ctx, spec, func(v *Inventory) error { return v.Make(ctx, orders) })
 }
 
 // Delete never deletes a master.
 func (w Workers) Delete(ctx context.Context, spec plan.Spec, names ...string) error {
 	named := func(i Instance) bool { return i.Role == plan.Worker && slices.Contains(names, i.Name) }
-	return w.withInventory(ctx, spec, func(a *Account, v *Inventory) error { return a.Delete(ctx, v, named) })
+	return w.withInventory(ctx, spec, func(v *Inventory) error { return v.Delete(ctx, named) })
 }
 
 // KeepDataDisks has the data disks of an instance outlive it.
 func (w Workers) KeepDataDisks(ctx context.Context, spec plan.Spec, name string) error {
-	return w.withInventory(ctx, spec, func(a *Account, v *Inventory) error { return a.KeepDataDisks(ctx, v, name) })
+	return w.withInventory(ctx, spec, func(v *Inventory) error { return v.KeepDataDisks(ctx, name) })
 }
 
 // DescribeKeptDisks words the disks that have outlived their instances.
