@@ -5,8 +5,7 @@ import (
 	"time"
 )
 
-// ConnectivityCheckRequest is one line of the standard input of `sealer-agent check-connectivity`, which
-// answers each with a ConnectivityCheckReply. An empty request only reads the clock.
+// ConnectivityCheckRequest is one step of CallCheckConnectivity. An empty request only reads the clock.
 type ConnectivityCheckRequest struct {
 	// Listen holds this host's endpoints. Each answers with its token until the input ends.
 	Listen []Endpoint `json:"listen,omitempty"`
@@ -23,7 +22,7 @@ type Endpoint struct {
 	Token string `json:"token,omitempty"`
 }
 
-// ConnectivityCheckReply is one line of the standard output of `sealer-agent check-connectivity`.
+// ConnectivityCheckReply answers one ConnectivityCheckRequest.
 type ConnectivityCheckReply struct {
 	Time      time.Time `json:"time"`
 	MachineID string    `json:"machineID"`

@@ -41,8 +41,7 @@ func ClusterPorts(server, client plan.Role, network plan.Network) []Port {
 	return ports
 }
 
-// InstallRequest is the standard input of `sealer-agent install`: what the host's firewall
-// has to let in. With no input, the firewall is left alone.
+// InstallRequest says what the host's firewall has to let in. An empty one leaves the firewall alone.
 type InstallRequest struct {
 	Role    plan.Role    `json:"role"`
 	IP      netip.Addr   `json:"ip"`

@@ -8,7 +8,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// PreflightRequest is the standard input of `sealer-agent preflight`: what the host is meant to become.
+// PreflightRequest says what the host is meant to become.
 type PreflightRequest struct {
 	Role     plan.Role     `json:"role"`
 	Network  plan.Network  `json:"network"`
@@ -33,7 +33,7 @@ type PreflightRequest struct {
 	RunsScripts bool `json:"runsScripts,omitempty"`
 }
 
-// PreflightResult is the standard output of `sealer-agent preflight`, which changes nothing on the host.
+// PreflightResult is what preflight has measured and found.
 type PreflightResult struct {
 	IP       netip.Addr `json:"ip"`
 	NodeName string     `json:"nodeName"`
@@ -64,6 +64,8 @@ type AgentInfo struct {
 	Running bool `json:"running"`
 	// StartFailure is why the agent last failed to start, unless it has started since.
 	StartFailure string `json:"startFailure,omitempty"`
+	// Damaged means that the agent cannot read who it is. `identify` then prints nothing else, and fails with the reason.
+	Damaged bool `json:"damaged,omitempty"`
 	// MemberList is the newest that the host has seen.
 	MemberList pki.MemberList `json:"roster"`
 	// Cert is the agent's certificate, and CACert that of its issuer. An agent of format 1 prints neither.

@@ -6,7 +6,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// RecoveryStatus is the standard output of `sealer-agent inspect`, on a master.
+// RecoveryStatus is what a recovery needs to know of a master.
 type RecoveryStatus struct {
 	// EtcdIntact means that its member has the data that it had.
 	EtcdIntact bool `json:"etcdIntact"`
@@ -23,7 +23,7 @@ type RecoveryStatus struct {
 	CheckpointIndex uint64     `json:"checkpointIndex"`
 }
 
-// Certificate is one item of the standard output of `sealer-agent certs`.
+// Certificate is one of a host's certificates.
 type Certificate struct {
 	Name    string    `json:"name"`
 	Expires time.Time `json:"expires"`

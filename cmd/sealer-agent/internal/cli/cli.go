@@ -1,7 +1,8 @@
-// Package cli is the agent's command line. The hidden commands are for the seed.
+// Package cli is the agent's command line. The hidden commands are for the seed and for the agent itself.
 package cli
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,7 +19,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/cmd/sealer-agent/internal/daemon"
 	"github.com/sealer-seed/sealer/internal/command"
-	"github.com/sealer-seed/sealer/internal/history"
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
@@ -30,9 +31,31 @@ const (
 	uninstallDeadline = 30*time.Minute + oneShotDeadline
 )
 
+// program is the command line of one run.
+type program struct {
+	root   *cobra.Command
+	stdin  *bufio.Reader
+	stdout io.Writer
+	// seedFormat is that of the seed that started the program.
+	seedFormat int
+	// exitCode is that of a failure: of usage, until a command begins.
+	exitCode int
+}
+
+// add hides a command that has no summary.
+func (p *program) add(use, short string, run func(context.Context) error) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Hidden: short == "", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		p.exitCode = 1
+		return run(cmd.Context())
+	}}
+	p.root.AddCommand(cmd)
+	return cmd
+}
+
 // Main runs a command and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	if err := refuseOlderSeed(os.Getenv); err != nil {
+	p := &program{stdin: bufio.NewReader(stdin), stdout: stdout, seedFormat: seedFormat(), exitCode: 2}
+	if err := refuseOlderSeed(p.seedFormat); err != nil {
 		fmt.Fprintln(stderr, err)
 		return api.ExitOlderSeed
 	}
@@ -42,99 +65,52 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	defer stop()
 	log := newLog(stderr)
 
-	root := &cobra.Command{
+	p.root = &cobra.Command{
 		Use:           "sealer-agent",
 		Short:         "Installs this Kubernetes host and keeps it as declared",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.CompletionOptions.DisableDefaultCmd = true
-	exitCode := 2
-	add := func(use, short string, run func(context.Context) error) *cobra.Command {
-		cmd := &cobra.Command{Use: use, Short: short, Hidden: short == "", Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
-			exitCode = 1
-			return run(ctx)
-		}}
-		root.AddCommand(cmd)
-		return cmd
-	}
+	p.root.CompletionOptions.DisableDefaultCmd = true
 
-	add("run", "Run the agent (sealer-agent.service)", func(ctx context.Context) error { return daemon.Run(ctx, log) })
-	add("node-services", "Run the API proxy, the registry mirror and the pod network (sealer-node.service)", func(ctx context.Context) error {
+	p.add("run", "Run the agent (sealer-agent.service)", func(ctx context.Context) error { return daemon.Run(ctx, log) })
+	p.add("node-services", "Run the API proxy, the registry mirror and the pod network (sealer-node.service)", func(ctx context.Context) error {
 		ready := func() { daemon.NotifyReady(ctx, func() {}) }
 		return nodeservices.Run(
 			ctx,
 			nodeservices.Options{Path: plan.NodeServices, PodNetworkArgs: []string{"pod-network"}, Log: log, Ready: ready},
 		)
 	})
-	add("version", "Print the version", func(context.Context) error {
+	p.add("version", "Print the version", func(context.Context) error {
 		_, err := fmt.Fprintln(stdout, "sealer-agent", release.Version())
 		return err
 	})
-	add("identify", "Print, as JSON, which cluster this host belongs to", func(ctx context.Context) error {
+	p.add("identify", "Print, as JSON, which cluster this host belongs to", func(ctx context.Context) error {
 		info, err := agent.Identify()
-		if err != nil {
-			return err
-		}
 		info.Running = daemon.Running(ctx)
-		return json.NewEncoder(stdout).Encode(info)
+		return writeIdentity(stdout, info, err)
 	})
-	add("status", "Show how this host stands", bounded(func(ctx context.Context) error { return printStatus(ctx, stdout) }))
-	add("pause", "Stop the agent from changing this host, also after a reboot", func(context.Context) error { return agent.SetPaused(true) })
-	add("resume", "End this host's pause", func(context.Context) error { return agent.SetPaused(false) })
+	p.add("status", "Show how this host stands", bounded(func(ctx context.Context) error { return printStatus(ctx, stdout) }))
+	p.add("pause", "Stop the agent from changing this host, also after a reboot", func(context.Context) error { return agent.SetPaused(true) })
+	p.add("resume", "End this host's pause", func(context.Context) error { return agent.SetPaused(false) })
 	var clusterID string
-	add("uninstall", "Remove everything that sealer installed on this host, its etcd data included", func(ctx context.Context) error {
+	p.add("uninstall", "Remove everything that sealer installed on this host, its etcd data included", func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(command.WithLog(ctx, log), uninstallDeadline)
 		defer cancel()
 		return agent.Uninstall(ctx, clusterID)
 	}).Flags().StringVar(&clusterID, "cluster-id", "", "the ID that `identify` prints, as a confirmation")
 
-	add("pod-network", "", func(ctx context.Context) error { return nodeservices.RunPodNetwork(ctx, stdin, log) })
-	add("install", "", bounded(func(ctx context.Context) error {
-		var request api.InstallRequest
-		if err := json.NewDecoder(stdin).Decode(&request); err != nil && !errors.Is(err, io.EOF) {
-			return fmt.Errorf("read the request: %w", err)
-		}
-		return agent.Install(ctx, request)
-	}))
-	add("join", "", bounded(func(ctx context.Context) error {
+	// These four may be run by a build of another format, so their arguments and their input stay as they are.
+	p.add("pod-network", "", func(ctx context.Context) error { return nodeservices.RunPodNetwork(ctx, stdin, log) })
+	p.add("join", "", bounded(func(ctx context.Context) error {
 		var invitation api.Invitation
 		if err := json.NewDecoder(stdin).Decode(&invitation); err != nil || len(invitation.Masters) == 0 {
 			return errors.New("standard input holds no invitation")
 		}
 		return daemon.Join(ctx, invitation)
 	}))
-	add("check-connectivity", "", bounded(func(ctx context.Context) error { return agent.CheckConnectivity(ctx, stdin, stdout) }))
-	add("offer", "", bounded(func(ctx context.Context) error { return agent.Offer(ctx, stdin, stdout) }))
-	add("inspect", "", bounded(func(ctx context.Context) error {
-		status, err := daemon.InspectForRecovery(ctx)
-		if err != nil {
-			return err
-		}
-		return json.NewEncoder(stdout).Encode(status)
-	}))
-	add("certs", "", func(context.Context) error { return json.NewEncoder(stdout).Encode(agent.Certificates()) })
-	add("history", "", func(context.Context) error {
-		entries, err := history.Read(plan.HistoryFile)
-		if err != nil {
-			return err
-		}
-		return json.NewEncoder(stdout).Encode(entries)
-	})
-	var sum string
-	var size int64
-	// The upload takes as long as the operator's link needs.
-	stage := add("stage-restore", "", func(ctx context.Context) error { return agent.StageRestore(ctx, stdin, sum, size) })
-	stage.Flags().StringVar(&sum, "sha256", "", "the digest of the snapshot on standard input")
-	stage.Flags().Int64Var(&size, "size", 0, "its size in bytes")
-	add("try-recover", "", bounded(daemon.TryRecover))
-	add("rebuild-log", "", bounded(daemon.RebuildLog))
-	add("stand-down", "", bounded(daemon.StandDown))
-	var rejoining []string
-	add("recover", "", bounded(func(ctx context.Context) error { return daemon.Recover(ctx, rejoining) })).
-		Flags().StringSliceVar(&rejoining, "rejoining", nil, "the agents that have stood down")
 	var action string
-	add("upgrade", "", bounded(func(ctx context.Context) error {
+	p.add("upgrade", "", bounded(func(ctx context.Context) error {
 		var request api.UpgradeRequest
 		if err := json.NewDecoder(stdin).Decode(&request); err != nil {
 			return fmt.Errorf("read the request: %w", err)
@@ -142,32 +118,32 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return agent.Upgrade(ctx, api.UpgradeAction(action), request, daemon.Migrate)
 	})).Flags().StringVar(&action, "action", "", "the part of the upgrade to carry out")
 	var format int
-	add("pipe", "", func(ctx context.Context) error {
-		if format != release.Format {
-			return fmt.Errorf("this agent is of format %d, not %d; run `sealer-seed apply --upgrade-agents`", release.Format, format)
+	p.add("pipe", "", func(ctx context.Context) error {
+		if err := requireFormat(format); err != nil {
+			return err
 		}
 		return daemon.Pipe(ctx, stdin, stdout)
 	}).Flags().IntVar(&format, "format", 0, "the format of the caller")
-	add("preflight", "", bounded(func(ctx context.Context) error {
-		var request api.PreflightRequest
-		if err := json.NewDecoder(stdin).Decode(&request); err != nil {
-			return fmt.Errorf("read the request: %w", err)
-		}
-		result, err := agent.Preflight(ctx, request)
-		if err != nil {
-			return err
-		}
-		return json.NewEncoder(stdout).Encode(result)
-	}))
+	p.addCalls(ctx)
 
-	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-	if err := root.Execute(); err != nil {
+	p.root.SetArgs(args)
+	p.root.SetOut(stdout)
+	p.root.SetErr(stderr)
+	if err := p.root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(stderr, err)
-		return exitCode
+		return p.exitCode
 	}
 	return 0
+}
+
+// writeIdentity passes on the failure to read it. Of damage it also tells the seed, in a form that needs no wording.
+func writeIdentity(w io.Writer, info api.AgentInfo, failure error) error {
+	if errors.Is(failure, record.ErrDamaged) {
+		info = api.AgentInfo{Damaged: true}
+	} else if failure != nil {
+		return failure
+	}
+	return errors.Join(failure, json.NewEncoder(w).Encode(info))
 }
 
 func bounded(run func(context.Context) error) func(context.Context) error {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 
@@ -12,15 +13,19 @@ import (
 // format, and runs `identify`, `pause` and `uninstall` just as an operator does, so only this tells the two apart.
 const seedPathSuffix = ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"
 
-// refuseOlderSeed fails if this program was started by a seed of an older format. A newer seed knows what it may ask.
-func refuseOlderSeed(getenv func(string) string) error {
-	format, err := strconv.Atoi(getenv(release.SeedFormatVariable))
-	if err != nil {
-		if !strings.HasSuffix(getenv("PATH"), seedPathSuffix) {
-			return nil
-		}
-		format = 1
+// seedFormat gives the format of the seed that started this program. An operator or systemd counts as this build's.
+func seedFormat() int {
+	if format, err := strconv.Atoi(os.Getenv(release.SeedFormatVariable)); err == nil {
+		return format
 	}
+	if strings.HasSuffix(os.Getenv("PATH"), seedPathSuffix) {
+		return 1
+	}
+	return release.Format
+}
+
+// refuseOlderSeed applies to every command. A newer seed is refused only the calls, since it needs the rest for an upgrade.
+func refuseOlderSeed(format int) error {
 	if format >= release.Format {
 		return nil
 	}
@@ -30,4 +35,11 @@ func refuseOlderSeed(getenv func(string) string) error {
 		release.Format,
 		format,
 	)
+}
+
+func requireFormat(format int) error {
+	if format != release.Format {
+		return fmt.Errorf("this agent is of format %d, not %d; run `sealer-seed apply --upgrade-agents`", release.Format, format)
+	}
+	return nil
 }

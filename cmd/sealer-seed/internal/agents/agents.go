@@ -1,20 +1,17 @@
-// Package agents gives the agent's binaries, from inside the seed or from beside it.
+// Package agents gives the agent's binaries, from inside the seed or from beside it, and spreads them to hosts.
 package agents
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"fmt"
-	"io"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/opencontainers/go-digest"
 )
 
-// Read returns the gzip of the agent for an architecture.
-func Read(arch string) ([]byte, error) {
+// read returns the gzip of the agent for an architecture.
+func read(arch string) ([]byte, error) {
 	if file, err := binaries.ReadFile("binaries/sealer-agent-linux-" + arch + ".gz"); err == nil {
 		return file, nil
 	}
@@ -27,24 +24,21 @@ func Read(arch string) ([]byte, error) {
 // Digests gives the digest of each agent that is carried, by architecture. The map is shared.
 var Digests = sync.OnceValue(func() map[string]string {
 	digests := map[string]string{}
-	for _, arch := range slices.Sorted(maps.Values(architectures)) {
+	for _, arch := range architectures {
 		// One that is missing is reported when a host needs it.
-		if file, err := Read(arch); err == nil {
-			digests[arch] = Digest(file)
+		if file, err := read(arch); err == nil {
+			digests[arch] = digestInside(file)
 		}
 	}
 	return digests
 })
 
-// Digest gives the digest of the agent inside a gzip, or nothing if that is damaged.
-func Digest(compressed []byte) string {
-	hash := sha256.New()
+// digestInside gives the digest of the agent inside a gzip, or nothing if that is damaged.
+func digestInside(compressed []byte) string {
 	binary, err := gzip.NewReader(bytes.NewReader(compressed))
-	if err == nil {
-		_, err = io.Copy(hash, binary)
-	}
 	if err != nil {
 		return ""
 	}
-	return fmt.Sprintf("sha256:%x", hash.Sum(nil))
+	sum, _ := digest.FromReader(binary) // it is empty after an error
+	return sum.String()
 }

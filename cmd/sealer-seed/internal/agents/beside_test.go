@@ -21,7 +21,7 @@ func TestAnAgentBesideTheSeedServesOnlyItsOwnArchitecture(t *testing.T) {
 		os.WriteFile(filepath.Join(dir, "sealer-agent"), arm, 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	if found := findIn(dir); len(found) != 1 || Digest(found["arm64"]) != fmt.Sprintf("sha256:%x", sha256.Sum256(arm)) {
+	if found := findIn(dir); len(found) != 1 || digestInside(found["arm64"]) != fmt.Sprintf("sha256:%x", sha256.Sum256(arm)) {
 		t.Errorf("found %q", found)
 	}
 }

@@ -11,14 +11,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/plan"
 )
 
 // applyFlags are those of a command that commits a spec and follows the cluster.
 type applyFlags struct {
-	options seeding.ApplyOptions
+	options actions.ApplyOptions
 	timeout time.Duration
 	yes     bool
 }
@@ -32,30 +34,25 @@ func (w *applyFlags) addFlags(cmd *cobra.Command) {
 
 func (a *app) follow(
 	ctx context.Context,
-	s *seeding.Session,
+	f *fleet.Fleet,
 	w applyFlags,
-	run func(context.Context, seeding.ApplyOptions) (seeding.Outcome, error),
+	run func(context.Context, *fleet.Fleet, actions.ApplyOptions) (actions.Outcome, error),
 ) error {
 	if w.timeout <= 0 {
-		return badInput("--timeout must be positive, as in 45m")
+		return badinput.Errorf("--timeout must be positive, as in 45m")
 	}
-	w.options.Confirm = func(what string) error {
-		if w.yes {
-			return nil
-		}
-		return a.confirm(ctx, what, s.File.Name)
-	}
+	w.options.Confirm = a.confirmer(ctx, f.File.Name, w.yes)
 	began := time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, w.timeout, fmt.Errorf("--timeout %s has passed", w.timeout))
 	defer cancel()
-	outcome, err := run(ctx, w.options)
+	outcome, err := run(ctx, f, w.options)
 	if err != nil && ctx.Err() != nil && w.options.UpgradeAgents && len(outcome.Status.Hosts) == 0 {
 		return fmt.Errorf(
 			"stopped: %w\nKubernetes keeps serving, but agents may be stopped until `sealer-seed apply --upgrade-agents` is run again",
 			context.Cause(ctx),
 		)
 	}
-	if errors.Is(err, seeding.ErrNoLeader) {
+	if errors.Is(err, fleet.ErrNoLeader) {
 		return fmt.Errorf("stopped waiting: %w", err)
 	}
 	if err != nil && ctx.Err() != nil {
@@ -67,7 +64,7 @@ func (a *app) follow(
 	for _, warning := range outcome.Status.Warnings {
 		a.note("warning: " + warning)
 	}
-	_, err = fmt.Fprintf(a.stdout, "%s %s (%s)\n", s.File.Name, conclusion(w.options, outcome), time.Since(began).Round(100*time.Millisecond))
+	_, err = fmt.Fprintf(a.stdout, "%s %s (%s)\n", f.File.Name, conclusion(w.options, outcome), time.Since(began).Round(100*time.Millisecond))
 	return err
 }
 
@@ -92,12 +89,12 @@ const (
 func (a *app) applyCommand() *cobra.Command {
 	var w applyFlags
 	var until string
-	cmd := a.sessionCommand("apply", "Make the cluster match the Clusterfile", func(ctx context.Context, s *seeding.Session) error {
+	cmd := a.clusterCommand("apply", "Make the cluster match the Clusterfile", func(ctx context.Context, f *fleet.Fleet) error {
 		w.options.StageOnly = until == string(plan.PhaseFetch)
 		if until != "" && !w.options.StageOnly {
-			return badInput("--until takes only fetch")
+			return badinput.Errorf("--until takes only fetch")
 		}
-		return a.follow(ctx, s, w, s.Apply)
+		return a.follow(ctx, f, w, actions.Apply)
 	})
 	w.addFlags(cmd)
 	cmd.Flags().StringVar(&until, "until", "", "with fetch: stage the image on the hosts, and install nothing")
@@ -106,7 +103,7 @@ func (a *app) applyCommand() *cobra.Command {
 	return cmd
 }
 
-func conclusion(options seeding.ApplyOptions, outcome seeding.Outcome) string {
+func conclusion(options actions.ApplyOptions, outcome actions.Outcome) string {
 	switch {
 	case options.Detach:
 		return "no longer needs this machine; `sealer-seed status --watch` follows it"
@@ -121,9 +118,9 @@ func conclusion(options seeding.ApplyOptions, outcome seeding.Outcome) string {
 }
 
 func (a *app) planCommand() *cobra.Command {
-	var options seeding.ApplyOptions
-	cmd := a.sessionCommand("plan", "Show what apply would change and restart", func(ctx context.Context, s *seeding.Session) error {
-		lines, err := s.Plan(ctx, options)
+	var options actions.ApplyOptions
+	cmd := a.clusterCommand("plan", "Show what apply would change and restart", func(ctx context.Context, f *fleet.Fleet) error {
+		lines, err := actions.Plan(ctx, f, options)
 		if err == nil {
 			_, err = fmt.Fprintln(a.stdout, cmp.Or(strings.Join(lines, "\n"), "No changes."))
 		}
@@ -134,8 +131,8 @@ func (a *app) planCommand() *cobra.Command {
 }
 
 func (a *app) getCommand() *cobra.Command {
-	return a.sessionCommand("get", "Print the committed spec as a Clusterfile", func(ctx context.Context, s *seeding.Session) error {
-		text, err := s.Get(ctx)
+	return a.clusterCommand("get", "Print the committed spec as a Clusterfile", func(ctx context.Context, f *fleet.Fleet) error {
+		text, err := actions.Get(ctx, f)
 		if err == nil {
 			err = a.printPrivate(text)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/source"
@@ -18,7 +19,7 @@ func (a *app) saveCommand() *cobra.Command {
 		"Write a cluster image to one archive file",
 		func(ctx context.Context, store *images.Store, args []string) error {
 			if path == "" || path == "-" {
-				return badInput("-o takes the path of a file; an archive is not written to standard output")
+				return badinput.Errorf("-o takes the path of a file; an archive is not written to standard output")
 			}
 			saved, err := find(store, args[0])
 			if err != nil {
@@ -61,7 +62,7 @@ func (a *app) loadCommand() *cobra.Command {
 				names = []string{tag}
 			}
 			if err == nil && len(names) == 0 {
-				return badInput("%s does not name its image; give it a name with -t", path)
+				return badinput.Errorf("%s does not name its image; give it a name with -t", path)
 			}
 			for i := 0; err == nil && i < len(names); i++ {
 				err = a.name(store, img, names[i])

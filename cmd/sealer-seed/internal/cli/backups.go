@@ -6,19 +6,21 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 )
 
 func (a *app) backupCommand() *cobra.Command {
 	var path string
-	cmd := a.sessionCommand(
+	cmd := a.clusterCommand(
 		"backup",
 		"Write etcd's data, the keys and the spec to one archive",
-		func(ctx context.Context, s *seeding.Session) error {
+		func(ctx context.Context, f *fleet.Fleet) error {
 			if path == "" || path == "-" {
-				return badInput("-o takes the path of a file; an archive is not written to standard output")
+				return badinput.Errorf("-o takes the path of a file; an archive is not written to standard output")
 			}
-			size, err := s.Backup(ctx, path)
+			size, err := actions.Backup(ctx, f, path)
 			if err != nil {
 				return err
 			}
@@ -34,12 +36,12 @@ func (a *app) backupCommand() *cobra.Command {
 func (a *app) restoreCommand() *cobra.Command {
 	var w applyFlags
 	var path, identity string
-	cmd := a.sessionCommand(
+	cmd := a.clusterCommand(
 		"restore",
 		"Roll the cluster back to a backup, or build it again from one",
-		func(ctx context.Context, s *seeding.Session) error {
-			return a.follow(ctx, s, w, func(ctx context.Context, options seeding.ApplyOptions) (seeding.Outcome, error) {
-				return s.Restore(ctx, path, identity, options)
+		func(ctx context.Context, f *fleet.Fleet) error {
+			return a.follow(ctx, f, w, func(ctx context.Context, f *fleet.Fleet, options actions.ApplyOptions) (actions.Outcome, error) {
+				return actions.Restore(ctx, f, path, identity, options)
 			})
 		},
 	)

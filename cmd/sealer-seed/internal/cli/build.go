@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/source"
 )
@@ -39,7 +39,7 @@ func (a *app) buildCommand() *cobra.Command {
 				options.Architectures[i] = strings.TrimSuffix(strings.TrimPrefix(platform, "linux/"), "/v8")
 			}
 			if err := mirrors.Configure(&options); err != nil {
-				return seeding.InputError{Err: err}
+				return badinput.Wrap(err)
 			}
 			var err error
 			if options.Access, err = access.resolve(); err != nil {
@@ -52,14 +52,14 @@ func (a *app) buildCommand() *cobra.Command {
 				return a.buildKubefile(ctx, store, own, options, args, tag)
 			}
 			if len(args) > 0 {
-				return badInput("a context is for a Kubefile; leave out --kubernetes, and write FROM kubernetes:VERSION there")
+				return badinput.Errorf("a context is for a Kubefile; leave out --kubernetes, and write FROM kubernetes:VERSION there")
 			}
 			required, err := source.Requirements(options)
 			if err == nil {
 				tag, err = image.ParseReference(cmp.Or(tag, "kubernetes:"+required.Kubernetes))
 			}
 			if err != nil {
-				return seeding.InputError{Err: err}
+				return badinput.Wrap(err)
 			}
 			img, err := source.Build(ctx, store.Store, options)
 			if err != nil {

@@ -6,15 +6,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 )
 
 func (a *app) checkCommand() *cobra.Command {
-	return a.sessionCommand(
+	return a.clusterCommand(
 		"check",
 		"Run preflight, refuse what plan would, and leave the hosts as they are",
-		func(ctx context.Context, s *seeding.Session) error {
-			report, err := s.Check(ctx)
+		func(ctx context.Context, f *fleet.Fleet) error {
+			report, err := actions.Check(ctx, f)
 			if report.Table != "" {
 				fmt.Fprintln(a.stdout, report.Table)
 			}
@@ -24,7 +25,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if report.Errors > 0 {
 				return fmt.Errorf("preflight failed, with %d error(s) and %d warning(s)", report.Errors, report.Warnings)
 			}
-			_, err = fmt.Fprintf(a.stdout, "%s passes preflight on %d host(s), with %d warning(s)\n", s.File.Name, report.Hosts, report.Warnings)
+			_, err = fmt.Fprintf(a.stdout, "%s passes preflight on %d host(s), with %d warning(s)\n", f.File.Name, report.Hosts, report.Warnings)
 			return err
 		},
 	)

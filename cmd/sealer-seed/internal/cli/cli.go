@@ -16,8 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/packaging/release"
 )
 
@@ -56,7 +56,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if !a.started {
 		fmt.Fprintf(stderr, "see `%s --help`\n", cmd.CommandPath())
 	}
-	if _, bad := errors.AsType[seeding.InputError](err); bad || !a.started {
+	if badinput.Is(err) || !a.started {
 		return exitBadInput
 	}
 	return exitFailed
@@ -69,10 +69,6 @@ func (a *app) command(use, short string, run func(context.Context) error) *cobra
 	}}
 }
 
-func badInput(format string, args ...any) error {
-	return seeding.InputError{Err: fmt.Errorf(format, args...)}
-}
-
 // home holds the local store, and the keys and known_hosts of hosts that a provider made.
 func home() (string, error) {
 	if dir := os.Getenv("SEALER_HOME"); dir != "" {
@@ -80,7 +76,7 @@ func home() (string, error) {
 	}
 	dir, err := os.UserHomeDir()
 	if err != nil {
-		return "", badInput("%w; set SEALER_HOME", err)
+		return "", badinput.Errorf("%w; set SEALER_HOME", err)
 	}
 	return filepath.Join(dir, ".sealer"), nil
 }

@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
 
@@ -38,7 +39,7 @@ func (a *app) readClusterfile(path string, strict bool) (*clusterfile.File, erro
 	}
 	file, err := clusterfile.Parse(path, data)
 	if err != nil {
-		return nil, seeding.InputError{Err: err}
+		return nil, badinput.Wrap(err)
 	}
 	return file, a.warn(file.Warnings, strict)
 }
@@ -50,45 +51,45 @@ func (a *app) warn(warnings []clusterfile.Problem, strict bool) error {
 		fmt.Fprintln(a.stderr, "warning:", warning)
 	}
 	if strict && len(warnings) > 0 {
-		return badInput("--strict allows no warning, and there are %d", len(warnings))
+		return badinput.Errorf("--strict allows no warning, and there are %d", len(warnings))
 	}
 	return nil
 }
 
-// sessionCommand is a command that works on the Clusterfile's cluster.
-func (a *app) sessionCommand(use, short string, run func(context.Context, *seeding.Session) error) *cobra.Command {
+// clusterCommand is a command that works on the Clusterfile's cluster.
+func (a *app) clusterCommand(use, short string, run func(context.Context, *fleet.Fleet) error) *cobra.Command {
 	return a.fileCommand(use, short, func(ctx context.Context, file *clusterfile.File, dir string) error {
-		return a.inSession(ctx, file, dir, run)
+		return a.withFleet(ctx, file, dir, run)
 	})
 }
 
-func (a *app) inSession(ctx context.Context, file *clusterfile.File, dir string, run func(context.Context, *seeding.Session) error) error {
+func (a *app) withFleet(ctx context.Context, file *clusterfile.File, dir string, run func(context.Context, *fleet.Fleet) error) error {
 	home, err := home()
 	if err != nil {
 		return err
 	}
-	session, err := seeding.Open(seeding.Config{File: file, Dir: dir, Home: home, Progress: progress.New(a.stderr)})
+	f, err := fleet.Open(fleet.Config{File: file, Dir: dir, Home: home, Progress: progress.New(a.stderr)})
 	if err != nil {
 		return err
 	}
-	defer session.Close()
-	return run(ctx, session)
+	defer f.Close()
+	return run(ctx, f)
 }
 
 // readBounded reads one byte past the limit, which is enough for the file to be refused.
 func readBounded(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, badInput("%w; name the file with -f", err)
+		return nil, badinput.Errorf("%w; name the file with -f", err)
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, clusterfile.MaxSize+1))
 	if err != nil {
-		return nil, seeding.InputError{Err: err}
+		return nil, badinput.Wrap(err)
 	}
 	return data, nil
 }
 
 var providerNames = []string{string(clusterfile.BareMetal), string(clusterfile.Container), string(clusterfile.AliCloud)}
 
-var errNoSuchProvider = badInput("--provider takes one of %s", strings.Join(providerNames, ", "))
+var errNoSuchProvider = badinput.Errorf("--provider takes one of %s", strings.Join(providerNames, ", "))

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
@@ -26,7 +26,7 @@ func (a *app) convertCommand() *cobra.Command {
 		}
 		text, warnings, err := clusterfile.Convert(path, data, options)
 		if err != nil {
-			return seeding.InputError{Err: err}
+			return badinput.Wrap(err)
 		}
 		if err := a.warn(warnings, strict); err != nil {
 			return err

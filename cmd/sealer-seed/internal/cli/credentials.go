@@ -12,31 +12,33 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 )
 
 const longestTTL = 365 * 24 * time.Hour
 
 func (a *app) kubeconfigCommand() *cobra.Command {
-	var who seeding.Identity
+	var who actions.Identity
 	var server string
 	var cmd *cobra.Command
-	cmd = a.sessionCommand(
+	cmd = a.clusterCommand(
 		"kubeconfig",
 		"Print a kubeconfig, the admin's or a limited one",
-		func(ctx context.Context, s *seeding.Session) error {
+		func(ctx context.Context, f *fleet.Fleet) error {
 			// An empty variable in a script must not give away the admin's.
 			if who.User == "" && slices.ContainsFunc([]string{"user", "group", "ttl"}, cmd.Flags().Changed) {
-				return badInput("a limited kubeconfig needs a name, with --user")
+				return badinput.Errorf("a limited kubeconfig needs a name, with --user")
 			}
 			if who.TTL < time.Second || who.TTL > longestTTL {
-				return badInput("--ttl must be from 1s to 8760h")
+				return badinput.Errorf("--ttl must be from 1s to 8760h")
 			}
 			server = strings.TrimPrefix(server, "https://")
 			if _, _, err := net.SplitHostPort(server); server != "" && (err != nil || strings.Contains(server, "/")) {
-				return badInput("--server takes a host and a port, as in 127.0.0.1:6443")
+				return badinput.Errorf("--server takes a host and a port, as in 127.0.0.1:6443")
 			}
-			config, err := s.Kubeconfig(ctx, who, server)
+			config, err := actions.Kubeconfig(ctx, f, who, server)
 			if err == nil {
 				err = a.printPrivate(config)
 			}
@@ -54,18 +56,18 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 func (a *app) certsCommand() *cobra.Command {
 	var format outputFormat
 	var renew bool
-	cmd := a.sessionCommand("certs", "List when the hosts' certificates end", func(ctx context.Context, s *seeding.Session) error {
+	cmd := a.clusterCommand("certs", "List when the hosts' certificates end", func(ctx context.Context, f *fleet.Fleet) error {
 		if renew {
-			if err := s.RenewCertificates(ctx); err != nil {
+			if err := actions.RenewCertificates(ctx, f); err != nil {
 				return err
 			}
 		}
-		certs, err := s.Certificates(ctx)
+		certs, err := actions.Certificates(ctx, f)
 		switch {
 		case len(certs) == 0 && err != nil:
 			return err
 		case format.json:
-			return errors.Join(a.printJSON(append([]seeding.HostCertificate{}, certs...)), err)
+			return errors.Join(a.printJSON(certs), err)
 		}
 		w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(w, "HOST\tCERTIFICATE\tEXPIRES\tDAYS LEFT")

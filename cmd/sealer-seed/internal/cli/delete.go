@@ -6,22 +6,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 )
 
 func (a *app) deleteCommand() *cobra.Command {
 	var yes, force bool
-	cmd := a.sessionCommand(
+	cmd := a.clusterCommand(
 		"delete",
 		"Remove the cluster, and the hosts if a provider made them",
-		func(ctx context.Context, s *seeding.Session) error {
+		func(ctx context.Context, f *fleet.Fleet) error {
 			found := false
-			err := s.Delete(ctx, force, func(what string) error {
+			err := actions.Delete(ctx, f, force, func(what string) error {
 				found = true
-				if yes {
-					return nil
-				}
-				return a.confirm(ctx, "delete "+what, s.File.Name)
+				return a.confirmer(ctx, f.File.Name, yes)("delete " + what)
 			})
 			if err != nil {
 				return err
@@ -30,7 +28,7 @@ func (a *app) deleteCommand() *cobra.Command {
 			if !found {
 				result = "does not exist"
 			}
-			_, err = fmt.Fprintln(a.stdout, s.File.Name, result)
+			_, err = fmt.Fprintln(a.stdout, f.File.Name, result)
 			return err
 		},
 	)

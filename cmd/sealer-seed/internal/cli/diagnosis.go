@@ -13,8 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -22,14 +24,14 @@ func (a *app) eventsCommand() *cobra.Command {
 	var format outputFormat
 	var since time.Duration
 	var cmd *cobra.Command
-	cmd = a.sessionCommand(
+	cmd = a.clusterCommand(
 		"events [HOST]",
 		"Show who applied what, and each repair with its cause",
-		func(ctx context.Context, s *seeding.Session) error {
+		func(ctx context.Context, f *fleet.Fleet) error {
 			if since < 0 {
-				return badInput("--since must be positive, as in 2h")
+				return badinput.Errorf("--since must be positive, as in 2h")
 			}
-			events, err := s.Events(ctx, cmd.Flags().Arg(0))
+			events, err := actions.Events(ctx, f, cmd.Flags().Arg(0))
 			if err != nil {
 				return err
 			}
@@ -48,20 +50,20 @@ func (a *app) eventsCommand() *cobra.Command {
 }
 
 func (a *app) logsCommand() *cobra.Command {
-	var q seeding.LogQuery
+	var q actions.LogQuery
 	var cmd *cobra.Command
-	units := strings.Join(seeding.LoggedUnits, ", ")
-	cmd = a.sessionCommand("logs HOST", "Show what a host's steps did and printed", func(ctx context.Context, s *seeding.Session) error {
+	units := strings.Join(actions.LoggedUnits, ", ")
+	cmd = a.clusterCommand("logs HOST", "Show what a host's steps did and printed", func(ctx context.Context, f *fleet.Fleet) error {
 		switch {
-		case !slices.Contains(seeding.LoggedUnits, q.Unit):
-			return badInput("--unit takes one of %s", units)
-		case q.Step != "" && q.Unit != seeding.LoggedUnits[0]:
-			return badInput("only the agent has steps; leave out --unit or --step")
+		case !slices.Contains(actions.LoggedUnits, q.Unit):
+			return badinput.Errorf("--unit takes one of %s", units)
+		case q.Step != "" && q.Unit != actions.LoggedUnits[0]:
+			return badinput.Errorf("only the agent has steps; leave out --unit or --step")
 		case q.Lines < 0:
-			return badInput("--lines cannot be negative")
+			return badinput.Errorf("--lines cannot be negative")
 		}
 		silent := true
-		err := s.Logs(ctx, cmd.Flags().Arg(0), q, func(line string) error {
+		err := actions.Logs(ctx, f, cmd.Flags().Arg(0), q, func(line string) error {
 			silent = false
 			_, err := io.WriteString(a.stdout, progress.Printable(line))
 			return err
@@ -75,26 +77,26 @@ func (a *app) logsCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&q.Follow, "follow", false, "go on until interrupted")
 	cmd.Flags().StringVar(&q.Step, "step", "", "only this step or task, as status names it")
 	cmd.Flags().IntVarP(&q.Lines, "lines", "n", 500, "how many of the last lines to show")
-	cmd.Flags().StringVar(&q.Unit, "unit", seeding.LoggedUnits[0], "one of "+units)
-	completeFlag(cmd, "unit", seeding.LoggedUnits...)
+	cmd.Flags().StringVar(&q.Unit, "unit", actions.LoggedUnits[0], "one of "+units)
+	completeFlag(cmd, "unit", actions.LoggedUnits...)
 	return cmd
 }
 
 func (a *app) reportCommand() *cobra.Command {
 	var path string
-	cmd := a.sessionCommand(
+	cmd := a.clusterCommand(
 		"report",
 		"Write a support archive with logs and a timeline, secrets removed",
-		func(ctx context.Context, s *seeding.Session) error {
+		func(ctx context.Context, f *fleet.Fleet) error {
 			if path == "-" {
-				return badInput("-o takes the path of a file; an archive is not written to standard output")
+				return badinput.Errorf("-o takes the path of a file; an archive is not written to standard output")
 			}
-			path = cmp.Or(path, s.File.Name+"-report-"+time.Now().UTC().Format("20060102T150405Z")+".tar.gz")
+			path = cmp.Or(path, f.File.Name+"-report-"+time.Now().UTC().Format("20060102T150405Z")+".tar.gz")
 			file, err := createNew(path)
 			if err != nil {
 				return err
 			}
-			missing, err := s.Report(ctx, file)
+			missing, err := actions.Report(ctx, f, file)
 			if err = errors.Join(err, file.Close()); err != nil {
 				return errors.Join(err, os.Remove(path))
 			}

@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 )
 
 func (a *app) pauseCommand(paused bool) *cobra.Command {
@@ -16,13 +17,13 @@ func (a *app) pauseCommand(paused bool) *cobra.Command {
 		use, short, result = "pause [HOST]", "Stop all repair, in the cluster or on one host", "is paused"
 	}
 	var cmd *cobra.Command
-	cmd = a.sessionCommand(use, short, func(ctx context.Context, s *seeding.Session) (err error) {
-		subject := s.File.Name
+	cmd = a.clusterCommand(use, short, func(ctx context.Context, f *fleet.Fleet) (err error) {
+		subject := f.File.Name
 		if cmd.Flags().NArg() == 0 {
-			err = s.SetPaused(ctx, paused)
+			err = actions.SetPaused(ctx, f, paused)
 		} else {
 			subject = cmd.Flags().Arg(0)
-			err = s.SetHostPaused(ctx, subject, paused)
+			err = actions.SetHostPaused(ctx, f, subject, paused)
 		}
 		if err == nil {
 			_, err = fmt.Fprintln(a.stdout, subject, result)
@@ -36,20 +37,15 @@ func (a *app) pauseCommand(paused bool) *cobra.Command {
 func (a *app) recoverCommand() *cobra.Command {
 	var from string
 	var yes bool
-	cmd := a.sessionCommand(
+	cmd := a.clusterCommand(
 		"recover",
 		"Rebuild raft, and etcd if need be, after quorum or the raft log was lost for good",
-		func(ctx context.Context, s *seeding.Session) error {
-			dropped, err := s.Recover(ctx, from, func(what string) error {
-				if yes {
-					return nil
-				}
-				return a.confirm(ctx, what, s.File.Name)
-			})
+		func(ctx context.Context, f *fleet.Fleet) error {
+			dropped, err := actions.Recover(ctx, f, from, a.confirmer(ctx, f.File.Name, yes))
 			if err != nil {
 				return err
 			}
-			result := s.File.Name + " is recovered"
+			result := f.File.Name + " is recovered"
 			if len(dropped) > 0 {
 				result += "; re-image " + strings.Join(dropped, ", ") + ", and apply adds them again"
 			}

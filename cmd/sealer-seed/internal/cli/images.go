@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/packaging/image"
 )
 
@@ -56,7 +56,7 @@ func withListHint(err error) error {
 func parseName(argument string) (string, error) {
 	name, err := image.ParseReference(argument)
 	if err != nil {
-		return "", seeding.InputError{Err: err}
+		return "", badinput.Wrap(err)
 	}
 	return name, nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
 
@@ -71,7 +72,7 @@ func starter(provider, name string) (string, error) {
 	}
 	text = strings.Replace(text, "CLUSTER_NAME", strconv.Quote(name), 1)
 	if _, err := clusterfile.Parse("--name", []byte(text)); err != nil {
-		return "", badInput("%w", err)
+		return "", badinput.Wrap(err)
 	}
 	return text, nil
 }
@@ -80,10 +81,10 @@ func starter(provider, name string) (string, error) {
 func createNew(path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
-		return nil, badInput("%s exists, and is left as it is; name another file", path)
+		return nil, badinput.Errorf("%s exists, and is left as it is; name another file", path)
 	}
 	if err != nil {
-		return nil, badInput("%w", err)
+		return nil, badinput.Wrap(err)
 	}
 	return file, nil
 }

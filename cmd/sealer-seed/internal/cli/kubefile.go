@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/product"
 	"github.com/sealer-seed/sealer/packaging/image/source"
@@ -38,13 +38,13 @@ func (a *app) buildKubefile(
 	path := cmp.Or(flags.path, filepath.Join(o.Context, "Kubefile"))
 	data, err := readBounded(path)
 	if err != nil {
-		return badInput("%w, or give a version with --kubernetes", err)
+		return badinput.Errorf("%w, or give a version with --kubernetes", err)
 	}
 	for _, pair := range flags.args {
 		name, value, assigns := strings.Cut(pair, "=")
 		o.Args[name] = value
 		if !assigns {
-			return badInput("--build-arg takes NAME=VALUE")
+			return badinput.Errorf("--build-arg takes NAME=VALUE")
 		}
 	}
 	instructions, err := kubefile.Parse(path, data)
@@ -52,10 +52,10 @@ func (a *app) buildKubefile(
 		_, err = product.Check(instructions, o)
 	}
 	if err != nil {
-		return seeding.InputError{Err: err}
+		return badinput.Wrap(err)
 	}
 	if tag == "" {
-		return badInput("name the image with -t")
+		return badinput.Errorf("name the image with -t")
 	}
 	if tag, err = parseName(tag); err != nil {
 		return err

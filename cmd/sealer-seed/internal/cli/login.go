@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/packaging/image/source"
 )
@@ -26,7 +26,7 @@ func (a *app) loginCommand() *cobra.Command {
 	cmd = a.command("login REGISTRY", "Check a registry's login, and keep it where Docker does", func(ctx context.Context) error {
 		registry, err := source.ParseRegistry(cmd.Flags().Arg(0))
 		if err != nil {
-			return seeding.InputError{Err: err}
+			return badinput.Wrap(err)
 		}
 		access, err := flags.resolve(registry)
 		if err != nil {
@@ -38,7 +38,7 @@ func (a *app) loginCommand() *cobra.Command {
 			return err
 		}
 		if user == "" || password == "" || strings.Contains(user, ":") {
-			return badInput("a login needs a user name without a colon, and a password")
+			return badinput.Errorf("a login needs a user name without a colon, and a password")
 		}
 		if err = source.Login(ctx, registry, user, password, access); err == nil {
 			_, err = fmt.Fprintln(a.stdout, "logged in to", registry)
@@ -59,13 +59,13 @@ func (a *app) readPassword(ctx context.Context, fromStdin bool) (string, error) 
 	if fromStdin {
 		text, err := userfiles.Text(a.stdin, maxPasswordSize)
 		if errors.Is(err, userfiles.ErrTooLarge) {
-			return "", badInput("the password is over the limit of %d KiB", maxPasswordSize>>10)
+			return "", badinput.Errorf("the password is over the limit of %d KiB", maxPasswordSize>>10)
 		}
 		return strings.TrimRight(string(text), "\r\n"), err
 	}
 	terminal, ok := a.stdin.(*os.File)
 	if !ok || !term.IsTerminal(int(terminal.Fd())) {
-		return "", badInput("with no terminal to ask on, give the password with --password-stdin")
+		return "", badinput.Errorf("with no terminal to ask on, give the password with --password-stdin")
 	}
 	fd := int(terminal.Fd())
 	echoing, err := term.GetState(fd)

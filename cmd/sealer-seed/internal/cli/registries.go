@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/packaging/image/source"
 )
 
@@ -36,7 +36,7 @@ func (f *accessFlags) resolve(registries ...string) (source.Access, error) {
 		access.PlainHTTP = append(access.PlainHTTP, registries...)
 	}
 	if err := access.Validate(); err != nil {
-		return access, seeding.InputError{Err: err}
+		return access, badinput.Wrap(err)
 	}
 	return access, nil
 }
@@ -54,7 +54,7 @@ func (a *app) registryCommand(
 		}
 		registry, err := source.RegistryOf(name)
 		if err != nil {
-			return seeding.InputError{Err: err}
+			return badinput.Wrap(err)
 		}
 		access, err := flags.resolve(registry)
 		if err != nil {
@@ -73,7 +73,7 @@ func (a *app) pullCommand() *cobra.Command {
 		func(ctx context.Context, store *images.Store, name string, access source.Access) error {
 			fetch := source.BuildOptions{Access: access}
 			if err := images.MirrorsFromEnv().Configure(&fetch); err != nil {
-				return seeding.InputError{Err: err}
+				return badinput.Wrap(err)
 			}
 			img, err := images.Finder{Store: store, Fetch: &fetch, Progress: a.note}.Pull(ctx, name, nil)
 			if err != nil {
@@ -90,7 +90,7 @@ func (a *app) pushCommand() *cobra.Command {
 		"Copy a cluster image to the registry in its name",
 		func(ctx context.Context, store *images.Store, name string, access source.Access) error {
 			if !strings.Contains(name, "/") {
-				return badInput("%s names no registry; first run `sealer-seed tag %[1]s registry.example.com/%[1]s`", name)
+				return badinput.Errorf("%s names no registry; first run `sealer-seed tag %[1]s registry.example.com/%[1]s`", name)
 			}
 			found, err := find(store, name)
 			if err != nil {

@@ -12,8 +12,10 @@ import (
 	"github.com/moby/sys/atomicwriter"
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
 
@@ -97,7 +99,7 @@ func (a *app) runCommand() *cobra.Command {
 			_, err = clusterfile.Parse("the Clusterfile of these flags", text)
 		}
 		if err != nil {
-			return seeding.InputError{Err: err}
+			return badinput.Wrap(err)
 		}
 		dir, err := home()
 		if err != nil {
@@ -111,11 +113,11 @@ func (a *app) runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.inSession(
+		return a.withFleet(
 			ctx,
 			file,
 			filepath.Dir(path),
-			func(ctx context.Context, s *seeding.Session) error { return a.follow(ctx, s, w, s.Apply) },
+			func(ctx context.Context, cluster *fleet.Fleet) error { return a.follow(ctx, cluster, w, actions.Apply) },
 		)
 	})
 	cmd.Args = cobra.ExactArgs(1)

@@ -8,8 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -19,11 +20,15 @@ const watchInterval = 2 * time.Second
 func (a *app) statusCommand() *cobra.Command {
 	var format outputFormat
 	var watch bool
-	cmd := a.sessionCommand("status", "Show the cluster and its hosts", func(ctx context.Context, s *seeding.Session) error {
+	cmd := a.clusterCommand("status", "Show the cluster and its hosts", func(ctx context.Context, f *fleet.Fleet) error {
 		var shown plan.Status
 		display := progress.New(a.stdout)
+		hosts, err := f.Find(ctx)
 		for {
-			status, err := s.Status(ctx)
+			var status plan.Status
+			if err == nil {
+				status, err = actions.Status(ctx, f.File.Name, hosts)
+			}
 			changed := !reflect.DeepEqual(status, shown)
 			switch {
 			case watch && ctx.Err() != nil:
@@ -37,7 +42,7 @@ func (a *app) statusCommand() *cobra.Command {
 			case changed && format.json:
 				err = a.printJSON(status)
 			case changed:
-				progress.WriteStatus(a.stdout, s.File.Name, status)
+				progress.WriteStatus(a.stdout, f.File.Name, status)
 			}
 			shown = status
 			if err != nil || !watch {

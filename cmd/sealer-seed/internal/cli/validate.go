@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
@@ -38,7 +38,7 @@ func (a *app) validateCommand() *cobra.Command {
 		"Check a Clusterfile, with no network and no other file",
 		func(_ context.Context, file *clusterfile.File, _ string) error {
 			if len(file.Objections) > 0 {
-				return seeding.InputError{Err: &clusterfile.InvalidError{Problems: file.Objections}}
+				return badinput.Wrap(&clusterfile.InvalidError{Problems: file.Objections})
 			}
 			if format.json {
 				return a.printJSON(summarize(file))

@@ -1,0 +1,48 @@
+package actions
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/agents"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
+	"github.com/sealer-seed/sealer/internal/userfiles"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// inputs are what a spec is made from, apart from the hosts: the Clusterfile, the texts that it points to, and the local images.
+type inputs struct {
+	*fleet.Fleet
+	settings plan.Settings
+	finder   images.Finder
+}
+
+// openInputs holds the local store until close.
+func openInputs(ctx context.Context, f *fleet.Fleet) (inputs, error) {
+	settings, err := readSettings(ctx, f.File, userfiles.Dir(f.Dir))
+	if err != nil {
+		return inputs{}, err
+	}
+	store, err := images.OpenStore(f.Home)
+	finder := images.Finder{Store: store, Dir: f.Dir, Addons: slices.Sorted(maps.Keys(f.File.BuiltIns)), Progress: f.Progress.Note}
+	return inputs{f, settings, finder}, err
+}
+
+func (in inputs) close() { in.finder.Store.Close(in.Progress.Note) }
+
+// draft gives the next spec as far as the Clusterfile and the image decide it.
+func (in inputs) draft(ctx context.Context, hosts fleet.Hosts, committed plan.Spec, obtain imageSource) (next plan.Spec, err error) {
+	file := in.File
+	next = plan.Spec{
+		Name: file.Name, Network: file.Network, Agents: agents.Digests(), Settings: in.settings,
+		ControlPlaneEndpoint: file.ControlPlaneEndpoint, DataRoot: file.DataRoot, MastersSchedulable: file.MastersSchedulable,
+		ReportOnly: !file.AutoRepair, Renewal: committed.Renewal,
+	}
+	next.Image, err = in.chooseImage(ctx, hosts, committed, obtain)
+	if !file.PluginChosen && next.Image.Product.Network && committed.Network.Plugin != plan.PluginFlannel {
+		next.Network.Plugin = plan.PluginNone
+	}
+	return next, err
+}

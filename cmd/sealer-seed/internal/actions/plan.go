@@ -1,0 +1,70 @@
+package actions
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/agents"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
+	"github.com/sealer-seed/sealer/packaging/image"
+)
+
+// Plan describes what Apply would do, and leaves hosts, provider and registries alone.
+// No lines means no change.
+func Plan(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (lines []string, _ error) {
+	in, err := openInputs(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	defer in.close()
+	local := func(ctx context.Context, reference string, _ []string) (*image.Image, error) {
+		img, err := in.finder.Local(ctx, reference)
+		if errors.Is(err, image.ErrNotClusterImage) {
+			lines = append(lines, "image: convert "+reference+", if it is one of sealer's")
+			return nil, nil
+		}
+		if errors.Is(err, image.ErrNotFound) {
+			lines = append(lines, "image: fetch "+reference+", which is not in the local store")
+			return nil, nil
+		}
+		return img, err
+	}
+	hosts, err := f.FindReadOnly(ctx)
+	if err != nil {
+		return nil, err
+	}
+	made, err := f.Preview(ctx, hosts)
+	if err != nil {
+		return nil, err
+	}
+	for _, line := range made {
+		lines = append(lines, "provider: "+line)
+	}
+	if len(hosts) == 0 {
+		_, err := local(ctx, f.File.Image, nil)
+		return lines, err
+	}
+	var agentLines []string
+	if options.UpgradeAgents {
+		var blind bool
+		if agentLines, blind, err = planUpgrade(ctx, f, hosts); err != nil || blind {
+			return append(agentLines, lines...), err
+		}
+	}
+	defer agents.Unstage(ctx, f, hosts)
+	p, err := in.propose(ctx, hosts, proposeOptions{ApplyOptions: options, obtain: local})
+	if err != nil {
+		return append(agentLines, lines...), err
+	}
+	lines = append(lines, p.review.Lines()...)
+	switch {
+	case len(p.removals()) > 0:
+		lines = append(lines, "Hosts leave their roles, so apply needs --prune.")
+	case p.review.Disrupts:
+		lines = append(lines, "Masters change one at a time, and then workers, up to "+p.next.Upgrade.MaxUnavailableWorker+" at once.")
+	case len(lines) > 0 && len(agentLines) == 0:
+		lines = append(lines, "No host's services are restarted.")
+	}
+	return slices.Concat(agentLines, lines, p.lossLines()), nil
+}

@@ -1,0 +1,55 @@
+package actions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/swarm"
+)
+
+// upload returns once a majority of masters hold every blob. If they do already, this machine needs no image.
+func (in inputs) upload(ctx context.Context, hosts fleet.Hosts, wanted plan.Image) error {
+	need := plan.Majority(len(hosts.Masters()))
+	masters := hosts.Masters().Reachable().Enrolled()
+	var holders atomic.Int32
+	masters.Visit(func(h *fleet.Host) {
+		if h.Report(ctx).Holds == wanted.Digest {
+			holders.Add(1)
+		}
+	})
+	if int(holders.Load()) >= need {
+		return nil
+	}
+	img, err := in.finder.Store.Image(image.Digest(wanted.Digest))
+	if errors.Is(err, image.ErrNotFound) {
+		img, err = in.finder.Obtain(ctx, wanted.Reference, wanted.Architectures)
+	}
+	if err != nil {
+		return err
+	}
+	if string(img.Digest) != wanted.Digest {
+		return fmt.Errorf(
+			"the masters still lack parts of %s, and the image of that name here is another; apply from the machine that began the install",
+			wanted.Reference,
+		)
+	}
+	var peers []swarm.Peer
+	for _, h := range masters {
+		peers = append(peers, swarm.Peer{Name: h.Name, Conn: h.Conn})
+	}
+	var last swarm.UploadProgress
+	err = swarm.Upload(ctx, in.finder.Store.Store, img, peers, need, func(p swarm.UploadProgress) {
+		last = p
+		in.Progress.Upload(p)
+	})
+	if err != nil {
+		return fmt.Errorf("upload the image: %w\napply again to resume", err)
+	}
+	in.Notef("image: sent %.1f MiB, the masters already had %.1f MiB", float64(last.Sent)/(1<<20), float64(last.Present)/(1<<20))
+	return nil
+}

@@ -1,0 +1,25 @@
+// Package badinput marks a mistake in what the operator gave, found before any host was changed. The seed exits with 2 for one.
+package badinput
+
+import (
+	"errors"
+	"fmt"
+)
+
+type mistake struct{ error }
+
+func (m mistake) Unwrap() error { return m.error }
+
+// Wrap marks an error. It leaves nil as it is.
+func Wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return mistake{err}
+}
+
+// Errorf is fmt.Errorf for a mistake.
+func Errorf(format string, args ...any) error { return mistake{fmt.Errorf(format, args...)} }
+
+// Is reports whether an error, or one that it wraps, is marked.
+func Is(err error) bool { return errors.As(err, new(mistake)) }

@@ -1,0 +1,118 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
+	"github.com/sealer-seed/sealer/internal/sleep"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
+	"github.com/sealer-seed/sealer/providers"
+)
+
+const bootTimeout = 5 * time.Minute
+
+// Find gives the hosts that exist, and has a cloud's firewall admit this machine. The hosts of an earlier call are no longer usable.
+func (f *Fleet) Find(ctx context.Context) (Hosts, error) {
+	hosts, err := f.take(f.Provider.Find(ctx, f.File))
+	// The command may need no login, or repair what is in the way.
+	f.Warn(f.gainAccess(ctx, hosts, false))
+	return hosts, err
+}
+
+// FindReadOnly is Find for a command that must leave the firewall as it is.
+func (f *Fleet) FindReadOnly(ctx context.Context) (Hosts, error) {
+	hosts, err := f.take(f.Provider.Find(ctx, f.File))
+	blocked, accessErr := f.behindFirewall(ctx, hosts)
+	if blocked != nil {
+		accessErr = errors.New(
+			"the security group may not admit this machine, and this command changes nothing; `sealer-seed status` or `apply` adds its address",
+		)
+	}
+	f.Warn(accessErr)
+	return hosts, err
+}
+
+// Provide is Find for the hosts that exist after a provider's Ensure or Replace. It returns once they have booted.
+func (f *Fleet) Provide(ctx context.Context, provide func(context.Context, *clusterfile.File) ([]providers.Machine, error)) (Hosts, error) {
+	hosts, err := f.take(provide(ctx, f.File))
+	if err != nil {
+		return nil, markLoginError(err)
+	}
+	if err := f.gainAccess(ctx, hosts, true); err != nil {
+		return nil, err
+	}
+	return hosts, hosts.Each(func(h *Host) error {
+		if h.ReadyFile == "" || h.Surplus {
+			return nil
+		}
+		return f.awaitBoot(ctx, h.Machine)
+	})
+}
+
+// Preview lists what the provider would make and delete.
+func (f *Fleet) Preview(ctx context.Context, hosts Hosts) (lines []string, _ error) {
+	surplus := hosts.Surplus()
+	if len(surplus) > 0 {
+		lines = append(lines, "with --prune, delete "+surplus.Names())
+	}
+	if f.Cloud != nil {
+		made, err := f.Cloud.Preview(ctx, f.File)
+		return append(lines, made...), markLoginError(err)
+	}
+	wanted := hosts.Without(surplus...)
+	masters, workers := f.File.Masters.Count-len(wanted.Masters()), f.File.Nodes.Count-len(wanted.Workers())
+	if masters+workers > 0 {
+		lines = append(lines, fmt.Sprintf("make %d master(s) and %d node(s), and install Kubernetes on them", masters, workers))
+	}
+	return lines, nil
+}
+
+func markLoginError(err error) error {
+	if errors.As(err, new(providers.LoginError)) {
+		return badinput.Wrap(err)
+	}
+	return err
+}
+
+// take makes hosts of a provider's answer. It checks every login's keys and secrets, so a mistake there touches no host.
+func (f *Fleet) take(machines []providers.Machine, err error) (hosts Hosts, _ error) {
+	if err != nil {
+		return nil, err
+	}
+	f.closeAgents()
+	var mistakes hostErrors
+	for _, machine := range machines {
+		h := f.Host(machine)
+		hosts = append(hosts, h)
+		mistakes.add(h, f.dialer.Check(loginOf(machine)))
+	}
+	if err := mistakes.err(); err != nil {
+		return nil, badinput.Wrap(err)
+	}
+	return hosts, nil
+}
+
+// awaitBoot also outwaits a login that fails, as the first boot may still be making the user.
+func (f *Fleet) awaitBoot(ctx context.Context, machine providers.Machine) error {
+	const script = `[ -x "$2" ] || { timeout 20 sh -c 'until [ -e "$0" ]; do sleep 0.2; done' "$1" && cat "$1"; }`
+	giveUp := time.Now().Add(bootTimeout)
+	for {
+		attempt := newFleet(f.Config)
+		said, err := attempt.Host(machine).Script(ctx, script, machine.ReadyFile, plan.AgentBinary)
+		attempt.Close()
+		switch {
+		case err == nil && len(said) > 0:
+			return fmt.Errorf("%s: %s; delete that instance, and apply again", machine.Name, bytes.TrimSpace(said))
+		// The probe that follows names one that stays out of reach.
+		case err == nil || time.Now().After(giveUp):
+			return nil
+		case !sleep.For(ctx, 2*time.Second):
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package preflight
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
+	"github.com/sealer-seed/sealer/transport/api"
+)
+
+// Result is what preflight found.
+type Result struct {
+	// Table has a row for each finding, errors first. It is empty when there is none.
+	Table                   string
+	Hosts, Errors, Warnings int
+}
+
+// Findings collects those of all hosts. The zero value is empty, and it is safe for concurrent use.
+type Findings struct {
+	mu sync.Mutex
+	on map[*fleet.Host][]api.Finding
+}
+
+// Add records findings about a host or, if that is nil, about no one host.
+func (found *Findings) Add(h *fleet.Host, more ...api.Finding) {
+	found.mu.Lock()
+	defer found.mu.Unlock()
+	if found.on == nil {
+		found.on = map[*fleet.Host][]api.Finding{}
+	}
+	found.on[h] = append(found.on[h], more...)
+}
+
+// failure makes a finding of an error, which by custom ends in its remedy, after a semicolon.
+func failure(h *fleet.Host, check string, err error) api.Finding {
+	problem := strings.TrimPrefix(strings.TrimPrefix(err.Error(), h.Name+": "), h.Name+" ")
+	f := api.Finding{Check: check, Problem: problem, Remedy: "fix that, and run again"}
+	if i := strings.LastIndex(f.Problem, "; "); i >= 0 {
+		f.Problem, f.Remedy = f.Problem[:i], f.Problem[i+2:]
+	}
+	return f
+}
+
+// Report lays out the findings as one table, with each said once.
+func (found *Findings) Report(hosts fleet.Hosts) Result {
+	var distinct []api.Finding
+	about := map[api.Finding]fleet.Hosts{}
+	for _, h := range append(slices.Clone(hosts), nil) {
+		for _, f := range found.on[h] {
+			about[f] = append(about[f], h)
+			if len(about[f]) == 1 {
+				distinct = append(distinct, f)
+			}
+		}
+	}
+	report := Result{Hosts: len(hosts)}
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	rows := func(level string, warning bool) (count int) {
+		for _, f := range distinct {
+			if f.Warning != warning {
+				continue
+			}
+			count++
+			if about[f][0] != nil {
+				f.Problem = about[f].Names() + ": " + f.Problem
+			}
+			fmt.Fprintf(w, "%s\t%s\t%s\n\t\tnext: %s\n", level, oneLine(f.Check), oneLine(f.Problem), oneLine(f.Remedy))
+		}
+		return count
+	}
+	report.Errors = rows("error", false)
+	report.Warnings = rows("warning", true)
+	_ = w.Flush() // a Builder does not fail
+	report.Table = strings.TrimSuffix(text.String(), "\n")
+	return report
+}
+
+// oneLine keeps a host's words from breaking the table or steering the terminal.
+func oneLine(text string) string {
+	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
+}
