@@ -27,8 +27,10 @@ const (
 	CallHistory      Call[None, []history.Entry] = "history"
 	// CallStageRestore has a master try a snapshot, whose bytes follow the request.
 	CallStageRestore Call[Snapshot, None] = "stage-restore"
+)
 
-	// The rest are the parts of `sealer-seed recover`, on masters.
+// These calls take one request too. They are the parts of `sealer-seed recover`, on masters.
+const (
 	CallInspect    Call[None, RecoveryStatus] = "inspect"
 	CallTryRecover Call[None, None]           = "try-recover"
 	CallStandDown  Call[None, None]           = "stand-down"

@@ -27,7 +27,8 @@ func TestACallLeavesWhatFollowsItsRequest(t *testing.T) {
 // A recovery with no rejoining masters drops them all.
 func TestARequestThatIsNotWholeIsNotCarriedOut(t *testing.T) {
 	for _, input := range []string{"", "\n", `["a"`, `["a"]`, "{}\n"} {
-		err := CallRecover.Serve(t.Context(), bufio.NewReader(strings.NewReader(input)), io.Discard, func(context.Context, []string) (None, error) {
+		in := bufio.NewReader(strings.NewReader(input))
+		err := CallRecover.Serve(t.Context(), in, io.Discard, func(context.Context, []string) (None, error) {
 			return None{}, nil
 		})
 		if err == nil {

@@ -31,7 +31,8 @@ func TestACallServesOnlyASeedOfItsFormat(t *testing.T) {
 }
 
 func TestIdentifyTellsDamageFromOtherFailures(t *testing.T) {
-	for failure, damaged := range map[error]bool{nil: false, fmt.Errorf("read: %w", record.ErrDamaged): true, errors.New("it is damaged"): false} {
+	isDamage := map[error]bool{nil: false, fmt.Errorf("read: %w", record.ErrDamaged): true, errors.New("it is damaged"): false}
+	for failure, damaged := range isDamage {
 		var stdout strings.Builder
 		err := writeIdentity(&stdout, api.AgentInfo{AgentID: "a"}, failure)
 		info, _ := api.Decode[api.AgentInfo]([]byte(stdout.String()))

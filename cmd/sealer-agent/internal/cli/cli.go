@@ -74,7 +74,8 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	p.root.CompletionOptions.DisableDefaultCmd = true
 
 	p.add("run", "Run the agent (sealer-agent.service)", func(ctx context.Context) error { return daemon.Run(ctx, log) })
-	p.add("node-services", "Run the API proxy, the registry mirror and the pod network (sealer-node.service)", func(ctx context.Context) error {
+	const nodeSummary = "Run the API proxy, the registry mirror and the pod network (sealer-node.service)"
+	p.add("node-services", nodeSummary, func(ctx context.Context) error {
 		ready := func() { daemon.NotifyReady(ctx, func() {}) }
 		return nodeservices.Run(
 			ctx,

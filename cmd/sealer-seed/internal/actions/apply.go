@@ -30,8 +30,8 @@ type ApplyOptions struct {
 	Prune bool
 	// UpgradeAgents first makes this seed's agent the cluster's.
 	UpgradeAgents bool
-	// Confirm is asked before anything is removed or rolled back, and its error ends the work.
-	Confirm func(what string) error
+	// Confirm is asked before anything is removed or rolled back.
+	Confirm Confirm
 
 	restore *restoration
 	// hostsConfirmed means that the operator has already agreed to the hosts that go.

@@ -75,8 +75,8 @@ func Check(ctx context.Context, f *fleet.Fleet) (report preflight.Result, _ erro
 }
 
 // committedSpec asks the leader once, and otherwise makes do with the member list on the hosts' disks, which is not the whole spec.
-func committedSpec(ctx context.Context, hosts fleet.Hosts, found *preflight.Findings, memberList pki.MemberList) (spec plan.Spec, whole bool) {
-	if memberList.Generation == 0 {
+func committedSpec(ctx context.Context, hosts fleet.Hosts, found *preflight.Findings, list pki.MemberList) (spec plan.Spec, whole bool) {
+	if list.Generation == 0 {
 		return spec, true
 	}
 	masters := hosts.Masters().Where(func(h *fleet.Host) bool { return h.Enrolled() && h.Info.Running })
@@ -91,7 +91,7 @@ func committedSpec(ctx context.Context, hosts fleet.Hosts, found *preflight.Find
 		Check: "cluster", Problem: "no leader answers, so every member was taken to be installed",
 		Remedy: remedy, Warning: true,
 	})
-	for _, m := range memberList.Members {
+	for _, m := range list.Members {
 		spec.Hosts = append(spec.Hosts, plan.Host{ID: m.ID, Role: m.Role, IP: m.IP, NodeName: m.NodeName})
 	}
 	return spec, false

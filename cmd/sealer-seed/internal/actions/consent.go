@@ -10,6 +10,9 @@ import (
 	"github.com/sealer-seed/sealer/plan/planner"
 )
 
+// Confirm asks the operator to agree to an act. Its error ends the work.
+type Confirm func(what string) error
+
 // askFirst stands between a stale file and the hosts, addons and protections that it lacks.
 func (p proposal) askFirst(options ApplyOptions) error {
 	removals, losses := strings.Join(p.removals(), ", "), p.losses(options.restore)
@@ -51,7 +54,7 @@ func (p proposal) askFirst(options ApplyOptions) error {
 
 // askAboutConfigs stands between a mistyped path and the image's default that its Config was to replace.
 // A file that the cluster's Configs already make was asked about before.
-func (p proposal) askAboutConfigs(confirm func(what string) error) error {
+func (p proposal) askAboutConfigs(confirm Confirm) error {
 	paths := slices.DeleteFunc(slices.Clone(p.madeByConfigs), func(path string) bool {
 		return slices.ContainsFunc(p.committed.Spec.Configs, func(c plan.Config) bool { return c.Path == path })
 	})

@@ -16,9 +16,9 @@ import (
 const uninstallScript = `if [ -x "$1" ]; then exec "$1" uninstall --cluster-id "$2"; fi; rm -f "$3"*`
 
 // Delete removes the cluster from its hosts, or the hosts if the provider made them.
-// It needs no quorum, and an older agent uninstalls itself too. confirm is asked first, and its error ends the work.
+// It needs no quorum, and an older agent uninstalls itself too. confirm is asked first.
 // force deletes a cloud's cluster that does not take the login.
-func Delete(ctx context.Context, f *fleet.Fleet, force bool, confirm func(what string) error) error {
+func Delete(ctx context.Context, f *fleet.Fleet, force bool, confirm Confirm) error {
 	hosts, err := f.Find(ctx)
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func Delete(ctx context.Context, f *fleet.Fleet, force bool, confirm func(what s
 }
 
 // destroyHosts deletes a cluster whose provider has made its hosts.
-func destroyHosts(ctx context.Context, f *fleet.Fleet, hosts fleet.Hosts, force bool, confirm func(what string) error) error {
+func destroyHosts(ctx context.Context, f *fleet.Fleet, hosts fleet.Hosts, force bool, confirm Confirm) error {
 	name, err := ownCluster(ctx, f, hosts, force)
 	if err != nil {
 		return err

@@ -25,7 +25,8 @@ func TestAHostIsEnrolledOnlyUnderItsOwnID(t *testing.T) {
 	}
 	liar := fleettest.NewHost(t, plan.Worker, "192.0.2.3")
 	liar.Daemon.ID = m.Entry.ID
-	if err := enrol(t.Context(), liar.Host, m.Host, ""); err == nil || !strings.Contains(err.Error(), "--replace") || m.Daemon.Asked.Load() != 1 {
+	err := enrol(t.Context(), liar.Host, m.Host, "")
+	if err == nil || !strings.Contains(err.Error(), "--replace") || m.Daemon.Asked.Load() != 1 {
 		t.Errorf("the master was asked %d times: %v", m.Daemon.Asked.Load(), err)
 	}
 }

@@ -90,7 +90,7 @@ func pruneProvider(ctx context.Context, f *fleet.Fleet, status plan.Status, surp
 		return errors.New("someone else has changed the cluster, which now keeps a host that was to go; see `sealer-seed plan`")
 	}
 	// The leader lets a host go once its agent has stopped, which is before its clean scripts run.
-	surplus.Reachable().Visit(func(h *fleet.Host) {
+	fleet.Visit(surplus.Reachable(), func(h *fleet.Host) {
 		_, _ = h.Script(ctx, cleanScriptsEnded, plan.CleanScripts, plan.LeaveUnit) // one that no longer answers goes all the same
 	})
 	return f.Provider.Prune(ctx, f.File, unwanted)

@@ -30,7 +30,7 @@ type recovery struct {
 // Recover rebuilds raft and etcd from one master, after quorum was lost for good, or only the
 // raft log, if nothing else is lost. from names the master whose etcd survives, or else it is the
 // one with the newest data. It returns the addresses of the masters that have left the cluster.
-func Recover(ctx context.Context, f *fleet.Fleet, from string, confirm func(what string) error) (dropped []string, _ error) {
+func Recover(ctx context.Context, f *fleet.Fleet, from string, confirm Confirm) (dropped []string, _ error) {
 	r, err := prepareRecovery(ctx, f)
 	if err != nil {
 		return nil, err
@@ -66,7 +66,10 @@ func prepareRecovery(ctx context.Context, f *fleet.Fleet) (r recovery, err error
 		return m.Role == plan.Master
 	})
 	if len(r.present) == 0 {
-		return r, errors.Join(errors.New("no master of the cluster can be reached, so there is nothing to recover from"), listed.UnreachableError())
+		return r, errors.Join(
+			errors.New("no master of the cluster can be reached, so there is nothing to recover from"),
+			listed.UnreachableError(),
+		)
 	}
 	r.exams, err = inspectForRecovery(ctx, r.present)
 	return r, err
@@ -79,7 +82,7 @@ func inspectForRecovery(ctx context.Context, masters fleet.Hosts) (map[*fleet.Ho
 }
 
 // rebuildLog starts a new raft group on one master. The others wait with their empty logs, and it adds them.
-func (r recovery) rebuildLog(ctx context.Context, f *fleet.Fleet, confirm func(what string) error) error {
+func (r recovery) rebuildLog(ctx context.Context, f *fleet.Fleet, confirm Confirm) error {
 	source, err := r.newestCheckpoint()
 	if err != nil {
 		return err
@@ -99,7 +102,7 @@ func (r recovery) rebuildLog(ctx context.Context, f *fleet.Fleet, confirm func(w
 	return nil
 }
 
-func (r recovery) recoverEtcd(ctx context.Context, f *fleet.Fleet, from string, confirm func(what string) error) (dropped []string, _ error) {
+func (r recovery) recoverEtcd(ctx context.Context, f *fleet.Fleet, from string, confirm Confirm) (dropped []string, _ error) {
 	survivor, err := r.chooseSurvivor(ctx, from)
 	if err != nil {
 		return nil, err
@@ -109,7 +112,8 @@ func (r recovery) recoverEtcd(ctx context.Context, f *fleet.Fleet, from string, 
 			dropped = append(dropped, m.IP.String())
 		}
 	}
-	what := fmt.Sprintf("restart the cluster %s from the etcd data of %s, losing any write that had not reached it", f.File.Name, survivor.Name)
+	what := fmt.Sprintf("restart the cluster %s from the etcd data of %s, losing any write that had not reached it",
+		f.File.Name, survivor.Name)
 	if len(dropped) > 0 {
 		what += ", and drop " + strings.Join(dropped, ", ") + ", which must be off or re-imaged now, and re-imaged before they run again"
 	}

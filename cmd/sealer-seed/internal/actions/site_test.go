@@ -183,11 +183,11 @@ func (m *machine) call(name string, work func()) (made bool) {
 	return true
 }
 
-func (m *machine) intercept(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (response any, err error) {
-	if !m.call(path.Base(info.FullMethod), func() { response, err = handle(ctx, request) }) {
+func (m *machine) intercept(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
+	if !m.call(path.Base(info.FullMethod), func() { reply, err = handle(ctx, request) }) {
 		return nil, errors.New("the seed is cut off")
 	}
-	return response, err
+	return reply, err
 }
 
 var (

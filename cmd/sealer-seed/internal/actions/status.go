@@ -76,7 +76,7 @@ func explainSilence(ctx context.Context, hosts fleet.Hosts, statuses []plan.Host
 			silent[statuses[i].Address] = &statuses[i]
 		}
 	}
-	hosts.Where(func(h *fleet.Host) bool { return silent[h.Name] != nil }).Visit(func(h *fleet.Host) {
+	fleet.Visit(hosts.Where(func(h *fleet.Host) bool { return silent[h.Name] != nil }), func(h *fleet.Host) {
 		output, err := h.Run(ctx, nil, plan.AgentBinary, "identify")
 		var info api.AgentInfo
 		_ = json.Unmarshal(output, &info) // no answer explains nothing
@@ -96,7 +96,7 @@ func statusFromHosts(ctx context.Context, hosts fleet.Hosts, memberList pki.Memb
 	if hosts.LogIsLost(ctx) {
 		status.Waiting, status.Warnings = "the raft log to be rebuilt", []string{plan.ErrLogLost.Error()}
 	}
-	hosts.Visit(func(h *fleet.Host) { status.Hosts[slices.Index(hosts, h)] = hostStatus(ctx, h) })
+	fleet.Visit(hosts, func(h *fleet.Host) { status.Hosts[slices.Index(hosts, h)] = hostStatus(ctx, h) })
 	return status
 }
 

@@ -127,7 +127,8 @@ func (r recovery) refuseUnknownAgents(ctx context.Context, status plan.Status) e
 	}
 	return inReach.Without(r.present...).Each(func(h *fleet.Host) error {
 		if _, err := h.Run(ctx, nil, "test", "!", "-e", plan.KubernetesDir+"/manifests/etcd.yaml"); err != nil {
-			return fmt.Errorf("%s has no agent of this cluster, but may still run etcd; switch it off or re-image it, then run recover again", h.Name)
+			return fmt.Errorf("%s has no agent of this cluster, but may still run etcd; switch it off or re-image it, then run recover again",
+				h.Name)
 		}
 		return nil
 	})

@@ -17,7 +17,7 @@ func (in inputs) upload(ctx context.Context, hosts fleet.Hosts, wanted plan.Imag
 	need := plan.Majority(len(hosts.Masters()))
 	masters := hosts.Masters().Reachable().Enrolled()
 	var holders atomic.Int32
-	masters.Visit(func(h *fleet.Host) {
+	fleet.Visit(masters, func(h *fleet.Host) {
 		if h.Report(ctx).Holds == wanted.Digest {
 			holders.Add(1)
 		}

@@ -93,7 +93,7 @@ func (r *relay) spread(ctx context.Context, waiting fleet.Hosts) {
 	for size := 1; len(waiting) > 0; {
 		round, sources := waiting[:min(size, len(waiting))], slices.Clone(r.sources)
 		waiting = waiting[len(round):]
-		round.Visit(func(h *fleet.Host) {
+		fleet.Visit(round, func(h *fleet.Host) {
 			var source netip.AddrPort
 			if len(sources) > 0 {
 				source = sources[slices.Index(round, h)%len(sources)]

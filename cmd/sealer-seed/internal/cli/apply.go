@@ -22,14 +22,13 @@ import (
 type applyFlags struct {
 	options actions.ApplyOptions
 	timeout time.Duration
-	yes     bool
 }
 
-func (w *applyFlags) addFlags(cmd *cobra.Command) {
+func (a *app) addApplyFlags(cmd *cobra.Command, w *applyFlags) {
 	cmd.Flags().BoolVar(&w.options.Detach, "detach", false, "return once the hosts can finish without this machine")
 	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "how long to wait; the agents go on afterwards")
 	cmd.Flags().StringArrayVar(&w.options.Replace, "replace", nil, "a host that was re-imaged, whose old agent is retired; may be repeated")
-	cmd.Flags().BoolVarP(&w.yes, "yes", "y", false, "do not ask")
+	a.addYesFlag(cmd)
 }
 
 func (a *app) follow(
@@ -41,7 +40,7 @@ func (a *app) follow(
 	if w.timeout <= 0 {
 		return badinput.Errorf("--timeout must be positive, as in 45m")
 	}
-	w.options.Confirm = a.confirmer(ctx, f.File.Name, w.yes)
+	w.options.Confirm = func(what string) error { return a.confirm(ctx, what, f.File.Name) }
 	began := time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, w.timeout, fmt.Errorf("--timeout %s has passed", w.timeout))
 	defer cancel()
@@ -64,8 +63,7 @@ func (a *app) follow(
 	for _, warning := range outcome.Status.Warnings {
 		a.note("warning: " + warning)
 	}
-	_, err = fmt.Fprintf(a.stdout, "%s %s (%s)\n", f.File.Name, conclusion(w.options, outcome), time.Since(began).Round(100*time.Millisecond))
-	return err
+	return a.printf("%s %s (%s)", f.File.Name, conclusion(w.options, outcome), time.Since(began).Round(100*time.Millisecond))
 }
 
 // aftermath tells an operator who has stopped waiting what goes on without them.
@@ -96,7 +94,7 @@ func (a *app) applyCommand() *cobra.Command {
 		}
 		return a.follow(ctx, f, w, actions.Apply)
 	})
-	w.addFlags(cmd)
+	a.addApplyFlags(cmd, &w)
 	cmd.Flags().StringVar(&until, "until", "", "with fetch: stage the image on the hosts, and install nothing")
 	cmd.Flags().BoolVar(&w.options.Prune, "prune", false, pruneUsage)
 	cmd.Flags().BoolVar(&w.options.UpgradeAgents, "upgrade-agents", false, upgradeAgentsUsage)
@@ -121,10 +119,10 @@ func (a *app) planCommand() *cobra.Command {
 	var options actions.ApplyOptions
 	cmd := a.clusterCommand("plan", "Show what apply would change and restart", func(ctx context.Context, f *fleet.Fleet) error {
 		lines, err := actions.Plan(ctx, f, options)
-		if err == nil {
-			_, err = fmt.Fprintln(a.stdout, cmp.Or(strings.Join(lines, "\n"), "No changes."))
+		if err != nil {
+			return err
 		}
-		return err
+		return a.printf("%s", cmp.Or(strings.Join(lines, "\n"), "No changes."))
 	})
 	cmd.Flags().BoolVar(&options.UpgradeAgents, "upgrade-agents", false, upgradeAgentsUsage)
 	return cmd

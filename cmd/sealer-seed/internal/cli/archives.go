@@ -19,7 +19,7 @@ func (a *app) saveCommand() *cobra.Command {
 		"Write a cluster image to one archive file",
 		func(ctx context.Context, store *images.Store, args []string) error {
 			if path == "" || path == "-" {
-				return badinput.Errorf("-o takes the path of a file; an archive is not written to standard output")
+				return errArchiveToStdout
 			}
 			saved, err := find(store, args[0])
 			if err != nil {
@@ -32,10 +32,10 @@ func (a *app) saveCommand() *cobra.Command {
 				}
 			}
 			size, err := source.Save(ctx, store.Store, saved, old, path)
-			if err == nil {
-				_, err = fmt.Fprintf(a.stdout, "%s %s (%.1f MiB)\n", path, saved.Image.Digest, float64(size)/(1<<20))
+			if err != nil {
+				return err
 			}
-			return err
+			return a.printf("%s %s (%.1f MiB)", path, saved.Image.Digest, float64(size)/(1<<20))
 		},
 	)
 	cmd.Flags().StringVarP(&path, "output", "o", "", "the archive to write")
@@ -49,11 +49,9 @@ func (a *app) loadCommand() *cobra.Command {
 	cmd := a.storeCommand(
 		"load",
 		"Verify an archive, and copy its image into the local store",
-		func(ctx context.Context, store *images.Store, _ []string) error {
+		func(ctx context.Context, store *images.Store, _ []string) (err error) {
 			if tag != "" {
-				name, err := parseName(tag)
-				tag = name
-				if err != nil {
+				if tag, err = parseName(tag); err != nil {
 					return err
 				}
 			}

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 )
 
@@ -18,14 +16,13 @@ func (a *app) backupCommand() *cobra.Command {
 		"Write etcd's data, the keys and the spec to one archive",
 		func(ctx context.Context, f *fleet.Fleet) error {
 			if path == "" || path == "-" {
-				return badinput.Errorf("-o takes the path of a file; an archive is not written to standard output")
+				return errArchiveToStdout
 			}
 			size, err := actions.Backup(ctx, f, path)
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(a.stdout, "%s (%.1f MiB)\n", path, float64(size)/(1<<20))
-			return err
+			return a.printf("%s (%.1f MiB)", path, float64(size)/(1<<20))
 		},
 	)
 	cmd.Flags().StringVarP(&path, "output", "o", "", "the archive to write")
@@ -45,7 +42,7 @@ func (a *app) restoreCommand() *cobra.Command {
 			})
 		},
 	)
-	w.addFlags(cmd)
+	a.addApplyFlags(cmd, &w)
 	cmd.Flags().
 		BoolVar(&w.options.Prune, "prune", false, "go on although the file lacks a protection that the cluster, or on new hosts the backup, has")
 	cmd.Flags().StringVarP(&path, "input", "i", "", "the archive to read")

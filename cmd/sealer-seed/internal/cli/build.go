@@ -15,30 +15,19 @@ import (
 
 func (a *app) buildCommand() *cobra.Command {
 	options := source.BuildOptions{Progress: a.note}
-	var mirrors images.Mirrors
+	var registryMirrors []string
 	var access accessFlags
 	var tag string
 	var own kubefileFlags
-	var cmd *cobra.Command
-	cmd = a.storeCommand(
+	cmd := a.storeCommand(
 		"build [CONTEXT]",
 		"Assemble a cluster image from upstream's releases, or from a Kubefile",
 		func(ctx context.Context, store *images.Store, args []string) error {
-			// The environment is not the flags' default, since --help would print its credentials.
-			env := images.MirrorsFromEnv()
-			mirrors = images.Mirrors{
-				Kubernetes: cmp.Or(
-					mirrors.Kubernetes,
-					env.Kubernetes,
-				),
-				GitHub:     cmp.Or(mirrors.GitHub, env.GitHub),
-				Helm:       cmp.Or(mirrors.Helm, env.Helm),
-				Registries: append(env.Registries, mirrors.Registries...),
-			}
 			for i, platform := range options.Architectures {
 				options.Architectures[i] = strings.TrimSuffix(strings.TrimPrefix(platform, "linux/"), "/v8")
 			}
-			if err := mirrors.Configure(&options); err != nil {
+			// The environment is not the flags' default, since --help would print its credentials.
+			if err := images.AddMirrors(&options, registryMirrors...); err != nil {
 				return badinput.Wrap(err)
 			}
 			var err error
@@ -46,7 +35,7 @@ func (a *app) buildCommand() *cobra.Command {
 				return err
 			}
 			if options.Kubernetes == "" {
-				if !cmd.Flags().Changed("arch") && !cmd.Flags().Changed("platform") {
+				if !a.given("arch", "platform") {
 					options.Architectures = nil
 				}
 				return a.buildKubefile(ctx, store, own, options, args, tag)
@@ -78,10 +67,10 @@ func (a *app) buildCommand() *cobra.Command {
 		[]string{"amd64", "arm64"},
 		"the architectures; with a Kubefile, by default those of its base",
 	)
-	flags.StringVar(&mirrors.Kubernetes, "kubernetes-mirror", "", "a URL that stands for https://dl.k8s.io ($SEALER_KUBERNETES_MIRROR)")
-	flags.StringVar(&mirrors.GitHub, "github-mirror", "", "a URL that stands for https://github.com ($SEALER_GITHUB_MIRROR)")
-	flags.StringVar(&mirrors.Helm, "helm-mirror", "", "a URL that stands for https://get.helm.sh ($SEALER_HELM_MIRROR)")
-	flags.StringArrayVar(&mirrors.Registries, "registry-mirror", nil, "HOST=MIRROR; may be repeated ($SEALER_REGISTRY_MIRRORS)")
+	flags.StringVar(&options.KubernetesMirror, "kubernetes-mirror", "", "a URL that stands for https://dl.k8s.io ($SEALER_KUBERNETES_MIRROR)")
+	flags.StringVar(&options.GitHubMirror, "github-mirror", "", "a URL that stands for https://github.com ($SEALER_GITHUB_MIRROR)")
+	flags.StringVar(&options.HelmMirror, "helm-mirror", "", "a URL that stands for https://get.helm.sh ($SEALER_HELM_MIRROR)")
+	flags.StringArrayVar(&registryMirrors, "registry-mirror", nil, "HOST=MIRROR; may be repeated ($SEALER_REGISTRY_MIRRORS)")
 	flags.StringVar(&options.ContainerdVersion, "containerd-version", "", "in place of the default for this Kubernetes")
 	flags.StringVar(&options.EtcdVersion, "etcd-version", "", "in place of the default for this Kubernetes: X.Y.Z, or the tag of its image")
 	flags.StringVar(&options.RuncVersion, "runc-version", "", "in place of the default")

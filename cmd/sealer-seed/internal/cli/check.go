@@ -25,8 +25,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if report.Errors > 0 {
 				return fmt.Errorf("preflight failed, with %d error(s) and %d warning(s)", report.Errors, report.Warnings)
 			}
-			_, err = fmt.Fprintf(a.stdout, "%s passes preflight on %d host(s), with %d warning(s)\n", f.File.Name, report.Hosts, report.Warnings)
-			return err
+			return a.printf("%s passes preflight on %d host(s), with %d warning(s)", f.File.Name, report.Hosts, report.Warnings)
 		},
 	)
 }

@@ -4,14 +4,13 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -31,8 +30,10 @@ const (
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
-	// started is false while cobra is still parsing, when any error is one of usage.
-	started bool
+	// running is nil while cobra is still parsing, when any error is one of usage.
+	running *cobra.Command
+	// yes answers every question beforehand, and strict makes mistakes of a file's warnings.
+	yes, strict bool
 }
 
 // Main runs a command and returns its exit code.
@@ -53,10 +54,11 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		fmt.Fprintln(stderr) // after the terminal's ^C
 	}
 	fmt.Fprintln(stderr, "error:", progress.Printable(err.Error()))
-	if !a.started {
+	if a.running == nil {
 		fmt.Fprintf(stderr, "see `%s --help`\n", cmd.CommandPath())
+		return exitBadInput
 	}
-	if badinput.Is(err) || !a.started {
+	if badinput.Is(err) {
 		return exitBadInput
 	}
 	return exitFailed
@@ -64,9 +66,17 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 func (a *app) command(use, short string, run func(context.Context) error) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		a.started = true
+		a.running = cmd
 		return run(cmd.Context())
 	}}
+}
+
+// argument gives the command's first, or nothing.
+func (a *app) argument() string { return a.running.Flags().Arg(0) }
+
+// given reports whether the command line has one of these flags.
+func (a *app) given(flags ...string) bool {
+	return slices.ContainsFunc(flags, a.running.Flags().Changed)
 }
 
 // home holds the local store, and the keys and known_hosts of hosts that a provider made.
@@ -81,41 +91,8 @@ func home() (string, error) {
 	return filepath.Join(dir, ".sealer"), nil
 }
 
-// outputFormat is the value of -o.
-type outputFormat struct{ json bool }
-
-func (f *outputFormat) addTo(cmd *cobra.Command) {
-	cmd.Flags().VarP(f, "output", "o", "text or json")
-	completeFlag(cmd, "output", "text", "json")
-}
-
-func (f *outputFormat) Set(value string) error {
-	f.json = value == "json"
-	if !f.json && value != "text" {
-		return errors.New("use text or json")
-	}
-	return nil
-}
-
-func (f *outputFormat) String() string {
-	if f.json {
-		return "json"
-	}
-	return "text"
-}
-
-func (*outputFormat) Type() string { return "format" }
-
-func (a *app) printJSON(value any) error {
-	encoder := json.NewEncoder(a.stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
-
 func (a *app) versionCommand() *cobra.Command {
 	return a.command("version", "Print the version", func(context.Context) error {
-		_, err := fmt.Fprintf(a.stdout, "sealer-seed %s %s/%s\n", release.Version(), runtime.GOOS, runtime.GOARCH)
-		return err
+		return a.printf("sealer-seed %s %s/%s", release.Version(), runtime.GOOS, runtime.GOARCH)
 	})
 }

@@ -17,22 +17,19 @@ import (
 )
 
 // fileCommand is a command that reads the Clusterfile that -f names.
-func (a *app) fileCommand(use, short string, run func(ctx context.Context, file *clusterfile.File, dir string) error) *cobra.Command {
+func (a *app) fileCommand(use, short string, run func(ctx context.Context, path string) error) *cobra.Command {
 	var path string
-	var strict bool
-	cmd := a.command(use, short, func(ctx context.Context) error {
-		file, err := a.readClusterfile(path, strict)
-		if err != nil {
-			return err
-		}
-		return run(ctx, file, filepath.Dir(path))
-	})
+	cmd := a.command(use, short, func(ctx context.Context) error { return run(ctx, path) })
 	cmd.Flags().StringVarP(&path, "file", "f", "Clusterfile", "the Clusterfile")
-	cmd.Flags().BoolVar(&strict, "strict", false, strictUsage)
+	a.addStrictFlag(cmd)
 	return cmd
 }
 
-func (a *app) readClusterfile(path string, strict bool) (*clusterfile.File, error) {
+func (a *app) addStrictFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.strict, "strict", false, "treat the file's warnings as mistakes")
+}
+
+func (a *app) readClusterfile(path string) (*clusterfile.File, error) {
 	data, err := readBounded(path)
 	if err != nil {
 		return nil, err
@@ -41,16 +38,14 @@ func (a *app) readClusterfile(path string, strict bool) (*clusterfile.File, erro
 	if err != nil {
 		return nil, badinput.Wrap(err)
 	}
-	return file, a.warn(file.Warnings, strict)
+	return file, a.warn(file.Warnings)
 }
 
-const strictUsage = "treat the file's warnings as mistakes"
-
-func (a *app) warn(warnings []clusterfile.Problem, strict bool) error {
+func (a *app) warn(warnings []clusterfile.Problem) error {
 	for _, warning := range warnings {
 		fmt.Fprintln(a.stderr, "warning:", warning)
 	}
-	if strict && len(warnings) > 0 {
+	if a.strict && len(warnings) > 0 {
 		return badinput.Errorf("--strict allows no warning, and there are %d", len(warnings))
 	}
 	return nil
@@ -58,17 +53,20 @@ func (a *app) warn(warnings []clusterfile.Problem, strict bool) error {
 
 // clusterCommand is a command that works on the Clusterfile's cluster.
 func (a *app) clusterCommand(use, short string, run func(context.Context, *fleet.Fleet) error) *cobra.Command {
-	return a.fileCommand(use, short, func(ctx context.Context, file *clusterfile.File, dir string) error {
-		return a.withFleet(ctx, file, dir, run)
-	})
+	return a.fileCommand(use, short, func(ctx context.Context, path string) error { return a.withFleet(ctx, path, run) })
 }
 
-func (a *app) withFleet(ctx context.Context, file *clusterfile.File, dir string, run func(context.Context, *fleet.Fleet) error) error {
+// withFleet runs work on the cluster of the Clusterfile at a path.
+func (a *app) withFleet(ctx context.Context, path string, run func(context.Context, *fleet.Fleet) error) error {
+	file, err := a.readClusterfile(path)
+	if err != nil {
+		return err
+	}
 	home, err := home()
 	if err != nil {
 		return err
 	}
-	f, err := fleet.Open(fleet.Config{File: file, Dir: dir, Home: home, Progress: progress.New(a.stderr)})
+	f, err := fleet.Open(fleet.Config{File: file, Dir: filepath.Dir(path), Home: home, Progress: progress.New(a.stderr)})
 	if err != nil {
 		return err
 	}
@@ -84,10 +82,7 @@ func readBounded(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, clusterfile.MaxSize+1))
-	if err != nil {
-		return nil, badinput.Wrap(err)
-	}
-	return data, nil
+	return data, badinput.Wrap(err)
 }
 
 var providerNames = []string{string(clusterfile.BareMetal), string(clusterfile.Container), string(clusterfile.AliCloud)}

@@ -8,22 +8,21 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 )
 
-// confirmer gives the way to ask a question, which yes answers beforehand.
-func (a *app) confirmer(ctx context.Context, clusterName string, yes bool) func(what string) error {
-	return func(what string) error {
-		if yes {
-			return nil
-		}
-		return a.confirm(ctx, what, clusterName)
-	}
+func (a *app) addYesFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
 }
 
+// confirm has the operator agree to an act, unless --yes has.
 func (a *app) confirm(ctx context.Context, what, clusterName string) error {
+	if a.yes {
+		return nil
+	}
 	if file, ok := a.stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
 		return badinput.Errorf("this would %s; with no terminal to ask on, that needs --yes", what)
 	}

@@ -14,7 +14,6 @@ import (
 
 func (a *app) convertCommand() *cobra.Command {
 	var path, image, provider string
-	var strict bool
 	cmd := a.command("convert", "Print a Clusterfile for RKE's cluster.yml or GKE's cluster properties", func(context.Context) error {
 		options := clusterfile.ConvertOptions{Image: image, Provider: clusterfile.Provider(strings.ToUpper(provider)), Installable: installable}
 		if provider != "" && !slices.Contains(providerNames, string(options.Provider)) {
@@ -28,7 +27,7 @@ func (a *app) convertCommand() *cobra.Command {
 		if err != nil {
 			return badinput.Wrap(err)
 		}
-		if err := a.warn(warnings, strict); err != nil {
+		if err := a.warn(warnings); err != nil {
 			return err
 		}
 		return a.printPrivate(text)
@@ -37,7 +36,7 @@ func (a *app) convertCommand() *cobra.Command {
 	cmd.Flags().StringVar(&image, "image", "", "the cluster image (default kubernetes:VERSION, from the file)")
 	cmd.Flags().StringVar(&provider, "provider", "", "for GKE's files: BAREMETAL, CONTAINER or ALI_CLOUD (default CONTAINER)")
 	completeFlag(cmd, "provider", providerNames...)
-	cmd.Flags().BoolVar(&strict, "strict", false, strictUsage)
+	a.addStrictFlag(cmd)
 	return cmd
 }
 

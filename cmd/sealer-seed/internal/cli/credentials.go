@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,13 +20,12 @@ const longestTTL = 365 * 24 * time.Hour
 func (a *app) kubeconfigCommand() *cobra.Command {
 	var who actions.Identity
 	var server string
-	var cmd *cobra.Command
-	cmd = a.clusterCommand(
+	cmd := a.clusterCommand(
 		"kubeconfig",
 		"Print a kubeconfig, the admin's or a limited one",
 		func(ctx context.Context, f *fleet.Fleet) error {
 			// An empty variable in a script must not give away the admin's.
-			if who.User == "" && slices.ContainsFunc([]string{"user", "group", "ttl"}, cmd.Flags().Changed) {
+			if who.User == "" && a.given("user", "group", "ttl") {
 				return badinput.Errorf("a limited kubeconfig needs a name, with --user")
 			}
 			if who.TTL < time.Second || who.TTL > longestTTL {
@@ -69,8 +66,7 @@ func (a *app) certsCommand() *cobra.Command {
 		case format.json:
 			return errors.Join(a.printJSON(certs), err)
 		}
-		w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(w, "HOST\tCERTIFICATE\tEXPIRES\tDAYS LEFT")
+		w := a.table("HOST\tCERTIFICATE\tEXPIRES\tDAYS LEFT")
 		for _, c := range certs {
 			fmt.Fprintf(w, "%s\t%s\t%s\t%d\n", c.Host, c.Name, c.Expires.Format(time.RFC3339), time.Until(c.Expires)/(24*time.Hour))
 		}

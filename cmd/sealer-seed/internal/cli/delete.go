@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -11,28 +10,23 @@ import (
 )
 
 func (a *app) deleteCommand() *cobra.Command {
-	var yes, force bool
+	var force bool
 	cmd := a.clusterCommand(
 		"delete",
 		"Remove the cluster, and the hosts if a provider made them",
 		func(ctx context.Context, f *fleet.Fleet) error {
-			found := false
+			result := "does not exist"
 			err := actions.Delete(ctx, f, force, func(what string) error {
-				found = true
-				return a.confirmer(ctx, f.File.Name, yes)("delete " + what)
+				result = "is deleted"
+				return a.confirm(ctx, "delete "+what, f.File.Name)
 			})
 			if err != nil {
 				return err
 			}
-			result := "is deleted"
-			if !found {
-				result = "does not exist"
-			}
-			_, err = fmt.Fprintln(a.stdout, f.File.Name, result)
-			return err
+			return a.printf("%s %s", f.File.Name, result)
 		},
 	)
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	a.addYesFlag(cmd)
 	cmd.Flags().BoolVar(&force, "force", false, "with ALI_CLOUD, delete a cluster of this name although the login to it fails")
 	return cmd
 }

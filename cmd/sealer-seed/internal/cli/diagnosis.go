@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -23,15 +22,14 @@ import (
 func (a *app) eventsCommand() *cobra.Command {
 	var format outputFormat
 	var since time.Duration
-	var cmd *cobra.Command
-	cmd = a.clusterCommand(
+	cmd := a.clusterCommand(
 		"events [HOST]",
 		"Show who applied what, and each repair with its cause",
 		func(ctx context.Context, f *fleet.Fleet) error {
 			if since < 0 {
 				return badinput.Errorf("--since must be positive, as in 2h")
 			}
-			events, err := actions.Events(ctx, f, cmd.Flags().Arg(0))
+			events, err := actions.Events(ctx, f, a.argument())
 			if err != nil {
 				return err
 			}
@@ -51,9 +49,8 @@ func (a *app) eventsCommand() *cobra.Command {
 
 func (a *app) logsCommand() *cobra.Command {
 	var q actions.LogQuery
-	var cmd *cobra.Command
 	units := strings.Join(actions.LoggedUnits, ", ")
-	cmd = a.clusterCommand("logs HOST", "Show what a host's steps did and printed", func(ctx context.Context, f *fleet.Fleet) error {
+	cmd := a.clusterCommand("logs HOST", "Show what a host's steps did and printed", func(ctx context.Context, f *fleet.Fleet) error {
 		switch {
 		case !slices.Contains(actions.LoggedUnits, q.Unit):
 			return badinput.Errorf("--unit takes one of %s", units)
@@ -63,7 +60,7 @@ func (a *app) logsCommand() *cobra.Command {
 			return badinput.Errorf("--lines cannot be negative")
 		}
 		silent := true
-		err := actions.Logs(ctx, f, cmd.Flags().Arg(0), q, func(line string) error {
+		err := actions.Logs(ctx, f, a.argument(), q, func(line string) error {
 			silent = false
 			_, err := io.WriteString(a.stdout, progress.Printable(line))
 			return err
@@ -89,7 +86,7 @@ func (a *app) reportCommand() *cobra.Command {
 		"Write a support archive with logs and a timeline, secrets removed",
 		func(ctx context.Context, f *fleet.Fleet) error {
 			if path == "-" {
-				return badinput.Errorf("-o takes the path of a file; an archive is not written to standard output")
+				return errArchiveToStdout
 			}
 			path = cmp.Or(path, f.File.Name+"-report-"+time.Now().UTC().Format("20060102T150405Z")+".tar.gz")
 			file, err := createNew(path)
@@ -104,8 +101,7 @@ func (a *app) reportCommand() *cobra.Command {
 				a.note("warning: the report lacks something:\n" + progress.Printable(missing.Error()))
 			}
 			a.note("Open report.html in it, and look through the logs before you pass it on.")
-			_, err = fmt.Fprintln(a.stdout, path)
-			return err
+			return a.printf("%s", path)
 		},
 	)
 	cmd.Flags().StringVarP(&path, "output", "o", "", "the archive to write (default NAME-report-TIME.tar.gz)")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,19 +15,18 @@ func (a *app) pauseCommand(paused bool) *cobra.Command {
 	if paused {
 		use, short, result = "pause [HOST]", "Stop all repair, in the cluster or on one host", "is paused"
 	}
-	var cmd *cobra.Command
-	cmd = a.clusterCommand(use, short, func(ctx context.Context, f *fleet.Fleet) (err error) {
+	cmd := a.clusterCommand(use, short, func(ctx context.Context, f *fleet.Fleet) (err error) {
 		subject := f.File.Name
-		if cmd.Flags().NArg() == 0 {
+		if a.running.Flags().NArg() == 0 {
 			err = actions.SetPaused(ctx, f, paused)
 		} else {
-			subject = cmd.Flags().Arg(0)
+			subject = a.argument()
 			err = actions.SetHostPaused(ctx, f, subject, paused)
 		}
-		if err == nil {
-			_, err = fmt.Fprintln(a.stdout, subject, result)
+		if err != nil {
+			return err
 		}
-		return err
+		return a.printf("%s %s", subject, result)
 	})
 	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), completeHost
 	return cmd
@@ -36,24 +34,21 @@ func (a *app) pauseCommand(paused bool) *cobra.Command {
 
 func (a *app) recoverCommand() *cobra.Command {
 	var from string
-	var yes bool
 	cmd := a.clusterCommand(
 		"recover",
 		"Rebuild raft, and etcd if need be, after quorum or the raft log was lost for good",
 		func(ctx context.Context, f *fleet.Fleet) error {
-			dropped, err := actions.Recover(ctx, f, from, a.confirmer(ctx, f.File.Name, yes))
+			dropped, err := actions.Recover(ctx, f, from, func(what string) error { return a.confirm(ctx, what, f.File.Name) })
 			if err != nil {
 				return err
 			}
-			result := f.File.Name + " is recovered"
 			if len(dropped) > 0 {
-				result += "; re-image " + strings.Join(dropped, ", ") + ", and apply adds them again"
+				return a.printf("%s is recovered; re-image %s, and apply adds them again", f.File.Name, strings.Join(dropped, ", "))
 			}
-			_, err = fmt.Fprintln(a.stdout, result)
-			return err
+			return a.printf("%s is recovered", f.File.Name)
 		},
 	)
 	cmd.Flags().StringVar(&from, "from", "", "the surviving master; by default the one with the newest data")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	a.addYesFlag(cmd)
 	return cmd
 }

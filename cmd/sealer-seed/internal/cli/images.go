@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -16,8 +15,7 @@ import (
 
 // storeCommand is a command that works on the local store. It takes an argument for each word of use after the first.
 func (a *app) storeCommand(use, short string, run func(ctx context.Context, store *images.Store, args []string) error) *cobra.Command {
-	var cmd *cobra.Command
-	cmd = a.command(use, short, func(ctx context.Context) error {
+	cmd := a.command(use, short, func(ctx context.Context) error {
 		dir, err := home()
 		if err != nil {
 			return err
@@ -27,13 +25,11 @@ func (a *app) storeCommand(use, short string, run func(ctx context.Context, stor
 			return err
 		}
 		defer store.Close(a.note)
-		return run(ctx, store, cmd.Flags().Args())
+		return run(ctx, store, a.running.Flags().Args())
 	})
 	cmd.Args = cobra.ExactArgs(strings.Count(use, " "))
 	return cmd
 }
-
-func (a *app) note(line string) { fmt.Fprintln(a.stderr, line) }
 
 // find resolves an argument. The entry has no Reference if the argument is a digest.
 func find(store *images.Store, argument string) (entry image.Entry, err error) {
@@ -55,10 +51,7 @@ func withListHint(err error) error {
 
 func parseName(argument string) (string, error) {
 	name, err := image.ParseReference(argument)
-	if err != nil {
-		return "", badinput.Wrap(err)
-	}
-	return name, nil
+	return name, badinput.Wrap(err)
 }
 
 // name tags an image, and prints that as the command's result.
@@ -66,8 +59,7 @@ func (a *app) name(store *images.Store, img *image.Image, name string) error {
 	if err := store.Tag(name, img.Digest); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintln(a.stdout, name, img.Digest)
-	return err
+	return a.printf("%s %s", name, img.Digest)
 }
 
 func (a *app) tagCommand() *cobra.Command {
@@ -102,8 +94,7 @@ func (a *app) rmiCommand() *cobra.Command {
 			if err := store.Untag(names...); err != nil {
 				return withListHint(err)
 			}
-			_, err = fmt.Fprintln(a.stdout, "removed", strings.Join(names, ", "))
-			return err
+			return a.printf("removed %s", strings.Join(names, ", "))
 		},
 	)
 	cmd.Args = cobra.MinimumNArgs(1)
@@ -139,8 +130,7 @@ func (a *app) imagesCommand() *cobra.Command {
 			if format.json {
 				return a.printJSON(all)
 			}
-			w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-			fmt.Fprintln(w, "NAME\tKUBERNETES\tARCHITECTURES\tSIZE\tDIGEST")
+			w := a.table("NAME\tKUBERNETES\tARCHITECTURES\tSIZE\tDIGEST")
 			for _, i := range all {
 				fmt.Fprintf(w, "%s\t%s\t%s\t%d MiB\t%.19s\n", i.Name, i.Kubernetes, strings.Join(i.Architectures, ","), i.Size>>20, i.Digest)
 			}

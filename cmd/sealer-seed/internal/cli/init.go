@@ -5,7 +5,6 @@ import (
 	"embed"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -48,8 +47,7 @@ func (a *app) initCommand() *cobra.Command {
 		if path != "Clusterfile" {
 			next += " -f " + path
 		}
-		_, err = fmt.Fprintf(a.stdout, "wrote %s; edit it, then run `%s`\n", path, next)
-		return err
+		return a.printf("wrote %s; edit it, then run `%s`", path, next)
 	})
 	cmd.Flags().StringVarP(&path, "file", "f", "Clusterfile", "the file to write; it must not exist")
 	cmd.Flags().StringVar(&provider, "provider", providerNames[0], "one of "+strings.Join(providerNames, ", "))
@@ -71,10 +69,8 @@ func starter(provider, name string) (string, error) {
 		text += string(data)
 	}
 	text = strings.Replace(text, "CLUSTER_NAME", strconv.Quote(name), 1)
-	if _, err := clusterfile.Parse("--name", []byte(text)); err != nil {
-		return "", badinput.Wrap(err)
-	}
-	return text, nil
+	_, err := clusterfile.Parse("--name", []byte(text))
+	return text, badinput.Wrap(err)
 }
 
 // createNew makes a file that only its owner may read, and never replaces one.
@@ -83,10 +79,7 @@ func createNew(path string) (*os.File, error) {
 	if errors.Is(err, fs.ErrExist) {
 		return nil, badinput.Errorf("%s exists, and is left as it is; name another file", path)
 	}
-	if err != nil {
-		return nil, badinput.Wrap(err)
-	}
-	return file, nil
+	return file, badinput.Wrap(err)
 }
 
 func (a *app) schemaCommand() *cobra.Command {

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -71,8 +70,7 @@ func (a *app) inspectCommand() *cobra.Command {
 				return a.printJSON(found)
 			}
 			fmt.Fprintf(a.stdout, "%s: Kubernetes %s, %d MiB, %s\n", cmp.Or(found.Name, "unnamed"), found.Kubernetes, found.Size>>20, found.Digest)
-			w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-			fmt.Fprintln(w, "ARCHITECTURE\tKIND\tNAME\tSIZE\tROLES\tDIGEST")
+			w := a.table("ARCHITECTURE\tKIND\tNAME\tSIZE\tROLES\tDIGEST")
 			for _, p := range found.Parts {
 				fmt.Fprintf(
 					w,

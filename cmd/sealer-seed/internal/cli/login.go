@@ -22,9 +22,8 @@ func (a *app) loginCommand() *cobra.Command {
 	var flags accessFlags
 	var user, password string
 	var fromStdin bool
-	var cmd *cobra.Command
-	cmd = a.command("login REGISTRY", "Check a registry's login, and keep it where Docker does", func(ctx context.Context) error {
-		registry, err := source.ParseRegistry(cmd.Flags().Arg(0))
+	cmd := a.command("login REGISTRY", "Check a registry's login, and keep it where Docker does", func(ctx context.Context) error {
+		registry, err := source.ParseRegistry(a.argument())
 		if err != nil {
 			return badinput.Wrap(err)
 		}
@@ -40,10 +39,10 @@ func (a *app) loginCommand() *cobra.Command {
 		if user == "" || password == "" || strings.Contains(user, ":") {
 			return badinput.Errorf("a login needs a user name without a colon, and a password")
 		}
-		if err = source.Login(ctx, registry, user, password, access); err == nil {
-			_, err = fmt.Fprintln(a.stdout, "logged in to", registry)
+		if err = source.Login(ctx, registry, user, password, access); err != nil {
+			return err
 		}
-		return err
+		return a.printf("logged in to %s", registry)
 	})
 	cmd.Args = cobra.ExactArgs(1)
 	flags.addTo(cmd)

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,10 +34,7 @@ func (f *accessFlags) resolve(registries ...string) (source.Access, error) {
 	if f.plainHTTP {
 		access.PlainHTTP = append(access.PlainHTTP, registries...)
 	}
-	if err := access.Validate(); err != nil {
-		return access, badinput.Wrap(err)
-	}
-	return access, nil
+	return access, badinput.Wrap(access.Validate())
 }
 
 // registryCommand is a command whose one argument is an image's name in a registry.
@@ -72,7 +68,7 @@ func (a *app) pullCommand() *cobra.Command {
 		"Copy a cluster image from its registry",
 		func(ctx context.Context, store *images.Store, name string, access source.Access) error {
 			fetch := source.BuildOptions{Access: access}
-			if err := images.MirrorsFromEnv().Configure(&fetch); err != nil {
+			if err := images.AddMirrors(&fetch); err != nil {
 				return badinput.Wrap(err)
 			}
 			img, err := images.Finder{Store: store, Fetch: &fetch, Progress: a.note}.Pull(ctx, name, nil)
@@ -96,10 +92,10 @@ func (a *app) pushCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err = source.Push(ctx, store.Store, found.Image, name, access, a.note); err == nil {
-				_, err = fmt.Fprintln(a.stdout, name, found.Image.Digest)
+			if err = source.Push(ctx, store.Store, found.Image, name, access, a.note); err != nil {
+				return err
 			}
-			return err
+			return a.printf("%s %s", name, found.Image.Digest)
 		},
 	)
 }

@@ -92,9 +92,8 @@ func (a *app) save(dir string, text []byte, secrets map[string]string) (path str
 func (a *app) runCommand() *cobra.Command {
 	var f runFlags
 	var w applyFlags
-	var cmd *cobra.Command
-	cmd = a.command("run IMAGE", "Make a cluster from flags, and save their Clusterfile", func(ctx context.Context) error {
-		text, err := f.clusterfile(cmd.Flags().Arg(0))
+	cmd := a.command("run IMAGE", "Make a cluster from flags, and save their Clusterfile", func(ctx context.Context) error {
+		text, err := f.clusterfile(a.argument())
 		if err == nil {
 			_, err = clusterfile.Parse("the Clusterfile of these flags", text)
 		}
@@ -109,19 +108,10 @@ func (a *app) runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		file, err := a.readClusterfile(path, false)
-		if err != nil {
-			return err
-		}
-		return a.withFleet(
-			ctx,
-			file,
-			filepath.Dir(path),
-			func(ctx context.Context, cluster *fleet.Fleet) error { return a.follow(ctx, cluster, w, actions.Apply) },
-		)
+		return a.withFleet(ctx, path, func(ctx context.Context, cluster *fleet.Fleet) error { return a.follow(ctx, cluster, w, actions.Apply) })
 	})
 	cmd.Args = cobra.ExactArgs(1)
-	w.addFlags(cmd)
+	a.addApplyFlags(cmd, &w)
 	flags := cmd.Flags()
 	flags.BoolVar(&w.options.Prune, "prune", false, "on an existing cluster, remove the hosts, addons and protections that the flags lack")
 	flags.StringSliceVarP(&f.masters, "masters", "m", nil, "addresses and ranges, or with a provider a number")

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -36,23 +35,19 @@ func (a *app) validateCommand() *cobra.Command {
 	cmd := a.fileCommand(
 		"validate",
 		"Check a Clusterfile, with no network and no other file",
-		func(_ context.Context, file *clusterfile.File, _ string) error {
+		func(_ context.Context, path string) error {
+			file, err := a.readClusterfile(path)
+			if err != nil {
+				return err
+			}
 			if len(file.Objections) > 0 {
 				return badinput.Wrap(&clusterfile.InvalidError{Problems: file.Objections})
 			}
 			if format.json {
 				return a.printJSON(summarize(file))
 			}
-			_, err := fmt.Fprintf(
-				a.stdout,
-				"%s is valid: %d master(s) and %d node(s) on %s, from %s\n",
-				file.Name,
-				file.Masters.Count,
-				file.Nodes.Count,
-				file.Provider,
-				file.Image,
-			)
-			return err
+			return a.printf("%s is valid: %d master(s) and %d node(s) on %s, from %s",
+				file.Name, file.Masters.Count, file.Nodes.Count, file.Provider, file.Image)
 		},
 	)
 	format.addTo(cmd)

@@ -43,7 +43,8 @@ func (f *Fleet) gainAccess(ctx context.Context, hosts Hosts, booting bool) error
 	if h == nil {
 		return err
 	}
-	if err := f.Cloud.Admit(ctx, func() (netip.Addr, error) { return f.ownAddress(ctx, h.Machine, booting && h.ReadyFile != "") }); err != nil {
+	login := func() (netip.Addr, error) { return f.ownAddress(ctx, h.Machine, booting && h.ReadyFile != "") }
+	if err := f.Cloud.Admit(ctx, login); err != nil {
 		return fmt.Errorf("%w\nthis machine's address was not added to the security group; try again, or name it in alicloud.allowFrom", err)
 	}
 	f.admitted = true

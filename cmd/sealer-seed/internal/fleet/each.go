@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 )
@@ -16,7 +15,7 @@ const hostsAtOnce = 64
 var ErrNoMaster = errors.New("no master can be reached")
 
 // Visit works on many hosts at once, and returns when all are done.
-func (hosts Hosts) Visit(work func(*Host)) {
+func Visit[H any](hosts []H, work func(H)) {
 	var group sync.WaitGroup
 	slots := make(chan struct{}, hostsAtOnce)
 	for _, h := range hosts {
@@ -39,7 +38,7 @@ func (hosts Hosts) Each(work func(*Host) error) error {
 func Gather[T any](hosts Hosts, ask func(*Host) (T, error)) (map[*Host]T, error) {
 	var mu sync.Mutex
 	answers, errs := map[*Host]T{}, map[*Host]error{}
-	hosts.Visit(func(h *Host) {
+	Visit(hosts, func(h *Host) {
 		answer, err := ask(h)
 		mu.Lock()
 		defer mu.Unlock()
@@ -75,43 +74,24 @@ func First[T any](ctx context.Context, hosts Hosts, ask func(context.Context, *H
 	return none, nil, cmp.Or(hosts.Errors(errs), ErrNoMaster)
 }
 
-// Errors joins those of these hosts, in their order.
+// Errors joins those of these hosts, in their order. It says once what went wrong in the same way on many.
 func (hosts Hosts) Errors(errs map[*Host]error) error {
-	var all hostErrors
-	for _, h := range hosts {
-		all.add(h, errs[h])
-	}
-	return all.err()
-}
-
-// hostErrors says once what went wrong in the same way on many hosts.
-type hostErrors []hostError
-
-type hostError struct {
-	err   error
-	shape string
-	also  []string
-}
-
-func (all *hostErrors) add(h *Host, err error) {
-	if err == nil {
-		return
-	}
-	shape := strings.NewReplacer(h.Name, "", h.Address, "").Replace(err.Error())
-	if i := slices.IndexFunc(*all, func(e hostError) bool { return e.shape == shape }); i >= 0 {
-		(*all)[i].also = append((*all)[i].also, h.Name)
-		return
-	}
-	*all = append(*all, hostError{err: err, shape: shape})
-}
-
-func (all hostErrors) err() error {
-	var errs []error
-	for _, e := range all {
-		if len(e.also) > 0 {
-			e.err = fmt.Errorf("%w\n  the same on %s", e.err, strings.Join(e.also, ", "))
+	var shapes []string
+	alike := map[string]Hosts{}
+	for _, h := range hosts.Where(func(h *Host) bool { return errs[h] != nil }) {
+		shape := strings.NewReplacer(h.Name, "", h.Address, "").Replace(errs[h].Error())
+		if alike[shape] == nil {
+			shapes = append(shapes, shape)
 		}
-		errs = append(errs, e.err)
+		alike[shape] = append(alike[shape], h)
 	}
-	return errors.Join(errs...)
+	var distinct []error
+	for _, shape := range shapes {
+		err, others := errs[alike[shape][0]], alike[shape][1:]
+		if len(others) > 0 {
+			err = fmt.Errorf("%w\n  the same on %s", err, others.Names())
+		}
+		distinct = append(distinct, err)
+	}
+	return errors.Join(distinct...)
 }

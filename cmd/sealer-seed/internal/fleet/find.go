@@ -85,13 +85,13 @@ func (f *Fleet) take(machines []providers.Machine, err error) (hosts Hosts, _ er
 		return nil, err
 	}
 	f.closeAgents()
-	var mistakes hostErrors
+	mistakes := map[*Host]error{}
 	for _, machine := range machines {
 		h := f.Host(machine)
 		hosts = append(hosts, h)
-		mistakes.add(h, f.dialer.Check(loginOf(machine)))
+		mistakes[h] = f.dialer.Check(loginOf(machine))
 	}
-	if err := mistakes.err(); err != nil {
+	if err := hosts.Errors(mistakes); err != nil {
 		return nil, badinput.Wrap(err)
 	}
 	return hosts, nil

@@ -85,11 +85,11 @@ func (hosts Hosts) probe(ctx context.Context) error {
 
 // agree gives the member list after a probe. It fails if the probe did, or if a host is of another cluster.
 func (hosts Hosts) agree(probeErr error) (pki.MemberList, error) {
-	var foreign hostErrors
+	foreign := map[*Host]error{}
 	newest := hosts.NewestMemberList(func(h *Host, problem, remedy string) {
-		foreign.add(h, fmt.Errorf("%s %s; %s", h.Name, problem, remedy))
+		foreign[h] = fmt.Errorf("%s %s; %s", h.Name, problem, remedy)
 	})
-	return newest, cmp.Or(probeErr, foreign.err())
+	return newest, cmp.Or(probeErr, hosts.Errors(foreign))
 }
 
 func (hosts Hosts) requireCluster(probeErr error) (pki.MemberList, error) {

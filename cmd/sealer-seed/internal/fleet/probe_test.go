@@ -140,7 +140,8 @@ func TestAViewLogsInToFewOfTheHealthyWorkers(t *testing.T) {
 	_, _, err := f.ProbeAndView(t.Context(), fleettest.Hosts(all...), fleet.ViewOptions{Reimaged: fleettest.Hosts(reimaged)})
 	fleettest.WantError(t, "the view", err, "")
 	for _, h := range all {
-		if loggedIn := h.RemoteIP().IsValid(); loggedIn == (h == healthy) || h.Spared == loggedIn || h.Info.AgentID != h.Entry.ID || !h.Enrolled() {
+		loggedIn := h.RemoteIP().IsValid()
+		if loggedIn == (h == healthy) || h.Spared == loggedIn || h.Info.AgentID != h.Entry.ID || !h.Enrolled() {
 			t.Errorf("%s: the login is %t, and it is known as %+v", h.Name, loggedIn, h.Info)
 		}
 	}

@@ -1,6 +1,7 @@
 package images
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"strings"
@@ -17,27 +18,14 @@ func listFromEnv(name string) []string {
 	return strings.FieldsFunc(os.Getenv(name), func(r rune) bool { return r == ',' || r == ' ' })
 }
 
-// Mirrors are where a build downloads from, in place of upstream.
-type Mirrors struct {
-	Kubernetes, GitHub, Helm string
-	// Registries holds HOST=MIRROR pairs.
-	Registries []string
-}
-
-// MirrorsFromEnv reads the variables that stand for the flags of `build`.
-func MirrorsFromEnv() Mirrors {
-	return Mirrors{
-		Kubernetes: os.Getenv("SEALER_KUBERNETES_MIRROR"),
-		GitHub:     os.Getenv("SEALER_GITHUB_MIRROR"),
-		Helm:       os.Getenv("SEALER_HELM_MIRROR"),
-		Registries: listFromEnv("SEALER_REGISTRY_MIRRORS"),
-	}
-}
-
-// Configure points a build at the mirrors.
-func (m Mirrors) Configure(o *source.BuildOptions) error {
-	o.KubernetesMirror, o.GitHubMirror, o.HelmMirror, o.RegistryMirrors = m.Kubernetes, m.GitHub, m.Helm, map[string]string{}
-	for _, pair := range m.Registries {
+// AddMirrors points a build at the environment's mirrors, where it has none of its own.
+// registries holds HOST=MIRROR pairs, which outrank the environment's.
+func AddMirrors(o *source.BuildOptions, registries ...string) error {
+	o.KubernetesMirror = cmp.Or(o.KubernetesMirror, os.Getenv("SEALER_KUBERNETES_MIRROR"))
+	o.GitHubMirror = cmp.Or(o.GitHubMirror, os.Getenv("SEALER_GITHUB_MIRROR"))
+	o.HelmMirror = cmp.Or(o.HelmMirror, os.Getenv("SEALER_HELM_MIRROR"))
+	o.RegistryMirrors = map[string]string{}
+	for _, pair := range append(listFromEnv("SEALER_REGISTRY_MIRRORS"), registries...) {
 		registry, mirror, ok := strings.Cut(pair, "=")
 		if !ok {
 			return errors.New("a registry mirror is written HOST=MIRROR, as in registry.k8s.io=mirror.example.com/k8s")

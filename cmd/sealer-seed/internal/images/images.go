@@ -80,7 +80,7 @@ func (f Finder) options(architectures []string) (o source.BuildOptions, err erro
 		o = *f.Fetch
 	} else {
 		o.Access = AccessFromEnv()
-		err = MirrorsFromEnv().Configure(&o)
+		err = AddMirrors(&o)
 	}
 	o.Architectures, o.Addons, o.Progress = architectures, f.Addons, f.Progress
 	return o, err

@@ -23,13 +23,6 @@ const (
 func checkConnectivity(ctx context.Context, found *Findings, network plan.Network, subjects []*subject) {
 	ctx, closeListeners := context.WithCancel(ctx)
 	defer closeListeners()
-	of := map[*fleet.Host]*subject{}
-	var hosts fleet.Hosts
-	for _, h := range subjects {
-		if h.Reachable() && !h.Spared && (h.member || h.Preflight != nil) {
-			of[h.Host], hosts = h, append(hosts, h.Host)
-		}
-	}
 	// dropOnFailure makes a finding of an error, and takes the host out of the check.
 	dropOnFailure := func(h *subject, err error) {
 		if err != nil {
@@ -38,10 +31,14 @@ func checkConnectivity(ctx context.Context, found *Findings, network plan.Networ
 			found.Add(h.Host, f)
 		}
 	}
-	hosts.Visit(func(h *fleet.Host) { dropOnFailure(of[h], of[h].beginConnectivityCheck(ctx, network)) })
+	fleet.Visit(subjects, func(h *subject) {
+		if h.Reachable() && !h.Spared && (h.member || h.Preflight != nil) {
+			dropOnFailure(h, h.beginConnectivityCheck(ctx, network))
+		}
+	})
 	peers := choosePeers(subjects)
-	hosts.Visit(func(host *fleet.Host) {
-		if h := of[host]; h.stream != nil {
+	fleet.Visit(subjects, func(h *subject) {
+		if h.stream != nil {
 			dropOnFailure(h, h.tryPaths(found, network, peers[h]))
 		}
 	})

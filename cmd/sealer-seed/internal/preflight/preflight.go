@@ -37,13 +37,14 @@ func Require(ctx context.Context, f *fleet.Fleet, spec plan.Spec, hosts, newcome
 	return nil
 }
 
-// Probe identifies the hosts, and gives their member list. One that cannot be used, for any reason, gets a finding and counts as unreachable.
+// Probe identifies the hosts, and gives their member list.
+// One that cannot be used, for any reason, gets a finding and counts as unreachable.
 func (found *Findings) Probe(ctx context.Context, hosts fleet.Hosts) pki.MemberList {
 	exclude := func(h *fleet.Host, f api.Finding) {
 		found.Add(h, f)
 		h.Unreachable, h.Info = errors.New(f.Problem), api.AgentInfo{}
 	}
-	hosts.Visit(func(h *fleet.Host) {
+	fleet.Visit(hosts, func(h *fleet.Host) {
 		if err := errors.Join(h.Probe(ctx), h.Unreachable); err != nil {
 			exclude(h, failure(h, "login", err))
 		}
@@ -57,7 +58,7 @@ func (found *Findings) Probe(ctx context.Context, hosts fleet.Hosts) pki.MemberL
 // which are the other hosts that have an entry. It leaves agents for agents.Unstage.
 func (found *Findings) Inspect(ctx context.Context, f *fleet.Fleet, spec plan.Spec, hosts, newcomers fleet.Hosts) {
 	unstaged := agents.Stage(ctx, f, spec, hosts.Masters(), newcomers.Without(newcomers.Enrolled()...))
-	newcomers.Visit(func(h *fleet.Host) {
+	fleet.Visit(newcomers, func(h *fleet.Host) {
 		if have := spec.Image.Architectures; len(have) > 0 && !slices.Contains(have, h.Arch) {
 			found.Add(h, api.Finding{
 				Check: "architecture", Problem: fmt.Sprintf("the host is %s, and the image has only %s", h.Arch, strings.Join(have, ", ")),

@@ -29,7 +29,8 @@ func New(t *testing.T) (*fleet.Fleet, *strings.Builder) {
 	t.Setenv("SSH_AUTH_SOCK", "")
 	notes := &strings.Builder{}
 	f, err := fleet.Open(fleet.Config{
-		File: &clusterfile.File{Name: "demo", Provider: clusterfile.BareMetal}, Dir: t.TempDir(), Home: t.TempDir(), Progress: progress.New(notes),
+		File: &clusterfile.File{Name: "demo", Provider: clusterfile.BareMetal},
+		Dir:  t.TempDir(), Home: t.TempDir(), Progress: progress.New(notes),
 	})
 	if err != nil {
 		t.Fatal(err)
