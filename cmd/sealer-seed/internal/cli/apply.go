@@ -11,51 +11,47 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/plan"
 )
 
 // applyFlags are those of a command that commits a spec and follows the cluster.
 type applyFlags struct {
-	options seeding.ApplyOptions
+	options actions.ApplyOptions
 	timeout time.Duration
-	yes     bool
 }
 
-func (w *applyFlags) addFlags(cmd *cobra.Command) {
+func (a *app) addApplyFlags(cmd *cobra.Command, w *applyFlags) {
 	cmd.Flags().BoolVar(&w.options.Detach, "detach", false, "return once the hosts can finish without this machine")
 	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "how long to wait; the agents go on afterwards")
 	cmd.Flags().StringArrayVar(&w.options.Replace, "replace", nil, "a host that was re-imaged, whose old agent is retired; may be repeated")
-	cmd.Flags().BoolVarP(&w.yes, "yes", "y", false, "do not ask")
+	a.addYesFlag(cmd)
 }
 
 func (a *app) follow(
 	ctx context.Context,
-	s *seeding.Session,
+	f *fleet.Fleet,
 	w applyFlags,
-	run func(context.Context, seeding.ApplyOptions) (seeding.Outcome, error),
+	run func(context.Context, *fleet.Fleet, actions.ApplyOptions) (actions.Outcome, error),
 ) error {
 	if w.timeout <= 0 {
-		return badInput("--timeout must be positive, as in 45m")
+		return badinput.Errorf("--timeout must be positive, as in 45m")
 	}
-	w.options.Confirm = func(what string) error {
-		if w.yes {
-			return nil
-		}
-		return a.confirm(ctx, what, s.File.Name)
-	}
+	w.options.Confirm = func(what string) error { return a.confirm(ctx, what, f.File.Name) }
 	began := time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, w.timeout, fmt.Errorf("--timeout %s has passed", w.timeout))
 	defer cancel()
-	outcome, err := run(ctx, w.options)
+	outcome, err := run(ctx, f, w.options)
 	if err != nil && ctx.Err() != nil && w.options.UpgradeAgents && len(outcome.Status.Hosts) == 0 {
 		return fmt.Errorf(
 			"stopped: %w\nKubernetes keeps serving, but agents may be stopped until `sealer-seed apply --upgrade-agents` is run again",
 			context.Cause(ctx),
 		)
 	}
-	if errors.Is(err, seeding.ErrNoLeader) {
+	if errors.Is(err, fleet.ErrNoLeader) {
 		return fmt.Errorf("stopped waiting: %w", err)
 	}
 	if err != nil && ctx.Err() != nil {
@@ -67,8 +63,7 @@ func (a *app) follow(
 	for _, warning := range outcome.Status.Warnings {
 		a.note("warning: " + warning)
 	}
-	_, err = fmt.Fprintf(a.stdout, "%s %s (%s)\n", s.File.Name, conclusion(w.options, outcome), time.Since(began).Round(100*time.Millisecond))
-	return err
+	return a.printf("%s %s (%s)", f.File.Name, conclusion(w.options, outcome), time.Since(began).Round(100*time.Millisecond))
 }
 
 // aftermath tells an operator who has stopped waiting what goes on without them.
@@ -92,21 +87,21 @@ const (
 func (a *app) applyCommand() *cobra.Command {
 	var w applyFlags
 	var until string
-	cmd := a.sessionCommand("apply", "Make the cluster match the Clusterfile", func(ctx context.Context, s *seeding.Session) error {
+	cmd := a.clusterCommand("apply", "Make the cluster match the Clusterfile", func(ctx context.Context, f *fleet.Fleet) error {
 		w.options.StageOnly = until == string(plan.PhaseFetch)
 		if until != "" && !w.options.StageOnly {
-			return badInput("--until takes only fetch")
+			return badinput.Errorf("--until takes only fetch")
 		}
-		return a.follow(ctx, s, w, s.Apply)
+		return a.follow(ctx, f, w, actions.Apply)
 	})
-	w.addFlags(cmd)
+	a.addApplyFlags(cmd, &w)
 	cmd.Flags().StringVar(&until, "until", "", "with fetch: stage the image on the hosts, and install nothing")
 	cmd.Flags().BoolVar(&w.options.Prune, "prune", false, pruneUsage)
 	cmd.Flags().BoolVar(&w.options.UpgradeAgents, "upgrade-agents", false, upgradeAgentsUsage)
 	return cmd
 }
 
-func conclusion(options seeding.ApplyOptions, outcome seeding.Outcome) string {
+func conclusion(options actions.ApplyOptions, outcome actions.Outcome) string {
 	switch {
 	case options.Detach:
 		return "no longer needs this machine; `sealer-seed status --watch` follows it"
@@ -121,21 +116,21 @@ func conclusion(options seeding.ApplyOptions, outcome seeding.Outcome) string {
 }
 
 func (a *app) planCommand() *cobra.Command {
-	var options seeding.ApplyOptions
-	cmd := a.sessionCommand("plan", "Show what apply would change and restart", func(ctx context.Context, s *seeding.Session) error {
-		lines, err := s.Plan(ctx, options)
-		if err == nil {
-			_, err = fmt.Fprintln(a.stdout, cmp.Or(strings.Join(lines, "\n"), "No changes."))
+	var options actions.ApplyOptions
+	cmd := a.clusterCommand("plan", "Show what apply would change and restart", func(ctx context.Context, f *fleet.Fleet) error {
+		lines, err := actions.Plan(ctx, f, options)
+		if err != nil {
+			return err
 		}
-		return err
+		return a.printf("%s", cmp.Or(strings.Join(lines, "\n"), "No changes."))
 	})
 	cmd.Flags().BoolVar(&options.UpgradeAgents, "upgrade-agents", false, upgradeAgentsUsage)
 	return cmd
 }
 
 func (a *app) getCommand() *cobra.Command {
-	return a.sessionCommand("get", "Print the committed spec as a Clusterfile", func(ctx context.Context, s *seeding.Session) error {
-		text, err := s.Get(ctx)
+	return a.clusterCommand("get", "Print the committed spec as a Clusterfile", func(ctx context.Context, f *fleet.Fleet) error {
+		text, err := actions.Get(ctx, f)
 		if err == nil {
 			err = a.printPrivate(text)
 		}

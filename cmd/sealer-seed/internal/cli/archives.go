@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/source"
@@ -18,7 +19,7 @@ func (a *app) saveCommand() *cobra.Command {
 		"Write a cluster image to one archive file",
 		func(ctx context.Context, store *images.Store, args []string) error {
 			if path == "" || path == "-" {
-				return badInput("-o takes the path of a file; an archive is not written to standard output")
+				return errArchiveToStdout
 			}
 			saved, err := find(store, args[0])
 			if err != nil {
@@ -31,10 +32,10 @@ func (a *app) saveCommand() *cobra.Command {
 				}
 			}
 			size, err := source.Save(ctx, store.Store, saved, old, path)
-			if err == nil {
-				_, err = fmt.Fprintf(a.stdout, "%s %s (%.1f MiB)\n", path, saved.Image.Digest, float64(size)/(1<<20))
+			if err != nil {
+				return err
 			}
-			return err
+			return a.printf("%s %s (%.1f MiB)", path, saved.Image.Digest, float64(size)/(1<<20))
 		},
 	)
 	cmd.Flags().StringVarP(&path, "output", "o", "", "the archive to write")
@@ -48,11 +49,9 @@ func (a *app) loadCommand() *cobra.Command {
 	cmd := a.storeCommand(
 		"load",
 		"Verify an archive, and copy its image into the local store",
-		func(ctx context.Context, store *images.Store, _ []string) error {
+		func(ctx context.Context, store *images.Store, _ []string) (err error) {
 			if tag != "" {
-				name, err := parseName(tag)
-				tag = name
-				if err != nil {
+				if tag, err = parseName(tag); err != nil {
 					return err
 				}
 			}
@@ -61,7 +60,7 @@ func (a *app) loadCommand() *cobra.Command {
 				names = []string{tag}
 			}
 			if err == nil && len(names) == 0 {
-				return badInput("%s does not name its image; give it a name with -t", path)
+				return badinput.Errorf("%s does not name its image; give it a name with -t", path)
 			}
 			for i := 0; err == nil && i < len(names); i++ {
 				err = a.name(store, img, names[i])

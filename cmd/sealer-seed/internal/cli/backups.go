@@ -2,28 +2,27 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 )
 
 func (a *app) backupCommand() *cobra.Command {
 	var path string
-	cmd := a.sessionCommand(
+	cmd := a.clusterCommand(
 		"backup",
 		"Write etcd's data, the keys and the spec to one archive",
-		func(ctx context.Context, s *seeding.Session) error {
+		func(ctx context.Context, f *fleet.Fleet) error {
 			if path == "" || path == "-" {
-				return badInput("-o takes the path of a file; an archive is not written to standard output")
+				return errArchiveToStdout
 			}
-			size, err := s.Backup(ctx, path)
+			size, err := actions.Backup(ctx, f, path)
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(a.stdout, "%s (%.1f MiB)\n", path, float64(size)/(1<<20))
-			return err
+			return a.printf("%s (%.1f MiB)", path, float64(size)/(1<<20))
 		},
 	)
 	cmd.Flags().StringVarP(&path, "output", "o", "", "the archive to write")
@@ -34,16 +33,16 @@ func (a *app) backupCommand() *cobra.Command {
 func (a *app) restoreCommand() *cobra.Command {
 	var w applyFlags
 	var path, identity string
-	cmd := a.sessionCommand(
+	cmd := a.clusterCommand(
 		"restore",
 		"Roll the cluster back to a backup, or build it again from one",
-		func(ctx context.Context, s *seeding.Session) error {
-			return a.follow(ctx, s, w, func(ctx context.Context, options seeding.ApplyOptions) (seeding.Outcome, error) {
-				return s.Restore(ctx, path, identity, options)
+		func(ctx context.Context, f *fleet.Fleet) error {
+			return a.follow(ctx, f, w, func(ctx context.Context, f *fleet.Fleet, options actions.ApplyOptions) (actions.Outcome, error) {
+				return actions.Restore(ctx, f, path, identity, options)
 			})
 		},
 	)
-	w.addFlags(cmd)
+	a.addApplyFlags(cmd, &w)
 	cmd.Flags().
 		BoolVar(&w.options.Prune, "prune", false, "go on although the file lacks a protection that the cluster, or on new hosts the backup, has")
 	cmd.Flags().StringVarP(&path, "input", "i", "", "the archive to read")

@@ -8,12 +8,23 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 )
 
+func (a *app) addYesFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
+}
+
+// confirm has the operator agree to an act, unless --yes has.
 func (a *app) confirm(ctx context.Context, what, clusterName string) error {
+	if a.yes {
+		return nil
+	}
 	if file, ok := a.stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-		return badInput("this would %s; with no terminal to ask on, that needs --yes", what)
+		return badinput.Errorf("this would %s; with no terminal to ask on, that needs --yes", what)
 	}
 	fmt.Fprintf(a.stderr, "This will %s.\nType the cluster's name to go on: ", what)
 	answer := make(chan string, 1)

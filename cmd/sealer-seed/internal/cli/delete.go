@@ -2,39 +2,31 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 )
 
 func (a *app) deleteCommand() *cobra.Command {
-	var yes, force bool
-	cmd := a.sessionCommand(
+	var force bool
+	cmd := a.clusterCommand(
 		"delete",
 		"Remove the cluster, and the hosts if a provider made them",
-		func(ctx context.Context, s *seeding.Session) error {
-			found := false
-			err := s.Delete(ctx, force, func(what string) error {
-				found = true
-				if yes {
-					return nil
-				}
-				return a.confirm(ctx, "delete "+what, s.File.Name)
+		func(ctx context.Context, f *fleet.Fleet) error {
+			result := "does not exist"
+			err := actions.Delete(ctx, f, force, func(what string) error {
+				result = "is deleted"
+				return a.confirm(ctx, "delete "+what, f.File.Name)
 			})
 			if err != nil {
 				return err
 			}
-			result := "is deleted"
-			if !found {
-				result = "does not exist"
-			}
-			_, err = fmt.Fprintln(a.stdout, s.File.Name, result)
-			return err
+			return a.printf("%s %s", f.File.Name, result)
 		},
 	)
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	a.addYesFlag(cmd)
 	cmd.Flags().BoolVar(&force, "force", false, "with ALI_CLOUD, delete a cluster of this name although the login to it fails")
 	return cmd
 }

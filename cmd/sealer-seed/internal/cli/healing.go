@@ -2,12 +2,12 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 )
 
 func (a *app) pauseCommand(paused bool) *cobra.Command {
@@ -15,19 +15,18 @@ func (a *app) pauseCommand(paused bool) *cobra.Command {
 	if paused {
 		use, short, result = "pause [HOST]", "Stop all repair, in the cluster or on one host", "is paused"
 	}
-	var cmd *cobra.Command
-	cmd = a.sessionCommand(use, short, func(ctx context.Context, s *seeding.Session) (err error) {
-		subject := s.File.Name
-		if cmd.Flags().NArg() == 0 {
-			err = s.SetPaused(ctx, paused)
+	cmd := a.clusterCommand(use, short, func(ctx context.Context, f *fleet.Fleet) (err error) {
+		subject := f.File.Name
+		if a.running.Flags().NArg() == 0 {
+			err = actions.SetPaused(ctx, f, paused)
 		} else {
-			subject = cmd.Flags().Arg(0)
-			err = s.SetHostPaused(ctx, subject, paused)
+			subject = a.argument()
+			err = actions.SetHostPaused(ctx, f, subject, paused)
 		}
-		if err == nil {
-			_, err = fmt.Fprintln(a.stdout, subject, result)
+		if err != nil {
+			return err
 		}
-		return err
+		return a.printf("%s %s", subject, result)
 	})
 	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), completeHost
 	return cmd
@@ -35,29 +34,21 @@ func (a *app) pauseCommand(paused bool) *cobra.Command {
 
 func (a *app) recoverCommand() *cobra.Command {
 	var from string
-	var yes bool
-	cmd := a.sessionCommand(
+	cmd := a.clusterCommand(
 		"recover",
 		"Rebuild raft, and etcd if need be, after quorum or the raft log was lost for good",
-		func(ctx context.Context, s *seeding.Session) error {
-			dropped, err := s.Recover(ctx, from, func(what string) error {
-				if yes {
-					return nil
-				}
-				return a.confirm(ctx, what, s.File.Name)
-			})
+		func(ctx context.Context, f *fleet.Fleet) error {
+			dropped, err := actions.Recover(ctx, f, from, func(what string) error { return a.confirm(ctx, what, f.File.Name) })
 			if err != nil {
 				return err
 			}
-			result := s.File.Name + " is recovered"
 			if len(dropped) > 0 {
-				result += "; re-image " + strings.Join(dropped, ", ") + ", and apply adds them again"
+				return a.printf("%s is recovered; re-image %s, and apply adds them again", f.File.Name, strings.Join(dropped, ", "))
 			}
-			_, err = fmt.Fprintln(a.stdout, result)
-			return err
+			return a.printf("%s is recovered", f.File.Name)
 		},
 	)
 	cmd.Flags().StringVar(&from, "from", "", "the surviving master; by default the one with the newest data")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	a.addYesFlag(cmd)
 	return cmd
 }

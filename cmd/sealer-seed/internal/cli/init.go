@@ -5,7 +5,6 @@ import (
 	"embed"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
 
@@ -47,8 +47,7 @@ func (a *app) initCommand() *cobra.Command {
 		if path != "Clusterfile" {
 			next += " -f " + path
 		}
-		_, err = fmt.Fprintf(a.stdout, "wrote %s; edit it, then run `%s`\n", path, next)
-		return err
+		return a.printf("wrote %s; edit it, then run `%s`", path, next)
 	})
 	cmd.Flags().StringVarP(&path, "file", "f", "Clusterfile", "the file to write; it must not exist")
 	cmd.Flags().StringVar(&provider, "provider", providerNames[0], "one of "+strings.Join(providerNames, ", "))
@@ -70,22 +69,17 @@ func starter(provider, name string) (string, error) {
 		text += string(data)
 	}
 	text = strings.Replace(text, "CLUSTER_NAME", strconv.Quote(name), 1)
-	if _, err := clusterfile.Parse("--name", []byte(text)); err != nil {
-		return "", badInput("%w", err)
-	}
-	return text, nil
+	_, err := clusterfile.Parse("--name", []byte(text))
+	return text, badinput.Wrap(err)
 }
 
 // createNew makes a file that only its owner may read, and never replaces one.
 func createNew(path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
-		return nil, badInput("%s exists, and is left as it is; name another file", path)
+		return nil, badinput.Errorf("%s exists, and is left as it is; name another file", path)
 	}
-	if err != nil {
-		return nil, badInput("%w", err)
-	}
-	return file, nil
+	return file, badinput.Wrap(err)
 }
 
 func (a *app) schemaCommand() *cobra.Command {

@@ -3,13 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/seeding"
 	"github.com/sealer-seed/sealer/packaging/image/source"
 )
 
@@ -35,10 +34,7 @@ func (f *accessFlags) resolve(registries ...string) (source.Access, error) {
 	if f.plainHTTP {
 		access.PlainHTTP = append(access.PlainHTTP, registries...)
 	}
-	if err := access.Validate(); err != nil {
-		return access, seeding.InputError{Err: err}
-	}
-	return access, nil
+	return access, badinput.Wrap(access.Validate())
 }
 
 // registryCommand is a command whose one argument is an image's name in a registry.
@@ -54,7 +50,7 @@ func (a *app) registryCommand(
 		}
 		registry, err := source.RegistryOf(name)
 		if err != nil {
-			return seeding.InputError{Err: err}
+			return badinput.Wrap(err)
 		}
 		access, err := flags.resolve(registry)
 		if err != nil {
@@ -72,8 +68,8 @@ func (a *app) pullCommand() *cobra.Command {
 		"Copy a cluster image from its registry",
 		func(ctx context.Context, store *images.Store, name string, access source.Access) error {
 			fetch := source.BuildOptions{Access: access}
-			if err := images.MirrorsFromEnv().Configure(&fetch); err != nil {
-				return seeding.InputError{Err: err}
+			if err := images.AddMirrors(&fetch); err != nil {
+				return badinput.Wrap(err)
 			}
 			img, err := images.Finder{Store: store, Fetch: &fetch, Progress: a.note}.Pull(ctx, name, nil)
 			if err != nil {
@@ -90,16 +86,16 @@ func (a *app) pushCommand() *cobra.Command {
 		"Copy a cluster image to the registry in its name",
 		func(ctx context.Context, store *images.Store, name string, access source.Access) error {
 			if !strings.Contains(name, "/") {
-				return badInput("%s names no registry; first run `sealer-seed tag %[1]s registry.example.com/%[1]s`", name)
+				return badinput.Errorf("%s names no registry; first run `sealer-seed tag %[1]s registry.example.com/%[1]s`", name)
 			}
 			found, err := find(store, name)
 			if err != nil {
 				return err
 			}
-			if err = source.Push(ctx, store.Store, found.Image, name, access, a.note); err == nil {
-				_, err = fmt.Fprintln(a.stdout, name, found.Image.Digest)
+			if err = source.Push(ctx, store.Store, found.Image, name, access, a.note); err != nil {
+				return err
 			}
-			return err
+			return a.printf("%s %s", name, found.Image.Digest)
 		},
 	)
 }
