@@ -27,6 +27,10 @@ func TestAControllersErrorIsAWarningForAsLongAsItLasts(t *testing.T) {
 	leader.leadAlone(t)
 	for _, paused := range []bool{true, false} {
 		must(t, leader.commit(fsm.SetPaused(paused), attachments{}))
-		eventually(t, "the status follows the controller", func() bool { return slices.Contains(leader.view(t).Warnings, "it is paused") == paused })
+		eventually(
+			t,
+			"the status follows the controller",
+			func() bool { return slices.Contains(leader.view(t).Warnings, "it is paused") == paused },
+		)
 	}
 }

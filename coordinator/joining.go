@@ -6,16 +6,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
-	"os"
 	"runtime"
 	"slices"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
-	"golang.org/x/net/netutil"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -24,11 +21,7 @@ import (
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
-)
-
-const (
-	maxDownloads     = 16
-	downloadDeadline = 5 * time.Minute
+	"github.com/sealer-seed/sealer/transport/swarm"
 )
 
 // joinToken is derived, so no log or plan holds it, and every leader writes the same user data.
@@ -96,23 +89,9 @@ func (t *leaderTerm) ServeJoins(ctx context.Context) (stop func(), _ error) {
 	server := t.config.Mesh.NewAnonymousServer()
 	api.RegisterJoiningServer(server, joiningService{leaderTerm: t})
 	context.AfterFunc(ctx, server.Stop)
-	t.work.Go(func() { sendAgent(netutil.LimitListener(listeners[0], maxDownloads)) })
+	t.work.Go(func() { swarm.ServeFile(listeners[0], plan.AgentBinary) })
 	t.work.Go(func() { _ = server.Serve(listeners[1]) }) // it ends with its listener
 	return stop, nil
-}
-
-// sendAgent ignores errors: a downloader notices them by the digest.
-func sendAgent(listener net.Listener) {
-	for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-		go func() {
-			defer conn.Close()
-			if file, err := os.Open(plan.AgentBinary); err == nil {
-				defer file.Close()
-				_ = conn.SetDeadline(time.Now().Add(downloadDeadline))
-				_, _ = io.Copy(conn, file)
-			}
-		}()
-	}
 }
 
 type joiningService struct {

@@ -64,7 +64,11 @@ func (f *fakeEtcd) MemberRemove(_ context.Context, id uint64) (*clientv3.MemberR
 func (f *fakeEtcd) Status(_ context.Context, endpoint string) (*clientv3.StatusResponse, error) {
 	for _, m := range f.members {
 		if slices.Contains(m.ClientURLs, endpoint) && !slices.Contains(f.down, m.ID) {
-			status := &clientv3.StatusResponse{Header: &etcdserverpb.ResponseHeader{MemberId: m.ID, Revision: 42}, DbSize: 8 << 20, DbSizeInUse: 2 << 20}
+			status := &clientv3.StatusResponse{
+				Header:      &etcdserverpb.ResponseHeader{MemberId: m.ID, Revision: 42},
+				DbSize:      8 << 20,
+				DbSizeInUse: 2 << 20,
+			}
 			for _, alarm := range f.alarms {
 				status.Errors = append(status.Errors, alarm.String())
 			}

@@ -108,7 +108,16 @@ func (c SetAddonImage) apply(s State) (State, error) {
 type DropOrphans []plan.Object
 
 func (c DropOrphans) apply(s State) (State, error) {
-	s.Orphans, s.Leftovers, s.Doubtful = plan.ObjectsExcept(s.Orphans, c), plan.ObjectsExcept(s.Leftovers, c), plan.ObjectsExcept(s.Doubtful, c)
+	s.Orphans, s.Leftovers, s.Doubtful = plan.ObjectsExcept(
+		s.Orphans,
+		c,
+	), plan.ObjectsExcept(
+		s.Leftovers,
+		c,
+	), plan.ObjectsExcept(
+		s.Doubtful,
+		c,
+	)
 	return s, nil
 }
 

@@ -56,7 +56,12 @@ func TestKubeletsCannotReadTheControlPlanesSettings(t *testing.T) {
 	secret := plan.Component{Args: map[string]string{"token": "s3cret"}, Env: []string{"TOKEN=s3cret"}}
 	spec.Kubernetes = plan.Kubernetes{APIServer: secret, ControllerManager: secret, Scheduler: secret, Etcd: secret}
 	s := fsm.State{Spec: spec, AddonImage: spec.Image}
-	want(t, "the secrets that a master gets", strings.Count((cluster{s}).controlPlaneInput(spec.Hosts[0], plan.EtcdInput{}).Config, "s3cret"), 8)
+	want(
+		t,
+		"the secrets that a master gets",
+		strings.Count((cluster{s}).controlPlaneInput(spec.Hosts[0], plan.EtcdInput{}).Config, "s3cret"),
+		8,
+	)
 	want(t, "the secrets that are uploaded", strings.Count(SharedConfig(s, spec.Hosts[0]), "s3cret"), 0)
 }
 

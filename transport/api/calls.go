@@ -3,6 +3,7 @@ package api
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/netip"
@@ -11,7 +12,7 @@ import (
 )
 
 // Call is a hidden command of the agent, which a seed of the same format runs over SSH. It needs no running daemon.
-// The request is a line of JSON on standard input, so no secret is among the arguments. The answer is JSON on standard output.
+// The request is a line of JSON on standard input, so no secret is among the arguments. The answer is one on standard output.
 type Call[Request, Answer any] string
 
 // None is the request or the answer of a call that has none.
@@ -75,7 +76,8 @@ func (Call[Request, Answer]) Serve(
 	}
 	answer, err := handle(ctx, request)
 	if err == nil {
-		_, err = out.Write(Encode(answer))
+		// Its newline lets a seed read the answer while the call goes on.
+		err = json.NewEncoder(out).Encode(answer)
 	}
 	return err
 }

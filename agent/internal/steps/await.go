@@ -15,8 +15,12 @@ import (
 )
 
 func init() {
-	define(plan.AwaitAPI, job.awaitAPI, long,
-		"if a setting is at fault, apply the corrected Clusterfile; see /var/log/pods on the host; check that masters reach each other on TCP ports 2379 and 2380")
+	define(
+		plan.AwaitAPI,
+		job.awaitAPI,
+		long,
+		"if a setting is at fault, apply the corrected Clusterfile; see /var/log/pods on the host; check that masters reach each other on TCP ports 2379 and 2380",
+	)
 }
 
 // awaitAPI waits for this master's own API server to be ready, with its current certificate.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"io"
 
 	"github.com/sealer-seed/sealer/agent"
 	"github.com/sealer-seed/sealer/cmd/sealer-agent/internal/daemon"
@@ -27,8 +28,22 @@ func (p *program) addCalls(unbounded context.Context) {
 	perform(p, api.CallStandDown, withoutRequest(daemon.StandDown))
 	perform(p, api.CallRebuildLog, withoutRequest(daemon.RebuildLog))
 	perform(p, api.CallRecover, daemon.Recover)
-	p.addCall(string(api.CallOffer), func(ctx context.Context) error { return agent.Offer(ctx, p.stdin, p.stdout) })
+	p.addCall(string(api.CallOffer), p.offer)
 	p.addCall(string(api.CallCheckConnectivity), func(ctx context.Context) error { return agent.CheckConnectivity(ctx, p.stdin, p.stdout) })
+}
+
+// offer lasts until the seed closes its input.
+func (p *program) offer(ctx context.Context) error {
+	if err := api.CallOffer.Serve(ctx, p.stdin, p.stdout, agent.Offer); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	go func() {
+		defer stop()
+		_, _ = io.Copy(io.Discard, p.stdin) // either way, the seed is done
+	}()
+	<-ctx.Done()
+	return nil
 }
 
 // addCall adds a hidden command that only a seed of this build's format may run.

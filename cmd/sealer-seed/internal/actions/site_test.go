@@ -336,7 +336,7 @@ func (s *site) holdsImage() bool { return s.received >= s.image.Size() }
 func (s *site) commit(spec plan.Spec, seen uint64) (err error) {
 	change := s.state.Propose(spec)
 	change.Seen = seen
-	s.state, err = s.state.Apply(fsm.Change{SetSpec: &change})
+	s.state, err = s.state.Apply(change)
 	return err
 }
 
@@ -385,7 +385,7 @@ func (m *machine) Bootstrap(context.Context, *api.BootstrapRequest) (_ *api.Boot
 			return nil, errors.New("no leader was elected")
 		}
 	}
-	s.state, err = s.state.Apply(fsm.Change{Bootstrap: s.claimed.ClusterID})
+	s.state, err = s.state.Apply(fsm.Bootstrap(s.claimed.ClusterID))
 	return &api.BootstrapResponse{}, err
 }
 
