@@ -46,7 +46,7 @@ func (c SetRepair) apply(s State) (State, error) {
 	return s, nil
 }
 
-// SetPaused, when false, also forgets the repairs that were given up, and the rollbacks.
+// SetPaused pauses or resumes the cluster. To resume also forgets the repairs that were given up, and the rollbacks.
 type SetPaused bool
 
 func (c SetPaused) apply(s State) (State, error) {

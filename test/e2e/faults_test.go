@@ -23,7 +23,7 @@ type fault struct {
 
 var faults = []fault{
 	{"kubelet and containerd stopped and disabled", 30 * time.Second, func(t *testing.T, v *victim) func() {
-		sh(t, v.worker, "systemctl disable --now kubelet containerd sealer-node 2>&1")
+		damage(t, v.worker, "systemctl disable --now kubelet containerd sealer-node 2>&1")
 		return func() {
 			holds(t, v.worker, `for unit in kubelet containerd sealer-node; do systemctl is-active $unit; systemctl is-enabled $unit; done`)
 			v.awaitKubelets(t, v.worker)
@@ -34,7 +34,7 @@ var faults = []fault{
 etc/cni/net.d/* etc/kubernetes/manifests/* var/lib/kubelet/config.yaml var/lib/sealer/node/services.json proc/sys/net/ipv4/ip_forward | cksum
 iptables -t nat -S FLANNEL-POSTRTG; iptables -S FORWARD | grep FLANNEL`
 		before := sh(t, v.master, digest)
-		sh(t, v.master, `rm /usr/local/bin/kubelet /usr/local/bin/sealer-agent /etc/kubernetes/manifests/kube-scheduler.yaml /etc/cni/net.d/*
+		damage(t, v.master, `rm /usr/local/bin/kubelet /usr/local/bin/sealer-agent /etc/kubernetes/manifests/kube-scheduler.yaml /etc/cni/net.d/*
 for file in /opt/cni/bin/bridge /etc/systemd/system/kubelet.service /etc/containerd/config.toml /var/lib/kubelet/config.yaml /var/lib/sealer/node/services.json; do echo broken >$file; done
 echo 0 >/proc/sys/net/ipv4/ip_forward; iptables -t nat -F FLANNEL-POSTRTG; iptables -D FORWARD -m comment --comment 'flanneld forward' -j FLANNEL-FWD`)
 		return func() {
@@ -45,7 +45,7 @@ echo 0 >/proc/sys/net/ipv4/ip_forward; iptables -t nat -F FLANNEL-POSTRTG; iptab
 	{"container images collected and a blob corrupt", time.Minute, func(t *testing.T, v *victim) func() {
 		const list = "ctr -n k8s.io images list -q | grep -v sha256: | sort"
 		before := sh(t, v.worker, list)
-		sh(
+		damage(
 			t,
 			v.worker,
 			`for blob in $(find /var/lib/sealer/store/blobs -type f -size +500k); do printf rot | dd of=$blob bs=1 seek=4096 conv=notrunc 2>&1; done
@@ -96,6 +96,13 @@ cd /var/lib/sealer/store/blobs/sha256; for blob in *; do echo "$blob  $blob"; do
 			sh(t, leader, "ls /var/lib/etcd/aside-*/corrupt")
 		}
 	}},
+}
+
+// damage runs a script while the host's agent is frozen. A repair in the middle of it would make its later commands fail.
+func damage(t *testing.T, h *lab.Host, script string) {
+	t.Helper()
+	sh(t, h, `agent=$(systemctl show --value --property MainPID sealer-agent); kill -STOP $agent; trap 'kill -CONT $agent' EXIT
+`+script)
 }
 
 func powerCycle(t *testing.T, hosts ...*lab.Host) {

@@ -55,8 +55,8 @@ grep -o '"gossipKey":"[^"]*' /var/lib/sealer/membership.json | cut -d'"' -f4`)).
 	}
 	for place, text := range places {
 		for i, secret := range secrets {
-			if strings.Contains(text, secret) {
-				t.Errorf("secret %d is in %s", i, place)
+			if before, _, found := strings.Cut(text, secret); found {
+				t.Errorf("secret %d is in %s, after %q", i, place, before[max(0, len(before)-200):])
 			}
 		}
 	}
