@@ -1,7 +1,9 @@
 package actions
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"debug/elf"
 	"encoding/binary"
 	"encoding/json"
@@ -93,6 +95,9 @@ type site struct {
 	state fsm.State
 	// claimed is the member list until a spec is committed.
 	claimed pki.MemberList
+	// caFingerprint is that of Kubernetes' CA, and lastApply the last request to commit.
+	caFingerprint string
+	lastApply     *api.ApplyRequest
 	// received counts the bytes of the image that the masters have.
 	received int64
 	// calls has "machine call" for each command and RPC.
@@ -118,6 +123,9 @@ type machine struct {
 	// oldAgent means that its agent is of the first release, and upgrade is a replacement that is under way.
 	oldAgent bool
 	upgrade  *api.Upgrade
+	// snapshot is the one that is staged for a restore, which diskFull refuses.
+	snapshot []byte
+	diskFull bool
 }
 
 // newSite has a machine for each name. The first has the lowest address.
@@ -254,6 +262,8 @@ func (m *machine) run(name, staged string, input []byte) (output string, _ error
 		return string(api.Encode(api.PreflightResult{IP: m.ip, NodeName: m.name, Facts: facts, Findings: m.findings})), err
 	case "install":
 		return "", m.install(input)
+	case "stage-restore":
+		return "", m.stageRestore(input)
 	case "await-uninstall", "uninstall":
 		m.id, m.enrolled = "", false
 	case "digest":
@@ -302,6 +312,19 @@ func (m *machine) install(input []byte) error {
 	key, err := pki.NewKeyPair()
 	m.id, m.publicKey = pki.AgentID(key.Public), key.Public
 	return err
+}
+
+func (m *machine) stageRestore(input []byte) error {
+	if m.diskFull {
+		return errors.New("no space left on device")
+	}
+	line, data, _ := bytes.Cut(input, []byte("\n"))
+	announced, err := api.Decode[api.Snapshot](line)
+	if got := (api.Snapshot{SHA256: fmt.Sprintf("%x", sha256.Sum256(data)), Size: int64(len(data))}); got != announced {
+		return fmt.Errorf("%+v was announced, and %+v came: %w", announced, got, err)
+	}
+	m.snapshot = data
+	return nil
 }
 
 func (m *machine) offer(stdio io.ReadWriter) {
@@ -400,6 +423,7 @@ func (m *machine) View(context.Context, *api.ViewRequest) (*api.ViewResponse, er
 		return nil, errors.New("this host is not a master")
 	}
 	summary := plan.Status{ClusterID: s.state.Stamp.ClusterID, Generation: s.state.Stamp.Generation, Settled: true, Ready: true}
+	summary.CAFingerprint = s.caFingerprint
 	for _, h := range s.state.Spec.Hosts {
 		done := s.holdsImage() && slices.ContainsFunc(s.machines, func(m *machine) bool { return m.id == h.ID && m.enrolled })
 		summary.Hosts = append(summary.Hosts, plan.HostStatus{
@@ -412,6 +436,7 @@ func (m *machine) View(context.Context, *api.ViewRequest) (*api.ViewResponse, er
 
 func (m *machine) Apply(_ context.Context, request *api.ApplyRequest) (*api.ApplyResponse, error) {
 	s := m.site
+	s.lastApply = request
 	spec, err := api.Decode[plan.Spec](request.GetSpecJson())
 	if err == nil {
 		_, err = planner.ReviewSpec(s.state.Spec, spec, planner.Versions(s.state))
