@@ -10,7 +10,6 @@ import (
 	_ "embed" // the recipe travels inside the binary
 	"fmt"
 	"io"
-	"strings"
 )
 
 // DefaultBase is the image that hosts are built on unless another is named.
@@ -37,9 +36,6 @@ type Recipe struct {
 	// Args are the build arguments.
 	Args map[string]*string
 }
-
-// Packages lists the Debian packages that the recipe installs.
-func Packages() []string { return strings.Fields(packages) }
 
 // For returns the recipe on top of base; empty means DefaultBase.
 func For(base string) (Recipe, error) {

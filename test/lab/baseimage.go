@@ -36,7 +36,15 @@ echo 'deb [trusted=yes] file:/srv/debs ./' >"$1/etc/apt/sources.list"
 // ensureBaseImage stands in for the registry: it gives the engine a Debian base
 // on which the host image's real Dockerfile runs with no network.
 func ensureBaseImage(ctx context.Context, cache string, log io.Writer) error {
-	packages := strings.Join(hostimage.Packages(), " ") + " " + optional
+	recipe, err := hostimage.For("")
+	if err != nil {
+		return err
+	}
+	installed, err := packagesOf(recipe)
+	if err != nil {
+		return err
+	}
+	packages := strings.Join(installed, " ") + " " + optional
 	version := fmt.Sprintf("%x", sha256.Sum256([]byte(suite+packages+stockRepository)))[:16]
 	const label = "io.sealer.lab.base"
 	has, err := docker(ctx, "image", "inspect", "--format", `{{index .Config.Labels "`+label+`"}}`, hostimage.DefaultBase)
@@ -51,10 +59,6 @@ func ensureBaseImage(ctx context.Context, cache string, log io.Writer) error {
 		}
 	}
 	// The host image's tag names its base but not the base's content, so it would stay stale.
-	recipe, err := hostimage.For("")
-	if err != nil {
-		return err
-	}
 	if _, err := docker(ctx, "image", "inspect", recipe.Tag); err == nil {
 		if _, err := docker(ctx, "image", "rm", "--force", "--no-prune", recipe.Tag); err != nil {
 			return err

@@ -200,12 +200,14 @@ func (h *Host) PowerOff(ctx context.Context) error {
 	if h.machine != nil {
 		return h.machine.powerOff(ctx)
 	}
-	client, err := h.connect()
-	if err != nil {
+	if h.engine != nil {
+		return errors.New(h.Name + " runs in a workstation's engine; power that machine off")
+	}
+	if _, err := connect(); err != nil {
 		return err
 	}
 	defer thawPods(ctx)()
-	return client.Kill(ctx, h.Name)
+	return killContainer(ctx, h.Name)
 }
 
 // PowerOn boots the host at its old address, and returns when sshd answers.

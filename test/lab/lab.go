@@ -16,7 +16,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sealer-seed/sealer/providers/container/engine"
 	"github.com/sealer-seed/sealer/test/lab/materials"
 )
 
@@ -96,14 +95,9 @@ func Require() error {
 	if os.Getenv("SEALER_LAB") != "1" || os.Getenv("DOCKER_HOST") != dockerHost || !inNamespace("self") {
 		return errors.New("end-to-end tests run only inside the lab's network namespace: " + remedy)
 	}
-	client, err := engine.Connect()
-	if err != nil {
-		return err
-	}
-	defer client.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	if _, err := client.Capacity(ctx); err != nil {
+	if err := pingEngine(ctx); err != nil {
 		return fmt.Errorf("end-to-end tests need the lab's engine: %s: %w", remedy, err)
 	}
 	return nil

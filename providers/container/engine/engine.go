@@ -39,9 +39,6 @@ func Connect() (*Engine, error) {
 	return &Engine{api: api}, nil
 }
 
-// Close releases idle connections.
-func (e *Engine) Close() error { return e.api.Close() }
-
 // Size is an amount of processors and memory; a zero field means no limit.
 type Size struct {
 	CPUs        float64

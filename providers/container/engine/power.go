@@ -6,8 +6,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/containerd/errdefs"
-	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 )
 
@@ -39,19 +37,4 @@ func (e *Engine) console(ctx context.Context, name string) string {
 	defer logs.Close()
 	text, _ := io.ReadAll(logs)
 	return lastLines(string(text))
-}
-
-// Kill stops a host as a power cut would, and returns when it is off.
-func (e *Engine) Kill(ctx context.Context, name string) error {
-	// A conflict means that it is off already.
-	if _, err := e.api.ContainerKill(ctx, name, client.ContainerKillOptions{}); err != nil && !errdefs.IsConflict(err) {
-		return fmt.Errorf("kill container %s: %w", name, err)
-	}
-	wait := e.api.ContainerWait(ctx, name, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
-	select {
-	case <-wait.Result:
-		return nil
-	case err := <-wait.Error:
-		return fmt.Errorf("wait for container %s to stop: %w", name, err)
-	}
 }
