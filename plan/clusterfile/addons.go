@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -17,14 +18,6 @@ import (
 
 // maxReleaseName is Helm's limit.
 const maxReleaseName = 53
-
-type toleration struct {
-	Key      string `json:"key,omitempty"`
-	Operator string `json:"operator,omitempty"`
-	Value    string `json:"value,omitempty"`
-	Effect   string `json:"effect,omitempty"`
-	Seconds  *int   `json:"tolerationSeconds,omitempty"`
-}
 
 type updateStrategy struct {
 	Type          string                        `json:"type"`
@@ -45,10 +38,7 @@ func (r *reader) builtIns(v value) (enabled map[string]plan.Placement) {
 		}
 		switch {
 		case r.flag(m.get("enabled"), false):
-			if enabled == nil {
-				enabled = map[string]plan.Placement{}
-			}
-			enabled[name] = placement
+			put(&enabled, name, placement)
 		case !m.empty() && !m.get("enabled").given():
 			r.warn(m.value, "has no effect, since it is not enabled", "add enabled: true")
 		}
@@ -56,15 +46,15 @@ func (r *reader) builtIns(v value) (enabled map[string]plan.Placement) {
 	return enabled
 }
 
-func (r *reader) tolerations(v value) (all []toleration) {
+func (r *reader) tolerations(v value) (all []corev1.Toleration) {
 	for _, item := range r.list(v) {
 		m := r.fields(item, "key", "operator", "value", "effect", "tolerationSeconds")
-		t := toleration{
-			Key: m.text("key"), Value: m.text("value"), Operator: r.oneOf(m.get("operator"), "Equal", "Exists"),
-			Effect: r.oneOf(m.get("effect"), append([]string{""}, taintEffects...)...),
+		t := corev1.Toleration{
+			Key: m.text("key"), Value: m.text("value"), Operator: corev1.TolerationOperator(r.oneOf(m.get("operator"), "Equal", "Exists")),
+			Effect: corev1.TaintEffect(r.oneOf(m.get("effect"), append([]string{""}, taintEffects...)...)),
 		}
 		if seconds, ok := r.integer(m.get("tolerationSeconds"), 0, 1<<30); ok {
-			t.Seconds = &seconds
+			t.TolerationSeconds = new(int64(seconds))
 		}
 		r.check(
 			item,
@@ -97,20 +87,18 @@ func (r *reader) manifests(v value) (all []plan.Manifest) {
 		switch {
 		case item.given() && item.node.Kind == yaml.MappingNode:
 			r.usage.at(item).mapping = true
-			text, _ := yaml.Marshal(item.node) // what does not encode is found empty below
-			m.Text = string(text)
+			text, _ := yaml.Marshal(item.node) // what does not encode is found empty
+			m.Text = r.inlineManifest(item, string(text))
 		case item.given() && strings.ContainsAny(strings.TrimSpace(item.node.Value), "\n{"):
-			m.Text = item.node.Value
+			m.Text = r.inlineManifest(item, item.node.Value)
 		default:
 			m.Source = r.required(item, "give a path, a URL or YAML")
 			r.warnOfHiddenPassword(item, m.Source)
 			if m.Source != "" && slices.ContainsFunc(all, func(o plan.Manifest) bool { return o.Origin() == m.Origin() }) {
 				r.fail(item, "is listed twice, or differs from an earlier URL only in its login or query", "keep one of the two, or save one as a file")
 			}
-			all = append(all, m)
-			continue
 		}
-		all = append(all, plan.Manifest{Text: r.inlineManifest(item, m.Text)})
+		all = append(all, m)
 	}
 	return all
 }
@@ -123,11 +111,7 @@ func (r *reader) inlineManifest(at value, text string) string {
 }
 
 func (r *reader) charts(v value) (charts []plan.Chart) {
-	for _, item := range r.list(v) {
-		m := r.fields(item, "name", "namespace", "valuesFiles")
-		if m.malformed {
-			continue
-		}
+	for m := range r.listOf(v, "name", "namespace", "valuesFiles") {
 		c := plan.Chart{
 			Name:      r.required(m.get("name"), "name a chart of the cluster image"),
 			Namespace: cmp.Or(m.text("namespace"), "default"),
@@ -140,7 +124,7 @@ func (r *reader) charts(v value) (charts []plan.Chart) {
 		)
 		r.check(m.get("namespace"), len(content.IsDNS1123Label(c.Namespace)) == 0, "use at most 63 lower-case letters, digits and dashes")
 		if slices.ContainsFunc(charts, func(o plan.Chart) bool { return o.Name == c.Name && o.Namespace == c.Namespace }) {
-			r.fail(item, "repeats the name and namespace of an earlier chart", "keep one of the two")
+			r.fail(m.value, "repeats the name and namespace of an earlier chart", "keep one of the two")
 		}
 		charts = append(charts, c)
 	}

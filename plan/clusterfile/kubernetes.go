@@ -111,10 +111,8 @@ func (r *reader) args(component string, v value) (args map[string]string) {
 		text := r.text(e.value)
 		if objection, remedy := objectToFlag(component, e.key, text); objection != "" {
 			r.fail(e.value, objection, remedy)
-		} else if args == nil {
-			args = map[string]string{e.key: text}
 		} else {
-			args[e.key] = text
+			put(&args, e.key, text)
 		}
 	}
 	return args
@@ -196,11 +194,8 @@ func (r *reader) volumes(v value) (volumes []plan.Volume) {
 // containerImage gives a reference as containerd names it.
 func (r *reader) containerImage(v value) string {
 	text := r.text(v)
-	if text == "" {
-		return ""
-	}
 	named, err := reference.ParseDockerRef(text)
-	if !r.check(v, err == nil, "write a container image as registry.example.com/name:tag") {
+	if text == "" || !r.check(v, err == nil, "write a container image as registry.example.com/name:tag") {
 		return ""
 	}
 	return named.String()

@@ -2,6 +2,7 @@ package clusterfile
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -118,6 +119,25 @@ func (r *reader) fields(v value, known ...string) mapping {
 	m := r.mapping(v)
 	r.only(m, known)
 	return m
+}
+
+// listOf reads v as a list, and each item as fields does. It passes over an item that is no mapping.
+func (r *reader) listOf(v value, known ...string) iter.Seq[mapping] {
+	return func(yield func(mapping) bool) {
+		for _, item := range r.list(v) {
+			if m := r.fields(item, known...); !m.malformed && !yield(m) {
+				return
+			}
+		}
+	}
+}
+
+// put sets a key of a map that stays nil until it has one, as an absent field does in the spec.
+func put[Map ~map[string]V, V any](m *Map, key string, value V) {
+	if *m == nil {
+		*m = Map{}
+	}
+	(*m)[key] = value
 }
 
 // only refuses every field but the known ones, and unsupported ones that are empty.

@@ -22,11 +22,7 @@ func (r *reader) applyOverrides(hosts *hostList, v value) {
 	for _, m := range hosts.members {
 		byHost[foldHost(m.Address)] = append(byHost[foldHost(m.Address)], m)
 	}
-	for _, item := range r.list(v) {
-		m := r.fields(item, "address", "internalAddress", "nodeName", "ssh", "labels", "taints", "env")
-		if m.malformed {
-			continue
-		}
+	for m := range r.listOf(v, "address", "internalAddress", "nodeName", "ssh", "labels", "taints", "env") {
 		over := Host{
 			SSH:             r.ssh(m.get("ssh")),
 			InternalAddress: r.internalAddress(m.get("internalAddress")),
@@ -90,17 +86,12 @@ func (r *reader) nodeName(v value) string {
 	return name
 }
 
-func (r *reader) labels(v value) map[string]string {
-	entries := r.mapping(v).entries
-	if len(entries) == 0 {
-		return nil
-	}
-	labels := make(map[string]string, len(entries))
-	for _, e := range entries {
+func (r *reader) labels(v value) (labels map[string]string) {
+	for _, e := range r.mapping(v).entries {
 		if len(content.IsLabelKey(e.key)) > 0 {
 			r.fail(e.value, "has an invalid label key", keyRemedy)
 		}
-		labels[e.key] = r.text(e.value)
+		put(&labels, e.key, r.text(e.value))
 		if len(content.IsLabelValue(labels[e.key])) > 0 {
 			r.fail(e.value, "has an invalid label value", valueRemedy)
 		}

@@ -2,6 +2,7 @@ package clusterfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -257,11 +258,7 @@ func renderAddons(spec object, s plan.Spec) {
 	}
 	var manifests []string
 	for _, m := range s.Manifests {
-		if m.Source == "" {
-			manifests = append(manifests, m.Text)
-		} else {
-			manifests = append(manifests, hidePassword(m.Source))
-		}
+		manifests = append(manifests, cmp.Or(hidePassword(m.Source), m.Text))
 	}
 	var charts []plan.Chart
 	for _, c := range s.Charts {

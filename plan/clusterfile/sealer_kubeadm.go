@@ -1,6 +1,7 @@
 package clusterfile
 
 import (
+	"encoding/json"
 	"reflect"
 	"strings"
 	"time"
@@ -75,10 +76,7 @@ func (s *sealerSpec) clusterConfiguration(document *section) {
 
 func addFields(to *plan.Fields, fields object) {
 	for name, value := range fields {
-		if *to == nil {
-			*to = plan.Fields{}
-		}
-		(*to)[name] = values.Encode(value)
+		put(to, name, json.RawMessage(values.Encode(value)))
 	}
 }
 

@@ -96,10 +96,8 @@ func (s *sealerSpec) application(document *section) {
 	for _, item := range spec.items("configs") {
 		config := r.section(item)
 		name := r.appName(config.take("name"))
-		if s.launch.Overrides == nil {
-			s.launch.Overrides = map[string]plan.App{}
-		}
-		s.launch.Overrides[name] = plan.App{Env: r.variables(config.take("env")), Commands: r.commands(config.sub("launch").take("cmds"))}
+		app := plan.App{Env: r.variables(config.take("env")), Commands: r.commands(config.sub("launch").take("cmds"))}
+		put(&s.launch.Overrides, name, app)
 		for _, file := range config.items("files") {
 			s.configs = append(s.configs, s.fileChange(r.section(file), plan.AppDir(name)))
 		}

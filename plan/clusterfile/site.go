@@ -58,11 +58,7 @@ func (r *reader) dns(v value, n network) (dns plan.DNS) {
 }
 
 func (r *reader) hostAliases(v value) (aliases []plan.HostAlias) {
-	for _, item := range r.list(v) {
-		m := r.fields(item, "ip", "hostnames")
-		if m.malformed {
-			continue
-		}
+	for m := range r.listOf(v, "ip", "hostnames") {
 		text := r.required(m.get("ip"), "give the address")
 		ip, err := netip.ParseAddr(text)
 		r.check(m.get("ip"), text == "" || (err == nil && ip.Zone() == ""), "write an IP address")
@@ -94,11 +90,7 @@ func (r *reader) proxy(v value) plan.Proxy {
 
 func (r *reader) registries(v value) (registries []plan.Registry, passwords []Secret) {
 	const form = "write host[:port] in lower case, with no path"
-	for _, item := range r.list(v) {
-		m := r.fields(item, "host", "mirrorFor", "caFile", "username", "password")
-		if m.malformed {
-			continue
-		}
+	for m := range r.listOf(v, "host", "mirrorFor", "caFile", "username", "password") {
 		registry := plan.Registry{CAFile: m.text("caFile"), Username: m.text("username")}
 		text := r.required(m.get("host"), form)
 		registry.Host, registry.PlainHTTP = strings.CutPrefix(strings.TrimPrefix(strings.TrimSuffix(text, "/"), "https://"), "http://")
@@ -109,7 +101,7 @@ func (r *reader) registries(v value) (registries []plan.Registry, passwords []Se
 			case slices.ContainsFunc(registries, func(o plan.Registry) bool { return o.Host == registry.Host }):
 				r.fail(m.get("host"), "is listed twice", "merge the two")
 			case password.IsZero() != (registry.Username == ""):
-				r.fail(item, "has only one of username and password", "give both, or neither")
+				r.fail(m.value, "has only one of username and password", "give both, or neither")
 			case registry.PlainHTTP && registry.CAFile != "":
 				r.fail(m.get("caFile"), "has no effect with plain HTTP", "remove it, or the http://")
 			}

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -51,29 +52,11 @@ func closest(word string, candidates []string) string {
 		if len(word) > len(candidate)+2 {
 			continue
 		}
-		if d := editDistance(word, strings.ToLower(candidate)); d < bestDistance && 2*d <= len(candidate) {
+		if d := levenshtein.ComputeDistance(word, strings.ToLower(candidate)); d < bestDistance && 2*d <= len(candidate) {
 			best, bestDistance = candidate, d
 		}
 	}
 	return best
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }
 
 // otherNames maps what other tools and dialects call a field, in lower case, to ours.

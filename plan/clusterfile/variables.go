@@ -27,10 +27,7 @@ func (r *reader) variables(v value) (env map[string]string) {
 			r.warn(item, "reaches only templates and scripts: there is no VIP, and hostOverrides names Nodes", "remove it unless they read it")
 		}
 		places[name] = item
-		if env == nil {
-			env = map[string]string{}
-		}
-		env[name] = text
+		put(&env, name, text)
 	}
 	return env
 }
