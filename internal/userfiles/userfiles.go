@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -70,6 +71,16 @@ func Text(r io.Reader, limit int) ([]byte, error) {
 		return nil, fmt.Errorf("%w of %d bytes", ErrTooLarge, limit)
 	}
 	return text, err
+}
+
+// Document is Text for a manifest or a template. It refuses what is not UTF-8, and gives Unix line endings,
+// so the result is the same whichever system saved it.
+func Document(r io.Reader, limit int) (string, error) {
+	text, err := Text(r, limit)
+	if err == nil && !utf8.Valid(text) {
+		return "", errors.New("it is not UTF-8 text; save it as that")
+	}
+	return strings.ReplaceAll(string(text), "\r\n", "\n"), err
 }
 
 // Reveal gives a secret's text, which is empty only when none was given. A file's last line ending is not part of it.

@@ -15,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/crypto/ssh/knownhosts"
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -303,8 +302,8 @@ func (p *Provider) recordHostKeys(ctx context.Context, i cloud.Instance, path st
 	for _, key := range keys {
 		lines += knownhosts.Line([]string{i.IP().String(), public.String()}, key) + "\n"
 	}
-	if err := os.MkdirAll(p.dir, 0o700); err != nil || lines == "" || !public.IsValid() {
-		return err
+	if lines == "" || !public.IsValid() {
+		return nil
 	}
-	return atomicwriter.WriteFile(path, []byte(lines), 0o600)
+	return userfiles.WritePrivate(path, []byte(lines))
 }

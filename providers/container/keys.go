@@ -12,10 +12,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/packaging/hostimage"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
@@ -43,7 +43,7 @@ func (p *Provider) writeKnownHosts(ctx context.Context, file *clusterfile.File, 
 		return "", err
 	}
 	path := filepath.Join(dir, "known_hosts")
-	if err := writePrivate(path, []byte(strings.Join(lines, ""))); err != nil {
+	if err := userfiles.WritePrivate(path, []byte(strings.Join(lines, ""))); err != nil {
 		return "", fmt.Errorf("write %s: %w", path, err)
 	}
 	return path, nil
@@ -77,7 +77,7 @@ func ensureKey(path string) error {
 	}
 	own := path + "." + rand.Text()
 	defer os.Remove(own)
-	if err := writePrivate(own, pem.EncodeToMemory(block)); err != nil {
+	if err := userfiles.WritePrivate(own, pem.EncodeToMemory(block)); err != nil {
 		return err
 	}
 	// A link never replaces a file, so of two seeds at once the first one's key stands.
@@ -85,12 +85,4 @@ func ensureKey(path string) error {
 		return err
 	}
 	return nil
-}
-
-// writePrivate also makes the file's directory. No reader sees a part of the file.
-func writePrivate(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return atomicwriter.WriteFile(path, data, 0o600)
 }

@@ -73,7 +73,7 @@ func NewDialer(o Options) *Dialer {
 			silence:      25 * time.Second,
 			commandStart: 45 * time.Second,
 		},
-		keys:       &keyring{},
+		keys:       newKeyring(life),
 		files:      userfiles.Dir(o.BaseDir),
 		handshakes: make(chan struct{}, maxHandshakes),
 		life:       life,
@@ -83,10 +83,7 @@ func NewDialer(o Options) *Dialer {
 }
 
 // Close ends every connection that the Dialer made.
-func (d *Dialer) Close() error {
-	d.end()
-	return d.keys.close()
-}
+func (d *Dialer) Close() { d.end() }
 
 // Check reads the secrets, keys and certificates that Dial would use, for the host and its
 // bastions, and reports what is wrong with them. It uses no network.

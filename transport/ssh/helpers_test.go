@@ -61,7 +61,7 @@ func newDialer(t *testing.T) (d *Dialer, dotSSH string) {
 	t.Setenv("SSH_AUTH_SOCK", "")
 	d = NewDialer(Options{BaseDir: filepath.Join(home, "project")})
 	d.limits.firstPause, d.limits.retryFor = time.Millisecond, 0
-	t.Cleanup(func() { _ = d.Close() })
+	t.Cleanup(d.Close)
 	return d, filepath.Join(home, ".ssh")
 }
 

@@ -81,7 +81,7 @@ func (r *inputReader) Read(p []byte) (int, error) {
 func (h *Host) RemoteIP() netip.Addr { return h.conn.ip }
 
 // Close ends the connection, with its commands' streams and its pipes.
-func (h *Host) Close() error { return ignoreClosed(h.conn.client.Close()) }
+func (h *Host) Close() error { return h.conn.client.Close() }
 
 func (h *Host) failure(argv []string, cause error) error {
 	return fmt.Errorf("%s: `%s`: %w", h.label, describe(argv), cause)

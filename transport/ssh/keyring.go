@@ -2,10 +2,11 @@ package ssh
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
 	"sync"
 	"time"
 
@@ -17,15 +18,21 @@ import (
 
 const agentAnswerLimit = 10 * time.Second
 
-// keyring decrypts each key file once, which is slow by design, and holds the ssh-agent connection.
+// keyring decrypts each key file once, which is slow by design, and asks the ssh-agent once.
 type keyring struct {
 	mu    sync.Mutex
 	files map[keyFileID]ssh.Signer
 
-	agentOnce sync.Once
-	agentConn net.Conn
-	agentKeys []ssh.Signer
-	agentErr  error
+	// agent lists the ssh-agent's keys.
+	agent func() ([]ssh.Signer, error)
+}
+
+// newKeyring keeps any connection to the ssh-agent until life ends.
+func newKeyring(life context.Context) *keyring {
+	return &keyring{
+		files: map[keyFileID]ssh.Signer{},
+		agent: sync.OnceValues(func() ([]ssh.Signer, error) { return agentKeys(life) }),
+	}
 }
 
 type keyFileID struct{ content, passphrase string }
@@ -54,9 +61,6 @@ func (k *keyring) file(path, passphrase string) (ssh.Signer, error) {
 	signer, err := parseKey(path, content, passphrase)
 	if err != nil {
 		return nil, err
-	}
-	if k.files == nil {
-		k.files = map[keyFileID]ssh.Signer{}
 	}
 	k.files[id] = signer
 	return signer, nil
@@ -98,32 +102,18 @@ func readPublicKey(path string) (ssh.PublicKey, error) {
 	return key, nil
 }
 
-// agent lists the ssh-agent's keys.
-func (k *keyring) agent() ([]ssh.Signer, error) {
-	k.agentOnce.Do(func() {
-		k.agentConn, k.agentErr = dialAgent()
-		if k.agentErr != nil {
-			return
-		}
-		_ = k.agentConn.SetDeadline(time.Now().Add(agentAnswerLimit))
-		k.agentKeys, k.agentErr = agent.NewClient(k.agentConn).Signers()
-		_ = k.agentConn.SetDeadline(time.Time{})
-		if k.agentErr == nil && len(k.agentKeys) == 0 {
-			k.agentErr = errors.New("it holds no key")
-		}
-	})
-	if k.agentErr != nil {
-		return nil, fmt.Errorf("ssh-agent: %w", k.agentErr)
+func agentKeys(life context.Context) ([]ssh.Signer, error) {
+	conn, err := dialAgent()
+	if err != nil {
+		return nil, fmt.Errorf("ssh-agent: %w", err)
 	}
-	return k.agentKeys, nil
-}
-
-func (k *keyring) close() error {
-	k.agentOnce.Do(func() { k.agentErr = net.ErrClosed })
-	if k.agentConn == nil {
-		return nil
+	context.AfterFunc(life, func() { _ = conn.Close() })
+	_ = conn.SetDeadline(time.Now().Add(agentAnswerLimit))
+	keys, err := agent.NewClient(conn).Signers()
+	_ = conn.SetDeadline(time.Time{})
+	if len(keys) == 0 {
+		return nil, fmt.Errorf("ssh-agent: %w", cmp.Or(err, errors.New("it holds no key")))
 	}
-	return ignoreClosed(k.agentConn.Close())
+	return keys, nil
 }
-
 func sameKey(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }

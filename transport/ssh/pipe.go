@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"sync"
 	"time"
 )
 
@@ -43,7 +42,6 @@ func (h *Host) Pipe(ctx context.Context, argv ...string) (net.Conn, error) {
 type pipeConn struct {
 	net.Conn
 	process *process
-	closing sync.Once
 	// exitErr is set once exited is closed.
 	exited  chan struct{}
 	exitErr error
@@ -66,14 +64,10 @@ func (c *pipeConn) Write(p []byte) (int, error) {
 }
 
 func (c *pipeConn) Close() error {
-	c.closing.Do(func() {
-		go func() {
-			select {
-			case <-c.exited:
-			case <-time.After(exitGrace):
-				c.process.stop()
-			}
-		}()
+	time.AfterFunc(exitGrace, func() {
+		if !isClosed(c.exited) {
+			c.process.stop()
+		}
 	})
 	return c.Conn.Close()
 }

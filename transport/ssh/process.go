@@ -82,16 +82,11 @@ func (h *Host) launch(ctx context.Context, as elevation, argv []string) (*proces
 	return p, nil
 }
 
-func (p *process) begin(as elevation) (err error) {
-	if p.stdin, err = p.session.StdinPipe(); err != nil {
-		return p.host.failure(p.argv, err)
-	}
-	stdout, err := p.session.StdoutPipe()
-	if err != nil {
-		return p.host.failure(p.argv, err)
-	}
+func (p *process) begin(as elevation) error {
+	// These fail only in a session that has started, or has its streams already.
+	p.stdin, _ = p.session.StdinPipe()
+	stdout, _ := p.session.StdoutPipe()
 	p.stdout = bufio.NewReader(stdout)
-
 	token := rand.Text()
 	marker := []byte("started-" + token + "\n")
 	prompter := &sudoPrompter{password: as.password, stdin: p.stdin, wrong: make(chan struct{})}
@@ -109,7 +104,7 @@ func (p *process) begin(as elevation) (err error) {
 	if skipThrough(p.stdout, marker) {
 		return nil
 	}
-	err = p.wait()
+	err := p.wait()
 	if isClosed(prompter.wrong) {
 		return fmt.Errorf(
 			"%s: sudo refused the password in %s; set ssh.sudoPasswd to the password that sudo asks this account for",

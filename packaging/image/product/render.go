@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"text/template"
-	"unicode/utf8"
 
 	"github.com/Masterminds/sprig/v3"
 
@@ -133,14 +132,7 @@ func readText(files fs.FS, name string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := userfiles.Text(file, rootfs.MaxSize)
-	if err != nil {
-		return "", err
-	}
-	if !utf8.Valid(text) {
-		return "", errors.New("it is not UTF-8 text; save it as that")
-	}
-	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
+	return userfiles.Document(file, rootfs.MaxSize)
 }
 
 // renderTemplate has sprig's functions, but for those that read this machine or its clock.

@@ -152,8 +152,5 @@ func (b *builder) fetchBlob(ctx context.Context, repo *repository, desc v1.Descr
 	blob, err, _ := b.blobFetches.Do(string(d), func() (any, error) {
 		return ensureBlob(ctx, b.store, repo.readBlob, d, desc.Size)
 	})
-	if err != nil {
-		return image.Blob{}, err
-	}
-	return blob.(image.Blob), nil
+	return blob.(image.Blob), err
 }

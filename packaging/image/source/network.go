@@ -60,10 +60,7 @@ func statusOf(err error) int {
 	return 0
 }
 
-func isConnectionError(err error) bool {
-	_, ok := errors.AsType[connectionError](err)
-	return ok
-}
+func isConnectionError(err error) bool { return errors.As(err, new(connectionError)) }
 
 func isTransient(err error) bool {
 	if status := statusOf(err); status != 0 {
@@ -72,14 +69,10 @@ func isTransient(err error) bool {
 	return isConnectionError(err) && !isUntrusted(err) && !isPlainHTTP(err)
 }
 
-func isUntrusted(err error) bool {
-	_, ok := errors.AsType[*tls.CertificateVerificationError](err)
-	return ok
-}
+func isUntrusted(err error) bool { return errors.As(err, new(*tls.CertificateVerificationError)) }
 
 func isPlainHTTP(err error) bool {
-	_, ok := errors.AsType[tls.RecordHeaderError](err)
-	return ok || errors.Is(err, http.ErrSchemeMismatch)
+	return errors.As(err, new(tls.RecordHeaderError)) || errors.Is(err, http.ErrSchemeMismatch)
 }
 
 func (n network) retry(ctx context.Context, do func() error) error {

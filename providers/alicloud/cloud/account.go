@@ -60,9 +60,7 @@ type Account struct {
 // Open finds credentials, and makes no call.
 func Open(cluster string, c plan.Cloud, o Options) (_ *Account, err error) {
 	o.Tick = cmp.Or(o.Tick, time.Second)
-	if o.Transport == nil {
-		o.Transport = http.DefaultTransport
-	}
+	o.Transport = cmp.Or(o.Transport, http.DefaultTransport)
 	a, role := &Account{Options: o, Cluster: cluster, Cloud: c, answers: map[string]any{}}, ""
 	if o.Inside {
 		role = c.RAMRole
@@ -139,9 +137,7 @@ func mayPass(err error) bool {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal.Status >= http.StatusInternalServerError || is(err, passing)
 	}
-	_, lost := errors.AsType[unreachable](err)
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return lost && !untrusted
+	return errors.As(err, new(unreachable)) && !errors.As(err, new(*tls.CertificateVerificationError))
 }
 
 type params map[string]string
@@ -185,6 +181,17 @@ func (a *Account) await(ctx context.Context, what string, ticks int, look condit
 		}
 	}
 	return fmt.Errorf("%s: %w", what, errNotInTime)
+}
+
+// awaitState has refresh list a resource again each tick, until what was last listed is ready.
+func (a *Account) awaitState(ctx context.Context, what string, ready func() bool, refresh condition) error {
+	return a.await(ctx, what, stateTimeout, func(ctx context.Context) (bool, error) {
+		if ready() {
+			return true, nil
+		}
+		_, err := refresh(ctx)
+		return false, err
+	})
 }
 
 // paging is part of each page. A listing has either of the two.

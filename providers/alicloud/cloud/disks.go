@@ -23,10 +23,7 @@ func (a *Account) keptMark() string { return "kept by sealer-seed for " + a.Clus
 
 // KeepDataDisks has the named instance's data disks stay when it is deleted. After an error, deleting it may lose them.
 func (v *Inventory) KeepDataDisks(ctx context.Context, name string) error {
-	for _, i := range v.Instances {
-		if i.Name != name {
-			continue
-		}
+	for _, i := range where(v.Instances, func(i Instance) bool { return i.Name == name }) {
 		if err := v.keepDataDisks(ctx, i); err != nil {
 			return err
 		}

@@ -35,13 +35,7 @@ func (v *Inventory) EnsureEntrance(ctx context.Context, candidates []Instance) e
 }
 
 func (v *Inventory) settleEIP(ctx context.Context) error {
-	return v.await(ctx, "the EIP comes to rest", stateTimeout, func(ctx context.Context) (bool, error) {
-		if v.eip.ID == "" || v.eip.atRest() {
-			return true, nil
-		}
-		_, err := v.findEIP(ctx)
-		return false, err
-	})
+	return v.awaitState(ctx, "the EIP comes to rest", func() bool { return v.eip.ID == "" || v.eip.atRest() }, v.findEIP)
 }
 
 func (v *Inventory) detachEIP(ctx context.Context) error {

@@ -140,13 +140,8 @@ func (v *Inventory) ensureNetwork(ctx context.Context, n plan.Network) error {
 			return fmt.Errorf("the vSwitch %s, on %s, overlaps podCIDR or svcCIDR; choose other ranges", s.ID, s.CidrBlock)
 		}
 	}
-	return v.await(ctx, "the VPC turns Available", stateTimeout, func(ctx context.Context) (_ bool, err error) {
-		if v.network.Status == available || v.network.Status == "Created" {
-			return true, nil
-		}
-		_, err = v.findNetwork(ctx)
-		return false, err
-	})
+	ready := func() bool { return v.network.Status == available || v.network.Status == "Created" }
+	return v.awaitState(ctx, "the VPC turns Available", ready, v.findNetwork)
 }
 
 // usable lists the vSwitches that instances may use, by zone.

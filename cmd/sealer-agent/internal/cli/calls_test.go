@@ -17,7 +17,7 @@ import (
 )
 
 func TestACallServesOnlyASeedOfItsFormat(t *testing.T) {
-	for format, want := range map[int]string{release.Format: `"HELLO"`+"\n", release.Format + 1: ""} {
+	for format, want := range map[int]string{release.Format: `"HELLO"` + "\n", release.Format + 1: ""} {
 		var stdout strings.Builder
 		p := &program{root: &cobra.Command{}, stdin: bufio.NewReader(strings.NewReader("\"hello\"\n")), stdout: &stdout, seedFormat: format}
 		serve(p, "shout", func(_ context.Context, text string) (string, error) { return strings.ToUpper(text), nil })

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"sigs.k8s.io/yaml"
 
@@ -104,7 +103,7 @@ func checkValues(text string) (string, error) {
 	return text, nil
 }
 
-// readText reads a file or a URL. Its text is the same whichever system saved it.
+// readText reads a file or a URL.
 func readText(ctx context.Context, dir userfiles.Dir, source string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchDeadline)
 	defer cancel()
@@ -113,11 +112,7 @@ func readText(ctx context.Context, dir userfiles.Dir, source string) (string, er
 		return "", err
 	}
 	defer body.Close()
-	text, err := userfiles.Text(body, maxTexts)
-	if err == nil && !utf8.Valid(text) {
-		return "", errors.New("it is not UTF-8 text; save it as that")
-	}
-	return strings.ReplaceAll(string(text), "\r\n", "\n"), err
+	return userfiles.Document(body, maxTexts)
 }
 
 func openSource(ctx context.Context, dir userfiles.Dir, source string) (io.ReadCloser, error) {

@@ -63,7 +63,7 @@ func (a *app) certsCommand() *cobra.Command {
 		switch {
 		case len(certs) == 0 && err != nil:
 			return err
-		case format.json:
+		case format == asJSON:
 			return errors.Join(a.printJSON(certs), err)
 		}
 		w := a.table("HOST\tCERTIFICATE\tEXPIRES\tDAYS LEFT")

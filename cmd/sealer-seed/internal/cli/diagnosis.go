@@ -34,7 +34,7 @@ func (a *app) eventsCommand() *cobra.Command {
 				return err
 			}
 			events = slices.DeleteFunc(events, func(e plan.Event) bool { return since > 0 && time.Since(e.Time) > since })
-			if format.json {
+			if format == asJSON {
 				return a.printJSON(events)
 			}
 			progress.WriteEvents(a.stdout, events)

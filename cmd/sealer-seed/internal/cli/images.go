@@ -127,7 +127,7 @@ func (a *app) imagesCommand() *cobra.Command {
 			for _, e := range entries {
 				all = append(all, listed(e))
 			}
-			if format.json {
+			if format == asJSON {
 				return a.printJSON(all)
 			}
 			w := a.table("NAME\tKUBERNETES\tARCHITECTURES\tSIZE\tDIGEST")

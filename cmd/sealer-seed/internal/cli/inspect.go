@@ -34,18 +34,16 @@ type inspectedPart struct {
 func inspect(e image.Entry) inspection {
 	found := inspection{listedImage: listed(e), Product: e.Image.Product}
 	for _, arch := range e.Image.Architectures {
-		roles := map[string][]plan.Role{}
-		for _, role := range []plan.Role{plan.Master, plan.Worker} {
-			for _, c := range e.Image.Containers(arch, role) {
-				roles[c.Reference] = append(roles[c.Reference], role)
-			}
-		}
+		onWorkers := e.Image.Containers(arch, plan.Worker)
 		for _, f := range e.Image.Files(arch) {
 			kind := cmp.Or(map[image.Component]string{image.Chart: "chart", image.Rootfs: "files"}[f.Component], "program")
 			found.Parts = append(found.Parts, inspectedPart{arch, kind, f.Name, f.Digest, f.Blob.Size, f.Roles()})
 		}
 		for _, c := range e.Image.Containers(arch, plan.Master) {
-			part := inspectedPart{arch, "container", c.Reference, c.Manifest, 0, roles[c.Reference]}
+			part := inspectedPart{arch, "container", c.Reference, c.Manifest, 0, []plan.Role{plan.Master}}
+			if slices.ContainsFunc(onWorkers, func(other image.Container) bool { return other.Reference == c.Reference }) {
+				part.Roles = append(part.Roles, plan.Worker)
+			}
 			for _, b := range c.Blobs {
 				part.Size += b.Size
 			}
@@ -66,7 +64,7 @@ func (a *app) inspectCommand() *cobra.Command {
 				return err
 			}
 			found := inspect(entry)
-			if format.json {
+			if format == asJSON {
 				return a.printJSON(found)
 			}
 			fmt.Fprintf(a.stdout, "%s: Kubernetes %s, %d MiB, %s\n", cmp.Or(found.Name, "unnamed"), found.Kubernetes, found.Size>>20, found.Digest)

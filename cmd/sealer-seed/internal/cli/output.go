@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,7 +30,9 @@ func (a *app) table(header string) *tabwriter.Writer {
 }
 
 // outputFormat is the value of -o.
-type outputFormat struct{ json bool }
+type outputFormat string
+
+const asJSON outputFormat = "json"
 
 func (f *outputFormat) addTo(cmd *cobra.Command) {
 	cmd.Flags().VarP(f, "output", "o", "text or json")
@@ -37,21 +40,15 @@ func (f *outputFormat) addTo(cmd *cobra.Command) {
 }
 
 func (f *outputFormat) Set(value string) error {
-	f.json = value == "json"
-	if !f.json && value != "text" {
+	if value != "text" && value != "json" {
 		return errors.New("use text or json")
 	}
+	*f = outputFormat(value)
 	return nil
 }
 
-func (f *outputFormat) String() string {
-	if f.json {
-		return "json"
-	}
-	return "text"
-}
-
-func (*outputFormat) Type() string { return "format" }
+func (f *outputFormat) String() string { return cmp.Or(string(*f), "text") }
+func (*outputFormat) Type() string     { return "format" }
 
 func (a *app) printJSON(value any) error {
 	encoder := json.NewEncoder(a.stdout)

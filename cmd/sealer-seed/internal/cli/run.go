@@ -4,18 +4,19 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
-	"github.com/moby/sys/atomicwriter"
 	"github.com/spf13/cobra"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
 
@@ -30,18 +31,19 @@ type runFlags struct {
 	env, args, commands, apps []string
 }
 
-// secrets is by the name of the field, which is also that of the file that keeps it.
+// secrets gives those that are set, by the name of the field, which is also that of the file that keeps it.
 func (f runFlags) secrets() map[string]string {
-	return map[string]string{"passwd": f.password, "pkPasswd": f.keyPassword}
+	secrets := map[string]string{"passwd": f.password, "pkPasswd": f.keyPassword}
+	maps.DeleteFunc(secrets, func(_, secret string) bool { return secret == "" })
+	return secrets
 }
 
 // clusterfile makes paths absolute, as the file is saved elsewhere.
 func (f runFlags) clusterfile(image string) (_ []byte, err error) {
-	ssh := object{"user": f.user}
+	ssh := object{"user": f.user, "pk": f.key}
 	if f.port != 0 {
 		ssh["port"] = f.port
 	}
-	ssh["pk"] = f.key
 	if f.key != "" && !strings.HasPrefix(f.key, "~") {
 		ssh["pk"], err = filepath.Abs(f.key)
 	}
@@ -51,16 +53,14 @@ func (f runFlags) clusterfile(image string) (_ []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for field, secret := range f.secrets() {
-		if secret != "" {
-			ssh[field] = object{"fromFile": field}
-		}
+	for field := range f.secrets() {
+		ssh[field] = object{"fromFile": field}
 	}
 	spec := object{"image": image, "provider": f.provider, "ssh": ssh, "env": f.env, "cmd_args": f.args, "cmd": f.commands, "appNames": f.apps}
 	for pool, hosts := range map[string][]string{"masters": f.masters, "nodes": f.nodes} {
 		spec[pool] = object{"ipList": hosts}
 		if count, err := strconv.Atoi(strings.Join(hosts, ",")); err == nil {
-			spec[pool] = (object{"count": count})
+			spec[pool] = object{"count": count}
 			if f.provider == "" && count > 0 {
 				return nil, errors.New("a number of hosts needs --provider CONTAINER or ALI_CLOUD; otherwise give their addresses")
 			}
@@ -69,26 +69,22 @@ func (f runFlags) clusterfile(image string) (_ []byte, err error) {
 	return clusterfile.Write(f.name, spec)
 }
 
-// save keeps a file that was there, and differs, as Clusterfile.old.
-func (a *app) save(dir string, text []byte, secrets map[string]string) (path string, _ error) {
-	path = filepath.Join(dir, "Clusterfile")
-	err := os.MkdirAll(dir, 0o700)
+// save puts the secrets beside the Clusterfile at a path. It keeps a file that was there, and differs, as Clusterfile.old.
+func (a *app) save(path string, text []byte, secrets map[string]string) error {
 	if old, missing := os.ReadFile(path); missing == nil && !bytes.Equal(old, text) {
 		a.note("the earlier Clusterfile is now " + path + ".old")
-		err = atomicwriter.WriteFile(path+".old", old, 0o600)
-	}
-	for name, secret := range secrets {
-		if secret != "" && err == nil {
-			err = atomicwriter.WriteFile(filepath.Join(dir, name), []byte(secret+"\n"), 0o600)
+		if err := userfiles.WritePrivate(path+".old", old); err != nil {
+			return err
 		}
 	}
-	if err != nil {
-		return "", err
+	for name, secret := range secrets {
+		if err := userfiles.WritePrivate(filepath.Join(filepath.Dir(path), name), []byte(secret+"\n")); err != nil {
+			return err
+		}
 	}
 	a.note("saving " + path + "; give it to other commands with -f")
-	return path, atomicwriter.WriteFile(path, text, 0o600)
+	return userfiles.WritePrivate(path, text)
 }
-
 func (a *app) runCommand() *cobra.Command {
 	var f runFlags
 	var w applyFlags
@@ -104,8 +100,8 @@ func (a *app) runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		path, err := a.save(filepath.Join(dir, f.name), text, f.secrets())
-		if err != nil {
+		path := filepath.Join(dir, f.name, "Clusterfile")
+		if err := a.save(path, text, f.secrets()); err != nil {
 			return err
 		}
 		return a.withFleet(ctx, path, func(ctx context.Context, cluster *fleet.Fleet) error { return a.follow(ctx, cluster, w, actions.Apply) })

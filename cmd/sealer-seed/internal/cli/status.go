@@ -35,11 +35,11 @@ func (a *app) statusCommand() *cobra.Command {
 				return nil //nolint:nilerr // an interrupt is how a watch ends
 			case err != nil:
 				return err
-			case watch && !format.json && display.Live():
+			case watch && format != asJSON && display.Live():
 				display.Status(status)
-			case changed && format.json && watch:
+			case changed && format == asJSON && watch:
 				err = json.NewEncoder(a.stdout).Encode(status)
-			case changed && format.json:
+			case changed && format == asJSON:
 				err = a.printJSON(status)
 			case changed:
 				progress.WriteStatus(a.stdout, f.File.Name, status)

@@ -43,7 +43,7 @@ func (a *app) validateCommand() *cobra.Command {
 			if len(file.Objections) > 0 {
 				return badinput.Wrap(&clusterfile.InvalidError{Problems: file.Objections})
 			}
-			if format.json {
+			if format == asJSON {
 				return a.printJSON(summarize(file))
 			}
 			return a.printf("%s is valid: %d master(s) and %d node(s) on %s, from %s",

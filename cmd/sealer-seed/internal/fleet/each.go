@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+
+	"k8s.io/client-go/util/workqueue"
 )
 
 const hostsAtOnce = 64
@@ -16,16 +18,8 @@ var ErrNoMaster = errors.New("no master can be reached")
 
 // Visit works on many hosts at once, and returns when all are done.
 func Visit[H any](hosts []H, work func(H)) {
-	var group sync.WaitGroup
-	slots := make(chan struct{}, hostsAtOnce)
-	for _, h := range hosts {
-		slots <- struct{}{}
-		group.Go(func() {
-			work(h)
-			<-slots
-		})
-	}
-	group.Wait()
+	// A host's work is begun even after an interrupt, since it may be a clean-up.
+	workqueue.ParallelizeUntil(context.Background(), hostsAtOnce, len(hosts), func(i int) { work(hosts[i]) })
 }
 
 // Each is Visit for work that may fail. No failure stops the others.

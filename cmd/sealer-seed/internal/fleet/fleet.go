@@ -75,7 +75,7 @@ func newFleet(config Config) *Fleet {
 // Close ends all connections.
 func (f *Fleet) Close() {
 	f.closeAgents()
-	_ = f.dialer.Close() // the work is over
+	f.dialer.Close()
 }
 
 func (f *Fleet) closeAgents() {

@@ -56,12 +56,7 @@ func (f Finder) Local(ctx context.Context, reference string) (*image.Image, erro
 	if img := f.Store.converted[f.path(reference)]; img != nil {
 		return img, nil
 	}
-	archive, err := source.OpenArchive(f.path(reference))
-	if err != nil {
-		return nil, err
-	}
-	defer archive.Close()
-	img, err := archive.Load(ctx, f.Store.Store)
+	img, _, err := f.loadUnconverted(ctx, reference)
 	if err != nil {
 		return nil, err
 	}
@@ -87,13 +82,8 @@ func (f Finder) options(architectures []string) (o source.BuildOptions, err erro
 }
 
 // Load copies an archive's image into the store, converts one of sealer's, and gives the names that it was saved under.
-func (f Finder) Load(ctx context.Context, path string, architectures []string) (img *image.Image, names []string, _ error) {
-	archive, err := source.OpenArchive(f.path(path))
-	if err == nil {
-		defer archive.Close()
-		names = archive.Names
-		img, err = archive.Load(ctx, f.Store.Store)
-	}
+func (f Finder) Load(ctx context.Context, path string, architectures []string) (*image.Image, []string, error) {
+	img, names, err := f.loadUnconverted(ctx, path)
 	if !errors.Is(err, image.ErrNotClusterImage) {
 		return img, names, err
 	}
@@ -103,6 +93,16 @@ func (f Finder) Load(ctx context.Context, path string, architectures []string) (
 	}
 	f.Store.converted[f.path(path)] = img
 	return img, names, err
+}
+
+func (f Finder) loadUnconverted(ctx context.Context, path string) (*image.Image, []string, error) {
+	archive, err := source.OpenArchive(f.path(path))
+	if err != nil {
+		return nil, nil, err
+	}
+	defer archive.Close()
+	img, err := archive.Load(ctx, f.Store.Store)
+	return img, archive.Names, err
 }
 
 // Pull copies an image from its registry, and converts one of sealer's.

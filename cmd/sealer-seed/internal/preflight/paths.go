@@ -17,10 +17,9 @@ func choosePeers(subjects []*subject) map[*subject][]*subject {
 		if h.stream == nil || !h.ip.IsValid() {
 			continue
 		}
-		switch h.Role {
-		case plan.Master:
+		if h.Role == plan.Master {
 			masters = append(masters, h)
-		default:
+		} else {
 			workers = append(workers, h)
 		}
 	}

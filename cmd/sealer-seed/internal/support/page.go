@@ -24,22 +24,19 @@ type pageData struct {
 	Cluster  string
 	Taken    time.Time
 	Episodes []*episode
-	Senders  []sender
+	Senders  []traffic
 }
 
 func (a *Archive) page(f Contents) ([]byte, error) {
-	page, err := template.New("page").Funcs(template.FuncMap{
+	page := template.Must(template.New("page").Funcs(template.FuncMap{
 		"scrub":   func(text any) string { return a.scrub.text(fmt.Sprint(text)) },
 		"when":    func(t time.Time) string { return t.UTC().Format(time.DateTime) },
 		"seconds": func(from, to time.Time) string { return fmt.Sprintf("%.1f s", to.Sub(from).Seconds()) },
 		"mib":     func(bytes int64) string { return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20)) },
-	}).Parse(pageSource)
-	if err != nil {
-		return nil, err
-	}
+	}).Parse(pageSource))
 	f.Events = f.Events[max(0, len(f.Events)-shownEvents):]
 	var out bytes.Buffer
-	err = page.Execute(&out, pageData{Contents: f, Cluster: a.cluster, Taken: a.taken, Episodes: episodes(f.Histories), Senders: senders(f)})
+	err := page.Execute(&out, pageData{Contents: f, Cluster: a.cluster, Taken: a.taken, Episodes: episodes(f.Histories), Senders: senders(f)})
 	return out.Bytes(), err
 }
 
@@ -97,19 +94,15 @@ func (pageData) Phases() []plan.Phase {
 	return []plan.Phase{plan.PhaseFetch, plan.PhaseRuntime, plan.PhaseControlPlane, plan.PhaseJoin, plan.PhaseAddons, plan.PhaseLeave}
 }
 
-type share struct {
+// traffic is what a host has sent, and to whom; or, within To, what one host has received of that.
+type traffic struct {
 	Host  string
 	Bytes int64
-}
-
-type sender struct {
-	Host  string
-	Bytes int64
-	To    []share
+	To    []traffic
 }
 
 // senders adds up what the hosts say that they received, largest first.
-func senders(f Contents) (all []sender) {
+func senders(f Contents) (all []traffic) {
 	addresses, sent := map[string]string{}, map[string]map[string]int64{}
 	for _, h := range f.Status.Hosts {
 		addresses[h.NodeName] = h.Address
@@ -126,12 +119,13 @@ func senders(f Contents) (all []sender) {
 		}
 	}
 	for from, to := range sent {
-		s := sender{Host: from}
+		s := traffic{Host: from}
 		for _, receiver := range slices.SortedFunc(maps.Keys(to), inNaturalOrder) {
-			s.Bytes, s.To = s.Bytes+to[receiver], append(s.To, share{receiver, to[receiver]})
+			s.Bytes += to[receiver]
+			s.To = append(s.To, traffic{Host: receiver, Bytes: to[receiver]})
 		}
 		all = append(all, s)
 	}
-	slices.SortFunc(all, func(a, b sender) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Host, b.Host)) })
+	slices.SortFunc(all, func(a, b traffic) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Host, b.Host)) })
 	return all
 }
