@@ -54,8 +54,8 @@ func (s cluster) nextPlan(h plan.Host, masterIPs []netip.Addr) (plan.Plan, disru
 	}
 	slot := s.Slots[h.ID]
 	_, rolledBack := s.Rollbacks[h.ID]
-	if rolledBack && len(slot.Before.Steps) > 0 {
-		held.Steps = slot.Before.Steps
+	if rolledBack {
+		held = asItLastWorked(held, slot)
 	}
 	d := disruptionOf(held, wanted)
 	inSlot := !rolledBack && !h.Leaves() && slot.Stage == fsm.Changing && (slot.WasDrained || !d.drains)

@@ -30,6 +30,13 @@ func (r *view) lastWorking(h plan.Host) fsm.LastWorking {
 	return w
 }
 
+// asItLastWorked gives a plan to look steps up in: those from before the slot come first, and so hide their successors.
+// A step that the host has gained in its slot, such as a new master's control plane, stays as it is.
+func asItLastWorked(held plan.Plan, slot fsm.Slot) plan.Plan {
+	held.Steps = slices.Concat(slot.Before.Steps, held.Steps)
+	return held
+}
+
 // mayRollBack reports whether a host has taken new settings, and the old ones would still fit its programs and data.
 func (r *view) mayRollBack(h plan.Host) bool {
 	slot, held := r.Slots[h.ID], r.Plans[h.ID]
@@ -38,8 +45,7 @@ func (r *view) mayRollBack(h plan.Host) bool {
 	if slot.Stage != fsm.Changing || !hasWayBack || rolledBack || h.Leaves() || !r.admit(rollBackSettings, h) {
 		return false
 	}
-	before := held
-	before.Steps = slot.Before.Steps
+	before := asItLastWorked(held, slot)
 	return running(before).Etcd == running(held).Etcd && disruptionOf(before, held).needsSlot
 }
 
