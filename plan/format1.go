@@ -3,8 +3,6 @@ package plan
 import (
 	"encoding/json"
 	"slices"
-
-	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
 // format1Step is the rest of a step as the first release stored it, with a field for each type of input.
@@ -18,18 +16,18 @@ type format1Step struct {
 }
 
 // migrate gives the step's input.
-func (old format1Step) migrate() json.RawMessage {
+func (old format1Step) migrate() (json.RawMessage, error) {
 	switch {
 	case old.Kubeadm != nil:
 		old.Kubeadm["etcd"] = old.Etcd
-		return values.Encode(old.Kubeadm)
+		return json.Marshal(old.Kubeadm)
 	case old.Kubelet != nil:
 		delete(old.Kubelet, "patch")
-		return values.Encode(old.Kubelet)
+		return json.Marshal(old.Kubelet)
 	}
 	input := slices.Concat(
 		old.APIProxy, old.Etcd, old.PodNetwork, old.Restart, old.Containerd, old.Pods, old.Rootfs, old.Scripts, old.Aliases, old.DNSAddress,
 	)
-	// At most one of these is set. With none, this is null.
-	return values.Encode(input)
+	// With none of these set, this is null. With more than one, it is no JSON, and so an error.
+	return json.Marshal(input)
 }

@@ -88,13 +88,14 @@ func (s *Step) UnmarshalJSON(data []byte) error {
 		Input json.RawMessage
 		format1Step
 	}
-	if err := values.Decode(data, &stored); err != nil {
+	err := values.Decode(data, &stored)
+	if err == nil && stored.Input == nil {
+		stored.Input, err = stored.migrate()
+	}
+	if err != nil {
 		return err
 	}
 	*s = Step{Kind: stored.Kind, Phase: stored.Phase}
-	if stored.Input == nil {
-		stored.Input = stored.migrate()
-	}
 	inputType, hasInput := inputTypes[s.Kind]
 	if !hasInput && string(stored.Input) != "null" {
 		return fmt.Errorf("this release knows no input of the step %s", s.Kind)
@@ -103,7 +104,7 @@ func (s *Step) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	input := reflect.New(inputType)
-	err := values.Decode(stored.Input, input.Interface())
+	err = values.Decode(stored.Input, input.Interface())
 	s.Input = input.Elem().Interface()
 	return err
 }
