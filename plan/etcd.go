@@ -1,6 +1,9 @@
 package plan
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // LostQuorumRemedy is the way out for raft and etcd alike.
 const LostQuorumRemedy = "bring a majority of the masters back or, if they are lost for good, run `sealer-seed recover`"
@@ -15,18 +18,15 @@ type EtcdMemberHealth struct {
 	UnderCorruptAlarm bool
 }
 
+func countVoters(members []EtcdMemberHealth, counts func(EtcdMemberHealth) bool) int {
+	return len(slices.DeleteFunc(slices.Clone(members), func(m EtcdMemberHealth) bool { return m.Learner || !counts(m) }))
+}
+
 // MayRemoveEtcdMember allows a removal only if the healthy others are a majority
 // both with and without the member, which is not counted even if it still answers.
 func MayRemoveEtcdMember(members []EtcdMemberHealth, id uint64) error {
-	voters, healthy := 0, 0
-	for _, m := range members {
-		if !m.Learner {
-			voters++
-			if (m.Healthy || m.UnderCorruptAlarm) && m.ID != id {
-				healthy++
-			}
-		}
-	}
+	voters := countVoters(members, func(EtcdMemberHealth) bool { return true })
+	healthy := countVoters(members, func(m EtcdMemberHealth) bool { return m.ID != id && (m.Healthy || m.UnderCorruptAlarm) })
 	if healthy < Majority(voters) {
 		return fmt.Errorf(
 			"only %d other of etcd's %d voters are healthy, so none is removed; bring the others back or, if they are lost for good, run `sealer-seed recover`",
@@ -39,22 +39,15 @@ func MayRemoveEtcdMember(members []EtcdMemberHealth, id uint64) error {
 
 // MayDetachEtcdMember allows the removal of a member that may be healthy: the healthy ones must be a majority now, and without it.
 func MayDetachEtcdMember(members []EtcdMemberHealth, id uint64) error {
-	var voters, healthy [2]int
-	for _, m := range members {
-		for after := range 2 {
-			if !m.Learner && (after == 0 || m.ID != id) {
-				voters[after]++
-				if m.Healthy {
-					healthy[after]++
-				}
-			}
-		}
-	}
-	if healthy[0] < Majority(voters[0]) || healthy[1] < Majority(voters[1]) {
+	votersNow := countVoters(members, func(EtcdMemberHealth) bool { return true })
+	healthyNow := countVoters(members, func(m EtcdMemberHealth) bool { return m.Healthy })
+	votersLeft := countVoters(members, func(m EtcdMemberHealth) bool { return m.ID != id })
+	healthyLeft := countVoters(members, func(m EtcdMemberHealth) bool { return m.ID != id && m.Healthy })
+	if healthyNow < Majority(votersNow) || healthyLeft < Majority(votersLeft) {
 		return fmt.Errorf(
 			"only %d of the %d etcd voters that would be left are healthy, so none is removed; bring the others back",
-			healthy[1],
-			voters[1],
+			healthyLeft,
+			votersLeft,
 		)
 	}
 	return nil
@@ -63,17 +56,9 @@ func MayDetachEtcdMember(members []EtcdMemberHealth, id uint64) error {
 // MayPromoteEtcdMember allows a promotion only if the learner is healthy, and so
 // is a majority both of the voters now and of the voters with it.
 func MayPromoteEtcdMember(members []EtcdMemberHealth, id uint64) error {
-	voters, healthy, learnerHealthy := 0, 0, false
-	for _, m := range members {
-		if m.ID == id {
-			learnerHealthy = m.Healthy
-		} else if !m.Learner {
-			voters++
-			if m.Healthy {
-				healthy++
-			}
-		}
-	}
+	learnerHealthy := slices.ContainsFunc(members, func(m EtcdMemberHealth) bool { return m.ID == id && m.Healthy })
+	voters := countVoters(members, func(m EtcdMemberHealth) bool { return m.ID != id })
+	healthy := countVoters(members, func(m EtcdMemberHealth) bool { return m.ID != id && m.Healthy })
 	if !learnerHealthy || healthy < Majority(voters) || healthy+1 < Majority(voters+1) {
 		return fmt.Errorf("the learner is not healthy yet, or only %d of etcd's %d voters are", healthy, voters)
 	}

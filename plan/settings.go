@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sealer-seed/sealer/plan/internal/kubeadm"
 )
 
 // Settings is what a Clusterfile says beyond its hosts, image and network. Texts that
@@ -68,13 +70,7 @@ type Component struct {
 }
 
 // Volume is a path of the host in a control-plane pod, as kubeadm writes it.
-type Volume struct {
-	Name      string `json:"name"`
-	HostPath  string `json:"hostPath"`
-	MountPath string `json:"mountPath"`
-	ReadOnly  bool   `json:"readOnly,omitempty"`
-	PathType  string `json:"pathType,omitempty"`
-}
+type Volume = kubeadm.Volume
 
 // SystemImages are references that stand in for those of the cluster image.
 type SystemImages struct {

@@ -22,10 +22,9 @@ func (i Image) Before(kubernetes string) bool { return Before(i.Kubernetes, kube
 func MayFollowVersion(running, next string, skew uint) error {
 	from, fromErr := version.ParseSemantic(running)
 	to, toErr := version.ParseSemantic(next)
-	if running == next {
-		return nil
-	}
 	switch {
+	case running == next:
+		return nil
 	case fromErr != nil || toErr != nil:
 		return cmp.Or(fromErr, toErr)
 	case to.LessThan(from):

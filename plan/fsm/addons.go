@@ -108,16 +108,9 @@ func (c SetAddonImage) apply(s State) (State, error) {
 type DropOrphans []plan.Object
 
 func (c DropOrphans) apply(s State) (State, error) {
-	s.Orphans, s.Leftovers, s.Doubtful = plan.ObjectsExcept(
-		s.Orphans,
-		c,
-	), plan.ObjectsExcept(
-		s.Leftovers,
-		c,
-	), plan.ObjectsExcept(
-		s.Doubtful,
-		c,
-	)
+	s.Orphans = plan.ObjectsExcept(s.Orphans, c)
+	s.Leftovers = plan.ObjectsExcept(s.Leftovers, c)
+	s.Doubtful = plan.ObjectsExcept(s.Doubtful, c)
 	return s, nil
 }
 

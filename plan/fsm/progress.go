@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"fmt"
-	"maps"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/internal/values"
@@ -14,8 +13,7 @@ type SetPlans []plan.Plan
 func (plans SetPlans) apply(s State) (State, error) {
 	next := s
 	next.Stamp.Revision++
-	next.Plans = make(map[string]plan.Plan, len(s.Plans)+len(plans))
-	maps.Copy(next.Plans, s.Plans)
+	next.Plans = values.Merged(s.Plans)
 	for _, p := range plans {
 		if p.Stamp.Generation != s.Stamp.Generation {
 			return s, fmt.Errorf("%w: the plan is for generation %d", ErrStale, p.Stamp.Generation)

@@ -142,9 +142,8 @@ func (r *view) addonTasks() (tasks []Task) {
 		}
 	}
 	// The leader uses its own copies of Helm, the charts and the image's files.
-	own, _ := r.o.report(r.o.Leader)
 	_, hasFiles := r.Plans[r.o.Leader].Step(plan.WriteRootfs)
-	current := own.Stamp == r.Plans[r.o.Leader].Stamp && (!hasFiles || r.o.finished(r.o.Leader, plan.WriteRootfs))
+	current := r.o.report(r.o.Leader).Stamp == r.Plans[r.o.Leader].Stamp && (!hasFiles || r.o.finished(r.o.Leader, plan.WriteRootfs))
 	if r.AddonImage.Digest != r.Spec.Image.Digest || !current {
 		return tasks
 	}

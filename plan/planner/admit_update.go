@@ -39,8 +39,7 @@ func backupTaken(r *view, h plan.Host) obstacle {
 }
 
 func imageStaged(r *view, h plan.Host) obstacle {
-	report, _ := r.o.report(h.ID)
-	return require(!r.pending[h.ID].upgrades || report.Staged == r.Spec.Image.Digest, "the layers of the new image")
+	return require(!r.pending[h.ID].upgrades || r.o.report(h.ID).Staged == r.Spec.Image.Digest, "the layers of the new image")
 }
 
 func apiAnswers(r *view, _ plan.Host) obstacle { return require(r.o.Nodes != nil, apiIsDown) }

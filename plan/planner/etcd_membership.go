@@ -40,19 +40,17 @@ func (r *view) etcdMemberChange() fsm.Change {
 // joinsWithStaleMembers finds a late initial member that etcd turns away, as another initial member has
 // left since. Until it is in, etcd takes no new member.
 func (r *view) joinsWithStaleMembers(h plan.Host) bool {
-	for _, member := range r.EtcdMembers {
-		if member.Status == fsm.MemberLeaving || member.Status == fsm.MemberLearner {
-			return false
-		}
+	if r.hasMember(fsm.MemberLeaving, fsm.MemberLearner) {
+		return false
 	}
-	report, _ := r.o.report(h.ID)
+	report := r.o.report(h.ID)
 	failsToStart := report.Failure != nil && report.Failure.Step == string(plan.WriteControlPlane) && !report.EtcdLost
 	return report.AppliedGeneration == 0 && failsToStart && r.EtcdMembers[h.ID].InitialCluster != plan.InitialCluster(r.EtcdVoters())
 }
 
 // lostEtcd believes a report only about the master's current member.
 func (r *view) lostEtcd(h plan.Host) bool {
-	report, _ := r.o.report(h.ID)
+	report := r.o.report(h.ID)
 	held, member := r.Plans[h.ID], r.EtcdMembers[h.ID]
 	input, planned := plan.InputOf[plan.ControlPlaneInput](held, plan.WriteControlPlane)
 	return report.EtcdLost && report.Stamp == held.Stamp && member.Running() && planned && input.Etcd.Incarnation == member.Incarnation

@@ -51,7 +51,7 @@ func (r *view) etcdUpkeepTasks() []Task {
 	for _, h := range voters {
 		db := health.Members[h.ID]
 		// etcd writes a second copy, and older releases crash if that does not fit.
-		if report, _ := r.o.report(h.ID); needsDefragmenting(db, len(voters)) && report.EtcdDiskFree > 2*db.InUse {
+		if needsDefragmenting(db, len(voters)) && r.o.report(h.ID).EtcdDiskFree > 2*db.InUse {
 			return []Task{{Kind: plan.DefragmentEtcd, Host: h}}
 		}
 		hasRoom = hasRoom && db.Size < db.Quota/10*9

@@ -201,7 +201,7 @@ func (c *scene) run(stuck ...string) string {
 		tasks := slices.DeleteFunc(c.decide(), func(t Task) bool { return slices.Contains(stuck, t.String()) || t.Kind == plan.LabelNode })
 		var changing []string
 		for _, h := range c.s.Spec.Hosts {
-			if _, reported := c.o.report(h.ID); reported && !c.o.converged(c.s.Plans[h.ID]) && !slices.Contains(stuck, h.ID) {
+			if c.o.reports(h.ID) && !c.o.converged(c.s.Plans[h.ID]) && !slices.Contains(stuck, h.ID) {
 				c.converge(h.ID)
 				if c.s.Slots[h.ID].Stage == fsm.Changing {
 					changing = append(changing, h.ID)

@@ -29,7 +29,7 @@ func (r *view) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
 		status.Phase = plan.PhasePreflight
 	}
 	_, rolledBack := r.Rollbacks[h.ID]
-	switch _, reported := o.report(h.ID); {
+	switch reported := o.reports(h.ID); {
 	case h.Leaves() && (reported || h.Removal == plan.Removed):
 		r.describeRemoval(h, &status)
 	case o.unreachable(h.ID):
@@ -79,7 +79,7 @@ func (r *view) describeConverged(h plan.Host, status *plan.HostStatus) {
 	case !r.nodeReady(h, o):
 		status.Activity = "waiting for its Node to be Ready"
 		if (!registered && !o.NotReadySince[h.ID].IsZero()) || r.staysNotReady(h) {
-			notRepaired(status, node.describe(registered), r.obstacleTo(restartServices, h))
+			notRepaired(status, o.describeNode(h), r.obstacleTo(restartServices, h))
 		}
 	case kubeletUnreached:
 		status.Activity = "waiting for the API server to reach its kubelet"
@@ -103,7 +103,7 @@ func (r *view) describeConverged(h plan.Host, status *plan.HostStatus) {
 // describeRemoval leaves out the failures of a host that is to go anyway, but for those of going.
 func (r *view) describeRemoval(h plan.Host, status *plan.HostStatus) {
 	stage := r.Slots[h.ID].Stage
-	if _, reported := r.o.report(h.ID); !reported || (h.Role == plan.Worker && !r.paused(h)) || (!stage.Final() && !status.Paused) {
+	if !r.o.reports(h.ID) || (h.Role == plan.Worker && !r.paused(h)) || (!stage.Final() && !status.Paused) {
 		status.Failure, status.Error = nil, ""
 	}
 	status.Phase, status.Activity = plan.PhaseLeave, string(stage)

@@ -63,13 +63,12 @@ type Observed struct {
 	OtherFormats map[string]time.Time
 }
 
-// report returns a host's report, unless it is too old to speak for it.
-func (o Observed) report(id string) (plan.Report, bool) {
-	reported, ok := o.Reports[id]
-	if !ok || o.Now.Sub(reported.At) > reportLifetime {
-		return plan.Report{}, false
+// report gives a host's report. One that is too old to speak for it counts as empty.
+func (o Observed) report(id string) plan.Report {
+	if !o.reports(id) {
+		return plan.Report{}
 	}
-	return reported.Report, true
+	return o.Reports[id].Report
 }
 
 // unreachable reports whether a host has had the time to report, and has not.
@@ -78,8 +77,7 @@ func (o Observed) unreachable(id string) bool {
 }
 
 func (o Observed) finished(id string, kind plan.StepKind) bool {
-	r, _ := o.report(id)
-	return slices.Contains(r.Done, kind)
+	return slices.Contains(o.report(id).Done, kind)
 }
 
 // serves reports whether a master's control plane is whole and its API answers.
@@ -89,14 +87,14 @@ func (o Observed) serves(id string) bool {
 
 // converged reports whether a host is known to have carried out exactly this plan.
 func (o Observed) converged(p plan.Plan) bool {
-	r, _ := o.report(p.Host.ID)
+	r := o.report(p.Host.ID)
 	return r.Converged && r.Stamp == p.Stamp
 }
 
 // reports says whether a host has a report that is recent enough to speak for it.
 func (o Observed) reports(id string) bool {
-	_, recent := o.report(id)
-	return recent
+	received, ok := o.Reports[id]
+	return ok && o.Now.Sub(received.At) <= reportLifetime
 }
 
 // registered reports whether the API has a host's Node.

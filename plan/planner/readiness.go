@@ -26,16 +26,15 @@ func (r *view) lacksOwnNetwork(h plan.Host) bool {
 }
 
 func (s cluster) nodeReady(h plan.Host, o Observed) bool {
-	node, registered := o.Nodes[h.NodeName]
-	return node.Ready || (registered && !s.needsReadyNodes())
+	return o.Nodes[h.NodeName].Ready || (o.registered(h) && !s.needsReadyNodes())
 }
 
 // awaitsHeartbeat reports whether a Node's status may be from before the kubelet's restart. A Node keeps that for most of a minute.
 func (o Observed) awaitsHeartbeat(h plan.Host) bool {
-	report, _ := o.report(h.ID)
+	started := o.report(h.ID).KubeletStarted
 	// A heartbeat is stored in whole seconds. One that is later than the host's own time is from before its clock was set back.
-	age := o.Nodes[h.NodeName].Heartbeat.Sub(report.KubeletStarted.Truncate(time.Second))
-	return !report.KubeletStarted.IsZero() && (age < 0 || age > plan.KubeletSettles+reportLifetime)
+	age := o.Nodes[h.NodeName].Heartbeat.Sub(started.Truncate(time.Second))
+	return !started.IsZero() && (age < 0 || age > plan.KubeletSettles+reportLifetime)
 }
 
 // backInService reports whether a host has proved its change.
@@ -56,13 +55,14 @@ func (r *view) staysNotReady(h plan.Host) bool {
 	return notReady && r.o.Now.Sub(since) > grace
 }
 
-// describe says what is wrong with a Node that is not Ready.
-func (n Node) describe(registered bool) string {
+// describeNode says what is wrong with a Node that is not Ready.
+func (o Observed) describeNode(h plan.Host) string {
+	why := o.Nodes[h.NodeName].WhyNotReady
 	switch {
-	case !registered:
+	case !o.registered(h):
 		return "its Node is missing"
-	case n.WhyNotReady == "":
+	case why == "":
 		return "its Node is not Ready"
 	}
-	return "its Node is not Ready (" + n.WhyNotReady + ")"
+	return "its Node is not Ready (" + why + ")"
 }

@@ -58,9 +58,9 @@ func (r *view) removalTasks() (tasks []Task) {
 // unreachable or failing, nor for any worker once the removal is overdue. Their proxies drop a dead server by themselves.
 func (r *view) proxiesAreCurrent(overdue bool) bool {
 	return !slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool {
-		report, reported := r.o.report(h.ID)
+		report := r.o.report(h.ID)
 		stage := r.Slots[h.ID].Stage
-		lastWorking := reported && report.Failure == nil && report.AppliedGeneration > 0
+		lastWorking := report.Failure == nil && report.AppliedGeneration > 0
 		if !lastWorking || stage == fsm.Clearing || (overdue && h.Role == plan.Worker) {
 			return false
 		}

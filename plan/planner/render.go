@@ -14,18 +14,6 @@ import (
 	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
-func enforcePodSecurity(c *plan.Component, level string) {
-	if level == "" {
-		return
-	}
-	file := plan.PodSecurityFile(level)
-	c.Args["admission-control-config-file"] = file
-	c.Volumes = slices.Concat(
-		c.Volumes,
-		[]plan.Volume{{Name: "sealer-pod-security", HostPath: file, MountPath: file, ReadOnly: true, PathType: "File"}},
-	)
-}
-
 // apiNames lists what an API server's certificate must name beyond kubeadm's defaults.
 func apiNames(s plan.Spec, masters ...plan.Host) []string {
 	names := append([]string{"localhost", plan.Loopback.String()}, s.CertSANs...)
@@ -66,15 +54,15 @@ func kubeadmBase(s plan.Spec) kubeadm.Cluster {
 func (s cluster) kubeadmCluster(sans []string) kubeadm.Cluster {
 	c, k := kubeadmBase(s.Spec), s.Spec.Kubernetes
 	c.EtcdTag, c.CoreDNSTag, c.EtcdDir, c.SANs = s.Spec.Image.EtcdTag, s.Spec.Image.CoreDNSTag, s.Spec.DataRoot.Etcd(), sans
-	c.APIServer, c.ControllerManager = rendered(s.apiServer()), rendered(k.ControllerManager)
-	c.Scheduler, c.Etcd, c.Fields = rendered(k.Scheduler), rendered(k.Etcd), k.Kubeadm.Cluster
+	c.APIServer, c.ControllerManager = kubeadm.Component(s.apiServer()), kubeadm.Component(k.ControllerManager)
+	c.Scheduler, c.Etcd, c.Fields = kubeadm.Component(k.Scheduler), kubeadm.Component(k.Etcd), k.Kubeadm.Cluster
 	return c
 }
 
 // apiServer can read encrypted Secrets from the start, so that one master may begin to write them before the next has changed.
 func (s cluster) apiServer() plan.Component {
 	k := s.Spec.Kubernetes
-	c := plan.Component{Env: k.APIServer.Env, Volumes: k.APIServer.Volumes, Args: map[string]string{
+	c := plan.Component{Env: k.APIServer.Env, Volumes: slices.Clone(k.APIServer.Volumes), Args: map[string]string{
 		"encryption-provider-config": plan.PKIDir + "/" + plan.DecryptSecrets,
 		"service-account-issuer":     "https://kubernetes.default.svc." + cmp.Or(s.TokenDomain, plan.DefaultDomain),
 	}}
@@ -94,17 +82,13 @@ func (s cluster) apiServer() plan.Component {
 			{Name: "sealer-audit-log", HostPath: plan.AuditLogDir, MountPath: plan.AuditLogDir, PathType: "DirectoryOrCreate"},
 		})
 	}
-	enforcePodSecurity(&c, k.PodSecurity)
+	if k.PodSecurity != "" {
+		file := plan.PodSecurityFile(k.PodSecurity)
+		c.Args["admission-control-config-file"] = file
+		c.Volumes = append(c.Volumes, plan.Volume{Name: "sealer-pod-security", HostPath: file, MountPath: file, ReadOnly: true, PathType: "File"})
+	}
 	maps.Copy(c.Args, k.APIServer.Args)
 	return c
-}
-
-func rendered(c plan.Component) kubeadm.Component {
-	rendered := kubeadm.Component{Args: c.Args, Env: c.Env}
-	for _, v := range c.Volumes {
-		rendered.Volumes = append(rendered.Volumes, kubeadm.Volume(v))
-	}
-	return rendered
 }
 
 func kubeadmNode(s plan.Spec, h plan.Host) kubeadm.Node {

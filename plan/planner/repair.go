@@ -19,10 +19,9 @@ const (
 func TrackNotReady(s fsm.State, o Observed) map[string]time.Time {
 	notReady := map[string]time.Time{}
 	for _, h := range s.Spec.Hosts {
-		report, _ := o.report(h.ID)
-		_, registered := o.Nodes[h.NodeName]
+		report := o.report(h.ID)
 		// A Node that is deleted during its install stalls the install for good.
-		installing := report.AppliedGeneration == 0 && (registered || report.Failure == nil)
+		installing := report.AppliedGeneration == 0 && (o.registered(h) || report.Failure == nil)
 		if o.Nodes == nil || (cluster{s}).nodeReady(h, o) || installing || h.Leaves() || !o.finished(h.ID, plan.StartKubelet) {
 			continue
 		}

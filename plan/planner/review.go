@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -90,8 +89,10 @@ func ReviewSpec(committed, next plan.Spec, running map[string]Running) (Review, 
 	if err := errors.Join(slices.Concat(conflicts(next), imageLacks(next), refusals(committed, next, running))...); err != nil {
 		return Review{}, err
 	}
-	review := Review{Cluster: append(changedSettings(committed, next), newScripts(committed, next)...)}
-	members, otherMasters := committed.HostsByID(), !slices.Equal(masterAddresses(committed), masterAddresses(next))
+	addonsAndScripts := slices.Concat(changedAddons(committed, next), newScripts(committed, next))
+	review := Review{Cluster: append(changedSettings(committed, next), addonsAndScripts...)}
+	members := committed.HostsByID()
+	otherMasters := !slices.EqualFunc(committed.StayingMasters(), next.StayingMasters(), func(a, b plan.Host) bool { return a.IP == b.IP })
 	for _, h := range next.Hosts {
 		host := HostReview{Address: h.Address, NodeName: h.NodeName, Role: h.Role, Changes: []string{}}
 		before, member := members[h.ID]
@@ -123,13 +124,6 @@ var removalActs = map[plan.Removal]string{
 	plan.Demoted: "drain, leave etcd and raft, and remove the control plane with its keys and its copy of etcd's data",
 }
 
-func masterAddresses(s plan.Spec) (ips []netip.Addr) {
-	for _, h := range s.StayingMasters() {
-		ips = append(ips, h.IP)
-	}
-	return ips
-}
-
 // installedPlan is a host's plan with every barrier open.
 func installedPlan(s plan.Spec, h plan.Host) plan.Plan {
 	voter := map[string]fsm.EtcdMember{h.ID: {Status: fsm.MemberVoter}}
@@ -146,13 +140,10 @@ func installActs(committed, next plan.Spec, h plan.Host, member bool) (acts []st
 	if next.StageOnly {
 		return acts
 	}
-	switch h.Role {
-	case plan.Master:
-		acts = append(acts, "install the runtime, etcd and the control plane")
-	default:
-		acts = append(acts, "install the runtime and join")
+	if h.Role == plan.Master {
+		return append(acts, "install the runtime, etcd and the control plane")
 	}
-	return acts
+	return append(acts, "install the runtime and join")
 }
 
 // quietActs lists the changes to a member that need no rollout slot.
@@ -182,11 +173,10 @@ func quietActs(committed, next plan.Spec, before, h plan.Host, otherMasters bool
 
 // changedSettings shows no value that may hold a secret.
 func changedSettings(committed, next plan.Spec) []string {
-	changes := []string{}
 	if len(committed.Hosts) == 0 {
-		changes = append(changes, fmt.Sprintf("create the cluster %s from %s", next.Name, next.Image.Reference))
-		return append(changes, changedAddons(committed, next)...)
+		return []string{fmt.Sprintf("create the cluster %s from %s", next.Name, next.Image.Reference)}
 	}
+	changes := []string{}
 	note := func(what string, before, after any) {
 		changes = append(changes, changedFields(what, before, after)...)
 	}
@@ -224,8 +214,7 @@ func changedSettings(committed, next plan.Spec) []string {
 	if agreed := plan.ObjectsExcept(next.Prune, committed.Prune); len(agreed) > 0 {
 		changes = append(changes, "delete what addons have left behind: "+plan.NameSome(agreed))
 	}
-	changes = append(changes, Weakenings(committed.Settings, next.Settings)...)
-	return append(changes, changedAddons(committed, next)...)
+	return append(changes, Weakenings(committed.Settings, next.Settings)...)
 }
 
 func changedAddons(committed, next plan.Spec) (changes []string) {

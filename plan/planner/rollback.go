@@ -16,7 +16,7 @@ func (s cluster) halted() bool { return len(s.Rollbacks) > 0 }
 // or for a host that is in trouble already, since the change may be its fix.
 func (r *view) lastWorking(h plan.Host) fsm.LastWorking {
 	held := r.Plans[h.ID]
-	report, _ := r.o.report(h.ID)
+	report := r.o.report(h.ID)
 	if r.pending[h.ID].upgrades || report.AppliedGeneration == 0 || report.Failure != nil || !r.nodeReady(h, r.o) ||
 		r.o.Kubelets[h.NodeName].Attempts > 0 {
 		return fsm.LastWorking{}
@@ -51,7 +51,7 @@ func (r *view) mayRollBack(h plan.Host) bool {
 
 // failsOnItsSettings reports whether a host's failure is in a step that starts a component, or waits for one.
 func (r *view) failsOnItsSettings(h plan.Host) bool {
-	report, _ := r.o.report(h.ID)
+	report := r.o.report(h.ID)
 	components := []plan.StepKind{plan.StartContainerd, plan.WriteControlPlane, plan.StartKubelet, plan.AwaitAPI, plan.ProbeControlPlane}
 	return report.Failure != nil && !report.EtcdLost && report.Stamp == r.Plans[h.ID].Stamp &&
 		slices.Contains(components, plan.StepKind(report.Failure.Step))
@@ -59,7 +59,7 @@ func (r *view) failsOnItsSettings(h plan.Host) bool {
 
 // hasTriedItsSettings keeps the trouble that earlier settings gave a Node from counting against those that are to repair it.
 func (r *view) hasTriedItsSettings(h plan.Host) bool {
-	report, _ := r.o.report(h.ID)
+	report := r.o.report(h.ID)
 	started := r.o.finished(h.ID, plan.StartKubelet) && (h.Role == plan.Worker || r.o.finished(h.ID, plan.WriteControlPlane))
 	return report.Stamp == r.Plans[h.ID].Stamp && started && report.KubeletStarted.IsZero()
 }
@@ -70,16 +70,16 @@ func (r *view) rollbackChange() fsm.Change {
 			continue
 		}
 		change := fsm.RollBack{HostID: h.ID, Seen: r.Stamp.Generation}
-		report, _ := r.o.report(h.ID)
-		switch node, registered := r.o.Nodes[h.NodeName]; {
+		report := r.o.report(h.ID)
+		switch {
 		case r.failsOnItsSettings(h) && report.Failure.Attempts >= failuresBeforeRollback:
 			change.Cause = *report.Failure
 		case !r.hasTriedItsSettings(h):
 			continue
 		case r.o.Kubelets[h.NodeName].Attempts >= kubeletFailuresBeforeRollback:
 			change.Cause = r.o.Kubelets[h.NodeName]
-		case registered && r.staysNotReady(h):
-			change.Cause = plan.Failure{Step: string(plan.StartKubelet), Message: node.describe(registered)}
+		case r.o.registered(h) && r.staysNotReady(h):
+			change.Cause = plan.Failure{Step: string(plan.StartKubelet), Message: r.o.describeNode(h)}
 		default:
 			continue
 		}
@@ -92,12 +92,11 @@ func (r *view) rollbackChange() fsm.Change {
 // describeRollback keeps the first cause in view, unless the old settings have a failure of their own.
 func (r *view) describeRollback(h plan.Host, status *plan.HostStatus) {
 	rollback := r.Rollbacks[h.ID]
-	report, _ := r.o.report(h.ID)
+	report := r.o.report(h.ID)
 	cause := rollback.Cause
-	node, registered := r.o.Nodes[h.NodeName]
 	switch reason := r.obstacleTo(restartServices, h); {
 	case r.staysNotReady(h) && reason != noObstacle:
-		notRepaired(status, node.describe(registered), reason)
+		notRepaired(status, r.o.describeNode(h), reason)
 		fallthrough
 	case report.Failure != nil && report.Stamp.Generation >= rollback.Generation:
 		status.Error += "\nit had gone back to its old settings, as with the new ones " + cause.String()

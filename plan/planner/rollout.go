@@ -25,10 +25,7 @@ func (r *view) slotChange() fsm.Change {
 			}
 		}
 	}
-	if fix, ok := r.settingsFix(); ok {
-		return fsm.SetPlans{fix}
-	}
-	return nil
+	return r.settingsFix()
 }
 
 func (r *view) advanceSlot(h plan.Host) fsm.Change {
@@ -73,7 +70,6 @@ func (r *view) grantSlot(h plan.Host) fsm.Change {
 // nextUpdateStage gives the empty stage when the host is to give up its slot.
 func (r *view) nextUpdateStage(h plan.Host, slot fsm.Slot) fsm.Stage {
 	held := r.Plans[h.ID]
-	report, _ := r.o.report(h.ID)
 	if rollback, rolledBack := r.Rollbacks[h.ID]; rolledBack {
 		if held.Stamp.Generation >= rollback.Generation && r.o.converged(held) && r.backInService(h) {
 			return ""
@@ -82,7 +78,7 @@ func (r *view) nextUpdateStage(h plan.Host, slot fsm.Slot) fsm.Stage {
 	}
 	calledOff := !r.needsSlot(h) || r.halted()
 	// A newer spec may need a drain. That gives up the slot, so the change under way ends first, unless it fails and needs the newer one.
-	needsLateDrain := r.pending[h.ID].drains && !slot.WasDrained && (r.o.converged(held) || report.Failure != nil)
+	needsLateDrain := r.pending[h.ID].drains && !slot.WasDrained && (r.o.converged(held) || r.o.report(h.ID).Failure != nil)
 	finished := !r.needsSlot(h) && held.Awaits == "" && r.o.converged(held) && r.backInService(h)
 	switch {
 	case slot.Stage != fsm.Changing && calledOff:

@@ -83,7 +83,7 @@ func (s cluster) mayRunLastScripts(h plan.Host) bool {
 // hostsReadyForCommands reports whether every host that answers is installed, with the scripts that come before commands.
 func (r *view) hostsReadyForCommands() bool {
 	return !slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool {
-		report, _ := r.o.report(h.ID)
+		report := r.o.report(h.ID)
 		_, scripted := r.Plans[h.ID].Step(plan.RunNodeScripts)
 		behind := (report.AppliedGeneration == 0 && report.Failure == nil) || (scripted && !r.o.finished(h.ID, plan.RunNodeScripts))
 		return behind && !h.Leaves() && !r.o.unreachable(h.ID)

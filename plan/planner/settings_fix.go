@@ -11,12 +11,9 @@ import (
 // for a backup and a drain, and a master that leaves has none. So what is down already takes the spec's settings without
 // a slot, on the image that the host runs. Later plans hold them, as they hold any settings until the next slot.
 
-// settingsFix gives a plan with such settings.
-func (r *view) settingsFix() (plan.Plan, bool) {
-	for _, h := range r.Spec.Hosts {
-		if h.Role != plan.Master {
-			continue
-		}
+// settingsFix gives one master a plan with such settings.
+func (r *view) settingsFix() fsm.Change {
+	for _, h := range r.Spec.Masters() {
 		down := r.stepsThatAreDown(h)
 		if len(down) == 0 {
 			continue
@@ -30,10 +27,10 @@ func (r *view) settingsFix() (plan.Plan, bool) {
 			}
 		}
 		if disruptionOf(held, fixed).needsSlot && r.sparesEtcd(held, fixed) {
-			return fixed, true
+			return fsm.SetPlans{fixed}
 		}
 	}
-	return plan.Plan{}, false
+	return nil
 }
 
 // sparesEtcd allows no other version, which would be an upgrade, and no restart of a member that may uphold a serving API.
@@ -46,7 +43,7 @@ func (r *view) sparesEtcd(held, fixed plan.Plan) bool {
 
 // stepsThatAreDown lists those of a master's steps whose change would disrupt nothing that serves.
 func (r *view) stepsThatAreDown(h plan.Host) []plan.StepKind {
-	report, _ := r.o.report(h.ID)
+	report := r.o.report(h.ID)
 	keepsFailing := r.failsOnItsSettings(h) && report.Failure.Attempts >= failuresBeforeRollback
 	if !r.APIOpen || !keepsFailing || !r.admit(updateWhatIsDown, h) {
 		return nil

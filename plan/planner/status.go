@@ -30,7 +30,7 @@ func (k *Desired) Summarize(o Observed) plan.Status {
 		host := r.hostStatus(h, outdated[h.ID])
 		status.Ready = status.Ready && host.Ready
 		status.Hosts = append(status.Hosts, host)
-		report, _ := o.report(h.ID)
+		report := o.report(h.ID)
 		status.Warnings = append(status.Warnings, report.Conditions.Warnings(h.Address+": ")...)
 		if node, registered := o.Nodes[h.NodeName]; registered && s.Spec.ReportOnly && !h.Leaves() &&
 			!node.LabelsAndTaints.Includes(s.Labelled[h.ID]) {

@@ -32,8 +32,7 @@ func (r *view) dueTasks() []Task {
 	tasks := r.raftTasks()
 	leader, _ := r.Spec.Host(r.o.Leader)
 	heirs := slices.DeleteFunc(r.Spec.StayingMasters(), func(h plan.Host) bool {
-		_, reported := r.o.report(h.ID)
-		return !r.o.Raft[h.ID] || !reported || (!r.Spec.StageOnly && !r.o.serves(h.ID))
+		return !r.o.Raft[h.ID] || !r.o.reports(h.ID) || (!r.Spec.StageOnly && !r.o.serves(h.ID))
 	})
 	if leader.Leaves() && len(heirs) > 0 {
 		return append(tasks, Task{Kind: plan.HandOver, Host: heirs[0]})
@@ -53,7 +52,7 @@ func (r *view) dueTasks() []Task {
 	}
 	// The rest needs kubeadm and its credentials, which a late or broken leader lacks.
 	if !r.o.finished(leader.ID, plan.WriteControlPlane) {
-		if _, reported := r.o.report(leader.ID); reported && !r.rechecks(leader) {
+		if r.o.reports(leader.ID) && !r.rechecks(leader) {
 			tasks = append(tasks, Task{Kind: plan.HandOver, Host: append(heirs, serving...)[0]})
 		}
 		return tasks
@@ -67,7 +66,7 @@ func (r *view) dueTasks() []Task {
 
 // rechecks reports whether an installed master is only going over a new plan.
 func (r *view) rechecks(h plan.Host) bool {
-	report, _ := r.o.report(h.ID)
+	report := r.o.report(h.ID)
 	_, planned := r.Plans[h.ID].Step(plan.WriteControlPlane)
 	return planned && r.EtcdMembers[h.ID].Status == fsm.MemberVoter && report.Failure == nil && report.AppliedGeneration > 0 &&
 		report.AppliedGeneration < report.Stamp.Generation && !report.Converged
@@ -83,15 +82,14 @@ func (r *view) raftTasks() []Task {
 		}
 	}
 	for _, h := range r.Spec.Masters() {
-		report, reported := r.o.report(h.ID)
 		switch votes, member := r.o.Raft[h.ID]; {
 		case h.Leaves():
 			if member && r.Slots[h.ID].Stage == fsm.Detached && !r.Paused && r.raftCanSpare(h.ID) {
 				tasks = append(tasks, Task{Kind: plan.RemoveRaftMember, Host: h})
 			}
-		case !member && reported:
+		case !member && r.o.reports(h.ID):
 			tasks = append(tasks, Task{Kind: plan.AddRaftMember, Host: h})
-		case member && !votes && report.LogGeneration == r.Stamp.Generation:
+		case member && !votes && r.o.report(h.ID).LogGeneration == r.Stamp.Generation:
 			tasks = append(tasks, Task{Kind: plan.PromoteRaftMember, Host: h})
 		}
 	}
@@ -139,7 +137,7 @@ func (r *view) dnsCanSpread() bool {
 		}
 		if r.o.Nodes[h.NodeName].Ready {
 			ready++
-		} else if report, reported := r.o.report(h.ID); reported && report.Failure == nil {
+		} else if r.o.reports(h.ID) && r.o.report(h.ID).Failure == nil {
 			coming++
 		}
 	}

@@ -60,7 +60,7 @@ func (r *view) countWorker(h plan.Host) {
 	switch {
 	case r.inSlot(h):
 		r.workersInSlot++
-		if report, _ := r.o.report(h.ID); report.Paused && r.Slots[h.ID].Stage == "" {
+		if r.o.report(h.ID).Paused && r.Slots[h.ID].Stage == "" {
 			r.pausedInCordon++
 		}
 	case !h.Leaves() && r.down(h):
@@ -70,8 +70,8 @@ func (r *view) countWorker(h plan.Host) {
 
 // installing is also true of a host that has not yet had the time to report.
 func (r *view) installing(h plan.Host) bool {
-	report, reported := r.o.report(h.ID)
-	if !reported {
+	report := r.o.report(h.ID)
+	if !r.o.reports(h.ID) {
 		return !r.o.unreachable(h.ID)
 	}
 	return report.AppliedGeneration == 0 && report.Failure == nil && !r.longRegistered(h)
@@ -85,8 +85,7 @@ func (r *view) longRegistered(h plan.Host) bool {
 
 // needsSlot reports whether the spec has a change for a host that disrupts it.
 func (r *view) needsSlot(h plan.Host) bool {
-	_, pending := r.pending[h.ID]
-	return pending
+	return r.pending[h.ID].needsSlot
 }
 
 // inSlot reports whether a host holds a rollout slot, which it does until its Node is uncordoned.
@@ -107,9 +106,8 @@ func (r *view) dead(h plan.Host) bool { return r.o.unreachable(h.ID) && !r.o.Nod
 
 // paused ignores a worker's own pause once the operator removes it. Otherwise a worker could refuse to go.
 func (r *view) paused(h plan.Host) bool {
-	report, _ := r.o.report(h.ID)
 	removedByOperator := h.Role == plan.Worker && h.Removal == plan.Removed && !h.Retires
-	return r.Paused || (report.Paused && !removedByOperator)
+	return r.Paused || (r.o.report(h.ID).Paused && !removedByOperator)
 }
 
 // upholdsEtcd reports whether a master's etcd member is known to run: the master serves, or has stopped only its API server, to leave.

@@ -13,6 +13,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/yaml"
+
+	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
 // snapshotCount gives etcd its first snapshot during the install, where kubeadm's 10000 would take most of an hour.
@@ -112,11 +114,12 @@ func Shared(c Cluster, n Node, p Proxy) string {
 // exists, and of no peer, so on an empty disk it can neither found one nor rejoin
 // under its old identity. The agent makes the member's first data itself.
 func ControlPlane(c Cluster, n Node) string {
-	c.Etcd.Args = overlay(
-		overlay(map[string]string{"snapshot-count": snapshotCount}, c.Etcd.Args),
+	c.Etcd.Args = values.Merged(
+		map[string]string{"snapshot-count": snapshotCount},
+		c.Etcd.Args,
 		map[string]string{"initial-cluster-state": "existing"},
 	)
-	c.ControllerManager.Args = overlay(controllerRate, c.ControllerManager.Args)
+	c.ControllerManager.Args = values.Merged(controllerRate, c.ControllerManager.Args)
 	return memoized(func() string { return documents(initConfiguration(c, n), withControlPlane(c)) }, "control plane", c, n)
 }
 
@@ -126,7 +129,7 @@ func Kubelet(c Cluster, n Node, k KubeletSettings) string {
 		cluster := clusterConfiguration(c)
 		// kubeadm takes a CA with no key beside it, as a worker has, for an unfinished external one.
 		cluster["certificatesDir"] = "/nonexistent"
-		kubelet := overlay(kubeletConfiguration(c), object{
+		kubelet := values.Merged(kubeletConfiguration(c), object{
 			"authentication": object{"x509": object{"clientCAFile": k.CACert}},
 			"cgroupDriver":   k.CgroupDriver, "resolvConf": k.ResolvConf, "clusterDNS": []string{k.DNS},
 		})
@@ -154,7 +157,7 @@ func initConfiguration(c Cluster, n Node) object {
 			"criSocket": "unix://" + n.CRISocket,
 			"taints":    []object{},
 			"kubeletExtraArgs": c.args(
-				overlay(n.KubeletArgs, map[string]string{"hostname-override": n.Name, "node-ip": n.IP, "root-dir": n.KubeletDir}),
+				values.Merged(n.KubeletArgs, map[string]string{"hostname-override": n.Name, "node-ip": n.IP, "root-dir": n.KubeletDir}),
 			),
 		},
 	}
@@ -178,11 +181,11 @@ func clusterConfiguration(c Cluster) object {
 }
 
 func withControlPlane(c Cluster) object {
-	cluster := overlay(clusterConfiguration(c), object{
-		"apiServer":         overlay(c.fieldsOf(c.APIServer), object{"certSANs": c.SANs}),
+	cluster := values.Merged(clusterConfiguration(c), object{
+		"apiServer":         values.Merged(c.fieldsOf(c.APIServer), object{"certSANs": c.SANs}),
 		"controllerManager": c.fieldsOf(c.ControllerManager),
 		"scheduler":         c.fieldsOf(c.Scheduler),
-		"etcd":              object{"local": overlay(c.fieldsOf(c.Etcd), object{"dataDir": c.EtcdDir, "imageTag": c.EtcdTag})},
+		"etcd":              object{"local": values.Merged(c.fieldsOf(c.Etcd), object{"dataDir": c.EtcdDir, "imageTag": c.EtcdTag})},
 		"dns":               object{"imageTag": c.CoreDNSTag},
 	})
 	if c.from(31) {
@@ -234,12 +237,11 @@ func proxyConfiguration(p Proxy) object {
 
 // merge lays fields over a document: mappings are merged, and all else is replaced.
 func merge(document object, fields any) (merged object) {
-	under, _ := json.Marshal(document)
-	over, _ := json.Marshal(fields)
+	over := values.Encode(fields)
 	if string(over) == "null" {
 		return document
 	}
-	both, err := jsonpatch.MergePatch(under, over)
+	both, err := jsonpatch.MergePatch(values.Encode(document), over)
 	if err == nil {
 		err = utiljson.Unmarshal(both, &merged)
 	}
@@ -249,22 +251,15 @@ func merge(document object, fields any) (merged object) {
 	return merged
 }
 
-func (c Cluster) args(values map[string]string) any {
+func (c Cluster) args(flags map[string]string) any {
 	if !c.from(31) {
-		return values
+		return flags
 	}
 	var list []object
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		list = append(list, object{"name": name, "value": values[name]})
+	for _, name := range slices.Sorted(maps.Keys(flags)) {
+		list = append(list, object{"name": name, "value": flags[name]})
 	}
 	return list
-}
-
-func overlay[V any](under, over map[string]V) map[string]V {
-	both := map[string]V{}
-	maps.Copy(both, under)
-	maps.Copy(both, over)
-	return both
 }
 
 func documents(objects ...object) string {

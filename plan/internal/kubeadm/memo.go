@@ -1,9 +1,9 @@
 package kubeadm
 
 import (
-	"encoding/json"
-	"fmt"
 	"sync"
+
+	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
 // keptTexts bounds the memo at a few megabytes, and holds the texts of some thousands of hosts.
@@ -17,19 +17,16 @@ var memo = struct {
 // memoized renders once for each set of inputs. The planner asks for every host's
 // configuration for each new state, and the YAML encoder would take most of that time.
 func memoized(render func() string, inputs ...any) string {
-	key, err := json.Marshal(inputs)
-	if err != nil {
-		panic(fmt.Sprintf("strings and numbers always encode: %v", err))
-	}
+	key := string(values.Encode(inputs))
 	memo.Lock()
 	defer memo.Unlock()
-	text, ok := memo.texts[string(key)]
+	text, ok := memo.texts[key]
 	if !ok {
 		if len(memo.texts) >= keptTexts {
 			clear(memo.texts)
 		}
 		text = render()
-		memo.texts[string(key)] = text
+		memo.texts[key] = text
 	}
 	return text
 }

@@ -43,8 +43,8 @@ func WithoutKey[K comparable, V any](m map[K]V, key K) map[K]V {
 }
 
 // Merged gives one map, in which later layers win.
-func Merged(layers ...map[string]string) map[string]string {
-	all := map[string]string{}
+func Merged[V any](layers ...map[string]V) map[string]V {
+	all := map[string]V{}
 	for _, layer := range layers {
 		maps.Copy(all, layer)
 	}
