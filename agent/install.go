@@ -19,10 +19,8 @@ import (
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
-const (
-	// abandonedAfter is the age at which a staged agent is taken to be a killed seed's.
-	abandonedAfter = 10 * time.Minute
-)
+// abandonedAfter is the age at which a staged agent is taken to be a killed seed's.
+const abandonedAfter = 10 * time.Minute
 
 // Install makes the running binary this host's agent, and starts it. On a host that
 // is already enrolled it starts the agent that is there. Either way it first opens the
@@ -103,10 +101,9 @@ func Uninstall(ctx context.Context, clusterID string) error {
 }
 
 func mayUninstall(files host.Root, info api.AgentInfo, clusterID string) error {
-	if info.ClusterID == "" {
-		return nil
-	}
 	switch {
+	case info.ClusterID == "":
+		return nil
 	case info.ClusterID != clusterID:
 		return fmt.Errorf(
 			"this host belongs to the cluster %s, so nothing was removed; to clear it all the same, run `sealer-agent uninstall --cluster-id %s` on it",

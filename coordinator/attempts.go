@@ -171,13 +171,12 @@ func timeoutOf(task planner.Task) time.Duration {
 }
 
 func (t *leaderTerm) remedyOf(task planner.Task) string {
-	switch task.Kind {
-	case plan.DrainNode:
+	switch {
+	case task.Kind == plan.DrainNode:
 		return "the rollout has stopped, with this Node cordoned; it goes on once the pod can leave, and putting the Clusterfile back calls it off"
-	case plan.ApplyAddon, plan.AwaitAddon:
-		if task.Kind == plan.AwaitAddon && task.Addon.Kind == planner.CommandAddon {
-			return "the leader keeps waiting; correct the app, or put the earlier image back"
-		}
+	case task.Kind == plan.AwaitAddon && task.Addon.Kind == planner.CommandAddon:
+		return "the leader keeps waiting; correct the app, or put the earlier image back"
+	case task.Kind == plan.ApplyAddon || task.Kind == plan.AwaitAddon:
 		return "the addons after it wait, and the leader keeps trying; correct it, or take it out of the Clusterfile and apply with --prune"
 	}
 	return "the leader keeps trying; on " + t.config.Mesh.Self().NodeName + ", see `journalctl -u sealer-agent`"

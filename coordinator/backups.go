@@ -103,13 +103,9 @@ func (c *Coordinator) archives(spec plan.Spec, kind string) (past, future []stri
 	for _, e := range entries {
 		path := filepath.Join(spec.Backup.Dir, e.Name())
 		taken, ours := c.takenAt(spec, kind, path)
-		if !ours {
-			continue
-		}
-		switch {
-		case time.Until(taken) > clockSlack:
+		if ours && time.Until(taken) > clockSlack {
 			future = append(future, path)
-		default:
+		} else if ours {
 			past = append(past, path)
 		}
 	}
@@ -121,12 +117,6 @@ func (c *Coordinator) takenAt(spec plan.Spec, kind, path string) (_ time.Time, o
 	stamp, prefixed := strings.CutPrefix(filepath.Base(path), c.backupPrefix(spec, kind))
 	taken, err := time.Parse(archiveName, stamp)
 	return taken, prefixed && err == nil
-}
-
-// keptBackups lists the archives that count as taken, oldest first.
-func (c *Coordinator) keptBackups(spec plan.Spec, kind string) ([]string, error) {
-	past, _, err := c.archives(spec, kind)
-	return past, err
 }
 
 // saveBackup removes an old archive only once the new one is whole on disk.

@@ -64,20 +64,17 @@ func (c *Coordinator) lastKnown() contents {
 
 // maintainCheckpoint follows the state machine until ctx ends.
 func (c *Coordinator) maintainCheckpoint(ctx context.Context) {
-	for {
+	for ctx.Err() == nil {
 		_, outdated := c.machine.watch()
 		began := time.Now()
 		if !c.renewCheckpoint() {
-			if !sleep.For(ctx, checkpointRetry) {
-				return
-			}
+			sleep.For(ctx, checkpointRetry)
 			continue
 		}
 		sleep.For(ctx, max(checkpointRest, restPerCheckpoint*time.Since(began)))
 		select {
 		case <-outdated:
 		case <-ctx.Done():
-			return
 		}
 	}
 }

@@ -139,9 +139,7 @@ func (s joiningService) Join(_ context.Context, request *api.JoinRequest) (*api.
 			return nil, err
 		}
 	}
-	bootstrapSecrets, members := s.machine.directory()
-	h, _ := s.machine.state().Spec.Host(id)
-	enrolment, err := bootstrapSecrets.admit(members.MemberListFor(id), h, &api.AdmitRequest{AgentId: id, PublicKey: request.GetPublicKey()})
+	enrolment, err := s.admit(&api.AdmitRequest{AgentId: id, PublicKey: request.GetPublicKey()})
 	if err == nil {
 		enrolment.DataRoot = string(state.Spec.DataRoot)
 	}

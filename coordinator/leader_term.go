@@ -173,18 +173,17 @@ func (t *leaderTerm) carryOut(ctx context.Context, state fsm.State, d planner.De
 		if !t.begin(task) {
 			continue
 		}
-		switch {
-		case runsAside[task.Kind]:
+		if runsAside[task.Kind] {
 			t.work.Go(func() {
 				t.try(ctx, state, task, asideDeadline)
 				t.nudge()
 			})
-		default:
-			began = cmp.Or(began, time.Now())
-			t.try(ctx, state, task, taskDeadline)
-			if task.Kind != plan.LabelNode {
-				return true
-			}
+			continue
+		}
+		began = cmp.Or(began, time.Now())
+		t.try(ctx, state, task, taskDeadline)
+		if task.Kind != plan.LabelNode {
+			return true
 		}
 	}
 	return !began.IsZero()

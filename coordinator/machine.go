@@ -1,11 +1,10 @@
 package coordinator
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/hashicorp/raft"
@@ -90,43 +89,18 @@ func (m *machine) directory() (*bootstrapSecrets, *pki.Directory) {
 
 // replace installs contents that may differ in any way.
 func (m *machine) replace(c contents) {
-	members := pki.NewDirectory(c.memberList())
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.members = members
-	m.installLocked(c, slices.Collect(maps.Keys(m.changedFor)))
+	m.install(c, pki.NewDirectory(c.memberList()), func(string) bool { return true })
 }
 
-// respecify installs contents with another spec and no new plan.
-func (m *machine) respecify(c contents) {
-	_, before := m.directory()
-	members := before.Next(c.memberList())
+// install wakes all who watch the contents, and those hosts for which they have news.
+func (m *machine) install(c contents, members *pki.Directory, hasNews func(id string) bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.members = members
-	m.installLocked(
-		c,
-		slices.DeleteFunc(slices.Collect(maps.Keys(m.changedFor)), func(id string) bool { return !members.HasNewsFor(id, before.Stamp()) }),
-	)
-}
-
-// amend installs contents with the same spec, in which only these plans are new.
-func (m *machine) amend(c contents, plans []plan.Plan) {
-	var concerned []string
-	for _, p := range plans {
-		concerned = append(concerned, p.Host.ID)
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.installLocked(c, concerned)
-}
-
-func (m *machine) installLocked(c contents, concerned []string) {
-	m.contents = c
+	m.contents, m.members = c, members
 	close(m.changed)
 	m.changed = make(chan struct{})
-	for _, id := range concerned {
-		if changed := m.changedFor[id]; changed != nil {
+	for id, changed := range m.changedFor {
+		if hasNews(id) {
 			close(changed)
 			delete(m.changedFor, id)
 		}
@@ -148,21 +122,19 @@ func (m *machine) Apply(log *raft.Log) any {
 	if e.Event.Text != "" {
 		next.History = next.History.With(e.Event)
 	}
-	if e.BootstrapSecrets != nil {
-		next.BootstrapSecrets = e.BootstrapSecrets
-	}
-	if e.Kubernetes != nil {
-		next.Kubernetes = e.Kubernetes
-	}
-	switch change := e.Change.Change.(type) {
+	next.BootstrapSecrets = cmp.Or(e.BootstrapSecrets, next.BootstrapSecrets)
+	next.Kubernetes = cmp.Or(e.Kubernetes, next.Kubernetes)
+	_, members := m.directory()
+	switch e.Change.Change.(type) {
 	case fsm.Bootstrap:
 		m.replace(next)
 	case fsm.SetSpec, fsm.DropHost:
-		m.respecify(next)
+		nextMembers := members.Next(next.memberList())
+		m.install(next, nextMembers, func(id string) bool { return nextMembers.HasNewsFor(id, members.Stamp()) })
 	case fsm.SetPlans:
-		m.amend(next, change)
+		m.install(next, members, func(id string) bool { return next.State.Plans[id].Stamp == next.State.Stamp })
 	default:
-		m.amend(next, nil)
+		m.install(next, members, func(string) bool { return false })
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/netip"
 	"reflect"
+	"slices"
 	"time"
 	_ "time/tzdata" // a zone is to mean the same on every laptop and host
 
@@ -106,16 +107,14 @@ func (t *leaderTerm) nudge() {
 
 // watchKubernetes keeps the Nodes and DNS in view from when the API opens.
 func (t *leaderTerm) watchKubernetes(ctx context.Context) {
-	for {
+	for ctx.Err() == nil {
 		interval, began := pollWhileSettling, time.Now()
-		if state := t.State(); state.APIOpen && t.pollKubernetes(ctx, state.Spec) {
-			interval = pollWhenReady
-		} else if !state.APIOpen {
+		if state := t.State(); !state.APIOpen {
 			t.noteNodes(began, nil, false)
+		} else if t.pollKubernetes(ctx, state.Spec) {
+			interval = pollWhenReady
 		}
-		if !sleep.For(ctx, max(interval, min(time.Since(began), pollWhenReady))) {
-			return
-		}
+		sleep.For(ctx, max(interval, min(time.Since(began), pollWhenReady)))
 	}
 }
 
@@ -134,12 +133,9 @@ func (t *leaderTerm) pollKubernetes(ctx context.Context, spec plan.Spec) bool {
 	}
 	// Until this host is Ready, it has no route to a Service.
 	dns := nodes[t.config.Mesh.Self().NodeName].Ready && client.DNSAnswers(ctx, spec.Network.DNSAddress(), spec.DNS.ClusterDomain())
+	// The leader term owns the map once it is noted.
 	defer t.noteNodes(asked, nodes, dns)
-	ready := dns
-	for _, h := range spec.Hosts {
-		ready = ready && nodes[h.NodeName].Ready
-	}
-	return ready
+	return dns && !slices.ContainsFunc(spec.Hosts, func(h plan.Host) bool { return !nodes[h.NodeName].Ready })
 }
 
 // noteNodes drops a list that is older than a change of our own.

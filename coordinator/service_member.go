@@ -1,13 +1,13 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/mesh"
@@ -30,12 +30,9 @@ type memberService struct {
 
 func (s memberService) Watch(ctx context.Context, request *api.WatchRequest) (*api.WatchResponse, error) {
 	caller, _ := mesh.Caller(ctx)
-	heldPlan, err := api.Decode[plan.Stamp](request.GetPlanStampJson())
-	if err != nil {
-		return nil, err
-	}
-	heldMemberList, err := api.Decode[plan.Stamp](request.GetMemberListStampJson())
-	if err != nil {
+	heldPlan, planErr := api.Decode[plan.Stamp](request.GetPlanStampJson())
+	heldMemberList, listErr := api.Decode[plan.Stamp](request.GetMemberListStampJson())
+	if err := cmp.Or(planErr, listErr); err != nil {
 		return nil, err
 	}
 	return s.awaitNews(ctx, caller.ID, heldPlan, heldMemberList)
@@ -72,18 +69,20 @@ func (s memberService) Report(ctx context.Context, request *api.ReportRequest) (
 	return s.relay(ctx, &api.RelayRequest{AgentId: caller.ID, ReportJson: request.GetReportJson()}, false)
 }
 
+// credentialGroups has, for each purpose, the groups that a certificate gets beyond those of a node.
+var credentialGroups = map[api.CredentialRequest_Purpose][]string{
+	api.CredentialRequest_PURPOSE_KUBELET:     nil,
+	api.CredentialRequest_PURPOSE_POD_NETWORK: {plan.PodNetworkGroup},
+}
+
 func (s memberService) Credential(ctx context.Context, request *api.CredentialRequest) (*api.CredentialResponse, error) {
 	caller, _ := mesh.Caller(ctx)
 	kubernetes, err := s.CAs()
 	if err != nil {
 		return nil, err
 	}
-	var groups []string
-	switch request.GetPurpose() {
-	case api.CredentialRequest_PURPOSE_KUBELET:
-	case api.CredentialRequest_PURPOSE_POD_NETWORK:
-		groups = []string{pki.PodNetworkGroup}
-	default:
+	groups, known := credentialGroups[request.GetPurpose()]
+	if !known {
 		return nil, status.Errorf(codes.InvalidArgument, "no credential is issued for %s", request.GetPurpose())
 	}
 	cert, err := kubernetes.IssueNode(caller.NodeName, request.GetPublicKey(), groups...)

@@ -101,7 +101,7 @@ func TestWorkerHasNoWayIn(t *testing.T) {
 		must(t, err)
 		for purpose, groups := range map[api.CredentialRequest_Purpose][]string{
 			api.CredentialRequest_PURPOSE_KUBELET:     {"system:nodes"},
-			api.CredentialRequest_PURPOSE_POD_NETWORK: {pki.PodNetworkGroup, "system:nodes"},
+			api.CredentialRequest_PURPOSE_POD_NETWORK: {plan.PodNetworkGroup, "system:nodes"},
 		} {
 			// The key is all that a request can choose, and it does not choose the name.
 			response, err := member.Credential(t.Context(), &api.CredentialRequest{Purpose: purpose, PublicKey: other.key.Public})

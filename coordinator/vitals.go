@@ -28,7 +28,7 @@ func (c *Coordinator) Vitals() Vitals {
 		v.Status = &summary
 	}
 	for _, kind := range []string{onSchedule, beforeUpgrade} {
-		kept, _ := c.keptBackups(spec, kind) // one that cannot be listed cannot be counted on
+		kept, _, _ := c.archives(spec, kind) // one that cannot be listed cannot be counted on
 		for _, path := range kept {
 			if info, err := os.Stat(path); err == nil && info.ModTime().After(v.LastBackup) {
 				v.LastBackup = info.ModTime()

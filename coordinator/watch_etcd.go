@@ -16,16 +16,14 @@ const etcdProbeInterval = 5 * time.Second
 
 // watchEtcd keeps etcd's health in view from when the API opens.
 func (t *leaderTerm) watchEtcd(ctx context.Context) {
-	for {
+	for ctx.Err() == nil {
 		interval := sweepInterval
 		if state := t.State(); !state.APIOpen {
 			t.noteEtcd(plan.EtcdHealth{Unprobed: true})
 		} else if t.ProbeEtcd(ctx, state).Error == "" {
 			interval = etcdProbeInterval
 		}
-		if !sleep.For(ctx, interval) {
-			return
-		}
+		sleep.For(ctx, interval)
 	}
 }
 

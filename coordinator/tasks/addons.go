@@ -101,10 +101,9 @@ func (j *addonJob) recordAround(ctx context.Context, names []plan.Object, apply 
 // save commits the record, with the objects that become leftovers and those that cease to be.
 func (j *addonJob) save(left, taken []plan.Object) error {
 	change := j.state.RecordAddon(j.addon.Name, j.record)
-	leftovers := j.State().Leftovers
 	change.Left = left
 	change.Taken = slices.DeleteFunc(
-		slices.Clone(leftovers),
+		slices.Clone(j.State().Leftovers),
 		func(o plan.Object) bool { return !slices.Contains(taken, j.objects.Resolve(o)) },
 	)
 	return j.Commit(change)

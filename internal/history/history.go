@@ -50,7 +50,7 @@ type Transfer struct {
 	Time  time.Time `json:"time"`
 }
 
-// Log appends to a host's history. It is safe for concurrent use, and a nil Log keeps nothing.
+// Log appends to a host's history. It is safe for concurrent use, and a nil Log drops events and spans.
 type Log struct {
 	path string
 	log  *slog.Logger
@@ -73,9 +73,6 @@ func (l *Log) Span(s Span) {
 
 // Received counts bytes of the image, which reach the file within tallyTime or at Flush.
 func (l *Log) Received(from string, bytes int) {
-	if l == nil {
-		return
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.arrived == nil {
@@ -87,9 +84,6 @@ func (l *Log) Received(from string, bytes int) {
 
 // Flush writes what Received has counted.
 func (l *Log) Flush() {
-	if l == nil {
-		return
-	}
 	l.mu.Lock()
 	arrived := l.arrived
 	l.arrived = nil

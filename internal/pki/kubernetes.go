@@ -12,9 +12,6 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// PodNetworkGroup is the Kubernetes group that may watch all Nodes to route between them.
-const PodNetworkGroup = plan.PodNetworkGroup
-
 // Kubernetes is the key material that all masters share.
 type Kubernetes struct {
 	CA             CA      `json:"ca"`

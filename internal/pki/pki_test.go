@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
 func must[T any](value T, err error) T {
@@ -66,10 +68,10 @@ func TestAgentCertificate(t *testing.T) {
 
 func TestNodeCertificate(t *testing.T) {
 	k := must(NewKubernetes())
-	text := must(k.IssueNode("web1", must(NewKeyPair()).Public, PodNetworkGroup))
+	text := must(k.IssueNode("web1", must(NewKeyPair()).Public, plan.PodNetworkGroup))
 	cert := must(ParseCertificate(text))
 	groups := slices.Sorted(slices.Values(cert.Subject.Organization))
-	if cert.Subject.CommonName != "system:node:web1" || !slices.Equal(groups, []string{PodNetworkGroup, "system:nodes"}) {
+	if cert.Subject.CommonName != "system:node:web1" || !slices.Equal(groups, []string{plan.PodNetworkGroup, "system:nodes"}) {
 		t.Errorf("subject %s", cert.Subject)
 	}
 	if days := cert.NotAfter.Sub(cert.NotBefore).Hours() / 24; days < 365 || days > 367 {

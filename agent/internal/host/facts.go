@@ -1,9 +1,7 @@
 package host
 
 import (
-	"bufio"
 	"net/netip"
-	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -37,13 +35,9 @@ func (r Root) PodResolver() (Resolver, bool) {
 
 // Nameservers lists those of a resolv.conf, and those among them that are not loopback.
 func (r Root) Nameservers(path string) (all, remote []netip.Addr) {
-	file, err := os.Open(r.Path(path))
-	if err != nil {
-		return nil, nil
-	}
-	defer file.Close()
-	for lines := bufio.NewScanner(file); lines.Scan(); {
-		fields := strings.Fields(lines.Text())
+	text, _ := r.ReadFile(path) // one that cannot be read names none
+	for line := range strings.Lines(string(text)) {
+		fields := strings.Fields(line)
 		if len(fields) < 2 || fields[0] != "nameserver" {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -36,18 +37,26 @@ type Runtime interface {
 
 type containerd struct{}
 
-// DialCRI connects to containerd as the kubelet does.
-func DialCRI() (*grpc.ClientConn, error) {
-	return grpc.NewClient("unix://"+plan.CRISocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+// CRI is a connection to containerd, as the kubelet makes it.
+type CRI struct {
+	cri.RuntimeServiceClient
+	cri.ImageServiceClient
+	io.Closer
+}
+
+// DialCRI connects only with the first call, which is also the one to fail if containerd is down.
+func DialCRI() CRI {
+	conn, err := grpc.NewClient("unix://"+plan.CRISocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		panic(fmt.Sprintf("a constant address and options are always valid: %v", err))
+	}
+	return CRI{cri.NewRuntimeServiceClient(conn), cri.NewImageServiceClient(conn), conn}
 }
 
 func (containerd) Images(ctx context.Context) (map[string]string, error) {
-	conn, err := DialCRI()
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	listed, err := cri.NewImageServiceClient(conn).ListImages(ctx, &cri.ListImagesRequest{})
+	runtime := DialCRI()
+	defer runtime.Close()
+	listed, err := runtime.ListImages(ctx, &cri.ListImagesRequest{})
 	ids := map[string]string{}
 	for _, i := range listed.GetImages() {
 		for _, name := range slices.Concat(i.RepoTags, i.RepoDigests) {
@@ -59,12 +68,9 @@ func (containerd) Images(ctx context.Context) (map[string]string, error) {
 
 // PullImage has containerd pull as it does for the kubelet. That takes half the CPU of ctr, through which every byte passes.
 func (containerd) PullImage(ctx context.Context, reference string) error {
-	conn, err := DialCRI()
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	if _, err := cri.NewImageServiceClient(conn).PullImage(ctx, &cri.PullImageRequest{Image: &cri.ImageSpec{Image: reference}}); err != nil {
+	runtime := DialCRI()
+	defer runtime.Close()
+	if _, err := runtime.PullImage(ctx, &cri.PullImageRequest{Image: &cri.ImageSpec{Image: reference}}); err != nil {
 		return fmt.Errorf("pull %s: %s", reference, status.Convert(err).Message())
 	}
 	return nil
@@ -72,12 +78,8 @@ func (containerd) PullImage(ctx context.Context, reference string) error {
 
 // RunningSandboxes gives their IDs, and the directories in which containerd looks for CNI plugins.
 func RunningSandboxes(ctx context.Context) (ids, pluginDirs []string, _ error) {
-	conn, err := DialCRI()
-	if err != nil {
-		return nil, nil, err
-	}
-	defer conn.Close()
-	runtime := cri.NewRuntimeServiceClient(conn)
+	runtime := DialCRI()
+	defer runtime.Close()
 	state, err := runtime.Status(ctx, &cri.StatusRequest{Verbose: true})
 	var cni struct{ PluginDirs []string }
 	if err == nil {
@@ -103,12 +105,9 @@ func readySandboxes() *cri.ListPodSandboxRequest {
 }
 
 func (containerd) StopPods(ctx context.Context, matches func(*cri.PodSandboxStatus) bool) error {
-	conn, err := DialCRI()
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	return stopPods(ctx, cri.NewRuntimeServiceClient(conn), matches)
+	runtime := DialCRI()
+	defer runtime.Close()
+	return stopPods(ctx, runtime, matches)
 }
 
 func stopPods(ctx context.Context, runtime cri.RuntimeServiceClient, matches func(*cri.PodSandboxStatus) bool) error {
@@ -148,12 +147,9 @@ func stopPod(ctx context.Context, runtime cri.RuntimeServiceClient, pod *cri.Pod
 }
 
 func (containerd) DownSince(ctx context.Context, pod string) time.Time {
-	conn, err := DialCRI()
-	if err != nil {
-		return time.Time{}
-	}
-	defer conn.Close()
-	return downSince(ctx, cri.NewRuntimeServiceClient(conn), pod)
+	runtime := DialCRI()
+	defer runtime.Close()
+	return downSince(ctx, runtime, pod)
 }
 
 func downSince(ctx context.Context, runtime cri.RuntimeServiceClient, pod string) time.Time {
@@ -173,12 +169,9 @@ func downSince(ctx context.Context, runtime cri.RuntimeServiceClient, pod string
 var ErrCrashes = errors.New("keeps crashing")
 
 func (containerd) RunsWith(ctx context.Context, pod, digest string) error {
-	conn, err := DialCRI()
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	runtime, labels := cri.NewRuntimeServiceClient(conn), podLabels(pod)
+	runtime := DialCRI()
+	defer runtime.Close()
+	labels := podLabels(pod)
 	sandboxes, sandboxErr := runtime.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{LabelSelector: labels}})
 	containers, containerErr := runtime.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{LabelSelector: labels}})
 	if err := cmp.Or(sandboxErr, containerErr); err != nil {

@@ -99,8 +99,8 @@ func judge(cert, key []byte, caPath string, margin time.Duration) validity {
 	if now.Before(ca.NotBefore) || now.After(ca.NotAfter) {
 		return current
 	}
-	switch {
-	case leaf.NotBefore.Sub(now) > clockSkew, leaf.NotAfter.Sub(now) <= margin && leaf.NotAfter.Before(ca.NotAfter):
+	nearItsEnd := leaf.NotAfter.Sub(now) <= margin && leaf.NotAfter.Before(ca.NotAfter)
+	if nearItsEnd || leaf.NotBefore.Sub(now) > clockSkew {
 		return outOfDate
 	}
 	return current

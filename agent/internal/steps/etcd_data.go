@@ -53,10 +53,6 @@ func (j job) hasOwnEtcdData() bool {
 	return (mark == j.etcdMarkText() || mark == j.plan.Stamp.ClusterID) && j.hasEtcdFiles()
 }
 
-func (j job) etcdIntact(ctx context.Context) bool {
-	return j.hasOwnEtcdData() && j.etcdDamage(ctx) == ""
-}
-
 func (j job) etcdAside() string {
 	return filepath.Join(j.plan.DataRoot.Etcd(), "aside-"+time.Now().UTC().Format("20060102T150405.000Z"))
 }

@@ -50,7 +50,10 @@ func (j job) installPrograms(ctx context.Context) error {
 			continue
 		}
 		if err == nil {
-			err = j.install(ctx, program, file)
+			err = j.awaitLayers(ctx, program.Blob)
+		}
+		if err == nil {
+			err = j.Host.Place(file, program.Digest, func(w io.Writer) error { return j.Store.Extract(program, w) })
 		}
 		if err != nil {
 			return err
@@ -63,13 +66,6 @@ func (j job) installPrograms(ctx context.Context) error {
 func (j job) needs(program image.File) bool {
 	_, scripted := j.plan.Step(plan.WriteRootfs)
 	return slices.Contains(program.Roles(), j.plan.Host.Role) || (scripted && program.Name == "kubectl")
-}
-
-func (j job) install(ctx context.Context, program image.File, file host.File) error {
-	if err := j.awaitLayers(ctx, program.Blob); err != nil {
-		return err
-	}
-	return j.Host.Place(file, program.Digest, func(w io.Writer) error { return j.Store.Extract(program, w) })
 }
 
 // runtime settles once whose containerd this is, before ours could be mistaken for another's.

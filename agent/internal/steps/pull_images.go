@@ -123,12 +123,12 @@ func (j job) etcdImage() string {
 
 // awaitBeforeRepair keeps a wait for layers from using up the tries of a repair.
 func (j job) awaitBeforeRepair(ctx context.Context, containers []image.Container) error {
+	if j.Host.Journal.Read().AppliedGeneration == 0 {
+		return nil
+	}
 	var blobs []image.Blob
 	for _, c := range containers {
 		blobs = append(blobs, c.Blobs...)
-	}
-	if j.Host.Journal.Read().AppliedGeneration == 0 {
-		return nil
 	}
 	return j.awaitLayers(ctx, blobs...)
 }

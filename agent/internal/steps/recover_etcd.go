@@ -19,7 +19,9 @@ func (p *Executor) LocalEtcd(stored plan.Plan) LocalEtcd {
 }
 
 // Intact reports whether the member still has the data that it had.
-func (e LocalEtcd) Intact(ctx context.Context) bool { return e.job.etcdIntact(ctx) }
+func (e LocalEtcd) Intact(ctx context.Context) bool {
+	return e.job.hasOwnEtcdData() && e.job.etcdDamage(ctx) == ""
+}
 
 // Revision is the newest that the member has, or zero if it does not answer.
 func (e LocalEtcd) Revision(ctx context.Context) int64 {

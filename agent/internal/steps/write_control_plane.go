@@ -59,8 +59,11 @@ func (j job) writeControlPlane(ctx context.Context, input plan.ControlPlaneInput
 	if err := j.Host.Journal.Write(func(e *journal.Entries) { e.Renewal = input.Renewal }); err != nil {
 		return err
 	}
-	if err := j.writePodSecurity(input.PodSecurity); err != nil {
-		return err
+	if level := input.PodSecurity; level != "" {
+		admission := host.File{Path: plan.PodSecurityFile(level), Mode: 0o600}
+		if err := j.Host.Write(admission, plan.PodSecurityConfig(level, j.plan.Image)); err != nil {
+			return err
+		}
 	}
 	if input.AuditLog {
 		if err := errors.Join(

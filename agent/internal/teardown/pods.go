@@ -25,12 +25,8 @@ const podSlice = "kubepods.slice"
 // emptyForeignRuntime removes our pods and images from a containerd that stays.
 // Preflight saw that it had no pods, so all are ours.
 func emptyForeignRuntime(ctx context.Context, entries journal.Entries) error {
-	conn, err := host.DialCRI()
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	runtime := cri.NewRuntimeServiceClient(conn)
+	runtime := host.DialCRI()
+	defer runtime.Close()
 	pods, err := runtime.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{})
 	if err != nil {
 		return fmt.Errorf("list containerd's pods: %w; start containerd and run delete again", err)
@@ -49,9 +45,8 @@ func emptyForeignRuntime(ctx context.Context, entries journal.Entries) error {
 	if err := removals.Wait(); err != nil {
 		return fmt.Errorf("remove a pod: %w", err)
 	}
-	images := cri.NewImageServiceClient(conn)
 	for reference := range entries.Images {
-		if _, err := images.RemoveImage(ctx, &cri.RemoveImageRequest{Image: &cri.ImageSpec{Image: reference}}); err != nil {
+		if _, err := runtime.RemoveImage(ctx, &cri.RemoveImageRequest{Image: &cri.ImageSpec{Image: reference}}); err != nil {
 			return fmt.Errorf("remove the image %s: %w", reference, err)
 		}
 	}

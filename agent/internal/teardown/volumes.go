@@ -28,10 +28,9 @@ const (
 // releaseVolumes gets pods' writes to their storage while the pod network, Services and storage
 // drivers still work. It never fails: a host with a dead runtime or dead storage must be cleared too.
 func releaseVolumes(ctx context.Context, entries journal.Entries) {
-	if conn, err := host.DialCRI(); err == nil {
-		stopWriters(ctx, cri.NewRuntimeServiceClient(conn))
-		conn.Close()
-	}
+	runtime := host.DialCRI()
+	defer runtime.Close()
+	stopWriters(ctx, runtime)
 	var flushes sync.WaitGroup
 	for path := range entries.Owned {
 		dir, err := filepath.EvalSymlinks(path)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/internal/record"
 )
 
 // copyState keeps the first copy that it completes.
@@ -44,7 +45,7 @@ func (h Host) mirrorState(from, to string) error {
 			return err
 		}
 	}
-	return syncDir(to)
+	return record.SyncDir(to)
 }
 
 // mirror makes one path what another is: a file, a directory or nothing. A file is
@@ -72,7 +73,7 @@ func mirror(from, to string) error {
 	if err != nil {
 		return err
 	}
-	return syncDir(to)
+	return record.SyncDir(to)
 }
 
 func copyFile(from, to, staging string, mode fs.FileMode) error {
@@ -101,14 +102,5 @@ func rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(to))
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return record.SyncDir(filepath.Dir(to))
 }

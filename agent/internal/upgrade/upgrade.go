@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -171,7 +172,7 @@ func (h Host) firstSwap(stop step, request api.UpgradeRequest) ([]step, error) {
 
 func (h Host) save(r Record) step {
 	return func() error {
-		if err := errors.Join(os.MkdirAll(h.workDir(), 0o700), syncDir(h.Dir)); err != nil {
+		if err := errors.Join(os.MkdirAll(h.workDir(), 0o700), record.SyncDir(h.Dir)); err != nil {
 			return err
 		}
 		return writeFile(h.RecordPath(), h.RecordPath()+".new", 0o600, bytes.NewReader(api.Encode(r)))
@@ -182,7 +183,9 @@ func (h Host) install() error { return copyFile(h.NewBinary, h.Binary, h.StagedP
 
 func (h Host) removePrevious() error { return os.RemoveAll(h.previousBinary()) }
 
-func (h Host) removeWorkDir() error { return errors.Join(os.RemoveAll(h.workDir()), syncDir(h.Dir)) }
+func (h Host) removeWorkDir() error {
+	return errors.Join(os.RemoveAll(h.workDir()), record.SyncDir(h.Dir))
+}
 
 // removeStaged removes the old agent, and the uploads of this seed and of any that was killed.
 // A seed that finishes another build's upgrade still needs its own upload.

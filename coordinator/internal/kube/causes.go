@@ -77,9 +77,8 @@ func (o *Objects) podsCause(ctx context.Context, namespace string, selector *met
 	slices.SortFunc(pods, func(a, b corev1.Pod) int {
 		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	for i := range pods {
-		pod := &pods[i]
-		if fault := podFault(pod); fault != "" {
+	for _, pod := range pods {
+		if fault := podFault(&pod); fault != "" {
 			return "the pod " + pod.Name + " " + fault
 		}
 		for _, c := range pod.Status.ContainerStatuses {

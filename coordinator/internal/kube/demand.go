@@ -106,12 +106,11 @@ func demandOf(
 	d.HoldsData = holdersOf(volumes, spec, nodes)
 	var bins []bin
 	fresh := guessedWorker(spec.Cloud.Workers)
-	for i := range nodes {
-		node := &nodes[i]
-		if !summarize(node).Ready || node.Spec.Unschedulable {
+	for _, node := range nodes {
+		if !summarize(&node).Ready || node.Spec.Unschedulable {
 			continue
 		}
-		b := bin{node: node, free: node.Status.Allocatable}
+		b := bin{node: &node, free: node.Status.Allocatable}
 		for _, pod := range podsOn[node.Name] {
 			if staysBehind(*pod, plan.Drain{IgnoreDaemonSets: true}) {
 				b.take(pod)

@@ -102,10 +102,9 @@ func staysBehind(pod corev1.Pod, options plan.Drain) bool {
 }
 
 func whyNotEvict(pod corev1.Pod, options plan.Drain) string {
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || pod.DeletionTimestamp != nil {
-		return ""
-	}
 	switch {
+	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || pod.DeletionTimestamp != nil:
+		return ""
 	case ofDaemonSet(pod):
 		return "it belongs to a DaemonSet; set upgrade.drain.ignoreDaemonSets"
 	case metav1.GetControllerOf(&pod) == nil && !options.Force:

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -27,9 +28,8 @@ func (c *Client) Nodes(ctx context.Context) (map[string]planner.Node, error) {
 		return nil, fmt.Errorf("list the Nodes: %w", err)
 	}
 	nodes := make(map[string]planner.Node, len(list.Items))
-	for i := range list.Items {
-		node := &list.Items[i]
-		nodes[node.Name] = summarize(node)
+	for _, node := range list.Items {
+		nodes[node.Name] = summarize(&node)
 	}
 	return nodes, nil
 }
@@ -93,16 +93,13 @@ func (c *Client) LabelNode(ctx context.Context, name string, old, marks plan.Lab
 // Cordon keeps new pods off a Node or, with false, leaves it as the operator had it.
 func (c *Client) Cordon(ctx context.Context, name string, cordoned bool) (planner.Node, error) {
 	return c.changeNode(ctx, name, func(node *corev1.Node) {
-		switch was := node.Annotations[cordonAnnotation]; {
-		case !cordoned:
-			node.Spec.Unschedulable = node.Spec.Unschedulable && was != "true"
+		wasSchedulable := cmp.Or(node.Annotations[cordonAnnotation], strconv.FormatBool(!node.Spec.Unschedulable))
+		if cordoned {
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, cordonAnnotation, wasSchedulable)
+		} else {
 			delete(node.Annotations, cordonAnnotation)
-		case was == "":
-			metav1.SetMetaDataAnnotation(&node.ObjectMeta, cordonAnnotation, strconv.FormatBool(!node.Spec.Unschedulable))
-			fallthrough
-		default:
-			node.Spec.Unschedulable = true
 		}
+		node.Spec.Unschedulable = cordoned || (node.Spec.Unschedulable && wasSchedulable != "true")
 	})
 }
 

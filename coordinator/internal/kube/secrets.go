@@ -15,13 +15,10 @@ func (c *Client) RewriteSecrets(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("list the Secrets: %w", err)
 		}
-		for i := range list.Items {
-			secret := &list.Items[i]
+		for _, secret := range list.Items {
+			_, err := c.api.CoreV1().Secrets(secret.Namespace).Update(ctx, &secret, metav1.UpdateOptions{})
 			// One that has changed meanwhile was rewritten by that.
-			if _, err := c.api.CoreV1().
-				Secrets(secret.Namespace).
-				Update(ctx, secret, metav1.UpdateOptions{}); ignoreNotFound(err) != nil &&
-				!apierrors.IsConflict(err) {
+			if ignoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 				return fmt.Errorf("rewrite the Secret %s/%s: %w", secret.Namespace, secret.Name, err)
 			}
 		}

@@ -2,9 +2,10 @@ package daemon
 
 import (
 	"context"
-	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 // NotifyReady tells systemd that the service is up, and then feeds its watchdog
@@ -16,14 +17,9 @@ func NotifyReady(ctx context.Context, checkLocks func()) {
 		return
 	}
 	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(limit / 4):
-				checkLocks()
-				_, _ = systemd.SdNotify(false, systemd.SdNotifyWatchdog)
-			}
+		for sleep.For(ctx, limit/4) {
+			checkLocks()
+			_, _ = systemd.SdNotify(false, systemd.SdNotifyWatchdog)
 		}
 	}()
 }

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"net/http"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -56,11 +54,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (read collector) Collect(out chan<- prometheus.Metric) {
 	r := read()
 	emit := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
-		names, values := append(slices.Sorted(maps.Keys(labels)), "cluster"), []string{}
-		for _, label := range names[:len(labels)] {
-			values = append(values, labels[label])
-		}
-		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("sealer_"+name, help, names, nil), kind, value, append(values, r.Cluster)...)
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("sealer_"+name, help, []string{"cluster"}, labels), kind, value, r.Cluster)
 	}
 	gauge := func(name, help string, value float64, labels prometheus.Labels) {
 		emit(prometheus.GaugeValue, name, help, value, labels)
