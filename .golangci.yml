@@ -60,7 +60,8 @@ linters:
             - {pkg: github.com/sealer-seed/sealer/agent, desc: the coordinator knows hosts only through their reports}
             - {pkg: github.com/sealer-seed/sealer/test, desc: product code never imports the lab}
         agent:
-          files: ["${base-path}/agent/**"]
+          # The simulation runs the leader's tasks beside the hosts' steps.
+          files: ["${base-path}/agent/**", "!${base-path}/agent/internal/simulation/**"]
           list-mode: lax
           allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/transport, github.com/sealer-seed/sealer/agent, github.com/sealer-seed/sealer/internal]
           deny: [{pkg: github.com/sealer-seed/sealer, desc: "agent may import plan, packaging and transport only"}]

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"errors"
 	"net/netip"
 	"slices"
 	"strings"
@@ -19,6 +18,8 @@ type etcdCluster struct {
 	// restored is the generation of the restore that made it.
 	restored uint64
 	full     *fullEtcd
+	// preferredLeader leads while it can.
+	preferredLeader uint64
 	// acknowledged counts the writes that a client was told are safe.
 	acknowledged int
 }
@@ -56,12 +57,12 @@ func (w *world) bootstrapEtcd(m *machine, input plan.EtcdInput) {
 		w.rebootstrap(m, input)
 	}
 	initialMembers := input.InitialCluster
-	w.require(input.Restored.Generation == w.etcd.restored, oneCluster, m.NodeName+" founds an etcd that a restore has replaced")
-	w.require(initialMembers == w.etcd.initialMembers, oneCluster, m.NodeName+" founds etcd with other members")
+	w.require(input.Restored.Generation == w.etcd.restored, oneCluster, m.NodeName+" bootstraps an etcd that a restore has replaced")
+	w.require(initialMembers == w.etcd.initialMembers, oneCluster, m.NodeName+" bootstraps etcd with other members")
 	i := slices.IndexFunc(strings.Split(initialMembers, ","), func(entry string) bool { return strings.HasPrefix(entry, m.NodeName+"=") })
 	m.data = &etcdData{member: w.etcd.baseID + uint64(i+1)}
 	member := w.etcd.member(m.data.member)
-	w.require(member == nil || !member.started, oneCluster, m.NodeName+" founds etcd a second time")
+	w.require(member == nil || !member.started, oneCluster, m.NodeName+" bootstraps etcd a second time")
 }
 
 func (c *etcdCluster) add(ip netip.Addr, learner bool) *etcdMember {
@@ -104,6 +105,19 @@ func (c *etcdCluster) quorate(side int) bool {
 
 func (c *etcdCluster) available() bool { return c.quorate(0) || c.quorate(1) }
 
+// leaderOn gives the member that leads on a side of the partition, or zero.
+func (c *etcdCluster) leaderOn(side int) (id uint64) {
+	if !c.quorate(side) {
+		return 0
+	}
+	for _, m := range c.peers() {
+		if m.side == side && (id == 0 || m.etcd.member == c.preferredLeader) {
+			id = m.etcd.member
+		}
+	}
+	return id
+}
+
 // runEtcd starts the members that kubelets would, and has a client write.
 func (w *world) runEtcd() {
 	c := w.etcd
@@ -139,55 +153,4 @@ func (c *etcdCluster) join(m *machine, initialCluster string) {
 
 func (c *etcdCluster) peers() []*machine {
 	return slices.DeleteFunc(slices.Clone(c.world.machines), func(m *machine) bool { return !c.votes(m) })
-}
-
-func (c *etcdCluster) health(from *machine) []plan.EtcdMemberHealth {
-	var members []plan.EtcdMemberHealth
-	for _, e := range c.members {
-		runs := first(c.world.machines, func(m *machine) bool { return m.etcd != nil && m.etcd.member == e.id && from.reaches(m) })
-		members = append(members, plan.EtcdMemberHealth{ID: e.id, Learner: e.learner, Healthy: runs != nil})
-	}
-	return members
-}
-
-// addLearner, promote and remove mirror package internal/etcd.
-func (c *etcdCluster) addLearner(from *machine, h plan.Host) (uint64, error) {
-	switch earlier := c.memberAt(h.IP); {
-	case earlier != nil && (!earlier.learner || earlier.started):
-		return 0, errors.New("etcd already has a member there")
-	case earlier != nil:
-		return earlier.id, nil
-	case c.voters() < len(c.members):
-		return 0, errors.New("too many learners")
-	case c.votersOn(from.side) < c.voters():
-		return 0, errors.New("unhealthy cluster")
-	}
-	return c.add(h.IP, true).id, nil
-}
-
-func (c *etcdCluster) promote(from *machine, id uint64) error {
-	member := c.member(id)
-	if member != nil && !member.learner {
-		return nil
-	}
-	if c.world.flaw != skipsPromotionCheck {
-		if err := plan.MayPromoteEtcdMember(c.health(from), id); err != nil {
-			return err
-		}
-	}
-	member.learner = false
-	return nil
-}
-
-func (c *etcdCluster) remove(from *machine, id uint64, rule func([]plan.EtcdMemberHealth, uint64) error, skipped flaw) error {
-	if c.member(id) == nil {
-		return nil
-	}
-	if c.world.flaw != skipped {
-		if err := rule(c.health(from), id); err != nil {
-			return err
-		}
-	}
-	c.members = slices.DeleteFunc(c.members, func(e *etcdMember) bool { return e.id == id })
-	return nil
 }

@@ -1,17 +1,20 @@
 package simulation
 
 import (
-	"errors"
+	"context"
+	"slices"
 
-	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/plan/fsm"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 // fullEtcd is an etcd whose history has filled its quota. It refuses the writes of the operator's clients;
 // those of the kubelets and the leader are not held up here.
 type fullEtcd struct {
-	revision  int64
+	// raisedBy is the member that the alarm names.
+	raisedBy  uint64
 	compacted bool
 	// bloated has the members that are still to be defragmented.
 	bloated map[uint64]bool
@@ -22,59 +25,78 @@ func (w *world) fillEtcd() bool {
 	if !w.state().APIOpen || !c.available() || c.full != nil {
 		return false
 	}
-	c.full = &fullEtcd{revision: int64(len(w.trace)), bloated: map[uint64]bool{}}
+	c.full = &fullEtcd{raisedBy: pick(w, c.members).id, bloated: map[uint64]bool{}}
 	for _, member := range c.members {
 		c.full.bloated[member.id] = true
 	}
 	return true
 }
 
-func (t *leaderTerm) probeEtcd() {
-	s, c := t.world.state(), t.world.etcd
-	t.health = (plan.EtcdHealth{Unprobed: !s.APIOpen})
-	if !s.APIOpen {
-		return
+func (c *etcdCluster) sizeOf(member uint64) (size, inUse int64) {
+	const little = 1 << 20
+	if c.full == nil {
+		return little, little
 	}
-	if !c.quorate(t.side) {
-		t.health.Error = errNoQuorum.Error()
-		return
+	quota := planner.EtcdQuota(c.world.state().Spec)
+	switch {
+	case !c.full.compacted:
+		return quota, quota
+	case c.full.bloated[member]:
+		return quota, little
 	}
-	quota := planner.EtcdQuota(s.Spec)
-	t.health.Members = map[string]plan.EtcdDatabase{}
-	for _, m := range t.world.machines {
-		if !t.reaches(m) || !c.votes(m) || s.EtcdMembers[m.ID].Status != fsm.MemberVoter || s.Slots[m.ID].Stage == fsm.Detaching {
-			continue
-		}
-		db := plan.EtcdDatabase{Size: 1 << 20, InUse: 1 << 20, Quota: quota}
-		if full := c.full; full != nil {
-			t.health.Revision, db.Alarms = full.revision, []string{plan.AlarmNoSpace}
-			if !full.compacted {
-				db.Size, db.InUse = quota, quota
-			} else if full.bloated[m.etcd.member] {
-				db.Size = quota
-			}
-		}
-		t.health.Members[m.ID] = db
-	}
+	return little, little
 }
 
-func (t *leaderTerm) runEtcdUpkeep(state fsm.State, task planner.Task) error {
-	c := t.world.etcd
-	t.probeEtcd()
-	if len(t.health.Members) != len(state.EtcdMembers) {
-		return errors.New("not every member answers")
-	}
-	defer t.probeEtcd()
+func (c *etcdCluster) alarms() []*etcdserverpb.AlarmMember {
 	if c.full == nil {
 		return nil
 	}
-	switch task.Kind {
-	case plan.CompactEtcd:
-		c.full.compacted = true
-	case plan.DisarmEtcd:
-		c.full = nil
-	default:
-		delete(c.full.bloated, c.memberAt(task.Host.IP).id)
+	return []*etcdserverpb.AlarmMember{{MemberID: c.full.raisedBy, Alarm: etcdserverpb.AlarmType_NOSPACE}}
+}
+
+func (c *etcdClient) AlarmList(context.Context) (*clientv3.AlarmResponse, error) {
+	if err := c.requireQuorum(); err != nil {
+		return nil, err
 	}
-	return nil
+	return &clientv3.AlarmResponse{Alarms: c.etcd.alarms()}, nil
+}
+
+// AlarmDisarm has no lasting effect while a member is still full, since the next write raises the alarm again.
+func (c *etcdClient) AlarmDisarm(context.Context, *clientv3.AlarmMember) (*clientv3.AlarmResponse, error) {
+	if err := c.requireQuorum(); err != nil {
+		return nil, err
+	}
+	full := c.etcd.full
+	if full.compacted && !slices.ContainsFunc(c.etcd.members, func(e *etcdMember) bool { return full.bloated[e.id] }) {
+		c.etcd.full = nil
+	}
+	return &clientv3.AlarmResponse{}, nil
+}
+
+// Defragment frees only what a compaction has dropped.
+func (c *etcdClient) Defragment(_ context.Context, endpoint string) (*clientv3.DefragmentResponse, error) {
+	member := c.serverAt(addressIn(endpoint))
+	if member == nil {
+		return nil, errRefused
+	}
+	if c.etcd.full != nil && c.etcd.full.compacted {
+		delete(c.etcd.full.bloated, member.id)
+	}
+	return &clientv3.DefragmentResponse{}, nil
+}
+
+// etcdKV is the part of the client that reads and writes keys.
+type etcdKV struct {
+	clientv3.KV
+	client *etcdClient
+}
+
+func (kv etcdKV) Compact(context.Context, int64, ...clientv3.CompactOption) (*clientv3.CompactResponse, error) {
+	if err := kv.client.requireQuorum(); err != nil {
+		return nil, err
+	}
+	if kv.client.etcd.full != nil {
+		kv.client.etcd.full.compacted = true
+	}
+	return &clientv3.CompactResponse{}, nil
 }

@@ -20,7 +20,7 @@ const (
 	skipsDetachCheck    flaw = "the leader skips MayDetachEtcdMember"
 	ignoresGeneration   flaw = "the leader ignores the generation that was seen"
 	ignoresReportOnly   flaw = "the leader ignores autoRepair"
-	forgetsSlots        flaw = "the leader forgets who holds the slot"
+	forgetsSlots        flaw = "the leader forgets who holds the rollout slot"
 	dropsStoredPlan     flaw = "a host drops its stored plan"
 	forgetsHadData      flaw = "a host forgets that etcd had data"
 	ignoresPause        flaw = "a host ignores its pause"
@@ -38,9 +38,16 @@ const (
 	believesClaimedID   flaw = "the leader believes who a report claims to be from"
 	believesClaimedRole flaw = "the leader believes a worker that says it is a master"
 	skipsBackup         flaw = "the leader upgrades with no backup"
-	fixesOnlyInSlot     flaw = "the leader gives a broken master its fix only in a turn"
+	fixesOnlyInSlot     flaw = "the leader gives a broken master its fix only in a rollout slot"
 	rebootstrapsAtOnce  flaw = "the leader restores etcd before the old one is gone"
 )
+
+// skipsCheckOf reports whether this flaw takes out the check of etcd's health that comes before a task.
+func (f flaw) skipsCheckOf(kind plan.TaskKind) bool {
+	return (f == skipsRemovalCheck && kind == plan.RemoveEtcdMember) ||
+		(f == skipsPromotionCheck && kind == plan.PromoteEtcdMember) ||
+		(f == skipsDetachCheck && kind == plan.DetachEtcdMember)
+}
 
 // misread is the state as a flawed leader shows it to the planner.
 func (t *leaderTerm) misread(s fsm.State) fsm.State {

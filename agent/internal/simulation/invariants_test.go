@@ -78,7 +78,7 @@ func (w *world) checkDecision(s fsm.State, o planner.Observed, d planner.Decisio
 // checkChange sees each change before it is committed.
 func (w *world) checkChange(change fsm.Change, next fsm.State) {
 	s := w.state()
-	w.require(s.KubernetesCA == "" || next.KubernetesCA == s.KubernetesCA, oneCluster, "the authorities are replaced")
+	w.require(s.KubernetesCA == "" || next.KubernetesCA == s.KubernetesCA, oneCluster, "the CAs are replaced")
 	w.checkNoGain(next)
 	switch c := change.(type) {
 	case fsm.SetRepair:
@@ -88,7 +88,7 @@ func (w *world) checkChange(change fsm.Change, next fsm.State) {
 			w.checkCause(c.HostID, "restarted")
 		}
 	case fsm.SetSlot:
-		w.note("turn "+string(c.Slot.Stage), "%s", c.HostID)
+		w.note("rollout slot "+string(c.Slot.Stage), "%s", c.HostID)
 		if h, _ := s.Spec.Host(c.HostID); c.Slot.Stage == fsm.Changing && h.Role == plan.Master {
 			w.checkSlot(h.ID)
 		}
@@ -114,7 +114,7 @@ func (w *world) checkChange(change fsm.Change, next fsm.State) {
 		w.note("dropped", "%s", c)
 	case fsm.SetEtcdMember:
 		id := c.HostID
-		w.note("seat "+string(c.Member.Status), "%s, member %d", id, c.Member.MemberID)
+		w.note("etcd member "+string(c.Member.Status), "%s, member %d", id, c.Member.MemberID)
 		if m := w.machine(id); c.Member.Status == fsm.MemberLeaving && m != nil {
 			w.require(!m.intact(), noWriteLost, m.NodeName+" is to leave etcd, and has its data")
 		}
@@ -133,12 +133,12 @@ func (w *world) checkPlans(plans []plan.Plan) {
 			delete(w.changing, p.Host.ID)
 		} else if ran && s.APIOpen && before.Etcd == after.Etcd && before.Config != after.Config {
 			w.note("control plane changed", "%s", p.Host.NodeName)
-			// Out of turn, only a control plane that does not serve may change.
+			// Without a rollout slot, only a control plane that does not serve may change.
 			m, inSlot := w.machine(p.Host.ID), s.Slots[p.Host.ID].Stage == fsm.Changing
 			_, rolledBack := s.Rollbacks[p.Host.ID]
 			if !inSlot && !rolledBack && m != nil {
-				w.note("fixed out of turn", "%s", m.NodeName)
-				w.require(w.now.Sub(m.troubledAt) <= noticeTime, withinBudget, m.NodeName+" works, and is changed out of turn")
+				w.note("fixed without a slot", "%s", m.NodeName)
+				w.require(w.now.Sub(m.troubledAt) <= noticeTime, withinBudget, m.NodeName+" works, and is changed without a rollout slot")
 				continue
 			}
 			w.require(!w.anotherChanges(p.Host.ID), withinBudget, p.Host.NodeName+" is changed while another master is")
@@ -163,7 +163,7 @@ func (w *world) checkUpgrade(p plan.Plan) {
 		if h.ID != p.Host.ID && h.Removal == "" && p.Host.Role == plan.Worker {
 			behind := h.Role == plan.Master && len(s.Plans[h.ID].Steps) > 0 && s.Plans[h.ID].Image.Size < p.Image.Size
 			w.require(!behind, withinBudget, p.Host.NodeName+" is upgraded before "+h.NodeName)
-			w.require(h.Role == plan.Master || s.Slots[h.ID].Stage == "", withinBudget, p.Host.NodeName+" is upgraded in the turn of "+h.NodeName)
+			w.require(h.Role == plan.Master || s.Slots[h.ID].Stage == "", withinBudget, p.Host.NodeName+" is upgraded in the slot of "+h.NodeName)
 		}
 	}
 }

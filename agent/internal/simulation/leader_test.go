@@ -1,19 +1,13 @@
 package simulation
 
 import (
-	"errors"
+	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/planner"
-)
-
-var (
-	errNotLeader = errors.New("leadership is lost")
-	errNoQuorum  = errors.New("etcd does not answer")
 )
 
 // leaderTerm mirrors the coordinator's: one spell of leadership, and what it has heard.
@@ -36,90 +30,6 @@ type leaderTerm struct {
 	idle      bool
 }
 
-func (w *world) raftMajority() int {
-	voters := 0
-	for _, votes := range w.group {
-		if votes {
-			voters++
-		}
-	}
-	return plan.Majority(voters)
-}
-
-// electable reports whether a majority of voters would follow a machine.
-func (w *world) electable(m *machine) bool {
-	votes := count(w.machines, func(o *machine) bool { return w.group[o.ID] && m.talksTo(o) && o.logged <= m.logged })
-	return w.group[m.ID] && m.logged == len(w.log)-1 && votes >= w.raftMajority()
-}
-
-func (w *world) elect(m *machine) {
-	w.note("elected", "%s", m.NodeName)
-	m.applied = m.logged
-	w.leader = &leaderTerm{
-		machine: m, began: m.clock(), health: plan.EtcdHealth{Unprobed: true},
-		reports: map[string]planner.ReceivedReport{}, kubelets: map[string]kubeletProbe{}, retryAt: map[string]time.Time{},
-	}
-}
-
-// runRaft lets a leader that is cut off linger, as one does until its lease ends.
-func (w *world) runRaft() {
-	switch t := w.leader; {
-	case t == nil:
-		if m := pick(w, w.machines); w.electable(m) {
-			w.elect(m)
-		}
-	case w.electable(t.machine):
-		t.replicate()
-	case !w.mishap(50):
-		w.leader = nil
-	}
-}
-
-func (t *leaderTerm) replicate() {
-	w := t.world
-	for _, m := range w.machines {
-		if _, member := w.group[m.ID]; member && t.talksTo(m) {
-			m.logged = len(w.log) - 1
-			if m == t.machine || !w.mishap(50) {
-				m.applied = m.logged
-			}
-		}
-	}
-}
-
-// append may end the leader term, and then the leader never learns whether the entry committed.
-func (t *leaderTerm) append(entry func() (fsm.State, error)) error {
-	w := t.world
-	if w.leader != t || !w.electable(t.machine) || w.mishap(2) {
-		w.leader = nil
-		return errNotLeader
-	}
-	next, err := entry()
-	if err != nil {
-		return err
-	}
-	w.log = append(w.log, sometimesStored(w, next))
-	w.followSpec()
-	t.replicate()
-	if w.mishap(2) {
-		w.note("outcome unknown", "entry %d", len(w.log)-1)
-		w.leader = nil
-		return errNotLeader
-	}
-	return nil
-}
-
-func (t *leaderTerm) commit(c fsm.Change) error {
-	w := t.world
-	return t.append(func() (fsm.State, error) {
-		next, err := w.state().Apply(sometimesStored(w, fsm.Stored{Change: c}).Change)
-		if err == nil {
-			w.checkChange(c, next)
-		}
-		return next, err
-	})
-}
-
 func (t *leaderTerm) look() *planner.Desired {
 	if w := t.world; t.lookedAt != len(w.log) || (w.flaw == awaitsAnyTime && t.seesFarOffRepair()) {
 		t.desired, t.lookedAt = planner.NewDesired(t.misread(w.state())), len(w.log)
@@ -136,13 +46,13 @@ func (t *leaderTerm) hear(id string, report plan.Report) {
 	t.reports[id] = planner.ReceivedReport{Report: report, At: t.clock()}
 }
 
-func (t *leaderTerm) observe() planner.Observed {
+func (t *leaderTerm) Observed() planner.Observed {
 	w := t.world
 	o := t.misobserve(planner.Observed{
 		Now: t.clock(), Since: t.began, Leader: t.ID, Reports: t.reports, Raft: maps.Clone(w.group),
 		Nodes: t.nodes, NotReadySince: t.notReady, Kubelets: t.unreachedKubelets(), Etcd: t.health,
 	})
-	o.DNS = t.nodes[t.NodeName].Ready && w.installed["CoreDNS"]
+	o.DNS = t.nodes[t.NodeName].Ready && w.installed["coredns"]
 	o.NotReadySince = planner.TrackNotReady(w.state(), o)
 	t.notReady = o.NotReadySince
 	return o
@@ -154,13 +64,7 @@ func (t *leaderTerm) pollNodes() {
 	if !w.state().APIOpen || t.made[plan.WriteControlPlane] == "" || !w.apiAnswers(t.machine) {
 		return
 	}
-	t.nodes = map[string]planner.Node{}
-	for _, m := range w.machines {
-		if n, registered := w.nodes[m.NodeName]; registered {
-			n.Cordoned = w.cordoned[m.NodeName]
-			t.nodes[m.NodeName] = n.Node
-		}
-	}
+	t.nodes = w.listNodes()
 }
 
 // watch mirrors the coordinator's watches of the Nodes, the kubelets and etcd.
@@ -170,7 +74,10 @@ func (t *leaderTerm) watch() {
 	if t.nodes != nil {
 		w.each(t.probeKubelet)
 	}
-	t.probeEtcd()
+	t.health = plan.EtcdHealth{Unprobed: true}
+	if w.state().APIOpen {
+		t.ProbeEtcd(context.Background(), w.state())
+	}
 }
 
 // lead decides again and again with no news, so it has to come to rest.
@@ -192,7 +99,7 @@ func (w *world) lead() {
 	}
 	for round := 0; w.leader == t; round++ {
 		w.require(round < 100, converges, "the leader decides without end")
-		state, o := w.state(), t.observe()
+		state, o := w.state(), t.Observed()
 		d := t.look().Decide(o)
 		t.decidedAt, t.idle = o.Now, len(d.Changes)+len(d.Tasks) == 0
 		w.checkDecision(state, o, d)
@@ -209,7 +116,7 @@ func (w *world) lead() {
 func (t *leaderTerm) carryOut(state fsm.State, d planner.Decision) (again bool) {
 	w := t.world
 	for _, change := range d.Changes {
-		if t.commit(change) != nil {
+		if t.Commit(change) != nil {
 			return false
 		}
 	}
@@ -221,7 +128,7 @@ func (t *leaderTerm) carryOut(state fsm.State, d planner.Decision) (again bool) 
 		var err error
 		w.ourAct(string(task.Kind), func() { err = t.runTask(state, task) })
 		if err == nil && task.Digest != "" {
-			err = t.commit(fsm.FinishTask{Kind: task.Kind, Digest: task.Digest})
+			err = t.Commit(fsm.FinishTask{Kind: task.Kind, Digest: task.Digest})
 		}
 		if err != nil {
 			t.retryAt[key] = w.now.Add(3 * tick)
@@ -232,120 +139,4 @@ func (t *leaderTerm) carryOut(state fsm.State, d planner.Decision) (again bool) 
 		return true
 	}
 	return len(d.Changes) > 0
-}
-
-func (t *leaderTerm) runTask(state fsm.State, task planner.Task) error {
-	w, id := t.world, task.Host.ID
-	switch task.Kind {
-	case plan.AddRaftMember, plan.PromoteRaftMember, plan.RemoveRaftMember:
-		return t.append(func() (fsm.State, error) {
-			w.group[id] = task.Kind == plan.PromoteRaftMember
-			if task.Kind == plan.RemoveRaftMember {
-				delete(w.group, id)
-			}
-			return w.state(), nil
-		})
-	case plan.HandOver:
-		heir := w.machine(id)
-		if heir == nil || !t.talksTo(heir) || !w.electable(heir) {
-			return errors.New("the transfer timed out")
-		}
-		w.elect(heir)
-		return nil
-	case plan.CreatePKI:
-		return t.commit(fsm.OpenPKI{KubernetesCA: "the CA of " + t.ID})
-	case plan.IdentifyEtcd, plan.AddEtcdLearner, plan.PromoteEtcdMember, plan.RemoveEtcdMember, plan.DetachEtcdMember:
-		return t.runEtcdTask(state, task)
-	case plan.CompactEtcd, plan.DefragmentEtcd, plan.DisarmEtcd:
-		return t.runEtcdUpkeep(state, task)
-	}
-	if !w.apiAnswers(t.machine) {
-		return errNoQuorum
-	}
-	name := task.Host.NodeName
-	if _, registered := w.nodes[name]; name != "" && !registered {
-		return errors.New("no such Node")
-	}
-	defer t.pollNodes()
-	switch task.Kind {
-	case plan.ApplyAddon:
-		w.installed[task.Addon.Name] = true
-		return t.commit(state.RecordAddon(task.Addon.Name, fsm.AddonRecord{Digest: task.Addon.Digest, Ready: true}))
-	case plan.BackUp:
-		if w.mishap(30) {
-			return errors.New("the disk has no room for the backup")
-		}
-		w.backUp()
-	case plan.LabelNode:
-		n := w.nodes[name]
-		n.LabelsAndTaints = task.LabelsAndTaints
-		w.nodes[name] = n
-		return t.commit(fsm.SetLabels{HostID: id, LabelsAndTaints: task.LabelsAndTaints})
-	case plan.DeleteNode:
-		delete(w.nodes, name)
-		delete(w.cordoned, name)
-	case plan.DeleteStaleNodes, plan.DeleteDroppedNodes:
-		for name := range w.nodes {
-			stale := task.Kind == plan.DeleteStaleNodes || slices.Contains(state.DroppedNodes, name)
-			if stale && !slices.ContainsFunc(w.state().Spec.Hosts, func(h plan.Host) bool { return h.NodeName == name }) {
-				delete(w.nodes, name)
-				delete(w.cordoned, name)
-			}
-		}
-	case plan.CordonNode, plan.UncordonNode:
-		w.cordoned[name] = task.Kind == plan.CordonNode
-	case plan.DrainNode:
-		w.cordoned[name] = true
-		if w.mishap(50) {
-			return errors.New("a budget refuses an eviction")
-		}
-		return t.commit(state.Advance(task.Host.ID, fsm.Drained))
-	}
-	return nil
-}
-
-func (t *leaderTerm) runEtcdTask(state fsm.State, task planner.Task) (err error) {
-	w, c := t.world, t.world.etcd
-	if !c.quorate(t.side) {
-		return errNoQuorum
-	}
-	if task.Kind != plan.IdentifyEtcd && c.id() != state.EtcdClusterID {
-		return errors.New("etcd answers as another cluster")
-	}
-	member := state.EtcdMembers[task.Host.ID]
-	switch task.Kind {
-	case plan.IdentifyEtcd:
-		found := fsm.RecordEtcd{ClusterID: c.id(), MemberIDs: map[string]uint64{}}
-		for _, h := range state.Spec.Masters() {
-			found.MemberIDs[h.ID] = 0
-			if c.memberAt(h.IP) != nil {
-				found.MemberIDs[h.ID] = c.memberAt(h.IP).id
-			}
-		}
-		return t.commit(found)
-	case plan.AddEtcdLearner:
-		peers := slices.DeleteFunc(state.Spec.Masters(), func(h plan.Host) bool { return h.ID != task.Host.ID && c.memberAt(h.IP) == nil })
-		member.Status, member.InitialCluster = fsm.MemberLearner, plan.InitialCluster(peers)
-		member.MemberID, err = c.addLearner(t.machine, task.Host)
-	case plan.PromoteEtcdMember:
-		member.Status, err = fsm.MemberVoter, c.promote(t.machine, member.MemberID)
-	case plan.DetachEtcdMember:
-		if member := c.memberAt(task.Host.IP); member != nil {
-			if err := c.remove(t.machine, member.id, plan.MayDetachEtcdMember, skipsDetachCheck); err != nil {
-				return err
-			}
-		}
-		return t.commit(state.Advance(task.Host.ID, fsm.Detached))
-	default:
-		err = c.remove(t.machine, member.MemberID, plan.MayRemoveEtcdMember, skipsRemovalCheck)
-		member = member.Vacated()
-	}
-	if err != nil {
-		return err
-	}
-	if w.mishap(15) {
-		w.note("killed mid-task", "%s in %s", t.NodeName, task.Kind)
-		t.killAgent()
-	}
-	return t.commit(fsm.SetEtcdMember{HostID: task.Host.ID, Member: member})
 }

@@ -67,8 +67,8 @@ func (m *machine) forge(report plan.Report) (from string, _ plan.Report) {
 	for _, f := range m.lie.forgeries {
 		f(&report, w.state().Plans[from])
 	}
-	if _, registered := w.nodes[m.NodeName]; registered && m.lie.cordoned && w.apiAnswers(m) {
-		w.cordoned[m.NodeName] = true
+	if m.lie.cordoned && w.apiAnswers(m) {
+		_, _ = w.changeNode(m.NodeName, func(n *node) { n.Cordoned = true }) // it may have no Node
 	}
 	return from, report
 }

@@ -199,7 +199,3 @@ func (m *machine) servesAPI() bool {
 	return m.etcd != nil && m.made[plan.WriteControlPlane] != "" && m.apiFlag != crashes && m.world.etcd.votes(m) &&
 		m.world.etcd.quorate(m.side)
 }
-
-func (w *world) apiAnswers(from *machine) bool {
-	return first(w.machines, func(m *machine) bool { return from.reaches(m) && m.servesAPI() }) != nil
-}

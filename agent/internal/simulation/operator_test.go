@@ -28,7 +28,7 @@ func (w *world) apply(seen fsm.State, edit func(*plan.Spec)) bool {
 		change.Seen = before
 	}
 	// The leader may not learn the outcome; the operator looks again.
-	_ = w.leader.commit(change)
+	_ = w.leader.Commit(change)
 	took := w.state().Stamp.Generation != before
 	w.require(!took || seen.Stamp.Generation == before, noStaleSpec, "an edit of an old generation was committed")
 	return took
@@ -92,7 +92,7 @@ func (w *world) setReportOnly(only bool) bool {
 }
 
 func (w *world) setPaused(paused bool) bool {
-	return w.leader != nil && w.leader.commit(fsm.SetPaused(paused)) == nil
+	return w.leader != nil && w.leader.Commit(fsm.SetPaused(paused)) == nil
 }
 
 func (w *world) resume() bool {

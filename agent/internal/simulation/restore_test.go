@@ -11,16 +11,16 @@ import (
 
 // archive is a backup: the replicated state, and what etcd held.
 type archive struct {
-	digest              string
-	state               fsm.State
-	nodes               map[string]node
-	installed, cordoned map[string]bool
+	digest    string
+	state     fsm.State
+	nodes     map[string]node
+	installed map[string]bool
 }
 
 func (w *world) backUp() {
 	w.archives = append(w.archives, &archive{
 		digest: fmt.Sprint("sha256:", len(w.archives)), state: w.state(),
-		nodes: maps.Clone(w.nodes), installed: maps.Clone(w.installed), cordoned: maps.Clone(w.cordoned),
+		nodes: maps.Clone(w.nodes), installed: maps.Clone(w.installed),
 	})
 }
 
@@ -40,7 +40,7 @@ func (w *world) restore() bool {
 	change := s.Propose(s.Spec)
 	change.Restore = new(from.state.RestoreFrom(from.digest))
 	// The leader may not learn the outcome; the operator looks again.
-	_ = w.leader.commit(change)
+	_ = w.leader.Commit(change)
 	took := w.state().Restored != s.Restored
 	if took {
 		clear(w.changing)
@@ -56,9 +56,9 @@ func (c *etcdCluster) givenUp() bool {
 // rebootstrap replaces etcd, once the first master has made its data from the snapshot.
 func (w *world) rebootstrap(m *machine, input plan.EtcdInput) {
 	for _, o := range w.machines {
-		w.require(o.etcd == nil && o.data == nil, oneCluster, m.NodeName+" founds a restored etcd beside the old member of "+o.NodeName)
+		w.require(o.etcd == nil && o.data == nil, oneCluster, m.NodeName+" bootstraps a restored etcd beside the old member of "+o.NodeName)
 	}
-	w.note("refounded", "%s from %s", m.NodeName, m.snapshot.digest)
+	w.note("restored", "%s from %s", m.NodeName, m.snapshot.digest)
 	w.etcd = newEtcd(w, input, w.etcd.lastID)
-	w.nodes, w.installed, w.cordoned = maps.Clone(m.snapshot.nodes), maps.Clone(m.snapshot.installed), maps.Clone(m.snapshot.cordoned)
+	w.nodes, w.installed = maps.Clone(m.snapshot.nodes), maps.Clone(m.snapshot.installed)
 }

@@ -56,7 +56,7 @@ func (w *world) status() plan.Status {
 	if w.leader == nil {
 		return plan.Status{}
 	}
-	return w.leader.look().Summarize(w.leader.observe())
+	return w.leader.look().Summarize(w.leader.Observed())
 }
 
 // followAdvice mounts the disks. Beyond that it steps in only where the quorum is lost, or the status says that the leader will not.
@@ -89,7 +89,7 @@ func (w *world) followAdvice(status plan.Status) {
 // checkSettled holds the leader's word against the hosts themselves.
 func (w *world) checkSettled() {
 	s := w.state()
-	d := planner.NewDesired(s).Decide(w.leader.observe())
+	d := planner.NewDesired(s).Decide(w.leader.Observed())
 	w.require(len(d.Changes)+len(d.Tasks) == 0, converges, "the cluster is Ready, and the leader has work")
 	masters := len(s.Spec.Masters())
 	w.require(
@@ -100,7 +100,7 @@ func (w *world) checkSettled() {
 	for _, h := range s.Spec.Hosts {
 		m := w.machine(h.ID)
 		w.require(
-			m.whatIsWrong() == "" && m.followsSpec() && m.finished == s.Plans[h.ID].Stamp.Generation && !w.cordoned[h.NodeName] &&
+			m.whatIsWrong() == "" && m.followsSpec() && m.finished == s.Plans[h.ID].Stamp.Generation && !w.nodes[h.NodeName].Cordoned &&
 				w.nodes[h.NodeName].LabelsAndTaints.Labels["by"] == h.Labels["by"],
 			converges,
 			h.NodeName+" is not as the spec says",
@@ -120,7 +120,7 @@ func (w *world) describe(status plan.Status) string {
 	text := fmt.Sprintf("led by %q, waiting for %q, raft %v", status.Leader, status.Waiting, w.group)
 	for _, h := range status.Hosts {
 		m, member := w.machine(h.ID), s.EtcdMembers[h.ID]
-		text += fmt.Sprintf("\n  %s %s: %q %q, seat %s of %d, turn %q %s, intact %t, runs %t",
+		text += fmt.Sprintf("\n  %s %s: %q %q, etcd member %s %d, rollout slot %q %s, intact %t, runs %t",
 			h.ID, h.NodeName, h.Activity, h.Error, member.Status, member.MemberID, s.Slots[h.ID].Stage, m.Removal, m.intact(), m.etcd != nil)
 	}
 	return text

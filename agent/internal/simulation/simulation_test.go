@@ -98,9 +98,9 @@ func TestSchedules(t *testing.T) {
 	}
 	// Schedules that never got this far would prove nothing.
 	wanted := []string{
-		"killed mid-step", "killed mid-task", "outcome unknown", "plan refused", "restart ordered", "control plane changed", "retired", "recover",
-		"upgraded", "rolled back", "own network", "dropped", "new role", "refounded", string(plan.DeleteStaleNodes), string(plan.DisarmEtcd),
-		string(plan.DetachEtcdMember), string(plan.RemoveControlPlane),
+		"killed mid-step", "killed mid-task", "etcd's answer lost", "outcome unknown", "plan refused", "restart ordered", "control plane changed",
+		"retired", "recover", "upgraded", "rolled back", "own network", "dropped", "new role", "restored",
+		string(plan.DeleteStaleNodes), string(plan.DisarmEtcd), string(plan.DetachEtcdMember), string(plan.RemoveControlPlane),
 		string(plan.HandOver), string(plan.RemoveRaftMember), string(plan.RemoveEtcdMember), string(plan.PromoteEtcdMember),
 	}
 	for _, e := range events {

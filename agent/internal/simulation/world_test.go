@@ -40,8 +40,8 @@ type world struct {
 
 	etcd  *etcdCluster
 	nodes map[string]node
-	// installed is by addon, and cordoned by Node.
-	installed, cordoned map[string]bool
+	// installed has the names of the addons' workloads.
+	installed map[string]bool
 	// changing has the control planes that were sent a change, which their hosts have not made yet.
 	changing map[string]string
 	archives []*archive
@@ -58,7 +58,7 @@ type message struct {
 func newWorld(seed uint64, f flaw) *world {
 	w := &world{
 		random: rand.New(rand.NewPCG(seed, 0)), flaw: f, now: epoch, stormy: true,
-		group: map[string]bool{}, nodes: map[string]node{}, installed: map[string]bool{}, cordoned: map[string]bool{},
+		group: map[string]bool{}, nodes: map[string]node{}, installed: map[string]bool{},
 		changing: map[string]string{}, seen: map[string]bool{},
 	}
 	spec := plan.Spec{
@@ -81,7 +81,7 @@ func newWorld(seed uint64, f flaw) *world {
 	for range w.random.IntN(4) {
 		spec.Hosts = append(spec.Hosts, w.addMachine(w.newHost(plan.Worker)).Host)
 	}
-	w.note("found", "%d masters of %d hosts", len(w.group), len(spec.Hosts))
+	w.note("bootstrap", "%d masters of %d hosts", len(w.group), len(spec.Hosts))
 	state := must(fsm.State{}.Apply(fsm.Bootstrap(clusterID)))
 	w.log = []fsm.State{must(state.Apply(fsm.SetSpec{Spec: spec}))}
 	return w
