@@ -135,6 +135,13 @@ func TestRecoveryCopiesTheDataBeforeItChangesIt(t *testing.T) {
 	})
 }
 
+func TestAMasterThatIsNotInstalledYetStandsDownForARecovery(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNode(t, "m1")
+		must(t, n.agent.LocalEtcd(plan.Plan{}).SetAside(t.Context()))
+	})
+}
+
 func TestAMemberWithoutDataIsNotMadeTheSoleOne(t *testing.T) {
 	bubble(t, "m1", func(n *node) {
 		n.Delete(etcdDatabase)

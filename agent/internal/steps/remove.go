@@ -23,10 +23,8 @@ func (j job) stopControlPlane(ctx context.Context) error {
 		if err := j.Host.Remove(manifestOf(pod)); err != nil {
 			return err
 		}
-		if j.Host.Journal.Read().KubeletStarted {
-			if err := j.stopStaticPod(ctx, pod); err != nil {
-				return err
-			}
+		if err := j.stopStaticPod(ctx, pod); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -135,6 +135,10 @@ func (j job) writeKubeadmInput(path, config string) error {
 }
 
 func (j job) stopStaticPod(ctx context.Context, name string) error {
+	// Before the kubelet's first start there is no pod, and there may be no containerd to ask.
+	if !j.Host.Journal.Read().KubeletStarted {
+		return nil
+	}
 	return j.Host.Runtime.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
 		return pod.GetMetadata().GetNamespace() == "kube-system" && pod.GetMetadata().GetName() == name+"-"+j.plan.Host.NodeName
 	})
