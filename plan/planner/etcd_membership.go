@@ -47,7 +47,9 @@ func (r *view) joinsWithStaleMembers(h plan.Host) bool {
 	}
 	report, _ := r.o.report(h.ID)
 	failsToStart := report.Failure != nil && report.Failure.Step == string(plan.WriteControlPlane) && !report.EtcdLost
-	return report.AppliedGeneration == 0 && failsToStart && r.EtcdMembers[h.ID].InitialCluster != plan.InitialCluster(r.EtcdVoters())
+	// A restore bootstraps etcd again, with masters that have finished plans before.
+	neverJoined := report.AppliedGeneration == 0 || report.AppliedGeneration < r.Restored.Generation
+	return neverJoined && failsToStart && r.EtcdMembers[h.ID].InitialCluster != plan.InitialCluster(r.EtcdVoters())
 }
 
 // lostEtcd believes a report only about the master's current member.

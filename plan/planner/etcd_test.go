@@ -64,6 +64,19 @@ func TestALateInitialMemberJoinsTheMembersThatAreLeft(t *testing.T) {
 	want(t, "its member list", input.Etcd.InitialCluster, plan.InitialCluster(c.s.Spec.Hosts[:4]))
 }
 
+func TestALateInitialMemberOfARestoredEtcdJoinsTheMembersThatAreLeft(t *testing.T) {
+	c := installed(t, testSpec(5, 0), "m4")
+	beforeRestore := c.s.Stamp.Generation
+	c.edit(func(*plan.Spec) {})
+	c.s.Restored = plan.Restored{Snapshot: "sha256:1", Generation: c.s.Stamp.Generation}
+	c.commit(fsm.SetEtcdMember{HostID: "m5", Member: c.s.EtcdMembers["m5"].Vacated()})
+	failure := &plan.Failure{Step: string(plan.WriteControlPlane)}
+	c.hear("m4", plan.Report{Stamp: c.s.Plans["m4"].Stamp, AppliedGeneration: beforeRestore, Failure: failure})
+	c.decide()
+	input, _ := plan.InputOf[plan.ControlPlaneInput](c.s.Plans["m4"], plan.WriteControlPlane)
+	want(t, "its member list", input.Etcd.InitialCluster, plan.InitialCluster(c.s.Spec.Hosts[:4]))
+}
+
 func TestALostMemberIsReplacedBesideAMasterThatLeftUnwell(t *testing.T) {
 	c := installed(t, testSpec(3, 3))
 	c.edit(func(s *plan.Spec) { s.Hosts[1].Removal = plan.Removed })
