@@ -22,6 +22,9 @@ type apiClient struct {
 }
 
 func (t *leaderTerm) connectAPI() (apiClient, error) {
+	if !t.hasAdminConfig {
+		return apiClient{}, errors.New("admin.conf is missing")
+	}
 	if !t.world.apiAnswers(t.machine) {
 		return apiClient{}, errNoAPI
 	}

@@ -13,8 +13,8 @@ func (m *machine) jumpClock() bool {
 		return false
 	}
 	m.skew += by
-	if t := w.leader; t != nil && t.machine == m {
-		t.shift(by)
+	if m.leads() {
+		w.leader.shift(by)
 	}
 	return true
 }

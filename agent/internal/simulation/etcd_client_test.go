@@ -33,6 +33,9 @@ type etcdClient struct {
 }
 
 func (t *leaderTerm) connectEtcd(endpoints []plan.Host, allHealthy bool) (*etcd.Client, error) {
+	if !t.hasEtcdClientCertificate {
+		return nil, errors.New("etcd's client certificate is missing")
+	}
 	fake := &etcdClient{from: t, etcd: t.world.etcd, endpoints: endpoints, allHealthy: allHealthy}
 	client := clientv3.NewCtxClient(context.Background())
 	client.Cluster, client.Maintenance, client.KV = fake, fake, etcdKV{client: fake}
@@ -49,7 +52,7 @@ func addressIn(url string) netip.Addr {
 
 // serverAt gives the member that answers at an address, if any.
 func (c *etcdClient) serverAt(ip netip.Addr) *etcdMember {
-	m := first(c.from.world.machines, func(m *machine) bool { return m.IP == ip && m.etcd != nil && c.from.reaches(m) })
+	m := c.from.etcdAt(ip)
 	if m == nil {
 		return nil
 	}

@@ -30,16 +30,8 @@ type etcdMember struct {
 	learner, started bool
 }
 
-// etcdData is a data directory, or the memory of the process that opened it.
-type etcdData struct {
-	member uint64
-	writes int
-	// marked means that the journal has heard of it.
-	marked bool
-}
-
-func newEtcd(w *world, input plan.EtcdInput, baseID uint64) *etcdCluster {
-	c := &etcdCluster{world: w, initialMembers: input.InitialCluster, restored: input.Restored.Generation, baseID: baseID, lastID: baseID}
+func newEtcd(w *world, origin etcdOrigin, baseID uint64) *etcdCluster {
+	c := &etcdCluster{world: w, initialMembers: origin.initialCluster, restored: origin.restored, baseID: baseID, lastID: baseID}
 	for entry := range strings.SplitSeq(c.initialMembers, ",") {
 		_, address, _ := strings.Cut(entry, "https://")
 		c.add(netip.MustParseAddrPort(address).Addr(), false)
@@ -50,19 +42,19 @@ func newEtcd(w *world, input plan.EtcdInput, baseID uint64) *etcdCluster {
 func (c *etcdCluster) id() uint64 { return 0xe7cd + c.restored }
 
 // bootstrapEtcd derives the IDs from the member list, as etcd does, so initial members agree without talking.
-func (w *world) bootstrapEtcd(m *machine, input plan.EtcdInput) {
+func (w *world) bootstrapEtcd(m *machine, origin etcdOrigin) (id uint64) {
 	if w.etcd == nil {
-		w.etcd = newEtcd(w, input, 0)
-	} else if input.Restored.Generation > w.etcd.restored {
-		w.rebootstrap(m, input)
+		w.etcd = newEtcd(w, origin, 0)
+	} else if origin.restored > w.etcd.restored {
+		w.rebootstrap(m, origin)
 	}
-	initialMembers := input.InitialCluster
-	w.require(input.Restored.Generation == w.etcd.restored, oneCluster, m.NodeName+" bootstraps an etcd that a restore has replaced")
-	w.require(initialMembers == w.etcd.initialMembers, oneCluster, m.NodeName+" bootstraps etcd with other members")
-	i := slices.IndexFunc(strings.Split(initialMembers, ","), func(entry string) bool { return strings.HasPrefix(entry, m.NodeName+"=") })
-	m.data = &etcdData{member: w.etcd.baseID + uint64(i+1)}
-	member := w.etcd.member(m.data.member)
+	w.require(origin.restored == w.etcd.restored, oneCluster, m.NodeName+" bootstraps an etcd that a restore has replaced")
+	w.require(origin.initialCluster == w.etcd.initialMembers, oneCluster, m.NodeName+" bootstraps etcd with other members")
+	own := slices.Index(strings.Split(origin.initialCluster, ","), m.NodeName+"="+m.EtcdPeerURL())
+	id = w.etcd.baseID + uint64(own+1)
+	member := w.etcd.member(id)
 	w.require(member == nil || !member.started, oneCluster, m.NodeName+" bootstraps etcd a second time")
+	return id
 }
 
 func (c *etcdCluster) add(ip netip.Addr, learner bool) *etcdMember {
@@ -80,6 +72,11 @@ func (c *etcdCluster) memberAt(ip netip.Addr) *etcdMember {
 		return nil
 	}
 	return first(c.members, func(e *etcdMember) bool { return e.ip == ip })
+}
+
+// etcdAt gives the host whose etcd answers this one at an address, if any.
+func (m *machine) etcdAt(ip netip.Addr) *machine {
+	return first(m.world.machines, func(other *machine) bool { return other.IP == ip && other.etcd != nil && m.reaches(other) })
 }
 
 // votes reports whether a machine runs a voting member.
@@ -125,7 +122,7 @@ func (w *world) runEtcd() {
 		switch {
 		case m.etcd != nil && m.etcd != m.data && w.chance(4):
 			m.etcd = nil // It runs on without its files only for a while.
-		case m.etcd == nil && m.kubelet && m.manifest && m.intact() && !w.mishap(30):
+		case m.etcd == nil && m.kubelet && m.etcdPod && m.intact() && !m.diskAway && !w.mishap(30):
 			m.etcd, c.member(m.data.member).started = m.data, true
 		}
 	}
@@ -138,17 +135,6 @@ func (w *world) runEtcd() {
 			m.etcd.writes = c.acknowledged
 		}
 	}
-}
-
-// join needs a peer, and a member list that is exactly the cluster's.
-func (c *etcdCluster) join(m *machine, initialCluster string) {
-	member := c.memberAt(m.IP)
-	if member == nil || first(c.peers(), m.reaches) == nil || strings.Count(initialCluster, "=") != len(c.members) ||
-		slices.ContainsFunc(c.members, func(e *etcdMember) bool { return !strings.Contains(initialCluster, "/"+e.ip.String()+":") }) {
-		return
-	}
-	c.world.require(!member.started, noWriteLost, m.NodeName+" rejoins etcd having forgotten its votes")
-	m.data, member.started = &etcdData{member: member.id}, true
 }
 
 func (c *etcdCluster) peers() []*machine {

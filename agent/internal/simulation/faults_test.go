@@ -3,6 +3,7 @@ package simulation
 import (
 	"slices"
 
+	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
 )
@@ -20,7 +21,7 @@ func always(do func(*machine)) func(*machine) bool {
 
 var events = []event{
 	{"kill", 2, always((*machine).killAgent)},
-	{"light a fuse", 2, always(func(m *machine) { m.fuse = 1 + m.world.random.IntN(3) })},
+	{"light a fuse", 2, always(func(m *machine) { m.fuse = 1 + m.world.random.IntN(16) })},
 	{"power off", 3, always((*machine).powerOff)},
 	{"power on", 4, always(func(m *machine) { m.world.each((*machine).powerOn) })},
 	{"power cut", 1, always(func(m *machine) { m.world.each((*machine).powerOff); m.world.each((*machine).powerOn) })},
@@ -30,8 +31,8 @@ var events = []event{
 	{"lose etcd data", 4, (*machine).loseData},
 	{"kubeadm reset", 2, (*machine).reset},
 	{"delete Node", 2, always(func(m *machine) { delete(m.world.nodes, m.NodeName) })},
-	{"sicken", 2, always(func(m *machine) { m.sickness = 1 + m.world.random.IntN(3) })},
-	{"stop kubelet", 1, always(func(m *machine) { m.kubelet = false })},
+	{"sicken", 2, always(func(m *machine) { m.sickWith = pick(m.world, services) })},
+	{"stop kubelet", 1, always((*machine).stopKubelet)},
 	{"drift", 2, (*machine).drift},
 	{"boot without disk", 2, (*machine).bootWithoutDisk},
 	{"mount disks", 1, always(func(m *machine) { m.world.each((*machine).mountDisk) })},
@@ -44,10 +45,10 @@ var events = []event{
 	{"replace", 3, func(m *machine) bool { return m.world.replace() }},
 	{"add worker", 1, func(m *machine) bool { return m.world.addHost(plan.Worker) }},
 	{"add master", 2, func(m *machine) bool { return m.world.addHost(plan.Master) }},
-	{"remove host", 3, func(m *machine) bool { return m.depart(plan.Removed) }},
-	{"demote", 1, func(m *machine) bool { return m.Role == plan.Master && m.depart(plan.Demoted) }},
+	{"remove host", 3, func(m *machine) bool { return m.setRemoval(plan.Removed) }},
+	{"demote", 1, func(m *machine) bool { return m.Role == plan.Master && m.setRemoval(plan.Demoted) }},
 	{"promote", 1, (*machine).promote},
-	{"call off", 1, func(m *machine) bool { return m.Removal != "" && m.depart("") }},
+	{"call off", 2, func(m *machine) bool { return m.world.callOffRemoval() }},
 	{"upgrade", 2, func(m *machine) bool { return m.world.upgrade() }},
 	{"certSANS", 3, func(m *machine) bool { return m.world.editSANs(m.world.state()) }},
 	{"stale apply", 1, func(m *machine) bool { return m.world.editSANs(pick(m.world, m.world.log)) }},
@@ -76,7 +77,7 @@ func (w *world) storm() {
 
 // stormOf draws only the named events, on a cluster that has had the time to install.
 func (w *world) stormOf(names []string) {
-	w.draw(deckOf(func(e event) bool { return slices.Contains(names, e.name) }), 20, pick(w, []int{8, 30}))
+	w.draw(deckOf(func(e event) bool { return slices.Contains(names, e.name) }), 25, pick(w, []int{8, 30}))
 }
 
 func deckOf(chosen func(event) bool) (deck []event) {
@@ -92,7 +93,8 @@ func deckOf(chosen func(event) bool) (deck []event) {
 func (w *world) draw(deck []event, calm, rate int) {
 	for i := range 60 + w.random.IntN(90) {
 		for i >= calm && w.chance(rate) {
-			if e, m := pick(w, deck), pick(w, w.machines); e.happen(m) {
+			e, m := pick(w, deck), pick(w, w.machines)
+			if e.happen(m) {
 				w.note(e.name, "%s", m.NodeName)
 				w.checkEtcd()
 			}
@@ -128,52 +130,62 @@ func (m *machine) loseData() bool {
 	if m.data == nil || !m.data.marked || !m.expendable() {
 		return false
 	}
-	m.data = nil
+	m.deleteEtcdData()
 	if m.world.chance(30) {
 		m.etcd = nil
 	}
 	return true
 }
 
+// services are those of which a sick Node needs one restarted.
+var services = []string{units.Node.Name, units.Containerd.Name, units.Kubelet.Name}
+
+func (m *machine) stopKubelet() {
+	delete(m.fake.Units, units.Kubelet.Name)
+	m.follow()
+}
+
+// reset does what `kubeadm reset` does.
 func (m *machine) reset() bool {
 	if !m.on || (m.Role == plan.Master && !m.loseData()) {
 		return false
 	}
-	m.setEtcdAside()
-	m.kubelet = false
-	for _, kind := range []plan.StepKind{plan.ServeAPIProxy, plan.WriteCAs, plan.WriteControlPlane, plan.StartKubelet} {
-		delete(m.made, kind)
+	clear(m.fake.Pods)
+	for _, pattern := range []string{manifestsDir + "/*", plan.PKIDir + "/*", plan.KubernetesDir + "/*.conf", "/var/lib/kubelet/*"} {
+		for _, path := range m.fake.Glob(pattern) {
+			m.fake.Delete(path)
+		}
 	}
+	m.stopKubelet()
 	return true
 }
 
+// drifting lists the files that someone may delete.
+var drifting = []string{
+	plan.AgentBinary, plan.NodeServices, plan.BinDir + "/kubeadm", plan.BinDir + "/kubelet", "/etc/sysctl.d/99-zz-sealer.conf", cniConfig,
+	plan.KubeletConfig, kubeletFlags, adminConfig, etcdClientCert, plan.PKIDir + "/ca.crt", apiManifest, manifestsDir + "/etcd.yaml",
+}
+
 func (m *machine) drift() bool {
-	if len(m.stored.Steps) == 0 {
+	path := pick(m.world, drifting)
+	if !m.on || !m.fake.Exists(path) {
 		return false
 	}
-	delete(m.made, pick(m.world, m.stored.Steps).Kind)
+	m.world.note("file deleted", "%s: %s", m.NodeName, path)
+	m.fake.Delete(path)
+	m.follow()
 	return true
 }
 
 // bootWithoutDisk spares a host that has not yet recorded its mounts, and so cannot tell.
 func (m *machine) bootWithoutDisk() bool {
-	if m.gone || !m.mountsRecorded {
+	if m.gone || !m.fake.Exists(plan.MountsFile) {
 		return false
 	}
 	m.powerOff()
-	m.diskAway = true
+	m.unmountDisk()
 	m.powerOn()
 	return true
-}
-
-// mountDisk lets systemd start the kubelet, which it has kept trying.
-func (m *machine) mountDisk() {
-	if m.diskAway {
-		m.diskAway = false
-		if m.on && m.made[plan.StartKubelet] != "" {
-			m.restartKubelet(3)
-		}
-	}
 }
 
 func (m *machine) reimage() bool {
@@ -181,6 +193,7 @@ func (m *machine) reimage() bool {
 		return false
 	}
 	m.powerOff()
-	m.gone, m.data = true, nil
+	m.gone = true
+	m.deleteEtcdData()
 	return true
 }

@@ -1,10 +1,13 @@
 package simulation
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/planner"
@@ -14,7 +17,6 @@ import (
 type flaw string
 
 const (
-	sound               flaw = ""
 	skipsRemovalCheck   flaw = "the leader skips MayRemoveEtcdMember"
 	skipsPromotionCheck flaw = "the leader skips MayPromoteEtcdMember"
 	skipsDetachCheck    flaw = "the leader skips MayDetachEtcdMember"
@@ -47,6 +49,23 @@ func (f flaw) skipsCheckOf(kind plan.TaskKind) bool {
 	return (f == skipsRemovalCheck && kind == plan.RemoveEtcdMember) ||
 		(f == skipsPromotionCheck && kind == plan.PromoteEtcdMember) ||
 		(f == skipsDetachCheck && kind == plan.DetachEtcdMember)
+}
+
+func (f flaw) skipsStep(kind plan.StepKind) bool {
+	return (f == skipsMountCheck && kind == plan.CheckMounts) || (f == skipsProbes && kind == plan.ProbeControlPlane)
+}
+
+// misjudge is the outcome of a step as a flawed host takes it.
+func (m *machine) misjudge(step plan.Step, err error) error {
+	switch m.world.flaw {
+	case forgetsHadData:
+		check(m.journal.Write(func(e *journal.Entries) { e.EtcdHadData = false }))
+	case trustsKubeletStart:
+		if step.Kind == plan.StartKubelet && errors.Is(err, host.ErrCrashes) {
+			return nil
+		}
+	}
+	return err
 }
 
 // misread is the state as a flawed leader shows it to the planner.
@@ -110,7 +129,8 @@ func (t *leaderTerm) misobserve(o planner.Observed) planner.Observed {
 		o.Kubelets = nil
 	case fixesOnlyInSlot:
 		o.Reports = edited(o.Reports, func(id string, reported *planner.ReceivedReport) {
-			if f := reported.Report.Failure; f != nil && w.state().Slots[id].Stage != fsm.Changing {
+			f := reported.Report.Failure
+			if f != nil && w.state().Slots[id].Stage != fsm.Changing {
 				reported.Report.Failure = &plan.Failure{Step: f.Step, Message: f.Message, Attempts: 1}
 			}
 		})

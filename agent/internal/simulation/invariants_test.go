@@ -1,7 +1,9 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -35,7 +37,26 @@ type violation struct {
 
 func (w *world) require(holds bool, i invariant, detail string) {
 	if !holds {
-		panic(violation{i, detail})
+		w.violation = cmp.Or(w.violation, violation{i, detail})
+		panic(w.violation)
+	}
+}
+
+// attempt runs the world's goroutine, or an agent's, up to the first violation.
+func (w *world) attempt(run func()) {
+	defer func() {
+		r := recover()
+		if r != nil {
+			w.violation = cmp.Or(w.violation, violation{"nothing panics", fmt.Sprintf("%v\n%s", r, debug.Stack())})
+		}
+	}()
+	run()
+}
+
+// stopIfBroken ends the schedule at a violation in an agent's goroutine.
+func (w *world) stopIfBroken() {
+	if w.violation.broken != "" {
+		panic(w.violation)
 	}
 }
 
@@ -89,14 +110,17 @@ func (w *world) checkChange(change fsm.Change, next fsm.State) {
 		}
 	case fsm.SetSlot:
 		w.note("rollout slot "+string(c.Slot.Stage), "%s", c.HostID)
-		if h, _ := s.Spec.Host(c.HostID); c.Slot.Stage == fsm.Changing && h.Role == plan.Master {
+		h, _ := s.Spec.Host(c.HostID)
+		if c.Slot.Stage == fsm.Changing && h.Role == plan.Master {
 			w.checkSlot(h.ID)
 		}
-		if id := c.HostID; c.Slot.Stage == fsm.Changing && s.Slots[id].Stage == fsm.Drained &&
+		id := c.HostID
+		if c.Slot.Stage == fsm.Changing && s.Slots[id].Stage == fsm.Drained &&
 			s.Plans[id].Image.Core != s.Spec.Image.Core {
 			w.require(s.Done[plan.BackUp] == s.Spec.Image.Core, noWriteLost, "the upgrade of "+id+" begins with no backup")
 		}
-		if m := w.machine(c.HostID); m != nil && c.Slot.Stage == "" {
+		m := w.machine(c.HostID)
+		if m != nil && c.Slot.Stage == "" {
 			w.checkSlotEnd(m)
 		} else if s.Slots[c.HostID].Stage == "" && m != nil && m.Removal == "" {
 			w.require(len(s.Rollbacks) == 0, badChangeStops, m.NodeName+" begins to change after a rollback")
@@ -115,7 +139,8 @@ func (w *world) checkChange(change fsm.Change, next fsm.State) {
 	case fsm.SetEtcdMember:
 		id := c.HostID
 		w.note("etcd member "+string(c.Member.Status), "%s, member %d", id, c.Member.MemberID)
-		if m := w.machine(id); c.Member.Status == fsm.MemberLeaving && m != nil {
+		m := w.machine(id)
+		if c.Member.Status == fsm.MemberLeaving && m != nil {
 			w.require(!m.intact(), noWriteLost, m.NodeName+" is to leave etcd, and has its data")
 		}
 	case fsm.SetPlans:
@@ -142,7 +167,7 @@ func (w *world) checkPlans(plans []plan.Plan) {
 				continue
 			}
 			w.require(!w.anotherChanges(p.Host.ID), withinBudget, p.Host.NodeName+" is changed while another master is")
-			if m != nil && m.made[plan.WriteControlPlane] != after.Config {
+			if m != nil && m.controlPlane != after.Config {
 				w.changing[m.ID] = after.Config
 			} else {
 				delete(w.changing, p.Host.ID)
@@ -154,14 +179,16 @@ func (w *world) checkPlans(plans []plan.Plan) {
 // checkUpgrade holds that a host changes its programs only once it is drained, and a worker only after the masters.
 func (w *world) checkUpgrade(p plan.Plan) {
 	s := w.state()
-	if held := s.Plans[p.Host.ID]; !s.APIOpen || len(held.Steps) == 0 || held.Image.Core == p.Image.Core {
+	held := s.Plans[p.Host.ID]
+	if !s.APIOpen || len(held.Steps) == 0 || held.Image.Core == p.Image.Core {
 		return
 	}
 	w.note("upgraded", "%s", p.Host.NodeName)
 	w.require(s.Slots[p.Host.ID].WasDrained, withinBudget, p.Host.NodeName+" is upgraded with its pods on it")
 	for _, h := range s.Spec.Hosts {
 		if h.ID != p.Host.ID && h.Removal == "" && p.Host.Role == plan.Worker {
-			behind := h.Role == plan.Master && len(s.Plans[h.ID].Steps) > 0 && s.Plans[h.ID].Image.Size < p.Image.Size
+			behind := h.Role == plan.Master && len(s.Plans[h.ID].Steps) > 0 &&
+				w.releases.patchOf(s.Plans[h.ID].Image) < w.releases.patchOf(p.Image)
 			w.require(!behind, withinBudget, p.Host.NodeName+" is upgraded before "+h.NodeName)
 			w.require(h.Role == plan.Master || s.Slots[h.ID].Stage == "", withinBudget, p.Host.NodeName+" is upgraded in the slot of "+h.NodeName)
 		}

@@ -31,7 +31,8 @@ type leaderTerm struct {
 }
 
 func (t *leaderTerm) look() *planner.Desired {
-	if w := t.world; t.lookedAt != len(w.log) || (w.flaw == awaitsAnyTime && t.seesFarOffRepair()) {
+	w := t.world
+	if t.lookedAt != len(w.log) || (w.flaw == awaitsAnyTime && t.seesFarOffRepair()) {
 		t.desired, t.lookedAt = planner.NewDesired(t.misread(w.state())), len(w.log)
 	}
 	return t.desired
@@ -39,7 +40,8 @@ func (t *leaderTerm) look() *planner.Desired {
 
 func (t *leaderTerm) hear(id string, report plan.Report) {
 	// The last probe was of another kubelet.
-	if started := report.KubeletStarted; !started.IsZero() && !started.Equal(t.reports[id].Report.KubeletStarted) {
+	started := report.KubeletStarted
+	if !started.IsZero() && !started.Equal(t.reports[id].Report.KubeletStarted) {
 		h, _ := t.world.state().Spec.Host(id)
 		delete(t.kubelets, h.NodeName)
 	}
@@ -61,7 +63,7 @@ func (t *leaderTerm) Observed() planner.Observed {
 func (t *leaderTerm) pollNodes() {
 	w := t.world
 	t.nodes = nil
-	if !w.state().APIOpen || t.made[plan.WriteControlPlane] == "" || !w.apiAnswers(t.machine) {
+	if !w.state().APIOpen || !t.hasAdminConfig || !w.apiAnswers(t.machine) {
 		return
 	}
 	t.nodes = w.listNodes()
@@ -86,7 +88,8 @@ func (w *world) lead() {
 	if t == nil {
 		return
 	}
-	if delayed := t.delayed; delayed != nil {
+	delayed := t.delayed
+	if delayed != nil {
 		t.delayed = nil
 		delayed()
 	}

@@ -1,20 +1,38 @@
 package simulation
 
 import (
-	"context"
-	"log/slog"
+	"os"
+	"sync/atomic"
 	"time"
 
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/host/hosttest"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
-	"github.com/sealer-seed/sealer/agent/internal/runner"
+	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
+)
+
+const (
+	// dataRoot is a disk of its own. While that is not mounted, its files are kept at unmounted.
+	dataRoot  = "/data"
+	unmounted = "/unmounted"
+
+	journalPath    = plan.AgentDir + "/journal.json"
+	manifestsDir   = plan.KubernetesDir + "/manifests"
+	apiManifest    = manifestsDir + "/" + plan.APIServerPod + ".yaml"
+	adminConfig    = plan.KubernetesDir + "/admin.conf"
+	etcdClientCert = plan.PKIDir + "/apiserver-etcd-client.crt"
+	kubeletFlags   = "/var/lib/kubelet/kubeadm-flags.env"
+	cniConfig      = "/etc/cni/net.d/" + host.CNIConfigName
 )
 
 // machine is one host with one agent ID. Re-imaging makes another.
 type machine struct {
 	plan.Host
 	world *world
-	on    bool
+	// fake has the host's files, units and pods.
+	fake *hosttest.Machine
+	on   bool
 	// gone means re-imaged, or dropped by a recovery.
 	gone bool
 	// side is its side of a partition.
@@ -26,46 +44,46 @@ type machine struct {
 	// lie is set once a worker is in other hands.
 	lie *lie
 
-	// On disk.
+	// On disk, beside the fake's files.
 	stored     plan.Plan
-	entries    journal.Entries
+	journal    *journal.Journal
 	pausedHere bool
-	// made has, for each step that holds, the input with which it was made.
-	made map[plan.StepKind]string
-	// kubeletFlag and apiFlag are the operator's, as last written.
-	kubeletFlag, apiFlag string
-	// kubeletRestored is the restore after which the kubelet was configured.
-	kubeletRestored uint64
-	mountsRecorded  bool
-	data            *etcdData
-	snapshot        *archive
-	// manifest means that the kubelet is to run etcd.
-	manifest bool
 	// logged and applied are indexes of the raft log.
 	logged, applied int
+	// databases has all that etcd has written here, by the content of its file.
+	databases map[string]*etcdData
+
+	// As follow last found the fake. revision rises with each change of the host.
+	revision                                 int
+	data                                     *etcdData
+	kubelet, etcdPod, apiPod                 bool
+	hasControlPlane, hasPodNetwork           bool
+	hasAdminConfig, hasEtcdClientCertificate bool
+	// kubeletFlag and apiFlag are the operator's, as last written. A pod that is not replaced keeps an older apiPodFlag.
+	kubeletFlag, apiFlag, apiPodFlag string
 
 	// In memory.
-	runner   *runner.Runner
-	kill     context.CancelFunc
-	life     context.Context
-	nextPass time.Time
-	// fuse, where positive, is the number of acts that the agent lives to make.
+	agent *agent
+	// mayAct is true while the world stands still for this host's agent or, with byOperator, for a command of the operator's.
+	mayAct     atomic.Bool
+	byOperator bool
+	// fuse, where positive, counts down the instants, one before and one after each change, until the agent is killed.
 	fuse int
 	etcd *etcdData
 	// registered and posted are since the kubelet's start.
-	kubelet, registered, posted bool
-	upAt, postAt                time.Time
-	// kubeletStarted is by the wall clock, and seenStart is that as the agent last read it.
-	kubeletStarted, seenStart time.Time
-	// seenUpAt is the same start by the monotonic clock.
-	seenUpAt time.Time
-	// sickness is the level of the restart that cures the kubelet.
-	sickness int
+	registered, posted bool
+	upAt, postAt       time.Time
+	// kubeletStarted is by the wall clock.
+	kubeletStarted time.Time
+	// sickWith names the unit whose restart cures the Node.
+	sickWith string
 
 	// Known to the invariants only.
 	newest   plan.Stamp
 	finished uint64
-	trouble  trouble
+	// controlPlane is the configuration with which write-control-plane last succeeded.
+	controlPlane string
+	trouble      trouble
 	// failing means that a step fails, and troubledAt is when anything was last amiss.
 	failing    bool
 	troubledAt time.Time
@@ -74,128 +92,103 @@ type machine struct {
 	awaitsRollback time.Duration
 }
 
-func (m *machine) Read() journal.Entries { return m.entries }
+// addMachine makes a host as `sealer-agent install` leaves it.
+func (w *world) addMachine(h plan.Host) *machine {
+	m := &machine{Host: h, world: w, on: true, fake: hosttest.New(w.t, h.NodeName), databases: map[string]*etcdData{}}
+	m.fake.Cluster, m.fake.Registry, m.fake.Disks = m, w.releases.containers, []string{dataRoot}
+	m.fake.Put(plan.DataRoot(dataRoot).Store()+"/blobs", "the cluster image")
+	m.journal = must(journal.Open(m.fake.Path(journalPath)))
+	check(m.journal.Write(func(e *journal.Entries) {
+		e.Owned[plan.AgentDir], e.Owned[plan.AgentBinary] = journal.Whole, journal.Whole
+	}))
+	w.machines = append(w.machines, m)
+	w.t.Cleanup(m.killAgent)
+	return m
+}
 
-func (m *machine) Write(change func(*journal.Entries)) error {
-	change(&m.entries)
-	if m.world.flaw == forgetsHadData {
-		m.entries.EtcdHadData = false
+// follow brings the world's view of the host up to date. It comes after every change and every fault.
+func (m *machine) follow() {
+	m.revision++
+	_, started := m.fake.Units[units.Kubelet.Name]
+	m.kubelet = started && m.kubeletFlag != crashes
+	m.fake.Crashing, m.fake.Refusing = "", ""
+	if m.kubeletFlag == crashes {
+		m.fake.Crashing = units.Kubelet.Name
 	}
-	return nil
+	m.fake.RunKubelet()
+	m.followAPIServer()
+	_, m.etcdPod = m.fake.StaticPod(plan.EtcdPod)
+	if !m.etcdPod {
+		m.etcd = nil
+	}
+	m.followEtcdData()
+	m.hasPodNetwork = m.fake.Exists(cniConfig)
+	m.hasAdminConfig, m.hasEtcdClientCertificate = m.fake.Exists(adminConfig), m.fake.Exists(etcdClientCert)
+}
+
+func (m *machine) followAPIServer() {
+	written := m.fake.SourceOf(apiManifest)
+	m.hasControlPlane = written != ""
+	if m.hasControlPlane {
+		m.apiFlag = flagIn(written)
+	}
+	running, exists := m.fake.StaticPod(plan.APIServerPod)
+	m.apiPod, m.apiPodFlag = exists, flagIn(running)
+	if m.apiPodFlag == crashes && m.fake.Crashing == "" {
+		m.fake.Crashing = plan.APIServerPod
+	}
+	if m.apiPodFlag == refusesProbes {
+		m.fake.Refusing = urlOf(m.IP, plan.APIServerPort) + "/livez"
+	}
 }
 
 func (m *machine) reaches(other *machine) bool { return m.on && other.on && m.side == other.side }
 
 func (m *machine) talksTo(other *machine) bool {
-	return m.runner != nil && other.runner != nil && m.reaches(other)
+	return m.agent != nil && other.agent != nil && m.reaches(other)
 }
 
-func (m *machine) startAgent() {
-	if m.world.flaw == dropsStoredPlan {
-		m.stored = plan.Plan{}
-	}
-	m.life, m.kill = context.WithCancel(context.Background())
-	m.nextPass, m.seenUpAt = time.Time{}, time.Time{}
-	m.runner = runner.New(runner.Config{
-		ClusterID: clusterID, HostID: m.ID, Journal: m, Executor: m, Log: slog.New(slog.DiscardHandler),
-		Stored:     sometimesStored(m.world, m.stored),
-		Store:      func(p plan.Plan) error { m.stored = p; return nil },
-		PausedHere: func() bool { return m.pausedHere && m.world.flaw != ignoresPause },
-		Now:        func() time.Time { return m.world.now },
-	})
+func (m *machine) inQuorum() bool {
+	return m.etcd != nil && m.world.etcd.votes(m) && m.world.etcd.quorate(m.side)
 }
 
-func (m *machine) killAgent() {
-	if m.runner != nil {
-		m.kill()
-	}
-	m.runner, m.fuse = nil, 0
-	if t := m.world.leader; t != nil && t.machine == m {
-		m.world.leader = nil
-	}
-}
+func (m *machine) servesAPI() bool { return m.apiPod && m.apiPodFlag != crashes && m.inQuorum() }
 
 func (m *machine) powerOff() {
 	m.killAgent()
-	m.on, m.etcd, m.kubelet = false, nil, false
+	m.on = false
+	m.fake.PowerOff()
+	m.follow()
 }
 
 func (m *machine) powerOn() {
 	if !m.on && !m.gone {
 		m.on = true
-		if m.made[plan.StartKubelet] != "" {
-			m.restartKubelet(3)
-		}
+		m.fake.StartEnabled()
+		m.follow()
 	}
 }
 
-func (m *machine) run() {
-	w := m.world
-	if !m.on {
+// unmountDisk leaves an empty mount point. The host must be off.
+func (m *machine) unmountDisk() {
+	if m.diskAway {
 		return
 	}
-	m.runKubelet()
-	if m.runner == nil {
-		if !w.mishap(50) {
-			m.startAgent()
-		}
-		return
-	}
-	if !w.now.Before(m.nextPass) {
-		m.nextPass = w.now.Add(m.runner.Pass(m.life))
-	}
-	if m.runner != nil {
-		m.sync()
-	}
+	check(os.Rename(m.fake.Path(dataRoot), m.fake.Path(unmounted)))
+	check(os.Mkdir(m.fake.Path(dataRoot), 0o755))
+	m.diskAway, m.fake.Disks = true, nil
 }
 
-// sync watches, and reports through, any master in reach, however far its log lags.
-func (m *machine) sync() {
-	w := m.world
-	report := m.runner.Report()
-	report.Staged, report.EtcdDiskFree, m.failing = m.stored.NextImage, 100<<30, report.Failure != nil
-	if w.now.Sub(m.seenUpAt) < plan.KubeletSettles {
-		report.KubeletStarted = m.seenStart
-	}
-	if report.Converged && m.stored.Awaits == "" {
-		m.finished = report.Stamp.Generation
-	}
-	master := pick(w, w.machines)
-	for tries := 0; master.Role != plan.Master && tries < 4; tries++ {
-		master = pick(w, w.machines)
-	}
-	if master.Role == plan.Master && m.talksTo(master) {
-		if p, ok := w.log[master.applied].Plans[m.ID]; ok && p.Stamp.Compare(report.Stamp) > 0 {
-			w.send(2*time.Minute, func() { m.offer(p) })
-		}
-	}
-	if t := w.leader; t != nil && m.talksTo(t.machine) {
-		if m.applied > 0 {
-			report.LogGeneration = w.log[m.applied].Stamp.Generation
-		}
-		from := m.ID
-		if m.lying() {
-			from, report = m.forge(report)
-		}
-		w.send(8*time.Second, func() { t.hear(from, report) })
-	}
-}
-
-func (m *machine) offer(p plan.Plan) {
-	if m.runner == nil {
+// mountDisk lets systemd start containerd and the kubelet, which it has kept trying.
+func (m *machine) mountDisk() {
+	if !m.diskAway {
 		return
 	}
-	if err := m.runner.Accept(sometimesStored(m.world, p)); err != nil {
-		m.world.note("plan refused", "%s: %v", m.NodeName, err)
-		return
+	m.fake.Delete(dataRoot)
+	check(os.Rename(m.fake.Path(unmounted), m.fake.Path(dataRoot)))
+	m.diskAway, m.fake.Disks = false, []string{dataRoot}
+	if m.on {
+		m.fake.StartEnabled()
 	}
-	m.nextPass = time.Time{}
-	if p.Stamp.Compare(m.newest) > 0 {
-		m.newest = p.Stamp
-	}
-}
-
-func (m *machine) servesAPI() bool {
-	return m.etcd != nil && m.made[plan.WriteControlPlane] != "" && m.apiFlag != crashes && m.world.etcd.votes(m) &&
-		m.world.etcd.quorate(m.side)
+	m.follow()
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/planner"
 )
@@ -46,15 +47,23 @@ func flagIn(config string) string {
 	return value
 }
 
-func (m *machine) restartKubelet(level int) {
+// Started cures a Node that needed this restart, and has a kubelet read its flags.
+func (m *machine) Started(unit string) {
 	w := m.world
-	m.kubelet, m.registered, m.posted = m.kubeletFlag != crashes && !m.diskAway, false, false
+	if unit == m.sickWith {
+		m.sickWith = ""
+	}
+	if unit != units.Kubelet.Name {
+		return
+	}
+	flag := flagIn(m.fake.SourceOf(kubeletFlags))
+	if flag != m.kubeletFlag {
+		m.kubeletFlag, m.unproven = flag, false
+	}
+	m.registered, m.posted = false, false
 	// It takes a moment to start, so the last status of the kubelet before it is of an earlier second.
 	m.kubeletStarted, m.upAt = m.clock().Add(time.Second), w.now.Add(time.Second)
 	m.postAt = w.now.Add(time.Duration(w.random.Int64N(int64(statusInterval))))
-	if level >= m.sickness {
-		m.sickness = 0
-	}
 }
 
 // runKubelet registers the Node once for each start, and writes its status only when that is new.
@@ -100,13 +109,13 @@ func (w *world) runNodeController() {
 // networked has the operator's own network come up on a Node once kube-proxy runs there.
 func (m *machine) networked() bool {
 	w := m.world
-	return m.made[plan.ServePodNetwork] != "" ||
+	return m.hasPodNetwork ||
 		(w.state().Spec.Network.Plugin == plan.PluginNone && m.registered && w.installed["kube-proxy"])
 }
 
 // nodeReady is the truth, which the Node follows.
 func (m *machine) nodeReady() bool {
-	return m.kubelet && m.kubeletFlag != stalls && m.sickness == 0 && m.networked() && m.world.apiAnswers(m)
+	return m.kubelet && m.kubeletFlag != stalls && m.sickWith == "" && m.networked() && m.world.apiAnswers(m)
 }
 
 // kubeletProbe mirrors the coordinator's.
@@ -118,7 +127,8 @@ type kubeletProbe struct {
 // probeKubelet has the API server call the kubelet of a Ready Node: each second while that fails, and otherwise now and then.
 func (t *leaderTerm) probeKubelet(m *machine) {
 	w := t.world
-	switch last := t.kubelets[m.NodeName]; {
+	last := t.kubelets[m.NodeName]
+	switch {
 	case !t.nodes[m.NodeName].Ready:
 		delete(t.kubelets, m.NodeName)
 	case w.now.Before(last.due):
@@ -133,7 +143,8 @@ func (t *leaderTerm) probeKubelet(m *machine) {
 func (t *leaderTerm) unreachedKubelets() map[string]plan.Failure {
 	unreached := map[string]plan.Failure{}
 	for name, n := range t.nodes {
-		if probe, probed := t.kubelets[name]; n.Ready && (!probed || probe.failures > 0) {
+		probe, probed := t.kubelets[name]
+		if n.Ready && (!probed || probe.failures > 0) {
 			unreached[name] = plan.Failure{Step: "reach-kubelet", Attempts: probe.failures}
 		}
 	}

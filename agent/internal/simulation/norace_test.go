@@ -7,24 +7,54 @@ import (
 	"testing"
 )
 
-const defaultSchedules = fullSchedules
+const defaultSchedules, replayedSchedules = fullSchedules, 5
+
+type flawCase struct {
+	flaw   flaw
+	breaks invariant
+	// among names the events that are drawn, since all of them would seldom show the flaw.
+	among []string
+}
+
+func (c flawCase) run(w *world) {
+	w.stormOf(c.among)
+	// Only these show after the faults have stopped.
+	if c.breaks == converges || c.breaks == badChangeUndone {
+		w.settle()
+	}
+}
+
+func (c flawCase) search(t *testing.T, r *releases) {
+	var others []invariant
+	for seed := range numberFromEnv(t, countVariable, fullSchedules) {
+		v := simulate(t, r, schedule{seed: seed, flaw: c.flaw}, c.run).violation
+		if v.broken == c.breaks {
+			t.Logf("seed %d: %s", seed, v.detail)
+			v = simulate(t, r, schedule{seed: seed}, c.run).violation
+			if v.broken != "" {
+				t.Errorf("even without the flaw, seed %d broke %q: %s", seed, v.broken, v.detail)
+			}
+			return
+		}
+		if v.broken != "" && !slices.Contains(others, v.broken) {
+			others = append(others, v.broken)
+		}
+	}
+	t.Fatalf("no schedule broke %q; they broke %q", c.breaks, others)
+}
 
 func TestAMissingSafetyRuleIsCaught(t *testing.T) {
-	for _, c := range []struct {
-		flaw   flaw
-		breaks invariant
-		// among names the events that are drawn, where all of them would seldom show the flaw.
-		among []string
-	}{
+	r := newReleases(t)
+	for _, c := range []flawCase{
 		{skipsRemovalCheck, quorumKept, []string{"re-image", "replace", "lose etcd data", "power off", "power on"}},
 		{skipsPromotionCheck, quorumKept, []string{"add master", "power off", "power on"}},
 		{skipsDetachCheck, quorumKept, []string{"remove host", "lose etcd data", "power off"}},
-		{ignoresGeneration, noStaleSpec, nil},
-		{ignoresReportOnly, withinBudget, nil},
-		{forgetsSlots, withinBudget, nil},
-		{dropsStoredPlan, noStalePlan, nil},
-		{forgetsHadData, noWriteLost, nil},
-		{ignoresPause, withinBudget, nil},
+		{ignoresGeneration, noStaleSpec, []string{"certSANS", "stale apply"}},
+		{ignoresReportOnly, withinBudget, []string{"autoRepair", "sicken", "drift"}},
+		{forgetsSlots, withinBudget, []string{"certSANS", "upgrade"}},
+		{dropsStoredPlan, noStalePlan, []string{"kill", "certSANS", "labels"}},
+		{forgetsHadData, noWriteLost, []string{"lose etcd data"}},
+		{ignoresPause, withinBudget, []string{"pause here", "drift"}},
 		{skipsMountCheck, waitsForDisk, []string{"boot without disk", "add master"}},
 		{trustsKubeletStart, badChangeStops, []string{"kubelet flag", "upgrade"}},
 		{skipsProbes, badChangeStops, []string{"API flag"}},
@@ -44,29 +74,7 @@ func TestAMissingSafetyRuleIsCaught(t *testing.T) {
 	} {
 		t.Run(string(c.flaw), func(t *testing.T) {
 			t.Parallel()
-			var others []invariant
-			for seed := range numberFromEnv(t, countVariable, fullSchedules) {
-				w := newWorld(seed, c.flaw)
-				v := attempt(func() {
-					if c.among == nil {
-						w.storm()
-					} else {
-						w.stormOf(c.among)
-					}
-					// Only these show after the faults have stopped.
-					if c.breaks == converges || c.breaks == badChangeUndone {
-						w.settle()
-					}
-				})
-				if v.broken == c.breaks {
-					t.Logf("seed %d: %s", seed, v.detail)
-					return
-				}
-				if v.broken != "" && !slices.Contains(others, v.broken) {
-					others = append(others, v.broken)
-				}
-			}
-			t.Fatalf("no schedule broke %q; they broke %q", c.breaks, others)
+			c.search(t, r)
 		})
 	}
 }

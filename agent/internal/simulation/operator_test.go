@@ -19,7 +19,8 @@ func (w *world) apply(seen fsm.State, edit func(*plan.Spec)) bool {
 	if w.leader == nil {
 		return false
 	}
-	if _, err := planner.ReviewSpec(seen.Spec, spec, planner.Versions(seen)); err != nil {
+	_, err := planner.ReviewSpec(seen.Spec, spec, planner.Versions(seen))
+	if err != nil {
 		w.note("refused", "%v", err)
 		return false
 	}
@@ -35,7 +36,8 @@ func (w *world) apply(seen fsm.State, edit func(*plan.Spec)) bool {
 }
 
 func (w *world) addHost(role plan.Role) bool {
-	if s := w.state().Spec; len(s.Hosts) >= mostHosts || (role == plan.Master && len(s.Masters()) >= 5) {
+	s := w.state().Spec
+	if len(s.Hosts) >= mostHosts || (role == plan.Master && len(s.Masters()) >= 5) {
 		return false
 	}
 	h := w.newHost(role)
@@ -52,9 +54,14 @@ func (m *machine) edit(edit func(*plan.Host)) bool {
 	})
 }
 
-// depart keeps a master from which the cluster could be recovered.
-func (m *machine) depart(removal plan.Removal) bool {
+// setRemoval keeps a master from which the cluster could be recovered.
+func (m *machine) setRemoval(removal plan.Removal) bool {
 	return m.world.state().APIOpen && m.expendable() && m.edit(func(h *plan.Host) { h.Removal = removal })
+}
+
+func (w *world) callOffRemoval() bool {
+	m := first(w.machines, func(m *machine) bool { return m.Removal != "" })
+	return m != nil && m.setRemoval("")
 }
 
 func (m *machine) promote() bool {
@@ -63,7 +70,8 @@ func (m *machine) promote() bool {
 }
 
 func (w *world) upgrade() bool {
-	return w.apply(w.state(), func(s *plan.Spec) { s.Image = release(int(s.Image.Size) + 1) })
+	next := w.releases.patchOf(w.state().Spec.Image) + 1
+	return next < len(w.releases.images) && w.apply(w.state(), func(s *plan.Spec) { s.Image = w.releases.images[next] })
 }
 
 func (w *world) editSANs(seen fsm.State) bool {
@@ -110,7 +118,8 @@ func (w *world) replace() bool {
 	var fresh []plan.Host
 	took := w.apply(w.state(), func(s *plan.Spec) {
 		for i, h := range s.Hosts {
-			if m := w.machine(h.ID); m.gone && h.Removal == plan.Demoted {
+			m := w.machine(h.ID)
+			if m.gone && h.Removal == plan.Demoted {
 				s.Hosts[i].Removal = plan.Removed
 			} else if m.awaitsReplacement() {
 				s.Hosts[i].ID, s.Hosts[i].Replaces = w.newID(), h.ID
@@ -125,58 +134,4 @@ func (w *world) replace() bool {
 		}
 	}
 	return took
-}
-
-// quorumLostForGood goes by what is on the disks. An initial member that has never run may yet, unless it was told to leave.
-func (w *world) quorumLostForGood() bool {
-	if w.etcd == nil || w.etcd.givenUp() {
-		return false
-	}
-	raftLeft := count(w.machines, func(m *machine) bool { return w.group[m.ID] && !m.gone })
-	etcdLeft := count(w.machines, func(m *machine) bool {
-		member := w.etcd.memberAt(m.IP)
-		mayStart := !m.gone && m.Replaces == "" && !m.entries.EtcdHadData && m.stored.Awaits != plan.BarrierRemoval
-		// The plan of a master that is being detached has no kubelet, and so no new settings for it.
-		stranded := w.state().Slots[m.ID].Stage == fsm.Detaching && m.kubeletFlag == crashes
-		return member != nil && !member.learner && !stranded && (m.intact() || (!member.started && mayStart))
-	})
-	// A member is removed only by a majority of the others.
-	return raftLeft < w.raftMajority() || etcdLeft < plan.Majority(w.etcd.voters())
-}
-
-// recover mirrors `sealer-seed recover`, whose operator accepts the loss of writes that the survivor lacks.
-func (w *world) recover() {
-	survivor := first(w.machines, func(m *machine) bool { return m.canSurvive() && w.log[m.logged].EtcdClusterID != 0 })
-	w.require(survivor != nil, converges, "no master is left to recover from")
-	w.note("recover", "%s", survivor.NodeName)
-	var rejoining []string
-	for _, m := range w.machines {
-		if m.Role == plan.Master && m != survivor && !m.gone {
-			m.setEtcdAside()
-			rejoining = append(rejoining, m.ID)
-		}
-	}
-	state := must(w.log[survivor.logged].Recovered(survivor.ID, rejoining))
-	w.log, w.group, w.leader = []fsm.State{{}, state}, map[string]bool{survivor.ID: true}, nil
-	w.etcd.members, w.etcd.acknowledged = []*etcdMember{w.etcd.member(survivor.data.member)}, survivor.data.writes
-	clear(w.changing)
-	w.machines = slices.DeleteFunc(w.machines, func(m *machine) bool {
-		_, stays := state.Spec.Host(m.ID)
-		return !stays
-	})
-	for _, m := range w.machines {
-		m.logged, m.applied = 0, 0
-		if m.Role == plan.Master {
-			m.killAgent()
-		}
-	}
-	survivor.logged = 1
-	defer w.followSpec()
-	// The survivor's log may still list a worker that was replaced since.
-	for _, h := range state.Spec.Hosts {
-		if w.machine(h.ID) == nil {
-			m := w.addMachine(h)
-			m.on, m.gone = false, true
-		}
-	}
 }

@@ -2,6 +2,5 @@
 
 package simulation
 
-// A schedule has one goroutine, so the race detector only slows it. `make simulation` runs them all,
-// and the search for missing safety rules.
-const defaultSchedules = 20
+// The race detector makes a schedule many times slower. `make simulation` runs them all, and the search for missing safety rules.
+const defaultSchedules, replayedSchedules = 4, 1

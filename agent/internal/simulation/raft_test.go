@@ -38,9 +38,11 @@ func (w *world) elect(m *machine) {
 
 // runRaft lets a leader that is cut off linger, as one does until its lease ends.
 func (w *world) runRaft() {
-	switch t := w.leader; {
+	t := w.leader
+	switch {
 	case t == nil:
-		if m := pick(w, w.machines); w.electable(m) {
+		m := pick(w, w.machines)
+		if w.electable(m) {
 			w.elect(m)
 		}
 	case w.electable(t.machine):
@@ -53,7 +55,8 @@ func (w *world) runRaft() {
 func (t *leaderTerm) replicate() {
 	w := t.world
 	for _, m := range w.machines {
-		if _, member := w.group[m.ID]; member && t.talksTo(m) {
+		_, member := w.group[m.ID]
+		if member && t.talksTo(m) {
 			m.logged = len(w.log) - 1
 			if m == t.machine || !w.mishap(50) {
 				m.applied = m.logged

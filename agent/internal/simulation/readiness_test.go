@@ -44,7 +44,7 @@ func (m *machine) whatIsWrong() string {
 }
 
 func (m *machine) hasBadFlag() bool {
-	return slices.Contains(badKubeletFlags, m.kubeletFlag) || (slices.Contains(badAPIFlags, m.apiFlag) && m.made[plan.WriteControlPlane] != "")
+	return slices.Contains(badKubeletFlags, m.kubeletFlag) || (slices.Contains(badAPIFlags, m.apiFlag) && m.hasControlPlane)
 }
 
 // showsBadFlag leaves out a kubelet whose Node may still have an earlier one's status when the leader stops waiting for it.
@@ -76,7 +76,8 @@ func (w *world) checkReady() {
 
 func (m *machine) track() {
 	w := m.world
-	if what := m.whatIsWrong(); what != m.trouble.what {
+	what := m.whatIsWrong()
+	if what != m.trouble.what {
 		m.trouble = trouble{what: what}
 	}
 	m.trouble.lasts += tick
@@ -150,7 +151,8 @@ func hasBadFlag(settings fsm.LastWorking) bool {
 
 // checkCause holds that only a host's own trouble, or its own lie, has it restarted or rolled back.
 func (w *world) checkCause(id, act string) {
-	if m := w.machine(id); m != nil && m.lie == nil {
+	m := w.machine(id)
+	if m != nil && m.lie == nil {
 		w.require(w.now.Sub(m.troubledAt) <= noticeTime || m.whatIsWrong() != "", soundIsSpared, m.NodeName+" works, and is "+act)
 	}
 }

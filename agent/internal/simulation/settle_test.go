@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sealer-seed/sealer/agent/internal/steps"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/planner"
 )
@@ -31,7 +32,8 @@ func (w *world) settle() {
 		if !w.calledReady() {
 			steady = 0
 		}
-		switch s := w.state(); {
+		s := w.state()
+		switch {
 		case w.now.Sub(began) > deadline:
 			w.require(false, converges, w.describe(w.status()))
 		case w.now.Sub(looked) > waitLimit:
@@ -67,13 +69,14 @@ func (w *world) followAdvice(status plan.Status) {
 		return
 	}
 	for _, h := range status.Hosts {
-		switch m := w.machine(h.ID); {
+		m := w.machine(h.ID)
+		switch {
 		case strings.Contains(h.Error, "failing at once") && strings.Contains(h.Error, "lost its data"):
 			w.note("re-image by hand", "%s", m.NodeName)
 			m.reimage()
 		case strings.Contains(h.Error, "failing at once"):
 			w.note("restart by hand", "%s", m.NodeName)
-			m.restartKubelet(3)
+			m.restartByHand()
 		case strings.Contains(h.Error, "`sealer-seed restore` again"):
 			w.note("restore as advised", "%s", m.NodeName)
 			w.restore()
@@ -83,6 +86,13 @@ func (w *world) followAdvice(status plan.Status) {
 			w.note("resume as advised", "%s", h.NodeName)
 			w.resume()
 		}
+	}
+}
+
+func (m *machine) restartByHand() {
+	for _, unit := range services {
+		// What does not start is left to the agent.
+		_ = m.operate(func(e *steps.Executor) error { return e.Host.Systemd.Restart(m.world.t.Context(), unit) })
 	}
 }
 
@@ -106,8 +116,9 @@ func (w *world) checkSettled() {
 			h.NodeName+" is not as the spec says",
 		)
 		if h.Role == plan.Master {
+			names := strings.Join(s.Spec.CertSANs, "")
 			w.require(
-				w.group[h.ID] && m.intact() && strings.Contains(m.made[plan.WriteControlPlane], strings.Join(s.Spec.CertSANs, "")),
+				w.group[h.ID] && m.intact() && strings.Contains(m.controlPlane, names) && strings.Contains(m.journal.Read().APINames, names),
 				converges,
 				h.NodeName+" is no whole master",
 			)

@@ -11,42 +11,38 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/sealer-seed/sealer/plan"
 )
 
 const (
-	fullSchedules = 1000
+	fullSchedules = 600
 	seedVariable  = "SEALER_SIMULATION_SEED"
 	firstVariable = "SEALER_SIMULATION_FIRST"
 	countVariable = "SEALER_SIMULATION_SCHEDULES"
 )
 
-// attempt returns the zero violation if there was none.
-func attempt(run func()) (v violation) {
-	defer func() {
-		if r := recover(); r != nil {
-			var ours bool
-			v, ours = r.(violation)
-			if !ours {
-				stack := make([]byte, 4096)
-				v = violation{"nothing panics", fmt.Sprintf("%v\n%s", r, stack[:runtime.Stack(stack, false)])}
-			}
-		}
-	}()
-	run()
-	return v
-}
-
 func TestMain(m *testing.M) {
 	// A schedule keeps little and allocates much.
 	debug.SetGCPercent(1000)
+	// Each atomic write first tries a file in this directory. The hosts' own files are in memory too.
+	check(os.Setenv("TMPDIR", "/dev/shm"))
 	m.Run()
 }
 
-func simulate(seed uint64) (*world, violation) {
-	w := newWorld(seed, sound)
-	return w, attempt(func() { w.storm(); w.settle() })
+// simulate runs a schedule up to its first violation.
+func simulate(t *testing.T, r *releases, s schedule, run func(*world)) (w *world) {
+	synctest.Test(t, func(t *testing.T) {
+		w = newWorld(t, r, s)
+		w.attempt(func() { run(w) })
+	})
+	return w
+}
+
+func stormAndSettle(w *world) {
+	w.storm()
+	w.settle()
 }
 
 func numberFromEnv(t *testing.T, variable string, otherwise uint64) uint64 {
@@ -60,38 +56,45 @@ func numberFromEnv(t *testing.T, variable string, otherwise uint64) uint64 {
 	return n
 }
 
+// runSeeds runs schedules on every core, and counts those that had each kind of event.
+func runSeeds(t *testing.T, r *releases, from, schedules uint64) map[string]int {
+	var next atomic.Uint64
+	next.Store(from)
+	var mu sync.Mutex
+	seen := map[string]int{}
+	work := func(t *testing.T) {
+		for seed := next.Add(1) - 1; seed < from+schedules; seed = next.Add(1) - 1 {
+			w := simulate(t, r, schedule{seed: seed}, stormAndSettle)
+			if w.violation.broken != "" {
+				t.Errorf("%s=%d broke %q: %s", seedVariable, seed, w.violation.broken, w.violation.detail)
+			}
+			mu.Lock()
+			for kind := range w.seen {
+				seen[kind]++
+			}
+			mu.Unlock()
+		}
+	}
+	var workers sync.WaitGroup
+	for i := range runtime.GOMAXPROCS(0) {
+		workers.Go(func() { t.Run(fmt.Sprint("worker ", i), work) })
+	}
+	workers.Wait()
+	return seen
+}
+
 func TestSchedules(t *testing.T) {
+	r := newReleases(t)
 	if os.Getenv(seedVariable) != "" {
-		w, v := simulate(numberFromEnv(t, seedVariable, 0))
+		w := simulate(t, r, schedule{seed: numberFromEnv(t, seedVariable, 0)}, stormAndSettle)
 		t.Log("\n" + strings.Join(w.trace, "\n"))
-		if v.broken != "" {
-			t.Fatalf("broke %q: %s", v.broken, v.detail)
+		if w.violation.broken != "" {
+			t.Fatalf("broke %q: %s", w.violation.broken, w.violation.detail)
 		}
 		return
 	}
 	schedules := numberFromEnv(t, countVariable, defaultSchedules)
-	from := numberFromEnv(t, firstVariable, 0)
-	var next atomic.Uint64
-	next.Store(from)
-	var workers sync.WaitGroup
-	var mu sync.Mutex
-	seen := map[string]int{}
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for seed := next.Add(1) - 1; seed < from+schedules; seed = next.Add(1) - 1 {
-				w, v := simulate(seed)
-				if v.broken != "" {
-					t.Errorf("%s=%d broke %q: %s", seedVariable, seed, v.broken, v.detail)
-				}
-				mu.Lock()
-				for kind := range w.seen {
-					seen[kind]++
-				}
-				mu.Unlock()
-			}
-		})
-	}
-	workers.Wait()
+	seen := runSeeds(t, r, numberFromEnv(t, firstVariable, 0), schedules)
 	t.Logf("of %d schedules, so many had each event: %v", schedules, seen)
 	if schedules < fullSchedules {
 		return
@@ -99,7 +102,7 @@ func TestSchedules(t *testing.T) {
 	// Schedules that never got this far would prove nothing.
 	wanted := []string{
 		"killed mid-step", "killed mid-task", "etcd's answer lost", "outcome unknown", "plan refused", "restart ordered", "control plane changed",
-		"retired", "recover", "upgraded", "rolled back", "own network", "dropped", "new role", "restored",
+		string(plan.RetireEtcd), "change failed", "recover", "upgraded", "rolled back", "own network", "dropped", "new role", "restored",
 		string(plan.DeleteStaleNodes), string(plan.DisarmEtcd), string(plan.DetachEtcdMember), string(plan.RemoveControlPlane),
 		string(plan.HandOver), string(plan.RemoveRaftMember), string(plan.RemoveEtcdMember), string(plan.PromoteEtcdMember),
 	}
@@ -113,10 +116,12 @@ func TestSchedules(t *testing.T) {
 	}
 }
 
+// The second run passes over no step, so this also shows that passing over those that still hold changes nothing.
 func TestASeedReplays(t *testing.T) {
-	for seed := range uint64(5) {
-		once, _ := simulate(seed)
-		again, _ := simulate(seed)
+	r := newReleases(t)
+	for seed := range uint64(replayedSchedules) {
+		once := simulate(t, r, schedule{seed: seed}, stormAndSettle)
+		again := simulate(t, r, schedule{seed: seed, repeatsSteps: true}, stormAndSettle)
 		if !slices.Equal(once.trace, again.trace) || once.random.Uint64() != again.random.Uint64() {
 			t.Errorf("seed %d gave two schedules", seed)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sealer-seed/sealer/coordinator/tasks"
 	"github.com/sealer-seed/sealer/internal/etcd"
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/planner"
@@ -20,7 +21,9 @@ func (t *leaderTerm) runTask(state fsm.State, task planner.Task) error {
 	case plan.HandOver:
 		return t.handOver(w.machine(task.Host.ID))
 	case plan.CreatePKI:
-		return t.Commit(fsm.OpenPKI{KubernetesCA: "the CA of " + t.ID})
+		keys := must(pki.NewKubernetes())
+		w.keys[keys.CA.Cert] = keys
+		return t.Commit(fsm.OpenPKI{KubernetesCA: keys.CA.Cert})
 	case plan.BackUp:
 		if !w.apiAnswers(t.machine) || w.mishap(30) {
 			return errors.New("the backup has failed")

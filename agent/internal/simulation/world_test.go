@@ -1,5 +1,5 @@
-// Package simulation runs the real planner, state machine and step runner over a
-// simulated network, raft group, etcd and hosts. A schedule depends on its seed alone.
+// Package simulation runs the real planner, state machine, tasks, step runner and steps in virtual time. The network,
+// raft, etcd, the Kubernetes API and the hosts' services are models. A schedule depends on its seed alone.
 package simulation
 
 import (
@@ -8,8 +8,10 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"testing"
 	"time"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
 )
@@ -21,11 +23,21 @@ const (
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// world is one schedule.
+// schedule is all that a world depends on.
+type schedule struct {
+	seed uint64
+	flaw flaw
+	// repeatsSteps has agents run even the steps that are known to find nothing to do.
+	repeatsSteps bool
+}
+
+// world is one run of a schedule, in a synctest bubble of its own.
 type world struct {
-	random *rand.Rand
-	flaw   flaw
-	now    time.Time
+	schedule
+	t        *testing.T
+	releases *releases
+	random   *rand.Rand
+	now      time.Time
 	// stormy is true until the faults stop.
 	stormy   bool
 	machines []*machine
@@ -37,6 +49,8 @@ type world struct {
 	// group says, for each member of raft, whether it votes.
 	group  map[string]bool
 	leader *leaderTerm
+	// keys has those that any leader has made, by the certificate of their CA.
+	keys map[string]pki.Kubernetes
 
 	etcd  *etcdCluster
 	nodes map[string]node
@@ -46,8 +60,10 @@ type world struct {
 	changing map[string]string
 	archives []*archive
 
-	trace []string
-	seen  map[string]bool
+	// violation is the first, from whichever goroutine.
+	violation violation
+	trace     []string
+	seen      map[string]bool
 }
 
 type message struct {
@@ -55,15 +71,16 @@ type message struct {
 	deliver func()
 }
 
-func newWorld(seed uint64, f flaw) *world {
+func newWorld(t *testing.T, r *releases, s schedule) *world {
 	w := &world{
-		random: rand.New(rand.NewPCG(seed, 0)), flaw: f, now: epoch, stormy: true,
+		schedule: s, t: t, releases: r, random: rand.New(rand.NewPCG(s.seed, 0)), now: epoch, stormy: true,
 		group: map[string]bool{}, nodes: map[string]node{}, installed: map[string]bool{},
-		changing: map[string]string{}, seen: map[string]bool{},
+		changing: map[string]string{}, seen: map[string]bool{}, keys: map[string]pki.Kubernetes{},
 	}
+	w.awaitNow()
 	spec := plan.Spec{
 		Name:     "sim",
-		Image:    release(0),
+		Image:    r.images[0],
 		Settings: plan.Settings{Upgrade: plan.DefaultUpgrade},
 		Network: plan.Network{
 			PodCIDR: netip.MustParsePrefix("100.64.0.0/10"),
@@ -71,6 +88,7 @@ func newWorld(seed uint64, f flaw) *world {
 			Plugin:  plan.PluginFlannel,
 		},
 	}
+	spec.DataRoot = dataRoot
 	if w.chance(20) {
 		spec.Network.Plugin = plan.PluginNone
 	}
@@ -85,11 +103,6 @@ func newWorld(seed uint64, f flaw) *world {
 	state := must(fsm.State{}.Apply(fsm.Bootstrap(clusterID)))
 	w.log = []fsm.State{must(state.Apply(fsm.SetSpec{Spec: spec}))}
 	return w
-}
-
-func release(patch int) plan.Image {
-	version := fmt.Sprint("v1.34.", patch)
-	return plan.Image{Reference: version, Digest: version, Core: version, Kubernetes: version, Size: int64(patch)}
 }
 
 // followSpec drops the hosts that have left, and gives the others their roles.
@@ -117,13 +130,8 @@ func (w *world) newID() string {
 func (w *world) newHost(role plan.Role) plan.Host {
 	id := w.newID()
 	ip := netip.AddrFrom4([4]byte{192, 0, 2, byte(w.agents)})
-	return plan.Host{ID: id, Role: role, IP: ip, Address: ip.String(), NodeName: fmt.Sprint(role, w.agents)}
-}
-
-func (w *world) addMachine(h plan.Host) *machine {
-	m := &machine{Host: h, world: w, on: true, made: map[plan.StepKind]string{}}
-	w.machines = append(w.machines, m)
-	return m
+	facts := plan.Facts{Arch: arch, CgroupDriver: "systemd"}
+	return plan.Host{ID: id, Role: role, IP: ip, Address: ip.String(), NodeName: fmt.Sprint(role, w.agents), Facts: facts}
 }
 
 func (w *world) machine(id string) *machine {
@@ -135,6 +143,7 @@ func (w *world) state() fsm.State { return w.log[len(w.log)-1] }
 // step lets every party act once, in a random order, and checks the cluster after each.
 func (w *world) step() {
 	w.now = w.now.Add(tick)
+	w.awaitNow()
 	parties := []func(){w.deliver, w.runRaft, w.lead, w.runEtcd, w.runNodeController}
 	for _, m := range w.machines {
 		parties = append(parties, m.run)
@@ -189,16 +198,15 @@ func sometimesStored[T any](w *world, value T) T {
 		return value
 	}
 	var read T
-	if err := json.Unmarshal(must(json.Marshal(value)), &read); err != nil {
-		panic(err)
-	}
+	check(json.Unmarshal(must(json.Marshal(value)), &read))
 	return read
 }
 
 func pick[T any](w *world, from []T) T { return from[w.random.IntN(len(from))] }
 
 func first[T any](from []*T, matches func(*T) bool) *T {
-	if i := slices.IndexFunc(from, matches); i >= 0 {
+	i := slices.IndexFunc(from, matches)
+	if i >= 0 {
 		return from[i]
 	}
 	return nil
@@ -214,8 +222,12 @@ func count[T any](from []T, matches func(T) bool) (n int) {
 }
 
 func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
 	if err != nil {
 		panic(err)
 	}
-	return value
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -30,25 +31,42 @@ func (m *Machine) runEtcd(args []string) (log string, _ error) {
 	}
 	const campaigns, serves = `{"msg":"1 is starting a new election at term 1"}`, `{"msg":"ready to serve client requests"}`
 	dir := mountedAt(args, "/data")
-	database := m.Text(dir + "/member/snap/db")
+	earlier := m.Text(dir + "/member/snap/db")
 	switch {
 	case m.serves(plan.EtcdPod):
 		return `{"msg":"db file is flocked by another process, or taking too long"}`, nil
 	case slices.Contains(args, "--force-new-cluster"):
-		m.NoQuorum = false
+		m.Cluster.ForceNewEtcd()
 		return campaigns + "\n" + serves, nil
 	case !slices.Contains(args, "--initial-cluster-state=existing"):
-		m.writeEtcdData(dir, BootstrappedData)
+		m.writeEtcdData(dir, m.bootstrapEtcd(args, ""))
 		return campaigns, nil
-	case m.NoQuorum:
+	}
+	database, joined := m.Cluster.JoinEtcd(flagValue(args, "--initial-cluster"), earlier)
+	if !joined {
 		return `{"msg":"discovery failed","error":"cannot fetch cluster info from peer urls"}`, nil
-	case database == "":
-		m.writeEtcdData(dir, JoinedData)
+	}
+	if earlier == "" {
+		m.writeEtcdData(dir, database)
 	}
 	return serves, nil
 }
 
-// restoreSnapshot takes the arguments of `ctr run` for etcdutl. The database is then the snapshot.
+func (m *Machine) bootstrapEtcd(args []string, snapshot string) (database string) {
+	return m.Cluster.BootstrapEtcd(flagValue(args, "--initial-cluster"), flagValue(args, "--initial-cluster-token"), snapshot)
+}
+
+func flagValue(args []string, flag string) string {
+	for _, arg := range args {
+		value, found := strings.CutPrefix(arg, flag+"=")
+		if found {
+			return value
+		}
+	}
+	return ""
+}
+
+// restoreSnapshot takes the arguments of `ctr run` for etcdutl.
 func (m *Machine) restoreSnapshot(args []string) error {
 	dir, snapshot := mountedAt(args, "/data")+"/restored", mountedAt(args, "/snapshot.db")
 	if !m.Vacant(dir) {
@@ -56,7 +74,7 @@ func (m *Machine) restoreSnapshot(args []string) error {
 	}
 	content, err := m.ReadFile(snapshot)
 	if err == nil {
-		m.writeEtcdData(dir, string(content))
+		m.writeEtcdData(dir, m.bootstrapEtcd(args, string(content)))
 	}
 	return err
 }

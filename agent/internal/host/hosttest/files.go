@@ -21,14 +21,16 @@ func (f files) OpenFile(path string, flag int, mode fs.FileMode) (file *os.File,
 }
 
 func (f files) MkdirAll(path string, mode fs.FileMode) error {
-	if info, err := f.m.Stat(path); err == nil && info.IsDir() {
+	info, err := f.m.Stat(path)
+	if err == nil && info.IsDir() {
 		return nil
 	}
 	return f.m.change("mkdir "+path, func() error { return f.real().MkdirAll(path, mode) })
 }
 
 func (f files) Chmod(path string, mode fs.FileMode) error {
-	if info, err := f.m.Stat(path); err == nil && info.Mode().Perm() == mode {
+	info, err := f.m.Stat(path)
+	if err == nil && info.Mode().Perm() == mode {
 		return nil
 	}
 	return f.m.change("chmod "+path, func() error { return f.real().Chmod(path, mode) })

@@ -33,8 +33,12 @@ type Machine struct {
 	// Disks lists mount points, and Tables the tables of nftables.
 	Disks, Tables []string
 	Faults
+	Cluster Cluster
 	// Changes lists all that was done to the machine, such as "restart kubelet.service".
 	Changes []string
+
+	// sources gives, for the content of each file that kubeadm has written, the configuration that it was last made from.
+	sources map[string]string
 
 	tb testing.TB
 	mu sync.Mutex
@@ -73,9 +77,10 @@ var stock = map[string]string{
 // New makes a machine on which nothing is installed.
 func New(tb testing.TB, nodeName string) *Machine {
 	m := &Machine{
-		tb: tb, NodeName: nodeName,
+		tb: tb, NodeName: nodeName, sources: map[string]string{},
 		Units: map[string]Unit{}, Pods: map[string]Pod{}, Images: map[string]string{}, Registry: map[string]string{},
 	}
+	m.Cluster = alone{m}
 	m.makeRoot()
 	for path, content := range stock {
 		if strings.HasSuffix(path, "/") {
@@ -98,12 +103,14 @@ func (m *Machine) makeRoot() {
 // Discard frees the machine's files before the test ends.
 func (m *Machine) Discard() { m.Delete("") }
 
-// Clone makes a machine in the same state, with no Changes.
+// Clone makes a machine in the same state, alone and with no Changes.
 func (m *Machine) Clone() *Machine {
 	clone := &Machine{
 		tb: m.tb, NodeName: m.NodeName, Faults: m.Faults, Disks: slices.Clone(m.Disks), Tables: slices.Clone(m.Tables),
 		Units: maps.Clone(m.Units), Pods: maps.Clone(m.Pods), Images: maps.Clone(m.Images), Registry: maps.Clone(m.Registry),
+		sources: maps.Clone(m.sources),
 	}
+	clone.Cluster = alone{clone}
 	clone.makeRoot()
 	m.Walk(func(path string, mode fs.FileMode) {
 		switch {
@@ -131,7 +138,8 @@ func (m *Machine) Machine() host.Machine {
 
 func (m *Machine) mountsAround(dir string) (mounts []*mountinfo.Info) {
 	for i, disk := range m.Disks {
-		if point := m.Path(disk); strings.HasPrefix(dir+"/", point+"/") {
+		point := m.Path(disk)
+		if strings.HasPrefix(dir+"/", point+"/") {
 			mounts = append(mounts, &mountinfo.Info{Mountpoint: point, Root: "/", Minor: i + 1})
 		}
 	}
@@ -158,7 +166,8 @@ func (m *Machine) Text(path string) string {
 // Walk visits every file, link and directory, in lexical order.
 func (m *Machine) Walk(visit func(path string, mode fs.FileMode)) {
 	m.check(filepath.Walk(string(m.Root), func(opened string, info fs.FileInfo, err error) error {
-		if path := strings.TrimPrefix(opened, string(m.Root)); err == nil && path != "" {
+		path := strings.TrimPrefix(opened, string(m.Root))
+		if err == nil && path != "" {
 			visit(path, info.Mode())
 		}
 		return err
@@ -181,6 +190,10 @@ func (m *Machine) Kill(nth int, agent func()) (killed bool) {
 
 // change is the way of every change that the agent makes.
 func (m *Machine) change(what string, do func() error) error {
+	return m.Cluster.Change(what, func() error { return m.carryOut(what, do) })
+}
+
+func (m *Machine) carryOut(what string, do func() error) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.dieIfDue()
@@ -205,8 +218,9 @@ func (m *Machine) dieIfDue() {
 
 // observe lets the kubelet catch up, and keeps the machine as it is until done is called.
 func (m *Machine) observe() (done func()) {
+	m.Cluster.Look()
 	m.mu.Lock()
-	m.runKubelet()
+	m.RunKubelet()
 	return m.mu.Unlock
 }
 

@@ -52,9 +52,13 @@ type kubeadm struct {
 func (k kubeadm) write(path, content string, mode os.FileMode) error {
 	return k.change(k.command+": write "+path, func() error {
 		k.put(path, content, mode)
+		k.sources[content] = k.config
 		return nil
 	})
 }
+
+// SourceOf gives the configuration from which kubeadm made a file as it is now, or nothing.
+func (m *Machine) SourceOf(path string) string { return m.sources[m.Text(path)] }
 
 func (k kubeadm) issue(name, ca string) (cert, key string, _ error) {
 	pair, err := pki.NewKeyPair()
@@ -74,7 +78,8 @@ func (k kubeadm) certs() error {
 		{"etcd/server", "etcd/ca"}, {"etcd/peer", "etcd/ca"}, {"etcd/healthcheck-client", "etcd/ca"}, {"apiserver-etcd-client", "etcd/ca"},
 	} {
 		base := plan.PKIDir + "/" + leaf[0]
-		if _, err := pki.ParseCertificate(k.Text(base + ".crt")); err == nil {
+		_, err := pki.ParseCertificate(k.Text(base + ".crt"))
+		if err == nil {
 			continue
 		}
 		if k.Exists(base+".crt") || k.Exists(base+".key") {

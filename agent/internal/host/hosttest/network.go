@@ -47,13 +47,15 @@ func (m *Machine) listens(port string) bool {
 	case "2380":
 		return m.serves(plan.EtcdPod)
 	case "2381":
-		return m.serves(plan.EtcdPod) && !m.NoQuorum
+		return m.serves(plan.EtcdPod) && m.Cluster.Up(EtcdQuorum)
 	case "6443":
 		return m.serves(plan.APIServerPod)
 	case "6444":
 		return m.nodeServices().APIProxy != nil
-	case "10248", "10249":
+	case "10248":
 		return m.runs(units.Kubelet)
+	case "10249":
+		return m.runs(units.Kubelet) && m.Cluster.Up(KubeProxy)
 	case "10257":
 		return m.serves(plan.ControllerManagerPod)
 	case "10259":
@@ -109,6 +111,7 @@ func (n network) Tables() ([]string, error) { return n.m.Tables, nil }
 
 // Mirror is that of steps.Probes.
 func (m *Machine) Mirror(context.Context) error {
+	m.Cluster.Look()
 	if m.nodeServices().Mirror == nil {
 		return syscall.ECONNREFUSED
 	}

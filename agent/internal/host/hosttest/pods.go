@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -28,45 +27,49 @@ type Pod struct {
 	// IP is empty on the host's network.
 	IP     string
 	Labels map[string]string
-	// manifest is that of a static pod, as it was when the pod started.
-	manifest string
+	// manifest is that of a static pod, as it was when the pod started. The other fields are taken from it.
+	manifest, digest, dataDir string
 }
 
 func (m *Machine) staticPodName(component string) string {
 	return "kube-system/" + component + "-" + m.NodeName
 }
 
-// runKubelet makes the static pods match their manifests.
-func (m *Machine) runKubelet() {
+// RunKubelet makes the static pods match their manifests. It also happens whenever the agent observes a service.
+func (m *Machine) RunKubelet() {
 	if !m.runs(units.Kubelet) || !m.runs(units.Containerd) {
 		return
 	}
 	for _, component := range staticPods {
-		if manifest := m.Text(manifestsDir + component + ".yaml"); manifest != "" {
-			m.Pods[m.staticPodName(component)] = Pod{manifest: manifest}
-		} else {
-			delete(m.Pods, m.staticPodName(component))
+		name, manifest := m.staticPodName(component), m.Text(manifestsDir+component+".yaml")
+		if manifest == "" {
+			delete(m.Pods, name)
+		} else if manifest != m.Pods[name].manifest {
+			m.Pods[name] = m.podFrom(manifest)
 		}
 	}
 }
 
-func (m *Machine) specOf(component string) (spec corev1.Pod) {
-	m.check(yaml.Unmarshal([]byte(m.Pods[m.staticPodName(component)].manifest), &spec))
-	return spec
+func (m *Machine) podFrom(manifest string) Pod {
+	var spec corev1.Pod
+	m.check(yaml.Unmarshal([]byte(manifest), &spec))
+	pod := Pod{manifest: manifest, digest: spec.Annotations[plan.DigestAnnotation]}
+	if len(spec.Spec.Volumes) > 0 {
+		pod.dataDir = spec.Spec.Volumes[0].HostPath.Path
+	}
+	return pod
 }
 
-// serves reports whether a static pod's container is up. etcd exits without data, and the API server without etcd.
+// StaticPod reports whether a static pod is there, and gives the configuration from which kubeadm made it.
+func (m *Machine) StaticPod(component string) (source string, exists bool) {
+	pod, exists := m.Pods[m.staticPodName(component)]
+	return m.sources[pod.manifest], exists
+}
+
+// serves reports whether a static pod's container is up.
 func (m *Machine) serves(component string) bool {
-	if _, runs := m.Pods[m.staticPodName(component)]; !runs || m.Crashing == component {
-		return false
-	}
-	switch component {
-	case plan.EtcdPod:
-		return m.Exists(filepath.Join(m.specOf(component).Spec.Volumes[0].HostPath.Path, "member/snap/db"))
-	case plan.APIServerPod:
-		return m.serves(plan.EtcdPod) && !m.NoQuorum
-	}
-	return true
+	_, exists := m.StaticPod(component)
+	return exists && m.Crashing != component && m.Cluster.Up(component)
 }
 
 type containerd struct{ m *Machine }
@@ -128,6 +131,7 @@ func statusOf(fullName string, pod Pod) *cri.PodSandboxStatus {
 
 // DownSince dates a crash to the kubelet's start.
 func (c containerd) DownSince(_ context.Context, pod string) time.Time {
+	c.m.Cluster.Look()
 	if c.m.Crashing+"-"+c.m.NodeName != pod {
 		return time.Time{}
 	}
@@ -142,7 +146,7 @@ func (c containerd) RunsWith(_ context.Context, pod, digest string) error {
 		return fmt.Errorf("%s %w", pod, host.ErrCrashes)
 	case !c.m.serves(component):
 		return fmt.Errorf("%s has not started", pod)
-	case c.m.specOf(component).Annotations[plan.DigestAnnotation] != digest:
+	case c.m.Pods[c.m.staticPodName(component)].digest != digest:
 		return fmt.Errorf("%s still runs with its old settings", pod)
 	}
 	return nil

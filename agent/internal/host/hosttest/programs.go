@@ -18,7 +18,8 @@ type programs struct{ m *Machine }
 
 func (p programs) LookPath(program string) (string, error) {
 	for _, dir := range []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin"} {
-		if path := filepath.Join(dir, program); p.m.Exists(path) {
+		path := filepath.Join(dir, program)
+		if p.m.Exists(path) {
 			return path, nil
 		}
 	}
@@ -77,6 +78,7 @@ func (p programs) Start(_ context.Context, _ string, args ...string) (io.Reader,
 func withoutCtrFlags(args []string) []string { return args[4:] }
 
 func (m *Machine) ctr(args []string) error {
+	m.Cluster.Look()
 	if !m.runs(units.Containerd) {
 		return errNoContainerd
 	}
@@ -115,7 +117,8 @@ func (m *Machine) requireImage(reference string) error {
 // mountedAt gives the host's path that `ctr run` mounts at a path of the container.
 func mountedAt(args []string, inside string) string {
 	for _, arg := range args {
-		if mount, _, found := strings.Cut(arg, ",dst="+inside+","); found {
+		mount, _, found := strings.Cut(arg, ",dst="+inside+",")
+		if found {
 			return strings.TrimPrefix(mount, "type=bind,src=")
 		}
 	}

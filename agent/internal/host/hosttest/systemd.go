@@ -3,6 +3,7 @@ package hosttest
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"time"
@@ -32,7 +33,10 @@ var readAtStart = map[string][]string{
 	},
 }
 
-var execStart = regexp.MustCompile(`(?m)^ExecStart=(\S+)`)
+var (
+	execStart  = regexp.MustCompile(`(?m)^ExecStart=(\S+)`)
+	mountGuard = regexp.MustCompile(`(?m)^ExecStartPre=\S+/mountpoint "(.+)"$`)
+)
 
 // Outdated lists the files that have changed since the service that reads them started.
 func (m *Machine) Outdated() (paths []string) {
@@ -57,6 +61,13 @@ func (m *Machine) start(unit string) error {
 	if program == nil {
 		return fmt.Errorf("unit %s not found", unit)
 	}
+	for _, dropIn := range m.List(unitDir + unit + ".d") {
+		for _, guard := range mountGuard.FindAllStringSubmatch(m.Text(dropIn), -1) {
+			if !slices.Contains(m.Disks, guard[1]) {
+				return fmt.Errorf("%s does not start without a disk at %s", unit, guard[1])
+			}
+		}
+	}
 	read := map[string]string{}
 	for _, path := range append([]string{unitDir + unit, program[1]}, readAtStart[unit]...) {
 		if !m.Exists(path) {
@@ -65,7 +76,25 @@ func (m *Machine) start(unit string) error {
 		read[path] = m.Text(path)
 	}
 	m.Units[unit] = Unit{Started: time.Now(), read: read}
+	m.Cluster.Started(unit)
 	return nil
+}
+
+// PowerOff ends every service and pod.
+func (m *Machine) PowerOff() {
+	clear(m.Units)
+	clear(m.Pods)
+}
+
+// StartEnabled starts the enabled units that can start, as systemd does at boot, and later for those that have failed.
+func (m *Machine) StartEnabled() {
+	for _, link := range m.List(wantsDir) {
+		unit := filepath.Base(link)
+		if m.Units[unit].Started.IsZero() {
+			_ = m.start(unit) // it stays down
+		}
+	}
+	m.runNodeServices()
 }
 
 type systemd struct{ m *Machine }
@@ -89,7 +118,8 @@ func (s systemd) Process(_ context.Context, service string) (host.Process, error
 }
 
 func (s systemd) Start(ctx context.Context, unit string) error {
-	if state, _ := s.State(ctx, unit); state.Active {
+	state, _ := s.State(ctx, unit)
+	if state.Active {
 		return nil
 	}
 	return s.Restart(ctx, unit)
