@@ -61,6 +61,7 @@ linters:
             - {pkg: github.com/sealer-seed/sealer/providers, desc: the agent's command passes the cloud in}
             - {pkg: github.com/sealer-seed/sealer/test, desc: product code never imports the lab}
         agent:
+          # The simulation runs the leader's tasks beside the hosts' steps.
           files: ["${base-path}/agent/**", "!${base-path}/agent/internal/simulation/**"]
           list-mode: lax
           allow: [github.com/sealer-seed/sealer/plan, github.com/sealer-seed/sealer/packaging, github.com/sealer-seed/sealer/transport, github.com/sealer-seed/sealer/agent, github.com/sealer-seed/sealer/internal]

@@ -1,10 +1,13 @@
 package simulation
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/planner"
@@ -14,13 +17,12 @@ import (
 type flaw string
 
 const (
-	sound               flaw = ""
 	skipsRemovalCheck   flaw = "the leader skips MayRemoveEtcdMember"
 	skipsPromotionCheck flaw = "the leader skips MayPromoteEtcdMember"
 	skipsDetachCheck    flaw = "the leader skips MayDetachEtcdMember"
 	ignoresGeneration   flaw = "the leader ignores the generation that was seen"
 	ignoresReportOnly   flaw = "the leader ignores autoRepair"
-	forgetsSlots        flaw = "the leader forgets who holds the slot"
+	forgetsSlots        flaw = "the leader forgets who holds the rollout slot"
 	dropsStoredPlan     flaw = "a host drops its stored plan"
 	forgetsHadData      flaw = "a host forgets that etcd had data"
 	ignoresPause        flaw = "a host ignores its pause"
@@ -38,9 +40,33 @@ const (
 	believesClaimedID   flaw = "the leader believes who a report claims to be from"
 	believesClaimedRole flaw = "the leader believes a worker that says it is a master"
 	skipsBackup         flaw = "the leader upgrades with no backup"
-	fixesOnlyInSlot     flaw = "the leader gives a broken master its fix only in a turn"
+	fixesOnlyInSlot     flaw = "the leader gives a broken master its fix only in a rollout slot"
 	rebootstrapsAtOnce  flaw = "the leader restores etcd before the old one is gone"
 )
+
+// skipsCheckOf reports whether this flaw takes out the check of etcd's health that comes before a task.
+func (f flaw) skipsCheckOf(kind plan.TaskKind) bool {
+	return (f == skipsRemovalCheck && kind == plan.RemoveEtcdMember) ||
+		(f == skipsPromotionCheck && kind == plan.PromoteEtcdMember) ||
+		(f == skipsDetachCheck && kind == plan.DetachEtcdMember)
+}
+
+func (f flaw) skipsStep(kind plan.StepKind) bool {
+	return (f == skipsMountCheck && kind == plan.CheckMounts) || (f == skipsProbes && kind == plan.ProbeControlPlane)
+}
+
+// misjudge is the outcome of a step as a flawed host takes it.
+func (m *machine) misjudge(step plan.Step, err error) error {
+	switch m.world.flaw {
+	case forgetsHadData:
+		check(m.journal.Write(func(e *journal.Entries) { e.EtcdHadData = false }))
+	case trustsKubeletStart:
+		if step.Kind == plan.StartKubelet && errors.Is(err, host.ErrCrashes) {
+			return nil
+		}
+	}
+	return err
+}
 
 // misread is the state as a flawed leader shows it to the planner.
 func (t *leaderTerm) misread(s fsm.State) fsm.State {
@@ -103,7 +129,8 @@ func (t *leaderTerm) misobserve(o planner.Observed) planner.Observed {
 		o.Kubelets = nil
 	case fixesOnlyInSlot:
 		o.Reports = edited(o.Reports, func(id string, reported *planner.ReceivedReport) {
-			if f := reported.Report.Failure; f != nil && w.state().Slots[id].Stage != fsm.Changing {
+			f := reported.Report.Failure
+			if f != nil && w.state().Slots[id].Stage != fsm.Changing {
 				reported.Report.Failure = &plan.Failure{Step: f.Step, Message: f.Message, Attempts: 1}
 			}
 		})
