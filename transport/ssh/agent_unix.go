@@ -5,11 +5,9 @@ package ssh
 import (
 	"errors"
 	"net"
-	"os"
 )
 
-func dialAgent() (net.Conn, error) {
-	socket := os.Getenv("SSH_AUTH_SOCK")
+func dialAgent(socket string) (net.Conn, error) {
 	if socket == "" {
 		return nil, errors.New("SSH_AUTH_SOCK is not set")
 	}

@@ -14,7 +14,7 @@ type bastionID [sha256.Size]byte
 
 func identify(e *endpoint) bastionID {
 	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %q %q", e.user, e.address(), e.knownHosts.files)
+	fmt.Fprintf(sum, "%q %q %q %q", e.user, e.address(), e.knownHosts.files, e.knownHosts.strictBy)
 	for _, c := range e.credentials {
 		fmt.Fprintf(sum, "%q %q", c.name, c.password)
 	}

@@ -5,36 +5,74 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kevinburke/ssh_config"
 
 	"github.com/sealer-seed/sealer/internal/userfiles"
 )
 
-const maxIncludeDepth = 16
+const (
+	maxIncludeDepth = 16
+	maxConfigSize   = 64 << 20
+)
 
-// hostConfig is what ~/.ssh/config says of one host.
+// machineKeywords are also taken from the machine's ssh_config, where a site says how host keys are to be checked.
+var machineKeywords = []string{"stricthostkeychecking", "globalknownhostsfile", "revokedhostkeys"}
+
+// hostConfig is what ssh's configuration says of one host.
 type hostConfig struct {
 	alias, home string
+	local       localMachine
+	// givenUser wins over the configuration, which wins over defaultUser.
+	givenUser, defaultUser string
+	// dir is where a relative Include starts.
+	dir string
 	// values holds the arguments of each line that applies, in order, by lower-case keyword.
 	values map[string][][]string
 }
 
-func configFor(t Target) (*hostConfig, error) {
-	c := &hostConfig{alias: t.Address, values: map[string][][]string{}}
+func (d *Dialer) configFor(t Target) (*hostConfig, error) {
+	c := &hostConfig{alias: t.Address, local: d.local, givenUser: t.SSH.User, defaultUser: "root", values: map[string][][]string{}}
+	if t.fromProxyJump {
+		c.defaultUser = d.local.user
+	}
 	// With no home there is no configuration; whatever else needs a home will say so.
 	// Nor is there one for a provider's host, which `Host *` must not send through a jump host.
 	c.home, _ = os.UserHomeDir()
 	if c.home == "" || t.KnownHosts != "" {
 		return c, nil
 	}
-	return c, c.read(filepath.Join(c.home, ".ssh", "config"), 0)
+	c.dir = filepath.Join(c.home, ".ssh")
+	if err := c.read(filepath.Join(c.dir, "config"), 0); err != nil {
+		return nil, err
+	}
+	machine := *c
+	machine.dir, machine.values = d.local.sshDir, maps.Clone(c.values)
+	// As ssh does, this goes on without a file that the user may not read.
+	if err := machine.read(filepath.Join(machine.dir, "ssh_config"), 0); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return nil, err
+	}
+	for _, keyword := range machineKeywords {
+		c.values[keyword] = machine.values[keyword]
+	}
+	return c, nil
+}
+
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return userfiles.Text(file, maxConfigSize)
 }
 
 // The parser rejects a whole file for most Match lines, and looks for included files in the
@@ -43,10 +81,11 @@ var (
 	matchLine   = regexp.MustCompile(`(?im)^[ \t]*match[ \t=]+`)
 	includeLine = regexp.MustCompile(`(?im)^[ \t]*include[ \t=]+`)
 	argument    = regexp.MustCompile(`"[^"]*"|\S+`)
+	pathToken   = regexp.MustCompile(`%.|\$\{\w+\}`)
 )
 
 func (c *hostConfig) read(path string, depth int) error {
-	text, err := os.ReadFile(path)
+	text, err := readText(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -114,10 +153,20 @@ func (c *hostConfig) matches(criteria []string) bool {
 	if len(criteria) == 1 {
 		return strings.EqualFold(criteria[0], "all")
 	}
-	names := map[string]string{"host": c.hostName(), "originalhost": c.alias}
+	names := map[string]string{
+		"host": strings.ToLower(c.hostName()), "originalhost": strings.ToLower(c.alias), "user": c.user(), "localuser": c.local.user,
+	}
 	for pair := range slices.Chunk(criteria, 2) {
-		name, known := names[strings.ToLower(pair[0])]
-		if !known || len(pair) < 2 || !matchesPatterns(pair[1], name) {
+		criterion, negated := strings.CutPrefix(strings.ToLower(pair[0]), "!")
+		name, known := names[criterion]
+		if !known || len(pair) < 2 {
+			return false
+		}
+		list := pair[1]
+		if strings.HasSuffix(criterion, "host") {
+			list = strings.ToLower(list)
+		}
+		if matchesPatterns(list, name) == negated {
 			return false
 		}
 	}
@@ -126,7 +175,7 @@ func (c *hostConfig) matches(criteria []string) bool {
 
 // matchesPatterns applies a comma-separated list with OpenSSH's *, ? and !.
 func matchesPatterns(list, name string) bool {
-	patterns, name := strings.Split(strings.ToLower(list), ","), strings.ToLower(name)
+	patterns := strings.Split(list, ",")
 	if !strings.ContainsAny(list, "*?!") {
 		return slices.Contains(patterns, name)
 	}
@@ -144,7 +193,7 @@ func (c *hostConfig) include(globs []string, depth int) error {
 		return fmt.Errorf("~/.ssh/config: Include %s nests over %d deep; remove the loop", globs[0], maxIncludeDepth)
 	}
 	for _, glob := range globs {
-		glob, err := userfiles.Dir(filepath.Join(c.home, ".ssh")).Path(glob)
+		glob, err := userfiles.Dir(c.dir).Path(glob)
 		if err != nil {
 			return err
 		}
@@ -171,6 +220,41 @@ func (c *hostConfig) first(keyword string) string {
 	return ""
 }
 
+func (c *hostConfig) isOn(keyword string) bool {
+	return slices.Contains([]string{"yes", "true"}, strings.ToLower(c.first(keyword)))
+}
+
+func (c *hostConfig) user() string { return cmp.Or(c.givenUser, c.first("user"), c.defaultUser) }
+
+// connectTimeout is zero if none is set.
+func (c *hostConfig) connectTimeout() (time.Duration, error) {
+	text := strings.ToLower(c.first("connecttimeout"))
+	if text == "" || text == "none" {
+		return 0, nil
+	}
+	if unit := text[len(text)-1]; unit >= '0' && unit <= '9' {
+		text += "s"
+	}
+	limit, err := time.ParseDuration(text)
+	if err != nil {
+		return 0, fmt.Errorf("~/.ssh/config: ConnectTimeout %s is not a time such as 30 or 2m", c.first("connecttimeout"))
+	}
+	return limit, nil
+}
+
+// agentSocket is empty for the platform's default. It reports false if no ssh-agent is to be asked.
+func (c *hostConfig) agentSocket(e *endpoint) (socket string, use bool, _ error) {
+	written := c.first("identityagent")
+	switch {
+	case written == "" || written == "SSH_AUTH_SOCK":
+		return os.Getenv("SSH_AUTH_SOCK"), true, nil
+	case strings.HasPrefix(written, "$") && !strings.HasPrefix(written, "${"):
+		return os.Getenv(written[1:]), true, nil
+	}
+	paths, err := c.paths(e, []string{written})
+	return cmp.Or(paths...), len(paths) > 0, err
+}
+
 func (c *hostConfig) hostName() string {
 	return cmp.Or(strings.NewReplacer("%%", "%", "%h", c.alias).Replace(c.first("hostname")), c.alias)
 }
@@ -189,23 +273,40 @@ func (c *hostConfig) proxyJump() (string, error) {
 	return lines[0][1], nil
 }
 
-func (c *hostConfig) knownHostsFiles(e *endpoint) ([]string, error) {
-	if lines := c.values["userknownhostsfile"]; len(lines) > 0 {
+// pathsOf gives those of the keyword's first line, or else the defaults.
+func (c *hostConfig) pathsOf(e *endpoint, keyword string, defaults ...string) ([]string, error) {
+	if lines := c.values[keyword]; len(lines) > 0 {
 		return c.paths(e, lines[0])
 	}
-	return c.paths(e, []string{"~/.ssh/known_hosts"})
+	return c.paths(e, defaults)
 }
 
-// paths expands ~ and OpenSSH's tokens, and drops "none".
+// paths expands ~, ${VARIABLE} and OpenSSH's tokens, and drops "none".
 func (c *hostConfig) paths(e *endpoint, written []string) ([]string, error) {
-	tokens := strings.NewReplacer("%%", "%", "%d", c.home, "%h", e.host, "%n", c.alias, "%p", strconv.Itoa(e.port), "%r", e.user)
+	machine, _ := os.Hostname()
+	shortName, _, _ := strings.Cut(machine, ".")
+	tokens := map[string]string{
+		"%%": "%", "%d": c.home, "%h": e.host, "%i": strconv.Itoa(os.Getuid()), "%k": cmp.Or(c.first("hostkeyalias"), c.alias),
+		"%L": shortName, "%l": machine, "%n": c.alias, "%p": strconv.Itoa(e.port), "%r": e.user, "%u": c.local.user,
+	}
 	var paths []string
 	for _, text := range written {
 		if strings.EqualFold(text, "none") {
 			continue
 		}
-		path, err := userfiles.Dir("").Path(tokens.Replace(text))
-		if err != nil {
+		var unknown error
+		expanded := pathToken.ReplaceAllStringFunc(text, func(token string) string {
+			value, known := tokens[token]
+			if token[0] == '$' {
+				value, known = os.LookupEnv(strings.Trim(token, "${}"))
+			}
+			if !known {
+				unknown = fmt.Errorf("~/.ssh/config: %s, in %s, is not set or not supported; write the path without it", token, text)
+			}
+			return value
+		})
+		path, err := userfiles.Dir("").Path(expanded)
+		if err := cmp.Or(unknown, err); err != nil {
 			return nil, err
 		}
 		paths = append(paths, path)

@@ -4,7 +4,9 @@ package ssh
 
 import (
 	"fmt"
+	"os"
 	"testing"
+	"time"
 
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
@@ -54,4 +56,71 @@ func TestSSHConfigSparesAProvidersHost(t *testing.T) {
 	wantError(t, d.Check(target), "ProxyCommand")
 	target.KnownHosts = t.TempDir() + "/known_hosts"
 	dial(t, d, target)
+}
+
+func TestAJumpHostWithNoUserGetsTheLocalOne(t *testing.T) {
+	d, dotSSH := newDialer(t)
+	key, _ := newKey()
+	writeKey(t, dotSSH+"/id_ed25519", key, "")
+	write(t, dotSSH+"/config", "Host web\n  ProxyJump first,ops@second,third\nHost third\n  User gate\n")
+	e := must(d.resolve(Target{Address: "web"}))
+	if got := fmt.Sprint([]string{e.user, e.via.user, e.via.via.user, e.via.via.via.user}); got != "[root gate ops me]" {
+		t.Errorf("from the host outwards, the users are %s", got)
+	}
+	e = must(d.resolve(Target{Address: "web", SSH: clusterfile.SSH{Bastion: &clusterfile.Bastion{Address: "first"}}}))
+	if e.via.user != "root" {
+		t.Errorf("the Clusterfile's bastion has the user %s", e.via.user)
+	}
+}
+
+func TestMatchCriteria(t *testing.T) {
+	for criteria, applies := range map[string]bool{
+		"user ops": true, "user root": false, "user OPS": false, "localuser m?": true, "localuser ops": false,
+		"!host db user ops,other": true, "!host web": false, "!exec false": false, "host": false, "all": true, "final all": false,
+	} {
+		d, dotSSH := newDialer(t)
+		write(t, dotSSH+"/config", "User ignored\nMatch "+criteria+"\n  Port 2\n")
+		e := must(d.resolve(Target{Address: "web", SSH: clusterfile.SSH{User: "ops", Passwd: secret{Text: "x"}}}))
+		if (e.port == 2) != applies {
+			t.Errorf("with Match %s, the port is %d", criteria, e.port)
+		}
+	}
+}
+
+func TestAConfigWithAByteOrderMarkKeepsItsFirstHost(t *testing.T) {
+	d, dotSSH := newDialer(t)
+	write(t, dotSSH+"/config", "\ufeffHost db\r\n  HostName elsewhere\r\n")
+	if e := must(d.resolve(Target{Address: "web", SSH: clusterfile.SSH{Passwd: secret{Text: "x"}}})); e.host != "web" {
+		t.Errorf("web is dialled as %s", e.host)
+	}
+}
+
+func TestIdentityAgent(t *testing.T) {
+	key, signer := newKey()
+	for value, works := range map[string]bool{"${VAULT}": true, "$VAULT": true, "SSH_AUTH_SOCK": true, "none": false} {
+		t.Run(value, func(t *testing.T) {
+			d, dotSSH := newDialer(t)
+			startAgent(t, key)
+			if value[0] == '$' {
+				t.Setenv("VAULT", os.Getenv("SSH_AUTH_SOCK"))
+				t.Setenv("SSH_AUTH_SOCK", "")
+			}
+			write(t, dotSSH+"/config", "IdentityAgent "+value)
+			if err := dialError(t, d, startServer(t, authorize(signer.PublicKey())).login(clusterfile.SSH{})); (err == nil) != works {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestConnectTimeoutLengthensAnAttempt(t *testing.T) {
+	d, dotSSH := newDialer(t)
+	d.limits.handshake = time.Nanosecond
+	target := startServer(t).target()
+	for _, value := range []string{"600", "10M"} {
+		write(t, dotSSH+"/config", "ConnectTimeout "+value)
+		dial(t, d, target)
+	}
+	write(t, dotSSH+"/config", "ConnectTimeout soon")
+	wantError(t, d.Check(target), "ConnectTimeout")
 }

@@ -81,14 +81,14 @@ func (d *Dialer) attempt(ctx context.Context, e *endpoint, l *login) (*connectio
 	}
 
 	began := time.Now()
-	bounded, cancel := context.WithTimeout(ctx, d.limits.handshake)
+	bounded, cancel := context.WithTimeout(ctx, e.handshakeLimit)
 	defer cancel()
 	var conn *connection
 	raw, err := dial(bounded, "tcp", e.address())
 	if err != nil {
-		err = d.dialFailure(e, err)
+		err = dialFailure(e, err)
 	} else {
-		conn, err = d.handshake(ctx, e, l, &wire{Conn: raw}, d.limits.handshake-time.Since(began))
+		conn, err = d.handshake(ctx, e, l, &wire{Conn: raw}, e.handshakeLimit-time.Since(began))
 	}
 	if err != nil && ctx.Err() != nil {
 		err = ctx.Err()
@@ -96,7 +96,7 @@ func (d *Dialer) attempt(ctx context.Context, e *endpoint, l *login) (*connectio
 	return conn, time.Since(began), err
 }
 
-func (d *Dialer) dialFailure(e *endpoint, err error) error {
+func dialFailure(e *endpoint, err error) error {
 	if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok && refusal.Reason != ssh.ConnectionFailed {
 		return fmt.Errorf(
 			"bastion %s will not forward to %s: %w; allow that with AllowTcpForwarding and PermitOpen in its sshd_config",
@@ -109,7 +109,7 @@ func (d *Dialer) dialFailure(e *endpoint, err error) error {
 		return unreachable(e, err)
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		err = noAnswer(d.limits.handshake)
+		err = noAnswer(e.handshakeLimit)
 	}
 	return transientError{err}
 }
@@ -124,9 +124,9 @@ type verdictError struct{ error }
 func (d *Dialer) handshake(ctx context.Context, e *endpoint, l *login, w *wire, keyLimit time.Duration) (*connection, error) {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	keyTimer := time.AfterFunc(keyLimit, func() { giveUp(noAnswer(d.limits.handshake)) })
+	keyTimer := time.AfterFunc(keyLimit, func() { giveUp(noAnswer(e.handshakeLimit)) })
 	defer keyTimer.Stop()
-	defer time.AfterFunc(keyLimit+d.limits.login, func() { giveUp(noAnswer(d.limits.handshake + d.limits.login)) }).Stop()
+	defer time.AfterFunc(keyLimit+d.limits.login, func() { giveUp(noAnswer(e.handshakeLimit + d.limits.login)) }).Stop()
 	algorithms, err := e.knownHosts.algorithms()
 	if err != nil {
 		_ = w.Close()

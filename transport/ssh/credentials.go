@@ -1,10 +1,12 @@
 package ssh
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -32,13 +34,20 @@ type credentialList struct {
 	passphrase string
 	// mayUseAgent lets the agent sign for a key file that cannot be opened.
 	mayUseAgent bool
+	agentSocket string
 	list        []credential
 	passedOver  []string
 }
 
 func (d *Dialer) credentials(e *endpoint, login clusterfile.SSH, config *hostConfig, password string) ([]credential, error) {
-	l := &credentialList{keys: d.keys, mayUseAgent: login.Agent == nil || *login.Agent}
-	var err error
+	socket, useAgent, err := config.agentSocket(e)
+	if err != nil {
+		return nil, err
+	}
+	if login.Agent != nil {
+		socket, useAgent = cmp.Or(socket, os.Getenv("SSH_AUTH_SOCK")), *login.Agent
+	}
+	l := &credentialList{keys: d.keys, mayUseAgent: useAgent, agentSocket: socket}
 	if l.passphrase, err = d.files.Reveal(userfiles.Secret(login.PKPasswd)); err != nil {
 		return nil, fmt.Errorf("pkPasswd: %w", err)
 	}
@@ -115,7 +124,7 @@ func (l *credentialList) addFoundKeys(e *endpoint, config *hostConfig, search bo
 	for _, path := range paths {
 		l.passOver(l.addKeyFile(path))
 	}
-	if search && l.mayUseAgent && !strings.EqualFold(config.first("identitiesonly"), "yes") {
+	if search && l.mayUseAgent && !config.isOn("identitiesonly") {
 		l.passOver(l.addAgentKeys())
 	}
 	return nil
@@ -130,7 +139,7 @@ func (l *credentialList) passOver(err error) {
 func (l *credentialList) addKeyFile(path string) error {
 	signer, err := l.keys.file(path, l.passphrase)
 	if locked, ok := errors.AsType[*lockedKeyError](err); ok && locked.public != nil && l.mayUseAgent {
-		held, _ := l.keys.agent()
+		held, _ := l.keys.agent(l.agentSocket)
 		if i := slices.IndexFunc(held, func(s ssh.Signer) bool { return sameKey(s.PublicKey(), locked.public) }); i >= 0 {
 			signer, err = held[i], nil
 		}
@@ -144,7 +153,7 @@ func (l *credentialList) addKeyFile(path string) error {
 }
 
 func (l *credentialList) addAgentKeys() error {
-	held, err := l.keys.agent()
+	held, err := l.keys.agent(l.agentSocket)
 	for _, signer := range held {
 		l.insert(len(l.list), "ssh-agent key "+ssh.FingerprintSHA256(signer.PublicKey()), signer)
 	}

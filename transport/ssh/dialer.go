@@ -27,12 +27,15 @@ type Target struct {
 	SSH     clusterfile.SSH
 	// KnownHosts is the file that vouches for a host that a provider made. ~/.ssh/config does not
 	// apply to such a host. Any other host, and every bastion but Via, is checked against the
-	// UserKnownHostsFile of ~/.ssh/config, or else ~/.ssh/known_hosts.
+	// files that ssh would read.
 	KnownHosts string
 	// Via, when set, is the bastion, in place of any that SSH or ~/.ssh/config names.
 	Via *Target
 	// Label is how errors name the host; the default is address[:port].
 	Label string
+
+	// fromProxyJump marks a host that only ssh's configuration names, and which so gets ssh's default user.
+	fromProxyJump bool
 }
 
 // limits are the waits of a Dialer.
@@ -52,6 +55,7 @@ type Dialer struct {
 	limits     limits
 	keys       *keyring
 	files      userfiles.Dir
+	local      localMachine
 	handshakes chan struct{}
 	// life ends with Close, and takes every connection with it.
 	life context.Context
@@ -75,6 +79,7 @@ func NewDialer(o Options) *Dialer {
 		},
 		keys:       newKeyring(life),
 		files:      userfiles.Dir(o.BaseDir),
+		local:      thisMachine(),
 		handshakes: make(chan struct{}, maxHandshakes),
 		life:       life,
 		end:        end,

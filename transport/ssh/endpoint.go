@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
@@ -22,6 +23,8 @@ type endpoint struct {
 	knownHosts        knownHosts
 	credentials       []credential
 	sudo              sudoPassword
+	// handshakeLimit is the Dialer's, unless ConnectTimeout is longer.
+	handshakeLimit time.Duration
 	// via is the bastion in front of the host, if any.
 	via *endpoint
 	id  bastionID
@@ -50,12 +53,12 @@ func (d *Dialer) fill(e *endpoint, t Target, jumps string, depth int) error {
 	if depth > maxHops {
 		return fmt.Errorf("more than %d jump hosts; look for a loop of ProxyJump in ~/.ssh/config", maxHops)
 	}
-	config, err := configFor(t)
+	config, err := d.configFor(t)
 	if err != nil {
 		return err
 	}
 	e.host = config.hostName()
-	e.user = cmp.Or(t.SSH.User, config.first("user"), "root")
+	e.user = config.user()
 	e.port = t.SSH.Port
 	if e.port == 0 {
 		if e.port, err = parsePort(cmp.Or(config.first("port"), "22")); err != nil {
@@ -63,13 +66,14 @@ func (d *Dialer) fill(e *endpoint, t Target, jumps string, depth int) error {
 		}
 	}
 
-	files := []string{t.KnownHosts}
-	if t.KnownHosts == "" {
-		if files, err = config.knownHostsFiles(e); err != nil {
-			return err
-		}
+	patience, err := config.connectTimeout()
+	if err != nil {
+		return err
 	}
-	e.knownHosts = newKnownHosts(files, e, config.first("hostkeyalias"))
+	e.handshakeLimit = max(d.limits.handshake, patience)
+	if e.knownHosts, err = config.knownHosts(e, t.KnownHosts); err != nil {
+		return err
+	}
 
 	password, err := d.password("passwd", t.SSH.Passwd)
 	if err != nil {
@@ -116,7 +120,7 @@ func (d *Dialer) resolveBastion(t Target, config *hostConfig, jumps string, dept
 		if depth > 0 && earlier == "" && hop.Address == t.Address {
 			return nil, nil
 		}
-		hop.SSH.Agent = t.SSH.Agent
+		hop.SSH.Agent, hop.fromProxyJump = t.SSH.Agent, true
 	}
 	via, err := d.resolveHop(hop, earlier, depth+1)
 	if err != nil {

@@ -54,13 +54,14 @@ func certify(key ssh.PublicKey, ca ssh.Signer, kind uint32, principal string, be
 	return must(cert, cert.SignCert(strings.NewReader(strings.Repeat("n", 64)), ca))
 }
 
-// newDialer gives the test an empty home, whose .ssh it returns, and no ssh-agent.
+// newDialer gives the test an empty home, whose .ssh it returns, an empty /etc/ssh and no ssh-agent.
 func newDialer(t *testing.T) (d *Dialer, dotSSH string) {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	t.Setenv("SSH_AUTH_SOCK", "")
 	d = NewDialer(Options{BaseDir: filepath.Join(home, "project")})
 	d.limits.firstPause, d.limits.retryFor = time.Millisecond, 0
+	d.local = localMachine{user: "me", sshDir: filepath.Join(home, "etc")}
 	t.Cleanup(d.Close)
 	return d, filepath.Join(home, ".ssh")
 }

@@ -18,21 +18,30 @@ import (
 
 const agentAnswerLimit = 10 * time.Second
 
-// keyring decrypts each key file once, which is slow by design, and asks the ssh-agent once.
+// keyring decrypts each key file once, which is slow by design, and asks each ssh-agent once.
 type keyring struct {
+	life context.Context
+
 	mu    sync.Mutex
 	files map[keyFileID]ssh.Signer
-
-	// agent lists the ssh-agent's keys.
-	agent func() ([]ssh.Signer, error)
+	// agents lists the keys of an ssh-agent, by its socket.
+	agents map[string]func() ([]ssh.Signer, error)
 }
 
-// newKeyring keeps any connection to the ssh-agent until life ends.
+// newKeyring keeps any connection to an ssh-agent until life ends.
 func newKeyring(life context.Context) *keyring {
-	return &keyring{
-		files: map[keyFileID]ssh.Signer{},
-		agent: sync.OnceValues(func() ([]ssh.Signer, error) { return agentKeys(life) }),
+	return &keyring{life: life, files: map[keyFileID]ssh.Signer{}, agents: map[string]func() ([]ssh.Signer, error){}}
+}
+
+// agent lists the keys of the ssh-agent at a socket, or with none, of the platform's default.
+func (k *keyring) agent(socket string) ([]ssh.Signer, error) {
+	k.mu.Lock()
+	if k.agents[socket] == nil {
+		k.agents[socket] = sync.OnceValues(func() ([]ssh.Signer, error) { return agentKeys(k.life, socket) })
 	}
+	list := k.agents[socket]
+	k.mu.Unlock()
+	return list()
 }
 
 type keyFileID struct{ content, passphrase string }
@@ -102,8 +111,8 @@ func readPublicKey(path string) (ssh.PublicKey, error) {
 	return key, nil
 }
 
-func agentKeys(life context.Context) ([]ssh.Signer, error) {
-	conn, err := dialAgent()
+func agentKeys(life context.Context, socket string) ([]ssh.Signer, error) {
+	conn, err := dialAgent(socket)
 	if err != nil {
 		return nil, fmt.Errorf("ssh-agent: %w", err)
 	}
@@ -116,4 +125,5 @@ func agentKeys(life context.Context) ([]ssh.Signer, error) {
 	}
 	return keys, nil
 }
+
 func sameKey(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }

@@ -2,6 +2,7 @@ package ssh
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha1"
 	"encoding/base64"
@@ -26,8 +27,13 @@ var knownHostsMu sync.Mutex
 // package knownhosts does not tell which of a host's lines are CAs, nor look at the key
 // inside a certificate, and both decide whether a key has changed.
 type knownHosts struct {
-	// files are all read, and the first is written.
-	files []string
+	// files are all read. A new host is recorded in recordIn, if that is set, and with hashed not under its plain name.
+	files    []string
+	recordIn string
+	hashed   bool
+	// strictBy is the setting under which a new host is refused, if there is one.
+	strictBy string
+	revoked  []knownKey
 	// name is host or [host]:port; principal never has the port.
 	name, principal string
 }
@@ -43,16 +49,9 @@ const (
 	markRevoked   = "@revoked"
 )
 
-func newKnownHosts(files []string, e *endpoint, alias string) knownHosts {
-	if alias != "" {
-		return knownHosts{files, strings.ToLower(alias), strings.ToLower(alias)}
-	}
-	return knownHosts{files, strings.ToLower(knownhosts.Normalize(e.address())), strings.ToLower(e.host)}
-}
-
 // lookUp returns the host's lines, passing over any that cannot be parsed.
 func (k knownHosts) lookUp() ([]knownKey, error) {
-	var known []knownKey
+	known := slices.Clone(k.revoked)
 	for _, file := range k.files {
 		text, err := os.ReadFile(file)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -81,7 +80,7 @@ func (k knownHosts) lookUp() ([]knownKey, error) {
 func namesHost(field, name string) bool {
 	hashed, ok := strings.CutPrefix(field, "|1|")
 	if !ok {
-		return matchesPatterns(field, name)
+		return matchesPatterns(strings.ToLower(field), name)
 	}
 	encodedSalt, sum, _ := strings.Cut(hashed, "|")
 	salt, err := base64.StdEncoding.DecodeString(encodedSalt)
@@ -117,7 +116,7 @@ func (k knownHosts) algorithms() ([]string, error) {
 	return algorithms, err
 }
 
-// verify accepts a key that is known or certified, records the key of a new host, and refuses any other.
+// verify accepts a key that is known or certified, records the key of a new host where that is allowed, and refuses any other.
 func (k knownHosts) verify(key ssh.PublicKey) error {
 	knownHostsMu.Lock()
 	defer knownHostsMu.Unlock()
@@ -166,10 +165,22 @@ func (k knownHosts) verify(key ssh.PublicKey) error {
 			ssh.FingerprintSHA256(old.key),
 			quote("ssh-keygen", "-R", k.name, "-f", old.file),
 		)
-	case len(k.files) == 0:
+	case k.strictBy != "":
+		return fmt.Errorf(
+			"its host key %s is not known, and ssh's configuration has %s, so no credential was sent; check that key, and list it for %s in %s",
+			ssh.FingerprintSHA256(key),
+			k.strictBy,
+			k.name,
+			cmp.Or(k.recordIn, "a known_hosts file"),
+		)
+	case k.recordIn == "":
 		return nil
 	}
-	if err := appendLine(k.files[0], k.name+" "+string(ssh.MarshalAuthorizedKey(key))); err != nil {
+	name := k.name
+	if k.hashed {
+		name = knownhosts.HashHostname(name)
+	}
+	if err := appendLine(k.recordIn, name+" "+string(ssh.MarshalAuthorizedKey(key))); err != nil {
 		return fmt.Errorf("record its host key: %w; make that file writable, or name another with UserKnownHostsFile in ~/.ssh/config", err)
 	}
 	return nil

@@ -93,3 +93,60 @@ func TestKnownHosts(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatSSHConfigSaysOfHostKeys(t *testing.T) {
+	const config, system, strict = ".ssh/config", "etc/ssh_config", "StrictHostKeyChecking yes\n"
+	type files = map[string]string
+	_, stranger := newKey()
+	for name, c := range map[string]struct {
+		files files
+		// refusal is a part of the error, and recorded the start of ~/.ssh/known_hosts if the login made that.
+		refusal, recorded string
+	}{
+		"strict":                  {files: files{config: strict}, refusal: "StrictHostKeyChecking"},
+		"strict, with no file":    {files: files{config: strict + "UserKnownHostsFile none"}, refusal: "StrictHostKeyChecking"},
+		"ask":                     {files: files{config: "StrictHostKeyChecking=ask"}, refusal: "StrictHostKeyChecking"},
+		"misspelt":                {files: files{config: "StrictHostKeyChecking yse"}, refusal: "yse"},
+		"strict, and known":       {files: files{config: strict, ".ssh/known_hosts2": "NAME OWN"}},
+		"strict for another":      {files: files{config: "Host db\n" + strict}, recorded: "NAME"},
+		"strict for the machine":  {files: files{system: "Include d/*", "etc/d/a": "Host unix/* vsock%*\nPort 1\nHost *\n" + strict}, refusal: "Strict"},
+		"the user's word first":   {files: files{config: "StrictHostKeyChecking accept-new", system: strict}, recorded: "NAME"},
+		"the machine's others":    {files: files{system: "ProxyCommand false"}, recorded: "NAME"},
+		"lax, and changed":        {files: files{config: "StrictHostKeyChecking no", ".ssh/known_hosts2": "NAME STRANGER"}, refusal: "has changed"},
+		"known to the machine":    {files: files{config: strict, "etc/ssh_known_hosts": "NAME OWN"}},
+		"changed for the machine": {files: files{"etc/ssh_known_hosts": "NAME STRANGER"}, refusal: "has changed"},
+		"another global file":     {files: files{config: "GlobalKnownHostsFile HOME/all", "all": "NAME STRANGER"}, refusal: "has changed"},
+		"revoked":                 {files: files{config: "RevokedHostKeys ~/bad", "bad": "# old\nSTRANGER\nOWN host"}, refusal: "bad:3"},
+		"others revoked":          {files: files{config: "RevokedHostKeys ~/bad", "bad": "STRANGER\n"}, recorded: "NAME"},
+		"no list of revoked keys": {files: files{config: "RevokedHostKeys ~/bad"}, refusal: "RevokedHostKeys"},
+		"a binary list":           {files: files{config: "RevokedHostKeys ~/bad", "bad": "SSHKRL\n\x00\x00"}, refusal: "KRL"},
+		"a command":               {files: files{config: "KnownHostsCommand /bin/false"}, refusal: "KnownHostsCommand"},
+		"hashed":                  {files: files{config: "HashKnownHosts yes"}, recorded: "|1|"},
+		"tokens":                  {files: files{config: "UserKnownHostsFile ${HOME}/%u-%k", "me-127.0.0.1": "NAME STRANGER"}, refusal: "has changed"},
+		"an unknown token":        {files: files{config: "UserKnownHostsFile ~/%C"}, refusal: "%C"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, dotSSH := newDialer(t)
+			s, home := startServer(t), os.Getenv("HOME")
+			field := func(key ssh.Signer) string { return strings.TrimSpace(authorized(key.PublicKey())) }
+			fill := strings.NewReplacer("NAME", s.name(), "OWN", field(s.hostKey), "STRANGER", field(stranger), "HOME/", home+"/")
+			for path, text := range c.files {
+				write(t, home+"/"+path, fill.Replace(text))
+			}
+			if c.refusal == "" {
+				// The second login reads what the first has recorded.
+				dial(t, d, s.target())
+				dial(t, d, s.target())
+			} else {
+				wantError(t, dialError(t, d, s.target()), c.refusal)
+			}
+			if c.refusal != "" && s.passwords.Load() != 0 {
+				t.Error("the password was sent")
+			}
+			text, _ := os.ReadFile(dotSSH + "/known_hosts")
+			if !strings.HasPrefix(string(text), fill.Replace(c.recorded)) || strings.Count(string(text), "\n") != min(len(c.recorded), 1) {
+				t.Errorf("known_hosts holds %q", text)
+			}
+		})
+	}
+}

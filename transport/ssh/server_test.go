@@ -17,6 +17,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sealer-seed/sealer/plan/clusterfile"
+	"github.com/sealer-seed/sealer/transport/ssh/sshtest"
 )
 
 const testPassword = "pa55 'word\" $x"
@@ -112,33 +113,11 @@ func (s *server) serve(n int32, conn net.Conn) {
 		case opened.ChannelType() == "session":
 			go s.session(opened)
 		case s.forwards:
-			go forward(opened)
+			go sshtest.Forward(opened)
 		default:
 			_ = opened.Reject(ssh.Prohibited, "open failed")
 		}
 	}
-}
-
-func forward(opened ssh.NewChannel) {
-	var to struct {
-		Host string
-		Port uint32
-		Rest []byte `ssh:"rest"`
-	}
-	_ = ssh.Unmarshal(opened.ExtraData(), &to)
-	conn, err := net.Dial("tcp", "127.0.0.1:"+strconv.Itoa(int(to.Port)))
-	if err != nil {
-		_ = opened.Reject(ssh.ConnectionFailed, "Connection refused")
-		return
-	}
-	defer conn.Close()
-	channel, requests, err := opened.Accept()
-	if err != nil {
-		return
-	}
-	go ssh.DiscardRequests(requests)
-	go func() { _, _ = io.Copy(channel, conn); _ = channel.Close() }()
-	_, _ = io.Copy(conn, channel)
 }
 
 func (s *server) session(opened ssh.NewChannel) {

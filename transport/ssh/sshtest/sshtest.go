@@ -9,6 +9,7 @@ import (
 	"net"
 	"regexp"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -62,6 +63,13 @@ func (h *Host) Passwords() []string {
 	return slices.Compact(slices.Sorted(slices.Values(h.offered)))
 }
 
+// Logins counts the times that the host has been sent a password.
+func (h *Host) Logins() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.offered)
+}
+
 func (h *Host) serve(conn net.Conn, config *ssh.ServerConfig) {
 	_, channels, requests, err := ssh.NewServerConn(conn, config)
 	if err != nil {
@@ -69,8 +77,35 @@ func (h *Host) serve(conn net.Conn, config *ssh.ServerConfig) {
 	}
 	go ssh.DiscardRequests(requests)
 	for opened := range channels {
-		go h.session(opened)
+		if opened.ChannelType() == "session" {
+			go h.session(opened)
+		} else {
+			go Forward(opened)
+		}
 	}
+}
+
+// Forward serves a bastion's channel. Whichever host is asked for, it connects to that port on loopback.
+func Forward(opened ssh.NewChannel) {
+	var to struct {
+		Host string
+		Port uint32
+		Rest []byte `ssh:"rest"`
+	}
+	_ = ssh.Unmarshal(opened.ExtraData(), &to)
+	conn, err := net.Dial("tcp", "127.0.0.1:"+strconv.Itoa(int(to.Port)))
+	if err != nil {
+		_ = opened.Reject(ssh.ConnectionFailed, "Connection refused")
+		return
+	}
+	defer conn.Close()
+	channel, requests, err := opened.Accept()
+	if err != nil {
+		return
+	}
+	go ssh.DiscardRequests(requests)
+	go func() { _, _ = io.Copy(channel, conn); _ = channel.Close() }()
+	_, _ = io.Copy(conn, channel)
 }
 
 // launched finds, after the client's launcher, the token that the launcher prints and the command that it becomes.
