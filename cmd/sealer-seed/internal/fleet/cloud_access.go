@@ -65,7 +65,7 @@ func (f *Fleet) ownAddress(ctx context.Context, machine providers.Machine, booti
 		}
 		attempt.Close()
 		mayPass := errors.Is(err, ssh.ErrUnreachable) || (booting && login == nil)
-		if !mayPass || time.Now().After(giveUp) || !sleep.For(ctx, time.Second) {
+		if !mayPass || time.Now().After(giveUp) || !sleep.For(ctx, pauseAfter(err)) {
 			return address, err
 		}
 	}

@@ -1,20 +1,14 @@
 package fleet
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
-	"github.com/sealer-seed/sealer/internal/sleep"
-	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 	"github.com/sealer-seed/sealer/providers"
 )
-
-const bootTimeout = 5 * time.Minute
 
 // Find gives the hosts that exist, and has a cloud's firewall admit this machine. The hosts of an earlier call are no longer usable.
 func (f *Fleet) Find(ctx context.Context) (Hosts, error) {
@@ -46,12 +40,7 @@ func (f *Fleet) Provide(ctx context.Context, provide func(context.Context, *clus
 	if err := f.gainAccess(ctx, hosts, true); err != nil {
 		return nil, err
 	}
-	return hosts, hosts.Each(func(h *Host) error {
-		if h.ReadyFile == "" || h.Surplus {
-			return nil
-		}
-		return f.awaitBoot(ctx, h.Machine)
-	})
+	return hosts, hosts.awaitBoot(ctx)
 }
 
 // Preview lists what the provider would make and delete.
@@ -95,24 +84,4 @@ func (f *Fleet) take(machines []providers.Machine, err error) (hosts Hosts, _ er
 		return nil, badinput.Wrap(err)
 	}
 	return hosts, nil
-}
-
-// awaitBoot also outwaits a login that fails, as the first boot may still be making the user.
-func (f *Fleet) awaitBoot(ctx context.Context, machine providers.Machine) error {
-	const script = `[ -x "$2" ] || { timeout 20 sh -c 'until [ -e "$0" ]; do sleep 0.2; done' "$1" && cat "$1"; }`
-	giveUp := time.Now().Add(bootTimeout)
-	for {
-		attempt := newFleet(f.Config)
-		said, err := attempt.Host(machine).Script(ctx, script, machine.ReadyFile, plan.AgentBinary)
-		attempt.Close()
-		switch {
-		case err == nil && len(said) > 0:
-			return fmt.Errorf("%s: %s; delete that instance, and apply again", machine.Name, bytes.TrimSpace(said))
-		// The probe that follows names one that stays out of reach.
-		case err == nil || time.Now().After(giveUp):
-			return nil
-		case !sleep.For(ctx, 2*time.Second):
-			return context.Cause(ctx)
-		}
-	}
 }
