@@ -11,6 +11,13 @@ import (
 
 const defaultScalingDelay = 10 * time.Minute
 
+// The limits of ECS and VPC.
+const (
+	minCloudDiskGiB, maxCloudSystemDiskGiB = 20, 2048
+	maxCloudDataDisks                      = 16
+	widestVPCBits, narrowestVPCBits        = 8, 28
+)
+
 var (
 	cloudName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 	userName  = regexp.MustCompile(`^[a-z_][a-z0-9_-]{0,31}$`)
@@ -77,6 +84,16 @@ func (r *reader) alicloud(f *File, spec mapping, n network, hosts *hostList) {
 		}
 	}
 	r.avoidCloudServices(n)
+	if c.VPCID == "" && n.node.IsValid() {
+		r.checkVPCRange(n.node)
+	}
+}
+
+func (r *reader) checkVPCRange(c cidr) {
+	if c.Bits() < widestVPCBits || c.Bits() > narrowestVPCBits || !c.Addr().IsGlobalUnicast() {
+		r.fail(c.at, fmt.Sprintf("%s cannot be the range of a VPC", c.Prefix),
+			fmt.Sprintf("use a private range with a mask from /%d to /%d", widestVPCBits, narrowestVPCBits))
+	}
 }
 
 func (r *reader) scale(f *File, m mapping, count value) plan.Scale {

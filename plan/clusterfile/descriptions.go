@@ -20,7 +20,7 @@ var descriptions = map[string]string{
 	"memory":       "CONTAINER and ALI_CLOUD: GiB for each host.",
 	"osImage":      "CONTAINER: the base of the host image. ALI_CLOUD: the instances' image.",
 	"systemDisk":   "ALI_CLOUD: GiB of the system disk.",
-	"dataDisks":    "ALI_CLOUD: GiB of each further disk.",
+	"dataDisks":    "ALI_CLOUD: GiB of each further disk, from 20. At most 16 disks.",
 	"instanceType": "ALI_CLOUD: a type, instead of the smallest that has cpu and memory.",
 	"schedulable":  "Whether masters run ordinary pods. If unset, they do when there are no nodes.",
 	"autoscaling":  "ALI_CLOUD with ramRole: the masters add and remove workers.",

@@ -109,11 +109,22 @@ func (r *reader) sizes(m mapping, provider Provider) plan.Shape {
 		OSImage:      r.word(m.get("osImage")),
 		InstanceType: r.word(m.get("instanceType")),
 	}
-	p.SystemDiskGiB, _ = r.integer(m.get("systemDisk"), 1, maxDiskGiB)
+	leastDisk, mostSystemDisk := 1, maxDiskGiB
+	if provider == AliCloud {
+		leastDisk, mostSystemDisk = minCloudDiskGiB, maxCloudSystemDiskGiB
+	}
+	p.SystemDiskGiB, _ = r.integer(m.get("systemDisk"), leastDisk, mostSystemDisk)
 	for _, item := range r.list(m.get("dataDisks")) {
-		if size, ok := r.integer(item, 1, maxDiskGiB); ok {
+		if size, ok := r.integer(item, leastDisk, maxDiskGiB); ok {
 			p.DataDisksGiB = append(p.DataDisksGiB, size)
 		}
+	}
+	if count := len(p.DataDisksGiB); provider == AliCloud && count > maxCloudDataDisks {
+		r.fail(
+			m.get("dataDisks"),
+			fmt.Sprintf("lists %d disks, and ECS makes an instance with at most %d", count, maxCloudDataDisks),
+			"list fewer",
+		)
 	}
 
 	var unused []string

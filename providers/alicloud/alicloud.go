@@ -44,11 +44,16 @@ var _ providers.Cloud = (*Provider)(nil)
 // New makes no call. baseDir is where the file's relative paths resolve.
 func New(file *clusterfile.File, home, baseDir string, options cloud.Options) (*Provider, error) {
 	c := file.Cloud
-	c.Region = cmp.Or(c.Region, os.Getenv("ALIBABA_CLOUD_REGION_ID"), os.Getenv("RegionID"), defaultRegion)
+	chosen := cmp.Or(c.Region, os.Getenv("ALIBABA_CLOUD_REGION_ID"), os.Getenv("RegionID"))
+	c.Region = cmp.Or(chosen, defaultRegion)
 	c.User = cmp.Or(file.SSH.User, "root")
 	account, err := cloud.Open(file.Name, c, options)
 	if err != nil {
 		return nil, providers.LoginError{Err: err}
+	}
+	// A profile's region is not taken, as a cluster that was made in the default one would then be made a second time.
+	if other := account.ProfileRegion(); chosen == "" && other != "" && other != defaultRegion {
+		options.Note(fmt.Sprintf("warning: the region is %s, and not your profile's %s; name one in alicloud.region", defaultRegion, other))
 	}
 	return &Provider{
 		account: account,
@@ -118,6 +123,10 @@ func (p *Provider) Admit(ctx context.Context, login func() (netip.Addr, error)) 
 	return p.listed.AdmitSeed(ctx, login)
 }
 
+func mostHosts(file *clusterfile.File) int {
+	return file.Masters.Count + max(file.Nodes.Count, file.Cloud.Scale.Max)
+}
+
 // Preview lists what Ensure and Replace would make.
 func (p *Provider) Preview(ctx context.Context, file *clusterfile.File) (lines []string, _ error) {
 	if _, err := p.resolveLogin(file); err != nil {
@@ -125,6 +134,9 @@ func (p *Provider) Preview(ctx context.Context, file *clusterfile.File) (lines [
 	}
 	v, err := p.account.Survey(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := v.CheckBase(ctx, file.Network, mostHosts(file)); err != nil {
 		return nil, err
 	}
 	if missing := v.Lacks(); len(missing) > 0 {
@@ -174,6 +186,9 @@ func (p *Provider) ensure(ctx context.Context, file *clusterfile.File, due func(
 	}
 	v, err := p.account.Survey(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := v.CheckBase(ctx, file.Network, mostHosts(file)); err != nil {
 		return nil, err
 	}
 	// Those that an earlier run ordered may yet vanish, so they are waited for before anything is counted.

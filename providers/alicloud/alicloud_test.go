@@ -28,6 +28,8 @@ func TestMain(m *testing.M) {
 	for name, value := range map[string]string{
 		"ALIBABA_CLOUD_ACCESS_KEY_ID": standin.KeyID, "ALIBABA_CLOUD_ACCESS_KEY_SECRET": standin.KeySecret, "SEALER_ALICLOUD_ENDPOINT": "127.0.0.1:1",
 		"ALIBABA_CLOUD_REGION_ID": "", "RegionID": "", "ALIBABA_CLOUD_ECS_METADATA": "", "ALIBABA_CLOUD_CREDENTIALS_URI": "",
+		"ALIBABA_CLOUD_PROFILE": "", "ALIBABA_CLOUD_CREDENTIALS_FILE": "", "ALIBABA_CLOUD_OIDC_TOKEN_FILE": "",
+		"ALIBABA_CLOUD_ECS_METADATA_DISABLED": "true",
 	} {
 		_ = os.Setenv(name, value) // the names are valid
 	}
@@ -313,6 +315,8 @@ func TestOnlyWhatWasMadeIsRemoved(t *testing.T) {
 		standin.NewestImage,
 		"SystemDisk.Category",
 		"cloud_essd",
+		"InstanceType",
+		"ecs.c7.large",
 	)
 	err := newLaptop(t, account, file).Destroy(t.Context(), file)
 	if err == nil || !strings.Contains(err.Error(), "left in cn-chengdu: "+group+", the key pair") {

@@ -69,6 +69,9 @@ func Open(cluster string, c plan.Cloud, o Options) (_ *Account, err error) {
 	return a, err
 }
 
+// ProfileRegion is the region of the CLI's profile that gave the credentials, if one did.
+func (a *Account) ProfileRegion() string { return a.keys.region }
+
 type service struct{ product, version string }
 
 var (
@@ -92,6 +95,8 @@ type Error struct {
 
 var remedies = map[string]string{
 	"QuotaExceed":           "raise the quota, or ask for less",
+	"QuotaExceeded":         "raise the quota, or ask for less",
+	"InvalidSecurityToken":  "renew the session's keys, and run this again",
 	"Forbidden":             "grant that action to these credentials",
 	"InsufficientBalance":   "top up the account",
 	"InvalidAccessKeyId":    "check ALIBABA_CLOUD_ACCESS_KEY_ID",
@@ -113,13 +118,19 @@ type unreachable struct{ error }
 func (u unreachable) Unwrap() error { return u.error }
 
 var (
-	passing = regexp.MustCompile(
-		`Throttling|ServiceUnavailable|SystemBusy|TaskConflict|OperationConflict|TokenProcessing|^Incorrect\w*Status`,
+	// passing holds the codes that say to try again, most of them as Terraform's provider does.
+	passing = anyOf(
+		`Throttling`, `ServiceUnavailable`, `SystemBusy`, `^InternalError`, `^UnknownError`, `^FrequentPurchase`,
+		`TaskConflict`, `OperationConflict`, `TokenProcessing`, `DistibuteLock`, `OtherSubnet`,
+		`Incorrect\w*Status`, `^InvalidStatus\.`, `^InvalidBindingStatus`, `EcsMigrating`, `KeypairAlreadyAttachedInstance`,
 	)
-	gone     = regexp.MustCompile(`\.NotFound$`)
-	mismatch = regexp.MustCompile(`^IdempotentParameterMismatch`)
-	occupied = regexp.MustCompile(`^DependencyViolation`)
+	throttled = anyOf(`Throttling`)
+	gone      = anyOf(`NotFound$`, `RuleNotExist$`)
+	mismatch  = anyOf(`^IdempotentParameterMismatch`)
+	occupied  = anyOf(`^DependencyViolation`)
 )
+
+func anyOf(codes ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(codes, "|")) }
 
 func is(err error, code *regexp.Regexp) bool {
 	refusal, ok := errors.AsType[*Error](err)
@@ -149,9 +160,13 @@ func (p params) with(more params) params {
 }
 
 // call backs off from what may pass. Every call here may be repeated, if only by its token.
-func (a *Account) call(ctx context.Context, s service, action string, p params, reply any) (err error) {
+func (a *Account) call(ctx context.Context, s service, action string, p params, reply any) error {
+	return a.callWhile(ctx, mayPass, s, action, p, reply)
+}
+
+func (a *Account) callWhile(ctx context.Context, again func(error) bool, s service, action string, p params, reply any) (err error) {
 	for try := range callTries {
-		if err = a.send(ctx, s, action, p, reply); !mayPass(err) {
+		if err = a.send(ctx, s, action, p, reply); !again(err) {
 			break
 		}
 		ticks := min(1<<try, longestBackOff)

@@ -129,41 +129,70 @@ func noStock(where string, shape plan.Shape) error {
 		shape.InstanceType,
 		fmt.Sprintf("type with %g CPUs and %g GiB", cmp.Or(shape.CPU, defaultCPU), cmp.Or(shape.MemoryGiB, defaultMemoryGiB)),
 	)
-	return fmt.Errorf("%s has no %s in stock; ask for another size, or list other alicloud.zones", where, what)
+	return fmt.Errorf(
+		"%s has no %s in stock that boots %s; ask for another size or osImage, or list other alicloud.zones",
+		where, what, cmp.Or(shape.OSImage, defaultImage),
+	)
 }
 
-// Smallest names the type that a shape would most likely get.
+// Smallest names the type that a shape would most likely get, and fails if it can get none.
 func (a *Account) Smallest(ctx context.Context, shape plan.Shape) (string, error) {
 	offers, err := a.offers(ctx, shape)
-	best, _ := first(
-		slices.DeleteFunc(offers, func(o offer) bool { return len(a.Cloud.Zones) > 0 && !slices.Contains(a.Cloud.Zones, o.zone) }),
-		nil,
-	)
-	if err == nil && best.ID == "" {
-		err = noStock(strings.Join(a.Cloud.Zones, ", "), shape)
+	if err != nil {
+		return "", err
 	}
-	return fmt.Sprintf("%s (%g CPUs, %g GiB)", best.ID, best.CPU, best.MemoryGiB), err
-}
-
-// categories lists those that an offer takes for its system disk and for its data disks.
-func (a *Account) categories(ctx context.Context, o offer, shape plan.Shape) ([]string, error) {
-	usable, kinds := slices.Clone(diskCategories), []string{"SystemDisk", "DataDisk"}
-	for _, kind := range kinds[:1+min(len(shape.DataDisksGiB), 1)] {
-		stock, err := a.inStock(ctx, kind, params{"InstanceType": o.ID})
-		if err != nil {
-			return nil, err
+	for _, o := range where(offers, func(o offer) bool { return len(a.Cloud.Zones) == 0 || slices.Contains(a.Cloud.Zones, o.zone) }) {
+		if _, categories, err := a.equip(ctx, o, shape); err != nil || len(categories) > 0 {
+			return fmt.Sprintf("%s (%g CPUs, %g GiB)", o.ID, o.CPU, o.MemoryGiB), err
 		}
-		usable = slices.DeleteFunc(usable, func(category string) bool { return !slices.Contains(stock[o.zone], category) })
 	}
-	return usable, nil
+	return "", noStock(cmp.Or(strings.Join(a.Cloud.Zones, ", "), a.Cloud.Region), shape)
 }
 
-// image takes osImage for an ID, or else for the start of the name of a public image, of which it gives the newest.
-func (a *Account) image(ctx context.Context, shape plan.Shape, t instanceType) (string, error) {
-	type image struct {
-		ID           string `json:"ImageId"`
-		CreationTime string
+// equip gives the image with which an offer serves a shape, and the categories that it takes for all its disks. With none, it cannot serve.
+func (a *Account) equip(ctx context.Context, o offer, shape plan.Shape) (image string, categories []string, _ error) {
+	image, err := a.image(ctx, shape, o.instanceType)
+	if image == "" {
+		return "", nil, err
 	}
+	question := params{"ResourceType": "instance", "InstanceType": o.ID}
+	system, err := a.inStock(ctx, "SystemDisk", question)
+	if err != nil {
+		return "", nil, err
+	}
+	for _, category := range where(diskCategories, func(c string) bool { return slices.Contains(system[o.zone], c) }) {
+		data := system
+		if len(shape.DataDisksGiB) > 0 {
+			// The answer is for one category of system disk, by default one that the newer types do not take.
+			data, err = a.inStock(ctx, "DataDisk", question.with(params{"SystemDiskCategory": category}))
+		}
+		if err != nil {
+			return "", nil, err
+		}
+		if slices.Contains(data[o.zone], category) {
+			categories = append(categories, category)
+		}
+	}
+	return image, categories, nil
+}
+
+type publicImage struct {
+	ID           string `json:"ImageId"`
+	SizeGiB      int    `json:"Size"`
+	CreationTime string
+}
+
+// publicImages lists those whose names start so. With a type's ID, it lists only those that the type boots.
+func (a *Account) publicImages(ctx context.Context, name, architecture, typeID string) ([]publicImage, error) {
+	question := params{"ImageOwnerAlias": "system", "ImageName": name, "Architecture": architecture, "InstanceType": typeID}
+	return remembered(a, fmt.Sprint(question), func() ([]publicImage, error) {
+		found, err := list[publicImage](ctx, a, ecs, "DescribeImages", "Images", question)
+		return where(found, func(i publicImage) bool { return strings.HasPrefix(i.ID, name) }), err
+	})
+}
+
+// image takes osImage for an ID, or else for the start of a public image's name. It is empty if the type boots none of those.
+func (a *Account) image(ctx context.Context, shape plan.Shape, t instanceType) (string, error) {
 	name, architecture := cmp.Or(shape.OSImage, defaultImage), "x86_64"
 	if t.Architecture == "ARM" {
 		architecture = "arm64"
@@ -171,22 +200,23 @@ func (a *Account) image(ctx context.Context, shape plan.Shape, t instanceType) (
 	if strings.HasPrefix(name, "m-") || strings.HasSuffix(name, ".vhd") {
 		return name, nil
 	}
-	return remembered(a, name+architecture, func() (string, error) {
-		found, err := list[image](
-			ctx,
-			a,
-			ecs,
-			"DescribeImages",
-			"Images",
-			params{"ImageOwnerAlias": "system", "ImageName": name, "Architecture": architecture},
-		)
-		found = slices.DeleteFunc(found, func(i image) bool { return !strings.HasPrefix(i.ID, name) })
-		if len(found) == 0 {
-			return "", cmp.Or(
-				err,
-				fmt.Errorf("%s has no public image whose name starts with %s; give osImage as an image's ID", a.Cloud.Region, name),
-			)
+	found, err := a.publicImages(ctx, name, architecture, t.ID)
+	if err != nil {
+		return "", err
+	}
+	if len(found) == 0 {
+		found, err = a.publicImages(ctx, name, architecture, "")
+		if err == nil && len(found) == 0 {
+			err = fmt.Errorf("%s has no public image whose name starts with %s; give osImage as an image's ID", a.Cloud.Region, name)
 		}
-		return slices.MaxFunc(found, func(x, y image) int { return cmp.Compare(x.CreationTime, y.CreationTime) }).ID, nil
+		return "", err
+	}
+	// The smallest is the plain one. Larger ones of the same name come with a GPU's drivers and Docker.
+	best := slices.MinFunc(found, func(x, y publicImage) int {
+		return cmp.Or(x.SizeGiB-y.SizeGiB, cmp.Compare(y.CreationTime, x.CreationTime))
 	})
+	if shape.SystemDiskGiB > 0 && shape.SystemDiskGiB < best.SizeGiB {
+		return "", fmt.Errorf("the image %s needs %d GiB; raise systemDisk, or leave it out", best.ID, best.SizeGiB)
+	}
+	return best.ID, nil
 }

@@ -22,11 +22,19 @@ const (
 	perDeletion    = 100
 	// stockRounds bounds how often instances are ordered again that were promised and never came.
 	stockRounds = 8
+	// maxRefusals bounds an order's refusals for other reasons than stock, whose cause may lie with none of its choices.
+	maxRefusals = 16
 )
 
+// These refusals of RunInstances concern only a type in one zone, a type, a vSwitch, or a category of disk.
 var (
-	outOfStock = regexp.MustCompile(`NoStock|NotOnSale`)
-	wrongDisk  = regexp.MustCompile(`DiskCategory`)
+	outOfStock = anyOf(`NoStock`, `NotOnSale`, `^ResourceNotAvailable`, `ZoneNotSupported`)
+	wrongType  = anyOf(
+		`^InvalidInstanceType\.(ValueNotSupported|ValueUnauthorized|NotSupported)$`, `^InstanceType\.Offline`, `^InstanceDiskNum`,
+		`^ImageNotSupportInstanceType`, `^InvalidParameter\.NotMatch`, `^InvalidHpcClusterId\.Necessary`, `VpcHasEnabledAdvancedNetworkFeature`,
+	)
+	wrongSwitch = anyOf(`^Zone\.NotOpen`, `^QuotaExceeded\.PrivateIpAddress`, `IpNotEnough`)
+	wrongDisk   = anyOf(`DiskCategory`, `^InvalidDataDiskSize`)
 )
 
 // Order asks for one instance.
@@ -41,17 +49,45 @@ type Order struct {
 // choice is one way to fill an order.
 type choice struct {
 	offer
-	vSwitch, disks string
+	vSwitch, disks, image string
 }
+
+// The parts of a choice that a refusal may rule out, whatever they are chosen with.
+func (c choice) typeInZone() choice  { return choice{offer: c.offer} }
+func (c choice) typeAlone() choice   { return choice{offer: offer{instanceType: c.instanceType}} }
+func (c choice) switchAlone() choice { return choice{vSwitch: c.vSwitch} }
 
 // attempts goes through the ways to fill one order: smallest first, and of one size the order's own zone first, which spreads a pool.
 type attempts struct {
 	Order
 	offers []offer
-	// made counts the tokens used, and refused holds the choices that have failed.
+	// made counts the tokens used, and refused holds the choices, and parts of them, that have failed.
 	made    int
 	refused map[choice]bool
 	last    choice
+	// refusals holds those that were not for lack of stock.
+	refusals []error
+}
+
+// moveOn gives errTryAnother for a refusal that another choice may not meet.
+func (t *attempts) moveOn(err error) error {
+	switch {
+	case is(err, outOfStock):
+		t.refused[t.last.typeInZone()] = true
+		return errTryAnother
+	case len(t.refusals) == maxRefusals:
+		return err
+	case is(err, wrongType):
+		t.refused[t.last.typeAlone()] = true
+	case is(err, wrongSwitch):
+		t.refused[t.last.switchAlone()] = true
+	case is(err, wrongDisk):
+		t.refused[t.last] = true
+	default:
+		return err
+	}
+	t.refusals = append(t.refusals, err)
+	return errTryAnother
 }
 
 func (v *Inventory) next(ctx context.Context, t *attempts) (choice, error) {
@@ -63,19 +99,24 @@ func (v *Inventory) next(ctx context.Context, t *attempts) (choice, error) {
 	slices.SortStableFunc(t.offers, func(x, y offer) int { return cmp.Or(x.bySize(y.instanceType), turn(x)-turn(y)) })
 	for _, o := range t.offers {
 		for _, s := range switches {
-			if s.Zone != o.zone || t.refused[choice{offer: o}] {
+			c := choice{offer: o, vSwitch: s.ID}
+			if s.Zone != o.zone || t.refused[c.typeInZone()] || t.refused[c.typeAlone()] || t.refused[c.switchAlone()] {
 				continue
 			}
-			categories, err := v.categories(ctx, o, t.Shape)
+			image, categories, err := v.equip(ctx, o, t.Shape)
 			if err != nil {
 				return choice{}, err
 			}
-			for _, disks := range categories {
-				if c := (choice{o, s.ID, disks}); !t.refused[c] {
+			for _, category := range categories {
+				c.image, c.disks = image, category
+				if !t.refused[c] {
 					return c, nil
 				}
 			}
 		}
+	}
+	if len(t.refusals) > 0 {
+		return choice{}, fmt.Errorf("no other type, disk or vSwitch is left to try: %w", t.refusals[len(t.refusals)-1])
 	}
 	return choice{}, noStock("the cluster's part of "+v.Cloud.Region, t.Shape)
 }
@@ -85,13 +126,9 @@ func (v *Inventory) run(ctx context.Context, t *attempts) error {
 	if err != nil {
 		return err
 	}
-	image, err := v.image(ctx, t.Shape, c.instanceType)
-	if err != nil {
-		return err
-	}
 	name := t.In(v.Cluster)
 	p := v.tags(nameTag, name, shapeTag, t.Shape.Digest()).with(params{
-		"InstanceName": name, "HostName": name, "InstanceType": c.ID, "ImageId": image, "VSwitchId": c.vSwitch, "SecurityGroupId": v.group.ID,
+		"InstanceName": name, "HostName": name, "InstanceType": c.ID, "ImageId": c.image, "VSwitchId": c.vSwitch, "SecurityGroupId": v.group.ID,
 		"InstanceChargeType": "PostPaid", "SystemDisk.Category": c.disks, "Password": t.Password,
 		"UserData": base64.StdEncoding.EncodeToString([]byte(v.userData(t.Order))), "ClientToken": token(v.lifetime, name, t.made),
 	})
@@ -120,15 +157,7 @@ func (v *Inventory) run(ctx context.Context, t *attempts) error {
 			nil,
 		)
 	}
-	switch {
-	case is(err, outOfStock):
-		t.refused[choice{offer: c.offer}] = true
-	case is(err, wrongDisk):
-		t.refused[c] = true
-	default:
-		return err
-	}
-	return errTryAnother
+	return t.moveOn(err)
 }
 
 // Make returns once each order has an instance that runs, and leaves v current. One that is promised may
@@ -165,7 +194,7 @@ func (v *Inventory) Make(ctx context.Context, orders []Order) error {
 			return err
 		}
 		open = slices.DeleteFunc(open, func(t *attempts) bool {
-			t.refused[choice{offer: t.last.offer}] = true
+			t.refused[t.last.typeInZone()] = true
 			return slices.ContainsFunc(v.Instances, func(i Instance) bool { return i.InstanceName == t.InstanceName })
 		})
 		if len(open) == 0 {
@@ -177,22 +206,25 @@ func (v *Inventory) Make(ctx context.Context, orders []Order) error {
 
 // Start turns on the instances that are wanted, and leaves v current.
 func (v *Inventory) Start(ctx context.Context, wanted func(Instance) bool) error {
-	for _, i := range v.Instances {
-		if i.Status == "Stopped" && wanted(i) {
-			// A new instance passes through Stopped by itself, so a refusal is not repeated.
-			if err := unless(v.send(ctx, ecs, "StartInstance", params{"InstanceId": i.ID}, nil), passing); err != nil {
-				return fmt.Errorf("start %s: %w", i.Name, err)
+	return v.await(ctx, "the instances run", stateTimeout, func(ctx context.Context) (bool, error) {
+		for _, i := range where(v.Instances, func(i Instance) bool { return i.Status == "Stopped" && wanted(i) }) {
+			// A new instance passes through Stopped by itself, so a refusal is repeated only if the next listing calls for it.
+			err := v.send(ctx, ecs, "StartInstance", params{"InstanceId": i.ID}, nil)
+			if !mayPass(err) && unless(err, gone) != nil {
+				return false, fmt.Errorf("start %s: %w", i.Name, err)
 			}
 		}
-	}
-	return v.awaitRunning(ctx, wanted)
+		return v.allRun(ctx, wanted)
+	})
 }
 
 func (v *Inventory) awaitRunning(ctx context.Context, wanted func(Instance) bool) error {
-	return v.await(ctx, "the instances run", stateTimeout, func(ctx context.Context) (_ bool, err error) {
-		v.Instances, err = v.instances(ctx, "")
-		return !slices.ContainsFunc(v.Instances, func(i Instance) bool { return wanted(i) && !i.Running() }), err
-	})
+	return v.await(ctx, "the instances run", stateTimeout, func(ctx context.Context) (bool, error) { return v.allRun(ctx, wanted) })
+}
+
+func (v *Inventory) allRun(ctx context.Context, wanted func(Instance) bool) (_ bool, err error) {
+	v.Instances, err = v.instances(ctx, "")
+	return !slices.ContainsFunc(v.Instances, func(i Instance) bool { return wanted(i) && !i.Running() }), err
 }
 
 // Delete returns once the unwanted instances are gone, with the disks that were not kept, and leaves v current.
@@ -241,7 +273,22 @@ func (a *Account) ensureRole(ctx context.Context, i Instance) error {
 	if held.RAMRoleName != "" {
 		return fmt.Errorf("it has the RAM role %s; detach that, or name it in alicloud.ramRole", held.RAMRoleName)
 	}
-	return a.call(ctx, ecs, "AttachInstanceRamRole", instance.with(params{"RamRoleName": a.Cloud.RAMRole}), nil)
+	var reply struct {
+		AttachInstanceRAMRoleResults struct {
+			AttachInstanceRAMRoleResult []struct {
+				Success       bool
+				Code, Message string
+			}
+		}
+	}
+	err = a.call(ctx, ecs, "AttachInstanceRamRole", instance.with(params{"RamRoleName": a.Cloud.RAMRole}), &reply)
+	// The call succeeds even if it fails for each instance.
+	for _, result := range reply.AttachInstanceRAMRoleResults.AttachInstanceRAMRoleResult {
+		if !result.Success {
+			return fmt.Errorf("AttachInstanceRamRole: %s: %s", result.Code, result.Message)
+		}
+	}
+	return err
 }
 
 var printedKeys = regexp.MustCompile(`(?s)-----BEGIN SSH HOST KEY KEYS-----(.*?)-----END SSH HOST KEY KEYS-----`)
@@ -249,7 +296,8 @@ var printedKeys = regexp.MustCompile(`(?s)-----BEGIN SSH HOST KEY KEYS-----(.*?)
 // HostKeys reads those that an instance has printed on its console. There may be none yet.
 func (a *Account) HostKeys(ctx context.Context, i Instance) (keys []ssh.PublicKey, _ error) {
 	var reply struct{ ConsoleOutput []byte }
-	err := a.send(ctx, ecs, "GetInstanceConsoleOutput", params{"InstanceId": i.ID}, &reply)
+	isThrottled := func(err error) bool { return is(err, throttled) }
+	err := a.callWhile(ctx, isThrottled, ecs, "GetInstanceConsoleOutput", params{"InstanceId": i.ID}, &reply)
 	for _, block := range printedKeys.FindAllSubmatch(reply.ConsoleOutput, -1) {
 		for key, _, _, rest, bad := ssh.ParseAuthorizedKey(block[1]); bad == nil; key, _, _, rest, bad = ssh.ParseAuthorizedKey(rest) {
 			keys = append(keys, key)

@@ -5,9 +5,8 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"net/netip"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,11 +16,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-const (
-	defaultZones = 3
-	// switchBits leaves room for eight zones.
-	switchBits = 3
-)
+const defaultZones = 3
 
 var nameTaken = regexp.MustCompile(`AlreadyExist`)
 
@@ -47,11 +42,50 @@ func (v *Inventory) CheckVPC() error {
 	return nil
 }
 
-// EnsureBase makes all that instances need.
-func (v *Inventory) EnsureBase(ctx context.Context, n plan.Network) error {
-	if v.Cloud.VPCID != "" && v.network.ID == "" {
-		return fmt.Errorf("%s has no VPC %s; check alicloud.vpcID and alicloud.region", v.Cloud.Region, v.Cloud.VPCID)
+// CheckBase finds, and changes nothing, what would stop EnsureBase or keep so many hosts from being made.
+func (v *Inventory) CheckBase(ctx context.Context, n plan.Network, hosts int) error {
+	if strings.Contains(v.Cluster, "--") {
+		return fmt.Errorf("ECS takes no host name with two dashes in a row, as %s has; choose another metadata.name", v.Cluster)
 	}
+	usable := v.usable()
+	for _, s := range usable {
+		if clashes(s.CidrBlock, n) {
+			return fmt.Errorf("the vSwitch %s, on %s, overlaps podCIDR or svcCIDR; choose other ranges", s.ID, s.CidrBlock)
+		}
+	}
+	switch {
+	case v.Cloud.VPCID == "":
+		return v.checkOwnVPC(ctx, n, hosts)
+	case v.network.ID == "":
+		return fmt.Errorf("%s has no VPC %s; check alicloud.vpcID and alicloud.region", v.Cloud.Region, v.Cloud.VPCID)
+	case len(usable) == 0 || (len(v.Cloud.Zones) == 0 && len(usable) < len(v.Cloud.VSwitchIDs)):
+		return fmt.Errorf("the VPC %s lacks the vSwitches asked for; check alicloud.vSwitchIDs and alicloud.zones", v.Cloud.VPCID)
+	}
+	return nil
+}
+
+func (v *Inventory) checkOwnVPC(ctx context.Context, n plan.Network, hosts int) error {
+	for _, zone := range v.Cloud.Zones {
+		if slices.ContainsFunc(v.usable(), func(s vSwitch) bool { return s.Zone == zone }) {
+			continue
+		}
+		stock, err := v.inStock(ctx, "InstanceType", params{})
+		if err != nil {
+			return err
+		}
+		if len(stock[zone]) == 0 {
+			open := strings.Join(slices.Sorted(maps.Keys(stock)), ", ")
+			return fmt.Errorf("%s sells no instance in the zone %s; choose alicloud.zones from %s", v.Cloud.Region, zone, open)
+		}
+	}
+	if v.network.ID != "" {
+		return nil
+	}
+	return checkRoom(n, len(v.Cloud.Zones), hosts)
+}
+
+// EnsureBase makes all that instances need. It follows CheckBase.
+func (v *Inventory) EnsureBase(ctx context.Context, n plan.Network) error {
 	if err := v.CheckVPC(); err != nil {
 		return err
 	}
@@ -107,37 +141,23 @@ func (v *Inventory) ensureKeyPair(ctx context.Context) error {
 }
 
 func (v *Inventory) ensureNetwork(ctx context.Context, n plan.Network) error {
-	clashes := func(p netip.Prefix) bool { return p.Overlaps(n.PodCIDR) || p.Overlaps(n.SvcCIDR) }
 	if v.network.ID == "" {
-		ranges := slices.DeleteFunc(
-			[]netip.Prefix{
-				n.NodeCIDR,
-				netip.MustParsePrefix("172.16.0.0/16"),
-				netip.MustParsePrefix("192.168.0.0/16"),
-				netip.MustParsePrefix("10.0.0.0/16"),
-			},
-			func(p netip.Prefix) bool { return !p.IsValid() || clashes(p) },
-		)
-		if len(ranges) == 0 {
-			return errors.New("podCIDR and svcCIDR leave none of the usual ranges for a VPC; name one in network.nodeCIDR")
+		block, err := vpcRange(n)
+		if err != nil {
+			return err
 		}
-		v.Note("making the VPC " + v.name() + ", on " + ranges[0].String())
-		err := v.makeOnce(ctx, "the VPC", v.findNetwork, func(attempt int) error {
+		v.Note("making the VPC " + v.name() + ", on " + block.String())
+		err = v.makeOnce(ctx, "the VPC", v.findNetwork, func(attempt int) error {
 			return v.call(
 				ctx,
 				vpc,
 				"CreateVpc",
-				v.tags().with(params{"VpcName": v.name(), "CidrBlock": ranges[0].String(), "ClientToken": token(v.lifetime, "vpc", attempt)}),
+				v.tags().with(params{"VpcName": v.name(), "CidrBlock": block.String(), "ClientToken": token(v.lifetime, "vpc", attempt)}),
 				nil,
 			)
 		})
 		if err != nil {
 			return err
-		}
-	}
-	for _, s := range v.usable() {
-		if clashes(s.CidrBlock) {
-			return fmt.Errorf("the vSwitch %s, on %s, overlaps podCIDR or svcCIDR; choose other ranges", s.ID, s.CidrBlock)
 		}
 	}
 	ready := func() bool { return v.network.Status == available || v.network.Status == "Created" }
@@ -168,8 +188,9 @@ func (v *Inventory) zones(ctx context.Context) ([]string, error) {
 		return zones, nil
 	}
 	offers, err := v.offers(ctx, v.Cloud.Workers)
+	wanted := min(defaultZones, len(switchRanges(v.network.CidrBlock)))
 	for _, o := range offers {
-		if len(zones) < defaultZones && !slices.Contains(zones, o.zone) {
+		if len(zones) < wanted && !slices.Contains(zones, o.zone) {
 			zones = append(zones, o.zone)
 		}
 	}
@@ -179,9 +200,6 @@ func (v *Inventory) zones(ctx context.Context) ([]string, error) {
 // ensureSwitches makes none in a VPC that was given, and makes them singly, as a VPC demands.
 func (v *Inventory) ensureSwitches(ctx context.Context) error {
 	if v.Cloud.VPCID != "" {
-		if usable := len(v.usable()); usable == 0 || (len(v.Cloud.Zones) == 0 && usable < len(v.Cloud.VSwitchIDs)) {
-			return fmt.Errorf("the VPC %s lacks the vSwitches asked for; check alicloud.vSwitchIDs and alicloud.zones", v.Cloud.VPCID)
-		}
 		return nil
 	}
 	zones, err := v.zones(ctx)
@@ -207,8 +225,7 @@ func (v *Inventory) ensureSwitch(ctx context.Context, zone string) error {
 		}
 	}
 	err := v.makeOnce(ctx, "a vSwitch in "+zone, look(false), func(attempt int) error {
-		for n := range 1 << switchBits {
-			block := plan.Subnet(v.network.CidrBlock, v.network.CidrBlock.Bits()+switchBits, n)
+		for _, block := range switchRanges(v.network.CidrBlock) {
 			if !slices.ContainsFunc(v.switches, func(s vSwitch) bool { return s.CidrBlock.Overlaps(block) }) {
 				return v.call(ctx, vpc, "CreateVSwitch", v.tags().with(params{
 					"VpcId":       v.network.ID,

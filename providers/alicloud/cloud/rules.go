@@ -171,7 +171,8 @@ func (v *Inventory) callForEach(ctx context.Context, action string, rules ...rul
 			"SecurityGroupId": v.group.ID, "Permissions.1.IpProtocol": "TCP", "Permissions.1.PortRange": r.ports,
 			"Permissions.1.SourceCidrIp": r.from, "Permissions.1.Description": v.mark() + string(r.purpose),
 		}, nil)
-		if err != nil {
+		// The rule may be gone through this very call, if its first reply was lost.
+		if err != nil && (action != revoke || !is(err, gone)) {
 			return err
 		}
 	}

@@ -1,82 +1,23 @@
 package cloud
 
-// This is the only file that knows the SDK, whose support has ended.
+// Only this file and credentials.go know the SDK, whose support has ended.
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
-	"sync"
 	"time"
 
 	"github.com/aliyun/alibaba-cloud-sdk-go/sdk"
-	"github.com/aliyun/alibaba-cloud-sdk-go/sdk/auth/credentials"
 	sdkerrors "github.com/aliyun/alibaba-cloud-sdk-go/sdk/errors"
 	"github.com/aliyun/alibaba-cloud-sdk-go/sdk/requests"
 )
 
 // callDeadline outlasts RunInstances, the slowest call.
 const callDeadline = 90 * time.Second
-
-// ErrNoCredentials means that nothing in the chain gave any.
-var ErrNoCredentials = errors.New(
-	"no credentials for Alibaba Cloud were found; set ALIBABA_CLOUD_ACCESS_KEY_ID and ALIBABA_CLOUD_ACCESS_KEY_SECRET, or run `aliyun configure`",
-)
-
-// keys is a source of credentials that is safe for concurrent use, as the SDK's are not.
-type keys struct {
-	mu     sync.Mutex
-	source credentials.CredentialsProvider
-}
-
-func (k *keys) GetCredentials() (*credentials.Credentials, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.source.GetCredentials()
-}
-
-func (*keys) GetProviderName() string { return "sealer" }
-
-// findKeys is the SDK's chain, with sealer's variables after its own. It asks the metadata
-// service only for a role that is named, so a laptop never waits on that address.
-func findKeys(role string) (*keys, error) {
-	chain := []credentials.CredentialsProvider{credentials.NewEnvironmentVariableCredentialsProvider()}
-	add := func(source credentials.CredentialsProvider, err error) {
-		if err == nil {
-			chain = append(chain, source)
-		}
-	}
-	if id, secret := os.Getenv("ACCESSKEYID"), os.Getenv("ACCESSKEYSECRET"); id != "" && secret != "" {
-		add(credentials.NewStaticAKCredentialsProvider(id, secret), nil)
-	}
-	add(credentials.NewOIDCCredentialsProviderBuilder().Build())
-	chain = append(
-		chain,
-		credentials.NewCLIProfileCredentialsProviderBuilder().Build(),
-		credentials.NewProfileCredentialsProviderBuilder().Build(),
-	)
-	role = cmp.Or(role, os.Getenv("ALIBABA_CLOUD_ECS_METADATA"))
-	if role != "" {
-		add(credentials.NewECSRAMRoleCredentialsProviderBuilder().WithRoleName(role).Build())
-	}
-	if os.Getenv("ALIBABA_CLOUD_CREDENTIALS_URI") != "" {
-		add(credentials.NewURLCredentialsProviderBuilderBuilder().Build())
-	}
-	for _, source := range chain {
-		if _, err := source.GetCredentials(); err == nil {
-			return &keys{source: source}, nil
-		}
-	}
-	if role != "" {
-		return nil, fmt.Errorf("this host was given no credentials for the RAM role %s; check that ECS may assume that role", role)
-	}
-	return nil, ErrNoCredentials
-}
 
 // withContext gives the SDK's requests the context that its calls do not take.
 type withContext struct {

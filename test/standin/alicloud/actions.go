@@ -56,6 +56,20 @@ var handlers = map[string]handler{
 	"DescribeDisks":     listing("Disk", byName("InstanceId", "DiskType", "DiskName"), describeDisk),
 }
 
+// required names, beside RegionId, what an action cannot do without. One that only names its resource is refused as not found.
+var required = map[string][]string{
+	"ImportKeyPair":             {"KeyPairName", "PublicKeyBody"},
+	"DeleteKeyPairs":            {"KeyPairNames"},
+	"CreateVSwitch":             {"VpcId", "ZoneId", "CidrBlock"},
+	"AuthorizeSecurityGroup":    {"Permissions.1.IpProtocol", "Permissions.1.PortRange", "Permissions.1.SourceCidrIp"},
+	"RevokeSecurityGroup":       {"Permissions.1.IpProtocol", "Permissions.1.PortRange", "Permissions.1.SourceCidrIp"},
+	"TagResources":              {"ResourceType", "Tag.1.Key"},
+	"RunInstances":              {"ImageId", "InstanceType"},
+	"DeleteInstances":           {"InstanceId.1"},
+	"AttachInstanceRamRole":     {"InstanceIds", "RamRoleName"},
+	"DescribeAvailableResource": {"DestinationResource"},
+}
+
 // byName makes filters for listing that are named as the fields that they match.
 func byName(fields ...string) map[string]string {
 	filters := map[string]string{}
@@ -81,6 +95,8 @@ func deletion(kind string, dependents ...string) handler {
 	return func(s *Server, request url.Values) (object, *refusal) {
 		r := s.byID(kind, request.Get(kind+"Id"))
 		switch {
+		case r == nil && kind == "Vpc":
+			return refuse("Forbidden.VpcNotFound")
 		case r == nil:
 			return refuse("Invalid" + kind + "Id.NotFound")
 		case slices.ContainsFunc(dependents, func(other string) bool { return len(s.with(other, kind+"Id", r.ID)) > 0 }):

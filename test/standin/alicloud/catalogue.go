@@ -1,6 +1,7 @@
 package alicloud
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/url"
@@ -10,6 +11,9 @@ import (
 
 // Zones are the region's.
 var Zones = []string{Region + "-a", Region + "-b", Region + "-c", Region + "-d"}
+
+// NVMeType boots only an image that has a driver for its disks.
+const NVMeType = "ecs.g8i.large"
 
 type instanceType struct {
 	id          string
@@ -34,6 +38,7 @@ var types = func() []instanceType {
 			{"ecs.c7.2xlarge", 8, 16, nil},
 			{"ecs.g7.xlarge", 4, 16, nil},
 			{"ecs.c5.xlarge", 4, 8, nil},
+			{NVMeType, 2, 8, nil},
 			{"ecs.c7.large", 2, 4, nil},
 		}...)
 }()
@@ -56,7 +61,19 @@ func describeTypes(_ *Server, request url.Values) (object, *refusal) {
 // describeStock knows nothing of SoldOut, as the real one may not.
 func (*Server) describeStock(request url.Values) (object, *refusal) {
 	var supported, zones []object
-	for _, category := range categoriesOf(request.Get("InstanceType")) {
+	categories := categoriesOf(request.Get("InstanceType"))
+	switch request.Get("DestinationResource") {
+	case "SystemDisk":
+		if !request.Has("InstanceType") {
+			return refuse("MissingParameter")
+		}
+	case "DataDisk":
+		// Data disks are those that go with a system disk, whose default the newer types do not take.
+		if !slices.Contains(categories, cmp.Or(request.Get("SystemDiskCategory"), "cloud_efficiency")) {
+			categories = nil
+		}
+	}
+	for _, category := range categories {
 		supported = append(supported, object{"Value": category, "Status": "Available"})
 	}
 	if request.Get("DestinationResource") == "InstanceType" {
@@ -84,10 +101,28 @@ func (*Server) describeStock(request url.Values) (object, *refusal) {
 // NewestImage is the one that a cluster gets by default.
 const NewestImage = "debian_12_9_x64_20G_alibase_20250314.vhd"
 
+type image struct {
+	id      string
+	sizeGiB int
+	nvme    bool
+}
+
+var images = []image{
+	{"debian_12_2_x64_20G_alibase_20231012.vhd", 20, true},
+	{NewestImage, 20, true},
+	{"gpu_debian_12_x64_20G_alibase_20260101.vhd", 20, true},
+	{"ubuntu_22_04_x64_20G_alibase_20260119.vhd", 20, true},
+	{"ubuntu_22_04_x64_100G_with_gpu_driver_and_cuda_alibase_20260520.vhd", 100, true},
+	{"centos_7_6_x64_20G_alibase_20211130.vhd", 20, false},
+}
+
+func (i image) bootsOn(instanceType string) bool { return i.nvme || instanceType != NVMeType }
+
 func describeImages(_ *Server, request url.Values) (object, *refusal) {
-	images := slices.DeleteFunc(
-		[]string{"debian_12_2_x64_20G_alibase_20231012.vhd", NewestImage, "gpu_debian_12_x64_20G_alibase_20260101.vhd"},
-		func(id string) bool { return !strings.Contains(id, request.Get("ImageName")) },
-	)
-	return paged(request, "Images", "Image", images, func(id string) object { return object{"ImageId": id, "CreationTime": id[len(id)-12:]} })
+	found := slices.DeleteFunc(slices.Clone(images), func(i image) bool {
+		return !strings.Contains(i.id, request.Get("ImageName")) || !i.bootsOn(request.Get("InstanceType"))
+	})
+	return paged(request, "Images", "Image", found, func(i image) object {
+		return object{"ImageId": i.id, "Size": i.sizeGiB, "CreationTime": i.id[len(i.id)-12:]}
+	})
 }

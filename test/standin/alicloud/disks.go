@@ -1,13 +1,43 @@
 package alicloud
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 )
 
 // LockReason is the field of an instance's Request that says why the cloud has locked it.
 const LockReason = "LockReason"
+
+// objectionToDisks gives the code with which a new instance's disks are refused, if any. An ESSD has the default level, PL1.
+func objectionToDisks(request url.Values, from image) string {
+	categories := append(numbered(request, "DataDisk.%d.Category"), cmp.Or(request.Get("SystemDisk.Category"), "cloud_efficiency"))
+	system, _ := strconv.Atoi(request.Get("SystemDisk.Size"))
+	system = cmp.Or(system, max(40, from.sizeGiB))
+	data := numbered(request, "DataDisk.%d.Size")
+	switch {
+	case slices.ContainsFunc(categories, func(c string) bool { return !slices.Contains(categoriesOf(request.Get("InstanceType")), c) }):
+		return "InvalidInstanceType.NotSupportDiskCategory"
+	case system < 20:
+		return "InvalidSystemDiskSize.LessThanMinSize"
+	case system < from.sizeGiB:
+		return "InvalidSystemDiskSize.LessThanImageSize"
+	case system > 2048:
+		return "InvalidSystemDiskSize.MoreThanMaxSize"
+	case len(data) > 16:
+		return "InstanceDiskNumber.LimitExceed"
+	}
+	for n, text := range data {
+		size, _ := strconv.Atoi(text)
+		if size < 20 || size > 65536 || (size > 32768 && categories[n] != "cloud_essd") {
+			return "InvalidDataDiskSize.ValueNotSupported"
+		}
+	}
+	return ""
+}
 
 // addDisks gives a new instance its system disk and its data disks, which get its tags.
 func (s *Server) addDisks(instance *Resource) {

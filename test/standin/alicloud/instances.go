@@ -1,10 +1,12 @@
 package alicloud
 
 import (
+	"cmp"
 	"encoding/base64"
 	"maps"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,11 +26,19 @@ type Machines interface {
 	Route(public, private string, rules []string)
 }
 
+var hostName = regexp.MustCompile(`^[A-Za-z0-9]+([.-][A-Za-z0-9]+)*$`)
+
+// reservedAddresses are a vSwitch's first and its last three.
+const reservedAddresses = 4
+
 // objectionTo gives the code with which RunInstances is refused, if any.
 func (s *Server) objectionTo(request url.Values, subnet *Resource) string {
 	kind, password := request.Get("InstanceType"), request.Get("Password")
 	userData, err := base64.StdEncoding.DecodeString(request.Get("UserData"))
+	image := slices.IndexFunc(images, func(i image) bool { return i.id == request.Get("ImageId") })
 	switch {
+	case request.Has("HostName") && (len(request.Get("HostName")) > 64 || !hostName.MatchString(request.Get("HostName"))):
+		return "InvalidHostName.Malformed"
 	case subnet == nil:
 		return "InvalidVSwitchId.NotFound"
 	case subnet.Status != "Available":
@@ -41,14 +51,16 @@ func (s *Server) objectionTo(request url.Values, subnet *Resource) string {
 		return "InvalidPassword.Malformed"
 	case err != nil || len(userData) > 32<<10:
 		return "InvalidUserData.NotSupported"
-	case !strings.HasSuffix(request.Get("ImageId"), ".vhd"):
+	case image < 0:
 		return "InvalidImageId.NotFound"
-	case slices.ContainsFunc(append(numbered(request, "DataDisk.%d.Category"), request.Get("SystemDisk.Category")), func(c string) bool { return !slices.Contains(categoriesOf(kind), c) }):
-		return "InvalidInstanceType.NotSupportDiskCategory"
+	case !images[image].bootsOn(kind):
+		return "ImageNotSupportInstanceType"
+	case len(s.with("Instance", "VSwitchId", subnet.ID)) >= 1<<(32-blockOf(subnet.Request).Bits())-reservedAddresses:
+		return "QuotaExceeded.PrivateIpAddress"
 	case slices.Contains(s.SoldOut, kind+"/"+subnet.Request.Get("ZoneId")):
 		return "OperationDenied.NoStock"
 	}
-	return ""
+	return cmp.Or(objectionToDisks(request, images[image]), s.Closed[kind], s.Closed[subnet.Request.Get("ZoneId")])
 }
 
 func (s *Server) runInstance(request url.Values) (object, *refusal) {
@@ -173,7 +185,13 @@ func (s *Server) attachRole(request url.Values) (object, *refusal) {
 	for _, r := range s.instancesOf(request) {
 		r.Request["RamRoleName"] = request["RamRoleName"]
 	}
-	return object{}, nil
+	return attachResult("200"), nil
+}
+
+// attachResult is how AttachInstanceRamRole tells of an instance. The call itself succeeds either way.
+func attachResult(code string) object {
+	result := object{"Code": code, "Success": code == "200", "Message": "From the stand-in."}
+	return object{"AttachInstanceRamRoleResults": object{"AttachInstanceRamRoleResult": []object{result}}}
 }
 
 func (s *Server) importKeyPair(request url.Values) (object, *refusal) {

@@ -15,7 +15,11 @@ func blockOf(request url.Values) netip.Prefix {
 }
 
 func (s *Server) createVPC(request url.Values) (object, *refusal) {
-	if block := blockOf(request); !block.Addr().IsPrivate() {
+	block := blockOf(request)
+	reserved := slices.ContainsFunc([]string{"100.64.0.0/10", "224.0.0.0/4", "127.0.0.0/8", "169.254.0.0/16"}, func(text string) bool {
+		return netip.MustParsePrefix(text).Overlaps(block)
+	})
+	if reserved || block.Bits() < 8 || block.Bits() > 28 {
 		return refuse("InvalidCidrBlock.Malformed")
 	}
 	return object{"VpcId": s.add("Vpc", "vpc", request, "Pending", "Available").ID}, nil
@@ -59,9 +63,12 @@ func changeRule(add bool) handler {
 		rule := request.Get("Permissions.1.PortRange") + " " + request.Get("Permissions.1.SourceCidrIp") + " "
 		// A description is no part of a rule's identity, and adding a rule that exists changes nothing.
 		rules, same := slices.Clone(group.Request[Rules]), func(held string) bool { return strings.HasPrefix(held, rule) }
-		if !add {
+		switch exists := slices.ContainsFunc(rules, same); {
+		case !add && !exists:
+			return refuse("InvalidSecurityGroupRule.RuleNotExist")
+		case !add:
 			rules = slices.DeleteFunc(rules, same)
-		} else if !slices.ContainsFunc(rules, same) {
+		case !exists:
 			rules = append(rules, rule+request.Get("Permissions.1.Description"))
 		}
 		group.Request[Rules] = rules

@@ -24,6 +24,9 @@ const (
 	RoleKeyID     = "role-key"
 	RoleKeySecret = "role-secret"
 	Region        = "cn-chengdu"
+	// SessionKeyID has the account's secret, and is taken only with SessionToken.
+	SessionKeyID = "STS.test-key"
+	SessionToken = "test-token"
 )
 
 type object = map[string]any
@@ -38,6 +41,10 @@ type Server struct {
 	Lag int
 	// SoldOut and Vanishing hold TYPE/ZONE: such an instance is refused, or is promised and then never comes.
 	SoldOut, Vanishing []string
+	// Closed gives, for a type or a zone that is listed as in stock, the code with which its instances are refused.
+	Closed map[string]string
+	// Refusals holds, by action, the codes with which its next calls are refused.
+	Refusals map[string][]string
 	// RolePolicy says what the role's key may call.
 	RolePolicy []Statement
 
@@ -177,6 +184,16 @@ func (s *Server) serve(r *http.Request) (object, *refusal) {
 	case request.Get("AccessKeyId") == RoleKeyID && !s.roleMay(request):
 		return nil, &refusal{http.StatusForbidden, "Forbidden.RAM"}
 	}
+	if codes := s.Refusals[action]; len(codes) > 0 {
+		s.Refusals[action] = codes[1:]
+		if action == "AttachInstanceRamRole" {
+			return attachResult(codes[0]), nil
+		}
+		return refuse(codes[0])
+	}
+	if slices.ContainsFunc(required[action], func(name string) bool { return request.Get(name) == "" }) {
+		return refuse("MissingParameter")
+	}
 	for _, common := range []string{"Timestamp", "SignatureNonce", "AccessKeyId"} {
 		request.Del(common)
 	}
@@ -214,7 +231,7 @@ func versionOf(action string) string {
 
 // authenticate follows the documented signature of RPC calls, and removes it from the request.
 func (s *Server) authenticate(method string, request url.Values) (code string) {
-	secret := map[string]string{KeyID: KeySecret, RoleKeyID: RoleKeySecret}[request.Get("AccessKeyId")]
+	secret := map[string]string{KeyID: KeySecret, SessionKeyID: KeySecret, RoleKeyID: RoleKeySecret}[request.Get("AccessKeyId")]
 	given, nonce := request.Get("Signature"), request.Get("SignatureNonce")
 	request.Del("Signature")
 	mac := hmac.New(sha1.New, []byte(secret+"&"))
@@ -224,6 +241,8 @@ func (s *Server) authenticate(method string, request url.Values) (code string) {
 		return "InvalidAccessKeyId.NotFound"
 	case given != base64.StdEncoding.EncodeToString(mac.Sum(nil)):
 		return "SignatureDoesNotMatch"
+	case request.Get("AccessKeyId") == SessionKeyID && request.Get("SecurityToken") != SessionToken:
+		return "MissingSecurityToken"
 	case s.nonces[nonce]:
 		return "SignatureNonceUsed"
 	}
