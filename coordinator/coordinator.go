@@ -33,7 +33,7 @@ const (
 	heartbeatTimeout = 5 * time.Second
 	leaseTimeout     = heartbeatTimeout / 2
 	ioTimeout        = 10 * time.Second
-	maxEntryBytes    = 2 << 20
+	maxEntryBytes    = api.MaxDocumentBytes
 )
 
 // Config is what a coordinator needs.
@@ -175,7 +175,12 @@ func (c *Coordinator) commit(change fsm.Change, with attachments) error {
 		return err
 	}
 	if len(data) > maxEntryBytes {
-		return status.Errorf(codes.InvalidArgument, "the change takes %d bytes, and the limit is %d", len(data), maxEntryBytes)
+		return status.Errorf(
+			codes.InvalidArgument,
+			"the change takes %d bytes, and the limit is %d; put large manifests in a chart, and long scripts in the cluster image",
+			len(data),
+			maxEntryBytes,
+		)
 	}
 	future := c.raft.Apply(data, ioTimeout)
 	if err := future.Error(); err != nil {

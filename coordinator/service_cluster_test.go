@@ -59,6 +59,22 @@ func TestApplyComparesAndSets(t *testing.T) {
 	}
 }
 
+func TestTextsWithinTheirLimitsCommitWhateverTheirCharacters(t *testing.T) {
+	t.Parallel()
+	masters := bootstrap(t, 2)
+	leader, followers := leaderAndFollowers(t, masters)
+	spec := stagedSpec(masters...)
+	spec.Manifests = []plan.Manifest{{Text: strings.Repeat(`<&>"`, 1<<18)}}
+	spec.Rendered.Files = map[string]string{"etc/odd": strings.Repeat("\x01", 1<<20)}
+	must(t, followers[0].apply(t.Context(), spec, 0))
+	if got := leader.machine.state().Spec; !slices.Equal(got.Manifests, spec.Manifests) || len(got.Rendered.Files["etc/odd"]) != 1<<20 {
+		t.Error("the texts have changed on their way")
+	}
+	if size := len(api.Encode(spec.Manifests)); size > 2<<20 {
+		t.Errorf("1 MiB of markup takes %d bytes", size)
+	}
+}
+
 func TestFollowersForwardOnce(t *testing.T) {
 	t.Parallel()
 	masters, worker := bootstrap(t, 3), newHost(t, plan.Worker)

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 
 	"github.com/google/renameio/v2/maybe"
+
+	"github.com/sealer-seed/sealer/plan/plainjson"
 )
 
 const format = 1
@@ -29,11 +31,11 @@ type envelope struct {
 
 // Marshal encodes a record.
 func Marshal(value any) ([]byte, error) {
-	data, err := json.Marshal(value)
+	data, err := plainjson.Marshal(value)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(envelope{Format: format, Data: data})
+	return plainjson.Marshal(envelope{Format: format, Data: data})
 }
 
 // Unmarshal decodes a record. A field that T lacks is an error: dropping it would lose data.

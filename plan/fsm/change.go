@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/sealer-seed/sealer/plan/internal/values"
+	"github.com/sealer-seed/sealer/plan/plainjson"
 )
 
 // Change is one entry of the log.
@@ -64,7 +65,7 @@ type Stored struct{ Change Change }
 func (s Stored) MarshalJSON() ([]byte, error) {
 	for name, example := range changeTypes {
 		if reflect.TypeOf(example) == reflect.TypeOf(s.Change) {
-			return json.Marshal(map[string]Change{name: s.Change})
+			return plainjson.Marshal(map[string]Change{name: s.Change})
 		}
 	}
 	return nil, fmt.Errorf("%T is missing from changeTypes", s.Change)

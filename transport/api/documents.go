@@ -9,6 +9,16 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/sealer-seed/sealer/plan/plainjson"
+)
+
+const (
+	// MaxDocumentBytes bounds a spec or a plan as JSON. Each holds up to three texts of 1 MiB: the Clusterfile's own, its manifests
+	// and values, and what is rendered. JSON makes up to six bytes of one in the last, and up to three in the others.
+	MaxDocumentBytes = 16 << 20
+	// MaxMessageBytes lets a larger document arrive, so that it is refused with a remedy.
+	MaxMessageBytes = 2 * MaxDocumentBytes
 )
 
 // LargeView lets a call receive the view of the largest cluster, in which every host fails.
@@ -16,7 +26,7 @@ func LargeView() grpc.CallOption { return grpc.MaxCallRecvMsgSize(128 << 20) }
 
 // Encode renders a document for a *_json field.
 func Encode(document any) []byte {
-	data, err := json.Marshal(document)
+	data, err := plainjson.Marshal(document)
 	if err != nil {
 		panic(fmt.Sprintf("%T is not a document: %v", document, err))
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
 )
 
 const (
@@ -106,6 +107,7 @@ func (m *Mesh) Conn(id string) (*grpc.ClientConn, error) {
 	conn, err := grpc.NewClient("passthrough:///"+netip.AddrPortFrom(peer.IP, plan.AgentPort).String(),
 		grpc.WithTransportCredentials(credentials.NewTLS(clientTLS(id, m.pool, m.cert))),
 		grpc.WithNoProxy(),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(api.MaxMessageBytes)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
 		// A host that returns is to be noticed within seconds, not gRPC's two minutes.
 		grpc.WithConnectParams(grpc.ConnectParams{

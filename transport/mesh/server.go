@@ -13,6 +13,7 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
 )
 
 // openToWorkers lists the services that any member may call. All others are for masters.
@@ -30,6 +31,7 @@ func Caller(ctx context.Context) (pki.Member, bool) {
 func (m *Mesh) NewServer() *grpc.Server {
 	return grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(m.serverTLS())),
+		grpc.MaxRecvMsgSize(api.MaxMessageBytes),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2, PermitWithoutStream: true}),
 		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {

@@ -99,7 +99,7 @@ func run(ctx context.Context, log *slog.Logger, onStart func()) error {
 	if err != nil {
 		return err
 	}
-	server := grpc.NewServer()
+	server := grpc.NewServer(grpc.MaxRecvMsgSize(api.MaxMessageBytes))
 	api.RegisterHostServer(server, hostService{daemon: d})
 	api.RegisterClusterServer(server, clusterService{daemon: d})
 	swarm.Receive(server, d.store, func(bytes int) { d.history.Received(history.Seed, bytes) })

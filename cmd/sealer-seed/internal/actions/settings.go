@@ -112,7 +112,11 @@ func readText(ctx context.Context, dir userfiles.Dir, source string) (string, er
 		return "", err
 	}
 	defer body.Close()
-	return userfiles.Document(body, maxTexts)
+	text, err := userfiles.Document(body, maxTexts)
+	if errors.Is(err, userfiles.ErrTooLarge) {
+		err = fmt.Errorf("%w; put large manifests and values in a chart", err)
+	}
+	return text, err
 }
 
 func openSource(ctx context.Context, dir userfiles.Dir, source string) (io.ReadCloser, error) {
