@@ -24,6 +24,8 @@ const (
 	taskDeadline  = 90 * time.Second
 	asideDeadline = 15 * time.Minute
 	maxTaskDelay  = 15 * time.Second
+	// deferredDelay is how often a manifest is tried while it waits for a chart. Most charts are up by then, with their webhooks.
+	deferredDelay = 30 * time.Second
 	// addonTimeout is how long an addon may take to come up before that counts as a failure.
 	addonTimeout = 5 * time.Minute
 )
@@ -47,6 +49,8 @@ type attempt struct {
 	lacks string
 }
 
+func inputOf(task planner.Task) string { return task.Addon.Digest + task.Deferral }
+
 // keepAttemptsOf forgets tasks that are no longer due, and publishes the first failure.
 func (t *leaderTerm) keepAttemptsOf(due []planner.Task) {
 	t.mu.Lock()
@@ -54,7 +58,7 @@ func (t *leaderTerm) keepAttemptsOf(due []planner.Task) {
 	t.failure = nil
 	isDue := map[string]bool{}
 	for _, task := range due {
-		if a := t.attempts[task.String()]; a.input == task.Addon.Digest {
+		if a := t.attempts[task.String()]; a.input == inputOf(task) {
 			isDue[task.String()], t.failure = true, cmp.Or(t.failure, a.failure)
 		}
 	}
@@ -76,7 +80,7 @@ func (t *leaderTerm) begin(task planner.Task) bool {
 			}
 		}
 	}
-	a.input, a.kind, a.running, a.first = task.Addon.Digest, task.Kind, true, cmp.Or(a.first, time.Now())
+	a.input, a.kind, a.running, a.first = inputOf(task), task.Kind, true, cmp.Or(a.first, time.Now())
 	t.attempts[task.String()] = a
 	return true
 }
@@ -136,6 +140,9 @@ func (t *leaderTerm) settle(task planner.Task, err error, log *slog.Logger) (fir
 		log.Info("task done")
 		// A decision that was made while it ran may still list it.
 		a = attempt{input: a.input, retryAt: time.Now().Add(pollWhileSettling)}
+		if task.Deferral != "" {
+			a.retryAt = time.Now().Add(deferredDelay)
+		}
 	case errors.Is(err, etcd.ErrNotYet) || errors.Is(err, fsm.ErrStale) || (errors.Is(err, kube.ErrNotYet) && time.Since(a.first) < timeoutOf(task)):
 		if a.retryAt.IsZero() {
 			log.Info("task waits", "reason", err)
@@ -176,6 +183,8 @@ func (t *leaderTerm) remedyOf(task planner.Task) string {
 		return "the rollout has stopped, with this Node cordoned; it goes on once the pod can leave, and putting the Clusterfile back calls it off"
 	case task.Kind == plan.AwaitAddon && task.Addon.Kind == planner.CommandAddon:
 		return "the leader keeps waiting; correct the app, or put the earlier image back"
+	case task.Kind == plan.DeleteOrphans:
+		return "the leader keeps trying; lift the refusal, or put the addon back in the Clusterfile to keep it"
 	case task.Kind == plan.ApplyAddon || task.Kind == plan.AwaitAddon:
 		return "the addons after it wait, and the leader keeps trying; correct it, or take it out of the Clusterfile and apply with --prune"
 	}

@@ -26,6 +26,21 @@ func TestApplyingAndDeletingExcludeEachOther(t *testing.T) {
 	}
 }
 
+func TestADeferredManifestRestsUntilItsChartIsUp(t *testing.T) {
+	leader, task := &leaderTerm{attempts: map[string]attempt{}}, planner.Task{Kind: plan.ApplyAddon, Deferral: "chart"}
+	leader.begin(task)
+	leader.settle(task, nil, slog.New(slog.DiscardHandler))
+	leader.keepAttemptsOf([]planner.Task{task})
+	if rest := time.Until(leader.attempts[task.String()].retryAt); rest <= pollWhileSettling {
+		t.Errorf("it rests for %s", rest)
+	}
+	task.Deferral = ""
+	leader.keepAttemptsOf([]planner.Task{task})
+	if !leader.begin(task) {
+		t.Error("it rests on, with the chart up")
+	}
+}
+
 func TestTheLeaderKeepsWhatATaskWaitsFor(t *testing.T) {
 	leader, task := &leaderTerm{attempts: map[string]attempt{}}, planner.Task{Kind: plan.AwaitAddon, Addon: planner.Addon{Name: "app"}}
 	leader.begin(task)

@@ -22,6 +22,9 @@ type Object struct {
 // ReleaseKind is no valid kind in Kubernetes.
 const ReleaseKind = "Helm release"
 
+// CRDKind is the kind of a CRD.
+const CRDKind = "CustomResourceDefinition"
+
 func (o Object) String() string {
 	if o.Namespace == "" {
 		return o.Kind + " " + o.Name
@@ -31,7 +34,7 @@ func (o Object) String() string {
 
 // HoldsData reports whether deleting the object would take data with it. No such object is ever deleted.
 func (o Object) HoldsData() bool {
-	return slices.Contains([]string{"Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition"}, o.Kind)
+	return slices.Contains([]string{"Namespace", "PersistentVolume", "PersistentVolumeClaim", CRDKind}, o.Kind)
 }
 
 // Key is the same whether or not a manifest spells out the default namespace.

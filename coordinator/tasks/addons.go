@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -19,10 +20,13 @@ type Objects interface {
 	Expand(context.Context, []plan.Object) ([]plan.Object, error)
 	Exists(context.Context, plan.Object) (bool, error)
 	Get(context.Context, plan.Object) (*manifest.Object, error)
+	Instances(ctx context.Context, crd *manifest.Object) ([]manifest.Object, error)
 	Apply(context.Context, []*manifest.Object) error
 	Await(ctx context.Context, names []plan.Object, nodesDown int) error
 	Delete(context.Context, plan.Object) error
 	Unblock(ctx context.Context, release plan.Object) error
+	Release(context.Context, plan.Object) (kube.Release, error)
+	ForgetFailedInstall(ctx context.Context, release plan.Object, next []*manifest.Object) error
 	HandOver(ctx context.Context, name, release plan.Object) error
 	Disown(ctx context.Context, release plan.Object, spared func(plan.Object) bool) error
 }
@@ -42,6 +46,8 @@ type addonJob struct {
 	addon   planner.Addon
 	// record is what apply has made of the addon's so far.
 	record fsm.AddonRecord
+	// unchangedCRDs are those of its charts that were left as they are, each with the reason.
+	unchangedCRDs []string
 }
 
 func withObjects(run func(*addonJob, context.Context) error) definition {
@@ -69,7 +75,20 @@ func (j *addonJob) apply(ctx context.Context) error {
 	for _, o := range rendered {
 		names = append(names, manifest.Name(o))
 	}
-	return j.recordAround(ctx, names, func() error { return j.objects.Apply(ctx, rendered) })
+	err = j.recordAround(ctx, names, func() error {
+		if j.addon.Kind == planner.ManifestAddon {
+			return j.applyManifest(ctx, rendered)
+		}
+		return j.objects.Apply(ctx, rendered)
+	})
+	if !errors.Is(err, errDeferred) {
+		return err
+	}
+	if j.State().Addons[j.addon.Name].Deferral == j.task.Deferral {
+		return nil
+	}
+	j.record.Deferral = j.task.Deferral
+	return j.save(nil, nil)
 }
 
 // recordAround records the objects first, so that those of an attempt that was cut short are not forgotten.
@@ -81,7 +100,8 @@ func (j *addonJob) recordAround(ctx context.Context, names []plan.Object, apply 
 			return err
 		}
 	}
-	if before.Digest != "" || !slices.Equal(before.Objects, names) || !slices.Equal(before.Adopted, j.record.Adopted) {
+	if before.Digest != "" || !slices.Equal(before.Objects, names) ||
+		!slices.Equal(before.Adopted, j.record.Adopted) {
 		if err := j.save(nil, nil); err != nil {
 			return err
 		}
@@ -106,7 +126,11 @@ func (j *addonJob) save(left, taken []plan.Object) error {
 		slices.Clone(j.State().Leftovers),
 		func(o plan.Object) bool { return !slices.Contains(taken, j.objects.Resolve(o)) },
 	)
-	return j.Commit(change)
+	if j.record.Digest == "" || len(j.unchangedCRDs) == 0 {
+		return j.Commit(change)
+	}
+	text := fmt.Sprintf("the %s left %d CRD(s) unchanged, such as %s", j.addon.Name, len(j.unchangedCRDs), j.unchangedCRDs[0])
+	return j.CommitWithEvent(change, plan.Event{Kind: plan.EventAutomatic, Text: text})
 }
 
 // foreign picks the objects that exist, and that no addon has made.
@@ -126,7 +150,8 @@ func (j *addonJob) foreign(ctx context.Context, names []plan.Object) (found []pl
 		if err != nil {
 			return nil, err
 		}
-		if exists {
+		// A failed install has no records while it is repeated.
+		if exists || (name.Kind == plan.ReleaseKind && slices.Contains(before.Adopted, name)) {
 			found = append(found, name)
 		}
 	}
@@ -160,53 +185,14 @@ func (j *addonJob) await(ctx context.Context) error {
 			down++
 		}
 	}
-	if err := j.objects.Await(ctx, names, down); err != nil {
+	workloads, rest := partition(names, kube.HoldsUpOthers)
+	if err := j.objects.Await(ctx, workloads, down); err != nil {
 		return err
 	}
-	record.Ready = true
+	err = j.objects.Await(ctx, rest, down)
+	if err != nil && (record.WorkloadsUp || !errors.Is(err, kube.ErrNotYet)) {
+		return err
+	}
+	record.Ready, record.WorkloadsUp = err == nil, err != nil
 	return j.Commit(j.state.RecordAddon(j.addon.Name, record))
-}
-
-// deleteOrphans goes last first. It spares what holds data, and what an addon has now.
-func (j *addonJob) deleteOrphans(ctx context.Context) error {
-	wanted, err := j.objects.Expand(ctx, j.state.AddonObjects())
-	if err != nil {
-		return err
-	}
-	spared := func(o plan.Object) bool { return o.HoldsData() || slices.Contains(wanted, j.objects.Resolve(o)) }
-	unwanted := j.state.Unwanted()
-	for _, o := range slices.Backward(unwanted) {
-		switch {
-		case j.State().Stamp.Generation != j.state.Stamp.Generation:
-			err = fmt.Errorf("%w: the new spec may want the %s back", fsm.ErrStale, o)
-		case spared(o):
-			continue
-		case o.Kind == plan.ReleaseKind:
-			err = j.uninstall(ctx, o, spared)
-		case j.state.Doubts(o):
-			err = j.deleteIfOurs(ctx, o)
-		default:
-			err = j.objects.Delete(ctx, o)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if len(unwanted) == 0 {
-		return nil
-	}
-	return j.Commit(fsm.DropOrphans(unwanted))
-}
-
-// deleteIfOurs goes by the object's own metadata, for want of a record of who made it.
-func (j *addonJob) deleteIfOurs(ctx context.Context, name plan.Object) error {
-	live, err := j.objects.Get(ctx, name)
-	if err != nil || live == nil {
-		return err
-	}
-	if !kube.MayBeAnothers(live) {
-		return j.objects.Delete(ctx, name)
-	}
-	text := "kept the " + name.String() + ", which may have been there before its manifest; delete it with kubectl if it is to go"
-	return j.CommitWithEvent(fsm.DropOrphans{name}, plan.Event{Kind: plan.EventAutomatic, Text: text})
 }

@@ -32,6 +32,9 @@ func objectsOf(objects ...string) (text string) {
 		if kind == "ClusterRole" {
 			version = "rbac.authorization.k8s.io/v1"
 		}
+		if kind == "Widget" {
+			version = "acme.test/v1"
+		}
 		text += "---\napiVersion: " + version + "\nkind: " + kind + "\nmetadata: {name: " + name + "}\n"
 	}
 	return text
@@ -167,4 +170,57 @@ func TestWhatLeavesAChartStaysUntilItIsNamed(t *testing.T) {
 	}
 	s.edit(func(spec *plan.Spec) { spec.Prune = left })
 	s.wantAfterDeletions("back data second")
+}
+
+func TestAManifestLeavesForLaterWhatNeedsAChart(t *testing.T) {
+	s := newAddonScene(t)
+	const text = `
+apiVersion: unknown.test/v1
+kind: Issuer
+metadata: {name: issuer}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: acme}}`
+	s.edit(func(spec *plan.Spec) {
+		spec.Manifests, spec.Charts = []plan.Manifest{{Text: text}}, []plan.Chart{{Name: "shop", Namespace: "acme"}}
+	})
+	addon := planner.Addon{Name: "a", Kind: planner.ManifestAddon, Digest: "1"}
+	must(t, s.leader.run(planner.Task{Kind: plan.ApplyAddon, Addon: addon, Deferral: "shop"}))
+	s.wantNames("acme login")
+	if record := s.leader.State().Addons["a"]; record.Digest != "" || record.Deferral != "shop" {
+		t.Errorf("its record is %+v", record)
+	}
+	if err := s.run(plan.ApplyAddon, addon); !errors.Is(err, kube.ErrNotYet) || !strings.Contains(err.Error(), "Issuer") {
+		t.Errorf("with every chart up, it gave %v", err)
+	}
+	s.edit(func(spec *plan.Spec) { spec.Charts = nil })
+	if err := s.run(plan.ApplyAddon, addon); err == nil || errors.Is(err, kube.ErrNotYet) {
+		t.Errorf("with no chart, it gave %v", err)
+	}
+}
+
+func TestARefusedUninstallHoldsUpNoOtherDeletion(t *testing.T) {
+	s := newAddonScene(t)
+	must(t, s.applyManifest("a", objectsOf("ConfigMap other")))
+	must(t, s.applyChart("acme", objectsOf("ConfigMap settings")))
+	s.forget("a")
+	s.forget("chart acme")
+	s.refusing = "shop"
+	if err := s.run(plan.DeleteOrphans, planner.Addon{}); err == nil || len(s.leader.State().Orphans) != 1 {
+		t.Errorf("it gave %v, and left %v", err, s.leader.State().Orphans)
+	}
+	s.wantNames("settings")
+}
+
+func TestAControllerOutlastsItsCustomResources(t *testing.T) {
+	s := newAddonScene(t)
+	must(t, s.applyManifest("a", "apiVersion: acme.test/v1\nkind: Widget\nmetadata: {name: widget, finalizers: [acme.test/clean]}"))
+	must(t, s.applyChart("acme", objectsOf("ConfigMap controller")))
+	s.forget("a")
+	s.forget("chart acme")
+	if err := s.run(plan.DeleteOrphans, planner.Addon{}); !errors.Is(err, kube.ErrNotYet) {
+		t.Errorf("it gave %v", err)
+	}
+	s.wantNames("controller widget")
+	s.create(objectsOf("Widget widget"))
+	s.wantAfterDeletions("")
 }

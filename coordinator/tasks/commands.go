@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,15 +54,22 @@ func (j *addonJob) prepareCommandsRelease(ctx context.Context, c plan.Command, t
 	defer os.RemoveAll(dir)
 	// A script's own output goes to the log.
 	output := filepath.Join(dir, "output")
-	return j.prepareRelease(ctx, releaseOf(target), func(flags ...string) (string, error) {
-		text := target.Text + " " + strings.Join(flags, " ") + " >" + shellescape.Quote(output)
-		if err := command.Script(ctx, c.Name, text, c.Dir, c.Env); err != nil {
+	run := func(text string, flags []string) error {
+		return command.Script(ctx, c.Name, text+" "+shellescape.QuoteCommand(flags)+" >"+shellescape.Quote(output), c.Dir, c.Env)
+	}
+	template := installFlag.ReplaceAllString(strings.Replace(target.Text, "helm upgrade", "helm template", 1), " ")
+	chart := chartSource{release: releaseOf(target), dir: dir, template: func(flags ...string) error { return run(template, flags) }}
+	return j.prepareRelease(ctx, chart, func(flags ...string) (string, error) {
+		if err := run(target.Text, flags); err != nil {
 			return "", err
 		}
 		printed, err := os.ReadFile(output)
 		return string(printed), err
 	})
 }
+
+// installFlag is the flag of `helm upgrade` that `helm template` has no need of.
+var installFlag = regexp.MustCompile(`\s(--install|-i)(\s|$)`)
 
 func (j *addonJob) targetObjects(c plan.Command, target plan.Target) (names []plan.Object, _ error) {
 	if target.Release != "" {

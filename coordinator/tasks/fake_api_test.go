@@ -6,22 +6,26 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
+	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/manifest"
 )
 
@@ -37,7 +41,14 @@ var fakeKinds = map[string][]metav1.APIResource{
 		{Name: "persistentvolumeclaims", Kind: "PersistentVolumeClaim", Namespaced: true},
 		{Name: "namespaces", Kind: "Namespace"},
 	},
-	"apps/v1":                      {{Name: "deployments", Kind: "Deployment", Namespaced: true}},
+	"apps/v1": {
+		{Name: "deployments", Kind: "Deployment", Namespaced: true},
+		{Name: "daemonsets", Kind: "DaemonSet", Namespaced: true},
+		{Name: "statefulsets", Kind: "StatefulSet", Namespaced: true},
+	},
+	"batch/v1":                     {{Name: "jobs", Kind: "Job", Namespaced: true}},
+	"acme.test/v1":                 {{Name: "widgets", Kind: "Widget"}},
+	"apiextensions.k8s.io/v1":      {{Name: "customresourcedefinitions", Kind: plan.CRDKind}},
 	"rbac.authorization.k8s.io/v1": {{Name: "clusterroles", Kind: "ClusterRole"}},
 }
 
@@ -48,10 +59,16 @@ type fakeAPI struct {
 	objects map[string]*manifest.Object
 	// onDelete is called after each request to delete.
 	onDelete func()
+	// crds is what the chart has in crds/, and version its version.
+	crds, version string
+	// refusing is a release whose pre-delete hook fails.
+	refusing string
+	// installs counts the times that Helm has found no release.
+	installs int
 }
 
 func newFakeAPI(t *testing.T) (*fakeAPI, *kube.Client) {
-	f := &fakeAPI{t: t, objects: map[string]*manifest.Object{}, onDelete: func() {}}
+	f := &fakeAPI{t: t, objects: map[string]*manifest.Object{}, onDelete: func() {}, version: "1.0.0"}
 	server := httptest.NewServer(f)
 	realHelm, realHome := helm, helmHome
 	helm, helmHome = f.helm, t.TempDir()
@@ -114,13 +131,13 @@ func (f *fakeAPI) answer(r *http.Request) any {
 		return metav1.APIVersions{Versions: []string{"v1"}}
 	case path == "/apis":
 		return groups
-	case r.URL.Query().Has("labelSelector"):
+	case r.URL.Query().Has("labelSelector") || strings.HasSuffix(path, "/widgets"):
 		return f.list(r)
 	case r.Header.Get("Content-Type") == "application/merge-patch+json":
-		var patch metav1.PartialObjectMetadata
-		must(f.t, json.NewDecoder(r.Body).Decode(&patch))
-		held.SetLabels(patch.Labels)
-		held.SetAnnotations(patch.Annotations)
+		patch, _ := io.ReadAll(r.Body)
+		before, _ := held.MarshalJSON()
+		after, err := jsonpatch.MergePatch(before, patch)
+		must(f.t, errors.Join(err, held.UnmarshalJSON(after)))
 	case r.Method == http.MethodPatch || r.Method == http.MethodPut:
 		body, _ := io.ReadAll(r.Body)
 		sent := &manifest.Object{}
@@ -132,6 +149,9 @@ func (f *fakeAPI) answer(r *http.Request) any {
 				[]metav1.ManagedFieldsEntry{{Manager: r.URL.Query().Get("fieldManager"), Operation: metav1.ManagedFieldsOperationApply}},
 			)
 		}
+		if sent.GetKind() == plan.CRDKind {
+			sent.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": "Established", "status": "True"}}}
+		}
 		if held != nil {
 			sent.SetDeletionTimestamp(held.GetDeletionTimestamp())
 		}
@@ -139,6 +159,8 @@ func (f *fakeAPI) answer(r *http.Request) any {
 		return sent
 	case held == nil:
 		return nil
+	case r.Method == http.MethodDelete && len(held.GetFinalizers()) > 0:
+		held.SetDeletionTimestamp(new(metav1.Now()))
 	case r.Method == http.MethodDelete:
 		delete(f.objects, path)
 		f.onDelete()
@@ -198,8 +220,17 @@ func (f *fakeAPI) wantNames(want string) {
 }
 
 type fakeRelease struct {
-	Manifest string            `json:"manifest"`
-	Info     map[string]string `json:"info"`
+	Manifest string                       `json:"manifest"`
+	Info     map[string]string            `json:"info"`
+	Chart    map[string]map[string]string `json:"chart"`
+	Hooks    []map[string]any             `json:"hooks"`
+}
+
+const installedAt = "2030-01-01T12:00:00Z"
+
+func (f *fakeAPI) revision(text, status string, hooks ...map[string]any) fakeRelease {
+	info := map[string]string{"status": status, "first_deployed": installedAt}
+	return fakeRelease{text, info, map[string]map[string]string{"metadata": {"version": f.version}}, hooks}
 }
 
 func releasePath(namespace, name string) string {
@@ -218,10 +249,10 @@ func (f *fakeAPI) release(namespace, name string) (r fakeRelease) {
 	return r
 }
 
-func (f *fakeAPI) storeRelease(namespace, name, text, status string) {
+func (f *fakeAPI) storeRelease(namespace, name, text, status string, hooks ...map[string]any) {
 	var zipped bytes.Buffer
 	w := gzip.NewWriter(&zipped)
-	must(f.t, json.NewEncoder(w).Encode(fakeRelease{text, map[string]string{"status": status}}))
+	must(f.t, json.NewEncoder(w).Encode(f.revision(text, status, hooks...)))
 	must(f.t, w.Close())
 	encode := base64.StdEncoding.EncodeToString
 	maps.Copy(
@@ -242,7 +273,16 @@ func (f *fakeAPI) storeRelease(namespace, name, text, status string) {
 func (f *fakeAPI) helm(_ context.Context, namespace string, args ...string) (string, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if args[0] == "uninstall" {
+	switch args[0] {
+	case "show":
+		return "version: " + f.version, nil
+	case "template":
+		dir := filepath.Join(args[slices.Index(args, "--output-dir")+1], "shop/charts/crds/crds")
+		return "", errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(dir+"/all.yaml", []byte(f.crds), 0o600))
+	case "uninstall":
+		if args[1] == f.refusing {
+			return "", errors.New("job failed: BackoffLimitExceeded")
+		}
 		for path := range parsed(f.release(namespace, args[1]).Manifest, namespace) {
 			delete(f.objects, path)
 		}
@@ -266,13 +306,20 @@ func (f *fakeAPI) helm(_ context.Context, namespace string, args ...string) (str
 		}
 	}
 	if slices.Contains(args, "--dry-run=server") {
-		printed, err := json.Marshal(fakeRelease{Manifest: string(text)})
+		printed, err := json.Marshal(f.revision(string(text), ""))
 		return string(printed), err
+	}
+	if held.Info == nil {
+		f.installs++
 	}
 	for path := range current {
 		delete(f.objects, path)
 	}
 	for path, o := range target {
+		// An install that adopts an object removes none of its fields.
+		if live := f.objects[path]; live != nil && held.Info == nil {
+			continue
+		}
 		o.SetAnnotations(owner)
 		o.SetLabels(map[string]string{"app.kubernetes.io/managed-by": "Helm"})
 		f.objects[path] = o

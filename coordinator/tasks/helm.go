@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/internal/command"
@@ -37,7 +40,8 @@ func runHelm(ctx context.Context, namespace string, args ...string) (string, err
 // scratchDir makes a directory for a release's files, which may hold secrets. The caller removes it.
 func scratchDir(release plan.Object) (string, error) {
 	dir := filepath.Join(helmHome, release.Namespace+"_"+release.Name)
-	return dir, os.MkdirAll(dir, 0o700)
+	// A try that was killed has left its own.
+	return dir, errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700))
 }
 
 // installChart passes values in files, as they may hold secrets.
@@ -47,16 +51,8 @@ func (j *addonJob) installChart(ctx context.Context, c plan.Chart) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	args := []string{
-		"upgrade",
-		"--install",
-		"--create-namespace",
-		"--reset-values",
-		"--history-max",
-		"10",
-		c.Name,
-		filepath.Join(plan.ChartsDir, c.Name+".tgz"),
-	}
+	archive := filepath.Join(plan.ChartsDir, c.Name+".tgz")
+	args := []string{c.Name, archive}
 	for n, values := range c.Values {
 		path := filepath.Join(dir, fmt.Sprint(n, ".yaml"))
 		if err := os.WriteFile(path, []byte(values), 0o600); err != nil {
@@ -64,9 +60,21 @@ func (j *addonJob) installChart(ctx context.Context, c plan.Chart) error {
 		}
 		args = append(args, "--values", path)
 	}
-	upgrade := func(flags ...string) (string, error) { return helm(ctx, c.Namespace, slices.Concat(args, flags)...) }
+	upgrade := func(flags ...string) (string, error) {
+		verb := []string{"upgrade", "--install", "--create-namespace", "--reset-values", "--history-max", "10"}
+		return helm(ctx, c.Namespace, slices.Concat(verb, args, flags)...)
+	}
+	chart := chartSource{
+		release: c.Release(),
+		dir:     dir,
+		template: func(flags ...string) error {
+			_, err := helm(ctx, c.Namespace, slices.Concat([]string{"template"}, args, flags)...)
+			return err
+		},
+		version: func() (string, error) { return chartVersion(ctx, archive) },
+	}
 	return j.recordAround(ctx, []plan.Object{c.Release()}, func() error {
-		err := j.prepareRelease(ctx, c.Release(), upgrade)
+		err := j.prepareRelease(ctx, chart, upgrade)
 		if err == nil {
 			_, err = upgrade()
 		}
@@ -74,49 +82,103 @@ func (j *addonJob) installChart(ctx context.Context, c plan.Chart) error {
 	})
 }
 
+func chartVersion(ctx context.Context, archive string) (string, error) {
+	printed, err := helm(ctx, "default", "show", "chart", archive)
+	var metadata struct{ Version string }
+	if err == nil {
+		err = yaml.Unmarshal([]byte(printed), &metadata)
+	}
+	return metadata.Version, err
+}
+
 // upgrader runs a release's `helm upgrade` with more flags, and gives its output.
 type upgrader func(flags ...string) (string, error)
 
-// prepareRelease sees to it that the upgrade deletes nothing, and may take over what other addons have given up.
-func (j *addonJob) prepareRelease(ctx context.Context, release plan.Object, upgrade upgrader) error {
+// prepareRelease sees to it that the upgrade finds its CRDs, deletes nothing, may take
+// over what other addons have given up, and is an install if none has succeeded.
+func (j *addonJob) prepareRelease(ctx context.Context, chart chartSource, upgrade upgrader) error {
+	release := chart.release
 	if err := j.objects.Unblock(ctx, release); err != nil {
 		return err
 	}
-	installed, err := j.objects.Exists(ctx, release)
-	if err != nil {
+	if err := j.applyCRDs(ctx, chart); err != nil {
 		return err
 	}
-	rendered, err := dryRun(upgrade)
-	// A chart's crds/ are not there for a dry run before the first real one, which then says what else is wrong.
-	if err != nil && installed {
+	next, dryErr := dryRun(upgrade)
+	// A real install may get further, and otherwise says what is wrong.
+	if dryErr != nil {
+		begun, err := j.hasBegun(ctx, release)
+		if err != nil || begun {
+			return dryErr
+		}
+	}
+	if err := j.guardStoredFields(ctx, release, next); err != nil {
 		return err
 	}
 	var names []plan.Object
-	for _, o := range rendered {
+	for _, o := range next.objects {
 		names = append(names, j.objects.NameIn(release.Namespace, o))
 	}
 	if err := j.takeOver(ctx, release, names); err != nil {
 		return err
 	}
-	return j.leaveBehind(ctx, release, names)
+	if err := j.leaveBehind(ctx, release, names); err != nil {
+		return err
+	}
+	return j.objects.ForgetFailedInstall(ctx, release, next.objects)
 }
 
-func dryRun(upgrade upgrader) ([]*manifest.Object, error) {
+// hasBegun reports whether a release exists, and is more than an install that failed before it made an object.
+func (j *addonJob) hasBegun(ctx context.Context, name plan.Object) (bool, error) {
+	release, err := j.objects.Release(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	if !release.InstallFailed {
+		return j.objects.Exists(ctx, name)
+	}
+	has, err := j.objects.Expand(ctx, []plan.Object{name})
+	if err != nil {
+		return false, err
+	}
+	for _, object := range has[1:] {
+		exists, err := j.objects.Exists(ctx, object)
+		if err != nil || exists {
+			return exists, err
+		}
+	}
+	return false, nil
+}
+
+var flagRefusal = regexp.MustCompile(`unknown (shorthand )?flag|invalid argument "server"`)
+
+// lacksFlag reports whether Helm has refused a flag. It has --dry-run=server from 3.13, and --take-ownership from 3.17.
+func lacksFlag(err error) bool {
+	return err != nil && flagRefusal.MatchString(err.Error())
+}
+
+// dryRelease is the revision that an upgrade would make.
+type dryRelease struct {
+	Manifest string
+	Chart    struct{ Metadata struct{ Version string } }
+	objects  []*manifest.Object
+}
+
+func dryRun(upgrade upgrader) (release dryRelease, _ error) {
 	printed, err := upgrade("--output=json", "--dry-run=server", "--take-ownership")
-	// Helm has the first of these flags from 3.13, and the second from 3.17.
-	if err != nil && (strings.Contains(err.Error(), "unknown flag") || strings.Contains(err.Error(), `invalid argument "server"`)) {
+	if lacksFlag(err) {
 		printed, err = upgrade("--output=json", "--dry-run")
 	}
 	if err != nil {
-		return nil, err
+		return release, err
 	}
 	// The release is the last line, and may hold secrets.
 	printed = strings.TrimSpace(printed)
-	var release struct{ Manifest string }
 	if json.Unmarshal([]byte(printed[strings.LastIndex(printed, "\n")+1:]), &release) != nil {
-		return nil, errors.New("the dry run of `helm upgrade` printed no release")
+		return release, errors.New("the dry run of `helm upgrade` printed no release")
 	}
-	return manifest.OfRelease(release.Manifest), nil
+	release.objects = manifest.OfRelease(release.Manifest)
+	return release, nil
 }
 
 // takeOver hands a release those of its objects that an earlier addon made. Helm refuses any others that exist.
@@ -199,6 +261,9 @@ func (j *addonJob) leaveBehind(ctx context.Context, release plan.Object, next []
 // uninstall has Helm run the release's hooks, and delete all of its objects that are not spared.
 func (j *addonJob) uninstall(ctx context.Context, release plan.Object, spared func(plan.Object) bool) error {
 	if exists, err := j.objects.Exists(ctx, release); err != nil || !exists {
+		return err
+	}
+	if err := j.objects.Unblock(ctx, release); err != nil {
 		return err
 	}
 	if err := j.objects.Disown(ctx, release, spared); err != nil {

@@ -29,8 +29,15 @@ type AddonRecord struct {
 	// OfCommand means that the objects it drops become leftovers, not orphans.
 	OfCommand bool   `json:"ofCommand,omitempty"`
 	Digest    string `json:"digest,omitempty"`
-	Ready     bool   `json:"ready,omitempty"`
+	// Deferral is that of the task which applied a manifest only in part, as the rest may need a chart.
+	Deferral string `json:"deferral,omitempty"`
+	// WorkloadsUp lets later addons go on, while its custom resources and pods are still waited for.
+	WorkloadsUp bool `json:"workloadsUp,omitempty"`
+	Ready       bool `json:"ready,omitempty"`
 }
+
+// Up reports whether what comes after the addon may go on.
+func (r AddonRecord) Up() bool { return r.Ready || r.WorkloadsUp }
 
 func (r AddonRecord) owned() []plan.Object { return plan.ObjectsExcept(r.Objects, r.Adopted) }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/internal/values"
+	"github.com/sealer-seed/sealer/plan/plainjson"
 )
 
 // Object is one object, of any kind.
@@ -61,6 +64,29 @@ func Parse(text string) (objects []*Object, _ error) {
 // Name says which object this is.
 func Name(o *Object) plan.Object {
 	return plan.Object{Group: o.GroupVersionKind().Group, Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()}
+}
+
+// Namespace is what Helm's --create-namespace makes.
+func Namespace(name string) *Object {
+	metadata := map[string]any{"name": name, "labels": map[string]any{"name": name}}
+	return &Object{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}}
+}
+
+// Annotate sets one annotation.
+func Annotate(o *Object, key, value string) {
+	o.SetAnnotations(values.With(o.GetAnnotations(), key, value))
+}
+
+// Label sets one label.
+func Label(o *Object, key, value string) { o.SetLabels(values.With(o.GetLabels(), key, value)) }
+
+// unfitForYAML matches the characters that JSON has as they are, and that YAML refuses or takes for a line break.
+var unfitForYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{fffe}\x{ffff}]`)
+
+// Encode gives an object as JSON for the API server, which reads what is applied as YAML, and takes at most 3 MiB.
+func Encode(o *Object) ([]byte, error) {
+	text, err := plainjson.Marshal(o.Object)
+	return unfitForYAML.ReplaceAllFunc(text, func(c []byte) []byte { return fmt.Appendf(nil, `\u%04x`, []rune(string(c))[0]) }), err
 }
 
 // workload finds the one Deployment or DaemonSet among an addon's objects, with its pod and its first container.

@@ -121,6 +121,8 @@ func (r *view) addonTasks() (tasks []Task) {
 	// With no pod network yet, nothing turns ready, and a later addon may be that network.
 	networkless := r.Spec.Network.Plugin == plan.PluginNone &&
 		!slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool { return r.o.Nodes[h.NodeName].Ready })
+	chosen := chosenAddons(r.Spec)
+	var deferred []Task
 	due := func(a Addon) bool {
 		record := r.Addons[a.Name]
 		if record.Digest != a.Digest && a.Kind == CommandAddon && !r.hostsReadyForCommands() {
@@ -128,8 +130,13 @@ func (r *view) addonTasks() (tasks []Task) {
 		}
 		switch {
 		case record.Digest != a.Digest:
-			tasks = append(tasks, Task{Kind: plan.ApplyAddon, Addon: a})
-		case !record.Ready && !networkless && a.Kind != CommandAddon:
+			task := Task{Kind: plan.ApplyAddon, Addon: a, Deferral: r.deferral(a, chosen, networkless)}
+			if task.Deferral != "" && task.Deferral == record.Deferral {
+				deferred = append(deferred, task)
+				return false
+			}
+			tasks = append(tasks, task)
+		case !record.Up() && !networkless && a.Kind != CommandAddon:
 			tasks = append(tasks, Task{Kind: plan.AwaitAddon, Addon: a})
 		default:
 			return false
@@ -147,19 +154,34 @@ func (r *view) addonTasks() (tasks []Task) {
 	if r.AddonImage.Digest != r.Spec.Image.Digest || !current {
 		return tasks
 	}
-	chosen := chosenAddons(r.Spec)
 	through := !slices.ContainsFunc(chosen, due)
+	// It may have been refused for a passing reason, and the chart may need it.
+	tasks = append(tasks, deferred...)
 	// An object may have moved to another addon, so none is deleted before all are in place. But a
 	// leftover that the operator has named may be what keeps its successor from coming up.
 	_, dns := r.Addons["CoreDNS"]
 	if (through && len(tasks) == 0 && dns && len(r.Orphans) > 0) || len(plan.CommonObjects(r.prunable(), r.Spec.Prune)) > 0 {
 		tasks = append(tasks, Task{Kind: plan.DeleteOrphans})
 	}
-	// What a command starts may need a later command, manifest or chart, so it holds none of them up.
+	// A custom resource, and what a command starts, may need a later addon, so they hold none up.
 	if i := slices.IndexFunc(chosen, func(a Addon) bool { return !r.Addons[a.Name].Ready }); through && !networkless && i >= 0 {
 		tasks = append(tasks, Task{Kind: plan.AwaitAddon, Addon: chosen[i]})
 	}
 	return tasks
+}
+
+// deferral names the first chart that is not up, for a manifest that may need it. So that manifest is tried again after each chart.
+func (r *view) deferral(a Addon, chosen []Addon, networkless bool) string {
+	if a.Kind != ManifestAddon {
+		return ""
+	}
+	for _, c := range chosen {
+		record := r.Addons[c.Name]
+		if c.Kind == ChartAddon && (record.Digest != c.Digest || (!record.Up() && !networkless)) {
+			return values.DigestOf(a.Digest, c.Name, c.Digest)
+		}
+	}
+	return ""
 }
 
 func commandAddons(s plan.Spec) (addons []Addon) {

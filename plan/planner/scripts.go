@@ -76,7 +76,7 @@ func (s cluster) mayRunLastScripts(h plan.Host) bool {
 	_, latched := s.Plans[h.ID].Step(plan.RunLastScripts)
 	return latched || !slices.ContainsFunc(s.allAddons(), func(a Addon) bool {
 		record := s.Addons[a.Name]
-		return record.Digest != a.Digest || (!record.Ready && a.Kind != CommandAddon && s.Spec.Network.Plugin != plan.PluginNone)
+		return record.Digest != a.Digest || (!record.Up() && a.Kind != CommandAddon && s.Spec.Network.Plugin != plan.PluginNone)
 	})
 }
 

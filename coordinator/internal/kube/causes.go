@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/sealer-seed/sealer/plan/manifest"
 )
@@ -26,11 +25,6 @@ type workload struct {
 	Status struct {
 		Conditions []metav1.Condition `json:"conditions"`
 	} `json:"status"`
-}
-
-func asWorkload(object *manifest.Object) (w workload) {
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &w) // what does not fit stays empty
-	return w
 }
 
 // livePods leaves out those that are being deleted. The API server's cache will do, as this is asked every second.
@@ -49,23 +43,36 @@ func (o *Objects) livePods(ctx context.Context, namespace string, selector *meta
 
 // cause says why an object is not up, as a clause to append. It is empty if nothing is known to be wrong.
 func (o *Objects) cause(ctx context.Context, object *manifest.Object) string {
-	workload := asWorkload(object)
+	switch name := manifest.Name(object); {
+	case IsCustom(name):
+		return "" // kstatus has given its message
+	case name.Kind == "Pod":
+		return clause(podFault(new(as[corev1.Pod](object))))
+	}
+	workload := as[workload](object)
 	var own string
 	for _, c := range workload.Status.Conditions {
 		// Such as a quota or Pod Security that refuses the pods, a Job that has given up, or an APIService with no endpoints.
-		failed := c.Status == metav1.ConditionTrue && (c.Type == "ReplicaFailure" || c.Type == "Failed")
-		if failed || (c.Status == metav1.ConditionFalse && workload.Spec.Selector == nil) {
+		gaveUp := c.Status == metav1.ConditionTrue && (c.Type == "ReplicaFailure" || c.Type == "Failed")
+		if gaveUp || (c.Status == metav1.ConditionFalse && workload.Spec.Selector == nil) {
 			own = c.Message
 		}
 	}
-	pods := o.podsCause(ctx, object.GetNamespace(), workload.Spec.Selector)
-	causes := slices.DeleteFunc([]string{own, pods}, func(cause string) bool { return cause == "" })
+	return clause(own, o.podsCause(ctx, object.GetNamespace(), workload.Spec.Selector))
+}
+
+func clause(causes ...string) string {
+	causes = slices.DeleteFunc(causes, func(cause string) bool { return cause == "" })
 	if len(causes) == 0 {
 		return ""
 	}
-	// Workers write these messages, and they reach the operator's terminal.
-	words := strings.FieldsFunc(strings.Join(causes, "; "), func(r rune) bool { return !unicode.IsPrint(r) })
-	return fmt.Sprintf(": %.*s", maxCause, strings.Join(words, " "))
+	return ": " + printable(strings.Join(causes, "; "))
+}
+
+// printable is for messages that workers and controllers write, and that reach the operator's terminal.
+func printable(message string) string {
+	words := strings.FieldsFunc(message, func(r rune) bool { return !unicode.IsPrint(r) })
+	return fmt.Sprintf("%.*s", maxCause, strings.Join(words, " "))
 }
 
 // podsCause prefers a pod that fails to one that is only slow, and a new pod to an old one.

@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -53,18 +52,14 @@ func (o *Objects) locate(name plan.Object, versions ...string) (dynamic.Resource
 	return o.client.Resource(mapping.Resource).Namespace(name.Namespace), name, nil
 }
 
-// Apply applies objects in order, on the server's side. A kind that an earlier object defines gives ErrNotYet.
+// Apply applies objects in order, on the server's side.
 func (o *Objects) Apply(ctx context.Context, objects []*manifest.Object) error {
-	defined := false
 	for _, object := range objects {
 		resource, name, err := o.locate(manifest.Name(object), object.GroupVersionKind().Version)
-		if meta.IsNoMatchError(err) && defined {
-			return fmt.Errorf("%w: %w", ErrNotYet, err)
-		}
 		var body []byte
 		if err == nil {
 			object.SetNamespace(name.Namespace)
-			body, err = json.Marshal(object.Object)
+			body, err = manifest.Encode(object)
 		}
 		if err == nil {
 			object, err = resource.Patch(ctx, name.Name, types.ApplyPatchType, body,
@@ -76,7 +71,6 @@ func (o *Objects) Apply(ctx context.Context, objects []*manifest.Object) error {
 		if err != nil {
 			return fmt.Errorf("apply the %s: %w", name, err)
 		}
-		defined = defined || name.Kind == "CustomResourceDefinition"
 	}
 	return nil
 }
@@ -113,6 +107,13 @@ func MayBeAnothers(object *manifest.Object) bool {
 	return shared
 }
 
+// OnlyHelmWrote reports whether Helm has set all of an object's fields, but for its status.
+func OnlyHelmWrote(object *manifest.Object) bool {
+	// Before Kubernetes 1.22, an entry does not say that it is of the status.
+	entries := slices.DeleteFunc(object.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "kube-apiserver" })
+	return len(entries) > 0 && !slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager != "helm" })
+}
+
 // Resolve gives a name the namespace that is in effect, so that one object has one name.
 func (o *Objects) Resolve(name plan.Object) plan.Object {
 	_, name, _ = o.locate(name) // an unknown kind has no objects to mistake
@@ -129,6 +130,24 @@ func (o *Objects) Get(ctx context.Context, name plan.Object) (object *manifest.O
 		return nil, fmt.Errorf("read the %s: %w", name, err)
 	}
 	return object, nil
+}
+
+// Instances lists a CRD's custom resources, in the version that is stored.
+func (o *Objects) Instances(ctx context.Context, crd *manifest.Object) ([]manifest.Object, error) {
+	list, err := o.client.Resource(manifest.StoredResource(crd)).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("list the %s: %w", crd.GetName(), err)
+	}
+	return list.Items, nil
+}
+
+// patch sends a JSON merge patch.
+func (o *Objects) patch(ctx context.Context, name plan.Object, patch []byte, versions ...string) error {
+	resource, name, err := o.locate(name, versions...)
+	if err == nil {
+		_, err = resource.Patch(ctx, name.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	return err
 }
 
 // Delete removes an object, if it exists.

@@ -9,12 +9,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/manifest"
@@ -27,45 +28,109 @@ const (
 	releaseNamespace = "meta.helm.sh/release-namespace"
 )
 
+// Two of a revision's statuses.
+const deployed, failed = "deployed", "failed"
+
 type revision struct {
 	secret corev1.Secret
+	// fields has the whole record, to write it back.
 	fields map[string]any
+
+	Manifest string `json:"manifest"`
+	Hooks    []hook `json:"hooks"`
+	Chart    struct {
+		Metadata struct{ Version string }
+	} `json:"chart"`
+	Info struct {
+		// FirstDeployed is in RFC 3339, or empty.
+		FirstDeployed string `json:"first_deployed"`
+	} `json:"info"`
 }
 
-func (r revision) manifest() string {
-	text, _ := r.fields["manifest"].(string)
-	return text
+func (r revision) status() string { return r.secret.Labels["status"] }
+
+func numberOf(record corev1.Secret) int {
+	n, _ := strconv.Atoi(record.Labels["version"]) // Helm writes a number
+	return n
+}
+
+func recordsOf(release plan.Object) string { return "owner=helm,name=" + release.Name }
+
+// history gives all of a release's revisions, oldest first.
+func (o *Objects) history(ctx context.Context, release plan.Object) ([]revision, error) {
+	return o.read(ctx, release, recordsOf(release))
 }
 
 // revisions gives those whose objects may exist: the last that was deployed, and all after it.
-func (o *Objects) revisions(ctx context.Context, release plan.Object) (all []revision, _ error) {
-	selector := "owner=helm,name=" + release.Name + ",status notin (superseded,uninstalled)"
+func (o *Objects) revisions(ctx context.Context, release plan.Object) ([]revision, error) {
+	all, err := o.read(ctx, release, recordsOf(release)+",status notin (superseded,uninstalled)")
+	for i, r := range slices.Backward(all) {
+		if r.status() == deployed {
+			return all[i:], nil
+		}
+	}
+	return all, err
+}
+
+func (o *Objects) read(ctx context.Context, release plan.Object, selector string) (all []revision, _ error) {
 	list, err := o.api.CoreV1().Secrets(release.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, fmt.Errorf("read the %s: %w", release, err)
 	}
-	number := func(s corev1.Secret) int {
-		n, _ := strconv.Atoi(s.Labels["version"]) // Helm writes a number
-		return n
-	}
-	slices.SortFunc(list.Items, func(a, b corev1.Secret) int { return number(a) - number(b) })
+	slices.SortFunc(list.Items, func(a, b corev1.Secret) int { return numberOf(a) - numberOf(b) })
 	for _, secret := range list.Items {
-		if secret.Labels["status"] == "deployed" {
-			all = nil
-		}
-		r := revision{secret: secret}
-		text, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(secret.Data["release"])))
-		if err == nil {
-			decoder := json.NewDecoder(text)
-			decoder.UseNumber()
-			err = decoder.Decode(&r.fields)
-		}
+		r, err := decodeRevision(secret)
 		if err != nil {
 			return nil, fmt.Errorf("read Helm's Secret %s/%s: %w", secret.Namespace, secret.Name, err)
 		}
 		all = append(all, r)
 	}
 	return all, nil
+}
+
+func decodeRevision(secret corev1.Secret) (revision, error) {
+	r := revision{secret: secret}
+	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(secret.Data["release"])))
+	if err != nil {
+		return r, err
+	}
+	text, err := io.ReadAll(unzipped)
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	err = errors.Join(err, decoder.Decode(&r.fields), json.Unmarshal(text, &r))
+	return r, err
+}
+
+// neverDeployed wants the whole history, since Helm prunes old revisions.
+func neverDeployed(history []revision) bool {
+	return len(history) > 0 && numberOf(history[0].secret) == 1 &&
+		!slices.ContainsFunc(history, func(r revision) bool { return r.status() != failed })
+}
+
+// Release is what Helm's records say of one. It is zero if there are none.
+type Release struct {
+	// Installed is when its install began.
+	Installed time.Time
+	// ChartVersion is that of the revision that is deployed, if one is.
+	ChartVersion string
+	// InstallFailed means that no revision has ever been deployed.
+	InstallFailed bool
+}
+
+// Deployed reports whether a revision is.
+func (r Release) Deployed() bool { return r.ChartVersion != "" }
+
+// Release reads Helm's records.
+func (o *Objects) Release(ctx context.Context, name plan.Object) (Release, error) {
+	all, err := o.history(ctx, name)
+	release := Release{InstallFailed: neverDeployed(all)}
+	for _, r := range all {
+		release.Installed, _ = time.Parse(time.RFC3339, r.Info.FirstDeployed) // zero is before any object
+		if r.status() == deployed {
+			release.ChartVersion = r.Chart.Metadata.Version
+		}
+	}
+	return release, err
 }
 
 func (o *Objects) store(ctx context.Context, r revision) error {
@@ -111,7 +176,7 @@ func (o *Objects) Expand(ctx context.Context, names []plan.Object) (expanded []p
 			return nil, err
 		}
 		for _, r := range all {
-			for _, object := range manifest.OfRelease(r.manifest()) {
+			for _, object := range manifest.OfRelease(r.Manifest) {
 				expanded = append(expanded, o.NameIn(name.Namespace, object))
 			}
 		}
@@ -128,10 +193,10 @@ func (o *Objects) Disown(ctx context.Context, release plan.Object, spared func(p
 	}
 	for _, r := range all {
 		rest, err := manifest.ReleaseWithout(
-			r.manifest(),
+			r.Manifest,
 			func(object *manifest.Object) bool { return spared(o.NameIn(release.Namespace, object)) },
 		)
-		if err == nil && rest != r.manifest() {
+		if err == nil && rest != r.Manifest {
 			r.fields["manifest"] = rest
 			err = o.store(ctx, r)
 		}
@@ -140,24 +205,6 @@ func (o *Objects) Disown(ctx context.Context, release plan.Object, spared func(p
 		}
 	}
 	return nil
-}
-
-// Unblock clears what an install, an upgrade or an uninstall that was cut short has left, beside which Helm upgrades nothing.
-func (o *Objects) Unblock(ctx context.Context, release plan.Object) error {
-	pending := "owner=helm,name=" + release.Name + ",status in (pending-install,pending-upgrade,pending-rollback)"
-	if err := o.api.CoreV1().
-		Secrets(release.Namespace).
-		DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: pending}); err != nil {
-		return fmt.Errorf("drop the pending revision of the %s: %w", release, err)
-	}
-	all, err := o.revisions(ctx, release)
-	for _, r := range all {
-		if info, ok := r.fields["info"].(map[string]any); ok && info["status"] == "uninstalling" {
-			info["status"], r.secret.Labels["status"] = "deployed", "deployed"
-			err = errors.Join(err, o.store(ctx, r))
-		}
-	}
-	return err
 }
 
 // ReleaseOf gives the release that an object is marked for. Its name is empty if there is none.
@@ -171,17 +218,19 @@ func KeptByPolicy(object *manifest.Object) bool {
 	return object.GetAnnotations()["helm.sh/resource-policy"] == "keep"
 }
 
-// HandOver marks an object for a release. Helm refuses to take over one that is not.
+// Mark gives an object the marks by which Helm knows it for a release's.
+func Mark(object *manifest.Object, release plan.Object) {
+	manifest.Label(object, "app.kubernetes.io/managed-by", "Helm")
+	manifest.Annotate(object, releaseName, release.Name)
+	manifest.Annotate(object, releaseNamespace, release.Namespace)
+}
+
+// HandOver marks an object in the cluster for a release. Helm refuses to take over one that is not.
 func (o *Objects) HandOver(ctx context.Context, name, release plan.Object) error {
-	patch, _ := json.Marshal(map[string]any{"metadata": map[string]map[string]string{ // strings always encode
-		"labels":      {"app.kubernetes.io/managed-by": "Helm"},
-		"annotations": {releaseName: release.Name, releaseNamespace: release.Namespace},
-	}})
-	resource, name, err := o.locate(name)
-	if err == nil {
-		_, err = resource.Patch(ctx, name.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	}
-	if err != nil {
+	var marks manifest.Object
+	Mark(&marks, release)
+	patch, _ := json.Marshal(marks.Object) // strings always encode
+	if err := o.patch(ctx, name, patch); err != nil {
 		return fmt.Errorf("hand the %s over to the %s: %w", name, release, err)
 	}
 	return nil
