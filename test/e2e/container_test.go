@@ -11,14 +11,16 @@ import (
 	"github.com/sealer-seed/sealer/test/lab"
 )
 
-// TestContainer starts with one master and one worker that the provider makes, and grows them.
+// TestContainer starts with one master and one worker that the provider makes, and grows them. Its first apply has a chart too.
 func TestContainer(t *testing.T) {
 	runAs(t, &smallCluster)
 	s := newLaptop(t, "boxed")
+	file := editor{s, map[string]string{}}
 	declare := func(masters, nodes string) {
-		s.declare(t, "provider: CONTAINER", "ssh: {}", "masters: {count: "+masters+", memory: 3}", "nodes: {count: "+nodes+"}",
+		file.edit(t, "provider: CONTAINER", "ssh: {}", "masters: {count: "+masters+", memory: 3}", "nodes: {count: "+nodes+"}",
 			"network: {podCIDR: 10.210.0.0/16, svcCIDR: 10.211.0.0/24}", "certSANS: [boxed.example.com]")
 	}
+	file.declareIssuer(t)
 	declare("1", "1")
 	s.seed(t, "delete", "--yes")
 	t.Cleanup(func() {
@@ -53,6 +55,7 @@ func TestContainer(t *testing.T) {
 		sh(t, s.masters[0], `kubectl run pulled --image busybox:lab --image-pull-policy Always -- /bin/busybox sleep 3600
 kubectl wait --for condition=Ready --timeout 5m pod/pulled`)
 	})
+	file.followIssuer(t)
 	if thorough {
 		stage(t, "later masters and workers join", func(t *testing.T) {
 			before := s.incarnations(t)

@@ -2,6 +2,7 @@ package materials
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -69,4 +70,24 @@ func (set *Set) GatherAddons(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// AddProgram adds the image REPOSITORY:TAG, which runs a Go program of one file that needs only the standard library.
+func (set *Set) AddProgram(ctx context.Context, name, source string) error {
+	g, err := newGatherer(set.Arch)
+	if err != nil {
+		return err
+	}
+	dir, err := g.entry(ctx, "program-"+g.arch, source, func(dir string) error {
+		if err := os.WriteFile(filepath.Join(dir, "main.go"), []byte(source), 0o644); err != nil {
+			return err
+		}
+		_, err := run(ctx, dir, append(goBuild{}.command(g.arch, "program"), "main.go")...)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	program := layer{{Name: "program", From: filepath.Join(dir, "program")}}
+	return g.addImage(ctx, set, name, v1.ImageConfig{Entrypoint: []string{"/program"}}, program)
 }

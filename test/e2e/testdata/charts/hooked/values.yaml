@@ -1,0 +1,1 @@
+{data: {}, exit: {post-install: 0, pre-delete: 0}}

@@ -1,0 +1,1 @@
+extras: {enabled: false}
