@@ -144,8 +144,10 @@ func (s Spec) EffectiveProxy() Proxy {
 // Registry is how hosts reach one container registry.
 type Registry struct {
 	// Host is host[:port].
-	Host      string   `json:"host"`
-	PlainHTTP bool     `json:"plainHTTP,omitempty"`
+	Host      string `json:"host"`
+	PlainHTTP bool   `json:"plainHTTP,omitempty"`
+	// Path is the prefix, such as a project of Harbor's, under which a mirror keeps the images.
+	Path      string   `json:"path,omitempty"`
 	MirrorFor []string `json:"mirrorFor,omitempty"`
 	// CAFile is the path as typed, and CA its PEM.
 	CAFile   string `json:"caFile,omitempty"`

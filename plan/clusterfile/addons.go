@@ -2,6 +2,7 @@ package clusterfile
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -82,21 +83,23 @@ func (r *reader) updateStrategy(v value, addon string) updateStrategy {
 
 // manifests takes an item of several lines, or one in braces, as inline YAML.
 func (r *reader) manifests(v value) (all []plan.Manifest) {
+	origins := map[string]bool{}
 	for _, item := range r.list(v) {
 		var m plan.Manifest
 		switch {
 		case item.given() && item.node.Kind == yaml.MappingNode:
 			r.usage.at(item).mapping = true
-			text, _ := yaml.Marshal(item.node) // what does not encode is found empty
+			text, _ := yaml.Marshal(selfContained(item.node, map[*yaml.Node]bool{})) // what does not encode is found empty
 			m.Text = r.inlineManifest(item, string(text))
 		case item.given() && strings.ContainsAny(strings.TrimSpace(item.node.Value), "\n{"):
 			m.Text = r.inlineManifest(item, item.node.Value)
 		default:
 			m.Source = r.required(item, "give a path, a URL or YAML")
 			r.warnOfHiddenPassword(item, m.Source)
-			if m.Source != "" && slices.ContainsFunc(all, func(o plan.Manifest) bool { return o.Origin() == m.Origin() }) {
+			if m.Source != "" && origins[m.Origin()] {
 				r.fail(item, "is listed twice, or differs from an earlier URL only in its login or query", "keep one of the two, or save one as a file")
 			}
+			origins[m.Origin()] = true
 		}
 		all = append(all, m)
 	}
@@ -104,13 +107,24 @@ func (r *reader) manifests(v value) (all []plan.Manifest) {
 }
 
 func (r *reader) inlineManifest(at value, text string) string {
-	if _, err := manifest.Parse(text); err != nil {
+	if err := r.inline.addText(text); err != nil {
+		r.fail(at, "is too large: "+err.Error(), "remove aliases that repeat or contain one another")
+		return text
+	}
+	objects, err := manifest.Parse(text)
+	if err != nil {
 		r.fail(at, "is not a manifest: "+err.Error(), "write objects as for kubectl apply")
+	}
+	for _, o := range objects {
+		if r.target.Dropped(o.GetAPIVersion(), o.GetKind()) {
+			r.warn(at, fmt.Sprintf("holds an object of %s, which %s no longer serves", o.GetAPIVersion(), r.target), "write it in today's API")
+		}
 	}
 	return text
 }
 
 func (r *reader) charts(v value) (charts []plan.Chart) {
+	releases := map[[2]string]bool{}
 	for m := range r.listOf(v, "name", "namespace", "valuesFiles") {
 		c := plan.Chart{
 			Name:      r.required(m.get("name"), "name a chart of the cluster image"),
@@ -123,10 +137,10 @@ func (r *reader) charts(v value) (charts []plan.Chart) {
 			"use at most 53 lower-case letters, digits and dashes",
 		)
 		r.check(m.get("namespace"), len(content.IsDNS1123Label(c.Namespace)) == 0, "use at most 63 lower-case letters, digits and dashes")
-		if slices.ContainsFunc(charts, func(o plan.Chart) bool { return o.Name == c.Name && o.Namespace == c.Namespace }) {
+		if releases[[2]string{c.Name, c.Namespace}] {
 			r.fail(m.value, "repeats the name and namespace of an earlier chart", "keep one of the two")
 		}
-		charts = append(charts, c)
+		charts, releases[[2]string{c.Name, c.Namespace}] = append(charts, c), true
 	}
 	return charts
 }

@@ -49,7 +49,7 @@ func (r *reader) endpoint(v value) (endpoint, bool) {
 }
 
 func (r *reader) splitPort(v value) (endpoint, bool) {
-	s := r.required(v, "give an IP address or a host name")
+	s := r.required(trimmed(v), "give an IP address or a host name")
 	switch {
 	case s == "":
 		return endpoint{}, false
@@ -161,7 +161,7 @@ func (r *reader) certSANs(v value) []string {
 	var names []string
 	seen := map[string]bool{}
 	for _, item := range r.list(v) {
-		text := r.required(item, remedy)
+		text := r.required(trimmed(item), remedy)
 		name := certificateName(text)
 		if text == "" {
 			continue

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sealer-seed/sealer/plan/compat"
 )
 
 // ConvertOptions are the choices that a converted file leaves open.
@@ -43,6 +45,7 @@ func Convert(filename string, data []byte, options ConvertOptions) (text []byte,
 	convert(c, r.section(top.value))
 	r.closeSections()
 	if len(r.mistakes) == 0 {
+		r.inline = expansion{}
 		r.cluster(r.clusterName(c.metadata.value), c.value)
 	}
 	if err := r.err(); err != nil {
@@ -100,12 +103,12 @@ func (r *reader) convertible(data []byte) (top mapping, convert func(*conversion
 
 func converterFor(top mapping) func(*conversion, *section) {
 	has := func(names ...string) bool {
-		return slices.ContainsFunc(top.entries, func(e entry) bool { return !e.empty() && slices.Contains(names, fold(e.key)) })
+		return slices.ContainsFunc(top.entries, func(e entry) bool { return slices.Contains(names, fold(e.key)) })
 	}
 	switch {
-	case has("nodes", "services", "kubernetesversion", fold(rancherWrapper)):
+	case has("nodes", "services", "kubernetesversion", "systemimages", "sshkeypath", fold(rancherWrapper)):
 		return (*conversion).rke
-	case has("resources", "properties", "zone", "location"):
+	case has("resources", "properties", "zone", "location", "cluster", "nodepools", "initialnodecount"):
 		return (*conversion).gke
 	}
 	return nil
@@ -137,6 +140,7 @@ func (c *conversion) image(at value) {
 			c.r.warn(at, "is left out, since --image names the image", "check that the flags and manifests suit its version")
 		}
 		c.set("image", value{path: "--image"}, c.Image)
+		c.r.target = targetOf(c.Image)
 		return
 	case match == nil:
 		c.r.warn(at, "gives no exact version of Kubernetes, so the image is that of "+version, remedy)
@@ -150,6 +154,7 @@ func (c *conversion) image(at value) {
 		c.r.warn(at, err.Error(), remedy)
 	}
 	c.set("image", at, "kubernetes:"+version)
+	c.r.target = compat.Of(version)
 }
 
 const ingressDiffers = "the ingress controller here is Traefik, on each worker's ports 80 and 443"

@@ -60,6 +60,7 @@ func (r *reader) documents(data []byte) ([]value, bool) {
 	return documents, true
 }
 
+// decode also gives the documents that come before a mistake.
 func decode(text []byte) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
@@ -68,7 +69,7 @@ func decode(text []byte) ([]*yaml.Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return roots, nil
 		} else if err != nil {
-			return nil, err
+			return roots, err
 		}
 		roots = append(roots, document.Content...)
 	}
@@ -80,6 +81,8 @@ type expansion struct {
 	// line is that of the last node visited outside any alias.
 	line, aliasDepth int
 	aliased          map[*yaml.Node]bool
+	// lenient allows as many values and levels as a manifest of MaxSize may need.
+	lenient bool
 }
 
 // add reports whether the total is still within the limits.
@@ -89,7 +92,11 @@ func (e *expansion) add(n *yaml.Node, depth int) bool {
 	}
 	e.values++
 	e.bytes += len(n.Value)
-	if e.values > maxValues || e.bytes > maxExpandedSize || depth > maxDepth {
+	values, levels := maxValues, maxDepth
+	if e.lenient {
+		values, levels = MaxSize, 1000
+	}
+	if e.values > values || e.bytes > maxExpandedSize || depth > levels {
 		return false
 	}
 	if n.Kind == yaml.AliasNode {

@@ -140,6 +140,12 @@ func (d *draft) addMapping(key string, like mapping) *draft {
 // place is an empty mapping at the place of v.
 func place(v value) mapping { return mapping{value: value{path: v.path, line: v.line}} }
 
+// listOfOne is a list of just v.
+func listOfOne(v value) value {
+	v.node = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{v.node}}
+	return v
+}
+
 func nodeOf(from value, v any) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(v), Line: from.line}
 	switch v := v.(type) {
@@ -163,7 +169,7 @@ func (h *hostOverrides) of(address string, from value) *draft {
 		h.byAddress = map[string]*draft{}
 		for _, item := range h.spec.r.list(h.spec.remove("hostOverrides")) {
 			own := h.spec.addMapping("hostOverrides", h.spec.r.mapping(item))
-			h.byAddress[h.spec.r.text(own.get("address"))] = own
+			h.byAddress[h.spec.r.text(trimmed(own.get("address")))] = own
 		}
 	}
 	if h.byAddress[address] == nil {

@@ -12,6 +12,8 @@ import (
 
 var (
 	gkeTemplate = regexp.MustCompile(`gke_provider_cluster(_beta)?\.jinja$`)
+	gkeType     = regexp.MustCompile(`^container\.v1\w*\.cluster$|/container-v1\w*:projects\.\w+\.clusters$`)
+	gkePoolType = regexp.MustCompile(`^container\.v1\w*\.nodePool$|/container-v1\w*:projects\.\w+\.clusters\.nodePools$`)
 	gkeZone     = regexp.MustCompile(`-[a-z]$`)
 )
 
@@ -19,81 +21,117 @@ var (
 const regionZones = 3
 
 func (c *conversion) gke(top *section) {
-	r := c.r
-	name, properties := c.gkeProperties(top)
-	if properties == nil {
+	name, properties, pools := c.gkeProperties(top)
+	switch {
+	case properties == nil:
 		return
+	case properties.has("cluster", "nodePools", "initialNodeCount"):
+		c.gkeAPI(name, properties, pools)
+	default:
+		for _, pool := range pools {
+			c.r.warn(pool, "is left out: the template's cluster has one pool", "add its nodes to nodes.count")
+		}
+		c.gkeTemplate(name, properties)
 	}
+}
+
+// gkeTemplate reads the properties of Google's sample template.
+func (c *conversion) gkeTemplate(name value, properties *section) {
+	r := c.r
 	c.name(name, "gke")
-	c.gkeVersion(properties)
-	c.Provider = cmp.Or(c.Provider, Container)
-	c.set("provider", value{path: "--provider"}, string(c.Provider))
-	c.gkeHosts(properties)
+	c.gkeVersion(properties.take("initialClusterVersion"), properties.take("currentMasterVersion"), properties.take("nodeVersion"))
+	c.gkeProvider()
+	c.gkeZones(properties)
 
 	management := c.in("management")
 	management.set("autoRepair", properties.take("autoRepair"), r.flag(properties.take("autoRepair"), false))
-	switch at := properties.take("autoUpgrade"); {
-	case !r.flag(at, false):
+	if at := properties.take("autoUpgrade"); !r.flag(at, false) || !c.gkeUpgrades(at) {
 		properties.leaveOut("nothing upgrades by itself", "remove it", "maintenanceWindowDuration")
-	case followable(c.Image):
-		management.set("autoUpgrade", at, true)
-		if window := properties.take("maintenanceWindowDuration"); window.given() {
-			// ISO 8601's PT4H30M is Go's 4h30m.
-			management.in("maintenanceWindow").set("duration", window, strings.TrimPrefix(strings.ToLower(r.text(window)), "pt"))
-		}
-	default:
-		const why, remedy = "upgrades come from a registry", "push the image, and give it as --image registry.example.com/kubernetes:" + defaultKubernetes
-		properties.leaveOut(why, remedy, "autoUpgrade", "maintenanceWindowDuration")
+	} else if window := properties.take("maintenanceWindowDuration"); window.given() {
+		// ISO 8601's PT4H30M is Go's 4h30m.
+		management.in("maintenanceWindow").set("duration", window, strings.TrimPrefix(strings.ToLower(r.text(window)), "pt"))
 	}
+	balancing := properties.take("httpLoadBalancing")
+	c.gkeAddons(properties.take("monitoringService"), properties.take("loggingService"), balancing, r.flag(balancing, true))
+}
 
+func (c *conversion) gkeProvider() {
+	c.Provider = cmp.Or(c.Provider, Container)
+	c.set("provider", value{path: "--provider"}, string(c.Provider))
+}
+
+// gkeUpgrades turns automatic upgrades on, and reports whether the image allows that.
+func (c *conversion) gkeUpgrades(at value) bool {
+	if !followable(c.Image) {
+		c.r.warn(at, "is left out: upgrades come from a registry",
+			"push the image, and give it as --image registry.example.com/kubernetes:"+defaultKubernetes)
+		return false
+	}
+	c.in("management").set("autoUpgrade", at, true)
+	return true
+}
+
+func (c *conversion) gkeAddons(monitoring, logging, balancing value, balances bool) {
+	r := c.r
 	enable := func(addon string, at value, differs string) {
 		c.in("addons", addon).set("enabled", at, true)
 		r.warn(at, differs, "remove addons."+addon+" if you do not want it")
 	}
-	if at := properties.take("monitoringService"); !strings.EqualFold(r.text(at), "none") {
-		enable(plan.MetricsServer, at, "monitoring here is metrics-server, which keeps no history")
+	if !strings.EqualFold(r.text(monitoring), "none") {
+		enable(plan.MetricsServer, monitoring, "monitoring here is metrics-server, which keeps no history")
 	}
-	if at := properties.take("loggingService"); !strings.EqualFold(r.text(at), "none") {
-		enable(plan.Logging, at, "logging here is Fluent Bit, which sends logs only to the outputs that you give it")
+	if !strings.EqualFold(r.text(logging), "none") {
+		enable(plan.Logging, logging, "logging here is Fluent Bit, which sends logs only to the outputs that you give it")
 	}
-	if at := properties.take("httpLoadBalancing"); r.flag(at, true) {
-		enable(plan.Ingress, at, ingressDiffers)
+	if balances {
+		enable(plan.Ingress, balancing, ingressDiffers)
 	}
 }
 
 // gkeProperties finds them in a configuration of Deployment Manager, or takes the file for the properties themselves.
-func (c *conversion) gkeProperties(top *section) (name value, properties *section) {
+func (c *conversion) gkeProperties(top *section) (name value, properties *section, pools []value) {
 	r, resources := c.r, top.take("resources")
 	top.take("imports")
+	top.take("outputs")
 	if !resources.given() {
 		if !top.take("properties").given() {
-			return top.take("name"), top
+			return top.take("name"), top, nil
 		}
 		top.take("type")
-		return top.take("name"), top.sub("properties")
+		return top.take("name"), top.sub("properties"), nil
 	}
 	for _, item := range r.items(resources) {
-		switch kind := r.mapping(item).get("type"); {
-		case !gkeTemplate.MatchString(r.text(kind)):
-			r.warn(item, "is left out: it is not a GKE cluster", "create it in another way")
+		kind, given := r.mapping(item).text("type"), new(reader).section(r.mapping(item).get("properties"))
+		// A template of one's own often hands its cluster to the API as it is.
+		wraps := given.has("cluster") && new(reader).section(given.take("cluster")).has("nodePools", "initialNodeCount")
+		switch {
+		case gkePoolType.MatchString(kind):
+			pools = append(pools, given.take("nodePool"))
+		case !gkeTemplate.MatchString(kind) && !gkeType.MatchString(kind) && !wraps:
+			r.warn(item, "is left out: it is no GKE cluster, or a template that is not known here", "create it in another way")
 		case properties != nil:
 			r.fail(item, fmt.Sprintf("a second cluster follows the one at line %d", name.line), "keep one cluster in each file")
 		default:
 			resource := r.section(item)
 			resource.take("type")
+			resource.take("metadata")
 			name, properties = resource.take("name"), resource.sub("properties")
 		}
 	}
 	if properties == nil {
-		r.fail(resources, "holds no GKE cluster", "a cluster's type ends in gke_provider_cluster.jinja")
+		r.fail(
+			resources,
+			"holds no GKE cluster",
+			"a cluster's type is container.v1.cluster, one of gcp-types/container-v1, or gke_provider_cluster.jinja; "+
+				"for another template, give the expanded configuration",
+		)
 	}
-	return name, properties
+	return name, properties, pools
 }
 
 // gkeVersion takes the first that is given, since masters and nodes run one version here.
-func (c *conversion) gkeVersion(properties *section) {
-	all := []value{properties.take("initialClusterVersion"), properties.take("currentMasterVersion"), properties.take("nodeVersion")}
-	chosen := all[max(0, slices.IndexFunc(all, value.given))]
+func (c *conversion) gkeVersion(all ...value) {
+	chosen := firstGiven(all...)
 	for _, at := range all {
 		if at.given() && c.r.text(at) != c.r.text(chosen) {
 			c.r.warn(at, "is left out: all hosts run the version of "+chosen.path, "check spec.image")
@@ -102,7 +140,7 @@ func (c *conversion) gkeVersion(properties *section) {
 	c.image(chosen)
 }
 
-func (c *conversion) gkeHosts(properties *section) {
+func (c *conversion) gkeZones(properties *section) {
 	r := c.r
 	zone, location := properties.take("zone"), properties.take("location")
 	at, unused := zone, location
@@ -124,17 +162,34 @@ func (c *conversion) gkeHosts(properties *section) {
 		nodes = len(slices.Compact(slices.Sorted(slices.Values(zones))))
 		r.warn(nodesAt, "gives only the number of nodes, one for each zone", "check the count")
 	}
-	if c.Provider != AliCloud {
-		properties.leaveOut("only with ALI_CLOUD do the masters make hosts", "change the number of nodes, and apply", "autoscaling")
-	} else if scales := properties.take("autoscaling"); r.flag(scales, false) {
-		c.in("nodes", "autoscaling").set("minCount", scales, nodes)
-		c.in("nodes", "autoscaling").set("maxCount", scales, 2*nodes)
-		c.in("alicloud").set("ramRole", scales, "sealer-masters")
-		c.in("ssh").set("pk", scales, "~/.ssh/id_rsa")
-		r.warn(scales, "needs a RAM role for the masters, and a key", "check alicloud.ramRole and ssh.pk")
+	c.gkeHosts(properties.value, properties.take("imageType"), masters, nodes)
+	if scales := properties.take("autoscaling"); r.flag(scales, false) {
+		c.gkeAutoscaling(scales, nodes, 2*nodes)
 	}
+}
 
-	imageAt := properties.take("imageType")
+func (c *conversion) gkeAutoscaling(at value, fewest, most int) {
+	if c.Provider != AliCloud {
+		c.r.warn(at, "is left out: only with ALI_CLOUD do the masters make hosts", "change the number of nodes, and apply")
+		return
+	}
+	c.in("nodes", "autoscaling").set("minCount", at, fewest)
+	c.in("nodes", "autoscaling").set("maxCount", at, min(most, maxHosts-regionZones))
+	c.in("alicloud").set("ramRole", at, "sealer-masters")
+	c.in("ssh").set("pk", at, "~/.ssh/id_rsa")
+	c.r.warn(at, "needs a RAM role for the masters, and a key", "check alicloud.ramRole and ssh.pk")
+}
+
+// gkeHost gives the address under which the Clusterfile knows a host.
+func (c *conversion) gkeHost(role plan.Role, n int) string {
+	if c.Provider == BareMetal {
+		return fmt.Sprintf("%s-%d.invalid", role, n)
+	}
+	return plan.InstanceName{Role: role, Number: n}.In(c.metadata.get("name").node.Value)
+}
+
+func (c *conversion) gkeHosts(at, imageAt value, masters, nodes int) {
+	r := c.r
 	imageType := strings.ToLower(r.text(imageAt))
 	ubuntu := c.Provider == Container && strings.HasPrefix(imageType, "ubuntu")
 	if imageType != "" && !ubuntu {
@@ -142,7 +197,7 @@ func (c *conversion) gkeHosts(properties *section) {
 	}
 	if c.Provider == BareMetal {
 		r.warn(
-			properties.value,
+			at,
 			"names no addresses, so those in the Clusterfile are only examples",
 			"put your own hosts in masters.ipList and nodes.ipList",
 		)
@@ -155,7 +210,7 @@ func (c *conversion) gkeHosts(properties *section) {
 			c.in(pool.name).set("count", at, pool.count)
 		}
 		for n := 1; c.Provider == BareMetal && n <= pool.count; n++ {
-			c.in(pool.name).add("ipList", at, fmt.Sprintf("%s-%d.invalid", []plan.Role{plan.Master, plan.Worker}[i], n))
+			c.in(pool.name).add("ipList", at, c.gkeHost([]plan.Role{plan.Master, plan.Worker}[i], n))
 		}
 		if ubuntu {
 			c.in(pool.name).set("osImage", imageAt, "ubuntu:24.04")

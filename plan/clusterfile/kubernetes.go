@@ -60,11 +60,17 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 	m := r.fields(v, "apiServer", "controllerManager", "scheduler", "etcd", "kubelet", "kubeProxy", "systemImages")
 	component := func(name string, more ...string) (plan.Component, mapping) {
 		fields := r.fields(m.get(name), append([]string{"extraArgs"}, more...)...)
-		return plan.Component{
+		c := plan.Component{
 			Args:    r.args(name, fields.get("extraArgs")),
 			Env:     r.env(fields.get("extraEnv")),
 			Volumes: r.volumes(fields.get("extraVolumes")),
-		}, fields
+		}
+		if r.flag(fields.get("auditLog"), false) {
+			r.checkFiles(name, fields, c, plan.AuditPolicy, plan.AuditLogDir)
+		} else {
+			r.checkFiles(name, fields, c)
+		}
+		return c, fields
 	}
 	var api mapping
 	k.APIServer, api = component("apiServer", "extraEnv", "extraVolumes", "auditLog", "encryptSecrets", "podSecurity")
@@ -76,6 +82,7 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 	}
 	if level := r.oneOf(api.get("podSecurity"), podSecurityLevels...); level != podSecurityLevels[0] {
 		k.PodSecurity = level
+		r.needs(api.get("podSecurity"), 23)
 	}
 	if _, own := k.APIServer.Args["admission-control-config-file"]; own && k.PodSecurity != "" {
 		r.fail(api.get("podSecurity"), "has no effect beside the flag admission-control-config-file", "keep one of the two")
@@ -86,6 +93,11 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 	k.Kubelet, _ = component("kubelet")
 	k.KubeProxy, _ = component("kubeProxy")
 	images := r.fields(m.get("systemImages"), "etcd", "coredns", "pause")
+	for _, e := range images.entries {
+		if why := outdated(e.key, r.text(e.value)); why != "" {
+			r.warn(e.value, why, "remove it, to run the cluster image's own")
+		}
+	}
 	k.SystemImages = plan.SystemImages{
 		Etcd:    r.containerImage(images.get("etcd")),
 		CoreDNS: r.containerImage(images.get("coredns")),
@@ -107,7 +119,8 @@ func ensureNodeRestriction(args map[string]string) {
 }
 
 func (r *reader) args(component string, v value) (args map[string]string) {
-	for _, e := range r.mapping(v).entries {
+	given := r.mapping(v)
+	for _, e := range given.entries {
 		text := r.text(e.value)
 		if objection, remedy := objectToFlag(component, e.key, text); objection != "" {
 			r.fail(e.value, objection, remedy)
@@ -115,6 +128,7 @@ func (r *reader) args(component string, v value) (args map[string]string) {
 			put(&args, e.key, text)
 		}
 	}
+	r.judgeFlags(component, given, args)
 	return args
 }
 
@@ -154,6 +168,7 @@ func (r *reader) env(v value) (env []string) {
 // volumes reads kubeadm's form, or HOST:CONTAINER[:ro].
 func (r *reader) volumes(v value) (volumes []plan.Volume) {
 	const remedy = "write /host/path:/pod/path[:ro], or {hostPath, mountPath, readOnly, name, pathType}, with absolute paths and a lower-case name"
+	taken := map[string]bool{}
 	for i, item := range r.list(v) {
 		var volume plan.Volume
 		if item.given() && item.node.Kind == yaml.MappingNode {
@@ -182,11 +197,11 @@ func (r *reader) volumes(v value) (volumes []plan.Volume) {
 		if !r.check(item, path.IsAbs(volume.HostPath) && path.IsAbs(volume.MountPath) && len(content.IsDNS1123Label(volume.Name)) == 0, remedy) {
 			continue
 		}
-		if slices.ContainsFunc(volumes, func(o plan.Volume) bool { return o.Name == volume.Name || o.MountPath == volume.MountPath }) {
+		if taken[volume.Name] || taken[volume.MountPath] {
 			r.fail(item, "repeats the name or the mount path of an earlier volume", "keep one of the two")
 			continue
 		}
-		volumes = append(volumes, volume)
+		volumes, taken[volume.Name], taken[volume.MountPath] = append(volumes, volume), true, true
 	}
 	return volumes
 }

@@ -54,6 +54,9 @@ func (r *reader) network(v value) network {
 	n.Plugin = r.oneOf(m.get("plugin"), plan.PluginFlannel, plan.PluginNone)
 	n.pluginChosen = m.get("plugin").given()
 	n.ProxyMode = r.oneOf(m.get("proxyMode"), "iptables", "nftables", "ipvs")
+	if n.ProxyMode == "nftables" {
+		r.needs(m.get("proxyMode"), 31)
+	}
 	n.MTU, _ = r.integer(m.get("mtu"), minMTU, maxMTU)
 	if n.MTU != 0 && n.Plugin == plan.PluginNone {
 		r.fail(m.get("mtu"), "applies only to plugin: flannel", "remove it, and set the MTU in your own network plugin")
@@ -94,7 +97,7 @@ func (r *reader) cidr(m mapping, name string, fallback netip.Prefix) cidr {
 		c.Prefix = fallback
 		return c
 	}
-	text := r.text(c.at)
+	text := r.text(trimmed(c.at))
 	prefix, err := netip.ParsePrefix(text)
 	if text == "" {
 		return c
@@ -138,7 +141,7 @@ func (r *reader) checkOutside(n network, at value, ip netip.Addr) bool {
 }
 
 func (r *reader) internalAddress(v value) netip.Addr {
-	text := r.text(v)
+	text := r.text(trimmed(v))
 	ip, err := netip.ParseAddr(text)
 	if text == "" {
 		return netip.Addr{}

@@ -40,7 +40,7 @@ func (r *reader) applyOverrides(hosts *hostList, v value) {
 		if !ok {
 			continue
 		}
-		if target := r.target(hosts, m.get("address"), matching(byHost[foldHost(address.host)], address.port)); target != nil {
+		if target := r.overridden(hosts, m.get("address"), matching(byHost[foldHost(address.host)], address.port)); target != nil {
 			over.Address, over.Role, over.SSH = target.Address, target.Role, target.SSH.overlay(over.SSH)
 			target.Host, target.override = over, m
 		}
@@ -57,11 +57,13 @@ func matching(candidates []*member, port int) []*member {
 	return slices.DeleteFunc(slices.Clone(candidates), func(m *member) bool { return port != 0 && m.login().port != port })
 }
 
-func (r *reader) target(hosts *hostList, at value, matches []*member) *member {
+func (r *reader) overridden(hosts *hostList, at value, matches []*member) *member {
 	if len(matches) == 0 && hosts.partial {
 		return nil
 	}
 	switch {
+	case len(matches) == 0 && r.pluginLines[at.line]:
+		r.warn(at, "names an address that is no host's, and is passed over as in sealer", "correct it, or remove it")
 	case len(matches) == 0 && hosts.made:
 		r.fail(at, "matches no host", "write <cluster>-master-<n> or <cluster>-node-<n>, with n from 1 to the pool's count")
 	case len(matches) == 0:
@@ -102,13 +104,15 @@ func (r *reader) labels(v value) (labels map[string]string) {
 func (r *reader) taints(v value) []plan.Taint {
 	const forms = "write key=value:Effect or key:Effect"
 	var taints []plan.Taint
-	seen := map[plan.Taint]bool{}
+	// values is by key and effect.
+	values := map[plan.Taint]string{}
 	for _, item := range r.list(v) {
 		text := r.required(item, forms)
 		pair, effect, hasEffect := strings.Cut(text, ":")
 		key, val, _ := strings.Cut(pair, "=")
 		identity := plan.Taint{Key: key, Effect: effect}
-		if text == "" {
+		earlier, repeated := values[identity]
+		if text == "" || (repeated && earlier == val) {
 			continue
 		}
 		switch {
@@ -118,10 +122,10 @@ func (r *reader) taints(v value) []plan.Taint {
 			r.fail(item, "has an invalid taint key", keyRemedy)
 		case len(content.IsLabelValue(val)) > 0:
 			r.fail(item, "has an invalid taint value", valueRemedy)
-		case seen[identity]:
+		case repeated:
 			r.fail(item, "repeats the key and effect of an earlier taint", "keep one of the two")
 		default:
-			seen[identity] = true
+			values[identity] = val
 			taints = append(taints, plan.Taint{Key: key, Value: val, Effect: effect})
 		}
 	}

@@ -7,6 +7,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"github.com/sealer-seed/sealer/plan/compat"
 )
 
 // MaxSize is the largest Clusterfile that Parse reads, in bytes.
@@ -20,8 +22,12 @@ const (
 // Parse reads a Clusterfile; filename only labels the problems. On mistakes the
 // error is an *InvalidError that holds all of them. A file that is too large or
 // is not YAML gives just that one.
-func Parse(filename string, data []byte) (*File, error) {
+func Parse(filename string, data []byte) (*File, error) { return Validate(filename, data, nil) }
+
+// Validate is Parse, and also warns of an image that cannot be built. installable is as in ConvertOptions.
+func Validate(filename string, data []byte, installable func(version string) error) (*File, error) {
 	r := newReader(filename)
+	r.installable = installable
 	var file *File
 	if documents, ok := r.documents(data); ok {
 		file = r.sealerFile(documents)
@@ -29,7 +35,7 @@ func Parse(filename string, data []byte) (*File, error) {
 	if err := r.err(); err != nil {
 		return nil, err
 	}
-	file.Warnings = inLineOrder(r.warnings)
+	file.Warnings, file.Objections = inLineOrder(r.warnings), inLineOrder(r.objections)
 	return file, nil
 }
 
@@ -41,6 +47,15 @@ func Parse(filename string, data []byte) (*File, error) {
 type reader struct {
 	filename           string
 	mistakes, warnings []Problem
+	// objections are among the warnings too.
+	objections []Problem
+	// target is the Kubernetes that the image's name gives.
+	target      compat.Release
+	installable func(version string) error
+	// inline measures the manifests that the file holds.
+	inline expansion
+	// pluginLines are those on which a plugin names hosts, which need not exist.
+	pluginLines map[int]bool
 	// aliased holds the nodes that some alias refers to.
 	aliased map[*yaml.Node]bool
 	// origins gives the keys and list items of a draft the fields that they were made from.
@@ -53,7 +68,7 @@ type reader struct {
 }
 
 func newReader(filename string) *reader {
-	return &reader{filename: filename, aliased: map[*yaml.Node]bool{}, origins: map[*yaml.Node]string{}}
+	return &reader{filename: filename, aliased: map[*yaml.Node]bool{}, origins: map[*yaml.Node]string{}, pluginLines: map[int]bool{}}
 }
 
 func (r *reader) err() error {
@@ -69,6 +84,16 @@ func (r *reader) fail(at value, message, remedy string) {
 
 func (r *reader) warn(at value, message, remedy string) {
 	r.warnings = append(r.warnings, Problem{r.filename, at.line, at.path, message, remedy})
+}
+
+// accepts reports whether a value of another tool's would pass one of our readers. If not, it warns that the value is left out.
+func (r *reader) accepts(at value, read func(aside *reader)) bool {
+	aside := newReader(r.filename)
+	read(aside)
+	if len(aside.mistakes) > 0 {
+		r.warn(at, "is left out, as it "+aside.mistakes[0].Message, aside.mistakes[0].Remedy)
+	}
+	return len(aside.mistakes) == 0
 }
 
 // inLineOrder also drops repeats, since a value may be read more than once.
@@ -94,6 +119,7 @@ func (r *reader) cluster(name string, v value) *File {
 		return f
 	}
 	f.Image = r.required(spec.get("image"), "name a cluster image, such as kubernetes:v1.37.2")
+	r.checkBuildable(spec.get("image"), f.Image)
 	f.Provider = Provider(r.oneOf(spec.get("provider"), string(BareMetal), string(Container), string(AliCloud)))
 	f.SSH = r.ssh(spec.get("ssh"))
 	if f.Provider == Container && f.SSH.Port != 0 {

@@ -91,12 +91,13 @@ func (r *reader) pool(m mapping, role plan.Role, provider Provider) declaredPool
 		}
 	}
 	p.sizeAt, p.partial = ipList, m.malformed || provider == "" || len(r.mistakes) > before
-	if counted && !p.partial && int64(count) != p.size {
-		r.fail(
-			countAt,
-			fmt.Sprintf("is %d, but ipList holds %d", count, p.size),
-			"list every host and remove count, or choose a provider that makes hosts",
-		)
+	if !counted || p.partial || int64(count) == p.size {
+		return p
+	}
+	if message := fmt.Sprintf("is %d, but ipList holds %d", count, p.size); p.size == 0 {
+		r.fail(countAt, message, "list every host and remove count, or choose a provider that makes hosts")
+	} else {
+		r.warn(countAt, message+", and only that counts", "remove it")
 	}
 	return p
 }

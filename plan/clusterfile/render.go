@@ -225,10 +225,14 @@ func renderKubernetes(k plan.Kubernetes) object {
 }
 
 func renderRegistries(registries []plan.Registry) (all []object) {
+	// The items of one host share a login.
+	numbers := map[string]int{}
 	for i, r := range registries {
-		entry := object{"host": strings.TrimPrefix(r.URL(), "https://"), "mirrorFor": r.MirrorFor, "caFile": r.CAFile, "username": r.Username}
+		numbers[r.Host] = cmp.Or(numbers[r.Host], i+1)
+		host := strings.TrimSuffix(strings.TrimPrefix(r.URL(), "https://")+"/"+r.Path, "/")
+		entry := object{"host": host, "mirrorFor": r.MirrorFor, "caFile": r.CAFile, "username": r.Username}
 		if r.Username != "" {
-			entry["password"] = object{"fromEnv": fmt.Sprint("REGISTRY_PASSWORD_", i+1)}
+			entry["password"] = object{"fromEnv": fmt.Sprint("REGISTRY_PASSWORD_", numbers[r.Host])}
 		}
 		all = append(all, entry)
 	}

@@ -42,7 +42,7 @@ func TestARenderedSpecReadsAsItWas(t *testing.T) {
 		with(),
 		read(t, "../../examples/day-two.yaml"),
 		with("hostOverrides: [{address: 192.0.2.1, labels: {a: '', b: 1.10, c: 'null', d: 'no'}, taints: ['a:NoSchedule']}]", "backup: {interval: 0}", "management: {autoRepair: false}",
-			`kubernetes: {apiServer: {extraArgs: {a: "", b: "x: #y", c: "~"}, extraEnv: ["A= b"]}}`, "upgrade: {drain: {enabled: false, gracePeriod: 0}}", "registries: [{host: 'http://a:1'}]"),
+			`kubernetes: {apiServer: {extraArgs: {oidc-client-id: "", oidc-groups-claim: "x: #y", oidc-groups-prefix: "~"}, extraEnv: ["A= b"]}}`, "upgrade: {drain: {enabled: false, gracePeriod: 0}}", "registries: [{host: 'http://a:1'}, {host: b/c, mirrorFor: [d]}]"),
 	} {
 		f := parse(t, text)
 		rendered := render(t, specOf(f), f)

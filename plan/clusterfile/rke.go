@@ -2,6 +2,8 @@ package clusterfile
 
 import (
 	"cmp"
+	"fmt"
+	"path"
 	"strings"
 )
 
@@ -16,6 +18,8 @@ type rkeFile struct {
 	overrides hostOverrides
 	// selected holds the labels by which addons choose their hosts.
 	selected map[string]bool
+	// mounts has, by component, the paths that its pod gets beyond kubeadm's.
+	mounts map[string][]string
 }
 
 func (c *conversion) rke(top *section) {
@@ -26,7 +30,7 @@ func (c *conversion) rke(top *section) {
 	if cmp.Or(c.Provider, BareMetal) != BareMetal {
 		c.r.fail(value{path: "--provider"}, "an RKE file lists its hosts, which makes it BAREMETAL", "leave the flag out")
 	}
-	f := &rkeFile{conversion: c, overrides: hostOverrides{spec: c.draft}, selected: map[string]bool{}}
+	f := &rkeFile{conversion: c, overrides: hostOverrides{spec: c.draft}, selected: map[string]bool{}, mounts: map[string][]string{}}
 	f.name(top.take("cluster_name"), "local")
 	images := top.sub("system_images")
 	version, hyperkube := top.take("kubernetes_version"), images.take("kubernetes")
@@ -48,9 +52,7 @@ func (c *conversion) rke(top *section) {
 	f.addons(top)
 	f.upgrade(top.sub("upgrade_strategy"))
 	f.nodes(top)
-	if at := top.take("prefix_path"); f.r.text(at) != "/" {
-		f.setText("dataRoot", at)
-	}
+	f.dataRoot(trimmed(top.take("prefix_path")))
 
 	top.leaveOut("pods run on containerd, with no Docker", doWithout, "ignore_docker_version", "enable_cri_dockerd")
 	top.leaveOut("hosts run Linux", doWithout, "win_prefix_path")
@@ -66,6 +68,15 @@ func (c *conversion) rke(top *section) {
 			"is left out: Kubernetes no longer has cloud providers inside it",
 			"list the cloud's own controller under manifests or charts",
 		)
+	}
+}
+
+// dataRoot cleans the path, as RKE did by joining it.
+func (f *rkeFile) dataRoot(at value) {
+	dir := path.Clean(cmp.Or(f.r.text(at), "/"))
+	at.node = nodeOf(at, dir)
+	if dir != "/" && f.r.accepts(at, func(aside *reader) { aside.dataRoot(at) }) {
+		f.set("dataRoot", at, dir)
 	}
 }
 
@@ -114,6 +125,8 @@ func (f *rkeFile) systemImages(images *section) {
 func (f *rkeFile) systemImage(name string, at value) {
 	if reference := f.r.text(at); strings.Contains("/"+reference, "/rancher/") {
 		f.r.warn(at, "is left out: it is RKE's own build, and the cluster image has one for its version", doWithout)
+	} else if why := outdated(name, reference); why != "" {
+		f.r.warn(at, "is left out, as it "+why, doWithout)
 	} else {
 		f.in("kubernetes", "systemImages").setText(name, at)
 	}
@@ -122,7 +135,9 @@ func (f *rkeFile) systemImage(name string, at value) {
 func (f *rkeFile) access(top *section) {
 	authentication, authorization := top.sub("authentication"), top.sub("authorization")
 	for _, item := range authentication.items("sans") {
-		f.add("certSANS", item, f.r.text(item))
+		if f.r.accepts(item, func(aside *reader) { aside.certSANs(listOfOne(item)) }) {
+			f.add("certSANS", item, f.r.text(trimmed(item)))
+		}
 	}
 	authentication.leaveOutUnless("strategy", "x509", "only certificates and tokens are accepted", ownFile)
 	authentication.leaveOut("no file is written for the API server", ownFile, "webhook", "options")
@@ -130,23 +145,32 @@ func (f *rkeFile) access(top *section) {
 	authorization.leaveOut("RBAC takes none", doWithout, "options")
 }
 
+// registries gives each host one item, with the first login that it has.
 func (f *rkeFile) registries(v value) {
-	for _, item := range f.r.items(v) {
-		given, registry := f.r.section(item), f.addMapping("registries", place(item))
-		at := given.take("url")
-		address, plain := strings.CutPrefix(strings.TrimPrefix(strings.ToLower(f.r.text(at)), "https://"), "http://")
-		host, path, _ := strings.Cut(address, "/")
-		if path != "" {
-			f.r.warn(at, "loses its path: the login serves the whole registry", doWithout)
+	r, items, logins := f.r, map[string]*draft{}, map[string][2]string{}
+	for _, item := range r.items(v) {
+		given := r.section(item)
+		at, user, password := trimmed(given.take("url")), given.take("user"), given.take("password")
+		address, plain := strings.CutPrefix(strings.TrimPrefix(strings.ToLower(r.text(at)), "https://"), "http://")
+		host, below, _ := strings.Cut(address, "/")
+		if below != "" {
+			r.warn(at, "loses its path: the login serves the whole registry", doWithout)
 		}
 		host = cmp.Or(host, "docker.io")
-		if plain {
-			host = "http://" + host
+		if items[host] == nil {
+			items[host] = f.addMapping("registries", place(item))
+			items[host].set("host", at, map[bool]string{true: "http://"}[plain]+host)
 		}
-		registry.set("host", at, host)
-		registry.setText("username", given.take("user"))
-		if password := given.take("password"); password.given() {
-			registry.set("password", password, f.r.secret(password).Text)
+		login := [2]string{r.text(user), r.secret(password).Text}
+		switch earlier, has := logins[host]; {
+		case (login[0] == "") != (login[1] == ""):
+			r.warn(item, "loses its login, which has only one of user and password", "give both under registries, if it needs them")
+		case has && login[0] != "" && login != earlier:
+			r.warn(item, "loses its login: a registry has one here, and an earlier item gives another", "see that the first may pull all")
+		case !has && login[0] != "":
+			logins[host] = login
+			items[host].set("username", user, login[0])
+			items[host].set("password", password, login[1])
 		}
 		given.leaveOut(
 			"Kubernetes' own images come from the cluster image",
@@ -169,9 +193,19 @@ func (f *rkeFile) upgrade(given *section) {
 			drain.set(names[1], at, f.r.flag(at, false))
 		}
 	}
-	for _, names := range [][2]string{{"grace_period", "gracePeriod"}, {"timeout", "timeout"}} {
-		if at := input.take(names[0]); !at.blank() {
-			drain.set(names[1], at, f.integer(at))
-		}
+	if at := input.take("grace_period"); at.given() {
+		drain.set("gracePeriod", at, max(f.atMost(at, f.integer(at), maxSeconds), -1))
 	}
+	if at := input.take("timeout"); at.given() {
+		// Zero is no limit.
+		drain.set("timeout", at, f.atMost(at, cmp.Or(max(f.integer(at), 0), maxSeconds+1), maxSeconds))
+	}
+}
+
+// atMost lowers a number to our limit, with a warning.
+func (f *rkeFile) atMost(at value, n, limit int) int {
+	if n > limit {
+		f.r.warn(at, fmt.Sprintf("asks for more than the limit here, and becomes %d", limit), "check that this is enough")
+	}
+	return min(n, limit)
 }

@@ -2,6 +2,8 @@ package clusterfile
 
 import (
 	"cmp"
+	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -16,7 +18,7 @@ func (f *rkeFile) addons(top *section) {
 	if f.builtIn(plan.MetricsServer, monitoring) && cmp.Or(r.text(at), "metrics-server") != "metrics-server" {
 		r.warn(at, "is taken to mean metrics-server, as RKE took it", "write metrics-server or none")
 	}
-	if at := monitoring.take("replicas"); !at.blank() && r.text(at) != "1" {
+	if at := monitoring.take("replicas"); at.given() && r.text(at) != "1" {
 		r.warn(at, "is left out: metrics-server has one replica here", doWithout)
 	}
 	monitoring.leaveOutRest("metrics-server has no such settings here", ownAddonRemedy)
@@ -33,11 +35,34 @@ func (f *rkeFile) addons(top *section) {
 	}
 	ingress.leaveOutRest("they are nginx's settings", ownAddonRemedy)
 
-	if at := top.take("addons"); strings.TrimSpace(r.scalar(at)) != "" {
-		f.add("manifests", at, r.inlineManifest(at, r.scalar(at)))
+	f.manifests(top)
+}
+
+// hasContent matches YAML that is more than comments and separators.
+var hasContent = regexp.MustCompile(`(?m)^\s*([^\s#-]|-[^-])`)
+
+// manifests also notes which of RKE's role labels they may select by. Those that are not inline may use any.
+func (f *rkeFile) manifests(top *section) {
+	r, at, included := f.r, top.take("addons"), top.items("addons_include")
+	text := r.scalar(at)
+	if hasContent.MatchString(text) {
+		f.add("manifests", at, r.inlineManifest(at, text))
 	}
-	for _, item := range top.items("addons_include") {
-		f.add("manifests", item, strings.TrimSpace(r.scalar(item)))
+	listed := map[string]bool{}
+	for _, item := range included {
+		if source := strings.TrimSpace(r.scalar(item)); !listed[source] {
+			listed[source] = true
+			f.add("manifests", item, source)
+		}
+	}
+	for _, role := range rkeRoles {
+		if label := plan.RoleLabel + role; len(included) > 0 || strings.Contains(text, label) {
+			f.selected[label] = true
+		}
+	}
+	if strings.Contains(text, plan.RoleLabel+"controlplane") && !strings.Contains(text, plan.RoleLabel+"control-plane") {
+		r.warn(at, "names RKE's role controlplane, and the masters' taint here is "+plan.RoleLabel+"control-plane",
+			"have pods that are to run there tolerate it")
 	}
 }
 
@@ -46,10 +71,14 @@ const ownAddonRemedy = "to run your own, disable this addon and list yours under
 func (f *rkeFile) dns(given *section) {
 	given.leaveOutUnless("provider", "coredns", "DNS is always CoreDNS", doWithout)
 	for _, item := range given.items("upstreamnameservers") {
-		f.in("dns").add("upstreams", item, f.r.text(item))
+		f.in("dns").add("upstreams", item, f.r.text(trimmed(item)))
 	}
 	local := given.sub("nodelocal")
-	f.in("dns", "nodeLocal").setText("ipAddress", local.take("ip_address"))
+	if f.r.target.Before(nodeLocalSince) {
+		local.leaveOut(fmt.Sprint("dns.nodeLocal needs Kubernetes 1.", nodeLocalSince), "to keep it, give a newer --image", "ip_address")
+	} else {
+		f.in("dns", "nodeLocal").setText("ipAddress", trimmed(local.take("ip_address")))
+	}
 	local.leaveOut(
 		"the cache runs on every host, at the highest priority",
 		doWithout,

@@ -110,10 +110,13 @@ func (f *rkeFile) describe(n rkeNode) {
 	r := f.r
 	override := func() *draft { return f.overrides.of(n.address, n.value) }
 	if at := n.take("hostname_override"); at.given() {
-		override().set("nodeName", at, strings.ToLower(r.text(at)))
+		override().set("nodeName", at, strings.ToLower(r.text(trimmed(at))))
 	}
-	if at := n.take("internal_address"); at.given() {
-		override().setText("internalAddress", at)
+	// One that equals the address is RKE's default, and may then be a name.
+	internal := trimmed(n.take("internal_address"))
+	usual := r.text(internal) == r.text(trimmed(n.take("address"))) && !new(reader).internalAddress(internal).IsValid()
+	if internal.given() && !usual && r.accepts(internal, func(aside *reader) { aside.internalAddress(internal) }) {
+		override().setText("internalAddress", internal)
 	}
 	for _, e := range r.mapping(n.take("labels")).entries {
 		override().in("labels").set(e.key, e.value, r.text(e.value))
@@ -150,7 +153,7 @@ func (f *rkeFile) bastion(given *section, defaultKey value, agent bool) {
 		return
 	}
 	bastion := f.in("ssh", "bastion")
-	bastion.setText("address", given.take("address"))
+	bastion.setText("address", trimmed(given.take("address")))
 	if at := given.take("ssh_agent_auth"); f.r.flag(at, false) || agent {
 		bastion.set("agent", at, true)
 	}
@@ -190,8 +193,12 @@ func (f *rkeFile) schedule(nodes []rkeNode, at value) {
 	shared := slices.ContainsFunc(masters, works)
 	f.in("masters").set("schedulable", at, shared)
 	for _, n := range masters {
-		if shared && !works(n) {
-			f.overrides.of(n.address, n.value).add("taints", n.take("role"), plan.RoleLabel+"control-plane:NoSchedule")
+		const key, effect = plan.RoleLabel + "control-plane", "NoSchedule"
+		tainted := slices.ContainsFunc(n.items("taints"), func(item value) bool {
+			return f.r.mapping(item).text("key") == key && f.r.mapping(item).text("effect") == effect
+		})
+		if shared && !works(n) && !tainted {
+			f.overrides.of(n.address, n.value).add("taints", n.take("role"), key+":"+effect)
 		}
 	}
 }

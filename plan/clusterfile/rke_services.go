@@ -3,7 +3,6 @@ package clusterfile
 import (
 	"cmp"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,12 +14,6 @@ const (
 	rkeSvcCIDR = "10.43.0.0/16"
 	ownFile    = "put its file on the masters, and name it in kubernetes.apiServer's extraVolumes and extraArgs"
 )
-
-// flagFields are the flags that a Clusterfile has fields for.
-var flagFields = map[string][2]string{
-	"cluster-cidr": {"network", "podCIDR"}, "service-cluster-ip-range": {"network", "svcCIDR"},
-	"proxy-mode": {"network", "proxyMode"}, "cluster-domain": {"dns", "domain"},
-}
 
 func (f *rkeFile) services(all *section) {
 	api, controller, kubelet, etcd := all.sub("kube-api"), all.sub("kube-controller"), all.sub("kubelet"), all.sub("etcd")
@@ -59,31 +52,11 @@ func (f *rkeFile) services(all *section) {
 	}
 }
 
-// cidr keeps the IPv4 half of a dual-stack range.
-func (f *rkeFile) cidr(name string, at value) {
-	ranges := commaList(f.r.text(at))
-	if v4 := slices.DeleteFunc(slices.Clone(ranges), ipv6Like.MatchString); len(v4) > 0 && len(v4) < len(ranges) {
-		f.r.warn(at, "loses its IPv6 range: cluster networks are IPv4 here", doWithout)
-		ranges = v4
-	}
-	if len(ranges) > 0 {
-		f.in("network").set(name, at, strings.Join(ranges, ","))
-	}
-}
+func (f *rkeFile) cidr(name string, at value) { f.setRange(name, at, f.r.text(trimmed(at))) }
 
 // service reads what all six have in common.
 func (f *rkeFile) service(component string, given *section) {
 	r := f.r
-	for _, e := range r.mapping(given.take("extra_args")).entries {
-		f.flag(component, e.key, e.value)
-	}
-	for _, e := range r.mapping(given.take("extra_args_array")).entries {
-		if values := r.items(e.value); len(values) == 1 {
-			f.flag(component, e.key, values[0])
-		} else if len(values) > 1 {
-			r.warn(e.value, "is left out: a flag is given once here", "give it under extraArgs, with commas if it takes them")
-		}
-	}
 	switch component {
 	case "kubelet":
 		given.leaveOut("the kubelet runs on the host itself", doWithout, "extra_binds", "extra_env")
@@ -96,8 +69,18 @@ func (f *rkeFile) service(component string, given *section) {
 			f.bind(component, item)
 		}
 	}
+	for _, e := range r.mapping(given.take("extra_args")).entries {
+		f.flag(component, e.key, e.value)
+	}
+	for _, e := range r.mapping(given.take("extra_args_array")).entries {
+		if values := r.items(e.value); len(values) == 1 {
+			f.flag(component, e.key, values[0])
+		} else if len(values) > 1 {
+			r.warn(e.value, "is left out: a flag is given once here", "give it under extraArgs, with commas if it takes them")
+		}
+	}
 	for _, item := range given.items("extra_env") {
-		if component != "kubelet" && component != "kubeProxy" {
+		if component != "kubelet" && component != "kubeProxy" && r.accepts(item, func(aside *reader) { aside.env(listOfOne(item)) }) {
 			f.in("kubernetes", component).add("extraEnv", item, r.text(item))
 		}
 	}
@@ -105,38 +88,11 @@ func (f *rkeFile) service(component string, given *section) {
 	given.leaveOut("RKE did not use it either", doWithout, "image")
 }
 
-func (f *rkeFile) flag(component, name string, at value) {
-	text := f.r.text(at)
-	switch field, has := flagFields[name]; {
-	case has && ipv6Like.MatchString(text), strings.HasPrefix(name, "node-cidr-mask-size"):
-		f.r.warn(at, "is left out: cluster networks are IPv4 here, with a /24 for each host", "check spec.network")
-	case has:
-		f.in(field[0]).setText(field[1], at)
-	default:
-		f.setFlag(component, name, at, text)
-	}
-}
-
-// bind reads Docker's HOST:CONTAINER[:MODE,...].
-func (f *rkeFile) bind(component string, at value) {
-	parts := strings.SplitN(f.r.text(at), ":", 3)
-	if len(parts) == 3 {
-		modes := commaList(parts[2])
-		parts = parts[:2]
-		if slices.Contains(modes, "ro") {
-			parts = append(parts, "ro")
-		}
-		if slices.ContainsFunc(modes, func(mode string) bool { return mode != "ro" && mode != "rw" }) {
-			f.r.warn(at, "keeps only ro or rw of its modes", doWithout)
-		}
-	}
-	f.in("kubernetes", component).add("extraVolumes", at, strings.Join(parts, ":"))
-}
-
 func (f *rkeFile) apiServer(given *section) {
 	r, api := f.r, f.in("kubernetes", "apiServer")
 	pass := func(at value, flag string) {
-		if !at.blank() {
+		// For the audit log's limits, zero is none.
+		if at.given() {
 			f.setFlag("apiServer", flag, at, r.text(at))
 		}
 	}
@@ -145,6 +101,7 @@ func (f *rkeFile) apiServer(given *section) {
 	audits := r.flag(audit.take("enabled"), audit.empty())
 	api.set("auditLog", audit.value, audits)
 	if configuration := audit.sub("configuration"); audits {
+		f.mounts["apiServer"] = []string{plan.AuditLogDir}
 		for _, name := range []string{"max_age", "max_backup", "max_size", "format"} {
 			pass(configuration.take(name), "audit-log-"+fold(name))
 		}
@@ -194,8 +151,12 @@ func (f *rkeFile) etcd(given *section) {
 	config.leaveOut("backups here have no such setting", doWithout, "timeout", "safe_timestamp")
 
 	intervalAt, countAt := given.take("creation"), given.take("retention")
-	interval := r.duration(intervalAt, time.Minute, 52*week, 12*time.Hour)
-	count := int((r.duration(countAt, time.Minute, 520*week, 72*time.Hour) + interval - 1) / interval)
+	interval := r.duration(intervalAt, time.Second, 52*week, 12*time.Hour)
+	if interval < time.Minute {
+		r.warn(intervalAt, "becomes 1m, the least here", "check that this is enough")
+		interval = time.Minute
+	}
+	count := int((r.duration(countAt, time.Second, 520*week, 72*time.Hour) + interval - 1) / interval)
 	configured := r.flag(config.take("enabled"), !config.blank())
 	if hours, kept := config.take("interval_hours"), config.take("retention"); configured || !hours.blank() || !kept.blank() {
 		given.leaveOut("backup_config outranks it", doWithout, "creation", "retention")
@@ -207,5 +168,5 @@ func (f *rkeFile) etcd(given *section) {
 		intervalAt, interval = at, 0
 	}
 	backup.set("interval", intervalAt, shortDuration(interval))
-	backup.set("retention", countAt, count)
+	backup.set("retention", countAt, f.atMost(countAt, count, maxRetention))
 }

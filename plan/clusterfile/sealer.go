@@ -21,6 +21,11 @@ type sealerSpec struct {
 	overrides hostOverrides
 	// repeated counts the values that have been written out for each of several hosts.
 	repeated int64
+	// env has the cluster's variables, and filled counts the bytes that they have put in place of templates.
+	env    map[string]string
+	filled int
+	// scriptNames counts the scripts that have asked for each name.
+	scriptNames map[string]int
 	// extras is what has no field in a Cluster.
 	extras
 }
@@ -37,15 +42,18 @@ type extras struct {
 }
 
 func (s *sealerSpec) addExtras(f *File) {
-	f.Scripts, f.Snapshots, f.Configs, f.Launch, f.Kubernetes.Kubeadm = s.scripts, s.snapshots, s.configs, s.launch, s.kubeadm
-	for i := range f.Configs {
-		f.Configs[i].Data = fillIn(f.Configs[i].Data, f.Env)
-	}
-	for i, script := range f.Scripts {
-		if fillIn(script.Text, f.Env) != script.Text {
-			s.r.warn(s.scriptsAt[i], "is not a template, since a value would become code", `write "$NAME" for {{ .NAME }}`)
-			f.Objections = append(f.Objections, s.r.warnings[len(s.r.warnings)-1])
+	hosts := reachOf(f)
+	for i, script := range s.scripts {
+		if s.usesVariables(script.Text) {
+			s.r.object(s.scriptsAt[i], "is not a template, since a value would become code", `write "$NAME" for {{ .NAME }}`)
 		}
+		if hosts.misses(script) {
+			s.r.warn(s.scriptsAt[i], "runs on no host, since none has the role, address or labels of its on or scope", "correct those")
+		}
+	}
+	f.Scripts, f.Snapshots, f.Configs, f.Launch, f.Kubernetes.Kubeadm = inRunningOrder(s.scripts), s.snapshots, s.configs, s.launch, s.kubeadm
+	for i := range f.Configs {
+		f.Configs[i].Data = s.fillIn(value{}, f.Configs[i].Data)
 	}
 	if len(s.kubeadm.Proxy) > 0 && len(f.Kubernetes.KubeProxy.Args) > 0 {
 		s.r.fail(
@@ -70,21 +78,20 @@ func (s *sealerSpec) mayRepeat(at value, hosts int64, values int) bool {
 var otherKinds = map[string]func(*sealerSpec, *section){
 	"Plugin":                 (*sealerSpec).plugin,
 	"ClusterConfiguration":   (*sealerSpec).clusterConfiguration,
-	"InitConfiguration":      (*sealerSpec).nodeConfiguration,
+	"InitConfiguration":      (*sealerSpec).initConfiguration,
 	"JoinConfiguration":      (*sealerSpec).nodeConfiguration,
 	"KubeletConfiguration":   (*sealerSpec).kubeletConfiguration,
 	"KubeProxyConfiguration": (*sealerSpec).proxyConfiguration,
 	"Config":                 (*sealerSpec).config,
 	"Application":            (*sealerSpec).application,
-	"KubeadmConfig":          onlyProposed("write kubeadm's own documents"),
-	"Infra":                  onlyProposed("give spec.provider, and counts under spec.masters and spec.nodes"),
+	"KubeadmConfig":          (*sealerSpec).kubeadmConfig,
+	"Infra":                  (*sealerSpec).infra,
 }
 
-func onlyProposed(remedy string) func(*sealerSpec, *section) {
-	return func(s *sealerSpec, document *section) {
-		document.unknown = func(value, string) {}
-		s.r.fail(document.take("kind"), "was only proposed, and no release of sealer read it", remedy)
-	}
+func (s *sealerSpec) infra(document *section) {
+	document.unknown = func(value, string) {}
+	s.r.fail(document.take("kind"), "is from one of sealer's design documents, and is not read here",
+		"give spec.provider, and counts under spec.masters and spec.nodes")
 }
 
 // sealerFile reads the one Cluster document, with what the others add to it.
@@ -103,11 +110,13 @@ func (r *reader) sealerFile(documents []value) *File {
 	if given.malformed {
 		return nil
 	}
+	r.target = targetOf(given.text("image"))
 	s := &sealerSpec{draft: r.draftOf(given)}
 	s.overrides.spec = s.draft
 	hostsKnown := s.fromV2(strings.Contains(top.text("apiVersion"), "/v2"))
 	s.fromEarlyNetwork()
 	for _, document := range others {
+		s.fillInDocument(document)
 		kind := document.text("kind")
 		r.strict = slices.Contains([]string{"Plugin", "Config", "Application"}, kind)
 		otherKinds[kind](s, r.otherDocument(document.value))

@@ -39,8 +39,8 @@ func (s *sealerSpec) clusterConfiguration(document *section) {
 		s.setText("controlPlaneEndpoint", at)
 	}
 	networking := document.sub("networking")
-	s.in("network").setText("podCIDR", networking.take("podSubnet"))
-	s.in("network").setText("svcCIDR", networking.take("serviceSubnet"))
+	s.setRange("podCIDR", networking.take("podSubnet"), networking.text("podSubnet"))
+	s.setRange("svcCIDR", networking.take("serviceSubnet"), networking.text("serviceSubnet"))
 	s.in("dns").setText("domain", networking.take("dnsDomain"))
 
 	api := document.sub("apiServer")
@@ -71,7 +71,24 @@ func (s *sealerSpec) clusterConfiguration(document *section) {
 		validity, _ := time.ParseDuration(text)
 		s.r.check(document.take("certificateValidityPeriod"), validity >= shortestValidity, "write 2160h or more")
 	}
+	for _, name := range []string{"encryptionAlgorithm", "certificateValidityPeriod"} {
+		if rest[name] != nil {
+			s.r.needs(document.take(name), 31)
+		}
+	}
+	for _, e := range s.r.mapping(document.take("featureGates")).entries {
+		s.r.report(e.value, s.r.target.KubeadmGate(e.key))
+	}
 	addFields(&s.kubeadm.Cluster, rest)
+}
+
+// kubeadmConfig reads sealer 0.6's document, whose spec has the fields of all kubeadm's. One that several have goes to the first.
+func (s *sealerSpec) kubeadmConfig(document *section) {
+	spec := document.sub("spec")
+	s.clusterConfiguration(spec)
+	s.initConfiguration(spec)
+	s.kubeletConfiguration(spec)
+	s.proxyConfiguration(spec)
 }
 
 func addFields(to *plan.Fields, fields object) {
@@ -101,6 +118,15 @@ func (s *sealerSpec) kubeadmFlags(component string, v value) {
 	for _, e := range s.r.mapping(v).entries {
 		s.setFlag(component, e.key, e.value, s.r.text(e.value))
 	}
+}
+
+// initConfiguration also reads `taints: []`, which tells kubeadm not to taint the master.
+func (s *sealerSpec) initConfiguration(document *section) {
+	at := new(reader).section(document.take("nodeRegistration")).take("taints")
+	if at.given() && at.empty() && !s.in("masters").get("schedulable").given() {
+		s.in("masters").set("schedulable", at, true)
+	}
+	s.nodeConfiguration(document)
 }
 
 func (s *sealerSpec) nodeConfiguration(document *section) {
@@ -141,7 +167,11 @@ func (s *sealerSpec) kubeletConfiguration(document *section) {
 		"containerRuntimeEndpoint",
 		"registerWithTaints",
 	)
-	addFields(&s.kubeadm.Kubelet, s.r.typedRest(document, reflect.TypeFor[kubelet.KubeletConfiguration]()))
+	fields := s.r.typedRest(document, reflect.TypeFor[kubelet.KubeletConfiguration]())
+	if fields["featureGates"] != nil {
+		s.r.judgeGates(document.take("featureGates"))
+	}
+	addFields(&s.kubeadm.Kubelet, fields)
 }
 
 func (s *sealerSpec) proxyConfiguration(document *section) {
@@ -152,6 +182,9 @@ func (s *sealerSpec) proxyConfiguration(document *section) {
 		if objection, remedy := objectToFlag("kubeProxy", "metrics-bind-address", address); objection != "" {
 			s.r.fail(document.take("metricsBindAddress"), objection, remedy)
 		}
+	}
+	if fields["featureGates"] != nil {
+		s.r.judgeGates(document.take("featureGates"))
 	}
 	s.proxyAt = document.take("kind")
 	addFields(&s.kubeadm.Proxy, fields)

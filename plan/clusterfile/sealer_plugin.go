@@ -3,6 +3,7 @@ package clusterfile
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,7 +24,7 @@ func ParseScripts(filename string, data []byte) (_ []plan.Script, warnings []Pro
 	for _, document := range documents {
 		fields := r.otherDocument(document)
 		spec := fields.sub("spec")
-		if s.pluginType(fields, spec) == "SHELL" {
+		if r.pluginType(fields, spec) == "SHELL" {
 			s.shellPlugin(fields, spec)
 		} else {
 			spec.leaveOutRest("an image's own plugin must be of the type SHELL", "put the document in the Clusterfile")
@@ -33,26 +34,29 @@ func ParseScripts(filename string, data []byte) (_ []plan.Script, warnings []Pro
 	return s.scripts, inLineOrder(r.warnings), r.err()
 }
 
-func (s *sealerSpec) pluginType(document, spec *section) string {
+func (r *reader) pluginType(document, spec *section) string {
 	at := spec.take("type")
 	// At first a plugin's name was its type.
 	if !at.given() {
-		at = s.r.mapping(document.take("metadata")).get("name")
+		at = r.mapping(document.take("metadata")).get("name")
 	}
-	return strings.ToUpper(s.r.text(at))
+	return strings.ToUpper(r.text(at))
 }
 
 // plugin turns those that only describe Nodes into overrides, which hold at every action.
 func (s *sealerSpec) plugin(document *section) {
 	r, spec := s.r, document.sub("spec")
-	kind, data := s.pluginType(document, spec), spec.take("data")
+	kind, data := r.pluginType(document, spec), spec.take("data")
 	spec.take("action")
 	if kind != "SHELL" && kind != "ETCD" {
 		spec.leaveOut("this type of plugin does not use it", "remove it", "on", "scope")
 	}
 	switch kind {
 	case "HOSTNAME":
-		s.eachHostLine(data, "IP NAME", func(at value, address, name string) { s.overrides.of(address, at).set("nodeName", at, name) })
+		s.eachHostLine(data, "IP NAME", func(at value, address, name string) {
+			// The kubelet does so with a host's name.
+			s.overrides.of(address, at).set("nodeName", at, strings.ToLower(name))
+		})
 	case "LABEL":
 		s.eachHostLine(data, "IP key=value,key=value", func(at value, address, pairs string) {
 			for _, label := range commaList(pairs) {
@@ -125,11 +129,12 @@ func (s *sealerSpec) shellPlugin(document, spec *section) {
 	})
 	base := cmp.Or(r.mapping(document.take("metadata")).text("name"), "SHELL")
 	script.Name = base
-	for n := 2; slices.ContainsFunc(s.scripts, func(other plan.Script) bool { return other.Name == script.Name }); n++ {
-		script.Name = fmt.Sprint(base, "-", n)
+	for n := max(s.scriptNames[base], 1) + 1; s.scriptNames[script.Name] > 0; n++ {
+		script.Name, s.scriptNames[base] = fmt.Sprint(base, "-", n), n-1
 	}
 	if len(script.Actions) > 0 {
 		s.scripts, s.scriptsAt = append(s.scripts, script), append(s.scriptsAt, data)
+		put(&s.scriptNames, script.Name, 1)
 	}
 }
 
@@ -165,20 +170,34 @@ func (s *sealerSpec) eachHostLine(data value, form string, use func(at value, ad
 		if data.given() && data.node.Style&yaml.LiteralStyle != 0 {
 			at.line = data.node.Line + 1 + i
 		}
+		s.r.pluginLines[at.line] = true
 		words := strings.Fields(line)
-		if len(words) == 0 || strings.HasPrefix(words[0], "#") || !s.r.check(at, len(words) > 1, "write each line as "+form) {
+		if comment := slices.IndexFunc(words, func(word string) bool { return strings.HasPrefix(word, "#") }); comment >= 0 {
+			words = words[:comment]
+		}
+		for len(words) > 0 && s.r.check(at, len(words) > 1, "write each line as "+form) {
+			end := len(words)
+			if next := slices.IndexFunc(words[2:], addressList.MatchString); next >= 0 {
+				end = 2 + next
+				s.r.warn(at, "has several hosts on one line, and is read as a line for each", "write data: |, or YAML joins the lines")
+			}
+			s.hostLine(at, words[0], strings.Join(words[1:end], " "), use)
+			words = words[end:]
+		}
+	}
+}
+
+var addressList = regexp.MustCompile(`^(\d+\.){3}\d[\d.,:-]*$`)
+
+func (s *sealerSpec) hostLine(at value, hosts, rest string, use func(at value, address, rest string)) {
+	values := 1 + len(commaList(rest))
+	for _, at.node.Value = range commaList(hosts) {
+		addresses, ok := s.r.span(at)
+		if !ok || !s.mayRepeat(at, addresses.size, values) {
 			continue
 		}
-		rest := strings.Join(words[1:], " ")
-		values := 1 + len(commaList(rest))
-		for _, at.node.Value = range commaList(words[0]) {
-			addresses, ok := s.r.span(at)
-			if !ok || !s.mayRepeat(at, addresses.size, values) {
-				continue
-			}
-			for _, address := range addresses.endpoints() {
-				use(at, address.String(), rest)
-			}
+		for _, address := range addresses.endpoints() {
+			use(at, address.String(), rest)
 		}
 	}
 }

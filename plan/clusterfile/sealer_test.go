@@ -141,7 +141,7 @@ kubeReserved: {cpu: 1}
 authentication: {webhook: {cacheTTL: 2m1s}}
 ---
 kind: ClusterConfiguration
-featureGates: {A: false}
+featureGates: {RootlessControlPlane: false}
 `
 
 func TestScriptsFilesAndFieldsAreReadAndWrittenBack(t *testing.T) {
@@ -173,7 +173,7 @@ func TestScriptsFilesAndFieldsAreReadAndWrittenBack(t *testing.T) {
 		t,
 		"kubeadm",
 		string(fields),
-		`{"cluster":{"featureGates":{"A":false}},"kubelet":{"authentication":{"webhook":{"cacheTTL":"2m1s"}},"kubeReserved":{"cpu":"1"},"maxPods":7,"serializeImagePulls":false}}`,
+		`{"cluster":{"featureGates":{"RootlessControlPlane":false}},"kubelet":{"authentication":{"webhook":{"cacheTTL":"2m1s"}},"kubeReserved":{"cpu":"1"},"maxPods":7,"serializeImagePulls":false}}`,
 	)
 
 	master := plan.Host{Role: plan.Master, Address: "192.0.2.1"}

@@ -139,9 +139,11 @@ func (s *sealerSpec) removesTaint(at value, taint string) bool {
 // settingsFromEnv takes from the cluster's variables those that sealer itself reads.
 func (s *sealerSpec) settingsFromEnv() {
 	for _, item := range s.r.items(s.remove("env")) {
-		switch name, text, _ := strings.Cut(s.r.scalar(item), "="); name {
+		name, text, _ := strings.Cut(s.r.scalar(item), "=")
+		put(&s.env, strings.TrimSpace(name), text)
+		switch name {
 		case "SvcCIDR", "PodCIDR":
-			s.in("network").set(strings.ToLower(name[:1])+name[1:], item, text)
+			s.setRange(strings.ToLower(name[:1])+name[1:], item, text)
 		case "CertSANs":
 			for _, san := range commaList(text) {
 				s.add("certSANS", item, san)

@@ -3,6 +3,7 @@ package clusterfile
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -52,6 +53,13 @@ func (s *section) take(name string) value {
 		}
 	}
 	return v
+}
+
+// has reports whether one of these fields is given, and does not count as asking for it.
+func (s *section) has(names ...string) bool {
+	return slices.ContainsFunc(s.entries, func(e entry) bool {
+		return e.given() && slices.ContainsFunc(names, func(name string) bool { return fold(name) == fold(e.key) })
+	})
 }
 
 func (s *section) sub(name string) *section {
@@ -133,11 +141,36 @@ func (r *reader) items(v value) []value {
 	return slices.DeleteFunc(r.list(v), value.empty)
 }
 
-// setFlag passes a flag on to a component, unless that cannot have it.
-func (d *draft) setFlag(component, name string, from value, text string) {
-	if objection, remedy := objectToFlag(component, name, text); objection != "" {
+// setFlag passes a flag on to a component, and reports false if that cannot have it.
+func (d *draft) setFlag(component, name string, from value, text string) bool {
+	objection, remedy := objectToFlag(component, name, text)
+	switch {
+	case name == "node-cidr-mask-size-ipv6":
+		objection, remedy = "is for IPv6, and cluster networks are IPv4 here", "remove it"
+	case strings.HasSuffix(name, "-endpoint") && component == "kubelet" && strings.Contains(text, "docker"):
+		objection, remedy = "names Docker's socket, and pods run on containerd", "remove it"
+	}
+	if objection != "" {
 		d.r.warn(from, "is left out, as it "+objection, remedy)
-		return
+		return false
 	}
 	d.in("kubernetes", component, "extraArgs").set(name, from, text)
+	return true
+}
+
+// setRange sets a range of spec.network as Kubernetes would read it, and keeps the IPv4 half of a dual-stack one.
+func (d *draft) setRange(name string, from value, text string) {
+	ranges := commaList(text)
+	if v4 := slices.DeleteFunc(slices.Clone(ranges), ipv6Like.MatchString); len(v4) > 0 && len(v4) < len(ranges) {
+		d.r.warn(from, "loses its IPv6 range: cluster networks are IPv4 here", doWithout)
+		ranges = v4
+	}
+	text = strings.Join(ranges, ",")
+	if prefix, err := netip.ParsePrefix(text); err == nil && prefix != prefix.Masked() {
+		text = prefix.Masked().String()
+		d.r.warn(from, "has host bits set, and is read as "+text, "write that")
+	}
+	if text != "" {
+		d.in("network").set(name, from, text)
+	}
 }

@@ -17,6 +17,7 @@ const maxUpstreams = 15
 
 var (
 	registryHost  = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:[0-9]{1,5})?$`)
+	registryPath  = regexp.MustCompile(`^([a-z0-9][a-z0-9._-]*(/|$))*$`)
 	noProxyEntry  = regexp.MustCompile(`^[A-Za-z0-9*._:/\[\]-]+$`)
 	cloudMetadata = netip.MustParseAddr("169.254.169.254")
 )
@@ -43,7 +44,7 @@ func (r *reader) dns(v value, n network) (dns plan.DNS) {
 	r.check(m.get("upstreams"), len(dns.Upstreams) <= maxUpstreams, "list at most 15 name servers")
 
 	at := r.fields(m.get("nodeLocal"), "ipAddress").get("ipAddress")
-	if text := r.text(at); text != "" {
+	if text := r.text(trimmed(at)); text != "" {
 		ip, _ := netip.ParseAddr(text)
 		if r.check(
 			at,
@@ -52,6 +53,7 @@ func (r *reader) dns(v value, n network) (dns plan.DNS) {
 		) &&
 			r.checkOutside(n, at, ip) {
 			dns.NodeLocal = ip
+			r.needs(at, nodeLocalSince)
 		}
 	}
 	return dns
@@ -59,7 +61,7 @@ func (r *reader) dns(v value, n network) (dns plan.DNS) {
 
 func (r *reader) hostAliases(v value) (aliases []plan.HostAlias) {
 	for m := range r.listOf(v, "ip", "hostnames") {
-		text := r.required(m.get("ip"), "give the address")
+		text := r.required(trimmed(m.get("ip")), "give the address")
 		ip, err := netip.ParseAddr(text)
 		r.check(m.get("ip"), text == "" || (err == nil && ip.Zone() == ""), "write an IP address")
 		if m.get("hostnames").empty() {
@@ -89,23 +91,40 @@ func (r *reader) proxy(v value) plan.Proxy {
 }
 
 func (r *reader) registries(v value) (registries []plan.Registry, passwords []Secret) {
-	const form = "write host[:port] in lower case, with no path"
+	const form = "write host[:port] in lower case"
+	// containerd has one way to each host, whatever the path.
+	type access struct {
+		plainHTTP        bool
+		caFile, username string
+		password         Secret
+	}
+	listed, ways := map[string]bool{}, map[string]access{}
 	for m := range r.listOf(v, "host", "mirrorFor", "caFile", "username", "password") {
+		at := m.get("host")
 		registry := plan.Registry{CAFile: m.text("caFile"), Username: m.text("username")}
-		text := r.required(m.get("host"), form)
-		registry.Host, registry.PlainHTTP = strings.CutPrefix(strings.TrimPrefix(strings.TrimSuffix(text, "/"), "https://"), "http://")
-		registry.MirrorFor = r.each(m.get("mirrorFor"), form, registryHost.MatchString)
+		text := r.required(trimmed(at), form)
+		address, plain := strings.CutPrefix(strings.TrimPrefix(strings.TrimSuffix(text, "/"), "https://"), "http://")
+		registry.Host, registry.Path, _ = strings.Cut(address, "/")
+		registry.PlainHTTP = plain
+		registry.MirrorFor = r.each(m.get("mirrorFor"), form+", with no path", registryHost.MatchString)
 		password := r.secret(m.get("password"))
-		if text != "" && r.check(m.get("host"), registryHost.MatchString(registry.Host), form+"; http:// before it allows plain HTTP") {
-			switch {
-			case slices.ContainsFunc(registries, func(o plan.Registry) bool { return o.Host == registry.Host }):
-				r.fail(m.get("host"), "is listed twice", "merge the two")
+		way := access{plain, registry.CAFile, registry.Username, password}
+		valid := registryHost.MatchString(registry.Host) && registryPath.MatchString(registry.Path)
+		if text != "" && r.check(at, valid, form+", and for a mirror any /path; http:// before it allows plain HTTP") {
+			switch other, shared := ways[registry.Host]; {
+			case listed[address]:
+				r.fail(at, "is listed twice", "merge the two")
+			case registry.Path != "" && m.get("mirrorFor").empty():
+				r.fail(at, "has a path, which only a mirror can have", "remove the path, or add mirrorFor")
+			case shared && other != way:
+				r.fail(m.value, "differs from an earlier item of that host in its scheme, CA or login", "give both the same")
 			case password.IsZero() != (registry.Username == ""):
 				r.fail(m.value, "has only one of username and password", "give both, or neither")
 			case registry.PlainHTTP && registry.CAFile != "":
 				r.fail(m.get("caFile"), "has no effect with plain HTTP", "remove it, or the http://")
 			}
 		}
+		listed[address], ways[registry.Host] = true, way
 		registries, passwords = append(registries, registry), append(passwords, password)
 	}
 	return registries, passwords

@@ -76,7 +76,7 @@ func (r *reader) failOnLookalike(at value, text string) bool {
 	return name != ""
 }
 
-// list reads v as a list; an absent one is empty.
+// list reads v as a list; an absent one is empty. It passes over empty items.
 func (r *reader) list(v value) []value {
 	r.usage.at(v).list = true
 	if !v.given() {
@@ -92,7 +92,16 @@ func (r *reader) list(v value) []value {
 	for i, n := range v.node.Content {
 		items[i] = newValue(n, cmp.Or(r.origins[n], fmt.Sprintf("%s[%d]", v.path, i)), n.Line)
 	}
-	return items
+	return slices.DeleteFunc(items, func(item value) bool { return !item.given() })
+}
+
+// trimmed gives a single value without the spaces around it.
+func trimmed(v value) value {
+	if v.given() && v.node.Kind == yaml.ScalarNode {
+		node := *v.node
+		node.Value, v.node = strings.Trim(node.Value, " \t"), &node
+	}
+	return v
 }
 
 // scalar returns the text as typed, whatever type YAML would give it. Like the
@@ -230,7 +239,7 @@ func (r *reader) number(v value, low, high, fallback int) int {
 // each reads a list of texts, and keeps those against which valid finds nothing to say.
 func (r *reader) each(v value, remedy string, valid func(string) bool) (texts []string) {
 	for _, item := range r.list(v) {
-		if text := r.required(item, remedy); text != "" && r.check(item, valid(text), remedy) {
+		if text := r.required(trimmed(item), remedy); text != "" && r.check(item, valid(text), remedy) {
 			texts = append(texts, text)
 		}
 	}

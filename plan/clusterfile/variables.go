@@ -4,8 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/sealer-seed/sealer/plan"
 )
 
 // sealer lets a variable's name hold dots and dashes, for templates.
@@ -30,14 +28,4 @@ func (r *reader) variables(v value) (env map[string]string) {
 		put(&env, name, text)
 	}
 	return env
-}
-
-// fillIn replaces {{ .NAME }} for the file's own variables. Any other template is a chart's or a program's, and stays.
-func fillIn(text string, env map[string]string) string {
-	return plan.TemplateVariable.ReplaceAllStringFunc(text, func(action string) string {
-		if value, known := env[plan.TemplateVariable.FindStringSubmatch(action)[1]]; known {
-			return value
-		}
-		return action
-	})
 }

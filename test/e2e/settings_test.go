@@ -41,8 +41,8 @@ func TestSettings(t *testing.T) {
 		s.wantRestarts(t, map[string]int{"kube-scheduler": 3}, func() { s.seed(t, apply...) })
 	})
 	stage(t, "a setting that breaks the first master halts the rollout", func(t *testing.T) {
-		s.edit(t, "kubernetes: {scheduler: {extraArgs: {v: 1}}, apiServer: {encryptSecrets: false, extraArgs: {no-such-flag: x}}}")
-		gone := s.restarted(t, func() { s.expect(t, 1, apply, "unknown flag: --no-such-flag", "it is back on its old settings") })
+		s.edit(t, "kubernetes: {scheduler: {extraArgs: {v: 1}}, apiServer: {encryptSecrets: false, extraArgs: {request-timeout: soon}}}")
+		gone := s.restarted(t, func() { s.expect(t, 1, apply, "invalid duration", "it is back on its old settings") })
 		// That master's kubelet may be restarted, to end its back-off. The other two use its API server, and exit if they lose a lease by that.
 		follows := func(program string) bool {
 			return slices.Contains([]string{"kubelet", "kube-scheduler", "kube-controller"}, program)

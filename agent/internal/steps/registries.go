@@ -69,10 +69,18 @@ func registryFiles(containers []image.Container, registries []plan.Registry, has
 	}
 	for _, r := range registries {
 		for _, upstream := range r.MirrorFor {
-			files[hostsOf(upstream)] += hostEntry(endpointOf(r).URL(), trust(r))
+			url, options := endpointOf(r).URL(), trust(r)
+			if r.Path != "" {
+				url, options = url+"/v2/"+r.Path, options+"override_path = true\n"
+			}
+			files[hostsOf(upstream)] += hostEntry(url, options)
 		}
 	}
 	for _, r := range registries {
+		// A host is listed once for each of its paths.
+		if strings.HasPrefix(files[hostsOf(r.Host)], "server") {
+			continue
+		}
 		// containerd 1.6 ignores a file with no host table.
 		files[hostsOf(r.Host)] = fmt.Sprintf("server = %q\n%s[host]\n%s", endpointOf(r).URL(), trust(r), files[hostsOf(r.Host)])
 	}

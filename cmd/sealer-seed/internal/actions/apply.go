@@ -58,7 +58,7 @@ func Apply(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (Outcome, 
 	hosts, err := f.Find(ctx)
 	if err == nil && f.MakesHosts() {
 		options.hostsConfirmed = len(outdated(hosts)) > 0
-		hosts, err = ensureHosts(ctx, f, hosts, in.finder.Obtain, options)
+		hosts, err = ensureHosts(ctx, f, hosts, in.forNewCluster(in.finder.Obtain), options)
 	}
 	var upgraded bool
 	if err == nil && options.UpgradeAgents {

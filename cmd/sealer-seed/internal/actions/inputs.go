@@ -44,5 +44,8 @@ func (in inputs) draft(ctx context.Context, hosts fleet.Hosts, committed plan.Sp
 	if !file.PluginChosen && next.Image.Product.Network && committed.Network.Plugin != plan.PluginFlannel {
 		next.Network.Plugin = plan.PluginNone
 	}
-	return next, err
+	if err != nil {
+		return next, err
+	}
+	return next, in.refuseDeadSettings(committed, next.Image)
 }

@@ -42,7 +42,7 @@ func Plan(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (lines []st
 		lines = append(lines, "provider: "+line)
 	}
 	if len(hosts) == 0 {
-		_, err := local(ctx, f.File.Image, nil)
+		_, err := in.forNewCluster(local)(ctx, f.File.Image, nil)
 		return lines, err
 	}
 	var agentLines []string

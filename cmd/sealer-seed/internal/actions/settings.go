@@ -37,6 +37,9 @@ func readSettings(ctx context.Context, file *clusterfile.File, dir userfiles.Dir
 	var mistakes []error
 	total := 0
 	read := func(field, source string, check func(string) (string, error)) string {
+		if total > maxTexts || ctx.Err() != nil {
+			return ""
+		}
 		text, err := readText(ctx, dir, source)
 		if err == nil {
 			text, err = check(text)
@@ -61,10 +64,7 @@ func readSettings(ctx context.Context, file *clusterfile.File, dir userfiles.Dir
 		m := &settings.Manifests[i]
 		total += len(m.Text)
 		if m.Source != "" {
-			m.Text = read(fmt.Sprintf("spec.manifests[%d]", i), m.Source, func(text string) (string, error) {
-				_, err := manifest.Parse(text)
-				return text, err
-			})
+			m.Text = read(fmt.Sprintf("spec.manifests[%d]", i), m.Source, checkManifest)
 		}
 	}
 	for i := range settings.Charts {
@@ -73,10 +73,17 @@ func readSettings(ctx context.Context, file *clusterfile.File, dir userfiles.Dir
 			c.Values = append(c.Values, read(fmt.Sprintf("spec.charts[%d].valuesFiles[%d]", i, j), path, checkValues))
 		}
 	}
+	if ctx.Err() != nil {
+		return settings, context.Cause(ctx)
+	}
 	if total > maxTexts {
 		mistakes = append(
 			mistakes,
-			fmt.Errorf("manifests, values and certificates take %d bytes, and the limit is %d; put large manifests in a chart", total, maxTexts),
+			fmt.Errorf(
+				"manifests, values and certificates take at least %d bytes, and the limit is %d; put large manifests in a chart",
+				total,
+				maxTexts,
+			),
 		)
 	}
 	return settings, badinput.Wrap(errors.Join(mistakes...))
@@ -96,7 +103,18 @@ func onlyCertificates(text string) (string, error) {
 	return string(certificates), nil
 }
 
+func checkManifest(text string) (string, error) {
+	err := clusterfile.CheckAliases(text)
+	if err == nil {
+		_, err = manifest.Parse(text)
+	}
+	return text, err
+}
+
 func checkValues(text string) (string, error) {
+	if err := clusterfile.CheckAliases(text); err != nil {
+		return "", err
+	}
 	if yaml.Unmarshal([]byte(text), new(map[string]any)) != nil {
 		return "", errors.New("it is not a YAML mapping")
 	}

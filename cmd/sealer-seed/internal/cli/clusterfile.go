@@ -29,16 +29,35 @@ func (a *app) addStrictFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.strict, "strict", false, "treat the file's warnings as mistakes")
 }
 
-func (a *app) readClusterfile(path string) (*clusterfile.File, error) {
-	data, err := readBounded(path)
+// readClusterfile prints the warnings. installable may be nil.
+func (a *app) readClusterfile(ctx context.Context, path string, installable func(string) error) (*clusterfile.File, error) {
+	var parsed *clusterfile.File
+	err := readAndUse(ctx, path, func(data []byte) (err error) {
+		parsed, err = clusterfile.Validate(path, data, installable)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	file, err := clusterfile.Parse(path, data)
-	if err != nil {
-		return nil, badinput.Wrap(err)
+	return parsed, a.warn(parsed.Warnings)
+}
+
+// readAndUse returns at an interrupt, even from a pipe that stays silent, and then leaves use running.
+func readAndUse(ctx context.Context, path string, use func(data []byte) error) error {
+	done := make(chan error, 1)
+	go func() {
+		data, err := readBounded(path)
+		if err == nil {
+			err = badinput.Wrap(use(data))
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
-	return file, a.warn(file.Warnings)
 }
 
 func (a *app) warn(warnings []clusterfile.Problem) error {
@@ -58,7 +77,7 @@ func (a *app) clusterCommand(use, short string, run func(context.Context, *fleet
 
 // withFleet runs work on the cluster of the Clusterfile at a path.
 func (a *app) withFleet(ctx context.Context, path string, run func(context.Context, *fleet.Fleet) error) error {
-	file, err := a.readClusterfile(path)
+	file, err := a.readClusterfile(ctx, path, nil)
 	if err != nil {
 		return err
 	}

@@ -7,25 +7,25 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
 
 func (a *app) convertCommand() *cobra.Command {
 	var path, image, provider string
-	cmd := a.command("convert", "Print a Clusterfile for RKE's cluster.yml or GKE's cluster properties", func(context.Context) error {
+	cmd := a.command("convert", "Print a Clusterfile for RKE's cluster.yml or GKE's cluster properties", func(ctx context.Context) error {
 		options := clusterfile.ConvertOptions{Image: image, Provider: clusterfile.Provider(strings.ToUpper(provider)), Installable: installable}
 		if provider != "" && !slices.Contains(providerNames, string(options.Provider)) {
 			return errNoSuchProvider
 		}
-		data, err := readBounded(path)
+		var text []byte
+		var warnings []clusterfile.Problem
+		err := readAndUse(ctx, path, func(data []byte) (err error) {
+			text, warnings, err = clusterfile.Convert(path, data, options)
+			return err
+		})
 		if err != nil {
 			return err
-		}
-		text, warnings, err := clusterfile.Convert(path, data, options)
-		if err != nil {
-			return badinput.Wrap(err)
 		}
 		if err := a.warn(warnings); err != nil {
 			return err

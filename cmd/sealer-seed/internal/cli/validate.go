@@ -35,8 +35,8 @@ func (a *app) validateCommand() *cobra.Command {
 	cmd := a.fileCommand(
 		"validate",
 		"Check a Clusterfile, with no network and no other file",
-		func(_ context.Context, path string) error {
-			file, err := a.readClusterfile(path)
+		func(ctx context.Context, path string) error {
+			file, err := a.readClusterfile(ctx, path, installable)
 			if err != nil {
 				return err
 			}

@@ -2,6 +2,8 @@ package cli_test
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -101,4 +103,40 @@ func TestValidateRefusesATemplateInAScript(t *testing.T) {
 	)
 	_, stderr := seed(t, 2, "validate")
 	wantIn(t, stderr, "error: Clusterfile:10: spec.data: is not a template")
+}
+
+func TestValidateRefusesWhatKubernetesDiesOf(t *testing.T) {
+	laptop(t)
+	clusterfile(t, "masters: {ipList: [192.0.2.1]}", "kubernetes: {kubelet: {extraArgs: {network-plugin: cni}}}")
+	_, stderr := seed(t, 2, "validate")
+	wantIn(t, stderr, "error: Clusterfile:7: spec.kubernetes.kubelet.extraArgs.network-plugin: is no flag of this program in Kubernetes 1.34")
+}
+
+func TestValidateWarnsOfAnImageThatCannotBeBuilt(t *testing.T) {
+	laptop(t)
+	for _, tag := range []string{"v1.16.6", "v1.99.0", "v1.34", "1.34.3", "latest"} {
+		clusterfile(t, "masters: {ipList: [192.0.2.1]}")
+		text, err := os.ReadFile("Clusterfile")
+		check(t, err)
+		check(t, os.WriteFile("Clusterfile", []byte(strings.Replace(string(text), "v1.34.3", tag, 1)), 0o600))
+		_, stderr := seed(t, 0, "validate")
+		wantIn(t, stderr, "spec.image: cannot be built")
+	}
+}
+
+func TestAnInterruptEndsTheReadingOfAFile(t *testing.T) {
+	laptop(t)
+	for _, command := range []string{"validate", "convert"} {
+		reader, writer, err := os.Pipe()
+		check(t, err)
+		go func() {
+			// This is more than a pipe holds, so the command is reading once it is written.
+			_, _ = writer.Write(make([]byte, 1<<19))
+			self, _ := os.FindProcess(os.Getpid())
+			_ = self.Signal(os.Interrupt)
+		}()
+		_, stderr := seed(t, 1, fmt.Sprintf("%s -f /dev/fd/%d", command, reader.Fd()))
+		wantIn(t, stderr, "interrupt")
+		check(t, errors.Join(writer.Close(), reader.Close()))
+	}
 }

@@ -39,7 +39,7 @@ func shareable(s plan.Spec) plan.Spec {
 	}
 	shared.Image.Product = plan.Product{}
 	for _, r := range s.Registries {
-		shared.Registries = append(shared.Registries, plan.Registry{Host: r.Host, PlainHTTP: r.PlainHTTP, MirrorFor: r.MirrorFor})
+		shared.Registries = append(shared.Registries, plan.Registry{Host: r.Host, Path: r.Path, PlainHTTP: r.PlainHTTP, MirrorFor: r.MirrorFor})
 	}
 	for _, c := range s.Charts {
 		shared.Charts = append(shared.Charts, plan.Chart{Name: c.Name, Namespace: c.Namespace})
