@@ -3,11 +3,13 @@
 package userfiles
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -58,7 +60,15 @@ func Read(path string) ([]byte, error) {
 	if errors.Is(err, ErrTooLarge) {
 		return nil, fmt.Errorf("%s is over 1 MiB, too large for a key or a password", path)
 	}
-	return text, err
+	return withLineFeeds(text), err
+}
+
+// withLineFeeds mends a text whose lines all end in a carriage return alone, which parsers take for one line.
+func withLineFeeds(text []byte) []byte {
+	if bytes.Contains(text, []byte("\n")) {
+		return text
+	}
+	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 }
 
 // ErrTooLarge marks a text that is longer than its limit.
@@ -80,10 +90,12 @@ func Document(r io.Reader, limit int) (string, error) {
 	if err == nil && !utf8.Valid(text) {
 		return "", errors.New("it is not UTF-8 text; save it as that")
 	}
-	return strings.ReplaceAll(string(text), "\r\n", "\n"), err
+	return strings.ReplaceAll(string(withLineFeeds(text)), "\r\n", "\n"), err
 }
 
-// Reveal gives a secret's text, which is empty only when none was given. A file's last line ending is not part of it.
+var blankEnd = regexp.MustCompile(`(\r?\n[ \t]*)+$`)
+
+// Reveal gives a secret's text, which is empty only when none was given. A file's last line ending, and blank lines after it, are not part of it.
 func (d Dir) Reveal(secret Secret) (string, error) {
 	switch {
 	case secret.FromEnv != "":
@@ -97,10 +109,7 @@ func (d Dir) Reveal(secret Secret) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("%w; correct its fromFile", err)
 		}
-		text := string(content)
-		if line, ok := strings.CutSuffix(text, "\n"); ok {
-			text = strings.TrimSuffix(line, "\r")
-		}
+		text := blankEnd.ReplaceAllString(string(content), "")
 		if text == "" {
 			return "", fmt.Errorf("%s is empty; write the secret there", secret.FromFile)
 		}

@@ -9,9 +9,6 @@ import (
 // errExpands is for a text whose own aliases make it far larger.
 var errExpands = fmt.Errorf("with its aliases expanded, it passes %d bytes", maxExpandedSize)
 
-// CheckAliases refuses a manifest or a file of values that would fill the memory of whatever expands its aliases.
-func CheckAliases(text string) error { return new(expansion).addText(text) }
-
 // addText leaves a mistake of syntax to the text's own parser. Of the limits, only that on bytes can be met without aliases.
 func (e *expansion) addText(text string) error {
 	e.aliased, e.lenient = map[*yaml.Node]bool{}, true

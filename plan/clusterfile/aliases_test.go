@@ -9,6 +9,8 @@ import (
 	"github.com/sealer-seed/sealer/plan/manifest"
 )
 
+func checkYAML(text string) error { return clusterfile.CheckYAML(text, func() error { return nil }) }
+
 func TestAnAnchorServesLaterManifests(t *testing.T) {
 	f := parse(t, with("manifests:",
 		"- &first {apiVersion: v1, kind: Namespace, metadata: {name: a, labels: &l {app: x}, annotations: *l}}",
@@ -38,11 +40,11 @@ func TestNothingExpandsPastTheLimit(t *testing.T) {
 	wantProblem(t, mistakes(t, with("manifests:", inline(50))), "7: spec.manifests[0]: is too large")
 	wantProblem(t, mistakes(t, with("manifests:", inline(30), inline(30))), "9: spec.manifests[1]: is too large")
 	for _, text := range []string{repeating(50), repeating(50) + "\n---\n[", "a: &a [*a]"} {
-		if clusterfile.CheckAliases(text) == nil {
+		if checkYAML(text) == nil {
 			t.Errorf("%.40s passed", text)
 		}
 	}
-	equal(t, "many values", clusterfile.CheckAliases("["+strings.Repeat("1,", 250_000)+"]"), nil)
+	equal(t, "many values", checkYAML("["+strings.Repeat("1,", 250_000)+"]"), nil)
 
 	filled := with(
 		"env: [A="+strings.Repeat("x", 100_000)+"]",

@@ -65,11 +65,7 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 			Env:     r.env(fields.get("extraEnv")),
 			Volumes: r.volumes(fields.get("extraVolumes")),
 		}
-		if r.flag(fields.get("auditLog"), false) {
-			r.checkFiles(name, fields, c, plan.AuditPolicy, plan.AuditLogDir)
-		} else {
-			r.checkFiles(name, fields, c)
-		}
+		r.checkFiles(name, fields, c)
 		return c, fields
 	}
 	var api mapping

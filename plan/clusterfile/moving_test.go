@@ -149,6 +149,7 @@ func TestWhatRKETookConverts(t *testing.T) {
 	for text, want := range map[string]outcome{
 		node("internal_address: one.example.com"):                                    gives(internal, "[false]", "1: nodes[0].internal_address: is left out"),
 		node("taints: [{key: a, effect: NoSchedule}, {key: a, effect: NoSchedule}]"): gives(taints, "[1]"),
+		oneNode + "services: {kube-controller: {cluster_cidr: 10.1.0.0/25}}":         gives(podCIDR, "10.42.0.0/16", "2: services"),
 		oneNode + "prefix_path: /var":                                                gives(dataRoot, "", "2: prefix_path: is left out"),
 		oneNode + "private_registries: [{url: a, user: b}]":                          gives(logins, "[@a]", "2: private_registries[0]: loses its login"),
 		oneNode + "private_registries: [{url: a}, {url: a/b, user: c, password: d}, {url: a/e, user: f, password: g}]": gives(

@@ -115,15 +115,17 @@ func (r *reader) cidr(m mapping, name string, fallback netip.Prefix) cidr {
 	return c
 }
 
+// podBitsFor gives the mask of the smallest range with a share for each host.
+func podBitsFor(hosts int) int {
+	bits := hostPodBits
+	for 1<<(hostPodBits-bits) < hosts {
+		bits--
+	}
+	return bits
+}
+
 func (r *reader) checkPodCapacity(n network, hosts int) {
-	if !n.pod.IsValid() {
-		return
-	}
-	needed := hostPodBits
-	for 1<<(hostPodBits-needed) < hosts {
-		needed--
-	}
-	if n.pod.Bits() > needed {
+	if needed := podBitsFor(hosts); n.pod.IsValid() && n.pod.Bits() > needed {
 		r.fail(n.pod.at, fmt.Sprintf("%s is too small to give a /%d to each host, of which there are %d", n.PodCIDR, hostPodBits, hosts),
 			fmt.Sprintf("use a /%d or a larger range", needed))
 	}

@@ -3,6 +3,7 @@ package clusterfile
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"path"
 	"strings"
 )
@@ -19,7 +20,7 @@ type rkeFile struct {
 	// selected holds the labels by which addons choose their hosts.
 	selected map[string]bool
 	// mounts has, by component, the paths that its pod gets beyond kubeadm's.
-	mounts map[string][]string
+	mounts map[string]map[string]bool
 }
 
 func (c *conversion) rke(top *section) {
@@ -30,7 +31,10 @@ func (c *conversion) rke(top *section) {
 	if cmp.Or(c.Provider, BareMetal) != BareMetal {
 		c.r.fail(value{path: "--provider"}, "an RKE file lists its hosts, which makes it BAREMETAL", "leave the flag out")
 	}
-	f := &rkeFile{conversion: c, overrides: hostOverrides{spec: c.draft}, selected: map[string]bool{}, mounts: map[string][]string{}}
+	f := &rkeFile{conversion: c, overrides: hostOverrides{spec: c.draft}, selected: map[string]bool{}, mounts: map[string]map[string]bool{}}
+	for component := range kubeadmMounts {
+		f.mounts[component] = map[string]bool{}
+	}
 	f.name(top.take("cluster_name"), "local")
 	images := top.sub("system_images")
 	version, hyperkube := top.take("kubernetes_version"), images.take("kubernetes")
@@ -52,6 +56,7 @@ func (c *conversion) rke(top *section) {
 	f.addons(top)
 	f.upgrade(top.sub("upgrade_strategy"))
 	f.nodes(top)
+	f.widenPods(len(top.items("nodes")))
 	f.dataRoot(trimmed(top.take("prefix_path")))
 
 	top.leaveOut("pods run on containerd, with no Docker", doWithout, "ignore_docker_version", "enable_cri_dockerd")
@@ -68,6 +73,16 @@ func (c *conversion) rke(top *section) {
 			"is left out: Kubernetes no longer has cloud providers inside it",
 			"list the cloud's own controller under manifests or charts",
 		)
+	}
+}
+
+// widenPods replaces a range that served only with shares smaller than ours.
+func (f *rkeFile) widenPods(hosts int) {
+	at := f.in("network").get("podCIDR")
+	prefix, _ := netip.ParsePrefix(at.node.Value)
+	if prefix.IsValid() && prefix.Bits() > podBitsFor(hosts) {
+		f.r.warn(at, "is too small to give a /24 to each host, and becomes "+rkePodCIDR, "check network.podCIDR")
+		f.in("network").set("podCIDR", at, rkePodCIDR)
 	}
 }
 

@@ -64,7 +64,7 @@ func (f *rkeFile) soundFlag(component, name string, at value, text string) {
 		volume.set("mountPath", at, sound)
 		volume.set("readOnly", at, true)
 		volume.set("pathType", at, "File")
-		f.mounts[component] = append(f.mounts[component], sound)
+		f.mounts[component][sound] = true
 		f.r.warn(at, "names a file of yours, which extraVolumes now mounts", "before you apply, put it on each master as "+hostPath)
 	}
 }
@@ -77,7 +77,7 @@ func (f *rkeFile) bind(component string, at value) {
 		return
 	}
 	mount := path.Clean(parts[1])
-	if slices.Contains(f.mounts[component], mount) {
+	if f.mounts[component][mount] {
 		f.r.warn(at, "is left out: that path is mounted already", doWithout)
 		return
 	}
@@ -91,6 +91,6 @@ func (f *rkeFile) bind(component string, at value) {
 			f.r.warn(at, "keeps only ro or rw of its modes", doWithout)
 		}
 	}
-	f.mounts[component] = append(f.mounts[component], mount)
+	f.mounts[component][mount] = true
 	f.in("kubernetes", component).add("extraVolumes", at, strings.Join(parts, ":"))
 }

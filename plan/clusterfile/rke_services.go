@@ -101,7 +101,7 @@ func (f *rkeFile) apiServer(given *section) {
 	audits := r.flag(audit.take("enabled"), audit.empty())
 	api.set("auditLog", audit.value, audits)
 	if configuration := audit.sub("configuration"); audits {
-		f.mounts["apiServer"] = []string{plan.AuditLogDir}
+		f.mounts["apiServer"][plan.AuditLogDir] = true
 		for _, name := range []string{"max_age", "max_backup", "max_size", "format"} {
 			pass(configuration.take(name), "audit-log-"+fold(name))
 		}

@@ -2,6 +2,7 @@ package clusterfile
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -131,25 +132,35 @@ var (
 	}
 )
 
+// maxPathLength is Linux's.
+const maxPathLength = 4096
+
 // sealerAuditPolicy is where sealer put the policy of its image.
 const sealerAuditPolicy = "/etc/kubernetes/audit-policy.yml"
 
 // hidden reports whether a flag names a file that its static pod, with these further mounts, cannot see.
-func hidden(component, name, text string, mounts []string) bool {
+func hidden(component, name, text string, mounts map[string]bool) bool {
 	own, static := kubeadmMounts[component]
-	return static && fileFlag.MatchString(name) && strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "/dev/") &&
-		!slices.ContainsFunc(own, holds(text)) && !slices.ContainsFunc(mounts, holds(text))
+	if !static || !fileFlag.MatchString(name) || !path.IsAbs(text) || len(text) > maxPathLength || holds(text)("/dev") {
+		return false
+	}
+	for dir := path.Clean(text); dir != "/"; dir = path.Dir(dir) {
+		if mounts[dir] || slices.Contains(own, dir) {
+			return false
+		}
+	}
+	return true
 }
 
 // checkFiles warns of flags that name a file which will not be there.
-func (r *reader) checkFiles(component string, fields mapping, c plan.Component, mounts ...string) {
+func (r *reader) checkFiles(component string, fields mapping, c plan.Component) {
+	audits := r.flag(fields.get("auditLog"), false)
+	mounts := map[string]bool{plan.AuditPolicy: audits, plan.AuditLogDir: audits}
 	for _, volume := range c.Volumes {
-		if slices.Contains(mounts, volume.MountPath) {
+		if audits && (volume.MountPath == plan.AuditPolicy || volume.MountPath == plan.AuditLogDir) {
 			r.warn(fields.get("extraVolumes"), "mounts "+volume.MountPath+", as auditLog does, and a pod may do so only once", "remove that item")
 		}
-	}
-	for _, volume := range c.Volumes {
-		mounts = append(mounts, strings.TrimSuffix(volume.MountPath, "/"))
+		mounts[path.Clean(volume.MountPath)] = true
 	}
 	for _, e := range r.mapping(fields.get("extraArgs")).entries {
 		switch text := c.Args[e.key]; {

@@ -46,10 +46,3 @@ func TestWhatAClusterRunsWithIsRefusedOnlyOnAnotherMinor(t *testing.T) {
 		fleettest.WantError(t, version, in.refuseDeadSettings(committed, plan.Image{Kubernetes: version}), want)
 	}
 }
-
-func TestAManifestOrValuesThatExpandAreRefused(t *testing.T) {
-	for _, check := range []func(string) (string, error){checkManifest, checkValues} {
-		_, err := check("a: &a [*a]")
-		fleettest.WantError(t, "check", err, "aliases expanded")
-	}
-}

@@ -104,21 +104,19 @@ func onlyCertificates(text string) (string, error) {
 }
 
 func checkManifest(text string) (string, error) {
-	err := clusterfile.CheckAliases(text)
-	if err == nil {
-		_, err = manifest.Parse(text)
-	}
-	return text, err
+	return text, clusterfile.CheckYAML(text, func() error {
+		_, err := manifest.Parse(text)
+		return err
+	})
 }
 
 func checkValues(text string) (string, error) {
-	if err := clusterfile.CheckAliases(text); err != nil {
-		return "", err
-	}
-	if yaml.Unmarshal([]byte(text), new(map[string]any)) != nil {
-		return "", errors.New("it is not a YAML mapping")
-	}
-	return text, nil
+	return text, clusterfile.CheckYAML(text, func() error {
+		if yaml.Unmarshal([]byte(text), new(map[string]any)) != nil {
+			return errors.New("it is not a YAML mapping")
+		}
+		return nil
+	})
 }
 
 // readText reads a file or a URL.

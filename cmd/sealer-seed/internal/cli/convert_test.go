@@ -19,10 +19,13 @@ func TestConvert(t *testing.T) {
 	wantIn(t, stderr, "warning: cluster.yml:1: kubernetes_version: version v1.12.6 of Kubernetes is not supported", "NetworkPolicy")
 	wantIn(t, stdout, "# 1: kubernetes_version: version v1.12.6", "image: kubernetes:v1.12.6")
 	check(t, os.WriteFile("Clusterfile", []byte(stdout), 0o600))
-	seed(t, 0, "validate --strict")
+	_, stderr = seed(t, 0, "validate")
+	wantIn(t, stderr, "spec.image: cannot be built")
 
 	stdout, _ = seed(t, 0, "convert --image acme:1 --provider baremetal")
 	wantIn(t, stdout, "image: acme:1")
+	check(t, os.WriteFile("Clusterfile", []byte(stdout), 0o600))
+	seed(t, 0, "validate --strict")
 	for line, want := range map[string]string{
 		"convert --strict":             "--strict allows no warning",
 		"convert --provider CONTAINER": "an RKE file lists its hosts",
