@@ -95,7 +95,8 @@ func Document(r io.Reader, limit int) (string, error) {
 
 var blankEnd = regexp.MustCompile(`(\r?\n[ \t]*)+$`)
 
-// Reveal gives a secret's text, which is empty only when none was given. A file's last line ending, and blank lines after it, are not part of it.
+// Reveal gives a secret's text, which is empty only when none was given.
+// A file's last line ending, and blank lines after it, are not part of it.
 func (d Dir) Reveal(secret Secret) (string, error) {
 	switch {
 	case secret.FromEnv != "":

@@ -117,7 +117,8 @@ func (r *reader) inlineManifest(at value, text string) string {
 	}
 	for _, o := range objects {
 		if r.target.Dropped(o.GetAPIVersion(), o.GetKind()) {
-			r.warn(at, fmt.Sprintf("holds an object of %s, which %s no longer serves", o.GetAPIVersion(), r.target), "write it in today's API")
+			r.warn(at, fmt.Sprintf("holds an object of %s, which %s no longer serves", o.GetAPIVersion(), r.target),
+				"write it in today's API")
 		}
 	}
 	return text

@@ -66,7 +66,7 @@ var descriptions = map[string]string{
 	"kubernetes.etcd":   "etcd.",
 	"kubelet":           "The kubelet. Its flags' values hold no space, quote, backslash or dollar sign.",
 	"kubeProxy":         "kube-proxy.",
-	"extraArgs":         "Flags by name, without dashes. Those that the installer depends on are refused, as are those that the image's Kubernetes lacks.",
+	"extraArgs":         "Flags by name, without dashes. Those that the installer depends on, or that Kubernetes lacks, are refused.",
 	"extraEnv":          "NAME=value, or name and value.",
 	"extraEnv.name":     "The variable.",
 	"extraEnv.value":    "Its value.",

@@ -158,7 +158,8 @@ func (r *reader) checkFiles(component string, fields mapping, c plan.Component) 
 	mounts := map[string]bool{plan.AuditPolicy: audits, plan.AuditLogDir: audits}
 	for _, volume := range c.Volumes {
 		if audits && (volume.MountPath == plan.AuditPolicy || volume.MountPath == plan.AuditLogDir) {
-			r.warn(fields.get("extraVolumes"), "mounts "+volume.MountPath+", as auditLog does, and a pod may do so only once", "remove that item")
+			r.warn(fields.get("extraVolumes"), "mounts "+volume.MountPath+", as auditLog does, and a pod may do so only once",
+				"remove that item")
 		}
 		mounts[path.Clean(volume.MountPath)] = true
 	}

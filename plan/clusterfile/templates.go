@@ -17,7 +17,8 @@ func (s *sealerSpec) fillIn(at value, text string) string {
 		}
 		s.filled += len(filled)
 		if s.filled > maxExpandedSize {
-			s.r.fail(at, fmt.Sprintf("with its variables filled in, the file passes %d bytes", maxExpandedSize), "use the long ones less often")
+			s.r.fail(at, fmt.Sprintf("with its variables filled in, the file passes %d bytes", maxExpandedSize),
+				"use the long ones less often")
 		}
 		return filled
 	})
@@ -33,7 +34,8 @@ func (s *sealerSpec) usesVariables(text string) bool {
 	return false
 }
 
-// fillInDocument does for a document beside the Cluster what sealer 0.8 did. It works on values, so none can become YAML, a script or a command.
+// fillInDocument does for a document beside the Cluster what sealer 0.8 did.
+// It works on values, so none can become YAML, a script or a command.
 func (s *sealerSpec) fillInDocument(document mapping) {
 	aside := newReader("")
 	spec := aside.mapping(document.get("spec"))

@@ -39,7 +39,8 @@ func shareable(s plan.Spec) plan.Spec {
 	}
 	shared.Image.Product = plan.Product{}
 	for _, r := range s.Registries {
-		shared.Registries = append(shared.Registries, plan.Registry{Host: r.Host, Path: r.Path, PlainHTTP: r.PlainHTTP, MirrorFor: r.MirrorFor})
+		public := plan.Registry{Host: r.Host, Path: r.Path, PlainHTTP: r.PlainHTTP, MirrorFor: r.MirrorFor}
+		shared.Registries = append(shared.Registries, public)
 	}
 	for _, c := range s.Charts {
 		shared.Charts = append(shared.Charts, plan.Chart{Name: c.Name, Namespace: c.Namespace})
