@@ -147,7 +147,7 @@ func TestCheckReportsBadInput(t *testing.T) {
 		"nothing to log in with":         {},
 		"UNSET_FOR_TEST is empty":        {Passwd: secret{FromEnv: "UNSET_FOR_TEST"}},
 		"project/absent":                 {PK: pk, SudoPasswd: secret{FromFile: "absent"}},
-		"line break":                     {Passwd: secret{FromFile: write(t, dotSSH+"/two", "pa55\n\n")}},
+		"line break":                     {Passwd: secret{FromFile: write(t, dotSSH+"/two", "pa55\nmore\n")}},
 		"correct the path":               {PK: "absent"},
 		"needs a passphrase":             {PK: locked},
 		"not the passphrase":             {PK: locked, PKPasswd: secret{Text: "pa55"}},
