@@ -54,6 +54,9 @@ func (r *reader) network(v value) network {
 	n.Plugin = r.oneOf(m.get("plugin"), plan.PluginFlannel, plan.PluginNone)
 	n.pluginChosen = m.get("plugin").given()
 	n.ProxyMode = r.oneOf(m.get("proxyMode"), "iptables", "nftables", "ipvs")
+	if n.ProxyMode == "nftables" {
+		r.needs(m.get("proxyMode"), 31)
+	}
 	n.MTU, _ = r.integer(m.get("mtu"), minMTU, maxMTU)
 	if n.MTU != 0 && n.Plugin == plan.PluginNone {
 		r.fail(m.get("mtu"), "applies only to plugin: flannel", "remove it, and set the MTU in your own network plugin")
@@ -94,7 +97,7 @@ func (r *reader) cidr(m mapping, name string, fallback netip.Prefix) cidr {
 		c.Prefix = fallback
 		return c
 	}
-	text := r.text(c.at)
+	text := r.text(trimmed(c.at))
 	prefix, err := netip.ParsePrefix(text)
 	if text == "" {
 		return c
@@ -112,15 +115,17 @@ func (r *reader) cidr(m mapping, name string, fallback netip.Prefix) cidr {
 	return c
 }
 
+// podBitsFor gives the mask of the smallest range with a share for each host.
+func podBitsFor(hosts int) int {
+	bits := hostPodBits
+	for 1<<(hostPodBits-bits) < hosts {
+		bits--
+	}
+	return bits
+}
+
 func (r *reader) checkPodCapacity(n network, hosts int) {
-	if !n.pod.IsValid() {
-		return
-	}
-	needed := hostPodBits
-	for 1<<(hostPodBits-needed) < hosts {
-		needed--
-	}
-	if n.pod.Bits() > needed {
+	if needed := podBitsFor(hosts); n.pod.IsValid() && n.pod.Bits() > needed {
 		r.fail(n.pod.at, fmt.Sprintf("%s is too small to give a /%d to each host, of which there are %d", n.PodCIDR, hostPodBits, hosts),
 			fmt.Sprintf("use a /%d or a larger range", needed))
 	}
@@ -138,7 +143,7 @@ func (r *reader) checkOutside(n network, at value, ip netip.Addr) bool {
 }
 
 func (r *reader) internalAddress(v value) netip.Addr {
-	text := r.text(v)
+	text := r.text(trimmed(v))
 	ip, err := netip.ParseAddr(text)
 	if text == "" {
 		return netip.Addr{}
