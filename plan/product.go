@@ -22,11 +22,14 @@ type Product struct {
 	Apps   map[string]App    `json:"apps,omitempty"`
 	Launch []string          `json:"launch,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
+	// WorkDirs gives, by app, the directory among the image's files in which its own commands run. The first
+	// release wrote none: its apps run in AppDir, and so do the commands that a Clusterfile gives them.
+	WorkDirs map[string]string `json:"workDirs,omitempty"`
 	// Network means that the commands install a pod network.
 	Network bool `json:"network,omitempty"`
 }
 
-// App is a set of commands that run in AppDir.
+// App is a set of commands, for the files in AppDir.
 type App struct {
 	Commands []string          `json:"commands,omitempty"`
 	Env      map[string]string `json:"env,omitempty"`
@@ -125,36 +128,43 @@ func (s Spec) launchedApps() []string {
 // Commands lists what is to be launched, in order.
 func (s Spec) Commands() (all []Command) {
 	product, seen := s.Image.Product, map[string]int{}
-	add := func(app string, texts ...string) {
+	add := func(app, dir string, texts ...string) {
 		for _, text := range texts {
 			c := Command{
 				Name: "command " + commandStart.FindString(text),
 				Text: text,
-				Dir:  RootfsDir(s.Name),
+				Dir:  path.Join(RootfsDir(s.Name), dir),
 				Env:  values.Merged(s.AppVariables(app), s.Launch.Args),
 			}
 			if app != "" {
-				c.Name, c.Dir = "app "+app, path.Join(c.Dir, AppDir(app))
+				c.Name = "app " + app
+			}
+			// The first release named an app's files from AppDir. A script that it ran must not run again when its image is rebuilt.
+			if dir == "." && len(s.Launch.Overrides[app].Commands) == 0 {
+				text = strings.ReplaceAll(text, AppDir(app)+"/", "./")
 			}
 			seen[app+text]++
 			c.Name += " (" + values.DigestOf(text, seen[app+text])[:6] + ")"
 			all = append(all, c)
 		}
 	}
-	add("", product.Inherited...)
-	add("", s.Launch.Commands...)
+	add("", "", product.Inherited...)
+	add("", "", s.Launch.Commands...)
 	if len(s.Launch.Commands)+len(s.Launch.Apps) == 0 {
-		add("", product.Commands...)
+		add("", "", product.Commands...)
 	}
 	for _, app := range s.launchedApps() {
-		if own := s.Launch.Overrides[app].Commands; len(own) > 0 {
-			add(app, own...)
-		} else {
-			add(app, product.Apps[app].Commands...)
+		dir, commands := product.WorkDirs[app], product.Apps[app].Commands
+		if given := s.Launch.Overrides[app].Commands; len(given) > 0 {
+			dir, commands = ".", given
 		}
+		if product.WorkDirs[app] == "" {
+			dir = AppDir(app)
+		}
+		add(app, dir, commands...)
 	}
 	if s.Launch.Check {
-		add("", clusterCheck)
+		add("", "", clusterCheck)
 	}
 	return all
 }

@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // Script is one of sealer's SHELL plugins. A host runs it once for each action, and knows it by its name.
@@ -84,6 +86,39 @@ func Actions() []string { return slices.Sorted(maps.Keys(ScriptActions)) }
 
 // ForFirstMaster reports whether an action comes to FirstMaster alone.
 func ForFirstMaster(name string) bool { return ScriptActions[name].First }
+
+// ScriptAt is one script at one of its actions.
+type ScriptAt struct {
+	Script
+	Action string
+}
+
+// hooks are the actions of sealer 0.9 and later. Those that share a step are in the order in which they come.
+var hooks = []string{
+	"pre-install", "pre-init-host", "post-init-host", "pre-scaleup", "upgrade-host", "upgrade", "post-install", "post-scaleup",
+	"pre-uninstall", "pre-clean-host", "post-clean-host", "post-uninstall",
+}
+
+// madeUpName matches what the installer adds to a plugin's name: its file in the image, or a name for one that has none.
+var madeUpName = regexp.MustCompile(`^(plugins/[^:]*:)?(SHELL(-\d+)?$)?`)
+
+// ScriptsInOrder lists the Clusterfile's scripts and the image's, as sealer ran them. Those of the earlier
+// actions keep the order of their files. Those of hooks follow, by action and then by name.
+func (s Spec) ScriptsInOrder() (all []ScriptAt) {
+	for _, script := range slices.Concat(s.Scripts, s.Rendered.Scripts) {
+		for _, action := range script.Actions {
+			all = append(all, ScriptAt{script, action})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b ScriptAt) int {
+		first, second := slices.Index(hooks, a.Action), slices.Index(hooks, b.Action)
+		if first != second || first < 0 {
+			return cmp.Compare(first, second)
+		}
+		return strings.Compare(madeUpName.ReplaceAllString(a.Name, ""), madeUpName.ReplaceAllString(b.Name, ""))
+	})
+	return all
+}
 
 // ScriptsInput is the input of the steps that run or keep scripts.
 type ScriptsInput struct {

@@ -43,6 +43,9 @@ type Versions struct {
 	PauseTag   string `json:"pauseTag"`
 }
 
+// AppsAlone reports whether the image has no Kubernetes, and so is only for merging into one that has.
+func (v Versions) AppsAlone() bool { return v == Versions{} }
+
 // containerRecord says which layers make up a container image; its manifest comes first.
 type containerRecord struct {
 	Reference string      `json:"reference"`

@@ -155,7 +155,7 @@ func (l *loader) loadPlatform(desc oci.Descriptor) (manifest oci.Manifest, _ *co
 		return manifest, nil, fmt.Errorf("the config is for architecture %.40q", cfg.Architecture)
 	}
 	for _, v := range []string{cfg.Kubernetes, cfg.EtcdTag, cfg.CoreDNSTag, cfg.PauseTag} {
-		if !plainName.MatchString(v) {
+		if !plainName.MatchString(v) && !cfg.AppsAlone() {
 			return manifest, nil, fmt.Errorf("%.80q in the config is not a version", v)
 		}
 	}

@@ -1,6 +1,9 @@
 package image
 
-import "fmt"
+import (
+	"fmt"
+	"io"
+)
 
 // ReservedBytes is the room that a store leaves free on its disk. On a host, etcd and raft must go on writing there.
 const ReservedBytes = 512 << 20
@@ -17,6 +20,9 @@ func (s *Store) checkRoom(dir string, size int) error {
 	}
 	return nil
 }
+
+// ReserveGuard gives a writer that keeps nothing, and fails before as many bytes in a TempDir would eat into the reserve.
+func (s *Store) ReserveGuard() io.Writer { return &reserveGuard{store: s} }
 
 // reserveGuard fails a stream that is about to eat into the reserve. It writes nothing itself.
 type reserveGuard struct {

@@ -59,7 +59,7 @@ var syntaxes = map[string]syntax{
 	"APP":         {true, words, 1, "APP NAME local://PATH..."},
 	"CNI":         {true, words, 1, "CNI NAME local://PATH..."},
 	"CSI":         {true, words, 1, "CSI NAME local://PATH..."},
-	"APPCMDS":     {true, listOr(whole), 1, `APPCMDS APP ["COMMAND", ...]`},
+	"APPCMDS":     {true, appCommands, 1, `APPCMDS APP ["PROGRAM", "ARGUMENT", ...]`},
 	"APPENV":      {true, assignments, 1, "APPENV APP NAME=VALUE..."},
 }
 
@@ -96,6 +96,14 @@ func Parse(filename string, data []byte) (all []Instruction, _ error) {
 	return all, nil
 }
 
+// UsesBuildah reports whether the instructions are for sealer 0.9 or later, which had buildah copy the files.
+// Those before it knew only five.
+func UsesBuildah(all []Instruction) bool {
+	return slices.ContainsFunc(all, func(i Instruction) bool {
+		return !slices.Contains([]string{"FROM", "COPY", "RUN", "CMD", "ARG"}, i.Name)
+	})
+}
+
 type statement struct {
 	line int
 	text string
@@ -103,26 +111,34 @@ type statement struct {
 
 var lineBreak = regexp.MustCompile(`\r\n|\r|\n`)
 
-// statements joins continued lines, and drops comments and empty lines.
+// statements joins continued lines, and drops comments and empty lines. A join gains no space. The spaces that it
+// has become one, so that indenting a command does not make it a new one.
 func statements(text string) (all []statement) {
-	continues := false
-	for i, line := range lineBreak.Split(text, -1) {
-		line = strings.TrimSpace(line)
+	var joined strings.Builder
+	continues, spaced := false, false
+	for i, raw := range lineBreak.Split(text, -1) {
+		line := strings.TrimSpace(raw)
 		if line == "" || line[0] == '#' {
 			continue
 		}
 		if !continues {
 			all = append(all, statement{line: i + 1})
+			joined.Reset()
+		} else if spaced || !strings.HasPrefix(raw, line) {
+			joined.WriteByte(' ')
 		}
 		line, continues = strings.CutSuffix(line, `\`)
-		all[len(all)-1].text += strings.TrimSpace(line) + " "
+		trimmed := strings.TrimSpace(line)
+		spaced = trimmed != line
+		joined.WriteString(trimmed)
+		all[len(all)-1].text = strings.TrimSpace(joined.String())
 	}
 	return all
 }
 
 var (
 	firstWord = regexp.MustCompile(`^(\S*)\s*(.*?)\s*$`)
-	appName   = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,51}[a-z0-9])?$`)
+	appName   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+-]{0,127}$`)
 )
 
 func cutWord(text string) (word, rest string) {
@@ -140,7 +156,7 @@ func parse(place, text string) (i Instruction, err error) {
 	if syntax.subject {
 		i.Subject, rest = cutWord(rest)
 		if !appName.MatchString(i.Subject) {
-			return i, i.Errorf("name the app with at most 53 lower-case letters, digits and dashes")
+			return i, i.Errorf("name the app with at most 128 letters, digits, dots, dashes and underscores")
 		}
 	}
 	if rest != "" {
@@ -188,6 +204,18 @@ func commaCommands(text string) ([]string, error) {
 	return strings.Split(commandComma.ReplaceAllString(text, "\n$1"), "\n"), nil
 }
 
+// wholeCommand matches a program with its arguments, or a script's path, with no operator of the shell at either end.
+var wholeCommand = regexp.MustCompile(`(?s)^\s*(\./|[\w/$(]\S*\s).*[^\s&|;]\s*$`)
+
+// appCommands joins a list into one command, as sealer did. A list of whole commands, of which that would make nonsense, stays one.
+func appCommands(text string) ([]string, error) {
+	items, err := listOr(whole)(text)
+	if slices.ContainsFunc(items, func(item string) bool { return !wholeCommand.MatchString(item) }) {
+		return whole(strings.Join(items, " "))
+	}
+	return items, err
+}
+
 var (
 	assignment    = regexp.MustCompile(`^[A-Za-z_][\w./-]*=`)
 	argument      = regexp.MustCompile(`^[A-Za-z_]\w*(=|$)`)
@@ -216,16 +244,4 @@ func matching(form *regexp.Regexp, pairs []string, err error) ([]string, error) 
 		err = errors.New("a value with spaces needs quotes, and an = takes none around it")
 	}
 	return pairs, err
-}
-
-var reference = regexp.MustCompile(`\$(\{[A-Za-z_]\w*\}|[A-Za-z_]\w*)`)
-
-// Expand fills in $NAME and ${NAME}, and leaves those that are not known.
-func Expand(text string, variables map[string]string) string {
-	return reference.ReplaceAllStringFunc(text, func(found string) string {
-		if value, known := variables[strings.Trim(found, "${}")]; known {
-			return value
-		}
-		return found
-	})
 }

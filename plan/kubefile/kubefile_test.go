@@ -73,6 +73,23 @@ func TestMistakesAreNamedWithTheirLines(t *testing.T) {
 	}
 }
 
+func TestLinesAndListsAreJoinedAsSealerDid(t *testing.T) {
+	for text, want := range map[string]string{
+		"CMDS [\"ls --selector=a=1,\\\nb=2\"]":          "CMDS :ls --selector=a=1,b=2",
+		"CMD ls\\\n    -l \\\n-a  \\ \n\t-t":            "CMD :ls -l -a -t",
+		"ENV A=x\\\ny \\":                               "ENV :A=xy",
+		`APPCMDS myApp ["kubectl", "apply", "-f", "a"]`: "APPCMDS myApp:kubectl apply -f a",
+		`APPCMDS a ["kubectl apply", "-f a"]`:           "APPCMDS a:kubectl apply -f a",
+		`APPCMDS a ["bash a.sh &&", "bash b.sh"]`:       "APPCMDS a:bash a.sh && bash b.sh",
+		`APPCMDS a ["bash", "./a.sh"]`:                  "APPCMDS a:bash ./a.sh",
+		`APPCMDS a ["kubectl apply -f a", "./b.sh"]`:    "APPCMDS a:kubectl apply -f a|./b.sh",
+	} {
+		if got := summary(t, "FROM x\n"+text); got != "K:1 FROM :x\nK:2 "+want {
+			t.Errorf("%q reads as\n%s", text, got)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(sample))
 	f.Fuzz(func(t *testing.T, data []byte) {

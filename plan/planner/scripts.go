@@ -30,20 +30,18 @@ func picks(s plan.Spec, sel plan.Selector, h plan.Host) bool {
 // scriptsOf gives the input of each step that has scripts for a host.
 func scriptsOf(s plan.Spec, h plan.Host) map[plan.StepKind]plan.ScriptsInput {
 	inputs := map[plan.StepKind]plan.ScriptsInput{}
-	for _, script := range slices.Concat(s.Scripts, s.Rendered.Scripts) {
-		for _, name := range script.Actions {
-			a, key := plan.ScriptActions[name], script.Name+" at "+name
-			if !picks(s, script.Hosts, h) || whyNotFor(s, a, h) != "" {
-				continue
-			}
-			if a.Growth {
-				key = fmt.Sprint(key, " of generation ", lastGrowth(s))
-			}
-			inputs[a.Step] = plan.ScriptsInput{
-				Dir:  plan.RootfsDir(s.Name),
-				Env:  values.Merged(s.Variables(), h.Env, map[string]string{"HostIP": h.IP.String()}),
-				Runs: append(inputs[a.Step].Runs, plan.ScriptRun{Key: key, Text: script.Text, Trigger: a.Trigger}),
-			}
+	for _, script := range s.ScriptsInOrder() {
+		a, key := plan.ScriptActions[script.Action], script.Name+" at "+script.Action
+		if !picks(s, script.Hosts, h) || whyNotFor(s, a, h) != "" {
+			continue
+		}
+		if a.Growth {
+			key = fmt.Sprint(key, " of generation ", lastGrowth(s))
+		}
+		inputs[a.Step] = plan.ScriptsInput{
+			Dir:  plan.RootfsDir(s.Name),
+			Env:  values.Merged(s.Variables(), h.Env, map[string]string{"HostIP": h.IP.String()}),
+			Runs: append(inputs[a.Step].Runs, plan.ScriptRun{Key: key, Text: script.Text, Trigger: a.Trigger}),
 		}
 	}
 	return inputs

@@ -27,6 +27,26 @@ func TestSelectorsPickHosts(t *testing.T) {
 	}
 }
 
+func TestHooksRunByNameAndEarlierActionsInTheFilesOrder(t *testing.T) {
+	spec := testSpec(1, 0)
+	spec.Hosts[0].First = true
+	for _, name := range []string{"c", "SHELL-2", "SHELL-10", "a"} {
+		spec.Scripts = append(spec.Scripts, plan.Script{Name: name, Actions: []string{"pre-init-host", "PreInit"}})
+	}
+	spec.Scripts = append(spec.Scripts, plan.Script{Name: "z", Actions: []string{"pre-install"}})
+	spec.Rendered.Scripts = []plan.Script{{Name: "plugins/x.yaml:b", Actions: []string{"pre-init-host", "PreInit"}}}
+	for step, order := range map[plan.StepKind]string{
+		plan.RunFirstScripts: "z SHELL-2 SHELL-10 a plugins/x.yaml:b c",
+		plan.RunInitScripts:  "c SHELL-2 SHELL-10 a plugins/x.yaml:b",
+	} {
+		var names []string
+		for _, run := range scriptsOf(spec, spec.Hosts[0])[step].Runs {
+			names = append(names, strings.Fields(run.Key)[0])
+		}
+		want(t, string(step), strings.Join(names, " "), order)
+	}
+}
+
 func TestCommandsWaitForScriptsAndLastScriptsForCommands(t *testing.T) {
 	c := installed(t, testSpec(1, 1))
 	c.edit(func(s *plan.Spec) {

@@ -38,7 +38,7 @@ metadata: {name: store}
 
 func productClusterfile(s *site, greeting string) string {
 	text := fmt.Sprintf(`kind: Config
-spec: {path: application/apps/shop/shop/values.yaml, strategy: merge, data: "greeting: {{ .Greeting }}"}
+spec: {path: application/apps/shop/values.yaml, strategy: merge, data: "greeting: {{ .Greeting }}"}
 ---
 apiVersion: sealer.io/v2
 kind: Cluster
@@ -92,7 +92,7 @@ ARG Edition=free
 COPY imageList manifests
 COPY edition.yaml.tmpl manifests
 CMD kubectl apply -f manifests/edition.yaml,echo once >>/var/tmp/commands
-COPY store charts
+COPY store charts/store
 APP shop local://shop
 LAUNCH ["shop"]
 `,
@@ -111,13 +111,21 @@ LAUNCH ["shop"]
 		t.Helper()
 		wantOutput(t, h, "xargs </var/tmp/ran; test ! -e /var/tmp/injected", want)
 	}
-	const founded = "Originally pre-init-host pre-install PreInit PreGuest post-init-host PostInstall post-install"
+	const founded = "Originally pre-install pre-init-host PreInit PreGuest post-init-host PostInstall post-install"
 
 	stage(t, "the same input gives the same image", func(t *testing.T) {
 		first := s.seed(t, "build", "-t", "product:1", "--build-arg", "Edition=paid").stdout
 		local(t, "touch", "-d", "2001-01-01", filepath.Join(s.dir, "shop/values.yaml"))
 		s.expect(t, 0, []string{"build", "-f", "Kubefile", "-t", "product:1", "--build-arg", "Edition=paid", "."}, first)
-		s.expect(t, 0, []string{"inspect", "product:1"}, "pause:listed", "pause:charted", "shop.tgz", "helm upgrade --install shop ./shop")
+		s.expect(
+			t,
+			0,
+			[]string{"inspect", "product:1"},
+			"pause:listed",
+			"pause:charted",
+			"shop.tgz",
+			"helm upgrade --install shop application/apps/shop",
+		)
 		s.expect(t, 1, []string{"build", "-t", "product:2", "--platform", "linux/arm64"}, "nothing for arm64")
 	})
 	t.Cleanup(func() { check(t, labStore.Untag("product:1")) })

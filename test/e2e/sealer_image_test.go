@@ -8,34 +8,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/crane"
-
 	"github.com/sealer-seed/sealer/test/lab"
 )
 
 const oldKubernetes = "v1.20.3"
 
-// saveAsSealer writes what `sealer save` 0.8 would. The image's registry is the storage of a real one.
+// saveAsSealer writes what `sealer save` 0.8 would.
 func (s *site) saveAsSealer(t *testing.T, archive string) {
-	set := gather(t, oldKubernetes)
-	mirror, storage := s.useMirror(t, set).Registry(), t.TempDir()
-	registry := startRegistry(t, storage, 5002, false)
-	copies := map[string]string{
-		"library/etcd:" + set.EtcdTag: "etcd:" + set.EtcdTag,
-		"library/coredns:1.7.0":       "coredns/coredns:v1.7.0",
-		"library/pause:3.2":           "pause:3.2",
-		"acme/web:1":                  "library/busybox:lab",
-	}
-	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"} {
-		copies["library/"+name+":"+oldKubernetes] = name + ":" + oldKubernetes
-	}
-	for to, from := range copies {
-		check(
-			t,
-			crane.Copy(mirror+"/"+from, registry+"/"+to, crane.Insecure, crane.WithAuth(&authn.Basic{Username: lab.User, Password: lab.Password})),
-		)
-	}
+	base := filepath.Join(s.dir, "saved/aa")
+	s.packAsSealer(t, gather(t, oldKubernetes), base, "library/", "v1.7.0", "3.2")
 	for name, text := range map[string]string{
 		"Metadata": `{"kubernetes:v1.20.3": {"manifests": [{"id": "f00d", "platform": {"architecture": "amd64", "os": "linux"}}]}}`,
 		"f00d.yaml": `
@@ -52,11 +33,6 @@ spec:
 	} {
 		s.write(t, "saved/"+name, text)
 	}
-	base := filepath.Join(s.dir, "saved/aa")
-	for name, program := range set.Binaries {
-		local(t, "install", "-D", program.Path, filepath.Join(base, "bin", name))
-	}
-	local(t, "cp", "-r", filepath.Join(storage, "data"), filepath.Join(base, "registry"))
 	local(t, "tar", "-C", filepath.Dir(base), "-cf", filepath.Join(s.dir, archive), ".")
 	check(t, os.RemoveAll(filepath.Dir(base)))
 }

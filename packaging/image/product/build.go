@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
+	"github.com/moby/patternmatcher"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sealer-seed/sealer/packaging/image"
@@ -50,10 +51,13 @@ func Build(ctx context.Context, store *image.Store, instructions []kubefile.Inst
 		return nil, err
 	}
 	defer from.Close()
-	base, err := o.Base(ctx, reference)
-	if err != nil {
-		return nil, err
+	base := &image.Image{Architectures: source.Architectures()}
+	if reference != "scratch" {
+		if base, err = o.Base(ctx, reference); err != nil {
+			return nil, err
+		}
 	}
+	o.Progress = withoutRepeats(o.Progress)
 	if len(o.Architectures) == 0 {
 		o.Architectures = base.Architectures
 	}
@@ -65,51 +69,52 @@ func Build(ctx context.Context, store *image.Store, instructions []kubefile.Inst
 		}
 		err := source.InTempDir(store, func(dir rootfs.Dir) error {
 			s := newStage(o, base, arch, from, dir)
+			// Only those releases could build on an image with apps.
+			s.buildah = kubefile.UsesBuildah(instructions) || len(base.Product.Apps) > 0
 			return s.build(ctx, store, instructions, &contents, &o.BuildOptions)
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	return source.Complete(ctx, store, contents, o.BuildOptions)
+	return source.CompleteProduct(ctx, store, contents, o.BuildOptions)
+}
+
+// withoutRepeats keeps each architecture from saying the same.
+func withoutRepeats(note func(string)) func(string) {
+	said := sets.New[string]()
+	return func(line string) {
+		if !said.Has(line) {
+			said.Insert(line)
+			note(line)
+		}
+	}
 }
 
 // Check finds the mistakes that need no image, and gives the reference of the base.
 func Check(instructions []kubefile.Instruction, o Options) (base string, _ error) {
-	args := map[string]string{}
+	var expander kubefile.Expander
 	var mistakes []error
+	variables := map[string]string{}
 	for _, i := range instructions {
+		var err error
 		switch i.Name {
 		case "ARG":
-			declare(args, i, o.Args)
+			err = expander.Declare(variables, i.Args, o.Args)
+		case "ENV":
+			err = expander.Assign(variables, i.Args, variables)
 		case "FROM":
-			base = kubefile.Expand(i.Args[0], args)
-			if base == "scratch" {
-				mistakes = append(mistakes, i.Errorf("an image with no Kubernetes cannot be installed; write FROM kubernetes:VERSION"))
-			}
+			base, err = expander.Expand(i.Args[0], variables)
 		case "RUN":
 			if !o.AllowRun {
 				mistakes = append(mistakes, i.Errorf("would run on this machine, as you and in no container; read it, and add --allow-run"))
 			}
 		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(o.Args)) {
-		if _, declared := args[name]; !declared {
-			mistakes = append(mistakes, fmt.Errorf("--build-arg %s: the Kubefile has no such ARG", name))
+		if err != nil {
+			return "", i.Errorf("%w", err)
 		}
 	}
 	return base, errors.Join(mistakes...)
-}
-
-func declare(variables map[string]string, i kubefile.Instruction, given map[string]string) {
-	for _, arg := range i.Args {
-		name, value, assigns := strings.Cut(arg, "=")
-		if override, ok := given[name]; ok {
-			variables[name] = override
-		} else if _, known := variables[name]; assigns || !known {
-			variables[name] = kubefile.Expand(value, variables)
-		}
-	}
 }
 
 // stage is the build for one architecture.
@@ -120,14 +125,31 @@ type stage struct {
 	from    *os.Root
 	dir     rootfs.Dir
 	product plan.Product
-	// own is true of the lists of commands and apps that this Kubefile has begun.
-	own map[string]bool
+	// buildah chooses the rules of sealer 0.9 and later for COPY.
+	buildah  bool
+	expander kubefile.Expander
+	ignored  *patternmatcher.PatternMatcher
+	// own holds the names of the instructions so far, and copied the files that they have put in the image.
+	own, copied sets.Set[string]
+	// skipped gives, by shell app, a source that it does not run.
+	skipped map[string]string
 }
 
 func newStage(o Options, base *image.Image, arch string, from *os.Root, dir rootfs.Dir) *stage {
-	p := base.Product
-	p.Env, p.Labels, p.Apps = copyOf(p.Env), copyOf(p.Labels), copyOf(p.Apps)
-	return &stage{Options: o, base: base, arch: arch, from: from, dir: dir, product: p, own: map[string]bool{}}
+	return &stage{
+		Options: o, base: base, arch: arch, from: from, dir: dir,
+		product: clone(base.Product), own: sets.New[string](), copied: sets.New[string](), skipped: map[string]string{},
+	}
+}
+
+// clone gives a product whose maps, which are never nil, may be changed.
+func clone(p plan.Product) plan.Product {
+	p.Env, p.Labels, p.Apps, p.WorkDirs = copyOf(p.Env), copyOf(p.Labels), copyOf(p.Apps), copyOf(p.WorkDirs)
+	for name, app := range p.Apps {
+		app.Env = copyOf(app.Env)
+		p.Apps[name] = app
+	}
+	return p
 }
 
 func copyOf[V any](m map[string]V) map[string]V {
@@ -143,18 +165,22 @@ func (s *stage) build(
 	contents *image.Contents,
 	fetch *source.BuildOptions,
 ) error {
-	if below, ok := s.base.Rootfs(s.arch); ok {
-		if err := store.Stream(below, s.dir.Unpack); err != nil {
-			return err
-		}
+	if err := s.readIgnoreFile(); err != nil {
+		return err
+	}
+	if err := layOver(store, s.dir, s.base, s.arch); err != nil {
+		return err
 	}
 	for _, i := range instructions {
-		if err := s.carryOut(ctx, i); err != nil {
+		if err := cmp.Or(s.carryOut(ctx, i), ctx.Err()); err != nil {
 			return i.Errorf("%w", err)
 		}
 	}
+	s.settleLaunch()
 	contents.Product = s.product
-	found, err := discover(s.dir.FS(), plan.Spec{Image: plan.Image{Kubernetes: s.base.Kubernetes, Product: s.product}}, s.Progress)
+	spec := plan.Spec{Image: plan.Image{Kubernetes: s.base.Kubernetes, Product: s.product}}
+	s.warnOfIdleCommands(spec)
+	found, err := discover(s.dir.FS(), s.copied, spec, s.Progress)
 	if err != nil {
 		return err
 	}
@@ -170,43 +196,36 @@ func (s *stage) build(
 	return cmp.Or(err, source.PutRootfs(store, s.dir, s.arch, contents))
 }
 
-func (s *stage) variables() map[string]string {
-	variables := copyOf(s.product.Env)
-	variables["ARCH"], variables["TARGETARCH"] = s.arch, s.arch
-	return variables
-}
-
-func (s *stage) assign(to map[string]string, pairs []string) {
-	for _, pair := range pairs {
-		name, value, _ := strings.Cut(pair, "=")
-		to[name] = kubefile.Expand(value, s.product.Env)
-	}
+func (s *stage) platform() map[string]string {
+	return map[string]string{"ARCH": s.arch, "TARGETARCH": s.arch}
 }
 
 // carryOut leaves the variables of commands to the shell, so a Clusterfile can set them.
 func (s *stage) carryOut(ctx context.Context, i kubefile.Instruction) error {
-	p, first := &s.product, !s.own[i.Name]
-	s.own[i.Name] = true
-	app, declared := p.Apps[i.Subject]
+	p, first := &s.product, !s.own.Has(i.Name)
+	s.own.Insert(i.Name)
 	switch i.Name {
 	case "ARG":
-		declare(p.Env, i, s.Args)
+		return s.expander.Declare(p.Env, i.Args, s.Args)
 	case "ENV":
-		s.assign(p.Env, i.Args)
+		return s.expander.Assign(p.Env, i.Args, p.Env)
 	case "LABEL":
-		s.assign(p.Labels, i.Args)
+		return s.expander.Assign(p.Labels, i.Args, p.Env)
 	case "MAINTAINER":
 		p.Labels["maintainer"] = i.Args[0]
 	case "KUBEVERSION":
-		return checkVersion(strings.Trim(i.Args[0], `"'`), s.base.Kubernetes)
+		constraint := strings.Trim(i.Args[0], `"'`)
+		if s.base.AppsAlone() {
+			p.Labels[labelKubeVersion] = constraint
+		}
+		return checkVersion(constraint, s.base.Kubernetes)
 	case "COPY", "ADD":
-		last := len(i.Args) - 1
-		return s.copy(i.Args[:last], kubefile.Expand(i.Args[last], s.variables()))
+		return s.copy(ctx, i)
 	case "RUN":
 		return s.run(ctx, i.Args[0])
 	case "CMD", "CMDS":
 		// CMD adds to the base's commands, and CMDS replaces them.
-		if both := s.own["CMD"] && s.own["CMDS"]; first && !both {
+		if first && !s.own.HasAll("CMD", "CMDS") {
 			if i.Name == "CMD" {
 				p.Inherited = slices.Concat(p.Inherited, p.Commands)
 			}
@@ -225,25 +244,20 @@ func (s *stage) carryOut(ctx context.Context, i kubefile.Instruction) error {
 		p.Launch = append(p.Launch, i.Args...)
 	case "APP", "CNI", "CSI":
 		p.Network = p.Network || i.Name == "CNI"
-		return s.addApp(i.Subject, i.Args)
+		return s.addApp(ctx, i)
 	case "APPCMDS", "APPENV":
-		if !declared {
-			return fmt.Errorf("no APP above is named %s", i.Subject)
-		}
-		if i.Name == "APPCMDS" {
-			app.Commands = i.Args
-		} else {
-			app.Env = copyOf(app.Env)
-			s.assign(app.Env, i.Args)
-		}
-		p.Apps[i.Subject] = app
+		return s.changeApp(i)
 	}
 	return nil
 }
 
+// labelKubeVersion keeps the KUBEVERSION of apps alone until they are merged. The name is sealer's.
+const labelKubeVersion = "app.alpha.sealer.io/supported-kube-version"
+
+// checkVersion checks only the constraint's syntax if there is no Kubernetes.
 func checkVersion(text, kubernetes string) error {
 	constraint, err := semver.NewConstraint(text)
-	if err != nil {
+	if err != nil || kubernetes == "" {
 		return err
 	}
 	if version, err := semver.NewVersion(kubernetes); err != nil || !constraint.Check(version) {
@@ -256,8 +270,10 @@ func (s *stage) run(ctx context.Context, text string) error {
 	cmd := exec.CommandContext(ctx, "sh", "-ec", text)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir.Name(), s.Output, s.Output
 	cmd.Env = cmd.Environ()
-	for name, value := range s.variables() {
-		cmd.Env = append(cmd.Env, name+"="+value)
+	for _, variables := range []map[string]string{s.product.Env, s.platform()} {
+		for name, value := range variables {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
 	}
 	return cmd.Run()
 }

@@ -17,13 +17,15 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/rootfs"
+	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// searched are the directories in which container images are looked for.
+// searched are the directories in which every `image` is taken for a container image. Elsewhere only those of pods are.
 var searched = []string{"manifests", "charts", plan.AppDir("")}
 
 // findings are the charts among an image's files, and the container images that the files name.
@@ -37,33 +39,33 @@ type findings struct {
 	charts map[string][]byte
 }
 
-func discover(files fs.FS, spec plan.Spec, note func(string)) (*findings, error) {
+// discover searches the usual directories, and the files that the Kubefile has copied to any other.
+func discover(files fs.FS, copied sets.Set[string], spec plan.Spec, note func(string)) (*findings, error) {
 	f := &findings{files: files, spec: spec, note: note, images: map[string]string{}, charts: map[string][]byte{}}
 	return f, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		inside := slices.ContainsFunc(searched, func(dir string) bool { return strings.HasPrefix(name+"/", dir+"/") })
-		plain := strings.TrimSuffix(name, templateSuffix)
 		switch {
 		case err != nil:
 			return err
-		case path.Base(plain) == "imageList" && !entry.IsDir():
+		case path.Base(strings.TrimSuffix(name, templateSuffix)) == "imageList" && !entry.IsDir():
 			err = f.inList(name)
 		case path.Base(name) == "imageListWithAuth.yaml":
 			err = errors.New("it would put passwords in the image; name its images in imageList, and use `sealer-seed login`")
-		case !inside:
-			return nil
-		case entry.IsDir() && isChart(files, name):
+		case entry.IsDir() && name != "." && isChart(files, name) && (inside || copied.Has(name+"/Chart.yaml")):
 			if err = f.inChart(name); err == nil {
 				return fs.SkipDir
 			}
-		case entry.IsDir():
+		case entry.IsDir() || (!inside && !copied.Has(name)):
 			return nil
-		case path.Ext(name) == ".tgz" && !strings.HasPrefix(name, "manifests/"):
+		case (path.Ext(name) == ".tgz" && strings.HasPrefix(name, "charts/")) || isPackagedChart(files, name):
 			err = f.inChart(name)
-		case appKinds[path.Ext(plain)] == "kube":
+		case kindOf(name) == source.KubeApp && inside:
 			var text string
 			if text, err = f.text(name); err == nil {
 				f.inYAML(name, text)
 			}
+		case kindOf(name) == source.KubeApp:
+			f.inPods(name)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
@@ -114,27 +116,58 @@ func (f *findings) add(file, text string) bool {
 	return true
 }
 
-func (f *findings) inYAML(file, text string) {
-	var walk func(n *yaml.Node)
-	walk = func(n *yaml.Node) {
+// walkYAML visits each value of each document with the keys that lead to it, as in .spec.containers.image.
+func walkYAML(text string, visit func(keys string, value *yaml.Node)) error {
+	var walk func(keys string, n *yaml.Node)
+	walk = func(keys string, n *yaml.Node) {
+		if n.Kind == yaml.ScalarNode {
+			visit(keys, n)
+		}
 		for i, child := range n.Content {
-			named := n.Kind == yaml.MappingNode && i%2 == 1 && n.Content[i-1].Value == "image" && child.Kind == yaml.ScalarNode && child.Value != ""
-			if named && !f.add(file, child.Value) {
-				f.note(fmt.Sprintf("warning: %s:%d: the image's name cannot be read, so it is not packed; put it in imageList", file, child.Line))
+			if n.Kind != yaml.MappingNode {
+				walk(keys, child)
+			} else if i%2 == 1 {
+				walk(keys+"."+n.Content[i-1].Value, child)
 			}
-			walk(child)
 		}
 	}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
-		if err := decoder.Decode(&document); err != nil {
-			if !errors.Is(err, io.EOF) {
-				f.note(fmt.Sprintf("warning: %s: not all of its images are packed: %v", file, err))
-			}
-			return
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
 		}
-		walk(&document)
+		walk("", &document)
 	}
+}
+
+func (f *findings) addValue(file string, value *yaml.Node) {
+	if value.Value != "" && !f.add(file, value.Value) {
+		f.note(fmt.Sprintf("warning: %s:%d: the image's name cannot be read, so it is not packed; put it in imageList", file, value.Line))
+	}
+}
+
+func (f *findings) inYAML(file, text string) {
+	err := walkYAML(text, func(keys string, value *yaml.Node) {
+		if strings.HasSuffix(keys, ".image") {
+			f.addValue(file, value)
+		}
+	})
+	if err != nil {
+		f.note(fmt.Sprintf("warning: %s: not all of its images are packed: %v", file, err))
+	}
+}
+
+// inPods reads a file that need not be a manifest, so it passes over one that cannot be read.
+func (f *findings) inPods(file string) {
+	text, _ := f.text(file)
+	_ = walkYAML(text, func(keys string, value *yaml.Node) {
+		if strings.HasSuffix(keys, ".containers.image") || strings.HasSuffix(keys, ".initContainers.image") {
+			f.note("packing the container images of " + file)
+			f.addValue(file, value)
+		}
+	})
 }
 
 // inChart renders a chart, which is a directory or a package, with its default values.
@@ -182,7 +215,7 @@ func (f *findings) inChart(name string) error {
 		rendered, err = engine.Engine{LintMode: true}.Render(chart, values)
 	}
 	for _, template := range slices.Sorted(maps.Keys(rendered)) {
-		if appKinds[path.Ext(template)] == "kube" && !strings.Contains(template, "/templates/tests/") {
+		if kindOf(template) == source.KubeApp && !strings.Contains(template, "/templates/tests/") {
 			f.inYAML(template, rendered[template])
 		}
 	}

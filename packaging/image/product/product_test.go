@@ -93,6 +93,11 @@ func TestCopyPlacesFilesAsSealerDid(t *testing.T) {
 		"COPY a.yaml manifests": "manifests/a.yaml", "COPY *.yaml .": "a.yaml", "COPY a.yaml /etc/b.yaml": "etc/b.yaml",
 		"COPY tree x": "x/tree/b.sh", "COPY tree x/tree": "x/tree/b.sh", "COPY tree/ x": "x/b.sh", "COPY ${ARCH}/tool bin": "bin/tool",
 		"APP shop local://tree/b.sh": "application/apps/shop/b.sh", "ARG N=made\nRUN touch $N": "made",
+		// An instruction that came with sealer 0.9 brings buildah's rules.
+		"ENV A=1\nCOPY tree x": "x/b.sh", "COPY tree .\nCMDS ls": "b.sh", "COPY tree x/tree\nCMDS ls": "x/tree/b.sh",
+		"COPY a.yaml etc/settings\nCMDS ls": "etc/settings", "COPY a.yaml manifests\nCMDS ls": "manifests/a.yaml",
+		"COPY /a.yaml x/\nCMDS ls": "x/a.yaml", "COPY ${Dir:-tree} x\nCMDS ls": "x/b.sh", "APP shop local://tree": "application/apps/shop/b.sh",
+		"RUN touch manifests\nCOPY a.yaml manifests": "manifests/a.yaml",
 	} {
 		img, err := w.build(t, text)
 		check(t, err)
@@ -112,8 +117,8 @@ func TestAKubefileBuildsOnAnother(t *testing.T) {
 	for _, c := range (plan.Spec{Image: img.Describe("")}).Commands() {
 		commands = append(commands, c.Text+" with "+c.Env["B"])
 	}
-	equal(t, commands, []string{"first with 12", "second $B with 12", "kubectl apply -f ./a.yaml with 12"})
-	equal(t, w.files(t, img), []string{"application/apps/one/a.yaml", "tree/b.sh"})
+	equal(t, commands, []string{"first with 12", "second $B with 12", "kubectl apply -f application/apps/one/a.yaml with 12"})
+	equal(t, w.files(t, img), []string{"application/apps/one/a.yaml", "b.sh"})
 }
 
 func TestWhatCannotBeBuiltIsRefused(t *testing.T) {
@@ -137,7 +142,7 @@ func TestImagesAreFoundInListsManifestsAndCharts(t *testing.T) {
 		"charts/c/values.yaml":      "{tag: '3', extra: false}",
 		"charts/c/templates/a.yaml": "image: charted:{{ .Values.tag }}\nhost: {{ required \"give it\" .Values.host }}\n{{ if .Values.extra }}x: {image: unused}{{ end }}",
 		"etc/unused.yaml":           "image: unused",
-	}), plan.Spec{Image: plan.Image{Product: plan.Product{Env: map[string]string{"Tag": "2"}}}}, func(note string) { notes = append(notes, note) })
+	}), nil, plan.Spec{Image: plan.Image{Product: plan.Product{Env: map[string]string{"Tag": "2"}}}}, func(note string) { notes = append(notes, note) })
 	check(t, err)
 	missing, err := found.missingFrom(nil)
 	check(t, err)

@@ -10,6 +10,7 @@ import (
 	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/packaging/image"
@@ -59,10 +60,14 @@ func render(files fs.FS, spec plan.Spec, note func(string)) (Result, error) {
 	}
 	var plugins []string
 	var lacking []error
+	manifests := sets.New[string]()
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		plain, isTemplate := strings.CutSuffix(name, templateSuffix)
-		if path.Dir(name) == "plugins" && appKinds[path.Ext(plain)] == "kube" {
+		if path.Dir(name) == "plugins" && kindOf(name) == source.KubeApp {
 			plugins = append(plugins, plain)
+		}
+		if err == nil && entry.Type().IsRegular() && kindOf(name) == source.KubeApp {
+			manifests.Insert(plain)
 		}
 		if err != nil || entry.IsDir() || !isTemplate ||
 			!slices.ContainsFunc(templated, func(dir string) bool { return strings.HasPrefix(name, dir+"/") }) ||
@@ -99,6 +104,12 @@ func render(files fs.FS, spec plan.Spec, note func(string)) (Result, error) {
 		r.Files[c.Path] = text
 		if err != nil {
 			return r, fmt.Errorf("the Config for %s: %w", c.Path, err)
+		}
+		manifests.Insert(c.Path)
+	}
+	if spec.Network.Plugin == plan.PluginNone {
+		if err := r.fitCalicoPools(sets.List(manifests), read, spec.Network.PodCIDR, note); err != nil {
+			return r, err
 		}
 	}
 	for _, name := range slices.Compact(plugins) {

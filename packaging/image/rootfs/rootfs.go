@@ -16,7 +16,11 @@ import (
 const MaxSize = 20 << 30
 
 // Dir is a directory of an image's files.
-type Dir struct{ *os.Root }
+type Dir struct {
+	*os.Root
+	// Guard, if set, sees the content of each file before it is written, and stops it with an error.
+	Guard io.Writer
+}
 
 // Open makes the directory if it is missing.
 func Open(dir string) (Dir, error) {
@@ -24,7 +28,7 @@ func Open(dir string) (Dir, error) {
 		return Dir{}, err
 	}
 	root, err := os.OpenRoot(dir)
-	return Dir{root}, err
+	return Dir{Root: root}, err
 }
 
 // Write replaces a file. Of its mode, only whether it is executable is kept.
@@ -35,6 +39,9 @@ func (d Dir) Write(name string, mode fs.FileMode, content io.Reader) error {
 	file, err := d.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
+	}
+	if d.Guard != nil {
+		content = io.TeeReader(content, d.Guard)
 	}
 	_, err = io.Copy(file, content)
 	return errors.Join(err, file.Chmod(plainMode(mode)), file.Close())
@@ -71,7 +78,11 @@ func (d Dir) UnpackBelow(layer io.Reader, dir string) error {
 	return d.unpack(layer, dir, func(string) {})
 }
 
-// unpack tells placed the name of each entry that is no directory.
+// UnpackNaming is Unpack, and tells placed the name of each entry that is no directory.
+func (d Dir) UnpackNaming(layer io.Reader, placed func(name string)) error {
+	return d.unpack(layer, "", placed)
+}
+
 func (d Dir) unpack(layer io.Reader, dir string, placed func(name string)) error {
 	prefix := strings.TrimSuffix(path.Join("/", dir), "/") + "/"
 	inside := func(name string) (string, bool) { return strings.CutPrefix(path.Clean("/"+name), prefix) }

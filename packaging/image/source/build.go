@@ -45,7 +45,7 @@ func complete(ctx context.Context, store *image.Store, contents image.Contents, 
 	}
 	b := &builder{store: store, required: r, network: n, progress: &reporter{callback: o.Progress}}
 	wanted := r.ExtraImages
-	if contents.Kubernetes == "" {
+	if contents.Kubernetes == "" && !o.appsAlone {
 		wanted = slices.Concat(r.Containers, wanted)
 		contents = image.NewContents(r.Versions)
 	}
@@ -56,7 +56,7 @@ func complete(ctx context.Context, store *image.Store, contents image.Contents, 
 	group.SetLimit(parallelFetches)
 	for _, arch := range r.Architectures {
 		for _, release := range releasesFor(r, arch) {
-			if slices.ContainsFunc(files[arch], release.gives) {
+			if o.appsAlone || slices.ContainsFunc(files[arch], release.gives) {
 				continue
 			}
 			goUnlessDone(ctx, group, func() error {

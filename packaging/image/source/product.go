@@ -1,6 +1,8 @@
 package source
 
 import (
+	"context"
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -14,17 +16,36 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// AppCommands launch the files of an app whose type is kube, helm or shell.
+// The types of app, as sealer names them.
+const (
+	KubeApp  = "kube"
+	HelmApp  = "helm"
+	ShellApp = "shell"
+)
+
+// ReleaseName is the name of an app's Helm release. Helm takes fewer characters than an app's name may have.
+func ReleaseName(app string) string {
+	return strings.NewReplacer("_", "-", "+", "-").Replace(strings.ToLower(app))
+}
+
+// AppCommands launch files of an app, which are named from its directory. The commands are to run at the top of the image's files.
 func AppCommands(name, kind string, files []string) (commands []string) {
-	launcher := "bash "
-	switch kind {
-	case "kube":
-		launcher = "kubectl apply -f "
-	case "helm":
-		launcher = "helm upgrade --install " + shellescape.Quote(name) + " "
-	}
+	var paths []string
 	for _, file := range files {
-		commands = append(commands, launcher+shellescape.Quote("./"+strings.TrimSuffix(path.Clean(file), ".tmpl")))
+		paths = append(paths, shellescape.Quote(path.Join(plan.AppDir(name), strings.TrimSuffix(file, ".tmpl"))))
+	}
+	// A template and its result are one file.
+	paths = slices.Compact(paths)
+	// One call goes on after a failure, so an object may need a namespace or a kind that a later file makes.
+	if kind == KubeApp && len(paths) > 0 {
+		return []string{"kubectl apply -f " + strings.Join(paths, " -f ")}
+	}
+	launcher := "bash "
+	if kind == HelmApp {
+		launcher = "helm upgrade --install " + shellescape.Quote(ReleaseName(name)) + " "
+	}
+	for _, file := range paths {
+		commands = append(commands, launcher+file)
 	}
 	return commands
 }
@@ -38,7 +59,19 @@ func NeedsHelm(p plan.Product) bool {
 	return strings.Contains(strings.Join(commands, "\n"), "helm ")
 }
 
-// InTempDir gives work an empty directory on the store's disk.
+// CompleteProduct is Complete for contents with a product's files. Those of apps alone gain only container images and charts.
+func CompleteProduct(ctx context.Context, store *image.Store, contents image.Contents, o BuildOptions) (*image.Image, error) {
+	if contents.AppsAlone() {
+		// The version only lets the other options be checked.
+		o.appsAlone, o.Kubernetes = true, fmt.Sprintf("v1.%d.0", slices.Max(Minors()))
+	}
+	return Complete(ctx, store, contents, o)
+}
+
+// Architectures lists those that an image can be for.
+func Architectures() []string { return slices.Clone(architectures) }
+
+// InTempDir gives work an empty directory on the store's disk, whose reserve it leaves free.
 func InTempDir(store *image.Store, work func(rootfs.Dir) error) error {
 	path, err := store.TempDir()
 	if err != nil {
@@ -50,6 +83,7 @@ func InTempDir(store *image.Store, work func(rootfs.Dir) error) error {
 		return err
 	}
 	defer dir.Close()
+	dir.Guard = store.ReserveGuard()
 	return work(dir)
 }
 

@@ -48,6 +48,9 @@ type BuildOptions struct {
 	ExtraImages []string
 	// Progress receives one line at a time, never concurrently.
 	Progress func(string)
+
+	// appsAlone leaves out Kubernetes and every program.
+	appsAlone bool
 }
 
 // Required is what a Build fetches, with every default filled in.

@@ -18,6 +18,8 @@ import (
 type sealerImage struct {
 	arch    string
 	product plan.Product
+	// appsAlone means that it was made to be run on a cluster, and brings none.
+	appsAlone bool
 	// unpack lays all its layers into a directory.
 	unpack func(context.Context, rootfs.Dir) error
 }
@@ -37,9 +39,7 @@ type sealerObject struct {
 	Architecture string
 }
 
-var errOnlyApps = errors.New("it holds only applications, and no Kubernetes; build its Kubefile FROM an image that has one")
-
-func (o sealerObject) product() (plan.Product, error) {
+func (o sealerObject) describe(platform *sealerImage) {
 	config := o.Spec.Config
 	p := plan.Product{Inherited: config.Cmd.Parent, Commands: config.Cmd.Current, Labels: config.Labels, Env: map[string]string{}}
 	maps.Copy(p.Env, config.Args.Parent)
@@ -50,47 +50,65 @@ func (o sealerObject) product() (plan.Product, error) {
 			p.Commands = append(p.Commands, layer.Value)
 		}
 	}
+	// Such an image still lists the commands of the base that it left out.
 	if config.Type == "application" {
-		return p, errOnlyApps
+		platform.appsAlone, p.Inherited = true, nil
 	}
-	return p, nil
+	platform.product = p
 }
 
 // annotationExtension, on a manifest, describes an image of sealer 0.9 or later.
 const annotationExtension = "sealer.image.extension"
 
+// labelCNI, before an app's name, is the label that CNI gave an image.
+const labelCNI = "cluster.alpha.sealer.io/kube-cni-"
+
 type sealerExtension struct {
 	Type         string
-	Applications []struct {
-		Name, Type  string
-		Files, Cmds []string
-		Env         map[string]string
-	}
-	Launch struct {
+	Applications []sealerApp
+	Launch       struct {
 		Cmds []string
 		Apps []string `json:"app_names"`
 	}
 	Env, Labels map[string]string
 }
 
-func (e sealerExtension) product() (p plan.Product, err error) {
-	p = plan.Product{Commands: e.Launch.Cmds, Env: e.Env, Labels: e.Labels, Apps: map[string]plan.App{}}
+type sealerApp struct {
+	Name, Type string
+	// LaunchFiles is the earlier name of Files.
+	Files, LaunchFiles []string
+	// Cmds are the words of one command.
+	Cmds []string
+	Env  map[string]string
+}
+
+// launch gives the app's commands, and the directory that they run in.
+func (a sealerApp) launch() (commands []string, dir string) {
+	switch {
+	case len(a.Cmds) > 0:
+		return []string{strings.Join(a.Cmds, " ")}, plan.AppDir(a.Name)
+	// A chart is the app's directory, whatever its files say. So were the manifests, until Files came to list them.
+	case a.Type == HelmApp || (a.Type == KubeApp && len(a.Files) == 0):
+		return AppCommands(a.Name, a.Type, []string{"."}), "."
+	}
+	return AppCommands(a.Name, a.Type, slices.Concat(a.Files, a.LaunchFiles)), "."
+}
+
+func (e sealerExtension) describe(platform *sealerImage) error {
+	if runtime := e.Labels["cluster.alpha.sealer.io/cluster-runtime-type"]; runtime != "" && runtime != "kubernetes" {
+		return fmt.Errorf("it installs %.40q, and only kubeadm's Kubernetes can be run", runtime)
+	}
+	p := plan.Product{Commands: e.Launch.Cmds, Env: e.Env, Labels: e.Labels, Apps: map[string]plan.App{}, WorkDirs: map[string]string{}}
 	if len(p.Commands) == 0 {
 		p.Launch = e.Launch.Apps
 	}
 	for _, app := range e.Applications {
-		if len(app.Cmds) == 0 {
-			app.Cmds = AppCommands(app.Name, app.Type, app.Files)
-		}
-		p.Apps[app.Name] = plan.App{Commands: app.Cmds, Env: app.Env}
+		commands, dir := app.launch()
+		p.Apps[app.Name], p.WorkDirs[app.Name] = plan.App{Commands: commands, Env: app.Env}, dir
 	}
-	switch runtime := e.Labels["cluster.alpha.sealer.io/cluster-runtime-type"]; {
-	case e.Type == "app-installer":
-		err = errOnlyApps
-	case runtime != "" && runtime != "kubernetes":
-		err = fmt.Errorf("it installs %.40q, and only kubeadm's Kubernetes can be run", runtime)
-	}
-	return p, err
+	p.Network = slices.ContainsFunc(p.Launch, func(app string) bool { return e.Labels[labelCNI+app] != "" })
+	platform.product, platform.appsAlone = p, e.Type == "app-installer"
+	return nil
 }
 
 // convert makes a cluster image of sealer's. Its Docker stays behind, so containerd, runc and the CNI plugins are fetched.
@@ -113,7 +131,7 @@ func convert(ctx context.Context, store *image.Store, platforms []sealerImage, o
 			}
 			_, noHelm := dir.Stat("bin/helm")
 			o.Helm = noHelm != nil && NeedsHelm(platform.product)
-			return takeRootfs(store, dir, platform.arch, &contents, o.Progress)
+			return takeRootfs(store, dir, platform, &contents, o.Progress)
 		})
 		if err != nil {
 			return nil, err
@@ -122,13 +140,13 @@ func convert(ctx context.Context, store *image.Store, platforms []sealerImage, o
 	if len(o.Architectures) == 0 {
 		return nil, fmt.Errorf("it has nothing for %s", strings.Join(asked, " or "))
 	}
-	return Complete(ctx, store, contents, o)
+	return CompleteProduct(ctx, store, contents, o)
 }
 
 // leftBehind is what only sealer's own installer used.
 var leftBehind = []string{"registry", "cri", "images", "bin/seautil", "bin/kubeadm", "bin/kubelet", "bin/kubectl"}
 
-func takeRootfs(store *image.Store, dir rootfs.Dir, arch string, contents *image.Contents, note func(string)) error {
+func takeKubernetes(store *image.Store, dir rootfs.Dir, arch string, contents *image.Contents) error {
 	for _, name := range []string{"kubeadm", "kubelet", "kubectl"} {
 		program, err := dir.Open("bin/" + name)
 		if err != nil {
@@ -140,7 +158,17 @@ func takeRootfs(store *image.Store, dir rootfs.Dir, arch string, contents *image
 		}
 		contents.Put(arch, f)
 	}
-	if err := takeRegistry(store, dir.FS(), arch, contents, note); err != nil {
+	return nil
+}
+
+func takeRootfs(store *image.Store, dir rootfs.Dir, platform sealerImage, contents *image.Contents, note func(string)) error {
+	arch, appsAlone := platform.arch, platform.appsAlone
+	if !appsAlone {
+		if err := takeKubernetes(store, dir, arch, contents); err != nil {
+			return err
+		}
+	}
+	if err := takeRegistry(store, dir.FS(), arch, appsAlone, contents, note); err != nil {
 		return err
 	}
 	for _, pattern := range []string{"etc/kubeadm.yml*", "scripts/init*.sh", "plugins/*.so"} {

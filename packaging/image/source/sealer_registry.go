@@ -32,7 +32,7 @@ var (
 )
 
 // takeRegistry gives Kubernetes' container images their usual names, and takes its versions from their tags.
-func takeRegistry(store *image.Store, files fs.FS, arch string, contents *image.Contents, note func(string)) error {
+func takeRegistry(store *image.Store, files fs.FS, arch string, appsAlone bool, contents *image.Contents, note func(string)) error {
 	tags := map[string]string{}
 	err := fs.WalkDir(files, embeddedRegistry+"/repositories", func(name string, _ fs.DirEntry, err error) error {
 		match := tagLink.FindStringSubmatch(name)
@@ -47,6 +47,9 @@ func takeRegistry(store *image.Store, files fs.FS, arch string, contents *image.
 		c, err := takeContainer(store, files, image.Digest(bytes.TrimSpace(link)), arch)
 		c.Reference, c.Extra = plan.SeaHub+"/"+repository+":"+tag, true
 		own := ownImage.FindStringSubmatch(repository)
+		if appsAlone {
+			own = nil
+		}
 		if err != nil && own == nil && !errors.Is(err, image.ErrCorrupt) {
 			note(fmt.Sprintf("warning: %s is left out: %v", c.Reference, err))
 			return nil
@@ -65,6 +68,9 @@ func takeRegistry(store *image.Store, files fs.FS, arch string, contents *image.
 	})
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
+	}
+	if appsAlone {
+		return nil
 	}
 	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "etcd", "coredns", "pause"} {
 		if tags[name] == "" || (strings.HasPrefix(name, "kube-") && tags[name] != tags["kube-apiserver"]) {

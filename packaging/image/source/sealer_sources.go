@@ -129,9 +129,7 @@ func savedPlatforms(ctx context.Context, store *image.Store, file *io.SectionRea
 				return err
 			},
 		}
-		if platform.product, err = object.product(); err != nil {
-			return nil, nil, err
-		}
+		object.describe(&platform)
 		platforms = append(platforms, platform)
 	}
 	return platforms, names, nil
@@ -211,10 +209,10 @@ func (l blobSource) platform(ctx context.Context, raw []byte) (platform sealerIm
 	case json.Unmarshal(config, &object) != nil || (text == "" && len(object.Spec.Layers) == 0):
 		return platform, image.ErrNotClusterImage
 	case text == "":
-		platform.product, err = object.product()
+		object.describe(&platform)
 	default:
 		if err = json.Unmarshal([]byte(text), &extension); err == nil {
-			platform.product, err = extension.product()
+			err = extension.describe(&platform)
 		}
 	}
 	platform.arch = cmp.Or(object.Architecture, object.Spec.Platform.Architecture, "amd64")

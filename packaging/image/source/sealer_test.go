@@ -76,7 +76,7 @@ type rawManifest string
 func (m rawManifest) RawManifest() ([]byte, error) { return []byte(m), nil }
 
 const (
-	oldConfig    = `{"architecture": "amd64", "spec": {"layers": [{"id": "a"}], "image_config": {"cmd": {"parent": ["kubectl apply -f ./calico.yaml"]}}}}`
+	oldConfig    = `{"architecture": "amd64", "spec": {"layers": [{"id": "a"}], "image_config": {"cmd": {"parent": ["kubectl apply -f application/apps/calico/calico.yaml"]}}}}`
 	newConfig    = `{"architecture": "amd64", "os": "linux"}`
 	newExtension = `{"type": "kube-installer", "applications": [{"name": "calico", "type": "kube", "files": ["calico.yaml.tmpl"]}], "launch": {"app_names": ["calico"]}}`
 )
@@ -104,7 +104,9 @@ func TestSealersImagesAreConvertedFromEveryForm(t *testing.T) {
 		check(t, err)
 		spec := plan.Spec{Image: img.Describe("")}
 		got, _ := json.Marshal([]any{img.Kubernetes, img.EtcdTag, spec.Image.Extras, img.Product.Network, spec.Commands()[0].Text})
-		if want := `["v1.34.3","3",["sea.hub:5000/calico/node:v3"],true,"kubectl apply -f ./calico.yaml"]`; string(got) != want {
+		if want := `["v1.34.3","3",["sea.hub:5000/calico/node:v3"],true,"kubectl apply -f application/apps/calico/calico.yaml"]`; string(
+			got,
+		) != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 		files, _ := img.Rootfs("amd64")
@@ -125,14 +127,55 @@ func TestSealersImagesAreConvertedFromEveryForm(t *testing.T) {
 	wantConverted(load(packed(t, several)))
 
 	for extension, why := range map[string]string{
-		"": "not a cluster image", `{"type": "app-installer"}`: "only applications",
+		"": "not a cluster image",
 		`{"labels": {"cluster.alpha.sealer.io/cluster-runtime-type": "k0s"}}`: `installs "k0s"`,
 	} {
 		_, err := pull(newConfig, extension)
 		wantMessage(t, err, why)
 	}
-	_, err := load(layoutOf(t, newConfig, string(gzipOf(t, []byte(packed(t, tree{})))), newExtension))
+	apps, err := pull(newConfig, strings.Replace(newExtension, "kube-installer", "app-installer", 1))
+	check(t, err)
+	if held := apps.Describe(""); !apps.AppsAlone() || len(held.Extras) != 8 || len(apps.Files("amd64")) != 1 {
+		t.Errorf("an image of apps alone became %+v, with the files %v", held, apps.Files("amd64"))
+	}
+	_, err = load(layoutOf(t, newConfig, string(gzipOf(t, []byte(packed(t, tree{})))), newExtension))
 	wantMessage(t, err, "no bin/kubeadm")
+}
+
+func TestConvertedAppsRunWhatSealerRanAndWhereItDid(t *testing.T) {
+	for app, want := range map[string]string{
+		`"type": "shell", "files": ["net.sh"]`:                    "/: bash application/apps/My_App/net.sh",
+		`"type": "shell", "launchfiles": ["/a.sh", "/b c.sh"]`:    "/: bash application/apps/My_App/a.sh; /: bash 'application/apps/My_App/b c.sh'",
+		`"type": "kube", "files": ["/a.yaml", "/more/b.yaml"]`:    "/: kubectl apply -f application/apps/My_App/a.yaml -f application/apps/My_App/more/b.yaml",
+		`"type": "kube", "launchfiles": ["context/a.yaml"]`:       "/: kubectl apply -f application/apps/My_App",
+		`"type": "helm", "files": ["My_App"]`:                     "/: helm upgrade --install my-app application/apps/My_App",
+		`"type": "kube", "cmds": ["kubectl", "apply", "-f", "a"]`: "/application/apps/My_App/: kubectl apply -f a",
+	} {
+		var extension sealerExtension
+		check(t, json.Unmarshal([]byte(`{"applications": [{"name": "My_App", `+app+`}], "launch": {"app_names": ["My_App"]},
+			"labels": {"cluster.alpha.sealer.io/kube-cni-My_App": "true"}}`), &extension))
+		var converted sealerImage
+		check(t, extension.describe(&converted))
+		var got []string
+		for _, c := range (plan.Spec{Name: "c", Image: plan.Image{Product: converted.product}}).Commands() {
+			got = append(got, strings.TrimPrefix(c.Dir, plan.RootfsDir("c"))+"/: "+c.Text)
+		}
+		if strings.Join(got, "; ") != want || !converted.product.Network {
+			t.Errorf("%s runs %q, want %s; as the pod network: %t", app, got, want, converted.product.Network)
+		}
+	}
+}
+
+func TestFilesInATempDirAskTheStoreForRoom(t *testing.T) {
+	path := t.TempDir()
+	store, err := image.Open(path)
+	check(t, err)
+	err = InTempDir(store, func(dir rootfs.Dir) error {
+		// The directory stays open, and the store can no longer tell how much room there is.
+		check(t, os.Rename(filepath.Join(path, "incoming"), filepath.Join(path, "moved")))
+		return dir.WriteText("a", "text")
+	})
+	wantMessage(t, err, "measure the free space")
 }
 
 func FuzzSavedImage(f *testing.F) {

@@ -53,5 +53,9 @@ func (in inputs) chooseImage(ctx context.Context, hosts fleet.Hosts, committed p
 		// A plan that does not have the image at hand must still show an upgrade.
 		return plan.Image{Reference: reference, Core: reference}, err
 	}
+	if img.AppsAlone() {
+		return plan.Image{}, badinput.Errorf(
+			"%s has apps and no Kubernetes; make an image with `sealer-seed merge BASE %[1]s -t NAME`, and name that one", reference)
+	}
 	return img.Describe(reference), nil
 }

@@ -1,10 +1,12 @@
 package actions
 
 import (
+	"context"
 	"testing"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet/fleettest"
+	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/imagetest"
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -36,4 +38,12 @@ func TestAnotherImageUnderTheClustersNameIsRefused(t *testing.T) {
 			t.Errorf("%v is no mistake in the input", err)
 		}
 	}
+}
+
+func TestAnImageOfAppsAloneIsNotInstalled(t *testing.T) {
+	apps := func(context.Context, string, []string) (*image.Image, error) { return &image.Image{}, nil }
+	in := newInputs(t)
+	in.File.Image = "shop:1"
+	_, err := in.chooseImage(t.Context(), nil, plan.Spec{}, apps)
+	fleettest.WantError(t, "an image with no Kubernetes", err, "sealer-seed merge")
 }

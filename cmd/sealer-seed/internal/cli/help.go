@@ -26,7 +26,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Get in", a.kubeconfigCommand(), a.tunnelCommand())
 	group("See what happens, and why", a.statusCommand(), a.eventsCommand(), a.logsCommand(), a.reportCommand())
 	group("Maintain", a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.pauseCommand(true), a.pauseCommand(false), a.recoverCommand())
-	group("Cluster images", a.buildCommand(), a.imagesCommand(), a.inspectCommand(), a.tagCommand(), a.rmiCommand(),
+	group("Cluster images", a.buildCommand(), a.mergeCommand(), a.imagesCommand(), a.inspectCommand(), a.tagCommand(), a.rmiCommand(),
 		a.saveCommand(), a.loadCommand(), a.loginCommand(), a.pushCommand(), a.pullCommand())
 	root.AddCommand(a.versionCommand())
 	// The completion command takes its output from the root as it is made.
@@ -73,6 +73,7 @@ var examples = map[string]string{
 	"build":      example("build --kubernetes v1.37.2", "build -f Kubefile -t shop:v1 ."),
 	"images":     example("images -o json"),
 	"inspect":    example("inspect kubernetes:v1.37.2"),
+	"merge":      example("merge kubernetes:v1.37.2 shop:v1 -t site:v1"),
 	"tag":        example("tag shop:v1 registry.example.com/shop:v1"),
 	"rmi":        example("rmi shop:v1"),
 	"save":       example("save kubernetes:v1.37.2 -o kubernetes.tar", "save shop:v2 --since shop:v1 -o update.tar"),

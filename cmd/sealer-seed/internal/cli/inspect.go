@@ -67,7 +67,8 @@ func (a *app) inspectCommand() *cobra.Command {
 			if format == asJSON {
 				return a.printJSON(found)
 			}
-			fmt.Fprintf(a.stdout, "%s: Kubernetes %s, %d MiB, %s\n", cmp.Or(found.Name, "unnamed"), found.Kubernetes, found.Size>>20, found.Digest)
+			fmt.Fprintf(a.stdout, "%s: Kubernetes %s, %d MiB, %s\n", cmp.Or(found.Name, "unnamed"), cmp.Or(found.Kubernetes, "none"),
+				found.Size>>20, found.Digest)
 			w := a.table("ARCHITECTURE\tKIND\tNAME\tSIZE\tROLES\tDIGEST")
 			for _, p := range found.Parts {
 				fmt.Fprintf(

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
-	"strings"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
@@ -31,7 +30,6 @@ func (a *app) buildKubefile(
 	o := product.Options{
 		BuildOptions: fetch,
 		Context:      cmp.Or(append(args, filepath.Dir(flags.path))...),
-		Args:         map[string]string{},
 		AllowRun:     flags.allowRun,
 		Output:       a.stderr,
 	}
@@ -40,14 +38,14 @@ func (a *app) buildKubefile(
 	if err != nil {
 		return badinput.Errorf("%w, or give a version with --kubernetes", err)
 	}
-	for _, pair := range flags.args {
-		name, value, assigns := strings.Cut(pair, "=")
-		o.Args[name] = value
-		if !assigns {
-			return badinput.Errorf("--build-arg takes NAME=VALUE")
-		}
-	}
 	instructions, err := kubefile.Parse(path, data)
+	var warnings []string
+	if err == nil {
+		o.Args, warnings, err = kubefile.BuildArgs(instructions, flags.args)
+	}
+	for _, warning := range warnings {
+		a.note("warning: " + warning)
+	}
 	if err == nil {
 		_, err = product.Check(instructions, o)
 	}
@@ -69,6 +67,9 @@ func (a *app) buildKubefile(
 	img, err := product.Build(ctx, store.Store, instructions, o)
 	if err != nil {
 		return err
+	}
+	if img.AppsAlone() {
+		a.note("the image has apps and no Kubernetes; `sealer-seed merge BASE " + tag + " -t NAME` makes one that a cluster can run")
 	}
 	return a.name(store, img, tag)
 }
