@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"errors"
 	"net/netip"
 	"slices"
 	"strings"
@@ -19,6 +18,8 @@ type etcdCluster struct {
 	// restored is the generation of the restore that made it.
 	restored uint64
 	full     *fullEtcd
+	// preferredLeader leads while it can.
+	preferredLeader uint64
 	// acknowledged counts the writes that a client was told are safe.
 	acknowledged int
 }
@@ -29,16 +30,8 @@ type etcdMember struct {
 	learner, started bool
 }
 
-// etcdData is a data directory, or the memory of the process that opened it.
-type etcdData struct {
-	member uint64
-	writes int
-	// marked means that the journal has heard of it.
-	marked bool
-}
-
-func newEtcd(w *world, input plan.EtcdInput, baseID uint64) *etcdCluster {
-	c := &etcdCluster{world: w, initialMembers: input.InitialCluster, restored: input.Restored.Generation, baseID: baseID, lastID: baseID}
+func newEtcd(w *world, origin etcdOrigin, baseID uint64) *etcdCluster {
+	c := &etcdCluster{world: w, initialMembers: origin.initialCluster, restored: origin.restored, baseID: baseID, lastID: baseID}
 	for entry := range strings.SplitSeq(c.initialMembers, ",") {
 		_, address, _ := strings.Cut(entry, "https://")
 		c.add(netip.MustParseAddrPort(address).Addr(), false)
@@ -49,19 +42,19 @@ func newEtcd(w *world, input plan.EtcdInput, baseID uint64) *etcdCluster {
 func (c *etcdCluster) id() uint64 { return 0xe7cd + c.restored }
 
 // bootstrapEtcd derives the IDs from the member list, as etcd does, so initial members agree without talking.
-func (w *world) bootstrapEtcd(m *machine, input plan.EtcdInput) {
+func (w *world) bootstrapEtcd(m *machine, origin etcdOrigin) (id uint64) {
 	if w.etcd == nil {
-		w.etcd = newEtcd(w, input, 0)
-	} else if input.Restored.Generation > w.etcd.restored {
-		w.rebootstrap(m, input)
+		w.etcd = newEtcd(w, origin, 0)
+	} else if origin.restored > w.etcd.restored {
+		w.rebootstrap(m, origin)
 	}
-	initialMembers := input.InitialCluster
-	w.require(input.Restored.Generation == w.etcd.restored, oneCluster, m.NodeName+" founds an etcd that a restore has replaced")
-	w.require(initialMembers == w.etcd.initialMembers, oneCluster, m.NodeName+" founds etcd with other members")
-	i := slices.IndexFunc(strings.Split(initialMembers, ","), func(entry string) bool { return strings.HasPrefix(entry, m.NodeName+"=") })
-	m.data = &etcdData{member: w.etcd.baseID + uint64(i+1)}
-	member := w.etcd.member(m.data.member)
-	w.require(member == nil || !member.started, oneCluster, m.NodeName+" founds etcd a second time")
+	w.require(origin.restored == w.etcd.restored, oneCluster, m.NodeName+" bootstraps an etcd that a restore has replaced")
+	w.require(origin.initialCluster == w.etcd.initialMembers, oneCluster, m.NodeName+" bootstraps etcd with other members")
+	own := slices.Index(strings.Split(origin.initialCluster, ","), m.NodeName+"="+m.EtcdPeerURL())
+	id = w.etcd.baseID + uint64(own+1)
+	member := w.etcd.member(id)
+	w.require(member == nil || !member.started, oneCluster, m.NodeName+" bootstraps etcd a second time")
+	return id
 }
 
 func (c *etcdCluster) add(ip netip.Addr, learner bool) *etcdMember {
@@ -79,6 +72,11 @@ func (c *etcdCluster) memberAt(ip netip.Addr) *etcdMember {
 		return nil
 	}
 	return first(c.members, func(e *etcdMember) bool { return e.ip == ip })
+}
+
+// etcdAt gives the host whose etcd answers this one at an address, if any.
+func (m *machine) etcdAt(ip netip.Addr) *machine {
+	return first(m.world.machines, func(other *machine) bool { return other.IP == ip && other.etcd != nil && m.reaches(other) })
 }
 
 // votes reports whether a machine runs a voting member.
@@ -104,6 +102,19 @@ func (c *etcdCluster) quorate(side int) bool {
 
 func (c *etcdCluster) available() bool { return c.quorate(0) || c.quorate(1) }
 
+// leaderOn gives the member that leads on a side of the partition, or zero.
+func (c *etcdCluster) leaderOn(side int) (id uint64) {
+	if !c.quorate(side) {
+		return 0
+	}
+	for _, m := range c.peers() {
+		if m.side == side && (id == 0 || m.etcd.member == c.preferredLeader) {
+			id = m.etcd.member
+		}
+	}
+	return id
+}
+
 // runEtcd starts the members that kubelets would, and has a client write.
 func (w *world) runEtcd() {
 	c := w.etcd
@@ -111,7 +122,7 @@ func (w *world) runEtcd() {
 		switch {
 		case m.etcd != nil && m.etcd != m.data && w.chance(4):
 			m.etcd = nil // It runs on without its files only for a while.
-		case m.etcd == nil && m.kubelet && m.manifest && m.intact() && !w.mishap(30):
+		case m.etcd == nil && m.kubelet && m.etcdPod && m.intact() && !m.diskAway && !w.mishap(30):
 			m.etcd, c.member(m.data.member).started = m.data, true
 		}
 	}
@@ -126,68 +137,6 @@ func (w *world) runEtcd() {
 	}
 }
 
-// join needs a peer, and a member list that is exactly the cluster's.
-func (c *etcdCluster) join(m *machine, initialCluster string) {
-	member := c.memberAt(m.IP)
-	if member == nil || first(c.peers(), m.reaches) == nil || strings.Count(initialCluster, "=") != len(c.members) ||
-		slices.ContainsFunc(c.members, func(e *etcdMember) bool { return !strings.Contains(initialCluster, "/"+e.ip.String()+":") }) {
-		return
-	}
-	c.world.require(!member.started, noWriteLost, m.NodeName+" rejoins etcd having forgotten its votes")
-	m.data, member.started = &etcdData{member: member.id}, true
-}
-
 func (c *etcdCluster) peers() []*machine {
 	return slices.DeleteFunc(slices.Clone(c.world.machines), func(m *machine) bool { return !c.votes(m) })
-}
-
-func (c *etcdCluster) health(from *machine) []plan.EtcdMemberHealth {
-	var members []plan.EtcdMemberHealth
-	for _, e := range c.members {
-		runs := first(c.world.machines, func(m *machine) bool { return m.etcd != nil && m.etcd.member == e.id && from.reaches(m) })
-		members = append(members, plan.EtcdMemberHealth{ID: e.id, Learner: e.learner, Healthy: runs != nil})
-	}
-	return members
-}
-
-// addLearner, promote and remove mirror package internal/etcd.
-func (c *etcdCluster) addLearner(from *machine, h plan.Host) (uint64, error) {
-	switch earlier := c.memberAt(h.IP); {
-	case earlier != nil && (!earlier.learner || earlier.started):
-		return 0, errors.New("etcd already has a member there")
-	case earlier != nil:
-		return earlier.id, nil
-	case c.voters() < len(c.members):
-		return 0, errors.New("too many learners")
-	case c.votersOn(from.side) < c.voters():
-		return 0, errors.New("unhealthy cluster")
-	}
-	return c.add(h.IP, true).id, nil
-}
-
-func (c *etcdCluster) promote(from *machine, id uint64) error {
-	member := c.member(id)
-	if member != nil && !member.learner {
-		return nil
-	}
-	if c.world.flaw != skipsPromotionCheck {
-		if err := plan.MayPromoteEtcdMember(c.health(from), id); err != nil {
-			return err
-		}
-	}
-	member.learner = false
-	return nil
-}
-
-func (c *etcdCluster) remove(from *machine, id uint64, rule func([]plan.EtcdMemberHealth, uint64) error, skipped flaw) error {
-	if c.member(id) == nil {
-		return nil
-	}
-	if c.world.flaw != skipped {
-		if err := rule(c.health(from), id); err != nil {
-			return err
-		}
-	}
-	c.members = slices.DeleteFunc(c.members, func(e *etcdMember) bool { return e.id == id })
-	return nil
 }

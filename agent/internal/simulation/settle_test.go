@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sealer-seed/sealer/agent/internal/steps"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/planner"
 )
@@ -31,7 +32,8 @@ func (w *world) settle() {
 		if !w.calledReady() {
 			steady = 0
 		}
-		switch s := w.state(); {
+		s := w.state()
+		switch {
 		case w.now.Sub(began) > deadline:
 			w.require(false, converges, w.describe(w.status()))
 		case w.now.Sub(looked) > waitLimit:
@@ -56,7 +58,7 @@ func (w *world) status() plan.Status {
 	if w.leader == nil {
 		return plan.Status{}
 	}
-	return w.leader.look().Summarize(w.leader.observe())
+	return w.leader.look().Summarize(w.leader.Observed())
 }
 
 // followAdvice mounts the disks. Beyond that it steps in only where the quorum is lost, or the status says that the leader will not.
@@ -67,13 +69,14 @@ func (w *world) followAdvice(status plan.Status) {
 		return
 	}
 	for _, h := range status.Hosts {
-		switch m := w.machine(h.ID); {
+		m := w.machine(h.ID)
+		switch {
 		case strings.Contains(h.Error, "failing at once") && strings.Contains(h.Error, "lost its data"):
 			w.note("re-image by hand", "%s", m.NodeName)
 			m.reimage()
 		case strings.Contains(h.Error, "failing at once"):
 			w.note("restart by hand", "%s", m.NodeName)
-			m.restartKubelet(3)
+			m.restartByHand()
 		case strings.Contains(h.Error, "`sealer-seed restore` again"):
 			w.note("restore as advised", "%s", m.NodeName)
 			w.restore()
@@ -86,10 +89,17 @@ func (w *world) followAdvice(status plan.Status) {
 	}
 }
 
+func (m *machine) restartByHand() {
+	for _, unit := range services {
+		// What does not start is left to the agent.
+		_ = m.operate(func(e *steps.Executor) error { return e.Host.Systemd.Restart(m.world.t.Context(), unit) })
+	}
+}
+
 // checkSettled holds the leader's word against the hosts themselves.
 func (w *world) checkSettled() {
 	s := w.state()
-	d := planner.NewDesired(s).Decide(w.leader.observe())
+	d := planner.NewDesired(s).Decide(w.leader.Observed())
 	w.require(len(d.Changes)+len(d.Tasks) == 0, converges, "the cluster is Ready, and the leader has work")
 	masters := len(s.Spec.Masters())
 	w.require(
@@ -100,14 +110,15 @@ func (w *world) checkSettled() {
 	for _, h := range s.Spec.Hosts {
 		m := w.machine(h.ID)
 		w.require(
-			m.whatIsWrong() == "" && m.followsSpec() && m.finished == s.Plans[h.ID].Stamp.Generation && !w.cordoned[h.NodeName] &&
+			m.whatIsWrong() == "" && m.followsSpec() && m.finished == s.Plans[h.ID].Stamp.Generation && !w.nodes[h.NodeName].Cordoned &&
 				w.nodes[h.NodeName].LabelsAndTaints.Labels["by"] == h.Labels["by"],
 			converges,
 			h.NodeName+" is not as the spec says",
 		)
 		if h.Role == plan.Master {
+			names := strings.Join(s.Spec.CertSANs, "")
 			w.require(
-				w.group[h.ID] && m.intact() && strings.Contains(m.made[plan.WriteControlPlane], strings.Join(s.Spec.CertSANs, "")),
+				w.group[h.ID] && m.intact() && strings.Contains(m.controlPlane, names) && strings.Contains(m.journal.Read().APINames, names),
 				converges,
 				h.NodeName+" is no whole master",
 			)
@@ -120,7 +131,7 @@ func (w *world) describe(status plan.Status) string {
 	text := fmt.Sprintf("led by %q, waiting for %q, raft %v", status.Leader, status.Waiting, w.group)
 	for _, h := range status.Hosts {
 		m, member := w.machine(h.ID), s.EtcdMembers[h.ID]
-		text += fmt.Sprintf("\n  %s %s: %q %q, seat %s of %d, turn %q %s, intact %t, runs %t",
+		text += fmt.Sprintf("\n  %s %s: %q %q, etcd member %s %d, rollout slot %q %s, intact %t, runs %t",
 			h.ID, h.NodeName, h.Activity, h.Error, member.Status, member.MemberID, s.Slots[h.ID].Stage, m.Removal, m.intact(), m.etcd != nil)
 	}
 	return text
