@@ -18,7 +18,7 @@ func configMap(name string) string {
 func (s *site) buildShop(t *testing.T, version, container string) {
 	check(t, os.RemoveAll(filepath.Join(s.dir, "base")))
 	for name, text := range map[string]string{
-		"Kubefile":                   "FROM kubernetes:" + kubernetes + "\nCOPY store charts\nAPP base local://base\nAPP shop local://shop\nLAUNCH [\"base\", \"shop\"]\n",
+		"Kubefile":                   "FROM kubernetes:" + kubernetes + "\nCOPY store charts/store\nAPP base local://base\nAPP shop local://shop\nLAUNCH [\"base\", \"shop\"]\n",
 		"base/v" + version + ".yaml": configMap("only-base-" + version),
 		"shop/Chart.yaml":            "{apiVersion: v2, name: shop, version: 1.0.0}",
 		"shop/templates/all.yaml":    strings.Replace(webAppOf("shop", "busybox:lab", version), "exec httpd", container, 1) + configMap("only-shop-"+version),

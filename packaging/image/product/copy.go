@@ -190,6 +190,13 @@ func (s *stage) walk(from string, visit func(name, below string, isDir bool) err
 
 // copyTree follows a link to a file, if that is in the context.
 func (s *stage) copyTree(ctx context.Context, from, to string) error {
+	chart := isChart(s.from.FS(), from)
+	if chart && isChart(s.dir.FS(), to) && s.copied.Has(path.Join(to, "Chart.yaml")) {
+		return fmt.Errorf("the files of the chart %s would mix with those of another in %s; give each a directory of its own", from, to)
+	}
+	if chart && to == "charts" {
+		s.Progress("warning: the files of the chart " + from + " go straight into charts; write charts/" + path.Base(from) + " to keep its name")
+	}
 	return s.walk(from, func(name, below string, isDir bool) error {
 		if err := ctx.Err(); err != nil {
 			return err

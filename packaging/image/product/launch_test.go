@@ -146,7 +146,8 @@ func TestEachShapeOfAppRuns(t *testing.T) {
 		{"APP App local://steps local://mixed/undo.sh", "one\ntwo", "only its first source"},
 		{"APP App local://chart", "helm upgrade --install app @App", ""},
 		{"APP App local://chart.tgz", "helm upgrade --install app @App/chart.tgz", ""},
-		{"APP App local://net.sh local://mixed local://data.tgz\n" + `APPCMDS App ["kubectl", "apply", "-f", "app.yaml"]`, "kubectl apply -f app.yaml", ""},
+		{"APP App local://net.sh local://mixed local://data.tgz\n" +
+			`APPCMDS App ["kubectl", "apply", "-f", "app.yaml"]`, "kubectl apply -f app.yaml", ""},
 		{"APP App local://mixed", "kubectl apply -f @App/app.yaml", ""},
 		{"APP App local://notes", "", "runs nothing"},
 		{"ADD data.tgz .\nAPP App local://notes\nAPPCMDS App kubectl apply -f ../../../data/a.yaml", "kubectl apply -f ../../../data/a.yaml", ""},
@@ -185,6 +186,13 @@ func TestACommandOfAMissingFileIsWarnedOf(t *testing.T) {
 	_, err := w.build(t, `COPY tree manifests`+"\n"+`CMDS ["kubectl apply -f manifests/tree"]`)
 	check(t, err)
 	equal(t, strings.Contains(warnings.String(), "applies manifests/tree, which the image lacks"), true)
+}
+
+func TestTwoChartsAreNotMixed(t *testing.T) {
+	w, warnings := withFiles(t, map[string]string{"one/Chart.yaml": chartFile, "two/Chart.yaml": chartFile})
+	_, err := w.build(t, "COPY one charts\nCOPY two charts\nCMDS ls")
+	wantError(t, err, "K:3: COPY: the files of the chart two would mix")
+	equal(t, strings.Contains(warnings.String(), "write charts/one"), true)
 }
 
 func TestIgnoredFilesStayOutOfTheImage(t *testing.T) {

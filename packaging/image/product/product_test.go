@@ -142,7 +142,9 @@ func TestImagesAreFoundInListsManifestsAndCharts(t *testing.T) {
 		"charts/c/values.yaml":      "{tag: '3', extra: false}",
 		"charts/c/templates/a.yaml": "image: charted:{{ .Values.tag }}\nhost: {{ required \"give it\" .Values.host }}\n{{ if .Values.extra }}x: {image: unused}{{ end }}",
 		"etc/unused.yaml":           "image: unused",
-	}), nil, plan.Spec{Image: plan.Image{Product: plan.Product{Env: map[string]string{"Tag": "2"}}}}, func(note string) { notes = append(notes, note) })
+	}), nil, plan.Spec{Image: plan.Image{Product: plan.Product{Env: map[string]string{"Tag": "2"}}}}, func(note string) {
+		notes = append(notes, note)
+	})
 	check(t, err)
 	missing, err := found.missingFrom(nil)
 	check(t, err)

@@ -76,7 +76,8 @@ type rawManifest string
 func (m rawManifest) RawManifest() ([]byte, error) { return []byte(m), nil }
 
 const (
-	oldConfig    = `{"architecture": "amd64", "spec": {"layers": [{"id": "a"}], "image_config": {"cmd": {"parent": ["kubectl apply -f application/apps/calico/calico.yaml"]}}}}`
+	oldConfig = `{"architecture": "amd64", "spec": {"layers": [{"id": "a"}], ` +
+		`"image_config": {"cmd": {"parent": ["kubectl apply -f application/apps/calico/calico.yaml"]}}}}`
 	newConfig    = `{"architecture": "amd64", "os": "linux"}`
 	newExtension = `{"type": "kube-installer", "applications": [{"name": "calico", "type": "kube", "files": ["calico.yaml.tmpl"]}], "launch": {"app_names": ["calico"]}}`
 )
@@ -144,12 +145,12 @@ func TestSealersImagesAreConvertedFromEveryForm(t *testing.T) {
 
 func TestConvertedAppsRunWhatSealerRanAndWhereItDid(t *testing.T) {
 	for app, want := range map[string]string{
-		`"type": "shell", "files": ["net.sh"]`:                    "/: bash application/apps/My_App/net.sh",
-		`"type": "shell", "launchfiles": ["/a.sh", "/b c.sh"]`:    "/: bash application/apps/My_App/a.sh; /: bash 'application/apps/My_App/b c.sh'",
-		`"type": "kube", "files": ["/a.yaml", "/more/b.yaml"]`:    "/: kubectl apply -f application/apps/My_App/a.yaml -f application/apps/My_App/more/b.yaml",
-		`"type": "kube", "launchfiles": ["context/a.yaml"]`:       "/: kubectl apply -f application/apps/My_App",
-		`"type": "helm", "files": ["My_App"]`:                     "/: helm upgrade --install my-app application/apps/My_App",
-		`"type": "kube", "cmds": ["kubectl", "apply", "-f", "a"]`: "/application/apps/My_App/: kubectl apply -f a",
+		`"type": "shell", "files": ["net.sh"]`:                    "/: bash @/net.sh",
+		`"type": "shell", "launchfiles": ["/a.sh", "/b c.sh"]`:    "/: bash @/a.sh; /: bash '@/b c.sh'",
+		`"type": "kube", "files": ["/a.yaml", "/more/b.yaml"]`:    "/: kubectl apply -f @/a.yaml -f @/more/b.yaml",
+		`"type": "kube", "launchfiles": ["context/a.yaml"]`:       "/: kubectl apply -f @",
+		`"type": "helm", "files": ["My_App"]`:                     "/: helm upgrade --install my-app @",
+		`"type": "kube", "cmds": ["kubectl", "apply", "-f", "a"]`: "/@/: kubectl apply -f a",
 	} {
 		var extension sealerExtension
 		check(t, json.Unmarshal([]byte(`{"applications": [{"name": "My_App", `+app+`}], "launch": {"app_names": ["My_App"]},
@@ -160,7 +161,7 @@ func TestConvertedAppsRunWhatSealerRanAndWhereItDid(t *testing.T) {
 		for _, c := range (plan.Spec{Name: "c", Image: plan.Image{Product: converted.product}}).Commands() {
 			got = append(got, strings.TrimPrefix(c.Dir, plan.RootfsDir("c"))+"/: "+c.Text)
 		}
-		if strings.Join(got, "; ") != want || !converted.product.Network {
+		if strings.Join(got, "; ") != strings.ReplaceAll(want, "@", "application/apps/My_App") || !converted.product.Network {
 			t.Errorf("%s runs %q, want %s; as the pod network: %t", app, got, want, converted.product.Network)
 		}
 	}
