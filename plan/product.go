@@ -125,6 +125,12 @@ func (s Spec) launchedApps() []string {
 	return s.Image.Product.Launch
 }
 
+// LaunchesNetwork reports whether the image's own choice of commands runs, and installs a pod network.
+func (s Spec) LaunchesNetwork() bool {
+	p := s.Image.Product
+	return p.Network && len(s.Launch.Commands)+len(s.Launch.Apps) == 0 && len(p.Inherited)+len(p.Commands)+len(p.Launch) > 0
+}
+
 // Commands lists what is to be launched, in order.
 func (s Spec) Commands() (all []Command) {
 	product, seen := s.Image.Product, map[string]int{}

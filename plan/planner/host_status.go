@@ -95,6 +95,8 @@ func (r *view) describeConverged(h plan.Host, status *plan.HostStatus) {
 		status.Ready = status.Done && node.Ready
 	case node.Ready:
 		status.Done, status.Ready, status.Phase = true, true, plan.PhaseReady
+	case r.Spec.LaunchesNetwork():
+		status.Activity = "waiting for the image's pod network to make its Node Ready"
 	default:
 		status.Done, status.Activity = true, "waiting for a pod network to be installed"
 	}

@@ -86,6 +86,18 @@ func TestANodeThatLacksTheOperatorsNetworkIsNamedAndNotRestarted(t *testing.T) {
 	want(t, "the restarts", c.s.Repairs["w1"].Tries, 0)
 }
 
+func TestAnInstallIsNotDoneBeforeTheImagesOwnNetworkIsUp(t *testing.T) {
+	for _, launched := range []bool{false, true} {
+		spec := ownNetwork(1, 0)
+		spec.Image.Product = plan.Product{Network: launched, Commands: []string{"bash network.sh"}}
+		c := installed(t, spec)
+		c.s.NetworkSeen, c.o.Nodes["m1"] = false, Node{}
+		want(t, "done with no Ready Node", c.status("m1").Done, !launched)
+		c.o.Nodes["m1"] = Node{Ready: true}
+		want(t, "done with one", c.status("m1").Done, true)
+	}
+}
+
 func TestAFullDiskIsNotReady(t *testing.T) {
 	c := installed(t, testSpec(1, 0))
 	report := c.o.Reports["m1"].Report
