@@ -204,7 +204,7 @@ func TestWhatIsPlainIsRead(t *testing.T) {
 		document("A=b", "kind: KubeletConfiguration\nfeatureGates: {DynamicKubeletConfig: true}"): gives(objections, "1", "10: featureGates"),
 		document("A=b", "kind: ClusterConfiguration\nfeatureGates: {IPv6DualStack: true}"):        gives(objections, "1", "10: featureGates"),
 		with() + script("b", "pre-init-host", "scope: master") + script("z", "PreInit", "") + script("z", "PreInit", "") +
-			script("a", "pre-init-host", "scope: master") + script("z", "PreInit", ""): gives(names, "[a z z-2 b z-3]"),
+			script("a", "pre-init-host", "scope: master") + script("z", "PreInit", ""): gives(names, "[b z z-2 a z-3]"),
 		with() + script("a", "PreInit", "on: 192.0.2.9"):    warns("10: spec.data: runs on no host"),
 		with() + script("a", "PostInstall", "on: disk=ssd"): warns("10: spec.data: runs on no host"),
 		with() + script("a", "PreClean", "on: 192.0.2.9"):   warns(),

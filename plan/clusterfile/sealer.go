@@ -51,7 +51,7 @@ func (s *sealerSpec) addExtras(f *File) {
 			s.r.warn(s.scriptsAt[i], "runs on no host, since none has the role, address or labels of its on or scope", "correct those")
 		}
 	}
-	f.Scripts, f.Snapshots, f.Configs, f.Launch, f.Kubernetes.Kubeadm = inRunningOrder(s.scripts), s.snapshots, s.configs, s.launch, s.kubeadm
+	f.Scripts, f.Snapshots, f.Configs, f.Launch, f.Kubernetes.Kubeadm = s.scripts, s.snapshots, s.configs, s.launch, s.kubeadm
 	for i := range f.Configs {
 		f.Configs[i].Data = s.fillIn(value{}, f.Configs[i].Data)
 	}

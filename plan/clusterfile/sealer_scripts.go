@@ -11,21 +11,6 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// isHook reports whether a script is of sealer 0.9 or later, whose actions are in lower case.
-func isHook(script plan.Script) bool { return script.Actions[0] == strings.ToLower(script.Actions[0]) }
-
-// inRunningOrder sorts hooks by name, as sealer ran them. The earlier plugins keep the file's order.
-func inRunningOrder(scripts []plan.Script) []plan.Script {
-	hooks := slices.DeleteFunc(slices.Clone(scripts), func(script plan.Script) bool { return !isHook(script) })
-	slices.SortStableFunc(hooks, func(a, b plan.Script) int { return strings.Compare(a.Name, b.Name) })
-	for i, script := range scripts {
-		if isHook(script) {
-			scripts[i], hooks = hooks[0], hooks[1:]
-		}
-	}
-	return scripts
-}
-
 // reach is what a file's hosts can be picked by.
 type reach struct {
 	labels    []labels.Set
