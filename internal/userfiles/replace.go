@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/sealer-seed/sealer/internal/scratch"
 )
 
 // UnwritableError says that nothing was tried, because no file can be put at the path that the user named.
@@ -18,11 +20,14 @@ func Replace(path string, mode fs.FileMode, fill func(*os.File) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return UnwritableError{fmt.Errorf("%s is not a regular file; name one", path)}
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".sealer-")
+	removeLeftovers(filepath.Dir(path))
+	file, err := os.CreateTemp(filepath.Dir(path), tempPrefix)
 	if err != nil {
 		return UnwritableError{err}
 	}
-	defer os.Remove(file.Name())
+	remove, release := scratch.Track(file.Name()), markInUse(file)
+	defer release()
+	defer remove()
 	defer file.Close()
 	if err := fill(file); err != nil {
 		return err

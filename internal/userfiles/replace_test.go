@@ -40,3 +40,20 @@ func TestAPathThatCannotHoldAFileIsRefusedBeforeTheWork(t *testing.T) {
 		}
 	}
 }
+
+func TestReplaceRemovesWhatAKilledOneLeftAndNothingElse(t *testing.T) {
+	dir := t.TempDir()
+	left, theirs := filepath.Join(dir, ".sealer-123"), filepath.Join(dir, ".sealer-notes")
+	if err := errors.Join(os.WriteFile(left, []byte("half"), 0o600), os.WriteFile(theirs, []byte("mine"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	err := Replace(filepath.Join(dir, "slow"), 0o600, func(file *os.File) error {
+		_, err := file.WriteString("under way")
+		return errors.Join(err, Replace(filepath.Join(dir, "quick"), 0o600, func(*os.File) error { return nil }))
+	})
+	_, gone := os.Stat(left)
+	_, kept := os.Stat(theirs)
+	if err != nil || gone == nil || kept != nil {
+		t.Errorf("got %v; the leftover: %v; the user's file: %v", err, gone, kept)
+	}
+}

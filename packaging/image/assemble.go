@@ -76,6 +76,7 @@ func (s *Store) assembleManifest(c Contents, arch string) (oci.Descriptor, error
 			return oci.Descriptor{}, fmt.Errorf("the first blob of %s is not its manifest", ctr.Reference)
 		}
 		record := containerRecord{Reference: ctr.Reference, MediaType: ctr.MediaType, Extra: ctr.Extra, Roles: []plan.Role{plan.Master}}
+		record.IndexMediaType = ctr.IndexMediaType
 		if u := ctr.urgency(); u != forEtcd && u != forControlPlane {
 			record.Roles = append(record.Roles, plan.Worker)
 		}

@@ -7,11 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"time"
 )
-
-// abandonedAfter is how long an incoming file may go unwritten before it counts as left by a killed process.
-const abandonedAfter = 24 * time.Hour
 
 // OpenBlob opens a whole blob, without verifying it. A partial one gives ErrNotFound.
 func (s *Store) OpenBlob(d Digest) (*os.File, error) {
@@ -88,22 +84,20 @@ func metadataTooLarge(d Digest) error {
 
 // ingest stores what write produces. An empty want accepts any digest.
 func (s *Store) ingest(want Digest, write func(io.Writer) error) (Blob, error) {
-	s.removeAbandoned()
-	f, err := os.CreateTemp(s.path(incomingDir), "")
+	f, err := s.TempFile()
 	if err != nil {
 		return Blob{}, err
 	}
-	defer os.Remove(f.Name())
 	defer f.Close()
 	hasher := newBlobHasher()
-	if err := write(io.MultiWriter(&reserveGuard{store: s}, f, hasher)); err != nil {
+	if err := write(io.MultiWriter(f.Writer(), hasher)); err != nil {
 		return Blob{}, err
 	}
 	b := hasher.blob()
 	if want != "" && b.Digest != want {
 		return Blob{}, fmt.Errorf("blob %s arrived as %s: %w", want, b.Digest, ErrCorrupt)
 	}
-	if err := errors.Join(f.Sync(), f.Close()); err != nil {
+	if err := errors.Join(f.Sync(), f.File.Close()); err != nil {
 		return Blob{}, err
 	}
 
@@ -115,19 +109,6 @@ func (s *Store) ingest(want Digest, write func(io.Writer) error) (Blob, error) {
 	state.held = nil
 	s.announce()
 	return b, ignoreNotExist(os.Remove(s.partialPath(b.Digest)))
-}
-
-// TempDir makes a directory on the store's disk. One that a killed process leaves goes a day later.
-func (s *Store) TempDir() (string, error) { return os.MkdirTemp(s.path(incomingDir), "") }
-
-// removeAbandoned is best effort: what it misses costs only space.
-func (s *Store) removeAbandoned() {
-	entries, _ := os.ReadDir(s.path(incomingDir))
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
-			_ = os.RemoveAll(s.path(incomingDir, entry.Name()))
-		}
-	}
 }
 
 func ignoreNotExist(err error) error {

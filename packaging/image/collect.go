@@ -24,6 +24,7 @@ func (s *Store) Hold() (release func(), err error) {
 // Collect removes the blobs, whole or partial, that belong neither to a named image nor
 // to the one that a name had before. It removes nothing while a named image cannot be read.
 func (s *Store) Collect() (freed int64, err error) {
+	s.removeAbandoned()
 	lock := flock.New(s.path(inUseFile))
 	defer lock.Close()
 	if alone, err := lock.TryLock(); err != nil {
@@ -46,7 +47,6 @@ func (s *Store) Collect() (freed int64, err error) {
 			}
 		}
 	}
-	s.removeAbandoned()
 	return freed, err
 }
 

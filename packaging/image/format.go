@@ -12,6 +12,7 @@ const (
 	mediaTypeContainerBlob = "application/vnd.sealer.cluster.container-blob.v1"
 
 	mediaTypeDockerManifest = "application/vnd.docker.distribution.manifest.v2+json"
+	mediaTypeDockerIndex    = "application/vnd.docker.distribution.manifest.list.v2+json"
 )
 
 const (
@@ -24,6 +25,8 @@ const (
 	annotationRoles     = "io.sealer.cluster.roles"
 	// annotationPrevious is on a name in the store: the digest that it had before.
 	annotationPrevious = "io.sealer.cluster.previous"
+	// annotationChecksum is on the index.json of a store or an archive.
+	annotationChecksum = "io.sealer.cluster.checksum"
 )
 
 // config is the config blob of one architecture's manifest.
@@ -50,4 +53,6 @@ type containerRecord struct {
 	Blobs     []Digest    `json:"blobs"`
 	Roles     []plan.Role `json:"roles"`
 	Extra     bool        `json:"extra,omitempty"`
+	// IndexMediaType is set if the last blob is an index. The first release takes that blob for a layer, which does no harm.
+	IndexMediaType string `json:"indexMediaType,omitempty"`
 }

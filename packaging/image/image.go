@@ -64,15 +64,42 @@ func (f File) Roles() []plan.Role {
 
 // Container is a container image for one architecture.
 type Container struct {
-	// Reference is fully qualified, as containerd names it: docker.io/library/busybox:lab.
+	// Reference is fully qualified, as containerd names it: docker.io/library/busybox:lab. One with no tag has a digest.
 	Reference string
 	Manifest  Digest
 	// MediaType is that of the manifest.
 	MediaType string
-	// Blobs are the manifest, the config, then the layers.
+	// Blobs are the manifest, the config, the layers, and then any index.
 	Blobs []Blob
+	// IndexMediaType is set if the image keeps the index that listed its manifest, by whose digest pods may name it.
+	IndexMediaType string
 	// Extra marks an image that the user added and Kubernetes itself does not need.
 	Extra bool
+}
+
+// Index is the digest of the image's index, or empty if it keeps none.
+func (c Container) Index() Digest {
+	if c.IndexMediaType == "" {
+		return ""
+	}
+	return c.Blobs[len(c.Blobs)-1].Digest
+}
+
+// Answers reports whether a pod that names a fully qualified reference gets this image. Beside a digest, a tag does not count.
+func (c Container) Answers(reference string) bool {
+	_, pin, pinned := strings.Cut(reference, "@")
+	if !pinned {
+		return reference == c.Reference
+	}
+	return Repository(reference) == Repository(c.Reference) && (Digest(pin) == c.Manifest || Digest(pin) == c.Index())
+}
+
+// Repository is a fully qualified reference without its tag and its digest.
+func Repository(reference string) string {
+	name, _, _ := strings.Cut(reference, "@")
+	dir, last := path.Split(name)
+	last, _, _ = strings.Cut(last, ":")
+	return dir + last
 }
 
 // Image is the validated metadata of a cluster image. It is shared, as are the chunk

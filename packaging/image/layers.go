@@ -116,7 +116,14 @@ func parseContainer(record containerRecord, layers map[Digest]Blob) (part, error
 	if len(record.Blobs) < 2 {
 		return part{}, fmt.Errorf("it has %d blobs, and needs a manifest and a config", len(record.Blobs))
 	}
-	c := Container{Reference: record.Reference, Manifest: record.Blobs[0], MediaType: record.MediaType, Extra: record.Extra}
+	isIndex := record.IndexMediaType == oci.MediaTypeImageIndex || record.IndexMediaType == mediaTypeDockerIndex
+	if record.IndexMediaType != "" && (!isIndex || len(record.Blobs) < 3) {
+		return part{}, fmt.Errorf("it has no index of the media type %.100q", record.IndexMediaType)
+	}
+	c := Container{
+		Reference: record.Reference, Manifest: record.Blobs[0], MediaType: record.MediaType,
+		IndexMediaType: record.IndexMediaType, Extra: record.Extra,
+	}
 	for _, d := range record.Blobs {
 		b, ok := layers[d]
 		if !ok {

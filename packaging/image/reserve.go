@@ -12,11 +12,15 @@ func (s *Store) checkRoom(dir string, size int) error {
 		return fmt.Errorf("measure the free space of %s: %w", s.dir, err)
 	}
 	if free-int64(size) < ReservedBytes {
+		s.ranOutOfRoom.Store(true)
 		return fmt.Errorf("the disk of %s has %d MiB free, and the image store leaves %d MiB for other programs; free some space there",
 			s.dir, free>>20, ReservedBytes>>20)
 	}
 	return nil
 }
+
+// RanOutOfRoom reports whether this Store has refused a write for the sake of the reserve.
+func (s *Store) RanOutOfRoom() bool { return s.ranOutOfRoom.Load() }
 
 // reserveGuard fails a stream that is about to eat into the reserve. It writes nothing itself.
 type reserveGuard struct {

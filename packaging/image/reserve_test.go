@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/iotest"
+
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
 func TestChunksLeaveTheReserveFree(t *testing.T) {
@@ -58,5 +61,24 @@ func TestABlobStopsAtTheReserve(t *testing.T) {
 	}
 	if left, err := os.ReadDir(store.path(incomingDir)); err != nil || len(left) > 0 {
 		t.Fatalf("the refused blob left %v, %v", left, err)
+	}
+}
+
+func TestANameIsRemovedOnAFullDisk(t *testing.T) {
+	store, err := Open(t.TempDir())
+	if err == nil {
+		err = store.writeTags([]oci.Descriptor{newTag("a:1", DigestOf(nil), 1), newTag("b:1", DigestOf(nil), 1)})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	store.replaceFile = func(string, []byte, os.FileMode) error { return syscall.ENOSPC }
+	if err := store.Untag("a:1"); err != nil {
+		t.Fatal(err)
+	}
+	for _, file := range []string{oci.ImageIndexFile, indexCopyFile} {
+		if tags, err := store.readIndex(file); err != nil || len(tags) != 1 || tagName(tags[0]) != "b:1" {
+			t.Errorf("%s holds %v, %v", file, tags, err)
+		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 	"github.com/moby/sys/atomicwriter"
@@ -18,21 +19,25 @@ import (
 )
 
 const (
-	storeVersion = 1
-	versionFile  = "sealer-store-version"
-	lockFile     = "lock"
-	inUseFile    = "in-use"
-	blobDir      = "blobs/sha256"
-	partialDir   = "partial"
-	incomingDir  = "incoming"
+	storeVersion  = 1
+	versionFile   = "sealer-store-version"
+	lockFile      = "lock"
+	inUseFile     = "in-use"
+	writingFile   = "writing"
+	indexCopyFile = "index.json.copy"
+	blobDir       = "blobs/sha256"
+	partialDir    = "partial"
+	incomingDir   = "incoming"
 )
 
 // Store is an OCI layout directory. Goroutines may share one. Other processes
 // may tag, add and read whole blobs, but only one Store may write chunks.
 type Store struct {
-	dir       string
-	freeBytes func(dir string) (int64, error)
-	seal      func(path string, size int64) (Digest, error)
+	dir          string
+	freeBytes    func(dir string) (int64, error)
+	seal         func(path string, size int64) (Digest, error)
+	replaceFile  func(path string, data []byte, mode os.FileMode) error
+	ranOutOfRoom atomic.Bool
 
 	mu      sync.Mutex
 	states  map[Digest]*blobState
@@ -43,12 +48,13 @@ type Store struct {
 // Open opens the store in dir, creating it if need be. It writes nothing to an intact one.
 func Open(dir string) (*Store, error) {
 	s := &Store{
-		dir:       dir,
-		freeBytes: disk.Free,
-		seal:      seal,
-		states:    map[Digest]*blobState{},
-		loaded:    map[Digest]loadedImage{},
-		changed:   make(chan struct{}),
+		dir:         dir,
+		freeBytes:   disk.Free,
+		seal:        seal,
+		replaceFile: atomicwriter.WriteFile,
+		states:      map[Digest]*blobState{},
+		loaded:      map[Digest]loadedImage{},
+		changed:     make(chan struct{}),
 	}
 	err := s.checkVersion()
 	if errors.Is(err, fs.ErrNotExist) {
@@ -106,7 +112,11 @@ func (s *Store) create() error {
 			return err
 		}
 		if _, err := os.Stat(s.path(oci.ImageIndexFile)); errors.Is(err, fs.ErrNotExist) {
-			if err := s.writeTags([]oci.Descriptor{}); err != nil {
+			tags, err := s.readTags()
+			if err != nil {
+				return err
+			}
+			if err := s.writeTags(tags); err != nil {
 				return err
 			}
 		}

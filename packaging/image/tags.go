@@ -2,16 +2,11 @@ package image
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/distribution/reference"
-	"github.com/moby/sys/atomicwriter"
-	"github.com/opencontainers/go-digest"
-	"github.com/opencontainers/image-spec/specs-go"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
@@ -75,20 +70,15 @@ func (s *Store) Tag(ref string, d Digest) error {
 		if err != nil {
 			return err
 		}
-		annotations := map[string]string{oci.AnnotationRefName: ref}
+		tag := newTag(ref, d, len(index))
 		if i := indexOfTag(tags, ref); i >= 0 {
 			if Digest(tags[i].Digest) == d {
 				return nil
 			}
-			annotations[annotationPrevious] = string(tags[i].Digest)
+			tag.Annotations[annotationPrevious] = string(tags[i].Digest)
 			tags = slices.Delete(tags, i, i+1)
 		}
-		tags = append(tags, oci.Descriptor{
-			MediaType:   oci.MediaTypeImageIndex,
-			Digest:      digest.Digest(d),
-			Size:        int64(len(index)),
-			Annotations: annotations,
-		})
+		tags = append(tags, tag)
 		slices.SortFunc(tags, func(a, b oci.Descriptor) int { return cmp.Compare(tagName(a), tagName(b)) })
 		return s.writeTags(tags)
 	})
@@ -137,25 +127,4 @@ func tagName(tag oci.Descriptor) string { return tag.Annotations[oci.AnnotationR
 
 func indexOfTag(tags []oci.Descriptor, ref string) int {
 	return slices.IndexFunc(tags, func(tag oci.Descriptor) bool { return tagName(tag) == ref })
-}
-
-func (s *Store) readTags() ([]oci.Descriptor, error) {
-	path := s.path(oci.ImageIndexFile)
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var index oci.Index
-	if err := json.Unmarshal(data, &index); err != nil {
-		return nil, fmt.Errorf("read %s: %w", path, err)
-	}
-	return index.Manifests, nil
-}
-
-func (s *Store) writeTags(tags []oci.Descriptor) error {
-	data, err := json.Marshal(oci.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageIndex, Manifests: tags})
-	if err != nil {
-		return err
-	}
-	return atomicwriter.WriteFile(s.path(oci.ImageIndexFile), data, 0o600)
 }

@@ -100,7 +100,7 @@ func TestAirGap(t *testing.T) {
 		wantOutput(t, h, "for tool in iptables nft conntrack containerd runc; do command -v $tool || true; done", "")
 	}
 	escaped := s.watchTheGap(t)
-	s.seed(t, "save", "kubernetes:"+kubernetes, "-o", "cluster.tar")
+	carried := s.saveWithOwnImages(t, "cluster.tar")
 	s.declare(t, "image: cluster.tar")
 	for _, path := range []string{seedBinary, filepath.Join(s.dir, "cluster.tar"), filepath.Join(s.dir, "Clusterfile")} {
 		carry(t, path, master, "/home/"+filepath.Base(path))
@@ -127,6 +127,22 @@ func TestAirGap(t *testing.T) {
 		startHostPort(t, master, worker)
 		// Nothing answers at these addresses of the cluster's own.
 		sh(t, worker, `for ip in 10.96.3.200 100.64.200.1; do timeout 1 bash -c ': </dev/tcp/$0/80' $ip || true; done`)
+		if flows := escaped(); len(flows) > 0 {
+			t.Fatalf("packets tried to leave: %q", flows)
+		}
+	})
+	stage(t, "pods get the images that were pinned by index, saved, or in the engine", func(t *testing.T) {
+		for origin, reference := range carried {
+			wantPodFrom(t, master, worker, origin, reference, "IfNotPresent")
+		}
+		// So the agent serves a containerd that is not ours, which does not ask the mirror by itself.
+		sh(
+			t,
+			master,
+			`ctr -n k8s.io images pull --hosts-dir /etc/containerd/certs.d "$1" >/dev/null`,
+			strings.Replace(carried["index"], ":1@", "@", 1),
+		)
+		wantPodFrom(t, master, master, "index", carried["index"], "Never")
 		if flows := escaped(); len(flows) > 0 {
 			t.Fatalf("packets tried to leave: %q", flows)
 		}

@@ -35,6 +35,9 @@ func (j job) pullImages(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if runtime.Foreign {
+		containers = append(containers, underIndexDigests(containers)...)
+	}
 	var present map[string]string
 	// A containerd that has just restarted answers only once it has found its pods again.
 	err = await(ctx, func(ctx context.Context) (err error) {
@@ -76,6 +79,23 @@ func (j job) pullImages(ctx context.Context) error {
 	}
 
 	return j.provideStandIns(ctx, runtime)
+}
+
+// underIndexDigests names images as pods that pin them do. A containerd that is not ours does not ask
+// the mirror by itself, so it must have them under those names before a pod wants them.
+func underIndexDigests(containers []image.Container) (pinned []image.Container) {
+	seen := map[string]bool{}
+	for _, c := range containers {
+		seen[c.Reference] = true
+	}
+	for _, c := range containers {
+		c.Reference = image.Repository(c.Reference) + "@" + string(c.Index())
+		if c.Index() != "" && !seen[c.Reference] {
+			seen[c.Reference] = true
+			pinned = append(pinned, c)
+		}
+	}
+	return pinned
 }
 
 // provideStandIns gets the images that take the place of the cluster image's own, before anything is restarted for them.

@@ -45,6 +45,27 @@ func New(tb testing.TB, store *image.Store, seed uint64) *image.Image {
 	return img
 }
 
+// WithIndex gives an image of New's again, with an index for its extra container image.
+func WithIndex(tb testing.TB, store *image.Store, img *image.Image) (_ *image.Image, index image.Digest) {
+	tb.Helper()
+	m, contents := maker{tb: tb, store: store}, img.Contents(img.Architectures)
+	list := oci.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageIndex}
+	var extras []*image.Container
+	for _, arch := range img.Architectures {
+		extra := &contents.Containers[arch][len(references)-1]
+		entry := describe(extra.MediaType, extra.Blobs[0])
+		entry.Platform = &oci.Platform{OS: "linux", Architecture: arch}
+		list.Manifests, extras = append(list.Manifests, entry), append(extras, extra)
+	}
+	blob := m.putJSON(list)
+	for _, extra := range extras {
+		extra.Blobs, extra.IndexMediaType = append(extra.Blobs, blob), list.MediaType
+	}
+	img, err := store.Assemble(contents)
+	m.check(err)
+	return img, blob.Digest
+}
+
 const (
 	smallSize = 4 << 10
 	etcd      = "registry.k8s.io/etcd:3.6.5-0"

@@ -148,6 +148,9 @@ func (s *stage) build(
 			return err
 		}
 	}
+	if err := markInheritedLists(s.dir); err != nil {
+		return err
+	}
 	for _, i := range instructions {
 		if err := s.carryOut(ctx, i); err != nil {
 			return i.Errorf("%w", err)
@@ -164,6 +167,9 @@ func (s *stage) build(
 			return err
 		}
 		contents.Put(s.arch, chart)
+	}
+	if err := found.localImages(s.from, fetch); err != nil {
+		return err
 	}
 	wanted, err := found.missingFrom(contents.Containers[s.arch])
 	fetch.ExtraImages, fetch.Helm = append(fetch.ExtraImages, wanted...), len(found.charts) > 0 || source.NeedsHelm(s.product)

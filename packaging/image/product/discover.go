@@ -20,6 +20,7 @@ import (
 
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/rootfs"
+	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -35,6 +36,8 @@ type findings struct {
 	images map[string]string
 	// charts gives each packaged chart by its name.
 	charts map[string][]byte
+	// local are the lines of lists that need no registry.
+	local []string
 }
 
 func discover(files fs.FS, spec plan.Spec, note func(string)) (*findings, error) {
@@ -86,7 +89,9 @@ func (f *findings) inList(name string) error {
 	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		line = strings.TrimSpace(line)
-		if line != "" && !f.add(name, line) {
+		if source.IsLocalImage(line) {
+			f.addLocal(name, line)
+		} else if line != "" && !f.add(name, strings.TrimPrefix(line, "docker://")) {
 			return fmt.Errorf("line %d is not the name of one container image", i+1)
 		}
 	}
@@ -98,7 +103,7 @@ func (f *findings) add(file, text string) bool {
 	if err != nil {
 		return false
 	}
-	if _, pinned := named.(reference.Digested); pinned {
+	if _, pinned := named.(reference.Digested); pinned && reference.Domain(named) == plan.SeaHub {
 		f.note(
 			fmt.Sprintf(
 				"warning: %s: a pod that names %s by its digest needs its registry; name it by its tag there",

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -35,6 +34,8 @@ type Archive struct {
 	Digest image.Digest
 	// Names are those under which the image was saved.
 	Names []string
+	// NamesVerified is false for an archive of the first release or of another tool, which has no checksum of its names.
+	NamesVerified bool
 
 	file    *os.File
 	entries map[string]*io.SectionReader
@@ -71,22 +72,31 @@ func (a *Archive) explain(err error) error {
 
 // listTar gives the regular files of a tar by their names.
 func listTar(file *io.SectionReader) (map[string]*io.SectionReader, error) {
-	entries := map[string]*io.SectionReader{}
+	entries, _, err := listTarWithLinks(file)
+	return entries, err
+}
+
+// listTarWithLinks also gives the name in the tar to which each symbolic link leads.
+func listTarWithLinks(file *io.SectionReader) (entries map[string]*io.SectionReader, links map[string]string, _ error) {
+	entries, links = map[string]*io.SectionReader{}, map[string]string{}
 	for reader := tar.NewReader(file); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
-			return entries, nil
+			return entries, links, nil
 		} else if err != nil {
-			return nil, err
-		}
-		if header.Typeflag != tar.TypeReg {
-			continue
+			return nil, nil, err
 		}
 		offset, err := file.Seek(0, io.SeekCurrent)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		entries[path.Clean(header.Name)] = io.NewSectionReader(file, offset, header.Size)
+		name := path.Clean(header.Name)
+		switch header.Typeflag {
+		case tar.TypeReg:
+			entries[name] = io.NewSectionReader(file, offset, header.Size)
+		case tar.TypeSymlink:
+			links[name] = path.Join(path.Dir(name), header.Linkname)
+		}
 	}
 }
 
@@ -100,13 +110,18 @@ func (a *Archive) readIndex() error {
 	case entry.Size() > image.MaxMetadataSize:
 		return fmt.Errorf("%s: %w", oci.ImageIndexFile, tooLargeError(image.MaxMetadataSize))
 	}
-	var index oci.Index
-	if err := json.NewDecoder(entry).Decode(&index); err != nil {
-		return fmt.Errorf("%s: %w", oci.ImageIndexFile, err)
+	data, err := io.ReadAll(entry)
+	if err != nil {
+		return err
 	}
+	index, hasChecksum, damage := image.ParseLayoutIndex(data)
 	if version, ours := index.Annotations[annotationArchive]; ours && version != archiveVersion {
 		return fmt.Errorf("its format is %.20q and this program reads format %s; use a newer release", version, archiveVersion)
 	}
+	if damage != nil {
+		return damage
+	}
+	a.NamesVerified = hasChecksum
 	var roots []image.Digest
 	for _, m := range index.Manifests {
 		if m.MediaType == oci.MediaTypeImageManifest {
@@ -162,10 +177,10 @@ func (a *Archive) load(ctx context.Context, store *image.Store) (*image.Image, e
 	return img, nil
 }
 
-func (a *Archive) readBlob(_ context.Context, d image.Digest, consume func(io.Reader) error) error {
+func (a *Archive) readBlob(ctx context.Context, d image.Digest, consume func(io.Reader) error) error {
 	switch entry := a.entries[blobPath(d)]; {
 	case entry != nil:
-		return consume(fromStart(entry))
+		return consume(contextReader{ctx, fromStart(entry)})
 	case a.since != "":
 		return fmt.Errorf("it holds only what changed since %.300q, and the store lacks blob %s; load that image first", a.since, d)
 	}

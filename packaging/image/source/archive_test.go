@@ -165,3 +165,28 @@ func TestLoadArchive(t *testing.T) {
 		})
 	}
 }
+
+func TestNoFlippedBitChangesWhatAnArchiveSaysOfItself(t *testing.T) {
+	store := newStore(t)
+	img := imagetest.New(t, store, 1)
+	path, content := save(t, store, img, img)
+	sound, err := OpenArchive(path)
+	check(t, err)
+	defer sound.Close()
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	check(t, err)
+	defer file.Close()
+	_, start, size := sound.entries["index.json"].Outer()
+	for offset := start; offset < start+size; offset++ {
+		_, err := file.WriteAt([]byte{content[offset] ^ 1}, offset)
+		check(t, err)
+		if got, err := OpenArchive(path); err == nil {
+			check(t, got.Close())
+			if !slices.Equal(got.Names, sound.Names) || got.Digest != sound.Digest || (got.since != sound.since && got.since != "") {
+				t.Errorf("it opens as %s, %s, since %s", got.Names, got.Digest, got.since)
+			}
+		}
+		_, err = file.WriteAt(content[offset:offset+1], offset)
+		check(t, err)
+	}
+}

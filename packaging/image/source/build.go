@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"context"
+	"io"
 	"maps"
 	"slices"
 	"sync"
@@ -25,6 +26,9 @@ type builder struct {
 	network     network
 	progress    *reporter
 	blobFetches singleflight.Group
+	// systemImages are Kubernetes' own container images, if this build is to add them.
+	systemImages   []string
+	saveFromEngine func(ctx context.Context, name string, w io.Writer) error
 }
 
 // Complete is Build for an image that has these contents already. It fetches only the programs and container
@@ -43,13 +47,16 @@ func complete(ctx context.Context, store *image.Store, contents image.Contents, 
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{store: store, required: r, network: n, progress: &reporter{callback: o.Progress}}
-	wanted := r.ExtraImages
+	b := &builder{store: store, required: r, network: n, progress: &reporter{callback: o.Progress}, saveFromEngine: o.SaveFromEngine}
 	if contents.Kubernetes == "" {
-		wanted = slices.Concat(r.Containers, wanted)
+		b.systemImages = r.Containers
 		contents = image.NewContents(r.Versions)
 	}
-	files, containers := maps.Clone(contents.Files), maps.Clone(contents.Containers)
+	if err := b.addLocalImages(ctx, contents); err != nil {
+		return nil, err
+	}
+	files := maps.Clone(contents.Files)
+	pulls := stillToPull(slices.Concat(b.systemImages, r.ExtraImages), contents.Containers[r.Architectures[0]])
 
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
@@ -68,10 +75,7 @@ func complete(ctx context.Context, store *image.Store, contents image.Contents, 
 			})
 		}
 	}
-	for _, ref := range wanted {
-		if slices.ContainsFunc(containers[r.Architectures[0]], func(c image.Container) bool { return c.Reference == withoutDigest(ref) }) {
-			continue
-		}
+	for _, ref := range pulls {
 		goUnlessDone(ctx, group, func() error {
 			containers, err := b.fetchContainer(ctx, ref)
 			mu.Lock()

@@ -102,14 +102,14 @@ func TestBuildTwoArchitectures(t *testing.T) {
 		}
 		for _, c := range containers {
 			original, _ := container(t, strings.NewReplacer("registry.k8s.io", "k8s", "docker.io/", "").Replace(c.Reference), platform)
-			if c.Extra != strings.Contains(c.Reference, "busybox") || len(c.Blobs) != 4 {
+			if c.Extra != strings.Contains(c.Reference, "busybox") || (c.Index() != "") != c.Extra {
 				t.Fatalf("for %s: %+v", arch, c)
 			}
 			wantContainer(t, store, c, original)
 		}
 	}
-	// For each architecture: 11 programs, the base layer in both forms, and 3 more blobs for each of 8 images.
-	if got := len(img.Blobs()); got != 2*(11+2+3*8) {
+	// For each architecture: 11 programs, the base layer in both forms, and 3 more blobs for each of 8 images. Then the extra's index.
+	if got := len(img.Blobs()); got != 2*(11+2+3*8)+1 {
 		t.Errorf("%d layers", got)
 	}
 
@@ -199,18 +199,6 @@ func TestBuildFailuresNameTheThingAndTheRemedy(t *testing.T) {
 				t.Errorf("the error holds a credential: %v", err)
 			}
 		})
-	}
-}
-
-func TestExtraImagePinnedByDigest(t *testing.T) {
-	u, o := newUpstream(t)
-	pinned := u.pushIndex("library/app:1", "linux/amd64")
-	u.pushIndex("library/app:1", "linux/s390x")
-	o.Architectures, o.ExtraImages = []string{"amd64"}, []string{"app:1@" + pinned.String()}
-	img, err := Build(t.Context(), newStore(t), o)
-	check(t, err)
-	if got := img.Containers("amd64", plan.Worker)[3].Reference; got != "docker.io/library/app:1" || len(img.Architectures) != 1 {
-		t.Errorf("got %s for %v", got, img.Architectures)
 	}
 }
 

@@ -14,6 +14,19 @@ import (
 // blobReader hands a blob's unverified bytes to consume, perhaps more than once.
 type blobReader func(ctx context.Context, d image.Digest, consume func(io.Reader) error) error
 
+// contextReader ends a long copy from a local file when its context does.
+type contextReader struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c contextReader) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.r.Read(p)
+}
+
 // copyImage brings a finished cluster image into the store. Its metadata is
 // validated before any layer is read.
 func copyImage(ctx context.Context, store *image.Store, read blobReader, root image.Digest, progress *reporter) (*image.Image, error) {

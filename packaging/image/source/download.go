@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"path"
 	"strings"
 
@@ -36,18 +35,17 @@ func (b *builder) fetchRelease(ctx context.Context, r release) ([]image.File, er
 		return nil, err
 	}
 	b.progress.printf("downloading %s", display(r.url))
-	file, err := os.CreateTemp("", "sealer-download-")
+	file, err := b.store.TempFile()
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(file.Name())
 	defer file.Close()
 
 	sum := sha256.New()
 	var size int64
 	err = b.network.retry(ctx, func() (err error) {
 		sum.Reset()
-		size, err = b.get(ctx, r.url, maxDownloadSize, io.MultiWriter(io.NewOffsetWriter(file, 0), sum))
+		size, err = b.get(ctx, r.url, maxDownloadSize, io.MultiWriter(file.Writer(), sum))
 		return err
 	})
 	if err != nil {

@@ -2,7 +2,6 @@ package source
 
 import (
 	"io"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -40,11 +39,11 @@ func NeedsHelm(p plan.Product) bool {
 
 // InTempDir gives work an empty directory on the store's disk.
 func InTempDir(store *image.Store, work func(rootfs.Dir) error) error {
-	path, err := store.TempDir()
+	path, remove, err := store.TempDir()
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(path)
+	defer remove()
 	dir, err := rootfs.Open(path)
 	if err != nil {
 		return err

@@ -4,13 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/sealer-seed/sealer/packaging/image"
 )
@@ -93,6 +97,12 @@ func (r *repository) readBlob(ctx context.Context, d image.Digest, consume func(
 // withRegistryRemedy adds what to do, where the failure tells.
 func withRegistryRemedy(err error, registry name.Registry, otherwise string) error {
 	switch status := statusOf(err); {
+	case refusesArtifacts(err):
+		return fmt.Errorf("%w; this registry does not take OCI artifacts such as a cluster image, and no login changes that "+
+			"(Alibaba Cloud's Personal Edition is one such); use another registry, or `sealer-seed save`", err)
+	case isPrivateRedirect(err):
+		return fmt.Errorf("%w; the registry points to a token service or a blob store by a private IP address, which is not followed; "+
+			"give that address a DNS name or a line in /etc/hosts, and put the name in the registry's settings", err)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return fmt.Errorf("%w; check the name, and log in with sealer-seed login %s", err, registry.RegistryStr())
 	case status == http.StatusNotFound:
@@ -109,4 +119,20 @@ func withRegistryRemedy(err error, registry name.Registry, otherwise string) err
 		return fmt.Errorf("%w; check the network and HTTPS_PROXY, or %s", err, otherwise)
 	}
 	return err
+}
+
+// refusesArtifacts reports whether a registry has refused a manifest for its media types.
+func refusesArtifacts(err error) bool {
+	refusal, ok := errors.AsType[*transport.Error](err)
+	if !ok || refusal.Request == nil || refusal.Request.Method != http.MethodPut ||
+		!strings.Contains(refusal.Request.URL.Path, "/manifests/") {
+		return false
+	}
+	invalid := slices.ContainsFunc(refusal.Errors, func(d transport.Diagnostic) bool { return d.Code == transport.ManifestInvalidErrorCode })
+	return invalid || refusal.StatusCode == http.StatusUnsupportedMediaType || strings.Contains(refusal.Error(), "unknown manifest class")
+}
+
+// isPrivateRedirect knows the registry client's guard against request forgery by its words, as those errors have no type.
+func isPrivateRedirect(err error) bool {
+	return strings.Contains(err.Error(), "private or link-local address") || strings.Contains(err.Error(), "private/link-local host")
 }

@@ -5,14 +5,15 @@ package source
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"io"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/distribution/reference"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sealer-seed/sealer/packaging/image"
@@ -44,8 +45,12 @@ type BuildOptions struct {
 	Charts []string
 	// Helm adds it with no chart.
 	Helm bool
-	// ExtraImages are container images for every host, named as for docker pull.
+	// ExtraImages are container images for every host, named as for docker pull, or as for ParseLocalImage.
 	ExtraImages []string
+	// LocalImages are more of the latter.
+	LocalImages []LocalImage
+	// SaveFromEngine writes what `docker save` would. It is needed for docker-daemon:NAME.
+	SaveFromEngine func(ctx context.Context, name string, w io.Writer) error
 	// Progress receives one line at a time, never concurrently.
 	Progress func(string)
 }
@@ -61,10 +66,13 @@ type Required struct {
 	Architectures []string
 	// Containers are the fully qualified references of Kubernetes' own images.
 	Containers []string
-	// ExtraImages are the user's, fully qualified, with a tag and any digest that pins it.
+	// ExtraImages are the user's, fully qualified, with a tag, a digest or both.
 	ExtraImages []string
+	// LocalImages need no registry. They stand in for any of the above that they hold.
+	LocalImages []LocalImage
 
-	mirrors mirrors
+	mirrors     mirrors
+	addonImages []string
 }
 
 type minorDefaults struct{ etcd, coreDNS, pause, containerd, helm string }
@@ -133,7 +141,7 @@ func Requirements(o BuildOptions) (Required, error) {
 	}
 	extras := slices.Clone(o.ExtraImages)
 	for _, addon := range o.Addons {
-		extras = append(extras, plan.AddonImages[addon])
+		extras, r.addonImages = append(extras, plan.AddonImages[addon]), append(r.addonImages, plan.AddonImages[addon])
 		if plan.AddonImages[addon] == "" {
 			return Required{}, fmt.Errorf(
 				"%q is no built-in addon; choose from %s",
@@ -146,9 +154,10 @@ func Requirements(o BuildOptions) (Required, error) {
 		return Required{}, err
 	}
 	r.Helm = o.Helm || len(r.Charts) > 0
-	if r.ExtraImages, err = resolveExtras(extras, r.Containers); err != nil {
+	if r.ExtraImages, r.LocalImages, err = resolveExtras(extras, r.Containers); err != nil {
 		return Required{}, err
 	}
+	r.LocalImages = append(r.LocalImages, o.LocalImages...)
 	r.mirrors, err = parseMirrors(o)
 	return r, err
 }
@@ -206,36 +215,4 @@ func resolveArchitectures(given []string) ([]string, error) {
 		}
 	}
 	return sets.List(sets.New(given...)), nil
-}
-
-func resolveExtras(given, builtIn []string) ([]string, error) {
-	var extras []string
-	byName := map[string]string{}
-	for _, ref := range builtIn {
-		byName[ref] = ref
-	}
-	for _, text := range given {
-		named, err := reference.ParseNormalizedNamed(text)
-		if err != nil {
-			return nil, fmt.Errorf("extra image %q: %w", text, err)
-		}
-		named = reference.TagNameOnly(named)
-		if _, tagged := named.(reference.Tagged); !tagged {
-			return nil, fmt.Errorf("extra image %q has no tag for hosts to find it by; write NAME:TAG@DIGEST", text)
-		}
-		ref := named.String()
-		switch earlier, seen := byName[withoutDigest(ref)]; {
-		case !seen:
-			byName[withoutDigest(ref)] = ref
-			extras = append(extras, ref)
-		case earlier != ref:
-			return nil, fmt.Errorf("extra image %q has the same name as %s; leave it out", text, earlier)
-		}
-	}
-	return extras, nil
-}
-
-func withoutDigest(ref string) string {
-	name, _, _ := strings.Cut(ref, "@")
-	return name
 }

@@ -3,7 +3,6 @@ package source
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -57,7 +56,6 @@ func TestBadOptionsAreRefused(t *testing.T) {
 	const v = "v1.34.3"
 	newest := slices.Max(Minors())
 	supported := fmt.Sprint("from 1.19 to 1.", newest)
-	pin := "@sha256:" + strings.Repeat("a", 64)
 	for _, c := range []struct {
 		options BuildOptions
 		want    string
@@ -75,8 +73,10 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		{BuildOptions{Kubernetes: v, RegistryMirrors: map[string]string{"": "example.test"}}, "HOST=MIRROR"},
 		{BuildOptions{Kubernetes: v, RegistryMirrors: map[string]string{"docker.io": "a.test", "index.docker.io": "b.test"}}, "two mirrors"},
 		{BuildOptions{Kubernetes: v, ExtraImages: []string{"Two Words"}}, "extra image"},
-		{BuildOptions{Kubernetes: v, ExtraImages: []string{"app" + pin}}, "NAME:TAG@DIGEST"},
-		{BuildOptions{Kubernetes: v, ExtraImages: []string{"app:1", "app:1" + pin}}, "same name"},
+		{BuildOptions{Kubernetes: v, ExtraImages: []string{"./web.tar"}}, "docker-archive:PATH"},
+		{BuildOptions{Kubernetes: v, ExtraImages: []string{"docker-archive:"}}, "names no file"},
+		{BuildOptions{Kubernetes: v, ExtraImages: []string{"containers-storage:web:1"}}, "podman save"},
+		{BuildOptions{Kubernetes: v, ExtraImages: []string{"Two Words=oci:web"}}, "the name before ="},
 	} {
 		_, err := Requirements(c.options)
 		wantMessage(t, err, c.want)

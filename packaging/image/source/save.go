@@ -3,7 +3,6 @@ package source
 import (
 	"archive/tar"
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/opencontainers/go-digest"
-	"github.com/opencontainers/image-spec/specs-go"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/sealer-seed/sealer/internal/userfiles"
@@ -47,13 +45,10 @@ func writeArchive(ctx context.Context, w *tar.Writer, store *image.Store, saved,
 	if saved.Reference != "" {
 		listed.Annotations = map[string]string{oci.AnnotationRefName: saved.Reference}
 	}
-	index := oci.Index{
-		Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageIndex,
-		Manifests: []oci.Descriptor{listed}, Annotations: map[string]string{annotationArchive: archiveVersion},
-	}
+	annotations := map[string]string{annotationArchive: archiveVersion}
 	blobs := digestsOf(saved.Image)
 	if since.Image != nil {
-		index.Annotations[annotationSince] = strings.TrimPrefix(since.Reference+"@"+string(since.Image.Digest), "@")
+		annotations[annotationSince] = strings.TrimPrefix(since.Reference+"@"+string(since.Image.Digest), "@")
 		for _, old := range since.Image.Blobs() {
 			blobs = slices.DeleteFunc(blobs, func(d image.Digest) bool { return d == old.Digest })
 		}
@@ -63,14 +58,15 @@ func writeArchive(ctx context.Context, w *tar.Writer, store *image.Store, saved,
 		return err
 	}
 	for _, d := range blobs {
-		if err := cmp.Or(ctx.Err(), addBlob(w, store, d)); err != nil {
+		if err := addBlob(ctx, w, store, d); err != nil {
 			return withStoreRemedy(err)
 		}
 	}
+	index := image.NewLayoutIndex([]oci.Descriptor{listed}, annotations)
 	return errors.Join(addJSON(w, oci.ImageIndexFile, index), w.Close())
 }
 
-func addBlob(w *tar.Writer, store *image.Store, d image.Digest) error {
+func addBlob(ctx context.Context, w *tar.Writer, store *image.Store, d image.Digest) error {
 	blob, err := store.OpenBlob(d)
 	if err != nil {
 		return err
@@ -81,7 +77,7 @@ func addBlob(w *tar.Writer, store *image.Store, d image.Digest) error {
 		return err
 	}
 	verifier := digest.Digest(d).Verifier()
-	if err = addFile(w, blobPath(d), info.Size(), io.TeeReader(blob, verifier)); err == nil && !verifier.Verified() {
+	if err = addFile(w, blobPath(d), info.Size(), io.TeeReader(contextReader{ctx, blob}, verifier)); err == nil && !verifier.Verified() {
 		err = fmt.Errorf("%s: %w", blob.Name(), image.ErrCorrupt)
 	}
 	return err

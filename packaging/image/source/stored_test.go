@@ -3,6 +3,7 @@ package source
 import (
 	"archive/zip"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,6 +35,11 @@ func TestAStoredStoreAndArchiveOpen(t *testing.T) {
 		// A change of the core's digest would drain every host of a cluster, for the same programs.
 		if got := img.Describe(""); got.Digest != storedDigest || got.Core != storedCore || got.Charts["product"] == "" || len(got.Extras) != 1 {
 			t.Errorf("it reads as %+v", got)
+		}
+		again, err := store.Assemble(img.Contents(img.Architectures))
+		check(t, err)
+		if configs := again.Metadata()[:2]; !slices.Equal(configs, img.Metadata()[:2]) {
+			t.Errorf("its contents now get the configs %v", configs)
 		}
 		for _, f := range img.Files("amd64") {
 			var content strings.Builder

@@ -64,13 +64,25 @@ func (c container) in(r repository) bool {
 	return c.path == r.path && (r.registry == "" || r.registry == c.registry)
 }
 
-// manifest finds a container by tag or digest. One that lacks a blob is not
+// manifest finds a container by its tag, or by the digest of its manifest or its index. One that lacks a blob is not
 // offered, so that a pull goes elsewhere from the start.
 func (c *catalog) manifest(r repository, reference string) (content, bool) {
 	for _, each := range c.containers {
-		if each.in(r) && (reference == each.tag || reference == string(each.Manifest)) && !slices.ContainsFunc(each.Blobs, c.lacks) {
-			return content{digest: each.Manifest, mediaType: each.MediaType}, true
+		found, named := each.named(reference)
+		if named && each.in(r) && !slices.ContainsFunc(each.Blobs, c.lacks) {
+			return found, true
 		}
+	}
+	return content{}, false
+}
+
+// named gives the manifest for a tag, so that no client asks for a platform that is not here.
+func (c container) named(reference string) (content, bool) {
+	switch reference {
+	case c.tag, string(c.Manifest):
+		return content{digest: c.Manifest, mediaType: c.MediaType}, true
+	case string(c.Index()):
+		return content{digest: c.Index(), mediaType: c.IndexMediaType}, true
 	}
 	return content{}, false
 }

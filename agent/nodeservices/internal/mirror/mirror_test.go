@@ -108,6 +108,21 @@ func TestRegistryClientPullsEveryContainer(t *testing.T) {
 	}
 }
 
+func TestAnImageIsPulledByTheDigestOfItsIndex(t *testing.T) {
+	f := start(t)
+	img, index := imagetest.WithIndex(t, f.store, f.img)
+	f.SetSource(f.dir, string(img.Digest))
+	f.expect("/v2/library/busybox/manifests/"+string(index)+"?ns=docker.io", http.StatusOK)
+	f.expect("/v2/pause/manifests/"+string(index), http.StatusNotFound)
+	ref, err := name.ParseReference(f.address + "/library/busybox:lab@" + string(index))
+	check(t, err)
+	pulled, err := remote.Image(ref) // The client verifies the index, and chooses amd64.
+	check(t, err)
+	if config, err := pulled.ConfigFile(); err != nil || config.Architecture != "amd64" {
+		t.Errorf("got %+v, %v", config, err)
+	}
+}
+
 func TestBlobRangesAndHeads(t *testing.T) {
 	f := start(t)
 	layer := pause(f.img, "amd64").Blobs[2]

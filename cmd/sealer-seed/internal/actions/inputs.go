@@ -25,12 +25,12 @@ func openInputs(ctx context.Context, f *fleet.Fleet) (inputs, error) {
 	if err != nil {
 		return inputs{}, err
 	}
-	store, err := images.OpenStore(f.Home)
+	store, err := images.OpenStore(f.Home, f.Progress.Note)
 	finder := images.Finder{Store: store, Dir: f.Dir, Addons: slices.Sorted(maps.Keys(f.File.BuiltIns)), Progress: f.Progress.Note}
 	return inputs{f, settings, finder}, err
 }
 
-func (in inputs) close() { in.finder.Store.Close(in.Progress.Note) }
+func (in inputs) close() { in.finder.Store.Close() }
 
 // draft gives the next spec as far as the Clusterfile and the image decide it.
 func (in inputs) draft(ctx context.Context, hosts fleet.Hosts, committed plan.Spec, obtain imageSource) (next plan.Spec, err error) {

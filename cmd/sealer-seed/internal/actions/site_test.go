@@ -74,11 +74,11 @@ type laptop struct {
 
 func newLaptop(t *testing.T) laptop {
 	l := laptop{home: t.TempDir()}
-	store, err := images.OpenStore(l.home)
+	store, err := images.OpenStore(l.home, func(string) {})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer store.Close(func(string) {})
+	defer store.Close()
 	l.image = imagetest.New(t, store.Store, 1)
 	fleettest.WantError(t, "tag the image", store.Tag("acme:1", l.image.Digest), "")
 	return l
@@ -131,11 +131,11 @@ type machine struct {
 // newSite has a machine for each name. The first has the lowest address.
 func newSite(t *testing.T, l laptop, names ...string) *site {
 	s := &site{laptop: l, t: t}
-	store, err := images.OpenStore(t.TempDir())
+	store, err := images.OpenStore(t.TempDir(), func(string) {})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { store.Close(func(string) {}) })
+	t.Cleanup(store.Close)
 	for i, name := range names {
 		m := &machine{site: s, name: name, ip: netip.AddrFrom4([4]byte{192, 0, 2, byte(i + 1)}), staged: map[string]bool{}}
 		server := grpc.NewServer(grpc.UnaryInterceptor(m.intercept), grpc.WaitForHandlers(true))

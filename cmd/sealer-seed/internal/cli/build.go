@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) buildCommand() *cobra.Command {
-	options := source.BuildOptions{Progress: a.note}
+	options := source.BuildOptions{Progress: a.note, SaveFromEngine: images.SaveFromEngine}
 	var registryMirrors []string
 	var access accessFlags
 	var tag string
@@ -83,7 +83,8 @@ func (a *app) buildCommand() *cobra.Command {
 		"a built-in addon whose image is added: ingress, logging or metricsServer; may be repeated",
 	)
 	flags.StringArrayVar(&options.Charts, "chart", nil, "a packaged Helm chart to add, with Helm itself; may be repeated")
-	flags.StringArrayVar(&options.ExtraImages, "extra-image", nil, "a container image for every host; may be repeated")
+	flags.StringArrayVar(&options.ExtraImages, "extra-image", nil,
+		"a container image for every host: NAME, docker-archive:FILE, oci-archive:FILE, oci:DIR or docker-daemon:NAME; may be repeated")
 	flags.StringSliceVar(&options.Architectures, "platform", options.Architectures, "sealer's name for --arch, as in linux/amd64")
 	flags.StringVarP(&own.path, "file", "f", "", "the Kubefile (default CONTEXT/Kubefile)")
 	flags.StringArrayVar(&own.args, "build-arg", nil, "NAME=VALUE for an ARG of the Kubefile; may be repeated")

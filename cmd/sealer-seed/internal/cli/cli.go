@@ -7,11 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"syscall"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -34,16 +33,17 @@ type app struct {
 	running *cobra.Command
 	// yes answers every question beforehand, and strict makes mistakes of a file's warnings.
 	yes, strict bool
+	// reachesHosts is set once the command may have something to undo on hosts or in a cloud when it is interrupted.
+	reachesHosts atomic.Bool
 }
 
-// Main runs a command and returns its exit code.
+// Main runs a command and returns its exit code. The process must then exit, as an interrupted command may still be running.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	// A second interrupt is not caught, and so ends a clean-up that hangs.
-	defer context.AfterFunc(ctx, stop)()
-
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	return a.interruptible(func(ctx context.Context) int { return a.execute(ctx, args) })
+}
+
+func (a *app) execute(ctx context.Context, args []string) (exitCode int) {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -51,11 +51,11 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return exitDone
 	}
 	if ctx.Err() != nil {
-		fmt.Fprintln(stderr) // after the terminal's ^C
+		fmt.Fprintln(a.stderr) // after the terminal's ^C
 	}
-	fmt.Fprintln(stderr, "error:", progress.Printable(err.Error()))
+	fmt.Fprintln(a.stderr, "error:", progress.Printable(err.Error()))
 	if a.running == nil {
-		fmt.Fprintf(stderr, "see `%s --help`\n", cmd.CommandPath())
+		fmt.Fprintf(a.stderr, "see `%s --help`\n", cmd.CommandPath())
 		return exitBadInput
 	}
 	if badinput.Is(err) {

@@ -71,6 +71,7 @@ func (a *app) withFleet(ctx context.Context, path string, run func(context.Conte
 		return err
 	}
 	defer f.Close()
+	a.reachesHosts.Store(true)
 	return run(ctx, f)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
+	"github.com/sealer-seed/sealer/internal/scratch"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -93,6 +94,8 @@ func (a *app) reportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			scratch.Track(path)
+			defer scratch.Keep(path)
 			missing, err := actions.Report(ctx, f, file)
 			if err = errors.Join(err, file.Close()); err != nil {
 				return errors.Join(err, os.Remove(path))

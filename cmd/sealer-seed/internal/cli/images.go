@@ -20,11 +20,11 @@ func (a *app) storeCommand(use, short string, run func(ctx context.Context, stor
 		if err != nil {
 			return err
 		}
-		store, err := images.OpenStore(dir)
+		store, err := images.OpenStore(dir, a.note)
 		if err != nil {
 			return err
 		}
-		defer store.Close(a.note)
+		defer store.Close()
 		return run(ctx, store, a.running.Flags().Args())
 	})
 	cmd.Args = cobra.ExactArgs(strings.Count(use, " "))

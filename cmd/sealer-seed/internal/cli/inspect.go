@@ -29,6 +29,8 @@ type inspectedPart struct {
 	Digest       image.Digest `json:"digest"`
 	Size         int64        `json:"size"`
 	Roles        []plan.Role  `json:"roles"`
+	// Index is a second digest by which pods may name a container image.
+	Index image.Digest `json:"index,omitempty"`
 }
 
 func inspect(e image.Entry) inspection {
@@ -37,10 +39,10 @@ func inspect(e image.Entry) inspection {
 		onWorkers := e.Image.Containers(arch, plan.Worker)
 		for _, f := range e.Image.Files(arch) {
 			kind := cmp.Or(map[image.Component]string{image.Chart: "chart", image.Rootfs: "files"}[f.Component], "program")
-			found.Parts = append(found.Parts, inspectedPart{arch, kind, f.Name, f.Digest, f.Blob.Size, f.Roles()})
+			found.Parts = append(found.Parts, inspectedPart{arch, kind, f.Name, f.Digest, f.Blob.Size, f.Roles(), ""})
 		}
 		for _, c := range e.Image.Containers(arch, plan.Master) {
-			part := inspectedPart{arch, "container", c.Reference, c.Manifest, 0, []plan.Role{plan.Master}}
+			part := inspectedPart{arch, "container", c.Reference, c.Manifest, 0, []plan.Role{plan.Master}, c.Index()}
 			if slices.ContainsFunc(onWorkers, func(other image.Container) bool { return other.Reference == c.Reference }) {
 				part.Roles = append(part.Roles, plan.Worker)
 			}
@@ -51,6 +53,18 @@ func inspect(e image.Entry) inspection {
 		}
 	}
 	return found
+}
+
+// indexes lists each container image that keeps its index, as a pod would pin it.
+func (i inspection) indexes() []string {
+	pinned := map[string]bool{}
+	for _, p := range i.Parts {
+		name, _, _ := strings.Cut(p.Name, "@")
+		if p.Index != "" {
+			pinned[name+"@"+string(p.Index)] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(pinned))
 }
 
 func (a *app) inspectCommand() *cobra.Command {
@@ -80,6 +94,9 @@ func (a *app) inspectCommand() *cobra.Command {
 					strings.Trim(fmt.Sprint(p.Roles), "[]"),
 					p.Digest,
 				)
+			}
+			for _, pinned := range found.indexes() {
+				fmt.Fprintln(w, "index: "+pinned)
 			}
 			for _, c := range (plan.Spec{Image: plan.Image{Product: found.Product}}).Commands() {
 				fmt.Fprintln(w, "runs: "+c.Text)

@@ -46,16 +46,17 @@ type Host struct {
 	// Entry is the host's line of the committed spec. That of a new host has no ID, and only what its arrival adds.
 	Entry plan.Host
 
-	fleet *Fleet
-	// dialling guards login and remoteIP.
-	dialling sync.Mutex
+	fleet      *Fleet
+	turnToDial chan struct{}
+	// mu guards login and remoteIP.
+	mu       sync.Mutex
 	login    *ssh.Host
 	remoteIP netip.Addr
 }
 
 // Host gives the way to a machine, and contacts nothing yet. It is not safe for concurrent use.
 func (f *Fleet) Host(machine providers.Machine) *Host {
-	h := &Host{Machine: machine, fleet: f}
+	h := &Host{Machine: machine, fleet: f, turnToDial: make(chan struct{}, 1)}
 	// SSH is the transport's security.
 	conn, err := grpc.NewClient("passthrough:///agent",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
@@ -89,8 +90,8 @@ func (h *Host) IsAt(ip netip.Addr) bool { return h.Address == ip.String() || h.I
 
 // RemoteIP is the address that was dialled. It is not valid before a login, or for a name that a bastion resolved.
 func (h *Host) RemoteIP() netip.Addr {
-	h.dialling.Lock()
-	defer h.dialling.Unlock()
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	return h.remoteIP
 }
 
@@ -104,22 +105,33 @@ func loginOf(m providers.Machine) ssh.Target {
 
 // Connect logs in, unless an earlier login still stands.
 func (h *Host) Connect(ctx context.Context) (*ssh.Host, error) {
-	h.dialling.Lock()
-	defer h.dialling.Unlock()
-	if h.login != nil {
-		return h.login, nil
+	// Conn dials by itself, with a context that no interrupt ends.
+	select {
+	case h.turnToDial <- struct{}{}:
+		defer func() { <-h.turnToDial }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	h.mu.Lock()
+	login := h.login
+	h.mu.Unlock()
+	if login != nil {
+		return login, nil
 	}
 	login, err := h.fleet.dialer.Dial(ctx, loginOf(h.Machine))
-	if err == nil {
-		h.login, h.remoteIP = login, login.RemoteIP()
+	if err != nil {
+		return nil, err
 	}
-	return login, err
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.login, h.remoteIP = login, login.RemoteIP()
+	return login, nil
 }
 
 // forget drops a connection that was lost, so that the next use dials again.
 func (h *Host) forget(login *ssh.Host, cause error) {
-	h.dialling.Lock()
-	defer h.dialling.Unlock()
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if errors.Is(cause, ssh.ErrUnreachable) && h.login == login {
 		h.login = nil
 	}

@@ -83,10 +83,14 @@ func (f Finder) options(architectures []string) (o source.BuildOptions, err erro
 
 // Load copies an archive's image into the store, converts one of sealer's, and gives the names that it was saved under.
 func (f Finder) Load(ctx context.Context, path string, architectures []string) (*image.Image, []string, error) {
-	img, names, err := f.loadUnconverted(ctx, path)
-	if !errors.Is(err, image.ErrNotClusterImage) {
-		return img, names, err
+	img, archive, err := f.loadUnconverted(ctx, path)
+	if err == nil {
+		return img, f.credibleNames(archive, img), nil
 	}
+	if !errors.Is(err, image.ErrNotClusterImage) {
+		return nil, nil, err
+	}
+	var names []string
 	options, err := f.options(architectures)
 	if err == nil {
 		img, names, err = source.LoadSealer(ctx, f.Store.Store, f.path(path), options)
@@ -95,14 +99,28 @@ func (f Finder) Load(ctx context.Context, path string, architectures []string) (
 	return img, names, err
 }
 
-func (f Finder) loadUnconverted(ctx context.Context, path string) (*image.Image, []string, error) {
+// credibleNames checks what can be checked of names that have no checksum: kubernetes:vX.Y.Z must hold that version.
+func (f Finder) credibleNames(archive *source.Archive, img *image.Image) (names []string) {
+	for _, name := range archive.Names {
+		version, upstream := source.UpstreamVersion(name)
+		if !archive.NamesVerified && upstream && version != img.Kubernetes {
+			f.Progress(fmt.Sprintf("warning: the name %s may be damaged, and is not used: the image holds Kubernetes %s", name, img.Kubernetes))
+			continue
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+// loadUnconverted returns the archive closed.
+func (f Finder) loadUnconverted(ctx context.Context, path string) (*image.Image, *source.Archive, error) {
 	archive, err := source.OpenArchive(f.path(path))
 	if err != nil {
 		return nil, nil, err
 	}
 	defer archive.Close()
 	img, err := archive.Load(ctx, f.Store.Store)
-	return img, archive.Names, err
+	return img, archive, err
 }
 
 // Pull copies an image from its registry, and converts one of sealer's.

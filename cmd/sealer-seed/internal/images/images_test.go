@@ -7,7 +7,7 @@ import (
 )
 
 func TestAMistypedVersionIsNotPulled(t *testing.T) {
-	store, err := OpenStore(t.TempDir())
+	store, err := OpenStore(t.TempDir(), func(line string) { t.Error(line) })
 	if err != nil {
 		t.Fatal(err)
 	}

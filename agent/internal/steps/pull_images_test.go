@@ -1,0 +1,34 @@
+package steps
+
+import (
+	"testing"
+	"testing/synctest"
+
+	"github.com/sealer-seed/sealer/agent/internal/host/hosttest"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/image/imagetest"
+	"github.com/sealer-seed/sealer/packaging/units"
+)
+
+func TestAContainerdThatIsNotOursGetsImagesUnderTheDigestsOfTheirIndexes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNode(t, "w1")
+		plain, err := n.store.Image(image.Digest(n.spec.Image.Digest))
+		must(t, err)
+		img, index := imagetest.WithIndex(t, n.store, plain)
+		pinned := "docker.io/library/busybox@" + string(index)
+		n.spec.Image, n.Registry[pinned] = img.Describe("mine:1"), n.Registry["docker.io/library/busybox:lab"]
+		n.Put(units.Containerd.Path(), "ExecStart=/usr/bin/containerd\n")
+		n.Units[units.Containerd.Name], n.spec.Hosts[1].Facts.ForeignRuntime = hosttest.Unit{}, true
+		n.note(func(e *journal.Entries) {
+			e.Runtime = &journal.Runtime{Foreign: true, Ctr: "/usr/bin/ctr", CNIBinDir: "/usr/lib/cni", CNIConfDir: "/etc/cni/net.d"}
+		})
+		n.replan(false)
+		n.converge().restartAgent()
+		if n.Images[pinned] == "" || !n.journal().Images[pinned] {
+			t.Errorf("containerd has %v, and delete would remove %v", n.Images, n.journal().Images)
+		}
+		n.converge().wantChanges("ctr")
+	})
+}
