@@ -19,9 +19,6 @@ func (s *Store) checkRoom(dir string, size int) error {
 	return nil
 }
 
-// RanOutOfRoom reports whether this Store has refused a write for the sake of the reserve.
-func (s *Store) RanOutOfRoom() bool { return s.ranOutOfRoom.Load() }
-
 // reserveGuard fails a stream that is about to eat into the reserve. It writes nothing itself.
 type reserveGuard struct {
 	store *Store

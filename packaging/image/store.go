@@ -66,6 +66,9 @@ func Open(dir string) (*Store, error) {
 	return s, nil
 }
 
+// RanOutOfRoom reports whether this Store has refused a write for the sake of the reserve.
+func (s *Store) RanOutOfRoom() bool { return s.ranOutOfRoom.Load() }
+
 // Changed returns a channel that closes when this Store next gains or loses a chunk or a blob.
 // What other programs do to its files goes unannounced.
 func (s *Store) Changed() <-chan struct{} {

@@ -147,6 +147,14 @@ func TestAirGap(t *testing.T) {
 			t.Fatalf("packets tried to leave: %q", flows)
 		}
 	})
+	stage(t, "what containerd exports can be built in, and keeps its index", func(t *testing.T) {
+		pinned := strings.Replace(carried["index"], ":1@", "@", 1)
+		sh(t, master, `ctr -n k8s.io images export /home/exported.tar "$1"`, pinned)
+		docker(t, "cp", master.Name+":/home/exported.tar", s.dir)
+		s.seed(t, "build", "product", "-t", "gap:2", "--extra-image", "oci-archive:exported.tar")
+		defer s.seed(t, "rmi", "gap:2")
+		s.expect(t, 0, []string{"inspect", "gap:2"}, "index: "+pinned)
+	})
 	stage(t, "a pod that does try is counted", func(t *testing.T) {
 		sh(t, master, "kubectl exec pong -- /bin/busybox timeout 3 /bin/busybox wget -qO- http://registry.example.com./ 2>&1 || true")
 		if len(escaped()) == 0 {
