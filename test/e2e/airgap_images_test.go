@@ -84,10 +84,9 @@ func pushTwoPlatforms(t *testing.T, reference, layerPath string) string {
 	return digest.String()
 }
 
-func wantPodFrom(t *testing.T, master, node *lab.Host, origin, reference, pullPolicy string) {
+func wantPodFrom(t *testing.T, master, node *lab.Host, origin, reference string) {
 	t.Helper()
-	pod := strings.ToLower(origin + "-" + pullPolicy)
-	sh(t, master, `kubectl run "$1" --image "$2" --image-pull-policy "$3" --overrides "$4" --restart Never --command -- /bin/busybox env`,
-		pod, reference, pullPolicy, fmt.Sprintf(`{"spec":{"nodeName":%q}}`, node.Name))
-	holds(t, master, `kubectl logs "$1" | grep -x "ORIGIN=$2"`, pod, origin)
+	sh(t, master, `kubectl run "$1" --image "$2" --overrides "$3" --restart Never --command -- /bin/busybox env`,
+		origin, reference, fmt.Sprintf(`{"spec":{"nodeName":%q,"hostNetwork":true}}`, node.Name))
+	holds(t, master, `kubectl logs "$1" | grep -x "ORIGIN=$1"`, origin)
 }

@@ -133,24 +133,16 @@ func TestAirGap(t *testing.T) {
 	})
 	stage(t, "pods get the images that were pinned by index, saved, or in the engine", func(t *testing.T) {
 		for origin, reference := range carried {
-			wantPodFrom(t, master, worker, origin, reference, "IfNotPresent")
+			wantPodFrom(t, master, worker, origin, reference)
 		}
-		// So the agent serves a containerd that is not ours, which does not ask the mirror by itself.
-		sh(
-			t,
-			master,
-			`ctr -n k8s.io images pull --hosts-dir /etc/containerd/certs.d "$1" >/dev/null`,
-			strings.Replace(carried["index"], ":1@", "@", 1),
-		)
-		wantPodFrom(t, master, master, "index", carried["index"], "Never")
 		if flows := escaped(); len(flows) > 0 {
 			t.Fatalf("packets tried to leave: %q", flows)
 		}
 	})
 	stage(t, "what containerd exports can be built in, and keeps its index", func(t *testing.T) {
 		pinned := strings.Replace(carried["index"], ":1@", "@", 1)
-		sh(t, master, `ctr -n k8s.io images export /home/exported.tar "$1"`, pinned)
-		docker(t, "cp", master.Name+":/home/exported.tar", s.dir)
+		sh(t, worker, `ctr -n k8s.io images export /home/exported.tar "$1"`, pinned)
+		docker(t, "cp", worker.Name+":/home/exported.tar", s.dir)
 		s.seed(t, "build", "product", "-t", "gap:2", "--extra-image", "oci-archive:exported.tar")
 		defer s.seed(t, "rmi", "gap:2")
 		s.expect(t, 0, []string{"inspect", "gap:2"}, "index: "+pinned)

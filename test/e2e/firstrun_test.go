@@ -115,7 +115,7 @@ func TestFirstRun(t *testing.T) {
 	})
 	stage(t, "a failing step is explained, and plugin none installs no network", func(t *testing.T) {
 		archive := shellText + ".tar"
-		s.seed(t, "save", "kubernetes:"+kubernetes, "-o", archive)
+		carried := s.saveWithOwnImages(t, archive)
 		s.declare(t, login, "network: {plugin: none}", "image: "+strconv.Quote(archive))
 		s.seed(t, staging...)
 		// A drop-in is not ours to undo, so the step cannot repair this.
@@ -136,6 +136,8 @@ func TestFirstRun(t *testing.T) {
 		sh(t, host, "rm -r /etc/systemd/system/sealer-node.service.d && systemctl daemon-reload")
 		s.expect(t, 0, apply, "once you add a pod network")
 		wantOutput(t, host, "ls -A /etc/cni/net.d; ip -o link | grep -c flannel || true", "0")
+		// Their containerd does not ask the mirror, so it must have been given the image under its index's digest.
+		wantPodFrom(t, host, host, "index", carried["index"])
 	})
 	stage(t, "no text of the Clusterfile ran as shell", func(t *testing.T) { s.wantNoCanary(t, host) })
 }

@@ -159,7 +159,7 @@ func (j job) pull(ctx context.Context, runtime journal.Runtime, c image.Containe
 	}
 	var err error
 	if runtime.Foreign {
-		_, err = j.Host.Ctr(ctx, runtime, "images", "pull", "--hosts-dir", mirrorOnlyDir, "--snapshotter", runtime.Snapshotter, c.Reference)
+		err = j.pullWithCtr(ctx, runtime, c)
 	} else {
 		err = j.Host.Runtime.PullImage(ctx, c.Reference)
 	}
@@ -168,6 +168,23 @@ func (j job) pull(ctx context.Context, runtime journal.Runtime, c image.Containe
 		for _, blob := range c.Blobs {
 			j.Store.FindDamage(blob)
 		}
+	}
+	return err
+}
+
+// pullWithCtr gets an image that is named by its index through its manifest. Given the
+// index, ctr would want the manifest of every platform, and the mirror has only this one's.
+func (j job) pullWithCtr(ctx context.Context, runtime journal.Runtime, c image.Container) error {
+	repository, pulled := image.Repository(c.Reference), c.Reference
+	if c.Reference == repository+"@"+string(c.Index()) {
+		pulled = repository + "@" + string(c.Manifest)
+		if err := j.noteImage(runtime, pulled); err != nil {
+			return err
+		}
+	}
+	_, err := j.Host.Ctr(ctx, runtime, "images", "pull", "--hosts-dir", mirrorOnlyDir, "--snapshotter", runtime.Snapshotter, pulled)
+	if err == nil && pulled != c.Reference {
+		_, err = j.Host.Ctr(ctx, runtime, "images", "tag", "--force", pulled, c.Reference)
 	}
 	return err
 }

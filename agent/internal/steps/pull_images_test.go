@@ -9,6 +9,7 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/imagetest"
 	"github.com/sealer-seed/sealer/packaging/units"
+	"github.com/sealer-seed/sealer/plan"
 )
 
 func TestAContainerdThatIsNotOursGetsImagesUnderTheDigestsOfTheirIndexes(t *testing.T) {
@@ -18,7 +19,10 @@ func TestAContainerdThatIsNotOursGetsImagesUnderTheDigestsOfTheirIndexes(t *test
 		must(t, err)
 		img, index := imagetest.WithIndex(t, n.store, plain)
 		pinned := "docker.io/library/busybox@" + string(index)
-		n.spec.Image, n.Registry[pinned] = img.Describe("mine:1"), n.Registry["docker.io/library/busybox:lab"]
+		// As with the real ctr, a pull of the index itself fails.
+		containers := img.Containers("arm64", plan.Worker)
+		extra := containers[len(containers)-1]
+		n.spec.Image, n.Registry["docker.io/library/busybox@"+string(extra.Manifest)] = img.Describe("mine:1"), string(extra.ID())
 		n.Put(units.Containerd.Path(), "ExecStart=/usr/bin/containerd\n")
 		n.Units[units.Containerd.Name], n.spec.Hosts[1].Facts.ForeignRuntime = hosttest.Unit{}, true
 		n.note(func(e *journal.Entries) {
