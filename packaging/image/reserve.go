@@ -15,6 +15,7 @@ func (s *Store) checkRoom(dir string, size int) error {
 		return fmt.Errorf("measure the free space of %s: %w", s.dir, err)
 	}
 	if free-int64(size) < ReservedBytes {
+		s.ranOutOfRoom.Store(true)
 		return fmt.Errorf("the disk of %s has %d MiB free, and the image store leaves %d MiB for other programs; free some space there",
 			s.dir, free>>20, ReservedBytes>>20)
 	}

@@ -100,7 +100,7 @@ func TestAirGap(t *testing.T) {
 		wantOutput(t, h, "for tool in iptables nft conntrack containerd runc; do command -v $tool || true; done", "")
 	}
 	escaped := s.watchTheGap(t)
-	s.seed(t, "save", "kubernetes:"+kubernetes, "-o", "cluster.tar")
+	carried := s.saveWithOwnImages(t, "cluster.tar")
 	s.declare(t, "image: cluster.tar")
 	for _, path := range []string{seedBinary, filepath.Join(s.dir, "cluster.tar"), filepath.Join(s.dir, "Clusterfile")} {
 		carry(t, path, master, "/home/"+filepath.Base(path))
@@ -130,6 +130,22 @@ func TestAirGap(t *testing.T) {
 		if flows := escaped(); len(flows) > 0 {
 			t.Fatalf("packets tried to leave: %q", flows)
 		}
+	})
+	stage(t, "pods get the images that were pinned by index, saved, or in the engine", func(t *testing.T) {
+		for origin, reference := range carried {
+			wantPodFrom(t, master, worker, origin, reference)
+		}
+		if flows := escaped(); len(flows) > 0 {
+			t.Fatalf("packets tried to leave: %q", flows)
+		}
+	})
+	stage(t, "what containerd exports can be built in, and keeps its index", func(t *testing.T) {
+		pinned := strings.Replace(carried["index"], ":1@", "@", 1)
+		sh(t, worker, `ctr -n k8s.io images export /home/exported.tar "$1"`, pinned)
+		docker(t, "cp", worker.Name+":/home/exported.tar", s.dir)
+		s.seed(t, "build", "product", "-t", "gap:2", "--extra-image", "oci-archive:exported.tar")
+		defer s.seed(t, "rmi", "gap:2")
+		s.expect(t, 0, []string{"inspect", "gap:2"}, "index: "+pinned)
 	})
 	stage(t, "a pod that does try is counted", func(t *testing.T) {
 		sh(t, master, "kubectl exec pong -- /bin/busybox timeout 3 /bin/busybox wget -qO- http://registry.example.com./ 2>&1 || true")

@@ -35,6 +35,9 @@ func (j job) pullImages(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if runtime.Foreign {
+		containers = append(containers, underIndexDigests(containers)...)
+	}
 	var present map[string]string
 	// A containerd that has just restarted answers only once it has found its pods again.
 	err = await(ctx, func(ctx context.Context) (err error) {
@@ -76,6 +79,23 @@ func (j job) pullImages(ctx context.Context) error {
 	}
 
 	return j.provideStandIns(ctx, runtime)
+}
+
+// underIndexDigests names images as pods that pin them do. A containerd that is not ours does not ask
+// the mirror by itself, so it must have them under those names before a pod wants them.
+func underIndexDigests(containers []image.Container) (pinned []image.Container) {
+	seen := map[string]bool{}
+	for _, c := range containers {
+		seen[c.Reference] = true
+	}
+	for _, c := range containers {
+		c.Reference = image.Repository(c.Reference) + "@" + string(c.Index())
+		if c.Index() != "" && !seen[c.Reference] {
+			seen[c.Reference] = true
+			pinned = append(pinned, c)
+		}
+	}
+	return pinned
 }
 
 // provideStandIns gets the images that take the place of the cluster image's own, before anything is restarted for them.
@@ -139,7 +159,7 @@ func (j job) pull(ctx context.Context, runtime journal.Runtime, c image.Containe
 	}
 	var err error
 	if runtime.Foreign {
-		_, err = j.Host.Ctr(ctx, runtime, "images", "pull", "--hosts-dir", mirrorOnlyDir, "--snapshotter", runtime.Snapshotter, c.Reference)
+		err = j.pullWithCtr(ctx, runtime, c)
 	} else {
 		err = j.Host.Runtime.PullImage(ctx, c.Reference)
 	}
@@ -148,6 +168,23 @@ func (j job) pull(ctx context.Context, runtime journal.Runtime, c image.Containe
 		for _, blob := range c.Blobs {
 			j.Store.FindDamage(blob)
 		}
+	}
+	return err
+}
+
+// pullWithCtr gets an image that is named by its index through its manifest. Given the
+// index, ctr would want the manifest of every platform, and the mirror has only this one's.
+func (j job) pullWithCtr(ctx context.Context, runtime journal.Runtime, c image.Container) error {
+	repository, pulled := image.Repository(c.Reference), c.Reference
+	if c.Reference == repository+"@"+string(c.Index()) {
+		pulled = repository + "@" + string(c.Manifest)
+		if err := j.noteImage(runtime, pulled); err != nil {
+			return err
+		}
+	}
+	_, err := j.Host.Ctr(ctx, runtime, "images", "pull", "--hosts-dir", mirrorOnlyDir, "--snapshotter", runtime.Snapshotter, pulled)
+	if err == nil && pulled != c.Reference {
+		_, err = j.Host.Ctr(ctx, runtime, "images", "tag", "--force", pulled, c.Reference)
 	}
 	return err
 }

@@ -171,6 +171,9 @@ func (s *stage) build(
 	if err := layOver(store, s.dir, s.base, s.arch); err != nil {
 		return err
 	}
+	if err := markInheritedLists(s.dir); err != nil {
+		return err
+	}
 	for _, i := range instructions {
 		if err := cmp.Or(s.carryOut(ctx, i), ctx.Err()); err != nil {
 			return i.Errorf("%w", err)
@@ -190,6 +193,9 @@ func (s *stage) build(
 			return err
 		}
 		contents.Put(s.arch, chart)
+	}
+	if err := found.localImages(s.from, fetch); err != nil {
+		return err
 	}
 	wanted, err := found.missingFrom(contents.Containers[s.arch])
 	fetch.ExtraImages, fetch.Helm = append(fetch.ExtraImages, wanted...), len(found.charts) > 0 || source.NeedsHelm(s.product)

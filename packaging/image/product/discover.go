@@ -37,6 +37,8 @@ type findings struct {
 	images map[string]string
 	// charts gives each packaged chart by its name.
 	charts map[string][]byte
+	// local are the lines of lists that need no registry.
+	local []string
 }
 
 // discover searches the usual directories, and the files that the Kubefile has copied to any other.
@@ -88,7 +90,9 @@ func (f *findings) inList(name string) error {
 	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		line = strings.TrimSpace(line)
-		if line != "" && !f.add(name, line) {
+		if source.IsLocalImage(line) {
+			f.addLocal(name, line)
+		} else if line != "" && !f.add(name, strings.TrimPrefix(line, "docker://")) {
 			return fmt.Errorf("line %d is not the name of one container image", i+1)
 		}
 	}
@@ -100,7 +104,7 @@ func (f *findings) add(file, text string) bool {
 	if err != nil {
 		return false
 	}
-	if _, pinned := named.(reference.Digested); pinned {
+	if _, pinned := named.(reference.Digested); pinned && reference.Domain(named) == plan.SeaHub {
 		f.note(
 			fmt.Sprintf(
 				"warning: %s: a pod that names %s by its digest needs its registry; name it by its tag there",

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -73,11 +72,11 @@ func Architectures() []string { return slices.Clone(architectures) }
 
 // InTempDir gives work an empty directory on the store's disk, whose reserve it leaves free.
 func InTempDir(store *image.Store, work func(rootfs.Dir) error) error {
-	path, err := store.TempDir()
+	path, remove, err := store.TempDir()
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(path)
+	defer remove()
 	dir, err := rootfs.Open(path)
 	if err != nil {
 		return err
