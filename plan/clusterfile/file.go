@@ -31,6 +31,8 @@ type File struct {
 	CertSANs           []string
 	Masters, Nodes     Pool
 	MastersSchedulable bool
+	// SchedulableAtInit means that only an InitConfiguration makes the masters schedulable, which says nothing of an installed cluster.
+	SchedulableAtInit bool
 	// Hosts lists masters, then nodes, in file order. It is empty when the
 	// provider makes the hosts.
 	Hosts []Host

@@ -10,6 +10,7 @@ import (
 
 	"filippo.io/age"
 	"github.com/distribution/reference"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -110,5 +111,9 @@ func (r *reader) backup(v value, root plan.DataRoot) plan.Backup {
 		_, err := age.ParseRecipients(strings.NewReader(text))
 		return err == nil
 	})
+	// To pass over a key that a template has left unfilled might leave the backups unencrypted.
+	if at := m.get("recipients"); at.given() && at.node.Kind == yaml.SequenceNode && len(r.list(at)) < len(at.node.Content) {
+		r.fail(at, "has an empty item", "write an age public key there, or remove the item")
+	}
 	return b
 }

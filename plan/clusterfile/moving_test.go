@@ -295,3 +295,32 @@ func TestTheClusterOfGKEsAPI(t *testing.T) {
 		equal(t, text, size(got), any(want+" a"))
 	}
 }
+
+func TestVariablesChangeNeitherAScriptNorItsName(t *testing.T) {
+	head := with("env: ['Site=north; reboot', Type=SHELL]") + "---\nkind: Plugin\n"
+	f := parse(t, head+"metadata: {name: 'format-{{ .Site }}'}\nspec: {type: SHELL, action: PreInit, data: ls}")
+	equal(t, "the name by which hosts know that it ran", f.Scripts[0].Name, "format-{{ .Site }}")
+	f = parse(t, head+"spec: {type: '{{ .Type }}', action: PreInit, data: 'echo {{ .Site }}'}")
+	equal(t, "a script whose type is a variable", f.Scripts[0].Text, "echo {{ .Site }}")
+}
+
+func TestAnEmptyRecipientDoesNotTurnEncryptionOff(t *testing.T) {
+	for _, list := range []string{"['']", "[~]"} {
+		_, err := clusterfile.Parse("Clusterfile", []byte(with("backup: {recipients: "+list+"}")))
+		invalid, refused := errors.AsType[*clusterfile.InvalidError](err)
+		if !refused {
+			t.Fatalf("%s gives %v", list, err)
+		}
+		wantProblem(t, invalid.Problems, "6: spec.backup.recipients: has an empty item")
+	}
+}
+
+func TestAProtectionInAFileOfRKEsIsNotSaidToBeReplaced(t *testing.T) {
+	for _, flag := range []string{
+		"admission-control-config-file: /etc/kubernetes/admission.yaml",
+		"authentication-token-webhook-config-file: /etc/kubernetes/kube-api-authn-webhook.yaml",
+	} {
+		f, _ := convert(t, oneNode+"services: {kube-api: {extra_args: {"+flag+"}}}", clusterfile.ConvertOptions{})
+		equal(t, flag, []int{len(f.Kubernetes.APIServer.Args), len(f.Kubernetes.APIServer.Volumes)}, []int{1, 1})
+	}
+}

@@ -15,10 +15,9 @@ var flagFields = map[string][2]string{
 	"proxy-mode": {"network", "proxyMode"}, "cluster-domain": {"dns", "domain"},
 }
 
-// rkeOwnFile matches the files that RKE itself wrote on each host.
-var rkeOwnFile = regexp.MustCompile(
-	`/etc/kubernetes/(ssl/(kube(cfg)?-|encryption\.yaml)|admission\.yaml|audit-policy\.yaml|cloud-config|kube-api-authn-webhook\.yaml)`,
-)
+// rkeOwnFile matches the files that RKE itself wrote on each host. Those for admission and for a webhook's logins
+// are not among them, as nothing here takes their place.
+var rkeOwnFile = regexp.MustCompile(`/etc/kubernetes/(ssl/(kube(cfg)?-|encryption\.yaml)|audit-policy\.yaml|cloud-config)`)
 
 // rkeFilesDir takes the operator's own files, since preflight refuses a host that has any in /etc/kubernetes.
 const rkeFilesDir = "/etc/kubernetes-files"

@@ -31,6 +31,9 @@ type sealerSpec struct {
 }
 
 type extras struct {
+	// untaintedAtInit means that masters.schedulable comes from an InitConfiguration.
+	untaintedAtInit bool
+
 	scripts   []plan.Script
 	snapshots []Snapshot
 	configs   []plan.Config
@@ -42,6 +45,8 @@ type extras struct {
 }
 
 func (s *sealerSpec) addExtras(f *File) {
+	// With no workers, they are schedulable anyway.
+	f.SchedulableAtInit = s.untaintedAtInit && f.Nodes.Count+f.Cloud.Scale.Max > 0
 	hosts := reachOf(f)
 	for i, script := range s.scripts {
 		if s.usesVariables(script.Text) {

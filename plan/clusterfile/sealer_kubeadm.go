@@ -125,6 +125,7 @@ func (s *sealerSpec) initConfiguration(document *section) {
 	at := new(reader).section(document.take("nodeRegistration")).take("taints")
 	if at.given() && at.empty() && !s.in("masters").get("schedulable").given() {
 		s.in("masters").set("schedulable", at, true)
+		s.untaintedAtInit = true
 	}
 	s.nodeConfiguration(document)
 }

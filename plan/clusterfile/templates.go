@@ -2,6 +2,7 @@ package clusterfile
 
 import (
 	"fmt"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
@@ -34,24 +35,27 @@ func (s *sealerSpec) usesVariables(text string) bool {
 	return false
 }
 
+// hostPlugins are the types of plugin whose data describes hosts.
+var hostPlugins = []string{"HOSTNAME", "LABEL", "TAINT"}
+
 // fillInDocument does for a document beside the Cluster what sealer 0.8 did.
 // It works on values, so none can become YAML, a script or a command.
 func (s *sealerSpec) fillInDocument(document mapping) {
 	aside := newReader("")
 	spec := aside.mapping(document.get("spec"))
-	// A script's data is no template, and a Config's is filled in later.
-	except := spec.get("data").node
+	// Hosts know by its name that a script has run. Its data is no template, and a Config's is filled in later.
+	except := []*yaml.Node{document.get("metadata").node, spec.get("data").node}
 	switch kind := document.text("kind"); {
 	case kind == "Application":
 		return
-	case kind == "Plugin" && aside.pluginType(aside.section(document.value), aside.section(spec.value)) != "SHELL":
+	case kind == "Plugin" && slices.Contains(hostPlugins, aside.pluginType(aside.section(document.value), aside.section(spec.value))):
 		except = nil
 	}
 	s.fillInNode(document.node, except)
 }
 
-func (s *sealerSpec) fillInNode(n, except *yaml.Node) {
-	if n == except {
+func (s *sealerSpec) fillInNode(n *yaml.Node, except []*yaml.Node) {
+	if slices.Contains(except, n) {
 		return
 	}
 	if text := bareTemplate(n); text != "" {

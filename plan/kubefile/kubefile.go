@@ -205,7 +205,7 @@ func commaCommands(text string) ([]string, error) {
 }
 
 // wholeCommand matches a program with its arguments, or a script's path, with no operator of the shell at either end.
-var wholeCommand = regexp.MustCompile(`(?s)^\s*(\./|[\w/$(]\S*\s).*[^\s&|;]\s*$`)
+var wholeCommand = regexp.MustCompile(`(?s)^\s*(\./|[\w/$(\[.!{]\S*\s).*[^\s&|;]\s*$`)
 
 // appCommands joins a list into one command, as sealer did. A list of whole commands, of which that would make nonsense, stays one.
 func appCommands(text string) ([]string, error) {

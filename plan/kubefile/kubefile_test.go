@@ -81,6 +81,7 @@ func TestLinesAndListsAreJoinedAsSealerDid(t *testing.T) {
 		`APPCMDS myApp ["kubectl", "apply", "-f", "a"]`: "APPCMDS myApp:kubectl apply -f a",
 		`APPCMDS a ["kubectl apply", "-f a"]`:           "APPCMDS a:kubectl apply -f a",
 		`APPCMDS a ["bash a.sh &&", "bash b.sh"]`:       "APPCMDS a:bash a.sh && bash b.sh",
+		`APPCMDS a ["[ -f a ] || ls", ". ./b.sh"]`:      "APPCMDS a:[ -f a ] || ls|. ./b.sh",
 		`APPCMDS a ["bash", "./a.sh"]`:                  "APPCMDS a:bash ./a.sh",
 		`APPCMDS a ["kubectl apply -f a", "./b.sh"]`:    "APPCMDS a:kubectl apply -f a|./b.sh",
 	} {

@@ -56,6 +56,9 @@ func Apply(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (Outcome, 
 	}
 	defer in.close()
 	hosts, err := f.Find(ctx)
+	if err == nil && (f.MakesHosts() || options.UpgradeAgents) {
+		err = in.refuseDeadSettingsFirst(ctx, hosts)
+	}
 	if err == nil && f.MakesHosts() {
 		options.hostsConfirmed = len(outdated(hosts)) > 0
 		hosts, err = ensureHosts(ctx, f, hosts, in.forNewCluster(in.finder.Obtain), options)

@@ -46,3 +46,22 @@ func TestWhatAClusterRunsWithIsRefusedOnlyOnAnotherMinor(t *testing.T) {
 		fleettest.WantError(t, version, in.refuseDeadSettings(committed, plan.Image{Kubernetes: version}), want)
 	}
 }
+
+func TestADeadSettingIsRefusedBeforeAnAgentIsReplaced(t *testing.T) {
+	t.Parallel()
+	s := running(t, 2, "m1", "w1")
+	s.with(func() { s.machines[1].oldAgent = true })
+	apply := func() error {
+		f := s.open("m1", "w1")
+		defer f.Close()
+		f.File.Kubernetes = deadSettings
+		_, err := Apply(t.Context(), f, ApplyOptions{UpgradeAgents: true})
+		return err
+	}
+	fleettest.WantError(t, "a new setting", apply(), deadRefusal)
+	if got := s.made("upload", "copy", "upgrade swap"); got != nil {
+		t.Errorf("the hosts got %q", got)
+	}
+	s.with(func() { s.state.Spec.Kubernetes = deadSettings })
+	fleettest.WantError(t, "one that the cluster has", apply(), "")
+}

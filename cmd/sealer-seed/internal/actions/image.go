@@ -54,8 +54,12 @@ func (in inputs) chooseImage(ctx context.Context, hosts fleet.Hosts, committed p
 		return plan.Image{Reference: reference, Core: reference}, err
 	}
 	if img.AppsAlone() {
-		return plan.Image{}, badinput.Errorf(
-			"%s has apps and no Kubernetes; make an image with `sealer-seed merge BASE %[1]s -t NAME`, and name that one", reference)
+		return plan.Image{}, noKubernetesIn(reference)
 	}
 	return img.Describe(reference), nil
+}
+
+func noKubernetesIn(reference string) error {
+	return badinput.Errorf("%s has apps and no Kubernetes; make an image with `sealer-seed merge BASE %[1]s -t NAME`, and name that one",
+		reference)
 }

@@ -46,4 +46,6 @@ func TestAnImageOfAppsAloneIsNotInstalled(t *testing.T) {
 	in.File.Image = "shop:1"
 	_, err := in.chooseImage(t.Context(), nil, plan.Spec{}, apps)
 	fleettest.WantError(t, "an image with no Kubernetes", err, "sealer-seed merge")
+	_, err = in.forNewCluster(apps)(t.Context(), "shop:1", nil)
+	fleettest.WantError(t, "before a provider makes hosts", err, "sealer-seed merge")
 }

@@ -40,6 +40,10 @@ func (in inputs) draft(ctx context.Context, hosts fleet.Hosts, committed plan.Sp
 		ControlPlaneEndpoint: file.ControlPlaneEndpoint, DataRoot: file.DataRoot, MastersSchedulable: file.MastersSchedulable,
 		ReportOnly: !file.AutoRepair, Renewal: committed.Renewal,
 	}
+	if file.SchedulableAtInit && committed.Name != "" && !committed.StageOnly && !committed.MastersSchedulable {
+		in.Notef("warning: the masters keep their taint, as an InitConfiguration's taints count only at the install; set masters.schedulable")
+		next.MastersSchedulable = false
+	}
 	next.Image, err = in.chooseImage(ctx, hosts, committed, obtain)
 	if !file.PluginChosen && next.Image.Product.Network && committed.Network.Plugin != plan.PluginFlannel {
 		next.Network.Plugin = plan.PluginNone
