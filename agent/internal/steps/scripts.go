@@ -2,6 +2,7 @@ package steps
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -13,7 +14,6 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/rootfs"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/api"
 )
 
 func init() {
@@ -29,7 +29,9 @@ func init() {
 // that it put there: scripts may keep their own beside them.
 func (j job) writeRootfs(ctx context.Context, input plan.RootfsInput) error {
 	stamp := host.File{Path: filepath.Join(input.Dir, ".sealer-unpacked"), Mode: 0o600}
-	unpacked := string(image.DigestOf(fmt.Append(api.Encode(input), j.plan.Image.Rootfs)))
+	// Hosts keep this digest, which is of the standard encoding.
+	encoded, _ := json.Marshal(input) // strings always encode
+	unpacked := string(image.DigestOf(fmt.Append(encoded, j.plan.Image.Rootfs)))
 	if j.Host.Matches(stamp, image.DigestOf([]byte(unpacked))) {
 		return nil
 	}
