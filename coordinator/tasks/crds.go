@@ -69,7 +69,7 @@ func (j *addonJob) applyCRDs(ctx context.Context, chart chartSource) error {
 			return err
 		}
 		if live != nil {
-			reason := cmp.Or(j.notItsOwn(live, chart.release, release), wouldGoBack(live, crd, release.ChartVersion, version))
+			reason := cmp.Or(j.notItsOwn(live, chart.release, release), wouldGoBack(live, crd, chart.release, release.ChartVersion, version))
 			if reason != "" {
 				j.unchangedCRDs = append(j.unchangedCRDs, name.Name+" ("+reason+")")
 				continue
@@ -111,8 +111,12 @@ func (j *addonJob) notItsOwn(live *manifest.Object, name plan.Object, release ku
 
 // wouldGoBack says why a CRD stays ahead of its chart. The API would drop from
 // stored objects the fields that an older CRD lacks, so only a newer chart may remove any.
-func wouldGoBack(live, crd *manifest.Object, deployed, version string) string {
+func wouldGoBack(live, crd *manifest.Object, release plan.Object, deployed, version string) string {
 	from := cmp.Or(live.GetAnnotations()[chartVersionMark], deployed)
+	// No version of this chart says how new the CRD of another chart, or of a manifest, is.
+	if kube.WasApplied(live) && kube.ReleaseOf(live).Name != release.Name {
+		from = ""
+	}
 	if isNewer(version, from) {
 		return ""
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 func widgetsCRD(metadata string, fields ...string) string {
@@ -173,4 +174,54 @@ mkdir -p "$2/shop/crds" && echo "$CRDS" >"$2/shop/crds/all.yaml"`
 	})
 	must(t, s.run(plan.ApplyAddon, appAddon))
 	s.wantNames("widgets.acme.test")
+}
+
+func TestARefusedUninstallDoesNotChangeWhetherTheInstallSucceeded(t *testing.T) {
+	settings := objectsOf("ConfigMap settings")
+	for status, installs := range map[string]int{"failed": 1, "pending-install": 1, "deployed": 0} {
+		s := newAddonScene(t)
+		s.leaveRelease(settings, status, hookOf("Pod", "post-install", ""))
+		s.forget("chart acme")
+		s.refusing = "shop"
+		if s.run(plan.DeleteOrphans, planner.Addon{}) == nil {
+			t.Fatal("the uninstall was not refused")
+		}
+		s.storeRelease("acme", "shop", settings, "uninstalling", s.release("acme", "shop").Hooks...)
+		must(t, s.applyChart("acme", settings))
+		if s.installs != installs {
+			t.Errorf("a release that was %s had %d installs", status, s.installs)
+		}
+	}
+
+	s, hook := newAddonScene(t), hookOf("Pod", "pre-delete", "Failed")
+	hook["events"] = []string{"pre-install", "pre-delete"}
+	s.leaveRelease(settings, "uninstalling", hook)
+	must(t, s.applyChart("acme", settings))
+	if s.installs != 0 {
+		t.Error("a deployed release was installed again, after a hook of both events had refused its uninstall")
+	}
+}
+
+func TestAChartTakesNoFieldFromACRDThatAnotherAddonLeft(t *testing.T) {
+	crd := widgetsCRD("", "size", "colour")
+	for name, leave := range map[string]func(addonScene){
+		"chart other": func(s addonScene) {
+			s.crds = crd
+			s.edit(func(spec *plan.Spec) {
+				spec.Charts = []plan.Chart{{Name: "other", Namespace: "acme", Values: []string{""}}}
+			})
+			must(t, s.run(plan.ApplyAddon, planner.Addon{Name: "chart other", Kind: planner.ChartAddon, Digest: "1"}))
+		},
+		"a": func(s addonScene) { must(t, s.applyManifest("a", crd)) },
+	} {
+		s := newAddonScene(t)
+		must(t, s.applyChart("acme", objectsOf("ConfigMap settings")))
+		leave(s)
+		s.forget(name)
+		s.version, s.crds = "45.0.0", widgetsCRD("", "size")
+		must(t, s.applyChart("acme", objectsOf("ConfigMap settings")))
+		if !s.crdHas("colour") {
+			t.Errorf("the CRD that %q left has lost a field", name)
+		}
+	}
 }

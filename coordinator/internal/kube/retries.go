@@ -46,7 +46,8 @@ func (o *Objects) Unblock(ctx context.Context, release plan.Object) error {
 		if err := o.clearHooks(ctx, release, r); err != nil {
 			return err
 		}
-		if r.status() == failed {
+		marked := r.markSkippedHooks()
+		if r.status() == failed && !marked {
 			continue
 		}
 		// Helm upgrades no release that is pending or uninstalling.
@@ -64,9 +65,26 @@ func (o *Objects) Unblock(ctx context.Context, release plan.Object) error {
 	return nil
 }
 
-// installFailed goes by the hooks, since an uninstall overwrites the status.
+// installFailed goes by the hooks, since an uninstall overwrites the status, and the last run of its own hooks.
 func (r revision) installFailed() bool {
-	return slices.ContainsFunc(r.Hooks, func(h hook) bool { return h.ofInstall() && h.LastRun.Phase != "" && h.LastRun.Phase != "Succeeded" })
+	return slices.ContainsFunc(r.Hooks, func(h hook) bool {
+		return h.ofInstall() && !slices.Contains(h.Events, "pre-delete") && h.LastRun.Phase != "" && h.LastRun.Phase != "Succeeded"
+	})
+}
+
+// markSkippedHooks notes, for installFailed, the hooks that an install did not get to. It reports whether there were any.
+func (r revision) markSkippedHooks() (marked bool) {
+	if numberOf(r.secret) != 1 || r.status() == "uninstalling" {
+		return false
+	}
+	hooks, _ := r.fields["hooks"].([]any)
+	for i, fields := range hooks {
+		fields, ok := fields.(map[string]any)
+		if ok && r.Hooks[i].ofInstall() && r.Hooks[i].LastRun.Phase == "" {
+			fields["last_run"], marked = map[string]any{"phase": "Unknown"}, true
+		}
+	}
+	return marked
 }
 
 // clearHooks deletes the objects that Helm would have deleted on success. It cannot run their hooks again while they exist.
