@@ -124,3 +124,16 @@ func TestConnectTimeoutLengthensAnAttempt(t *testing.T) {
 	write(t, dotSSH+"/config", "ConnectTimeout soon")
 	wantError(t, d.Check(target), "ConnectTimeout")
 }
+
+func TestAPathThatCannotBeExpandedCostsOnlyItsOwnCredential(t *testing.T) {
+	for _, line := range []string{"IdentityAgent ${NOT_SET}/agent", "IdentityFile ~/.ssh/%C", "CertificateFile ~/.ssh/%C.pub"} {
+		d, dotSSH := newDialer(t)
+		write(t, dotSSH+"/config", line)
+		if err := dialError(t, d, startServer(t).target()); err != nil {
+			t.Errorf("with %s, a login by password gave %v", line, err)
+		}
+	}
+	d, dotSSH := newDialer(t)
+	write(t, dotSSH+"/config", "IdentityFile ~/.ssh/%C")
+	wantError(t, d.Check(Target{Address: "web"}), "%C")
+}

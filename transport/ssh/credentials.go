@@ -41,13 +41,11 @@ type credentialList struct {
 
 func (d *Dialer) credentials(e *endpoint, login clusterfile.SSH, config *hostConfig, password string) ([]credential, error) {
 	socket, useAgent, err := config.agentSocket(e)
-	if err != nil {
-		return nil, err
-	}
 	if login.Agent != nil {
 		socket, useAgent = cmp.Or(socket, os.Getenv("SSH_AUTH_SOCK")), *login.Agent
 	}
 	l := &credentialList{keys: d.keys, mayUseAgent: useAgent, agentSocket: socket}
+	l.passOver(err)
 	if l.passphrase, err = d.files.Reveal(userfiles.Secret(login.PKPasswd)); err != nil {
 		return nil, fmt.Errorf("pkPasswd: %w", err)
 	}
@@ -60,9 +58,7 @@ func (d *Dialer) credentials(e *endpoint, login clusterfile.SSH, config *hostCon
 	if login.PK == "" {
 		// A certificate or a passphrase calls for a key, even beside a password.
 		search := password == "" || login.Cert != "" || l.passphrase != ""
-		if err := l.addFoundKeys(e, config, search); err != nil {
-			return nil, err
-		}
+		l.addFoundKeys(e, config, search)
 	}
 
 	if login.Cert != "" {
@@ -74,11 +70,7 @@ func (d *Dialer) credentials(e *endpoint, login clusterfile.SSH, config *hostCon
 			return nil, fmt.Errorf("cert: %w", err)
 		}
 	} else {
-		paths, err := config.paths(e, slices.Concat(config.values["certificatefile"]...))
-		if err != nil {
-			return nil, err
-		}
-		for _, path := range paths {
+		for _, path := range l.expand(e, config, slices.Concat(config.values["certificatefile"]...)) {
 			l.passOver(l.addCertificate(path))
 		}
 	}
@@ -112,22 +104,27 @@ func (l *credentialList) addNamedKeys(login clusterfile.SSH, files userfiles.Dir
 }
 
 // addFoundKeys adds the IdentityFiles of ~/.ssh/config and, with search, what ssh would find by itself.
-func (l *credentialList) addFoundKeys(e *endpoint, config *hostConfig, search bool) error {
+func (l *credentialList) addFoundKeys(e *endpoint, config *hostConfig, search bool) {
 	written := slices.Concat(config.values["identityfile"]...)
 	if len(written) == 0 && search && config.home != "" {
 		written = defaultKeys
 	}
-	paths, err := config.paths(e, written)
-	if err != nil {
-		return err
-	}
-	for _, path := range paths {
+	for _, path := range l.expand(e, config, written) {
 		l.passOver(l.addKeyFile(path))
 	}
 	if search && l.mayUseAgent && !config.isOn("identitiesonly") {
 		l.passOver(l.addAgentKeys())
 	}
-	return nil
+}
+
+// expand passes over a path with a token or a variable that is not known, as another credential may do.
+func (l *credentialList) expand(e *endpoint, config *hostConfig, written []string) (paths []string) {
+	for _, text := range written {
+		expanded, err := config.paths(e, []string{text})
+		l.passOver(err)
+		paths = append(paths, expanded...)
+	}
+	return paths
 }
 
 func (l *credentialList) passOver(err error) {

@@ -29,7 +29,7 @@ func (c *hostConfig) knownHosts(e *endpoint, ownFile string) (k knownHosts, err 
 	if err != nil {
 		return k, err
 	}
-	k.files, k.recordIn, k.hashed = slices.Concat(own, shared), cmp.Or(own...), c.isOn("hashknownhosts")
+	k.files, k.shared, k.recordIn, k.hashed = slices.Concat(own, shared), shared, cmp.Or(own...), c.isOn("hashknownhosts")
 	if k.strictBy, err = c.strictBy(); err != nil {
 		return k, err
 	}

@@ -31,6 +31,8 @@ type knownHosts struct {
 	files    []string
 	recordIn string
 	hashed   bool
+	// shared are those of files that are the machine's. Like ssh, the seed goes on without one that it cannot read.
+	shared []string
 	// strictBy is the setting under which a new host is refused, if there is one.
 	strictBy string
 	revoked  []knownKey
@@ -54,7 +56,7 @@ func (k knownHosts) lookUp() ([]knownKey, error) {
 	known := slices.Clone(k.revoked)
 	for _, file := range k.files {
 		text, err := os.ReadFile(file)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !slices.Contains(k.shared, file) {
 			return nil, fmt.Errorf("read the known host keys: %w", err)
 		}
 		for i, line := range strings.Split(string(text), "\n") {

@@ -115,6 +115,7 @@ func TestWhatSSHConfigSaysOfHostKeys(t *testing.T) {
 		"lax, and changed":        {files: files{config: "StrictHostKeyChecking no", ".ssh/known_hosts2": "NAME STRANGER"}, refusal: "has changed"},
 		"known to the machine":    {files: files{config: strict, "etc/ssh_known_hosts": "NAME OWN"}},
 		"changed for the machine": {files: files{"etc/ssh_known_hosts": "NAME STRANGER"}, refusal: "has changed"},
+		"the machine's is closed": {files: files{"etc/ssh_known_hosts/not a file": ""}, recorded: "NAME"},
 		"another global file":     {files: files{config: "GlobalKnownHostsFile HOME/all", "all": "NAME STRANGER"}, refusal: "has changed"},
 		"revoked":                 {files: files{config: "RevokedHostKeys ~/bad", "bad": "# old\nSTRANGER\nOWN host"}, refusal: "bad:3"},
 		"others revoked":          {files: files{config: "RevokedHostKeys ~/bad", "bad": "STRANGER\n"}, recorded: "NAME"},
