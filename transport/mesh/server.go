@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
@@ -18,6 +19,9 @@ import (
 
 // openToWorkers lists the services that any member may call. All others are for masters.
 var openToWorkers = map[string]bool{"sealer.v1.Member": true, "sealer.swarm.v1.Swarm": true}
+
+// maxWorkerRequestBytes is gRPC's default. Only masters pass a spec on.
+const maxWorkerRequestBytes = 4 << 20
 
 type callerKey struct{}
 
@@ -38,6 +42,10 @@ func (m *Mesh) NewServer() *grpc.Server {
 			caller, err := m.authorize(ctx, info.FullMethod)
 			if err != nil {
 				return nil, err
+			}
+			message, _ := request.(proto.Message)
+			if caller.Role != plan.Master && proto.Size(message) > maxWorkerRequestBytes {
+				return nil, status.Errorf(codes.ResourceExhausted, "a worker's request may take %d bytes", maxWorkerRequestBytes)
 			}
 			return handle(context.WithValue(ctx, callerKey{}, caller), request)
 		}),

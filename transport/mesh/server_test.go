@@ -48,8 +48,12 @@ func services() (names []string) {
 func serve(t *testing.T, m *mesh.Mesh) (address string) {
 	server := m.NewServer()
 	for _, name := range services() {
-		unary := func(_ any, ctx context.Context, _ func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
-			return intercept(ctx, nil, &grpc.UnaryServerInfo{FullMethod: "/" + name + "/Unary"}, func(ctx context.Context, _ any) (any, error) {
+		unary := func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
+			request, info := &wrapperspb.StringValue{}, &grpc.UnaryServerInfo{FullMethod: "/" + name + "/Unary"}
+			if err := decode(request); err != nil {
+				return nil, err
+			}
+			return intercept(ctx, request, info, func(ctx context.Context, _ any) (any, error) {
 				caller, _ := mesh.Caller(ctx)
 				return wrapperspb.String(caller.ID), nil
 			})
@@ -107,6 +111,18 @@ func TestMastersCallAllServicesAndWorkersTwo(t *testing.T) {
 	}
 	if open != 2 {
 		t.Errorf("the services open to workers are not both among %v", services())
+	}
+}
+
+func TestOnlyAMastersRequestMayBeAsLargeAsASpec(t *testing.T) {
+	c := newCluster(t)
+	serve(t, c.agent("m1"))
+	large := wrapperspb.String(strings.Repeat("x", 5<<20))
+	for caller, want := range map[string]codes.Code{"m2": codes.OK, "w1": codes.ResourceExhausted} {
+		err := must(c.agent(caller).Conn("m1")).Invoke(t.Context(), "/"+memberService+"/Unary", large, &wrapperspb.StringValue{})
+		if status.Code(err) != want {
+			t.Errorf("%s: got %v, want %s", caller, err, want)
+		}
 	}
 }
 
