@@ -73,7 +73,7 @@ func TestTheFirstSourceOfCredentialsIsUsedOrNamed(t *testing.T) {
 		"not JSON":                 {cli: cliProfile(`"mode": "AK", ` + accessKey + ","), sdk: sdkProfile, want: "config.json"},
 		"JSON that the SDK quotes": {cli: cliProfile(`"mode": "RamRoleArn", "expired_seconds": "9", ` + accessKey), want: "profile work"},
 		"INI that the SDK quotes":  {sdk: "[default]\n" + standin.KeySecret + "\n", want: sdkConfig},
-		"no such profile":          {cli: cliProfile(`"mode": "AK", ` + accessKey), variable: "ALIBABA_CLOUD_PROFILE", value: "wrok", want: "wrok"},
+		"no such profile":          {cli: cliProfile(`"mode": "AK", ` + accessKey), variable: "ALIBABA_CLOUD_PROFILE", value: "absent", want: "absent"},
 		"half of the variables":    {sdk: sdkProfile, variable: "ALIBABA_CLOUD_ACCESS_KEY_ID", value: "a", want: "ALIBABA_CLOUD_ACCESS_KEY_SECRET"},
 		"half of sealer's":         {sdk: sdkProfile, variable: "ACCESSKEYID", value: "a", want: "ACCESSKEYSECRET"},
 	} {

@@ -57,7 +57,7 @@ func (b *builder) readLocal(ctx context.Context, l LocalImage, set localSet, bas
 	if err != nil {
 		return err
 	}
-	defer files.close()
+	defer func() { _ = files.close() }() // they were only read
 	saved, err := b.listSaved(files, l.transport)
 	if err != nil {
 		return err

@@ -158,8 +158,8 @@ type cliProfile struct {
 }
 
 func readCLIProfile(name string) (none cliProfile, _ error) {
-	path, noHome := userfiles.Dir("").Path(cliConfig)
-	if noHome != nil || strings.EqualFold(os.Getenv("ALIBABA_CLOUD_CLI_PROFILE_DISABLED"), "true") {
+	path, _ := userfiles.Dir("").Path(cliConfig) // with no home directory there is no profile
+	if path == "" || strings.EqualFold(os.Getenv("ALIBABA_CLOUD_CLI_PROFILE_DISABLED"), "true") {
 		return none, nil
 	}
 	text, err := userfiles.Read(path)
