@@ -131,6 +131,7 @@ var (
 	waitForNothing = []string{"init", "schema", "version", "completion", "help"}
 	waitForFiles   = []string{
 		"validate", "convert -f Clusterfile", "images", "inspect k8s:1", "tag k8s:1 k8s:2", "rmi k8s:1", "save k8s:1 -o out", "load -i in",
+		"merge k8s:1 apps:1 -t k8s:2",
 	}
 	waitForPeers = []string{
 		"check", "plan", "apply", "run k8s:1 -m ADDRESS -p x", "get", "delete --yes", "kubeconfig", "tunnel --listen 127.0.0.1:0", "status",
