@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"reflect"
 
-	"github.com/sealer-seed/sealer/plan/internal/values"
+	"github.com/sealer-seed/sealer/plan/plainjson"
 )
 
 // StepKind names what a step does. A kind occurs at most once in a plan. The names are stored, and never change.
@@ -88,7 +88,7 @@ func (s *Step) UnmarshalJSON(data []byte) error {
 		Input json.RawMessage
 		format1Step
 	}
-	err := values.Decode(data, &stored)
+	err := plainjson.Unmarshal(data, &stored)
 	if err == nil && stored.Input == nil {
 		stored.Input, err = stored.migrate()
 	}
@@ -104,7 +104,7 @@ func (s *Step) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	input := reflect.New(inputType)
-	err = values.Decode(stored.Input, input.Interface())
+	err = plainjson.Unmarshal(stored.Input, input.Interface())
 	s.Input = input.Elem().Interface()
 	return err
 }

@@ -48,9 +48,7 @@ func Unmarshal[T any](data []byte) (T, error) {
 	if e.Format != format {
 		return value, fmt.Errorf("the record has format %d, and this agent reads format %d; run the agent that wrote it", e.Format, format)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(e.Data))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(&value)
+	err := plainjson.Unmarshal(e.Data, &value)
 	return value, err
 }
 

@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/sealer-seed/sealer/plan/internal/values"
 	"github.com/sealer-seed/sealer/plan/plainjson"
 )
 
@@ -83,7 +82,7 @@ func (s *Stored) UnmarshalJSON(data []byte) error {
 			return fmt.Errorf("unknown change %q", slices.Sorted(maps.Keys(byName)))
 		}
 		change := reflect.New(reflect.TypeOf(example))
-		if err := values.Decode(fields, change.Interface()); err != nil {
+		if err := plainjson.Unmarshal(fields, change.Interface()); err != nil {
 			return err
 		}
 		s.Change = change.Elem().Interface().(Change)

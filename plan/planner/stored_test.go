@@ -14,6 +14,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/internal/values"
+	"github.com/sealer-seed/sealer/plan/plainjson"
 )
 
 // readStored fails if a field is unknown, or if a value does not survive being written again.
@@ -24,14 +25,14 @@ func readStored[T any](t *testing.T, path string) (value T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want(t, "the error of decoding", values.Decode(stored, &value), nil)
+	want(t, "the error of decoding", plainjson.Unmarshal(stored, &value), nil)
 	written := values.Encode(value)
 	kept := scalarsOf(t, written)
 	for scalar, count := range scalarsOf(t, stored) {
 		want(t, fmt.Sprintf("%s, written again, has each %.80q", path, scalar), kept[scalar] >= count, true)
 	}
 	var again T
-	want(t, "the error of decoding it again", values.Decode(written, &again), nil)
+	want(t, "the error of decoding it again", plainjson.Unmarshal(written, &again), nil)
 	want(t, "what was written reads the same", reflect.DeepEqual(again, value), true)
 	return value
 }

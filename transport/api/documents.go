@@ -2,8 +2,6 @@
 package api
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 
 	"google.golang.org/grpc"
@@ -39,9 +37,7 @@ func Decode[T any](field []byte) (document T, _ error) {
 	if len(field) == 0 {
 		return document, nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(field))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&document); err != nil {
+	if err := plainjson.Unmarshal(field, &document); err != nil {
 		return document, status.Errorf(codes.InvalidArgument, "read a %T: %v", document, err)
 	}
 	return document, nil

@@ -2,7 +2,6 @@
 package values
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -49,11 +48,4 @@ func Merged[V any](layers ...map[string]V) map[string]V {
 		maps.Copy(all, layer)
 	}
 	return all
-}
-
-// Decode reads JSON into a pointer. A field that its type lacks is an error: dropping it would lose data.
-func Decode(data []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(into)
 }
