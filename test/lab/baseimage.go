@@ -68,27 +68,23 @@ func ensureBaseImage(ctx context.Context, cache string, log io.Writer) error {
 	return err
 }
 
+// copyAptOptions writes how this machine's apt reaches its sources. That may hold a proxy's password, so the file is private.
+func copyAptOptions(ctx context.Context, path string) error {
+	options, err := run(ctx, "apt-config", "dump", "--no-empty",
+		"Acquire::http", "Acquire::https", "Acquire::Check-Valid-Until", "Acquire::Check-Date")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(options), 0o600)
+}
+
 func bootstrap(ctx context.Context, archive, packages string) error {
 	sources, err := aptSources()
 	if err != nil {
 		return err
 	}
-	options, err := run(
-		ctx,
-		"apt-config",
-		"dump",
-		"--no-empty",
-		"Acquire::http",
-		"Acquire::https",
-		"Acquire::Check-Valid-Until",
-		"Acquire::Check-Date",
-	)
-	if err != nil {
-		return err
-	}
-	// The options may hold a proxy's password, so they go in a private file.
 	optionsFile := filepath.Join(runDir, "apt.conf")
-	if err := os.WriteFile(optionsFile, []byte(options), 0o600); err != nil {
+	if err := copyAptOptions(ctx, optionsFile); err != nil {
 		return err
 	}
 	defer os.Remove(optionsFile)

@@ -173,21 +173,8 @@ func bootstrapMachine(ctx context.Context, work, root string, recipe machineReci
 	if err != nil {
 		return err
 	}
-	aptOptions, err := run(
-		ctx,
-		"apt-config",
-		"dump",
-		"--no-empty",
-		"Acquire::http",
-		"Acquire::https",
-		"Acquire::Check-Valid-Until",
-		"Acquire::Check-Date",
-	)
-	if err != nil {
-		return err
-	}
 	aptFile := filepath.Join(work, "apt.conf")
-	if err := os.WriteFile(aptFile, []byte(aptOptions), 0o600); err != nil {
+	if err := copyAptOptions(ctx, aptFile); err != nil {
 		return err
 	}
 	argv := append([]string{
