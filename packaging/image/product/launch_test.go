@@ -40,9 +40,7 @@ done
 func (w *workshop) launch(t *testing.T, img *image.Image) string {
 	t.Helper()
 	bash, err := exec.LookPath("bash")
-	if err != nil {
-		t.Skip(err)
-	}
+	check(t, err)
 	programs := t.TempDir()
 	check(t, os.Symlink(bash, filepath.Join(programs, "bash")))
 	for _, name := range []string{"kubectl", "helm"} {
