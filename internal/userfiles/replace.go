@@ -21,13 +21,13 @@ func Replace(path string, mode fs.FileMode, fill func(*os.File) error) error {
 		return UnwritableError{fmt.Errorf("%s is not a regular file; name one", path)}
 	}
 	removeLeftovers(filepath.Dir(path))
-	file, err := os.CreateTemp(filepath.Dir(path), tempPrefix)
+	file, err := scratch.File(func() (*os.File, error) { return os.CreateTemp(filepath.Dir(path), tempPrefix) })
 	if err != nil {
 		return UnwritableError{err}
 	}
-	remove, release := scratch.Track(file.Name()), markInUse(file)
+	release := markInUse(file)
 	defer release()
-	defer remove()
+	defer scratch.Remove(file.Name())
 	defer file.Close()
 	if err := fill(file); err != nil {
 		return err

@@ -13,8 +13,8 @@ import (
 // TempFile is a file on the store's disk that lasts until Close.
 type TempFile struct {
 	*os.File
-	store  *Store
-	remove func()
+	store   *Store
+	release func()
 }
 
 // TempFile makes an empty one. If the process is killed, the store's next writer removes it.
@@ -23,13 +23,12 @@ func (s *Store) TempFile() (*TempFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.CreateTemp(s.path(incomingDir), "")
+	file, err := scratch.File(func() (*os.File, error) { return os.CreateTemp(s.path(incomingDir), "") })
 	if err != nil {
 		release()
 		return nil, err
 	}
-	remove := scratch.Track(file.Name())
-	return &TempFile{File: file, store: s, remove: func() { remove(); release() }}, nil
+	return &TempFile{File: file, store: s, release: release}, nil
 }
 
 // Writer writes the file from its start, and fails rather than leave less than ReservedBytes free.
@@ -39,7 +38,8 @@ func (f *TempFile) Writer() io.Writer {
 
 // Close removes the file.
 func (f *TempFile) Close() error {
-	defer f.remove()
+	defer f.release()
+	defer scratch.Remove(f.Name())
 	return f.File.Close()
 }
 
@@ -49,13 +49,12 @@ func (s *Store) TempDir() (path string, remove func(), _ error) {
 	if err != nil {
 		return "", nil, err
 	}
-	path, err = os.MkdirTemp(s.path(incomingDir), "")
+	path, err = scratch.Path(func() (string, error) { return os.MkdirTemp(s.path(incomingDir), "") })
 	if err != nil {
 		release()
 		return "", nil, err
 	}
-	removeDir := scratch.Track(path)
-	return path, func() { removeDir(); release() }, nil
+	return path, func() { scratch.Remove(path); release() }, nil
 }
 
 // holdIncoming keeps removeAbandoned, in any process, away until release is called.

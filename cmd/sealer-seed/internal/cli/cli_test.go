@@ -64,7 +64,7 @@ func rudeHost(t *testing.T) (address string, calls *atomic.Int64) {
 func seed(t *testing.T, wantCode int, line string) (stdout, stderr string) {
 	t.Helper()
 	var out, errOut strings.Builder
-	code := cli.Main(strings.Split(line, " "), strings.NewReader("prod\n"), &out, &errOut)
+	code := cli.Execute(strings.Split(line, " "), strings.NewReader("prod\n"), &out, &errOut)
 	stdout, stderr = out.String(), errOut.String()
 	if code != wantCode || (code != 0 && stdout != "") || strings.Contains(stdout+stderr, secret) {
 		t.Errorf("%s: exit %d, want %d, no secret, and no result after a failure\nstdout: %s\nstderr: %s", line, code, wantCode, stdout, stderr)

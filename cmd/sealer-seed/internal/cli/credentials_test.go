@@ -31,7 +31,7 @@ func TestAFileOnStandardOutputIsForItsOwnerAlone(t *testing.T) {
 	check(t, err)
 	defer file.Close()
 	check(t, file.Chmod(0o644))
-	code := cli.Main([]string{"convert"}, nil, file, io.Discard)
+	code := cli.Execute([]string{"convert"}, nil, file, io.Discard)
 	info, err := file.Stat()
 	check(t, err)
 	if code != 0 || info.Size() == 0 || info.Mode().Perm() != 0o600 {

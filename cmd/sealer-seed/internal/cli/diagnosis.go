@@ -90,11 +90,10 @@ func (a *app) reportCommand() *cobra.Command {
 				return errArchiveToStdout
 			}
 			path = cmp.Or(path, f.File.Name+"-report-"+time.Now().UTC().Format("20060102T150405Z")+".tar.gz")
-			file, err := createNew(path)
+			file, err := scratch.File(func() (*os.File, error) { return createNew(path) })
 			if err != nil {
 				return err
 			}
-			scratch.Track(path)
 			defer scratch.Keep(path)
 			missing, err := actions.Report(ctx, f, file)
 			if err = errors.Join(err, file.Close()); err != nil {

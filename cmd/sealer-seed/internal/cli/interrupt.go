@@ -12,18 +12,21 @@ import (
 	"github.com/sealer-seed/sealer/internal/scratch"
 )
 
-// gracePeriod is how long an interrupted command has to return by itself.
-const gracePeriod = time.Second
+const (
+	// gracePeriod is how long an interrupted command has to return by itself.
+	gracePeriod = time.Second
+	// cleanUpLimit ends the wait for a disk or a terminal that hangs. The next run removes the files that stay.
+	cleanUpLimit = 15 * time.Second
+)
 
 var errInterrupted = errors.New("interrupted")
 
 // interruptible runs work, whose context ends at the first Ctrl-C or SIGTERM. Work that takes no notice, such as a read
 // of a pipe, is abandoned after the grace period: its temporary files are removed, and the caller must exit.
-// Work that may have hosts to clean up is abandoned only at a second signal.
+// Work that may have hosts to clean up is abandoned only at a second signal. Signals stay caught until the process exits.
 func (a *app) interruptible(work func(context.Context) int) (exitCode int) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	defer signal.Stop(signals)
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	done := make(chan int, 1)
@@ -48,8 +51,15 @@ func (a *app) interruptible(work func(context.Context) int) (exitCode int) {
 			}
 		}
 	}
-	signal.Stop(signals)
-	scratch.RemoveAll()
-	fmt.Fprintln(a.stderr, "\nerror:", errInterrupted)
+	cleaned := make(chan struct{})
+	go func() {
+		defer close(cleaned)
+		scratch.RemoveAll()
+		fmt.Fprintln(a.stderr, "\nerror:", errInterrupted)
+	}()
+	select {
+	case <-cleaned:
+	case <-time.After(cleanUpLimit):
+	}
 	return exitFailed
 }

@@ -81,7 +81,7 @@ func TestWhatTheClusterPrintsToAFileIsForItsOwnerAlone(t *testing.T) {
 		check(t, err)
 		check(t, file.Chmod(0o644))
 		var stderr strings.Builder
-		code := cli.Main([]string{command}, nil, file, &stderr)
+		code := cli.Execute([]string{command}, nil, file, &stderr)
 		check(t, file.Close())
 		info, err := os.Stat(command)
 		check(t, err)

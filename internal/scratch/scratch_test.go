@@ -1,0 +1,37 @@
+package scratch_test
+
+import (
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/sealer-seed/sealer/internal/scratch"
+)
+
+func TestRemoveAllMissesNoFileThatIsBeingMade(t *testing.T) {
+	dir := t.TempDir()
+	var started, writers sync.WaitGroup
+	for range 8 {
+		started.Add(1)
+		begun := sync.OnceFunc(started.Done)
+		writers.Go(func() {
+			for {
+				file, err := scratch.File(func() (*os.File, error) {
+					defer begun()
+					return os.CreateTemp(dir, "")
+				})
+				if err != nil {
+					return
+				}
+				file.Close()
+			}
+		})
+	}
+	started.Wait()
+	scratch.RemoveAll()
+	left, err := os.ReadDir(dir)
+	writers.Wait()
+	if err != nil || len(left) > 0 {
+		t.Errorf("left %v, %v", left, err)
+	}
+}
