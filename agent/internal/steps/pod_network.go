@@ -16,7 +16,6 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/podprobe"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/transport/api"
 )
 
 func init() {
@@ -35,17 +34,11 @@ func (j job) startPodNetwork(ctx context.Context, input plan.PodNetworkInput) er
 	network := nodeservices.PodNetwork{
 		NodeName: j.plan.Host.NodeName, IP: j.plan.Host.IP,
 		PodCIDR: input.PodCIDR, SvcCIDR: input.SvcCIDR, MTU: input.MTU,
-		Kubeconfig: filepath.Join(podNetworkDir, "kubeconfig"),
+		Kubeconfig: nodeServicesKubeconfig,
 		CNIConfig:  podNetworkConflist,
 		StateDir:   filepath.Join(podNetworkDir, "state"),
 	}
-	err := j.ensureCredential(ctx, credential{
-		purpose:    api.CredentialRequest_PURPOSE_POD_NETWORK,
-		path:       podNetworkCertificate,
-		kubeconfig: network.Kubeconfig,
-		renewAt:    renewalMargin,
-	})
-	if err != nil {
+	if err := j.ensureNodeServicesCredential(ctx); err != nil {
 		return err
 	}
 	// The next step is to wait for what the restarted service writes.

@@ -8,12 +8,23 @@ import (
 	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/transport/api"
 )
 
 func init() {
 	define(plan.ServeMirror, job.serveMirror, brief, seeNodeLog)
 	defineWith(plan.ServeAPIProxy, job.serveAPIProxy, brief, seeNodeLog)
 	defineWith(plan.HoldDNSAddress, job.holdDNSAddress, brief, seeNodeLog)
+}
+
+// nodeServicesKubeconfig is how the node services reach the API: as their Node, and in plan.PodNetworkGroup.
+const nodeServicesKubeconfig = podNetworkDir + "/kubeconfig"
+
+func (j job) ensureNodeServicesCredential(ctx context.Context) error {
+	return j.ensureCredential(ctx, credential{
+		purpose: api.CredentialRequest_PURPOSE_POD_NETWORK, path: podNetworkCertificate, kubeconfig: nodeServicesKubeconfig,
+		renewAt: renewalMargin,
+	})
 }
 
 // configureNode changes one service's section of the node services' file.
