@@ -82,7 +82,7 @@ func TestBareMetal(t *testing.T) {
 		wantOutput(
 			t,
 			s.masters[0],
-			`kubectl get node db1 -o jsonpath='{.metadata.labels.disk} {.metadata.labels.theirs} {.metadata.labels.v}{.spec.taints}'`,
+			`kubectl get node db1 -o jsonpath='{.metadata.labels.disk} {.metadata.labels.theirs} {.metadata.labels.v}{`+taints+`}'`,
 			"hdd kept",
 		)
 		if host := s.restConfig(t, "").Host; host != "https://"+s.masters[1].IP.String()+":6443" {
@@ -215,11 +215,11 @@ func (s *site) isAsDeclared(t *testing.T) {
 	wantOutput(t, master, "kubectl exec ping -- /bin/busybox cat /sys/class/net/eth0/mtu", "1400")
 	s.wantServedNames(t, "api.example.com", "new.example.com")
 	s.wantServedNames(t, "192.0.2.7", "192.0.2.8")
-	wantOutput(t, master, `kubectl get node db1 -o jsonpath='{.metadata.labels.v} {.spec.taints[*].key}'`, "1.10 db")
+	wantOutput(t, master, `kubectl get node db1 -o jsonpath='{.metadata.labels.v} {`+taints+`.key}'`, "1.10 db")
 	wantOutput(
 		t,
 		master,
-		`kubectl get nodes -l node-role.kubernetes.io/control-plane -o jsonpath='{.items[*].spec.taints[*].effect}'`,
+		`kubectl get nodes -l node-role.kubernetes.io/control-plane -o jsonpath='{.items[*]`+taints+`.effect}'`,
 		"NoSchedule NoSchedule NoSchedule",
 	)
 	wantOutput(

@@ -98,7 +98,7 @@ func TestFirstRun(t *testing.T) {
 		wantOutput(
 			t,
 			host,
-			`kubectl get nodes -o jsonpath='{.items[*].spec.taints}'; ls /usr/local/bin | xargs`,
+			`kubectl get nodes -o jsonpath='{.items[*]`+taints+`}'; ls /usr/local/bin | xargs`,
 			"kubeadm kubectl kubelet sealer-agent",
 		)
 	})

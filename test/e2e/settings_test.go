@@ -119,7 +119,7 @@ for verb in list delete; do kubectl --kubeconfig /home/ann auth can-i $verb pods
 		wantOutput(
 			t,
 			worker,
-			"kubectl get nodes -l '!node-role.kubernetes.io/control-plane' -o jsonpath='{.items[*].metadata.name}{.items[*].spec.taints}'",
+			"kubectl get nodes -l '!node-role.kubernetes.io/control-plane' -o jsonpath='{.items[*].metadata.name}{.items[*]"+taints+"}'",
 			leader.Name,
 		)
 	})

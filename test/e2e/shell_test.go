@@ -78,3 +78,7 @@ func docker(t *testing.T, args ...string) string {
 	t.Helper()
 	return local(t, append([]string{"docker"}, args...)...)
 }
+
+// taints is the JSONPath of a Node's taints, less not-ready. Kubernetes takes that one off in a pass that comes every five seconds,
+// so it may outlast the install; with the effect NoExecute, pods tolerate it for five minutes and are scheduled all the same.
+const taints = `.spec.taints[?(@.key!="node.kubernetes.io/not-ready")]`

@@ -28,5 +28,5 @@ for name in $(awk '$1 == "---" && $2 == "FAIL:" { print $3 }' $log | tail -n 3);
 	echo "--- what $name said first and last:"
 	awk -v name="$name" '/^(=== |--- )/ { inside = $1 == "===" && $3 == name; next } inside { said[n++] = substr($0, 1, 500) }
 		END { for (i = 0; i < n; i++) if (i < 20 || i >= n - 20) print said[i] }' $log
-done
+done | tee bin/lab-failures.log
 exit 1

@@ -27,9 +27,15 @@ beside=$!
 trap 'kill -TERM -$beside; exit 130' HUP INT TERM
 
 status=0
+rm -f bin/lab-failures.log
 make e2e ARCHES=amd64 || status=$?
 wait $beside || status=$?
 cat bin/beside.log
-make unit || status=$?
+make unit >bin/unit.log 2>&1 || status=$?
+# Failures come last, where a reader and a shortened log both find them.
+passed='^(ok|\?) '
+grep -E "$passed" bin/unit.log || true
+grep -vE "$passed" bin/unit.log || true
+[ ! -f bin/lab-failures.log ] || cat bin/lab-failures.log
 [ $status = 0 ] || echo "make test failed: look above for the lines that start with \"make\"" >&2
 exit $status
