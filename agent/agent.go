@@ -24,6 +24,7 @@ import (
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/gossip"
 	"github.com/sealer-seed/sealer/transport/mesh"
 	"github.com/sealer-seed/sealer/transport/swarm"
@@ -48,19 +49,11 @@ type Agent struct {
 	storeIsAway bool
 	// membership is as it was at the start; the mesh has the newest member list.
 	membership membership
-	// raftLog is set before Run, on masters.
-	raftLog RaftLog
+	// AddToReport is set before Run, on masters, to say how their logs fare.
+	AddToReport func(*plan.Report)
 	// adopting lets one member list be stored at a time. newRole is closed by one that gives this host another role.
 	adopting sync.Mutex
 	newRole  chan struct{}
-}
-
-// RaftLog is a master's copy of the log.
-type RaftLog interface {
-	Generation() uint64
-	LogEmpty() bool
-	LogFailure() error
-	Conditions() plan.Conditions
 }
 
 func (m membership) mesh(identity Identity) (*mesh.Mesh, error) {
@@ -130,9 +123,6 @@ func (a *Agent) Host() plan.Host { return a.runner.Plan().Host }
 // Repairs counts the changes that were made to repair this host since the agent started.
 func (a *Agent) Repairs() uint64 { return a.runner.Repairs() }
 
-// ReportOn makes reports say how this master's log fares. Call it before Run.
-func (a *Agent) ReportOn(log RaftLog) { a.raftLog = log }
-
 // ServePeers registers what other agents may call.
 func (a *Agent) ServePeers(server grpc.ServiceRegistrar) { swarm.Serve(server, a.Store) }
 
@@ -172,12 +162,8 @@ func (a *Agent) Report() plan.Report {
 	if a.held() {
 		report.Failure = &unfinishedUpgrade
 	}
-	if a.raftLog != nil {
-		report.LogGeneration, report.LogEmpty = a.raftLog.Generation(), a.raftLog.LogEmpty()
-		if err := a.raftLog.LogFailure(); err != nil {
-			report.LogFailure = err.Error()
-		}
-		report.Conditions = a.raftLog.Conditions()
+	if a.AddToReport != nil {
+		a.AddToReport(&report)
 	}
 	running, _ := host.Local.RunningDigest() // the first step of every plan reports a failure
 	p := a.runner.Plan()
@@ -188,7 +174,7 @@ func (a *Agent) Report() plan.Report {
 		if report.Fetched == report.Needed {
 			report.Staged = p.NextImage
 		}
-		if a.holdsAll(img) {
+		if lists.All(img.Blobs(), a.store.Has) {
 			report.Holds = string(img.Digest)
 		}
 	}

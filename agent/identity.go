@@ -34,10 +34,7 @@ func LoadIdentity() (Identity, error) {
 }
 
 func newIdentity() (Identity, error) {
-	key, err := pki.NewKeyPair()
-	if err != nil {
-		return Identity{}, err
-	}
+	key := pki.NewKeyPair()
 	identity := Identity{ID: pki.AgentID(key.Public), Key: key}
 	return identity, record.SaveWithCopy(identityPath, identity)
 }

@@ -3,7 +3,6 @@ package agent
 import (
 	"log/slog"
 	"os"
-	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/steps"
@@ -29,7 +28,7 @@ func setPaused(marker, historyFile string, paused bool) (err error) {
 		err = os.RemoveAll(marker)
 	}
 	if err == nil && was != paused {
-		history.New(historyFile, slog.Default()).Event(plan.Event{Time: time.Now().UTC(), Kind: plan.EventOperator, Text: text})
+		history.New(historyFile, slog.Default()).Event(plan.Event{Kind: plan.EventOperator, Text: text})
 	}
 	return err
 }

@@ -26,7 +26,7 @@ func (a *Agent) scrub(ctx context.Context) {
 			continue
 		}
 		for _, blob := range img.Blobs() {
-			modified, present := a.blobModified(blob)
+			modified, present := a.store.Modified(blob)
 			if before := last[blob.Digest]; !present || (before.modified.Equal(modified) && time.Since(before.at) < fullScrubInterval) {
 				continue
 			}
@@ -36,17 +36,4 @@ func (a *Agent) scrub(ctx context.Context) {
 			}
 		}
 	}
-}
-
-func (a *Agent) blobModified(blob image.Blob) (modified time.Time, present bool) {
-	file, err := a.store.OpenBlob(blob.Digest)
-	if err != nil {
-		return modified, false
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return modified, false
-	}
-	return info.ModTime(), true
 }

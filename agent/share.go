@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/internal/pki"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/gossip"
 	"github.com/sealer-seed/sealer/transport/swarm"
 )
@@ -60,11 +62,7 @@ func (a *Agent) ensureImage(ctx context.Context, p plan.Plan, name string, diges
 			a.log.Warn("the image cannot be stored", "error", err)
 			changed = nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-changed:
-		case <-time.After(shareInterval):
-		}
+		sleep.Until(ctx, changed, shareInterval)
 	}
 }
 
@@ -84,10 +82,6 @@ func (a *Agent) collect(p plan.Plan, name string, img *image.Image) (done bool) 
 	return err == nil
 }
 
-func (a *Agent) holdsAll(img *image.Image) bool {
-	return !slices.ContainsFunc(img.Blobs(), func(b image.Blob) bool { return !a.store.Has(b) })
-}
-
 // peerOrder differs between hosts and is steady within one, so load spreads and connections are reused.
 var peerOrder = maphash.MakeSeed()
 
@@ -96,9 +90,9 @@ var peerOrder = maphash.MakeSeed()
 func (a *Agent) swarmPeers() []swarm.Peer {
 	p := a.runner.Plan()
 	alive, wanted, memberList := a.gossip.Alive(), cmp.Or(p.NextImage, p.Image.Digest), a.mesh.MemberList()
-	workers := slices.DeleteFunc(slices.Clone(memberList.Members), func(m pki.Member) bool {
+	workers := lists.Filter(memberList.Members, func(m pki.Member) bool {
 		_, up := alive[m.ID]
-		return m.Role == plan.Master || !up
+		return m.Role != plan.Master && up
 	})
 	rank := func(m pki.Member) uint64 {
 		if alive[m.ID].Image == wanted {
@@ -121,9 +115,5 @@ func (a *Agent) swarmPeers() []swarm.Peer {
 }
 
 func (a *Agent) gossipPeers() []netip.AddrPort {
-	var peers []netip.AddrPort
-	for _, m := range a.mesh.MemberList().Members {
-		peers = append(peers, netip.AddrPortFrom(m.IP, plan.GossipPort))
-	}
-	return peers
+	return lists.Map(a.mesh.MemberList().Members, func(m pki.Member) netip.AddrPort { return netip.AddrPortFrom(m.IP, plan.GossipPort) })
 }

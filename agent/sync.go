@@ -82,11 +82,8 @@ func (a *Agent) keepReporting(ctx context.Context, client api.MemberClient) erro
 		if !report.Converged && report.Failure == nil {
 			interval = progressInterval
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.Until(ctx, a.runner.Changed(), interval) {
 			return ctx.Err()
-		case <-a.runner.Changed():
-		case <-time.After(interval):
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -158,7 +159,7 @@ func (c *Coordinator) rotateBackups(spec plan.Spec, kind, newest string) error {
 	if len(future) > 0 {
 		c.config.Log.Warn("backups are dated ahead of this host's clock, and are the first to go", "archives", future)
 	}
-	kept := slices.DeleteFunc(slices.Concat(future, past), func(path string) bool { return path == newest })
+	kept := lists.Without(slices.Concat(future, past), newest)
 	for _, old := range kept[:max(0, len(kept)-max(0, spec.Backup.Retention-1))] {
 		err = errors.Join(err, os.Remove(old))
 	}

@@ -49,9 +49,6 @@ func (c *Coordinator) repeat(ctx context.Context, outcomes *conditions, name str
 	}
 }
 
-// Conditions says which of this master's own background work fails.
-func (c *Coordinator) Conditions() plan.Conditions { return c.conditions.read() }
-
 // conditions is safe for concurrent use.
 type conditions struct{ messages sync.Map }
 

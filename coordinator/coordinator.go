@@ -145,7 +145,9 @@ func (c *Coordinator) ServePeers(server grpc.ServiceRegistrar) {
 }
 
 // Cluster is the service that the operator calls.
-func (c *Coordinator) Cluster() api.ClusterServer { return clusterService{Coordinator: c} }
+func (c *Coordinator) Cluster() api.ClusterServer {
+	return ClusterService(func() (*Coordinator, error) { return c, nil })
+}
 
 // CAs gives Kubernetes' keys, from this member's copy of the log.
 func (c *Coordinator) CAs() (pki.Kubernetes, error) {
@@ -232,11 +234,6 @@ func onLeader[Request, Response any](
 	}
 	response := new(Response)
 	return response, conn.Invoke(ctx, method, request, response, api.LargeView())
-}
-
-func fromPeer(ctx context.Context) bool {
-	_, ok := mesh.Caller(ctx)
-	return ok
 }
 
 // raftMembers gives the group's members, and whether each votes.

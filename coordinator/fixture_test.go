@@ -46,8 +46,7 @@ func newHost(t *testing.T, role plan.Role) *testHost {
 	t.Helper()
 	n, pid := lastAddress.Add(1), os.Getpid()
 	ip := netip.AddrFrom4([4]byte{127, byte(pid>>8) | 0x80, byte(pid), byte(n%199 + 1)})
-	key, err := pki.NewKeyPair()
-	must(t, err)
+	key := pki.NewKeyPair()
 	return &testHost{
 		entry: plan.Host{ID: pki.AgentID(key.Public), Role: role, Address: ip.String(), IP: ip, NodeName: fmt.Sprintf("%s-%d", role, n)},
 		key:   key, dir: filepath.Join(t.TempDir(), "raft"),

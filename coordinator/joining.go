@@ -19,6 +19,7 @@ import (
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/swarm"
@@ -65,10 +66,7 @@ func (t *leaderTerm) JoinScript(name string) (string, error) {
 	if slices.ContainsFunc(spec.Hosts, func(h plan.Host) bool { return h.Facts.Arch != runtime.GOARCH }) {
 		return "", errors.New("the leader passes on its own agent, so it makes workers only where all hosts have its architecture")
 	}
-	var addresses []string
-	for _, m := range invitation.Masters {
-		addresses = append(addresses, m.IP.String())
-	}
+	addresses := lists.Map(invitation.Masters, func(m pki.Member) string { return m.IP.String() })
 	return fmt.Sprintf(joinScript, plan.StagedAgentPrefix+"join", shellescape.QuoteCommand(addresses), plan.AgentDownloadPort,
 		shellescape.Quote(spec.Agents[runtime.GOARCH]), shellescape.Quote(string(api.Encode(invitation)))), nil
 }

@@ -76,7 +76,7 @@ func (c *Coordinator) beginLeaderTerm(ctx context.Context) (resign func()) {
 		c.leaderTerm.Store(t)
 		defer c.leaderTerm.Store(nil)
 		c.config.Log.Info("leading")
-		c.config.HostHistory.Event(plan.Event{Time: t.since.UTC(), Kind: plan.EventRollout, Text: "leads the cluster"})
+		c.config.HostHistory.Event(plan.Event{Kind: plan.EventRollout, Text: "leads the cluster"})
 		t.work.Go(func() { t.watchKubernetes(ctx) })
 		t.work.Go(func() { t.watchKubelets(ctx) })
 		t.work.Go(func() { t.watchEtcd(ctx) })
@@ -128,7 +128,7 @@ func (t *leaderTerm) CommitWithEvent(change fsm.Change, event plan.Event) error 
 }
 
 func (t *leaderTerm) NoteRepair(text string) {
-	t.config.HostHistory.Event(plan.Event{Time: time.Now().UTC(), Kind: plan.EventRepair, Text: text})
+	t.config.HostHistory.Event(plan.Event{Kind: plan.EventRepair, Text: text})
 }
 
 func (t *leaderTerm) lead(ctx context.Context) {

@@ -11,6 +11,8 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
 const keptSnapshots = 2
@@ -29,12 +31,12 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 	return err
 }
 
-// LogFailure is why this member's copy of the log cannot grow, if it cannot.
-func (c *Coordinator) LogFailure() error {
-	if failure := c.store.failure.Load(); failure != nil {
-		return *failure
+// AddToReport says how this member's copy of the log fares, and which of its own background work fails.
+func (c *Coordinator) AddToReport(report *plan.Report) {
+	report.LogGeneration, report.LogEmpty, report.Conditions = c.Generation(), c.LogEmpty(), c.conditions.read()
+	if failure := c.store.failure.Load(); failure != nil && *failure != nil {
+		report.LogFailure = (*failure).Error()
 	}
-	return nil
 }
 
 // LogEmpty reports whether this member waits for a leader to send it the log, although the cluster has been bootstrapped.

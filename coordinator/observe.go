@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/netip"
 	"reflect"
-	"slices"
 	"time"
 	_ "time/tzdata" // a zone is to mean the same on every laptop and host
 
@@ -14,6 +13,7 @@ import (
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/plan/planner"
 )
 
@@ -94,16 +94,11 @@ func (t *leaderTerm) noteFullDisk(id, dir string) {
 	t.fullDisks[id] = time.Now()
 	h, _ := t.State().Spec.Host(id)
 	t.config.HostHistory.Event(plan.Event{
-		Time: time.Now().UTC(), Kind: plan.EventFailure, Host: h.Address, Text: fmt.Sprintf("the disk that holds %.200q is full", dir),
+		Kind: plan.EventFailure, Host: h.Address, Text: fmt.Sprintf("the disk that holds %.200q is full", dir),
 	})
 }
 
-func (t *leaderTerm) nudge() {
-	select {
-	case t.wake <- struct{}{}:
-	default:
-	}
-}
+func (t *leaderTerm) nudge() { sleep.Wake(t.wake) }
 
 // watchKubernetes keeps the Nodes and DNS in view from when the API opens.
 func (t *leaderTerm) watchKubernetes(ctx context.Context) {
@@ -135,7 +130,7 @@ func (t *leaderTerm) pollKubernetes(ctx context.Context, spec plan.Spec) bool {
 	dns := nodes[t.config.Mesh.Self().NodeName].Ready && client.DNSAnswers(ctx, spec.Network.DNSAddress(), spec.DNS.ClusterDomain())
 	// The leader term owns the map once it is noted.
 	defer t.noteNodes(asked, nodes, dns)
-	return dns && !slices.ContainsFunc(spec.Hosts, func(h plan.Host) bool { return !nodes[h.NodeName].Ready })
+	return dns && lists.All(spec.Hosts, func(h plan.Host) bool { return nodes[h.NodeName].Ready })
 }
 
 // noteNodes drops a list that is older than a change of our own.

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 func asidePath(dir string) string {
@@ -26,13 +27,10 @@ func SetLogAside(dir string) error {
 }
 
 // Forget removes the log, and every copy of it, from a host that the member list has made a worker. They hold the cluster's keys.
-func Forget(dir string) (err error) {
+func Forget(dir string) error {
 	copies, _ := filepath.Glob(dir + "*")
 	checkpoints, _ := filepath.Glob(filepath.Join(filepath.Dir(dir), "*"+checkpointName+"*"))
-	for _, path := range append(copies, checkpoints...) {
-		err = errors.Join(err, os.RemoveAll(path))
-	}
-	return err
+	return errors.Join(lists.Map(append(copies, checkpoints...), os.RemoveAll)...)
 }
 
 // Recover makes a stopped master the only member of its raft group, in a new epoch. All that its log

@@ -14,16 +14,38 @@ import (
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
+	"github.com/sealer-seed/sealer/transport/mesh"
 )
 
 // clusterService answers the operator, on the leader or through it.
 type clusterService struct {
 	api.UnimplementedClusterServer
-	*Coordinator
+	coordinator func() (*Coordinator, error)
+}
+
+// ClusterService is Coordinator.Cluster for a host that may not have a coordinator yet. Each call asks for it anew.
+func ClusterService(coordinator func() (*Coordinator, error)) api.ClusterServer {
+	return clusterService{coordinator: coordinator}
+}
+
+// forOperator is onLeader for a call of the operator's, which another master may have passed on.
+func forOperator[Request, Response any](
+	ctx context.Context,
+	s clusterService,
+	method string,
+	request Request,
+	answer func(*leaderTerm, Request) (*Response, error),
+) (*Response, error) {
+	c, err := s.coordinator()
+	if err != nil {
+		return nil, err
+	}
+	_, passedOn := mesh.Caller(ctx)
+	return onLeader(ctx, c, passedOn, method, request, answer)
 }
 
 func (s clusterService) View(ctx context.Context, request *api.ViewRequest) (*api.ViewResponse, error) {
-	return onLeader(ctx, s.Coordinator, fromPeer(ctx), api.Cluster_View_FullMethodName, request, (*leaderTerm).view)
+	return forOperator(ctx, s, api.Cluster_View_FullMethodName, request, (*leaderTerm).view)
 }
 
 func (t *leaderTerm) view(request *api.ViewRequest) (*api.ViewResponse, error) {
@@ -36,7 +58,7 @@ func (t *leaderTerm) view(request *api.ViewRequest) (*api.ViewResponse, error) {
 }
 
 func (s clusterService) Apply(ctx context.Context, request *api.ApplyRequest) (*api.ApplyResponse, error) {
-	return onLeader(ctx, s.Coordinator, fromPeer(ctx), api.Cluster_Apply_FullMethodName, request, (*leaderTerm).apply)
+	return forOperator(ctx, s, api.Cluster_Apply_FullMethodName, request, (*leaderTerm).apply)
 }
 
 func (t *leaderTerm) apply(request *api.ApplyRequest) (*api.ApplyResponse, error) {
@@ -90,7 +112,7 @@ func (t *leaderTerm) apply(request *api.ApplyRequest) (*api.ApplyResponse, error
 }
 
 func (s clusterService) Pause(ctx context.Context, request *api.PauseRequest) (*api.PauseResponse, error) {
-	return onLeader(ctx, s.Coordinator, fromPeer(ctx), api.Cluster_Pause_FullMethodName, request, (*leaderTerm).pause)
+	return forOperator(ctx, s, api.Cluster_Pause_FullMethodName, request, (*leaderTerm).pause)
 }
 
 func (t *leaderTerm) pause(request *api.PauseRequest) (*api.PauseResponse, error) {
@@ -102,16 +124,20 @@ func (t *leaderTerm) pause(request *api.PauseRequest) (*api.PauseResponse, error
 }
 
 func (s clusterService) Admit(ctx context.Context, request *api.AdmitRequest) (*api.Enrolment, error) {
-	pending, bootstrap, err := s.pendingBootstrapSecrets()
+	c, err := s.coordinator()
 	if err != nil {
 		return nil, err
 	}
-	if bootstrap && s.config.Mesh.MemberList().Generation == 0 {
+	pending, bootstrap, err := c.pendingBootstrapSecrets()
+	if err != nil {
+		return nil, err
+	}
+	if bootstrap && c.config.Mesh.MemberList().Generation == 0 {
 		if _, initialMember := pending.initialMemberList().Member(request.GetAgentId()); initialMember {
 			return pending.admitInitialMember(request)
 		}
 	}
-	return onLeader(ctx, s.Coordinator, fromPeer(ctx), api.Cluster_Admit_FullMethodName, request, (*leaderTerm).admit)
+	return forOperator(ctx, s, api.Cluster_Admit_FullMethodName, request, (*leaderTerm).admit)
 }
 
 func (t *leaderTerm) admit(request *api.AdmitRequest) (*api.Enrolment, error) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan/internal/kubeadm"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Loopback is where a host reaches its own node services.
@@ -24,10 +25,7 @@ func (h Host) EtcdPeerURL() string {
 
 // InitialCluster renders etcd's initial-cluster flag for these members.
 func InitialCluster(members []Host) string {
-	entries := make([]string, len(members))
-	for i, h := range members {
-		entries[i] = h.NodeName + "=" + h.EtcdPeerURL()
-	}
+	entries := lists.Map(members, func(h Host) string { return h.NodeName + "=" + h.EtcdPeerURL() })
 	slices.Sort(entries)
 	return strings.Join(entries, ",")
 }

@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 	"slices"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // LostQuorumRemedy is the way out for raft and etcd alike.
@@ -19,7 +21,7 @@ type EtcdMemberHealth struct {
 }
 
 func countVoters(members []EtcdMemberHealth, counts func(EtcdMemberHealth) bool) int {
-	return len(slices.DeleteFunc(slices.Clone(members), func(m EtcdMemberHealth) bool { return m.Learner || !counts(m) }))
+	return len(lists.Filter(members, func(m EtcdMemberHealth) bool { return !m.Learner && counts(m) }))
 }
 
 // MayRemoveEtcdMember allows a removal only if the healthy others are a majority

@@ -3,6 +3,8 @@ package plan
 import (
 	"maps"
 	"slices"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // LabelsAndTaints are labels and taints. The installer keeps its own on each Node, and leaves those of others alone.
@@ -23,7 +25,7 @@ func (m LabelsAndTaints) Includes(part LabelsAndTaints) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(part.Taints, func(t Taint) bool { return !slices.Contains(m.Taints, t) })
+	return len(lists.Without(part.Taints, m.Taints...)) == 0
 }
 
 // Conflicts reports whether a Node can hold only one of the two taints.

@@ -3,6 +3,8 @@ package plan
 import (
 	"cmp"
 	"slices"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // This file tracks which objects the addons own. An object that leaves its addon becomes one of two things:
@@ -49,7 +51,7 @@ func ObjectsExcept(objects, unwanted []Object) []Object {
 	for _, o := range unwanted {
 		keys[o.Key()] = true
 	}
-	return slices.DeleteFunc(slices.Clone(objects), func(o Object) bool { return keys[o.Key()] })
+	return lists.Filter(objects, func(o Object) bool { return !keys[o.Key()] })
 }
 
 // CommonObjects lists the objects of a that b has too.

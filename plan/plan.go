@@ -3,7 +3,8 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"slices"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Stamp says which cluster a plan belongs to and orders that cluster's plans.
@@ -60,11 +61,7 @@ const (
 
 // Step finds the step of a kind.
 func (p Plan) Step(kind StepKind) (Step, bool) {
-	i := slices.IndexFunc(p.Steps, func(s Step) bool { return s.Kind == kind })
-	if i < 0 {
-		return Step{}, false
-	}
-	return p.Steps[i], true
+	return lists.Find(p.Steps, func(s Step) bool { return s.Kind == kind })
 }
 
 // MayFollow reports why a host that holds a plan with the given stamp must refuse p.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Report is what an agent says of itself.
@@ -59,11 +61,8 @@ type Conditions map[string]string
 const ScheduledBackup = "scheduled-backup"
 
 // Warnings gives each message after a prefix.
-func (c Conditions) Warnings(prefix string) (warnings []string) {
-	for _, name := range slices.Sorted(maps.Keys(c)) {
-		warnings = append(warnings, prefix+c[name])
-	}
-	return warnings
+func (c Conditions) Warnings(prefix string) []string {
+	return lists.Map(slices.Sorted(maps.Keys(c)), func(name string) string { return prefix + c[name] })
 }
 
 // Failure is why a step or a task did not finish. It is retried all the same.

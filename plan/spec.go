@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan/internal/values"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Spec is the cluster as the operator declared it, with every host resolved to
@@ -155,11 +156,7 @@ func (t Taint) String() string {
 
 // Host finds a member by its agent ID.
 func (s Spec) Host(id string) (Host, bool) {
-	i := slices.IndexFunc(s.Hosts, func(h Host) bool { return h.ID == id })
-	if i < 0 {
-		return Host{}, false
-	}
-	return s.Hosts[i], true
+	return lists.Find(s.Hosts, func(h Host) bool { return h.ID == id })
 }
 
 // HostsByID indexes the hosts by agent ID.

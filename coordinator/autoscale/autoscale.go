@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/plan/planner"
 )
 
@@ -98,7 +98,7 @@ func (s *scaler) reconcile(ctx context.Context) (err error) {
 	if err != nil && !errors.Is(err, fsm.ErrStale) {
 		warning = err.Error()
 	}
-	warnings := slices.DeleteFunc([]string{warning, s.keptDisks}, func(text string) bool { return text == "" })
+	warnings := lists.Without([]string{warning, s.keptDisks}, "")
 	if len(warnings) == 0 {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/plan/manifest"
 	"github.com/sealer-seed/sealer/plan/planner"
 )
@@ -71,11 +72,7 @@ func (j *addonJob) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var names []plan.Object
-	for _, o := range rendered {
-		names = append(names, manifest.Name(o))
-	}
-	err = j.recordAround(ctx, names, func() error {
+	err = j.recordAround(ctx, lists.Map(rendered, manifest.Name), func() error {
 		if j.addon.Kind == planner.ManifestAddon {
 			return j.applyManifest(ctx, rendered)
 		}
@@ -122,10 +119,7 @@ func (j *addonJob) recordAround(ctx context.Context, names []plan.Object, apply 
 func (j *addonJob) save(left, taken []plan.Object) error {
 	change := j.state.RecordAddon(j.addon.Name, j.record)
 	change.Left = left
-	change.Taken = slices.DeleteFunc(
-		slices.Clone(j.State().Leftovers),
-		func(o plan.Object) bool { return !slices.Contains(taken, j.objects.Resolve(o)) },
-	)
+	change.Taken = lists.Filter(j.State().Leftovers, func(o plan.Object) bool { return slices.Contains(taken, j.objects.Resolve(o)) })
 	if j.record.Digest == "" || len(j.unchangedCRDs) == 0 {
 		return j.Commit(change)
 	}

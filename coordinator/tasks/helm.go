@@ -16,6 +16,7 @@ import (
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/plan/manifest"
 )
 
@@ -115,10 +116,7 @@ func (j *addonJob) prepareRelease(ctx context.Context, chart chartSource, upgrad
 	if err := j.guardStoredFields(ctx, release, next); err != nil {
 		return err
 	}
-	var names []plan.Object
-	for _, o := range next.objects {
-		names = append(names, j.objects.NameIn(release.Namespace, o))
-	}
+	names := lists.Map(next.objects, func(o *manifest.Object) plan.Object { return j.objects.NameIn(release.Namespace, o) })
 	if err := j.takeOver(ctx, release, names); err != nil {
 		return err
 	}
@@ -238,7 +236,7 @@ func (j *addonJob) leaveBehind(ctx context.Context, release plan.Object, next []
 	if err != nil {
 		return err
 	}
-	leaving := slices.DeleteFunc(has, func(o plan.Object) bool { return o == release || slices.Contains(next, o) })
+	leaving := lists.Without(lists.Without(has, release), next...)
 	if len(leaving) == 0 {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // corruption is nil unless that alarm is raised. statuses are those of the voters, and nil for one that does not answer.
@@ -21,10 +22,7 @@ func (c *Client) corruption(
 	voters []plan.Host,
 	statuses []*clientv3.StatusResponse,
 ) *plan.EtcdCorruption {
-	alarms = slices.DeleteFunc(
-		slices.Clone(alarms),
-		func(a *etcdserverpb.AlarmMember) bool { return a.Alarm != etcdserverpb.AlarmType_CORRUPT },
-	)
+	alarms = lists.Filter(alarms, func(a *etcdserverpb.AlarmMember) bool { return a.Alarm == etcdserverpb.AlarmType_CORRUPT })
 	if len(alarms) == 0 {
 		return nil
 	}

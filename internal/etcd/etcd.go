@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -18,7 +17,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/sealer-seed/sealer/internal/parallel"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 const statusDeadline = 3 * time.Second
@@ -39,11 +40,7 @@ func Connect(voters []plan.Host) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load etcd's client certificate: %w", err)
 	}
-	config := clientv3.Config{TLS: tlsConfig, Logger: zap.NewNop()}
-	for _, h := range voters {
-		config.Endpoints = append(config.Endpoints, endpoint(h))
-	}
-	client, err := clientv3.New(config)
+	client, err := clientv3.New(clientv3.Config{Endpoints: lists.Map(voters, endpoint), TLS: tlsConfig, Logger: zap.NewNop()})
 	if err != nil {
 		return nil, fmt.Errorf("connect to etcd: %w", err)
 	}
@@ -77,19 +74,13 @@ func (c *Client) Membership(ctx context.Context) (Membership, error) {
 
 // ID is the member ID of a master, or zero.
 func (m Membership) ID(h plan.Host) uint64 {
-	for _, member := range m.members {
-		if slices.Contains(member.PeerURLs, h.EtcdPeerURL()) {
-			return member.ID
-		}
-	}
-	return 0
+	member, _ := lists.Find(m.members, func(member *etcdserverpb.Member) bool { return slices.Contains(member.PeerURLs, h.EtcdPeerURL()) })
+	return member.GetID()
 }
 
 func (m Membership) find(id uint64) *etcdserverpb.Member {
-	if i := slices.IndexFunc(m.members, func(member *etcdserverpb.Member) bool { return member.ID == id }); i >= 0 {
-		return m.members[i]
-	}
-	return nil
+	member, _ := lists.Find(m.members, func(member *etcdserverpb.Member) bool { return member.ID == id })
+	return member
 }
 
 // AddLearner adds a member that does not vote, and so cannot cost the quorum. It
@@ -159,21 +150,15 @@ func (c *Client) RemoveOthers(ctx context.Context, survivor plan.Host) error {
 }
 
 func (c *Client) health(ctx context.Context, m Membership) []plan.EtcdMemberHealth {
-	members := make([]plan.EtcdMemberHealth, len(m.members))
-	var probes sync.WaitGroup
-	for i, member := range m.members {
-		probes.Go(func() {
-			answers, corrupt := c.answers(ctx, member)
-			members[i] = plan.EtcdMemberHealth{
-				ID:                member.ID,
-				Learner:           member.IsLearner,
-				Healthy:           answers && !corrupt,
-				UnderCorruptAlarm: answers && corrupt,
-			}
-		})
-	}
-	probes.Wait()
-	return members
+	return parallel.Map(m.members, len(m.members), func(member *etcdserverpb.Member) plan.EtcdMemberHealth {
+		answers, corrupt := c.answers(ctx, member)
+		return plan.EtcdMemberHealth{
+			ID:                member.ID,
+			Learner:           member.IsLearner,
+			Healthy:           answers && !corrupt,
+			UnderCorruptAlarm: answers && corrupt,
+		}
+	})
 }
 
 // answers allows for alarms, since under either etcd still commits changes of its members.
@@ -187,10 +172,10 @@ func (c *Client) answers(ctx context.Context, member *etcdserverpb.Member) (answ
 	if err != nil || status.Header.MemberId != member.ID {
 		return false, false
 	}
-	harms := func(problem string) bool {
-		return !strings.Contains(problem, plan.AlarmNoSpace) && !isCorruptAlarm(problem)
+	isAlarm := func(problem string) bool {
+		return strings.Contains(problem, plan.AlarmNoSpace) || isCorruptAlarm(problem)
 	}
-	return !slices.ContainsFunc(status.Errors, harms), slices.ContainsFunc(status.Errors, isCorruptAlarm)
+	return lists.All(status.Errors, isAlarm), slices.ContainsFunc(status.Errors, isCorruptAlarm)
 }
 
 func explain(action string, err error) error {

@@ -4,6 +4,7 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -62,8 +63,11 @@ type Log struct {
 // New returns the log at path, whose directory must exist.
 func New(path string, log *slog.Logger) *Log { return &Log{path: path, log: log} }
 
-// Event keeps an event.
-func (l *Log) Event(e plan.Event) { l.add(Entry{Event: &e}) }
+// Event keeps an event. One with no time happens now.
+func (l *Log) Event(e plan.Event) {
+	e.Time = cmp.Or(e.Time, time.Now().UTC())
+	l.add(Entry{Event: &e})
+}
 
 // Span keeps a span.
 func (l *Log) Span(s Span) {

@@ -29,19 +29,17 @@ type KeyPair struct {
 }
 
 // NewKeyPair makes a key.
-func NewKeyPair() (KeyPair, error) {
-	_, pair, err := newKey()
-	return pair, err
+func NewKeyPair() KeyPair {
+	_, pair := newKey()
+	return pair
 }
 
-func newKey() (*ecdsa.PrivateKey, KeyPair, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, KeyPair{}, err
-	}
-	private, privateErr := x509.MarshalECPrivateKey(key)
-	public, publicErr := x509.MarshalPKIXPublicKey(key.Public())
-	return key, KeyPair{Private: encode("EC PRIVATE KEY", private), Public: encode("PUBLIC KEY", public)}, errors.Join(privateErr, publicErr)
+func newKey() (*ecdsa.PrivateKey, KeyPair) {
+	// These fail only for another curve: the system's randomness never does.
+	key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	private, _ := x509.MarshalECPrivateKey(key)
+	public, _ := x509.MarshalPKIXPublicKey(key.Public())
+	return key, KeyPair{Private: encode("EC PRIVATE KEY", private), Public: encode("PUBLIC KEY", public)}
 }
 
 // CA is a self-signed certificate authority.
@@ -63,10 +61,7 @@ func newCA(name string, lifetime time.Duration) (CA, error) {
 
 // SelfSign makes a key, and a certificate for it that is its own authority.
 func SelfSign(template *x509.Certificate) (CA, error) {
-	key, pair, err := newKey()
-	if err != nil {
-		return CA{}, err
-	}
+	key, pair := newKey()
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		return CA{}, fmt.Errorf("make the CA %s: %w", template.Subject.CommonName, err)

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // wholeMemberListUpTo is the most workers that all get the whole member list.
@@ -108,10 +109,7 @@ func skipGraph(workers []Member) map[string][]Member {
 		join(halves[0], level+1)
 		join(halves[1], level+1)
 	}
-	var all []vertex
-	for _, m := range workers {
-		all = append(all, vertex{m, sha256.Sum256([]byte(m.ID))})
-	}
+	all := lists.Map(workers, func(m Member) vertex { return vertex{m, sha256.Sum256([]byte(m.ID))} })
 	slices.SortFunc(all, func(a, b vertex) int { return bytes.Compare(a.hash[:], b.hash[:]) })
 	join(all, 0)
 	for _, list := range neighbours {

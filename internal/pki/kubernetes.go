@@ -24,13 +24,11 @@ type Kubernetes struct {
 
 // NewKubernetes makes the CAs of a new cluster, with kubeadm's names and lifetime.
 func NewKubernetes() (Kubernetes, error) {
-	var k Kubernetes
-	var errs [4]error
+	k := Kubernetes{ServiceAccount: NewKeyPair(), SecretsKey: make([]byte, 32)}
+	var errs [3]error
 	k.CA, errs[0] = newCA("kubernetes", 10*year)
 	k.FrontProxy, errs[1] = newCA("front-proxy-ca", 10*year)
 	k.Etcd, errs[2] = newCA("etcd-ca", 10*year)
-	k.ServiceAccount, errs[3] = NewKeyPair()
-	k.SecretsKey = make([]byte, 32)
 	_, _ = rand.Read(k.SecretsKey) // documented never to fail
 	return k, errors.Join(errs[:]...)
 }

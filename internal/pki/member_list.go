@@ -9,9 +9,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
-	"slices"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 const memberListFormat = 1
@@ -46,17 +46,12 @@ func NewMemberList(stamp plan.Stamp, hosts []plan.Host) MemberList {
 
 // Member finds an agent.
 func (r MemberList) Member(id string) (Member, bool) {
-	for _, m := range r.Members {
-		if m.ID == id {
-			return m, true
-		}
-	}
-	return Member{}, false
+	return lists.Find(r.Members, func(m Member) bool { return m.ID == id })
 }
 
 // Masters lists the control-plane agents.
 func (r MemberList) Masters() []Member {
-	return slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.Role != plan.Master })
+	return lists.Filter(r.Members, func(m Member) bool { return m.Role == plan.Master })
 }
 
 // Stamp orders member lists.
@@ -80,10 +75,7 @@ func (a CA) SignMemberList(r MemberList) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := json.Marshal(r)
-	if err != nil {
-		return nil, err
-	}
+	body, _ := json.Marshal(r) // texts, numbers and addresses always encode
 	digest := sha256.Sum256(body)
 	signature, err := signer.Sign(rand.Reader, digest[:], crypto.SHA256)
 	if err != nil {

@@ -37,7 +37,7 @@ func TestIDsAreDistinctDNSLabels(t *testing.T) {
 }
 
 func TestAgentCertificate(t *testing.T) {
-	ca, key := must(NewAgentCA("cluster")), must(NewKeyPair())
+	ca, key := must(NewAgentCA("cluster")), NewKeyPair()
 	text := must(ca.IssueAgent("cluster", "agent", key.Public))
 	if _, err := tls.X509KeyPair([]byte(text), []byte(key.Private)); err != nil {
 		t.Fatal(err)
@@ -68,7 +68,7 @@ func TestAgentCertificate(t *testing.T) {
 
 func TestNodeCertificate(t *testing.T) {
 	k := must(NewKubernetes())
-	text := must(k.IssueNode("web1", must(NewKeyPair()).Public, plan.PodNetworkGroup))
+	text := must(k.IssueNode("web1", NewKeyPair().Public, plan.PodNetworkGroup))
 	cert := must(ParseCertificate(text))
 	groups := slices.Sorted(slices.Values(cert.Subject.Organization))
 	if cert.Subject.CommonName != "system:node:web1" || !slices.Equal(groups, []string{plan.PodNetworkGroup, "system:nodes"}) {
@@ -86,7 +86,7 @@ func TestNodeCertificate(t *testing.T) {
 }
 
 func TestAHostJoinsYearsLaterOrWithItsClockBehind(t *testing.T) {
-	agents, k, key := must(NewAgentCA("cluster")), must(NewKubernetes()), must(NewKeyPair())
+	agents, k, key := must(NewAgentCA("cluster")), must(NewKubernetes()), NewKeyPair()
 	behind, later := time.Now().Add(-23*time.Hour), time.Now().AddDate(9, 0, 0)
 	for _, ca := range []CA{agents, k.CA, k.Etcd, k.FrontProxy} {
 		if cert := must(ParseCertificate(ca.Cert)); cert.NotBefore.After(behind) || cert.NotAfter.Before(later) {
@@ -102,7 +102,7 @@ func TestAHostJoinsYearsLaterOrWithItsClockBehind(t *testing.T) {
 
 func TestCertificateNeverOutlivesItsCA(t *testing.T) {
 	k := Kubernetes{CA: must(newCA("short", time.Hour))}
-	cert := must(ParseCertificate(must(k.IssueNode("web1", must(NewKeyPair()).Public))))
+	cert := must(ParseCertificate(must(k.IssueNode("web1", NewKeyPair().Public))))
 	if end := must(ParseCertificate(k.CA.Cert)).NotAfter; !cert.NotAfter.Equal(end) {
 		t.Errorf("ends %s, and its authority %s", cert.NotAfter, end)
 	}
@@ -126,7 +126,7 @@ func TestKubernetesFilesArePairedAsKubeadmExpects(t *testing.T) {
 }
 
 func TestBadMaterialIsRefusedWithoutShowingIt(t *testing.T) {
-	ca, key := must(NewAgentCA("c")), must(NewKeyPair())
+	ca, key := must(NewAgentCA("c")), NewKeyPair()
 	errorOf := func(_ any, err error) error { return err }
 	for name, err := range map[string]error{
 		"no public key":          errorOf(ca.IssueAgent("c", "a", "")),

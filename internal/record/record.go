@@ -24,24 +24,20 @@ var ErrDamaged = errors.New("it is damaged")
 // copySuffix names the second copy of a record that exists nowhere else.
 const copySuffix = ".copy"
 
-type envelope struct {
-	Format int             `json:"format"`
-	Data   json.RawMessage `json:"data"`
+type envelope[T any] struct {
+	Format int `json:"format"`
+	Data   T   `json:"data"`
 }
 
 // Marshal encodes a record.
 func Marshal(value any) ([]byte, error) {
-	data, err := plainjson.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	return plainjson.Marshal(envelope{Format: format, Data: data})
+	return plainjson.Marshal(envelope[any]{Format: format, Data: value})
 }
 
 // Unmarshal decodes a record. A field that T lacks is an error: dropping it would lose data.
 func Unmarshal[T any](data []byte) (T, error) {
 	var value T
-	var e envelope
+	var e envelope[json.RawMessage]
 	if err := json.Unmarshal(data, &e); err != nil {
 		return value, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}

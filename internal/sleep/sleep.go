@@ -7,12 +7,24 @@ import (
 )
 
 // For waits for d, and reports false if ctx ends first.
-func For(ctx context.Context, d time.Duration) bool {
+func For(ctx context.Context, d time.Duration) bool { return Until(ctx, nil, d) }
+
+// Until is For, but ends early when wake signals or is closed.
+func Until(ctx context.Context, wake <-chan struct{}, longest time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false
-	case <-time.After(d):
-		return true
+	case <-wake:
+	case <-time.After(longest):
+	}
+	return true
+}
+
+// Wake signals on a channel with a buffer of one, unless a signal is waiting there already.
+func Wake(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Contents is what Assemble makes an image of. Files and Containers are keyed by architecture.
@@ -116,17 +117,9 @@ func (s *Store) putJSON(mediaType string, v any) (oci.Descriptor, error) {
 }
 
 func joinList[T ~string](items []T) string {
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = string(item)
-	}
-	return strings.Join(texts, ",")
+	return strings.Join(lists.Map(items, func(item T) string { return string(item) }), ",")
 }
 
 func splitList[T ~string](list string) []T {
-	var items []T
-	for text := range strings.SplitSeq(list, ",") {
-		items = append(items, T(text))
-	}
-	return items
+	return lists.Map(strings.Split(list, ","), func(text string) T { return T(text) })
 }

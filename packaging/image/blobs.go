@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 )
 
 // OpenBlob opens a whole blob, without verifying it. A partial one gives ErrNotFound.
@@ -19,6 +20,15 @@ func (s *Store) OpenBlob(d Digest) (*os.File, error) {
 		return nil, fmt.Errorf("blob %s: %w", d, ErrNotFound)
 	}
 	return f, err
+}
+
+// Modified says when the file of a whole blob was last written, if it is there.
+func (s *Store) Modified(b Blob) (at time.Time, present bool) {
+	info, err := os.Stat(s.wholePath(b.Digest))
+	if err != nil {
+		return at, false
+	}
+	return info.ModTime(), true
 }
 
 // VerifyBlob hashes a whole blob and describes it. It fails with ErrNotFound or ErrCorrupt.

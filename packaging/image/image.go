@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 var (
@@ -186,12 +187,7 @@ func (i *Image) Files(arch string) []File {
 
 // Rootfs finds an architecture's file of that component.
 func (i *Image) Rootfs(arch string) (File, bool) {
-	for _, f := range i.Files(arch) {
-		if f.Component == Rootfs {
-			return f, true
-		}
-	}
-	return File{}, false
+	return lists.Find(i.Files(arch), func(f File) bool { return f.Component == Rootfs })
 }
 
 // Contents gives what the image holds for these architectures, to make another from.
@@ -243,7 +239,7 @@ func (i *Image) Size() int64 {
 }
 
 func (i *Image) partsFor(arch string, role plan.Role) []part {
-	return slices.DeleteFunc(slices.Clone(i.parts[arch]), func(p part) bool { return !slices.Contains(p.roles, role) })
+	return lists.Filter(i.parts[arch], func(p part) bool { return slices.Contains(p.roles, role) })
 }
 
 func distinctBlobs(parts []part) []Blob {

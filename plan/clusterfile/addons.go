@@ -87,7 +87,7 @@ func (r *reader) manifests(v value) (all []plan.Manifest) {
 	for _, item := range r.list(v) {
 		var m plan.Manifest
 		switch {
-		case item.given() && item.node.Kind == yaml.MappingNode:
+		case item.is(yaml.MappingNode):
 			r.usage.at(item).mapping = true
 			text, _ := yaml.Marshal(selfContained(item.node, map[*yaml.Node]bool{})) // what does not encode is found empty
 			m.Text = r.inlineManifest(item, string(text))

@@ -148,7 +148,7 @@ func objectToFlag(component, name, text string) (objection, remedy string) {
 func (r *reader) env(v value) (env []string) {
 	for _, item := range r.list(v) {
 		var entry string
-		if item.given() && item.node.Kind == yaml.MappingNode {
+		if item.is(yaml.MappingNode) {
 			m := r.fields(item, "name", "value")
 			entry = m.text("name") + "=" + m.text("value")
 		} else {
@@ -167,7 +167,7 @@ func (r *reader) volumes(v value) (volumes []plan.Volume) {
 	taken := map[string]bool{}
 	for i, item := range r.list(v) {
 		var volume plan.Volume
-		if item.given() && item.node.Kind == yaml.MappingNode {
+		if item.is(yaml.MappingNode) {
 			m := r.fields(item, "name", "hostPath", "mountPath", "readOnly", "pathType")
 			volume = plan.Volume{
 				Name:      m.text("name"),

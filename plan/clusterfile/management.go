@@ -112,7 +112,7 @@ func (r *reader) backup(v value, root plan.DataRoot) plan.Backup {
 		return err == nil
 	})
 	// To pass over a key that a template has left unfilled might leave the backups unencrypted.
-	if at := m.get("recipients"); at.given() && at.node.Kind == yaml.SequenceNode && len(r.list(at)) < len(at.node.Content) {
+	if at := m.get("recipients"); at.is(yaml.SequenceNode) && len(r.list(at)) < len(at.node.Content) {
 		r.fail(at, "has an empty item", "write an age public key there, or remove the item")
 	}
 	return b

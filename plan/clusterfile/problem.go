@@ -3,6 +3,8 @@ package clusterfile
 import (
 	"strconv"
 	"strings"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Problem is one mistake or warning. It never holds a secret.
@@ -35,9 +37,5 @@ type InvalidError struct{ Problems []Problem }
 
 // Error lists the problems, one a line.
 func (e *InvalidError) Error() string {
-	lines := make([]string, len(e.Problems))
-	for i, p := range e.Problems {
-		lines[i] = p.String()
-	}
-	return strings.Join(lines, "\n")
+	return strings.Join(lists.Map(e.Problems, Problem.String), "\n")
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 var rkeRoles = []string{"controlplane", "etcd", "worker"}
@@ -171,7 +172,7 @@ func (f *rkeFile) logins(nodes []rkeNode) {
 		if loginNames[i] == "port" {
 			continue
 		}
-		if !slices.ContainsFunc(nodes, func(n rkeNode) bool { return f.r.text(n.login[i]) != f.r.text(first) }) {
+		if lists.All(nodes, func(n rkeNode) bool { return f.r.text(n.login[i]) == f.r.text(first) }) {
 			f.in("ssh").setText(loginNames[i], first)
 			continue
 		}
@@ -184,7 +185,7 @@ func (f *rkeFile) logins(nodes []rkeNode) {
 // schedule lets pods run on the masters that are workers too.
 func (f *rkeFile) schedule(nodes []rkeNode, at value) {
 	works := func(n rkeNode) bool { return n.has("worker") }
-	masters := slices.DeleteFunc(slices.Clone(nodes), func(n rkeNode) bool { return !n.has("controlplane") })
+	masters := lists.Filter(nodes, func(n rkeNode) bool { return n.has("controlplane") })
 	if !slices.ContainsFunc(nodes, works) {
 		f.r.warn(at, "no host has the role worker, so the masters run pods", "add a worker, and write masters.schedulable: false")
 		f.in("masters").set("schedulable", at, true)

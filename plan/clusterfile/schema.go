@@ -2,6 +2,8 @@ package clusterfile
 
 import (
 	"strings"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Schema describes a Clusterfile of our own dialect, in draft 7 of JSON Schema. It says what each field holds;
@@ -46,10 +48,7 @@ func (s fieldUsage) schema(path string) object {
 		types = append(types, u.number.kind, "string")
 		schema["minimum"], schema["maximum"], schema["pattern"] = u.number.low, u.number.high, `^[-0-9.]*$`
 	case len(u.choices) > 0:
-		var choices []any
-		for _, choice := range u.choices {
-			choices = append(choices, choice)
-		}
+		choices := lists.Map(u.choices, func(choice string) any { return choice })
 		types, schema["enum"] = append(types, "string"), append(choices, nil)
 		if u.choices[0] != "" {
 			schema["default"] = u.choices[0]

@@ -108,7 +108,7 @@ func (s *sealerSpec) staticPod(component string, given *section) {
 
 // kubeadmFlags reads a mapping or, as from v1beta4 on, a list of names and values.
 func (s *sealerSpec) kubeadmFlags(component string, v value) {
-	if v.given() && v.node.Kind == yaml.SequenceNode {
+	if v.is(yaml.SequenceNode) {
 		for _, item := range s.r.items(v) {
 			m := s.r.fields(item, "name", "value")
 			s.setFlag(component, m.text("name"), item, m.text("value"))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 var (
@@ -23,11 +24,8 @@ var (
 	}
 )
 
-func (r *reader) commands(v value) (commands []string) {
-	for _, item := range r.items(v) {
-		commands = append(commands, strings.TrimSpace(r.scalar(item)))
-	}
-	return commands
+func (r *reader) commands(v value) []string {
+	return lists.Map(r.items(v), func(item value) string { return strings.TrimSpace(r.scalar(item)) })
 }
 
 func (r *reader) appName(v value) string {
@@ -38,12 +36,7 @@ func (r *reader) appName(v value) string {
 	return name
 }
 
-func (r *reader) appNames(v value) (names []string) {
-	for _, item := range r.items(v) {
-		names = append(names, r.appName(item))
-	}
-	return names
-}
+func (r *reader) appNames(v value) []string { return lists.Map(r.items(v), r.appName) }
 
 func (s *sealerSpec) config(document *section) {
 	spec, dir := document.sub("spec"), ""

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 var pluginTypes = []string{"SHELL", "HOSTNAME", "LABEL", "TAINT", "CLUSTERCHECK", "ETCD"}
@@ -81,7 +82,7 @@ func (s *sealerSpec) plugin(document *section) {
 		actions := s.actions(at)
 		r.check(
 			at,
-			!slices.ContainsFunc(actions, func(a string) bool { return !slices.Contains(snapshotActions, a) }),
+			len(lists.Without(actions, snapshotActions...)) == 0,
 			"write one of "+strings.Join(snapshotActions, ", "),
 		)
 		s.snapshots = append(

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // section is a mapping of another tool's, of which nothing may vanish: a field that is never asked
@@ -107,7 +109,7 @@ func (s *section) rest() []entry {
 	for _, name := range s.asked {
 		asked[fold(name)] = true
 	}
-	return slices.DeleteFunc(slices.Clone(s.entries), func(e entry) bool { return asked[fold(e.key)] })
+	return lists.Filter(s.entries, func(e entry) bool { return !asked[fold(e.key)] })
 }
 
 func (e entry) name() string {
@@ -135,7 +137,7 @@ func (v value) blank() bool {
 
 // items is list without the items that are empty, and takes a single value for a list of one.
 func (r *reader) items(v value) []value {
-	if v.given() && v.node.Kind == yaml.ScalarNode {
+	if v.is(yaml.ScalarNode) {
 		return []value{v}
 	}
 	return slices.DeleteFunc(r.list(v), value.empty)

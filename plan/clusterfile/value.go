@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // value is a place in the file. node is never an alias, and is nil for an absent field.
@@ -36,6 +38,9 @@ func (v value) given() bool {
 	}
 	return v.node.Kind != yaml.ScalarNode || v.tagged() || (v.node.Tag != "!!null" && v.node.Value != "")
 }
+
+// is reports whether a value is given, and of this kind.
+func (v value) is(kind yaml.Kind) bool { return v.given() && v.node.Kind == kind }
 
 // tagged is true of `!word`, which YAML takes out of the text. `!!str` is harmless.
 func (v value) tagged() bool { return v.node.Style&yaml.TaggedStyle != 0 && v.node.Tag != "!!str" }
@@ -92,12 +97,12 @@ func (r *reader) list(v value) []value {
 	for i, n := range v.node.Content {
 		items[i] = newValue(n, cmp.Or(r.origins[n], fmt.Sprintf("%s[%d]", v.path, i)), n.Line)
 	}
-	return slices.DeleteFunc(items, func(item value) bool { return !item.given() })
+	return lists.Filter(items, value.given)
 }
 
 // trimmed gives a single value without the spaces around it.
 func trimmed(v value) value {
-	if v.given() && v.node.Kind == yaml.ScalarNode {
+	if v.is(yaml.ScalarNode) {
 		node := *v.node
 		node.Value, v.node = strings.Trim(node.Value, " \t"), &node
 	}

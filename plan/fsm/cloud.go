@@ -7,6 +7,7 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/internal/values"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // The leader's part in a cloud. What it is about to make or delete is committed first, so the next leader finishes the work.
@@ -46,7 +47,7 @@ func (c SetPendingInstance) apply(s State) (State, error) {
 // WithHost is the leader's own change of one host, or its addition.
 func (s State) WithHost(h plan.Host) Change {
 	spec := s.Spec
-	spec.Hosts = append(slices.DeleteFunc(slices.Clone(spec.Hosts), func(other plan.Host) bool { return other.ID == h.ID }), h)
+	spec.Hosts = append(lists.Filter(spec.Hosts, func(other plan.Host) bool { return other.ID != h.ID }), h)
 	plan.SortHosts(spec.Hosts)
 	change := s.Propose(spec)
 	change.Automatic = s.Automatic
@@ -57,7 +58,7 @@ func (s State) WithHost(h plan.Host) Change {
 type ForgetRetired string
 
 func (c ForgetRetired) apply(s State) (State, error) {
-	s.Retired = slices.DeleteFunc(slices.Clone(s.Retired), func(name string) bool { return name == string(c) })
+	s.Retired = lists.Without(s.Retired, string(c))
 	return s, nil
 }
 

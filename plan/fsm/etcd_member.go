@@ -7,6 +7,7 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/internal/values"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // EtcdMember is a master's membership of etcd.
@@ -53,7 +54,7 @@ const ReplacementWindow = time.Hour
 
 // RecentReplacements lists those within ReplacementWindow.
 func (s EtcdMember) RecentReplacements(now time.Time) []time.Time {
-	return slices.DeleteFunc(slices.Clone(s.Replaced), func(t time.Time) bool { return now.Sub(t) > ReplacementWindow })
+	return lists.Filter(s.Replaced, func(t time.Time) bool { return now.Sub(t) <= ReplacementWindow })
 }
 
 // EtcdVoters lists the masters whose members vote, less any that is leaving.

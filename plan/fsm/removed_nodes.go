@@ -1,6 +1,6 @@
 package fsm
 
-import "slices"
+import "github.com/sealer-seed/sealer/plan/lists"
 
 // Kubernetes cannot revoke a kubelet's certificate. So the leader remembers the names of the Nodes whose hosts
 // have left, has the API refuse what their kubelets write, and deletes any of those Nodes that appears again.
@@ -9,7 +9,7 @@ import "slices"
 const maxRemovedNodes = 1000
 
 func (s State) withRemovedNode(name string) State {
-	names := append(slices.DeleteFunc(slices.Clone(s.DroppedNodes), func(n string) bool { return n == name }), name)
+	names := append(lists.Without(s.DroppedNodes, name), name)
 	s.DroppedNodes = names[max(0, len(names)-maxRemovedNodes):]
 	return s
 }
@@ -17,7 +17,7 @@ func (s State) withRemovedNode(name string) State {
 // RemovedNodes leaves out the names that hosts have taken again.
 func (s State) RemovedNodes() []string {
 	inUse := s.Spec.NodeNames()
-	return slices.DeleteFunc(slices.Clone(s.DroppedNodes), func(name string) bool { return inUse[name] })
+	return lists.Filter(s.DroppedNodes, func(name string) bool { return !inUse[name] })
 }
 
 // CanRefuseNodes reports whether every API server has ValidatingAdmissionPolicy.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/internal/values"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Slot is one host's permission for a change that disrupts it. It is committed before
@@ -77,10 +78,7 @@ func (c SetSlot) apply(s State) (State, error) {
 		gone, _ := s.Spec.Host(c.HostID)
 		for id, member := range s.EtcdMembers {
 			if member.Status == MemberLearner {
-				members := slices.DeleteFunc(
-					strings.Split(member.InitialCluster, ","),
-					func(m string) bool { return m == plan.InitialCluster([]plan.Host{gone}) },
-				)
+				members := lists.Without(strings.Split(member.InitialCluster, ","), plan.InitialCluster([]plan.Host{gone}))
 				member.InitialCluster = strings.Join(members, ",")
 				s.EtcdMembers[id] = member
 			}

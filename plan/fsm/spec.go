@@ -7,6 +7,7 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/internal/values"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // SetSpec replaces the spec, if the generation is still the one that the operator saw.
@@ -29,7 +30,7 @@ func (s State) Propose(spec plan.Spec) SetSpec {
 	sameAgents.Agents = s.Spec.Agents
 	automatic := s.Automatic && !maps.Equal(spec.Agents, s.Spec.Agents) && sameAgents.Same(s.Spec)
 	brief := SetSpec{Spec: spec, Seen: s.Stamp.Generation, KeepHosts: true, Automatic: automatic}
-	brief.Spec.Hosts = slices.DeleteFunc(slices.Clone(spec.Hosts), func(h plan.Host) bool { return values.SameJSON(held[h.ID], h) })
+	brief.Spec.Hosts = lists.Filter(spec.Hosts, func(h plan.Host) bool { return !values.SameJSON(held[h.ID], h) })
 	if values.SameJSON(brief.over(s.Spec).Hosts, spec.Hosts) {
 		return brief
 	}
@@ -41,7 +42,7 @@ func (c SetSpec) over(before plan.Spec) plan.Spec {
 	spec := c.Spec
 	if c.KeepHosts {
 		listed := spec.HostsByID()
-		kept := slices.DeleteFunc(slices.Clone(before.Hosts), func(h plan.Host) bool { return listed[h.ID].ID != "" })
+		kept := lists.Filter(before.Hosts, func(h plan.Host) bool { return listed[h.ID].ID == "" })
 		spec.Hosts = append(kept, spec.Hosts...)
 		plan.SortHosts(spec.Hosts)
 	}

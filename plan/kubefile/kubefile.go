@@ -14,6 +14,8 @@ import (
 	"github.com/google/shlex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // MaxSize is the largest Kubefile that Parse reads, in bytes.
@@ -210,7 +212,7 @@ var wholeCommand = regexp.MustCompile(`(?s)^\s*(\./|[\w/$(\[.!{]\S*\s).*[^\s&|;]
 // appCommands joins a list into one command, as sealer did. A list of whole commands, of which that would make nonsense, stays one.
 func appCommands(text string) ([]string, error) {
 	items, err := listOr(whole)(text)
-	if slices.ContainsFunc(items, func(item string) bool { return !wholeCommand.MatchString(item) }) {
+	if !lists.All(items, wholeCommand.MatchString) {
 		return whole(strings.Join(items, " "))
 	}
 	return items, err
@@ -240,7 +242,7 @@ func arguments(text string) ([]string, error) {
 }
 
 func matching(form *regexp.Regexp, pairs []string, err error) ([]string, error) {
-	if err == nil && slices.ContainsFunc(pairs, func(pair string) bool { return !form.MatchString(pair) }) {
+	if err == nil && !lists.All(pairs, form.MatchString) {
 		err = errors.New("a value with spaces needs quotes, and an = takes none around it")
 	}
 	return pairs, err

@@ -34,6 +34,11 @@ func disruptionOf(held, next plan.Plan) (d disruption) {
 	return d
 }
 
+func isDisruptive(step plan.Step) bool {
+	_, disruptive := step.Input.(plan.Disruptive)
+	return disruptive
+}
+
 // holdBack takes out of the next plan all that needs a rollout slot.
 func holdBack(held, next plan.Plan) plan.Plan {
 	var steps []plan.Step
@@ -50,7 +55,7 @@ func holdBack(held, next plan.Plan) plan.Plan {
 // inputWithoutSlot gives the input with which a step of the next plan may run while the host has no rollout slot.
 // It is nil for a disruptive step that is new to an installed host.
 func inputWithoutSlot(held, next plan.Plan, step plan.Step) any {
-	if _, disruptive := step.Input.(plan.Disruptive); !disruptive {
+	if !isDisruptive(step) {
 		return step.Input
 	}
 	before, ran := held.Step(step.Kind)

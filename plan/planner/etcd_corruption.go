@@ -7,12 +7,13 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // agreeing lists the voters with the hash of a majority. It is empty if there is none.
 func agreeing(c plan.EtcdCorruption, voters []plan.Host) []plan.Host {
 	for _, one := range voters {
-		same := slices.DeleteFunc(slices.Clone(voters), func(h plan.Host) bool { return c.Hashes[h.ID] != c.Hashes[one.ID] })
+		same := lists.Filter(voters, func(h plan.Host) bool { return c.Hashes[h.ID] == c.Hashes[one.ID] })
 		if c.Hashes[one.ID] != "" && len(same) >= plan.Majority(len(voters)) {
 			return same
 		}
@@ -31,15 +32,11 @@ func (s cluster) corruptMember(c plan.EtcdCorruption) (plan.Host, bool) {
 	if len(agreeing) == 0 {
 		return plan.Host{}, false
 	}
-	i := slices.IndexFunc(voters, func(h plan.Host) bool { return c.Hashes[h.ID] != "" && c.Hashes[h.ID] != c.Hashes[agreeing[0].ID] })
 	// If all agree and none has been replaced, they differed in history that is compacted by now. Only the alarm tells where.
 	if len(agreeing) == len(voters) && len(voters) >= 3 && !s.hasMember(fsm.MemberReserved, fsm.MemberLearner) {
-		i = slices.IndexFunc(voters, func(h plan.Host) bool { return slices.Contains(c.Named, h.ID) })
+		return lists.Find(voters, func(h plan.Host) bool { return slices.Contains(c.Named, h.ID) })
 	}
-	if i < 0 {
-		return plan.Host{}, false
-	}
-	return voters[i], true
+	return lists.Find(voters, func(h plan.Host) bool { return c.Hashes[h.ID] != "" && c.Hashes[h.ID] != c.Hashes[agreeing[0].ID] })
 }
 
 // MayClearCorruption reports whether the voters that are left all have the same data.

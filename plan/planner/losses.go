@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // This file finds what a stale Clusterfile would take away, apart from hosts. Manifests are compared in the package manifest.
@@ -13,7 +14,7 @@ import (
 // Weakenings says how the next settings protect the cluster less.
 func Weakenings(before, next plan.Settings) (acts []string) {
 	was, is := before.Backup, next.Backup
-	dropped := slices.DeleteFunc(slices.Clone(was.Recipients), func(key string) bool { return slices.Contains(is.Recipients, key) })
+	dropped := lists.Without(was.Recipients, is.Recipients...)
 	_, hadKeys := before.Kubernetes.APIServer.Args["encryption-provider-config"]
 	_, hasKeys := next.Kubernetes.APIServer.Args["encryption-provider-config"]
 	for _, act := range []struct {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/internal/values"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // changedFields has a line for each field that differs, under its path in the Clusterfile. Neither value may hold a secret.
@@ -37,9 +38,5 @@ func fieldsOf(path string, document json.RawMessage) map[string]string {
 }
 
 func aliasLines(aliases []plan.HostAlias) string {
-	var lines []string
-	for _, a := range aliases {
-		lines = append(lines, a.String())
-	}
-	return strings.Join(lines, ", ")
+	return strings.Join(lists.Map(aliases, plan.HostAlias.String), ", ")
 }

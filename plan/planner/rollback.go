@@ -5,6 +5,7 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // So many tries take a step at least 15 s, and the calls to a kubelet 30 s.
@@ -21,13 +22,7 @@ func (r *view) lastWorking(h plan.Host) fsm.LastWorking {
 		r.o.Kubelets[h.NodeName].Attempts > 0 {
 		return fsm.LastWorking{}
 	}
-	w := fsm.LastWorking{Core: held.Image.Core}
-	for _, step := range held.Steps {
-		if _, disruptive := step.Input.(plan.Disruptive); disruptive {
-			w.Steps = append(w.Steps, step)
-		}
-	}
-	return w
+	return fsm.LastWorking{Core: held.Image.Core, Steps: lists.Filter(held.Steps, isDisruptive)}
 }
 
 // asItLastWorked gives a plan to look steps up in: those from before the slot come first, and so hide their successors.

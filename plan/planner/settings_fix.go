@@ -5,6 +5,7 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // A master that fails on its settings may never get a rollout slot: a slot waits for the other masters to serve, an upgrade
@@ -66,8 +67,8 @@ func (r *view) stepsThatAreDown(h plan.Host) []plan.StepKind {
 // etcdCouldServe reports whether, with this master, a majority of the voters run their kubelets. If not, that is why the API is down.
 func (r *view) etcdCouldServe(h plan.Host) bool {
 	voters := r.EtcdVoters()
-	up := slices.DeleteFunc(slices.Clone(voters), func(m plan.Host) bool {
-		return m.ID != h.ID && !r.o.finished(m.ID, plan.StartKubelet) && !r.upholdsEtcd(m.ID)
+	up := lists.Filter(voters, func(m plan.Host) bool {
+		return m.ID == h.ID || r.o.finished(m.ID, plan.StartKubelet) || r.upholdsEtcd(m.ID)
 	})
 	return len(up) >= plan.Majority(len(voters))
 }

@@ -1,10 +1,9 @@
 package alicloud
 
 import (
-	"slices"
-
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/providers/alicloud/cloud"
 )
 
@@ -30,7 +29,7 @@ func takeCensus(file *clusterfile.File, v *cloud.Inventory) census {
 
 // count keeps the newest instance of each of the lowest numbers.
 func (c *census) count(all []cloud.Instance, role plan.Role, shape plan.Shape, least, most int) {
-	pool := slices.DeleteFunc(slices.Clone(all), func(i cloud.Instance) bool { return i.Role != role })
+	pool := lists.Filter(all, func(i cloud.Instance) bool { return i.Role == role })
 	held := map[int]bool{}
 	for n, i := range pool {
 		superseded := n+1 < len(pool) && pool[n+1].Number == i.Number

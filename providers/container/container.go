@@ -16,6 +16,7 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/providers"
 	"github.com/sealer-seed/sealer/providers/container/engine"
 )
@@ -72,7 +73,7 @@ func (p *Provider) Find(ctx context.Context, file *clusterfile.File) ([]provider
 		return nil, err
 	}
 	if login.ownKey {
-		running := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !m.Running })
+		running := lists.Filter(members, func(m member) bool { return m.Running })
 		if err := each(running, func(_ int, m member) error { return p.authorize(ctx, m.Name, login) }); err != nil {
 			return nil, err
 		}

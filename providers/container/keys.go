@@ -67,14 +67,9 @@ func ensureKey(path string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	_, key, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return err
-	}
-	block, err := ssh.MarshalPrivateKey(key, "sealer-seed")
-	if err != nil {
-		return err
-	}
+	// These fail only for another source of randomness, or another type of key.
+	_, key, _ := ed25519.GenerateKey(nil)
+	block, _ := ssh.MarshalPrivateKey(key, "sealer-seed")
 	own := path + "." + rand.Text()
 	defer os.Remove(own)
 	if err := userfiles.WritePrivate(own, pem.EncodeToMemory(block)); err != nil {

@@ -2,7 +2,6 @@ package api
 
 import (
 	"net/netip"
-	"time"
 
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
@@ -38,7 +37,6 @@ type PreflightResult struct {
 	IP       netip.Addr `json:"ip"`
 	NodeName string     `json:"nodeName"`
 	Facts    plan.Facts `json:"facts"`
-	Time     time.Time  `json:"time"`
 	Findings []Finding  `json:"findings"`
 	// Firewalls names those that are active, in which `install` will open the cluster's ports.
 	Firewalls []string `json:"firewalls,omitempty"`

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/release"
 )
 
@@ -98,12 +99,8 @@ func (g *Group) Publish(h Hint) {
 		g.log.Error("gossip hint not published: it is too large", "bytes", len(h.Image))
 		return
 	}
-	if !g.members.setOwn([]byte(h.Image)) {
-		return
-	}
-	select {
-	case g.changed <- struct{}{}:
-	default:
+	if g.members.setOwn([]byte(h.Image)) {
+		sleep.Wake(g.changed)
 	}
 }
 

@@ -42,7 +42,7 @@ func newCluster(t *testing.T) *cluster {
 }
 
 func (c *cluster) config(id string) mesh.Config {
-	key := must(pki.NewKeyPair())
+	key := pki.NewKeyPair()
 	return mesh.Config{CACert: c.ca.Cert, Cert: must(c.ca.IssueAgent("c", id, key.Public)), Key: key.Private, MemberList: c.memberList}
 }
 

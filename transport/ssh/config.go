@@ -17,6 +17,7 @@ import (
 	"github.com/kevinburke/ssh_config"
 
 	"github.com/sealer-seed/sealer/internal/userfiles"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 const (
@@ -141,11 +142,7 @@ func (c *hostConfig) apply(block *ssh_config.Host, depth int) error {
 func arguments(line *ssh_config.KV) []string {
 	line.Comment = ""
 	written := strings.TrimLeft(strings.TrimPrefix(strings.TrimSpace(line.String()), line.Key), " =")
-	args := argument.FindAllString(written, -1)
-	for i := range args {
-		args[i] = strings.Trim(args[i], `"`)
-	}
-	return args
+	return lists.Map(argument.FindAllString(written, -1), func(arg string) string { return strings.Trim(arg, `"`) })
 }
 
 // matches evaluates a Match line. One with a criterion not listed here does not apply.

@@ -97,7 +97,8 @@ func (f *Fetcher) metadataErrand(d image.Digest) errand {
 // store. It fails only when ctx ends or the store cannot be written.
 func (f *Fetcher) Fetch(ctx context.Context, img *image.Image, blobs []image.Blob) error {
 	lacking := func(b image.Blob) bool { return !f.store.Has(b) }
-	if !slices.ContainsFunc(blobs, lacking) {
+	finished := func() bool { return !slices.ContainsFunc(blobs, lacking) }
+	if finished() {
 		return nil
 	}
 	all := img.Blobs()
@@ -107,7 +108,7 @@ func (f *Fetcher) Fetch(ctx context.Context, img *image.Image, blobs []image.Blo
 		}
 	}
 	chunks := newCatalog(img)
-	s := &search{Fetcher: f, finished: func() bool { return !slices.ContainsFunc(blobs, lacking) }, next: func() errand {
+	s := &search{Fetcher: f, finished: finished, next: func() errand {
 		wanted := f.unclaimed(chunks, blobs)
 		if wanted == nil {
 			return nil

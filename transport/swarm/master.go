@@ -11,6 +11,7 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/swarm/internal/swarmpb"
 )
 
@@ -134,5 +135,5 @@ func (m *master) noteSent(c chunk, err error) {
 func (m *master) hopeless() bool { return m.lost || m.refusals >= maxRefusals }
 
 func (m *master) holdsAll(chunks []chunk) bool {
-	return !m.lost && !slices.ContainsFunc(chunks, func(c chunk) bool { return !m.held.has(c) })
+	return !m.lost && lists.All(chunks, m.held.has)
 }

@@ -57,7 +57,7 @@ func (s *search) run(ctx context.Context, callers int) error {
 		if working.Err() != nil {
 			return s.failure(context.Cause(working))
 		}
-		rest(working, changed, recountInterval)
+		sleep.Until(working, changed, recountInterval)
 	}
 }
 
@@ -71,14 +71,6 @@ func (s *search) failure(why error) error {
 		return fmt.Errorf("no peer has offered any: %w", why)
 	}
 	return fmt.Errorf("last cause: %w: %w", s.cause, why)
-}
-
-func rest(ctx context.Context, changed <-chan struct{}, longest time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-changed:
-	case <-time.After(longest):
-	}
 }
 
 func (s *search) keepCalling(ctx context.Context) error {
@@ -99,7 +91,7 @@ func (s *search) keepCalling(ctx context.Context) error {
 			<-ctx.Done()
 			return nil
 		case !called:
-			rest(ctx, changed, idleRest)
+			sleep.Until(ctx, changed, idleRest)
 		case err == nil:
 			productive = peer.Name
 			s.note(func() { s.delivered = time.Now() })

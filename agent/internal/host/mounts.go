@@ -11,6 +11,7 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // isDisk passes over a directory that is mounted on itself, as the kubelet's may be, and over a btrfs subvolume that is no mount.
@@ -78,5 +79,5 @@ func (m Machine) RecordMounts(dirs ...string) ([]string, error) {
 	if err == nil && !maps.Equal(points, recorded) {
 		err = record.Save(m.Path(plan.MountsFile), points)
 	}
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(maps.Values(points))), func(point string) bool { return point == "/" }), err
+	return lists.Without(slices.Compact(slices.Sorted(maps.Values(points))), "/"), err
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/google/nftables"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Network observes the machine's network, and the servers on it.
@@ -62,10 +64,7 @@ func (network) Get(ctx context.Context, tlsConfig *tls.Config, url string) (stri
 	return string(body), err
 }
 
-func (network) Tables() (names []string, _ error) {
+func (network) Tables() ([]string, error) {
 	tables, err := new(nftables.Conn).ListTables()
-	for _, table := range tables {
-		names = append(names, table.Name)
-	}
-	return names, err
+	return lists.Map(tables, func(table *nftables.Table) string { return table.Name }), err
 }

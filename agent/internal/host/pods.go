@@ -18,6 +18,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Runtime is containerd, as the kubelet sees it. A pod's name is that of one in kube-system.
@@ -92,10 +93,7 @@ func RunningSandboxes(ctx context.Context) (ids, pluginDirs []string, _ error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("list the pods: %w", err)
 	}
-	for _, pod := range pods.Items {
-		ids = append(ids, pod.Id)
-	}
-	return ids, cni.PluginDirs, nil
+	return lists.Map(pods.Items, (*cri.PodSandbox).GetId), cni.PluginDirs, nil
 }
 
 func readySandboxes() *cri.ListPodSandboxRequest {

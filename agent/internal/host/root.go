@@ -4,13 +4,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
 	"github.com/opencontainers/go-digest"
 
 	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Root is the directory that stands for the machine's "/", and is empty on a real one.
@@ -31,19 +31,13 @@ func (r Root) Stat(path string) (fs.FileInfo, error) { return os.Stat(r.Path(pat
 // Glob is filepath.Glob, for a pattern that is known to be valid.
 func (r Root) Glob(pattern string) []string {
 	paths, _ := filepath.Glob(r.Path(pattern))
-	for i, path := range paths {
-		paths[i] = r.trim(path)
-	}
-	return paths
+	return lists.Map(paths, r.trim)
 }
 
 // List gives the paths of what a directory holds, if it can be read.
-func (r Root) List(dir string) (paths []string) {
+func (r Root) List(dir string) []string {
 	entries, _ := os.ReadDir(r.Path(dir))
-	for _, entry := range entries {
-		paths = append(paths, filepath.Join(dir, entry.Name()))
-	}
-	return paths
+	return lists.Map(entries, func(entry fs.DirEntry) string { return filepath.Join(dir, entry.Name()) })
 }
 
 // LinkTarget is empty if path is no symbolic link.
@@ -64,8 +58,8 @@ func (r Root) Vacant(path string) bool {
 	if err != nil {
 		return !r.Exists(path)
 	}
-	return !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		return e.Name() != "lost+found" && (!e.IsDir() || !r.Vacant(filepath.Join(path, e.Name())))
+	return lists.All(entries, func(e fs.DirEntry) bool {
+		return e.Name() == "lost+found" || (e.IsDir() && r.Vacant(filepath.Join(path, e.Name())))
 	})
 }
 

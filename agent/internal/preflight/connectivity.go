@@ -13,8 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/sealer-seed/sealer/internal/parallel"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -58,7 +57,8 @@ func CheckConnectivity(ctx context.Context, in io.Reader, out io.Writer, spare f
 		} else if err != nil {
 			return err
 		}
-		reply := api.ConnectivityCheckReply{MachineID: machineID(), Outcomes: reachAll(ctx, request.Reach)}
+		outcomes := parallel.Map(request.Reach, reachAtOnce, func(e api.Endpoint) api.Outcome { return outcomeOf(reach(ctx, e)) })
+		reply := api.ConnectivityCheckReply{MachineID: machineID(), Outcomes: outcomes}
 		for _, endpoint := range request.Listen {
 			if spare(endpoint.Port) {
 				continue
@@ -115,20 +115,6 @@ func greet(listener net.Listener, token string) {
 		_, _ = io.WriteString(conn, token) // the other end reports a failure
 		_ = conn.Close()
 	}
-}
-
-func reachAll(ctx context.Context, endpoints []api.Endpoint) []api.Outcome {
-	outcomes := make([]api.Outcome, len(endpoints))
-	var group errgroup.Group
-	group.SetLimit(reachAtOnce)
-	for i, endpoint := range endpoints {
-		group.Go(func() error {
-			outcomes[i] = outcomeOf(reach(ctx, endpoint))
-			return nil
-		})
-	}
-	_ = group.Wait() // the failures are in outcomes
-	return outcomes
 }
 
 var errOtherAnswerer = errors.New("the answer is not the token")

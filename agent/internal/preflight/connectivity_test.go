@@ -70,7 +70,8 @@ func TestConnectivityCheck(t *testing.T) {
 	if err := <-ended; err != nil {
 		t.Fatal(err)
 	}
-	if got := reachAll(t.Context(), []api.Endpoint{tcp, udp}); !slices.Equal(got, []api.Outcome{api.Refused, api.Refused}) {
+	got = []api.Outcome{outcomeOf(reach(t.Context(), tcp)), outcomeOf(reach(t.Context(), udp))}
+	if !slices.Equal(got, []api.Outcome{api.Refused, api.Refused}) {
 		t.Errorf("after the end: %q", got)
 	}
 }

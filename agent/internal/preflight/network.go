@@ -13,6 +13,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // checkAddress picks the address for cluster traffic: the one given, else the one in
@@ -25,8 +26,8 @@ func (s *inspection) checkAddress() {
 		return
 	}
 	given, nodeCIDR := s.request.InternalAddress, s.request.Network.NodeCIDR
-	candidates := slices.DeleteFunc(slices.Clone(addresses), func(a netip.Addr) bool {
-		return (given.IsValid() && a != given) || (nodeCIDR.IsValid() && !nodeCIDR.Contains(a))
+	candidates := lists.Filter(addresses, func(a netip.Addr) bool {
+		return (!given.IsValid() || a == given) && (!nodeCIDR.IsValid() || nodeCIDR.Contains(a))
 	})
 	switch {
 	case len(candidates) == 0:

@@ -8,7 +8,6 @@ import (
 	"os"
 	"runtime"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
@@ -54,7 +53,6 @@ func Run(ctx context.Context, request api.PreflightRequest, enrolled bool) api.P
 	} else {
 		s.refuse("systemd", "use a distribution that boots with systemd", "systemd is not running")
 	}
-	s.Time = time.Now()
 	return s.PreflightResult
 }
 

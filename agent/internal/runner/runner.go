@@ -16,6 +16,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/internal/history"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -171,8 +172,8 @@ func (r *Runner) Accept(next plan.Plan) error {
 	}
 	// The new plan may be the fix, so an old failure no longer speaks for the host.
 	r.plan, r.converged, r.failure, r.etcdLost = next, false, nil, false
-	signal(r.newPlan)
-	signal(r.changed)
+	sleep.Wake(r.newPlan)
+	sleep.Wake(r.changed)
 	return nil
 }
 
@@ -201,13 +202,8 @@ func (r *Runner) Report() plan.Report {
 
 // Run converges until ctx ends.
 func (r *Runner) Run(ctx context.Context) {
-	for {
-		select {
-		case <-time.After(r.Pass(ctx)):
-		case <-r.newPlan:
-		case <-ctx.Done():
-			return
-		}
+	for ctx.Err() == nil {
+		sleep.Until(ctx, r.newPlan, r.Pass(ctx))
 	}
 }
 
@@ -263,7 +259,7 @@ func (r *Runner) succeed(step plan.Step) {
 	delete(r.waitingSince, step.Kind)
 	if !r.held[step.Kind] {
 		r.held[step.Kind] = true
-		signal(r.changed)
+		sleep.Wake(r.changed)
 	}
 }
 
@@ -271,7 +267,7 @@ func (r *Runner) succeed(step plan.Step) {
 func (r *Runner) fail(whole plan.Plan, step plan.Step, err error) (rest time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	defer signal(r.changed)
+	defer sleep.Wake(r.changed)
 	for _, later := range whole.Steps[slices.IndexFunc(whole.Steps, func(s plan.Step) bool { return s.Kind == step.Kind }):] {
 		delete(r.held, later.Kind)
 	}
@@ -317,7 +313,7 @@ func (r *Runner) finish(whole plan.Plan) {
 	defer r.mu.Unlock()
 	if r.plan.Stamp == whole.Stamp && !r.converged {
 		r.converged, r.failure, r.etcdLost = true, nil, false
-		signal(r.changed)
+		sleep.Wake(r.changed)
 	}
 }
 
@@ -325,12 +321,5 @@ func (r *Runner) finish(whole plan.Plan) {
 func (r *Runner) remember(change func(*journal.Entries)) {
 	if err := r.config.Journal.Write(change); err != nil {
 		r.config.Log.Warn("the journal cannot be written", "error", err)
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

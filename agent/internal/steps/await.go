@@ -30,7 +30,7 @@ func (j job) awaitAPI(ctx context.Context) error {
 			return err
 		}
 	}
-	config, err := clientcmd.BuildConfigFromFlags("", j.Host.Path(plan.KubernetesDir+"/"+j.strongestAdmin()+".conf"))
+	config, err := clientcmd.BuildConfigFromFlags("", j.Host.Path(kubeconfigPath(j.strongestAdmin())))
 	if err != nil {
 		return err
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 func init() {
@@ -77,13 +79,10 @@ func (j job) writeHostAliases(_ context.Context, aliases []plan.HostAlias) error
 	if err != nil {
 		return err
 	}
-	var lines []string
+	lines := lists.Map(aliases, plan.HostAlias.String)
 	// Where IPv6 is off, the API server dials itself by this name.
 	if !named {
-		lines = append(lines, "127.0.0.1 localhost")
-	}
-	for _, alias := range aliases {
-		lines = append(lines, alias.String())
+		lines = slices.Insert(lines, 0, "127.0.0.1 localhost")
 	}
 	return j.Host.SetAliases(lines)
 }

@@ -23,6 +23,8 @@ var leafCertificates = map[string]string{
 // kubeconfigs are named as kubeadm's phases name them. The kubelet's is ours.
 var kubeconfigs = []string{"admin", "super-admin", "controller-manager", "scheduler"}
 
+func kubeconfigPath(name string) string { return filepath.Join(plan.KubernetesDir, name+".conf") }
+
 // ensureCertificates replaces those that will not do. etcd and the API server load new ones by themselves.
 func (j job) ensureCertificates(ctx context.Context, sans string, renew bool) error {
 	var unusable []string
@@ -110,7 +112,7 @@ func (j job) ensureKubeconfigs(ctx context.Context, renew bool) error {
 		if name == "super-admin" && j.strongestAdmin() != name {
 			continue
 		}
-		path, pod := filepath.Join(plan.KubernetesDir, name+".conf"), "kube-"+name
+		path, pod := kubeconfigPath(name), "kube-"+name
 		found := broken
 		if config, err := clientcmd.BuildConfigFromFlags("", j.Host.Path(path)); err == nil {
 			found = judge(config.CertData, config.KeyData, j.Host.Path(caCertPath), masterRenewalMargin(j.plan.Host.ID))

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -41,10 +41,7 @@ func (j job) ensureCredential(ctx context.Context, c credential) error {
 		if found == outOfDate {
 			j.Host.Permit = j.permits.Renewal
 		}
-		key, err := pki.NewKeyPair()
-		if err != nil {
-			return err
-		}
+		key := pki.NewKeyPair()
 		cert, err := j.Masters.Credential(ctx, c.purpose, key.Public)
 		if err != nil {
 			return err
@@ -138,8 +135,7 @@ func Certificates(root host.Root) (found []api.Certificate) {
 			note(path, text)
 		}
 	}
-	for _, name := range kubeconfigs {
-		path := filepath.Join(plan.KubernetesDir, name+".conf")
+	for _, path := range lists.Map(kubeconfigs, kubeconfigPath) {
 		if config, err := clientcmd.BuildConfigFromFlags("", root.Path(path)); err == nil {
 			note(path, config.CertData)
 		}

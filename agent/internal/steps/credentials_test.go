@@ -17,8 +17,7 @@ func TestWhichCertificatesAreUsable(t *testing.T) {
 	const year = 365 * 24 * time.Hour
 	cluster, err := pki.NewKubernetes()
 	must(t, err)
-	key, err := pki.NewKeyPair()
-	must(t, err)
+	key := pki.NewKeyPair()
 	oneYear, err := cluster.IssueNode("node", key.Public)
 	must(t, err)
 	endsWithCA, err := cluster.CA.IssueAgent("cluster", "agent", key.Public)

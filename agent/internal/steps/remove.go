@@ -9,6 +9,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/teardown"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 func init() {
@@ -40,10 +41,7 @@ func (j job) removeControlPlane(ctx context.Context) error {
 		plan.KubeadmDir + "/upload.yaml",
 		controlPlaneConfig,
 	}
-	for _, name := range kubeconfigs {
-		paths = append(paths, filepath.Join(plan.KubernetesDir, name+".conf"))
-	}
-	paths = slices.Concat(paths, j.Host.List(plan.PKIDir), j.ownEtcdFiles())
+	paths = slices.Concat(paths, lists.Map(kubeconfigs, kubeconfigPath), j.Host.List(plan.PKIDir), j.ownEtcdFiles())
 	paths = slices.DeleteFunc(paths, func(path string) bool {
 		return path == caCertPath || !j.Host.Exists(path) || !j.Host.Owns(path) || teardown.TakenOver(j.Host, path)
 	})

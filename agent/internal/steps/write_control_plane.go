@@ -12,6 +12,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -76,10 +77,7 @@ func (j job) writeControlPlane(ctx context.Context, input plan.ControlPlaneInput
 	if err := j.joinEtcd(ctx, input.Etcd); err != nil {
 		return err
 	}
-	var manifests []host.File
-	for _, pod := range staticPods {
-		manifests = append(manifests, host.File{Path: manifestOf(pod), Mode: 0o600})
-	}
+	manifests := lists.Map(staticPods, func(pod string) host.File { return host.File{Path: manifestOf(pod), Mode: 0o600} })
 	return j.Host.Generated(controlPlaneOutput, fmt.Sprint(input.Config, input.Pods), manifests, func() error {
 		if j.changing() && j.Host.Runtime.RunsWith(ctx, plan.EtcdPod+"-"+j.plan.Host.NodeName, input.Pods[plan.EtcdPod]) != nil {
 			// The kubelet may kill etcd outright. One that does not answer must still get this change, which may be its fix.

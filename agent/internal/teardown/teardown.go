@@ -15,6 +15,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Run may be interrupted and run again: the journal and the agent's binary go last.
@@ -60,10 +61,7 @@ func Run(ctx context.Context, journalPath string, alone bool) error {
 		return err
 	}
 	staged, _ := filepath.Glob(plan.StagedAgentPrefix + "*")
-	for _, path := range append(staged, plan.AgentBinary) {
-		err = errors.Join(err, os.RemoveAll(path))
-	}
-	return err
+	return errors.Join(lists.Map(append(staged, plan.AgentBinary), os.RemoveAll)...)
 }
 
 func stopEverything(ctx context.Context, entries journal.Entries) error {

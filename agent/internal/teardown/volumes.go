@@ -15,6 +15,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 const (
@@ -53,11 +54,7 @@ func releaseVolumes(ctx context.Context, entries journal.Entries) {
 		flushes.Wait()
 		close(flushed)
 	}()
-	select {
-	case <-flushed:
-	case <-time.After(flushTimeout):
-	case <-ctx.Done():
-	}
+	sleep.Until(ctx, flushed, flushTimeout)
 }
 
 // stopWriters stops, as the kubelet would, the containers whose writes outlast them.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/internal/record"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -196,8 +197,5 @@ func (h Host) removeStaged() error {
 		return errors.Join(err, h.removePrevious())
 	}
 	staged, _ := filepath.Glob(h.StagedPrefix + "*")
-	for _, path := range staged {
-		err = errors.Join(err, os.RemoveAll(path))
-	}
-	return err
+	return errors.Join(lists.Map(staged, os.RemoveAll)...)
 }

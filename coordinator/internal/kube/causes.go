@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/plan/manifest"
 )
 
@@ -62,7 +63,7 @@ func (o *Objects) cause(ctx context.Context, object *manifest.Object) string {
 }
 
 func clause(causes ...string) string {
-	causes = slices.DeleteFunc(causes, func(cause string) bool { return cause == "" })
+	causes = lists.Without(causes, "")
 	if len(causes) == 0 {
 		return ""
 	}

@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/plan/planner"
 )
 
@@ -215,7 +216,7 @@ func (b *bin) spare(others []bin, budgets []policyv1.PodDisruptionBudget) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(b.pods, func(pod *corev1.Pod) bool { return !movable(pod, budgets) || !place(others, pod) })
+	return lists.All(b.pods, func(pod *corev1.Pod) bool { return movable(pod, budgets) && place(others, pod) })
 }
 
 // movable is false too where only the scheduler could tell whether the pod has another place.

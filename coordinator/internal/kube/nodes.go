@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8slabels "k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -47,16 +47,12 @@ func summarize(node *corev1.Node) planner.Node {
 		if c.Type != corev1.NodeReady {
 			continue
 		}
-		summary.Ready, summary.Heartbeat = isReady(c), c.LastHeartbeatTime.Time
+		summary.Ready, summary.Heartbeat = c.Status == corev1.ConditionTrue, c.LastHeartbeatTime.Time
 		if !summary.Ready {
 			summary.WhyNotReady = fmt.Sprintf("%.300s", c.Message)
 		}
 	}
 	return summary
-}
-
-func isReady(c corev1.NodeCondition) bool {
-	return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 }
 
 // ReachKubelet has the API server call a Node's kubelet, as it does for `kubectl logs` and `exec`.
@@ -127,13 +123,10 @@ func ignoreNotFound(err error) error {
 }
 
 func replaceLabelsAndTaints(node *corev1.Node, old, marks plan.LabelsAndTaints) {
-	labels := map[string]string{}
-	maps.Copy(labels, node.Labels)
 	for key := range old.Labels {
-		delete(labels, key)
+		delete(node.Labels, key)
 	}
-	maps.Copy(labels, marks.Labels)
-	node.Labels = labels
+	node.Labels = k8slabels.Merge(node.Labels, marks.Labels)
 
 	ours := slices.Concat(old.Taints, marks.Taints)
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {

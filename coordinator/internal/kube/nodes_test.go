@@ -91,7 +91,8 @@ func TestOnlyATrueReadyConditionCounts(t *testing.T) {
 		{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}:     false,
 		{Type: corev1.NodeDiskPressure, Status: corev1.ConditionTrue}: false,
 	} {
-		if isReady(condition) != want {
+		node := &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{condition}}}
+		if summarize(node).Ready != want {
 			t.Errorf("%s=%s: want %v", condition.Type, condition.Status, want)
 		}
 	}

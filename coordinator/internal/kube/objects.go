@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/plan/manifest"
 )
 
@@ -111,7 +112,7 @@ func MayBeAnothers(object *manifest.Object) bool {
 func OnlyHelmWrote(object *manifest.Object) bool {
 	// Before Kubernetes 1.22, an entry does not say that it is of the status.
 	entries := slices.DeleteFunc(object.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "kube-apiserver" })
-	return len(entries) > 0 && !slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager != "helm" })
+	return len(entries) > 0 && lists.All(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "helm" })
 }
 
 // Resolve gives a name the namespace that is in effect, so that one object has one name.

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/plan/manifest"
 )
 
@@ -104,7 +105,7 @@ func decodeRevision(secret corev1.Secret) (revision, error) {
 // neverDeployed wants the whole history, since Helm prunes old revisions.
 func neverDeployed(history []revision) bool {
 	return len(history) > 0 && numberOf(history[0].secret) == 1 &&
-		!slices.ContainsFunc(history, func(r revision) bool { return r.status() != failed })
+		lists.All(history, func(r revision) bool { return r.status() == failed })
 }
 
 // Release is what Helm's records say of one. It is zero if there are none.

@@ -9,6 +9,8 @@ import (
 	admission "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apply "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 const removedNodesPolicy = "sealer-removed-nodes"
@@ -16,10 +18,7 @@ const removedNodesPolicy = "sealer-removed-nodes"
 // RefuseNodes has the API refuse all that the kubelets of these Nodes write, in place of any earlier list.
 // With no Node they are given no pod, and so may read no Secret. Nor can they renew their certificates.
 func (c *Client) RefuseNodes(ctx context.Context, names []string) error {
-	var users []string
-	for _, name := range names {
-		users = append(users, strconv.Quote("system:node:"+name))
-	}
+	users := lists.Map(names, func(name string) string { return strconv.Quote("system:node:" + name) })
 	// These are all that a kubelet may create without a Node, but for events and reviews.
 	resources := apply.NamedRuleWithOperations().WithOperations(admission.Create, admission.Update).WithAPIGroups("*").WithAPIVersions("*").
 		WithResources("nodes", "nodes/status", "certificatesigningrequests", "pods", "csinodes")

@@ -2,7 +2,6 @@ package source
 
 import (
 	"archive/tar"
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"encoding/json"
@@ -39,10 +38,8 @@ func configFor(store *image.Store, c image.Container, arch string) (image.Blob, 
 		}
 	}
 	config["architecture"] = fmt.Appendf(nil, "%q", arch)
-	if raw, err = json.Marshal(config); err != nil {
-		return image.Blob{}, err
-	}
-	return store.PutBlob(image.DigestOf(raw), bytes.NewReader(raw))
+	raw, _ = json.Marshal(config) // it came from JSON
+	return putBytes(store, raw)
 }
 
 // machineOf tells what the program of this name in a gzipped layer was compiled for, or else gives EM_NONE.

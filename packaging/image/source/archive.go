@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // The annotations of an archive's index.json. A plain tar of an OCI layout has neither.
@@ -193,9 +194,6 @@ func blobPath(d image.Digest) string {
 
 // digestsOf lists every blob of an image, each before any that refers to it.
 func digestsOf(img *image.Image) []image.Digest {
-	var all []image.Digest
-	for _, b := range img.Blobs() {
-		all = append(all, b.Digest)
-	}
-	return append(all, img.Metadata()...)
+	layers := lists.Map(img.Blobs(), func(b image.Blob) image.Digest { return b.Digest })
+	return append(layers, img.Metadata()...)
 }

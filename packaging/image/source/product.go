@@ -13,6 +13,7 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/rootfs"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // The types of app, as sealer names them.
@@ -28,7 +29,7 @@ func ReleaseName(app string) string {
 }
 
 // AppCommands launch files of an app, which are named from its directory. The commands are to run at the top of the image's files.
-func AppCommands(name, kind string, files []string) (commands []string) {
+func AppCommands(name, kind string, files []string) []string {
 	var paths []string
 	for _, file := range files {
 		paths = append(paths, shellescape.Quote(path.Join(plan.AppDir(name), strings.TrimSuffix(file, ".tmpl"))))
@@ -43,10 +44,7 @@ func AppCommands(name, kind string, files []string) (commands []string) {
 	if kind == HelmApp {
 		launcher = "helm upgrade --install " + shellescape.Quote(ReleaseName(name)) + " "
 	}
-	for _, file := range paths {
-		commands = append(commands, launcher+file)
-	}
-	return commands
+	return lists.Map(paths, func(file string) string { return launcher + file })
 }
 
 // NeedsHelm reports whether any of a product's commands may run it.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Push copies an image to an OCI registry, with the Docker keychain's credentials, and skips
@@ -47,7 +47,7 @@ func push(ctx context.Context, store *image.Store, img *image.Image, n network, 
 		return err
 	}
 	manifests := img.Manifests()
-	blobs := slices.DeleteFunc(digestsOf(img), func(d image.Digest) bool { return d == img.Digest || slices.Contains(manifests, d) })
+	blobs := lists.Without(digestsOf(img), append(manifests, img.Digest)...)
 	group, uploading := errgroup.WithContext(ctx)
 	group.SetLimit(parallelFetches)
 	for i, d := range blobs {

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 
@@ -48,11 +47,9 @@ func repack(store *image.Store, c image.Container, arch string) (image.Container
 		}
 		blobs, manifest.Layers = append(blobs, layer), append(manifest.Layers, describe(mediaType, layer))
 	}
-	if raw, err = json.Marshal(manifest); err != nil {
-		return c, err
-	}
+	raw, _ = json.Marshal(manifest) // texts and numbers always encode
 	c.Manifest, c.MediaType, c.Blobs = image.DigestOf(raw), manifest.MediaType, blobs
-	blobs[0], err = store.PutBlob(c.Manifest, bytes.NewReader(raw))
+	blobs[0], err = putBytes(store, raw)
 	return c, err
 }
 

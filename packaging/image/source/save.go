@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Save writes an image as an archive, and returns the archive's size. Unless since is the zero
@@ -50,7 +50,7 @@ func writeArchive(ctx context.Context, w *tar.Writer, store *image.Store, saved,
 	if since.Image != nil {
 		annotations[annotationSince] = strings.TrimPrefix(since.Reference+"@"+string(since.Image.Digest), "@")
 		for _, old := range since.Image.Blobs() {
-			blobs = slices.DeleteFunc(blobs, func(d image.Digest) bool { return d == old.Digest })
+			blobs = lists.Without(blobs, old.Digest)
 		}
 	}
 

@@ -159,17 +159,6 @@ type blobSource struct {
 	readBlob, readManifest blobReader
 }
 
-// metadata reads and verifies an index, a manifest or a config.
-func (read blobReader) metadata(ctx context.Context, d image.Digest) (data []byte, _ error) {
-	err := read(ctx, d, func(r io.Reader) (err error) {
-		if data, err = io.ReadAll(io.LimitReader(r, image.MaxMetadataSize)); err == nil && image.DigestOf(data) != d {
-			err = fmt.Errorf("blob %s: %w", d, image.ErrCorrupt)
-		}
-		return err
-	})
-	return data, err
-}
-
 // platforms reads an index or a manifest. No digest can lead back to itself, so the walk ends.
 func (l blobSource) platforms(ctx context.Context, raw []byte) (platforms []sealerImage, _ error) {
 	index, err := v1.ParseIndexManifest(bytes.NewReader(raw))
@@ -181,7 +170,7 @@ func (l blobSource) platforms(ctx context.Context, raw []byte) (platforms []seal
 		return []sealerImage{platform}, err
 	}
 	for _, m := range index.Manifests {
-		raw, err := l.readManifest.metadata(ctx, image.Digest(m.Digest.String()))
+		raw, err := readVerified(ctx, l.readManifest, image.Digest(m.Digest.String()))
 		if err != nil {
 			return nil, err
 		}
@@ -199,7 +188,7 @@ func (l blobSource) platform(ctx context.Context, raw []byte) (platform sealerIm
 	if err != nil || manifest.Config.Digest.Hex == "" {
 		return platform, image.ErrNotClusterImage
 	}
-	config, err := l.readBlob.metadata(ctx, image.Digest(manifest.Config.Digest.String()))
+	config, err := readVerified(ctx, l.readBlob, image.Digest(manifest.Config.Digest.String()))
 	if err != nil {
 		return platform, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 const (
@@ -141,7 +142,7 @@ func (a *Account) Smallest(ctx context.Context, shape plan.Shape) (string, error
 	if err != nil {
 		return "", err
 	}
-	for _, o := range where(offers, func(o offer) bool { return len(a.Cloud.Zones) == 0 || slices.Contains(a.Cloud.Zones, o.zone) }) {
+	for _, o := range lists.Filter(offers, func(o offer) bool { return len(a.Cloud.Zones) == 0 || slices.Contains(a.Cloud.Zones, o.zone) }) {
 		if _, categories, err := a.equip(ctx, o, shape); err != nil || len(categories) > 0 {
 			return fmt.Sprintf("%s (%g CPUs, %g GiB)", o.ID, o.CPU, o.MemoryGiB), err
 		}
@@ -160,7 +161,7 @@ func (a *Account) equip(ctx context.Context, o offer, shape plan.Shape) (image s
 	if err != nil {
 		return "", nil, err
 	}
-	for _, category := range where(diskCategories, func(c string) bool { return slices.Contains(system[o.zone], c) }) {
+	for _, category := range lists.Filter(diskCategories, func(c string) bool { return slices.Contains(system[o.zone], c) }) {
 		data := system
 		if len(shape.DataDisksGiB) > 0 {
 			// The answer is for one category of system disk, by default one that the newer types do not take.
@@ -187,7 +188,7 @@ func (a *Account) publicImages(ctx context.Context, name, architecture, typeID s
 	question := params{"ImageOwnerAlias": "system", "ImageName": name, "Architecture": architecture, "InstanceType": typeID}
 	return remembered(a, fmt.Sprint(question), func() ([]publicImage, error) {
 		found, err := list[publicImage](ctx, a, ecs, "DescribeImages", "Images", question)
-		return where(found, func(i publicImage) bool { return strings.HasPrefix(i.ID, name) }), err
+		return lists.Filter(found, func(i publicImage) bool { return strings.HasPrefix(i.ID, name) }), err
 	})
 }
 

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 var forbidden = regexp.MustCompile(`^Forbidden`)
@@ -23,7 +25,7 @@ func (a *Account) keptMark() string { return "kept by sealer-seed for " + a.Clus
 
 // KeepDataDisks has the named instance's data disks stay when it is deleted. After an error, deleting it may lose them.
 func (v *Inventory) KeepDataDisks(ctx context.Context, name string) error {
-	for _, i := range where(v.Instances, func(i Instance) bool { return i.Name == name }) {
+	for _, i := range lists.Filter(v.Instances, func(i Instance) bool { return i.Name == name }) {
 		if err := v.keepDataDisks(ctx, i); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 const (
@@ -207,7 +208,7 @@ func (v *Inventory) Make(ctx context.Context, orders []Order) error {
 // Start turns on the instances that are wanted, and leaves v current.
 func (v *Inventory) Start(ctx context.Context, wanted func(Instance) bool) error {
 	return v.await(ctx, "the instances run", stateTimeout, func(ctx context.Context) (bool, error) {
-		for _, i := range where(v.Instances, func(i Instance) bool { return i.Status == "Stopped" && wanted(i) }) {
+		for _, i := range lists.Filter(v.Instances, func(i Instance) bool { return i.Status == "Stopped" && wanted(i) }) {
 			// A new instance passes through Stopped by itself, so a refusal is repeated only if the next listing calls for it.
 			err := v.send(ctx, ecs, "StartInstance", params{"InstanceId": i.ID}, nil)
 			if !mayPass(err) && unless(err, gone) != nil {
@@ -234,9 +235,9 @@ func (v *Inventory) Delete(ctx context.Context, unwanted func(Instance) bool) er
 		if v.Instances, err = v.instances(ctx, ""); err != nil {
 			return false, err
 		}
-		left := where(v.Instances, unwanted)
+		left := lists.Filter(v.Instances, unwanted)
 		// One that is still being made would have its whole batch refused.
-		due := where(left, func(i Instance) bool { return !asked[i.ID] && i.Status != "Pending" && i.Status != "Starting" })
+		due := lists.Filter(left, func(i Instance) bool { return !asked[i.ID] && i.Status != "Pending" && i.Status != "Starting" })
 		for batch := range slices.Chunk(due, perDeletion) {
 			p := params{"Force": "true"}
 			for n, i := range batch {

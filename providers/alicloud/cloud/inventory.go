@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 const available = "Available"
@@ -106,12 +107,7 @@ func (v *Inventory) Entrance() (_ netip.Addr, instanceID string) {
 
 // RunningMasters lists the masters that are on.
 func (v *Inventory) RunningMasters() []Instance {
-	return where(v.Instances, func(i Instance) bool { return i.Role == plan.Master && i.Running() })
-}
-
-// where gives a new list of the items that match.
-func where[T any](all []T, matches func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !matches(item) })
+	return lists.Filter(v.Instances, func(i Instance) bool { return i.Role == plan.Master && i.Running() })
 }
 
 func first[T any](all []T, err error) (one T, _ error) {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 const defaultZones = 3
@@ -105,30 +106,22 @@ func (v *Inventory) EnsureBase(ctx context.Context, n plan.Network) error {
 }
 
 // importableKey stands in for a key that ECS does not take, or none, with one whose private half nobody has.
-func (a *Account) importableKey() (string, error) {
+func (a *Account) importableKey() string {
 	if key := a.Cloud.AuthorizedKey; strings.HasPrefix(key, "ssh-rsa ") || strings.HasPrefix(key, "ecdsa-") {
-		return key, nil
+		return key
 	}
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return "", err
-	}
-	public, err := ssh.NewPublicKey(&private.PublicKey)
-	if err != nil {
-		return "", err
-	}
-	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public))), nil
+	// These fail only for another curve.
+	private, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	public, _ := ssh.NewPublicKey(&private.PublicKey)
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public)))
 }
 
 func (v *Inventory) ensureKeyPair(ctx context.Context) error {
 	if v.lifetime != "" {
 		return nil
 	}
-	key, err := v.importableKey()
-	if err != nil {
-		return err
-	}
-	err = v.makeOnce(ctx, "the key pair", v.findKeyPair, func(int) error {
+	key := v.importableKey()
+	err := v.makeOnce(ctx, "the key pair", v.findKeyPair, func(int) error {
 		return unless(
 			v.call(ctx, ecs, "ImportKeyPair", v.tags(lifetimeTag, rand.Text()).with(params{"KeyPairName": v.name(), "PublicKeyBody": key}), nil),
 			nameTaken,
@@ -180,10 +173,7 @@ func (v *Inventory) zones(ctx context.Context) ([]string, error) {
 	if len(v.Cloud.Zones) > 0 {
 		return v.Cloud.Zones, nil
 	}
-	var zones []string
-	for _, s := range v.usable() {
-		zones = append(zones, s.Zone)
-	}
+	zones := lists.Map(v.usable(), func(s vSwitch) string { return s.Zone })
 	if len(v.Instances) > 0 {
 		return zones, nil
 	}

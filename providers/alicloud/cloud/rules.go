@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 const sshPort = 22
@@ -39,11 +40,7 @@ func rulesFor(from netip.Prefix, why purpose) []rule {
 }
 
 func only(rules []rule, why purpose) []rule {
-	return where(rules, func(r rule) bool { return r.purpose == why })
-}
-
-func without(rules, except []rule) []rule {
-	return where(rules, func(r rule) bool { return !slices.Contains(except, r) })
+	return lists.Filter(rules, func(r rule) bool { return r.purpose == why })
 }
 
 // heldRules lists the rules that are ours, oldest first, and counts the others.
@@ -96,9 +93,9 @@ func (v *Inventory) ruleChanges(ctx context.Context) (opening, closing []rule, _
 	}
 	var wanted []rule
 	for _, from := range sources {
-		wanted = append(wanted, without(rulesFor(from, forAllowFrom), wanted)...)
+		wanted = append(wanted, lists.Without(rulesFor(from, forAllowFrom), wanted...)...)
 	}
-	return without(wanted, held), without(held, wanted), nil
+	return lists.Without(wanted, held...), lists.Without(held, wanted...), nil
 }
 
 func sourcesOf(rules []rule) (sources []netip.Prefix) {
@@ -116,10 +113,8 @@ func describeRules(opening, closing []rule) (lines []string) {
 	for _, from := range opened {
 		lines = append(lines, "open SSH and the API to "+from.String())
 	}
-	for _, from := range sourcesOf(closing) {
-		if !slices.Contains(opened, from) {
-			lines = append(lines, "close SSH and the API to "+from.String())
-		}
+	for _, from := range lists.Without(sourcesOf(closing), opened...) {
+		lines = append(lines, "close SSH and the API to "+from.String())
 	}
 	return lines
 }
@@ -150,7 +145,7 @@ func (v *Inventory) changeRules(ctx context.Context, opening, closing []rule) er
 	for _, line := range describeRules(opening, closing) {
 		v.Note("security group: " + line)
 	}
-	inTheWay := where(closing, func(old rule) bool {
+	inTheWay := lists.Filter(closing, func(old rule) bool {
 		return slices.ContainsFunc(opening, func(r rule) bool { return r.ports == old.ports && r.from == old.from })
 	})
 	if err := v.callForEach(ctx, revoke, inTheWay...); err != nil {
@@ -159,7 +154,7 @@ func (v *Inventory) changeRules(ctx context.Context, opening, closing []rule) er
 	if err := v.callForEach(ctx, authorize, opening...); err != nil {
 		return err
 	}
-	return v.callForEach(ctx, revoke, without(closing, inTheWay)...)
+	return v.callForEach(ctx, revoke, lists.Without(closing, inTheWay...)...)
 }
 
 // The actions that add a rule to a security group, and take one away.

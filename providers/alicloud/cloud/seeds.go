@@ -1,7 +1,5 @@
 package cloud
 
-// A cluster that has never had an allowFrom admits the addresses from which seeds have logged in.
-
 import (
 	"context"
 	"errors"
@@ -9,6 +7,8 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 const (
@@ -51,13 +51,13 @@ func (v *Inventory) AdmitSeed(ctx context.Context, login func() (netip.Addr, err
 		return err
 	}
 	own := rulesFor(netip.PrefixFrom(address, address.BitLen()), forSeed)
-	earlier := without(only(held, forSeed), own)
+	earlier := lists.Without(only(held, forSeed), own...)
 	sources := sourcesOf(earlier)
 	oldest := sources[:max(len(sources)-(keptSeeds-1), 0)]
-	closing := where(earlier, func(r rule) bool {
+	closing := lists.Filter(earlier, func(r rule) bool {
 		return slices.ContainsFunc(oldest, func(from netip.Prefix) bool { return from.String() == r.from })
 	})
-	return v.changeRules(ctx, without(own, held), closing)
+	return v.changeRules(ctx, lists.Without(own, held...), closing)
 }
 
 // closeAfterLogin looks first, as the operator may have a rule for the same port and range.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 const (
@@ -32,7 +34,7 @@ func (t tagged) tag(key string) string {
 }
 
 func ours[T interface{ tag(string) string }](a *Account, all []T) []T {
-	return where(all, func(item T) bool { return item.tag(clusterTag) == a.Cluster })
+	return lists.Filter(all, func(item T) bool { return item.tag(clusterTag) == a.Cluster })
 }
 
 func (a *Account) tags(more ...string) params {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // dependencyTimeout is how long a resource may still count as in use after its users have gone.
@@ -101,5 +102,5 @@ func (a *Account) describeLeft(ctx context.Context) string {
 	if v.lifetime != "" {
 		left = append(left, "the key pair "+a.name())
 	}
-	return "left in " + a.Cloud.Region + ": " + strings.Join(slices.DeleteFunc(left, func(id string) bool { return id == "" }), ", ")
+	return "left in " + a.Cloud.Region + ": " + strings.Join(lists.Without(left, ""), ", ")
 }

@@ -58,10 +58,7 @@ func (e *Engine) Hosts(ctx context.Context, group string) ([]Host, error) {
 // Create makes a stopped host on the group's network. /var and each of dataDirs
 // are volumes, because a container runtime cannot stack overlays on an overlay.
 func (e *Engine) Create(ctx context.Context, group, image string, host Host, size Size, dataDirs ...string) error {
-	ports, err := json.Marshal(host.Ports)
-	if err != nil {
-		return err
-	}
+	ports, _ := json.Marshal(host.Ports) // numbers always encode
 	config := &container.Config{
 		Image: image, Hostname: host.Name, Labels: groupLabels(group), ExposedPorts: network.PortSet{},
 		Tty: true, // gives the host a /dev/console
@@ -91,7 +88,7 @@ func (e *Engine) Create(ctx context.Context, group, image string, host Host, siz
 		hostConfig.PortBindings[port] = []network.PortBinding{{HostIP: loopback, HostPort: strconv.Itoa(int(outside))}}
 	}
 
-	_, err = e.api.ContainerCreate(ctx, client.ContainerCreateOptions{
+	_, err := e.api.ContainerCreate(ctx, client.ContainerCreateOptions{
 		Name: host.Name, Config: config, HostConfig: hostConfig,
 		NetworkingConfig: &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{
 			networkName(group): {IPAMConfig: &network.EndpointIPAMConfig{IPv4Address: host.IP}},

@@ -61,13 +61,10 @@ func (k kubeadm) write(path, content string, mode os.FileMode) error {
 func (m *Machine) SourceOf(path string) string { return m.sources[m.Text(path)] }
 
 func (k kubeadm) issue(name, ca string) (cert, key string, _ error) {
-	pair, err := pki.NewKeyPair()
-	if err != nil {
-		return "", "", err
-	}
+	pair := pki.NewKeyPair()
 	base := plan.PKIDir + "/" + ca
 	signer := pki.Kubernetes{CA: pki.CA{Cert: k.Text(base + ".crt"), Key: k.Text(base + ".key")}}
-	cert, err = signer.IssueUser(name, nil, 365*24*time.Hour, pair.Public)
+	cert, err := signer.IssueUser(name, nil, 365*24*time.Hour, pair.Public)
 	return cert, pair.Private, err
 }
 

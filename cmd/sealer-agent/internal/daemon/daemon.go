@@ -101,7 +101,7 @@ func run(ctx context.Context, log *slog.Logger, onStart func()) error {
 	}
 	server := grpc.NewServer(grpc.MaxRecvMsgSize(api.MaxMessageBytes))
 	api.RegisterHostServer(server, hostService{daemon: d})
-	api.RegisterClusterServer(server, clusterService{daemon: d})
+	api.RegisterClusterServer(server, coordinator.ClusterService(d.coordinator))
 	swarm.Receive(server, d.store, func(bytes int) { d.history.Received(history.Seed, bytes) })
 	d.serve(server, socket)
 	onStart()
@@ -131,7 +131,7 @@ func (d *daemon) activate() error {
 			return err
 		}
 		m.coordinator.ServePeers(server)
-		a.ReportOn(m.coordinator)
+		a.AddToReport = m.coordinator.AddToReport
 		d.start(m.coordinator.Run)
 	} else {
 		if err := coordinator.Forget(raftDir); err != nil {

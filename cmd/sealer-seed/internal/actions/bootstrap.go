@@ -12,16 +12,14 @@ import (
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
 // bootstrap claims the masters and starts their raft group, or resumes a bootstrap that
 // was cut short. Going in address order, two seeds meet at one master, and one wins.
 func (p proposal) bootstrap(ctx context.Context) (gateway *fleet.Host, _ error) {
-	var masters fleet.Hosts
-	for _, entry := range p.next.Masters() {
-		masters = append(masters, p.hosts.WithID(entry.ID))
-	}
+	masters := fleet.Hosts(lists.Map(p.next.Masters(), func(entry plan.Host) *fleet.Host { return p.hosts.WithID(entry.ID) }))
 	head, others := masters[0], masters[1:]
 	if p.memberList.ClusterID == "" {
 		if err := claim(ctx, head, p.next); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // This file turns the Clusterfile's hosts into the spec's.
@@ -14,15 +15,12 @@ import (
 // A host is known by its agent's ID. One that is out of reach is known by its name or, in an entry that has none, by its address.
 func matchMembers(hosts fleet.Hosts, committed plan.Spec) (newcomers fleet.Hosts) {
 	for _, h := range hosts {
-		i := slices.IndexFunc(committed.Hosts, func(m plan.Host) bool {
+		var member bool
+		h.Entry, member = lists.Find(committed.Hosts, func(m plan.Host) bool {
 			listedAlike := m.Address == h.Name || (m.Address == "" && m.IP.String() == h.Address)
 			return m.ID == h.Info.AgentID || (!h.Reachable() && listedAlike)
 		})
-		h.Entry = plan.Host{}
-		if i >= 0 {
-			h.Entry = committed.Hosts[i]
-		}
-		if h.Reachable() && (i < 0 || committed.StageOnly) {
+		if h.Reachable() && (!member || committed.StageOnly) {
 			newcomers = append(newcomers, h)
 		}
 	}
@@ -47,13 +45,13 @@ func (p proposal) requireNonMembers(f *fleet.Fleet) error {
 func (p proposal) markArrivals(newcomers, reimaged fleet.Hosts, inCloud bool) {
 	members, installed := p.committed.Spec.Hosts, p.committed.Installed()
 	for _, h := range newcomers {
-		old := slices.IndexFunc(members, func(m plan.Host) bool { return m.Address == h.Name })
-		succeeds := h.Entry.ID == "" && old >= 0
+		old, hadAddress := lists.Find(members, func(m plan.Host) bool { return m.Address == h.Name })
+		succeeds := h.Entry.ID == "" && hadAddress
 		if succeeds && slices.Contains(reimaged, h) {
-			h.Entry.Replaces, h.Entry.NodeName = members[old].ID, members[old].NodeName
+			h.Entry.Replaces, h.Entry.NodeName = old.ID, old.NodeName
 		} else if succeeds && inCloud {
 			// An instance that was lost has been made again, most likely at another address, and its Node is still there.
-			h.Entry.NodeName = h.Name + "-" + members[old].ID[:4]
+			h.Entry.NodeName = h.Name + "-" + old.ID[:4]
 		}
 		h.Entry.First = !installed && h == p.hosts.Masters()[0]
 		if installed {

@@ -13,6 +13,7 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // imageSource gives the image for a reference, or nil if it is not to be fetched now.
@@ -43,10 +44,7 @@ func (in inputs) chooseImage(ctx context.Context, hosts fleet.Hosts, committed p
 			return committed.Image, nil
 		}
 	}
-	var architectures []string
-	for _, h := range hosts {
-		architectures = append(architectures, cmp.Or(h.Arch, h.Entry.Facts.Arch))
-	}
+	architectures := lists.Map(hosts, func(h *fleet.Host) string { return cmp.Or(h.Arch, h.Entry.Facts.Arch) })
 	slices.Sort(architectures)
 	img, err := obtain(ctx, reference, slices.Compact(architectures))
 	if img == nil || err != nil {

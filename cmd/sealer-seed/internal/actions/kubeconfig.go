@@ -101,10 +101,7 @@ func credentialFrom(ctx context.Context, h *fleet.Host, who Identity) (*api.Kube
 	if who.User == "" {
 		return h.Agent.Kubeconfig(ctx, &api.KubeconfigRequest{})
 	}
-	key, err := pki.NewKeyPair()
-	if err != nil {
-		return nil, err
-	}
+	key := pki.NewKeyPair()
 	issued, err := h.Agent.IssueUser(ctx, &api.IssueUserRequest{
 		User: who.User, Groups: who.Groups, LifetimeSeconds: int64(who.TTL.Seconds()), PublicKey: key.Public,
 	})

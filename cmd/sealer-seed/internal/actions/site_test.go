@@ -309,9 +309,9 @@ func (m *machine) install(input []byte) error {
 	if m.id != "" {
 		return nil
 	}
-	key, err := pki.NewKeyPair()
+	key := pki.NewKeyPair()
 	m.id, m.publicKey = pki.AgentID(key.Public), key.Public
-	return err
+	return nil
 }
 
 func (m *machine) stageRestore(input []byte) error {

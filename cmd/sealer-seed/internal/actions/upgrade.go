@@ -21,6 +21,7 @@ import (
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -38,22 +39,19 @@ type agentUpgrade struct {
 
 // outdated gives those of some members on which there is anything to do.
 func (u agentUpgrade) outdated(members fleet.Hosts) fleet.Hosts {
-	return members.Where(func(h *fleet.Host) bool { return u.group(h)[0].Outdated() })
+	return members.Where(func(h *fleet.Host) bool { return u.of(h).Outdated() })
 }
 
-// group gives the upgrade of members that roll back together.
-func (u agentUpgrade) group(members ...*fleet.Host) (group []upgrade.Host) {
-	for _, h := range members {
-		group = append(group, upgrade.Host{
-			ID: h.Info.AgentID, Installed: u.installed[h], Wanted: agents.Digests()[h.Arch], Pending: h.Info.Upgrade,
-			Do: func(ctx context.Context, action api.UpgradeAction, group map[string]string) error {
-				request := api.Encode(api.UpgradeRequest{Group: group, Info: h.Info})
-				_, err := h.Run(ctx, bytes.NewReader(request), h.AgentPath(), "upgrade", "--action", string(action))
-				return err
-			},
-		})
+// of gives the upgrade of one member.
+func (u agentUpgrade) of(h *fleet.Host) upgrade.Host {
+	return upgrade.Host{
+		ID: h.Info.AgentID, Installed: u.installed[h], Wanted: agents.Digests()[h.Arch], Pending: h.Info.Upgrade,
+		Do: func(ctx context.Context, action api.UpgradeAction, group map[string]string) error {
+			request := api.Encode(api.UpgradeRequest{Group: group, Info: h.Info})
+			_, err := h.Run(ctx, bytes.NewReader(request), h.AgentPath(), "upgrade", "--action", string(action))
+			return err
+		},
 	}
-	return group
 }
 
 // upgradeAgents makes this seed's agent the cluster's, and reports whether any host had another. It calls no old agent's RPC.
@@ -74,7 +72,7 @@ func upgradeAgents(ctx context.Context, f *fleet.Fleet, hosts fleet.Hosts) (chan
 	var recordErr error
 	if len(u.outdated(u.masters)) > 0 {
 		f.Notef("agents: replacing the masters'")
-		err := upgrade.Replace(ctx, u.group(u.masters...), func(ctx context.Context) error {
+		err := upgrade.Replace(ctx, lists.Map(u.masters, u.of), func(ctx context.Context) error {
 			f.Notef("agents: waiting for the masters to elect a leader")
 			return awaitMasters(ctx, u.masters)
 		})
@@ -93,7 +91,7 @@ func upgradeAgents(ctx context.Context, f *fleet.Fleet, hosts fleet.Hosts) (chan
 			return err
 		}
 		// systemd has seen the agent load its state and listen, which is all that a worker can show alone.
-		return upgrade.Replace(ctx, u.group(h), func(context.Context) error { return nil })
+		return upgrade.Replace(ctx, []upgrade.Host{u.of(h)}, func(context.Context) error { return nil })
 	})
 	if err = errors.Join(recordErr, err); err != nil {
 		return true, fmt.Errorf("%w\nthe other hosts have the new agent; run %s again once the cause is gone", err, fleet.UpgradeCommand)
@@ -184,7 +182,7 @@ func (u agentUpgrade) requireMasters() error {
 		return nil
 	case len(u.masters) < plan.Majority(all):
 		problem = "an upgrade needs a majority; bring them back, or `recover` with the seed of the cluster's release"
-	case sameFormat && !upgrade.Begun(u.group(u.masters...)):
+	case sameFormat && !upgrade.Begun(lists.Map(u.masters, u.of)):
 		problem = "the others could go on with the new agents, and so make a rollback unsafe; bring them back, or remove them with `sealer-seed apply --prune`"
 	default:
 		return nil

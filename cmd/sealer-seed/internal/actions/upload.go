@@ -9,6 +9,7 @@ import (
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/swarm"
 )
 
@@ -38,10 +39,7 @@ func (in inputs) upload(ctx context.Context, hosts fleet.Hosts, wanted plan.Imag
 			wanted.Reference,
 		)
 	}
-	var peers []swarm.Peer
-	for _, h := range masters {
-		peers = append(peers, swarm.Peer{Name: h.Name, Conn: h.Conn})
-	}
+	peers := lists.Map(masters, func(h *fleet.Host) swarm.Peer { return swarm.Peer{Name: h.Name, Conn: h.Conn} })
 	var last swarm.UploadProgress
 	err = swarm.Upload(ctx, in.finder.Store.Store, img, peers, need, func(p swarm.UploadProgress) {
 		last = p

@@ -31,10 +31,7 @@ func (a *app) initCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		schema, err := json.MarshalIndent(clusterfile.Schema(), "", "  ")
-		if err != nil {
-			return err
-		}
+		schema, _ := json.MarshalIndent(clusterfile.Schema(), "", "  ") // maps, lists and texts always encode
 		file, err := createNew(path)
 		if err != nil {
 			return err

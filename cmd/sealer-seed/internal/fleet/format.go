@@ -7,6 +7,7 @@ import (
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/packaging/release"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // This file keeps the seed from agents of an older format. Those of a newer one refuse it themselves.
@@ -51,10 +52,7 @@ func (f *Fleet) CheckFormatFirst(ctx context.Context, masters Hosts, upgrading b
 	defer cancel()
 	attempt := newFleet(f.Config)
 	defer attempt.Close()
-	var probed Hosts
-	for _, h := range masters {
-		probed = append(probed, attempt.Host(h.Machine))
-	}
+	probed := Hosts(lists.Map(masters, func(h *Host) *Host { return attempt.Host(h.Machine) }))
 	return probed.Each(func(h *Host) error {
 		if err := h.Probe(ctx); badinput.Is(err) {
 			return err

@@ -1,25 +1,21 @@
 package fleet
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Hosts is some of a Clusterfile's hosts, in the provider's order. Its methods never change the list.
 type Hosts []*Host
 
 // Where gives the hosts for which keep is true.
-func (hosts Hosts) Where(keep func(*Host) bool) Hosts {
-	return slices.DeleteFunc(slices.Clone(hosts), func(h *Host) bool { return !keep(h) })
-}
+func (hosts Hosts) Where(keep func(*Host) bool) Hosts { return lists.Filter(hosts, keep) }
 
 // Without leaves some hosts out.
-func (hosts Hosts) Without(others ...*Host) Hosts {
-	return hosts.Where(func(h *Host) bool { return !slices.Contains(others, h) })
-}
+func (hosts Hosts) Without(others ...*Host) Hosts { return lists.Without(hosts, others...) }
 
 // Masters gives those that the Clusterfile lists as masters, whether or not they are yet.
 func (hosts Hosts) Masters() Hosts {
@@ -45,12 +41,8 @@ func (hosts Hosts) Public() Hosts {
 
 // WithID gives the host whose agent says that it has this ID, or nil.
 func (hosts Hosts) WithID(id string) *Host {
-	for _, h := range hosts {
-		if h.Info.AgentID == id {
-			return h
-		}
-	}
-	return nil
+	h, _ := lists.Find(hosts, func(h *Host) bool { return h.Info.AgentID == id })
+	return h
 }
 
 // Named finds the host that a command's argument means.
@@ -63,11 +55,8 @@ func (hosts Hosts) Named(name string) (*Host, error) {
 }
 
 // NameList gives each host's name.
-func (hosts Hosts) NameList() (names []string) {
-	for _, h := range hosts {
-		names = append(names, h.Name)
-	}
-	return names
+func (hosts Hosts) NameList() []string {
+	return lists.Map(hosts, func(h *Host) string { return h.Name })
 }
 
 // Names lists the hosts for a message.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -28,8 +29,8 @@ func readClock(sent, host, received time.Time) clockReading {
 // findSkew compares each clock with the median one, which is a member's if there are members.
 // It reports only a skew that no delay of SSH can explain.
 func findSkew(found *Findings, subjects []*subject) {
-	timed := slices.DeleteFunc(slices.Clone(subjects), func(h *subject) bool { return h.clock == nil })
-	voters := slices.DeleteFunc(slices.Clone(timed), func(h *subject) bool { return !h.member })
+	timed := lists.Filter(subjects, func(h *subject) bool { return h.clock != nil })
+	voters := lists.Filter(timed, func(h *subject) bool { return h.member })
 	if len(voters) == 0 {
 		voters = slices.Clone(timed)
 	}

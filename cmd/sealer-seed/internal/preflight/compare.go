@@ -8,6 +8,7 @@ import (
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -46,7 +47,7 @@ func findDuplicates(found *Findings, subjects []*subject) {
 		}
 		for _, h := range subjects {
 			if duplicates := groups[key(h)]; key(h) != "" && len(duplicates) > 1 {
-				installed := !slices.ContainsFunc(duplicates, func(h *subject) bool { return !h.member })
+				installed := lists.All(duplicates, func(h *subject) bool { return h.member })
 				found.Add(h.Host, api.Finding{Check: check, Problem: problem(key(h)), Remedy: remedy, Warning: installed})
 			}
 		}

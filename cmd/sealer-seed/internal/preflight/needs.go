@@ -8,6 +8,7 @@ import (
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -55,9 +56,6 @@ func evictionHard(k plan.Kubernetes) string {
 	}
 	var bySignal map[string]string
 	_ = json.Unmarshal(k.Kubeadm.Kubelet["evictionHard"], &bySignal) // it may not be set
-	var thresholds []string
-	for _, signal := range slices.Sorted(maps.Keys(bySignal)) {
-		thresholds = append(thresholds, signal+"<"+bySignal[signal])
-	}
+	thresholds := lists.Map(slices.Sorted(maps.Keys(bySignal)), func(signal string) string { return signal + "<" + bySignal[signal] })
 	return strings.Join(thresholds, ",")
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -45,8 +46,8 @@ func choosePeers(subjects []*subject) map[*subject][]*subject {
 func (h *subject) endpointsFor(client plan.Role, network plan.Network) []api.Endpoint {
 	var endpoints []api.Endpoint
 	for _, port := range api.ClusterPorts(h.Role, client, network) {
-		if i := slices.IndexFunc(h.listening, func(e api.Endpoint) bool { return e.Port == port }); i >= 0 {
-			endpoints = append(endpoints, api.Endpoint{IP: h.ip, Port: port, Token: h.listening[i].Token})
+		if listener, found := lists.Find(h.listening, func(e api.Endpoint) bool { return e.Port == port }); found {
+			endpoints = append(endpoints, api.Endpoint{IP: h.ip, Port: port, Token: listener.Token})
 		} else if h.member && port.Protocol == "tcp" {
 			endpoints = append(endpoints, api.Endpoint{IP: h.ip, Port: port})
 		}
@@ -107,10 +108,7 @@ func judgePath(client, server *subject, endpoints []api.Endpoint, outcomes []api
 
 // firewallNotice says what install will do to a firewall.
 func firewallNotice(name string, role plan.Role, network plan.Network) api.Finding {
-	var ports []string
-	for _, port := range api.ClusterPorts(role, plan.Master, network) {
-		ports = append(ports, port.String())
-	}
+	ports := lists.Map(api.ClusterPorts(role, plan.Master, network), api.Port.String)
 	return api.Finding{
 		Check: "firewall", Problem: name + " is active, so the paths to this host were not tried", Warning: true,
 		Remedy: fmt.Sprintf("nothing; apply opens %s and lets in %s, and delete undoes that", strings.Join(ports, ", "), network.PodCIDR),

@@ -1,7 +1,6 @@
 package progress
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/text/width"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/swarm"
 )
 
@@ -68,8 +68,8 @@ func summaryLines(status plan.Status, elapsed time.Duration) []line {
 func hostRows(hosts []plan.HostStatus, columns, rows int) (lines []line) {
 	all := len(hosts)
 	if all+1 > rows {
-		hosts = slices.DeleteFunc(slices.Clone(hosts), func(h plan.HostStatus) bool { return h.Done && !troubled(h) })
-		slices.SortStableFunc(hosts, func(a, b plan.HostStatus) int { return cmp.Compare(urgency(a), urgency(b)) })
+		hosts = lists.Filter(hosts, func(h plan.HostStatus) bool { return !h.Done || troubled(h) })
+		slices.SortStableFunc(hosts, byUrgency)
 		hosts = hosts[:max(0, min(len(hosts), rows-2))]
 	}
 	if len(hosts) == 0 {
@@ -91,6 +91,8 @@ func hostRows(hosts []plan.HostStatus, columns, rows int) (lines []line) {
 	}
 	return lines
 }
+
+func byUrgency(a, b plan.HostStatus) int { return urgency(a) - urgency(b) }
 
 func urgency(h plan.HostStatus) int {
 	if troubled(h) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // listedHosts bounds a list of hosts that comes with something else.
@@ -30,9 +31,7 @@ func WriteStatus(w io.Writer, name string, status plan.Status) {
 	if len(status.Hosts) > listedHosts {
 		paragraphs = append(paragraphs, phaseCounts(status.Hosts))
 	}
-	for _, b := range status.Barriers {
-		paragraphs = append(paragraphs, barrierLine(b))
-	}
+	paragraphs = append(paragraphs, lists.Map(status.Barriers, barrierLine)...)
 	for _, h := range status.Hosts {
 		if h.Error != "" {
 			paragraphs = append(paragraphs, h.Address+": "+h.Error)
@@ -50,7 +49,7 @@ func WriteStatus(w io.Writer, name string, status plan.Status) {
 
 func lastEvents(hosts []plan.HostStatus) (lines []string) {
 	last := func(h plan.HostStatus) plan.Event { return h.Events[len(h.Events)-1] }
-	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h plan.HostStatus) bool { return len(h.Events) == 0 })
+	hosts = lists.Filter(hosts, func(h plan.HostStatus) bool { return len(h.Events) > 0 })
 	slices.SortStableFunc(hosts, func(a, b plan.HostStatus) int { return last(a).Time.Compare(last(b).Time) })
 	for _, h := range hosts[max(0, len(hosts)-listedHosts):] {
 		lines = append(lines, fmt.Sprintf("%s, last event: %s %s", h.Address, last(h).Time.Format(time.RFC3339), last(h).Text))
@@ -60,8 +59,8 @@ func lastEvents(hosts []plan.HostStatus) (lines []string) {
 
 // Unfinished says, in indented lines that each start with a line break, what a cluster is still doing.
 func Unfinished(status plan.Status) string {
-	hosts := slices.DeleteFunc(slices.Clone(status.Hosts), func(h plan.HostStatus) bool { return h.Done })
-	slices.SortStableFunc(hosts, func(a, b plan.HostStatus) int { return urgency(a) - urgency(b) })
+	hosts := lists.Filter(status.Hosts, func(h plan.HostStatus) bool { return !h.Done })
+	slices.SortStableFunc(hosts, byUrgency)
 	var text strings.Builder
 	for _, h := range hosts[:min(len(hosts), listedHosts)] {
 		fmt.Fprintf(&text, "\n  %s: %s %s", h.Address, h.Phase, cmp.Or(h.Error, h.Activity))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 //go:embed page.html
@@ -86,7 +87,7 @@ func (e *episode) Ticks() (ticks []time.Time) {
 
 // Slowest is the critical path less the works that took under a hundredth of the episode.
 func (e *episode) Slowest() []*work {
-	return slices.DeleteFunc(slices.Clone(e.Path), func(w *work) bool { return e.percent(w.Ended.Sub(w.Began)) < 1 })
+	return lists.Filter(e.Path, func(w *work) bool { return e.percent(w.Ended.Sub(w.Began)) >= 1 })
 }
 
 // Phases is for the legend.

@@ -10,8 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
+	"github.com/sealer-seed/sealer/internal/parallel"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -57,7 +58,7 @@ func Replace(ctx context.Context, hosts []Host, comeUp func(context.Context) err
 	}
 	group := rollbackGroup(hosts)
 	// One that may have acknowledged entries keeps its log. The others start from their copies, and so forget any earlier try.
-	swapped := where(hosts, func(h Host) bool { return h.Outdated() && (group != nil || !h.started()) })
+	swapped := lists.Filter(hosts, func(h Host) bool { return h.Outdated() && (group != nil || !h.started()) })
 	err = together(ctx, swapped, api.SwapAgent, group)
 	// One at a time, since each restarts its API proxy.
 	for i := 0; err == nil && i < len(hosts); i++ {
@@ -68,7 +69,7 @@ func Replace(ctx context.Context, hosts []Host, comeUp func(context.Context) err
 	}
 	switch {
 	case err == nil:
-		return together(ctx, where(hosts, Host.Outdated), api.FinishUpgrade, nil)
+		return together(ctx, lists.Filter(hosts, Host.Outdated), api.FinishUpgrade, nil)
 	case ctx.Err() != nil:
 		return err
 	case group == nil:
@@ -83,7 +84,7 @@ func finishEarlier(ctx context.Context, hosts []Host) ([]Host, error) {
 		return hosts, nil
 	}
 	earlier := func(h Host) bool { return h.started() && h.Installed != h.Wanted }
-	err := together(ctx, where(hosts, earlier), api.FinishUpgrade, nil)
+	err := together(ctx, lists.Filter(hosts, earlier), api.FinishUpgrade, nil)
 	hosts = slices.Clone(hosts)
 	for i, h := range hosts {
 		if earlier(h) {
@@ -129,15 +130,5 @@ func rollBack(ctx context.Context, hosts []Host) error {
 }
 
 func together(ctx context.Context, hosts []Host, action api.UpgradeAction, group map[string]string) error {
-	errs := make([]error, len(hosts))
-	var work sync.WaitGroup
-	for i, h := range hosts {
-		work.Go(func() { errs[i] = h.Do(ctx, action, group) })
-	}
-	work.Wait()
-	return errors.Join(errs...)
-}
-
-func where(hosts []Host, keep func(Host) bool) []Host {
-	return slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return !keep(h) })
+	return errors.Join(parallel.Map(hosts, len(hosts), func(h Host) error { return h.Do(ctx, action, group) })...)
 }

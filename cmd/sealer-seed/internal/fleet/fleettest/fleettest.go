@@ -55,10 +55,7 @@ type Host struct {
 
 // NewHost makes a host that is named by its address in the cluster. That address is never dialled.
 func NewHost(t *testing.T, role plan.Role, address string) Host {
-	key, err := pki.NewKeyPair()
-	if err != nil {
-		t.Fatal(err)
-	}
+	key := pki.NewKeyPair()
 	daemon, server := &Daemon{PublicKey: key.Public}, grpc.NewServer()
 	api.RegisterHostServer(server, daemon)
 	api.RegisterClusterServer(server, daemon)
