@@ -88,7 +88,7 @@ func (h *hang) pipe(name string) {
 }
 
 // interrupt signals the command once it is stuck, and wants it to end by itself and leave no unfinished file.
-func (h *hang) interrupt(line string, signals ...os.Signal) {
+func (h *hang) interrupt(line string, signals ...os.Signal) (exitCode int, said string) {
 	ctx, cancel := context.WithTimeout(h.t.Context(), time.Minute) // only bounds a test that fails
 	defer cancel()
 	self, err := os.Executable()
@@ -124,6 +124,7 @@ func (h *hang) interrupt(line string, signals ...os.Signal) {
 		}
 		return err
 	}))
+	return cmd.ProcessState.ExitCode(), output.String()
 }
 
 // The arguments of every command, by what it waits for.
@@ -160,7 +161,10 @@ func TestOneSignalStopsACommandThatWaitsForAFile(t *testing.T) {
 			h := newHang(t)
 			h.pipe("Clusterfile")
 			h.pipe("store/sealer-store-version")
-			h.interrupt(line, []os.Signal{os.Interrupt, syscall.SIGTERM}[i%2])
+			code, said := h.interrupt(line, []os.Signal{os.Interrupt, syscall.SIGTERM}[i%2])
+			if code != 1 || !strings.Contains(said, "interrupted") {
+				t.Errorf("exit %d: %s", code, said)
+			}
 		})
 	}
 }

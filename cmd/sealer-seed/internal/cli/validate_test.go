@@ -2,8 +2,6 @@ package cli_test
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -121,22 +119,5 @@ func TestValidateWarnsOfAnImageThatCannotBeBuilt(t *testing.T) {
 		check(t, os.WriteFile("Clusterfile", []byte(strings.Replace(string(text), "v1.34.3", tag, 1)), 0o600))
 		_, stderr := seed(t, 0, "validate")
 		wantIn(t, stderr, "spec.image: cannot be built")
-	}
-}
-
-func TestAnInterruptEndsTheReadingOfAFile(t *testing.T) {
-	laptop(t)
-	for _, command := range []string{"validate", "convert"} {
-		reader, writer, err := os.Pipe()
-		check(t, err)
-		go func() {
-			// This is more than a pipe holds, so the command is reading once it is written.
-			_, _ = writer.Write(make([]byte, 1<<19))
-			self, _ := os.FindProcess(os.Getpid())
-			_ = self.Signal(os.Interrupt)
-		}()
-		_, stderr := seed(t, 1, fmt.Sprintf("%s -f /dev/fd/%d", command, reader.Fd()))
-		wantIn(t, stderr, "interrupt")
-		check(t, errors.Join(writer.Close(), reader.Close()))
 	}
 }
