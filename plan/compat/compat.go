@@ -1,4 +1,4 @@
-// Package compat knows which flags, feature gates, admission plugins and APIs each minor of Kubernetes has.
+// Package compat knows which flags, feature gates, admission plugins and APIs each minor of Kubernetes, and of etcd, has.
 // It errs towards silence: it finds no fault with a name of a minor for which it has no data.
 package compat
 
@@ -20,28 +20,51 @@ type Fault struct {
 	Fatal bool
 }
 
-// Release is a version of Kubernetes. The zero Release finds no fault.
+// Release is a version of Kubernetes or of etcd. The zero Release finds no fault.
 type Release struct {
+	etcd         bool
 	minor, patch int
 	// altered means that the programs may be a vendor's, and emulating that they are told to act as another minor's.
 	altered, emulating bool
 }
 
-var versionText = regexp.MustCompile(`^v?1\.(\d{1,3})\.(\d{1,3})(.*)$`)
+var (
+	versionText = regexp.MustCompile(`^v?1\.(\d{1,3})\.(\d{1,3})(.*)$`)
+	// A tag of etcd's image may end in the image's revision.
+	etcdTag = regexp.MustCompile(`^v?3\.(\d{1,3})\.(\d{1,3})(?:-\d+)?(.*)$`)
+)
 
 // Of gives the release of a version such as v1.34.3. With a suffix, it may be a vendor's build, and no fault is fatal.
-func Of(version string) Release {
-	match := versionText.FindStringSubmatch(version)
+func Of(version string) Release { return parse(versionText, version) }
+
+// OfEtcd is Of for a tag of etcd's image, such as 3.6.14-0.
+func OfEtcd(tag string) Release { return parse(etcdTag, tag) }
+
+func parse(form *regexp.Regexp, version string) Release {
+	match := form.FindStringSubmatch(version)
 	if match == nil {
 		return Release{}
 	}
 	minor, _ := strconv.Atoi(match[1])
 	patch, _ := strconv.Atoi(match[2])
-	return Release{minor: minor, patch: patch, altered: match[3] != ""}
+	return Release{etcd: form == etcdTag, minor: minor, patch: patch, altered: match[3] != ""}
 }
 
 // String gives the minor, as in "Kubernetes 1.34".
-func (r Release) String() string { return fmt.Sprint("Kubernetes 1.", r.minor) }
+func (r Release) String() string {
+	if r.etcd {
+		return "etcd " + r.number(r.minor)
+	}
+	return "Kubernetes " + r.number(r.minor)
+}
+
+// number spells a minor of the same program, as in "1.34".
+func (r Release) number(minor int) string {
+	if r.etcd {
+		return fmt.Sprint("3.", minor)
+	}
+	return fmt.Sprint("1.", minor)
+}
 
 // Before reports whether the release is known, and older than a minor.
 func (r Release) Before(minor int) bool { return r.minor != 0 && r.minor < minor }
@@ -53,12 +76,14 @@ func (r Release) Given(flags map[string]string) Release {
 }
 
 // Flag judges a flag of a component, which has its name in the Clusterfile. It also gives the value without
-// the items that are fatal, and keep is false if nothing of the flag is left.
+// the items that are fatal, and keep is false if nothing of the flag is left. Only a release of etcd judges etcd.
 func (r Release) Flag(component, name, value string) (sound string, keep bool, faults []Fault) {
-	// The programs take one for the other.
-	name = strings.ReplaceAll(name, "_", "-")
-	if component == "etcd" {
+	if r.etcd != (component == "etcd") {
 		return value, true, nil
+	}
+	// Kubernetes' programs take one for the other.
+	if !r.etcd {
+		name = strings.ReplaceAll(name, "_", "-")
 	}
 	if faults = r.lacks(component, name, "is no flag of this program in"); len(faults) > 0 {
 		return value, !faults[0].Fatal, faults
@@ -100,6 +125,9 @@ var plainName = regexp.MustCompile(`^[\w:./-]{1,100}$`)
 
 // Gate judges a feature gate of any program but kubeadm.
 func (r Release) Gate(name string, on bool) []Fault {
+	if r.etcd {
+		return r.lacks("etcdGate", name, "names "+shown(name)+", which is no feature gate of")
+	}
 	if r.emulating || !slices.Contains(names()[fmt.Sprintf("locked %s=%t", name, !on)], r.minor) {
 		return r.lacks("gate", name, "names "+shown(name)+", which is no feature gate of")
 	}
@@ -120,7 +148,7 @@ func shown(name string) string {
 
 // lacks finds fault with a name that the release does not have.
 func (r Release) lacks(kind, name, message string) []Fault {
-	read, known := patches()[r.minor]
+	read, known := r.patchRead()
 	minors := names()[kind+" "+name]
 	if !known || slices.Contains(minors, r.minor) {
 		return nil
@@ -129,9 +157,9 @@ func (r Release) lacks(kind, name, message string) []Fault {
 	fault := Fault{message + " " + r.String(), "check its spelling, or remove it", !r.altered && r.patch <= read}
 	switch {
 	case len(minors) > 0 && slices.Max(minors) < r.minor:
-		fault.Remedy, fault.Fatal = fmt.Sprintf("remove it; 1.%d still had it", slices.Max(minors)), !r.altered
+		fault.Remedy, fault.Fatal = "remove it; "+r.number(slices.Max(minors))+" still had it", !r.altered
 	case len(minors) > 0 && minors[0] > r.minor:
-		fault.Remedy = fmt.Sprintf("remove it; 1.%d has it", minors[0])
+		fault.Remedy = "remove it; " + r.number(minors[0]) + " has it"
 	}
 	return []Fault{fault}
 }
@@ -147,12 +175,15 @@ func (r Release) Refusals(k plan.Kubernetes) (refusals []string) {
 	}
 	for component, given := range map[string]plan.Component{
 		"apiServer": k.APIServer, "controllerManager": k.ControllerManager, "scheduler": k.Scheduler,
-		"kubelet": k.Kubelet, "kubeProxy": k.KubeProxy,
+		"kubelet": k.Kubelet, "kubeProxy": k.KubeProxy, "etcd": k.Etcd,
 	} {
 		for name, value := range given.Args {
 			_, _, faults := r.Given(given.Args).Flag(component, name, value)
 			add("kubernetes."+component+".extraArgs."+name, faults)
 		}
+	}
+	if r.etcd {
+		k.Kubeadm = plan.Kubeadm{} // these documents are for Kubernetes' programs
 	}
 	for name := range gatesIn(k.Kubeadm.Cluster) {
 		add("ClusterConfiguration.featureGates", r.KubeadmGate(name))
@@ -164,6 +195,11 @@ func (r Release) Refusals(k plan.Kubernetes) (refusals []string) {
 	}
 	slices.Sort(refusals)
 	return refusals
+}
+
+// AnyRefuses reports whether some release has Refusals, and so whether it matters which one a cluster is to run.
+func AnyRefuses(k plan.Kubernetes) bool {
+	return slices.ContainsFunc(releases(), func(r Release) bool { return len(r.Refusals(k)) > 0 })
 }
 
 func gatesIn(document plan.Fields) (gates map[string]bool) {

@@ -1,6 +1,7 @@
 package compat_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -22,6 +23,26 @@ func TestFlags(t *testing.T) {
 		"v1.34.3 apiServer kubelet-port 10250":         sound,
 		"v1.37.2 kubelet housekeeping-interval 10s":    sound,
 
+		"3.5.33-0 etcd enable-v2 true":                         sound,
+		"3.6.14-0 etcd enable-v2 true":                         fatal,
+		"v3.6.5 etcd experimental-initial-corrupt-check true":  sound,
+		"3.7.9-0 etcd experimental-initial-corrupt-check true": fatal,
+		"3.7.0-0 etcd quota-backend-bytes 8589934592":          sound,
+		"3.7.0-0 etcd quota_backend_bytes 8589934592":          fatal,
+		"3.7.0-acme etcd enable-v2 true":                       doubtful,
+		"3.4.13-0 etcd debug true":                             sound,
+		"3.5.33-0 etcd feature-gates InitialCorruptCheck=true": fatal,
+		"3.6.14-0 etcd feature-gates InitialCorruptCheck=true": sound,
+		"3.6.14-0 etcd feature-gates WatchList=true":           fatal,
+		"3.6.14-0 kubelet anything 1":                          sound,
+
+		"v1.25.3 kubelet network-plugin cni":                                             fatal,
+		"v1.25.3 apiServer enable-admission-plugins PodSecurityPolicy":                   fatal,
+		"v1.25.3 kubelet feature-gates DynamicKubeletConfig=false":                       sound,
+		"v1.26.15 kubelet feature-gates DynamicKubeletConfig=false":                      fatal,
+		"v1.26.15 controllerManager controllers *":                                       sound,
+		"v1.26.15 controllerManager feature-gates ControllerManagerLeaderMigration=true": sound,
+
 		"v1.23.17 kubelet network-plugin cni":       sound,
 		"v1.24.0 kubelet network-plugin cni":        fatal,
 		"v1.34.99 kubelet network-plugin cni":       fatal,
@@ -42,7 +63,7 @@ func TestFlags(t *testing.T) {
 		"v1.34.3 kubelet node-labels a=b,node-role.kubernetes.io/db=":            fatal,
 	} {
 		words, got := strings.Fields(setting), sound
-		_, _, faults := compat.Of(words[0]).Flag(words[1], words[2], words[3])
+		_, _, faults := cmp.Or(compat.Of(words[0]), compat.OfEtcd(words[0])).Flag(words[1], words[2], words[3])
 		for _, fault := range faults {
 			got = map[bool]string{true: fatal, false: doubtful}[fault.Fatal]
 		}

@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"strings"
@@ -30,13 +31,22 @@ var names = sync.OnceValue(func() map[string][]int {
 	return all
 })
 
-// patches gives, for each minor with data, the patch release that was read.
-var patches = sync.OnceValue(func() map[int]int {
-	all := map[int]int{}
+// releases are those that were read, one for each minor with data.
+var releases = sync.OnceValue(func() (all []Release) {
 	for key := range names() {
 		if version, ok := strings.CutPrefix(key, "release "); ok {
-			all[Of(version).minor] = Of(version).patch
+			all = append(all, cmp.Or(Of(version), OfEtcd(version)))
 		}
 	}
 	return all
 })
+
+// patchRead gives the patch of this minor that the data is from.
+func (r Release) patchRead() (patch int, known bool) {
+	for _, read := range releases() {
+		if read.etcd == r.etcd && read.minor == r.minor {
+			return read.patch, true
+		}
+	}
+	return 0, false
+}
