@@ -30,7 +30,8 @@ func TestReleased(t *testing.T) {
 	s, old := newSite(t, "released", masters, 2), newLaptop(t, "released")
 	old.program, old.masters, old.workers = oldSeed, s.masters, s.workers
 	// Left out, this would have the upgrade restart the API servers.
-	s.declare(t, "kubernetes: {apiServer: {encryptSecrets: false}}")
+	const unencrypted = "kubernetes: {apiServer: {encryptSecrets: false}}"
+	s.declare(t, unencrypted)
 	old.declare(t)
 	master, worker, off := s.masters[0], s.workers[0], s.workers[1:]
 	if thorough {
@@ -67,6 +68,9 @@ func TestReleased(t *testing.T) {
 		}
 		s.expect(t, 0, []string{"logs", master.IP.String()}, "enrolled")
 		s.expect(t, 0, []string{"plan", "--upgrade-agents"}, worker.IP.String()+" (node "+worker.Name+"): replace the agent")
+		s.declare(t, "kubernetes: {etcd: {extraArgs: {enable-v2: true}}}")
+		s.expect(t, 2, upgradeAgents, "kubernetes.etcd.extraArgs.enable-v2: is no flag")
+		s.declare(t, unencrypted)
 		wantAgents(t, s.hosts(), oldAgent)
 	})
 	stage(t, "if a new master does not come up, the old agents are put back", func(t *testing.T) {

@@ -57,7 +57,7 @@ func Apply(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (Outcome, 
 	defer in.close()
 	hosts, err := f.Find(ctx)
 	if err == nil && (f.MakesHosts() || options.UpgradeAgents) {
-		err = in.refuseDeadSettingsFirst(ctx, hosts)
+		err = in.refuseDeadSettingsFirst(ctx, hosts, in.finder.Obtain)
 	}
 	if err == nil && f.MakesHosts() {
 		options.hostsConfirmed = len(outdated(hosts)) > 0

@@ -2,55 +2,101 @@ package actions
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
+	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/source"
+	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/compat"
 )
 
-// refuseDeadSettings refuses what the image's Kubernetes is known to die of. What an installed cluster already has
+// refuseDeadSettings refuses what the image's Kubernetes or etcd is known to die of. What an installed cluster already has
 // on that minor passes, so that a mistake in our data cannot lock its operator out.
 func (in inputs) refuseDeadSettings(committed plan.Spec, next plan.Image) error {
-	version := next.Kubernetes
-	if version == "" {
-		version, _ = source.UpstreamVersion(next.Reference)
+	if version, upstream := source.UpstreamVersion(next.Reference); upstream && next.Kubernetes == "" {
+		toBuild, _ := source.Requirements(source.BuildOptions{Kubernetes: version}) // the build refuses a version that it lacks
+		next.Kubernetes, next.EtcdTag = version, toBuild.EtcdTag
 	}
-	release := compat.Of(version)
-	refusals := release.Refusals(in.settings.Kubernetes)
-	if !committed.StageOnly && compat.Of(committed.Image.Kubernetes).String() == release.String() {
-		had := release.Refusals(committed.Kubernetes)
+	etcd := plan.Spec{Settings: in.settings, Image: next}.EtcdVersion()
+	return badinput.Wrap(errors.Join(
+		in.refuseFor(compat.Of(next.Kubernetes), compat.Of(committed.Image.Kubernetes), committed),
+		in.refuseFor(compat.OfEtcd(etcd), compat.OfEtcd(committed.EtcdVersion()), committed),
+	))
+}
+
+func (in inputs) refuseFor(next, running compat.Release, committed plan.Spec) error {
+	refusals := next.Refusals(in.settings.Kubernetes)
+	if !committed.StageOnly && running.String() == next.String() {
+		had := next.Refusals(committed.Kubernetes)
 		refusals = slices.DeleteFunc(refusals, func(refusal string) bool { return slices.Contains(had, refusal) })
 	}
 	if len(refusals) == 0 {
 		return nil
 	}
-	return badinput.Errorf("%s would not start with these settings:\n%s", release, strings.Join(refusals, "\n"))
+	return fmt.Errorf("%s would not start with these settings:\n%s", next, strings.Join(refusals, "\n"))
 }
 
-// refuseDeadSettingsFirst comes before a provider adds hosts, and before agents are replaced. It fetches no image, and asks
-// the masters only if the file has such a setting. Where it cannot tell, as with agents of an older format, the proposal decides.
-func (in inputs) refuseDeadSettingsFirst(ctx context.Context, hosts fleet.Hosts) error {
-	next := plan.Image{Reference: in.File.Image}
-	if img, err := in.finder.Store.Resolve(next.Reference); err == nil {
-		next = img.Describe(next.Reference)
-	}
-	masters := hosts.Masters()
-	if len(masters) == 0 || in.refuseDeadSettings(plan.Spec{}, next) == nil {
+// refuseDeadSettingsFirst comes before a provider adds hosts, and before agents are replaced. It asks the masters, and obtains
+// the image, only if some release dies of a setting. Where either fails, the proposal meets the same error, and decides.
+func (in inputs) refuseDeadSettingsFirst(ctx context.Context, hosts fleet.Hosts, obtain imageSource) error {
+	if len(hosts.Masters()) == 0 || !compat.AnyRefuses(in.settings.Kubernetes) {
 		return nil
 	}
+	committed, known := in.peekAtSpec(ctx, hosts.Masters())
+	if !known {
+		return nil
+	}
+	next := committed.Image
+	if reference := in.File.Image; committed.StageOnly || (next.Declared != reference && next.Reference != reference) {
+		next = in.peekAtImage(ctx, hosts, obtain)
+	}
+	return in.refuseDeadSettings(committed, next)
+}
+
+// peekAtSpec gives an empty spec if there is no cluster yet. Agents of an older format cannot be asked, and only their
+// plan can be read. It has the image and not the settings, so all of those then count as new.
+func (in inputs) peekAtSpec(ctx context.Context, masters fleet.Hosts) (_ plan.Spec, known bool) {
 	_, view, err := in.ProbeAndView(ctx, masters, fleet.ViewOptions{})
-	if err != nil || view.Gateway == nil {
-		return nil //nolint:nilerr // the proposal meets the same error
+	if err == nil {
+		return view.Spec, view.Gateway != nil || masters.UnreachableError() == nil
 	}
-	if running := view.Spec.Image; running.Declared == next.Reference || running.Reference == next.Reference {
-		next = running
+	older := masters.Reachable().Enrolled().Where(func(h *fleet.Host) bool { return h.Info.Format < release.Format })
+	held, _, err := fleet.First(ctx, older, func(ctx context.Context, h *fleet.Host) (plan.Plan, error) {
+		stored, err := h.Run(ctx, nil, "cat", plan.AgentDir+"/plan.json")
+		if err != nil {
+			return plan.Plan{}, err
+		}
+		return record.Unmarshal[plan.Plan](stored)
+	})
+	return plan.Spec{Image: held.Image}, len(older) > 0 && err == nil
+}
+
+// peekAtImage gives only the name of an image that cannot be had, or that is to be built and so has its version in its name.
+func (in inputs) peekAtImage(ctx context.Context, hosts fleet.Hosts, obtain imageSource) plan.Image {
+	reference := in.File.Image
+	img, err := in.finder.Store.Resolve(reference)
+	if _, upstream := source.UpstreamVersion(reference); err != nil && !upstream {
+		// One of sealer's is converted for these architectures only.
+		_, _ = hosts.Identify(ctx)
+		architectures := sets.New[string]()
+		for _, h := range hosts {
+			architectures.Insert(h.Arch)
+		}
+		img, err = obtain(ctx, reference, sets.List(architectures.Delete("")))
 	}
-	return in.refuseDeadSettings(view.Spec, next)
+	if err != nil || img == nil {
+		return plan.Image{Reference: reference}
+	}
+	return img.Describe(reference)
 }
 
 // forNewCluster makes a source refuse such settings, and an image with no Kubernetes, before a provider makes any host.

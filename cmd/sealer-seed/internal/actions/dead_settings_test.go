@@ -2,11 +2,14 @@ package actions
 
 import (
 	"context"
+	"path/filepath"
 	"testing"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet/fleettest"
 	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/packaging/image/imagetest"
+	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -64,4 +67,49 @@ func TestADeadSettingIsRefusedBeforeAnAgentIsReplaced(t *testing.T) {
 	}
 	s.with(func() { s.state.Spec.Kubernetes = deadSettings })
 	fleettest.WantError(t, "one that the cluster has", apply(), "")
+}
+
+func TestADeadSettingIsRefusedFirstWhereverTheImageIsAndHoweverOldTheMasters(t *testing.T) {
+	// If the refusal came late, the image would be built.
+	const nowhere = "http://127.0.0.1:1"
+	t.Setenv("SEALER_KUBERNETES_MIRROR", nowhere)
+	t.Setenv("SEALER_GITHUB_MIRROR", nowhere)
+	t.Setenv("SEALER_REGISTRY_MIRRORS", "registry.k8s.io="+nowhere)
+	archive := filepath.Join(t.TempDir(), "acme.tar")
+	store, err := image.Open(t.TempDir())
+	fleettest.WantError(t, "open a store", err, "")
+	_, err = source.Save(t.Context(), store, image.Entry{Image: imagetest.New(t, store, 2)}, image.Entry{}, archive)
+	fleettest.WantError(t, "save", err, "")
+	const onlyInTheCluster = "gone.tar"
+	for _, reference := range []string{"acme:1", "kubernetes:v1.35.1", archive, onlyInTheCluster} {
+		for _, oldMaster := range []bool{false, true} {
+			s := running(t, 2, "m1", "w1")
+			s.with(func() {
+				s.machines[0].oldAgent, s.machines[1].oldAgent, s.state.Spec.Image.Reference = oldMaster, true, onlyInTheCluster
+			})
+			f := s.open("m1", "w1")
+			f.File.Kubernetes, f.File.Image = deadSettings, reference
+			_, err := Plan(t.Context(), f, ApplyOptions{UpgradeAgents: true})
+			fleettest.WantError(t, "plan with "+reference, err, deadRefusal)
+			_, err = Apply(t.Context(), f, ApplyOptions{UpgradeAgents: true})
+			fleettest.WantError(t, "apply with "+reference, err, deadRefusal)
+			f.Close()
+			if got := s.made("upload", "copy", "upgrade swap"); got != nil {
+				t.Errorf("with %s, and an old master %t, the hosts got %q", reference, oldMaster, got)
+			}
+		}
+	}
+}
+
+func TestEtcdsFlagsAreJudgedByTheEtcdThatIsToRun(t *testing.T) {
+	const refusal = "kubernetes.etcd.extraArgs.enable-v2: is no flag of this program in etcd 3.6; remove it; 3.5 still had it"
+	var in inputs
+	in.settings.Kubernetes.Etcd.Args = map[string]string{"enable-v2": "true"}
+	old := plan.Image{Kubernetes: "v1.33.4", EtcdTag: "3.5.33-0"}
+	committed := plan.Spec{Settings: in.settings, Image: old}
+	fleettest.WantError(t, "an install", in.refuseDeadSettings(plan.Spec{}, old), "")
+	fleettest.WantError(t, "an upgrade", in.refuseDeadSettings(committed, plan.Image{Kubernetes: "v1.33.4", EtcdTag: "3.6.5-0"}), refusal)
+	fleettest.WantError(t, "an image to be built", in.refuseDeadSettings(committed, plan.Image{Reference: "kubernetes:v1.34.3"}), refusal)
+	in.settings.Kubernetes.SystemImages.Etcd = "hub.example.com/etcd:v3.6.5"
+	fleettest.WantError(t, "an etcd of the file's own", in.refuseDeadSettings(committed, old), refusal)
 }

@@ -48,7 +48,11 @@ func Plan(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (lines []st
 	var agentLines []string
 	if options.UpgradeAgents {
 		var blind bool
-		if agentLines, blind, err = planUpgrade(ctx, f, hosts); err != nil || blind {
+		agentLines, blind, err = planUpgrade(ctx, f, hosts)
+		if err == nil && blind {
+			err = in.refuseDeadSettingsFirst(ctx, hosts, local)
+		}
+		if err != nil || blind {
 			return append(agentLines, lines...), err
 		}
 	}

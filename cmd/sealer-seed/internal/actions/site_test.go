@@ -204,7 +204,7 @@ var (
 	// scripts names the seed's shell scripts by words that only they have.
 	scripts = map[string]string{
 		"uname -sm": "probe", `cat >"$1.gz"`: "upload", "/dev/tcp": "copy", "rm -f /": "unstage", "is-active": "await-uninstall",
-		"uninstall --cluster-id": "uninstall", "sha256sum /": "digest",
+		"uninstall --cluster-id": "uninstall", "sha256sum /": "digest", "/plan.json": "read-plan",
 	}
 )
 
@@ -271,6 +271,9 @@ func (m *machine) run(name, staged string, input []byte) (output string, _ error
 			return "old", nil
 		}
 		return strings.TrimPrefix(agents.Digests()["amd64"], "sha256:") + "  " + plan.AgentBinary, nil
+	case "read-plan":
+		stored, err := os.ReadFile("../../../../agent/testdata/format1/plan.json")
+		return strings.Replace(string(stored), "kubernetes:v1.34.3", m.site.state.Spec.Image.Reference, 1), err
 	case "upgrade swap":
 		m.oldAgent, m.upgrade = false, &api.Upgrade{}
 	case "upgrade start":
