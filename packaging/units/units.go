@@ -31,3 +31,10 @@ var (
 	Containerd = Unit{"containerd.service", containerd}
 	Kubelet    = Unit{"kubelet.service", kubelet}
 )
+
+// StartLimitSince is the first systemd that reads the units' StartLimitIntervalSec.
+const StartLimitSince = 230
+
+// NoStartLimit is a drop-in that says the same to an older one, which otherwise gives up a service after five starts in ten seconds.
+// Only Node restarts that fast.
+const NoStartLimit = "# Written by sealer.\n[Service]\nStartLimitInterval=0\n"

@@ -26,6 +26,8 @@ type Systemd interface {
 	Enable(ctx context.Context, unit string) error
 	// Reload has systemd read the unit files again.
 	Reload(ctx context.Context) error
+	// Version is systemd's own, such as 252, or zero if that is no number. Every pass of a plan may ask it.
+	Version(ctx context.Context) (int, error)
 }
 
 // UnitState is what systemd says of a unit.

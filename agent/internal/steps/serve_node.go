@@ -44,6 +44,9 @@ func (j job) serveMirror(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := j.liftStartLimit(ctx); err != nil {
+		return err
+	}
 	if err := j.Host.Run(ctx, units.Node); err != nil {
 		return err
 	}

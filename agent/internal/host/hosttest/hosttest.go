@@ -51,6 +51,8 @@ type Machine struct {
 type Faults struct {
 	// Crashing names a unit or a static pod that exits at each start.
 	Crashing string
+	// SystemdVersion is that of Debian 12 if it is zero.
+	SystemdVersion int
 	// Failing starts the changes that fail, such as "kubeadm init phase certs".
 	Failing string
 	// Refusing is a URL that answers 401.

@@ -1,6 +1,7 @@
 package hosttest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -143,3 +144,5 @@ func (s systemd) Enable(_ context.Context, unit string) error {
 func (s systemd) Reload(context.Context) error {
 	return s.m.change("reload systemd", func() error { return nil })
 }
+
+func (s systemd) Version(context.Context) (int, error) { return cmp.Or(s.m.SystemdVersion, 252), nil }
