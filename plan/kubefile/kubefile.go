@@ -27,7 +27,7 @@ type Instruction struct {
 	Place string
 	// Name is in upper case.
 	Name string
-	// Subject is the app of APP, CNI, CSI, APPCMDS and APPENV.
+	// Subject is the app of APP, CNI, CSI, APPCMDS and APPENV, and the --platform of FROM.
 	Subject string
 	// Args holds words, commands or NAME=value, as the instruction has it.
 	Args []string
@@ -46,7 +46,7 @@ type syntax struct {
 }
 
 var syntaxes = map[string]syntax{
-	"FROM":        {false, words, 1, "FROM IMAGE"},
+	"FROM":        {false, words, 1, "FROM [--platform=PLATFORM] IMAGE"},
 	"COPY":        {false, words, 2, "COPY SOURCE... DESTINATION"},
 	"ADD":         {false, words, 2, "ADD SOURCE... DESTINATION"},
 	"RUN":         {false, whole, 1, "RUN COMMAND"},
@@ -81,7 +81,7 @@ func Parse(filename string, data []byte) (all []Instruction, _ error) {
 		if err == nil {
 			switch {
 			case i.Name == "FROM" && (based || len(i.Args) > 1):
-				err = i.Errorf("an image has one base; write FROM IMAGE once, with no stage or flag")
+				err = i.Errorf("an image has one base; write FROM IMAGE once, with no stage, and no flag but --platform=PLATFORM")
 			case i.Name != "FROM" && i.Name != "ARG" && !based:
 				err = i.Errorf("comes before FROM; start the file with FROM kubernetes:VERSION")
 			}
@@ -148,6 +148,8 @@ func cutWord(text string) (word, rest string) {
 	return parts[1], parts[2]
 }
 
+const platformFlag = "--platform="
+
 func parse(place, text string) (i Instruction, err error) {
 	name, rest := cutWord(text)
 	i = Instruction{Place: place, Name: strings.ToUpper(name)}
@@ -163,6 +165,10 @@ func parse(place, text string) (i Instruction, err error) {
 	}
 	if rest != "" {
 		i.Args, err = syntax.split(rest)
+	}
+	if i.Name == "FROM" && len(i.Args) > 0 && strings.HasPrefix(i.Args[0], platformFlag) {
+		// sealer also took it in brackets.
+		i.Subject, i.Args = strings.Trim(strings.TrimPrefix(i.Args[0], platformFlag), "[]"), i.Args[1:]
 	}
 	if err == nil && len(i.Args) < syntax.least {
 		err = errors.New("something is missing")

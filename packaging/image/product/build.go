@@ -11,7 +11,7 @@ import (
 	"io"
 	"maps"
 	"os"
-	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -42,10 +42,11 @@ type Options struct {
 
 // Build carries out a Kubefile once for each architecture. It does not tag the image.
 func Build(ctx context.Context, store *image.Store, instructions []kubefile.Instruction, o Options) (*image.Image, error) {
-	reference, err := Check(instructions, o)
+	reference, architectures, err := Check(instructions, o)
 	if err != nil {
 		return nil, err
 	}
+	o.Architectures = architectures
 	from, err := os.OpenRoot(o.Context)
 	if err != nil {
 		return nil, err
@@ -91,8 +92,8 @@ func withoutRepeats(note func(string)) func(string) {
 	}
 }
 
-// Check finds the mistakes that need no image, and gives the reference of the base.
-func Check(instructions []kubefile.Instruction, o Options) (base string, _ error) {
+// Check finds the mistakes that need no image, and gives the reference of the base. With no architectures, they are the base's.
+func Check(instructions []kubefile.Instruction, o Options) (base string, architectures []string, _ error) {
 	var expander kubefile.Expander
 	var mistakes []error
 	variables := map[string]string{}
@@ -105,16 +106,38 @@ func Check(instructions []kubefile.Instruction, o Options) (base string, _ error
 			err = expander.Assign(variables, i.Args, variables)
 		case "FROM":
 			base, err = expander.Expand(i.Args[0], variables)
+			platform, platformErr := expander.Expand(i.Subject, variables)
+			var archErr error
+			architectures, archErr = architecturesFor(platform, o.Architectures)
+			err = cmp.Or(err, platformErr, archErr)
 		case "RUN":
 			if !o.AllowRun {
 				mistakes = append(mistakes, i.Errorf("would run on this machine, as you and in no container; read it, and add --allow-run"))
 			}
 		}
 		if err != nil {
-			return "", i.Errorf("%w", err)
+			return "", nil, i.Errorf("%w", err)
 		}
 	}
-	return base, errors.Join(mistakes...)
+	return base, architectures, errors.Join(mistakes...)
+}
+
+// targetPlatform matches the values of FROM's --platform that stand for each platform of the build.
+var targetPlatform = regexp.MustCompile(`^(\$\{?TARGETPLATFORM\}?|linux/\$\{?(TARGET)?ARCH\}?)?$`)
+
+// architecturesFor narrows a build to the platform that FROM names, since the base's programs are those that the hosts run.
+func architecturesFor(platform string, asked []string) ([]string, error) {
+	if targetPlatform.MatchString(platform) {
+		return asked, nil
+	}
+	arch := source.ArchitectureOf(platform)
+	if !slices.Contains(source.Architectures(), arch) {
+		return nil, fmt.Errorf("--platform is %.60q; write linux/amd64 or linux/arm64, or leave it out for both", platform)
+	}
+	if slices.ContainsFunc(asked, func(other string) bool { return other != arch }) {
+		return nil, fmt.Errorf("the base is to be for %s, and the image for %s; leave out --platform here", arch, strings.Join(asked, " and "))
+	}
+	return []string{arch}, nil
 }
 
 // stage is the build for one architecture.
@@ -273,7 +296,11 @@ func checkVersion(text, kubernetes string) error {
 }
 
 func (s *stage) run(ctx context.Context, text string) error {
-	cmd := exec.CommandContext(ctx, "sh", "-ec", text)
+	cmd, endAll, err := shell(ctx, text)
+	if err != nil {
+		return err
+	}
+	defer endAll()
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir.Name(), s.Output, s.Output
 	cmd.Env = cmd.Environ()
 	for _, variables := range []map[string]string{s.product.Env, s.platform()} {
@@ -281,5 +308,6 @@ func (s *stage) run(ctx context.Context, text string) error {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
 	}
-	return cmd.Run()
+	err = cmd.Run()
+	return cmp.Or(context.Cause(ctx), err)
 }

@@ -208,6 +208,11 @@ func resolveVersions(o BuildOptions) (Required, error) {
 	return r, nil
 }
 
+// ArchitectureOf gives arm64 for linux/arm64/v8, linux/arm64 and arm64.
+func ArchitectureOf(platform string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(platform, "linux/"), "/v8")
+}
+
 func resolveArchitectures(given []string) ([]string, error) {
 	if len(given) == 0 {
 		given = architectures

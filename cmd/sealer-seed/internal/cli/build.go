@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +23,7 @@ func (a *app) buildCommand() *cobra.Command {
 		"Assemble a cluster image from upstream's releases, or from a Kubefile",
 		func(ctx context.Context, store *images.Store, args []string) error {
 			for i, platform := range options.Architectures {
-				options.Architectures[i] = strings.TrimSuffix(strings.TrimPrefix(platform, "linux/"), "/v8")
+				options.Architectures[i] = source.ArchitectureOf(platform)
 			}
 			// The environment is not the flags' default, since --help would print its credentials.
 			if err := images.AddMirrors(&options, registryMirrors...); err != nil {

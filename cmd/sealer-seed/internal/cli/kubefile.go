@@ -47,7 +47,7 @@ func (a *app) buildKubefile(
 		a.note("warning: " + warning)
 	}
 	if err == nil {
-		_, err = product.Check(instructions, o)
+		_, fetch.Architectures, err = product.Check(instructions, o)
 	}
 	if err != nil {
 		return badinput.Wrap(err)

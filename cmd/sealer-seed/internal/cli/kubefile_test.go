@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"encoding/json"
 	"os"
 	"strings"
 	"testing"
@@ -46,4 +47,33 @@ func TestAppsAloneTravelAndAreMerged(t *testing.T) {
 	seed(t, 0, "merge kubernetes:v1.34.3 shop:1 -t site:1")
 	stdout, _ := seed(t, 0, "inspect site:1")
 	wantIn(t, stdout, "Kubernetes v1.34.3", "arm64", "runs: kubectl apply -f application/apps/web/web.yaml")
+}
+
+func TestFromNamesThePlatformOfTheImage(t *testing.T) {
+	laptop(t)
+	stock(t, "kubernetes:v1.34.3", 1)
+	write := func(flags string) {
+		check(t, os.WriteFile("Kubefile", []byte("ARG Own=linux/amd64\nFROM "+flags+" kubernetes:v1.34.3\nCMD ls\n"), 0o600))
+	}
+	for flags, want := range map[string]string{
+		"--platform=linux/arm64/v8": "arm64", `--platform=["linux/arm64"]`: "arm64", "--platform=$Own": "amd64",
+		"--platform=${TARGETPLATFORM}": "amd64 arm64", "--platform=linux/$TARGETARCH": "amd64 arm64",
+	} {
+		write(flags)
+		seed(t, 0, "build -t shop:1")
+		stdout, _ := seed(t, 0, "inspect shop:1 -o json")
+		var built struct{ Architectures []string }
+		check(t, json.Unmarshal([]byte(stdout), &built))
+		if got := strings.Join(built.Architectures, " "); got != want {
+			t.Errorf("%s builds for %q, want %s", flags, got, want)
+		}
+	}
+	for flags, want := range map[string]string{
+		"--platform=linux/arm64": "the base is to be for arm64, and the image for amd64", "--platform=$BUILDPLATFORM": "write linux/amd64",
+		"--platform=linux/amd64,linux/arm64": "write linux/amd64", "--platform linux/amd64": "no flag but --platform=PLATFORM",
+	} {
+		write(flags)
+		_, stderr := seed(t, 2, "build -t shop:1 --arch amd64")
+		wantIn(t, stderr, "Kubefile:2: FROM", want)
+	}
 }
