@@ -14,6 +14,8 @@ import (
 	"github.com/google/shlex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // MaxSize is the largest Kubefile that Parse reads, in bytes.
@@ -25,7 +27,7 @@ type Instruction struct {
 	Place string
 	// Name is in upper case.
 	Name string
-	// Subject is the app of APP, CNI, CSI, APPCMDS and APPENV.
+	// Subject is the app of APP, CNI, CSI, APPCMDS and APPENV, and the --platform of FROM.
 	Subject string
 	// Args holds words, commands or NAME=value, as the instruction has it.
 	Args []string
@@ -44,7 +46,7 @@ type syntax struct {
 }
 
 var syntaxes = map[string]syntax{
-	"FROM":        {false, words, 1, "FROM IMAGE"},
+	"FROM":        {false, words, 1, "FROM [--platform=PLATFORM] IMAGE"},
 	"COPY":        {false, words, 2, "COPY SOURCE... DESTINATION"},
 	"ADD":         {false, words, 2, "ADD SOURCE... DESTINATION"},
 	"RUN":         {false, whole, 1, "RUN COMMAND"},
@@ -79,7 +81,7 @@ func Parse(filename string, data []byte) (all []Instruction, _ error) {
 		if err == nil {
 			switch {
 			case i.Name == "FROM" && (based || len(i.Args) > 1):
-				err = i.Errorf("an image has one base; write FROM IMAGE once, with no stage or flag")
+				err = i.Errorf("an image has one base; write FROM IMAGE once, with no stage, and no flag but --platform=PLATFORM")
 			case i.Name != "FROM" && i.Name != "ARG" && !based:
 				err = i.Errorf("comes before FROM; start the file with FROM kubernetes:VERSION")
 			}
@@ -146,6 +148,8 @@ func cutWord(text string) (word, rest string) {
 	return parts[1], parts[2]
 }
 
+const platformFlag = "--platform="
+
 func parse(place, text string) (i Instruction, err error) {
 	name, rest := cutWord(text)
 	i = Instruction{Place: place, Name: strings.ToUpper(name)}
@@ -161,6 +165,10 @@ func parse(place, text string) (i Instruction, err error) {
 	}
 	if rest != "" {
 		i.Args, err = syntax.split(rest)
+	}
+	if i.Name == "FROM" && len(i.Args) > 0 && strings.HasPrefix(i.Args[0], platformFlag) {
+		// sealer also took it in brackets.
+		i.Subject, i.Args = strings.Trim(strings.TrimPrefix(i.Args[0], platformFlag), "[]"), i.Args[1:]
 	}
 	if err == nil && len(i.Args) < syntax.least {
 		err = errors.New("something is missing")
@@ -210,7 +218,7 @@ var wholeCommand = regexp.MustCompile(`(?s)^\s*(\./|[\w/$(\[.!{]\S*\s).*[^\s&|;]
 // appCommands joins a list into one command, as sealer did. A list of whole commands, of which that would make nonsense, stays one.
 func appCommands(text string) ([]string, error) {
 	items, err := listOr(whole)(text)
-	if slices.ContainsFunc(items, func(item string) bool { return !wholeCommand.MatchString(item) }) {
+	if !lists.All(items, wholeCommand.MatchString) {
 		return whole(strings.Join(items, " "))
 	}
 	return items, err
@@ -240,7 +248,7 @@ func arguments(text string) ([]string, error) {
 }
 
 func matching(form *regexp.Regexp, pairs []string, err error) ([]string, error) {
-	if err == nil && slices.ContainsFunc(pairs, func(pair string) bool { return !form.MatchString(pair) }) {
+	if err == nil && !lists.All(pairs, form.MatchString) {
 		err = errors.New("a value with spaces needs quotes, and an = takes none around it")
 	}
 	return pairs, err
