@@ -1,4 +1,4 @@
-// Package parallel works on the items of a list at once.
+// Package parallel does several pieces of work at once.
 package parallel
 
 import (
@@ -12,4 +12,26 @@ func Map[T, R any](items []T, limit int, work func(T) R) []R {
 	results := make([]R, len(items))
 	workqueue.ParallelizeUntil(context.Background(), limit, len(items), func(i int) { results[i] = work(items[i]) })
 	return results
+}
+
+// Race gives the result of the first work to end or, if ctx ends before any, its cause.
+// It is for work that cannot be interrupted, such as a read: what has not ended is left running.
+func Race[T any](ctx context.Context, works ...func() (T, error)) (none T, _ error) {
+	type result struct {
+		value T
+		err   error
+	}
+	ended := make(chan result, len(works))
+	for _, work := range works {
+		go func() {
+			value, err := work()
+			ended <- result{value, err}
+		}()
+	}
+	select {
+	case first := <-ended:
+		return first.value, first.err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sealer-seed/sealer/internal/parallel"
 	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
@@ -161,13 +162,13 @@ func (d *Dialer) handshake(ctx context.Context, e *endpoint, l *login, w *wire, 
 			return progress.next(state, len(progress.tried)-before)
 		},
 	}
-	client, err := await(ctx, func() (*ssh.Client, error) {
+	client, err := parallel.Race(ctx, func() (*ssh.Client, error) {
 		conn, channels, requests, err := ssh.NewClientConn(w, e.address(), config)
 		if err != nil {
 			return nil, err
 		}
 		return ssh.NewClient(conn, channels, requests), nil
-	}, nil)
+	})
 	if err == nil {
 		return d.newConnection(e, client, w), nil
 	}

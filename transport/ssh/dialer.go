@@ -114,30 +114,3 @@ func (d *Dialer) Dial(ctx context.Context, t Target) (*Host, error) {
 	}
 	return h, nil
 }
-
-// await runs work, which cannot be interrupted, and stops waiting for it when ctx ends. It then
-// hands a result that arrives late to discard.
-func await[T any](ctx context.Context, work func() (T, error), discard func(T)) (T, error) {
-	type result struct {
-		value T
-		err   error
-	}
-	done := make(chan result)
-	go func() {
-		value, err := work()
-		select {
-		case done <- result{value, err}:
-		case <-ctx.Done():
-			if err == nil && discard != nil {
-				discard(value)
-			}
-		}
-	}()
-	select {
-	case r := <-done:
-		return r.value, r.err
-	case <-ctx.Done():
-		var zero T
-		return zero, ctx.Err()
-	}
-}

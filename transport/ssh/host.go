@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/netip"
 	"time"
+
+	"github.com/sealer-seed/sealer/internal/parallel"
 )
 
 // maxRuns leaves room for pipes within sshd's default MaxSessions of 10.
@@ -52,10 +54,10 @@ func (h *Host) run(ctx context.Context, as elevation, stdin io.Reader, argv ...s
 		}
 		_ = p.stdin.Close()
 	}()
-	output, err := await(ctx, func() ([]byte, error) {
+	output, err := parallel.Race(ctx, func() ([]byte, error) {
 		output, _ := io.ReadAll(p.stdout)
 		return output, p.wait()
-	}, nil)
+	})
 	if ctx.Err() != nil {
 		go p.stop()
 		return nil, h.failure(argv, context.Cause(ctx))

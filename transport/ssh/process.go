@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sealer-seed/sealer/internal/parallel"
 	"github.com/sealer-seed/sealer/packaging/release"
 )
 
@@ -33,6 +34,8 @@ type process struct {
 	stdin   io.WriteCloser
 	stdout  *bufio.Reader
 	stderr  *stderrTail
+	// keep lets it outlive the context of its launch.
+	keep func() bool
 }
 
 // notStartedError is a login shell or sudo that exited before the command could start.
@@ -52,11 +55,13 @@ func (h *Host) start(ctx context.Context, as elevation, argv []string) (*process
 	}
 	bounded, cancel := context.WithTimeout(ctx, h.startLimit)
 	defer cancel()
-	p, err := await(bounded, func() (*process, error) { return h.launch(bounded, as, argv) }, (*process).stop)
+	p, err := parallel.Race(bounded, func() (*process, error) { return h.launch(bounded, as, argv) })
 	switch {
-	case err != nil && ctx.Err() != nil:
+	case err == nil:
+		p.keep()
+	case ctx.Err() != nil:
 		return nil, h.failure(argv, ctx.Err())
-	case err != nil && bounded.Err() != nil:
+	case bounded.Err() != nil:
 		return nil, h.failure(
 			argv,
 			fmt.Errorf("it did not start within %s; see whether the login shell's start-up files or sudo wait for input", h.startLimit),
@@ -65,6 +70,7 @@ func (h *Host) start(ctx context.Context, as elevation, argv []string) (*process
 	return p, err
 }
 
+// launch gives a process that is stopped when ctx ends, unless it is kept before. So none outlives a start that has failed or given up.
 func (h *Host) launch(ctx context.Context, as elevation, argv []string) (*process, error) {
 	session, err := h.conn.client.NewSession()
 	if _, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
@@ -74,9 +80,8 @@ func (h *Host) launch(ctx context.Context, as elevation, argv []string) (*proces
 		return nil, h.lost(argv)
 	}
 	p := &process{host: h, argv: argv, session: session}
-	defer context.AfterFunc(ctx, p.stop)()
+	p.keep = context.AfterFunc(ctx, p.stop)
 	if err := p.begin(as); err != nil {
-		_ = session.Close()
 		return nil, err
 	}
 	return p, nil

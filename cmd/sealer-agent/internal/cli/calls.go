@@ -7,6 +7,7 @@ import (
 	"github.com/sealer-seed/sealer/agent"
 	"github.com/sealer-seed/sealer/cmd/sealer-agent/internal/daemon"
 	"github.com/sealer-seed/sealer/internal/history"
+	"github.com/sealer-seed/sealer/internal/parallel"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 )
@@ -37,12 +38,7 @@ func (p *program) offer(ctx context.Context) error {
 	if err := api.CallOffer.Serve(ctx, p.stdin, p.stdout, agent.Offer); err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(ctx)
-	go func() {
-		defer stop()
-		_, _ = io.Copy(io.Discard, p.stdin) // either way, the seed is done
-	}()
-	<-ctx.Done()
+	_, _ = parallel.Race(ctx, func() (int64, error) { return io.Copy(io.Discard, p.stdin) }) // however it ends, the seed is done
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/sealer-seed/sealer/internal/parallel"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -62,17 +63,8 @@ func Pipe(ctx context.Context, in io.Reader, out io.Writer) error {
 		return fmt.Errorf("the agent is not running; see `systemctl status sealer-agent`: %w", err)
 	}
 	defer conn.Close()
-	ended := make(chan error, 2)
-	relay := func(to io.Writer, from io.Reader) {
-		_, err := io.Copy(to, from)
-		ended <- err
-	}
-	go relay(conn, in)
-	go relay(out, conn)
-	select {
-	case err := <-ended:
-		return err
-	case <-ctx.Done():
-		return nil
-	}
+	toAgent := func() (int64, error) { return io.Copy(conn, in) }
+	fromAgent := func() (int64, error) { return io.Copy(out, conn) }
+	_, err = parallel.Race(ctx, toAgent, fromAgent)
+	return err
 }

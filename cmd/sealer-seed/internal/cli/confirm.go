@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
+	"github.com/sealer-seed/sealer/internal/parallel"
 )
 
 func (a *app) addYesFlag(cmd *cobra.Command) {
@@ -27,17 +28,10 @@ func (a *app) confirm(ctx context.Context, what, clusterName string) error {
 		return badinput.Errorf("this would %s; with no terminal to ask on, that needs --yes", what)
 	}
 	fmt.Fprintf(a.stderr, "This will %s.\nType the cluster's name to go on: ", what)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(a.stdin).ReadString('\n')
-		answer <- strings.TrimSpace(line)
-	}()
-	select {
-	case typed := <-answer:
-		if typed == clusterName {
-			return nil
-		}
-	case <-ctx.Done():
+	// An interrupt gives no answer, and an input that ends gives what was typed before.
+	answer, _ := parallel.Race(ctx, func() (string, error) { return bufio.NewReader(a.stdin).ReadString('\n') })
+	if strings.TrimSpace(answer) != clusterName {
+		return errors.New("not confirmed, so nothing was changed")
 	}
-	return errors.New("not confirmed, so nothing was changed")
+	return nil
 }

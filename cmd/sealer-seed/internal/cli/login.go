@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
+	"github.com/sealer-seed/sealer/internal/parallel"
 	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/packaging/image/source"
 )
@@ -73,15 +74,9 @@ func (a *app) readPassword(ctx context.Context, fromStdin bool) (string, error) 
 	}
 	fmt.Fprint(a.stderr, "Password: ")
 	defer fmt.Fprintln(a.stderr)
-	typed := make(chan string, 1)
-	go func() {
-		text, _ := term.ReadPassword(fd) // an empty password is refused
-		typed <- string(text)
-	}()
-	select {
-	case password := <-typed:
-		return password, nil
-	case <-ctx.Done():
+	password, _ := parallel.Race(ctx, func() ([]byte, error) { return term.ReadPassword(fd) }) // an empty password is refused
+	if ctx.Err() != nil {
 		return "", cmp.Or(term.Restore(fd, echoing), context.Cause(ctx))
 	}
+	return string(password), nil
 }
