@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
@@ -107,7 +109,7 @@ func (d *Dialer) Dial(ctx context.Context, t Target) (*Host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e.label, err)
 	}
-	h := &Host{label: e.label, conn: conn, startLimit: d.limits.commandStart, runs: make(chan struct{}, maxRuns)}
+	h := &Host{label: e.label, conn: conn, startLimit: d.limits.commandStart, runs: semaphore.NewWeighted(maxRuns)}
 	if err := h.becomeRoot(ctx, e); err != nil {
 		_ = h.Close()
 		return nil, err

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sealer-seed/sealer/internal/parallel"
 )
 
@@ -19,19 +21,17 @@ type Host struct {
 	conn       *connection
 	root       elevation
 	startLimit time.Duration
-	runs       chan struct{}
+	runs       *semaphore.Weighted
 }
 
 // Run runs argv as root and returns its standard output, also when it fails. No shell interprets
 // argv, and stdin may be nil. A command that fails gives a *CommandError, and a lost connection
 // ErrUnreachable. When ctx ends or stdin fails, the command is sent SIGTERM and loses its streams.
 func (h *Host) Run(ctx context.Context, stdin io.Reader, argv ...string) ([]byte, error) {
-	select {
-	case h.runs <- struct{}{}:
-		defer func() { <-h.runs }()
-	case <-ctx.Done():
-		return nil, h.failure(argv, ctx.Err())
+	if err := h.runs.Acquire(ctx, 1); err != nil {
+		return nil, h.failure(argv, err)
 	}
+	defer h.runs.Release(1)
 	return h.run(ctx, h.root, stdin, argv...)
 }
 

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/transport/swarm/internal/swarmpb"
 )
@@ -28,7 +30,7 @@ type Fetcher struct {
 	store *image.Store
 	peers *peerSet
 	// calls is shared by all fetches.
-	calls semaphore
+	calls *semaphore.Weighted
 	// stall is how long a call may bring nothing.
 	stall time.Duration
 
@@ -48,7 +50,7 @@ func NewFetcher(store *image.Store, peers func() []Peer, log *slog.Logger) *Fetc
 	return &Fetcher{
 		Received: func(string, int) {},
 		store:    store, peers: &peerSet{list: peers, log: log, calls: map[string]int{}, bans: map[string]ban{}},
-		calls: make(semaphore, maxCalls), stall: 8 * time.Second, claimed: map[chunkKey]bool{},
+		calls: semaphore.NewWeighted(maxCalls), stall: 8 * time.Second, claimed: map[chunkKey]bool{},
 	}
 }
 

@@ -75,14 +75,10 @@ func (s *search) failure(why error) error {
 
 func (s *search) keepCalling(ctx context.Context) error {
 	productive := ""
-	for {
-		release := s.calls.acquire(ctx)
-		if release == nil {
-			return nil
-		}
+	for s.calls.Acquire(ctx, 1) == nil {
 		changed, began := s.store.Changed(), time.Now()
 		peer, called, err := s.call(ctx, productive)
-		release()
+		s.calls.Release(1)
 		productive = ""
 		switch {
 		case errors.As(err, new(localError)):
@@ -105,6 +101,7 @@ func (s *search) keepCalling(ctx context.Context) error {
 			s.note(func() { s.cause = fmt.Errorf("peer %s: %w", peer.Name, err) })
 		}
 	}
+	return nil
 }
 
 func (s *search) call(ctx context.Context, productive string) (peer Peer, called bool, err error) {

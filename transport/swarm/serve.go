@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -37,24 +38,11 @@ func Serve(s grpc.ServiceRegistrar, store func() *image.Store) {
 type server struct {
 	swarmpb.UnimplementedSwarmServer
 	library        *library
-	turns, readers semaphore
+	turns, readers *semaphore.Weighted
 }
 
 func newServer(store func() *image.Store) *server {
-	return &server{library: newLibrary(store), turns: make(semaphore, turns), readers: make(semaphore, maxReaders)}
-}
-
-// semaphore serves its waiters in the order in which they came.
-type semaphore chan struct{}
-
-// acquire returns nil when ctx ends first. release may be called more than once.
-func (s semaphore) acquire(ctx context.Context) (release func()) {
-	select {
-	case s <- struct{}{}:
-		return sync.OnceFunc(func() { <-s })
-	case <-ctx.Done():
-		return nil
-	}
+	return &server{library: newLibrary(store), turns: semaphore.NewWeighted(turns), readers: semaphore.NewWeighted(maxReaders)}
 }
 
 // awaitIn calls find again whenever the store changes, until it gives another answer than NotFound, or ctx ends.
@@ -110,10 +98,10 @@ func (s *server) Take(stream swarmpb.Swarm_TakeServer) error {
 	if err != nil {
 		return err
 	}
-	endTurn := s.turns.acquire(waiting)
-	if endTurn == nil {
+	if s.turns.Acquire(waiting, 1) != nil {
 		return errNothingToOffer
 	}
+	endTurn := sync.OnceFunc(func() { s.turns.Release(1) })
 	defer endTurn()
 	defer time.AfterFunc(turnLength, endTurn).Stop()
 
@@ -133,11 +121,10 @@ func (s *server) Take(stream swarmpb.Swarm_TakeServer) error {
 
 // send returns once the caller has the chunk. Until then its pieces may sit in buffers, and the link is not free.
 func (s *server) send(stream swarmpb.Swarm_TakeServer, from *shelf, bit uint32) error {
-	release := s.readers.acquire(stream.Context())
-	if release == nil {
-		return status.FromContextError(stream.Context().Err()).Err()
+	if err := s.readers.Acquire(stream.Context(), 1); err != nil {
+		return status.FromContextError(err).Err()
 	}
-	defer release()
+	defer s.readers.Release(1)
 	buffer, giveBack := borrowBuffer()
 	defer giveBack()
 	data, err := from.take(bit, buffer)

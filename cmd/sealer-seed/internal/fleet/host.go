@@ -7,9 +7,10 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"sync"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
@@ -47,16 +48,14 @@ type Host struct {
 	Entry plan.Host
 
 	fleet      *Fleet
-	turnToDial chan struct{}
-	// mu guards login and remoteIP.
-	mu       sync.Mutex
-	login    *ssh.Host
-	remoteIP netip.Addr
+	turnToDial *semaphore.Weighted
+	// login is nil until there is one, and again once its connection is lost. lastLogin stays.
+	login, lastLogin atomic.Pointer[ssh.Host]
 }
 
 // Host gives the way to a machine, and contacts nothing yet. It is not safe for concurrent use.
 func (f *Fleet) Host(machine providers.Machine) *Host {
-	h := &Host{Machine: machine, fleet: f, turnToDial: make(chan struct{}, 1)}
+	h := &Host{Machine: machine, fleet: f, turnToDial: semaphore.NewWeighted(1)}
 	// SSH is the transport's security.
 	conn, err := grpc.NewClient("passthrough:///agent",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
@@ -90,9 +89,10 @@ func (h *Host) IsAt(ip netip.Addr) bool { return h.Address == ip.String() || h.I
 
 // RemoteIP is the address that was dialled. It is not valid before a login, or for a name that a bastion resolved.
 func (h *Host) RemoteIP() netip.Addr {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.remoteIP
+	if login := h.lastLogin.Load(); login != nil {
+		return login.RemoteIP()
+	}
+	return netip.Addr{}
 }
 
 func loginOf(m providers.Machine) ssh.Target {
@@ -106,34 +106,26 @@ func loginOf(m providers.Machine) ssh.Target {
 // Connect logs in, unless an earlier login still stands.
 func (h *Host) Connect(ctx context.Context) (*ssh.Host, error) {
 	// Conn dials by itself, with a context that no interrupt ends.
-	select {
-	case h.turnToDial <- struct{}{}:
-		defer func() { <-h.turnToDial }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := h.turnToDial.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
-	h.mu.Lock()
-	login := h.login
-	h.mu.Unlock()
-	if login != nil {
+	defer h.turnToDial.Release(1)
+	if login := h.login.Load(); login != nil {
 		return login, nil
 	}
 	login, err := h.fleet.dialer.Dial(ctx, loginOf(h.Machine))
 	if err != nil {
 		return nil, err
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.login, h.remoteIP = login, login.RemoteIP()
+	h.lastLogin.Store(login)
+	h.login.Store(login)
 	return login, nil
 }
 
 // forget drops a connection that was lost, so that the next use dials again.
 func (h *Host) forget(login *ssh.Host, cause error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if errors.Is(cause, ssh.ErrUnreachable) && h.login == login {
-		h.login = nil
+	if errors.Is(cause, ssh.ErrUnreachable) {
+		h.login.CompareAndSwap(login, nil)
 	}
 }
 
