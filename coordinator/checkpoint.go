@@ -72,10 +72,7 @@ func (c *Coordinator) maintainCheckpoint(ctx context.Context) {
 			continue
 		}
 		sleep.For(ctx, max(checkpointRest, restPerCheckpoint*time.Since(began)))
-		select {
-		case <-outdated:
-		case <-ctx.Done():
-		}
+		sleep.UntilWoken(ctx, outdated)
 	}
 }
 

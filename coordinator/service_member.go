@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 	"github.com/sealer-seed/sealer/transport/mesh"
@@ -53,12 +54,8 @@ func (c *Coordinator) awaitNews(ctx context.Context, id string, heldPlan, heldMe
 				return nil, err
 			}
 		}
-		if response.PlanJson != nil || response.SignedMemberList != nil {
-			return response, nil
-		}
-		select {
-		case <-outdated:
-		case <-ctx.Done():
+		hasNews := response.PlanJson != nil || response.SignedMemberList != nil
+		if hasNews || !sleep.UntilWoken(ctx, outdated) {
 			return response, nil
 		}
 	}

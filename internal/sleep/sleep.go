@@ -3,6 +3,7 @@ package sleep
 
 import (
 	"context"
+	"math"
 	"time"
 )
 
@@ -18,6 +19,11 @@ func Until(ctx context.Context, wake <-chan struct{}, longest time.Duration) boo
 	case <-time.After(longest):
 	}
 	return true
+}
+
+// UntilWoken is Until with no limit.
+func UntilWoken(ctx context.Context, wake <-chan struct{}) bool {
+	return Until(ctx, wake, math.MaxInt64)
 }
 
 // Wake signals on a channel with a buffer of one, unless a signal is waiting there already.

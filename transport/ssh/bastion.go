@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 // bastionID is equal for endpoints that can share a connection.
@@ -56,12 +58,10 @@ func (d *Dialer) bastion(ctx context.Context, e *endpoint) (*connection, error) 
 		}()
 	}
 	d.mu.Unlock()
-	select {
-	case <-b.settled:
-		return b.conn, b.err
-	case <-ctx.Done():
+	if !sleep.UntilWoken(ctx, b.settled) {
 		return nil, ctx.Err()
 	}
+	return b.conn, b.err
 }
 
 // forward connects to an address from the bastion.

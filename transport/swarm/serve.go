@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/transport/swarm/internal/swarmpb"
 )
@@ -50,12 +51,7 @@ func awaitIn(ctx context.Context, store *image.Store, find func() error) error {
 	for {
 		changed := store.Changed()
 		err := find()
-		if status.Code(err) != codes.NotFound {
-			return err
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
+		if status.Code(err) != codes.NotFound || !sleep.UntilWoken(ctx, changed) {
 			return err
 		}
 	}
