@@ -64,7 +64,7 @@ func (m membership) mesh(identity Identity) (*mesh.Mesh, error) {
 	return mesh.New(mesh.Config{CACert: m.CACert, Cert: m.Cert, Key: identity.Key.Private, MemberList: memberList})
 }
 
-// Open loads an enrolled host's state and joins the gossip. Run must follow. held is from UpgradeHold.
+// Open loads an enrolled host's state and listens for gossip. Run must follow. held is from UpgradeHold.
 func Open(identity Identity, log *slog.Logger, historyLog *history.Log, held func() bool) (*Agent, error) {
 	m, enrolled, err := record.Load[membership](membershipPath)
 	if err != nil {
@@ -130,6 +130,7 @@ func (a *Agent) ServePeers(server grpc.ServiceRegistrar) { swarm.Serve(server, a
 func (a *Agent) Run(ctx context.Context) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	var loops sync.WaitGroup
+	loops.Go(func() { a.gossip.Run(ctx) })
 	loops.Go(func() { a.sync(ctx) })
 	work := []func(context.Context){a.runner.Run}
 	if !a.storeIsAway {
@@ -153,7 +154,7 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 	stop()
 	loops.Wait()
 	a.mesh.Close()
-	return errors.Join(err, a.gossip.Close())
+	return err
 }
 
 // Report is this host's account of itself.

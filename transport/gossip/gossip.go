@@ -5,6 +5,7 @@
 package gossip
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -48,14 +49,12 @@ type Hint struct {
 type Group struct {
 	list    *memberlist.Memberlist
 	members *members
+	peers   func() []netip.AddrPort
 	log     *slog.Logger
 	changed chan struct{}
-	stop    chan struct{}
-	loops   sync.WaitGroup
-	close   func() error
 }
 
-// Start listens on c.Address and joins the peers in the background.
+// Start listens on c.Address. Run must follow.
 func Start(c Config) (*Group, error) {
 	switch {
 	case c.ID == "" || c.ClusterID == "":
@@ -69,8 +68,7 @@ func Start(c Config) (*Group, error) {
 	if err := memberlist.ValidateKey(c.Key); err != nil {
 		return nil, fmt.Errorf("gossip key: %w", err)
 	}
-	g := &Group{members: newMembers(), log: c.Log, changed: make(chan struct{}, 1), stop: make(chan struct{})}
-	g.close = sync.OnceValue(g.shutdown)
+	g := &Group{members: newMembers(), peers: c.Peers, log: c.Log, changed: make(chan struct{}, 1)}
 
 	mc := memberlist.DefaultLANConfig()
 	mc.Name, mc.Label, mc.SecretKey = c.ID, fmt.Sprint(c.ClusterID, "/", release.Format), c.Key
@@ -86,8 +84,6 @@ func Start(c Config) (*Group, error) {
 	if g.list, err = memberlist.Create(mc); err != nil {
 		return nil, fmt.Errorf("start gossip on %s: %w", c.Address, err)
 	}
-	g.loops.Go(g.announce)
-	g.loops.Go(func() { g.rejoin(c.Peers) })
 	return g, nil
 }
 
@@ -106,30 +102,18 @@ func (g *Group) Publish(h Hint) {
 
 // Alive maps the ID of each agent that is thought alive, this one included, to
 // its latest hint. The map is the caller's.
-func (g *Group) Alive() map[string]Hint { return g.members.hints() }
+func (g *Group) Alive() map[string]Hint { return g.members.copyOfHints() }
 
-// Close says goodbye and releases the address. It may be called again.
-func (g *Group) Close() error { return g.close() }
-
-func (g *Group) announce() {
-	for {
-		select {
-		case <-g.stop:
-			return
-		case <-g.changed:
-			_ = g.list.UpdateNode(announceWait) // It fails only by timing out.
-		}
+// Run joins the peers and tells them of each new hint, until ctx ends. It then says goodbye, and releases the address.
+func (g *Group) Run(ctx context.Context) {
+	var joining sync.WaitGroup
+	joining.Go(func() { g.rejoin(ctx) })
+	for sleep.UntilWoken(ctx, g.changed) {
+		_ = g.list.UpdateNode(announceWait) // It fails only by timing out.
 	}
-}
-
-func (g *Group) shutdown() error {
-	close(g.stop)
-	g.loops.Wait()
+	joining.Wait()
 	if err := g.list.Leave(leaveWait); err != nil {
 		g.log.Debug("gossip goodbye not confirmed; peers will notice the silence", "error", err)
 	}
-	if err := g.list.Shutdown(); err != nil {
-		return fmt.Errorf("stop gossip: %w", err)
-	}
-	return nil
+	_ = g.list.Shutdown() // It logs its failures, and returns none.
 }

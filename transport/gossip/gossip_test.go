@@ -2,10 +2,12 @@ package gossip
 
 import (
 	"bytes"
+	"context"
 	"log/slog"
 	"maps"
 	"net/netip"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,6 +19,8 @@ type agent struct {
 	*Group
 	address    netip.AddrPort
 	memberList atomic.Value
+	// leave returns once the agent has.
+	leave func()
 }
 
 func config(id string) Config {
@@ -34,10 +38,17 @@ func start(t *testing.T, c Config, peers ...netip.AddrPort) *agent {
 	if a.Group, err = Start(c); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { a.Close() })
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { a.Run(ctx) })
+	a.leave = func() {
+		cancel()
+		running.Wait()
+	}
+	t.Cleanup(a.leave)
 	a.members.mu.Lock()
 	defer a.members.mu.Unlock()
-	a.address = a.members.alive[c.ID].address
+	a.address = a.members.addresses[c.ID]
 	return a
 }
 
@@ -64,9 +75,7 @@ func TestHintsSpreadAndLeaversVanish(t *testing.T) {
 	}
 	a.awaitView(t, map[string]Hint{"a": {}, "b": {}, "c": {Image: "sha256:1"}})
 
-	if err := c.Close(); err != nil {
-		t.Fatal(err)
-	}
+	c.leave()
 	c.Publish(Hint{})
 	a.awaitView(t, map[string]Hint{"a": {}, "b": {}})
 }
@@ -76,7 +85,7 @@ func TestReturningPeerIsJoinedAgain(t *testing.T) {
 	a.memberList.Store([]netip.AddrPort{a.address, b.address})
 	b.Publish(Hint{Image: "old"})
 	a.awaitView(t, map[string]Hint{"a": {}, "b": {Image: "old"}})
-	b.Close()
+	b.leave()
 	a.awaitView(t, map[string]Hint{"a": {}})
 
 	again := config("b")

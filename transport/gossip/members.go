@@ -2,26 +2,28 @@ package gossip
 
 import (
 	"bytes"
+	"maps"
 	"net/netip"
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/memberlist"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // members is memberlist's delegate. It copies nodes inside the callbacks,
 // because the library's own list hands out pointers that it keeps writing to.
 type members struct {
-	mu    sync.Mutex
-	own   []byte
-	alive map[string]member
+	mu  sync.Mutex
+	own []byte
+	// hints and addresses are those of the agents that are alive, by ID.
+	hints     map[string]Hint
+	addresses map[string]netip.AddrPort
 }
 
-type member struct {
-	address netip.AddrPort
-	hint    Hint
+func newMembers() *members {
+	return &members{hints: map[string]Hint{}, addresses: map[string]netip.AddrPort{}}
 }
-
-func newMembers() *members { return &members{alive: map[string]member{}} }
 
 func (m *members) setOwn(meta []byte) (changed bool) {
 	m.mu.Lock()
@@ -31,24 +33,16 @@ func (m *members) setOwn(meta []byte) (changed bool) {
 	return changed
 }
 
-func (m *members) hints() map[string]Hint {
+func (m *members) copyOfHints() map[string]Hint {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	hints := make(map[string]Hint, len(m.alive))
-	for id, peer := range m.alive {
-		hints[id] = peer.hint
-	}
-	return hints
+	return maps.Clone(m.hints)
 }
 
-func (m *members) addresses() map[netip.AddrPort]bool {
+func (m *members) aliveAt() sets.Set[netip.AddrPort] {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	addresses := make(map[netip.AddrPort]bool, len(m.alive))
-	for _, peer := range m.alive {
-		addresses[peer.address] = true
-	}
-	return addresses
+	return sets.New(slices.Collect(maps.Values(m.addresses))...)
 }
 
 func (m *members) NotifyJoin(n *memberlist.Node) { m.NotifyUpdate(n) }
@@ -57,13 +51,15 @@ func (m *members) NotifyUpdate(n *memberlist.Node) {
 	ip, _ := netip.AddrFromSlice(n.Addr)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.alive[n.Name] = member{address: netip.AddrPortFrom(ip.Unmap(), n.Port), hint: Hint{Image: string(n.Meta)}}
+	m.hints[n.Name] = Hint{Image: string(n.Meta)}
+	m.addresses[n.Name] = netip.AddrPortFrom(ip.Unmap(), n.Port)
 }
 
 func (m *members) NotifyLeave(n *memberlist.Node) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.alive, n.Name)
+	delete(m.hints, n.Name)
+	delete(m.addresses, n.Name)
 }
 
 func (m *members) NodeMeta(int) []byte {

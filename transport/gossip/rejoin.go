@@ -1,9 +1,12 @@
 package gossip
 
 import (
+	"context"
 	"math/rand/v2"
 	"net/netip"
 	"time"
+
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 const (
@@ -23,16 +26,16 @@ type joinSchedule struct {
 
 // rejoin keeps joining the listed agents that are not alive. memberlist stops
 // talking to the dead, so it would never heal a long partition by itself.
-func (g *Group) rejoin(peers func() []netip.AddrPort) {
+func (g *Group) rejoin(ctx context.Context) {
 	inFlight := make(chan struct{}, maxJoinsInFlight)
 	var missing map[netip.AddrPort]joinSchedule
-	for {
-		now, alive, before := time.Now(), g.members.addresses(), missing
+	for ctx.Err() == nil {
+		now, alive, before := time.Now(), g.members.aliveAt(), missing
 		missing = map[netip.AddrPort]joinSchedule{}
 		var due []netip.AddrPort
-		for _, address := range peers() {
+		for _, address := range g.peers() {
 			address = netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
-			if alive[address] {
+			if alive.Has(address) {
 				continue
 			}
 			missing[address] = before[address]
@@ -45,7 +48,7 @@ func (g *Group) rejoin(peers func() []netip.AddrPort) {
 			delay := min(max(2*missing[address].delay, firstJoinDelay), maxJoinDelay)
 			missing[address] = joinSchedule{next: now.Add(delay), delay: delay}
 			inFlight <- struct{}{}
-			// A join cannot be cancelled, so Close leaves it to its own timeout.
+			// A join cannot be cancelled, so Run leaves it to its own timeout.
 			go func() {
 				defer func() { <-inFlight }()
 				if _, err := g.list.Join([]string{address.String()}); err != nil {
@@ -57,10 +60,6 @@ func (g *Group) rejoin(peers func() []netip.AddrPort) {
 		if len(missing) == 0 {
 			rest = restWhenWhole
 		}
-		select {
-		case <-g.stop:
-			return
-		case <-time.After(rest):
-		}
+		sleep.For(ctx, rest)
 	}
 }
