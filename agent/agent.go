@@ -51,7 +51,7 @@ type Agent struct {
 	membership membership
 	// AddToReport is set before Run, on masters, to say how their logs fare.
 	AddToReport func(*plan.Report)
-	// adopting lets one member list be stored at a time. newRole is closed by one that gives this host another role.
+	// adopting lets one member list be stored at a time. newRole is signalled by one that gives this host another role.
 	adopting sync.Mutex
 	newRole  chan struct{}
 }
@@ -73,7 +73,7 @@ func Open(identity Identity, log *slog.Logger, historyLog *history.Log, held fun
 	if !enrolled {
 		return nil, ErrNotEnrolled
 	}
-	a := &Agent{log: log, membership: m, held: held, newRole: make(chan struct{})}
+	a := &Agent{log: log, membership: m, held: held, newRole: make(chan struct{}, 1)}
 	if a.mesh, err = m.mesh(identity); err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func (a *Agent) Repairs() uint64 { return a.runner.Repairs() }
 func (a *Agent) ServePeers(server grpc.ServiceRegistrar) { swarm.Serve(server, a.Store) }
 
 // Run works until ctx ends, or until the host has another role or disk, which only a new start can take up.
-func (a *Agent) Run(ctx context.Context) (err error) {
+func (a *Agent) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	var loops sync.WaitGroup
 	loops.Go(func() { a.gossip.Run(ctx) })
@@ -136,8 +136,6 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 	if !a.storeIsAway {
 		work = append(work, a.shareImage, a.scrub)
 	}
-	diskChanged := make(chan error, 1)
-	loops.Go(func() { diskChanged <- a.watchStoreDisk(ctx) })
 	for _, loop := range work {
 		loops.Go(func() {
 			if sleep.While(ctx, a.held) {
@@ -145,16 +143,25 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 			}
 		})
 	}
-	select {
-	case <-ctx.Done():
-	case err = <-diskChanged:
-	case <-a.newRole:
-		err = errNewRole
-	}
+	err := a.awaitFreshStart(ctx)
 	stop()
 	loops.Wait()
 	a.mesh.Close()
 	return err
+}
+
+// awaitFreshStart gives the reason for one, or nothing when ctx ends.
+func (a *Agent) awaitFreshStart(ctx context.Context) error {
+	for a.storeDiskIsAway() == a.storeIsAway {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-a.newRole:
+			return errNewRole
+		case <-time.After(5 * time.Second):
+		}
+	}
+	return errDiskChanged
 }
 
 // Report is this host's account of itself.

@@ -1,14 +1,11 @@
 package agent
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
-	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -38,16 +35,6 @@ func (a *Agent) openStore(machine *host.Host) (err error) {
 	}
 	a.store, err = image.Open(dir)
 	return err
-}
-
-// watchStoreDisk returns errDiskChanged, or nothing when ctx ends.
-func (a *Agent) watchStoreDisk(ctx context.Context) error {
-	for sleep.For(ctx, 5*time.Second) {
-		if a.storeDiskIsAway() != a.storeIsAway {
-			return errDiskChanged
-		}
-	}
-	return nil
 }
 
 // diskSpace gives the FullDisk and EtcdDiskFree of a report. A directory that is not there yet is not full.

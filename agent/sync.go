@@ -137,10 +137,6 @@ func (a *Agent) AdoptMemberList(signed []byte) error {
 	if self.Role == a.mesh.Self().Role {
 		return nil
 	}
-	select {
-	case <-a.newRole:
-	default:
-		close(a.newRole)
-	}
+	sleep.Wake(a.newRole)
 	return errNewRole
 }

@@ -63,34 +63,31 @@ func (m *member) reading() metrics.Reading {
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, log *slog.Logger) error {
-	started := false
-	err := run(ctx, log, func() {
-		started = true
-		agent.NoteStart(nil)
-	})
-	if !started {
-		agent.NoteStart(err)
+	parts, ctx := errgroup.WithContext(ctx)
+	d := &daemon{log: log, history: history.New(plan.HistoryFile, log)}
+	defer d.history.Flush()
+	d.start = func(part func(context.Context) error) { parts.Go(func() error { return part(ctx) }) }
+	err := d.open()
+	agent.NoteStart(err)
+	if err != nil {
+		return err
 	}
-	return err
+	NotifyReady(ctx, d.checkLocks)
+	return parts.Wait()
 }
 
-func run(ctx context.Context, log *slog.Logger, onStart func()) error {
-	held, err := agent.UpgradeHold()
-	if err != nil {
+// open loads the host's state, and starts the parts that it calls for.
+func (d *daemon) open() (err error) {
+	if d.held, err = agent.UpgradeHold(); err != nil {
 		return err
 	}
 	// The copies stand in for what cannot be repaired now.
 	if err := agent.RepairStateFiles(); err != nil {
-		log.Warn("a state file cannot be repaired", "error", err)
+		d.log.Warn("a state file cannot be repaired", "error", err)
 	}
-	identity, err := agent.LoadIdentity()
-	if err != nil {
+	if d.identity, err = agent.LoadIdentity(); err != nil {
 		return err
 	}
-	parts, ctx := errgroup.WithContext(ctx)
-	d := &daemon{identity: identity, held: held, log: log, history: history.New(plan.HistoryFile, log)}
-	defer d.history.Flush()
-	d.start = func(part func(context.Context) error) { parts.Go(func() error { return part(ctx) }) }
 	if err := d.activate(); err != nil && !errors.Is(err, agent.ErrNotEnrolled) {
 		return err
 	}
@@ -104,9 +101,7 @@ func run(ctx context.Context, log *slog.Logger, onStart func()) error {
 	api.RegisterClusterServer(server, coordinator.ClusterService(d.coordinator))
 	swarm.Receive(server, d.store, func(bytes int) { d.history.Received(history.Seed, bytes) })
 	d.serve(server, socket)
-	onStart()
-	NotifyReady(ctx, d.checkLocks)
-	return parts.Wait()
+	return nil
 }
 
 func (d *daemon) activate() error {
