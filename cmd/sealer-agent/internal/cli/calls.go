@@ -22,12 +22,10 @@ func (p *program) addCalls(unbounded context.Context) {
 	perform(p, api.CallStageRestore, func(_ context.Context, snapshot api.Snapshot) error {
 		return agent.StageRestore(unbounded, p.stdin, snapshot.SHA256, snapshot.Size)
 	})
-	serve(p, api.CallInspect, func(ctx context.Context, _ api.None) (api.RecoveryStatus, error) {
-		return daemon.InspectForRecovery(ctx)
-	})
-	perform(p, api.CallTryRecover, withoutRequest(daemon.TryRecover))
-	perform(p, api.CallStandDown, withoutRequest(daemon.StandDown))
-	perform(p, api.CallRebuildLog, withoutRequest(daemon.RebuildLog))
+	serve(p, api.CallInspect, daemon.InspectForRecovery)
+	perform(p, api.CallTryRecover, daemon.TryRecover)
+	perform(p, api.CallStandDown, daemon.StandDown)
+	perform(p, api.CallRebuildLog, daemon.RebuildLog)
 	perform(p, api.CallRecover, daemon.Recover)
 	p.addCall(string(api.CallOffer), p.offer)
 	p.addCall(string(api.CallCheckConnectivity), func(ctx context.Context) error { return agent.CheckConnectivity(ctx, p.stdin, p.stdout) })
@@ -59,8 +57,4 @@ func serve[Request, Answer any](p *program, call api.Call[Request, Answer], hand
 // perform is serve for a call that has no answer.
 func perform[Request any](p *program, call api.Call[Request, api.None], handle func(context.Context, Request) error) {
 	serve(p, call, func(ctx context.Context, request Request) (api.None, error) { return api.None{}, handle(ctx, request) })
-}
-
-func withoutRequest(handle func(context.Context) error) func(context.Context, api.None) error {
-	return func(ctx context.Context, _ api.None) error { return handle(ctx) }
 }

@@ -88,20 +88,11 @@ func (s hostService) Bootstrap(ctx context.Context, _ *api.BootstrapRequest) (*a
 }
 
 func (s hostService) Kubeconfig(context.Context, *api.KubeconfigRequest) (*api.KubeconfigResponse, error) {
-	config, err := clientcmd.LoadFromFile(plan.AdminConfig)
+	admin, err := clientcmd.BuildConfigFromFlags("", plan.AdminConfig)
 	if err != nil {
-		return nil, status.Errorf(codes.FailedPrecondition, "this host has no control plane yet: %v", err)
+		return nil, status.Errorf(codes.FailedPrecondition, "this host has no control plane yet, or no usable %s: %v", plan.AdminConfig, err)
 	}
-	current := config.Contexts[config.CurrentContext]
-	if current == nil || config.Clusters[current.Cluster] == nil || config.AuthInfos[current.AuthInfo] == nil {
-		return nil, status.Errorf(codes.FailedPrecondition, "%s has no usable context", plan.AdminConfig)
-	}
-	user := config.AuthInfos[current.AuthInfo]
-	return &api.KubeconfigResponse{
-		CaCert: config.Clusters[current.Cluster].CertificateAuthorityData,
-		Cert:   user.ClientCertificateData,
-		Key:    user.ClientKeyData,
-	}, nil
+	return &api.KubeconfigResponse{CaCert: admin.CAData, Cert: admin.CertData, Key: admin.KeyData}, nil
 }
 
 func (s hostService) IssueUser(_ context.Context, request *api.IssueUserRequest) (*api.KubeconfigResponse, error) {

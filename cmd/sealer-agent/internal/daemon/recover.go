@@ -11,7 +11,7 @@ import (
 )
 
 // InspectForRecovery tells what a recovery needs to know of this master.
-func InspectForRecovery(ctx context.Context) (api.RecoveryStatus, error) {
+func InspectForRecovery(ctx context.Context, _ api.None) (api.RecoveryStatus, error) {
 	exam, err := agent.InspectForRecovery(ctx)
 	if err != nil {
 		return exam, err
@@ -31,12 +31,12 @@ func InspectForRecovery(ctx context.Context) (api.RecoveryStatus, error) {
 }
 
 // RebuildLog starts a new raft group on this master, from its checkpoint.
-func RebuildLog(ctx context.Context) error {
+func RebuildLog(ctx context.Context, _ api.None) error {
 	return agent.RebuildLog(ctx, func(self plan.Host) error { return coordinator.RebuildLog(raftDir, self) })
 }
 
 // StandDown readies this master to join a cluster that is recovered from another.
-func StandDown(ctx context.Context) error {
+func StandDown(ctx context.Context, _ api.None) error {
 	return agent.StandDown(ctx, func() error { return coordinator.SetLogAside(raftDir) })
 }
 
@@ -46,6 +46,6 @@ func Recover(ctx context.Context, rejoining []string) error {
 }
 
 // TryRecover says why this master's log could not be recovered, and changes nothing.
-func TryRecover(ctx context.Context) error {
+func TryRecover(ctx context.Context, _ api.None) error {
 	return agent.TryRecovery(ctx, func(self plan.Host) error { return coordinator.TryRecover(raftDir, self) })
 }
