@@ -6,46 +6,36 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/sealer-seed/sealer/internal/parallel"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/lists"
 )
 
-// corruption is nil unless that alarm is raised. statuses are those of the voters, and nil for one that does not answer.
-func (c *Client) corruption(
-	ctx context.Context,
-	alarms []*etcdserverpb.AlarmMember,
-	voters []plan.Host,
-	statuses []*clientv3.StatusResponse,
-) *plan.EtcdCorruption {
+// corruption is nil unless that alarm is raised.
+func (c *Client) corruption(ctx context.Context, alarms []*etcdserverpb.AlarmMember, answering []voterStatus) *plan.EtcdCorruption {
 	alarms = lists.Filter(alarms, func(a *etcdserverpb.AlarmMember) bool { return a.Alarm == etcdserverpb.AlarmType_CORRUPT })
 	if len(alarms) == 0 {
 		return nil
 	}
+	// A member that has not applied the alarm yet may only be behind.
+	alarmed := lists.Filter(answering, func(v voterStatus) bool { return slices.ContainsFunc(v.Errors, isCorruptAlarm) })
+	hashes := parallel.Map(alarmed, len(alarmed), func(v voterStatus) *clientv3.HashKVResponse {
+		hash, _ := c.client.HashKV(ctx, endpoint(v.host), 0) // the planner knows what a missing one means
+		return hash
+	})
 	found := &plan.EtcdCorruption{Hashes: map[string]string{}}
-	var mu sync.Mutex
-	var hashing sync.WaitGroup
-	for i, status := range statuses {
-		// A member that has not applied the alarm yet may only be behind.
-		if status == nil || !slices.ContainsFunc(status.Errors, isCorruptAlarm) {
-			continue
+	for i, v := range alarmed {
+		if slices.ContainsFunc(alarms, v.raised) {
+			found.Named = append(found.Named, v.host.ID)
 		}
-		if slices.ContainsFunc(alarms, func(a *etcdserverpb.AlarmMember) bool { return a.MemberID == status.Header.MemberId }) {
-			found.Named = append(found.Named, voters[i].ID)
+		if hash := hashes[i]; hash != nil {
+			found.Hashes[v.host.ID] = fmt.Sprint(hash.CompactRevision, hash.Header.Revision, hash.Hash)
 		}
-		hashing.Go(func() {
-			if hash, err := c.client.HashKV(ctx, endpoint(voters[i]), 0); err == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				found.Hashes[voters[i].ID] = fmt.Sprint(hash.CompactRevision, hash.Header.Revision, hash.Hash)
-			}
-		})
 	}
-	hashing.Wait()
 	return found
 }
 

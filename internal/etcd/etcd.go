@@ -150,32 +150,26 @@ func (c *Client) RemoveOthers(ctx context.Context, survivor plan.Host) error {
 }
 
 func (c *Client) health(ctx context.Context, m Membership) []plan.EtcdMemberHealth {
-	return parallel.Map(m.members, len(m.members), func(member *etcdserverpb.Member) plan.EtcdMemberHealth {
-		answers, corrupt := c.answers(ctx, member)
-		return plan.EtcdMemberHealth{
-			ID:                member.ID,
-			Learner:           member.IsLearner,
-			Healthy:           answers && !corrupt,
-			UnderCorruptAlarm: answers && corrupt,
-		}
-	})
+	return parallel.Map(m.members, len(m.members), func(member *etcdserverpb.Member) plan.EtcdMemberHealth { return c.healthOf(ctx, member) })
 }
 
-// answers allows for alarms, since under either etcd still commits changes of its members.
-func (c *Client) answers(ctx context.Context, member *etcdserverpb.Member) (answers, underCorruptAlarm bool) {
+// healthOf allows for alarms, since under either etcd still commits changes of its members.
+func (c *Client) healthOf(ctx context.Context, member *etcdserverpb.Member) plan.EtcdMemberHealth {
+	health := plan.EtcdMemberHealth{ID: member.ID, Learner: member.IsLearner}
 	if len(member.ClientURLs) == 0 {
-		return false, false
+		return health
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusDeadline)
 	defer cancel()
-	status, err := c.client.Status(ctx, member.ClientURLs[0])
-	if err != nil || status.Header.MemberId != member.ID {
-		return false, false
-	}
 	isAlarm := func(problem string) bool {
 		return strings.Contains(problem, plan.AlarmNoSpace) || isCorruptAlarm(problem)
 	}
-	return lists.All(status.Errors, isAlarm), slices.ContainsFunc(status.Errors, isCorruptAlarm)
+	status, err := c.client.Status(ctx, member.ClientURLs[0])
+	if err == nil && status.Header.MemberId == member.ID && lists.All(status.Errors, isAlarm) {
+		health.UnderCorruptAlarm = slices.ContainsFunc(status.Errors, isCorruptAlarm)
+		health.Healthy = !health.UnderCorruptAlarm
+	}
+	return health
 }
 
 func explain(action string, err error) error {

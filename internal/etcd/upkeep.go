@@ -4,60 +4,61 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/sealer-seed/sealer/internal/parallel"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Health asks each voter for its size, and all of them for their alarms. etcd commits that
 // request to its log as it does a write, so with an answer and no alarm it takes writes.
 func (c *Client) Health(ctx context.Context, voters []plan.Host, quota int64) plan.EtcdHealth {
-	statuses := make([]*clientv3.StatusResponse, len(voters))
+	var answering []voterStatus
 	var asking sync.WaitGroup
-	for i, h := range voters {
-		asking.Go(func() {
-			statuses[i], _ = c.status(ctx, h) // its host reports why it does not answer
-		})
-	}
+	asking.Go(func() { answering = c.statuses(ctx, voters) })
 	alarms, err := c.client.AlarmList(ctx)
 	asking.Wait()
 	if err != nil {
 		return plan.EtcdHealth{Error: err.Error()}
 	}
-	health := plan.EtcdHealth{Members: map[string]plan.EtcdDatabase{}, Corruption: c.corruption(ctx, alarms.Alarms, voters, statuses)}
-	for i, status := range statuses {
-		if status == nil {
-			continue
+	health := plan.EtcdHealth{Members: map[string]plan.EtcdDatabase{}, Corruption: c.corruption(ctx, alarms.Alarms, answering)}
+	for _, v := range answering {
+		db := plan.EtcdDatabase{Size: v.DbSize, InUse: v.DbSizeInUse, Quota: quota}
+		for _, alarm := range alarms.Alarms {
+			// The alarm of a member which is gone or unreachable stops all the others.
+			if v.raised(alarm) || !slices.ContainsFunc(answering, func(other voterStatus) bool { return other.raised(alarm) }) {
+				db.Alarms = append(db.Alarms, alarm.Alarm.String())
+			}
 		}
-		health.Revision = max(health.Revision, status.Header.Revision)
-		health.Members[voters[i].ID] = plan.EtcdDatabase{Size: status.DbSize, InUse: status.DbSizeInUse, Quota: quota}
-	}
-	for _, alarm := range alarms.Alarms {
-		for _, id := range alarmedHosts(alarm, voters, statuses) {
-			db := health.Members[id]
-			db.Alarms = append(db.Alarms, alarm.Alarm.String())
-			health.Members[id] = db
-		}
+		health.Members[v.host.ID] = db
+		health.Revision = max(health.Revision, v.Header.Revision)
 	}
 	return health
 }
 
-// alarmedHosts gives the master whose member raised an alarm. That of a member which is gone or unreachable stops all the others.
-func alarmedHosts(alarm *etcdserverpb.AlarmMember, voters []plan.Host, statuses []*clientv3.StatusResponse) (ids []string) {
-	for i, status := range statuses {
-		if status == nil {
-			continue
-		}
-		if status.Header.MemberId == alarm.MemberID {
-			return []string{voters[i].ID}
-		}
-		ids = append(ids, voters[i].ID)
-	}
-	return ids
+// voterStatus is a master, and what its member says of itself.
+type voterStatus struct {
+	host plan.Host
+	*clientv3.StatusResponse
+}
+
+func (v voterStatus) raised(alarm *etcdserverpb.AlarmMember) bool {
+	return alarm.MemberID == v.Header.MemberId
+}
+
+// statuses leaves out a voter that does not answer. Its host reports why.
+func (c *Client) statuses(ctx context.Context, voters []plan.Host) []voterStatus {
+	all := parallel.Map(voters, len(voters), func(h plan.Host) voterStatus {
+		status, _ := c.status(ctx, h)
+		return voterStatus{h, status}
+	})
+	return lists.Filter(all, func(v voterStatus) bool { return v.StatusResponse != nil })
 }
 
 // Revision is the newest that a member has applied. It needs no quorum.
