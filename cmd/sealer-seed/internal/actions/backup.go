@@ -36,9 +36,6 @@ func saveBackup(ctx context.Context, f *fleet.Fleet, hosts fleet.Hosts, path str
 		_, cause := hosts.ProbeCluster(ctx)
 		return cmp.Or(cause, err)
 	})
-	if errors.As(err, new(userfiles.UnwritableError)) {
-		err = badinput.Wrap(err)
-	}
 	return size, err
 }
 

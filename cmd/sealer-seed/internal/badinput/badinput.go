@@ -4,6 +4,9 @@ package badinput
 import (
 	"errors"
 	"fmt"
+
+	"github.com/sealer-seed/sealer/internal/userfiles"
+	"github.com/sealer-seed/sealer/providers"
 )
 
 type mistake struct{ error }
@@ -21,5 +24,7 @@ func Wrap(err error) error {
 // Errorf is fmt.Errorf for a mistake.
 func Errorf(format string, args ...any) error { return mistake{fmt.Errorf(format, args...)} }
 
-// Is reports whether an error, or one that it wraps, is marked.
-func Is(err error) bool { return errors.As(err, new(mistake)) }
+// Is reports whether an error, or one that it wraps, is marked, or is such a mistake by its type.
+func Is(err error) bool {
+	return errors.As(err, new(mistake)) || errors.As(err, new(providers.LoginError)) || errors.As(err, new(userfiles.UnwritableError))
+}

@@ -35,7 +35,7 @@ func (f *Fleet) FindReadOnly(ctx context.Context) (Hosts, error) {
 func (f *Fleet) Provide(ctx context.Context, provide func(context.Context, *clusterfile.File) ([]providers.Machine, error)) (Hosts, error) {
 	hosts, err := f.take(provide(ctx, f.File))
 	if err != nil {
-		return nil, markLoginError(err)
+		return nil, err
 	}
 	if err := f.gainAccess(ctx, hosts, true); err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func (f *Fleet) Preview(ctx context.Context, hosts Hosts) (lines []string, _ err
 	}
 	if f.Cloud != nil {
 		made, err := f.Cloud.Preview(ctx, f.File)
-		return append(lines, made...), markLoginError(err)
+		return append(lines, made...), err
 	}
 	wanted := hosts.Without(surplus...)
 	masters, workers := f.File.Masters.Count-len(wanted.Masters()), f.File.Nodes.Count-len(wanted.Workers())
@@ -59,13 +59,6 @@ func (f *Fleet) Preview(ctx context.Context, hosts Hosts) (lines []string, _ err
 		lines = append(lines, fmt.Sprintf("make %d master(s) and %d node(s), and install Kubernetes on them", masters, workers))
 	}
 	return lines, nil
-}
-
-func markLoginError(err error) error {
-	if errors.As(err, new(providers.LoginError)) {
-		return badinput.Wrap(err)
-	}
-	return err
 }
 
 // take makes hosts of a provider's answer. It checks every login's keys and secrets, so a mistake there touches no host.
