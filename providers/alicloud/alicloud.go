@@ -108,15 +108,7 @@ func (p *Provider) Find(ctx context.Context, file *clusterfile.File) ([]provider
 }
 
 // Access is fixed for a cluster that has, or has had, an allowFrom.
-func (p *Provider) Access(ctx context.Context) (providers.Access, error) {
-	switch may, due, err := p.listed.AdmitsSeeds(ctx); {
-	case !may:
-		return providers.AccessFixed, err
-	case due:
-		return providers.AccessPending, nil
-	}
-	return providers.AccessBySeed, nil
-}
+func (p *Provider) Access(ctx context.Context) (providers.Access, error) { return p.listed.Access(ctx) }
 
 // Admit adds a seed's address to the security group.
 func (p *Provider) Admit(ctx context.Context, login func() (netip.Addr, error)) error {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/plan/lists"
+	"github.com/sealer-seed/sealer/providers"
 )
 
 const (
@@ -20,18 +21,20 @@ const (
 
 var oneLogin = ruleFor(sshPort, everywhere, forOneLogin)
 
-// AdmitsSeeds reports whether a seed may add its address now, and whether that is due: nobody is admitted, or an AdmitSeed was cut short.
-func (v *Inventory) AdmitsSeeds(ctx context.Context) (may, due bool, _ error) {
+// Access says whether a seed may add its address now. That is due if nobody is admitted, or an AdmitSeed was cut short.
+func (v *Inventory) Access(ctx context.Context) (providers.Access, error) {
 	running := slices.ContainsFunc(v.Instances, func(i Instance) bool { return i.ID == v.eip.Instance && i.Running() })
 	// A cluster in another VPC may be someone else's.
 	if len(v.Cloud.AllowFrom) > 0 || !running || v.group.VPC != v.network.ID {
-		return false, false, nil
+		return providers.AccessFixed, nil
 	}
-	held, others, err := v.heldRules(ctx)
-	if err != nil || len(only(held, forAllowFrom)) > 0 {
-		return false, false, err
+	switch held, others, err := v.heldRules(ctx); {
+	case err != nil || len(only(held, forAllowFrom)) > 0:
+		return providers.AccessFixed, err
+	case len(held)+others == 0 || slices.Contains(held, oneLogin):
+		return providers.AccessPending, nil
 	}
-	return true, len(held)+others == 0 || slices.Contains(held, oneLogin), nil
+	return providers.AccessBySeed, nil
 }
 
 // AdmitSeed opens SSH to all while login runs, since only the host can tell which address a seed comes from. It then admits that address.
