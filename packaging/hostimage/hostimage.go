@@ -38,7 +38,7 @@ type Recipe struct {
 }
 
 // For returns the recipe on top of base; empty means DefaultBase.
-func For(base string) (Recipe, error) {
+func For(base string) Recipe {
 	base = cmp.Or(base, DefaultBase)
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
@@ -49,13 +49,11 @@ func For(base string) (Recipe, error) {
 		_ = w.WriteHeader(&tar.Header{Name: file.name, Mode: 0o644, Size: int64(len(file.text))})
 		_, _ = io.WriteString(w, file.text)
 	}
-	if err := w.Close(); err != nil {
-		return Recipe{}, fmt.Errorf("pack the host image's recipe: %w", err)
-	}
+	_ = w.Close()
 	sum := sha256.Sum256(append([]byte(base+"\n"), archive.Bytes()...))
 	return Recipe{
 		Tag:     fmt.Sprintf("sealer-host:%x", sum[:8]),
 		Context: archive.Bytes(),
 		Args:    map[string]*string{"BASE": &base},
-	}, nil
+	}
 }

@@ -1,14 +1,12 @@
 package hostimage
 
-import "testing"
+import (
+	"testing"
+)
 
 func TestTagFollowsTheRecipe(t *testing.T) {
 	tag := func(base string) string {
-		recipe, err := For(base)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return recipe.Tag
+		return For(base).Tag
 	}
 	usual := tag("")
 	if got := tag(DefaultBase); got != usual {

@@ -57,8 +57,7 @@ systemd-run --socket-property "ListenStream=$2" /usr/lib/systemd/systemd-socket-
 		fmt.Sprint(dockerPort),
 	)
 	awaitEngine(t, engineAt(dockerPort))
-	recipe, err := hostimage.For("")
-	check(t, err)
+	recipe := hostimage.For("")
 	local(t, "bash", "-o", "pipefail", "-c", `docker save "$1" | docker --host "$2" load`, "bash", recipe.Tag, engineAt(dockerPort))
 	t.Setenv("DOCKER_HOST", engineAt(dockerPort))
 	if got, want := docker(

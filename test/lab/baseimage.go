@@ -36,10 +36,7 @@ echo 'deb [trusted=yes] file:/srv/debs ./' >"$1/etc/apt/sources.list"
 // ensureBaseImage stands in for the registry: it gives the engine a Debian base
 // on which the host image's real Dockerfile runs with no network.
 func ensureBaseImage(ctx context.Context, cache string, log io.Writer) error {
-	recipe, err := hostimage.For("")
-	if err != nil {
-		return err
-	}
+	recipe := hostimage.For("")
 	installed, err := packagesOf(recipe)
 	if err != nil {
 		return err

@@ -16,10 +16,7 @@ func TestTheBaseImageStocksWhatTheRecipeInstalls(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	recipe, err := hostimage.For("")
-	if err != nil {
-		t.Fatal(err)
-	}
+	recipe := hostimage.For("")
 	if got, err := packagesOf(recipe); err != nil || !slices.Equal(got, strings.Fields(string(listed))) {
 		t.Errorf("got %q, %v", got, err)
 	}

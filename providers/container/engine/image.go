@@ -20,11 +20,8 @@ import (
 // EnsureImage returns the tag of the host image on top of base (empty: the
 // default), and builds it first if the engine lacks it.
 func (e *Engine) EnsureImage(ctx context.Context, base string, progress func(string)) (string, error) {
-	recipe, err := hostimage.For(base)
-	if err != nil {
-		return "", err
-	}
-	if _, err = e.api.ImageInspect(ctx, recipe.Tag); err == nil {
+	recipe := hostimage.For(base)
+	if _, err := e.api.ImageInspect(ctx, recipe.Tag); err == nil {
 		return recipe.Tag, nil
 	} else if !errdefs.IsNotFound(err) {
 		return "", e.unreachable(err)
