@@ -2,11 +2,15 @@ package plan
 
 import (
 	"cmp"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/google/shlex"
+	"github.com/spf13/pflag"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Target is one `kubectl apply` or `helm upgrade` of a command.
@@ -60,53 +64,27 @@ func (c Command) Targets() (targets []Target, known bool) {
 	return targets, known
 }
 
-type commandFlag struct{ name, value string }
-
-// splitFlags takes every flag but the switches to have a value.
-func splitFlags(words []string, switches []string) (flags []commandFlag, arguments []string) {
-	for i := 0; i < len(words); i++ {
-		name, value, joined := strings.Cut(words[i], "=")
-		if !strings.HasPrefix(name, "-") {
-			arguments = append(arguments, words[i])
-			continue
-		}
-		if !joined && !slices.Contains(switches, name) && i+1 < len(words) {
-			i++
-			value = words[i]
-		}
-		flags = append(flags, commandFlag{name, value})
-	}
-	return flags, arguments
+// parseFlags reports whether the words have only flags that are known: those of the set, the namespace, and switches,
+// which have no bearing on what is applied. It refuses "--" too, since the leader adds flags at the end.
+func (t *Target) parseFlags(flags *pflag.FlagSet, words, switches []string) bool {
+	flags.SetOutput(io.Discard)
+	flags.StringVarP(&t.Namespace, "namespace", "n", "", "")
+	rest := lists.Filter(words, func(word string) bool {
+		name, _, _ := strings.Cut(word, "=")
+		return !slices.Contains(switches, name)
+	})
+	return flags.Parse(rest) == nil && flags.ArgsLenAtDash() < 0
 }
 
-var kubectlSwitches = []string{
-	"-R",
-	"--recursive",
-	"--server-side",
-	"--force-conflicts",
-	"--force",
-	"--overwrite",
-	"--record",
-	"--validate",
-	"--wait",
-}
+var kubectlSwitches = []string{"--server-side", "--force-conflicts", "--force", "--overwrite", "--record", "--validate", "--wait"}
 
 func kubectlTarget(words []string) (t Target, plain bool) {
-	flags, arguments := splitFlags(words, kubectlSwitches)
-	for _, f := range flags {
-		switch {
-		case f.name == "-f" || f.name == "--filename":
-			t.Files = append(t.Files, strings.Split(f.value, ",")...)
-		case f.name == "-n" || f.name == "--namespace":
-			t.Namespace = f.value
-		case f.name == "-R" || f.name == "--recursive":
-			t.Recursive = f.value != "false"
-		case !slices.Contains(kubectlSwitches, f.name):
-			return t, false
-		}
-	}
+	flags := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
+	flags.StringSliceVarP(&t.Files, "filename", "f", nil, "")
+	flags.BoolVarP(&t.Recursive, "recursive", "R", false, "")
+	known := t.parseFlags(flags, words, kubectlSwitches)
 	remote := slices.ContainsFunc(t.Files, func(file string) bool { return file == "-" || strings.Contains(file, "://") })
-	return t, len(arguments) == 0 && len(t.Files) > 0 && !remote
+	return t, known && flags.NArg() == 0 && len(t.Files) > 0 && !remote
 }
 
 var (
@@ -128,33 +106,16 @@ var (
 		"--wait",
 		"--wait-for-jobs",
 	}
-	helmOptions = []string{
-		"-f",
-		"--values",
-		"--set",
-		"--set-file",
-		"--set-json",
-		"--set-literal",
-		"--set-string",
-		"--description",
-		"--history-max",
-		"--timeout",
-		"--version",
-	}
+	helmOptions = []string{"set", "set-file", "set-json", "set-literal", "set-string", "description", "history-max", "timeout", "version"}
 )
 
 func helmTarget(words []string) (t Target, plain bool) {
-	flags, arguments := splitFlags(words, helmSwitches)
-	for _, f := range flags {
-		if f.name == "-n" || f.name == "--namespace" {
-			t.Namespace = f.value
-		} else if !slices.Contains(helmSwitches, f.name) && !slices.Contains(helmOptions, f.name) {
-			return t, false
-		}
+	flags := pflag.NewFlagSet("helm", pflag.ContinueOnError)
+	flags.StringP("values", "f", "", "")
+	for _, name := range helmOptions {
+		flags.String(name, "", "")
 	}
-	if len(arguments) != 2 {
-		return t, false
-	}
-	t.Release = arguments[0]
-	return t, true
+	plain = t.parseFlags(flags, words, helmSwitches) && flags.NArg() == 2
+	t.Release = flags.Arg(0)
+	return t, plain
 }
