@@ -29,33 +29,12 @@ const (
 // CheckConnectivity answers a seed's requests until they end, and then closes all that it opened.
 // It leaves alone the ports for which spare is true.
 func CheckConnectivity(ctx context.Context, in io.Reader, out io.Writer, spare func(api.Port) bool) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	requests := make(chan api.ConnectivityCheckRequest)
-	go func() {
-		for decoder := json.NewDecoder(in); ctx.Err() == nil; {
-			var request api.ConnectivityCheckRequest
-			if err := decoder.Decode(&request); err != nil {
-				cancel(fmt.Errorf("read a request: %w", err))
-			}
-			select {
-			case requests <- request:
-			case <-ctx.Done():
-			}
-		}
-	}()
-	for {
-		var request api.ConnectivityCheckRequest
-		select {
-		case request = <-requests:
-		case <-ctx.Done():
-		case <-time.After(abandonedAfter):
-			return fmt.Errorf("the seed has said nothing for %s", abandonedAfter)
-		}
-		if err := context.Cause(ctx); errors.Is(err, io.EOF) {
+	for requests := json.NewDecoder(in); ; {
+		request, err := nextRequest(ctx, requests)
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return err
+			return fmt.Errorf("read a request: %w", err)
 		}
 		outcomes := parallel.Map(request.Reach, reachAtOnce, func(e api.Endpoint) api.Outcome { return outcomeOf(reach(ctx, e)) })
 		reply := api.ConnectivityCheckReply{MachineID: machineID(), Outcomes: outcomes}
@@ -74,6 +53,15 @@ func CheckConnectivity(ctx context.Context, in io.Reader, out io.Writer, spare f
 			return err
 		}
 	}
+}
+
+func nextRequest(ctx context.Context, requests *json.Decoder) (api.ConnectivityCheckRequest, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, abandonedAfter, fmt.Errorf("the seed has said nothing for %s", abandonedAfter))
+	defer cancel()
+	return parallel.Race(ctx, func() (request api.ConnectivityCheckRequest, _ error) {
+		err := requests.Decode(&request)
+		return request, err
+	})
 }
 
 func addressOf(e api.Endpoint) string { return netip.AddrPortFrom(e.IP, e.Port.Number).String() }
