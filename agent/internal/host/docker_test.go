@@ -9,7 +9,7 @@ import (
 )
 
 // dockersCtr is the client of a containerd that has no CRI plugin and no container of Kubernetes.
-type dockersCtr struct{ Programs }
+type dockersCtr struct{}
 
 func (dockersCtr) LookPath(program string) (string, error) { return "/usr/bin/" + program, nil }
 
@@ -21,7 +21,8 @@ func (dockersCtr) Run(_ context.Context, _ string, args ...string) (string, erro
 }
 
 func TestDockersContainerdGetsARemedyThatKeepsDocker(t *testing.T) {
-	_, err := Machine{Programs: dockersCtr{}}.inspectForeign(t.Context())
+	ctr := dockersCtr{}
+	_, err := Machine{Programs: Programs{LookPath: ctr.LookPath, Run: ctr.Run}}.inspectForeign(t.Context())
 	if known, _ := errors.AsType[RuntimeError](err); !strings.Contains(known.Remedy, "take cri out of disabled_plugins") {
 		t.Errorf("got %v, with the remedy %q", err, known.Remedy)
 	}

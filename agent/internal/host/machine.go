@@ -32,7 +32,7 @@ type Machine struct {
 
 // Local is the machine that this process runs on.
 var Local = Machine{
-	Files: FilesBelow(""), Systemd: systemBus{}, Runtime: containerd{}, Programs: programs{}, Network: network{},
+	Files: FilesBelow(""), Systemd: systemBus{}, Runtime: containerd{}, Programs: localPrograms, Network: network{},
 	IsDisk: isDisk, MountsAround: mountsAround, MayLowerOOMScore: mayLowerOOMScore(),
 	RunningDigest: sync.OnceValues(func() (image.Digest, error) { return Root("").Digest(RunningBinary) }),
 }

@@ -9,32 +9,18 @@ import (
 )
 
 // Programs runs the machine's programs. Run, Kubeadm and Script are those of package command.
-type Programs interface {
-	LookPath(program string) (string, error)
-	Run(ctx context.Context, program string, args ...string) (stdout string, _ error)
-	Kubeadm(ctx context.Context, args ...string) error
-	Script(ctx context.Context, name, text, dir string, env map[string]string) error
+type Programs struct {
+	LookPath func(program string) (string, error)
+	Run      func(ctx context.Context, program string, args ...string) (stdout string, _ error)
+	Kubeadm  func(ctx context.Context, args ...string) error
+	Script   func(ctx context.Context, name, text, dir string, env map[string]string) error
 	// Start gives both of a program's streams as it writes them. The caller must call wait.
-	Start(ctx context.Context, program string, args ...string) (output io.Reader, wait func() error, _ error)
+	Start func(ctx context.Context, program string, args ...string) (output io.Reader, wait func() error, _ error)
 }
 
-type programs struct{}
+var localPrograms = Programs{LookPath: exec.LookPath, Run: command.Run, Kubeadm: command.Kubeadm, Script: command.Script, Start: start}
 
-func (programs) LookPath(program string) (string, error) { return exec.LookPath(program) }
-
-func (programs) Run(ctx context.Context, program string, args ...string) (string, error) {
-	return command.Run(ctx, program, args...)
-}
-
-func (programs) Kubeadm(ctx context.Context, args ...string) error {
-	return command.Kubeadm(ctx, args...)
-}
-
-func (programs) Script(ctx context.Context, name, text, dir string, env map[string]string) error {
-	return command.Script(ctx, name, text, dir, env)
-}
-
-func (programs) Start(ctx context.Context, program string, args ...string) (io.Reader, func() error, error) {
+func start(ctx context.Context, program string, args ...string) (io.Reader, func() error, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
 	output, err := cmd.StdoutPipe()
 	if err != nil {

@@ -144,7 +144,7 @@ func runJob(ctx context.Context, verb, unit string, start jobStarter) error {
 			}
 			return &command.Error{
 				Command: "systemctl " + verb + " " + unit,
-				Output:  UnitLog(ctx, programs{}, unit),
+				Output:  UnitLog(ctx, localPrograms, unit),
 				Err:     fmt.Errorf("the job ended as %q", outcome),
 			}
 		case <-ctx.Done():

@@ -128,7 +128,7 @@ func (m *Machine) Clone() *Machine {
 // Machine is what the agent sees.
 func (m *Machine) Machine() host.Machine {
 	return host.Machine{
-		Root: m.Root, Files: files{m}, Systemd: systemd{m}, Runtime: containerd{m}, Programs: programs{m}, Network: network{m},
+		Root: m.Root, Files: files{m}, Systemd: systemd{m}, Runtime: containerd{m}, Programs: programs{m}.all(), Network: network{m},
 		IsDisk:           func(path string) bool { return slices.Contains(m.Disks, path) },
 		MountsAround:     m.mountsAround,
 		MayLowerOOMScore: true,

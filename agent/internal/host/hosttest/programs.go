@@ -11,10 +11,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/packaging/units"
 )
 
 type programs struct{ m *Machine }
+
+func (p programs) all() host.Programs {
+	return host.Programs{LookPath: p.LookPath, Run: p.Run, Kubeadm: p.Kubeadm, Script: p.Script, Start: p.Start}
+}
 
 func (p programs) LookPath(program string) (string, error) {
 	for _, dir := range []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin"} {
