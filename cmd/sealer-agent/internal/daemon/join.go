@@ -46,10 +46,8 @@ func Join(ctx context.Context, invitation api.Invitation) error {
 	for i := 0; ; i++ {
 		enrolment, err := askToJoin(ctx, invitation.CACert, invitation.Masters[i%len(invitation.Masters)], request)
 		if err == nil {
-			return callAgent(func(host api.HostClient) error {
-				_, err := host.Enrol(ctx, enrolment)
-				return err
-			})
+			_, err = localAgent().Enrol(ctx, enrolment)
+			return err
 		}
 		if code := status.Code(err); code == codes.PermissionDenied || code == codes.InvalidArgument || !sleep.For(ctx, time.Second) {
 			return fmt.Errorf("join the cluster: %w", err)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -38,22 +39,18 @@ func Running(ctx context.Context) bool {
 }
 
 // Describe asks the running agent about this host.
-func Describe(ctx context.Context) (description *api.DescribeResponse, _ error) {
-	err := callAgent(func(host api.HostClient) (err error) {
-		description, err = host.Describe(ctx, &api.DescribeRequest{})
-		return err
-	})
-	return description, err
+func Describe(ctx context.Context) (*api.DescribeResponse, error) {
+	return localAgent().Describe(ctx, &api.DescribeRequest{})
 }
 
-func callAgent(call func(api.HostClient) error) error {
+// localAgent is for commands that soon end, and the connection with them. It connects with the first call.
+var localAgent = sync.OnceValue(func() api.HostClient {
 	conn, err := grpc.NewClient("unix://"+socketPath, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
-		return err
+		panic("a constant address and options are always valid: " + err.Error())
 	}
-	defer conn.Close()
-	return call(api.NewHostClient(conn))
-}
+	return api.NewHostClient(conn)
+})
 
 // Pipe joins a pair of streams to the running agent, until either side ends. The
 // seed runs it over SSH, and so needs no forwarding and no port but SSH's.
