@@ -76,26 +76,22 @@ func mirror(from, to string) error {
 	return record.SyncDir(to)
 }
 
+// copyFile returns once the copy would survive a power cut. The staging name is fixed, so one left by a kill is reused.
 func copyFile(from, to, staging string, mode fs.FileMode) error {
 	in, err := os.Open(from)
 	if err != nil {
 		return err
 	}
 	defer in.Close()
-	return writeFile(to, staging, mode, in)
-}
-
-// writeFile returns once the file would survive a power cut. The staging name is fixed, so one left by a kill is reused.
-func writeFile(path, staging string, mode fs.FileMode, content io.Reader) error {
 	out, err := os.OpenFile(staging, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(out, content)
+	_, err = io.Copy(out, in)
 	if err := errors.Join(err, out.Chmod(mode), out.Sync(), out.Close()); err != nil {
 		return errors.Join(err, os.Remove(staging))
 	}
-	return rename(staging, path)
+	return rename(staging, to)
 }
 
 func rename(from, to string) error {

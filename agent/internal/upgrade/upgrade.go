@@ -7,7 +7,6 @@
 package upgrade
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/internal/record"
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
@@ -173,10 +173,10 @@ func (h Host) firstSwap(stop step, request api.UpgradeRequest) ([]step, error) {
 
 func (h Host) save(r Record) step {
 	return func() error {
-		if err := errors.Join(os.MkdirAll(h.workDir(), 0o700), record.SyncDir(h.Dir)); err != nil {
+		if err := userfiles.WritePrivate(h.RecordPath(), api.Encode(r)); err != nil {
 			return err
 		}
-		return writeFile(h.RecordPath(), h.RecordPath()+".new", 0o600, bytes.NewReader(api.Encode(r)))
+		return errors.Join(record.SyncDir(h.workDir()), record.SyncDir(h.Dir))
 	}
 }
 
