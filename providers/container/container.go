@@ -4,7 +4,6 @@ package container
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -41,15 +40,8 @@ type Provider struct {
 var _ providers.Provider = (*Provider)(nil)
 
 // New returns a provider on the engine that the docker command would use. It
-// keeps keys under home. progress gets one line at a time.
+// keeps keys under home, an absolute path. progress gets one line at a time.
 func New(home string, progress func(string)) (*Provider, error) {
-	if home == "" {
-		return nil, errors.New("the CONTAINER provider needs a directory for its keys; set SEALER_HOME")
-	}
-	home, err := filepath.Abs(home)
-	if err != nil {
-		return nil, err
-	}
 	docker, err := engine.Connect()
 	if err != nil {
 		return nil, err

@@ -88,7 +88,7 @@ func home() (string, error) {
 	if err != nil {
 		return "", badinput.Errorf("%w; set SEALER_HOME", err)
 	}
-	return filepath.Join(dir, ".sealer"), nil
+	return filepath.Abs(filepath.Join(dir, ".sealer"))
 }
 
 func (a *app) versionCommand() *cobra.Command {
