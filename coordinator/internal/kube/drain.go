@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,11 +17,8 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-const (
-	namedPods = 5
-	// endingTimeout is how long after a pod's grace period the kubelet of a removed host has to say that the pod has ended.
-	endingTimeout = 2 * time.Minute
-)
+// endingTimeout is how long after a pod's grace period the kubelet of a removed host has to say that the pod has ended.
+const endingTimeout = 2 * time.Minute
 
 func (c *Client) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
 	list, err := c.api.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
@@ -51,7 +47,7 @@ func (c *Client) Evict(ctx context.Context, node string, ready, removed bool, op
 		}
 	}
 	if len(blocked) > 0 {
-		return errors.New(listPods(node, blocked))
+		return fmt.Errorf("%s still has %s", node, plan.NameSome(blocked))
 	}
 	for _, pod := range pods {
 		reason := "it is ending"
@@ -63,7 +59,7 @@ func (c *Client) Evict(ctx context.Context, node string, ready, removed bool, op
 		left = append(left, describe(pod, reason))
 	}
 	if len(left) > 0 {
-		return fmt.Errorf("%w: %s", ErrNotYet, listPods(node, left))
+		return fmt.Errorf("%w: %s still has %s", ErrNotYet, node, plan.NameSome(left))
 	}
 	return nil
 }
@@ -117,11 +113,4 @@ func whyNotEvict(pod corev1.Pod, options plan.Drain) string {
 
 func describe(pod corev1.Pod, reason string) string {
 	return fmt.Sprintf("the pod %s/%s (%s)", pod.Namespace, pod.Name, strings.TrimSuffix(reason, "."))
-}
-
-func listPods(node string, pods []string) string {
-	if len(pods) > namedPods {
-		pods = append(pods[:namedPods:namedPods], fmt.Sprint(len(pods)-namedPods, " more"))
-	}
-	return node + " still has " + strings.Join(pods, ", ")
 }
