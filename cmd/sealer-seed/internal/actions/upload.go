@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
+	"github.com/sealer-seed/sealer/internal/parallel"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/lists"
@@ -17,13 +17,8 @@ import (
 func (in inputs) upload(ctx context.Context, hosts fleet.Hosts, wanted plan.Image) error {
 	need := plan.Majority(len(hosts.Masters()))
 	masters := hosts.Masters().Reachable().Enrolled()
-	var holders atomic.Int32
-	fleet.Visit(masters, func(h *fleet.Host) {
-		if h.Report(ctx).Holds == wanted.Digest {
-			holders.Add(1)
-		}
-	})
-	if int(holders.Load()) >= need {
+	reports := parallel.Map(masters, len(masters), func(h *fleet.Host) plan.Report { return h.Report(ctx) })
+	if holders := lists.Filter(reports, func(r plan.Report) bool { return r.Holds == wanted.Digest }); len(holders) >= need {
 		return nil
 	}
 	img, err := in.finder.Store.Image(image.Digest(wanted.Digest))

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -57,27 +58,22 @@ func (found *Findings) Report(hosts fleet.Hosts) Result {
 			}
 		}
 	}
-	report := Result{Hosts: len(hosts)}
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	rows := func(level string, warning bool) (count int) {
-		for _, f := range distinct {
-			if f.Warning != warning {
-				continue
-			}
-			count++
+	writeRows := func(level string, findings []api.Finding) {
+		for _, f := range findings {
 			if about[f][0] != nil {
 				f.Problem = about[f].Names() + ": " + f.Problem
 			}
 			fmt.Fprintf(w, "%s\t%s\t%s\n\t\tnext: %s\n", level, oneLine(f.Check), oneLine(f.Problem), oneLine(f.Remedy))
 		}
-		return count
 	}
-	report.Errors = rows("error", false)
-	report.Warnings = rows("warning", true)
+	errs := lists.Filter(distinct, func(f api.Finding) bool { return !f.Warning })
+	warnings := lists.Without(distinct, errs...)
+	writeRows("error", errs)
+	writeRows("warning", warnings)
 	_ = w.Flush() // a Builder does not fail
-	report.Table = strings.TrimSuffix(text.String(), "\n")
-	return report
+	return Result{Table: strings.TrimSuffix(text.String(), "\n"), Hosts: len(hosts), Errors: len(errs), Warnings: len(warnings)}
 }
 
 // oneLine keeps a host's words from breaking the table or steering the terminal.
