@@ -58,7 +58,7 @@ func TestProviderAliCloudConforms(t *testing.T) {
 func cloudMachineID(t *testing.T, m providers.Machine) string {
 	var id []byte
 	eventually(t, m.Name+" lets root in", func() error {
-		dialer := ssh.NewDialer(ssh.Options{})
+		dialer := ssh.NewDialer("")
 		defer dialer.Close()
 		host, err := dialer.Dial(t.Context(), targetOf(m))
 		if err == nil {

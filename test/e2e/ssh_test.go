@@ -293,7 +293,7 @@ func (l sshLab) wantBastionAsClient(t *testing.T, host *ssh.Host) {
 }
 
 func dial(t *testing.T, target ssh.Target) (*ssh.Host, error) {
-	dialer := ssh.NewDialer(ssh.Options{})
+	dialer := ssh.NewDialer("")
 	t.Cleanup(func() { dialer.Close() })
 	return dialer.Dial(t.Context(), target)
 }

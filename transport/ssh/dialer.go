@@ -16,12 +16,6 @@ import (
 
 const maxHandshakes = 16
 
-// Options configure a Dialer.
-type Options struct {
-	// BaseDir is where the relative paths of a Clusterfile resolve; empty is the working directory.
-	BaseDir string
-}
-
 // Target is a host and how to log in to it.
 type Target struct {
 	// Address is an IP address, a name or an alias in ~/.ssh/config, without a port.
@@ -67,8 +61,8 @@ type Dialer struct {
 	bastions map[bastionID]*bastion
 }
 
-// NewDialer returns a Dialer, which the caller must close.
-func NewDialer(o Options) *Dialer {
+// NewDialer returns a Dialer, which the caller must close. The relative paths of a Clusterfile resolve in baseDir.
+func NewDialer(baseDir string) *Dialer {
 	life, end := context.WithCancel(context.Background())
 	return &Dialer{
 		limits: limits{
@@ -80,7 +74,7 @@ func NewDialer(o Options) *Dialer {
 			commandStart: 45 * time.Second,
 		},
 		keys:       newKeyring(life),
-		files:      userfiles.Dir(o.BaseDir),
+		files:      userfiles.Dir(baseDir),
 		local:      thisMachine(),
 		handshakes: make(chan struct{}, maxHandshakes),
 		life:       life,

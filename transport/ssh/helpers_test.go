@@ -59,7 +59,7 @@ func newDialer(t *testing.T) (d *Dialer, dotSSH string) {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	t.Setenv("SSH_AUTH_SOCK", "")
-	d = NewDialer(Options{BaseDir: filepath.Join(home, "project")})
+	d = NewDialer(filepath.Join(home, "project"))
 	d.limits.firstPause, d.limits.retryFor = time.Millisecond, 0
 	d.local = localMachine{user: "me", sshDir: filepath.Join(home, "etc")}
 	t.Cleanup(d.Close)

@@ -69,7 +69,7 @@ func Open(config Config) (*Fleet, error) {
 
 // newFleet also serves logins that may be tried too early, since a bastion's refusal stands for the life of a Fleet.
 func newFleet(config Config) *Fleet {
-	return &Fleet{Config: config, dialer: ssh.NewDialer(ssh.Options{BaseDir: config.Dir})}
+	return &Fleet{Config: config, dialer: ssh.NewDialer(config.Dir)}
 }
 
 // Close ends all connections.
