@@ -51,7 +51,7 @@ type Agent struct {
 	membership membership
 	// AddToReport is set before Run, on masters, to say how their logs fare.
 	AddToReport func(*plan.Report)
-	// adopting lets one member list be stored at a time. newRole is closed by one that gives this host another role.
+	// adopting lets one member list be stored at a time. newRole is signalled by one that gives this host another role.
 	adopting sync.Mutex
 	newRole  chan struct{}
 }
@@ -64,7 +64,7 @@ func (m membership) mesh(identity Identity) (*mesh.Mesh, error) {
 	return mesh.New(mesh.Config{CACert: m.CACert, Cert: m.Cert, Key: identity.Key.Private, MemberList: memberList})
 }
 
-// Open loads an enrolled host's state and joins the gossip. Run must follow. held is from UpgradeHold.
+// Open loads an enrolled host's state and listens for gossip. Run must follow. held is from UpgradeHold.
 func Open(identity Identity, log *slog.Logger, historyLog *history.Log, held func() bool) (*Agent, error) {
 	m, enrolled, err := record.Load[membership](membershipPath)
 	if err != nil {
@@ -73,7 +73,7 @@ func Open(identity Identity, log *slog.Logger, historyLog *history.Log, held fun
 	if !enrolled {
 		return nil, ErrNotEnrolled
 	}
-	a := &Agent{log: log, membership: m, held: held, newRole: make(chan struct{})}
+	a := &Agent{log: log, membership: m, held: held, newRole: make(chan struct{}, 1)}
 	if a.mesh, err = m.mesh(identity); err != nil {
 		return nil, err
 	}
@@ -127,16 +127,15 @@ func (a *Agent) Repairs() uint64 { return a.runner.Repairs() }
 func (a *Agent) ServePeers(server grpc.ServiceRegistrar) { swarm.Serve(server, a.Store) }
 
 // Run works until ctx ends, or until the host has another role or disk, which only a new start can take up.
-func (a *Agent) Run(ctx context.Context) (err error) {
+func (a *Agent) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	var loops sync.WaitGroup
+	loops.Go(func() { a.gossip.Run(ctx) })
 	loops.Go(func() { a.sync(ctx) })
 	work := []func(context.Context){a.runner.Run}
 	if !a.storeIsAway {
 		work = append(work, a.shareImage, a.scrub)
 	}
-	diskChanged := make(chan error, 1)
-	loops.Go(func() { diskChanged <- a.watchStoreDisk(ctx) })
 	for _, loop := range work {
 		loops.Go(func() {
 			if sleep.While(ctx, a.held) {
@@ -144,16 +143,25 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 			}
 		})
 	}
-	select {
-	case <-ctx.Done():
-	case err = <-diskChanged:
-	case <-a.newRole:
-		err = errNewRole
-	}
+	err := a.awaitFreshStart(ctx)
 	stop()
 	loops.Wait()
 	a.mesh.Close()
-	return errors.Join(err, a.gossip.Close())
+	return err
+}
+
+// awaitFreshStart gives the reason for one, or nothing when ctx ends.
+func (a *Agent) awaitFreshStart(ctx context.Context) error {
+	for a.storeDiskIsAway() == a.storeIsAway {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-a.newRole:
+			return errNewRole
+		case <-time.After(5 * time.Second):
+		}
+	}
+	return errDiskChanged
 }
 
 // Report is this host's account of itself.

@@ -8,17 +8,13 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
 
 const maxHandshakes = 16
-
-// Options configure a Dialer.
-type Options struct {
-	// BaseDir is where the relative paths of a Clusterfile resolve; empty is the working directory.
-	BaseDir string
-}
 
 // Target is a host and how to log in to it.
 type Target struct {
@@ -65,8 +61,8 @@ type Dialer struct {
 	bastions map[bastionID]*bastion
 }
 
-// NewDialer returns a Dialer, which the caller must close.
-func NewDialer(o Options) *Dialer {
+// NewDialer returns a Dialer, which the caller must close. The relative paths of a Clusterfile resolve in baseDir.
+func NewDialer(baseDir string) *Dialer {
 	life, end := context.WithCancel(context.Background())
 	return &Dialer{
 		limits: limits{
@@ -78,7 +74,7 @@ func NewDialer(o Options) *Dialer {
 			commandStart: 45 * time.Second,
 		},
 		keys:       newKeyring(life),
-		files:      userfiles.Dir(o.BaseDir),
+		files:      userfiles.Dir(baseDir),
 		local:      thisMachine(),
 		handshakes: make(chan struct{}, maxHandshakes),
 		life:       life,
@@ -107,37 +103,10 @@ func (d *Dialer) Dial(ctx context.Context, t Target) (*Host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e.label, err)
 	}
-	h := &Host{label: e.label, conn: conn, startLimit: d.limits.commandStart, runs: make(chan struct{}, maxRuns)}
+	h := &Host{label: e.label, conn: conn, startLimit: d.limits.commandStart, runs: semaphore.NewWeighted(maxRuns)}
 	if err := h.becomeRoot(ctx, e); err != nil {
 		_ = h.Close()
 		return nil, err
 	}
 	return h, nil
-}
-
-// await runs work, which cannot be interrupted, and stops waiting for it when ctx ends. It then
-// hands a result that arrives late to discard.
-func await[T any](ctx context.Context, work func() (T, error), discard func(T)) (T, error) {
-	type result struct {
-		value T
-		err   error
-	}
-	done := make(chan result)
-	go func() {
-		value, err := work()
-		select {
-		case done <- result{value, err}:
-		case <-ctx.Done():
-			if err == nil && discard != nil {
-				discard(value)
-			}
-		}
-	}()
-	select {
-	case r := <-done:
-		return r.value, r.err
-	case <-ctx.Done():
-		var zero T
-		return zero, ctx.Err()
-	}
 }

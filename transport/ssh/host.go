@@ -6,6 +6,10 @@ import (
 	"io"
 	"net/netip"
 	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sealer-seed/sealer/internal/parallel"
 )
 
 // maxRuns leaves room for pipes within sshd's default MaxSessions of 10.
@@ -17,19 +21,17 @@ type Host struct {
 	conn       *connection
 	root       elevation
 	startLimit time.Duration
-	runs       chan struct{}
+	runs       *semaphore.Weighted
 }
 
 // Run runs argv as root and returns its standard output, also when it fails. No shell interprets
 // argv, and stdin may be nil. A command that fails gives a *CommandError, and a lost connection
 // ErrUnreachable. When ctx ends or stdin fails, the command is sent SIGTERM and loses its streams.
 func (h *Host) Run(ctx context.Context, stdin io.Reader, argv ...string) ([]byte, error) {
-	select {
-	case h.runs <- struct{}{}:
-		defer func() { <-h.runs }()
-	case <-ctx.Done():
-		return nil, h.failure(argv, ctx.Err())
+	if err := h.runs.Acquire(ctx, 1); err != nil {
+		return nil, h.failure(argv, err)
 	}
+	defer h.runs.Release(1)
 	return h.run(ctx, h.root, stdin, argv...)
 }
 
@@ -52,10 +54,10 @@ func (h *Host) run(ctx context.Context, as elevation, stdin io.Reader, argv ...s
 		}
 		_ = p.stdin.Close()
 	}()
-	output, err := await(ctx, func() ([]byte, error) {
+	output, err := parallel.Race(ctx, func() ([]byte, error) {
 		output, _ := io.ReadAll(p.stdout)
 		return output, p.wait()
-	}, nil)
+	})
 	if ctx.Err() != nil {
 		go p.stop()
 		return nil, h.failure(argv, context.Cause(ctx))

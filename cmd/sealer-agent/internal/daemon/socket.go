@@ -8,10 +8,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/sealer-seed/sealer/internal/parallel"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -37,22 +39,18 @@ func Running(ctx context.Context) bool {
 }
 
 // Describe asks the running agent about this host.
-func Describe(ctx context.Context) (description *api.DescribeResponse, _ error) {
-	err := callAgent(func(host api.HostClient) (err error) {
-		description, err = host.Describe(ctx, &api.DescribeRequest{})
-		return err
-	})
-	return description, err
+func Describe(ctx context.Context) (*api.DescribeResponse, error) {
+	return localAgent().Describe(ctx, &api.DescribeRequest{})
 }
 
-func callAgent(call func(api.HostClient) error) error {
+// localAgent is for commands that soon end, and the connection with them. It connects with the first call.
+var localAgent = sync.OnceValue(func() api.HostClient {
 	conn, err := grpc.NewClient("unix://"+socketPath, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
-		return err
+		panic("a constant address and options are always valid: " + err.Error())
 	}
-	defer conn.Close()
-	return call(api.NewHostClient(conn))
-}
+	return api.NewHostClient(conn)
+})
 
 // Pipe joins a pair of streams to the running agent, until either side ends. The
 // seed runs it over SSH, and so needs no forwarding and no port but SSH's.
@@ -62,17 +60,8 @@ func Pipe(ctx context.Context, in io.Reader, out io.Writer) error {
 		return fmt.Errorf("the agent is not running; see `systemctl status sealer-agent`: %w", err)
 	}
 	defer conn.Close()
-	ended := make(chan error, 2)
-	relay := func(to io.Writer, from io.Reader) {
-		_, err := io.Copy(to, from)
-		ended <- err
-	}
-	go relay(conn, in)
-	go relay(out, conn)
-	select {
-	case err := <-ended:
-		return err
-	case <-ctx.Done():
-		return nil
-	}
+	toAgent := func() (int64, error) { return io.Copy(conn, in) }
+	fromAgent := func() (int64, error) { return io.Copy(out, conn) }
+	_, err = parallel.Race(ctx, toAgent, fromAgent)
+	return err
 }
