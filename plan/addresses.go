@@ -48,12 +48,15 @@ func (s Spec) SharedKernel() bool {
 
 // KubeadmProxy gives kube-proxy's settings, for kubeadm's document.
 func (s Spec) KubeadmProxy() kubeadm.Proxy {
+	if !s.Network.RunsKubeProxy() {
+		return kubeadm.Proxy{}
+	}
 	return kubeadm.Proxy{Mode: s.Network.ProxyMode, SharedKernel: s.SharedKernel(), Fields: s.Kubernetes.Kubeadm.Proxy}
 }
 
 // ProxyConfig renders kube-proxy's own file, for a kubeadm that cannot print it.
 func (s Spec) ProxyConfig(kubeconfig string) string {
-	return kubeadm.ProxyFile(s.KubeadmProxy(), s.Network.PodCIDR.String(), kubeconfig)
+	return kubeadm.ProxyFile(s.KubeadmProxy(), s.Network.PodRanges().String(), kubeconfig)
 }
 
 // DigestAnnotation is on a pod of ours, and is a digest of the settings that it was made with.

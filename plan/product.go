@@ -87,7 +87,7 @@ func (s Spec) Variables() map[string]string {
 		s.Image.Product.Env,
 		s.Env,
 		map[string]string{
-			"ContainerRuntime": "containerd", "PodCIDR": s.Network.PodCIDR.String(), "SvcCIDR": s.Network.SvcCIDR.String(),
+			"ContainerRuntime": "containerd", "PodCIDR": s.Network.PodRanges().String(), "SvcCIDR": s.Network.SvcRanges().String(),
 			"KubeSvcIP": s.Network.SvcCIDR.Addr().Next().String(), "DNSSvcIP": s.Network.DNSAddress().String(),
 		},
 	)

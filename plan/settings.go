@@ -129,7 +129,7 @@ func (s Spec) EffectiveProxy() Proxy {
 		return Proxy{}
 	}
 	p.NoProxy = slices.Concat(p.NoProxy, []string{"localhost", "127.0.0.0/8", ".svc", "." + s.DNS.ClusterDomain()})
-	for _, own := range []netip.Prefix{s.Network.PodCIDR, s.Network.SvcCIDR, s.Network.NodeCIDR} {
+	for _, own := range []netip.Prefix{s.Network.PodCIDR, s.Network.SvcCIDR, s.Network.NodeCIDR, s.Network.PodCIDRv6, s.Network.SvcCIDRv6} {
 		if own.IsValid() {
 			p.NoProxy = append(p.NoProxy, own.String())
 		}

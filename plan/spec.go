@@ -64,6 +64,9 @@ type Image struct {
 type Network struct {
 	PodCIDR netip.Prefix `json:"podCIDR"`
 	SvcCIDR netip.Prefix `json:"svcCIDR"`
+	// PodCIDRv6 and SvcCIDRv6 are both valid with dual stack, and otherwise neither is.
+	PodCIDRv6 netip.Prefix `json:"podCIDRv6,omitzero"`
+	SvcCIDRv6 netip.Prefix `json:"svcCIDRv6,omitzero"`
 	// NodeCIDR, when valid, picks each host's address among several.
 	NodeCIDR netip.Prefix `json:"nodeCIDR,omitzero"`
 	Plugin   string       `json:"plugin"`
@@ -137,6 +140,8 @@ type Facts struct {
 	// ForeignRuntime means that this containerd was there before, and is never configured.
 	ForeignRuntime bool   `json:"foreignRuntime,omitempty"`
 	MachineID      string `json:"machineID,omitempty"`
+	// IPv6 is the Node's second address, if the cluster has dual stack and the host has one.
+	IPv6 netip.Addr `json:"ipv6,omitzero"`
 }
 
 // Taint is a Kubernetes node taint.

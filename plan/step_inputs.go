@@ -73,4 +73,7 @@ type PodNetworkInput struct {
 	PodCIDR netip.Prefix `json:"podCIDR"`
 	SvcCIDR netip.Prefix `json:"svcCIDR,omitzero"`
 	MTU     int          `json:"mtu,omitempty"`
+	// These are valid with dual stack.
+	PodCIDRv6 netip.Prefix `json:"podCIDRv6,omitzero"`
+	SvcCIDRv6 netip.Prefix `json:"svcCIDRv6,omitzero"`
 }

@@ -93,14 +93,14 @@ func Run(ctx context.Context, o Options) error {
 // when ctx ends or the parent is gone. The process must exit when it returns.
 func RunPodNetwork(ctx context.Context, stdin io.Reader, log *slog.Logger) error {
 	return podnet.Child(ctx, stdin, func(ctx context.Context, c podnet.Config) error {
-		go maintainHostPorts(ctx, log)
+		go maintainHostPorts(ctx, c, log)
 		return flannel.Run(ctx, c, log)
 	})
 }
 
 // maintainHostPorts needs no API, so it also works while flannel waits for one.
-func maintainHostPorts(ctx context.Context, log *slog.Logger) {
-	ports := podnet.HostPorts{Runtime: host.RunningSandboxes, Log: log}
+func maintainHostPorts(ctx context.Context, c podnet.Config, log *slog.Logger) {
+	ports := podnet.HostPorts{Runtime: host.RunningSandboxes, Log: log, DualStack: c.DualStack()}
 	for sleep.For(ctx, podnet.RulesInterval) {
 		attempt, cancel := context.WithTimeout(ctx, time.Minute)
 		if err := ports.Repair(attempt); err != nil {

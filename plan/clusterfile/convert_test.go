@@ -122,7 +122,7 @@ func TestNothingOfRKEsVanishes(t *testing.T) {
 		"services: {kube-api: {pod_security_policy: true}}":                    "services.kube-api.pod_security_policy: becomes podSecurity: baseline",
 		"services: {kubelet: {extra_args: {node-ip: 192.0.2.1}}}":              "services.kubelet.extra_args.node-ip: is left out, as it is set by the installer",
 		"services: {kubelet: {cluster_dns_server: 10.43.0.11}}":                "services.kubelet.cluster_dns_server: is left out",
-		"services: {kube-controller: {cluster_cidr: '10.1.0.0/16,fd00::/48'}}": "services.kube-controller.cluster_cidr: loses its IPv6 range",
+		"services: {kube-controller: {cluster_cidr: 'fd00::/48,10.1.0.0/16'}}": "services.kube-controller.cluster_cidr: gets its IPv4 range first",
 		"services: {kube_api: {}, kube-api: {}}":                               "services.kube_api: is given again",
 		"ingress: {options: {a: b}}":                                           "ingress: these are left out, as they are nginx's settings: options (line 2)",
 		"cloud_provider: {name: aws}":                                          "cloud_provider: is left out",

@@ -43,12 +43,12 @@ var descriptions = map[string]string{
 	"bastion.sudoPasswd": "Has no effect, since nothing runs on a bastion.",
 
 	"network":   "IPv4 ranges that do not overlap, and the pod network.",
-	"podCIDR":   "Pod addresses: at most a /8, with room for a /24 for each host.",
-	"svcCIDR":   "Service addresses: /12 to /28.",
+	"podCIDR":   "Pod addresses: at most a /8, with room for a /24 for each host. For dual stack, add a comma and an IPv6 range of at most a /48.",
+	"svcCIDR":   "Service addresses: /12 to /28. For dual stack, add a comma and an IPv6 range, /108 to /124.",
 	"nodeCIDR":  "Picks the address on hosts that have several.",
 	"plugin":    "With none, you install your own pod network.",
 	"mtu":       "Of pod interfaces, with flannel; from the host's link if unset.",
-	"proxyMode": "kube-proxy's mode. Kubernetes has deprecated ipvs since 1.35, in favour of nftables.",
+	"proxyMode": "kube-proxy's mode. Kubernetes has deprecated ipvs since 1.35, in favour of nftables. With none there is no kube-proxy, which needs plugin: none.",
 
 	"hostOverrides":         "At most one item for each host.",
 	"hostOverrides.address": "A listed host, with :port if several share the address; or CLUSTER-master-N or CLUSTER-node-N for one that a provider makes.",

@@ -106,7 +106,6 @@ func TestEachMistakeIsReportedOnce(t *testing.T) {
 		{with("network: {nodeCIDR: 100.64.0.0/24}"), "6: spec.network.nodeCIDR: 100.64.0.0/24 overlaps"},
 		{with("network: {podCIDR: 10.244.1.0/16}"), "6: spec.network.podCIDR: 10.244.1.0/16 has host bits set; did you mean 10.244.0.0/16?"},
 		{with("network: {podCIDR: 10.244.0.0}"), "6: spec.network.podCIDR: is not a CIDR"},
-		{with("network: {podCIDR: '10.244.0.0/16,fd00::/48'}"), "6: spec.network.podCIDR: IPv6"},
 		{with("network: {podCIDR: 10.244.0.0/25}"), "6: spec.network.podCIDR: 10.244.0.0/25 is too small"},
 		{with("network: {podCIDR: 10.244.0.0/23}", "nodes: {ipList: [a, b]}"), "6: spec.network.podCIDR: 10.244.0.0/23 is too small"},
 		{with("network: {podCIDR: 12.0.0.0/7}"), "6: spec.network.podCIDR: 12.0.0.0/7 is larger"},

@@ -37,7 +37,7 @@ func gives(shows func(file) any, want string, warnings ...string) outcome {
 	return outcome{warnings, shows, want}
 }
 
-func podCIDR(f file) any    { return f.Network.PodCIDR }
+func podCIDR(f file) any    { return f.Network.PodRanges() }
 func dataRoot(f file) any   { return f.DataRoot }
 func drain(f file) any      { return []int{f.Upgrade.Drain.GracePeriod, f.Upgrade.Drain.Timeout} }
 func backups(f file) any    { return []any{f.Backup.Interval, f.Backup.Retention} }
@@ -102,7 +102,7 @@ func TestTheFilesThatPeopleMoveWith(t *testing.T) {
 		"rke-unmounted-file.yml": gives(apiVolumes, "[{extra-1 /etc/kubernetes-files/shop-audit.yaml /etc/kubernetes/shop-audit.yaml true File}]",
 			"7: "+api+"audit-policy-file: names a file of yours"),
 		"sealer-audit-policy.yaml":  warns("14: apiServer.extraArgs.audit-policy-file: names a file that sealer copied"),
-		"sealer-dual-stack.yaml":    gives(podCIDR, "10.244.0.0/16", "10: spec.env[0]: loses its IPv6 range"),
+		"sealer-dual-stack.yaml":    gives(podCIDR, "10.244.0.0/16,2001:db8:1::/112"),
 		"sealer-folded-labels.yaml": gives(labels, "[map[disk:fast] map[disk:slow]]", "16: spec.data: has several hosts on one line"),
 		"sealer-kubeadmconfig.yaml": gives(podCIDR, "10.244.0.0/16"),
 		"sealer-no-taints.yaml":     gives(func(f file) any { return f.MastersSchedulable }, "true"),
@@ -157,7 +157,7 @@ func TestWhatRKETookConverts(t *testing.T) {
 		oneNode + "upgrade_strategy: {node_drain_input: {grace_period: -5, timeout: 0}}":                  gives(drain, "[-1 86400]", "2: upgrade_strategy"),
 		oneNode + "services: {etcd: {backup_config: {retention: 5000}}}":                                  gives(backups, "[12h0m0s 1000]", "2: services.etcd"),
 		oneNode + "services: {etcd: {creation: 30s, retention: 1h}}":                                      gives(backups, "[1m0s 60]", "2: services.etcd.creation"),
-		oneNode + "services: {kube-controller: {extra_args: {cluster-cidr: '10.1.0.1/16,fd00::/48'}}}":    gives(podCIDR, "10.1.0.0/16", "2: services"),
+		oneNode + "services: {kube-controller: {extra_args: {cluster-cidr: '10.1.0.1/16,fd00::/48'}}}":    gives(podCIDR, "10.1.0.0/16,fd00::/48", "2: services"),
 		oneNode + "services: {kubelet: {extra_args: {container-runtime-endpoint: /run/dockershim.sock}}}": gives(flags, noFlags, "2: services"),
 		oneNode + "addons: \"# none\\n---\\n\"\naddons_include: [a, a]":                                   gives(func(f file) any { return len(f.Manifests) }, "1"),
 		oneNode + "authentication: {sans: [a_b, ' c ']}":                                                  gives(func(f file) any { return f.CertSANs }, "[c]", "2: authentication"),
@@ -196,7 +196,7 @@ func TestWhatIsPlainIsRead(t *testing.T) {
 			flags, "[map[oidc-client-id:x: y/x: y] map[] map[]]"),
 		document("A=b", "kind: ClusterConfiguration\napiServer: {extraArgs: {oidc-client-id: '{{ .B }}'}}"): warns("10: holds a {{ .NAME }}"),
 		document("A=b", "kind: Plugin\nspec: {type: LABEL, data: '192.0.2.1 a={{ .A }} # why'}"):            gives(labels, "[map[a:b]]"),
-		document("A=b", "kind: ClusterConfiguration\nnetworking: {podSubnet: 'fd00::/48,10.1.0.0/16'}"):     gives(podCIDR, "10.1.0.0/16", "10: networking"),
+		document("A=b", "kind: ClusterConfiguration\nnetworking: {podSubnet: 'fd00::/48,10.1.0.0/16'}"):     gives(podCIDR, "10.1.0.0/16,fd00::/48", "10: networking"),
 		document("A=b", "kind: KubeadmConfig\nspec: {clusterDomain: a.test, maxPods: 7, mode: ipvs}"): gives(
 			func(f file) any {
 				return []any{f.DNS.Domain, string(f.Kubernetes.Kubeadm.Kubelet["maxPods"]), f.Network.ProxyMode}

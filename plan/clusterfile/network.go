@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/internal/kubeadm"
 )
 
 const (
@@ -14,7 +15,7 @@ const (
 	// hostPodBits is the mask of each host's share of podCIDR.
 	hostPodBits = 24
 	// kubeadm allows 16 bits between podCIDR and a host's share, and 20 bits of services.
-	widestPodBits    = hostPodBits - 16
+	widestPodBits    = hostPodBits - kubeadm.MostShareBits
 	widestSvcBits    = 12
 	narrowestSvcBits = 28
 	minMTU, maxMTU   = 576, 9216
@@ -26,6 +27,7 @@ var ipv6Like = regexp.MustCompile(`:.*:`)
 type network struct {
 	plan.Network
 	pod, svc, node cidr
+	podV6, svcV6   cidr
 	pluginChosen   bool
 }
 
@@ -45,95 +47,119 @@ func (c cidr) describe() string {
 
 func (r *reader) network(v value) network {
 	m := r.fields(v, "podCIDR", "svcCIDR", "nodeCIDR", "plugin", "mtu", "proxyMode")
-	n := network{
-		pod:  r.cidr(m, "podCIDR", netip.MustParsePrefix(defaultPodCIDR)),
-		svc:  r.cidr(m, "svcCIDR", netip.MustParsePrefix(defaultSvcCIDR)),
-		node: r.cidr(m, "nodeCIDR", netip.Prefix{}),
-	}
+	var n network
+	n.pod, n.podV6 = r.ranges(m, "podCIDR", defaultPodCIDR)
+	n.svc, n.svcV6 = r.ranges(m, "svcCIDR", defaultSvcCIDR)
+	n.node = r.nodeCIDR(m.get("nodeCIDR"))
 	n.PodCIDR, n.SvcCIDR, n.NodeCIDR = n.pod.Prefix, n.svc.Prefix, n.node.Prefix
+	r.completeDualStack(&n)
 	n.Plugin = r.oneOf(m.get("plugin"), plan.PluginFlannel, plan.PluginNone)
 	n.pluginChosen = m.get("plugin").given()
-	n.ProxyMode = r.oneOf(m.get("proxyMode"), "iptables", "nftables", "ipvs")
+	n.ProxyMode = r.oneOf(m.get("proxyMode"), "iptables", "nftables", "ipvs", plan.ProxyNone)
 	if n.ProxyMode == "nftables" {
 		r.needs(m.get("proxyMode"), 31)
+	}
+	if !n.RunsKubeProxy() && n.Plugin != plan.PluginNone {
+		r.fail(m.get("proxyMode"), "leaves nothing to serve Services, as flannel does not", "add plugin: none, and a pod network that does")
 	}
 	n.MTU, _ = r.integer(m.get("mtu"), minMTU, maxMTU)
 	if n.MTU != 0 && n.Plugin == plan.PluginNone {
 		r.fail(m.get("mtu"), "applies only to plugin: flannel", "remove it, and set the MTU in your own network plugin")
+	} else if n.MTU != 0 && n.MTU < plan.MinIPv6MTU && n.DualStack() {
+		r.fail(m.get("mtu"), "is too small for IPv6", fmt.Sprintf("write %d or more", plan.MinIPv6MTU))
 	}
 
-	if n.pod.IsValid() && n.pod.Bits() < widestPodBits {
-		r.fail(
-			n.pod.at,
-			fmt.Sprintf("%s is larger than Kubernetes allows", n.PodCIDR),
-			fmt.Sprintf("use a mask from /%d to /%d", widestPodBits, hostPodBits),
-		)
-	}
-	sizes := fmt.Sprintf("use a mask from /%d to /%d", widestSvcBits, narrowestSvcBits)
-	switch {
-	case n.svc.IsValid() && n.svc.Bits() < widestSvcBits:
-		r.fail(n.svc.at, fmt.Sprintf("%s is larger than Kubernetes allows", n.SvcCIDR), sizes)
-	case n.svc.Bits() > narrowestSvcBits:
-		r.fail(n.svc.at, fmt.Sprintf("%s is too small for the cluster's own services", n.SvcCIDR), sizes)
-	}
-	for _, pair := range [][2]cidr{{n.svc, n.pod}, {n.node, n.pod}, {n.node, n.svc}} {
-		a, b := pair[0], pair[1]
-		if !a.at.given() {
-			a, b = b, a
-		}
-		if a.Overlaps(b.Prefix) {
-			r.fail(a.at, fmt.Sprintf("%s overlaps %s", a.Prefix, b.describe()), "give pods, services and hosts separate ranges")
-		}
-	}
+	r.checkPodSize(n.pod, widestPodBits, hostPodBits)
+	r.checkServiceSize(n.svc, widestSvcBits, narrowestSvcBits)
+	r.checkApart(n.svc, n.pod)
+	r.checkApart(n.node, n.pod)
+	r.checkApart(n.node, n.svc)
 	return n
 }
 
-func (r *reader) cidr(m mapping, name string, fallback netip.Prefix) cidr {
-	c := cidr{name: name, at: m.get(name)}
-	if fallback.IsValid() {
-		r.usage.at(c.at).fallback = fallback.String()
+// checkPodSize leaves a range that is too small to checkPodCapacity.
+func (r *reader) checkPodSize(c cidr, widest, narrowest int) {
+	if c.IsValid() && c.Bits() < widest {
+		r.fail(c.at, fmt.Sprintf("%s is larger than Kubernetes allows", c.Prefix), fmt.Sprintf("use a mask from /%d to /%d", widest, narrowest))
 	}
-	if !c.at.given() {
-		c.Prefix = fallback
-		return c
-	}
-	text := r.text(trimmed(c.at))
-	prefix, err := netip.ParsePrefix(text)
-	if text == "" {
-		return c
-	}
+}
+
+func (r *reader) checkServiceSize(c cidr, widest, narrowest int) {
+	sizes := fmt.Sprintf("use a mask from /%d to /%d", widest, narrowest)
 	switch {
-	case ipv6Like.MatchString(text):
-		r.fail(c.at, "IPv6 and dual-stack ranges are not supported by this release", "give one IPv4 range")
-	case err != nil:
-		r.fail(c.at, "is not a CIDR range", "write an address and a mask, as in 10.244.0.0/16")
-	case prefix != prefix.Masked():
-		r.fail(c.at, fmt.Sprintf("%s has host bits set", prefix), fmt.Sprintf("did you mean %s?", prefix.Masked()))
-	default:
-		c.Prefix = prefix
+	case c.IsValid() && c.Bits() < widest:
+		r.fail(c.at, fmt.Sprintf("%s is larger than Kubernetes allows", c.Prefix), sizes)
+	case c.Bits() > narrowest:
+		r.fail(c.at, fmt.Sprintf("%s is too small for the cluster's own services", c.Prefix), sizes)
+	}
+}
+
+func (r *reader) checkApart(a, b cidr) {
+	if !a.at.given() {
+		a, b = b, a
+	}
+	if a.Overlaps(b.Prefix) {
+		r.fail(a.at, fmt.Sprintf("%s overlaps %s", a.Prefix, b.describe()), "give pods, services and hosts separate ranges")
+	}
+}
+
+// checkComponents refuses the settings in spec.kubernetes that the network rules out.
+func (r *reader) checkComponents(n network, v value) {
+	components := r.mapping(v)
+	if at := r.mapping(components.get("kubeProxy")).get("extraArgs"); !n.RunsKubeProxy() && !at.empty() {
+		r.fail(at, noKubeProxy, "remove it")
+	}
+	r.checkShareFlags(n, r.mapping(components.get("controllerManager")))
+}
+
+const noKubeProxy = "has no effect with network.proxyMode: none"
+
+func (r *reader) nodeCIDR(at value) cidr {
+	c, text := cidr{name: "nodeCIDR", at: at}, r.text(trimmed(at))
+	if ipv6Like.MatchString(text) {
+		r.fail(at, "IPv6 between hosts is not supported by this release", "give one IPv4 range")
+	} else if text != "" {
+		c.Prefix = r.prefix(at, text)
 	}
 	return c
 }
 
-// podBitsFor gives the mask of the smallest range with a share for each host.
-func podBitsFor(hosts int) int {
-	bits := hostPodBits
-	for 1<<(hostPodBits-bits) < hosts {
+// prefix gives one that is not valid for a text that it refuses.
+func (r *reader) prefix(at value, text string) netip.Prefix {
+	switch prefix, err := netip.ParsePrefix(text); {
+	case err != nil:
+		r.fail(at, "is not a CIDR range", "write an address and a mask, as in 10.244.0.0/16")
+	case prefix != prefix.Masked():
+		r.fail(at, fmt.Sprintf("%s has host bits set", prefix), fmt.Sprintf("did you mean %s?", prefix.Masked()))
+	default:
+		return prefix
+	}
+	return netip.Prefix{}
+}
+
+// podBitsFor gives the mask of the smallest range that has a share with this mask for each host.
+func podBitsFor(hosts, share int) int {
+	bits := share
+	for 1<<(share-bits) < hosts {
 		bits--
 	}
 	return bits
 }
 
 func (r *reader) checkPodCapacity(n network, hosts int) {
-	if needed := podBitsFor(hosts); n.pod.IsValid() && n.pod.Bits() > needed {
-		r.fail(n.pod.at, fmt.Sprintf("%s is too small to give a /%d to each host, of which there are %d", n.PodCIDR, hostPodBits, hosts),
-			fmt.Sprintf("use a /%d or a larger range", needed))
+	check := func(c cidr, share int) {
+		if needed := podBitsFor(hosts, share); c.IsValid() && c.Bits() > needed {
+			r.fail(c.at, fmt.Sprintf("%s is too small to give a /%d to each host, of which there are %d", c.Prefix, share, hosts),
+				fmt.Sprintf("use a /%d or a larger range", needed))
+		}
 	}
+	check(n.pod, hostPodBits)
+	check(n.podV6, kubeadm.HostBitsV6(n.PodCIDRv6))
 }
 
 // checkOutside refuses a host's address inside the pod or service range.
 func (r *reader) checkOutside(n network, at value, ip netip.Addr) bool {
-	for _, c := range []cidr{n.pod, n.svc} {
+	for _, c := range []cidr{n.pod, n.svc, n.podV6, n.svcV6} {
 		if c.Contains(ip) {
 			r.fail(at, fmt.Sprintf("%s is inside %s", ip, c.describe()), "set spec.network."+c.name+" to a range that no host uses")
 			return false

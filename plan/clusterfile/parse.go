@@ -134,6 +134,7 @@ func (r *reader) cluster(name string, v value) *File {
 	network := r.network(spec.get("network"))
 	f.Network, f.PluginChosen, f.Env = network.Network, network.pluginChosen, r.variables(spec.get("env"))
 	f.Kubernetes, f.DNS = r.kubernetes(spec.get("kubernetes")), r.dns(spec.get("dns"), network)
+	r.checkComponents(network, spec.get("kubernetes"))
 	f.HostAliases, f.Proxy = r.hostAliases(spec.get("hostAliases")), r.proxy(spec.get("proxy"))
 	f.Registries, f.RegistryPasswords = r.registries(spec.get("registries"))
 	f.BuiltIns, f.Manifests, f.Charts = r.builtIns(spec.get("addons")), r.manifests(spec.get("manifests")), r.charts(spec.get("charts"))

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"path"
 	"strings"
+
+	"github.com/sealer-seed/sealer/plan/internal/kubeadm"
 )
 
 // rancherWrapper holds RKE's settings in what Rancher exports.
@@ -79,10 +81,19 @@ func (c *conversion) rke(top *section) {
 // widenPods replaces a range that served only with shares smaller than ours.
 func (f *rkeFile) widenPods(hosts int) {
 	at := f.in("network").get("podCIDR")
-	prefix, _ := netip.ParsePrefix(at.node.Value)
-	if prefix.IsValid() && prefix.Bits() > podBitsFor(hosts) {
-		f.r.warn(at, "is too small to give a /24 to each host, and becomes "+rkePodCIDR, "check network.podCIDR")
-		f.in("network").set("podCIDR", at, rkePodCIDR)
+	ranges := commaList(at.node.Value)
+	for i, item := range ranges {
+		prefix, err := netip.ParsePrefix(item)
+		share, wider := hostPodBits, rkePodCIDR
+		if prefix.Addr().Is6() {
+			share = kubeadm.NarrowestHostBitsV6
+			wider = netip.PrefixFrom(prefix.Addr(), share-kubeadm.MostShareBits).Masked().String()
+		}
+		if err == nil && prefix.Bits() > podBitsFor(hosts, share) {
+			f.r.warn(at, fmt.Sprintf("is too small to give a /%d to each host, and becomes %s", share, wider), "check network.podCIDR")
+			ranges[i] = wider
+			f.in("network").set("podCIDR", at, strings.Join(ranges, ","))
+		}
 	}
 }
 

@@ -30,7 +30,7 @@ func (f *rkeFile) flag(component, name string, at value) {
 	case has:
 		f.in(field[0]).setText(field[1], trimmed(at))
 	case strings.HasPrefix(name, "node-cidr-mask-size"):
-		f.r.warn(at, "is left out: cluster networks are IPv4 here, with a /24 for each host", "check spec.network")
+		f.r.warn(at, "is left out: each host gets a /24 here, and a share of an IPv6 range that follows from its size", "check spec.network")
 	case rkeOwnFile.MatchString(text):
 		f.r.warn(at, "is left out: it names a file that only RKE wrote, and the installer has its own", doWithout)
 	case stalls(component, name, text) != "":

@@ -38,7 +38,8 @@ func (f *rkeFile) services(all *section) {
 			network.set(usual[0], all.value, usual[1])
 		}
 	}
-	services, err := netip.ParsePrefix(network.get("svcCIDR").node.Value)
+	primary, _, _ := strings.Cut(network.get("svcCIDR").node.Value, ",")
+	services, err := netip.ParsePrefix(primary)
 	at := kubelet.take("cluster_dns_server")
 	if at.given() && err == nil && f.r.text(at) != (plan.Network{SvcCIDR: services}).DNSAddress().String() {
 		f.r.warn(at, "is left out: DNS has the tenth address of the service range", doWithout)

@@ -60,6 +60,9 @@ func (s *sealerSpec) addExtras(f *File) {
 	for i := range f.Configs {
 		f.Configs[i].Data = s.fillIn(value{}, f.Configs[i].Data)
 	}
+	if len(s.kubeadm.Proxy) > 0 && !f.Network.RunsKubeProxy() {
+		s.r.fail(s.proxyAt, noKubeProxy, "remove it")
+	}
 	if len(s.kubeadm.Proxy) > 0 && len(f.Kubernetes.KubeProxy.Args) > 0 {
 		s.r.fail(
 			s.proxyAt,

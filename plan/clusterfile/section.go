@@ -146,7 +146,7 @@ func (d *draft) setFlag(component, name string, from value, text string) bool {
 	objection, remedy := objectToFlag(component, name, text)
 	switch {
 	case name == "node-cidr-mask-size-ipv6":
-		objection, remedy = "is for IPv6, and cluster networks are IPv4 here", "remove it"
+		objection, remedy = "follows from the IPv6 range in podCIDR here", "remove it"
 	case strings.HasSuffix(name, "-endpoint") && component == "kubelet" && strings.Contains(text, "docker"):
 		objection, remedy = "names Docker's socket, and pods run on containerd", "remove it"
 	}
@@ -158,19 +158,20 @@ func (d *draft) setFlag(component, name string, from value, text string) bool {
 	return true
 }
 
-// setRange sets a range of spec.network as Kubernetes would read it, and keeps the IPv4 half of a dual-stack one.
+// setRange sets a field of spec.network as Kubernetes would read its ranges, but with IPv4 first.
 func (d *draft) setRange(name string, from value, text string) {
 	ranges := commaList(text)
-	if v4 := slices.DeleteFunc(slices.Clone(ranges), ipv6Like.MatchString); len(v4) > 0 && len(v4) < len(ranges) {
-		d.r.warn(from, "loses its IPv6 range: cluster networks are IPv4 here", doWithout)
-		ranges = v4
+	if len(ranges) == 2 && ipv6Like.MatchString(ranges[0]) && !ipv6Like.MatchString(ranges[1]) {
+		slices.Reverse(ranges)
+		d.r.warn(from, "gets its IPv4 range first, which is the primary family here", "give ipFamilies to Services that need IPv6")
 	}
-	text = strings.Join(ranges, ",")
-	if prefix, err := netip.ParsePrefix(text); err == nil && prefix != prefix.Masked() {
-		text = prefix.Masked().String()
-		d.r.warn(from, "has host bits set, and is read as "+text, "write that")
+	for i, item := range ranges {
+		if prefix, err := netip.ParsePrefix(item); err == nil && prefix != prefix.Masked() {
+			ranges[i] = prefix.Masked().String()
+			d.r.warn(from, "has host bits set, and is read as "+ranges[i], "write that")
+		}
 	}
-	if text != "" {
-		d.in("network").set(name, from, text)
+	if len(ranges) > 0 {
+		d.in("network").set(name, from, strings.Join(ranges, ","))
 	}
 }

@@ -25,7 +25,7 @@ func (s State) ProxyFlags() map[string]string {
 	if len(extra) == 0 {
 		return nil
 	}
-	flags := map[string]string{"proxy-mode": s.Spec.Network.ProxyMode, "cluster-cidr": s.Spec.Network.PodCIDR.String()}
+	flags := map[string]string{"proxy-mode": s.Spec.Network.ProxyMode, "cluster-cidr": s.Spec.Network.PodRanges().String()}
 	if s.Spec.SharedKernel() {
 		flags["conntrack-max-per-core"], flags["conntrack-tcp-timeout-established"], flags["conntrack-tcp-timeout-close-wait"] = "0", "0s", "0s"
 	}

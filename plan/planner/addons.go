@@ -40,7 +40,7 @@ func (s cluster) ownAddons() []Addon {
 	spec, images := s.Spec, s.Spec.Kubernetes.SystemImages.Or(s.AddonImage)
 	addons := []Addon{
 		{
-			Name: "kube-proxy",
+			Name: kubeProxyAddon,
 			Kind: KubeProxyAddon,
 			Digest: values.DigestOf(
 				spec.Agents,
@@ -56,6 +56,9 @@ func (s cluster) ownAddons() []Addon {
 			Kind:   CoreDNSAddon,
 			Digest: values.DigestOf(spec.Agents, s.AddonImage.Core, images.CoreDNS, s.Domains(), spec.DNS.Upstreams, spec.HostAliases),
 		},
+	}
+	if !spec.Network.RunsKubeProxy() {
+		addons = slices.DeleteFunc(addons, func(a Addon) bool { return a.Kind == KubeProxyAddon })
 	}
 	if spec.DNS.NodeLocal.IsValid() {
 		addons = append(

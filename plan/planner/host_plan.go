@@ -127,6 +127,9 @@ func (s cluster) addRuntime(b *builder, h plan.Host) {
 	b.addScripts(plan.StoreCleanScripts)
 	b.addScripts(plan.RunFirstScripts)
 	b.add(plan.ConfigureKernel, plan.ConfigureResolver)
+	if s.Spec.Network.DualStack() {
+		b.add(plan.ConfigureIPv6)
+	}
 	b.addWith(plan.WriteHostAliases, s.Spec.HostAliases)
 	b.add(plan.InstallPrograms, plan.ServeMirror)
 	b.addWith(plan.StartContainerd, containerdInput(s.Spec, h))
@@ -171,11 +174,12 @@ func (s cluster) addNetworkAndChecks(b *builder, h plan.Host) {
 		// A pod that starts before kube-proxy's rules exist leaves conntrack entries that
 		// cut it off from Services, so pods get the network, and the Node turns Ready, after them.
 		input := plan.PodNetworkInput{PodCIDR: network.PodCIDR, SvcCIDR: network.SvcCIDR, MTU: network.MTU}
+		input.PodCIDRv6, input.SvcCIDRv6 = network.PodCIDRv6, network.SvcCIDRv6
 		b.addWith(plan.StartPodNetwork, input)
 		b.add(plan.AwaitServiceProxy)
 		b.addWith(plan.ServePodNetwork, input)
 	} else {
-		b.add(plan.AwaitServiceProxy)
+		s.addServiceProxy(b)
 	}
 	b.addWith(plan.RefreshPods, podsInput(s.Spec))
 	b.add(plan.RecordMounts)

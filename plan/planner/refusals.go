@@ -107,8 +107,8 @@ func refusals(committed, next plan.Spec, running map[string]Running) []error {
 	fixed("metadata.name", committed.Name, next.Name)
 	fixed("dataRoot", committed.DataRoot.Dir(), next.DataRoot.Dir())
 	if !committed.StageOnly {
-		fixed("network.podCIDR", committed.Network.PodCIDR, next.Network.PodCIDR)
-		fixed("network.svcCIDR", committed.Network.SvcCIDR, next.Network.SvcCIDR)
+		fixed("network.podCIDR", committed.Network.PodRanges().String(), next.Network.PodRanges().String())
+		fixed("network.svcCIDR", committed.Network.SvcRanges().String(), next.Network.SvcRanges().String())
 		fixed("network.plugin", committed.Network.Plugin, next.Network.Plugin)
 		refused = append(refused, versionRefusal(committed, next, running), settingRefusal(committed, next))
 	}
@@ -257,6 +257,7 @@ func tooOld(s plan.Spec) (found []error) {
 		{s.Kubernetes.Kubeadm.Cluster["encryptionAlgorithm"] != nil, "encryptionAlgorithm", "1.31"},
 		{s.Kubernetes.Kubeadm.Cluster["certificateValidityPeriod"] != nil, "certificateValidityPeriod", "1.31"},
 		{s.Kubernetes.PodSecurity != "", "kubernetes.apiServer.podSecurity", "1.23"},
+		{s.Network.DualStack(), "an IPv6 range in network.podCIDR and svcCIDR", "1.21"},
 		{s.DNS.NodeLocal.IsValid(), "dns.nodeLocal", "1.22"},
 	} {
 		if need.asked && s.Image.Before(need.from) {

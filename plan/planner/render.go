@@ -47,7 +47,7 @@ func hostPart(address string) string {
 func kubeadmBase(s plan.Spec) kubeadm.Cluster {
 	return kubeadm.Cluster{
 		Name: s.Name, Version: s.Image.Kubernetes, Endpoint: plan.APIProxy().String(),
-		PodCIDR: s.Network.PodCIDR.String(), SvcCIDR: s.Network.SvcCIDR.String(), Domain: s.DNS.ClusterDomain(),
+		PodCIDR: s.Network.PodRanges().String(), SvcCIDR: s.Network.SvcRanges().String(), Domain: s.DNS.ClusterDomain(),
 	}
 }
 
@@ -95,6 +95,7 @@ func kubeadmNode(s plan.Spec, h plan.Host) kubeadm.Node {
 	return kubeadm.Node{
 		Name:       h.NodeName,
 		IP:         h.IP.String(),
+		IPv6:       h.Facts.IPv6,
 		APIPort:    plan.APIServerPort,
 		CRISocket:  plan.CRISocket,
 		KubeletDir: s.DataRoot.Kubelet(),

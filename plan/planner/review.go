@@ -191,7 +191,7 @@ func changedSettings(committed, next plan.Spec) []string {
 		hint("take a backup before the first host is upgraded", committed.Image.Core, next.Image.Core)
 	}
 	hint("the agent changes", committed.Agents, next.Agents)
-	note("network", committed.Network, next.Network)
+	note("network", committed.Network.AsWritten(), next.Network.AsWritten())
 	note("certSANS", strings.Join(committed.CertSANs, ","), strings.Join(next.CertSANs, ","))
 	note("controlPlaneEndpoint", committed.ControlPlaneEndpoint, next.ControlPlaneEndpoint)
 	note("masters.schedulable", committed.MastersSchedulable, next.MastersSchedulable)

@@ -120,6 +120,7 @@ func (p *Provider) createMissing(ctx context.Context, file *clusterfile.File, si
 	}
 	return each(absent, func(i int, m member) error {
 		m.IP, m.Ports = addresses[i], map[uint16]uint16{sshPort: ports[2*i]}
+		m.IPv6 = file.Network.DualStack()
 		if m.Role == plan.Master {
 			m.Ports[plan.APIServerPort] = ports[2*i+1]
 		}

@@ -38,6 +38,7 @@ type Host struct {
 	Name string
 	IP   netip.Addr
 
+	ipv6    bool
 	machine *machine
 	// engine runs the container, if the lab's own does not.
 	engine *engine.Engine
@@ -67,6 +68,15 @@ func hostGroup(name string) string { return "lab." + name }
 // NewHosts boots the hosts name-1 to name-count on a network of their own, in
 // place of any earlier ones of that name. Each of disks is a mount of its own.
 func NewHosts(ctx context.Context, name string, count int, disks ...string) ([]*Host, error) {
+	return newHosts(ctx, name, count, false, disks...)
+}
+
+// NewIPv6Hosts is NewHosts with IPv6 on. The hosts have only link-local addresses until Advertise gives them others.
+func NewIPv6Hosts(ctx context.Context, name string, count int) ([]*Host, error) {
+	return newHosts(ctx, name, count, true)
+}
+
+func newHosts(ctx context.Context, name string, count int, ipv6 bool, disks ...string) ([]*Host, error) {
 	if err := RemoveHosts(ctx, name); err != nil {
 		return nil, err
 	}
@@ -81,7 +91,7 @@ func NewHosts(ctx context.Context, name string, count int, disks ...string) ([]*
 	hosts := make([]*Host, count)
 	var boots errgroup.Group
 	for i, ip := range addresses {
-		host := &Host{Name: fmt.Sprintf("%s-%d", name, i+1), IP: ip}
+		host := &Host{Name: fmt.Sprintf("%s-%d", name, i+1), IP: ip, ipv6: ipv6}
 		hosts[i] = host
 		boots.Go(func() error {
 			if err := host.Boot(ctx, name, disks...); err != nil {
@@ -134,7 +144,8 @@ func (h *Host) Boot(ctx context.Context, network string, dataDirs ...string) err
 	if err != nil {
 		return err
 	}
-	if err := client.Create(ctx, hostGroup(network), image, engine.Host{Name: h.Name, IP: h.IP}, engine.Size{}, dataDirs...); err != nil {
+	host := engine.Host{Name: h.Name, IP: h.IP, IPv6: h.ipv6}
+	if err := client.Create(ctx, hostGroup(network), image, host, engine.Size{}, dataDirs...); err != nil {
 		return err
 	}
 	return h.PowerOn(ctx)

@@ -75,12 +75,14 @@ func (f firewalld) rules(ctx context.Context, request api.InstallRequest) (neede
 			}
 		}
 		// A range that the operator has put in a zone, whichever, stays there.
-		source := "source=" + request.Network.PodCIDR.String()
-		_, err := firewallCmd(ctx, permanent, "--get-zone-of-"+source)
-		if err != nil && !exitedWith(err, exitNoZone) {
-			return nil, nil, err
+		for _, pods := range request.Network.PodRanges() {
+			source := "source=" + pods.String()
+			_, err := firewallCmd(ctx, permanent, "--get-zone-of-"+source)
+			if err != nil && !exitedWith(err, exitNoZone) {
+				return nil, nil, err
+			}
+			need("trusted", source, err == nil)
 		}
-		need("trusted", source, err == nil)
 	}
 	return needed, missing, nil
 }

@@ -22,16 +22,20 @@ func ForwardBlock(ctx context.Context, pods netip.Prefix) (Block, bool) {
 		text, _ := command.Run(ctx, program, args...)
 		return text
 	}
+	tool := "iptables"
+	if pods.Addr().Is6() {
+		tool = "ip6tables"
+	}
 	// The pod network adds its own ACCEPT at the end of one backend's FORWARD, so only that chain's policy does no harm.
-	legacy := installed("iptables") && !strings.Contains(output("iptables", "--version"), "nf_tables")
+	legacy := installed(tool) && !strings.Contains(output(tool, "--version"), "nf_tables")
 	// firewalld and ufw keep rules in these chains too, and are opened by the install.
 	if len(Active(ctx)) == 0 {
-		if block, found := iptablesBlock("iptables", output("iptables-save"), pods, false); found {
+		if block, found := iptablesBlock(tool, output(tool+"-save"), pods, false); found {
 			return block, true
 		}
 	}
 	if !legacy {
-		if block, found := iptablesBlock("iptables-legacy", output("iptables-legacy-save"), pods, true); found {
+		if block, found := iptablesBlock(tool+"-legacy", output(tool+"-legacy-save"), pods, true); found {
 			return block, true
 		}
 	}
@@ -51,7 +55,7 @@ func (f fit) not() fit { return always - f }
 
 func addressFit(text string, pods netip.Prefix) fit {
 	if !strings.Contains(text, "/") {
-		text += "/32"
+		text += fmt.Sprint("/", pods.Addr().BitLen())
 	}
 	prefix, err := netip.ParsePrefix(text)
 	switch {

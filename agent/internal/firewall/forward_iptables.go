@@ -47,7 +47,7 @@ func iptablesRule(words []string, pods netip.Prefix) filterRule {
 		case "--dport", "--dports", "--sport", "--sports":
 			condition = never // pods use any port
 		case "-p":
-			if value == "icmp" {
+			if value == "icmp" || value == "ipv6-icmp" {
 				condition = never
 			}
 		}

@@ -9,17 +9,26 @@ import (
 )
 
 var (
-	nftTable = regexp.MustCompile(`(?ms)^table ((?:ip|inet) \S+) \{[^\n]*\n(.*?)^\}`)
+	nftTable = regexp.MustCompile(`(?ms)^table ((?:ip6?|inet) \S+) \{[^\n]*\n(.*?)^\}`)
 	nftChain = regexp.MustCompile(`(?ms)^\tchain (\S+) \{\n(.*?)^\t\}`)
 	// nftNoise matches the statements that decide nothing.
 	nftNoise = regexp.MustCompile(`\bcounter( packets \d+ bytes \d+)?|\blog( prefix "[^"]*")?( level \w+)?`)
 )
 
+// nftFamilies gives nft's word for the family of a range, and that for the other.
+func nftFamilies(pods netip.Prefix) (own, other string) {
+	if pods.Addr().Is6() {
+		return "ip6", "ip"
+	}
+	return "ip", "ip6"
+}
+
 // nftablesBlock reads the output of `nft list ruleset`. A packet must pass every chain at the forward hook.
 func nftablesBlock(ruleset string, pods netip.Prefix, iptablesIsLegacy bool) (Block, bool) {
+	family, otherFamily := nftFamilies(pods)
 	for _, match := range nftTable.FindAllStringSubmatch(ruleset, -1) {
 		table, body := match[1], match[2]
-		if table == "inet firewalld" || strings.Contains(body, "\tflags dormant") {
+		if table == "inet firewalld" || strings.HasPrefix(table, otherFamily+" ") || strings.Contains(body, "\tflags dormant") {
 			continue
 		}
 		chains := map[string][]filterRule{}
@@ -38,10 +47,10 @@ func nftablesBlock(ruleset string, pods netip.Prefix, iptablesIsLegacy bool) (Bl
 		}
 		for _, name := range hooked {
 			chain := table + " " + name
-			if chain == "ip filter FORWARD" && !iptablesIsLegacy {
+			if chain == family+" filter FORWARD" && !iptablesIsLegacy {
 				continue // iptables has shown it
 			}
-			accept := fmt.Sprintf("`nft insert rule %[1]s ip saddr %[2]s accept && nft insert rule %[1]s ip daddr %[2]s accept`", chain, pods)
+			accept := fmt.Sprintf("`nft insert rule %[1]s saddr %[2]s accept && nft insert rule %[1]s daddr %[2]s accept`", chain+" "+family, pods)
 			if block, found := blockIn(chains, name, "the nftables chain "+chain, dropsByPolicy[name], accept); found {
 				return block, true
 			}
@@ -57,6 +66,7 @@ func nftablesRule(line string, pods netip.Prefix) filterRule {
 		fit:  always,
 	}
 	words := strings.Fields(r.text)
+	family, otherFamily := nftFamilies(pods)
 	starts := func(first ...string) bool {
 		return len(words) > len(first) && slices.Equal(words[:len(first)], first)
 	}
@@ -75,7 +85,7 @@ func nftablesRule(line string, pods netip.Prefix) filterRule {
 		case starts("jump"):
 			r.verdict, r.target = jumps, words[1]
 			return r
-		case starts("ip", "saddr"), starts("ip", "daddr"):
+		case starts(family, "saddr"), starts(family, "daddr"):
 			condition, length = addressFit(words[2], pods), 3
 		case starts("ct", "state"):
 			condition, length = stateFit(words[2]), 3
@@ -85,7 +95,7 @@ func nftablesRule(line string, pods netip.Prefix) filterRule {
 			if words[1] != "." {
 				condition = linkFit(words[1])
 			}
-		case word == "ip6", word == "icmp", word == "icmpv6", word == "dport" && !slices.Contains(words, "!="):
+		case word == otherFamily, word == "icmp", word == "icmpv6", word == "dport" && !slices.Contains(words, "!="):
 			condition = never
 		}
 		r.fit, words = min(r.fit, condition), words[length:]

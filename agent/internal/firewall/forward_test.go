@@ -76,3 +76,25 @@ func TestNftablesRulesThatStopPodTraffic(t *testing.T) {
 		}
 	}
 }
+
+func TestRulesThatStopIPv6PodTraffic(t *testing.T) {
+	pods := netip.MustParsePrefix("fd00:244::/56")
+	for rules, stops := range map[string]bool{
+		"-A FORWARD -p ipv6-icmp -j ACCEPT": true, "-A FORWARD -s fd00:244::/56 -j ACCEPT": false,
+	} {
+		if _, found := iptablesBlock("ip6tables", "*filter\n"+rules+"\n-A FORWARD -j DROP\nCOMMIT\n", pods, false); found != stops {
+			t.Errorf("%s: found is %t", rules, found)
+		}
+	}
+	for c, remedy := range map[[2]string]string{
+		{"inet", "ip saddr 100.64.0.0/10 accept"}:  "nft insert rule inet mine fw ip6 saddr fd00:244::/56 accept",
+		{"ip6", "ip6 saddr 2001:db8::1 accept"}:    "nft insert rule ip6 mine fw ip6 daddr fd00:244::/56 accept",
+		{"inet", "ip6 daddr fd00:244::/56 accept"}: "",
+		{"ip", ""}: "",
+	} {
+		ruleset := "table " + c[0] + " mine {\n\tchain fw {\n\t\ttype filter hook forward priority 0; policy drop;\n\t\t" + c[1] + "\n\t}\n}\n"
+		if block, found := nftablesBlock(ruleset, pods, false); found != (remedy != "") || !strings.Contains(block.Remedy, remedy) {
+			t.Errorf("%q: got %q", c, block.Remedy)
+		}
+	}
+}

@@ -25,6 +25,14 @@ func (ufw) active(context.Context) bool {
 	return ufwEnabled.Match(config) && installed("ufw")
 }
 
+var ufwFiltersIPv6 = regexp.MustCompile(`(?im)^IPV6=["']?yes`)
+
+// UFWDropsIPv6 reports whether ufw is on and has no IPv6 rules. It then lets IPv6 pass only on loopback, and refuses any rule for it.
+func UFWDropsIPv6(ctx context.Context) bool {
+	defaults, _ := os.ReadFile("/etc/default/ufw")
+	return ufw{}.active(ctx) && !ufwFiltersIPv6.Match(defaults)
+}
+
 func installed(program string) bool {
 	_, err := exec.LookPath(program)
 	return err == nil
@@ -57,8 +65,11 @@ func ufwRules(request api.InstallRequest) []string {
 		}
 		rules = append(rules, fmt.Sprintf("allow to %s port %s proto %s", request.IP, strings.Join(numbers, ","), protocol))
 	}
-	pods := request.Network.PodCIDR.String()
-	return append(rules, "allow from "+pods, "route allow from "+pods, "route allow to "+pods)
+	for _, prefix := range request.Network.PodRanges() {
+		pods := prefix.String()
+		rules = append(rules, "allow from "+pods, "route allow from "+pods, "route allow to "+pods)
+	}
+	return rules
 }
 
 var ufwVerdict = regexp.MustCompile(`\b(allow|deny|reject|limit)( log(-all)?)?`)

@@ -26,15 +26,31 @@ var IPVS = Module{"ip_vs", "/proc/net/ip_vs"}
 // Loaded reports whether the running kernel has a module.
 func (r Root) Loaded(m Module) bool { return r.Exists(m.sign) }
 
+// sysctlPath takes a name with dots, or with slashes if a part of it has a dot.
+func sysctlPath(name string) string {
+	if !strings.Contains(name, "/") {
+		name = strings.ReplaceAll(name, ".", "/")
+	}
+	return "/proc/sys/" + name
+}
+
+// Sysctl gives a sysctl's value, or nothing if there is none.
+func (r Root) Sysctl(name string) string {
+	value, _ := r.ReadFile(sysctlPath(name))
+	return strings.TrimSpace(string(value))
+}
+
 // EnableSysctl sets a sysctl to 1, unless it is.
-func (h *Host) EnableSysctl(name string) error {
-	path := "/proc/sys/" + strings.ReplaceAll(name, ".", "/")
-	value, err := h.ReadFile(path)
-	if err == nil && strings.TrimSpace(string(value)) != "1" {
+func (h *Host) EnableSysctl(name string) error { return h.SetSysctl(name, "1") }
+
+// SetSysctl gives a sysctl a value, unless it has that.
+func (h *Host) SetSysctl(name, value string) error {
+	present, err := h.ReadFile(sysctlPath(name))
+	if err == nil && strings.TrimSpace(string(present)) != value {
 		if err := h.Permit("set "+name, "it has another value"); err != nil {
 			return err
 		}
-		err = h.writeSysctl(path)
+		err = h.writeSysctl(sysctlPath(name), value)
 	}
 	if err != nil {
 		return fmt.Errorf("set %s: %w", name, err)
@@ -42,11 +58,11 @@ func (h *Host) EnableSysctl(name string) error {
 	return nil
 }
 
-func (h *Host) writeSysctl(path string) error {
+func (h *Host) writeSysctl(path, value string) error {
 	file, err := h.Files.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString("1\n")
+	_, err = file.WriteString(value + "\n")
 	return errors.Join(err, file.Close())
 }

@@ -25,14 +25,22 @@ type OverlayPeer struct {
 	Pods netip.Prefix
 }
 
+// PodGatewayV6 is the address that a host has in its IPv6 pod subnet, on the bridge and on the overlay.
+func PodGatewayV6(subnet netip.Prefix) netip.Addr { return subnet.Addr().Next() }
+
 // OverlayPeers lists them in the order of their pod subnets. It needs no API.
-func OverlayPeers() ([]OverlayPeer, error) {
+func OverlayPeers() ([]OverlayPeer, error) { return overlayPeers(netlink.FAMILY_V4) }
+
+// OverlayPeersV6 is OverlayPeers with their IPv6 pod subnets.
+func OverlayPeersV6() ([]OverlayPeer, error) { return overlayPeers(netlink.FAMILY_V6) }
+
+func overlayPeers(family int) ([]OverlayPeer, error) {
 	link, err := netlink.LinkByName(OverlayLink)
 	if err != nil {
 		return nil, fmt.Errorf("find the link %s: %w", OverlayLink, err)
 	}
-	routes, routeErr := netlink.RouteList(link, netlink.FAMILY_V4)
-	neighbours, neighbourErr := netlink.NeighList(link.Attrs().Index, netlink.FAMILY_V4)
+	routes, routeErr := netlink.RouteList(link, family)
+	neighbours, neighbourErr := netlink.NeighList(link.Attrs().Index, family)
 	tunnels, tunnelErr := netlink.NeighList(link.Attrs().Index, unix.AF_BRIDGE)
 	if err := errors.Join(routeErr, neighbourErr, tunnelErr); err != nil {
 		return nil, fmt.Errorf("list the peers of %s: %w", OverlayLink, err)

@@ -28,6 +28,8 @@ type Runtime interface {
 	// StopPods stops the running pods that match, giving their containers time to end
 	// by themselves. The kubelet starts them again if it still has them.
 	StopPods(ctx context.Context, matches func(*cri.PodSandboxStatus) bool) error
+	// Runs reports whether a running pod matches.
+	Runs(ctx context.Context, matches func(*cri.PodSandboxStatus) bool) (bool, error)
 	// DownSince says when a pod's containers ended. It is zero while one runs or
 	// starts, if there never was one, or if containerd does not say.
 	DownSince(ctx context.Context, pod string) time.Time
@@ -110,17 +112,37 @@ func (containerd) StopPods(ctx context.Context, matches func(*cri.PodSandboxStat
 	return stopPods(ctx, runtime, matches)
 }
 
-func stopPods(ctx context.Context, runtime cri.RuntimeServiceClient, matches func(*cri.PodSandboxStatus) bool) error {
+func (containerd) Runs(ctx context.Context, matches func(*cri.PodSandboxStatus) bool) (bool, error) {
+	runtime := DialCRI()
+	defer runtime.Close()
+	pods, err := matchingPods(ctx, runtime, matches)
+	return len(pods) > 0, err
+}
+
+func matchingPods(
+	ctx context.Context,
+	runtime cri.RuntimeServiceClient,
+	matches func(*cri.PodSandboxStatus) bool,
+) ([]*cri.PodSandbox, error) {
 	pods, err := runtime.ListPodSandbox(ctx, readySandboxes())
 	if err != nil {
-		return fmt.Errorf("list the pods: %w", err)
+		return nil, fmt.Errorf("list the pods: %w", err)
+	}
+	return slices.DeleteFunc(pods.Items, func(pod *cri.PodSandbox) bool {
+		// A pod whose status cannot be read has just gone.
+		found, err := runtime.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: pod.Id})
+		return err != nil || !matches(found.Status)
+	}), nil
+}
+
+func stopPods(ctx context.Context, runtime cri.RuntimeServiceClient, matches func(*cri.PodSandboxStatus) bool) error {
+	pods, err := matchingPods(ctx, runtime, matches)
+	if err != nil {
+		return err
 	}
 	var stops errgroup.Group
-	for _, pod := range pods.Items {
-		// A pod whose status cannot be read has just gone.
-		if found, err := runtime.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: pod.Id}); err == nil && matches(found.Status) {
-			stops.Go(func() error { return stopPod(ctx, runtime, pod) })
-		}
+	for _, pod := range pods {
+		stops.Go(func() error { return stopPod(ctx, runtime, pod) })
 	}
 	return stops.Wait()
 }

@@ -47,7 +47,12 @@ type Entries struct {
 	EtcdIncarnation uint64 `json:"etcdIncarnation,omitempty"`
 	// RestartSerial is that of the last restart that the leader ordered.
 	RestartSerial uint64 `json:"restartSerial,omitempty"`
-	// PodSubnet is the range from which the running pods have their addresses.
+	// AdvertisedLinks are those on which the kernel had learnt routes from routers before it forwarded IPv6.
+	AdvertisedLinks []string `json:"advertisedLinks,omitempty"`
+	// ProxyRemoved means that kube-proxy's rules were removed. ProxyAwaited lasts from then until a new kube-proxy has written its own.
+	ProxyRemoved bool `json:"proxyRemoved,omitempty"`
+	ProxyAwaited bool `json:"proxyAwaited,omitempty"`
+	// PodSubnet is the range of each family from which the running pods have their addresses.
 	PodSubnet string `json:"podSubnet,omitempty"`
 	// PodSettings are those with which the running pods were started.
 	PodSettings string `json:"podSettings,omitempty"`
@@ -110,7 +115,7 @@ func (j *Journal) Read() Entries {
 }
 
 // Write applies change to a copy, whose maps are not nil, and returns once any difference is on disk.
-// Runtime and an Output are replaced whole, never changed in place.
+// Runtime, AdvertisedLinks and an Output are replaced whole, never changed in place.
 func (j *Journal) Write(change func(*Entries)) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()

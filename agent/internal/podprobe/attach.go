@@ -37,12 +37,21 @@ type pair struct {
 // pod is a network namespace with no name, so it goes, with its link, when these are closed.
 type pod struct {
 	namespace *os.File
-	udp, icmp net.PacketConn
-	ip        netip.Addr
+	// sockets has those of IPv4 and, with dual stack, those of IPv6.
+	sockets  []sockets
+	ip, ipV6 netip.Addr
 }
+
+type sockets struct{ udp, icmp net.PacketConn }
 
 // answererOf is where a host's answerer is, unless a real pod had that address first.
 func answererOf(subnet netip.Prefix) netip.Addr {
+	if subnet.Addr().Is6() {
+		// The smallest IPv6 subnet has 256 addresses.
+		address := subnet.Masked().Addr().As16()
+		address[15] = 0xfe
+		return netip.AddrFrom16(address)
+	}
 	size := 1 << (32 - subnet.Bits())
 	return plan.Subnet(subnet.Masked(), 32, size-2).Addr()
 }
@@ -66,10 +75,13 @@ func attachPair(ctx context.Context, network Network) (*pair, error) {
 	if errs := host.CheckCNIPlugins(ctx, network.PluginDir); len(errs) > 0 {
 		return nil, fmt.Errorf("%w; %s", errs[0], host.CNIPluginRemedy)
 	}
-	address := answererOf(network.Subnet)
-	err := p.answerer.attach(ctx, network, "sealer-probe-answerer", address)
+	var answerers, askers []netip.Addr
+	for _, subnet := range plan.RangesOf(network.Subnet, network.SubnetV6) {
+		answerers, askers = append(answerers, answererOf(subnet)), append(askers, answererOf(subnet).Prev())
+	}
+	err := p.answerer.attach(ctx, network, "sealer-probe-answerer", answerers)
 	if err == nil {
-		err = p.asker.attach(ctx, network, "sealer-probe-asker", address.Prev())
+		err = p.asker.attach(ctx, network, "sealer-probe-asker", askers)
 	}
 	if err != nil {
 		p.close()
@@ -81,9 +93,11 @@ func attachPair(ctx context.Context, network Network) (*pair, error) {
 
 func (p *pair) close() {
 	for _, pod := range []pod{p.asker, p.answerer} {
-		for _, socket := range []net.PacketConn{pod.udp, pod.icmp} {
-			if socket != nil {
-				socket.Close()
+		for _, family := range pod.sockets {
+			for _, socket := range []net.PacketConn{family.udp, family.icmp} {
+				if socket != nil {
+					socket.Close()
+				}
 			}
 		}
 		if pod.namespace != nil {
@@ -93,12 +107,16 @@ func (p *pair) close() {
 }
 
 // attach runs the conflist's first plugin, which makes the link. The others only add host ports.
-func (p *pod) attach(ctx context.Context, network Network, id string, wanted netip.Addr) error {
+func (p *pod) attach(ctx context.Context, network Network, id string, wanted []netip.Addr) error {
 	list, err := libcni.NetworkConfFromBytes([]byte(network.Conflist))
 	if err != nil {
 		return err
 	}
 	plugin, err := libcni.InjectConf(list.Plugins[0], map[string]any{"name": list.Name, "cniVersion": list.CNIVersion})
+	if err != nil {
+		return err
+	}
+	asking, err := libcni.InjectConf(plugin, map[string]any{"args": map[string]any{"cni": map[string]any{"ips": wanted}}})
 	if err != nil {
 		return err
 	}
@@ -108,15 +126,14 @@ func (p *pod) attach(ctx context.Context, network Network, id string, wanted net
 	if err := invoke.ExecPluginWithoutResult(ctx, program, plugin.Bytes, &args, nil); err != nil {
 		return err
 	}
-	if err := p.open(); err != nil {
+	if err := p.open(network.SubnetV6.IsValid()); err != nil {
 		return err
 	}
 	args.Command, args.NetNS = "ADD", fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), p.namespace.Fd())
-	args.PluginArgs = [][2]string{{"IgnoreUnknown", "1"}, {"IP", wanted.String()}}
-	result, err := invoke.ExecPluginWithResult(ctx, program, plugin.Bytes, &args, nil)
+	result, err := invoke.ExecPluginWithResult(ctx, program, asking.Bytes, &args, nil)
 	if err != nil {
 		// A real pod may have that address. The plugin leaves its link behind when it gets none.
-		args.Command, args.PluginArgs = "DEL", nil
+		args.Command = "DEL"
 		if err = invoke.ExecPluginWithoutResult(ctx, program, plugin.Bytes, &args, nil); err == nil {
 			args.Command = "ADD"
 			result, err = invoke.ExecPluginWithResult(ctx, program, plugin.Bytes, &args, nil)
@@ -129,15 +146,18 @@ func (p *pod) attach(ctx context.Context, network Network, id string, wanted net
 		return err
 	}
 	current, err := types100.GetResult(result)
-	if err != nil || len(current.IPs) == 0 {
+	if err != nil || len(current.IPs) < len(wanted) {
 		return errors.Join(errors.New("the plugin gave no address"), err)
 	}
 	p.ip, _ = netip.AddrFromSlice(current.IPs[0].Address.IP.To4())
+	if len(wanted) > 1 {
+		p.ipV6, _ = netip.AddrFromSlice(current.IPs[1].Address.IP)
+	}
 	return nil
 }
 
 // open makes the namespace and its sockets, which stay in it when the thread has left.
-func (p *pod) open() error {
+func (p *pod) open(dualStack bool) error {
 	const threadNamespace = "/proc/thread-self/ns/net"
 	done := make(chan error, 1)
 	go func() {
@@ -155,8 +175,10 @@ func (p *pod) open() error {
 		}
 		var errs [4]error
 		p.namespace, errs[0] = os.Open(threadNamespace)
-		p.udp, errs[1] = net.ListenPacket("udp4", fmt.Sprint(":", echoPort))
-		p.icmp, errs[2] = net.ListenPacket("ip4:icmp", "0.0.0.0")
+		errs[1] = p.openSockets("udp4", "ip4:icmp", "0.0.0.0")
+		if dualStack {
+			errs[2] = p.openSockets("udp6", "ip6:ipv6-icmp", "::")
+		}
 		errs[3] = unix.Setns(int(home.Fd()), unix.CLONE_NEWNET)
 		if errs[3] == nil {
 			runtime.UnlockOSThread()
@@ -164,4 +186,11 @@ func (p *pod) open() error {
 		done <- errors.Join(errs[:]...)
 	}()
 	return <-done
+}
+
+func (p *pod) openSockets(udpNetwork, icmpNetwork, anyAddress string) error {
+	udp, udpErr := net.ListenPacket(udpNetwork, fmt.Sprint(":", echoPort))
+	icmp, icmpErr := net.ListenPacket(icmpNetwork, anyAddress)
+	p.sockets = append(p.sockets, sockets{udp, icmp})
+	return errors.Join(udpErr, icmpErr)
 }

@@ -21,37 +21,50 @@ const (
 	tries       = 4
 	resendAfter = 400 * time.Millisecond
 	dialTimeout = 1500 * time.Millisecond // allows one lost SYN
-
-	icmpEchoReply = 0
 )
 
-// icmpEcho is an echo request with no data: type 8, its checksum, and zero as ID and sequence number.
-var icmpEcho = []byte{8, 0, 0xf7, 0xff, 0, 0, 0, 0}
+// pings has, for IPv4 and IPv6, an echo request with no data and zero as ID and sequence number, and the type of its reply.
+// The kernel fills in the checksum of the second.
+var pings = [2]struct {
+	request []byte
+	reply   byte
+}{{[]byte{8, 0, 0xf7, 0xff, 0, 0, 0, 0}, 0}, {[]byte{128, 0, 0, 0, 0, 0, 0, 0}, 129}}
+
+// familyOf is an index into pings and a pod's sockets.
+func familyOf(ip netip.Addr) int {
+	if ip.Is6() {
+		return 1
+	}
+	return 0
+}
 
 // listen serves the sockets until they are closed.
 func (p *pair) listen() {
 	hear := func(ip net.IP) {
-		source, _ := netip.AddrFromSlice(ip.To4())
+		source, _ := netip.AddrFromSlice(ip)
 		select {
-		case p.heard <- source:
+		case p.heard <- source.Unmap():
 		default:
 		}
 	}
-	go receive(p.answerer.udp, func(packet []byte, from net.Addr) {
-		if string(packet) == question {
-			_, _ = p.answerer.udp.WriteTo([]byte(answer), from) // the asker tries again
-		}
-	})
-	go receive(p.asker.udp, func(packet []byte, from net.Addr) {
-		if from, ok := from.(*net.UDPAddr); ok && string(packet) == answer {
-			hear(from.IP)
-		}
-	})
-	go receive(p.asker.icmp, func(packet []byte, from net.Addr) {
-		if from, ok := from.(*net.IPAddr); ok && len(packet) > 0 && packet[0] == icmpEchoReply {
-			hear(from.IP)
-		}
-	})
+	for family, asker := range p.asker.sockets {
+		answerer := p.answerer.sockets[family]
+		go receive(answerer.udp, func(packet []byte, from net.Addr) {
+			if string(packet) == question {
+				_, _ = answerer.udp.WriteTo([]byte(answer), from) // the asker tries again
+			}
+		})
+		go receive(asker.udp, func(packet []byte, from net.Addr) {
+			if from, ok := from.(*net.UDPAddr); ok && string(packet) == answer {
+				hear(from.IP)
+			}
+		})
+		go receive(asker.icmp, func(packet []byte, from net.Addr) {
+			if from, ok := from.(*net.IPAddr); ok && len(packet) > 0 && packet[0] == pings[family].reply {
+				hear(from.IP)
+			}
+		})
+	}
 }
 
 func receive(socket net.PacketConn, handle func(packet []byte, from net.Addr)) {
@@ -64,8 +77,8 @@ func receive(socket net.PacketConn, handle func(packet []byte, from net.Addr)) {
 	}
 }
 
-func (p *pair) reachEachOther(ctx context.Context) bool {
-	return p.ask(ctx, []netip.Addr{p.answerer.ip}, nil)
+func (p *pair) reach(ctx context.Context, answerer netip.Addr) bool {
+	return p.ask(ctx, []netip.Addr{answerer}, nil)
 }
 
 // reachAny also pings each peer's end of the overlay. Its kernel answers there with no probe in place,
@@ -73,7 +86,14 @@ func (p *pair) reachEachOther(ctx context.Context) bool {
 func (p *pair) reachAny(ctx context.Context, peers []host.OverlayPeer) bool {
 	var answerers, overlayEnds []netip.Addr
 	for _, peer := range peers {
-		answerers, overlayEnds = append(answerers, answererOf(peer.Pods)), append(overlayEnds, peer.Pods.Addr())
+		if !peer.Pods.IsValid() {
+			continue
+		}
+		end := peer.Pods.Addr()
+		if end.Is6() {
+			end = host.PodGatewayV6(peer.Pods)
+		}
+		answerers, overlayEnds = append(answerers, answererOf(peer.Pods)), append(overlayEnds, end)
 	}
 	return p.ask(ctx, answerers, overlayEnds)
 }
@@ -85,10 +105,10 @@ func (p *pair) ask(ctx context.Context, byUDP, byPing []netip.Addr) bool {
 	}
 	for range tries {
 		for _, ip := range byUDP {
-			_, _ = p.asker.udp.WriteTo([]byte(question), &net.UDPAddr{IP: ip.AsSlice(), Port: echoPort})
+			_, _ = p.asker.sockets[familyOf(ip)].udp.WriteTo([]byte(question), &net.UDPAddr{IP: ip.AsSlice(), Port: echoPort})
 		}
 		for _, ip := range byPing {
-			_, _ = p.asker.icmp.WriteTo(icmpEcho, &net.IPAddr{IP: ip.AsSlice()})
+			_, _ = p.asker.sockets[familyOf(ip)].icmp.WriteTo(pings[familyOf(ip)].request, &net.IPAddr{IP: ip.AsSlice()})
 		}
 		for resend := time.After(resendAfter); resend != nil; {
 			select {

@@ -30,14 +30,16 @@ const (
 var (
 	ErrNotForwarded = errors.New("this host does not forward traffic between its pods")
 	ErrNoAnswer     = errors.New("this host's pods get no answer over the pod network")
+	// ErrIPv6 comes with one of those if IPv4 works.
+	ErrIPv6 = errors.New("with IPv6")
 )
 
 // Network is the pod network as containerd is given it.
 type Network struct {
 	Conflist  string
 	PluginDir string
-	// Subnet is this host's share of the pod range.
-	Subnet netip.Prefix
+	// Subnet is this host's share of the pod range. SubnetV6 is valid with dual stack.
+	Subnet, SubnetV6 netip.Prefix
 }
 
 // Prober is for one goroutine at a time. Its zero value is ready, and its namespaces end with the process.
@@ -68,14 +70,44 @@ func (p *Prober) probe(ctx context.Context, network Network) (err error) {
 			return err
 		}
 	}
-	if !p.pods.reachEachOther(ctx) {
+	if !p.pods.reach(ctx, p.pods.answerer.ip) {
 		return ErrNotForwarded
 	}
 	peers, err := host.OverlayPeers()
 	if err != nil {
 		return err
 	}
-	return cross(ctx, after(network.Subnet, peers), p.pods.reachAny, running)
+	peers = after(network.Subnet, peers)
+	if err := cross(ctx, peers, p.pods.reachAny, running); err != nil || !network.SubnetV6.IsValid() {
+		return err
+	}
+	if err := p.probeV6(ctx, peers); err != nil {
+		return fmt.Errorf("%w, %w", ErrIPv6, err)
+	}
+	return nil
+}
+
+func (p *Prober) probeV6(ctx context.Context, peers []host.OverlayPeer) error {
+	if !p.pods.reach(ctx, p.pods.answerer.ipV6) {
+		return ErrNotForwarded
+	}
+	routed, err := host.OverlayPeersV6()
+	if err != nil {
+		return err
+	}
+	return cross(ctx, withSubnetsOf(routed, peers), p.pods.reachAny, running)
+}
+
+// withSubnetsOf gives each peer the subnet that it has among routed. One that is not there stays, with none, and so never answers.
+func withSubnetsOf(routed, peers []host.OverlayPeer) (all []host.OverlayPeer) {
+	subnets := map[netip.Addr]netip.Prefix{}
+	for _, peer := range routed {
+		subnets[peer.IP] = peer.Pods
+	}
+	for _, peer := range peers {
+		all = append(all, host.OverlayPeer{IP: peer.IP, Pods: subnets[peer.IP]})
+	}
+	return all
 }
 
 // after turns the ring of peers so that those after own come first. Each host is then probed by a few others only.

@@ -92,3 +92,11 @@ func TestTheAnswererHasTheLastAddress(t *testing.T) {
 		}
 	}
 }
+
+func TestAPeerWithNoIPv6RouteStillCounts(t *testing.T) {
+	routed := host.OverlayPeer{IP: peer(2).IP, Pods: netip.MustParsePrefix("fd00:0:0:2::/64")}
+	got := withSubnetsOf([]host.OverlayPeer{routed}, []host.OverlayPeer{peer(1), peer(2)})
+	if want := []host.OverlayPeer{{IP: peer(1).IP}, routed}; !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}

@@ -82,8 +82,9 @@ func prefixOf(network *net.IPNet) netip.Prefix {
 	return netip.PrefixFrom(addr.Unmap(), bits)
 }
 
-func (s *inspection) ranges() [2]namedRange {
-	return [2]namedRange{{"podCIDR", s.request.Network.PodCIDR}, {"svcCIDR", s.request.Network.SvcCIDR}}
+func (s *inspection) ranges() []namedRange {
+	n := s.request.Network
+	return []namedRange{{"podCIDR", n.PodCIDR}, {"svcCIDR", n.SvcCIDR}, {"podCIDR", n.PodCIDRv6}, {"svcCIDR", n.SvcCIDRv6}}
 }
 
 type namedRange struct {
@@ -94,12 +95,14 @@ type namedRange struct {
 // checkRoutes reads every routing table: VPNs such as Tailscale keep their routes
 // out of the main one, and the local one holds the host's own addresses.
 func (s *inspection) checkRoutes() {
-	// checkAddress reports a failure to read routes.
-	routes, _ := netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Table: syscall.RT_TABLE_UNSPEC}, netlink.RT_FILTER_TABLE)
 	var destinations []netip.Prefix
-	for _, route := range routes {
-		if route.Type != syscall.RTN_BROADCAST {
-			destinations = append(destinations, prefixOf(route.Dst))
+	for _, family := range []int{netlink.FAMILY_V4, netlink.FAMILY_V6} {
+		// checkAddress reports a failure to read routes.
+		routes, _ := netlink.RouteListFiltered(family, &netlink.Route{Table: syscall.RT_TABLE_UNSPEC}, netlink.RT_FILTER_TABLE)
+		for _, route := range routes {
+			if route.Type != syscall.RTN_BROADCAST {
+				destinations = append(destinations, prefixOf(route.Dst))
+			}
 		}
 	}
 	s.judgeRoutes(destinations)

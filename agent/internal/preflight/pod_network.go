@@ -25,8 +25,10 @@ func (s *inspection) checkPodNetwork(ctx context.Context) {
 }
 
 func (s *inspection) checkForwarding(ctx context.Context) {
-	if block, found := firewall.ForwardBlock(ctx, s.request.Network.PodCIDR); found {
-		s.refuse("forwarding", block.Remedy, "%s", block.Problem)
+	for _, pods := range s.request.Network.PodRanges() {
+		if block, found := firewall.ForwardBlock(ctx, pods); found {
+			s.refuse("forwarding", block.Remedy, "%s", block.Problem)
+		}
 	}
 }
 

@@ -36,6 +36,7 @@ func Run(ctx context.Context, request api.PreflightRequest, enrolled bool) api.P
 	}
 	s.checkName()
 	s.checkAddress()
+	s.checkDualStack(ctx)
 	s.checkRoutes()
 	s.checkResolver()
 	s.checkPorts()

@@ -99,7 +99,7 @@ func (n *node) restartAgent() {
 	must(n.t, err)
 	n.agent = &Executor{
 		Host: host.New(n.Machine.Machine(), entries), Probes: n.Machine, Etcd: n.Machine,
-		Store: n.store, Fetcher: n.cluster, Masters: n.cluster,
+		Store: n.store, Fetcher: n.cluster, Masters: n.cluster, RemoveProxyRules: n.RemoveProxyRules,
 	}
 	n.asked, n.Changes = nil, nil
 }

@@ -41,7 +41,7 @@ func (j job) installPrograms(ctx context.Context) error {
 		case program.Component == image.Chart:
 			file.Path, file.Mode = filepath.Join(plan.ChartsDir, program.Name), 0o600
 		}
-		if j.Host.Matches(file, program.Digest) {
+		if j.Host.Matches(file, program.Digest) || (program.Component == image.CNI && j.leavesPluginsAlone() && j.Host.Exists(file.Path)) {
 			continue
 		}
 		err := j.Host.Claim(file.Path)
@@ -60,6 +60,13 @@ func (j job) installPrograms(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// leavesPluginsAlone is true between upgrades with plugin none. A pod network such as Calico replaces CNI plugins with its own builds.
+func (j job) leavesPluginsAlone() bool {
+	_, ourNetwork := j.plan.Step(plan.StartPodNetwork)
+	_, installed := j.plan.Step(plan.RefreshPods)
+	return installed && !ourNetwork && j.Host.Journal.Read().AppliedCore == j.plan.Image.Core
 }
 
 // needs also gives kubectl to a worker with scripts, as sealer does.

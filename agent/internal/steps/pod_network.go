@@ -34,6 +34,7 @@ func (j job) startPodNetwork(ctx context.Context, input plan.PodNetworkInput) er
 	network := nodeservices.PodNetwork{
 		NodeName: j.plan.Host.NodeName, IP: j.plan.Host.IP,
 		PodCIDR: input.PodCIDR, SvcCIDR: input.SvcCIDR, MTU: input.MTU,
+		PodCIDRv6: input.PodCIDRv6, SvcCIDRv6: input.SvcCIDRv6,
 		Kubeconfig: nodeServicesKubeconfig,
 		CNIConfig:  podNetworkConflist,
 		StateDir:   filepath.Join(podNetworkDir, "state"),
@@ -75,10 +76,10 @@ func (j job) servePodNetwork(ctx context.Context, input plan.PodNetworkInput) er
 		return err
 	}
 	var conflist []byte
-	var subnet netip.Prefix
+	var subnets plan.Ranges
 	err = j.awaitNode(ctx, func(context.Context) (err error) {
 		conflist, _ = j.Host.ReadFile(podNetworkConflist)
-		subnet, err = podSubnet(conflist)
+		subnets, err = podSubnets(conflist)
 		return err
 	})
 	if err != nil {
@@ -88,13 +89,17 @@ func (j job) servePodNetwork(ctx context.Context, input plan.PodNetworkInput) er
 	if err := j.Host.Write(host.File{Path: filepath.Join(runtime.CNIConfDir, host.CNIConfigName), Mode: 0o644}, string(conflist)); err != nil {
 		return err
 	}
-	if err := j.followPodSubnet(ctx, input.PodCIDR, subnet); err != nil {
+	if err := j.followPodSubnets(ctx, input.PodRanges(), subnets); err != nil {
 		return err
 	}
-	return j.provePodTraffic(ctx, input.PodCIDR, podprobe.Network{Conflist: string(conflist), PluginDir: runtime.CNIBinDir, Subnet: subnet})
+	network := podprobe.Network{Conflist: string(conflist), PluginDir: runtime.CNIBinDir, Subnet: subnets[0]}
+	if len(subnets) > 1 {
+		network.SubnetV6 = subnets[1]
+	}
+	return j.provePodTraffic(ctx, input, network)
 }
 
-func podSubnet(text []byte) (netip.Prefix, error) {
+func podSubnets(text []byte) (subnets plan.Ranges, _ error) {
 	var conflist struct {
 		Plugins []struct {
 			IPAM struct {
@@ -103,26 +108,32 @@ func podSubnet(text []byte) (netip.Prefix, error) {
 		}
 	}
 	if json.Unmarshal(text, &conflist) == nil && len(conflist.Plugins) > 0 {
-		if ranges := slices.Concat(conflist.Plugins[0].IPAM.Ranges...); len(ranges) > 0 {
-			return ranges[0].Subnet, nil
+		for _, r := range slices.Concat(conflist.Plugins[0].IPAM.Ranges...) {
+			subnets = append(subnets, r.Subnet)
 		}
 	}
-	return netip.Prefix{}, errors.New("the pod network has not started")
+	if len(subnets) == 0 {
+		return nil, errors.New("the pod network has not started")
+	}
+	return subnets, nil
 }
 
-// followPodSubnet restarts the pods that a re-registered Node's new subnet has left with no route.
-func (j job) followPodSubnet(ctx context.Context, pods, subnet netip.Prefix) error {
-	if before := j.Host.Journal.Read().PodSubnet; before != "" && before != subnet.String() {
+// followPodSubnets restarts the pods that a re-registered Node's new subnets have left with no route.
+func (j job) followPodSubnets(ctx context.Context, pods, subnets plan.Ranges) error {
+	stranded := func(address *cri.PodIP) bool {
+		ip, err := netip.ParseAddr(address.GetIp())
+		return err == nil && pods.Contains(ip) && !subnets.Contains(ip)
+	}
+	if before := j.Host.Journal.Read().PodSubnet; before != "" && before != subnets.String() {
 		if err := j.Host.Permit("restart the pods of the old subnet " + before); err != nil {
 			return err
 		}
 		err := j.Host.Runtime.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
-			ip, err := netip.ParseAddr(pod.GetNetwork().GetIp())
-			return err == nil && pods.Contains(ip) && !subnet.Contains(ip)
+			return stranded(&cri.PodIP{Ip: pod.GetNetwork().GetIp()}) || slices.ContainsFunc(pod.GetNetwork().GetAdditionalIps(), stranded)
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return j.Host.Journal.Write(func(e *journal.Entries) { e.PodSubnet = subnet.String() })
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.PodSubnet = subnets.String() })
 }

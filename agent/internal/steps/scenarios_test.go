@@ -47,6 +47,10 @@ var scenarios = []scenario{
 		}
 	}},
 
+	{"a worker joins with dual stack", dualStackWorker, wantLearntRoutesKept},
+
+	{"a worker does without kube-proxy", withoutKubeProxy, func(n *node) { n.wantChanges("remove kube-proxy's", "rules") }},
+
 	{"a worker keeps its own containerd", func(t *testing.T) *node {
 		n := newNode(t, "w1")
 		n.Put(units.Containerd.Path(), "ExecStart=/usr/bin/containerd\n")

@@ -9,6 +9,7 @@ import (
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -19,21 +20,38 @@ func init() {
 
 const kubeProxyURL = "http://127.0.0.1:10249"
 
-var rulesWritten = regexp.MustCompile(`(?m)^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\{.*\})? [1-9]`)
+var (
+	rulesWritten = regexp.MustCompile(`(?m)^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\{.*\})? [1-9]`)
+	// An older kube-proxy has one time for both families, with no label.
+	rulesWrittenV6 = regexp.MustCompile(`(?m)^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\{.*"IPv6".*\})? [1-9]`)
+)
 
-// awaitServiceProxy waits until kube-proxy has written its rules. Once the pod
-// network is set up it waits no more, so an operator may replace kube-proxy.
+// awaitServiceProxy waits until kube-proxy has written its rules. On an installed host
+// it waits only after proxyMode none, so an operator may replace kube-proxy.
 func (j job) awaitServiceProxy(ctx context.Context) error {
-	if j.Host.Journal.Read().AppliedGeneration > 0 {
+	if entries := j.Host.Journal.Read(); entries.AppliedGeneration > 0 && !entries.ProxyAwaited {
 		return j.ensureProxyTable(ctx)
 	}
-	return j.withPodLog(ctx, await(ctx, j.proxyServes), "kube-proxy")
+	if err := j.Host.Journal.Write(func(e *journal.Entries) { e.ProxyRemoved = false }); err != nil {
+		return err
+	}
+	if err := j.withPodLog(ctx, await(ctx, j.proxyServes), "kube-proxy"); err != nil {
+		return err
+	}
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.ProxyAwaited = false })
+}
+
+func isKubeProxy(pod *cri.PodSandboxStatus) bool {
+	return pod.GetMetadata().GetNamespace() == "kube-system" && pod.GetLabels()["k8s-app"] == "kube-proxy"
 }
 
 func (j job) proxyServes(ctx context.Context) error {
 	metrics, err := j.Host.Network.Get(ctx, nil, kubeProxyURL+"/metrics")
 	if err == nil && !rulesWritten.MatchString(metrics) {
 		err = errors.New("it has written no rules")
+	}
+	if _, dualStack := j.plan.Step(plan.ConfigureIPv6); err == nil && dualStack && !rulesWrittenV6.MatchString(metrics) {
+		err = errors.New("it has written no rules for IPv6")
 	}
 	if err != nil {
 		return fmt.Errorf("kube-proxy is not serving: %w", err)
@@ -50,9 +68,7 @@ func (j job) ensureProxyTable(ctx context.Context) error {
 	if err := j.Host.Permit("restart kube-proxy", "its nftables table is gone"); err != nil {
 		return err
 	}
-	return j.Host.Runtime.StopPods(ctx, func(pod *cri.PodSandboxStatus) bool {
-		return pod.GetMetadata().GetNamespace() == "kube-system" && pod.GetLabels()["k8s-app"] == "kube-proxy"
-	})
+	return j.Host.Runtime.StopPods(ctx, isKubeProxy)
 }
 
 func (j job) proxyLostItsTable(ctx context.Context) bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/agent/internal/runner"
+	"github.com/sealer-seed/sealer/agent/internal/teardown"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/internal/sleep"
@@ -42,6 +43,8 @@ type Executor struct {
 	Store   *image.Store
 	Fetcher Fetcher
 	Masters Masters
+	// RemoveProxyRules is teardown.RemoveProxyRules.
+	RemoveProxyRules func(context.Context) error
 
 	// apiDownSince is the last crash of the API server for which the kubelet was restarted.
 	apiDownSince time.Time
@@ -52,7 +55,7 @@ type Executor struct {
 
 // Local performs on the machine that this process runs on. Steps also need the Store, the Fetcher and the Masters.
 func Local(j *journal.Journal) *Executor {
-	return &Executor{Host: host.New(host.Local, j), Probes: &localProbes{}, Etcd: etcdClient{}}
+	return &Executor{Host: host.New(host.Local, j), Probes: &localProbes{}, Etcd: etcdClient{}, RemoveProxyRules: teardown.RemoveProxyRules}
 }
 
 // job is one run of one step.

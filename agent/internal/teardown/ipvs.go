@@ -3,10 +3,12 @@ package teardown
 import (
 	"context"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +22,9 @@ import (
 
 // ipvsLink holds the addresses of Services. kube-proxy makes it only in its ipvs mode.
 const ipvsLink = "kube-ipvs0"
+
+// policySet matches the ipsets of kube-router, which may run on when kube-proxy goes.
+var policySet = regexp.MustCompile(`^KUBE-(SRC|DST)-`)
 
 // virtualServer is a line of /proc/net/ip_vs.
 type virtualServer struct {
@@ -39,7 +44,7 @@ func removeIPVS(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	addresses, err := netlink.AddrList(link, netlink.FAMILY_V4)
+	addresses, err := netlink.AddrList(link, netlink.FAMILY_ALL)
 	if err != nil {
 		return fmt.Errorf("list the addresses of %s: %w", ipvsLink, err)
 	}
@@ -57,7 +62,7 @@ func removeIPVS(ctx context.Context) error {
 		}
 	}
 	for _, set := range sets {
-		if strings.HasPrefix(set.SetName, "KUBE-") {
+		if strings.HasPrefix(set.SetName, "KUBE-") && !policySet.MatchString(set.SetName) {
 			if err := destroySet(ctx, set.SetName); err != nil {
 				return fmt.Errorf("remove the ipset %s: %w", set.SetName, err)
 			}
@@ -70,23 +75,38 @@ func removeIPVS(ctx context.Context) error {
 // Others may be keepalived's, which kube-proxy spares when ipvs.excludeCIDRs names them.
 func proxyServers(table string, services []netlink.Addr, sets []netlink.IPSetResult) (ours []virtualServer) {
 	for line := range strings.Lines(table) {
-		var protocol string
-		var ip uint32
-		var port uint16
-		if _, err := fmt.Sscanf(line, "%s %X:%X", &protocol, &ip, &port); err != nil || ipProtocols[protocol] == 0 {
+		server, ok := parseServer(line)
+		if !ok {
 			continue
 		}
-		address := netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, ip)))
+		address, port, nodePorts := server.address.Addr(), server.address.Port(), "KUBE-NODE-PORT-"
+		if address.Is6() {
+			nodePorts = "KUBE-6-NODE-PORT-"
+		}
 		atService := slices.ContainsFunc(services, func(a netlink.Addr) bool { return a.IP.Equal(address.AsSlice()) })
 		onNodePort := slices.ContainsFunc(sets, func(set netlink.IPSetResult) bool {
-			return strings.HasPrefix(set.SetName, "KUBE-NODE-PORT-"+protocol) &&
+			return strings.HasPrefix(set.SetName, nodePorts+server.protocol) &&
 				slices.ContainsFunc(set.Entries, func(e netlink.IPSetEntry) bool { return e.Port != nil && *e.Port == port })
 		})
 		if atService || onNodePort {
-			ours = append(ours, virtualServer{protocol, netip.AddrPortFrom(address, port)})
+			ours = append(ours, server)
 		}
 	}
 	return ours
+}
+
+// parseServer reads a line that has a hexadecimal IPv4 address, or an IPv6 address in brackets.
+func parseServer(line string) (_ virtualServer, ok bool) {
+	fields := strings.Fields(line)
+	if len(fields) < 2 || ipProtocols[fields[0]] == 0 {
+		return virtualServer{}, false
+	}
+	raw, err := hex.DecodeString(strings.NewReplacer("[", "", "]", "", ":", "").Replace(fields[1]))
+	if err != nil || len(raw) < 2 {
+		return virtualServer{}, false
+	}
+	address, ok := netip.AddrFromSlice(raw[:len(raw)-2])
+	return virtualServer{fields[0], netip.AddrPortFrom(address, binary.BigEndian.Uint16(raw[len(raw)-2:]))}, ok
 }
 
 func (s virtualServer) remove() error {
@@ -100,10 +120,14 @@ func (s virtualServer) remove() error {
 		return err
 	}
 	service := nl.NewRtAttr(attributeService|unix.NLA_F_NESTED, nil)
-	service.AddRtAttr(serviceFamily, nl.Uint16Attr(unix.AF_INET))
+	addressFamily := uint16(unix.AF_INET)
+	if s.address.Addr().Is6() {
+		addressFamily = unix.AF_INET6
+	}
+	service.AddRtAttr(serviceFamily, nl.Uint16Attr(addressFamily))
 	service.AddRtAttr(serviceProtocol, nl.Uint16Attr(ipProtocols[s.protocol]))
 	// The field has room for an IPv6 address.
-	service.AddRtAttr(serviceAddress, append(s.address.Addr().AsSlice(), make([]byte, 12)...))
+	service.AddRtAttr(serviceAddress, append(s.address.Addr().AsSlice(), make([]byte, 12)...)[:16])
 	service.AddRtAttr(servicePort, binary.BigEndian.AppendUint16(nil, s.address.Port()))
 	request := nl.NewNetlinkRequest(int(family.ID), unix.NLM_F_ACK)
 	// Generic netlink's header: the command, the version, and two reserved bytes.

@@ -43,19 +43,28 @@ func removeNetwork(ctx context.Context, entries journal.Entries) error {
 			errs = append(errs, os.Remove(path))
 		}
 	}
-	for _, tool := range []string{"iptables", "ip6tables", "iptables-legacy", "ip6tables-legacy", "iptables-nft", "ip6tables-nft"} {
-		errs = append(errs, removeChains(ctx, tool))
-	}
-	return errors.Join(append(errs, removeTables(), removeIPVS(ctx))...)
+	return errors.Join(append(errs, removeChains(ctx, ourChain), removeTables(ourTable), removeIPVS(ctx))...)
 }
 
-func removeChains(ctx context.Context, tool string) error {
+// RemoveProxyRules removes what kube-proxy has written in any of its modes, and leaves the rest of the network as it is.
+func RemoveProxyRules(ctx context.Context) error {
+	return errors.Join(removeChains(ctx, proxyChain), removeTables(proxyTable), removeIPVS(ctx))
+}
+
+func removeChains(ctx context.Context, chains *regexp.Regexp) (err error) {
+	for _, tool := range []string{"iptables", "ip6tables", "iptables-legacy", "ip6tables-legacy", "iptables-nft", "ip6tables-nft"} {
+		err = errors.Join(err, removeChainsWith(ctx, tool, chains))
+	}
+	return err
+}
+
+func removeChainsWith(ctx context.Context, tool string, chains *regexp.Regexp) error {
 	if _, err := exec.LookPath(tool + "-save"); err != nil {
 		return nil //nolint:nilerr // without the tool, no rule was written with it
 	}
 	// A backend that the kernel lacks fails here, and holds no rules.
 	saved, _ := command.Run(ctx, tool+"-save")
-	undo := undoRules(saved)
+	undo := undoRules(saved, chains)
 	if undo == "" {
 		return nil
 	}
@@ -66,8 +75,12 @@ func removeChains(ctx context.Context, tool string) error {
 // ourChain matches the chains of the kubelet, kube-proxy, flannel and the portmap plugin.
 var ourChain = regexp.MustCompile(`^(KUBE-|FLANNEL-|CNI-HOSTPORT-|CNI-DN-)`)
 
-// undoRules turns a dump of iptables into the input that removes our chains and the jumps to them.
-func undoRules(saved string) string {
+// proxyChain matches only kube-proxy's. The kubelet and kube-router have others that start with KUBE-.
+var proxyChain = regexp.MustCompile(`^KUBE-((SVC|SVL|SEP|EXT|XLB|FW|PROXY|IPVS)-.+|` +
+	`SERVICES|EXTERNAL-SERVICES|NODEPORTS|NODE-PORT|LOAD-BALANCER|SOURCE-RANGES-FIREWALL|FORWARD|POSTROUTING|MARK-MASQ)$`)
+
+// undoRules turns a dump of iptables into the input that removes these chains and the jumps to them.
+func undoRules(saved string, chains *regexp.Regexp) string {
 	var undo, flush, unlink, drop strings.Builder
 	table := ""
 	for line := range strings.Lines(saved) {
@@ -78,11 +91,11 @@ func undoRules(saved string) string {
 		switch {
 		case strings.HasPrefix(line, "*"):
 			table = line
-		case strings.HasPrefix(line, ":") && ourChain.MatchString(fields[0][1:]):
+		case strings.HasPrefix(line, ":") && chains.MatchString(fields[0][1:]):
 			fmt.Fprintf(&flush, "-F %s\n", fields[0][1:])
 			fmt.Fprintf(&drop, "-X %s\n", fields[0][1:])
-		case fields[0] == "-A" && len(fields) > 3 && !ourChain.MatchString(fields[1]):
-			if verb := fields[len(fields)-2]; (verb == "-j" || verb == "-g") && ourChain.MatchString(fields[len(fields)-1]) {
+		case fields[0] == "-A" && len(fields) > 3 && !chains.MatchString(fields[1]):
+			if verb := fields[len(fields)-2]; (verb == "-j" || verb == "-g") && chains.MatchString(fields[len(fields)-1]) {
 				unlink.WriteString("-D" + strings.TrimPrefix(line, "-A"))
 			}
 		case fields[0] == "COMMIT" && drop.Len() > 0:
@@ -95,13 +108,21 @@ func undoRules(saved string) string {
 	return undo.String()
 }
 
-// removeTables removes the pod network's filter, and what kube-proxy writes in its nftables mode.
-func removeTables() error {
+// proxyTable is true of what kube-proxy writes in its nftables mode.
+func proxyTable(table *nftables.Table) bool { return table.Name == "kube-proxy" }
+
+// ourTable is true of the pod network's filter too.
+func ourTable(table *nftables.Table) bool {
+	ofOneFamily := table.Family == nftables.TableFamilyIPv4 || table.Family == nftables.TableFamilyIPv6
+	return proxyTable(table) || (table.Name == host.OverlayFilter && ofOneFamily)
+}
+
+func removeTables(matches func(*nftables.Table) bool) error {
 	conn := &nftables.Conn{}
 	// A kernel without nftables fails here, and holds no tables.
 	tables, _ := conn.ListTables()
 	for _, table := range tables {
-		if table.Name == "kube-proxy" || (table.Name == host.OverlayFilter && table.Family == nftables.TableFamilyIPv4) {
+		if matches(table) {
 			conn.DelTable(table)
 		}
 	}

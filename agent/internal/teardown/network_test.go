@@ -51,15 +51,27 @@ COMMIT
 -X CNI-HOSTPORT-DNAT
 COMMIT
 `
-	if got := undoRules(saved); got != want {
+	if got := undoRules(saved, ourChain); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }
 
 func TestUndoRulesLeavesOtherTablesAlone(t *testing.T) {
 	for _, saved := range []string{"", "\n", othersRules, "*filter\n:KUBE-FIREWALL - [0:0]\n-A INP"} {
-		if got := undoRules(saved); got != "" {
+		if got := undoRules(saved, ourChain); got != "" {
 			t.Errorf("%q gives %q", saved, got)
+		}
+	}
+}
+
+func TestKubeProxysChainsAreToldFromThoseThatStay(t *testing.T) {
+	for chain, goes := range map[string]bool{
+		"KUBE-SERVICES": true, "KUBE-SVC-NPX46M4PTMTKRN6Y": true, "KUBE-PROXY-CANARY": true, "KUBE-IPVS-OUT-FILTER": true,
+		"KUBE-FIREWALL": false, "KUBE-KUBELET-CANARY": false, "KUBE-IPTABLES-HINT": false, "KUBE-ROUTER-FORWARD": false,
+		"KUBE-POD-FW-1": false, "CNI-HOSTPORT-DNAT": false, "CILIUM_FORWARD": false,
+	} {
+		if undo := undoRules("*nat\n:"+chain+" - [0:0]\nCOMMIT\n", proxyChain); (undo != "") != goes {
+			t.Errorf("%s: got %q", chain, undo)
 		}
 	}
 }

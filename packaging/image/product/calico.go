@@ -11,7 +11,14 @@ import (
 
 // fitCalicoPools gives podCIDR to a pool of Calico's that lies outside it, in an Installation or in the values of its chart.
 // sealer's images fix that pool, and Calico's operator starts nothing unless it is within the cluster's range.
-func (r *Result) fitCalicoPools(files []string, read func(string) (string, error), podCIDR netip.Prefix, note func(string)) error {
+// With dual stack, each range answers only for the pools of its family.
+func (r *Result) fitCalicoPools(
+	files []string,
+	read func(string) (string, error),
+	podCIDR netip.Prefix,
+	dual bool,
+	note func(string),
+) error {
 	outside := func(value *yaml.Node) bool {
 		pool, err := netip.ParsePrefix(value.Value)
 		return err == nil && (!podCIDR.Contains(pool.Addr()) || pool.Bits() < podCIDR.Bits())
@@ -24,7 +31,8 @@ func (r *Result) fitCalicoPools(files []string, read func(string) (string, error
 		}
 		var pools []*yaml.Node
 		_ = walkYAML(text, func(keys string, value *yaml.Node) {
-			if strings.HasSuffix(keys, ".calicoNetwork.ipPools.cidr") {
+			otherFamily := dual && strings.Contains(value.Value, ":") != podCIDR.Addr().Is6()
+			if strings.HasSuffix(keys, ".calicoNetwork.ipPools.cidr") && !otherFamily {
 				pools = append(pools, value)
 			}
 		})

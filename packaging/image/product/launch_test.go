@@ -261,4 +261,8 @@ func TestCalicosPoolFollowsPodCIDR(t *testing.T) {
 	equal(t, rendered.Files[name], spec.Configs[0].Data)
 	_, err = pools("{cidr: 10.244.0.0/17}, {cidr: 192.168.0.0/16}")
 	wantError(t, err, "its pool 192.168.0.0/16, which is not within podCIDR")
+	spec.Network.PodCIDRv6 = netip.MustParsePrefix("fd00:244::/56")
+	rendered, err = pools("{cidr: 192.168.0.0/16}, {cidr: 'fd01::/48'}")
+	check(t, err)
+	equal(t, rendered.Files[name], "spec: {calicoNetwork: {ipPools: [{cidr: 10.244.0.0/16}, {cidr: 'fd00:244::/56'}]}}")
 }

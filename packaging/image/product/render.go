@@ -108,8 +108,10 @@ func render(files fs.FS, spec plan.Spec, note func(string)) (Result, error) {
 		manifests.Insert(c.Path)
 	}
 	if spec.Network.Plugin == plan.PluginNone {
-		if err := r.fitCalicoPools(sets.List(manifests), read, spec.Network.PodCIDR, note); err != nil {
-			return r, err
+		for _, pods := range spec.Network.PodRanges() {
+			if err := r.fitCalicoPools(sets.List(manifests), read, pods, spec.Network.DualStack(), note); err != nil {
+				return r, err
+			}
 		}
 	}
 	for _, name := range slices.Compact(plugins) {

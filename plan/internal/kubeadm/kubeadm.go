@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -94,6 +95,7 @@ type Proxy struct {
 // Node is what differs between hosts.
 type Node struct {
 	Name, IP    string
+	IPv6        netip.Addr
 	APIPort     int
 	CRISocket   string
 	KubeletDir  string
@@ -157,7 +159,7 @@ func initConfiguration(c Cluster, n Node) object {
 			"criSocket": "unix://" + n.CRISocket,
 			"taints":    []object{},
 			"kubeletExtraArgs": c.args(
-				values.Merged(n.KubeletArgs, map[string]string{"hostname-override": n.Name, "node-ip": n.IP, "root-dir": n.KubeletDir}),
+				values.Merged(n.KubeletArgs, map[string]string{"hostname-override": n.Name, "node-ip": n.addresses(), "root-dir": n.KubeletDir}),
 			),
 		},
 	}
@@ -169,7 +171,7 @@ func initConfiguration(c Cluster, n Node) object {
 }
 
 func clusterConfiguration(c Cluster) object {
-	return object{
+	cluster := object{
 		"apiVersion":           c.apiVersion(),
 		"imageRepository":      "registry.k8s.io",
 		"kind":                 "ClusterConfiguration",
@@ -178,9 +180,14 @@ func clusterConfiguration(c Cluster) object {
 		"controlPlaneEndpoint": c.Endpoint,
 		"networking":           object{"podSubnet": c.PodCIDR, "serviceSubnet": c.SvcCIDR, "dnsDomain": c.Domain},
 	}
+	if flags := c.shareFlags(); flags != nil {
+		cluster["controllerManager"] = c.fieldsOf(Component{Args: flags})
+	}
+	return cluster
 }
 
 func withControlPlane(c Cluster) object {
+	c.ControllerManager.Args = values.Merged(c.ControllerManager.Args, c.shareFlags())
 	cluster := values.Merged(clusterConfiguration(c), object{
 		"apiServer":         values.Merged(c.fieldsOf(c.APIServer), object{"certSANs": c.SANs}),
 		"controllerManager": c.fieldsOf(c.ControllerManager),

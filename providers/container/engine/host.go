@@ -25,6 +25,8 @@ type Host struct {
 	IP netip.Addr
 	// Ports maps TCP ports of the host to ports on the engine's 127.0.0.1.
 	Ports map[uint16]uint16
+	// IPv6 has Create turn IPv6 on inside the host, where the engine would disable it. The host gets no IPv6 address.
+	IPv6 bool
 	// Running is reported by Hosts.
 	Running bool
 }
@@ -82,6 +84,9 @@ func (e *Engine) Create(ctx context.Context, group, image string, host Host, siz
 		Tmpfs:         map[string]string{"/run": "exec,mode=755", "/tmp": "noexec,mode=1777", "/lib/modules": "mode=755"},
 	}
 	hostConfig.DeviceCgroupRules = []string{"a *:* rwm"} // for privileged pods
+	if host.IPv6 {
+		hostConfig.Sysctls = map[string]string{"net.ipv6.conf.all.disable_ipv6": "0"}
+	}
 	for _, dir := range append([]string{"/var"}, dataDirs...) {
 		hostConfig.Mounts = append(hostConfig.Mounts, mount.Mount{Type: mount.TypeVolume, Target: dir})
 	}

@@ -21,8 +21,11 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// PodSubnet is the range that the pod network gives this host.
-const PodSubnet = "100.64.1.0/24"
+// The ranges that the pod network gives this host; the second only with dual stack.
+const (
+	PodSubnet   = "100.64.1.0/24"
+	PodSubnetV6 = "fd00:10:244:1::/64"
+)
 
 // nodeServices is what they serve.
 func (m *Machine) nodeServices() nodeservices.Config {
@@ -37,7 +40,11 @@ func (m *Machine) nodeServices() nodeservices.Config {
 func (m *Machine) runNodeServices() {
 	network := m.nodeServices().PodNetwork
 	if network != nil && m.Exists(network.Kubeconfig) && !m.Exists(network.CNIConfig) {
-		m.Put(network.CNIConfig, `{"plugins": [{"ipam": {"ranges": [[{"subnet": "`+PodSubnet+`"}]]}}]}`)
+		ranges := `[{"subnet": "` + PodSubnet + `"}]`
+		if network.DualStack() {
+			ranges += `, [{"subnet": "` + PodSubnetV6 + `"}]`
+		}
+		m.Put(network.CNIConfig, `{"plugins": [{"ipam": {"ranges": [`+ranges+`]}}]}`)
 	}
 }
 
@@ -100,7 +107,8 @@ func (n network) Get(_ context.Context, tlsConfig *tls.Config, address string) (
 	case address == n.m.Refusing:
 		return "", host.StatusError{Code: http.StatusUnauthorized, Text: "GET " + address + ": 401 Unauthorized"}
 	case strings.HasSuffix(address, ":10249/metrics"):
-		return "kubeproxy_sync_proxy_rules_last_timestamp_seconds{ip_family=\"IPv4\"} 1.7e+09\n", nil
+		const metric = "kubeproxy_sync_proxy_rules_last_timestamp_seconds{ip_family=%q} 1.7e+09\n"
+		return fmt.Sprintf(metric+metric, "IPv4", "IPv6"), nil
 	case strings.HasSuffix(address, ":10249/proxyMode"):
 		return "iptables", nil
 	}
@@ -137,4 +145,9 @@ func (m *Machine) ForwardBlock(context.Context, netip.Prefix) (firewall.Block, b
 		return firewall.Block{}, false
 	}
 	return *m.Block, true
+}
+
+// RemoveProxyRules is that of steps.Executor.
+func (m *Machine) RemoveProxyRules(context.Context) error {
+	return m.change("remove kube-proxy's rules", func() error { return nil })
 }

@@ -115,6 +115,19 @@ func (c containerd) StopPods(_ context.Context, matches func(*cri.PodSandboxStat
 	return err
 }
 
+func (c containerd) Runs(_ context.Context, matches func(*cri.PodSandboxStatus) bool) (bool, error) {
+	defer c.m.observe()()
+	if !c.m.runs(units.Containerd) {
+		return false, errNoContainerd
+	}
+	for name, pod := range c.m.Pods {
+		if matches(statusOf(name, pod)) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 func statusOf(fullName string, pod Pod) *cri.PodSandboxStatus {
 	namespace, name, _ := strings.Cut(fullName, "/")
 	network := cri.NamespaceMode_POD

@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"net/netip"
 	"os"
 	"path/filepath"
 
 	"github.com/moby/sys/atomicwriter"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/plan"
 )
 
 const (
@@ -20,10 +20,18 @@ const (
 	portMappings = "portMappings"
 )
 
-// WriteConflist tells the container runtime to give pods addresses from subnet,
-// this node's share of the pod range. The Node becomes Ready when it appears.
-func (c Config) WriteConflist(subnet netip.Prefix, mtu int) error {
+// WriteConflist tells the container runtime to give pods addresses from subnets,
+// this node's share of each pod range. The Node becomes Ready when it appears.
+func (c Config) WriteConflist(subnets plan.Ranges, mtu int) error {
 	type object = map[string]any
+	var ranges [][]object
+	for _, subnet := range subnets {
+		ranges = append(ranges, []object{{"subnet": subnet}})
+	}
+	var routes []object
+	for _, pods := range plan.RangesOf(c.PodCIDR, c.PodCIDRv6) {
+		routes = append(routes, object{"dst": pods.Masked()})
+	}
 	return WriteJSON(c.CNIConfig, object{
 		"cniVersion": host.CNIVersion,
 		"name":       networkName,
@@ -41,8 +49,8 @@ func (c Config) WriteConflist(subnet netip.Prefix, mtu int) error {
 			"ipam": object{
 				"type":    "host-local",
 				"dataDir": filepath.Join(c.StateDir, "ipam"),
-				"ranges":  [][]object{{{"subnet": subnet}}},
-				"routes":  []object{{"dst": c.PodCIDR.Masked()}},
+				"ranges":  ranges,
+				"routes":  routes,
 			},
 		}, {
 			"type":         portmapPlugin,

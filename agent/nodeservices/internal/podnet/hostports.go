@@ -24,6 +24,8 @@ type HostPorts struct {
 	// Runtime gives the IDs of the sandboxes that run, and the directories of the CNI plugins.
 	Runtime func(context.Context) (sandboxes, pluginDirs []string, _ error)
 	Log     *slog.Logger
+	// DualStack means that each port has rules in ip6tables too.
+	DualStack bool
 
 	// written holds the calls of the last Repair.
 	written []portmapCall
@@ -49,8 +51,13 @@ func (h *HostPorts) Repair(ctx context.Context) error {
 	if err := h.undoForEndedPods(ctx, attached); err != nil || len(attached) == 0 {
 		return err
 	}
-	rules := portmapRules(ctx)
-	attached = slices.DeleteFunc(attached, func(a *libcni.NetworkAttachment) bool { return strings.Contains(rules, a.ContainerID) })
+	rules, rulesV6 := portmapRules(ctx, "iptables"), ""
+	if h.DualStack {
+		rulesV6 = portmapRules(ctx, "ip6tables")
+	}
+	attached = slices.DeleteFunc(attached, func(a *libcni.NetworkAttachment) bool {
+		return strings.Contains(rules, a.ContainerID) && (!h.DualStack || strings.Contains(rulesV6, a.ContainerID))
+	})
 	if len(attached) == 0 {
 		return nil
 	}
@@ -91,9 +98,9 @@ func (h *HostPorts) undoForEndedPods(ctx context.Context, attached []*libcni.Net
 }
 
 // portmapRules lists portmapChain, or nothing if it or a jump of portmap's is missing.
-func portmapRules(ctx context.Context) string {
+func portmapRules(ctx context.Context, tool string) string {
 	list := func(chain string) string {
-		rules, _ := command.Run(ctx, "iptables", "--wait", "--table", "nat", "--list-rules", chain)
+		rules, _ := command.Run(ctx, tool, "--wait", "--table", "nat", "--list-rules", chain)
 		return rules
 	}
 	for chain, target := range portmapJumps {

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/containernetworking/cni/libcni"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
 // These stand in for the plugins and for iptables. A chain is a file, and portmap's rules are worded as in its portmap_iptables.go.
@@ -24,7 +26,8 @@ for chain in PREROUTING OUTPUT; do echo "-A $chain -m addrtype --dst-type LOCAL 
 echo '-A POSTROUTING -m comment --comment "CNI portfwd requiring masquerade" -j CNI-HOSTPORT-MASQ' >POSTROUTING
 echo '-A CNI-HOSTPORT-DNAT -p tcp -m comment --comment "dnat name: \"sealer\" id: \"'$CNI_CONTAINERID'\"" -j CNI-DN-1' >>CNI-HOSTPORT-DNAT
 echo '{"cniVersion":"1.0.0","interfaces":[{"name":"cni0"},{"name":"eth0","sandbox":"'$CNI_NETNS'"}],"ips":[{"interface":1,"address":"100.64.3.7/24"}]}'`,
-	"iptables": `cat "$DIR/nat/$5"`,
+	"iptables":  `cat "$DIR/nat/$5"`,
+	"ip6tables": `cat "$DIR/nat6/$5"`,
 }
 
 func TestHostPortsComeBackAfterAFlush(t *testing.T) {
@@ -40,7 +43,7 @@ func TestHostPortsComeBackAfterAFlush(t *testing.T) {
 	for name, script := range programs {
 		must(os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
 	}
-	must(c.WriteConflist(netip.MustParsePrefix("100.64.3.0/24"), 1400))
+	must(c.WriteConflist(plan.RangesOf(netip.MustParsePrefix("100.64.3.0/24")), 1400))
 	network, err := libcni.NetworkConfFromFile(c.CNIConfig)
 	must(err)
 	containerd := libcni.NewCNIConfigWithCacheDir([]string{dir}, dir, nil)
@@ -85,6 +88,10 @@ func TestHostPortsComeBackAfterAFlush(t *testing.T) {
 		t.Errorf("portmap's input is %v, and was %v", again, original)
 	}
 	wantCalls("after the repair", "")
+	ports.DualStack = true
+	wantCalls("with only the IPv6 rules gone", "ADD web /run/netns/web eth0")
+	must(os.CopyFS(filepath.Join(dir, "nat6"), os.DirFS(filepath.Join(dir, "nat"))))
+	wantCalls("with the rules of both families", "")
 	must(os.WriteFile(filepath.Join(dir, "nat", "PREROUTING"), nil, 0o600))
 	wantCalls("with only a jump gone", "ADD web /run/netns/web eth0")
 	must(containerd.DelNetworkList(t.Context(), network, web))

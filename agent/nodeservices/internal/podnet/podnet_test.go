@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
 // TestMain doubles as the child process, which records what it was given.
@@ -42,7 +44,7 @@ func testConfig(t *testing.T) Config {
 func TestConflist(t *testing.T) {
 	c := testConfig(t)
 	write := func() os.FileInfo {
-		if err := c.WriteConflist(netip.MustParsePrefix("100.64.3.0/24"), 1400); err != nil {
+		if err := c.WriteConflist(plan.RangesOf(netip.MustParsePrefix("100.64.3.0/24")), 1400); err != nil {
 			t.Fatal(err)
 		}
 		info, err := os.Stat(c.CNIConfig)
@@ -74,6 +76,11 @@ func TestPodMTU(t *testing.T) {
 	for set, want := range map[int]int{0: 1450, 1300: 1300, 1450: 1450, 1451: 0} {
 		if got, err := (Config{MTU: set}).PodMTU(1500); got != want || (err != nil) != (want == 0) {
 			t.Errorf("mtu %d gave %d, %v; want %d", set, got, err, want)
+		}
+	}
+	for link, fits := range map[int]bool{1329: false, 1330: true} {
+		if _, err := (Config{PodCIDRv6: netip.MustParsePrefix("fd00::/56")}).PodMTU(link); (err == nil) != fits {
+			t.Errorf("dual stack on a link of %d: %v", link, err)
 		}
 	}
 }

@@ -80,6 +80,9 @@ func (p proposal) losses(restore *restoration) (acts []string) {
 	if addons := planner.Uninstalled(was, next); len(addons) > 0 {
 		acts = append(acts, "uninstall "+strings.Join(addons, ", "))
 	}
+	if p.committed.Spec.Network.RunsKubeProxy() && !p.next.Network.RunsKubeProxy() {
+		acts = append(acts, "uninstall kube-proxy, and leave Services to the pod network")
+	}
 	var deleted, kept []plan.Object
 	for _, o := range manifest.Dropped(was.Manifests, next.Manifests) {
 		if o.HoldsData() {

@@ -49,6 +49,7 @@ func TestWhatAStaleFileLacksNeedsPruneAndTheQuestion(t *testing.T) {
 		"uninstall chart acme/shop":                func(s *plan.Spec) { s.Charts[0].Namespace = "other" },
 		"uninstall chart acme/shop, ingress":       func(s *plan.Spec) { s.Settings = plan.Settings{} },
 		"uninstall dns.nodeLocal":                  func(s *plan.Spec) { s.DNS = plan.DNS{} },
+		"uninstall kube-proxy":                     func(s *plan.Spec) { s.Network.ProxyMode = plan.ProxyNone },
 		"turn encryptSecrets off":                  func(s *plan.Spec) { s.Kubernetes.EncryptSecrets = false },
 		"turn auditLog off":                        func(s *plan.Spec) { s.Kubernetes.AuditLog = false },
 		"drop backup.recipients":                   func(s *plan.Spec) { s.Backup.Recipients = nil },

@@ -85,11 +85,11 @@ func (r *restoration) belongsTo(name string, network plan.Network) error {
 	if was.Name != name {
 		return fmt.Errorf("it is of the cluster %s, and the Clusterfile's is %s", was.Name, name)
 	}
-	if was.Network.PodCIDR != network.PodCIDR || was.Network.SvcCIDR != network.SvcCIDR {
+	if !slices.Equal(was.Network.PodRanges(), network.PodRanges()) || !slices.Equal(was.Network.SvcRanges(), network.SvcRanges()) {
 		return fmt.Errorf(
 			"its Nodes and Services have podCIDR %s and svcCIDR %s; give the Clusterfile the same",
-			was.Network.PodCIDR,
-			was.Network.SvcCIDR,
+			was.Network.PodRanges(),
+			was.Network.SvcRanges(),
 		)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -120,6 +121,7 @@ func TestRestoreRefusesWhatDoesNotFit(t *testing.T) {
 	for words, change := range map[string]func(*backup.Cluster){
 		"is of the cluster prod":        func(c *backup.Cluster) { c.State.Spec.Name = "prod" },
 		"give the Clusterfile the same": func(c *backup.Cluster) { c.State.Spec.Network.PodCIDR = c.State.Spec.Network.SvcCIDR },
+		",fd00:244::/56 and svcCIDR":    func(c *backup.Cluster) { c.State.Spec.Network.PodCIDRv6 = netip.MustParsePrefix("fd00:244::/56") },
 		"with other keys":               func(c *backup.Cluster) { c.Keys.CA.Cert = "another CA" },
 		"cannot take over":              func(c *backup.Cluster) { c.Kubernetes = "v1.99.0" },
 	} {

@@ -57,7 +57,7 @@ func (a *app) validateCommand() *cobra.Command {
 func summarize(file *clusterfile.File) validation {
 	v := validation{
 		Name: file.Name, Provider: string(file.Provider), Image: file.Image,
-		PodCIDR: file.Network.PodCIDR.String(), SvcCIDR: file.Network.SvcCIDR.String(),
+		PodCIDR: file.Network.PodRanges().String(), SvcCIDR: file.Network.SvcRanges().String(),
 		Masters: file.Masters.Count, Nodes: file.Nodes.Count, Hosts: []validatedHost{}, Warnings: []string{},
 	}
 	for _, h := range file.Hosts {

@@ -113,6 +113,6 @@ func firewallNotice(name string, role plan.Role, network plan.Network) api.Findi
 	}
 	return api.Finding{
 		Check: "firewall", Problem: name + " is active, so the paths to this host were not tried", Warning: true,
-		Remedy: fmt.Sprintf("nothing; apply opens %s and lets in %s, and delete undoes that", strings.Join(ports, ", "), network.PodCIDR),
+		Remedy: fmt.Sprintf("nothing; apply opens %s and lets in %s, and delete undoes that", strings.Join(ports, ", "), network.PodRanges()),
 	}
 }

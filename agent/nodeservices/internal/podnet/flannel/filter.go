@@ -26,7 +26,7 @@ import (
 // settleTime lets a burst of new routes end, so that the filter is written once for all of them.
 const settleTime = 100 * time.Millisecond
 
-const inputChain = "input"
+const inputChain, preroutingChain = "input", "prerouting"
 
 // maintainFilter shuts other machines out of the pod network until ctx ends. VXLAN has no authentication,
 // and the host's firewall trusts the pod range on any link.
@@ -102,28 +102,17 @@ func writeFilter(conn batch, c podnet.Config, peers []host.OverlayPeer) error {
 	if err := conn.AddSet(nodes, addresses); err != nil {
 		return err
 	}
-	drop := func(chain *nftables.Chain, conditions ...[]expr.Any) {
-		conn.AddRule(
-			&nftables.Rule{
-				Table: table,
-				Chain: chain,
-				Exprs: append(slices.Concat(conditions...), &expr.Counter{}, &expr.Verdict{Kind: expr.VerdictDrop}),
-			},
-		)
-	}
-	chain := func(name string, hook *nftables.ChainHook) *nftables.Chain {
-		return conn.AddChain(
-			&nftables.Chain{Table: table, Name: name, Type: nftables.ChainTypeFilter, Hooknum: hook, Priority: nftables.ChainPriorityRaw},
-		)
-	}
-	input, prerouting := chain(inputChain, nftables.ChainHookInput), chain("prerouting", nftables.ChainHookPrerouting)
+	input := addChain(conn, table, inputChain, nftables.ChainHookInput)
+	prerouting := addChain(conn, table, preroutingChain, nftables.ChainHookPrerouting)
 	drop(
+		conn,
 		input,
 		isVXLAN(),
 		[]expr.Any{loadAddress(source), &expr.Lookup{SourceRegister: 1, SetName: nodes.Name, SetID: nodes.ID, Invert: true}},
 	)
 	// Masquerading would give a pod's own VXLAN the address of its Node.
 	drop(
+		conn,
 		prerouting,
 		cameBy(expr.CmpOpEq, host.PodBridge),
 		isVXLAN(),
@@ -132,10 +121,16 @@ func writeFilter(conn batch, c podnet.Config, peers []host.OverlayPeer) error {
 	if err := conn.Flush(); err != nil {
 		return fmt.Errorf("write the nftables table %s: %w", table.Name, err)
 	}
-	// This one goes apart, since a kernel may lack fib. It spares a link to which the operator has routed part of the range.
+	// This one goes apart, since a kernel may lack fib.
+	return dropForged(conn, prerouting, c.PodCIDR)
+}
+
+// dropForged shuts out pod addresses that come by another link. It spares one to which the operator has routed part of the range.
+func dropForged(conn batch, prerouting *nftables.Chain, pods netip.Prefix) error {
 	drop(
+		conn,
 		prerouting,
-		comesFrom(c.PodCIDR),
+		comesFrom(pods),
 		cameBy(expr.CmpOpNeq, host.PodBridge),
 		cameBy(expr.CmpOpNeq, host.OverlayLink),
 		cameBy(expr.CmpOpNeq, "lo"),
@@ -147,8 +142,19 @@ func writeFilter(conn batch, c podnet.Config, peers []host.OverlayPeer) error {
 	return nil
 }
 
-// The offsets of the addresses in an IPv4 header.
-const source, destination = 12, 16
+func addChain(conn batch, table *nftables.Table, name string, hook *nftables.ChainHook) *nftables.Chain {
+	return conn.AddChain(
+		&nftables.Chain{Table: table, Name: name, Type: nftables.ChainTypeFilter, Hooknum: hook, Priority: nftables.ChainPriorityRaw},
+	)
+}
+
+func drop(conn batch, chain *nftables.Chain, conditions ...[]expr.Any) {
+	verdict := []expr.Any{&expr.Counter{}, &expr.Verdict{Kind: expr.VerdictDrop}}
+	conn.AddRule(&nftables.Rule{Table: chain.Table, Chain: chain, Exprs: append(slices.Concat(conditions...), verdict...)})
+}
+
+// The offsets of the addresses in an IPv4 header, and that of the source in an IPv6 header.
+const source, destination, sourceV6 = 12, 16, 8
 
 func loadAddress(offset uint32) expr.Any {
 	return &expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: net.IPv4len}
@@ -171,18 +177,17 @@ func cameBy(op expr.CmpOp, link string) []expr.Any {
 	return []expr.Any{&expr.Meta{Key: expr.MetaKeyIIFNAME, Register: 1}, &expr.Cmp{Op: op, Register: 1, Data: name}}
 }
 
-// comesFrom is `ip saddr RANGE`.
+// comesFrom is `ip saddr RANGE`, or the same for ip6.
 func comesFrom(network netip.Prefix) []expr.Any {
+	offset, prefix := uint32(source), ipNet(network)
+	if network.Addr().Is6() {
+		offset = sourceV6
+	}
+	size := uint32(len(prefix.IP))
 	return []expr.Any{
-		loadAddress(source),
-		&expr.Bitwise{
-			SourceRegister: 1,
-			DestRegister:   1,
-			Len:            net.IPv4len,
-			Mask:           net.CIDRMask(network.Bits(), 32),
-			Xor:            make([]byte, net.IPv4len),
-		},
-		&expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: network.Masked().Addr().AsSlice()},
+		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: size},
+		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: size, Mask: prefix.Mask, Xor: make([]byte, size)},
+		&expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: prefix.IP},
 	}
 }
 

@@ -35,9 +35,11 @@ const (
 func Run(ctx context.Context, c podnet.Config, log *slog.Logger) error {
 	klog.SetSlogLogger(log)
 	// Flannel would only log their absence, and run without its rules.
-	for _, tool := range []string{"iptables", "iptables-restore"} {
-		if _, err := exec.LookPath(tool); err != nil {
-			return fmt.Errorf("the pod network needs the host's iptables package: %w", err)
+	for _, tool := range ruleTools(c) {
+		for _, program := range []string{tool, tool + "-restore"} {
+			if _, err := exec.LookPath(program); err != nil {
+				return fmt.Errorf("the pod network needs the host's iptables package: %w", err)
+			}
 		}
 	}
 	node, err := awaitNode(ctx, c, log)
@@ -47,11 +49,12 @@ func Run(ctx context.Context, c podnet.Config, log *slog.Logger) error {
 	// Watching starts now: flannel retries stale credentials for ten minutes.
 	ended := make(chan error, 2)
 	go func() { ended <- node.awaitChange(ctx) }()
-	go func() { ended <- serve(ctx, c, log) }()
+	go func() { ended <- serve(ctx, c, node.subnetV6, log) }()
 	return <-ended
 }
 
-func serve(ctx context.Context, c podnet.Config, log *slog.Logger) error {
+// serve is given a valid subnetV6 only with dual stack.
+func serve(ctx context.Context, c podnet.Config, subnetV6 netip.Prefix, log *slog.Logger) error {
 	link, err := host.LinkHolding(c.IP)
 	if err != nil {
 		return err
@@ -83,7 +86,14 @@ func serve(ctx context.Context, c podnet.Config, log *slog.Logger) error {
 	if err := setOverlayOffload(); err != nil {
 		log.Error("on VMware, pods may not reach those of other hosts", "error", err)
 	}
-	stopped := make(chan error, 2)
+	stopped := make(chan error, 3)
+	if c.DualStack() {
+		ipv6 := overlayV6{c, subnetV6}
+		if err := ipv6.setUp(); err != nil {
+			return err
+		}
+		go func() { stopped <- ipv6.maintain(ctx, log) }()
+	}
 	go maintainFilter(ctx, c, log)
 	go func() { stopped <- awaitLostRoutes(ctx, c, overlayRoutes) }()
 	go func() {
@@ -91,20 +101,21 @@ func serve(ctx context.Context, c podnet.Config, log *slog.Logger) error {
 		stopped <- errors.New("flannel's VXLAN backend stopped")
 	}()
 	own := network.Lease()
-	if err := maintainRules(ctx, config.Network, own, log); err != nil {
+	if err := maintainRules(ctx, c, *own, subnetV6, log); err != nil {
 		return fmt.Errorf("set up masquerading: %w", err)
 	}
 	ownSubnet, err := netip.ParsePrefix(own.Subnet.String())
 	if err != nil {
 		return fmt.Errorf("the subnet of Node %s: %w", c.NodeName, err)
 	}
-	if err := c.WriteConflist(ownSubnet, mtu); err != nil {
+	subnets := plan.RangesOf(ownSubnet, subnetV6)
+	if err := c.WriteConflist(subnets, mtu); err != nil {
 		return err
 	}
 	if err := manager.CompleteLease(ctx, own, &background); err != nil {
 		return fmt.Errorf("mark the network of Node %s available: %w", c.NodeName, err)
 	}
-	log.Info("pod network is up", "subnet", ownSubnet, "link", link.Name, "mtu", mtu)
+	log.Info("pod network is up", "subnet", subnets.String(), "link", link.Name, "mtu", mtu)
 	return <-stopped
 }
 
@@ -113,7 +124,7 @@ func newManager(ctx context.Context, c podnet.Config, mtu int) (subnet.Manager, 
 	err := podnet.WriteJSON(path, map[string]any{
 		"Network": c.PodCIDR.Masked(),
 		// Flannel's MTU is the link's: it takes the overhead off by itself.
-		"Backend": map[string]any{"Type": "vxlan", "VNI": vni, "Port": plan.VXLANPort, "MTU": mtu + podnet.VXLANOverhead},
+		"Backend": map[string]any{"Type": "vxlan", "VNI": vni, "Port": plan.VXLANPort, "MTU": mtu + plan.VXLANOverhead},
 	})
 	if err != nil {
 		return nil, nil, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 
@@ -63,7 +62,7 @@ func routeOwnRanges(c podnet.Config) error {
 		if err == nil && own.IsValid() {
 			err = netlink.RouteReplace(&netlink.Route{
 				LinkIndex: link.Attrs().Index, Scope: netlink.SCOPE_LINK, Src: c.IP.AsSlice(), Priority: ownRangeMetric,
-				Dst: &net.IPNet{IP: own.Masked().Addr().AsSlice(), Mask: net.CIDRMask(own.Bits(), 32)},
+				Dst: ipNet(own),
 			})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
 	"time"
 
@@ -31,6 +32,8 @@ type ownNode struct {
 	kubeconfig []byte
 	nodes      corev1.NodeInterface
 	uid        types.UID
+	// subnetV6 is valid with dual stack.
+	subnetV6 netip.Prefix
 }
 
 // awaitNode waits until the Node exists and has a pod subnet. Flannel's own
@@ -61,7 +64,8 @@ func (n *ownNode) find(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if node.Spec.PodCIDR == "" {
+	n.subnetV6 = subnetV6(node, n.config.PodCIDRv6)
+	if node.Spec.PodCIDR == "" || n.subnetV6.IsValid() != n.config.DualStack() {
 		return fmt.Errorf("the controller manager has not given Node %s a pod subnet", node.Name)
 	}
 	n.uid = node.UID
