@@ -9,7 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,8 +31,6 @@ const (
 	showNetworkV6 = `ip -6 address; ip -6 route; ip -6 neighbour; ip6tables-save -c | grep -v '^.0:0. -A ufw'; nft list table ip6 sealer
 journalctl -u sealer-node -n 25 --no-pager | cut -c1-300; kubectl get pods -A -o wide; true`
 )
-
-var firewallFile = regexp.MustCompile(`/etc/firewalld/|/etc/ufw/|/run/ufw\.lock`)
 
 // dualStackSite has a master with firewalld and no IPv6 address, and a worker with ufw that learns its address and route from a router.
 type dualStackSite struct {
@@ -57,7 +55,7 @@ func newDualStackSite(t *testing.T) dualStackSite {
 		check(t, lab.RemoveHosts(context.Background(), s.name))
 	})
 	var installs errgroup.Group
-	for h, firewall := range map[*lab.Host][2]string{s.master: {"firewalld", startFirewalld}, s.worker: {"ufw", startUFW}} {
+	for h, firewall := range map[*lab.Host][2]string{s.master: {"firewalld", startFirewalld}, s.worker: {"ufw", startUFW + "; systemctl start ufw"}} {
 		installs.Go(func() error {
 			_, err := on(t, h, installPackages+"\n"+firewall[1], firewall[0])
 			return err
@@ -163,6 +161,12 @@ func TestDualStack(t *testing.T) {
 		})
 	})
 	if thorough {
+		t.Run("kube-proxy serves both in its nftables mode", func(t *testing.T) {
+			s.declare(t, strings.Replace(dualStack, "{", "{proxyMode: nftables, ", 1))
+			s.seed(t, apply...)
+			holds(t, worker, "nft list table ip6 kube-proxy | grep default/pong")
+			s.wantBothFamilies(t)
+		})
 		t.Run("a Node that is made anew gets other subnets, and its old ones go", func(t *testing.T) {
 			old := sh(t, master, `kubectl get node "$1" -o jsonpath='{.spec.podCIDRs[1]}'; kubectl delete node "$1" >/dev/null`, worker.Name)
 			sh(t, worker, "systemctl restart kubelet")
@@ -193,10 +197,10 @@ func TestDualStack(t *testing.T) {
 		if after := leftovers(t); after != before {
 			t.Errorf("before:\n%s\nafter:\n%s", before, after)
 		}
-		// The firewalls keep files of their own for the rules that they have had.
+		// firewalld keeps the files of the zones that were changed.
 		now := s.inventory(t)
 		for _, items := range []map[string]bool{pristine, now} {
-			maps.DeleteFunc(items, func(item string, _ bool) bool { return firewallFile.MatchString(item) })
+			maps.DeleteFunc(items, func(item string, _ bool) bool { return strings.Contains(item, "/etc/firewalld/zones/") })
 		}
 		if diff := cmp.Diff(pristine, now); diff != "" {
 			t.Error(diff)

@@ -1,10 +1,8 @@
-//go:build e2e && chaos
+//go:build e2e
 
 package e2e
 
-import (
-	"testing"
-)
+import "testing"
 
 const (
 	// ownNetwork and ownServices stand in, on one host, for a pod network that replaces kube-proxy.
@@ -22,8 +20,9 @@ nft "add rule ip own host ip daddr 10.96.0.10 dnat to $dns"`
 nft list tables | grep -c kube-proxy || true`
 )
 
-// TestChaosNoKubeProxy installs without kube-proxy, and then turns it on and off in each mode that the lab's kernel has.
-func TestChaosNoKubeProxy(t *testing.T) {
+// TestNoKubeProxy installs without kube-proxy, and then turns it on and off in each mode that the lab's kernel has.
+func TestNoKubeProxy(t *testing.T) {
+	runAs(t, &smallCluster)
 	s := newSite(t, "noproxy", 1, 0)
 	host := s.masters[0]
 	declare := func(mode string) { s.declare(t, "network: {plugin: none, proxyMode: "+mode+"}") }

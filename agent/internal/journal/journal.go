@@ -49,8 +49,9 @@ type Entries struct {
 	RestartSerial uint64 `json:"restartSerial,omitempty"`
 	// AdvertisedLinks are those on which the kernel had learnt routes from routers before it forwarded IPv6.
 	AdvertisedLinks []string `json:"advertisedLinks,omitempty"`
-	// ProxyRemoved means that kube-proxy's rules were removed. ProxyAwaited lasts from then until a new kube-proxy has written its own.
-	ProxyRemoved bool `json:"proxyRemoved,omitempty"`
+	// ProxyRemoved is the generation in which kube-proxy's rules were removed, if they were.
+	ProxyRemoved uint64 `json:"proxyRemoved,omitempty"`
+	// ProxyAwaited lasts from then until a new kube-proxy has written its own.
 	ProxyAwaited bool `json:"proxyAwaited,omitempty"`
 	// PodSubnet is the range of each family from which the running pods have their addresses.
 	PodSubnet string `json:"podSubnet,omitempty"`

@@ -103,6 +103,10 @@ func TestKubeProxyIsAwaitedAsItGoesAndComesBack(t *testing.T) {
 		// It may have written some all the same.
 		must(t, n.pass(remove, remove))
 		n.wantChanges("remove kube-proxy's", "rules", "rules")
+		n.plan.Stamp.Generation++
+		editInput(n, plan.StartKubelet, func(in *plan.KubeletInput) { in.Restored = n.plan.Stamp.Generation })
+		must(t, n.pass(remove, remove))
+		n.wantChanges("remove kube-proxy's", "rules", "rules", "rules")
 	})
 }
 

@@ -16,7 +16,9 @@ func init() {
 // removeServiceProxy removes, once, the rules that kube-proxy leaves as it ends. They would go on sending Services' traffic to where
 // the pods were then.
 func (j job) removeServiceProxy(ctx context.Context) error {
-	if j.Host.Journal.Read().ProxyRemoved {
+	// A restore may have brought kube-proxy back for a while.
+	kubelet, _ := plan.InputOf[plan.KubeletInput](j.plan, plan.StartKubelet)
+	if j.Host.Journal.Read().ProxyRemoved >= max(1, kubelet.Restored) {
 		return nil
 	}
 	err := await(ctx, func(ctx context.Context) error {
@@ -35,5 +37,5 @@ func (j job) removeServiceProxy(ctx context.Context) error {
 	if err := j.RemoveProxyRules(ctx); err != nil {
 		return err
 	}
-	return j.Host.Journal.Write(func(e *journal.Entries) { e.ProxyRemoved, e.ProxyAwaited = true, true })
+	return j.Host.Journal.Write(func(e *journal.Entries) { e.ProxyRemoved, e.ProxyAwaited = j.plan.Stamp.Generation, true })
 }

@@ -32,7 +32,7 @@ func (j job) awaitServiceProxy(ctx context.Context) error {
 	if entries := j.Host.Journal.Read(); entries.AppliedGeneration > 0 && !entries.ProxyAwaited {
 		return j.ensureProxyTable(ctx)
 	}
-	if err := j.Host.Journal.Write(func(e *journal.Entries) { e.ProxyRemoved = false }); err != nil {
+	if err := j.Host.Journal.Write(func(e *journal.Entries) { e.ProxyRemoved = 0 }); err != nil {
 		return err
 	}
 	if err := j.withPodLog(ctx, await(ctx, j.proxyServes), "kube-proxy"); err != nil {
