@@ -14,8 +14,9 @@ const (
 }"`
 	ownDNS = `dns=$(kubectl -n kube-system get pods -l k8s-app=kube-dns -o jsonpath='{.items[0].status.podIP}')
 nft "add rule ip own host ip daddr 10.96.0.10 dnat to $dns"`
-	// showKubeProxy counts its objects, its chains of both families, and its tables.
-	showKubeProxy = `kubectl -n kube-system get daemonsets,pods,configmaps,serviceaccounts -o name | grep -c kube-proxy || true
+	// showKubeProxy counts its objects, its processes, its chains of both families, and its tables.
+	showKubeProxy = `kubectl -n kube-system get daemonsets,configmaps,serviceaccounts -o name | grep -c kube-proxy || true
+pgrep -cx kube-proxy || true
 (iptables-save; ip6tables-save) | grep ^:KUBE- | grep -cvE 'KUBE-(FIREWALL|KUBELET-CANARY|IPTABLES-HINT)' || true
 nft list tables | grep -c kube-proxy || true`
 )
@@ -25,7 +26,9 @@ func TestNoKubeProxy(t *testing.T) {
 	runAs(t, &smallCluster)
 	s := newSite(t, "noproxy", 1, 0)
 	host := s.masters[0]
-	declare := func(mode string) { s.declare(t, "network: {plugin: none, proxyMode: "+mode+"}") }
+	declare := func(mode string) {
+		s.declare(t, "network: {plugin: none, proxyMode: "+mode+"}", "management: {autoRepair: false}")
+	}
 
 	stage(t, "the install waits for no kube-proxy, and is ready once Services are served", func(t *testing.T) {
 		declare("none")
@@ -37,7 +40,7 @@ func TestNoKubeProxy(t *testing.T) {
 		}
 		sh(t, host, ownDNS)
 		s.awaitReady(t)
-		wantOutput(t, host, showKubeProxy, "0\n0\n0")
+		wantOutput(t, host, showKubeProxy, "0\n0\n0\n0")
 		s.wantGetToChangeNothing(t)
 	})
 	for _, mode := range [][2]string{{"iptables", "iptables-save | grep KUBE-SVC-"}, {"nftables", "nft list table ip kube-proxy"}} {
@@ -48,7 +51,7 @@ func TestNoKubeProxy(t *testing.T) {
 			declare("none")
 			s.expect(t, 2, apply, "uninstall kube-proxy", "add --prune")
 			s.seed(t, prune...)
-			wantOutput(t, host, showKubeProxy, "0\n0\n0")
+			wantOutput(t, host, showKubeProxy, "0\n0\n0\n0")
 			sh(t, host, "iptables -S KUBE-FIREWALL; nft list table ip own")
 			s.awaitReady(t)
 		})

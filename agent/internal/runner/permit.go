@@ -22,10 +22,10 @@ type blocked struct{ act, reason, remedy string }
 func (w blocked) Error() string { return "did not " + w.act + ": " + w.reason }
 
 // asked reports whether a step is the operator's change, of which none is a repair. A removal comes later
-// than its generation, both on the host that leaves and in the API proxies of the others.
+// than its generation, both on the host that leaves and in the API proxies of the others. So does that of kube-proxy.
 func (r *Runner) asked(whole plan.Plan, step plan.Step) bool {
 	done := r.config.Journal.Read()
-	return done.AppliedGeneration != whole.Stamp.Generation || step.Phase == plan.PhaseLeave ||
+	return done.AppliedGeneration != whole.Stamp.Generation || step.Phase == plan.PhaseLeave || step.Kind == plan.RemoveServiceProxy ||
 		(step.Kind == plan.ServeAPIProxy && done.APIServers != apiServersOf(step))
 }
 

@@ -144,6 +144,20 @@ func TestACertificateIsRenewedWithoutAutoRepairButNotInAPause(t *testing.T) {
 	b.wantBlocked(t, "paused")
 }
 
+func TestClearingUpAfterKubeProxyIsNoRepair(t *testing.T) {
+	b := installed(t, true)
+	next := b.Plan()
+	next.Stamp.Revision++
+	next.Steps = []plan.Step{{Kind: plan.RemoveServiceProxy}}
+	if err := b.Accept(next); err != nil {
+		t.Fatal(err)
+	}
+	b.wantRepair(t)
+	if b.Repairs() != 0 {
+		t.Error("it counts as a repair")
+	}
+}
+
 func TestAPlanThatCannotBeStoredIsReported(t *testing.T) {
 	b := installed(t, false)
 	next, store := b.Plan(), b.config.Store
