@@ -42,7 +42,7 @@ var descriptions = map[string]string{
 	"bastion.address":    "Its address or name, with an optional port.",
 	"bastion.sudoPasswd": "Has no effect, since nothing runs on a bastion.",
 
-	"network":   "IPv4 ranges that do not overlap, and the pod network.",
+	"network":   "Address ranges that do not overlap, and the pod network.",
 	"podCIDR":   "Pod addresses: at most a /8, with room for a /24 for each host. For dual stack, add a comma and an IPv6 range of at most a /48.",
 	"svcCIDR":   "Service addresses: /12 to /28. For dual stack, add a comma and an IPv6 range, /108 to /124.",
 	"nodeCIDR":  "Picks the address on hosts that have several.",

@@ -3,9 +3,11 @@ package clusterfile
 import (
 	"fmt"
 	"net/netip"
+	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/internal/kubeadm"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 const (
@@ -34,28 +36,34 @@ func (r *reader) ranges(m mapping, name, fallback string) (v4, v6 cidr) {
 	if text == "" {
 		return v4, v6
 	}
-	var families string
 	var found plan.Ranges
 	for _, item := range commaList(text) {
 		prefix := r.prefix(v4.at, item)
 		if !prefix.IsValid() {
 			return v4, v6
 		}
-		found, families = append(found, prefix), families+map[bool]string{true: "4", false: "6"}[prefix.Addr().Is4()]
+		found = append(found, prefix)
 	}
-	switch families {
-	case "4":
+	switch strings.Join(lists.Map(found, familyOf), ",") {
+	case "IPv4":
 		v4.Prefix = found[0]
-	case "46":
+	case "IPv4,IPv6":
 		v4.Prefix, v6.Prefix = found[0], found[1]
-	case "64":
+	case "IPv6,IPv4":
 		r.fail(v4.at, "has IPv6 first, and IPv4 is the primary family here", fmt.Sprintf("write %s,%s", found[1], found[0]))
-	case "6":
+	case "IPv6":
 		r.fail(v4.at, "has only IPv6, and the cluster's own traffic is IPv4", fmt.Sprintf("for dual stack, write %s,%s", fallback, found[0]))
 	default:
 		r.fail(v4.at, "is not one range of each family", "write one IPv4 range, and for dual stack a comma and one IPv6 range")
 	}
 	return v4, v6
+}
+
+func familyOf(p netip.Prefix) string {
+	if p.Addr().Is4() {
+		return "IPv4"
+	}
+	return "IPv6"
 }
 
 // completeDualStack checks the IPv6 ranges, and gives one to the field that lacks its own.

@@ -126,7 +126,8 @@ func (r *reader) nodeCIDR(at value) cidr {
 
 // prefix gives one that is not valid for a text that it refuses.
 func (r *reader) prefix(at value, text string) netip.Prefix {
-	switch prefix, err := netip.ParsePrefix(text); {
+	prefix, err := netip.ParsePrefix(text)
+	switch {
 	case err != nil:
 		r.fail(at, "is not a CIDR range", "write an address and a mask, as in 10.244.0.0/16")
 	case prefix != prefix.Masked():
