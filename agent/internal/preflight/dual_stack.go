@@ -3,7 +3,6 @@ package preflight
 import (
 	"cmp"
 	"context"
-	"net/netip"
 	"os/exec"
 	"slices"
 
@@ -53,30 +52,34 @@ func (s *inspection) judgeIPv6Link(name string, mtu int, addresses []netlink.Add
 		s.refuse("ipv6", "raise the link's MTU, or leave out the IPv6 ranges",
 			"%s has an MTU of %d, and IPv6 in VXLAN needs %d", name, mtu, least)
 	}
-	s.Facts.IPv6 = steadiest(addresses)
+	address := steadiest(addresses)
+	s.Facts.IPv6 = prefixOf(address.IPNet).Addr()
 	if !s.Facts.IPv6.IsValid() {
 		s.warn("ipv6", "give it one before the install, if IPv6 is to enter or leave the cluster here",
 			"%s has no IPv6 address, so its Node gets none, and its pods' IPv6 stays inside the cluster", name)
+	} else if address.Flags&unix.IFA_F_PERMANENT == 0 {
+		s.warn("ipv6", "if it may change, give the link a fixed address before the install",
+			"%s has %s from a router or DHCP, and its Node keeps that address for good", name, s.Facts.IPv6)
 	}
 }
 
 // steadiest picks the address that is likeliest to stay with the host. A floating address is mostly a /128, and one that is
 // configured outlasts one that is advertised.
-func steadiest(addresses []netlink.Addr) netip.Addr {
+func steadiest(addresses []netlink.Addr) netlink.Addr {
 	const passing = unix.IFA_F_TEMPORARY | unix.IFA_F_DEPRECATED | unix.IFA_F_DADFAILED
 	addresses = slices.DeleteFunc(
 		slices.Clone(addresses),
 		func(a netlink.Addr) bool { return !a.IP.IsGlobalUnicast() || a.Flags&passing != 0 },
 	)
 	if len(addresses) == 0 {
-		return netip.Addr{}
+		return netlink.Addr{}
 	}
-	return prefixOf(slices.MinFunc(addresses, func(a, b netlink.Addr) int {
+	return slices.MinFunc(addresses, func(a, b netlink.Addr) int {
 		first, second := prefixOf(a.IPNet), prefixOf(b.IPNet)
 		return cmp.Or(
 			cmp.Compare(first.Bits()/128, second.Bits()/128),
 			cmp.Compare(b.Flags&unix.IFA_F_PERMANENT, a.Flags&unix.IFA_F_PERMANENT),
 			first.Addr().Compare(second.Addr()),
 		)
-	}).IPNet).Addr()
+	})
 }

@@ -18,19 +18,21 @@ func TestTheNodeGetsTheSteadiestIPv6Address(t *testing.T) {
 		address string
 		flags   int
 		usable  bool
+		warning string
 	}{
-		{"fe80::1/64", unix.IFA_F_PERMANENT, false},
-		{"2001:db8::1/64", unix.IFA_F_TEMPORARY, false},
-		{"2001:db8::2/64", unix.IFA_F_DEPRECATED, false},
-		{"2001:db8::3/128", unix.IFA_F_PERMANENT, true},
-		{"2001:db8::4/64", 0, true},
-		{"2001:db8::5/64", unix.IFA_F_PERMANENT, true},
+		{"fe80::1/64", unix.IFA_F_PERMANENT, false, "has no IPv6 address"},
+		{"2001:db8::1/64", unix.IFA_F_TEMPORARY, false, "has no IPv6 address"},
+		{"2001:db8::2/64", unix.IFA_F_DEPRECATED, false, "has no IPv6 address"},
+		{"2001:db8::3/128", unix.IFA_F_PERMANENT, true, ""},
+		{"2001:db8::4/64", 0, true, "2001:db8::4 from a router or DHCP"},
+		{"2001:db8::5/64", unix.IFA_F_PERMANENT, true, ""},
 	} {
 		network, _ := netlink.ParseIPNet(c.address)
 		addresses = append(addresses, netlink.Addr{IPNet: network, Flags: c.flags})
 		var s inspection
 		s.judgeIPv6Link("eth0", 1500, addresses)
-		if (s.Facts.IPv6 == netip.MustParsePrefix(c.address).Addr()) != c.usable || (len(s.Findings) == 0) != c.usable {
+		chosen := s.Facts.IPv6 == netip.MustParsePrefix(c.address).Addr()
+		if chosen != c.usable || (len(s.Findings) == 0) != (c.warning == "") || !strings.Contains(s.said(), c.warning) {
 			t.Errorf("with %s: chose %s, and said %q", c.address, s.Facts.IPv6, s.said())
 		}
 	}
