@@ -101,7 +101,7 @@ cross:
 	go run ./test/cross linux/arm64 ./cmd/sealer-agent
 
 e2e: machine image materials lab
-	test/scripts/test-in-lab.sh e2e 70m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
+	test/scripts/test-in-lab.sh e2e 70m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/... ./agent/nodeservices/internal/netpol
 
 chaos: machine image materials lab
 	$(MAKE) dist PLATFORMS=linux/amd64
@@ -117,7 +117,7 @@ conformance: machine image lab
 	test/scripts/test-in-lab.sh 'e2e conformance' 240m '^TestConformance$$' ./test/e2e
 
 bench: machine image lab
-	test/scripts/test-in-lab.sh 'e2e bench' 90m "$${SEALER_TEST_RUN:-^TestBench}" ./test/e2e ./coordinator
+	test/scripts/test-in-lab.sh 'e2e bench' 90m "$${SEALER_TEST_RUN:-^TestBench}" ./test/e2e ./coordinator ./agent/nodeservices/internal/netpol
 
 lab:
 	go build -o bin/ ./test/lab/cmd/...

@@ -70,6 +70,8 @@ type Network struct {
 	// MTU is that of pod interfaces; zero derives it from the host's link.
 	MTU       int    `json:"mtu,omitempty"`
 	ProxyMode string `json:"proxyMode"`
+	// Policy has NetworkPolicy enforced, with PluginFlannel only. The first release's specs lack it.
+	Policy bool `json:"policy,omitempty"`
 }
 
 // Values of Network.Plugin.

@@ -26,6 +26,7 @@ const (
 	AwaitAPI           StepKind = "await-api"
 	AwaitServiceProxy  StepKind = "await-service-proxy"
 	GuardMetadata      StepKind = "guard-metadata"
+	EnforcePolicy      StepKind = "enforce-network-policy"
 	ProbeControlPlane  StepKind = "probe-control-plane"
 	CheckMounts        StepKind = "check-mounts"
 	RecordMounts       StepKind = "record-mounts"

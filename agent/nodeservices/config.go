@@ -24,6 +24,8 @@ type Config struct {
 	DNSAddress netip.Addr `json:"dnsAddress,omitzero"`
 	// MetadataGuard is off while it is zero.
 	MetadataGuard MetadataGuard `json:"metadataGuard,omitzero"`
+	// NetworkPolicy has policies enforced on PodNetwork.
+	NetworkPolicy bool `json:"networkPolicy,omitempty"`
 }
 
 // APIProxy is the host's own endpoint in front of every API server.

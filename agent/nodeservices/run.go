@@ -117,6 +117,8 @@ type services struct {
 	mirror         *mirror.Mirror
 
 	proxySlot, mirrorSlot, podNetworkSlot, dnsSlot, metadataSlot slot
+
+	policySlot slot
 }
 
 func newServices(o Options) *services {
@@ -126,6 +128,7 @@ func newServices(o Options) *services {
 	s.podNetworkSlot.log = o.Log.With("service", "pod-network")
 	s.dnsSlot.log = o.Log.With("service", "dns-address")
 	s.metadataSlot.log = o.Log.With("service", "metadata-guard")
+	s.policySlot.log = o.Log.With("service", "network-policy")
 	s.proxy = apiproxy.New(s.proxySlot.log)
 	s.mirror = mirror.New(s.mirrorSlot.log)
 	return s
@@ -151,6 +154,7 @@ func (s *services) apply(ctx context.Context, c Config) {
 	} else {
 		s.mirrorSlot.stop()
 	}
+	s.applyNetworkPolicy(ctx, c)
 	if c.PodNetwork != nil {
 		network := c.podNetwork()
 		s.podNetworkSlot.ensure(ctx, network, func(ctx context.Context, started func()) error {

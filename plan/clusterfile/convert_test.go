@@ -69,9 +69,8 @@ func TestRKE(t *testing.T) {
 	text := read(t, "testdata/cluster.yml")
 	got, warnings := convert(t, text, clusterfile.ConvertOptions{})
 	equal(t, "file", got, want)
-	equal(t, "warnings", fieldsOf(warnings), []string{"cluster_name", "nodes[4]", "network.plugin", "system_images", "ingress.provider"})
+	equal(t, "warnings", fieldsOf(warnings), []string{"cluster_name", "nodes[4]", "system_images", "ingress.provider"})
 	wantProblem(t, warnings, "20: nodes[4]: the host 192.0.2.5 is left out")
-	wantProblem(t, warnings, "36: network.plugin: the pod network here is flannel, which enforces no NetworkPolicy where canal did")
 
 	camel := regexp.MustCompile(`(_[a-z]|-[a]pi)[a-z_]*:`).
 		ReplaceAllStringFunc(strings.NewReplacer(" 1.10", " '1.10'", "000123", "'000123'").Replace(text), func(key string) string {

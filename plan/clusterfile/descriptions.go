@@ -47,6 +47,7 @@ var descriptions = map[string]string{
 	"svcCIDR":   "Service addresses: /12 to /28.",
 	"nodeCIDR":  "Picks the address on hosts that have several.",
 	"plugin":    "With none, you install your own pod network.",
+	"policy":    "Enforces NetworkPolicy. With plugin: none it is off, and cannot be true.",
 	"mtu":       "Of pod interfaces, with flannel; from the host's link if unset.",
 	"proxyMode": "kube-proxy's mode. Kubernetes has deprecated ipvs since 1.35, in favour of nftables.",
 

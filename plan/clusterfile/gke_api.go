@@ -151,7 +151,7 @@ func (g *gkeCluster) network(cluster *section) {
 		}
 	}
 	policy.leaveOutRest(googlesOwn, doWithout)
-	cluster.leaveOut("the pod network here is flannel, which enforces no NetworkPolicy", ownNetworkRemedy, "networkPolicy")
+	g.networkPolicy(cluster.take("networkPolicy"))
 }
 
 func (g *gkeCluster) management(cluster *section) {

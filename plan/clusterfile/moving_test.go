@@ -278,7 +278,6 @@ func TestTheClusterOfGKEsAPI(t *testing.T) {
 		"hostOverrides: [{address: shop-node-3, labels: {gpu: a100}, taints: ['gpu=present:NoSchedule']}]",
 	), "c}\nspec:\n  image: kubernetes:v1.34.3", "shop}\nspec:\n  image: "+image, 1))
 	equal(t, "file", got, want)
-	wantProblem(t, warnings, "12: resources[0].properties.cluster.networkPolicy: is left out")
 	wantProblem(t, warnings, "25: resources[1].properties.nodePool.config: these are left out")
 
 	got, _ = convert(t, text, clusterfile.ConvertOptions{Provider: clusterfile.AliCloud})

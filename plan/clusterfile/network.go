@@ -44,7 +44,7 @@ func (c cidr) describe() string {
 }
 
 func (r *reader) network(v value) network {
-	m := r.fields(v, "podCIDR", "svcCIDR", "nodeCIDR", "plugin", "mtu", "proxyMode")
+	m := r.fields(v, "podCIDR", "svcCIDR", "nodeCIDR", "plugin", "mtu", "proxyMode", "policy")
 	n := network{
 		pod:  r.cidr(m, "podCIDR", netip.MustParsePrefix(defaultPodCIDR)),
 		svc:  r.cidr(m, "svcCIDR", netip.MustParsePrefix(defaultSvcCIDR)),
@@ -53,6 +53,7 @@ func (r *reader) network(v value) network {
 	n.PodCIDR, n.SvcCIDR, n.NodeCIDR = n.pod.Prefix, n.svc.Prefix, n.node.Prefix
 	n.Plugin = r.oneOf(m.get("plugin"), plan.PluginFlannel, plan.PluginNone)
 	n.pluginChosen = m.get("plugin").given()
+	r.networkPolicy(&n, m.get("policy"))
 	n.ProxyMode = r.oneOf(m.get("proxyMode"), "iptables", "nftables", "ipvs")
 	if n.ProxyMode == "nftables" {
 		r.needs(m.get("proxyMode"), 31)

@@ -14,7 +14,7 @@ func TestDefaults(t *testing.T) {
 		Name: "c", Image: "kubernetes:v1.34.3", Provider: clusterfile.BareMetal,
 		Network: plan.Network{
 			PodCIDR: netip.MustParsePrefix("100.64.0.0/10"), SvcCIDR: netip.MustParsePrefix("10.96.0.0/22"),
-			Plugin: "flannel", ProxyMode: "iptables",
+			Plugin: "flannel", ProxyMode: "iptables", Policy: true,
 		},
 		Masters: clusterfile.Pool{Count: 1}, MastersSchedulable: true, AutoRepair: true,
 		Hosts:     []clusterfile.Host{{Address: "192.0.2.1", Role: plan.Master}},
@@ -45,7 +45,7 @@ func TestSiteFields(t *testing.T) {
 	))
 	equal(t, "network", f.Network, plan.Network{
 		PodCIDR: netip.MustParsePrefix("10.244.0.0/24"), SvcCIDR: netip.MustParsePrefix("10.96.0.0/12"),
-		NodeCIDR: netip.MustParsePrefix("192.0.2.0/24"), Plugin: "flannel", MTU: 1400, ProxyMode: "ipvs",
+		NodeCIDR: netip.MustParsePrefix("192.0.2.0/24"), Plugin: "flannel", MTU: 1400, ProxyMode: "ipvs", Policy: true,
 	})
 	equal(t, "SANs", f.CertSANs, []string{"api.example.com", "*.example.com", "2001:db8::1"})
 	equal(t, "data root", f.DataRoot, "/tmpfiles/k8s")

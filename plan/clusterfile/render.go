@@ -27,7 +27,7 @@ func Render(s plan.Spec, like *File) ([]byte, error) {
 		"controlPlaneEndpoint": s.ControlPlaneEndpoint,
 		"env":                  assignments(s.Env),
 		"cmd_args":             assignments(s.Launch.Args),
-		"network":              s.Network,
+		"network":              renderNetwork(s.Network),
 		"hostAliases":          s.HostAliases,
 		"kubernetes":           renderKubernetes(s.Kubernetes),
 		"proxy":                plan.Proxy{HTTP: hidePassword(s.Proxy.HTTP), HTTPS: hidePassword(s.Proxy.HTTPS), NoProxy: s.Proxy.NoProxy},

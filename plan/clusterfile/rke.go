@@ -98,11 +98,20 @@ func (f *rkeFile) dataRoot(at value) {
 func (f *rkeFile) network(network *section) {
 	r, at := f.r, network.take("plugin")
 	switch plugin := r.oneOf(at, "canal", "flannel", "calico", "weave", "aci", "none"); plugin {
-	case "flannel", "none":
+	case "none":
 		f.in("network").set("plugin", at, plugin)
+	case "canal":
+		f.in("network").set("plugin", at, "flannel")
+	case "flannel":
+		f.in("network").set("plugin", at, plugin)
+		r.warn(at, "NetworkPolicy is enforced here, where RKE's flannel ignored it", "to ignore it still, write network.policy: false")
 	default:
 		f.in("network").set("plugin", at, "flannel")
-		r.warn(at, "the pod network here is flannel, which enforces no NetworkPolicy where "+plugin+" did", ownNetworkRemedy)
+		r.warn(
+			at,
+			"the pod network here is flannel, which enforces NetworkPolicy, but none of "+plugin+"'s own kinds of policy",
+			ownNetworkRemedy,
+		)
 	}
 	if mtu := network.take("mtu"); !mtu.blank() && r.text(at) != "none" {
 		f.in("network").set("mtu", mtu, f.integer(mtu))

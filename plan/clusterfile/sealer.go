@@ -211,7 +211,7 @@ func (s *sealerSpec) fromEarlyNetwork() {
 	}
 	for _, name := range []string{"cniName", "ipip"} {
 		if at := network.remove(name); !at.blank() && at.node.Value != "flannel" {
-			s.r.warn(at, "has no effect: the pod network is flannel's VXLAN, which enforces no NetworkPolicy", ownNetworkRemedy)
+			s.r.warn(at, "has no effect: the pod network is flannel's VXLAN", ownNetworkRemedy)
 		}
 	}
 	if at := network.remove("interface"); !at.blank() {

@@ -23,6 +23,7 @@ const (
 	ChartAddon
 	BuiltInAddon
 	CommandAddon
+	NetworkPolicyAddon
 )
 
 // Addon is a set of objects that the spec asks for.
@@ -63,6 +64,7 @@ func (s cluster) ownAddons() []Addon {
 			Addon{Name: "dns.nodeLocal", Kind: NodeLocalDNSAddon, Digest: values.DigestOf(spec.Agents, images.CoreDNS, spec.DNS.NodeLocal)},
 		)
 	}
+	addons = append(addons, networkPolicyAddons(spec)...)
 	return addons
 }
 

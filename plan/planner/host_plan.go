@@ -173,6 +173,9 @@ func (s cluster) addNetworkAndChecks(b *builder, h plan.Host) {
 		input := plan.PodNetworkInput{PodCIDR: network.PodCIDR, SvcCIDR: network.SvcCIDR, MTU: network.MTU}
 		b.addWith(plan.StartPodNetwork, input)
 		b.add(plan.AwaitServiceProxy)
+		if network.Policy {
+			b.add(plan.EnforcePolicy)
+		}
 		b.addWith(plan.ServePodNetwork, input)
 	} else {
 		b.add(plan.AwaitServiceProxy)

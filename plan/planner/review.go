@@ -214,6 +214,7 @@ func changedSettings(committed, next plan.Spec) []string {
 	if agreed := plan.ObjectsExcept(next.Prune, committed.Prune); len(agreed) > 0 {
 		changes = append(changes, "delete what addons have left behind: "+plan.NameSome(agreed))
 	}
+	changes = append(changes, NetworkWeakenings(committed.Network, next.Network)...)
 	return append(changes, Weakenings(committed.Settings, next.Settings)...)
 }
 

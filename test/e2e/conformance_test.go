@@ -135,7 +135,7 @@ func summarize(t *testing.T, record *conformance.Record, all []string) {
 		}
 	}
 	t.Logf(
-		"of %d conformance tests, %d pass (%d of them after a failure), %d fail and %d have not run",
+		"of %d tests of conformance and NetworkPolicy, %d pass (%d of them after a failure), %d fail and %d have not run",
 		len(all),
 		len(all)-failing-notRun,
 		failedBefore,

@@ -22,7 +22,7 @@ systemctl list-units --all --plain --no-legend --type service,slice,scope |
 awk '$2 != "/run/netns" { print "mount", $2 }' /proc/mounts
 ip -o link | awk -F '[ @]' '{ print "link", $2 }'
 ip route | sed 's/^/route /'
-nft list ruleset 2>/dev/null | grep -iE 'kube|flannel|cni' | sed 's/^/rule /'
+nft list ruleset 2>/dev/null | grep -iE 'kube|flannel|cni|sealer-policy' | sed 's/^/rule /'
 [ ! -e /proc/net/ip_vs ] || awk '$1 ~ /^(TCP|UDP|SCTP)$/ { print "virtual server", $1, $2 }' /proc/net/ip_vs
 ipset list -name 2>/dev/null | sed 's/^/ipset /'
 ps -eo vsz=,comm= | sed -n 's/^ *[1-9][0-9]* //p' | grep -vE '^(sh|ps|grep|sed|sshd|sshd-session|sudo|bash|\(udev-worker\))$' | sed 's/^/process /'`

@@ -41,6 +41,13 @@ func TestReleased(t *testing.T) {
 	old.seed(t, apply...)
 	sh(t, master, "kubectl create secret generic kept --from-literal=word=from-the-first-release")
 	old.seed(t, "backup", "-o", s.dir+"/old.backup")
+	// The first release ignores this. It isolates pong, and lets the caller in.
+	sh(
+		t,
+		master,
+		`echo "$1" | kubectl apply -f -`,
+		policyManifest("dormant", "podSelector: {matchLabels: {app: pong}}, ingress: [{from: [{podSelector: {}}]}]"),
+	)
 	startWeb(t, master, "pong", master.Name)
 	sh(
 		t,
@@ -98,7 +105,8 @@ func TestReleased(t *testing.T) {
 		if thorough {
 			s.killUpgradeAt(t, "worker(s)")
 		}
-		s.expect(t, 1, upgradeAgents, off[0].IP.String()+" ("+off[0].Name+"): its agent has not reported")
+		s.expect(t, 2, upgradeAgents, "the NetworkPolicy default/dormant takes effect", "needs --yes")
+		s.expect(t, 1, append(slices.Clone(upgradeAgents), "--yes"), off[0].IP.String()+" ("+off[0].Name+"): its agent has not reported")
 		wantAgents(t, staying, local(t, "sh", "-c", "sha256sum <../../bin/sealer-agent-linux-amd64"))
 		sh(t, worker, "sealer-agent status | grep 'paused: true'; sealer-agent resume")
 		wantNoRestart(t)
@@ -121,6 +129,7 @@ func TestReleased(t *testing.T) {
 		s.expect(t, 0, []string{"plan", "--upgrade-agents"}, "No changes.")
 		wantNoRestart(t)
 		wantOutput(t, master, "kubectl logs caller; kubectl exec caller -- echo exec", "connected\nexec")
+		sh(t, master, "nft list table inet sealer-policy | grep default/dormant")
 	})
 	stage(t, "a random ID is enrolled again, and only with its own key", s.wantIDsBoundToKeys)
 	stage(t, "the old seed changes nothing", func(t *testing.T) {

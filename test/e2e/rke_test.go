@@ -37,7 +37,7 @@ ingress: {provider: none}
 addons: |
 %s
 `, kubernetes, host.IP, lab.User, strings.ReplaceAll(webAppOf("web", "busybox:lab", "moved"), "\n", "\n  ")))
-	s.write(t, "Clusterfile", s.expect(t, 0, []string{"convert"}, "NetworkPolicy").stdout)
+	s.write(t, "Clusterfile", s.seed(t, "convert").stdout)
 	s.seed(t, apply...)
 	wantAnswer(t, host, "web", "moved")
 	wantOutput(

@@ -67,9 +67,9 @@ func attachPair(ctx context.Context, network Network) (*pair, error) {
 		return nil, fmt.Errorf("%w; %s", errs[0], host.CNIPluginRemedy)
 	}
 	address := answererOf(network.Subnet)
-	err := p.answerer.attach(ctx, network, "sealer-probe-answerer", address)
+	err := p.answerer.attach(ctx, network, host.ProbeIDPrefix+"answerer", address)
 	if err == nil {
-		err = p.asker.attach(ctx, network, "sealer-probe-asker", address.Prev())
+		err = p.asker.attach(ctx, network, host.ProbeIDPrefix+"asker", address.Prev())
 	}
 	if err != nil {
 		p.close()

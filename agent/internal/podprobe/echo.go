@@ -15,7 +15,7 @@ import (
 
 const (
 	// echoPort is open only inside the probe's namespaces.
-	echoPort         = 7449
+	echoPort         = host.ProbePort
 	question, answer = "sealer probe?", "sealer probe!"
 
 	tries       = 4

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/firewall"
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 )
@@ -30,6 +31,7 @@ func Run(ctx context.Context, request api.PreflightRequest, enrolled bool) api.P
 	s := &inspection{request: request, enrolled: enrolled}
 	s.Facts = plan.Facts{Arch: runtime.GOARCH, Container: host.InContainer(), MachineID: machineID()}
 	s.checkIngressPorts()
+	s.checkNetworkPolicy(nodeservices.TryNetworkPolicy)
 	if request.Installed {
 		s.checkModules(ctx, proxyModules(request.Network))
 		return s.PreflightResult

@@ -47,7 +47,7 @@ func (j job) startPodNetwork(ctx context.Context, input plan.PodNetworkInput) er
 			return err
 		}
 	}
-	return j.configureNode(func(c *nodeservices.Config) { c.PodNetwork = &network })
+	return j.configureNode(func(c *nodeservices.Config) { c.PodNetwork, c.NetworkPolicy = &network, j.enforcesPolicy() })
 }
 
 // refreshPods restarts the pods that a drain has left, and that still have the old MTU or name server.

@@ -16,6 +16,8 @@ type Probes interface {
 	Mirror(ctx context.Context) error
 	// MetadataGuard fails unless the rule that keeps pods from the cloud's metadata service is in place.
 	MetadataGuard(ctx context.Context) error
+	// NetworkPolicy fails unless the node services enforce the cluster's policies.
+	NetworkPolicy(ctx context.Context) error
 	// PodTraffic is podprobe.Prober.Check.
 	PodTraffic(ctx context.Context, network podprobe.Network) (lasting bool, _ error)
 	// ForwardBlock is firewall.ForwardBlock.

@@ -104,6 +104,9 @@ func removeTables() error {
 		if table.Name == "kube-proxy" || (table.Name == host.OverlayFilter && table.Family == nftables.TableFamilyIPv4) {
 			conn.DelTable(table)
 		}
+		if table.Name == host.PolicyFilter {
+			conn.DelTable(table)
+		}
 	}
 	return conn.Flush()
 }

@@ -40,17 +40,27 @@ func (r specReport) name() string {
 	return strings.Join(append(r.ContainerHierarchyTexts, r.LeafNodeText), " ")
 }
 
-// List names every conformance test. It checks their number against upstream's own list.
+// List names every conformance test, and every test of NetworkPolicy that needs no SCTP, which the lab's kernel lacks.
+// It checks the number of the first against upstream's own list.
 func (s Suite) List(ctx context.Context) ([]string, error) {
-	reports, _, err := s.run(ctx, "--ginkgo.dry-run", `--ginkgo.focus=\[Conformance\]`)
+	reports, _, err := s.run(ctx, "--ginkgo.dry-run", `--ginkgo.focus=\[Conformance\]`,
+		`--ginkgo.focus=\[Feature:NetworkPolicy\]`, `--ginkgo.skip=\[Feature:SCTPConnectivity\]`)
 	if err != nil {
 		return nil, err
 	}
-	var names []string
+	var names, ofPolicy []string
 	for _, r := range reports {
-		if r.LeafNodeType == "It" && r.State == Passed {
-			names = append(names, r.name())
+		if r.LeafNodeType != "It" || r.State != Passed {
+			continue
 		}
+		if strings.Contains(r.name(), "[Conformance]") {
+			names = append(names, r.name())
+		} else {
+			ofPolicy = append(ofPolicy, r.name())
+		}
+	}
+	if len(ofPolicy) == 0 {
+		return nil, errors.New("e2e.test has no test with the tag [Feature:NetworkPolicy]")
 	}
 	text, err := exec.CommandContext(ctx, s.Program, "--list-conformance-tests").Output()
 	if err != nil {
@@ -63,7 +73,7 @@ func (s Suite) List(ctx context.Context) ([]string, error) {
 	if len(names) != len(official) {
 		return nil, fmt.Errorf("e2e.test has %d conformance tests, and upstream lists %d", len(names), len(official))
 	}
-	return names, nil
+	return append(names, ofPolicy...), nil
 }
 
 // Run runs the named tests one after another.

@@ -103,6 +103,9 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 	if err := p.askAboutConfigs(options.Confirm); err != nil {
 		return outcome, err
 	}
+	if err := p.askAboutPolicies(ctx, f, options); err != nil {
+		return outcome, err
+	}
 	before, after := p.snapshotActions()
 	if options.Detach && len(snapshotsAt(f.File, after...)) > 0 {
 		return outcome, badinput.Errorf("an ETCD plugin saves its backup here once the work is done; leave out --detach")

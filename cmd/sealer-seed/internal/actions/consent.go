@@ -15,7 +15,7 @@ type Confirm func(what string) error
 
 // askFirst stands between a stale file and the hosts, addons and protections that it lacks.
 func (p proposal) askFirst(options ApplyOptions) error {
-	removals, losses := strings.Join(p.removals(), ", "), p.losses(options.restore)
+	removals, losses := strings.Join(p.removals(), ", "), append(p.losses(options.restore), p.networkLosses(options.restore)...)
 	if !options.Prune && (removals != "" || len(losses) > 0) {
 		var reasons []string
 		if removals != "" {
@@ -104,7 +104,7 @@ func (p proposal) lossLines() (lines []string) {
 			lines = append(lines, "object: with --prune, delete the leftover "+o.String())
 		}
 	}
-	if len(p.losses(nil)) == 0 {
+	if len(p.losses(nil))+len(p.networkLosses(nil)) == 0 {
 		return lines
 	}
 	for _, o := range manifest.Dropped(p.committed.Spec.Manifests, p.next.Manifests) {

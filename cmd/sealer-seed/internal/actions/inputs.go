@@ -46,7 +46,7 @@ func (in inputs) draft(ctx context.Context, hosts fleet.Hosts, committed plan.Sp
 	}
 	next.Image, err = in.chooseImage(ctx, hosts, committed, obtain)
 	if !file.PluginChosen && next.Image.Product.Network && committed.Network.Plugin != plan.PluginFlannel {
-		next.Network.Plugin = plan.PluginNone
+		next.Network.Plugin, next.Network.Policy = plan.PluginNone, false
 	}
 	if err != nil {
 		return next, err

@@ -98,6 +98,8 @@ type site struct {
 	// caFingerprint is that of Kubernetes' CA, and lastApply the last request to commit.
 	caFingerprint string
 	lastApply     *api.ApplyRequest
+	// policies is the API's list of NetworkPolicies. Without one, the API is down.
+	policies string
 	// received counts the bytes of the image that the masters have.
 	received int64
 	// calls has "machine call" for each command and RPC.
@@ -205,6 +207,7 @@ var (
 	scripts = map[string]string{
 		"uname -sm": "probe", `cat >"$1.gz"`: "upload", "/dev/tcp": "copy", "rm -f /": "unstage", "is-active": "await-uninstall",
 		"uninstall --cluster-id": "uninstall", "sha256sum /": "digest",
+		"/networkpolicies": "list-policies",
 	}
 )
 
@@ -277,6 +280,8 @@ func (m *machine) run(name, staged string, input []byte) (output string, _ error
 		m.upgrade.Started = true
 	case "upgrade finish":
 		m.upgrade = nil
+	case "list-policies":
+		return m.site.policies, nil
 	case "certs":
 		return string(api.Encode([]api.Certificate{{Name: m.name + ".crt"}})), nil
 	case "history":

@@ -16,7 +16,7 @@ func TestConvert(t *testing.T) {
 		),
 	)
 	stdout, stderr := seed(t, 0, "convert")
-	wantIn(t, stderr, "warning: cluster.yml:1: kubernetes_version: version v1.12.6 of Kubernetes is not supported", "NetworkPolicy")
+	wantIn(t, stderr, "warning: cluster.yml:1: kubernetes_version: version v1.12.6 of Kubernetes is not supported")
 	wantIn(t, stdout, "# 1: kubernetes_version: version v1.12.6", "image: kubernetes:v1.12.6")
 	check(t, os.WriteFile("Clusterfile", []byte(stdout), 0o600))
 	_, stderr = seed(t, 0, "validate")

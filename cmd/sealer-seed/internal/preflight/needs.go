@@ -30,7 +30,8 @@ func newNeeds(h *fleet.Host, committed, next plan.Spec) (request api.PreflightRe
 	if mode := next.Network.ProxyMode; mode == "ipvs" && mode != committed.Network.ProxyMode {
 		request.Network.ProxyMode = mode
 	}
-	return request, request.IngressPorts != nil || request.Network.ProxyMode != ""
+	request.Network.Policy = next.Network.Policy && !committed.Network.Policy
+	return request, request.IngressPorts != nil || request.Network.ProxyMode != "" || request.Network.Policy
 }
 
 // ingressPorts gives the host ports that the built-in ingress would take from a host with these labels.

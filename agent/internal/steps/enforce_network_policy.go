@@ -1,0 +1,34 @@
+package steps
+
+import (
+	"context"
+
+	"github.com/sealer-seed/sealer/agent/nodeservices"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+func init() {
+	define(plan.EnforcePolicy, job.enforcePolicy, brief, seeNodeLog+"; network.policy: false does without")
+}
+
+// enforcesPolicy is for the step that declares the pod network. That is never declared for a moment without
+// its policies, and the policies go when this step leaves the plan.
+func (j job) enforcesPolicy() bool {
+	_, planned := j.plan.Step(plan.EnforcePolicy)
+	return planned
+}
+
+// enforcePolicy comes before containerd is given the pod network, so that a new host's first pod finds the rules in force.
+func (j job) enforcePolicy(ctx context.Context) error {
+	// Pods have link-local IPv6 addresses in any cluster, unless the kernel has no IPv6.
+	if j.Host.Exists("/proc/sys/net/bridge/bridge-nf-call-ip6tables") {
+		if err := j.Host.EnableSysctl("net.bridge.bridge-nf-call-ip6tables"); err != nil {
+			return err
+		}
+	}
+	return j.awaitNode(ctx, j.Probes.NetworkPolicy)
+}
+
+func (*localProbes) NetworkPolicy(ctx context.Context) error {
+	return nodeservices.VerifyNetworkPolicy(ctx)
+}
