@@ -54,8 +54,10 @@ func (n Network) AsWritten() any {
 	written := struct {
 		PodCIDR string `json:"podCIDR"`
 		SvcCIDR string `json:"svcCIDR"`
+		// A policy that is off is spelt out, since a Clusterfile that leaves it out has it on.
+		Policy bool `json:"policy"`
 		Network
-	}{n.PodRanges().String(), n.SvcRanges().String(), n}
+	}{n.PodRanges().String(), n.SvcRanges().String(), n.Policy, n}
 	written.PodCIDRv6, written.SvcCIDRv6 = netip.Prefix{}, netip.Prefix{}
 	return written
 }

@@ -28,6 +28,7 @@ const (
 	AwaitServiceProxy  StepKind = "await-service-proxy"
 	RemoveServiceProxy StepKind = "remove-service-proxy"
 	GuardMetadata      StepKind = "guard-metadata"
+	EnforcePolicy      StepKind = "enforce-network-policy"
 	ProbeControlPlane  StepKind = "probe-control-plane"
 	CheckMounts        StepKind = "check-mounts"
 	RecordMounts       StepKind = "record-mounts"

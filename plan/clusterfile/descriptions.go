@@ -47,6 +47,7 @@ var descriptions = map[string]string{
 	"svcCIDR":   "Service addresses: /12 to /28. For dual stack, add a comma and an IPv6 range, /108 to /124.",
 	"nodeCIDR":  "Picks the address on hosts that have several.",
 	"plugin":    "With none, you install your own pod network.",
+	"policy":    "Enforces NetworkPolicy. With plugin: none it is off, and cannot be true.",
 	"mtu":       "Of pod interfaces, with flannel; from the host's link if unset.",
 	"proxyMode": "kube-proxy's mode. Kubernetes has deprecated ipvs since 1.35, in favour of nftables. With none there is no kube-proxy, which needs plugin: none.",
 

@@ -46,7 +46,7 @@ func (c cidr) describe() string {
 }
 
 func (r *reader) network(v value) network {
-	m := r.fields(v, "podCIDR", "svcCIDR", "nodeCIDR", "plugin", "mtu", "proxyMode")
+	m := r.fields(v, "podCIDR", "svcCIDR", "nodeCIDR", "plugin", "mtu", "proxyMode", "policy")
 	var n network
 	n.pod, n.podV6 = r.ranges(m, "podCIDR", defaultPodCIDR)
 	n.svc, n.svcV6 = r.ranges(m, "svcCIDR", defaultSvcCIDR)
@@ -55,6 +55,7 @@ func (r *reader) network(v value) network {
 	r.completeDualStack(&n)
 	n.Plugin = r.oneOf(m.get("plugin"), plan.PluginFlannel, plan.PluginNone)
 	n.pluginChosen = m.get("plugin").given()
+	r.networkPolicy(&n, m.get("policy"))
 	n.ProxyMode = r.oneOf(m.get("proxyMode"), "iptables", "nftables", "ipvs", plan.ProxyNone)
 	if n.ProxyMode == "nftables" {
 		r.needs(m.get("proxyMode"), 31)

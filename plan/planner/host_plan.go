@@ -177,6 +177,9 @@ func (s cluster) addNetworkAndChecks(b *builder, h plan.Host) {
 		input.PodCIDRv6, input.SvcCIDRv6 = network.PodCIDRv6, network.SvcCIDRv6
 		b.addWith(plan.StartPodNetwork, input)
 		b.add(plan.AwaitServiceProxy)
+		if network.Policy {
+			b.add(plan.EnforcePolicy)
+		}
 		b.addWith(plan.ServePodNetwork, input)
 	} else {
 		s.addServiceProxy(b)

@@ -79,9 +79,9 @@ func attachPair(ctx context.Context, network Network) (*pair, error) {
 	for _, subnet := range plan.RangesOf(network.Subnet, network.SubnetV6) {
 		answerers, askers = append(answerers, answererOf(subnet)), append(askers, answererOf(subnet).Prev())
 	}
-	err := p.answerer.attach(ctx, network, "sealer-probe-answerer", answerers)
+	err := p.answerer.attach(ctx, network, host.ProbeIDPrefix+"answerer", answerers)
 	if err == nil {
-		err = p.asker.attach(ctx, network, "sealer-probe-asker", askers)
+		err = p.asker.attach(ctx, network, host.ProbeIDPrefix+"asker", askers)
 	}
 	if err != nil {
 		p.close()

@@ -125,6 +125,9 @@ func removeTables(matches func(*nftables.Table) bool) error {
 		if matches(table) {
 			conn.DelTable(table)
 		}
+		if table.Name == host.PolicyFilter {
+			conn.DelTable(table)
+		}
 	}
 	return conn.Flush()
 }
