@@ -135,6 +135,8 @@ func (s joiningService) Join(_ context.Context, request *api.JoinRequest) (*api.
 			Facts:    result.Facts,
 			Joined:   state.Stamp.Generation + 1,
 		}
+		h.Pool = state.Spec.MadeFor(h)
+		h.Labels, h.Taints = state.Spec.PoolNamed(h.Pool).Under(nil, nil)
 		if err := s.admitWorker(state, h); err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sealer-seed/sealer/plan/internal/values"
@@ -79,12 +80,20 @@ func Subnet(whole netip.Prefix, bits, n int) netip.Prefix {
 
 // InstanceName names an instance: its place in its pool, and which of the instances that have had that place it is.
 type InstanceName struct {
-	Role           Role
+	Role Role
+	// Pool is set for a worker that is made for the Count of one of the spec's Pools.
+	Pool           string
 	Number, Serial int
 }
 
+// Group leaves of a name what all the instances of its pool have in common.
+func (s InstanceName) Group() InstanceName { return InstanceName{Role: s.Role, Pool: s.Pool} }
+
 // In gives the name, in a cluster, of the instance, its host and its Node.
 func (s InstanceName) In(cluster string) string {
+	if s.Pool != "" {
+		cluster += "-" + s.Pool
+	}
 	name := fmt.Sprintf("%s-%s-%d", cluster, s.Role, s.Number)
 	if s.Serial > 0 {
 		name += fmt.Sprint("-r", s.Serial)
@@ -102,6 +111,9 @@ func ParseInstanceName(cluster, name string) (InstanceName, bool) {
 	}
 	number, _ := strconv.Atoi(parts[3])
 	serial, _ := strconv.Atoi(parts[4])
-	slot := InstanceName{Role(parts[2]), number, serial}
+	slot := InstanceName{Role: Role(parts[2]), Number: number, Serial: serial}
+	if pool, pooled := strings.CutPrefix(parts[1], cluster+"-"); pooled && slot.Role == Worker {
+		slot.Pool = pool
+	}
 	return slot, slot.In(cluster) == name
 }

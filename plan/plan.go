@@ -23,7 +23,7 @@ func (s Stamp) Compare(o Stamp) int {
 }
 
 // Plan is everything that one host is to converge on. Its only secrets are the logins of
-// registries and proxies, and any in scripts' variables and files.
+// registries and proxies, the host's own listed files, and any in scripts' variables and files.
 type Plan struct {
 	Stamp    Stamp    `json:"stamp"`
 	Host     Host     `json:"host"`

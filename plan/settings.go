@@ -27,6 +27,8 @@ type Settings struct {
 	Window      Window               `json:"window,omitzero"`
 	Upgrade     Upgrade              `json:"upgrade,omitzero"`
 	Backup      Backup               `json:"backup,omitzero"`
+	Files       []File               `json:"files,omitempty"`
+	Pools       []Pool               `json:"pools,omitempty"`
 	// The rest comes from sealer's fields and documents.
 	Env      map[string]string `json:"env,omitempty"`
 	Scripts  []Script          `json:"scripts,omitempty"`

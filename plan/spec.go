@@ -102,6 +102,9 @@ type Host struct {
 	NodeName string            `json:"nodeName"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Taints   []Taint           `json:"taints,omitempty"`
+	// Pool names the host's pool, if it is in one. Kubelet is the host's own.
+	Pool    string  `json:"pool,omitempty"`
+	Kubelet Kubelet `json:"kubelet,omitzero"`
 	// Env holds variables for this host's scripts.
 	Env   map[string]string `json:"env,omitempty"`
 	Facts Facts             `json:"facts"`

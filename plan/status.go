@@ -34,6 +34,7 @@ type HostStatus struct {
 	ID                string `json:"id"`
 	Address           string `json:"address"`
 	Roles             []Role `json:"roles"`
+	Pool              string `json:"pool,omitempty"`
 	Phase             Phase  `json:"phase"`
 	Ready             bool   `json:"ready"`
 	Paused            bool   `json:"paused"`
@@ -65,7 +66,7 @@ type HostStatus struct {
 // HostStatusFrom gives what a host's own report tells, which is all that is known without a leader.
 func HostStatusFrom(h Host, r Report) HostStatus {
 	status := HostStatus{
-		ID: h.ID, Address: h.Address, Roles: []Role{h.Role}, NodeName: h.NodeName,
+		ID: h.ID, Address: h.Address, Roles: []Role{h.Role}, NodeName: h.NodeName, Pool: h.Pool,
 		Phase: r.Phase, Activity: string(r.Step), AppliedGeneration: r.AppliedGeneration,
 		Fetched: r.Fetched, Needed: r.Needed, Failure: r.Failure, Paused: r.Paused, Events: r.Events, Agent: r.Agent,
 	}

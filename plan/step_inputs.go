@@ -9,6 +9,9 @@ type ContainerdInput struct {
 	SandboxImage string     `json:"sandboxImage"`
 	Proxy        Proxy      `json:"proxy,omitzero"`
 	Registries   []Registry `json:"registries,omitempty"`
+	// Pool is what the host's pool adds.
+	Pool  Containerd      `json:"pool,omitzero"`
+	Files []ComponentFile `json:"files,omitempty"`
 }
 
 // PodsInput is the input of RefreshPods: what a pod is given as it starts, and keeps.
@@ -55,6 +58,8 @@ type ControlPlaneInput struct {
 	// PodSecurity is the default level, if it is not Kubernetes' own.
 	PodSecurity string    `json:"podSecurity,omitempty"`
 	Etcd        EtcdInput `json:"etcd"`
+	// Files count in the digests of their pods.
+	Files []ComponentFile `json:"files,omitempty"`
 }
 
 // KubeletInput is the input of StartKubelet.
@@ -65,7 +70,8 @@ type KubeletInput struct {
 	Taints  []Taint `json:"taints,omitempty"`
 	Renewal uint64  `json:"renewal,omitempty"`
 	// Restored is the generation of the last restore, after which the kubelet starts afresh.
-	Restored uint64 `json:"restored,omitempty"`
+	Restored uint64          `json:"restored,omitempty"`
+	Files    []ComponentFile `json:"files,omitempty"`
 }
 
 // PodNetworkInput is the input of StartPodNetwork and ServePodNetwork.

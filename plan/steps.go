@@ -28,6 +28,7 @@ const (
 	GuardMetadata      StepKind = "guard-metadata"
 	ProbeControlPlane  StepKind = "probe-control-plane"
 	CheckMounts        StepKind = "check-mounts"
+	CheckRuntimes      StepKind = "check-runtimes"
 	RecordMounts       StepKind = "record-mounts"
 	StopControlPlane   StepKind = "stop-control-plane"
 	RemoveControlPlane StepKind = "shed-control-plane"
@@ -48,6 +49,8 @@ var (
 	WriteHostAliases  = withInput[[]HostAlias]("write-host-aliases")
 	HoldDNSAddress    = withInput[netip.Addr]("hold-dns-address")
 	RefreshPods       = withInput[PodsInput]("refresh-pods")
+	WriteFiles        = withInput[[]File]("write-files")
+	PruneFiles        = withInput[[]string]("prune-files")
 	WriteRootfs       = withInput[RootfsInput]("write-rootfs")
 	StoreCleanScripts = withInput[ScriptsInput]("keep-clean-scripts")
 	RunFirstScripts   = withInput[ScriptsInput]("run-first-scripts")

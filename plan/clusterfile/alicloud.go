@@ -102,7 +102,7 @@ func (r *reader) scale(f *File, m mapping, count value) plan.Scale {
 		Min:       r.number(m.get("minCount"), 0, maxHosts, f.Nodes.Count),
 		IdleAfter: r.duration(m.get("idleAfter"), time.Second, 30*24*time.Hour, defaultScalingDelay),
 	}
-	s.Max = r.number(m.get("maxCount"), max(s.Min, 1), maxHosts-f.Masters.Count, max(s.Min, f.Nodes.Count))
+	s.Max = r.number(m.get("maxCount"), max(s.Min, 1), maxHosts-f.Masters.Count-f.Workers()+f.Nodes.Count, max(s.Min, f.Nodes.Count))
 	if !count.given() {
 		f.Nodes.Count = s.Min
 	}

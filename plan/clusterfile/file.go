@@ -36,8 +36,8 @@ type File struct {
 	// Hosts lists masters, then nodes, in file order. It is empty when the
 	// provider makes the hosts.
 	Hosts []Host
-	// Overrides has the hostOverrides of hosts that the provider makes, by their names: <cluster>-master-<n> or
-	// <cluster>-node-<n>. Only Role, NodeName, Labels, Taints and Env are set beside Address, which is that name.
+	// Overrides has what pools and hostOverrides give the hosts that the provider makes, by their names: <cluster>-master-<n>,
+	// <cluster>-node-<n> or <cluster>-<pool>-node-<n>. Address is that name, and neither SSH nor InternalAddress is set.
 	Overrides map[string]Host
 	DataRoot  plan.DataRoot
 	// ControlPlaneEndpoint is host:port, or empty.
@@ -60,12 +60,51 @@ type File struct {
 	Objections []Problem
 }
 
-// Pool gives Masters or Nodes.
-func (f *File) Pool(role plan.Role) Pool {
-	if role == plan.Master {
+// Groups lists the masters, the nodes, and each of Pools that has a count, as names with no number.
+func (f *File) Groups() []plan.InstanceName {
+	groups := []plan.InstanceName{{Role: plan.Master}, {Role: plan.Worker}}
+	for _, p := range f.Pools {
+		if p.Count > 0 {
+			groups = append(groups, plan.InstanceName{Role: plan.Worker, Pool: p.Name})
+		}
+	}
+	return groups
+}
+
+// PoolOf gives the count and the size of a host's group. Both are zero for a pool that the file lacks.
+func (f *File) PoolOf(host plan.InstanceName) Pool {
+	switch {
+	case host.Pool != "":
+		p := f.PoolNamed(host.Pool)
+		return Pool{p.Count, p.Shape}
+	case host.Role == plan.Master:
 		return f.Masters
 	}
 	return f.Nodes
+}
+
+// MadeHost gives what the file says of a host that the provider has made. In a cloud, its number may be beyond the count.
+func (f *File) MadeHost(name plan.InstanceName) Host {
+	name.Serial = 0
+	if h, described := f.Overrides[name.In(f.Name)]; described {
+		return h
+	}
+	pool := f.PoolNamed(name.Pool)
+	return Host{Pool: pool.Name, Labels: pool.Labels, Taints: pool.Taints}
+}
+
+// Workers counts the nodes, and those that are made for Pools.
+func (f *File) Workers() int {
+	count := f.Nodes.Count
+	for _, p := range f.Pools {
+		count += p.Count
+	}
+	return count
+}
+
+// MostHosts counts all hosts, with as many nodes as autoscaling allows.
+func (f *File) MostHosts() int {
+	return f.Masters.Count + f.Workers() + max(0, f.Cloud.Scale.Max-f.Nodes.Count)
 }
 
 // Snapshot is a backup that the seed saves at a path when one of the actions comes.
@@ -74,7 +113,7 @@ type Snapshot struct {
 	Path    string
 }
 
-// Pool is the masters or the nodes. A size is zero when it was not given or
+// Pool is the masters, the nodes, or the workers that are made for one of Pools. A size is zero when it was not given or
 // the provider cannot honour it.
 type Pool struct {
 	// Count is the number of hosts, with any provider.
@@ -96,6 +135,9 @@ type Host struct {
 	Labels   map[string]string
 	Taints   []plan.Taint
 	Env      map[string]string
+	// Pool names the host's pool, whose labels and taints are among those above. Kubelet is the override's alone.
+	Pool    string
+	Kubelet plan.Kubelet
 }
 
 // SSH is how to log in to a host. What the file does not give stays zero, so

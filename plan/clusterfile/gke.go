@@ -20,6 +20,9 @@ var (
 // regionZones is how many zones a regional cluster spans, unless it lists them.
 const regionZones = 3
 
+// gkeUbuntu stands in for the Ubuntu of GKE's nodes.
+const gkeUbuntu = "ubuntu:24.04"
+
 func (c *conversion) gke(top *section) {
 	name, properties, pools := c.gkeProperties(top)
 	switch {
@@ -213,7 +216,7 @@ func (c *conversion) gkeHosts(at, imageAt value, masters, nodes int) {
 			c.in(pool.name).add("ipList", at, c.gkeHost([]plan.Role{plan.Master, plan.Worker}[i], n))
 		}
 		if ubuntu {
-			c.in(pool.name).set("osImage", imageAt, "ubuntu:24.04")
+			c.in(pool.name).set("osImage", imageAt, gkeUbuntu)
 		}
 	}
 }

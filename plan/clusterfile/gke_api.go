@@ -5,26 +5,23 @@ import (
 	"fmt"
 	"path"
 	"strings"
-
-	"github.com/sealer-seed/sealer/plan"
 )
 
 // This file reads the Cluster and the NodePool of GKE's own API.
 
 const googlesOwn = "they have no equivalent here"
 
-var gkeEffects = map[string]string{"NO_SCHEDULE": "NoSchedule", "PREFER_NO_SCHEDULE": "PreferNoSchedule", "NO_EXECUTE": "NoExecute"}
-
-// gkeCluster is the conversion of one Cluster. All its node pools become the one pool of nodes.
+// gkeCluster is the conversion of one Cluster.
 type gkeCluster struct {
 	*conversion
-	overrides hostOverrides
 	// zones is the number of those in which a pool has nodes, unless it lists its own.
 	zones int
-	// nodes, fewest and most are totals of the pools so far.
-	nodes, fewest, most int
+	// workers counts those of all pools so far. nodes counts those of spec.nodes, which one pool may have become.
+	workers, nodes int
+	hasNodes       bool
+	poolNames      map[string]bool
 	// Each is the place of a pool's field that asks for it.
-	scales, upgrades, neverRepairs, imageType value
+	upgrades, neverRepairs, imageType value
 }
 
 // gkeAPI reads a request to create a cluster, or a cluster alone. pools are those that are resources of their own.
@@ -37,7 +34,7 @@ func (c *conversion) gkeAPI(name value, request *section, pools []value) {
 	c.gkeVersion(cluster.take("currentMasterVersion"), cluster.take("initialClusterVersion"))
 	c.gkeProvider()
 
-	g := &gkeCluster{conversion: c, overrides: hostOverrides{spec: c.draft}}
+	g := &gkeCluster{conversion: c}
 	at := firstGiven(request.take("parent"), request.take("location"), request.take("region"), request.take("zone"), cluster.take("location"))
 	masters := 1
 	if at.given() && !gkeZone.MatchString(path.Base(r.text(at))) && at.node != request.take("zone").node {
@@ -49,16 +46,21 @@ func (c *conversion) gkeAPI(name value, request *section, pools []value) {
 	c.in("nodes")
 	pools = append(cluster.items("nodePools"), pools...)
 	if count := cluster.take("initialNodeCount"); !count.blank() || len(pools) == 0 {
-		g.addNodes(count, cmp.Or(r.number(count, 0, maxHosts, 0), 1)*g.zones, cluster.sub("nodeConfig"))
+		nodes := cmp.Or(r.number(count, 0, maxHosts, 0), 1) * g.zones
+		g.addPool(gkePool{at: count, count: nodes, config: cluster.sub("nodeConfig"), unpooled: true})
 	}
 	for _, pool := range pools {
 		g.pool(r.section(pool))
 	}
-	r.warn(cluster.value, fmt.Sprintf("gives %d master(s), and %d node(s) for all its pools and zones", masters, g.nodes), "check the counts")
-	c.gkeHosts(cluster.value, g.imageType, masters, g.nodes)
-	if g.scales.given() {
-		c.gkeAutoscaling(g.scales, g.fewest, g.most)
+	r.warn(
+		cluster.value,
+		fmt.Sprintf("gives %d master(s), and %d node(s) for all its pools and zones", masters, g.workers),
+		"check the counts",
+	)
+	if c.Provider == BareMetal {
+		g.nodes = g.workers
 	}
+	c.gkeHosts(cluster.value, g.imageType, masters, g.nodes)
 	g.network(cluster)
 	g.management(cluster)
 
@@ -78,61 +80,6 @@ func firstGiven(values ...value) value {
 		}
 	}
 	return values[0]
-}
-
-func (g *gkeCluster) pool(pool *section) {
-	r, count := g.r, pool.take("initialNodeCount")
-	zones := cmp.Or(len(pool.items("locations")), g.zones)
-	nodes, scaling := r.number(count, 0, maxHosts, 0)*zones, pool.sub("autoscaling")
-	// Limits are for each zone, unless they are called total.
-	limit := func(name string) int {
-		return cmp.Or(r.number(scaling.take("total"+name), 0, 1<<20, 0), r.number(scaling.take(name), 0, 1<<20, 0)*zones)
-	}
-	fewest, most := limit("MinNodeCount"), limit("MaxNodeCount")
-	scales := r.flag(scaling.take("enabled"), false)
-	if scales {
-		g.scales, nodes = scaling.take("enabled"), max(nodes, fewest)
-	}
-	g.addNodes(count, nodes, pool.sub("config"))
-	if scales {
-		g.fewest, g.most = g.fewest+fewest-nodes, g.most+max(most-nodes, 0)
-	}
-	management := pool.sub("management")
-	if at := management.take("autoUpgrade"); r.flag(at, false) {
-		g.upgrades = at
-	}
-	if at := management.take("autoRepair"); !r.flag(at, true) {
-		g.neverRepairs = at
-	}
-	pool.take("name")
-	pool.leaveOut("all hosts run one version", "check spec.image", "version")
-	for _, rest := range []*section{scaling, management, pool} {
-		rest.leaveOutRest(googlesOwn, doWithout)
-	}
-}
-
-// addNodes gives the next nodes the labels and taints of a NodeConfig.
-func (g *gkeCluster) addNodes(at value, count int, config *section) {
-	r, labels, taints := g.r, g.r.mapping(config.take("labels")).entries, config.items("taints")
-	g.imageType = firstGiven(g.imageType, config.take("imageType"))
-	config.take("imageType")
-	config.leaveOutRest("the provider decides the machines", "see cpu, memory and instanceType")
-	if g.nodes+count > maxHosts || count*(len(labels)+len(taints)) > maxValues {
-		r.fail(at, fmt.Sprintf("passes the limit of %d hosts, or of %d values", maxHosts, maxValues), "split the cluster")
-		return
-	}
-	for n := g.nodes + 1; n <= g.nodes+count && len(labels)+len(taints) > 0; n++ {
-		override := g.overrides.of(g.gkeHost(plan.Worker, n), config.value)
-		for _, e := range labels {
-			override.in("labels").set(e.key, e.value, r.text(e.value))
-		}
-		for _, item := range taints {
-			taint := r.mapping(item)
-			effect := cmp.Or(gkeEffects[taint.text("effect")], taint.text("effect"))
-			override.add("taints", item, strings.TrimSuffix(taint.text("key")+"="+taint.text("value"), "=")+":"+effect)
-		}
-	}
-	g.nodes, g.fewest, g.most = g.nodes+count, g.fewest+count, g.most+count
 }
 
 func (g *gkeCluster) network(cluster *section) {

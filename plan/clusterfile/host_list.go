@@ -53,8 +53,22 @@ func (r *reader) hostList(f *File, pools ...declaredPool) *hostList {
 			hosts.members = append(hosts.members, &member{Host: host, at: p.sizeAt})
 		}
 	}
+	for _, p := range f.Pools {
+		for n := 1; n <= p.Count; n++ {
+			name := plan.InstanceName{Role: plan.Worker, Pool: p.Name, Number: n}
+			hosts.members = append(hosts.members, &member{Host: Host{Address: name.In(f.Name), Role: plan.Worker, Pool: p.Name}})
+		}
+	}
 	r.dropRepeats(hosts)
 	return hosts
+}
+
+func (h *hostList) byAddress() map[string][]*member {
+	byHost := map[string][]*member{}
+	for _, m := range h.members {
+		byHost[foldHost(m.Address)] = append(byHost[foldHost(m.Address)], m)
+	}
+	return byHost
 }
 
 // dropRepeats refuses hosts that are listed twice, once for each item of ipList.
@@ -127,7 +141,7 @@ func (h *hostList) split() (listed []Host, overrides map[string]Host) {
 	for _, m := range h.members {
 		if !h.made {
 			listed = append(listed, m.Host)
-		} else if m.override.given() {
+		} else if m.override.given() || m.Pool != "" {
 			overrides[m.Address] = m.Host
 		}
 	}

@@ -86,7 +86,10 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 	k.ControllerManager, _ = component("controllerManager", "extraEnv", "extraVolumes")
 	k.Scheduler, _ = component("scheduler", "extraEnv", "extraVolumes")
 	k.Etcd, _ = component("etcd", "extraEnv")
-	k.Kubelet, _ = component("kubelet")
+	var kubelet mapping
+	k.Kubelet, kubelet = component("kubelet", "config")
+	k.Kubeadm.Kubelet = r.kubeletConfig(kubelet.get("config"))
+	r.checkOutranked(kubelet.get("config"), k.Kubelet.Args)
 	k.KubeProxy, _ = component("kubeProxy")
 	images := r.fields(m.get("systemImages"), "etcd", "coredns", "pause")
 	for _, e := range images.entries {

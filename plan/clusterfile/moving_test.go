@@ -43,7 +43,7 @@ func drain(f file) any      { return []int{f.Upgrade.Drain.GracePeriod, f.Upgrad
 func backups(f file) any    { return []any{f.Backup.Interval, f.Backup.Retention} }
 func apiVolumes(f file) any { return f.Kubernetes.APIServer.Volumes }
 func objections(f file) any { return len(f.Objections) }
-func size(f file) any       { return fmt.Sprint(f.Masters.Count, "+", f.Nodes.Count, " ", f.Image) }
+func size(f file) any       { return fmt.Sprint(f.Masters.Count, "+", f.Workers(), " ", f.Image) }
 
 func flags(f file) any {
 	k := f.Kubernetes
@@ -273,16 +273,16 @@ func TestTheClusterOfGKEsAPI(t *testing.T) {
 	const image = "registry.example.com/kubernetes:v1.33.4"
 	got, warnings := convert(t, text, clusterfile.ConvertOptions{Image: image})
 	want := parse(t, strings.Replace(spec(
-		"provider: CONTAINER", "masters: {count: 3}", "nodes: {count: 3}", "network: {podCIDR: 10.8.0.0/14}",
+		"provider: CONTAINER", "masters: {count: 3}", "nodes: {count: 0}", "network: {podCIDR: 10.8.0.0/14}",
 		"management: {autoRepair: false, autoUpgrade: true, maintenanceWindow: {start: '03:00'}}", "addons: {metricsServer: {enabled: true}}",
-		"hostOverrides: [{address: shop-node-3, labels: {gpu: a100}, taints: ['gpu=present:NoSchedule']}]",
+		"pools: [{name: main, count: 2}, {name: p2, count: 1, labels: {gpu: a100}, taints: ['gpu=present:NoSchedule']}]",
 	), "c}\nspec:\n  image: kubernetes:v1.34.3", "shop}\nspec:\n  image: "+image, 1))
 	equal(t, "file", got, want)
 	wantProblem(t, warnings, "12: resources[0].properties.cluster.networkPolicy: is left out")
-	wantProblem(t, warnings, "25: resources[1].properties.nodePool.config: these are left out")
+	wantProblem(t, warnings, "25: resources[1].properties.nodePool.config.machineType: is left out")
 
 	got, _ = convert(t, text, clusterfile.ConvertOptions{Provider: clusterfile.AliCloud})
-	equal(t, "limits", []int{got.Cloud.Scale.Min, got.Cloud.Scale.Max}, []int{3, 7})
+	equal(t, "limits", []int{got.Cloud.Scale.Min, got.Cloud.Scale.Max, got.PoolNamed("p1").Count}, []int{2, 6, 1})
 	got, _ = convert(t, text, clusterfile.ConvertOptions{Provider: clusterfile.BareMetal})
 	equal(t, "labels", got.Hosts[5].Labels, map[string]string{"gpu": "a100"})
 

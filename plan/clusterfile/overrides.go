@@ -18,22 +18,20 @@ const (
 var taintEffects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
 
 func (r *reader) applyOverrides(hosts *hostList, v value) {
-	byHost := map[string][]*member{}
-	for _, m := range hosts.members {
-		byHost[foldHost(m.Address)] = append(byHost[foldHost(m.Address)], m)
-	}
-	for m := range r.listOf(v, "address", "internalAddress", "nodeName", "ssh", "labels", "taints", "env") {
+	byHost := hosts.byAddress()
+	for m := range r.listOf(v, "address", "internalAddress", "nodeName", "ssh", "labels", "taints", "kubelet", "env") {
 		over := Host{
 			SSH:             r.ssh(m.get("ssh")),
 			InternalAddress: r.internalAddress(m.get("internalAddress")),
 			NodeName:        r.nodeName(m.get("nodeName")),
 			Labels:          r.labels(m.get("labels")),
 			Taints:          r.taints(m.get("taints")),
+			Kubelet:         r.kubelet(m.get("kubelet")),
 			Env:             r.variables(m.get("env")),
 		}
 		for _, name := range []string{"ssh", "internalAddress"} {
 			if field := m.get(name); hosts.made && !field.empty() {
-				r.fail(field, "applies only to provider BAREMETAL", "remove it; a host that the provider makes takes nodeName, labels, taints and env")
+				r.fail(field, "applies only to provider BAREMETAL", "remove it, since the provider decides that for its hosts")
 			}
 		}
 		address, ok := r.endpoint(m.get("address"))
@@ -41,7 +39,7 @@ func (r *reader) applyOverrides(hosts *hostList, v value) {
 			continue
 		}
 		if target := r.overridden(hosts, m.get("address"), matching(byHost[foldHost(address.host)], address.port)); target != nil {
-			over.Address, over.Role, over.SSH = target.Address, target.Role, target.SSH.overlay(over.SSH)
+			over.Address, over.Role, over.Pool, over.SSH = target.Address, target.Role, target.Pool, target.SSH.overlay(over.SSH)
 			target.Host, target.override = over, m
 		}
 	}
@@ -65,7 +63,7 @@ func (r *reader) overridden(hosts *hostList, at value, matches []*member) *membe
 	case len(matches) == 0 && r.pluginLines[at.line]:
 		r.warn(at, "names an address that is no host's, and is passed over as in sealer", "correct it, or remove it")
 	case len(matches) == 0 && hosts.made:
-		r.fail(at, "matches no host", "write <cluster>-master-<n> or <cluster>-node-<n>, with n from 1 to the pool's count")
+		r.fail(at, "matches no host", "write <cluster>-master-<n>, <cluster>-node-<n> or <cluster>-<pool>-node-<n>, with n up to the count")
 	case len(matches) == 0:
 		r.fail(at, "matches no host", "write an address that masters.ipList or nodes.ipList holds")
 	case len(matches) > 1:

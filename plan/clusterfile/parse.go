@@ -63,6 +63,8 @@ type reader struct {
 	sections []*section
 	// strict is set within a document that runs scripts or changes files, where a field that is left out widens or voids that.
 	strict bool
+	// mastersFiles holds the paths of the listed files that some master may get.
+	mastersFiles map[string]bool
 	// usage is set only while the schema is derived.
 	usage fieldUsage
 }
@@ -114,6 +116,7 @@ func (r *reader) cluster(name string, v value) *File {
 		"image", "provider", "ssh", "network", "certSANS", "masters", "nodes",
 		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management",
 		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup", "env", "alicloud",
+		"files", "pools",
 	}, "status")
 	if spec.malformed {
 		return f
@@ -131,6 +134,9 @@ func (r *reader) cluster(name string, v value) *File {
 	f.ControlPlaneEndpoint = r.controlPlaneEndpoint(spec.get("controlPlaneEndpoint"))
 	r.management(f, spec.get("management"))
 
+	f.Files = r.files(spec.get("files"), f.DataRoot, nil)
+	pools := r.namedPools(f, spec.get("pools"))
+
 	network := r.network(spec.get("network"))
 	f.Network, f.PluginChosen, f.Env = network.Network, network.pluginChosen, r.variables(spec.get("env"))
 	f.Kubernetes, f.DNS = r.kubernetes(spec.get("kubernetes")), r.dns(spec.get("dns"), network)
@@ -142,9 +148,10 @@ func (r *reader) cluster(name string, v value) *File {
 	r.applyOverrides(hosts, spec.get("hostOverrides"))
 	r.checkAddresses(hosts, network)
 	r.checkNodeNames(hosts)
-	f.Hosts, f.Overrides = hosts.split()
 	r.alicloud(f, spec, network, hosts)
-	r.checkPodCapacity(network, f.Masters.Count+max(f.Nodes.Count, f.Cloud.Scale.Max))
+	r.applyPools(f, hosts, pools)
+	f.Hosts, f.Overrides = hosts.split()
+	r.checkPodCapacity(network, f.MostHosts())
 	return f
 }
 

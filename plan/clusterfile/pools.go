@@ -14,7 +14,7 @@ const (
 	maxDiskGiB   = 65536
 )
 
-var poolFields = []string{"ipList", "count", "cpu", "memory", "systemDisk", "dataDisks", "instanceType", "osImage"}
+var poolFields = append([]string{"ipList", "count"}, sizeFields...)
 
 // declaredPool is masters or nodes before its ranges are expanded.
 type declaredPool struct {
@@ -53,18 +53,21 @@ func (r *reader) pools(f *File, spec mapping) *hostList {
 			"use an odd number",
 		)
 	}
-	if total := masters.size + nodes.size; total > maxHosts {
+	if total := masters.size + nodes.size + int64(f.Workers()); total > maxHosts {
 		r.fail(
 			nodes.sizeAt,
 			fmt.Sprintf("%d hosts are more than the limit of %d", total, maxHosts),
 			"check the count and both ends of each range",
 		)
 		nodes = declaredPool{partial: true}
+		for i := range f.Pools {
+			f.Pools[i].Count = 0
+		}
 	}
 	masters.Count, nodes.Count = int(masters.size), int(nodes.size)
 	f.Masters, f.Nodes = masters.Pool, nodes.Pool
 
-	f.MastersSchedulable = nodes.size == 0 && nodesAt.get("autoscaling").empty()
+	f.MastersSchedulable = f.Workers() == 0 && nodesAt.get("autoscaling").empty()
 	if schedulable := r.boolean(mastersAt.get("schedulable")); schedulable != nil {
 		f.MastersSchedulable = *schedulable
 	}

@@ -44,6 +44,7 @@ func Render(s plan.Spec, like *File) ([]byte, error) {
 	}
 	renderHosts(spec, s, like)
 	renderAddons(spec, s)
+	spec["files"], spec["pools"] = renderFiles(s.Files, "files"), renderPools(s, like)
 	return Write(s.Name, spec, otherDocuments(s)...)
 }
 
@@ -156,35 +157,31 @@ func renderHosts(spec object, s plan.Spec, like *File) {
 		if h.Removal == plan.Demoted {
 			h.Role = plan.Worker
 		}
-		addresses[h.Role] = append(addresses[h.Role], h.Address)
-		var taints []string
-		for _, t := range h.Taints {
-			taints = append(taints, t.String())
+		if like.Provider == BareMetal || s.MadeFor(h) == "" {
+			addresses[h.Role] = append(addresses[h.Role], h.Address)
 		}
+		h = lessItsPool(s, h)
+		taints := taintTexts(h.Taints)
 		override := object{"address": h.Address, "nodeName": h.NodeName, "labels": h.Labels, "taints": taints, "env": assignments(h.Env)}
+		override["kubelet"] = h.Kubelet
 		if like.Provider == BareMetal && h.Address != h.IP.String() {
 			override["internalAddress"] = h.IP
 		}
 		if slot, _ := plan.ParseInstanceName(s.Name, h.Address); like.Provider == AliCloud {
 			slot.Serial = 0
 			override["address"], override["nodeName"] = slot.In(s.Name), nil
-			if len(h.Labels)+len(h.Taints)+len(h.Env) == 0 {
+			if len(h.Labels)+len(h.Taints)+len(h.Env)+len(h.Kubelet.Args)+len(h.Kubelet.Config) == 0 {
 				continue
 			}
 		}
 		overrides = append(overrides, override)
 	}
 	pool := func(role plan.Role) object {
-		sizes := like.Pool(role)
 		if like.Provider == BareMetal {
 			return object{"ipList": addresses[role]}
 		}
-		p := object{"count": len(addresses[role]), "osImage": sizes.OSImage, "instanceType": sizes.InstanceType, "dataDisks": sizes.DataDisksGiB}
-		for name, size := range map[string]float64{"cpu": sizes.CPU, "memory": sizes.MemoryGiB, "systemDisk": float64(sizes.SystemDiskGiB)} {
-			if size > 0 {
-				p[name] = size
-			}
-		}
+		p := renderShape(like.PoolOf(plan.InstanceName{Role: role}).Shape)
+		p["count"] = len(addresses[role])
 		return p
 	}
 	masters := pool(plan.Master)

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"path"
 	"strings"
+
+	"github.com/sealer-seed/sealer/plan"
 )
 
 // rancherWrapper holds RKE's settings in what Rancher exports.
@@ -32,7 +34,7 @@ func (c *conversion) rke(top *section) {
 		c.r.fail(value{path: "--provider"}, "an RKE file lists its hosts, which makes it BAREMETAL", "leave the flag out")
 	}
 	f := &rkeFile{conversion: c, overrides: hostOverrides{spec: c.draft}, selected: map[string]bool{}, mounts: map[string]map[string]bool{}}
-	for component := range kubeadmMounts {
+	for component := range plan.KubeadmMounts {
 		f.mounts[component] = map[string]bool{}
 	}
 	f.name(top.take("cluster_name"), "local")

@@ -12,7 +12,7 @@ import (
 const (
 	rkePodCIDR = "10.42.0.0/16"
 	rkeSvcCIDR = "10.43.0.0/16"
-	ownFile    = "put its file on the masters, and name it in kubernetes.apiServer's extraVolumes and extraArgs"
+	ownFile    = "list its file under spec.files, and name it in kubernetes.apiServer.extraArgs"
 )
 
 func (f *rkeFile) services(all *section) {

@@ -27,7 +27,7 @@ func readSample(t *testing.T, name string) string {
 func outline(t *testing.T, text string) string {
 	t.Helper()
 	f := parse(t, text)
-	return fmt.Sprintf("%s %d+%d", f.Provider, f.Masters.Count, f.Nodes.Count)
+	return fmt.Sprintf("%s %d+%d", f.Provider, f.Masters.Count, f.Workers())
 }
 
 func TestFilesInTheStylesThatSealerWrites(t *testing.T) {
@@ -73,8 +73,8 @@ func TestEverySampleReadsAsItsIndexSays(t *testing.T) {
 		case err != nil:
 			t.Log(err)
 		// Google runs GKE's masters, so the index counts none.
-		case fmt.Sprint(f.Nodes.Count) != nodes || (fmt.Sprint(f.Masters.Count) != masters && !strings.HasPrefix(name, "gke/")):
-			t.Errorf("%s: got %d+%d, want %s+%s", name, f.Masters.Count, f.Nodes.Count, masters, nodes)
+		case fmt.Sprint(f.Workers()) != nodes || (fmt.Sprint(f.Masters.Count) != masters && !strings.HasPrefix(name, "gke/")):
+			t.Errorf("%s: got %d+%d, want %s+%s", name, f.Masters.Count, f.Workers(), masters, nodes)
 		}
 	}
 }

@@ -46,7 +46,7 @@ type extras struct {
 
 func (s *sealerSpec) addExtras(f *File) {
 	// With no workers, they are schedulable anyway.
-	f.SchedulableAtInit = s.untaintedAtInit && f.Nodes.Count+f.Cloud.Scale.Max > 0
+	f.SchedulableAtInit = s.untaintedAtInit && f.Workers()+f.Cloud.Scale.Max > 0
 	hosts := reachOf(f)
 	for i, script := range s.scripts {
 		if s.usesVariables(script.Text) {
@@ -56,7 +56,7 @@ func (s *sealerSpec) addExtras(f *File) {
 			s.r.warn(s.scriptsAt[i], "runs on no host, since none has the role, address or labels of its on or scope", "correct those")
 		}
 	}
-	f.Scripts, f.Snapshots, f.Configs, f.Launch, f.Kubernetes.Kubeadm = s.scripts, s.snapshots, s.configs, s.launch, s.kubeadm
+	f.Scripts, f.Snapshots, f.Configs, f.Launch, f.Kubernetes.Kubeadm = s.scripts, s.snapshots, s.configs, s.launch, s.withKubeletConfig(f)
 	for i := range f.Configs {
 		f.Configs[i].Data = s.fillIn(value{}, f.Configs[i].Data)
 	}

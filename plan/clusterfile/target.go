@@ -119,18 +119,7 @@ func outdated(name, reference string) (why string) {
 	return ""
 }
 
-var (
-	fileFlag = regexp.MustCompile(`(file|config|-certificate|-key|-authority|-log-path)$`)
-	// kubeadmMounts are what kubeadm lets each static pod see.
-	kubeadmMounts = map[string][]string{
-		"apiServer":         certificateDirs,
-		"controllerManager": append([]string{plan.KubernetesDir + "/controller-manager.conf"}, certificateDirs...),
-		"scheduler":         {plan.KubernetesDir + "/scheduler.conf"},
-	}
-	certificateDirs = []string{
-		plan.PKIDir, "/etc/ssl/certs", "/etc/pki", "/etc/ca-certificates", "/usr/share/ca-certificates", "/usr/local/share/ca-certificates",
-	}
-)
+var fileFlag = regexp.MustCompile(`(file|config|-certificate|-key|-authority|-log-path)$`)
 
 // maxPathLength is Linux's.
 const maxPathLength = 4096
@@ -140,7 +129,7 @@ const sealerAuditPolicy = "/etc/kubernetes/audit-policy.yml"
 
 // hidden reports whether a flag names a file that its static pod, with these further mounts, cannot see.
 func hidden(component, name, text string, mounts map[string]bool) bool {
-	own, static := kubeadmMounts[component]
+	own, static := plan.KubeadmMounts[component]
 	if !static || !fileFlag.MatchString(name) || !path.IsAbs(text) || len(text) > maxPathLength || holds(text)("/dev") {
 		return false
 	}
@@ -164,12 +153,19 @@ func (r *reader) checkFiles(component string, fields mapping, c plan.Component) 
 		mounts[path.Clean(volume.MountPath)] = true
 	}
 	for _, e := range r.mapping(fields.get("extraArgs")).entries {
+		if r.mastersFiles[c.Args[e.key]] {
+			continue
+		}
 		switch text := c.Args[e.key]; {
 		case e.key == "audit-policy-file" && text == sealerAuditPolicy:
 			r.warn(e.value, "names a file that sealer copied from its image, and that is not written here",
 				"write kubernetes.apiServer.auditLog: true in its place, or "+ownFile)
 		case hidden(component, e.key, text, mounts):
-			r.warn(e.value, "names a file that the pod cannot see", "mount it with kubernetes."+component+".extraVolumes")
+			r.warn(
+				e.value,
+				"names a file that the pod cannot see",
+				"list it under spec.files, or mount it with kubernetes."+component+".extraVolumes",
+			)
 		}
 	}
 }

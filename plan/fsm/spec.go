@@ -72,7 +72,7 @@ func (c SetSpec) apply(s State) (State, error) {
 		s.Done = values.WithoutKey(s.Done, plan.BackUp)
 	}
 	// A host that comes or goes, as when the leader scales the cluster, is no reason to try failed settings again.
-	if c.Restore != nil || !sameButForHosts(c.Spec, s.Spec) {
+	if c.Restore != nil || !sameButForHosts(c.Spec, s.Spec) || retuned(held, c.Spec.Hosts) {
 		s.Rollbacks = nil
 	}
 	if c.Restore != nil {
@@ -84,6 +84,14 @@ func (c SetSpec) apply(s State) (State, error) {
 func sameButForHosts(a, b plan.Spec) bool {
 	a.Hosts, b.Hosts = nil, nil
 	return values.SameJSON(a, b)
+}
+
+// retuned reports whether a member has another pool, or other settings of its own.
+func retuned(held map[string]plan.Host, hosts []plan.Host) bool {
+	return slices.ContainsFunc(hosts, func(h plan.Host) bool {
+		before, member := held[h.ID]
+		return member && (before.Pool != h.Pool || !values.SameJSON(before.Kubelet, h.Kubelet))
+	})
 }
 
 // withSpec starts a generation, and forgets the hosts that it does not have.

@@ -23,6 +23,7 @@ const (
 	ChartAddon
 	BuiltInAddon
 	CommandAddon
+	RuntimeClassAddon
 )
 
 // Addon is a set of objects that the spec asks for.
@@ -62,6 +63,9 @@ func (s cluster) ownAddons() []Addon {
 			addons,
 			Addon{Name: "dns.nodeLocal", Kind: NodeLocalDNSAddon, Digest: values.DigestOf(spec.Agents, images.CoreDNS, spec.DNS.NodeLocal)},
 		)
+	}
+	if classes := spec.RuntimeClasses(); len(classes) > 0 {
+		addons = append(addons, Addon{Name: "RuntimeClasses", Kind: RuntimeClassAddon, Digest: values.DigestOf(classes)})
 	}
 	return addons
 }

@@ -73,7 +73,7 @@ func batches(plans []plan.Plan) (changes []fsm.Change) {
 
 // weight estimates a plan's size without encoding it.
 func weight(p plan.Plan) int {
-	bytes := 8 << 10
+	bytes := 8<<10 + filesWeight(p)
 	for _, step := range p.Steps {
 		switch step.Input.(type) {
 		case plan.RootfsInput, plan.ScriptsInput:

@@ -65,6 +65,7 @@ func (s cluster) addSteps(b *builder, h plan.Host, masterIPs []netip.Addr) plan.
 	if stage == fsm.Clearing {
 		b.phase = plan.PhaseLeave
 		b.addScripts(plan.StoreCleanScripts)
+		s.addPruneFiles(b, h, plan.Worker)
 		b.add(plan.RemoveControlPlane)
 		return plan.BarrierRemoval
 	}
@@ -103,6 +104,7 @@ func (s cluster) addSteps(b *builder, h plan.Host, masterIPs []netip.Addr) plan.
 		s.addKubelet(b, h)
 	}
 	s.addNetworkAndChecks(b, h)
+	s.addPoolChecks(b, h)
 	return ""
 }
 
@@ -129,6 +131,7 @@ func (s cluster) addRuntime(b *builder, h plan.Host) {
 	b.add(plan.ConfigureKernel, plan.ConfigureResolver)
 	b.addWith(plan.WriteHostAliases, s.Spec.HostAliases)
 	b.add(plan.InstallPrograms, plan.ServeMirror)
+	s.addWriteFiles(b, h)
 	b.addWith(plan.StartContainerd, containerdInput(s.Spec, h))
 	b.add(plan.PullImages, plan.ProvideIptables)
 	b.addScripts(plan.RunInitScripts)

@@ -51,7 +51,7 @@ func Uninstalled(before, next plan.Settings) (names []string) {
 	if before.DNS.NodeLocal.IsValid() && !next.DNS.NodeLocal.IsValid() {
 		names = append(names, "dns.nodeLocal")
 	}
-	return names
+	return append(names, droppedRuntimeClasses(before, next)...)
 }
 
 // SameAddons reports whether the other spec applies no addon and runs no command anew.

@@ -29,7 +29,7 @@ func (r *view) labelTasks() (tasks []Task) {
 }
 
 func labelsAndTaints(s plan.Spec, h plan.Host) plan.LabelsAndTaints {
-	m := plan.LabelsAndTaints{Labels: h.Labels, Taints: h.Taints}
+	m := plan.LabelsAndTaints{Labels: s.LabelsOf(h), Taints: h.Taints}
 	if h.Role != plan.Master {
 		return m
 	}

@@ -86,7 +86,7 @@ func imageLacks(s plan.Spec) (found []error) {
 }
 
 func refusals(committed, next plan.Spec, running map[string]Running) []error {
-	refused := templatesInScripts(committed, next)
+	refused := append(templatesInScripts(committed, next), poolRefusals(committed, next)...)
 	if len(committed.Hosts) == 0 {
 		return refused
 	}

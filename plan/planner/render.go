@@ -130,7 +130,7 @@ func (s cluster) controlPlaneInput(h plan.Host, etcd plan.EtcdInput) plan.Contro
 			plan.SchedulerPod:         c.Scheduler.Env,
 		}
 	}
-	return plan.ControlPlaneInput{
+	input := plan.ControlPlaneInput{
 		Config: kubeadm.ControlPlane(c, kubeadmNode(s.Spec, h)), SANs: sans, Env: env,
 		EtcdImage: etcdImage, AuditLog: k.AuditLog, PodSecurity: k.PodSecurity, Renewal: s.Spec.Renewal, Etcd: etcd,
 		Pods: map[string]string{
@@ -140,18 +140,20 @@ func (s cluster) controlPlaneInput(h plan.Host, etcd plan.EtcdInput) plan.Contro
 			plan.SchedulerPod:         values.DigestOf(c.Version, c.Scheduler),
 		},
 	}
+	return withFiles(input, s.Spec.ComponentFiles(h, staticPods...))
 }
 
 func (s cluster) kubeletInput(h plan.Host) plan.KubeletInput {
-	node := kubeadmNode(s.Spec, h)
-	node.KubeletArgs = s.Spec.Kubernetes.Kubelet.Args
+	node, k := kubeadmNode(s.Spec, h), s.Spec.KubernetesOn(h)
+	node.KubeletArgs = k.Kubelet.Args
 	settings := kubeadm.KubeletSettings{
 		CACert: plan.PKIDir + "/ca.crt", CgroupDriver: h.Facts.CgroupDriver, ResolvConf: plan.ResolvConf, DNS: podsInput(s.Spec).DNS.String(),
-		SharedDisk: h.Facts.Container, Fields: s.Spec.Kubernetes.Kubeadm.Kubelet,
+		SharedDisk: h.Facts.Container, Fields: k.Kubeadm.Kubelet,
 	}
 	return plan.KubeletInput{
 		Config: kubeadm.Kubelet(kubeadmBase(s.Spec), node, settings),
 		Taints: labelsAndTaints(s.Spec, h).Taints, Renewal: s.Spec.Renewal, Restored: s.Restored.Generation,
+		Files: s.Spec.ComponentFiles(h, plan.KubeletReader),
 	}
 }
 
@@ -163,6 +165,7 @@ func containerdInput(s plan.Spec, h plan.Host) plan.ContainerdInput {
 	input := plan.ContainerdInput{SandboxImage: s.Kubernetes.SystemImages.Or(s.Image).Pause}
 	if !h.Facts.ForeignRuntime {
 		input.Proxy, input.Registries = s.EffectiveProxy(), s.Registries
+		input.Pool, input.Files = s.PoolNamed(h.Pool).Containerd, s.ComponentFiles(h, plan.ContainerdReader)
 	}
 	return input
 }

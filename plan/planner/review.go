@@ -168,7 +168,7 @@ func quietActs(committed, next plan.Spec, before, h plan.Host, otherMasters bool
 			acts = append(acts, act.text)
 		}
 	}
-	return acts
+	return append(acts, poolActs(committed, next, before, h)...)
 }
 
 // changedSettings shows no value that may hold a secret.
@@ -207,6 +207,7 @@ func changedSettings(committed, next plan.Spec) []string {
 	note("upgrade", committed.Upgrade, next.Upgrade)
 	hint("backup changes", committed.Backup, next.Backup)
 	hint("alicloud, or the workers' size or number, changes", committed.Cloud, next.Cloud)
+	changes = append(changes, changedPools(committed, next)...)
 	hint("env changes", committed.Env, next.Env)
 	hint("plugins change; a host does not run a script again under the same name", committed.Scripts, next.Scripts)
 	hint("Configs change", committed.Configs, next.Configs)

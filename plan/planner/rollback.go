@@ -52,7 +52,9 @@ func (r *view) mayRollBack(h plan.Host) bool {
 // failsOnItsSettings reports whether a host's failure is in a step that starts a component, or waits for one.
 func (r *view) failsOnItsSettings(h plan.Host) bool {
 	report := r.o.report(h.ID)
-	components := []plan.StepKind{plan.StartContainerd, plan.WriteControlPlane, plan.StartKubelet, plan.AwaitAPI, plan.ProbeControlPlane}
+	components := []plan.StepKind{
+		plan.WriteFiles, plan.StartContainerd, plan.WriteControlPlane, plan.StartKubelet, plan.AwaitAPI, plan.ProbeControlPlane,
+	}
 	return report.Failure != nil && !report.EtcdLost && report.Stamp == r.Plans[h.ID].Stamp &&
 		slices.Contains(components, plan.StepKind(report.Failure.Step))
 }

@@ -62,6 +62,12 @@ func (k *Desired) DecideScaling(o Observed, demand Demand, before WorkersSince) 
 	if !r.Spec.ReportOnly && r.retireDead(&d, workers) {
 		return d
 	}
+	if !r.Spec.ReportOnly && r.refillPool(&d, workers) {
+		return d
+	}
+	// The rest concerns only the workers of spec.nodes.
+	workers = slices.DeleteFunc(workers, func(h plan.Host) bool { return r.Spec.MadeFor(h) != "" })
+	alive := slices.DeleteFunc(slices.Clone(workers), r.dead)
 	wanted := len(workers)
 	if cloud.Scale.IdleAfter > 0 {
 		wanted, d.Reason = min(wanted+demand.Missing, cloud.Scale.Max), "pods cannot be scheduled"
@@ -70,13 +76,13 @@ func (k *Desired) DecideScaling(o Observed, demand Demand, before WorkersSince) 
 		wanted, d.Reason = cloud.Scale.Min, fmt.Sprintf("the cluster is to have %d", cloud.Scale.Min)
 	}
 	if wanted > len(workers) {
-		r.addWorkers(&d, wanted-len(workers))
+		r.addWorkers(&d, "", wanted-len(workers))
 		return d
 	}
 	for _, h := range slices.Backward(workers) {
 		since, spare := d.Since.Spare[h.ID]
 		idle := spare && cloud.Scale.IdleAfter > 0 && o.Now.Sub(since) >= cloud.Scale.IdleAfter
-		aboveMinimum := len(workers)-len(d.Since.Dead) > cloud.Scale.Min
+		aboveMinimum := len(alive) > cloud.Scale.Min
 		if idle && aboveMinimum && r.admit(removeIdleWorker, h) {
 			d.Changes, d.Host, d.Reason = r.withRemoval(h, plan.Removed), h.Address, "remove "+h.Address+", which has long been idle"
 			break
@@ -129,16 +135,29 @@ func (r *view) retireDead(d *Scaling, workers []plan.Host) bool {
 	return false
 }
 
+// refillPool replaces the workers that a pool has lost.
+func (r *view) refillPool(d *Scaling, workers []plan.Host) bool {
+	for _, pool := range r.Spec.Pools {
+		has := slices.DeleteFunc(slices.Clone(workers), func(h plan.Host) bool { return h.Pool != pool.Name })
+		if len(has) < pool.Count {
+			d.Reason = fmt.Sprintf("the pool %s is to have %d", pool.Name, pool.Count)
+			r.addWorkers(d, pool.Name, pool.Count-len(has))
+			return true
+		}
+	}
+	return false
+}
+
 // addWorkers gives each name the generation, so that no host has had it.
-func (r *view) addWorkers(d *Scaling, count int) {
+func (r *view) addWorkers(d *Scaling, pool string, count int) {
 	taken := map[int]bool{}
 	for _, h := range r.Spec.Hosts {
-		if slot, ok := plan.ParseInstanceName(r.Spec.Name, h.Address); ok && slot.Role == plan.Worker {
+		if slot, ok := plan.ParseInstanceName(r.Spec.Name, h.Address); ok && slot.Role == plan.Worker && slot.Pool == pool {
 			taken[slot.Number] = true
 		}
 	}
 	for number := 1; len(d.Changes) < count; number++ {
-		name := plan.InstanceName{Role: plan.Worker, Number: number, Serial: int(r.Stamp.Generation)}.In(r.Spec.Name)
+		name := plan.InstanceName{Role: plan.Worker, Pool: pool, Number: number, Serial: int(r.Stamp.Generation)}.In(r.Spec.Name)
 		if !taken[number] && !slices.Contains(r.Retired, name) {
 			pending := fsm.PendingInstance{Expires: r.o.Now.Add(fsm.JoinTimeout).UTC()}
 			d.Changes = append(d.Changes, fsm.SetPendingInstance{Name: name, PendingInstance: pending})

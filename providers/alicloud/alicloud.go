@@ -123,10 +123,6 @@ func (p *Provider) Admit(ctx context.Context, login func() (netip.Addr, error)) 
 	return p.listed.AdmitSeed(ctx, login)
 }
 
-func mostHosts(file *clusterfile.File) int {
-	return file.Masters.Count + max(file.Nodes.Count, file.Cloud.Scale.Max)
-}
-
 // Preview lists what Ensure and Replace would make.
 func (p *Provider) Preview(ctx context.Context, file *clusterfile.File) (lines []string, _ error) {
 	if _, err := p.resolveLogin(file); err != nil {
@@ -136,7 +132,7 @@ func (p *Provider) Preview(ctx context.Context, file *clusterfile.File) (lines [
 	if err != nil {
 		return nil, err
 	}
-	if err := v.CheckBase(ctx, file.Network, mostHosts(file)); err != nil {
+	if err := v.CheckBase(ctx, file.Network, file.MostHosts()); err != nil {
 		return nil, err
 	}
 	if missing := v.Lacks(); len(missing) > 0 {
@@ -150,7 +146,7 @@ func (p *Provider) Preview(ctx context.Context, file *clusterfile.File) (lines [
 	census := takeCensus(file, v)
 	for i, slots := range [][]plan.InstanceName{census.missing, census.successors} {
 		for _, slot := range slots {
-			shape := file.Pool(slot.Role).Shape
+			shape := file.PoolOf(slot).Shape
 			size, err := p.account.Smallest(ctx, shape)
 			if err != nil {
 				return nil, err
@@ -188,7 +184,7 @@ func (p *Provider) ensure(ctx context.Context, file *clusterfile.File, due func(
 	if err != nil {
 		return nil, err
 	}
-	if err := v.CheckBase(ctx, file.Network, mostHosts(file)); err != nil {
+	if err := v.CheckBase(ctx, file.Network, file.MostHosts()); err != nil {
 		return nil, err
 	}
 	// Those that an earlier run ordered may yet vanish, so they are waited for before anything is counted.
@@ -198,7 +194,7 @@ func (p *Provider) ensure(ctx context.Context, file *clusterfile.File, due func(
 	}
 	var orders []cloud.Order
 	for _, slot := range due(takeCensus(file, v)) {
-		shape := file.Pool(slot.Role).Shape
+		shape := file.PoolOf(slot).Shape
 		orders = append(orders, cloud.Order{InstanceName: slot, Shape: shape, DataRoot: file.DataRoot, Password: password})
 		// A size that cannot be had is refused before anything is made.
 		if _, err := v.Smallest(ctx, shape); err != nil {
@@ -281,9 +277,9 @@ func (p *Provider) machines(ctx context.Context, file *clusterfile.File, v *clou
 	var entrance *providers.Machine
 	for _, i := range v.Instances {
 		m := providers.Machine{
-			Host: file.Overrides[plan.InstanceName{Role: i.Role, Number: i.Number}.In(file.Name)], Name: i.Name,
+			Host: file.MadeHost(i.InstanceName), Name: i.Name,
 			KnownHosts: filepath.Join(p.dir, i.ID), Surplus: census.surplus[i.ID],
-			Outdated: !census.surplus[i.ID] && !i.Has(file.Pool(i.Role).Shape),
+			Outdated: !census.surplus[i.ID] && !i.Has(file.PoolOf(i.InstanceName).Shape),
 		}
 		m.Address, m.Role, m.InternalAddress, m.SSH = i.IP().String(), i.Role, i.IP(), file.SSH
 		m.SSH.User = p.account.Cloud.User

@@ -23,14 +23,26 @@ func takeCensus(file *clusterfile.File, v *cloud.Inventory) census {
 	if public, _ := v.Entrance(); !public.IsValid() {
 		least = file.Nodes.Count
 	}
-	c.count(v.Instances, plan.Master, file.Masters.Shape, file.Masters.Count, file.Masters.Count)
-	c.count(v.Instances, plan.Worker, file.Nodes.Shape, least, file.Cloud.Scale.Max)
+	groups := file.Groups()
+	for _, group := range groups {
+		pool := file.PoolOf(group)
+		if group.Role == plan.Worker && group.Pool == "" {
+			c.count(v.Instances, group, pool.Shape, least, file.Cloud.Scale.Max)
+		} else {
+			c.count(v.Instances, group, pool.Shape, pool.Count, pool.Count)
+		}
+	}
+	for _, i := range v.Instances {
+		if !slices.Contains(groups, i.Group()) {
+			c.surplus[i.ID] = true
+		}
+	}
 	return c
 }
 
 // count keeps the newest instance of each of the lowest numbers.
-func (c *census) count(all []cloud.Instance, role plan.Role, shape plan.Shape, least, most int) {
-	pool := slices.DeleteFunc(slices.Clone(all), func(i cloud.Instance) bool { return i.Role != role })
+func (c *census) count(all []cloud.Instance, group plan.InstanceName, shape plan.Shape, least, most int) {
+	pool := slices.DeleteFunc(slices.Clone(all), func(i cloud.Instance) bool { return i.Group() != group })
 	held := map[int]bool{}
 	for n, i := range pool {
 		superseded := n+1 < len(pool) && pool[n+1].Number == i.Number
@@ -40,12 +52,12 @@ func (c *census) count(all []cloud.Instance, role plan.Role, shape plan.Shape, l
 		}
 		held[i.Number] = true
 		if !i.Has(shape) {
-			c.successors = append(c.successors, plan.InstanceName{Role: role, Number: i.Number, Serial: i.Serial + 1})
+			c.successors = append(c.successors, plan.InstanceName{Role: i.Role, Pool: i.Pool, Number: i.Number, Serial: i.Serial + 1})
 		}
 	}
 	for number := 1; len(held) < least; number++ {
 		if !held[number] {
-			held[number], c.missing = true, append(c.missing, plan.InstanceName{Role: role, Number: number})
+			held[number], c.missing = true, append(c.missing, plan.InstanceName{Role: group.Role, Pool: group.Pool, Number: number})
 		}
 	}
 }

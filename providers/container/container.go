@@ -122,7 +122,7 @@ func (p *Provider) machines(ctx context.Context, file *clusterfile.File, members
 	}
 	machines := make([]providers.Machine, len(members))
 	for i, m := range members {
-		host := file.Overrides[m.Name]
+		host := file.MadeHost(m.InstanceName)
 		host.Address, host.Role, host.InternalAddress = loopback, m.Role, m.IP
 		host.SSH = login.ssh
 		host.SSH.Port = int(m.Ports[sshPort])

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -27,9 +28,9 @@ func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]provid
 	if err := p.resolve(&login); err != nil {
 		return nil, providers.LoginError{Err: err}
 	}
-	sizes := map[plan.Role]engine.Size{}
-	for _, role := range roles {
-		sizes[role] = p.size(role, file.Pool(role), capacity)
+	sizes := map[plan.InstanceName]engine.Size{}
+	for _, group := range file.Groups() {
+		sizes[group] = p.size(group, file.PoolOf(group), capacity)
 	}
 	if err := p.createMissing(ctx, file, sizes); err != nil {
 		return nil, err
@@ -45,7 +46,7 @@ func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]provid
 		}
 	}
 	if err := each(wanted, func(_ int, m member) error {
-		if err := p.engine.Resize(ctx, m.Name, sizes[m.Role]); err != nil {
+		if err := p.engine.Resize(ctx, m.Name, sizes[m.Group()]); err != nil {
 			return err
 		}
 		if err := p.engine.Start(ctx, m.Name); err != nil {
@@ -65,18 +66,19 @@ func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]provid
 }
 
 // size is a pool's limits. Engines refuse more CPUs than they have, so that is capped, aloud.
-func (p *Provider) size(role plan.Role, pool clusterfile.Pool, capacity engine.Size) engine.Size {
+func (p *Provider) size(group plan.InstanceName, pool clusterfile.Pool, capacity engine.Size) engine.Size {
 	size := engine.Size{CPUs: pool.CPU, MemoryBytes: int64(pool.MemoryGiB * (1 << 30))}
 	if size.CPUs > capacity.CPUs {
 		size.CPUs = capacity.CPUs
 		if pool.Count > 0 {
-			p.progress(fmt.Sprintf("%ss.cpu is %g, but the Docker engine has %g CPUs; using %[3]g", role, pool.CPU, capacity.CPUs))
+			name := cmp.Or(group.Pool, string(group.Role)+"s")
+			p.progress(fmt.Sprintf("%s.cpu is %g, but the Docker engine has %g CPUs; using %[3]g", name, pool.CPU, capacity.CPUs))
 		}
 	}
 	return size
 }
 
-func (p *Provider) createMissing(ctx context.Context, file *clusterfile.File, sizes map[plan.Role]engine.Size) error {
+func (p *Provider) createMissing(ctx context.Context, file *clusterfile.File, sizes map[plan.InstanceName]engine.Size) error {
 	hosts, err := p.engine.Hosts(ctx, file.Name)
 	if err != nil {
 		return err
@@ -92,17 +94,17 @@ func (p *Provider) createMissing(ctx context.Context, file *clusterfile.File, si
 		}
 	}
 	// Images come first: a failed build then leaves nothing behind.
-	images := map[plan.Role]string{}
+	images := map[plan.InstanceName]string{}
 	for _, m := range absent {
-		if images[m.Role] == "" {
-			if images[m.Role], err = p.engine.EnsureImage(ctx, file.Pool(m.Role).OSImage, p.progress); err != nil {
+		if images[m.Group()] == "" {
+			if images[m.Group()], err = p.engine.EnsureImage(ctx, file.PoolOf(m.InstanceName).OSImage, p.progress); err != nil {
 				return err
 			}
 		}
 	}
 	if len(absent) > 0 {
 		stopped := slices.DeleteFunc(existing, func(m member) bool { return m.Running || m.surplus(file) })
-		if err := p.checkInotify(ctx, images[absent[0].Role], slices.Concat(absent, stopped)); err != nil {
+		if err := p.checkInotify(ctx, images[absent[0].Group()], slices.Concat(absent, stopped)); err != nil {
 			return err
 		}
 	}
@@ -123,7 +125,7 @@ func (p *Provider) createMissing(ctx context.Context, file *clusterfile.File, si
 		if m.Role == plan.Master {
 			m.Ports[plan.APIServerPort] = ports[2*i+1]
 		}
-		return p.engine.Create(ctx, file.Name, images[m.Role], m.Host, sizes[m.Role], dataDirs(file.DataRoot)...)
+		return p.engine.Create(ctx, file.Name, images[m.Group()], m.Host, sizes[m.Group()], dataDirs(file.DataRoot)...)
 	})
 }
 

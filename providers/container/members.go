@@ -15,15 +15,17 @@ import (
 var roles = []plan.Role{plan.Master, plan.Worker}
 
 // member is a container and its place in the cluster, which its name spells:
-// <cluster>-<role>-<number>, counting from 1.
+// <cluster>-<role>-<number>, with any pool's name before the role, counting from 1.
 type member struct {
 	engine.Host
 	plan.InstanceName
 }
 
-func (m member) surplus(file *clusterfile.File) bool { return m.Number > file.Pool(m.Role).Count }
+func (m member) surplus(file *clusterfile.File) bool {
+	return m.Number > file.PoolOf(m.InstanceName).Count
+}
 
-// members lists the cluster's containers, masters first, by number.
+// members lists the cluster's containers, masters first, by pool and number.
 func (p *Provider) members(ctx context.Context, file *clusterfile.File) ([]member, error) {
 	hosts, err := p.engine.Hosts(ctx, file.Name)
 	if err != nil {
@@ -46,7 +48,7 @@ func identify(cluster string, hosts []engine.Host) ([]member, error) {
 		}
 	}
 	slices.SortFunc(members, func(a, b member) int {
-		return cmp.Or(slices.Index(roles, a.Role)-slices.Index(roles, b.Role), a.Number-b.Number)
+		return cmp.Or(slices.Index(roles, a.Role)-slices.Index(roles, b.Role), cmp.Compare(a.Pool, b.Pool), a.Number-b.Number)
 	})
 	return members, nil
 }
@@ -54,9 +56,8 @@ func identify(cluster string, hosts []engine.Host) ([]member, error) {
 // missing lists the members that the file asks for beyond those that exist.
 func missing(file *clusterfile.File, existing []member) []member {
 	var absent []member
-	for _, role := range roles {
-		for number := 1; number <= file.Pool(role).Count; number++ {
-			name := plan.InstanceName{Role: role, Number: number}
+	for _, name := range file.Groups() {
+		for name.Number = 1; name.Number <= file.PoolOf(name).Count; name.Number++ {
 			if !slices.ContainsFunc(existing, func(m member) bool { return m.InstanceName == name }) {
 				absent = append(absent, member{engine.Host{Name: name.In(file.Name)}, name})
 			}

@@ -46,7 +46,7 @@ func Run(t *testing.T, s Subject) {
 		}
 		return ids
 	}
-	preexisting := s.File.Masters.Count + s.File.Nodes.Count
+	preexisting := s.File.Masters.Count + s.File.Workers()
 	if s.MakesHosts {
 		preexisting = 0
 	}
@@ -107,7 +107,7 @@ func checkMemberList(t *testing.T, file *clusterfile.File, machines []providers.
 	}
 	want := slices.Concat(
 		slices.Repeat([]plan.Role{plan.Master}, file.Masters.Count),
-		slices.Repeat([]plan.Role{plan.Worker}, file.Nodes.Count),
+		slices.Repeat([]plan.Role{plan.Worker}, file.Workers()),
 	)
 	if !slices.Equal(roles, want) {
 		t.Fatalf("roles = %v, want %v", roles, want)

@@ -87,6 +87,7 @@ type Files interface {
 	Chmod(path string, mode fs.FileMode) error
 	// Symlink atomically replaces whatever is at path.
 	Symlink(target, path string) error
+	Link(from, to string) error
 	Rename(from, to string) error
 	Remove(path string) error
 	RemoveAll(path string) error
@@ -108,6 +109,8 @@ func (f files) Chmod(path string, mode fs.FileMode) error { return os.Chmod(f.Pa
 func (f files) Symlink(target, path string) error {
 	return renameio.Symlink(f.Path(target), f.Path(path))
 }
+
+func (f files) Link(from, to string) error { return os.Link(f.Path(from), f.Path(to)) }
 
 func (f files) Rename(from, to string) error { return os.Rename(f.Path(from), f.Path(to)) }
 

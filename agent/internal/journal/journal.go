@@ -29,6 +29,8 @@ type Entries struct {
 	Owned map[string]Ownership `json:"owned,omitempty"`
 	// Places says which directory was at each path whose Contents are ours.
 	Places map[string]string `json:"places,omitempty"`
+	// Listed holds the paths of the Clusterfile's files, which are not in Owned.
+	Listed map[string]ListedFile `json:"listed,omitempty"`
 	// Restarts holds the units and static pods whose files changed since they last started.
 	Restarts map[string]bool `json:"restarts,omitempty"`
 	// Outputs holds what kubeadm wrote, so it can be put back without the API.
@@ -65,6 +67,15 @@ type Entries struct {
 	// AppliedGeneration and AppliedCore are those of the last whole plan that converged, and of its image.
 	AppliedGeneration uint64 `json:"appliedGeneration,omitempty"`
 	AppliedCore       string `json:"scriptedCore,omitempty"`
+}
+
+// ListedFile is a file of the Clusterfile's, as it was last written.
+type ListedFile struct {
+	// Replaced means that what is at the path is ours. Anything that was there before has been kept.
+	Replaced bool `json:"replaced,omitempty"`
+	// Readers are the components that name it, and ByDirectory means that one of them names its directory.
+	Readers     []string `json:"readers,omitempty"`
+	ByDirectory bool     `json:"byDirectory,omitempty"`
 }
 
 // Output is the files, by path, that were generated from the input with this digest.
@@ -128,7 +139,7 @@ func (j *Journal) Write(change func(*Entries)) error {
 
 func (e Entries) clone() Entries {
 	e.Owned, e.Restarts, e.Outputs, e.Images = copyOf(e.Owned), copyOf(e.Restarts), copyOf(e.Outputs), copyOf(e.Images)
-	e.Scripts, e.Places = copyOf(e.Scripts), copyOf(e.Places)
+	e.Scripts, e.Places, e.Listed = copyOf(e.Scripts), copyOf(e.Places), copyOf(e.Listed)
 	return e
 }
 

@@ -52,7 +52,8 @@ type Permit func(act string, cause ...string) error
 // Permits are the two kinds that a step may ask for.
 type Permits struct {
 	Change Permit
-	// Renewal is for a certificate that runs out. It is given without autoRepair too, or the cluster would stop after a year.
+	// Renewal is given without autoRepair too: for a certificate that runs out, or the cluster would stop after a year,
+	// and for the removal of a file that is no longer listed.
 	Renewal Permit
 }
 

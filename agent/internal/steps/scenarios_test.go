@@ -109,6 +109,9 @@ var scenarios = []scenario{
 		n.wantFile(registryHostsDir+"/hub.example.com/hosts.toml", "")
 	}},
 
+	{"a master gets files and a runtime", getsFiles, wantFiles},
+	{"a master's files are unlisted", losesFiles, wantNoFiles},
+
 	{"the operator renews the certificates", func(t *testing.T) *node {
 		n := installed(t, "m1")
 		n.spec.Renewal++

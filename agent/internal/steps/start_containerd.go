@@ -49,7 +49,11 @@ func (j job) startContainerd(ctx context.Context, input plan.ContainerdInput) er
 	if err := j.Host.Write(host.File{Path: containerdEnv, Mode: 0o600, ReadBy: units.Containerd.Name}, proxyEnv(input.Proxy)); err != nil {
 		return err
 	}
-	config, err := toml.Marshal(j.containerdConfig(input, runtime))
+	tables := j.containerdConfig(input, runtime)
+	if err := input.Pool.MergeInto(tables); err != nil {
+		return fmt.Errorf("the pool's containerd.config %w", err)
+	}
+	config, err := toml.Marshal(tables)
 	if err != nil {
 		return err
 	}

@@ -76,6 +76,9 @@ func (j job) writeControlPlane(ctx context.Context, input plan.ControlPlaneInput
 	if err := j.joinEtcd(ctx, input.Etcd); err != nil {
 		return err
 	}
+	if err := j.restartRepairedPods(ctx, input); err != nil {
+		return err
+	}
 	var manifests []host.File
 	for _, pod := range staticPods {
 		manifests = append(manifests, host.File{Path: manifestOf(pod), Mode: 0o600})
@@ -114,7 +117,7 @@ func (j job) writePodPatches(input plan.ControlPlaneInput) error {
 		}
 		patch := table{
 			"metadata": table{"annotations": table{plan.DigestAnnotation: input.Pods[pod]}},
-			"spec":     table{"containers": []table{container}},
+			"spec":     podSpecPatch(pod, container, input.Files),
 		}
 		if err := j.Host.Write(
 			host.File{Path: filepath.Join(plan.PatchesDir, pod+"+strategic.json"), Mode: 0o600},

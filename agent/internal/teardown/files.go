@@ -21,6 +21,9 @@ import (
 
 // RemoveOwned removes the paths that the journal lists, but for the agent's own, which an uninstall needs to its end.
 func RemoveOwned(h *host.Host) (err error) {
+	for path := range h.Journal.Read().Listed {
+		err = errors.Join(err, h.RemoveListed(path))
+	}
 	owned := h.Journal.Read().Owned
 	// Children sort after their parents, so going backwards empties a directory first.
 	for _, path := range slices.Backward(slices.Sorted(maps.Keys(owned))) {

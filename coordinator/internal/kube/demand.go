@@ -119,7 +119,7 @@ func demandOf(
 			}
 		}
 		// What a worker has left beside its DaemonSets is the best guess at the next one.
-		if slot, _ := plan.ParseInstanceName(spec.Name, node.Name); slot.Role == plan.Worker {
+		if slot, _ := plan.ParseInstanceName(spec.Name, node.Name); slot.Role == plan.Worker && slot.Pool == "" {
 			fresh.free = b.free
 			fresh.node.Labels[corev1.LabelArchStable] = node.Labels[corev1.LabelArchStable]
 		}

@@ -206,6 +206,7 @@ func (v *Inventory) instances(ctx context.Context, name string) (all []Instance,
 	slices.SortFunc(all, func(x, y Instance) int {
 		return cmp.Or(
 			cmp.Compare(x.Role, y.Role),
+			cmp.Compare(x.Pool, y.Pool),
 			x.Number-y.Number,
 			x.Serial-y.Serial,
 			cmp.Compare(x.CreationTime, y.CreationTime),

@@ -36,7 +36,7 @@ func (w Workers) Create(ctx context.Context, spec plan.Spec, scripts map[string]
 	var orders []Order
 	for _, name := range slices.Sorted(maps.Keys(scripts)) {
 		parsed, _ := plan.ParseInstanceName(spec.Name, name)
-		orders = append(orders, Order{InstanceName: parsed, Shape: spec.Cloud.Workers, DataRoot: spec.DataRoot, Script: scripts[name]})
+		orders = append(orders, Order{InstanceName: parsed, Shape: spec.ShapeOf(parsed), DataRoot: spec.DataRoot, Script: scripts[name]})
 	}
 	return w.withInventory(ctx, spec, func(v *Inventory) error { return v.Make(ctx, orders) })
 }

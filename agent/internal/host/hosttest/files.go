@@ -40,6 +40,10 @@ func (f files) Symlink(target, path string) error {
 	return f.m.change("link "+path, func() error { return f.real().Symlink(target, path) })
 }
 
+func (f files) Link(from, to string) error {
+	return f.m.change("link "+to, func() error { return f.real().Link(from, to) })
+}
+
 func (f files) Rename(from, to string) error {
 	if !f.m.Exists(from) {
 		return f.real().Rename(from, to)

@@ -29,7 +29,7 @@ func Check(ctx context.Context, f *fleet.Fleet) (report preflight.Result, _ erro
 		return report, err
 	}
 	found := &preflight.Findings{}
-	if missing := f.File.Masters.Count + f.File.Nodes.Count - len(hosts); missing > 0 {
+	if missing := f.File.Masters.Count + f.File.Workers() - len(hosts); missing > 0 {
 		found.Add(nil, api.Finding{
 			Check: "provider", Problem: fmt.Sprintf("%d host(s) do not exist yet, and were not checked", missing),
 			Remedy: "nothing; apply makes and checks them", Warning: true,

@@ -21,15 +21,29 @@ func (in inputs) refuseDeadSettings(committed plan.Spec, next plan.Image) error 
 		version, _ = source.UpstreamVersion(next.Reference)
 	}
 	release := compat.Of(version)
-	refusals := release.Refusals(in.settings.Kubernetes)
+	refusals := deadSettingsOf(release, in.settings)
 	if !committed.StageOnly && compat.Of(committed.Image.Kubernetes).String() == release.String() {
-		had := release.Refusals(committed.Kubernetes)
+		had := deadSettingsOf(release, committed.Settings)
 		refusals = slices.DeleteFunc(refusals, func(refusal string) bool { return slices.Contains(had, refusal) })
 	}
 	if len(refusals) == 0 {
 		return nil
 	}
 	return badinput.Errorf("%s would not start with these settings:\n%s", release, strings.Join(refusals, "\n"))
+}
+
+// deadSettingsOf covers the cluster's settings and every pool's.
+func deadSettingsOf(release compat.Release, s plan.Settings) []string {
+	common := release.Refusals(s.Kubernetes)
+	refusals := slices.Clone(common)
+	for _, pool := range s.Pools {
+		for _, refusal := range release.Refusals(s.KubernetesOn(plan.Host{Pool: pool.Name})) {
+			if !slices.Contains(common, refusal) {
+				refusals = append(refusals, "in the pool "+pool.Name+", "+refusal)
+			}
+		}
+	}
+	return refusals
 }
 
 // refuseDeadSettingsFirst comes before a provider adds hosts, and before agents are replaced. It fetches no image, and asks

@@ -16,7 +16,7 @@ import (
 
 // ensureHosts has the provider make what is missing, but no first host before the image is at hand.
 func ensureHosts(ctx context.Context, f *fleet.Fleet, found fleet.Hosts, obtain imageSource, options ApplyOptions) (fleet.Hosts, error) {
-	if len(found) < f.File.Masters.Count+f.File.Nodes.Count || len(found.Surplus()) > 0 {
+	if len(found) < f.File.Masters.Count+f.File.Workers() || len(found.Surplus()) > 0 {
 		if err := f.CheckFormatFirst(ctx, found.Masters(), options.UpgradeAgents); err != nil {
 			return nil, err
 		}

@@ -61,5 +61,5 @@ func secretsIn(s plan.Settings) []string {
 			values = append(values, value)
 		}
 	}
-	return values
+	return append(values, secretLines(s)...)
 }

@@ -34,7 +34,7 @@ func readSettings(ctx context.Context, file *clusterfile.File, dir userfiles.Dir
 	settings.Registries = slices.Clone(settings.Registries)
 	settings.Manifests = slices.Clone(settings.Manifests)
 	settings.Charts = slices.Clone(settings.Charts)
-	var mistakes []error
+	mistakes := readHostFiles(&settings, dir)
 	total := 0
 	read := func(field, source string, check func(string) (string, error)) string {
 		if total > maxTexts || ctx.Err() != nil {

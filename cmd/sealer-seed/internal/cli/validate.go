@@ -47,7 +47,7 @@ func (a *app) validateCommand() *cobra.Command {
 				return a.printJSON(summarize(file))
 			}
 			return a.printf("%s is valid: %d master(s) and %d node(s) on %s, from %s",
-				file.Name, file.Masters.Count, file.Nodes.Count, file.Provider, file.Image)
+				file.Name, file.Masters.Count, file.Workers(), file.Provider, file.Image)
 		},
 	)
 	format.addTo(cmd)
@@ -58,7 +58,7 @@ func summarize(file *clusterfile.File) validation {
 	v := validation{
 		Name: file.Name, Provider: string(file.Provider), Image: file.Image,
 		PodCIDR: file.Network.PodCIDR.String(), SvcCIDR: file.Network.SvcCIDR.String(),
-		Masters: file.Masters.Count, Nodes: file.Nodes.Count, Hosts: []validatedHost{}, Warnings: []string{},
+		Masters: file.Masters.Count, Nodes: file.Workers(), Hosts: []validatedHost{}, Warnings: []string{},
 	}
 	for _, h := range file.Hosts {
 		v.Hosts = append(

@@ -54,7 +54,7 @@ func (f *Fleet) Preview(ctx context.Context, hosts Hosts) (lines []string, _ err
 		return append(lines, made...), markLoginError(err)
 	}
 	wanted := hosts.Without(surplus...)
-	masters, workers := f.File.Masters.Count-len(wanted.Masters()), f.File.Nodes.Count-len(wanted.Workers())
+	masters, workers := f.File.Masters.Count-len(wanted.Masters()), f.File.Workers()-len(wanted.Workers())
 	if masters+workers > 0 {
 		lines = append(lines, fmt.Sprintf("make %d master(s) and %d node(s), and install Kubernetes on them", masters, workers))
 	}

@@ -13,10 +13,11 @@ import (
 
 // needs says what the spec asks of a new host.
 func needs(h *fleet.Host, spec plan.Spec) api.PreflightRequest {
+	entry := plan.Host{Labels: h.Labels, Pool: h.Pool, Kubelet: h.Kubelet}
 	return api.PreflightRequest{
 		Role: h.Role, Network: spec.Network, DataRoot: spec.DataRoot, Kubernetes: spec.Image.Kubernetes, ImageBytes: spec.Image.Size,
 		InternalAddress: h.InternalAddress, DialledAddress: h.RemoteIP(), NodeName: h.NodeName,
-		IngressPorts: ingressPorts(spec, h.Role, h.Labels), EvictionHard: evictionHard(spec.Kubernetes),
+		IngressPorts: ingressPorts(spec, h.Role, spec.LabelsOf(entry)), EvictionHard: evictionHard(spec.KubernetesOn(entry)),
 		RunsScripts: spec.Image.Rootfs != "" && (h.Role == plan.Master || len(spec.Scripts) > 0),
 	}
 }
@@ -24,8 +25,8 @@ func needs(h *fleet.Host, spec plan.Spec) api.PreflightRequest {
 // newNeeds asks only about what is new on an installed host: the ports of an ingress that runs there already are rightly taken.
 func newNeeds(h *fleet.Host, committed, next plan.Spec) (request api.PreflightRequest, due bool) {
 	request.Installed = true
-	if ingressPorts(committed, h.Entry.Role, h.Entry.Labels) == nil {
-		request.IngressPorts = ingressPorts(next, h.Role, h.Labels)
+	if ingressPorts(committed, h.Entry.Role, committed.LabelsOf(h.Entry)) == nil {
+		request.IngressPorts = ingressPorts(next, h.Role, next.LabelsOf(plan.Host{Labels: h.Labels, Pool: h.Pool}))
 	}
 	if mode := next.Network.ProxyMode; mode == "ipvs" && mode != committed.Network.ProxyMode {
 		request.Network.ProxyMode = mode

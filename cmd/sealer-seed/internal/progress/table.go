@@ -27,13 +27,14 @@ const anyWidth = math.MaxInt
 // hostTable gives a header and a line for each host. It leaves the Nodes' names out if they would push the details past a column.
 func hostTable(hosts []plan.HostStatus, detailsAt int) (lines []string) {
 	// The longest phase counts from the start, so that the layout holds still.
-	address, node, others := 0, 0, len("  "+"  "+"master  "+plan.PhaseControlPlane+"  ")
+	address, node, role, others := 0, 0, len(plan.Master), len("  "+"  "+"  "+plan.PhaseControlPlane+"  ")
 	for _, h := range hosts {
-		address, node = max(address, len(h.Address)), max(node, len(h.NodeName))
+		address, node, role = max(address, len(h.Address)), max(node, len(h.NodeName)), max(role, len(roleOf(h)))
 	}
+	others += role
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	row := func(host, name string, role plan.Role, phase plan.Phase, detail string) {
+	row := func(host, name, role string, phase plan.Phase, detail string) {
 		if address+node+others <= detailsAt {
 			host += "\t" + name
 		}
@@ -41,7 +42,7 @@ func hostTable(hosts []plan.HostStatus, detailsAt int) (lines []string) {
 	}
 	row("HOST", "NODE", "ROLE", "PHASE", "")
 	for _, h := range hosts {
-		row(h.Address, h.NodeName, h.Roles[0], h.Phase, detail(h))
+		row(h.Address, h.NodeName, roleOf(h), h.Phase, detail(h))
 	}
 	_ = w.Flush() // a Builder does not fail
 	for line := range strings.Lines(text.String()) {
@@ -49,6 +50,9 @@ func hostTable(hosts []plan.HostStatus, detailsAt int) (lines []string) {
 	}
 	return lines
 }
+
+// roleOf adds any pool, as in node/gpu.
+func roleOf(h plan.HostStatus) string { return strings.TrimSuffix(string(h.Roles[0])+"/"+h.Pool, "/") }
 
 func phaseCounts(hosts []plan.HostStatus) string {
 	count, failing := map[plan.Phase]int{}, 0

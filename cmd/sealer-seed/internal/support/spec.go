@@ -45,9 +45,21 @@ func shareable(s plan.Spec) plan.Spec {
 	for _, c := range s.Charts {
 		shared.Charts = append(shared.Charts, plan.Chart{Name: c.Name, Namespace: c.Namespace})
 	}
+	shared.Files = withoutContent(s.Files)
+	for _, p := range s.Pools {
+		p.Files, p.Kubelet.Config, p.Containerd.Config = withoutContent(p.Files), nil, ""
+		shared.Pools = append(shared.Pools, p)
+	}
 	for _, h := range s.Hosts {
-		h.Env, h.Facts.MachineID = nil, ""
+		h.Env, h.Facts.MachineID, h.Kubelet.Config = nil, "", nil
 		shared.Hosts = append(shared.Hosts, h)
+	}
+	return shared
+}
+
+func withoutContent(files []plan.File) (shared []plan.File) {
+	for _, f := range files {
+		shared = append(shared, plan.File{Path: f.Path, Mode: f.Mode, Roles: f.Roles})
 	}
 	return shared
 }

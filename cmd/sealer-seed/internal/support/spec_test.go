@@ -11,7 +11,8 @@ import (
 func TestEveryFieldIsSharedOrWithheldForAReason(t *testing.T) {
 	exempt := plantest.Exemptions{
 		"it is the operator's own text, which may hold a secret": `Image.Product Kubernetes.Kubeadm Manifests Charts.ValuesFiles
-			Charts.Values Scripts Configs Launch Rendered`,
+			Charts.Values Scripts Configs Launch Rendered Files.Content Files.FromFile Pools.Files.Content Pools.Files.FromFile
+			Pools.Kubelet.Config Pools.Containerd.Config Hosts.Kubelet.Config`,
 		"variables often hold secrets": `Env Hosts.Env Kubernetes.APIServer.Env Kubernetes.ControllerManager.Env
 			Kubernetes.Scheduler.Env Kubernetes.Etcd.Env Kubernetes.Kubelet.Env Kubernetes.KubeProxy.Env`,
 		"it is part of a login":           "Registries.CAFile Registries.CA Registries.Username Registries.Password",

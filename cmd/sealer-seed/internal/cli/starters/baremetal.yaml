@@ -17,6 +17,15 @@
       - 192.0.2.21
       - 192.0.2.22
 
+  # Groups of hosts with settings of their own, and files for every host.
+  #-pools:
+  #-  - name: gpu
+  #-    hosts: [192.0.2.21]
+  #-    taints: [gpu=yes:NoSchedule]
+  #-    kubelet: {config: {maxPods: 55}}
+  #-files:
+  #-  - {path: /etc/acme.conf, content: "site = north", mode: "0644"}
+
   #-hostOverrides:
   #-  - address: 192.0.2.22
   #-    labels: {disk: ssd}

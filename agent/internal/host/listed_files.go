@@ -1,0 +1,121 @@
+package host
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/sealer-seed/sealer/agent/internal/journal"
+	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// A file that the Clusterfile lists may take the place of one that is not ours. That one is kept beside it, as a hard link,
+// so it keeps its owner and labels and the path is never empty. It comes back when the listed file goes.
+
+// WriteListed gives a listed file its content. beforeChange is called once a change is permitted.
+func (h *Host) WriteListed(f plan.File, beforeChange func() error) error {
+	file, replaced := File{Path: f.Path, Mode: f.Mode}, h.Journal.Read().Listed[f.Path].Replaced
+	if replaced && h.Matches(file, image.DigestOf(f.Content)) {
+		return nil
+	}
+	if err := h.mayList(f.Path); err != nil {
+		return err
+	}
+	cause := "it is missing"
+	if h.Exists(f.Path) {
+		cause = "it differs from the plan"
+	}
+	if err := h.Permit("write "+f.Path, cause); err != nil {
+		return err
+	}
+	if !replaced {
+		if err := h.keepOriginal(f.Path); err != nil {
+			return err
+		}
+	}
+	if err := beforeChange(); err != nil {
+		return err
+	}
+	err := h.replace(file, func(w io.Writer) error {
+		_, err := w.Write(f.Content)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("write %s: %w", f.Path, err)
+	}
+	return nil
+}
+
+func (h *Host) mayList(path string) error {
+	entries := h.Journal.Read()
+	_, known := entries.Listed[path]
+	info, err := h.Stat(path)
+	switch {
+	case entries.Owned[path] == journal.Whole:
+		return fmt.Errorf("%s is the installer's own", path)
+	case err == nil && !info.Mode().IsRegular():
+		return fmt.Errorf("%s is a directory, a device or the like, and not a file", path)
+	case !known && h.Exists(plan.OriginalOf(path)):
+		return fmt.Errorf("%s is in the way: %w", plan.OriginalOf(path), ErrNotOurs)
+	}
+	return nil
+}
+
+func (h *Host) keepOriginal(path string) error {
+	if err := h.Share(filepath.Dir(path)); err != nil {
+		return err
+	}
+	if err := h.markReplaced(path, false); err != nil {
+		return err
+	}
+	if h.Exists(path) && !h.Exists(plan.OriginalOf(path)) {
+		if err := h.Files.Link(path, plan.OriginalOf(path)); err != nil {
+			return fmt.Errorf("keep the file that is there: %w", err)
+		}
+	}
+	return h.markReplaced(path, true)
+}
+
+func (h *Host) markReplaced(path string, replaced bool) error {
+	return h.Journal.Write(func(e *journal.Entries) {
+		entry := e.Listed[path]
+		entry.Replaced = replaced
+		e.Listed[path] = entry
+	})
+}
+
+// RemoveListed takes a listed file away, and puts back what was there before it. It asks for no permit.
+func (h *Host) RemoveListed(path string) (err error) {
+	switch {
+	case h.Exists(plan.OriginalOf(path)):
+		err = h.restoreOriginal(path)
+	case h.Journal.Read().Listed[path].Replaced && h.Exists(path) && !h.isDirectory(path):
+		err = h.Files.Remove(path)
+	}
+	if err == nil && h.Exists(StagingPath(path)) {
+		err = h.Files.Remove(StagingPath(path))
+	}
+	if err != nil {
+		return err
+	}
+	return h.Journal.Write(func(e *journal.Entries) { delete(e.Listed, path) })
+}
+
+func (h *Host) restoreOriginal(path string) error {
+	// Otherwise the run after a kill would take the original for ours.
+	if err := h.markReplaced(path, false); err != nil {
+		return err
+	}
+	if err := h.Files.Rename(plan.OriginalOf(path), path); err != nil {
+		return err
+	}
+	// A rename leaves both names if they are of one file.
+	return h.Files.RemoveAll(plan.OriginalOf(path))
+}
+
+func (h *Host) isDirectory(path string) bool {
+	info, err := os.Lstat(h.Path(path))
+	return err == nil && info.IsDir()
+}
