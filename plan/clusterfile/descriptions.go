@@ -71,7 +71,7 @@ var descriptions = map[string]string{
 	"runtimes.name":         "The handler, and its RuntimeClass.",
 	"runtimes.binary":       "The path of a program that takes runc's arguments, or of a containerd-shim-NAME-VERSION.",
 	"containerd.config":     "TOML of version 2, 3 or 4, merged key by key over the installer's.",
-	"spec.files":            "Files on every host: at most 100, of 1 MiB together with the pools'.",
+	"spec.files":            "At most 100 files, for every host. With those of pools they may take 1 MiB.",
 	"pools.files":           "Files on the pool's hosts. One takes the place of the cluster's at its path.",
 	"files.path":            "Its absolute path on the host.",
 	"files.content":         "Its text.",

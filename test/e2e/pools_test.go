@@ -117,3 +117,19 @@ containerd config dump 2>/dev/null | grep -o 'max_container_log_line_size.*'`, "
 		}
 	})
 }
+
+func TestProviderContainerSizesAPool(t *testing.T) {
+	file := parseSpec(t, "prov-pool", `
+  provider: CONTAINER
+  masters: {count: 1, cpu: 1, memory: 1}
+  pools: [{name: big, count: 1, cpu: 0.5, memory: 2, labels: {disk: ssd}}]`)
+	provider, _, _ := containerProvider(t, file)
+	node := wantEnsured(t, provider, file, "prov-pool-master-1", "prov-pool-big-node-1")[1]
+	wantLimits(t, node, 0.5, 2)
+	if node.Pool != "big" || node.Labels["disk"] != "ssd" {
+		t.Errorf("the host is not the pool's: %+v", node)
+	}
+	file.Pools = nil
+	check(t, provider.Prune(t.Context(), file, []string{node.Name}))
+	wantEnsured(t, provider, file, "prov-pool-master-1")
+}

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,8 +17,8 @@ import (
 
 // WriteListed gives a listed file its content. beforeChange is called once a change is permitted.
 func (h *Host) WriteListed(f plan.File, beforeChange func() error) error {
-	file, replaced := File{Path: f.Path, Mode: f.Mode}, h.Journal.Read().Listed[f.Path].Replaced
-	if replaced && h.Matches(file, image.DigestOf(f.Content)) {
+	replaced := h.Journal.Read().Listed[f.Path].Replaced
+	if replaced && h.Matches(File{Path: f.Path, Mode: f.Mode}, image.DigestOf(f.Content)) {
 		return nil
 	}
 	if err := h.mayList(f.Path); err != nil {
@@ -30,15 +31,24 @@ func (h *Host) WriteListed(f plan.File, beforeChange func() error) error {
 	if err := h.Permit("write "+f.Path, cause); err != nil {
 		return err
 	}
-	if !replaced {
-		if err := h.keepOriginal(f.Path); err != nil {
-			return err
-		}
+	if replaced {
+		return h.rewrite(f, beforeChange)
 	}
+	if err := h.keepOriginal(f.Path); err != nil {
+		return err
+	}
+	if err := h.rewrite(f, beforeChange); err != nil {
+		// The path has not become ours, and the operator may yet put a file there.
+		return errors.Join(err, h.RemoveListed(f.Path))
+	}
+	return nil
+}
+
+func (h *Host) rewrite(f plan.File, beforeChange func() error) error {
 	if err := beforeChange(); err != nil {
 		return err
 	}
-	err := h.replace(file, func(w io.Writer) error {
+	err := h.replace(File{Path: f.Path, Mode: f.Mode}, func(w io.Writer) error {
 		_, err := w.Write(f.Content)
 		return err
 	})

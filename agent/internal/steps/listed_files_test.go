@@ -195,3 +195,14 @@ func TestNoFileOfAnInstallCanBeListed(t *testing.T) {
 		})
 	})
 }
+
+func TestAFileThatWasNeverWrittenIsNotOurs(t *testing.T) {
+	bubble(t, "w1", func(n *node) {
+		n.spec.Files, n.Failing = []plan.File{{Path: motd, Mode: 0o600}}, "open /etc/.motd"
+		n.replan(false)
+		_ = n.wantError("prune-files: write /etc/motd")
+		n.Put(motd, "made by hand meanwhile")
+		n.unlist()
+		n.converge().wantFile(motd, "made by hand meanwhile")
+	})
+}

@@ -15,10 +15,6 @@ func Get(ctx context.Context, f *fleet.Fleet) ([]byte, error) {
 		return nil, err
 	}
 	text, err := clusterfile.Render(v.Spec, f.File)
-	return fmt.Appendf(
-		nil,
-		"# Generation %d. The cluster holds no SSH login, so add spec.ssh. Passwords and the content of files are not shown.\n%s",
-		v.Status.Generation,
-		text,
-	), err
+	return fmt.Appendf(nil, "# Generation %d. The cluster holds no SSH login, so add spec.ssh. Passwords and files are not shown.\n%s",
+		v.Status.Generation, text), err
 }
