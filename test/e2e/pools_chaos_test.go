@@ -28,7 +28,8 @@ func TestChaosPools(t *testing.T) {
 		s.awaitReady(t)
 	})
 	stage(t, "a runtime's binary goes after its last pod", func(t *testing.T) {
-		s.edit(t, "pools: []")
+		// The kubelet keeps its settings, since at a restart it would end the pod, whose Node has lost the runtime's label.
+		s.edit(t, "pools: [{name: marked, hosts: ["+addresses(s.workers)+"], kubelet: {config: {maxPods: 55}}}]")
 		s.expect(t, 2, apply, "the RuntimeClass marking", "add --prune")
 		s.seed(t, prune...)
 		sh(t, worker, "test -x /opt/site/marking-runc")
