@@ -165,7 +165,7 @@ func (j job) restartRepairedPods(ctx context.Context, input plan.ControlPlaneInp
 	return nil
 }
 
-// podSpecPatch gives a static pod's container the listed files that no volume of the operator's shows it. kubeadm has no such field for etcd.
+// podSpecPatch mounts the listed files that no volume of the operator's shows a static pod. kubeadm has no such field for etcd.
 func podSpecPatch(pod string, container table, files []plan.ComponentFile) table {
 	spec := table{"containers": []table{container}}
 	var volumes, mounts []table
