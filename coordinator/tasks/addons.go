@@ -163,6 +163,8 @@ func (j *addonJob) render(ctx context.Context) ([]*manifest.Object, error) {
 		return manifest.NodeLocalDNS(j.state)
 	case planner.NetworkPolicyAddon:
 		return manifest.NetworkPolicy()
+	case planner.RuntimeClassAddon:
+		return manifest.RuntimeClasses(j.state.Spec.RuntimeClasses()), nil
 	case planner.BuiltInAddon:
 		return manifest.BuiltIn(j.addon.Name, j.state.Spec.BuiltIns[j.addon.Name])
 	}

@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/internal/kubeadm"
 )
 
@@ -34,7 +35,7 @@ func (c *conversion) rke(top *section) {
 		c.r.fail(value{path: "--provider"}, "an RKE file lists its hosts, which makes it BAREMETAL", "leave the flag out")
 	}
 	f := &rkeFile{conversion: c, overrides: hostOverrides{spec: c.draft}, selected: map[string]bool{}, mounts: map[string]map[string]bool{}}
-	for component := range kubeadmMounts {
+	for component := range plan.KubeadmMounts {
 		f.mounts[component] = map[string]bool{}
 	}
 	f.name(top.take("cluster_name"), "local")

@@ -24,6 +24,7 @@ const (
 	BuiltInAddon
 	CommandAddon
 	NetworkPolicyAddon
+	RuntimeClassAddon
 )
 
 // Addon is a set of objects that the spec asks for.
@@ -68,6 +69,9 @@ func (s cluster) ownAddons() []Addon {
 		)
 	}
 	addons = append(addons, networkPolicyAddons(spec)...)
+	if classes := spec.RuntimeClasses(); len(classes) > 0 {
+		addons = append(addons, Addon{Name: "RuntimeClasses", Kind: RuntimeClassAddon, Digest: values.DigestOf(classes)})
+	}
 	return addons
 }
 

@@ -114,6 +114,8 @@ var scenarios = []scenario{
 	}},
 
 	policyTurnedOn, policyTurnedOff,
+	{"a master gets files and a runtime", getsFiles, wantFiles},
+	{"a master's files are unlisted", losesFiles, wantNoFiles},
 
 	{"the operator renews the certificates", func(t *testing.T) *node {
 		n := installed(t, "m1")

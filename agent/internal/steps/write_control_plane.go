@@ -77,6 +77,9 @@ func (j job) writeControlPlane(ctx context.Context, input plan.ControlPlaneInput
 	if err := j.joinEtcd(ctx, input.Etcd); err != nil {
 		return err
 	}
+	if err := j.restartRepairedPods(ctx, input); err != nil {
+		return err
+	}
 	manifests := lists.Map(staticPods, func(pod string) host.File { return host.File{Path: manifestOf(pod), Mode: 0o600} })
 	return j.Host.Generated(controlPlaneOutput, fmt.Sprint(input.Config, input.Pods), manifests, func() error {
 		if j.changing() && j.Host.Runtime.RunsWith(ctx, plan.EtcdPod+"-"+j.plan.Host.NodeName, input.Pods[plan.EtcdPod]) != nil {
@@ -112,7 +115,7 @@ func (j job) writePodPatches(input plan.ControlPlaneInput) error {
 		}
 		patch := table{
 			"metadata": table{"annotations": table{plan.DigestAnnotation: input.Pods[pod]}},
-			"spec":     table{"containers": []table{container}},
+			"spec":     podSpecPatch(pod, container, input.Files),
 		}
 		if err := j.Host.Write(
 			host.File{Path: filepath.Join(plan.PatchesDir, pod+"+strategic.json"), Mode: 0o600},

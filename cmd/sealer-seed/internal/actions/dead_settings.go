@@ -34,9 +34,9 @@ func (in inputs) refuseDeadSettings(committed plan.Spec, next plan.Image) error 
 }
 
 func (in inputs) refuseFor(next, running compat.Release, committed plan.Spec) error {
-	refusals := next.Refusals(in.settings.Kubernetes)
+	refusals := deadSettingsOf(next, in.settings)
 	if !committed.StageOnly && running.String() == next.String() {
-		had := next.Refusals(committed.Kubernetes)
+		had := deadSettingsOf(next, committed.Settings)
 		refusals = slices.DeleteFunc(refusals, func(refusal string) bool { return slices.Contains(had, refusal) })
 	}
 	if len(refusals) == 0 {
@@ -45,10 +45,28 @@ func (in inputs) refuseFor(next, running compat.Release, committed plan.Spec) er
 	return fmt.Errorf("%s would not start with these settings:\n%s", next, strings.Join(refusals, "\n"))
 }
 
+// deadSettingsOf covers the cluster's settings and every pool's.
+func deadSettingsOf(release compat.Release, s plan.Settings) []string {
+	common := release.Refusals(s.Kubernetes)
+	refusals := slices.Clone(common)
+	for _, pool := range s.Pools {
+		for _, refusal := range release.Refusals(s.KubernetesOn(plan.Host{Pool: pool.Name})) {
+			if !slices.Contains(common, refusal) {
+				refusals = append(refusals, "in the pool "+pool.Name+", "+refusal)
+			}
+		}
+	}
+	return refusals
+}
+
 // refuseDeadSettingsFirst comes before a provider adds hosts, and before agents are replaced. It asks the masters, and obtains
 // the image, only if some release dies of a setting. Where either fails, the proposal meets the same error, and decides.
 func (in inputs) refuseDeadSettingsFirst(ctx context.Context, hosts fleet.Hosts, obtain imageSource) error {
-	if len(hosts.Masters()) == 0 || !compat.AnyRefuses(in.settings.Kubernetes) {
+	inPool := func(pool plan.Pool) bool {
+		return compat.AnyRefuses(in.settings.KubernetesOn(plan.Host{Pool: pool.Name}))
+	}
+	suspect := compat.AnyRefuses(in.settings.Kubernetes) || slices.ContainsFunc(in.settings.Pools, inPool)
+	if len(hosts.Masters()) == 0 || !suspect {
 		return nil
 	}
 	committed, known := in.peekAtSpec(ctx, hosts.Masters())
