@@ -48,7 +48,7 @@ func (s Spec) SharedKernel() bool {
 
 // KubeadmProxy gives kube-proxy's settings, for kubeadm's document.
 func (s Spec) KubeadmProxy() kubeadm.Proxy {
-	return kubeadm.Proxy{Mode: s.Network.ProxyMode, SharedKernel: s.SharedKernel(), Fields: s.Kubernetes.Kubeadm.Proxy}
+	return kubeadm.Proxy{Mode: s.Network.ProxyMode, SharedKernel: s.SharedKernel(), Fields: s.ProxyFields()}
 }
 
 // ProxyConfig renders kube-proxy's own file, for a kubeadm that cannot print it.

@@ -50,6 +50,8 @@ type Report struct {
 	LogEmpty bool `json:"logEmpty,omitempty"`
 	// LogFailure is, on a master, why its copy of the log cannot grow.
 	LogFailure string `json:"logFailure,omitempty"`
+	// Floating is empty on a host whose plan has no floating addresses.
+	Floating FloatingReport `json:"floating,omitzero"`
 }
 
 // Conditions says, by the name of each piece of background work that fails, why it does. They leave the cluster ready.

@@ -27,6 +27,7 @@ type Status struct {
 	Leftovers []Object `json:"leftovers,omitempty"`
 	// Warnings are failures of background work, which leave the cluster ready.
 	Warnings []string `json:"warnings,omitempty"`
+	FloatingStatus
 }
 
 // HostStatus is one host of a Status.

@@ -26,6 +26,7 @@ const (
 	AwaitAPI           StepKind = "await-api"
 	AwaitServiceProxy  StepKind = "await-service-proxy"
 	GuardMetadata      StepKind = "guard-metadata"
+	ServeLoadBalancer  StepKind = "serve-load-balancer"
 	ProbeControlPlane  StepKind = "probe-control-plane"
 	CheckMounts        StepKind = "check-mounts"
 	RecordMounts       StepKind = "record-mounts"
@@ -47,6 +48,7 @@ var (
 	ServePodNetwork   = withInput[PodNetworkInput]("serve-pod-network")
 	WriteHostAliases  = withInput[[]HostAlias]("write-host-aliases")
 	HoldDNSAddress    = withInput[netip.Addr]("hold-dns-address")
+	FloatAddresses    = withInput[FloatingInput]("float-addresses")
 	RefreshPods       = withInput[PodsInput]("refresh-pods")
 	WriteRootfs       = withInput[RootfsInput]("write-rootfs")
 	StoreCleanScripts = withInput[ScriptsInput]("keep-clean-scripts")

@@ -115,6 +115,7 @@ type services struct {
 	mirrorKey      string
 	proxy          *apiproxy.Proxy
 	mirror         *mirror.Mirror
+	floating       *floating
 
 	proxySlot, mirrorSlot, podNetworkSlot, dnsSlot, metadataSlot slot
 }
@@ -128,6 +129,7 @@ func newServices(o Options) *services {
 	s.metadataSlot.log = o.Log.With("service", "metadata-guard")
 	s.proxy = apiproxy.New(s.proxySlot.log)
 	s.mirror = mirror.New(s.mirrorSlot.log)
+	s.floating = newFloating(o, s.proxy.ReachesAPI)
 	return s
 }
 
@@ -165,6 +167,7 @@ func (s *services) apply(ctx context.Context, c Config) {
 	} else {
 		s.dnsSlot.stop()
 	}
+	s.floating.apply(ctx, c)
 }
 
 func listening(address netip.AddrPort, serve func(context.Context, net.Listener) error) service {

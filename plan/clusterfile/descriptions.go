@@ -12,6 +12,10 @@ var descriptions = map[string]string{
 	"hostAliases.ip":       "The address.",
 	"hostnames":            "Its names.",
 
+	"controlPlaneVIP":        "An unused IPv4 address of the masters' network, at which one of them serves the API. Nodes do not need it.",
+	"loadBalancer":           "Gives addresses to Services of the type LoadBalancer, and has one host announce each.",
+	"loadBalancer.addresses": "Unused addresses of the hosts' network, IPv4 or IPv6: single ones, FIRST-LAST, or CIDR ranges.",
+
 	"masters":      "The control-plane hosts, from 1 to 7.",
 	"nodes":        "The workers.",
 	"ipList":       "BAREMETAL: addresses, names, address:port, or ranges such as 192.0.2.21-192.0.2.40.",

@@ -113,6 +113,7 @@ func (r *reader) cluster(name string, v value) *File {
 	r.only(spec, []string{
 		"image", "provider", "ssh", "network", "certSANS", "masters", "nodes",
 		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management",
+		"controlPlaneVIP", "loadBalancer",
 		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup", "env", "alicloud",
 	}, "status")
 	if spec.malformed {
@@ -142,6 +143,7 @@ func (r *reader) cluster(name string, v value) *File {
 	r.applyOverrides(hosts, spec.get("hostOverrides"))
 	r.checkAddresses(hosts, network)
 	r.checkNodeNames(hosts)
+	r.floatingAddresses(f, spec, network, hosts)
 	f.Hosts, f.Overrides = hosts.split()
 	r.alicloud(f, spec, network, hosts)
 	r.checkPodCapacity(network, f.Masters.Count+max(f.Nodes.Count, f.Cloud.Scale.Max))

@@ -25,6 +25,8 @@ func Render(s plan.Spec, like *File) ([]byte, error) {
 		"certSANS":             s.CertSANs,
 		"dataRoot":             s.DataRoot,
 		"controlPlaneEndpoint": s.ControlPlaneEndpoint,
+		"controlPlaneVIP":      s.ControlPlaneVIP,
+		"loadBalancer":         s.LoadBalancer,
 		"env":                  assignments(s.Env),
 		"cmd_args":             assignments(s.Launch.Args),
 		"network":              s.Network,

@@ -29,6 +29,9 @@ func (s State) ProxyFlags() map[string]string {
 	if s.Spec.SharedKernel() {
 		flags["conntrack-max-per-core"], flags["conntrack-tcp-timeout-established"], flags["conntrack-tcp-timeout-close-wait"] = "0", "0s", "0s"
 	}
+	if s.Spec.NeedsStrictARP() {
+		flags["ipvs-strict-arp"] = "true"
+	}
 	maps.Copy(flags, extra)
 	return flags
 }

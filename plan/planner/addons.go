@@ -23,6 +23,7 @@ const (
 	ChartAddon
 	BuiltInAddon
 	CommandAddon
+	LoadBalancerAddon
 )
 
 // Addon is a set of objects that the spec asks for.
@@ -48,7 +49,7 @@ func (s cluster) ownAddons() []Addon {
 				s.ProxyFlags(),
 				spec.Network.ProxyMode,
 				spec.SharedKernel(),
-				spec.Kubernetes.Kubeadm.Proxy,
+				spec.ProxyFields(),
 			),
 		},
 		{
@@ -57,6 +58,7 @@ func (s cluster) ownAddons() []Addon {
 			Digest: values.DigestOf(spec.Agents, s.AddonImage.Core, images.CoreDNS, s.Domains(), spec.DNS.Upstreams, spec.HostAliases),
 		},
 	}
+	addons = append(addons, loadBalancerAddons(spec)...)
 	if spec.DNS.NodeLocal.IsValid() {
 		addons = append(
 			addons,

@@ -77,6 +77,7 @@ func (s cluster) addSteps(b *builder, h plan.Host, masterIPs []netip.Addr) plan.
 		return plan.BarrierPKI
 	}
 	b.addWith(plan.ServeAPIProxy, plan.APIProxyInput{Masters: masterIPs, CACert: s.KubernetesCA})
+	s.addFloatingAddresses(b, h)
 	if h.Role == plan.Master && s.Spec.Cloud.RAMRole != "" {
 		b.add(plan.GuardMetadata)
 	}
@@ -177,6 +178,7 @@ func (s cluster) addNetworkAndChecks(b *builder, h plan.Host) {
 	} else {
 		b.add(plan.AwaitServiceProxy)
 	}
+	s.addLoadBalancer(b)
 	b.addWith(plan.RefreshPods, podsInput(s.Spec))
 	b.add(plan.RecordMounts)
 	if h.Role == plan.Master {

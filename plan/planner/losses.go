@@ -12,6 +12,7 @@ import (
 
 // Weakenings says how the next settings protect the cluster less.
 func Weakenings(before, next plan.Settings) (acts []string) {
+	acts = lostAddresses(before, next)
 	was, is := before.Backup, next.Backup
 	dropped := slices.DeleteFunc(slices.Clone(was.Recipients), func(key string) bool { return slices.Contains(is.Recipients, key) })
 	_, hadKeys := before.Kubernetes.APIServer.Args["encryption-provider-config"]

@@ -23,6 +23,9 @@ func apiNames(s plan.Spec, masters ...plan.Host) []string {
 	if s.ControlPlaneEndpoint != "" {
 		names = append(names, hostPart(s.ControlPlaneEndpoint))
 	}
+	if s.ControlPlaneVIP.IsValid() {
+		names = append(names, s.ControlPlaneVIP.String())
+	}
 	for _, h := range masters {
 		// An SSH alias may hold characters that no certificate can.
 		if name := hostPart(h.Address); !strings.Contains(name, "_") {

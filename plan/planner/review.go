@@ -86,7 +86,7 @@ func AllRunning(s, next plan.Spec) map[string]Running {
 // ReviewSpec compares the committed spec, which is empty before the first apply, with the next.
 // running is as from Versions. Its error lists every change that is refused.
 func ReviewSpec(committed, next plan.Spec, running map[string]Running) (Review, error) {
-	if err := errors.Join(slices.Concat(conflicts(next), imageLacks(next), refusals(committed, next, running))...); err != nil {
+	if err := errors.Join(slices.Concat(conflicts(next), floatingConflicts(next), imageLacks(next), refusals(committed, next, running))...); err != nil {
 		return Review{}, err
 	}
 	addonsAndScripts := slices.Concat(changedAddons(committed, next), newScripts(committed, next))
@@ -194,6 +194,8 @@ func changedSettings(committed, next plan.Spec) []string {
 	note("network", committed.Network, next.Network)
 	note("certSANS", strings.Join(committed.CertSANs, ","), strings.Join(next.CertSANs, ","))
 	note("controlPlaneEndpoint", committed.ControlPlaneEndpoint, next.ControlPlaneEndpoint)
+	note("controlPlaneVIP", committed.ControlPlaneVIP, next.ControlPlaneVIP)
+	note("loadBalancer", committed.LoadBalancer, next.LoadBalancer)
 	note("masters.schedulable", committed.MastersSchedulable, next.MastersSchedulable)
 	hint("kubernetes changes", committed.Kubernetes, next.Kubernetes)
 	hint("rewrite every Secret", committed.Kubernetes.EncryptSecrets, next.Kubernetes.EncryptSecrets)

@@ -43,6 +43,7 @@ func (k *Desired) Summarize(o Observed) plan.Status {
 			status.Warnings = append(status.Warnings, h.Address+": its agent is not the cluster's; run `sealer-seed apply --upgrade-agents`")
 		}
 	}
+	r.reportFloating(&status)
 	return status
 }
 

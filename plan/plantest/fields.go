@@ -56,6 +56,8 @@ var samples = map[string][2]any{
 	"plan.Role":             {plan.Master, plan.Worker},
 	"plan.Removal":          {plan.Removal(""), plan.Removed},
 	"DNS.NodeLocal":         {netip.MustParseAddr("169.254.20.10"), netip.MustParseAddr("169.254.20.11")},
+	"ControlPlaneVIP":       {netip.MustParseAddr("192.0.2.10"), netip.MustParseAddr("192.0.2.11")},
+	"plan.AddressRange":     {plan.RangeOf(netip.MustParsePrefix("192.0.2.32/28")), plan.RangeOf(netip.MustParsePrefix("192.0.2.48/28"))},
 	"Image.Kubernetes":      {"v1.37.1", "v1.37.2"},
 	"Image.Product.Network": {false, true},
 	"Hosts.Replaces":        {"", "another"},

@@ -20,6 +20,8 @@ type Probes interface {
 	PodTraffic(ctx context.Context, network podprobe.Network) (lasting bool, _ error)
 	// ForwardBlock is firewall.ForwardBlock.
 	ForwardBlock(ctx context.Context, pods netip.Prefix) (firewall.Block, bool)
+	// StandAside is nodeservices.StandAside.
+	StandAside(ctx context.Context, aside bool)
 }
 
 type localProbes struct{ pods podprobe.Prober }

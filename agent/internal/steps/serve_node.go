@@ -73,6 +73,9 @@ func (j job) serveAPIProxy(ctx context.Context, input plan.APIProxyInput) error 
 	if err := j.configureNode(func(c *nodeservices.Config) { c.APIProxy = &proxy }); err != nil {
 		return err
 	}
+	if err := j.dropFloatingAddresses(); err != nil {
+		return err
+	}
 	if err := j.claimKubernetes(); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 // addCalls answers each api.Call. unbounded is the program's context, which has no deadline.
 func (p *program) addCalls(unbounded context.Context) {
 	serve(p, api.CallPreflight, agent.Preflight)
+	serve(p, api.CallSurveyAddresses, agent.SurveyAddresses)
 	perform(p, api.CallInstall, agent.Install)
 	serve(p, api.CallCertificates, func(context.Context, api.None) ([]api.Certificate, error) { return agent.Certificates(), nil })
 	serve(p, api.CallHistory, func(context.Context, api.None) ([]history.Entry, error) { return history.Read(plan.HistoryFile) })

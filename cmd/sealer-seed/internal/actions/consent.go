@@ -114,6 +114,7 @@ func (p proposal) lossLines() (lines []string) {
 			lines = append(lines, "object: delete the "+o.String()+", unless it was there before its manifest or moves to another addon")
 		}
 	}
+	lines = append(lines, p.lostAddressLines()...)
 	return append(lines, "An addon, an object or a protection is taken away, so apply needs --prune.")
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,7 +45,7 @@ func (who Identity) refuseBuiltIn() error {
 }
 
 // Kubeconfig renders a kubeconfig. Its current context goes to server, or else to the
-// controlPlaneEndpoint, or else to a master that answered; each master has a context too.
+// controlPlaneEndpoint, or else to the controlPlaneVIP, or else to a master that answered; each master has a context too.
 func Kubeconfig(ctx context.Context, f *fleet.Fleet, who Identity, server string) ([]byte, error) {
 	if err := who.refuseBuiltIn(); err != nil {
 		return nil, badinput.Wrap(err)
@@ -76,6 +77,8 @@ func Kubeconfig(ctx context.Context, f *fleet.Fleet, who Identity, server string
 		add(name, object{"server": "https://" + server, "tls-server-name": "kubernetes"})
 	} else if endpoint := f.File.ControlPlaneEndpoint; endpoint != "" {
 		add(name, object{"server": "https://" + endpoint})
+	} else if vip := f.File.ControlPlaneVIP; vip.IsValid() {
+		add(name, object{"server": "https://" + netip.AddrPortFrom(vip, plan.APIServerPort).String()})
 	} else if source.Via != nil {
 		add(name, object{"server": "https://" + source.Via.APIEndpoint})
 	} else {

@@ -85,6 +85,9 @@ func (in inputs) propose(ctx context.Context, found fleet.Hosts, options propose
 	if err := preflight.RequireInstalled(ctx, committed, p.next, p.hosts.Without(newcomers...)); err != nil {
 		return p, err
 	}
+	if err := preflight.RequireAddresses(ctx, in.Fleet, committed, p.next, p.hosts); err != nil {
+		return p, err
+	}
 	for _, h := range p.next.Hosts {
 		if options.UpgradeAgents && p.next.Agents[h.Facts.Arch] == "" {
 			return p, badinput.Wrap(noAgentFor(h.Address, h.Facts.Arch))

@@ -30,6 +30,7 @@ func WriteStatus(w io.Writer, name string, status plan.Status) {
 	if len(status.Hosts) > listedHosts {
 		paragraphs = append(paragraphs, phaseCounts(status.Hosts))
 	}
+	paragraphs = append(paragraphs, floatingParagraph(status.FloatingStatus)...)
 	for _, b := range status.Barriers {
 		paragraphs = append(paragraphs, barrierLine(b))
 	}

@@ -38,6 +38,7 @@ func shareable(s plan.Spec) plan.Spec {
 		},
 	}
 	shared.Image.Product = plan.Product{}
+	shared.ControlPlaneVIP, shared.LoadBalancer = s.ControlPlaneVIP, s.LoadBalancer
 	for _, r := range s.Registries {
 		public := plan.Registry{Host: r.Host, Path: r.Path, PlainHTTP: r.PlainHTTP, MirrorFor: r.MirrorFor}
 		shared.Registries = append(shared.Registries, public)

@@ -1,0 +1,181 @@
+// Package balancer serves the Services of the type LoadBalancer. One master's Allocator gives them addresses,
+// and every host's Speaker offers to announce those. kube-proxy carries the traffic.
+package balancer
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+const (
+	// requestAnnotation, on a Service, asks for an address of each family. spec.loadBalancerIP holds only one.
+	requestAnnotation = "sealer.aliyun.com/load-balancer-ips"
+	// heldAnnotation, on a Node, lists what it announces. It is only ever used to explain.
+	heldAnnotation = "sealer.aliyun.com/announces"
+	// fieldManager marks the addresses that were given here, so that another implementation's are never taken away.
+	fieldManager = plan.LoadBalancerObject
+
+	requestTimeout = 10 * time.Second
+)
+
+// wantsAddress is false for a Service that names another implementation.
+func wantsAddress(s *corev1.Service) bool {
+	return s.Spec.Type == corev1.ServiceTypeLoadBalancer && s.Spec.LoadBalancerClass == nil
+}
+
+func wasGivenAddress(s *corev1.Service) bool {
+	return slices.ContainsFunc(s.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == fieldManager && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:ingress"`)
+	})
+}
+
+func addressesOf(s *corev1.Service) (addresses []netip.Addr) {
+	for _, ingress := range s.Status.LoadBalancer.Ingress {
+		if ip, err := netip.ParseAddr(ingress.IP); err == nil {
+			addresses = append(addresses, ip)
+		}
+	}
+	return addresses
+}
+
+func nameOf(s *corev1.Service) string { return s.Namespace + "/" + s.Name }
+
+func isLocal(s *corev1.Service) bool {
+	return s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+}
+
+func isReady(n *corev1.Node) bool {
+	return slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// trim keeps what is read here.
+func trim(object any) (any, error) {
+	switch o := object.(type) {
+	case *corev1.Service:
+		return trimService(o), nil
+	case *corev1.Node:
+		return trimNode(o), nil
+	}
+	return object, nil
+}
+
+func trimService(s *corev1.Service) *corev1.Service {
+	kept := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}}
+	kept.Spec.ExternalIPs = s.Spec.ExternalIPs
+	if s.Spec.Type != corev1.ServiceTypeLoadBalancer && len(s.Status.LoadBalancer.Ingress) == 0 {
+		return kept
+	}
+	kept.UID, kept.ResourceVersion, kept.CreationTimestamp = s.UID, s.ResourceVersion, s.CreationTimestamp
+	kept.Annotations, kept.Spec, kept.Status = only(s.Annotations, requestAnnotation), s.Spec, s.Status
+	kept.ManagedFields = slices.DeleteFunc(slices.Clone(s.ManagedFields), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager != fieldManager
+	})
+	return kept
+}
+
+func trimNode(n *corev1.Node) *corev1.Node {
+	kept := &corev1.Node{ObjectMeta: metav1.ObjectMeta{
+		Name: n.Name, Labels: only(n.Labels, corev1.LabelNodeExcludeBalancers), Annotations: only(n.Annotations, heldAnnotation),
+	}}
+	kept.Status.Addresses = n.Status.Addresses
+	if isReady(n) {
+		kept.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	}
+	return kept
+}
+
+func only(all map[string]string, key string) map[string]string {
+	value, found := all[key]
+	if !found {
+		return nil
+	}
+	return map[string]string{key: value}
+}
+
+// watcher keeps trimmed copies of objects until its context ends.
+type watcher struct {
+	client  kubernetes.Interface
+	changed chan struct{}
+	synced  []cache.InformerSynced
+}
+
+func newWatcher(client kubernetes.Interface) *watcher {
+	return &watcher{client: client, changed: make(chan struct{}, 1)}
+}
+
+// watch follows a resource of the core group: all its objects, or the one that is named.
+func (w *watcher) watch(ctx context.Context, kind runtime.Object, resource, namespace, name string) cache.Store {
+	selector := fields.Everything()
+	if name != "" {
+		selector = fields.OneTermEqualSelector(metav1.ObjectNameField, name)
+	}
+	signal := func(any) {
+		select {
+		case w.changed <- struct{}{}:
+		default:
+		}
+	}
+	store, controller := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(w.client.CoreV1().RESTClient(), resource, namespace, selector),
+		ObjectType:    kind, Transform: trim,
+		Handler: cache.ResourceEventHandlerFuncs{AddFunc: signal, DeleteFunc: signal, UpdateFunc: func(before, after any) {
+			if !reflect.DeepEqual(before, after) {
+				signal(after)
+			}
+		}},
+	})
+	go controller.RunWithContext(ctx)
+	w.synced = append(w.synced, controller.HasSynced)
+	return store
+}
+
+func (w *watcher) awaitSync(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if !cache.WaitForCacheSync(ctx.Done(), w.synced...) {
+		return fmt.Errorf("watch the Services and Nodes: %w", ctx.Err())
+	}
+	return nil
+}
+
+func listOf[T any](store cache.Store) (objects []T) {
+	for _, object := range store.List() {
+		objects = append(objects, object.(T))
+	}
+	return objects
+}
+
+func joinAddresses(addresses []netip.Addr) string {
+	var texts []string
+	for _, ip := range addresses {
+		texts = append(texts, ip.String())
+	}
+	return strings.Join(texts, ",")
+}
+
+func splitAddresses(text string) (addresses []netip.Addr, _ error) {
+	for item := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
+		ip, err := netip.ParseAddr(item)
+		if err != nil {
+			return nil, err
+		}
+		addresses = append(addresses, ip)
+	}
+	return addresses, nil
+}
