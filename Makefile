@@ -101,7 +101,7 @@ cross:
 	go run ./test/cross linux/arm64 ./cmd/sealer-agent
 
 e2e: machine image materials lab
-	test/scripts/test-in-lab.sh e2e 70m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...
+	test/scripts/test-in-lab.sh e2e 70m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/... ./agent/nodeservices/internal/announce
 
 chaos: machine image materials lab
 	$(MAKE) dist PLATFORMS=linux/amd64

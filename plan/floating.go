@@ -63,7 +63,7 @@ type HeldAddress struct {
 
 func (a HeldAddress) String() string {
 	if a.Holder == "" {
-		return a.Address.String() + " on no host"
+		return a.Address.String() + " with no known holder"
 	}
 	return a.Address.String() + " on " + a.Holder
 }

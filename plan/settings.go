@@ -28,8 +28,8 @@ type Settings struct {
 	Upgrade     Upgrade              `json:"upgrade,omitzero"`
 	Backup      Backup               `json:"backup,omitzero"`
 	// ControlPlaneVIP, when valid, is held by one master at a time.
-	ControlPlaneVIP netip.Addr `json:"controlPlaneVIP,omitzero"`
-	LoadBalancer LoadBalancer `json:"loadBalancer,omitzero"`
+	ControlPlaneVIP netip.Addr   `json:"controlPlaneVIP,omitzero"`
+	LoadBalancer    LoadBalancer `json:"loadBalancer,omitzero"`
 	// The rest comes from sealer's fields and documents.
 	Env      map[string]string `json:"env,omitempty"`
 	Scripts  []Script          `json:"scripts,omitempty"`

@@ -24,7 +24,7 @@ type Config struct {
 	DNSAddress netip.Addr `json:"dnsAddress,omitzero"`
 	// MetadataGuard is off while it is zero.
 	MetadataGuard MetadataGuard `json:"metadataGuard,omitzero"`
-	Floating *Floating `json:"floating,omitempty"`
+	Floating      *Floating     `json:"floating,omitempty"`
 }
 
 // APIProxy is the host's own endpoint in front of every API server.

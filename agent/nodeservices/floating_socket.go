@@ -24,7 +24,9 @@ const (
 	standAsideDeadline = 10 * time.Second
 )
 
-func floatingSocket(configPath string) string { return filepath.Join(filepath.Dir(configPath), "floating.sock") }
+func floatingSocket(configPath string) string {
+	return filepath.Join(filepath.Dir(configPath), "floating.sock")
+}
 
 func (f *floating) serveSocket(ctx context.Context, started func()) error {
 	path := floatingSocket(f.configPath)

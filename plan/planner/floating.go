@@ -77,7 +77,11 @@ func (r *view) reportFloating(status *plan.Status) {
 			status.Warnings = append(status.Warnings, "the Service "+service.Name+": "+service.Problem)
 		}
 	}
-	if !status.Settled || slices.ContainsFunc(status.Hosts, func(h plan.HostStatus) bool { return !h.Done && !h.Unreachable }) {
+	// A master whose agent is silent may well hold the VIP, or allocate.
+	undecided := func(h plan.HostStatus) bool {
+		return !h.Done && (!h.Unreachable || slices.Contains(h.Roles, plan.Master))
+	}
+	if !status.Settled || slices.ContainsFunc(status.Hosts, undecided) {
 		return
 	}
 	if status.VIP.Holder != "" {

@@ -26,12 +26,12 @@ func (j job) floatAddresses(ctx context.Context, input plan.FloatingInput) error
 	return err
 }
 
-// dropFloatingAddresses turns them off once their step has left the plan. That step follows serve-api-proxy with no barrier between.
-func (j job) dropFloatingAddresses() error {
-	if _, planned := j.plan.Step(plan.FloatAddresses); planned {
+// keptFloating lets serve-api-proxy turn the addresses off once their step has left the plan. No barrier comes between the two steps.
+func (j job) keptFloating(c *nodeservices.Config) *nodeservices.Floating {
+	if _, planned := j.plan.Step(plan.FloatAddresses); !planned {
 		return nil
 	}
-	return j.configureNode(func(c *nodeservices.Config) { c.Floating = nil })
+	return c.Floating
 }
 
 func (*localProbes) StandAside(ctx context.Context, aside bool) {

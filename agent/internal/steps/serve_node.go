@@ -70,10 +70,7 @@ func (j job) serveAPIProxy(ctx context.Context, input plan.APIProxyInput) error 
 			proxy.Local = backend
 		}
 	}
-	if err := j.configureNode(func(c *nodeservices.Config) { c.APIProxy = &proxy }); err != nil {
-		return err
-	}
-	if err := j.dropFloatingAddresses(); err != nil {
+	if err := j.configureNode(func(c *nodeservices.Config) { c.APIProxy, c.Floating = &proxy, j.keptFloating(c) }); err != nil {
 		return err
 	}
 	if err := j.claimKubernetes(); err != nil {

@@ -101,7 +101,8 @@ func removeTables() error {
 	// A kernel without nftables fails here, and holds no tables.
 	tables, _ := conn.ListTables()
 	for _, table := range tables {
-		if table.Name == "kube-proxy" || table.Name == nodeservices.VIPTable || (table.Name == host.OverlayFilter && table.Family == nftables.TableFamilyIPv4) {
+		if table.Name == "kube-proxy" || table.Name == nodeservices.VIPTable ||
+			(table.Name == host.OverlayFilter && table.Family == nftables.TableFamilyIPv4) {
 			conn.DelTable(table)
 		}
 	}

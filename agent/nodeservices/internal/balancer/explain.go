@@ -42,7 +42,7 @@ func holdersOf(nodes []*corev1.Node) map[netip.Addr]string {
 	for _, n := range nodes {
 		held, _ := splitAddresses(n.Annotations[heldAnnotation])
 		for _, ip := range held {
-			// A host that has died cannot take its word back, so any other's counts for more.
+			// A host that has died cannot take its word back.
 			if isReady(n) {
 				holders[ip] = max(holders[ip], n.Name)
 			}

@@ -26,7 +26,7 @@ const (
 // knowledge is what a host has last read from the API. It is kept on disk, for a start while the API is down.
 type knowledge struct {
 	// NodeName is the identity for the Lease, once the configuration no longer has it.
-	NodeName string `json:"nodeName"`
+	NodeName string   `json:"nodeName"`
 	Targets  []target `json:"targets"`
 	NotReady bool     `json:"notReady,omitempty"`
 	// Excluded means that the Node has the label that keeps it out of load balancers.
