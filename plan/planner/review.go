@@ -86,8 +86,7 @@ func AllRunning(s, next plan.Spec) map[string]Running {
 // ReviewSpec compares the committed spec, which is empty before the first apply, with the next.
 // running is as from Versions. Its error lists every change that is refused.
 func ReviewSpec(committed, next plan.Spec, running map[string]Running) (Review, error) {
-	if err := errors.Join(
-		slices.Concat(conflicts(next), floatingConflicts(next), imageLacks(next), refusals(committed, next, running))...); err != nil {
+	if err := errors.Join(slices.Concat(conflicts(next), imageLacks(next), refusals(committed, next, running))...); err != nil {
 		return Review{}, err
 	}
 	addonsAndScripts := slices.Concat(changedAddons(committed, next), newScripts(committed, next))

@@ -23,6 +23,8 @@ import (
 type floatingSite struct {
 	*site
 	vip, clusterIP, localIP netip.Addr
+	// others are further fields of the Clusterfile.
+	others []string
 	// api makes a new connection for each request.
 	api *http.Client
 }
@@ -69,8 +71,9 @@ func (s *floatingSite) neighbour(last byte) netip.Addr {
 	return netip.AddrFrom4(bytes)
 }
 
-func (s *floatingSite) fields(more ...string) []string {
-	return append(more, "controlPlaneVIP: "+s.vip.String(), fmt.Sprintf("loadBalancer: {addresses: [%s-%s]}", s.localIP, s.clusterIP))
+func (s *floatingSite) fields() []string {
+	balancer := fmt.Sprintf("loadBalancer: {addresses: [%s-%s]}", s.localIP, s.clusterIP)
+	return append([]string{"controlPlaneVIP: " + s.vip.String(), balancer}, s.others...)
 }
 
 func (s *floatingSite) install(t *testing.T) {
@@ -123,9 +126,10 @@ func (s *floatingSite) awaitHolder(t *testing.T, address netip.Addr, among ...*l
 	return holder
 }
 
-// believesToHold asks a host itself, which may be cut off.
+// believesToHold asks a host itself, which may be cut off. Only its running node services count, as those that were killed had no last word.
 func believesToHold(t *testing.T, h *lab.Host, address netip.Addr) bool {
-	last := sh(t, h, `journalctl -u sealer-node --no-pager | grep -E "(holding|released).*address=$1( |$)" | tail -n 1`, address.String())
+	last := sh(t, h, `journalctl "_SYSTEMD_INVOCATION_ID=$(systemctl show --value --property InvocationID sealer-node)" |
+grep -E "(holding|released).*address=$1$" | tail -n 1`, address.String())
 	return strings.Contains(last, "holding")
 }
 
@@ -230,6 +234,7 @@ func TestFloatingAddresses(t *testing.T) {
 	if thorough {
 		t.Run("a partition heals", s.healsPartition)
 		t.Run("the VIP leaves an API server that dies, and node services that hang or stop", s.leavesBrokenHolders)
+		t.Run("the VIP leaves before a rollout restarts its API server", s.leavesBeforeARestart)
 		t.Run("a Local Service with no pod is explained", func(t *testing.T) {
 			sh(t, victim, "kubectl label pod --all behind-")
 			s.awaitWarning(t, "local", "NotAnnounced", "no host announces "+s.localIP.String()+": externalTrafficPolicy is Local")
@@ -237,7 +242,7 @@ func TestFloatingAddresses(t *testing.T) {
 	}
 	stage(t, "turning them off needs --prune, and takes the addresses back", func(t *testing.T) {
 		s.wantGetToChangeNothing(t)
-		s.declare(t)
+		s.declare(t, s.others...)
 		s.expect(t, 0, []string{"plan"}, "the Service default/cluster loses its address "+s.clusterIP.String(), "apply needs --prune")
 		s.expect(t, 2, apply, "give up the controlPlaneVIP", "from loadBalancer.addresses")
 		s.seed(t, prune...)
@@ -307,4 +312,21 @@ func (s *floatingSite) leavesBrokenHolders(t *testing.T) {
 		s.awaitOneHolder(t, s.vip)
 	}
 	s.awaitReady(t)
+}
+
+func (s *floatingSite) leavesBeforeARestart(t *testing.T) {
+	holder := s.awaitHolder(t, s.vip, s.masters...)
+	s.others = []string{"kubernetes: {apiServer: {extraArgs: {event-ttl: 2h}}}"}
+	s.declare(t, s.fields()...)
+	began := sh(t, holder, "date +%s")
+	s.seed(t, apply...)
+	const times = `journalctl -u sealer-node --since "@$2" -o short-unix | grep -m 1 "released.*address=$1$" | cut -d' ' -f1
+stat -c %.6Y /etc/kubernetes/manifests/kube-apiserver.yaml`
+	var released, written float64
+	_, err := fmt.Sscan(sh(t, holder, times, s.vip.String(), began), &released, &written)
+	check(t, err)
+	if released >= written {
+		t.Errorf("the VIP was released %.1f s after the API server's manifest was written", released-written)
+	}
+	s.awaitOneHolder(t, s.vip)
 }

@@ -72,7 +72,7 @@ func (a *Allocator) Run(ctx context.Context) error {
 }
 
 func (a *Allocator) lead(ctx context.Context, work func(context.Context, kubernetes.Interface) error) error {
-	return apiclient.Run(ctx, a.Kubeconfig, func(ctx context.Context, client kubernetes.Interface) error {
+	return connect(ctx, a.Kubeconfig, func(ctx context.Context, client kubernetes.Interface) error {
 		a.setReport(AllocatorReport{})
 		return apiclient.Lead(ctx, client, plan.LoadBalancerObject, a.NodeName, func(ctx context.Context) error { return work(ctx, client) })
 	})

@@ -4,8 +4,11 @@ package balancer
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,6 +21,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiclient"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -106,6 +111,15 @@ func only(all map[string]string, key string) map[string]string {
 		return nil
 	}
 	return map[string]string{key: value}
+}
+
+// connect is apiclient.Run, and takes it for no failure that an install has yet to write the kubeconfig.
+func connect(ctx context.Context, kubeconfig string, work func(context.Context, kubernetes.Interface) error) error {
+	sleep.While(ctx, func() bool {
+		_, err := os.Stat(kubeconfig)
+		return errors.Is(err, fs.ErrNotExist)
+	})
+	return apiclient.Run(ctx, kubeconfig, work)
 }
 
 // watcher keeps trimmed copies of objects until its context ends.

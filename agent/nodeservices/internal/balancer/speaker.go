@@ -21,7 +21,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/announce"
-	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiclient"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -134,7 +133,7 @@ func (s *Speaker) measure(ctx context.Context, transport http.RoundTripper, targ
 
 // Follow watches the Services and this host's Node until ctx ends, or until it must be started again.
 func (s *Speaker) Follow(ctx context.Context) error {
-	err := apiclient.Run(ctx, s.Kubeconfig, s.follow)
+	err := connect(ctx, s.Kubeconfig, s.follow)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failure = err
