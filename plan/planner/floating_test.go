@@ -53,6 +53,7 @@ func TestAMasterStandsAsideOnlyInItsSlotAndBeforeItRestarts(t *testing.T) {
 
 func TestAddressesThatDoNotWorkKeepTheClusterFromBeingReady(t *testing.T) {
 	working := plan.FloatingReport{HeldVIP: testVIP, Announces: testRanges, Allocates: testRanges}
+	edited := plan.AddressRanges{plan.RangeOf(netip.MustParsePrefix("192.0.2.9/32"))}
 	type reports = map[string]plan.FloatingReport
 	for words, heard := range map[string]reports{
 		"":                                 {"m2": working},
@@ -61,7 +62,7 @@ func TestAddressesThatDoNotWorkKeepTheClusterFromBeingReady(t *testing.T) {
 		"192.0.2.4: no socket":             {"m2": working, "w1": {Problem: "no socket"}},
 		"can announce 192.0.2.208-":        {"m2": {HeldVIP: testVIP, Allocates: testRanges}},
 		"a master to allocate":             {"m2": {HeldVIP: testVIP}, "w1": working},
-		"allocate from 192.0.2.9":          {"m2": {HeldVIP: testVIP, Announces: testRanges, Allocates: plan.AddressRanges{plan.RangeOf(netip.MustParsePrefix("192.0.2.9/32"))}}},
+		"allocate from 192.0.2.9":          {"m2": {HeldVIP: testVIP, Announces: testRanges, Allocates: edited}},
 	} {
 		c := installed(t, floatingSpec())
 		c.run()

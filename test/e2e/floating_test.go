@@ -126,7 +126,7 @@ func (s *floatingSite) awaitHolder(t *testing.T, address netip.Addr, among ...*l
 	return holder
 }
 
-// believesToHold asks a host itself, which may be cut off. Only its running node services count, as those that were killed had no last word.
+// believesToHold asks a host itself, which may be cut off. Node services that were killed had no last word, and do not count.
 func believesToHold(t *testing.T, h *lab.Host, address netip.Addr) bool {
 	last := sh(t, h, `journalctl "_SYSTEMD_INVOCATION_ID=$(systemctl show --value --property InvocationID sealer-node)" |
 grep -E "(holding|released).*address=$1$" | tail -n 1`, address.String())
@@ -180,7 +180,7 @@ func (s *floatingSite) awaitWarning(t *testing.T, service, reason, words string)
 	})
 }
 
-const listAddresses = `kubectl --request-timeout 10s get service -o jsonpath='{range .items[*]}{.status.loadBalancer.ingress[*].ip} {end}' | xargs`
+const listAddresses = `kubectl --request-timeout 10s get service -o jsonpath='{.items[*].status.loadBalancer.ingress[*].ip}'`
 
 // TestFloatingAddresses leaves the slower faults to `make chaos`.
 func TestFloatingAddresses(t *testing.T) {
@@ -246,7 +246,7 @@ func TestFloatingAddresses(t *testing.T) {
 		s.expect(t, 0, []string{"plan"}, "the Service default/cluster loses its address "+s.clusterIP.String(), "apply needs --prune")
 		s.expect(t, 2, apply, "give up the controlPlaneVIP", "from loadBalancer.addresses")
 		s.seed(t, prune...)
-		holds(t, victim, `test -z "$(`+listAddresses+`)"`)
+		holds(t, victim, `left=$(`+listAddresses+`); test -z "$left"`)
 		for _, h := range s.masters {
 			holds(t, h, "! nft list tables | grep sealer-vip")
 			if believesToHold(t, h, s.vip) || believesToHold(t, h, s.clusterIP) {
