@@ -49,7 +49,7 @@ func (s Spec) KubeadmProxy() kubeadm.Proxy {
 	if !s.Network.RunsKubeProxy() {
 		return kubeadm.Proxy{}
 	}
-	return kubeadm.Proxy{Mode: s.Network.ProxyMode, SharedKernel: s.SharedKernel(), Fields: s.Kubernetes.Kubeadm.Proxy}
+	return kubeadm.Proxy{Mode: s.Network.ProxyMode, SharedKernel: s.SharedKernel(), Fields: s.ProxyFields()}
 }
 
 // ProxyConfig renders kube-proxy's own file, for a kubeadm that cannot print it.

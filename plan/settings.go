@@ -29,6 +29,9 @@ type Settings struct {
 	Backup      Backup               `json:"backup,omitzero"`
 	Files       []File               `json:"files,omitempty"`
 	Pools       []Pool               `json:"pools,omitempty"`
+	// ControlPlaneVIP, when valid, is held by one master at a time.
+	ControlPlaneVIP netip.Addr   `json:"controlPlaneVIP,omitzero"`
+	LoadBalancer    LoadBalancer `json:"loadBalancer,omitzero"`
 	// The rest comes from sealer's fields and documents.
 	Env      map[string]string `json:"env,omitempty"`
 	Scripts  []Script          `json:"scripts,omitempty"`

@@ -29,6 +29,7 @@ const (
 	RemoveServiceProxy StepKind = "remove-service-proxy"
 	GuardMetadata      StepKind = "guard-metadata"
 	EnforcePolicy      StepKind = "enforce-network-policy"
+	ServeLoadBalancer  StepKind = "serve-load-balancer"
 	ProbeControlPlane  StepKind = "probe-control-plane"
 	CheckMounts        StepKind = "check-mounts"
 	CheckRuntimes      StepKind = "check-runtimes"
@@ -51,6 +52,7 @@ var (
 	ServePodNetwork   = withInput[PodNetworkInput]("serve-pod-network")
 	WriteHostAliases  = withInput[[]HostAlias]("write-host-aliases")
 	HoldDNSAddress    = withInput[netip.Addr]("hold-dns-address")
+	FloatAddresses    = withInput[FloatingInput]("float-addresses")
 	RefreshPods       = withInput[PodsInput]("refresh-pods")
 	WriteFiles        = withInput[[]File]("write-files")
 	PruneFiles        = withInput[[]string]("prune-files")

@@ -25,7 +25,8 @@ type Config struct {
 	// MetadataGuard is off while it is zero.
 	MetadataGuard MetadataGuard `json:"metadataGuard,omitzero"`
 	// NetworkPolicy has policies enforced on PodNetwork.
-	NetworkPolicy bool `json:"networkPolicy,omitempty"`
+	NetworkPolicy bool      `json:"networkPolicy,omitempty"`
+	Floating      *Floating `json:"floating,omitempty"`
 }
 
 // APIProxy is the host's own endpoint in front of every API server.

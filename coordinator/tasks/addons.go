@@ -165,6 +165,8 @@ func (j *addonJob) render(ctx context.Context) ([]*manifest.Object, error) {
 		return manifest.NetworkPolicy()
 	case planner.RuntimeClassAddon:
 		return manifest.RuntimeClasses(j.state.Spec.RuntimeClasses()), nil
+	case planner.LoadBalancerAddon:
+		return manifest.LoadBalancer(j.state.Spec.LoadBalancer)
 	case planner.BuiltInAddon:
 		return manifest.BuiltIn(j.addon.Name, j.state.Spec.BuiltIns[j.addon.Name])
 	}

@@ -114,7 +114,7 @@ func (r *reader) cluster(name string, v value) *File {
 	spec := r.mapping(v)
 	r.only(spec, []string{
 		"image", "provider", "ssh", "network", "certSANS", "masters", "nodes",
-		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management",
+		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management", "controlPlaneVIP", "loadBalancer",
 		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup", "env", "alicloud",
 		"files", "pools",
 	}, "status")
@@ -149,6 +149,7 @@ func (r *reader) cluster(name string, v value) *File {
 	r.applyOverrides(hosts, spec.get("hostOverrides"))
 	r.checkAddresses(hosts, network)
 	r.checkNodeNames(hosts)
+	r.floatingAddresses(f, spec, network, hosts)
 	r.alicloud(f, spec, network, hosts)
 	r.applyPools(f, hosts, pools)
 	f.Hosts, f.Overrides = hosts.split()

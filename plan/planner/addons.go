@@ -25,6 +25,7 @@ const (
 	CommandAddon
 	NetworkPolicyAddon
 	RuntimeClassAddon
+	LoadBalancerAddon
 )
 
 // Addon is a set of objects that the spec asks for.
@@ -50,7 +51,7 @@ func (s cluster) ownAddons() []Addon {
 				s.ProxyFlags(),
 				spec.Network.ProxyMode,
 				spec.SharedKernel(),
-				spec.Kubernetes.Kubeadm.Proxy,
+				spec.ProxyFields(),
 			),
 		},
 		{
@@ -62,6 +63,7 @@ func (s cluster) ownAddons() []Addon {
 	if !spec.Network.RunsKubeProxy() {
 		addons = slices.DeleteFunc(addons, func(a Addon) bool { return a.Kind == KubeProxyAddon })
 	}
+	addons = append(addons, loadBalancerAddons(spec)...)
 	if spec.DNS.NodeLocal.IsValid() {
 		addons = append(
 			addons,

@@ -78,6 +78,7 @@ func (s cluster) addSteps(b *builder, h plan.Host, masterIPs []netip.Addr) plan.
 		return plan.BarrierPKI
 	}
 	b.addWith(plan.ServeAPIProxy, plan.APIProxyInput{Masters: masterIPs, CACert: s.KubernetesCA})
+	s.addFloatingAddresses(b, h)
 	if h.Role == plan.Master && s.Spec.Cloud.RAMRole != "" {
 		b.add(plan.GuardMetadata)
 	}
@@ -187,6 +188,7 @@ func (s cluster) addNetworkAndChecks(b *builder, h plan.Host) {
 	} else {
 		s.addServiceProxy(b)
 	}
+	s.addLoadBalancer(b)
 	b.addWith(plan.RefreshPods, podsInput(s.Spec))
 	b.add(plan.RecordMounts)
 	if h.Role == plan.Master {

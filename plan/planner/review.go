@@ -194,6 +194,8 @@ func changedSettings(committed, next plan.Spec) []string {
 	note("network", committed.Network.AsWritten(), next.Network.AsWritten())
 	note("certSANS", strings.Join(committed.CertSANs, ","), strings.Join(next.CertSANs, ","))
 	note("controlPlaneEndpoint", committed.ControlPlaneEndpoint, next.ControlPlaneEndpoint)
+	note("controlPlaneVIP", committed.ControlPlaneVIP, next.ControlPlaneVIP)
+	note("loadBalancer", committed.LoadBalancer, next.LoadBalancer)
 	note("masters.schedulable", committed.MastersSchedulable, next.MastersSchedulable)
 	hint("kubernetes changes", committed.Kubernetes, next.Kubernetes)
 	hint("rewrite every Secret", committed.Kubernetes.EncryptSecrets, next.Kubernetes.EncryptSecrets)

@@ -111,10 +111,11 @@ func undoRules(saved string, chains *regexp.Regexp) string {
 // proxyTable is true of what kube-proxy writes in its nftables mode.
 func proxyTable(table *nftables.Table) bool { return table.Name == "kube-proxy" }
 
-// ourTable is true of the pod network's filter too.
+// ourTable is true of the node services' tables too.
 func ourTable(table *nftables.Table) bool {
 	ofOneFamily := table.Family == nftables.TableFamilyIPv4 || table.Family == nftables.TableFamilyIPv6
-	return proxyTable(table) || (table.Name == host.OverlayFilter && ofOneFamily)
+	overlayFilter := table.Name == host.OverlayFilter && ofOneFamily
+	return proxyTable(table) || overlayFilter || table.Name == host.PolicyFilter || table.Name == nodeservices.VIPTable
 }
 
 func removeTables(matches func(*nftables.Table) bool) error {
@@ -123,9 +124,6 @@ func removeTables(matches func(*nftables.Table) bool) error {
 	tables, _ := conn.ListTables()
 	for _, table := range tables {
 		if matches(table) {
-			conn.DelTable(table)
-		}
-		if table.Name == host.PolicyFilter {
 			conn.DelTable(table)
 		}
 	}
