@@ -67,7 +67,11 @@ func (f *follower) follow(ctx context.Context, state fsm.State) error {
 	defer cancel()
 	running := state.Spec.Image
 	colon := strings.LastIndex(running.Reference, ":")
-	repository, access := running.Reference[:max(colon, 0)], source.AccessOf(state.Spec)
+	repository := running.Reference[:max(colon, 0)]
+	access, err := source.AccessOf(state.Spec)
+	if err != nil {
+		return err
+	}
 	tags, err := source.Tags(ctx, repository, access)
 	if err != nil {
 		return err

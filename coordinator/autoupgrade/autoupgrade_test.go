@@ -47,7 +47,9 @@ func newLeader(t *testing.T, runs, tag string) *leader {
 	}
 	spec.AutoUpgrade, spec.Image.Kubernetes, spec.Image.Digest, spec.Image.Core = true, runs, "sha256:old", "old"
 	spec.Registries = []plan.Registry{{Host: server.Listener.Addr().String(), PlainHTTP: true}}
-	l.must(source.Push(t.Context(), origin, img, l.repository+":"+tag, source.AccessOf(spec), nil))
+	access, err := source.AccessOf(spec)
+	l.must(err)
+	l.must(source.Push(t.Context(), origin, img, l.repository+":"+tag, access, nil))
 	l.install(spec)
 	l.reconcile = Controller(own).Begin(l)
 	return l

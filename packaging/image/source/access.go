@@ -8,47 +8,40 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"time"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/sealer-seed/sealer/internal/userfiles"
-	"github.com/sealer-seed/sealer/plan"
 )
 
 const maxCAFileSize = 4 << 20
 
-// Access says how servers are reached. The zero value trusts the system's
-// CAs, and uses plain HTTP for registries on loopback only.
+// Access says how servers are reached, and is the HTTP transport of every fetch. The zero
+// value trusts the system's CAs, and uses plain HTTP for registries on loopback only.
 type Access struct {
-	// CAFile is a PEM file of CAs to trust beside the system's.
-	CAFile string
-	// PlainHTTP lists the registries, as host[:port], that may be used without TLS.
-	PlainHTTP []string
-
-	cluster *plan.Spec
+	// transport is nil for Go's default.
+	transport http.RoundTripper
+	// keychain is nil for Docker's.
+	keychain authn.Keychain
+	// plainHosts may be asked over plain HTTP, and tlsOnlyHosts may not.
+	plainHosts, tlsOnlyHosts []string
+	// These are zero for their defaults.
+	stallTimeout, firstBackoff time.Duration
 }
 
-// Validate says why the CA file cannot be used.
-func (a Access) Validate() error {
-	_, err := a.network()
-	return err
-}
-
-func (a Access) network() (network, error) {
-	n := defaultNetwork
-	n.plainHosts = a.PlainHTTP
-	if a.cluster != nil {
-		return n.inCluster(*a.cluster)
+// NewAccess trusts the CAs in a PEM file, if one is named, beside the system's.
+// plainHTTP lists the registries, as host[:port], that may be used without TLS.
+func NewAccess(caFile string, plainHTTP []string) (Access, error) {
+	if caFile == "" {
+		return Access{plainHosts: plainHTTP}, nil
 	}
-	if a.CAFile == "" {
-		return n, nil
-	}
-	roots, err := authorities(a.CAFile)
+	roots, err := authorities(caFile)
 	if err != nil {
-		return n, fmt.Errorf("the CA file: %w", err)
+		return Access{}, fmt.Errorf("the CA file: %w", err)
 	}
-	n.transport = transportTrusting(roots)
-	return n, nil
+	return Access{plainHosts: plainHTTP, transport: transportTrusting(roots)}, nil
 }
 
 func transportTrusting(roots *x509.CertPool) *http.Transport {
@@ -76,14 +69,14 @@ func authorities(path string) (*x509.CertPool, error) {
 
 // toRegistry settles whether a registry may be asked over plain HTTP. Left to itself, the
 // registry client falls back to that for any private address, credentials included.
-func (n network) toRegistry(registry name.Registry) (network, name.Registry) {
+func (a Access) toRegistry(registry name.Registry) (Access, name.Registry) {
 	host := registry.RegistryStr()
-	if slices.Contains(n.plainHosts, host) {
+	if slices.Contains(a.plainHosts, host) {
 		registry, _ = name.NewRegistry(host, name.Insecure) // it has been parsed before
 	} else if !isLoopback((&url.URL{Host: host}).Hostname()) {
-		n.tlsOnlyHosts = append(slices.Clone(n.tlsOnlyHosts), host)
+		a.tlsOnlyHosts = append(slices.Clone(a.tlsOnlyHosts), host)
 	}
-	return n, registry
+	return a, registry
 }
 
 // RegistryOf returns the host[:port] of the registry that an image's name points to.

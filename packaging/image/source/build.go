@@ -23,7 +23,7 @@ func Build(ctx context.Context, store *image.Store, o BuildOptions) (*image.Imag
 type builder struct {
 	store       *image.Store
 	required    Required
-	network     network
+	access      Access
 	progress    *reporter
 	blobFetches singleflight.Group
 	// systemImages are Kubernetes' own container images, if this build is to add them.
@@ -34,20 +34,12 @@ type builder struct {
 // Complete is Build for an image that has these contents already. It fetches only the programs and container
 // images that they lack, and Helm if o asks for it. It may change the contents' maps.
 func Complete(ctx context.Context, store *image.Store, contents image.Contents, o BuildOptions) (*image.Image, error) {
-	n, err := o.Access.network()
-	if err != nil {
-		return nil, err
-	}
 	o.Kubernetes = cmp.Or(contents.Kubernetes, o.Kubernetes)
-	return complete(ctx, store, contents, o, n)
-}
-
-func complete(ctx context.Context, store *image.Store, contents image.Contents, o BuildOptions, n network) (*image.Image, error) {
 	r, err := Requirements(o)
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{store: store, required: r, network: n, progress: &reporter{callback: o.Progress}, saveFromEngine: o.SaveFromEngine}
+	b := &builder{store: store, required: r, access: o.Access, progress: &reporter{callback: o.Progress}, saveFromEngine: o.SaveFromEngine}
 	if contents.Kubernetes == "" && !o.appsAlone {
 		b.systemImages = r.Containers
 		contents = image.NewContents(r.Versions)

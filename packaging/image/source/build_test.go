@@ -193,7 +193,8 @@ func TestBuildFailuresNameTheThingAndTheRemedy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			u, o := newUpstream(t)
 			c.spoil(u, &o)
-			_, err := complete(t.Context(), newStore(t), image.Contents{}, o, quickRetries)
+			o.Access = quickRetries
+			_, err := Build(t.Context(), newStore(t), o)
 			wantMessage(t, err, c.want...)
 			if strings.Contains(err.Error(), "secret") {
 				t.Errorf("the error holds a credential: %v", err)

@@ -43,7 +43,7 @@ func (b *builder) fetchContainer(ctx context.Context, ref string) (map[string]im
 }
 
 func (b *builder) fetchPlatforms(ctx context.Context, location name.Reference, ref string) (map[string]image.Container, error) {
-	repo, top, err := openRepository(ctx, b.required.mirrors.reach(b.network), location)
+	repo, top, err := openRepository(ctx, b.required.mirrors.reach(b.access), location)
 	if err != nil {
 		return nil, err
 	}

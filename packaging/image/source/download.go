@@ -43,7 +43,7 @@ func (b *builder) fetchRelease(ctx context.Context, r release) ([]image.File, er
 
 	sum := sha256.New()
 	var size int64
-	err = b.network.retry(ctx, func() (err error) {
+	err = b.access.retry(ctx, func() (err error) {
 		sum.Reset()
 		size, err = b.get(ctx, r.url, maxDownloadSize, io.MultiWriter(file.Writer(), sum))
 		return err
@@ -64,7 +64,7 @@ func (b *builder) fetchRelease(ctx context.Context, r release) ([]image.File, er
 
 func (b *builder) fetchChecksum(ctx context.Context, r release) (image.Digest, error) {
 	var text bytes.Buffer
-	err := b.network.retry(ctx, func() error {
+	err := b.access.retry(ctx, func() error {
 		text.Reset()
 		_, err := b.get(ctx, r.checksumURL, maxChecksumSize, &text)
 		return err
@@ -95,7 +95,7 @@ func (b *builder) get(ctx context.Context, u *url.URL, limit int64, w io.Writer)
 	}
 	// Go would unzip a .tar.gz that a mirror labels with Content-Encoding.
 	req.Header.Set("Accept-Encoding", "identity")
-	resp, err := (&http.Client{Transport: b.network}).Do(req)
+	resp, err := (&http.Client{Transport: b.access}).Do(req)
 	if err != nil {
 		return 0, errors.Unwrap(err) // drop the *url.Error, which repeats the URL with its user name
 	}

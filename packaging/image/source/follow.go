@@ -17,30 +17,23 @@ import (
 )
 
 // AccessOf reaches registries as a cluster's spec says, and with no login of this machine's.
-func AccessOf(spec plan.Spec) Access {
-	access := Access{cluster: &spec}
-	for _, r := range spec.Registries {
-		if r.PlainHTTP {
-			access.PlainHTTP = append(access.PlainHTTP, r.Host)
-		}
-	}
-	return access
-}
-
-func (n network) inCluster(spec plan.Spec) (network, error) {
+func AccessOf(spec plan.Spec) (Access, error) {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
-		return n, err
+		return Access{}, err
 	}
+	var plainHosts []string
 	for _, r := range spec.Registries {
 		roots.AppendCertsFromPEM([]byte(r.CA))
+		if r.PlainHTTP {
+			plainHosts = append(plainHosts, r.Host)
+		}
 	}
 	p := spec.EffectiveProxy()
 	proxy := (&httpproxy.Config{HTTPProxy: p.HTTP, HTTPSProxy: p.HTTPS, NoProxy: strings.Join(p.NoProxy, ",")}).ProxyFunc()
 	transport := transportTrusting(roots)
 	transport.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
-	n.transport, n.keychain = transport, specLogins(spec.Registries)
-	return n, nil
+	return Access{transport: transport, keychain: specLogins(spec.Registries), plainHosts: plainHosts}, nil
 }
 
 type specLogins []plan.Registry
@@ -60,13 +53,9 @@ func Tags(ctx context.Context, repository string, access Access) (tags []string,
 	if err != nil {
 		return nil, err
 	}
-	n, err := access.network()
-	if err != nil {
-		return nil, err
-	}
-	n, location.Registry = n.toRegistry(location.Registry)
-	err = n.retry(ctx, func() (err error) {
-		tags, err = remote.List(location, append(n.clientOptions(), remote.WithContext(ctx))...)
+	access, location.Registry = access.toRegistry(location.Registry)
+	err = access.retry(ctx, func() (err error) {
+		tags, err = remote.List(location, append(access.clientOptions(), remote.WithContext(ctx))...)
 		return err
 	})
 	if err != nil {

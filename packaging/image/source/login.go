@@ -33,16 +33,12 @@ func Login(ctx context.Context, host, user, password string, access Access) erro
 	if err != nil {
 		return err
 	}
-	n, err := access.network()
-	if err != nil {
-		return err
-	}
 	file, err := config.Load(os.Getenv("DOCKER_CONFIG"))
 	if err != nil {
 		return fmt.Errorf("%w; repair or remove that file, which was left as it is", err)
 	}
-	n, registry = n.toRegistry(registry)
-	err = n.retry(ctx, func() error { return tryLogin(ctx, n, registry, &authn.Basic{Username: user, Password: password}) })
+	access, registry = access.toRegistry(registry)
+	err = access.retry(ctx, func() error { return tryLogin(ctx, access, registry, &authn.Basic{Username: user, Password: password}) })
 	if status := statusOf(err); status == http.StatusUnauthorized || status == http.StatusForbidden {
 		return fmt.Errorf("%s refuses the login of %s; check the user name and the password", host, user)
 	} else if err != nil {
@@ -59,8 +55,8 @@ func Login(ctx context.Context, host, user, password string, access Access) erro
 	return nil
 }
 
-func tryLogin(ctx context.Context, n network, registry name.Registry, credentials authn.Authenticator) error {
-	authorized, err := transport.NewWithContext(ctx, registry, credentials, n, nil)
+func tryLogin(ctx context.Context, access Access, registry name.Registry, credentials authn.Authenticator) error {
+	authorized, err := transport.NewWithContext(ctx, registry, credentials, access, nil)
 	if err != nil {
 		return err
 	}

@@ -103,14 +103,14 @@ func (m mirrors) locate(ref string) (name.Reference, error) {
 	return nil, reference.ErrTagInvalidFormat
 }
 
-// reach tells a network which registry mirrors were given with plain HTTP, and which were not.
-func (m mirrors) reach(n network) network {
+// reach adds to access which registry mirrors were given with plain HTTP, and which were not.
+func (m mirrors) reach(access Access) Access {
 	for _, mirror := range m.registries {
 		if host := mirror.registry.Name(); mirror.plainHTTP {
-			n.plainHosts = append(slices.Clone(n.plainHosts), host)
+			access.plainHosts = append(slices.Clone(access.plainHosts), host)
 		} else {
-			n.tlsOnlyHosts = append(n.tlsOnlyHosts, host)
+			access.tlsOnlyHosts = append(access.tlsOnlyHosts, host)
 		}
 	}
-	return n
+	return access
 }

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/avast/retry-go/v5"
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
 
@@ -22,20 +21,8 @@ const (
 	attempts        = 4
 )
 
-// network is the HTTP transport and retry policy of every fetch. A transfer may
-// take any time as long as it moves.
-type network struct {
-	stallTimeout time.Duration
-	firstBackoff time.Duration
-	// transport is nil for Go's default.
-	transport http.RoundTripper
-	// keychain is nil for Docker's.
-	keychain authn.Keychain
-	// plainHosts may be asked over plain HTTP, and tlsOnlyHosts may not.
-	plainHosts, tlsOnlyHosts []string
-}
-
-var defaultNetwork = network{stallTimeout: time.Minute, firstBackoff: 500 * time.Millisecond}
+// A transfer may take any time as long as it moves.
+const defaultStallTimeout, defaultFirstBackoff = time.Minute, 500 * time.Millisecond
 
 // connectionError is a failure to get or finish a response.
 type connectionError struct{ error }
@@ -75,31 +62,31 @@ func isPlainHTTP(err error) bool {
 	return errors.As(err, new(tls.RecordHeaderError)) || errors.Is(err, http.ErrSchemeMismatch)
 }
 
-func (n network) retry(ctx context.Context, do func() error) error {
+func (a Access) retry(ctx context.Context, do func() error) error {
 	return retry.New(
 		retry.Context(ctx), retry.Attempts(attempts), retry.RetryIf(isTransient), retry.LastErrorOnly(true),
-		retry.Delay(n.firstBackoff), retry.DelayType(retry.BackOffDelay),
+		retry.Delay(cmp.Or(a.firstBackoff, defaultFirstBackoff)), retry.DelayType(retry.BackOffDelay),
 	).Do(do)
 }
 
 // RoundTrip cancels a request that makes no progress, in either direction.
-func (n network) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.URL.Scheme == "http" && slices.Contains(n.tlsOnlyHosts, req.URL.Host) {
+func (a Access) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL.Scheme == "http" && slices.Contains(a.tlsOnlyHosts, req.URL.Host) {
 		return nil, errors.New("plain HTTP was not asked for")
 	}
 	ctx, cancel := context.WithCancelCause(req.Context())
-	watch := &watchedBody{ctx: ctx, cancel: cancel, timeout: n.stallTimeout}
-	watch.timer = time.AfterFunc(n.stallTimeout, func() { cancel(fmt.Errorf("no data for %s", n.stallTimeout)) })
+	watch := &watchedBody{ctx: ctx, cancel: cancel, timeout: cmp.Or(a.stallTimeout, defaultStallTimeout)}
+	watch.timer = time.AfterFunc(watch.timeout, func() { cancel(fmt.Errorf("no data for %s", watch.timeout)) })
 	req = req.WithContext(ctx)
 	var answered atomic.Bool
 	if req.Body != nil && req.Body != http.NoBody {
 		req.Body = sentBody{req.Body, func() {
 			if !answered.Load() {
-				watch.timer.Reset(n.stallTimeout)
+				watch.timer.Reset(watch.timeout)
 			}
 		}}
 	}
-	resp, err := cmp.Or(n.transport, http.DefaultTransport).RoundTrip(req)
+	resp, err := cmp.Or(a.transport, http.DefaultTransport).RoundTrip(req)
 	answered.Store(true)
 	watch.timer.Stop()
 	if err != nil {

@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/sealer-seed/sealer/packaging/image"
 )
 
 func TestBrokenTransfersAreRetried(t *testing.T) {
@@ -32,7 +30,8 @@ func TestBrokenTransfersAreRetried(t *testing.T) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return true
 	}
-	got, err := complete(t.Context(), newStore(t), image.Contents{}, o, quickRetries)
+	o.Access = quickRetries
+	got, err := Build(t.Context(), newStore(t), o)
 	check(t, err)
 	if got.Digest != want.Digest {
 		t.Errorf("got %s, want %s", got.Digest, want.Digest)
@@ -50,7 +49,8 @@ func TestRetriesAreBounded(t *testing.T) {
 			}
 			return r.URL.Path == kubeletPath
 		}
-		_, err := complete(t.Context(), newStore(t), image.Contents{}, o, quickRetries)
+		o.Access = quickRetries
+		_, err := Build(t.Context(), newStore(t), o)
 		wantMessage(t, err, kubeletPath, http.StatusText(status))
 		if requests.Load() != want {
 			t.Errorf("status %d: %d requests, want %d", status, requests.Load(), want)
@@ -67,7 +67,7 @@ func TestSilentServerIsGivenUp(t *testing.T) {
 		<-r.Context().Done()
 		return true
 	}
-	b := builder{network: network{stallTimeout: 50 * time.Millisecond}}
+	b := builder{access: Access{stallTimeout: 50 * time.Millisecond}}
 	for _, path := range []string{"/headers", "/body"} {
 		target, err := parseBaseURL("http://" + u.host + path)
 		check(t, err)

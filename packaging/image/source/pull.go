@@ -21,11 +21,7 @@ func Pull(ctx context.Context, store *image.Store, ref string, access Access, pr
 	if err != nil {
 		return nil, fmt.Errorf("pull %s: %w", ref, err)
 	}
-	n, err := access.network()
-	if err != nil {
-		return nil, err
-	}
-	img, err := pull(ctx, store, n, location, &reporter{callback: progress})
+	img, err := pull(ctx, store, access, location, &reporter{callback: progress})
 	if err != nil {
 		err = withRegistryRemedy(withFormatRemedy(err), location.Context().Registry, "make the image with sealer-seed build")
 		return nil, fmt.Errorf("pull %s: %w", ref, err)
@@ -33,9 +29,9 @@ func Pull(ctx context.Context, store *image.Store, ref string, access Access, pr
 	return img, nil
 }
 
-func pull(ctx context.Context, store *image.Store, n network, location name.Reference, progress *reporter) (*image.Image, error) {
+func pull(ctx context.Context, store *image.Store, access Access, location name.Reference, progress *reporter) (*image.Image, error) {
 	progress.printf("pulling %s", location)
-	repo, top, err := openRepository(ctx, n, location)
+	repo, top, err := openRepository(ctx, access, location)
 	if err != nil {
 		return nil, err
 	}

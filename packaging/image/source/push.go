@@ -23,15 +23,11 @@ func Push(ctx context.Context, store *image.Store, img *image.Image, ref string,
 	if err != nil {
 		return fmt.Errorf("push %s: %w", ref, err)
 	}
-	n, err := access.network()
-	if err != nil {
-		return err
-	}
-	n, location = n.toReference(location)
+	access, location = access.toReference(location)
 	lines := &reporter{callback: progress}
 	lines.printf("pushing %s", location.Name())
 	// Each attempt has a new Pusher, because one remembers its failures.
-	if err := n.retry(ctx, func() error { return push(ctx, store, img, n, location, lines) }); err != nil {
+	if err := access.retry(ctx, func() error { return push(ctx, store, img, access, location, lines) }); err != nil {
 		return fmt.Errorf(
 			"push %s: %w",
 			ref,
@@ -41,8 +37,8 @@ func Push(ctx context.Context, store *image.Store, img *image.Image, ref string,
 	return nil
 }
 
-func push(ctx context.Context, store *image.Store, img *image.Image, n network, location name.Reference, progress *reporter) error {
-	pusher, err := remote.NewPusher(n.clientOptions()...)
+func push(ctx context.Context, store *image.Store, img *image.Image, access Access, location name.Reference, progress *reporter) error {
+	pusher, err := remote.NewPusher(access.clientOptions()...)
 	if err != nil {
 		return err
 	}

@@ -21,38 +21,38 @@ import (
 
 // repository reads from one repository of a registry, with the Docker keychain's credentials.
 type repository struct {
-	name    name.Repository
-	network network
-	puller  *remote.Puller
+	name   name.Repository
+	access Access
+	puller *remote.Puller
 }
 
-func (n network) clientOptions() []remote.Option {
-	keychain := cmp.Or[authn.Keychain](n.keychain, authn.DefaultKeychain)
+func (a Access) clientOptions() []remote.Option {
+	keychain := cmp.Or[authn.Keychain](a.keychain, authn.DefaultKeychain)
 	return []remote.Option{
-		remote.WithTransport(n), remote.WithAuthFromKeychain(keychain), remote.WithUserAgent("sealer-seed"),
-		// With defaultNetwork this is the client's own default.
-		remote.WithRetryBackoff(remote.Backoff{Duration: 2 * n.firstBackoff, Factor: 3, Jitter: 0.1, Steps: 3}),
+		remote.WithTransport(a), remote.WithAuthFromKeychain(keychain), remote.WithUserAgent("sealer-seed"),
+		// With defaultFirstBackoff this is the client's own default.
+		remote.WithRetryBackoff(remote.Backoff{Duration: 2 * cmp.Or(a.firstBackoff, defaultFirstBackoff), Factor: 3, Jitter: 0.1, Steps: 3}),
 	}
 }
 
 // toReference is toRegistry for an image's name.
-func (n network) toReference(ref name.Reference) (network, name.Reference) {
+func (a Access) toReference(ref name.Reference) (Access, name.Reference) {
 	repository := ref.Context()
-	n, repository.Registry = n.toRegistry(repository.Registry)
+	a, repository.Registry = a.toRegistry(repository.Registry)
 	if _, pinned := ref.(name.Digest); pinned {
-		return n, repository.Digest(ref.Identifier())
+		return a, repository.Digest(ref.Identifier())
 	}
-	return n, repository.Tag(ref.Identifier())
+	return a, repository.Tag(ref.Identifier())
 }
 
 // openRepository also returns the manifest of ref. Each attempt has a new
 // Puller, because one remembers a failed handshake.
-func openRepository(ctx context.Context, n network, ref name.Reference) (*repository, *remote.Descriptor, error) {
-	n, ref = n.toReference(ref)
-	r := &repository{name: ref.Context(), network: n}
+func openRepository(ctx context.Context, access Access, ref name.Reference) (*repository, *remote.Descriptor, error) {
+	access, ref = access.toReference(ref)
+	r := &repository{name: ref.Context(), access: access}
 	var top *remote.Descriptor
-	err := n.retry(ctx, func() (err error) {
-		r.puller, err = remote.NewPuller(n.clientOptions()...)
+	err := access.retry(ctx, func() (err error) {
+		r.puller, err = remote.NewPuller(access.clientOptions()...)
 		if err == nil {
 			top, err = r.puller.Get(ctx, ref)
 		}
@@ -62,7 +62,7 @@ func openRepository(ctx context.Context, n network, ref name.Reference) (*reposi
 }
 
 func (r *repository) manifest(ctx context.Context, d image.Digest) (desc *remote.Descriptor, _ error) {
-	err := r.network.retry(ctx, func() (err error) {
+	err := r.access.retry(ctx, func() (err error) {
 		desc, err = r.puller.Get(ctx, r.name.Digest(string(d)))
 		return err
 	})
@@ -80,7 +80,7 @@ func (r *repository) readManifest(ctx context.Context, d image.Digest, consume f
 
 // readBlob calls consume again if the transfer breaks.
 func (r *repository) readBlob(ctx context.Context, d image.Digest, consume func(io.Reader) error) error {
-	return r.network.retry(ctx, func() error {
+	return r.access.retry(ctx, func() error {
 		layer, err := r.puller.Layer(ctx, r.name.Digest(string(d)))
 		if err != nil {
 			return err

@@ -36,11 +36,7 @@ func PullSealer(ctx context.Context, store *image.Store, ref string, o BuildOpti
 	if err != nil {
 		return nil, err
 	}
-	n, err := o.Access.network()
-	if err != nil {
-		return nil, err
-	}
-	repo, top, err := openRepository(ctx, n, location)
+	repo, top, err := openRepository(ctx, o.Access, location)
 	if err != nil {
 		return nil, err
 	}

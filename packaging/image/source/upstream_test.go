@@ -21,7 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-var quickRetries = network{stallTimeout: time.Minute, firstBackoff: time.Millisecond}
+var quickRetries = Access{firstBackoff: time.Millisecond}
 
 // upstream is a loopback server with a registry under /v2/ and files elsewhere.
 type upstream struct {

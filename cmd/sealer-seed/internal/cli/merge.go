@@ -44,7 +44,11 @@ func (a *app) merge(ctx context.Context, store *images.Store, reference string, 
 			return badinput.Errorf("give %s by its name, not by its digest", name)
 		}
 	}
-	fetch := source.BuildOptions{Access: images.AccessFromEnv(), Progress: a.note}
+	access, err := images.Access("")
+	if err != nil {
+		return err
+	}
+	fetch := source.BuildOptions{Access: access, Progress: a.note}
 	if err := images.AddMirrors(&fetch); err != nil {
 		return badinput.Wrap(err)
 	}

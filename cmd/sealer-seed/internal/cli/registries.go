@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -29,12 +28,11 @@ func (f *accessFlags) addTo(cmd *cobra.Command) {
 
 // resolve lays the flags over the environment. --plain-http applies to the given registries.
 func (f *accessFlags) resolve(registries ...string) (source.Access, error) {
-	access := images.AccessFromEnv()
-	access.CAFile = cmp.Or(f.caFile, access.CAFile)
-	if f.plainHTTP {
-		access.PlainHTTP = append(access.PlainHTTP, registries...)
+	if !f.plainHTTP {
+		registries = nil
 	}
-	return access, badinput.Wrap(access.Validate())
+	access, err := images.Access(f.caFile, registries...)
+	return access, badinput.Wrap(err)
 }
 
 // registryCommand is a command whose one argument is an image's name in a registry.

@@ -9,9 +9,9 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image/source"
 )
 
-// AccessFromEnv reads the variables that stand for --ca-file and --plain-http.
-func AccessFromEnv() source.Access {
-	return source.Access{CAFile: os.Getenv("SEALER_CA_FILE"), PlainHTTP: listFromEnv("SEALER_PLAIN_HTTP")}
+// Access lays the values of --ca-file and --plain-http, which may be empty, over the variables that stand for them.
+func Access(caFile string, plainHTTP ...string) (source.Access, error) {
+	return source.NewAccess(cmp.Or(caFile, os.Getenv("SEALER_CA_FILE")), append(listFromEnv("SEALER_PLAIN_HTTP"), plainHTTP...))
 }
 
 func listFromEnv(name string) []string {

@@ -74,8 +74,8 @@ func (f Finder) options(architectures []string) (o source.BuildOptions, err erro
 	if f.Fetch != nil {
 		o = *f.Fetch
 	} else {
-		o.Access = AccessFromEnv()
-		err = AddMirrors(&o)
+		o.Access, err = Access("")
+		err = errors.Join(err, AddMirrors(&o))
 	}
 	o.Architectures, o.Addons, o.Progress = architectures, f.Addons, f.Progress
 	return o, err
