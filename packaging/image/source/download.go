@@ -12,6 +12,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/opencontainers/go-digest"
 
 	"github.com/sealer-seed/sealer/packaging/image"
@@ -101,7 +102,7 @@ func (b *builder) get(ctx context.Context, u *url.URL, limit int64, w io.Writer)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return 0, statusError(resp.StatusCode)
+		return 0, &transport.Error{StatusCode: resp.StatusCode}
 	}
 	if resp.ContentLength > limit {
 		return 0, tooLargeError(limit)

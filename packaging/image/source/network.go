@@ -29,20 +29,10 @@ type connectionError struct{ error }
 
 func (e connectionError) Unwrap() error { return e.error }
 
-// statusError is a response other than 200.
-type statusError int
-
-func (e statusError) Error() string {
-	return fmt.Sprintf("the server answered %d %s", int(e), http.StatusText(int(e)))
-}
-
 // statusOf returns the HTTP status behind err, or zero.
 func statusOf(err error) int {
-	if status, ok := errors.AsType[statusError](err); ok {
-		return int(status)
-	}
-	if registryErr, ok := errors.AsType[*transport.Error](err); ok {
-		return registryErr.StatusCode
+	if refusal, ok := errors.AsType[*transport.Error](err); ok {
+		return refusal.StatusCode
 	}
 	return 0
 }
@@ -133,8 +123,5 @@ func (w *watchedBody) Close() error {
 }
 
 func (w *watchedBody) explain(err error) error {
-	if cause := context.Cause(w.ctx); cause != nil {
-		err = cause
-	}
-	return connectionError{err}
+	return connectionError{cmp.Or(context.Cause(w.ctx), err)}
 }
