@@ -108,12 +108,10 @@ func (a *Archive) readIndex() error {
 		return fmt.Errorf("it ends before its %s, so it is not a complete archive; copy it again", oci.ImageIndexFile)
 	case entry == nil:
 		return fmt.Errorf("it has no %s, so it is %w", oci.ImageIndexFile, image.ErrNotClusterImage)
-	case entry.Size() > image.MaxMetadataSize:
-		return fmt.Errorf("%s: %w", oci.ImageIndexFile, tooLargeError(image.MaxMetadataSize))
 	}
-	data, err := io.ReadAll(entry)
+	data, err := readDocument(entry)
 	if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", oci.ImageIndexFile, err)
 	}
 	index, hasChecksum, damage := image.ParseLayoutIndex(data)
 	if version, ours := index.Annotations[annotationArchive]; ours && version != archiveVersion {

@@ -63,14 +63,11 @@ func copyMetadata(ctx context.Context, store *image.Store, read blobReader, root
 			return err
 		}
 		for _, d := range missing {
-			err := read(ctx, d, func(r io.Reader) error {
-				data, err := io.ReadAll(io.LimitReader(r, image.MaxMetadataSize+1))
-				if err != nil {
-					return err
-				}
-				return store.PutMetadata(d, data)
-			})
+			data, err := readVerified(ctx, read, d)
 			if err != nil {
+				return err
+			}
+			if err := store.PutMetadata(d, data); err != nil {
 				return err
 			}
 		}

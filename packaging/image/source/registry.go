@@ -61,21 +61,15 @@ func openRepository(ctx context.Context, access Access, ref name.Reference) (*re
 	return r, top, err
 }
 
-func (r *repository) manifest(ctx context.Context, d image.Digest) (desc *remote.Descriptor, _ error) {
-	err := r.access.retry(ctx, func() (err error) {
-		desc, err = r.puller.Get(ctx, r.name.Digest(string(d)))
-		return err
-	})
-	return desc, err
-}
-
 // readManifest is the blobReader for manifests, which a registry keeps apart from other blobs.
 func (r *repository) readManifest(ctx context.Context, d image.Digest, consume func(io.Reader) error) error {
-	desc, err := r.manifest(ctx, d)
-	if err != nil {
-		return err
-	}
-	return consume(bytes.NewReader(desc.Manifest))
+	return r.access.retry(ctx, func() error {
+		desc, err := r.puller.Get(ctx, r.name.Digest(string(d)))
+		if err != nil {
+			return err
+		}
+		return consume(bytes.NewReader(desc.Manifest))
+	})
 }
 
 // readBlob calls consume again if the transfer breaks.
