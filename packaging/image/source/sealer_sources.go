@@ -1,11 +1,11 @@
 package source
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -16,7 +16,6 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"sigs.k8s.io/yaml"
 
@@ -218,13 +217,10 @@ func (l blobSource) unpack(ctx context.Context, desc v1.Descriptor, dir rootfs.D
 	if err != nil {
 		return err
 	}
-	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return l.store.OpenBlob(blob.Digest) })
+	file, err := l.store.OpenBlob(blob.Digest)
 	if err != nil {
 		return err
 	}
-	files, err := layer.Uncompressed()
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Unpack(files), files.Close())
+	defer file.Close()
+	return uncompress(bufio.NewReader(file), dir.Unpack)
 }
