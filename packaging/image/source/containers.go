@@ -84,7 +84,7 @@ func (b *builder) fetchPlatform(ctx context.Context, from publishedImage, ref, a
 	case err != nil:
 		return c, err
 	case !c.Extra:
-		return repack(b.store, c, arch)
+		return repack(b.store, c, manifest, arch)
 	// A built-in addon's pods name their image by its tag. Without its index, what `apply` builds keeps the first release's digest.
 	case !from.mediaType.IsIndex() || slices.Contains(b.required.addonImages, ref):
 		return c, nil
@@ -132,11 +132,6 @@ func putBytes(store *image.Store, data []byte) (image.Blob, error) {
 
 // baselineVariant is the variant that every CPU of an architecture runs.
 var baselineVariant = map[string]string{"amd64": "v1", "arm64": "v8"}
-
-func pickPlatform(rawIndex []byte, arch string) (image.Digest, error) {
-	desc, err := platformIn(rawIndex, arch)
-	return image.Digest(desc.Digest.String()), err
-}
 
 func platformIn(rawIndex []byte, arch string) (v1.Descriptor, error) {
 	index, err := v1.ParseIndexManifest(bytes.NewReader(rawIndex))

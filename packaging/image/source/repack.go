@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/klauspost/compress/gzip"
 	"github.com/opencontainers/go-digest"
@@ -18,15 +19,7 @@ const annotationOrigin = "io.sealer.cluster.origin"
 
 // repack gives a container image zstd layers in place of gzip ones, which every host would take
 // three times as long to unpack. Its files stay. So does its config, and with it the image's ID, unless that names another architecture.
-func repack(store *image.Store, c image.Container, arch string) (image.Container, error) {
-	raw, err := store.ReadMetadata(c.Manifest)
-	if err != nil {
-		return c, err
-	}
-	var original oci.Manifest
-	if err := json.Unmarshal(raw, &original); err != nil {
-		return c, err
-	}
+func repack(store *image.Store, c image.Container, original *v1.Manifest, arch string) (image.Container, error) {
 	config, err := configFor(store, c, arch)
 	if err != nil {
 		return c, err
@@ -38,7 +31,7 @@ func repack(store *image.Store, c image.Container, arch string) (image.Container
 	}
 	blobs := []image.Blob{{}, config}
 	for i, layer := range layers {
-		mediaType := original.Layers[i].MediaType
+		mediaType := string(original.Layers[i].MediaType)
 		if mediaType == oci.MediaTypeImageLayerGzip || mediaType == string(types.DockerLayer) {
 			mediaType = oci.MediaTypeImageLayerZstd
 			if layer, err = recompress(store, layer); err != nil {
@@ -47,7 +40,7 @@ func repack(store *image.Store, c image.Container, arch string) (image.Container
 		}
 		blobs, manifest.Layers = append(blobs, layer), append(manifest.Layers, describe(mediaType, layer))
 	}
-	raw, _ = json.Marshal(manifest) // texts and numbers always encode
+	raw, _ := json.Marshal(manifest) // texts and numbers always encode
 	c.Manifest, c.MediaType, c.Blobs = image.DigestOf(raw), manifest.MediaType, blobs
 	blobs[0], err = putBytes(store, raw)
 	return c, err

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -44,7 +43,7 @@ func takeRegistry(store *image.Store, files fs.FS, arch string, appsAlone bool, 
 		if err != nil {
 			return err
 		}
-		c, err := takeContainer(store, files, image.Digest(bytes.TrimSpace(link)), arch)
+		c, manifest, err := takeContainer(store, files, image.Digest(bytes.TrimSpace(link)), arch)
 		c.Reference, c.Extra = plan.SeaHub+"/"+repository+":"+tag, true
 		own := ownImage.FindStringSubmatch(repository)
 		if appsAlone {
@@ -57,7 +56,7 @@ func takeRegistry(store *image.Store, files fs.FS, arch string, appsAlone bool, 
 		if err == nil && own != nil && tags[own[1]] == "" {
 			tags[own[1]] = tag
 			c.Reference, c.Extra = "registry.k8s.io/"+strings.Replace(own[1], "coredns", "coredns/coredns", 1)+":"+tag, false
-			c, err = repack(store, c, arch)
+			c, err = repack(store, c, manifest, arch)
 		}
 		if err != nil {
 			return fmt.Errorf("its container image %s:%s: %w", repository, tag, err)
@@ -83,7 +82,7 @@ func takeRegistry(store *image.Store, files fs.FS, arch string, appsAlone bool, 
 	return err
 }
 
-func takeContainer(store *image.Store, files fs.FS, d image.Digest, arch string) (c image.Container, _ error) {
+func takeContainer(store *image.Store, files fs.FS, d image.Digest, arch string) (c image.Container, _ *v1.Manifest, _ error) {
 	take := func(d image.Digest) (image.Blob, error) {
 		if err := d.Validate(); err != nil {
 			return image.Blob{}, err
@@ -98,7 +97,7 @@ func takeContainer(store *image.Store, files fs.FS, d image.Digest, arch string)
 	}
 	blob, err := take(d)
 	if err != nil {
-		return c, err
+		return c, nil, err
 	}
 	raw, err := store.ReadMetadata(d)
 	var manifest struct {
@@ -106,20 +105,21 @@ func takeContainer(store *image.Store, files fs.FS, d image.Digest, arch string)
 		Manifests []json.RawMessage
 	}
 	if err = cmp.Or(err, json.Unmarshal(raw, &manifest)); err != nil {
-		return c, err
+		return c, nil, err
 	}
 	if len(manifest.Manifests) > 0 {
-		if d, err = pickPlatform(raw, arch); err != nil {
-			return c, err
+		chosen, err := platformIn(raw, arch)
+		if err != nil {
+			return c, nil, err
 		}
-		return takeContainer(store, files, d, arch)
+		return takeContainer(store, files, image.Digest(chosen.Digest.String()), arch)
 	}
 	c = image.Container{Manifest: d, MediaType: cmp.Or(string(manifest.MediaType), oci.MediaTypeImageManifest), Blobs: []image.Blob{blob}}
-	for _, part := range slices.Insert(manifest.Layers, 0, manifest.Config) {
+	for _, part := range append([]v1.Descriptor{manifest.Config}, manifest.Layers...) {
 		if blob, err = take(image.Digest(part.Digest.String())); err != nil {
-			return c, err
+			return c, nil, err
 		}
 		c.Blobs = append(c.Blobs, blob)
 	}
-	return c, nil
+	return c, &manifest.Manifest, nil
 }
