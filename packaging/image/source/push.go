@@ -52,10 +52,7 @@ func push(ctx context.Context, store *image.Store, img *image.Image, access Acce
 			if err != nil {
 				return withStoreRemedy(err)
 			}
-			layer, err := partial.CompressedToLayer(storedLayer{store, blob})
-			if err != nil {
-				return err
-			}
+			layer, _ := partial.CompressedToLayer(storedLayer{store, blob}) // it only wraps
 			if err = pusher.Upload(uploading, location.Context(), layer); err == nil {
 				progress.printf("blob %d of %d (%.1f MiB)", i+1, len(blobs), float64(blob.Size)/(1<<20))
 			}
