@@ -39,10 +39,8 @@ type Result struct {
 // Render makes the files and scripts that follow from an image and a spec. Templates come first, so a Config can change their result.
 func Render(store *image.Store, img *image.Image, spec plan.Spec, note func(string)) (rendered Result, _ error) {
 	err := source.InTempDir(store, func(dir rootfs.Dir) (err error) {
-		if layer, ok := img.Rootfs(img.Architectures[0]); ok {
-			if err := store.Stream(layer, dir.Unpack); err != nil {
-				return err
-			}
+		if err := layOver(store, dir, img, img.Architectures[0]); err != nil {
+			return err
 		}
 		rendered, err = render(dir.FS(), spec, note)
 		return err

@@ -15,11 +15,9 @@ var unsetMark = regexp.MustCompile("\x00unset ([^\x00]*)\x00")
 // allowingUnset are the functions with which an action says what is to happen without the variable.
 var allowingUnset = []string{"default", "coalesce", "empty", "ternary", "or", "and", "not", "eq", "ne"}
 
-type marker struct{ variables map[string]string }
-
 func markUnset(t *template.Template, variables map[string]string) {
 	for _, each := range t.Templates() {
-		marker{variables}.list(each.Root, true)
+		markList(each.Root, variables, true)
 	}
 }
 
@@ -33,8 +31,8 @@ func takeMarks(output string) (_ string, unset []string) {
 	return unsetMark.ReplaceAllString(output, ""), unset
 }
 
-// list marks the actions below it. atTop means that the dot is still the map of variables.
-func (m marker) list(list *parse.ListNode, atTop bool) {
+// markList marks the actions below a list. atTop means that the dot is still the map of variables.
+func markList(list *parse.ListNode, variables map[string]string, atTop bool) {
 	if list == nil {
 		return
 	}
@@ -42,17 +40,17 @@ func (m marker) list(list *parse.ListNode, atTop bool) {
 	for _, node := range list.Nodes {
 		switch n := node.(type) {
 		case *parse.IfNode:
-			m.list(n.List, atTop)
-			m.list(n.ElseList, atTop)
+			markList(n.List, variables, atTop)
+			markList(n.ElseList, variables, atTop)
 		case *parse.WithNode:
-			m.list(n.List, false)
-			m.list(n.ElseList, atTop)
+			markList(n.List, variables, false)
+			markList(n.ElseList, variables, atTop)
 		case *parse.RangeNode:
-			m.list(n.List, false)
-			m.list(n.ElseList, atTop)
+			markList(n.List, variables, false)
+			markList(n.ElseList, variables, atTop)
 		case *parse.ActionNode:
 			for _, name := range printedBy(n.Pipe, atTop) {
-				if _, set := m.variables[name]; !set {
+				if _, set := variables[name]; !set {
 					marked = append(marked, &parse.TextNode{NodeType: parse.NodeText, Text: []byte("\x00unset " + name + "\x00")})
 				}
 			}
