@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/docker/cli/cli/config"
 	"github.com/moby/moby/client"
 )
 
@@ -19,21 +21,14 @@ func contextOptions() ([]client.Opt, error) {
 	if host := os.Getenv(client.EnvOverrideHost); host != "" {
 		return nil, checkScheme(host)
 	}
-	dir := os.Getenv("DOCKER_CONFIG")
-	if dir == "" {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return nil, fmt.Errorf("find Docker's settings (or set DOCKER_HOST): %w", err)
-		}
-		dir = filepath.Join(home, ".docker")
-	}
+	dir := cmp.Or(os.Getenv(config.EnvOverrideConfigDir), config.Dir())
 	name := os.Getenv("DOCKER_CONTEXT")
 	if name == "" {
-		var config struct{ CurrentContext string }
-		if err := readJSON(filepath.Join(dir, "config.json"), &config); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		var settings struct{ CurrentContext string }
+		if err := readJSON(filepath.Join(dir, "config.json"), &settings); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		name = config.CurrentContext
+		name = settings.CurrentContext
 	}
 	if name == "" || name == "default" {
 		return nil, nil
