@@ -192,7 +192,7 @@ func (h *Host) Exec(ctx context.Context, stdin io.Reader, argv ...string) (strin
 		return "", err
 	}
 	// Docker 29 may give the command the umask 0.
-	return client.Exec(ctx, h.Name, stdin, append([]string{"sh", "-c", `umask 022; exec "$@"`, "sh"}, argv...)...)
+	return client.Exec(ctx, h.Name, stdin, "sh", append([]string{"-c", `umask 022; exec "$@"`, "sh"}, argv...)...)
 }
 
 // PowerOff kills the host with no shutdown.

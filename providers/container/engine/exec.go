@@ -3,6 +3,7 @@ package engine
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -14,20 +15,17 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// Exec runs argv as root in a host and returns its standard output, on failure
+// Exec runs a program as root in a host and returns its standard output, on failure
 // too. An error carries the end of both streams. Secrets belong in stdin, which
 // may be nil. Ending ctx ends the wait, not the command.
-func (e *Engine) Exec(ctx context.Context, name string, stdin io.Reader, argv ...string) (string, error) {
-	if len(argv) == 0 {
-		return "", fmt.Errorf("%s: no command to run", name)
-	}
+func (e *Engine) Exec(ctx context.Context, name string, stdin io.Reader, program string, args ...string) (string, error) {
 	var stdout, both bytes.Buffer
-	code, err := e.exec(ctx, name, stdin, io.MultiWriter(&stdout, &both), &both, argv)
+	code, err := e.exec(ctx, name, stdin, io.MultiWriter(&stdout, &both), &both, append([]string{program}, args...))
 	if err != nil {
-		return stdout.String(), fmt.Errorf("%s: run %s: %w", name, argv[0], err)
+		return stdout.String(), fmt.Errorf("%s: run %s: %w", name, program, err)
 	}
 	if code != 0 {
-		return stdout.String(), fmt.Errorf("%s: %s exited with status %d: %s", name, argv[0], code, lastLines(both.String()))
+		return stdout.String(), fmt.Errorf("%s: %s exited with status %d: %s", name, program, code, lastLines(both.String()))
 	}
 	return stdout.String(), nil
 }
@@ -53,10 +51,7 @@ func (e *Engine) exec(ctx context.Context, name string, stdin io.Reader, stdout,
 		}()
 	}
 	if _, err := stdcopy.StdCopy(stdout, stderr, stream.Reader); err != nil {
-		if ctx.Err() != nil {
-			return 0, ctx.Err()
-		}
-		return 0, err
+		return 0, cmp.Or(ctx.Err(), err)
 	}
 	// The streams may close a moment before the engine has the exit status.
 	for {
