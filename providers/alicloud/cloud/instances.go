@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/sealer-seed/sealer/internal/parallel"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/lists"
 )
@@ -176,17 +176,13 @@ func (v *Inventory) Make(ctx context.Context, orders []Order) error {
 		return errors.New("the cluster's key pair, security group or vSwitches are gone; `sealer-seed apply` makes them again")
 	}
 	for range stockRounds {
-		var work errgroup.Group
-		work.SetLimit(parallelOrders)
-		for _, t := range open {
-			work.Go(func() error {
-				return v.makeOnce(ctx, t.In(v.Cluster), func(ctx context.Context) (bool, error) {
-					found, err := v.instances(ctx, t.In(v.Cluster))
-					return len(found) > 0, err
-				}, func(int) error { return v.run(ctx, t) })
-			})
-		}
-		if err := work.Wait(); err != nil {
+		failures := parallel.Map(open, parallelOrders, func(t *attempts) error {
+			return v.makeOnce(ctx, t.In(v.Cluster), func(ctx context.Context) (bool, error) {
+				found, err := v.instances(ctx, t.In(v.Cluster))
+				return len(found) > 0, err
+			}, func(int) error { return v.run(ctx, t) })
+		})
+		if err := cmp.Or(failures...); err != nil {
 			return err
 		}
 		if err := v.awaitRunning(ctx, func(i Instance) bool {

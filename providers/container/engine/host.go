@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"net/netip"
@@ -14,7 +15,8 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
-	"golang.org/x/sync/errgroup"
+
+	"github.com/sealer-seed/sealer/internal/parallel"
 )
 
 // Host is a container that stands for a machine.
@@ -141,11 +143,8 @@ func (e *Engine) RemoveGroup(ctx context.Context, group string) error {
 	if err != nil {
 		return err
 	}
-	var removals errgroup.Group
-	for _, host := range hosts {
-		removals.Go(func() error { return e.Remove(ctx, host.Name) })
-	}
-	if err := removals.Wait(); err != nil {
+	failures := parallel.Map(hosts, len(hosts), func(host Host) error { return e.Remove(ctx, host.Name) })
+	if err := errors.Join(failures...); err != nil {
 		return err
 	}
 	networks, err := e.api.NetworkList(ctx, client.NetworkListOptions{Filters: inGroup(group)})
