@@ -205,7 +205,7 @@ func (a *Account) awaitState(ctx context.Context, what string, ready func() bool
 			return true, nil
 		}
 		_, err := refresh(ctx)
-		return false, err
+		return ready(), err
 	})
 }
 
@@ -259,17 +259,12 @@ func (a *Account) makeOnce(ctx context.Context, what string, find condition, cre
 		if attempt == attempts {
 			return fmt.Errorf("%s was asked for %d times, and never came", what, attempts)
 		}
-		if err = create(attempt); errors.Is(err, errTryAnother) {
-			err = nil
-			continue
+		err = unless(create(attempt), mismatch)
+		if err == nil {
+			err = a.await(ctx, what, listTimeout, find)
 		}
-		if err = unless(err, mismatch); err == nil {
-			err = a.await(ctx, what, listTimeout, func(ctx context.Context) (_ bool, err error) {
-				found, err = find(ctx)
-				return found, err
-			})
-		}
-		if errors.Is(err, errNotInTime) {
+		found = err == nil
+		if errors.Is(err, errTryAnother) || errors.Is(err, errNotInTime) {
 			err = nil
 		}
 	}

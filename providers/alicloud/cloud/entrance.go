@@ -50,8 +50,5 @@ func (v *Inventory) moveEIP(ctx context.Context, action, instance, holder string
 	if err := v.call(ctx, vpc, action, params{"AllocationId": v.eip.ID, "InstanceId": instance, "ClientToken": rand.Text()}, nil); err != nil {
 		return err
 	}
-	return v.await(ctx, "the EIP moves", stateTimeout, func(ctx context.Context) (bool, error) {
-		_, err := v.findEIP(ctx)
-		return v.eip.Instance == holder && v.eip.atRest(), err
-	})
+	return v.awaitState(ctx, "the EIP moves", func() bool { return v.eip.Instance == holder && v.eip.atRest() }, v.findEIP)
 }
