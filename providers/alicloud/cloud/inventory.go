@@ -146,12 +146,12 @@ func (v *Inventory) findNetwork(ctx context.Context) (bool, error) {
 	return v.network.ID != "", err
 }
 
-func (v *Inventory) findSwitches(ctx context.Context) (err error) {
+func (v *Inventory) findSwitches(ctx context.Context) (_ bool, err error) {
 	v.switches = nil
 	if v.network.ID != "" {
 		v.switches, err = list[vSwitch](ctx, v.Account, vpc, "DescribeVSwitches", "VSwitches", params{"VpcId": v.network.ID})
 	}
-	return err
+	return len(v.switches) > 0, err
 }
 
 // findGroup looks in every VPC, so that the instances are found even by a file whose vpcID has changed.
@@ -211,20 +211,18 @@ func (v *Inventory) instances(ctx context.Context, name string) (all []Instance,
 	return all, err
 }
 
+func (v *Inventory) findInstances(ctx context.Context) (_ bool, err error) {
+	v.Instances, err = v.instances(ctx, "")
+	return len(v.Instances) > 0, err
+}
+
 // Survey changes nothing.
 func (a *Account) Survey(ctx context.Context) (*Inventory, error) {
 	v := &Inventory{Account: a}
-	for _, find := range []condition{v.findKeyPair, v.findNetwork, v.findGroup} {
+	for _, find := range []condition{v.findKeyPair, v.findNetwork, v.findGroup, v.findSwitches, v.findInstances, v.findEIP} {
 		if _, err := find(ctx); err != nil {
 			return nil, fmt.Errorf("list the cluster's resources in %s: %w", a.Cloud.Region, err)
 		}
 	}
-	if err := v.findSwitches(ctx); err != nil {
-		return nil, err
-	}
-	var err error
-	if v.Instances, err = v.instances(ctx, ""); err == nil {
-		_, err = v.findEIP(ctx)
-	}
-	return v, err
+	return v, nil
 }

@@ -210,7 +210,7 @@ func (v *Inventory) ensureSwitch(ctx context.Context, zone string) error {
 	}
 	look := func(ready bool) condition {
 		return func(ctx context.Context) (bool, error) {
-			err := v.findSwitches(ctx)
+			_, err := v.findSwitches(ctx)
 			return has(ready), err
 		}
 	}

@@ -47,7 +47,7 @@ func (a *Account) Destroy(ctx context.Context) error {
 	for _, s := range ours(a, v.switches) {
 		remove(vpc, "DeleteVSwitch", "VSwitchId", s.ID)
 		settle(func(ctx context.Context) (bool, error) {
-			err := v.findSwitches(ctx)
+			_, err := v.findSwitches(ctx)
 			return !slices.ContainsFunc(v.switches, func(other vSwitch) bool { return other.ID == s.ID }), err
 		})
 	}
