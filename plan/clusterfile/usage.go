@@ -1,6 +1,8 @@
 package clusterfile
 
 import (
+	"cmp"
+
 	"go.yaml.in/yaml/v3"
 )
 
@@ -58,12 +60,8 @@ func observeReader() fieldUsage {
 
 // sample makes up a value for a path. asMapping decides where a single value may do too.
 func (s fieldUsage) sample(path string, asMapping bool) any {
-	u := s[path]
+	u := cmp.Or(s[path], new(usage))
 	switch {
-	case u == nil && !asMapping:
-		return "x"
-	case u == nil:
-		return object{anyKey: "x"}
 	case u.list:
 		return []any{s.sample(path+anyItem, asMapping)}
 	case len(u.fields) > 0 && (asMapping || !u.scalar):
