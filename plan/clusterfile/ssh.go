@@ -61,15 +61,12 @@ func (r *reader) bastion(v value) *Bastion {
 	if v.empty() {
 		return nil
 	}
-	if v.node.Kind == yaml.ScalarNode {
-		r.fail(v, "expected fields, found a single value", "write bastion: {address: HOST, user: NAME}")
+	if v.node.Kind != yaml.MappingNode {
+		r.fail(v, "expected fields, found "+v.shape(), "write bastion: {address: HOST, user: NAME}")
 		return nil
 	}
 	m := r.mapping(v)
 	r.only(m, slices.Concat([]string{"address"}, loginFields), "bastion")
-	if m.malformed {
-		return nil
-	}
 	b := &Bastion{SSH: r.login(m)}
 	address, _ := r.endpoint(m.get("address"))
 	if address.port != 0 && b.SSH.Port != 0 && address.port != b.SSH.Port {
