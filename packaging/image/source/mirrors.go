@@ -9,8 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/distribution/reference"
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/sealer-seed/sealer/packaging/image"
 )
 
 // mirrors says where each upstream is to be reached.
@@ -80,27 +81,21 @@ func isLoopback(host string) bool {
 	return host == "localhost" || (err == nil && addr.IsLoopback())
 }
 
-// locate returns where to fetch a fully qualified, tagged container image.
+// locate returns where to fetch a container image, whose name is as qualify spells it.
 func (m mirrors) locate(ref string) (name.Reference, error) {
-	named, err := reference.ParseNamed(ref)
+	host, path, _ := strings.Cut(image.Repository(ref), "/")
+	registry, err := name.NewRegistry(host)
 	if err != nil {
 		return nil, err
 	}
-	registry, err := name.NewRegistry(reference.Domain(named))
-	if err != nil {
-		return nil, err
-	}
-	repository := registry.Repo(reference.Path(named))
+	repository := registry.Repo(path)
 	if mirror, ok := m.registries[registry.Name()]; ok {
-		repository = mirror.registry.Repo(mirror.prefix, reference.Path(named))
+		repository = mirror.registry.Repo(mirror.prefix, path)
 	}
-	switch named := named.(type) {
-	case reference.Digested:
-		return repository.Digest(named.Digest().String()), nil
-	case reference.Tagged:
-		return repository.Tag(named.Tag()), nil
+	if _, digest, pinned := strings.Cut(ref, "@"); pinned {
+		return repository.Digest(digest), nil
 	}
-	return nil, reference.ErrTagInvalidFormat
+	return repository.Tag(strings.TrimPrefix(ref, image.Repository(ref)+":")), nil
 }
 
 // reach adds to access which registry mirrors were given with plain HTTP, and which were not.
