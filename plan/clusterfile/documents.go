@@ -78,18 +78,16 @@ func decode(text []byte) ([]*yaml.Node, error) {
 // expansion measures a tree as if its aliases were written out.
 type expansion struct {
 	values, bytes int
-	// line is that of the last node visited outside any alias.
-	line, aliasDepth int
-	aliased          map[*yaml.Node]bool
+	// line is that of the last node visited or, inside an alias, the alias's own.
+	line    int
+	aliased map[*yaml.Node]bool
 	// lenient allows as many values and levels as a manifest of MaxSize may need.
 	lenient bool
 }
 
 // add reports whether the total is still within the limits.
 func (e *expansion) add(n *yaml.Node, depth int) bool {
-	if e.aliasDepth == 0 {
-		e.line = n.Line
-	}
+	e.line = n.Line
 	e.values++
 	e.bytes += len(n.Value)
 	values, levels := maxValues, maxDepth
@@ -101,8 +99,7 @@ func (e *expansion) add(n *yaml.Node, depth int) bool {
 	}
 	if n.Kind == yaml.AliasNode {
 		e.aliased[n.Alias] = true
-		e.aliasDepth++
-		defer func() { e.aliasDepth-- }()
+		defer func() { e.line = n.Line }()
 		return e.add(n.Alias, depth+1)
 	}
 	for _, child := range n.Content {
