@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -49,16 +50,15 @@ func Parse(text string) (objects []*Object, _ error) {
 				found = append(found, &decoded.Items[i])
 			}
 		}
-		for _, o := range found {
-			if o == nil || o.GetName() == "" || o.GetAPIVersion() == "" || o.GetKind() == "" {
-				err = errors.ErrUnsupported
-			}
-		}
-		if err != nil {
+		if err != nil || slices.ContainsFunc(found, isUnnamed) {
 			return nil, fmt.Errorf("document %d lacks apiVersion, kind or metadata.name", number)
 		}
 		objects = append(objects, found...)
 	}
+}
+
+func isUnnamed(o *Object) bool {
+	return o.GetName() == "" || o.GetAPIVersion() == "" || o.GetKind() == ""
 }
 
 // Name says which object this is.
