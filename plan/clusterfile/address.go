@@ -163,13 +163,10 @@ func (r *reader) certSANs(v value) []string {
 	for _, item := range r.list(v) {
 		text := r.required(trimmed(item), remedy)
 		name := certificateName(text)
-		if text == "" {
-			continue
-		}
-		switch {
-		case name == "":
+		if text != "" && name == "" {
 			r.fail(item, "is not a name that a certificate can hold", remedy)
-		case !seen[name]:
+		}
+		if name != "" && !seen[name] {
 			seen[name] = true
 			names = append(names, name)
 		}
