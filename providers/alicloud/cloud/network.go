@@ -208,13 +208,11 @@ func (v *Inventory) ensureSwitch(ctx context.Context, zone string) error {
 	if has(true) {
 		return nil
 	}
-	look := func(ready bool) condition {
-		return func(ctx context.Context) (bool, error) {
-			_, err := v.findSwitches(ctx)
-			return has(ready), err
-		}
+	find := func(ctx context.Context) (bool, error) {
+		_, err := v.findSwitches(ctx)
+		return has(false), err
 	}
-	err := v.makeOnce(ctx, "a vSwitch in "+zone, look(false), func(attempt int) error {
+	err := v.makeOnce(ctx, "a vSwitch in "+zone, find, func(attempt int) error {
 		for _, block := range switchRanges(v.network.CidrBlock) {
 			if !slices.ContainsFunc(v.switches, func(s vSwitch) bool { return s.CidrBlock.Overlaps(block) }) {
 				return v.call(ctx, vpc, "CreateVSwitch", v.tags().with(params{
@@ -231,7 +229,7 @@ func (v *Inventory) ensureSwitch(ctx context.Context, zone string) error {
 	if err != nil {
 		return err
 	}
-	return v.await(ctx, "the vSwitch turns Available", stateTimeout, look(true))
+	return v.awaitState(ctx, "the vSwitch turns Available", func() bool { return has(true) }, v.findSwitches)
 }
 
 func (v *Inventory) ensureGroup(ctx context.Context) error {
