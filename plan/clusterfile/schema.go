@@ -18,9 +18,7 @@ func Schema() map[string]any {
 	spec := observeReader().schema("spec")
 	spec["required"] = []string{"image", "masters"}
 	// This one is of sealer's v2, and Render writes it.
-	if fields, ok := spec["properties"].(object); ok {
-		fields["cmd_args"] = object{"type": "array", "description": "NAME=value, for the commands of the image."}
-	}
+	spec["properties"].(object)["cmd_args"] = object{"type": "array", "description": "NAME=value, for the commands of the image."}
 	return object{
 		"$schema": "http://json-schema.org/draft-07/schema#", "title": "Clusterfile", "type": "object", "required": []string{"kind"},
 		"properties": object{"kind": object{"type": "string", "default": "Cluster"}},

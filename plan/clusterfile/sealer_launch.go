@@ -62,11 +62,8 @@ func (s *sealerSpec) fileChange(spec *section, dir string) plan.Config {
 			"write kubeadm's own documents, or spec.registries",
 		)
 	}
-	c := plan.Config{Path: path.Join(dir, name), Data: r.scalar(spec.take("data"))}
-	if strategy := spec.take("strategy"); strategy.given() {
-		c.Merge = r.choice(strategy, r.text(strategy), "overwrite", "merge") == "merge"
-	}
-	return c
+	strategy := r.oneOf(spec.take("strategy"), "overwrite", "merge")
+	return plan.Config{Path: path.Join(dir, name), Data: r.scalar(spec.take("data")), Merge: strategy == "merge"}
 }
 
 func (s *sealerSpec) application(document *section) {
