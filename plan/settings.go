@@ -27,6 +27,7 @@ type Settings struct {
 	Window      Window               `json:"window,omitzero"`
 	Upgrade     Upgrade              `json:"upgrade,omitzero"`
 	Backup      Backup               `json:"backup,omitzero"`
+	Storage     Storage              `json:"storage,omitzero"`
 	// The rest comes from sealer's fields and documents.
 	Env      map[string]string `json:"env,omitempty"`
 	Scripts  []Script          `json:"scripts,omitempty"`

@@ -24,6 +24,7 @@ type Config struct {
 	DNSAddress netip.Addr `json:"dnsAddress,omitzero"`
 	// MetadataGuard is off while it is zero.
 	MetadataGuard MetadataGuard `json:"metadataGuard,omitzero"`
+	Volumes       *Volumes      `json:"volumes,omitempty"`
 }
 
 // APIProxy is the host's own endpoint in front of every API server.
@@ -97,6 +98,11 @@ func (c Config) validate() error {
 	}
 	if g := c.MetadataGuard; g != (MetadataGuard{}) && (!g.Service.Is4() || !g.Host.Is4()) {
 		return errors.New("metadataGuard: service and host must both be IPv4 addresses")
+	}
+	if c.Volumes != nil {
+		if err := c.Volumes.Validate(); err != nil {
+			return fmt.Errorf("volumes: %w", err)
+		}
 	}
 	if c.PodNetwork != nil {
 		if err := c.PodNetwork.Validate(); err != nil {

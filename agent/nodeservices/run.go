@@ -115,6 +115,7 @@ type services struct {
 	mirrorKey      string
 	proxy          *apiproxy.Proxy
 	mirror         *mirror.Mirror
+	volumes        volumeServices
 
 	proxySlot, mirrorSlot, podNetworkSlot, dnsSlot, metadataSlot slot
 }
@@ -128,6 +129,7 @@ func newServices(o Options) *services {
 	s.metadataSlot.log = o.Log.With("service", "metadata-guard")
 	s.proxy = apiproxy.New(s.proxySlot.log)
 	s.mirror = mirror.New(s.mirrorSlot.log)
+	s.volumes = newVolumeServices(o.Log)
 	return s
 }
 
@@ -160,6 +162,7 @@ func (s *services) apply(ctx context.Context, c Config) {
 	} else {
 		s.podNetworkSlot.stop()
 	}
+	s.volumes.apply(ctx, c.Volumes)
 	if c.DNSAddress.IsValid() {
 		s.dnsSlot.ensure(ctx, c.DNSAddress, holding(c.DNSAddress))
 	} else {

@@ -167,6 +167,8 @@ func (j *addonJob) render(ctx context.Context) ([]*manifest.Object, error) {
 		return manifest.CoreDNS(j.state, kubeadm)
 	case planner.NodeLocalDNSAddon:
 		return manifest.NodeLocalDNS(j.state)
+	case planner.VolumesAddon:
+		return manifest.Volumes()
 	case planner.BuiltInAddon:
 		return manifest.BuiltIn(j.addon.Name, j.state.Spec.BuiltIns[j.addon.Name])
 	}

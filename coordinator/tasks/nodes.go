@@ -53,6 +53,12 @@ func (j job) drainNode(ctx context.Context, api API) error {
 	if !j.Observed().Nodes[h.NodeName].Cordoned {
 		j.NoteNode(h.NodeName, &node)
 	}
+	// A volume may have come since the leader chose to delete this worker. It takes back one that does not drain.
+	if h.Retires {
+		if err := api.CheckHoldsNoVolume(ctx, h.NodeName); err != nil {
+			return err
+		}
+	}
 	if j.task.Drain.Enabled {
 		if err := api.Evict(ctx, h.NodeName, node.Ready, h.Removal == plan.Removed, j.task.Drain); err != nil {
 			return err

@@ -35,6 +35,7 @@ type API interface {
 	LabelNode(ctx context.Context, name string, old, wanted plan.LabelsAndTaints) (planner.Node, error)
 	Cordon(ctx context.Context, name string, cordoned bool) (planner.Node, error)
 	Evict(ctx context.Context, node string, ready, removed bool, options plan.Drain) error
+	CheckHoldsNoVolume(ctx context.Context, node string) error
 	DeleteNode(ctx context.Context, name string) error
 	RefuseNodes(ctx context.Context, names []string) error
 	GrantAccess(context.Context) error

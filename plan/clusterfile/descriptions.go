@@ -127,6 +127,10 @@ var descriptions = map[string]string{
 	"dir":        "Where; /var/lib/sealer/backups if unset.",
 	"recipients": "age public keys to encrypt to.",
 
+	"storage":       "Where claims get their volumes.",
+	"storage.local": "A StorageClass whose volumes are directories on the hosts.",
+	"local.path":    "The directory for new volumes, on every host; sealer-volumes in dataRoot if unset.",
+
 	"addons":            "The built-in addons.",
 	"ingress":           "Traefik.",
 	"logging":           "Fluent Bit.",

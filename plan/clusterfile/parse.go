@@ -114,6 +114,7 @@ func (r *reader) cluster(name string, v value) *File {
 		"image", "provider", "ssh", "network", "certSANS", "masters", "nodes",
 		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management",
 		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup", "env", "alicloud",
+		"storage",
 	}, "status")
 	if spec.malformed {
 		return f
@@ -138,6 +139,7 @@ func (r *reader) cluster(name string, v value) *File {
 	f.Registries, f.RegistryPasswords = r.registries(spec.get("registries"))
 	f.BuiltIns, f.Manifests, f.Charts = r.builtIns(spec.get("addons")), r.manifests(spec.get("manifests")), r.charts(spec.get("charts"))
 	f.Upgrade, f.Backup = r.upgrade(spec.get("upgrade")), r.backup(spec.get("backup"), f.DataRoot)
+	f.Storage = r.storage(spec.get("storage"), f.DataRoot)
 	hosts := r.pools(f, spec)
 	r.applyOverrides(hosts, spec.get("hostOverrides"))
 	r.checkAddresses(hosts, network)

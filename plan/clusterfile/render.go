@@ -32,6 +32,7 @@ func Render(s plan.Spec, like *File) ([]byte, error) {
 		"kubernetes":           renderKubernetes(s.Kubernetes),
 		"proxy":                plan.Proxy{HTTP: hidePassword(s.Proxy.HTTP), HTTPS: hidePassword(s.Proxy.HTTPS), NoProxy: s.Proxy.NoProxy},
 		"registries":           renderRegistries(s.Registries),
+		"storage":              s.Storage,
 		"upgrade":              s.Upgrade,
 		"dns":                  object{"domain": s.DNS.Domain, "upstreams": s.DNS.Upstreams, "nodeLocal": object{"ipAddress": s.DNS.NodeLocal}},
 		"management":           object{"autoRepair": !s.ReportOnly, "autoUpgrade": s.AutoUpgrade, "maintenanceWindow": renderWindow(s.Window)},

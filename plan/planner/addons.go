@@ -23,6 +23,7 @@ const (
 	ChartAddon
 	BuiltInAddon
 	CommandAddon
+	VolumesAddon
 )
 
 // Addon is a set of objects that the spec asks for.
@@ -57,6 +58,7 @@ func (s cluster) ownAddons() []Addon {
 			Digest: values.DigestOf(spec.Agents, s.AddonImage.Core, images.CoreDNS, s.Domains(), spec.DNS.Upstreams, spec.HostAliases),
 		},
 	}
+	addons = append(addons, s.volumeAddons()...)
 	if spec.DNS.NodeLocal.IsValid() {
 		addons = append(
 			addons,
@@ -151,7 +153,7 @@ func (r *view) addonTasks() (tasks []Task) {
 	// The leader uses its own copies of Helm, the charts and the image's files.
 	_, hasFiles := r.Plans[r.o.Leader].Step(plan.WriteRootfs)
 	current := r.o.report(r.o.Leader).Stamp == r.Plans[r.o.Leader].Stamp && (!hasFiles || r.o.finished(r.o.Leader, plan.WriteRootfs))
-	if r.AddonImage.Digest != r.Spec.Image.Digest || !current {
+	if r.AddonImage.Digest != r.Spec.Image.Digest || !current || r.awaitsDefaultClass() {
 		return tasks
 	}
 	through := !slices.ContainsFunc(chosen, due)

@@ -182,6 +182,7 @@ func (s cluster) addNetworkAndChecks(b *builder, h plan.Host) {
 	if h.Role == plan.Master {
 		b.add(plan.ProbeControlPlane)
 	}
+	s.addVolumes(b)
 	b.addScripts(plan.RunNodeScripts)
 	if _, has := b.scripts[plan.RunLastScripts]; has && s.mayRunLastScripts(h) {
 		b.addScripts(plan.RunLastScripts)

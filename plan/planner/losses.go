@@ -51,12 +51,14 @@ func Uninstalled(before, next plan.Settings) (names []string) {
 	if before.DNS.NodeLocal.IsValid() && !next.DNS.NodeLocal.IsValid() {
 		names = append(names, "dns.nodeLocal")
 	}
+	names = append(names, uninstalledStorage(before, next)...)
 	return names
 }
 
 // SameAddons reports whether the other spec applies no addon and runs no command anew.
 func SameAddons(s plan.Spec, o plan.Spec) bool {
-	return slices.Equal(chosenAddons(s), chosenAddons(o)) && s.DNS.NodeLocal == o.DNS.NodeLocal
+	return slices.Equal(chosenAddons(s), chosenAddons(o)) && s.DNS.NodeLocal == o.DNS.NodeLocal &&
+		s.Storage.Local.Enabled == o.Storage.Local.Enabled
 }
 
 func lowersPodSecurity(before, next string) bool {

@@ -7,9 +7,11 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/test/lab"
 )
 
@@ -63,7 +65,10 @@ func TestFirstRun(t *testing.T) {
 	runAs(t, &smallCluster)
 	s := newSite(t, "first", 1, 0)
 	host := s.masters[0]
-	s.useMirror(t, gather(t, kubernetes))
+	// Nothing runs metrics-server here, and it takes minutes to build. TestAddons runs the real one.
+	set, metricsServer := gather(t, kubernetes), plan.AddonImages[plan.MetricsServer]
+	set.Alias("library/busybox", strings.TrimPrefix(metricsServer, "registry.k8s.io/"))
+	s.useMirror(t, set)
 	s.ownStore(t)
 	sh(t, host, layHazards, innerAddress, upstreamResolver)
 	login, inner := s.loginWithShellText(t, host), "hostOverrides: [{address: "+host.IP.String()+", internalAddress: "+innerAddress+"}]"
@@ -74,6 +79,7 @@ func TestFirstRun(t *testing.T) {
 		installTheirContainerd(t, host, `disabled_plugins = ["io.containerd.grpc.v1.cri"]`)
 		s.expect(t, 1, apply, "building kubernetes:"+kubernetes, "CRI plugin off")
 		s.expect(t, 0, []string{"images"}, "kubernetes:"+kubernetes)
+		s.expect(t, 0, []string{"inspect", "kubernetes:" + kubernetes}, metricsServer)
 	})
 	installTheirContainerd(t, host, "")
 	const theirs = `systemctl show -p InvocationID containerd; sha256sum /etc/containerd/* /usr/bin/containerd /etc/systemd/system/containerd.service`

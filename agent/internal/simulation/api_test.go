@@ -65,6 +65,8 @@ func (c apiClient) Cordon(_ context.Context, name string, cordoned bool) (planne
 	return c.world.changeNode(name, func(n *node) { n.Cordoned = cordoned })
 }
 
+func (apiClient) CheckHoldsNoVolume(context.Context, string) error { return nil }
+
 func (c apiClient) Evict(context.Context, string, bool, bool, plan.Drain) error {
 	if c.world.mishap(50) {
 		return errors.New("a budget refuses an eviction")

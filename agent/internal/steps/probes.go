@@ -16,6 +16,8 @@ type Probes interface {
 	Mirror(ctx context.Context) error
 	// MetadataGuard fails unless the rule that keeps pods from the cloud's metadata service is in place.
 	MetadataGuard(ctx context.Context) error
+	// Volumes fails unless the services for local volumes work, and with this configuration.
+	Volumes(nodeservices.Volumes) error
 	// PodTraffic is podprobe.Prober.Check.
 	PodTraffic(ctx context.Context, network podprobe.Network) (lasting bool, _ error)
 	// ForwardBlock is firewall.ForwardBlock.

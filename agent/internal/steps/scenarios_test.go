@@ -109,6 +109,8 @@ var scenarios = []scenario{
 		n.wantFile(registryHostsDir+"/hub.example.com/hosts.toml", "")
 	}},
 
+	volumesOnAMaster, volumesOnAWorker, volumesTurnedOff,
+
 	{"the operator renews the certificates", func(t *testing.T) *node {
 		n := installed(t, "m1")
 		n.spec.Renewal++

@@ -35,6 +35,7 @@ func (j job) configureNode(change func(*nodeservices.Config)) error {
 		config = j.nodeServices
 	}
 	j.nodeServices = config
+	j.dropUnplannedVolumes(&config)
 	change(&config)
 	content, err := config.Encode()
 	if err != nil {

@@ -45,7 +45,7 @@ func TakenOver(h *host.Host, path string) bool {
 	mounts := h.MountsAround(dir)
 	if entries.Owned[path] == journal.Contents {
 		// An earlier agent did not record the place, which may have been a disk of its own, but hardly a share.
-		return shared.MatchString(holderOf(dir, mounts).FSType)
+		return shared.MatchString(host.HolderOf(dir, mounts).FSType)
 	}
 	// Remove takes a link away without following it.
 	return h.LinkTarget(path) == "" && mountedOver(dir, mounts)
@@ -53,20 +53,9 @@ func TakenOver(h *host.Host, path string) bool {
 
 var shared = regexp.MustCompile(`^(nfs|cifs|smb|ceph|fuse|9p|virtiofs|lustre)`)
 
-// holderOf gives the topmost of the mounts in which dir lies, or an empty one.
-func holderOf(dir string, mounts []*mountinfo.Info) *mountinfo.Info {
-	holder := &mountinfo.Info{}
-	for _, m := range mounts {
-		if strings.HasPrefix(dir+"/", strings.TrimSuffix(m.Mountpoint, "/")+"/") && len(m.Mountpoint) >= len(holder.Mountpoint) {
-			holder = m
-		}
-	}
-	return holder
-}
-
 // mountedOver is false for a directory that is bound onto itself, as the kubelet may do with its own.
 func mountedOver(dir string, mounts []*mountinfo.Info) bool {
-	top, below := holderOf(dir, mounts), holderOf(filepath.Dir(dir), mounts)
+	top, below := host.HolderOf(dir, mounts), host.HolderOf(filepath.Dir(dir), mounts)
 	itself := filepath.Join(below.Root, strings.TrimPrefix(dir, below.Mountpoint))
 	return top.Mountpoint == dir && (top.Major != below.Major || top.Minor != below.Minor || top.Root != itself)
 }

@@ -28,6 +28,7 @@ func (p *program) addCalls(unbounded context.Context) {
 	perform(p, api.CallStandDown, withoutRequest(daemon.StandDown))
 	perform(p, api.CallRebuildLog, withoutRequest(daemon.RebuildLog))
 	perform(p, api.CallRecover, daemon.Recover)
+	p.addVolumeCalls()
 	p.addCall(string(api.CallOffer), p.offer)
 	p.addCall(string(api.CallCheckConnectivity), func(ctx context.Context) error { return agent.CheckConnectivity(ctx, p.stdin, p.stdout) })
 }

@@ -94,7 +94,7 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 	if err != nil {
 		return outcome, err
 	}
-	for _, line := range p.review.Summary() {
+	for _, line := range append(p.review.Summary(), p.volumes.lines()...) {
 		f.Progress.Note(line)
 	}
 	if err := p.askFirst(options); err != nil {

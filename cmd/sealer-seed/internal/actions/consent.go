@@ -39,6 +39,9 @@ func (p proposal) askFirst(options ApplyOptions) error {
 	if len(p.surplus) > 0 && options.Prune && !options.hostsConfirmed {
 		questions = append(questions, "delete "+p.surplus.Names()+" with all their data")
 	}
+	if len(questions) > 0 {
+		questions[len(questions)-1] += p.volumes.clause()
+	}
 	questions = append(questions, losses...)
 	if len(p.next.Prune) > 0 && !slices.Equal(p.next.Prune, p.committed.Spec.Prune) {
 		questions = append(questions, "delete what addons have left behind: "+plan.NameSome(p.next.Prune))

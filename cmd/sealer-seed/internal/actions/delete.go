@@ -23,6 +23,7 @@ func Delete(ctx context.Context, f *fleet.Fleet, force bool, confirm Confirm) er
 	if err != nil {
 		return err
 	}
+	confirm = namingVolumes(ctx, f, hosts.Masters(), hosts, confirm)
 	if f.MakesHosts() {
 		return destroyHosts(ctx, f, hosts, force, confirm)
 	}

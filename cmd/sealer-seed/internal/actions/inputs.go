@@ -27,6 +27,7 @@ func openInputs(ctx context.Context, f *fleet.Fleet) (inputs, error) {
 	}
 	store, err := images.OpenStore(f.Home, f.Progress.Note)
 	finder := images.Finder{Store: store, Dir: f.Dir, Addons: slices.Sorted(maps.Keys(f.File.BuiltIns)), Progress: f.Progress.Note}
+	finder.WithMetricsServer = true
 	return inputs{f, settings, finder}, err
 }
 

@@ -57,7 +57,7 @@ func Plan(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (lines []st
 	if err != nil {
 		return append(agentLines, lines...), err
 	}
-	lines = append(lines, p.review.Lines()...)
+	lines = slices.Concat(lines, p.review.Lines(), p.volumes.lines())
 	switch {
 	case len(p.removals()) > 0:
 		lines = append(lines, "Hosts leave their roles, so apply needs --prune.")

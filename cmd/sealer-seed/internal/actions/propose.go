@@ -25,6 +25,8 @@ type proposal struct {
 	review     planner.Review
 	// madeByConfigs lists the paths of the Configs that, when they were rendered for next, replaced no file of the image.
 	madeByConfigs []string
+	// volumes are the local ones on the hosts that go.
+	volumes strandedVolumes
 }
 
 // proposeOptions are how apply, plan and check differ in making a proposal.
@@ -90,6 +92,7 @@ func (in inputs) propose(ctx context.Context, found fleet.Hosts, options propose
 			return p, badinput.Wrap(noAgentFor(h.Address, h.Facts.Arch))
 		}
 	}
+	p.volumes = p.findStranded(ctx, in.Fleet)
 	return p, nil
 }
 

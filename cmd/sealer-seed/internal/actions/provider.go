@@ -21,6 +21,8 @@ func ensureHosts(ctx context.Context, f *fleet.Fleet, found fleet.Hosts, obtain 
 			return nil, err
 		}
 	}
+	going := found.Where(func(h *fleet.Host) bool { return h.Outdated || h.Surplus })
+	options.Confirm = namingVolumes(ctx, f, found.Masters(), going, options.Confirm)
 	if err := askToReplace(found, options); err != nil {
 		return nil, err
 	}

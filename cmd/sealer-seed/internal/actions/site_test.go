@@ -126,6 +126,8 @@ type machine struct {
 	// snapshot is the one that is staged for a restore, which diskFull refuses.
 	snapshot []byte
 	diskFull bool
+	// volumes are those in its own records, and apiVolumes those that it has from the API, which is down while they are nil.
+	volumes, apiVolumes []plan.LocalVolume
 }
 
 // newSite has a machine for each name. The first has the lowest address.
@@ -279,6 +281,8 @@ func (m *machine) run(name, staged string, input []byte) (output string, _ error
 		m.upgrade = nil
 	case "certs":
 		return string(api.Encode([]api.Certificate{{Name: m.name + ".crt"}})), nil
+	case "host-volumes", "cluster-volumes":
+		return m.listVolumes(name)
 	case "history":
 		return string(api.Encode([]history.Entry{{Event: &plan.Event{Text: m.name + " was repaired"}}})), nil
 	default:

@@ -22,6 +22,8 @@ type Finder struct {
 	Dir string
 	// Addons are the built-in ones that an image gets if it has to be built.
 	Addons []string
+	// WithMetricsServer adds that addon too, so that enabling it later needs no other image.
+	WithMetricsServer bool
 	// Fetch has the mirrors and the access to use. If it is nil, the environment gives them.
 	Fetch    *source.BuildOptions
 	Progress func(string)
@@ -155,7 +157,7 @@ func (f Finder) Obtain(ctx context.Context, reference string, architectures []st
 		var options source.BuildOptions
 		if options, err = f.options(architectures); err == nil {
 			options.Kubernetes = version
-			img, err = source.Build(ctx, f.Store.Store, options)
+			img, err = f.build(ctx, options)
 		}
 	case name == "kubernetes" && !strings.Contains(reference, "/"):
 		// Docker Hub has no such image, and would only ask for a login.

@@ -21,6 +21,7 @@ func shareable(s plan.Spec) plan.Spec {
 			Window:      s.Window,
 			Upgrade:     s.Upgrade,
 			Backup:      s.Backup,
+			Storage:     s.Storage,
 			Kubernetes: plan.Kubernetes{
 				APIServer:         flags(k.APIServer),
 				ControllerManager: flags(k.ControllerManager),

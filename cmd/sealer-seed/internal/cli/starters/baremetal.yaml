@@ -24,3 +24,7 @@
 
   # Where containerd, the kubelet and etcd keep their data.
   #-dataRoot: /data
+
+  # Claims get a directory on the host of their first pod.
+  #-storage:
+  #-  local: {enabled: true}

@@ -1,0 +1,48 @@
+package clusterfile
+
+import (
+	"path"
+	"slices"
+
+	"github.com/sealer-seed/sealer/plan"
+)
+
+// maxVolumesPathLength keeps the requests for volumes small, each of which repeats the path.
+const maxVolumesPathLength = 200
+
+func (r *reader) storage(v value, root plan.DataRoot) plan.Storage {
+	local := r.fields(r.fields(v, "local").get("local"), "enabled", "path")
+	dir := r.volumesPath(local.get("path"), root)
+	if r.flag(local.get("enabled"), false) {
+		return plan.Storage{Local: plan.LocalStorage{Enabled: true, Path: dir}}
+	}
+	if !local.empty() && !local.get("enabled").given() {
+		r.warn(local.value, "has no effect, since it is not enabled", "add enabled: true")
+	}
+	return plan.Storage{}
+}
+
+func (r *reader) volumesPath(v value, root plan.DataRoot) string {
+	const remedy = "use a directory of its own, such as /data/volumes"
+	dir := r.text(v)
+	if dir == "" {
+		return ""
+	}
+	switch {
+	case !path.IsAbs(dir):
+		r.fail(v, "is not an absolute path", "start it with /, as in /data/volumes")
+	case !dataRootText.MatchString(dir):
+		r.fail(v, "holds a character that is not allowed", "use only letters, digits and . _ - /")
+	case path.Clean(dir) != dir:
+		r.fail(v, "is not a clean path", "remove any trailing or doubled /, and any . or .. part")
+	case len(dir) > maxVolumesPathLength:
+		r.fail(v, "is too long", remedy)
+	case slices.ContainsFunc(installedTrees(root), holds(dir)):
+		r.fail(v, "is in a directory that `delete` and --prune remove", remedy)
+	case slices.Contains(sharedDirs, dir) || slices.ContainsFunc(reservedTrees, holds(dir)):
+		r.fail(v, "is a system or temporary directory", remedy)
+	default:
+		return dir
+	}
+	return ""
+}

@@ -1,0 +1,42 @@
+package planner
+
+import (
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/internal/values"
+)
+
+const volumesAddon = "storage.local"
+
+func (s cluster) addVolumes(b *builder) {
+	if s.Spec.Storage.Local.Enabled {
+		b.addWith(plan.ServeVolumes, plan.VolumesInput{Path: s.Spec.VolumesPath(), Restored: s.Restored.Generation})
+	}
+}
+
+func (s cluster) volumeAddons() []Addon {
+	if !s.Spec.Storage.Local.Enabled {
+		return nil
+	}
+	return []Addon{{Name: volumesAddon, Kind: VolumesAddon, Digest: values.DigestOf(s.Spec.Agents)}}
+}
+
+// awaitsDefaultClass holds back the operator's addons. Before Kubernetes 1.26, a claim that is older than the default class never gets it.
+func (r *view) awaitsDefaultClass() bool {
+	return r.Spec.Storage.Local.Enabled && r.Spec.Image.Before("1.26") && !r.o.finished(r.o.Leader, plan.ServeVolumes)
+}
+
+func changedStorage(committed, next plan.Spec) []string {
+	was, is := committed.Storage.Local, next.Storage.Local
+	changes := changedFields("storage", committed.Storage, next.Storage)
+	if was.Enabled && (!is.Enabled || committed.VolumesPath() != next.VolumesPath()) {
+		changes = append(changes, "the volumes in "+committed.VolumesPath()+" stay there, and pods go on using them")
+	}
+	return changes
+}
+
+func uninstalledStorage(before, next plan.Settings) []string {
+	if before.Storage.Local.Enabled && !next.Storage.Local.Enabled {
+		return []string{volumesAddon}
+	}
+	return nil
+}
