@@ -70,7 +70,7 @@ func TestVolumes(t *testing.T) {
 		holds(t, master, "kubectl wait --for condition=Ready pod/db-0")
 		starts = sh(t, worker, `wc -l <"$1/starts"`, db)
 	}
-	const isDefault = `kubectl get storageclass sealer-local | grep -q '(default)'`
+	const isDefault = `kubectl describe storageclass sealer-local | grep 'IsDefaultClass: *Yes'`
 
 	s.declare(t, localVolumes)
 	s.seed(t, apply...)
@@ -93,14 +93,16 @@ func TestVolumes(t *testing.T) {
 	})
 	t.Run("another default class takes over", func(t *testing.T) {
 		sh(t, master, applyText, otherDefaultClass)
-		holds(t, master, "kubectl get storageclass sealer-local | grep ^sealer-local | grep -v default")
+		holds(t, master, "kubectl describe storageclass sealer-local | grep 'IsDefaultClass: *No'")
 		sh(t, master, "kubectl delete storageclass other")
 		holds(t, master, isDefault)
 	})
 	t.Run("a deleted claim's directory goes, and nothing that is linked or mounted in it", func(t *testing.T) {
 		cache := start(t, "cache", "")
+		// The kubelet could not unmount a volume that has a mount in it.
+		sh(t, master, "kubectl delete --cascade=foreground statefulset/cache")
 		sh(t, worker, `ln -s "$2" "$1/link"; mkdir "$1/mount"; mount --bind "$2" "$1/mount"`, cache, db)
-		sh(t, master, "kubectl delete --wait=false statefulset/cache pvc/data-cache-0")
+		sh(t, master, "kubectl delete pvc/data-cache-0")
 		holds(t, master, "kubectl describe pv | grep 'VolumeFailedDelete.*is unmounted'")
 		sh(t, worker, `umount "$1/mount"`, cache)
 		holds(t, master, `test "$(kubectl get pv -o name | wc -l)" = 1`)
@@ -123,7 +125,7 @@ func TestVolumes(t *testing.T) {
 	t.Run("--prune names the volume", func(t *testing.T) {
 		s.awaitReady(t)
 		s.declare(t, localVolumes, "nodes: {ipList: []}")
-		s.expect(t, 2, []string{"apply", "--prune"}, "strand the local volumes "+named)
+		s.expect(t, 2, []string{"apply", "--prune"}, "strand the local volumes ", named)
 	})
 	stage(t, "delete names the volume with the API down, and keeps its data", func(t *testing.T) {
 		s.declare(t, localVolumes)
