@@ -103,7 +103,7 @@ func TestVolumes(t *testing.T) {
 		sh(t, master, "kubectl delete --cascade=foreground statefulset/cache")
 		sh(t, worker, `ln -s "$2" "$1/link"; mkdir "$1/mount"; mount --bind "$2" "$1/mount"`, cache, db)
 		sh(t, master, "kubectl delete pvc/data-cache-0")
-		holds(t, master, "kubectl describe pv | grep 'VolumeFailedDelete.*is unmounted'")
+		holds(t, master, "kubectl get events | grep 'VolumeFailedDelete.*is unmounted'")
 		sh(t, worker, `umount "$1/mount"`, cache)
 		holds(t, master, `test "$(kubectl get pv -o name | wc -l)" = 1`)
 		sh(t, worker, `test ! -e "$1"; test -s "$2/starts"`, path.Dir(cache), db)
