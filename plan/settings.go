@@ -27,6 +27,7 @@ type Settings struct {
 	Window      Window               `json:"window,omitzero"`
 	Upgrade     Upgrade              `json:"upgrade,omitzero"`
 	Backup      Backup               `json:"backup,omitzero"`
+	Storage     Storage              `json:"storage,omitzero"`
 	Files       []File               `json:"files,omitempty"`
 	Pools       []Pool               `json:"pools,omitempty"`
 	// ControlPlaneVIP, when valid, is held by one master at a time.

@@ -27,6 +27,7 @@ type Config struct {
 	// NetworkPolicy has policies enforced on PodNetwork.
 	NetworkPolicy bool      `json:"networkPolicy,omitempty"`
 	Floating      *Floating `json:"floating,omitempty"`
+	Volumes       *Volumes  `json:"volumes,omitempty"`
 }
 
 // APIProxy is the host's own endpoint in front of every API server.
@@ -100,6 +101,11 @@ func (c Config) validate() error {
 	}
 	if g := c.MetadataGuard; g != (MetadataGuard{}) && (!g.Service.Is4() || !g.Host.Is4()) {
 		return errors.New("metadataGuard: service and host must both be IPv4 addresses")
+	}
+	if c.Volumes != nil {
+		if err := c.Volumes.Validate(); err != nil {
+			return fmt.Errorf("volumes: %w", err)
+		}
 	}
 	if c.PodNetwork != nil {
 		if err := c.PodNetwork.Validate(); err != nil {

@@ -116,10 +116,9 @@ type services struct {
 	proxy          *apiproxy.Proxy
 	mirror         *mirror.Mirror
 	floating       *floating
+	volumes        volumeServices
 
-	proxySlot, mirrorSlot, podNetworkSlot, dnsSlot, metadataSlot slot
-
-	policySlot slot
+	proxySlot, mirrorSlot, podNetworkSlot, dnsSlot, metadataSlot, policySlot slot
 }
 
 func newServices(o Options) *services {
@@ -133,6 +132,7 @@ func newServices(o Options) *services {
 	s.proxy = apiproxy.New(s.proxySlot.log)
 	s.mirror = mirror.New(s.mirrorSlot.log)
 	s.floating = newFloating(o, s.proxy.ReachesAPI)
+	s.volumes = newVolumeServices(o.Log)
 	return s
 }
 
@@ -166,6 +166,7 @@ func (s *services) apply(ctx context.Context, c Config) {
 	} else {
 		s.podNetworkSlot.stop()
 	}
+	s.volumes.apply(ctx, c.Volumes)
 	if c.DNSAddress.IsValid() {
 		s.dnsSlot.ensure(ctx, c.DNSAddress, holding(c.DNSAddress))
 	} else {

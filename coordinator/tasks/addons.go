@@ -167,6 +167,8 @@ func (j *addonJob) render(ctx context.Context) ([]*manifest.Object, error) {
 		return manifest.RuntimeClasses(j.state.Spec.RuntimeClasses()), nil
 	case planner.LoadBalancerAddon:
 		return manifest.LoadBalancer(j.state.Spec.LoadBalancer)
+	case planner.VolumesAddon:
+		return manifest.Volumes()
 	case planner.BuiltInAddon:
 		return manifest.BuiltIn(j.addon.Name, j.state.Spec.BuiltIns[j.addon.Name])
 	}

@@ -26,6 +26,7 @@ const (
 	NetworkPolicyAddon
 	RuntimeClassAddon
 	LoadBalancerAddon
+	VolumesAddon
 )
 
 // Addon is a set of objects that the spec asks for.
@@ -64,6 +65,7 @@ func (s cluster) ownAddons() []Addon {
 		addons = slices.DeleteFunc(addons, func(a Addon) bool { return a.Kind == KubeProxyAddon })
 	}
 	addons = append(addons, loadBalancerAddons(spec)...)
+	addons = append(addons, s.volumeAddons()...)
 	if spec.DNS.NodeLocal.IsValid() {
 		addons = append(
 			addons,
@@ -162,7 +164,7 @@ func (r *view) addonTasks() (tasks []Task) {
 	// The leader uses its own copies of Helm, the charts and the image's files.
 	_, hasFiles := r.Plans[r.o.Leader].Step(plan.WriteRootfs)
 	current := r.o.report(r.o.Leader).Stamp == r.Plans[r.o.Leader].Stamp && (!hasFiles || r.o.finished(r.o.Leader, plan.WriteRootfs))
-	if r.AddonImage.Digest != r.Spec.Image.Digest || !current {
+	if r.AddonImage.Digest != r.Spec.Image.Digest || !current || r.awaitsDefaultClass() {
 		return tasks
 	}
 	through := !slices.ContainsFunc(chosen, due)

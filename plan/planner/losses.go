@@ -53,12 +53,13 @@ func Uninstalled(before, next plan.Settings) (names []string) {
 	if before.DNS.NodeLocal.IsValid() && !next.DNS.NodeLocal.IsValid() {
 		names = append(names, "dns.nodeLocal")
 	}
-	return append(names, droppedRuntimeClasses(before, next)...)
+	return slices.Concat(names, droppedRuntimeClasses(before, next), uninstalledStorage(before, next))
 }
 
 // SameAddons reports whether the other spec applies no addon and runs no command anew.
 func SameAddons(s plan.Spec, o plan.Spec) bool {
-	return slices.Equal(chosenAddons(s), chosenAddons(o)) && s.DNS.NodeLocal == o.DNS.NodeLocal
+	return slices.Equal(chosenAddons(s), chosenAddons(o)) && s.DNS.NodeLocal == o.DNS.NodeLocal &&
+		s.Storage.Local.Enabled == o.Storage.Local.Enabled
 }
 
 func lowersPodSecurity(before, next string) bool {

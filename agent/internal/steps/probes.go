@@ -18,6 +18,8 @@ type Probes interface {
 	MetadataGuard(ctx context.Context) error
 	// NetworkPolicy fails unless the node services enforce the cluster's policies.
 	NetworkPolicy(ctx context.Context) error
+	// Volumes fails unless the services for local volumes work, and with this configuration.
+	Volumes(nodeservices.Volumes) error
 	// PodTraffic is podprobe.Prober.Check.
 	PodTraffic(ctx context.Context, network podprobe.Network) (lasting bool, _ error)
 	// ForwardBlock is firewall.ForwardBlock.

@@ -116,6 +116,7 @@ var scenarios = []scenario{
 	policyTurnedOn, policyTurnedOff,
 	{"a master gets files and a runtime", getsFiles, wantFiles},
 	{"a master's files are unlisted", losesFiles, wantNoFiles},
+	volumesOnAMaster, volumesOnAWorker, volumesTurnedOff,
 
 	{"the operator renews the certificates", func(t *testing.T) *node {
 		n := installed(t, "m1")
