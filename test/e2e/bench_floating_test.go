@@ -11,7 +11,7 @@ import (
 
 // TestBenchFailover cuts the power of the master that holds both the VIP and a Service's address.
 func TestBenchFailover(t *testing.T) {
-	s, f := newFloatingSite(t, "failover"), newFigures(t)
+	s, f := newFloatingSite(t, "failover", 3, 0), newFigures(t)
 	s.install(t)
 	victim := s.awaitHolder(t, s.vip, s.masters...)
 	s.serveFrom(t, victim)

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"testing"
 	"time"
-
-	"github.com/sealer-seed/sealer/test/lab"
 )
 
 // TestBenchInstall sets an install of three masters and three workers beside one by scp and kubeadm.
@@ -46,13 +44,12 @@ func TestBenchInstall(t *testing.T) {
 
 func (s *site) installBySeed(t *testing.T) { t.Log(s.seed(t, apply...).stderr) }
 
-// TestBenchRunning measures a cluster at rest, and then its healing. The baseline is that cluster's install.
+// TestBenchRunning measures a cluster's healing. The baseline is that cluster's install.
 func TestBenchRunning(t *testing.T) {
 	table, s := newFigures(t), newSite(t, "bench", 3, 3)
 	s.declare(t)
 	baseline := seconds(func() { s.seed(t, apply...) })
 	table.limit("an unchanged apply", "s", seconds(func() { s.seed(t, apply...) }), baseline, 5)
-	stage(t, "at rest", func(t *testing.T) { measureIdle(t, table, s.workers[0]) })
 	table.limit("delete", "s", seconds(func() { s.seed(t, "delete", "--yes") }), baseline, 0)
 
 	s.seed(t, "apply", "--detach")
@@ -70,9 +67,10 @@ func TestBenchRunning(t *testing.T) {
 	}
 }
 
-// measureIdle counts the programs that the agent and the node services start, and
-// shares of the binary's pages. The baseline is the kubelet.
-func measureIdle(t *testing.T, table *figures, worker *lab.Host) {
+// TestBenchIdle measures a worker that holds a volume and a Service's address, and enforces a policy. It counts the programs
+// that the agent and the node services start, and shares of the binary's pages. The baseline is the kubelet.
+func TestBenchIdle(t *testing.T) {
+	table, worker := newFigures(t), installShop(t, "idle", 1).workers[0]
 	const settle, period = 20 * time.Second, time.Minute
 	sum := func(program, file, fields string) float64 {
 		return number(
@@ -102,6 +100,6 @@ func measureIdle(t *testing.T, table *figures, worker *lab.Host) {
 		(ticks("kubelet")-kubelet)/period.Seconds(),
 		1,
 	)
-	table.limit("their memory", "MB", megabytes("sealer-agent"), megabytes("kubelet"), 80)
+	table.limit("their memory", "MB", megabytes("sealer-agent"), megabytes("kubelet"), 100)
 	table.limit("the agent's binary", "MB", number(t, sh(t, worker, "stat -c%s /usr/local/bin/sealer-agent"))/1e6, 0, 60)
 }

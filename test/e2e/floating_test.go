@@ -19,7 +19,7 @@ import (
 	"github.com/sealer-seed/sealer/test/lab"
 )
 
-// floatingSite has three masters, a VIP, and two addresses for Services.
+// floatingSite has a VIP, and two addresses for Services.
 type floatingSite struct {
 	*site
 	vip, clusterIP, localIP netip.Addr
@@ -46,8 +46,8 @@ metadata: {name: cluster}
 spec: {type: LoadBalancer, selector: {app: %s}, ports: [{port: 80}]}
 `
 
-func newFloatingSite(t *testing.T, name string) *floatingSite {
-	s := &floatingSite{site: newSite(t, name, 3, 0)}
+func newFloatingSite(t *testing.T, name string, masters, workers int) *floatingSite {
+	s := &floatingSite{site: newSite(t, name, masters, workers)}
 	s.vip, s.localIP, s.clusterIP = s.neighbour(100), s.neighbour(200), s.neighbour(201)
 	t.Cleanup(func() { s.explainElections(t) })
 	return s
@@ -58,7 +58,7 @@ func (s *floatingSite) explainElections(t *testing.T) {
 		return
 	}
 	const script = `journalctl -u sealer-node --no-pager | grep -E 'announcer|-vip|load-balancer|floating' | tail -n 40 | cut -c1-300`
-	for _, h := range s.masters {
+	for _, h := range s.hosts() {
 		log, err := h.Exec(context.Background(), nil, "sh", "-c", script)
 		t.Logf("%s: %v\n%s", h.Name, err, log)
 	}
@@ -185,7 +185,7 @@ const listAddresses = `kubectl --request-timeout 10s get service -o jsonpath='{.
 // TestFloatingAddresses leaves the slower faults to `make chaos`.
 func TestFloatingAddresses(t *testing.T) {
 	runAs(t, &largeCluster)
-	s := newFloatingSite(t, "float")
+	s := newFloatingSite(t, "float", 3, 0)
 	found := s.inventory(t)
 	stage(t, "an address that is in use, or on no host's network, is refused", func(t *testing.T) {
 		s.declare(t, "controlPlaneVIP: "+s.neighbour(1).String(), "loadBalancer: {addresses: [192.0.2.200]}")

@@ -34,6 +34,11 @@
   # Where containerd, the kubelet and etcd keep their data.
   #-dataRoot: /data
 
+  # Free addresses of the hosts' network: one for the API, and some for Services of the type LoadBalancer.
+  #-controlPlaneVIP: 192.0.2.10
+  #-loadBalancer:
+  #-  addresses: [192.0.2.200-192.0.2.220]
+
   # Claims get a directory on the host of their first pod.
   #-storage:
   #-  local: {enabled: true}

@@ -4,6 +4,7 @@
   network:
     podCIDR: 10.244.0.0/16
     svcCIDR: 10.96.0.0/22
+    #-policy: true # NetworkPolicy is enforced
 
   # More names for the API server's certificate.
   #-certSANS: [api.example.com]
