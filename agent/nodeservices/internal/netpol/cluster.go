@@ -61,8 +61,10 @@ func trimPod(p *corev1.Pod) *Pod {
 			addresses = strings.Fields(condition.Message)
 		}
 	}
+	// The API holds podIPs to one plain address of each family, but a host may put any text into the condition.
 	for _, text := range addresses {
-		if ip, err := netip.ParseAddr(text); err == nil {
+		ip, err := netip.ParseAddr(text)
+		if err == nil && ip.Zone() == "" && !slices.ContainsFunc(pod.IPs, func(held netip.Addr) bool { return held.Is4() == ip.Is4() }) {
 			pod.IPs = append(pod.IPs, ip)
 		}
 	}

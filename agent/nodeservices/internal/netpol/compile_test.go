@@ -233,6 +233,20 @@ func TestAnAnnouncedAddressCountsUntilTheKubeletReports(t *testing.T) {
 	}
 }
 
+// The API checks podIPs, but takes any text as a condition's message.
+func TestAHostAnnouncesNoMoreThanAKubeletCouldReport(t *testing.T) {
+	for message, want := range map[string]string{
+		"10.244.2.2 10.244.2.3 fd00:2::2 fd00:2::3 10.244.2.4": "[10.244.2.2 fd00:2::2]",
+		"fd00:2::2%eth0 nonsense":                              "[]",
+	} {
+		pod := newPod("x", "client", otherNode, nil)
+		pod.Status.Conditions = []corev1.PodCondition{{Type: addressCondition, Message: message}}
+		if got := fmt.Sprint(trimPod(pod).IPs); got != want {
+			t.Errorf("%s gives %s, want %s", message, got, want)
+		}
+	}
+}
+
 func TestWhichAddressesAreAnnounced(t *testing.T) {
 	for name, c := range map[string]struct {
 		app               string
