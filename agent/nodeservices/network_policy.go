@@ -36,6 +36,9 @@ func (s *services) applyNetworkPolicy(ctx context.Context, c Config) {
 	}
 }
 
+// ErrPolicyUnanswered is in an error of VerifyNetworkPolicy that names no fault.
+var ErrPolicyUnanswered = netpol.ErrUnanswered
+
 // VerifyNetworkPolicy asks the running node services.
 func VerifyNetworkPolicy(ctx context.Context) error {
 	if err := netpol.Verify(ctx, policySocket); err != nil {

@@ -113,8 +113,7 @@ func TestNetworkPolicy(t *testing.T) {
 		eventually(t, "the status says so", func() error {
 			status := s.status(t)
 			if status.Ready || !slices.ContainsFunc(status.Hosts, func(h plan.HostStatus) bool {
-				// The step waits for two minutes before it gives its cause.
-				return strings.Contains(h.Error, "it needs the ClusterRole") || (!thorough && h.Activity == string(plan.EnforcePolicy))
+				return strings.Contains(h.Error, "it needs the ClusterRole")
 			}) {
 				return fmt.Errorf("%+v", status)
 			}
@@ -122,6 +121,7 @@ func TestNetworkPolicy(t *testing.T) {
 		})
 		wantEnforced(t)
 		sh(t, master, regroup, plan.NetworkPolicyRole, plan.PodNetworkGroup)
+		s.awaitReady(t)
 	})
 	stage(t, "turning it off needs --prune, and leaves no rule and no right", func(t *testing.T) {
 		s.declare(t, cache, "network: {policy: false}")

@@ -2,8 +2,11 @@ package steps
 
 import (
 	"context"
+	"errors"
 
+	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
+	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -26,7 +29,13 @@ func (j job) enforcePolicy(ctx context.Context) error {
 			return err
 		}
 	}
-	return j.awaitNode(ctx, j.Probes.NetworkPolicy)
+	err := await(ctx, j.Probes.NetworkPolicy)
+	// A new or changing host may be ahead of its ClusterRole or its pod subnet. Any other has nothing to wait for but the answer.
+	settled := j.Host.Journal.Read().AppliedGeneration == j.plan.Stamp.Generation
+	if waiting, waits := errors.AsType[runner.Waiting](err); waits && settled && !errors.Is(err, nodeservices.ErrPolicyUnanswered) {
+		err = waiting.Err
+	}
+	return j.withLog(ctx, units.Node.Name, err)
 }
 
 func (*localProbes) NetworkPolicy(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -52,16 +53,37 @@ func TestALostFileComesBackWithThePolicyAtOnce(t *testing.T) {
 	})
 }
 
-type refusedRules struct{ Probes }
+type policyFault struct {
+	Probes
+	err error
+}
 
-func (refusedRules) NetworkPolicy(context.Context) error { return errors.New("the kernel refuses") }
+func (p policyFault) NetworkPolicy(context.Context) error { return p.err }
+
+var errRulesRefused = errors.New("the kernel refuses")
+
+func TestOnlyASettledHostTellsAPolicyFaultAtOnce(t *testing.T) {
+	bubble(t, "w1", func(n *node) {
+		n.planPolicy(true).converge()
+		wantWaiting := func(fault error, want bool) {
+			n.agent.Probes = policyFault{n.agent.Probes, fault}
+			if err := n.wantError(fault.Error()); errors.As(err, new(runner.Waiting)) != want {
+				n.t.Errorf("with %q the step waits: %t", fault, !want)
+			}
+		}
+		wantWaiting(errRulesRefused, false)
+		wantWaiting(nodeservices.ErrPolicyUnanswered, true)
+		n.replan(false)
+		wantWaiting(errRulesRefused, true)
+	})
+}
 
 func TestAHostThatEnforcesNoPolicyGetsNoPod(t *testing.T) {
 	bubble(t, "w1", func(n *node) {
 		const conflist = "/etc/cni/net.d/10-sealer.conflist"
 		n.wantFile(conflist, n.Text(podNetworkConflist))
 		n.Delete(conflist)
-		n.agent.Probes = refusedRules{n.agent.Probes}
+		n.agent.Probes = policyFault{n.agent.Probes, errRulesRefused}
 		_ = n.planPolicy(true).wantError("the kernel refuses")
 		n.wantFile(conflist, "")
 	})

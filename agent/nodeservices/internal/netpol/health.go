@@ -88,6 +88,9 @@ func listen(ctx context.Context, path string) (_ <-chan net.Conn, stop func() er
 	return questions, listener.Close, nil
 }
 
+// ErrUnanswered is Verify's error while Run has not started, or is slow.
+var ErrUnanswered = errors.New("the node services do not answer for it")
+
 // Verify has the Run that listens on the socket look at the kernel's rules, and gives what keeps it from enforcing the policies.
 func Verify(ctx context.Context, socket string) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
@@ -98,7 +101,7 @@ func Verify(ctx context.Context, socket string) error {
 		answer, err = io.ReadAll(conn)
 	}
 	if err != nil || len(answer) == 0 {
-		return fmt.Errorf("the node services do not answer for it: %w", cmp.Or(ctx.Err(), err, io.EOF))
+		return fmt.Errorf("%w: %w", ErrUnanswered, cmp.Or(ctx.Err(), err, io.EOF))
 	}
 	if string(answer) != healthy {
 		return errors.New(string(answer))
