@@ -10,7 +10,7 @@ import (
 var ownPaths = strings.Fields(`
 	/dev /proc /run /sys /var/run
 	/etc/hosts /etc/cni/net.d/10-sealer.conflist /etc/containerd/certs.d /etc/containerd/config.toml
-	/etc/modules-load.d/sealer.conf /etc/sysctl.d/99-zz-sealer.conf
+	/etc/modules-load.d/sealer.conf /etc/sysctl.d/99-zz-sealer.conf /etc/sysctl.d/99-zz-sealer-ipv6.conf
 
 	/etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf /etc/kubernetes/kubelet.conf
 	/etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf

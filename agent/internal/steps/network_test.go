@@ -47,6 +47,12 @@ func wantLearntRoutesKept(n *node) {
 	}
 }
 
+func TestTheIPv6SettingsCannotBeListedAsAFile(t *testing.T) {
+	if !new(plan.DataRoot).Reserves(ipv6SettingsFile) {
+		t.Errorf("add %s to ownPaths in package plan", ipv6SettingsFile)
+	}
+}
+
 func TestWhatKeepsADualStackHostFromBeingReady(t *testing.T) {
 	for words, cause := range map[string]func(*node){
 		"IPv6 is disabled by the sysctl net.ipv6.conf.default": func(n *node) { n.Put(ipv6Settings+"default/disable_ipv6", "1\n") },
