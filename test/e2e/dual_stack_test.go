@@ -94,6 +94,38 @@ done`
 	holds(t, s.master, fetch, "pong", "ping")
 }
 
+// wantPoliciesOnBothFamilies needs ping on the master, and pong and port on the worker. It leaves no policy.
+func (s dualStackSite) wantPoliciesOnBothFamilies(t *testing.T) {
+	t.Cleanup(func() { s.explainPolicies(t) })
+	defer sh(t, s.master, "kubectl delete networkpolicy --all")
+	pong := strings.Fields(sh(t, s.master, "kubectl get pod pong -o jsonpath='{.status.podIPs[*].ip}'"))
+	if len(pong) != 2 {
+		t.Fatalf("pong has the addresses %v", pong)
+	}
+	byIPv4, byIPv6 := pong[0], "["+pong[1]+"]"
+	wantOpen := func(from, to string) {
+		t.Helper()
+		holds(t, s.master, `test "$(kubectl exec "$1" -- /bin/busybox timeout 5 /bin/busybox wget -qO- "http://$2/")" = pong`, from, to)
+	}
+	add := func(name, spec string) { sh(t, s.master, `echo "$1" | kubectl apply -f -`, policyManifest(name, spec)) }
+
+	wantOpen("port", byIPv4)
+	wantOpen("port", byIPv6)
+	add("pong", "podSelector: {matchLabels: {app: pong}}, ingress: [{from: [{podSelector: {matchLabels: {app: ping}}}]}]")
+	wantShut(t, s.master, "port", byIPv4)
+	wantShut(t, s.master, "port", byIPv6)
+	s.wantBothFamilies(t)
+	holds(t, s.worker, `timeout 5 bash -c ': </dev/tcp/$0/80' "$1"`, pong[1])
+
+	sh(t, s.worker, `nft 'table ip6 seen { chain answers { type filter hook forward priority 10; udp sport 7449 counter; }; }'`)
+	defer sh(t, s.worker, "nft delete table ip6 seen")
+	holds(t, s.worker, `nft list table ip6 seen | grep 'packets [1-9]'`)
+
+	add("ping", `podSelector: {matchLabels: {app: ping}}, policyTypes: [Egress], egress: [{to: [{ipBlock: {cidr: "fd00:10:244::/64"}}]}]`)
+	wantShut(t, s.master, "ping", byIPv4)
+	wantOpen("ping", byIPv6)
+}
+
 // TestDualStack installs a cluster with both families, through the real firewalld and ufw.
 func TestDualStack(t *testing.T) {
 	runAs(t, &smallCluster)
@@ -160,6 +192,7 @@ func TestDualStack(t *testing.T) {
 			return err
 		})
 	})
+	t.Run("policies hold for both families, and spare the host and the pod probe", s.wantPoliciesOnBothFamilies)
 	if thorough {
 		t.Run("kube-proxy serves both in its nftables mode", func(t *testing.T) {
 			s.declare(t, strings.Replace(dualStack, "{", "{proxyMode: nftables, ", 1))
