@@ -107,9 +107,10 @@ func (p Plan) ComponentFiles() []ComponentFile {
 	return slices.Concat(containerd.Files, controlPlane.Files, kubelet.Files)
 }
 
-// OriginalOf is where a host keeps what was at the path of a listed file. The name is hidden, so readers of the directory skip it.
+// OriginalOf is where a host keeps what was at the path of a listed file. It is in a hidden directory, as some programs read
+// even the hidden files beside the listed one, and its name has no extension that a search of the tree could match.
 func OriginalOf(file string) string {
-	return path.Join(path.Dir(file), "."+path.Base(file)+".sealer-original")
+	return path.Join(path.Dir(file), "."+path.Base(file)+".sealer-original", "file")
 }
 
 // within reports whether a clean path is tree, or lies below it.

@@ -12,7 +12,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// A file that the Clusterfile lists may take the place of one that is not ours. That one is kept beside it, as a hard link,
+// A file that the Clusterfile lists may take the place of one that is not ours. That one is kept nearby, as a hard link,
 // so it keeps its owner and labels and the path is never empty. It comes back when the listed file goes.
 
 // WriteListed gives a listed file its content. beforeChange is called once a change is permitted.
@@ -67,11 +67,13 @@ func (h *Host) mayList(path string) error {
 		return fmt.Errorf("%s is the installer's own", path)
 	case err == nil && !info.Mode().IsRegular():
 		return fmt.Errorf("%s is a directory, a device or the like, and not a file", path)
-	case !known && h.Exists(plan.OriginalOf(path)):
-		return fmt.Errorf("%s is in the way: %w", plan.OriginalOf(path), ErrNotOurs)
+	case !known && h.Exists(originalsDir(path)):
+		return fmt.Errorf("%s is in the way: %w", originalsDir(path), ErrNotOurs)
 	}
 	return nil
 }
+
+func originalsDir(path string) string { return filepath.Dir(plan.OriginalOf(path)) }
 
 func (h *Host) keepOriginal(path string) error {
 	if err := h.Share(filepath.Dir(path)); err != nil {
@@ -81,7 +83,11 @@ func (h *Host) keepOriginal(path string) error {
 		return err
 	}
 	if h.Exists(path) && !h.Exists(plan.OriginalOf(path)) {
-		if err := h.Files.Link(path, plan.OriginalOf(path)); err != nil {
+		err := h.Files.MkdirAll(originalsDir(path), 0o700)
+		if err == nil {
+			err = h.Files.Link(path, plan.OriginalOf(path))
+		}
+		if err != nil {
 			return fmt.Errorf("keep the file that is there: %w", err)
 		}
 	}
@@ -104,6 +110,10 @@ func (h *Host) RemoveListed(path string) (err error) {
 	case h.Journal.Read().Listed[path].Replaced && h.Exists(path) && !h.isDirectory(path):
 		err = h.Files.Remove(path)
 	}
+	// The original may still be in there, as a rename leaves both names if they are of one file.
+	if err == nil && h.Exists(originalsDir(path)) {
+		err = h.Files.RemoveAll(originalsDir(path))
+	}
 	if err == nil && h.Exists(StagingPath(path)) {
 		err = h.Files.Remove(StagingPath(path))
 	}
@@ -118,11 +128,7 @@ func (h *Host) restoreOriginal(path string) error {
 	if err := h.markReplaced(path, false); err != nil {
 		return err
 	}
-	if err := h.Files.Rename(plan.OriginalOf(path), path); err != nil {
-		return err
-	}
-	// A rename leaves both names if they are of one file.
-	return h.Files.RemoveAll(plan.OriginalOf(path))
+	return h.Files.Rename(plan.OriginalOf(path), path)
 }
 
 func (h *Host) isDirectory(path string) bool {

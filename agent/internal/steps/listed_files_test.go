@@ -72,13 +72,10 @@ func losesFiles(t *testing.T) *node {
 
 func wantNoFiles(n *node) {
 	n.wantFile(motd, "the operator's")
-	if left := slices.DeleteFunc(
-		[]string{oidcCA, wrapper, dropIn, plan.OriginalOf(motd)},
-		func(p string) bool { return !n.Exists(p) },
-	); len(
-		left,
-	) > 0 {
-		n.t.Errorf("left %v", left)
+	for _, path := range append(n.Glob("/etc/.motd*"), oidcCA, wrapper, dropIn) {
+		if n.Exists(path) {
+			n.t.Errorf("left %s", path)
+		}
 	}
 }
 
@@ -204,5 +201,26 @@ func TestAFileThatWasNeverWrittenIsNotOurs(t *testing.T) {
 		n.Put(motd, "made by hand meanwhile")
 		n.unlist()
 		n.converge().wantFile(motd, "made by hand meanwhile")
+	})
+}
+
+// Go trusts every file in /etc/ssl/certs, and logrotate reads every one in its directory, hidden or not.
+func TestAnOriginalIsNoFileOfItsDirectory(t *testing.T) {
+	bubble(t, "w1", func(n *node) {
+		const dir, ca = "/etc/ssl/certs", "/etc/ssl/certs/site.pem"
+		n.Put(ca, "revoked")
+		before := n.List(dir)
+		n.spec.Files = []plan.File{{Path: ca, Mode: 0o644, Content: []byte("new")}}
+		n.replan(false)
+		for _, path := range n.converge().List(dir) {
+			if content, _ := n.ReadFile(path); string(content) == "revoked" {
+				n.t.Errorf("%s still has the old content", path)
+			}
+		}
+		n.unlist()
+		n.converge().wantFile(ca, "revoked")
+		if after := n.List(dir); !slices.Equal(after, before) {
+			n.t.Errorf("left %v", after)
+		}
 	})
 }

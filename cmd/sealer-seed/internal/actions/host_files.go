@@ -63,7 +63,8 @@ type expectation struct {
 
 // requireHostFiles looks on the hosts for what the next spec newly counts on.
 func (p proposal) requireHostFiles(ctx context.Context, f *fleet.Fleet) error {
-	const printMissing = `for path; do [ -e "$path" ] || echo "$path"; done`
+	// An original that is a relative link leads nowhere until it is put back.
+	const printMissing = `for path; do [ -e "$path" ] || [ -L "$path" ] || echo "$path"; done`
 	return p.hosts.Reachable().Each(func(h *fleet.Host) error {
 		expected := p.expectations(entryOf(h))
 		if len(expected) == 0 {
