@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,7 +17,9 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
 	"github.com/sealer-seed/sealer/plan/compat"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // refuseDeadSettings refuses what the image's Kubernetes or etcd is known to die of. What an installed cluster already has
@@ -34,9 +37,9 @@ func (in inputs) refuseDeadSettings(committed plan.Spec, next plan.Image) error 
 }
 
 func (in inputs) refuseFor(next, running compat.Release, committed plan.Spec) error {
-	refusals := deadSettingsOf(next, in.settings)
+	refusals := deadSettingsOf(next, in.settings, in.tuned)
 	if !committed.StageOnly && running.String() == next.String() {
-		had := deadSettingsOf(next, committed.Settings)
+		had := deadSettingsOf(next, committed.Settings, lists.Filter(committed.Hosts, isTuned))
 		refusals = slices.DeleteFunc(refusals, func(refusal string) bool { return slices.Contains(had, refusal) })
 	}
 	if len(refusals) == 0 {
@@ -45,27 +48,46 @@ func (in inputs) refuseFor(next, running compat.Release, committed plan.Spec) er
 	return fmt.Errorf("%s would not start with these settings:\n%s", next, strings.Join(refusals, "\n"))
 }
 
-// deadSettingsOf covers the cluster's settings and every pool's.
-func deadSettingsOf(release compat.Release, s plan.Settings) []string {
-	common := release.Refusals(s.Kubernetes)
-	refusals := slices.Clone(common)
-	for _, pool := range s.Pools {
-		for _, refusal := range release.Refusals(s.KubernetesOn(plan.Host{Pool: pool.Name})) {
-			if !slices.Contains(common, refusal) {
-				refusals = append(refusals, "in the pool "+pool.Name+", "+refusal)
+// deadSettingsOf covers the cluster's settings, every pool's and these hosts' own. It names each fault where it first appears.
+func deadSettingsOf(release compat.Release, s plan.Settings, tuned []plan.Host) []string {
+	refusals := release.Refusals(s.Kubernetes)
+	add := func(place string, layer, under plan.Host) {
+		inherited := release.Refusals(s.KubernetesOn(under))
+		for _, refusal := range release.Refusals(s.KubernetesOn(layer)) {
+			if !slices.Contains(inherited, refusal) && !slices.Contains(refusals, place+refusal) {
+				refusals = append(refusals, place+refusal)
 			}
 		}
 	}
+	for _, pool := range s.Pools {
+		add("in the pool "+pool.Name+", ", plan.Host{Pool: pool.Name}, plan.Host{})
+	}
+	for _, h := range tuned {
+		add("in hostOverrides, ", h, plan.Host{Pool: h.Pool})
+	}
 	return refusals
+}
+
+func isTuned(h plan.Host) bool { return len(h.Kubelet.Args)+len(h.Kubelet.Config) > 0 }
+
+// tunedHosts gives the pool and the kubelet's settings of each host that has such settings of its own.
+func tunedHosts(file *clusterfile.File) []plan.Host {
+	var hosts []plan.Host
+	for _, name := range slices.Sorted(maps.Keys(file.Overrides)) {
+		hosts = append(hosts, plan.Host{Pool: file.Overrides[name].Pool, Kubelet: file.Overrides[name].Kubelet})
+	}
+	for _, h := range file.Hosts {
+		hosts = append(hosts, plan.Host{Pool: h.Pool, Kubelet: h.Kubelet})
+	}
+	return lists.Filter(hosts, isTuned)
 }
 
 // refuseDeadSettingsFirst comes before a provider adds hosts, and before agents are replaced. It asks the masters, and obtains
 // the image, only if some release dies of a setting. Where either fails, the proposal meets the same error, and decides.
 func (in inputs) refuseDeadSettingsFirst(ctx context.Context, hosts fleet.Hosts, obtain imageSource) error {
-	inPool := func(pool plan.Pool) bool {
-		return compat.AnyRefuses(in.settings.KubernetesOn(plan.Host{Pool: pool.Name}))
-	}
-	suspect := compat.AnyRefuses(in.settings.Kubernetes) || slices.ContainsFunc(in.settings.Pools, inPool)
+	onHost := func(h plan.Host) bool { return compat.AnyRefuses(in.settings.KubernetesOn(h)) }
+	inPool := func(pool plan.Pool) bool { return onHost(plan.Host{Pool: pool.Name}) }
+	suspect := onHost(plan.Host{}) || slices.ContainsFunc(in.settings.Pools, inPool) || slices.ContainsFunc(in.tuned, onHost)
 	if len(hosts.Masters()) == 0 || !suspect {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image/imagetest"
 	"github.com/sealer-seed/sealer/packaging/image/source"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
 
 var deadSettings = plan.Kubernetes{Kubelet: plan.Component{Args: map[string]string{"network-plugin": "cni"}}}
@@ -67,6 +68,26 @@ func TestADeadSettingIsRefusedBeforeAnAgentIsReplaced(t *testing.T) {
 	}
 	s.with(func() { s.state.Spec.Kubernetes = deadSettings })
 	fleettest.WantError(t, "one that the cluster has", apply(), "")
+}
+
+func TestADeadSettingOfAPoolOrAHostIsRefusedBeforeAnAgentIsReplaced(t *testing.T) {
+	t.Parallel()
+	dead := plan.Kubelet{Args: deadSettings.Kubelet.Args}
+	for place, give := range map[string]func(*clusterfile.File){
+		"in the pool old, ":  func(f *clusterfile.File) { f.Pools = []plan.Pool{{Name: "old", Kubelet: dead}} },
+		"in hostOverrides, ": func(f *clusterfile.File) { f.Overrides = map[string]clusterfile.Host{"w1": {Kubelet: dead}} },
+	} {
+		s := running(t, 2, "m1", "w1")
+		s.with(func() { s.machines[1].oldAgent = true })
+		f := s.open("m1", "w1")
+		give(f.File)
+		_, err := Apply(t.Context(), f, ApplyOptions{UpgradeAgents: true})
+		f.Close()
+		fleettest.WantError(t, place, err, place+deadRefusal)
+		if got := s.made("upload", "copy", "upgrade swap"); got != nil {
+			t.Errorf("%sthe hosts got %q", place, got)
+		}
+	}
 }
 
 func TestADeadSettingIsRefusedFirstWhereverTheImageIsAndHoweverOldTheMasters(t *testing.T) {

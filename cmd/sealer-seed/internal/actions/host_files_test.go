@@ -11,7 +11,6 @@ import (
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet/fleettest"
 	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/plan/compat"
 )
 
 func TestAListedFileKeepsItsBytes(t *testing.T) {
@@ -72,13 +71,5 @@ func TestTheLinesOfPrivateFilesAreSecrets(t *testing.T) {
 	secrets := secretsIn(plan.Settings{Pools: []plan.Pool{{Files: files}}})
 	if !slices.Contains(secrets, "token: hunter2") || slices.Contains(secrets, "public") {
 		t.Errorf("got %q", secrets)
-	}
-}
-
-func TestAPoolsDeadSettingIsRefused(t *testing.T) {
-	pool := plan.Pool{Name: "old", Kubelet: plan.Kubelet{Args: deadSettings.Kubelet.Args}}
-	got := deadSettingsOf(compat.Of("v1.34.3"), plan.Settings{Pools: []plan.Pool{pool}})
-	if len(got) != 1 || !strings.HasPrefix(got[0], "in the pool old, ") {
-		t.Errorf("got %q", got)
 	}
 }

@@ -16,7 +16,9 @@ import (
 type inputs struct {
 	*fleet.Fleet
 	settings plan.Settings
-	finder   images.Finder
+	// tuned are the hosts with kubelet settings of their own.
+	tuned  []plan.Host
+	finder images.Finder
 }
 
 // openInputs holds the local store until close.
@@ -27,7 +29,7 @@ func openInputs(ctx context.Context, f *fleet.Fleet) (inputs, error) {
 	}
 	store, err := images.OpenStore(f.Home, f.Progress.Note)
 	finder := images.Finder{Store: store, Dir: f.Dir, Addons: slices.Sorted(maps.Keys(f.File.BuiltIns)), Progress: f.Progress.Note}
-	return inputs{f, settings, finder}, err
+	return inputs{f, settings, tunedHosts(f.File), finder}, err
 }
 
 func (in inputs) close() { in.finder.Store.Close() }
