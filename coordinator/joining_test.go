@@ -2,7 +2,9 @@ package coordinator
 
 import (
 	"errors"
+	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -53,5 +55,26 @@ func TestATokenServesOneAgentForAWhile(t *testing.T) {
 	refused("a second agent", join("new", token, b.entry.ID, b.key))
 	if hosts := f.machine.state().Spec.Hosts; len(hosts) != 3 {
 		t.Errorf("the hosts are %+v", hosts)
+	}
+}
+
+func TestAWorkerThatIsMadeForAPoolJoinsIt(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, 2, time.Millisecond)
+	pool := plan.Pool{Name: "gpu", Count: 1}
+	pool.Labels, pool.Taints = map[string]string{"a": "b"}, []plan.Taint{{Key: "gpu", Effect: "NoSchedule"}}
+	f.spec.Pools = []plan.Pool{pool}
+	f.install(t)
+	name, h := plan.InstanceName{Role: plan.Worker, Pool: pool.Name, Number: 1, Serial: 2}.In(f.spec.Name), newHost(t, plan.Worker)
+	pending := fsm.PendingInstance{Expires: time.Now().Add(time.Hour)}
+	must(t, f.commit(fsm.SetPendingInstance{Name: name, PendingInstance: pending}, attachments{}))
+	result := api.PreflightResult{IP: netip.MustParseAddr("198.19.0.1"), Facts: f.spec.Hosts[1].Facts}
+	_, err := joiningService{leaderTerm: f.leaderTerm.Load()}.Join(t.Context(), &api.JoinRequest{
+		Name: name, Token: f.machine.current().joinToken(name), AgentId: h.entry.ID, PublicKey: h.key.Public, PreflightJson: api.Encode(result),
+	})
+	must(t, err)
+	got, _ := f.machine.state().Spec.Host(h.entry.ID)
+	if got.Pool != pool.Name || !maps.Equal(got.Labels, pool.Labels) || !slices.Equal(got.Taints, pool.Taints) {
+		t.Errorf("the host is %+v", got)
 	}
 }
