@@ -20,6 +20,8 @@ type gkeCluster struct {
 	workers, nodes int
 	hasNodes       bool
 	poolNames      map[string]bool
+	// scaled is the pool that has become spec.nodes, if it is autoscaled.
+	scaled gkePool
 	// Each is the place of a pool's field that asks for it.
 	upgrades, neverRepairs, imageType value
 }
@@ -52,6 +54,7 @@ func (c *conversion) gkeAPI(name value, request *section, pools []value) {
 	for _, pool := range pools {
 		g.pool(r.section(pool))
 	}
+	g.autoscaleNodes()
 	r.warn(
 		cluster.value,
 		fmt.Sprintf("gives %d master(s), and %d node(s) for all its pools and zones", masters, g.workers),

@@ -12,6 +12,9 @@ import (
 
 // This file turns GKE's node pools into ours.
 
+// defaultMaxPods is both the kubelet's and GKE's, which writes it into each pool that it describes.
+const defaultMaxPods = 110
+
 var (
 	gkeEffects = map[string]string{"NO_SCHEDULE": "NoSchedule", "PREFER_NO_SCHEDULE": "PreferNoSchedule", "NO_EXECUTE": "NoExecute"}
 
@@ -67,7 +70,8 @@ func (g *gkeCluster) addPool(p gkePool) {
 		r.fail(p.at, fmt.Sprintf("passes the limit of %d hosts", maxHosts), "split the cluster")
 		return
 	}
-	plain := len(labels)+len(taints) == 0 && !p.maxPods.given() && !g.hasNodes
+	pods := cmp.Or(r.number(p.maxPods, 1, 1<<16, 0), defaultMaxPods)
+	plain := len(labels)+len(taints) == 0 && pods == defaultMaxPods && !g.hasNodes
 	asNodes := plain && (p.unpooled || (p.scales.given() && g.Provider == AliCloud))
 	target := g.in("nodes")
 	if asNodes {
@@ -85,15 +89,25 @@ func (g *gkeCluster) addPool(p gkePool) {
 		effect := cmp.Or(gkeEffects[taint.text("effect")], taint.text("effect"))
 		target.add("taints", item, strings.TrimSuffix(taint.text("key")+"="+taint.text("value"), "=")+":"+effect)
 	}
-	if pods := r.number(p.maxPods, 1, 1<<16, 0); pods > 0 {
+	if pods != defaultMaxPods {
 		target.in("kubelet", "config").set("maxPods", p.maxPods, pods)
 	}
 	switch {
-	case p.scales.given() && (asNodes || g.Provider != AliCloud):
-		g.gkeAutoscaling(p.scales, p.fewest, max(p.most, p.count))
+	case p.scales.given() && asNodes:
+		g.scaled = p
+	case p.scales.given() && g.Provider != AliCloud:
+		g.gkeAutoscaling(p.scales, p.fewest, p.most)
 	case p.scales.given():
 		r.warn(p.scales, "is left out: only one pool is autoscaled, and it can have no labels, taints or limit of pods",
 			"change the pool's count, and apply")
+	}
+}
+
+// autoscaleNodes follows all pools, since their hosts count against the limit too.
+func (g *gkeCluster) autoscaleNodes() {
+	if p := g.scaled; p.scales.given() {
+		room := maxHosts - regionZones - (g.workers - g.nodes)
+		g.gkeAutoscaling(p.scales, p.fewest, max(min(p.most, room), p.count))
 	}
 }
 
