@@ -17,7 +17,7 @@ const RuntimeLabel = "runtime.node-restriction.kubernetes.io/"
 // Containerd is what a pool adds to the installer's configuration of containerd.
 type Containerd struct {
 	Runtimes []Runtime `json:"runtimes,omitempty"`
-	// Config is TOML, and may hold a registry's password.
+	// Config is TOML.
 	Config string `json:"config,omitempty"`
 }
 
@@ -63,7 +63,8 @@ const (
 	imagesPlugin  = "io.containerd.cri.v1.images"
 )
 
-// ownKeys are those on which the agents depend, with a space between the parts of each.
+// ownKeys are those on which the agents depend, with a space between the parts of each. Registries' logins are among them,
+// since `get` prints Config and containerd logs it, and only the passwords of Settings.Registries are known to be secrets.
 var ownKeys = []string{
 	"root", "state", "imports", "required_plugins", "grpc address",
 	"plugins io.containerd.server.v1.grpc address",
@@ -72,7 +73,9 @@ var ownKeys = []string{
 	"plugins " + criPlugin + " cni bin_dir",
 	"plugins " + criPlugin + " cni bin_dirs",
 	"plugins " + criPlugin + " cni conf_dir",
+	"plugins " + criPlugin + " registry auths",
 	"plugins " + criPlugin + " registry config_path",
+	"plugins " + criPlugin + " registry configs",
 	"plugins " + criPlugin + " registry mirrors",
 	"plugins " + criPlugin + " containerd snapshotter",
 	"plugins " + criPlugin + " containerd runtimes runc runtime_type",

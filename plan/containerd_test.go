@@ -20,14 +20,14 @@ containerd.runtimes.runc.options.SystemdCgroup = true
 		added = `containerd.runtimes.runc.options.NoNewKeyring = true
 containerd.runtimes.crun.options.Root = "/run/crun"
 `
-		login = `registry.configs."hub.example.com".auth.username = "ann"` + "\n"
-		want  = `required_plugins = ["io.containerd.grpc.v1.cri"]` + "\n" + ours + added + login + `
+		extra = `registry.headers.X-Site = ["north"]` + "\n"
+		want  = `required_plugins = ["io.containerd.grpc.v1.cri"]` + "\n" + ours + added + extra + `
 containerd.runtimes.crun.runtime_type = "io.containerd.runc.v2"
 containerd.runtimes.crun.options.BinaryName = "/usr/bin/crun"
 containerd.runtimes.crun.options.SystemdCgroup = true
 containerd.runtimes.gvisor = {runtime_type = "io.containerd.runsc.v1", runtime_path = "/opt/containerd-shim-runsc-v1"}
 `
-		split = "[plugins.'io.containerd.cri.v1.runtime']\n" + added + "[plugins.'io.containerd.cri.v1.images']\n" + login
+		split = "[plugins.'io.containerd.cri.v1.runtime']\n" + added + "[plugins.'io.containerd.cri.v1.images']\n" + extra
 	)
 	decoded := func(text string) (config map[string]any) {
 		if err := toml.Unmarshal([]byte(text), &config); err != nil {
@@ -36,7 +36,7 @@ containerd.runtimes.gvisor = {runtime_type = "io.containerd.runsc.v1", runtime_p
 		return config
 	}
 	runtimes := []plan.Runtime{{Name: "crun", Binary: "/usr/bin/crun"}, {Name: "gvisor", Binary: "/opt/containerd-shim-runsc-v1"}}
-	for _, text := range []string{"[plugins.'io.containerd.grpc.v1.cri']\n" + added + login, "version = 3\n" + split, "version = 4\n" + split} {
+	for _, text := range []string{"[plugins.'io.containerd.grpc.v1.cri']\n" + added + extra, "version = 3\n" + split, "version = 4\n" + split} {
 		config := decoded(ours)
 		err := plan.Containerd{Runtimes: runtimes, Config: text}.MergeInto(config)
 		if err != nil || fmt.Sprint(config) != fmt.Sprint(decoded(want)) {

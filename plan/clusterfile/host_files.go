@@ -80,6 +80,10 @@ func (r *reader) fileMode(v value) fs.FileMode {
 		text = defaultFileMode
 	}
 	mode, err := strconv.ParseUint(strings.TrimPrefix(text, "0o"), 8, 32)
-	r.check(v, err == nil && mode <= uint64(fs.ModePerm), `write permissions in octal, up to "0777"`)
+	valid := r.check(v, err == nil && mode <= uint64(fs.ModePerm), `write permissions in octal, up to "0777"`)
+	// Kubernetes' manifests give modes in decimal, and their 256 would here let everyone read and write a secret.
+	if owner := mode >> 6; valid && (mode>>3|mode)&0o7&^owner != 0 {
+		r.fail(v, "gives others more than the owner", `write it in octal, such as "0400" for the decimal 256, or "0644" for 420`)
+	}
 	return fs.FileMode(mode).Perm()
 }

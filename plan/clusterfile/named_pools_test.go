@@ -84,6 +84,8 @@ func TestMistakesInPoolsAndFiles(t *testing.T) {
 		{toml("version = 1"), containerd + "config: has a version other"},
 		{toml("[plugins.cri]"), containerd + "config: names a plugin in short"},
 		{toml("[plugins.'io.containerd.cri.v1.runtime'.cni]\nconf_dir = '/a'"), containerd + "config: sets plugins.io.containerd.grpc.v1.cri.cni"},
+		{toml("[plugins.'io.containerd.cri.v1.images'.registry.configs.a.auth]\npassword = 'x'"), containerd + "config: sets plugins."},
+		{toml("[plugins.'io.containerd.grpc.v1.cri'.registry.auths.a]\npassword = 'x'"), containerd + "config: sets plugins."},
 		{file("path: etc/a, content: x"), "spec.files[0].path: is not valid"},
 		{file("path: /etc/../etc/hosts, content: x"), "spec.files[0].path: is not valid"},
 		{file("path: /etc/a/, content: x"), "spec.files[0].path: is not valid"},
@@ -93,6 +95,8 @@ func TestMistakesInPoolsAndFiles(t *testing.T) {
 		{file("path: /etc/a"), "spec.files[0]: needs exactly one"},
 		{file("path: /etc/a, content: x, fromFile: a"), "spec.files[0]: needs exactly one"},
 		{file("path: /etc/a, content: x, mode: 4755"), "spec.files[0].mode: is not valid"},
+		{file("path: /etc/a, content: x, mode: 256"), "spec.files[0].mode: gives others more than the owner"},
+		{file("path: /etc/a, content: x, mode: 420"), "spec.files[0].mode: gives others more than the owner"},
 		{file("path: /etc/a, content: x, mode: rw"), "spec.files[0].mode: is not valid"},
 		{file("path: /etc/a, content: x, roles: []"), "spec.files[0].roles: is not valid"},
 		{file("path: /etc/a, content: x, roles: [masters]"), "spec.files[0].roles[0]: is not a supported value"},
@@ -169,4 +173,18 @@ nodePools:
 	equal(t, "pools", got.Pools, want.Pools)
 	wantProblem(t, warnings, "5: nodePools[1].name: is changed")
 	wantProblem(t, warnings, "5: nodePools[1].autoscaling.enabled: is left out")
+}
+
+func TestGKEsDefaultsLeaveAPoolAutoscaled(t *testing.T) {
+	const text = `name: shop
+zone: us-east1-b
+clusterIpv4Cidr: 10.4.0.0/14
+nodePools:
+- {name: a, initialNodeCount: 2, autoscaling: {enabled: true, maxNodeCount: 1000}, maxPodsConstraint: {maxPodsPerNode: '110'}}
+- {name: b, initialNodeCount: 5, autoscaling: {enabled: true, maxNodeCount: 9}, maxPodsConstraint: {maxPodsPerNode: '110'}}
+`
+	got, warnings := convert(t, text, clusterfile.ConvertOptions{Image: "a", Provider: clusterfile.AliCloud})
+	equal(t, "the nodes, and their limit", []int{got.Nodes.Count, got.Cloud.Scale.Max}, []int{2, 992})
+	equal(t, "pools", got.Pools, []plan.Pool{{Name: "b", Count: 5}})
+	wantProblem(t, warnings, "6: nodePools[1].autoscaling.enabled: is left out")
 }
