@@ -21,7 +21,7 @@ func (r *reader) floatingAddresses(f *File, spec mapping, n network, hosts *host
 		taken = append(taken, takenRange{single(ip), "controlPlaneVIP"})
 	}
 	for _, item := range r.list(list) {
-		if addresses, ok := r.addressRange(item); ok && r.checkUnused(item, addresses, taken) {
+		if addresses, ok := r.addressRange(item, n); ok && r.checkUnused(item, addresses, taken) {
 			f.LoadBalancer.Addresses = append(f.LoadBalancer.Addresses, addresses)
 			taken = append(taken, takenRange{addresses, fmt.Sprintf("the item %s", addresses)})
 		}
@@ -59,7 +59,7 @@ func (r *reader) controlPlaneVIP(v value) netip.Addr {
 	return netip.Addr{}
 }
 
-func (r *reader) addressRange(v value) (plan.AddressRange, bool) {
+func (r *reader) addressRange(v value, n network) (plan.AddressRange, bool) {
 	const remedy = "write unused addresses of the hosts' network, as in 192.0.2.200, 192.0.2.200-192.0.2.220 or 192.0.2.208/28"
 	text := r.required(trimmed(v), remedy)
 	if text == "" {
@@ -72,6 +72,8 @@ func (r *reader) addressRange(v value) (plan.AddressRange, bool) {
 		r.fail(v, err.Error(), remedy)
 	case unusable(addresses.First) || unusable(addresses.Last):
 		r.fail(v, "holds addresses that other machines cannot reach", remedy)
+	case addresses.First.Is6() && !n.DualStack():
+		r.fail(v, "is IPv6, which no Service can have without dual stack", "remove it, or create the cluster with an IPv6 podCIDR too")
 	default:
 		return addresses, true
 	}

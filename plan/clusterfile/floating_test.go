@@ -5,8 +5,11 @@ import (
 	"testing"
 )
 
+const networkOfBothFamilies = "network: {podCIDR: '10.244.0.0/16,fd00:1::/56', svcCIDR: '10.96.0.0/22,fd00:2::/112'}"
+
 func TestFloatingAddressesAreRead(t *testing.T) {
-	f := parse(t, with("controlPlaneVIP: 192.0.2.10", "loadBalancer: {addresses: [192.0.2.200 - 192.0.2.220, 192.0.2.16/30, '2001:DB8::9']}"))
+	const balancer = "loadBalancer: {addresses: [192.0.2.200 - 192.0.2.220, 192.0.2.16/30, '2001:DB8::9']}"
+	f := parse(t, with("controlPlaneVIP: 192.0.2.10", balancer, networkOfBothFamilies))
 	equal(t, "addresses", fmt.Sprint(f.ControlPlaneVIP, f.LoadBalancer.Addresses),
 		"192.0.2.10 [192.0.2.200-192.0.2.220 192.0.2.16-192.0.2.19 2001:db8::9]")
 }
@@ -30,6 +33,9 @@ func TestFloatingAddressesThatCannotWorkAreRefused(t *testing.T) {
 		with(balancer("100.63.0.1-100.128.0.1")):                  item + "100.63.0.1-100.128.0.1 overlaps the default podCIDR",
 		with(balancer("192.0.2.9"), "controlPlaneVIP: 192.0.2.9"): item + "192.0.2.9 overlaps controlPlaneVIP",
 		with(balancer("192.0.2.8/30, 192.0.2.9")):                 "6: spec.loadBalancer.addresses[1]: 192.0.2.9 overlaps the item",
+		with(balancer("'2001:db8::9'")):                           item + "is IPv6, which no Service can have",
+		with(balancer("'fd00:1:0:ff::9'"), networkOfBothFamilies): item + "fd00:1:0:ff::9 overlaps podCIDR fd00:1::/56",
+		with(balancer("'fd00:2::9'"), networkOfBothFamilies):      item + "fd00:2::9 overlaps svcCIDR fd00:2::/112",
 		cloud("controlPlaneVIP: 192.0.2.10"):                      vip + "cannot work with provider ALI_CLOUD",
 		cloud(balancer("192.0.2.9")):                              "6: spec.loadBalancer.addresses: cannot work with provider ALI_CLOUD",
 	} {
