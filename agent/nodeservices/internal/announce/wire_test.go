@@ -86,3 +86,26 @@ func TestARangeIsOnLinkOnlyWithinASubnet(t *testing.T) {
 		}
 	}
 }
+
+// A panic here would also end the host's API proxy.
+func TestADamagedFrameIsAnsweredOnlyForTheAddressThatItNames(t *testing.T) {
+	own, ipv6Address := net.HardwareAddr{2, 0, 0, 0, 0, 1}, netip.MustParseAddr("2001:db8::10")
+	for _, address := range []netip.Addr{floater, ipv6Address} {
+		p := protocolOf(address)
+		for _, f := range slices.Concat(p.probe(own, address), p.announce(own, address)) {
+			for i := range len(f.payload) * 256 {
+				damaged := append(slices.Clone(f.payload), make([]byte, 32)...)
+				damaged[i/256] = byte(i)
+				m := p.parse(damaged, own)
+				if !m.wanted.IsValid() {
+					continue
+				}
+				for _, answer := range p.answer(own, m) {
+					if got := p.parse(answer.payload, own).from; got != m.wanted {
+						t.Fatalf("%x asks for %s, and is told of %s", damaged, m.wanted, got)
+					}
+				}
+			}
+		}
+	}
+}
