@@ -39,8 +39,6 @@ func newTransport(c Config) *http.Transport {
 }
 
 func probe(ctx context.Context, transport http.RoundTripper, c Config) health {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+c.API.String()+"/readyz", nil)
 	if err != nil {
 		return down

@@ -93,7 +93,9 @@ func (k *Keeper) run(ctx context.Context, vip netip.Addr, r rules, probe func(co
 	defer cancel()
 	prober.Go(func() {
 		for first := true; first || sleep.For(ctx, probeInterval); first = false {
-			found := probe(ctx)
+			attempt, cancel := context.WithTimeout(ctx, probeTimeout)
+			found := probe(attempt)
+			cancel()
 			k.locked(func() { k.health = found })
 		}
 	})
