@@ -2,7 +2,9 @@ package plan
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/sealer-seed/sealer/plan/internal/values"
 )
@@ -45,6 +47,25 @@ type FloatingReport struct {
 	Allocates        AddressRanges     `json:"allocates,omitempty"`
 	Services         []BalancedService `json:"services,omitempty"`
 	AllocatorProblem string            `json:"allocatorProblem,omitempty"`
+	// Unlisted counts the Services for which the report has no room.
+	Unlisted int `json:"unlisted,omitempty"`
+}
+
+// ListServices keeps as many as fit, those with a problem first. The leader refuses a large report, and takes its host for silent.
+func (r *FloatingReport) ListServices(services []BalancedService) {
+	const problemLength = 400
+	room := 8 << 10
+	troubled := slices.DeleteFunc(slices.Clone(services), func(s BalancedService) bool { return s.Problem == "" })
+	sound := slices.DeleteFunc(slices.Clone(services), func(s BalancedService) bool { return s.Problem != "" })
+	for _, service := range slices.Concat(troubled, sound) {
+		service.Problem = fmt.Sprintf("%.*s", problemLength, service.Problem)
+		room -= len(values.Encode(service))
+		if room < 0 {
+			break
+		}
+		r.Services = append(r.Services, service)
+	}
+	r.Unlisted = len(services) - len(r.Services)
 }
 
 // BalancedService is a Service of the type LoadBalancer.
@@ -72,6 +93,8 @@ func (a HeldAddress) String() string {
 type FloatingStatus struct {
 	VIP      HeldAddress       `json:"controlPlaneVIP,omitzero"`
 	Services []BalancedService `json:"loadBalancers,omitempty"`
+	// Unlisted counts the Services that are left out of that list.
+	Unlisted int `json:"unlistedLoadBalancers,omitempty"`
 }
 
 // NeedsStrictARP reports whether kube-proxy would otherwise have every host answer for a Service's address.

@@ -62,11 +62,14 @@ func (f *floating) report() (report plan.FloatingReport) {
 	}
 	if active.speaker != nil {
 		failure = cmp.Or(failure, active.speaker.Err())
+	}
+	if active.speaker != nil && active.speaker.MayAnnounce() {
 		report.Announces = f.announcer.Networks().OnLink(active.speaker.Ranges)
 	}
 	if active.allocator != nil {
 		allocated := active.allocator.Report()
-		report.Allocates, report.Services, report.AllocatorProblem = allocated.Ranges, allocated.Services, textOf(allocated.Err)
+		report.Allocates, report.AllocatorProblem = allocated.Ranges, textOf(allocated.Err)
+		report.ListServices(allocated.Services)
 	}
 	report.Problem = textOf(failure)
 	return report

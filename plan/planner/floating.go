@@ -69,14 +69,10 @@ func (r *view) reportFloating(status *plan.Status) {
 			status.VIP.Holder = h.NodeName
 		}
 		if len(report.Allocates) > 0 {
-			allocated, status.Services = report.Allocates, report.Services
+			allocated, status.Services, status.Unlisted = report.Allocates, report.Services, report.Unlisted
 		}
 	}
-	for _, service := range status.Services {
-		if service.Problem != "" {
-			status.Warnings = append(status.Warnings, "the Service "+service.Name+": "+service.Problem)
-		}
-	}
+	status.Warnings = append(status.Warnings, serviceWarnings(status.FloatingStatus)...)
 	// A master whose agent is silent may well hold the VIP, or allocate.
 	undecided := func(h plan.HostStatus) bool {
 		return !h.Done && (!h.Unreachable || slices.Contains(h.Roles, plan.Master))
@@ -97,6 +93,22 @@ func (r *view) reportFloating(status *plan.Status) {
 	if len(lack.causes) > 0 && status.Failure == nil {
 		status.Failure = &plan.Failure{Step: lack.field, Message: plan.NameSome(lack.causes), Remedy: lack.remedy, Attempts: 1}
 	}
+}
+
+func serviceWarnings(status plan.FloatingStatus) (warnings []string) {
+	for _, service := range status.Services {
+		if service.Problem != "" {
+			warnings = append(warnings, "the Service "+service.Name+": "+service.Problem)
+		}
+	}
+	// Those with a problem are listed first.
+	if status.Unlisted > 0 && len(warnings) == len(status.Services) {
+		warnings = append(
+			warnings,
+			"more Services may have a problem; see `kubectl get events -A --field-selector source="+plan.LoadBalancerObject+"`",
+		)
+	}
+	return warnings
 }
 
 // floatingLack is what a field of the Clusterfile still needs. Without causes, it only takes time.
@@ -122,7 +134,8 @@ func (r *view) floatingLack(vip plan.HeldAddress, allocated plan.AddressRanges) 
 		return floatingLack{"controlPlaneVIP", "a master to hold controlPlaneVIP", causes, "mend that, or choose another address"}, true
 	case len(unannounced) > 0:
 		causes := []string{"no host that reports can announce " + plan.NameSome(unannounced)}
-		return floatingLack{"loadBalancer", "a host to announce loadBalancer.addresses", causes, "choose addresses of a host's own network"}, true
+		const remedy = "choose addresses of the network of a host that is not excluded from load balancers"
+		return floatingLack{"loadBalancer", "a host to announce loadBalancer.addresses", causes, remedy}, true
 	case len(wanted) > 0 && len(allocated) == 0:
 		causes := r.floatingProblems(r.Spec.Masters(), func(f plan.FloatingReport) string { return f.AllocatorProblem })
 		return floatingLack{"loadBalancer", "a master to allocate loadBalancer.addresses", causes, seeLog}, true

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -90,4 +91,31 @@ func TestTakingAnAddressAwayIsALossAndAddingOneRestartsNothing(t *testing.T) {
 
 	next.Hosts[3].IP, next.Hosts[2].IP = netip.MustParseAddr("192.0.2.200"), testVIP
 	want(t, "the hosts in the way", len(floatingConflicts(next)), 2)
+}
+
+// Anyone who may make Services decides how many there are, and a webhook how long their problems are.
+func TestThousandsOfServicesLeaveAMastersReportSmall(t *testing.T) {
+	for _, troubled := range []int{1, 2000} {
+		services := make([]plan.BalancedService, 3000)
+		for i := range services {
+			services[i] = plan.BalancedService{Name: fmt.Sprint("shop/web-", i), Addresses: []plan.HeldAddress{{Address: testVIP, Holder: "w1"}}}
+			if i >= len(services)-troubled {
+				services[i].Problem = strings.Repeat("no ", 4000)
+			}
+		}
+		c := installed(t, floatingSpec())
+		c.run()
+		report := c.o.Reports["m2"].Report
+		report.Floating = plan.FloatingReport{HeldVIP: testVIP, Announces: testRanges, Allocates: testRanges}
+		report.Floating.ListServices(services)
+		if encoded, err := json.Marshal(report); err != nil || len(encoded) > 16<<10 {
+			t.Fatalf("the report takes %d bytes: %v", len(encoded), err)
+		}
+		c.hear("m2", report)
+		status := NewDesired(c.s).Summarize(c.o)
+		warnings := strings.Join(status.Warnings, "\n")
+		want(t, "the Services, listed or not", len(status.Services)+status.Unlisted, len(services))
+		want(t, "a warning of the first problem", strings.Contains(warnings, fmt.Sprint("shop/web-", len(services)-troubled, ": no")), true)
+		want(t, "a warning of unlisted problems", strings.Contains(warnings, "more Services"), troubled > 1)
+	}
 }

@@ -248,3 +248,13 @@ func TestARestartOfKubeProxyTakesNoLocalAddressAway(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExcludedWorkerDoesNotCountAsAnAnnouncer(t *testing.T) {
+	for _, c := range []struct{ master, excluded, want bool }{{false, false, true}, {true, true, true}, {false, true, false}} {
+		s := NewSpeaker(SpeakerConfig{StateFile: t.TempDir() + "/state", Master: c.master})
+		s.remember(knowledge{Excluded: c.excluded})
+		if s.MayAnnounce() != c.want {
+			t.Errorf("%+v: it says the opposite", c)
+		}
+	}
+}

@@ -33,6 +33,9 @@ type knowledge struct {
 	Excluded bool `json:"excluded,omitempty"`
 }
 
+// bars reports whether the host may never announce. Masters that run no pods are excluded too, and may be all the hosts that there are.
+func (k knowledge) bars(master bool) bool { return k.Excluded && !master }
+
 // target is an address of a Service.
 type target struct {
 	Address netip.Addr `json:"address"`
@@ -89,8 +92,7 @@ func offersOf(k knowledge, f fitness, ranges plan.AddressRanges) map[netip.Addr]
 			offer.Priority -= 0x80 >> i
 		}
 	}
-	// Masters that run no pods have that label, and may be all the hosts that there are.
-	if k.Excluded && !f.master {
+	if k.bars(f.master) {
 		offer = announce.Offer{}
 	}
 	offers := map[netip.Addr]announce.Offer{}

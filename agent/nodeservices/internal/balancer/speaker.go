@@ -82,6 +82,12 @@ func (s *Speaker) Err() error {
 	return s.failure
 }
 
+// MayAnnounce is false until the Services have been read, and for a worker that is kept out of load balancers.
+func (s *Speaker) MayAnnounce() bool {
+	k := s.knowledge()
+	return k != nil && !k.bars(s.Master)
+}
+
 func (s *Speaker) knowledge() *knowledge {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -11,5 +11,9 @@ func (p proposal) lostAddressLines() (lines []string) {
 			}
 		}
 	}
+	lost := p.committed.Spec.LoadBalancer.Addresses.Without(p.next.LoadBalancer.Addresses)
+	if unlisted := p.committed.Status.Unlisted; unlisted > 0 && len(lost) > 0 {
+		lines = append(lines, fmt.Sprintf("object: any of %d more Services may lose its address; see `kubectl get services -A`", unlisted))
+	}
 	return lines
 }

@@ -16,14 +16,15 @@ func floatingParagraph(status plan.FloatingStatus) []string {
 	if status.VIP.Address.IsValid() {
 		lines = append(lines, "controlPlaneVIP: "+status.VIP.String())
 	}
-	for _, service := range status.Services[:min(len(status.Services), listedServices)] {
+	listed := status.Services[:min(len(status.Services), listedServices)]
+	for _, service := range listed {
 		held := "no address"
 		if len(service.Addresses) > 0 {
 			held = plan.NameSome(service.Addresses)
 		}
 		lines = append(lines, "Service "+service.Name+": "+held)
 	}
-	if more := len(status.Services) - listedServices; more > 0 {
+	if more := len(status.Services) + status.Unlisted - len(listed); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more Services", more))
 	}
 	if lines == nil {
