@@ -23,7 +23,7 @@ func HostVolumes() ([]plan.LocalVolume, error) { return volumes.OnHost(host.Loca
 
 // ClusterVolumes lists, on a master, the local volumes that the API knows.
 func ClusterVolumes(ctx context.Context) ([]plan.LocalVolume, error) {
-	return volumes.InCluster(ctx, plan.AdminConfig)
+	return volumes.InCluster(ctx, host.Local.Root, plan.AdminConfig)
 }
 
 type volumeServices struct{ host, provisioner slot }

@@ -81,6 +81,10 @@ func (h server) serve(ctx context.Context, requests map[directory]request, befor
 		}
 		replies[dir] = answer
 	}
+	// A request that a full list lacks may only be waiting its turn, and the provisioner may yet act on its reply.
+	if len(requests) >= maxRequests {
+		return replies, retry
+	}
 	for dir, earlier := range before {
 		if _, asked := requests[dir]; asked || earlier.Removed || !dir.wellFormed() {
 			continue

@@ -2,6 +2,7 @@ package volumes
 
 import (
 	"context"
+	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -27,8 +28,11 @@ func OnHost(m host.Machine) (found []plan.LocalVolume, _ error) {
 	return found, nil
 }
 
-// InCluster lists the volumes that the API knows, on any host.
-func InCluster(ctx context.Context, kubeconfig string) (found []plan.LocalVolume, _ error) {
+// InCluster lists the volumes that the API knows, on any host. A master that has never served any does not ask, as the API may hang.
+func InCluster(ctx context.Context, root host.Root, kubeconfig string) (found []plan.LocalVolume, _ error) {
+	if !root.Exists(plan.VolumesDir) {
+		return nil, errors.New("this master has never served local volumes")
+	}
 	err := apiclient.Run(ctx, kubeconfig, func(ctx context.Context, client kubernetes.Interface) error {
 		list, err := client.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
 		if err != nil {

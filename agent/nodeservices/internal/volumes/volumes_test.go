@@ -114,6 +114,26 @@ func TestManyClaimsWithTheLongestNamesTakeTurns(t *testing.T) {
 	w.wantDirectories("w1", maxRequests+1)
 }
 
+func TestADirectoryStaysWhileItsRequestWaitsItsTurn(t *testing.T) {
+	w := newWorld(t)
+	dir := directoryFor(testPath, w.claim("old", "w1"))
+	w.provisionerPass()
+	for i := range maxRequests {
+		w.claim(fmt.Sprint("new-", i), "w1").CreationTimestamp = metav1.Unix(1, 0)
+	}
+	// The host replies just as the newer claims push the request out.
+	h, asked := w.hosts["w1"], decode[request](w.nodes[0], requestsAnnotation)
+	w.provisionerPass()
+	made, _ := h.serve(t.Context(), asked, nil)
+	h.serve(t.Context(), decode[request](w.nodes[0], requestsAnnotation), made)
+	// The provisioner comes back to it before the host has withdrawn that reply.
+	w.claims, w.nodes[0].Annotations[repliesAnnotation] = w.claims[:1], encode(made)
+	w.provisionerPass()
+	if w.volume(dir.volume()) == nil || !h.store.Exists(dir.data()) {
+		t.Errorf("the API has %d volumes, and the directory exists: %t", len(w.volumes), h.store.Exists(dir.data()))
+	}
+}
+
 func TestDataStaysUnlessItsOwnVolumeIsReleasedUnderDelete(t *testing.T) {
 	type volume = corev1.PersistentVolume
 	for name, edit := range map[string]func(*world, *volume){
@@ -422,4 +442,13 @@ func TestOnlyServicesThatWorkWithThisConfigurationVerify(t *testing.T) {
 	must(t, Verify(root, c))
 	c.Path = "/data/other"
 	wantError(t, Verify(root, c), "has not started")
+}
+
+func TestAMasterThatHasNeverServedVolumesDoesNotWaitForTheAPI(t *testing.T) {
+	root := host.Root(t.TempDir())
+	_, err := InCluster(t.Context(), root, root.Path("/admin.conf"))
+	wantError(t, err, "never served")
+	must(t, os.MkdirAll(root.Path(plan.VolumesDir), 0o700))
+	_, err = InCluster(t.Context(), root, root.Path("/admin.conf"))
+	wantError(t, err, "admin.conf")
 }

@@ -59,7 +59,8 @@ func findVolumes(ctx context.Context, f *fleet.Fleet, masters fleet.Hosts, going
 	})
 	var asked fleet.Hosts
 	for _, d := range going {
-		if d.host != nil && d.host.Reachable() {
+		// A host that has not been probed costs a login, which needs a sign that there were ever volumes.
+		if d.host != nil && d.host.Reachable() && (expected || apiErr == nil || d.host.Info.AgentID != "") {
 			asked = append(asked, d.host)
 		}
 	}

@@ -35,12 +35,18 @@ func TestPruneAndDeleteNameTheVolumesThatTheyStrand(t *testing.T) {
 		_, err := s.apply(t.Context(), ApplyOptions{Prune: true}, "m1", "w1")
 		return err
 	}
+	fleettest.WantError(t, "never used", prune(), "drain ")
+	if calls := s.made(string(api.CallHostVolumes)); len(calls) > 0 {
+		t.Errorf("a cluster that has never had volumes costs a login to the host that goes: %q", calls)
+	}
+	s.with(func() { s.state.Spec.Storage.Local.Enabled = true })
 	const stays = "/v/3, whose data stays on the hosts"
 	fleettest.WantError(t, "with no API", prune(), `strand the local volumes shop/forgotten\x1b`+on+"/v/2, shop/old-name"+on+stays)
 	s.with(func() {
+		s.state.Spec.Storage.Local.Enabled = false
 		m1.apiVolumes = []plan.LocalVolume{{Claim: "shop/stays", NodeName: "w1", Path: "/v/1"}, {Claim: "shop/new", NodeName: "w2", Path: "/v/3"}}
 	})
-	fleettest.WantError(t, "with the API", prune(), `strand the local volumes shop/forgotten\x1b`+on+"/v/2, shop/new"+on+stays)
+	fleettest.WantError(t, "turned off, with the API", prune(), `strand the local volumes shop/forgotten\x1b`+on+"/v/2, shop/new"+on+stays)
 
 	planned := s.open("m1", "w1")
 	defer planned.Close()
