@@ -41,7 +41,13 @@ func (j job) serveVolumes(ctx context.Context, input plan.VolumesInput) error {
 }
 
 // dropUnplannedVolumes turns the service off once a whole plan lacks its step. The volumes and their records stay.
+// A former master stops provisioning at once: it would otherwise keep the administrator's key in memory until the step succeeds.
 func (j job) dropUnplannedVolumes(c *nodeservices.Config) {
+	if c.Volumes != nil && j.plan.Host.Role != plan.Master {
+		asWorker := *c.Volumes
+		asWorker.ProvisionerKubeconfig = ""
+		c.Volumes = &asWorker
+	}
 	_, planned := j.plan.Step(plan.ServeVolumes)
 	if !planned && (j.plan.Awaits == "" || j.plan.Awaits == plan.BarrierSlot) {
 		c.Volumes = nil

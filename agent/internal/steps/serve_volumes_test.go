@@ -58,6 +58,21 @@ func TestAPlanThatABarrierCutsShortLeavesVolumesOn(t *testing.T) {
 	})
 }
 
+func TestAMasterThatBecomesAWorkerStopsProvisioningBeforeItsStepComes(t *testing.T) {
+	bubble(t, "w1", func(n *node) {
+		config, err := nodeservices.Load(n.withVolumes(true, "").converge().Path(plan.NodeServices))
+		must(n.t, err)
+		config.Volumes.ProvisionerKubeconfig = plan.AdminConfig
+		asMaster, err := config.Encode()
+		must(n.t, err)
+		n.Put(plan.NodeServices, string(asMaster))
+		n.plan.Steps, n.plan.Awaits = n.plan.Steps[:n.indexOf(plan.ServeAPIProxy)+1], plan.BarrierAPI
+		if got := n.converge().servedVolumes(); got == nil || got.ProvisionerKubeconfig != "" {
+			n.t.Errorf("serves %+v", got)
+		}
+	})
+}
+
 func TestAnUninstallRemovesThePathForVolumesOnlyIfItHasNone(t *testing.T) {
 	bubble(t, "w1", func(n *node) {
 		const data, unused = "/var/lib/sealer-volumes/pvc-1_default_db/data/rows", "/data/volumes"
