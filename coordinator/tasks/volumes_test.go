@@ -20,6 +20,8 @@ import (
 func TestAWorkerThatGotAVolumeAfterItWasChosenToRetireDoesNotDrain(t *testing.T) {
 	t.Parallel()
 	const (
+		node = `{"metadata": {"name": "w1", "labels": {"kubernetes.io/hostname": "w1"}}, "spec": {"unschedulable": true},
+			"status": {"conditions": [{"type": "Ready", "status": %q}]}}`
 		claim  = `{"metadata": {"namespace": "shop", "name": "db", "annotations": {"volume.kubernetes.io/selected-node": %q}}}`
 		volume = `{"metadata": {"name": "pvc-1"}, "spec": {"local": {"path": "/data"}, "nodeAffinity": {"required": {"nodeSelectorTerms": [
 			{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [%q]}]}]}}}}`
@@ -27,17 +29,19 @@ func TestAWorkerThatGotAVolumeAfterItWasChosenToRetireDoesNotDrain(t *testing.T)
 	leader := newLeader(t, 1)
 	state := leader.State()
 	for _, c := range []struct {
-		claimOn, volumeOn string
-		retires           bool
-		want              string
+		claimOn, volumeOn, ready string
+		retires                  bool
+		want                     string
 	}{
-		{"w2", "w1", true, "the PersistentVolume pvc-1 is on w1"},
-		{"w1", "w2", true, "the claim shop/db is about to get a volume on w1"},
-		{"w2", "w2", true, kube.ErrNotYet.Error()},
-		{"w1", "w1", false, kube.ErrNotYet.Error()},
+		{"w2", "w1", "True", true, "the PersistentVolume pvc-1 is on w1"},
+		{"w2", "w1", "Unknown", true, "the PersistentVolume pvc-1 is on w1"},
+		{"w1", "w2", "True", true, "the claim shop/db is about to get a volume on w1"},
+		{"w1", "w2", "Unknown", true, kube.ErrNotYet.Error()},
+		{"w2", "w2", "True", true, kube.ErrNotYet.Error()},
+		{"w1", "w1", "True", false, kube.ErrNotYet.Error()},
 	} {
 		answers := map[string]string{
-			"w1":                     `{"metadata": {"name": "w1", "labels": {"kubernetes.io/hostname": "w1"}}, "spec": {"unschedulable": true}}`,
+			"w1":                     fmt.Sprintf(node, c.ready),
 			"pods":                   `{"items": [{"metadata": {"name": "web", "ownerReferences": [{"controller": true}]}}]}`,
 			"eviction":               `{}`,
 			"persistentvolumeclaims": `{"items": [` + fmt.Sprintf(claim, c.claimOn) + `]}`,

@@ -19,8 +19,10 @@ func (c *Client) CheckHoldsNoVolume(ctx context.Context, name string) error {
 	if err := errors.Join(nodeErr, claimsErr, volumesErr); err != nil {
 		return fmt.Errorf("look for volumes on %s: %w", name, err)
 	}
+	// A dead host makes no volume, and such a claim waits until its Node is gone.
+	alive := summarize(node).Ready
 	for _, claim := range claims.Items {
-		if claim.Spec.VolumeName == "" && claim.Annotations[pvhelpers.AnnSelectedNode] == name {
+		if alive && claim.Spec.VolumeName == "" && claim.Annotations[pvhelpers.AnnSelectedNode] == name {
 			return fmt.Errorf("the claim %s/%s is about to get a volume on %s", claim.Namespace, claim.Name, name)
 		}
 	}
