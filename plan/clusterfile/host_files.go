@@ -60,6 +60,8 @@ func (r *reader) files(v value, root plan.DataRoot, under []plan.File) (files []
 			continue
 		case root.Reserves(f.Path) || strings.Contains(f.Path, ".sealer-"):
 			r.fail(at, "is a path that the installer or the system writes", "choose another, such as one in /etc/kubernetes/site")
+		case r.meetsVolumes(f.Path):
+			r.fail(at, "is in a directory of local volumes, or in its way", "choose another; a pod gets a file from a ConfigMap or a Secret")
 		case slices.ContainsFunc(files, func(other plan.File) bool { return other.Path == f.Path && meets(other) }):
 			r.fail(at, "is listed twice for one role", "keep one of the two")
 		case slices.ContainsFunc(files, nests) || slices.ContainsFunc(under, nests):

@@ -56,6 +56,8 @@ type reader struct {
 	inline expansion
 	// pluginLines are those on which a plugin names hosts, which need not exist.
 	pluginLines map[int]bool
+	// volumesDir is where new local volumes are made, if they are on.
+	volumesDir string
 	// aliased holds the nodes that some alias refers to.
 	aliased map[*yaml.Node]bool
 	// origins gives the keys and list items of a draft the fields that they were made from.
@@ -134,6 +136,7 @@ func (r *reader) cluster(name string, v value) *File {
 	f.ControlPlaneEndpoint = r.controlPlaneEndpoint(spec.get("controlPlaneEndpoint"))
 	r.management(f, spec.get("management"))
 
+	f.Storage = r.storage(spec.get("storage"), f.DataRoot)
 	f.Files = r.files(spec.get("files"), f.DataRoot, nil)
 	pools := r.namedPools(f, spec.get("pools"))
 
@@ -145,7 +148,6 @@ func (r *reader) cluster(name string, v value) *File {
 	f.Registries, f.RegistryPasswords = r.registries(spec.get("registries"))
 	f.BuiltIns, f.Manifests, f.Charts = r.builtIns(spec.get("addons")), r.manifests(spec.get("manifests")), r.charts(spec.get("charts"))
 	f.Upgrade, f.Backup = r.upgrade(spec.get("upgrade")), r.backup(spec.get("backup"), f.DataRoot)
-	f.Storage = r.storage(spec.get("storage"), f.DataRoot)
 	hosts := r.pools(f, spec)
 	r.applyOverrides(hosts, spec.get("hostOverrides"))
 	r.checkAddresses(hosts, network)

@@ -2,6 +2,7 @@ package clusterfile
 
 import (
 	"path"
+	"regexp"
 	"slices"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -14,7 +15,9 @@ func (r *reader) storage(v value, root plan.DataRoot) plan.Storage {
 	local := r.fields(r.fields(v, "local").get("local"), "enabled", "path")
 	dir := r.volumesPath(local.get("path"), root)
 	if r.flag(local.get("enabled"), false) {
-		return plan.Storage{Local: plan.LocalStorage{Enabled: true, Path: dir}}
+		storage := plan.Storage{Local: plan.LocalStorage{Enabled: true, Path: dir}}
+		r.volumesDir = plan.Spec{DataRoot: root, Settings: plan.Settings{Storage: storage}}.VolumesPath()
+		return storage
 	}
 	if !local.empty() && !local.get("enabled").given() {
 		r.warn(local.value, "has no effect, since it is not enabled", "add enabled: true")
@@ -45,4 +48,12 @@ func (r *reader) volumesPath(v value, root plan.DataRoot) string {
 		return dir
 	}
 	return ""
+}
+
+// inVolume also finds a volume that was made under an earlier path, or before storage.local was turned off.
+var inVolume = regexp.MustCompile(`/pvc-[0-9a-f-]{36}_`)
+
+// meetsVolumes is true of a file that would overwrite a volume's data, make a lost volume's directory anew, or be in the way of new ones.
+func (r *reader) meetsVolumes(file string) bool {
+	return inVolume.MatchString(file) || (r.volumesDir != "" && (holds(file)(r.volumesDir) || holds(r.volumesDir)(file)))
 }

@@ -27,3 +27,22 @@ func TestAPathForVolumesThatWouldLoseThemIsRefused(t *testing.T) {
 		equal(t, path, fieldsOf(problems), []string{"spec.storage.local.path"})
 	}
 }
+
+func TestAListedFileStaysOutOfVolumes(t *testing.T) {
+	const (
+		enabled = "storage: {local: {enabled: true}}"
+		earlier = "/old/pvc-0b5c1f0e-3d52-4c1b-9a55-6f0d8e2a7c41_shop_db/data/my.cnf"
+	)
+	files := func(path string) string { return "files: [{path: " + path + ", content: x}]" }
+	for _, c := range []struct{ storage, files, field string }{
+		{enabled, files("/data/sealer-volumes/notes"), "spec.files[0].path"},
+		{enabled, files("/data/sealer-volumes"), "spec.files[0].path"},
+		{"storage: {local: {enabled: true, path: /srv/disk/volumes}}", files("/srv/disk"), "spec.files[0].path"},
+		{enabled, "pools: [{name: gpu, " + files("/data/sealer-volumes/notes") + "}]", "spec.pools[0].files[0].path"},
+		{"storage: {}", files(earlier), "spec.files[0].path"},
+	} {
+		equal(t, c.files, fieldsOf(mistakes(t, with("dataRoot: /data", c.storage, c.files))), []string{c.field})
+	}
+	parse(t, with("dataRoot: /data", enabled, files("/data/sealer-volumes.conf")))
+	parse(t, with("dataRoot: /data", files("/data/sealer-volumes/notes")))
+}
