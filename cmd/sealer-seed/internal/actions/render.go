@@ -20,7 +20,7 @@ func (in inputs) render(ctx context.Context, committed, next plan.Spec, obtain i
 	}
 	img, err := in.finder.Store.Image(image.Digest(next.Image.Digest))
 	if err != nil && next.Image.Digest != "" {
-		img, err = obtain(ctx, next.Image.Reference, next.Image.Architectures)
+		img, err = in.obtainAgain(ctx, next.Image, obtain)
 	}
 	switch {
 	// Only a plan goes on without the image.

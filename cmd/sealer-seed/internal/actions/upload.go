@@ -23,7 +23,7 @@ func (in inputs) upload(ctx context.Context, hosts fleet.Hosts, wanted plan.Imag
 	}
 	img, err := in.finder.Store.Image(image.Digest(wanted.Digest))
 	if errors.Is(err, image.ErrNotFound) {
-		img, err = in.finder.Obtain(ctx, wanted.Reference, wanted.Architectures)
+		img, err = in.obtainAgain(ctx, wanted, in.finder.Obtain)
 	}
 	if err != nil {
 		return err
