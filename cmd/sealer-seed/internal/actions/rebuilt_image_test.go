@@ -7,6 +7,7 @@ import (
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/images"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/imagetest"
+	"github.com/sealer-seed/sealer/plan"
 )
 
 func TestABuildThatAddsToTheClustersImageStillGivesThatImage(t *testing.T) {
@@ -18,8 +19,13 @@ func TestABuildThatAddsToTheClustersImageStillGivesThatImage(t *testing.T) {
 	}
 	defer store.Close()
 	build := func(context.Context, string, []string) (*image.Image, error) {
-		imagetest.New(t, store.Store, 1)
-		return imagetest.New(t, store.Store, 2), nil
+		contents := imagetest.New(t, store.Store, 1).Contents(wanted.Architectures)
+		for arch, containers := range contents.Containers {
+			added := containers[0]
+			added.Reference, added.Extra = plan.AddonImages[plan.MetricsServer], true
+			contents.Containers[arch] = append(containers, added)
+		}
+		return store.Assemble(contents)
 	}
 	img, err := inputs{finder: images.Finder{Store: store}}.obtainAgain(t.Context(), wanted, build)
 	if err != nil || string(img.Digest) != wanted.Digest {
