@@ -24,6 +24,9 @@ func ServeHost(ctx context.Context, c Config, log *slog.Logger) error {
 		if _, err := h.lookUp(ctx, volumePrefix+"none"); err != nil {
 			return err
 		}
+		if err := h.noteRescues(ctx); err != nil {
+			return err
+		}
 		w := newWatcher(ctx)
 		nodes := watch[*corev1.Node](w, client.CoreV1().RESTClient(), "nodes", fields.OneTermEqualSelector("metadata.name", c.NodeName))
 		return w.follow(func() (retry bool, err error) {
@@ -108,6 +111,9 @@ func (h server) carryOut(ctx context.Context, dir directory, r request) (reply, 
 		if !h.holds(volume, dir) || !reclaimable(volume) {
 			return reply{}, errors.New("no PersistentVolume asks for its removal")
 		}
+		if err := h.checkNotRescued(volume, dir); err != nil {
+			return reply{}, err
+		}
 		return reply{Removed: true}, h.store.remove(ctx, dir, volume.Annotations[idAnnotation])
 	}
 	// The request may be one that a restore has brought back.
@@ -122,10 +128,14 @@ func (h server) carryOut(ctx context.Context, dir directory, r request) (reply, 
 }
 
 // discardUnused is for a claim that was deleted, or given to another host, before it had its PersistentVolume.
+// A directory that has one is noted as kept, since the request may have been a removal that was called off.
 func (h server) discardUnused(ctx context.Context, dir directory) error {
 	volume, err := h.lookUp(ctx, dir.volume())
-	if err != nil || h.holds(volume, dir) {
+	if err != nil {
 		return err
+	}
+	if h.holds(volume, dir) {
+		return h.noteRescue(volume, dir)
 	}
 	return h.store.discard(dir)
 }

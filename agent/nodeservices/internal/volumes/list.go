@@ -15,7 +15,7 @@ import (
 
 // OnHost lists the volumes that this install has made on a host, whether or not the API knows them, or their disk is mounted.
 func OnHost(m host.Machine) (found []plan.LocalVolume, _ error) {
-	for _, path := range m.Glob(plan.VolumesDir + "/*" + entrySuffix) {
+	for _, path := range entryPaths(m) {
 		e, recorded, err := record.Load[entry](m.Path(path))
 		if err != nil {
 			return nil, err

@@ -27,9 +27,13 @@ type entry struct {
 	ID    string    `json:"id"`
 	// MountPoint is that of its disk.
 	MountPoint string `json:"mountPoint"`
+	// KeptAt is the newest resourceVersion at which its PersistentVolume was seen to keep the data.
+	KeptAt string `json:"keptAt,omitempty"`
 }
 
 const entrySuffix = ".volume.json"
+
+func entryPaths(m host.Machine) []string { return m.Glob(plan.VolumesDir + "/*" + entrySuffix) }
 
 // store makes and removes the directories of one host. Each change may be killed at any instant, and run again.
 type store struct {

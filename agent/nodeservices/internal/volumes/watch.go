@@ -46,12 +46,7 @@ func watch[P interface {
 	*T
 	runtime.Object
 }, T any](w *watcher, client rest.Interface, resource string, selector fields.Selector) func() []P {
-	signal := func(any) {
-		select {
-		case w.changed <- struct{}{}:
-		default:
-		}
-	}
+	signal := func(any) { sleep.Wake(w.changed) }
 	objects, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, selector),
 		ObjectType:    P(new(T)),
