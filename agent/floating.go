@@ -24,7 +24,7 @@ func floatingReport(p plan.Plan) plan.FloatingReport {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), floatingReportDeadline)
 	defer cancel()
-	return nodeservices.ReportFloating(ctx, plan.NodeServices)
+	return nodeservices.ReportFloating(ctx, plan.NodeServicesSocket)
 }
 
 // SurveyAddresses looks at addresses that the cluster is to have.

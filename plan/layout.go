@@ -40,6 +40,8 @@ const (
 	MountsFile = AgentDir + "/mounts.json"
 	// NodeServices is the file that sealer-node.service follows.
 	NodeServices = AgentDir + "/node/services.json"
+	// NodeServicesSocket is where they answer the agent. It is not in /run/sealer, which goes when the agent stops.
+	NodeServicesSocket = "/run/sealer-node.sock"
 	// ResolvConf is the resolver file that pods inherit.
 	ResolvConf = AgentDir + "/node/resolv.conf"
 	// KubeadmDir holds the configuration that kubeadm was run with.

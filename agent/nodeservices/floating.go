@@ -38,11 +38,12 @@ type floating struct {
 	// active is what a report is made from.
 	active atomic.Pointer[activeFloating]
 
-	announcerSlot, socketSlot, vipSlot, offerSlot, followSlot, allocatorSlot slot
+	announcerSlot, vipSlot, offerSlot, followSlot, allocatorSlot slot
 }
 
 // activeFloating lacks the parts that are off.
 type activeFloating struct {
+	on        bool
 	vip       netip.Addr
 	speaker   *balancer.Speaker
 	allocator *balancer.Allocator
@@ -51,7 +52,6 @@ type activeFloating struct {
 func newFloating(o Options, reachesAPI func() bool) *floating {
 	f := &floating{configPath: o.Path, reachesAPI: reachesAPI}
 	f.announcerSlot.log = o.Log.With("service", "announcer")
-	f.socketSlot.log = o.Log.With("service", "floating-report")
 	f.vipSlot.log = o.Log.With("service", "control-plane-vip")
 	f.offerSlot.log = o.Log.With("service", "load-balancer-offers")
 	f.followSlot.log = o.Log.With("service", "load-balancer-watch")
@@ -83,7 +83,7 @@ func (f *floating) apply(ctx context.Context, c Config) {
 	}
 	master := c.APIProxy != nil && c.APIProxy.Local.IsValid()
 	active := *f.active.Load()
-	active.vip = netip.Addr{}
+	active.on, active.vip = c.Floating != nil, netip.Addr{}
 	if master && wanted.VIP.IsValid() {
 		config := vip.Config{VIP: wanted.VIP, API: c.APIProxy.Local, CACert: c.APIProxy.CACert}
 		f.vipSlot.ensure(ctx, config, atOnce(func(ctx context.Context) error { return f.keeper.Run(ctx, config) }))
@@ -98,11 +98,6 @@ func (f *floating) apply(ctx context.Context, c Config) {
 		f.stopBalancer(ctx, master)
 	}
 	f.active.Store(&active)
-	if c.Floating != nil {
-		f.socketSlot.ensure(ctx, true, f.serveSocket)
-	} else {
-		f.socketSlot.stop()
-	}
 }
 
 // stateFile also marks a master that has yet to take back the addresses, once the load balancer is off.

@@ -16,7 +16,7 @@ func TestTheMirrorIsServedWithItsCertificate(t *testing.T) {
 	defer cancel()
 	done := make(chan error, 1)
 	go func() {
-		done <- Run(ctx, Options{Path: path, PodNetworkArgs: []string{"crash"}, Log: slog.New(slog.DiscardHandler)})
+		done <- Run(ctx, Options{Path: path, Socket: path + ".sock", PodNetworkArgs: []string{"crash"}, Log: slog.New(slog.DiscardHandler)})
 	}()
 	await(t, "the mirror listens", func() bool { return listens(address) })
 	if err := VerifyMirror(ctx, address, path); err != nil {

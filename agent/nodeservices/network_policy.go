@@ -2,16 +2,13 @@ package nodeservices
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 
 	"github.com/containernetworking/cni/libcni"
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/netpol"
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/probe"
 )
-
-// policySocket is not in /run/sealer, which goes when the agent stops.
-const policySocket = "/run/sealer-network-policy.sock"
 
 // applyNetworkPolicy removes the rules only for a pod network that is declared without them.
 // They stay when the services stop, and when the file is lost.
@@ -24,27 +21,21 @@ func (s *services) applyNetworkPolicy(ctx context.Context, c Config) {
 	o := netpol.Options{
 		NodeName: network.NodeName, IP: network.IP, DNSCache: c.DNSAddress, Kubeconfig: network.Kubeconfig,
 		LeaseDir: network.LeaseDir(), CacheDir: libcni.CacheDir, StateFile: filepath.Join(network.StateDir, "policy.json"),
-		Socket: policySocket, Log: s.policySlot.log,
+		Log: s.policySlot.log,
 	}
 	if c.NetworkPolicy {
-		s.policySlot.ensure(ctx, o, func(ctx context.Context, started func()) error { return netpol.Run(ctx, o, started) })
+		s.policySlot.ensure(ctx, o, func(ctx context.Context, started func()) error {
+			return netpol.Run(ctx, o, func(check probe.Check) {
+				s.policySlot.setCheck(check)
+				started()
+			})
+		})
 		return
 	}
 	s.policySlot.stop()
 	if err := netpol.Remove(o.StateFile); err != nil {
 		o.Log.Error("network.policy is off, and its rules may still be in force; restart sealer-node", "error", err)
 	}
-}
-
-// ErrPolicyUnanswered is in an error of VerifyNetworkPolicy that names no fault.
-var ErrPolicyUnanswered = netpol.ErrUnanswered
-
-// VerifyNetworkPolicy asks the running node services.
-func VerifyNetworkPolicy(ctx context.Context) error {
-	if err := netpol.Verify(ctx, policySocket); err != nil {
-		return fmt.Errorf("NetworkPolicy is not enforced as declared: %w", err)
-	}
-	return nil
 }
 
 // TryNetworkPolicy says why this kernel cannot enforce policies, and why it cannot tie pods' addresses to their links. It changes nothing.

@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"reflect"
+	"sync/atomic"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -31,6 +32,8 @@ const reloadInterval = 5 * time.Second
 type Options struct {
 	// Path is the configuration file.
 	Path string
+	// Socket is where Verify, ReportFloating and StandAside are answered.
+	Socket string
 	// PodNetworkArgs are the arguments that make this executable call
 	// RunPodNetwork. Flannel may exit or panic, so it gets a process of its own.
 	PodNetworkArgs []string
@@ -43,8 +46,8 @@ type Options struct {
 // returns nil. A change disturbs only the service that it concerns, a bad file
 // leaves the last good one in force, and a service that fails is started again.
 func Run(ctx context.Context, o Options) error {
-	if o.Path == "" || len(o.PodNetworkArgs) == 0 {
-		return errors.New("node services need a configuration path and the pod network's arguments")
+	if o.Path == "" || o.Socket == "" || len(o.PodNetworkArgs) == 0 {
+		return errors.New("node services need a configuration path, a socket and the pod network's arguments")
 	}
 	s := newServices(o)
 	defer s.apply(ctx, Config{})
@@ -57,7 +60,6 @@ func Run(ctx context.Context, o Options) error {
 		defer watcher.Close()
 		changes, overflows = watcher.Events, watcher.Errors
 	}
-	var applied *Config
 	var complaint string
 	for {
 		if watcher != nil {
@@ -70,12 +72,12 @@ func Run(ctx context.Context, o Options) error {
 			complaint = err.Error()
 		} else {
 			complaint = ""
+			applied := s.applied.Load()
 			if !reflect.DeepEqual(applied, &c) {
 				s.apply(ctx, c)
 				if applied == nil && o.Ready != nil {
 					o.Ready()
 				}
-				applied = &c
 			}
 		}
 		select {
@@ -111,32 +113,42 @@ func maintainHostPorts(ctx context.Context, c podnet.Config, log *slog.Logger) {
 }
 
 type services struct {
-	podNetworkArgs []string
-	mirrorKey      string
-	proxy          *apiproxy.Proxy
-	mirror         *mirror.Mirror
-	floating       *floating
-	volumes        volumeServices
+	Options
+	// applied is what runs. It is nil during a change.
+	applied  atomic.Pointer[Config]
+	proxy    *apiproxy.Proxy
+	mirror   *mirror.Mirror
+	floating *floating
 
-	proxySlot, mirrorSlot, podNetworkSlot, dnsSlot, metadataSlot, policySlot slot
+	slots slots
+
+	metadataSlot, proxySlot, mirrorSlot, policySlot, podNetworkSlot, volumesSlot, provisionerSlot, dnsSlot, socketSlot *slot
 }
 
 func newServices(o Options) *services {
-	s := &services{podNetworkArgs: o.PodNetworkArgs, mirrorKey: MirrorCertificate(o.Path)}
-	s.proxySlot.log = o.Log.With("service", "api-proxy")
-	s.mirrorSlot.log = o.Log.With("service", "mirror")
-	s.podNetworkSlot.log = o.Log.With("service", "pod-network")
-	s.dnsSlot.log = o.Log.With("service", "dns-address")
-	s.metadataSlot.log = o.Log.With("service", "metadata-guard")
-	s.policySlot.log = o.Log.With("service", "network-policy")
+	all := slots{}
+	s := &services{
+		Options:         o,
+		slots:           all,
+		metadataSlot:    all.add(o.Log, "metadata-guard"),
+		proxySlot:       all.add(o.Log, "api-proxy"),
+		mirrorSlot:      all.add(o.Log, "mirror"),
+		policySlot:      all.add(o.Log, NetworkPolicyService),
+		podNetworkSlot:  all.add(o.Log, "pod-network"),
+		volumesSlot:     all.add(o.Log, VolumesService),
+		provisionerSlot: all.add(o.Log, ProvisionerService),
+		dnsSlot:         all.add(o.Log, "dns-address"),
+		socketSlot:      all.add(o.Log, "socket"),
+	}
 	s.proxy = apiproxy.New(s.proxySlot.log)
 	s.mirror = mirror.New(s.mirrorSlot.log)
 	s.floating = newFloating(o, s.proxy.ReachesAPI)
-	s.volumes = newVolumeServices(o.Log)
 	return s
 }
 
 func (s *services) apply(ctx context.Context, c Config) {
+	s.applied.Store(nil)
+	defer s.applied.Store(&c)
 	if guard := c.MetadataGuard; guard.Service.IsValid() {
 		s.metadataSlot.ensure(ctx, guard, guard.Maintain)
 	} else {
@@ -151,7 +163,7 @@ func (s *services) apply(ctx context.Context, c Config) {
 	if m := c.Mirror; m != nil {
 		s.mirror.SetSource(m.Store, m.Image)
 		s.mirrorSlot.ensure(ctx, m.Listen, listening(m.Listen, func(ctx context.Context, l net.Listener) error {
-			return s.mirror.Serve(ctx, mirror.WithTLS(l, s.mirrorKey))
+			return s.mirror.Serve(ctx, mirror.WithTLS(l, MirrorCertificate(s.Path)))
 		}))
 	} else {
 		s.mirrorSlot.stop()
@@ -161,18 +173,19 @@ func (s *services) apply(ctx context.Context, c Config) {
 		network := c.podNetwork()
 		s.podNetworkSlot.ensure(ctx, network, func(ctx context.Context, started func()) error {
 			started()
-			return podnet.Spawn(ctx, s.podNetworkArgs, network)
+			return podnet.Spawn(ctx, s.PodNetworkArgs, network)
 		})
 	} else {
 		s.podNetworkSlot.stop()
 	}
-	s.volumes.apply(ctx, c.Volumes)
+	s.applyVolumes(ctx, c.Volumes)
 	if c.DNSAddress.IsValid() {
 		s.dnsSlot.ensure(ctx, c.DNSAddress, holding(c.DNSAddress))
 	} else {
 		s.dnsSlot.stop()
 	}
 	s.floating.apply(ctx, c)
+	s.applySocket(ctx, c)
 }
 
 func listening(address netip.AddrPort, serve func(context.Context, net.Listener) error) service {

@@ -119,7 +119,10 @@ func TestRunFollowsTheFileAndKeepsServicesApart(t *testing.T) {
 	defer cancel()
 	ready, done := make(chan struct{}), make(chan error)
 	go func() {
-		done <- Run(ctx, Options{Path: path, PodNetworkArgs: []string{"crash"}, Log: slog.New(slog.NewTextHandler(&log, nil)), Ready: func() { close(ready) }})
+		done <- Run(ctx, Options{
+			Path: path, Socket: path + ".sock", PodNetworkArgs: []string{"crash"},
+			Log: slog.New(slog.NewTextHandler(&log, nil)), Ready: func() { close(ready) },
+		})
 	}()
 	<-ready
 	dial := func() net.Conn {

@@ -1,11 +1,14 @@
 package nodeservices
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/probe"
 	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
@@ -16,15 +19,29 @@ const (
 	stableAfter = 30 * time.Second
 )
 
+var errEnded = errors.New("the service has ended")
+
 // service runs until ctx ends or it fails. It calls started once it can be used.
 type service func(ctx context.Context, started func()) error
 
-// slot keeps at most one service running. It is used from one goroutine.
+// slot keeps at most one service running. One goroutine starts and stops it, and any may use its check.
 type slot struct {
 	log    *slog.Logger
 	key    any
 	cancel context.CancelFunc
 	done   chan struct{}
+
+	mu sync.Mutex
+	// check is nil until the service has failed, or has said how it does.
+	check probe.Check
+}
+
+// slots has every slot by its service's name. It does not change once the services run.
+type slots map[Service]*slot
+
+func (all slots) add(log *slog.Logger, name Service) *slot {
+	all[name] = &slot{log: log.With("service", string(name))}
+	return all[name]
 }
 
 // ensure starts run, unless the running service has the same key, which must be
@@ -40,6 +57,7 @@ func (s *slot) ensure(ctx context.Context, key any, run service) {
 	s.log.Info("starting")
 	go func() {
 		defer close(done)
+		defer s.setCheck(nil)
 		s.keepRunning(ctx, run, sync.OnceFunc(func() { close(tried) }))
 	}()
 	<-tried
@@ -53,6 +71,7 @@ func (s *slot) keepRunning(ctx context.Context, run service, tried func()) {
 		if ctx.Err() != nil {
 			return
 		}
+		s.report(cmp.Or(err, errEnded))
 		if time.Since(began) > stableAfter {
 			delay = firstRetry
 		}
@@ -71,4 +90,19 @@ func (s *slot) stop() {
 	<-s.done
 	s.cancel = nil
 	s.log.Info("stopped")
+}
+
+// report is setCheck for a service that knows its verdict without looking. nil means that it works.
+func (s *slot) report(problem error) { s.setCheck(func(context.Context) error { return problem }) }
+
+func (s *slot) setCheck(check probe.Check) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.check = check
+}
+
+func (s *slot) currentCheck() probe.Check {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.check
 }

@@ -15,9 +15,6 @@ type Volumes = volumes.Config
 // CheckVolumesPath fails unless new volumes can be made in a directory. It notes the directory's mount, which must then stay.
 func CheckVolumesPath(m host.Machine, dir string) error { return volumes.CheckPath(m, dir) }
 
-// VerifyVolumes fails unless the services for local volumes work, and with this configuration.
-func VerifyVolumes(c Volumes) error { return volumes.Verify(host.Local.Root, c) }
-
 // HostVolumes lists the local volumes that this install has made on this host. It needs no API.
 func HostVolumes() ([]plan.LocalVolume, error) { return volumes.OnHost(host.Local) }
 
@@ -26,23 +23,14 @@ func ClusterVolumes(ctx context.Context) ([]plan.LocalVolume, error) {
 	return volumes.InCluster(ctx, host.Local.Root, plan.AdminConfig)
 }
 
-type volumeServices struct{ host, provisioner slot }
-
-func newVolumeServices(log *slog.Logger) volumeServices {
-	return volumeServices{slot{log: log.With("service", "volumes")}, slot{log: log.With("service", "volume-provisioner")}}
-}
-
-func (s *volumeServices) apply(ctx context.Context, c *Volumes) {
-	keep := func(slot *slot, wanted bool, serve func(context.Context, Volumes, *slog.Logger) error) {
+func (s *services) applyVolumes(ctx context.Context, c *Volumes) {
+	keep := func(slot *slot, wanted bool, serve func(context.Context, Volumes, *slog.Logger, func(error)) error) {
 		if !wanted {
 			slot.stop()
 			return
 		}
-		slot.ensure(ctx, *c, func(ctx context.Context, started func()) error {
-			started()
-			return serve(ctx, *c, slot.log)
-		})
+		slot.ensure(ctx, *c, atOnce(func(ctx context.Context) error { return serve(ctx, *c, slot.log, slot.report) }))
 	}
-	keep(&s.host, c != nil, volumes.ServeHost)
-	keep(&s.provisioner, c != nil && c.ProvisionerKubeconfig != "", volumes.ServeProvisioner)
+	keep(s.volumesSlot, c != nil, volumes.ServeHost)
+	keep(s.provisionerSlot, c != nil && c.ProvisionerKubeconfig != "", volumes.ServeProvisioner)
 }

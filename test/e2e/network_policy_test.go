@@ -145,7 +145,7 @@ func TestNetworkPolicy(t *testing.T) {
 	stage(t, "delete leaves no rule", func(t *testing.T) {
 		s.seed(t, "delete", "--yes")
 		for _, h := range s.hosts() {
-			wantOutput(t, h, tables+"; ls /run /var/lib | grep -E 'policy|cni' || true", "")
+			wantOutput(t, h, tables+"; ls /run /var/lib | grep -E 'policy|cni|sealer-node' || true", "")
 		}
 	})
 }

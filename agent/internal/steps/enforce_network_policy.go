@@ -3,6 +3,7 @@ package steps
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/sealer-seed/sealer/agent/internal/runner"
 	"github.com/sealer-seed/sealer/agent/nodeservices"
@@ -29,15 +30,18 @@ func (j job) enforcePolicy(ctx context.Context) error {
 			return err
 		}
 	}
-	err := await(ctx, j.Probes.NetworkPolicy)
+	err := await(ctx, j.verifyPolicy)
 	// A new or changing host may be ahead of its ClusterRole or its pod subnet. Any other has nothing to wait for but the answer.
 	settled := j.Host.Journal.Read().AppliedGeneration == j.plan.Stamp.Generation
-	if waiting, waits := errors.AsType[runner.Waiting](err); waits && settled && !errors.Is(err, nodeservices.ErrPolicyUnanswered) {
+	if waiting, waits := errors.AsType[runner.Waiting](err); waits && settled && !errors.Is(err, nodeservices.ErrUnanswered) {
 		err = waiting.Err
 	}
 	return j.withLog(ctx, units.Node.Name, err)
 }
 
-func (*localProbes) NetworkPolicy(ctx context.Context) error {
-	return nodeservices.VerifyNetworkPolicy(ctx)
+func (j job) verifyPolicy(ctx context.Context) error {
+	if err := j.Probes.Service(ctx, nodeservices.NetworkPolicyService); err != nil {
+		return fmt.Errorf("NetworkPolicy is not enforced as declared: %w", err)
+	}
+	return nil
 }

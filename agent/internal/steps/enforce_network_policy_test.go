@@ -58,7 +58,12 @@ type policyFault struct {
 	err error
 }
 
-func (p policyFault) NetworkPolicy(context.Context) error { return p.err }
+func (p policyFault) Service(ctx context.Context, name nodeservices.Service) error {
+	if name == nodeservices.NetworkPolicyService {
+		return p.err
+	}
+	return p.Probes.Service(ctx, name)
+}
 
 var errRulesRefused = errors.New("the kernel refuses")
 
@@ -72,7 +77,7 @@ func TestOnlyASettledHostTellsAPolicyFaultAtOnce(t *testing.T) {
 			}
 		}
 		wantWaiting(errRulesRefused, false)
-		wantWaiting(nodeservices.ErrPolicyUnanswered, true)
+		wantWaiting(nodeservices.ErrUnanswered, true)
 		n.replan(false)
 		wantWaiting(errRulesRefused, true)
 	})

@@ -35,5 +35,5 @@ func (j job) keptFloating(c *nodeservices.Config) *nodeservices.Floating {
 }
 
 func (*localProbes) StandAside(ctx context.Context, aside bool) {
-	nodeservices.StandAside(ctx, plan.NodeServices, aside)
+	nodeservices.StandAside(ctx, plan.NodeServicesSocket, aside)
 }

@@ -16,10 +16,8 @@ type Probes interface {
 	Mirror(ctx context.Context) error
 	// MetadataGuard fails unless the rule that keeps pods from the cloud's metadata service is in place.
 	MetadataGuard(ctx context.Context) error
-	// NetworkPolicy fails unless the node services enforce the cluster's policies.
-	NetworkPolicy(ctx context.Context) error
-	// Volumes fails unless the services for local volumes work, and with this configuration.
-	Volumes(nodeservices.Volumes) error
+	// Service fails unless one of the node services says that it works, and as their file now declares it.
+	Service(ctx context.Context, name nodeservices.Service) error
 	// PodTraffic is podprobe.Prober.Check.
 	PodTraffic(ctx context.Context, network podprobe.Network) (lasting bool, _ error)
 	// ForwardBlock is firewall.ForwardBlock.
@@ -36,6 +34,10 @@ func (*localProbes) Mirror(ctx context.Context) error {
 
 func (*localProbes) MetadataGuard(ctx context.Context) error {
 	return nodeservices.VerifyMetadataGuard(ctx)
+}
+
+func (*localProbes) Service(ctx context.Context, name nodeservices.Service) error {
+	return nodeservices.Verify(ctx, plan.NodeServicesSocket, name)
 }
 
 func (p *localProbes) PodTraffic(ctx context.Context, network podprobe.Network) (bool, error) {

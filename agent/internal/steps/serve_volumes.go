@@ -37,7 +37,13 @@ func (j job) serveVolumes(ctx context.Context, input plan.VolumesInput) error {
 	if err := j.configureNode(func(c *nodeservices.Config) { c.Volumes = &volumes }); err != nil {
 		return err
 	}
-	return j.awaitNode(ctx, func(context.Context) error { return j.Probes.Volumes(volumes) })
+	return j.awaitNode(ctx, func(ctx context.Context) error {
+		err := j.Probes.Service(ctx, nodeservices.VolumesService)
+		if err != nil || volumes.ProvisionerKubeconfig == "" {
+			return err
+		}
+		return j.Probes.Service(ctx, nodeservices.ProvisionerService)
+	})
 }
 
 // dropUnplannedVolumes turns the service off once a whole plan lacks its step. The volumes and their records stay.
@@ -76,5 +82,3 @@ func (j job) checkOutlivesUninstall(dir string) error {
 	}
 	return nil
 }
-
-func (*localProbes) Volumes(c nodeservices.Volumes) error { return nodeservices.VerifyVolumes(c) }

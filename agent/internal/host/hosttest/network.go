@@ -134,6 +134,20 @@ func (m *Machine) MetadataGuard(context.Context) error {
 	return nil
 }
 
+// Service is that of steps.Probes.
+func (m *Machine) Service(_ context.Context, name nodeservices.Service) error {
+	c := m.nodeServices()
+	works := map[nodeservices.Service]bool{
+		nodeservices.NetworkPolicyService: c.NetworkPolicy,
+		nodeservices.VolumesService:       c.Volumes != nil && m.Exists(c.Volumes.Kubeconfig),
+		nodeservices.ProvisionerService:   c.Volumes != nil && c.Volumes.ProvisionerKubeconfig != "",
+	}
+	if !works[name] {
+		return fmt.Errorf("the service %s has not started", name)
+	}
+	return nil
+}
+
 // PodTraffic is that of steps.Probes. No failure counts as lasting.
 func (m *Machine) PodTraffic(context.Context, podprobe.Network) (bool, error) {
 	return false, m.PodTrafficError

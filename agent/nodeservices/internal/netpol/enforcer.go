@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"net"
 	"net/netip"
 	"os"
 	"reflect"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/probe"
 	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/internal/sleep"
 )
@@ -38,9 +37,9 @@ type Options struct {
 	Kubeconfig string
 	// LeaseDir is host-local's, and CacheDir libcni's.
 	LeaseDir, CacheDir string
-	// StateFile keeps the Cluster. Socket is for Verify.
-	StateFile, Socket string
-	Log               *slog.Logger
+	// StateFile keeps the Cluster.
+	StateFile string
+	Log       *slog.Logger
 }
 
 type enforcer struct {
@@ -66,7 +65,8 @@ type enforcer struct {
 
 // Run enforces the cluster's policies until ctx ends, and leaves the rules in force.
 // It calls started once those that follow from the disk are, so that they are back before the kubelet starts.
-func Run(ctx context.Context, o Options, started func()) error {
+// The check that it passes gives what keeps it from enforcing the policies.
+func Run(ctx context.Context, o Options, started func(probe.Check)) error {
 	wake := make(chan struct{}, 1)
 	k := &kernel{changed: wake, log: o.Log}
 	defer k.stopListening()
@@ -78,7 +78,7 @@ func Remove(stateFile string) error {
 	return errors.Join(removeTables(), os.RemoveAll(stateFile))
 }
 
-func run(ctx context.Context, o Options, filter packetFilter, wake chan struct{}, started func()) error {
+func run(ctx context.Context, o Options, filter packetFilter, wake chan struct{}, started func(probe.Check)) error {
 	e := &enforcer{
 		Options: o, filter: filter, health: health{log: o.Log}, sandboxes: sandboxReader{leaseDir: o.LeaseDir, cacheDir: o.CacheDir},
 		wake: wake, unsaved: make(chan struct{}, 1), unannounced: make(chan struct{}, 1),
@@ -91,18 +91,13 @@ func run(ctx context.Context, o Options, filter packetFilter, wake chan struct{}
 	defer cancel()
 	background.Go(func() { e.follow(ctx) })
 	background.Go(func() { e.keepSaving(ctx) })
-	// The rules matter more than the answers, whose lack the agent reports.
-	questions, stop, err := listen(ctx, o.Socket)
-	if err != nil {
-		o.Log.Error("the agent cannot ask whether NetworkPolicy is enforced", "error", err)
-	} else {
-		defer func() { _ = stop() }()
-	}
-	e.loop(ctx, questions, sync.OnceFunc(started))
+	questions := make(chan question)
+	check := func(asking context.Context) error { return ask(asking, questions, ctx.Done()) }
+	e.loop(ctx, questions, sync.OnceFunc(func() { started(check) }))
 	return ctx.Err()
 }
 
-func (e *enforcer) loop(ctx context.Context, questions <-chan net.Conn, started func()) {
+func (e *enforcer) loop(ctx context.Context, questions <-chan question, started func()) {
 	// A host may have used up its inotify instances, and then has to look often.
 	var files <-chan fsnotify.Event
 	var overflows <-chan error
@@ -111,7 +106,7 @@ func (e *enforcer) loop(ctx context.Context, questions <-chan net.Conn, started 
 		defer watcher.Close()
 		files, overflows = watcher.Events, watcher.Errors
 	}
-	var asker net.Conn
+	var asker question
 	for {
 		watching := watcher != nil
 		for _, dir := range e.sandboxes.dirs() {
@@ -121,8 +116,7 @@ func (e *enforcer) loop(ctx context.Context, questions <-chan net.Conn, started 
 		e.round()
 		started()
 		if asker != nil {
-			_, _ = io.WriteString(asker, e.health.String()) // it may have given up
-			asker.Close()
+			asker <- e.health.verdict()
 			asker = nil
 		}
 		sleep.For(ctx, max(leastRest, time.Since(began)))

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/probe"
 )
 
 // memory is a packetFilter that keeps all that it was given.
@@ -51,7 +53,7 @@ func (f *memory) passes(flow flow) bool {
 	return len(written) == 0 || written[len(written)-1].passes(flow)
 }
 
-func (f *memory) run(ctx context.Context, o Options, started func()) error {
+func (f *memory) run(ctx context.Context, o Options, started func(probe.Check)) error {
 	return run(ctx, o, f, make(chan struct{}, 1), started)
 }
 

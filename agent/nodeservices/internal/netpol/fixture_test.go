@@ -22,6 +22,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/probe"
 )
 
 func must(t *testing.T, err error) {
@@ -169,19 +171,18 @@ type machine struct {
 	Options
 	t   *testing.T
 	api *apiServer
+	// check is that of the last run.
+	check probe.Check
 }
 
 func newMachine(t *testing.T, w world) *machine {
-	// The path of a socket must be short.
-	dir, err := os.MkdirTemp("", "netpol")
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	dir := t.TempDir()
 	api := &apiServer{news: make(chan struct{}), refusals: map[string]int{}, asked: map[string]int{}}
 	api.Server = httptest.NewServer(api)
 	t.Cleanup(api.Close)
 	m := &machine{t: t, api: api, Options: Options{
 		NodeName: thisNode, IP: nodeIP, Kubeconfig: dir + "/kubeconfig", LeaseDir: dir + "/leases", CacheDir: dir + "/cni",
-		StateFile: dir + "/policy.json", Socket: dir + "/socket", Log: slog.New(slog.DiscardHandler),
+		StateFile: dir + "/policy.json", Log: slog.New(slog.DiscardHandler),
 	}}
 	m.write(m.Kubeconfig, fmt.Sprintf(
 		`{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}`, api.URL))
@@ -227,12 +228,15 @@ func (m *machine) attach(s Sandbox) {
 }
 
 // start returns when run has said that it has started. The test's end stops it too.
-func (m *machine) start(run func(context.Context, Options, func()) error) (stop func()) {
+func (m *machine) start(run func(context.Context, Options, func(probe.Check)) error) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	started, ended := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(ended)
-		_ = run(ctx, m.Options, func() { close(started) })
+		_ = run(ctx, m.Options, func(check probe.Check) {
+			m.check = check
+			close(started)
+		})
 	}()
 	<-started
 	stop = func() {
@@ -248,7 +252,7 @@ func (m *machine) awaitHealth(words string) {
 	m.t.Helper()
 	var last string
 	eventually(m.t, "the answer has "+strconv.Quote(words), func() bool {
-		err := Verify(m.t.Context(), m.Socket)
+		err := m.check(m.t.Context())
 		if fmt.Sprint(err) != last {
 			last = fmt.Sprint(err)
 			m.t.Log("the answer:", last)

@@ -18,7 +18,7 @@ import (
 const mountsFile = plan.VolumesDir + "/mounts.json"
 
 // CheckPath fails unless new volumes can be made in a directory, which need not exist yet. It notes the directory's mount,
-// and so tells a disk that is not mounted from an empty one.
+// and so tells a disk that is not mounted from an empty one. That note also tells InCluster that the host has served volumes.
 func CheckPath(m host.Machine, dir string) error {
 	recorded, _, err := record.Load[map[string]string](m.Path(mountsFile))
 	if err != nil {

@@ -15,11 +15,13 @@ import (
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiclient"
 )
 
+var errNoAPI = errors.New("the service for local volumes has not reached the API")
+
 // ServeHost carries out the requests to this host, until ctx ends or the API fails it. It watches nothing but its own Node.
-func ServeHost(ctx context.Context, c Config, log *slog.Logger) error {
-	health := &health{file: hostHealth, config: c, log: log}
-	health.report(errNoAPI)
-	err := apiclient.Run(ctx, c.Kubeconfig, func(ctx context.Context, client kubernetes.Interface) error {
+// It reports nil while it works.
+func ServeHost(ctx context.Context, c Config, log *slog.Logger, report func(problem error)) error {
+	report(errNoAPI)
+	return apiclient.Run(ctx, c.Kubeconfig, func(ctx context.Context, client kubernetes.Interface) error {
 		h := server{Config: c, store: localStore(), log: log, lookUp: volumeGetter(client)}
 		if _, err := h.lookUp(ctx, volumePrefix+"none"); err != nil {
 			return err
@@ -37,12 +39,10 @@ func ServeHost(ctx context.Context, c Config, log *slog.Logger) error {
 					return false, err
 				}
 			}
-			health.report(nil)
+			report(nil)
 			return retry, nil
 		})
 	})
-	health.report(err)
-	return err
 }
 
 // volumeGetter asks the API itself, and no cache. A volume that does not exist is nil.

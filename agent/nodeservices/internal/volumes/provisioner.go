@@ -26,17 +26,16 @@ import (
 const leaseName = "sealer-local-volumes"
 
 // ServeProvisioner is a master's part: it makes and deletes PersistentVolumes while it holds the Lease.
-// It ends with ctx, or when it loses that.
-func ServeProvisioner(ctx context.Context, c Config, log *slog.Logger) error {
-	health := &health{file: provisionerHealth, config: c, log: log}
-	health.report(errNoAPI)
-	err := apiclient.Run(ctx, c.ProvisionerKubeconfig, func(ctx context.Context, client kubernetes.Interface) error {
+// It ends with ctx, or when it loses that. It reports nil while claims can be served, whichever master holds the Lease.
+func ServeProvisioner(ctx context.Context, c Config, log *slog.Logger, report func(problem error)) error {
+	report(errNoAPI)
+	return apiclient.Run(ctx, c.ProvisionerKubeconfig, func(ctx context.Context, client kubernetes.Interface) error {
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error {
 			w := newWatcher(ctx)
 			classes := watchClasses(w, client)
 			return w.follow(func() (bool, error) {
-				health.report(checkClasses(classes()))
+				report(checkClasses(classes()))
 				return false, nil
 			})
 		})
@@ -45,8 +44,6 @@ func ServeProvisioner(ctx context.Context, c Config, log *slog.Logger) error {
 		})
 		return group.Wait()
 	})
-	health.report(err)
-	return err
 }
 
 func watchClasses(w *watcher, client kubernetes.Interface) func() []*storagev1.StorageClass {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	pvhelpers "k8s.io/component-helpers/storage/volume"
 
-	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -429,26 +427,13 @@ func TestOurClassIsTheDefaultWhileNoOtherIs(t *testing.T) {
 	wantError(t, checkClasses(nil), "no StorageClass")
 }
 
-func TestOnlyServicesThatWorkWithThisConfigurationVerify(t *testing.T) {
-	root, c := host.Root(t.TempDir()), Config{Path: testPath, ProvisionerKubeconfig: "admin.conf"}
-	report := func(file string, c Config, problem error) {
-		(&health{root: root, file: file, config: c, log: slog.New(slog.DiscardHandler)}).report(problem)
-	}
-	report(hostHealth, c, nil)
-	wantError(t, Verify(root, c), "has not started")
-	report(provisionerHealth, c, errNoAPI)
-	wantError(t, Verify(root, c), errNoAPI.Error())
-	report(provisionerHealth, c, nil)
-	must(t, Verify(root, c))
-	c.Path = "/data/other"
-	wantError(t, Verify(root, c), "has not started")
-}
-
 func TestAMasterThatHasNeverServedVolumesDoesNotWaitForTheAPI(t *testing.T) {
-	root := host.Root(t.TempDir())
+	m := newWorld(t).hosts["w1"].store.Machine
+	root := m.Root
 	_, err := InCluster(t.Context(), root, root.Path("/admin.conf"))
 	wantError(t, err, "never served")
-	must(t, os.MkdirAll(root.Path(plan.VolumesDir), 0o700))
+	// The step does this before it turns the service on. The path is on the root file system.
+	must(t, CheckPath(m, plan.AgentDir+"-volumes"))
 	_, err = InCluster(t.Context(), root, root.Path("/admin.conf"))
 	wantError(t, err, "admin.conf")
 }

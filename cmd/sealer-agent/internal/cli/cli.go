@@ -77,10 +77,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	const nodeSummary = "Run the API proxy, the registry mirror and the pod network (sealer-node.service)"
 	p.add("node-services", nodeSummary, func(ctx context.Context) error {
 		ready := func() { daemon.NotifyReady(ctx, func() {}) }
-		return nodeservices.Run(
-			ctx,
-			nodeservices.Options{Path: plan.NodeServices, PodNetworkArgs: []string{"pod-network"}, Log: log, Ready: ready},
-		)
+		return nodeservices.Run(ctx, nodeservices.Options{
+			Path: plan.NodeServices, Socket: plan.NodeServicesSocket, PodNetworkArgs: []string{"pod-network"}, Log: log, Ready: ready,
+		})
 	})
 	p.add("version", "Print the version", func(context.Context) error {
 		_, err := fmt.Fprintln(stdout, "sealer-agent", release.Version())
