@@ -18,7 +18,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiclient"
@@ -79,10 +78,11 @@ func (a *Allocator) lead(ctx context.Context, work func(context.Context, kuberne
 }
 
 func (a *Allocator) allocate(ctx context.Context, client kubernetes.Interface) error {
-	w := newWatcher(client)
-	services, nodes := w.watch(ctx, &corev1.Service{}, "services", "", ""), w.watch(ctx, &corev1.Node{}, "nodes", "", "")
-	settings := w.watch(ctx, &corev1.ConfigMap{}, "configmaps", metav1.NamespaceSystem, plan.LoadBalancerObject)
-	if err := w.awaitSync(ctx); err != nil {
+	w, core := apiclient.NewWatcher(ctx), client.CoreV1().RESTClient()
+	services, nodes := watchServicesAndNodes(w, core, "")
+	published := apiclient.Objects{Resource: "configmaps", Namespace: metav1.NamespaceSystem, Name: plan.LoadBalancerObject}
+	settings := apiclient.Watch(w, core, published, apiclient.WithoutManagedFields[*corev1.ConfigMap])
+	if err := awaitSync(ctx, w); err != nil {
 		return err
 	}
 	events := record.NewBroadcaster()
@@ -93,8 +93,8 @@ func (a *Allocator) allocate(ctx context.Context, client kubernetes.Interface) e
 		stranger: func(ip netip.Addr) string { return a.Announcer.State(ip).Stranger },
 	}
 	for sleep.For(ctx, passGap) {
-		ranges := a.rangesOf(settings)
-		assignments := assign(listOf[*corev1.Service](services), ranges)
+		ranges := a.rangesOf(settings())
+		assignments := assign(services(), ranges)
 		// The copies may lack what was just written, so they only ever say that there is work.
 		if slices.ContainsFunc(assignments, func(a assignment) bool { return !a.isWritten() }) {
 			var err error
@@ -104,18 +104,14 @@ func (a *Allocator) allocate(ctx context.Context, client kubernetes.Interface) e
 				continue
 			}
 		}
-		a.setReport(AllocatorReport{Ranges: ranges, Services: e.explain(assignments, listOf[*corev1.Node](nodes), time.Now())})
-		select {
-		case <-ctx.Done():
-		case <-w.changed:
-		case <-time.After(passInterval):
-		}
+		a.setReport(AllocatorReport{Ranges: ranges, Services: e.explain(assignments, nodes(), time.Now())})
+		sleep.Until(ctx, w.Changed(), passInterval)
 	}
 	return ctx.Err()
 }
 
-func (a *Allocator) rangesOf(settings cache.Store) plan.AddressRanges {
-	for _, published := range listOf[*corev1.ConfigMap](settings) {
+func (a *Allocator) rangesOf(settings []*corev1.ConfigMap) plan.AddressRanges {
+	for _, published := range settings {
 		var ranges plan.AddressRanges
 		if json.Unmarshal([]byte(published.Data[plan.LoadBalancerKey]), &ranges) == nil && len(ranges) > 0 {
 			return ranges

@@ -9,15 +9,12 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
@@ -69,17 +66,6 @@ func isReady(n *corev1.Node) bool {
 	})
 }
 
-// trim keeps what is read here.
-func trim(object any) (any, error) {
-	switch o := object.(type) {
-	case *corev1.Service:
-		return trimService(o), nil
-	case *corev1.Node:
-		return trimNode(o), nil
-	}
-	return object, nil
-}
-
 func trimService(s *corev1.Service) *corev1.Service {
 	kept := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}}
 	kept.Spec.ExternalIPs = s.Spec.ExternalIPs
@@ -122,57 +108,19 @@ func connect(ctx context.Context, kubeconfig string, work func(context.Context, 
 	return apiclient.Run(ctx, kubeconfig, work)
 }
 
-// watcher keeps trimmed copies of objects until its context ends.
-type watcher struct {
-	client  kubernetes.Interface
-	changed chan struct{}
-	synced  []cache.InformerSynced
+// watchServicesAndNodes follows every Node, or the one that is named.
+func watchServicesAndNodes(w *apiclient.Watcher, core cache.Getter, nodeName string) (func() []*corev1.Service, func() []*corev1.Node) {
+	return apiclient.Watch(w, core, apiclient.Objects{Resource: "services"}, trimService),
+		apiclient.Watch(w, core, apiclient.Objects{Resource: "nodes", Name: nodeName}, trimNode)
 }
 
-func newWatcher(client kubernetes.Interface) *watcher {
-	return &watcher{client: client, changed: make(chan struct{}, 1)}
-}
-
-// watch follows a resource of the core group: all its objects, or the one that is named.
-func (w *watcher) watch(ctx context.Context, kind runtime.Object, resource, namespace, name string) cache.Store {
-	selector := fields.Everything()
-	if name != "" {
-		selector = fields.OneTermEqualSelector(metav1.ObjectNameField, name)
-	}
-	signal := func(any) {
-		select {
-		case w.changed <- struct{}{}:
-		default:
-		}
-	}
-	store, controller := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(w.client.CoreV1().RESTClient(), resource, namespace, selector),
-		ObjectType:    kind, Transform: trim,
-		Handler: cache.ResourceEventHandlerFuncs{AddFunc: signal, DeleteFunc: signal, UpdateFunc: func(before, after any) {
-			if !reflect.DeepEqual(before, after) {
-				signal(after)
-			}
-		}},
-	})
-	go controller.RunWithContext(ctx)
-	w.synced = append(w.synced, controller.HasSynced)
-	return store
-}
-
-func (w *watcher) awaitSync(ctx context.Context) error {
+func awaitSync(ctx context.Context, w *apiclient.Watcher) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if !cache.WaitForCacheSync(ctx.Done(), w.synced...) {
-		return fmt.Errorf("watch the Services and Nodes: %w", ctx.Err())
+	if err := w.AwaitSync(ctx); err != nil {
+		return fmt.Errorf("watch the Services and Nodes: %w", err)
 	}
 	return nil
-}
-
-func listOf[T any](store cache.Store) (objects []T) {
-	for _, object := range store.List() {
-		objects = append(objects, object.(T))
-	}
-	return objects
 }
 
 func joinAddresses(addresses []netip.Addr) string {

@@ -21,6 +21,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/announce"
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiclient"
+	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -107,11 +109,8 @@ func (s *Speaker) KeepOffering(ctx context.Context) {
 			}
 			s.Announcer.Offer(OfferName, offersOf(*k, f, s.Ranges))
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep.Until(ctx, s.learnt, healthInterval) {
 			return
-		case <-s.learnt:
-		case <-time.After(healthInterval):
 		}
 	}
 }
@@ -153,22 +152,22 @@ func (s *Speaker) follow(ctx context.Context, client kubernetes.Interface) error
 	if _, err := client.CoreV1().Services("").List(trial, metav1.ListOptions{Limit: 1}); err != nil {
 		return fmt.Errorf("list the Services: %w", err)
 	}
-	w := newWatcher(client)
-	services, nodes := w.watch(ctx, &corev1.Service{}, "services", "", ""), w.watch(ctx, &corev1.Node{}, "nodes", "", s.NodeName)
-	if err := w.awaitSync(ctx); err != nil {
+	w := apiclient.NewWatcher(ctx)
+	services, nodes := watchServicesAndNodes(w, client.CoreV1().RESTClient(), s.NodeName)
+	if err := awaitSync(ctx, w); err != nil {
 		return err
 	}
 	for changed := true; ; {
-		node := cmp.Or(append(listOf[*corev1.Node](nodes), &corev1.Node{})...)
+		node := cmp.Or(append(nodes(), &corev1.Node{})...)
 		if changed {
-			s.remember(learn(listOf[*corev1.Service](services), node))
+			s.remember(learn(services(), node))
 		}
 		// It only explains, and is tried again in a moment.
 		_ = publishHeld(ctx, client, node, s.held())
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-w.changed:
+		case <-w.Changed():
 			changed = true
 		case <-time.After(healthInterval):
 			changed = false
@@ -185,10 +184,7 @@ func (s *Speaker) remember(k knowledge) {
 	if reflect.DeepEqual(before, &k) {
 		return
 	}
-	select {
-	case s.learnt <- struct{}{}:
-	default:
-	}
+	sleep.Wake(s.learnt)
 	stored, err := json.Marshal(k)
 	if err == nil {
 		err = renameio.WriteFile(s.StateFile, stored, 0o600)

@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 // addressCondition carries a new pod's addresses to the other hosts. The kubelet reports them only after the containers have
@@ -60,12 +62,7 @@ func (c *Cluster) isPeer(pod *Pod) bool {
 // announce writes what the enforcer finds due, until ctx ends. A failure only delays, since the kubelet's word follows.
 func (e *enforcer) announce(ctx context.Context, client kubernetes.Interface) {
 	var sent []announcement
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-e.unannounced:
-		}
+	for sleep.UntilWoken(ctx, e.unannounced) {
 		due := *e.due.Load()
 		for _, a := range due {
 			// The watch has yet to show what was sent a moment ago.

@@ -173,7 +173,7 @@ func (e *enforcer) compile(cluster *Cluster) {
 	}
 	due := announcements(cluster, h)
 	e.due.Store(&due)
-	signal(e.unannounced)
+	sleep.Wake(e.unannounced)
 	rules := Compile(cluster, h)
 	e.current = e.current && reflect.DeepEqual(rules, e.rules)
 	e.compiledCluster, e.compiledHost, e.rules = cluster, h, rules
@@ -193,9 +193,7 @@ func (e *enforcer) load() {
 
 func (e *enforcer) keepSaving(ctx context.Context) {
 	for first := true; first || sleep.For(ctx, saveInterval); first = false {
-		select {
-		case <-ctx.Done():
-		case <-e.unsaved:
+		if sleep.UntilWoken(ctx, e.unsaved) {
 			e.save()
 		}
 	}
@@ -211,7 +209,7 @@ func (e *enforcer) save() {
 	err := record.Save(e.StateFile, e.cluster.Load())
 	if err != nil {
 		err = fmt.Errorf("store the policies for the next boot: %w", err)
-		signal(e.unsaved)
+		sleep.Wake(e.unsaved)
 	}
 	e.health.note(saving, err)
 }

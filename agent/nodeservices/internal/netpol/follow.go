@@ -50,12 +50,7 @@ func (e *enforcer) followWith(ctx context.Context, client kubernetes.Interface) 
 		node:     startWatch(ctx, client.CoreV1().Nodes(), ownNode, trimNode, changed),
 		policies: startWatch(ctx, client.NetworkingV1().NetworkPolicies(metav1.NamespaceAll), "", trimPolicy, changed),
 	}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-changed:
-		}
+	for sleep.UntilWoken(ctx, changed) {
 		needed := len(w.policies.ListKeys()) > 0
 		if needed && w.pods == nil {
 			podsCtx, stop := context.WithCancel(ctx)
@@ -69,8 +64,8 @@ func (e *enforcer) followWith(ctx context.Context, client kubernetes.Interface) 
 		next, err := w.after(before)
 		if !reflect.DeepEqual(before, next) {
 			e.cluster.Store(next)
-			signal(e.wake)
-			signal(e.unsaved)
+			sleep.Wake(e.wake)
+			sleep.Wake(e.unsaved)
 		}
 		e.noteAPI(err)
 	}

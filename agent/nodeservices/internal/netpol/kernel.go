@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 const (
@@ -194,7 +195,7 @@ func (k *kernel) listen() error {
 	go func() {
 		// The library's monitor would decode every message, and end when a large transaction overflows its socket.
 		for err := error(nil); err == nil || errors.Is(err, unix.ENOBUFS); _, err = events.Receive() {
-			signal(k.changed)
+			sleep.Wake(k.changed)
 		}
 	}()
 	return nil

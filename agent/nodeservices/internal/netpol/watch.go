@@ -22,7 +22,8 @@ import (
 // retryInterval does not grow, as an informer's does. Once the API is back the kubelet starts pods, which are shut until they are known.
 const retryInterval = time.Second
 
-// watched holds the API's objects of one kind, each trimmed to a T.
+// watched holds the API's objects of one kind, each trimmed to a T. Unlike an apiclient.Watcher, it tells why it cannot
+// list them, never lists from a server that lags, and retries at a steady pace.
 type watched[T metav1.Object] struct {
 	cache.Store
 	trim    cache.TransformFunc
@@ -79,7 +80,7 @@ func (w *watched[T]) note(change func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	change()
-	signal(w.changed)
+	sleep.Wake(w.changed)
 }
 
 // state says whether the objects have ever been listed, and why the last try has failed.
@@ -112,13 +113,13 @@ func (w *watched[T]) Update(object any) error {
 	if old, _, _ := w.Get(trimmed); reflect.DeepEqual(old, trimmed) {
 		return nil
 	}
-	defer signal(w.changed)
+	defer sleep.Wake(w.changed)
 	return w.Store.Update(trimmed)
 }
 
 // Delete implements cache.ReflectorStore.
 func (w *watched[T]) Delete(object any) error {
-	defer signal(w.changed)
+	defer sleep.Wake(w.changed)
 	return w.Store.Delete(object)
 }
 
@@ -127,11 +128,4 @@ func (w *watched[T]) Replace(objects []any, version string) error {
 	err := w.Store.Replace(objects, version)
 	w.note(func() { w.listed, w.failure = err == nil, err })
 	return err
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

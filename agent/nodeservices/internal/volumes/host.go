@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiclient"
@@ -29,9 +28,9 @@ func ServeHost(ctx context.Context, c Config, log *slog.Logger, report func(prob
 		if err := h.noteRescues(ctx); err != nil {
 			return err
 		}
-		w := newWatcher(ctx)
-		nodes := watch[*corev1.Node](w, client.CoreV1().RESTClient(), "nodes", fields.OneTermEqualSelector("metadata.name", c.NodeName))
-		return w.follow(func() (retry bool, err error) {
+		w := apiclient.NewWatcher(ctx)
+		nodes := watchNodes(w, client, c.NodeName)
+		return follow(ctx, w, func() (retry bool, err error) {
 			for _, node := range nodes() {
 				var replies map[directory]reply
 				replies, retry = h.serve(ctx, decode[request](node, requestsAnnotation), decode[reply](node, repliesAnnotation))

@@ -11,7 +11,6 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -32,9 +31,9 @@ func ServeProvisioner(ctx context.Context, c Config, log *slog.Logger, report fu
 	return apiclient.Run(ctx, c.ProvisionerKubeconfig, func(ctx context.Context, client kubernetes.Interface) error {
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error {
-			w := newWatcher(ctx)
+			w := apiclient.NewWatcher(ctx)
 			classes := watchClasses(w, client)
-			return w.follow(func() (bool, error) {
+			return follow(ctx, w, func() (bool, error) {
 				report(checkClasses(classes()))
 				return false, nil
 			})
@@ -46,8 +45,8 @@ func ServeProvisioner(ctx context.Context, c Config, log *slog.Logger, report fu
 	})
 }
 
-func watchClasses(w *watcher, client kubernetes.Interface) func() []*storagev1.StorageClass {
-	return watch[*storagev1.StorageClass](w, client.StorageV1().RESTClient(), "storageclasses", fields.Everything())
+func watchClasses(w *apiclient.Watcher, client kubernetes.Interface) func() []*storagev1.StorageClass {
+	return watchAll[storagev1.StorageClass](w, client.StorageV1().RESTClient(), "storageclasses")
 }
 
 // provide goes on past any one object's failure, which a namespace's user or a worker could cause.
@@ -57,12 +56,12 @@ func provide(ctx context.Context, client kubernetes.Interface, c Config, log *sl
 	broadcaster.StartRecordingToSink(&typedcore.EventSinkImpl{Interface: client.CoreV1().Events("")})
 	p := provisioner{client, broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: plan.VolumeProvisioner})}
 
-	w, core := newWatcher(ctx), client.CoreV1().RESTClient()
+	w, core := apiclient.NewWatcher(ctx), client.CoreV1().RESTClient()
 	classes := watchClasses(w, client)
-	claims := watch[*corev1.PersistentVolumeClaim](w, core, "persistentvolumeclaims", fields.Everything())
-	volumes := watch[*corev1.PersistentVolume](w, core, "persistentvolumes", fields.Everything())
-	nodes := watch[*corev1.Node](w, core, "nodes", fields.Everything())
-	return w.follow(func() (retry bool, _ error) {
+	claims := watchAll[corev1.PersistentVolumeClaim](w, core, "persistentvolumeclaims")
+	volumes := watchAll[corev1.PersistentVolume](w, core, "persistentvolumes")
+	nodes := watchNodes(w, client, "")
+	return follow(ctx, w, func() (retry bool, _ error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		err := p.pass(ctx, cluster{classes(), claims(), volumes(), nodes()}, c.Path)

@@ -4,19 +4,17 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 
+	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiclient"
 	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
@@ -30,61 +28,29 @@ const (
 	refreshInterval = 20 * time.Minute
 )
 
-// watcher makes a pass whenever one of its caches changes.
-type watcher struct {
-	ctx     context.Context
-	changed chan struct{}
-	synced  []cache.InformerSynced
-}
-
-func newWatcher(ctx context.Context) *watcher {
-	return &watcher{ctx: ctx, changed: make(chan struct{}, 1)}
-}
-
-// watch caches a resource until the watcher's context ends, and gives the function that lists it. The objects must not be changed.
-func watch[P interface {
+// watchAll follows every object of a resource, of which most is read.
+func watchAll[T any, P interface {
 	*T
 	runtime.Object
-}, T any](w *watcher, client rest.Interface, resource string, selector fields.Selector) func() []P {
-	signal := func(any) { sleep.Wake(w.changed) }
-	objects, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, selector),
-		ObjectType:    P(new(T)),
-		Transform:     trim,
-		Handler: cache.ResourceEventHandlerFuncs{AddFunc: signal, DeleteFunc: signal, UpdateFunc: func(before, after any) {
-			if node, isNode := after.(*corev1.Node); !isNode || !maps.Equal(node.Annotations, before.(*corev1.Node).Annotations) {
-				signal(after)
-			}
-		}},
-	})
-	go informer.RunWithContext(w.ctx)
-	w.synced = append(w.synced, informer.HasSynced)
-	return func() (all []P) {
-		for _, object := range objects.List() {
-			all = append(all, object.(P))
-		}
-		return all
-	}
+	metav1.Object
+}](w *apiclient.Watcher, group rest.Interface, resource string) func() []P {
+	return apiclient.Watch(w, group, apiclient.Objects{Resource: resource}, apiclient.WithoutManagedFields[P])
 }
 
-func trim(object any) (any, error) {
-	if node, isNode := object.(*corev1.Node); isNode {
-		kept := map[string]string{
-			requestsAnnotation: node.Annotations[requestsAnnotation],
-			repliesAnnotation:  node.Annotations[repliesAnnotation],
-		}
-		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, ResourceVersion: node.ResourceVersion, Annotations: kept}}, nil
-	}
-	if meta, has := object.(metav1.Object); has {
-		meta.SetManagedFields(nil)
-	}
-	return object, nil
+// watchNodes follows every Node, or the one that is named. Only a change of their requests or replies makes a pass.
+func watchNodes(w *apiclient.Watcher, client kubernetes.Interface, name string) func() []*corev1.Node {
+	return apiclient.Watch(w, client.CoreV1().RESTClient(), apiclient.Objects{Resource: "nodes", Name: name}, trimNode)
 }
 
-// follow makes passes until one gives an error, or the context ends.
-func (w *watcher) follow(pass func() (retry bool, _ error)) error {
-	if !cache.WaitForCacheSync(w.ctx.Done(), w.synced...) {
-		return w.ctx.Err()
+func trimNode(node *corev1.Node) *corev1.Node {
+	kept := map[string]string{requestsAnnotation: node.Annotations[requestsAnnotation], repliesAnnotation: node.Annotations[repliesAnnotation]}
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Annotations: kept}}
+}
+
+// follow makes a pass whenever what is watched changes, until one gives an error, or ctx ends.
+func follow(ctx context.Context, w *apiclient.Watcher, pass func() (retry bool, _ error)) error {
+	if err := w.AwaitSync(ctx); err != nil {
+		return err
 	}
 	for backoff := firstRetry; ; {
 		retry, err := pass()
@@ -97,13 +63,8 @@ func (w *watcher) follow(pass func() (retry bool, _ error)) error {
 		} else {
 			backoff = firstRetry
 		}
-		select {
-		case <-w.changed:
-		case <-time.After(wait):
-		case <-w.ctx.Done():
-		}
-		if !sleep.For(w.ctx, pause) {
-			return w.ctx.Err()
+		if !sleep.Until(ctx, w.Changed(), wait) || !sleep.For(ctx, pause) {
+			return ctx.Err()
 		}
 	}
 }
