@@ -12,6 +12,10 @@ import (
 // DNSAddressLabel marks the addresses that the node services have added.
 const DNSAddressLabel = "lo:sealer"
 
+func (s *services) applyDNSAddress(ctx context.Context, c Config) {
+	s.dnsSlot.keep(ctx, c.DNSAddress.IsValid(), c.DNSAddress, holding(c.DNSAddress))
+}
+
 // holding leaves the address in place when it ends, since pods go on using it.
 func holding(ip netip.Addr) service {
 	return func(ctx context.Context, started func()) error {

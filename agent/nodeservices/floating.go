@@ -62,14 +62,6 @@ func newFloating(o Options, reachesAPI func() bool) *floating {
 	return f
 }
 
-// atOnce is a service that nothing waits for.
-func atOnce(run func(context.Context) error) service {
-	return func(ctx context.Context, started func()) error {
-		started()
-		return run(ctx)
-	}
-}
-
 func (f *floating) apply(ctx context.Context, c Config) {
 	var wanted Floating
 	if c.Floating != nil {

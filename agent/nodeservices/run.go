@@ -6,10 +6,7 @@ package nodeservices
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
-	"net"
-	"net/netip"
 	"path/filepath"
 	"reflect"
 	"sync/atomic"
@@ -17,12 +14,8 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiproxy"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/mirror"
-	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet"
-	"github.com/sealer-seed/sealer/agent/nodeservices/internal/podnet/flannel"
-	"github.com/sealer-seed/sealer/internal/sleep"
 )
 
 // reloadInterval bounds the wait for a change that raised no event, as when the directory was made anew.
@@ -90,28 +83,6 @@ func Run(ctx context.Context, o Options) error {
 	}
 }
 
-// RunPodNetwork is the body of the process that Run starts with
-// Options.PodNetworkArgs; stdin is that process's standard input. It returns nil
-// when ctx ends or the parent is gone. The process must exit when it returns.
-func RunPodNetwork(ctx context.Context, stdin io.Reader, log *slog.Logger) error {
-	return podnet.Child(ctx, stdin, func(ctx context.Context, c podnet.Config) error {
-		go maintainHostPorts(ctx, c, log)
-		return flannel.Run(ctx, c, log)
-	})
-}
-
-// maintainHostPorts needs no API, so it also works while flannel waits for one.
-func maintainHostPorts(ctx context.Context, c podnet.Config, log *slog.Logger) {
-	ports := podnet.HostPorts{Runtime: host.RunningSandboxes, Log: log, DualStack: c.DualStack()}
-	for sleep.For(ctx, podnet.RulesInterval) {
-		attempt, cancel := context.WithTimeout(ctx, time.Minute)
-		if err := ports.Repair(attempt); err != nil {
-			log.Error("host ports lack their packet rules; deleting such a pod writes them anew", "error", err)
-		}
-		cancel()
-	}
-}
-
 type services struct {
 	Options
 	// applied is what runs. It is nil during a change.
@@ -146,56 +117,26 @@ func newServices(o Options) *services {
 	return s
 }
 
+// apply goes in an order: the guard and the policies come before the pod network, and the socket once there is something to ask.
 func (s *services) apply(ctx context.Context, c Config) {
 	s.applied.Store(nil)
-	defer s.applied.Store(&c)
-	if guard := c.MetadataGuard; guard.Service.IsValid() {
-		s.metadataSlot.ensure(ctx, guard, guard.Maintain)
-	} else {
-		s.metadataSlot.stop()
-	}
-	if p := c.APIProxy; p != nil {
-		s.proxy.SetTargets(*p)
-		s.proxySlot.ensure(ctx, p.Listen, listening(p.Listen, s.proxy.Serve))
-	} else {
-		s.proxySlot.stop()
-	}
-	if m := c.Mirror; m != nil {
-		s.mirror.SetSource(m.Store, m.Image)
-		s.mirrorSlot.ensure(ctx, m.Listen, listening(m.Listen, func(ctx context.Context, l net.Listener) error {
-			return s.mirror.Serve(ctx, mirror.WithTLS(l, MirrorCertificate(s.Path)))
-		}))
-	} else {
-		s.mirrorSlot.stop()
-	}
+	s.applyMetadataGuard(ctx, c)
+	s.applyAPIProxy(ctx, c)
+	s.applyMirror(ctx, c)
 	s.applyNetworkPolicy(ctx, c)
-	if c.PodNetwork != nil {
-		network := c.podNetwork()
-		s.podNetworkSlot.ensure(ctx, network, func(ctx context.Context, started func()) error {
-			started()
-			return podnet.Spawn(ctx, s.PodNetworkArgs, network)
-		})
-	} else {
-		s.podNetworkSlot.stop()
-	}
-	s.applyVolumes(ctx, c.Volumes)
-	if c.DNSAddress.IsValid() {
-		s.dnsSlot.ensure(ctx, c.DNSAddress, holding(c.DNSAddress))
-	} else {
-		s.dnsSlot.stop()
-	}
+	s.applyPodNetwork(ctx, c)
+	s.applyVolumes(ctx, c)
+	s.applyDNSAddress(ctx, c)
 	s.floating.apply(ctx, c)
 	s.applySocket(ctx, c)
+	s.applied.Store(&c)
 }
 
-func listening(address netip.AddrPort, serve func(context.Context, net.Listener) error) service {
-	return func(ctx context.Context, started func()) error {
-		l, err := net.Listen("tcp", address.String())
-		if err != nil {
-			return err
-		}
-		defer l.Close()
-		started()
-		return serve(ctx, l)
+func (s *services) applyAPIProxy(ctx context.Context, c Config) {
+	if c.APIProxy == nil {
+		s.proxySlot.stop()
+		return
 	}
+	s.proxy.SetTargets(*c.APIProxy)
+	s.proxySlot.ensure(ctx, c.APIProxy.Listen, listening(c.APIProxy.Listen, s.proxy.Serve))
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -23,6 +25,27 @@ var errEnded = errors.New("the service has ended")
 
 // service runs until ctx ends or it fails. It calls started once it can be used.
 type service func(ctx context.Context, started func()) error
+
+// atOnce is a service that nothing waits for.
+func atOnce(run func(context.Context) error) service {
+	return func(ctx context.Context, started func()) error {
+		started()
+		return run(ctx)
+	}
+}
+
+// listening is a service that has started once it has its port.
+func listening(address netip.AddrPort, serve func(context.Context, net.Listener) error) service {
+	return func(ctx context.Context, started func()) error {
+		l, err := net.Listen("tcp", address.String())
+		if err != nil {
+			return err
+		}
+		defer l.Close()
+		started()
+		return serve(ctx, l)
+	}
+}
 
 // slot keeps at most one service running. One goroutine starts and stops it, and any may use its check.
 type slot struct {
@@ -61,6 +84,15 @@ func (s *slot) ensure(ctx context.Context, key any, run service) {
 		s.keepRunning(ctx, run, sync.OnceFunc(func() { close(tried) }))
 	}()
 	<-tried
+}
+
+// keep is ensure for a service that is wanted, and stop for any other.
+func (s *slot) keep(ctx context.Context, wanted bool, key any, run service) {
+	if wanted {
+		s.ensure(ctx, key, run)
+	} else {
+		s.stop()
+	}
 }
 
 func (s *slot) keepRunning(ctx context.Context, run service, tried func()) {

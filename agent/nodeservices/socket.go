@@ -31,11 +31,7 @@ func Verify(ctx context.Context, socket string, service Service) error {
 }
 
 func (s *services) applySocket(ctx context.Context, c Config) {
-	if c.NetworkPolicy || c.Volumes != nil || c.Floating != nil {
-		s.socketSlot.ensure(ctx, s.Socket, s.serveSocket)
-	} else {
-		s.socketSlot.stop()
-	}
+	s.socketSlot.keep(ctx, c.NetworkPolicy || c.Volumes != nil || c.Floating != nil, s.Socket, s.serveSocket)
 }
 
 func (s *services) serveSocket(ctx context.Context, started func()) error {

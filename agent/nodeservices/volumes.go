@@ -1,8 +1,8 @@
 package nodeservices
 
 import (
+	"cmp"
 	"context"
-	"log/slog"
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/volumes"
@@ -23,14 +23,12 @@ func ClusterVolumes(ctx context.Context) ([]plan.LocalVolume, error) {
 	return volumes.InCluster(ctx, host.Local.Root, plan.AdminConfig)
 }
 
-func (s *services) applyVolumes(ctx context.Context, c *Volumes) {
-	keep := func(slot *slot, wanted bool, serve func(context.Context, Volumes, *slog.Logger, func(error)) error) {
-		if !wanted {
-			slot.stop()
-			return
-		}
-		slot.ensure(ctx, *c, atOnce(func(ctx context.Context) error { return serve(ctx, *c, slot.log, slot.report) }))
-	}
-	keep(s.volumesSlot, c != nil, volumes.ServeHost)
-	keep(s.provisionerSlot, c != nil && c.ProvisionerKubeconfig != "", volumes.ServeProvisioner)
+func (s *services) applyVolumes(ctx context.Context, c Config) {
+	v := *cmp.Or(c.Volumes, &Volumes{})
+	s.volumesSlot.keep(ctx, c.Volumes != nil, v, atOnce(func(ctx context.Context) error {
+		return volumes.ServeHost(ctx, v, s.volumesSlot.log, s.volumesSlot.report)
+	}))
+	s.provisionerSlot.keep(ctx, v.ProvisionerKubeconfig != "", v, atOnce(func(ctx context.Context) error {
+		return volumes.ServeProvisioner(ctx, v, s.provisionerSlot.log, s.provisionerSlot.report)
+	}))
 }

@@ -159,16 +159,16 @@ func (j *addonJob) render(ctx context.Context) ([]*manifest.Object, error) {
 		return manifest.KubeProxy(j.state, kubeadm)
 	case planner.CoreDNSAddon:
 		return manifest.CoreDNS(j.state, kubeadm)
+	case planner.LoadBalancerAddon:
+		return manifest.LoadBalancer(j.state.Spec.LoadBalancer)
+	case planner.VolumesAddon:
+		return manifest.Volumes()
 	case planner.NodeLocalDNSAddon:
 		return manifest.NodeLocalDNS(j.state)
 	case planner.NetworkPolicyAddon:
 		return manifest.NetworkPolicy()
 	case planner.RuntimeClassAddon:
 		return manifest.RuntimeClasses(j.state.Spec.RuntimeClasses()), nil
-	case planner.LoadBalancerAddon:
-		return manifest.LoadBalancer(j.state.Spec.LoadBalancer)
-	case planner.VolumesAddon:
-		return manifest.Volumes()
 	case planner.BuiltInAddon:
 		return manifest.BuiltIn(j.addon.Name, j.state.Spec.BuiltIns[j.addon.Name])
 	}

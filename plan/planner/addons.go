@@ -14,19 +14,22 @@ import (
 // AddonKind says how an addon's objects are made.
 type AddonKind int
 
-// The kinds of addon. The first three are the cluster's own, and wait for no other.
+// The kinds of addon.
 const (
+	// The cluster's own wait for no other.
 	KubeProxyAddon AddonKind = iota + 1
 	CoreDNSAddon
+	LoadBalancerAddon
+	VolumesAddon
 	NodeLocalDNSAddon
+	NetworkPolicyAddon
+	RuntimeClassAddon
+
+	// The operator's come one after another.
+	CommandAddon
 	ManifestAddon
 	ChartAddon
 	BuiltInAddon
-	CommandAddon
-	NetworkPolicyAddon
-	RuntimeClassAddon
-	LoadBalancerAddon
-	VolumesAddon
 )
 
 // Addon is a set of objects that the spec asks for.
@@ -39,43 +42,23 @@ type Addon struct {
 	Digest string
 }
 
-// ownAddons depend on the agent too, which holds their manifests.
-func (s cluster) ownAddons() []Addon {
-	spec, images := s.Spec, s.Spec.Kubernetes.SystemImages.Or(s.AddonImage)
-	addons := []Addon{
-		{
-			Name: kubeProxyAddon,
-			Kind: KubeProxyAddon,
-			Digest: values.DigestOf(
-				spec.Agents,
-				s.AddonImage.Core,
-				s.ProxyFlags(),
-				spec.Network.ProxyMode,
-				spec.SharedKernel(),
-				spec.ProxyFields(),
-			),
-		},
-		{
-			Name:   "CoreDNS",
-			Kind:   CoreDNSAddon,
-			Digest: values.DigestOf(spec.Agents, s.AddonImage.Core, images.CoreDNS, s.Domains(), spec.DNS.Upstreams, spec.HostAliases),
-		},
+// ownAddons lists those that the spec turns on. One is made from spec.Agents too if the agent holds its manifest.
+func (s cluster) ownAddons() (addons []Addon) {
+	add := func(wanted bool, name string, kind AddonKind, madeFrom ...any) {
+		if wanted {
+			addons = append(addons, Addon{Name: name, Kind: kind, Digest: values.DigestOf(madeFrom...)})
+		}
 	}
-	if !spec.Network.RunsKubeProxy() {
-		addons = slices.DeleteFunc(addons, func(a Addon) bool { return a.Kind == KubeProxyAddon })
-	}
-	addons = append(addons, loadBalancerAddons(spec)...)
-	addons = append(addons, s.volumeAddons()...)
-	if spec.DNS.NodeLocal.IsValid() {
-		addons = append(
-			addons,
-			Addon{Name: "dns.nodeLocal", Kind: NodeLocalDNSAddon, Digest: values.DigestOf(spec.Agents, images.CoreDNS, spec.DNS.NodeLocal)},
-		)
-	}
-	addons = append(addons, networkPolicyAddons(spec)...)
-	if classes := spec.RuntimeClasses(); len(classes) > 0 {
-		addons = append(addons, Addon{Name: "RuntimeClasses", Kind: RuntimeClassAddon, Digest: values.DigestOf(classes)})
-	}
+	spec, classes := s.Spec, s.Spec.RuntimeClasses()
+	core, dnsImage := s.AddonImage.Core, spec.Kubernetes.SystemImages.Or(s.AddonImage).CoreDNS
+	add(spec.Network.RunsKubeProxy(), kubeProxyAddon, KubeProxyAddon,
+		spec.Agents, core, s.ProxyFlags(), spec.Network.ProxyMode, spec.SharedKernel(), spec.ProxyFields())
+	add(true, "CoreDNS", CoreDNSAddon, spec.Agents, core, dnsImage, s.Domains(), spec.DNS.Upstreams, spec.HostAliases)
+	add(spec.LoadBalancer.On(), "loadBalancer", LoadBalancerAddon, spec.LoadBalancer)
+	add(spec.Storage.Local.Enabled, volumesAddon, VolumesAddon, spec.Agents)
+	add(spec.DNS.NodeLocal.IsValid(), "dns.nodeLocal", NodeLocalDNSAddon, spec.Agents, dnsImage, spec.DNS.NodeLocal)
+	add(spec.Network.Policy, "network.policy", NetworkPolicyAddon, spec.Agents)
+	add(len(classes) > 0, "RuntimeClasses", RuntimeClassAddon, classes)
 	return addons
 }
 

@@ -6,7 +6,6 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
-	"github.com/sealer-seed/sealer/plan/internal/values"
 )
 
 // addFloatingAddresses comes before the control plane's steps, so that a master has passed the VIP on when those restart it.
@@ -24,13 +23,6 @@ func (s cluster) addLoadBalancer(b *builder) {
 	if s.Spec.LoadBalancer.On() {
 		b.add(plan.ServeLoadBalancer)
 	}
-}
-
-func loadBalancerAddons(s plan.Spec) []Addon {
-	if !s.LoadBalancer.On() {
-		return nil
-	}
-	return []Addon{{Name: "loadBalancer", Kind: LoadBalancerAddon, Digest: values.DigestOf(s.LoadBalancer)}}
 }
 
 func floatingConflicts(s plan.Spec) (found []error) {

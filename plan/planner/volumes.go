@@ -1,9 +1,6 @@
 package planner
 
-import (
-	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/plan/internal/values"
-)
+import "github.com/sealer-seed/sealer/plan"
 
 const volumesAddon = "storage.local"
 
@@ -11,13 +8,6 @@ func (s cluster) addVolumes(b *builder) {
 	if s.Spec.Storage.Local.Enabled {
 		b.addWith(plan.ServeVolumes, plan.VolumesInput{Path: s.Spec.VolumesPath(), Restored: s.Restored.Generation})
 	}
-}
-
-func (s cluster) volumeAddons() []Addon {
-	if !s.Spec.Storage.Local.Enabled {
-		return nil
-	}
-	return []Addon{{Name: volumesAddon, Kind: VolumesAddon, Digest: values.DigestOf(s.Spec.Agents)}}
 }
 
 // awaitsDefaultClass holds back the operator's addons. Before Kubernetes 1.26, a claim that is older than the default class never gets it.

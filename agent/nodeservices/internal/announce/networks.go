@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // network is an address of this host's, with its mask and its link.
@@ -83,7 +84,7 @@ func (networks Networks) owner(address netip.Addr) *net.Interface {
 
 // OnLink picks the ranges that lie, whole, on one of the networks.
 func (networks Networks) OnLink(ranges plan.AddressRanges) plan.AddressRanges {
-	return slices.DeleteFunc(slices.Clone(ranges), func(r plan.AddressRange) bool {
-		return !slices.ContainsFunc(networks, func(n network) bool { return n.hasRoomFor(r.First) && n.hasRoomFor(r.Last) })
+	return lists.Filter(ranges, func(r plan.AddressRange) bool {
+		return slices.ContainsFunc(networks, func(n network) bool { return n.hasRoomFor(r.First) && n.hasRoomFor(r.Last) })
 	})
 }

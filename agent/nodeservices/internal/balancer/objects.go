@@ -21,6 +21,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/apiclient"
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 const (
@@ -74,9 +75,7 @@ func trimService(s *corev1.Service) *corev1.Service {
 	}
 	kept.UID, kept.ResourceVersion, kept.CreationTimestamp = s.UID, s.ResourceVersion, s.CreationTimestamp
 	kept.Annotations, kept.Spec, kept.Status = only(s.Annotations, requestAnnotation), s.Spec, s.Status
-	kept.ManagedFields = slices.DeleteFunc(slices.Clone(s.ManagedFields), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager != fieldManager
-	})
+	kept.ManagedFields = lists.Filter(s.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == fieldManager })
 	return kept
 }
 
@@ -124,11 +123,7 @@ func awaitSync(ctx context.Context, w *apiclient.Watcher) error {
 }
 
 func joinAddresses(addresses []netip.Addr) string {
-	var texts []string
-	for _, ip := range addresses {
-		texts = append(texts, ip.String())
-	}
-	return strings.Join(texts, ",")
+	return strings.Join(lists.Map(addresses, netip.Addr.String), ",")
 }
 
 func splitAddresses(text string) (addresses []netip.Addr, _ error) {

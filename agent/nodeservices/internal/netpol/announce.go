@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/sealer-seed/sealer/internal/sleep"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // addressCondition carries a new pod's addresses to the other hosts. The kubelet reports them only after the containers have
@@ -82,10 +83,7 @@ func (e *enforcer) announce(ctx context.Context, client kubernetes.Interface) {
 
 func (a announcement) patch() []byte {
 	type object = map[string]any
-	var addresses []string
-	for _, ip := range a.ips {
-		addresses = append(addresses, ip.String())
-	}
+	addresses := lists.Map(a.ips, netip.Addr.String)
 	condition := object{"type": addressCondition, "status": corev1.ConditionTrue, "message": strings.Join(addresses, " ")}
 	// The UID keeps it from a later pod of that name. Strings always encode.
 	patch, _ := json.Marshal(object{"metadata": object{"uid": a.pod.UID}, "status": object{"conditions": []object{condition}}})

@@ -13,6 +13,8 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Cluster is what the rules need of the API's objects. It is stored, and never changed once it is shared.
@@ -51,10 +53,7 @@ func trimPod(p *corev1.Pod) *Pod {
 		return pod
 	}
 	pod.UID, pod.Labels, pod.Node, pod.StaticUID = p.UID, p.Labels, p.Spec.NodeName, p.Annotations[corev1.MirrorPodAnnotationKey]
-	var addresses []string
-	for _, ip := range p.Status.PodIPs {
-		addresses = append(addresses, ip.IP)
-	}
+	addresses := lists.Map(p.Status.PodIPs, func(ip corev1.PodIP) string { return ip.IP })
 	pod.Reported = len(addresses) > 0
 	for _, condition := range p.Status.Conditions {
 		if condition.Type == addressCondition && !pod.Reported {
@@ -68,8 +67,8 @@ func trimPod(p *corev1.Pod) *Pod {
 			pod.IPs = append(pod.IPs, ip)
 		}
 	}
-	sidecars := slices.DeleteFunc(slices.Clone(p.Spec.InitContainers), func(c corev1.Container) bool {
-		return c.RestartPolicy == nil || *c.RestartPolicy != corev1.ContainerRestartPolicyAlways
+	sidecars := lists.Filter(p.Spec.InitContainers, func(c corev1.Container) bool {
+		return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
 	})
 	for _, container := range slices.Concat(p.Spec.Containers, sidecars) {
 		for _, port := range container.Ports {

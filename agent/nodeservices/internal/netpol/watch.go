@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/sealer-seed/sealer/internal/sleep"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // retryInterval does not grow, as an informer's does. Once the API is back the kubelet starts pods, which are shut until they are known.
@@ -91,10 +92,8 @@ func (w *watched[T]) state() (listed bool, failure error) {
 }
 
 // objects are in the order of their names.
-func (w *watched[T]) objects() (objects []T) {
-	for _, object := range w.List() {
-		objects = append(objects, object.(T))
-	}
+func (w *watched[T]) objects() []T {
+	objects := lists.Map(w.List(), func(object any) T { return object.(T) })
 	slices.SortFunc(objects, func(a, b T) int {
 		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 	})
