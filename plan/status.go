@@ -23,6 +23,8 @@ type Status struct {
 	CAFingerprint string `json:"authority,omitempty"`
 	// Image is the reference of the spec's.
 	Image string `json:"image,omitempty"`
+	// Features are those that the spec turns on, in words. Ready says whether they work.
+	Features []string `json:"features,omitempty"`
 	// Leftovers are objects that no addon has any longer, and that `apply --prune` would delete.
 	Leftovers []Object `json:"leftovers,omitempty"`
 	// Warnings are failures of background work, which leave the cluster ready.

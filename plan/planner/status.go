@@ -13,6 +13,7 @@ func (k *Desired) Summarize(o Observed) plan.Status {
 	status := plan.Status{
 		ClusterID: s.Stamp.ClusterID, Quorum: true, Leader: leader.Address, Generation: s.Stamp.Generation, Image: s.Spec.Image.Reference,
 		Hosts: []plan.HostStatus{}, Paused: s.Paused, Failure: cmp.Or(r.etcdFailure(), o.TaskFailure), Waiting: r.waitingFor(),
+		Features: featuresOf(s.Spec),
 	}
 	if s.KubernetesCA != "" {
 		status.CAFingerprint = plan.Fingerprint(s.KubernetesCA)

@@ -75,6 +75,7 @@ func TestVolumes(t *testing.T) {
 	s.declare(t, localVolumes)
 	s.seed(t, apply...)
 	sh(t, master, isDefault)
+	s.expect(t, 0, []string{"status"}, "features: NetworkPolicy, local volumes in /var/lib/sealer-volumes\n")
 	s.wantGetToChangeNothing(t)
 	for _, h := range s.hosts() {
 		sh(t, h, "systemctl disable --now sealer-agent")

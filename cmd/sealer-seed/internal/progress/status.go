@@ -28,6 +28,9 @@ func WriteStatus(w io.Writer, name string, status plan.Status) {
 		fmt.Sprintf("%s (%s): %s\ngeneration %d, %s", name, status.ClusterID, state, status.Generation, leadership(status)),
 		strings.Join(hostTable(status.Hosts, anyWidth), "\n"),
 	}
+	if len(status.Features) > 0 {
+		paragraphs[0] += "\nfeatures: " + strings.Join(status.Features, ", ")
+	}
 	if len(status.Hosts) > listedHosts {
 		paragraphs = append(paragraphs, phaseCounts(status.Hosts))
 	}
