@@ -1,22 +1,21 @@
-package scratch_test
+package scratch
 
 import (
 	"os"
 	"sync"
 	"testing"
-
-	"github.com/sealer-seed/sealer/internal/scratch"
 )
 
 func TestRemoveAllMissesNoFileThatIsBeingMade(t *testing.T) {
 	dir := t.TempDir()
+	t.Cleanup(func() { exiting = false })
 	var started, writers sync.WaitGroup
 	for range 8 {
 		started.Add(1)
 		begun := sync.OnceFunc(started.Done)
 		writers.Go(func() {
 			for {
-				file, err := scratch.File(func() (*os.File, error) {
+				file, err := File(func() (*os.File, error) {
 					defer begun()
 					return os.CreateTemp(dir, "")
 				})
@@ -28,7 +27,7 @@ func TestRemoveAllMissesNoFileThatIsBeingMade(t *testing.T) {
 		})
 	}
 	started.Wait()
-	scratch.RemoveAll()
+	RemoveAll()
 	left, err := os.ReadDir(dir)
 	writers.Wait()
 	if err != nil || len(left) > 0 {
