@@ -34,19 +34,32 @@ func installedTrees(root plan.DataRoot) []string {
 	}
 }
 
-func (r *reader) dataRoot(v value) plan.DataRoot {
+// plainDir reads a host's directory that is absolute, clean, and needs no escaping.
+func (r *reader) plainDir(v value, example string) string {
 	dir := r.text(v)
-	inside := holds(dir)
 	if dir == "" {
 		return ""
 	}
 	switch {
 	case !path.IsAbs(dir):
-		r.fail(v, "is not an absolute path", "start it with /, as in /data")
+		r.fail(v, "is not an absolute path", "start it with /, as in "+example)
 	case !dataRootText.MatchString(dir):
 		r.fail(v, "holds a character that is not allowed", "use only letters, digits and . _ - /")
 	case path.Clean(dir) != dir:
 		r.fail(v, "is not a clean path", "remove any trailing or doubled /, and any . or .. part")
+	default:
+		return dir
+	}
+	return ""
+}
+
+func (r *reader) dataRoot(v value) plan.DataRoot {
+	dir := r.plainDir(v, "/data")
+	inside := holds(dir)
+	if dir == "" {
+		return ""
+	}
+	switch {
 	case len(dir) > maxDataRootLength:
 		r.fail(
 			v,

@@ -1,7 +1,6 @@
 package clusterfile
 
 import (
-	"path"
 	"regexp"
 	"slices"
 
@@ -27,17 +26,11 @@ func (r *reader) storage(v value, root plan.DataRoot) plan.Storage {
 
 func (r *reader) volumesPath(v value, root plan.DataRoot) string {
 	const remedy = "use a directory of its own, such as /data/volumes"
-	dir := r.text(v)
+	dir := r.plainDir(v, "/data/volumes")
 	if dir == "" {
 		return ""
 	}
 	switch {
-	case !path.IsAbs(dir):
-		r.fail(v, "is not an absolute path", "start it with /, as in /data/volumes")
-	case !dataRootText.MatchString(dir):
-		r.fail(v, "holds a character that is not allowed", "use only letters, digits and . _ - /")
-	case path.Clean(dir) != dir:
-		r.fail(v, "is not a clean path", "remove any trailing or doubled /, and any . or .. part")
 	case len(dir) > maxVolumesPathLength:
 		r.fail(v, "is too long", remedy)
 	case slices.ContainsFunc(installedTrees(root), holds(dir)):

@@ -99,11 +99,7 @@ func (h *Host) Place(f File, want image.Digest, produce func(io.Writer) error) e
 	if err := h.Claim(f.Path); err != nil {
 		return err
 	}
-	cause := "it is missing"
-	if h.Exists(f.Path) {
-		cause = "it differs from the plan"
-	}
-	if err := h.Permit("write "+f.Path, cause); err != nil {
+	if err := h.permitWrite(f.Path); err != nil {
 		return err
 	}
 	if err := h.NeedsRestart(f.ReadBy); err != nil {
@@ -117,6 +113,14 @@ func (h *Host) Place(f File, want image.Digest, produce func(io.Writer) error) e
 		h.digests[f.Path] = knownDigest{changed: stat.Ctim, digest: want}
 	}
 	return nil
+}
+
+func (h *Host) permitWrite(path string) error {
+	cause := "it is missing"
+	if h.Exists(path) {
+		cause = "it differs from the plan"
+	}
+	return h.Permit("write "+path, cause)
 }
 
 // StagingPath is where a file is written before it is moved to path. The name is

@@ -24,11 +24,7 @@ func (h *Host) WriteListed(f plan.File, beforeChange func() error) error {
 	if err := h.mayList(f.Path); err != nil {
 		return err
 	}
-	cause := "it is missing"
-	if h.Exists(f.Path) {
-		cause = "it differs from the plan"
-	}
-	if err := h.Permit("write "+f.Path, cause); err != nil {
+	if err := h.permitWrite(f.Path); err != nil {
 		return err
 	}
 	if replaced {
