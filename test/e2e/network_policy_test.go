@@ -25,7 +25,7 @@ var shopPolicies = policyManifest("shut", `podSelector: {}, policyTypes: [Ingres
 	policyManifest("clients", `podSelector: {matchLabels: {role: client}}, policyTypes: [Egress],
   egress: [{to: [{podSelector: {matchLabels: {app: server}}}]}]`)
 
-// jobManifest is a pod whose first act is to call an address, once.
+// jobManifest is a pod whose first act is to call an address, once. It prints on one stream, as a log keeps no order between two.
 const jobManifest = `
 apiVersion: v1
 kind: Pod
@@ -33,7 +33,7 @@ metadata: {name: %s, labels: {role: %s}}
 spec:
   nodeName: %s
   restartPolicy: Never
-  containers: [{name: job, image: "busybox:lab", command: [sh, -c, "timeout %d wget -qO- http://%s || echo shut"]}]
+  containers: [{name: job, image: "busybox:lab", command: [sh, -c, "exec 2>&1; timeout %d wget -qO- http://%s || echo shut"]}]
 `
 
 // wantShut waits until a pod's call goes unanswered. The caller knows that the server is up.
