@@ -25,6 +25,8 @@ type Status struct {
 	Image string `json:"image,omitempty"`
 	// Features are those that the spec turns on, in words. Ready says whether they work.
 	Features []string `json:"features,omitempty"`
+	// Operations are those that are under way.
+	Operations []Operation `json:"operations,omitempty"`
 	// Leftovers are objects that no addon has any longer, and that `apply --prune` would delete.
 	Leftovers []Object `json:"leftovers,omitempty"`
 	// Warnings are failures of background work, which leave the cluster ready.
