@@ -108,7 +108,7 @@ chaos: machine image materials lab
 	$(MAKE) dist PLATFORMS=linux/amd64
 	for kind in amd64 arm64 workstation; do bin/lab machines $$kind || exit; done
 	$(LABMIRROR) -arch arm64 -kubernetes $(KUBERNETES) -- true
-	$(LABMIRROR) -addons -kubernetes $(KUBERNETES) -- true
+	$(LABMIRROR) -addons -s3 -kubernetes $(KUBERNETES) -- true
 	for version in v1.20.3 v1.34.0 v1.36.8; do $(LABMIRROR) -kubernetes $$version -- true || exit; done
 	bin/lab up current
 	$(if $(SEED),SEALER_CHAOS_SEED='$(SEED)' )test/scripts/test-in-lab.sh 'e2e chaos' 300m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/...

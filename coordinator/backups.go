@@ -20,6 +20,7 @@ import (
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/lists"
+	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -34,8 +35,6 @@ const (
 	scheduleRetry = 5 * time.Minute
 	// clockSlack is how far back a clock may be set without putting an archive in the future.
 	clockSlack = time.Minute
-	// archiveName is the layout of what follows an archive's prefix.
-	archiveName = "20060102T150405Z.backup"
 )
 
 // Backup writes an archive from this master's own etcd member and what it knows of the log, and says what the archive may lack.
@@ -116,7 +115,7 @@ func (c *Coordinator) archives(spec plan.Spec, kind string) (past, future []stri
 // takenAt goes by the name, since a share stamps its files by another clock.
 func (c *Coordinator) takenAt(spec plan.Spec, kind, path string) (_ time.Time, ours bool) {
 	stamp, prefixed := strings.CutPrefix(filepath.Base(path), c.backupPrefix(spec, kind))
-	taken, err := time.Parse(archiveName, stamp)
+	taken, err := time.Parse(backup.NameEnd, stamp)
 	return taken, prefixed && err == nil
 }
 
@@ -132,7 +131,7 @@ func (c *Coordinator) saveBackup(ctx context.Context, kind string) error {
 	for _, path := range unfinished {
 		_ = os.Remove(path) // it costs only space
 	}
-	path := filepath.Join(dir, c.backupPrefix(spec, kind)+time.Now().UTC().Format(archiveName))
+	path := filepath.Join(dir, c.backupPrefix(spec, kind)+time.Now().UTC().Format(backup.NameEnd))
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
 	if err != nil {
 		return err
@@ -143,8 +142,11 @@ func (c *Coordinator) saveBackup(ctx context.Context, kind string) error {
 			return err
 		}
 	}
+	open := func(size int64) (io.Writer, error) {
+		return file, checkRoom(dir, size, "free some space, or change backup.dir")
+	}
 	// One without etcd's quorum, or of corrupt data, would only push a good one out.
-	if _, err := c.backup(ctx, &api.BackupRequest{}, func(size int64) (io.Writer, error) { return file, checkRoom(dir, size) }); err != nil {
+	if _, err := c.backup(ctx, &api.BackupRequest{}, open); err != nil {
 		return err
 	}
 	if err := file.CloseAtomicallyReplace(); err != nil {
@@ -166,17 +168,19 @@ func (c *Coordinator) rotateBackups(spec plan.Spec, kind, newest string) error {
 	return err
 }
 
-func checkRoom(dir string, size int64) error {
+func checkRoom(dir string, size int64, remedy string) error {
 	free, err := disk.Free(dir)
 	if err != nil {
 		return err
 	}
 	if free-size < image.ReservedBytes {
 		return fmt.Errorf(
-			"%s has %d MiB free, too little for %d MiB and what etcd needs; free some space, or change backup.dir",
+			"%s has %d MiB free, too little for %d MiB and %d MiB to spare; %s",
 			dir,
 			free>>20,
 			size>>20,
+			image.ReservedBytes>>20,
+			remedy,
 		)
 	}
 	return nil
@@ -198,7 +202,7 @@ func (c *Coordinator) backupSchedule() Reconcile {
 		}
 		ctx, cancel := context.WithTimeout(ctx, asideDeadline)
 		defer cancel()
-		due, err := c.backupDue(state.Spec, lastTaken[state.Spec.Backup.Dir])
+		due, err := c.backupDue(state, lastTaken[state.Spec.Backup.Dir])
 		if err == nil && due {
 			err = c.saveBackup(ctx, onSchedule)
 		}
@@ -216,7 +220,8 @@ func (c *Coordinator) backupSchedule() Reconcile {
 
 // backupDue also waits an interval after this process's own last backup. That is
 // measured on the monotonic clock, so no jump of the date makes archives rotate faster.
-func (c *Coordinator) backupDue(spec plan.Spec, lastTaken time.Time) (bool, error) {
+func (c *Coordinator) backupDue(state fsm.State, lastTaken time.Time) (bool, error) {
+	spec := state.Spec
 	if time.Since(lastTaken) < spec.Backup.Interval {
 		return false, nil
 	}
@@ -225,10 +230,13 @@ func (c *Coordinator) backupDue(spec plan.Spec, lastTaken time.Time) (bool, erro
 		taken, _ := c.takenAt(spec, onSchedule, past[len(past)-1])
 		return time.Since(taken) >= spec.Backup.Interval, nil
 	}
-	// Before the first archive it counts from when this host became a master, so a restart puts nothing off.
+	if len(future) > 0 || planner.Installed(state) {
+		return true, nil
+	}
+	// An install that does not finish counts from when this host became a master, so a restart puts nothing off.
 	info, err := os.Stat(c.config.Dir)
 	if err != nil {
 		return false, err
 	}
-	return len(future) > 0 || time.Since(info.ModTime()).Abs() >= spec.Backup.Interval, nil
+	return time.Since(info.ModTime()).Abs() >= spec.Backup.Interval, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sealer-seed/sealer/internal/backup"
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
 const day = 24 * time.Hour
@@ -49,7 +50,7 @@ func TestWhenAScheduledBackupIsDue(t *testing.T) {
 	} {
 		h, spec, _ := withArchives(t, c.ages...)
 		must(t, os.Chtimes(h.dir, time.Time{}, time.Now().Add(-c.ages[0])))
-		if due, err := h.backupDue(spec, time.Now().Add(-c.sinceLast)); err != nil || due != c.want {
+		if due, err := h.backupDue(fsm.State{Spec: spec}, time.Now().Add(-c.sinceLast)); err != nil || due != c.want {
 			t.Errorf("%s: due is %t: %v", name, due, err)
 		}
 	}

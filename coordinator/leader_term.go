@@ -86,6 +86,7 @@ func (c *Coordinator) beginLeaderTerm(ctx context.Context) (resign func()) {
 					c.repeat(ctx, &t.controllerConditions, controller.Name, controller.Interval, controller.Begin(t))
 				})
 			}
+			t.work.Go(func() { t.keepOffSite(ctx) })
 			t.lead(ctx)
 		}
 		t.work.Wait()

@@ -16,14 +16,22 @@ type Vitals struct {
 	// BackupInterval is zero for no schedule, and LastBackup while this master keeps no archive.
 	BackupInterval time.Duration
 	LastBackup     time.Time
+	// HasBucket means that the spec has backup.s3. LastOffSite is zero before the first good copy there.
+	HasBucket   bool
+	LastOffSite time.Time
+	// OffSiteFailing is known on the leader only.
+	OffSiteFailing bool
 }
 
 // Vitals asks no other host.
 func (c *Coordinator) Vitals() Vitals {
-	spec := c.lastKnown().State.Spec
+	state := c.lastKnown().State
+	spec := state.Spec
 	_, leader := c.raft.LeaderWithID()
 	v := Vitals{Quorum: leader != "", BackupInterval: spec.Backup.Interval}
+	v.HasBucket, v.LastOffSite = spec.Backup.S3.On(), state.LastOffSite().Taken
 	if t := c.leading(); t != nil {
+		v.OffSiteFailing = t.controllerConditions.read()[plan.OffSiteBackup] != ""
 		_, summary := t.summarize()
 		v.Status = &summary
 	}

@@ -53,3 +53,5 @@ spec:
     dir: /srv/backups
     # To encrypt the archives, list the public key that age-keygen prints, and keep its private key safe.
     # recipients: [age1...]
+    # With recipients, one archive in each interval can go to a bucket too.
+    # s3: {endpoint: s3.example.com, bucket: backups, accessKey: {fromEnv: S3_ACCESS_KEY}, secretKey: {fromEnv: S3_SECRET_KEY}}

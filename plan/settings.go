@@ -200,6 +200,8 @@ type Backup struct {
 	Dir       string `json:"dir,omitempty"`
 	// Recipients are age public keys.
 	Recipients []string `json:"recipients,omitempty"`
+	// S3 gets one more in each interval, from the leader.
+	S3 S3 `json:"s3,omitzero"`
 }
 
 // DefaultBackup applies where the Clusterfile is silent.

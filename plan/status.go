@@ -27,6 +27,8 @@ type Status struct {
 	Features []string `json:"features,omitempty"`
 	// Operations are those that are under way.
 	Operations []Operation `json:"operations,omitempty"`
+	// OffSite is set while the spec has a bucket.
+	OffSite OffSiteStatus `json:"offSite,omitzero"`
 	// Leftovers are objects that no addon has any longer, and that `apply --prune` would delete.
 	Leftovers []Object `json:"leftovers,omitempty"`
 	// Warnings are failures of background work, which leave the cluster ready.

@@ -66,3 +66,15 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The newest backup on {{ $labels.instance }} is older than two intervals."
+      - alert: SealerOffSiteBackupFailing
+        expr: sealer_offsite_backup_failing == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The off-site backup of {{ $labels.cluster }} fails. See `sealer-seed status`."
+      - alert: SealerOffSiteBackupOld
+        expr: max by (cluster) (time() - sealer_last_offsite_backup_timestamp_seconds > 2 * (sealer_backup_interval_seconds > 0))
+        for: 30m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.cluster }} has no off-site backup from the last two intervals."

@@ -16,6 +16,8 @@ type ConvertOptions struct {
 	Image string
 	// Provider is empty for the usual one: BareMetal for RKE, and Container for GKE.
 	Provider Provider
+	// Recipients become backup.recipients.
+	Recipients []string
 	// Installable says why a full version of Kubernetes cannot be installed, if it cannot.
 	Installable func(version string) error
 }
@@ -43,6 +45,7 @@ func Convert(filename string, data []byte, options ConvertOptions) (text []byte,
 	document.set("kind", top.value, "Cluster")
 	c := &conversion{metadata: document.in("metadata"), draft: document.in("spec"), ConvertOptions: options}
 	convert(c, r.section(top.value))
+	c.recipients()
 	r.closeSections()
 	if len(r.mistakes) == 0 {
 		r.inline = expansion{}

@@ -152,6 +152,15 @@ var descriptions = map[string]string{
 	"dir":        "Where; /var/lib/sealer/backups if unset.",
 	"recipients": "age public keys to encrypt to.",
 
+	"s3":           "A bucket that gets one archive in each interval, and keeps retention of them. Needs recipients.",
+	"s3.endpoint":  "host[:port] of the S3 server; http:// before it allows plain HTTP.",
+	"s3.bucket":    "It must exist.",
+	"s3.folder":    "A path in the bucket.",
+	"s3.region":    "If unset, the server is asked.",
+	"s3.accessKey": "The ID of a key that may list, put, get and delete there.",
+	"s3.secretKey": "Its secret.",
+	"s3.caFile":    "The path of a CA to trust for the server, beside the system's.",
+
 	"storage":       "Where claims get their volumes.",
 	"storage.local": "A StorageClass whose volumes are directories on the hosts.",
 	"local.path":    "The directory for new volumes, on every host; sealer-volumes in dataRoot if unset.",

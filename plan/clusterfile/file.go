@@ -48,6 +48,8 @@ type File struct {
 	plan.Settings
 	// RegistryPasswords has one for each of Registries.
 	RegistryPasswords []Secret
+	// S3Keys are those of Backup.S3.
+	S3Keys S3Keys
 	// Cloud is for AliCloud. Its provider fills in the login, and any region that is missing.
 	Cloud plan.Cloud
 	// PluginChosen is false when Network.Plugin is only the default, which gives way to an image's own network.

@@ -88,7 +88,7 @@ func (r *reader) upgrade(v value) plan.Upgrade {
 }
 
 func (r *reader) backup(v value, root plan.DataRoot) plan.Backup {
-	m, usual := r.fields(v, "interval", "retention", "dir", "recipients"), plan.DefaultBackup
+	m, usual := r.fields(v, "interval", "retention", "dir", "recipients", "s3"), plan.DefaultBackup
 	b := plan.Backup{Retention: r.number(m.get("retention"), 1, maxRetention, usual.Retention), Dir: cmp.Or(m.text("dir"), usual.Dir)}
 	if text := m.text("interval"); text != "0" && text != "0s" {
 		b.Interval = r.duration(m.get("interval"), time.Minute, 52*week, usual.Interval)

@@ -148,6 +148,7 @@ func (r *reader) cluster(name string, v value) *File {
 	f.Registries, f.RegistryPasswords = r.registries(spec.get("registries"))
 	f.BuiltIns, f.Manifests, f.Charts = r.builtIns(spec.get("addons")), r.manifests(spec.get("manifests")), r.charts(spec.get("charts"))
 	f.Upgrade, f.Backup = r.upgrade(spec.get("upgrade")), r.backup(spec.get("backup"), f.DataRoot)
+	r.s3(f, spec.get("backup"))
 	hosts := r.pools(f, spec)
 	r.applyOverrides(hosts, spec.get("hostOverrides"))
 	r.checkAddresses(hosts, network)

@@ -43,6 +43,7 @@ func Render(s plan.Spec, like *File) ([]byte, error) {
 			"retention":  s.Backup.Retention,
 			"dir":        s.Backup.Dir,
 			"recipients": s.Backup.Recipients,
+			"s3":         renderS3(s.Backup.S3),
 		},
 	}
 	renderHosts(spec, s, like)

@@ -22,8 +22,8 @@ func TestGetPrintsEveryFieldThatAClusterfileSets(t *testing.T) {
 		"it comes from the image": `Image.Digest Image.Kubernetes Image.EtcdTag Image.CoreDNSTag Image.PauseTag Image.Size
 			Image.Architectures Image.Core Image.Extras Image.Charts Image.Rootfs Image.Product Rendered`,
 		"a flag or a command sets it":           "Agents StageOnly Renewal Prune",
-		"the Clusterfile only names its source": "Registries.CA Registries.Password Manifests.Text Charts.Values",
-		"it is a secret":                        "Files.Content Pools.Files.Content",
+		"the Clusterfile only names its source": "Registries.CA Registries.Password Backup.S3.CA Manifests.Text Charts.Values",
+		"it is a secret":                        "Files.Content Pools.Files.Content Backup.S3.SecretKey",
 		"it comes from the Clusterfile at hand": "Cloud.Workers Cloud.User Cloud.AuthorizedKey",
 		"it is our own record":                  "Image.Declared Hosts.ID Hosts.KeyID Hosts.Replaces Hosts.Facts Hosts.Joined Hosts.First Hosts.Retires",
 	}

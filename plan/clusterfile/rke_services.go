@@ -148,7 +148,7 @@ func (f *rkeFile) etcd(given *section) {
 	)
 	given.refuseLoss("etcd runs as root here", doWithout, "uid", "gid")
 	config := given.sub("backup_config")
-	config.leaveOut("backups stay on the masters", "copy backup.dir away, or mount other storage there", "s3backupconfig")
+	f.s3(config.sub("s3backupconfig"))
 	config.leaveOut("backups here have no such setting", doWithout, "timeout", "safe_timestamp")
 
 	intervalAt, countAt := given.take("creation"), given.take("retention")

@@ -34,6 +34,7 @@ var changeTypes = map[string]Change{
 	"rollBack":         RollBack{},
 	"dropHost":         DropHost(""),
 	"refound":          Rebootstrap(0),
+	"recordOffSite":    RecordOffSite{},
 	"setAddonImage":    SetAddonImage(""),
 	"setAddon":         SetAddon{},
 	"dropOrphans":      DropOrphans{},

@@ -25,6 +25,8 @@ type State struct {
 	TokenDomain string `json:"tokenDomain,omitempty"`
 	// Restored is the last restore, if there was one.
 	Restored plan.Restored `json:"restored,omitzero"`
+	// OffSite is the newest off-site backup that was verified.
+	OffSite plan.OffSiteCopy `json:"offSite,omitzero"`
 	// LogRebuilds counts the epochs that began with a rebuilt raft log, and left etcd as it was.
 	LogRebuilds uint64 `json:"logRebuilds,omitempty"`
 	// DroppedNodes names the Nodes of the hosts that have left the spec, oldest first.

@@ -29,6 +29,7 @@ func Weakenings(before, next plan.Settings) (acts []string) {
 		{len(dropped) > 0 && len(is.Recipients) == 0, "drop backup.recipients, and write backups with every key and Secret in the clear"},
 		{len(dropped) > 0 && len(is.Recipients) > 0, "drop " + plan.NameSome(dropped) + " from backup.recipients"},
 		{was.Interval > 0 && is.Interval == 0, "turn scheduled backups off"},
+		{was.S3.On() && !is.S3.On(), "drop backup.s3, and keep no more backups off-site"},
 		{is.Retention < was.Retention, fmt.Sprintf("lower backup.retention from %d to %d, and delete the older backups", was.Retention, is.Retention)},
 	} {
 		if act.due {

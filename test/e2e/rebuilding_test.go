@@ -38,6 +38,7 @@ kubectl create --as "system:node:$1" --as-group system:nodes --validate=false --
 
 // restores has the writer rest, since what follows a backup is to be lost.
 func (v *victim) restores(t *testing.T) {
+	v.provesAMastersArchive(t)
 	func() {
 		v.writing.Lock()
 		defer v.writing.Unlock()

@@ -20,7 +20,8 @@ func TestHostsThatDoNotGoQuietly(t *testing.T) {
 	s := newSite(t, "going", 2, 3)
 	master, demoted, paused, off, failing := s.masters[0], s.masters[1], s.workers[0], s.workers[1], s.workers[2]
 	declare := func(t *testing.T) {
-		s.declare(t, "upgrade: {maxUnavailableWorker: 3}")
+		// With a schedule, the first archive would land in the share that is mounted below.
+		s.declare(t, "upgrade: {maxUnavailableWorker: 3}", "backup: {interval: 0}")
 		s.addDocuments(t, fmt.Sprintf(failingCleanScript, failing.IP))
 	}
 	declare(t)

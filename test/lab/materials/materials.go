@@ -106,6 +106,16 @@ func GatherFor(ctx context.Context, kubernetes, arch string) (*Set, error) {
 	return set, nil
 }
 
+// S3Server returns the path of SeaweedFS's program. It is built from a large tree of modules, so it comes from conda-forge alone.
+func S3Server(ctx context.Context) (string, error) {
+	g, err := newGatherer("amd64")
+	if err != nil {
+		return "", err
+	}
+	dir, err := g.conda(ctx, "seaweedfs", []string{"seaweedfs==4.18"}, []string{"weed"})
+	return filepath.Join(dir, "weed"), err
+}
+
 // Registry returns the path of Debian's docker-registry, for tests to run.
 func Registry(ctx context.Context) (string, error) {
 	g, err := newGatherer("amd64")

@@ -82,6 +82,13 @@ func (read collector) Collect(out chan<- prometheus.Metric) {
 	if last := r.Master.LastBackup; !last.IsZero() {
 		gauge("last_backup_timestamp_seconds", "When this master wrote its newest archive.", float64(last.Unix()), nil)
 	}
+	if r.Master.HasBucket {
+		taken := float64(max(0, r.Master.LastOffSite.Unix()))
+		gauge("last_offsite_backup_timestamp_seconds", "When the newest verified off-site archive was taken; 0 before the first.", taken, nil)
+	}
+	if r.Master.HasBucket && r.Master.Status != nil {
+		gauge("offsite_backup_failing", "1 if the last upload, or the pruning after it, failed.", oneIf(r.Master.OffSiteFailing), nil)
+	}
 	if status := r.Master.Status; status != nil {
 		ready := 0.0
 		for _, h := range status.Hosts {

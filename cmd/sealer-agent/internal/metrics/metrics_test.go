@@ -27,6 +27,7 @@ var leader = Reading{
 	Master: &coordinator.Vitals{
 		Quorum:     true,
 		LastBackup: time.Unix(400, 0),
+		HasBucket:  true,
 		Status:     &plan.Status{Hosts: []plan.HostStatus{{Ready: true, EtcdDatabase: plan.EtcdDatabase{Size: 7, Quota: 9}}, {}}},
 	},
 }
@@ -35,6 +36,7 @@ func TestALeaderSpeaksForTheClusterAndAWorkerForItself(t *testing.T) {
 	got := scrape(leader)
 	for _, want := range []string{
 		`sealer_quorum{cluster="prod"} 1`, `sealer_repairs_total{cluster="prod"} 3`, `sealer_last_backup_timestamp_seconds{cluster="prod"} 400`,
+		`sealer_last_offsite_backup_timestamp_seconds{cluster="prod"} 0`, `sealer_offsite_backup_failing{cluster="prod"} 0`,
 		`sealer_certificate_expiry_timestamp_seconds{certificate="b.crt",cluster="prod"} 600`, `sealer_hosts{cluster="prod"} 2`, `sealer_hosts_ready{cluster="prod"} 1`,
 	} {
 		if !strings.Contains(got, want+"\n") {

@@ -15,7 +15,7 @@ import (
 // possibleSecrets lists every value in the Clusterfile and the committed spec that is a secret,
 // or may be one. Its error names those that cannot be read.
 func possibleSecrets(f *fleet.Fleet, hosts fleet.Hosts, committed plan.Spec) (values []string, unread error) {
-	declared := slices.Clone(f.File.RegistryPasswords)
+	declared := append(slices.Clone(f.File.RegistryPasswords), f.File.S3Keys.Secret)
 	for _, h := range hosts {
 		declared = append(declared, h.SSH.Passwd, h.SSH.PKPasswd, h.SSH.SudoPasswd)
 		if b := h.SSH.Bastion; b != nil {
@@ -46,6 +46,7 @@ func secretsIn(s plan.Settings) []string {
 	for _, app := range s.Launch.Overrides {
 		values = append(values, valuesOf(app.Env)...)
 	}
+	values = append(values, s.Backup.S3.SecretKey)
 	for _, registry := range s.Registries {
 		values = append(values, registry.Password)
 	}

@@ -35,7 +35,9 @@ func readSettings(ctx context.Context, file *clusterfile.File, dir userfiles.Dir
 	settings.Manifests = slices.Clone(settings.Manifests)
 	settings.Charts = slices.Clone(settings.Charts)
 	mistakes := readHostFiles(&settings, dir)
-	total := 0
+	s3, s3Mistakes := readS3(ctx, file, dir)
+	settings.Backup.S3, mistakes = s3, append(mistakes, s3Mistakes...)
+	total := len(s3.CA)
 	read := func(field, source string, check func(string) (string, error)) string {
 		if total > maxTexts || ctx.Err() != nil {
 			return ""

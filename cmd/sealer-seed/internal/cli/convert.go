@@ -13,8 +13,10 @@ import (
 
 func (a *app) convertCommand() *cobra.Command {
 	var path, image, provider string
+	var recipients []string
 	cmd := a.command("convert", "Print a Clusterfile for RKE's cluster.yml or GKE's cluster properties", func(ctx context.Context) error {
 		options := clusterfile.ConvertOptions{Image: image, Provider: clusterfile.Provider(strings.ToUpper(provider)), Installable: installable}
+		options.Recipients = recipients
 		if provider != "" && !slices.Contains(providerNames, string(options.Provider)) {
 			return errNoSuchProvider
 		}
@@ -35,6 +37,7 @@ func (a *app) convertCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&path, "file", "f", "cluster.yml", "the file to convert")
 	cmd.Flags().StringVar(&image, "image", "", "the cluster image (default kubernetes:VERSION, from the file)")
 	cmd.Flags().StringVar(&provider, "provider", "", "for GKE's files: BAREMETAL, CONTAINER or ALI_CLOUD (default CONTAINER)")
+	cmd.Flags().StringArrayVar(&recipients, "recipient", nil, "an age public key for backups, which RKE's S3 fields need; may be repeated")
 	completeFlag(cmd, "provider", providerNames...)
 	a.addStrictFlag(cmd)
 	return cmd

@@ -43,11 +43,18 @@ var cell = strings.NewReplacer("|", `\|`, "*", `\*`, "<", "&lt;").Replace
 func commandReference() string {
 	var text strings.Builder
 	text.WriteString(generated + "# Command reference\n\n[Commands](../commands.md) has the exit codes and the JSON.\n")
+	var all []*cobra.Command
 	for _, cmd := range commands().Commands() {
+		all = append(all, cmd)
+		if cmd.Name() != "completion" {
+			all = append(all, cmd.Commands()...)
+		}
+	}
+	for _, cmd := range all {
 		fmt.Fprintf(
 			&text,
 			"\n## `%s`\n\n%s.\n\n```sh\n%s\n```\n",
-			cmd.Use,
+			strings.TrimPrefix(cmd.Parent().CommandPath()+" "+cmd.Use, "sealer-seed "),
 			cmd.Short,
 			strings.ReplaceAll(cmd.Example, "  sealer-seed", "sealer-seed"),
 		)

@@ -31,6 +31,7 @@ func WriteStatus(w io.Writer, name string, status plan.Status) {
 	if len(status.Features) > 0 {
 		paragraphs[0] += "\nfeatures: " + strings.Join(status.Features, ", ")
 	}
+	paragraphs[0] += offSiteLine(status.OffSite)
 	if len(status.Hosts) > listedHosts {
 		paragraphs = append(paragraphs, phaseCounts(status.Hosts))
 	}

@@ -20,7 +20,7 @@ func shareable(s plan.Spec) plan.Spec {
 			AutoUpgrade: s.AutoUpgrade,
 			Window:      s.Window,
 			Upgrade:     s.Upgrade,
-			Backup:      s.Backup,
+			Backup:      s.Backup.WithoutLogin(),
 			Storage:     s.Storage,
 			Kubernetes: plan.Kubernetes{
 				APIServer:         flags(k.APIServer),

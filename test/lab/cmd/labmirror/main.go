@@ -27,8 +27,9 @@ func main() {
 	arches := flag.String("arch", "amd64", "the `architectures` to serve, with commas between them")
 	addons := flag.Bool("addons", false, "also serve the built-in addons' images")
 	conformance := flag.Bool("conformance", false, "also build upstream's end-to-end tests, and serve their images")
+	s3 := flag.Bool("s3", false, "also fetch the S3 server that a test runs")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: labmirror [-kubernetes VERSION] [-arch LIST] [-addons] [-conformance] -- COMMAND [ARGUMENT...]")
+		fmt.Fprintln(os.Stderr, "usage: labmirror [-kubernetes VERSION] [-arch LIST] [-addons] [-conformance] [-s3] -- COMMAND [ARGUMENT...]")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -36,7 +37,13 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	err := run(*kubernetes, strings.Split(*arches, ","), *addons, *conformance, flag.Args())
+	var err error
+	if *s3 {
+		_, err = materials.S3Server(context.Background())
+	}
+	if err == nil {
+		err = run(*kubernetes, strings.Split(*arches, ","), *addons, *conformance, flag.Args())
+	}
 	// The mirror's own failures wrap the statuses of other commands, and must be printed.
 	var failed commandFailed
 	if errors.As(err, &failed) {
