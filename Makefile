@@ -20,10 +20,12 @@ AGENTS  := cmd/sealer-seed/internal/agents/binaries
 LABMIRROR := go run ./test/lab/cmd/labmirror
 
 GOLANGCI_VERSION    := 2.12.2
+COSIGN_VERSION      := 3.0.4
 NFPM_VERSION        := v2.48.0
 PROTOC_GO_VERSION   := v1.36.12
 PROTOC_GRPC_VERSION := v1.6.2
 GOLANGCI    := $(SEALER_LAB_CACHE)/golangci-lint-$(GOLANGCI_VERSION)
+COSIGN      := $(SEALER_LAB_CACHE)/cosign-$(COSIGN_VERSION)
 NFPM        := $(SEALER_LAB_CACHE)/nfpm-$(NFPM_VERSION)
 PROTOC_GO   := $(SEALER_LAB_CACHE)/protoc-gen-go-$(PROTOC_GO_VERSION)
 PROTOC_GRPC := $(SEALER_LAB_CACHE)/protoc-gen-go-grpc-$(PROTOC_GRPC_VERSION)
@@ -32,6 +34,7 @@ PROTOC_GRPC := $(SEALER_LAB_CACHE)/protoc-gen-go-grpc-$(PROTOC_GRPC_VERSION)
 unexport RUN FOCUS
 export SEALER_TEST_FOCUS := $(value FOCUS)
 export SEALER_TEST_RUN := $(value RUN)
+export SEALER_TEST_COSIGN := $(COSIGN)/bin/cosign
 
 .PHONY: build install dist agents image materials demo unit compile-unit simulation lint cross e2e chaos conformance bench test generate machine lab lab-down
 # The compiler takes a quarter less time when it collects its garbage less often.
@@ -104,7 +107,7 @@ e2e: machine image materials lab
 	test/scripts/test-in-lab.sh e2e 70m "$$SEALER_TEST_RUN" ./test/e2e/... ./test/lab/... \
 		./agent/nodeservices/internal/netpol ./agent/nodeservices/internal/announce
 
-chaos: machine image materials lab
+chaos: machine image materials lab $(SEALER_TEST_COSIGN)
 	$(MAKE) dist PLATFORMS=linux/amd64
 	for kind in amd64 arm64 workstation; do bin/lab machines $$kind || exit; done
 	$(LABMIRROR) -arch arm64 -kubernetes $(KUBERNETES) -- true
@@ -140,6 +143,10 @@ ifneq ($(shell command -v micromamba),)
 else
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
 endif
+
+$(SEALER_TEST_COSIGN):
+	rm -rf $(COSIGN)
+	micromamba create --yes --quiet --override-channels --channel conda-forge --prefix $(COSIGN) cosign==$(COSIGN_VERSION)
 
 $(NFPM)/nfpm:
 	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)

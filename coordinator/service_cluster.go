@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sealer-seed/sealer/internal/pki"
+	"github.com/sealer-seed/sealer/packaging/signing"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/planner"
@@ -86,7 +87,7 @@ func (t *leaderTerm) apply(request *api.ApplyRequest) (*api.ApplyResponse, error
 		}
 	}
 	review, err := planner.ReviewSpec(state.Spec, spec, running)
-	if err != nil {
+	if err := cmp.Or(err, signing.CheckSpec(spec)); err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	for id := range t.raftMembers() {

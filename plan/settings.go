@@ -30,6 +30,7 @@ type Settings struct {
 	Storage     Storage              `json:"storage,omitzero"`
 	Files       []File               `json:"files,omitempty"`
 	Pools       []Pool               `json:"pools,omitempty"`
+	Trust       Trust                `json:"trust,omitzero"`
 	// ControlPlaneVIP, when valid, is held by one master at a time.
 	ControlPlaneVIP netip.Addr   `json:"controlPlaneVIP,omitzero"`
 	LoadBalancer    LoadBalancer `json:"loadBalancer,omitzero"`

@@ -4,6 +4,7 @@ package autoupgrade
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/sealer-seed/sealer/coordinator"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/packaging/image/source"
+	"github.com/sealer-seed/sealer/packaging/signing"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/planner"
@@ -72,20 +74,20 @@ func (f *follower) follow(ctx context.Context, state fsm.State) error {
 	if err != nil {
 		return err
 	}
-	tags, err := source.Tags(ctx, repository, access)
+	newest, err := newestTrusted(ctx, repository, running.Reference[colon+1:], state.Spec.Trust.Keys, access)
+	if newest.reference == "" {
+		return err
+	}
+	return errors.Join(err, f.upgrade(ctx, state, newest, access))
+}
+
+func (f *follower) upgrade(ctx context.Context, state fsm.State, to release, access source.Access) error {
+	letGo, err := f.store.Hold()
 	if err != nil {
 		return err
 	}
-	tag, found := plan.NewestPatch(running.Reference[colon+1:], tags)
-	if !found {
-		return nil
-	}
-	release, err := f.store.Hold()
-	if err != nil {
-		return err
-	}
-	defer release()
-	img, err := source.Pull(ctx, f.store, repository+":"+tag, access, nil)
+	defer letGo()
+	img, err := source.Pull(ctx, f.store, to.pinned, access, nil)
 	if err != nil {
 		return err
 	}
@@ -93,14 +95,14 @@ func (f *follower) follow(ctx context.Context, state fsm.State) error {
 	if err := f.store.Tag(plan.NextImageName, img.Digest); err != nil {
 		return err
 	}
-	spec := state.Spec
-	spec.Image = img.Describe(repository + ":" + tag)
+	spec, running := state.Spec, state.Spec.Image
+	spec.Image, spec.Trust.Signature = img.Describe(to.reference), to.signature
 	spec.Image.Declared = cmp.Or(running.Declared, running.Reference)
 	// The tag alone does not prove what the image holds.
 	if err = plan.MayFollowVersion(running.Kubernetes, spec.Image.Kubernetes, 0); err == nil {
 		_, err = planner.ReviewSpec(state.Spec, spec, planner.Versions(state))
 	}
-	if err != nil {
+	if err := cmp.Or(err, signing.CheckSpec(spec)); err != nil {
 		return fmt.Errorf("%s is refused: %w", spec.Image.Reference, err)
 	}
 	change := state.Propose(spec)

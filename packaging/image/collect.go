@@ -22,7 +22,7 @@ func (s *Store) Hold() (release func(), err error) {
 }
 
 // Collect removes the blobs, whole or partial, that belong neither to a named image nor
-// to the one that a name had before. It removes nothing while a named image cannot be read.
+// to the one that a name had before, and such images' attachments. It removes nothing while a named image cannot be read.
 func (s *Store) Collect() (freed int64, err error) {
 	s.removeAbandoned()
 	lock := flock.New(s.path(inUseFile))
@@ -37,6 +37,7 @@ func (s *Store) Collect() (freed int64, err error) {
 		return 0, err
 	}
 	defer s.announce()
+	err = s.collectAttachments(wanted)
 	for _, dir := range []string{blobDir, partialDir} {
 		files, readErr := os.ReadDir(s.path(dir))
 		err = errors.Join(err, readErr)

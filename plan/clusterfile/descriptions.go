@@ -152,6 +152,9 @@ var descriptions = map[string]string{
 	"dir":        "Where; /var/lib/sealer/backups if unset.",
 	"recipients": "age public keys to encrypt to.",
 
+	"trust":      "Who must have signed the cluster image.",
+	"trust.keys": "Public keys, as paths or PEM text. An image that none of them has signed is refused.",
+
 	"storage":       "Where claims get their volumes.",
 	"storage.local": "A StorageClass whose volumes are directories on the hosts.",
 	"local.path":    "The directory for new volumes, on every host; sealer-volumes in dataRoot if unset.",

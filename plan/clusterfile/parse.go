@@ -118,7 +118,7 @@ func (r *reader) cluster(name string, v value) *File {
 		"image", "provider", "ssh", "network", "certSANS", "masters", "nodes",
 		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management", "controlPlaneVIP", "loadBalancer",
 		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup", "env", "alicloud",
-		"files", "pools", "storage",
+		"files", "pools", "storage", "trust",
 	}, "status")
 	if spec.malformed {
 		return f
@@ -135,6 +135,7 @@ func (r *reader) cluster(name string, v value) *File {
 	f.DataRoot = r.dataRoot(spec.get("dataRoot"))
 	f.ControlPlaneEndpoint = r.controlPlaneEndpoint(spec.get("controlPlaneEndpoint"))
 	r.management(f, spec.get("management"))
+	f.Trust = r.trust(spec.get("trust"))
 
 	f.Storage = r.storage(spec.get("storage"), f.DataRoot)
 	f.Files = r.files(spec.get("files"), f.DataRoot, nil)

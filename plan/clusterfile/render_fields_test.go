@@ -23,6 +23,7 @@ func TestGetPrintsEveryFieldThatAClusterfileSets(t *testing.T) {
 			Image.Architectures Image.Core Image.Extras Image.Charts Image.Rootfs Image.Product Rendered`,
 		"a flag or a command sets it":           "Agents StageOnly Renewal Prune",
 		"the Clusterfile only names its source": "Registries.CA Registries.Password Manifests.Text Charts.Values",
+		"it travels with the image":             "Trust.Signature",
 		"it is a secret":                        "Files.Content Pools.Files.Content",
 		"it comes from the Clusterfile at hand": "Cloud.Workers Cloud.User Cloud.AuthorizedKey",
 		"it is our own record":                  "Image.Declared Hosts.ID Hosts.KeyID Hosts.Replaces Hosts.Facts Hosts.Joined Hosts.First Hosts.Retires",

@@ -13,7 +13,7 @@ import (
 
 // Weakenings says how the next settings protect the cluster less.
 func Weakenings(before, next plan.Settings) (acts []string) {
-	acts = lostAddresses(before, next)
+	acts = append(lostAddresses(before, next), widenedTrust(before.Trust, next.Trust)...)
 	was, is := before.Backup, next.Backup
 	dropped := lists.Without(was.Recipients, is.Recipients...)
 	_, hadKeys := before.Kubernetes.APIServer.Args["encryption-provider-config"]

@@ -211,6 +211,7 @@ func changedSettings(committed, next plan.Spec) []string {
 	hint("backup changes", committed.Backup, next.Backup)
 	hint("alicloud, or the workers' size or number, changes", committed.Cloud, next.Cloud)
 	changes = append(changes, changedPools(committed, next)...)
+	changes = append(changes, changedTrust(committed.Trust, next.Trust)...)
 	hint("env changes", committed.Env, next.Env)
 	hint("plugins change; a host does not run a script again under the same name", committed.Scripts, next.Scripts)
 	hint("Configs change", committed.Configs, next.Configs)

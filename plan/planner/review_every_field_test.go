@@ -14,6 +14,7 @@ func TestTheReviewShowsOrRefusesAChangeOfEveryField(t *testing.T) {
 			Image.Product.Apps Image.Product.Launch Image.Product.WorkDirs Image.Product.Labels Image.Product.Network`,
 		"it is made from the image, env and Configs":   "Rendered.Input Rendered.Files Rendered.Scripts.Text",
 		"only the values count, not their file's name": "Charts.ValuesFiles",
+		"it changes only with the image or the keys":   "Trust.Signature",
 		"it is our own record":                         "Image.Declared Hosts.Replaces Hosts.Facts.MachineID Hosts.Joined Hosts.First Hosts.Retires",
 	}
 	plantest.CheckEveryField(t, exempt, func(before, after plan.Spec) bool {

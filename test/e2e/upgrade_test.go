@@ -33,6 +33,7 @@ func (s *site) upgrades(t *testing.T, from, to string) {
 	declare(t, from)
 	s.seed(t, apply...)
 	master := s.masters[0]
+	stage(t, "trust.keys takes only a signed image", func(t *testing.T) { s.takesOnlySignedImages(t, "kubernetes:"+from) })
 	if thorough {
 		stage(t, "the older release restores a backup", func(t *testing.T) { s.rollsBack(t, "--identity", "key.txt") })
 	}

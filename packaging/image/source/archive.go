@@ -41,6 +41,8 @@ type Archive struct {
 	file    *os.File
 	entries map[string]*io.SectionReader
 	since   string
+	// attachments is the value of annotationAttachments.
+	attachments string
 }
 
 // OpenArchive reads only the list of contents.
@@ -136,10 +138,11 @@ func (a *Archive) readIndex() error {
 		return fmt.Errorf("it holds %d images; make an archive of exactly one", len(roots))
 	}
 	a.Digest, a.since = roots[0], index.Annotations[annotationSince]
+	a.attachments = index.Annotations[annotationAttachments]
 	return a.Digest.Validate()
 }
 
-// Load copies the image into a store, and does not tag it. It also verifies the blobs that
+// Load copies the image and its attachments into a store, and does not tag it. It also verifies the blobs that
 // the store has already, so an archive that loads on one machine loads on any.
 func (a *Archive) Load(ctx context.Context, store *image.Store) (*image.Image, error) {
 	img, err := a.load(ctx, store)
@@ -173,7 +176,7 @@ func (a *Archive) load(ctx context.Context, store *image.Store) (*image.Image, e
 			return nil, err
 		}
 	}
-	return img, nil
+	return img, a.loadAttachments(ctx, store)
 }
 
 func (a *Archive) readBlob(ctx context.Context, d image.Digest, consume func(io.Reader) error) error {

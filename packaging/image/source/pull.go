@@ -13,7 +13,7 @@ import (
 	"github.com/sealer-seed/sealer/packaging/image"
 )
 
-// Pull copies a cluster image from an OCI registry, with the Docker keychain's
+// Pull copies a cluster image and its attachments from an OCI registry, with the Docker keychain's
 // credentials, and skips the layers that the store has. Anything else at ref
 // gives image.ErrNotClusterImage. It does not tag the image; progress may be nil.
 func Pull(ctx context.Context, store *image.Store, ref string, access Access, progress func(string)) (*image.Image, error) {
@@ -52,5 +52,9 @@ func pull(ctx context.Context, store *image.Store, access Access, location name.
 		}
 		return repo.readBlob(ctx, d, consume)
 	}
-	return copyImage(ctx, store, read, root, progress)
+	img, err := copyImage(ctx, store, read, root, progress)
+	if err != nil {
+		return nil, err
+	}
+	return img, repo.pullAttachments(ctx, store, root, progress)
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/sealer-seed/sealer/plan/lists"
 )
 
-// Push copies an image to an OCI registry, with the Docker keychain's credentials, and skips
-// the blobs that the registry has. The name appears there last. progress may be nil.
+// Push copies an image and its attachments to an OCI registry, with the Docker keychain's credentials, and skips
+// the blobs that the registry has. The name appears there last, so never without the signatures. progress may be nil.
 func Push(ctx context.Context, store *image.Store, img *image.Image, ref string, access Access, progress func(string)) error {
 	location, err := name.ParseReference(ref)
 	if err != nil {
@@ -27,7 +27,17 @@ func Push(ctx context.Context, store *image.Store, img *image.Image, ref string,
 	lines := &reporter{callback: progress}
 	lines.printf("pushing %s", location.Name())
 	// Each attempt has a new Pusher, because one remembers its failures.
-	if err := access.retry(ctx, func() error { return push(ctx, store, img, access, location, lines) }); err != nil {
+	err = access.retry(ctx, func() error { return push(ctx, store, img, access, location, lines) })
+	if err == nil {
+		err = pushAttachments(ctx, store, img, access, location.Context(), lines)
+	}
+	if err == nil {
+		err = access.retry(ctx, func() error {
+			index := storedManifest{store, img.Digest, types.OCIImageIndex}
+			return remote.Put(location, index, append(access.clientOptions(), remote.WithContext(ctx))...)
+		})
+	}
+	if err != nil {
 		return fmt.Errorf(
 			"push %s: %w",
 			ref,
@@ -37,6 +47,7 @@ func Push(ctx context.Context, store *image.Store, img *image.Image, ref string,
 	return nil
 }
 
+// push sends the image under its digest alone.
 func push(ctx context.Context, store *image.Store, img *image.Image, access Access, location name.Reference, progress *reporter) error {
 	pusher, err := remote.NewPusher(access.clientOptions()...)
 	if err != nil {
@@ -67,7 +78,7 @@ func push(ctx context.Context, store *image.Store, img *image.Image, access Acce
 			return err
 		}
 	}
-	return pusher.Put(ctx, location, storedManifest{store, img.Digest, types.OCIImageIndex})
+	return pusher.Put(ctx, location.Context().Digest(string(img.Digest)), storedManifest{store, img.Digest, types.OCIImageIndex})
 }
 
 // storedLayer and storedManifest show the store's blobs to the registry client.

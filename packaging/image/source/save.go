@@ -19,7 +19,7 @@ import (
 	"github.com/sealer-seed/sealer/plan/lists"
 )
 
-// Save writes an image as an archive, and returns the archive's size. Unless since is the zero
+// Save writes an image and its attachments as an archive, and returns the archive's size. Unless since is the zero
 // Entry, that image's layers are left out. Either Reference may be empty. The file at path is
 // replaced only by a whole archive, in which every blob was verified.
 func Save(ctx context.Context, store *image.Store, saved, since image.Entry, path string) (size int64, err error) {
@@ -62,8 +62,27 @@ func writeArchive(ctx context.Context, w *tar.Writer, store *image.Store, saved,
 			return withStoreRemedy(err)
 		}
 	}
+	if annotations[annotationAttachments], err = addAttachmentBlobs(ctx, w, store, saved.Image); err != nil {
+		return err
+	}
 	index := image.NewLayoutIndex([]oci.Descriptor{listed}, annotations)
 	return errors.Join(addJSON(w, oci.ImageIndexFile, index), w.Close())
+}
+
+// addAttachmentBlobs returns the value of annotationAttachments.
+func addAttachmentBlobs(ctx context.Context, w *tar.Writer, store *image.Store, img *image.Image) (string, error) {
+	attached, err := outgoing(ctx, store, img)
+	if err != nil {
+		return "", err
+	}
+	var digests []string
+	for _, a := range attached {
+		if err := addJSON(w, blobPath(a.Digest()), a); err != nil {
+			return "", err
+		}
+		digests = append(digests, string(a.Digest()))
+	}
+	return strings.Join(digests, ","), nil
 }
 
 func addBlob(ctx context.Context, w *tar.Writer, store *image.Store, d image.Digest) error {

@@ -55,6 +55,9 @@ func Apply(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (Outcome, 
 		return Outcome{}, err
 	}
 	defer in.close()
+	if options.restore != nil {
+		in.backedUp = options.restore.State.Spec.Trust.Signature
+	}
 	hosts, err := f.Find(ctx)
 	if err == nil && (f.MakesHosts() || options.UpgradeAgents) {
 		err = in.refuseDeadSettingsFirst(ctx, hosts, in.finder.Obtain)

@@ -139,7 +139,7 @@ func (in inputs) peekAtImage(ctx context.Context, hosts fleet.Hosts, obtain imag
 	return img.Describe(reference)
 }
 
-// forNewCluster makes a source refuse such settings, and an image with no Kubernetes, before a provider makes any host.
+// forNewCluster makes a source refuse such settings, and an image with no Kubernetes or no trusted signature, before a provider makes any host.
 func (in inputs) forNewCluster(obtain imageSource) imageSource {
 	return func(ctx context.Context, reference string, architectures []string) (*image.Image, error) {
 		img, err := obtain(ctx, reference, architectures)
@@ -152,6 +152,9 @@ func (in inputs) forNewCluster(obtain imageSource) imageSource {
 		next := plan.Image{Reference: reference}
 		if img != nil {
 			next = img.Describe(reference)
+		}
+		if _, err := in.signatureOf(ctx, next, plan.Signature{}); err != nil {
+			return nil, err
 		}
 		return img, in.refuseDeadSettings(plan.Spec{}, next)
 	}

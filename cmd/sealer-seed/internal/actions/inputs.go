@@ -19,6 +19,8 @@ type inputs struct {
 	// tuned are the hosts with kubelet settings of their own.
 	tuned  []plan.Host
 	finder images.Finder
+	// backedUp is the signature in the backup that is being restored.
+	backedUp plan.Signature
 }
 
 // openInputs holds the local store until close.
@@ -30,7 +32,7 @@ func openInputs(ctx context.Context, f *fleet.Fleet) (inputs, error) {
 	store, err := images.OpenStore(f.Home, f.Progress.Note)
 	finder := images.Finder{Store: store, Dir: f.Dir, Addons: slices.Sorted(maps.Keys(f.File.BuiltIns)), Progress: f.Progress.Note}
 	finder.WithMetricsServer = true
-	return inputs{f, settings, tunedHosts(f.File), finder}, err
+	return inputs{Fleet: f, settings: settings, tuned: tunedHosts(f.File), finder: finder}, err
 }
 
 func (in inputs) close() { in.finder.Store.Close() }
@@ -52,6 +54,9 @@ func (in inputs) draft(ctx context.Context, hosts fleet.Hosts, committed plan.Sp
 		next.Network.Plugin, next.Network.Policy = plan.PluginNone, false
 	}
 	if err != nil {
+		return next, err
+	}
+	if next.Trust.Signature, err = in.signatureOf(ctx, next.Image, committed.Trust.Signature); err != nil {
 		return next, err
 	}
 	return next, in.refuseDeadSettings(committed, next.Image)

@@ -35,6 +35,7 @@ func readSettings(ctx context.Context, file *clusterfile.File, dir userfiles.Dir
 	settings.Manifests = slices.Clone(settings.Manifests)
 	settings.Charts = slices.Clone(settings.Charts)
 	mistakes := readHostFiles(&settings, dir)
+	mistakes = append(mistakes, readTrustedKeys(&settings.Trust, dir)...)
 	total := 0
 	read := func(field, source string, check func(string) (string, error)) string {
 		if total > maxTexts || ctx.Err() != nil {

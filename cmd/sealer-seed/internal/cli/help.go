@@ -28,6 +28,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Maintain", a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.pauseCommand(true), a.pauseCommand(false), a.recoverCommand())
 	group("Cluster images", a.buildCommand(), a.mergeCommand(), a.imagesCommand(), a.inspectCommand(), a.tagCommand(), a.rmiCommand(),
 		a.saveCommand(), a.loadCommand(), a.loginCommand(), a.pushCommand(), a.pullCommand())
+	group("Sign images", a.keygenCommand(), a.signCommand(), a.verifyCommand(), a.sbomCommand())
 	root.AddCommand(a.versionCommand())
 	// The completion command takes its output from the root as it is made.
 	root.SetOut(a.stdout)
@@ -81,6 +82,10 @@ var examples = map[string]string{
 	"login":      example("login registry.example.com -u ops"),
 	"push":       example("push registry.example.com/shop:v1"),
 	"pull":       example("pull registry.example.com/shop:v1 --ca-file ca.pem"),
+	"keygen":     example("keygen", "keygen release --password-stdin <password.txt"),
+	"sign":       example("sign shop:v1 --key cosign.key"),
+	"verify":     example("verify shop:v1 --key cosign.pub"),
+	"sbom":       example("sbom shop:v1 >shop.cdx.json"),
 	"version":    example("version"),
 	"completion": example("completion bash >~/.local/share/bash-completion/completions/sealer-seed"),
 }

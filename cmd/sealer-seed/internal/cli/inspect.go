@@ -19,6 +19,8 @@ type inspection struct {
 	listedImage
 	Parts   []inspectedPart `json:"parts"`
 	Product plan.Product    `json:"product,omitzero"`
+	// Attachments are the signatures and SBOMs that the store has for it.
+	Attachments []inspectedAttachment `json:"attachments,omitempty"`
 }
 
 // inspectedPart is a program, a chart or a container image.
@@ -78,6 +80,9 @@ func (a *app) inspectCommand() *cobra.Command {
 				return err
 			}
 			found := inspect(entry)
+			if found.Attachments, err = inspectAttachments(store, found.Digest); err != nil {
+				return err
+			}
 			if format == asJSON {
 				return a.printJSON(found)
 			}
@@ -104,6 +109,9 @@ func (a *app) inspectCommand() *cobra.Command {
 			}
 			for _, name := range slices.Sorted(maps.Keys(found.Product.Labels)) {
 				fmt.Fprintf(w, "label: %s=%s\n", name, found.Product.Labels[name])
+			}
+			for _, attachment := range found.Attachments {
+				fmt.Fprintln(w, attachment)
 			}
 			return w.Flush()
 		},

@@ -129,10 +129,10 @@ func (h *hang) interrupt(line string, signals ...os.Signal) (exitCode int, said 
 
 // The arguments of every command, by what it waits for.
 var (
-	waitForNothing = []string{"init", "schema", "version", "completion", "help"}
+	waitForNothing = []string{"init", "schema", "version", "completion", "help", "keygen"}
 	waitForFiles   = []string{
 		"validate", "convert -f Clusterfile", "images", "inspect k8s:1", "tag k8s:1 k8s:2", "rmi k8s:1", "save k8s:1 -o out", "load -i in",
-		"merge k8s:1 apps:1 -t k8s:2",
+		"merge k8s:1 apps:1 -t k8s:2", "sign k8s:1 --key in", "verify k8s:1 --key in", "sbom k8s:1",
 	}
 	waitForPeers = []string{
 		"check", "plan", "apply", "run k8s:1 -m ADDRESS -p x", "get", "delete --yes", "kubeconfig", "tunnel --listen 127.0.0.1:0", "status",

@@ -48,6 +48,7 @@ func shareable(s plan.Spec) plan.Spec {
 		shared.Charts = append(shared.Charts, plan.Chart{Name: c.Name, Namespace: c.Namespace})
 	}
 	shared.Files = withoutContent(s.Files)
+	shared.Trust.Keys = s.Trust.Keys
 	for _, p := range s.Pools {
 		p.Files, p.Kubelet.Config, p.Containerd.Config = withoutContent(p.Files), nil, ""
 		shared.Pools = append(shared.Pools, p)

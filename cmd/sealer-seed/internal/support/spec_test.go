@@ -15,8 +15,9 @@ func TestEveryFieldIsSharedOrWithheldForAReason(t *testing.T) {
 			Pools.Kubelet.Config Pools.Containerd.Config Hosts.Kubelet.Config`,
 		"variables often hold secrets": `Env Hosts.Env Kubernetes.APIServer.Env Kubernetes.ControllerManager.Env
 			Kubernetes.Scheduler.Env Kubernetes.Etcd.Env Kubernetes.Kubelet.Env Kubernetes.KubeProxy.Env`,
-		"it is part of a login":           "Registries.CAFile Registries.CA Registries.Username Registries.Password",
-		"systemd says to keep it private": "Hosts.Facts.MachineID",
+		"it is part of a login":            "Registries.CAFile Registries.CA Registries.Username Registries.Password",
+		"its signer may have annotated it": "Trust.Signature",
+		"systemd says to keep it private":  "Hosts.Facts.MachineID",
 	}
 	plantest.CheckEveryField(t, exempt, func(before, after plan.Spec) bool {
 		return !reflect.DeepEqual(shareable(before), shareable(after))
