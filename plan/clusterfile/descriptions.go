@@ -161,6 +161,9 @@ var descriptions = map[string]string{
 	"s3.secretKey": "Its secret.",
 	"s3.caFile":    "The path of a CA to trust for the server, beside the system's.",
 
+	"trust":      "Who must have signed the cluster image.",
+	"trust.keys": "Public keys, as paths or PEM text. An image that none of them has signed is refused.",
+
 	"storage":       "Where claims get their volumes.",
 	"storage.local": "A StorageClass whose volumes are directories on the hosts.",
 	"local.path":    "The directory for new volumes, on every host; sealer-volumes in dataRoot if unset.",

@@ -35,6 +35,7 @@ func readSettings(ctx context.Context, file *clusterfile.File, dir userfiles.Dir
 	settings.Manifests = slices.Clone(settings.Manifests)
 	settings.Charts = slices.Clone(settings.Charts)
 	mistakes := readHostFiles(&settings, dir)
+	mistakes = append(mistakes, readTrustedKeys(&settings.Trust, dir)...)
 	s3, s3Mistakes := readS3(ctx, file, dir)
 	settings.Backup.S3, mistakes = s3, append(mistakes, s3Mistakes...)
 	total := len(s3.CA)
