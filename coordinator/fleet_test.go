@@ -166,11 +166,10 @@ func TestAnIdleClusterWritesNothing(t *testing.T) {
 	f.install(t)
 	written, reports := f.raft.LastIndex(), f.reports.Load()
 	eventually(t, "each worker reports twice", func() bool { return f.reports.Load() > reports+2*hosts })
+	// The leader probes a few kubelets in each round, which may take longer than those reports.
+	eventually(t, "the last worker is ready", func() bool { return f.view(t).Hosts[hosts-1].Ready })
 	if now := f.raft.LastIndex(); now != written {
 		t.Errorf("the log grew from %d to %d entries", written, now)
-	}
-	if done := f.view(t).Hosts[hosts-1]; !done.Ready {
-		t.Errorf("the last worker is %+v", done)
 	}
 }
 
