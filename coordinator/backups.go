@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -16,6 +15,7 @@ import (
 	"github.com/sealer-seed/sealer/internal/backup"
 	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/internal/disk"
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
@@ -91,9 +91,10 @@ func (c contents) writeArchive(w io.Writer, asked []string, snapshot etcdSnapsho
 	return backup.Write(w, slices.Compact(recipients), cluster, snapshot.data, snapshot.size)
 }
 
-// backupPrefix names the master too, since the directory may be shared.
-func (c *Coordinator) backupPrefix(spec plan.Spec, kind string) string {
-	return strings.Join([]string{spec.Name, c.config.Mesh.Self().NodeName, kind, ""}, "_")
+// backupName has the master and the cluster's ID, since the directory may be shared, and may outlive the cluster.
+func (c *Coordinator) backupName(spec plan.Spec, kind string, taken time.Time) backup.Name {
+	mesh := c.config.Mesh
+	return backup.Name{Cluster: spec.Name, Node: mesh.Self().NodeName, Kind: kind, Taken: taken, ClusterID: mesh.MemberList().ClusterID}
 }
 
 // archives lists this master's archives of a kind, oldest first. Those that are dated ahead of the clock
@@ -114,9 +115,13 @@ func (c *Coordinator) archives(spec plan.Spec, kind string) (past, future []stri
 
 // takenAt goes by the name, since a share stamps its files by another clock.
 func (c *Coordinator) takenAt(spec plan.Spec, kind, path string) (_ time.Time, ours bool) {
-	stamp, prefixed := strings.CutPrefix(filepath.Base(path), c.backupPrefix(spec, kind))
-	taken, err := time.Parse(backup.NameEnd, stamp)
-	return taken, prefixed && err == nil
+	name, parsed := backup.ParseName(filepath.Base(path))
+	own := c.backupName(spec, kind, name.Taken)
+	// Only a master that the first release enrolled can have written a name with no ID.
+	if name.ClusterID == "" && !pki.IsDerivedID(c.config.Mesh.Self().ID) {
+		own.ClusterID = ""
+	}
+	return name.Taken, parsed && name == own
 }
 
 // saveBackup removes an old archive only once the new one is whole on disk.
@@ -126,12 +131,13 @@ func (c *Coordinator) saveBackup(ctx context.Context, kind string) error {
 	if err := c.prepareBackupDir(dir); err != nil {
 		return err
 	}
+	name := c.backupName(spec, kind, time.Now())
 	// A kill leaves the hidden file that was being written.
-	unfinished, _ := filepath.Glob(filepath.Join(dir, "."+c.backupPrefix(spec, kind)+"*"))
+	unfinished, _ := filepath.Glob(filepath.Join(dir, "."+name.Prefix()+"*"))
 	for _, path := range unfinished {
 		_ = os.Remove(path) // it costs only space
 	}
-	path := filepath.Join(dir, c.backupPrefix(spec, kind)+time.Now().UTC().Format(backup.NameEnd))
+	path := filepath.Join(dir, name.String())
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ func withArchives(t *testing.T, ages ...time.Duration) (_ *testHost, _ plan.Spec
 	spec := plan.Spec{Name: "test", Settings: plan.Settings{Backup: plan.Backup{Dir: t.TempDir(), Interval: day, Retention: 3}}}
 	for _, age := range ages {
 		taken := time.Now().Add(-age)
-		path := filepath.Join(spec.Backup.Dir, h.backupPrefix(spec, onSchedule)+taken.UTC().Format("20060102T150405Z")+".backup")
+		path := filepath.Join(spec.Backup.Dir, h.backupName(spec, onSchedule, taken).String())
 		must(t, os.WriteFile(path, nil, 0o600))
 		must(t, os.Chtimes(path, taken, taken))
 		paths = append(paths, path)
@@ -62,6 +62,40 @@ func TestAnArchiveFromTheFutureIsRotatedOutFirst(t *testing.T) {
 	must(t, h.rotateBackups(spec, onSchedule, paths[2]))
 	if left, _ := filepath.Glob(spec.Backup.Dir + "/*"); !slices.Equal(left, paths[:3]) {
 		t.Errorf("these are left: %q", left)
+	}
+}
+
+func TestAMasterCountsAndRotatesOnlyItsOwnClustersArchives(t *testing.T) {
+	t.Parallel()
+	for name, firstRelease := range map[string]bool{"a new master": false, "one of the first release": true} {
+		h := newHost(t, plan.Master)
+		if firstRelease {
+			h.entry.ID = pki.NewID()
+		}
+		enrolment, err := Claim(h.dir, "test", stagedSpec(h).Hosts, h.admission())
+		must(t, err)
+		h.enrol(t, enrolment)
+		spec := plan.Spec{Name: "test", Settings: plan.Settings{Backup: plan.Backup{Dir: t.TempDir(), Interval: day, Retention: 1}}}
+		write := func(age time.Duration, end string) string {
+			stamp := time.Now().Add(-age).UTC().Format("20060102T150405Z")
+			path := filepath.Join(spec.Backup.Dir, "test_"+h.entry.NodeName+"_scheduled_"+stamp+end)
+			must(t, os.WriteFile(path, nil, 0o600))
+			return path
+		}
+		own := "_" + enrolment.GetClusterId() + ".backup"
+		want := []string{write(3*day, "_kept"+own), write(2*day, own+".copy"), write(2*time.Hour, "_"+pki.NewID()+".backup")}
+		write(day+time.Hour, own)
+		if withoutID := write(time.Hour, ".backup"); !firstRelease {
+			want = append(want, withoutID)
+		}
+		if due, err := h.backupDue(fsm.State{Spec: spec}, time.Time{}); err != nil || due == firstRelease {
+			t.Errorf("%s: due is %t: %v", name, due, err)
+		}
+		newest := write(0, own)
+		must(t, h.rotateBackups(spec, onSchedule, newest))
+		if left, _ := filepath.Glob(spec.Backup.Dir + "/*"); !slices.Equal(left, append(want, newest)) {
+			t.Errorf("%s leaves %q", name, left)
+		}
 	}
 }
 

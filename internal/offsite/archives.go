@@ -36,7 +36,7 @@ func (b *Bucket) List(ctx context.Context) (archives []Archive, _ error) {
 		}
 		below, inside := strings.CutPrefix(object.Key, b.prefix)
 		id, name, _ := strings.Cut(below, "/")
-		taken, err := time.Parse(backup.NameEnd, name)
+		taken, err := time.Parse(backup.NameInBucket, name)
 		if inside && err == nil {
 			archives = append(archives, Archive{b.url(object.Key), id, taken, object.Size, object.Key})
 		}

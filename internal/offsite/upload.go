@@ -30,7 +30,7 @@ func (b *Bucket) Upload(ctx context.Context, clusterID string, taken time.Time, 
 	if _, err := io.Copy(sent, io.NewSectionReader(data, 0, data.Size())); err != nil {
 		return Archive{}, err
 	}
-	key := b.prefix + clusterID + "/" + taken.UTC().Format(backup.NameEnd)
+	key := b.prefix + clusterID + "/" + taken.UTC().Format(backup.NameInBucket)
 	// A bucket with object lock takes no upload without a checksum.
 	options := minio.PutObjectOptions{PartSize: partSize, SendContentMd5: true}
 	if _, err := b.client.PutObject(ctx, b.name, key, io.NewSectionReader(data, 0, data.Size()), data.Size(), options); err != nil {

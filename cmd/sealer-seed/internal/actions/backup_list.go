@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -23,7 +22,7 @@ type KeptArchive struct {
 	Kind   string    `json:"kind"`
 	Taken  time.Time `json:"taken"`
 	Size   int64     `json:"size"`
-	// ClusterID is known only of an off-site archive.
+	// ClusterID is not known of an archive that the first release wrote.
 	ClusterID string `json:"clusterID,omitempty"`
 }
 
@@ -105,9 +104,9 @@ func parseArchives(host, listing string) []KeptArchive {
 	for line := range strings.Lines(listing) {
 		digits, file, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		size, err := strconv.ParseInt(digits, 10, 64)
-		kind, taken, named := backup.ParseName(path.Base(file))
+		name, named := backup.ParseName(path.Base(file))
 		if named && err == nil {
-			found = append(found, KeptArchive{Source: fmt.Sprint(host, ":", file), Kind: kind, Taken: taken, Size: size})
+			found = append(found, KeptArchive{Source: host + ":" + file, Kind: name.Kind, Taken: name.Taken, Size: size, ClusterID: name.ClusterID})
 		}
 	}
 	return found

@@ -127,14 +127,18 @@ func TestAMastersDirectoryIsListed(t *testing.T) {
 	if exec.Command("stat", "-c", "%s", ".").Run() != nil {
 		t.Skip("this machine's stat is not that of a Linux host")
 	}
-	dir, ours := filepath.Join(t.TempDir(), "a b*"), "demo_m1.example_upgrade_20300101T000000Z.backup"
+	const older, ours = "demo_m1.example_upgrade_20300101T000000Z.backup", "demo_m1.example_upgrade_20300102T000000Z_id.backup"
+	dir := filepath.Join(t.TempDir(), "a b*")
 	fleettest.WantError(t, "make the directory", os.Mkdir(dir, 0o700), "")
-	for _, name := range []string{ours, "." + ours + "123", "demo2_m1_upgrade_20300101T000000Z.backup", "demo_mine.backup"} {
+	for _, name := range []string{older, ours, "." + ours + "123", "demo2_m1_upgrade_20300101T000000Z.backup", "demo_mine.backup"} {
 		fleettest.WantError(t, name, os.WriteFile(filepath.Join(dir, name), []byte("12345"), 0o600), "")
 	}
 	output, err := exec.Command("sh", "-c", printArchives, "sh", "demo", dir, dir+"/absent").Output()
-	want := KeptArchive{Source: "m1:" + dir + "/" + ours, Kind: "upgrade", Taken: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Size: 5}
-	if got := parseArchives("m1", string(output)); err != nil || !slices.Equal(got, []KeptArchive{want}) {
+	want := []KeptArchive{
+		{Source: "m1:" + dir + "/" + older, Kind: "upgrade", Taken: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Size: 5},
+		{Source: "m1:" + dir + "/" + ours, Kind: "upgrade", Taken: time.Date(2030, 1, 2, 0, 0, 0, 0, time.UTC), Size: 5, ClusterID: "id"},
+	}
+	if got := parseArchives("m1", string(output)); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
