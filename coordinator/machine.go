@@ -34,6 +34,8 @@ type contents struct {
 	History          plan.History      `json:"history,omitempty"`
 	BootstrapSecrets *bootstrapSecrets `json:"charter,omitempty"`
 	Kubernetes       *pki.Kubernetes   `json:"kubernetes,omitempty"`
+	// PastSpecs serve `get --generation`.
+	PastSpecs pastSpecs `json:"pastSpecs,omitempty"`
 	// index is as in a checkpoint.
 	index uint64
 }
@@ -115,10 +117,14 @@ func (m *machine) Apply(log *raft.Log) any {
 		panic(fmt.Sprintf("entry %d of the raft log: %v", log.Index, err))
 	}
 	next := m.current()
+	before := next.State
 	if next.State, err = next.State.Apply(e.Change.Change); err != nil {
 		return err
 	}
 	next.index = log.Index
+	if next.State.Stamp.Generation != before.Stamp.Generation {
+		next.PastSpecs = next.PastSpecs.with(before, e.Event)
+	}
 	if e.Event.Text != "" {
 		next.History = next.History.With(e.Event)
 	}

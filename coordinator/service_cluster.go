@@ -49,6 +49,10 @@ func (s clusterService) View(ctx context.Context, request *api.ViewRequest) (*ap
 }
 
 func (t *leaderTerm) view(request *api.ViewRequest) (*api.ViewResponse, error) {
+	if generation := request.GetSpecGeneration(); generation != 0 {
+		spec, err := t.machine.current().specAt(generation)
+		return &api.ViewResponse{SpecJson: spec}, err
+	}
 	state, summary := t.summarize()
 	response := &api.ViewResponse{StatusJson: api.Encode(summary)}
 	if seen := request.GetSeenGeneration(); seen == 0 || seen != state.Stamp.Generation {
@@ -100,7 +104,7 @@ func (t *leaderTerm) apply(request *api.ApplyRequest) (*api.ApplyResponse, error
 	change := state.Propose(spec)
 	change.Restore = restore
 	event := planner.AppliedEvent(state.Stamp.Generation+1, review, restore)
-	event.By = request.GetBy()
+	event.By, event.Message = request.GetBy(), request.GetMessage()
 	err = t.commit(change, attachments{Event: event, Kubernetes: keys})
 	if errors.Is(err, fsm.ErrStale) {
 		return nil, status.Error(codes.Aborted, err.Error())

@@ -64,7 +64,7 @@ const (
 )
 
 // ownKeys are those on which the agents depend, with a space between the parts of each. Registries' logins are among them,
-// since `get` prints Config and containerd logs it, and only the passwords of Settings.Registries are known to be secrets.
+// since `get` prints Config and containerd logs it, and of all that it holds only the headers are known to be secrets.
 var ownKeys = []string{
 	"root", "state", "imports", "required_plugins", "grpc address",
 	"plugins io.containerd.server.v1.grpc address",

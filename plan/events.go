@@ -15,6 +15,8 @@ type Event struct {
 	By      string   `json:"by,omitempty"`
 	Text    string   `json:"text"`
 	Details []string `json:"details,omitempty"`
+	// Message is the reason that the operator gave.
+	Message string `json:"message,omitempty"`
 }
 
 // EventKind says what brought an event about.
@@ -33,6 +35,9 @@ const (
 )
 
 const keptEvents = 1000
+
+// MaxMessageBytes bounds an event's Message.
+const MaxMessageBytes = 2000
 
 // History is a cluster's latest events, oldest first. It is never changed in place.
 type History []Event

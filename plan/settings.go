@@ -33,6 +33,8 @@ type Settings struct {
 	// ControlPlaneVIP, when valid, is held by one master at a time.
 	ControlPlaneVIP netip.Addr   `json:"controlPlaneVIP,omitzero"`
 	LoadBalancer    LoadBalancer `json:"loadBalancer,omitzero"`
+	// EnvFrom names those of Env that are secrets.
+	EnvFrom EnvSources `json:"envFrom,omitempty"`
 	// The rest comes from sealer's fields and documents.
 	Env      map[string]string `json:"env,omitempty"`
 	Scripts  []Script          `json:"scripts,omitempty"`

@@ -108,6 +108,8 @@ type Host struct {
 	NodeName string            `json:"nodeName"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Taints   []Taint           `json:"taints,omitempty"`
+	// EnvFrom names those of Env that are secrets.
+	EnvFrom EnvSources `json:"envFrom,omitempty"`
 	// Pool names the host's pool, if it is in one. Kubelet is the host's own.
 	Pool    string  `json:"pool,omitempty"`
 	Kubelet Kubelet `json:"kubelet,omitzero"`

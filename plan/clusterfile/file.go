@@ -135,6 +135,8 @@ type Host struct {
 	Labels   map[string]string
 	Taints   []plan.Taint
 	Env      map[string]string
+	// EnvFrom has the variables that Env lacks until the seed has read them.
+	EnvFrom plan.EnvSources
 	// Pool names the host's pool, whose labels and taints are among those above. Kubelet is the override's alone.
 	Pool    string
 	Kubelet plan.Kubelet

@@ -94,6 +94,9 @@ func (r *reader) containerd(v value, files []plan.File) plan.Containerd {
 	if err := c.MergeInto(object{}); err != nil {
 		r.fail(m.get("config"), err.Error(), "correct that; spec.registries, spec.dataRoot and systemImages have the installer's own settings")
 	}
+	if _, headers := c.HideHeaders(); slices.Contains(headers, plan.HiddenValue) {
+		r.fail(m.get("config"), "has "+plan.HiddenValue+" for a header's value, as `sealer-seed get` prints it", "write the real one")
+	}
 	return c
 }
 

@@ -27,8 +27,8 @@ func (r *reader) applyOverrides(hosts *hostList, v value) {
 			Labels:          r.labels(m.get("labels")),
 			Taints:          r.taints(m.get("taints")),
 			Kubelet:         r.kubelet(m.get("kubelet")),
-			Env:             r.variables(m.get("env")),
 		}
+		over.Env, over.EnvFrom = r.variablesAndSecrets(m.get("env"))
 		for _, name := range []string{"ssh", "internalAddress"} {
 			if field := m.get(name); hosts.made && !field.empty() {
 				r.fail(field, "applies only to provider BAREMETAL", "remove it, since the provider decides that for its hosts")

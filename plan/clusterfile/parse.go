@@ -141,7 +141,8 @@ func (r *reader) cluster(name string, v value) *File {
 	pools := r.namedPools(f, spec.get("pools"))
 
 	network := r.network(spec.get("network"))
-	f.Network, f.PluginChosen, f.Env = network.Network, network.pluginChosen, r.variables(spec.get("env"))
+	f.Network, f.PluginChosen = network.Network, network.pluginChosen
+	f.Env, f.EnvFrom = r.variablesAndSecrets(spec.get("env"))
 	f.Kubernetes, f.DNS = r.kubernetes(spec.get("kubernetes")), r.dns(spec.get("dns"), network)
 	r.checkComponents(network, spec.get("kubernetes"))
 	f.HostAliases, f.Proxy = r.hostAliases(spec.get("hostAliases")), r.proxy(spec.get("proxy"))

@@ -9,11 +9,13 @@ import (
 
 // Problem is one mistake or warning. It never holds a secret.
 type Problem struct {
-	File string
+	File string `json:"file"`
 	// Line counts from 1; zero means the file as a whole.
-	Line int
+	Line int `json:"line"`
 	// Field is a path such as spec.masters.ipList[0], or empty.
-	Field, Message, Remedy string
+	Field   string `json:"field"`
+	Message string `json:"message"`
+	Remedy  string `json:"remedy"`
 }
 
 // String formats the problem as "file:line: field: message; remedy".

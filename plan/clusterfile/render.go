@@ -19,6 +19,10 @@ type object = map[string]any
 // Render writes a committed spec as a Clusterfile. The spec knows no provider and no login, so the provider and its sizes come from
 // like, and ssh is left out. No password is shown: a registry's is to come from a variable, and a URL's reads xxxxx.
 func Render(s plan.Spec, like *File) ([]byte, error) {
+	return Write(s.Name, renderSpec(s, like), otherDocuments(s)...)
+}
+
+func renderSpec(s plan.Spec, like *File) object {
 	spec := object{
 		"image":                s.Image.Reference,
 		"provider":             like.Provider,
@@ -27,8 +31,8 @@ func Render(s plan.Spec, like *File) ([]byte, error) {
 		"controlPlaneEndpoint": s.ControlPlaneEndpoint,
 		"controlPlaneVIP":      s.ControlPlaneVIP,
 		"loadBalancer":         s.LoadBalancer,
-		"env":                  assignments(s.Env),
-		"cmd_args":             assignments(s.Launch.Args),
+		"env":                  renderVariables(s.Env, s.EnvFrom),
+		"cmd_args":             renderVariables(s.Launch.Args, nil),
 		"network":              s.Network.AsWritten(),
 		"hostAliases":          s.HostAliases,
 		"kubernetes":           renderKubernetes(s.Kubernetes),
@@ -48,7 +52,7 @@ func Render(s plan.Spec, like *File) ([]byte, error) {
 	renderHosts(spec, s, like)
 	renderAddons(spec, s)
 	spec["files"], spec["pools"] = renderFiles(s.Files, "files"), renderPools(s, like)
-	return Write(s.Name, spec, otherDocuments(s)...)
+	return spec
 }
 
 // Write gives the text of a Clusterfile with these fields and further documents. Empty fields are left out.
@@ -70,13 +74,6 @@ func Write(name string, spec map[string]any, others ...map[string]any) ([]byte, 
 		all = append(all, text)
 	}
 	return bytes.Join(all, []byte("---\n")), nil
-}
-
-func assignments(env map[string]string) (list []string) {
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		list = append(list, name+"="+env[name])
-	}
-	return list
 }
 
 // otherDocuments gives what only sealer's and kubeadm's documents can say.
@@ -104,7 +101,7 @@ func otherDocuments(s plan.Spec) (documents []object) {
 	var apps []object
 	for _, name := range slices.Sorted(maps.Keys(s.Launch.Overrides)) {
 		app := s.Launch.Overrides[name]
-		apps = append(apps, object{"name": name, "env": assignments(app.Env), "launch": object{"cmds": app.Commands}})
+		apps = append(apps, object{"name": name, "env": renderVariables(app.Env, nil), "launch": object{"cmds": app.Commands}})
 	}
 	if len(apps)+len(s.Launch.Commands)+len(s.Launch.Apps) > 0 {
 		add("Application", "", object{"cmds": s.Launch.Commands, "launchApps": s.Launch.Apps, "configs": apps})
@@ -140,14 +137,18 @@ func tidy(n *yaml.Node, key string) bool {
 		case n.Kind != yaml.MappingNode:
 			tidy(child, "")
 			kept = append(kept, child)
-		// In these, a key with an empty value means something.
-		case i%2 == 1 && (tidy(child, n.Content[i-1].Value) || key == "labels" || key == "nodeSelector" || key == "extraArgs"):
+		case i%2 == 1 && (tidy(child, n.Content[i-1].Value) || keepsEmptyValues(key)):
 			n.Content[i-1].Style = 0
 			kept = append(kept, n.Content[i-1], child)
 		}
 	}
 	n.Content = kept
 	return len(kept) > 0 || (n.Kind == yaml.ScalarNode && n.Tag != "!!null" && n.Value != "")
+}
+
+// keepsEmptyValues is true of the mappings in which a key with an empty value means something.
+func keepsEmptyValues(key string) bool {
+	return key == "labels" || key == "nodeSelector" || key == "extraArgs"
 }
 
 func renderHosts(spec object, s plan.Spec, like *File) {
@@ -165,8 +166,8 @@ func renderHosts(spec object, s plan.Spec, like *File) {
 		}
 		h = lessItsPool(s, h)
 		taints := taintTexts(h.Taints)
-		override := object{"address": h.Address, "nodeName": h.NodeName, "labels": h.Labels, "taints": taints, "env": assignments(h.Env)}
-		override["kubelet"] = h.Kubelet
+		override := object{"address": h.Address, "nodeName": h.NodeName, "labels": h.Labels, "taints": taints}
+		override["kubelet"], override["env"] = h.Kubelet, renderVariables(h.Env, h.EnvFrom)
 		if like.Provider == BareMetal && h.Address != h.IP.String() {
 			override["internalAddress"] = h.IP
 		}

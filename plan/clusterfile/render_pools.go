@@ -18,6 +18,7 @@ func renderPools(s plan.Spec, like *File) (pools []object) {
 				hosts = append(hosts, listedName(s, h, like))
 			}
 		}
+		p.Containerd.Config, _ = p.Containerd.HideHeaders()
 		pool := renderShape(p.Shape)
 		maps.Copy(pool, object{
 			"name": p.Name, "hosts": hosts, "labels": p.Labels, "taints": taintTexts(p.Taints), "kubelet": p.Kubelet,

@@ -24,6 +24,8 @@ type sealerSpec struct {
 	// env has the cluster's variables, and filled counts the bytes that they have put in place of templates.
 	env    map[string]string
 	filled int
+	// secrets are the variables whose values only the seed can read. In env, each has its own template for a value.
+	secrets map[string]bool
 	// scriptNames counts the scripts that have asked for each name.
 	scriptNames map[string]int
 	// extras is what has no field in a Cluster.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -139,8 +141,16 @@ func (s *sealerSpec) removesTaint(at value, taint string) bool {
 // settingsFromEnv takes from the cluster's variables those that sealer itself reads.
 func (s *sealerSpec) settingsFromEnv() {
 	for _, item := range s.r.items(s.remove("env")) {
+		if item.is(yaml.MappingNode) {
+			name, _, _ := s.r.variable(item)
+			put(&s.env, name, "{{ ."+name+" }}")
+			put(&s.secrets, name, true)
+			s.add("env", item, item)
+			continue
+		}
 		name, text, _ := strings.Cut(s.r.scalar(item), "=")
 		put(&s.env, strings.TrimSpace(name), text)
+		delete(s.secrets, strings.TrimSpace(name))
 		switch name {
 		case "SvcCIDR", "PodCIDR":
 			s.setRange(strings.ToLower(name[:1])+name[1:], item, text)

@@ -65,6 +65,11 @@ func (s *sealerSpec) fillInNode(n *yaml.Node, except []*yaml.Node) {
 		if !s.usesVariables(n.Value) {
 			s.r.warn(at, "holds a {{ .NAME }} that spec.env does not set, so it stays as typed", "add NAME=value to spec.env")
 		}
+		for _, match := range plan.TemplateVariable.FindAllStringSubmatch(n.Value, -1) {
+			if s.secrets[match[1]] {
+				s.r.fail(at, "takes a secret variable, which only a Config's data may", "write the value here, or NAME=value in spec.env")
+			}
+		}
 		n.Value, n.Style = s.fillIn(at, n.Value), n.Style|yaml.DoubleQuotedStyle
 	}
 	for _, child := range n.Content {

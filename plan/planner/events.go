@@ -9,7 +9,7 @@ import (
 
 // These keep an event small, whatever the size of the cluster.
 const (
-	maxDetails      = 20
+	maxDetails      = 100
 	maxDetailLength = 400
 )
 

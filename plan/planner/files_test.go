@@ -115,7 +115,10 @@ func TestWhatAChangedFileRestarts(t *testing.T) {
 		next.Files = []plan.File{listed(path, "new secret")}
 		review, err := ReviewSpec(before, next, nil)
 		want(t, "the error", err, nil)
-		lines := strings.TrimSuffix("cluster: files change\n192.0.2.1 (master m1): write "+path+", "+c.restart, ", ")
+		lines := strings.TrimSuffix(
+			"cluster: files["+path+"].content: (hidden) -> (hidden)\n192.0.2.1 (master m1): write "+path+", "+c.restart,
+			", ",
+		)
 		want(t, fmt.Sprint("the review of case ", i), strings.Join(review.Lines(), "\n"), lines)
 		mounted := slices.ContainsFunc(installedPlan(next, next.Hosts[0]).ComponentFiles(), func(f plan.ComponentFile) bool { return f.Mount })
 		want(t, fmt.Sprint("the mount of case ", i), mounted, c.mount)

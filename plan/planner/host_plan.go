@@ -199,6 +199,10 @@ func (s cluster) addNetworkAndChecks(b *builder, h plan.Host) {
 	if _, has := b.scripts[plan.RunLastScripts]; has && s.mayRunLastScripts(h) {
 		b.addScripts(plan.RunLastScripts)
 	}
+	// It follows the scripts, which may give root a kubeconfig.
+	if h.Role == plan.Master {
+		b.add(plan.ConfigureKubectl)
+	}
 }
 
 // masterIPs lists the API servers that hosts may use.

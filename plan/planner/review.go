@@ -8,14 +8,18 @@ import (
 	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/internal/values"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 // Review is what a new spec would do to a cluster.
 type Review struct {
 	// Cluster lists the changed settings.
 	Cluster []string
+	// Fields are the changed fields, each of which has its line in Cluster.
+	Fields []clusterfile.FieldChange
 	// Hosts has an entry for every host of the new spec.
 	Hosts []HostReview
 	// Disrupts means that something on a host restarts or leaves.
@@ -24,10 +28,10 @@ type Review struct {
 
 // HostReview is what a new spec would do to one host.
 type HostReview struct {
-	Address  string
-	NodeName string
-	Role     plan.Role
-	Changes  []string
+	Address  string    `json:"address"`
+	NodeName string    `json:"nodeName"`
+	Role     plan.Role `json:"role"`
+	Changes  []string  `json:"changes"`
 }
 
 // Lines says what changes, a line for each setting and for each host that is touched.
@@ -90,7 +94,8 @@ func ReviewSpec(committed, next plan.Spec, running map[string]Running) (Review, 
 		return Review{}, err
 	}
 	addonsAndScripts := slices.Concat(changedAddons(committed, next), newScripts(committed, next))
-	review := Review{Cluster: append(changedSettings(committed, next), addonsAndScripts...)}
+	fields := changedFields(committed, next)
+	review := Review{Cluster: append(changedSettings(committed, next, fields), addonsAndScripts...), Fields: fields}
 	members := committed.HostsByID()
 	otherMasters := !slices.EqualFunc(committed.StayingMasters(), next.StayingMasters(), func(a, b plan.Host) bool { return a.IP == b.IP })
 	for _, h := range next.Hosts {
@@ -171,50 +176,29 @@ func quietActs(committed, next plan.Spec, before, h plan.Host, otherMasters bool
 	return append(acts, poolActs(committed, next, before, h)...)
 }
 
-// changedSettings shows no value that may hold a secret.
-func changedSettings(committed, next plan.Spec) []string {
+// changedSettings has a line for each field, and then says what follows from them.
+func changedSettings(committed, next plan.Spec, fields []clusterfile.FieldChange) []string {
 	if len(committed.Hosts) == 0 {
 		return []string{fmt.Sprintf("create the cluster %s from %s", next.Name, next.Image.Reference)}
 	}
-	changes := []string{}
-	note := func(what string, before, after any) {
-		changes = append(changes, changedFields(what, before, after)...)
-	}
+	changes := lists.Map(fields, clusterfile.FieldChange.String)
 	hint := func(what string, before, after any) {
 		if !values.SameJSON(before, after) {
 			changes = append(changes, what)
 		}
 	}
-	note("image", committed.Image.Reference, next.Image.Reference)
-	note("image digest", committed.Image.Digest, next.Image.Digest)
+	if len(fields) == 0 {
+		hint("the settings are recorded in another order or form", declared(committed), declared(next))
+	}
+	hint(fmt.Sprintf("image digest: %q -> %q", committed.Image.Digest, next.Image.Digest), committed.Image.Digest, next.Image.Digest)
 	if !committed.StageOnly {
 		hint("take a backup before the first host is upgraded", committed.Image.Core, next.Image.Core)
 	}
 	hint("the agent changes", committed.Agents, next.Agents)
-	note("network", committed.Network.AsWritten(), next.Network.AsWritten())
-	note("certSANS", strings.Join(committed.CertSANs, ","), strings.Join(next.CertSANs, ","))
-	note("controlPlaneEndpoint", committed.ControlPlaneEndpoint, next.ControlPlaneEndpoint)
-	note("controlPlaneVIP", committed.ControlPlaneVIP, next.ControlPlaneVIP)
-	note("loadBalancer", committed.LoadBalancer, next.LoadBalancer)
-	note("masters.schedulable", committed.MastersSchedulable, next.MastersSchedulable)
-	hint("kubernetes changes", committed.Kubernetes, next.Kubernetes)
 	hint("rewrite every Secret", committed.Kubernetes.EncryptSecrets, next.Kubernetes.EncryptSecrets)
-	note("dns", committed.DNS, next.DNS)
-	note("hostAliases", aliasLines(committed.HostAliases), aliasLines(next.HostAliases))
-	hint("proxy changes", committed.Proxy, next.Proxy)
-	hint("registries change", committed.Registries, next.Registries)
-	note("management.autoRepair", !committed.ReportOnly, !next.ReportOnly)
-	note("management.autoUpgrade", committed.AutoUpgrade, next.AutoUpgrade)
-	hint("management.maintenanceWindow changes", committed.Window, next.Window)
-	note("upgrade", committed.Upgrade, next.Upgrade)
 	changes = append(changes, changedStorage(committed, next)...)
-	hint("backup changes", committed.Backup, next.Backup)
 	hint("alicloud, or the workers' size or number, changes", committed.Cloud, next.Cloud)
-	changes = append(changes, changedPools(committed, next)...)
-	hint("env changes", committed.Env, next.Env)
 	hint("plugins change; a host does not run a script again under the same name", committed.Scripts, next.Scripts)
-	hint("Configs change", committed.Configs, next.Configs)
-	hint("what is launched changes", committed.Launch, next.Launch)
 	if agreed := plan.ObjectsExcept(next.Prune, committed.Prune); len(agreed) > 0 {
 		changes = append(changes, "delete what addons have left behind: "+plan.NameSome(agreed))
 	}

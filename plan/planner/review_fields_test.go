@@ -13,10 +13,10 @@ func TestTheReviewNamesOnlyTheFieldThatChanges(t *testing.T) {
 		`upgrade.maxUnavailableWorker: "10%" -> "2"`: func(s *plan.Spec) { s.Upgrade.MaxUnavailableWorker = "2" },
 		`upgrade.drain.enabled: true -> false`:       func(s *plan.Spec) { s.Upgrade.Drain.Enabled = false },
 		`upgrade.drain.timeout: 120 -> 1000000`:      func(s *plan.Spec) { s.Upgrade.Drain.Timeout = 1e6 },
-		`network.proxyMode: "" -> "ipvs"`:            func(s *plan.Spec) { s.Network.ProxyMode = "ipvs" },
+		`network.proxyMode: unset -> "ipvs"`:         func(s *plan.Spec) { s.Network.ProxyMode = "ipvs" },
 		`network.mtu: unset -> 1400`:                 func(s *plan.Spec) { s.Network.MTU = 1400 },
 		`dns.upstreams: ["192.0.2.53"] -> unset`:     func(s *plan.Spec) { s.DNS.Upstreams = nil },
-		`hostAliases: "" -> "192.0.2.9 hub hub.example"`: func(s *plan.Spec) {
+		"hostAliases[192.0.2.9].hostnames: unset -> [\"hub\",\"hub.example\"]\nhostAliases[192.0.2.9].ip: unset -> \"192.0.2.9\"": func(s *plan.Spec) {
 			s.HostAliases = []plan.HostAlias{{IP: netip.MustParseAddr("192.0.2.9"), Hostnames: []string{"hub", "hub.example"}}}
 		},
 	} {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/internal/values"
@@ -51,38 +50,6 @@ func poolFaults(s plan.Spec) (faults []string) {
 	}
 	slices.Sort(faults)
 	return slices.Compact(faults)
-}
-
-func changedPools(committed, next plan.Spec) (changes []string) {
-	if !values.SameJSON(committed.Files, next.Files) {
-		changes = append(changes, "files change")
-	}
-	for _, is := range next.Pools {
-		was := committed.PoolNamed(is.Name)
-		var parts []string
-		for _, part := range []struct {
-			name    string
-			was, is any
-		}{
-			{"count", was.Count, is.Count}, {"size", was.Shape, is.Shape}, {"labels", was.Labels, is.Labels}, {"taints", was.Taints, is.Taints},
-			{"kubelet", was.Kubelet, is.Kubelet}, {"containerd", was.Containerd, is.Containerd}, {"files", was.Files, is.Files},
-		} {
-			if !values.SameJSON(part.was, part.is) {
-				parts = append(parts, part.name)
-			}
-		}
-		if was.Name == "" {
-			changes = append(changes, "add the pool "+is.Name)
-		} else if len(parts) > 0 {
-			changes = append(changes, "the pool "+is.Name+" changes its "+strings.Join(parts, ", "))
-		}
-	}
-	for _, was := range committed.Pools {
-		if next.PoolNamed(was.Name).Name == "" {
-			changes = append(changes, "remove the pool "+was.Name)
-		}
-	}
-	return changes
 }
 
 // poolActs says what a member's pool and files change on it, apart from restarts.

@@ -15,9 +15,8 @@ func (r *view) awaitsDefaultClass() bool {
 	return r.Spec.Storage.Local.Enabled && r.Spec.Image.Before("1.26") && !r.o.finished(r.o.Leader, plan.ServeVolumes)
 }
 
-func changedStorage(committed, next plan.Spec) []string {
+func changedStorage(committed, next plan.Spec) (changes []string) {
 	was, is := committed.Storage.Local, next.Storage.Local
-	changes := changedFields("storage", committed.Storage, next.Storage)
 	if was.Enabled && (!is.Enabled || committed.VolumesPath() != next.VolumesPath()) {
 		changes = append(changes, "the volumes in "+committed.VolumesPath()+" stay there, and pods go on using them")
 	}

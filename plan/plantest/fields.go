@@ -53,6 +53,7 @@ var samples = map[string][2]any{
 	"netip.Addr":            {netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")},
 	"netip.Prefix":          {netip.MustParsePrefix("10.1.0.0/16"), netip.MustParsePrefix("10.2.0.0/16")},
 	"json.RawMessage":       {json.RawMessage(`1`), json.RawMessage(`2`)},
+	"plan.EnvSources":       {plan.EnvSources{"secret": {FromEnv: "ONE"}}, plan.EnvSources{"secret": {FromEnv: "TWO"}}},
 	"plan.Role":             {plan.Master, plan.Worker},
 	"plan.Removal":          {plan.Removal(""), plan.Removed},
 	"DNS.NodeLocal":         {netip.MustParseAddr("169.254.20.10"), netip.MustParseAddr("169.254.20.11")},

@@ -94,6 +94,7 @@ func TestCustomer(t *testing.T) {
 	t.Run("a terminal gets a live view", s.watchesInATerminal)
 	t.Run("a repair is in the log as it happens, and in the history", s.explainsARepair)
 	t.Run("logs give a step's output", s.showsStepOutput)
+	t.Run("a pipeline reads plans and the status", s.answersAPipeline)
 	t.Run("the tunnel needs only SSH", s.tunnels)
 	t.Run("Prometheus can scrape", s.offersMetrics)
 	t.Run("the report holds no secret, even with the agents down", s.reports)

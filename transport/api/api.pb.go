@@ -976,6 +976,8 @@ type ViewRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The spec is left out of the answer if its generation is this one.
 	SeenGeneration uint64 `protobuf:"varint,1,opt,name=seen_generation,json=seenGeneration,proto3" json:"seen_generation,omitempty"`
+	// Where set, the answer has only the spec of this generation, which may be a past one.
+	SpecGeneration uint64 `protobuf:"varint,2,opt,name=spec_generation,json=specGeneration,proto3" json:"spec_generation,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1013,6 +1015,13 @@ func (*ViewRequest) Descriptor() ([]byte, []int) {
 func (x *ViewRequest) GetSeenGeneration() uint64 {
 	if x != nil {
 		return x.SeenGeneration
+	}
+	return 0
+}
+
+func (x *ViewRequest) GetSpecGeneration() uint64 {
+	if x != nil {
+		return x.SpecGeneration
 	}
 	return 0
 }
@@ -1077,7 +1086,9 @@ type ApplyRequest struct {
 	RestoreJson    []byte `protobuf:"bytes,3,opt,name=restore_json,json=restoreJson,proto3" json:"restore_json,omitempty"`
 	KubernetesJson []byte `protobuf:"bytes,4,opt,name=kubernetes_json,json=kubernetesJson,proto3" json:"kubernetes_json,omitempty"`
 	// Who asks, for the history.
-	By            string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	By string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	// Why, for the history.
+	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1143,6 +1154,13 @@ func (x *ApplyRequest) GetKubernetesJson() []byte {
 func (x *ApplyRequest) GetBy() string {
 	if x != nil {
 		return x.By
+	}
+	return ""
+}
+
+func (x *ApplyRequest) GetMessage() string {
+	if x != nil {
+		return x.Message
 	}
 	return ""
 }
@@ -1901,19 +1919,21 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"eventsJson\" \n" +
 	"\n" +
 	"TunnelData\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"6\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"_\n" +
 	"\vViewRequest\x12'\n" +
-	"\x0fseen_generation\x18\x01 \x01(\x04R\x0eseenGeneration\"L\n" +
+	"\x0fseen_generation\x18\x01 \x01(\x04R\x0eseenGeneration\x12'\n" +
+	"\x0fspec_generation\x18\x02 \x01(\x04R\x0especGeneration\"L\n" +
 	"\fViewResponse\x12\x1b\n" +
 	"\tspec_json\x18\x01 \x01(\fR\bspecJson\x12\x1f\n" +
 	"\vstatus_json\x18\x02 \x01(\fR\n" +
-	"statusJson\"\xb0\x01\n" +
+	"statusJson\"\xca\x01\n" +
 	"\fApplyRequest\x12\x1b\n" +
 	"\tspec_json\x18\x01 \x01(\fR\bspecJson\x12'\n" +
 	"\x0fseen_generation\x18\x02 \x01(\x04R\x0eseenGeneration\x12!\n" +
 	"\frestore_json\x18\x03 \x01(\fR\vrestoreJson\x12'\n" +
 	"\x0fkubernetes_json\x18\x04 \x01(\fR\x0ekubernetesJson\x12\x0e\n" +
-	"\x02by\x18\x05 \x01(\tR\x02by\"/\n" +
+	"\x02by\x18\x05 \x01(\tR\x02by\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\"/\n" +
 	"\rApplyResponse\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +

@@ -45,6 +45,7 @@ func (j job) removeControlPlane(ctx context.Context) error {
 	paths = slices.DeleteFunc(paths, func(path string) bool {
 		return path == caCertPath || !j.Host.Exists(path) || !j.Host.Owns(path) || teardown.TakenOver(j.Host, path)
 	})
+	paths = append(paths, j.Host.RootKubeconfigFiles()...)
 	if len(paths) > 0 {
 		if err := j.Host.Permit("remove the control plane"); err != nil {
 			return err

@@ -113,7 +113,7 @@ var scenarios = []scenario{
 		n.wantFile(registryHostsDir+"/hub.example.com/hosts.toml", "")
 	}},
 
-	policyTurnedOn, policyTurnedOff,
+	policyTurnedOn, policyTurnedOff, rootGetsAKubeconfig,
 	{"a master gets files and a runtime", getsFiles, wantFiles},
 	{"a master's files are unlisted", losesFiles, wantNoFiles},
 	volumesOnAMaster, volumesOnAWorker, volumesTurnedOff,

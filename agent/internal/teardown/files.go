@@ -24,6 +24,9 @@ func RemoveOwned(h *host.Host) (err error) {
 	for path := range h.Journal.Read().Listed {
 		err = errors.Join(err, h.RemoveListed(path))
 	}
+	for _, path := range h.RootKubeconfigFiles() {
+		err = errors.Join(err, Remove(h.Machine, path, journal.Whole))
+	}
 	owned := h.Journal.Read().Owned
 	// Children sort after their parents, so going backwards empties a directory first.
 	for _, path := range slices.Backward(slices.Sorted(maps.Keys(owned))) {

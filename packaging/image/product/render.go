@@ -98,6 +98,7 @@ func render(files fs.FS, spec plan.Spec, note func(string)) (Result, error) {
 			r.Made = append(r.Made, c.Path)
 			note(fmt.Sprintf("warning: the image has no %s; its Config makes one, which only a command or a script that names it will read", c.Path))
 		}
+		c.Data = spec.WithSecrets(c.Data)
 		text, err := configure(c, read)
 		r.Files[c.Path] = text
 		if err != nil {

@@ -93,6 +93,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	p.add("status", "Show how this host stands", bounded(func(ctx context.Context) error { return printStatus(ctx, stdout) }))
 	p.add("pause", "Stop the agent from changing this host, also after a reboot", func(context.Context) error { return agent.SetPaused(true) })
 	p.add("resume", "End this host's pause", func(context.Context) error { return agent.SetPaused(false) })
+	p.add(plan.CredentialCommand, "", func(context.Context) error { return printCredential(stdout, plan.AdminConfig) })
 	var clusterID string
 	p.add("uninstall", "Remove everything that sealer installed on this host, its etcd data included", func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(command.WithLog(ctx, log), uninstallDeadline)

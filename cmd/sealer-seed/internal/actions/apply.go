@@ -15,6 +15,7 @@ import (
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -30,6 +31,8 @@ type ApplyOptions struct {
 	Prune bool
 	// UpgradeAgents first makes this seed's agent the cluster's.
 	UpgradeAgents bool
+	// Message is recorded with the commit.
+	Message string
 	// Confirm is asked before anything is removed or rolled back.
 	Confirm Confirm
 
@@ -41,6 +44,9 @@ type ApplyOptions struct {
 // Outcome is how an apply ended.
 type Outcome struct {
 	Changed bool
+	// Generation is that of the spec once it is committed, or found to be the cluster's. Review is how the spec differed.
+	Generation uint64
+	Review     planner.Review
 	// Status is the last one seen. It is empty after a detach.
 	Status plan.Status
 
@@ -75,6 +81,7 @@ func Apply(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (Outcome, 
 	// What a new version of a chart or an app leaves behind is known only once it is applied.
 	pruneLeftovers := options.Prune && options.restore == nil && len(outcome.Status.Leftovers) > 0
 	options.restore, options.Replace = nil, nil
+	first := outcome
 	if err == nil && pruneLeftovers {
 		outcome, err = applyOnce(ctx, in, outcome.remaining, options)
 	}
@@ -83,6 +90,11 @@ func Apply(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (Outcome, 
 			outcome, err = applyOnce(ctx, in, hosts, options)
 		}
 	}
+	outcome.Changed, outcome.Generation, outcome.Review = outcome.Changed ||
+		first.Changed, max(
+		outcome.Generation,
+		first.Generation,
+	), first.Review
 	return outcome, err
 }
 
@@ -94,6 +106,7 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 	if err != nil {
 		return outcome, err
 	}
+	outcome.Review = p.review
 	for _, line := range append(p.review.Summary(), p.volumes.lines()...) {
 		f.Progress.Note(line)
 	}
@@ -114,9 +127,12 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 		return outcome, err
 	}
 	gateway, generation, changed, err := p.carryOut(ctx, f, options)
-	outcome = Outcome{Changed: changed, remaining: p.hosts}
 	if err != nil {
 		return outcome, err
+	}
+	outcome.Changed, outcome.Generation, outcome.remaining = changed, generation, p.hosts
+	if !changed && options.Message != "" {
+		f.Notef("the spec is unchanged, so the message is not recorded")
 	}
 
 	// A host that fails to enrol holds up no other. One that the leader does not hear from may only lack the member list.
@@ -161,7 +177,7 @@ func (p *proposal) carryOut(
 		}
 	}
 	changed = !p.committed.Spec.Same(p.next) || options.restore != nil
-	request := &api.ApplyRequest{SpecJson: api.Encode(p.next), SeenGeneration: generation}
+	request := &api.ApplyRequest{SpecJson: api.Encode(p.next), SeenGeneration: generation, Message: options.Message}
 	if options.restore != nil {
 		err = options.restore.deliver(ctx, p.hosts.Masters(), request)
 	}

@@ -234,7 +234,8 @@ func TestPlanAndCheckChangeNothing(t *testing.T) {
 	t.Parallel()
 	s := running(t, 1, "m1", "w1")
 	f := s.open("m1", "w1")
-	lines, err := Plan(t.Context(), f, ApplyOptions{})
+	preview, err := Plan(t.Context(), f, ApplyOptions{})
+	lines := preview.Lines
 	f.Close()
 	if text := strings.Join(lines, "\n"); err != nil || !strings.Contains(text, s.machines[1].address+" ("+string(plan.Worker)+" w1)") {
 		t.Errorf("the plan is %q: %v", text, err)

@@ -70,7 +70,7 @@ func entryOf(h *fleet.Host) plan.Host {
 	e.ID = cmp.Or(h.Info.AgentID, e.ID, "of "+h.Name)
 	e.IP, e.NodeName = cmp.Or(h.InternalAddress, e.IP), cmp.Or(h.NodeName, e.NodeName)
 	e.Role, e.Removal, e.Address, e.Labels, e.Taints = h.Role, "", h.Name, h.Labels, h.Taints
-	e.Env, e.Retires, e.Pool, e.Kubelet = h.Env, false, h.Pool, h.Kubelet
+	e.Env, e.EnvFrom, e.Retires, e.Pool, e.Kubelet = h.Env, h.EnvFrom, false, h.Pool, h.Kubelet
 	return e
 }
 

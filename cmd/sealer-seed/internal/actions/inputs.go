@@ -2,6 +2,7 @@ package actions
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -23,8 +24,9 @@ type inputs struct {
 
 // openInputs holds the local store until close.
 func openInputs(ctx context.Context, f *fleet.Fleet) (inputs, error) {
+	variablesErr := readVariables(f.File, userfiles.Dir(f.Dir))
 	settings, err := readSettings(ctx, f.File, userfiles.Dir(f.Dir))
-	if err != nil {
+	if err = errors.Join(variablesErr, err); err != nil {
 		return inputs{}, err
 	}
 	store, err := images.OpenStore(f.Home, f.Progress.Note)

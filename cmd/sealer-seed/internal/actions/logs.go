@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
@@ -13,8 +14,9 @@ import (
 // LoggedUnits are the services whose logs can be asked for. The first is the agent's.
 var LoggedUnits = []string{"sealer-agent", "sealer-node", "kubelet", "containerd"}
 
-// LogQuery selects lines of a host's journal.
+// LogQuery selects lines of a host's journal, or of a static pod's log.
 type LogQuery struct {
+	// Unit is one of LoggedUnits or LoggedPods.
 	Unit string
 	// Step, where set, keeps only what one of the agent's steps or tasks said.
 	Step   string
@@ -23,6 +25,9 @@ type LogQuery struct {
 }
 
 func (q LogQuery) command() []string {
+	if slices.Contains(LoggedPods, q.Unit) {
+		return []string{"sh", "-c", podLogScript, "sh", q.Unit, strconv.Itoa(q.Lines), strconv.FormatBool(q.Follow)}
+	}
 	argv := []string{
 		"journalctl",
 		"--no-pager",

@@ -16,7 +16,8 @@ func TestEnforcementComesOnWithAQuestionIfAPolicyMayBeThere(t *testing.T) {
 	} {
 		s.with(func() { s.state.Spec.Network.Policy, s.policies = false, policies })
 		f := s.open("m1", "w1")
-		lines, err := Plan(t.Context(), f, ApplyOptions{})
+		preview, err := Plan(t.Context(), f, ApplyOptions{})
+		lines := preview.Lines
 		f.Close()
 		if named := strings.Contains(strings.Join(lines, "\n"), "shop/deny-all takes effect"); err != nil || named != (policies == some) {
 			t.Errorf("with the policies %s, the plan is %q: %v", policies, lines, err)

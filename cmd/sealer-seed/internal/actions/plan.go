@@ -8,11 +8,28 @@ import (
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/agents"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
-// Plan describes what Apply would do, and leaves hosts, provider and registries alone.
-// No lines means no change.
-func Plan(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (lines []string, _ error) {
+// Planned is what Apply would do.
+type Planned struct {
+	// Lines says all of it. No lines means no change.
+	Lines []string
+	// Review is empty if no host exists yet, or if the agents must be replaced before the spec can be read.
+	Review planner.Review
+	// Generation is the cluster's present one.
+	Generation uint64
+	NeedsPrune bool
+}
+
+// Plan leaves hosts, provider and registries alone.
+func Plan(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (planned Planned, err error) {
+	planned.Lines, err = planned.describe(ctx, f, options)
+	return planned, err
+}
+
+// describe gives the lines, and fills in the rest as far as it comes.
+func (planned *Planned) describe(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (lines []string, _ error) {
 	in, err := openInputs(ctx, f)
 	if err != nil {
 		return nil, err
@@ -61,6 +78,8 @@ func Plan(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (lines []st
 	if err != nil {
 		return append(agentLines, lines...), err
 	}
+	planned.Review, planned.Generation = p.review, p.committed.Status.Generation
+	planned.NeedsPrune = len(p.removals())+len(p.losses(nil))+len(p.networkLosses(nil))+len(outdated(hosts)) > 0
 	lines = slices.Concat(lines, p.review.Lines(), p.volumes.lines())
 	switch {
 	case len(p.removals()) > 0:

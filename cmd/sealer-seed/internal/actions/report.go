@@ -11,6 +11,7 @@ import (
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/support"
+	"github.com/sealer-seed/sealer/internal/userfiles"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -26,6 +27,7 @@ show ip address; show ip route; show systemctl --no-pager --failed; show "$1" ve
 
 // Report writes a support archive. It takes what it can get from a cluster in any state, and returns what it could not.
 func Report(ctx context.Context, f *fleet.Fleet, w io.Writer) (missing, err error) {
+	variablesErr := readVariables(f.File, userfiles.Dir(f.Dir))
 	hosts, memberList, err := findMembers(ctx, f)
 	if err != nil {
 		return nil, err
@@ -34,7 +36,7 @@ func Report(ctx context.Context, f *fleet.Fleet, w io.Writer) (missing, err erro
 	if viewErr != nil {
 		viewErr = fmt.Errorf(
 			"no leader answers, so the spec is left out, and of its secrets only those of this Clusterfile are removed: %w",
-			viewErr,
+			errors.Join(viewErr, variablesErr),
 		)
 		v.Status = statusFromHosts(ctx, hosts, memberList)
 	}
@@ -42,10 +44,11 @@ func Report(ctx context.Context, f *fleet.Fleet, w io.Writer) (missing, err erro
 	archive := support.NewArchive(w, f.File.Name, time.Now(), secrets)
 	events, histories, pastErr := recall(ctx, hosts)
 	hostsErr := hosts.Enrolled().Each(func(h *fleet.Host) error { return addLogs(ctx, h, archive) })
+	workloadsErr := addWorkloads(ctx, hosts, archive)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	missing = errors.Join(viewErr, secretsErr, pastErr, hostsErr)
+	missing = errors.Join(viewErr, secretsErr, pastErr, hostsErr, workloadsErr)
 	return missing, archive.Finish(support.Contents{Spec: v.Spec, Status: v.Status, Events: events, Histories: histories, Missing: missing})
 }
 

@@ -49,6 +49,10 @@ func secretsIn(s plan.Settings) []string {
 	for _, registry := range s.Registries {
 		values = append(values, registry.Password)
 	}
+	for _, pool := range s.Pools {
+		_, headers := pool.Containerd.HideHeaders()
+		values = append(values, headers...)
+	}
 	for _, address := range []string{s.Proxy.HTTP, s.Proxy.HTTPS} {
 		if u, err := url.Parse(address); err == nil {
 			password, _ := u.User.Password()

@@ -98,6 +98,8 @@ type site struct {
 	// caFingerprint is that of Kubernetes' CA, and lastApply the last request to commit.
 	caFingerprint string
 	lastApply     *api.ApplyRequest
+	// specs has each committed spec by its generation.
+	specs map[uint64]plan.Spec
 	// policies is the API's list of NetworkPolicies. Without one, the API is down.
 	policies string
 	// received counts the bytes of the image that the masters have.
@@ -134,7 +136,7 @@ type machine struct {
 
 // newSite has a machine for each name. The first has the lowest address.
 func newSite(t *testing.T, l laptop, names ...string) *site {
-	s := &site{laptop: l, t: t}
+	s := &site{laptop: l, t: t, specs: map[uint64]plan.Spec{}}
 	store, err := images.OpenStore(t.TempDir(), func(string) {})
 	if err != nil {
 		t.Fatal(err)
@@ -372,6 +374,7 @@ func (s *site) commit(spec plan.Spec, seen uint64) (err error) {
 	change := s.state.Propose(spec)
 	change.Seen = seen
 	s.state, err = s.state.Apply(change)
+	s.specs[s.state.Stamp.Generation] = s.state.Spec
 	return err
 }
 
@@ -429,8 +432,11 @@ func (m *machine) History(context.Context, *api.HistoryRequest) (*api.HistoryRes
 }
 
 // View has a host done once it is enrolled and the masters hold the image.
-func (m *machine) View(context.Context, *api.ViewRequest) (*api.ViewResponse, error) {
+func (m *machine) View(_ context.Context, request *api.ViewRequest) (*api.ViewResponse, error) {
 	s := m.site
+	if spec, kept := s.specs[request.GetSpecGeneration()]; kept {
+		return &api.ViewResponse{SpecJson: api.Encode(spec)}, nil
+	}
 	if !m.inRaft {
 		return nil, errors.New("this host is not a master")
 	}

@@ -78,7 +78,8 @@ func TestOlderAgentsAreReplacedMastersFirstAndOnlyOnRequest(t *testing.T) {
 	}
 
 	f := s.open("m1", "w1")
-	lines, err := Plan(t.Context(), f, ApplyOptions{UpgradeAgents: true})
+	preview, err := Plan(t.Context(), f, ApplyOptions{UpgradeAgents: true})
+	lines := preview.Lines
 	f.Close()
 	if err != nil || len(lines) != 4 || !strings.Contains(lines[3], "only afterwards") || s.made("pipe", "upload") != nil {
 		t.Errorf("the plan is %q: %v", lines, err)

@@ -50,7 +50,8 @@ func TestPruneAndDeleteNameTheVolumesThatTheyStrand(t *testing.T) {
 
 	planned := s.open("m1", "w1")
 	defer planned.Close()
-	lines, err := Plan(t.Context(), planned, ApplyOptions{})
+	preview, err := Plan(t.Context(), planned, ApplyOptions{})
+	lines := preview.Lines
 	if want := "volume: shop/new" + on + "/v/3: its data stays there"; !strings.Contains(strings.Join(lines, "\n"), want) {
 		t.Errorf("the plan is %q: %v", lines, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +29,17 @@ func (a *app) addApplyFlags(cmd *cobra.Command, w *applyFlags) {
 	cmd.Flags().BoolVar(&w.options.Detach, "detach", false, "return once the hosts can finish without this machine")
 	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "how long to wait; the agents go on afterwards")
 	cmd.Flags().StringArrayVar(&w.options.Replace, "replace", nil, "a host that was re-imaged, whose old agent is retired; may be repeated")
+	cmd.Flags().StringVar(&w.options.Message, "message", "", "a reason or a commit, which events shows with the change")
 	a.addYesFlag(cmd)
+}
+
+type applyDocument struct {
+	ending
+	Cluster    string `json:"cluster"`
+	Changed    bool   `json:"changed"`
+	Generation uint64 `json:"generation,omitempty"`
+	reviewDocument
+	Status plan.Status `json:"status,omitzero"`
 }
 
 func (a *app) follow(
@@ -40,30 +51,46 @@ func (a *app) follow(
 	if w.timeout <= 0 {
 		return badinput.Errorf("--timeout must be positive, as in 45m")
 	}
+	w.options.Message = strings.TrimSpace(w.options.Message)
+	if len(w.options.Message) > plan.MaxMessageBytes || !utf8.ValidString(w.options.Message) {
+		return badinput.Errorf("--message takes at most %d bytes of UTF-8; give a commit's hash and subject", plan.MaxMessageBytes)
+	}
 	w.options.Confirm = func(what string) error { return a.confirm(ctx, what, f.File.Name) }
 	began := time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, w.timeout, fmt.Errorf("--timeout %s has passed", w.timeout))
 	defer cancel()
 	outcome, err := run(ctx, f, w.options)
-	if err != nil && ctx.Err() != nil && w.options.UpgradeAgents && len(outcome.Status.Hosts) == 0 {
-		return fmt.Errorf(
-			"stopped: %w\nKubernetes keeps serving, but agents may be stopped until `sealer-seed apply --upgrade-agents` is run again",
-			context.Cause(ctx),
-		)
+	if err != nil {
+		err = explainStop(ctx, w.options, outcome, err)
+	} else {
+		for _, warning := range outcome.Status.Warnings {
+			a.note("warning: " + warning)
+		}
 	}
-	if errors.Is(err, fleet.ErrNoLeader) {
-		return fmt.Errorf("stopped waiting: %w", err)
-	}
-	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("stopped waiting: %w%s\n%s", context.Cause(ctx), progress.Unfinished(outcome.Status), aftermath(outcome.Status))
+	if a.format == asJSON {
+		document := applyDocument{endingOf(err), f.File.Name, outcome.Changed, outcome.Generation, documentOf(outcome.Review), outcome.Status}
+		return cmp.Or(err, a.printDocument(document))
 	}
 	if err != nil {
 		return err
 	}
-	for _, warning := range outcome.Status.Warnings {
-		a.note("warning: " + warning)
-	}
 	return a.printf("%s %s (%s)", f.File.Name, conclusion(w.options, outcome), time.Since(began).Round(100*time.Millisecond))
+}
+
+// explainStop words an error that came of the end of the waiting, and leaves any other as it is.
+func explainStop(ctx context.Context, options actions.ApplyOptions, outcome actions.Outcome, err error) error {
+	switch {
+	case ctx.Err() != nil && options.UpgradeAgents && len(outcome.Status.Hosts) == 0:
+		return fmt.Errorf(
+			"stopped: %w\nKubernetes keeps serving, but agents may be stopped until `sealer-seed apply --upgrade-agents` is run again",
+			context.Cause(ctx),
+		)
+	case errors.Is(err, fleet.ErrNoLeader):
+		return fmt.Errorf("stopped waiting: %w", err)
+	case ctx.Err() != nil:
+		return fmt.Errorf("stopped waiting: %w%s\n%s", context.Cause(ctx), progress.Unfinished(outcome.Status), aftermath(outcome.Status))
+	}
+	return err
 }
 
 // aftermath tells an operator who has stopped waiting what goes on without them.
@@ -95,6 +122,7 @@ func (a *app) applyCommand() *cobra.Command {
 		return a.follow(ctx, f, w, actions.Apply)
 	})
 	a.addApplyFlags(cmd, &w)
+	a.addDocumentFlag(cmd)
 	cmd.Flags().StringVar(&until, "until", "", "with fetch: stage the image on the hosts, and install nothing")
 	cmd.Flags().BoolVar(&w.options.Prune, "prune", false, pruneUsage)
 	cmd.Flags().BoolVar(&w.options.UpgradeAgents, "upgrade-agents", false, upgradeAgentsUsage)
@@ -113,27 +141,4 @@ func conclusion(options actions.ApplyOptions, outcome actions.Outcome) string {
 		return "is ready, and its spec is unchanged"
 	}
 	return fmt.Sprintf("is ready, with %d host(s); `sealer-seed kubeconfig` prints the way in", len(outcome.Status.Hosts))
-}
-
-func (a *app) planCommand() *cobra.Command {
-	var options actions.ApplyOptions
-	cmd := a.clusterCommand("plan", "Show what apply would change and restart", func(ctx context.Context, f *fleet.Fleet) error {
-		lines, err := actions.Plan(ctx, f, options)
-		if err != nil {
-			return err
-		}
-		return a.printf("%s", cmp.Or(strings.Join(lines, "\n"), "No changes."))
-	})
-	cmd.Flags().BoolVar(&options.UpgradeAgents, "upgrade-agents", false, upgradeAgentsUsage)
-	return cmd
-}
-
-func (a *app) getCommand() *cobra.Command {
-	return a.clusterCommand("get", "Print the committed spec as a Clusterfile", func(ctx context.Context, f *fleet.Fleet) error {
-		text, err := actions.Get(ctx, f)
-		if err == nil {
-			err = a.printPrivate(text)
-		}
-		return err
-	})
 }

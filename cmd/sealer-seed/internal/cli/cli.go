@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -24,6 +25,7 @@ const (
 	exitDone     = 0
 	exitFailed   = 1
 	exitBadInput = 2
+	exitChanges  = 3
 )
 
 type app struct {
@@ -33,6 +35,11 @@ type app struct {
 	running *cobra.Command
 	// yes answers every question beforehand, and strict makes mistakes of a file's warnings.
 	yes, strict bool
+	// format is -o of a command that prints a document.
+	format   outputFormat
+	document promise
+	// stdinRead means that -f has taken standard input, so no answer can come from there.
+	stdinRead bool
 	// reachesHosts is set once the command may have something to undo on hosts or in a cloud when it is interrupted.
 	reachesHosts atomic.Bool
 }
@@ -47,8 +54,14 @@ func (a *app) execute(ctx context.Context, args []string) (exitCode int) {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		return exitDone
+	end := endingOf(err)
+	if err != nil && a.running == nil {
+		end.ExitCode = exitBadInput
+		a.promiseDocument(asksForDocument(cmd, args))
+	}
+	_ = a.printDocument(end) // only a command that has failed still owes one
+	if err == nil || errors.Is(err, errChanges) {
+		return end.ExitCode
 	}
 	if ctx.Err() != nil {
 		fmt.Fprintln(a.stderr) // after the terminal's ^C
@@ -56,12 +69,8 @@ func (a *app) execute(ctx context.Context, args []string) (exitCode int) {
 	fmt.Fprintln(a.stderr, "error:", progress.Printable(err.Error()))
 	if a.running == nil {
 		fmt.Fprintf(a.stderr, "see `%s --help`\n", cmd.CommandPath())
-		return exitBadInput
 	}
-	if badinput.Is(err) {
-		return exitBadInput
-	}
-	return exitFailed
+	return end.ExitCode
 }
 
 func (a *app) command(use, short string, run func(context.Context) error) *cobra.Command {

@@ -25,6 +25,9 @@ func (a *app) confirm(ctx context.Context, what, clusterName string) error {
 		return nil
 	}
 	if file, ok := a.stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+		if a.stdinRead {
+			return badinput.Errorf("this would %s; with the Clusterfile on standard input, that needs --yes", what)
+		}
 		return badinput.Errorf("this would %s; with no terminal to ask on, that needs --yes", what)
 	}
 	fmt.Fprintf(a.stderr, "This will %s.\nType the cluster's name to go on: ", what)

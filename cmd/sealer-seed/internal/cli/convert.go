@@ -20,8 +20,8 @@ func (a *app) convertCommand() *cobra.Command {
 		}
 		var text []byte
 		var warnings []clusterfile.Problem
-		err := readAndUse(ctx, path, func(data []byte) (err error) {
-			text, warnings, err = clusterfile.Convert(path, data, options)
+		err := a.readAndUse(ctx, path, func(data []byte) (err error) {
+			text, warnings, err = clusterfile.Convert(labelOf(path), data, options)
 			return err
 		})
 		if err != nil {
@@ -32,7 +32,7 @@ func (a *app) convertCommand() *cobra.Command {
 		}
 		return a.printPrivate(text)
 	})
-	cmd.Flags().StringVarP(&path, "file", "f", "cluster.yml", "the file to convert")
+	cmd.Flags().StringVarP(&path, "file", "f", "cluster.yml", "the file to convert, or - for standard input")
 	cmd.Flags().StringVar(&image, "image", "", "the cluster image (default kubernetes:VERSION, from the file)")
 	cmd.Flags().StringVar(&provider, "provider", "", "for GKE's files: BAREMETAL, CONTAINER or ALI_CLOUD (default CONTAINER)")
 	completeFlag(cmd, "provider", providerNames...)

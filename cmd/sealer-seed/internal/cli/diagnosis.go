@@ -50,15 +50,22 @@ func (a *app) eventsCommand() *cobra.Command {
 
 func (a *app) logsCommand() *cobra.Command {
 	var q actions.LogQuery
-	units := strings.Join(actions.LoggedUnits, ", ")
-	cmd := a.clusterCommand("logs HOST", "Show what a host's steps did and printed", func(ctx context.Context, f *fleet.Fleet) error {
+	var fromAPI kubernetesLogs
+	logged := slices.Concat(actions.LoggedUnits, actions.LoggedPods)
+	units := strings.Join(logged, ", ")
+	const summary = "Show the log of a host's steps, services or control plane, or Kubernetes' events and failing pods"
+	cmd := a.clusterCommand("logs [HOST]", summary, func(ctx context.Context, f *fleet.Fleet) error {
 		switch {
-		case !slices.Contains(actions.LoggedUnits, q.Unit):
+		case !slices.Contains(logged, q.Unit):
 			return badinput.Errorf("--unit takes one of %s", units)
 		case q.Step != "" && q.Unit != actions.LoggedUnits[0]:
 			return badinput.Errorf("only the agent has steps; leave out --unit or --step")
 		case q.Lines < 0:
 			return badinput.Errorf("--lines cannot be negative")
+		case fromAPI.events || fromAPI.failingPods:
+			return a.showKubernetesLogs(ctx, f, fromAPI, q.Lines)
+		case a.argument() == "":
+			return badinput.Errorf("name a host, or give --events or --failing-pods")
 		}
 		silent := true
 		err := actions.Logs(ctx, f, a.argument(), q, func(line string) error {
@@ -66,17 +73,18 @@ func (a *app) logsCommand() *cobra.Command {
 			_, err := io.WriteString(a.stdout, progress.Printable(line))
 			return err
 		})
-		if err == nil && silent && !q.Follow {
-			a.note("the host's journal has nothing from " + cmp.Or(q.Step, q.Unit))
+		if err == nil && silent && ctx.Err() == nil {
+			a.note("the host's logs have nothing from " + cmp.Or(q.Step, q.Unit))
 		}
 		return err
 	})
-	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), completeHost
+	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), completeHost
 	cmd.Flags().BoolVar(&q.Follow, "follow", false, "go on until interrupted")
 	cmd.Flags().StringVar(&q.Step, "step", "", "only this step or task, as status names it")
 	cmd.Flags().IntVarP(&q.Lines, "lines", "n", 500, "how many of the last lines to show")
 	cmd.Flags().StringVar(&q.Unit, "unit", actions.LoggedUnits[0], "one of "+units)
-	completeFlag(cmd, "unit", actions.LoggedUnits...)
+	completeFlag(cmd, "unit", logged...)
+	fromAPI.addTo(cmd)
 	return cmd
 }
 

@@ -27,6 +27,9 @@ const schemaName = "clusterfile.schema.json"
 func (a *app) initCommand() *cobra.Command {
 	var path, provider, name string
 	cmd := a.command("init", "Write a commented Clusterfile, and its schema for editors", func(context.Context) error {
+		if path == stdinPath {
+			return badinput.Errorf("-f takes the path of the file to write")
+		}
 		text, err := starter(strings.ToUpper(provider), name)
 		if err != nil {
 			return err

@@ -55,6 +55,7 @@ func (a *app) interruptible(work func(context.Context) int) (exitCode int) {
 	go func() {
 		defer close(cleaned)
 		scratch.RemoveAll()
+		_ = a.printDocument(endingOf(errInterrupted)) // the exit code tells too
 		fmt.Fprintln(a.stderr, "\nerror:", errInterrupted)
 	}()
 	select {

@@ -34,11 +34,15 @@ func (a *app) buildKubefile(
 		Output:       a.stderr,
 	}
 	path := cmp.Or(flags.path, filepath.Join(o.Context, "Kubefile"))
-	data, err := readBounded(path)
+	var data []byte
+	err := a.readAndUse(ctx, path, func(read []byte) error {
+		data = read
+		return nil
+	})
 	if err != nil {
 		return badinput.Errorf("%w, or give a version with --kubernetes", err)
 	}
-	instructions, err := kubefile.Parse(path, data)
+	instructions, err := kubefile.Parse(labelOf(path), data)
 	var warnings []string
 	if err == nil {
 		o.Args, warnings, err = kubefile.BuildArgs(instructions, flags.args)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/progress"
 	"github.com/sealer-seed/sealer/internal/sleep"
@@ -19,8 +20,8 @@ const watchInterval = 2 * time.Second
 
 func (a *app) statusCommand() *cobra.Command {
 	var format outputFormat
-	var watch bool
-	cmd := a.clusterCommand("status", "Show the cluster and its hosts", func(ctx context.Context, f *fleet.Fleet) error {
+	var watch, exitCode bool
+	show := func(ctx context.Context, f *fleet.Fleet) error {
 		var shown plan.Status
 		display := progress.New(a.stdout)
 		hosts, err := f.Find(ctx)
@@ -45,13 +46,28 @@ func (a *app) statusCommand() *cobra.Command {
 				progress.WriteStatus(a.stdout, f.File.Name, status)
 			}
 			shown = status
+			if err == nil && exitCode && !status.Ready {
+				return notReady(f.File.Name)
+			}
 			if err != nil || !watch {
 				return err
 			}
 			sleep.For(ctx, watchInterval)
 		}
+	}
+	cmd := a.filesCommand("status", "Show the cluster and its hosts, or several clusters", func(ctx context.Context, paths []string) error {
+		switch {
+		case len(paths) == 1:
+			return a.withFleet(ctx, paths[0], show)
+		case watch:
+			return badinput.Errorf("--watch follows one cluster; give -f once")
+		}
+		return a.statusOfClusters(ctx, paths, format, exitCode)
 	})
+	cmd.Flag("file").Usage += "; repeat it for a table of clusters"
 	format.addTo(cmd)
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 1 if a cluster is not ready")
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "follow the cluster until interrupted; with -o json, one line each")
+	cmd.MarkFlagsMutuallyExclusive("watch", "exit-code")
 	return cmd
 }

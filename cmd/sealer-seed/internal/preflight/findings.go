@@ -17,7 +17,18 @@ import (
 type Result struct {
 	// Table has a row for each finding, errors first. It is empty when there is none.
 	Table                   string
+	Rows                    []Row
 	Hosts, Errors, Warnings int
+}
+
+// Row is one finding, with the hosts that have it.
+type Row struct {
+	// Level is error or warning.
+	Level   string   `json:"level"`
+	Check   string   `json:"check"`
+	Hosts   []string `json:"hosts"`
+	Problem string   `json:"problem"`
+	Remedy  string   `json:"remedy"`
 }
 
 // Findings collects those of all hosts. The zero value is empty, and it is safe for concurrent use.
@@ -59,12 +70,15 @@ func (found *Findings) Report(hosts fleet.Hosts) Result {
 		}
 	}
 	var text strings.Builder
+	var rows []Row
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	writeRows := func(level string, findings []api.Finding) {
 		for _, f := range findings {
+			row := Row{level, f.Check, []string{}, f.Problem, f.Remedy}
 			if about[f][0] != nil {
-				f.Problem = about[f].Names() + ": " + f.Problem
+				row.Hosts, f.Problem = about[f].NameList(), about[f].Names()+": "+f.Problem
 			}
+			rows = append(rows, row)
 			fmt.Fprintf(w, "%s\t%s\t%s\n\t\tnext: %s\n", level, oneLine(f.Check), oneLine(f.Problem), oneLine(f.Remedy))
 		}
 	}
@@ -73,7 +87,7 @@ func (found *Findings) Report(hosts fleet.Hosts) Result {
 	writeRows("error", errs)
 	writeRows("warning", warnings)
 	_ = w.Flush() // a Builder does not fail
-	return Result{Table: strings.TrimSuffix(text.String(), "\n"), Hosts: len(hosts), Errors: len(errs), Warnings: len(warnings)}
+	return Result{Table: strings.TrimSuffix(text.String(), "\n"), Rows: rows, Hosts: len(hosts), Errors: len(errs), Warnings: len(warnings)}
 }
 
 // oneLine keeps a host's words from breaking the table or steering the terminal.

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -39,7 +40,10 @@ func TestTheTableMergesLikeFindingsAndPutsErrorsFirst(t *testing.T) {
                 next: ask
 warning  image  absent
                 next: fetch it`}
-	if got != want {
+	want.Rows = []Row{
+		{"error", "login", []string{"h0", "h1"}, "no\n\x1b[2Jway", "ask"}, {"warning", "image", []string{}, "absent", "fetch it"},
+	}
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)
 	}
 }

@@ -81,6 +81,9 @@ func Unfinished(status plan.Status) string {
 // WriteEvents prints a line for each event, and its details below it.
 func WriteEvents(w io.Writer, events []plan.Event) {
 	for _, e := range events {
+		if e.Message != "" {
+			e.Text += ": " + e.Message
+		}
 		text := strings.Join(append([]string{e.Text}, e.Details...), "\n")
 		who := cmp.Or(e.By, e.Host, "cluster")
 		fmt.Fprintln(

@@ -19,6 +19,7 @@ import (
 	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/packaging/release"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/clusterfile"
 )
 
 const format = 1
@@ -65,6 +66,12 @@ func (a *Archive) AddText(host, name, text string) {
 	a.add(path.Join(hostDir(host), name), []byte(a.scrub.text(text)), nil)
 }
 
+// AddKubernetes adds a file of what the API has told, which is to hold none of these further secrets either.
+func (a *Archive) AddKubernetes(name, text string, secrets []string) {
+	scrub := slices.Concat(a.scrub, newScrubber(secrets))
+	a.add("kubernetes/"+unfitForPaths.ReplaceAllString(name, "_"), []byte(scrub.text(text)), nil)
+}
+
 var unfitForPaths = regexp.MustCompile(`[^\w.-]|^\.`)
 
 func hostDir(host string) string { return "hosts/" + unfitForPaths.ReplaceAllString(host, "_") }
@@ -106,7 +113,7 @@ func (a *Archive) Finish(f Contents) error {
 	a.addJSON("status.json", f.Status)
 	a.addJSON("events.json", f.Events)
 	if len(f.Spec.Hosts) > 0 {
-		a.addJSON("spec.json", shareable(f.Spec))
+		a.addJSON("spec.json", clusterfile.Shareable(f.Spec))
 	}
 	for _, host := range slices.Sorted(maps.Keys(f.Histories)) {
 		a.addJSON(path.Join(hostDir(host), "history.json"), f.Histories[host])

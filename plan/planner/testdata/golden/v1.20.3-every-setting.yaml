@@ -329,6 +329,8 @@ master:
       text: echo hello
   kind: run-last-scripts
   phase: addons
+- kind: configure-kubectl
+  phase: addons
 uploaded: |
   apiVersion: kubeadm.k8s.io/v1beta2
   kind: InitConfiguration

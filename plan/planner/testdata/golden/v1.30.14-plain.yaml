@@ -174,6 +174,8 @@ master:
   phase: addons
 - kind: probe-control-plane
   phase: addons
+- kind: configure-kubectl
+  phase: addons
 uploaded: |
   apiVersion: kubeadm.k8s.io/v1beta3
   kind: InitConfiguration

@@ -1,11 +1,12 @@
-package support
+package clusterfile
 
 import (
 	"github.com/sealer-seed/sealer/plan"
 )
 
-// shareable copies only the settings that are known to be harmless, so a new one stays out until it is listed here.
-func shareable(s plan.Spec) plan.Spec {
+// Shareable copies only the settings that are known to be harmless, so a new one stays out until it is listed here.
+// It decides what a support report holds, and which values a plan shows.
+func Shareable(s plan.Spec) plan.Spec {
 	k := s.Kubernetes
 	flags := func(c plan.Component) plan.Component { return plan.Component{Args: c.Args, Volumes: c.Volumes} }
 	shared := plan.Spec{
@@ -53,7 +54,7 @@ func shareable(s plan.Spec) plan.Spec {
 		shared.Pools = append(shared.Pools, p)
 	}
 	for _, h := range s.Hosts {
-		h.Env, h.Facts.MachineID, h.Kubelet.Config = nil, "", nil
+		h.Env, h.EnvFrom, h.Facts.MachineID, h.Kubelet.Config = nil, nil, "", nil
 		shared.Hosts = append(shared.Hosts, h)
 	}
 	return shared

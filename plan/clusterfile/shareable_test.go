@@ -1,4 +1,4 @@
-package support
+package clusterfile
 
 import (
 	"reflect"
@@ -13,12 +13,12 @@ func TestEveryFieldIsSharedOrWithheldForAReason(t *testing.T) {
 		"it is the operator's own text, which may hold a secret": `Image.Product Kubernetes.Kubeadm Manifests Charts.ValuesFiles
 			Charts.Values Scripts Configs Launch Rendered Files.Content Files.FromFile Pools.Files.Content Pools.Files.FromFile
 			Pools.Kubelet.Config Pools.Containerd.Config Hosts.Kubelet.Config`,
-		"variables often hold secrets": `Env Hosts.Env Kubernetes.APIServer.Env Kubernetes.ControllerManager.Env
+		"variables often hold secrets": `Env EnvFrom Hosts.Env Hosts.EnvFrom Kubernetes.APIServer.Env Kubernetes.ControllerManager.Env
 			Kubernetes.Scheduler.Env Kubernetes.Etcd.Env Kubernetes.Kubelet.Env Kubernetes.KubeProxy.Env`,
 		"it is part of a login":           "Registries.CAFile Registries.CA Registries.Username Registries.Password",
 		"systemd says to keep it private": "Hosts.Facts.MachineID",
 	}
 	plantest.CheckEveryField(t, exempt, func(before, after plan.Spec) bool {
-		return !reflect.DeepEqual(shareable(before), shareable(after))
+		return !reflect.DeepEqual(Shareable(before), Shareable(after))
 	})
 }
