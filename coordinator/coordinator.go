@@ -172,6 +172,7 @@ func (c *Coordinator) commit(change fsm.Change, with attachments) error {
 	if with.Event.Text != "" {
 		with.Event.Time = time.Now().UTC()
 	}
+	with.KeepSpec = true
 	data, err := record.Marshal(entry{fsm.Stored{Change: change}, with})
 	if err != nil {
 		return err

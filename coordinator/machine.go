@@ -26,6 +26,8 @@ type attachments struct {
 	Event            plan.Event        `json:"event,omitzero"`
 	BootstrapSecrets *bootstrapSecrets `json:"charter,omitempty"`
 	Kubernetes       *pki.Kubernetes   `json:"kubernetes,omitempty"`
+	// KeepSpec has a spec that the change replaces kept as a past one. The first release's entries lack it, and so replay as they did.
+	KeepSpec bool `json:"keepSpec,omitempty"`
 }
 
 // contents is all that the log amounts to, and so also a snapshot. It is never changed in place.
@@ -122,7 +124,7 @@ func (m *machine) Apply(log *raft.Log) any {
 		return err
 	}
 	next.index = log.Index
-	if next.State.Stamp.Generation != before.Stamp.Generation {
+	if e.KeepSpec && next.State.Stamp.Generation != before.Stamp.Generation {
 		next.PastSpecs = next.PastSpecs.with(before, e.Event)
 	}
 	if e.Event.Text != "" {

@@ -28,7 +28,7 @@ type pastSpec struct {
 	Spec     json.RawMessage `json:"spec"`
 }
 
-// pastSpecs is oldest first, and never changed in place. Only the operator reads it, so masters need not agree on how far it goes back.
+// pastSpecs is oldest first, and never changed in place.
 type pastSpecs []pastSpec
 
 // with adds the spec of a state that an entry has just replaced. It passes over one that the leader both made and replaced,

@@ -66,7 +66,7 @@ func TestStoredEventsStayReadable(t *testing.T) {
 	replayed, restored := fromLogs(t, "format1-log.jsonl", "format1-event-log.jsonl"), fromSnapshot(t, "format1-event-snapshot.json")
 	for _, m := range []*machine{replayed, restored} {
 		got := fmt.Sprint(m.current().History)
-		if got != "[{2026-01-02 03:04:05 +0000 UTC operator 192.0.2.11 ada@laptop paused the cluster [one two]}]" {
+		if got != "[{2026-01-02 03:04:05 +0000 UTC operator 192.0.2.11 ada@laptop paused the cluster [one two] }]" {
 			t.Errorf("the history reads as %s", got)
 		}
 	}

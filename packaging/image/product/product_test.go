@@ -162,8 +162,10 @@ func TestConfigs(t *testing.T) {
 		"etc/a.yaml.tmpl": "keep: {{ .A }}\nlist: [1, 2]\n---\nother: 1\n", "secret.yaml": "kind: Secret\n---\nkind: Pod\n",
 	})
 	spec := plan.Spec{Settings: plan.Settings{Env: map[string]string{"A": "<a>"}}}
+	spec.Env["TOKEN"], spec.EnvFrom = "t", plan.EnvSources{"TOKEN": {FromEnv: "T"}}
 	for want, c := range map[string]plan.Config{
-		"x": {Path: "etc/a.yaml", Data: "x"},
+		"x":               {Path: "etc/a.yaml", Data: "x"},
+		"t {{ .Values }}": {Path: "etc/a.yaml", Data: "{{ .TOKEN }} {{ .Values }}"},
 		"keep: <a>\nlist:\n- 3\n---\nlist:\n- 3\nother: 1\n": {Path: "etc/a.yaml", Data: "list: [3]", Merge: true},
 		"eyJhIjoxfQ==":     {Path: "new", Data: "a: 1", Process: []string{"toJson", "toBase64"}},
 		"k: '{\"a\":1}'\n": {Path: "new", Data: "k: {a: 1}", Process: []string{"value", "toJson"}},
