@@ -83,7 +83,7 @@ var (
 	secretByName = regexp.MustCompile(`(?i)(password|passwd|token|secret|(secret|access|api)[-_]?key|credentials?)$|staticPodURL`)
 	// harmless finds what a report for strangers leaves out, and the cluster's own operators may see.
 	harmless = regexp.MustCompile(`^(kubernetes|(pools|hostOverrides)\[[^]]*\])\.kubelet\.config\.|^KubeProxyConfiguration\.|` +
-		`\]\.(name|path|username|caFile|valuesFiles|actions|fromFile|source)$|envFrom\.`)
+		`\]\.(name|path|username|valuesFiles|actions|fromFile|source)$|\.caFile$|envFrom\.`)
 	// placeholders are the sources that Render makes up for what it does not show.
 	placeholders = regexp.MustCompile(`\.from(Env|File)$`)
 )
@@ -146,7 +146,7 @@ func asWritten(s plan.Spec) object {
 
 // asStored leaves out what the seed makes of the Clusterfile, and what commands ask for.
 func asStored(s plan.Spec) any {
-	s.Rendered = plan.Rendered{}
+	s.Rendered, s.Trust.Signature = plan.Rendered{}, plan.Signature{}
 	return struct {
 		plan.Settings
 		Hosts []plan.Host `json:"hostOverrides"`

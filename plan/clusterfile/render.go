@@ -47,10 +47,12 @@ func renderSpec(s plan.Spec, like *File) object {
 			"retention":  s.Backup.Retention,
 			"dir":        s.Backup.Dir,
 			"recipients": s.Backup.Recipients,
+			"s3":         renderS3(s.Backup.S3),
 		},
 	}
 	renderHosts(spec, s, like)
 	renderAddons(spec, s)
+	spec["trust"] = object{"keys": s.Trust.Keys}
 	spec["files"], spec["pools"] = renderFiles(s.Files, "files"), renderPools(s, like)
 	return spec
 }

@@ -21,7 +21,7 @@ func Shareable(s plan.Spec) plan.Spec {
 			AutoUpgrade: s.AutoUpgrade,
 			Window:      s.Window,
 			Upgrade:     s.Upgrade,
-			Backup:      s.Backup,
+			Backup:      s.Backup.WithoutLogin(),
 			Storage:     s.Storage,
 			Kubernetes: plan.Kubernetes{
 				APIServer:         flags(k.APIServer),
@@ -49,6 +49,7 @@ func Shareable(s plan.Spec) plan.Spec {
 		shared.Charts = append(shared.Charts, plan.Chart{Name: c.Name, Namespace: c.Namespace})
 	}
 	shared.Files = withoutContent(s.Files)
+	shared.Trust.Keys = s.Trust.Keys
 	for _, p := range s.Pools {
 		p.Files, p.Kubelet.Config, p.Containerd.Config = withoutContent(p.Files), nil, ""
 		shared.Pools = append(shared.Pools, p)

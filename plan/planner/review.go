@@ -198,6 +198,7 @@ func changedSettings(committed, next plan.Spec, fields []clusterfile.FieldChange
 	hint("rewrite every Secret", committed.Kubernetes.EncryptSecrets, next.Kubernetes.EncryptSecrets)
 	changes = append(changes, changedStorage(committed, next)...)
 	hint("alicloud, or the workers' size or number, changes", committed.Cloud, next.Cloud)
+	changes = append(changes, changedTrust(committed.Trust, next.Trust)...)
 	hint("plugins change; a host does not run a script again under the same name", committed.Scripts, next.Scripts)
 	if agreed := plan.ObjectsExcept(next.Prune, committed.Prune); len(agreed) > 0 {
 		changes = append(changes, "delete what addons have left behind: "+plan.NameSome(agreed))

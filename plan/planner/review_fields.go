@@ -15,6 +15,6 @@ func changedFields(committed, next plan.Spec) []clusterfile.FieldChange {
 
 // declared is the settings less what the seed makes of them.
 func declared(s plan.Spec) plan.Settings {
-	s.Rendered = plan.Rendered{}
+	s.Rendered, s.Trust.Signature = plan.Rendered{}, plan.Signature{}
 	return s.Settings
 }

@@ -101,6 +101,9 @@ func (o *oldFiles) redirect(ctx context.Context, s *plan.Spec) {
 			s.Registries[i].CAFile = o.add(r.CAFile, []byte(r.CA))
 		}
 	}
+	if s3 := &s.Backup.S3; s3.CAFile != "" && !unchanged(s3.CAFile, s3.CA, onlyCertificates) {
+		s3.CAFile = o.add(s3.CAFile, []byte(s3.CA))
+	}
 	o.redirectFiles(s.Files)
 	for _, pool := range s.Pools {
 		o.redirectFiles(pool.Files)
