@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/sealer-seed/sealer/coordinator/drift"
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
@@ -37,6 +38,8 @@ type leaderTerm struct {
 	// controllerConditions are those of Config.Controllers.
 	controllerConditions conditions
 
+	drift *drift.Watcher
+
 	// probingEtcd keeps an older answer from replacing a newer one.
 	probingEtcd sync.Mutex
 
@@ -55,6 +58,7 @@ type leaderTerm struct {
 	etcd     plan.EtcdHealth
 	attempts map[string]attempt
 	failure  *plan.Failure
+	drifted  map[planner.Addon][]plan.Drift
 }
 
 // beginLeaderTerm starts leading, and returns a function that stops and waits.
@@ -73,6 +77,7 @@ func (c *Coordinator) beginLeaderTerm(ctx context.Context) (resign func()) {
 			reports: map[string]planner.ReceivedReport{}, attempts: map[string]attempt{}, kubelets: map[string]kubeletProbe{},
 			fullDisks: map[string]time.Time{},
 		}
+		t.drift = drift.Local(t)
 		c.leaderTerm.Store(t)
 		defer c.leaderTerm.Store(nil)
 		c.config.Log.Info("leading")
@@ -86,6 +91,7 @@ func (c *Coordinator) beginLeaderTerm(ctx context.Context) (resign func()) {
 					c.repeat(ctx, &t.controllerConditions, controller.Name, controller.Interval, controller.Begin(t))
 				})
 			}
+			t.work.Go(func() { c.repeat(ctx, &t.controllerConditions, "drift", drift.Tick, t.drift.Reconcile) })
 			t.lead(ctx)
 		}
 		t.work.Wait()

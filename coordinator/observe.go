@@ -43,6 +43,7 @@ func (t *leaderTerm) Observed() planner.Observed {
 		Reports: maps.Clone(t.reports), Nodes: maps.Clone(t.nodes), NotReadySince: t.notReady, DNS: t.dns,
 		TaskFailure: t.failure, TasksLack: t.tasksLack(), Kubelets: t.unreachedKubelets(), Etcd: t.etcd,
 		WindowClosed: !windowOpen, Conditions: t.controllerConditions.read(), OtherFormats: t.config.Mesh.OtherFormats(),
+		Drift: t.drifted,
 	}
 }
 

@@ -76,7 +76,7 @@ func (j *addonJob) apply(ctx context.Context) error {
 		if j.addon.Kind == planner.ManifestAddon {
 			return j.applyManifest(ctx, rendered)
 		}
-		return j.objects.Apply(ctx, rendered)
+		return j.applyUnlessReplaced(ctx, rendered)
 	})
 	if !errors.Is(err, errDeferred) {
 		return err
@@ -150,6 +150,11 @@ func (j *addonJob) foreign(ctx context.Context, names []plan.Object) (found []pl
 		}
 	}
 	return found, nil
+}
+
+// Render gives the objects of an addon that is neither a chart nor a command.
+func (r Runner) Render(ctx context.Context, state fsm.State, addon planner.Addon) ([]*manifest.Object, error) {
+	return (&addonJob{job: job{Runner: r, state: state}, addon: addon}).render(ctx)
 }
 
 func (j *addonJob) render(ctx context.Context) ([]*manifest.Object, error) {

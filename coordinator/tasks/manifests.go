@@ -8,6 +8,7 @@ import (
 
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/plan/manifest"
 )
 
@@ -44,6 +45,21 @@ func (j *addonJob) applyManifest(ctx context.Context, objects []*manifest.Object
 		return fmt.Errorf("%w: %w", kube.ErrNotYet, refused)
 	}
 	return refused
+}
+
+// applyUnlessReplaced leaves alone what one of the operator's manifests declares too, such as CoreDNS's ConfigMap, once that exists.
+func (j *addonJob) applyUnlessReplaced(ctx context.Context, objects []*manifest.Object) error {
+	var replaced []plan.Object
+	for _, name := range plan.CommonObjects(lists.Map(objects, manifest.Name), manifest.Dropped(j.state.Spec.Manifests, nil)) {
+		exists, err := j.objects.Exists(ctx, name)
+		if err != nil {
+			return err
+		}
+		if exists {
+			replaced = append(replaced, name)
+		}
+	}
+	return j.objects.Apply(ctx, lists.Filter(objects, func(o *manifest.Object) bool { return !slices.Contains(replaced, manifest.Name(o)) }))
 }
 
 // makeChartsNamespaces makes those that the objects are in, ahead of Helm. A chart's pods and hooks may need such an object, as a Secret.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 func (j job) deleteNode(ctx context.Context, api API) error {
@@ -24,14 +25,38 @@ func (j job) deleteNamed(ctx context.Context, api API, name string) error {
 func (j job) labelNode(ctx context.Context, api API) error {
 	h, wanted := j.task.Host, j.task.LabelsAndTaints
 	old := j.state.Labelled[h.ID]
-	node, err := api.LabelNode(ctx, h.NodeName, old, wanted)
-	if err == nil && !old.Equal(wanted) {
+	if old.Equal(wanted) {
+		return j.mendNode(ctx, api)
+	}
+	node, err := api.LabelNode(ctx, h.NodeName, old.Without(j.task.Spared), wanted.Without(j.task.Spared))
+	if err == nil {
 		err = j.Commit(fsm.SetLabels{HostID: h.ID, LabelsAndTaints: wanted})
 	}
 	if err == nil {
 		j.NoteNode(h.NodeName, &node)
 	}
 	return err
+}
+
+// mendNode looks at the Node itself, since the list that showed the drift may be older than the last mend.
+func (j job) mendNode(ctx context.Context, api API) error {
+	h, wanted := j.task.Host, j.task.LabelsAndTaints.Without(j.task.Spared)
+	node, err := api.Node(ctx, h.NodeName)
+	if err != nil {
+		return err
+	}
+	if node.LabelsAndTaints.Includes(wanted) {
+		j.NoteNode(h.NodeName, &node)
+		return nil
+	}
+	drift := planner.NodeDrift{Host: h, Node: node, Lacking: wanted.Without(node.LabelsAndTaints)}
+	node, err = api.LabelNode(ctx, h.NodeName, wanted, wanted)
+	if err != nil {
+		return err
+	}
+	j.NoteNode(h.NodeName, &node)
+	event := plan.Event{Kind: plan.EventRepair, Host: h.Address, Text: "put back " + plan.NameSome(drift.Lacking.Names()) + " of its Node"}
+	return j.CommitWithEvent(fsm.RecordMends{Counted: drift.MendKeys(), At: j.Observed().Now.UTC()}, event)
 }
 
 // setCordon both cordons and uncordons.

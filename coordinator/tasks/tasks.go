@@ -32,6 +32,7 @@ type Leader interface {
 // API is the part of kube.Client that tasks use.
 type API interface {
 	Nodes(context.Context) (map[string]planner.Node, error)
+	Node(ctx context.Context, name string) (planner.Node, error)
 	LabelNode(ctx context.Context, name string, old, wanted plan.LabelsAndTaints) (planner.Node, error)
 	Cordon(ctx context.Context, name string, cordoned bool) (planner.Node, error)
 	Evict(ctx context.Context, node string, ready, removed bool, options plan.Drain) error

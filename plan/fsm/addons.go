@@ -26,6 +26,8 @@ type AddonRecord struct {
 	Adopted []plan.Object `json:"adopted,omitempty"`
 	// AdoptedKnown is false in the first release's records, which do not say what was there before.
 	AdoptedKnown bool `json:"adoptedKnown,omitempty"`
+	// Matched means that the objects of such a record have since been seen without drift.
+	Matched bool `json:"matched,omitempty"`
 	// OfCommand means that the objects it drops become leftovers, not orphans.
 	OfCommand bool   `json:"ofCommand,omitempty"`
 	Digest    string `json:"digest,omitempty"`

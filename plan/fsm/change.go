@@ -40,6 +40,7 @@ var changeTypes = map[string]Change{
 	"setRecruit":       SetPendingInstance{},
 	"forgetRetired":    ForgetRetired(""),
 	"setPausedWorkers": SetPausedWorkers{},
+	"recordMends":      RecordMends{},
 }
 
 // ErrStale marks a change that was decided from a state that has since moved on.

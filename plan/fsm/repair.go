@@ -55,6 +55,7 @@ func (c SetPaused) apply(s State) (State, error) {
 		return s, nil
 	}
 	s.EtcdMembers, s.Repairs, s.Rollbacks = maps.Clone(s.EtcdMembers), maps.Clone(s.Repairs), nil
+	s.Mends = nil
 	for id, member := range s.EtcdMembers {
 		member.Replaced = nil
 		s.EtcdMembers[id] = member

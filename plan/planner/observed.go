@@ -18,6 +18,8 @@ type ReceivedReport struct {
 
 // Node is what the Kubernetes API says of a host.
 type Node struct {
+	// UID is another each time that the Node registers.
+	UID   string
 	Ready bool
 	// WhyNotReady is the message of the Ready condition.
 	WhyNotReady string
@@ -59,6 +61,8 @@ type Observed struct {
 	WindowClosed bool
 	// Conditions are those of the leader's controllers.
 	Conditions plan.Conditions
+	// Drift is what the leader last found in each addon's objects.
+	Drift map[Addon][]plan.Drift
 	// OtherFormats has, by agent ID, when the leader last refused an agent for its format.
 	OtherFormats map[string]time.Time
 }

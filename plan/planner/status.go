@@ -33,18 +33,12 @@ func (k *Desired) Summarize(o Observed) plan.Status {
 		status.Hosts = append(status.Hosts, host)
 		report := o.report(h.ID)
 		status.Warnings = append(status.Warnings, report.Conditions.Warnings(h.Address+": ")...)
-		if node, registered := o.Nodes[h.NodeName]; registered && s.Spec.ReportOnly && !h.Leaves() &&
-			!node.LabelsAndTaints.Includes(s.Labelled[h.ID]) {
-			status.Warnings = append(
-				status.Warnings,
-				h.Address+": its Node lacks a label or taint of the Clusterfile, and management.autoRepair is false",
-			)
-		}
 		if report.Agent != "" && report.Agent != s.Spec.Agents[h.Facts.Arch] {
 			status.Warnings = append(status.Warnings, h.Address+": its agent is not the cluster's; run `sealer-seed apply --upgrade-agents`")
 		}
 	}
 	r.reportFloating(&status)
+	r.reportDrift(&status)
 	return status
 }
 

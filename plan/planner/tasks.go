@@ -18,6 +18,8 @@ type Task struct {
 	// Via is the master to whose API server kubeadm is to talk. Current releases ignore the address in admin.conf.
 	Via             plan.Host
 	LabelsAndTaints plan.LabelsAndTaints
+	// Spared are those of LabelsAndTaints that are left as the Node has them.
+	Spared plan.LabelsAndTaints
 	Drain           plan.Drain
 	Addon           Addon
 	// Deferral is set if a manifest may wait for a chart. While the record has the same, the manifest holds up nothing.

@@ -37,6 +37,7 @@ func TestHealing(t *testing.T) {
 		stage(t, f.name, func(t *testing.T) { v.suffer(t, f) })
 	}
 	stage(t, "the operator wins", v.operatorWins)
+	stage(t, "the cluster's own objects and labels come back", s.mendsOwnDrift)
 	if thorough {
 		stage(t, "re-imaged hosts are replaced", v.replacesHosts)
 	}

@@ -70,7 +70,9 @@ func TestRealKernel(t *testing.T) {
 		wantOutput(t, worker, loaded, "")
 		// The kernel that containers share may lack IPVS, so the master keeps the rules that it has.
 		sh(t, master, `kubectl label node "$1" kernel=own
-kubectl -n kube-system patch daemonset kube-proxy -p '{"spec": {"template": {"spec": {"nodeSelector": {"kernel": "own"}}}}}'`, worker.Name)
+kubectl -n kube-system annotate daemonset kube-proxy "$2"
+kubectl -n kube-system patch daemonset kube-proxy -p '{"spec": {"template": {"spec": {"nodeSelector": {"kernel": "own"}}}}}'`,
+			worker.Name, keepEdits)
 		s.declare(t, "network: {proxyMode: ipvs}")
 		s.seed(t, detach...)
 		s.awaitReadyEmulated(t)

@@ -108,6 +108,7 @@ func TestNetworkPolicy(t *testing.T) {
 	stage(t, "a host that cannot follow the policies is not ready", func(t *testing.T) {
 		const regroup = `kubectl patch clusterrolebinding "$1" --type json \
 -p '[{"op": "replace", "path": "/subjects/0/name", "value": "'"$2"'"}]'`
+		sh(t, master, `kubectl annotate clusterrolebinding "$1" "$2"`, plan.NetworkPolicyRole, keepEdits)
 		sh(t, master, regroup, plan.NetworkPolicyRole, "nobody")
 		sh(t, worker, "systemctl restart sealer-node")
 		eventually(t, "the status says so", func() error {

@@ -70,7 +70,7 @@ func (x CredentialRequest_Purpose) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CredentialRequest_Purpose.Descriptor instead.
 func (CredentialRequest_Purpose) EnumDescriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{28, 0}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{30, 0}
 }
 
 type JoinRequest struct {
@@ -1279,6 +1279,103 @@ func (*PauseResponse) Descriptor() ([]byte, []int) {
 	return file_transport_api_api_proto_rawDescGZIP(), []int{22}
 }
 
+type DriftRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The drift to mend, as an earlier answer had it. With none, nothing is changed.
+	MendJson      []byte `protobuf:"bytes,1,opt,name=mend_json,json=mendJson,proto3" json:"mend_json,omitempty"`
+	By            string `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DriftRequest) Reset() {
+	*x = DriftRequest{}
+	mi := &file_transport_api_api_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DriftRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DriftRequest) ProtoMessage() {}
+
+func (x *DriftRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DriftRequest.ProtoReflect.Descriptor instead.
+func (*DriftRequest) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *DriftRequest) GetMendJson() []byte {
+	if x != nil {
+		return x.MendJson
+	}
+	return nil
+}
+
+func (x *DriftRequest) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+type DriftResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ReportJson    []byte                 `protobuf:"bytes,1,opt,name=report_json,json=reportJson,proto3" json:"report_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DriftResponse) Reset() {
+	*x = DriftResponse{}
+	mi := &file_transport_api_api_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DriftResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DriftResponse) ProtoMessage() {}
+
+func (x *DriftResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DriftResponse.ProtoReflect.Descriptor instead.
+func (*DriftResponse) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *DriftResponse) GetReportJson() []byte {
+	if x != nil {
+		return x.ReportJson
+	}
+	return nil
+}
+
 type AdmitRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	AgentId       string                 `protobuf:"bytes,1,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
@@ -1289,7 +1386,7 @@ type AdmitRequest struct {
 
 func (x *AdmitRequest) Reset() {
 	*x = AdmitRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[23]
+	mi := &file_transport_api_api_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1398,7 @@ func (x *AdmitRequest) String() string {
 func (*AdmitRequest) ProtoMessage() {}
 
 func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[23]
+	mi := &file_transport_api_api_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1411,7 @@ func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitRequest.ProtoReflect.Descriptor instead.
 func (*AdmitRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{23}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AdmitRequest) GetAgentId() string {
@@ -1341,7 +1438,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[24]
+	mi := &file_transport_api_api_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1353,7 +1450,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[24]
+	mi := &file_transport_api_api_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1366,7 +1463,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{24}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *WatchRequest) GetPlanStampJson() []byte {
@@ -1394,7 +1491,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[25]
+	mi := &file_transport_api_api_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1503,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[25]
+	mi := &file_transport_api_api_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1419,7 +1516,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{25}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *WatchResponse) GetPlanJson() []byte {
@@ -1445,7 +1542,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[26]
+	mi := &file_transport_api_api_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1457,7 +1554,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[26]
+	mi := &file_transport_api_api_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1470,7 +1567,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{26}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReportRequest) GetReportJson() []byte {
@@ -1490,7 +1587,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[27]
+	mi := &file_transport_api_api_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1502,7 +1599,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[27]
+	mi := &file_transport_api_api_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1515,7 +1612,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{27}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ReportResponse) GetBehind() bool {
@@ -1535,7 +1632,7 @@ type CredentialRequest struct {
 
 func (x *CredentialRequest) Reset() {
 	*x = CredentialRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[28]
+	mi := &file_transport_api_api_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1644,7 @@ func (x *CredentialRequest) String() string {
 func (*CredentialRequest) ProtoMessage() {}
 
 func (x *CredentialRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[28]
+	mi := &file_transport_api_api_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1657,7 @@ func (x *CredentialRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialRequest.ProtoReflect.Descriptor instead.
 func (*CredentialRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{28}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CredentialRequest) GetPurpose() CredentialRequest_Purpose {
@@ -1586,7 +1683,7 @@ type CredentialResponse struct {
 
 func (x *CredentialResponse) Reset() {
 	*x = CredentialResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[29]
+	mi := &file_transport_api_api_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1598,7 +1695,7 @@ func (x *CredentialResponse) String() string {
 func (*CredentialResponse) ProtoMessage() {}
 
 func (x *CredentialResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[29]
+	mi := &file_transport_api_api_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1611,7 +1708,7 @@ func (x *CredentialResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialResponse.ProtoReflect.Descriptor instead.
 func (*CredentialResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{29}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CredentialResponse) GetCert() string {
@@ -1630,7 +1727,7 @@ type EstablishRequest struct {
 
 func (x *EstablishRequest) Reset() {
 	*x = EstablishRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[30]
+	mi := &file_transport_api_api_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1642,7 +1739,7 @@ func (x *EstablishRequest) String() string {
 func (*EstablishRequest) ProtoMessage() {}
 
 func (x *EstablishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[30]
+	mi := &file_transport_api_api_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1655,7 +1752,7 @@ func (x *EstablishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstablishRequest.ProtoReflect.Descriptor instead.
 func (*EstablishRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{30}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *EstablishRequest) GetBootstrapSecretsJson() []byte {
@@ -1673,7 +1770,7 @@ type EstablishResponse struct {
 
 func (x *EstablishResponse) Reset() {
 	*x = EstablishResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[31]
+	mi := &file_transport_api_api_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1685,7 +1782,7 @@ func (x *EstablishResponse) String() string {
 func (*EstablishResponse) ProtoMessage() {}
 
 func (x *EstablishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[31]
+	mi := &file_transport_api_api_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1698,7 +1795,7 @@ func (x *EstablishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstablishResponse.ProtoReflect.Descriptor instead.
 func (*EstablishResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{31}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{33}
 }
 
 type RelayRequest struct {
@@ -1711,7 +1808,7 @@ type RelayRequest struct {
 
 func (x *RelayRequest) Reset() {
 	*x = RelayRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[32]
+	mi := &file_transport_api_api_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +1820,7 @@ func (x *RelayRequest) String() string {
 func (*RelayRequest) ProtoMessage() {}
 
 func (x *RelayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[32]
+	mi := &file_transport_api_api_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +1833,7 @@ func (x *RelayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RelayRequest.ProtoReflect.Descriptor instead.
 func (*RelayRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{32}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *RelayRequest) GetAgentId() string {
@@ -1761,7 +1858,7 @@ type CAsRequest struct {
 
 func (x *CAsRequest) Reset() {
 	*x = CAsRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[33]
+	mi := &file_transport_api_api_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1773,7 +1870,7 @@ func (x *CAsRequest) String() string {
 func (*CAsRequest) ProtoMessage() {}
 
 func (x *CAsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[33]
+	mi := &file_transport_api_api_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1786,7 +1883,7 @@ func (x *CAsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CAsRequest.ProtoReflect.Descriptor instead.
 func (*CAsRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{33}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{35}
 }
 
 type CAsResponse struct {
@@ -1798,7 +1895,7 @@ type CAsResponse struct {
 
 func (x *CAsResponse) Reset() {
 	*x = CAsResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[34]
+	mi := &file_transport_api_api_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1810,7 +1907,7 @@ func (x *CAsResponse) String() string {
 func (*CAsResponse) ProtoMessage() {}
 
 func (x *CAsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[34]
+	mi := &file_transport_api_api_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1823,7 +1920,7 @@ func (x *CAsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CAsResponse.ProtoReflect.Descriptor instead.
 func (*CAsResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{34}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CAsResponse) GetKubernetesJson() []byte {
@@ -1921,7 +2018,13 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\fPauseRequest\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\"\x0f\n" +
-	"\rPauseResponse\"H\n" +
+	"\rPauseResponse\";\n" +
+	"\fDriftRequest\x12\x1b\n" +
+	"\tmend_json\x18\x01 \x01(\fR\bmendJson\x12\x0e\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\"0\n" +
+	"\rDriftResponse\x12\x1f\n" +
+	"\vreport_json\x18\x01 \x01(\fR\n" +
+	"reportJson\"H\n" +
 	"\fAdmitRequest\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12\x1d\n" +
 	"\n" +
@@ -1968,11 +2071,12 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\tIssueUser\x12\x1b.sealer.v1.IssueUserRequest\x1a\x1d.sealer.v1.KubeconfigResponse\x12?\n" +
 	"\x06Backup\x12\x18.sealer.v1.BackupRequest\x1a\x19.sealer.v1.BackupResponse0\x01\x12@\n" +
 	"\aHistory\x12\x19.sealer.v1.HistoryRequest\x1a\x1a.sealer.v1.HistoryResponse\x12:\n" +
-	"\x06Tunnel\x12\x15.sealer.v1.TunnelData\x1a\x15.sealer.v1.TunnelData(\x010\x012\xf2\x01\n" +
+	"\x06Tunnel\x12\x15.sealer.v1.TunnelData\x1a\x15.sealer.v1.TunnelData(\x010\x012\xae\x02\n" +
 	"\aCluster\x127\n" +
 	"\x04View\x12\x16.sealer.v1.ViewRequest\x1a\x17.sealer.v1.ViewResponse\x12:\n" +
 	"\x05Apply\x12\x17.sealer.v1.ApplyRequest\x1a\x18.sealer.v1.ApplyResponse\x12:\n" +
-	"\x05Pause\x12\x17.sealer.v1.PauseRequest\x1a\x18.sealer.v1.PauseResponse\x126\n" +
+	"\x05Pause\x12\x17.sealer.v1.PauseRequest\x1a\x18.sealer.v1.PauseResponse\x12:\n" +
+	"\x05Drift\x12\x17.sealer.v1.DriftRequest\x1a\x18.sealer.v1.DriftResponse\x126\n" +
 	"\x05Admit\x12\x17.sealer.v1.AdmitRequest\x1a\x14.sealer.v1.Enrolment2\xce\x01\n" +
 	"\x06Member\x12:\n" +
 	"\x05Watch\x12\x17.sealer.v1.WatchRequest\x1a\x18.sealer.v1.WatchResponse\x12=\n" +
@@ -1999,7 +2103,7 @@ func file_transport_api_api_proto_rawDescGZIP() []byte {
 }
 
 var file_transport_api_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_transport_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_transport_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_transport_api_api_proto_goTypes = []any{
 	(CredentialRequest_Purpose)(0), // 0: sealer.v1.CredentialRequest.Purpose
 	(*JoinRequest)(nil),            // 1: sealer.v1.JoinRequest
@@ -2025,18 +2129,20 @@ var file_transport_api_api_proto_goTypes = []any{
 	(*ApplyResponse)(nil),          // 21: sealer.v1.ApplyResponse
 	(*PauseRequest)(nil),           // 22: sealer.v1.PauseRequest
 	(*PauseResponse)(nil),          // 23: sealer.v1.PauseResponse
-	(*AdmitRequest)(nil),           // 24: sealer.v1.AdmitRequest
-	(*WatchRequest)(nil),           // 25: sealer.v1.WatchRequest
-	(*WatchResponse)(nil),          // 26: sealer.v1.WatchResponse
-	(*ReportRequest)(nil),          // 27: sealer.v1.ReportRequest
-	(*ReportResponse)(nil),         // 28: sealer.v1.ReportResponse
-	(*CredentialRequest)(nil),      // 29: sealer.v1.CredentialRequest
-	(*CredentialResponse)(nil),     // 30: sealer.v1.CredentialResponse
-	(*EstablishRequest)(nil),       // 31: sealer.v1.EstablishRequest
-	(*EstablishResponse)(nil),      // 32: sealer.v1.EstablishResponse
-	(*RelayRequest)(nil),           // 33: sealer.v1.RelayRequest
-	(*CAsRequest)(nil),             // 34: sealer.v1.CAsRequest
-	(*CAsResponse)(nil),            // 35: sealer.v1.CAsResponse
+	(*DriftRequest)(nil),           // 24: sealer.v1.DriftRequest
+	(*DriftResponse)(nil),          // 25: sealer.v1.DriftResponse
+	(*AdmitRequest)(nil),           // 26: sealer.v1.AdmitRequest
+	(*WatchRequest)(nil),           // 27: sealer.v1.WatchRequest
+	(*WatchResponse)(nil),          // 28: sealer.v1.WatchResponse
+	(*ReportRequest)(nil),          // 29: sealer.v1.ReportRequest
+	(*ReportResponse)(nil),         // 30: sealer.v1.ReportResponse
+	(*CredentialRequest)(nil),      // 31: sealer.v1.CredentialRequest
+	(*CredentialResponse)(nil),     // 32: sealer.v1.CredentialResponse
+	(*EstablishRequest)(nil),       // 33: sealer.v1.EstablishRequest
+	(*EstablishResponse)(nil),      // 34: sealer.v1.EstablishResponse
+	(*RelayRequest)(nil),           // 35: sealer.v1.RelayRequest
+	(*CAsRequest)(nil),             // 36: sealer.v1.CAsRequest
+	(*CAsResponse)(nil),            // 37: sealer.v1.CAsResponse
 }
 var file_transport_api_api_proto_depIdxs = []int32{
 	0,  // 0: sealer.v1.CredentialRequest.purpose:type_name -> sealer.v1.CredentialRequest.Purpose
@@ -2052,36 +2158,38 @@ var file_transport_api_api_proto_depIdxs = []int32{
 	18, // 10: sealer.v1.Cluster.View:input_type -> sealer.v1.ViewRequest
 	20, // 11: sealer.v1.Cluster.Apply:input_type -> sealer.v1.ApplyRequest
 	22, // 12: sealer.v1.Cluster.Pause:input_type -> sealer.v1.PauseRequest
-	24, // 13: sealer.v1.Cluster.Admit:input_type -> sealer.v1.AdmitRequest
-	25, // 14: sealer.v1.Member.Watch:input_type -> sealer.v1.WatchRequest
-	27, // 15: sealer.v1.Member.Report:input_type -> sealer.v1.ReportRequest
-	29, // 16: sealer.v1.Member.Credential:input_type -> sealer.v1.CredentialRequest
-	31, // 17: sealer.v1.Master.Establish:input_type -> sealer.v1.EstablishRequest
-	33, // 18: sealer.v1.Master.Relay:input_type -> sealer.v1.RelayRequest
-	34, // 19: sealer.v1.Master.CAs:input_type -> sealer.v1.CAsRequest
-	1,  // 20: sealer.v1.Joining.Join:input_type -> sealer.v1.JoinRequest
-	3,  // 21: sealer.v1.Host.Describe:output_type -> sealer.v1.DescribeResponse
-	5,  // 22: sealer.v1.Host.Claim:output_type -> sealer.v1.ClaimResponse
-	7,  // 23: sealer.v1.Host.Enrol:output_type -> sealer.v1.EnrolResponse
-	9,  // 24: sealer.v1.Host.Bootstrap:output_type -> sealer.v1.BootstrapResponse
-	11, // 25: sealer.v1.Host.Kubeconfig:output_type -> sealer.v1.KubeconfigResponse
-	11, // 26: sealer.v1.Host.IssueUser:output_type -> sealer.v1.KubeconfigResponse
-	14, // 27: sealer.v1.Host.Backup:output_type -> sealer.v1.BackupResponse
-	16, // 28: sealer.v1.Host.History:output_type -> sealer.v1.HistoryResponse
-	17, // 29: sealer.v1.Host.Tunnel:output_type -> sealer.v1.TunnelData
-	19, // 30: sealer.v1.Cluster.View:output_type -> sealer.v1.ViewResponse
-	21, // 31: sealer.v1.Cluster.Apply:output_type -> sealer.v1.ApplyResponse
-	23, // 32: sealer.v1.Cluster.Pause:output_type -> sealer.v1.PauseResponse
-	6,  // 33: sealer.v1.Cluster.Admit:output_type -> sealer.v1.Enrolment
-	26, // 34: sealer.v1.Member.Watch:output_type -> sealer.v1.WatchResponse
-	28, // 35: sealer.v1.Member.Report:output_type -> sealer.v1.ReportResponse
-	30, // 36: sealer.v1.Member.Credential:output_type -> sealer.v1.CredentialResponse
-	32, // 37: sealer.v1.Master.Establish:output_type -> sealer.v1.EstablishResponse
-	28, // 38: sealer.v1.Master.Relay:output_type -> sealer.v1.ReportResponse
-	35, // 39: sealer.v1.Master.CAs:output_type -> sealer.v1.CAsResponse
-	6,  // 40: sealer.v1.Joining.Join:output_type -> sealer.v1.Enrolment
-	21, // [21:41] is the sub-list for method output_type
-	1,  // [1:21] is the sub-list for method input_type
+	24, // 13: sealer.v1.Cluster.Drift:input_type -> sealer.v1.DriftRequest
+	26, // 14: sealer.v1.Cluster.Admit:input_type -> sealer.v1.AdmitRequest
+	27, // 15: sealer.v1.Member.Watch:input_type -> sealer.v1.WatchRequest
+	29, // 16: sealer.v1.Member.Report:input_type -> sealer.v1.ReportRequest
+	31, // 17: sealer.v1.Member.Credential:input_type -> sealer.v1.CredentialRequest
+	33, // 18: sealer.v1.Master.Establish:input_type -> sealer.v1.EstablishRequest
+	35, // 19: sealer.v1.Master.Relay:input_type -> sealer.v1.RelayRequest
+	36, // 20: sealer.v1.Master.CAs:input_type -> sealer.v1.CAsRequest
+	1,  // 21: sealer.v1.Joining.Join:input_type -> sealer.v1.JoinRequest
+	3,  // 22: sealer.v1.Host.Describe:output_type -> sealer.v1.DescribeResponse
+	5,  // 23: sealer.v1.Host.Claim:output_type -> sealer.v1.ClaimResponse
+	7,  // 24: sealer.v1.Host.Enrol:output_type -> sealer.v1.EnrolResponse
+	9,  // 25: sealer.v1.Host.Bootstrap:output_type -> sealer.v1.BootstrapResponse
+	11, // 26: sealer.v1.Host.Kubeconfig:output_type -> sealer.v1.KubeconfigResponse
+	11, // 27: sealer.v1.Host.IssueUser:output_type -> sealer.v1.KubeconfigResponse
+	14, // 28: sealer.v1.Host.Backup:output_type -> sealer.v1.BackupResponse
+	16, // 29: sealer.v1.Host.History:output_type -> sealer.v1.HistoryResponse
+	17, // 30: sealer.v1.Host.Tunnel:output_type -> sealer.v1.TunnelData
+	19, // 31: sealer.v1.Cluster.View:output_type -> sealer.v1.ViewResponse
+	21, // 32: sealer.v1.Cluster.Apply:output_type -> sealer.v1.ApplyResponse
+	23, // 33: sealer.v1.Cluster.Pause:output_type -> sealer.v1.PauseResponse
+	25, // 34: sealer.v1.Cluster.Drift:output_type -> sealer.v1.DriftResponse
+	6,  // 35: sealer.v1.Cluster.Admit:output_type -> sealer.v1.Enrolment
+	28, // 36: sealer.v1.Member.Watch:output_type -> sealer.v1.WatchResponse
+	30, // 37: sealer.v1.Member.Report:output_type -> sealer.v1.ReportResponse
+	32, // 38: sealer.v1.Member.Credential:output_type -> sealer.v1.CredentialResponse
+	34, // 39: sealer.v1.Master.Establish:output_type -> sealer.v1.EstablishResponse
+	30, // 40: sealer.v1.Master.Relay:output_type -> sealer.v1.ReportResponse
+	37, // 41: sealer.v1.Master.CAs:output_type -> sealer.v1.CAsResponse
+	6,  // 42: sealer.v1.Joining.Join:output_type -> sealer.v1.Enrolment
+	22, // [22:43] is the sub-list for method output_type
+	1,  // [1:22] is the sub-list for method input_type
 	1,  // [1:1] is the sub-list for extension type_name
 	1,  // [1:1] is the sub-list for extension extendee
 	0,  // [0:1] is the sub-list for field type_name
@@ -2098,7 +2206,7 @@ func file_transport_api_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_transport_api_api_proto_rawDesc), len(file_transport_api_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   35,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   5,
 		},

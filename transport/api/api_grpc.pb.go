@@ -451,6 +451,7 @@ const (
 	Cluster_View_FullMethodName  = "/sealer.v1.Cluster/View"
 	Cluster_Apply_FullMethodName = "/sealer.v1.Cluster/Apply"
 	Cluster_Pause_FullMethodName = "/sealer.v1.Cluster/Pause"
+	Cluster_Drift_FullMethodName = "/sealer.v1.Cluster/Drift"
 	Cluster_Admit_FullMethodName = "/sealer.v1.Cluster/Admit"
 )
 
@@ -465,6 +466,8 @@ type ClusterClient interface {
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
 	// Pause stops or resumes all repair.
 	Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*PauseResponse, error)
+	// Drift compares the addons' objects and the Nodes with the spec now, and mends what it is asked to.
+	Drift(ctx context.Context, in *DriftRequest, opts ...grpc.CallOption) (*DriftResponse, error)
 	// Admit issues what an agent on the member list needs to enrol.
 	Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*Enrolment, error)
 }
@@ -507,6 +510,16 @@ func (c *clusterClient) Pause(ctx context.Context, in *PauseRequest, opts ...grp
 	return out, nil
 }
 
+func (c *clusterClient) Drift(ctx context.Context, in *DriftRequest, opts ...grpc.CallOption) (*DriftResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DriftResponse)
+	err := c.cc.Invoke(ctx, Cluster_Drift_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clusterClient) Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*Enrolment, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Enrolment)
@@ -528,6 +541,8 @@ type ClusterServer interface {
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)
 	// Pause stops or resumes all repair.
 	Pause(context.Context, *PauseRequest) (*PauseResponse, error)
+	// Drift compares the addons' objects and the Nodes with the spec now, and mends what it is asked to.
+	Drift(context.Context, *DriftRequest) (*DriftResponse, error)
 	// Admit issues what an agent on the member list needs to enrol.
 	Admit(context.Context, *AdmitRequest) (*Enrolment, error)
 	mustEmbedUnimplementedClusterServer()
@@ -548,6 +563,9 @@ func (UnimplementedClusterServer) Apply(context.Context, *ApplyRequest) (*ApplyR
 }
 func (UnimplementedClusterServer) Pause(context.Context, *PauseRequest) (*PauseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Pause not implemented")
+}
+func (UnimplementedClusterServer) Drift(context.Context, *DriftRequest) (*DriftResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Drift not implemented")
 }
 func (UnimplementedClusterServer) Admit(context.Context, *AdmitRequest) (*Enrolment, error) {
 	return nil, status.Error(codes.Unimplemented, "method Admit not implemented")
@@ -627,6 +645,24 @@ func _Cluster_Pause_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Cluster_Drift_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DriftRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Drift(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Drift_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Drift(ctx, req.(*DriftRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Cluster_Admit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AdmitRequest)
 	if err := dec(in); err != nil {
@@ -663,6 +699,10 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Pause",
 			Handler:    _Cluster_Pause_Handler,
+		},
+		{
+			MethodName: "Drift",
+			Handler:    _Cluster_Drift_Handler,
 		},
 		{
 			MethodName: "Admit",

@@ -57,6 +57,10 @@ func (c apiClient) Nodes(context.Context) (map[string]planner.Node, error) {
 	return c.world.listNodes(), nil
 }
 
+func (c apiClient) Node(_ context.Context, name string) (planner.Node, error) {
+	return c.world.changeNode(name, func(*node) {})
+}
+
 func (c apiClient) LabelNode(_ context.Context, name string, _, wanted plan.LabelsAndTaints) (planner.Node, error) {
 	return c.world.changeNode(name, func(n *node) { n.LabelsAndTaints = wanted })
 }

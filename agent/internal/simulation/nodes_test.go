@@ -77,6 +77,9 @@ func (m *machine) runKubelet() {
 		return
 	}
 	m.registered = true
+	if !exists {
+		n.UID = w.now.String()
+	}
 	if exists && w.now.Before(m.postAt) {
 		return
 	}

@@ -34,8 +34,14 @@ func (c *Client) Nodes(ctx context.Context) (map[string]planner.Node, error) {
 	return nodes, nil
 }
 
+// Node reads one Node, and not from a cache.
+func (c *Client) Node(ctx context.Context, name string) (planner.Node, error) {
+	return c.changeNode(ctx, name, func(*corev1.Node) {})
+}
+
 func summarize(node *corev1.Node) planner.Node {
 	summary := planner.Node{
+		UID:             string(node.UID),
 		Registered:      node.CreationTimestamp.Time,
 		LabelsAndTaints: plan.LabelsAndTaints{Labels: node.Labels},
 		Cordoned:        node.Annotations[cordonAnnotation] != "",

@@ -44,6 +44,9 @@ var rules = map[string]rule{
 // HoldsUpOthers reports whether later addons wait for this object. They do not for one that may need them, as a custom resource may.
 func HoldsUpOthers(name plan.Object) bool { return rules[name.Group+"/"+name.Kind] != nil }
 
+// IsAwaited reports whether Await looks at this object at all.
+func IsAwaited(name plan.Object) bool { return ruleFor(name) != nil }
+
 // ruleFor gives nil for what is not waited for. That includes a claim, which may stay unbound until a pod uses it.
 func ruleFor(name plan.Object) rule {
 	switch kind := name.Group + "/" + name.Kind; {

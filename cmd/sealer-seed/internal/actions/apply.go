@@ -106,6 +106,10 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 	if err := p.askAboutPolicies(ctx, f, options); err != nil {
 		return outcome, err
 	}
+	drift, err := p.askAboutDrift(ctx, f, options)
+	if err != nil {
+		return outcome, err
+	}
 	before, after := p.snapshotActions()
 	if options.Detach && len(snapshotsAt(f.File, after...)) > 0 {
 		return outcome, badinput.Errorf("an ETCD plugin saves its backup here once the work is done; leave out --detach")
@@ -126,9 +130,11 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 		}
 		return enrol(ctx, h, gateway, p.next.DataRoot)
 	})
+	driftErr := drift.begin(ctx, &outcome)
 	if options.Detach {
-		return outcome, errors.Join(in.upload(ctx, p.hosts, p.next.Image), enrolErr, p.hosts.UnreachableError())
+		return outcome, errors.Join(in.upload(ctx, p.hosts, p.next.Image), enrolErr, driftErr, p.hosts.UnreachableError())
 	}
+	f.Warn(driftErr)
 	outcome.Status, err = in.uploadAndWait(ctx, p.hosts, p.next.Image, generation)
 	if err == nil && options.Prune && len(p.surplus) > 0 {
 		err = pruneProvider(ctx, f, outcome.Status, p.surplus)
@@ -138,7 +144,7 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 		}
 	}
 	if err == nil {
-		err = errors.Join(takeSnapshots(ctx, f, outcome.remaining, after...), p.verifyRemovals(ctx, f))
+		err = errors.Join(takeSnapshots(ctx, f, outcome.remaining, after...), p.verifyRemovals(ctx, f), drift.finish(ctx, &outcome))
 	}
 	return outcome, errors.Join(err, enrolErr)
 }

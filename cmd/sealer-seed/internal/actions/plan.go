@@ -70,5 +70,5 @@ func Plan(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (lines []st
 	case len(lines) > 0 && len(agentLines) == 0:
 		lines = append(lines, "No host's services are restarted.")
 	}
-	return slices.Concat(agentLines, lines, p.policyLines(ctx), p.lossLines()), nil
+	return slices.Concat(agentLines, lines, driftLines(p.findDrift(ctx, f, options)), p.policyLines(ctx), p.lossLines()), nil
 }

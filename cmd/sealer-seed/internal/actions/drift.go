@@ -1,0 +1,163 @@
+package actions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
+	"github.com/sealer-seed/sealer/internal/sleep"
+	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
+	"github.com/sealer-seed/sealer/plan/manifest"
+	"github.com/sealer-seed/sealer/plan/planner"
+	"github.com/sealer-seed/sealer/transport/api"
+)
+
+// crdDelay lets the API serve the kind of a CRD that has just been put back.
+const crdDelay = 2 * time.Second
+
+// callDrift has the leader look for drift, and mend that which is named.
+func callDrift(ctx context.Context, gateway *fleet.Host, mend []plan.Drift) (plan.DriftReport, error) {
+	response, err := gateway.Cluster.Drift(ctx, &api.DriftRequest{MendJson: api.Encode(mend), By: operator()}, api.LargeView())
+	if err != nil {
+		return plan.DriftReport{}, gateway.Failed("look for drift", err)
+	}
+	return api.Decode[plan.DriftReport](response.GetReportJson())
+}
+
+// hasDrift reports whether there is a cluster to compare. A restore applies every addon anew.
+func (p proposal) hasDrift(options ApplyOptions) bool { return p.committed.Installed() && options.restore == nil }
+
+// findDrift gives the drift that apply would mend, and notes the rest. It only warns if it cannot look, as this apply may repair the API.
+func (p proposal) findDrift(ctx context.Context, f *fleet.Fleet, options ApplyOptions) []plan.Drift {
+	if !p.hasDrift(options) {
+		return nil
+	}
+	report, err := callDrift(ctx, p.committed.Gateway, nil)
+	f.Warn(err)
+	for _, line := range report.Unchecked {
+		f.Notef("warning: %s", line)
+	}
+	committed := p.committed.Spec
+	found := planner.DriftUnder(committed, p.next, manifest.Dropped(committed.Manifests, p.next.Manifests), report.Drift)
+	for _, d := range found {
+		if !d.IsChange() {
+			f.Notef("note: %s", d)
+		}
+	}
+	return lists.Filter(found, plan.Drift.IsChange)
+}
+
+// driftLines are those of a plan.
+func driftLines(drift []plan.Drift) []string {
+	return lists.Map(drift, func(d plan.Drift) string {
+		if d.Risk != "" {
+			return fmt.Sprintf("drift: %s; apply asks before it puts that back, as %s", d, d.Risk)
+		}
+		return "drift: " + d.String()
+	})
+}
+
+// mending is the part of an apply that mends drift.
+type mending struct {
+	fleet *fleet.Fleet
+	// applies is false if there is no cluster to compare.
+	applies, paused bool
+	// shown is the drift that the operator has seen and agreed to, and done what has been mended since.
+	shown, done []plan.Drift
+}
+
+// askAboutDrift stands between what was lost and an empty successor that would pass for it.
+func (p proposal) askAboutDrift(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (*mending, error) {
+	m := &mending{fleet: f, applies: p.hasDrift(options), paused: p.committed.Status.Paused, shown: p.findDrift(ctx, f, options)}
+	for _, line := range driftLines(m.shown) {
+		f.Progress.Note(line)
+	}
+	var risks []string
+	byRisk := map[string][]plan.Object{}
+	for _, d := range m.shown {
+		if d.Risk != "" && byRisk[d.Risk] == nil {
+			risks = append(risks, d.Risk)
+		}
+		byRisk[d.Risk] = append(byRisk[d.Risk], d.Object)
+	}
+	if len(risks) == 0 || m.paused {
+		return m, nil
+	}
+	questions := lists.Map(risks, func(risk string) string { return plan.NameSome(byRisk[risk]) + " (" + risk + ")" })
+	return m, options.Confirm("put back " + strings.Join(questions, ", and "))
+}
+
+// begin comes before the wait for the cluster, which may lack what it needs to become ready.
+func (m *mending) begin(ctx context.Context, outcome *Outcome) error {
+	if len(m.shown) == 0 {
+		return nil
+	}
+	return m.mend(ctx, outcome)
+}
+
+// finish mends what needed an addon to come up first, or has drifted meanwhile, and waits for that.
+func (m *mending) finish(ctx context.Context, outcome *Outcome) error {
+	if !m.applies || (len(m.shown) == 0 && outcome.Status.Ready) {
+		return nil
+	}
+	err := m.mend(ctx, outcome)
+	if err == nil {
+		outcome.Status, err = follow(ctx, m.fleet, outcome.remaining, outcome.Status.Generation)
+	}
+	return err
+}
+
+// mend goes on for as long as it gets anywhere, since an object may need another. It mends each only once, and so never fights.
+func (m *mending) mend(ctx context.Context, outcome *Outcome) error {
+	v, err := outcome.remaining.AwaitView(ctx)
+	if err != nil {
+		return err
+	}
+	for {
+		report, err := callDrift(ctx, v.Gateway, nil)
+		left := lists.Filter(report.Drift, func(d plan.Drift) bool { return d.IsChange() && !hasObject(m.done, d) })
+		if err != nil || len(left) == 0 {
+			return err
+		}
+		if m.paused || v.Status.Paused {
+			return fmt.Errorf("%s, and the cluster is paused; run `sealer-seed resume`, and apply again", plan.NameSome(left))
+		}
+		report, err = callDrift(ctx, v.Gateway, lists.Filter(left, m.isAgreed))
+		if err != nil {
+			return err
+		}
+		if len(report.Mended) == 0 {
+			return m.unmended(report)
+		}
+		m.fleet.Notef("put back %s", plan.NameSome(lists.Map(report.Mended, func(d plan.Drift) string { return "the " + d.Object.String() })))
+		m.done, outcome.Changed = append(m.done, report.Mended...), true
+		if slices.ContainsFunc(report.Mended, func(d plan.Drift) bool { return d.Object.Kind == plan.CRDKind }) {
+			sleep.For(ctx, crdDelay)
+		}
+	}
+}
+
+func (m *mending) isAgreed(d plan.Drift) bool {
+	return d.Risk == "" || slices.ContainsFunc(m.shown, func(shown plan.Drift) bool { return shown.Object == d.Object && shown.Risk != "" })
+}
+
+// unmended is nil if the leader has mended the rest by itself.
+func (m *mending) unmended(report plan.DriftReport) error {
+	if len(report.Failures) > 0 {
+		return fmt.Errorf("%s\nremove the cause, or take it out of the Clusterfile and apply with --prune", strings.Join(report.Failures, "\n"))
+	}
+	left := lists.Filter(report.Drift, func(d plan.Drift) bool { return d.IsChange() && !hasObject(m.done, d) })
+	if len(left) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(driftLines(left), "\n") + "\nthat has come up meanwhile; apply again")
+}
+
+func hasObject(list []plan.Drift, d plan.Drift) bool {
+	return slices.ContainsFunc(list, func(other plan.Drift) bool { return other.Object == d.Object })
+}
