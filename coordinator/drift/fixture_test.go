@@ -15,6 +15,7 @@ import (
 	"net/http/httptest"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -155,10 +156,10 @@ func (s *scene) install(text, status string) {
 	s.declare()
 }
 
-func (s *scene) State() fsm.State                              { return s.state }
-func (s *scene) Observed() planner.Observed                    { return s.o }
+func (s *scene) State() fsm.State                               { return s.state }
+func (s *scene) Observed() planner.Observed                     { return s.o }
 func (s *scene) NoteDrift(found map[planner.Addon][]plan.Drift) { s.o.Drift = found }
-func (s *scene) NoteNode(string, *planner.Node)                {}
+func (s *scene) NoteNode(string, *planner.Node)                 {}
 
 func (s *scene) Commit(change fsm.Change) (err error) {
 	s.state, err = s.state.Apply(change)
@@ -334,7 +335,11 @@ func (s *scene) list(r *http.Request, version, kind string) any {
 			items = append(items, o)
 		}
 	}
-	return map[string]any{"apiVersion": version, "kind": kind + "List", "items": items}
+	var page metav1.ListMeta
+	if limit, _ := strconv.Atoi(r.URL.Query().Get("limit")); limit > 0 && limit < len(items) {
+		items, page.Continue = items[:limit], "more"
+	}
+	return map[string]any{"apiVersion": version, "kind": kind + "List", "metadata": page, "items": items}
 }
 
 func (s *scene) write(r *http.Request, held *manifest.Object) (any, error) {

@@ -25,7 +25,9 @@ func (s *survey) targets() []target {
 	return lists.Map(lists.Filter(s.drift, plan.Drift.IsChange), func(d plan.Drift) target { return target{d, s} })
 }
 
-func (t target) isAbout(d plan.Drift) bool { return d.IsChange() && d.Object == t.Object && d.Deleted == t.Deleted }
+func (t target) isAbout(d plan.Drift) bool {
+	return d.IsChange() && d.Object == t.Object && d.Deleted == t.Deleted
+}
 
 // outcome is what has come of mending, and the change that records it.
 type outcome struct {

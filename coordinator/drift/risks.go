@@ -33,7 +33,9 @@ var (
 	storageField = regexp.MustCompile(`(?i)storage|volumeclaim|persisten|datavolume`)
 )
 
-func ignored(annotations map[string]string) bool { return annotations[plan.DriftAnnotation] == plan.DriftIgnored }
+func ignored(annotations map[string]string) bool {
+	return annotations[plan.DriftAnnotation] == plan.DriftIgnored
+}
 
 // isOneOff reports whether an object is meant to go once it has served. To make it again would repeat its work, or revive a token.
 func isOneOff(o *manifest.Object) bool {

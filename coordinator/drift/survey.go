@@ -114,7 +114,7 @@ func (s *survey) deleted(ctx context.Context, api *kube.Inspector, name plan.Obj
 	return []plan.Drift{d}, nil
 }
 
-// edited leaves a chart's objects to Helm, whose patches tell nothing of who has changed what. A Pod cannot be changed back.
+// edited passes over a chart's objects, which are Helm's to change, and Pods, which cannot be changed back.
 func (s *survey) edited(ctx context.Context, api *kube.Inspector, name plan.Object, meta metav1.ObjectMeta) ([]plan.Drift, error) {
 	if s.addon.Kind == planner.ChartAddon || name.Kind == "Pod" || ignored(meta.Annotations) || meta.DeletionTimestamp != nil {
 		return nil, nil

@@ -185,7 +185,13 @@ func (w *Watcher) renew(ctx context.Context, state fsm.State, s *survey, claimed
 	s.findings = found
 }
 
-func (w *Watcher) find(ctx context.Context, state fsm.State, s *survey, claimed map[plan.Object]bool, now time.Time) (_ findings, err error) {
+func (w *Watcher) find(
+	ctx context.Context,
+	state fsm.State,
+	s *survey,
+	claimed map[plan.Object]bool,
+	now time.Time,
+) (_ findings, err error) {
 	if w.api == nil {
 		client, err := w.connect()
 		if err != nil {

@@ -38,7 +38,12 @@ func TestWhatIsDeletedOrEditedComesBackWithAnEvent(t *testing.T) {
 	s.edit("kubectl-edit", "configmaps/settings", "data: {a: edited, b: null, theirs: '3'}")
 	s.edit("kubectl-patch", "secrets/login", "data: {password: b3RoZXI=}")
 	s.remove("deployments/web", "configmaps/coredns")
-	s.wantDrift("coredns (CoreDNS) was deleted", "differs in .data.a, .data.b;", "differs in .data.password;", "default/web ("+inline+") was deleted")
+	s.wantDrift(
+		"coredns (CoreDNS) was deleted",
+		"differs in .data.a, .data.b;",
+		"differs in .data.password;",
+		"default/web ("+inline+") was deleted",
+	)
 	s.wantField("deployments/web", "kind", "<nil>")
 
 	must(t, s.pass(enough))
@@ -61,7 +66,8 @@ func TestAnObjectThatIsBeingReplacedIsLeftForOneTick(t *testing.T) {
 	s.wantField("configmaps/settings", "kind", "<nil>")
 	s.create("kubectl-replace", settings)
 	must(t, s.pass(enough))
-	if s.wantDrift(); len(s.events) > 0 {
+	s.wantDrift()
+	if len(s.events) > 0 {
 		t.Errorf("the events are %v", s.events)
 	}
 }
@@ -134,7 +140,8 @@ func TestWhatHasServedOrIsIgnoredStaysAway(t *testing.T) {
 	s.remove("jobs/once", "pods/once", "secrets/once", "configmaps/once")
 	s.edit("kubectl-edit", "configmaps/settings", "{metadata: {annotations: {sealer.aliyun.com/drift: ignore}}, data: {a: edited}}")
 	must(t, s.pass(enough))
-	if s.wantDrift(); len(s.events) > 0 {
+	s.wantDrift()
+	if len(s.events) > 0 {
 		t.Errorf("the events are %v", s.events)
 	}
 }
@@ -260,7 +267,8 @@ func TestAChartsObjectComesBackAsHelms(t *testing.T) {
 	s.wantDrift()
 	s.remove("secrets/shop.v1")
 	must(t, s.pass(2*enough))
-	if s.answer(s.wantDrift(riskOfReinstall)...); s.state.Addons["chart default/shop"].Digest != "" {
+	s.answer(s.wantDrift(riskOfReinstall)...)
+	if s.state.Addons["chart default/shop"].Digest != "" {
 		t.Error("the chart is not to be installed again")
 	}
 }
@@ -292,12 +300,23 @@ func TestAKindThatIsNotServedIsNotTakenForDeleted(t *testing.T) {
 	}
 }
 
-func TestAnIdleLeaderAsksLittleOfManyObjects(t *testing.T) {
-	var many []string
-	for i := range 300 {
-		many = append(many, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: many-%d}}", i))
+func configMaps(prefix string, count int) string {
+	var all []string
+	for i := range count {
+		all = append(all, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s-%d}}", prefix, i))
 	}
-	s := newScene(t, joined(many...))
+	return joined(all...)
+}
+
+func TestAnObjectBeyondTheListIsNotTakenForDeleted(t *testing.T) {
+	s := newScene(t, configMaps("ours", 8))
+	s.create("kubectl", configMaps("others", 100))
+	s.remove("configmaps/ours-3")
+	s.wantDrift("ours-3")
+}
+
+func TestAnIdleLeaderAsksLittleOfManyObjects(t *testing.T) {
+	s := newScene(t, configMaps("many", 300))
 	s.requests = nil
 	must(t, s.pass(4*time.Minute))
 	// CoreDNS's one object is read at each look, and the others are listed once a minute.

@@ -9,7 +9,9 @@ import (
 	"github.com/sealer-seed/sealer/plan/planner"
 )
 
-func (a *memoryAPI) Node(_ context.Context, name string) (planner.Node, error) { return a.nodes[name], nil }
+func (a *memoryAPI) Node(_ context.Context, name string) (planner.Node, error) {
+	return a.nodes[name], nil
+}
 
 func TestOnlyALabelThatIsReallyGoneCountsAsMended(t *testing.T) {
 	leader := newLeader(t, 1)

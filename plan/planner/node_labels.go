@@ -78,7 +78,9 @@ func (d NodeDrift) MendKeys() []string {
 }
 
 // nodeMendKey has the UID, since a Node that registers anew has not changed anything back.
-func nodeMendKey(h plan.Host, node Node, name string) string { return h.NodeName + " " + node.UID + " " + name }
+func nodeMendKey(h plan.Host, node Node, name string) string {
+	return h.NodeName + " " + node.UID + " " + name
+}
 
 func labelsAndTaints(s plan.Spec, h plan.Host) plan.LabelsAndTaints {
 	m := plan.LabelsAndTaints{Labels: s.LabelsOf(h), Taints: h.Taints}

@@ -123,5 +123,10 @@ func TestMarksFollowTheRecordAndTheNodeItself(t *testing.T) {
 	c.edit(func(s *plan.Spec) { s.ReportOnly = true })
 	c.run()
 	want(t, "the tasks without autoRepair", tasksWith(nil), 0)
-	wantText(t, "the warnings", strings.Join(NewDesired(c.s).Summarize(c.o).Warnings, ""), "differs in the label disk, and is not mended: management.autoRepair is false")
+	wantText(
+		t,
+		"the warnings",
+		strings.Join(NewDesired(c.s).Summarize(c.o).Warnings, ""),
+		"differs in the label disk, and is not mended: management.autoRepair is false",
+	)
 }

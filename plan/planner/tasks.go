@@ -20,8 +20,8 @@ type Task struct {
 	LabelsAndTaints plan.LabelsAndTaints
 	// Spared are those of LabelsAndTaints that are left as the Node has them.
 	Spared plan.LabelsAndTaints
-	Drain           plan.Drain
-	Addon           Addon
+	Drain  plan.Drain
+	Addon  Addon
 	// Deferral is set if a manifest may wait for a chart. While the record has the same, the manifest holds up nothing.
 	Deferral string
 	// Digest, where set, is to be committed with FinishTask once the task has run.

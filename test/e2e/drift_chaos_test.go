@@ -75,7 +75,14 @@ func TestDrift(t *testing.T) {
 		holds(t, master, `test "$(`+scaled+`) $(kubectl get jobs -o name)" = "2 calm "`)
 		sh(t, master, `kubectl taint node "$1" "$2-"; kubectl patch validatingwebhookconfiguration injected --type json \
 -p '[{"op": "replace", "path": "/webhooks/0/clientConfig/caBundle", "value": "Q0EK"}]'`, master.Name, startupTaint)
-		r := s.expect(t, 0, []string{"plan"}, "No changes.", `.spec.replicas, which is left to "kube-controller-manager"`, ".caBundle, which is left")
+		r := s.expect(
+			t,
+			0,
+			[]string{"plan"},
+			"No changes.",
+			`.spec.replicas, which is left to "kube-controller-manager"`,
+			".caBundle, which is left",
+		)
 		t.Log(r.stderr)
 		if warnings := s.status(t).Warnings; len(warnings) > 0 || strings.Contains(r.stderr, "warning") {
 			t.Errorf("the warnings are %q", warnings)

@@ -44,9 +44,19 @@ kubectl -n kube-system label --overwrite daemonset/kube-proxy deployment/coredns
 		"kube-system/kube-proxy (kube-proxy) differs in .metadata.labels.k8s-app", "kube-system/coredns (CoreDNS) differs in")
 	s.seed(t, "resume")
 	s.awaitEvents(t, role+" (network.policy) was deleted", "put back "+label, "kube-proxy (kube-proxy) differs", "coredns (CoreDNS) differs")
-	sh(t, master, `kubectl get clusterrole "$1"; kubectl get node "$2" --show-labels | grep control-plane=`, plan.NetworkPolicyRole, master.Name)
-	wantOutput(t, master, "kubectl -n kube-system get daemonset/kube-proxy deployment/coredns -o 'jsonpath={.items[*].metadata.labels.k8s-app}'",
-		"kube-proxy kube-dns")
+	sh(
+		t,
+		master,
+		`kubectl get clusterrole "$1"; kubectl get node "$2" --show-labels | grep control-plane=`,
+		plan.NetworkPolicyRole,
+		master.Name,
+	)
+	wantOutput(
+		t,
+		master,
+		"kubectl -n kube-system get daemonset/kube-proxy deployment/coredns -o 'jsonpath={.items[*].metadata.labels.k8s-app}'",
+		"kube-proxy kube-dns",
+	)
 	s.awaitPlan(t, "No changes.")
 	s.awaitReady(t)
 }

@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/manifest"
@@ -17,8 +16,8 @@ import (
 
 const (
 	// listFrom is the number of objects, of one kind and in one namespace, from which a list is cheaper than asking for each.
-	listFrom = 8
-	pageSize = 500
+	listFrom      = 8
+	listedPerName = 10
 	// helmManager is the name under which Helm sets fields.
 	helmManager = "helm"
 )
@@ -77,12 +76,25 @@ func (i *Inspector) Peek(
 	return found, unserved, nil
 }
 
+// readMetadata lists only so much, since a namespace may hold far more objects than are declared there. It asks for the rest by name.
 func readMetadata(ctx context.Context, client metadata.ResourceInterface, names []plan.Object) (map[string]metav1.ObjectMeta, error) {
-	if len(names) >= listFrom {
-		return listMetadata(ctx, client, "")
-	}
 	byName := map[string]metav1.ObjectMeta{}
+	if len(names) >= listFrom {
+		list, err := client.List(ctx, metav1.ListOptions{Limit: int64(len(names) * listedPerName)})
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range list.Items {
+			byName[object.Name] = object.ObjectMeta
+		}
+		if list.Continue == "" {
+			return byName, nil
+		}
+	}
 	for _, name := range names {
+		if _, listed := byName[name.Name]; listed {
+			continue
+		}
 		object, err := client.Get(ctx, name.Name, metav1.GetOptions{})
 		if ignoreNotFound(err) != nil {
 			return nil, err
@@ -92,24 +104,6 @@ func readMetadata(ctx context.Context, client metadata.ResourceInterface, names 
 		}
 	}
 	return byName, nil
-}
-
-func listMetadata(ctx context.Context, client metadata.ResourceInterface, selector string) (map[string]metav1.ObjectMeta, error) {
-	byName := map[string]metav1.ObjectMeta{}
-	for page := (metav1.ListOptions{LabelSelector: selector, Limit: pageSize}); ; {
-		list, err := client.List(ctx, page)
-		if err != nil {
-			return nil, err
-		}
-		for _, object := range list.Items {
-			object.ManagedFields = nil
-			byName[object.Name] = object.ObjectMeta
-		}
-		page.Continue = list.Continue
-		if page.Continue == "" {
-			return byName, nil
-		}
-	}
 }
 
 // Contents are a release's objects, as Helm has recorded them.
@@ -125,16 +119,16 @@ type Contents struct {
 // Contents reads Helm's records, which may be large, only if they have changed since last.
 func (i *Inspector) Contents(ctx context.Context, release plan.Object, last Contents) (Contents, error) {
 	secrets := i.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(release.Namespace)
-	records, err := listMetadata(ctx, secrets, recordsOf(release))
+	records, err := secrets.List(ctx, metav1.ListOptions{LabelSelector: recordsOf(release)})
 	if err != nil {
 		return last, fmt.Errorf("read the %s: %w", release, err)
 	}
 	var contents Contents
-	for name, meta := range records {
-		contents.records = append(contents.records, name+" "+meta.ResourceVersion)
+	for _, record := range records.Items {
+		contents.records = append(contents.records, record.Name+" "+record.ResourceVersion)
 	}
 	slices.Sort(contents.records)
-	if len(records) > 0 && slices.Equal(contents.records, last.records) {
+	if len(records.Items) > 0 && slices.Equal(contents.records, last.records) {
 		return last, nil
 	}
 	all, err := i.revisions(ctx, release)

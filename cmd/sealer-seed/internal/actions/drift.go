@@ -29,12 +29,14 @@ func callDrift(ctx context.Context, gateway *fleet.Host, mend []plan.Drift) (pla
 	return api.Decode[plan.DriftReport](response.GetReportJson())
 }
 
-// hasDrift reports whether there is a cluster to compare. A restore applies every addon anew.
-func (p proposal) hasDrift(options ApplyOptions) bool { return p.committed.Installed() && options.restore == nil }
+// mayHaveDrift reports whether there is a cluster to compare. A restore applies every addon anew.
+func (p proposal) mayHaveDrift(options ApplyOptions) bool {
+	return p.committed.Installed() && options.restore == nil
+}
 
 // findDrift gives the drift that apply would mend, and notes the rest. It only warns if it cannot look, as this apply may repair the API.
 func (p proposal) findDrift(ctx context.Context, f *fleet.Fleet, options ApplyOptions) []plan.Drift {
-	if !p.hasDrift(options) {
+	if !p.mayHaveDrift(options) {
 		return nil
 	}
 	report, err := callDrift(ctx, p.committed.Gateway, nil)
@@ -66,14 +68,14 @@ func driftLines(drift []plan.Drift) []string {
 type mending struct {
 	fleet *fleet.Fleet
 	// applies is false if there is no cluster to compare.
-	applies, paused bool
+	applies bool
 	// shown is the drift that the operator has seen and agreed to, and done what has been mended since.
 	shown, done []plan.Drift
 }
 
 // askAboutDrift stands between what was lost and an empty successor that would pass for it.
 func (p proposal) askAboutDrift(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (*mending, error) {
-	m := &mending{fleet: f, applies: p.hasDrift(options), paused: p.committed.Status.Paused, shown: p.findDrift(ctx, f, options)}
+	m := &mending{fleet: f, applies: p.mayHaveDrift(options), shown: p.findDrift(ctx, f, options)}
 	for _, line := range driftLines(m.shown) {
 		f.Progress.Note(line)
 	}
@@ -85,7 +87,7 @@ func (p proposal) askAboutDrift(ctx context.Context, f *fleet.Fleet, options App
 		}
 		byRisk[d.Risk] = append(byRisk[d.Risk], d.Object)
 	}
-	if len(risks) == 0 || m.paused {
+	if len(risks) == 0 {
 		return m, nil
 	}
 	questions := lists.Map(risks, func(risk string) string { return plan.NameSome(byRisk[risk]) + " (" + risk + ")" })
@@ -120,11 +122,11 @@ func (m *mending) mend(ctx context.Context, outcome *Outcome) error {
 	}
 	for {
 		report, err := callDrift(ctx, v.Gateway, nil)
-		left := lists.Filter(report.Drift, func(d plan.Drift) bool { return d.IsChange() && !hasObject(m.done, d) })
+		left := m.left(report)
 		if err != nil || len(left) == 0 {
 			return err
 		}
-		if m.paused || v.Status.Paused {
+		if v.Status.Paused {
 			return fmt.Errorf("%s, and the cluster is paused; run `sealer-seed resume`, and apply again", plan.NameSome(left))
 		}
 		report, err = callDrift(ctx, v.Gateway, lists.Filter(left, m.isAgreed))
@@ -134,12 +136,16 @@ func (m *mending) mend(ctx context.Context, outcome *Outcome) error {
 		if len(report.Mended) == 0 {
 			return m.unmended(report)
 		}
-		m.fleet.Notef("put back %s", plan.NameSome(lists.Map(report.Mended, func(d plan.Drift) string { return "the " + d.Object.String() })))
+		m.fleet.Progress.Note(planner.MendedEvent(report.Mended, "").Text)
 		m.done, outcome.Changed = append(m.done, report.Mended...), true
 		if slices.ContainsFunc(report.Mended, func(d plan.Drift) bool { return d.Object.Kind == plan.CRDKind }) {
 			sleep.For(ctx, crdDelay)
 		}
 	}
+}
+
+func (m *mending) left(report plan.DriftReport) []plan.Drift {
+	return lists.Filter(report.Drift, func(d plan.Drift) bool { return d.IsChange() && !hasObject(m.done, d) })
 }
 
 func (m *mending) isAgreed(d plan.Drift) bool {
@@ -151,7 +157,7 @@ func (m *mending) unmended(report plan.DriftReport) error {
 	if len(report.Failures) > 0 {
 		return fmt.Errorf("%s\nremove the cause, or take it out of the Clusterfile and apply with --prune", strings.Join(report.Failures, "\n"))
 	}
-	left := lists.Filter(report.Drift, func(d plan.Drift) bool { return d.IsChange() && !hasObject(m.done, d) })
+	left := m.left(report)
 	if len(left) == 0 {
 		return nil
 	}
