@@ -27,13 +27,20 @@ func (r *view) labelTasks() (tasks []Task) {
 		if !changed && (r.Spec.ReportOnly || node.LabelsAndTaints.Includes(wanted)) {
 			continue
 		}
-		spared := wanted.Only(func(name string) bool { return r.GaveUp(nodeMendKey(h, node, name)) }).Without(wanted.Without(r.Labelled[h.ID]))
-		spared.Taints = append(spared.Taints, startupTaints(wanted).Taints...)
+		spared := r.spared(h, node, wanted)
 		if changed || !node.LabelsAndTaints.Includes(wanted.Without(spared)) {
 			tasks = append(tasks, Task{Kind: plan.LabelNode, Host: h, LabelsAndTaints: wanted, Spared: spared})
 		}
 	}
 	return tasks
+}
+
+// spared gives the startup taints, and what the leader has given up on, unless the spec now has another value for that.
+func (s cluster) spared(h plan.Host, node Node, wanted plan.LabelsAndTaints) plan.LabelsAndTaints {
+	renewed := wanted.Without(s.Labelled[h.ID])
+	spared := wanted.Without(renewed).Only(func(name string) bool { return s.GaveUp(nodeMendKey(h, node, name)) })
+	spared.Taints = append(spared.Taints, startupTaints(wanted).Taints...)
+	return spared
 }
 
 // startupTaints are the kubelet's to set, as it registers. To put one back would hold pods off a Node that is prepared, or evict them.

@@ -14,7 +14,8 @@ const (
 	driftObjects = `
 {apiVersion: v1, kind: Namespace, metadata: {name: acme}}
 ---
-{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: acme, creationTimestamp: null}, stringData: {password: first-of-the-passwords}}
+{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: acme, creationTimestamp: null},
+  stringData: {password: first-of-the-passwords}}
 ---
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: acme},
   spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 0.5Gi}}}}
@@ -26,11 +27,12 @@ const (
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: aggregated}, rules: [],
   aggregationRule: {clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}}]}}
 ---
-{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: injected}, webhooks: [{name: a.acme.test,
-  admissionReviewVersions: [v1], sideEffects: None, clientConfig: {caBundle: Cg==, service: {name: none, namespace: default}}}]}
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: injected},
+  webhooks: [{name: a.acme.test, admissionReviewVersions: [v1], sideEffects: None,
+  clientConfig: {caBundle: Cg==, service: {name: none, namespace: default}}}]}
 ---
-{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.acme.test}, spec: {group: acme.test, scope: Cluster,
-  names: {kind: Gadget, plural: gadgets}, versions: [{name: v1, served: true, storage: true,
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.acme.test},
+  spec: {group: acme.test, scope: Cluster, names: {kind: Gadget, plural: gadgets}, versions: [{name: v1, served: true, storage: true,
   schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}, status: {storedVersions: []}}
 ---
 {apiVersion: acme.test/v1, kind: Gadget, metadata: {name: first}, spec: {colour: red, size: 1}}
