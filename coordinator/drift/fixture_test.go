@@ -95,10 +95,10 @@ func must(t *testing.T, err error) {
 func newScene(t *testing.T, manifests ...string) *scene {
 	s := &scene{t: t, objects: map[string]*manifest.Object{}, admit: func(_, _ *manifest.Object) error { return nil }}
 	s.corefile = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: coredns}, data: {Corefile: ours}}"
-	server := httptest.NewServer(s)
-	t.Cleanup(server.Close)
 	var err error
-	s.client, err = kube.New(&rest.Config{Host: server.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}})
+	s.client, err = kube.New(
+		&rest.Config{Host: "127.0.0.1:1", Transport: s, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}},
+	)
 	must(t, err)
 	s.o = planner.Observed{Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Nodes: map[string]planner.Node{}}
 	s.state = fsm.State{Stamp: plan.Stamp{ClusterID: "test", Generation: 1}, APIOpen: true}
@@ -278,7 +278,9 @@ func (s *scene) store(o *manifest.Object) {
 	s.objects[keyOf(o)] = o
 }
 
-func (s *scene) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// RoundTrip needs no socket, and takes no notice of a deadline.
+func (s *scene) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests = append(s.requests, r.Method+" "+r.URL.Path)
@@ -293,7 +295,8 @@ func (s *scene) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(int(status.Code))
 		answer = status
 	}
-	_ = json.NewEncoder(w).Encode(answer)
+	err = json.NewEncoder(w).Encode(answer)
+	return w.Result(), err
 }
 
 func (s *scene) serve(r *http.Request) (any, error) {

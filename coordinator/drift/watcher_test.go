@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -315,7 +316,10 @@ func TestAnObjectBeyondTheListIsNotTakenForDeleted(t *testing.T) {
 	s.wantDrift("ours-3")
 }
 
-func TestAnIdleLeaderAsksLittleOfManyObjects(t *testing.T) {
+// The bubble keeps a slow machine from running into the timeout of the first look.
+func TestAnIdleLeaderAsksLittleOfManyObjects(t *testing.T) { synctest.Test(t, idleLeaderAsksLittle) }
+
+func idleLeaderAsksLittle(t *testing.T) {
 	s := newScene(t, configMaps("many", 300))
 	s.requests = nil
 	must(t, s.pass(4*time.Minute))
