@@ -92,6 +92,7 @@ func (c *Coordinator) beginLeaderTerm(ctx context.Context) (resign func()) {
 				})
 			}
 			t.work.Go(func() { c.repeat(ctx, &t.controllerConditions, "drift", drift.Tick, t.drift.Reconcile) })
+			t.work.Go(func() { t.keepOffSite(ctx) })
 			t.lead(ctx)
 		}
 		t.work.Wait()

@@ -30,6 +30,7 @@ type Settings struct {
 	Storage     Storage              `json:"storage,omitzero"`
 	Files       []File               `json:"files,omitempty"`
 	Pools       []Pool               `json:"pools,omitempty"`
+	Trust       Trust                `json:"trust,omitzero"`
 	// ControlPlaneVIP, when valid, is held by one master at a time.
 	ControlPlaneVIP netip.Addr   `json:"controlPlaneVIP,omitzero"`
 	LoadBalancer    LoadBalancer `json:"loadBalancer,omitzero"`
@@ -200,6 +201,8 @@ type Backup struct {
 	Dir       string `json:"dir,omitempty"`
 	// Recipients are age public keys.
 	Recipients []string `json:"recipients,omitempty"`
+	// S3 gets one more in each interval, from the leader.
+	S3 S3 `json:"s3,omitzero"`
 }
 
 // DefaultBackup applies where the Clusterfile is silent.

@@ -43,10 +43,12 @@ func Render(s plan.Spec, like *File) ([]byte, error) {
 			"retention":  s.Backup.Retention,
 			"dir":        s.Backup.Dir,
 			"recipients": s.Backup.Recipients,
+			"s3":         renderS3(s.Backup.S3),
 		},
 	}
 	renderHosts(spec, s, like)
 	renderAddons(spec, s)
+	spec["trust"] = object{"keys": s.Trust.Keys}
 	spec["files"], spec["pools"] = renderFiles(s.Files, "files"), renderPools(s, like)
 	return Write(s.Name, spec, otherDocuments(s)...)
 }
