@@ -89,5 +89,5 @@ func (planned *Planned) describe(ctx context.Context, f *fleet.Fleet, options Ap
 	case len(lines) > 0 && len(agentLines) == 0:
 		lines = append(lines, "No host's services are restarted.")
 	}
-	return slices.Concat(agentLines, lines, p.policyLines(ctx), p.lossLines()), nil
+	return slices.Concat(agentLines, lines, driftLines(p.findDrift(ctx, f, options)), p.policyLines(ctx), p.lossLines()), nil
 }
