@@ -40,7 +40,10 @@ const (
 
 // Backup writes an archive from this master's own etcd member and what it knows of the log, and says what the archive may lack.
 func (c *Coordinator) Backup(ctx context.Context, w io.Writer, request *api.BackupRequest) (gaps []string, _ error) {
-	return c.backup(ctx, request, func(int64) (io.Writer, error) { return w, nil })
+	return c.backup(ctx, request, func(int64) (io.Writer, error) {
+		c.noteBackup(ctx, request)
+		return w, nil
+	})
 }
 
 func (c *Coordinator) hasEtcdData(s fsm.State) bool {

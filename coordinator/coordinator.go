@@ -64,6 +64,8 @@ type Coordinator struct {
 	conditions conditions
 	// checkpoint holds what its file does.
 	checkpoint atomic.Pointer[contents]
+	// unrecorded guards changes to the file at unrecordedPath.
+	unrecorded sync.Mutex
 }
 
 // Open starts raft from what is on disk. With an empty disk it waits to be bootstrapped
@@ -118,6 +120,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 			c.repeat(ctx, &c.conditions, plan.ScheduledBackup, scheduleCheck, c.backupSchedule())
 		}
 	})
+	background.Go(func() { c.repeat(ctx, &c.conditions, "record-kubeconfigs", recordRetry, c.recordLate) })
 	resign := func() {}
 	for {
 		select {

@@ -66,23 +66,13 @@ func (s memberService) Report(ctx context.Context, request *api.ReportRequest) (
 	return s.relay(ctx, &api.RelayRequest{AgentId: caller.ID, ReportJson: request.GetReportJson()}, false)
 }
 
-// credentialGroups has, for each purpose, the groups that a certificate gets beyond those of a node.
-var credentialGroups = map[api.CredentialRequest_Purpose][]string{
-	api.CredentialRequest_PURPOSE_KUBELET:     nil,
-	api.CredentialRequest_PURPOSE_POD_NETWORK: {plan.PodNetworkGroup},
-}
-
 func (s memberService) Credential(ctx context.Context, request *api.CredentialRequest) (*api.CredentialResponse, error) {
 	caller, _ := mesh.Caller(ctx)
 	kubernetes, err := s.CAs()
 	if err != nil {
 		return nil, err
 	}
-	groups, known := credentialGroups[request.GetPurpose()]
-	if !known {
-		return nil, status.Errorf(codes.InvalidArgument, "no credential is issued for %s", request.GetPurpose())
-	}
-	cert, err := kubernetes.IssueNode(caller.NodeName, request.GetPublicKey(), groups...)
+	cert, err := s.issueForHost(kubernetes, caller, request)
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}

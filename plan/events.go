@@ -28,8 +28,10 @@ const (
 	EventRollout EventKind = "rollout"
 	// EventAutomatic is the leader's own change of the spec.
 	EventAutomatic EventKind = "automatic"
-	EventRepair    EventKind = "repair"
-	EventFailure   EventKind = "failure"
+	// EventAccess is a kubeconfig or a backup that was handed out.
+	EventAccess  EventKind = "access"
+	EventRepair  EventKind = "repair"
+	EventFailure EventKind = "failure"
 )
 
 const keptEvents = 1000

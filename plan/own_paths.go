@@ -22,7 +22,7 @@ var ownPaths = strings.Fields(`
 	/etc/kubernetes/pki/apiserver-etcd-client.* /etc/kubernetes/pki/apiserver-kubelet-client.*
 	/etc/kubernetes/pki/front-proxy-ca.* /etc/kubernetes/pki/front-proxy-client.*
 	/etc/kubernetes/pki/etcd/ca.* /etc/kubernetes/pki/etcd/server.* /etc/kubernetes/pki/etcd/peer.*
-	/etc/kubernetes/pki/etcd/healthcheck-client.*
+	/etc/kubernetes/pki/etcd/healthcheck-client.* /etc/kubernetes/pki/sealer-*
 
 	/etc/systemd/system/containerd.service /etc/systemd/system/kubelet.service /etc/systemd/system/sealer-*.service
 	/etc/systemd/system/*.service.d/10-sealer-mounts.conf /etc/systemd/system/multi-user.target.wants

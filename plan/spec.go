@@ -31,6 +31,9 @@ type Spec struct {
 	StageOnly bool `json:"stageOnly,omitempty"`
 	// Renewal counts the operator's requests for new certificates.
 	Renewal uint64 `json:"renewal,omitempty"`
+	// CheckCredentials gives kubelets serving certificates, and has the API servers verify those and refuse what is revoked.
+	// The first release's specs lack it.
+	CheckCredentials bool `json:"checkCredentials,omitempty"`
 	// Prune lists the leftovers that the operator has agreed to delete.
 	Prune []Object `json:"prune,omitempty"`
 	Settings

@@ -58,6 +58,8 @@ type ControlPlaneInput struct {
 	// PodSecurity is the default level, if it is not Kubernetes' own.
 	PodSecurity string    `json:"podSecurity,omitempty"`
 	Etcd        EtcdInput `json:"etcd"`
+	// RefusesRevoked means that the API server reads AuthorizationConfig.
+	RefusesRevoked bool `json:"refusesRevoked,omitempty"`
 	// Files count in the digests of their pods.
 	Files []ComponentFile `json:"files,omitempty"`
 }
@@ -69,6 +71,10 @@ type KubeletInput struct {
 	// Later changes go through the API and restart nothing.
 	Taints  []Taint `json:"taints,omitempty"`
 	Renewal uint64  `json:"renewal,omitempty"`
+	// Serving means that the kubelet has a KubeletServingCertificate.
+	Serving bool `json:"serving,omitempty"`
+	// InheritsName means that another host has had this node name, so only a certificate in this host's group is let in.
+	InheritsName bool `json:"inheritsName,omitempty"`
 	// Restored is the generation of the last restore, after which the kubelet starts afresh.
 	Restored uint64          `json:"restored,omitempty"`
 	Files    []ComponentFile `json:"files,omitempty"`

@@ -31,6 +31,7 @@ const (
 	EnforcePolicy      StepKind = "enforce-network-policy"
 	ServeLoadBalancer  StepKind = "serve-load-balancer"
 	ProbeControlPlane  StepKind = "probe-control-plane"
+	AwaitRevocations   StepKind = "await-revocations"
 	CheckMounts        StepKind = "check-mounts"
 	CheckRuntimes      StepKind = "check-runtimes"
 	RecordMounts       StepKind = "record-mounts"
@@ -47,6 +48,7 @@ var (
 	ServeAPIProxy     = withInput[APIProxyInput]("serve-api-proxy")
 	BootstrapEtcd     = withInput[EtcdInput]("found-etcd")
 	WriteControlPlane = withInput[ControlPlaneInput]("write-control-plane")
+	WriteRevocations  = withInput[Revocations]("write-revocations")
 	StartKubelet      = withInput[KubeletInput]("start-kubelet")
 	StartPodNetwork   = withInput[PodNetworkInput]("start-pod-network")
 	ServePodNetwork   = withInput[PodNetworkInput]("serve-pod-network")

@@ -170,7 +170,7 @@ func (j *addonJob) render(ctx context.Context) ([]*manifest.Object, error) {
 	case planner.RuntimeClassAddon:
 		return manifest.RuntimeClasses(j.state.Spec.RuntimeClasses()), nil
 	case planner.BuiltInAddon:
-		return manifest.BuiltIn(j.addon.Name, j.state.Spec.BuiltIns[j.addon.Name])
+		return manifest.BuiltIn(j.addon.Name, j.state.Spec.BuiltIns[j.addon.Name], j.state.VerifiesKubelets())
 	}
 	return manifest.Parse(j.state.Spec.Manifests[j.addon.Index].Text)
 }

@@ -39,6 +39,8 @@ var changeTypes = map[string]Change{
 	"dropOrphans":      DropOrphans{},
 	"setRecruit":       SetPendingInstance{},
 	"forgetRetired":    ForgetRetired(""),
+	"setChecks":        SetChecks{},
+	"setKubeconfigs":   RecordKubeconfigs{},
 	"setPausedWorkers": SetPausedWorkers{},
 }
 

@@ -2,7 +2,7 @@ package fsm
 
 import "github.com/sealer-seed/sealer/plan/lists"
 
-// Kubernetes cannot revoke a kubelet's certificate. So the leader remembers the names of the Nodes whose hosts
+// Not every API server can refuse a revoked certificate. So the leader also remembers the names of the Nodes whose hosts
 // have left, has the API refuse what their kubelets write, and deletes any of those Nodes that appears again.
 
 // maxRemovedNodes is how many names are kept. The oldest is forgotten first.

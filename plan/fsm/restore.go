@@ -22,6 +22,9 @@ type Restore struct {
 	Objects []plan.Object `json:"objects,omitempty"`
 	// Ran has the commands whose work is in the snapshot, and that must not run again.
 	Ran map[string]AddonRecord `json:"ran,omitempty"`
+	// Credentials and Hosts are the backup's. Those of the hosts that the spec lacks are revoked.
+	Credentials Credentials  `json:"credentials,omitzero"`
+	Hosts       []FormerHost `json:"hosts,omitempty"`
 }
 
 // RestoreFrom describes the restore of a backup that holds this state, beside a snapshot with this digest.
@@ -29,6 +32,8 @@ func (s State) RestoreFrom(snapshot string) Restore {
 	ran := maps.Clone(s.Addons)
 	maps.DeleteFunc(ran, func(_ string, record AddonRecord) bool { return record.Digest != RanOnce })
 	return Restore{
+		Credentials:  s.knownCredentials(),
+		Hosts:        asFormer(s.Spec.Hosts),
 		Ran:          ran,
 		Snapshot:     snapshot,
 		KubernetesCA: s.KubernetesCA,
@@ -48,7 +53,7 @@ func (s State) restore(spec plan.Spec, r Restore) (State, error) {
 	}
 	s.KubernetesCA, s.TokenDomain, s.Orphans, s.Leftovers = r.KubernetesCA, r.TokenDomain, r.Objects, r.Leftovers
 	s.APIOpen, s.EtcdClusterID, s.Done, s.Slots, s.Addons, s.Doubtful = false, 0, nil, nil, r.Ran, r.Doubtful
-	s = s.withSpec(spec)
+	s = s.withRestoredCredentials(spec, r).withSpec(spec)
 	s.Restored = plan.Restored{Snapshot: r.Snapshot, Generation: s.Stamp.Generation}
 	for _, h := range spec.Masters() {
 		s.EtcdMembers[h.ID] = s.EtcdMembers[h.ID].Vacated()

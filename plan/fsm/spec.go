@@ -97,6 +97,7 @@ func retuned(held map[string]plan.Host, hosts []plan.Host) bool {
 
 // withSpec starts a generation, and forgets the hosts that it does not have.
 func (s State) withSpec(spec plan.Spec) State {
+	s = s.withCredentialsFor(spec)
 	s.Spec = spec
 	s.Stamp.Generation++
 	s.EtcdMembers, s.Plans, s.Repairs = ofMembers(s.EtcdMembers, spec), ofMembers(s.Plans, spec), ofMembers(s.Repairs, spec)

@@ -28,7 +28,9 @@ type State struct {
 	// LogRebuilds counts the epochs that began with a rebuilt raft log, and left etcd as it was.
 	LogRebuilds uint64 `json:"logRebuilds,omitempty"`
 	// DroppedNodes names the Nodes of the hosts that have left the spec, oldest first.
-	DroppedNodes []string `json:"droppedNodes,omitempty"`
+	DroppedNodes []string    `json:"droppedNodes,omitempty"`
+	Credentials  Credentials `json:"credentials,omitzero"`
+	Checks       Checks      `json:"checks,omitzero"`
 	// Automatic means that the leader made the spec, whose rollout therefore keeps to the maintenance window.
 	Automatic bool `json:"automatic,omitempty"`
 	// AddonImage is the newest image that every host in reach runs. Addons follow it.

@@ -26,8 +26,12 @@ func load(name string, replacements ...string) ([]*Object, error) {
 }
 
 // BuiltIn renders one of plan.AddonImages.
-func BuiltIn(name string, placement plan.Placement) ([]*Object, error) {
-	objects, err := load(name, "${IMAGE}", plan.AddonImages[name])
+func BuiltIn(name string, placement plan.Placement, verifyKubelets bool) ([]*Object, error) {
+	kubeletTLS := "--kubelet-insecure-tls"
+	if verifyKubelets {
+		kubeletTLS = "--kubelet-certificate-authority=/var/run/secrets/kubernetes.io/serviceaccount/ca.crt"
+	}
+	objects, err := load(name, "${IMAGE}", plan.AddonImages[name], "${KUBELET_TLS}", kubeletTLS)
 	if err != nil {
 		return nil, err
 	}

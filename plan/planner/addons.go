@@ -62,7 +62,9 @@ func (s cluster) ownAddons() (addons []Addon) {
 	return addons
 }
 
-func (s cluster) allAddons() []Addon { return append(s.ownAddons(), chosenAddons(s.Spec)...) }
+func (s cluster) allAddons() []Addon {
+	return append(s.ownAddons(), s.withChecks(chosenAddons(s.Spec))...)
+}
 
 // chosenAddons lists the operator's, in the order in which they are applied.
 func chosenAddons(s plan.Spec) (addons []Addon) {
@@ -117,7 +119,7 @@ func (r *view) addonTasks() (tasks []Task) {
 	// With no pod network yet, nothing turns ready, and a later addon may be that network.
 	networkless := r.Spec.Network.Plugin == plan.PluginNone &&
 		!slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool { return r.o.Nodes[h.NodeName].Ready })
-	chosen := chosenAddons(r.Spec)
+	chosen := r.withChecks(chosenAddons(r.Spec))
 	var deferred []Task
 	due := func(a Addon) bool {
 		record := r.Addons[a.Name]

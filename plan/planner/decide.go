@@ -41,6 +41,9 @@ func (r *view) decide() (d Decision) {
 	if len(r.due) > 0 {
 		return Decision{Changes: batches(r.due)}
 	}
+	if change := r.checksChange(); change != nil {
+		return Decision{Changes: []fsm.Change{change}}
+	}
 	if change := r.addonChange(); change != nil {
 		return Decision{Changes: []fsm.Change{change}}
 	}

@@ -155,6 +155,7 @@ func (s cluster) addControlPlane(b *builder, h plan.Host) {
 		return
 	}
 	b.add(plan.WriteCAs)
+	s.addWriteRevocations(b)
 	if s.EtcdClusterID == 0 {
 		initialMember := etcd
 		initialMember.Restored = s.Restored
@@ -195,6 +196,7 @@ func (s cluster) addNetworkAndChecks(b *builder, h plan.Host) {
 		b.add(plan.ProbeControlPlane)
 	}
 	s.addVolumes(b)
+	s.addAwaitRevocations(b, h)
 	b.addScripts(plan.RunNodeScripts)
 	if _, has := b.scripts[plan.RunLastScripts]; has && s.mayRunLastScripts(h) {
 		b.addScripts(plan.RunLastScripts)

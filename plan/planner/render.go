@@ -91,6 +91,7 @@ func (s cluster) apiServer() plan.Component {
 		c.Volumes = append(c.Volumes, plan.Volume{Name: "sealer-pod-security", HostPath: file, MountPath: file, ReadOnly: true, PathType: "File"})
 	}
 	maps.Copy(c.Args, k.APIServer.Args)
+	s.addCredentialFlags(c.Args)
 	return c
 }
 
@@ -137,6 +138,7 @@ func (s cluster) controlPlaneInput(h plan.Host, etcd plan.EtcdInput) plan.Contro
 	input := plan.ControlPlaneInput{
 		Config: kubeadm.ControlPlane(c, kubeadmNode(s.Spec, h)), SANs: sans, Env: env,
 		EtcdImage: etcdImage, AuditLog: k.AuditLog, PodSecurity: k.PodSecurity, Renewal: s.Spec.Renewal, Etcd: etcd,
+		RefusesRevoked: s.RefusesRevoked(),
 		Pods: map[string]string{
 			plan.EtcdPod:              values.DigestOf(c.Version, c.Etcd, etcdImage),
 			plan.APIServerPod:         values.DigestOf(c.Version, c.APIServer),
@@ -154,7 +156,9 @@ func (s cluster) kubeletInput(h plan.Host) plan.KubeletInput {
 		CACert: plan.PKIDir + "/ca.crt", CgroupDriver: h.Facts.CgroupDriver, ResolvConf: plan.ResolvConf, DNS: podsInput(s.Spec).DNS.String(),
 		SharedDisk: h.Facts.Container, Fields: k.Kubeadm.Kubelet,
 	}
+	s.addKubeletCredentials(h, &node, &settings)
 	return plan.KubeletInput{
+		Serving: s.servesCertificate(), InheritsName: s.InheritsName(h),
 		Config: kubeadm.Kubelet(kubeadmBase(s.Spec), node, settings),
 		Taints: labelsAndTaints(s.Spec, h).Taints, Renewal: s.Spec.Renewal, Restored: s.Restored.Generation,
 		Files: s.Spec.ComponentFiles(h, plan.KubeletReader),

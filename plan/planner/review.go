@@ -127,7 +127,8 @@ var removalActs = map[plan.Removal]string{
 // installedPlan is a host's plan with every barrier open.
 func installedPlan(s plan.Spec, h plan.Host) plan.Plan {
 	voter := map[string]fsm.EtcdMember{h.ID: {Status: fsm.MemberVoter}}
-	return cluster{fsm.State{Spec: s, KubernetesCA: "any", EtcdClusterID: 1, APIOpen: true, EtcdMembers: voter}}.planFor(h, nil)
+	state := fsm.State{Spec: s, KubernetesCA: "any", EtcdClusterID: 1, APIOpen: true, EtcdMembers: voter, Checks: fsm.ChecksOf(s)}
+	return cluster{state}.planFor(h, nil)
 }
 
 func installActs(committed, next plan.Spec, h plan.Host, member bool) (acts []string) {
@@ -218,12 +219,15 @@ func changedSettings(committed, next plan.Spec) []string {
 	if agreed := plan.ObjectsExcept(next.Prune, committed.Prune); len(agreed) > 0 {
 		changes = append(changes, "delete what addons have left behind: "+plan.NameSome(agreed))
 	}
+	changes = append(changes, changedChecks(committed, next)...)
 	changes = append(changes, NetworkWeakenings(committed.Network, next.Network)...)
 	return append(changes, Weakenings(committed.Settings, next.Settings)...)
 }
 
 func changedAddons(committed, next plan.Spec) (changes []string) {
-	all := func(s plan.Spec) []Addon { return cluster{fsm.State{Spec: s, AddonImage: s.Image}}.allAddons() }
+	all := func(s plan.Spec) []Addon {
+		return cluster{fsm.State{Spec: s, AddonImage: s.Image, Checks: fsm.ChecksOf(s)}}.allAddons()
+	}
 	before, removed := map[string]string{}, []string(nil)
 	for _, a := range all(committed) {
 		before[a.Name] = a.Digest

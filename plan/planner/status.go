@@ -23,6 +23,7 @@ func (k *Desired) Summarize(o Observed) plan.Status {
 	status.Warnings = o.Conditions.Warnings("")
 	s.reportLeftovers(&status)
 	r.warnOfUnknownNodes(&status)
+	r.warnOfRevocations(&status)
 	outdated := map[string]bool{}
 	for _, p := range r.due {
 		outdated[p.Host.ID] = true

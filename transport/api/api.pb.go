@@ -27,9 +27,10 @@ const (
 type CredentialRequest_Purpose int32
 
 const (
-	CredentialRequest_PURPOSE_UNSPECIFIED CredentialRequest_Purpose = 0
-	CredentialRequest_PURPOSE_KUBELET     CredentialRequest_Purpose = 1
-	CredentialRequest_PURPOSE_POD_NETWORK CredentialRequest_Purpose = 2
+	CredentialRequest_PURPOSE_UNSPECIFIED     CredentialRequest_Purpose = 0
+	CredentialRequest_PURPOSE_KUBELET         CredentialRequest_Purpose = 1
+	CredentialRequest_PURPOSE_POD_NETWORK     CredentialRequest_Purpose = 2
+	CredentialRequest_PURPOSE_KUBELET_SERVING CredentialRequest_Purpose = 3
 )
 
 // Enum value maps for CredentialRequest_Purpose.
@@ -38,11 +39,13 @@ var (
 		0: "PURPOSE_UNSPECIFIED",
 		1: "PURPOSE_KUBELET",
 		2: "PURPOSE_POD_NETWORK",
+		3: "PURPOSE_KUBELET_SERVING",
 	}
 	CredentialRequest_Purpose_value = map[string]int32{
-		"PURPOSE_UNSPECIFIED": 0,
-		"PURPOSE_KUBELET":     1,
-		"PURPOSE_POD_NETWORK": 2,
+		"PURPOSE_UNSPECIFIED":     0,
+		"PURPOSE_KUBELET":         1,
+		"PURPOSE_POD_NETWORK":     2,
+		"PURPOSE_KUBELET_SERVING": 3,
 	}
 )
 
@@ -70,7 +73,7 @@ func (x CredentialRequest_Purpose) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CredentialRequest_Purpose.Descriptor instead.
 func (CredentialRequest_Purpose) EnumDescriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{28, 0}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{33, 0}
 }
 
 type JoinRequest struct {
@@ -578,7 +581,15 @@ func (*BootstrapResponse) Descriptor() ([]byte, []int) {
 }
 
 type KubeconfigRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With no user it is the admin's, whose groups and lifetime the master chooses.
+	User            string   `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Groups          []string `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
+	LifetimeSeconds int64    `protobuf:"varint,3,opt,name=lifetime_seconds,json=lifetimeSeconds,proto3" json:"lifetime_seconds,omitempty"`
+	PublicKey       string   `protobuf:"bytes,4,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
+	// The seed chooses it, so a request that it repeats elsewhere leaves one record.
+	Id            string `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
+	By            string `protobuf:"bytes,6,opt,name=by,proto3" json:"by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -613,11 +624,54 @@ func (*KubeconfigRequest) Descriptor() ([]byte, []int) {
 	return file_transport_api_api_proto_rawDescGZIP(), []int{9}
 }
 
+func (x *KubeconfigRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *KubeconfigRequest) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *KubeconfigRequest) GetLifetimeSeconds() int64 {
+	if x != nil {
+		return x.LifetimeSeconds
+	}
+	return 0
+}
+
+func (x *KubeconfigRequest) GetPublicKey() string {
+	if x != nil {
+		return x.PublicKey
+	}
+	return ""
+}
+
+func (x *KubeconfigRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *KubeconfigRequest) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
 type KubeconfigResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	CaCert        []byte                 `protobuf:"bytes,1,opt,name=ca_cert,json=caCert,proto3" json:"ca_cert,omitempty"`
 	Cert          []byte                 `protobuf:"bytes,2,opt,name=cert,proto3" json:"cert,omitempty"`
-	Key           []byte                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	RecordJson    []byte                 `protobuf:"bytes,3,opt,name=record_json,json=recordJson,proto3" json:"record_json,omitempty"`
+	Warning       string                 `protobuf:"bytes,4,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -666,37 +720,40 @@ func (x *KubeconfigResponse) GetCert() []byte {
 	return nil
 }
 
-func (x *KubeconfigResponse) GetKey() []byte {
+func (x *KubeconfigResponse) GetRecordJson() []byte {
 	if x != nil {
-		return x.Key
+		return x.RecordJson
 	}
 	return nil
 }
 
-type IssueUserRequest struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	User            string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	Groups          []string               `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
-	LifetimeSeconds int64                  `protobuf:"varint,3,opt,name=lifetime_seconds,json=lifetimeSeconds,proto3" json:"lifetime_seconds,omitempty"`
-	PublicKey       string                 `protobuf:"bytes,4,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+func (x *KubeconfigResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
-func (x *IssueUserRequest) Reset() {
-	*x = IssueUserRequest{}
+type IssuedRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssuedRequest) Reset() {
+	*x = IssuedRequest{}
 	mi := &file_transport_api_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *IssueUserRequest) String() string {
+func (x *IssuedRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*IssueUserRequest) ProtoMessage() {}
+func (*IssuedRequest) ProtoMessage() {}
 
-func (x *IssueUserRequest) ProtoReflect() protoreflect.Message {
+func (x *IssuedRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_transport_api_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -708,37 +765,238 @@ func (x *IssueUserRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use IssueUserRequest.ProtoReflect.Descriptor instead.
-func (*IssueUserRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use IssuedRequest.ProtoReflect.Descriptor instead.
+func (*IssuedRequest) Descriptor() ([]byte, []int) {
 	return file_transport_api_api_proto_rawDescGZIP(), []int{11}
 }
 
-func (x *IssueUserRequest) GetUser() string {
-	if x != nil {
-		return x.User
-	}
-	return ""
+type IssuedResponse struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	KubeconfigsJson []byte                 `protobuf:"bytes,1,opt,name=kubeconfigs_json,json=kubeconfigsJson,proto3" json:"kubeconfigs_json,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
-func (x *IssueUserRequest) GetGroups() []string {
+func (x *IssuedResponse) Reset() {
+	*x = IssuedResponse{}
+	mi := &file_transport_api_api_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssuedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssuedResponse) ProtoMessage() {}
+
+func (x *IssuedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[12]
 	if x != nil {
-		return x.Groups
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssuedResponse.ProtoReflect.Descriptor instead.
+func (*IssuedResponse) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *IssuedResponse) GetKubeconfigsJson() []byte {
+	if x != nil {
+		return x.KubeconfigsJson
 	}
 	return nil
 }
 
-func (x *IssueUserRequest) GetLifetimeSeconds() int64 {
-	if x != nil {
-		return x.LifetimeSeconds
-	}
-	return 0
+type RevokeRequest struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	KubeconfigsJson []byte                 `protobuf:"bytes,1,opt,name=kubeconfigs_json,json=kubeconfigsJson,proto3" json:"kubeconfigs_json,omitempty"`
+	By              string                 `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
-func (x *IssueUserRequest) GetPublicKey() string {
+func (x *RevokeRequest) Reset() {
+	*x = RevokeRequest{}
+	mi := &file_transport_api_api_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeRequest) ProtoMessage() {}
+
+func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[13]
 	if x != nil {
-		return x.PublicKey
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
+func (*RevokeRequest) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RevokeRequest) GetKubeconfigsJson() []byte {
+	if x != nil {
+		return x.KubeconfigsJson
+	}
+	return nil
+}
+
+func (x *RevokeRequest) GetBy() string {
+	if x != nil {
+		return x.By
 	}
 	return ""
+}
+
+type RevokeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The masters that have not confirmed it, each with the reason.
+	Awaited       []string `protobuf:"bytes,1,rep,name=awaited,proto3" json:"awaited,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeResponse) Reset() {
+	*x = RevokeResponse{}
+	mi := &file_transport_api_api_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeResponse) ProtoMessage() {}
+
+func (x *RevokeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeResponse.ProtoReflect.Descriptor instead.
+func (*RevokeResponse) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *RevokeResponse) GetAwaited() []string {
+	if x != nil {
+		return x.Awaited
+	}
+	return nil
+}
+
+type RecordRequest struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	EventJson       []byte                 `protobuf:"bytes,1,opt,name=event_json,json=eventJson,proto3" json:"event_json,omitempty"`
+	KubeconfigsJson []byte                 `protobuf:"bytes,2,opt,name=kubeconfigs_json,json=kubeconfigsJson,proto3" json:"kubeconfigs_json,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *RecordRequest) Reset() {
+	*x = RecordRequest{}
+	mi := &file_transport_api_api_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordRequest) ProtoMessage() {}
+
+func (x *RecordRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordRequest.ProtoReflect.Descriptor instead.
+func (*RecordRequest) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *RecordRequest) GetEventJson() []byte {
+	if x != nil {
+		return x.EventJson
+	}
+	return nil
+}
+
+func (x *RecordRequest) GetKubeconfigsJson() []byte {
+	if x != nil {
+		return x.KubeconfigsJson
+	}
+	return nil
+}
+
+type RecordResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordResponse) Reset() {
+	*x = RecordResponse{}
+	mi := &file_transport_api_api_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordResponse) ProtoMessage() {}
+
+func (x *RecordResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordResponse.ProtoReflect.Descriptor instead.
+func (*RecordResponse) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{16}
 }
 
 type BackupRequest struct {
@@ -746,14 +1004,15 @@ type BackupRequest struct {
 	// Public keys of age. With none, the archive is not encrypted.
 	Recipients []string `protobuf:"bytes,1,rep,name=recipients,proto3" json:"recipients,omitempty"`
 	// Take what this master's etcd member has, even if it is not part of a quorum.
-	WithoutQuorum bool `protobuf:"varint,2,opt,name=without_quorum,json=withoutQuorum,proto3" json:"without_quorum,omitempty"`
+	WithoutQuorum bool   `protobuf:"varint,2,opt,name=without_quorum,json=withoutQuorum,proto3" json:"without_quorum,omitempty"`
+	By            string `protobuf:"bytes,3,opt,name=by,proto3" json:"by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[12]
+	mi := &file_transport_api_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +1024,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[12]
+	mi := &file_transport_api_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +1037,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{12}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *BackupRequest) GetRecipients() []string {
@@ -795,6 +1054,13 @@ func (x *BackupRequest) GetWithoutQuorum() bool {
 	return false
 }
 
+func (x *BackupRequest) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
 type BackupResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
@@ -806,7 +1072,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[13]
+	mi := &file_transport_api_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +1084,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[13]
+	mi := &file_transport_api_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +1097,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{13}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -856,7 +1122,7 @@ type HistoryRequest struct {
 
 func (x *HistoryRequest) Reset() {
 	*x = HistoryRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[14]
+	mi := &file_transport_api_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +1134,7 @@ func (x *HistoryRequest) String() string {
 func (*HistoryRequest) ProtoMessage() {}
 
 func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[14]
+	mi := &file_transport_api_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +1147,7 @@ func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
 func (*HistoryRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{14}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{19}
 }
 
 type HistoryResponse struct {
@@ -893,7 +1159,7 @@ type HistoryResponse struct {
 
 func (x *HistoryResponse) Reset() {
 	*x = HistoryResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[15]
+	mi := &file_transport_api_api_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -905,7 +1171,7 @@ func (x *HistoryResponse) String() string {
 func (*HistoryResponse) ProtoMessage() {}
 
 func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[15]
+	mi := &file_transport_api_api_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -918,7 +1184,7 @@ func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
 func (*HistoryResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{15}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HistoryResponse) GetEventsJson() []byte {
@@ -937,7 +1203,7 @@ type TunnelData struct {
 
 func (x *TunnelData) Reset() {
 	*x = TunnelData{}
-	mi := &file_transport_api_api_proto_msgTypes[16]
+	mi := &file_transport_api_api_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1215,7 @@ func (x *TunnelData) String() string {
 func (*TunnelData) ProtoMessage() {}
 
 func (x *TunnelData) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[16]
+	mi := &file_transport_api_api_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1228,7 @@ func (x *TunnelData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TunnelData.ProtoReflect.Descriptor instead.
 func (*TunnelData) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{16}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *TunnelData) GetData() []byte {
@@ -982,7 +1248,7 @@ type ViewRequest struct {
 
 func (x *ViewRequest) Reset() {
 	*x = ViewRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[17]
+	mi := &file_transport_api_api_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +1260,7 @@ func (x *ViewRequest) String() string {
 func (*ViewRequest) ProtoMessage() {}
 
 func (x *ViewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[17]
+	mi := &file_transport_api_api_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1273,7 @@ func (x *ViewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ViewRequest.ProtoReflect.Descriptor instead.
 func (*ViewRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{17}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ViewRequest) GetSeenGeneration() uint64 {
@@ -1027,7 +1293,7 @@ type ViewResponse struct {
 
 func (x *ViewResponse) Reset() {
 	*x = ViewResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[18]
+	mi := &file_transport_api_api_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1305,7 @@ func (x *ViewResponse) String() string {
 func (*ViewResponse) ProtoMessage() {}
 
 func (x *ViewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[18]
+	mi := &file_transport_api_api_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1318,7 @@ func (x *ViewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ViewResponse.ProtoReflect.Descriptor instead.
 func (*ViewResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{18}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ViewResponse) GetSpecJson() []byte {
@@ -1084,7 +1350,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[19]
+	mi := &file_transport_api_api_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1096,7 +1362,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[19]
+	mi := &file_transport_api_api_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1109,7 +1375,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{19}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ApplyRequest) GetSpecJson() []byte {
@@ -1156,7 +1422,7 @@ type ApplyResponse struct {
 
 func (x *ApplyResponse) Reset() {
 	*x = ApplyResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[20]
+	mi := &file_transport_api_api_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1168,7 +1434,7 @@ func (x *ApplyResponse) String() string {
 func (*ApplyResponse) ProtoMessage() {}
 
 func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[20]
+	mi := &file_transport_api_api_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1181,7 +1447,7 @@ func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResponse.ProtoReflect.Descriptor instead.
 func (*ApplyResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{20}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ApplyResponse) GetGeneration() uint64 {
@@ -1201,7 +1467,7 @@ type PauseRequest struct {
 
 func (x *PauseRequest) Reset() {
 	*x = PauseRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[21]
+	mi := &file_transport_api_api_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1213,7 +1479,7 @@ func (x *PauseRequest) String() string {
 func (*PauseRequest) ProtoMessage() {}
 
 func (x *PauseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[21]
+	mi := &file_transport_api_api_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1226,7 +1492,7 @@ func (x *PauseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRequest.ProtoReflect.Descriptor instead.
 func (*PauseRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{21}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PauseRequest) GetPaused() bool {
@@ -1251,7 +1517,7 @@ type PauseResponse struct {
 
 func (x *PauseResponse) Reset() {
 	*x = PauseResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[22]
+	mi := &file_transport_api_api_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1263,7 +1529,7 @@ func (x *PauseResponse) String() string {
 func (*PauseResponse) ProtoMessage() {}
 
 func (x *PauseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[22]
+	mi := &file_transport_api_api_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1276,7 +1542,7 @@ func (x *PauseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseResponse.ProtoReflect.Descriptor instead.
 func (*PauseResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{22}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{27}
 }
 
 type AdmitRequest struct {
@@ -1289,7 +1555,7 @@ type AdmitRequest struct {
 
 func (x *AdmitRequest) Reset() {
 	*x = AdmitRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[23]
+	mi := &file_transport_api_api_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1567,7 @@ func (x *AdmitRequest) String() string {
 func (*AdmitRequest) ProtoMessage() {}
 
 func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[23]
+	mi := &file_transport_api_api_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1580,7 @@ func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitRequest.ProtoReflect.Descriptor instead.
 func (*AdmitRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{23}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *AdmitRequest) GetAgentId() string {
@@ -1341,7 +1607,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[24]
+	mi := &file_transport_api_api_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1353,7 +1619,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[24]
+	mi := &file_transport_api_api_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1366,7 +1632,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{24}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *WatchRequest) GetPlanStampJson() []byte {
@@ -1394,7 +1660,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[25]
+	mi := &file_transport_api_api_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1672,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[25]
+	mi := &file_transport_api_api_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1419,7 +1685,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{25}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *WatchResponse) GetPlanJson() []byte {
@@ -1445,7 +1711,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[26]
+	mi := &file_transport_api_api_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1457,7 +1723,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[26]
+	mi := &file_transport_api_api_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1470,7 +1736,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{26}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ReportRequest) GetReportJson() []byte {
@@ -1490,7 +1756,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[27]
+	mi := &file_transport_api_api_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1502,7 +1768,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[27]
+	mi := &file_transport_api_api_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1515,7 +1781,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{27}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ReportResponse) GetBehind() bool {
@@ -1535,7 +1801,7 @@ type CredentialRequest struct {
 
 func (x *CredentialRequest) Reset() {
 	*x = CredentialRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[28]
+	mi := &file_transport_api_api_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1813,7 @@ func (x *CredentialRequest) String() string {
 func (*CredentialRequest) ProtoMessage() {}
 
 func (x *CredentialRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[28]
+	mi := &file_transport_api_api_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1826,7 @@ func (x *CredentialRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialRequest.ProtoReflect.Descriptor instead.
 func (*CredentialRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{28}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *CredentialRequest) GetPurpose() CredentialRequest_Purpose {
@@ -1586,7 +1852,7 @@ type CredentialResponse struct {
 
 func (x *CredentialResponse) Reset() {
 	*x = CredentialResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[29]
+	mi := &file_transport_api_api_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1598,7 +1864,7 @@ func (x *CredentialResponse) String() string {
 func (*CredentialResponse) ProtoMessage() {}
 
 func (x *CredentialResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[29]
+	mi := &file_transport_api_api_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1611,7 +1877,7 @@ func (x *CredentialResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialResponse.ProtoReflect.Descriptor instead.
 func (*CredentialResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{29}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *CredentialResponse) GetCert() string {
@@ -1630,7 +1896,7 @@ type EstablishRequest struct {
 
 func (x *EstablishRequest) Reset() {
 	*x = EstablishRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[30]
+	mi := &file_transport_api_api_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1642,7 +1908,7 @@ func (x *EstablishRequest) String() string {
 func (*EstablishRequest) ProtoMessage() {}
 
 func (x *EstablishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[30]
+	mi := &file_transport_api_api_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1655,7 +1921,7 @@ func (x *EstablishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstablishRequest.ProtoReflect.Descriptor instead.
 func (*EstablishRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{30}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *EstablishRequest) GetBootstrapSecretsJson() []byte {
@@ -1673,7 +1939,7 @@ type EstablishResponse struct {
 
 func (x *EstablishResponse) Reset() {
 	*x = EstablishResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[31]
+	mi := &file_transport_api_api_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1685,7 +1951,7 @@ func (x *EstablishResponse) String() string {
 func (*EstablishResponse) ProtoMessage() {}
 
 func (x *EstablishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[31]
+	mi := &file_transport_api_api_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1698,7 +1964,7 @@ func (x *EstablishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstablishResponse.ProtoReflect.Descriptor instead.
 func (*EstablishResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{31}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{36}
 }
 
 type RelayRequest struct {
@@ -1711,7 +1977,7 @@ type RelayRequest struct {
 
 func (x *RelayRequest) Reset() {
 	*x = RelayRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[32]
+	mi := &file_transport_api_api_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +1989,7 @@ func (x *RelayRequest) String() string {
 func (*RelayRequest) ProtoMessage() {}
 
 func (x *RelayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[32]
+	mi := &file_transport_api_api_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +2002,7 @@ func (x *RelayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RelayRequest.ProtoReflect.Descriptor instead.
 func (*RelayRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{32}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *RelayRequest) GetAgentId() string {
@@ -1761,7 +2027,7 @@ type CAsRequest struct {
 
 func (x *CAsRequest) Reset() {
 	*x = CAsRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[33]
+	mi := &file_transport_api_api_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1773,7 +2039,7 @@ func (x *CAsRequest) String() string {
 func (*CAsRequest) ProtoMessage() {}
 
 func (x *CAsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[33]
+	mi := &file_transport_api_api_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1786,7 +2052,7 @@ func (x *CAsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CAsRequest.ProtoReflect.Descriptor instead.
 func (*CAsRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{33}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{38}
 }
 
 type CAsResponse struct {
@@ -1798,7 +2064,7 @@ type CAsResponse struct {
 
 func (x *CAsResponse) Reset() {
 	*x = CAsResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[34]
+	mi := &file_transport_api_api_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1810,7 +2076,7 @@ func (x *CAsResponse) String() string {
 func (*CAsResponse) ProtoMessage() {}
 
 func (x *CAsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[34]
+	mi := &file_transport_api_api_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1823,7 +2089,7 @@ func (x *CAsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CAsResponse.ProtoReflect.Descriptor instead.
 func (*CAsResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{34}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CAsResponse) GetKubernetesJson() []byte {
@@ -1875,23 +2141,40 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\tdata_root\x18\a \x01(\tR\bdataRoot\"\x0f\n" +
 	"\rEnrolResponse\"\x12\n" +
 	"\x10BootstrapRequest\"\x13\n" +
-	"\x11BootstrapResponse\"\x13\n" +
-	"\x11KubeconfigRequest\"S\n" +
-	"\x12KubeconfigResponse\x12\x17\n" +
-	"\aca_cert\x18\x01 \x01(\fR\x06caCert\x12\x12\n" +
-	"\x04cert\x18\x02 \x01(\fR\x04cert\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\fR\x03key\"\x88\x01\n" +
-	"\x10IssueUserRequest\x12\x12\n" +
+	"\x11BootstrapResponse\"\xa9\x01\n" +
+	"\x11KubeconfigRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
 	"\x06groups\x18\x02 \x03(\tR\x06groups\x12)\n" +
 	"\x10lifetime_seconds\x18\x03 \x01(\x03R\x0flifetimeSeconds\x12\x1d\n" +
 	"\n" +
-	"public_key\x18\x04 \x01(\tR\tpublicKey\"V\n" +
+	"public_key\x18\x04 \x01(\tR\tpublicKey\x12\x0e\n" +
+	"\x02id\x18\x05 \x01(\tR\x02id\x12\x0e\n" +
+	"\x02by\x18\x06 \x01(\tR\x02by\"|\n" +
+	"\x12KubeconfigResponse\x12\x17\n" +
+	"\aca_cert\x18\x01 \x01(\fR\x06caCert\x12\x12\n" +
+	"\x04cert\x18\x02 \x01(\fR\x04cert\x12\x1f\n" +
+	"\vrecord_json\x18\x03 \x01(\fR\n" +
+	"recordJson\x12\x18\n" +
+	"\awarning\x18\x04 \x01(\tR\awarning\"\x0f\n" +
+	"\rIssuedRequest\";\n" +
+	"\x0eIssuedResponse\x12)\n" +
+	"\x10kubeconfigs_json\x18\x01 \x01(\fR\x0fkubeconfigsJson\"J\n" +
+	"\rRevokeRequest\x12)\n" +
+	"\x10kubeconfigs_json\x18\x01 \x01(\fR\x0fkubeconfigsJson\x12\x0e\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\"*\n" +
+	"\x0eRevokeResponse\x12\x18\n" +
+	"\aawaited\x18\x01 \x03(\tR\aawaited\"Y\n" +
+	"\rRecordRequest\x12\x1d\n" +
+	"\n" +
+	"event_json\x18\x01 \x01(\fR\teventJson\x12)\n" +
+	"\x10kubeconfigs_json\x18\x02 \x01(\fR\x0fkubeconfigsJson\"\x10\n" +
+	"\x0eRecordResponse\"f\n" +
 	"\rBackupRequest\x12\x1e\n" +
 	"\n" +
 	"recipients\x18\x01 \x03(\tR\n" +
 	"recipients\x12%\n" +
-	"\x0ewithout_quorum\x18\x02 \x01(\bR\rwithoutQuorum\"8\n" +
+	"\x0ewithout_quorum\x18\x02 \x01(\bR\rwithoutQuorum\x12\x0e\n" +
+	"\x02by\x18\x03 \x01(\tR\x02by\"8\n" +
 	"\x0eBackupResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
 	"\x04gaps\x18\x02 \x03(\tR\x04gaps\"\x10\n" +
@@ -1936,15 +2219,16 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\vreport_json\x18\x01 \x01(\fR\n" +
 	"reportJson\"(\n" +
 	"\x0eReportResponse\x12\x16\n" +
-	"\x06behind\x18\x01 \x01(\bR\x06behind\"\xc4\x01\n" +
+	"\x06behind\x18\x01 \x01(\bR\x06behind\"\xe1\x01\n" +
 	"\x11CredentialRequest\x12>\n" +
 	"\apurpose\x18\x01 \x01(\x0e2$.sealer.v1.CredentialRequest.PurposeR\apurpose\x12\x1d\n" +
 	"\n" +
-	"public_key\x18\x02 \x01(\tR\tpublicKey\"P\n" +
+	"public_key\x18\x02 \x01(\tR\tpublicKey\"m\n" +
 	"\aPurpose\x12\x17\n" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fPURPOSE_KUBELET\x10\x01\x12\x17\n" +
-	"\x13PURPOSE_POD_NETWORK\x10\x02\"(\n" +
+	"\x13PURPOSE_POD_NETWORK\x10\x02\x12\x1b\n" +
+	"\x17PURPOSE_KUBELET_SERVING\x10\x03\"(\n" +
 	"\x12CredentialResponse\x12\x12\n" +
 	"\x04cert\x18\x01 \x01(\tR\x04cert\"H\n" +
 	"\x10EstablishRequest\x124\n" +
@@ -1957,31 +2241,33 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\n" +
 	"CAsRequest\"6\n" +
 	"\vCAsResponse\x12'\n" +
-	"\x0fkubernetes_json\x18\x01 \x01(\fR\x0ekubernetesJson2\xdb\x04\n" +
+	"\x0fkubernetes_json\x18\x01 \x01(\fR\x0ekubernetesJson2\xd1\x04\n" +
 	"\x04Host\x12C\n" +
 	"\bDescribe\x12\x1a.sealer.v1.DescribeRequest\x1a\x1b.sealer.v1.DescribeResponse\x12:\n" +
 	"\x05Claim\x12\x17.sealer.v1.ClaimRequest\x1a\x18.sealer.v1.ClaimResponse\x127\n" +
 	"\x05Enrol\x12\x14.sealer.v1.Enrolment\x1a\x18.sealer.v1.EnrolResponse\x12F\n" +
 	"\tBootstrap\x12\x1b.sealer.v1.BootstrapRequest\x1a\x1c.sealer.v1.BootstrapResponse\x12I\n" +
 	"\n" +
-	"Kubeconfig\x12\x1c.sealer.v1.KubeconfigRequest\x1a\x1d.sealer.v1.KubeconfigResponse\x12G\n" +
-	"\tIssueUser\x12\x1b.sealer.v1.IssueUserRequest\x1a\x1d.sealer.v1.KubeconfigResponse\x12?\n" +
+	"Kubeconfig\x12\x1c.sealer.v1.KubeconfigRequest\x1a\x1d.sealer.v1.KubeconfigResponse\x12=\n" +
+	"\x06Issued\x12\x18.sealer.v1.IssuedRequest\x1a\x19.sealer.v1.IssuedResponse\x12?\n" +
 	"\x06Backup\x12\x18.sealer.v1.BackupRequest\x1a\x19.sealer.v1.BackupResponse0\x01\x12@\n" +
 	"\aHistory\x12\x19.sealer.v1.HistoryRequest\x1a\x1a.sealer.v1.HistoryResponse\x12:\n" +
-	"\x06Tunnel\x12\x15.sealer.v1.TunnelData\x1a\x15.sealer.v1.TunnelData(\x010\x012\xf2\x01\n" +
+	"\x06Tunnel\x12\x15.sealer.v1.TunnelData\x1a\x15.sealer.v1.TunnelData(\x010\x012\xb1\x02\n" +
 	"\aCluster\x127\n" +
 	"\x04View\x12\x16.sealer.v1.ViewRequest\x1a\x17.sealer.v1.ViewResponse\x12:\n" +
 	"\x05Apply\x12\x17.sealer.v1.ApplyRequest\x1a\x18.sealer.v1.ApplyResponse\x12:\n" +
-	"\x05Pause\x12\x17.sealer.v1.PauseRequest\x1a\x18.sealer.v1.PauseResponse\x126\n" +
+	"\x05Pause\x12\x17.sealer.v1.PauseRequest\x1a\x18.sealer.v1.PauseResponse\x12=\n" +
+	"\x06Revoke\x12\x18.sealer.v1.RevokeRequest\x1a\x19.sealer.v1.RevokeResponse\x126\n" +
 	"\x05Admit\x12\x17.sealer.v1.AdmitRequest\x1a\x14.sealer.v1.Enrolment2\xce\x01\n" +
 	"\x06Member\x12:\n" +
 	"\x05Watch\x12\x17.sealer.v1.WatchRequest\x1a\x18.sealer.v1.WatchResponse\x12=\n" +
 	"\x06Report\x12\x18.sealer.v1.ReportRequest\x1a\x19.sealer.v1.ReportResponse\x12I\n" +
 	"\n" +
-	"Credential\x12\x1c.sealer.v1.CredentialRequest\x1a\x1d.sealer.v1.CredentialResponse2\xc3\x01\n" +
+	"Credential\x12\x1c.sealer.v1.CredentialRequest\x1a\x1d.sealer.v1.CredentialResponse2\x82\x02\n" +
 	"\x06Master\x12F\n" +
 	"\tEstablish\x12\x1b.sealer.v1.EstablishRequest\x1a\x1c.sealer.v1.EstablishResponse\x12;\n" +
-	"\x05Relay\x12\x17.sealer.v1.RelayRequest\x1a\x19.sealer.v1.ReportResponse\x124\n" +
+	"\x05Relay\x12\x17.sealer.v1.RelayRequest\x1a\x19.sealer.v1.ReportResponse\x12=\n" +
+	"\x06Record\x12\x18.sealer.v1.RecordRequest\x1a\x19.sealer.v1.RecordResponse\x124\n" +
 	"\x03CAs\x12\x15.sealer.v1.CAsRequest\x1a\x16.sealer.v1.CAsResponse2?\n" +
 	"\aJoining\x124\n" +
 	"\x04Join\x12\x16.sealer.v1.JoinRequest\x1a\x14.sealer.v1.EnrolmentB-Z+github.com/sealer-seed/sealer/transport/apib\x06proto3"
@@ -1999,7 +2285,7 @@ func file_transport_api_api_proto_rawDescGZIP() []byte {
 }
 
 var file_transport_api_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_transport_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_transport_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_transport_api_api_proto_goTypes = []any{
 	(CredentialRequest_Purpose)(0), // 0: sealer.v1.CredentialRequest.Purpose
 	(*JoinRequest)(nil),            // 1: sealer.v1.JoinRequest
@@ -2013,30 +2299,35 @@ var file_transport_api_api_proto_goTypes = []any{
 	(*BootstrapResponse)(nil),      // 9: sealer.v1.BootstrapResponse
 	(*KubeconfigRequest)(nil),      // 10: sealer.v1.KubeconfigRequest
 	(*KubeconfigResponse)(nil),     // 11: sealer.v1.KubeconfigResponse
-	(*IssueUserRequest)(nil),       // 12: sealer.v1.IssueUserRequest
-	(*BackupRequest)(nil),          // 13: sealer.v1.BackupRequest
-	(*BackupResponse)(nil),         // 14: sealer.v1.BackupResponse
-	(*HistoryRequest)(nil),         // 15: sealer.v1.HistoryRequest
-	(*HistoryResponse)(nil),        // 16: sealer.v1.HistoryResponse
-	(*TunnelData)(nil),             // 17: sealer.v1.TunnelData
-	(*ViewRequest)(nil),            // 18: sealer.v1.ViewRequest
-	(*ViewResponse)(nil),           // 19: sealer.v1.ViewResponse
-	(*ApplyRequest)(nil),           // 20: sealer.v1.ApplyRequest
-	(*ApplyResponse)(nil),          // 21: sealer.v1.ApplyResponse
-	(*PauseRequest)(nil),           // 22: sealer.v1.PauseRequest
-	(*PauseResponse)(nil),          // 23: sealer.v1.PauseResponse
-	(*AdmitRequest)(nil),           // 24: sealer.v1.AdmitRequest
-	(*WatchRequest)(nil),           // 25: sealer.v1.WatchRequest
-	(*WatchResponse)(nil),          // 26: sealer.v1.WatchResponse
-	(*ReportRequest)(nil),          // 27: sealer.v1.ReportRequest
-	(*ReportResponse)(nil),         // 28: sealer.v1.ReportResponse
-	(*CredentialRequest)(nil),      // 29: sealer.v1.CredentialRequest
-	(*CredentialResponse)(nil),     // 30: sealer.v1.CredentialResponse
-	(*EstablishRequest)(nil),       // 31: sealer.v1.EstablishRequest
-	(*EstablishResponse)(nil),      // 32: sealer.v1.EstablishResponse
-	(*RelayRequest)(nil),           // 33: sealer.v1.RelayRequest
-	(*CAsRequest)(nil),             // 34: sealer.v1.CAsRequest
-	(*CAsResponse)(nil),            // 35: sealer.v1.CAsResponse
+	(*IssuedRequest)(nil),          // 12: sealer.v1.IssuedRequest
+	(*IssuedResponse)(nil),         // 13: sealer.v1.IssuedResponse
+	(*RevokeRequest)(nil),          // 14: sealer.v1.RevokeRequest
+	(*RevokeResponse)(nil),         // 15: sealer.v1.RevokeResponse
+	(*RecordRequest)(nil),          // 16: sealer.v1.RecordRequest
+	(*RecordResponse)(nil),         // 17: sealer.v1.RecordResponse
+	(*BackupRequest)(nil),          // 18: sealer.v1.BackupRequest
+	(*BackupResponse)(nil),         // 19: sealer.v1.BackupResponse
+	(*HistoryRequest)(nil),         // 20: sealer.v1.HistoryRequest
+	(*HistoryResponse)(nil),        // 21: sealer.v1.HistoryResponse
+	(*TunnelData)(nil),             // 22: sealer.v1.TunnelData
+	(*ViewRequest)(nil),            // 23: sealer.v1.ViewRequest
+	(*ViewResponse)(nil),           // 24: sealer.v1.ViewResponse
+	(*ApplyRequest)(nil),           // 25: sealer.v1.ApplyRequest
+	(*ApplyResponse)(nil),          // 26: sealer.v1.ApplyResponse
+	(*PauseRequest)(nil),           // 27: sealer.v1.PauseRequest
+	(*PauseResponse)(nil),          // 28: sealer.v1.PauseResponse
+	(*AdmitRequest)(nil),           // 29: sealer.v1.AdmitRequest
+	(*WatchRequest)(nil),           // 30: sealer.v1.WatchRequest
+	(*WatchResponse)(nil),          // 31: sealer.v1.WatchResponse
+	(*ReportRequest)(nil),          // 32: sealer.v1.ReportRequest
+	(*ReportResponse)(nil),         // 33: sealer.v1.ReportResponse
+	(*CredentialRequest)(nil),      // 34: sealer.v1.CredentialRequest
+	(*CredentialResponse)(nil),     // 35: sealer.v1.CredentialResponse
+	(*EstablishRequest)(nil),       // 36: sealer.v1.EstablishRequest
+	(*EstablishResponse)(nil),      // 37: sealer.v1.EstablishResponse
+	(*RelayRequest)(nil),           // 38: sealer.v1.RelayRequest
+	(*CAsRequest)(nil),             // 39: sealer.v1.CAsRequest
+	(*CAsResponse)(nil),            // 40: sealer.v1.CAsResponse
 }
 var file_transport_api_api_proto_depIdxs = []int32{
 	0,  // 0: sealer.v1.CredentialRequest.purpose:type_name -> sealer.v1.CredentialRequest.Purpose
@@ -2045,43 +2336,47 @@ var file_transport_api_api_proto_depIdxs = []int32{
 	6,  // 3: sealer.v1.Host.Enrol:input_type -> sealer.v1.Enrolment
 	8,  // 4: sealer.v1.Host.Bootstrap:input_type -> sealer.v1.BootstrapRequest
 	10, // 5: sealer.v1.Host.Kubeconfig:input_type -> sealer.v1.KubeconfigRequest
-	12, // 6: sealer.v1.Host.IssueUser:input_type -> sealer.v1.IssueUserRequest
-	13, // 7: sealer.v1.Host.Backup:input_type -> sealer.v1.BackupRequest
-	15, // 8: sealer.v1.Host.History:input_type -> sealer.v1.HistoryRequest
-	17, // 9: sealer.v1.Host.Tunnel:input_type -> sealer.v1.TunnelData
-	18, // 10: sealer.v1.Cluster.View:input_type -> sealer.v1.ViewRequest
-	20, // 11: sealer.v1.Cluster.Apply:input_type -> sealer.v1.ApplyRequest
-	22, // 12: sealer.v1.Cluster.Pause:input_type -> sealer.v1.PauseRequest
-	24, // 13: sealer.v1.Cluster.Admit:input_type -> sealer.v1.AdmitRequest
-	25, // 14: sealer.v1.Member.Watch:input_type -> sealer.v1.WatchRequest
-	27, // 15: sealer.v1.Member.Report:input_type -> sealer.v1.ReportRequest
-	29, // 16: sealer.v1.Member.Credential:input_type -> sealer.v1.CredentialRequest
-	31, // 17: sealer.v1.Master.Establish:input_type -> sealer.v1.EstablishRequest
-	33, // 18: sealer.v1.Master.Relay:input_type -> sealer.v1.RelayRequest
-	34, // 19: sealer.v1.Master.CAs:input_type -> sealer.v1.CAsRequest
-	1,  // 20: sealer.v1.Joining.Join:input_type -> sealer.v1.JoinRequest
-	3,  // 21: sealer.v1.Host.Describe:output_type -> sealer.v1.DescribeResponse
-	5,  // 22: sealer.v1.Host.Claim:output_type -> sealer.v1.ClaimResponse
-	7,  // 23: sealer.v1.Host.Enrol:output_type -> sealer.v1.EnrolResponse
-	9,  // 24: sealer.v1.Host.Bootstrap:output_type -> sealer.v1.BootstrapResponse
-	11, // 25: sealer.v1.Host.Kubeconfig:output_type -> sealer.v1.KubeconfigResponse
-	11, // 26: sealer.v1.Host.IssueUser:output_type -> sealer.v1.KubeconfigResponse
-	14, // 27: sealer.v1.Host.Backup:output_type -> sealer.v1.BackupResponse
-	16, // 28: sealer.v1.Host.History:output_type -> sealer.v1.HistoryResponse
-	17, // 29: sealer.v1.Host.Tunnel:output_type -> sealer.v1.TunnelData
-	19, // 30: sealer.v1.Cluster.View:output_type -> sealer.v1.ViewResponse
-	21, // 31: sealer.v1.Cluster.Apply:output_type -> sealer.v1.ApplyResponse
-	23, // 32: sealer.v1.Cluster.Pause:output_type -> sealer.v1.PauseResponse
-	6,  // 33: sealer.v1.Cluster.Admit:output_type -> sealer.v1.Enrolment
-	26, // 34: sealer.v1.Member.Watch:output_type -> sealer.v1.WatchResponse
-	28, // 35: sealer.v1.Member.Report:output_type -> sealer.v1.ReportResponse
-	30, // 36: sealer.v1.Member.Credential:output_type -> sealer.v1.CredentialResponse
-	32, // 37: sealer.v1.Master.Establish:output_type -> sealer.v1.EstablishResponse
-	28, // 38: sealer.v1.Master.Relay:output_type -> sealer.v1.ReportResponse
-	35, // 39: sealer.v1.Master.CAs:output_type -> sealer.v1.CAsResponse
-	6,  // 40: sealer.v1.Joining.Join:output_type -> sealer.v1.Enrolment
-	21, // [21:41] is the sub-list for method output_type
-	1,  // [1:21] is the sub-list for method input_type
+	12, // 6: sealer.v1.Host.Issued:input_type -> sealer.v1.IssuedRequest
+	18, // 7: sealer.v1.Host.Backup:input_type -> sealer.v1.BackupRequest
+	20, // 8: sealer.v1.Host.History:input_type -> sealer.v1.HistoryRequest
+	22, // 9: sealer.v1.Host.Tunnel:input_type -> sealer.v1.TunnelData
+	23, // 10: sealer.v1.Cluster.View:input_type -> sealer.v1.ViewRequest
+	25, // 11: sealer.v1.Cluster.Apply:input_type -> sealer.v1.ApplyRequest
+	27, // 12: sealer.v1.Cluster.Pause:input_type -> sealer.v1.PauseRequest
+	14, // 13: sealer.v1.Cluster.Revoke:input_type -> sealer.v1.RevokeRequest
+	29, // 14: sealer.v1.Cluster.Admit:input_type -> sealer.v1.AdmitRequest
+	30, // 15: sealer.v1.Member.Watch:input_type -> sealer.v1.WatchRequest
+	32, // 16: sealer.v1.Member.Report:input_type -> sealer.v1.ReportRequest
+	34, // 17: sealer.v1.Member.Credential:input_type -> sealer.v1.CredentialRequest
+	36, // 18: sealer.v1.Master.Establish:input_type -> sealer.v1.EstablishRequest
+	38, // 19: sealer.v1.Master.Relay:input_type -> sealer.v1.RelayRequest
+	16, // 20: sealer.v1.Master.Record:input_type -> sealer.v1.RecordRequest
+	39, // 21: sealer.v1.Master.CAs:input_type -> sealer.v1.CAsRequest
+	1,  // 22: sealer.v1.Joining.Join:input_type -> sealer.v1.JoinRequest
+	3,  // 23: sealer.v1.Host.Describe:output_type -> sealer.v1.DescribeResponse
+	5,  // 24: sealer.v1.Host.Claim:output_type -> sealer.v1.ClaimResponse
+	7,  // 25: sealer.v1.Host.Enrol:output_type -> sealer.v1.EnrolResponse
+	9,  // 26: sealer.v1.Host.Bootstrap:output_type -> sealer.v1.BootstrapResponse
+	11, // 27: sealer.v1.Host.Kubeconfig:output_type -> sealer.v1.KubeconfigResponse
+	13, // 28: sealer.v1.Host.Issued:output_type -> sealer.v1.IssuedResponse
+	19, // 29: sealer.v1.Host.Backup:output_type -> sealer.v1.BackupResponse
+	21, // 30: sealer.v1.Host.History:output_type -> sealer.v1.HistoryResponse
+	22, // 31: sealer.v1.Host.Tunnel:output_type -> sealer.v1.TunnelData
+	24, // 32: sealer.v1.Cluster.View:output_type -> sealer.v1.ViewResponse
+	26, // 33: sealer.v1.Cluster.Apply:output_type -> sealer.v1.ApplyResponse
+	28, // 34: sealer.v1.Cluster.Pause:output_type -> sealer.v1.PauseResponse
+	15, // 35: sealer.v1.Cluster.Revoke:output_type -> sealer.v1.RevokeResponse
+	6,  // 36: sealer.v1.Cluster.Admit:output_type -> sealer.v1.Enrolment
+	31, // 37: sealer.v1.Member.Watch:output_type -> sealer.v1.WatchResponse
+	33, // 38: sealer.v1.Member.Report:output_type -> sealer.v1.ReportResponse
+	35, // 39: sealer.v1.Member.Credential:output_type -> sealer.v1.CredentialResponse
+	37, // 40: sealer.v1.Master.Establish:output_type -> sealer.v1.EstablishResponse
+	33, // 41: sealer.v1.Master.Relay:output_type -> sealer.v1.ReportResponse
+	17, // 42: sealer.v1.Master.Record:output_type -> sealer.v1.RecordResponse
+	40, // 43: sealer.v1.Master.CAs:output_type -> sealer.v1.CAsResponse
+	6,  // 44: sealer.v1.Joining.Join:output_type -> sealer.v1.Enrolment
+	23, // [23:45] is the sub-list for method output_type
+	1,  // [1:23] is the sub-list for method input_type
 	1,  // [1:1] is the sub-list for extension type_name
 	1,  // [1:1] is the sub-list for extension extendee
 	0,  // [0:1] is the sub-list for field type_name
@@ -2098,7 +2393,7 @@ func file_transport_api_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_transport_api_api_proto_rawDesc), len(file_transport_api_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   35,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   5,
 		},

@@ -27,7 +27,7 @@ const (
 	Host_Enrol_FullMethodName      = "/sealer.v1.Host/Enrol"
 	Host_Bootstrap_FullMethodName  = "/sealer.v1.Host/Bootstrap"
 	Host_Kubeconfig_FullMethodName = "/sealer.v1.Host/Kubeconfig"
-	Host_IssueUser_FullMethodName  = "/sealer.v1.Host/IssueUser"
+	Host_Issued_FullMethodName     = "/sealer.v1.Host/Issued"
 	Host_Backup_FullMethodName     = "/sealer.v1.Host/Backup"
 	Host_History_FullMethodName    = "/sealer.v1.Host/History"
 	Host_Tunnel_FullMethodName     = "/sealer.v1.Host/Tunnel"
@@ -47,10 +47,10 @@ type HostClient interface {
 	Enrol(ctx context.Context, in *Enrolment, opts ...grpc.CallOption) (*EnrolResponse, error)
 	// Bootstrap starts the raft group on an initial master. The first of them, called last, commits the cluster's keys.
 	Bootstrap(ctx context.Context, in *BootstrapRequest, opts ...grpc.CallOption) (*BootstrapResponse, error)
-	// Kubeconfig returns this master's admin credential. It works without quorum.
+	// Kubeconfig signs a client certificate for Kubernetes, on a master, and records that. It works without quorum.
 	Kubeconfig(ctx context.Context, in *KubeconfigRequest, opts ...grpc.CallOption) (*KubeconfigResponse, error)
-	// IssueUser signs a client certificate for Kubernetes, on a master. It works without quorum.
-	IssueUser(ctx context.Context, in *IssueUserRequest, opts ...grpc.CallOption) (*KubeconfigResponse, error)
+	// Issued lists the kubeconfigs that this master knows of. It works without quorum.
+	Issued(ctx context.Context, in *IssuedRequest, opts ...grpc.CallOption) (*IssuedResponse, error)
 	// Backup streams an archive from this master. It needs no quorum of raft's.
 	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
 	// History gives the cluster's events from this master's copy of the log. It works without quorum.
@@ -117,10 +117,10 @@ func (c *hostClient) Kubeconfig(ctx context.Context, in *KubeconfigRequest, opts
 	return out, nil
 }
 
-func (c *hostClient) IssueUser(ctx context.Context, in *IssueUserRequest, opts ...grpc.CallOption) (*KubeconfigResponse, error) {
+func (c *hostClient) Issued(ctx context.Context, in *IssuedRequest, opts ...grpc.CallOption) (*IssuedResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(KubeconfigResponse)
-	err := c.cc.Invoke(ctx, Host_IssueUser_FullMethodName, in, out, cOpts...)
+	out := new(IssuedResponse)
+	err := c.cc.Invoke(ctx, Host_Issued_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -183,10 +183,10 @@ type HostServer interface {
 	Enrol(context.Context, *Enrolment) (*EnrolResponse, error)
 	// Bootstrap starts the raft group on an initial master. The first of them, called last, commits the cluster's keys.
 	Bootstrap(context.Context, *BootstrapRequest) (*BootstrapResponse, error)
-	// Kubeconfig returns this master's admin credential. It works without quorum.
+	// Kubeconfig signs a client certificate for Kubernetes, on a master, and records that. It works without quorum.
 	Kubeconfig(context.Context, *KubeconfigRequest) (*KubeconfigResponse, error)
-	// IssueUser signs a client certificate for Kubernetes, on a master. It works without quorum.
-	IssueUser(context.Context, *IssueUserRequest) (*KubeconfigResponse, error)
+	// Issued lists the kubeconfigs that this master knows of. It works without quorum.
+	Issued(context.Context, *IssuedRequest) (*IssuedResponse, error)
 	// Backup streams an archive from this master. It needs no quorum of raft's.
 	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
 	// History gives the cluster's events from this master's copy of the log. It works without quorum.
@@ -218,8 +218,8 @@ func (UnimplementedHostServer) Bootstrap(context.Context, *BootstrapRequest) (*B
 func (UnimplementedHostServer) Kubeconfig(context.Context, *KubeconfigRequest) (*KubeconfigResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Kubeconfig not implemented")
 }
-func (UnimplementedHostServer) IssueUser(context.Context, *IssueUserRequest) (*KubeconfigResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method IssueUser not implemented")
+func (UnimplementedHostServer) Issued(context.Context, *IssuedRequest) (*IssuedResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Issued not implemented")
 }
 func (UnimplementedHostServer) Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error {
 	return status.Error(codes.Unimplemented, "method Backup not implemented")
@@ -341,20 +341,20 @@ func _Host_Kubeconfig_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
-func _Host_IssueUser_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(IssueUserRequest)
+func _Host_Issued_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(IssuedRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(HostServer).IssueUser(ctx, in)
+		return srv.(HostServer).Issued(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: Host_IssueUser_FullMethodName,
+		FullMethod: Host_Issued_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(HostServer).IssueUser(ctx, req.(*IssueUserRequest))
+		return srv.(HostServer).Issued(ctx, req.(*IssuedRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -423,8 +423,8 @@ var Host_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Host_Kubeconfig_Handler,
 		},
 		{
-			MethodName: "IssueUser",
-			Handler:    _Host_IssueUser_Handler,
+			MethodName: "Issued",
+			Handler:    _Host_Issued_Handler,
 		},
 		{
 			MethodName: "History",
@@ -448,10 +448,11 @@ var Host_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Cluster_View_FullMethodName  = "/sealer.v1.Cluster/View"
-	Cluster_Apply_FullMethodName = "/sealer.v1.Cluster/Apply"
-	Cluster_Pause_FullMethodName = "/sealer.v1.Cluster/Pause"
-	Cluster_Admit_FullMethodName = "/sealer.v1.Cluster/Admit"
+	Cluster_View_FullMethodName   = "/sealer.v1.Cluster/View"
+	Cluster_Apply_FullMethodName  = "/sealer.v1.Cluster/Apply"
+	Cluster_Pause_FullMethodName  = "/sealer.v1.Cluster/Pause"
+	Cluster_Revoke_FullMethodName = "/sealer.v1.Cluster/Revoke"
+	Cluster_Admit_FullMethodName  = "/sealer.v1.Cluster/Admit"
 )
 
 // ClusterClient is the client API for Cluster service.
@@ -465,6 +466,8 @@ type ClusterClient interface {
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
 	// Pause stops or resumes all repair.
 	Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*PauseResponse, error)
+	// Revoke commits the revocation of kubeconfigs. It may be repeated, to learn how far that has come.
+	Revoke(ctx context.Context, in *RevokeRequest, opts ...grpc.CallOption) (*RevokeResponse, error)
 	// Admit issues what an agent on the member list needs to enrol.
 	Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*Enrolment, error)
 }
@@ -507,6 +510,16 @@ func (c *clusterClient) Pause(ctx context.Context, in *PauseRequest, opts ...grp
 	return out, nil
 }
 
+func (c *clusterClient) Revoke(ctx context.Context, in *RevokeRequest, opts ...grpc.CallOption) (*RevokeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RevokeResponse)
+	err := c.cc.Invoke(ctx, Cluster_Revoke_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clusterClient) Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*Enrolment, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Enrolment)
@@ -528,6 +541,8 @@ type ClusterServer interface {
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)
 	// Pause stops or resumes all repair.
 	Pause(context.Context, *PauseRequest) (*PauseResponse, error)
+	// Revoke commits the revocation of kubeconfigs. It may be repeated, to learn how far that has come.
+	Revoke(context.Context, *RevokeRequest) (*RevokeResponse, error)
 	// Admit issues what an agent on the member list needs to enrol.
 	Admit(context.Context, *AdmitRequest) (*Enrolment, error)
 	mustEmbedUnimplementedClusterServer()
@@ -548,6 +563,9 @@ func (UnimplementedClusterServer) Apply(context.Context, *ApplyRequest) (*ApplyR
 }
 func (UnimplementedClusterServer) Pause(context.Context, *PauseRequest) (*PauseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Pause not implemented")
+}
+func (UnimplementedClusterServer) Revoke(context.Context, *RevokeRequest) (*RevokeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
 }
 func (UnimplementedClusterServer) Admit(context.Context, *AdmitRequest) (*Enrolment, error) {
 	return nil, status.Error(codes.Unimplemented, "method Admit not implemented")
@@ -627,6 +645,24 @@ func _Cluster_Pause_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Cluster_Revoke_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Revoke(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Revoke_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Revoke(ctx, req.(*RevokeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Cluster_Admit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AdmitRequest)
 	if err := dec(in); err != nil {
@@ -665,6 +701,10 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Cluster_Pause_Handler,
 		},
 		{
+			MethodName: "Revoke",
+			Handler:    _Cluster_Revoke_Handler,
+		},
+		{
 			MethodName: "Admit",
 			Handler:    _Cluster_Admit_Handler,
 		},
@@ -688,7 +728,7 @@ type MemberClient interface {
 	// Watch returns when the caller's plan or the member list is newer than the one held, or after a while.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (*WatchResponse, error)
 	Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*ReportResponse, error)
-	// Credential issues a Kubernetes client certificate for the caller's own node name.
+	// Credential issues a Kubernetes certificate for the caller's own node name.
 	Credential(ctx context.Context, in *CredentialRequest, opts ...grpc.CallOption) (*CredentialResponse, error)
 }
 
@@ -739,7 +779,7 @@ type MemberServer interface {
 	// Watch returns when the caller's plan or the member list is newer than the one held, or after a while.
 	Watch(context.Context, *WatchRequest) (*WatchResponse, error)
 	Report(context.Context, *ReportRequest) (*ReportResponse, error)
-	// Credential issues a Kubernetes client certificate for the caller's own node name.
+	// Credential issues a Kubernetes certificate for the caller's own node name.
 	Credential(context.Context, *CredentialRequest) (*CredentialResponse, error)
 	mustEmbedUnimplementedMemberServer()
 }
@@ -862,6 +902,7 @@ var Member_ServiceDesc = grpc.ServiceDesc{
 const (
 	Master_Establish_FullMethodName = "/sealer.v1.Master/Establish"
 	Master_Relay_FullMethodName     = "/sealer.v1.Master/Relay"
+	Master_Record_FullMethodName    = "/sealer.v1.Master/Record"
 	Master_CAs_FullMethodName       = "/sealer.v1.Master/CAs"
 )
 
@@ -875,6 +916,8 @@ type MasterClient interface {
 	Establish(ctx context.Context, in *EstablishRequest, opts ...grpc.CallOption) (*EstablishResponse, error)
 	// Relay passes a member's report to the leader.
 	Relay(ctx context.Context, in *RelayRequest, opts ...grpc.CallOption) (*ReportResponse, error)
+	// Record has the leader commit what another master has handed out.
+	Record(ctx context.Context, in *RecordRequest, opts ...grpc.CallOption) (*RecordResponse, error)
 	// CAs returns Kubernetes' CA keys.
 	CAs(ctx context.Context, in *CAsRequest, opts ...grpc.CallOption) (*CAsResponse, error)
 }
@@ -907,6 +950,16 @@ func (c *masterClient) Relay(ctx context.Context, in *RelayRequest, opts ...grpc
 	return out, nil
 }
 
+func (c *masterClient) Record(ctx context.Context, in *RecordRequest, opts ...grpc.CallOption) (*RecordResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RecordResponse)
+	err := c.cc.Invoke(ctx, Master_Record_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *masterClient) CAs(ctx context.Context, in *CAsRequest, opts ...grpc.CallOption) (*CAsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CAsResponse)
@@ -927,6 +980,8 @@ type MasterServer interface {
 	Establish(context.Context, *EstablishRequest) (*EstablishResponse, error)
 	// Relay passes a member's report to the leader.
 	Relay(context.Context, *RelayRequest) (*ReportResponse, error)
+	// Record has the leader commit what another master has handed out.
+	Record(context.Context, *RecordRequest) (*RecordResponse, error)
 	// CAs returns Kubernetes' CA keys.
 	CAs(context.Context, *CAsRequest) (*CAsResponse, error)
 	mustEmbedUnimplementedMasterServer()
@@ -944,6 +999,9 @@ func (UnimplementedMasterServer) Establish(context.Context, *EstablishRequest) (
 }
 func (UnimplementedMasterServer) Relay(context.Context, *RelayRequest) (*ReportResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Relay not implemented")
+}
+func (UnimplementedMasterServer) Record(context.Context, *RecordRequest) (*RecordResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Record not implemented")
 }
 func (UnimplementedMasterServer) CAs(context.Context, *CAsRequest) (*CAsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CAs not implemented")
@@ -1005,6 +1063,24 @@ func _Master_Relay_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Master_Record_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RecordRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MasterServer).Record(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Master_Record_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MasterServer).Record(ctx, req.(*RecordRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Master_CAs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CAsRequest)
 	if err := dec(in); err != nil {
@@ -1037,6 +1113,10 @@ var Master_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Relay",
 			Handler:    _Master_Relay_Handler,
+		},
+		{
+			MethodName: "Record",
+			Handler:    _Master_Record_Handler,
 		},
 		{
 			MethodName: "CAs",

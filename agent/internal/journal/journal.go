@@ -68,6 +68,8 @@ type Entries struct {
 	Scripts map[string]bool `json:"scripts,omitempty"`
 	// APIServers are those to which the API proxy was last seen to lead.
 	APIServers string `json:"apiServers,omitempty"`
+	// Revocations is the digest of those that were last written.
+	Revocations string `json:"revocations,omitempty"`
 	// APINames are the extra names with which the API's certificate was made.
 	APINames string `json:"apiNames,omitempty"`
 	// AppliedGeneration and AppliedCore are those of the last whole plan that converged, and of its image.

@@ -26,7 +26,13 @@ func (w blocked) Error() string { return "did not " + w.act + ": " + w.reason }
 func (r *Runner) asked(whole plan.Plan, step plan.Step) bool {
 	done := r.config.Journal.Read()
 	return done.AppliedGeneration != whole.Stamp.Generation || step.Phase == plan.PhaseLeave || step.Kind == plan.RemoveServiceProxy ||
-		(step.Kind == plan.ServeAPIProxy && done.APIServers != apiServersOf(step))
+		(step.Kind == plan.ServeAPIProxy && done.APIServers != apiServersOf(step)) || revokes(whole, step, done.Revocations)
+}
+
+// revokes reports whether a step has a new list of revocations to write. One comes with no generation.
+func revokes(whole plan.Plan, step plan.Step, written string) bool {
+	revoked, _ := plan.InputOf[plan.Revocations](whole, plan.WriteRevocations)
+	return (step.Kind == plan.WriteRevocations || step.Kind == plan.AwaitRevocations) && revoked.Digest() != written
 }
 
 func apiServersOf(step plan.Step) string { return fmt.Sprint(step.Input.(plan.APIProxyInput).Masters) }

@@ -24,7 +24,7 @@ const (
 	renewalMargin = 60 * 24 * time.Hour
 )
 
-// credential is a client certificate for this node, and a kubeconfig that points at it.
+// credential is a certificate for this node. A client's has a kubeconfig that points at it.
 type credential struct {
 	purpose          api.CredentialRequest_Purpose
 	path, kubeconfig string
@@ -36,7 +36,7 @@ type credential struct {
 // ensureCredential makes the key here, so only its public half travels.
 func (j job) ensureCredential(ctx context.Context, c credential) error {
 	pem, _ := j.Host.ReadFile(c.path)
-	if found := judge(pem, pem, j.Host.Path(caCertPath), c.renewAt); c.renewNow || found != current {
+	if found := judge(pem, pem, j.Host.Path(caCertPath), c.renewAt); c.renewNow || found != current || j.isRefused(c, pem) {
 		// The renewal goes on to the end of the step, which restarts whatever reads the certificate.
 		if found == outOfDate {
 			j.Host.Permit = j.permits.Renewal
@@ -55,17 +55,28 @@ func (j job) ensureCredential(ctx context.Context, c credential) error {
 			return err
 		}
 	}
+	if c.kubeconfig == "" {
+		return nil
+	}
+	return j.writeKubeconfig(
+		host.File{Path: c.kubeconfig, Mode: 0o600, ReadBy: c.readBy},
+		&clientcmdapi.Cluster{Server: "https://" + plan.APIProxy().String(), CertificateAuthority: caCertPath},
+		&clientcmdapi.AuthInfo{ClientCertificate: c.path, ClientKey: c.path},
+	)
+}
+
+func (j job) writeKubeconfig(file host.File, cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) error {
 	const name = "default"
 	config, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: "https://" + plan.APIProxy().String(), CertificateAuthority: caCertPath}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificate: c.path, ClientKey: c.path}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: user},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	})
 	if err != nil {
 		return err
 	}
-	return j.Host.Write(host.File{Path: c.kubeconfig, Mode: 0o600, ReadBy: c.readBy}, string(config))
+	return j.Host.Write(file, string(config))
 }
 
 // validity is what a certificate is good for.
@@ -129,7 +140,8 @@ func Certificates(root host.Root) (found []api.Certificate) {
 			found = append(found, api.Certificate{Name: path, Expires: cert.NotAfter})
 		}
 	}
-	for _, pattern := range []string{plan.PKIDir + "/*.crt", plan.PKIDir + "/etcd/*.crt", kubeletCertificate, podNetworkCertificate} {
+	own := []string{kubeletCertificate, plan.KubeletServingCertificate, podNetworkCertificate}
+	for _, pattern := range append([]string{plan.PKIDir + "/*.crt", plan.PKIDir + "/etcd/*.crt"}, own...) {
 		for _, path := range root.Glob(pattern) {
 			text, _ := root.ReadFile(path)
 			note(path, text)

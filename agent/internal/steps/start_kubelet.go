@@ -57,6 +57,9 @@ func (j job) startKubelet(ctx context.Context, input plan.KubeletInput) error {
 		renewAt:    kubeletRenewalMargin,
 		renewNow:   renew,
 	})
+	if err == nil && input.Serving {
+		err = j.ensureServingCertificate(ctx, renew)
+	}
 	if err == nil && renew {
 		// Its own step issues it again.
 		err = j.Host.Remove(podNetworkCertificate)

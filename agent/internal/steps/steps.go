@@ -49,6 +49,8 @@ type Executor struct {
 	// apiDownSince is the last crash of the API server for which the kubelet was restarted.
 	apiDownSince time.Time
 	kubelet      kubeletWatch
+	// loadedRevocations is the digest of those that the API server was last seen to refuse.
+	loadedRevocations string
 	// nodeServices is their file as it was last read whole.
 	nodeServices nodeservices.Config
 }

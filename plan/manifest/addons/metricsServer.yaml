@@ -56,8 +56,7 @@ spec:
         - --secure-port=10250
         - --metric-resolution=15s
         - --kubelet-preferred-address-types=InternalIP
-        # Kubelets sign their own serving certificates.
-        - --kubelet-insecure-tls
+        - ${KUBELET_TLS}
         ports: [{name: https, containerPort: 10250}]
         resources: {requests: {cpu: 50m, memory: 100Mi}}
         readinessProbe: {httpGet: {scheme: HTTPS, port: https, path: /readyz}, periodSeconds: 3}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
 )
 
 var route = regexp.MustCompile(`^/v2/(.+)/(manifests|blobs)/([^/]+)$`)
@@ -60,6 +61,8 @@ func (m *Mirror) handle(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Docker-Distribution-Api-Version", "registry/2.0")
 	match := route.FindStringSubmatch(r.URL.Path)
 	switch {
+	case r.Method == http.MethodPost && r.URL.Path == plan.RefusalPath:
+		refuseRevoked(w, r)
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD")
 		refuse(w, http.StatusMethodNotAllowed, "UNSUPPORTED", "this registry is pull-only")

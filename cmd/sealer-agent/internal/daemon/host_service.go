@@ -4,11 +4,9 @@ import (
 	"bufio"
 	"context"
 	"net"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/sealer-seed/sealer/agent"
 	"github.com/sealer-seed/sealer/coordinator"
@@ -85,32 +83,6 @@ func (s hostService) Bootstrap(ctx context.Context, _ *api.BootstrapRequest) (*a
 		return nil, err
 	}
 	return &api.BootstrapResponse{}, c.Bootstrap(ctx)
-}
-
-func (s hostService) Kubeconfig(context.Context, *api.KubeconfigRequest) (*api.KubeconfigResponse, error) {
-	admin, err := clientcmd.BuildConfigFromFlags("", plan.AdminConfig)
-	if err != nil {
-		return nil, status.Errorf(codes.FailedPrecondition, "this host has no control plane yet, or no usable %s: %v", plan.AdminConfig, err)
-	}
-	return &api.KubeconfigResponse{CaCert: admin.CAData, Cert: admin.CertData, Key: admin.KeyData}, nil
-}
-
-func (s hostService) IssueUser(_ context.Context, request *api.IssueUserRequest) (*api.KubeconfigResponse, error) {
-	c, err := s.coordinator()
-	if err != nil {
-		return nil, err
-	}
-	keys, err := c.CAs()
-	if err != nil {
-		return nil, err
-	}
-	cert, err := keys.IssueUser(
-		request.GetUser(),
-		request.GetGroups(),
-		time.Duration(request.GetLifetimeSeconds())*time.Second,
-		request.GetPublicKey(),
-	)
-	return &api.KubeconfigResponse{CaCert: []byte(keys.CA.Cert), Cert: []byte(cert)}, err
 }
 
 func (s hostService) Backup(request *api.BackupRequest, stream api.Host_BackupServer) error {

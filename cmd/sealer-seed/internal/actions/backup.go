@@ -81,7 +81,7 @@ func warnOfGaps(f *fleet.Fleet, gaps []string) {
 func download(ctx context.Context, f *fleet.Fleet, h *fleet.Host, file *os.File, withoutQuorum bool) (size int64, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := h.Agent.Backup(ctx, &api.BackupRequest{Recipients: f.File.Backup.Recipients, WithoutQuorum: withoutQuorum})
+	stream, err := h.Agent.Backup(ctx, &api.BackupRequest{Recipients: f.File.Backup.Recipients, WithoutQuorum: withoutQuorum, By: operator()})
 	// Only the archive tells whether it is encrypted, since the master adds the cluster's own recipients.
 	var plain bool
 	for err == nil {

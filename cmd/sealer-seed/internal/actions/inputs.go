@@ -41,7 +41,7 @@ func (in inputs) draft(ctx context.Context, hosts fleet.Hosts, committed plan.Sp
 	next = plan.Spec{
 		Name: file.Name, Network: file.Network, Agents: agents.Digests(), Settings: in.settings,
 		ControlPlaneEndpoint: file.ControlPlaneEndpoint, DataRoot: file.DataRoot, MastersSchedulable: file.MastersSchedulable,
-		ReportOnly: !file.AutoRepair, Renewal: committed.Renewal,
+		ReportOnly: !file.AutoRepair, Renewal: committed.Renewal, CheckCredentials: true,
 	}
 	if file.SchedulableAtInit && committed.Name != "" && !committed.StageOnly && !committed.MastersSchedulable {
 		in.Notef("warning: the masters keep their taint, as an InitConfiguration's taints count only at the install; set masters.schedulable")

@@ -3,6 +3,7 @@ package actions
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -30,7 +31,7 @@ type Identity struct {
 }
 
 // refuseBuiltIn keeps a limited kubeconfig from the names that have rights without any grant of the operator's.
-// system:masters bypasses RBAC altogether, and no certificate can be revoked.
+// system:masters bypasses RBAC altogether, and so cannot be revoked either.
 func (who Identity) refuseBuiltIn() error {
 	for _, name := range append([]string{who.User}, who.Groups...) {
 		prefix, _, prefixed := strings.Cut(name, ":")
@@ -54,16 +55,19 @@ func Kubeconfig(ctx context.Context, f *fleet.Fleet, who Identity, server string
 	if err != nil {
 		return nil, err
 	}
-	credential, source, err := fleet.First(ctx, hosts.Masters(), func(ctx context.Context, h *fleet.Host) (*api.KubeconfigResponse, error) {
-		if _, err := h.DescribeMember(ctx); err != nil {
-			return nil, err
-		}
-		credential, err := credentialFrom(ctx, h, who)
-		return credential, h.Failed("get the credential", err)
-	})
+	key := pki.NewKeyPair()
+	credential, source, err := issue(ctx, hosts.Masters(), who, key.Public)
 	if err != nil {
 		_, cause := hosts.ProbeCluster(ctx)
 		return nil, cmp.Or(cause, err)
+	}
+	issued, err := api.Decode[plan.Kubeconfig](credential.GetRecordJson())
+	if err != nil {
+		return nil, source.Failed("read the credential", err)
+	}
+	f.Notef("issued the kubeconfig %s, until %s", issued.Name, issued.Expires.Format(time.RFC3339))
+	if warning := credential.GetWarning(); warning != "" {
+		f.Notef("warning: %s", warning)
 	}
 
 	name, user := f.File.Name, f.File.Name+"-"+cmp.Or(who.User, "admin")
@@ -94,21 +98,32 @@ func Kubeconfig(ctx context.Context, f *fleet.Fleet, who Identity, server string
 		"clusters":        clusters,
 		"contexts":        contexts,
 		"users": []object{
-			{"name": user, "user": object{"client-certificate-data": credential.GetCert(), "client-key-data": credential.GetKey()}},
+			{"name": user, "user": object{"client-certificate-data": credential.GetCert(), "client-key-data": []byte(key.Private)}},
 		},
 	})
 }
 
-// credentialFrom makes a user's key here, so only its public half travels.
-func credentialFrom(ctx context.Context, h *fleet.Host, who Identity) (*api.KubeconfigResponse, error) {
-	if who.User == "" {
-		return h.Agent.Kubeconfig(ctx, &api.KubeconfigRequest{})
+// issue has one master sign, as each that does leaves a record. The key is made here, so only its public half travels.
+func issue(ctx context.Context, masters fleet.Hosts, who Identity, publicKey string) (*api.KubeconfigResponse, *fleet.Host, error) {
+	request := &api.KubeconfigRequest{
+		User: who.User, Groups: who.Groups, LifetimeSeconds: int64(who.TTL.Seconds()), PublicKey: publicKey,
+		Id: pki.NewID()[:plan.KubeconfigIDLength], By: operator(),
 	}
-	key := pki.NewKeyPair()
-	issued, err := h.Agent.IssueUser(ctx, &api.IssueUserRequest{
-		User: who.User, Groups: who.Groups, LifetimeSeconds: int64(who.TTL.Seconds()), PublicKey: key.Public,
-	})
-	return &api.KubeconfigResponse{CaCert: issued.GetCaCert(), Cert: issued.GetCert(), Key: []byte(key.Private)}, err
+	var failures error
+	for len(masters) > 0 || failures == nil {
+		_, h, err := fleet.First(ctx, masters, func(ctx context.Context, h *fleet.Host) (*api.DescribeResponse, error) {
+			return h.DescribeMember(ctx)
+		})
+		if err != nil {
+			return nil, nil, errors.Join(failures, err)
+		}
+		credential, err := h.Agent.Kubeconfig(ctx, request)
+		if err == nil {
+			return credential, h, nil
+		}
+		failures, masters = errors.Join(failures, h.Failed("get the credential", err)), masters.Without(h)
+	}
+	return nil, nil, failures
 }
 
 func apiAt(h *fleet.Host, address string) object {

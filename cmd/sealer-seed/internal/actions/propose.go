@@ -68,6 +68,10 @@ func (in inputs) propose(ctx context.Context, found fleet.Hosts, options propose
 	if committed.Agents != nil && !options.UpgradeAgents {
 		p.next.Agents = committed.Agents
 	}
+	// New agents alone restart nothing.
+	if options.UpgradeAgents && p.committed.Installed() {
+		p.next.CheckCredentials = committed.CheckCredentials
+	}
 	if in.Cloud != nil {
 		p.next.Cloud = in.Cloud.Settings()
 	}

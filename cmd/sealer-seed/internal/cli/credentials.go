@@ -13,9 +13,8 @@ import (
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
+	"github.com/sealer-seed/sealer/plan"
 )
-
-const longestTTL = 365 * 24 * time.Hour
 
 func (a *app) kubeconfigCommand() *cobra.Command {
 	var who actions.Identity
@@ -28,7 +27,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			if who.User == "" && a.given("user", "group", "ttl") {
 				return badinput.Errorf("a limited kubeconfig needs a name, with --user")
 			}
-			if who.TTL < time.Second || who.TTL > longestTTL {
+			if who.TTL < time.Second || who.TTL > plan.LongestKubeconfig {
 				return badinput.Errorf("--ttl must be from 1s to 8760h")
 			}
 			server = strings.TrimPrefix(server, "https://")
@@ -46,14 +45,17 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	cmd.Flags().StringVar(&who.User, "user", "", "a name for a new certificate, which may do only what RBAC grants it")
 	cmd.Flags().
 		StringArrayVar(&who.Groups, "group", nil, "a group of that user, other than the cluster's own, such as system:masters; may be repeated")
-	cmd.Flags().DurationVar(&who.TTL, "ttl", 24*time.Hour, "how long that certificate lasts; it cannot be revoked")
+	cmd.Flags().DurationVar(&who.TTL, "ttl", 24*time.Hour, "how long that certificate lasts")
 	return cmd
 }
 
 func (a *app) certsCommand() *cobra.Command {
 	var format outputFormat
-	var renew bool
-	cmd := a.clusterCommand("certs", "List when the hosts' certificates end", func(ctx context.Context, f *fleet.Fleet) error {
+	var renew, kubeconfigs bool
+	cmd := a.clusterCommand("certs", "List the hosts' certificates, and the kubeconfigs", func(ctx context.Context, f *fleet.Fleet) error {
+		if kubeconfigs {
+			return a.listKubeconfigs(ctx, f, format)
+		}
 		if renew {
 			if err := actions.RenewCertificates(ctx, f); err != nil {
 				return err
@@ -70,9 +72,11 @@ func (a *app) certsCommand() *cobra.Command {
 		for _, c := range certs {
 			fmt.Fprintf(w, "%s\t%s\t%s\t%d\n", c.Host, c.Name, c.Expires.Format(time.RFC3339), time.Until(c.Expires)/(24*time.Hour))
 		}
-		return errors.Join(w.Flush(), err)
+		return errors.Join(w.Flush(), a.appendKubeconfigs(ctx, f), err)
 	})
 	format.addTo(cmd)
 	cmd.Flags().BoolVar(&renew, "renew", false, "first renew all but the CAs, host by host")
+	cmd.Flags().BoolVar(&kubeconfigs, "kubeconfigs", false, "list only the kubeconfigs, which JSON otherwise leaves out")
+	cmd.MarkFlagsMutuallyExclusive("renew", "kubeconfigs")
 	return cmd
 }

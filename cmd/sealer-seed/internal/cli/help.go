@@ -23,7 +23,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	group("Write a Clusterfile", a.initCommand(), a.validateCommand(), a.convertCommand(), a.schemaCommand())
 	group("Make and change a cluster", a.checkCommand(), a.planCommand(), a.applyCommand(), a.runCommand(), a.getCommand(), a.deleteCommand())
-	group("Get in", a.kubeconfigCommand(), a.tunnelCommand())
+	group("Get in", a.kubeconfigCommand(), a.revokeCommand(), a.tunnelCommand())
 	group("See what happens, and why", a.statusCommand(), a.eventsCommand(), a.logsCommand(), a.reportCommand())
 	group("Maintain", a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.pauseCommand(true), a.pauseCommand(false), a.recoverCommand())
 	group("Cluster images", a.buildCommand(), a.mergeCommand(), a.imagesCommand(), a.inspectCommand(), a.tagCommand(), a.rmiCommand(),

@@ -34,7 +34,7 @@ func (prodAgent) Describe(context.Context, *api.DescribeRequest) (*api.DescribeR
 }
 
 func (prodAgent) Kubeconfig(context.Context, *api.KubeconfigRequest) (*api.KubeconfigResponse, error) {
-	return &api.KubeconfigResponse{Key: []byte("the admin's key")}, nil
+	return &api.KubeconfigResponse{Cert: []byte("the admin's certificate")}, nil
 }
 
 func (prodAgent) View(context.Context, *api.ViewRequest) (*api.ViewResponse, error) {

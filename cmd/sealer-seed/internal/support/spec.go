@@ -11,7 +11,7 @@ func shareable(s plan.Spec) plan.Spec {
 	shared := plan.Spec{
 		Name: s.Name, Image: s.Image, Network: s.Network, Agents: s.Agents, CertSANs: s.CertSANs, ControlPlaneEndpoint: s.ControlPlaneEndpoint,
 		DataRoot: s.DataRoot, MastersSchedulable: s.MastersSchedulable, ReportOnly: s.ReportOnly, StageOnly: s.StageOnly, Cloud: s.Cloud,
-		Renewal: s.Renewal, Prune: s.Prune,
+		Renewal: s.Renewal, Prune: s.Prune, CheckCredentials: s.CheckCredentials,
 		Settings: plan.Settings{
 			DNS:         s.DNS,
 			HostAliases: s.HostAliases,
