@@ -11,7 +11,7 @@ import (
 )
 
 // Kubernetes cannot revoke a certificate. So each one that the masters issue is in a group of its own, and the
-// API servers' authorization refuses the groups that are revoked. docs/access.md has the whole of it.
+// API servers' authorization refuses the groups that are revoked.
 
 const (
 	// KubeletServingCertificate holds the key too.

@@ -37,6 +37,7 @@ func TestHealing(t *testing.T) {
 		stage(t, f.name, func(t *testing.T) { v.suffer(t, f) })
 	}
 	stage(t, "the operator wins", v.operatorWins)
+	stage(t, "kubeconfigs are revoked", func(t *testing.T) { s.revokesKubeconfigs(t) })
 	if thorough {
 		stage(t, "re-imaged hosts are replaced", v.replacesHosts)
 	}

@@ -135,6 +135,10 @@ func TestReleased(t *testing.T) {
 		wantOutput(t, master, "kubectl logs caller; kubectl exec caller -- echo exec", "connected\nexec")
 		sh(t, master, "nft list table inet sealer-policy | grep default/dormant")
 	})
+	stage(t, "the next apply has credentials checked, and no kubelet is distrusted on the way", func(t *testing.T) {
+		s.beginsToCheckCredentials(t)
+		before = workloads(t, staying)
+	})
 	stage(t, "a random ID is enrolled again, and only with its own key", s.wantIDsBoundToKeys)
 	stage(t, "the old seed changes nothing", func(t *testing.T) {
 		generation := s.status(t).Generation

@@ -43,6 +43,9 @@ type cluster struct {
 }
 
 func (c *cluster) Credential(_ context.Context, _ api.CredentialRequest_Purpose, publicKey string) (string, error) {
+	if c.spec.CheckCredentials {
+		return c.keys.IssueNode("node", publicKey, plan.HostGroupPrefix+"m1", plan.HostGroupPrefix+"w1")
+	}
 	return c.keys.IssueNode("node", publicKey)
 }
 

@@ -106,6 +106,8 @@ func (n network) Get(_ context.Context, tlsConfig *tls.Config, address string) (
 	switch {
 	case address == n.m.Refusing:
 		return "", host.StatusError{Code: http.StatusUnauthorized, Text: "GET " + address + ": 401 Unauthorized"}
+	case target.Port() == "6443" && strings.Contains(n.m.Text(plan.AuthorizationConfig), `\"`+target.Path+`\"`):
+		return plan.RefusalReason, host.StatusError{Code: http.StatusForbidden, Text: "GET " + address + ": 403 Forbidden"}
 	case strings.HasSuffix(address, ":10249/metrics"):
 		const metric = "kubeproxy_sync_proxy_rules_last_timestamp_seconds{ip_family=%q} 1.7e+09\n"
 		return fmt.Sprintf(metric+metric, "IPv4", "IPv6"), nil

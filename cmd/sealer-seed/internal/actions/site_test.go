@@ -100,6 +100,8 @@ type site struct {
 	lastApply     *api.ApplyRequest
 	// policies is the API's list of NetworkPolicies. Without one, the API is down.
 	policies string
+	// revocations counts the calls of Revoke.
+	revocations int
 	// received counts the bytes of the image that the masters have.
 	received int64
 	// calls has "machine call" for each command and RPC.
