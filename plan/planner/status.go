@@ -24,6 +24,7 @@ func (k *Desired) Summarize(o Observed) plan.Status {
 	s.reportLeftovers(&status)
 	r.warnOfUnknownNodes(&status)
 	r.warnOfRevocations(&status)
+	r.reportOffSite(&status)
 	outdated := map[string]bool{}
 	for _, p := range r.due {
 		outdated[p.Host.ID] = true
