@@ -38,6 +38,7 @@ func TestHealing(t *testing.T) {
 	}
 	stage(t, "the operator wins", v.operatorWins)
 	stage(t, "the cluster's own objects and labels come back", s.mendsOwnDrift)
+	stage(t, "kubeconfigs are revoked", func(t *testing.T) { s.revokesKubeconfigs(t) })
 	if thorough {
 		stage(t, "re-imaged hosts are replaced", v.replacesHosts)
 	}

@@ -104,6 +104,8 @@ type site struct {
 	policies string
 	// drift is what the leader finds.
 	drift []plan.Drift
+	// revocations counts the calls of Revoke.
+	revocations int
 	// received counts the bytes of the image that the masters have.
 	received int64
 	// calls has "machine call" for each command and RPC.

@@ -23,7 +23,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	group("Write a Clusterfile", a.initCommand(), a.validateCommand(), a.convertCommand(), a.schemaCommand())
 	group("Make and change a cluster", a.checkCommand(), a.planCommand(), a.applyCommand(), a.runCommand(), a.getCommand(), a.deleteCommand())
-	group("Get in", a.kubeconfigCommand(), a.tunnelCommand())
+	group("Get in", a.kubeconfigCommand(), a.revokeCommand(), a.tunnelCommand())
 	group("See what happens, and why", a.statusCommand(), a.eventsCommand(), a.logsCommand(), a.reportCommand())
 	group("Maintain", a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.pauseCommand(true), a.pauseCommand(false), a.recoverCommand())
 	group("Cluster images", a.buildCommand(), a.mergeCommand(), a.imagesCommand(), a.inspectCommand(), a.tagCommand(), a.rmiCommand(),
@@ -60,6 +60,7 @@ var examples = map[string]string{
 	"get":        example("get >committed.yaml", "get --generation 7 --write-files >rollback.yaml"),
 	"delete":     example("delete"),
 	"kubeconfig": example("kubeconfig >admin.kubeconfig", "kubeconfig --user ann --group developers --ttl 8h"),
+	"revoke":     example("revoke admin-3fa9c1d27b40", "revoke ann"),
 	"tunnel":     example("tunnel &", "kubeconfig --server 127.0.0.1:6443 >tunnel.kubeconfig"),
 	"status":     example("status --watch", "status -o json", "status --exit-code -f prod.yaml -f staging.yaml"),
 	"events":     example("events --since 24h", "events 192.0.2.21"),
@@ -70,7 +71,7 @@ var examples = map[string]string{
 		"logs --failing-pods",
 	),
 	"report":     example("report -o report.tar.gz"),
-	"certs":      example("certs", "certs --renew"),
+	"certs":      example("certs", "certs --kubeconfigs", "certs --renew"),
 	"backup":     example("backup -o prod.backup", "backup list"),
 	"restore":    example("restore -i prod.backup --identity key.txt", "restore --latest --identity key.txt --verify"),
 	"pause":      example("pause", "pause 192.0.2.21"),
