@@ -77,8 +77,30 @@ func (j job) pullImages(ctx context.Context) error {
 	if err := pulls.Wait(); err != nil {
 		return err
 	}
+	if err := j.checkPulled(ctx, missing); err != nil {
+		return err
+	}
 
 	return j.provideStandIns(ctx, runtime)
+}
+
+// checkPulled refuses content that the cluster image's digest, and so its signature, does not cover.
+// When the mirror does not answer, containerd goes on to the registry, and takes whatever that has under the tag.
+func (j job) checkPulled(ctx context.Context, pulled []image.Container) error {
+	if len(pulled) == 0 {
+		return nil
+	}
+	present, err := j.Host.Runtime.Images(ctx)
+	if err != nil {
+		return fmt.Errorf("list the container images: %w", err)
+	}
+	for _, c := range pulled {
+		if id := present[c.Reference]; id != "" && id != string(c.ID()) {
+			return fmt.Errorf("the pulled %s is not the cluster image's: its ID is %s, not %s; this host's mirror may have been down",
+				c.Reference, id, c.ID())
+		}
+	}
+	return nil
 }
 
 // underIndexDigests names images as pods that pin them do. A containerd that is not ours does not ask

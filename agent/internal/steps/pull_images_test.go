@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -34,5 +35,23 @@ func TestAContainerdThatIsNotOursGetsImagesUnderTheDigestsOfTheirIndexes(t *test
 			t.Errorf("containerd has %v, and delete would remove %v", n.Images, n.journal().Images)
 		}
 		n.converge().wantChanges("ctr")
+	})
+}
+
+func TestAnImageThatARegistryServedInTheMirrorsPlaceStopsThePlan(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const reference = "registry.k8s.io/kube-apiserver:v1.34.3"
+		n := newNode(t, "m1")
+		own := n.Registry[reference]
+		n.Registry[reference] = string(image.DigestOf([]byte("another build")))
+		n.replan(true)
+		untilPulled := n.plan.Steps[:n.indexOf(plan.PullImages)+1]
+		for range 2 {
+			if err := n.try(untilPulled...); err == nil || !strings.Contains(err.Error(), reference+" is not the cluster image's") {
+				t.Fatalf("got %v", err)
+			}
+		}
+		n.Registry[reference] = own
+		must(t, n.try(untilPulled...))
 	})
 }
