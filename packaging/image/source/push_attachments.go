@@ -103,8 +103,7 @@ func (r *repository) addToSignatureTag(ctx context.Context, pusher *remote.Pushe
 	return pusher.Push(ctx, r.signatureTag(d), signatures)
 }
 
-// referrerManifest has the time in it, so each try is a new manifest. The registry client skips one that the registry
-// has, and would then never add it to the tag that lists referrers, if an earlier push was cut off before that.
+// referrerManifest is annotated as cosign's are. The time in it makes each try a new manifest.
 func referrerManifest(subject oci.Descriptor, a image.Attachment, now time.Time) artifactManifest {
 	config := oci.DescriptorEmptyJSON
 	config.Data = nil

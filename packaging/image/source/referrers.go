@@ -70,7 +70,8 @@ func (r *repository) attachments(ctx context.Context, d image.Digest, progress *
 			progress.printf("warning: the attachment %s is left out: %v", layer.Digest, err)
 			continue
 		}
-		if total += len(a.Encode()); total > maxAttachedBytes {
+		total += len(a.Encode())
+		if total > maxAttachedBytes {
 			return nil, errTooMuchAttached
 		}
 		attached = append(attached, a)

@@ -139,7 +139,8 @@ func (in inputs) peekAtImage(ctx context.Context, hosts fleet.Hosts, obtain imag
 	return img.Describe(reference)
 }
 
-// forNewCluster makes a source refuse such settings, and an image with no Kubernetes or no trusted signature, before a provider makes any host.
+// forNewCluster makes a source refuse such settings, and an image with no Kubernetes or no trusted signature,
+// before a provider makes any host.
 func (in inputs) forNewCluster(obtain imageSource) imageSource {
 	return func(ctx context.Context, reference string, architectures []string) (*image.Image, error) {
 		img, err := obtain(ctx, reference, architectures)
