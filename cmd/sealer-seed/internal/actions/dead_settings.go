@@ -82,13 +82,13 @@ func tunedHosts(file *clusterfile.File) []plan.Host {
 	return lists.Filter(hosts, isTuned)
 }
 
-// refuseDeadSettingsFirst comes before a provider adds hosts, and before agents are replaced. It asks the masters, and obtains
-// the image, only if some release dies of a setting. Where either fails, the proposal meets the same error, and decides.
-func (in inputs) refuseDeadSettingsFirst(ctx context.Context, hosts fleet.Hosts, obtain imageSource) error {
+// refuseEarly comes before a provider adds hosts, and before agents are replaced. It asks the masters, and obtains the image, only
+// if some release dies of a setting, or the image must be signed. Where either fails, the proposal meets the same error, and decides.
+func (in inputs) refuseEarly(ctx context.Context, hosts fleet.Hosts, obtain imageSource) error {
 	onHost := func(h plan.Host) bool { return compat.AnyRefuses(in.settings.KubernetesOn(h)) }
 	inPool := func(pool plan.Pool) bool { return onHost(plan.Host{Pool: pool.Name}) }
 	suspect := onHost(plan.Host{}) || slices.ContainsFunc(in.settings.Pools, inPool) || slices.ContainsFunc(in.tuned, onHost)
-	if len(hosts.Masters()) == 0 || !suspect {
+	if len(hosts.Masters()) == 0 || (!suspect && len(in.settings.Trust.Keys) == 0) {
 		return nil
 	}
 	committed, known := in.peekAtSpec(ctx, hosts.Masters())
@@ -98,6 +98,12 @@ func (in inputs) refuseDeadSettingsFirst(ctx context.Context, hosts fleet.Hosts,
 	next := committed.Image
 	if reference := in.File.Image; committed.StageOnly || (next.Declared != reference && next.Reference != reference) {
 		next = in.peekAtImage(ctx, hosts, obtain)
+	}
+	// An image that has no Kubernetes, or is not at hand, is not yet the one that hosts would get.
+	if next.Kubernetes != "" {
+		if _, err := in.signatureOf(ctx, next, committed.Trust.Signature); err != nil {
+			return err
+		}
 	}
 	return in.refuseDeadSettings(committed, next)
 }

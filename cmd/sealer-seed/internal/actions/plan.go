@@ -67,7 +67,7 @@ func (planned *Planned) describe(ctx context.Context, f *fleet.Fleet, options Ap
 		var blind bool
 		agentLines, blind, err = planUpgrade(ctx, f, hosts)
 		if err == nil && blind {
-			err = in.refuseDeadSettingsFirst(ctx, hosts, local)
+			err = in.refuseEarly(ctx, hosts, local)
 		}
 		if err != nil || blind {
 			return append(agentLines, lines...), err

@@ -69,7 +69,7 @@ func (in inputs) signatureOf(ctx context.Context, img plan.Image, committed plan
 		}
 	}
 	if errors.Is(err, signing.ErrUntrusted) {
-		err = badinput.Errorf("trust.keys refuses the image %s, and nothing was changed: %w\n%s", img.Reference, err, in.signingRemedy(img))
+		err = badinput.Errorf("trust.keys refuses the image %s: %w\n%s", img.Reference, err, in.signingRemedy(img))
 	}
 	return signature, err
 }

@@ -78,6 +78,17 @@ func TestTrustedKeysComeChangeAndGo(t *testing.T) {
 	s.wantSpec(5, "m1 master")
 }
 
+func TestAnUnsignedImageIsRefusedBeforeAnAgentIsReplaced(t *testing.T) {
+	t.Parallel()
+	s, key := running(t, 1, "m1"), signingtest.NewKey(t)
+	s.with(func() { s.machines[0].oldAgent = true })
+	_, err := Apply(t.Context(), s.trusting(key), ApplyOptions{UpgradeAgents: true})
+	fleettest.WantError(t, "apply", err, "trust.keys refuses the image")
+	if got := s.made("upload", "copy", "upgrade swap"); got != nil {
+		t.Errorf("the host got %q", got)
+	}
+}
+
 func TestRestoreTakesOnlyASignedImageAndKeepsTheBackupsKeys(t *testing.T) {
 	t.Parallel()
 	s, key := running(t, 1, "m1"), signingtest.NewKey(t)
