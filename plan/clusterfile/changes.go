@@ -82,8 +82,9 @@ var (
 	// secretByName finds the flags, labels and the like that are named as secrets are.
 	secretByName = regexp.MustCompile(`(?i)(password|passwd|token|secret|(secret|access|api)[-_]?key|credentials?)$|staticPodURL`)
 	// harmless finds what a report for strangers leaves out, and the cluster's own operators may see.
+	// Each part is anchored, since a path also holds users' names for variables and files.
 	harmless = regexp.MustCompile(`^(kubernetes|(pools|hostOverrides)\[[^]]*\])\.kubelet\.config\.|^KubeProxyConfiguration\.|` +
-		`\]\.(name|path|username|valuesFiles|actions|fromFile|source)$|\.caFile$|envFrom\.`)
+		`\]\.(name|path|username|caFile|valuesFiles|actions|fromFile|source)$|^backup\.s3\.caFile$|^(hostOverrides\[[^]]*\]\.)?envFrom\.`)
 	// placeholders are the sources that Render makes up for what it does not show.
 	placeholders = regexp.MustCompile(`\.from(Env|File)$`)
 )

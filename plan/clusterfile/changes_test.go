@@ -96,6 +96,23 @@ func TestAChangedSecretIsNamedAndNotShown(t *testing.T) {
 	}
 }
 
+func TestNoNameOfAUsersMakesASecretHarmless(t *testing.T) {
+	text := with("env: [db.caFile=LEAK, envFrom.A=LEAK]", "files: [{path: /etc/envFrom.conf, content: LEAK}]") +
+		"---\nkind: Config\nspec: {path: etc/envFrom.yaml, data: LEAK}\n"
+	changes := clusterfile.Changes(committed(t, text, ""), committed(t, strings.ReplaceAll(text, "LEAK", "OTHER"), ""))
+	equal(t, "which are hidden", lists.Map(changes, func(c clusterfile.FieldChange) bool { return c.Hidden }), []bool{true, true, true, true})
+}
+
+func TestNoPasswordInTheURLOfAFileIsRendered(t *testing.T) {
+	const source = "https://u:LEAK@example.com/a"
+	f := parse(t, with("charts: [{name: web, valuesFiles: ['"+source+"']}]", "registries: [{host: hub.example, caFile: '"+source+"'}]"))
+	s := specOf(f)
+	s.Backup.S3 = plan.S3{Endpoint: "https://s3.example", Bucket: "backups", CAFile: source}
+	if rendered := render(t, s, f); strings.Count(rendered, "https://u:xxxxx@example.com/a") != 3 {
+		t.Error(rendered)
+	}
+}
+
 func TestASecretVariableIsRenderedAsItsSource(t *testing.T) {
 	text := with("env: [A=b, {name: TOKEN, fromEnv: CI_TOKEN}]", "hostOverrides: [{address: 192.0.2.1, env: [{name: OWN, fromFile: own}]}]") +
 		"---\nkind: Config\nspec: {path: etc/a, data: '{{ .A }} {{.TOKEN}}'}\n"

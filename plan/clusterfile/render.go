@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 type object = map[string]any
@@ -233,7 +234,7 @@ func renderRegistries(registries []plan.Registry) (all []object) {
 	for i, r := range registries {
 		numbers[r.Host] = cmp.Or(numbers[r.Host], i+1)
 		host := strings.TrimSuffix(strings.TrimPrefix(r.URL(), "https://")+"/"+r.Path, "/")
-		entry := object{"host": host, "mirrorFor": r.MirrorFor, "caFile": r.CAFile, "username": r.Username}
+		entry := object{"host": host, "mirrorFor": r.MirrorFor, "caFile": hidePassword(r.CAFile), "username": r.Username}
 		if r.Username != "" {
 			entry["password"] = object{"fromEnv": fmt.Sprint("REGISTRY_PASSWORD_", numbers[r.Host])}
 		}
@@ -269,7 +270,7 @@ func renderAddons(spec object, s plan.Spec) {
 	}
 	var charts []plan.Chart
 	for _, c := range s.Charts {
-		c.Values = nil
+		c.Values, c.ValuesFiles = nil, lists.Map(c.ValuesFiles, hidePassword)
 		charts = append(charts, c)
 	}
 	spec["addons"], spec["manifests"], spec["charts"] = builtIns, manifests, charts

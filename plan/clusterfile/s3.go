@@ -92,6 +92,6 @@ func renderS3(s plan.S3) object {
 	}
 	return object{
 		"endpoint": strings.TrimPrefix(s.Endpoint, "https://"), "bucket": s.Bucket, "folder": s.Folder, "region": s.Region,
-		"accessKey": s.AccessKey, "secretKey": object{"fromEnv": "S3_SECRET_KEY"}, "caFile": s.CAFile,
+		"accessKey": s.AccessKey, "secretKey": object{"fromEnv": "S3_SECRET_KEY"}, "caFile": hidePassword(s.CAFile),
 	}
 }

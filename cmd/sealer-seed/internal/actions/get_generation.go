@@ -86,13 +86,13 @@ func (o *oldFiles) redirect(ctx context.Context, s *plan.Spec) {
 	}
 	for i, m := range s.Manifests {
 		if m.Source != "" && !unchanged(m.Source, m.Text, checkManifest) {
-			s.Manifests[i].Source = o.add(m.Origin(), []byte(m.Text))
+			s.Manifests[i].Source = o.add(m.Source, []byte(m.Text))
 		}
 	}
 	for _, c := range s.Charts {
 		for i, source := range c.ValuesFiles {
 			if !unchanged(source, c.Values[i], checkValues) {
-				c.ValuesFiles[i] = o.add(plan.Manifest{Source: source}.Origin(), []byte(c.Values[i]))
+				c.ValuesFiles[i] = o.add(source, []byte(c.Values[i]))
 			}
 		}
 	}
@@ -125,7 +125,8 @@ func (o *oldFiles) redirectFiles(files []plan.File) {
 var unfitForNames = regexp.MustCompile(`[^\w.-]`)
 
 // add gives the path of the copy. Its number keeps apart the files of one name.
-func (o *oldFiles) add(original string, content []byte) string {
+func (o *oldFiles) add(source string, content []byte) string {
+	original := plan.Manifest{Source: source}.Origin() // a URL may hold a secret
 	base := unfitForNames.ReplaceAllString(path.Base(strings.ReplaceAll(original, `\`, "/")), "_")
 	name := fmt.Sprintf("%s/%d-%s", o.folder, len(o.copies)+1, base)
 	o.copies[name], o.originals = content, append(o.originals, original)
