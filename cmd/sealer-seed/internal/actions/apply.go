@@ -93,11 +93,8 @@ func Apply(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (Outcome, 
 			outcome, err = applyOnce(ctx, in, hosts, options)
 		}
 	}
-	outcome.Changed, outcome.Generation, outcome.Review = outcome.Changed ||
-		first.Changed, max(
-		outcome.Generation,
-		first.Generation,
-	), first.Review
+	outcome.Changed = outcome.Changed || first.Changed
+	outcome.Generation, outcome.Review = max(outcome.Generation, first.Generation), first.Review
 	return outcome, err
 }
 
