@@ -17,6 +17,7 @@ import (
 const (
 	riskOfEmpty      = "it would come back without the data that it had"
 	riskOfUndoing    = "it keeps data, which undoing the edit could cost"
+	riskOfStarting   = "it was scaled to zero, and may have been stopped for a reason"
 	riskOfNamespace  = "its Namespace is gone, and all else that was there"
 	riskOfReinstall  = "Helm would install it anew, and run its hooks; what it had generated or stored does not come back"
 	riskOfNoCABundle = "it would lack the caBundle that it was given later"

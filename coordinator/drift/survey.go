@@ -167,6 +167,9 @@ func (s *survey) describe(name plan.Object, edits kube.Edits) (drift []plan.Drif
 		d.Kept = "the API refuses to change it back (" + edits.Refusal + "); declare it as it is now"
 	case edits.Refusal != "":
 		d.Kept = "the API refuses to change it back (" + edits.Refusal + "); declare it as it is now, or delete it to have it made anew"
+	// That is how a workload is kept from doing harm, or off a volume that is being repaired.
+	case edits.Stopped && !s.addon.Kind.IsOwn():
+		d.Risk = riskOfStarting
 	default:
 		d.Risk = riskOfResetting(s.declared[name])
 	}

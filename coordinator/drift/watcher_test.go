@@ -123,6 +123,48 @@ func TestReplicasAreAnAutoscalersWhoeverSetThemLast(t *testing.T) {
 	s.wantField("deployments/web", "spec.replicas", "5")
 }
 
+// scaleToZero does as the scale subresource, which leaves the replicas without a manager.
+func (s *scene) scaleToZero(key string) {
+	s.edit("kubectl", key, "spec: {replicas: null}")
+	s.objects[key].Object["spec"].(map[string]any)["replicas"] = int64(0)
+}
+
+func TestAWorkloadThatWasStoppedStartsOnlyOnceTheOperatorAgrees(t *testing.T) {
+	for _, stop := range []func(*scene){
+		func(s *scene) { s.scaleToZero("deployments/web") },
+		func(s *scene) { s.edit("kubectl-edit", "deployments/web", "spec: {replicas: 0}") },
+	} {
+		s := newScene(t, web)
+		stop(s)
+		must(t, s.pass(2*enough))
+		s.wantField("deployments/web", "spec.replicas", "0")
+		s.answer(s.wantDrift(riskOfStarting)...)
+		s.wantField("deployments/web", "spec.replicas", "1")
+	}
+}
+
+func TestTheClustersOwnWorkloadIsStartedAgain(t *testing.T) {
+	s := newScene(t)
+	s.corefile = "---\n" + web
+	s.elect()
+	s.declare()
+	s.scaleToZero("deployments/web")
+	must(t, s.pass(enough))
+	s.wantField("deployments/web", "spec.replicas", "1")
+}
+
+func TestAnAutoscalerMayScaleToZero(t *testing.T) {
+	s := newScene(t, web)
+	s.create("keda", `{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: auto},
+  spec: {scaleTargetRef: {kind: Deployment, name: web}}}`)
+	s.scaleToZero("deployments/web")
+	s.edit("kubectl-set", "deployments/web", `spec: {template: {spec: {containers: [{name: web, image: "web:2"}]}}}`)
+	must(t, s.pass(enough))
+	s.wantDrift(`left to "HorizontalPodAutoscaler auto"`)
+	s.wantField("deployments/web", "spec.template.spec.containers", "web:1")
+	s.wantField("deployments/web", "spec.replicas", "0")
+}
+
 func TestAMendKeepsReplicasThatAnOldAPIDidNotRecord(t *testing.T) {
 	s := newScene(t, web)
 	s.objects["deployments/web"].Object["spec"].(map[string]any)["replicas"] = int64(5)

@@ -40,6 +40,8 @@ type Edits struct {
 	Controllers map[string][]string
 	// Refusal is why the API would not take Mended.
 	Refusal string
+	// Stopped means that one of Fields is the replicas, and that there are none.
+	Stopped bool
 }
 
 // Edits has the API try the declaration, so that its defaults, its forms of values and its webhooks count as no edit.
@@ -49,6 +51,13 @@ func (i *Inspector) Edits(ctx context.Context, declared, live *manifest.Object) 
 	replicas, _, _ := unstructured.NestedFieldNoCopy(live.Object, "spec", "replicas")
 	if slices.Contains(fields[replicasField].Managers, fieldManager) && replicas != nil {
 		_ = unstructured.SetNestedField(edits.Mended.Object, replicas, "spec", "replicas") // it has declared them
+	}
+	stopped := replicas == int64(0)
+	// A Scale leaves out a zero, so an autoscaler that scales to none causes no conflict.
+	if stopped && len(fields[replicasField].Managers) == 0 {
+		if err := i.leaveReplicasToAutoscaler(ctx, manifest.Name(live), edits); err != nil {
+			return edits, err
+		}
 	}
 	next, err := i.dryRun(ctx, edits.Mended, false)
 	if conflicts := conflictsIn(err); len(conflicts) > 0 {
@@ -74,8 +83,23 @@ func (i *Inspector) Edits(ctx context.Context, declared, live *manifest.Object) 
 	default:
 		edits.Fields = manifest.Regained(live, next, fieldManager)
 	}
+	edits.Stopped = stopped && slices.Contains(edits.Fields, replicasField)
 	edits.Fields = lists.Map(edits.Fields, printable)
 	return edits, nil
+}
+
+// leaveReplicasToAutoscaler does nothing unless they are declared, and the workload has one.
+func (i *Inspector) leaveReplicasToAutoscaler(ctx context.Context, workload plan.Object, edits Edits) error {
+	_, declared, _ := unstructured.NestedFieldNoCopy(edits.Mended.Object, "spec", "replicas")
+	if !declared {
+		return nil
+	}
+	autoscaler, err := i.controllerOf(ctx, workload, replicasField, nil)
+	if autoscaler != "" {
+		edits.Controllers[autoscaler] = []string{replicasField}
+		unstructured.RemoveNestedField(edits.Mended.Object, "spec", "replicas")
+	}
+	return err
 }
 
 func (i *Inspector) dryRun(ctx context.Context, object *manifest.Object, force bool) (*manifest.Object, error) {
