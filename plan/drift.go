@@ -51,4 +51,6 @@ type DriftReport struct {
 	// Unchecked says what could not be compared, and Failures what could not be mended.
 	Unchecked []string `json:"unchecked,omitempty"`
 	Failures  []string `json:"failures,omitempty"`
+	// Pending says what was not compared because the leader is still to apply it.
+	Pending []string `json:"pending,omitempty"`
 }

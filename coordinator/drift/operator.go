@@ -26,7 +26,7 @@ func (w *Watcher) Answer(ctx context.Context, asked []plan.Drift, by string) (re
 	lookCtx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	if !w.leader.State().APIOpen {
-		return report, nil
+		return plan.DriftReport{Pending: []string{"nothing was checked for drift: the cluster is being installed or restored"}}, nil
 	}
 	client, nodes, err := w.readNodes(ctx)
 	if err == nil {
@@ -38,6 +38,11 @@ func (w *Watcher) Answer(ctx context.Context, asked []plan.Drift, by string) (re
 	defer w.busy.Release(1)
 
 	state, o := w.leader.State(), w.leader.Observed()
+	for _, a := range planner.WatchedAddons(state, o) {
+		if !a.Comparable && a.Kind != planner.CommandAddon {
+			report.Pending = append(report.Pending, a.Name+" was not checked for drift: it is being applied or upgraded")
+		}
+	}
 	w.api = nil
 	looks := w.look(lookCtx, state, o, func(*survey) bool { return true })
 	var targets []target

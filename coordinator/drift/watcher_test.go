@@ -380,3 +380,18 @@ func TestApplyMendsANodeWithoutAutoRepair(t *testing.T) {
 	s.answer(s.wantDrift("the Node w1 differs in the label disk")...)
 	s.wantField("nodes/w1", "metadata.labels", "map[disk:ssd theirs:kept]")
 }
+
+func TestWhatIsStillToBeAppliedIsNotPassedOverInSilence(t *testing.T) {
+	s := newScene(t, settings)
+	if pending := fmt.Sprint(s.answer().Pending); strings.Contains(pending, inline) {
+		t.Errorf("at rest, it says %s", pending)
+	}
+	s.state.Spec.Manifests[0].Text += "\n"
+	if pending := fmt.Sprint(s.answer().Pending); !strings.Contains(pending, inline) {
+		t.Errorf("with a new manifest, it says %s", pending)
+	}
+	s.state.APIOpen = false
+	if len(s.answer().Pending) == 0 {
+		t.Error("during a restore, it says nothing")
+	}
+}

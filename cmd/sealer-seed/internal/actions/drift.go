@@ -35,12 +35,14 @@ func (p proposal) mayHaveDrift(options ApplyOptions) bool {
 }
 
 // findDrift gives the drift that apply would mend, and notes the rest. It only warns if it cannot look, as this apply may repair the API.
-func (p proposal) findDrift(ctx context.Context, f *fleet.Fleet, options ApplyOptions) []plan.Drift {
+func (p proposal) findDrift(ctx context.Context, f *fleet.Fleet, options ApplyOptions) plan.DriftReport {
 	if !p.mayHaveDrift(options) {
-		return nil
+		return plan.DriftReport{}
 	}
 	report, err := callDrift(ctx, p.committed.Gateway, nil)
-	f.Warn(err)
+	if err != nil {
+		report.Unchecked = []string{err.Error()}
+	}
 	for _, line := range report.Unchecked {
 		f.Notef("warning: %s", line)
 	}
@@ -51,7 +53,8 @@ func (p proposal) findDrift(ctx context.Context, f *fleet.Fleet, options ApplyOp
 			f.Notef("note: %s", d)
 		}
 	}
-	return lists.Filter(found, plan.Drift.IsChange)
+	report.Drift = lists.Filter(found, plan.Drift.IsChange)
+	return report
 }
 
 // driftLines are those of a plan.
@@ -75,7 +78,7 @@ type mending struct {
 
 // askAboutDrift stands between what was lost and an empty successor that would pass for it.
 func (p proposal) askAboutDrift(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (*mending, error) {
-	m := &mending{fleet: f, applies: p.mayHaveDrift(options), shown: p.findDrift(ctx, f, options)}
+	m := &mending{fleet: f, applies: p.mayHaveDrift(options), shown: p.findDrift(ctx, f, options).Drift}
 	for _, line := range driftLines(m.shown) {
 		f.Progress.Note(line)
 	}

@@ -34,8 +34,8 @@ func (s *site) wantPlan(want string) {
 	s.t.Helper()
 	f := s.open("m1")
 	defer f.Close()
-	lines, err := Plan(s.t.Context(), f, ApplyOptions{})
-	if got := strings.Join(lines, "\n"); err != nil || got != want {
+	planned, err := Plan(s.t.Context(), f, ApplyOptions{})
+	if got := strings.Join(planned.Lines, "\n"); err != nil || got != want {
 		s.t.Errorf("the plan is %q, want %q: %v", got, want, err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/agents"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/packaging/image"
+	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/planner"
 )
 
@@ -20,6 +21,9 @@ type Planned struct {
 	// Generation is the cluster's present one.
 	Generation uint64
 	NeedsPrune bool
+	// Drift is what apply would mend. Unchecked says what could not be compared, and so may have drifted too.
+	Drift     []plan.Drift
+	Unchecked []string
 }
 
 // Plan leaves hosts, provider and registries alone.
@@ -89,5 +93,10 @@ func (planned *Planned) describe(ctx context.Context, f *fleet.Fleet, options Ap
 	case len(lines) > 0 && len(agentLines) == 0:
 		lines = append(lines, "No host's services are restarted.")
 	}
-	return slices.Concat(agentLines, lines, driftLines(p.findDrift(ctx, f, options)), p.policyLines(ctx), p.lossLines()), nil
+	report := p.findDrift(ctx, f, options)
+	for _, line := range report.Pending {
+		f.Notef("warning: %s", line)
+	}
+	planned.Drift, planned.Unchecked = report.Drift, slices.Concat(report.Unchecked, report.Pending)
+	return slices.Concat(agentLines, lines, driftLines(planned.Drift), p.policyLines(ctx), p.lossLines()), nil
 }

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -30,7 +31,7 @@ func fileFor(name, address string, more ...string) string {
 }
 
 // demo is a master whose committed spec is that of fileFor.
-func demo(t *testing.T, ready bool) (address string) {
+func demo(t *testing.T, ready bool, changes ...func(*fleettest.Daemon)) (address string) {
 	h := fleettest.NewHost(t, plan.Master, "192.0.2.1")
 	address = fmt.Sprint(h.Address, ":", h.SSH.Port)
 	file, err := parser.Parse("", []byte(fileFor("demo", address)))
@@ -43,6 +44,9 @@ func demo(t *testing.T, ready bool) (address string) {
 	h.Daemon.Status = plan.Status{Ready: ready, Quorum: true, Settled: true, Generation: 4, Image: "acme:1", Hosts: []plan.HostStatus{
 		{ID: entry.ID, Address: address, Roles: []plan.Role{plan.Master}, Ready: ready, Done: true, Kubernetes: "v1.34.3"},
 	}}
+	for _, change := range changes {
+		change(h.Daemon)
+	}
 	h.Info.MemberList = fleettest.MemberListAt(4, entry)
 	h.Replies(fleettest.Probed(h.Info), "")
 	return address
@@ -54,7 +58,7 @@ func TestPlanTellsAPipelineWhatChanges(t *testing.T) {
 	same, changed := fileFor("demo", address), fileFor("demo", address, "backup: {retention: 3}", "env: [TOKEN="+secret+"]")
 	stdout, _ := piped(t, 0, same, "plan -f - --exit-code -o json")
 	wantJSON(t, stdout, `{"exitCode": 0, "cluster": "demo", "generation": 4, "changes": false, "needsPrune": false, "disrupts": false,
-		"fields": [], "hosts": [], "lines": []}`)
+		"fields": [], "hosts": [], "drift": [], "unchecked": [], "lines": []}`)
 	piped(t, 0, changed, "plan -f -")
 	stdout, stderr := piped(t, 3, changed, "plan -f - --exit-code")
 	wantIn(t, stdout, "cluster: backup.retention: 6 -> 3\n", "cluster: env.TOKEN: unset -> (hidden)\n")
@@ -80,6 +84,45 @@ func TestPlanTellsAPipelineWhatChanges(t *testing.T) {
 	check(t, json.Unmarshal([]byte(stdout), &document))
 	wantJSON(t, string(document.Fields), fields)
 	wantIn(t, stdout, `"changed": false`, "with the Clusterfile on standard input, that needs --yes")
+}
+
+func TestPlanTellsAPipelineOfDrift(t *testing.T) {
+	address := demo(t, true, func(d *fleettest.Daemon) {
+		d.Drifted.Unchecked = []string{"a webhook is down"}
+		d.Drifted.Drift = []plan.Drift{
+			{Object: plan.Object{Kind: "Service", Namespace: "kube-system", Name: "kube-dns"}, Addon: "CoreDNS", Deleted: true},
+			{Addon: "CoreDNS", Controller: "keda"},
+		}
+	})
+	laptop(t)
+	var document struct{ Drift, Unchecked json.RawMessage }
+	stdout, _ := piped(t, 3, fileFor("demo", address), "plan -f - --exit-code -o json")
+	check(t, json.Unmarshal([]byte(stdout), &document))
+	wantJSON(t, string(document.Drift),
+		`[{"object": {"kind": "Service", "namespace": "kube-system", "name": "kube-dns"}, "addon": "CoreDNS", "deleted": true}]`)
+	wantJSON(t, string(document.Unchecked), `["a webhook is down"]`)
+}
+
+func TestPlanDoesNotPassAClusterThatItCouldNotCheck(t *testing.T) {
+	const cause = "the API is away"
+	for name, change := range map[string]func(*fleettest.Daemon){
+		"the call fails":     func(d *fleettest.Daemon) { d.DriftErr = errors.New(cause) },
+		"a look fails":       func(d *fleettest.Daemon) { d.Drifted.Unchecked = []string{cause} },
+		"an addon is behind": func(d *fleettest.Daemon) { d.Drifted.Pending = []string{cause} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			file := fileFor("demo", demo(t, true, change))
+			laptop(t)
+			piped(t, 0, file, "plan -f -")
+			stdout, stderr := piped(t, 1, file, "plan -f - --exit-code")
+			wantIn(t, stderr, cause, "error: there may be changes")
+			if stdout != "" {
+				t.Errorf("it prints %q", stdout)
+			}
+			stdout, _ = piped(t, 1, file, "plan -f - --exit-code -o json")
+			wantIn(t, stdout, `"exitCode": 1`, cause)
+		})
+	}
 }
 
 func TestEveryFailureGivesOneDocument(t *testing.T) {

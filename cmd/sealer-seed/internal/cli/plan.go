@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/actions"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
+	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/clusterfile"
 	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/plan/planner"
@@ -21,8 +23,13 @@ type planDocument struct {
 	Changes    bool   `json:"changes"`
 	NeedsPrune bool   `json:"needsPrune"`
 	reviewDocument
-	Lines []string `json:"lines"`
+	Drift     []plan.Drift `json:"drift"`
+	Unchecked []string     `json:"unchecked"`
+	Lines     []string     `json:"lines"`
 }
+
+// errUnchecked is how `plan --exit-code` ends when it has found no changes, but could not look everywhere.
+var errUnchecked = errors.New("there may be changes, as not everything was checked for drift; see the warnings, and plan again")
 
 // reviewDocument is what plan and apply say alike. Its lists are never null.
 type reviewDocument struct {
@@ -47,8 +54,14 @@ func (a *app) planCommand() *cobra.Command {
 			return err
 		}
 		changes := len(planned.Lines) > 0
-		if changes && exitCode {
+		switch {
+		case exitCode && changes:
 			verdict = errChanges
+		case exitCode && len(planned.Unchecked) > 0:
+			verdict = errUnchecked
+		}
+		if a.format != asJSON && errors.Is(verdict, errUnchecked) {
+			return verdict
 		}
 		if a.format != asJSON {
 			return cmp.Or(a.printf("%s", cmp.Or(strings.Join(planned.Lines, "\n"), "No changes.")), verdict)
@@ -56,6 +69,7 @@ func (a *app) planCommand() *cobra.Command {
 		return cmp.Or(a.printDocument(planDocument{
 			ending: endingOf(verdict), Cluster: f.File.Name, Generation: planned.Generation, Changes: changes,
 			NeedsPrune: planned.NeedsPrune, reviewDocument: documentOf(planned.Review), Lines: orEmpty(planned.Lines),
+			Drift: orEmpty(planned.Drift), Unchecked: orEmpty(planned.Unchecked),
 		}), verdict)
 	})
 	a.addDocumentFlag(cmd)

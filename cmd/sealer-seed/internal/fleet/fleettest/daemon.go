@@ -22,6 +22,9 @@ type Daemon struct {
 	LogEmpty      bool
 	Spec          plan.Spec
 	Status        plan.Status
+	// Drifted is what a look for drift finds. With DriftErr, the look fails.
+	Drifted  plan.DriftReport
+	DriftErr error
 	// LeaderlessCalls is how many views fail, as during an election.
 	LeaderlessCalls int32
 	// Delay is how long a view takes.
@@ -62,6 +65,11 @@ func (d *Daemon) Apply(context.Context, *api.ApplyRequest) (*api.ApplyResponse, 
 		d.OnCommit()
 	}
 	return &api.ApplyResponse{}, nil
+}
+
+// Drift gives Drifted, and mends nothing.
+func (d *Daemon) Drift(context.Context, *api.DriftRequest) (*api.DriftResponse, error) {
+	return &api.DriftResponse{ReportJson: api.Encode(d.Drifted)}, d.DriftErr
 }
 
 // Admit takes any agent.
