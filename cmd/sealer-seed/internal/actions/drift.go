@@ -74,6 +74,8 @@ type mending struct {
 	applies bool
 	// shown is the drift that the operator has seen and agreed to, and done what has been mended since.
 	shown, done []plan.Drift
+	// recent is the part of done that the last call of mend has added.
+	recent []plan.Drift
 }
 
 // askAboutDrift stands between what was lost and an empty successor that would pass for it.
@@ -114,7 +116,24 @@ func (m *mending) finish(ctx context.Context, outcome *Outcome) error {
 	if err == nil {
 		outcome.Status, err = follow(ctx, m.fleet, outcome.remaining, outcome.Status.Generation)
 	}
-	return err
+	if err != nil || outcome.Status.Ready {
+		return err
+	}
+	return requireObjects(ctx, outcome.remaining)
+}
+
+// requireObjects tells a cluster that lacks a declared object from one that only awaits its pod network. Neither is ready.
+func requireObjects(ctx context.Context, hosts fleet.Hosts) error {
+	v, err := hosts.AwaitView(ctx)
+	if err != nil {
+		return err
+	}
+	report, err := callDrift(ctx, v.Gateway, nil)
+	gone := lists.Filter(report.Drift, func(d plan.Drift) bool { return d.Deleted })
+	if len(gone) == 0 {
+		return err
+	}
+	return fmt.Errorf("%s\nstop what deletes it, or take it out of the Clusterfile, and apply again", plan.NameSome(gone))
 }
 
 // mend goes on for as long as it gets anywhere, since an object may need another. It mends each only once, and so never fights.
@@ -123,11 +142,16 @@ func (m *mending) mend(ctx context.Context, outcome *Outcome) error {
 	if err != nil {
 		return err
 	}
+	// What was mended before a rollout may have gone again in it, as a Pod does in a drain.
+	m.recent = nil
 	for {
 		report, err := callDrift(ctx, v.Gateway, nil)
-		left := m.left(report)
-		if err != nil || len(left) == 0 {
+		if err != nil {
 			return err
+		}
+		left := m.left(report)
+		if len(left) == 0 {
+			return m.unconfirmed(report)
 		}
 		if v.Status.Paused {
 			return fmt.Errorf("%s, and the cluster is paused; run `sealer-seed resume`, and apply again", plan.NameSome(left))
@@ -140,7 +164,7 @@ func (m *mending) mend(ctx context.Context, outcome *Outcome) error {
 			return m.unmended(report)
 		}
 		m.fleet.Progress.Note(planner.MendedEvent(report.Mended, "").Text)
-		m.done, outcome.Changed = append(m.done, report.Mended...), true
+		m.done, m.recent, outcome.Changed = append(m.done, report.Mended...), append(m.recent, report.Mended...), true
 		if slices.ContainsFunc(report.Mended, func(d plan.Drift) bool { return d.Object.Kind == plan.CRDKind }) {
 			sleep.For(ctx, crdDelay)
 		}
@@ -148,7 +172,7 @@ func (m *mending) mend(ctx context.Context, outcome *Outcome) error {
 }
 
 func (m *mending) left(report plan.DriftReport) []plan.Drift {
-	return lists.Filter(report.Drift, func(d plan.Drift) bool { return d.IsChange() && !hasObject(m.done, d) })
+	return lists.Filter(report.Drift, func(d plan.Drift) bool { return d.IsChange() && !hasObject(m.recent, d) })
 }
 
 func (m *mending) isAgreed(d plan.Drift) bool {
@@ -162,9 +186,18 @@ func (m *mending) unmended(report plan.DriftReport) error {
 	}
 	left := m.left(report)
 	if len(left) == 0 {
-		return nil
+		return m.unconfirmed(report)
 	}
 	return errors.New(strings.Join(driftLines(left), "\n") + "\nthat has come up meanwhile; apply again")
+}
+
+// unconfirmed does not take drift for mended that is only missing from a look that has failed.
+func (m *mending) unconfirmed(report plan.DriftReport) error {
+	open := lists.Filter(m.shown, func(d plan.Drift) bool { return !hasObject(m.done, d) })
+	if len(open) == 0 || len(report.Unchecked) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s, and may not be mended: %s\napply again", plan.NameSome(open), plan.NameSome(report.Unchecked))
 }
 
 func hasObject(list []plan.Drift, d plan.Drift) bool {

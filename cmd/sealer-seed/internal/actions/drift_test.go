@@ -16,12 +16,14 @@ func (m *machine) Drift(_ context.Context, request *api.DriftRequest) (*api.Drif
 	asked, err := api.Decode[[]plan.Drift](request.GetMendJson())
 	var report plan.DriftReport
 	switch {
+	case m.site.driftUnseen:
+		return &api.DriftResponse{ReportJson: api.Encode(plan.DriftReport{Unchecked: []string{"the API is away"}})}, err
 	case len(asked) > 0 && asked[0].Object.Name == "refused":
 		report.Failures = []string{"a webhook says no"}
 	case len(asked) > 0:
 		report.Mended = asked[:1]
 	}
-	m.site.drift = lists.Filter(m.site.drift, func(d plan.Drift) bool { return !hasObject(report.Mended, d) })
+	m.site.drift = lists.Filter(m.site.drift, func(d plan.Drift) bool { return m.site.driftReturns || !hasObject(report.Mended, d) })
 	report.Drift = m.site.drift
 	return &api.DriftResponse{ReportJson: api.Encode(report)}, err
 }
@@ -68,4 +70,21 @@ func TestApplyPutsBackNothingEmptyThatItHasNotAskedAbout(t *testing.T) {
 	}}, "m1")
 	fleettest.WantError(t, "apply with a yes", err, "that has come up meanwhile")
 	s.wantPlan("drift: the Thing later (CoreDNS) was deleted; apply asks before it puts that back, as it would be empty")
+}
+
+func TestApplyFailsIfWhatItPutsBackGoesAgain(t *testing.T) {
+	s := running(t, 1, "m1")
+	s.with(func() { s.drift, s.driftReturns = []plan.Drift{deleted("a", "")}, true })
+	_, err := s.apply(t.Context(), ApplyOptions{}, "m1")
+	fleettest.WantError(t, "apply", err, "stop what deletes it")
+}
+
+func TestApplyDoesNotTakeAFailedLookForAMend(t *testing.T) {
+	s := running(t, 1, "m1")
+	s.with(func() { s.drift = []plan.Drift{deleted("data", "it would be empty")} })
+	_, err := s.apply(t.Context(), ApplyOptions{Confirm: func(string) error {
+		s.with(func() { s.driftUnseen = true })
+		return nil
+	}}, "m1")
+	fleettest.WantError(t, "apply", err, "may not be mended: the API is away")
 }

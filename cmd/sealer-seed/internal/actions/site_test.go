@@ -104,6 +104,8 @@ type site struct {
 	policies string
 	// drift is what the leader finds.
 	drift []plan.Drift
+	// driftReturns means that what is mended goes again at once, and driftUnseen that the leader's looks fail.
+	driftReturns, driftUnseen bool
 	// received counts the bytes of the image that the masters have.
 	received int64
 	// calls has "machine call" for each command and RPC.
@@ -443,7 +445,7 @@ func (m *machine) View(_ context.Context, request *api.ViewRequest) (*api.ViewRe
 		return nil, errors.New("this host is not a master")
 	}
 	summary := plan.Status{ClusterID: s.state.Stamp.ClusterID, Generation: s.state.Stamp.Generation, Settled: true, Ready: true}
-	summary.CAFingerprint = s.caFingerprint
+	summary.CAFingerprint, summary.Ready = s.caFingerprint, !s.driftReturns
 	for _, h := range s.state.Spec.Hosts {
 		done := s.holdsImage() && slices.ContainsFunc(s.machines, func(m *machine) bool { return m.id == h.ID && m.enrolled })
 		summary.Hosts = append(summary.Hosts, plan.HostStatus{
