@@ -8,6 +8,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/netpol"
 	"github.com/sealer-seed/sealer/agent/nodeservices/internal/probe"
+	"github.com/sealer-seed/sealer/plan"
 )
 
 // applyNetworkPolicy removes the rules only for a pod network that is declared without them.
@@ -21,7 +22,7 @@ func (s *services) applyNetworkPolicy(ctx context.Context, c Config) {
 	o := netpol.Options{
 		NodeName: network.NodeName, IP: network.IP, DNSCache: c.DNSAddress, Kubeconfig: network.Kubeconfig,
 		LeaseDir: network.LeaseDir(), CacheDir: libcni.CacheDir, StateFile: filepath.Join(network.StateDir, "policy.json"),
-		Log: s.policySlot.log,
+		CRISocket: plan.CRISocket, Log: s.policySlot.log,
 	}
 	if c.NetworkPolicy {
 		s.policySlot.ensure(ctx, o, func(ctx context.Context, started func()) error {

@@ -37,6 +37,8 @@ type Options struct {
 	Kubeconfig string
 	// LeaseDir is host-local's, and CacheDir libcni's.
 	LeaseDir, CacheDir string
+	// CRISocket is containerd's, which is asked about the sandboxes that the cache has lost.
+	CRISocket string
 	// StateFile keeps the Cluster.
 	StateFile string
 	Log       *slog.Logger
@@ -80,8 +82,9 @@ func Remove(stateFile string) error {
 
 func run(ctx context.Context, o Options, filter packetFilter, wake chan struct{}, started func(probe.Check)) error {
 	e := &enforcer{
-		Options: o, filter: filter, health: health{log: o.Log}, sandboxes: sandboxReader{leaseDir: o.LeaseDir, cacheDir: o.CacheDir},
-		wake: wake, unsaved: make(chan struct{}, 1), unannounced: make(chan struct{}, 1),
+		Options: o, filter: filter, health: health{log: o.Log},
+		sandboxes: sandboxReader{leaseDir: o.LeaseDir, cacheDir: o.CacheDir, criSocket: o.CRISocket},
+		wake:      wake, unsaved: make(chan struct{}, 1), unannounced: make(chan struct{}, 1),
 	}
 	e.load()
 	var background sync.WaitGroup

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/containernetworking/cni/libcni"
 	types100 "github.com/containernetworking/cni/pkg/types/100"
@@ -29,15 +30,17 @@ type Sandbox struct {
 	Link string
 }
 
+func (s Sandbox) exists() bool { return s.Probe || s.Namespace != "" }
+
 func (s Sandbox) runs(pod *Pod) bool {
 	return pod.Name == s.Name && pod.Namespace == s.Namespace && (string(pod.UID) == s.UID || (s.UID != "" && pod.StaticUID == s.UID))
 }
 
 // sandboxReader joins host-local's leases, which say who holds an address now, with libcni's cache, which says whose sandbox that is.
-// The cache alone would not do: it outlives a reboot.
+// The cache alone would not do: it outlives a reboot. For a sandbox that the cache has lost, it asks containerd.
 type sandboxReader struct {
-	leaseDir, cacheDir string
-	// known has the sandboxes of the last read by ID, without their addresses.
+	leaseDir, cacheDir, criSocket string
+	// known has the sandboxes of the last read by ID, without their addresses. One that containerd does not run is zero.
 	known map[string]Sandbox
 }
 
@@ -50,22 +53,43 @@ func (r *sandboxReader) dirs() []string {
 func (r *sandboxReader) read() (sandboxes []Sandbox, _ error) {
 	leases, err := r.leases()
 	known := map[string]Sandbox{}
-	for _, id := range slices.Sorted(maps.Keys(leases)) {
+	var lost []string
+	for id, ips := range leases {
 		sandbox, found := r.known[id]
-		if !found {
-			sandbox, found = r.identify(id)
+		if !sandbox.exists() {
+			sandbox = r.identify(id)
 		}
-		if found {
+		if found || sandbox.exists() {
 			known[id] = sandbox
+		} else if r.overdue(ips[0]) {
+			lost = append(lost, id)
+		}
+	}
+	if len(lost) > 0 {
+		named, failure := askRuntime(r.criSocket, lost)
+		maps.Copy(known, named)
+		if failure != nil {
+			err = fmt.Errorf("the CNI cache lacks some pods, which stay shut until containerd names them; start containerd: %w", failure)
+		}
+	}
+	r.known = known
+	for _, id := range slices.Sorted(maps.Keys(known)) {
+		if sandbox := known[id]; sandbox.exists() {
 			sandbox.IPs = leases[id]
 			sandboxes = append(sandboxes, sandbox)
 		}
 	}
-	r.known = known
 	if err != nil {
 		return sandboxes, fmt.Errorf("read the pods' addresses: %w", err)
 	}
 	return sandboxes, nil
+}
+
+// overdue reports whether a lease is so old that its sandbox should be in the cache. So starting a pod costs containerd no call.
+func (r *sandboxReader) overdue(ip netip.Addr) bool {
+	const attachTime = 10 * time.Second
+	info, err := os.Stat(filepath.Join(r.leaseDir, ip.String()))
+	return err == nil && time.Since(info.ModTime()).Abs() > attachTime
 }
 
 // leases gives the addresses by sandbox ID. Each is the name of a file whose first line is that ID.
@@ -91,9 +115,10 @@ func (r *sandboxReader) leases() (map[string][]netip.Addr, error) {
 	return leases, failure
 }
 
-func (r *sandboxReader) identify(id string) (_ Sandbox, found bool) {
+// identify gives the zero Sandbox for one that is not in the cache.
+func (r *sandboxReader) identify(id string) Sandbox {
 	if strings.HasPrefix(id, host.ProbeIDPrefix) {
-		return Sandbox{Probe: true}, true
+		return Sandbox{Probe: true}
 	}
 	cni := libcni.NewCNIConfigWithCacheDir(nil, r.cacheDir, nil)
 	attachments, _ := cni.GetCachedAttachments(id) // its address stays shut
@@ -117,7 +142,7 @@ func (r *sandboxReader) identify(id string) (_ Sandbox, found bool) {
 				sandbox.Link = link.Name
 			}
 		}
-		return sandbox, sandbox.Namespace != ""
+		return sandbox
 	}
-	return Sandbox{}, false
+	return Sandbox{}
 }
