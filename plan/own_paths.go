@@ -15,6 +15,7 @@ var ownPaths = strings.Fields(`
 	/etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf /etc/kubernetes/kubelet.conf
 	/etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf
 	/etc/kubernetes/audit-policy.yaml /etc/kubernetes/pod-security-baseline.yaml /etc/kubernetes/pod-security-restricted.yaml
+	/etc/kubernetes/admission-cis-*.yaml /etc/kubernetes/etcd-user
 	/etc/kubernetes/manifests/etcd.yaml /etc/kubernetes/manifests/kube-apiserver.yaml
 	/etc/kubernetes/manifests/kube-controller-manager.yaml /etc/kubernetes/manifests/kube-scheduler.yaml
 

@@ -54,6 +54,8 @@ type Kubernetes struct {
 	PodSecurity       string       `json:"podSecurity,omitempty"`
 	SystemImages      SystemImages `json:"systemImages,omitzero"`
 	Kubeadm           Kubeadm      `json:"kubeadm,omitzero"`
+	// Profile is the Clusterfile's spec.profile: empty or ProfileCIS.
+	Profile string `json:"profile,omitempty"`
 }
 
 // Kubeadm holds the fields of kubeadm's documents for which there is no setting. They are merged over the installer's.

@@ -27,6 +27,8 @@ type Spec struct {
 	MastersSchedulable   bool              `json:"mastersSchedulable,omitempty"`
 	// ReportOnly is management.autoRepair turned off.
 	ReportOnly bool `json:"reportOnly,omitempty"`
+	// Hardened turns profiling off, and keeps the kubelet's files to root. The first release's specs lack it.
+	Hardened bool `json:"hardened,omitempty"`
 	// StageOnly stops every host after the fetch phase.
 	StageOnly bool `json:"stageOnly,omitempty"`
 	// Renewal counts the operator's requests for new certificates.

@@ -58,6 +58,9 @@ type ControlPlaneInput struct {
 	// PodSecurity is the default level, if it is not Kubernetes' own.
 	PodSecurity string    `json:"podSecurity,omitempty"`
 	Etcd        EtcdInput `json:"etcd"`
+	// EtcdUser has etcd run as the host's user etcd. LimitsEvents is as in Admission.
+	EtcdUser     bool `json:"etcdUser,omitempty"`
+	LimitsEvents bool `json:"limitsEvents,omitempty"`
 	// Files count in the digests of their pods.
 	Files []ComponentFile `json:"files,omitempty"`
 }
@@ -69,6 +72,8 @@ type KubeletInput struct {
 	// Later changes go through the API and restart nothing.
 	Taints  []Taint `json:"taints,omitempty"`
 	Renewal uint64  `json:"renewal,omitempty"`
+	// PrivateFiles keeps the settings of the kubelet and the pod network to root, and etcd's directory to its owner.
+	PrivateFiles bool `json:"privateFiles,omitempty"`
 	// Restored is the generation of the last restore, after which the kubelet starts afresh.
 	Restored uint64          `json:"restored,omitempty"`
 	Files    []ComponentFile `json:"files,omitempty"`

@@ -8,6 +8,8 @@ import _ "embed" // for the unit files
 type Unit struct {
 	Name    string
 	Content string
+	// Private keeps its file to root.
+	Private bool
 }
 
 // Path is where the unit is installed.
@@ -26,10 +28,10 @@ var (
 
 // The units of a host.
 var (
-	Agent      = Unit{"sealer-agent.service", agent}
-	Node       = Unit{"sealer-node.service", node}
-	Containerd = Unit{"containerd.service", containerd}
-	Kubelet    = Unit{"kubelet.service", kubelet}
+	Agent      = Unit{Name: "sealer-agent.service", Content: agent}
+	Node       = Unit{Name: "sealer-node.service", Content: node}
+	Containerd = Unit{Name: "containerd.service", Content: containerd}
+	Kubelet    = Unit{Name: "kubelet.service", Content: kubelet}
 )
 
 // StartLimitSince is the first systemd that reads the units' StartLimitIntervalSec.

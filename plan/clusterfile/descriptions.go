@@ -8,6 +8,7 @@ var descriptions = map[string]string{
 	"controlPlaneEndpoint": "host or host:port (6443) of your own balancer for the API. Nodes do not need it.",
 	"dataRoot":             "Holds the data of containerd, the kubelet, etcd and the image store; /var/lib if unset.",
 	"spec.env":             "NAME=value, for templates, commands and scripts.",
+	"profile":              "cis hardens the cluster by the CIS benchmark. It makes auditLog true and podSecurity restricted, unless they are given.",
 	"hostAliases":          "Names for addresses, on hosts and in pods.",
 	"hostAliases.ip":       "The address.",
 	"hostnames":            "Its names.",

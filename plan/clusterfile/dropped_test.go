@@ -71,13 +71,10 @@ func TestConvertCarriesPodSecurityOver(t *testing.T) {
 func TestConvertRefusesToLoseAProtection(t *testing.T) {
 	const guarded = "addons: '{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: a, annotations: {nginx.ingress.kubernetes.io/auth-type: basic}}}'"
 	for text, want := range map[string]string{
-		"services: {kube-api: {event_rate_limit: {enabled: true}}}":                                    "services.kube-api.event_rate_limit",
 		"services: {kube-api: {admission_configuration: {plugins: [{name: ImagePolicyWebhook}]}}}":     "services.kube-api.admission_configuration.plugins[0]",
 		"services: {kube-api: {admission_configuration: {plugins: [{name: PodSecurity, path: a}]}}}":   "services.kube-api.admission_configuration.plugins[0]",
-		"services: {kube-api: {audit_log: {enabled: true, configuration: {policy: {kind: Policy}}}}}":  "services.kube-api.audit_log.configuration.policy",
 		"services: {kube-api: {secrets_encryption_config: {enabled: true, custom_config: {kind: a}}}}": "services.kube-api.secrets_encryption_config.custom_config",
 		"services: {kubelet: {generate_serving_certificate: true}}":                                    "services.kubelet.generate_serving_certificate",
-		"services: {etcd: {uid: 52034}}":                                                               "services.etcd.uid",
 		"ingress: {options: {whitelist-source-range: 192.0.2.0/24}}":                                   "ingress.options.whitelist-source-range",
 		guarded: "addons",
 		"services: {kube-api: {secrets_encryptoin_config: {enabled: true}}}":                            "services.kube-api.secrets_encryptoin_config: is not a known field; did you mean",

@@ -72,7 +72,7 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 	k.APIServer, api = component("apiServer", "extraEnv", "extraVolumes", "auditLog", "encryptSecrets", "podSecurity")
 	ensureNodeRestriction(k.APIServer.Args)
 	_, ownKeys := k.APIServer.Args["encryption-provider-config"]
-	k.AuditLog, k.EncryptSecrets = r.flag(api.get("auditLog"), false), r.flag(api.get("encryptSecrets"), !ownKeys)
+	k.AuditLog, k.EncryptSecrets = r.auditLog(api), r.flag(api.get("encryptSecrets"), !ownKeys)
 	if ownKeys && k.EncryptSecrets {
 		r.fail(api.get("encryptSecrets"), "has no effect beside the flag encryption-provider-config", "keep one of the two")
 	}
@@ -83,6 +83,7 @@ func (r *reader) kubernetes(v value) (k plan.Kubernetes) {
 	if _, own := k.APIServer.Args["admission-control-config-file"]; own && k.PodSecurity != "" {
 		r.fail(api.get("podSecurity"), "has no effect beside the flag admission-control-config-file", "keep one of the two")
 	}
+	r.applyProfile(&k, api)
 	k.ControllerManager, _ = component("controllerManager", "extraEnv", "extraVolumes")
 	k.Scheduler, _ = component("scheduler", "extraEnv", "extraVolumes")
 	k.Etcd, _ = component("etcd", "extraEnv")

@@ -58,6 +58,8 @@ type reader struct {
 	pluginLines map[int]bool
 	// volumesDir is where new local volumes are made, if they are on.
 	volumesDir string
+	// profile is as in plan.Kubernetes.
+	profile string
 	// aliased holds the nodes that some alias refers to.
 	aliased map[*yaml.Node]bool
 	// origins gives the keys and list items of a draft the fields that they were made from.
@@ -119,6 +121,7 @@ func (r *reader) cluster(name string, v value) *File {
 		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management", "controlPlaneVIP", "loadBalancer",
 		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup", "env", "alicloud",
 		"files", "pools", "storage",
+		"profile",
 	}, "status")
 	if spec.malformed {
 		return f
@@ -142,6 +145,7 @@ func (r *reader) cluster(name string, v value) *File {
 
 	network := r.network(spec.get("network"))
 	f.Network, f.PluginChosen, f.Env = network.Network, network.pluginChosen, r.variables(spec.get("env"))
+	r.readProfile(spec.get("profile"))
 	f.Kubernetes, f.DNS = r.kubernetes(spec.get("kubernetes")), r.dns(spec.get("dns"), network)
 	r.checkComponents(network, spec.get("kubernetes"))
 	f.HostAliases, f.Proxy = r.hostAliases(spec.get("hostAliases")), r.proxy(spec.get("proxy"))

@@ -32,6 +32,7 @@ func Render(s plan.Spec, like *File) ([]byte, error) {
 		"network":              s.Network.AsWritten(),
 		"hostAliases":          s.HostAliases,
 		"kubernetes":           renderKubernetes(s.Kubernetes),
+		"profile":              s.Kubernetes.Profile,
 		"proxy":                plan.Proxy{HTTP: hidePassword(s.Proxy.HTTP), HTTPS: hidePassword(s.Proxy.HTTPS), NoProxy: s.Proxy.NoProxy},
 		"registries":           renderRegistries(s.Registries),
 		"storage":              s.Storage,
@@ -216,7 +217,7 @@ func renderKubernetes(k plan.Kubernetes) object {
 		"extraVolumes":   k.APIServer.Volumes,
 		"auditLog":       k.AuditLog,
 		"encryptSecrets": k.EncryptSecrets,
-		"podSecurity":    k.PodSecurity,
+		"podSecurity":    renderPodSecurity(k),
 	}
 	return object{
 		"apiServer": api, "controllerManager": k.ControllerManager, "scheduler": k.Scheduler, "etcd": k.Etcd,

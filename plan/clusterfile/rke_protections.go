@@ -20,47 +20,6 @@ func (r *reader) failOnLoss(at value, why, instead string) {
 	r.fail(at, "is a protection that would be lost: "+why, "take it out of this file, and then "+instead)
 }
 
-// admission carries over the default level of Pod Security. Its sources come in rising order of rank.
-func (f *rkeFile) admission(api *section) {
-	r := f.r
-	var level string
-	var from value
-	if at := api.take("pod_security_policy"); r.flag(at, false) {
-		level, from = "baseline", at
-		r.warn(
-			at,
-			"becomes podSecurity: baseline, since Kubernetes no longer has PodSecurityPolicy",
-			"write restricted if your policies were stricter, and label the namespaces that need more",
-		)
-	}
-	if at := api.take("pod_security_configuration"); at.given() {
-		if chosen := r.oneOf(at, podSecurityLevels...); level == "" || chosen != podSecurityLevels[0] {
-			level, from = chosen, at
-		}
-	}
-	for _, item := range r.items(r.mapping(api.take("admission_configuration")).get("plugins")) {
-		plugin := r.mapping(item)
-		if plugin.text("name") != "PodSecurity" || !plugin.get("configuration").given() {
-			r.failOnLoss(item, "only PodSecurity's inline configuration is carried over", ownFile)
-			continue
-		}
-		configuration := r.mapping(plugin.get("configuration"))
-		from = r.mapping(configuration.get("defaults")).get("enforce")
-		level = r.oneOf(from, podSecurityLevels...)
-		r.warn(
-			item,
-			"keeps only the level that it enforces, at its latest version, and only kube-system is exempt",
-			"label the namespaces that need another level",
-		)
-	}
-	if level != "" && level != podSecurityLevels[0] {
-		f.in("kubernetes", "apiServer").set("podSecurity", from, level)
-	}
-	if at := api.take("event_rate_limit"); r.flag(r.mapping(at).get("enabled"), false) {
-		r.failOnLoss(at, "no file is written for EventRateLimit", ownFile)
-	}
-}
-
 const nginxGuards = `(global-)?auth-|(white|allow|deny)list-source-range|block-|enable-modsecurity|enable-owasp`
 
 var (

@@ -45,12 +45,10 @@ func (f *rkeFile) services(all *section) {
 		f.r.warn(at, "is left out: DNS has the tenth address of the service range", doWithout)
 	}
 	if at := api.take("always_pull_images"); f.r.flag(at, false) {
-		args, plugins := f.in("kubernetes", "apiServer", "extraArgs"), "NodeRestriction"
-		if given := args.remove("enable-admission-plugins"); given.given() {
-			plugins = given.node.Value
-		}
-		args.set("enable-admission-plugins", at, plugins+",AlwaysPullImages")
+		f.enablePlugin(at, "AlwaysPullImages")
 	}
+	f.admission(api)
+	f.kernelDefaults()
 }
 
 func (f *rkeFile) cidr(name string, at value) { f.setRange(name, at, f.r.text(trimmed(at))) }
@@ -111,7 +109,7 @@ func (f *rkeFile) apiServer(given *section) {
 		} else {
 			configuration.leaveOut("the log is kept in "+plan.AuditLogDir, doWithout, "path")
 		}
-		configuration.refuseLoss("only each request's metadata is logged", ownFile, "policy")
+		f.auditPolicy(configuration.take("policy"))
 	} else {
 		configuration.leaveOutRest("the audit log is not enabled", doWithout)
 	}
@@ -122,7 +120,6 @@ func (f *rkeFile) apiServer(given *section) {
 	}
 	encryption.refuseLoss("the masters encrypt only Secrets, with a key of their own", ownFile, "custom_config")
 	pass(given.take("service_node_port_range"), "service-node-port-range")
-	f.admission(given)
 }
 
 func (f *rkeFile) kubelet(given *section) {
@@ -146,7 +143,7 @@ func (f *rkeFile) etcd(given *section) {
 		"key",
 		"path",
 	)
-	given.refuseLoss("etcd runs as root here", doWithout, "uid", "gid")
+	f.etcdUser(given)
 	config := given.sub("backup_config")
 	config.leaveOut("backups stay on the masters", "copy backup.dir away, or mount other storage there", "s3backupconfig")
 	config.leaveOut("backups here have no such setting", doWithout, "timeout", "safe_timestamp")

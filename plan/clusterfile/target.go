@@ -143,7 +143,7 @@ func hidden(component, name, text string, mounts map[string]bool) bool {
 
 // checkFiles warns of flags that name a file which will not be there.
 func (r *reader) checkFiles(component string, fields mapping, c plan.Component) {
-	audits := r.flag(fields.get("auditLog"), false)
+	audits := component == "apiServer" && r.auditLog(fields)
 	mounts := map[string]bool{plan.AuditPolicy: audits, plan.AuditLogDir: audits}
 	for _, volume := range c.Volumes {
 		if audits && (volume.MountPath == plan.AuditPolicy || volume.MountPath == plan.AuditLogDir) {

@@ -19,6 +19,7 @@ func featuresOf(s plan.Spec) (names []string) {
 		{len(s.LoadBalancer.Addresses) > 0, "load balancers"},
 		{s.Storage.Local.Enabled, "local volumes in " + s.VolumesPath()},
 		{hasFiles, "files"},
+		{s.Kubernetes.CIS(), "the profile cis"},
 	} {
 		if feature.on {
 			names = append(names, feature.name)

@@ -24,6 +24,7 @@ func Weakenings(before, next plan.Settings) (acts []string) {
 	}{
 		{before.Kubernetes.EncryptSecrets && !next.Kubernetes.EncryptSecrets, "turn encryptSecrets off, and store every Secret in the clear"},
 		{hadKeys && !hasKeys, "drop the flag encryption-provider-config, and leave unreadable whatever its keys have encrypted"},
+		{before.Kubernetes.CIS() && !next.Kubernetes.CIS(), "turn the profile cis off"},
 		{before.Kubernetes.AuditLog && !next.Kubernetes.AuditLog, "turn auditLog off"},
 		{lowersPodSecurity(before.Kubernetes.PodSecurity, next.Kubernetes.PodSecurity), "lower podSecurity from " + before.Kubernetes.PodSecurity},
 		{len(dropped) > 0 && len(is.Recipients) == 0, "drop backup.recipients, and write backups with every key and Secret in the clear"},

@@ -257,6 +257,7 @@ func tooOld(s plan.Spec) (found []error) {
 		{s.Kubernetes.Kubeadm.Cluster["encryptionAlgorithm"] != nil, "encryptionAlgorithm", "1.31"},
 		{s.Kubernetes.Kubeadm.Cluster["certificateValidityPeriod"] != nil, "certificateValidityPeriod", "1.31"},
 		{s.Kubernetes.PodSecurity != "", "kubernetes.apiServer.podSecurity", "1.23"},
+		{s.Kubernetes.CIS(), "profile: cis", "1.23"},
 		{s.Network.DualStack(), "an IPv6 range in network.podCIDR and svcCIDR", "1.21"},
 		{s.DNS.NodeLocal.IsValid(), "dns.nodeLocal", "1.22"},
 	} {

@@ -59,7 +59,7 @@ func (s cluster) kubeadmCluster(sans []string) kubeadm.Cluster {
 	c.EtcdTag, c.CoreDNSTag, c.EtcdDir, c.SANs = s.Spec.Image.EtcdTag, s.Spec.Image.CoreDNSTag, s.Spec.DataRoot.Etcd(), sans
 	c.APIServer, c.ControllerManager = kubeadm.Component(s.apiServer()), kubeadm.Component(k.ControllerManager)
 	c.Scheduler, c.Etcd, c.Fields = kubeadm.Component(k.Scheduler), kubeadm.Component(k.Etcd), k.Kubeadm.Cluster
-	return c
+	return hardenControlPlane(c, s.Spec)
 }
 
 // apiServer can read encrypted Secrets from the start, so that one master may begin to write them before the next has changed.
@@ -85,8 +85,8 @@ func (s cluster) apiServer() plan.Component {
 			{Name: "sealer-audit-log", HostPath: plan.AuditLogDir, MountPath: plan.AuditLogDir, PathType: "DirectoryOrCreate"},
 		})
 	}
-	if k.PodSecurity != "" {
-		file := plan.PodSecurityFile(k.PodSecurity)
+	if k.Admission() != (plan.Admission{}) {
+		file := k.Admission().File()
 		c.Args["admission-control-config-file"] = file
 		c.Volumes = append(c.Volumes, plan.Volume{Name: "sealer-pod-security", HostPath: file, MountPath: file, ReadOnly: true, PathType: "File"})
 	}
@@ -144,7 +144,7 @@ func (s cluster) controlPlaneInput(h plan.Host, etcd plan.EtcdInput) plan.Contro
 			plan.SchedulerPod:         values.DigestOf(c.Version, c.Scheduler),
 		},
 	}
-	return withFiles(input, s.Spec.ComponentFiles(h, staticPods...))
+	return withFiles(withProfile(input, k), s.Spec.ComponentFiles(h, staticPods...))
 }
 
 func (s cluster) kubeletInput(h plan.Host) plan.KubeletInput {
@@ -152,12 +152,12 @@ func (s cluster) kubeletInput(h plan.Host) plan.KubeletInput {
 	node.KubeletArgs = k.Kubelet.Args
 	settings := kubeadm.KubeletSettings{
 		CACert: plan.PKIDir + "/ca.crt", CgroupDriver: h.Facts.CgroupDriver, ResolvConf: plan.ResolvConf, DNS: podsInput(s.Spec).DNS.String(),
-		SharedDisk: h.Facts.Container, Fields: k.Kubeadm.Kubelet,
+		SharedDisk: h.Facts.Container, Fields: hardenKubelet(k.Kubeadm.Kubelet, s.Spec),
 	}
 	return plan.KubeletInput{
 		Config: kubeadm.Kubelet(kubeadmBase(s.Spec), node, settings),
 		Taints: labelsAndTaints(s.Spec, h).Taints, Renewal: s.Spec.Renewal, Restored: s.Restored.Generation,
-		Files: s.Spec.ComponentFiles(h, plan.KubeletReader),
+		Files: s.Spec.ComponentFiles(h, plan.KubeletReader), PrivateFiles: s.Spec.Hardened,
 	}
 }
 

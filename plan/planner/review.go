@@ -198,6 +198,7 @@ func changedSettings(committed, next plan.Spec) []string {
 	note("loadBalancer", committed.LoadBalancer, next.LoadBalancer)
 	note("masters.schedulable", committed.MastersSchedulable, next.MastersSchedulable)
 	hint("kubernetes changes", committed.Kubernetes, next.Kubernetes)
+	changes = append(changes, changedHardening(committed, next)...)
 	hint("rewrite every Secret", committed.Kubernetes.EncryptSecrets, next.Kubernetes.EncryptSecrets)
 	note("dns", committed.DNS, next.DNS)
 	note("hostAliases", aliasLines(committed.HostAliases), aliasLines(next.HostAliases))

@@ -11,6 +11,9 @@ import (
 	"github.com/sealer-seed/sealer/test/lab"
 )
 
+// noDefaultToken changes an object that Kubernetes makes, as Rancher's hardening guide does.
+const noDefaultToken = "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, automountServiceAccountToken: false}"
+
 func TestConvertedRKEFileInstalls(t *testing.T) {
 	runAs(t, &smallCluster)
 	s := newSite(t, "rke", 1, 0)
@@ -29,17 +32,25 @@ ssh_key_path: rke_key
 nodes:
 - {address: %s, user: %s, role: [controlplane, etcd, worker], hostname_override: all-in-one, labels: {tier: one}}
 services:
-  kube-api: {service_node_port_range: 31000-31999}
+  etcd: {uid: 52034, gid: 52034}
+  kube-api:
+    service_node_port_range: 31000-31999
+    event_rate_limit: {enabled: true}
+    audit_log: {enabled: true, configuration: {policy: {apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata, verbs: [create]}]}}}
+    admission_configuration:
+      plugins: [{name: PodSecurity, configuration: {defaults: {enforce: restricted}, exemptions: {namespaces: [default]}}}]
   kubelet: {cluster_domain: rke.test, extra_args: {max-pods: 55}}
 network: {plugin: canal}
 monitoring: {provider: none}
 ingress: {provider: none}
 addons: |
 %s
-`, kubernetes, host.IP, lab.User, strings.ReplaceAll(webAppOf("web", "busybox:lab", "moved"), "\n", "\n  ")))
+`, kubernetes, host.IP, lab.User, strings.ReplaceAll(webAppOf("web", "busybox:lab", "moved")+noDefaultToken, "\n", "\n  ")))
 	s.write(t, "Clusterfile", s.seed(t, "convert").stdout)
 	s.seed(t, apply...)
 	wantAnswer(t, host, "web", "moved")
+	wantEtcdUser(t, host, "etcd")
+	holds(t, host, "kubectl -n kube-public run wild --image busybox:lab --dry-run=server 2>&1 | grep 'violates PodSecurity'")
 	wantOutput(
 		t,
 		host,

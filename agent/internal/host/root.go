@@ -5,10 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 	"github.com/opencontainers/go-digest"
 
+	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan/lists"
 )
@@ -79,6 +81,9 @@ type Files interface {
 	OpenFile(path string, flag int, mode fs.FileMode) (*os.File, error)
 	MkdirAll(path string, mode fs.FileMode) error
 	Chmod(path string, mode fs.FileMode) error
+	// Owner and Chown do not follow a link.
+	Owner(path string) (journal.Owner, error)
+	Chown(path string, owner journal.Owner) error
 	// Symlink atomically replaces whatever is at path.
 	Symlink(target, path string) error
 	Link(from, to string) error
@@ -99,6 +104,16 @@ func (f files) OpenFile(path string, flag int, mode fs.FileMode) (*os.File, erro
 func (f files) MkdirAll(path string, mode fs.FileMode) error { return os.MkdirAll(f.Path(path), mode) }
 
 func (f files) Chmod(path string, mode fs.FileMode) error { return os.Chmod(f.Path(path), mode) }
+
+func (f files) Owner(path string) (journal.Owner, error) {
+	var stat syscall.Stat_t
+	err := syscall.Lstat(f.Path(path), &stat)
+	return journal.Owner{UID: int(stat.Uid), GID: int(stat.Gid)}, err
+}
+
+func (f files) Chown(path string, owner journal.Owner) error {
+	return os.Lchown(f.Path(path), owner.UID, owner.GID)
+}
 
 func (f files) Symlink(target, path string) error {
 	return renameio.Symlink(f.Path(target), f.Path(path))

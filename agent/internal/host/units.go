@@ -25,7 +25,11 @@ func (h *Host) Restarted(name string) error {
 
 // Enable installs a unit and makes it start at boot.
 func (h *Host) Enable(ctx context.Context, unit units.Unit) error {
-	if err := h.Write(File{Path: unit.Path(), Mode: 0o644, ReadBy: unit.Name}, unit.Content); err != nil {
+	file := File{Path: unit.Path(), Mode: 0o644, ReadBy: unit.Name}
+	if unit.Private {
+		file.Mode = 0o600
+	}
+	if err := h.Write(file, unit.Content); err != nil {
 		return err
 	}
 	link := "/etc/systemd/system/multi-user.target.wants/" + unit.Name

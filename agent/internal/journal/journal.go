@@ -47,6 +47,8 @@ type Entries struct {
 	EtcdJoining bool `json:"etcdJoining,omitempty"`
 	// EtcdIncarnation is that of the member whose data the disk may hold.
 	EtcdIncarnation uint64 `json:"etcdIncarnation,omitempty"`
+	// Etcd is set with profile: cis.
+	Etcd EtcdUser `json:"etcdUser,omitzero"`
 	// RestartSerial is that of the last restart that the leader ordered.
 	RestartSerial uint64 `json:"restartSerial,omitempty"`
 	// AdvertisedLinks are those on which the kernel had learnt routes from routers before it forwarded IPv6.

@@ -86,7 +86,8 @@ func (j job) servePodNetwork(ctx context.Context, input plan.PodNetworkInput) er
 		return err
 	}
 	// The service writes the original once, as it starts; containerd's copy is kept from here.
-	if err := j.Host.Write(host.File{Path: filepath.Join(runtime.CNIConfDir, host.CNIConfigName), Mode: 0o644}, string(conflist)); err != nil {
+	copied := host.File{Path: filepath.Join(runtime.CNIConfDir, host.CNIConfigName), Mode: j.settingsMode()}
+	if err := j.Host.Write(copied, string(conflist)); err != nil {
 		return err
 	}
 	if err := j.followPodSubnets(ctx, input.PodRanges(), subnets); err != nil {

@@ -66,6 +66,9 @@ func (e LocalEtcd) MakeSole(ctx context.Context, noWayBack func() error) error {
 	if err := j.Etcd.RaiseRevision(j.etcdMemberDir()); err != nil {
 		return err
 	}
+	if err := j.ownEtcdData(); err != nil {
+		return err
+	}
 	manifest := j.Host.Journal.Read().Outputs[controlPlaneOutput].Files[etcdManifest]
 	if err := j.Host.Write(host.File{Path: etcdManifest, Mode: 0o600}, manifest); err != nil {
 		return err

@@ -60,6 +60,9 @@ func (j job) removeControlPlane(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := j.removeEtcdUser(ctx); err != nil {
+		return err
+	}
 	return j.Host.Journal.Write(func(e *journal.Entries) {
 		e.EtcdIncarnation, e.EtcdHadData, e.EtcdJoining, e.APINames = 0, false, false, ""
 		delete(e.Outputs, controlPlaneOutput)

@@ -117,6 +117,7 @@ var scenarios = []scenario{
 	{"a master gets files and a runtime", getsFiles, wantFiles},
 	{"a master's files are unlisted", losesFiles, wantNoFiles},
 	volumesOnAMaster, volumesOnAWorker, volumesTurnedOff,
+	defaultsTaken, foundedWithProfile, joinedWithProfile, profileTurnedOn, profileTurnedOff, replacedWithProfile, demotedWithProfile,
 
 	{"the operator renews the certificates", func(t *testing.T) *node {
 		n := installed(t, "m1")

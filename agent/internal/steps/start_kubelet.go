@@ -9,7 +9,6 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
-	"github.com/sealer-seed/sealer/packaging/units"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
 )
@@ -47,7 +46,7 @@ func (j job) claimKubernetes() error {
 }
 
 func (j job) startKubelet(ctx context.Context, input plan.KubeletInput) error {
-	unit := units.Kubelet
+	unit := j.kubeletUnit()
 	renew := j.Host.Journal.Read().KubeletRenewal != input.Renewal
 	err := j.ensureCredential(ctx, credential{
 		purpose:    api.CredentialRequest_PURPOSE_KUBELET,
@@ -72,7 +71,7 @@ func (j job) startKubelet(ctx context.Context, input plan.KubeletInput) error {
 	}
 	var files []host.File
 	for _, name := range []string{"config.yaml", "instance-config.yaml", "kubeadm-flags.env"} {
-		files = append(files, host.File{Path: kubeletHome + "/" + name, Mode: 0o644, ReadBy: unit.Name})
+		files = append(files, host.File{Path: kubeletHome + "/" + name, Mode: j.settingsMode(), ReadBy: unit.Name})
 	}
 	if err := j.Host.Generated(
 		"kubelet",
@@ -104,7 +103,7 @@ func (j job) startKubelet(ctx context.Context, input plan.KubeletInput) error {
 // configureKubelet has kubeadm write the kubelet's settings and start it. A kubelet that has its
 // certificate needs nothing else of a join, and this way also serves for changing a running one.
 func (j job) configureKubelet(ctx context.Context, input plan.KubeletInput) error {
-	unit := units.Kubelet
+	unit := j.kubeletUnit()
 	if err := j.writeKubeadmInput(kubeletConfig, input.Config); err != nil {
 		return err
 	}

@@ -41,6 +41,8 @@ func (j job) strongestAdmin() string {
 }
 
 func (j job) writeControlPlane(ctx context.Context, input plan.ControlPlaneInput) error {
+	// Data that was restored by hand is root's, and has to work to be taken. ensureEtcdUser reports what fails here.
+	_ = j.ownEtcdData()
 	if err := j.guardEtcdData(ctx, input.Etcd.Incarnation); err != nil {
 		return err
 	}
@@ -60,9 +62,8 @@ func (j job) writeControlPlane(ctx context.Context, input plan.ControlPlaneInput
 	if err := j.Host.Journal.Write(func(e *journal.Entries) { e.Renewal = input.Renewal }); err != nil {
 		return err
 	}
-	if level := input.PodSecurity; level != "" {
-		admission := host.File{Path: plan.PodSecurityFile(level), Mode: 0o600}
-		if err := j.Host.Write(admission, plan.PodSecurityConfig(level, j.plan.Image)); err != nil {
+	if admission := (plan.Admission{PodSecurity: input.PodSecurity, LimitsEvents: input.LimitsEvents}); admission != (plan.Admission{}) {
+		if err := j.Host.Write(host.File{Path: admission.File(), Mode: 0o600}, admission.Config(j.plan.Image)); err != nil {
 			return err
 		}
 	}
@@ -77,12 +78,19 @@ func (j job) writeControlPlane(ctx context.Context, input plan.ControlPlaneInput
 	if err := j.joinEtcd(ctx, input.Etcd); err != nil {
 		return err
 	}
+	if err := j.closeEtcdDirectory(); err != nil {
+		return err
+	}
+	if err := j.ensureEtcdUser(ctx, input); err != nil {
+		return err
+	}
 	if err := j.restartRepairedPods(ctx, input); err != nil {
 		return err
 	}
 	manifests := lists.Map(staticPods, func(pod string) host.File { return host.File{Path: manifestOf(pod), Mode: 0o600} })
-	return j.Host.Generated(controlPlaneOutput, fmt.Sprint(input.Config, input.Pods), manifests, func() error {
-		if j.changing() && j.Host.Runtime.RunsWith(ctx, plan.EtcdPod+"-"+j.plan.Host.NodeName, input.Pods[plan.EtcdPod]) != nil {
+	return j.Host.Generated(controlPlaneOutput, fmt.Sprint(input.Config, input.Pods)+j.etcdUserKey(), manifests, func() error {
+		if j.changing() && j.Host.Exists(etcdManifest) &&
+			j.Host.Runtime.RunsWith(ctx, plan.EtcdPod+"-"+j.plan.Host.NodeName, input.Pods[plan.EtcdPod]) != nil {
 			// The kubelet may kill etcd outright. One that does not answer must still get this change, which may be its fix.
 			_ = j.Etcd.HandOver(ctx, j.plan.Host)
 		}
@@ -115,7 +123,7 @@ func (j job) writePodPatches(input plan.ControlPlaneInput) error {
 		}
 		patch := table{
 			"metadata": table{"annotations": table{plan.DigestAnnotation: input.Pods[pod]}},
-			"spec":     podSpecPatch(pod, container, input.Files),
+			"spec":     j.asEtcdUser(pod, podSpecPatch(pod, container, input.Files)),
 		}
 		if err := j.Host.Write(
 			host.File{Path: filepath.Join(plan.PatchesDir, pod+"+strategic.json"), Mode: 0o600},

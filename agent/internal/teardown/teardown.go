@@ -51,6 +51,9 @@ func Run(ctx context.Context, journalPath string, alone bool) error {
 	if err := RemoveOwned(h); err != nil {
 		return err
 	}
+	if err := h.RemoveEtcdUser(ctx); err != nil {
+		return err
+	}
 	if err := forgetUnits(ctx, entries); err != nil {
 		return err
 	}

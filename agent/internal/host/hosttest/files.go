@@ -48,7 +48,11 @@ func (f files) Rename(from, to string) error {
 	if !f.m.Exists(from) {
 		return f.real().Rename(from, to)
 	}
-	return f.m.change("rename to "+to, func() error { return f.real().Rename(from, to) })
+	return f.m.change("rename to "+to, func() error {
+		f.m.disown(from)
+		f.m.disown(to)
+		return f.real().Rename(from, to)
+	})
 }
 
 func (f files) Remove(path string) error {

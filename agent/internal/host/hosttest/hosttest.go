@@ -18,6 +18,7 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/firewall"
 	"github.com/sealer-seed/sealer/agent/internal/host"
+	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/packaging/image"
 )
 
@@ -32,6 +33,8 @@ type Machine struct {
 	Images, Registry map[string]string
 	// Disks lists mount points, and Tables the tables of nftables.
 	Disks, Tables []string
+	// Owners has those of the files that are not root's, by path.
+	Owners map[string]journal.Owner
 	Faults
 	Cluster Cluster
 	// Changes lists all that was done to the machine, such as "restart kubelet.service".
@@ -79,7 +82,7 @@ var stock = map[string]string{
 // New makes a machine on which nothing is installed.
 func New(tb testing.TB, nodeName string) *Machine {
 	m := &Machine{
-		tb: tb, NodeName: nodeName, sources: map[string]string{},
+		tb: tb, NodeName: nodeName, sources: map[string]string{}, Owners: map[string]journal.Owner{},
 		Units: map[string]Unit{}, Pods: map[string]Pod{}, Images: map[string]string{}, Registry: map[string]string{},
 	}
 	m.Cluster = alone{m}
@@ -110,7 +113,7 @@ func (m *Machine) Clone() *Machine {
 	clone := &Machine{
 		tb: m.tb, NodeName: m.NodeName, Faults: m.Faults, Disks: slices.Clone(m.Disks), Tables: slices.Clone(m.Tables),
 		Units: maps.Clone(m.Units), Pods: maps.Clone(m.Pods), Images: maps.Clone(m.Images), Registry: maps.Clone(m.Registry),
-		sources: maps.Clone(m.sources),
+		sources: maps.Clone(m.sources), Owners: maps.Clone(m.Owners),
 	}
 	clone.Cluster = alone{clone}
 	clone.makeRoot()
@@ -157,7 +160,10 @@ func (m *Machine) put(path, content string, mode fs.FileMode) {
 }
 
 // Delete removes a file or a tree as another program would.
-func (m *Machine) Delete(path string) { m.check(os.RemoveAll(m.Path(path))) }
+func (m *Machine) Delete(path string) {
+	m.disown(path)
+	m.check(os.RemoveAll(m.Path(path)))
+}
 
 // Text is a file's content, or nothing if it cannot be read.
 func (m *Machine) Text(path string) string {

@@ -38,6 +38,8 @@ func (p programs) Run(_ context.Context, program string, args ...string) (string
 		return "the log of " + args[1], nil
 	case "tail":
 		return m.Text(args[0]), nil
+	case "getent":
+		return m.getent(args[0], args[1])
 	case "sync":
 		return "", nil
 	case "ctr":
@@ -48,6 +50,8 @@ func (p programs) Run(_ context.Context, program string, args ...string) (string
 		case "modprobe":
 			m.modprobe(args[0])
 			return nil
+		case "useradd", "groupadd", "userdel", "groupdel":
+			return m.changeAccount(name, args)
 		case "cp":
 			return os.CopyFS(m.Path(args[len(args)-1]), os.DirFS(m.Path(args[len(args)-2])))
 		case "systemd-run":

@@ -65,6 +65,8 @@ func (in inputs) propose(ctx context.Context, found fleet.Hosts, options propose
 		return p, err
 	}
 	p.next.CertSANs, p.next.StageOnly = certSANs(in.File, found), options.StageOnly
+	// An upgrade of the agents restarts nothing, so it leaves this default to the next apply.
+	p.next.Hardened = !options.UpgradeAgents || !p.committed.Installed() || committed.Hardened || p.next.Kubernetes.CIS()
 	if committed.Agents != nil && !options.UpgradeAgents {
 		p.next.Agents = committed.Agents
 	}

@@ -35,9 +35,11 @@ func shareable(s plan.Spec) plan.Spec {
 				EncryptSecrets: k.EncryptSecrets,
 				SystemImages:   k.SystemImages,
 				PodSecurity:    k.PodSecurity,
+				Profile:        k.Profile,
 			},
 		},
 	}
+	shared.Hardened = s.Hardened
 	shared.Image.Product = plan.Product{}
 	shared.ControlPlaneVIP, shared.LoadBalancer = s.ControlPlaneVIP, s.LoadBalancer
 	for _, r := range s.Registries {
