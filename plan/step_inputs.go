@@ -61,6 +61,8 @@ type ControlPlaneInput struct {
 	// EtcdUser has etcd run as the host's user etcd. LimitsEvents is as in Admission.
 	EtcdUser     bool `json:"etcdUser,omitempty"`
 	LimitsEvents bool `json:"limitsEvents,omitempty"`
+	// RefusesRevoked means that the API server reads AuthorizationConfig.
+	RefusesRevoked bool `json:"refusesRevoked,omitempty"`
 	// Files count in the digests of their pods.
 	Files []ComponentFile `json:"files,omitempty"`
 }
@@ -74,6 +76,10 @@ type KubeletInput struct {
 	Renewal uint64  `json:"renewal,omitempty"`
 	// PrivateFiles keeps the settings of the kubelet and the pod network to root, and etcd's directory to its owner.
 	PrivateFiles bool `json:"privateFiles,omitempty"`
+	// Serving means that the kubelet has a KubeletServingCertificate.
+	Serving bool `json:"serving,omitempty"`
+	// InheritsName means that another host has had this node name, so only a certificate in this host's group is let in.
+	InheritsName bool `json:"inheritsName,omitempty"`
 	// Restored is the generation of the last restore, after which the kubelet starts afresh.
 	Restored uint64          `json:"restored,omitempty"`
 	Files    []ComponentFile `json:"files,omitempty"`
