@@ -74,7 +74,6 @@ func TestConvertRefusesToLoseAProtection(t *testing.T) {
 		"services: {kube-api: {admission_configuration: {plugins: [{name: ImagePolicyWebhook}]}}}":     "services.kube-api.admission_configuration.plugins[0]",
 		"services: {kube-api: {admission_configuration: {plugins: [{name: PodSecurity, path: a}]}}}":   "services.kube-api.admission_configuration.plugins[0]",
 		"services: {kube-api: {secrets_encryption_config: {enabled: true, custom_config: {kind: a}}}}": "services.kube-api.secrets_encryption_config.custom_config",
-		"services: {kubelet: {generate_serving_certificate: true}}":                                    "services.kubelet.generate_serving_certificate",
 		"ingress: {options: {whitelist-source-range: 192.0.2.0/24}}":                                   "ingress.options.whitelist-source-range",
 		guarded: "addons",
 		"services: {kube-api: {secrets_encryptoin_config: {enabled: true}}}":                            "services.kube-api.secrets_encryptoin_config: is not a known field; did you mean",

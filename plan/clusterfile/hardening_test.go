@@ -73,7 +73,7 @@ func TestConvertCarriesRKEsHardeningOver(t *testing.T) {
 		settings, warning string
 		file              []string
 	}{
-		etcdUser: {settings: "cis/true//", warning: "becomes profile: cis"},
+		etcdUser + "kubelet: {generate_serving_certificate: true}": {settings: "cis/true//", warning: "becomes profile: cis"},
 		etcdUser + "kube-api: {" + limited + ", pod_security_configuration: restricted}": {settings: "cis/true/restricted/" + withLimit},
 		etcdUser + "kube-api: {" + limited + ", pod_security_policy: true}":              {settings: "cis/true/baseline/" + withLimit},
 		etcdUser + "kube-api: {" + limited + ", " + inline("kube-system, storage") + "}": {

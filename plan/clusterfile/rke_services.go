@@ -128,7 +128,7 @@ func (f *rkeFile) kubelet(given *section) {
 	if at := given.take("fail_swap_on"); f.r.flag(at, false) {
 		f.setFlag("kubelet", "fail-swap-on", at, "true")
 	}
-	given.refuseLoss("kubelets sign their own serving certificates", doWithout, "generate_serving_certificate")
+	given.take("generate_serving_certificate") // every kubelet has one here
 }
 
 // etcd writes out the schedule of RKE's snapshots, as that of whole backups.

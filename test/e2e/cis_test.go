@@ -36,6 +36,22 @@ metadata: {name: tame}
 spec: {podSelector: {}, ingress: [{from: [{namespaceSelector: {}, podSelector: {matchLabels: {k8s-app: ingress}}}]}]}
 `
 
+const resolves = "kubectl exec tame -- timeout 10 nslookup kubernetes.default.svc.cluster.local"
+
+// TestChaosCISAddons installs a cluster with the profile and every built-in addon.
+func TestChaosCISAddons(t *testing.T) {
+	s := newSite(t, "cisadd", 1, 1)
+	s.ownStore(t)
+	set := gather(t, kubernetes)
+	check(t, set.GatherAddons(t.Context()))
+	s.seed(t, append([]string{"build", "--addon", "metricsServer,ingress,logging"}, s.useMirror(t, set).BuildArgs()...)...)
+	s.declare(t, "profile: cis", "addons: {metricsServer: {enabled: true}, ingress: {enabled: true}, logging: {enabled: true}}")
+	s.seed(t, apply...)
+	holds(t, s.masters[0], `echo "$1" | kubectl apply -f -`, restrictedPod)
+	s.wantIngressAnswers(t, "tame")
+	holds(t, s.masters[0], `test "$(kubectl top nodes --no-headers | grep -vc unknown)" = 2`)
+}
+
 // TestChaosCIS judges a cluster by the benchmark, and takes the profile through all that touches etcd's data.
 func TestChaosCIS(t *testing.T) {
 	s := editor{newSite(t, "cis", 2, 1), map[string]string{}}
@@ -48,29 +64,23 @@ func TestChaosCIS(t *testing.T) {
 	sh(t, second, dropOldAccounts)
 	pristine := both.inventory(t)
 	s.masters = s.masters[:1]
-	s.ownStore(t)
-	set := gather(t, kubernetes)
-	check(t, set.GatherAddons(t.Context()))
-	s.seed(t, append([]string{"build", "--addon", "metricsServer,ingress,logging"}, s.useMirror(t, set).BuildArgs()...)...)
 	s.change(t)
 
 	t.Run("the benchmark, by default", func(t *testing.T) { s.wantRemaining(t, remainByDefault) })
-	stage(t, "the profile is turned on, and the addons come up", func(t *testing.T) {
-		s.edit(t, "profile: cis", "addons: {metricsServer: {enabled: true}, ingress: {enabled: true}, logging: {enabled: true}}")
+	stage(t, "the profile is turned on", func(t *testing.T) {
+		s.edit(t, "profile: cis")
 		s.expect(t, 0, []string{"plan"}, "profile: none -> cis", "refuse new pods that are not restricted", "restart etcd")
 		s.seed(t, apply...)
 		wantEtcdUser(t, master, "etcd")
 		s.wantGetToChangeNothing(t)
 	})
 	t.Run("the benchmark, with the profile", func(t *testing.T) { s.wantRemaining(t, remainWithProfile) })
-	t.Run("it refuses what it should, and the addons work", func(t *testing.T) {
+	t.Run("it refuses what it should, and runs the rest", func(t *testing.T) {
 		wantIn(t, sh(t, master, `! kubectl run wild --image busybox:lab 2>&1
 ! kubectl create service clusterip open --tcp 80 --dry-run=client -o json | sed 's/"spec": {/&"externalIPs": ["192.0.2.1"],/' | kubectl create -f - 2>&1
 kubectl auth can-i list secrets --as nobody || true`), `violates PodSecurity "restricted`, "external IPs is denied", "\nno")
 		sh(t, master, `echo "$1" | kubectl apply -f -; grep -q '"name":"tame"' /var/log/kube-audit/audit-log.json`, restrictedPod)
-		s.wantIngressAnswers(t, "tame")
-		holds(t, master, "kubectl exec tame -- nslookup kubernetes.default.svc.cluster.local")
-		holds(t, master, `test "$(kubectl top nodes --no-headers | grep -vc unknown)" = 2`)
+		holds(t, master, resolves)
 	})
 	t.Run("pods keep their policies when the CNI cache is emptied", func(t *testing.T) {
 		const ties = "nft list table bridge sealer-policy | grep -o 'veth[0-9a-f]*' | sort -u"
@@ -81,7 +91,7 @@ kubectl auth can-i list secrets --as nobody || true`), `violates PodSecurity "re
 			"systemctl stop sealer-node; rm -f /var/lib/cni/results/*; nft delete table bridge sealer-policy; systemctl start sealer-node",
 		)
 		holds(t, worker, `test -n "$1" && test "$(`+ties+`)" = "$1"`, before)
-		s.wantIngressAnswers(t, "tame")
+		holds(t, master, resolves)
 	})
 	stage(t, "a master joins, and what its etcd loses comes back", func(t *testing.T) {
 		s.masters = both.masters

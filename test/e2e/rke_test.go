@@ -39,7 +39,7 @@ services:
     audit_log: {enabled: true, configuration: {policy: {apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata, verbs: [create]}]}}}
     admission_configuration:
       plugins: [{name: PodSecurity, configuration: {defaults: {enforce: restricted}, exemptions: {namespaces: [default]}}}]
-  kubelet: {cluster_domain: rke.test, extra_args: {max-pods: 55}}
+  kubelet: {cluster_domain: rke.test, generate_serving_certificate: true, extra_args: {max-pods: 55}}
 network: {plugin: canal}
 monitoring: {provider: none}
 ingress: {provider: none}
