@@ -69,11 +69,13 @@ func hardenKubelet(own plan.Fields, s plan.Spec) plan.Fields {
 	return fields
 }
 
-// withProfile leaves etcd's digest as it is without the profile.
+// withProfile marks every pod, since all of them stop while etcd changes its user.
 func withProfile(input plan.ControlPlaneInput, k plan.Kubernetes) plan.ControlPlaneInput {
 	input.EtcdUser, input.LimitsEvents = k.CIS(), k.Admission().LimitsEvents
 	if input.EtcdUser {
-		input.Pods[plan.EtcdPod] = values.DigestOf(input.Pods[plan.EtcdPod], "not as root")
+		for _, pod := range staticPods {
+			input.Pods[pod] = values.DigestOf(input.Pods[pod], plan.ProfileCIS)
+		}
 	}
 	return input
 }

@@ -75,6 +75,10 @@ func (j job) stopEtcdFor(ctx context.Context, act string) error {
 	if j.Host.Exists(etcdManifest) {
 		_ = j.Etcd.HandOver(ctx, j.plan.Host) // one that does not answer must still get this change
 	}
+	// The kubelet restarts next. It would wait on an API server that has lost its etcd, and meanwhile leave the old pods their ports.
+	if err := j.stopControlPlane(ctx); err != nil {
+		return err
+	}
 	return j.stopEtcd(ctx)
 }
 

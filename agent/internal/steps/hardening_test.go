@@ -75,6 +75,9 @@ func (n *node) wantEtcdDownWhileItsDataChangesHands() {
 	if stopped < 0 || strings.Index(all, "chown") < stopped || strings.LastIndex(all, "chown") > started {
 		n.t.Errorf("did:\n%s", all)
 	}
+	if !strings.Contains(all[:max(stopped, 0)], "remove "+manifestOf(plan.APIServerPod)) {
+		n.t.Errorf("the API server outlives its etcd:\n%s", all)
+	}
 	n.wantChanges("etcd:", "hand over the lead")
 	n.wantFile(etcdDatabase, hosttest.BootstrappedData)
 }
