@@ -20,6 +20,7 @@ func featuresOf(s plan.Spec) (names []string) {
 		{s.Storage.Local.Enabled, "local volumes in " + s.VolumesPath()},
 		{hasFiles, "files"},
 		{s.Kubernetes.CIS(), "the profile cis"},
+		{len(s.Trust.Keys) > 0, "signed images only"},
 	} {
 		if feature.on {
 			names = append(names, feature.name)
