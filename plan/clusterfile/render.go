@@ -37,6 +37,7 @@ func renderSpec(s plan.Spec, like *File) object {
 		"network":              s.Network.AsWritten(),
 		"hostAliases":          s.HostAliases,
 		"kubernetes":           renderKubernetes(s.Kubernetes),
+		"profile":              s.Kubernetes.Profile,
 		"proxy":                plan.Proxy{HTTP: hidePassword(s.Proxy.HTTP), HTTPS: hidePassword(s.Proxy.HTTPS), NoProxy: s.Proxy.NoProxy},
 		"registries":           renderRegistries(s.Registries),
 		"storage":              s.Storage,
@@ -220,7 +221,7 @@ func renderKubernetes(k plan.Kubernetes) object {
 		"extraVolumes":   k.APIServer.Volumes,
 		"auditLog":       k.AuditLog,
 		"encryptSecrets": k.EncryptSecrets,
-		"podSecurity":    k.PodSecurity,
+		"podSecurity":    renderPodSecurity(k),
 	}
 	return object{
 		"apiServer": api, "controllerManager": k.ControllerManager, "scheduler": k.Scheduler, "etcd": k.Etcd,

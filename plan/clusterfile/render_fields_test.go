@@ -21,6 +21,7 @@ func TestGetPrintsEveryFieldThatAClusterfileSets(t *testing.T) {
 	exempt := plantest.Exemptions{
 		"it comes from the image": `Image.Digest Image.Kubernetes Image.EtcdTag Image.CoreDNSTag Image.PauseTag Image.Size
 			Image.Architectures Image.Core Image.Extras Image.Charts Image.Rootfs Image.Product Rendered`,
+		"the seed turns it on for every file":   "Hardened",
 		"a flag or a command sets it":           "Agents StageOnly Renewal Prune CheckCredentials",
 		"the Clusterfile only names its source": "Registries.CA Registries.Password Backup.S3.CA Manifests.Text Charts.Values",
 		"it is a secret":                        "Files.Content Pools.Files.Content Backup.S3.SecretKey",
