@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/test/lab"
 )
 
@@ -25,8 +26,12 @@ func (v *victim) prunes(t *testing.T) {
 			`test -z "$(pgrep -l 'kube|etcd|containerd|sealer'; ls -d /etc/kubernetes/pki /var/lib/etcd/member /var/lib/sealer 2>/dev/null)"`,
 		)
 	}
+	holds(t, staying[0], `kubectl get --raw /api --as "system:node:$1" --as-group system:nodes 2>&1 | grep "$2"`,
+		worker.Name, plan.RefusalReason)
+	// The group of a host that is not revoked gets past authorization, to the admission policy.
 	holds(t, staying[0], `printf '{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "%s"}}' "$1" |
-kubectl create --as "system:node:$1" --as-group system:nodes --validate=false --dry-run=server -f - 2>&1 | grep 'this host was removed'`, worker.Name)
+kubectl create --as "system:node:$1" --as-group system:nodes --as-group "$2" --validate=false --dry-run=server -f - 2>&1 |
+grep 'this host was removed from the cluster;'`, worker.Name, plan.HostGroupPrefix+"another")
 	wantPodsTalk(t, staying[0], v.workers[0].Name, v.workers[1].Name)
 
 	v.declare(t)
