@@ -115,7 +115,7 @@ func (j job) copyEtcdFiles(listed []plan.ComponentFile) error {
 		return err
 	}
 	for _, path := range slices.Sorted(maps.Keys(copies)) {
-		if err := j.Host.Write(host.File{Path: path, Mode: 0o644}, string(copies[path])); err != nil {
+		if err := j.writeEtcdCopy(path, copies[path]); err != nil {
 			return err
 		}
 	}
@@ -128,6 +128,15 @@ func (j job) copyEtcdFiles(listed []plan.ComponentFile) error {
 		}
 	}
 	return nil
+}
+
+// writeEtcdCopy has a copy follow its original without autoRepair too, or etcd would never get its renewed certificates.
+func (j job) writeEtcdCopy(path string, content []byte) error {
+	if j.Host.Exists(path) {
+		j.Host.Permit = j.permits.Renewal
+		defer func() { j.Host.Permit = j.permits.Change }()
+	}
+	return j.Host.Write(host.File{Path: path, Mode: 0o644}, string(content))
 }
 
 // filesBelow leaves out hidden directories, which hold the originals of listed files.

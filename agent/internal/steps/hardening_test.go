@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sealer-seed/sealer/agent/internal/host/hosttest"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
@@ -171,6 +172,25 @@ func TestEtcdsUserGetsRenewedCertificatesAndListedFiles(t *testing.T) {
 		n.spec.Files, n.spec.Kubernetes.Etcd.Args = nil, nil
 		n.replan(false)
 		n.converge().wantFile(plan.EtcdUserDir+list, "")
+	})
+}
+
+func TestEtcdsUserGetsRenewedCertificatesWithoutAutoRepair(t *testing.T) {
+	bubble(t, "m1", func(n *node) {
+		const peer = etcdPKIDir + "/peer.crt"
+		old := n.turnProfileOn().Text(peer)
+		time.Sleep(360 * 24 * time.Hour)
+		n.refusal = errors.New("management.autoRepair is false")
+		n.converge().wantFile(plan.EtcdUserDir+peer, n.Text(peer))
+		if n.Text(peer) == old {
+			n.t.Error("the certificate was not renewed")
+		}
+		// These two are repairs.
+		delete(n.Owners, etcdDatabase)
+		_ = n.wantError("autoRepair is false")
+		n.Owners[etcdDatabase] = newEtcdUser
+		n.Delete(plan.EtcdUserDir + peer)
+		_ = n.wantError("autoRepair is false")
 	})
 }
 
