@@ -177,6 +177,7 @@ func (a *Agent) Report() plan.Report {
 	p := a.runner.Plan()
 	report.Agent, report.KubeletStarted = string(running), a.steps.KubeletStarted()
 	report.FullDisk, report.EtcdDiskFree = diskSpace(p, disk.Free)
+	a.steps.AddBootTo(&report, p)
 	report.Floating = floatingReport(p)
 	if img, err := a.store.Image(image.Digest(cmp.Or(p.NextImage, p.Image.Digest))); err == nil {
 		report.Fetched, report.Needed = swarm.Progress(a.store, img.BlobsFor(p.Host.Facts.Arch, p.Host.Role))

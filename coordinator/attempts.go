@@ -180,7 +180,8 @@ func timeoutOf(task planner.Task) time.Duration {
 func (t *leaderTerm) remedyOf(task planner.Task) string {
 	switch {
 	case task.Kind == plan.DrainNode:
-		return "the rollout has stopped, with this Node cordoned; it goes on once the pod can leave, and putting the Clusterfile back calls it off"
+		return "the rollout has stopped, with this Node cordoned; it goes on once the pod can leave, and putting the Clusterfile back calls it off, " +
+			"as `sealer-seed cancel` does a reboot or a maintenance"
 	case task.Kind == plan.AwaitAddon && task.Addon.Kind == planner.CommandAddon:
 		return "the leader keeps waiting; correct the app, or put the earlier image back"
 	case task.Kind == plan.DeleteOrphans:

@@ -130,7 +130,7 @@ func (t *leaderTerm) pollKubernetes(ctx context.Context, spec plan.Spec) bool {
 	dns := nodes[t.config.Mesh.Self().NodeName].Ready && client.DNSAnswers(ctx, spec.Network.DNSAddress(), spec.DNS.ClusterDomain())
 	// The leader term owns the map once it is noted.
 	defer t.noteNodes(asked, nodes, dns)
-	return dns && lists.All(spec.Hosts, func(h plan.Host) bool { return nodes[h.NodeName].Ready })
+	return dns && lists.All(spec.Hosts, func(h plan.Host) bool { return nodes[h.NodeName].Ready || h.Maintenance })
 }
 
 // noteNodes drops a list that is older than a change of our own.

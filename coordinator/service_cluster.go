@@ -89,6 +89,9 @@ func (t *leaderTerm) apply(request *api.ApplyRequest) (*api.ApplyResponse, error
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
+	if err := t.Desired().MayBeginMaintenance(t.Observed(), spec); err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
 	for id := range t.raftMembers() {
 		if h, _ := spec.Host(id); state.Stamp.Generation == 0 && h.Role != plan.Master {
 			return nil, status.Errorf(codes.InvalidArgument, "agent %s is an initial master, so the spec must list it as a master", id)

@@ -4,6 +4,8 @@ package plan
 type Operation struct {
 	// Name is the command that asks for it, such as reboot.
 	Name string `json:"name"`
+	// Automatic means that the leader has begun it unasked.
+	Automatic bool `json:"automatic,omitempty"`
 	// Detail says what it is about and how far it has come, beyond the count of hosts.
 	Detail string `json:"detail,omitempty"`
 	// Done and Total count hosts.

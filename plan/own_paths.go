@@ -26,6 +26,7 @@ var ownPaths = strings.Fields(`
 
 	/etc/systemd/system/containerd.service /etc/systemd/system/kubelet.service /etc/systemd/system/sealer-*.service
 	/etc/systemd/system/*.service.d/10-sealer-mounts.conf /etc/systemd/system/multi-user.target.wants
+	/etc/systemd/logind.conf.d/zz-sealer.conf
 
 	/usr/local/bin/containerd /usr/local/bin/containerd-shim-runc-v2 /usr/local/bin/ctr /usr/local/bin/runc
 	/usr/local/bin/kubeadm /usr/local/bin/kubectl /usr/local/bin/kubelet /usr/local/bin/sealer-agent

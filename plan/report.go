@@ -40,6 +40,8 @@ type Report struct {
 	Agent string `json:"agent,omitempty"`
 	// KubeletStarted is when the kubelet started, by this host's clock. It is zero once that is KubeletSettles ago.
 	KubeletStarted time.Time `json:"kubeletStarted,omitzero"`
+	// Boot says which boot the host is in, and whether it needs another.
+	Boot BootReport `json:"boot,omitzero"`
 	// FullDisk is a directory of ours whose file system has no room left.
 	FullDisk string `json:"fullDisk,omitempty"`
 	// EtcdDiskFree is, on a master, roughly how many bytes are free beside etcd's data.

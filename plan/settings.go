@@ -25,6 +25,7 @@ type Settings struct {
 	Charts      []Chart              `json:"charts,omitempty"`
 	AutoUpgrade bool                 `json:"autoUpgrade,omitempty"`
 	Window      Window               `json:"window,omitzero"`
+	Reboot      RebootPolicy         `json:"reboot,omitzero"`
 	Upgrade     Upgrade              `json:"upgrade,omitzero"`
 	Backup      Backup               `json:"backup,omitzero"`
 	Storage     Storage              `json:"storage,omitzero"`
@@ -205,7 +206,7 @@ type Backup struct {
 // DefaultBackup applies where the Clusterfile is silent.
 var DefaultBackup = Backup{Interval: 12 * time.Hour, Retention: 6, Dir: AgentDir + "/backups"}
 
-// Window is when automatic upgrades may begin to change a host. The zero Window is always open.
+// Window is when automatic upgrades and reboots may begin to change a host. The zero Window is always open.
 type Window struct {
 	// Days are those on which it opens; none means all.
 	Days []time.Weekday `json:"days,omitempty"`

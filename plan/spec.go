@@ -31,6 +31,11 @@ type Spec struct {
 	StageOnly bool `json:"stageOnly,omitempty"`
 	// Renewal counts the operator's requests for new certificates.
 	Renewal uint64 `json:"renewal,omitempty"`
+	// Chore is the operator's last reboot or restart. No required reboot begins before RebootsPutOff, in Unix time.
+	Chore         Chore `json:"chore,omitzero"`
+	RebootsPutOff int64 `json:"rebootsPutOff,omitempty"`
+	// GracefulShutdown has the kubelets stop their pods before a host goes down. The first release's specs lack it.
+	GracefulShutdown bool `json:"gracefulShutdown,omitempty"`
 	// Prune lists the leftovers that the operator has agreed to delete.
 	Prune []Object `json:"prune,omitempty"`
 	Settings
@@ -121,6 +126,8 @@ type Host struct {
 	Removal Removal `json:"fate,omitempty"`
 	// Retires means that the leader chose to remove it, and deletes the instance afterwards.
 	Retires bool `json:"retires,omitempty"`
+	// Maintenance means that the operator wants it drained and held out of service.
+	Maintenance bool `json:"maintenance,omitempty"`
 }
 
 // Removal is what becomes of a host that the Clusterfile no longer lists in its role.

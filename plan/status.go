@@ -60,6 +60,8 @@ type HostStatus struct {
 	Rollback RollbackStage `json:"rollback,omitempty"`
 	// Done means that the host has carried out all that the spec asks of it.
 	Done bool `json:"done"`
+	// Maintenance means that the host is drained and held out. It is then not Ready, and the cluster is ready without it.
+	Maintenance bool `json:"maintenance,omitempty"`
 	// Unreachable means that the host's agent has stopped reporting.
 	Unreachable bool     `json:"silent,omitempty"`
 	Fetched     int64    `json:"fetched,omitempty"`

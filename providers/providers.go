@@ -24,6 +24,8 @@ type Machine struct {
 	KnownHosts string
 	// Surplus means that the provider made the host, and that it is now beyond the file's count.
 	Surplus bool
+	// Stopped means that the provider knows it to be off.
+	Stopped bool
 	// Outdated means that it was made for another size than the file's.
 	Outdated bool
 	// PublicIP, when valid, is a name for the API's certificate. Via is the host through which one that has none is reached.
@@ -53,6 +55,12 @@ type Provider interface {
 	Prune(ctx context.Context, file *clusterfile.File, names []string) error
 	// Destroy removes what Ensure made. Having nothing to remove is no error.
 	Destroy(ctx context.Context, file *clusterfile.File) error
+}
+
+// Starter is a Provider that starts the hosts which it finds stopped.
+type Starter interface {
+	// LeaveOff names the hosts that it is not to start from now on.
+	LeaveOff(names []string)
 }
 
 // Cloud is a Provider whose hosts cost money, and keep the size that they were made with.

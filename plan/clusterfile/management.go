@@ -22,7 +22,7 @@ const (
 )
 
 func (r *reader) management(f *File, v value) {
-	m := r.fields(v, "autoRepair", "autoUpgrade", "maintenanceWindow")
+	m := r.fields(v, "autoRepair", "autoUpgrade", "reboot", "maintenanceWindow")
 	f.AutoRepair, f.AutoUpgrade = r.flag(m.get("autoRepair"), true), r.flag(m.get("autoUpgrade"), false)
 	if f.AutoUpgrade && f.Image != "" && !followable(f.Image) {
 		r.fail(
@@ -31,10 +31,15 @@ func (r *reader) management(f *File, v value) {
 			"push the image, and write spec.image as registry.example.com/kubernetes:v1.37.2",
 		)
 	}
+	whenRequired := r.fields(m.get("reboot"), "whenRequired").get("whenRequired")
+	f.Reboot.WhenRequired = r.flag(whenRequired, false)
+	if f.Reboot.WhenRequired && f.Provider == Container {
+		r.fail(whenRequired, "cannot reboot a container, which has no kernel of its own", "remove it")
+	}
 	if at := m.get("maintenanceWindow"); !at.empty() {
 		f.Window = r.window(at)
-		if !m.get("autoUpgrade").given() {
-			r.warn(at, "has no effect without autoUpgrade", "add autoUpgrade: true, or remove it")
+		if !m.get("autoUpgrade").given() && !whenRequired.given() {
+			r.warn(at, "has no effect without autoUpgrade or reboot.whenRequired", "turn one of those on, or remove it")
 		}
 	}
 }

@@ -47,6 +47,7 @@ func Render(s plan.Spec, like *File) ([]byte, error) {
 	}
 	renderHosts(spec, s, like)
 	renderAddons(spec, s)
+	spec["management"].(object)["reboot"] = s.Reboot
 	spec["files"], spec["pools"] = renderFiles(s.Files, "files"), renderPools(s, like)
 	return Write(s.Name, spec, otherDocuments(s)...)
 }

@@ -21,7 +21,7 @@ func TestGetPrintsEveryFieldThatAClusterfileSets(t *testing.T) {
 	exempt := plantest.Exemptions{
 		"it comes from the image": `Image.Digest Image.Kubernetes Image.EtcdTag Image.CoreDNSTag Image.PauseTag Image.Size
 			Image.Architectures Image.Core Image.Extras Image.Charts Image.Rootfs Image.Product Rendered`,
-		"a flag or a command sets it":           "Agents StageOnly Renewal Prune",
+		"a flag or a command sets it":           "Agents StageOnly Renewal Prune Chore RebootsPutOff GracefulShutdown Hosts.Maintenance",
 		"the Clusterfile only names its source": "Registries.CA Registries.Password Manifests.Text Charts.Values",
 		"it is a secret":                        "Files.Content Pools.Files.Content",
 		"it comes from the Clusterfile at hand": "Cloud.Workers Cloud.User Cloud.AuthorizedKey",

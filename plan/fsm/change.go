@@ -31,6 +31,7 @@ var changeTypes = map[string]Change{
 	"setRepair":        SetRepair{},
 	"setPaused":        SetPaused(false),
 	"setTurn":          SetSlot{},
+	"setChore":         SetChore{},
 	"rollBack":         RollBack{},
 	"dropHost":         DropHost(""),
 	"refound":          Rebootstrap(0),

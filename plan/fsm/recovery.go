@@ -15,7 +15,8 @@ func (s State) Recovered(survivor string, rejoining []string) (State, error) {
 		return s, errors.New("this master was never a voting member of a running etcd")
 	}
 	spec := s.Spec
-	spec.Hosts = nil
+	// This log may not know which hosts have carried out the chore.
+	spec.Hosts, spec.Chore = nil, plan.Chore{}
 	for _, h := range s.Spec.Hosts {
 		if h.Role == plan.Master && h.ID != survivor && !slices.Contains(rejoining, h.ID) {
 			s = s.withRemovedNode(h.NodeName)
@@ -43,5 +44,6 @@ func (s State) Recovered(survivor string, rejoining []string) (State, error) {
 func (s State) Rebuilt() State {
 	s.Stamp.Epoch++
 	s.LogRebuilds++
+	s.Spec.Chore = plan.Chore{}
 	return s
 }

@@ -54,6 +54,7 @@ func (c SetPaused) apply(s State) (State, error) {
 	if s.Paused {
 		return s, nil
 	}
+	s = s.withFlagsForgotten()
 	s.EtcdMembers, s.Repairs, s.Rollbacks = maps.Clone(s.EtcdMembers), maps.Clone(s.Repairs), nil
 	for id, member := range s.EtcdMembers {
 		member.Replaced = nil

@@ -48,6 +48,7 @@ func (s State) restore(spec plan.Spec, r Restore) (State, error) {
 	}
 	s.KubernetesCA, s.TokenDomain, s.Orphans, s.Leftovers = r.KubernetesCA, r.TokenDomain, r.Objects, r.Leftovers
 	s.APIOpen, s.EtcdClusterID, s.Done, s.Slots, s.Addons, s.Doubtful = false, 0, nil, nil, r.Ran, r.Doubtful
+	spec.Chore = plan.Chore{}
 	s = s.withSpec(spec)
 	s.Restored = plan.Restored{Snapshot: r.Snapshot, Generation: s.Stamp.Generation}
 	for _, h := range spec.Masters() {

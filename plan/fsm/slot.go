@@ -23,6 +23,9 @@ type Slot struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	// InstanceGone means that the leader has deleted the instance of a worker that it retires.
 	InstanceGone bool `json:"instanceGone,omitempty"`
+	// Chore is set if the slot is not for an update or a removal. Withdrawn means that its order has been taken back.
+	Chore     string `json:"chore,omitempty"`
+	Withdrawn bool   `json:"withdrawn,omitempty"`
 	// Before is empty where there is no way back from this slot's change.
 	Before LastWorking `json:"before,omitzero"`
 }

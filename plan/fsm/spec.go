@@ -29,6 +29,8 @@ func (s State) Propose(spec plan.Spec) SetSpec {
 	sameAgents := spec
 	sameAgents.Agents = s.Spec.Agents
 	automatic := s.Automatic && !maps.Equal(spec.Agents, s.Spec.Agents) && sameAgents.Same(s.Spec)
+	// Nor must a reboot, or a host's maintenance.
+	automatic = automatic || (s.Automatic && onlyChoresDiffer(s.Spec, spec))
 	brief := SetSpec{Spec: spec, Seen: s.Stamp.Generation, KeepHosts: true, Automatic: automatic}
 	brief.Spec.Hosts = lists.Filter(spec.Hosts, func(h plan.Host) bool { return !values.SameJSON(held[h.ID], h) })
 	if values.SameJSON(brief.over(s.Spec).Hosts, spec.Hosts) {
@@ -84,6 +86,7 @@ func (c SetSpec) apply(s State) (State, error) {
 
 func sameButForHosts(a, b plan.Spec) bool {
 	a.Hosts, b.Hosts = nil, nil
+	a.Chore, a.RebootsPutOff = b.Chore, b.RebootsPutOff
 	return values.SameJSON(a, b)
 }
 
@@ -101,7 +104,7 @@ func (s State) withSpec(spec plan.Spec) State {
 	s.Stamp.Generation++
 	s.EtcdMembers, s.Plans, s.Repairs = ofMembers(s.EtcdMembers, spec), ofMembers(s.Plans, spec), ofMembers(s.Repairs, spec)
 	s.Labelled, s.Rollbacks = ofMembers(s.Labelled, spec), ofMembers(s.Rollbacks, spec)
-	s.Slots = ofMembers(s.Slots, spec)
+	s.Slots, s.Chores = ofMembers(s.Slots, spec), ofMembers(s.Chores, spec)
 	if !s.APIOpen {
 		s.AddonImage = spec.Image
 	}

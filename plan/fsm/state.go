@@ -47,6 +47,8 @@ type State struct {
 	Plans       map[string]plan.Plan  `json:"plans,omitempty"`
 	// Labelled holds, by agent ID, the labels and taints that the leader last set. No others are ever removed.
 	Labelled map[string]plan.LabelsAndTaints `json:"marked,omitempty"`
+	// Chores is by agent ID.
+	Chores map[string]ChoreRecord `json:"chores,omitempty"`
 	// Rollbacks holds, by agent ID, the hosts on which the spec's settings failed. Any of them halts the rollout.
 	Rollbacks map[string]Rollback `json:"rollbacks,omitempty"`
 	// PendingInstances is by name, and Retired names the instances that the leader is still to delete.

@@ -26,6 +26,12 @@ const (
 	removeHost
 	removeIdleWorker
 	replaceDeadWorker
+	// beginChore gives a host a slot for a reboot or a restart that the operator has asked for.
+	beginChore
+	beginRequiredReboot
+	choreAfterDrain
+	beginMaintenance
+	holdAfterDrain
 	operationCount
 )
 
@@ -54,7 +60,7 @@ var admission = map[operation]struct{ anyHost, master, worker rules }{
 	updateWhatIsDown: {anyHost: rules{notPaused, rolloutNotHalted}},
 	rollBackSettings: {anyHost: rules{notPaused}},
 	restartServices: {
-		anyHost: rules{repairsNotPaused, autoRepairOn, noMassFailure, podNetworkIsOurs, restartsLeft, withinRepairBudget},
+		anyHost: rules{repairsNotPaused, autoRepairOn, noMassFailure, podNetworkIsOurs, notRebooting, restartsLeft, withinRepairBudget},
 	},
 	addEtcdMember: {anyHost: rules{notPaused, noOtherMasterBusy, otherMastersServe}},
 	replaceLostMember: {
@@ -70,7 +76,22 @@ var admission = map[operation]struct{ anyHost, master, worker rules }{
 	},
 	// The two below only mark a worker for removal. removeHost then applies as well.
 	removeIdleWorker:  {anyHost: rules{notPaused, noRolloutUnderWay}},
-	replaceDeadWorker: {anyHost: rules{notPausedAtLastReport, holdsNoVolume, dataDisksCanBeKept}},
+	replaceDeadWorker: {anyHost: rules{notInMaintenance, notRebooting, notPausedAtLastReport, holdsNoVolume, dataDisksCanBeKept}},
+
+	beginChore: {anyHost: choreOnAnyHost, master: choreOnMaster, worker: choreOnWorker},
+	beginRequiredReboot: {
+		anyHost: append(rules{noFlagPersists, windowIsOpen}, choreOnAnyHost...), master: choreOnMaster, worker: choreOnWorker,
+	},
+	choreAfterDrain: {
+		anyHost: rules{agentReports, notPaused, noChoreHalted, hostCanTakeOrder},
+		master:  rules{noOtherMasterBusy, otherMastersServe},
+	},
+	beginMaintenance: {
+		anyHost: rules{notPaused, apiAnswers},
+		master:  rules{etcdCanSpare, otherMastersAreSettled},
+		worker:  unless((*view).dead, withinUpdateBudget),
+	},
+	holdAfterDrain: {anyHost: rules{notPaused}, master: rules{etcdCanSpare, noOtherMasterBusy}},
 }
 
 // admit reports whether an operation may begin on a host now.

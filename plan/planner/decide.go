@@ -32,7 +32,7 @@ func (r *view) decide() (d Decision) {
 	}
 	// Plans follow from barriers, etcd's members and rollout slots, so those are committed first.
 	for _, next := range []func() fsm.Change{
-		r.barrierChange, r.rollbackChange, r.etcdMemberChange, r.repairChange, r.slotChange, r.dropChange,
+		r.barrierChange, r.rollbackChange, r.etcdMemberChange, r.repairChange, r.maintenanceChange, r.slotChange, r.choreChange, r.dropChange,
 	} {
 		if change := next(); change != nil {
 			return Decision{Changes: []fsm.Change{change}}

@@ -58,7 +58,7 @@ func (s cluster) nextPlan(h plan.Host, masterIPs []netip.Addr) (plan.Plan, disru
 		held = asItLastWorked(held, slot)
 	}
 	d := disruptionOf(held, wanted)
-	inSlot := !rolledBack && !h.Leaves() && slot.Stage == fsm.Changing && (slot.WasDrained || !d.drains)
+	inSlot := !rolledBack && !h.Leaves() && slot.Stage == fsm.Changing && slot.Chore == "" && (slot.WasDrained || !d.drains)
 	// A worker's slot may have begun before the spec had this image.
 	if !d.needsSlot || (inSlot && (!d.upgrades || h.Role == plan.Master || s.mastersAreUpgraded())) {
 		return wanted, d

@@ -54,6 +54,8 @@ func Narrate(s fsm.State, change fsm.Change, nodes map[string]Node) plan.Event {
 		return about(c.HostID, plan.EventFailure, "goes back to the settings that it had, and the rollout halts: "+c.Cause.String())
 	case fsm.SetSlot:
 		return about(c.HostID, plan.EventRollout, stageEvents[c.Slot.Stage])
+	case fsm.SetChore:
+		return about(c.HostID, plan.EventRollout, narrateChore(cluster{s}, c))
 	case fsm.DropHost:
 		h, _ := s.Spec.Host(string(c))
 		return about(h.ID, plan.EventRollout, "was "+string(h.Removal))

@@ -144,7 +144,7 @@ func vipProblem(f plan.FloatingReport) string { return f.VIPProblem }
 // floatingProblems lists, each after its host's address, the problems of one kind.
 func (r *view) floatingProblems(hosts []plan.Host, of func(plan.FloatingReport) string) (problems []string) {
 	for _, h := range hosts {
-		if problem := of(r.o.report(h.ID).Floating); problem != "" {
+		if problem := of(r.o.report(h.ID).Floating); problem != "" && !r.held(h) {
 			problems = append(problems, h.Address+": "+problem)
 		}
 	}

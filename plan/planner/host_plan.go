@@ -15,7 +15,7 @@ func (s cluster) planFor(h plan.Host, masterIPs []netip.Addr) plan.Plan {
 		Host:        h,
 		Image:       s.Spec.Image,
 		DataRoot:    s.Spec.DataRoot,
-		Paused:      s.Paused,
+		Paused:      s.Paused || s.held(h),
 		ReportOnly:  s.Spec.ReportOnly,
 		LogRebuilds: s.LogRebuilds,
 	}}
@@ -106,6 +106,7 @@ func (s cluster) addSteps(b *builder, h plan.Host, masterIPs []netip.Addr) plan.
 	}
 	s.addNetworkAndChecks(b, h)
 	s.addPoolChecks(b, h)
+	s.addChoreSteps(b, h)
 	return ""
 }
 
@@ -166,6 +167,7 @@ func (s cluster) addControlPlane(b *builder, h plan.Host) {
 }
 
 func (s cluster) addKubelet(b *builder, h plan.Host) {
+	s.addShutdownDelay(b, h)
 	b.addWith(plan.StartKubelet, s.kubeletInput(h))
 	if repair := s.Repairs[h.ID]; repair.Tries > 0 {
 		b.addWith(plan.RestartServices, plan.RestartInput{Serial: repair.Serial, Level: repair.Level})

@@ -59,6 +59,7 @@ func (r *view) hostStatus(h plan.Host, outdated bool) plan.HostStatus {
 	case o.converged(held) && !outdated && status.Failure == nil:
 		r.describeConverged(h, &status)
 	}
+	r.describeChore(h, &status)
 	// A generation that changes nothing for a host brings it no plan.
 	if status.Done && !r.needsSlot(h) {
 		status.AppliedGeneration = r.Stamp.Generation

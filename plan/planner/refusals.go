@@ -15,7 +15,7 @@ import (
 
 // conflicts finds what is wrong with a spec in itself, once its hosts are resolved.
 func conflicts(s plan.Spec) []error {
-	found := floatingConflicts(s)
+	found := append(floatingConflicts(s), maintenanceConflicts(s)...)
 	if len(s.StayingMasters()) == 0 {
 		found = append(found, errors.New("the spec has no master"))
 	}

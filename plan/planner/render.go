@@ -152,7 +152,7 @@ func (s cluster) kubeletInput(h plan.Host) plan.KubeletInput {
 	node.KubeletArgs = k.Kubelet.Args
 	settings := kubeadm.KubeletSettings{
 		CACert: plan.PKIDir + "/ca.crt", CgroupDriver: h.Facts.CgroupDriver, ResolvConf: plan.ResolvConf, DNS: podsInput(s.Spec).DNS.String(),
-		SharedDisk: h.Facts.Container, Fields: k.Kubeadm.Kubelet,
+		SharedDisk: h.Facts.Container, Fields: kubeletFields(s.Spec, h),
 	}
 	return plan.KubeletInput{
 		Config: kubeadm.Kubelet(kubeadmBase(s.Spec), node, settings),

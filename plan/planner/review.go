@@ -207,6 +207,7 @@ func changedSettings(committed, next plan.Spec) []string {
 	note("management.autoUpgrade", committed.AutoUpgrade, next.AutoUpgrade)
 	hint("management.maintenanceWindow changes", committed.Window, next.Window)
 	note("upgrade", committed.Upgrade, next.Upgrade)
+	changes = append(changes, changedChores(committed, next)...)
 	changes = append(changes, changedStorage(committed, next)...)
 	hint("backup changes", committed.Backup, next.Backup)
 	hint("alicloud, or the workers' size or number, changes", committed.Cloud, next.Cloud)

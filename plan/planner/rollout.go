@@ -33,6 +33,9 @@ func (r *view) advanceSlot(h plan.Host) fsm.Change {
 	if slot.Stage == "" {
 		return nil
 	}
+	if slot.Chore != "" {
+		return r.advanceChore(h, slot)
+	}
 	nextStage := r.nextUpdateStage
 	if h.Leaves() {
 		nextStage = r.nextRemovalStage
@@ -55,7 +58,7 @@ func (r *view) grantSlot(h plan.Host) fsm.Change {
 	if h.Leaves() && r.admit(removeHost, h) {
 		return r.Advance(h.ID, fsm.Draining)
 	}
-	if h.Leaves() || !r.needsSlot(h) || !r.admit(beginUpdate, h) {
+	if h.Leaves() || h.Maintenance || !r.needsSlot(h) || !r.admit(beginUpdate, h) {
 		return nil
 	}
 	first := fsm.Changing

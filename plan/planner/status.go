@@ -29,7 +29,7 @@ func (k *Desired) Summarize(o Observed) plan.Status {
 	}
 	for _, h := range s.Spec.Hosts {
 		host := r.hostStatus(h, outdated[h.ID])
-		status.Ready = status.Ready && host.Ready
+		status.Ready = status.Ready && (host.Ready || host.Maintenance)
 		status.Hosts = append(status.Hosts, host)
 		report := o.report(h.ID)
 		status.Warnings = append(status.Warnings, report.Conditions.Warnings(h.Address+": ")...)
@@ -44,6 +44,7 @@ func (k *Desired) Summarize(o Observed) plan.Status {
 			status.Warnings = append(status.Warnings, h.Address+": its agent is not the cluster's; run `sealer-seed apply --upgrade-agents`")
 		}
 	}
+	status.Operations = append(status.Operations, r.choreOperations()...)
 	r.reportFloating(&status)
 	return status
 }

@@ -39,6 +39,7 @@ func (r *view) dueTasks() []Task {
 	if leader.Leaves() && len(heirs) > 0 {
 		return append(tasks, Task{Kind: plan.HandOver, Host: heirs[0]})
 	}
+	tasks = append(tasks, r.handOverBeforeGoingOff(leader, heirs)...)
 	switch {
 	case r.Spec.StageOnly || r.AwaitsRebootstrap():
 		return tasks

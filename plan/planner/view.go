@@ -29,13 +29,14 @@ type view struct {
 	pausedInCordon int
 	// arriving holds the addresses of the hosts that are being installed.
 	arriving []string
+	chores   choreTally
 }
 
 func newView(k *Desired, o Observed) *view {
-	r := &view{cluster: k.state, Desired: k, o: o}
+	r := &view{cluster: k.state, Desired: k, o: o, chores: k.state.tallyChores()}
 	for _, h := range r.Spec.Hosts {
 		if h.Role == plan.Master {
-			r.mastersBusy = r.mastersBusy || r.needsSlot(h) || (r.inSlot(h) && !h.Leaves())
+			r.mastersBusy = r.mastersBusy || r.needsSlot(h) || (r.inSlot(h) && !h.Leaves() && !r.held(h))
 		} else {
 			r.countWorker(h)
 		}
@@ -107,7 +108,7 @@ func (r *view) dead(h plan.Host) bool { return r.o.unreachable(h.ID) && !r.o.Nod
 // paused ignores a worker's own pause once the operator removes it. Otherwise a worker could refuse to go.
 func (r *view) paused(h plan.Host) bool {
 	removedByOperator := h.Role == plan.Worker && h.Removal == plan.Removed && !h.Retires
-	return r.Paused || (r.o.report(h.ID).Paused && !removedByOperator)
+	return r.Paused || r.held(h) || (r.o.report(h.ID).Paused && !removedByOperator)
 }
 
 // upholdsEtcd reports whether a master's etcd member is known to run: the master serves, or has stopped only its API server, to leave.

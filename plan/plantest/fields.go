@@ -61,6 +61,7 @@ var samples = map[string][2]any{
 	"Image.Kubernetes":      {"v1.37.1", "v1.37.2"},
 	"Image.Product.Network": {false, true},
 	"Hosts.Replaces":        {"", "another"},
+	"Hosts.Maintenance":     {false, true},
 	"Launch.Check":          {false, true},
 	"Scripts.Actions":       {[]string{"PreGuest"}, []string{"PostInstall"}},
 	"Image.Extras":          {[]string{plan.AddonImages[plan.Ingress]}, []string{plan.AddonImages[plan.Ingress], "another"}},

@@ -37,6 +37,8 @@ type Provider struct {
 	dir string
 	// listed is what the last list of machines was made from.
 	listed *cloud.Inventory
+	// leftOff names the instances that are not to be started.
+	leftOff []string
 }
 
 var _ providers.Cloud = (*Provider)(nil)
@@ -157,6 +159,9 @@ func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]provid
 	return p.ensure(ctx, file, func(c census) []plan.InstanceName { return c.missing })
 }
 
+// LeaveOff implements providers.Starter.
+func (p *Provider) LeaveOff(names []string) { p.leftOff = names }
+
 // Replace makes the successor of one outdated host, which thereby becomes surplus.
 func (p *Provider) Replace(ctx context.Context, file *clusterfile.File) ([]providers.Machine, error) {
 	return p.ensure(ctx, file, func(c census) []plan.InstanceName {
@@ -181,7 +186,8 @@ func (p *Provider) ensure(ctx context.Context, file *clusterfile.File, due func(
 	}
 	// Those that an earlier run ordered may yet vanish, so they are waited for before anything is counted.
 	before := takeCensus(file, v)
-	if err := v.Start(ctx, func(i cloud.Instance) bool { return !before.surplus[i.ID] }); err != nil {
+	wanted := func(i cloud.Instance) bool { return !before.surplus[i.ID] && !slices.Contains(p.leftOff, i.Name) }
+	if err := v.Start(ctx, wanted); err != nil {
 		return nil, err
 	}
 	var orders []cloud.Order
@@ -269,7 +275,7 @@ func (p *Provider) machines(ctx context.Context, file *clusterfile.File, v *clou
 	var entrance *providers.Machine
 	for _, i := range v.Instances {
 		m := providers.Machine{
-			Host: file.MadeHost(i.InstanceName), Name: i.Name,
+			Host: file.MadeHost(i.InstanceName), Name: i.Name, Stopped: i.Status == "Stopped",
 			KnownHosts: filepath.Join(p.dir, i.ID), Surplus: census.surplus[i.ID],
 			Outdated: !census.surplus[i.ID] && !i.Has(file.PoolOf(i.InstanceName).Shape),
 		}

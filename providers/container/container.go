@@ -35,6 +35,7 @@ type Provider struct {
 	engine   *engine.Engine
 	home     string
 	progress func(string)
+	leftOff  []string
 }
 
 var _ providers.Provider = (*Provider)(nil)
@@ -119,7 +120,7 @@ func (p *Provider) machines(ctx context.Context, file *clusterfile.File, members
 		host.Address, host.Role, host.InternalAddress = loopback, m.Role, m.IP
 		host.SSH = login.ssh
 		host.SSH.Port = int(m.Ports[sshPort])
-		machines[i] = providers.Machine{Host: host, Name: m.Name, KnownHosts: knownHosts, Surplus: m.surplus(file)}
+		machines[i] = providers.Machine{Host: host, Name: m.Name, KnownHosts: knownHosts, Surplus: m.surplus(file), Stopped: !m.Running}
 		if m.Role == plan.Master {
 			machines[i].APIEndpoint = m.endpoint(plan.APIServerPort)
 		}

@@ -39,8 +39,12 @@ func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]provid
 	if err != nil {
 		return nil, err
 	}
-	wanted := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return m.surplus(file) })
-	for _, m := range wanted {
+	var wanted []member
+	for i, m := range members {
+		if m.surplus(file) || (!m.Running && slices.Contains(p.leftOff, m.Name)) {
+			continue
+		}
+		wanted, members[i].Running = append(wanted, m), true
 		if !m.Running {
 			p.progress("starting " + m.Name)
 		}
@@ -64,6 +68,9 @@ func (p *Provider) Ensure(ctx context.Context, file *clusterfile.File) ([]provid
 	}
 	return p.machines(ctx, file, members, login)
 }
+
+// LeaveOff implements providers.Starter.
+func (p *Provider) LeaveOff(names []string) { p.leftOff = names }
 
 // size is a pool's limits. Engines refuse more CPUs than they have, so that is capped, aloud.
 func (p *Provider) size(group plan.InstanceName, pool clusterfile.Pool, capacity engine.Size) engine.Size {

@@ -38,6 +38,7 @@ func TestRealKernel(t *testing.T) {
 		wantOutput(t, worker, "swapon --noheadings --show=NAME", "/dev/vda")
 		wantKernelConfigured(t, worker)
 	})
+	stage(t, "it is patched and rebooted, and stops its pods first", func(t *testing.T) { s.rebootsAMachine(t, worker) })
 	stage(t, "it carries traffic", func(t *testing.T) {
 		startWeb(t, master, "near", master.Name)
 		startGuestPod(t, master, worker)
@@ -56,7 +57,12 @@ func TestRealKernel(t *testing.T) {
 	})
 	stage(t, "it comes back from a reboot, with no agent to help", func(t *testing.T) {
 		sh(t, worker, "systemctl disable --now sealer-agent")
-		wantComeback(t, master, worker, func() { check(t, worker.Reboot(t.Context())) })
+		wantComeback(t, master, worker, func() {
+			check(t, worker.Reboot(t.Context()))
+			// The shutdown has ended the pod, and it has no controller.
+			sh(t, master, "kubectl delete pod guest")
+			startGuestPod(t, master, worker)
+		})
 		wantOutput(t, worker, "systemctl is-active sealer-agent || true", "inactive")
 		sh(t, worker, "systemctl enable --now sealer-agent; sync")
 		s.awaitReadyEmulated(t)
@@ -237,7 +243,7 @@ func wantPortServes(t *testing.T, h *lab.Host, port uint16) {
 	})
 }
 
-// wantComeback has restart boot the worker's kernel anew, and wants the same pod to serve again.
+// wantComeback has restart boot the worker's kernel anew, and wants the pod guest to serve again.
 func wantComeback(t *testing.T, master, worker *lab.Host, restart func()) {
 	t.Helper()
 	before := bootID(t, worker)

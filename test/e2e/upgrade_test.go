@@ -37,6 +37,7 @@ func (s *site) upgrades(t *testing.T, from, to string) {
 		stage(t, "the older release restores a backup", func(t *testing.T) { s.rollsBack(t, "--identity", "key.txt") })
 	}
 
+	stage(t, "a worker is patched and rebooted", s.rebootsAWorker)
 	load := s.startLoad(t)
 	sh(
 		t,

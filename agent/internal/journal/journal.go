@@ -49,6 +49,8 @@ type Entries struct {
 	EtcdIncarnation uint64 `json:"etcdIncarnation,omitempty"`
 	// RestartSerial is that of the last restart that the leader ordered.
 	RestartSerial uint64 `json:"restartSerial,omitempty"`
+	// Chore is the last whose command has ended, or whose component was restarted.
+	Chore Chore `json:"chore,omitzero"`
 	// AdvertisedLinks are those on which the kernel had learnt routes from routers before it forwarded IPv6.
 	AdvertisedLinks []string `json:"advertisedLinks,omitempty"`
 	// ProxyRemoved is the generation in which kube-proxy's rules were removed, if they were.
@@ -73,6 +75,13 @@ type Entries struct {
 	// AppliedGeneration and AppliedCore are those of the last whole plan that converged, and of its image.
 	AppliedGeneration uint64 `json:"appliedGeneration,omitempty"`
 	AppliedCore       string `json:"scriptedCore,omitempty"`
+}
+
+// Chore is the outcome of a reboot's command, or of a restart.
+type Chore struct {
+	ID      string `json:"id"`
+	Failure string `json:"failure,omitempty"`
+	Output  string `json:"output,omitempty"`
 }
 
 // ListedFile is a file of the Clusterfile's, as it was last written.

@@ -26,6 +26,7 @@ func (w blocked) Error() string { return "did not " + w.act + ": " + w.reason }
 func (r *Runner) asked(whole plan.Plan, step plan.Step) bool {
 	done := r.config.Journal.Read()
 	return done.AppliedGeneration != whole.Stamp.Generation || step.Phase == plan.PhaseLeave || step.Kind == plan.RemoveServiceProxy ||
+		step.Kind == plan.Reboot || step.Kind == plan.RestartComponent ||
 		(step.Kind == plan.ServeAPIProxy && done.APIServers != apiServersOf(step))
 }
 

@@ -32,6 +32,8 @@ type agent struct {
 	nextPass            time.Time
 	// step is the one that runs.
 	step plan.StepKind
+	// order is that step's input, if it is a reboot.
+	order plan.RebootInput
 	memory
 }
 
@@ -121,6 +123,7 @@ func (a *agent) proceed() {
 }
 
 func (m *machine) run() {
+	m.runReboot()
 	if !m.on {
 		return
 	}
@@ -142,6 +145,7 @@ func (m *machine) sync() {
 	w := m.world
 	report := m.agent.runner.Report()
 	report.Staged, report.EtcdDiskFree, report.KubeletStarted = m.stored.NextImage, 100<<30, m.agent.KubeletStarted()
+	m.agent.AddBootTo(&report, m.stored)
 	m.failing = report.Failure != nil
 	if report.Converged && m.stored.Awaits == "" {
 		m.finished = report.Stamp.Generation

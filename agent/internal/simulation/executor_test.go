@@ -21,8 +21,9 @@ import (
 func (m *machine) newExecutor() *steps.Executor {
 	seen := m.fake.Machine()
 	seen.Systemd, seen.Network = systemd{seen.Systemd, m}, network{seen.Network, m}
+	seen.Programs = m.withReboots(seen.Programs)
 	return &steps.Executor{
-		Host: host.New(seen, m.journal), Probes: m.fake, Etcd: ownMember{m.fake},
+		Host: host.New(seen, m.journal), Probes: m.fake, Etcd: ownMember{m.fake, m},
 		Store: m.world.releases.store, Fetcher: m.world.releases, Masters: masters{m},
 	}
 }
@@ -35,6 +36,7 @@ func (a *agent) Execute(ctx context.Context, whole plan.Plan, step plan.Step, pe
 		return nil
 	}
 	a.step = step.Kind
+	a.order, _ = step.Input.(plan.RebootInput)
 	began := a.beginRecording(whole)
 	err := a.Executor.Execute(ctx, whole, step, runner.Permits{
 		Change:  a.checked(permits.Change, whole, step, whole.ReportOnly),
@@ -75,7 +77,7 @@ func (a *agent) checked(permit runner.Permit, whole plan.Plan, step plan.Step, r
 			return err
 		}
 		w.require(!paused, withinBudget, m.NodeName+" is paused, and may "+act)
-		isRepair := !removal && m.finished == whole.Stamp.Generation
+		isRepair := !removal && step.Kind != plan.Reboot && step.Kind != plan.RestartComponent && m.finished == whole.Stamp.Generation
 		w.require(!isRepair || !reportOnly, withinBudget, m.NodeName+" only reports, and may "+act)
 		return nil
 	}
@@ -123,7 +125,10 @@ func (n network) Get(ctx context.Context, config *tls.Config, url string) (strin
 }
 
 // ownMember is how a master asks its own etcd member.
-type ownMember struct{ steps.Etcd }
+type ownMember struct {
+	steps.Etcd
+	m *machine
+}
 
 // RemoveOthers has nothing to do, since the model of --force-new-cluster leaves no other member. Nor does it wait
 // for the member's pod, so a recovery ends even where the kubelet cannot run, and an operator would have to repair that first.

@@ -19,7 +19,7 @@ func always(do func(*machine)) func(*machine) bool {
 	return func(m *machine) bool { do(m); return true }
 }
 
-var events = []event{
+var events = append([]event{
 	{"kill", 2, always((*machine).killAgent)},
 	{"light a fuse", 2, always(func(m *machine) { m.fuse = 1 + m.world.random.IntN(16) })},
 	{"power off", 3, always((*machine).powerOff)},
@@ -61,7 +61,7 @@ var events = []event{
 	{"pause", 1, func(m *machine) bool { return m.world.setPaused(true) }},
 	{"pause here", 1, always(func(m *machine) { m.pausedHere = true })},
 	{"resume", 3, func(m *machine) bool { return m.world.resume() }},
-}
+}, choreEvents...)
 
 func (w *world) each(do func(*machine)) {
 	for _, m := range w.machines {

@@ -125,6 +125,8 @@ func (w *world) checkChange(change fsm.Change, next fsm.State) {
 		} else if s.Slots[c.HostID].Stage == "" && m != nil && m.Removal == "" {
 			w.require(len(s.Rollbacks) == 0, badChangeStops, m.NodeName+" begins to change after a rollback")
 		}
+	case fsm.SetChore:
+		w.checkChore(c)
 	case fsm.RollBack:
 		w.note("rolled back", "%s", c.HostID)
 		w.checkCause(c.HostID, "rolled back")
@@ -190,7 +192,8 @@ func (w *world) checkUpgrade(p plan.Plan) {
 			behind := h.Role == plan.Master && len(s.Plans[h.ID].Steps) > 0 &&
 				w.releases.patchOf(s.Plans[h.ID].Image) < w.releases.patchOf(p.Image)
 			w.require(!behind, withinBudget, p.Host.NodeName+" is upgraded before "+h.NodeName)
-			w.require(h.Role == plan.Master || s.Slots[h.ID].Stage == "", withinBudget, p.Host.NodeName+" is upgraded in the slot of "+h.NodeName)
+			idle := s.Slots[h.ID].Stage == "" || s.Slots[h.ID].Chore == fsm.ForMaintenance
+			w.require(h.Role == plan.Master || idle, withinBudget, p.Host.NodeName+" is upgraded in the slot of "+h.NodeName)
 		}
 	}
 }

@@ -78,6 +78,8 @@ type machine struct {
 	// sickWith names the unit whose restart cures the Node.
 	sickWith string
 
+	rebooting
+
 	// Known to the invariants only.
 	newest   plan.Stamp
 	finished uint64
@@ -97,6 +99,8 @@ func (w *world) addMachine(h plan.Host) *machine {
 	m := &machine{Host: h, world: w, on: true, fake: hosttest.New(w.t, h.NodeName), databases: map[string]*etcdData{}}
 	m.fake.Cluster, m.fake.Registry, m.fake.Disks = m, w.releases.containers, []string{dataRoot}
 	m.fake.Put(plan.DataRoot(dataRoot).Store()+"/blobs", "the cluster image")
+	m.fake.Put(hosttest.BootIDFile, "boot")
+	m.endedBoots = map[string]string{}
 	m.journal = must(journal.Open(m.fake.Path(journalPath)))
 	check(m.journal.Write(func(e *journal.Entries) {
 		e.Owned[plan.AgentDir], e.Owned[plan.AgentBinary] = journal.Whole, journal.Whole
@@ -157,6 +161,7 @@ func (m *machine) servesAPI() bool { return m.apiPod && m.apiPodFlag != crashes 
 func (m *machine) powerOff() {
 	m.killAgent()
 	m.on = false
+	m.endBoot()
 	m.fake.PowerOff()
 	m.follow()
 }

@@ -58,7 +58,7 @@ func (w *world) checkReady() {
 	wrong := ""
 	for _, m := range w.machines {
 		m.track()
-		if m.lie != nil {
+		if m.lie != nil || w.state().Slots[m.ID].Stage == fsm.Held {
 			continue
 		}
 		switch {

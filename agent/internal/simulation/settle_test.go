@@ -41,6 +41,8 @@ func (w *world) settle() {
 			w.followAdvice(w.status())
 		case s.Paused:
 			w.resume()
+		case w.hasMaintenance():
+			w.endMaintenance()
 		case s.Spec.ReportOnly:
 			w.setReportOnly(false)
 		case w.now.Sub(began) > waitLimit && slices.Contains(badKubeletFlags, s.Spec.Kubernetes.Kubelet.Args["v"]):
@@ -52,6 +54,7 @@ func (w *world) settle() {
 		}
 	}
 	w.checkSettled()
+	w.checkChoresEnded()
 }
 
 func (w *world) status() plan.Status {
@@ -68,6 +71,7 @@ func (w *world) followAdvice(status plan.Status) {
 		w.recover()
 		return
 	}
+	w.cancelAsAdvised(status)
 	for _, h := range status.Hosts {
 		m := w.machine(h.ID)
 		switch {

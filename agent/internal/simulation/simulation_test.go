@@ -104,10 +104,33 @@ func TestSchedules(t *testing.T) {
 	}
 	// Schedules that never got this far would prove nothing.
 	wanted := []string{
-		"killed mid-step", "killed mid-task", "etcd's answer lost", "outcome unknown", "plan refused", "restart ordered", "control plane changed",
-		string(plan.RetireEtcd), "change failed", "recover", "upgraded", "rolled back", "own network", "dropped", "new role", "restored",
-		string(plan.DeleteStaleNodes), string(plan.DisarmEtcd), string(plan.DetachEtcdMember), string(plan.RemoveControlPlane),
-		string(plan.HandOver), string(plan.RemoveRaftMember), string(plan.RemoveEtcdMember), string(plan.PromoteEtcdMember),
+		"killed mid-step",
+		"killed mid-task",
+		"etcd's answer lost",
+		"outcome unknown",
+		"plan refused",
+		"restart ordered",
+		"control plane changed",
+		string(
+			plan.RetireEtcd,
+		),
+		"change failed",
+		"recover",
+		"upgraded",
+		"rolled back",
+		"own network",
+		"dropped",
+		"new role",
+		"restored",
+		"rebooted",
+		string(plan.DeleteStaleNodes),
+		string(plan.DisarmEtcd),
+		string(plan.DetachEtcdMember),
+		string(plan.RemoveControlPlane),
+		string(plan.HandOver),
+		string(plan.RemoveRaftMember),
+		string(plan.RemoveEtcdMember),
+		string(plan.PromoteEtcdMember),
 	}
 	for _, e := range events {
 		wanted = append(wanted, e.name)

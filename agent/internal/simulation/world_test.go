@@ -59,6 +59,8 @@ type world struct {
 	// changing has the control planes that were sent a change, which their hosts have not made yet.
 	changing map[string]string
 	archives []*archive
+	// requests has every reboot and restart that the operator has asked for, by its ID.
+	requests map[string]plan.Chore
 
 	// violation is the first, from whichever goroutine.
 	violation violation
@@ -75,7 +77,7 @@ func newWorld(t *testing.T, r *releases, s schedule) *world {
 	w := &world{
 		schedule: s, t: t, releases: r, random: rand.New(rand.NewPCG(s.seed, 0)), now: epoch, stormy: true,
 		group: map[string]bool{}, nodes: map[string]node{}, installed: map[string]bool{},
-		changing: map[string]string{}, seen: map[string]bool{}, keys: map[string]pki.Kubernetes{},
+		changing: map[string]string{}, seen: map[string]bool{}, keys: map[string]pki.Kubernetes{}, requests: map[string]plan.Chore{},
 	}
 	w.awaitNow()
 	spec := plan.Spec{

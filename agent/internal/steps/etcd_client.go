@@ -10,6 +10,7 @@ import (
 // Etcd is what a master asks of its own member. The methods are those of package etcd.
 type Etcd interface {
 	HandOver(ctx context.Context, self plan.Host) error
+	MaySpare(ctx context.Context, self plan.Host) error
 	Revision(ctx context.Context, self plan.Host) (int64, error)
 	RemoveOthers(ctx context.Context, self plan.Host) error
 	RaiseRevision(memberDir string) error
@@ -20,6 +21,15 @@ type etcdClient struct{}
 
 func (etcdClient) HandOver(ctx context.Context, self plan.Host) error {
 	return etcd.HandOver(ctx, etcd.Connect, self)
+}
+
+func (etcdClient) MaySpare(ctx context.Context, self plan.Host) error {
+	client, err := etcd.Connect([]plan.Host{self})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return client.MaySpare(ctx, self)
 }
 
 func (etcdClient) Revision(ctx context.Context, self plan.Host) (int64, error) {

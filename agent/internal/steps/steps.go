@@ -49,6 +49,7 @@ type Executor struct {
 	// apiDownSince is the last crash of the API server for which the kubelet was restarted.
 	apiDownSince time.Time
 	kubelet      kubeletWatch
+	boot         bootState
 	// nodeServices is their file as it was last read whole.
 	nodeServices nodeservices.Config
 }

@@ -59,6 +59,9 @@ type Faults struct {
 	Refusing string
 	// NoQuorum means that this host's etcd member reaches no other.
 	NoQuorum bool
+	// OtherVoterDown means that etcd has its quorum, and cannot spare this host's member.
+	OtherVoterDown bool
+	Logind         Logind
 	// PodTrafficError is what the probe of the pod network finds, and Block the rule that causes it.
 	PodTrafficError error
 	Block           *firewall.Block

@@ -40,6 +40,8 @@ func (p programs) Run(_ context.Context, program string, args ...string) (string
 		return m.Text(args[0]), nil
 	case "sync":
 		return "", nil
+	case "busctl", "systemd-inhibit":
+		return m.askLogind(name)
 	case "ctr":
 		return "", m.ctr(withoutCtrFlags(args))
 	}
@@ -47,6 +49,9 @@ func (p programs) Run(_ context.Context, program string, args ...string) (string
 		switch name {
 		case "modprobe":
 			m.modprobe(args[0])
+			return nil
+		case "systemctl":
+			m.systemctl(args[0])
 			return nil
 		case "cp":
 			return os.CopyFS(m.Path(args[len(args)-1]), os.DirFS(m.Path(args[len(args)-2])))

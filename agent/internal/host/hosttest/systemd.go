@@ -85,6 +85,7 @@ func (m *Machine) start(unit string) error {
 func (m *Machine) PowerOff() {
 	clear(m.Units)
 	clear(m.Pods)
+	m.endBoot()
 }
 
 // StartEnabled starts the enabled units that can start, as systemd does at boot, and later for those that have failed.

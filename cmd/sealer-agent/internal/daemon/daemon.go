@@ -20,6 +20,7 @@ import (
 	"github.com/sealer-seed/sealer/coordinator"
 	"github.com/sealer-seed/sealer/coordinator/autoscale"
 	"github.com/sealer-seed/sealer/coordinator/autoupgrade"
+	"github.com/sealer-seed/sealer/coordinator/podgc"
 	"github.com/sealer-seed/sealer/internal/history"
 	"github.com/sealer-seed/sealer/packaging/image"
 	"github.com/sealer-seed/sealer/plan"
@@ -120,7 +121,7 @@ func (d *daemon) activate() error {
 	if self.Role == plan.Master {
 		m.coordinator, err = coordinator.Open(coordinator.Config{
 			Dir: raftDir, Mesh: a.Mesh(), Log: d.log, HostHistory: d.history, Held: d.held,
-			Controllers: append(autoscale.Controllers(cloud.Workers{Log: d.log}), autoupgrade.Controller(a.Store())),
+			Controllers: append(autoscale.Controllers(cloud.Workers{Log: d.log}), autoupgrade.Controller(a.Store()), podgc.Controller()),
 		})
 		if err != nil {
 			return err

@@ -127,7 +127,7 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 		return enrol(ctx, h, gateway, p.next.DataRoot)
 	})
 	if options.Detach {
-		return outcome, errors.Join(in.upload(ctx, p.hosts, p.next.Image), enrolErr, p.hosts.UnreachableError())
+		return outcome, errors.Join(in.upload(ctx, p.hosts, p.next.Image), enrolErr, inService(p.hosts).UnreachableError())
 	}
 	outcome.Status, err = in.uploadAndWait(ctx, p.hosts, p.next.Image, generation)
 	if err == nil && options.Prune && len(p.surplus) > 0 {

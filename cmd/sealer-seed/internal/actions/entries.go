@@ -33,7 +33,7 @@ func (p proposal) requireNonMembers(f *fleet.Fleet) error {
 	for _, h := range p.hosts {
 		if h.Entry.ID == "" {
 			others = append(others, h)
-		} else {
+		} else if !h.Entry.Maintenance {
 			f.Warn(h.Unreachable)
 		}
 	}

@@ -54,5 +54,6 @@ func (in inputs) draft(ctx context.Context, hosts fleet.Hosts, committed plan.Sp
 	if err != nil {
 		return next, err
 	}
+	keepChores(&next, committed)
 	return next, in.refuseDeadSettings(committed, next.Image)
 }

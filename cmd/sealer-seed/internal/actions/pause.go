@@ -45,6 +45,9 @@ func SetPaused(ctx context.Context, f *fleet.Fleet, paused bool) error {
 	if err != nil {
 		return fmt.Errorf("%w\nwithout quorum, name the hosts one by one", err)
 	}
+	if !paused {
+		noteMaintenance(f, v.Spec)
+	}
 	if _, err := v.Gateway.Cluster.Pause(ctx, &api.PauseRequest{Paused: paused, By: operator()}); err != nil || !paused {
 		return v.Gateway.Failed("commit", err)
 	}

@@ -34,6 +34,7 @@ func ensureHosts(ctx context.Context, f *fleet.Fleet, found fleet.Hosts, obtain 
 			return nil, err
 		}
 	}
+	leaveOffInMaintenance(ctx, f, found)
 	return f.Provide(ctx, f.Provider.Ensure)
 }
 

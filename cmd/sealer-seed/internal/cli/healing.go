@@ -11,17 +11,19 @@ import (
 )
 
 func (a *app) pauseCommand(paused bool) *cobra.Command {
-	use, short, result := "resume [HOST]", "Let repairs go on, and try again those that were given up", "is resumed"
+	use, short, result := "resume [HOST]", "Let repairs go on, and try again those that were given up; or end a host's maintenance", "is resumed"
 	if paused {
 		use, short, result = "pause [HOST]", "Stop all repair, in the cluster or on one host", "is paused"
 	}
 	cmd := a.clusterCommand(use, short, func(ctx context.Context, f *fleet.Fleet) (err error) {
 		subject := f.File.Name
-		if a.running.Flags().NArg() == 0 {
+		switch {
+		case a.running.Flags().NArg() == 0:
 			err = actions.SetPaused(ctx, f, paused)
-		} else {
-			subject = a.argument()
-			err = actions.SetHostPaused(ctx, f, subject, paused)
+		case paused:
+			subject, err = a.argument(), actions.SetHostPaused(ctx, f, a.argument(), true)
+		default:
+			subject, err = a.argument(), actions.ResumeHost(ctx, f, a.argument())
 		}
 		if err != nil {
 			return err

@@ -26,6 +26,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Get in", a.kubeconfigCommand(), a.tunnelCommand())
 	group("See what happens, and why", a.statusCommand(), a.eventsCommand(), a.logsCommand(), a.reportCommand())
 	group("Maintain", a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.pauseCommand(true), a.pauseCommand(false), a.recoverCommand())
+	group("Patch and reboot", a.rebootCommand(), a.restartCommand(), a.maintenanceCommand(), a.cancelCommand())
 	group("Cluster images", a.buildCommand(), a.mergeCommand(), a.imagesCommand(), a.inspectCommand(), a.tagCommand(), a.rmiCommand(),
 		a.saveCommand(), a.loadCommand(), a.loginCommand(), a.pushCommand(), a.pullCommand())
 	root.AddCommand(a.versionCommand())
@@ -83,4 +84,9 @@ var examples = map[string]string{
 	"pull":       example("pull registry.example.com/shop:v1 --ca-file ca.pem"),
 	"version":    example("version"),
 	"completion": example("completion bash >~/.local/share/bash-completion/completions/sealer-seed"),
+
+	"reboot":      example("reboot", "reboot 192.0.2.21 --run 'apt-get update && apt-get -y upgrade'"),
+	"restart":     example("restart kubelet", "restart etcd 192.0.2.11"),
+	"maintenance": example("maintenance 192.0.2.21"),
+	"cancel":      example("cancel", "cancel reboot"),
 }

@@ -26,7 +26,7 @@ func pauseAfter(err error) time.Duration {
 // awaitBoot waits for those that are reached directly, and only then for those behind them,
 // so that a bastion which is still booting is not tried once for each host.
 func (hosts Hosts) awaitBoot(ctx context.Context) error {
-	booting := hosts.Where(func(h *Host) bool { return h.ReadyFile != "" && !h.Surplus })
+	booting := hosts.Where(func(h *Host) bool { return h.ReadyFile != "" && !h.Surplus && !h.Stopped })
 	direct := booting.Where(func(h *Host) bool { return h.Via == nil })
 	giveUp := time.Now().Add(bootTimeout)
 	for _, stage := range []Hosts{direct, booting.Without(direct...)} {

@@ -140,7 +140,7 @@ func (f *Fleet) ProbeAndView(ctx context.Context, hosts Hosts, options ViewOptio
 func (v View) spare(workers Hosts) {
 	healthy := map[string]plan.Host{}
 	for i, status := range v.Status.Hosts {
-		if status.Done && !v.Spec.StageOnly {
+		if status.Done && !status.Maintenance && !v.Spec.StageOnly {
 			healthy[status.Address] = v.Spec.Hosts[i]
 		}
 	}

@@ -54,6 +54,7 @@ func summaryLines(status plan.Status, elapsed time.Duration) []line {
 	for _, b := range status.Barriers {
 		lines = append(lines, line{text: barrierLine(b)})
 	}
+	lines = append(lines, operationLines(status.Operations)...)
 	last := line{text: fmt.Sprintf("%s, %s", elapsed.Round(time.Second), leadership(status))}
 	if what := clusterDetail(status); what != "" {
 		last.text += "; " + what

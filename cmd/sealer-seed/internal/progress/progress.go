@@ -104,6 +104,9 @@ func (d *Display) Status(status plan.Status) {
 	for _, b := range status.Barriers {
 		d.sayLocked("barrier "+string(b.Name), "waits for "+b.WaitsFor)
 	}
+	for _, op := range status.Operations {
+		d.sayLocked(op.Name, operationSummary(op))
+	}
 	if line := clusterDetail(status); line != "" {
 		d.sayLocked("cluster", line)
 	}

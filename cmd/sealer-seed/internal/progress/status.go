@@ -34,6 +34,7 @@ func WriteStatus(w io.Writer, name string, status plan.Status) {
 	if len(status.Hosts) > listedHosts {
 		paragraphs = append(paragraphs, phaseCounts(status.Hosts))
 	}
+	paragraphs = append(paragraphs, lists.Map(status.Operations, operationParagraph)...)
 	paragraphs = append(paragraphs, floatingParagraph(status.FloatingStatus)...)
 	paragraphs = append(paragraphs, lists.Map(status.Barriers, barrierLine)...)
 	for _, h := range status.Hosts {

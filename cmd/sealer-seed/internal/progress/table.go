@@ -74,7 +74,7 @@ func phaseCounts(hosts []plan.HostStatus) string {
 	return strings.Join(parts, ", ")
 }
 
-func troubled(h plan.HostStatus) bool { return h.Unreachable || h.Failure != nil }
+func troubled(h plan.HostStatus) bool { return (h.Unreachable && !h.Maintenance) || h.Failure != nil }
 
 func barrierLine(b plan.BarrierStatus) string {
 	return fmt.Sprintf("barrier %s: %d host(s) wait for %s", b.Name, b.Hosts, b.WaitsFor)
@@ -89,6 +89,8 @@ func leadership(status plan.Status) string {
 
 func detail(h plan.HostStatus) string {
 	switch {
+	case h.Maintenance:
+		return h.Activity
 	case h.Unreachable:
 		return "does not answer"
 	case h.Paused:

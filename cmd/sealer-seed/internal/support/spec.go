@@ -39,6 +39,8 @@ func shareable(s plan.Spec) plan.Spec {
 		},
 	}
 	shared.Image.Product = plan.Product{}
+	shared.Chore, shared.Reboot, shared.RebootsPutOff, shared.GracefulShutdown = s.Chore, s.Reboot, s.RebootsPutOff, s.GracefulShutdown
+	shared.Chore.Run = ""
 	shared.ControlPlaneVIP, shared.LoadBalancer = s.ControlPlaneVIP, s.LoadBalancer
 	for _, r := range s.Registries {
 		public := plan.Registry{Host: r.Host, Path: r.Path, PlainHTTP: r.PlainHTTP, MirrorFor: r.MirrorFor}

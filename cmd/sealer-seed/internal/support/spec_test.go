@@ -15,6 +15,7 @@ func TestEveryFieldIsSharedOrWithheldForAReason(t *testing.T) {
 			Pools.Kubelet.Config Pools.Containerd.Config Hosts.Kubelet.Config`,
 		"variables often hold secrets": `Env Hosts.Env Kubernetes.APIServer.Env Kubernetes.ControllerManager.Env
 			Kubernetes.Scheduler.Env Kubernetes.Etcd.Env Kubernetes.Kubelet.Env Kubernetes.KubeProxy.Env`,
+		"a command may hold secrets":      "Chore.Run",
 		"it is part of a login":           "Registries.CAFile Registries.CA Registries.Username Registries.Password",
 		"systemd says to keep it private": "Hosts.Facts.MachineID",
 	}

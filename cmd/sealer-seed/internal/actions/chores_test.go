@@ -1,0 +1,56 @@
+package actions
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet/fleettest"
+	"github.com/sealer-seed/sealer/plan"
+)
+
+func (s *site) spec() (spec plan.Spec) {
+	s.with(func() { spec = s.state.Spec })
+	return spec
+}
+
+func TestRequestsAreCommittedAndOutlastAnApply(t *testing.T) {
+	s := running(t, 3, "m1", "w1", "w2", "w3")
+	f := s.open("m1", "w1", "w2", "w3")
+	defer f.Close()
+	fleettest.WantError(t, "maintenance", BeginMaintenance(t.Context(), f, "w2", true), "")
+	fleettest.WantError(t, "maintenance of the only master", BeginMaintenance(t.Context(), f, "m1", true), "lose its majority")
+	for name, refusal := range map[string]string{
+		"w2": "is in maintenance", "nobody": "does not name one host", s.machines[3].address: "is not in the cluster",
+	} {
+		_, err := RequestChore(t.Context(), f, plan.Chore{}, []string{name}, true)
+		fleettest.WantError(t, "reboot "+name, err, refusal)
+	}
+	_, err := RequestChore(t.Context(), f, plan.Chore{Restart: plan.EtcdPod}, []string{"w1"}, true)
+	fleettest.WantError(t, "restart etcd on a worker", err, "runs no etcd")
+	_, err = RequestChore(t.Context(), f, plan.Chore{Run: "patch"}, nil, true)
+	fleettest.WantError(t, "reboot", err, "")
+
+	_, err = s.apply(t.Context(), ApplyOptions{}, "m1", "w1", "w2", "w3")
+	fleettest.WantError(t, "apply", err, "")
+	spec := s.spec()
+	if got, want := strings.Join(spec.Chore.Hosts, " "), spec.Hosts[0].ID+" "+spec.Hosts[1].ID; got != want || !spec.Hosts[2].Maintenance {
+		t.Errorf("the reboot is of %s, want %s; in maintenance are %v", got, want, inMaintenance(spec))
+	}
+	// The fake machines take no command to resume, so this goes by the node name, which only the cluster knows.
+	fleettest.WantError(t, "resume", ResumeHost(t.Context(), f, "w2"), "")
+	if left := inMaintenance(s.spec()); len(left) > 0 {
+		t.Errorf("in maintenance are %v", left)
+	}
+}
+
+func TestAnOlderClusterGetsAGracefulShutdownWithItsNextUpgrade(t *testing.T) {
+	older := plan.Spec{Image: plan.Image{Core: "1"}, Hosts: []plan.Host{{}}}
+	gets := func(committed plan.Spec, core string) bool {
+		next := plan.Spec{Image: plan.Image{Core: core}}
+		keepChores(&next, committed)
+		return next.GracefulShutdown
+	}
+	if isNew, same, upgraded := gets(plan.Spec{}, ""), gets(older, "1"), gets(older, "2"); !isNew || same || !upgraded {
+		t.Errorf("a new cluster: %t; an older one: %t, and with an upgrade: %t", isNew, same, upgraded)
+	}
+}
