@@ -14,8 +14,8 @@ import (
 // putOff is how long a cancelled automatic reboot stays away. Its cause remains, so it would otherwise begin again at once.
 const putOff = 24 * time.Hour
 
-// A canceller edits the spec of a view so that an operation ends, and says what becomes of it.
-type canceller func(v *fleet.View, op plan.Operation) (outcome string, _ error)
+// A canceller calls off an operation that a view shows, and says what becomes of it.
+type canceller func(ctx context.Context, f *fleet.Fleet, v fleet.View, op plan.Operation) (outcome string, _ error)
 
 // cancellers is by the name of the operation.
 var cancellers = map[string]canceller{
@@ -45,30 +45,31 @@ func Cancel(ctx context.Context, f *fleet.Fleet, name string) (outcome string, _
 		noteMaintenance(f, v.Spec)
 		return "there is nothing to cancel", nil
 	}
-	if outcome, err = cancellers[chosen[0].Name](&v, chosen[0]); err == nil {
-		_, err = commitEdited(ctx, v)
-	}
-	return outcome, err
+	return cancellers[chosen[0].Name](ctx, f, v, chosen[0])
 }
 
-func cancelChore(v *fleet.View, op plan.Operation) (outcome string, _ error) {
+func cancelChore(ctx context.Context, _ *fleet.Fleet, v fleet.View, op plan.Operation) (outcome string, err error) {
 	if op.Automatic {
 		until := time.Now().Add(putOff)
 		v.Spec.RebootsPutOff = until.Unix()
-		return "required reboots are put off until " + until.UTC().Format(time.RFC3339), nil
+		outcome = "required reboots are put off until " + until.UTC().Format(time.RFC3339)
+	} else {
+		v.Spec.Chore = plan.Chore{}
+		outcome = "the " + op.Name + " is called off; a host that has begun its command, or is going down, finishes that"
 	}
-	v.Spec.Chore = plan.Chore{}
-	return "the " + op.Name + " is called off; a host that has begun its command, or is going down, finishes that", nil
+	_, err = commitEdited(ctx, v)
+	return outcome, err
 }
 
-func cancelMaintenance(v *fleet.View, _ plan.Operation) (outcome string, _ error) {
+func cancelMaintenance(ctx context.Context, _ *fleet.Fleet, v fleet.View, _ plan.Operation) (outcome string, err error) {
 	var addresses []string
 	for i, status := range v.Status.Hosts {
 		if v.Spec.Hosts[i].Maintenance && !status.Maintenance {
 			v.Spec.Hosts[i].Maintenance, addresses = false, append(addresses, status.Address)
 		}
 	}
-	return "the maintenance of " + plan.NameSome(addresses) + " is called off", nil
+	_, err = commitEdited(ctx, v)
+	return "the maintenance of " + plan.NameSome(addresses) + " is called off", err
 }
 
 func noteMaintenance(f *fleet.Fleet, spec plan.Spec) {

@@ -43,6 +43,26 @@ func TestRequestsAreCommittedAndOutlastAnApply(t *testing.T) {
 	}
 }
 
+func TestCancelCommitsTheEndOfEachKindOfOperation(t *testing.T) {
+	s := running(t, 3, "m1", "w1", "w2")
+	f := s.open("m1", "w1", "w2")
+	defer f.Close()
+	fleettest.WantError(t, "maintenance", BeginMaintenance(t.Context(), f, "w2", true), "")
+	_, err := RequestChore(t.Context(), f, plan.Chore{}, nil, true)
+	fleettest.WantError(t, "reboot", err, "")
+	_, err = Cancel(t.Context(), f, "rebot")
+	fleettest.WantError(t, "cancel rebot", err, "is no operation")
+	for _, op := range []plan.Operation{{Name: "reboot"}, {Name: "reboot", Automatic: true}, {Name: "maintenance"}} {
+		_, v, err := committedView(t.Context(), f)
+		fleettest.WantError(t, "the view", err, "")
+		_, err = cancellers[op.Name](t.Context(), f, v, op)
+		fleettest.WantError(t, "cancel "+op.Name, err, "")
+	}
+	if spec := s.spec(); spec.Chore.ID != "" || spec.RebootsPutOff == 0 || len(inMaintenance(spec)) > 0 {
+		t.Errorf("left %+v, put off until %d, and %v in maintenance", spec.Chore, spec.RebootsPutOff, inMaintenance(spec))
+	}
+}
+
 func TestAnOlderClusterGetsAGracefulShutdownWithItsNextUpgrade(t *testing.T) {
 	older := plan.Spec{Image: plan.Image{Core: "1"}, Hosts: []plan.Host{{}}}
 	gets := func(committed plan.Spec, core string) bool {
