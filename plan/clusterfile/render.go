@@ -54,6 +54,7 @@ func renderSpec(s plan.Spec, like *File) object {
 	}
 	renderHosts(spec, s, like)
 	renderAddons(spec, s)
+	spec["management"].(object)["reboot"] = s.Reboot
 	spec["trust"] = object{"keys": s.Trust.Keys}
 	spec["files"], spec["pools"] = renderFiles(s.Files, "files"), renderPools(s, like)
 	return spec

@@ -148,7 +148,7 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 	})
 	driftErr := drift.begin(ctx, &outcome)
 	if options.Detach {
-		return outcome, errors.Join(in.upload(ctx, p.hosts, p.next.Image), enrolErr, driftErr, p.hosts.UnreachableError())
+		return outcome, errors.Join(in.upload(ctx, p.hosts, p.next.Image), enrolErr, driftErr, inService(p.hosts).UnreachableError())
 	}
 	f.Warn(driftErr)
 	outcome.Status, err = in.uploadAndWait(ctx, p.hosts, p.next.Image, generation)

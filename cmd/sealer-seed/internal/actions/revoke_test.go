@@ -64,15 +64,18 @@ func TestRevokeNamesOnlyWhatIsRefused(t *testing.T) {
 	}
 }
 
-func TestNewAgentsAloneDoNotBeginTheChecksOfCredentials(t *testing.T) {
+func TestNewAgentsAloneLeaveTheNewDefaultsToTheNextApply(t *testing.T) {
 	s := running(t, 2, "m1", "w1")
-	s.with(func() { s.state.Spec.CheckCredentials = false })
+	s.with(func() {
+		s.state.Spec.CheckCredentials, s.state.Spec.Hardened, s.state.Spec.GracefulShutdown = false, false, false
+	})
 	for _, upgrade := range []bool{true, false} {
 		_, err := s.apply(t.Context(), ApplyOptions{UpgradeAgents: upgrade}, "m1", "w1")
 		fleettest.WantError(t, "apply", err, "")
 		s.with(func() {
-			if s.state.Spec.CheckCredentials == upgrade {
-				t.Errorf("with --upgrade-agents=%t, they are %t", upgrade, upgrade)
+			spec := s.state.Spec
+			if spec.CheckCredentials == upgrade || spec.Hardened == upgrade || spec.GracefulShutdown == upgrade {
+				t.Errorf("with --upgrade-agents=%t, the spec is %+v", upgrade, spec)
 			}
 		})
 	}

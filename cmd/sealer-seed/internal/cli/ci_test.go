@@ -40,6 +40,7 @@ func demo(t *testing.T, ready bool, changes ...func(*fleettest.Daemon)) (address
 	h.Daemon.Spec = plan.Spec{
 		Name: "demo", Image: plan.Image{Reference: "acme:1", Kubernetes: "v1.34.3"}, Network: file.Network, Settings: file.Settings,
 		Agents: map[string]string{}, MastersSchedulable: file.MastersSchedulable, Hosts: []plan.Host{entry},
+		Hardened: true, CheckCredentials: true, GracefulShutdown: true,
 	}
 	h.Daemon.Status = plan.Status{Ready: ready, Quorum: true, Settled: true, Generation: 4, Image: "acme:1", Hosts: []plan.HostStatus{
 		{ID: entry.ID, Address: address, Roles: []plan.Role{plan.Master}, Ready: ready, Done: true, Kubernetes: "v1.34.3"},
