@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"sync/atomic"
 	"cmp"
 	"context"
 	"errors"
@@ -47,8 +48,9 @@ type Agent struct {
 	held    func() bool
 	// storeIsAway means that the disk of the image store was not mounted at the start.
 	storeIsAway bool
-	// membership is as it was at the start; the mesh has the newest member list.
-	membership membership
+	identity   Identity
+	// membership is as it is stored.
+	membership atomic.Pointer[membership]
 	// AddToReport is set before Run, on masters, to say how their logs fare.
 	AddToReport func(*plan.Report)
 	// adopting lets one member list be stored at a time. newRole is signalled by one that gives this host another role.
@@ -73,7 +75,8 @@ func Open(identity Identity, log *slog.Logger, historyLog *history.Log, held fun
 	if !enrolled {
 		return nil, ErrNotEnrolled
 	}
-	a := &Agent{log: log, membership: m, held: held, newRole: make(chan struct{}, 1)}
+	a := &Agent{log: log, identity: identity, held: held, newRole: make(chan struct{}, 1)}
+	a.membership.Store(&m)
 	if a.mesh, err = m.mesh(identity); err != nil {
 		return nil, err
 	}
@@ -99,7 +102,7 @@ func Open(identity Identity, log *slog.Logger, historyLog *history.Log, held fun
 		Executor:   a.steps,
 	})
 	a.gossip, err = gossip.Start(gossip.Config{
-		ID: identity.ID, ClusterID: m.ClusterID, Key: m.GossipKey, Log: log, Peers: a.gossipPeers,
+		ID: identity.ID, ClusterID: m.ClusterID, Key: m.GossipKey, SpareKey: m.SpareGossipKey, Log: log, Peers: a.gossipPeers,
 		Address: netip.AddrPortFrom(a.mesh.Self().IP, plan.GossipPort),
 	})
 	if err != nil {
@@ -115,7 +118,7 @@ func (a *Agent) Mesh() *mesh.Mesh { return a.mesh }
 func (a *Agent) Store() *image.Store { return a.store }
 
 // ClusterName is the name of the cluster that this host belongs to.
-func (a *Agent) ClusterName() string { return a.membership.ClusterName }
+func (a *Agent) ClusterName() string { return a.membership.Load().ClusterName }
 
 // Host is this host's entry in the spec; it is empty until the first plan.
 func (a *Agent) Host() plan.Host { return a.runner.Plan().Host }
@@ -178,6 +181,7 @@ func (a *Agent) Report() plan.Report {
 	report.Agent, report.KubeletStarted = string(running), a.steps.KubeletStarted()
 	report.FullDisk, report.EtcdDiskFree = diskSpace(p, disk.Free)
 	report.Floating = floatingReport(p)
+	report.AgentKeys = a.membership.Load().keysDigest()
 	if img, err := a.store.Image(image.Digest(cmp.Or(p.NextImage, p.Image.Digest))); err == nil {
 		report.Fetched, report.Needed = swarm.Progress(a.store, img.BlobsFor(p.Host.Facts.Arch, p.Host.Role))
 		if report.Fetched == report.Needed {

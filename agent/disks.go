@@ -22,11 +22,11 @@ const (
 var errDiskChanged = errors.New("the disk of the image store has come or gone, so the agent starts afresh")
 
 func (a *Agent) storeDiskIsAway() bool {
-	return host.Local.CheckMounts(a.membership.DataRoot.Store()) != nil
+	return host.Local.CheckMounts(a.membership.Load().DataRoot.Store()) != nil
 }
 
 func (a *Agent) openStore(machine *host.Host) (err error) {
-	dir := a.membership.DataRoot.Store()
+	dir := a.membership.Load().DataRoot.Store()
 	a.storeIsAway = a.storeDiskIsAway()
 	if a.storeIsAway {
 		dir = emptyStore

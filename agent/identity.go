@@ -46,6 +46,7 @@ type membership struct {
 	CACert           string        `json:"caCert"`
 	Cert             string        `json:"cert"`
 	GossipKey        []byte        `json:"gossipKey"`
+	SpareGossipKey []byte `json:"spareGossipKey,omitempty"`
 	SignedMemberList []byte        `json:"signedRoster"`
 	DataRoot         plan.DataRoot `json:"dataRoot,omitempty"`
 }
@@ -68,6 +69,7 @@ func Enrol(identity Identity, e *api.Enrolment) error {
 	m := membership{
 		ClusterID: e.GetClusterId(), ClusterName: e.GetClusterName(), CACert: e.GetCaCert(), Cert: e.GetCert(),
 		GossipKey: e.GetGossipKey(), SignedMemberList: e.GetSignedMemberList(), DataRoot: plan.DataRoot(e.GetDataRoot()),
+		SpareGossipKey: e.GetSpareGossipKey(),
 	}
 	if _, err := m.mesh(identity); err != nil {
 		return err

@@ -44,9 +44,9 @@ func (m masters) ask(ctx context.Context, call func(context.Context, *grpc.Clien
 	return fmt.Errorf("no master answered: %w", refusals)
 }
 
-func (m masters) Credential(ctx context.Context, purpose api.CredentialRequest_Purpose, publicKey string) (cert string, err error) {
+func (m masters) Credential(ctx context.Context, request *api.CredentialRequest) (cert string, err error) {
 	err = m.ask(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
-		response, err := api.NewMemberClient(conn).Credential(ctx, &api.CredentialRequest{Purpose: purpose, PublicKey: publicKey})
+		response, err := api.NewMemberClient(conn).Credential(ctx, request)
 		cert = response.GetCert()
 		return err
 	})

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sealer-seed/sealer/internal/pki"
-	"github.com/sealer-seed/sealer/internal/record"
 	"github.com/sealer-seed/sealer/internal/sleep"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/transport/api"
@@ -94,12 +94,13 @@ func (a *Agent) watch(ctx context.Context, client api.MemberClient) error {
 	news, err := client.Watch(ctx, &api.WatchRequest{
 		PlanStampJson:       api.Encode(a.runner.Plan().Stamp),
 		MemberListStampJson: api.Encode(a.mesh.MemberList().Stamp()),
+		PublicKey: a.identity.Key.Public,
 	})
 	if err != nil {
 		return err
 	}
 	if signed := news.GetSignedMemberList(); signed != nil {
-		if err := a.AdoptMemberList(signed); err != nil {
+		if err := a.Adopt(cmp.Or(news.GetEnrolment(), &api.Enrolment{SignedMemberList: signed})); err != nil {
 			return err
 		}
 	}
@@ -114,29 +115,4 @@ func (a *Agent) watch(ctx context.Context, client api.MemberClient) error {
 		return fmt.Errorf("refused a plan: %w", err)
 	}
 	return nil
-}
-
-// AdoptMemberList stores a signed member list, unless a newer one is held.
-func (a *Agent) AdoptMemberList(signed []byte) error {
-	a.adopting.Lock()
-	defer a.adopting.Unlock()
-	next := a.membership
-	next.SignedMemberList = signed
-	memberList, err := next.memberList()
-	if err != nil {
-		return err
-	}
-	self, listed := memberList.Member(a.mesh.Self().ID)
-	if !listed || memberList.Stamp().Compare(a.mesh.MemberList().Stamp()) <= 0 {
-		return fmt.Errorf("refused the member list of generation %d, which is not newer or does not list this host", memberList.Generation)
-	}
-	if err := record.SaveWithCopy(membershipPath, next); err != nil {
-		return err
-	}
-	a.mesh.SetMemberList(memberList)
-	if self.Role == a.mesh.Self().Role {
-		return nil
-	}
-	sleep.Wake(a.newRole)
-	return errNewRole
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/sealer-seed/sealer/internal/command"
 	"github.com/sealer-seed/sealer/internal/etcd"
 	"github.com/sealer-seed/sealer/internal/history"
-	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/planner"
@@ -31,7 +30,10 @@ const (
 )
 
 // runsAside lists the tasks that may take minutes. They change no membership, and no repair waits for them.
-var runsAside = map[plan.TaskKind]bool{plan.ApplyAddon: true, plan.DeleteOrphans: true, plan.BackUp: true, plan.RewriteSecrets: true}
+var runsAside = map[plan.TaskKind]bool{
+	plan.ApplyAddon: true, plan.DeleteOrphans: true, plan.BackUp: true, plan.RewriteSecrets: true,
+	plan.AdvanceRotation: true,
+}
 
 // excludes keeps a task from deleting, by a list that is out of date, what another has just applied.
 var excludes = map[plan.TaskKind]plan.TaskKind{plan.ApplyAddon: plan.DeleteOrphans, plan.DeleteOrphans: plan.ApplyAddon}
@@ -118,11 +120,7 @@ func (t *leaderTerm) runTask(ctx context.Context, state fsm.State, task planner.
 	case plan.HandOver:
 		return t.raft.LeadershipTransferToServer(id, address).Error()
 	case plan.CreatePKI:
-		keys, err := pki.NewKubernetes()
-		if err != nil {
-			return err
-		}
-		return t.commit(fsm.OpenPKI{KubernetesCA: keys.CA.Cert}, attachments{Kubernetes: &keys})
+		return t.createPKI()
 	case plan.BackUp:
 		return t.saveBackup(ctx, beforeUpgrade)
 	}

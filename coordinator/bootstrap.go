@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -29,14 +28,17 @@ type bootstrapSecrets struct {
 	CA             pki.CA      `json:"authority"`
 	GossipKey      []byte      `json:"gossipKey"`
 	InitialMembers []plan.Host `json:"founders"`
+	// During a rotation these are trusted too, and Bridge follows each certificate from the new CA.
+	SpareCA        pki.CA `json:"spareAuthority,omitzero"`
+	SpareGossipKey []byte `json:"spareGossipKey,omitempty"`
+	Bridge         string `json:"bridge,omitempty"`
 }
 
 func bootstrapSecretsPath(dir string) string { return filepath.Join(dir, "charter.json") }
 
 // Claim draws up a new cluster in dir, and returns the enrolment of its first master.
 func Claim(dir, clusterName string, initialMembers []plan.Host, first *api.AdmitRequest) (*api.Enrolment, error) {
-	c := bootstrapSecrets{ClusterID: pki.NewID(), ClusterName: clusterName, InitialMembers: initialMembers, GossipKey: make([]byte, 32)}
-	_, _ = rand.Read(c.GossipKey) // documented never to fail
+	c := bootstrapSecrets{ClusterID: pki.NewID(), ClusterName: clusterName, InitialMembers: initialMembers, GossipKey: pki.NewSymmetricKey()}
 	var err error
 	if c.CA, err = pki.NewAgentCA(c.ClusterID); err != nil {
 		return nil, err
@@ -85,7 +87,8 @@ func (c bootstrapSecrets) admit(memberList pki.MemberList, h plan.Host, request 
 	}
 	return &api.Enrolment{
 		ClusterId: c.ClusterID, ClusterName: c.ClusterName,
-		CaCert: c.CA.Cert, Cert: cert, GossipKey: c.GossipKey, SignedMemberList: signed,
+		CaCert: c.CA.Cert + c.SpareCA.Cert, Cert: cert + c.Bridge, SignedMemberList: signed,
+		GossipKey: c.GossipKey, SpareGossipKey: c.SpareGossipKey,
 	}, nil
 }
 

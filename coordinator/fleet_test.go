@@ -141,7 +141,7 @@ func (f *fleet) work(ctx context.Context, id string) error {
 		}
 		f.reports.Add(1)
 		waiting, cancel := context.WithTimeout(ctx, wait)
-		news, err := f.awaitNews(waiting, id, held.Stamp, memberList)
+		news, err := f.awaitNews(waiting, &api.AdmitRequest{AgentId: id}, held.Stamp, memberList)
 		cancel()
 		if err == nil && news.GetPlanJson() != nil {
 			held, err = api.Decode[plan.Plan](news.GetPlanJson())

@@ -26,8 +26,17 @@ import (
 )
 
 // joinToken is derived, so no log or plan holds it, and every leader writes the same user data.
-func (c contents) joinToken(name string) string {
-	mac := hmac.New(sha256.New, []byte(c.BootstrapSecrets.CA.Key))
+func (c contents) joinToken(name string) string { return c.joinTokenOf(c.BootstrapSecrets.CA, name) }
+
+// acceptsToken also takes the token of an instance that was made before the agents' CA changed.
+func (c contents) acceptsToken(name, token string) bool {
+	return slices.ContainsFunc([]pki.CA{c.BootstrapSecrets.CA, c.BootstrapSecrets.SpareCA}, func(ca pki.CA) bool {
+		return ca.Key != "" && hmac.Equal([]byte(token), []byte(c.joinTokenOf(ca, name)))
+	})
+}
+
+func (c contents) joinTokenOf(ca pki.CA, name string) string {
+	mac := hmac.New(sha256.New, []byte(ca.Key))
 	fmt.Fprintln(mac, "recruit", name, c.State.PendingInstances[name].Expires.UnixNano())
 	return fmt.Sprintf("%x", mac.Sum(nil))
 }
@@ -52,7 +61,7 @@ func (t *leaderTerm) JoinScript(name string) (string, error) {
 	spec := current.State.Spec
 	invitation := api.Invitation{
 		Token:   current.joinToken(name),
-		CACert:  current.BootstrapSecrets.CA.Cert,
+		CACert:  current.BootstrapSecrets.CA.Cert + current.BootstrapSecrets.SpareCA.Cert,
 		Masters: current.memberList().Masters(),
 		Request: api.PreflightRequest{
 			Role:       plan.Worker,
@@ -103,7 +112,7 @@ var errBadToken = status.Error(codes.PermissionDenied, "the token is wrong, used
 func (s joiningService) Join(_ context.Context, request *api.JoinRequest) (*api.Enrolment, error) {
 	current, name, id := s.machine.current(), request.GetName(), request.GetAgentId()
 	pendingInstance := current.State.PendingInstances[name]
-	if time.Now().After(pendingInstance.Expires) || !hmac.Equal([]byte(request.GetToken()), []byte(current.joinToken(name))) {
+	if time.Now().After(pendingInstance.Expires) || !current.acceptsToken(name, request.GetToken()) {
 		return nil, errBadToken
 	}
 	result, err := api.Decode[api.PreflightResult](request.GetPreflightJson())

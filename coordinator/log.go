@@ -34,6 +34,7 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 // AddToReport says how this member's copy of the log fares, and which of its own background work fails.
 func (c *Coordinator) AddToReport(report *plan.Report) {
 	report.LogGeneration, report.LogEmpty, report.Conditions = c.Generation(), c.LogEmpty(), c.conditions.read()
+	report.CheckpointGeneration = c.checkpoint.Load().State.Stamp.Generation
 	if failure := c.store.failure.Load(); failure != nil && *failure != nil {
 		report.LogFailure = (*failure).Error()
 	}

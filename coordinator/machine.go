@@ -128,6 +128,9 @@ func (m *machine) Apply(log *raft.Log) any {
 	switch e.Change.Change.(type) {
 	case fsm.Bootstrap:
 		m.replace(next)
+	case fsm.BeginRotation, fsm.AdvanceRotation, fsm.RetireKeys, fsm.CancelRotation:
+		// Every agent gets a member list, and with it the keys.
+		m.replace(next.followingTrust())
 	case fsm.SetSpec, fsm.DropHost:
 		nextMembers := members.Next(next.memberList())
 		m.install(next, nextMembers, func(id string) bool { return nextMembers.HasNewsFor(id, members.Stamp()) })

@@ -68,13 +68,18 @@ func (t *leaderTerm) apply(request *api.ApplyRequest) (*api.ApplyResponse, error
 	if err := cmp.Or(specErr, restoreErr, keysErr); err != nil {
 		return nil, err
 	}
-	if (restore == nil) != (keys == nil) || (restore != nil && keys.CA.Cert != restore.KubernetesCA) {
+	if (restore == nil) != (keys == nil) {
 		return nil, status.Error(codes.InvalidArgument, "a restore needs the keys of its own backup")
 	}
 	// The review below is of this state, and the commit fails if the generation moves on.
-	state := t.State()
+	current := t.machine.current()
+	state := current.State
 	if state.Stamp.Generation != request.GetSeenGeneration() {
 		return nil, status.Errorf(codes.Aborted, "the cluster is at generation %d, not %d", state.Stamp.Generation, request.GetSeenGeneration())
+	}
+	keys, err := current.keysWithSpec(spec, restore, keys, request.GetOwnCaJson())
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	running := planner.Versions(state)
 	if restore != nil {

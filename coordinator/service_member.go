@@ -36,11 +36,16 @@ func (s memberService) Watch(ctx context.Context, request *api.WatchRequest) (*a
 	if err := cmp.Or(planErr, listErr); err != nil {
 		return nil, err
 	}
-	return s.awaitNews(ctx, caller.ID, heldPlan, heldMemberList)
+	return s.awaitNews(ctx, &api.AdmitRequest{AgentId: caller.ID, PublicKey: request.GetPublicKey()}, heldPlan, heldMemberList)
 }
 
 // awaitNews returns what is newer than an agent holds, or after a while nothing.
-func (c *Coordinator) awaitNews(ctx context.Context, id string, heldPlan, heldMemberList plan.Stamp) (_ *api.WatchResponse, err error) {
+func (c *Coordinator) awaitNews(
+	ctx context.Context,
+	agent *api.AdmitRequest,
+	heldPlan, heldMemberList plan.Stamp,
+) (_ *api.WatchResponse, err error) {
+	id := agent.GetAgentId()
 	ctx, cancel := context.WithTimeout(ctx, longestWatch)
 	defer cancel()
 	for {
@@ -52,6 +57,11 @@ func (c *Coordinator) awaitNews(ctx context.Context, id string, heldPlan, heldMe
 		if members.HasNewsFor(id, heldMemberList) {
 			if response.SignedMemberList, err = current.BootstrapSecrets.CA.SignMemberList(members.MemberListFor(id)); err != nil {
 				return nil, err
+			}
+			if current.State.Keys.Trust[plan.AgentCA] != nil {
+				h, _ := current.State.Spec.Host(id)
+				// An agent that is refused keeps its keys, and the rotation names it.
+				response.Enrolment, _ = current.BootstrapSecrets.admit(members.MemberListFor(id), h, agent)
 			}
 		}
 		hasNews := response.PlanJson != nil || response.SignedMemberList != nil
@@ -74,7 +84,7 @@ var credentialGroups = map[api.CredentialRequest_Purpose][]string{
 
 func (s memberService) Credential(ctx context.Context, request *api.CredentialRequest) (*api.CredentialResponse, error) {
 	caller, _ := mesh.Caller(ctx)
-	kubernetes, err := s.CAs()
+	kubernetes, err := s.signerFor(request)
 	if err != nil {
 		return nil, err
 	}

@@ -48,6 +48,10 @@ type Report struct {
 	Conditions Conditions `json:"conditions,omitempty"`
 	// LogGeneration is, on a master, the generation that its copy of the log has reached.
 	LogGeneration uint64 `json:"logGeneration,omitempty"`
+	// CheckpointGeneration is that of a master's checkpoint.
+	CheckpointGeneration uint64 `json:"checkpointGeneration,omitempty"`
+	// AgentKeys is the AgentDigest of the keys that the agent holds.
+	AgentKeys string `json:"agentKeys,omitempty"`
 	// LogEmpty means that this master of a bootstrapped cluster has no log: it is new, or has lost it.
 	LogEmpty bool `json:"logEmpty,omitempty"`
 	// LogFailure is, on a master, why its copy of the log cannot grow.

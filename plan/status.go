@@ -19,8 +19,10 @@ type Status struct {
 	Barriers []BarrierStatus `json:"barriers,omitempty"`
 	// Failure is that of a cluster-wide task, or of etcd.
 	Failure *Failure `json:"failure,omitempty"`
-	// CAFingerprint is the Fingerprint of Kubernetes' CA.
+	// CAFingerprint is the Fingerprint of Kubernetes' first CA.
 	CAFingerprint string `json:"authority,omitempty"`
+	// Keys is empty until the first rotation.
+	Keys KeyStatus `json:"keys,omitzero"`
 	// Image is the reference of the spec's.
 	Image string `json:"image,omitempty"`
 	// Features are those that the spec turns on, in words. Ready says whether they work.

@@ -58,6 +58,9 @@ type ControlPlaneInput struct {
 	// PodSecurity is the default level, if it is not Kubernetes' own.
 	PodSecurity string    `json:"podSecurity,omitempty"`
 	Etcd        EtcdInput `json:"etcd"`
+	// Trust counts in the digests of the pods that read it. Bridge follows the API's certificate.
+	Trust  Trust  `json:"trust,omitempty"`
+	Bridge string `json:"bridge,omitempty"`
 	// Files count in the digests of their pods.
 	Files []ComponentFile `json:"files,omitempty"`
 }
@@ -69,6 +72,10 @@ type KubeletInput struct {
 	// Later changes go through the API and restart nothing.
 	Taints  []Taint `json:"taints,omitempty"`
 	Renewal uint64  `json:"renewal,omitempty"`
+	// CAs is the bundle of Kubernetes' CAs, once that was rotated.
+	CAs string `json:"cas,omitempty"`
+	// Tokens is the generation of the last new key for tokens. A kubelet that restarts renews those of its pods.
+	Tokens uint64 `json:"tokens,omitempty"`
 	// Restored is the generation of the last restore, after which the kubelet starts afresh.
 	Restored uint64          `json:"restored,omitempty"`
 	Files    []ComponentFile `json:"files,omitempty"`

@@ -47,6 +47,7 @@ type Runner struct {
 	Leader
 	API     func() (API, error)
 	Objects func() (Objects, error)
+	KeyUsers func() (KeyUsers, error)
 	Etcd    func(voters []plan.Host) (*etcd.Client, error)
 	// Kubeadm runs a phase of `kubeadm init`, with a configuration that it keeps under this file name.
 	Kubeadm func(ctx context.Context, file, config string, phase ...string) (output string, _ error)
@@ -58,6 +59,7 @@ func Local(leader Leader) Runner {
 		Leader:  leader,
 		API:     func() (API, error) { return kube.Connect() },
 		Objects: connectObjects,
+		KeyUsers: func() (KeyUsers, error) { return kube.Connect() },
 		Etcd:    etcd.Connect,
 		Kubeadm: runKubeadm,
 	}
@@ -85,6 +87,10 @@ var definitions = map[plan.TaskKind]definition{
 	plan.ClearCorruptAlarm:  job.clearCorruptAlarm,
 	plan.PublishConfig:      withAPI(job.publishConfig),
 	plan.RewriteSecrets:     withAPI(job.rewriteSecrets),
+	plan.AwaitCABundle:      withKeyUsers(job.awaitCABundle),
+	plan.RestartAddonPods:   withKeyUsers(job.restartAddonPods),
+	plan.ForgetCAs:          withKeyUsers(job.forgetCAs),
+	plan.AdvanceRotation:    withKeyUsers(job.advanceRotation),
 	plan.LabelNode:          withAPI(job.labelNode),
 	plan.CordonNode:         withAPI(job.setCordon),
 	plan.UncordonNode:       withAPI(job.setCordon),

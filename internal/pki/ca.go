@@ -42,7 +42,7 @@ func newKey() (*ecdsa.PrivateKey, KeyPair) {
 	return key, KeyPair{Private: encode("EC PRIVATE KEY", private), Public: encode("PUBLIC KEY", public)}
 }
 
-// CA is a self-signed certificate authority.
+// CA is a certificate authority.
 type CA struct {
 	Cert string `json:"cert"`
 	Key  string `json:"key"`
@@ -104,7 +104,7 @@ func ParseCertificate(text string) (*x509.Certificate, error) {
 	return x509.ParseCertificate(decode(text))
 }
 
-// Pool returns a pool that trusts only the given CA.
+// Pool returns a pool that trusts only the CAs of a bundle.
 func Pool(caCert string) (*x509.CertPool, error) {
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM([]byte(caCert)) {

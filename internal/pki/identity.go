@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"errors"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/hex"
@@ -21,6 +22,27 @@ var derivedID = regexp.MustCompile(`^[0-9a-f]{32}$`)
 // IsDerivedID tells an ID that AgentID made from the shorter, random one of an agent of the first release.
 func IsDerivedID(id string) bool { return derivedID.MatchString(id) }
 
+// HasOwnKey is false for a certificate that names an ID which was made from another key.
+func HasOwnKey(cert *x509.Certificate) bool {
+	id := cert.Subject.CommonName
+	return !IsDerivedID(id) || id == AgentID(encode("PUBLIC KEY", cert.RawSubjectPublicKeyInfo))
+}
+
+// anyCA gives the verdict of the first CA in a bundle that passes a check, or else the last error.
+func anyCA(bundle string, check func(*x509.Certificate) error) error {
+	err := errors.New("the agents' CA is not PEM")
+	for _, text := range Certificates(bundle) {
+		var ca *x509.Certificate
+		if ca, err = ParseCertificate(text); err == nil {
+			err = check(ca)
+		}
+		if err == nil {
+			break
+		}
+	}
+	return err
+}
+
 // IsKeyOf reports whether a host's agent has this public key. A random ID has no key until the spec pins one.
 func IsKeyOf(h plan.Host, publicKey string) bool {
 	if IsDerivedID(h.ID) {
@@ -31,15 +53,11 @@ func IsKeyOf(h plan.Host, publicKey string) bool {
 
 // CertifiedKey gives the public key for which the agents' CA has issued this certificate to this agent.
 func CertifiedKey(caCert, cert, agentID string) (string, error) {
-	ca, err := ParseCertificate(caCert)
-	if err != nil {
-		return "", fmt.Errorf("read the agents' CA: %w", err)
-	}
 	issued, err := ParseCertificate(cert)
 	if err != nil {
 		return "", fmt.Errorf("read the agent's certificate: %w", err)
 	}
-	if issued.CheckSignatureFrom(ca) != nil || issued.Subject.CommonName != agentID {
+	if anyCA(caCert, issued.CheckSignatureFrom) != nil || issued.Subject.CommonName != agentID {
 		return "", fmt.Errorf("this cluster has not issued that certificate to agent %s", agentID)
 	}
 	key, err := x509.MarshalPKIXPublicKey(issued.PublicKey)

@@ -1,12 +1,9 @@
 package pki
 
 import (
-	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/base64"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
@@ -20,33 +17,20 @@ type Kubernetes struct {
 	ServiceAccount KeyPair `json:"serviceAccount"`
 	// SecretsKey encrypts Secrets in etcd, where the spec asks for that.
 	SecretsKey []byte `json:"secretsKey,omitempty"`
+	// SecretsKeyName is empty for the first key of most clusters.
+	SecretsKeyName string `json:"secretsKeyName,omitempty"`
+	// Spare has the versions of each key that do not sign: those that are to come in a rotation, and those that have yet to go.
+	Spare map[plan.Key][]Version `json:"spare,omitempty"`
 }
 
 // NewKubernetes makes the CAs of a new cluster, with kubeadm's names and lifetime.
 func NewKubernetes() (Kubernetes, error) {
-	k := Kubernetes{ServiceAccount: NewKeyPair(), SecretsKey: make([]byte, 32)}
+	k := Kubernetes{ServiceAccount: NewKeyPair(), SecretsKey: NewSymmetricKey()}
 	var errs [3]error
-	k.CA, errs[0] = newCA("kubernetes", 10*year)
-	k.FrontProxy, errs[1] = newCA("front-proxy-ca", 10*year)
-	k.Etcd, errs[2] = newCA("etcd-ca", 10*year)
-	_, _ = rand.Read(k.SecretsKey) // documented never to fail
+	k.CA, errs[0] = newCA(caNames[plan.KubernetesCA], 10*year)
+	k.FrontProxy, errs[1] = newCA(caNames[plan.FrontProxyCA], 10*year)
+	k.Etcd, errs[2] = newCA(caNames[plan.EtcdCA], 10*year)
 	return k, errors.Join(errs[:]...)
-}
-
-// Files gives the material by its path below kubeadm's certificates directory.
-func (k Kubernetes) Files() map[string]string {
-	const encryption = "apiVersion: apiserver.config.k8s.io/v1\nkind: EncryptionConfiguration\nresources: [{resources: [secrets], providers: [%s, %s]}]\n"
-	plain, sealed := "{identity: {}}", fmt.Sprintf(
-		"{secretbox: {keys: [{name: sealer-1, secret: %q}]}}",
-		base64.StdEncoding.EncodeToString(k.SecretsKey),
-	)
-	return map[string]string{
-		plan.DecryptSecrets: fmt.Sprintf(encryption, plain, sealed), plan.EncryptSecrets: fmt.Sprintf(encryption, sealed, plain),
-		"ca.crt": k.CA.Cert, "ca.key": k.CA.Key,
-		"front-proxy-ca.crt": k.FrontProxy.Cert, "front-proxy-ca.key": k.FrontProxy.Key,
-		"etcd/ca.crt": k.Etcd.Cert, "etcd/ca.key": k.Etcd.Key,
-		"sa.pub": k.ServiceAccount.Public, "sa.key": k.ServiceAccount.Private,
-	}
 }
 
 // IssueNode signs a one-year client certificate for a node's own identity, which

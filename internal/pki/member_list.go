@@ -84,17 +84,14 @@ func (a CA) SignMemberList(r MemberList) ([]byte, error) {
 	return json.Marshal(signedMemberList{Body: body, Signature: signature})
 }
 
-// OpenMemberList reads a member list that the CA with this certificate signed.
+// OpenMemberList reads a member list that one of the CAs in this bundle has signed.
 func OpenMemberList(caCert string, data []byte) (MemberList, error) {
-	ca, err := ParseCertificate(caCert)
-	if err != nil {
-		return MemberList{}, fmt.Errorf("read the agents' CA: %w", err)
-	}
 	var signed signedMemberList
 	if err := json.Unmarshal(data, &signed); err != nil {
 		return MemberList{}, fmt.Errorf("read the member list: %w", err)
 	}
-	if err := ca.CheckSignature(x509.ECDSAWithSHA256, signed.Body, signed.Signature); err != nil {
+	signedBy := func(ca *x509.Certificate) error { return ca.CheckSignature(x509.ECDSAWithSHA256, signed.Body, signed.Signature) }
+	if err := anyCA(caCert, signedBy); err != nil {
 		return MemberList{}, fmt.Errorf("the member list is not signed by this cluster: %w", err)
 	}
 	var r MemberList

@@ -109,7 +109,7 @@ func TestCertificateNeverOutlivesItsCA(t *testing.T) {
 }
 
 func TestKubernetesFilesArePairedAsKubeadmExpects(t *testing.T) {
-	files := must(NewKubernetes()).Files()
+	files := must(must(NewKubernetes()).Files(nil))
 	for base, name := range map[string]string{"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"} {
 		pair, err := tls.X509KeyPair([]byte(files[base+".crt"]), []byte(files[base+".key"]))
 		if err != nil || !pair.Leaf.IsCA || pair.Leaf.Subject.CommonName != name {

@@ -12,6 +12,10 @@ var descriptions = map[string]string{
 	"hostAliases.ip":       "The address.",
 	"hostnames":            "Its names.",
 
+	"certificateAuthority":          "Your own CA for Kubernetes, a root or an intermediate. An install and `rotate` take it; the spec does not hold it.",
+	"certificateAuthority.certFile": "Its certificate in PEM. Any issuers after it are left out.",
+	"certificateAuthority.key":      "Its RSA or ECDSA key in PEM, with no passphrase. Only an install and `rotate` read it.",
+
 	"controlPlaneVIP":        "An unused IPv4 address of the masters' network, at which one of them serves the API. Nodes do not need it.",
 	"loadBalancer":           "Gives addresses to Services of the type LoadBalancer, and has one host announce each.",
 	"loadBalancer.addresses": "Unused addresses of the hosts' network, IPv4 or IPv6: single ones, FIRST-LAST, or CIDR ranges.",

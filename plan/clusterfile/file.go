@@ -48,6 +48,8 @@ type File struct {
 	plan.Settings
 	// RegistryPasswords has one for each of Registries.
 	RegistryPasswords []Secret
+	// OwnCA is spec.certificateAuthority.
+	OwnCA OwnCA
 	// Cloud is for AliCloud. Its provider fills in the login, and any region that is missing.
 	Cloud plan.Cloud
 	// PluginChosen is false when Network.Plugin is only the default, which gives way to an image's own network.

@@ -119,6 +119,7 @@ func (r *reader) cluster(name string, v value) *File {
 		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management", "controlPlaneVIP", "loadBalancer",
 		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup", "env", "alicloud",
 		"files", "pools", "storage",
+		"certificateAuthority",
 	}, "status")
 	if spec.malformed {
 		return f
@@ -132,6 +133,7 @@ func (r *reader) cluster(name string, v value) *File {
 		f.SSH.Port = 0
 	}
 	f.CertSANs = r.certSANs(spec.get("certSANS"))
+	f.OwnCA = r.ownCA(spec.get("certificateAuthority"))
 	f.DataRoot = r.dataRoot(spec.get("dataRoot"))
 	f.ControlPlaneEndpoint = r.controlPlaneEndpoint(spec.get("controlPlaneEndpoint"))
 	r.management(f, spec.get("management"))

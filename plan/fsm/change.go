@@ -40,6 +40,11 @@ var changeTypes = map[string]Change{
 	"setRecruit":       SetPendingInstance{},
 	"forgetRetired":    ForgetRetired(""),
 	"setPausedWorkers": SetPausedWorkers{},
+	"beginRotation":    BeginRotation{},
+	"advanceRotation":  AdvanceRotation{},
+	"retireKeys":       RetireKeys(0),
+	"cancelRotation":   CancelRotation(true),
+	"publishCAs":       PublishCAs{},
 }
 
 // ErrStale marks a change that was decided from a state that has since moved on.

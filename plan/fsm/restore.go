@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"time"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,6 +15,8 @@ type Restore struct {
 	Snapshot     string `json:"snapshot"`
 	KubernetesCA string `json:"kubernetesCA"`
 	TokenDomain  string `json:"tokenDomain,omitempty"`
+	// Keys become State.Keys. The leader of a cluster that has keys already puts those in the place of the backup's.
+	Keys Keys `json:"keys,omitzero"`
 	// Leftovers are the objects that addons had made in the snapshot. The spec's addons take theirs back, and the rest stay.
 	Leftovers []plan.Object `json:"leftovers,omitempty"`
 	// Doubtful become State.Doubtful.
@@ -33,6 +36,7 @@ func (s State) RestoreFrom(snapshot string) Restore {
 		Snapshot:     snapshot,
 		KubernetesCA: s.KubernetesCA,
 		TokenDomain:  s.TokenDomain,
+		Keys:         s.Keys.ForNewHosts(),
 		Leftovers:    deletable(s.OwnedObjects()),
 		Doubtful:     s.allDoubtful(),
 	}
@@ -48,6 +52,9 @@ func (s State) restore(spec plan.Spec, r Restore) (State, error) {
 	}
 	s.KubernetesCA, s.TokenDomain, s.Orphans, s.Leftovers = r.KubernetesCA, r.TokenDomain, r.Objects, r.Leftovers
 	s.APIOpen, s.EtcdClusterID, s.Done, s.Slots, s.Addons, s.Doubtful = false, 0, nil, nil, r.Ran, r.Doubtful
+	// The snapshot offers pods the CAs of its own time.
+	r.Keys.Published = time.Time{}
+	s.Keys = r.Keys
 	s = s.withSpec(spec)
 	s.Restored = plan.Restored{Snapshot: r.Snapshot, Generation: s.Stamp.Generation}
 	for _, h := range spec.Masters() {

@@ -12,9 +12,11 @@ type State struct {
 	// Stamp is that of the newest plan.
 	Stamp plan.Stamp `json:"stamp"`
 	Spec  plan.Spec  `json:"spec"`
-	// KubernetesCA is the CA's certificate. Once it is set, BarrierPKI is open.
+	// KubernetesCA is the certificate of the first CA, by which backups know their cluster. Once it is set, BarrierPKI is open.
 	KubernetesCA  string `json:"kubernetesCA,omitempty"`
 	EtcdClusterID uint64 `json:"etcdClusterID,omitempty"`
+	// Keys says which keys have followed the first.
+	Keys Keys `json:"keys,omitzero"`
 	// APIOpen latches BarrierAPI.
 	APIOpen bool `json:"apiOpen,omitempty"`
 	// NetworkSeen means that, with PluginNone, a Node has been Ready. From then on every Node must be.

@@ -45,7 +45,7 @@ var admission = map[operation]struct{ anyHost, master, worker rules }{
 	beginUpdate: {
 		anyHost: rules{agentReports, notPaused, rolloutNotHalted, inMaintenanceWindow, backupTaken, imageStaged},
 		master:  unless((*view).needsItsFix, noOtherMasterHasSlot, noOtherMasterBusy, otherMastersServe, leavingMastersGoFirst),
-		worker:  rules{apiAnswers, mastersGoFirst, withinUpdateBudget},
+		worker:  append(rules{apiAnswers, mastersGoFirst}, unless((*view).takesKeysBesideAbsentWorkers, withinUpdateBudget)...),
 	},
 	updateAfterDrain: {
 		anyHost: rules{notPaused, backupTaken},

@@ -68,7 +68,7 @@ func (s cluster) nextPlan(h plan.Host, masterIPs []netip.Addr) (plan.Plan, disru
 		next = s.planOn(held.Image, h, masterIPs)
 	}
 	if !inSlot {
-		next = holdBack(held, next)
+		next = s.withHeldCAs(holdBack(held, next))
 	}
 	if !h.Leaves() {
 		next.Awaits = cmp.Or(next.Awaits, plan.BarrierSlot)

@@ -38,6 +38,8 @@ func Narrate(s fsm.State, change fsm.Change, nodes map[string]Node) plan.Event {
 	switch c := change.(type) {
 	case fsm.OpenAPI:
 		return plan.Event{Kind: plan.EventRollout, Text: "the API answers, and nodes may join"}
+	case fsm.AdvanceRotation:
+		return narrateRotation(s, c)
 	case fsm.SetRepair:
 		h, _ := s.Spec.Host(c.HostID)
 		_, registered := nodes[h.NodeName]

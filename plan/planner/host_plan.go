@@ -77,7 +77,7 @@ func (s cluster) addSteps(b *builder, h plan.Host, masterIPs []netip.Addr) plan.
 	if s.KubernetesCA == "" {
 		return plan.BarrierPKI
 	}
-	b.addWith(plan.ServeAPIProxy, plan.APIProxyInput{Masters: masterIPs, CACert: s.KubernetesCA})
+	b.addWith(plan.ServeAPIProxy, plan.APIProxyInput{Masters: masterIPs, CACert: s.TrustedCAs()})
 	s.addFloatingAddresses(b, h)
 	if h.Role == plan.Master && s.Spec.Cloud.RAMRole != "" {
 		b.add(plan.GuardMetadata)

@@ -57,7 +57,7 @@ func kubeadmBase(s plan.Spec) kubeadm.Cluster {
 func (s cluster) kubeadmCluster(sans []string) kubeadm.Cluster {
 	c, k := kubeadmBase(s.Spec), s.Spec.Kubernetes
 	c.EtcdTag, c.CoreDNSTag, c.EtcdDir, c.SANs = s.Spec.Image.EtcdTag, s.Spec.Image.CoreDNSTag, s.Spec.DataRoot.Etcd(), sans
-	c.APIServer, c.ControllerManager = kubeadm.Component(s.apiServer()), kubeadm.Component(k.ControllerManager)
+	c.APIServer, c.ControllerManager = kubeadm.Component(s.apiServer()), kubeadm.Component(s.controllerManager())
 	c.Scheduler, c.Etcd, c.Fields = kubeadm.Component(k.Scheduler), kubeadm.Component(k.Etcd), k.Kubeadm.Cluster
 	return c
 }
@@ -144,7 +144,7 @@ func (s cluster) controlPlaneInput(h plan.Host, etcd plan.EtcdInput) plan.Contro
 			plan.SchedulerPod:         values.DigestOf(c.Version, c.Scheduler),
 		},
 	}
-	return withFiles(input, s.Spec.ComponentFiles(h, staticPods...))
+	return withFiles(s.withTrust(input), s.Spec.ComponentFiles(h, staticPods...))
 }
 
 func (s cluster) kubeletInput(h plan.Host) plan.KubeletInput {
@@ -158,6 +158,7 @@ func (s cluster) kubeletInput(h plan.Host) plan.KubeletInput {
 		Config: kubeadm.Kubelet(kubeadmBase(s.Spec), node, settings),
 		Taints: labelsAndTaints(s.Spec, h).Taints, Renewal: s.Spec.Renewal, Restored: s.Restored.Generation,
 		Files: s.Spec.ComponentFiles(h, plan.KubeletReader),
+		CAs:   s.Keys.Trust.Bundle(plan.KubernetesCA), Tokens: s.Keys.Tokens,
 	}
 }
 

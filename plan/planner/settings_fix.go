@@ -28,7 +28,7 @@ func (r *view) settingsFix() fsm.Change {
 			}
 		}
 		if disruptionOf(held, fixed).needsSlot && r.sparesEtcd(held, fixed) {
-			return fsm.SetPlans{fixed}
+			return fsm.SetPlans{r.withHeldCAs(fixed)}
 		}
 	}
 	return nil

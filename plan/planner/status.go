@@ -45,6 +45,7 @@ func (k *Desired) Summarize(o Observed) plan.Status {
 		}
 	}
 	r.reportFloating(&status)
+	r.reportRotation(&status)
 	return status
 }
 

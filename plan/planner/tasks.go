@@ -123,6 +123,7 @@ func (r *view) kubernetesTasks(via plan.Host) []Task {
 		(encrypt || r.Done[plan.RewriteSecrets] != "" || r.Restored.Generation != 0) {
 		whenChanged(plan.RewriteSecrets, encrypt)
 	}
+	tasks = append(tasks, r.rotationTasks()...)
 	return slices.Concat(tasks, r.etcdMemberTasks(), r.etcdUpkeepTasks(), r.rolloutTasks(), r.removalTasks())
 }
 

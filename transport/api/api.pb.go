@@ -70,7 +70,7 @@ func (x CredentialRequest_Purpose) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CredentialRequest_Purpose.Descriptor instead.
 func (CredentialRequest_Purpose) EnumDescriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{28, 0}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{30, 0}
 }
 
 type JoinRequest struct {
@@ -385,9 +385,11 @@ type Enrolment struct {
 	GossipKey        []byte                 `protobuf:"bytes,5,opt,name=gossip_key,json=gossipKey,proto3" json:"gossip_key,omitempty"`
 	SignedMemberList []byte                 `protobuf:"bytes,6,opt,name=signed_member_list,json=signedMemberList,proto3" json:"signed_member_list,omitempty"`
 	// Where this host keeps its image store. The seed sets it.
-	DataRoot      string `protobuf:"bytes,7,opt,name=data_root,json=dataRoot,proto3" json:"data_root,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	DataRoot string `protobuf:"bytes,7,opt,name=data_root,json=dataRoot,proto3" json:"data_root,omitempty"`
+	// During a rotation: the gossip key that is heard, and not sent with. ca_cert is then a bundle, and cert may be a chain.
+	SpareGossipKey []byte `protobuf:"bytes,8,opt,name=spare_gossip_key,json=spareGossipKey,proto3" json:"spare_gossip_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Enrolment) Reset() {
@@ -467,6 +469,13 @@ func (x *Enrolment) GetDataRoot() string {
 		return x.DataRoot
 	}
 	return ""
+}
+
+func (x *Enrolment) GetSpareGossipKey() []byte {
+	if x != nil {
+		return x.SpareGossipKey
+	}
+	return nil
 }
 
 type EnrolResponse struct {
@@ -1077,7 +1086,9 @@ type ApplyRequest struct {
 	RestoreJson    []byte `protobuf:"bytes,3,opt,name=restore_json,json=restoreJson,proto3" json:"restore_json,omitempty"`
 	KubernetesJson []byte `protobuf:"bytes,4,opt,name=kubernetes_json,json=kubernetesJson,proto3" json:"kubernetes_json,omitempty"`
 	// Who asks, for the history.
-	By            string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	By string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	// For an install: the operator's own CA.
+	OwnCaJson     []byte `protobuf:"bytes,10,opt,name=own_ca_json,json=ownCaJson,proto3" json:"own_ca_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1145,6 +1156,13 @@ func (x *ApplyRequest) GetBy() string {
 		return x.By
 	}
 	return ""
+}
+
+func (x *ApplyRequest) GetOwnCaJson() []byte {
+	if x != nil {
+		return x.OwnCaJson
+	}
+	return nil
 }
 
 type ApplyResponse struct {
@@ -1279,6 +1297,94 @@ func (*PauseResponse) Descriptor() ([]byte, []int) {
 	return file_transport_api_api_proto_rawDescGZIP(), []int{22}
 }
 
+type RotateRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestJson   []byte                 `protobuf:"bytes,1,opt,name=request_json,json=requestJson,proto3" json:"request_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotateRequest) Reset() {
+	*x = RotateRequest{}
+	mi := &file_transport_api_api_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotateRequest) ProtoMessage() {}
+
+func (x *RotateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotateRequest.ProtoReflect.Descriptor instead.
+func (*RotateRequest) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *RotateRequest) GetRequestJson() []byte {
+	if x != nil {
+		return x.RequestJson
+	}
+	return nil
+}
+
+type RotateResponse struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	DependentsJson []byte                 `protobuf:"bytes,1,opt,name=dependents_json,json=dependentsJson,proto3" json:"dependents_json,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *RotateResponse) Reset() {
+	*x = RotateResponse{}
+	mi := &file_transport_api_api_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotateResponse) ProtoMessage() {}
+
+func (x *RotateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotateResponse.ProtoReflect.Descriptor instead.
+func (*RotateResponse) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *RotateResponse) GetDependentsJson() []byte {
+	if x != nil {
+		return x.DependentsJson
+	}
+	return nil
+}
+
 type AdmitRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	AgentId       string                 `protobuf:"bytes,1,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
@@ -1289,7 +1395,7 @@ type AdmitRequest struct {
 
 func (x *AdmitRequest) Reset() {
 	*x = AdmitRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[23]
+	mi := &file_transport_api_api_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1407,7 @@ func (x *AdmitRequest) String() string {
 func (*AdmitRequest) ProtoMessage() {}
 
 func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[23]
+	mi := &file_transport_api_api_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1420,7 @@ func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitRequest.ProtoReflect.Descriptor instead.
 func (*AdmitRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{23}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AdmitRequest) GetAgentId() string {
@@ -1335,13 +1441,15 @@ type WatchRequest struct {
 	state               protoimpl.MessageState `protogen:"open.v1"`
 	PlanStampJson       []byte                 `protobuf:"bytes,1,opt,name=plan_stamp_json,json=planStampJson,proto3" json:"plan_stamp_json,omitempty"`
 	MemberListStampJson []byte                 `protobuf:"bytes,2,opt,name=member_list_stamp_json,json=memberListStampJson,proto3" json:"member_list_stamp_json,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// The caller's own, for a certificate from the current CA.
+	PublicKey     string `protobuf:"bytes,3,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[24]
+	mi := &file_transport_api_api_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1353,7 +1461,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[24]
+	mi := &file_transport_api_api_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1366,7 +1474,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{24}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *WatchRequest) GetPlanStampJson() []byte {
@@ -1383,18 +1491,27 @@ func (x *WatchRequest) GetMemberListStampJson() []byte {
 	return nil
 }
 
+func (x *WatchRequest) GetPublicKey() string {
+	if x != nil {
+		return x.PublicKey
+	}
+	return ""
+}
+
 type WatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each is empty unless it is newer.
 	PlanJson         []byte `protobuf:"bytes,1,opt,name=plan_json,json=planJson,proto3" json:"plan_json,omitempty"`
 	SignedMemberList []byte `protobuf:"bytes,2,opt,name=signed_member_list,json=signedMemberList,proto3" json:"signed_member_list,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// It comes with a member list, and holds the agents' keys as of that.
+	Enrolment     *Enrolment `protobuf:"bytes,3,opt,name=enrolment,proto3" json:"enrolment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[25]
+	mi := &file_transport_api_api_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1523,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[25]
+	mi := &file_transport_api_api_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1419,7 +1536,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{25}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *WatchResponse) GetPlanJson() []byte {
@@ -1436,6 +1553,13 @@ func (x *WatchResponse) GetSignedMemberList() []byte {
 	return nil
 }
 
+func (x *WatchResponse) GetEnrolment() *Enrolment {
+	if x != nil {
+		return x.Enrolment
+	}
+	return nil
+}
+
 type ReportRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ReportJson    []byte                 `protobuf:"bytes,1,opt,name=report_json,json=reportJson,proto3" json:"report_json,omitempty"`
@@ -1445,7 +1569,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[26]
+	mi := &file_transport_api_api_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1457,7 +1581,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[26]
+	mi := &file_transport_api_api_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1470,7 +1594,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{26}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReportRequest) GetReportJson() []byte {
@@ -1490,7 +1614,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[27]
+	mi := &file_transport_api_api_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1502,7 +1626,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[27]
+	mi := &file_transport_api_api_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1515,7 +1639,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{27}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ReportResponse) GetBehind() bool {
@@ -1526,16 +1650,18 @@ func (x *ReportResponse) GetBehind() bool {
 }
 
 type CredentialRequest struct {
-	state         protoimpl.MessageState    `protogen:"open.v1"`
-	Purpose       CredentialRequest_Purpose `protobuf:"varint,1,opt,name=purpose,proto3,enum=sealer.v1.CredentialRequest_Purpose" json:"purpose,omitempty"`
-	PublicKey     string                    `protobuf:"bytes,2,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
+	state     protoimpl.MessageState    `protogen:"open.v1"`
+	Purpose   CredentialRequest_Purpose `protobuf:"varint,1,opt,name=purpose,proto3,enum=sealer.v1.CredentialRequest_Purpose" json:"purpose,omitempty"`
+	PublicKey string                    `protobuf:"bytes,2,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
+	// The certificate of the CA that is to sign, if not the current one.
+	Signer        string `protobuf:"bytes,10,opt,name=signer,proto3" json:"signer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CredentialRequest) Reset() {
 	*x = CredentialRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[28]
+	mi := &file_transport_api_api_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1673,7 @@ func (x *CredentialRequest) String() string {
 func (*CredentialRequest) ProtoMessage() {}
 
 func (x *CredentialRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[28]
+	mi := &file_transport_api_api_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1686,7 @@ func (x *CredentialRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialRequest.ProtoReflect.Descriptor instead.
 func (*CredentialRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{28}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CredentialRequest) GetPurpose() CredentialRequest_Purpose {
@@ -1577,6 +1703,13 @@ func (x *CredentialRequest) GetPublicKey() string {
 	return ""
 }
 
+func (x *CredentialRequest) GetSigner() string {
+	if x != nil {
+		return x.Signer
+	}
+	return ""
+}
+
 type CredentialResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cert          string                 `protobuf:"bytes,1,opt,name=cert,proto3" json:"cert,omitempty"`
@@ -1586,7 +1719,7 @@ type CredentialResponse struct {
 
 func (x *CredentialResponse) Reset() {
 	*x = CredentialResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[29]
+	mi := &file_transport_api_api_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1598,7 +1731,7 @@ func (x *CredentialResponse) String() string {
 func (*CredentialResponse) ProtoMessage() {}
 
 func (x *CredentialResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[29]
+	mi := &file_transport_api_api_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1611,7 +1744,7 @@ func (x *CredentialResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialResponse.ProtoReflect.Descriptor instead.
 func (*CredentialResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{29}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CredentialResponse) GetCert() string {
@@ -1630,7 +1763,7 @@ type EstablishRequest struct {
 
 func (x *EstablishRequest) Reset() {
 	*x = EstablishRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[30]
+	mi := &file_transport_api_api_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1642,7 +1775,7 @@ func (x *EstablishRequest) String() string {
 func (*EstablishRequest) ProtoMessage() {}
 
 func (x *EstablishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[30]
+	mi := &file_transport_api_api_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1655,7 +1788,7 @@ func (x *EstablishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstablishRequest.ProtoReflect.Descriptor instead.
 func (*EstablishRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{30}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *EstablishRequest) GetBootstrapSecretsJson() []byte {
@@ -1673,7 +1806,7 @@ type EstablishResponse struct {
 
 func (x *EstablishResponse) Reset() {
 	*x = EstablishResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[31]
+	mi := &file_transport_api_api_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1685,7 +1818,7 @@ func (x *EstablishResponse) String() string {
 func (*EstablishResponse) ProtoMessage() {}
 
 func (x *EstablishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[31]
+	mi := &file_transport_api_api_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1698,7 +1831,7 @@ func (x *EstablishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstablishResponse.ProtoReflect.Descriptor instead.
 func (*EstablishResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{31}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{33}
 }
 
 type RelayRequest struct {
@@ -1711,7 +1844,7 @@ type RelayRequest struct {
 
 func (x *RelayRequest) Reset() {
 	*x = RelayRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[32]
+	mi := &file_transport_api_api_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +1856,7 @@ func (x *RelayRequest) String() string {
 func (*RelayRequest) ProtoMessage() {}
 
 func (x *RelayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[32]
+	mi := &file_transport_api_api_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +1869,7 @@ func (x *RelayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RelayRequest.ProtoReflect.Descriptor instead.
 func (*RelayRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{32}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *RelayRequest) GetAgentId() string {
@@ -1761,7 +1894,7 @@ type CAsRequest struct {
 
 func (x *CAsRequest) Reset() {
 	*x = CAsRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[33]
+	mi := &file_transport_api_api_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1773,7 +1906,7 @@ func (x *CAsRequest) String() string {
 func (*CAsRequest) ProtoMessage() {}
 
 func (x *CAsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[33]
+	mi := &file_transport_api_api_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1786,7 +1919,7 @@ func (x *CAsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CAsRequest.ProtoReflect.Descriptor instead.
 func (*CAsRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{33}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{35}
 }
 
 type CAsResponse struct {
@@ -1798,7 +1931,7 @@ type CAsResponse struct {
 
 func (x *CAsResponse) Reset() {
 	*x = CAsResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[34]
+	mi := &file_transport_api_api_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1810,7 +1943,7 @@ func (x *CAsResponse) String() string {
 func (*CAsResponse) ProtoMessage() {}
 
 func (x *CAsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[34]
+	mi := &file_transport_api_api_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1823,7 +1956,7 @@ func (x *CAsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CAsResponse.ProtoReflect.Descriptor instead.
 func (*CAsResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{34}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CAsResponse) GetKubernetesJson() []byte {
@@ -1862,7 +1995,7 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\tdata_root\x18\x03 \x01(\tR\bdataRoot\".\n" +
 	"\rClaimResponse\x12\x1d\n" +
 	"\n" +
-	"cluster_id\x18\x01 \x01(\tR\tclusterId\"\xe4\x01\n" +
+	"cluster_id\x18\x01 \x01(\tR\tclusterId\"\x8e\x02\n" +
 	"\tEnrolment\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12!\n" +
@@ -1872,7 +2005,8 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\n" +
 	"gossip_key\x18\x05 \x01(\fR\tgossipKey\x12,\n" +
 	"\x12signed_member_list\x18\x06 \x01(\fR\x10signedMemberList\x12\x1b\n" +
-	"\tdata_root\x18\a \x01(\tR\bdataRoot\"\x0f\n" +
+	"\tdata_root\x18\a \x01(\tR\bdataRoot\x12(\n" +
+	"\x10spare_gossip_key\x18\b \x01(\fR\x0espareGossipKey\"\x0f\n" +
 	"\rEnrolResponse\"\x12\n" +
 	"\x10BootstrapRequest\"\x13\n" +
 	"\x11BootstrapResponse\"\x13\n" +
@@ -1907,13 +2041,15 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\fViewResponse\x12\x1b\n" +
 	"\tspec_json\x18\x01 \x01(\fR\bspecJson\x12\x1f\n" +
 	"\vstatus_json\x18\x02 \x01(\fR\n" +
-	"statusJson\"\xb0\x01\n" +
+	"statusJson\"\xd0\x01\n" +
 	"\fApplyRequest\x12\x1b\n" +
 	"\tspec_json\x18\x01 \x01(\fR\bspecJson\x12'\n" +
 	"\x0fseen_generation\x18\x02 \x01(\x04R\x0eseenGeneration\x12!\n" +
 	"\frestore_json\x18\x03 \x01(\fR\vrestoreJson\x12'\n" +
 	"\x0fkubernetes_json\x18\x04 \x01(\fR\x0ekubernetesJson\x12\x0e\n" +
-	"\x02by\x18\x05 \x01(\tR\x02by\"/\n" +
+	"\x02by\x18\x05 \x01(\tR\x02by\x12\x1e\n" +
+	"\vown_ca_json\x18\n" +
+	" \x01(\fR\townCaJson\"/\n" +
 	"\rApplyResponse\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
@@ -1921,26 +2057,35 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\fPauseRequest\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\"\x0f\n" +
-	"\rPauseResponse\"H\n" +
+	"\rPauseResponse\"2\n" +
+	"\rRotateRequest\x12!\n" +
+	"\frequest_json\x18\x01 \x01(\fR\vrequestJson\"9\n" +
+	"\x0eRotateResponse\x12'\n" +
+	"\x0fdependents_json\x18\x01 \x01(\fR\x0edependentsJson\"H\n" +
 	"\fAdmitRequest\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12\x1d\n" +
 	"\n" +
-	"public_key\x18\x02 \x01(\tR\tpublicKey\"k\n" +
+	"public_key\x18\x02 \x01(\tR\tpublicKey\"\x8a\x01\n" +
 	"\fWatchRequest\x12&\n" +
 	"\x0fplan_stamp_json\x18\x01 \x01(\fR\rplanStampJson\x123\n" +
-	"\x16member_list_stamp_json\x18\x02 \x01(\fR\x13memberListStampJson\"Z\n" +
+	"\x16member_list_stamp_json\x18\x02 \x01(\fR\x13memberListStampJson\x12\x1d\n" +
+	"\n" +
+	"public_key\x18\x03 \x01(\tR\tpublicKey\"\x8e\x01\n" +
 	"\rWatchResponse\x12\x1b\n" +
 	"\tplan_json\x18\x01 \x01(\fR\bplanJson\x12,\n" +
-	"\x12signed_member_list\x18\x02 \x01(\fR\x10signedMemberList\"0\n" +
+	"\x12signed_member_list\x18\x02 \x01(\fR\x10signedMemberList\x122\n" +
+	"\tenrolment\x18\x03 \x01(\v2\x14.sealer.v1.EnrolmentR\tenrolment\"0\n" +
 	"\rReportRequest\x12\x1f\n" +
 	"\vreport_json\x18\x01 \x01(\fR\n" +
 	"reportJson\"(\n" +
 	"\x0eReportResponse\x12\x16\n" +
-	"\x06behind\x18\x01 \x01(\bR\x06behind\"\xc4\x01\n" +
+	"\x06behind\x18\x01 \x01(\bR\x06behind\"\xdc\x01\n" +
 	"\x11CredentialRequest\x12>\n" +
 	"\apurpose\x18\x01 \x01(\x0e2$.sealer.v1.CredentialRequest.PurposeR\apurpose\x12\x1d\n" +
 	"\n" +
-	"public_key\x18\x02 \x01(\tR\tpublicKey\"P\n" +
+	"public_key\x18\x02 \x01(\tR\tpublicKey\x12\x16\n" +
+	"\x06signer\x18\n" +
+	" \x01(\tR\x06signer\"P\n" +
 	"\aPurpose\x12\x17\n" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fPURPOSE_KUBELET\x10\x01\x12\x17\n" +
@@ -1968,11 +2113,12 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\tIssueUser\x12\x1b.sealer.v1.IssueUserRequest\x1a\x1d.sealer.v1.KubeconfigResponse\x12?\n" +
 	"\x06Backup\x12\x18.sealer.v1.BackupRequest\x1a\x19.sealer.v1.BackupResponse0\x01\x12@\n" +
 	"\aHistory\x12\x19.sealer.v1.HistoryRequest\x1a\x1a.sealer.v1.HistoryResponse\x12:\n" +
-	"\x06Tunnel\x12\x15.sealer.v1.TunnelData\x1a\x15.sealer.v1.TunnelData(\x010\x012\xf2\x01\n" +
+	"\x06Tunnel\x12\x15.sealer.v1.TunnelData\x1a\x15.sealer.v1.TunnelData(\x010\x012\xb1\x02\n" +
 	"\aCluster\x127\n" +
 	"\x04View\x12\x16.sealer.v1.ViewRequest\x1a\x17.sealer.v1.ViewResponse\x12:\n" +
 	"\x05Apply\x12\x17.sealer.v1.ApplyRequest\x1a\x18.sealer.v1.ApplyResponse\x12:\n" +
-	"\x05Pause\x12\x17.sealer.v1.PauseRequest\x1a\x18.sealer.v1.PauseResponse\x126\n" +
+	"\x05Pause\x12\x17.sealer.v1.PauseRequest\x1a\x18.sealer.v1.PauseResponse\x12=\n" +
+	"\x06Rotate\x12\x18.sealer.v1.RotateRequest\x1a\x19.sealer.v1.RotateResponse\x126\n" +
 	"\x05Admit\x12\x17.sealer.v1.AdmitRequest\x1a\x14.sealer.v1.Enrolment2\xce\x01\n" +
 	"\x06Member\x12:\n" +
 	"\x05Watch\x12\x17.sealer.v1.WatchRequest\x1a\x18.sealer.v1.WatchResponse\x12=\n" +
@@ -1999,7 +2145,7 @@ func file_transport_api_api_proto_rawDescGZIP() []byte {
 }
 
 var file_transport_api_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_transport_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_transport_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_transport_api_api_proto_goTypes = []any{
 	(CredentialRequest_Purpose)(0), // 0: sealer.v1.CredentialRequest.Purpose
 	(*JoinRequest)(nil),            // 1: sealer.v1.JoinRequest
@@ -2025,66 +2171,71 @@ var file_transport_api_api_proto_goTypes = []any{
 	(*ApplyResponse)(nil),          // 21: sealer.v1.ApplyResponse
 	(*PauseRequest)(nil),           // 22: sealer.v1.PauseRequest
 	(*PauseResponse)(nil),          // 23: sealer.v1.PauseResponse
-	(*AdmitRequest)(nil),           // 24: sealer.v1.AdmitRequest
-	(*WatchRequest)(nil),           // 25: sealer.v1.WatchRequest
-	(*WatchResponse)(nil),          // 26: sealer.v1.WatchResponse
-	(*ReportRequest)(nil),          // 27: sealer.v1.ReportRequest
-	(*ReportResponse)(nil),         // 28: sealer.v1.ReportResponse
-	(*CredentialRequest)(nil),      // 29: sealer.v1.CredentialRequest
-	(*CredentialResponse)(nil),     // 30: sealer.v1.CredentialResponse
-	(*EstablishRequest)(nil),       // 31: sealer.v1.EstablishRequest
-	(*EstablishResponse)(nil),      // 32: sealer.v1.EstablishResponse
-	(*RelayRequest)(nil),           // 33: sealer.v1.RelayRequest
-	(*CAsRequest)(nil),             // 34: sealer.v1.CAsRequest
-	(*CAsResponse)(nil),            // 35: sealer.v1.CAsResponse
+	(*RotateRequest)(nil),          // 24: sealer.v1.RotateRequest
+	(*RotateResponse)(nil),         // 25: sealer.v1.RotateResponse
+	(*AdmitRequest)(nil),           // 26: sealer.v1.AdmitRequest
+	(*WatchRequest)(nil),           // 27: sealer.v1.WatchRequest
+	(*WatchResponse)(nil),          // 28: sealer.v1.WatchResponse
+	(*ReportRequest)(nil),          // 29: sealer.v1.ReportRequest
+	(*ReportResponse)(nil),         // 30: sealer.v1.ReportResponse
+	(*CredentialRequest)(nil),      // 31: sealer.v1.CredentialRequest
+	(*CredentialResponse)(nil),     // 32: sealer.v1.CredentialResponse
+	(*EstablishRequest)(nil),       // 33: sealer.v1.EstablishRequest
+	(*EstablishResponse)(nil),      // 34: sealer.v1.EstablishResponse
+	(*RelayRequest)(nil),           // 35: sealer.v1.RelayRequest
+	(*CAsRequest)(nil),             // 36: sealer.v1.CAsRequest
+	(*CAsResponse)(nil),            // 37: sealer.v1.CAsResponse
 }
 var file_transport_api_api_proto_depIdxs = []int32{
-	0,  // 0: sealer.v1.CredentialRequest.purpose:type_name -> sealer.v1.CredentialRequest.Purpose
-	2,  // 1: sealer.v1.Host.Describe:input_type -> sealer.v1.DescribeRequest
-	4,  // 2: sealer.v1.Host.Claim:input_type -> sealer.v1.ClaimRequest
-	6,  // 3: sealer.v1.Host.Enrol:input_type -> sealer.v1.Enrolment
-	8,  // 4: sealer.v1.Host.Bootstrap:input_type -> sealer.v1.BootstrapRequest
-	10, // 5: sealer.v1.Host.Kubeconfig:input_type -> sealer.v1.KubeconfigRequest
-	12, // 6: sealer.v1.Host.IssueUser:input_type -> sealer.v1.IssueUserRequest
-	13, // 7: sealer.v1.Host.Backup:input_type -> sealer.v1.BackupRequest
-	15, // 8: sealer.v1.Host.History:input_type -> sealer.v1.HistoryRequest
-	17, // 9: sealer.v1.Host.Tunnel:input_type -> sealer.v1.TunnelData
-	18, // 10: sealer.v1.Cluster.View:input_type -> sealer.v1.ViewRequest
-	20, // 11: sealer.v1.Cluster.Apply:input_type -> sealer.v1.ApplyRequest
-	22, // 12: sealer.v1.Cluster.Pause:input_type -> sealer.v1.PauseRequest
-	24, // 13: sealer.v1.Cluster.Admit:input_type -> sealer.v1.AdmitRequest
-	25, // 14: sealer.v1.Member.Watch:input_type -> sealer.v1.WatchRequest
-	27, // 15: sealer.v1.Member.Report:input_type -> sealer.v1.ReportRequest
-	29, // 16: sealer.v1.Member.Credential:input_type -> sealer.v1.CredentialRequest
-	31, // 17: sealer.v1.Master.Establish:input_type -> sealer.v1.EstablishRequest
-	33, // 18: sealer.v1.Master.Relay:input_type -> sealer.v1.RelayRequest
-	34, // 19: sealer.v1.Master.CAs:input_type -> sealer.v1.CAsRequest
-	1,  // 20: sealer.v1.Joining.Join:input_type -> sealer.v1.JoinRequest
-	3,  // 21: sealer.v1.Host.Describe:output_type -> sealer.v1.DescribeResponse
-	5,  // 22: sealer.v1.Host.Claim:output_type -> sealer.v1.ClaimResponse
-	7,  // 23: sealer.v1.Host.Enrol:output_type -> sealer.v1.EnrolResponse
-	9,  // 24: sealer.v1.Host.Bootstrap:output_type -> sealer.v1.BootstrapResponse
-	11, // 25: sealer.v1.Host.Kubeconfig:output_type -> sealer.v1.KubeconfigResponse
-	11, // 26: sealer.v1.Host.IssueUser:output_type -> sealer.v1.KubeconfigResponse
-	14, // 27: sealer.v1.Host.Backup:output_type -> sealer.v1.BackupResponse
-	16, // 28: sealer.v1.Host.History:output_type -> sealer.v1.HistoryResponse
-	17, // 29: sealer.v1.Host.Tunnel:output_type -> sealer.v1.TunnelData
-	19, // 30: sealer.v1.Cluster.View:output_type -> sealer.v1.ViewResponse
-	21, // 31: sealer.v1.Cluster.Apply:output_type -> sealer.v1.ApplyResponse
-	23, // 32: sealer.v1.Cluster.Pause:output_type -> sealer.v1.PauseResponse
-	6,  // 33: sealer.v1.Cluster.Admit:output_type -> sealer.v1.Enrolment
-	26, // 34: sealer.v1.Member.Watch:output_type -> sealer.v1.WatchResponse
-	28, // 35: sealer.v1.Member.Report:output_type -> sealer.v1.ReportResponse
-	30, // 36: sealer.v1.Member.Credential:output_type -> sealer.v1.CredentialResponse
-	32, // 37: sealer.v1.Master.Establish:output_type -> sealer.v1.EstablishResponse
-	28, // 38: sealer.v1.Master.Relay:output_type -> sealer.v1.ReportResponse
-	35, // 39: sealer.v1.Master.CAs:output_type -> sealer.v1.CAsResponse
-	6,  // 40: sealer.v1.Joining.Join:output_type -> sealer.v1.Enrolment
-	21, // [21:41] is the sub-list for method output_type
-	1,  // [1:21] is the sub-list for method input_type
-	1,  // [1:1] is the sub-list for extension type_name
-	1,  // [1:1] is the sub-list for extension extendee
-	0,  // [0:1] is the sub-list for field type_name
+	6,  // 0: sealer.v1.WatchResponse.enrolment:type_name -> sealer.v1.Enrolment
+	0,  // 1: sealer.v1.CredentialRequest.purpose:type_name -> sealer.v1.CredentialRequest.Purpose
+	2,  // 2: sealer.v1.Host.Describe:input_type -> sealer.v1.DescribeRequest
+	4,  // 3: sealer.v1.Host.Claim:input_type -> sealer.v1.ClaimRequest
+	6,  // 4: sealer.v1.Host.Enrol:input_type -> sealer.v1.Enrolment
+	8,  // 5: sealer.v1.Host.Bootstrap:input_type -> sealer.v1.BootstrapRequest
+	10, // 6: sealer.v1.Host.Kubeconfig:input_type -> sealer.v1.KubeconfigRequest
+	12, // 7: sealer.v1.Host.IssueUser:input_type -> sealer.v1.IssueUserRequest
+	13, // 8: sealer.v1.Host.Backup:input_type -> sealer.v1.BackupRequest
+	15, // 9: sealer.v1.Host.History:input_type -> sealer.v1.HistoryRequest
+	17, // 10: sealer.v1.Host.Tunnel:input_type -> sealer.v1.TunnelData
+	18, // 11: sealer.v1.Cluster.View:input_type -> sealer.v1.ViewRequest
+	20, // 12: sealer.v1.Cluster.Apply:input_type -> sealer.v1.ApplyRequest
+	22, // 13: sealer.v1.Cluster.Pause:input_type -> sealer.v1.PauseRequest
+	24, // 14: sealer.v1.Cluster.Rotate:input_type -> sealer.v1.RotateRequest
+	26, // 15: sealer.v1.Cluster.Admit:input_type -> sealer.v1.AdmitRequest
+	27, // 16: sealer.v1.Member.Watch:input_type -> sealer.v1.WatchRequest
+	29, // 17: sealer.v1.Member.Report:input_type -> sealer.v1.ReportRequest
+	31, // 18: sealer.v1.Member.Credential:input_type -> sealer.v1.CredentialRequest
+	33, // 19: sealer.v1.Master.Establish:input_type -> sealer.v1.EstablishRequest
+	35, // 20: sealer.v1.Master.Relay:input_type -> sealer.v1.RelayRequest
+	36, // 21: sealer.v1.Master.CAs:input_type -> sealer.v1.CAsRequest
+	1,  // 22: sealer.v1.Joining.Join:input_type -> sealer.v1.JoinRequest
+	3,  // 23: sealer.v1.Host.Describe:output_type -> sealer.v1.DescribeResponse
+	5,  // 24: sealer.v1.Host.Claim:output_type -> sealer.v1.ClaimResponse
+	7,  // 25: sealer.v1.Host.Enrol:output_type -> sealer.v1.EnrolResponse
+	9,  // 26: sealer.v1.Host.Bootstrap:output_type -> sealer.v1.BootstrapResponse
+	11, // 27: sealer.v1.Host.Kubeconfig:output_type -> sealer.v1.KubeconfigResponse
+	11, // 28: sealer.v1.Host.IssueUser:output_type -> sealer.v1.KubeconfigResponse
+	14, // 29: sealer.v1.Host.Backup:output_type -> sealer.v1.BackupResponse
+	16, // 30: sealer.v1.Host.History:output_type -> sealer.v1.HistoryResponse
+	17, // 31: sealer.v1.Host.Tunnel:output_type -> sealer.v1.TunnelData
+	19, // 32: sealer.v1.Cluster.View:output_type -> sealer.v1.ViewResponse
+	21, // 33: sealer.v1.Cluster.Apply:output_type -> sealer.v1.ApplyResponse
+	23, // 34: sealer.v1.Cluster.Pause:output_type -> sealer.v1.PauseResponse
+	25, // 35: sealer.v1.Cluster.Rotate:output_type -> sealer.v1.RotateResponse
+	6,  // 36: sealer.v1.Cluster.Admit:output_type -> sealer.v1.Enrolment
+	28, // 37: sealer.v1.Member.Watch:output_type -> sealer.v1.WatchResponse
+	30, // 38: sealer.v1.Member.Report:output_type -> sealer.v1.ReportResponse
+	32, // 39: sealer.v1.Member.Credential:output_type -> sealer.v1.CredentialResponse
+	34, // 40: sealer.v1.Master.Establish:output_type -> sealer.v1.EstablishResponse
+	30, // 41: sealer.v1.Master.Relay:output_type -> sealer.v1.ReportResponse
+	37, // 42: sealer.v1.Master.CAs:output_type -> sealer.v1.CAsResponse
+	6,  // 43: sealer.v1.Joining.Join:output_type -> sealer.v1.Enrolment
+	23, // [23:44] is the sub-list for method output_type
+	2,  // [2:23] is the sub-list for method input_type
+	2,  // [2:2] is the sub-list for extension type_name
+	2,  // [2:2] is the sub-list for extension extendee
+	0,  // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_transport_api_api_proto_init() }
@@ -2098,7 +2249,7 @@ func file_transport_api_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_transport_api_api_proto_rawDesc), len(file_transport_api_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   35,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   5,
 		},

@@ -448,10 +448,11 @@ var Host_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Cluster_View_FullMethodName  = "/sealer.v1.Cluster/View"
-	Cluster_Apply_FullMethodName = "/sealer.v1.Cluster/Apply"
-	Cluster_Pause_FullMethodName = "/sealer.v1.Cluster/Pause"
-	Cluster_Admit_FullMethodName = "/sealer.v1.Cluster/Admit"
+	Cluster_View_FullMethodName   = "/sealer.v1.Cluster/View"
+	Cluster_Apply_FullMethodName  = "/sealer.v1.Cluster/Apply"
+	Cluster_Pause_FullMethodName  = "/sealer.v1.Cluster/Pause"
+	Cluster_Rotate_FullMethodName = "/sealer.v1.Cluster/Rotate"
+	Cluster_Admit_FullMethodName  = "/sealer.v1.Cluster/Admit"
 )
 
 // ClusterClient is the client API for Cluster service.
@@ -465,6 +466,8 @@ type ClusterClient interface {
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
 	// Pause stops or resumes all repair.
 	Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*PauseResponse, error)
+	// Rotate begins or cancels a rotation of keys, or retires the old ones.
+	Rotate(ctx context.Context, in *RotateRequest, opts ...grpc.CallOption) (*RotateResponse, error)
 	// Admit issues what an agent on the member list needs to enrol.
 	Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*Enrolment, error)
 }
@@ -507,6 +510,16 @@ func (c *clusterClient) Pause(ctx context.Context, in *PauseRequest, opts ...grp
 	return out, nil
 }
 
+func (c *clusterClient) Rotate(ctx context.Context, in *RotateRequest, opts ...grpc.CallOption) (*RotateResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RotateResponse)
+	err := c.cc.Invoke(ctx, Cluster_Rotate_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clusterClient) Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*Enrolment, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Enrolment)
@@ -528,6 +541,8 @@ type ClusterServer interface {
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)
 	// Pause stops or resumes all repair.
 	Pause(context.Context, *PauseRequest) (*PauseResponse, error)
+	// Rotate begins or cancels a rotation of keys, or retires the old ones.
+	Rotate(context.Context, *RotateRequest) (*RotateResponse, error)
 	// Admit issues what an agent on the member list needs to enrol.
 	Admit(context.Context, *AdmitRequest) (*Enrolment, error)
 	mustEmbedUnimplementedClusterServer()
@@ -548,6 +563,9 @@ func (UnimplementedClusterServer) Apply(context.Context, *ApplyRequest) (*ApplyR
 }
 func (UnimplementedClusterServer) Pause(context.Context, *PauseRequest) (*PauseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Pause not implemented")
+}
+func (UnimplementedClusterServer) Rotate(context.Context, *RotateRequest) (*RotateResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Rotate not implemented")
 }
 func (UnimplementedClusterServer) Admit(context.Context, *AdmitRequest) (*Enrolment, error) {
 	return nil, status.Error(codes.Unimplemented, "method Admit not implemented")
@@ -627,6 +645,24 @@ func _Cluster_Pause_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Cluster_Rotate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RotateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Rotate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Rotate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Rotate(ctx, req.(*RotateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Cluster_Admit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AdmitRequest)
 	if err := dec(in); err != nil {
@@ -663,6 +699,10 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Pause",
 			Handler:    _Cluster_Pause_Handler,
+		},
+		{
+			MethodName: "Rotate",
+			Handler:    _Cluster_Rotate_Handler,
 		},
 		{
 			MethodName: "Admit",

@@ -5,6 +5,7 @@
 package gossip
 
 import (
+	"slices"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,8 @@ type Config struct {
 	Address netip.AddrPort
 	// Key is the cluster's AES key, of 16, 24 or 32 bytes.
 	Key []byte
+	// SpareKey, if set, is heard too.
+	SpareKey []byte
 	// Peers gives the member list's addresses, and is called up to a few times a second.
 	// Those that are not alive are joined again and again, so partitions heal.
 	Peers func() []netip.AddrPort
@@ -48,6 +51,7 @@ type Hint struct {
 // Group is this agent's membership. Its methods are safe for concurrent use.
 type Group struct {
 	list    *memberlist.Memberlist
+	keyring *memberlist.Keyring
 	members *members
 	peers   func() []netip.AddrPort
 	log     *slog.Logger
@@ -70,8 +74,13 @@ func Start(c Config) (*Group, error) {
 	}
 	g := &Group{members: newMembers(), peers: c.Peers, log: c.Log, changed: make(chan struct{}, 1)}
 
+	spare := slices.DeleteFunc([][]byte{c.SpareKey}, func(key []byte) bool { return key == nil })
+	var err error
+	if g.keyring, err = memberlist.NewKeyring(spare, c.Key); err != nil {
+		return nil, fmt.Errorf("gossip key: %w", err)
+	}
 	mc := memberlist.DefaultLANConfig()
-	mc.Name, mc.Label, mc.SecretKey = c.ID, fmt.Sprint(c.ClusterID, "/", release.Format), c.Key
+	mc.Name, mc.Label, mc.Keyring = c.ID, fmt.Sprint(c.ClusterID, "/", release.Format), g.keyring
 	mc.BindAddr, mc.BindPort = c.Address.Addr().Unmap().String(), int(c.Address.Port())
 	mc.AdvertiseAddr, mc.AdvertisePort = mc.BindAddr, mc.BindPort
 	// Who is alive is only a hint, and each probe wakes two idle hosts.
@@ -80,7 +89,6 @@ func Start(c Config) (*Group, error) {
 	mc.DeadNodeReclaimTime = time.Second
 	mc.Delegate, mc.Events = g.members, g.members
 	mc.Logger = slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug)
-	var err error
 	if g.list, err = memberlist.Create(mc); err != nil {
 		return nil, fmt.Errorf("start gossip on %s: %w", c.Address, err)
 	}

@@ -3,6 +3,7 @@
 package mesh
 
 import (
+	"sync/atomic"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -34,8 +35,7 @@ type Config struct {
 // Mesh is one agent's view of its peers. It is safe for concurrent use.
 type Mesh struct {
 	self pki.Member
-	cert tls.Certificate
-	pool *x509.CertPool
+	identity atomic.Pointer[identity]
 
 	mu         sync.Mutex
 	memberList *pki.Directory
@@ -46,26 +46,22 @@ type Mesh struct {
 
 // New checks the credentials and returns a mesh with no connections yet.
 func New(c Config) (*Mesh, error) {
-	cert, err := tls.X509KeyPair([]byte(c.Cert), []byte(c.Key))
-	if err != nil {
-		return nil, fmt.Errorf("load the agent's certificate: %w", err)
-	}
-	pool, err := pki.Pool(c.CACert)
+	id, err := newIdentity(c)
 	if err != nil {
 		return nil, err
 	}
-	self, ok := c.MemberList.Member(cert.Leaf.Subject.CommonName)
+	self, ok := c.MemberList.Member(id.cert.Leaf.Subject.CommonName)
 	if !ok {
-		return nil, fmt.Errorf("agent %s is not on the member list", cert.Leaf.Subject.CommonName)
+		return nil, fmt.Errorf("agent %s is not on the member list", id.cert.Leaf.Subject.CommonName)
 	}
-	return &Mesh{
+	m := &Mesh{
 		self:         self,
-		cert:         cert,
-		pool:         pool,
 		memberList:   pki.NewDirectory(c.MemberList),
 		conns:        map[string]*grpc.ClientConn{},
 		otherFormats: map[string]time.Time{},
-	}, nil
+	}
+	m.identity.Store(id)
+	return m, nil
 }
 
 // Self is this agent.
@@ -105,7 +101,7 @@ func (m *Mesh) Conn(id string) (*grpc.ClientConn, error) {
 		return nil, fmt.Errorf("agent %s is not on the member list", id)
 	}
 	conn, err := grpc.NewClient("passthrough:///"+netip.AddrPortFrom(peer.IP, plan.AgentPort).String(),
-		grpc.WithTransportCredentials(credentials.NewTLS(clientTLS(id, m.pool, m.cert))),
+		grpc.WithTransportCredentials(credentials.NewTLS(m.clientTLS(id))),
 		grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(api.MaxMessageBytes)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
@@ -135,23 +131,30 @@ func (m *Mesh) Close() {
 func clientTLS(id string, roots *x509.CertPool, own ...tls.Certificate) *tls.Config {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS13, Certificates: own, RootCAs: roots, ServerName: id,
-		NextProtos: protocols(), VerifyConnection: checkFormat,
+		NextProtos: protocols(), VerifyConnection: checkPeer,
 	}
 }
 
+func (m *Mesh) clientTLS(id string) *tls.Config {
+	own := m.identity.Load()
+	return clientTLS(id, own.pool, own.cert)
+}
+
 func (m *Mesh) serverTLS() *tls.Config {
-	return &tls.Config{
-		MinVersion:   tls.VersionTLS13,
-		Certificates: []tls.Certificate{m.cert},
-		ClientCAs:    m.pool,
-		ClientAuth:   tls.RequireAndVerifyClientCert,
-		NextProtos:   protocols(),
-	}
+	return m.current(func(own *identity) *tls.Config {
+		return &tls.Config{
+			MinVersion:   tls.VersionTLS13,
+			Certificates: []tls.Certificate{own.cert},
+			ClientCAs:    own.pool,
+			ClientAuth:   tls.RequireAndVerifyClientCert,
+			NextProtos:   protocols(),
+		}
+	})
 }
 
 // member identifies the peer of a finished handshake.
 func (m *Mesh) member(state tls.ConnectionState) (pki.Member, bool) {
-	if len(state.VerifiedChains) == 0 {
+	if !m.identity.Load().stillTrusts(state) || !pki.HasOwnKey(state.VerifiedChains[0][0]) {
 		return pki.Member{}, false
 	}
 	m.mu.Lock()

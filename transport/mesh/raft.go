@@ -47,7 +47,7 @@ func (s *raftStream) Addr() net.Addr { return raftAddr(RaftAddress(s.mesh.self.I
 
 func (s *raftStream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	id, hostPort, _ := strings.Cut(string(address), "@")
-	return tls.DialWithDialer(&net.Dialer{Timeout: timeout}, "tcp", hostPort, clientTLS(id, s.mesh.pool, s.mesh.cert))
+	return tls.DialWithDialer(&net.Dialer{Timeout: timeout}, "tcp", hostPort, s.mesh.clientTLS(id))
 }
 
 // masterConn yields bytes only while its peer is a master on the member list, and of this format.

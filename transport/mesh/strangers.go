@@ -15,12 +15,14 @@ const maxAnonymousBytes = 64 << 10
 
 // NewAnonymousServer proves who this agent is, and asks no caller for a certificate.
 func (m *Mesh) NewAnonymousServer() *grpc.Server {
-	config := &tls.Config{
-		MinVersion:       tls.VersionTLS13,
-		Certificates:     []tls.Certificate{m.cert},
-		NextProtos:       protocols(),
-		VerifyConnection: checkFormat,
-	}
+	config := m.current(func(own *identity) *tls.Config {
+		return &tls.Config{
+			MinVersion:       tls.VersionTLS13,
+			Certificates:     []tls.Certificate{own.cert},
+			NextProtos:       protocols(),
+			VerifyConnection: checkFormat,
+		}
+	})
 	return grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(config)),
 		grpc.ConnectionTimeout(handshakeTimeout),

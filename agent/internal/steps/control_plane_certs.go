@@ -128,6 +128,9 @@ func (j job) ensureKubeconfigs(ctx context.Context, renew bool) error {
 				return err
 			}
 		}
+		if err := j.ensureTrustedCAs(path); err != nil {
+			return err
+		}
 		if j.Host.Journal.Read().Restarts[pod] {
 			if err := j.stopStaticPod(ctx, pod); err != nil {
 				return err

@@ -42,7 +42,7 @@ func (j job) ensureCredential(ctx context.Context, c credential) error {
 			j.Host.Permit = j.permits.Renewal
 		}
 		key := pki.NewKeyPair()
-		cert, err := j.Masters.Credential(ctx, c.purpose, key.Public)
+		cert, err := j.requestCertificate(ctx, c.purpose, key.Public)
 		if err != nil {
 			return err
 		}
@@ -56,8 +56,13 @@ func (j job) ensureCredential(ctx context.Context, c credential) error {
 		}
 	}
 	const name = "default"
+	cluster := &clientcmdapi.Cluster{Server: "https://" + plan.APIProxy().String(), CertificateAuthority: caCertPath}
+	// A client reads its CAs once, and starts afresh when its kubeconfig changes.
+	if bundle := j.plan.TrustedCAs(); bundle != "" {
+		cluster.CertificateAuthority, cluster.CertificateAuthorityData = "", []byte(bundle)
+	}
 	config, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: "https://" + plan.APIProxy().String(), CertificateAuthority: caCertPath}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificate: c.path, ClientKey: c.path}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
@@ -75,7 +80,7 @@ const (
 	current validity = iota
 	// outOfDate ends within the margin, or was issued while the clock was ahead.
 	outOfDate
-	// broken is missing, does not fit its key, or is from another CA.
+	// broken is missing, does not fit its key, or is not from the CA that signs now, which is the first in its file.
 	broken
 )
 

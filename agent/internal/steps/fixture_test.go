@@ -42,8 +42,12 @@ type cluster struct {
 	store *image.Store
 }
 
-func (c *cluster) Credential(_ context.Context, _ api.CredentialRequest_Purpose, publicKey string) (string, error) {
-	return c.keys.IssueNode("node", publicKey)
+func (c *cluster) Credential(_ context.Context, request *api.CredentialRequest) (string, error) {
+	keys, err := c.keys.Under(plan.Trust{plan.KubernetesCA: {request.GetSigner()}})
+	if err != nil {
+		return "", err
+	}
+	return keys.IssueNode("node", request.GetPublicKey())
 }
 
 func (c *cluster) CAs(context.Context) (pki.Kubernetes, error) { return c.keys, nil }

@@ -76,7 +76,7 @@ func (j job) startKubelet(ctx context.Context, input plan.KubeletInput) error {
 	}
 	if err := j.Host.Generated(
 		"kubelet",
-		fmt.Sprint(input.Config, input.Restored),
+		fmt.Sprint(input.Config, max(input.Restored, input.Tokens)),
 		files,
 		func() error { return j.configureKubelet(ctx, input) },
 	); err != nil {

@@ -25,7 +25,7 @@ import (
 
 // Masters is what steps ask of the control-plane agents.
 type Masters interface {
-	Credential(ctx context.Context, purpose api.CredentialRequest_Purpose, publicKey string) (cert string, err error)
+	Credential(ctx context.Context, request *api.CredentialRequest) (cert string, err error)
 	CAs(ctx context.Context) (pki.Kubernetes, error)
 }
 

@@ -1,9 +1,7 @@
 package steps
 
 import (
-	"bytes"
 	"context"
-	"crypto/tls"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -18,14 +16,19 @@ func init() {
 }
 
 func (j job) writeCAs(ctx context.Context) error {
-	if j.casPresent() {
+	controlPlane, _ := plan.InputOf[plan.ControlPlaneInput](j.plan, plan.WriteControlPlane)
+	if j.casPresent(controlPlane.Trust) {
 		return nil
 	}
 	kubernetes, err := j.Masters.CAs(ctx)
 	if err != nil {
 		return err
 	}
-	for name, content := range kubernetes.Files() {
+	files, err := kubernetes.Files(controlPlane.Trust)
+	if err != nil {
+		return err
+	}
+	for name, content := range files {
 		mode := fs.FileMode(0o644)
 		if strings.HasSuffix(name, ".key") {
 			mode = 0o600
@@ -38,20 +41,9 @@ func (j job) writeCAs(ctx context.Context) error {
 }
 
 // casPresent needs no other master, so a host converges without quorum.
-func (j job) casPresent() bool {
-	for name := range (pki.Kubernetes{}).Files() {
-		path := filepath.Join(plan.PKIDir, name)
-		content, _ := j.Host.ReadFile(path)
-		// A power cut may leave a file empty, or full of zeros.
-		if len(bytes.Trim(content, "\x00")) == 0 {
-			return false
-		}
-		if base, isCert := strings.CutSuffix(path, ".crt"); isCert {
-			key, _ := j.Host.ReadFile(base + ".key")
-			if _, err := tls.X509KeyPair(content, key); err != nil {
-				return false
-			}
-		}
-	}
-	return true
+func (j job) casPresent(trust plan.Trust) bool {
+	return pki.FilesHold(trust, func(name string) string {
+		content, _ := j.Host.ReadFile(filepath.Join(plan.PKIDir, name))
+		return string(content)
+	})
 }

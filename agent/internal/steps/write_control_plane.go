@@ -51,6 +51,9 @@ func (j job) writeControlPlane(ctx context.Context, input plan.ControlPlaneInput
 	if err := j.ensureCertificates(ctx, strings.Join(input.SANs, " "), renew); err != nil {
 		return err
 	}
+	if err := j.ensureBridge(input.Bridge); err != nil {
+		return err
+	}
 	if err := j.ensureKubeconfigs(ctx, renew); err != nil {
 		return err
 	}

@@ -68,8 +68,8 @@ func (d *daemon) enrolLocked(enrolment *api.Enrolment) error {
 		return status.Error(codes.FailedPrecondition, err.Error())
 	}
 	if m := d.member.Load(); m != nil {
-		// A host that was away while all masters changed has no other way to learn of the new ones.
-		_ = m.agent.AdoptMemberList(enrolment.GetSignedMemberList()) // most often it is no newer
+		// A host that was away while all masters changed, or the old keys were retired, has no other way to learn of the new ones.
+		_ = m.agent.Adopt(enrolment) // most often it is no newer
 		return nil
 	}
 	err := d.activate()
@@ -110,7 +110,7 @@ func (s hostService) IssueUser(_ context.Context, request *api.IssueUserRequest)
 		time.Duration(request.GetLifetimeSeconds())*time.Second,
 		request.GetPublicKey(),
 	)
-	return &api.KubeconfigResponse{CaCert: []byte(keys.CA.Cert), Cert: []byte(cert)}, err
+	return &api.KubeconfigResponse{CaCert: []byte(c.TrustedCAs()), Cert: []byte(cert)}, err
 }
 
 func (s hostService) Backup(request *api.BackupRequest, stream api.Host_BackupServer) error {

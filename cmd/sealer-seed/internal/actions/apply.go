@@ -161,7 +161,7 @@ func (p *proposal) carryOut(
 		}
 	}
 	changed = !p.committed.Spec.Same(p.next) || options.restore != nil
-	request := &api.ApplyRequest{SpecJson: api.Encode(p.next), SeenGeneration: generation}
+	request := &api.ApplyRequest{SpecJson: api.Encode(p.next), SeenGeneration: generation, OwnCaJson: api.Encode(p.ownCA)}
 	if options.restore != nil {
 		err = options.restore.deliver(ctx, p.hosts.Masters(), request)
 	}

@@ -27,6 +27,8 @@ type proposal struct {
 	madeByConfigs []string
 	// volumes are the local ones on the hosts that go.
 	volumes strandedVolumes
+	// ownCA is the operator's, for a cluster that has none yet.
+	ownCA *pki.CA
 }
 
 // proposeOptions are how apply, plan and check differ in making a proposal.
@@ -53,6 +55,9 @@ func (in inputs) propose(ctx context.Context, found fleet.Hosts, options propose
 	// A master that is to go may be the only way to the cluster, and have the public address.
 	p.memberList, p.committed, err = in.ProbeAndView(ctx, found, fleet.ViewOptions{StartAgents: options.startAgents, Reimaged: reimaged})
 	if err != nil {
+		return p, err
+	}
+	if p.ownCA, err = p.caToInstall(in.Fleet, options.restore); err != nil {
 		return p, err
 	}
 	committed := p.committed.Spec

@@ -97,7 +97,7 @@ func (r *restoration) belongsTo(name string, network plan.Network) error {
 
 // fits refuses what only the hosts can tell.
 func (r *restoration) fits(p proposal) error {
-	if ca := p.committed.Status.CAFingerprint; ca != "" && ca != plan.Fingerprint(r.Keys.CA.Cert) {
+	if ca := p.committed.Status.CAFingerprint; ca != "" && ca != plan.Fingerprint(r.State.KubernetesCA) {
 		return fmt.Errorf(
 			"%s is of another cluster named %s, with other keys, and nothing was changed; to put that one in the place of this, run `sealer-seed delete` first",
 			r.path,

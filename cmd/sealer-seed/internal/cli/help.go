@@ -25,7 +25,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Make and change a cluster", a.checkCommand(), a.planCommand(), a.applyCommand(), a.runCommand(), a.getCommand(), a.deleteCommand())
 	group("Get in", a.kubeconfigCommand(), a.tunnelCommand())
 	group("See what happens, and why", a.statusCommand(), a.eventsCommand(), a.logsCommand(), a.reportCommand())
-	group("Maintain", a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.pauseCommand(true), a.pauseCommand(false), a.recoverCommand())
+	group("Maintain", a.certsCommand(), a.rotateCommand(), a.backupCommand(), a.restoreCommand(), a.pauseCommand(true), a.pauseCommand(false), a.recoverCommand())
 	group("Cluster images", a.buildCommand(), a.mergeCommand(), a.imagesCommand(), a.inspectCommand(), a.tagCommand(), a.rmiCommand(),
 		a.saveCommand(), a.loadCommand(), a.loginCommand(), a.pushCommand(), a.pullCommand())
 	root.AddCommand(a.versionCommand())
@@ -65,6 +65,7 @@ var examples = map[string]string{
 	"logs":       example("logs 192.0.2.11 --follow", "logs 192.0.2.11 --step write-control-plane", "logs 192.0.2.21 --unit kubelet -n 50"),
 	"report":     example("report -o report.tar.gz"),
 	"certs":      example("certs", "certs --renew"),
+	"rotate":     example("rotate", "rotate service-account secrets", "rotate --retire"),
 	"backup":     example("backup -o prod.backup"),
 	"restore":    example("restore -i prod.backup --identity key.txt"),
 	"pause":      example("pause", "pause 192.0.2.21"),
