@@ -110,7 +110,8 @@ func TestChaosRotationAndDisasters(t *testing.T) {
 	s.seed(t, apply...)
 	oldAdmin := s.restConfig(t, "")
 	sh(t, master, keepSecret)
-	startWeb(t, master, "old", master.Name)
+	withToken := strings.NewReplacer("NAME", "old", "NODE", master.Name, "Token: false", "Token: true").Replace(webManifest)
+	holds(t, master, `echo "$1" | kubectl apply -f - && kubectl wait --for condition=Ready --timeout 20s pod/old`, withToken)
 
 	stage(t, "the cluster has the operator's CA", func(t *testing.T) {
 		served, err := pki.ParseCertificate(sh(t, master, "cat /etc/kubernetes/pki/ca.crt"))

@@ -151,6 +151,8 @@ func (m *machine) sync() {
 		master = pick(w, w.machines)
 	}
 	if master.Role == plan.Master && m.talksTo(master) {
+		trust := w.log[master.applied].Keys.Trust
+		m.agentKeys = plan.AgentDigest(trust.Bundle(plan.AgentCA), trust[plan.GossipKey])
 		p, planned := w.log[master.applied].Plans[m.ID]
 		if planned && p.Stamp.Compare(report.Stamp) > 0 {
 			w.send(2*time.Minute, func() { m.offer(p) })
@@ -161,6 +163,7 @@ func (m *machine) sync() {
 		if m.applied > 0 {
 			report.LogGeneration = w.log[m.applied].Stamp.Generation
 		}
+		report.AgentKeys, report.CheckpointGeneration = m.agentKeys, report.LogGeneration
 		from := m.ID
 		if m.lying() {
 			from, report = m.forge(report)

@@ -136,18 +136,21 @@ func (s masters) CAs(context.Context) (pki.Kubernetes, error) {
 	w := s.m.world
 	s.m.Look()
 	for _, other := range w.machines {
-		keys, has := w.keys[w.log[other.applied].KubernetesCA]
+		_, has := w.keys[w.log[other.applied].KubernetesCA]
 		if has && other.Role == plan.Master && s.m.talksTo(other) {
-			return keys, nil
+			return w.keysIn(w.log[other.applied]), nil
 		}
 	}
 	return pki.Kubernetes{}, errors.New("no master answered")
 }
 
-func (s masters) Credential(ctx context.Context, _ api.CredentialRequest_Purpose, publicKey string) (string, error) {
+func (s masters) Credential(ctx context.Context, request *api.CredentialRequest) (string, error) {
 	keys, err := s.CAs(ctx)
+	if err == nil {
+		keys, err = keys.Under(plan.Trust{plan.KubernetesCA: {request.GetSigner()}})
+	}
 	if err != nil {
 		return "", err
 	}
-	return keys.IssueNode(s.m.NodeName, publicKey)
+	return keys.IssueNode(s.m.NodeName, request.GetPublicKey())
 }

@@ -56,6 +56,7 @@ var events = []event{
 		return m.world.setKubeletFlag(pick(m.world, []string{crashes, stalls, deafens, "a", "b"}))
 	}},
 	{"API flag", 1, func(m *machine) bool { return m.world.setAPIFlag(pick(m.world, []string{crashes, refusesProbes, "a"})) }},
+	{"rotate", 1, func(m *machine) bool { return m.world.rotate() }},
 	{"labels", 1, (*machine).editLabels},
 	{"autoRepair", 1, func(m *machine) bool { return m.world.setReportOnly(!m.world.state().Spec.ReportOnly) }},
 	{"pause", 1, func(m *machine) bool { return m.world.setPaused(true) }},

@@ -48,6 +48,7 @@ type machine struct {
 	stored     plan.Plan
 	journal    *journal.Journal
 	pausedHere bool
+	agentKeys  string
 	// logged and applied are indexes of the raft log.
 	logged, applied int
 	// databases has all that etcd has written here, by the content of its file.

@@ -19,12 +19,13 @@ type archive struct {
 	state     fsm.State
 	nodes     map[string]node
 	installed map[string]bool
+	sealedWith map[string]bool
 }
 
 func (w *world) backUp() {
 	w.archives = append(w.archives, &archive{
 		snapshot: fmt.Sprint("snapshot ", len(w.archives)), state: w.state(),
-		nodes: maps.Clone(w.nodes), installed: maps.Clone(w.installed),
+		nodes: maps.Clone(w.nodes), installed: maps.Clone(w.installed), sealedWith: maps.Clone(w.sealedWith),
 	})
 }
 
@@ -44,6 +45,7 @@ func (w *world) restore() bool {
 	}
 	change := s.Propose(s.Spec)
 	change.Restore = new(from.state.RestoreFrom(digest))
+	w.keepKeysIn(change.Restore, from)
 	// The leader may not learn the outcome; the operator looks again.
 	_ = w.leader.Commit(change)
 	took := w.state().Restored != s.Restored
@@ -78,4 +80,5 @@ func (w *world) rebootstrap(m *machine, origin etcdOrigin) {
 	w.etcd = newEtcd(w, origin, w.etcd.lastID)
 	from := first(w.archives, func(a *archive) bool { return a.snapshot == origin.snapshot })
 	w.nodes, w.installed = maps.Clone(from.nodes), maps.Clone(from.installed)
+	w.sealedWith = maps.Clone(from.sealedWith)
 }

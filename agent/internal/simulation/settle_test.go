@@ -9,6 +9,7 @@ import (
 	"github.com/sealer-seed/sealer/agent/internal/steps"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/planner"
+	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
 const (
@@ -18,7 +19,10 @@ const (
 )
 
 // settle stops the faults, and undoes what the operator did to hold the cluster back.
-func (w *world) settle() {
+func (w *world) settle() { w.settleUntil(func(_, _ fsm.State) bool { return false }) }
+
+// settleUntil ends early at a step that passes a test.
+func (w *world) settleUntil(ends func(was, is fsm.State) bool) {
 	w.stormy = false
 	w.note("calm", "")
 	w.each(func(m *machine) { m.side, m.fuse, m.pausedHere = 0, 0, false; m.powerOn() })
@@ -27,6 +31,7 @@ func (w *world) settle() {
 	}
 	began, looked := w.now, w.now
 	for steady := 0; steady < 10; steady++ {
+		was := w.state()
 		w.step()
 		w.checkRollbacks()
 		if !w.calledReady() {
@@ -34,6 +39,11 @@ func (w *world) settle() {
 		}
 		s := w.state()
 		switch {
+		case ends(was, s):
+			return
+		// Each stage is a rollout of its own.
+		case was.Keys.Rotation.Stage != s.Keys.Rotation.Stage:
+			began, steady = w.now, 0
 		case w.now.Sub(began) > deadline:
 			w.require(false, converges, w.describe(w.status()))
 		case w.now.Sub(looked) > waitLimit:
@@ -47,6 +57,8 @@ func (w *world) settle() {
 			w.setKubeletFlag("corrected")
 		case w.now.Sub(began) > waitLimit && slices.Contains(badAPIFlags, s.Spec.Kubernetes.APIServer.Args["v"]):
 			w.setAPIFlag("corrected")
+		case s.Keys.Rotation.Stage == plan.Issued && w.retireKeys():
+			began, steady = w.now, 0
 		case w.replace():
 			continue
 		}
@@ -101,6 +113,7 @@ func (w *world) checkSettled() {
 	s := w.state()
 	d := planner.NewDesired(s).Decide(w.leader.Observed())
 	w.require(len(d.Changes)+len(d.Tasks) == 0, converges, "the cluster is Ready, and the leader has work")
+	w.require(s.Keys.Rotation.Stage == "", converges, "the cluster is Ready, and a rotation stands still")
 	masters := len(s.Spec.Masters())
 	w.require(
 		len(w.etcd.members) == masters && w.etcd.votersOn(0) == masters && len(w.group) == masters,

@@ -38,6 +38,10 @@ func (t *leaderTerm) runTask(state fsm.State, task planner.Task) error {
 		Etcd: func(voters []plan.Host) (*etcd.Client, error) {
 			return t.connectEtcd(voters, w.flaw.skipsCheckOf(task.Kind))
 		},
+		KeyUsers: func() (tasks.KeyUsers, error) {
+			_, err := t.connectAPI()
+			return keyUsers{world: w}, err
+		},
 		Kubeadm: t.kubeadm,
 	}.Run(context.Background(), state, task)
 }

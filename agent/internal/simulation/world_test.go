@@ -51,6 +51,8 @@ type world struct {
 	leader *leaderTerm
 	// keys has those that any leader has made, by the certificate of their CA.
 	keys map[string]pki.Kubernetes
+	// sealedWith names the keys under which etcd holds Secrets.
+	sealedWith map[string]bool
 
 	etcd  *etcdCluster
 	nodes map[string]node
@@ -76,6 +78,7 @@ func newWorld(t *testing.T, r *releases, s schedule) *world {
 		schedule: s, t: t, releases: r, random: rand.New(rand.NewPCG(s.seed, 0)), now: epoch, stormy: true,
 		group: map[string]bool{}, nodes: map[string]node{}, installed: map[string]bool{},
 		changing: map[string]string{}, seen: map[string]bool{}, keys: map[string]pki.Kubernetes{},
+		sealedWith: map[string]bool{},
 	}
 	w.awaitNow()
 	spec := plan.Spec{
@@ -154,6 +157,7 @@ func (w *world) step() {
 		w.checkEtcd()
 	}
 	w.checkReady()
+	w.checkKeys()
 }
 
 // send may lose, delay and duplicate a message, and so reorder it with others.

@@ -40,6 +40,8 @@ type cluster struct {
 	spec  plan.Spec
 	keys  pki.Kubernetes
 	store *image.Store
+	// rotation is what the state says of the keys.
+	rotation fsm.Keys
 }
 
 func (c *cluster) Credential(_ context.Context, request *api.CredentialRequest) (string, error) {
@@ -131,6 +133,7 @@ func (n *node) replan(bootstrap bool) {
 	}
 	commit(fsm.Bootstrap("ours"), fsm.SetSpec{Spec: n.spec})
 	commit(fsm.OpenPKI{KubernetesCA: n.keys.CA.Cert})
+	state.Keys = n.rotation
 	if !bootstrap {
 		commit(fsm.RecordEtcd{ClusterID: 7, MemberIDs: map[string]uint64{"m1": 1}}, fsm.OpenAPI(true))
 	}

@@ -114,6 +114,7 @@ var scenarios = []scenario{
 	}},
 
 	policyTurnedOn, policyTurnedOff,
+	masterChangesKeys, workerChangesKeys,
 	{"a master gets files and a runtime", getsFiles, wantFiles},
 	{"a master's files are unlisted", losesFiles, wantNoFiles},
 	volumesOnAMaster, volumesOnAWorker, volumesTurnedOff,

@@ -93,6 +93,9 @@ func (j job) startKubelet(ctx context.Context, input plan.KubeletInput) error {
 		return err
 	}
 	if j.Host.Journal.Read().Restarts[unit.Name] {
+		if err := j.endOldStaticPods(ctx); err != nil {
+			return err
+		}
 		j.kubelet.forgetExits()
 	}
 	if err := j.Host.Run(ctx, unit); err != nil {
@@ -118,6 +121,9 @@ func (j job) configureKubelet(ctx context.Context, input plan.KubeletInput) erro
 		return err
 	}
 	if err := j.Host.Enable(ctx, unit); err != nil {
+		return err
+	}
+	if err := j.endOldStaticPods(ctx); err != nil {
 		return err
 	}
 	j.kubelet.forgetExits()

@@ -49,6 +49,8 @@ type Machine struct {
 
 // Faults are the ways in which the machine can be out of order.
 type Faults struct {
+	// KeepsOldPods has the kubelet leave a static pod whose manifest has changed, as one does that is restarted just then.
+	KeepsOldPods bool
 	// Crashing names a unit or a static pod that exits at each start.
 	Crashing string
 	// SystemdVersion is that of Debian 12 if it is zero.

@@ -44,7 +44,7 @@ func (m *Machine) RunKubelet() {
 		name, manifest := m.staticPodName(component), m.Text(manifestsDir+component+".yaml")
 		if manifest == "" {
 			delete(m.Pods, name)
-		} else if manifest != m.Pods[name].manifest {
+		} else if old := m.Pods[name].manifest; manifest != old && (old == "" || !m.KeepsOldPods) {
 			m.Pods[name] = m.podFrom(manifest)
 		}
 	}
@@ -137,6 +137,7 @@ func statusOf(fullName string, pod Pod) *cri.PodSandboxStatus {
 	return &cri.PodSandboxStatus{
 		Metadata: &cri.PodSandboxMetadata{Namespace: namespace, Name: name},
 		Labels:   pod.Labels,
+		Annotations: map[string]string{plan.DigestAnnotation: pod.digest},
 		Network:  &cri.PodSandboxNetworkStatus{Ip: pod.IP},
 		Linux:    &cri.LinuxPodSandboxStatus{Namespaces: &cri.Namespace{Options: &cri.NamespaceOption{Network: network}}},
 	}
