@@ -137,6 +137,7 @@ var (
 	waitForPeers = []string{
 		"check", "plan", "apply", "run k8s:1 -m ADDRESS -p x", "get", "delete --yes", "kubeconfig", "tunnel --listen 127.0.0.1:0", "status",
 		"events", "logs ADDRESS", "report -o report.tgz", "certs", "backup -o out", "pause", "resume", "recover --yes",
+		"rotate --yes",
 		"build -t k8s:2 --extra-image docker-daemon:web:1", "login ADDRESS -u me -p x", "push ADDRESS/k8s:1", "pull ADDRESS/k8s:2",
 	}
 	// These are stuck in the middle of a file, or in reading one while they have hosts to clean up.
