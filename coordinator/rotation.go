@@ -163,7 +163,7 @@ func (c contents) keysWithSpec(spec plan.Spec, restore *fsm.Restore, backup *pki
 		return nil, err
 	case restore != nil && backup.CA.Cert != cmp.Or(restore.Keys.Trust.Signer(plan.KubernetesCA), restore.KubernetesCA):
 		return nil, errors.New("a restore needs the keys of its own backup")
-	case restore != nil && state.KubernetesCA == restore.KubernetesCA:
+	case restore != nil && c.Kubernetes != nil && state.KubernetesCA == restore.KubernetesCA:
 		restore.Keys = state.Keys
 		keys, trust, err := c.Kubernetes.Restoring(state.Keys.Trust, *backup)
 		restore.Keys.Trust = trust

@@ -48,6 +48,8 @@ type File struct {
 	plan.Settings
 	// RegistryPasswords has one for each of Registries.
 	RegistryPasswords []Secret
+	// S3Keys are those of Backup.S3.
+	S3Keys S3Keys
 	// OwnCA is spec.certificateAuthority.
 	OwnCA OwnCA
 	// Cloud is for AliCloud. Its provider fills in the login, and any region that is missing.

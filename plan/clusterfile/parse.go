@@ -118,7 +118,7 @@ func (r *reader) cluster(name string, v value) *File {
 		"image", "provider", "ssh", "network", "certSANS", "masters", "nodes",
 		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management", "controlPlaneVIP", "loadBalancer",
 		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup", "env", "alicloud",
-		"files", "pools", "storage",
+		"files", "pools", "storage", "trust",
 		"certificateAuthority",
 	}, "status")
 	if spec.malformed {
@@ -137,6 +137,7 @@ func (r *reader) cluster(name string, v value) *File {
 	f.DataRoot = r.dataRoot(spec.get("dataRoot"))
 	f.ControlPlaneEndpoint = r.controlPlaneEndpoint(spec.get("controlPlaneEndpoint"))
 	r.management(f, spec.get("management"))
+	f.Trust = r.trust(spec.get("trust"))
 
 	f.Storage = r.storage(spec.get("storage"), f.DataRoot)
 	f.Files = r.files(spec.get("files"), f.DataRoot, nil)
@@ -150,6 +151,7 @@ func (r *reader) cluster(name string, v value) *File {
 	f.Registries, f.RegistryPasswords = r.registries(spec.get("registries"))
 	f.BuiltIns, f.Manifests, f.Charts = r.builtIns(spec.get("addons")), r.manifests(spec.get("manifests")), r.charts(spec.get("charts"))
 	f.Upgrade, f.Backup = r.upgrade(spec.get("upgrade")), r.backup(spec.get("backup"), f.DataRoot)
+	r.s3(f, spec.get("backup"))
 	hosts := r.pools(f, spec)
 	r.applyOverrides(hosts, spec.get("hostOverrides"))
 	r.checkAddresses(hosts, network)

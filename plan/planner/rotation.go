@@ -115,7 +115,8 @@ func (r *view) rotationTasks() (tasks []Task) {
 	if rotation.Cancelled && rotation.Stage == plan.Checking {
 		return []Task{{Kind: plan.AdvanceRotation}}
 	}
-	if r.mastersBusy {
+	// A master that leaves keeps the keys that it has.
+	if r.mastersBusy || slices.ContainsFunc(r.Spec.Masters(), plan.Host.Leaves) {
 		return nil
 	}
 	if digest := values.DigestOf(r.Restored, r.Keys.Retired); len(r.Keys.Retired) > 0 && r.Done[plan.ForgetCAs] != digest {

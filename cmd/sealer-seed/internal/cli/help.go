@@ -25,9 +25,11 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Make and change a cluster", a.checkCommand(), a.planCommand(), a.applyCommand(), a.runCommand(), a.getCommand(), a.deleteCommand())
 	group("Get in", a.kubeconfigCommand(), a.tunnelCommand())
 	group("See what happens, and why", a.statusCommand(), a.eventsCommand(), a.logsCommand(), a.reportCommand())
-	group("Maintain", a.certsCommand(), a.rotateCommand(), a.backupCommand(), a.restoreCommand(), a.pauseCommand(true), a.pauseCommand(false), a.recoverCommand())
+	group("Maintain", a.certsCommand(), a.backupCommand(), a.restoreCommand(), a.pauseCommand(true), a.pauseCommand(false), a.recoverCommand())
 	group("Cluster images", a.buildCommand(), a.mergeCommand(), a.imagesCommand(), a.inspectCommand(), a.tagCommand(), a.rmiCommand(),
 		a.saveCommand(), a.loadCommand(), a.loginCommand(), a.pushCommand(), a.pullCommand())
+	group("Replace keys", a.rotateCommand())
+	group("Sign images", a.keygenCommand(), a.signCommand(), a.verifyCommand(), a.sbomCommand())
 	root.AddCommand(a.versionCommand())
 	// The completion command takes its output from the root as it is made.
 	root.SetOut(a.stdout)
@@ -66,8 +68,8 @@ var examples = map[string]string{
 	"report":     example("report -o report.tar.gz"),
 	"certs":      example("certs", "certs --renew"),
 	"rotate":     example("rotate", "rotate service-account secrets", "rotate --retire"),
-	"backup":     example("backup -o prod.backup"),
-	"restore":    example("restore -i prod.backup --identity key.txt"),
+	"backup":     example("backup -o prod.backup", "backup list"),
+	"restore":    example("restore -i prod.backup --identity key.txt", "restore --latest --identity key.txt --verify"),
 	"pause":      example("pause", "pause 192.0.2.21"),
 	"resume":     example("resume", "resume 192.0.2.21"),
 	"recover":    example("recover --from 192.0.2.11"),
@@ -82,6 +84,10 @@ var examples = map[string]string{
 	"login":      example("login registry.example.com -u ops"),
 	"push":       example("push registry.example.com/shop:v1"),
 	"pull":       example("pull registry.example.com/shop:v1 --ca-file ca.pem"),
+	"keygen":     example("keygen", "keygen release --password-stdin <password.txt"),
+	"sign":       example("sign shop:v1 --key cosign.key"),
+	"verify":     example("verify shop:v1 --key cosign.pub"),
+	"sbom":       example("sbom shop:v1 >shop.cdx.json"),
 	"version":    example("version"),
 	"completion": example("completion bash >~/.local/share/bash-completion/completions/sealer-seed"),
 }
