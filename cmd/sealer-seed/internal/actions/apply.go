@@ -132,6 +132,7 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 	if options.Detach {
 		return outcome, errors.Join(in.upload(ctx, p.hosts, p.next.Image), enrolErr, p.hosts.UnreachableError())
 	}
+	p.awaitRekeyed(ctx, gateway)
 	outcome.Status, err = in.uploadAndWait(ctx, p.hosts, p.next.Image, generation)
 	if err == nil && options.Prune && len(p.surplus) > 0 {
 		err = pruneProvider(ctx, f, outcome.Status, p.surplus)

@@ -188,3 +188,18 @@ func followRotation(ctx context.Context, f *fleet.Fleet, hosts fleet.Hosts, goal
 		}
 	}
 }
+
+// awaitRekeyed gives the hosts that had missed a retirement, and have just been enrolled again, the time to report.
+// The wait that follows would take them for unreachable at once, and names those that are still so.
+func (p proposal) awaitRekeyed(ctx context.Context, gateway *fleet.Host) {
+	rekeyed := p.hosts.Reachable().Where(func(h *fleet.Host) bool { return h.Info.CACert != "" && h.Info.CACert != gateway.Info.CACert })
+	ctx, cancel := context.WithTimeout(ctx, pauseTimeout)
+	defer cancel()
+	v := p.committed
+	silent := func(h *fleet.Host) bool { return unheard(v.Status, h.Info.AgentID) }
+	for slices.ContainsFunc(rekeyed, silent) && sleep.For(ctx, pollInterval) {
+		if next, err := p.hosts.NextView(ctx, v); err == nil {
+			v = next
+		}
+	}
+}
