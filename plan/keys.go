@@ -114,6 +114,8 @@ type Dependents struct {
 	Pods []string `json:"pods,omitempty"`
 	// Tokens are the Secrets that hold a service account's token which the old key has signed.
 	Tokens []string `json:"tokens,omitempty"`
+	// Kubeconfigs are those on record that an old CA has signed. To end them is what a retirement is for.
+	Kubeconfigs []string `json:"kubeconfigs,omitempty"`
 	// Secrets are those that etcd holds under an old key. A retirement rewrites them first.
 	Secrets []string `json:"secrets,omitempty"`
 }

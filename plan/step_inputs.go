@@ -58,6 +58,8 @@ type ControlPlaneInput struct {
 	// PodSecurity is the default level, if it is not Kubernetes' own.
 	PodSecurity string    `json:"podSecurity,omitempty"`
 	Etcd        EtcdInput `json:"etcd"`
+	// RefusesRevoked means that the API server reads AuthorizationConfig.
+	RefusesRevoked bool `json:"refusesRevoked,omitempty"`
 	// Trust counts in the digests of the pods that read it. Bridge follows the API's certificate.
 	Trust  Trust  `json:"trust,omitempty"`
 	Bridge string `json:"bridge,omitempty"`
@@ -72,6 +74,10 @@ type KubeletInput struct {
 	// Later changes go through the API and restart nothing.
 	Taints  []Taint `json:"taints,omitempty"`
 	Renewal uint64  `json:"renewal,omitempty"`
+	// Serving means that the kubelet has a KubeletServingCertificate.
+	Serving bool `json:"serving,omitempty"`
+	// InheritsName means that another host has had this node name, so only a certificate in this host's group is let in.
+	InheritsName bool `json:"inheritsName,omitempty"`
 	// CAs is the bundle of Kubernetes' CAs, once that was rotated.
 	CAs string `json:"cas,omitempty"`
 	// Tokens is the generation of the last new key for tokens. A kubelet that restarts renews those of its pods.

@@ -112,6 +112,11 @@ func (r Runner) Dependents(ctx context.Context, state fsm.State) (d plan.Depende
 		return d, err
 	}
 	rotation, ours := state.Keys.Rotation, planner.AddonAccounts(state)
+	for _, k := range state.Credentials.Kubeconfigs {
+		if rotation.Has(plan.KubernetesCA) && k.Issued.Before(rotation.Switched) && k.Revoked.IsZero() && k.Expires.After(r.Observed().Now) {
+			d.Kubeconfigs = append(d.Kubeconfigs, k.Name)
+		}
+	}
 	d.Pods, err = api.PodsFromBefore(ctx, func(account plan.Object) (since time.Time) {
 		if rotation.Has(plan.KubernetesCA) {
 			since = state.Keys.Published

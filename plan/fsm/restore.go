@@ -25,6 +25,9 @@ type Restore struct {
 	Objects []plan.Object `json:"objects,omitempty"`
 	// Ran has the commands whose work is in the snapshot, and that must not run again.
 	Ran map[string]AddonRecord `json:"ran,omitempty"`
+	// Credentials and Hosts are the backup's. Those of the hosts that the spec lacks are revoked.
+	Credentials Credentials  `json:"credentials,omitzero"`
+	Hosts       []FormerHost `json:"hosts,omitempty"`
 }
 
 // RestoreFrom describes the restore of a backup that holds this state, beside a snapshot with this digest.
@@ -32,6 +35,8 @@ func (s State) RestoreFrom(snapshot string) Restore {
 	ran := maps.Clone(s.Addons)
 	maps.DeleteFunc(ran, func(_ string, record AddonRecord) bool { return record.Digest != RanOnce })
 	return Restore{
+		Credentials:  s.knownCredentials(),
+		Hosts:        asFormer(s.Spec.Hosts),
 		Ran:          ran,
 		Snapshot:     snapshot,
 		KubernetesCA: s.KubernetesCA,
@@ -55,7 +60,7 @@ func (s State) restore(spec plan.Spec, r Restore) (State, error) {
 	// The snapshot offers pods the CAs of its own time.
 	r.Keys.Published = time.Time{}
 	s.Keys = r.Keys
-	s = s.withSpec(spec)
+	s = s.withRestoredCredentials(spec, r).withSpec(spec)
 	s.Restored = plan.Restored{Snapshot: r.Snapshot, Generation: s.Stamp.Generation}
 	for _, h := range spec.Masters() {
 		s.EtcdMembers[h.ID] = s.EtcdMembers[h.ID].Vacated()

@@ -49,6 +49,9 @@ func (c *cluster) Credential(_ context.Context, request *api.CredentialRequest) 
 	if err != nil {
 		return "", err
 	}
+	if c.spec.CheckCredentials {
+		return keys.IssueNode("node", request.GetPublicKey(), plan.HostGroupPrefix+"m1", plan.HostGroupPrefix+"w1")
+	}
 	return keys.IssueNode("node", request.GetPublicKey())
 }
 

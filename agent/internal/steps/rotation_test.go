@@ -55,6 +55,9 @@ func verify(chain, ca string) error {
 func wantNewSigner(n *node) {
 	trust := n.rotation.Trust
 	leaves := map[string]plan.Key{kubeletCertificate: plan.KubernetesCA, podNetworkCertificate: plan.KubernetesCA}
+	if n.spec.CheckCredentials {
+		leaves[plan.KubeletServingCertificate] = plan.KubernetesCA
+	}
 	configs := []string{plan.KubeletConfig, nodeServicesKubeconfig}
 	if n.plan.Host.Role == plan.Master {
 		for name, ca := range leafCertificates {
@@ -92,7 +95,10 @@ var masterChangesKeys = scenario{"a master changes to new keys", func(t *testing
 
 // The worker was off while the others learnt to trust the new CA.
 var workerChangesKeys = scenario{"a worker changes to a new CA", func(t *testing.T) *node {
-	return installed(t, "w1").beginRotation().nextStage()
+	n := installed(t, "w1")
+	n.spec.CheckCredentials = true
+	n.replan(false)
+	return n.converge().beginRotation().nextStage()
 }, wantNewSigner}
 
 func TestNothingOfTheOldKeysIsLeftOnAMaster(t *testing.T) {

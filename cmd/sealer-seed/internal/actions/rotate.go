@@ -114,6 +114,7 @@ func beginRetirement(ctx context.Context, f *fleet.Fleet, v fleet.View, options 
 		{d.Hosts, "host %s has not taken the new keys; let it catch up, or else run `sealer-seed apply` once it is back"},
 		{d.Pods, "pod %s has run since before the new keys; restart it"},
 		{d.Tokens, "Secret %s holds a token of the old key; make it anew, and restart what uses it"},
+		{d.Kubeconfigs, "kubeconfig %s is from an old CA, and ends with that"},
 		{d.Secrets, "Secret %s is stored under an old key, and is rewritten before that key goes"},
 	} {
 		for _, name := range group.names {
@@ -121,7 +122,7 @@ func beginRetirement(ctx context.Context, f *fleet.Fleet, v fleet.View, options 
 		}
 	}
 	if count := len(d.Hosts) + len(d.Pods) + len(d.Tokens); count > 0 && !options.Force {
-		return fmt.Errorf("%d of the above may stop working without the old keys, and nothing was changed; see to them, or add --force", count)
+		return fmt.Errorf("%d host(s), pod(s) or token(s) may need the old keys, and nothing was changed; see to them, or add --force", count)
 	}
 	what := "drop the old keys of " + plan.NameKeys(v.Status.Keys.Rotating) + ", after which no kubeconfig, token or certificate of theirs is accepted"
 	if err := options.Confirm(what); err != nil {
