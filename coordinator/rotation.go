@@ -200,7 +200,7 @@ func (c *Coordinator) signerFor(request *api.CredentialRequest) (pki.Kubernetes,
 	if err != nil || request.GetSigner() == "" {
 		return keys, err
 	}
-	keys, err = keys.Under(plan.Trust{plan.KubernetesCA: {request.GetSigner()}})
+	keys, err = keys.Under(plan.Trusted{plan.KubernetesCA: {request.GetSigner()}})
 	if err != nil {
 		return keys, status.Error(codes.FailedPrecondition, err.Error())
 	}

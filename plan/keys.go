@@ -33,15 +33,15 @@ var (
 // SignerFile holds the first certificate of ca.crt, since the controller manager refuses to sign with a bundle.
 const SignerFile = "ca-signer.pem"
 
-// Trust lists the versions of each key that are accepted. The first signs, or encrypts. A version is given by what is
+// Trusted lists the versions of each key that are accepted. The first signs, or encrypts. A version is given by what is
 // public of it: a certificate or a public key in PEM, or the name of a symmetric key. A key that was never rotated is absent.
-type Trust map[Key][]string
+type Trusted map[Key][]string
 
 // Bundle joins the versions of a key, as a file of certificates holds them.
-func (t Trust) Bundle(key Key) string { return strings.Join(t[key], "") }
+func (t Trusted) Bundle(key Key) string { return strings.Join(t[key], "") }
 
 // Signer is the first version of a key, or nothing.
-func (t Trust) Signer(key Key) string {
+func (t Trusted) Signer(key Key) string {
 	if len(t[key]) == 0 {
 		return ""
 	}
@@ -49,7 +49,7 @@ func (t Trust) Signer(key Key) string {
 }
 
 // Of leaves out all other keys. It is nil if that leaves none.
-func (t Trust) Of(keys ...Key) Trust {
+func (t Trusted) Of(keys ...Key) Trusted {
 	some := maps.Clone(t)
 	maps.DeleteFunc(some, func(key Key, _ []string) bool { return !slices.Contains(keys, key) })
 	if len(some) == 0 {

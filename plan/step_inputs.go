@@ -61,7 +61,7 @@ type ControlPlaneInput struct {
 	// RefusesRevoked means that the API server reads AuthorizationConfig.
 	RefusesRevoked bool `json:"refusesRevoked,omitempty"`
 	// Trust counts in the digests of the pods that read it. Bridge follows the API's certificate.
-	Trust  Trust  `json:"trust,omitempty"`
+	Trust  Trusted `json:"trust,omitempty"`
 	Bridge string `json:"bridge,omitempty"`
 	// Files count in the digests of their pods.
 	Files []ComponentFile `json:"files,omitempty"`

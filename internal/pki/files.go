@@ -22,7 +22,7 @@ var keyFiles = map[plan.Key][2]string{
 }
 
 // Files gives the material by its path below kubeadm's certificates directory. kubeadm signs with the first certificate of a file.
-func (k Kubernetes) Files(trust plan.Trust) (map[string]string, error) {
+func (k Kubernetes) Files(trust plan.Trusted) (map[string]string, error) {
 	k, err := k.Under(trust)
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func SecretsKeysIn(file string) []string {
 }
 
 // FilesHold reports whether the files that read gives are whole, and are those of Files. It needs no private key but theirs.
-func FilesHold(trust plan.Trust, read func(name string) string) bool {
+func FilesHold(trust plan.Trusted, read func(name string) string) bool {
 	// A power cut may leave a file empty, or full of zeros.
 	lost := func(content string) bool { return strings.Trim(content, "\x00") == "" }
 	for key, names := range keyFiles {

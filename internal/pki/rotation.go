@@ -17,7 +17,7 @@ import (
 // firstSecretsKey names the key of every cluster that was created with a CA of its own making.
 const firstSecretsKey = "sealer-1"
 
-// Version is one version of a key. Public is as in plan.Trust. Private is PEM or, of a symmetric key, base64.
+// Version is one version of a key. Public is as in plan.Trusted. Private is PEM or, of a symmetric key, base64.
 type Version struct {
 	Public  string `json:"public"`
 	Private string `json:"private"`
@@ -68,8 +68,8 @@ func (k *Kubernetes) setSigner(key plan.Key, v Version) (err error) {
 }
 
 // Signers gives what is public of those of these keys that sign now.
-func (k Kubernetes) Signers(keys []plan.Key) plan.Trust {
-	trust := plan.Trust{}
+func (k Kubernetes) Signers(keys []plan.Key) plan.Trusted {
+	trust := plan.Trusted{}
 	for _, key := range keys {
 		if slices.Contains(plan.ControlPlaneKeys, key) {
 			trust[key] = []string{k.signer(key).Public}
@@ -103,7 +103,7 @@ func (k Kubernetes) withSpare(key plan.Key, versions []Version) Kubernetes {
 }
 
 // Under makes the signers those that trust names, and keeps all other versions as spares.
-func (k Kubernetes) Under(trust plan.Trust) (Kubernetes, error) {
+func (k Kubernetes) Under(trust plan.Trusted) (Kubernetes, error) {
 	for key := range trust.Of(plan.ControlPlaneKeys...) {
 		before := k.signer(key)
 		wanted, err := k.find(key, trust.Signer(key))
@@ -119,7 +119,7 @@ func (k Kubernetes) Under(trust plan.Trust) (Kubernetes, error) {
 }
 
 // Only drops the spares that are not trusted.
-func (k Kubernetes) Only(trust plan.Trust) Kubernetes {
+func (k Kubernetes) Only(trust plan.Trusted) Kubernetes {
 	for _, key := range plan.ControlPlaneKeys {
 		k = k.withSpare(key, lists.Filter(k.Spare[key], func(v Version) bool { return slices.Contains(trust[key], v.Public) }))
 	}
@@ -156,7 +156,7 @@ func successorName(name string) string { return name + "-" + NewID()[:8] }
 
 // Restoring keeps a running cluster's keys through a restore, so that no retired key is trusted again. It adds only the keys
 // under which the backup's Secrets are, and those only for reading.
-func (k Kubernetes) Restoring(trust plan.Trust, backup Kubernetes) (Kubernetes, plan.Trust, error) {
+func (k Kubernetes) Restoring(trust plan.Trusted, backup Kubernetes) (Kubernetes, plan.Trusted, error) {
 	const key = plan.SecretsKey
 	names := trust[key]
 	if names == nil {
@@ -177,7 +177,7 @@ func (k Kubernetes) Restoring(trust plan.Trust, backup Kubernetes) (Kubernetes, 
 	if len(names) == known {
 		return k, trust, nil
 	}
-	extended := plan.Trust{key: names}
+	extended := plan.Trusted{key: names}
 	for other, versions := range trust {
 		if other != key {
 			extended[other] = versions

@@ -60,7 +60,7 @@ func TestARestoreAddsOnlyTheKeysOfTheBackupsSecrets(t *testing.T) {
 	if _, _, err := backup.Restoring(nil, must(NewKubernetes())); err == nil {
 		t.Error("another key was taken under the same name")
 	}
-	cluster, trust := backup, plan.Trust{}
+	cluster, trust := backup, plan.Trusted{}
 	for _, key := range plan.ControlPlaneKeys {
 		next, public, err := cluster.WithNew(key, nil)
 		cluster, trust[key] = must(next, err), []string{public}

@@ -15,7 +15,7 @@ import (
 
 // Keys is what is public of the cluster's keys. It is empty until the first rotation.
 type Keys struct {
-	Trust    plan.Trust `json:"trust,omitempty"`
+	Trust    plan.Trusted `json:"trust,omitempty"`
 	Rotation Rotation   `json:"rotation,omitzero"`
 	// Published is when every namespace was seen to offer its pods the trusted CAs. A new CA and a restore reset it.
 	Published time.Time `json:"published,omitzero"`
@@ -70,7 +70,7 @@ func (k Keys) ForNewHosts() Keys {
 // BeginRotation has the hosts trust new keys. Their private halves come with it, outside the state.
 type BeginRotation struct {
 	// Current has the version that signs now, at least of each key in New.
-	Current plan.Trust          `json:"current"`
+	Current plan.Trusted          `json:"current"`
 	New     map[plan.Key]string `json:"new"`
 	Bridges map[plan.Key]string `json:"bridges,omitempty"`
 	// Seen is the generation from which this was decided.
@@ -89,7 +89,7 @@ func (c BeginRotation) apply(s State) (State, error) {
 	case !s.APIOpen:
 		return s, errors.New("the cluster is not installed yet, or is being restored; wait until `sealer-seed status` shows it ready")
 	}
-	trust := plan.Trust{}
+	trust := plan.Trusted{}
 	maps.Copy(trust, c.Current)
 	maps.Copy(trust, s.Keys.Trust)
 	keys := lists.Filter(plan.AllKeys, func(key plan.Key) bool { return c.New[key] != "" })

@@ -11,7 +11,7 @@ import (
 )
 
 func (c *scene) beginRotation(keys ...plan.Key) {
-	change := fsm.BeginRotation{Seen: c.s.Stamp.Generation, Current: plan.Trust{}, New: map[plan.Key]string{}}
+	change := fsm.BeginRotation{Seen: c.s.Stamp.Generation, Current: plan.Trusted{}, New: map[plan.Key]string{}}
 	for _, key := range keys {
 		change.Current[key], change.New[key] = []string{"CA"}, "new"
 	}

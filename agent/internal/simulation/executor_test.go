@@ -147,7 +147,7 @@ func (s masters) CAs(context.Context) (pki.Kubernetes, error) {
 func (s masters) Credential(ctx context.Context, request *api.CredentialRequest) (string, error) {
 	keys, err := s.CAs(ctx)
 	if err == nil {
-		keys, err = keys.Under(plan.Trust{plan.KubernetesCA: {request.GetSigner()}})
+		keys, err = keys.Under(plan.Trusted{plan.KubernetesCA: {request.GetSigner()}})
 	}
 	if err != nil {
 		return "", err

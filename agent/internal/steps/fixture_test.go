@@ -45,7 +45,7 @@ type cluster struct {
 }
 
 func (c *cluster) Credential(_ context.Context, request *api.CredentialRequest) (string, error) {
-	keys, err := c.keys.Under(plan.Trust{plan.KubernetesCA: {request.GetSigner()}})
+	keys, err := c.keys.Under(plan.Trusted{plan.KubernetesCA: {request.GetSigner()}})
 	if err != nil {
 		return "", err
 	}

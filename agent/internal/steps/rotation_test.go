@@ -130,7 +130,7 @@ func TestAHostThatWaitsForItsSlotIsRepairedWithTheKeysOfItsPlan(t *testing.T) {
 	bubble(t, "m1", func(n *node) {
 		n.beginRotation().converge()
 		oldKey := n.Text(plan.PKIDir + "/ca.key")
-		ahead, err := n.keys.Under(plan.Trust{plan.KubernetesCA: n.rotation.Trust[plan.KubernetesCA][1:]})
+		ahead, err := n.keys.Under(plan.Trusted{plan.KubernetesCA: n.rotation.Trust[plan.KubernetesCA][1:]})
 		must(n.t, err)
 		n.keys = ahead
 		n.Delete(plan.PKIDir + "/ca.key")

@@ -41,7 +41,7 @@ func (j job) writeCAs(ctx context.Context) error {
 }
 
 // casPresent needs no other master, so a host converges without quorum.
-func (j job) casPresent(trust plan.Trust) bool {
+func (j job) casPresent(trust plan.Trusted) bool {
 	return pki.FilesHold(trust, func(name string) string {
 		content, _ := j.Host.ReadFile(filepath.Join(plan.PKIDir, name))
 		return string(content)
