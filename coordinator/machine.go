@@ -26,6 +26,8 @@ type attachments struct {
 	Event            plan.Event        `json:"event,omitzero"`
 	BootstrapSecrets *bootstrapSecrets `json:"charter,omitempty"`
 	Kubernetes       *pki.Kubernetes   `json:"kubernetes,omitempty"`
+	// KeepSpec has a spec that the change replaces kept as a past one. The first release's entries lack it, and so replay as they did.
+	KeepSpec bool `json:"keepSpec,omitempty"`
 }
 
 // contents is all that the log amounts to, and so also a snapshot. It is never changed in place.
@@ -34,6 +36,8 @@ type contents struct {
 	History          plan.History      `json:"history,omitempty"`
 	BootstrapSecrets *bootstrapSecrets `json:"charter,omitempty"`
 	Kubernetes       *pki.Kubernetes   `json:"kubernetes,omitempty"`
+	// PastSpecs serve `get --generation`.
+	PastSpecs pastSpecs `json:"pastSpecs,omitempty"`
 	// index is as in a checkpoint.
 	index uint64
 }
@@ -115,10 +119,14 @@ func (m *machine) Apply(log *raft.Log) any {
 		panic(fmt.Sprintf("entry %d of the raft log: %v", log.Index, err))
 	}
 	next := m.current()
+	before := next.State
 	if next.State, err = next.State.Apply(e.Change.Change); err != nil {
 		return err
 	}
 	next.index = log.Index
+	if e.KeepSpec && next.State.Stamp.Generation != before.Stamp.Generation {
+		next.PastSpecs = next.PastSpecs.with(before, e.Event)
+	}
 	if e.Event.Text != "" {
 		next.History = next.History.With(e.Event)
 	}

@@ -43,6 +43,7 @@ var changeTypes = map[string]Change{
 	"setChecks":        SetChecks{},
 	"setKubeconfigs":   RecordKubeconfigs{},
 	"setPausedWorkers": SetPausedWorkers{},
+	"recordMends":      RecordMends{},
 	"beginRotation":    BeginRotation{},
 	"advanceRotation":  AdvanceRotation{},
 	"retireKeys":       RetireKeys(0),

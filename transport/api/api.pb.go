@@ -73,7 +73,7 @@ func (x CredentialRequest_Purpose) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CredentialRequest_Purpose.Descriptor instead.
 func (CredentialRequest_Purpose) EnumDescriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{35, 0}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{37, 0}
 }
 
 type JoinRequest struct {
@@ -1251,6 +1251,8 @@ type ViewRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The spec is left out of the answer if its generation is this one.
 	SeenGeneration uint64 `protobuf:"varint,1,opt,name=seen_generation,json=seenGeneration,proto3" json:"seen_generation,omitempty"`
+	// Where set, the answer has only the spec of this generation, which may be a past one.
+	SpecGeneration uint64 `protobuf:"varint,2,opt,name=spec_generation,json=specGeneration,proto3" json:"spec_generation,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1288,6 +1290,13 @@ func (*ViewRequest) Descriptor() ([]byte, []int) {
 func (x *ViewRequest) GetSeenGeneration() uint64 {
 	if x != nil {
 		return x.SeenGeneration
+	}
+	return 0
+}
+
+func (x *ViewRequest) GetSpecGeneration() uint64 {
+	if x != nil {
+		return x.SpecGeneration
 	}
 	return 0
 }
@@ -1353,6 +1362,8 @@ type ApplyRequest struct {
 	KubernetesJson []byte `protobuf:"bytes,4,opt,name=kubernetes_json,json=kubernetesJson,proto3" json:"kubernetes_json,omitempty"`
 	// Who asks, for the history.
 	By string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	// Why, for the history.
+	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	// For an install: the operator's own CA.
 	OwnCaJson     []byte `protobuf:"bytes,10,opt,name=own_ca_json,json=ownCaJson,proto3" json:"own_ca_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1420,6 +1431,13 @@ func (x *ApplyRequest) GetKubernetesJson() []byte {
 func (x *ApplyRequest) GetBy() string {
 	if x != nil {
 		return x.By
+	}
+	return ""
+}
+
+func (x *ApplyRequest) GetMessage() string {
+	if x != nil {
+		return x.Message
 	}
 	return ""
 }
@@ -1563,6 +1581,103 @@ func (*PauseResponse) Descriptor() ([]byte, []int) {
 	return file_transport_api_api_proto_rawDescGZIP(), []int{27}
 }
 
+type DriftRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The drift to mend, as an earlier answer had it. With none, nothing is changed.
+	MendJson      []byte `protobuf:"bytes,1,opt,name=mend_json,json=mendJson,proto3" json:"mend_json,omitempty"`
+	By            string `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DriftRequest) Reset() {
+	*x = DriftRequest{}
+	mi := &file_transport_api_api_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DriftRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DriftRequest) ProtoMessage() {}
+
+func (x *DriftRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DriftRequest.ProtoReflect.Descriptor instead.
+func (*DriftRequest) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *DriftRequest) GetMendJson() []byte {
+	if x != nil {
+		return x.MendJson
+	}
+	return nil
+}
+
+func (x *DriftRequest) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+type DriftResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ReportJson    []byte                 `protobuf:"bytes,1,opt,name=report_json,json=reportJson,proto3" json:"report_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DriftResponse) Reset() {
+	*x = DriftResponse{}
+	mi := &file_transport_api_api_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DriftResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DriftResponse) ProtoMessage() {}
+
+func (x *DriftResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_api_api_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DriftResponse.ProtoReflect.Descriptor instead.
+func (*DriftResponse) Descriptor() ([]byte, []int) {
+	return file_transport_api_api_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *DriftResponse) GetReportJson() []byte {
+	if x != nil {
+		return x.ReportJson
+	}
+	return nil
+}
+
 type RotateRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	RequestJson   []byte                 `protobuf:"bytes,1,opt,name=request_json,json=requestJson,proto3" json:"request_json,omitempty"`
@@ -1572,7 +1687,7 @@ type RotateRequest struct {
 
 func (x *RotateRequest) Reset() {
 	*x = RotateRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[28]
+	mi := &file_transport_api_api_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1584,7 +1699,7 @@ func (x *RotateRequest) String() string {
 func (*RotateRequest) ProtoMessage() {}
 
 func (x *RotateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[28]
+	mi := &file_transport_api_api_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1597,7 +1712,7 @@ func (x *RotateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateRequest.ProtoReflect.Descriptor instead.
 func (*RotateRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{28}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RotateRequest) GetRequestJson() []byte {
@@ -1616,7 +1731,7 @@ type RotateResponse struct {
 
 func (x *RotateResponse) Reset() {
 	*x = RotateResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[29]
+	mi := &file_transport_api_api_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1628,7 +1743,7 @@ func (x *RotateResponse) String() string {
 func (*RotateResponse) ProtoMessage() {}
 
 func (x *RotateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[29]
+	mi := &file_transport_api_api_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1641,7 +1756,7 @@ func (x *RotateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateResponse.ProtoReflect.Descriptor instead.
 func (*RotateResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{29}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RotateResponse) GetDependentsJson() []byte {
@@ -1661,7 +1776,7 @@ type AdmitRequest struct {
 
 func (x *AdmitRequest) Reset() {
 	*x = AdmitRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[30]
+	mi := &file_transport_api_api_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1673,7 +1788,7 @@ func (x *AdmitRequest) String() string {
 func (*AdmitRequest) ProtoMessage() {}
 
 func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[30]
+	mi := &file_transport_api_api_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1686,7 +1801,7 @@ func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitRequest.ProtoReflect.Descriptor instead.
 func (*AdmitRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{30}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *AdmitRequest) GetAgentId() string {
@@ -1715,7 +1830,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[31]
+	mi := &file_transport_api_api_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +1842,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[31]
+	mi := &file_transport_api_api_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +1855,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{31}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *WatchRequest) GetPlanStampJson() []byte {
@@ -1777,7 +1892,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[32]
+	mi := &file_transport_api_api_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1789,7 +1904,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[32]
+	mi := &file_transport_api_api_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1802,7 +1917,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{32}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *WatchResponse) GetPlanJson() []byte {
@@ -1835,7 +1950,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[33]
+	mi := &file_transport_api_api_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1847,7 +1962,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[33]
+	mi := &file_transport_api_api_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1860,7 +1975,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{33}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ReportRequest) GetReportJson() []byte {
@@ -1880,7 +1995,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[34]
+	mi := &file_transport_api_api_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1892,7 +2007,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[34]
+	mi := &file_transport_api_api_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1905,7 +2020,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{34}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ReportResponse) GetBehind() bool {
@@ -1927,7 +2042,7 @@ type CredentialRequest struct {
 
 func (x *CredentialRequest) Reset() {
 	*x = CredentialRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[35]
+	mi := &file_transport_api_api_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1939,7 +2054,7 @@ func (x *CredentialRequest) String() string {
 func (*CredentialRequest) ProtoMessage() {}
 
 func (x *CredentialRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[35]
+	mi := &file_transport_api_api_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1952,7 +2067,7 @@ func (x *CredentialRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialRequest.ProtoReflect.Descriptor instead.
 func (*CredentialRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{35}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *CredentialRequest) GetPurpose() CredentialRequest_Purpose {
@@ -1985,7 +2100,7 @@ type CredentialResponse struct {
 
 func (x *CredentialResponse) Reset() {
 	*x = CredentialResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[36]
+	mi := &file_transport_api_api_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1997,7 +2112,7 @@ func (x *CredentialResponse) String() string {
 func (*CredentialResponse) ProtoMessage() {}
 
 func (x *CredentialResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[36]
+	mi := &file_transport_api_api_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2010,7 +2125,7 @@ func (x *CredentialResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CredentialResponse.ProtoReflect.Descriptor instead.
 func (*CredentialResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{36}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *CredentialResponse) GetCert() string {
@@ -2029,7 +2144,7 @@ type EstablishRequest struct {
 
 func (x *EstablishRequest) Reset() {
 	*x = EstablishRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[37]
+	mi := &file_transport_api_api_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2156,7 @@ func (x *EstablishRequest) String() string {
 func (*EstablishRequest) ProtoMessage() {}
 
 func (x *EstablishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[37]
+	mi := &file_transport_api_api_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2169,7 @@ func (x *EstablishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstablishRequest.ProtoReflect.Descriptor instead.
 func (*EstablishRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{37}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *EstablishRequest) GetBootstrapSecretsJson() []byte {
@@ -2072,7 +2187,7 @@ type EstablishResponse struct {
 
 func (x *EstablishResponse) Reset() {
 	*x = EstablishResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[38]
+	mi := &file_transport_api_api_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2084,7 +2199,7 @@ func (x *EstablishResponse) String() string {
 func (*EstablishResponse) ProtoMessage() {}
 
 func (x *EstablishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[38]
+	mi := &file_transport_api_api_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2097,7 +2212,7 @@ func (x *EstablishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstablishResponse.ProtoReflect.Descriptor instead.
 func (*EstablishResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{38}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{40}
 }
 
 type RelayRequest struct {
@@ -2110,7 +2225,7 @@ type RelayRequest struct {
 
 func (x *RelayRequest) Reset() {
 	*x = RelayRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[39]
+	mi := &file_transport_api_api_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2122,7 +2237,7 @@ func (x *RelayRequest) String() string {
 func (*RelayRequest) ProtoMessage() {}
 
 func (x *RelayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[39]
+	mi := &file_transport_api_api_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2135,7 +2250,7 @@ func (x *RelayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RelayRequest.ProtoReflect.Descriptor instead.
 func (*RelayRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{39}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *RelayRequest) GetAgentId() string {
@@ -2160,7 +2275,7 @@ type CAsRequest struct {
 
 func (x *CAsRequest) Reset() {
 	*x = CAsRequest{}
-	mi := &file_transport_api_api_proto_msgTypes[40]
+	mi := &file_transport_api_api_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2172,7 +2287,7 @@ func (x *CAsRequest) String() string {
 func (*CAsRequest) ProtoMessage() {}
 
 func (x *CAsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[40]
+	mi := &file_transport_api_api_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2185,7 +2300,7 @@ func (x *CAsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CAsRequest.ProtoReflect.Descriptor instead.
 func (*CAsRequest) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{40}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{42}
 }
 
 type CAsResponse struct {
@@ -2197,7 +2312,7 @@ type CAsResponse struct {
 
 func (x *CAsResponse) Reset() {
 	*x = CAsResponse{}
-	mi := &file_transport_api_api_proto_msgTypes[41]
+	mi := &file_transport_api_api_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2209,7 +2324,7 @@ func (x *CAsResponse) String() string {
 func (*CAsResponse) ProtoMessage() {}
 
 func (x *CAsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_api_api_proto_msgTypes[41]
+	mi := &file_transport_api_api_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2222,7 +2337,7 @@ func (x *CAsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CAsResponse.ProtoReflect.Descriptor instead.
 func (*CAsResponse) Descriptor() ([]byte, []int) {
-	return file_transport_api_api_proto_rawDescGZIP(), []int{41}
+	return file_transport_api_api_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *CAsResponse) GetKubernetesJson() []byte {
@@ -2318,19 +2433,21 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"eventsJson\" \n" +
 	"\n" +
 	"TunnelData\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"6\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"_\n" +
 	"\vViewRequest\x12'\n" +
-	"\x0fseen_generation\x18\x01 \x01(\x04R\x0eseenGeneration\"L\n" +
+	"\x0fseen_generation\x18\x01 \x01(\x04R\x0eseenGeneration\x12'\n" +
+	"\x0fspec_generation\x18\x02 \x01(\x04R\x0especGeneration\"L\n" +
 	"\fViewResponse\x12\x1b\n" +
 	"\tspec_json\x18\x01 \x01(\fR\bspecJson\x12\x1f\n" +
 	"\vstatus_json\x18\x02 \x01(\fR\n" +
-	"statusJson\"\xd0\x01\n" +
+	"statusJson\"\xea\x01\n" +
 	"\fApplyRequest\x12\x1b\n" +
 	"\tspec_json\x18\x01 \x01(\fR\bspecJson\x12'\n" +
 	"\x0fseen_generation\x18\x02 \x01(\x04R\x0eseenGeneration\x12!\n" +
 	"\frestore_json\x18\x03 \x01(\fR\vrestoreJson\x12'\n" +
 	"\x0fkubernetes_json\x18\x04 \x01(\fR\x0ekubernetesJson\x12\x0e\n" +
-	"\x02by\x18\x05 \x01(\tR\x02by\x12\x1e\n" +
+	"\x02by\x18\x05 \x01(\tR\x02by\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\x12\x1e\n" +
 	"\vown_ca_json\x18\n" +
 	" \x01(\fR\townCaJson\"/\n" +
 	"\rApplyResponse\x12\x1e\n" +
@@ -2340,7 +2457,13 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\fPauseRequest\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\"\x0f\n" +
-	"\rPauseResponse\"2\n" +
+	"\rPauseResponse\";\n" +
+	"\fDriftRequest\x12\x1b\n" +
+	"\tmend_json\x18\x01 \x01(\fR\bmendJson\x12\x0e\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\"0\n" +
+	"\rDriftResponse\x12\x1f\n" +
+	"\vreport_json\x18\x01 \x01(\fR\n" +
+	"reportJson\"2\n" +
 	"\rRotateRequest\x12!\n" +
 	"\frequest_json\x18\x01 \x01(\fR\vrequestJson\"9\n" +
 	"\x0eRotateResponse\x12'\n" +
@@ -2397,11 +2520,12 @@ const file_transport_api_api_proto_rawDesc = "" +
 	"\x06Issued\x12\x18.sealer.v1.IssuedRequest\x1a\x19.sealer.v1.IssuedResponse\x12?\n" +
 	"\x06Backup\x12\x18.sealer.v1.BackupRequest\x1a\x19.sealer.v1.BackupResponse0\x01\x12@\n" +
 	"\aHistory\x12\x19.sealer.v1.HistoryRequest\x1a\x1a.sealer.v1.HistoryResponse\x12:\n" +
-	"\x06Tunnel\x12\x15.sealer.v1.TunnelData\x1a\x15.sealer.v1.TunnelData(\x010\x012\xf0\x02\n" +
+	"\x06Tunnel\x12\x15.sealer.v1.TunnelData\x1a\x15.sealer.v1.TunnelData(\x010\x012\xac\x03\n" +
 	"\aCluster\x127\n" +
 	"\x04View\x12\x16.sealer.v1.ViewRequest\x1a\x17.sealer.v1.ViewResponse\x12:\n" +
 	"\x05Apply\x12\x17.sealer.v1.ApplyRequest\x1a\x18.sealer.v1.ApplyResponse\x12:\n" +
-	"\x05Pause\x12\x17.sealer.v1.PauseRequest\x1a\x18.sealer.v1.PauseResponse\x12=\n" +
+	"\x05Pause\x12\x17.sealer.v1.PauseRequest\x1a\x18.sealer.v1.PauseResponse\x12:\n" +
+	"\x05Drift\x12\x17.sealer.v1.DriftRequest\x1a\x18.sealer.v1.DriftResponse\x12=\n" +
 	"\x06Revoke\x12\x18.sealer.v1.RevokeRequest\x1a\x19.sealer.v1.RevokeResponse\x12=\n" +
 	"\x06Rotate\x12\x18.sealer.v1.RotateRequest\x1a\x19.sealer.v1.RotateResponse\x126\n" +
 	"\x05Admit\x12\x17.sealer.v1.AdmitRequest\x1a\x14.sealer.v1.Enrolment2\xce\x01\n" +
@@ -2431,7 +2555,7 @@ func file_transport_api_api_proto_rawDescGZIP() []byte {
 }
 
 var file_transport_api_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_transport_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_transport_api_api_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_transport_api_api_proto_goTypes = []any{
 	(CredentialRequest_Purpose)(0), // 0: sealer.v1.CredentialRequest.Purpose
 	(*JoinRequest)(nil),            // 1: sealer.v1.JoinRequest
@@ -2462,20 +2586,22 @@ var file_transport_api_api_proto_goTypes = []any{
 	(*ApplyResponse)(nil),          // 26: sealer.v1.ApplyResponse
 	(*PauseRequest)(nil),           // 27: sealer.v1.PauseRequest
 	(*PauseResponse)(nil),          // 28: sealer.v1.PauseResponse
-	(*RotateRequest)(nil),          // 29: sealer.v1.RotateRequest
-	(*RotateResponse)(nil),         // 30: sealer.v1.RotateResponse
-	(*AdmitRequest)(nil),           // 31: sealer.v1.AdmitRequest
-	(*WatchRequest)(nil),           // 32: sealer.v1.WatchRequest
-	(*WatchResponse)(nil),          // 33: sealer.v1.WatchResponse
-	(*ReportRequest)(nil),          // 34: sealer.v1.ReportRequest
-	(*ReportResponse)(nil),         // 35: sealer.v1.ReportResponse
-	(*CredentialRequest)(nil),      // 36: sealer.v1.CredentialRequest
-	(*CredentialResponse)(nil),     // 37: sealer.v1.CredentialResponse
-	(*EstablishRequest)(nil),       // 38: sealer.v1.EstablishRequest
-	(*EstablishResponse)(nil),      // 39: sealer.v1.EstablishResponse
-	(*RelayRequest)(nil),           // 40: sealer.v1.RelayRequest
-	(*CAsRequest)(nil),             // 41: sealer.v1.CAsRequest
-	(*CAsResponse)(nil),            // 42: sealer.v1.CAsResponse
+	(*DriftRequest)(nil),           // 29: sealer.v1.DriftRequest
+	(*DriftResponse)(nil),          // 30: sealer.v1.DriftResponse
+	(*RotateRequest)(nil),          // 31: sealer.v1.RotateRequest
+	(*RotateResponse)(nil),         // 32: sealer.v1.RotateResponse
+	(*AdmitRequest)(nil),           // 33: sealer.v1.AdmitRequest
+	(*WatchRequest)(nil),           // 34: sealer.v1.WatchRequest
+	(*WatchResponse)(nil),          // 35: sealer.v1.WatchResponse
+	(*ReportRequest)(nil),          // 36: sealer.v1.ReportRequest
+	(*ReportResponse)(nil),         // 37: sealer.v1.ReportResponse
+	(*CredentialRequest)(nil),      // 38: sealer.v1.CredentialRequest
+	(*CredentialResponse)(nil),     // 39: sealer.v1.CredentialResponse
+	(*EstablishRequest)(nil),       // 40: sealer.v1.EstablishRequest
+	(*EstablishResponse)(nil),      // 41: sealer.v1.EstablishResponse
+	(*RelayRequest)(nil),           // 42: sealer.v1.RelayRequest
+	(*CAsRequest)(nil),             // 43: sealer.v1.CAsRequest
+	(*CAsResponse)(nil),            // 44: sealer.v1.CAsResponse
 }
 var file_transport_api_api_proto_depIdxs = []int32{
 	6,  // 0: sealer.v1.WatchResponse.enrolment:type_name -> sealer.v1.Enrolment
@@ -2492,42 +2618,44 @@ var file_transport_api_api_proto_depIdxs = []int32{
 	23, // 11: sealer.v1.Cluster.View:input_type -> sealer.v1.ViewRequest
 	25, // 12: sealer.v1.Cluster.Apply:input_type -> sealer.v1.ApplyRequest
 	27, // 13: sealer.v1.Cluster.Pause:input_type -> sealer.v1.PauseRequest
-	14, // 14: sealer.v1.Cluster.Revoke:input_type -> sealer.v1.RevokeRequest
-	29, // 15: sealer.v1.Cluster.Rotate:input_type -> sealer.v1.RotateRequest
-	31, // 16: sealer.v1.Cluster.Admit:input_type -> sealer.v1.AdmitRequest
-	32, // 17: sealer.v1.Member.Watch:input_type -> sealer.v1.WatchRequest
-	34, // 18: sealer.v1.Member.Report:input_type -> sealer.v1.ReportRequest
-	36, // 19: sealer.v1.Member.Credential:input_type -> sealer.v1.CredentialRequest
-	38, // 20: sealer.v1.Master.Establish:input_type -> sealer.v1.EstablishRequest
-	40, // 21: sealer.v1.Master.Relay:input_type -> sealer.v1.RelayRequest
-	16, // 22: sealer.v1.Master.Record:input_type -> sealer.v1.RecordRequest
-	41, // 23: sealer.v1.Master.CAs:input_type -> sealer.v1.CAsRequest
-	1,  // 24: sealer.v1.Joining.Join:input_type -> sealer.v1.JoinRequest
-	3,  // 25: sealer.v1.Host.Describe:output_type -> sealer.v1.DescribeResponse
-	5,  // 26: sealer.v1.Host.Claim:output_type -> sealer.v1.ClaimResponse
-	7,  // 27: sealer.v1.Host.Enrol:output_type -> sealer.v1.EnrolResponse
-	9,  // 28: sealer.v1.Host.Bootstrap:output_type -> sealer.v1.BootstrapResponse
-	11, // 29: sealer.v1.Host.Kubeconfig:output_type -> sealer.v1.KubeconfigResponse
-	13, // 30: sealer.v1.Host.Issued:output_type -> sealer.v1.IssuedResponse
-	19, // 31: sealer.v1.Host.Backup:output_type -> sealer.v1.BackupResponse
-	21, // 32: sealer.v1.Host.History:output_type -> sealer.v1.HistoryResponse
-	22, // 33: sealer.v1.Host.Tunnel:output_type -> sealer.v1.TunnelData
-	24, // 34: sealer.v1.Cluster.View:output_type -> sealer.v1.ViewResponse
-	26, // 35: sealer.v1.Cluster.Apply:output_type -> sealer.v1.ApplyResponse
-	28, // 36: sealer.v1.Cluster.Pause:output_type -> sealer.v1.PauseResponse
-	15, // 37: sealer.v1.Cluster.Revoke:output_type -> sealer.v1.RevokeResponse
-	30, // 38: sealer.v1.Cluster.Rotate:output_type -> sealer.v1.RotateResponse
-	6,  // 39: sealer.v1.Cluster.Admit:output_type -> sealer.v1.Enrolment
-	33, // 40: sealer.v1.Member.Watch:output_type -> sealer.v1.WatchResponse
-	35, // 41: sealer.v1.Member.Report:output_type -> sealer.v1.ReportResponse
-	37, // 42: sealer.v1.Member.Credential:output_type -> sealer.v1.CredentialResponse
-	39, // 43: sealer.v1.Master.Establish:output_type -> sealer.v1.EstablishResponse
-	35, // 44: sealer.v1.Master.Relay:output_type -> sealer.v1.ReportResponse
-	17, // 45: sealer.v1.Master.Record:output_type -> sealer.v1.RecordResponse
-	42, // 46: sealer.v1.Master.CAs:output_type -> sealer.v1.CAsResponse
-	6,  // 47: sealer.v1.Joining.Join:output_type -> sealer.v1.Enrolment
-	25, // [25:48] is the sub-list for method output_type
-	2,  // [2:25] is the sub-list for method input_type
+	29, // 14: sealer.v1.Cluster.Drift:input_type -> sealer.v1.DriftRequest
+	14, // 15: sealer.v1.Cluster.Revoke:input_type -> sealer.v1.RevokeRequest
+	31, // 16: sealer.v1.Cluster.Rotate:input_type -> sealer.v1.RotateRequest
+	33, // 17: sealer.v1.Cluster.Admit:input_type -> sealer.v1.AdmitRequest
+	34, // 18: sealer.v1.Member.Watch:input_type -> sealer.v1.WatchRequest
+	36, // 19: sealer.v1.Member.Report:input_type -> sealer.v1.ReportRequest
+	38, // 20: sealer.v1.Member.Credential:input_type -> sealer.v1.CredentialRequest
+	40, // 21: sealer.v1.Master.Establish:input_type -> sealer.v1.EstablishRequest
+	42, // 22: sealer.v1.Master.Relay:input_type -> sealer.v1.RelayRequest
+	16, // 23: sealer.v1.Master.Record:input_type -> sealer.v1.RecordRequest
+	43, // 24: sealer.v1.Master.CAs:input_type -> sealer.v1.CAsRequest
+	1,  // 25: sealer.v1.Joining.Join:input_type -> sealer.v1.JoinRequest
+	3,  // 26: sealer.v1.Host.Describe:output_type -> sealer.v1.DescribeResponse
+	5,  // 27: sealer.v1.Host.Claim:output_type -> sealer.v1.ClaimResponse
+	7,  // 28: sealer.v1.Host.Enrol:output_type -> sealer.v1.EnrolResponse
+	9,  // 29: sealer.v1.Host.Bootstrap:output_type -> sealer.v1.BootstrapResponse
+	11, // 30: sealer.v1.Host.Kubeconfig:output_type -> sealer.v1.KubeconfigResponse
+	13, // 31: sealer.v1.Host.Issued:output_type -> sealer.v1.IssuedResponse
+	19, // 32: sealer.v1.Host.Backup:output_type -> sealer.v1.BackupResponse
+	21, // 33: sealer.v1.Host.History:output_type -> sealer.v1.HistoryResponse
+	22, // 34: sealer.v1.Host.Tunnel:output_type -> sealer.v1.TunnelData
+	24, // 35: sealer.v1.Cluster.View:output_type -> sealer.v1.ViewResponse
+	26, // 36: sealer.v1.Cluster.Apply:output_type -> sealer.v1.ApplyResponse
+	28, // 37: sealer.v1.Cluster.Pause:output_type -> sealer.v1.PauseResponse
+	30, // 38: sealer.v1.Cluster.Drift:output_type -> sealer.v1.DriftResponse
+	15, // 39: sealer.v1.Cluster.Revoke:output_type -> sealer.v1.RevokeResponse
+	32, // 40: sealer.v1.Cluster.Rotate:output_type -> sealer.v1.RotateResponse
+	6,  // 41: sealer.v1.Cluster.Admit:output_type -> sealer.v1.Enrolment
+	35, // 42: sealer.v1.Member.Watch:output_type -> sealer.v1.WatchResponse
+	37, // 43: sealer.v1.Member.Report:output_type -> sealer.v1.ReportResponse
+	39, // 44: sealer.v1.Member.Credential:output_type -> sealer.v1.CredentialResponse
+	41, // 45: sealer.v1.Master.Establish:output_type -> sealer.v1.EstablishResponse
+	37, // 46: sealer.v1.Master.Relay:output_type -> sealer.v1.ReportResponse
+	17, // 47: sealer.v1.Master.Record:output_type -> sealer.v1.RecordResponse
+	44, // 48: sealer.v1.Master.CAs:output_type -> sealer.v1.CAsResponse
+	6,  // 49: sealer.v1.Joining.Join:output_type -> sealer.v1.Enrolment
+	26, // [26:50] is the sub-list for method output_type
+	2,  // [2:26] is the sub-list for method input_type
 	2,  // [2:2] is the sub-list for extension type_name
 	2,  // [2:2] is the sub-list for extension extendee
 	0,  // [0:2] is the sub-list for field type_name
@@ -2544,7 +2672,7 @@ func file_transport_api_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_transport_api_api_proto_rawDesc), len(file_transport_api_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   42,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   5,
 		},

@@ -15,6 +15,7 @@ import (
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/badinput"
 	"github.com/sealer-seed/sealer/cmd/sealer-seed/internal/fleet"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/transport/api"
 )
 
@@ -30,6 +31,8 @@ type ApplyOptions struct {
 	Prune bool
 	// UpgradeAgents first makes this seed's agent the cluster's.
 	UpgradeAgents bool
+	// Message is recorded with the commit.
+	Message string
 	// Confirm is asked before anything is removed or rolled back.
 	Confirm Confirm
 
@@ -41,6 +44,9 @@ type ApplyOptions struct {
 // Outcome is how an apply ended.
 type Outcome struct {
 	Changed bool
+	// Generation is that of the spec once it is committed, or found to be the cluster's. Review is how the spec differed.
+	Generation uint64
+	Review     planner.Review
 	// Status is the last one seen. It is empty after a detach.
 	Status plan.Status
 
@@ -78,6 +84,7 @@ func Apply(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (Outcome, 
 	// What a new version of a chart or an app leaves behind is known only once it is applied.
 	pruneLeftovers := options.Prune && options.restore == nil && len(outcome.Status.Leftovers) > 0
 	options.restore, options.Replace = nil, nil
+	first := outcome
 	if err == nil && pruneLeftovers {
 		outcome, err = applyOnce(ctx, in, outcome.remaining, options)
 	}
@@ -86,6 +93,11 @@ func Apply(ctx context.Context, f *fleet.Fleet, options ApplyOptions) (Outcome, 
 			outcome, err = applyOnce(ctx, in, hosts, options)
 		}
 	}
+	outcome.Changed, outcome.Generation, outcome.Review = outcome.Changed ||
+		first.Changed, max(
+		outcome.Generation,
+		first.Generation,
+	), first.Review
 	return outcome, err
 }
 
@@ -97,6 +109,7 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 	if err != nil {
 		return outcome, err
 	}
+	outcome.Review = p.review
 	for _, line := range append(p.review.Summary(), p.volumes.lines()...) {
 		f.Progress.Note(line)
 	}
@@ -109,6 +122,10 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 	if err := p.askAboutPolicies(ctx, f, options); err != nil {
 		return outcome, err
 	}
+	drift, err := p.askAboutDrift(ctx, f, options)
+	if err != nil {
+		return outcome, err
+	}
 	before, after := p.snapshotActions()
 	if options.Detach && len(snapshotsAt(f.File, after...)) > 0 {
 		return outcome, badinput.Errorf("an ETCD plugin saves its backup here once the work is done; leave out --detach")
@@ -117,9 +134,12 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 		return outcome, err
 	}
 	gateway, generation, changed, err := p.carryOut(ctx, f, options)
-	outcome = Outcome{Changed: changed, remaining: p.hosts}
 	if err != nil {
 		return outcome, err
+	}
+	outcome.Changed, outcome.Generation, outcome.remaining = changed, generation, p.hosts
+	if !changed && options.Message != "" {
+		f.Notef("the spec is unchanged, so the message is not recorded")
 	}
 
 	// A host that fails to enrol holds up no other. One that the leader does not hear from may only lack the member list.
@@ -129,9 +149,11 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 		}
 		return enrol(ctx, h, gateway, p.next.DataRoot)
 	})
+	driftErr := drift.begin(ctx, &outcome)
 	if options.Detach {
-		return outcome, errors.Join(in.upload(ctx, p.hosts, p.next.Image), enrolErr, p.hosts.UnreachableError())
+		return outcome, errors.Join(in.upload(ctx, p.hosts, p.next.Image), enrolErr, driftErr, p.hosts.UnreachableError())
 	}
+	f.Warn(driftErr)
 	p.awaitRekeyed(ctx, gateway)
 	outcome.Status, err = in.uploadAndWait(ctx, p.hosts, p.next.Image, generation)
 	if err == nil && options.Prune && len(p.surplus) > 0 {
@@ -142,7 +164,7 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 		}
 	}
 	if err == nil {
-		err = errors.Join(takeSnapshots(ctx, f, outcome.remaining, after...), p.verifyRemovals(ctx, f))
+		err = errors.Join(takeSnapshots(ctx, f, outcome.remaining, after...), p.verifyRemovals(ctx, f), drift.finish(ctx, &outcome))
 	}
 	return outcome, errors.Join(err, enrolErr)
 }
@@ -165,7 +187,8 @@ func (p *proposal) carryOut(
 		}
 	}
 	changed = !p.committed.Spec.Same(p.next) || options.restore != nil
-	request := &api.ApplyRequest{SpecJson: api.Encode(p.next), SeenGeneration: generation, OwnCaJson: api.Encode(p.ownCA)}
+	request := &api.ApplyRequest{SpecJson: api.Encode(p.next), SeenGeneration: generation, Message: options.Message}
+	request.OwnCaJson = api.Encode(p.ownCA)
 	if options.restore != nil {
 		err = options.restore.deliver(ctx, p.hosts.Masters(), request)
 	}

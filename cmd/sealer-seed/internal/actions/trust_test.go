@@ -52,7 +52,8 @@ func TestTrustedKeysComeChangeAndGo(t *testing.T) {
 	}
 	planned := func(want string, keys ...signing.PrivateKey) {
 		t.Helper()
-		lines, err := Plan(t.Context(), s.trusting(keys...), ApplyOptions{})
+		preview, err := Plan(t.Context(), s.trusting(keys...), ApplyOptions{})
+		lines := preview.Lines
 		if got := strings.Join(lines, "\n"); err != nil || !strings.Contains(got, want) || (want == "") != (got == "") {
 			t.Errorf("the plan is %q, want %q: %v", got, want, err)
 		}
