@@ -58,6 +58,9 @@ type ControlPlaneInput struct {
 	// PodSecurity is the default level, if it is not Kubernetes' own.
 	PodSecurity string    `json:"podSecurity,omitempty"`
 	Etcd        EtcdInput `json:"etcd"`
+	// EtcdUser has etcd run as the host's user etcd. LimitsEvents is as in Admission.
+	EtcdUser     bool `json:"etcdUser,omitempty"`
+	LimitsEvents bool `json:"limitsEvents,omitempty"`
 	// RefusesRevoked means that the API server reads AuthorizationConfig.
 	RefusesRevoked bool `json:"refusesRevoked,omitempty"`
 	// Trust counts in the digests of the pods that read it. Bridge follows the API's certificate.
@@ -74,6 +77,8 @@ type KubeletInput struct {
 	// Later changes go through the API and restart nothing.
 	Taints  []Taint `json:"taints,omitempty"`
 	Renewal uint64  `json:"renewal,omitempty"`
+	// PrivateFiles keeps the settings of the kubelet and the pod network to root, and etcd's directory to its owner.
+	PrivateFiles bool `json:"privateFiles,omitempty"`
 	// Serving means that the kubelet has a KubeletServingCertificate.
 	Serving bool `json:"serving,omitempty"`
 	// InheritsName means that another host has had this node name, so only a certificate in this host's group is let in.

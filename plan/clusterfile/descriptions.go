@@ -11,6 +11,7 @@ var descriptions = map[string]string{
 	"env.name":             "The variable.",
 	"env.fromEnv":          "The seed's environment variable that has its value, which is a secret.",
 	"env.fromFile":         "The file that has its value, in place of fromEnv.",
+	"profile":              "cis hardens the cluster by the CIS benchmark. It makes auditLog true and podSecurity restricted, unless they are given.",
 	"hostAliases":          "Names for addresses, on hosts and in pods.",
 	"hostAliases.ip":       "The address.",
 	"hostnames":            "Its names.",

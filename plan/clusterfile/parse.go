@@ -58,6 +58,8 @@ type reader struct {
 	pluginLines map[int]bool
 	// volumesDir is where new local volumes are made, if they are on.
 	volumesDir string
+	// profile is as in plan.Kubernetes.
+	profile string
 	// aliased holds the nodes that some alias refers to.
 	aliased map[*yaml.Node]bool
 	// origins gives the keys and list items of a draft the fields that they were made from.
@@ -118,7 +120,7 @@ func (r *reader) cluster(name string, v value) *File {
 		"image", "provider", "ssh", "network", "certSANS", "masters", "nodes",
 		"hostOverrides", "dataRoot", "controlPlaneEndpoint", "management", "controlPlaneVIP", "loadBalancer",
 		"hostAliases", "proxy", "registries", "kubernetes", "dns", "addons", "manifests", "charts", "upgrade", "backup", "env", "alicloud",
-		"files", "pools", "storage", "trust",
+		"files", "pools", "storage", "trust", "profile",
 		"certificateAuthority",
 	}, "status")
 	if spec.malformed {
@@ -146,6 +148,7 @@ func (r *reader) cluster(name string, v value) *File {
 	network := r.network(spec.get("network"))
 	f.Network, f.PluginChosen = network.Network, network.pluginChosen
 	f.Env, f.EnvFrom = r.variablesAndSecrets(spec.get("env"))
+	r.readProfile(spec.get("profile"))
 	f.Kubernetes, f.DNS = r.kubernetes(spec.get("kubernetes")), r.dns(spec.get("dns"), network)
 	r.checkComponents(network, spec.get("kubernetes"))
 	f.HostAliases, f.Proxy = r.hostAliases(spec.get("hostAliases")), r.proxy(spec.get("proxy"))

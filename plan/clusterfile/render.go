@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/lists"
 )
 
 type object = map[string]any
@@ -36,6 +37,7 @@ func renderSpec(s plan.Spec, like *File) object {
 		"network":              s.Network.AsWritten(),
 		"hostAliases":          s.HostAliases,
 		"kubernetes":           renderKubernetes(s.Kubernetes),
+		"profile":              s.Kubernetes.Profile,
 		"proxy":                plan.Proxy{HTTP: hidePassword(s.Proxy.HTTP), HTTPS: hidePassword(s.Proxy.HTTPS), NoProxy: s.Proxy.NoProxy},
 		"registries":           renderRegistries(s.Registries),
 		"storage":              s.Storage,
@@ -219,7 +221,7 @@ func renderKubernetes(k plan.Kubernetes) object {
 		"extraVolumes":   k.APIServer.Volumes,
 		"auditLog":       k.AuditLog,
 		"encryptSecrets": k.EncryptSecrets,
-		"podSecurity":    k.PodSecurity,
+		"podSecurity":    renderPodSecurity(k),
 	}
 	return object{
 		"apiServer": api, "controllerManager": k.ControllerManager, "scheduler": k.Scheduler, "etcd": k.Etcd,
@@ -233,7 +235,7 @@ func renderRegistries(registries []plan.Registry) (all []object) {
 	for i, r := range registries {
 		numbers[r.Host] = cmp.Or(numbers[r.Host], i+1)
 		host := strings.TrimSuffix(strings.TrimPrefix(r.URL(), "https://")+"/"+r.Path, "/")
-		entry := object{"host": host, "mirrorFor": r.MirrorFor, "caFile": r.CAFile, "username": r.Username}
+		entry := object{"host": host, "mirrorFor": r.MirrorFor, "caFile": hidePassword(r.CAFile), "username": r.Username}
 		if r.Username != "" {
 			entry["password"] = object{"fromEnv": fmt.Sprint("REGISTRY_PASSWORD_", numbers[r.Host])}
 		}
@@ -269,7 +271,7 @@ func renderAddons(spec object, s plan.Spec) {
 	}
 	var charts []plan.Chart
 	for _, c := range s.Charts {
-		c.Values = nil
+		c.Values, c.ValuesFiles = nil, lists.Map(c.ValuesFiles, hidePassword)
 		charts = append(charts, c)
 	}
 	spec["addons"], spec["manifests"], spec["charts"] = builtIns, manifests, charts

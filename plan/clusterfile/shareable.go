@@ -28,17 +28,17 @@ func Shareable(s plan.Spec) plan.Spec {
 				ControllerManager: flags(k.ControllerManager),
 				Scheduler:         flags(k.Scheduler),
 				Etcd:              flags(k.Etcd),
-				Kubelet: flags(
-					k.Kubelet,
-				),
-				KubeProxy:      flags(k.KubeProxy),
-				AuditLog:       k.AuditLog,
-				EncryptSecrets: k.EncryptSecrets,
-				SystemImages:   k.SystemImages,
-				PodSecurity:    k.PodSecurity,
+				Kubelet:           flags(k.Kubelet),
+				KubeProxy:         flags(k.KubeProxy),
+				AuditLog:          k.AuditLog,
+				EncryptSecrets:    k.EncryptSecrets,
+				SystemImages:      k.SystemImages,
+				PodSecurity:       k.PodSecurity,
+				Profile:           k.Profile,
 			},
 		},
 	}
+	shared.Hardened = s.Hardened
 	shared.Image.Product = plan.Product{}
 	shared.ControlPlaneVIP, shared.LoadBalancer = s.ControlPlaneVIP, s.LoadBalancer
 	for _, r := range s.Registries {

@@ -196,6 +196,7 @@ func changedSettings(committed, next plan.Spec, fields []clusterfile.FieldChange
 		hint("take a backup before the first host is upgraded", committed.Image.Core, next.Image.Core)
 	}
 	hint("the agent changes", committed.Agents, next.Agents)
+	changes = append(changes, changedHardening(committed, next)...)
 	hint("rewrite every Secret", committed.Kubernetes.EncryptSecrets, next.Kubernetes.EncryptSecrets)
 	changes = append(changes, changedStorage(committed, next)...)
 	hint("alicloud, or the workers' size or number, changes", committed.Cloud, next.Cloud)
