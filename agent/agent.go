@@ -3,7 +3,6 @@
 package agent
 
 import (
-	"sync/atomic"
 	"cmp"
 	"context"
 	"errors"
@@ -11,6 +10,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -48,7 +48,7 @@ type Agent struct {
 	held    func() bool
 	// storeIsAway means that the disk of the image store was not mounted at the start.
 	storeIsAway bool
-	identity   Identity
+	identity    Identity
 	// membership is as it is stored.
 	membership atomic.Pointer[membership]
 	// AddToReport is set before Run, on masters, to say how their logs fare.

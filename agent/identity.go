@@ -46,7 +46,7 @@ type membership struct {
 	CACert           string        `json:"caCert"`
 	Cert             string        `json:"cert"`
 	GossipKey        []byte        `json:"gossipKey"`
-	SpareGossipKey []byte `json:"spareGossipKey,omitempty"`
+	SpareGossipKey   []byte        `json:"spareGossipKey,omitempty"`
 	SignedMemberList []byte        `json:"signedRoster"`
 	DataRoot         plan.DataRoot `json:"dataRoot,omitempty"`
 }

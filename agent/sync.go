@@ -94,7 +94,7 @@ func (a *Agent) watch(ctx context.Context, client api.MemberClient) error {
 	news, err := client.Watch(ctx, &api.WatchRequest{
 		PlanStampJson:       api.Encode(a.runner.Plan().Stamp),
 		MemberListStampJson: api.Encode(a.mesh.MemberList().Stamp()),
-		PublicKey: a.identity.Key.Public,
+		PublicKey:           a.identity.Key.Public,
 	})
 	if err != nil {
 		return err

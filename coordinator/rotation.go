@@ -19,7 +19,9 @@ import (
 )
 
 func (s clusterService) Rotate(ctx context.Context, request *api.RotateRequest) (*api.RotateResponse, error) {
-	answer := func(t *leaderTerm, request *api.RotateRequest) (*api.RotateResponse, error) { return t.rotate(ctx, request) }
+	answer := func(t *leaderTerm, request *api.RotateRequest) (*api.RotateResponse, error) {
+		return t.rotate(ctx, request)
+	}
 	return forOperator(ctx, s, api.Cluster_Rotate_FullMethodName, request, answer)
 }
 
@@ -111,7 +113,10 @@ func (c contents) mayRotate(request api.RotationRequest) error {
 	ofAgents := slices.Contains(request.Keys, plan.AgentCA) || slices.Contains(request.Keys, plan.GossipKey)
 	for _, h := range c.State.Spec.Hosts {
 		if ofAgents && !h.Leaves() && !pki.IsDerivedID(h.ID) && h.KeyID == "" {
-			return fmt.Errorf("the key of the agent on %s is not known, so it would get no new certificate; run `sealer-seed apply` first", h.Address)
+			return fmt.Errorf(
+				"the key of the agent on %s is not known, so it would get no new certificate; run `sealer-seed apply` first",
+				h.Address,
+			)
 		}
 	}
 	return planner.MayRotate(c.State.Spec, request.Keys)

@@ -65,7 +65,7 @@ type ControlPlaneInput struct {
 	RefusesRevoked bool `json:"refusesRevoked,omitempty"`
 	// Trust counts in the digests of the pods that read it. Bridge follows the API's certificate.
 	Trust  Trusted `json:"trust,omitempty"`
-	Bridge string `json:"bridge,omitempty"`
+	Bridge string  `json:"bridge,omitempty"`
 	// Files count in the digests of their pods.
 	Files []ComponentFile `json:"files,omitempty"`
 }

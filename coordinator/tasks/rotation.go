@@ -52,7 +52,9 @@ func (j job) restartAddonPods(ctx context.Context, api KeyUsers) (err error) {
 	return j.Commit(fsm.FinishTask{Kind: plan.RestartAddonPods, Digest: planner.AddonPodsDigest(j.state)})
 }
 
-func (j job) forgetCAs(ctx context.Context, api KeyUsers) error { return api.ForgetCAs(ctx, j.state.Keys.Retired) }
+func (j job) forgetCAs(ctx context.Context, api KeyUsers) error {
+	return api.ForgetCAs(ctx, j.state.Keys.Retired)
+}
 
 // advanceRotation does what is left of a stage once the hosts have carried it out.
 func (j job) advanceRotation(ctx context.Context, api KeyUsers) (err error) {
@@ -72,7 +74,11 @@ func (j job) advanceRotation(ctx context.Context, api KeyUsers) (err error) {
 func (j job) requireNewPods(ctx context.Context, api KeyUsers) error {
 	pods, err := api.PodsFromBefore(ctx, func(plan.Object) time.Time { return j.state.Keys.Published })
 	if err == nil && len(pods) > 0 {
-		err = fmt.Errorf("%w: the old CA cannot sign the new, so restart the pods that know only the old: %s", kube.ErrNotYet, plan.NameSome(pods))
+		err = fmt.Errorf(
+			"%w: the old CA cannot sign the new, so restart the pods that know only the old: %s",
+			kube.ErrNotYet,
+			plan.NameSome(pods),
+		)
 	}
 	return err
 }

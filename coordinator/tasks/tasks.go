@@ -46,10 +46,10 @@ type API interface {
 // Runner runs tasks. It connects anew for each, as certificates and members change.
 type Runner struct {
 	Leader
-	API     func() (API, error)
-	Objects func() (Objects, error)
+	API      func() (API, error)
+	Objects  func() (Objects, error)
 	KeyUsers func() (KeyUsers, error)
-	Etcd    func(voters []plan.Host) (*etcd.Client, error)
+	Etcd     func(voters []plan.Host) (*etcd.Client, error)
 	// Kubeadm runs a phase of `kubeadm init`, with a configuration that it keeps under this file name.
 	Kubeadm func(ctx context.Context, file, config string, phase ...string) (output string, _ error)
 }
@@ -57,12 +57,12 @@ type Runner struct {
 // Local runs tasks with the credentials of the master that this process runs on.
 func Local(leader Leader) Runner {
 	return Runner{
-		Leader:  leader,
-		API:     func() (API, error) { return kube.Connect() },
-		Objects: connectObjects,
+		Leader:   leader,
+		API:      func() (API, error) { return kube.Connect() },
+		Objects:  connectObjects,
 		KeyUsers: func() (KeyUsers, error) { return kube.Connect() },
-		Etcd:    etcd.Connect,
-		Kubeadm: runKubeadm,
+		Etcd:     etcd.Connect,
+		Kubeadm:  runKubeadm,
 	}
 }
 

@@ -30,7 +30,9 @@ func (s storedValues) Get(_ context.Context, from string, _ ...clientv3.OpOption
 func TestSecretsUnderAKeyAreFoundOnEveryPage(t *testing.T) {
 	const sealed = "k8s:enc:secretbox:v1:"
 	client := clientv3.NewCtxClient(t.Context())
-	client.KV = storedValues{values: []string{sealed + "sealer-1:x", sealed + "sealer-12:x", "k8s\x00plain", sealed + "new:x", sealed + "sealer-1:y"}}
+	client.KV = storedValues{
+		values: []string{sealed + "sealer-1:x", sealed + "sealer-12:x", "k8s\x00plain", sealed + "new:x", sealed + "sealer-1:y"},
+	}
 	names, err := New(client).SecretsUnder(t.Context(), []string{"sealer-1"})
 	if err != nil || !slices.Equal(names, []string{"default/0", "default/4"}) {
 		t.Errorf("got %v, %v", names, err)

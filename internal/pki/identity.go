@@ -1,10 +1,10 @@
 package pki
 
 import (
-	"errors"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"regexp"
 

@@ -90,7 +90,9 @@ func OpenMemberList(caCert string, data []byte) (MemberList, error) {
 	if err := json.Unmarshal(data, &signed); err != nil {
 		return MemberList{}, fmt.Errorf("read the member list: %w", err)
 	}
-	signedBy := func(ca *x509.Certificate) error { return ca.CheckSignature(x509.ECDSAWithSHA256, signed.Body, signed.Signature) }
+	signedBy := func(ca *x509.Certificate) error {
+		return ca.CheckSignature(x509.ECDSAWithSHA256, signed.Body, signed.Signature)
+	}
 	if err := anyCA(caCert, signedBy); err != nil {
 		return MemberList{}, fmt.Errorf("the member list is not signed by this cluster: %w", err)
 	}

@@ -1,11 +1,11 @@
 package fsm
 
 import (
-	"time"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sealer-seed/sealer/plan"
 )

@@ -16,7 +16,7 @@ import (
 // Keys is what is public of the cluster's keys. It is empty until the first rotation.
 type Keys struct {
 	Trust    plan.Trusted `json:"trust,omitempty"`
-	Rotation Rotation   `json:"rotation,omitzero"`
+	Rotation Rotation     `json:"rotation,omitzero"`
 	// Published is when every namespace was seen to offer its pods the trusted CAs. A new CA and a restore reset it.
 	Published time.Time `json:"published,omitzero"`
 	// Tokens is the generation since which every API server signs tokens with the current key.
@@ -35,7 +35,7 @@ type Rotation struct {
 	Bridges map[plan.Key]string `json:"bridges,omitempty"`
 	// Switched is when the new keys began to sign, and Issued when the last host had replaced what the old ones had signed.
 	Switched time.Time `json:"switched,omitzero"`
-	Issued time.Time `json:"issued,omitzero"`
+	Issued   time.Time `json:"issued,omitzero"`
 	// Cancelled means that it is the new keys that go.
 	Cancelled bool `json:"cancelled,omitempty"`
 }
@@ -52,7 +52,9 @@ func (r Rotation) Bridge(ca plan.Key) string {
 }
 
 // TrustedCAs is the bundle of Kubernetes' CAs, the signer first.
-func (s State) TrustedCAs() string { return cmp.Or(s.Keys.Trust.Bundle(plan.KubernetesCA), s.KubernetesCA) }
+func (s State) TrustedCAs() string {
+	return cmp.Or(s.Keys.Trust.Bundle(plan.KubernetesCA), s.KubernetesCA)
+}
 
 // ForNewHosts is what a backup brings to hosts that have no cluster. Their agents have keys of their own.
 func (k Keys) ForNewHosts() Keys {
@@ -70,7 +72,7 @@ func (k Keys) ForNewHosts() Keys {
 // BeginRotation has the hosts trust new keys. Their private halves come with it, outside the state.
 type BeginRotation struct {
 	// Current has the version that signs now, at least of each key in New.
-	Current plan.Trusted          `json:"current"`
+	Current plan.Trusted        `json:"current"`
 	New     map[plan.Key]string `json:"new"`
 	Bridges map[plan.Key]string `json:"bridges,omitempty"`
 	// Seen is the generation from which this was decided.
@@ -83,7 +85,10 @@ func (c BeginRotation) apply(s State) (State, error) {
 	}
 	switch r := s.Keys.Rotation; {
 	case r.Stage == plan.Issued:
-		return s, fmt.Errorf("the last rotation's old keys (%s) are still trusted; run `sealer-seed rotate --retire` first", plan.NameKeys(r.Keys))
+		return s, fmt.Errorf(
+			"the last rotation's old keys (%s) are still trusted; run `sealer-seed rotate --retire` first",
+			plan.NameKeys(r.Keys),
+		)
 	case r.Stage != "":
 		return s, fmt.Errorf("a rotation of %s is under way; `sealer-seed status --watch` follows it", plan.NameKeys(r.Keys))
 	case !s.APIOpen:

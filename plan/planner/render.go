@@ -162,7 +162,7 @@ func (s cluster) kubeletInput(h plan.Host) plan.KubeletInput {
 		Config: kubeadm.Kubelet(kubeadmBase(s.Spec), node, settings),
 		Taints: labelsAndTaints(s.Spec, h).Taints, Renewal: s.Spec.Renewal, Restored: s.Restored.Generation,
 		Files: s.Spec.ComponentFiles(h, plan.KubeletReader), PrivateFiles: s.Spec.Hardened,
-		CAs:   s.Keys.Trust.Bundle(plan.KubernetesCA), Tokens: s.Keys.Tokens,
+		CAs: s.Keys.Trust.Bundle(plan.KubernetesCA), Tokens: s.Keys.Tokens,
 	}
 }
 

@@ -162,7 +162,10 @@ func TestARotationIsCancelledOnlyWhileTheNewKeysHaveSignedNothing(t *testing.T) 
 
 func TestAKeyWhoseFileIsTheOperatorsIsNotRotated(t *testing.T) {
 	var spec plan.Spec
-	spec.Kubernetes.APIServer.Args = map[string]string{"encryption-provider-config": "/etc/own.yaml", "client-ca-file": plan.PKIDir + "/ca.crt"}
+	spec.Kubernetes.APIServer.Args = map[string]string{
+		"encryption-provider-config": "/etc/own.yaml",
+		"client-ca-file":             plan.PKIDir + "/ca.crt",
+	}
 	if err := MayRotate(spec, plan.AllKeys); err == nil || strings.Count(err.Error(), "cannot be rotated") != 1 {
 		t.Errorf("all keys give %v", err)
 	}

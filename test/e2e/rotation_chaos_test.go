@@ -242,10 +242,15 @@ func agentCertificate(t *testing.T, h *lab.Host) *tls.Certificate {
 
 // callAgent reads the first byte that a master's agent sends to a client whose certificate it takes.
 func callAgent(cert *tls.Certificate, master *lab.Host) error {
-	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: time.Minute}, "tcp", netip.AddrPortFrom(master.IP, plan.AgentPort).String(), &tls.Config{
-		InsecureSkipVerify: true, NextProtos: []string{"h2"},
-		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return cert, nil },
-	})
+	conn, err := tls.DialWithDialer(
+		&net.Dialer{Timeout: time.Minute},
+		"tcp",
+		netip.AddrPortFrom(master.IP, plan.AgentPort).String(),
+		&tls.Config{
+			InsecureSkipVerify: true, NextProtos: []string{"h2"},
+			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return cert, nil },
+		},
+	)
 	if err != nil {
 		return err
 	}
@@ -276,7 +281,9 @@ func (s *site) writeIntermediateCA(t *testing.T) *x509.Certificate {
 	ca, key := sign("Example Kubernetes", root, rootKey)
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	check(t, err)
-	encode := func(kind string, der []byte) string { return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})) }
+	encode := func(kind string, der []byte) string {
+		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+	}
 	s.write(t, "ca.pem", encode("CERTIFICATE", ca.Raw)+encode("CERTIFICATE", root.Raw))
 	s.write(t, "ca.key", encode("PRIVATE KEY", der))
 	return root

@@ -3,12 +3,12 @@
 package mesh
 
 import (
-	"sync/atomic"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -34,7 +34,7 @@ type Config struct {
 
 // Mesh is one agent's view of its peers. It is safe for concurrent use.
 type Mesh struct {
-	self pki.Member
+	self     pki.Member
 	identity atomic.Pointer[identity]
 
 	mu         sync.Mutex

@@ -15,10 +15,10 @@ import (
 // archive is a backup: the replicated state, and what etcd held.
 type archive struct {
 	// snapshot stands for etcd's data.
-	snapshot  string
-	state     fsm.State
-	nodes     map[string]node
-	installed map[string]bool
+	snapshot   string
+	state      fsm.State
+	nodes      map[string]node
+	installed  map[string]bool
 	sealedWith map[string]bool
 }
 

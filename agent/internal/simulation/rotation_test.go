@@ -126,9 +126,13 @@ func (keyUsers) AwaitCABundle(context.Context, []string) error { return nil }
 
 func (keyUsers) ForgetCAs(context.Context, []string) error { return nil }
 
-func (keyUsers) RestartNextPod(context.Context, []plan.Object, time.Time) (bool, error) { return true, nil }
+func (keyUsers) RestartNextPod(context.Context, []plan.Object, time.Time) (bool, error) {
+	return true, nil
+}
 
-func (keyUsers) PodsFromBefore(context.Context, func(plan.Object) time.Time) ([]string, error) { return nil, nil }
+func (keyUsers) PodsFromBefore(context.Context, func(plan.Object) time.Time) ([]string, error) {
+	return nil, nil
+}
 
 // RewriteSecrets may miss some, which only etcd can tell.
 func (u keyUsers) RewriteSecrets(context.Context) error {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/sealer-seed/sealer/agent/internal/steps"
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/plan/planner"
 	"github.com/sealer-seed/sealer/plan/fsm"
+	"github.com/sealer-seed/sealer/plan/planner"
 )
 
 const (

@@ -1,9 +1,9 @@
 package steps
 
 import (
-	"fmt"
 	"context"
 	"encoding/pem"
+	"fmt"
 	"os"
 
 	"k8s.io/client-go/tools/clientcmd"

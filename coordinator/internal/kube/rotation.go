@@ -58,7 +58,9 @@ func (c *Client) AwaitCABundle(ctx context.Context, cas []string) error {
 }
 
 func (c *Client) tokenSecrets(ctx context.Context) ([]corev1.Secret, error) {
-	list, err := c.api.CoreV1().Secrets("").List(ctx, metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeServiceAccountToken)})
+	list, err := c.api.CoreV1().
+		Secrets("").
+		List(ctx, metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeServiceAccountToken)})
 	if err != nil {
 		return nil, fmt.Errorf("list the Secrets that hold tokens: %w", err)
 	}
@@ -138,7 +140,9 @@ func accountOf(pod corev1.Pod) plan.Object {
 
 func hasToken(pod corev1.Pod) bool {
 	projects := func(source corev1.VolumeProjection) bool { return source.ServiceAccountToken != nil }
-	mountsOne := func(mount corev1.VolumeMount) bool { return mount.MountPath == "/var/run/secrets/kubernetes.io/serviceaccount" }
+	mountsOne := func(mount corev1.VolumeMount) bool {
+		return mount.MountPath == "/var/run/secrets/kubernetes.io/serviceaccount"
+	}
 	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
 		return v.Projected != nil && slices.ContainsFunc(v.Projected.Sources, projects)
 	}) || slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return slices.ContainsFunc(c.VolumeMounts, mountsOne) })
@@ -182,7 +186,9 @@ func (c *Client) RestartNextPod(ctx context.Context, accounts []plan.Object, bef
 				continue
 			}
 		}
-		return false, ignoreNotFound(c.api.CoreV1().Pods(next.Namespace).Delete(ctx, next.Name, *metav1.NewPreconditionDeleteOptions(string(next.UID))))
+		return false, ignoreNotFound(
+			c.api.CoreV1().Pods(next.Namespace).Delete(ctx, next.Name, *metav1.NewPreconditionDeleteOptions(string(next.UID))),
+		)
 	}
 	return waiting == nil, waiting
 }

@@ -51,11 +51,11 @@ func TestAnAddonLosesOnePodAtATime(t *testing.T) {
 		pods []string
 		want string
 	}{
-		"both are old":                 {[]string{old, dnsPod("other", "up", 2029, "True")}, "old"},
-		"the successor is not made":    {[]string{old}, "wait"},
-		"the successor is not ready":   {[]string{old, dnsPod("new", "up", 2030, "False")}, "wait"},
-		"the successor is ready":       {[]string{old, dnsPod("new", "up", 2030, "True")}, "old"},
-		"an old one serves nothing":    {[]string{old, dnsPod("idle", "up", 2029, "False")}, "idle"},
+		"both are old":                     {[]string{old, dnsPod("other", "up", 2029, "True")}, "old"},
+		"the successor is not made":        {[]string{old}, "wait"},
+		"the successor is not ready":       {[]string{old, dnsPod("new", "up", 2030, "False")}, "wait"},
+		"the successor is ready":           {[]string{old, dnsPod("new", "up", 2030, "True")}, "old"},
+		"an old one serves nothing":        {[]string{old, dnsPod("idle", "up", 2029, "False")}, "idle"},
 		"the last is on a host that's off": {[]string{dnsPod("away", "off", 2029, "True"), dnsPod("new", "up", 2030, "True")}, "done"},
 	} {
 		var did []string

@@ -135,11 +135,11 @@ func statusOf(fullName string, pod Pod) *cri.PodSandboxStatus {
 		network = cri.NamespaceMode_NODE
 	}
 	return &cri.PodSandboxStatus{
-		Metadata: &cri.PodSandboxMetadata{Namespace: namespace, Name: name},
-		Labels:   pod.Labels,
+		Metadata:    &cri.PodSandboxMetadata{Namespace: namespace, Name: name},
+		Labels:      pod.Labels,
 		Annotations: map[string]string{plan.DigestAnnotation: pod.digest},
-		Network:  &cri.PodSandboxNetworkStatus{Ip: pod.IP},
-		Linux:    &cri.LinuxPodSandboxStatus{Namespaces: &cri.Namespace{Options: &cri.NamespaceOption{Network: network}}},
+		Network:     &cri.PodSandboxNetworkStatus{Ip: pod.IP},
+		Linux:       &cri.LinuxPodSandboxStatus{Namespaces: &cri.Namespace{Options: &cri.NamespaceOption{Network: network}}},
 	}
 }
 

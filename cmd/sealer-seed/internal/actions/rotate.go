@@ -124,7 +124,9 @@ func beginRetirement(ctx context.Context, f *fleet.Fleet, v fleet.View, options 
 	if count := len(d.Hosts) + len(d.Pods) + len(d.Tokens); count > 0 && !options.Force {
 		return fmt.Errorf("%d host(s), pod(s) or token(s) may need the old keys, and nothing was changed; see to them, or add --force", count)
 	}
-	what := "drop the old keys of " + plan.NameKeys(v.Status.Keys.Rotating) + ", after which no kubeconfig, token or certificate of theirs is accepted"
+	what := "drop the old keys of " + plan.NameKeys(
+		v.Status.Keys.Rotating,
+	) + ", after which no kubeconfig, token or certificate of theirs is accepted"
 	if err := options.Confirm(what); err != nil {
 		return err
 	}
