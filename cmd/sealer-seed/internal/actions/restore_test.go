@@ -32,6 +32,7 @@ func (s *site) archive(change func(*backup.Cluster), recipients ...string) (path
 	c := backup.Cluster{Kubernetes: s.image.Kubernetes}
 	c.Keys.CA.Cert = "the cluster's CA"
 	s.with(func() { c.State, s.caFingerprint = s.state, plan.Fingerprint(c.Keys.CA.Cert) })
+	c.State.KubernetesCA = c.Keys.CA.Cert
 	if change != nil {
 		change(&c)
 	}
@@ -122,7 +123,7 @@ func TestRestoreRefusesWhatDoesNotFit(t *testing.T) {
 		"is of the cluster prod":        func(c *backup.Cluster) { c.State.Spec.Name = "prod" },
 		"give the Clusterfile the same": func(c *backup.Cluster) { c.State.Spec.Network.PodCIDR = c.State.Spec.Network.SvcCIDR },
 		",fd00:244::/56 and svcCIDR":    func(c *backup.Cluster) { c.State.Spec.Network.PodCIDRv6 = netip.MustParsePrefix("fd00:244::/56") },
-		"with other keys":               func(c *backup.Cluster) { c.Keys.CA.Cert = "another CA" },
+		"with other keys":               func(c *backup.Cluster) { c.State.KubernetesCA = "another CA" },
 		"cannot take over":              func(c *backup.Cluster) { c.Kubernetes = "v1.99.0" },
 	} {
 		refused(words, s.archive(change), "m1", "w1")
