@@ -180,6 +180,7 @@ func (a *Agent) Report() plan.Report {
 	p := a.runner.Plan()
 	report.Agent, report.KubeletStarted = string(running), a.steps.KubeletStarted()
 	report.FullDisk, report.EtcdDiskFree = diskSpace(p, disk.Free)
+	a.steps.AddBootTo(&report, p)
 	report.Floating = floatingReport(p)
 	report.AgentKeys = a.membership.Load().keysDigest()
 	if img, err := a.store.Image(image.Digest(cmp.Or(p.NextImage, p.Image.Digest))); err == nil {

@@ -57,6 +57,7 @@ func (s State) restore(spec plan.Spec, r Restore) (State, error) {
 	}
 	s.KubernetesCA, s.TokenDomain, s.Orphans, s.Leftovers = r.KubernetesCA, r.TokenDomain, r.Objects, r.Leftovers
 	s.APIOpen, s.EtcdClusterID, s.Done, s.Slots, s.Addons, s.Doubtful = false, 0, nil, nil, r.Ran, r.Doubtful
+	spec.Chore = plan.Chore{}
 	// The snapshot offers pods the CAs of its own time.
 	r.Keys.Published = time.Time{}
 	s.Keys = r.Keys

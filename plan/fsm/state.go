@@ -55,6 +55,8 @@ type State struct {
 	Labelled map[string]plan.LabelsAndTaints `json:"marked,omitempty"`
 	// Mends holds what the leader has lately put back by itself: objects, and the labels and taints of Nodes.
 	Mends map[string]Mend `json:"mends,omitempty"`
+	// Chores is by agent ID.
+	Chores map[string]ChoreRecord `json:"chores,omitempty"`
 	// Rollbacks holds, by agent ID, the hosts on which the spec's settings failed. Any of them halts the rollout.
 	Rollbacks map[string]Rollback `json:"rollbacks,omitempty"`
 	// PendingInstances is by name, and Retired names the instances that the leader is still to delete.

@@ -154,7 +154,7 @@ func (s cluster) kubeletInput(h plan.Host) plan.KubeletInput {
 	node.KubeletArgs = k.Kubelet.Args
 	settings := kubeadm.KubeletSettings{
 		CACert: plan.PKIDir + "/ca.crt", CgroupDriver: h.Facts.CgroupDriver, ResolvConf: plan.ResolvConf, DNS: podsInput(s.Spec).DNS.String(),
-		SharedDisk: h.Facts.Container, Fields: hardenKubelet(k.Kubeadm.Kubelet, s.Spec),
+		SharedDisk: h.Facts.Container, Fields: hardenKubelet(kubeletFields(s.Spec, h), s.Spec),
 	}
 	s.addKubeletCredentials(h, &node, &settings)
 	return plan.KubeletInput{

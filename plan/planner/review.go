@@ -198,6 +198,7 @@ func changedSettings(committed, next plan.Spec, fields []clusterfile.FieldChange
 	hint("the agent changes", committed.Agents, next.Agents)
 	changes = append(changes, changedHardening(committed, next)...)
 	hint("rewrite every Secret", committed.Kubernetes.EncryptSecrets, next.Kubernetes.EncryptSecrets)
+	changes = append(changes, changedChores(committed, next)...)
 	changes = append(changes, changedStorage(committed, next)...)
 	hint("alicloud, or the workers' size or number, changes", committed.Cloud, next.Cloud)
 	changes = append(changes, changedTrust(committed.Trust, next.Trust)...)

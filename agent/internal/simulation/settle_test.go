@@ -51,6 +51,8 @@ func (w *world) settleUntil(ends func(was, is fsm.State) bool) {
 			w.followAdvice(w.status())
 		case s.Paused:
 			w.resume()
+		case w.hasMaintenance():
+			w.endMaintenance()
 		case s.Spec.ReportOnly:
 			w.setReportOnly(false)
 		case w.now.Sub(began) > waitLimit && slices.Contains(badKubeletFlags, s.Spec.Kubernetes.Kubelet.Args["v"]):
@@ -64,6 +66,7 @@ func (w *world) settleUntil(ends func(was, is fsm.State) bool) {
 		}
 	}
 	w.checkSettled()
+	w.checkChoresEnded()
 }
 
 func (w *world) status() plan.Status {
@@ -80,6 +83,7 @@ func (w *world) followAdvice(status plan.Status) {
 		w.recover()
 		return
 	}
+	w.cancelAsAdvised(status)
 	for _, h := range status.Hosts {
 		m := w.machine(h.ID)
 		switch {

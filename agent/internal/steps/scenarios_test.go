@@ -115,6 +115,7 @@ var scenarios = []scenario{
 
 	policyTurnedOn, policyTurnedOff, rootGetsAKubeconfig,
 	checksBegin, credentialsRevoked, nameInherited,
+	aMasterReboots, etcdRestarts, theKubeletRestarts, shutdownIsDelayed,
 	masterChangesKeys, workerChangesKeys,
 	{"a master gets files and a runtime", getsFiles, wantFiles},
 	{"a master's files are unlisted", losesFiles, wantNoFiles},

@@ -51,6 +51,7 @@ type Executor struct {
 	kubelet      kubeletWatch
 	// loadedRevocations is the digest of those that the API server was last seen to refuse.
 	loadedRevocations string
+	boot              bootState
 	// nodeServices is their file as it was last read whole.
 	nodeServices nodeservices.Config
 }

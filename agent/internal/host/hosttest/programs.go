@@ -42,6 +42,8 @@ func (p programs) Run(_ context.Context, program string, args ...string) (string
 		return m.getent(args[0], args[1])
 	case "sync":
 		return "", nil
+	case "busctl", "systemd-inhibit":
+		return m.askLogind(name)
 	case "ctr":
 		return "", m.ctr(withoutCtrFlags(args))
 	}
@@ -52,6 +54,9 @@ func (p programs) Run(_ context.Context, program string, args ...string) (string
 			return nil
 		case "useradd", "groupadd", "userdel", "groupdel":
 			return m.changeAccount(name, args)
+		case "systemctl":
+			m.systemctl(args[0])
+			return nil
 		case "cp":
 			return os.CopyFS(m.Path(args[len(args)-1]), os.DirFS(m.Path(args[len(args)-2])))
 		case "systemd-run":

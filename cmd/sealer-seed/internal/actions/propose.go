@@ -70,14 +70,13 @@ func (in inputs) propose(ctx context.Context, found fleet.Hosts, options propose
 		return p, err
 	}
 	p.next.CertSANs, p.next.StageOnly = certSANs(in.File, found), options.StageOnly
-	// An upgrade of the agents restarts nothing, so it leaves this default to the next apply.
-	p.next.Hardened = !options.UpgradeAgents || !p.committed.Installed() || committed.Hardened || p.next.Kubernetes.CIS()
+	// An upgrade of the agents restarts nothing, so it leaves the defaults that a cluster lacks to the next apply.
+	if options.UpgradeAgents && p.committed.Installed() {
+		p.next.Hardened = committed.Hardened || p.next.Kubernetes.CIS()
+		p.next.CheckCredentials, p.next.GracefulShutdown = committed.CheckCredentials, committed.GracefulShutdown
+	}
 	if committed.Agents != nil && !options.UpgradeAgents {
 		p.next.Agents = committed.Agents
-	}
-	// New agents alone restart nothing.
-	if options.UpgradeAgents && p.committed.Installed() {
-		p.next.CheckCredentials = committed.CheckCredentials
 	}
 	if in.Cloud != nil {
 		p.next.Cloud = in.Cloud.Settings()

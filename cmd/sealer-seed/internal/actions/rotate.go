@@ -134,14 +134,13 @@ func beginRetirement(ctx context.Context, f *fleet.Fleet, v fleet.View, options 
 	return err
 }
 
-// CancelRotation drops new keys that have signed nothing yet, or calls off a retirement that has dropped nothing yet.
+// cancelRotation drops new keys that have signed nothing yet, or calls off a retirement that has dropped nothing yet.
 // In any other stage its error says why that would not be safe.
-func CancelRotation(ctx context.Context, f *fleet.Fleet) error {
-	_, v, err := committedView(ctx, f)
-	if err == nil {
-		_, err = askRotation(ctx, v, api.RotationRequest{Action: api.CancelRotation})
+func cancelRotation(ctx context.Context, _ *fleet.Fleet, v fleet.View, _ plan.Operation) (outcome string, _ error) {
+	if _, err := askRotation(ctx, v, api.RotationRequest{Action: api.CancelRotation}); err != nil {
+		return "", err
 	}
-	return err
+	return "the rotation is called off, and the keys that are in use stay; `sealer-seed status` shows what is left of it", nil
 }
 
 func askRotation(ctx context.Context, v fleet.View, request api.RotationRequest) (plan.Dependents, error) {

@@ -138,6 +138,7 @@ var (
 		"check", "plan", "apply", "run k8s:1 -m ADDRESS -p x", "get", "delete --yes", "kubeconfig", "tunnel --listen 127.0.0.1:0", "status",
 		"events", "logs ADDRESS", "report -o report.tgz", "certs", "backup -o out", "backup list", "pause", "resume", "recover --yes",
 		"revoke ann", "rotate --yes",
+		"reboot", "restart kubelet", "maintenance ADDRESS", "cancel",
 		"build -t k8s:2 --extra-image docker-daemon:web:1", "login ADDRESS -u me -p x", "push ADDRESS/k8s:1", "pull ADDRESS/k8s:2",
 	}
 	// These are stuck in the middle of a file, or in reading one while they have hosts to clean up.
