@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,7 +76,7 @@ func (c *Coordinator) IssueKubeconfig(
 	if err != nil {
 		return nil, err
 	}
-	response := &api.KubeconfigResponse{CaCert: []byte(keys.CA.Cert), Cert: []byte(cert), RecordJson: api.Encode(k)}
+	response := &api.KubeconfigResponse{CaCert: []byte(cmp.Or(c.TrustedCAs(), keys.CA.Cert)), Cert: []byte(cert), RecordJson: api.Encode(k)}
 	event := plan.Event{By: k.By, Text: fmt.Sprintf("issued the kubeconfig %q, until %s", k.Name, k.Expires.Format(time.RFC3339))}
 	if len(k.Groups) > 0 {
 		event.Details = []string{"groups: " + strings.Join(k.Groups, ", ")}

@@ -63,6 +63,9 @@ type ControlPlaneInput struct {
 	LimitsEvents bool `json:"limitsEvents,omitempty"`
 	// RefusesRevoked means that the API server reads AuthorizationConfig.
 	RefusesRevoked bool `json:"refusesRevoked,omitempty"`
+	// Trust counts in the digests of the pods that read it. Bridge follows the API's certificate.
+	Trust  Trusted `json:"trust,omitempty"`
+	Bridge string  `json:"bridge,omitempty"`
 	// Files count in the digests of their pods.
 	Files []ComponentFile `json:"files,omitempty"`
 }
@@ -80,6 +83,10 @@ type KubeletInput struct {
 	Serving bool `json:"serving,omitempty"`
 	// InheritsName means that another host has had this node name, so only a certificate in this host's group is let in.
 	InheritsName bool `json:"inheritsName,omitempty"`
+	// CAs is the bundle of Kubernetes' CAs, once that was rotated.
+	CAs string `json:"cas,omitempty"`
+	// Tokens is the generation of the last new key for tokens. A kubelet that restarts renews those of its pods.
+	Tokens uint64 `json:"tokens,omitempty"`
 	// Restored is the generation of the last restore, after which the kubelet starts afresh.
 	Restored uint64          `json:"restored,omitempty"`
 	Files    []ComponentFile `json:"files,omitempty"`

@@ -50,6 +50,8 @@ type File struct {
 	RegistryPasswords []Secret
 	// S3Keys are those of Backup.S3.
 	S3Keys S3Keys
+	// OwnCA is spec.certificateAuthority.
+	OwnCA OwnCA
 	// Cloud is for AliCloud. Its provider fills in the login, and any region that is missing.
 	Cloud plan.Cloud
 	// PluginChosen is false when Network.Plugin is only the default, which gives way to an image's own network.

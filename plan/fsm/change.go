@@ -45,6 +45,11 @@ var changeTypes = map[string]Change{
 	"setKubeconfigs":   RecordKubeconfigs{},
 	"setPausedWorkers": SetPausedWorkers{},
 	"recordMends":      RecordMends{},
+	"beginRotation":    BeginRotation{},
+	"advanceRotation":  AdvanceRotation{},
+	"retireKeys":       RetireKeys(0),
+	"cancelRotation":   CancelRotation(true),
+	"publishCAs":       PublishCAs{},
 }
 
 // ErrStale marks a change that was decided from a state that has since moved on.

@@ -40,6 +40,8 @@ func Narrate(s fsm.State, change fsm.Change, nodes map[string]Node) plan.Event {
 		return plan.Event{Kind: plan.EventRollout, Text: "the API answers, and nodes may join"}
 	case fsm.SetChecks:
 		return plan.Event{Kind: plan.EventRollout, Text: "every kubelet has its certificates, and the API servers' checks follow"}
+	case fsm.AdvanceRotation:
+		return narrateRotation(s, c)
 	case fsm.SetRepair:
 		h, _ := s.Spec.Host(c.HostID)
 		_, registered := nodes[h.NodeName]

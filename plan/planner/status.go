@@ -42,6 +42,7 @@ func (k *Desired) Summarize(o Observed) plan.Status {
 	status.Operations = append(status.Operations, r.choreOperations()...)
 	r.reportFloating(&status)
 	r.reportDrift(&status)
+	r.reportRotation(&status)
 	return status
 }
 

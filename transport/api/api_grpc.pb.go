@@ -453,6 +453,7 @@ const (
 	Cluster_Pause_FullMethodName  = "/sealer.v1.Cluster/Pause"
 	Cluster_Drift_FullMethodName  = "/sealer.v1.Cluster/Drift"
 	Cluster_Revoke_FullMethodName = "/sealer.v1.Cluster/Revoke"
+	Cluster_Rotate_FullMethodName = "/sealer.v1.Cluster/Rotate"
 	Cluster_Admit_FullMethodName  = "/sealer.v1.Cluster/Admit"
 )
 
@@ -471,6 +472,8 @@ type ClusterClient interface {
 	Drift(ctx context.Context, in *DriftRequest, opts ...grpc.CallOption) (*DriftResponse, error)
 	// Revoke commits the revocation of kubeconfigs. It may be repeated, to learn how far that has come.
 	Revoke(ctx context.Context, in *RevokeRequest, opts ...grpc.CallOption) (*RevokeResponse, error)
+	// Rotate begins or cancels a rotation of keys, or retires the old ones.
+	Rotate(ctx context.Context, in *RotateRequest, opts ...grpc.CallOption) (*RotateResponse, error)
 	// Admit issues what an agent on the member list needs to enrol.
 	Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*Enrolment, error)
 }
@@ -533,6 +536,16 @@ func (c *clusterClient) Revoke(ctx context.Context, in *RevokeRequest, opts ...g
 	return out, nil
 }
 
+func (c *clusterClient) Rotate(ctx context.Context, in *RotateRequest, opts ...grpc.CallOption) (*RotateResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RotateResponse)
+	err := c.cc.Invoke(ctx, Cluster_Rotate_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clusterClient) Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*Enrolment, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Enrolment)
@@ -558,6 +571,8 @@ type ClusterServer interface {
 	Drift(context.Context, *DriftRequest) (*DriftResponse, error)
 	// Revoke commits the revocation of kubeconfigs. It may be repeated, to learn how far that has come.
 	Revoke(context.Context, *RevokeRequest) (*RevokeResponse, error)
+	// Rotate begins or cancels a rotation of keys, or retires the old ones.
+	Rotate(context.Context, *RotateRequest) (*RotateResponse, error)
 	// Admit issues what an agent on the member list needs to enrol.
 	Admit(context.Context, *AdmitRequest) (*Enrolment, error)
 	mustEmbedUnimplementedClusterServer()
@@ -584,6 +599,9 @@ func (UnimplementedClusterServer) Drift(context.Context, *DriftRequest) (*DriftR
 }
 func (UnimplementedClusterServer) Revoke(context.Context, *RevokeRequest) (*RevokeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
+}
+func (UnimplementedClusterServer) Rotate(context.Context, *RotateRequest) (*RotateResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Rotate not implemented")
 }
 func (UnimplementedClusterServer) Admit(context.Context, *AdmitRequest) (*Enrolment, error) {
 	return nil, status.Error(codes.Unimplemented, "method Admit not implemented")
@@ -699,6 +717,24 @@ func _Cluster_Revoke_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Cluster_Rotate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RotateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServer).Rotate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Cluster_Rotate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServer).Rotate(ctx, req.(*RotateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Cluster_Admit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AdmitRequest)
 	if err := dec(in); err != nil {
@@ -743,6 +779,10 @@ var Cluster_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Revoke",
 			Handler:    _Cluster_Revoke_Handler,
+		},
+		{
+			MethodName: "Rotate",
+			Handler:    _Cluster_Rotate_Handler,
 		},
 		{
 			MethodName: "Admit",

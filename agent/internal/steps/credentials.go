@@ -42,7 +42,7 @@ func (j job) ensureCredential(ctx context.Context, c credential) error {
 			j.Host.Permit = j.permits.Renewal
 		}
 		key := pki.NewKeyPair()
-		cert, err := j.Masters.Credential(ctx, c.purpose, key.Public)
+		cert, err := j.requestCertificate(ctx, c.purpose, key.Public)
 		if err != nil {
 			return err
 		}
@@ -58,9 +58,14 @@ func (j job) ensureCredential(ctx context.Context, c credential) error {
 	if c.kubeconfig == "" {
 		return nil
 	}
+	cluster := &clientcmdapi.Cluster{Server: "https://" + plan.APIProxy().String(), CertificateAuthority: caCertPath}
+	// A client reads its CAs once, and starts afresh when its kubeconfig changes.
+	if bundle := j.plan.TrustedCAs(); bundle != "" {
+		cluster.CertificateAuthority, cluster.CertificateAuthorityData = "", []byte(bundle)
+	}
 	return j.writeKubeconfig(
 		host.File{Path: c.kubeconfig, Mode: 0o600, ReadBy: c.readBy},
-		&clientcmdapi.Cluster{Server: "https://" + plan.APIProxy().String(), CertificateAuthority: caCertPath},
+		cluster,
 		&clientcmdapi.AuthInfo{ClientCertificate: c.path, ClientKey: c.path},
 	)
 }
@@ -86,7 +91,7 @@ const (
 	current validity = iota
 	// outOfDate ends within the margin, or was issued while the clock was ahead.
 	outOfDate
-	// broken is missing, does not fit its key, or is from another CA.
+	// broken is missing, does not fit its key, or is not from the CA that signs now, which is the first in its file.
 	broken
 )
 

@@ -40,13 +40,19 @@ type cluster struct {
 	spec  plan.Spec
 	keys  pki.Kubernetes
 	store *image.Store
+	// rotation is what the state says of the keys.
+	rotation fsm.Keys
 }
 
-func (c *cluster) Credential(_ context.Context, _ api.CredentialRequest_Purpose, publicKey string) (string, error) {
-	if c.spec.CheckCredentials {
-		return c.keys.IssueNode("node", publicKey, plan.HostGroupPrefix+"m1", plan.HostGroupPrefix+"w1")
+func (c *cluster) Credential(_ context.Context, request *api.CredentialRequest) (string, error) {
+	keys, err := c.keys.Under(plan.Trusted{plan.KubernetesCA: {request.GetSigner()}})
+	if err != nil {
+		return "", err
 	}
-	return c.keys.IssueNode("node", publicKey)
+	if c.spec.CheckCredentials {
+		return keys.IssueNode("node", request.GetPublicKey(), plan.HostGroupPrefix+"m1", plan.HostGroupPrefix+"w1")
+	}
+	return keys.IssueNode("node", request.GetPublicKey())
 }
 
 func (c *cluster) CAs(context.Context) (pki.Kubernetes, error) { return c.keys, nil }
@@ -130,6 +136,7 @@ func (n *node) replan(bootstrap bool) {
 	}
 	commit(fsm.Bootstrap("ours"), fsm.SetSpec{Spec: n.spec})
 	commit(fsm.OpenPKI{KubernetesCA: n.keys.CA.Cert})
+	state.Keys = n.rotation
 	if !bootstrap {
 		commit(fsm.RecordEtcd{ClusterID: 7, MemberIDs: map[string]uint64{"m1": 1}}, fsm.OpenAPI(true))
 	}

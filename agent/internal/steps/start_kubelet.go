@@ -78,7 +78,7 @@ func (j job) startKubelet(ctx context.Context, input plan.KubeletInput) error {
 	}
 	if err := j.Host.Generated(
 		"kubelet",
-		fmt.Sprint(input.Config, input.Restored),
+		fmt.Sprint(input.Config, max(input.Restored, input.Tokens)),
 		files,
 		func() error { return j.configureKubelet(ctx, input) },
 	); err != nil {
@@ -95,6 +95,9 @@ func (j job) startKubelet(ctx context.Context, input plan.KubeletInput) error {
 		return err
 	}
 	if j.Host.Journal.Read().Restarts[unit.Name] {
+		if err := j.endOldStaticPods(ctx); err != nil {
+			return err
+		}
 		j.kubelet.forgetExits()
 	}
 	if err := j.Host.Run(ctx, unit); err != nil {
@@ -120,6 +123,9 @@ func (j job) configureKubelet(ctx context.Context, input plan.KubeletInput) erro
 		return err
 	}
 	if err := j.Host.Enable(ctx, unit); err != nil {
+		return err
+	}
+	if err := j.endOldStaticPods(ctx); err != nil {
 		return err
 	}
 	j.kubelet.forgetExits()

@@ -66,8 +66,8 @@ func (d *daemon) enrolLocked(enrolment *api.Enrolment) error {
 		return status.Error(codes.FailedPrecondition, err.Error())
 	}
 	if m := d.member.Load(); m != nil {
-		// A host that was away while all masters changed has no other way to learn of the new ones.
-		_ = m.agent.AdoptMemberList(enrolment.GetSignedMemberList()) // most often it is no newer
+		// A host that was away while all masters changed, or the old keys were retired, has no other way to learn of the new ones.
+		_ = m.agent.Adopt(enrolment) // most often it is no newer
 		return nil
 	}
 	err := d.activate()

@@ -151,6 +151,7 @@ func applyOnce(ctx context.Context, in inputs, found fleet.Hosts, options ApplyO
 		return outcome, errors.Join(in.upload(ctx, p.hosts, p.next.Image), enrolErr, driftErr, inService(p.hosts).UnreachableError())
 	}
 	f.Warn(driftErr)
+	p.awaitRekeyed(ctx, gateway)
 	outcome.Status, err = in.uploadAndWait(ctx, p.hosts, p.next.Image, generation)
 	if err == nil && options.Prune && len(p.surplus) > 0 {
 		err = pruneProvider(ctx, f, outcome.Status, p.surplus)
@@ -184,6 +185,7 @@ func (p *proposal) carryOut(
 	}
 	changed = !p.committed.Spec.Same(p.next) || options.restore != nil
 	request := &api.ApplyRequest{SpecJson: api.Encode(p.next), SeenGeneration: generation, Message: options.Message}
+	request.OwnCaJson = api.Encode(p.ownCA)
 	if options.restore != nil {
 		err = options.restore.deliver(ctx, p.hosts.Masters(), request)
 	}

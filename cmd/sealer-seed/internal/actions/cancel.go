@@ -22,6 +22,7 @@ var cancellers = map[string]canceller{
 	plan.RebootOperation:      cancelChore,
 	plan.RestartOperation:     cancelChore,
 	plan.MaintenanceOperation: cancelMaintenance,
+	plan.RotateOperation:      cancelRotation,
 }
 
 // Cancel calls off the operation of a name or, with none, the only one that is under way. It says what it has done.

@@ -29,6 +29,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Patch and reboot", a.rebootCommand(), a.restartCommand(), a.maintenanceCommand(), a.cancelCommand())
 	group("Cluster images", a.buildCommand(), a.mergeCommand(), a.imagesCommand(), a.inspectCommand(), a.tagCommand(), a.rmiCommand(),
 		a.saveCommand(), a.loadCommand(), a.loginCommand(), a.pushCommand(), a.pullCommand())
+	group("Replace keys", a.rotateCommand())
 	group("Sign images", a.keygenCommand(), a.signCommand(), a.verifyCommand(), a.sbomCommand())
 	root.AddCommand(a.versionCommand())
 	// The completion command takes its output from the root as it is made.
@@ -73,6 +74,7 @@ var examples = map[string]string{
 	),
 	"report":     example("report -o report.tar.gz"),
 	"certs":      example("certs", "certs --kubeconfigs", "certs --renew"),
+	"rotate":     example("rotate", "rotate service-account secrets", "rotate --retire"),
 	"backup":     example("backup -o prod.backup", "backup list"),
 	"restore":    example("restore -i prod.backup --identity key.txt", "restore --latest --identity key.txt --verify"),
 	"pause":      example("pause", "pause 192.0.2.21"),
