@@ -22,10 +22,13 @@ var derivedID = regexp.MustCompile(`^[0-9a-f]{32}$`)
 // IsDerivedID tells an ID that AgentID made from the shorter, random one of an agent of the first release.
 func IsDerivedID(id string) bool { return derivedID.MatchString(id) }
 
-// HasOwnKey is false for a certificate that names an ID which was made from another key.
-func HasOwnKey(cert *x509.Certificate) bool {
-	id := cert.Subject.CommonName
-	return !IsDerivedID(id) || id == AgentID(encode("PUBLIC KEY", cert.RawSubjectPublicKeyInfo))
+// Owns reports whether a certificate names this agent, and is for its key. Any key serves a random ID until the spec pins one.
+func (m Member) Owns(cert *x509.Certificate) bool {
+	keyID := m.KeyID
+	if IsDerivedID(m.ID) {
+		keyID = m.ID
+	}
+	return cert.Subject.CommonName == m.ID && (keyID == "" || keyID == AgentID(encode("PUBLIC KEY", cert.RawSubjectPublicKeyInfo)))
 }
 
 // anyCA gives the verdict of the first CA in a bundle that passes a check, or else the last error.

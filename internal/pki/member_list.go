@@ -33,13 +33,15 @@ type Member struct {
 	Role     plan.Role  `json:"role"`
 	IP       netip.Addr `json:"ip"`
 	NodeName string     `json:"nodeName"`
+	// KeyID is as in plan.Host.
+	KeyID string `json:"keyID,omitempty"`
 }
 
 // NewMemberList lists hosts as of a stamp.
 func NewMemberList(stamp plan.Stamp, hosts []plan.Host) MemberList {
 	r := MemberList{Format: memberListFormat, ClusterID: stamp.ClusterID, Epoch: stamp.Epoch, Generation: stamp.Generation}
 	for _, h := range hosts {
-		r.Members = append(r.Members, Member{ID: h.ID, Role: h.Role, IP: h.IP, NodeName: h.NodeName})
+		r.Members = append(r.Members, Member{ID: h.ID, Role: h.Role, IP: h.IP, NodeName: h.NodeName, KeyID: h.KeyID})
 	}
 	return r
 }

@@ -64,10 +64,10 @@ func (m *Mesh) SetCredentials(c Config) error {
 	return nil
 }
 
-// checkPeer keeps whoever has only a CA's key, as from a master's old disk, from passing for a member and being given the next keys.
-func checkPeer(state tls.ConnectionState) error {
-	if len(state.PeerCertificates) > 0 && !pki.HasOwnKey(state.PeerCertificates[0]) {
-		return fmt.Errorf("the certificate of agent %s is not for that agent's key", state.PeerCertificates[0].Subject.CommonName)
+// checkServer keeps whoever has only a CA's key, as from a master's old disk, from passing for a member and being given the next keys.
+func checkServer(peer pki.Member, state tls.ConnectionState) error {
+	if !peer.Owns(state.PeerCertificates[0]) {
+		return fmt.Errorf("the certificate of agent %s is not for that agent's key", peer.ID)
 	}
 	return checkFormat(state)
 }

@@ -101,7 +101,7 @@ func (m *Mesh) Conn(id string) (*grpc.ClientConn, error) {
 		return nil, fmt.Errorf("agent %s is not on the member list", id)
 	}
 	conn, err := grpc.NewClient("passthrough:///"+netip.AddrPortFrom(peer.IP, plan.AgentPort).String(),
-		grpc.WithTransportCredentials(credentials.NewTLS(m.clientTLS(id))),
+		grpc.WithTransportCredentials(credentials.NewTLS(m.clientTLS(peer))),
 		grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(api.MaxMessageBytes)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
@@ -128,16 +128,16 @@ func (m *Mesh) Close() {
 }
 
 // clientTLS accepts only the named agent, so a new agent at an old address cannot answer for the old one.
-func clientTLS(id string, roots *x509.CertPool, own ...tls.Certificate) *tls.Config {
+func clientTLS(peer pki.Member, roots *x509.CertPool, own ...tls.Certificate) *tls.Config {
 	return &tls.Config{
-		MinVersion: tls.VersionTLS13, Certificates: own, RootCAs: roots, ServerName: id,
-		NextProtos: protocols(), VerifyConnection: checkPeer,
+		MinVersion: tls.VersionTLS13, Certificates: own, RootCAs: roots, ServerName: peer.ID, NextProtos: protocols(),
+		VerifyConnection: func(state tls.ConnectionState) error { return checkServer(peer, state) },
 	}
 }
 
-func (m *Mesh) clientTLS(id string) *tls.Config {
+func (m *Mesh) clientTLS(peer pki.Member) *tls.Config {
 	own := m.identity.Load()
-	return clientTLS(id, own.pool, own.cert)
+	return clientTLS(peer, own.pool, own.cert)
 }
 
 func (m *Mesh) serverTLS() *tls.Config {
@@ -154,10 +154,15 @@ func (m *Mesh) serverTLS() *tls.Config {
 
 // member identifies the peer of a finished handshake.
 func (m *Mesh) member(state tls.ConnectionState) (pki.Member, bool) {
-	if !m.identity.Load().stillTrusts(state) || !pki.HasOwnKey(state.VerifiedChains[0][0]) {
+	if !m.identity.Load().stillTrusts(state) {
 		return pki.Member{}, false
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.memberList.Member(state.VerifiedChains[0][0].Subject.CommonName)
+	cert := state.VerifiedChains[0][0]
+	peer, listed := m.memberList.Member(cert.Subject.CommonName)
+	if !listed || !peer.Owns(cert) {
+		return pki.Member{}, false
+	}
+	return peer, true
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 )
 
@@ -47,7 +48,9 @@ func (s *raftStream) Addr() net.Addr { return raftAddr(RaftAddress(s.mesh.self.I
 
 func (s *raftStream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	id, hostPort, _ := strings.Cut(string(address), "@")
-	return tls.DialWithDialer(&net.Dialer{Timeout: timeout}, "tcp", hostPort, s.mesh.clientTLS(id))
+	// Raft may know of a new master before the member list does.
+	listed, _ := s.mesh.MemberList().Member(id)
+	return tls.DialWithDialer(&net.Dialer{Timeout: timeout}, "tcp", hostPort, s.mesh.clientTLS(pki.Member{ID: id, KeyID: listed.KeyID}))
 }
 
 // masterConn yields bytes only while its peer is a master on the member list, and of this format.

@@ -38,7 +38,7 @@ func DialAnonymously(caCert string, master pki.Member) (*grpc.ClientConn, error)
 	}
 	return grpc.NewClient(
 		"passthrough:///"+netip.AddrPortFrom(master.IP, plan.JoinPort).String(),
-		grpc.WithTransportCredentials(credentials.NewTLS(clientTLS(master.ID, pool))),
+		grpc.WithTransportCredentials(credentials.NewTLS(clientTLS(master, pool))),
 		grpc.WithNoProxy(),
 	)
 }

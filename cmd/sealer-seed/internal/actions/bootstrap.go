@@ -25,7 +25,7 @@ func (p proposal) bootstrap(ctx context.Context) (gateway *fleet.Host, _ error) 
 		if err := claim(ctx, head, p.next); err != nil {
 			return nil, err
 		}
-	} else if !slices.Equal(p.memberList.Members, pki.NewMemberList(plan.Stamp{}, p.next.Masters()).Members) {
+	} else if !slices.EqualFunc(p.memberList.Members, p.next.Masters(), isListedAs) {
 		return nil, errors.New(
 			"an earlier apply began to found this cluster with other masters; list those again, or run `sealer-seed delete` first",
 		)
@@ -48,6 +48,11 @@ func (p proposal) bootstrap(ctx context.Context) (gateway *fleet.Host, _ error) 
 			err, plan.AgentPort, plan.RaftPort)
 	}
 	return head, nil
+}
+
+// isListedAs leaves the key out, as a bootstrap that the first release began has pinned none.
+func isListedAs(m pki.Member, h plan.Host) bool {
+	return m.ID == h.ID && m.Role == h.Role && m.IP == h.IP && m.NodeName == h.NodeName
 }
 
 func claim(ctx context.Context, h *fleet.Host, spec plan.Spec) error {
