@@ -45,7 +45,8 @@ func TestAKubeconfigIsRecordedAndRevokedThroughAFollower(t *testing.T) {
 	commitSpec(t, checkingSpec(masters...), masters...)
 	leader, followers := leaderAndFollowers(t, masters)
 	k, cert := followers[0].issue(t, "")
-	if groups := slices.Sorted(slices.Values(cert.Subject.Organization)); !slices.Equal(groups, []string{"kubeadm:cluster-admins", k.Group()}) {
+	groups := slices.Sorted(slices.Values(cert.Subject.Organization))
+	if !slices.Equal(groups, []string{"kubeadm:cluster-admins", k.Group()}) {
 		t.Errorf("the admin is in %q", groups)
 	}
 	for range 2 {

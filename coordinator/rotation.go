@@ -112,6 +112,9 @@ func (c contents) mayRotate(request api.RotationRequest) error {
 	}
 	ofAgents := slices.Contains(request.Keys, plan.AgentCA) || slices.Contains(request.Keys, plan.GossipKey)
 	for _, h := range c.State.Spec.Hosts {
+		if h.Role == plan.Master && h.Leaves() {
+			return fmt.Errorf("the master %s is still leaving, and its raft log would get the new keys; wait until it has left", h.Address)
+		}
 		if ofAgents && !h.Leaves() && !pki.IsDerivedID(h.ID) && h.KeyID == "" {
 			return fmt.Errorf(
 				"the key of the agent on %s is not known, so it would get no new certificate; run `sealer-seed apply` first",

@@ -88,6 +88,16 @@ func TestTheAgentsChangeTheirCAAndLeaveNoOldKey(t *testing.T) {
 	}
 }
 
+func TestNoKeyIsMadeWhileALeavingMasterWouldGetIt(t *testing.T) {
+	leaving := newHost(t, plan.Master)
+	leaving.entry.Removal = plan.Removed
+	c := contents{State: fsm.State{KubernetesCA: "made", Spec: installSpec(newHost(t, plan.Master), leaving)}}
+	err := c.mayRotate(api.RotationRequest{Keys: []plan.Key{plan.SecretsKey}})
+	if err == nil || !strings.Contains(err.Error(), leaving.entry.Address+" is still leaving") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestANewClusterTakesTheOperatorsCA(t *testing.T) {
 	master := bootstrap(t, 1)[0]
 	own, err := pki.NewAgentCA("the operator's")
