@@ -102,6 +102,8 @@ type KeyStatus struct {
 	// Stage and Rotating are empty unless a rotation is under way.
 	Stage    RotationStage `json:"stage,omitempty"`
 	Rotating []Key         `json:"rotating,omitempty"`
+	// Cancelled means that it is the new keys that go.
+	Cancelled bool `json:"cancelled,omitempty"`
 	// CAs has the Fingerprint of each CA of Kubernetes that is trusted, the signer's first.
 	CAs []string `json:"cas,omitempty"`
 }

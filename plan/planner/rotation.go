@@ -164,6 +164,7 @@ func (r *view) reportRotation(status *plan.Status) {
 	rotation := r.Keys.Rotation
 	status.Keys = plan.KeyStatus{
 		Stage: rotation.Stage, Rotating: rotation.Keys, CAs: lists.Map(r.Keys.Trust[plan.KubernetesCA], plan.Fingerprint),
+		Cancelled: rotation.Cancelled,
 	}
 	if rotation.Stage == "" {
 		return

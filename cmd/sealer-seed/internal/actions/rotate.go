@@ -52,18 +52,21 @@ func Rotate(ctx context.Context, f *fleet.Fleet, keys []plan.Key, options Rotate
 }
 
 func beginRotation(ctx context.Context, f *fleet.Fleet, v fleet.View, keys []plan.Key, confirm Confirm) (err error) {
+	// This is not left to the leader: a rotation that has ended meanwhile has left the generation as it was.
+	if last := v.Status.Keys; last.Stage == plan.Issued {
+		return fmt.Errorf("the old keys of %s are still trusted; run `sealer-seed rotate --retire` first", plan.NameKeys(last.Rotating))
+	} else if last.Stage != "" {
+		return fmt.Errorf("a rotation of %s is under way; `sealer-seed status --watch` follows it", plan.NameKeys(last.Rotating))
+	}
+	if err := planner.MayRotate(v.Spec, keys); err != nil {
+		return badinput.Wrap(err)
+	}
 	request := api.RotationRequest{Action: api.BeginRotation, Keys: keys, Seen: v.Status.Generation}
-	// Beside another rotation there is nothing to agree to, and the leader says why.
-	if v.Status.Keys.Stage == "" {
-		if err := planner.MayRotate(v.Spec, keys); err != nil {
-			return badinput.Wrap(err)
-		}
-		if request.OwnCA, err = nextCA(f, v.Status, keys); err != nil {
-			return err
-		}
-		if err := confirm("replace " + plan.NameKeys(keys) + " on every host, restarting what reads them, one master at a time"); err != nil {
-			return err
-		}
+	if request.OwnCA, err = nextCA(f, v.Status, keys); err != nil {
+		return err
+	}
+	if err := confirm("replace " + plan.NameKeys(keys) + " on every host, restarting what reads them, one master at a time"); err != nil {
+		return err
 	}
 	_, err = askRotation(ctx, v, request)
 	return err
@@ -90,6 +93,9 @@ func RetireKeys(ctx context.Context, f *fleet.Fleet, options RotateOptions) erro
 	hosts, v, err := committedView(ctx, f)
 	if err != nil {
 		return err
+	}
+	if v.Status.Keys.Cancelled {
+		return errors.New("the rotation was cancelled, so its new keys go and the old ones stay in use; run `sealer-seed rotate` once it is over")
 	}
 	if stage := v.Status.Keys.Stage; stage != plan.Checking && stage != plan.Retiring {
 		if err := beginRetirement(ctx, f, v, options); err != nil {
@@ -124,9 +130,8 @@ func beginRetirement(ctx context.Context, f *fleet.Fleet, v fleet.View, options 
 	if count := len(d.Hosts) + len(d.Pods) + len(d.Tokens); count > 0 && !options.Force {
 		return fmt.Errorf("%d host(s), pod(s) or token(s) may need the old keys, and nothing was changed; see to them, or add --force", count)
 	}
-	what := "drop the old keys of " + plan.NameKeys(
-		v.Status.Keys.Rotating,
-	) + ", after which no kubeconfig, token or certificate of theirs is accepted"
+	keys := plan.NameKeys(v.Status.Keys.Rotating)
+	what := "drop the old keys of " + keys + ", after which no kubeconfig, token or certificate of theirs is accepted"
 	if err := options.Confirm(what); err != nil {
 		return err
 	}
@@ -139,6 +144,9 @@ func beginRetirement(ctx context.Context, f *fleet.Fleet, v fleet.View, options 
 func cancelRotation(ctx context.Context, _ *fleet.Fleet, v fleet.View, _ plan.Operation) (outcome string, _ error) {
 	if _, err := askRotation(ctx, v, api.RotationRequest{Action: api.CancelRotation}); err != nil {
 		return "", err
+	}
+	if keys := v.Status.Keys; keys.Stage == plan.Checking && !keys.Cancelled {
+		return "the retirement is called off; the new keys stay in use, and the old ones trusted", nil
 	}
 	return "the rotation is called off, and the keys that are in use stay; `sealer-seed status` shows what is left of it", nil
 }

@@ -448,6 +448,7 @@ func (m *machine) View(_ context.Context, request *api.ViewRequest) (*api.ViewRe
 	}
 	summary := plan.Status{ClusterID: s.state.Stamp.ClusterID, Generation: s.state.Stamp.Generation, Settled: true, Ready: true}
 	summary.CAFingerprint, summary.Ready = s.caFingerprint, !s.driftReturns
+	s.showRotation(&summary)
 	for _, h := range s.state.Spec.Hosts {
 		done := s.holdsImage() && slices.ContainsFunc(s.machines, func(m *machine) bool { return m.id == h.ID && m.enrolled })
 		summary.Hosts = append(summary.Hosts, plan.HostStatus{
