@@ -21,7 +21,7 @@ import (
 // cosign 3.0.4 made the key pair in testdata, whose password is "sample", and the attachments, which are of this digest.
 const (
 	sampleDigest image.Digest = "sha256:ae5dddc86045e258a6b0a3c6497d21c7c2c7c4c77d4f8774f88d9cb9b7725233"
-	sampleKey                 = "b7ced39502dc637e"
+	sampleKey    string       = "b7ced39502dc637e"
 )
 
 func must[T any](value T, err error) T {

@@ -67,6 +67,9 @@ func TestProviderContainerFollowsTheFile(t *testing.T) {
 	file.Nodes.Count, machines[2].Surplus = 1, true
 	docker(t, append([]string{"kill"}, all...)...)
 	docker(t, append([]string{"wait"}, all...)...)
+	for i := range machines {
+		machines[i].Stopped = true
+	}
 	found, err := provider.Find(t.Context(), file)
 	check(t, err)
 	if running := docker(t, "ps", "--quiet", "--filter", "name=prov-size-"); running != "" || !reflect.DeepEqual(found, machines) {

@@ -62,7 +62,7 @@ func TestAPausedMasterServesOnAndSaysThatItLacksARevocation(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := revoking(t)
 		n.refusal = errors.New("this host is paused")
-		n.through(plan.ProbeControlPlane).wantError(string(plan.AwaitRevocations) + ": this host is paused")
+		_ = n.through(plan.ProbeControlPlane).wantError(string(plan.AwaitRevocations) + ": this host is paused")
 	})
 }
 
@@ -70,7 +70,7 @@ func TestARevocationCountsOnlyOnceTheAPIServerHasLoadedIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := revoking(t)
 		n.Refusing = "https://192.0.2.1:6443" + proofPath(someRevoked)
-		n.wantError("has not loaded")
+		_ = n.wantError("has not loaded")
 	})
 }
 

@@ -201,13 +201,14 @@ func (c *Client) requireSiblings(ctx context.Context, pod corev1.Pod, siblings [
 		}
 	}
 	owner, wanted := metav1.GetControllerOf(&pod), int32(0)
-	if owner.Kind == "DaemonSet" {
+	switch owner.Kind {
+	case "DaemonSet":
 		set, err := c.api.AppsV1().DaemonSets(pod.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
 		wanted = set.Status.DesiredNumberScheduled
-	} else if owner.Kind == "ReplicaSet" {
+	case "ReplicaSet":
 		set, err := c.api.AppsV1().ReplicaSets(pod.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
