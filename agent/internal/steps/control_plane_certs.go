@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/sealer-seed/sealer/agent/internal/host"
 	"github.com/sealer-seed/sealer/agent/internal/journal"
 	"github.com/sealer-seed/sealer/plan"
 )
@@ -83,6 +84,15 @@ func (j job) resumed(found validity, path string) validity {
 		return outOfDate
 	}
 	return found
+}
+
+// writeAfterRenewal needs no autoRepair for a file that is as a renewal leaves it. Any other difference takes a repair.
+func (j job) writeAfterRenewal(renewed bool, file host.File, content string) error {
+	if renewed {
+		j.Host.Permit = j.permits.Renewal
+		defer func() { j.Host.Permit = j.permits.Change }()
+	}
+	return j.Host.Write(file, content)
 }
 
 // removeReplaced removes the old keys that a killed renewal has left.

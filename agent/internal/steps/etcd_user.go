@@ -132,11 +132,7 @@ func (j job) copyEtcdFiles(listed []plan.ComponentFile) error {
 
 // writeEtcdCopy has a copy follow its original without autoRepair too, or etcd would never get its renewed certificates.
 func (j job) writeEtcdCopy(path string, content []byte) error {
-	if j.Host.Exists(path) {
-		j.Host.Permit = j.permits.Renewal
-		defer func() { j.Host.Permit = j.permits.Change }()
-	}
-	return j.Host.Write(host.File{Path: path, Mode: 0o644}, string(content))
+	return j.writeAfterRenewal(j.Host.Exists(path), host.File{Path: path, Mode: 0o644}, string(content))
 }
 
 // filesBelow leaves out hidden directories, which hold the originals of listed files.

@@ -35,11 +35,11 @@ func (j job) ensureBridge(bridge string) error {
 		return err
 	}
 	info, err := os.Stat(j.Host.Path(path))
-	leaf, _ := pem.Decode(text)
+	leaf, chain := pem.Decode(text)
 	if err != nil || leaf == nil || j.plan.TrustedCAs() == "" {
 		return err
 	}
-	return j.Host.Write(host.File{Path: path, Mode: info.Mode().Perm()}, string(pem.EncodeToMemory(leaf))+bridge)
+	return j.writeAfterRenewal(len(chain) == 0, host.File{Path: path, Mode: info.Mode().Perm()}, string(pem.EncodeToMemory(leaf))+bridge)
 }
 
 // ensureTrustedCAs gives one of kubeadm's kubeconfigs the whole bundle, of which kubeadm takes only the signer.
@@ -53,14 +53,16 @@ func (j job) ensureTrustedCAs(path string) error {
 	if err != nil {
 		return err
 	}
-	differs := false
+	signer, _ := pki.OwnCert(bundle) // the masters have parsed it
+	differs, renewed := false, false
 	for _, cluster := range config.Clusters {
 		differs = differs || string(cluster.CertificateAuthorityData) != bundle
+		renewed = string(cluster.CertificateAuthorityData) == signer
 		cluster.CertificateAuthorityData = []byte(bundle)
 	}
 	text, err := clientcmd.Write(*config)
 	if err != nil || !differs {
 		return err
 	}
-	return j.Host.Write(host.File{Path: path, Mode: 0o600}, string(text))
+	return j.writeAfterRenewal(renewed, host.File{Path: path, Mode: 0o600}, string(text))
 }

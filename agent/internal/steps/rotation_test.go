@@ -2,9 +2,11 @@ package steps
 
 import (
 	"crypto/x509"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -167,4 +169,33 @@ func TestAKubeletThatRestartsLeavesNoOldStaticPod(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARenewalWithoutAutoRepairKeepsTheOldCATrusted(t *testing.T) {
+	bubble(t, "m1", func(n *node) {
+		const path = plan.PKIDir + "/apiserver.crt"
+		n.beginRotation().converge().nextStage().converge().restartAgent()
+		old := n.Text(path)
+		time.Sleep(360 * 24 * time.Hour)
+		n.refusal = errors.New("management.autoRepair is false")
+		wantNewSigner(n.converge())
+		if err := verify(n.Text(path), n.rotation.Trust[plan.KubernetesCA][1]); err != nil || n.Text(path) == old {
+			n.t.Errorf("it was not renewed, or a client that knows only the old CA gets %v", err)
+		}
+	})
+}
+
+func TestEtcdsUserGetsTheFilesOfEachStage(t *testing.T) {
+	bubble(t, "m1", func(n *node) {
+		wantCopies := func(n *node) *node {
+			n.converge().wantFile(plan.EtcdUserDir+etcdPKIDir+"/ca.crt", n.rotation.Trust.Bundle(plan.EtcdCA))
+			for _, name := range []string{"/server.crt", "/peer.crt"} {
+				must(n.t, verify(n.Text(plan.EtcdUserDir+etcdPKIDir+name), n.rotation.Trust.Signer(plan.EtcdCA)))
+			}
+			return n
+		}
+		wantCopies(n.turnProfileOn().beginRotation())
+		wantCopies(n.nextStage())
+		wantCopies(n.nextStage().nextStage().rotateBy(fsm.RetireKeys(0)).nextStage())
+	})
 }

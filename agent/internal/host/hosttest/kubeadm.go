@@ -106,10 +106,12 @@ func (k kubeadm) kubeconfig(name string) error {
 	if err != nil {
 		return err
 	}
-	cluster := &clientcmdapi.Cluster{
-		Server:                   "https://" + plan.APIProxy().String(),
-		CertificateAuthorityData: []byte(k.Text(plan.PKIDir + "/ca.crt")),
+	// kubeadm takes only the first certificate of a bundle.
+	signer, err := pki.OwnCert(k.Text(plan.PKIDir + "/ca.crt"))
+	if err != nil {
+		return err
 	}
+	cluster := &clientcmdapi.Cluster{Server: "https://" + plan.APIProxy().String(), CertificateAuthorityData: []byte(signer)}
 	config, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: []byte(cert), ClientKeyData: []byte(key)}},
