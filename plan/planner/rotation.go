@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
@@ -230,6 +231,12 @@ func MayRotate(s plan.Spec, keys []plan.Key) error {
 			refused = append(refused, fmt.Errorf(
 				"%s cannot be rotated while kubernetes.%s names a file of your own; remove that flag, or name the other keys", key, flag))
 		}
+	}
+	// The proof that no Secret is under the old key is read from the cluster's own etcd.
+	if slices.Contains(keys, plan.SecretsKey) && strings.Contains(s.Kubernetes.APIServer.Args["etcd-servers-overrides"], "/secrets#") {
+		refused = append(refused, fmt.Errorf(
+			"%s cannot be rotated while kubernetes.apiServer.extraArgs.etcd-servers-overrides keeps Secrets in another etcd; name the other keys",
+			plan.SecretsKey))
 	}
 	return errors.Join(refused...)
 }

@@ -171,3 +171,12 @@ func TestAKeyWhoseFileIsTheOperatorsIsNotRotated(t *testing.T) {
 	}
 	want(t, "the refusal of another key", MayRotate(spec, []plan.Key{plan.KubernetesCA}), nil)
 }
+
+func TestSecretsThatAnotherEtcdHoldsKeepTheirKey(t *testing.T) {
+	for overrides, refused := range map[string]bool{"/events#https://a:2379": false, "/events#https://a:2379,/secrets#https://b:2379": true} {
+		var spec plan.Spec
+		spec.Kubernetes.APIServer.Args = map[string]string{"etcd-servers-overrides": overrides}
+		want(t, "the refusal with "+overrides, MayRotate(spec, plan.AllKeys) != nil, refused)
+		want(t, "the refusal of another key", MayRotate(spec, []plan.Key{plan.EtcdCA}), nil)
+	}
+}
