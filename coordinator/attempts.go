@@ -32,7 +32,7 @@ const (
 // runsAside lists the tasks that may take minutes. They change no membership, and no repair waits for them.
 var runsAside = map[plan.TaskKind]bool{
 	plan.ApplyAddon: true, plan.DeleteOrphans: true, plan.BackUp: true, plan.RewriteSecrets: true,
-	plan.AdvanceRotation: true,
+	plan.AdvanceRotation: true, plan.BackUpForRotation: true,
 }
 
 // excludes keeps a task from deleting, by a list that is out of date, what another has just applied.
@@ -123,6 +123,8 @@ func (t *leaderTerm) runTask(ctx context.Context, state fsm.State, task planner.
 		return t.createPKI()
 	case plan.BackUp:
 		return t.saveBackup(ctx, beforeUpgrade)
+	case plan.BackUpForRotation:
+		return t.saveBackup(ctx, beforeNewKeys)
 	}
 	return tasks.Local(t).Run(ctx, state, task)
 }

@@ -28,6 +28,7 @@ import (
 const (
 	onSchedule    = "scheduled"
 	beforeUpgrade = "upgrade"
+	beforeNewKeys = "rotation"
 )
 
 const (

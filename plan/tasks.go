@@ -29,6 +29,7 @@ const (
 	ClearCorruptAlarm  TaskKind = "clear-corrupt-alarm"
 	BackUp             TaskKind = "back-up"
 	RewriteSecrets     TaskKind = "rewrite-secrets"
+	BackUpForRotation  TaskKind = "back-up-for-rotation"
 	AwaitCABundle      TaskKind = "await-ca-bundle"
 	RestartAddonPods   TaskKind = "restart-addon-pods"
 	ForgetCAs          TaskKind = "forget-cas"

@@ -71,6 +71,9 @@ func Narrate(s fsm.State, change fsm.Change, nodes map[string]Node) plan.Event {
 		if c.Kind == plan.BackUp {
 			return plan.Event{Kind: plan.EventRollout, Text: "took the backup that comes before an upgrade"}
 		}
+		if c.Kind == plan.BackUpForRotation {
+			return plan.Event{Kind: plan.EventRollout, Text: "took the backup that comes before new keys are used"}
+		}
 	}
 	return plan.Event{}
 }

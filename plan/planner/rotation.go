@@ -136,6 +136,11 @@ func (r *view) rotationTasks() (tasks []Task) {
 	if awaited, _ := r.hostsWithoutKeys(); len(awaited) > 0 {
 		return nil
 	}
+	// This is the last moment at which no Secret and no certificate is under a new key. An archive holds none of the agents' keys.
+	needsBackup := rotation.Stage == plan.Trusting && slices.ContainsFunc(plan.ControlPlaneKeys, rotation.Has)
+	if digest := values.DigestOf(rotation.Generation); needsBackup && r.Done[plan.BackUpForRotation] != digest {
+		return []Task{{Kind: plan.BackUpForRotation, Digest: digest}}
+	}
 	return []Task{{Kind: plan.AdvanceRotation}}
 }
 

@@ -33,6 +33,9 @@ func (c *scene) rotate(edit func(id string, report *plan.Report)) string {
 			case plan.AdvanceRotation:
 				c.commit(fsm.AdvanceRotation{Seen: c.s.Stamp.Generation, At: c.o.Now})
 				story = append(story, "["+string(c.s.Keys.Rotation.Stage)+"]")
+			case plan.BackUpForRotation:
+				c.finish(task)
+				story = append(story, "backup")
 			default:
 				c.finish(task)
 			}
@@ -68,9 +71,9 @@ func (c *scene) rotationDetail() string { return NewDesired(c.s).Summarize(c.o).
 
 func TestEachKeyRestartsOnlyWhatReadsIt(t *testing.T) {
 	for key, story := range map[plan.Key][2]string{
-		plan.KubernetesCA:      {"m2 m1 w1 addons [issuing] m2 m1 w1 [refreshing] [issued]", "[retiring] m2 m1 w1 []"},
-		plan.ServiceAccountKey: {"m2 m1 [issuing] m2 m1 [refreshing] m2 m1 w1 [issued]", "[retiring] m2 m1 []"},
-		plan.SecretsKey:        {"m2 m1 [issuing] m2 m1 [refreshing] [issued]", "[retiring] m2 m1 []"},
+		plan.KubernetesCA:      {"m2 m1 w1 addons backup [issuing] m2 m1 w1 [refreshing] [issued]", "[retiring] m2 m1 w1 []"},
+		plan.ServiceAccountKey: {"m2 m1 backup [issuing] m2 m1 [refreshing] m2 m1 w1 [issued]", "[retiring] m2 m1 []"},
+		plan.SecretsKey:        {"m2 m1 backup [issuing] m2 m1 [refreshing] [issued]", "[retiring] m2 m1 []"},
 		plan.AgentCA:           {"[issuing] [refreshing] [issued]", "[retiring] []"},
 	} {
 		c := installed(t, testSpec(2, 1))
@@ -104,7 +107,7 @@ func TestARotationGoesOnWithoutAWorkerThatIsOff(t *testing.T) {
 	c := installed(t, testSpec(1, 3))
 	c.switchOff("w2")
 	c.beginRotation(plan.KubernetesCA)
-	want(t, "the story", c.rotate(nil), "m1 w1 addons w3 [issuing] m1 w1 w3 [refreshing] [issued]")
+	want(t, "the story", c.rotate(nil), "m1 w1 addons w3 backup [issuing] m1 w1 w3 [refreshing] [issued]")
 	if hosts := NewDesired(c.s).HostsOnOldKeys(c.o); !slices.Equal(hosts, []string{"192.0.2.3"}) {
 		t.Errorf("the hosts on the old keys are %v", hosts)
 	}

@@ -24,7 +24,7 @@ func (t *leaderTerm) runTask(state fsm.State, task planner.Task) error {
 		keys := must(pki.NewKubernetes())
 		w.keys[keys.CA.Cert] = keys
 		return t.Commit(fsm.OpenPKI{KubernetesCA: keys.CA.Cert})
-	case plan.BackUp:
+	case plan.BackUp, plan.BackUpForRotation:
 		if !w.apiAnswers(t.machine) || w.mishap(30) {
 			return errors.New("the backup has failed")
 		}
