@@ -68,7 +68,7 @@ func (c *Coordinator) IssueKubeconfig(
 			k.Groups = []string{plan.PrivilegedGroup}
 		}
 	}
-	k.Name, k.Expires = k.User+"-"+request.GetId(), now.Add(lifetime)
+	k.Name, k.Expires, k.Signer = k.User+"-"+request.GetId(), now.Add(lifetime), pki.SignerID(keys.CA.Cert)
 	if k.ID() == "" {
 		return nil, status.Errorf(codes.InvalidArgument, "%q is no ID of a kubeconfig", request.GetId())
 	}
@@ -172,10 +172,19 @@ func (c *Coordinator) recordLate(ctx context.Context) error {
 	return c.editUnrecorded(func(held []plan.Kubeconfig) []plan.Kubeconfig { return held[min(len(sent), len(held)):] })
 }
 
-// Kubeconfigs lists those that this master knows to have been issued. It needs no quorum.
+// Kubeconfigs lists those that this master knows to have been issued, less those of a retired CA. It needs no quorum.
 func (c *Coordinator) Kubeconfigs() ([]plan.Kubeconfig, error) {
 	unrecorded, _, err := record.Load[[]plan.Kubeconfig](c.unrecordedPath())
-	return fsm.MergeKubeconfigs(c.lastKnown().State.Credentials.Kubeconfigs, unrecorded), err
+	known := c.lastKnown()
+	return lists.Filter(fsm.MergeKubeconfigs(known.State.Credentials.Kubeconfigs, unrecorded), known.mayAccept), err
+}
+
+// mayAccept goes by the CAs whose private keys are held, since those stay until the last host has dropped them.
+func (c contents) mayAccept(k plan.Kubeconfig) bool {
+	if c.Kubernetes == nil || k.Signer == "" || k.Signer == pki.SignerID(c.Kubernetes.CA.Cert) {
+		return true
+	}
+	return slices.ContainsFunc(c.Kubernetes.Spare[plan.KubernetesCA], func(v pki.Version) bool { return pki.SignerID(v.Public) == k.Signer })
 }
 
 func (s clusterService) Revoke(ctx context.Context, request *api.RevokeRequest) (*api.RevokeResponse, error) {

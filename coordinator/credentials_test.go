@@ -11,6 +11,7 @@ import (
 
 	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
+	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/lists"
 	"github.com/sealer-seed/sealer/transport/api"
 )
@@ -45,7 +46,8 @@ func TestAKubeconfigIsRecordedAndRevokedThroughAFollower(t *testing.T) {
 	commitSpec(t, checkingSpec(masters...), masters...)
 	leader, followers := leaderAndFollowers(t, masters)
 	k, cert := followers[0].issue(t, "")
-	if groups := slices.Sorted(slices.Values(cert.Subject.Organization)); !slices.Equal(groups, []string{"kubeadm:cluster-admins", k.Group()}) {
+	groups := slices.Sorted(slices.Values(cert.Subject.Organization))
+	if !slices.Equal(groups, []string{"kubeadm:cluster-admins", k.Group()}) {
 		t.Errorf("the admin is in %q", groups)
 	}
 	for range 2 {
@@ -83,6 +85,32 @@ func TestAKubeconfigThatCannotBeCommittedIsIssuedAndRecordedLater(t *testing.T) 
 		_, err := os.Stat(master.unrecordedPath())
 		return err != nil && len(master.machine.state().Credentials.Kubeconfigs) == 1
 	})
+}
+
+func TestAKubeconfigIsListedUntilItsCAIsRetired(t *testing.T) {
+	t.Parallel()
+	master := bootstrap(t, 1)[0]
+	commitSpec(t, checkingSpec(master), master)
+	must(t, master.commit(fsm.OpenAPI(true), attachments{}))
+	advance := func() { must(t, master.commit(fsm.AdvanceRotation{Seen: master.Generation()}, attachments{})) }
+	wantUsers := func(when string, users ...string) {
+		listed, err := master.Kubeconfigs()
+		must(t, err)
+		if got := lists.Map(listed, func(k plan.Kubeconfig) string { return k.User }); !slices.Equal(got, users) {
+			t.Errorf("%s it lists %q", when, got)
+		}
+	}
+	master.issue(t, "old")
+	must(t, master.askRotation(t, api.BeginRotation, plan.KubernetesCA))
+	advance()
+	master.issue(t, "new")
+	advance()
+	advance()
+	must(t, master.askRotation(t, api.RetireKeys))
+	advance()
+	wantUsers("while a master may still trust the old CA", "old", "new")
+	advance()
+	wantUsers("after the retirement", "new")
 }
 
 func TestAnOldKubernetesRevokesNothingAndSaysSo(t *testing.T) {

@@ -43,6 +43,8 @@ type Kubeconfig struct {
 	// By is who asked for it, as their seed said.
 	By      string    `json:"by,omitempty"`
 	Revoked time.Time `json:"revoked,omitzero"`
+	// Signer is a digest of the public key of its CA.
+	Signer string `json:"signer,omitempty"`
 }
 
 // KubeconfigIDLength counts hexadecimal digits.

@@ -1,12 +1,14 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/sealer-seed/sealer/coordinator/internal/kube"
+	"github.com/sealer-seed/sealer/internal/pki"
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
 	"github.com/sealer-seed/sealer/plan/planner"
@@ -119,13 +121,15 @@ func (r Runner) Dependents(ctx context.Context, state fsm.State) (d plan.Depende
 	}
 	rotation, ours := state.Keys.Rotation, planner.AddonAccounts(state)
 	for _, k := range state.Credentials.Kubeconfigs {
-		if rotation.Has(plan.KubernetesCA) && k.Issued.Before(rotation.Switched) && k.Revoked.IsZero() && k.Expires.After(r.Observed().Now) {
+		ends := rotation.Has(plan.KubernetesCA) && k.Signer == pki.SignerID(state.Keys.Trust[plan.KubernetesCA][1])
+		if ends && k.Revoked.IsZero() && k.Expires.After(r.Observed().Now) {
 			d.Kubeconfigs = append(d.Kubeconfigs, k.Name)
 		}
 	}
 	d.Pods, err = api.PodsFromBefore(ctx, func(account plan.Object) (since time.Time) {
 		if rotation.Has(plan.KubernetesCA) {
-			since = state.Keys.Published
+			// After a restore no pod is known to have the new CA until its namespace is seen to.
+			since = cmp.Or(state.Keys.Published, r.Observed().Now)
 		}
 		// The installer's own addons are known to read their token again.
 		if rotation.Has(plan.ServiceAccountKey) && !slices.Contains(ours, account) && rotation.Issued.After(since) {

@@ -36,6 +36,16 @@ func KeyName(key []byte) string {
 	return fmt.Sprintf("sealer-%x", digest[:8])
 }
 
+// SignerID names the key of the first CA in a bundle. A CA that is certified anew keeps it, and so vouches for all that it has signed.
+func SignerID(bundle string) string {
+	cert, err := ParseCertificate(bundle)
+	if err != nil {
+		return ""
+	}
+	digest := sha256.Sum256(cert.RawSubjectPublicKeyInfo)
+	return fmt.Sprintf("%x", digest[:8])
+}
+
 func (k Kubernetes) signer(key plan.Key) Version {
 	switch key {
 	case plan.KubernetesCA:

@@ -33,9 +33,8 @@ type Rotation struct {
 	Generation uint64 `json:"generation"`
 	// Bridges has, for a new CA, a certificate for its key that the old CA has signed. Whoever knows only the old CA accepts the new by it.
 	Bridges map[plan.Key]string `json:"bridges,omitempty"`
-	// Switched is when the new keys began to sign, and Issued when the last host had replaced what the old ones had signed.
-	Switched time.Time `json:"switched,omitzero"`
-	Issued   time.Time `json:"issued,omitzero"`
+	// Issued is when the last host had replaced what the old keys had signed.
+	Issued time.Time `json:"issued,omitzero"`
 	// Cancelled means that it is the new keys that go.
 	Cancelled bool `json:"cancelled,omitempty"`
 }
@@ -127,7 +126,6 @@ func (c AdvanceRotation) apply(s State) (State, error) {
 			versions := s.Keys.Trust[key]
 			s.Keys.Trust[key] = append([]string{versions[1], versions[0]}, versions[2:]...)
 		}
-		s.Keys.Rotation.Switched = c.At
 		return s.inStage(plan.Issuing), nil
 	case plan.Issuing:
 		s = s.inStage(plan.Refreshing)
