@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
@@ -135,6 +136,11 @@ func (r *view) rotationTasks() (tasks []Task) {
 	if awaited, _ := r.hostsWithoutKeys(); len(awaited) > 0 {
 		return nil
 	}
+	// This is the last moment at which no Secret and no certificate is under a new key. An archive holds none of the agents' keys.
+	needsBackup := rotation.Stage == plan.Trusting && slices.ContainsFunc(plan.ControlPlaneKeys, rotation.Has)
+	if digest := values.DigestOf(rotation.Generation); needsBackup && r.Done[plan.BackUpForRotation] != digest {
+		return []Task{{Kind: plan.BackUpForRotation, Digest: digest}}
+	}
 	return []Task{{Kind: plan.AdvanceRotation}}
 }
 
@@ -231,6 +237,12 @@ func MayRotate(s plan.Spec, keys []plan.Key) error {
 			refused = append(refused, fmt.Errorf(
 				"%s cannot be rotated while kubernetes.%s names a file of your own; remove that flag, or name the other keys", key, flag))
 		}
+	}
+	// The proof that no Secret is under the old key is read from the cluster's own etcd.
+	if slices.Contains(keys, plan.SecretsKey) && strings.Contains(s.Kubernetes.APIServer.Args["etcd-servers-overrides"], "/secrets#") {
+		refused = append(refused, fmt.Errorf(
+			"%s cannot be rotated while kubernetes.apiServer.extraArgs.etcd-servers-overrides keeps Secrets in another etcd; name the other keys",
+			plan.SecretsKey))
 	}
 	return errors.Join(refused...)
 }
