@@ -112,3 +112,10 @@ printf '%s%65490s\n' "$PASS" ''; echo "files: $(ls "$TMPDIR" | wc -l), line $LIN
 		t.Errorf("the log has %.500q", &log)
 	}
 }
+
+func TestASyntaxErrorDoesNotShowTheScript(t *testing.T) {
+	err := command.Script(t.Context(), "the script", "login --password hunter2 && (then", "/", nil)
+	if said := fmt.Sprint(err); strings.Contains(said, "hunter2") || !strings.Contains(said, "then") {
+		t.Errorf("got %s", said)
+	}
+}

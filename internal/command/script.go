@@ -8,11 +8,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 
 	"github.com/sealer-seed/sealer/plan"
 )
+
+// quotedLine is the line of a script that bash shows after a syntax error.
+var quotedLine = regexp.MustCompile("(?m)^(bash|/dev/fd/3): [^:\n]*: `.*'$\n?")
 
 // Script runs an operator's text with bash, in dir if that exists. The text and the variables may hold secrets, so they
 // reach bash by a file and its environment, and an error has the name instead. kubectl and helm work on a master.
@@ -44,7 +48,7 @@ func Script(ctx context.Context, name, text, dir string, env map[string]string) 
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	err = cmd.Run()
-	said := withoutValues(plain(endOf(output)), env)
+	said := withoutValues(quotedLine.ReplaceAllString(plain(endOf(output)), ""), env)
 	logOutput(ctx, name, said)
 	if err == nil {
 		return nil
