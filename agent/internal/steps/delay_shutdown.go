@@ -55,10 +55,15 @@ func (j job) raiseLogindDelay(ctx context.Context, seconds int64) error {
 	if err := j.Host.Write(host.File{Path: logindDelayFile, Mode: 0o644}, content); err != nil {
 		return err
 	}
-	if err := j.Host.Permit("have logind read " + logindDelayFile); err != nil {
-		return err
+	// A file that outranks ours brings each new agent here, so a refusal must not hold up the kubelet's step.
+	if j.Host.Permit("have logind read "+logindDelayFile) == nil {
+		j.reloadLogind(ctx, seconds)
 	}
-	// If either fails, the kubelet gets no lock, and checkShutdownLock says so.
+	return nil
+}
+
+// reloadLogind may fail. The kubelet then gets no lock, and checkShutdownLock says so.
+func (j job) reloadLogind(ctx context.Context, seconds int64) {
 	_, _ = j.Host.Programs.Run(ctx, "systemctl", "kill", "--signal=HUP", "systemd-logind.service")
 	_ = await(ctx, func(ctx context.Context) error {
 		if delay, _ := j.logindDelay(ctx); delay < seconds {
@@ -66,7 +71,6 @@ func (j job) raiseLogindDelay(ctx context.Context, seconds int64) error {
 		}
 		return nil
 	})
-	return nil
 }
 
 func (j job) logindDelay(ctx context.Context) (seconds int64, known bool) {
@@ -81,7 +85,8 @@ func (j job) checkShutdownLock(ctx context.Context) {
 	warning, again := "", locksInterval
 	if locks, _ := j.Host.Programs.Run(ctx, "systemd-inhibit", "--list"); !strings.Contains(locks, "kubelet") {
 		warning, again = "a shutdown would not stop its pods in order, as its kubelet holds no lock of logind's; "+
-			"see `journalctl -u kubelet | grep -i shutdown` there, and then `sealer-seed restart kubelet HOST`", lockTime
+			"see `journalctl -u kubelet | grep -i shutdown` there, and then `sealer-seed restart kubelet HOST`; "+
+			"for hosts without logind, set shutdownGracePeriod: 0s in kubernetes.kubelet.config", lockTime
 	}
 	j.boot.warnings.Store(plan.DelayShutdown, warning)
 	j.boot.askLocksAt = time.Now().Add(again)

@@ -103,7 +103,9 @@ func (j job) runBeforeReboot(ctx context.Context, order plan.RebootInput) error 
 	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), scripted, fmt.Errorf("not done after %s", scripted))
 	defer cancel()
 	outcome := journal.Chore{ID: order.Chore}
-	if err := j.Host.Programs.Script(ctx, commandName, order.Run, "/", nil); err != nil {
+	// Ubuntu's needrestart would restart the agent's unit, in which the command runs on the libraries that it has just replaced.
+	env := map[string]string{"NEEDRESTART_SUSPEND": "1"}
+	if err := j.Host.Programs.Script(ctx, commandName, order.Run, "/", env); err != nil {
 		failure := command.Failure("", err, 0, "")
 		outcome.Failure, outcome.Output = failure.Message, failure.Output
 	}

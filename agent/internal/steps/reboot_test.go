@@ -199,3 +199,31 @@ func TestTheKubeletStopsBeforeContainerdAndTheAPIProxy(t *testing.T) {
 		t.Error("the units are not in that order")
 	}
 }
+
+func TestALogindThatKeepsItsDelayFailsNoHostWithoutAutoRepair(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := withShutdownAndFlag(t)
+		n.Put("/etc/systemd/logind.conf.d/zzz-site.conf", "[Login]\nInhibitDelayMaxSec=5\n")
+		n.converge()
+		n.restartAgent()
+		n.Changes, n.refusal = nil, errors.New("management.autoRepair is false")
+		must(t, n.try(*n.step(plan.DelayShutdown)))
+		if len(n.Changes) > 0 {
+			t.Errorf("did %q", n.Changes)
+		}
+	})
+}
+
+func TestNeedrestartLeavesTheAgentAloneDuringACommand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n, suspended := toReboot(t, "w1", "patch"), false
+		n.agent.Host.Programs.Script = func(_ context.Context, _, _, _ string, env map[string]string) error {
+			suspended = env["NEEDRESTART_SUSPEND"] != ""
+			return nil
+		}
+		n.converge()
+		if !suspended {
+			t.Error("needrestart is not suspended")
+		}
+	})
+}
