@@ -28,6 +28,8 @@ type ChoreRecord struct {
 	Finished string `json:"finished,omitempty"`
 	// FlagStays means that its system still asked for a reboot after a RequiredReboot. That halts further ones.
 	FlagStays bool `json:"flagStays,omitempty"`
+	// FlagGone is when a RequiredReboot ended with no flag, in Unix time.
+	FlagGone int64 `json:"flagGone,omitempty"`
 }
 
 // SetChore is SetSlot for a chore's slot, and sets the host's record with it.

@@ -21,6 +21,8 @@ func (s State) Recovered(survivor string, rejoining []string) (State, error) {
 		if h.Role == plan.Master && h.ID != survivor && !slices.Contains(rejoining, h.ID) {
 			s = s.withRemovedNode(h.NodeName)
 		} else {
+			// etcd can now spare no master.
+			h.Maintenance = h.Maintenance && h.Role == plan.Worker
 			spec.Hosts = append(spec.Hosts, h)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/sealer-seed/sealer/plan"
-	"github.com/sealer-seed/sealer/plan/fsm"
 )
 
 // The rules of reboots, restarts and maintenance. The status puts "waiting for" before their obstacles.
@@ -93,8 +92,7 @@ func etcdCanSpare(r *view, h plan.Host) obstacle {
 
 // otherMastersAreSettled passes over masters in maintenance, which etcdCanSpare counts.
 func otherMastersAreSettled(r *view, h plan.Host) obstacle {
-	inSlot := func(m plan.Host) bool { return r.Slots[m.ID].Stage != "" && r.Slots[m.ID].Stage != fsm.Held }
-	return require(!r.anyOtherMaster(h, inSlot) && !r.otherMasterBusy(h), slotTaken)
+	return require(!r.anyOtherMaster(h, r.passingSlot) && !r.otherMasterBusy(h), slotTaken)
 }
 
 // The rules below are those of a repair, and of a cloud's dead worker.

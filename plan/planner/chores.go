@@ -2,6 +2,7 @@ package planner
 
 import (
 	"slices"
+	"time"
 
 	"github.com/sealer-seed/sealer/plan"
 	"github.com/sealer-seed/sealer/plan/fsm"
@@ -13,6 +14,9 @@ import (
 
 // maxBootID bounds what a report can put in the log. The kernel's has 36 characters.
 const maxBootID = 64
+
+// flagReturnTime is how soon after its reboot a new flag counts as the same one. It covers two questions to needs-restarting.
+const flagReturnTime = 30 * time.Minute
 
 func (s cluster) addChoreSteps(b *builder, h plan.Host) {
 	if s.Spec.Reboot.WhenRequired {
@@ -118,6 +122,9 @@ func (r *view) dueChore(h plan.Host) (chore string, _ operation) {
 
 // choreChange hands out a slot for a chore, or else notes that a flag which had outlasted a reboot is gone.
 func (r *view) choreChange() fsm.Change {
+	if change := r.returnedFlagChange(); change != nil {
+		return change
+	}
 	for _, leader := range []bool{false, true} {
 		for _, h := range r.Spec.Hosts {
 			chore, op := r.dueChore(h)
@@ -136,6 +143,18 @@ func (r *view) choreChange() fsm.Change {
 		if !r.Spec.Reboot.WhenRequired || (r.o.finished(h.ID, plan.CheckRebootFlag) && !r.requiresReboot(h)) {
 			change := r.AdvanceChore(h.ID, r.Slots[h.ID].Stage)
 			change.Record.FlagStays = false
+			return change
+		}
+	}
+	return nil
+}
+
+// returnedFlagChange halts required reboots at a host that sets its flag anew after each boot, and so would reboot for ever.
+func (r *view) returnedFlagChange() fsm.Change {
+	for _, h := range r.Spec.Hosts {
+		if gone := r.Chores[h.ID].FlagGone; gone != 0 && r.requiresReboot(h) && r.o.Now.Sub(time.Unix(gone, 0)) < flagReturnTime {
+			change := r.AdvanceChore(h.ID, r.Slots[h.ID].Stage)
+			change.Record.FlagStays, change.Record.FlagGone = true, 0
 			return change
 		}
 	}
@@ -203,6 +222,8 @@ func (r *view) followOrder(h plan.Host, slot fsm.Slot) fsm.Change {
 		change.Record.FlagStays = slot.Chore == fsm.RequiredReboot && r.requiresReboot(h)
 		if slot.Chore != fsm.RequiredReboot {
 			change.Record.Finished = slot.Chore
+		} else if !change.Record.FlagStays {
+			change.Record.FlagGone = r.o.Now.Unix()
 		}
 		return change
 	case r.o.reports(h.ID) && !r.o.report(h.ID).Boot.Busy && r.givesWay(h):
@@ -253,6 +274,8 @@ func narrateChore(s cluster, c fsm.SetChore) string {
 	switch {
 	case is.Withdrawn && !was.Withdrawn:
 		return "its order to reboot or restart is withdrawn"
+	case c.Record.FlagStays && !s.Chores[c.HostID].FlagStays:
+		return "has rebooted, and its system still requires a reboot"
 	case is.Stage == was.Stage:
 		return ""
 	case is.Stage == fsm.Draining && is.Chore == fsm.RequiredReboot:
@@ -265,8 +288,6 @@ func narrateChore(s cluster, c fsm.SetChore) string {
 		return "is to restart " + s.Spec.Chore.Restart
 	case was.Stage == fsm.Held:
 		return "is out of maintenance"
-	case is.Stage == "" && c.Record.FlagStays:
-		return "has rebooted, and its system still requires a reboot"
 	case was.Stage == fsm.Changing && !was.Withdrawn:
 		return "is back in service"
 	}

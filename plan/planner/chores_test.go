@@ -387,3 +387,67 @@ func TestTheOperatorsShutdownSettingsWin(t *testing.T) {
 		want(t, "ours are set "+name, strings.Contains(kubelet.Config, "shutdownGracePeriodCriticalPods: 10s"), c.seconds == 30)
 	}
 }
+
+func TestAFlagThatComesBackSoonHaltsRequiredReboots(t *testing.T) {
+	c := withChores(t, 1, 1, whenRequired)
+	flagAfter := func(d time.Duration) string {
+		c.o.Now, c.flagged["w1"] = c.o.Now.Add(d), true
+		return c.play()
+	}
+	want(t, "the story", flagAfter(0), "drain-node w1, reboot w1")
+	want(t, "the story of a flag that a job sets after each boot", flagAfter(time.Minute), "")
+	c.wantHalted("still required a reboot")
+	c.commit(fsm.SetPaused(false))
+	want(t, "the story after resume", c.play(), "drain-node w1, reboot w1")
+	want(t, "the story of the next day's flag", flagAfter(24*time.Hour), "drain-node w1, reboot w1")
+}
+
+// A lone master could never be held out, and the cluster would wait for that for ever.
+func TestRecoverEndsTheMaintenanceOfMasters(t *testing.T) {
+	c := withChores(t, 3, 1, nil)
+	c.setMaintenance("m1", true)
+	c.setMaintenance("w1", true)
+	c.play()
+	recovered, err := c.s.Recovered("m1", nil)
+	want(t, "the error", err, nil)
+	want(t, "the conflicts", len(maintenanceConflicts(recovered.Spec)), 0)
+	want(t, "the worker is in maintenance", recovered.Spec.Hosts[1].Maintenance, true)
+}
+
+func TestWorkersAreUpgradedBesideAnUpgradedMasterInMaintenance(t *testing.T) {
+	c := withChores(t, 3, 1, nil)
+	c.edit(func(s *plan.Spec) { s.Image.Digest, s.Image.Core = "sha256:2", "2" })
+	stageAndPlay := func(ids ...string) {
+		for range 40 {
+			for _, id := range ids {
+				c.report(id, func(r *plan.Report) { r.Staged = "sha256:2" })
+			}
+			for _, task := range c.decide() {
+				c.finish(task)
+			}
+		}
+	}
+	stageAndPlay("m1", "m2", "m3")
+	c.setMaintenance("m3", true)
+	stageAndPlay("m1", "m2", "m3", "w1")
+	want(t, "the master's slot", c.s.Slots["m3"].Stage, fsm.Held)
+	want(t, "the worker's core", c.s.Plans["w1"].Image.Core, "2")
+	want(t, "the addons' core", c.s.AddonImage.Core, "2")
+}
+
+func TestAHostInMaintenanceIsNoRolloutToWaitFor(t *testing.T) {
+	c := withChores(t, 3, 1, func(s *plan.Spec) { *s = checkingSpec(3, 1) })
+	c.setMaintenance("m3", true)
+	c.play()
+	want(t, "a deleted pod is put back", MayMend(c.s, plan.Drift{Object: plan.Object{Kind: "Pod", Name: "p"}, Deleted: true}), true)
+	unchecked := c.s
+	unchecked.Checks = fsm.Checks{}
+	r := newView(NewDesired(unchecked), c.o)
+	r.pending = nil
+	want(t, "checks that are due begin", r.checksChange() != nil, true)
+
+	c.revoke("ann-aaaaaaaaaaaa")
+	c.decide()
+	awaited := strings.Join(NewDesired(c.s).AwaitedRevocations(c.o), "; ")
+	want(t, awaited+" names the maintenance", strings.Contains(awaited, "192.0.2.3: it is in maintenance"), true)
+}

@@ -17,7 +17,7 @@ import (
 // checksChange has the API servers begin a check only after the rollout that gives the kubelets their certificates.
 func (r *view) checksChange() fsm.Change {
 	due := fsm.ChecksOf(r.Spec)
-	if due == r.Checks || r.Paused || len(r.pending) > 0 || len(r.Slots) > 0 {
+	if due == r.Checks || r.Paused || len(r.pending) > 0 || r.anyPassingSlot() {
 		return nil
 	}
 	return fsm.SetChecks{Checks: due, Seen: r.Stamp.Generation}
@@ -112,6 +112,8 @@ func (k *Desired) AwaitedRevocations(o Observed) (masters []string) {
 		}
 		reason := "it has not confirmed that yet"
 		switch {
+		case r.held(h):
+			reason = "it is in maintenance, and takes the list after `sealer-seed resume " + h.Address + "`"
 		case !o.reports(h.ID):
 			reason = "its agent does not report"
 		case r.paused(h):

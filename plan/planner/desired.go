@@ -95,8 +95,7 @@ func (s cluster) mastersImage() plan.Image {
 }
 
 func (s cluster) mastersAreUpgraded() bool {
-	return s.mastersImage().Core == s.Spec.Image.Core &&
-		!slices.ContainsFunc(s.Spec.StayingMasters(), func(h plan.Host) bool { return s.Slots[h.ID].Stage != "" })
+	return s.mastersImage().Core == s.Spec.Image.Core && !slices.ContainsFunc(s.Spec.StayingMasters(), s.passingSlot)
 }
 
 // cluster is the replicated state, with what the planner derives from that alone.

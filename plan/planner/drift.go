@@ -65,7 +65,7 @@ func (s cluster) obstacleToMend(d plan.Drift, keys ...string) obstacle {
 		require(!s.Paused, repairsPaused),
 		require(!s.Spec.ReportOnly, "management.autoRepair is false; `sealer-seed apply` mends it"),
 		require(!slices.ContainsFunc(keys, s.GaveUp), keepsChangingBack),
-		require(d.Object.Kind != "Pod" || len(s.Slots) == 0, "a drain may have evicted it, so it waits for the rollout to end"),
+		require(d.Object.Kind != "Pod" || !s.anyPassingSlot(), "a drain may have evicted it, so it waits for the rollout to end"),
 	)
 }
 

@@ -14,6 +14,11 @@ import (
 
 func (s cluster) held(h plan.Host) bool { return s.Slots[h.ID].Stage == fsm.Held }
 
+// passingSlot reports whether a host has a slot that ends by itself, as that of a host in maintenance does not.
+func (s cluster) passingSlot(h plan.Host) bool { return s.Slots[h.ID].Stage != "" && !s.held(h) }
+
+func (s cluster) anyPassingSlot() bool { return slices.ContainsFunc(s.Spec.Hosts, s.passingSlot) }
+
 func wantsMaintenance(h plan.Host) bool { return h.Maintenance && !h.Leaves() }
 
 // maintenanceChange comes before updates and chores. It also ends the update of a dead host, which would never give up that slot.

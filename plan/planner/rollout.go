@@ -128,7 +128,7 @@ func (r *view) rolloutTasks() (tasks []Task) {
 // imageIsEverywhere reports whether all hosts that answer run the programs of the spec's image.
 func (r *view) imageIsEverywhere() bool {
 	return r.AddonImage.Core == r.Spec.Image.Core || !slices.ContainsFunc(r.Spec.Hosts, func(h plan.Host) bool {
-		behind := r.Plans[h.ID].Image.Core != r.Spec.Image.Core || r.Slots[h.ID].Stage != ""
+		behind := r.Plans[h.ID].Image.Core != r.Spec.Image.Core || r.passingSlot(h)
 		return behind && (h.Role == plan.Master || !r.o.unreachable(h.ID))
 	})
 }
