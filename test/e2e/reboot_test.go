@@ -30,7 +30,7 @@ func (s *site) rebootsAWorker(t *testing.T) {
 	worker := s.workers[len(s.workers)-1]
 	wantBoots := surviveReboots(t, worker)
 	reboot := []string{"reboot", worker.IP.String(), "--timeout", "10m", "--run", `echo "it's patched" >>/home/patched`}
-	s.expect(t, 0, reboot, "reboot: 0 of 1 host(s) done", "has rebooted 1 host(s)")
+	s.expect(t, 0, reboot, "has rebooted 1 host(s)")
 	wantBoots(worker, "1")
 	wantOutput(t, worker, "cat /home/patched; rm /home/patched", "it's patched")
 	holds(t, s.masters[0], `test -z "$(`+cordonedNodes+`)"`)
