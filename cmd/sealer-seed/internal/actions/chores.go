@@ -18,7 +18,7 @@ import (
 )
 
 // RequestChore has the named hosts, or all, reboot or restart a component, each in its rollout slot.
-// It returns how many they are. The same request, while it is under way, is only followed.
+// It returns how many took part. The same request, while it is under way, is only followed.
 func RequestChore(ctx context.Context, f *fleet.Fleet, chore plan.Chore, names []string, detach bool) (count int, _ error) {
 	if chore.Restart == "" && f.File.Provider == clusterfile.Container {
 		return 0, badinput.Errorf("a container has no kernel to reboot, and would stay stopped; `sealer-seed restart` restarts its components")
@@ -47,7 +47,28 @@ func RequestChore(ctx context.Context, f *fleet.Fleet, chore plan.Chore, names [
 	if detach {
 		return len(chore.Hosts), nil
 	}
-	return len(chore.Hosts), followChore(ctx, f, hosts, v.Spec.Chore, generation)
+	last, err := followChore(ctx, f, hosts, v.Spec.Chore, generation)
+	if err != nil {
+		return 0, err
+	}
+	gone := droppedOut(v.Spec, last)
+	if len(gone) > 0 {
+		f.Notef("warning: %s left the cluster or went into maintenance meanwhile, and may have missed the %s",
+			plan.NameSome(gone), chore.Operation())
+	}
+	return len(chore.Hosts) - len(gone), nil
+}
+
+// droppedOut gives the addresses of the hosts that were asked to take part in a chore, and that a later spec leaves out of it.
+func droppedOut(asked, later plan.Spec) (addresses []string) {
+	members := later.HostsByID()
+	for _, h := range asked.Hosts {
+		now, member := members[h.ID]
+		if slices.Contains(asked.Chore.Hosts, h.ID) && (!member || whyNotIn(asked.Chore, now) != "") {
+			addresses = append(addresses, h.Address)
+		}
+	}
+	return addresses
 }
 
 // installedView is committedView for a command that needs Kubernetes to be installed.
@@ -125,15 +146,17 @@ func requested(status plan.Status, name string) (plan.Operation, bool) {
 	return lists.Find(status.Operations, func(op plan.Operation) bool { return op.Name == name && !op.Automatic })
 }
 
-// followChore also waits for the last Node to be uncordoned.
-func followChore(ctx context.Context, f *fleet.Fleet, hosts fleet.Hosts, chore plan.Chore, generation uint64) error {
-	return followOperation(ctx, f, hosts, chore.Operation(), generation, func(v fleet.View) (over bool, _ error) {
+// followChore also waits for the last Node to be uncordoned. It returns the spec as it is then.
+func followChore(ctx context.Context, f *fleet.Fleet, hosts fleet.Hosts, chore plan.Chore, generation uint64) (last plan.Spec, err error) {
+	err = followOperation(ctx, f, hosts, chore.Operation(), generation, func(v fleet.View) (over bool, _ error) {
+		last = v.Spec
 		if v.Spec.Chore.ID != chore.ID {
 			return true, fmt.Errorf("the %s was called off, or another has followed it; see `sealer-seed events`", chore.Operation())
 		}
 		_, underWay := requested(v.Status, chore.Operation())
 		return !underWay && (v.Status.Settled || v.Status.Failure != nil), nil
 	})
+	return last, err
 }
 
 // followOperation shows the cluster until it is over, or until the operation has been halted for as long as a step may fail.

@@ -43,6 +43,17 @@ func TestRequestsAreCommittedAndOutlastAnApply(t *testing.T) {
 	}
 }
 
+func TestAHostThatDropsOutOfARebootIsNotCounted(t *testing.T) {
+	asked := plan.Spec{Chore: plan.Chore{Hosts: []string{"stays", "serviced", "leaving", "gone"}}}
+	for _, id := range append(asked.Chore.Hosts, "unasked") {
+		asked.Hosts = append(asked.Hosts, plan.Host{ID: id, Address: id})
+	}
+	later := plan.Spec{Hosts: []plan.Host{{ID: "stays"}, {ID: "serviced", Maintenance: true}, {ID: "leaving", Removal: plan.Removed}}}
+	if got := strings.Join(droppedOut(asked, later), " "); got != "serviced leaving gone" {
+		t.Errorf("dropped out: %s", got)
+	}
+}
+
 func TestCancelCommitsTheEndOfEachKindOfOperation(t *testing.T) {
 	s := running(t, 3, "m1", "w1", "w2")
 	f := s.open("m1", "w1", "w2")
