@@ -94,10 +94,10 @@ unit:
 compile-unit:
 	CGO_ENABLED=1 go list -race -test -deps -export $(UNIT) >/dev/null
 
-# Under the race detector, unit runs only a few of the schedules.
+# Under the race detector, unit runs only a few of the schedules, and kills each step at only some instants.
 # Without -count, go test logs every file that they open, 2 GB in all, and takes minutes to make a cache key of that.
 simulation:
-	go test -count=1 -vet=off -timeout 90m ./agent/internal/simulation
+	go test -count=1 -vet=off -timeout 90m ./agent/internal/simulation ./agent/internal/steps
 
 cross:
 	go run ./test/cross darwin/arm64 ./cmd/sealer-seed

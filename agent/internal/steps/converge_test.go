@@ -87,7 +87,7 @@ func TestAStepThatIsKilledAnywhereEndsTheSame(t *testing.T) {
 			n.Changes = nil
 			must(t, n.try(step))
 			want := n.describe()
-			for instant := range 2 * len(n.Changes) {
+			for instant := i % killEvery; instant < 2*len(n.Changes); instant += killEvery {
 				k := before.clone()
 				if !k.Kill(instant+1, func() { _ = k.try(step) }) {
 					t.Fatalf("%s made fewer changes this time: %q", step.Kind, k.Changes)

@@ -1,0 +1,5 @@
+//go:build !race
+
+package steps
+
+const killEvery = 1
