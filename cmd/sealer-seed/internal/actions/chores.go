@@ -191,7 +191,7 @@ func followOperation(
 			return fmt.Errorf("the %s has halted after %d of %d host(s): %s\n%s", name, op.Done, op.Total, op.Halted,
 				"`sealer-seed status --watch` follows it, and `sealer-seed cancel` calls it off")
 		}
-		if !sleep.For(ctx, min(max(pollInterval, pollPerHost*time.Duration(len(v.Status.Hosts))), 5*time.Second)) {
+		if !sleep.For(ctx, pollIntervalFor(v.Status)) {
 			return fmt.Errorf(
 				"stopped waiting: %w\nthe agents go on with the %s; `sealer-seed status --watch` follows them",
 				context.Cause(ctx),

@@ -192,7 +192,7 @@ func followRotation(ctx context.Context, f *fleet.Fleet, hosts fleet.Hosts, goal
 		case v.Status.Paused && !stage.Rests():
 			return errors.New("the rotation waits, as " + operation.Halted)
 		}
-		if !sleep.For(ctx, min(max(pollInterval, pollPerHost*time.Duration(len(v.Status.Hosts))), 5*time.Second)) {
+		if !sleep.For(ctx, pollIntervalFor(v.Status)) {
 			return fmt.Errorf("stopped waiting: %w\nthe cluster goes on by itself (%s); the same command follows it again",
 				context.Cause(ctx), operation.Detail)
 		}

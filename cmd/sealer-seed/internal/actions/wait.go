@@ -59,7 +59,7 @@ func follow(ctx context.Context, f *fleet.Fleet, hosts fleet.Hosts, generation u
 			}
 			return last, err
 		}
-		if !sleep.For(ctx, min(max(pollInterval, pollPerHost*time.Duration(len(last.Hosts))), 5*time.Second)) {
+		if !sleep.For(ctx, pollIntervalFor(last)) {
 			return last, context.Cause(ctx)
 		}
 	}
@@ -133,4 +133,9 @@ func (j *judge) verdict(status plan.Status, now time.Time) (over bool, err error
 			stuck,
 			errors.New("the agents keep trying, and finish by themselves once the cause is gone; `sealer-seed status --watch` follows them"),
 		)...)
+}
+
+// pollIntervalFor is how long a command that follows a cluster waits before it asks for the next status.
+func pollIntervalFor(last plan.Status) time.Duration {
+	return min(max(pollInterval, pollPerHost*time.Duration(len(last.Hosts))), 5*time.Second)
 }
