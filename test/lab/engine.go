@@ -36,11 +36,19 @@ func pingEngine(ctx context.Context) error {
 
 // killContainer stops a host as a power cut would, and returns when it is off.
 func killContainer(ctx context.Context, name string) error {
+	err := withEngine(func(api *client.Client) error {
+		_, err := api.ContainerKill(ctx, name, client.ContainerKillOptions{})
+		return err
+	})
+	// A conflict means that it is off already.
+	if err != nil && !errdefs.IsConflict(err) {
+		return fmt.Errorf("kill container %s: %w", name, err)
+	}
+	return awaitExit(ctx, name)
+}
+
+func awaitExit(ctx context.Context, name string) error {
 	return withEngine(func(api *client.Client) error {
-		// A conflict means that it is off already.
-		if _, err := api.ContainerKill(ctx, name, client.ContainerKillOptions{}); err != nil && !errdefs.IsConflict(err) {
-			return fmt.Errorf("kill container %s: %w", name, err)
-		}
 		wait := api.ContainerWait(ctx, name, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
 		select {
 		case <-wait.Result:

@@ -7,9 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-
-	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/client"
 )
 
 // BootLog has a line for each boot of a host since SurviveReboots.
@@ -60,16 +57,4 @@ func (h *Host) SurviveReboots(ctx context.Context) (stop func() error, _ error) 
 		cancel()
 		return <-ended
 	}), nil
-}
-
-func awaitExit(ctx context.Context, name string) error {
-	return withEngine(func(api *client.Client) error {
-		wait := api.ContainerWait(ctx, name, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
-		select {
-		case <-wait.Result:
-			return nil
-		case err := <-wait.Error:
-			return fmt.Errorf("wait for container %s to stop: %w", name, err)
-		}
-	})
 }
